@@ -1,0 +1,191 @@
+"""The one option that a reply picks."""
+
+import re
+from string import ascii_uppercase
+
+from ..records import Attempt, Case, Score
+from .exact import normalise
+from .stated import (
+    SECOND_THOUGHTS,
+    ShortAnswer,
+    denied,
+    expected_of,
+    sentences,
+    statements,
+    within_reach,
+    without_latex,
+)
+
+Options = dict[str, str]
+
+_LABEL = re.compile(r"(?<!\S)\(?([A-Za-z])[.):]\s")
+_FILLER = (
+    r"(?:[\s*_$`\"'“‘(\[{:>#]|(?:option|choice|letter|either|clearly|definitely|probably|therefore|most likely)\b)*"
+)
+_ALONE = r"(?![\w+#]|['’.-]\w)"
+_LEADING = re.compile(rf"{_FILLER}([a-z]){_ALONE}", re.IGNORECASE)
+_ANOTHER = re.compile(
+    rf"[\s*_$)\]]*(?:\([^()]*\) ?)?(?:,? ?(?:or|and)\b(?: maybe| possibly| perhaps)?|[,/&]){_FILLER}([a-z]){_ALONE}",
+    re.IGNORECASE,
+)
+_LONE = re.compile(rf"(?<![\w°'’\\^/.-])(?:([A-Z]){_ALONE}|(?<=\()([a-z])(?=\))|(?<=[Oo]ption )([a-z])\b)")
+_PICKED_BEFORE = re.compile(
+    rf"\b(?:so|thus|hence|therefore|pick|choose|select|go(?:ing)? with|say|it is|it['’]s|must be|leaves),?{_FILLER}$",
+    re.IGNORECASE,
+)
+_VERDICT_AFTER = re.compile(
+    r"[^.\n]{0,60}?\b(?:is|are)(?P<not>n['’]t| not)? (?:the )?(correct|right|best|answer|incorrect|wrong)\b"
+)
+_WORD_FOLLOWS = re.compile(r" (?!(?:is|because|since|as|or|and|seems|fits|matches|would be)\b)\w")
+_NAMED_THING = re.compile(r"\b(?:vitamin|type|plan|point|hepatitis|group|class|figure|section|part|\d+) $", re.I)
+
+
+class Choice(ShortAnswer, frozen=True):
+    """The reply picks the option whose letter is `expected`, by that letter or by the option's text."""
+
+    def validate(self, case: Case) -> None:
+        _key(case, _options(case))
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        options = _options(case)
+        key, picked = _key(case, options), picks(attempt.answer, options)
+        if len(picked) != 1:
+            return Score.unanswered("the reply picks more than one option" if picked else "the reply picks no option")
+        return Score.of(picked == {key}, f"the answer is {picked.pop()}, not {key}")
+
+
+def _options(case: Case) -> Options:
+    if isinstance(case.data, dict) and "options" in case.data:
+        return dict(zip(ascii_uppercase, case.data["options"], strict=False))
+    return options_in(case.prompt) or dict.fromkeys(ascii_uppercase[:10], "")
+
+
+def _key(case: Case, options: Options) -> str:
+    expected = expected_of(case)
+    if (letter := expected.strip("(). ").upper()) in options:
+        return letter
+    if len(named := [each for each, text in options.items() if normalise(text) == normalise(expected)]) == 1:
+        return named[0]
+    raise ValueError(f"the expected value {expected!r} is not one of the options {', '.join(options)}")
+
+
+def options_in(prompt: str) -> Options:
+    """The prompt's last run of options labelled A, B, ..., by letter."""
+    best: list[re.Match[str]] = []
+    run: list[re.Match[str]] = []
+    for label in _LABEL.finditer(prompt):
+        index = ascii_uppercase.index(label[1].upper())
+        if index == 0:
+            run = [label]
+        elif index == len(run):
+            run.append(label)
+            best = run
+    ends = [label.start() for label in best[1:]] + [len(prompt)]
+    return {
+        label[1].upper(): prompt[label.end() : end].strip().partition("\n")[0].strip()
+        for label, end in zip(best, ends, strict=False)
+    }
+
+
+def picks(reply: str, options: Options) -> set[str]:
+    """The letters that the reply settles on: several where it hedges, none where it picks none."""
+    text = within_reach(reply)
+    for statement in statements(text):
+        if picked := _opening(statement, options) or _whole_text(statement, options):
+            doubt = SECOND_THOUGHTS.search(after := text.rpartition(statement)[2] if statement in text else "")
+            return (doubt and _argued(after[doubt.start() :], options, only_explicit=True)) or picked
+        if re.match(r"\W*(?:none|cannot|can['’]t|unknown|unclear)\b", statement, re.IGNORECASE):
+            return _named(statement, options)
+        if "=" not in statement and (picked := _argued(statement, options) or _named(statement, options)):
+            return picked
+    return _unstated(without_latex(text[-4000:]), options)
+
+
+def _unstated(text: str, options: Options) -> set[str]:
+    listed = {found[1] for found in re.finditer(r"^[-*( ]*([A-Z])[.):]", text, re.MULTILINE)} & options.keys()
+    if picked := _whole_text(text, options) or _argued(text, options, only_explicit=True):
+        return picked
+    if len(listed) > 1:
+        last = text.rstrip().rpartition("\n")[2]
+        return listed if re.match(r"[-*( ]*[A-Z][.):] \S", last) else _unstated(last, options)
+    if (picked := _opening(text, options)) and not _VERDICT_AFTER.match(text):
+        return picked
+    return _argued(text, options) or _named(text, options)
+
+
+def _opening(text: str, options: Options) -> set[str]:
+    """The letter that the text opens with, and any that are offered beside it."""
+    match = _LEADING.match(text)
+    if not match or match[1].upper() not in options or not _is_label(text, match.start(1), options):
+        return set()
+    letters = {match[1].upper()}
+    while (other := _ANOTHER.match(text, match.end())) and other[1].upper() in options:
+        if not _is_label(text, other.start(1), options) or re.match(r"\W* (?:is|are)\b", text[other.end() :]):
+            break
+        letters.add(other[1].upper())
+        match = other
+    return letters
+
+
+def _is_label(text: str, position: int, options: Options) -> bool:
+    """False for an article, a pronoun, a variable or a part of a name such as "vitamin D"."""
+    letter, after = text[position], text[position + 1 : position + 200]
+    if re.match(r" ?[=+^<>]", after) or _NAMED_THING.search(text[max(0, position - 12) : position]):
+        return False
+    if letter.upper() not in "AI" or not _WORD_FOLLOWS.match(after):
+        return True
+    own = options.get(letter.upper())
+    return text[:position].lower().endswith(("option ", "choice ")) or bool(own and after[1:].startswith(own))
+
+
+def _argued(text: str, options: Options, *, only_explicit: bool = False) -> set[str]:
+    """Letters in running prose: the last that is picked in so many words, else all that are not ruled out."""
+    explicit: set[str] = set()
+    mentioned: set[str] = set()
+    ruled_out_until = 0
+    for match in _LONE.finditer(text):
+        start, letter = match.start(), match[0].upper()
+        if letter not in options or not _is_label(text, start, options):
+            continue
+        before = text[max(0, start - 40) : start]
+        verdict = _VERDICT_AFTER.match(text, match.end())
+        if verdict and any(_is_label(text, other.start(), options) for other in _LONE.finditer(text, *verdict.span())):
+            verdict = verdict if _ANOTHER.match(text, match.end()) else None  # it judges a later letter
+        wrong = verdict and bool(verdict["not"]) != (verdict[2] in ("incorrect", "wrong"))
+        if start < ruled_out_until or denied(text, start) or wrong or before.lower().endswith("wrongly pick "):
+            another = _ANOTHER.match(text, match.end())
+            ruled_out_until = another.end() if another else 0
+            continue
+        if verdict or _PICKED_BEFORE.search(before):
+            explicit = explicit | {letter} if before.rstrip(" (*").endswith(" or") else _opening(text[start:], options)
+        mentioned.add(letter)
+    return explicit if only_explicit else explicit or mentioned
+
+
+def _whole_text(text: str, options: Options) -> set[str]:
+    """Options whose text is all that is said. Case decides between two that differ only in it."""
+    if len(text) > 500:
+        return set()
+    bare = normalise(text)
+    same = {letter for letter, option in options.items() if option and normalise(option) == bare}
+    return {letter for letter in same if options[letter] in text} or same
+
+
+def _named(text: str, options: Options) -> set[str]:
+    """Options whose text stands in the opening or closing sentence, and is not denied there."""
+    parts = sentences(text)
+    for sentence in (*parts[-1:], *parts[:1]):
+        spans = {
+            letter: found.span()
+            for letter, option in options.items()
+            if option and (name := option.rstrip(".")).lower() in sentence.lower()
+            for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?!\w|[.,]\d)", sentence, re.IGNORECASE)
+            if not denied(sentence, found.start())
+            and not re.match(r" (?:is|are)(?: not|n['’]t)", sentence[found.end() :])
+        }
+        inside_another = {
+            a for a in spans for b in spans if a != b and spans[b][0] <= spans[a][0] < spans[a][1] <= spans[b][1]
+        }
+        if named := spans.keys() - inside_another:
+            return named
+    return set()

@@ -1,0 +1,44 @@
+"""Several Checks of one reply."""
+
+import msgspec
+
+from ..records import Attempt, Case, Check, Score
+
+
+class Part(msgspec.Struct, frozen=True):
+    check: Check
+    expected: str | None = None  # by default, the Case's
+    weight: float = 1.0
+    name: str = ""
+
+    def view(self, case: Case) -> Case:
+        return case if self.expected is None else msgspec.structs.replace(case, expected=self.expected)
+
+
+class Composite(Check, frozen=True):
+    """The weighted mean of `parts`, each with its own `expected` and `weight`. Without `partial`, all or nothing."""
+
+    parts: tuple[Part, ...] = ()
+    partial: bool = True
+
+    def validate(self, case: Case) -> None:
+        if not self.parts or any(part.weight <= 0 for part in self.parts):
+            raise ValueError("a composite needs parts, each with a weight above 0")
+        for part in self.parts:
+            part.check.validate(part.view(case))
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        scores: dict[str, Score] = {}
+        for index, part in enumerate(self.parts, 1):
+            name = part.name or str(part.check.__struct_config__.tag)
+            scores[f"{name} {index}" if name in scores else name] = part.check.score(part.view(case), attempt)
+        values = {name: score.value or 0.0 for name, score in scores.items()}
+        earned = sum(part.weight * value for part, value in zip(self.parts, values.values(), strict=True))
+        mean = earned / sum(part.weight for part in self.parts)
+        return Score(
+            mean if self.partial else float(mean == 1),
+            "; ".join(f"{name}: {score.reason}" for name, score in scores.items() if score.value != 1),
+            values,
+            status="invalid_answer" if all(score.status == "invalid_answer" for score in scores.values()) else None,
+            marks=tuple(dict.fromkeys(mark for score in scores.values() for mark in score.marks)),
+        )

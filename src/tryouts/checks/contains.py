@@ -1,0 +1,53 @@
+"""Text that must stand somewhere in the reply."""
+
+import re
+import unicodedata
+from itertools import islice
+from typing import ClassVar
+
+from ..records import Attempt, Case, Check, Score
+from .stated import denied, expected_of, shorten
+
+
+class Contains(Check, frozen=True):
+    """The reply holds `expected` as whole words, and does not deny it. `literal` is a bare substring test."""
+
+    quick: ClassVar[bool] = True
+
+    literal: bool = False
+
+    def validate(self, case: Case) -> None:
+        expected_of(case)
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        expected = expected_of(case)
+        found = expected in attempt.answer if self.literal else mentions(attempt.answer, expected)
+        return Score.of(found, f"the reply does not say {shorten(expected)}")
+
+
+class Keywords(Check, frozen=True):
+    """The share of `words` that the reply holds; by default those of `expected`, split at commas. `a|b` is either."""
+
+    quick: ClassVar[bool] = True
+
+    words: tuple[str, ...] = ()
+
+    def validate(self, case: Case) -> None:
+        if not self._words(case):
+            raise ValueError("this check needs at least one keyword")
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        words, text = self._words(case), attempt.answer
+        missing = [word for word in words if not any(mentions(text, form) for form in word.split("|") if form.strip())]
+        return Score(1 - len(missing) / len(words), f"missing: {', '.join(missing)}" if missing else "")
+
+    def _words(self, case: Case) -> list[str]:
+        return [word.strip() for word in self.words or re.split(r"[,;\n]", expected_of(case)) if word.strip()]
+
+
+def mentions(text: str, phrase: str) -> bool:
+    text, phrase = (" ".join(unicodedata.normalize("NFC", each).casefold().split()) for each in (text, phrase))
+    # Scripts that are written without spaces have no word edges to find.
+    left, right = (edge.isalnum() and unicodedata.east_asian_width(edge) != "W" for edge in (phrase[0], phrase[-1]))
+    pattern = (r"(?<![^\W_])" if left else "") + re.escape(phrase) + (r"(?![^\W_])" if right else "")
+    return phrase in text and any(not denied(text, found.start()) for found in islice(re.finditer(pattern, text), 100))

@@ -1,0 +1,62 @@
+"""From an Attempt of any status to its Score."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from ..errors import Unavailable
+from ..records import Attempt, Case, Score, Task, digest
+
+RULES = 1  # raise it when a built-in Check changes its mind about any reply: stored Attempts are then regraded
+
+
+def grade(case: Case, attempt: Attempt) -> Score:
+    """The Score that comes back always has a status. A grader's failure is an `error`, never a zero."""
+    try:
+        score = _score(case, attempt)
+        if score.value is not None and not 0 <= score.value <= 1:
+            raise ValueError(f"its Score is {score.value}, outside 0 to 1")
+    except Unavailable as error:
+        return Score(None, str(error), status="skipped")
+    except Exception as error:
+        return Score(None, f"the Check failed: {type(error).__name__}: {error}", status="error")
+    value = None if score.value is None else float(score.value)
+    return Score(value, score.reason, score.parts, score.status or attempt.status, score.marks, score.failure)
+
+
+def _score(case: Case, attempt: Attempt) -> Score:
+    if attempt.status in ("error", "skipped"):
+        return Score(None, attempt.detail)
+    if case.check is None:
+        return Score(None, attempt.detail or "open-ended: not graded")
+    if attempt.status == "completed":
+        return case.check.score(case, attempt)
+    if attempt.status in ("cut_off", "timeout"):
+        return case.check.score_unfinished(case, attempt)
+    return Score(0.0, attempt.detail)
+
+
+@contextmanager
+def grading_threads() -> Iterator[ThreadPoolExecutor]:
+    threads = ThreadPoolExecutor(os.cpu_count(), "grader")
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)  # after Ctrl-C, the next run grades what is left
+
+
+def is_quick(case: Case) -> bool:
+    return case.check is None or case.check.quick
+
+
+def grade_all(pairs: Sequence[tuple[Case, Attempt]]) -> list[Score]:
+    if all(is_quick(case) for case, _ in pairs):
+        return [grade(*pair) for pair in pairs]
+    with grading_threads() as threads:
+        return list(threads.map(lambda pair: grade(*pair), pairs))
+
+
+def grading_digest(task: Task, case: Case) -> str:
+    """Changes whenever the same Attempt could earn another Score."""
+    return digest(RULES, task.code_digest, case.check, case.expected, case.data)

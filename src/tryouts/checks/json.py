@@ -1,0 +1,143 @@
+"""JSON in a reply: read it, and compare it by value or against a schema."""
+
+import json
+import re
+from typing import Any, ClassVar
+
+import msgspec
+
+from .. import records
+from ..records import Attempt, Case, Check, Score
+from .stated import expected_of, shorten
+
+MAX_DEPTH = 100
+_MOST_CANDIDATES = 200
+_OPENING = re.compile(r'\{\s*["}]|\[\s*[-\d"\[\]{tfn]')
+_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
+
+
+class JsonAnswer(Check, frozen=True):
+    """A Check of the one JSON value in a reply. Where the Case has a response schema, nothing else may be there."""
+
+    strict: bool = False
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        try:
+            value = parse(attempt.answer)
+        except ValueError as error:
+            if self.strict or case.response_schema is not None:
+                return Score.unanswered(f"the reply is not strict JSON: {error}")
+        else:
+            return self.score_value(case, value)
+        found = embedded(attempt.answer)
+        if len(found) != 1:
+            return Score.unanswered(f"the reply holds {'different JSON values' if found else 'no JSON'}")
+        score = self.score_value(case, found[0])
+        return msgspec.structs.replace(score, marks=(*score.marks, "format_fault"))
+
+    def score_value(self, case: Case, value: Any) -> Score:
+        raise NotImplementedError
+
+
+class Json(JsonAnswer, frozen=True):
+    """The reply's JSON equals `expected`, whatever the order of keys."""
+
+    quick: ClassVar[bool] = True
+
+    def validate(self, case: Case) -> None:
+        _expected_json(case)
+
+    def score_value(self, case: Case, value: Any) -> Score:
+        return Score.of(same(value, _expected_json(case)), f"{shorten(json.dumps(value))} is not the expected value")
+
+
+class JsonSchema(JsonAnswer, frozen=True):
+    """The reply's JSON is valid under `schema`: by default `expected`, or else the Case's response schema."""
+
+    expected_is_reply: ClassVar[bool] = False
+
+    schema: records.Json | None = None
+
+    def validate(self, case: Case) -> None:
+        import jsonschema
+
+        try:
+            self._validator(case).check_schema(self._schema(case))
+        except jsonschema.SchemaError as error:
+            raise ValueError(f"the JSON Schema is not valid: {error.message}") from None
+
+    def score_value(self, case: Case, value: Any) -> Score:
+        if (error := next(self._validator(case).iter_errors(value), None)) is None:
+            return Score(1.0)
+        return Score(0.0, f"{error.json_path}: {error.message[:200]}")
+
+    def _schema(self, case: Case) -> Any:
+        return self.schema or (not case.expected and case.response_schema) or _expected_json(case)
+
+    def _validator(self, case: Case) -> Any:
+        import jsonschema
+        import referencing
+
+        schema = self._schema(case)
+        # An empty registry, so that a "$ref" never reaches for the network.
+        return jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
+
+
+def _expected_json(case: Case) -> Any:
+    expected = expected_of(case)
+    try:
+        return parse(expected)
+    except ValueError as error:
+        raise ValueError(f"the expected value is not JSON: {error}") from None
+
+
+def parse(text: str) -> Any:
+    try:
+        value = msgspec.json.decode(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [child for children in nested for child in children]):
+            return value
+    raise ValueError("it is nested too deeply")
+
+
+def embedded(text: str) -> list[Any]:
+    """The different outermost JSON values in prose, two at most. Objects hide arrays, which may be mere citations."""
+    found: list[Any] = []
+    position = 0
+    for _ in range(_MOST_CANDIDATES):
+        if not (opening := _OPENING.search(text, position)):
+            break
+        position = _closing(text, opening.start())
+        try:
+            value = parse(text[opening.start() : position])
+        except ValueError:
+            continue
+        if not any(same(value, other) for other in found):
+            found.append(value)
+    structured = [each for each in found if isinstance(each, dict) or any(isinstance(item, dict) for item in each)]
+    return (structured or found)[:2]
+
+
+def _closing(text: str, start: int) -> int:
+    """Where the bracket at `start` closes. What lies in an unclosed one is a fragment, not a value of its own."""
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += (token[0] in "{[") - (token[0] in "}]")
+        if depth == 0:
+            return token.end()
+        if depth > MAX_DEPTH:
+            break
+    return len(text)
+
+
+def same(a: Any, b: Any) -> bool:
+    """Equality of JSON values, where true is not 1."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same(value, b[key]) for key, value in a.items())
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(same, a, b))
+    return isinstance(a, bool) == isinstance(b, bool) and bool(a == b)

@@ -1,0 +1,95 @@
+"""Turn what a user wrote for `check` into a Check."""
+
+import json
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+
+import msgspec
+
+from ..discover import implementations
+from ..errors import unknown
+from ..records import Check, Json
+from .choice import Choice, options_in
+from .composite import Composite, Part
+from .date import Date, iso_date
+from .exact import Exact
+from .json import Json as JsonCheck
+from .json import JsonAnswer
+from .number import Number
+from .numerals import plain_number
+from .stated import ShortAnswer
+
+OPEN_ENDED = "none"
+MAX_EXACT_WORDS = 8
+_BASES = (ShortAnswer, JsonAnswer)
+
+
+class Kinds:
+    """The built-in kinds of Check, and those that a task folder adds."""
+
+    def __init__(self, own: Iterable[type[Check]] = ()) -> None:
+        classes = [each for each in (*implementations(__package__, Check), *own) if each not in _BASES]
+        self.by_name: dict[str, type[Check]] = {str(each.__struct_config__.tag): each for each in classes}
+        self._from_text = cache(self._from_text_uncached)
+
+    def build(self, spec: str | Json) -> Check | None:
+        """From a kind's name, or a table of its options, which a spreadsheet cell may hold as TOML or JSON."""
+        if isinstance(spec, str):
+            return self._from_text(spec.strip())
+        name = "-".join(str(spec.get("kind", "")).lower().replace("_", " ").split())
+        options = {key: value for key, value in spec.items() if key != "kind"}
+        if name == OPEN_ENDED:
+            return None
+        if name not in self.by_name:
+            raise ValueError(str(unknown("check", name, [*self.by_name, OPEN_ENDED])).rstrip("."))
+        if self.by_name[name] is Composite:
+            parts = tuple(self._part(part) for part in options.pop("parts", ()))
+            return msgspec.structs.replace(msgspec.convert(options, Composite), parts=parts)
+        return msgspec.convert(options, self.by_name[name], strict=False)
+
+    def _from_text_uncached(self, text: str) -> Check | None:
+        if not text.startswith("{"):
+            return self.build({"kind": text})
+        is_json = text[1:].lstrip().startswith('"')
+        return self.build(json.loads(text) if is_json else tomllib.loads(f"check = {text}")["check"])
+
+    def _part(self, spec: object) -> Part:
+        options = dict(msgspec.convert(spec, Json))
+        weight = msgspec.convert(options.pop("weight", 1), float)
+        expected = options.pop("expected", None)
+        name = str(options.pop("name", ""))
+        if (check := self.build(options)) is None:
+            raise ValueError("each part of a composite needs a check")
+        return Part(check, None if expected is None else as_text(expected), weight, name)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+_NUMBER, _DATE, _CHOICE, _JSON, _PHRASE = Number(), Date(), Choice(), JsonCheck(), Exact(in_sentence=True)
+
+
+def infer(prompt: str, expected: str | None) -> Check | None:
+    """The Check that an expected value calls for, or None where it is a paragraph or missing."""
+    if not expected:
+        return None
+    if expected[0] in "{[" and _is_json(expected):
+        return _JSON
+    if len(letter := expected.strip("().")) == 1 and letter.isalpha() and options_in(prompt):
+        return _CHOICE
+    if iso_date(expected):
+        return _DATE
+    is_code = expected[0] == "0" and expected[1:2].isdigit()  # 007 is not 7
+    if not is_code and plain_number(expected) is not None:
+        return _NUMBER
+    return _PHRASE if len(expected.split()) <= MAX_EXACT_WORDS and "\n" not in expected else None
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,114 @@
+"""Read numbers as people and models write them."""
+
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12, "k": 10**3}
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
+_WORDS |= {word: 20 + 10 * index for index, word in enumerate(_TENS.split())}
+_WORD = "|".join([*_WORDS, *_SCALES.keys() - {"k"}])
+_SPELLED = re.compile(rf"\b(?:{'|'.join(_WORDS)})\b(?:(?:[ -]|(?<=[dn]) and )(?:{_WORD})\b)*", re.IGNORECASE)
+
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_FRACTIONS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅕": "1/5", "⅛": "1/8"}
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"\{,\}|,\\!", ","),
+        (r"(?<=\d)\\[, ](?=\d{3}\b)", ""),
+        (r"\\[,;! ]|\^\{?\\circ\}?", " "),
+        (r"\\(?=[%$])", ""),
+        (r"(?<=\d)(?=\\[dt]?frac|[½⅓⅔¼¾⅕⅛])", " "),
+        (r"\\[dt]?frac ?\{ ?(-?[\d.,]+) ?\} ?\{ ?([\d.,]+) ?\}|\\[dt]?frac ?(\d)(\d)", r"\1\3/\2\4"),
+        (r"\\(?:times|cdot)", "×"),
+        (r"\\approx", "≈"),
+        (r"−|(?<![\w)] )(?<![\w)])–(?=\d)|(?<=is )–(?=\d)|\b(?:negative|(?<!\d )minus) (?=\d)", "-"),
+        (r"[０-９]", lambda digit: str(int(digit[0]))),
+        (r"[½⅓⅔¼¾⅕⅛]", lambda glyph: _FRACTIONS[glyph[0]]),
+        (r"(?<=\d)[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^{power[0].translate(_SUPERSCRIPTS)}"),
+    ]
+]
+_NUMBER = re.compile(
+    r"""
+    (?<![\w.^])(?<!\^\{)(?<!\^-)(?<!\^\{-)(?<![a-z]-)
+    (?P<sign> (?<![\w)%])- )? (?:[$€£¥₹][ ]?)? (?P<late_sign> (?<=[$€£¥₹])- )?
+    (?: (?:(?P<whole>\d{1,9})[ ]{1,2})? (?P<top>\d{1,30})[ ]?/[ ]?(?P<bottom>\d{1,30})(?![\d/]|\.\d)
+      | (?P<grouped> [1-9]\d{0,2}(?: (?:,\d{3}){1,12} | (?:[ '’]\d{3}){1,12} | (?:,\d\d){1,6},\d{3} )
+        (?:\.\d{1,60})? )(?!\d)
+      | (?P<comma> (?:\d{1,3}(?:\.\d{3}){1,12} | \d{1,60}),\d{1,60} )(?!\d|,\d)
+      | (?P<plain> \d{1,400}(?:\.\d{1,400})? | \.\d{1,400} )(?!\d) )
+    (?: (?:e|[ ]?[×x*·][ ]?10\^)[{(]?(?P<exponent>[-+]?\d{1,3})\b[})]? | \^[{(]?(?P<power>-?\d{1,2})\b[})]? )?
+    (?: (?P<scale>[ ](?:hundred|thousand|million|billion|trillion)|(?-i:k))\b )?
+    (?P<percent> [ ]?(?:%|percent\b) )?
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Numeral(NamedTuple):
+    value: Fraction
+    start: int
+    end: int
+    percent: bool = False
+
+
+def tidy(text: str) -> str:
+    """Rewrite LaTeX and typographic forms into the plain ones that `numerals` reads."""
+    if text.isascii() and not any(mark in text for mark in ("\\", "{", "negative", "minus")):
+        return text
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+    return text
+
+
+def numerals(text: str) -> list[Numeral]:
+    found = []
+    for match in _NUMBER.finditer(text):
+        try:
+            found.append(Numeral(_value(match), *match.span(), percent=bool(match["percent"])))
+        except ZeroDivisionError:
+            continue
+    return found
+
+
+def _value(match: re.Match[str]) -> Fraction:
+    if match["top"]:
+        value = int(match["whole"] or 0) + Fraction(int(match["top"]), int(match["bottom"]))
+    elif match["comma"]:
+        value = Fraction(match["comma"].replace(".", "").replace(",", "."))
+    else:
+        value = Fraction(match["plain"] or re.sub(r"[^\d.]", "", match["grouped"]))
+    if match["power"]:
+        value **= int(match["power"])
+    if match["exponent"]:
+        value *= Fraction(10) ** int(match["exponent"])
+    if match["scale"]:
+        value *= _SCALES[match["scale"].strip().lower()]
+    return -value if match["sign"] or match["late_sign"] else value
+
+
+def spelled(text: str) -> list[Numeral]:
+    """Numbers in English words, such as "forty-two"."""
+    found = []
+    for match in _SPELLED.finditer(text):
+        total = group = 0
+        for word in re.split(r"[ -]", match[0].lower())[:20]:
+            if word in _WORDS:
+                group += _WORDS[word]
+            elif word == "hundred":
+                group *= 100
+            elif word in _SCALES:
+                total, group = total + group * _SCALES[word], 0
+        sign = -1 if text[: match.start()].lower().endswith(("minus ", "negative ")) else 1
+        found.append(Numeral(Fraction(sign * (total + group)), *match.span()))
+    return found
+
+
+def plain_number(text: str) -> Numeral | None:
+    """The number that the whole of `text` is, give or take a currency sign."""
+    text = tidy(text).strip().removeprefix("+").rstrip(" $€£")
+    found = numerals(text) if len(text) < 100 else []
+    return found[0] if found and (found[0].start, found[0].end) == (0, len(text)) else None

@@ -1,0 +1,48 @@
+"""Patterns that the reply must and must not match."""
+
+from typing import ClassVar
+
+from ..records import Attempt, Case, Check, Score
+from .stated import expected_of
+
+_TIME_LIMIT_S = 0.5  # a model can write the very text on which a pattern backtracks for ever
+
+
+class Regex(Check, frozen=True):
+    """Each of `required` (by default, `expected`) is found in the reply, and none of `forbidden`."""
+
+    expected_is_reply: ClassVar[bool] = False
+
+    required: tuple[str, ...] | str = ()
+    forbidden: tuple[str, ...] | str = ()
+
+    def validate(self, case: Case) -> None:
+        import regex
+
+        for pattern, _ in self._patterns(case):
+            try:
+                regex.compile(pattern)
+            except regex.error as error:
+                raise ValueError(f"the pattern {pattern!r} is not valid: {error}") from None
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        import regex
+
+        if not (text := attempt.answer):
+            return Score.unanswered("the reply is empty")
+        faults = []
+        for pattern, wanted in self._patterns(case):
+            try:
+                if bool(regex.search(pattern, text, timeout=_TIME_LIMIT_S)) != wanted:
+                    faults.append(f"nothing matches {pattern!r}" if wanted else f"{pattern!r} is forbidden")
+            except TimeoutError:
+                return Score.unanswered(f"the reply could not be searched for {pattern!r} in time")
+        return Score.of(not faults, "; ".join(faults))
+
+    def _patterns(self, case: Case) -> list[tuple[str, bool]]:
+        required = self.required or (() if self.forbidden and not case.expected else expected_of(case))
+        return [
+            (pattern, wanted)
+            for patterns, wanted in ((required, True), (self.forbidden, False))
+            for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+        ]

@@ -1,0 +1,113 @@
+"""Find where a reply states its answer, and what it only mentions or denies."""
+
+import re
+from collections.abc import Iterator
+from typing import ClassVar
+
+import msgspec
+
+from ..records import Attempt, Case, Check, Score
+
+# An answer is stated near an end of the reply, and these bounds keep a megabyte of noise cheap.
+_REACH = 20_000
+_MOST_STATEMENTS = 40
+_LONGEST_STATEMENT = 400
+
+_MARKER = re.compile(
+    r"""
+    (?P<box> \\(?:boxed|fbox)\s*\{ )
+    | <answer>
+    | ^[ ]?\#{4}(?=[ ]?[-−$]?\d[\d,./]*[ ]?$)
+    | (?<!incorrect[ ])(?<!wrong[ ])
+      \b(?: answer | (?:correct|best|right|final)[ ](?:option|choice|result|letter|statement) )
+      (?: [*_"'\s]{0,4}[:=：]
+        | (?:[ ](?:to|for|here|in)\b[^.:\n]{0,80}?)?[*_]*[ ](?:is|would[ ]be|should[ ]be|must[ ]be|will[ ]be)\b
+          (?![*_]*[ ](?:not|incorrect|wrong)\b)[*_]*[ ]?:?
+        | [*_]*[ ]?$ )
+    """,
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_WRAPPER = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|operatorname|boxed|fbox)\s*\{([^{}]*)\}")
+_MATH_DELIMITER = re.compile(r"\\[\[\]()]|\\(?:left|right|displaystyle)\b|\$\$")
+_SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"”]*\s+|\n+")
+_DENIAL = re.compile(
+    r"(?:\bnot|n['’]t|\bnever|\bneither|\bnor|\brather than|\binstead of|\bexcept|≠|!=)"
+    r"(?: (?:be|equal|to|a|an|the|in|option|choice|exactly|quite|really))*[\s*_\"'(]*$",
+    re.IGNORECASE,
+)
+SECOND_THOUGHTS = re.compile(
+    r"\b(?:wait|actually|sorry|correction|mistake|oops|hmm+|second thought|let me (?:re|check|double|verify))",
+    re.IGNORECASE,
+)
+
+
+def within_reach(text: str) -> str:
+    text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
+    return text if len(text) <= 2 * _REACH else f"{text[:_REACH]}\n{text[-_REACH:]}"
+
+
+def statements(text: str) -> Iterator[str]:
+    """What follows each "Answer:", "the answer is" or box in the text, the last first."""
+    for marker in reversed(list(_MARKER.finditer(text))[-_MOST_STATEMENTS:]):
+        rest = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
+        if marker["box"]:
+            line_start = text.rfind("\n", 0, marker.start()) + 1
+            if re.search(r"\}[\s$\\)(]*or\b[\s$\\)(]*$", before := text[line_start : marker.start()][-80:]):
+                yield without_latex(before[before.rfind("\\boxed") :] + marker[0] + rest)  # one box or another
+            else:
+                yield without_latex(_inside_braces(rest))
+        else:
+            lines = without_latex(rest.partition("</answer>")[0]).splitlines()
+            yield next((line.strip() for line in lines if line.strip(" *_:#`>$") and "```" not in line), "")
+
+
+def _inside_braces(text: str) -> str:
+    depth = 1
+    for brace in re.finditer(r"[{}]", text):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return text[: brace.start()]
+    return text
+
+
+def without_latex(text: str) -> str:
+    for _ in range(3):  # wrappers nest
+        text = _WRAPPER.sub(r"\1", text)
+    return _MATH_DELIMITER.sub(" ", text)
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+def denied(text: str, position: int) -> bool:
+    """Whether the words just before `position` negate what stands there."""
+    return bool(_DENIAL.search(text[max(0, position - 40) : position]))
+
+
+def shorten(text: str, most: int = 80) -> str:
+    return repr(text if len(text) <= most else f"{text[:most]}…")
+
+
+def expected_of(case: Case) -> str:
+    if not case.expected:
+        raise ValueError("this check needs an expected value")
+    return case.expected
+
+
+class ShortAnswer(Check, frozen=True):
+    """Grades one short answer, which a reply may have given before it ran on into the output cap."""
+
+    quick: ClassVar[bool] = True
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        text = within_reach(attempt.answer)
+        markers = list(_MARKER.finditer(text))
+        after = text[markers[-1].end() :].strip(" *_\n") if markers else ""
+        ends = list(_SENTENCE_END.finditer(after))
+        if attempt.status == "cut_off" and ends and not SECOND_THOUGHTS.search(after):
+            finished = text[: text.rfind(after) + ends[0].start()]
+            score = self.score(case, Attempt(reply=finished))
+            if score.status is None:
+                return msgspec.structs.replace(score, status="completed", marks=("ran_on",))
+        return Score(0.0, attempt.detail)

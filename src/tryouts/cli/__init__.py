@@ -1,0 +1,65 @@
+"""Parse, call the Python API, print. Each public module here holds the command of its name.
+
+`--help` imports them all, so they import the engine only once they run.
+"""
+
+import importlib
+import io
+import os
+import pkgutil
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from ..errors import TryoutsError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+
+@click.command(
+    "tryouts", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="tryouts")
+def tryouts() -> None:
+    """Find out which local model, quant, runtime and settings are best for your work.
+
+    Start with `tryouts demo`.
+    """
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
+    try:
+        sys.exit(tryouts.main(prog_name="tryouts", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        _fail("Stopped. Finished work is saved, and the same command goes on from there.", 128 + signal.SIGINT)
+    except TryoutsError as error:
+        _fail(f"Error: {error}", error.exit_code)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing it would fail again at exit
+        _fail(f"Error: {error}. See that the disk has room and that the path is writable.", 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    from ..report.plain import for_terminal
+
+    print(for_terminal(message), file=sys.stderr)
+    sys.exit(code)

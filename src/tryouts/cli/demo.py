@@ -1,0 +1,26 @@
+import shlex
+import sys
+
+import click
+
+import tryouts
+
+from . import _options
+
+
+@click.command("demo")
+@_options.store
+def command(store: str) -> None:
+    """Compare two quants of a small model, installing what is needed."""
+    from ..report.run import show_run
+
+    progress = tryouts.TerminalProgress()
+    models = tryouts.demo_models(progress)
+    settings = tryouts.Settings(temperature=0, max_tokens=48)
+    result = tryouts.run(models, "capitals", settings=settings, store=store, progress=progress)
+    show_run(result)
+    where = "" if store == ".tryouts" else f" --store {shlex.quote(store)}"
+    click.echo(f"\nRead what went wrong:\n  tryouts failures {models[-1].stem}{where}")
+    click.echo("Then ask your own questions, from a table with the columns prompt and expected:")
+    click.echo(f"  tryouts run {shlex.quote(str(models[0]))} --tasks questions.csv")
+    sys.exit(0 if result.ok else 1)

@@ -1,0 +1,22 @@
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from . import _options
+
+
+@click.command("export")
+@_options.stored_results
+@_options.row_format
+@click.option("--raw", is_flag=True, help="Every Attempt whole, as JSON Lines, with its Calls and raw requests.")
+def command(format: Any, raw: bool, **selection: Any) -> None:
+    """Print one row for each Case and repeat: its latest Attempt."""
+    from ..report.export import json_line
+
+    if raw:
+        sys.stdout.writelines(map(json_line, tryouts.all_attempts(**selection)))
+    else:
+        tryouts.export(tryouts.results(**selection), sys.stdout, format)

@@ -1,0 +1,20 @@
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from . import _options
+
+
+@click.command("regrade")
+@_options.stored_tasks
+@_options.store
+def command(**options: Any) -> None:
+    """Grade stored Attempts again, with no model."""
+    from ..report.summaries import show_summaries
+
+    summaries = tryouts.regrade(progress=tryouts.TerminalProgress(), **options)
+    show_summaries(summaries)
+    sys.exit(1 if any("error" in summary.statuses for summary in summaries) else 0)

@@ -1,0 +1,30 @@
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from . import _options
+
+
+@click.command("run")
+@_options.cases
+@_options.store
+@click.option("--dry-run", is_flag=True, help="Show what would start and how many Calls are missing.")
+@_options.candidates
+def command(dry_run: bool, tasks: tuple[str, ...], **options: Any) -> None:
+    """Run Candidates on Tasks. Running again is resuming.
+
+    A CANDIDATE is a URL (with #model where it serves several), a .gguf file, hf:org/repo[:quant], a launch script,
+    or a name from tryouts.toml. NAME=CANDIDATE names one.
+    """
+    from ..report.run import show_forecasts, show_run
+
+    candidates = _options.take_candidates(options)
+    if dry_run:
+        show_forecasts(tryouts.dry_run(candidates, tasks, **options))
+        return
+    result = tryouts.run(candidates, tasks, progress=tryouts.TerminalProgress(), **options)
+    show_run(result)
+    sys.exit(0 if result.ok else 1)

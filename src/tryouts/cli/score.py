@@ -1,0 +1,24 @@
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from . import _options
+
+
+@click.command("score")
+@click.argument("task", metavar="T")
+@click.argument("replies", metavar="REPLIES.jsonl")
+@_options.row_format
+@_options.seed
+@_options.tasks_dir
+def command(task: str, replies: str, format: Any, **options: Any) -> None:
+    """Grade replies that were made elsewhere.
+
+    Each row has "case" and "reply", and may have "tool_calls". Prints rows as `export` does.
+    """
+    rows = tryouts.score(task, replies, **options)
+    tryouts.export(rows, sys.stdout, format)
+    sys.exit(1 if any(row.status == "error" for row in rows) else 0)

@@ -1,0 +1,92 @@
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from . import _options
+
+
+@click.group("tasks")
+def command() -> None:
+    """List, show, make and verify Tasks."""
+
+
+@command.command("list")
+@_options.tasks_dir
+@_options.as_json
+def list_(tasks_dir: str | None, as_json: bool) -> None:
+    """List the Tasks and Suites."""
+    from ..report.export import json_line
+    from ..report.terminal import show_table
+
+    listings = tryouts.Catalog(tasks_dir).list()
+    if as_json:
+        click.echo(json_line(listings), nl=False)
+    else:
+        show_table(["Id", "Kind", "Title"], ([each.id, each.kind.title(), each.title] for each in listings))
+
+
+@command.command()
+@click.argument("name", metavar="T")
+@click.option("--limit", type=_options.COUNT, metavar="N", help="How many Cases to show. Default: 3, or all as JSON.")
+@_options.seed
+@_options.tasks_dir
+@_options.as_json
+def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json: bool) -> None:
+    """Describe a Task or a Suite, with some of its Cases."""
+    from ..report.export import json_line
+    from ..report.tasks import described, show_suite, show_task
+
+    catalog = tryouts.Catalog(tasks_dir)
+    found = catalog.suite(name) or catalog.load(name, seed)
+    if as_json:
+        click.echo(json_line(found if isinstance(found, tryouts.Suite) else described(found, limit)), nl=False)
+    elif isinstance(found, tryouts.Suite):
+        show_suite(found)
+    else:
+        show_task(found, limit or 3)
+
+
+@command.command()
+@click.argument("folder")
+@click.option("--title")
+def new(folder: str, title: str | None) -> None:
+    """Make a task folder to fill in."""
+    path = tryouts.new_task(folder, title)
+    click.echo(f"Made {path}. Put your questions in {path / 'cases.csv'}, then:\n  tryouts tasks verify {path}")
+
+
+@command.command()
+@click.argument("names", nargs=-1, metavar="[T]...")
+@click.option("--limit", type=_options.COUNT, metavar="N", help="Verify a sample of each Task's Cases.")
+@_options.seed
+@_options.tasks_dir
+def verify(names: tuple[str, ...], **options: Any) -> None:
+    """Prove that references score 1 and doing nothing does not. Default: all Tasks."""
+    from ..report.tasks import show_verification
+
+    sound = True
+    for verification in tryouts.verify(names, **options):
+        show_verification(verification)
+        sound &= verification.sound or (bool(verification.skipped) and not names)
+    sys.exit(0 if sound else 1)
+
+
+@command.command()
+@click.argument("names", nargs=-1, metavar="[T]...")
+@click.option("--source", metavar="PATH", help="A local copy to take instead of downloading.")
+@_options.tasks_dir
+def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -> None:
+    """Download what Tasks need, to run them offline later. Default: all Tasks."""
+    catalog = tryouts.Catalog(tasks_dir)
+    for name in catalog.members(*names):
+        catalog.prepare(name, source)
+        click.echo(f"{name}: ready")
+
+
+@command.command()
+def schema() -> None:
+    """Print the JSON Schema of task.toml."""
+    click.echo(tryouts.task_schema(), nl=False)

@@ -1,0 +1,1 @@
+"""The small model that the demo and the tests run."""

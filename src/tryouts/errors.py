@@ -1,0 +1,27 @@
+"""Trouble that is ours or the user's. A wrong answer is a Score, never an exception."""
+
+from collections.abc import Iterable
+
+
+class TryoutsError(Exception):
+    """A failure whose message names the cause and the remedy."""
+
+    exit_code = 1
+
+
+class UsageError(TryoutsError):
+    """Bad input: an argument, a setting or a file."""
+
+    exit_code = 2
+
+
+class ServerError(TryoutsError):
+    """A model server could not be started or reached, or has stopped answering."""
+
+
+class Unavailable(TryoutsError):
+    """A tool or data set cannot be had here, so the work that needs it is skipped."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
+    return UsageError(f"There is no {what} named {name!r}. Choose one of: {', '.join(sorted(known)) or 'none'}.")

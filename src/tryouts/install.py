@@ -1,0 +1,85 @@
+"""Programs that tryouts needs: the user's own where there is one, else conda-forge's build, with no root."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from .errors import Unavailable
+from .records import digest
+
+
+def cache_dir(*parts: str) -> Path:
+    path = Path(os.environ.get("TRYOUTS_CACHE") or platformdirs.user_cache_dir("tryouts"), *parts).absolute()
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[bool]:
+    """Yield whether `folder` still has to be filled. It counts as done only if the block ends well."""
+    done = folder / ".complete"
+    if done.exists():
+        yield False
+        return
+    from filelock import FileLock
+
+    with FileLock(f"{folder}.lock"):
+        if needed := not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+        yield needed
+        done.touch()
+
+
+def find_program(name: str, *packages: str) -> Path | None:
+    """The program on PATH, or else the copy that `require_program` installed."""
+    prefix = _prefix(packages)
+    found = shutil.which(name) or ((prefix / ".complete").exists() and shutil.which(name, path=_bin_path(prefix)))
+    return Path(found) if found else None
+
+
+def require_program(name: str, *packages: str) -> Path:
+    """Like `find_program`, but installs the conda-forge `packages` if there is none."""
+    found = find_program(name, *packages) or shutil.which(name, path=_bin_path(conda_prefix(*packages)))
+    if not found:
+        raise Unavailable(f"conda-forge's {packages[0]} holds no {name} for this system. Put {name} on your PATH.")
+    return Path(found)
+
+
+def conda_prefix(*packages: str) -> Path:
+    """A folder that holds exactly these conda-forge packages and what they depend on."""
+    prefix = _prefix(packages)
+    with building(prefix) as needed:
+        if needed:
+            print(f"Installing {', '.join(packages)} from conda-forge (once) ...", file=sys.stderr)
+            with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
+                thread.submit(asyncio.run, _install(packages, prefix)).result()
+    return prefix
+
+
+async def _install(packages: Sequence[str], prefix: Path) -> None:
+    import rattler
+
+    try:
+        records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, prefix, cache_dir=cache_dir("packages"), show_progress=sys.stderr.isatty())
+    except Exception as error:  # rattler's errors share no base class
+        raise Unavailable(
+            f"Could not install {', '.join(packages)} from conda-forge: {error}\n"
+            "Check the network and the disk, or install it yourself and put it on your PATH."
+        ) from None
+
+
+def _prefix(packages: Sequence[str]) -> Path:
+    return cache_dir("programs") / f"{packages[0].split()[0]}-{digest(packages)[:8]}"
+
+
+def _bin_path(prefix: Path) -> str:
+    return os.pathsep.join(str(prefix / folder) for folder in ("bin", "Library/bin", "."))

@@ -1,0 +1,29 @@
+"""The typed records that every other package speaks in."""
+
+from .attempt import Attempt, Call, Score, Status, ToolCall
+from .candidate import Candidate, Served
+from .digests import Json, digest
+from .row import Row
+from .settings import Settings
+from .task import Case, Check, Example, Message, Suite, Task, Workspace
+
+__all__ = [
+    "Attempt",
+    "Call",
+    "Candidate",
+    "Case",
+    "Check",
+    "Example",
+    "Json",
+    "Message",
+    "Row",
+    "Score",
+    "Served",
+    "Settings",
+    "Status",
+    "Suite",
+    "Task",
+    "ToolCall",
+    "Workspace",
+    "digest",
+]

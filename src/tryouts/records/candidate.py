@@ -1,0 +1,48 @@
+"""A model, the runtime that serves it, and the settings sent to it."""
+
+import msgspec
+
+from .digests import Json, digest
+from .settings import Settings
+
+
+class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the server and its weights say of themselves, as opposed to what was asked for."""
+
+    runtime: str
+    model: str
+    build: str | None = None
+    weights: str | None = None  # a file name, never a path
+    weights_sha256: str | None = None
+    weights_bytes: int | None = None
+    quant: str | None = None
+    context: int | None = None  # of one request
+    template_sha256: str | None = None
+    sampling: Json = {}  # the server's own defaults
+    arguments: tuple[str, ...] | None = None  # less ports, paths and keys; None unless we started the server
+    slots: int | None = None
+    thinks: bool | None = None
+    tools: bool | None = None  # False where the server would drop them silently
+    notes: tuple[str, ...] = ()  # what a reader of its figures should know
+
+
+class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    source: str  # a URL, a .gguf file, a launch script, hf:org/repo[:quant], ...
+    name: str = ""  # empty until the user or the server gives one
+    display_name: str | None = None
+    family: str | None = None
+    api_key_env: str | None = None  # the variable's name: the key itself is never kept
+    backend: str | None = None
+    server_url: str | None = None
+    settings: Settings = Settings()
+    served: Served | None = None  # known once its server has answered
+
+    def fingerprint(self, origin: str | None = None) -> str:
+        """`origin` tells apart servers that we did not start, since they hide flags such as the KV cache type."""
+        assert self.served is not None
+        served = msgspec.structs.replace(self.served, slots=None, notes=())
+        if served.weights_sha256:
+            served = msgspec.structs.replace(
+                served, model="", weights=None, quant=None
+            )  # a renamed file is the same model
+        return digest(served, self.settings.decisive(), origin)

@@ -1,0 +1,67 @@
+"""One Attempt and its Score, flat, as exports show it."""
+
+from typing import Self
+
+import msgspec
+
+from .attempt import Attempt, Score, Status
+from .task import Case
+
+
+class Row(msgspec.Struct, frozen=True, kw_only=True):
+    """What is unknown is None, never 0."""
+
+    candidate: str | None
+    task: str
+    case: str
+    repeat: int
+    status: Status
+    score: float | None
+    reply: str
+    ttft_s: float | None
+    decode_tps: float | None
+    prompt_tokens: int | None
+    cached_tokens: int | None
+    output_tokens: int | None
+    wall_s: float | None
+    concurrency: int | None
+    prompt: str
+    expected: str | None
+    reasoning: str
+    reason: str
+    parts: dict[str, float]
+    marks: tuple[str, ...]
+    failure: str | None
+    tags: tuple[str, ...]
+    notes: tuple[str, ...]
+    fingerprint: str | None = None
+    task_version: str | None = None
+    retired: bool = False  # the Task no longer holds this Case, or words it differently
+
+    @classmethod
+    def of(cls, candidate: str | None, task: str, case: Case, repeat: int, attempt: Attempt, score: Score) -> Self:
+        return cls(
+            candidate=candidate,
+            task=task,
+            case=case.id,
+            repeat=repeat,
+            status=score.status or attempt.status,
+            score=score.value,
+            reply=attempt.reply,
+            ttft_s=attempt.ttft_s,
+            decode_tps=attempt.decode_tps,
+            prompt_tokens=attempt.tokens("prompt_tokens"),
+            cached_tokens=attempt.tokens("cached_tokens"),
+            output_tokens=attempt.tokens("output_tokens"),
+            wall_s=attempt.wall_s,
+            concurrency=max((call.concurrency for call in attempt.calls), default=None),
+            prompt=case.prompt,
+            expected=case.expected,
+            reasoning=attempt.reasoning,
+            reason=score.reason,
+            parts=score.parts,
+            marks=score.marks,
+            failure=score.failure,
+            tags=case.tags,
+            notes=tuple(dict.fromkeys(note for call in attempt.calls for note in call.notes)),
+        )

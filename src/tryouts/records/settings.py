@@ -1,0 +1,58 @@
+"""What is asked of a Candidate. Each field is also a command-line option and a key of `tryouts.toml`."""
+
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from .digests import Json
+
+# Left out of fingerprints: these decide how long we wait or how we listen, never what the model writes.
+NEUTRAL = frozenset({"max_tokens", "deadline_s", "silence_s", "load_timeout_s", "stream", "stream_usage"})
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """None leaves the choice to the next in line: command line, `tryouts.toml`, the Task, the server."""
+
+    temperature: Annotated[float, Meta(ge=0, description="Sampling temperature.")] | None = None
+    top_p: Annotated[float, Meta(gt=0, le=1, description="Nucleus sampling threshold.")] | None = None
+    max_tokens: (
+        Annotated[int, Meta(ge=1, description="Output cap, reasoning included. Default: 8192; 32768 if it thinks.")]
+        | None
+    ) = None
+    thinking: Annotated[bool, Meta(description="Turn the model's reasoning on or off.")] | None = None
+    reasoning_budget: (
+        Annotated[int, Meta(ge=-1, description="Most reasoning tokens in a reply: -1 unlimited, 0 none.")] | None
+    ) = None
+    reasoning_budget_message: (
+        Annotated[str, Meta(description="Text that ends the reasoning when its budget is spent.")] | None
+    ) = None
+    system: Annotated[str, Meta(description="A system prompt, put before the Case's own.")] | None = None
+    extra: Annotated[Json, Meta(description="More request fields, as KEY=VALUE.")] | None = None
+    exact: Annotated[bool, Meta(description="One Case at a time with the prompt cache off.")] | None = None
+    context: Annotated[int, Meta(ge=1, description="Context size of a server that tryouts starts.")] | None = None
+    server_args: (
+        Annotated[tuple[str, ...], Meta(description="More arguments for a server that tryouts starts.")] | None
+    ) = None
+    deadline_s: Annotated[float, Meta(gt=0, description="Seconds that one Attempt may take.")] | None = None
+    silence_s: (
+        Annotated[float, Meta(gt=0, description="Seconds without a token before a request is sent again.")] | None
+    ) = None
+    load_timeout_s: Annotated[float, Meta(gt=0, description="Seconds that a model may take to load.")] | None = None
+    stream: Annotated[bool, Meta(description="Stream replies (the default), which times the first token.")] | None = (
+        None
+    )
+    stream_usage: (
+        Annotated[Literal["include", "omit"], Meta(description="Whether to ask for token counts in a stream.")] | None
+    ) = None
+
+    def given(self) -> Json:
+        return {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
+
+    def decisive(self) -> Json:
+        """The settings that can change a reply."""
+        return {name: value for name, value in self.given().items() if name not in NEUTRAL}
+
+    def over(self, defaults: Self) -> Self:
+        extra = (defaults.extra or {}) | (self.extra or {})
+        return msgspec.structs.replace(defaults, **self.given() | {"extra": extra or None})

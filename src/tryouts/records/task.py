@@ -1,0 +1,117 @@
+"""The problems that are put to Candidates, and how their Attempts are graded."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from .attempt import Attempt, Score
+from .digests import Json, digest
+from .settings import Settings
+
+
+def _kind(class_name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name.rpartition(".")[2]).lower()
+
+
+class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unknown_fields=True, omit_defaults=True):
+    """Grades a saved Attempt. A subclass's fields are its options, and `class JsonSchema` is named `json-schema`."""
+
+    quick: ClassVar[bool] = False  # takes microseconds, so it needs no thread of its own
+    expected_is_reply: ClassVar[bool] = True  # False where `expected` is a pattern, a schema or a count
+
+    def score(self, case: "Case", attempt: Attempt) -> Score:
+        raise NotImplementedError
+
+    def score_unfinished(self, case: "Case", attempt: Attempt) -> Score:
+        """Grade an Attempt that the output cap or the deadline ended."""
+        return Score(0.0, attempt.detail)
+
+    def validate(self, case: "Case") -> None:
+        """Raise ValueError, before any Call is made, if this Check could never grade `case`."""
+
+
+class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Workspace(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The folder that an agent starts in."""
+
+    files: dict[str, str] = {}  # text by relative path, laid over `base`
+    base: str | None = None  # a folder on this machine, for trees too large to hold as text
+    base_digest: str | None = None  # stands for `base` in the Case's hash
+    editable: tuple[str, ...] = ()  # the files that are saved and graded; none where the reply is the answer
+
+
+class Example(msgspec.Struct, frozen=True):
+    """An Attempt whose worth is known, with which a Task proves its Check."""
+
+    name: str
+    attempt: Attempt
+    low: float = 0.0
+    high: float = 0.0
+
+
+class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+
+    # What the model sees.
+    messages: tuple[Message, ...]
+    follow_ups: tuple[str, ...] = ()  # user turns sent one by one after each reply; the last reply is graded
+    tools: tuple[Json, ...] = ()
+    response_schema: Json | None = None
+    workspace: Workspace | None = None
+    max_tokens: int | None = None
+
+    # What only the Check and the reader see.
+    check: Check | None = None  # None for an open-ended Case
+    expected: str | None = None
+    data: Any = None  # anything else that the Check needs, as JSON values or Structs
+    reference: Attempt | None = None  # scores 1; by default, `expected` given as the reply
+    tags: tuple[str, ...] = ()
+    weight: float = 1.0
+    group: str | None = None  # Cases of one group, such as variants of one bug, are not independent samples
+
+    @property
+    def prompt(self) -> str:
+        """The user's last turn."""
+        return self.follow_ups[-1] if self.follow_ups else self.messages[-1].content
+
+    def content_hash(self, defaults: Settings) -> str:
+        workspace = self.workspace and msgspec.structs.replace(self.workspace, base=None)
+        return digest(self.messages, self.follow_ups, self.tools, self.response_schema, workspace, defaults.decisive())
+
+
+class Task(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    version: str = "1"
+    title: str = ""
+    description: str = ""
+    source: str  # what loads it again: a built-in id, or an absolute path
+    cases: Sequence[Case]
+    seed: int | None = None  # None where the Cases do not depend on one
+    parameters: Json = {}  # given to its generator
+    solver: str = "chat"
+    defaults: Settings = Settings()
+    warmups: int = 0
+    repeats: int = 1
+    floor: float = 0.0  # the most that doing nothing may score, as a mean
+    code_digest: str = ""  # of the code that grades it, so that an edit there regrades
+    examples: Callable[[Case], Sequence[Example]] | None = None
+    notes: tuple[str, ...] = ()  # what loading it decided, which the user should hear
+
+    def settings_for(self, case: Case, given: Settings) -> Settings:
+        """The user's settings over the Case's cap, over the Task's defaults."""
+        settings = given.over(self.defaults)
+        if case.max_tokens and not given.max_tokens:
+            return msgspec.structs.replace(settings, max_tokens=case.max_tokens)
+        return settings
+
+
+class Suite(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    id: str = ""
+    title: str = ""
+    tasks: dict[str, float]  # weights, by Task or by another Suite

@@ -1,0 +1,38 @@
+"""Write results for other programs."""
+
+import csv
+import re
+from collections.abc import Iterable
+from typing import Literal, TextIO
+
+import msgspec
+
+from ..records import Row
+from .plain import for_spreadsheet, for_terminal
+
+Format = Literal["jsonl", "csv"]
+_RAW = re.compile(r"[\x80-\x9f\u2028\u2029]")
+
+
+def export(rows: Iterable[Row], out: TextIO, format: Format = "jsonl") -> None:
+    """Write one line for each Row. In CSV, what is unknown is an empty cell."""
+    if format == "jsonl":
+        out.writelines(map(json_line, rows))
+        return
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(Row.__struct_fields__)
+    writer.writerows(map(_cell, msgspec.structs.astuple(row)) for row in rows)
+
+
+def json_line(record: object) -> str:
+    line = msgspec.json.encode(record).decode()
+    if line.isascii():
+        return line + "\n"
+    # JSON allows these raw, but terminals obey some, and line readers split at others.
+    return _RAW.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, tuple | dict):
+        value = msgspec.json.encode(value).decode() if value else ""
+    return for_spreadsheet(for_terminal(value)) if isinstance(value, str) else value

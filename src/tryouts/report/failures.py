@@ -1,0 +1,31 @@
+"""Failed Attempts, for reading."""
+
+import textwrap
+
+from ..records import Row
+from .terminal import percent, say
+
+_SHORT = 700
+
+
+def show_failure(row: Row, *, whole: bool = False) -> None:
+    score = "not scored" if row.score is None else percent(row.score)
+    repeat = f", repeat {row.repeat}" if row.repeat else ""
+    say(f"{row.candidate} on {row.task}, Case {row.case}{repeat}: {row.status}, {score}", "bold")
+    fields = {
+        "Prompt": row.prompt,
+        "Reasoning": row.reasoning if whole else "",
+        "Reply": row.reply or "(none)",
+        "Expected": row.expected,
+        "Reason": f"{row.failure}: {row.reason}" if row.failure else row.reason,
+    }
+    for label, text in fields.items():
+        if text:
+            say(f"  {label + ':':<11}{textwrap.indent(text if whole else _shortened(text), ' ' * 13).lstrip()}")
+    say()
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _SHORT + 100:
+        return text
+    return f"{text[: _SHORT // 2]} [… {len(text) - _SHORT} characters …] {text[-_SHORT // 2 :]}"

@@ -1,0 +1,24 @@
+"""A run, or the forecast of one, in the terminal."""
+
+from collections.abc import Iterable
+
+from ..runner.dry_run import Forecast
+from ..runner.run import RunResult
+from .summaries import show_summaries
+from .terminal import say
+
+
+def show_run(result: RunResult) -> None:
+    show_summaries(result.summaries)
+    for candidate, failure in result.failures.items():
+        say(f"\nError: {candidate}: {failure}", stderr=True)
+
+
+def show_forecasts(forecasts: Iterable[Forecast]) -> None:
+    for forecast in forecasts:
+        settings = ", ".join(f"{name}={value!r}" for name, value in forecast.settings.items())
+        by_task = ", ".join(f"{task} {calls}" for task, calls in forecast.missing_calls.items())
+        say(forecast.candidate, "bold")
+        say(f"  Server:    {forecast.start}")
+        say(f"  Settings:  {settings or 'those of the Task and the server'}")
+        say(f"  Missing:   {sum(forecast.missing_calls.values())} Calls ({by_task})")

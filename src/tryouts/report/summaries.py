@@ -1,0 +1,66 @@
+"""The table that a run ends with, and what to do about it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from ..runner.summary import Summary
+from .terminal import percent, say, show_table
+
+_MANY = 0.05
+_REMEDIES = {
+    "cut_off": "were cut off and score 0. Raise --max-tokens (only those are run again), "
+    "or, for a model that thinks, set --reasoning-budget or --no-thinking",
+    "context_overflow": "did not fit the context and score 0. Raise the server's context size, or use fewer slots",
+    "timeout": "passed the deadline. On slow hardware, raise --deadline (only those are run again)",
+}
+
+
+def show_summaries(summaries: Sequence[Summary]) -> None:
+    if not summaries:
+        return
+    order = {task: index for index, task in enumerate(dict.fromkeys(each.task for each in summaries))}
+    ranked = sorted(summaries, key=lambda each: (order[each.task], -(each.score.mean if each.score else -1)))
+    headings = ["Task", "Candidate", "Score", "95% interval", "Tokens/s", "Attempts"]
+    show_table(headings, map(_cells, ranked), numeric=headings[2:5])
+    if remarks := [*_remarks(ranked)]:
+        say("\n" + "\n".join(remarks))
+
+
+def _cells(summary: Summary) -> list[str]:
+    score, counts = summary.score, dict[str, int](summary.statuses)  # type: ignore[arg-type]
+    statuses = ", ".join(f"{count} {status}" for status, count in sorted(counts.items(), key=lambda each: -each[1]))
+    if summary.ungraded:
+        statuses += f" ({summary.ungraded} ungraded)"
+    if _is_partial(summary):
+        statuses = f"partial, {summary.attempts} of {summary.planned}: {statuses}".removesuffix(": ")
+    streams = f" ×{summary.concurrency}" if (summary.concurrency or 1) > 1 else ""
+    return [
+        f"{summary.task} (Suite)" if summary.kind == "suite" else summary.task,
+        summary.display_name or summary.candidate,
+        percent(score.mean) if score else "–",
+        f"{100 * score.low:.1f}–{100 * score.high:.1f}" if score else "–",
+        f"{summary.decode_tps:,.1f}{streams}" if summary.decode_tps else "–",
+        statuses,
+    ]
+
+
+def _is_partial(summary: Summary) -> bool:
+    return summary.attempts < (summary.planned or 0)
+
+
+def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
+    if any(each.decode_tps and (each.concurrency or 1) > 1 for each in ranked):
+        yield "×N: the speed of each stream, with up to N running at once."
+    for task, rows in groupby((each for each in ranked if each.score), key=lambda each: each.task):
+        first, *others = rows
+        if others and first.score and others[0].score:
+            if first.attempts != others[0].attempts:
+                yield f"{task}: the leaders ran different numbers of Cases, so their scores are not comparable."
+            elif first.score.low <= others[0].score.high:
+                yield f"{task}: the leaders' intervals overlap, so the gap between them may be noise."
+    for each in ranked:
+        for status, count in each.statuses.items():
+            if each.kind == "task" and status in _REMEDIES and count >= _MANY * each.attempts:
+                yield f"{each.candidate} on {each.task}: {count} of {each.attempts} Attempts {_REMEDIES[status]}."
+    if any("error" in each.statuses for each in ranked):
+        yield "Errors are not scored. `tryouts failures` shows them, and the same command tries them again."

@@ -1,0 +1,45 @@
+"""Tasks, Suites and their proofs in the terminal."""
+
+import textwrap
+
+from ..records import Json, Suite, Task
+from ..tasks.verify import Verification
+from .terminal import percent, say, show_table
+
+_MOST_FAULTS = 5
+
+
+def show_task(task: Task, limit: int) -> None:
+    say(f"{task.id}, version {task.version}{f': {task.title}' if task.title else ''}", "bold")
+    for paragraph in filter(None, (task.description.strip(), *task.notes)):
+        say(paragraph)
+    facts = {"Cases": len(task.cases), "Solver": task.solver, "Repeats": task.repeats, "Seed": task.seed}
+    facts |= {"Defaults": task.defaults.given() or None, "Parameters": task.parameters or None}
+    say("\n" + "\n".join(f"{name + ':':<12}{value}" for name, value in facts.items() if value is not None))
+    for case in task.cases[:limit]:
+        say(f"\nCase {case.id}, graded by {case.check.__struct_config__.tag if case.check else 'nothing'}", "bold")
+        turns = [(each.role, each.content) for each in case.messages] + [("user", each) for each in case.follow_ups]
+        for label, text in [*turns, *([("expected", case.expected)] if case.expected else [])]:
+            say(f"  {label + ':':<11}{textwrap.indent(text, ' ' * 13).lstrip()}")
+
+
+def described(task: Task, limit: int | None) -> Json:
+    fields = ("id", "messages", "follow_ups", "tools", "response_schema", "check", "expected", "tags", "weight")
+    cases = [{name: getattr(case, name) for name in fields} for case in task.cases[:limit]]
+    return {name: getattr(task, name) for name in ("id", "version", "title", "description", "seed")} | {"cases": cases}
+
+
+def show_suite(suite: Suite) -> None:
+    say(f"{suite.id}{f': {suite.title}' if suite.title else ''}\n", "bold")
+    show_table(["Task", "Weight"], ([task, percent(weight)] for task, weight in suite.tasks.items()), ["Weight"])
+
+
+def show_verification(verification: Verification) -> None:
+    verdict = f"skipped. {verification.skipped}" if verification.skipped else "ok" if verification.sound else "BROKEN"
+    say(f"{verification.task}: {verdict}", "bold")
+    for proof in verification.proofs:
+        say(f"  {proof.name}: {'no score' if proof.mean is None else percent(proof.mean)} over {proof.cases} Cases")
+        for fault in proof.faults[:_MOST_FAULTS]:
+            say(f"    {fault}", "red")
+        if len(proof.faults) > _MOST_FAULTS:
+            say(f"    and {len(proof.faults) - _MOST_FAULTS} more", "red")

@@ -1,0 +1,60 @@
+"""Say what a run would do, without starting a server, making a Call or changing the store."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Unpack
+
+import msgspec
+
+from ..errors import ServerError
+from ..records import Json, Served
+from ..store.attempts import Run, unfinished_run
+from ..store.candidates import candidate_id, last_served
+from ..store.database import FILE, Database, empty_store, open_store
+from ..store.tasks import StoredCase, task_id
+from ..tasks.catalog import sample
+from .entrant import Entrant, entrants_of
+from .job import Candidates, Job, Options, Tasks, make_job
+from .loop import complete
+from .plan import Selection, plan
+
+
+class Forecast(msgspec.Struct, frozen=True):
+    candidate: str
+    start: str  # the command that would be run, or the URL that would be used
+    settings: Json
+    missing_calls: dict[str, int]  # by Task; an agent's Attempt counts as one
+
+
+def dry_run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> list[Forecast]:
+    """A server that we would start is taken to serve what it did the last time."""
+    return complete(_dry_run(make_job(candidates, tasks, **options)))
+
+
+async def _dry_run(job: Job) -> list[Forecast]:
+    with open_store(job.store) if (Path(job.store).expanduser() / FILE).exists() else empty_store() as db:
+        selections = []
+        for task in job.tasks:
+            cases = [
+                StoredCase(0, case.content_hash(task.defaults), "", case) for case in sample(task, job.seed, job.limit)
+            ]
+            selections.append(Selection(task_id(db, task) or 0, task, cases, job.repeats or task.repeats))
+        return [await _forecast(db, entrant, selections) for entrant in entrants_of(db, job)]
+
+
+async def _forecast(db: Database, entrant: Entrant, selections: list[Selection]) -> Forecast:
+    source = entrant.source
+    known = last_served(db, source.recipe())
+    served = known and known.served
+    if source.origin():
+        with suppress(ServerError):
+            async with source.open() as server:
+                served = await server.identify()
+    candidate, fingerprint = entrant.identified(served or Served(runtime="", model=source.describe()))
+    id = candidate_id(db, fingerprint) or 0
+    missing = {}
+    for selection in selections:
+        run = unfinished_run(db, id, selection.task_id) or Run(0, id, selection.task_id)
+        work = plan(db, run, candidate, selection, any_run=entrant.reuses_finished_runs).missing
+        missing[selection.task.id] = sum(1 + len(each.case.case.follow_ups) for each in work)
+    return Forecast(candidate.name, source.describe(), candidate.settings.given(), missing)

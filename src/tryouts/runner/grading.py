@@ -1,0 +1,72 @@
+"""Grade Attempts that are already made: stored ones, or replies from a file. No Call is needed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from ..checks.grading import grade_all, grading_digest
+from ..errors import TryoutsError, UsageError
+from ..records import Row, Task
+from ..store.attempts import read_attempt, stale_scores, update_score
+from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
+from ..store.tasks import add_cases, select_tasks, stored_seeds
+from ..tasks.catalog import Catalog, PathLike
+from ..tasks.replies import read_replies
+from .progress import Progress
+from .summary import Summary, summaries
+
+_BATCH = 256
+
+
+def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = False) -> Counter[str]:
+    """Bring the Task's Scores up to date, for every Candidate. Returns how many of each status were graded."""
+    cases = {case.id: case for case in task.cases}
+    stale = (each for each in stale_scores(db, task_id, task.seed, everything=everything) if each.case_name in cases)
+    graded: Counter[str] = Counter()
+    while batch := list(islice(stale, _BATCH)):
+        pairs = [(cases[each.case_name], read_attempt(db, each.attempt)) for each in batch]
+        scores = grade_all(pairs)
+        with transaction(db):
+            for each, (case, _), score in zip(batch, pairs, scores, strict=True):
+                update_score(db, task_id, each, grading_digest(task, case), score)
+        graded.update(str(score.status) for score in scores)
+    return graded
+
+
+def regrade(
+    store: StorePath = DEFAULT_STORE, *, tasks: Sequence[str] = (), progress: Progress = Progress()
+) -> list[Summary]:
+    """Grade the stored Attempts again with the Tasks as they are now, and summarise the result."""
+    with open_store(store) as db:
+        chosen, lost = select_tasks(db, tasks), []
+        for stored in chosen:
+            for seed in stored_seeds(db, stored.id):
+                try:
+                    task = Catalog().load(stored.source, seed or 0)
+                except TryoutsError as error:
+                    lost.append(f"{stored.label} was not regraded: {error}")
+                    break
+                if task.version != stored.version:
+                    progress.note(
+                        f"{stored.label} is of version {stored.version}, not {task.version}; its Scores stay."
+                    )
+                    break
+                add_cases(db, stored.id, task, (), partial(grading_digest, task))
+                grade_stale(db, stored.id, task, everything=True)
+        if lost:
+            raise UsageError("\n".join(lost))
+    return summaries(store, tasks=tasks)
+
+
+def score(task: PathLike, replies: PathLike, *, seed: int = 0, tasks_dir: PathLike | None = None) -> list[Row]:
+    """Grade a file of rows with `case` and `reply`. Several rows of one Case are its repeats."""
+    loaded = Catalog(tasks_dir).load(task, seed)
+    pairs = read_replies(Path(replies), loaded)
+    repeats: Counter[str] = Counter()
+    rows = []
+    for (case, attempt), graded in zip(pairs, grade_all(pairs), strict=True):
+        rows.append(Row.of(None, loaded.id, case, repeats[case.id], attempt, graded))
+        repeats[case.id] += 1
+    return rows

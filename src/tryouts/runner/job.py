@@ -1,0 +1,86 @@
+"""What the user asked for, with everything loaded and checked before the first Call."""
+
+import os
+from collections.abc import Sequence
+from typing import TypedDict, Unpack
+
+import msgspec
+
+from ..config import parse_settings
+from ..errors import Unavailable, UsageError
+from ..records import Settings, Suite, Task
+from ..runtimes.candidates import CandidateLike, resolve
+from ..runtimes.source import Source
+from ..solvers.solver import solver_for
+from ..store.database import DEFAULT_STORE, StorePath
+from ..tasks.catalog import Catalog, PathLike
+from .progress import Progress
+
+Candidates = CandidateLike | Sequence[CandidateLike]
+Tasks = PathLike | Sequence[PathLike]
+
+
+class Options(TypedDict, total=False):
+    settings: Settings  # win over those of tryouts.toml and of the Task
+    limit: int | None  # Cases of each Task, as a seeded sample
+    repeats: int | None
+    concurrency: int | None  # by default, the server's slots
+    seed: int  # chooses Cases
+    store: StorePath
+    tasks_dir: PathLike | None
+    script_dir: PathLike | None
+    keep_raw: bool
+    progress: Progress
+
+
+class Job(msgspec.Struct, frozen=True, kw_only=True):
+    sources: list[Source]
+    tasks: list[Task]
+    suites: list[Suite]  # with weights by Task source
+    limit: int | None = None
+    repeats: int | None = None
+    concurrency: int | None = None
+    seed: int = 0
+    store: StorePath = DEFAULT_STORE
+    keep_raw: bool = False
+    progress: Progress = Progress()
+
+
+def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> Job:
+    for name, value in options.items():
+        if (
+            name in ("limit", "repeats", "concurrency")
+            and value is not None
+            and not (isinstance(value, int) and value > 0)
+        ):
+            raise UsageError(f"{name} must be a whole number above 0, not {value!r}.")
+    settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
+    sources = resolve(
+        candidates if isinstance(candidates, Sequence) and not isinstance(candidates, str) else [candidates],
+        settings,
+        options.pop("script_dir", None),
+    )
+    catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
+    if not (names := [tasks] if isinstance(tasks, str | os.PathLike) else list(tasks)):
+        raise UsageError("Name a Task, a Suite or a table of questions with --tasks. `tryouts tasks list` shows them.")
+    loaded, skipped = {}, {}
+    for member in catalog.members(*names):
+        try:
+            loaded[member] = catalog.load(member, seed)
+        except Unavailable as error:
+            if member in names:
+                raise
+            skipped[member] = f"{member} is skipped, so its Suite has no mean. {error}"
+    for task in loaded.values():
+        solver_for(task)
+    for note in skipped.values():
+        options.get("progress", Progress()).note(note)
+    sources_by_name = {name: task.source for name, task in loaded.items()}
+    suites = [
+        msgspec.structs.replace(
+            suite, tasks={sources_by_name.get(name, name): share for name, share in suite.tasks.items()}
+        )
+        for suite in filter(None, (catalog.suite(os.fspath(name)) for name in names))
+    ]
+    distinct = {task.source: task for task in loaded.values()}
+    return Job(sources=sources, tasks=list(distinct.values()), suites=suites, **options)  # type: ignore[misc]

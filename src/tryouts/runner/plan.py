@@ -1,0 +1,82 @@
+"""Decide which stored Attempts can stand, and which work is missing."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+
+from ..checks.grading import grading_digest
+from ..records import Candidate, Case, Served, Settings, Task
+from ..runtimes.client import output_cap
+from ..store.attempts import Earlier, Run, earlier_attempts
+from ..store.database import Database
+from ..store.tasks import StoredCase, add_cases, add_task
+from ..tasks.catalog import sample
+from .job import Job
+
+_WORTH_CACHING = 400  # characters
+
+
+class Selection(msgspec.Struct, frozen=True):
+    """The Cases of one Task that are to be run, in seeded random order."""
+
+    task_id: int
+    task: Task
+    cases: Sequence[StoredCase]
+    repeats: int
+
+
+class Work(NamedTuple):
+    case: StoredCase
+    repeat: int
+
+
+class Plan(NamedTuple):
+    missing: list[Work]
+    adopted: list[tuple[Work, int]]  # Attempts that can stand, but that this Task has no Score of
+
+
+def select(db: Database, job: Job, task: Task) -> Selection:
+    id = add_task(db, task)
+    cases = add_cases(db, id, task, sample(task, job.seed, job.limit), partial(grading_digest, task))
+    return Selection(id, task, cases, job.repeats or task.repeats)
+
+
+def plan(db: Database, run: Run, candidate: Candidate, selection: Selection, *, any_run: bool) -> Plan:
+    """Without `any_run`, only this run's own Attempts can stand."""
+    assert candidate.served is not None
+    fresh, failed, adopted = [], [], []
+    for case in sorted(selection.cases, key=lambda each: _prefix(each.case)):
+        for repeat in range(selection.repeats):
+            work = Work(case, repeat)
+            if not (earlier := earlier_attempts(db, run, case, repeat, any_run=any_run)):
+                fresh.append(work)
+                continue
+            settings = selection.task.settings_for(case.case, candidate.settings)
+            if not (standing := next((each for each in earlier if _stands(each, candidate.served, settings)), None)):
+                failed.append(work)
+            elif not standing.scored:
+                adopted.append((work, standing.id))
+    return Plan(fresh + failed, adopted)  # so that Cases which keep failing never hold up the others
+
+
+def _prefix(case: Case) -> tuple[str, ...]:
+    """Cases with one prefix run together, to hit the server's cache. Short prompts keep their random order."""
+    *earlier, last = (message.content for message in case.messages)
+    return (*earlier, last) if len(last) > _WORTH_CACHING else (*earlier,)
+
+
+def _stands(earlier: Earlier, served: Served, settings: Settings) -> bool:
+    """Whether the Attempt would have ended the same way under today's output cap and deadline."""
+    cap, deadline_s = output_cap(served, settings), settings.deadline_s or float("inf")
+    if earlier.status in ("error", "skipped"):
+        return False
+    if earlier.status == "timeout":
+        return earlier.deadline_s == deadline_s
+    if (earlier.wall_s or 0) > deadline_s:
+        return False
+    longest, old_cap = earlier.longest_reply_tokens or 0, earlier.max_tokens or cap
+    if cap > old_cap:
+        return earlier.status != "cut_off" and longest < old_cap
+    return cap == old_cap or not settings.max_tokens or longest < cap

@@ -1,0 +1,106 @@
+"""Run Candidates on Tasks, one model at a time."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+import msgspec
+
+from ..errors import TryoutsError, UsageError
+from ..store.attempts import finish_runs
+from ..store.candidates import stored_candidates
+from ..store.database import Database, open_store
+from ..store.results import outcomes
+from ..store.tasks import add_suite, stored_suites, stored_tasks
+from .entrant import Entrant, entrants_of
+from .grading import grade_stale
+from .job import Candidates, Job, Options, Tasks, make_job
+from .loop import complete
+from .plan import Selection, select
+from .summary import Summary, Tally, summarise
+
+
+class RunResult(msgspec.Struct, frozen=True):
+    summaries: list[Summary]
+    failures: dict[str, str]  # by Candidate: why it could not run, or was stopped
+    calls: int  # made by this run, as opposed to found in the store
+
+    @property
+    def ok(self) -> bool:
+        """False if errors are left, which the same call would try again."""
+        return not self.failures and not any("error" in summary.statuses for summary in self.summaries)
+
+
+def run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> RunResult:
+    """Make the Attempts that the store lacks, grade them, and summarise. Running again is resuming."""
+    return complete(_run(make_job(candidates, tasks, **options)))
+
+
+async def _run(job: Job) -> RunResult:
+    await _check_running_servers(job)
+    with open_store(job.store, create=True) as db:
+        selections, entrants = select_all(db, job), entrants_of(db, job)
+        for entrant in entrants:
+            try:
+                await entrant.run(selections)
+            except TryoutsError as error:  # the other Candidates still run
+                if isinstance(error, UsageError) and len(entrants) == 1:
+                    raise
+                entrant.failures.append(str(error))
+        return conclude(db, job, entrants, selections)
+
+
+async def _check_running_servers(job: Job) -> None:
+    """A mistyped model name or key must not wait for the Candidates before it."""
+    for source in job.sources[1:]:
+        if source.origin():
+            try:
+                async with source.open():
+                    pass
+            except UsageError:
+                raise
+            except TryoutsError as error:
+                job.progress.note(f"{error} It will be tried again in its turn.")
+
+
+def select_all(db: Database, job: Job) -> list[Selection]:
+    selections = [select(db, job, task) for task in job.tasks]
+    stored = stored_tasks(db)
+    names = {each.task.source: stored[each.task_id].name for each in selections}
+    for suite in job.suites:
+        add_suite(
+            db,
+            msgspec.structs.replace(suite, tasks={names.get(task, task): share for task, share in suite.tasks.items()}),
+        )
+    for task in job.tasks:
+        for note in task.notes:
+            job.progress.note(f"{task.id}: {note}")
+    return selections
+
+
+def conclude(db: Database, job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection]) -> RunResult:
+    for selection in selections:
+        grade_stale(db, selection.task_id, selection.task)
+    candidates, tasks, suites = stored_candidates(db), stored_tasks(db), stored_suites(db)
+    summaries = []
+    for id, entrant in {entrant.id: entrant for entrant in entrants}.items():
+        if id is not None:
+            tallies = {tasks[each.task_id].label: _tally(db, id, entrant, each) for each in selections}
+            summaries += summarise(candidates[id], tallies, [suites[suite.id] for suite in job.suites])
+    failures = {entrant.name: " ".join(entrant.failures) for entrant in entrants if entrant.failures}
+    result = RunResult(summaries, failures, sum(entrant.calls for entrant in entrants))
+    if result.ok:
+        finish_runs(db, [run for entrant in entrants for run in entrant.runs.values()])
+    return result
+
+
+def _tally(db: Database, candidate: int, entrant: Entrant, selection: Selection) -> Tally:
+    """Of the work that was asked for, though the store may hold more."""
+    asked, run = {case.id for case in selection.cases}, entrant.runs.get(selection.task_id)
+    results = (
+        each
+        for each in outcomes(db, candidate, selection.task_id)
+        if each.case_id in asked
+        and each.repeat < selection.repeats
+        and (entrant.reuses_finished_runs or (run and each.run == run.id))
+    )
+    return Tally(results, len(asked) * selection.repeats)

@@ -1,0 +1,109 @@
+"""A Candidate's results on a Task or a Suite, in a few figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import Literal
+
+import msgspec
+
+from ..records import Status, Suite
+from ..stats.interval import Estimate, estimate
+from ..store.candidates import StoredCandidate, select_candidates
+from ..store.database import DEFAULT_STORE, StorePath, open_store
+from ..store.results import Outcome, outcomes
+from ..store.tasks import select_tasks, stored_suites
+
+
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    candidate: str
+    display_name: str | None = None
+    task: str
+    kind: Literal["task", "suite"] = "task"
+    score: Estimate | None  # None where nothing was graded, and for a Suite with a Task missing
+    statuses: dict[Status, int]
+    ungraded: int  # open-ended Attempts, which are completed but have no Score
+    planned: int | None  # Attempts that the run asked for
+    decode_tps: float | None  # the median, of each stream
+    concurrency: int | None
+
+    @property
+    def attempts(self) -> int:
+        return sum(self.statuses.values())
+
+
+class Tally:
+    """Adds up one Candidate's Outcomes on one Task."""
+
+    def __init__(self, results: Iterable[Outcome] = (), planned: int | None = None) -> None:
+        self.planned = planned
+        self.statuses: Counter[Status] = Counter()
+        self.rates: list[float] = []
+        self.ungraded = self.concurrency = 0
+        by_case: dict[int, tuple[str, float, float, int]] = {}
+        for each in results:
+            self.statuses[each.status] += 1
+            self.rates += [each.decode_tps] if each.decode_tps else []
+            self.concurrency = max(self.concurrency, each.concurrency or 0)
+            if each.value is None:
+                self.ungraded += each.status == "completed"
+            else:
+                _, _, total, count = by_case.get(each.case_id, ("", 0, 0, 0))
+                by_case[each.case_id] = (each.sample, each.weight, total + each.value, count + 1)
+        # Repeats of a Case, and Cases of a group, make one independent sample.
+        weights, points = defaultdict[str, float](float), defaultdict[str, float](float)
+        for sample, weight, total, count in by_case.values():
+            weights[sample] += weight
+            points[sample] += weight * total / count
+        self.weights = list(weights.values())
+        self.values = [points[sample] / weight for sample, weight in weights.items()]
+
+
+def summarise(candidate: StoredCandidate, tallies: dict[str, Tally], suites: Iterable[Suite]) -> list[Summary]:
+    """A Summary of each Task, and of each Suite that holds one of them."""
+    found = [_summary(candidate, task, "task", [(tally, 1.0)]) for task, tally in tallies.items()]
+    for suite in suites:
+        if suite.tasks.keys() & tallies.keys():
+            parts = [(tallies.get(task) or Tally(), weight) for task, weight in suite.tasks.items()]
+            found.append(_summary(candidate, suite.id, "suite", parts))
+    return found
+
+
+def _summary(
+    candidate: StoredCandidate, name: str, kind: Literal["task", "suite"], parts: list[tuple[Tally, float]]
+) -> Summary:
+    tallies = [tally for tally, _ in parts]
+    # A Task that was run but has nothing to grade, such as a speed test, has no share in a mean.
+    complete = all(tally.values or 0 < tally.ungraded == tally.statuses.total() for tally in tallies)
+    values = [value for tally in tallies for value in tally.values]
+    totals = [sum(tally.weights) for tally in tallies]
+    weights = [
+        share * each / total for (tally, share), total in zip(parts, totals, strict=True) for each in tally.weights
+    ]
+    rates = [rate for tally in tallies for rate in tally.rates]
+    return Summary(
+        candidate=candidate.label,
+        display_name=candidate.candidate.display_name,
+        task=name,
+        kind=kind,
+        score=estimate(values, weights) if values and complete else None,
+        statuses=dict(sum((tally.statuses for tally in tallies), Counter())),
+        ungraded=sum(tally.ungraded for tally in tallies),
+        planned=sum(tally.planned or 0 for tally in tallies) or None,
+        decode_tps=median(rates) if rates else None,
+        concurrency=max(tally.concurrency for tally in tallies) or None,
+    )
+
+
+def summaries(
+    store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = (), tasks: Sequence[str] = ()
+) -> list[Summary]:
+    """Of all that the store holds."""
+    with open_store(store) as db:
+        chosen = select_tasks(db, tasks)
+        suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in tasks]
+        found = []
+        for candidate in select_candidates(db, candidates):
+            tallies = {task.label: Tally(outcomes(db, candidate.id, task.id)) for task in chosen}
+            found += summarise(candidate, {name: each for name, each in tallies.items() if each.statuses}, suites)
+        return found

@@ -1,0 +1,1 @@
+"""Find, install, launch, identify and call model servers."""

@@ -1,0 +1,57 @@
+"""Read the Candidates that a user names."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..config import Config, read_config
+from ..errors import UsageError
+from ..records import Candidate, Settings
+from .source import Source, source_kind
+
+CandidateLike = str | os.PathLike[str] | Candidate
+
+
+def parse_candidate(text: str, config: Config | None = None) -> Candidate:
+    """`SOURCE`, `NAME=SOURCE`, or a name from `tryouts.toml`."""
+    config = config or read_config()
+    named = None if text in config.candidates or Path(text).exists() else re.fullmatch(r"([^=#?]+?)=(.+)", text)
+    name, source = named.groups() if named and "://" not in named[1] else ("", text)
+    candidate = config.candidate(source) if source in config.candidates else Candidate(source=source)
+    return replace(candidate, name=name or candidate.name)
+
+
+def resolve(
+    candidates: Sequence[CandidateLike],
+    settings: Settings = Settings(),
+    script_dir: str | os.PathLike[str] | None = None,
+) -> list[Source]:
+    """`settings` win over each Candidate's own, and those over the shared ones of `tryouts.toml`."""
+    config = read_config()
+    if not candidates:
+        raise UsageError("Name at least one Candidate: a URL, a .gguf file, a launch script or hf:org/repo.")
+    sources = []
+    for each in candidates:
+        candidate = each if isinstance(each, Candidate) else parse_candidate(os.fspath(each), config)
+        text = candidate.source
+        if (folder := script_dir or config.script_dir) and not Path(text).exists():
+            paths = (Path(folder).expanduser() / name for name in (text, f"{text}.sh"))
+            text = next((str(path) for path in paths if path.is_file()), text)
+        if not (kind := source_kind(text)):
+            known = (
+                f", or one of the names in tryouts.toml: {', '.join(config.candidates)}" if config.candidates else ""
+            )
+            raise UsageError(
+                f"{text!r} is not a Candidate. Give a URL such as http://127.0.0.1:8080/v1, a .gguf file, "
+                f"a launch script, hf:org/repo[:quant]{known}."
+            )
+        merged = settings.over(candidate.settings.over(config.shared_settings()))
+        sources.append(kind(replace(candidate, source=text, settings=merged)))
+    names = Counter(source.candidate.name for source in sources if source.candidate.name)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise UsageError(f"Two Candidates are named {twice[0]!r}. Give each its own name.")
+    return sources

@@ -1,0 +1,165 @@
+"""Get a reply from a server whatever its passing faults, without our concurrency costing a Case its score."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import msgspec
+from msgspec.structs import replace
+
+from ..errors import ServerError
+from ..records import Attempt, Json, Message, Served, Settings
+from .faults import Fault
+from .server import Patience, Request, Server
+
+DEFAULT_CAP, THINKING_CAP = 8192, 32768
+MOST_TRIES = 8
+_MOST_SILENCES = 4
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 60
+_SILENCE_S, _FIRST_TOKEN_S, _PROBE_S = 30, 300, 120
+_SLOWEST_TPS = 2  # of prefill, and of decoding a reply that comes whole
+
+
+def output_cap(served: Served, settings: Settings) -> int:
+    thinks = served.thinks and settings.thinking is not False and settings.reasoning_budget != 0
+    cap = settings.max_tokens or (THINKING_CAP if thinks else DEFAULT_CAP)
+    return min(cap, served.context or cap)
+
+
+class Client:
+    def __init__(self, server: Server, served: Served, settings: Settings, concurrency: int | None = None) -> None:
+        self.server, self.served, self.settings = server, served, settings
+        self.concurrency = 1 if settings.exact else concurrency or served.slots or 1
+        self.keep_raw = False
+        self._notes = {
+            f"{name} is not applied: this server has no way to take it": None for name in server.unhonoured(settings)
+        }
+        self._model: str | None = None
+        self._slowest_first_token_s = 0.0
+        self._in_flight: dict[object, int] = {}  # each request, and the most that have run beside it
+        self._slot_freed = asyncio.Event()
+
+    @property
+    def notes(self) -> list[str]:
+        """What happened that a reader of the results should know."""
+        return [*self._translations(), *self._notes]
+
+    async def probe(self) -> None:
+        """Ready means that it completes a tiny request; a model list proves nothing. Raises ServerError."""
+        request = Request(
+            messages=[Message("user", "Say hello.")],
+            settings=self.settings,
+            max_tokens=min(4, output_cap(self.served, self.settings)),
+        )
+        patience = Patience(self.settings.load_timeout_s or _PROBE_S, self.settings.silence_s or _SILENCE_S)
+        attempt = await self.chat(request, patience=patience)
+        if attempt.status == "error":
+            raise ServerError(f"{self.server.endpoint.origin} does not complete a tiny request: {attempt.detail}.")
+        if attempt.reasoning or "<think" in attempt.reply:
+            self.served = replace(self.served, thinks=True)
+
+    async def chat(
+        self, request: Request, tap: Callable[[bytes], None] | None = None, patience: Patience | None = None
+    ) -> Attempt:
+        """Never raises for the server's trouble: that comes back as the status `error`."""
+        tries = silences = 0
+        while True:
+            body, raw = self.server.body(request), list[bytes]()
+            async with self._slot() as ticket:
+                try:
+                    waiting = patience or self._patience(request, silences)
+                    attempt = await self.server.send(body, request, waiting, raw.append if self.keep_raw else tap)
+                    return self._reviewed(attempt, request, tries, self._in_flight[ticket], _raw(body, raw))
+                except Fault as caught:
+                    fault, crowd = caught, self._in_flight[ticket]
+            if fault.kind == "crowded" and crowd > 1:
+                self.concurrency = min(self.concurrency, max(1, crowd // 2))
+                self._notes["its slots share one context, which ran out, so fewer Cases ran at once"] = None
+                continue
+            if self.server.adapt(body, fault):
+                continue
+            tries, silences = tries + 1, silences + (fault.kind == "silent")
+            most_silences = 2 if patience else _MOST_SILENCES
+            if fault.kind not in ("passing", "silent") or tries == MOST_TRIES or silences == most_silences:
+                return self._failed(fault, request, _raw(body, raw))
+            first_wait_s = 0.5 if fault.status == 429 else _FIRST_WAIT_S
+            await asyncio.sleep(min(fault.wait_s or first_wait_s * 2 ** (tries - 1), _LONGEST_WAIT_S))
+
+    @asynccontextmanager
+    async def _slot(self) -> AsyncIterator[object]:
+        while len(self._in_flight) >= self.concurrency:
+            self._slot_freed.clear()
+            await self._slot_freed.wait()
+        self._in_flight[ticket := object()] = 0
+        for each, crowd in self._in_flight.items():
+            self._in_flight[each] = max(crowd, len(self._in_flight))
+        try:
+            yield ticket
+        finally:
+            del self._in_flight[ticket]
+            self._slot_freed.set()
+
+    def _patience(self, request: Request, silences: int) -> Patience:
+        """Generous, and more so after each silence, so that slow hardware costs time and never points."""
+        if silence_s := request.settings.silence_s:
+            return Patience(silence_s, silence_s)
+        tokens = sum(len(_text(message)) for message in request.messages) / 4
+        if request.settings.stream is False or self.concurrency > (self.served.slots or 1):
+            tokens += request.max_tokens  # the first sign of life may wait for a whole reply
+        first_token_s = _FIRST_TOKEN_S + tokens / _SLOWEST_TPS
+        # Another slot's prefill can hold up this one's decoding, and some servers hold back a tool call until it ends.
+        next_token_s = first_token_s if request.tools else _SILENCE_S + 2 * self._slowest_first_token_s
+        return Patience(first_token_s, next_token_s * 2**silences)
+
+    def _reviewed(self, attempt: Attempt, request: Request, retries: int, crowd: int, raw: dict[str, str]) -> Attempt:
+        """Catch what a server does silently: cutting the prompt, ignoring the cap, swapping the model."""
+        call, status, detail = attempt.calls[0], attempt.status, attempt.detail
+        self._slowest_first_token_s = max(self._slowest_first_token_s, call.first_token_s or 0)
+        notes = self._translations()
+        if max(call.output_tokens or 0, call.chunks) > request.max_tokens + 1:
+            notes.append("the server ran past the output cap")
+            self._notes[notes[-1]] = None
+        if call.model and not self._model:
+            self._model = call.model
+            if call.model != self.server.model:
+                self._notes[f"asked for {self.server.model}; the replies name {call.model}"] = None
+        words = sum(len(_text(message).split()) for message in request.messages)
+        if call.model and call.model != self._model:
+            status, detail = "error", f"the model changed during the run, from {self._model} to {call.model}"
+        elif call.prompt_tokens and words > 200 and call.prompt_tokens + (call.cached_tokens or 0) < 0.75 * words:
+            status = "context_overflow"  # no tokenizer makes fewer tokens than there are words
+            detail = f"the server read {call.prompt_tokens} tokens of a prompt of {words} words; raise its context size"
+            call = replace(call, first_token_s=None, first_answer_s=None, last_token_s=None)
+        elif call.finish_reason == "length":
+            full = (call.prompt_tokens or 0) + (call.output_tokens or 0) >= (self.served.context or float("inf"))
+            status = "cut_off"
+            detail = f"the reply reached the {'end of the context' if full else f'output cap of {request.max_tokens}'}"
+        call = replace(call, concurrency=crowd, retries=retries, notes=(*notes,))
+        return replace(
+            attempt, status=status, detail=detail, calls=(call,), max_tokens=request.max_tokens, artifacts=raw
+        )
+
+    def _failed(self, fault: Fault, request: Request, raw: dict[str, str]) -> Attempt:
+        attempt = Attempt(status="error", detail=self.server.endpoint.redact(str(fault)), max_tokens=request.max_tokens)
+        if fault.kind in ("overflow", "crowded"):
+            attempt = replace(attempt, status="context_overflow", detail=f"did not fit: {attempt.detail}")
+        elif fault.kind == "garbled":
+            attempt = replace(attempt, status="invalid_answer")
+        return replace(attempt, artifacts={name: self.server.endpoint.redact(text) for name, text in raw.items()})
+
+    def _translations(self) -> list[str]:
+        return [
+            f"the server rejects {name}, so it is {f'sent as {other}' if other else 'dropped'}"
+            for name, other in self.server.translations.items()
+        ]
+
+
+def _text(message: Message | Json) -> str:
+    content = message.content if isinstance(message, Message) else message.get("content") or ""
+    return content if isinstance(content, str) else " ".join(str(part.get("text", "")) for part in content)
+
+
+def _raw(body: Json, response: list[bytes]) -> dict[str, str]:
+    if not response:
+        return {}
+    return {"request": msgspec.json.encode(body).decode(), "response": b"".join(response).decode(errors="replace")}

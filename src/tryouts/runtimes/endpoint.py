@@ -1,0 +1,85 @@
+"""A server's address and key, and the connections to it."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+from ..errors import ServerError, UsageError
+from ..records import Json
+
+_QUESTION_TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
+
+
+class Endpoint:
+    def __init__(self, url: str, key: str | None, http: aiohttp.ClientSession) -> None:
+        parts = urlsplit(url)
+        self.origin = f"{parts.scheme}://{parts.netloc}"
+        self.base = self.origin + re.sub(r"(?:/chat/completions|/models)?/*$", "", parts.path, count=1)
+        self.query = f"?{parts.query}" if parts.query else ""
+        self.http = http
+        self.listing: list[Json] = []  # the entries of /models
+        self._key = key
+
+    @property
+    def root(self) -> str:
+        """Where a server's own routes lie, beside /v1."""
+        return self.base.removesuffix("/v1")
+
+    async def read_listing(self) -> None:
+        """Settle whether the address needs /v1 added, and read the models on offer."""
+        given, versioned = self.base, f"{self.root}/v1"
+        for base in dict.fromkeys([versioned, given] if given == self.origin else [given, versioned]):
+            body = await self.ask(f"{base}/models")
+            entries = body.get("data") if isinstance(body, dict) else body
+            if isinstance(entries, list):
+                self.base, self.listing = base, [each for each in entries if isinstance(each, dict) and "id" in each]
+                return
+        self.base = versioned if given == self.origin else given
+
+    async def ask(self, url: str, body: Json | None = None) -> Any:
+        """The JSON at `url`, by POST if there is a `body`. None where the server has no such route."""
+        try:
+            async with self.http.request(
+                "POST" if body else "GET", url + self.query, json=body, timeout=_QUESTION_TIMEOUT, allow_redirects=False
+            ) as response:
+                if response.status == 401 and url.endswith("/models"):
+                    remedy = "Check the key" if self._key else "Name the variable that holds one with --api-key-env"
+                    raise UsageError(f"{self.origin} wants a valid API key. {remedy}.")
+                if response.status == 503:
+                    raise Loading(f"{self.origin} is still loading its model. Wait, or raise --load-timeout.")
+                return msgspec.json.decode(await response.read()) if response.status == 200 else None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = self.redact(str(error)) or "it did not answer"
+            raise ServerError(f"Cannot reach {self.origin} ({cause}). Start the server, or check the URL.") from None
+        except ValueError:
+            return None
+
+    def redact(self, text: str) -> str:
+        for secret in (self._key, self.query):
+            text = text.replace(secret, "[hidden]") if secret and len(secret) > 3 else text
+        return text
+
+
+class Loading(ServerError):
+    """The server is there, but not yet ready."""
+
+
+def is_loopback(url: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(?:\.\d+){3}|::1?|0\.0\.0\.0", urlsplit(url).hostname or ""))
+
+
+@asynccontextmanager
+async def open_endpoint(url: str, key: str | None = None) -> AsyncIterator[Endpoint]:
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        headers={"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {}),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+        trust_env=not is_loopback(url),  # a proxy cannot reach this machine's loopback
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as http:
+        yield Endpoint(url, key, http)

@@ -1,0 +1,41 @@
+"""Tell the server's trouble from the model's."""
+
+import re
+from typing import Any, Literal
+
+Kind = Literal[
+    "passing",  # worth sending again
+    "silent",
+    "crowded",  # our own requests used up a context that the slots share
+    "rejected",  # the request will never be accepted as it is
+    "overflow",
+    "garbled",  # the server could not parse what the model wrote
+]
+
+_KINDS: dict[Kind, re.Pattern[str]] = {
+    # First, since it quotes the model's own words.
+    "garbled": re.compile(r"failed to parse (?:input|tool call)|error parsing tool call|tool_use_failed", re.I),
+    "crowded": re.compile(r"context size has been exceeded|failed to find (?:free space|a memory slot)", re.I),
+    "overflow": re.compile(
+        r"exceed_context_size|context_length_exceeded|exceeds the (?:available )?context|maximum context length"
+        r"|larger context length|prompt is too long|longer than the maximum model length|context window",
+        re.I,
+    ),
+}
+
+
+class Fault(Exception):
+    def __init__(self, kind: Kind, message: str, status: int | None = None, wait_s: float | None = None) -> None:
+        super().__init__(message)
+        self.kind, self.status, self.wait_s = kind, status, wait_s
+
+
+def reported(error: Any, status: int = 200, retry_after: str = "") -> Fault:
+    """The Fault behind a server's error, which may be an object or a string, and may come with status 200."""
+    fields = error if isinstance(error, dict) else {"message": error}
+    message = str(fields.get("message") or fields.get("detail") or error)[:2000]
+    words = f"{message} {fields.get('type')} {fields.get('code')} {fields.get('param')}"
+    kind: Kind = "rejected" if 300 <= status < 500 and status not in (408, 409, 425, 429) else "passing"
+    kind = next((each for each, pattern in _KINDS.items() if pattern.search(words)), kind)
+    wait_s = float(retry_after) if re.fullmatch(r"\d{1,6}(?:\.\d+)?", retry_after) else None
+    return Fault(kind, message if status == 200 else f"status {status}: {message}", status, wait_s)

@@ -1,0 +1,141 @@
+"""A server process that we start, watch and always stop."""
+
+import asyncio
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from .weights import file_sha256
+
+_SECRET_FLAG = re.compile(r"(?:--|LLAMA_ARG_|LLAMA_)(?:api.key|hf.token)|-hft$", re.IGNORECASE)
+# Where it listens and what it is called change no reply. The weights are recorded by their hash.
+_PLACE_FLAG = re.compile(
+    r"(?:--|LLAMA_ARG_)(?:port|host|alias|model|log.file|served.model.name)$|-[ma]$", re.IGNORECASE
+)
+_OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
+_LOG_LINES = 15
+
+
+class Launch:
+    def __init__(self, guard: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+        self._guard, self._log = guard, log
+        self.folder = Path()  # the server's working folder
+        self.key: str | None = None
+        self.arguments: tuple[str, ...] = ()
+
+    @property
+    def alive(self) -> bool:
+        return self._guard.poll() is None
+
+    def processes(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            return psutil.Process(self._guard.pid).children(recursive=True)
+        return []
+
+    def listeners(self) -> dict[str, psutil.Process]:
+        """The URLs that our own processes listen on, so that another program on a port is never measured."""
+        found = {}
+        for process in self.processes():
+            with suppress(psutil.Error):
+                for each in process.net_connections("tcp"):
+                    if each.status == psutil.CONN_LISTEN and each.laddr:
+                        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(each.laddr.ip, each.laddr.ip)
+                        found[f"http://{f'[{host}]' if ':' in host else host}:{each.laddr.port}"] = process
+        return found
+
+    def inspect(self, server: psutil.Process) -> None:
+        """Read what the server was really started with, whatever a script did to our wishes."""
+        with suppress(psutil.Error):
+            environment = sorted(f"{k}={v}" for k, v in server.environ().items() if k.startswith("LLAMA_A"))
+            flags = _flags([*environment, *server.cmdline()[1:]])
+            self.folder = Path(server.cwd())
+            keys = [value for flag, value in flags if re.search(r"(?i)api.key$", flag)]
+            self.key = keys[-1].split(",")[0] if keys else None
+            self.arguments = tuple(
+                f"{flag} {self._pathless(value)}".strip()
+                for flag, value in flags
+                if not _SECRET_FLAG.match(flag) and not _PLACE_FLAG.match(flag)
+            )
+
+    def _pathless(self, value: str) -> str:
+        words = []
+        for word in [value] if os.path.exists(self.folder / value) else value.split():  # noqa: PTH110
+            if os.path.isfile(self.folder / word):  # noqa: PTH113
+                words.append(f"sha256:{file_sha256(self.folder / word)[:12]}")
+            else:
+                words.append(Path(word).name if Path(word).is_absolute() else word)
+        return " ".join(words)
+
+    def log(self) -> str:
+        self._log.seek(0)
+        text = self._log.read().decode(errors="replace")
+        text = re.sub(r"(?i)((?:api.key|hf.token)\W{1,4})[^\s'\"]+", r"\1[hidden]", text)
+        return text.replace(self.key, "[hidden]") if self.key else text
+
+    def report(self, what: str) -> str:
+        """`what` happened, with the likely cause and the end of the log."""
+        log, code = self.log()[-20_000:], self._guard.poll()
+        ending = "" if code is None else f" (exit status {code})"
+        short_of_memory = _OUT_OF_MEMORY.search(log) or code == 128 + 9
+        advice = " It may have run out of memory: try a smaller quant or --context." if short_of_memory else ""
+        tail = "".join(f"\n  {line[:300]}" for line in log.strip().splitlines()[-_LOG_LINES:])
+        return f"{what}{ending}.{advice} {f'The end of its log:{tail}' if tail else 'Its log is empty.'}"
+
+
+def _flags(words: Iterable[str]) -> list[tuple[str, str]]:
+    """Each flag or variable with its value. What comes before the first flag is a value with no flag."""
+    flags: list[tuple[str, str]] = []
+    for word in words:
+        if re.match(r"--?[a-zA-Z]|LLAMA_A\w+=", word):
+            flag, _, value = word.partition("=")
+            flags.append((flag, value))
+        elif flags and flags[-1][0].startswith("-"):
+            flags[-1] = (flags[-1][0], f"{flags[-1][1]} {word}".strip())
+        else:
+            flags.append(("", word))
+    return flags
+
+
+def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:
+    hidden = (word.partition("=")[0] if _SECRET_FLAG.match(word) else word for word in arguments)
+    before = ["", *arguments]
+    return tuple(
+        "[hidden]" if _SECRET_FLAG.match(flag) and "=" not in flag else word
+        for flag, word in zip(before, hidden, strict=False)
+    )
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@asynccontextmanager
+async def launched(
+    command: Sequence[str], environment: Mapping[str, str] = {}, folder: Path | None = None
+) -> AsyncIterator[Launch]:
+    with tempfile.TemporaryFile("a+b") as log:
+        guard = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("guard.py")), *command],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            cwd=folder,
+            env={**os.environ, **environment},
+            start_new_session=True,
+        )
+        try:
+            yield Launch(guard, log)
+        finally:
+            assert guard.stdin is not None
+            guard.stdin.close()
+            await asyncio.to_thread(guard.wait)  # its memory must be free before the next model loads

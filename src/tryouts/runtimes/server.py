@@ -1,0 +1,219 @@
+"""Identify and call any OpenAI-compatible server. Subclasses in `servers/` add what one runtime does differently."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import ClassVar
+
+import aiohttp
+import msgspec
+
+from ..discover import implementations
+from ..errors import UsageError, unknown
+from ..records import Attempt, Json, Message, Served, Settings
+from .endpoint import Endpoint, is_loopback
+from .faults import Fault, reported
+from .launch import Launch
+from .stream import MAX_EVENT_BYTES, Stream
+
+_OVERRUN_CHUNKS = 16
+_ESSENTIAL = {"model", "messages", "tools", "response_format"}  # without these it would be another question
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    messages: Sequence[Message | Json]
+    settings: Settings = Settings()
+    max_tokens: int
+    seed: int | None = None
+    tools: Sequence[Json] = ()
+    response_schema: Json | None = None
+    deadline_s: float | None = None
+
+
+class Patience(msgspec.Struct, frozen=True):
+    """How long a server may send no token. Keep-alives do not count."""
+
+    first_token_s: float
+    next_token_s: float
+
+
+class Server:
+    runtime: ClassVar[str] = "openai-compatible"
+
+    def __init__(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> None:
+        self.endpoint, self.launch = endpoint, launch
+        self.entry = self.choose_model(model)
+        self.model = str(self.entry["id"])
+        self.translations: dict[str, str | None] = {}  # rejected parameters, and what is sent in their place
+
+    @classmethod
+    async def recognises(cls, endpoint: Endpoint) -> bool:
+        return False
+
+    def choose_model(self, wanted: str | None) -> Json:
+        """Check the name first, since some servers answer a mistyped one with whatever is loaded."""
+        listing = self.endpoint.listing
+        if wanted is None and len(listing) != 1:
+            names = ", ".join(str(entry["id"]) for entry in listing[:40]) or "it lists none"
+            raise UsageError(f"Say which model of {self.endpoint.base} to use, as URL#MODEL ({names}).")
+        if wanted is None or not listing:
+            return listing[0] if listing else {"id": wanted}
+        for entry in listing:
+            if {wanted, f"{wanted}:latest", f"models/{wanted}"} & {entry["id"], *(entry.get("aliases") or ())}:
+                return entry
+        raise unknown(f"model at {self.endpoint.base}", wanted, (str(entry["id"]) for entry in listing))
+
+    async def identify(self) -> Served:
+        context = self.entry.get("max_model_len") or self.entry.get("context_length")
+        return Served(
+            runtime=self.runtime,
+            model=self.model,
+            context=context if isinstance(context, int) else None,
+            arguments=self.launch.arguments if self.launch else None,
+            slots=None if is_loopback(self.endpoint.base) else 4,
+        )
+
+    def chat_url(self) -> str:
+        return f"{self.endpoint.base}/chat/completions"
+
+    def new_stream(self) -> Stream:
+        return Stream()
+
+    def own_fields(self, settings: Settings) -> Json:
+        """The request fields for reasoning and the prompt cache, which each runtime names in its own way."""
+        thinking = False if settings.reasoning_budget == 0 else settings.thinking
+        return {} if thinking is None else {"chat_template_kwargs": {"enable_thinking": thinking}}
+
+    def unhonoured(self, settings: Settings) -> list[str]:
+        """The settings that were asked for and that this server has no way to take."""
+        names = ["reasoning_budget_message", "exact", *(["reasoning_budget"] * ((settings.reasoning_budget or 0) > 0))]
+        return [name for name in names if getattr(settings, name)]
+
+    def body(self, request: Request) -> Json:
+        settings, streams = request.settings, request.settings.stream is not False
+        schema = request.response_schema
+        fields = {
+            "model": self.model,
+            "messages": request.messages,
+            "stream": streams,
+            "stream_options": {"include_usage": True} if streams and settings.stream_usage != "omit" else None,
+            "max_tokens": request.max_tokens,
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "seed": request.seed,
+            "tools": request.tools or None,
+            "response_format": schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}},
+        } | self.own_fields(settings)
+        for name, value in (settings.extra or {}).items():
+            ours = fields.get(name)
+            fields[name] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
+        for name, replacement in self.translations.items():
+            value = fields.pop(name, None)
+            if replacement:
+                fields[replacement] = value
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def adapt(self, body: Json, fault: Fault) -> bool:
+        """Translate or drop a parameter that the server's error names. Returns whether there was one."""
+        message = str(fault)
+        mentions = {name: re.search(rf"(?<![\w-]){re.escape(name)}\b", message) for name in body.keys() - _ESSENTIAL}
+        named = sorted((found.start(), name) for name, found in mentions.items() if found)
+        if fault.status not in (400, 422) or not named:
+            return False
+        name = named[0][1]
+        if fault.kind == "overflow" and "tokens" not in name:
+            return False
+        renamed = name == "max_tokens" and re.search(r"(?i)(?:use|instead).*max_completion_tokens", message)
+        self.translations.setdefault(name, "max_completion_tokens" if renamed else None)
+        return True
+
+    async def send(
+        self, body: Json, request: Request, patience: Patience, tap: Callable[[bytes], None] | None = None
+    ) -> Attempt:
+        """One try. Raises Fault. `tap` is given the response's bytes as they come."""
+        stream, data, loop = self.new_stream(), msgspec.json.encode(body), asyncio.get_running_loop()
+        deadline_s = request.deadline_s or float("inf")
+
+        def watch() -> None:  # one timer a second costs far less than one a token
+            nonlocal watcher
+            quiet_s = 1 if stream.ended else patience.next_token_s
+            due_s = patience.first_token_s if stream.last_token_s is None else stream.last_token_s + quiet_s
+            if (left_s := min(due_s, deadline_s) - (perf_counter() - started)) > 0:
+                watcher = loop.call_later(min(left_s, 1, patience.next_token_s), watch)
+            else:
+                timer.reschedule(loop.time())
+
+        started = perf_counter()
+        watcher: asyncio.TimerHandle = loop.call_later(min(deadline_s, 1, patience.next_token_s), watch)
+        try:
+            async with (
+                asyncio.timeout(None) as timer,
+                self.endpoint.http.post(
+                    self.chat_url() + self.endpoint.query, data=data, allow_redirects=False
+                ) as response,
+            ):
+                await _read(response, stream, started, request.max_tokens, tap)
+        except (aiohttp.ClientError, OSError) as error:
+            if stream.complete:  # only the figures after the reply were lost
+                pass
+            elif timer.expired() and perf_counter() - started >= deadline_s:
+                detail = f"the deadline of {deadline_s:g} s passed"
+                return msgspec.structs.replace(stream.attempt(deadline_s), status="timeout", detail=detail)
+            elif timer.expired():
+                silence_s = perf_counter() - started - (stream.last_token_s or 0)
+                raise Fault("silent", f"the server sent no token for {silence_s:.0f} s") from None
+            else:
+                raise Fault("passing", f"the connection failed: {error or type(error).__name__}") from None
+        finally:
+            watcher.cancel()
+        if not stream.complete:
+            raise Fault("passing", "the response ended before the reply did")
+        return stream.attempt(perf_counter() - started)
+
+
+async def _read(
+    response: aiohttp.ClientResponse, stream: Stream, started: float, cap: int, tap: Callable[[bytes], None] | None
+) -> None:
+    whole = response.status != 200 or response.content_type == "application/json"
+    body = bytearray()
+    while data := await response.content.readany():
+        now_s = perf_counter() - started
+        if tap:
+            tap(data)
+        if whole:
+            body += data
+            if len(body) > MAX_EVENT_BYTES:
+                raise Fault("rejected", "the response is too large to be a reply")
+        else:
+            stream.feed(data, now_s)
+            if stream.chunks > cap + _OVERRUN_CHUNKS:  # the server ignores the cap, so we apply it
+                stream.finish_reason = "length"
+                return
+    if response.status != 200:
+        raise reported(_error_in(bytes(body)), response.status, response.headers.get("Retry-After", ""))
+    if whole:
+        stream.read_event(bytes(body), None)
+    else:
+        stream.feed(b"\n", perf_counter() - started)
+
+
+def _error_in(body: bytes) -> object:
+    try:
+        return (value := msgspec.json.decode(body, type=Json)).get("error") or value
+    except (ValueError, RecursionError):
+        return body.decode(errors="replace")
+
+
+async def recognise(endpoint: Endpoint, backend: str | None = None) -> type[Server]:
+    kinds: dict[str, type[Server]] = {
+        kind.runtime: kind for kind in (*implementations(f"{__package__}.servers", Server), Server)
+    }
+    if backend and backend != "auto":
+        if backend not in kinds:
+            raise unknown("backend", backend, kinds)
+        return kinds[backend]
+    for kind in kinds.values():
+        if await kind.recognises(endpoint):
+            return kind
+    return Server

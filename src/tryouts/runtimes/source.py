@@ -1,0 +1,114 @@
+"""From what a user calls a Candidate to a server that is ready. Subclasses in `sources/` are the ways to name one."""
+
+import asyncio
+import os
+import socket
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ..discover import implementations
+from ..errors import ServerError, UsageError
+from ..records import Candidate, digest
+from .endpoint import open_endpoint
+from .launch import Launch, launched
+from .server import Server, recognise
+
+LOAD_TIMEOUT_S = 600
+
+
+class Source:
+    """Constructing one checks what can be checked at once, so that a typo never fails at night."""
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+
+    @classmethod
+    def matches(cls, text: str) -> bool:
+        raise NotImplementedError
+
+    def open(self) -> AbstractAsyncContextManager[Server]:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """What `open` would do, for a dry run. It holds no key."""
+        raise NotImplementedError
+
+    def default_name(self) -> str | None:
+        """None where the server has to be asked."""
+        return None
+
+    def origin(self) -> str | None:
+        """Where a server that we do not start is. None for one that we start."""
+        return None
+
+    def contents(self) -> str | None:
+        """A digest that changes whenever what `open` would serve does, where that can be known without starting it."""
+        return None
+
+    def recipe(self) -> str:
+        """Finds the fingerprint that this Source had the last time."""
+        candidate = self.candidate
+        return digest(self.contents() or candidate.source, candidate.backend, candidate.settings.decisive())
+
+    def key(self) -> str | None:
+        if not (variable := self.candidate.api_key_env):
+            return None
+        if not variable.isidentifier() or not variable.isupper():
+            raise UsageError("--api-key-env takes the upper-case name of an environment variable, not the key itself.")
+        if not (key := os.environ.get(variable, "").strip()) or not key.isprintable():
+            raise UsageError(f"The variable {variable} holds no API key. Set it and run again.")
+        return key
+
+    @asynccontextmanager
+    async def start(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        folder: Path | None = None,
+        model: str | None = None,
+    ) -> AsyncIterator[Server]:
+        """Run a command, wait for the server that it starts, and stop it afterwards."""
+        if (url := self.candidate.server_url) and _is_listening(url):
+            raise ServerError(f"Another program already answers at {url}. Stop it, or use another port.")
+        async with launched(command, environment, folder) as launch:
+            url = await self._when_loaded(launch)
+            async with open_endpoint(url, self.key() or launch.key) as endpoint:
+                await endpoint.read_listing()
+                kind = await recognise(endpoint, self.candidate.backend)
+                yield kind(endpoint, model or str(endpoint.listing[0]["id"]), launch)
+
+    async def _when_loaded(self, launch: Launch) -> str:
+        timeout_s, began = self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S, time.monotonic()
+        while launch.alive:
+            listeners = launch.listeners()
+            for url in [self.candidate.server_url] if self.candidate.server_url else listeners:
+                if process := listeners.get(url) or next(iter(listeners.values()), None):
+                    await asyncio.to_thread(launch.inspect, process)
+                # Bounded, since a runtime may also listen on ports that do not speak HTTP.
+                with suppress(ServerError, TimeoutError):
+                    async with open_endpoint(url, self.key() or launch.key) as endpoint, asyncio.timeout(2):
+                        await endpoint.read_listing()
+                        if endpoint.listing:
+                            return url
+            if (waited_s := time.monotonic() - began) > timeout_s:
+                hint = "" if listeners else ", or give --server-url if it runs in a container"
+                raise ServerError(launch.report(f"It was not ready after {timeout_s:g} s. Raise --load-timeout{hint}"))
+            await asyncio.sleep(min(0.05 + waited_s / 50, 0.5))
+        raise ServerError(launch.report("The server ended while loading"))
+
+
+def _is_listening(url: str) -> bool:
+    parts = urlsplit(url)
+    try:
+        socket.create_connection((parts.hostname, parts.port or 80), timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+def source_kind(text: str) -> type[Source] | None:
+    kinds: list[type[Source]] = implementations(f"{__package__}.sources", Source)
+    return next((kind for kind in kinds if kind.matches(text)), None)

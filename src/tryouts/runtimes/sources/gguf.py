@@ -1,0 +1,85 @@
+"""GGUF weights, from a file or from the Hugging Face Hub, served by a llama-server that we start."""
+
+import os
+import re
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...errors import UsageError
+from ...records import Candidate, digest
+from ..hub import download_gguf
+from ..launch import without_secrets
+from ..server import Server
+from ..servers.llama_cpp import find_llama, launch_environment, require_llama
+from ..source import Source
+from ..weights import SHARD, stamp
+
+# Stated, since llama-server would otherwise fit it to the memory that happens to be free, and so change the Candidate.
+DEFAULT_CONTEXT = 32768
+
+
+class _LlamaServed(Source):
+    def weights(self) -> Path:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        environment = [f"{name}={value}" for name, value in self._environment().items() if name != "LLAMA_ARG_PORT"]
+        arguments = without_secrets(self.candidate.settings.server_args or ())
+        return shlex.join([*environment, "llama-server", "-m", self.candidate.source, *arguments])
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Server]:
+        # In this thread, so that Ctrl-C stops a download at once.
+        command = [str(require_llama("llama-server")), "-m", str(self.weights())]
+        async with self.start([*command, *(self.candidate.settings.server_args or ())], self._environment()) as server:
+            yield server
+
+    def _environment(self) -> dict[str, str]:
+        settings = self.candidate.settings
+        return launch_environment(replace(settings, context=settings.context or DEFAULT_CONTEXT))
+
+
+class GgufFile(_LlamaServed):
+    @classmethod
+    def matches(cls, text: str) -> bool:
+        return text.lower().endswith(".gguf") and not re.match(r"[a-z]{2,}:|[\w.]{7,}:\d", text)
+
+    def __init__(self, candidate: Candidate) -> None:
+        super().__init__(candidate)
+        if not self.weights().is_file():
+            raise UsageError(f"There is no file {candidate.source}. Check the path.")
+
+    def weights(self) -> Path:
+        return Path(self.candidate.source).expanduser().absolute()
+
+    def default_name(self) -> str:
+        return SHARD.sub("", self.weights().name)[: -len(".gguf")]
+
+    def contents(self) -> str | None:
+        inherited = {name: value for name, value in os.environ.items() if name.startswith("LLAMA_ARG_")}
+        words = [*(self.candidate.settings.server_args or ()), *inherited.values()]
+        named = [Path(value) for word in words if os.path.isfile(value := word.rpartition("=")[2])]  # noqa: PTH113
+        program = find_llama("llama-server")
+        return digest([stamp(path) for path in (program, self.weights(), *named)], inherited) if program else None
+
+
+class HubGguf(_LlamaServed):
+    @classmethod
+    def matches(cls, text: str) -> bool:
+        return text.startswith("hf:")
+
+    def __init__(self, candidate: Candidate) -> None:
+        super().__init__(candidate)
+        if not (match := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?::([\w./-]+))?", candidate.source)):
+            raise UsageError(f"{candidate.source!r} is not of the form hf:org/repo or hf:org/repo:quant.")
+        self.repo, self.quant = match.groups()
+
+    def weights(self) -> Path:
+        return download_gguf(self.repo, self.quant)
+
+    def default_name(self) -> str:
+        return self.candidate.source.partition("/")[2]

@@ -1,0 +1,55 @@
+"""A server that is already running: `http://host:port/v1`, with `#model` where it serves several."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import unquote, urlsplit
+
+from ...errors import UsageError
+from ...records import Candidate
+from ..endpoint import Loading, open_endpoint
+from ..server import Server, recognise
+from ..source import LOAD_TIMEOUT_S, Source
+
+
+class Url(Source):
+    @classmethod
+    def matches(cls, text: str) -> bool:
+        return bool(re.match(r"(?i)https?://|(?:localhost|[\d.]{7,15}):\d+", text))
+
+    def __init__(self, candidate: Candidate) -> None:
+        super().__init__(candidate)
+        self.url, _, model = (
+            candidate.source if "://" in candidate.source else f"http://{candidate.source}"
+        ).partition("#")
+        self.model = unquote(model) or None
+        try:
+            self.parts = urlsplit(self.url)
+            _ = self.parts.port
+        except ValueError as error:
+            raise UsageError(f"The URL is not valid ({error}). Write it like http://127.0.0.1:8080/v1.") from None
+        if not self.parts.hostname or self.parts.username:
+            raise UsageError("A URL needs a host, and no password: name the key's variable with --api-key-env.")
+        self.key()
+
+    def describe(self) -> str:
+        return f"{self.parts.scheme}://{self.parts.netloc}{self.parts.path}{f'#{self.model}' if self.model else ''}"
+
+    def origin(self) -> str:
+        return self.parts.netloc + self.parts.path.rstrip("/").removesuffix("/v1")
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Server]:
+        due = time.monotonic() + (self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S)
+        async with open_endpoint(self.url, self.key()) as endpoint:
+            while True:
+                try:
+                    await endpoint.read_listing()
+                    break
+                except Loading:
+                    if time.monotonic() > due:
+                        raise
+                    await asyncio.sleep(0.25)
+            yield (await recognise(endpoint, self.candidate.backend))(endpoint, self.model)

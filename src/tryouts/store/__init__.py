@@ -1,0 +1,1 @@
+"""SQLite, its migrations, and what is read and written there."""

@@ -1,0 +1,131 @@
+"""Write Attempts, which are facts and never change, and Scores, which are derived and do."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from ..records import Attempt, Json, Score, Status
+from .database import Database, as_json, transaction
+from .tasks import StoredCase
+
+UNGRADED = Score(None, "not graded yet: run the same command again", status="error")
+WARMUP = -1  # the repeat of an Attempt that is kept but never scored
+
+
+class Run(NamedTuple):
+    """One Candidate's go at one Task, which may take several starts to finish."""
+
+    id: int
+    candidate: int
+    task: int
+
+
+class Earlier(NamedTuple):
+    """Enough of a stored Attempt to decide whether it can stand."""
+
+    id: int
+    status: Status
+    max_tokens: int | None
+    longest_reply_tokens: int | None
+    deadline_s: float | None
+    wall_s: float | None
+    scored: bool  # whether it is the one that this Task's Score is of
+
+
+class Stale(NamedTuple):
+    candidate: int
+    case_name: str
+    repeat: int
+    attempt: int
+    case_id: int
+
+
+def unfinished_run(db: Database, candidate: int, task: int) -> Run | None:
+    query = "SELECT id FROM runs WHERE candidate = ? AND task = ? AND finished_at IS NULL ORDER BY id DESC"
+    row = db.execute(query, (candidate, task)).fetchone()
+    return Run(row[0], candidate, task) if row else None
+
+
+def open_run(db: Database, candidate: int, task: int, circumstances: Json) -> Run:
+    """The unfinished run if there is one, or else a new one."""
+    with transaction(db):
+        if run := unfinished_run(db, candidate, task):
+            return run
+        added = db.execute(
+            "INSERT INTO runs (candidate, task, started_at, record) VALUES (?, ?, ?, ?)",
+            (candidate, task, time.time(), as_json(circumstances)),
+        )
+        return Run(added.lastrowid or 0, candidate, task)
+
+
+def finish_runs(db: Database, runs: Iterable[Run]) -> None:
+    with transaction(db):
+        db.executemany("UPDATE runs SET finished_at = ? WHERE id = ?", [(time.time(), run.id) for run in runs])
+
+
+def earlier_attempts(db: Database, run: Run, case: StoredCase, repeat: int, *, any_run: bool) -> list[Earlier]:
+    """The latest first."""
+    rows = db.execute(
+        """SELECT id, status, max_tokens, longest_reply_tokens, deadline_s, wall_s,
+            id IS (SELECT attempt FROM scores WHERE task = ?1 AND candidate = ?2 AND case_name = ?3 AND repeat = ?5)
+        FROM attempts WHERE candidate = ?2 AND case_name = ?3 AND case_hash = ?4 AND repeat = ?5 AND (?6 OR run = ?7)
+        ORDER BY id DESC""",
+        (run.task, run.candidate, case.case.id, case.hash, repeat, any_run, run.id),
+    )
+    return [Earlier(*row) for row in rows]
+
+
+def add_attempt(
+    db: Database, run: Run, case: StoredCase, repeat: int, attempt: Attempt, score: Score = UNGRADED
+) -> int:
+    longest = max((call.output_tokens or call.chunks for call in attempt.calls), default=None)
+    concurrency = max((call.concurrency for call in attempt.calls), default=None)
+    work = (run.candidate, case.case.id, case.hash, repeat, run.id, time.time(), attempt.status)
+    limits = (attempt.max_tokens, longest, attempt.deadline_s)
+    speed = (attempt.wall_s, attempt.ttft_s, attempt.decode_tps, concurrency)
+    with transaction(db):
+        values = (*work, *limits, *speed, as_json(attempt))
+        id = db.execute(f"INSERT INTO attempts VALUES (NULL{', ?' * len(values)})", values).lastrowid or 0
+        if repeat != WARMUP:
+            set_score(db, run, case, repeat, id, score)
+    return id
+
+
+def set_score(db: Database, run: Run, case: StoredCase, repeat: int, attempt: int, score: Score = UNGRADED) -> None:
+    """Make `attempt` the one that counts for this Case and repeat."""
+    key = (run.candidate, run.task, case.case.id, repeat, case.id, attempt)
+    db.execute(
+        "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, *_graded(case.grading, score))
+    )
+
+
+def update_score(db: Database, task: int, stale: Stale, grading: str, score: Score) -> None:
+    """Does nothing if a later Attempt has taken its place meanwhile."""
+    db.execute(
+        """UPDATE scores SET grading = ?, status = ?, value = ?, record = ?
+        WHERE task = ? AND candidate = ? AND case_name = ? AND repeat = ? AND attempt = ?""",
+        (*_graded(grading, score), task, *stale[:4]),
+    )
+
+
+def _graded(grading: str, score: Score) -> tuple[str | None, Status | None, float | None, str]:
+    return None if score.status in ("error", "skipped") else grading, score.status, score.value, as_json(score)
+
+
+def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool = False) -> Iterator[Stale]:
+    """Scores whose grader failed or has changed since."""
+    rows = db.execute(
+        """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id
+        FROM scores s JOIN cases c ON c.id = s.case_id
+        WHERE s.task = ? AND c.seed IS ? AND NOT c.retired AND (? OR s.grading IS NOT c.grading)""",
+        (task, seed, everything),
+    )
+    return map(Stale._make, rows.fetchall())
+
+
+def read_attempt(db: Database, id: int) -> Attempt:
+    return msgspec.json.decode(
+        db.execute("SELECT record FROM attempts WHERE id = ?", (id,)).fetchone()[0], type=Attempt
+    )

@@ -1,0 +1,59 @@
+"""The Candidates in a store."""
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from ..errors import unknown
+from ..records import Candidate
+from .database import Database, as_json, transaction
+
+
+class StoredCandidate(msgspec.Struct, frozen=True):
+    id: int
+    fingerprint: str
+    label: str  # its name; of several with one name, all but the latest used are NAME@FINGERPRINT
+    candidate: Candidate
+
+
+def add_candidate(db: Database, candidate: Candidate, fingerprint: str, recipe: str) -> int:
+    with transaction(db):
+        row = db.execute(
+            """INSERT INTO candidates (fingerprint, name, recipe, used_at, record) VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT DO UPDATE SET name = ?2, recipe = ?3, used_at = ?4, record = ?5 RETURNING id""",
+            (fingerprint, candidate.name, recipe, time.time(), as_json(candidate)),
+        ).fetchall()
+    return int(row[0][0])
+
+
+def stored_candidates(db: Database) -> dict[int, StoredCandidate]:
+    found: dict[int, StoredCandidate] = {}
+    names = set()
+    for id, fingerprint, record in db.execute("SELECT id, fingerprint, record FROM candidates ORDER BY used_at DESC"):
+        candidate = msgspec.json.decode(record, type=Candidate)
+        label = f"{candidate.name}@{fingerprint[:6]}" if candidate.name in names else candidate.name
+        names.add(candidate.name)
+        found[id] = StoredCandidate(id, fingerprint, label, candidate)
+    return dict(sorted(found.items()))
+
+
+def select_candidates(db: Database, labels: Sequence[str] = ()) -> list[StoredCandidate]:
+    """Those with these labels, in that order; all where none is given."""
+    stored = list(stored_candidates(db).values())
+    known = {f"{each.candidate.name}@{each.fingerprint[:6]}": each for each in stored}
+    known |= {each.label: each for each in stored}
+    for label in labels:
+        if label not in known:
+            raise unknown("Candidate in the store", label, (each.label for each in stored))
+    return [known[label] for label in labels] or stored
+
+
+def last_served(db: Database, recipe: str) -> Candidate | None:
+    row = db.execute("SELECT record FROM candidates WHERE recipe = ? ORDER BY used_at DESC", (recipe,)).fetchone()
+    return msgspec.json.decode(row[0], type=Candidate) if row else None
+
+
+def candidate_id(db: Database, fingerprint: str) -> int | None:
+    row = db.execute("SELECT id FROM candidates WHERE fingerprint = ?", (fingerprint,)).fetchone()
+    return row[0] if row else None

@@ -1,0 +1,79 @@
+"""Open a store's SQLite file, bring it up to date, and explain its failures."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from ..errors import TryoutsError, UsageError
+from .schema import MIGRATIONS
+
+DEFAULT_STORE = ".tryouts"
+FILE = "results.sqlite"
+
+Database = sqlite3.Connection
+StorePath = str | os.PathLike[str]
+
+
+@contextmanager
+def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False) -> Iterator[Database]:
+    path = Path(folder).expanduser() / FILE
+    if not path.exists():
+        if not create:
+            raise UsageError(f"There are no results in {folder}. Use `tryouts run` first, or give --store.")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"Cannot make the store {folder}: {error.strerror}. Give another --store.") from None
+    try:
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db:
+            _migrate(db, path)
+            db.execute("PRAGMA synchronous = NORMAL")  # with a write-ahead log, a crash still loses nothing
+            yield db
+    except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+            raise
+        damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+        remedy = (
+            "Restore it from a backup, or give another --store."
+            if damaged
+            else "Saved Attempts are safe. See that the disk has room and is writable, then run the same command again."
+        )
+        raise TryoutsError(f"Cannot use {path}: {error}. {remedy}") from None
+
+
+@contextmanager
+def empty_store() -> Iterator[Database]:
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        db.executescript("".join(MIGRATIONS))
+        yield db
+
+
+@contextmanager
+def transaction(db: Database) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")  # so that a second run waits its turn instead of failing
+    with db:
+        yield
+
+
+def as_json(record: object) -> str:
+    return msgspec.json.encode(record).decode()
+
+
+def _migrate(db: Database, path: Path) -> None:
+    if _version(db, path) < len(MIGRATIONS):
+        with FileLock(f"{path}.lock"):
+            db.execute("PRAGMA journal_mode = WAL")
+            for done in range(_version(db, path), len(MIGRATIONS)):
+                db.executescript(f"BEGIN IMMEDIATE; {MIGRATIONS[done]}; PRAGMA user_version = {done + 1}; COMMIT;")
+
+
+def _version(db: Database, path: Path) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise UsageError(f"{path} was written by a newer tryouts. Upgrade tryouts to open it.")
+    return version

@@ -1,0 +1,77 @@
+"""The store's tables. Once released, a migration never changes: append another."""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE candidates (
+        id INTEGER PRIMARY KEY,
+        fingerprint TEXT NOT NULL UNIQUE,
+        name TEXT NOT NULL,
+        recipe TEXT NOT NULL,
+        used_at REAL NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE TABLE tasks (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL,
+        version TEXT NOT NULL,
+        source TEXT NOT NULL,
+        title TEXT NOT NULL,
+        used_at REAL NOT NULL,
+        UNIQUE (name, version)
+    );
+    CREATE TABLE suites (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+    CREATE TABLE cases (
+        id INTEGER PRIMARY KEY,
+        task INTEGER NOT NULL REFERENCES tasks,
+        name TEXT NOT NULL,
+        hash TEXT NOT NULL,
+        seed INTEGER,
+        grading TEXT NOT NULL,
+        weight REAL NOT NULL,
+        cluster TEXT,
+        retired INTEGER NOT NULL DEFAULT 0,
+        record TEXT NOT NULL,
+        UNIQUE (task, name, hash)
+    );
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY,
+        candidate INTEGER NOT NULL REFERENCES candidates,
+        task INTEGER NOT NULL REFERENCES tasks,
+        started_at REAL NOT NULL,
+        finished_at REAL,
+        record TEXT NOT NULL
+    );
+    CREATE TABLE attempts (
+        id INTEGER PRIMARY KEY,
+        candidate INTEGER NOT NULL REFERENCES candidates,
+        case_name TEXT NOT NULL,
+        case_hash TEXT NOT NULL,
+        repeat INTEGER NOT NULL,
+        run INTEGER NOT NULL REFERENCES runs,
+        ended_at REAL NOT NULL,
+        status TEXT NOT NULL,
+        max_tokens INTEGER,
+        longest_reply_tokens INTEGER,
+        deadline_s REAL,
+        wall_s REAL,
+        ttft_s REAL,
+        decode_tps REAL,
+        concurrency INTEGER,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX attempts_by_work ON attempts (candidate, case_name, case_hash, repeat);
+    CREATE TABLE scores (
+        candidate INTEGER NOT NULL REFERENCES candidates,
+        task INTEGER NOT NULL REFERENCES tasks,
+        case_name TEXT NOT NULL,
+        repeat INTEGER NOT NULL,
+        case_id INTEGER NOT NULL REFERENCES cases,
+        attempt INTEGER NOT NULL REFERENCES attempts,
+        grading TEXT,
+        status TEXT NOT NULL,
+        value REAL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (task, candidate, case_name, repeat)
+    ) WITHOUT ROWID;
+    """,
+]

@@ -1,0 +1,114 @@
+"""Find Tasks and Suites by name or path."""
+
+import heapq
+import os
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ..checks.kinds import Kinds
+from ..config import read_config
+from ..errors import UsageError
+from ..records import Case, Json, Suite, Task, digest
+from ..text import key_values, read_toml
+from .folder import LIBRARY, MANIFEST, load_folder, prepare_folder, read_manifest
+from .rows import Shared, table_cases
+from .table import SUFFIXES
+
+PathLike = str | os.PathLike[str]
+
+
+class Listing(msgspec.Struct, frozen=True):
+    id: str
+    kind: Literal["task", "suite"]
+    title: str
+
+
+class Catalog:
+    """The built-in Tasks and Suites, those in `tasks_dir` and `tryouts.toml`, and any given by path."""
+
+    def __init__(self, tasks_dir: PathLike | None = None) -> None:
+        self._config = read_config()
+        self._own = Path(own).expanduser().resolve() if (own := tasks_dir or self._config.tasks_dir) else None
+        if self._own and not self._own.is_dir():
+            raise UsageError(f"The folder of Tasks {own} does not exist. Check the path.")
+
+    def list(self) -> list[Listing]:
+        paths = sorted(self._paths.items())
+        tasks = [Listing(name, "task", read_manifest(path).title if path.is_dir() else "") for name, path in paths]
+        return tasks + [Listing(name, "suite", suite.title) for name, suite in sorted(self._suites.items())]
+
+    def load(self, name: PathLike, seed: int = 0) -> Task:
+        """`name` is a Task's id, a task folder or a table. `NAME:key=value,...` sets a generator's parameters."""
+        path, parameters = self._locate(os.fspath(name))
+        if path.is_dir():
+            return load_folder(path.resolve(), seed, parameters)
+        cases, notes = table_cases(path, Shared(Kinds()))
+        return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
+
+    def prepare(self, name: PathLike, source: PathLike | None = None) -> None:
+        """Download what the Task needs, or take it from the local copy `source`."""
+        prepare_folder(self._locate(os.fspath(name))[0].resolve(), Path(source) if source else None)
+        self.load(name)
+
+    def members(self, *names: PathLike) -> Iterable[str]:
+        """The Tasks that these Tasks and Suites stand for; all where none is named."""
+        texts = [os.fspath(name) for name in names]
+        groups = (suite.tasks if (suite := self.suite(name)) else [name] for name in texts)
+        return dict.fromkeys(member for group in groups for member in group) or self._paths
+
+    def suite(self, name: str, inside: tuple[str, ...] = ()) -> Suite | None:
+        """The Suite with the Suites in it spread out, and weights that add up to 1."""
+        if not (suite := self._suites.get(name)):
+            return None
+        if name in inside or not suite.tasks or min(suite.tasks.values()) <= 0:
+            raise UsageError(f"The Suite {name} needs Tasks with weights above 0, and must not contain itself.")
+        members = dict.fromkeys(self._paths, 1.0) if "*" in suite.tasks else suite.tasks
+        weights: Counter[str] = Counter()
+        for member, weight in members.items():
+            nested = self.suite(member, (*inside, name))
+            for task, share in (nested.tasks if nested else {member: 1.0}).items():
+                weights[task] += share * weight / sum(members.values())  # type: ignore[assignment]
+        return Suite(id=name, title=suite.title, tasks=dict(weights))
+
+    def _locate(self, name: str) -> tuple[Path, Json]:
+        if name in self._paths:
+            return self._paths[name], {}
+        path = Path(name).expanduser()
+        if path.name == MANIFEST or (path / MANIFEST).exists():
+            return path.parent if path.name == MANIFEST else path, {}
+        if path.is_dir():
+            raise UsageError(f"{name} has no {MANIFEST}. Make a task folder with `tryouts tasks new`.")
+        if path.suffix.lower() in SUFFIXES:
+            return path, {}
+        base, _, parameters = name.rpartition(":")
+        if base and "=" in parameters:
+            return self._locate(base)[0], key_values(parameters.split(","))
+        if path.exists():
+            raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL or XLSX.")
+        known = ", ".join(each.id for each in self.list())
+        raise UsageError(f"There is no Task, Suite or file named {name!r}. Give a path, or one of: {known}.")
+
+    @cached_property
+    def _paths(self) -> dict[str, Path]:
+        # A built-in folder is its id with underscores, which spares reading every manifest.
+        paths = {each.parent.name.replace("_", "-"): each.parent for each in LIBRARY.glob(f"*/{MANIFEST}")}
+        for path in sorted(self._own.iterdir()) if self._own else ():
+            if (path / MANIFEST).exists():
+                paths[str(read_manifest(path).id)] = path
+            elif path.suffix.lower() in SUFFIXES:
+                paths[path.stem] = path
+        return dict(sorted(paths.items()))
+
+    @cached_property
+    def _suites(self) -> dict[str, Suite]:
+        return {path.stem: read_toml(path, Suite) for path in LIBRARY.glob("suites/*.toml")} | self._config.suites
+
+
+def sample(task: Task, seed: int, limit: int | None = None) -> list[Case]:
+    """Cases in a seeded random order, in which a larger limit only adds to a smaller one."""
+    return heapq.nsmallest(limit or len(task.cases), task.cases, key=lambda case: digest(seed, case.id))

@@ -1,0 +1,173 @@
+"""A task folder: `task.toml`, its Cases, and perhaps a `task.py`."""
+
+import hashlib
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from ..checks.kinds import Kinds
+from ..discover import defined_in
+from ..errors import TryoutsError, UsageError
+from ..records import Case, Check, Json, Message, Settings, Task, digest
+from ..text import read_text, read_toml
+from .rows import CaseRow, Shared, row_cases, table_cases
+
+MANIFEST = "task.toml"
+LIBRARY = Path(__file__).resolve().parent.parent / "library"
+NAME = r"^\w[\w.-]*$"
+
+
+class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """The `task.toml` of a tryouts task folder."""
+
+    id: Annotated[str, Meta(pattern=NAME, description="By default, the folder's name.")] | None = None
+    version: Annotated[str | int, Meta(description="Results of other versions are kept apart.")] = "1"
+    title: str = ""
+    description: str = ""
+    cases: Annotated[
+        str | list[CaseRow], Meta(description="A table's file name, or rows. Else task.py makes them.")
+    ] = []
+    check: Annotated[str | Json, Meta(description="The Check of rows that name none.")] | None = None
+    system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
+    response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
+    solver: Annotated[str, Meta(description="How a Case is put to a Candidate.")] = "chat"
+    warmups: Annotated[int, Meta(ge=0, description="Calls that are made first and never counted.")] = 0
+    repeats: Annotated[int, Meta(ge=1, description="Attempts at each Case.")] = 1
+    floor: Annotated[float, Meta(ge=0, lt=1, description="The most that doing nothing may score.")] = 0.0
+    defaults: Annotated[Settings, Meta(description="Settings, where the user gives none.")] = Settings()
+    parameters: Annotated[Json, Meta(description="Keyword arguments of cases() in task.py.")] = {}
+
+
+def read_manifest(folder: Path) -> Manifest:
+    manifest = read_toml(folder / MANIFEST, Manifest)
+    manifest.id = manifest.id or folder.name
+    return manifest
+
+
+def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
+    manifest, code = read_manifest(folder), _import_code(folder)
+    name = str(manifest.id)
+    if unknown := overrides.keys() - manifest.parameters.keys():
+        known = ", ".join(manifest.parameters) or "none"
+        raise UsageError(f"{name} has no parameter {unknown.pop()!r}. Its parameters are: {known}.")
+    changed = ",".join(
+        f"{key}={value}" for key, value in sorted(overrides.items()) if value != manifest.parameters[key]
+    )
+    suffix = f":{changed}" if changed else ""
+    parameters = manifest.parameters | overrides
+    shared = Shared(
+        Kinds(defined_in(code, Check) if code else ()), manifest.check, manifest.system, _schema(folder, manifest)
+    )
+    seeded, notes = False, tuple[str, ...]()
+    if isinstance(manifest.cases, str):
+        cases, notes = table_cases(folder / manifest.cases, shared)
+    elif manifest.cases or not (code and hasattr(code, "cases")):
+        cases, notes = row_cases(f"{folder / MANIFEST}, case", list(enumerate(manifest.cases, 1)), shared)
+    else:
+        seeded = "seed" in inspect.signature(code.cases).parameters
+        with _users_code(folder):
+            generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
+            cases = _completed(list(generated), shared, f"s{seed}-" if seeded else "")
+    return Task(
+        id=name + suffix,
+        version=str(manifest.version),
+        title=manifest.title,
+        description=manifest.description,
+        source=(name if folder.parent == LIBRARY else str(folder)) + suffix,
+        cases=cases,
+        seed=seed if seeded else None,
+        parameters=parameters,
+        solver=manifest.solver,
+        defaults=manifest.defaults,
+        warmups=manifest.warmups,
+        repeats=manifest.repeats,
+        floor=manifest.floor,
+        code_digest=_code_digest(folder) if code else "",
+        examples=getattr(code, "examples", None),
+        notes=notes,
+    )
+
+
+def prepare_folder(folder: Path, source: Path | None) -> None:
+    """Fetch what the Task needs, by the `prepare(source)` of its task.py, if it has one."""
+    if prepare := getattr(_import_code(folder), "prepare", None):
+        with _users_code(folder):
+            prepare(source)
+
+
+def _schema(folder: Path, manifest: Manifest) -> Json | None:
+    if not isinstance(manifest.response_schema, str):
+        return manifest.response_schema
+    path = folder / manifest.response_schema
+    try:
+        return msgspec.json.decode(read_text(path), type=Json)
+    except msgspec.DecodeError as error:
+        raise UsageError(f"{path}: {error}. It must hold a JSON Schema.") from None
+
+
+def _completed(cases: list[Case], shared: Shared, prefix: str) -> list[Case]:
+    """Add what the manifest says for all, and the `prefix` that keeps one seed's ids apart from another's."""
+    if not cases or not all(isinstance(case, Case) for case in cases):
+        raise ValueError("cases() must yield at least one tryouts.Case, and nothing else")
+    name, count = Counter(case.id for case in cases).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"cases() yields the id {name!r} {count} times")
+    check = shared.kinds.build(shared.check) if shared.check else None
+    for index, case in enumerate(cases):
+        system = () if not shared.system or case.messages[0].role == "system" else (Message("system", shared.system),)
+        cases[index] = case = msgspec.structs.replace(
+            case,
+            id=prefix + case.id,
+            messages=(*system, *case.messages),
+            check=case.check or check,
+            response_schema=case.response_schema or shared.response_schema,
+        )
+        if case.messages[-1].role != "user":
+            raise ValueError(f"the messages of Case {case.id} must end with the user's")
+        if case.check:
+            case.check.validate(case)
+    return cases
+
+
+def _import_code(folder: Path) -> ModuleType | None:
+    """Import task.py as part of a package, so that it can import its neighbours with `from . import`."""
+    if not (folder / "task.py").exists():
+        return None
+    package = f"tryouts.library.{folder.name}"
+    if folder.parent != LIBRARY:
+        package = f"tryouts_task_{digest(str(folder), _code_digest(folder))}"
+        spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        sys.modules.setdefault(package, importlib.util.module_from_spec(spec))
+    with _users_code(folder):
+        return importlib.import_module(f"{package}.task")
+
+
+def _code_digest(folder: Path) -> str:
+    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(folder.glob("*.py"))])
+
+
+@contextmanager
+def _users_code(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except TryoutsError:
+        raise
+    except Exception as error:
+        frames = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(str(folder))
+        ]
+        where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else folder / "task.py"
+        raise UsageError(f"{where}: {type(error).__name__}: {error}. Correct the Task and run again.") from error

@@ -1,0 +1,38 @@
+"""Read replies that were made elsewhere."""
+
+from pathlib import Path
+
+import msgspec
+
+from ..checks.kinds import as_text
+from ..errors import UsageError
+from ..records import Attempt, Case, Json, Task, ToolCall
+from .table import read_table
+
+_COLUMNS = {"case": "case", "reply": "reply", "tool calls": "tool_calls"}
+
+
+def read_replies(path: Path, task: Task) -> list[tuple[Case, Attempt]]:
+    cases = {case.id: case for case in task.cases}
+    pairs, has_replies = [], False
+    for line, row in read_table(path, _COLUMNS, "case").rows:
+        if (name := as_text(row.get("case", "")).strip()) not in cases:
+            raise UsageError(
+                f"{path}, line {line}: {task.id} has no Case {name!r}. Its ids look like {task.cases[0].id!r}; "
+                "`tryouts tasks show --json` lists them."
+            )
+        try:
+            calls = tuple(map(_tool_call, msgspec.convert(row.get("tool_calls", []), list[Json])))
+        except msgspec.ValidationError as error:
+            raise UsageError(f"{path}, line {line}: tool_calls: {error}. Give each a name and arguments.") from None
+        has_replies |= "reply" in row or "tool_calls" in row
+        pairs.append((cases[name], Attempt(reply=as_text(row.get("reply", "")), tool_calls=calls)))
+    if not has_replies:
+        raise UsageError(f'{path} holds no replies. Write each row as {{"case": "...", "reply": "..."}}.')
+    return pairs
+
+
+def _tool_call(call: Json) -> ToolCall:
+    """In OpenAI's form, or as a bare name and arguments."""
+    function = msgspec.convert(call.get("function", call), Json)
+    return ToolCall(msgspec.convert(function.get("name"), str), as_text(function.get("arguments", {})))

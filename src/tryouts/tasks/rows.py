@@ -1,0 +1,169 @@
+"""Make Cases of the rows that a user wrote, in a table or in `task.toml`."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from ..checks.date import Date
+from ..checks.kinds import Kinds, as_text, infer
+from ..checks.number import Number
+from ..errors import UsageError
+from ..records import Attempt, Case, Check, Json, Message, digest
+from .spellings import Spellings
+from .table import read_table
+
+MAX_CASES = 2_000_000
+
+
+class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+    """One Case. It needs `prompt` or `messages`."""
+
+    id: str | int | None = None
+    prompt: str | None = None
+    messages: Annotated[tuple[Message, ...], Meta(description="The conversation before `prompt`.")] = ()
+    follow_ups: Annotated[tuple[str, ...], Meta(description="User turns sent one by one after each reply.")] = ()
+    system: str | None = None
+    options: Annotated[tuple[str | int | float, ...], Meta(description="Listed under the prompt as A, B, ...")] = ()
+    expected: Any = None
+    check: Annotated[str | Json, Meta(description="A kind of Check, or a table of `kind` and options.")] | None = None
+    reference: Annotated[str, Meta(description="A reply that scores 1, where `expected` is not one.")] | None = None
+    tags: tuple[str, ...] | str = ()
+    weight: Annotated[float, Meta(gt=0)] = 1.0
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+
+
+_SYNONYMS = {
+    "prompt": ("question", "prompts", "questions"),
+    "expected": ("answer", "answers", "expected answer", "expected output", "expected value", "correct answer"),
+    "options": ("choices",),
+    "system": ("system prompt",),
+    "tags": ("tag",),
+}
+COLUMNS = {field.replace("_", " "): field for field in CaseRow.__struct_fields__}
+COLUMNS |= {synonym: field for field, synonyms in _SYNONYMS.items() for synonym in synonyms}
+COLUMNS |= {f"{word}{letter}": letter for letter in ascii_lowercase[:10] for word in ("", "option ", "choice ")}
+_TABLE_FIELDS = {"prompt", "expected", "check", "system", "tags", "id"}
+
+
+class Shared(NamedTuple):
+    """What a task folder says for all of its rows."""
+
+    kinds: Kinds
+    check: str | Json | None = None
+    system: str | None = None
+    response_schema: Json | None = None
+
+
+def table_cases(path: Path, shared: Shared) -> tuple[list[Case], tuple[str, ...]]:
+    """The table's Cases, and notes on what was decided for the user."""
+    table = read_table(path, COLUMNS, "prompt")
+    unused: dict[str, None] = {}
+    rows: list[tuple[int, CaseRow]] = []
+    for line, cells in table.rows:
+        if len(rows) == MAX_CASES:
+            raise UsageError(f"{path} has more than {MAX_CASES:,} rows. Split it into smaller tables.")
+        try:
+            rows.append((line, _row(cells, unused)))
+        except ValueError as error:
+            raise UsageError(f"{path}, line {line}: {error}.") from None
+    if unused and all(row.expected is None and row.check is None for _, row in rows) and shared.check is None:
+        raise UsageError(
+            f"{path} has no expected values, but it has {', '.join(map(repr, unused))}. Name the column of answers "
+            "expected; or, for open-ended questions, add a column check that says none."
+        )
+    cases, notes = row_cases(f"{path}, line", rows, shared, table.separator)
+    return cases, (*notes, *([f"Columns not used: {', '.join(unused)}."] if unused else []))
+
+
+def _row(cells: Json, unused: dict[str, None]) -> CaseRow:
+    lettered = [cells.pop(letter, "") for letter in ascii_lowercase[:10]] if "a" in cells and "b" in cells else []
+    for name in [name for name in cells if name not in CaseRow.__struct_fields__]:
+        close = name not in unused and difflib.get_close_matches(name, [*_TABLE_FIELDS, "question", "answer"], 1, 0.8)
+        if close and COLUMNS[close[0]] not in cells:
+            raise ValueError(f"{name!r} is not a column that tryouts knows; did you mean {close[0]!r}? Rename it")
+        unused[name] = None
+        del cells[name]
+    if isinstance(options := cells.get("options"), str):
+        cells["options"] = msgspec.json.decode(options) if options.startswith("[") else re.split(r"[|\n]", options)
+    elif lettered:
+        cells["options"] = [option for option in lettered if option != ""]
+    return msgspec.convert(cells, CaseRow, strict=False)
+
+
+def row_cases(
+    where: str, rows: list[tuple[int, CaseRow]], shared: Shared, separator: str | None = None
+) -> tuple[list[Case], tuple[str, ...]]:
+    if not rows:
+        raise UsageError(f"{where.rpartition(',')[0]} holds no Cases. Add at least one row with a prompt.")
+    spellings = Spellings((row.expected.strip() for _, row in rows if isinstance(row.expected, str)), separator)
+    cases: dict[str, Case] = {}
+    copies: Counter[str] = Counter()
+    chosen: Counter[Check | None] = Counter()
+    for line, row in rows:
+        try:
+            case = _case(row, shared, spellings, chosen)
+            if case.id in cases:
+                if row.id is not None:
+                    raise ValueError(f"the id {case.id!r} is used twice; give each row its own")
+                copies[case.id] += 1  # a question asked twice is not a second sample
+                case = msgspec.structs.replace(case, id=f"{case.id}-{copies[case.id] + 1}", group=case.id)
+        except (ValueError, UsageError) as error:
+            raise UsageError(f"{where} {line}: {error}.") from None
+        cases[case.id] = case
+    return list(cases.values()), _say_which(chosen.most_common())
+
+
+def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Check | None]) -> Case:
+    messages = _messages(row, shared)
+    expected = None if row.expected is None else as_text(row.expected).strip() or None
+    if spec := row.check or shared.check:
+        check = shared.kinds.build(spec)
+        if expected and isinstance(check, Number | Date) and isinstance(row.expected, str):
+            expected = spellings.settle(expected)
+    else:
+        if expected and isinstance(row.expected, str):
+            expected = spellings.settle(expected)
+        check = shared.kinds.build("choice") if row.options and expected else infer(messages[-1].content, expected)
+        chosen[check] += 1
+    tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
+    case = Case(
+        # Named after its content, so that sorting the table or adding rows costs no finished work.
+        id=digest(messages, row.follow_ups)[:12] if row.id is None else str(row.id).strip(),
+        messages=messages,
+        follow_ups=row.follow_ups,
+        response_schema=shared.response_schema,
+        max_tokens=row.max_tokens,
+        check=check,
+        expected=expected,
+        data={"options": [str(option).strip() for option in row.options]} if row.options else None,
+        reference=None if row.reference is None else Attempt(reply=row.reference),
+        tags=tuple(tag.strip() for tag in tags if tag.strip()),
+        weight=row.weight,
+    )
+    if check:
+        check.validate(case)
+    return case
+
+
+def _messages(row: CaseRow, shared: Shared) -> tuple[Message, ...]:
+    messages = list(row.messages)
+    if prompt := (row.prompt or "").strip():
+        options = (f"{letter}) {str(each).strip()}" for letter, each in zip(ascii_uppercase, row.options, strict=False))
+        messages.append(Message("user", "\n".join([prompt, *options])))
+    if not messages or messages[-1].role != "user":
+        raise ValueError("the row has no prompt; write one, or remove the row")
+    if (system := row.system or shared.system) and messages[0].role != "system":
+        messages.insert(0, Message("system", system))
+    return tuple(messages)
+
+
+def _say_which(chosen: Iterable[tuple[Check | None, int]]) -> tuple[str, ...]:
+    parts = [f"{check.__struct_config__.tag if check else 'ungraded (open-ended)'} for {n}" for check, n in chosen]
+    return (f"Checks chosen from the expected values: {', '.join(parts)}.",) if parts else ()

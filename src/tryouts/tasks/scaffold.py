@@ -1,0 +1,54 @@
+"""Start a new task folder."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from ..errors import UsageError
+from .catalog import PathLike
+from .folder import MANIFEST, NAME, Manifest
+
+_SCHEMA_FILE = "task.schema.json"
+_MANIFEST = f"""\
+#:schema {_SCHEMA_FILE}
+title = {{title}}
+version = "1"
+cases = "cases.csv"
+
+# check = "exact"                  # for rows that name none; otherwise chosen from each expected value
+# system = "Answer briefly."
+# response_schema = "reply.json"   # constrain replies to a JSON Schema
+# repeats = 3
+
+[defaults]
+# max_tokens = 512
+"""
+_CASES = """\
+id,prompt,expected,check
+sum,What is 17 + 25?,42,number
+capital,Name the capital of Norway. Reply with the name alone.,Oslo,exact
+colours,Name the three primary colours of light.,"red, green, blue",keywords
+"""
+
+
+def new_task(folder: PathLike, title: str | None = None) -> Path:
+    path = Path(folder)
+    if not re.match(NAME, path.name):
+        raise UsageError(f"{path.name!r} cannot be a Task's id. Use letters, digits, hyphens and underscores.")
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise UsageError(f"{path} already exists. Choose another name.")
+    path.mkdir(parents=True, exist_ok=True)
+    quoted = msgspec.json.encode(title or path.name).decode()
+    for name, text in {
+        MANIFEST: _MANIFEST.format(title=quoted),
+        "cases.csv": _CASES,
+        _SCHEMA_FILE: task_schema(),
+    }.items():
+        (path / name).write_text(text, encoding="utf-8")
+    return path
+
+
+def task_schema() -> str:
+    """The JSON Schema of `task.toml`."""
+    return msgspec.json.format(msgspec.json.encode(msgspec.json.schema(Manifest)).decode()) + "\n"

@@ -1,0 +1,81 @@
+"""Make a Task prove itself: its references score 1, and doing nothing earns no more than its floor."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+import msgspec
+
+from ..checks.grading import grade_all
+from ..errors import Unavailable
+from ..records import Attempt, Case, Example, Task
+from .catalog import Catalog, PathLike, sample
+
+_SLACK = 1e-9
+
+
+class Proof(msgspec.Struct, frozen=True):
+    """What one kind of Attempt scored over the Cases."""
+
+    name: str
+    mean: float | None
+    cases: int
+    faults: tuple[str, ...] = ()  # none where the Task is sound
+
+
+class Verification(msgspec.Struct, frozen=True):
+    task: str
+    proofs: list[Proof]
+    skipped: str = ""  # why, where what the Task needs cannot be had
+
+    @property
+    def sound(self) -> bool:
+        return not self.skipped and not any(proof.faults for proof in self.proofs)
+
+
+def verify(
+    tasks: Sequence[PathLike] = (), *, limit: int | None = None, seed: int = 0, tasks_dir: PathLike | None = None
+) -> Iterator[Verification]:
+    """By default, of every Task."""
+    catalog = Catalog(tasks_dir)
+    for name in catalog.members(*([tasks] if isinstance(tasks, str) else tasks)):
+        try:
+            yield Verification(name, _proofs(catalog.load(name, seed), limit))
+        except Unavailable as error:
+            yield Verification(name, [], str(error))
+
+
+def _proofs(task: Task, limit: int | None) -> list[Proof]:
+    cases = [case for case in sample(task, 0, limit) if case.check]
+    trials = [(case, example) for case in cases for example in _examples(task, case)]
+    scores = grade_all([(case, example.attempt) for case, example in trials])
+    if skipped := [score.reason for score in scores if score.status == "skipped"]:
+        raise Unavailable(skipped[0])
+    values: dict[str, list[float]] = {}
+    faults: dict[str, list[str]] = {}
+    for (case, example), score in zip(trials, scores, strict=True):
+        values.setdefault(example.name, []).extend([] if score.value is None else [score.value])
+        if score.value is None:
+            faults.setdefault(example.name, []).append(f"{case.id} could not be graded: {score.reason}")
+        elif not example.low - _SLACK <= score.value <= example.high + _SLACK:
+            wanted = f"{example.low:g}" if example.low == example.high else f"{example.low:g} to {example.high:g}"
+            faults.setdefault(example.name, []).append(
+                f"{case.id} scores {score.value:g}, not {wanted}. {score.reason}"
+            )
+    if values.get("doing nothing") and fmean(values["doing nothing"]) > task.floor + _SLACK:
+        faults.setdefault("doing nothing", []).append(f"it scores more than the Task's floor of {task.floor:g}")
+    return [
+        Proof(name, fmean(each) if each else None, len(each), (*faults.get(name, ()),)) for name, each in values.items()
+    ]
+
+
+def _examples(task: Task, case: Case) -> Iterator[Example]:
+    assert case.check is not None
+    if case.reference or (case.expected and case.check.expected_is_reply):
+        yield Example("reference", case.reference or Attempt(reply=case.expected or ""), 1, 1)
+    untouched = (
+        {path: text for path, text in case.workspace.files.items() if path in case.workspace.editable}
+        if case.workspace
+        else {}
+    )
+    yield Example("doing nothing", Attempt(files=untouched), 0, 1)
+    yield from task.examples(case) if task.examples else ()

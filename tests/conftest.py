@@ -1,0 +1,108 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from scripted import Scripted
+
+import tryouts
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """Each test has its own working folder, and so its own store and tryouts.toml."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        (pytest.fail if os.environ.get("TRYOUTS_REQUIRE_SHARED") else pytest.skip)(f"{SHARED} is missing")
+    return SHARED
+
+
+@pytest.fixture
+def cli():
+    """Run the command line, and check its exit status and that it shows no traceback."""
+
+    def run(*arguments, code=0, **options):
+        command = [sys.executable, "-m", "tryouts", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def scripted():
+    servers = []
+
+    def start(*arguments, **options):
+        servers.append(Scripted(*arguments, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+class Reference:
+    def __init__(self, url):
+        self.url = url
+
+    def stats(self):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.url.removesuffix("/v1") + "/stats") as response:
+            return json.load(response)
+
+
+@pytest.fixture
+def refserver(shared, tmp_path):
+    """Start the reference server, whose timing and faults are known. `answers` maps prompts to replies."""
+    processes = []
+
+    def start(*arguments, answers=None):
+        if answers:
+            path = tmp_path / f"answers-{len(processes)}.jsonl"
+            path.write_text("".join(json.dumps({"match": k, "reply": v}) + "\n" for k, v in answers.items()))
+            arguments = (*arguments, "--answers", path)
+        command = [sys.executable, shared / "tools/refserver.py", *map(str, arguments)]
+        processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
+        return Reference(processes[-1].stdout.readline().strip())
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Write a table of questions from pairs of prompt and expected value."""
+
+    def write(rows, name="questions.csv", header=("prompt", "expected")):
+        with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([header, *rows])
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    """SmolLM2-135M-Instruct as a Q8_0 GGUF, with llama.cpp installed."""
+    return tryouts.demo_models(quants=["Q8_0"])[0]
