@@ -135,6 +135,8 @@ class Server:
         stream, data, loop = self.new_stream(), msgspec.json.encode(body), asyncio.get_running_loop()
         deadline_s = request.deadline_s or float("inf")
 
+        watcher: asyncio.TimerHandle
+
         def watch() -> None:  # one timer a second costs far less than one a token
             nonlocal watcher
             quiet_s = 1 if stream.ended else patience.next_token_s
@@ -145,7 +147,7 @@ class Server:
                 timer.reschedule(loop.time())
 
         started = perf_counter()
-        watcher: asyncio.TimerHandle = loop.call_later(min(deadline_s, 1, patience.next_token_s), watch)
+        watcher = loop.call_later(min(deadline_s, 1, patience.next_token_s), watch)
         try:
             async with (
                 asyncio.timeout(None) as timer,
