@@ -1,0 +1,106 @@
+"""Public data sets: downloaded from the Hugging Face Hub on first use, or read from the folder `TRYOUTS_DATA`."""
+
+import gzip
+import hashlib
+import os
+import sys
+import zlib
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ..errors import Unavailable, UsageError
+from ..install import building, cache_dir
+from ..records import digest
+from ..text import read_bytes
+
+T = TypeVar("T")
+
+_REVISION = "revision"
+
+
+class Copy(msgspec.Struct, frozen=True):
+    """A data set on this machine, as JSON Lines."""
+
+    origin: str  # REPO@REVISION, or a digest of the files where they are the user's
+    paths: dict[str, Path]
+
+    def rows(self, shape: type[T], name: str | None = None) -> list[T]:
+        """Of the file `name`; by default, of the only one."""
+        path = self.paths[name or next(iter(self.paths))]
+        try:
+            data = gzip.decompress(read_bytes(path)) if path.suffix == ".gz" else read_bytes(path)
+            if rows := msgspec.json.Decoder(shape, strict=False).decode_lines(data.removeprefix(b"\xef\xbb\xbf")):
+                return rows
+            raise ValueError("it is empty")
+        except (ValueError, OSError, EOFError, zlib.error) as error:
+            raise UsageError(f"{path} is not the data that this Task needs: {error}. Get a fresh copy.") from None
+
+
+class DataSet(msgspec.Struct, frozen=True):
+    repo: str
+    files: dict[str, str]  # the Hub's Parquet or JSON Lines files, by their names under TRYOUTS_DATA
+
+    def open(self) -> Copy:
+        if not (folder := offline_folder()):
+            return self._downloaded()
+        paths = {name: _offline_file(folder, name) for name in self.files}
+        contents = digest([hashlib.sha256(read_bytes(path)).hexdigest() for path in paths.values()])
+        return Copy(f"{self.repo}@offline-{contents[:12]}", paths)
+
+    def _downloaded(self) -> Copy:
+        """The first download is kept, so that a run resumes offline, and on the revision that it began with."""
+        folder = cache_dir("datasets") / f"{self.repo.replace('/', '--')}-{digest(self.files)[:8]}"
+        paths = {name: folder / name.removesuffix(".gz") for name in self.files}
+        with building(folder) as needed:
+            if needed:
+                print(f"Downloading {self.repo} from the Hugging Face Hub (once) ...", file=sys.stderr)
+                try:
+                    (folder / _REVISION).write_text(self._download(paths))
+                except Exception as error:  # the network's, the disk's and the reader's errors share no base class
+                    raise Unavailable(
+                        f"Could not download the data set {self.repo}: {str(error).strip().partition(chr(10))[0]}\n"
+                        "Check the network and run again, or set TRYOUTS_DATA to a folder that holds a copy."
+                    ) from None
+        return Copy(f"{self.repo}@{(folder / _REVISION).read_text()}", paths)
+
+    def _download(self, paths: dict[str, Path]) -> str:
+        from huggingface_hub import hf_hub_download
+
+        revision = "main"
+        for name, remote in self.files.items():
+            file = Path(hf_hub_download(self.repo, remote, repo_type="dataset", revision=revision))
+            revision = file.parents[remote.count("/")].name  # the commit, so that all files are of one
+            paths[name].parent.mkdir(parents=True, exist_ok=True)
+            paths[name].write_bytes(_json_lines(file))
+        return revision
+
+
+def offline_folder() -> Path | None:
+    if not (name := os.environ.get("TRYOUTS_DATA")):
+        return None
+    if not (folder := Path(name).expanduser()).is_dir():
+        raise UsageError(f"TRYOUTS_DATA is {name}, which is not a folder. Correct it, or unset it to download.")
+    return folder
+
+
+def _offline_file(folder: Path, name: str) -> Path:
+    plain = folder / name.removesuffix(".gz")
+    for path in (plain, plain.with_name(f"{plain.name}.gz")):
+        if path.is_file():
+            return path
+    raise Unavailable(f"TRYOUTS_DATA holds no {name}. Put it in {folder}, or unset TRYOUTS_DATA to download it.")
+
+
+def _json_lines(file: Path) -> bytes:
+    if file.suffix != ".parquet":
+        data = file.read_bytes()
+        msgspec.json.Decoder(dict).decode_lines(data)  # a proxy's error page must not be kept as the data
+        return data
+    from arro3.io import read_parquet
+
+    table = read_parquet(file).read_all()
+    columns = [column.to_pylist() for column in table.columns]
+    rows = [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
+    return msgspec.json.Encoder().encode_lines(rows)
