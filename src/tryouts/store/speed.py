@@ -1,0 +1,68 @@
+"""The circumstances of runs, and what they show of a Candidate's speed and memory."""
+
+from statistics import median
+
+import msgspec
+
+from ..runtimes.machine import Machine
+from ..runtimes.memory import Footprint
+from .database import Database, as_json
+
+SWEEP = "runtime-sweep"  # the Task that `tryouts speed` runs
+
+
+class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The record of a run."""
+
+    note: str = ""  # the user's own
+    machine: Machine | None = None  # where tryouts ran; None for a run that made no Call
+    footprint: Footprint = Footprint()
+
+
+class Cost(msgspec.Struct, frozen=True, kw_only=True):
+    """What it takes to use a Candidate. What was never measured is None."""
+
+    decode_tps: float | None  # the median of single streams
+    timed_on: str | None  # the Task that this speed is from
+    peak_ram_bytes: int | None
+    peak_vram_bytes: int | None
+
+    @property
+    def peak_bytes(self) -> int | None:
+        return (self.peak_ram_bytes or 0) + (self.peak_vram_bytes or 0) or None
+
+
+def add_circumstances(db: Database, run: int, circumstances: Circumstances) -> None:
+    """Those that are given take the place of earlier ones."""
+    db.execute("UPDATE runs SET record = json_patch(record, ?) WHERE id = ?", (as_json(circumstances), run))
+
+
+def circumstances_of(db: Database, candidate: int) -> dict[int, Circumstances]:
+    """By run, the latest first."""
+    rows = db.execute("SELECT id, record FROM runs WHERE candidate = ? ORDER BY id DESC", (candidate,))
+    return {run: msgspec.json.decode(record, type=Circumstances) for run, record in rows}
+
+
+def cost_of(db: Database, candidate: int) -> Cost:
+    """From `tryouts speed` with its defaults, which is the same work for all; else from the latest Task that tells."""
+    rates: dict[str, list[float]] = {}
+    runs: dict[str, set[int]] = {}
+    for task, run, rate in db.execute(
+        """SELECT t.name, a.run, CASE a.concurrency WHEN 1 THEN a.decode_tps END
+        FROM tasks t CROSS JOIN scores s ON s.task = t.id AND s.candidate = ? JOIN attempts a ON a.id = s.attempt
+        ORDER BY t.name = ? DESC, a.id DESC""",
+        (candidate, SWEEP),
+    ):
+        runs.setdefault(task, set()).add(run)
+        if rate:
+            rates.setdefault(task, []).append(rate)
+    known = circumstances_of(db, candidate)
+    by_task = ([known[run].footprint for run in each if run in known] for each in runs.values())
+    footprints = next((each for each in by_task if any(footprint.ram for footprint in each)), [])
+    timed_on = next(iter(rates), None)
+    return Cost(
+        decode_tps=median(rates[timed_on]) if timed_on else None,
+        timed_on=timed_on,
+        peak_ram_bytes=max((each.ram.peak_bytes for each in footprints if each.ram), default=None),
+        peak_vram_bytes=max((each.vram.peak_bytes for each in footprints if each.vram), default=None),
+    )
