@@ -51,7 +51,7 @@ class Exact(ShortAnswer, frozen=True):
         )
         for sentence in parts[-1:] if concludes else parts[:1]:
             if found := gives.search(sentence):
-                clause = sentence[: found.end() + 4].rpartition(" but ")[2]
+                clause = sentence[: found.end() + (0 if found[0].endswith(",") else 4)].rpartition(" but ")[2]
                 return not _NEGATIVE.search(clause.replace(expected, "")) and " or " not in sentence[found.end() :][:30]
         return False
 

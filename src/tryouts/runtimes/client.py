@@ -31,9 +31,14 @@ class Client:
         self.server, self.served, self.settings = server, served, settings
         self.concurrency = 1 if settings.exact else concurrency or served.slots or 1
         self.keep_raw = False
-        self._notes = {
-            f"{name} is not applied: this server has no way to take it": None for name in server.unhonoured(settings)
-        }
+        self._unapplied = [
+            f"{name} is not applied: this server has no way to take it" for name in server.unhonoured(settings)
+        ]
+        if settings.context and settings.context != served.context and not server.launch:
+            self._unapplied.append(
+                f"context is not applied: the server has its own, of {served.context or 'unknown'} tokens"
+            )
+        self._notes: dict[str, None] = {}
         self._model: str | None = None
         self._slowest_first_token_s = 0.0
         self._in_flight: dict[object, int] = {}  # each request, and the most that have run beside it
@@ -42,7 +47,7 @@ class Client:
     @property
     def notes(self) -> list[str]:
         """What happened that a reader of the results should know."""
-        return [*self._translations(), *self._notes]
+        return [*self._unapplied, *self._translations(), *self._notes]
 
     async def probe(self) -> None:
         """Ready means that it completes a tiny request; a model list proves nothing. Raises ServerError."""
@@ -115,7 +120,7 @@ class Client:
         """Catch what a server does silently: cutting the prompt, ignoring the cap, swapping the model."""
         call, status, detail = attempt.calls[0], attempt.status, attempt.detail
         self._slowest_first_token_s = max(self._slowest_first_token_s, call.first_token_s or 0)
-        notes = self._translations()
+        notes = [*self._unapplied, *self._translations()]
         if max(call.output_tokens or 0, call.chunks) > request.max_tokens + 1:
             notes.append("the server ran past the output cap")
             self._notes[notes[-1]] = None

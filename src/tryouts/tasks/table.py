@@ -78,11 +78,11 @@ def _separator(path: Path, text: str, columns: Columns, required: str) -> str:
 
 def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(MAX_FILE_BYTES)
+    edge = rf"[^{separator}\n]"
+    quoted_cell = re.compile(rf'(?<!{edge}) *+("(?:[^"]++|"")*+") *+(?!{edge})')
+    text = quoted_cell.sub(r"\1", text)  # typists pad cells with spaces
     # A tab-separated file that was typed has quotation marks as text; one that Excel saved quotes whole cells.
-    typed = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?:[^"\t\n]|"")*+"[^\t\n"]', text)
-    padded_quote = re.compile(rf'(?m)((?:^|{re.escape(separator)}) *"(?:[^"]|"")*+") *(?={re.escape(separator)}|$)')
-    if not typed and re.search(rf'(?m)" +(?:{re.escape(separator)}|$)', text):
-        text = padded_quote.sub(r"\1", text)
+    typed = separator == "\t" and re.search(rf'(?<!{edge})"', quoted_cell.sub("", text))
     quote = None if typed else '"'
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True, quotechar=quote)
     line = 1
@@ -143,7 +143,7 @@ def _sheets(path: Path) -> Iterator[list[list[str]]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         for name in book.sheet_names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield [[_as_shown(cell) for cell in row] for row in rows]
     except CalamineError as error:
         raise UsageError(f"{path} is not a readable spreadsheet ({error}). Save it again, or as CSV.") from None
