@@ -10,6 +10,7 @@ from .records import Candidate as Candidate
 from .records import Case as Case
 from .records import Check as Check
 from .records import Example as Example
+from .records import Figure as Figure
 from .records import Message as Message
 from .records import Row as Row
 from .records import Score as Score

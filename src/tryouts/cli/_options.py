@@ -33,7 +33,10 @@ seed = click.option("--seed", default=0, type=click.IntRange(0, 2**63 - 1), meta
 tasks_dir = click.option("--tasks-dir", metavar="DIR", help="A folder of your own Tasks, to name them by id.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 row_format = click.option(
-    "--format", type=click.Choice(["jsonl", "csv"], case_sensitive=False), default="jsonl", show_default=True
+    "--format",
+    type=click.Choice(["jsonl", "csv", "markdown"], case_sensitive=False),
+    default="jsonl",
+    show_default=True,
 )
 stored_tasks = click.option("--tasks", multiple=True, metavar="T", help="Only this Task or Suite. Repeatable.")
 stored_results = together(click.argument("candidates", nargs=-1, metavar="[CANDIDATE]..."), stored_tasks, store)

@@ -3,6 +3,7 @@
 from .attempt import Attempt, Call, Score, Status, ToolCall
 from .candidate import Candidate, Served
 from .digests import Json, digest
+from .figure import Figure
 from .row import Row
 from .settings import Settings
 from .task import Case, Check, Example, Message, Suite, Task, Workspace
@@ -14,6 +15,7 @@ __all__ = [
     "Case",
     "Check",
     "Example",
+    "Figure",
     "Json",
     "Message",
     "Row",

@@ -5,6 +5,8 @@ import msgspec
 from .digests import Json, digest
 from .settings import Settings
 
+THINKING_CAP = 32768
+
 
 class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the server and its weights say of themselves, as opposed to what was asked for."""
@@ -24,6 +26,11 @@ class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     thinks: bool | None = None
     tools: bool | None = None  # False where the server would drop them silently
     notes: tuple[str, ...] = ()  # what a reader of its figures should know
+
+    def reasoning_room(self, settings: Settings) -> int:
+        """The tokens that it gets for thinking, unless the user sets a cap."""
+        thinks = self.thinks and settings.thinking is not False and settings.reasoning_budget != 0
+        return THINKING_CAP if thinks else 0
 
 
 class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

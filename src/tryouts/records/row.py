@@ -1,11 +1,12 @@
 """One Attempt and its Score, flat, as exports show it."""
 
+from itertools import zip_longest
 from typing import Self
 
 import msgspec
 
 from .attempt import Attempt, Score, Status
-from .task import Case
+from .task import Case, Message
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +35,9 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     failure: str | None
     tags: tuple[str, ...]
     notes: tuple[str, ...]
+    history: tuple[Message, ...] = ()  # the conversation before `prompt`
+    weight: float = 1.0
+    group: str | None = None
     fingerprint: str | None = None
     task_version: str | None = None
     retired: bool = False  # the Task no longer holds this Case, or words it differently
@@ -64,4 +68,14 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             failure=score.failure,
             tags=case.tags,
             notes=tuple(dict.fromkeys(note for call in attempt.calls for note in call.notes)),
+            history=_history(case, attempt),
+            weight=case.weight,
+            group=case.group,
         )
+
+
+def _history(case: Case, attempt: Attempt) -> tuple[Message, ...]:
+    turns = list(case.messages)
+    for reply, follow_up in zip_longest(attempt.earlier_replies, case.follow_ups, fillvalue=""):
+        turns += [Message("assistant", reply), Message("user", follow_up)]
+    return tuple(turns[:-1])

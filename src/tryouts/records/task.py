@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from .attempt import Attempt, Score
+from .candidate import Served
 from .digests import Json, digest
 from .settings import Settings
 
@@ -103,11 +104,11 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     examples: Callable[[Case], Sequence[Example]] | None = None
     notes: tuple[str, ...] = ()  # what loading it decided, which the user should hear
 
-    def settings_for(self, case: Case, given: Settings) -> Settings:
-        """The user's settings over the Case's cap, over the Task's defaults."""
+    def settings_for(self, case: Case, given: Settings, served: Served) -> Settings:
+        """The user's settings over the Task's defaults. A Task's or Case's cap is for the answer, not for reasoning."""
         settings = given.over(self.defaults)
-        if case.max_tokens and not given.max_tokens:
-            return msgspec.structs.replace(settings, max_tokens=case.max_tokens)
+        if not given.max_tokens and (cap := case.max_tokens or settings.max_tokens):
+            return msgspec.structs.replace(settings, max_tokens=cap + served.reasoning_room(settings))
         return settings
 
 

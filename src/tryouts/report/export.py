@@ -9,15 +9,16 @@ import msgspec
 
 from ..records import Row
 from .plain import for_spreadsheet, for_terminal
+from .transcript import transcript
 
-Format = Literal["jsonl", "csv"]
+Format = Literal["jsonl", "csv", "markdown"]
 _RAW = re.compile(r"[\x80-\x9f\u2028\u2029]")
 
 
 def export(rows: Iterable[Row], out: TextIO, format: Format = "jsonl") -> None:
-    """Write one line for each Row. In CSV, what is unknown is an empty cell."""
-    if format == "jsonl":
-        out.writelines(map(json_line, rows))
+    """Write one line for each Row, or in Markdown a transcript. In CSV, what is unknown is an empty cell."""
+    if format != "csv":
+        out.writelines(map(json_line if format == "jsonl" else transcript, rows))
         return
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(Row.__struct_fields__)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from ..runner.summary import Summary
+from .figures import show_figures
 from .terminal import percent, say, show_table
 
 _MANY = 0.05
@@ -22,6 +23,7 @@ def show_summaries(summaries: Sequence[Summary]) -> None:
     ranked = sorted(summaries, key=lambda each: (order[each.task], -(each.score.mean if each.score else -1)))
     headings = ["Task", "Candidate", "Score", "95% interval", "Tokens/s", "Attempts"]
     show_table(headings, map(_cells, ranked), numeric=headings[2:5])
+    show_figures(ranked)
     if remarks := [*_remarks(ranked)]:
         say("\n" + "\n".join(remarks))
 

@@ -12,6 +12,7 @@ from ..store.database import Database, open_store
 from ..store.results import outcomes
 from ..store.tasks import add_suite, stored_suites, stored_tasks
 from .entrant import Entrant, entrants_of
+from .figures import figures_of
 from .grading import grade_stale
 from .job import Candidates, Job, Options, Tasks, make_job
 from .loop import complete
@@ -96,11 +97,13 @@ def conclude(db: Database, job: Job, entrants: Sequence[Entrant], selections: Se
 def _tally(db: Database, candidate: int, entrant: Entrant, selection: Selection) -> Tally:
     """Of the work that was asked for, though the store may hold more."""
     asked, run = {case.id for case in selection.cases}, entrant.runs.get(selection.task_id)
-    results = (
+    results = [
         each
         for each in outcomes(db, candidate, selection.task_id)
         if each.case_id in asked
         and each.repeat < selection.repeats
         and (entrant.reuses_finished_runs or (run and each.run == run.id))
-    )
-    return Tally(results, len(asked) * selection.repeats)
+    ]
+    counted = {(each.case_id, each.repeat) for each in results}
+    figures = figures_of(db, candidate, stored_tasks(db)[selection.task_id], counted)
+    return Tally(results, len(asked) * selection.repeats, figures)

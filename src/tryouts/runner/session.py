@@ -70,7 +70,7 @@ class Session:
         case = work.case.case
         seed = int(digest(work.case.hash, work.repeat), 16) % 2**31
         try:
-            attempt = await solver.solve(case, task.settings_for(case, self.client.settings), seed)
+            attempt = await solver.solve(case, task.settings_for(case, self.client.settings, self.client.served), seed)
         except Unavailable as error:
             return Attempt(status="skipped", detail=str(error))
         self.calls += len(attempt.calls)

@@ -1,18 +1,20 @@
 """A Candidate's results on a Task or a Suite, in a few figures."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Literal
 
 import msgspec
 
-from ..records import Status, Suite
+from ..records import Figure, Status, Suite
 from ..stats.interval import Estimate, estimate
+from ..stats.samples import samples
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, StorePath, open_store
 from ..store.results import Outcome, outcomes
 from ..store.tasks import select_tasks, stored_suites
+from .figures import figures_of
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,6 +28,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     planned: int | None  # Attempts that the run asked for
     decode_tps: float | None  # the median, of each stream
     concurrency: int | None
+    figures: tuple[Figure, ...] = ()  # what the Task shows beside its mean
 
     @property
     def attempts(self) -> int:
@@ -35,12 +38,14 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 class Tally:
     """Adds up one Candidate's Outcomes on one Task."""
 
-    def __init__(self, results: Iterable[Outcome] = (), planned: int | None = None) -> None:
-        self.planned = planned
+    def __init__(
+        self, results: Iterable[Outcome] = (), planned: int | None = None, figures: tuple[Figure, ...] = ()
+    ) -> None:
+        self.planned, self.figures = planned, figures
         self.statuses: Counter[Status] = Counter()
         self.rates: list[float] = []
         self.ungraded = self.concurrency = 0
-        by_case: dict[int, tuple[str, float, float, int]] = {}
+        scores = []
         for each in results:
             self.statuses[each.status] += 1
             self.rates += [each.decode_tps] if each.decode_tps else []
@@ -48,15 +53,8 @@ class Tally:
             if each.value is None:
                 self.ungraded += each.status == "completed"
             else:
-                _, _, total, count = by_case.get(each.case_id, ("", 0, 0, 0))
-                by_case[each.case_id] = (each.sample, each.weight, total + each.value, count + 1)
-        # Repeats of a Case, and Cases of a group, make one independent sample.
-        weights, points = defaultdict[str, float](float), defaultdict[str, float](float)
-        for sample, weight, total, count in by_case.values():
-            weights[sample] += weight
-            points[sample] += weight * total / count
-        self.weights = list(weights.values())
-        self.values = [points[sample] / weight for sample, weight in weights.items()]
+                scores.append((each.case_id, each.sample, each.weight, each.value))
+        self.values, self.weights = samples(scores)
 
 
 def summarise(candidate: StoredCandidate, tallies: dict[str, Tally], suites: Iterable[Suite]) -> list[Summary]:
@@ -92,6 +90,7 @@ def _summary(
         planned=sum(tally.planned or 0 for tally in tallies) or None,
         decode_tps=median(rates) if rates else None,
         concurrency=max(tally.concurrency for tally in tallies) or None,
+        figures=tallies[0].figures if kind == "task" else (),
     )
 
 
@@ -104,6 +103,9 @@ def summaries(
         suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in tasks]
         found = []
         for candidate in select_candidates(db, candidates):
-            tallies = {task.label: Tally(outcomes(db, candidate.id, task.id)) for task in chosen}
+            tallies = {
+                task.label: Tally(outcomes(db, candidate.id, task.id), figures=figures_of(db, candidate.id, task))
+                for task in chosen
+            }
             found += summarise(candidate, {name: each for name, each in tallies.items() if each.statuses}, suites)
         return found

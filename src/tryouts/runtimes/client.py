@@ -12,7 +12,7 @@ from ..records import Attempt, Json, Message, Served, Settings
 from .faults import Fault
 from .server import Patience, Request, Server
 
-DEFAULT_CAP, THINKING_CAP = 8192, 32768
+DEFAULT_CAP = 8192
 MOST_TRIES = 8
 _MOST_SILENCES = 4
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 60
@@ -21,8 +21,7 @@ _SLOWEST_TPS = 2  # of prefill, and of decoding a reply that comes whole
 
 
 def output_cap(served: Served, settings: Settings) -> int:
-    thinks = served.thinks and settings.thinking is not False and settings.reasoning_budget != 0
-    cap = settings.max_tokens or (THINKING_CAP if thinks else DEFAULT_CAP)
+    cap = settings.max_tokens or served.reasoning_room(settings) or DEFAULT_CAP
     return min(cap, served.context or cap)
 
 

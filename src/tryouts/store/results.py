@@ -8,7 +8,7 @@ import msgspec
 from ..records import Attempt, Case, Json, Row, Score, Status
 from .candidates import select_candidates
 from .database import DEFAULT_STORE, Database, StorePath, open_store
-from .tasks import select_tasks
+from .tasks import StoredTask, select_tasks
 
 
 class Outcome(NamedTuple):
@@ -36,6 +36,31 @@ def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
     return map(Outcome._make, rows)
 
 
+def has_tags_or_parts(db: Database, candidate: int, task: int) -> bool:
+    """Records leave out what is empty, and a quote inside their text is escaped, so a search for the key is enough."""
+    query = """SELECT EXISTS (SELECT 1 FROM cases WHERE task = ?1 AND instr(record, '"tags":'))
+        OR EXISTS (SELECT 1 FROM scores WHERE task = ?1 AND candidate = ?2 AND instr(record, '"parts":'))"""
+    return bool(db.execute(query, (task, candidate)).fetchone()[0])
+
+
+def scored_rows(db: Database, candidate: int, task: StoredTask) -> Iterator[tuple[tuple[int, int], Row]]:
+    """The Rows that count towards a mean, each after its stored Case's id and its repeat."""
+    for case_id, repeat, case, attempt, score in db.execute(
+        """SELECT s.case_id, s.repeat, c.record, a.record, s.record
+        FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
+        WHERE s.task = ? AND s.candidate = ? AND NOT c.retired AND s.value IS NOT NULL""",
+        (task.id, candidate),
+    ):
+        yield (case_id, repeat), _row(None, task, repeat, case, attempt, score)
+
+
+def _row(candidate: str | None, task: StoredTask, repeat: int, case: str, attempt: str, score: str) -> Row:
+    decode = msgspec.json.decode
+    return Row.of(
+        candidate, task.label, decode(case, type=Case), repeat, decode(attempt, type=Attempt), decode(score, type=Score)
+    )
+
+
 def results(
     store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = (), tasks: Sequence[str] = (), failed: bool = False
 ) -> Iterator[Row]:
@@ -52,14 +77,7 @@ def results(
                     ORDER BY s.case_id, s.repeat""",
                     (task.id, candidate.id, failed),
                 ):
-                    row = Row.of(
-                        candidate.label,
-                        task.label,
-                        msgspec.json.decode(case, type=Case),
-                        repeat,
-                        msgspec.json.decode(attempt, type=Attempt),
-                        msgspec.json.decode(score, type=Score),
-                    )
+                    row = _row(candidate.label, task, repeat, case, attempt, score)
                     yield msgspec.structs.replace(
                         row, fingerprint=candidate.fingerprint, task_version=task.version, retired=bool(retired)
                     )

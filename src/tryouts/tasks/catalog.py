@@ -15,7 +15,7 @@ from ..config import read_config
 from ..errors import UsageError
 from ..records import Case, Json, Suite, Task, digest
 from ..text import key_values, read_toml
-from .folder import LIBRARY, MANIFEST, load_folder, prepare_folder, read_manifest
+from .folder import LIBRARY, MANIFEST, Figures, folder_figures, load_folder, prepare_folder, read_manifest
 from .rows import Shared, table_cases
 from .table import SUFFIXES
 
@@ -54,6 +54,14 @@ class Catalog:
         """Download what the Task needs, or take it from the local copy `source`."""
         prepare_folder(self._locate(os.fspath(name))[0].resolve(), Path(source) if source else None)
         self.load(name)
+
+    def figures(self, name: str, version: str) -> Figures | None:
+        """The Task's own way to make Figures, which needs none of its Cases. Results outlive a Task that is gone."""
+        try:
+            path = self._locate(name)[0]
+            return folder_figures(path.resolve(), version) if path.is_dir() else None
+        except UsageError:
+            return None
 
     def members(self, *names: PathLike) -> Iterable[str]:
         """The Tasks that these Tasks and Suites stand for; all where none is named."""

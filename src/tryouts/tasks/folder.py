@@ -8,7 +8,7 @@ import inspect
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -20,13 +20,15 @@ from msgspec import Meta
 from ..checks.kinds import Kinds
 from ..discover import defined_in
 from ..errors import TryoutsError, UsageError
-from ..records import Case, Check, Json, Message, Settings, Task, digest
+from ..records import Case, Check, Figure, Json, Message, Row, Settings, Task, digest
 from ..text import read_text, read_toml
 from .rows import CaseRow, Shared, row_cases, table_cases
 
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
 NAME = r"^\w[\w.-]*$"
+
+Figures = Callable[[Sequence[Row]], Iterable[Figure]]
 
 
 class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -105,6 +107,18 @@ def prepare_folder(folder: Path, source: Path | None) -> None:
     if prepare := getattr(_import_code(folder), "prepare", None):
         with _users_code(folder):
             prepare(source)
+
+
+def folder_figures(folder: Path, version: str) -> Figures | None:
+    """The `figures(rows)` of task.py, if it has one and the folder still holds that version of the Task."""
+    if str(read_manifest(folder).version) != version or not (own := getattr(_import_code(folder), "figures", None)):
+        return None
+
+    def figures(rows: Sequence[Row]) -> list[Figure]:
+        with _users_code(folder):
+            return msgspec.convert(list(own(rows)), list[Figure])
+
+    return figures
 
 
 def _schema(folder: Path, manifest: Manifest) -> Json | None:

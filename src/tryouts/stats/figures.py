@@ -1,0 +1,41 @@
+"""The Figures that any Task has, and the pieces from which a `figures(rows)` in task.py makes its own."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..records import Figure, Row
+from .interval import estimate
+from .samples import samples
+
+
+def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:
+    """The mean of one value from 0 to 1 for each Row, weighed and with an interval as the Task's own mean is."""
+    mean = estimate(*samples((row.case, row.group or row.case, row.weight, value) for row, value in values))
+    return Figure(name, mean.mean, mean.low, mean.high, cases=len({row.case for row, _ in values}))
+
+
+def by_tag(rows: Sequence[Row]) -> Iterator[Figure]:
+    """A tag that every Row has would only repeat the Task's mean."""
+    tagged = _named((tag, row, row.score or 0.0) for row in rows for tag in dict.fromkeys(row.tags))
+    return (mean_of(tag, values) for tag, values in sorted(tagged.items()) if len(values) < len(rows))
+
+
+def by_part(rows: Sequence[Row]) -> Iterator[Figure]:
+    """An Attempt with no answer to take apart scores 0 in each part that all the others have."""
+    parts = _named((name, row, value) for row in rows for name, value in row.parts.items())
+    failed = [(row, 0.0) for row in rows if not row.parts and not row.score and row.status != "completed"]
+    taken_apart = sum(bool(row.parts) for row in rows)
+    for name, values in parts.items():
+        if all(0 <= value <= 1 for _, value in values):
+            yield mean_of(name, values + failed if len(values) == taken_apart else values)
+
+
+def default_figures(rows: Sequence[Row]) -> Iterable[Figure]:
+    return [*by_tag(rows), *by_part(rows)]
+
+
+def _named(entries: Iterable[tuple[str, Row, float]]) -> dict[str, list[tuple[Row, float]]]:
+    named = defaultdict(list)
+    for name, row, value in entries:
+        named[name].append((row, value))
+    return named
