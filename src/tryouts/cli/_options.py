@@ -42,7 +42,9 @@ stored_tasks = click.option("--tasks", multiple=True, metavar="T", help="Only th
 stored_results = together(click.argument("candidates", nargs=-1, metavar="[CANDIDATE]..."), stored_tasks, store)
 
 cases = together(
-    click.option("--tasks", multiple=True, metavar="T", help="A Task, Suite, task folder or table. Repeatable."),
+    click.option(
+        "--tasks", multiple=True, metavar="T", help="A Task, Suite, folder or table. Repeatable. Default: quick."
+    ),
     click.option("--limit", type=COUNT, metavar="N", help="A seeded sample of each Task, which a larger N extends."),
     click.option("--repeats", type=COUNT, metavar="N", help="Attempts at each Case."),
     click.option("--concurrency", type=COUNT, metavar="N", help="Cases at once. Default: the server's slots."),

@@ -116,3 +116,4 @@ class Suite(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     id: str = ""
     title: str = ""
     tasks: dict[str, float]  # weights, by Task or by another Suite
+    limits: dict[str, int] = {}  # by Task: the size of its seeded sample, where the user gives no limit

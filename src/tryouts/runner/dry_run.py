@@ -36,7 +36,8 @@ async def _dry_run(job: Job) -> list[Forecast]:
         selections = []
         for task in job.tasks:
             cases = [
-                StoredCase(0, case.content_hash(task.defaults), "", case) for case in sample(task, job.seed, job.limit)
+                StoredCase(0, case.content_hash(task.defaults), "", case)
+                for case in sample(task, job.seed, job.limit_for(task))
             ]
             selections.append(Selection(task_id(db, task) or 0, task, cases, job.repeats or task.repeats))
         return [await _forecast(db, entrant, selections) for entrant in entrants_of(db, job)]

@@ -19,6 +19,8 @@ from .progress import Progress
 Candidates = CandidateLike | Sequence[CandidateLike]
 Tasks = PathLike | Sequence[PathLike]
 
+DEFAULT_SUITE = "quick"
+
 
 class Options(TypedDict, total=False):
     settings: Settings  # win over those of tryouts.toml and of the Task
@@ -44,6 +46,10 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     store: StorePath = DEFAULT_STORE
     keep_raw: bool = False
     progress: Progress = Progress()
+    limits: dict[str, int] = {}  # the Suites' own, by Task source
+
+    def limit_for(self, task: Task) -> int | None:
+        return self.limit or self.limits.get(task.source)
 
 
 def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> Job:
@@ -61,8 +67,7 @@ def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -
         options.pop("script_dir", None),
     )
     catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
-    if not (names := [tasks] if isinstance(tasks, str | os.PathLike) else list(tasks)):
-        raise UsageError("Name a Task, a Suite or a table of questions with --tasks. `tryouts tasks list` shows them.")
+    names = [tasks] if isinstance(tasks, str | os.PathLike) else list(tasks) or [DEFAULT_SUITE]
     loaded, skipped = {}, {}
     for member in catalog.members(*names):
         try:
@@ -83,4 +88,5 @@ def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -
         for suite in filter(None, (catalog.suite(os.fspath(name)) for name in names))
     ]
     distinct = {task.source: task for task in loaded.values()}
-    return Job(sources=sources, tasks=list(distinct.values()), suites=suites, **options)  # type: ignore[misc]
+    limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
+    return Job(sources=sources, tasks=list(distinct.values()), suites=suites, limits=limits, **options)  # type: ignore[misc]

@@ -39,7 +39,7 @@ class Plan(NamedTuple):
 
 def select(db: Database, job: Job, task: Task) -> Selection:
     id = add_task(db, task)
-    cases = add_cases(db, id, task, sample(task, job.seed, job.limit), partial(grading_digest, task))
+    cases = add_cases(db, id, task, sample(task, job.seed, job.limit_for(task)), partial(grading_digest, task))
     return Selection(id, task, cases, job.repeats or task.repeats)
 
 

@@ -29,6 +29,12 @@ class Session:
     async def run(self, run: Run, selection: Selection, missing: list[Work]) -> None:
         """Raises ServerError if the server stops answering. What was saved by then stays."""
         task = selection.task
+        if self.client.served.tools is False and any(work.case.case.tools for work in missing):
+            self.failures.append(
+                f"{task.id} was not run: the server would drop its tools without a word, as the chat template has no "
+                "place for them. Use a model or a chat template that supports tools."
+            )
+            return
         if not self._probe:
             await self._check_server()
         self._warn_of_a_small_window(missing)

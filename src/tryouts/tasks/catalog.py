@@ -69,6 +69,15 @@ class Catalog:
         groups = (suite.tasks if (suite := self.suite(name)) else [name] for name in texts)
         return dict.fromkeys(member for group in groups for member in group) or self._paths
 
+    def limits(self, *names: PathLike) -> dict[str, int]:
+        """By Task, the largest sample that these Tasks and Suites ask for. A Task wanted whole is left out."""
+        asked: dict[str, list[int]] = {}
+        for name in map(os.fspath, names):
+            suite = self.suite(name) or Suite(tasks={name: 1})
+            for task in suite.tasks:
+                asked.setdefault(task, []).append(suite.limits.get(task, 0))
+        return {task: max(limits) for task, limits in asked.items() if all(limits)}
+
     def suite(self, name: str, inside: tuple[str, ...] = ()) -> Suite | None:
         """The Suite with the Suites in it spread out, and weights that add up to 1."""
         if not (suite := self._suites.get(name)):
@@ -76,12 +85,16 @@ class Catalog:
         if name in inside or not suite.tasks or min(suite.tasks.values()) <= 0:
             raise UsageError(f"The Suite {name} needs Tasks with weights above 0, and must not contain itself.")
         members = dict.fromkeys(self._paths, 1.0) if "*" in suite.tasks else suite.tasks
+        limits = dict(suite.limits)
         weights: Counter[str] = Counter()
         for member, weight in members.items():
             nested = self.suite(member, (*inside, name))
             for task, share in (nested.tasks if nested else {member: 1.0}).items():
                 weights[task] += share * weight / sum(members.values())  # type: ignore[assignment]
-        return Suite(id=name, title=suite.title, tasks=dict(weights))
+            limits = (nested.limits if nested else {}) | limits
+        if wrong := [task for task, limit in limits.items() if task not in weights or limit < 1]:
+            raise UsageError(f"The Suite {name} has a limit for {wrong[0]}. Limit only its own Tasks, to 1 or more.")
+        return Suite(id=name, title=suite.title, tasks=dict(weights), limits=limits)
 
     def _locate(self, name: str) -> tuple[Path, Json]:
         if name in self._paths:
