@@ -1,0 +1,1 @@
+"""Run untrusted code. The only place that does."""

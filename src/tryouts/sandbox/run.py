@@ -1,0 +1,72 @@
+"""Run a command with no network, no home folder and no sight of its grader.
+
+It starts in a fresh workspace. Name files relative to that: only on Linux is its path /workspace.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from ..errors import Unavailable
+from .box import Box, Finished, Limits
+from .files import write_files
+from .toolchains import Toolchain
+
+__all__ = ["Box", "Finished", "Limits", "open_box", "run_sandboxed", "sandboxed"]
+
+NO_SANDBOX = "TRYOUTS_NO_SANDBOX"  # what --no-sandbox sets, so that it reaches every grader
+
+
+def run_sandboxed(
+    command: Sequence[str],
+    *,
+    files: Mapping[str, str | bytes] = {},
+    base: Path | str | None = None,
+    stdin: bytes = b"",
+    tools: Sequence[Toolchain] = (),
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+    env: Mapping[str, str] = {},
+) -> Finished:
+    """The workspace holds `files`, laid over a copy of the `base` folder."""
+    with sandboxed(command, files=files, base=base, tools=tools, limits=limits, env=env) as box:
+        return box.finish(stdin)
+
+
+@contextmanager
+def sandboxed(
+    command: Sequence[str],
+    *,
+    files: Mapping[str, str | bytes] = {},
+    base: Path | str | None = None,
+    tools: Sequence[Toolchain] = (),
+    limits: Limits = Limits(seconds=None),  # noqa: B008 (frozen)
+    env: Mapping[str, str] = {},
+) -> Iterator[Box]:
+    """A running command, with binary pipes `stdin`, `stdout` and `stderr`, of which the caller bounds what it reads.
+    Any thread may use it. All of it is killed when the block ends."""
+    with open_box(tools, limits) as box:
+        write_files(box.workspace, files, base)
+        box.start(command, env)
+        yield box
+
+
+@contextmanager
+def open_box(tools: Sequence[Toolchain], limits: Limits) -> Iterator[Box]:
+    """An empty sandbox, to fill and then `start`. Raises `Unavailable` where none works."""
+    with ExitStack() as cleanup:
+        yield _kind()(cleanup, tools, limits)
+
+
+def _kind() -> type[Box]:
+    if os.environ.get(NO_SANDBOX) == "1":
+        return Box
+    if sys.platform == "linux":
+        from .bubblewrap import Bubblewrap
+
+        return Bubblewrap
+    raise Unavailable(
+        "Code that a model wrote needs a sandbox, and tryouts has none for this system. On Windows, use WSL 2. "
+        "On a machine that you can afford to lose, --no-sandbox runs the code with your own rights."
+    )

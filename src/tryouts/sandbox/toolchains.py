@@ -1,0 +1,106 @@
+"""Programs that sandboxed code may use. Each is seen read-only, at the path that it has outside."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from ..errors import Unavailable
+from ..install import building, cache_dir, conda_prefix
+from ..records import digest
+
+_OLDEST_NODE = (22, 19)
+_CONDA_NODE = "nodejs 24.*"
+
+
+class Toolchain(msgspec.Struct, frozen=True, kw_only=True):
+    folders: tuple[Path, ...]  # made visible; a file will do too
+    path: tuple[Path, ...] = ()  # put on PATH
+    env: dict[str, str] = {}
+    program: Path | None = None
+
+
+@cache
+def python() -> Toolchain:
+    """`python` and `python3`: the interpreter that runs tryouts, with the standard library alone."""
+    program = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    libraries = (Path(sys.base_prefix, "lib"), Path(sysconfig.get_path("stdlib")), program.parent.parent / "lib")
+    env = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
+    return _interpreter(program, ("python", "python3"), libraries, env)
+
+
+@cache
+def node() -> Toolchain:
+    """`node`: the user's own if it is new enough, else conda-forge's."""
+    if not (program := _own_node()):
+        prefix = conda_prefix(_CONDA_NODE)
+        program = (prefix / ("node.exe" if sys.platform == "win32" else "bin/node")).resolve()
+    return _interpreter(program, ("node",), (program.parent.parent / "lib",), {"NO_COLOR": "1"})
+
+
+def npm_packages(folder: Path) -> Toolchain:
+    """What the package-lock.json in `folder` pins, installed once. Node's `require` finds it, and `folders[0]` is
+    its node_modules. Use it together with `node()`."""
+    manifests = {name: (folder / name).read_bytes() for name in ("package.json", "package-lock.json")}
+    prefix = cache_dir("npm").resolve() / f"{folder.name}-{digest(manifests)[:8]}"
+    with building(prefix) as needed:
+        if needed:
+            print(f"Installing the npm packages of {folder.name} (once) ...", file=sys.stderr)
+            for name, content in manifests.items():
+                (prefix / name).write_bytes(content)
+            _npm_ci(prefix)
+    modules = prefix / "node_modules"
+    return Toolchain(folders=(modules,), path=(modules / ".bin",), env={"NODE_PATH": str(modules)})
+
+
+def private_folders() -> set[Path]:
+    """What stays hidden even where it lies inside a folder that is shown."""
+    ours = (
+        Path(__file__).parents[1],
+        cache_dir(),
+        Path(".tryouts"),
+        Path(os.environ.get("TRYOUTS_DATA") or ".tryouts"),
+    )
+    packages = map(Path, (site.getusersitepackages(), *site.getsitepackages([sys.base_prefix, sys.prefix])))
+    return {folder.resolve() for folder in (Path.home(), *ours, *packages) if folder.is_dir()}
+
+
+def _interpreter(program: Path, names: tuple[str, ...], libraries: tuple[Path, ...], env: dict[str, str]) -> Toolchain:
+    """Shows the program and its libraries, and not their prefix, which can be the home folder itself."""
+    if sys.platform == "win32":
+        return Toolchain(folders=(program.parent,), path=(program.parent,), env=env, program=program)
+    links = cache_dir("links").resolve() / digest(str(program), names)
+    with building(links) as needed:
+        for name in names if needed else ():
+            (links / name).symlink_to(program)
+    found = {each for folder in libraries if folder.is_dir() for each in (folder, folder.resolve())} - {Path("/lib")}
+    outermost = sorted(folder for folder in found if not found & set(folder.parents))
+    return Toolchain(folders=(program, links, *outermost), path=(links,), env=env, program=program)
+
+
+def _own_node() -> Path | None:
+    if not (found := shutil.which("node")):
+        return None
+    # What is on PATH may be a version manager's shim.
+    asked = subprocess.run([found, "-p", "process.versions.node + ' ' + process.execPath"], capture_output=True)
+    version, _, program = os.fsdecode(asked.stdout).strip().partition(" ")
+    if asked.returncode or tuple(map(int, version.split(".")[:2])) < _OLDEST_NODE:
+        return None
+    return Path(program).resolve()
+
+
+def _npm_ci(prefix: Path) -> None:
+    program = node().program
+    assert program
+    path = os.pathsep.join([str(program.parent), *os.get_exec_path()])
+    npm = shutil.which("npm", path=path) or str(conda_prefix(_CONDA_NODE) / "bin/npm")
+    command = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+    done = subprocess.run(command, cwd=prefix, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable(f"npm could not install packages: {done.stderr.strip()[-600:]}\nCheck the network and disk.")
