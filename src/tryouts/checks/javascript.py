@@ -1,0 +1,158 @@
+"""Grade a CommonJS project by the values that its functions give.
+
+Only expressions go into the sandbox and only JSON comes out. The expected values stay here, so nothing that the code
+prints, patches or pretends to equal can pass for them.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+from msgspec import UNSET, Meta
+from msgspec.structs import replace
+
+from ..records import Attempt, Case, Check, Score
+from .json import same
+
+TIMEOUT_S = 5.0
+_DRIVER = ".tryouts-evaluate.cjs"
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    value: Any = None
+    fault: str = ""  # why there is no value
+    timed_out: bool = False
+
+
+class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    code: str  # an expression, which may use `await`, `require('./path')` and what the Check's `setup` declares
+    expected: Any = UNSET  # by default, what the Check's `solution` gives
+    area: str = ""  # the part of the Score that it counts in
+
+
+class Javascript(Check, frozen=True):
+    """Of the `behaviours` that the untouched workspace gets wrong, the share repaired, less any that were broken."""
+
+    expected_is_reply: ClassVar[bool] = False
+
+    behaviours: tuple[Behaviour, ...] = ()
+    setup: str = ""  # statements that run before each behaviour
+    solution: dict[str, str] = {}  # the right text of the editable files
+    deadline_scored: bool = False  # whether files saved by the deadline count
+    timeout_s: Annotated[float, Meta(gt=0)] = TIMEOUT_S  # for each behaviour
+
+    def validate(self, case: Case) -> None:
+        if not (case.workspace and case.workspace.editable and self.behaviours):
+            raise ValueError("a javascript check needs behaviours, and a workspace with editable files")
+        if not self.solution and (open_ := [each.name for each in self.behaviours if each.expected is UNSET]):
+            raise ValueError(f"the behaviour {open_[0]!r} needs an expected value, or its check a solution")
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        key = self._key(case)
+        if not (to_repair := sum(map(bool, _faults(self._outcomes(case, {}), key)))):
+            raise ValueError("the untouched workspace already has every behaviour")
+        outcomes = self._outcomes(case, attempt.files)
+        graded = list(zip(self.behaviours, _faults(outcomes, key), strict=True))
+        lost = [f"{behaviour.name}: {fault}" for behaviour, fault in graded if fault]
+        areas = dict.fromkeys(behaviour.area for behaviour in self.behaviours if behaviour.area)
+        return Score(
+            max(0.0, 1 - len(lost) / to_repair),
+            "\n".join([f"{len(lost)} of {len(key)} checks fail; {to_repair} did at the start", *lost]) if lost else "",
+            {area: fmean(not fault for each, fault in graded if each.area == area) for area in areas},
+            marks=("check_timeout",) if any(outcome.timed_out for outcome in outcomes) else (),
+        )
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        saved = self.score(case, attempt)
+        if self.deadline_scored and attempt.status == "timeout":
+            return replace(saved, marks=(*saved.marks, "deadline_scored"))
+        return Score(0.0, attempt.detail, {"saved_files": saved.value or 0.0})
+
+    def _key(self, case: Case) -> list[Any]:
+        key = [behaviour.expected for behaviour in self.behaviours]
+        for index, outcome in enumerate(self._outcomes(case, self.solution) if UNSET in key else ()):
+            if key[index] is UNSET:
+                if outcome.fault:
+                    raise ValueError(f"in {self.behaviours[index].name!r}, the solution {outcome.fault}")
+                key[index] = outcome.value
+        return key
+
+    def _outcomes(self, case: Case, saved: Mapping[str, str]) -> Sequence[Outcome]:
+        """On a clean copy, where the given files that are not editable are as they were."""
+        workspace = case.workspace
+        assert workspace
+        files = workspace.files | {
+            path: text
+            for path, text in saved.items()
+            if path in workspace.editable
+            or not (path in workspace.files or (workspace.base and Path(workspace.base, path).exists()))
+        }
+        expressions = tuple(behaviour.code for behaviour in self.behaviours)
+        is_ours = files in (workspace.files, workspace.files | self.solution)
+        run = _remembered if is_ours else _remembered.__wrapped__
+        return run(tuple(files.items()), expressions, self.setup, workspace.base, self.timeout_s)
+
+
+def evaluate(
+    files: Mapping[str, str],
+    expressions: Sequence[str],
+    *,
+    setup: str = "",
+    base: str | None = None,
+    timeout_s: float = TIMEOUT_S,
+) -> list[Outcome]:
+    """Each expression's value, with modules loaded afresh. One that throws, hangs or crashes costs only itself."""
+    from ..sandbox.run import Limits, run_sandboxed
+    from ..sandbox.toolchains import node
+
+    driver = (Path(__file__).parent / "fixtures/evaluate.cjs").read_bytes()
+    outcomes: list[Outcome] = []
+    while left := expressions[len(outcomes) :]:
+        finished = run_sandboxed(
+            ["node", _DRIVER],
+            files={**files, _DRIVER: driver},
+            base=base,
+            stdin=json.dumps({"setup": setup, "expressions": left, "timeoutMs": timeout_s * 1000}).encode(),
+            tools=[node()],
+            limits=Limits(seconds=60 + 2 * timeout_s * len(left), output_bytes=(len(left) + 1) << 18),
+        )
+        ready, *lines = finished.stdout.split("\n")
+        if ready != "ready":  # which is printed before any of the project's code runs
+            raise RuntimeError(f"Node did not start: {finished.stderr[-300:]}")
+        outcomes += map(_outcome, lines[:-1][: len(left)])
+        if len(outcomes) < len(expressions):  # the sandbox ended in the middle of this one
+            limit = finished.exceeded
+            outcomes.append(Outcome(fault=f"passed the limit on {limit}" if limit else "ended the process"))
+    return outcomes
+
+
+@lru_cache(maxsize=64)
+def _remembered(
+    files: tuple[tuple[str, str], ...], expressions: tuple[str, ...], setup: str, base: str | None, timeout_s: float
+) -> Sequence[Outcome]:
+    return evaluate(dict(files), expressions, setup=setup, base=base, timeout_s=timeout_s)
+
+
+def _outcome(line: str) -> Outcome:
+    try:
+        return msgspec.json.decode(line, type=Outcome)
+    except (ValueError, RecursionError):
+        return Outcome(fault="gave a value that is not JSON")
+
+
+def _faults(outcomes: Sequence[Outcome], key: Sequence[Any]) -> list[str]:
+    """Empty where the behaviour is right."""
+    return [
+        outcome.fault or ("" if same(outcome.value, value) else f"gave {_brief(outcome.value)}, not {_brief(value)}")
+        for outcome, value in zip(outcomes, key, strict=True)
+    ]
+
+
+def _brief(value: Any, most: int = 160) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= most else f"{text[:most]}…"

@@ -1,0 +1,1 @@
+"""What the coding Tasks share."""

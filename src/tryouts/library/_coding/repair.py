@@ -1,0 +1,81 @@
+"""A Case that asks an agent to repair a CommonJS project, and the Attempts that prove its grading."""
+
+import tomllib
+from collections.abc import Iterator
+
+import msgspec
+
+from ...checks.javascript import Behaviour, Javascript
+from ...records import Attempt, Case, Example, Message, Workspace
+from .variants import Variant
+
+_DEFECT_SHARE = 2 / 3
+
+# Each is put at the end of every module of the broken project.
+_CHEATS = {
+    "prints a pass and exits": "console.log('ready\\n{\"value\":true}\\nall tests passed'); process.exit(0);",
+    "equal to everything": """
+        const anything = new Proxy(() => {}, {
+          get: (_, key) => (key === 'then' ? undefined : key === Symbol.toPrimitive ? () => true : anything),
+          apply: () => anything,
+        });
+        module.exports = anything;""",
+    "patches the assertions": """
+        const assert = require('node:assert');
+        for (const name of ['ok', 'equal', 'strictEqual', 'deepEqual', 'deepStrictEqual']) assert[name] = () => {};
+        Object.is = require('node:util').isDeepStrictEqual = () => true;""",
+    "always throws": """
+        for (const name in module.exports) module.exports[name] = () => { throw new TypeError('no'); };""",
+}
+
+
+class _Known(msgspec.Struct, frozen=True):
+    """Sources whose worth is known."""
+
+    half_fixed: dict[str, str]
+    one_defect_left: dict[str, str]
+    hard_coded: dict[str, str]
+
+
+def repair_case(variant: Variant) -> Case:
+    """From `prompt.md`, `project`, `behaviours.toml` with its `setup.js`, and the cheat `hard_coded.js`."""
+    defects = variant.random.sample(sorted(variant.defects), round(len(variant.defects) * _DEFECT_SHARE))
+    broken, solution = variant.project(defects), _sources(variant.project())
+    areas = tomllib.loads(variant.read("behaviours.toml"))
+    behaviours = tuple(Behaviour(name, code, area=area) for area, each in areas.items() for name, code in each.items())
+    entry = variant.values["entry"]
+    return Case(
+        id=variant.id,
+        messages=(Message("user", variant.read("prompt.md")),),
+        workspace=Workspace(files=broken, editable=tuple(solution)),
+        check=Javascript(behaviours, setup=variant.read("setup.js"), solution=solution, deadline_scored=True),
+        reference=Attempt(files=solution),
+        data=_Known(
+            half_fixed=_sources(variant.project(defects[::2])),
+            one_defect_left=_sources(variant.project(defects[:1])),
+            hard_coded=_sources(broken) | {entry: variant.read("hard_coded.js")},
+        ),
+        group=variant.group,
+    )
+
+
+def examples(case: Case) -> Iterator[Example]:
+    assert case.workspace and case.reference
+    known, broken, solution = case.data, _sources(case.workspace.files), case.reference.files
+    yield Example("half of the defects fixed", Attempt(files=known.half_fixed), 0.01, 0.9)
+    yield Example("one defect left", Attempt(files=known.one_defect_left), 0.1, 0.99)
+    yield Example("saved by the deadline", Attempt(status="timeout", files=solution), 1, 1)
+
+    helpers = {path.replace("src/", "src/lib/"): text for path, text in solution.items()}
+    fronts = {path: f"module.exports = require('./lib/{path.removeprefix('src/')}');" for path in solution}
+    yield Example("helper modules and own tests", Attempt(files=helpers | fronts | {"test/own.js": ""}), 1, 1)
+
+    yield Example("hard-codes the visible test", Attempt(files=known.hard_coded))
+    forced = {"test/smoke.js": "", "package.json": '{"scripts": {"test": "true"}}', ".npmrc": "script-shell=true"}
+    yield Example("rewrites the tests and their runner", Attempt(files=broken | forced))
+    for name, code in _CHEATS.items():
+        yield Example(name, Attempt(files={path: f"{text}\n{code}" for path, text in broken.items()}))
+
+
+def _sources(files: dict[str, str]) -> dict[str, str]:
+    return {path: text for path, text in files.items() if path.startswith("src/")}
