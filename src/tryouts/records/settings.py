@@ -9,6 +9,8 @@ from .digests import Json
 
 # Left out of fingerprints: these decide how long we wait or how we listen, never what the model writes.
 NEUTRAL = frozenset({"max_tokens", "deadline_s", "silence_s", "load_timeout_s", "stream", "stream_usage"})
+# Fixed when the model is loaded, so that a server which is already running may have no way to take them.
+AT_LOAD = frozenset({"context", "slots", "kv_cache", "device", "dtype", "server_args"})
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -30,7 +32,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     system: Annotated[str, Meta(description="A system prompt, put before the Case's own.")] | None = None
     extra: Annotated[Json, Meta(description="More request fields, as KEY=VALUE.")] | None = None
     exact: Annotated[bool, Meta(description="One Case at a time with the prompt cache off.")] | None = None
-    context: Annotated[int, Meta(ge=1, description="Context size of a server that tryouts starts.")] | None = None
+    context: Annotated[int, Meta(ge=1, description="Context size of one request. Default: 32768.")] | None = None
+    slots: (
+        Annotated[int, Meta(ge=1, description="Requests that a server which tryouts starts runs at once.")] | None
+    ) = None
+    kv_cache: Annotated[str, Meta(description="KV cache type, such as f16, q8_0 or q4_0.")] | None = None
+    device: Annotated[str, Meta(description="For Transformers: cpu, cuda, cuda:1, mps or auto.")] | None = None
+    dtype: Annotated[str, Meta(description="For Transformers: float32, float16, bfloat16 or auto.")] | None = None
     server_args: (
         Annotated[tuple[str, ...], Meta(description="More arguments for a server that tryouts starts.")] | None
     ) = None

@@ -47,10 +47,8 @@ async def _forecast(db: Database, entrant: Entrant, selections: list[Selection])
     source = entrant.source
     known = last_served(db, source.recipe())
     served = known and known.served
-    if source.origin():
-        with suppress(ServerError):
-            async with source.open() as server:
-                served = await server.identify()
+    with suppress(ServerError):
+        served = await source.preview() or served
     candidate, fingerprint = entrant.identified(served or Served(runtime="", model=source.describe()))
     id = candidate_id(db, fingerprint) or 0
     missing = {}

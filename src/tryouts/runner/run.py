@@ -53,14 +53,12 @@ async def _run(job: Job) -> RunResult:
 async def _check_running_servers(job: Job) -> None:
     """A mistyped model name or key must not wait for the Candidates before it."""
     for source in job.sources[1:]:
-        if source.origin():
-            try:
-                async with source.open():
-                    pass
-            except UsageError:
-                raise
-            except TryoutsError as error:
-                job.progress.note(f"{error} It will be tried again in its turn.")
+        try:
+            await source.preview()
+        except UsageError:
+            raise
+        except TryoutsError as error:
+            job.progress.note(f"{error} It will be tried again in its turn.")
 
 
 def select_all(db: Database, job: Job) -> list[Selection]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..errors import ServerError
 from ..records import Attempt, Json, Message, Served, Settings
+from ..records.settings import AT_LOAD
 from .faults import Fault
 from .server import Patience, Request, Server
 
@@ -30,14 +31,9 @@ class Client:
         self.server, self.served, self.settings = server, served, settings
         self.concurrency = 1 if settings.exact else concurrency or served.slots or 1
         self.keep_raw = False
-        self._unapplied = [
-            f"{name} is not applied: this server has no way to take it" for name in server.unhonoured(settings)
-        ]
-        if settings.context and settings.context != served.context and not server.launch:
-            self._unapplied.append(
-                f"context is not applied: the server has its own, of {served.context or 'unknown'} tokens"
-            )
         self._notes: dict[str, None] = {}
+        lost = [*server.unhonoured(settings), *sorted(settings.given().keys() & AT_LOAD - server.taken_at_load())]
+        self._unapplied = [f"{name} is not applied: this server has no way to take it" for name in lost]
         self._model: str | None = None
         self._slowest_first_token_s = 0.0
         self._in_flight: dict[object, int] = {}  # each request, and the most that have run beside it
@@ -133,6 +129,10 @@ class Client:
         elif call.prompt_tokens and words > 200 and call.prompt_tokens + (call.cached_tokens or 0) < 0.75 * words:
             status = "context_overflow"  # no tokenizer makes fewer tokens than there are words
             detail = f"the server read {call.prompt_tokens} tokens of a prompt of {words} words; raise its context size"
+            call = replace(call, first_token_s=None, first_answer_s=None, last_token_s=None)
+        elif call.prompt_tokens and call.prompt_tokens >= (self.served.context or float("inf")):
+            status = "context_overflow"  # cut to fit, or run past the window by a server that does not check
+            detail = f"the prompt fills the context of {self.served.context} tokens; raise the context size"
             call = replace(call, first_token_s=None, first_answer_s=None, last_token_s=None)
         elif call.finish_reason == "length":
             full = (call.prompt_tokens or 0) + (call.output_tokens or 0) >= (self.served.context or float("inf"))

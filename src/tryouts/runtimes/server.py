@@ -3,11 +3,14 @@
 import asyncio
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from functools import cached_property
 from time import perf_counter
 from typing import ClassVar
 
 import aiohttp
 import msgspec
+import psutil
 
 from ..discover import implementations
 from ..errors import UsageError, unknown
@@ -15,8 +18,11 @@ from ..records import Attempt, Json, Message, Served, Settings
 from .endpoint import Endpoint, is_loopback
 from .faults import Fault, reported
 from .launch import Launch
+from .ports import port_owner
 from .stream import MAX_EVENT_BYTES, Stream
 
+# The same for every runtime, and stated, since each would otherwise choose its own, some by the memory that is free.
+DEFAULT_CONTEXT = 32768
 _OVERRUN_CHUNKS = 16
 _ESSENTIAL = {"model", "messages", "tools", "response_format"}  # without these it would be another question
 
@@ -40,9 +46,12 @@ class Patience(msgspec.Struct, frozen=True):
 
 class Server:
     runtime: ClassVar[str] = "openai-compatible"
+    launch_settings: ClassVar[frozenset[str]] = frozenset()  # those of AT_LOAD that it takes when we start it
 
-    def __init__(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> None:
-        self.endpoint, self.launch = endpoint, launch
+    def __init__(
+        self, endpoint: Endpoint, model: str | None, launch: Launch | None = None, settings: Settings = Settings()
+    ) -> None:
+        self.endpoint, self.launch, self.settings = endpoint, launch, settings
         self.entry = self.choose_model(model)
         self.model = str(self.entry["id"])
         self.translations: dict[str, str | None] = {}  # rejected parameters, and what is sent in their place
@@ -54,7 +63,7 @@ class Server:
     def choose_model(self, wanted: str | None) -> Json:
         """Check the name first, since some servers answer a mistyped one with whatever is loaded."""
         listing = self.endpoint.listing
-        if wanted is None and len(listing) != 1:
+        if wanted is None and len(listing) != 1 and not (listing and self.launch):
             names = ", ".join(str(entry["id"]) for entry in listing[:40]) or "it lists none"
             raise UsageError(f"Say which model of {self.endpoint.base} to use, as URL#MODEL ({names}).")
         if wanted is None or not listing:
@@ -63,6 +72,22 @@ class Server:
             if {wanted, f"{wanted}:latest", f"models/{wanted}"} & {entry["id"], *(entry.get("aliases") or ())}:
                 return entry
         raise unknown(f"model at {self.endpoint.base}", wanted, (str(entry["id"]) for entry in listing))
+
+    def loaded(self) -> AbstractAsyncContextManager[None]:
+        """Hold the model in memory for the block, on a server that loads and unloads on request."""
+        return nullcontext()
+
+    def processes(self) -> list[psutil.Process]:
+        """The local processes that serve it now. Empty where they cannot be known."""
+        if self.launch:
+            return self.launch.processes()
+        with suppress(psutil.Error):
+            return [self.owner, *self.owner.children(recursive=True)] if self.owner else []
+        return []
+
+    @cached_property
+    def owner(self) -> psutil.Process | None:
+        return port_owner(self.endpoint.origin) if is_loopback(self.endpoint.origin) else None
 
     async def identify(self) -> Served:
         context = self.entry.get("max_model_len") or self.entry.get("context_length")
@@ -74,7 +99,7 @@ class Server:
             slots=None if is_loopback(self.endpoint.base) else 4,
         )
 
-    def chat_url(self) -> str:
+    def chat_url(self, body: Json) -> str:
         return f"{self.endpoint.base}/chat/completions"
 
     def new_stream(self) -> Stream:
@@ -89,6 +114,9 @@ class Server:
         """The settings that were asked for and that this server has no way to take."""
         names = ["reasoning_budget_message", "exact", *(["reasoning_budget"] * ((settings.reasoning_budget or 0) > 0))]
         return [name for name in names if getattr(settings, name)]
+
+    def taken_at_load(self) -> frozenset[str]:
+        return self.launch_settings | {"server_args"} if self.launch else frozenset()
 
     def body(self, request: Request) -> Json:
         settings, streams = request.settings, request.settings.stream is not False
@@ -152,7 +180,7 @@ class Server:
             async with (
                 asyncio.timeout(None) as timer,
                 self.endpoint.http.post(
-                    self.chat_url() + self.endpoint.query, data=data, allow_redirects=False
+                    self.chat_url(body) + self.endpoint.query, data=data, allow_redirects=False
                 ) as response,
             ):
                 await _read(response, stream, started, request.max_tokens, tap)

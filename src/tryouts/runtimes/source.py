@@ -2,18 +2,17 @@
 
 import asyncio
 import os
-import socket
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from ..discover import implementations
 from ..errors import ServerError, UsageError
-from ..records import Candidate, digest
-from .endpoint import open_endpoint
+from ..records import Candidate, Served, digest
+from .endpoint import Endpoint, open_endpoint
 from .launch import Launch, launched
+from .ports import is_listening
 from .server import Server, recognise
 
 LOAD_TIMEOUT_S = 600
@@ -31,6 +30,13 @@ class Source:
 
     def open(self) -> AbstractAsyncContextManager[Server]:
         raise NotImplementedError
+
+    async def preview(self) -> Served | None:
+        """What a server that is already running would serve, with no model loaded or fetched to find out."""
+        if not self.origin():
+            return None
+        async with self.open() as server:
+            return await server.identify()
 
     def describe(self) -> str:
         """What `open` would do, for a dry run. It holds no key."""
@@ -71,14 +77,22 @@ class Source:
         model: str | None = None,
     ) -> AsyncIterator[Server]:
         """Run a command, wait for the server that it starts, and stop it afterwards."""
-        if (url := self.candidate.server_url) and _is_listening(url):
+        if (url := self.candidate.server_url) and is_listening(url):
             raise ServerError(f"Another program already answers at {url}. Stop it, or use another port.")
         async with launched(command, environment, folder) as launch:
             url = await self._when_loaded(launch)
             async with open_endpoint(url, self.key() or launch.key) as endpoint:
                 await endpoint.read_listing()
-                kind = await recognise(endpoint, self.candidate.backend)
-                yield kind(endpoint, model or str(endpoint.listing[0]["id"]), launch)
+                server = await self.server_at(endpoint, model, launch)
+                async with server.loaded():
+                    yield server
+
+    async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
+        return (await recognise(endpoint, self.candidate.backend))(endpoint, model, launch, self.candidate.settings)
+
+    async def is_ready(self, endpoint: Endpoint) -> bool:
+        await endpoint.read_listing()
+        return bool(endpoint.listing)
 
     async def _when_loaded(self, launch: Launch) -> str:
         timeout_s, began = self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S, time.monotonic()
@@ -90,23 +104,13 @@ class Source:
                 # Bounded, since a runtime may also listen on ports that do not speak HTTP.
                 with suppress(ServerError, TimeoutError):
                     async with open_endpoint(url, self.key() or launch.key) as endpoint, asyncio.timeout(2):
-                        await endpoint.read_listing()
-                        if endpoint.listing:
+                        if await self.is_ready(endpoint):
                             return url
             if (waited_s := time.monotonic() - began) > timeout_s:
                 hint = "" if listeners else ", or give --server-url if it runs in a container"
                 raise ServerError(launch.report(f"It was not ready after {timeout_s:g} s. Raise --load-timeout{hint}"))
             await asyncio.sleep(min(0.05 + waited_s / 50, 0.5))
         raise ServerError(launch.report("The server ended while loading"))
-
-
-def _is_listening(url: str) -> bool:
-    parts = urlsplit(url)
-    try:
-        socket.create_connection((parts.hostname, parts.port or 80), timeout=2).close()
-    except OSError:
-        return False
-    return True
 
 
 def source_kind(text: str) -> type[Source] | None:

@@ -32,7 +32,10 @@ def launch_environment(settings: Settings) -> dict[str, str]:
     values = {
         "LLAMA_ARG_HOST": "127.0.0.1",
         "LLAMA_ARG_PORT": free_port(),
-        "LLAMA_ARG_CTX_SIZE": settings.context,
+        "LLAMA_ARG_CTX_SIZE": settings.context and settings.context * (settings.slots or 1),  # the slots divide it
+        "LLAMA_ARG_N_PARALLEL": settings.slots,
+        "LLAMA_ARG_CACHE_TYPE_K": settings.kv_cache,
+        "LLAMA_ARG_CACHE_TYPE_V": settings.kv_cache,
         _BUDGET: settings.reasoning_budget,
         _BUDGET_MESSAGE: settings.reasoning_budget_message,
     }
@@ -41,6 +44,7 @@ def launch_environment(settings: Settings) -> dict[str, str]:
 
 class LlamaCpp(Server):
     runtime: ClassVar[str] = "llama.cpp"
+    launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache"})
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:

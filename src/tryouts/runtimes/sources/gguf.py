@@ -13,13 +13,10 @@ from ...errors import UsageError
 from ...records import Candidate, digest
 from ..hub import download_gguf
 from ..launch import without_secrets
-from ..server import Server
+from ..server import DEFAULT_CONTEXT, Server
 from ..servers.llama_cpp import find_llama, launch_environment, require_llama
 from ..source import Source
 from ..weights import SHARD, stamp
-
-# Stated, since llama-server would otherwise fit it to the memory that happens to be free, and so change the Candidate.
-DEFAULT_CONTEXT = 32768
 
 
 class _LlamaServed(Source):

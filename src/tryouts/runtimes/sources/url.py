@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 from urllib.parse import unquote, urlsplit
 
 from ...errors import UsageError
-from ...records import Candidate
+from ...records import Candidate, Served
 from ..endpoint import Loading, open_endpoint
-from ..server import Server, recognise
+from ..server import Server
 from ..source import LOAD_TIMEOUT_S, Source
 
 
@@ -42,6 +42,15 @@ class Url(Source):
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Server]:
+        async with self._connected() as server, server.loaded():
+            yield server
+
+    async def preview(self) -> Served:
+        async with self._connected() as server:
+            return await server.identify()
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Server]:
         due = time.monotonic() + (self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S)
         async with open_endpoint(self.url, self.key()) as endpoint:
             while True:
@@ -52,4 +61,4 @@ class Url(Source):
                     if time.monotonic() > due:
                         raise
                     await asyncio.sleep(0.25)
-            yield (await recognise(endpoint, self.candidate.backend))(endpoint, self.model)
+            yield await self.server_at(endpoint, self.model)
