@@ -12,6 +12,7 @@ import msgspec
 from ..errors import ServerError, UsageError
 from ..records import Json
 
+LOAD_TIMEOUT_S = 600
 _QUESTION_TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 
 
@@ -58,6 +59,27 @@ class Endpoint:
             raise ServerError(f"Cannot reach {self.origin} ({cause}). Start the server, or check the URL.") from None
         except ValueError:
             return None
+
+    async def ask_object(self, route: str, body: Json | None = None) -> Json:
+        """The object at one of the server's own routes. Empty where there is none."""
+        answer = await self.ask(self.root + route, body)
+        return answer if isinstance(answer, dict) else {}
+
+    async def command(self, route: str, body: Json, timeout_s: float | None = None) -> Json:
+        """Have the server do something slow, such as loading a model. Raises ServerError with its reason."""
+        timeout = aiohttp.ClientTimeout(total=timeout_s or LOAD_TIMEOUT_S)
+        try:
+            async with self.http.post(
+                self.root + route + self.query, json=body, timeout=timeout, allow_redirects=False
+            ) as response:
+                text = await response.text(errors="replace")
+                if response.status != 200:
+                    raise ServerError(f"{self.origin} could not load the model: {self.redact(text.strip())[:2000]}")
+                return msgspec.json.decode(text, type=Json)
+        except TimeoutError:
+            raise ServerError(f"The model was not loaded after {timeout.total:g} s. Raise --load-timeout.") from None
+        except (aiohttp.ClientError, ValueError) as error:
+            raise ServerError(f"{self.origin} failed while loading the model: {self.redact(str(error))}") from None
 
     def redact(self, text: str) -> str:
         for secret in (self._key, self.query):

@@ -10,12 +10,10 @@ from pathlib import Path
 from ..discover import implementations
 from ..errors import ServerError, UsageError
 from ..records import Candidate, Served, digest
-from .endpoint import Endpoint, open_endpoint
+from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, launched
 from .ports import is_listening
 from .server import Server, recognise
-
-LOAD_TIMEOUT_S = 600
 
 
 class Source:

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 
 from ...errors import UsageError
 from ...records import Candidate, Served
-from ..endpoint import Loading, open_endpoint
+from ..endpoint import LOAD_TIMEOUT_S, Loading, open_endpoint
 from ..server import Server
-from ..source import LOAD_TIMEOUT_S, Source
+from ..source import Source
 
 
 class Url(Source):
