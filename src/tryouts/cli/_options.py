@@ -32,6 +32,8 @@ store = click.option("--store", default=".tryouts", metavar="DIR", show_default=
 seed = click.option("--seed", default=0, type=click.IntRange(0, 2**63 - 1), metavar="N", help="Chooses the Cases.")
 tasks_dir = click.option("--tasks-dir", metavar="DIR", help="A folder of your own Tasks, to name them by id.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+note = click.option("--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
+keep_raw = click.option("--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
 row_format = click.option(
     "--format",
     type=click.Choice(["jsonl", "csv", "markdown"], case_sensitive=False),
@@ -50,7 +52,8 @@ cases = together(
     click.option("--concurrency", type=COUNT, metavar="N", help="Cases at once. Default: the server's slots."),
     seed,
     tasks_dir,
-    click.option("--keep-raw", is_flag=True, help="Also keep each request and response as sent."),
+    keep_raw,
+    note,
 )
 
 

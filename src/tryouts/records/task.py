@@ -66,6 +66,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     response_schema: Json | None = None
     workspace: Workspace | None = None
     max_tokens: int | None = None
+    min_context: int | None = None  # a Candidate with a smaller window skips the Case, instead of scoring 0
 
     # What only the Check and the reader see.
     check: Check | None = None  # None for an open-ended Case
@@ -80,6 +81,9 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def prompt(self) -> str:
         """The user's last turn."""
         return self.follow_ups[-1] if self.follow_ups else self.messages[-1].content
+
+    def suits(self, served: Served) -> bool:
+        return not (self.min_context and served.context and served.context < self.min_context)
 
     def content_hash(self, defaults: Settings) -> str:
         workspace = self.workspace and msgspec.structs.replace(self.workspace, base=None)

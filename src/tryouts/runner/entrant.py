@@ -14,6 +14,7 @@ from ..runtimes.source import Source
 from ..store.attempts import Run, open_run, set_score
 from ..store.candidates import add_candidate, last_served
 from ..store.database import Database, transaction
+from ..store.speed import Circumstances, add_circumstances
 from .job import Job
 from .plan import Selection, Work, plan
 from .session import Session
@@ -60,6 +61,7 @@ class Entrant:
         assert self.id is not None
         if selection.task_id not in self.runs:
             self.runs[selection.task_id] = open_run(self.db, self.id, selection.task_id, {"seed": self.job.seed})
+            add_circumstances(self.db, self.runs[selection.task_id].id, Circumstances(note=self.job.note))
         run = self.runs[selection.task_id]
         missing, adopted = plan(self.db, run, self.candidate, selection, any_run=self.reuses_finished_runs)
         with transaction(self.db):

@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     tasks_dir: PathLike | None
     script_dir: PathLike | None
     keep_raw: bool
+    note: str  # the user's own, kept with the run
     progress: Progress
 
 
@@ -45,6 +46,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     store: StorePath = DEFAULT_STORE
     keep_raw: bool = False
+    note: str = ""
     progress: Progress = Progress()
     limits: dict[str, int] = {}  # the Suites' own, by Task source
 

@@ -53,7 +53,8 @@ def plan(db: Database, run: Run, candidate: Candidate, selection: Selection, *, 
             if not (earlier := earlier_attempts(db, run, case, repeat, any_run=any_run)):
                 fresh.append(work)
                 continue
-            settings = selection.task.settings_for(case.case, candidate.settings, candidate.served)
+            if earlier[0].scored and not case.case.suits(candidate.served):
+                continue  # it would only be skipped again
             if not (standing := next((each for each in earlier if _stands(each, candidate.served, settings)), None)):
                 failed.append(work)
             elif not standing.scored:

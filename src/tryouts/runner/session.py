@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from concurrent.futures import Executor
 
+from msgspec.structs import replace
+
 from ..checks.grading import grade, grading_threads, is_quick
 from ..errors import Unavailable
 from ..records import Attempt, Task, digest
@@ -12,6 +14,7 @@ from ..solvers.solver import Solver, solver_for
 from ..store.attempts import WARMUP, Run, Stale, add_attempt, update_score
 from ..store.database import Database
 from .loop import task_group
+from .metering import metered
 from .plan import Selection, Work
 from .progress import Progress
 
@@ -41,13 +44,13 @@ class Session:
         solver = solver_for(task)(self.client, task)
         self.progress.begin(f"{self.name} on {task.id}", len(missing))
         for _ in range(task.warmups):
-            attempt = await self._solve(solver, task, Work(missing[0].case, WARMUP))
+            attempt = await self.solve(solver, task, Work(missing[0].case, WARMUP))
             if self.client.keep_raw:
                 add_attempt(self.db, run, missing[0].case, WARMUP, attempt)
         # A deadline must not be spent waiting on our other requests, or on our graders.
         alone = bool(self.client.settings.over(task.defaults).deadline_s)
         queue, self._errors_in_a_row = iter(missing), 0
-        with grading_threads() as threads:
+        with metered(self.db, run, self.client.server), grading_threads() as threads:
             async with task_group() as group:
                 for _ in range(1 if alone else min(self.client.concurrency, len(missing))):
                     group.create_task(self._work(run, solver, queue, threads, None if alone else group))
@@ -58,7 +61,7 @@ class Session:
         self, run: Run, solver: Solver, queue: Iterator[Work], threads: Executor, aside: asyncio.TaskGroup | None
     ) -> None:
         while self._errors_in_a_row < _MOST_ERRORS_IN_A_ROW and (work := next(queue, None)):
-            attempt = await self._solve(solver, solver.task, work)
+            attempt = await self.solve(solver, solver.task, work)
             if is_quick(work.case.case):
                 add_attempt(self.db, run, *work, attempt, grade(work.case.case, attempt))
             else:
@@ -72,14 +75,18 @@ class Session:
             if attempt.status == "error":
                 await self._check_server()
 
-    async def _solve(self, solver: Solver, task: Task, work: Work) -> Attempt:
+    async def solve(self, solver: Solver, task: Task, work: Work) -> Attempt:
         case = work.case.case
+        if not case.suits(self.client.served):
+            return Attempt(status="skipped", detail=f"it needs a context of {case.min_context} tokens")
         seed = int(digest(work.case.hash, work.repeat), 16) % 2**31
         try:
             attempt = await solver.solve(case, task.settings_for(case, self.client.settings, self.client.served), seed)
         except Unavailable as error:
             return Attempt(status="skipped", detail=str(error))
         self.calls += len(attempt.calls)
+        if case.min_context and attempt.status == "context_overflow":  # the window is less than the server tells
+            return replace(attempt, status="skipped")
         return attempt
 
     async def _grade(self, run: Run, work: Work, attempt: Attempt, attempt_id: int, threads: Executor) -> None:
@@ -95,7 +102,8 @@ class Session:
 
     def _warn_of_a_small_window(self, missing: list[Work]) -> None:
         if context := self.client.served.context:
-            lengths = (sum(len(message.content) for message in work.case.case.messages) for work in missing)
+            cases = (work.case.case for work in missing if not work.case.case.min_context)
+            lengths = (sum(len(message.content) for message in case.messages) for case in cases)
             if too_long := sum(characters / 4 > context for characters in lengths):
                 self.progress.note(
                     f"{self.name}: about {too_long} prompts may not fit its context of {context} tokens a request. "
