@@ -38,6 +38,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     history: tuple[Message, ...] = ()  # the conversation before `prompt`
     weight: float = 1.0
     group: str | None = None
+    origin: str | None = None  # of a public Case: REPO@REVISION
     fingerprint: str | None = None
     task_version: str | None = None
     retired: bool = False  # the Task no longer holds this Case, or words it differently
@@ -67,6 +68,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             marks=score.marks,
             failure=score.failure,
             tags=case.tags,
+            origin=case.origin,
             notes=tuple(dict.fromkeys(note for call in attempt.calls for note in call.notes)),
             history=_history(case, attempt),
             weight=case.weight,

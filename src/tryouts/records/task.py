@@ -76,6 +76,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     tags: tuple[str, ...] = ()
     weight: float = 1.0
     group: str | None = None  # Cases of one group, such as variants of one bug, are not independent samples
+    origin: str | None = None  # the public data set that it comes from, as REPO@REVISION
 
     @property
     def prompt(self) -> str:
