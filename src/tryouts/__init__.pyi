@@ -26,6 +26,8 @@ from .runner.dry_run import dry_run as dry_run
 from .runner.grading import regrade as regrade
 from .runner.grading import score as score
 from .runner.progress import Progress as Progress
+from .runner.review import Review as Review
+from .runner.review import review as review
 from .runner.run import RunResult as RunResult
 from .runner.run import run as run
 from .runner.summary import Summary as Summary

@@ -3,6 +3,7 @@
 import msgspec
 
 from ..records import Attempt, Case, Check, Score
+from .failure_types import failure_of
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -35,10 +36,12 @@ class Composite(Check, frozen=True):
         values = {name: score.value or 0.0 for name, score in scores.items()}
         earned = sum(part.weight * value for part, value in zip(self.parts, values.values(), strict=True))
         mean = earned / sum(part.weight for part in self.parts)
+        pairs = zip(self.parts, scores.values(), strict=True)
         return Score(
             mean if self.partial else float(mean == 1),
             "; ".join(f"{name}: {score.reason}" for name, score in scores.items() if score.value != 1),
             values,
             status="invalid_answer" if all(score.status == "invalid_answer" for score in scores.values()) else None,
             marks=tuple(dict.fromkeys(mark for score in scores.values() for mark in score.marks)),
+            failure=next(filter(None, (failure_of(part.check, attempt, score) for part, score in pairs)), None),
         )

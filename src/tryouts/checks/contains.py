@@ -13,6 +13,7 @@ class Contains(Check, frozen=True):
     """The reply holds `expected` as whole words, and does not deny it. `literal` is a bare substring test."""
 
     quick: ClassVar[bool] = True
+    failure: ClassVar[str] = "missed_constraint"
 
     literal: bool = False
 
@@ -29,6 +30,7 @@ class Keywords(Check, frozen=True):
     """The share of `words` that the reply holds; by default those of `expected`, split at commas. `a|b` is either."""
 
     quick: ClassVar[bool] = True
+    failure: ClassVar[str] = "missed_constraint"
 
     words: tuple[str, ...] = ()
 

@@ -14,6 +14,7 @@ _RANGE = re.compile(r"(\d+)|(\d+) ?(?:-|–|\.\.|to) ?(\d+)|<= ?(\d+)|>= ?(\d+)"
 class _Count(Check, frozen=True):
     quick: ClassVar[bool] = True
     expected_is_reply: ClassVar[bool] = False
+    failure: ClassVar[str] = "missed_constraint"
 
     min: int | None = None
     max: int | None = None
@@ -31,9 +32,10 @@ class _Count(Check, frozen=True):
             return Score.unanswered("the reply is empty")
         (low, high), count = self._bounds(case), self.count(text)
         wanted = f"at least {low}" if high is None else str(low) if low == high else f"{low} to {high}"
-        return Score.of(
-            low <= count <= (count if high is None else high), f"{count} {type(self).__name__.lower()}, not {wanted}"
-        )
+        reason = f"{count} {type(self).__name__.lower()}, not {wanted}"
+        if high is not None and count > high:
+            return Score(0.0, reason, failure="oververbose_output")
+        return Score.of(low <= count, reason)
 
     def _bounds(self, case: Case) -> tuple[int, int | None]:
         if self.min is not None or self.max is not None:

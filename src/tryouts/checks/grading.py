@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from ..errors import Unavailable
 from ..records import Attempt, Case, Score, Task, digest
+from .failure_types import failure_of
 
 RULES = 1  # raise it when a built-in Check changes its mind about any reply: stored Attempts are then regraded
 
@@ -22,7 +23,8 @@ def grade(case: Case, attempt: Attempt) -> Score:
     except Exception as error:
         return Score(None, f"the Check failed: {type(error).__name__}: {error}", status="error")
     value = None if score.value is None else float(score.value)
-    return Score(value, score.reason, score.parts, score.status or attempt.status, score.marks, score.failure)
+    failure = failure_of(case.check, attempt, score) if case.check else None
+    return Score(value, score.reason, score.parts, score.status or attempt.status, score.marks, failure)
 
 
 def _score(case: Case, attempt: Attempt) -> Score:
@@ -59,4 +61,4 @@ def grade_all(pairs: Sequence[tuple[Case, Attempt]]) -> list[Score]:
 
 def grading_digest(task: Task, case: Case) -> str:
     """Changes whenever the same Attempt could earn another Score."""
-    return digest(RULES, task.code_digest, case.check, case.expected, case.data)
+    return digest(RULES, task.code_digest, case.check, case.expected, case.rubric, case.data)

@@ -19,6 +19,8 @@ _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
 class JsonAnswer(Check, frozen=True):
     """A Check of the one JSON value in a reply. Where the Case has a response schema, nothing else may be there."""
 
+    failure: ClassVar[str] = "incorrect_json_schema"
+
     strict: bool = False
 
     def score(self, case: Case, attempt: Attempt) -> Score:
@@ -48,7 +50,10 @@ class Json(JsonAnswer, frozen=True):
         _expected_json(case)
 
     def score_value(self, case: Case, value: Any) -> Score:
-        return Score.of(same(value, _expected_json(case)), f"{shorten(json.dumps(value))} is not the expected value")
+        if same(value, expected := _expected_json(case)):
+            return Score(1.0)
+        failure = "logic_error" if _same_shape(value, expected) else None
+        return Score(0.0, f"{shorten(json.dumps(value))} is not the expected value", failure=failure)
 
 
 class JsonSchema(JsonAnswer, frozen=True):
@@ -132,6 +137,14 @@ def _closing(text: str, start: int) -> int:
         if depth > MAX_DEPTH:
             break
     return len(text)
+
+
+def _same_shape(a: Any, b: Any) -> bool:
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same_shape(value, b[key]) for key, value in a.items())
+    if isinstance(a, list) and isinstance(b, list):
+        return not b or all(any(_same_shape(item, model) for model in b) for item in a)
+    return type(a) is type(b) or {type(a), type(b)} == {int, float}
 
 
 def same(a: Any, b: Any) -> bool:

@@ -12,6 +12,7 @@ class Regex(Check, frozen=True):
     """Each of `required` (by default, `expected`) is found in the reply, and none of `forbidden`."""
 
     expected_is_reply: ClassVar[bool] = False
+    failure: ClassVar[str] = "missed_constraint"
 
     required: tuple[str, ...] | str = ()
     forbidden: tuple[str, ...] | str = ()

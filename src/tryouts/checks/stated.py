@@ -99,6 +99,7 @@ class ShortAnswer(Check, frozen=True):
     """Grades one short answer, which a reply may have given before it ran on into the output cap."""
 
     quick: ClassVar[bool] = True
+    failure: ClassVar[str] = "logic_error"
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         text = within_reach(attempt.answer)

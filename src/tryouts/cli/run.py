@@ -11,6 +11,7 @@ from . import _options
 @click.command("run")
 @_options.cases
 @_options.store
+@click.option("--judge", metavar="CANDIDATE", help="Grades your open-ended Cases, after the others have run.")
 @click.option("--dry-run", is_flag=True, help="Show what would start and how many Calls are missing.")
 @_options.candidates
 def command(dry_run: bool, tasks: tuple[str, ...], **options: Any) -> None:

@@ -21,6 +21,7 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
 
     quick: ClassVar[bool] = False  # takes microseconds, so it needs no thread of its own
     expected_is_reply: ClassVar[bool] = True  # False where `expected` is a pattern, a schema or a count
+    failure: ClassVar[str] = "other"  # the type of a lost point, where the Score names none: see checks/failure_types
 
     def score(self, case: "Case", attempt: Attempt) -> Score:
         raise NotImplementedError
@@ -71,6 +72,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     # What only the Check and the reader see.
     check: Check | None = None  # None for an open-ended Case
     expected: str | None = None
+    rubric: str | None = None  # what a judge or the user grades an open-ended reply by
     data: Any = None  # anything else that the Check needs, as JSON values or Structs
     reference: Attempt | None = None  # scores 1; by default, `expected` given as the reply
     tags: tuple[str, ...] = ()

@@ -31,8 +31,8 @@ def show_summaries(summaries: Sequence[Summary]) -> None:
 def _cells(summary: Summary) -> list[str]:
     score, counts = summary.score, dict[str, int](summary.statuses)  # type: ignore[arg-type]
     statuses = ", ".join(f"{count} {status}" for status, count in sorted(counts.items(), key=lambda each: -each[1]))
-    if summary.ungraded:
-        statuses += f" ({summary.ungraded} ungraded)"
+    if grading := [f"{n} {how}" for how, n in (summary.opinions | {"ungraded": summary.ungraded}).items() if n]:
+        statuses += f" ({', '.join(grading)})"
     if _is_partial(summary):
         statuses = f"partial, {summary.attempts} of {summary.planned}: {statuses}".removesuffix(": ")
     streams = f" ×{summary.concurrency}" if (summary.concurrency or 1) > 1 else ""

@@ -11,6 +11,7 @@ from ..errors import TryoutsError, UsageError
 from ..records import Row, Task
 from ..store.attempts import read_attempt, stale_scores, update_score
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
+from ..store.judgements import judged_score
 from ..store.tasks import add_cases, select_tasks, stored_seeds
 from ..tasks.catalog import Catalog, PathLike
 from ..tasks.replies import read_replies
@@ -29,8 +30,9 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
         pairs = [(cases[each.case_name], read_attempt(db, each.attempt)) for each in batch]
         scores = grade_all(pairs)
         with transaction(db):
-            for each, (case, _), score in zip(batch, pairs, scores, strict=True):
-                update_score(db, task_id, each, grading_digest(task, case), score)
+            for each, (case, attempt), score in zip(batch, pairs, scores, strict=True):
+                judged = judged_score(db, each.attempt, case, attempt)
+                update_score(db, task_id, each, grading_digest(task, case), judged or score)
         graded.update(str(score.status) for score in scores)
     return graded
 

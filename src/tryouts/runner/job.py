@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     script_dir: PathLike | None
     keep_raw: bool
     note: str  # the user's own, kept with the run
+    judge: CandidateLike | None  # grades open-ended Cases after the others have run, with its own settings
     progress: Progress
 
 
@@ -47,6 +48,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     store: StorePath = DEFAULT_STORE
     keep_raw: bool = False
     note: str = ""
+    judge: Source | None = None
     progress: Progress = Progress()
     limits: dict[str, int] = {}  # the Suites' own, by Task source
 
@@ -63,6 +65,8 @@ def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -
         ):
             raise UsageError(f"{name} must be a whole number above 0, not {value!r}.")
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
+    named = options.pop("judge", None)
+    judge = resolve([named], script_dir=options.get("script_dir"))[0] if named else None
     sources = resolve(
         candidates if isinstance(candidates, Sequence) and not isinstance(candidates, str) else [candidates],
         settings,
@@ -91,4 +95,4 @@ def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -
     ]
     distinct = {task.source: task for task in loaded.values()}
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
-    return Job(sources=sources, tasks=list(distinct.values()), suites=suites, limits=limits, **options)  # type: ignore[misc]
+    return Job(sources=sources, tasks=list(distinct.values()), suites=suites, limits=limits, judge=judge, **options)  # type: ignore[misc, arg-type]

@@ -55,6 +55,7 @@ def plan(db: Database, run: Run, candidate: Candidate, selection: Selection, *, 
                 continue
             if earlier[0].scored and not case.case.suits(candidate.served):
                 continue  # it would only be skipped again
+            settings = selection.task.settings_for(case.case, candidate.settings, candidate.served)
             if not (standing := next((each for each in earlier if _stands(each, candidate.served, settings)), None)):
                 failed.append(work)
             elif not standing.scored:

@@ -15,6 +15,7 @@ from .entrant import Entrant, entrants_of
 from .figures import figures_of
 from .grading import grade_stale
 from .job import Candidates, Job, Options, Tasks, make_job
+from .judge import Judge
 from .loop import complete
 from .plan import Selection, select
 from .summary import Summary, Tally, summarise
@@ -47,12 +48,15 @@ async def _run(job: Job) -> RunResult:
                 if isinstance(error, UsageError) and len(entrants) == 1:
                     raise
                 entrant.failures.append(str(error))
-        return conclude(db, job, entrants, selections)
+        judge = Judge(db, job, job.judge) if job.judge else None
+        if judge:
+            await judge.run(selections)
+        return conclude(db, job, entrants, selections, judge)
 
 
 async def _check_running_servers(job: Job) -> None:
     """A mistyped model name or key must not wait for the Candidates before it."""
-    for source in job.sources[1:]:
+    for source in filter(None, [*job.sources[1:], job.judge]):
         try:
             await source.preview()
         except UsageError:
@@ -76,7 +80,9 @@ def select_all(db: Database, job: Job) -> list[Selection]:
     return selections
 
 
-def conclude(db: Database, job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection]) -> RunResult:
+def conclude(
+    db: Database, job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection], judge: Judge | None = None
+) -> RunResult:
     for selection in selections:
         grade_stale(db, selection.task_id, selection.task)
     candidates, tasks, suites = stored_candidates(db), stored_tasks(db), stored_suites(db)
@@ -86,7 +92,9 @@ def conclude(db: Database, job: Job, entrants: Sequence[Entrant], selections: Se
             tallies = {tasks[each.task_id].label: _tally(db, id, entrant, each) for each in selections}
             summaries += summarise(candidates[id], tallies, [suites[suite.id] for suite in job.suites])
     failures = {entrant.name: " ".join(entrant.failures) for entrant in entrants if entrant.failures}
-    result = RunResult(summaries, failures, sum(entrant.calls for entrant in entrants))
+    if judge and judge.failure:
+        failures[f"the judge {judge.name}"] = judge.failure
+    result = RunResult(summaries, failures, sum(entrant.calls for entrant in entrants) + (judge.calls if judge else 0))
     if result.ok:
         finish_runs(db, [run for entrant in entrants for run in entrant.runs.values()])
     return result

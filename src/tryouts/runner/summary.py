@@ -28,6 +28,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     planned: int | None  # Attempts that the run asked for
     decode_tps: float | None  # the median, of each stream
     concurrency: int | None
+    opinions: dict[str, int] = {}  # how many Scores are "model-judged", and how many "user-reviewed"
     figures: tuple[Figure, ...] = ()  # what the Task shows beside its mean
 
     @property
@@ -43,11 +44,14 @@ class Tally:
     ) -> None:
         self.planned, self.figures = planned, figures
         self.statuses: Counter[Status] = Counter()
+        self.opinions: Counter[str] = Counter()
         self.rates: list[float] = []
         self.ungraded = self.concurrency = 0
         scores = []
         for each in results:
             self.statuses[each.status] += 1
+            if each.opinion:
+                self.opinions[each.opinion] += 1
             self.rates += [each.decode_tps] if each.decode_tps else []
             self.concurrency = max(self.concurrency, each.concurrency or 0)
             if each.value is None:
@@ -87,6 +91,7 @@ def _summary(
         score=estimate(values, weights) if values and complete else None,
         statuses=dict(sum((tally.statuses for tally in tallies), Counter())),
         ungraded=sum(tally.ungraded for tally in tallies),
+        opinions=dict(sum((tally.opinions for tally in tallies), Counter())),
         planned=sum(tally.planned or 0 for tally in tallies) or None,
         decode_tps=median(rates) if rates else None,
         concurrency=max(tally.concurrency for tally in tallies) or None,

@@ -23,12 +23,15 @@ class Outcome(NamedTuple):
     value: float | None
     decode_tps: float | None
     concurrency: int | None
+    opinion: str | None = None  # "model-judged" or "user-reviewed", where no Check gave the Score
 
 
 def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
     rows = db.execute(
         """SELECT s.case_id, s.repeat, a.run, coalesce(c.cluster, c.name), c.weight, s.status, s.value,
-            a.decode_tps, a.concurrency
+            a.decode_tps, a.concurrency,
+            CASE WHEN instr(s.record, '"marks":["model-judged"') THEN 'model-judged'
+                WHEN instr(s.record, '"marks":["user-reviewed"') THEN 'user-reviewed' END
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
         WHERE s.task = ? AND s.candidate = ? AND NOT c.retired""",
         (task, candidate),

@@ -73,5 +73,15 @@ MIGRATIONS = [
         record TEXT NOT NULL,
         PRIMARY KEY (task, candidate, case_name, repeat)
     ) WITHOUT ROWID;
+    CREATE TABLE judgements (
+        attempt INTEGER NOT NULL REFERENCES attempts,
+        basis TEXT NOT NULL,
+        judge TEXT NOT NULL,
+        name TEXT NOT NULL,
+        grade TEXT NOT NULL,
+        reason TEXT NOT NULL,
+        made_at REAL NOT NULL,
+        UNIQUE (attempt, basis, judge)
+    );
     """,
 ]

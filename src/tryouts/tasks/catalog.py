@@ -72,7 +72,7 @@ class Catalog:
     def limits(self, *names: PathLike) -> dict[str, int]:
         """By Task, the largest sample that these Tasks and Suites ask for. A Task wanted whole is left out."""
         asked: dict[str, list[int]] = {}
-        for name in map(os.fspath, names):
+        for name in [os.fspath(each) for each in names]:
             suite = self.suite(name) or Suite(tasks={name: 1})
             for task in suite.tasks:
                 asked.setdefault(task, []).append(suite.limits.get(task, 0))

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from ..checks.date import Date
-from ..checks.kinds import Kinds, as_text, infer
+from ..checks.kinds import OPEN_ENDED, Kinds, as_text, infer
 from ..checks.number import Number
 from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, digest
@@ -34,6 +34,7 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     expected: Any = None
     check: Annotated[str | Json, Meta(description="A kind of Check, or a table of `kind` and options.")] | None = None
     reference: Annotated[str, Meta(description="A reply that scores 1, where `expected` is not one.")] | None = None
+    rubric: Annotated[str, Meta(description="What a judge or you grade an open-ended reply by.")] | None = None
     tags: tuple[str, ...] | str = ()
     weight: Annotated[float, Meta(gt=0)] = 1.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
@@ -73,7 +74,7 @@ def table_cases(path: Path, shared: Shared) -> tuple[list[Case], tuple[str, ...]
             rows.append((line, _row(cells, unused)))
         except ValueError as error:
             raise UsageError(f"{path}, line {line}: {error}.") from None
-    if unused and all(row.expected is None and row.check is None for _, row in rows) and shared.check is None:
+    if unused and all((row.expected, row.check, row.rubric, shared.check) == (None,) * 4 for _, row in rows):
         raise UsageError(
             f"{path} has no expected values, but it has {', '.join(map(repr, unused))}. Name the column of answers "
             "expected; or, for open-ended questions, add a column check that says none."
@@ -123,7 +124,7 @@ def row_cases(
 def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Check | None]) -> Case:
     messages = _messages(row, shared)
     expected = None if row.expected is None else as_text(row.expected).strip() or None
-    if spec := row.check or shared.check:
+    if spec := row.check or (OPEN_ENDED if row.rubric else shared.check):
         check = shared.kinds.build(spec)
         if expected and isinstance(check, Number | Date) and isinstance(row.expected, str):
             expected = spellings.settle(expected)
@@ -142,6 +143,7 @@ def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Ch
         max_tokens=row.max_tokens,
         check=check,
         expected=expected,
+        rubric=row.rubric or None,
         data={"options": [str(option).strip() for option in row.options]} if row.options else None,
         reference=None if row.reference is None else Attempt(reply=row.reference),
         tags=tuple(tag.strip() for tag in tags if tag.strip()),

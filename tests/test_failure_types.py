@@ -1,0 +1,34 @@
+import pytest
+
+from tryouts import Attempt, Case, Message, grade
+from tryouts.checks.kinds import Kinds
+
+BOTH = {"kind": "composite", "parts": [{"kind": "number"}, {"kind": "words", "max": 2}]}
+
+
+@pytest.mark.parametrize(
+    ("check", "expected", "attempt", "failure"),
+    [
+        ("number", "4", Attempt(reply="4"), None),
+        ("number", "4", Attempt(reply="5"), "logic_error"),
+        ("number", "4", Attempt(reply="I cannot say."), "missed_constraint"),
+        ("number", "4", Attempt(reply="Let me", status="cut_off"), "oververbose_output"),
+        ("number", "4", Attempt(status="context_overflow"), "other"),
+        ("number", "4", Attempt(status="error"), None),
+        ("number", "4", Attempt(status="skipped"), None),
+        ("none", None, Attempt(reply="Let me", status="cut_off"), None),
+        ("json", '{"a": [1]}', Attempt(reply='{"a": [2.5, 3]}'), "logic_error"),
+        ("json", '{"a": [1]}', Attempt(reply='{"a": ["1"]}'), "incorrect_json_schema"),
+        ("json", '{"a": [1]}', Attempt(reply="{a: [1]}"), "incorrect_json_schema"),
+        ("json-schema", '{"required": ["a"]}', Attempt(reply='{"b": 1}'), "incorrect_json_schema"),
+        ("words", "2-3", Attempt(reply="one two three"), None),
+        ("words", "2-3", Attempt(reply="one two three four"), "oververbose_output"),
+        ("words", "2-3", Attempt(reply="one"), "missed_constraint"),
+        ("regex", "^fix: ", Attempt(reply="Fix it"), "missed_constraint"),
+        (BOTH, "4", Attempt(reply="The answer is 4"), "oververbose_output"),
+    ],
+)
+def test_a_failed_attempt_of_any_task_has_a_type(check, expected, attempt, failure):
+    case = Case(id="1", messages=(Message("user", "?"),), check=Kinds().build(check), expected=expected)
+
+    assert grade(case, attempt).failure == failure
