@@ -1,14 +1,31 @@
 """The circumstances of runs, and what they show of a Candidate's speed and memory."""
 
 from statistics import median
+from typing import Literal
 
 import msgspec
 
+from ..records import Attempt
 from ..runtimes.machine import Machine
 from ..runtimes.memory import Footprint
 from .database import Database, as_json
 
 SWEEP = "runtime-sweep"  # the Task that `tryouts speed` runs
+
+Cache = Literal["cold", "warm"]
+
+
+class Condition(msgspec.Struct, frozen=True, kw_only=True):
+    """What one run of `tryouts speed` times."""
+
+    prompt: str  # a Case of the sweep: short, medium or long
+    depth: int  # tokens of conversation before it
+    cache: Cache
+    concurrency: int
+
+    def __str__(self) -> str:
+        depth, warm = f" @{self.depth}" * bool(self.depth), " warm" * (self.cache == "warm")
+        return f"{self.prompt}{depth}{warm}" + f" ×{self.concurrency}" * (self.concurrency > 1)
 
 
 class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -17,6 +34,7 @@ class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     note: str = ""  # the user's own
     machine: Machine | None = None  # where tryouts ran; None for a run that made no Call
     footprint: Footprint = Footprint()
+    condition: Condition | None = None  # None for an ordinary run
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,6 +59,12 @@ def circumstances_of(db: Database, candidate: int) -> dict[int, Circumstances]:
     """By run, the latest first."""
     rows = db.execute("SELECT id, record FROM runs WHERE candidate = ? ORDER BY id DESC", (candidate,))
     return {run: msgspec.json.decode(record, type=Circumstances) for run, record in rows}
+
+
+def attempts_of(db: Database, candidate: int, run: int) -> dict[int, Attempt]:
+    """By repeat, for a run of one Case. Warmups are left out."""
+    query = "SELECT repeat, record FROM attempts WHERE candidate = ? AND run = ? AND repeat >= 0 ORDER BY repeat"
+    return {repeat: msgspec.json.decode(record, type=Attempt) for repeat, record in db.execute(query, (candidate, run))}
 
 
 def cost_of(db: Database, candidate: int) -> Cost:

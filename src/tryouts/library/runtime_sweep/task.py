@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+from random import Random
+
+from tryouts import Case, Message, UsageError
+
+from .._filler import sentences
+
+_PROMPT_TOKENS = {"short": 64, "medium": 512, "long": 2048}
+_ASK = "Write a long story about a lighthouse keeper, in at least ten paragraphs. Begin at once."
+_ASK_TOKENS = 40  # with the random number that the Solver puts first
+_ROOM_TOKENS = 192  # for the chat template and the reply
+_DEEPEST, _MOST_STREAMS = 2**21, 256
+
+
+def cases(depth: int, cache: str, streams: int) -> Iterator[Case]:
+    if type(depth) is not int or not 0 <= depth <= _DEEPEST:
+        raise UsageError(f"A depth is a number of tokens from 0 to {_DEEPEST}, not {depth!r}.")
+    if type(streams) is not int or not 1 <= streams <= _MOST_STREAMS:
+        raise UsageError(f"From 1 to {_MOST_STREAMS} streams can run at once, not {streams!r}.")
+    if cache not in ("cold", "warm"):
+        raise UsageError(f"The cache is cold or warm, not {cache!r}.")
+    earlier = (Message("user", _notes("earlier", depth)), Message("assistant", "Noted.")) if depth else ()
+    for name, tokens in _PROMPT_TOKENS.items():
+        prompt = Message("user", f"{_notes(name, tokens - _ASK_TOKENS)}\n\n{_ASK}")
+        yield Case(id=name, messages=(*earlier, prompt), min_context=depth + tokens + _ROOM_TOKENS)
+
+
+def _notes(name: str, tokens: int) -> str:
+    return " ".join(["Some notes:", *sentences(Random(f"runtime-sweep/{name}"), tokens)])
