@@ -30,6 +30,10 @@ from .runner.review import Review as Review
 from .runner.review import review as review
 from .runner.run import RunResult as RunResult
 from .runner.run import run as run
+from .runner.speed.measurement import Measurement as Measurement
+from .runner.speed.results import measurements as measurements
+from .runner.speed.sweep import SpeedResult as SpeedResult
+from .runner.speed.sweep import speed as speed
 from .runner.summary import Summary as Summary
 from .runner.summary import summaries as summaries
 from .store.results import all_attempts as all_attempts

@@ -38,7 +38,7 @@ def run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> Run
 
 
 async def _run(job: Job) -> RunResult:
-    await _check_running_servers(job)
+    await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, entrants = select_all(db, job), entrants_of(db, job)
         for entrant in entrants:
@@ -54,7 +54,7 @@ async def _run(job: Job) -> RunResult:
         return conclude(db, job, entrants, selections, judge)
 
 
-async def _check_running_servers(job: Job) -> None:
+async def check_running_servers(job: Job) -> None:
     """A mistyped model name or key must not wait for the Candidates before it."""
     for source in filter(None, [*job.sources[1:], job.judge]):
         try:

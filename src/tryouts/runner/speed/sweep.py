@@ -20,7 +20,7 @@ from ..job import Candidates, Job, Options, make_job
 from ..loop import complete, task_group
 from ..metering import metered
 from ..plan import Selection, Work
-from ..run import _check_running_servers, select_all
+from ..run import check_running_servers, select_all
 from ..session import Session
 from .measurement import Measurement
 from .results import read_measurements
@@ -62,7 +62,7 @@ def speed(
 
 
 async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
-    await _check_running_servers(job)
+    await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, entrants, runs = select_all(db, job), entrants_of(db, job), set[int]()
         for entrant in entrants:
