@@ -1,27 +1,58 @@
 """Download models from the Hugging Face Hub, with progress, into its usual cache."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import getpass
+import glob
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from ..errors import Unavailable, UsageError
+from .pretrained import is_pretrained, read_json
 from .weights import SHARD, quant_in
 
+T = TypeVar("T")
+
 DEFAULT_QUANT = "Q4_K_M"
+_LOG_IN = "give --hf-token or run `hf auth login`"
+_BESIDE_WEIGHTS = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 
 
 def download(repo: str, patterns: list[str]) -> Path:
     """The folder that holds the repository's files that match `patterns`."""
     from huggingface_hub import snapshot_download
 
-    with _explained(repo):
-        return Path(snapshot_download(repo, allow_patterns=patterns))
+    return Path(_from_hub(repo, lambda: snapshot_download(repo, allow_patterns=patterns)))
+
+
+def download_pretrained(repo: str) -> Path:
+    """A whole cached copy wins, as for GGUF."""
+    from huggingface_hub import list_repo_files, try_to_load_from_cache
+
+    with suppress(ValueError):  # a name that the Hub cannot have is reported below
+        if isinstance(config := try_to_load_from_cache(repo, "config.json"), str) and _is_whole(Path(config).parent):
+            return Path(config).parent
+    names = [name for name in _from_hub(repo, lambda: list_repo_files(repo)) if "/" not in name]
+    weights = [name for name in names if name.endswith(".safetensors") and not name.startswith("consolidated")]
+    weights = weights or [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
+    if not weights or "config.json" not in names:
+        raise UsageError(f"{repo} holds no config.json with weights beside it. For GGUF files, write hf:{repo}.")
+    # The weights come last, so that a download which was cut short is never taken for whole.
+    download(repo, [glob.escape(name) for name in names if name.endswith(_BESIDE_WEIGHTS)])
+    return download(repo, [glob.escape(name) for name in weights])
+
+
+def _is_whole(folder: Path) -> bool:
+    shards = {name for index in folder.glob("*.index.json") for name in read_json(index).get("weight_map", {}).values()}
+    suffix = ".safetensors" if any(folder.glob("*.safetensors")) else ".bin"
+    there = all((folder / name).is_file() for name in shards if name.endswith(suffix))
+    return is_pretrained(folder) and there and any(folder.glob("tokenizer*"))
 
 
 def download_gguf(repo: str, quant: str | None) -> Path:
     """A cached copy wins, so that a run resumes offline, and on the weights that it began with."""
-    import glob
-
     from huggingface_hub import list_repo_files, scan_cache_dir
     from huggingface_hub.errors import CacheNotFound
 
@@ -33,8 +64,8 @@ def download_gguf(repo: str, quant: str | None) -> Path:
         names = [file.file_path.relative_to(revision.snapshot_path).as_posix() for file in revision.files]
         if files := _of_quant(names, quant or DEFAULT_QUANT):
             return revision.snapshot_path / files[0]
-    with _explained(repo):
-        names = [name for name in list_repo_files(repo) if name.endswith(".gguf") and "mmproj" not in name]
+    names = _from_hub(repo, lambda: list_repo_files(repo))
+    names = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
     if not names:
         raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")
     offered = sorted({quant_in(name) or name for name in names})
@@ -57,17 +88,36 @@ def _of_quant(names: list[str], quant: str) -> list[str]:
     return shards if len(shards) == int(shard[1]) else []
 
 
-@contextmanager
-def _explained(repo: str) -> Iterator[None]:
+def gguf_label(name: str, names: list[str]) -> str:
+    """The shortest way to ask for the file `name` among a repository's `names`."""
+    quant = quant_in(name)
+    return quant if quant and _of_quant(names, quant)[:1] == [name] else name
+
+
+def ask_for_token(repo: str) -> bool:
+    """Whether the user typed one. It lasts as long as this process, and is saved nowhere."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    with suppress(EOFError):
+        if token := getpass.getpass(f"{repo} is gated. A Hugging Face token (hidden, not saved): ").strip():
+            os.environ["HF_TOKEN"] = token
+            return True
+    return False
+
+
+def _from_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
     try:
-        yield
+        return fetch()
     except GatedRepoError:
-        raise UsageError(f"{repo} is gated. Accept its terms on huggingface.co, then run `hf auth login`.") from None
+        if may_ask and ask_for_token(repo):
+            return _from_hub(repo, fetch, may_ask=False)
+        raise UsageError(f"{repo} is gated. Accept its terms on huggingface.co, then {_LOG_IN}.") from None
     except RepositoryNotFoundError:
-        raise UsageError(f"The Hub has no repository {repo}. Check the name, or run `hf auth login`.") from None
+        raise UsageError(f"The Hub has no repository {repo}. Check the name; for a private one, {_LOG_IN}.") from None
     except Exception as error:  # the network's and the disk's errors share no base class
+        cause = str(error).replace(token, "[hidden]") if (token := os.environ.get("HF_TOKEN")) else error
         raise Unavailable(
-            f"Could not download {repo}: {error}\nCheck the network and the disk, and run again."
+            f"Could not download {repo}: {cause}\nCheck the network and the disk, and run again."
         ) from None

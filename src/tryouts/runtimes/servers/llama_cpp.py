@@ -3,15 +3,20 @@
 import asyncio
 import hashlib
 import re
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import ClassVar
 
+import psutil
 from msgspec.structs import replace
 
 from ...install import find_program, require_program
 from ...records import Json, Served, Settings
+from .. import nvidia
 from ..endpoint import Endpoint
 from ..launch import free_port
+from ..llama_build import build_notes, spill_note
+from ..pretrained import THINKING_TEMPLATE
 from ..server import Server
 from ..weights import quant_in, weights_sha256
 
@@ -50,10 +55,10 @@ class LlamaCpp(Server):
     async def recognises(cls, endpoint: Endpoint) -> bool:
         if any(entry.get("owned_by") == "llamacpp" for entry in endpoint.listing):
             return True
-        return len(endpoint.listing) == 1 and "default_generation_settings" in await _props(endpoint)
+        return len(endpoint.listing) == 1 and "default_generation_settings" in await endpoint.ask_object("/props")
 
     async def identify(self) -> Served:
-        props = await _props(self.endpoint)
+        props = await self.endpoint.ask_object("/props")
         defaults, template = props.get("default_generation_settings") or {}, props.get("chat_template")
         path = str(props.get("model_path") or "")
         weights = PureWindowsPath(path).name or None  # it splits at either kind of slash
@@ -71,9 +76,19 @@ class LlamaCpp(Server):
             template_sha256=template and hashlib.sha256(template.encode()).hexdigest(),
             sampling={name: round(value, 4) for name, value in sampling if _SAMPLING.fullmatch(name)},
             slots=props.get("total_slots"),
-            thinks=template and bool(re.search(r"<think>|enable_thinking|reasoning_|\[THINK\]", template)),
+            thinks=template and bool(THINKING_TEMPLATE.search(template)),
             tools=(props.get("chat_template_caps") or {}).get("supports_tools"),
+            notes=await asyncio.to_thread(self._notes),
         )
+
+    def _notes(self) -> tuple[str, ...]:
+        for process in self.processes():
+            with suppress(psutil.Error):
+                if (program := Path(process.exe())).stem == "llama-server":
+                    log, size = self.launch.log() if self.launch else "", (self.entry.get("meta") or {}).get("size")
+                    spill = spill_note(log, nvidia.vram_bytes({process.pid}), size)
+                    return (*build_notes(program), *filter(None, [spill]))
+        return ()
 
     def own_fields(self, settings: Settings) -> Json:
         fields = super().own_fields(settings) | {"cache_prompt": False if settings.exact else None}
@@ -91,8 +106,3 @@ class LlamaCpp(Server):
 
     def _started_with(self, *flags: str) -> bool:
         return bool(self.launch) and any(each.partition(" ")[0] in flags for each in self.launch.arguments)  # type: ignore[union-attr]
-
-
-async def _props(endpoint: Endpoint) -> Json:
-    props = await endpoint.ask(f"{endpoint.root}/props")
-    return props if isinstance(props, dict) else {}

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from urllib.parse import unquote, urlsplit
 
+from msgspec.structs import replace
+
 from ...errors import UsageError
 from ...records import Candidate, Served
 from ..endpoint import LOAD_TIMEOUT_S, Loading, open_endpoint
@@ -25,6 +27,10 @@ class Url(Source):
             candidate.source if "://" in candidate.source else f"http://{candidate.source}"
         ).partition("#")
         self.model = unquote(model) or None
+        if route := re.search(r"/api/(chat|generate)/?$", self.url):  # Ollama's own routes
+            self.url = self.url[: route.start()]
+            if route[1] == "generate" and not candidate.backend:
+                self.candidate = replace(candidate, backend="ollama-generate")
         try:
             self.parts = urlsplit(self.url)
             _ = self.parts.port

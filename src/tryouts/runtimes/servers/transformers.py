@@ -1,0 +1,34 @@
+"""Our own server for Transformers models, which says all there is to know of itself in its listing."""
+
+import asyncio
+from pathlib import Path
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from ...records import Served, Settings
+from ..pretrained import with_folder
+from ..server import Server
+
+
+class Transformers(Server):
+    runtime: ClassVar[str] = "transformers"
+    launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "device", "dtype"})
+
+    async def identify(self) -> Served:
+        served, entry = await super().identify(), self.entry
+        if "folder" not in entry:
+            return served
+        return replace(
+            await asyncio.to_thread(with_folder, served, Path(entry["folder"]), entry["context_length"]),
+            build=entry["build"],
+            quant=entry["dtype"],
+            sampling=entry["sampling"],
+            arguments=(f"--device {entry['device']}", f"--dtype {entry['dtype']}"),  # what "auto" came to
+            slots=1,
+            tools=False,
+            notes=() if entry["has_template"] else ("it has no chat template, so prompts are in the Alpaca style",),
+        )
+
+    def unhonoured(self, settings: Settings) -> list[str]:
+        return [name for name in super().unhonoured(settings) if name != "exact"]  # it keeps no cache
