@@ -1,11 +1,12 @@
 """The user's `tryouts.toml`: named Candidates, Suites, and settings for all."""
 
+import os
 from pathlib import Path
 
 import msgspec
 
 from .errors import UsageError
-from .records import Candidate, Json, Settings, Suite
+from .records import Candidate, Json, Settings, Suite, digest
 from .text import read_text, read_toml
 
 PATH = Path("tryouts.toml")
@@ -42,6 +43,10 @@ def parse_settings(values: Json, where: str) -> Settings:
     if (file := values.pop("system_file", None)) is not None:
         values["system"] = read_text(Path(str(file)).expanduser()).strip()
     try:
-        return msgspec.convert(values, Settings, strict=False)
+        settings = msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"{where}: {error}. `tryouts run --help` lists the settings.") from None
+    if settings.agent and not settings.agent_version:  # an edited agent must not resume the old one's work
+        files = [Path(word).expanduser() for word in settings.agent if os.path.isfile(os.path.expanduser(word))]  # noqa: PTH111, PTH113 (they never raise)
+        return msgspec.structs.replace(settings, agent_version=digest([file.read_bytes() for file in files]))
+    return settings

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -31,6 +32,13 @@ def together(*decorators: Decorator) -> Callable[[F], F]:
 store = click.option("--store", default=".tryouts", metavar="DIR", show_default=True, help="Where results are kept.")
 seed = click.option("--seed", default=0, type=click.IntRange(0, 2**63 - 1), metavar="N", help="Chooses the Cases.")
 tasks_dir = click.option("--tasks-dir", metavar="DIR", help="A folder of your own Tasks, to name them by id.")
+no_sandbox = click.option(
+    "--no-sandbox",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda _, __, given: given and os.environ.update(TRYOUTS_NO_SANDBOX="1"),
+    help="Run code that models wrote with your own rights. Unsafe.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 note = click.option("--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
 keep_raw = click.option("--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
@@ -52,6 +60,7 @@ cases = together(
     click.option("--concurrency", type=COUNT, metavar="N", help="Cases at once. Default: the server's slots."),
     seed,
     tasks_dir,
+    no_sandbox,
     keep_raw,
     note,
 )

@@ -11,6 +11,7 @@ from . import _options
 @click.command("regrade")
 @_options.stored_tasks
 @_options.store
+@_options.no_sandbox
 def command(**options: Any) -> None:
     """Grade stored Attempts again, with no model."""
     from ..report.summaries import show_summaries

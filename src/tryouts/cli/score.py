@@ -14,6 +14,7 @@ from . import _options
 @_options.row_format
 @_options.seed
 @_options.tasks_dir
+@_options.no_sandbox
 def command(task: str, replies: str, format: Any, **options: Any) -> None:
     """Grade replies that were made elsewhere.
 

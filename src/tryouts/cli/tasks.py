@@ -63,6 +63,7 @@ def new(folder: str, title: str | None) -> None:
 @click.option("--limit", type=_options.COUNT, metavar="N", help="Verify a sample of each Task's Cases.")
 @_options.seed
 @_options.tasks_dir
+@_options.no_sandbox
 def verify(names: tuple[str, ...], **options: Any) -> None:
     """Prove that references score 1 and doing nothing does not. Default: all Tasks."""
     from ..report.tasks import show_verification

@@ -8,7 +8,9 @@ from msgspec import Meta
 from .digests import Json
 
 # Left out of fingerprints: these decide how long we wait or how we listen, never what the model writes.
-NEUTRAL = frozenset({"max_tokens", "deadline_s", "silence_s", "load_timeout_s", "stream", "stream_usage"})
+NEUTRAL = frozenset(
+    {"agent_folders", "max_tokens", "deadline_s", "silence_s", "load_timeout_s", "stream", "stream_usage"}
+)
 # Fixed when the model is loaded, so that a server which is already running may have no way to take them.
 AT_LOAD = frozenset({"context", "slots", "kv_cache", "device", "dtype", "server_args"})
 
@@ -53,13 +55,31 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     stream_usage: (
         Annotated[Literal["include", "omit"], Meta(description="Whether to ask for token counts in a stream.")] | None
     ) = None
+    agent_profile: (
+        Annotated[
+            Literal["auto", "baseline", "workflow-v1", "editable-v1"],
+            Meta(description="The help that Pi gets. Default: editable-v1 for source edits, else workflow-v1."),
+        ]
+        | None
+    ) = None
+    agent: Annotated[tuple[str, ...], Meta(description="The command of another agent, in place of Pi.")] | None = None
+    agent_folders: (
+        Annotated[tuple[str, ...], Meta(description="Folders that this agent needs to read inside the sandbox.")] | None
+    ) = None
+    agent_version: (
+        Annotated[str, Meta(description="Keeps its builds apart. Default: a hash of the files that its command names.")]
+        | None
+    ) = None
 
     def given(self) -> Json:
         return {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
 
     def decisive(self) -> Json:
         """The settings that can change a reply."""
-        return {name: value for name, value in self.given().items() if name not in NEUTRAL}
+        given = self.given()
+        if self.agent_profile == "auto":
+            del given["agent_profile"]
+        return {name: value for name, value in given.items() if name not in NEUTRAL}
 
     def over(self, defaults: Self) -> Self:
         extra = (defaults.extra or {}) | (self.extra or {})

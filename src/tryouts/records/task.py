@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -45,7 +46,11 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     files: dict[str, str] = {}  # text by relative path, laid over `base`
     base: str | None = None  # a folder on this machine, for trees too large to hold as text
     base_digest: str | None = None  # stands for `base` in the Case's hash
-    editable: tuple[str, ...] = ()  # the files that are saved and graded; none where the reply is the answer
+    editable: tuple[str, ...] = ()  # paths or globs of the files that are graded; none where the reply is the answer
+
+    def is_editable(self, path: str) -> bool:
+        """In a glob, `*` also matches across folders."""
+        return any(path == each or fnmatchcase(path, each.replace("**/", "*")) for each in self.editable)
 
 
 class Example(msgspec.Struct, frozen=True):

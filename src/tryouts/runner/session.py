@@ -32,16 +32,13 @@ class Session:
     async def run(self, run: Run, selection: Selection, missing: list[Work]) -> None:
         """Raises ServerError if the server stops answering. What was saved by then stays."""
         task = selection.task
-        if self.client.served.tools is False and any(work.case.case.tools for work in missing):
-            self.failures.append(
-                f"{task.id} was not run: the server would drop its tools without a word, as the chat template has no "
-                "place for them. Use a model or a chat template that supports tools."
-            )
+        solver = solver_for(task)(self.client, task)
+        if obstacle := solver.obstacle([work.case.case for work in missing]):
+            self.failures.append(f"{task.id} was not run: {obstacle}")
             return
         if not self._probe:
             await self._check_server()
         self._warn_of_a_small_window(missing)
-        solver = solver_for(task)(self.client, task)
         self.progress.begin(f"{self.name} on {task.id}", len(missing))
         for _ in range(task.warmups):
             attempt = await self.solve(solver, task, Work(missing[0].case, WARMUP))

@@ -72,6 +72,8 @@ class Client:
                     return self._reviewed(attempt, request, tries, self._in_flight[ticket], _raw(body, raw))
                 except Fault as caught:
                     fault, crowd = caught, self._in_flight[ticket]
+            if request.listener:
+                request.listener.failed()
             if fault.kind == "crowded" and crowd > 1:
                 self.concurrency = min(self.concurrency, max(1, crowd // 2))
                 self._notes["its slots share one context, which ran out, so fewer Cases ran at once"] = None

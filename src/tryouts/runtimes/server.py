@@ -19,7 +19,7 @@ from .endpoint import Endpoint, is_loopback
 from .faults import Fault, reported
 from .launch import Launch
 from .ports import port_owner
-from .stream import MAX_EVENT_BYTES, Stream
+from .stream import MAX_EVENT_BYTES, Listener, Stream
 
 # The same for every runtime, and stated, since each would otherwise choose its own, some by the memory that is free.
 DEFAULT_CONTEXT = 32768
@@ -35,6 +35,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     tools: Sequence[Json] = ()
     response_schema: Json | None = None
     deadline_s: float | None = None
+    listener: Listener | None = None
 
 
 class Patience(msgspec.Struct, frozen=True):
@@ -162,6 +163,9 @@ class Server:
         """One try. Raises Fault. `tap` is given the response's bytes as they come."""
         stream, data, loop = self.new_stream(), msgspec.json.encode(body), asyncio.get_running_loop()
         deadline_s = request.deadline_s or float("inf")
+        if request.listener:
+            stream.listener = request.listener
+            request.listener.began()
 
         watcher: asyncio.TimerHandle
 

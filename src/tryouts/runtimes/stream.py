@@ -1,5 +1,7 @@
 """Assemble a reply from the bytes of an OpenAI-style response, and time it."""
 
+from typing import Protocol
+
 import msgspec
 
 from ..records import Attempt, Call, Json, ToolCall
@@ -54,6 +56,19 @@ class _Event(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Event).decode
 
 
+class Listener(Protocol):
+    """Follows a Request while it is answered."""
+
+    def began(self) -> None:
+        """A try is being sent."""
+
+    def heard(self, text: str | None, reasoning: str | None) -> None:
+        """Tokens came. Those of a tool call have neither kind of text."""
+
+    def failed(self) -> None:
+        """The try is void, and another may follow."""
+
+
 class Stream:
     """Times are seconds since the request was sent."""
 
@@ -72,6 +87,7 @@ class Stream:
         self.finish_reason: str | None = None
         self.model: str | None = None
         self.ended = False  # the end marker has come
+        self.listener: Listener | None = None
         self._tool_positions: dict[int | None, int] = {}
         self._pending: list[bytes] = []
         self._pending_bytes = self._bytes = 0
@@ -146,6 +162,8 @@ class Stream:
             self.first_answer_s = now_s
         self.last_token_s = now_s
         self.chunks += 1
+        if self.listener:
+            self.listener.heard(text, reasoning)
 
     def _add_tool_call(self, fragment: _ToolCall) -> None:
         function = fragment.function or _Function()

@@ -27,6 +27,7 @@ from .rows import CaseRow, Shared, row_cases, table_cases
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
 NAME = r"^\w[\w.-]*$"
+AGENT_DEADLINE_S = 900
 
 Figures = Callable[[Sequence[Row]], Iterable[Figure]]
 
@@ -44,7 +45,7 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     check: Annotated[str | Json, Meta(description="The Check of rows that name none.")] | None = None
     system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
     response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
-    solver: Annotated[str, Meta(description="How a Case is put to a Candidate.")] = "chat"
+    solver: Annotated[str, Meta(description="chat, or agent: the default for Cases with a workspace.")] | None = None
     warmups: Annotated[int, Meta(ge=0, description="Calls that are made first and never counted.")] = 0
     repeats: Annotated[int, Meta(ge=1, description="Attempts at each Case.")] = 1
     floor: Annotated[float, Meta(ge=0, lt=1, description="The most that doing nothing may score.")] = 0.0
@@ -70,7 +71,11 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
     suffix = f":{changed}" if changed else ""
     parameters = manifest.parameters | overrides
     shared = Shared(
-        Kinds(defined_in(code, Check) if code else ()), manifest.check, manifest.system, _schema(folder, manifest)
+        Kinds(defined_in(code, Check) if code else ()),
+        manifest.check,
+        manifest.system,
+        _schema(folder, manifest),
+        folder,
     )
     seeded, notes = False, tuple[str, ...]()
     if isinstance(manifest.cases, str):
@@ -82,6 +87,7 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
         with _users_code(folder):
             generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
             cases = _completed(list(generated), shared, f"s{seed}-" if seeded else "")
+    solver = manifest.solver or ("agent" if any(case.workspace for case in cases) else "chat")
     return Task(
         id=name + suffix,
         version=str(manifest.version),
@@ -91,8 +97,8 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
         cases=cases,
         seed=seed if seeded else None,
         parameters=parameters,
-        solver=manifest.solver,
-        defaults=manifest.defaults,
+        solver=solver,
+        defaults=manifest.defaults.over(Settings(deadline_s=AGENT_DEADLINE_S if solver == "agent" else None)),
         warmups=manifest.warmups,
         repeats=manifest.repeats,
         floor=manifest.floor,

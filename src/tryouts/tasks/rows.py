@@ -18,6 +18,7 @@ from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, digest
 from .spellings import Spellings
 from .table import read_table
+from .workspaces import read_texts, read_workspace
 
 MAX_CASES = 2_000_000
 
@@ -38,6 +39,9 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     tags: tuple[str, ...] | str = ()
     weight: Annotated[float, Meta(gt=0)] = 1.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    workspace: Annotated[str, Meta(description="The folder that an agent starts in.")] | None = None
+    editable: Annotated[tuple[str, ...], Meta(description="Its files that are graded, as paths or globs.")] = ()
+    solution: Annotated[str, Meta(description="A folder of those files as they score 1.")] | None = None
 
 
 _SYNONYMS = {
@@ -60,6 +64,7 @@ class Shared(NamedTuple):
     check: str | Json | None = None
     system: str | None = None
     response_schema: Json | None = None
+    folder: Path | None = None
 
 
 def table_cases(path: Path, shared: Shared) -> tuple[list[Case], tuple[str, ...]]:
@@ -149,6 +154,10 @@ def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Ch
         tags=tuple(tag.strip() for tag in tags if tag.strip()),
         weight=row.weight,
     )
+    if row.workspace and shared.folder:
+        workspace = read_workspace(shared.folder / row.workspace, row.editable)
+        solved = Attempt(files=read_texts(shared.folder / row.solution)) if row.solution else case.reference
+        case = msgspec.structs.replace(case, workspace=workspace, reference=solved)
     if check:
         check.validate(case)
     return case

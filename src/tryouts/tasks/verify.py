@@ -73,7 +73,7 @@ def _examples(task: Task, case: Case) -> Iterator[Example]:
     if case.reference or (case.expected and case.check.expected_is_reply):
         yield Example("reference", case.reference or Attempt(reply=case.expected or ""), 1, 1)
     untouched = (
-        {path: text for path, text in case.workspace.files.items() if path in case.workspace.editable}
+        {path: text for path, text in case.workspace.files.items() if case.workspace.is_editable(path)}
         if case.workspace
         else {}
     )
