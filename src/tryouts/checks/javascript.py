@@ -15,7 +15,7 @@ import msgspec
 from msgspec import UNSET, Meta
 from msgspec.structs import replace
 
-from ..records import Attempt, Case, Check, Score
+from ..records import Attempt, Case, Check, Score, Workspace
 from .json import same
 
 TIMEOUT_S = 5.0
@@ -42,7 +42,7 @@ class Javascript(Check, frozen=True):
 
     behaviours: tuple[Behaviour, ...] = ()
     setup: str = ""  # statements that run before each behaviour
-    solution: dict[str, str] = {}  # the right text of the editable files
+    solution: dict[str, str] = msgspec.field(default_factory=dict)  # the right text of the editable files
     deadline_scored: bool = False  # whether files saved by the deadline count
     timeout_s: Annotated[float, Meta(gt=0)] = TIMEOUT_S  # for each behaviour
 
@@ -87,10 +87,7 @@ class Javascript(Check, frozen=True):
         workspace = case.workspace
         assert workspace
         files = workspace.files | {
-            path: text
-            for path, text in saved.items()
-            if path in workspace.editable
-            or not (path in workspace.files or (workspace.base and Path(workspace.base, path).exists()))
+            path: text for path, text in saved.items() if path in workspace.editable or _is_new(path, workspace)
         }
         expressions = tuple(behaviour.code for behaviour in self.behaviours)
         is_ours = files in (workspace.files, workspace.files | self.solution)
@@ -136,6 +133,15 @@ def _remembered(
     files: tuple[tuple[str, str], ...], expressions: tuple[str, ...], setup: str, base: str | None, timeout_s: float
 ) -> Sequence[Outcome]:
     return evaluate(dict(files), expressions, setup=setup, base=base, timeout_s=timeout_s)
+
+
+def _is_new(name: str, workspace: Workspace) -> bool:
+    """Whether a file can be added without displacing a given file or folder."""
+    path, base = Path(name), workspace.base
+    if base and (Path(base, path).exists() or any(Path(base, parent).is_file() for parent in path.parents)):
+        return False
+    given = map(Path, (*workspace.files, _DRIVER))
+    return not any(path.is_relative_to(each) or each.is_relative_to(path) for each in given)
 
 
 def _outcome(line: str) -> Outcome:

@@ -1,0 +1,148 @@
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from ...checks.json import JsonAnswer, same
+from ...checks.stated import shorten
+from ...records import Attempt, Case, Example, Json, Message, Score
+from .._coding.variants import Variant, draw
+
+MOST_TESTS = 12
+MUTANTS = 10
+_MOST_DRAWS = 100_000
+
+
+def _record(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+_INTEGER = {"type": "integer"}
+_TEST = _record(
+    unit_cents=_INTEGER,
+    quantity=_INTEGER,
+    unit_grams=_INTEGER,
+    zone={"enum": ["home", "abroad"]},
+    member={"type": "boolean"},
+    coupon={"enum": ["none", "percent", "fixed"]},
+    expected={"type": ["integer", "null"]},
+)
+_SCHEMA = _record(tests={"type": "array", "items": _TEST, "maxItems": MOST_TESTS})
+
+
+class _Programs(msgspec.Struct, frozen=True):
+    right: str
+    mutants: dict[str, str]
+
+
+class MutantsCaught(JsonAnswer, frozen=True):
+    """The fraction of the reply's tests that are valid, times the share of mutants that those catch."""
+
+    quick: ClassVar[bool] = True
+
+    def score_value(self, case: Case, value: Any) -> Score:
+        tests = value.get("tests") if isinstance(value, dict) else None
+        if not isinstance(tests, list) or not 1 <= len(tests) <= MOST_TESTS:
+            return Score.unanswered(f'the reply is not an object whose "tests" are a list of 1 to {MOST_TESTS}')
+        programs: _Programs = case.data
+        valid: list[Json] = []
+        lost = []
+        for number, test in enumerate(tests, 1):
+            if fault := _fault(test, programs.right, valid):
+                lost.append(f"test {number} {fault}")
+            else:
+                valid.append(test)
+        missed = [name for name, mutant in programs.mutants.items() if not any(_catches(t, mutant) for t in valid)]
+        parts = {"valid": len(valid) / len(tests), "caught": 1 - len(missed) / len(programs.mutants)}
+        lost += [f"not caught: {', '.join(missed)}"] if missed else []
+        return Score(parts["valid"] * parts["caught"], "; ".join(lost), parts)
+
+
+def _fault(test: Any, program: str, earlier: list[Json]) -> str:
+    import jsonschema
+
+    if error := next(jsonschema.Draft202012Validator(_TEST).iter_errors(test), None):
+        return f"is malformed: {shorten(error.message)}"
+    if test in earlier:
+        return "repeats an earlier one"
+    right = _result(program, test)
+    return "" if same(test["expected"], right) else f"expects {shorten(str(test['expected']))}, not {right}"
+
+
+def _catches(test: Json, mutant: str) -> bool:
+    return bool(_result(mutant, test) != test["expected"])
+
+
+def _result(program: str, test: Json) -> int | None:
+    # To JSON Schema, 2.0 is an integer.
+    return _compiled(program)(**{k: int(v) if type(v) is float else v for k, v in test.items() if k != "expected"})
+
+
+@lru_cache(maxsize=256)
+def _compiled(program: str) -> Callable[..., int | None]:
+    """Our own code: the model writes only its arguments, so it needs no sandbox."""
+    names: dict[str, Any] = {}
+    exec(program, names)
+    return next(value for value in names.values() if callable(value))  # type: ignore[no-any-return]
+
+
+def cases(seed: int, variants: int) -> Iterator[Case]:
+    for variant in draw(Path(__file__).parent / "fixtures", seed, variants):
+        (right,) = variant.project().values()
+        names = variant.random.sample(sorted(variant.defects), MUTANTS)
+        programs = _Programs(right, {name: text for name in names for text in variant.project([name]).values()})
+        yield Case(
+            id=variant.id,
+            messages=(Message("user", f"{variant.read('prompt.md')}\n```python\n{right}```"),),
+            response_schema=_SCHEMA,
+            check=MutantsCaught(),
+            data=programs,
+            reference=_replying(_witnesses(variant, programs)),
+            group=variant.group,
+        )
+
+
+def _witnesses(variant: Variant, programs: _Programs) -> Iterator[Json]:
+    """Tests that between them catch every mutant, from a search near the program's constants."""
+    choose, left = variant.random.choice, list(programs.mutants.values())
+    constants = {name: int(text) for name, text in variant.values.items() if text.isdigit()}
+
+    def near(quantity: int, *names: str) -> int:
+        """What one unit must come to, for all of them to be at or just past one of these constants."""
+        edges = [constants[name] // max(quantity, 1) + choose([0, 1]) for name in names]
+        return choose([0, variant.random.randrange(3000), *edges])
+
+    for _ in range(_MOST_DRAWS):
+        quantity = choose([0, 1, 1, constants["bulk_from"], constants["most_units"]])
+        test: Json = {
+            "unit_cents": near(quantity, "free_from", "coupon_from"),
+            "quantity": quantity,
+            "unit_grams": near(quantity, "included_grams", "heavy_grams"),
+            "zone": choose(["home", "abroad"]),
+            "member": choose([False, True]),
+            "coupon": choose(["none", "percent", "fixed"]),
+        }
+        test["expected"] = _result(programs.right, test)
+        if len(surviving := [mutant for mutant in left if not _catches(test, mutant)]) < len(left):
+            yield test
+            if not (left := surviving):
+                return
+    raise ValueError("no test catches one of the mutants")
+
+
+def _replying(tests: Iterable[Json]) -> Attempt:
+    return Attempt(reply=json.dumps({"tests": list(tests)}))
+
+
+def examples(case: Case) -> Iterator[Example]:
+    assert case.reference
+    tests = json.loads(case.reference.reply)["tests"]
+    wrong = [test | {"expected": -1} for test in tests]
+    yield Example("one test left out", _replying(tests[:-1]), 0.1, 0.9)
+    yield Example("one wrong test more", _replying([*tests, wrong[0]]), 0.5, 10 / 11)
+    yield Example("one test twelve times", _replying(tests[:1] * MOST_TESTS), 0, 1 / MOST_TESTS)
+    yield Example("tests that fail on every program", _replying(wrong))
+    yield Example("more tests than allowed", _replying(tests * (MOST_TESTS + 1)))
