@@ -1,0 +1,55 @@
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from . import _options
+
+
+def _several(flag: str, name: str, kind: Any, default: str, help: str) -> _options.Decorator:
+    """An option that takes a list, with commas or by being repeated."""
+
+    def split(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[Any]:
+        return [kind.convert(part.strip(), option, context) for text in texts for part in text.split(",")]
+
+    return click.option(
+        flag, name, multiple=True, default=[default], show_default=True, callback=split, metavar="LIST", help=help
+    )
+
+
+@click.command("speed")
+@_several("--prompts", "prompts", click.STRING, "short,medium,long", "Of about 64, 512 and 2048 tokens.")
+@_several("--depth", "depths", click.INT, "0", "Tokens of conversation before the prompt, such as 0,8192.")
+@_several("--cache", "caches", click.STRING, "cold", "The state of the prefix cache: cold, warm or cold,warm.")
+@_several("--concurrency", "streams", click.INT, "1", "Streams at once, such as 1,4,8,16.")
+@click.option("--repeats", type=_options.COUNT, metavar="N", help="Timed requests of each stream. Default: 5.")
+@click.option("--stored", is_flag=True, help="Time nothing: show the latest stored figures, of all or the named.")
+@_options.note
+@_options.keep_raw
+@_options.store
+@_options.as_json
+@_options.candidates
+def command(stored: bool, as_json: bool, **options: Any) -> None:
+    """Time Candidates, and measure their memory. It always measures afresh.
+
+    Replies are 128 tokens long unless --max-tokens says otherwise. CANDIDATE is as for `tryouts run`.
+    """
+    from ..report.export import json_line
+    from ..report.speed import show_speed
+    from ..report.terminal import say
+
+    if stored:
+        result = tryouts.SpeedResult(tryouts.measurements(options["store"], candidates=options["candidates"]), {})
+        if not result.measurements:
+            raise tryouts.UsageError("The store holds no such timings. Use `tryouts speed CANDIDATE` first.")
+    else:
+        result = tryouts.speed(_options.take_candidates(options), progress=tryouts.TerminalProgress(), **options)
+    if as_json:
+        click.echo(json_line(result), nl=False)
+    else:
+        show_speed(result.measurements)
+    for candidate, failure in result.failures.items():
+        say(f"\nError: {candidate}: {failure}", stderr=True)
+    sys.exit(0 if stored or result.ok else 1)
