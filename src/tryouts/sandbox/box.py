@@ -23,6 +23,7 @@ from .toolchains import Toolchain
 Exceeded = Literal["time", "memory", "processes", "disk", "output"]
 MB = 1 << 20
 SYSTEM_PATH = ("/usr/bin", "/bin")
+WAY_OUT = "On a machine that you can afford to lose, --no-sandbox runs the code with your own rights."
 
 
 class Limits(msgspec.Struct, frozen=True):
@@ -104,11 +105,11 @@ class Box:
             self._process.wait()
             self._ended.set()
 
-    def finish(self, stdin: bytes = b"") -> Finished:
-        """Send the input, close it, and collect the output until the command ends."""
+    def finish(self, stdin: bytes = b"", *, until: bytes | None = None) -> Finished:
+        """Send the input, close it, and collect output until the command ends, or a line begins with `until`."""
         with ThreadPoolExecutor(3, "sandbox") as threads:
             threads.submit(self._send, stdin)
-            outputs = [threads.submit(self._collect, stream) for stream in (self.stdout, self.stderr)]
+            outputs = [threads.submit(self._collect, self.stdout, until), threads.submit(self._collect, self.stderr)]
             try:
                 code = self.wait()
             finally:
@@ -120,11 +121,15 @@ class Box:
         with suppress(OSError), self.stdin:
             self.stdin.write(data)
 
-    def _collect(self, stream: IO[bytes]) -> str:
-        data = stream.read(self.limits.output_bytes + 1)
-        if len(data) > self.limits.output_bytes:
+    def _collect(self, stream: IO[bytes], until: bytes | None = None) -> str:
+        data, most = bytearray(), self.limits.output_bytes
+        while piece := (stream.readline if until else stream.read)(most + 1 - len(data)):
+            data += piece
+            if until and piece.startswith(until):
+                self.kill()
+        if len(data) > most:
             self.kill("output")
-        return data[: self.limits.output_bytes].decode(errors="replace")
+        return data[:most].decode(errors="replace")
 
     def _watch(self) -> None:
         """Resource limits bind one process each, and on some systems none, so the totals are watched."""

@@ -20,7 +20,7 @@ import psutil
 
 from ..errors import Unavailable
 from ..install import conda_prefix
-from .box import MB, SYSTEM_PATH, Box, missing_program
+from .box import MB, SYSTEM_PATH, WAY_OUT, Box, missing_program
 from .toolchains import private_folders, python
 
 _USR = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include")  # not local or src: users' work is there
@@ -111,8 +111,7 @@ class Bubblewrap(Box):
     def _run(self, command: Sequence[str], env: dict[str, str]) -> None:
         if self._user:
             for top in (self.workspace, self.tmp):
-                for path in (top, *top.rglob("*")):
-                    os.chown(path, self._user, self._user, follow_symlinks=path == top)
+                _give(top, self._user)
         self._set_limits()
         exports = shlex.join(f"{name}={value}" for name, value in env.items())
         found = f"command -v -- {shlex.quote(command[0])} >/dev/null"
@@ -206,6 +205,16 @@ def _mounts(visible: Sequence[Path], disk_mb: int) -> Iterator[str]:
     yield from ("--chdir", "/workspace")
 
 
+def _give(top: Path, user: int) -> None:
+    for folder, folders, names in os.walk(top):
+        os.chown(folder, user, user)
+        device = Path(folder).stat().st_dev  # what is shown from outside may lie in here, on another
+        folders[:] = [name for name in folders if Path(folder, name).lstat().st_dev == device]
+        for path in (Path(folder, name) for name in names):
+            if path.lstat().st_dev == device:
+                os.chown(path, user, user, follow_symlinks=False)
+
+
 def _is_public(path: Path) -> bool:
     return bool(path.stat().st_mode & stat.S_IROTH)
 
@@ -236,6 +245,5 @@ def _refusal(complaint: str) -> Unavailable:
     return Unavailable(
         f"Code that a model wrote needs a sandbox, and bubblewrap does not work here ({complaint}). "
         "It needs unprivileged user namespaces: on Ubuntu 24.04 and later, install the packages bubblewrap and "
-        "apparmor-profiles and load the profile bwrap-userns-restrict; in Docker, run with --privileged. "
-        "On a machine that you can afford to lose, --no-sandbox runs the code with your own rights."
+        "apparmor-profiles and load the profile bwrap-userns-restrict; in Docker, run with --privileged. " + WAY_OUT
     )

@@ -1,17 +1,28 @@
 """Files on their way into a sandbox, and out of it."""
 
+import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..errors import UsageError
 
+_NOT_WORK = {".git", ".venv", "node_modules", "__pycache__"}
+_DEEPEST = 30
+
 
 def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str | None = None) -> None:
-    """Copy the `base` folder, and lay `files` over it. Links are copied as links, and never written through."""
+    """Lay `files` over a copy of `base`, less its git history. Links stay links, and are never written through."""
     if base:
-        shutil.copytree(base, folder, symlinks=True, dirs_exist_ok=True, copy_function=_copy_writable)
+        shutil.copytree(
+            base,
+            folder,
+            symlinks=True,
+            dirs_exist_ok=True,
+            ignore=shutil.ignore_patterns(".git"),
+            copy_function=_copy_writable,
+        )
         for path in (folder, *(each for each in folder.rglob("*") if each.is_dir() and not each.is_symlink())):
             path.chmod(0o755)
     for name, content in files.items():
@@ -28,3 +39,32 @@ def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str
 def _copy_writable(source: str, target: str) -> None:
     shutil.copyfile(source, target)
     Path(target).chmod(0o755 if Path(source).stat().st_mode & stat.S_IXUSR else 0o644)
+
+
+def list_saved(folder: Path, prefix: str = "") -> Iterator[str]:
+    """The regular files, but none behind a link or in a folder that tools keep for themselves."""
+    try:
+        entries = list(os.scandir(folder / prefix))
+    except OSError:
+        return
+    for entry in entries:
+        if not entry.name.isprintable():
+            continue
+        if entry.is_file(follow_symlinks=False):
+            yield prefix + entry.name
+        elif entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_WORK and prefix.count("/") < _DEEPEST:
+            yield from list_saved(folder, f"{prefix}{entry.name}/")
+
+
+def read_saved(folder: Path, name: str, most_bytes: int) -> str | None:
+    """None unless it is a regular file, small enough, and reached through no link. The command must have ended."""
+    relative = Path(name)
+    try:
+        if any((folder / part).is_symlink() for part in (relative, *relative.parents[:-1])):
+            return None
+        status = (folder / relative).lstat()
+        if stat.S_ISREG(status.st_mode) and status.st_size <= most_bytes:
+            return (folder / relative).read_bytes().decode(errors="replace")
+    except OSError:
+        pass
+    return None

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..errors import Unavailable
-from .box import Box, Finished, Limits
+from .box import WAY_OUT, Box, Finished, Limits
 from .files import write_files
 from .toolchains import Toolchain
 
@@ -66,7 +66,9 @@ def _kind() -> type[Box]:
         from .bubblewrap import Bubblewrap
 
         return Bubblewrap
-    raise Unavailable(
-        "Code that a model wrote needs a sandbox, and tryouts has none for this system. On Windows, use WSL 2. "
-        "On a machine that you can afford to lose, --no-sandbox runs the code with your own rights."
-    )
+    if sys.platform == "darwin":
+        from .seatbelt import Seatbelt, self_test
+
+        self_test(Seatbelt)
+        return Seatbelt
+    raise Unavailable(f"Code that a model wrote needs a sandbox, and this system has none: use WSL 2. {WAY_OUT}")

@@ -68,7 +68,7 @@ def private_folders() -> set[Path]:
         Path(os.environ.get("TRYOUTS_DATA") or ".tryouts"),
     )
     packages = map(Path, (site.getusersitepackages(), *site.getsitepackages([sys.base_prefix, sys.prefix])))
-    return {folder.resolve() for folder in (Path.home(), *ours, *packages) if folder.is_dir()}
+    return {folder.resolve() for folder in (Path.home(), *ours, *packages) if os.path.isdir(folder)}  # noqa: PTH112 (it never raises)
 
 
 def _interpreter(program: Path, names: tuple[str, ...], libraries: tuple[Path, ...], env: dict[str, str]) -> Toolchain:

@@ -1,0 +1,112 @@
+"""Answer an agent under the Candidate's settings, and keep its Calls and its clock."""
+
+import asyncio
+from time import perf_counter
+
+from msgspec.structs import replace
+
+from ..records import Attempt, Json, Settings
+from ..runtimes.client import Client, output_cap
+from ..runtimes.server import Request
+from ..runtimes.stream import Listener, Stream
+
+_DOUBTFUL_SILENCE_S = 60
+
+
+class Meter:
+    """The clock starts when it is made. It gives back each try that the server failed, and stands until the next."""
+
+    def __init__(self, client: Client, settings: Settings, seed: int) -> None:
+        self.client, self.settings, self.seed = client, settings, seed
+        self.max_tokens = output_cap(client.served, settings)
+        self.exchanges: list[tuple[Request, Attempt]] = []  # one Call each, in the order that they ended
+        self.error: str | None = None  # a fault that lasted
+        self._open: set[_Tries] = set()
+        self._sent = 0
+        self._counted_s, self._counted_at = 0.0, perf_counter()
+
+    @property
+    def elapsed_s(self) -> float:
+        stands = any(tries.waiting for tries in self._open)
+        return self._counted_s + (0 if stands else perf_counter() - self._counted_at)
+
+    @property
+    def left_s(self) -> float:
+        return (self.settings.deadline_s or float("inf")) - self.elapsed_s
+
+    @property
+    def expired(self) -> bool:
+        """Not while the server has long been silent: its next token or its fault shows whose time that was."""
+        return self.left_s <= 0 and not any(tries.silence_s > _DOUBTFUL_SILENCE_S for tries in self._open)
+
+    async def answer(self, asked: Request) -> Attempt:
+        tries = _Tries(self, asked.listener)
+        request = replace(
+            asked,
+            messages=_with_system(list(asked.messages), self.settings.system),  # type: ignore[arg-type]
+            settings=self.settings.over(asked.settings),
+            max_tokens=self.max_tokens,  # agents guess theirs, and Pi's guess can be 1
+            seed=(self.seed + self._sent) % 2**31,
+            listener=None,
+        )
+        self._sent += 1
+        self._open.add(tries)
+        attempt = None
+        try:
+            attempt = await self.client.chat(replace(request, listener=tries))
+        finally:
+            attempt = attempt or tries.abandoned()
+            # What the model could not fit or could not write was no fault of the server's, so its time counts.
+            self._count(tries.void_s if attempt.status in ("context_overflow", "invalid_answer") else 0)
+            self._open.remove(tries)
+            self.exchanges.append((request, replace(attempt, calls=attempt.calls or tries.abandoned().calls)))
+        if attempt.status == "error":
+            self.error = attempt.detail
+        if self.error or self.expired:
+            await asyncio.Future()  # the Attempt is over, and its agent must not act on this
+        return attempt
+
+    def _count(self, correction_s: float = 0) -> None:
+        self._counted_s, self._counted_at = max(0, self.elapsed_s + correction_s), perf_counter()
+
+
+class _Tries:
+    """Follows one Request for the clock, and for the Call that is left if the deadline ends it."""
+
+    def __init__(self, meter: Meter, listener: Listener | None) -> None:
+        self._meter, self._listener = meter, listener
+        self._stream, self._began_at, self._elapsed_s = Stream(), perf_counter(), meter.elapsed_s
+        self.waiting = False
+        self.void_s = 0.0  # of the last try that failed
+
+    @property
+    def silence_s(self) -> float:
+        return perf_counter() - self._began_at - (self._stream.last_token_s or 0)
+
+    def began(self) -> None:
+        self._meter._count()
+        self.waiting = False
+        self._stream, self._began_at, self._elapsed_s = Stream(), perf_counter(), self._meter.elapsed_s
+
+    def heard(self, text: str | None, reasoning: str | None) -> None:
+        if self._listener:
+            self._listener.heard(text, reasoning)
+        self._stream.add(text, reasoning, perf_counter() - self._began_at, calls_tool=not (text or reasoning))
+
+    def failed(self) -> None:
+        self.void_s = max(0, self._meter.elapsed_s - self._elapsed_s)
+        self._meter._count(-self.void_s)
+        self.waiting = True
+        if self._listener:
+            self._listener.failed()
+
+    def abandoned(self) -> Attempt:
+        return replace(self._stream.attempt(perf_counter() - self._began_at), status="timeout")
+
+
+def _with_system(messages: list[Json], system: str | None) -> list[Json]:
+    if not system:
+        return messages
+    if messages[0]["role"] == "system" and isinstance(messages[0]["content"], str):  # many templates take only one
+        system = f"{system}\n\n{messages.pop(0)['content']}"
+    return [{"role": "system", "content": system}, *messages]

@@ -1,0 +1,114 @@
+"""An OpenAI-compatible endpoint in front of anything that answers a Request."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from msgspec.structs import replace
+
+from ..records import Attempt, Json
+from ..runtimes.server import Request
+from ..runtimes.stream import MAX_EVENT_BYTES
+from .wire import Asked, Completion, error_body, event, failure
+
+Answer = Callable[[Request], Coroutine[Any, Any, Attempt]]
+
+_decode = msgspec.json.Decoder(Asked).decode
+
+
+class Gateway:
+    """When `live`, text is passed on as it comes, and a retry goes unseen only if it repeats what was passed on.
+    Otherwise each reply is held until it is whole, and every retry goes unseen."""
+
+    def __init__(self, answer: Answer, model: str, *, live: bool = True) -> None:
+        self.answer, self.model, self.live = answer, model, live
+        self.fault_showed = False  # a stream had to end in an error, although its retry had succeeded
+        self.app = web.Application(client_max_size=MAX_EVENT_BYTES)
+        self.app.router.add_get("/v1/models", self._models)
+        self.app.router.add_post("/v1/chat/completions", self._chat)
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
+        """A request ends when its sender hangs up, or when the block does."""
+        runner = web.AppRunner(self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.001)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener).start()
+            yield
+        finally:
+            await runner.cleanup()
+
+    async def _models(self, _: web.Request) -> web.Response:
+        return _json({"object": "list", "data": [{"id": self.model, "object": "model", "owned_by": "tryouts"}]})
+
+    async def _chat(self, http: web.Request) -> web.StreamResponse:
+        try:
+            asked = _decode(await http.read())
+        except (ValueError, RecursionError) as error:
+            return _json(error_body(f"This is not a chat request: {error}.", "invalid_request_error"), 400)
+        if asked.stream:
+            return await self._stream(http, asked.request())
+        attempt = await self.answer(asked.request())
+        status, body = failure(attempt) or (200, Completion(self.model).whole(attempt))
+        return _json(body, status)
+
+    async def _stream(self, http: web.Request, request: Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
+        relay = _Relay(Completion(self.model), self.live)
+        answering = asyncio.create_task(self.answer(replace(request, listener=relay)))
+        answering.add_done_callback(lambda _: relay.events.put_nowait(None))
+        try:
+            with suppress(ConnectionError):
+                while (data := await relay.events.get()) is not None:
+                    await response.prepare(http)  # not before a token has come, so that a refusal keeps its status
+                    await response.write(data)
+                attempt = answering.result()
+                if (failed := failure(attempt)) and not response.prepared:
+                    return _json(failed[1], failed[0])
+                await response.prepare(http)
+                await response.write(event(failed[1]) if failed else self._rest(relay, attempt))
+        finally:
+            answering.cancel()
+            await asyncio.wait([answering])
+        return response
+
+    def _rest(self, relay: "_Relay", attempt: Attempt) -> bytes:
+        text, reasoning = "".join(relay.text), "".join(relay.reasoning)
+        if not attempt.reply.startswith(text):
+            self.fault_showed = True
+            return event(error_body("The server failed in the middle of this reply. Ask again.", "server_error"))
+        # No agent acts on reasoning, so a retry that reasons differently spoils nothing.
+        unsent = attempt.reasoning[len(reasoning) :] if attempt.reasoning.startswith(reasoning) else None
+        return relay.completion.tokens(attempt.reply[len(text) :], unsent) + relay.completion.ending(attempt)
+
+
+class _Relay:
+    """Turns tokens into events, until a try fails after some were passed on. The rest then comes at the end."""
+
+    def __init__(self, completion: Completion, live: bool) -> None:
+        self.completion, self.live = completion, live
+        self.events: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self.text: list[str] = []
+        self.reasoning: list[str] = []
+
+    def began(self) -> None:
+        pass
+
+    def heard(self, text: str | None, reasoning: str | None) -> None:
+        if self.live and (text or reasoning):
+            self.text.append(text or "")
+            self.reasoning.append(reasoning or "")
+            self.events.put_nowait(self.completion.tokens(text, reasoning))
+        elif self.events.empty():
+            self.events.put_nowait(b":\n\n")  # or the sender would take the silence for a fault
+
+    def failed(self) -> None:
+        self.live &= not self.text
+
+
+def _json(body: Json, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")

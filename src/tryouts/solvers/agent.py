@@ -1,0 +1,120 @@
+"""An agent in a sandboxed workspace, which reaches the Candidate only through the gateway."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import ClassVar
+
+from aiohttp import web
+from msgspec.structs import replace
+
+from ..gateway.meter import Meter
+from ..gateway.server import Gateway
+from ..records import Attempt, Case, Settings, Status, Workspace
+from ..sandbox.files import write_files
+from ..sandbox.run import Box, Finished, Limits, open_box
+from .driver import Driver
+from .outside import Outside
+from .pi import Pi
+from .saved import saved_work
+from .solver import Solver
+from .transcript import system_prompt, transcript
+
+_LIMITS = Limits(seconds=None, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
+_GRACE_S = 1
+_KEPT_CHARACTERS = 4 << 20  # of each artifact
+
+
+class Agent(Solver):
+    name: ClassVar[str] = "agent"
+
+    def needs_tools(self, case: Case) -> bool:
+        return self._driver_kind() is Pi  # other agents may ask for actions in plain text
+
+    def obstacle(self, cases: Sequence[Case]) -> str | None:
+        if any(case.follow_ups or case.tools or case.response_schema for case in cases):
+            return "an agent takes no follow-ups, tools or response schema from a Case. Remove them, or use a chat."
+        return super().obstacle(cases) or self._driver_kind().obstacle(self.client.served, self._settings())
+
+    async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
+        systems = [settings.system, *(message.content for message in case.messages if message.role == "system")]
+        settings = replace(settings, system="\n\n".join(filter(None, systems)) or None)
+        driver = self._driver_kind()(self.task, case, settings, self.client.served)
+        # Text that an agent has seen cannot be taken back, so if a fault showed it starts over with whole replies.
+        attempt = await self._try(driver, seed, live=driver.wants_live_tokens)
+        attempt = attempt or await self._try(driver, seed, live=False)
+        assert attempt
+        return attempt
+
+    def _settings(self) -> Settings:
+        return self.client.settings.over(self.task.defaults)
+
+    def _driver_kind(self) -> type[Driver]:
+        return Outside if self._settings().agent else Pi
+
+    async def _try(self, driver: Driver, seed: int, *, live: bool) -> Attempt | None:
+        workspace, settings = driver.case.workspace or Workspace(), driver.settings
+        with open_box(driver.tools(), _LIMITS) as box:
+            write_files(box.workspace, workspace.files, workspace.base)
+            listener = box.listen()
+            start = driver.prepare(box, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
+            meter = Meter(self.client, settings, seed)
+            gateway = Gateway(meter.answer, driver.model, live=live)
+
+            async def clock(_: web.Request) -> web.Response:
+                return web.json_response({"left_s": min(meter.left_s, 1e9)})
+
+            gateway.app.router.add_get("/v1/clock", clock)
+            async with gateway.serving(listener):
+                box.start(start.command, start.env)
+                running = asyncio.create_task(asyncio.to_thread(box.finish, start.stdin, until=driver.last_event))
+                while not (running.done() or meter.expired or meter.error or gateway.fault_showed):
+                    await asyncio.wait([running], timeout=0.02)
+                wall_s, overran = meter.elapsed_s, meter.expired
+                await asyncio.to_thread(box.terminate, _GRACE_S)
+                finished = await running
+            if gateway.fault_showed:
+                return None
+            attempt = _attempt(box, driver, meter, finished, workspace)
+        status, detail = _ending(driver, meter, finished, overran)
+        wall_s = min(wall_s, settings.deadline_s or wall_s)
+        return replace(attempt, status=status, detail=detail, wall_s=wall_s, deadline_s=settings.deadline_s)
+
+
+def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, workspace: Workspace) -> Attempt:
+    replies = [attempt for _, attempt in meter.exchanges]
+    last = replies[-1] if replies else Attempt()
+    files, diff = saved_work(box.workspace, workspace)
+    artifacts = {"events": finished.stdout, "stderr": finished.stderr, "transcript": transcript(meter.exchanges)}
+    artifacts |= {f"{name} {n}": text for n, each in enumerate(replies, 1) for name, text in each.artifacts.items()}
+    attempt = Attempt(
+        reply=last.reply,
+        reasoning=last.reasoning,
+        files=files,
+        artifacts={name: _shortened(text) for name, text in (artifacts | {"diff": diff}).items() if text},
+        calls=tuple(call for each in replies for call in each.calls),
+        max_tokens=meter.max_tokens,
+        solver={"sandbox": box.name, "system_prompt": system_prompt(meter.exchanges)},
+    )
+    return driver.completed(attempt, box, finished)
+
+
+def _ending(driver: Driver, meter: Meter, finished: Finished, overran: bool) -> tuple[Status, str]:
+    """From what the gateway saw first, since agents exit 0 whatever the server did."""
+    if meter.error:
+        return "error", meter.error
+    if not meter.exchanges and (fault := driver.failure_to_start(finished, overran)):
+        return "error", fault
+    if overran:
+        return "timeout", f"the deadline of {meter.settings.deadline_s:g} s passed"
+    if finished.exceeded:
+        return "invalid_answer", f"the agent was stopped for passing the sandbox's limit on {finished.exceeded}"
+    if meter.exchanges and (last := meter.exchanges[-1][1]).status not in ("completed", "timeout"):
+        return last.status, last.detail
+    return driver.ending(finished)
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _KEPT_CHARACTERS:
+        return text
+    half = _KEPT_CHARACTERS // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"

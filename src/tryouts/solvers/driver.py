@@ -1,0 +1,50 @@
+"""What the agent Solver needs to know of one kind of agent."""
+
+from typing import ClassVar, NamedTuple
+
+from ..records import Attempt, Case, Served, Settings, Status, Task
+from ..sandbox.run import Box, Finished
+from ..sandbox.toolchains import Toolchain, node, python
+
+
+class Start(NamedTuple):
+    command: list[str]
+    env: dict[str, str]
+    stdin: bytes = b""  # closed after this, or the agent might wait for more
+
+
+class Driver:
+    wants_live_tokens: ClassVar[bool] = True
+    last_event: ClassVar[bytes | None] = None  # how the line begins after which it has nothing more to do
+
+    def __init__(self, task: Task, case: Case, settings: Settings, served: Served) -> None:
+        self.task, self.case, self.settings, self.served = task, case, settings, served
+        self.model = served.model.rpartition("/")[2] or "model"  # a path would put the user's folders in the prompt
+        self.prompt = "\n\n".join(message.content for message in case.messages if message.role != "system")
+
+    @classmethod
+    def obstacle(cls, served: Served, settings: Settings) -> str | None:
+        return None
+
+    def tools(self) -> list[Toolchain]:
+        return [python(), node()]
+
+    def prepare(self, box: Box, url: str) -> Start:
+        """Write its configuration into the sandbox. `url` is the gateway's."""
+        raise NotImplementedError
+
+    def completed(self, attempt: Attempt, box: Box, finished: Finished) -> Attempt:
+        """Add what only the agent could tell."""
+        raise NotImplementedError
+
+    def failure_to_start(self, finished: Finished, overran: bool) -> str | None:
+        """For an agent that made no Call, whose failure cannot be the model's."""
+        return f"the agent made no Call and {exit_of(finished)}" if finished.exit_code and not overran else None
+
+    def ending(self, finished: Finished) -> tuple[Status, str]:
+        """For an agent that ended by itself, where the gateway saw nothing amiss."""
+        return "completed", ""
+
+
+def exit_of(finished: Finished) -> str:
+    return f"exited with {finished.exit_code}: {finished.stderr.strip()[-600:] or 'it gave no reason'}"

@@ -1,0 +1,146 @@
+"""The Pi coding agent, at a pinned version, with a fresh configuration for each Attempt."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from ..install import conda_prefix
+from ..records import Attempt, Json, Served, Settings, Status
+from ..sandbox.files import write_files
+from ..sandbox.run import Box, Finished
+from ..sandbox.toolchains import Toolchain, npm_packages
+from .driver import Driver, Start, exit_of
+
+KIT = Path(__file__).parent / "pi_kit"
+_PACKAGE = "@earendil-works/pi-coding-agent"
+_SMALLEST_CONTEXT = 8192  # its prompt and tools take a sixth of that, before any file is read
+_FLAGS = (
+    *("--mode", "json", "--offline", "--no-session", "--no-approve"),
+    *("--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes", "--no-context-files"),
+)
+# The gateway retries, and the deadline bounds. Compaction would hide an overflow.
+_SETTINGS = {"retry": {"enabled": False}, "compaction": {"enabled": False}, "httpIdleTimeoutMs": 0}
+
+_WORKFLOW = """\
+How to work:
+- {tools}
+- Nobody will answer a question. A tool call that you have made before tells you nothing new, and if you keep \
+repeating calls the tools are taken away.
+- {submission}
+- The time is limited{limit}. You will be told when little is left."""
+_EDITING = {
+    "tools": "Look at files with read, change them with edit or write, and search or run them with bash.",
+    "submission": "What counts is the files as you save them. When they are done, reply briefly and call no tool.",
+}
+_INSPECTING = {
+    "tools": "List files with ls or find, search them with grep, and look at them with read. Nothing can be run.",
+    "submission": "To submit, reply with your whole answer in the form that was asked for, and call no tool.",
+}
+
+
+class Pi(Driver):
+    wants_live_tokens: ClassVar[bool] = False  # it acts only on whole replies
+    last_event: ClassVar[bytes | None] = b'{"type":"agent_settled"'
+
+    @classmethod
+    def obstacle(cls, served: Served, settings: Settings) -> str | None:
+        if served.context and served.context < _SMALLEST_CONTEXT:
+            return (
+                f"Pi needs a context of at least {_SMALLEST_CONTEXT} tokens a request, and the server gives "
+                f"{served.context}. Raise the context (32768 suits these Tasks), or use fewer slots."
+            )
+        return None
+
+    @property
+    def profile(self) -> str:
+        chosen = (each.agent_profile for each in (self.settings, self.task.defaults))
+        usual = "editable-v1" if self._edits_sources else "workflow-v1"
+        return next((name for name in chosen if name and name != "auto"), usual)
+
+    @property
+    def _edits_sources(self) -> bool:
+        return bool(self.case.workspace and self.case.workspace.editable)
+
+    def tools(self) -> list[Toolchain]:
+        search = conda_prefix("ripgrep", "fd-find")  # Pi would download them, and its prompt recommends rg
+        return [*super().tools(), npm_packages(KIT), Toolchain(folders=(search,), path=(search / "bin",))]
+
+    def prepare(self, box: Box, url: str) -> Start:
+        home, package = box.root / "tmp/.pi", npm_packages(KIT).folders[0] / _PACKAGE
+        model = {"id": self.model, "contextWindow": self.served.context or 1 << 20}
+        provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model]}
+        files = {"models.json": {"providers": {"local": provider}}, "settings.json": _SETTINGS}
+        write_files(box.tmp / ".pi", {name: msgspec.json.encode(value) for name, value in files.items()})
+        # Its prompt names its own folder, which must read the same on every machine.
+        (box.tmp / ".pi/package").symlink_to(package)
+        command = ["node", str(package / "dist/bundle/cli.js"), *_FLAGS, "--provider", "local", "--model", self.model]
+        # With a shell, a question about what code does could be answered by running it.
+        edits = self._edits_sources or self.profile == "editable-v1"
+        command += [] if edits else ["--tools", "read,grep,find,ls"]
+        env = {"PI_CODING_AGENT_DIR": str(home), "PI_PACKAGE_DIR": str(home / "package")}
+        if self.profile == "workflow-v1":
+            write_files(box.tmp / ".pi", {"progress.js": (KIT / "progress.js").read_bytes()})
+            limit = f" to {self.settings.deadline_s:g} seconds" if self.settings.deadline_s else ""
+            guidance = _WORKFLOW.format(**_EDITING if edits else _INSPECTING, limit=limit)
+            command += ["--extension", str(home / "progress.js"), "--append-system-prompt", guidance]
+            env |= {"TRYOUTS_CLOCK": f"{url}/clock", "TRYOUTS_DEADLINE_S": str(self.settings.deadline_s or 0)}
+        return Start(command, env, self.prompt.encode())
+
+    def completed(self, attempt: Attempt, box: Box, finished: Finished) -> Attempt:
+        entries = (event.entry for event in _events(finished, "entry_appended"))
+        audit = [entry.data for entry in entries if entry.custom_type == "tryouts-progress"]
+        extension = hashlib.sha256((KIT / "progress.js").read_bytes()).hexdigest()
+        record = {
+            "agent": "pi",
+            "version": msgspec.json.decode((KIT / "package.json").read_bytes())["dependencies"][_PACKAGE],
+            "profile": self.profile,
+            "extension_sha256": extension if self.profile == "workflow-v1" else None,
+            "interventions": dict(Counter(str(entry.get("kind")) for entry in audit)),
+            "audit": audit,
+        }
+        return msgspec.structs.replace(attempt, solver=record | attempt.solver)
+
+    def failure_to_start(self, finished: Finished, overran: bool) -> str | None:
+        return _error(finished) or super().failure_to_start(finished, overran) or "Pi ended without making a Call"
+
+    def ending(self, finished: Finished) -> tuple[Status, str]:
+        if error := _error(finished):
+            return "error", error
+        if any(_events(finished, "agent_settled")):
+            return "completed", ""
+        started, ended = (len(list(_events(finished, f"tool_execution_{each}"))) for each in ("start", "end"))
+        if started > ended:  # or a model could escape a zero by killing its own agent
+            return "invalid_answer", "a command that the model ran ended Pi"
+        return "error", f"Pi {exit_of(finished)}"
+
+
+class _Message(msgspec.Struct, rename="camel"):
+    stop_reason: str = ""
+    error_message: str = ""
+
+
+class _Entry(msgspec.Struct, rename="camel"):
+    custom_type: str = ""
+    data: Json = {}
+
+
+class _Event(msgspec.Struct):
+    message: _Message = msgspec.field(default_factory=_Message)
+    entry: _Entry = msgspec.field(default_factory=_Entry)
+
+
+def _events(finished: Finished, kind: str) -> Iterator[_Event]:
+    for line in finished.stdout.split("\n"):
+        if line.startswith(f'{{"type":"{kind}"'):
+            with suppress(ValueError, RecursionError):  # the last line may be half written
+                yield msgspec.json.decode(line, type=_Event)
+
+
+def _error(finished: Finished) -> str | None:
+    replies = [event.message for event in _events(finished, "message_end") if event.message.stop_reason]
+    return f"Pi failed: {replies[-1].error_message}" if replies and replies[-1].stop_reason == "error" else None
