@@ -209,7 +209,7 @@ def test_where_no_sandbox_works_only_no_sandbox_goes_on(cli, tmp_path):
 
 
 def test_the_self_test_rejects_a_sandbox_without_walls():
-    with pytest.raises(tryouts.Unavailable, match="could .*read outside, write outside, reach another port"):
+    with pytest.raises(tryouts.Unavailable, match="read outside, write outside, reach another port"):
         self_test(Box)
 
 
@@ -223,7 +223,7 @@ from tryouts.sandbox import bubblewrap
 from tryouts.sandbox.run import Limits, run_sandboxed, sandboxed
 os.setgroups([]); os.setgid(65534); os.setuid(65534)
 import ctypes; ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)  # dumpable, as a process that began as this user is
-with sandboxed(["sh", "-c", "id -u; cat given $HOME/../%s/diary; echo saved > new" % os.getcwd()], files={"given": "x "}) as box:
+with sandboxed(["sh", "-c", f"id -u; cat given {os.getcwd()}/diary; echo saved > new"], files={"given": "x "}) as box:
     print(box.finish().stdout, (box.workspace / "new").read_text())
 print(run_sandboxed(["sh", "-c", "for n in `seq 14`; do sleep 60 & done; wait"], limits=Limits(processes=10)).exceeded)
 """

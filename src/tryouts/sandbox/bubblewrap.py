@@ -102,6 +102,7 @@ class Bubblewrap(Box):
         return os.read(self.stdout.fileno(), 1) == b"\n"
 
     def _complaint(self) -> str:
+        self.wait(5)
         self.kill()
         return self.stderr.read().decode(errors="replace").strip()
 
