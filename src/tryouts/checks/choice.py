@@ -38,6 +38,12 @@ _VERDICT_AFTER = re.compile(
 )
 _WORD_FOLLOWS = re.compile(r" (?!(?:is|because|since|as|or|and|seems|fits|matches|would be)\b)\w")
 _NAMED_THING = re.compile(r"\b(?:vitamin|type|plan|point|hepatitis|group|class|figure|section|part|\d+) $", re.I)
+_NO_OPTION = re.compile(
+    r"\b(?:cannot (?:be (?:answered|determined|provided)|provide|answer)|no correct answer"
+    r"|none of the (?:options|choices)|answer is not (?:listed|among|in the))(?!.*\b(?:but|closest)\b)",
+    re.IGNORECASE,
+)
+_SHORT = 200  # characters
 
 
 class Choice(ShortAnswer, frozen=True):
@@ -102,6 +108,8 @@ def picks(reply: str, options: Options) -> set[str]:
 
 
 def _unstated(text: str, options: Options) -> set[str]:
+    if (letter := text.strip("*_()[]. \n")) in options:
+        return {letter}  # even where another option's text is that letter
     listed = {found[1] for found in re.finditer(r"^[-*( ]*([A-Z])[.):]", text, re.MULTILINE)} & options.keys()
     if picked := _whole_text(text, options) or _argued(text, options, only_explicit=True):
         return picked
@@ -110,7 +118,28 @@ def _unstated(text: str, options: Options) -> set[str]:
         return listed if re.match(r"[-*( ]*[A-Z][.):] \S", last) else _unstated(last, options)
     if (picked := _opening(text, options)) and not _VERDICT_AFTER.match(text):
         return picked
+    return _implied(text, options)
+
+
+def _implied(text: str, options: Options) -> set[str]:
+    """What a reply that picks nothing in so many words comes down to, where that is no guess."""
+    if refusal := _NO_OPTION.search(text, max(0, len(text) - _SHORT)):
+        return _named(refusal[0], options)  # "cannot be determined" may itself be on offer
+    if len(line := text.rstrip().rpartition("\n")[2]) > 2 * _SHORT and line[-1] not in '.!?)*"':
+        return set()  # it breaks off in the middle of its reasoning
+    if len(text) > _SHORT and "=" in text:
+        # In a calculation a letter is a variable, and an option's number turns up by chance. Only its result counts.
+        last = sentences(text)[-1]
+        result = re.split(r"[=≈]|\bis\b", last)[-1]
+        labels = set(re.findall(r"(?:(?<!\S)\(|[Oo]ption )([A-Z])\b(?![ ]?[-+=*/^_,])", last))
+        return (_argued(last, options) & labels) or _whole_text(result, options) or _concluded(result, options)
     return _argued(text, options) or _named(text, options)
+
+
+def _concluded(result: str, options: Options) -> set[str]:
+    """The option that a result names, where that is a finished sentence and not one more formula."""
+    is_formula = re.search(r"[+×*/^_]|\\|\d - ", result.replace("**", ""))
+    return _named(result, options) if result.rstrip(" *\n").endswith(".") and not is_formula else set()
 
 
 def _opening(text: str, options: Options) -> set[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import ClassVar
 
 import msgspec
@@ -10,6 +11,7 @@ from ..records import Attempt, Case, Check, Score
 
 # An answer is stated near an end of the reply, and these bounds keep a megabyte of noise cheap.
 _REACH = 20_000
+_TAIL = 120
 _MOST_STATEMENTS = 40
 _LONGEST_STATEMENT = 400
 
@@ -42,13 +44,22 @@ SECOND_THOUGHTS = re.compile(
 
 
 def within_reach(text: str) -> str:
-    text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
+    if "  " in text or not text.replace("\n", "").isprintable():
+        text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
     return text if len(text) <= 2 * _REACH else f"{text[:_REACH]}\n{text[-_REACH:]}"
+
+
+def _markers(text: str) -> Iterator[re.Match[str]]:
+    """The last first. That one is nearly always at the very end, and then the rest of the text is never searched."""
+    last = list(_MARKER.finditer(text, tail := max(0, len(text) - _TAIL)))
+    yield from reversed(last)
+    if tail:
+        yield from (each for each in reversed(list(_MARKER.finditer(text))) if each.start() < tail)
 
 
 def statements(text: str) -> Iterator[str]:
     """What follows each "Answer:", "the answer is" or box in the text, the last first."""
-    for marker in reversed(list(_MARKER.finditer(text))[-_MOST_STATEMENTS:]):
+    for marker in islice(_markers(text), _MOST_STATEMENTS):
         rest = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
         if marker["box"]:
             line_start = text.rfind("\n", 0, marker.start()) + 1
@@ -71,6 +82,8 @@ def _inside_braces(text: str) -> str:
 
 
 def without_latex(text: str) -> str:
+    if "\\" not in text and "$$" not in text:
+        return text
     for _ in range(3):  # wrappers nest
         text = _WRAPPER.sub(r"\1", text)
     return _MATH_DELIMITER.sub(" ", text)
@@ -103,8 +116,7 @@ class ShortAnswer(Check, frozen=True):
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         text = within_reach(attempt.answer)
-        markers = list(_MARKER.finditer(text))
-        after = text[markers[-1].end() :].strip(" *_\n") if markers else ""
+        after = text[marker.end() :].strip(" *_\n") if (marker := next(_markers(text), None)) else ""
         ends = list(_SENTENCE_END.finditer(after))
         if attempt.status == "cut_off" and ends and not SECOND_THOUGHTS.search(after):
             finished = text[: text.rfind(after) + ends[0].start()]
