@@ -1,0 +1,114 @@
+"""Run the reply's Python against tests."""
+
+import ast
+import builtins
+import re
+import sys
+import textwrap
+from functools import lru_cache
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from ..records import Attempt, Case, Check, Score
+from .code import PYTHON, blocks, defined_names, extract_code
+from .stated import expected_of
+
+_SOLUTION = "solution"
+_CODE_START = re.compile(r"^(?:import |from \S+ import |def |class |async def |@\w)", re.MULTILINE)
+_PROSE = re.compile(r"^(?:[A-Z][a-z'’]*[,:]?(?: [\w`]|$)|\*\*|- )", re.MULTILINE)
+
+
+class PythonTests(Check, frozen=True):
+    """The reply's Python passes `tests` (by default `expected`): asserts, test functions or unittest classes.
+
+    The tests use the reply's names as they are, or import them from `solution`. `given` is code that the prompt
+    shows. It runs first, and a reply may be just the body of the function with which it ends.
+    """
+
+    expected_is_reply: ClassVar[bool] = False
+
+    tests: str | None = None
+    given: str = ""
+    seconds: Annotated[float, Meta(gt=0)] = 20  # wide, so that a busy machine costs no points
+
+    def validate(self, case: Case) -> None:
+        _names_under_test(self.tests or expected_of(case), self.given)
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        from ..sandbox.python.pair import Trial, run_tests
+
+        tests = self.tests or expected_of(case)
+        names = _names_under_test(tests, self.given)
+        reply = attempt.reply if attempt.reply.strip() == attempt.answer else attempt.answer  # with its indentation
+        if not (readings := _readings(reply, names, self.given)):
+            return Score.unanswered("the reply holds no Python code")
+        verdict = run_tests(Trial(_runnable(self.given), readings, tests, names), self.seconds)
+        if verdict.exceeded == "time":
+            return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
+        return Score.of(not verdict.failure, verdict.failure)
+
+
+def _readings(reply: str, names: list[str], given: str) -> list[str]:
+    """The programs that the reply may mean, the likeliest first."""
+    before_fence = reply.partition("```")[0]
+    continues = given and before_fence.lstrip("\n").startswith(("  ", "\t")) and before_fence.strip()
+    code = extract_code(reply, PYTHON, names)
+    if not (defines := defined_names(textwrap.dedent(code)).intersection(names)) and continues:
+        code = before_fence
+    if not code.strip():
+        return []
+    pieces = [code] if blocks(reply) and not continues else [code, _without_prose(code, whole=bool(defines))]
+    if defines or not given:
+        return [textwrap.dedent(piece) for piece in pieces]
+    # A body, which may have lost the indentation of all its lines or of the first.
+    bodies = (body for piece in pieces for body in (piece, textwrap.indent(piece, "    "), f"    {piece}"))
+    return [f"{given.rstrip()}\n{body}" for body in bodies]
+
+
+def _without_prose(text: str, *, whole: bool) -> str:
+    if whole and (start := _CODE_START.search(text)):
+        text = text[start.start() :]
+    return text[: prose.start()] if (prose := _PROSE.search(text, 1)) else text
+
+
+def _runnable(given: str) -> str:
+    return f"{given.rstrip()}\n    pass\n" if given.rstrip().endswith(":") else given
+
+
+@lru_cache(maxsize=1024)
+def _names_under_test(tests: str, given: str) -> list[str]:
+    """What the tests take from the reply. Nothing else is taken, or a reply could redefine `abs` for them."""
+    try:
+        nodes, before = list(ast.walk(ast.parse(tests))), ast.parse(_runnable(given)).body
+    except SyntaxError as error:
+        raise ValueError(f"the tests are not valid Python: {error.msg}, line {error.lineno}") from None
+    if before and isinstance(before[-1], ast.FunctionDef):
+        before.pop()  # the reply completes it
+    bound = {name for node in (*nodes, *before) for name in _bound_by(node)} | {*dir(builtins), "__file__"}
+    names = {node.id for node in nodes if isinstance(node, ast.Name)} - bound
+    for node in nodes:
+        match node:
+            case ast.ImportFrom(module="solution"):
+                names.update(alias.name for alias in node.names if alias.name != "*")
+            case ast.Attribute(value=ast.Name(id="solution")):
+                names.add(node.attr)
+            case ast.Attribute(value=ast.Name(id=module)) if module in names and module in sys.stdlib_module_names:
+                raise ValueError(f"the tests use {module} without importing it")
+            case ast.Import(names=[ast.alias(name=module), *_]) | ast.ImportFrom(module=str(module)):
+                if module.partition(".")[0] not in (*sys.stdlib_module_names, _SOLUTION):
+                    raise ValueError(f"the tests import {module}, but they have only the standard library")
+    if not names or not re.search(r"\bassert|\braise\b", tests):
+        raise ValueError("the tests assert nothing about the reply's code; write them like `assert add(1, 2) == 3`")
+    return sorted(names)
+
+
+def _bound_by(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+            return [name]
+        case ast.Import() | ast.ImportFrom():
+            return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+        case ast.Assign():
+            return [name for target in node.targets for name in _bound_by(target)]
+    return [own] if isinstance(own := getattr(node, "name", None), str) else []  # def, class, except, case

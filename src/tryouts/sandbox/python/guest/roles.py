@@ -1,0 +1,86 @@
+"""What the two sandboxes do for one Attempt."""
+
+import json
+import os
+import random
+import sys
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import IO, Any
+
+from . import frames
+from .peer import CALLBACKS, EVERYTHING, Peer
+
+VERDICT = b"verdict "
+SOLUTION = "solution"  # the module from which tests may import
+
+
+def solution(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+    module = sys.modules[SOLUTION] = ModuleType(SOLUTION)
+
+    def load(given: str, readings: list[str]) -> None:
+        exec(given, vars(module))
+        exec(_first_that_compiles(readings), vars(module))
+
+    def name(wanted: str) -> Any:
+        if wanted not in vars(module):
+            raise NameError(f"the reply does not define {wanted}")
+        return vars(module)[wanted]
+
+    Peer(incoming, outgoing, {**EVERYTHING, "load": load, "name": name}).serve()
+
+
+def _first_that_compiles(readings: list[str]) -> Any:
+    errors = []
+    for source in readings:
+        try:
+            return compile(source, SOLUTION, "exec")
+        except SyntaxError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def tests(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+    job, failure = json.loads(frames.receive(incoming)), ""
+    try:
+        _run_tests(Peer(incoming, outgoing, CALLBACKS), **job)
+    except BaseException as error:
+        failure = _describe(error, job["tests"])
+    frames.send(outgoing, VERDICT + failure.encode(errors="replace"))
+    incoming.read()  # wait to be ended
+
+
+def _run_tests(peer: Peer, given: str, readings: list[str], tests: str, names: list[str]) -> None:
+    peer.ask("load", given, readings)
+    imported = sys.modules[SOLUTION] = ModuleType(SOLUTION)
+    vars(imported).update({name: peer.ask("name", name) for name in names})
+    module = sys.modules["tests"] = ModuleType("tests")
+    exec(given, vars(module))
+    vars(module).update({name: getattr(imported, name) for name in names})
+    random.seed(0)  # the same Attempt always earns the same Score
+    exec(compile(tests, "tests", "exec"), vars(module))
+    for name, value in list(vars(module).items()):
+        if name.startswith("test") and isinstance(value, FunctionType) and not value.__code__.co_argcount:
+            value()
+    if unittest := sys.modules.get("unittest"):
+        unittest.defaultTestLoader.loadTestsFromModule(module).debug()
+
+
+def _describe(error: BaseException, tests: str) -> str:
+    line, trace = "", error.__traceback__
+    while trace:
+        if trace.tb_frame.f_code.co_filename == "tests":
+            line = tests.split("\n")[trace.tb_lineno - 1].strip()
+        trace = trace.tb_next
+    what = f"{type(error).__name__}: {str(error)[:300]}".removesuffix(": ")
+    return f"{what}, at: {line[:200]}" if line else what
+
+
+def play(role: str, incoming: int = 0, outgoing: int = 1, before: Callable[[], None] = lambda: None) -> None:
+    """Whatever the code prints goes nowhere, and it has no input."""
+    pipes = os.fdopen(os.dup(incoming), "rb"), os.fdopen(os.dup(outgoing), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    before()
+    {"solution": solution, "tests": tests}[role](*pipes)

@@ -1,0 +1,79 @@
+"""Python values as JSON. Decoding builds built-in types only, so nothing that arrives can bring its own `==`."""
+
+import builtins
+from collections import Counter, deque
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+_COLLECTIONS: dict[str, Any] = {each.__name__: each for each in (tuple, list, set, frozenset, deque, bytes, bytearray)}
+_MAPPINGS: dict[str, Any] = {"Counter": Counter, "dict": dict}
+# By module and name, the types that their own text describes, and the method that reads it.
+_TEXTUAL = {
+    "builtins.complex": None,
+    "decimal.Decimal": None,
+    "fractions.Fraction": None,
+    "datetime.date": "fromisoformat",
+    "datetime.time": "fromisoformat",
+    "datetime.datetime": "fromisoformat",
+}
+
+
+def encode(value: Any, refer: Callable[[Any], Any]) -> Any:
+    """`refer` stands in for what is not a plain value."""
+    if value is None or isinstance(value, bool | float | str):
+        return value
+    if isinstance(value, int):
+        return value if value.bit_length() < 64 else ["int", hex(value)]
+    if (name := f"{type(value).__module__}.{type(value).__name__}") in _TEXTUAL:
+        return [name, str(value)]
+    if name == "datetime.timedelta":
+        return [name, [value.days, value.seconds, value.microseconds]]
+    if isinstance(value, range | slice):
+        return [type(value).__name__, [value.start, value.stop, value.step]]
+    if isinstance(value, type) and issubclass(value, Exception):
+        return ["exception", [each.__name__ for each in value.__mro__ if issubclass(each, Exception)]]
+    for name, kind in _MAPPINGS.items():
+        if isinstance(value, kind):
+            return [name, [[encode(key, refer), encode(item, refer)] for key, item in value.items()]]
+    for name, kind in _COLLECTIONS.items():
+        if isinstance(value, kind):
+            return [name, [encode(item, refer) for item in value]]
+    return refer(value)
+
+
+def decode(data: Any, resolve: Callable[[str, Any], Any]) -> Any:
+    if not isinstance(data, list):
+        return data
+    name, content = data
+    if name in _COLLECTIONS:
+        return _COLLECTIONS[name]([decode(item, resolve) for item in content])
+    if name in _MAPPINGS:
+        return _MAPPINGS[name]({decode(key, resolve): decode(item, resolve) for key, item in content})
+    if name == "int":
+        return int(content, 16)
+    if name == "exception":
+        return _exception(*content)
+    if name in (*_TEXTUAL, "datetime.timedelta"):
+        module, _, attribute = name.partition(".")
+        kind = getattr(import_module(module), attribute)
+        if name not in _TEXTUAL:
+            return kind(*content)
+        return (getattr(kind, reader) if (reader := _TEXTUAL[name]) else kind)(content)
+    if name in ("range", "slice"):
+        return getattr(builtins, name)(*content)
+    return resolve(name, content)
+
+
+@cache
+def _exception(name: str = "Exception", *bases: str) -> type[Exception]:
+    """The built-in of that name, or a stand-in that `except` catches as it would the original."""
+    known = getattr(builtins, name, None)
+    if (
+        isinstance(known, type)
+        and issubclass(known, Exception)
+        and not issubclass(known, UnicodeError | ExceptionGroup)
+    ):
+        return known
+    return type(name, (_exception(*bases),), {})
