@@ -6,6 +6,7 @@ import os
 import sys
 import zlib
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import msgspec
@@ -69,11 +70,14 @@ class DataSet(msgspec.Struct, frozen=True):
         from huggingface_hub import hf_hub_download
 
         revision = "main"
-        for name, remote in self.files.items():
-            file = Path(hf_hub_download(self.repo, remote, repo_type="dataset", revision=revision))
-            revision = file.parents[remote.count("/")].name  # the commit, so that all files are of one
-            paths[name].parent.mkdir(parents=True, exist_ok=True)
-            paths[name].write_bytes(_json_lines(file))
+        with TemporaryDirectory() as scratch:  # in the Hub's own cache, a spoilt file would be found again
+            for name, remote in self.files.items():
+                file = Path(
+                    hf_hub_download(self.repo, remote, repo_type="dataset", revision=revision, cache_dir=scratch)
+                )
+                revision = file.parents[remote.count("/")].name  # the commit, so that all files are of one
+                paths[name].parent.mkdir(parents=True, exist_ok=True)
+                paths[name].write_bytes(_json_lines(file))
         return revision
 
 
@@ -94,10 +98,13 @@ def _offline_file(folder: Path, name: str) -> Path:
 
 
 def _json_lines(file: Path) -> bytes:
+    """Raises ValueError for anything else, so that a proxy's error page is never kept as the data."""
+    data = file.read_bytes()
     if file.suffix != ".parquet":
-        data = file.read_bytes()
-        msgspec.json.Decoder(dict).decode_lines(data)  # a proxy's error page must not be kept as the data
+        msgspec.json.Decoder(dict).decode_lines(data)
         return data
+    if not data.endswith(b"PAR1"):  # the reader would panic
+        raise ValueError(f"{file.name} is not a Parquet file")
     from arro3.io import read_parquet
 
     table = read_parquet(file).read_all()

@@ -1,0 +1,96 @@
+"""What can be counted in a short piece of English. Each measure runs from 0 to 1."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+from statistics import fmean
+
+_ARTICLES = frozenset(re.findall(r"\w+", "a an the my your our their its every"))
+_PREPOSITIONS = frozenset(re.findall(r"\w+", "of from into with at onto upon during among"))
+_CONJUNCTIONS = frozenset(re.findall(r"\w+", "and or but nor because although if"))
+_SUBJECTS = frozenset(re.findall(r"\w+", "i he she we they"))
+_AUXILIARIES = frozenset(re.findall(r"\w+", "is are was were am been has had have does did would could should"))
+_GRAMMAR = _ARTICLES | _PREPOSITIONS | _CONJUNCTIONS | _SUBJECTS | _AUXILIARIES
+_FUNCTION_WORDS = _GRAMMAR | frozenset(
+    re.findall(
+        r"\w+",
+        "to in on for by as it you me him her his us them this that these those not no so than then when where who "
+        "which what while be do will can all each some there here out up over under through after before until",
+    )
+)
+_STOPS = frozenset(".!?,;:")
+# The words after which each kind of word cannot stand, or hardly ever does.
+_CLASHES = (
+    (_ARTICLES, _GRAMMAR | _STOPS | {"to", "in", "on", "for", "by", "as", "it", "you", "that", "this"}),
+    (_PREPOSITIONS, _PREPOSITIONS | _SUBJECTS | _AUXILIARIES | {"to", "in", "on", "for"}),
+    (_SUBJECTS, _PREPOSITIONS | _SUBJECTS | _ARTICLES),
+    (_CONJUNCTIONS, _CONJUNCTIONS - {"if", "because", "although"} | {".", "!", "?"}),
+)
+_WORD = r"[^\W\d_]+(?:['’][^\W\d_]+)*"
+_UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]{4,}$|[^aeiouyh'’]{5}|(.)\1\1|q[^u]|.{21}")
+_WINDOW = 30
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(_WORD, text.lower())
+
+
+def _scale(value: float, worst: float, best: float) -> float:
+    return min(1.0, max(0.0, (value - worst) / (best - worst)))
+
+
+def _runs(items: Sequence[str], length: int) -> list[tuple[str, ...]]:
+    return list(zip(*(items[start:] for start in range(length)), strict=False))
+
+
+def _repeated(items: Sequence[object]) -> float:
+    return 1 - len(set(items)) / len(items) if items else 0.0
+
+
+def prose(text: str) -> float:
+    """Whether the words form sentences. A list of rare words lacks the little ones; a shuffle misplaces them."""
+    if not (words := words_of(text)):
+        return 0.0
+    tokens = [*re.findall(rf"{_WORD}|[.!?,;:]|\d+", text.lower()), "."]
+    clashes = [second in never for first, second in pairwise(tokens) for kind, never in _CLASHES if first in kind]
+    glue = fmean(re.split("['’]", word)[0] in _FUNCTION_WORDS for word in words)
+    return min(
+        _scale(glue, 0.12, 0.25),
+        _scale(glue, 0.85, 0.7),
+        _scale(sum(clashes) / max(len(clashes), 10), 0.17, 0.05),
+        _scale(fmean(bool(_UNPRONOUNCEABLE.search(word)) for word in words), 0.15, 0.05),
+        _scale(len(words) / len(_sentences(text)), 100, 60),
+    )
+
+
+def _sentences(text: str) -> list[list[str]]:
+    return [words for sentence in re.split(r"[.!?;\n]", text) if (words := words_of(sentence))]
+
+
+def word_variety(text: str) -> float:
+    """The share of different words in a moving window, which unlike that of the whole does not fall with length."""
+    windows = _runs(words := words_of(text), _WINDOW) or [tuple(words)]
+    return _scale(1 - fmean(map(_repeated, windows)), 0.55, 0.82) if words else 0.0
+
+
+def no_repetition(text: str) -> float:
+    """Neither phrases nor the frames of sentences come again: "The cat sat on a mat. The dog lay on a rug." """
+    frames = [tuple(word if word in _FUNCTION_WORDS else "" for word in each) for each in _sentences(text) if each[3:]]
+    return min(_scale(_repeated(_runs(words_of(text), 3)), 0.2, 0.03), _scale(_repeated(frames), 0.6, 0.2))
+
+
+def difference(texts: Sequence[str], given: str) -> float:
+    """How little the two closest texts share, in phrases and in words that carry meaning and were not `given`."""
+    common = _FUNCTION_WORDS | set(words_of(given))
+    words = [words_of(text) for text in texts]
+    return min(
+        min(
+            _scale(_shared(set(one) - common, set(other) - common), 0.6, 0.1),
+            _scale(_shared(set(_runs(one, 3)), set(_runs(other, 3))), 0.4, 0.05),
+        )
+        for one, other in combinations(words, 2)
+    )
+
+
+def _shared(one: set[str] | set[tuple[str, ...]], other: set[str] | set[tuple[str, ...]]) -> float:
+    return len(one & other) / min(len(one), len(other)) if one and other else 1.0

@@ -1,0 +1,83 @@
+import re
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from typing import ClassVar
+
+import msgspec
+
+from tryouts.records import Attempt, Case, Check, Example, Message, Score
+from tryouts.text import read_toml
+
+from .measures import difference, no_repetition, prose, word_variety, words_of
+
+FEWEST_WORDS, MOST_WORDS = 50, 120
+PROMPT = """\
+Write {subject}. Use {fewest} to {most} words of English. Include the words {use}. Do not use the words {avoid}. \
+Reply with the piece alone."""
+AGAIN = ("Write another under the same rules, as unlike the first as you can.", "Write a third, unlike both.")
+
+_MOST_CHARACTERS = 10_000  # far beyond the brief, and it keeps a runaway reply cheap to grade
+
+
+class _Brief(msgspec.Struct, frozen=True):
+    subject: str
+    use: list[str]
+    avoid: list[str]
+    reference: str
+
+
+class Creativity(Check, frozen=True):
+    """The product of the dimensions, so that none can be bought at the cost of another."""
+
+    quick: ClassVar[bool] = True
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        if not attempt.answer:
+            return Score.unanswered("the reply is empty")
+        pieces = [Attempt(reply=each).answer[:_MOST_CHARACTERS] for each in (*attempt.earlier_replies, attempt.reply)]
+        parts = {measure.__name__: fmean(map(measure, pieces)) for measure in (prose, word_variety, no_repetition)}
+        parts["constraints"] = fmean(_constraints(piece, case.data) for piece in pieces)
+        if attempt.earlier_replies:
+            parts["variety_between"] = difference(pieces, case.messages[-1].content)
+        reason = ", ".join(f"{name} {value:.2f}" for name, value in parts.items() if value < 1)
+        return Score(prod(parts.values()), reason, parts)
+
+
+def _constraints(piece: str, brief: _Brief) -> float:
+    """Length scales the rest: a few words meet any ban, and a great many hit any word."""
+    count = len(words_of(piece))
+    length = max(0.0, min(1.0, 2 * count / FEWEST_WORDS - 1, 2 - count / MOST_WORDS))
+    used = fmean(_holds(piece, word) for word in brief.use)
+    avoided = fmean(not _holds(piece, word) for word in brief.avoid)
+    return length * used * avoided
+
+
+def _holds(piece: str, word: str) -> bool:
+    return bool(re.search(rf"\b{word}(?:e?s|e?d|ing)?\b", piece, re.IGNORECASE))
+
+
+def cases() -> Iterator[Case]:
+    for name, brief in read_toml(Path(__file__).with_name("briefs.toml"), dict[str, _Brief]).items():
+        use, avoid = (", ".join(f'"{word}"' for word in words) for words in (brief.use, brief.avoid))
+        prompt = PROMPT.format(subject=brief.subject, fewest=FEWEST_WORDS, most=MOST_WORDS, use=use, avoid=avoid)
+        yield Case(
+            id=name,
+            messages=(Message("user", prompt),),
+            follow_ups=AGAIN,
+            check=Creativity(),
+            data=brief,
+            reference=Attempt(reply=brief.reference),
+        )
+
+
+def examples(case: Case) -> Iterator[Example]:
+    good, words = case.data.reference, case.data.reference.split()
+    shuffles = [" ".join(Random(f"{case.id}/{turn}").sample(words, len(words))) for turn in range(3)]
+    yield Example("shuffled words", Attempt(reply=shuffles[0], earlier_replies=(*shuffles[1:],)))
+    yield Example("a list of words", Attempt(reply=". ".join(word for word in words * 2 if len(word) > 4)), 0, 0.1)
+    yield Example("padding", Attempt(reply=f"{' '.join(case.data.use)}. " + "And so it went on for a while. " * 8))
+    yield Example("the same piece each time", Attempt(reply=good, earlier_replies=(good, good)))
+    yield Example("the prompt", Attempt(reply=case.messages[0].content))

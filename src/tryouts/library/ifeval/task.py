@@ -1,0 +1,84 @@
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+import msgspec
+
+from tryouts.records import Attempt, Case, Check, Figure, Json, Message, Row, Score
+from tryouts.stats.figures import mean_of
+from tryouts.tasks.datasets import DataSet
+
+from .instructions import RULES
+
+DATA = DataSet("google/IFEval", {"ifeval/input_data.jsonl": "ifeval_input_data.jsonl"})
+
+
+class _Prompt(msgspec.Struct):
+    key: int
+    prompt: str
+    instruction_id_list: list[str]
+    kwargs: list[Json]
+
+
+class _Instruction(msgspec.Struct, frozen=True):
+    kind: str
+    arguments: Json
+
+    def is_followed_by(self, text: str) -> bool:
+        return bool(text.strip()) and RULES[self.kind](text, **self.arguments)
+
+    def __str__(self) -> str:
+        return " ".join([self.kind, *(f"{name}={value!r:.60}" for name, value in self.arguments.items())])
+
+
+class Ifeval(Check, frozen=True):
+    """The reply follows every instruction as it stands. Loose verdicts forgive asterisks and a first or last line."""
+
+    def validate(self, case: Case) -> None:
+        if unknown := [each.kind for each in case.data if each.kind not in RULES]:
+            raise ValueError(f"IFEval has no instruction {unknown[0]}")
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        # Blank lines at either end count in the reference grader, so they stay unless reasoning was cut out.
+        text = attempt.reply if attempt.reply.strip() == attempt.answer else attempt.answer
+        broken = [each for each in case.data if not each.is_followed_by(text)]
+        loosely_broken = [each for each in broken if not any(map(each.is_followed_by, _loosened(text)))]
+        parts = {
+            "prompt_strict": float(not broken),
+            "prompt_loose": float(not loosely_broken),
+            "instruction_strict": fmean(each not in broken for each in case.data),
+            "instruction_loose": fmean(each not in loosely_broken for each in case.data),
+        }
+        reason = f"not followed: {'; '.join(map(str, broken))}" if broken else ""
+        return Score(float(not broken), reason, parts)
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        return self.score(case, attempt)
+
+
+def _loosened(text: str) -> list[str]:
+    lines = text.split("\n")
+    trimmed = ["\n".join(kept).strip() for kept in (lines[1:], lines[:-1], lines[1:-1])]
+    return [*trimmed, *(each.replace("*", "") for each in (text, *trimmed))]
+
+
+def cases() -> Iterator[Case]:
+    copy = DATA.open()
+    for row in copy.rows(_Prompt):
+        # The Hub's rows may list every argument of every kind, with null for those that do not apply.
+        given = [{name: value for name, value in each.items() if value is not None} for each in row.kwargs]
+        yield Case(
+            id=str(row.key),
+            messages=(Message("user", row.prompt),),
+            check=Ifeval(),
+            data=[_Instruction(*each) for each in zip(row.instruction_id_list, given, strict=True)],
+            tags=tuple(row.instruction_id_list),
+            origin=copy.origin,
+        )
+
+
+def figures(rows: Sequence[Row]) -> Iterator[Figure]:
+    """The four published figures. By instruction, a prompt weighs as much as it has instructions."""
+    by_instruction = [msgspec.structs.replace(row, weight=len(row.tags)) for row in rows]
+    for level, weighed in (("prompt", rows), ("instruction", by_instruction)):
+        for mode in ("strict", "loose"):
+            yield mean_of(f"{level}-{mode}", [(row, row.parts.get(f"{level}_{mode}", 0.0)) for row in weighed])
