@@ -1,0 +1,160 @@
+"""Questions on what people saw, believe, meant and would feel."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import cache
+from itertools import permutations, product
+
+from ...records import Case
+from .._prose.cases import prose_cases
+from .._prose.dice import Dice
+from .._prose.people import pronouns
+from .._prose.rubric import examples as examples
+from .._prose.rubric import figures as figures
+from .._prose.section import READING_QUESTIONS, Component, Fact, Question, Section, citation, multiple_choice
+from . import wording
+from .minds import FEELINGS, MOTIVES, Chain, Move, last_news
+from .story import Story
+
+SIGHTINGS = 12
+EACH = 8  # questions on each level of belief, on motives and on feelings
+LEVELS = (1, 2, 3, 4)
+_MOST_OFFERS = 80
+
+_SEEING = """\
+- Things are told in the order in which they happen, and nothing that matters is left out. People stay in or out of \
+the room until the story says otherwise.
+- Everybody in the room sees a move, and sees who else is in the room. People outside learn nothing of it, unless the \
+story says that they look in. Nobody can see into a hiding place, and taking one thing from it shows nothing else.
+- People never guess or deduce. A belief, or a belief about others' beliefs, stays as it is until a rule changes it.
+- A move changes "A thinks that B thinks that ..." to the new place if all the people named are in the room."""
+
+RULES = f"""\
+{_SEEING}
+- Somebody who watches from outside sees that one move and who is in the room, and believes that nobody has noticed. \
+So the move also changes a belief that starts with the watcher and otherwise names only people in the room.
+- If N spots the watcher W, nobody knows that N has. The move then also changes "N thinks that W thinks", alone or \
+followed by other people in the room.
+- When S privately tells L where a thing is, nobody else notices. True or not, it changes exactly three beliefs to \
+that place: what L thinks, what L thinks that S thinks, and what S thinks that L thinks.
+
+The fields are:
+- saw: where the person last saw the thing put, with their own eyes.
+- thinks: the belief at the end of the story.
+- motive: judged by the speaker's beliefs just before speaking. A speaker who believes the words means to "reassure" \
+if they think that the listener already believes them, and otherwise to "inform". A speaker who does not believe the \
+words means to "humour" a listener who, they think, already believes them, and otherwise to "mislead".
+- feeling: on learning at the end where the thing really is. Somebody who believed that it was as they wished is \
+"content" if it is, and "dismayed" if not. Somebody who believed that it was not as they wished is "relieved" if it \
+is as they wished after all, and "resigned" if not.
+- cite (not scored): the paragraph of the move or words that the answer rests on; for a feeling, that of the wish."""
+
+ANCHOR_RULES = f"""\
+{_SEEING}
+
+The questions are about the end of the story. For each give the letter of the right option (choice), and the \
+paragraph of the last move that set this belief, which is 1 if it never changed (evidence)."""
+
+
+def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
+    return prose_cases("prose-characters", hard, anchor, seed, count, difficulty)
+
+
+def hard(dice: Dice, difficulty: int) -> Section:
+    story = Story(dice, people=5 + difficulty // 2, things=3 + difficulty // 4)
+    scenes = 8 + 4 * difficulty
+    whispers = dice.sample(range(2, scenes), EACH + difficulty)
+    for scene in range(scenes):
+        story.go_on(spying=0.25 + 0.1 * difficulty, noticing=0.2 * (difficulty - 1), whisper=scene in whispers)
+    questions = []
+    if len(story.motives) >= EACH:
+        feelings = _feelings(dice, story)  # first, for it ends the story
+        questions = [*_sightings(dice, story), *_beliefs(dice, story), *_motives(dice, story), *feelings]
+    return Section(story.occasion.room, RULES, story.paragraphs, questions)
+
+
+def _ask(story: Story, text: str, answer: Component, paragraph: int) -> Question:
+    return Question(text, (answer, citation(paragraph, story.paragraphs)))
+
+
+def _where(thing: str, chain: Chain) -> str:
+    return f"Where does {chain[0]} think {''.join(f'{who} thinks ' for who in chain[1:])}the {thing} is?"
+
+
+def _sightings(dice: Dice, story: Story) -> Iterator[Question]:
+    """Asked just after a move, and mostly of somebody who was out of the room for it."""
+    moves, offers = [each for each in story.news if isinstance(each, Move)], []
+    for at, move in enumerate(moves):
+        for who in story.people if move.paragraph > 1 else ():
+            seen = last_news(moves[: at + 1], move.thing, (who,))
+            text = f"By the end of paragraph {move.paragraph}, where did {who} last see the {move.thing} put?"
+            offers.append(((text, seen), [seen.place, seen.place, at, *["in the room"] * (who in move.present)]))
+    for text, seen in dice.shuffled(dice.balanced(offers, SIGHTINGS, Counter())):
+        answer = Component("saw", "saw", tuple(sorted(story.occasion.places)), seen.place)
+        yield _ask(story, text, answer, seen.paragraph)
+
+
+def _beliefs(dice: Dice, story: Story) -> Iterator[Question]:
+    """Spread over the places, and away from what a shortcut would say: the truth, or a shallower belief."""
+    used: Counter[Hashable] = Counter()
+    belief = cache(story.belief)
+    for level in LEVELS:
+        offers = []
+        for thing, chain in dice.sample(product(story.things, permutations(story.people, level)), _MOST_OFFERS):
+            news = last_news(story.news, thing, chain)
+            shortcuts = {"truth": (), "first": chain[:1], "last": chain[-1:]} if level > 1 else {"truth": ()}
+            cheap = [name for name, shorter in shortcuts.items() if belief(thing, shorter) == news.place]
+            cheap += ["start"] * (news.paragraph == 1)
+            offers.append(((thing, chain, news), [news.place, *[(level, news.place)] * 3, *cheap]))
+        for thing, chain, news in dice.shuffled(dice.balanced(offers, EACH, used)):
+            answer = Component("thinks", f"thinks{level}", tuple(sorted(story.occasion.places)), news.place)
+            yield _ask(story, _where(thing, chain), answer, news.paragraph)
+
+
+def _motives(dice: Dice, story: Story) -> Iterator[Question]:
+    chosen = dice.balanced(((whisper, [motive]) for whisper, motive in story.motives.items()), EACH, Counter())
+    for whisper in dice.shuffled(chosen):
+        text = f"Why did {whisper.speaker} speak to {whisper.listener} in paragraph {whisper.paragraph}?"
+        answer = Component("motive", "motive", tuple(MOTIVES.values()), story.motives[whisper])
+        yield _ask(story, text, answer, whisper.paragraph)
+
+
+def _feelings(dice: Dice, story: Story) -> list[Question]:
+    """End the story with what people wish, chosen so that each feeling comes up as often as the others."""
+    used: Counter[Hashable] = Counter()
+    pairs, wishes = list(product(story.people, story.things)), []
+    for _ in range(EACH):
+        offers = []
+        for (who, thing), wanted in product(pairs, (True, False)):
+            believed, real = story.belief(thing, (who,)), story.belief(thing, ())
+            for place in dict.fromkeys((believed, real)):
+                feeling = FEELINGS[(place == believed) == wanted, (place == real) == wanted]
+                offers.append(((who, thing, place, wanted, feeling), [feeling, feeling, feeling, who]))
+        wishes += dice.balanced(offers, 1, used)
+        pairs.remove(wishes[-1][:2])
+    told: list[tuple[str, str, int]] = []
+    for half in (wishes[: EACH // 2], wishes[EACH // 2 :]):
+        sentences = [wording.STAKES[bool(told)]]
+        for who, thing, place, wanted, feeling in dice.shuffled(half):
+            sentences.append(dice.say(wording.WISHES[wanted], who=who, thing=thing, place=place, **pronouns(who)))
+            told.append((f"How would {who} feel about the {thing}?", feeling, len(story.paragraphs) + 1))
+        story.paragraphs.append(" ".join(sentences))
+    story.paragraphs[-1] += f" {story.occasion.closing}"
+    return [
+        _ask(story, text, Component("feeling", "feeling", tuple(FEELINGS.values()), feeling), paragraph)
+        for text, feeling, paragraph in dice.shuffled(told)
+    ]
+
+
+def anchor(dice: Dice) -> Section:
+    story = Story(dice, people=4, things=4)
+    for _ in range(9):
+        story.go_on()
+    story.paragraphs[-1] += f" {story.occasion.closing}"
+    offers = []
+    for thing, chain in product(story.things, (*permutations(story.people, 1), *permutations(story.people, 2))):
+        news = last_news(story.news, thing, chain)
+        fact = Fact(_where(thing, chain), news.place, story.occasion.places, news.paragraph)
+        offers.append((fact, [news.place, news.paragraph, ("level", len(chain))]))
+    questions = multiple_choice(dice, story.paragraphs, dice.balanced(offers, READING_QUESTIONS, Counter()))
+    return Section(story.occasion.room, ANCHOR_RULES, story.paragraphs, questions)

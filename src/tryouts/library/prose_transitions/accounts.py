@@ -1,0 +1,60 @@
+"""Tell a Day as the accounts of those who were there."""
+
+from .._prose.dice import Dice
+from .._prose.people import listed, pronouns
+from . import wording
+from .day import Day, Deed
+
+_SENTENCES_A_PARAGRAPH = 2  # of deeds; links come on top
+
+
+class Accounts:
+    def __init__(self, dice: Dice, day: Day, backwards: int) -> None:
+        """`backwards` of the people tell their day from its end."""
+        self._dice, self._day = dice, day
+        self._links = [link if dice.chance(0.5) else link[::-1] for link in day.links]  # the teller's deed first
+        things = listed([f"the {thing} in the {place}" for thing, place in day.start.items()])
+        self.paragraphs = [f"{day.house.opening} {dice.say(wording.START, things=things)}"]
+        self.told_in: dict[Deed, int] = {}
+        from_the_end = dice.sample(day.people, backwards)
+        for who in day.people:
+            self._hear(who, backwards=who in from_the_end)
+        self.paragraphs.append(day.house.closing)
+
+    def _hear(self, who: str, *, backwards: bool) -> None:
+        dice, deeds, steps = self._dice, self._day.deeds_of(who), []
+        while deeds:
+            size = 2 if dice.chance(0.35) else 1
+            steps.append(deeds[:size])
+            deeds = deeds[size:]
+        if backwards:
+            steps.reverse()
+        opener, follower = (wording.LAST, wording.EARLIER) if backwards else (wording.FIRST, wording.LATER)
+        for at in range(0, len(steps), _SENTENCES_A_PARAGRAPH):
+            said, told = list[str](), list[Deed]()
+            for step in steps[at : at + _SENTENCES_A_PARAGRAPH]:
+                said.append(dice.say(follower if at or said else opener, deeds=self._deeds(step)))
+                told += step
+            said += [self._link(mine, theirs) for mine, theirs in self._links if mine in told]
+            if dice.chance(0.2):
+                said += self._undone()
+            scene = dice.say(wording.PAUSE if at else wording.MEETING, who=who, **pronouns(who))
+            self.paragraphs.append(f'{scene} "{" ".join(said)}"')
+            self.told_in |= dict.fromkeys(told, len(self.paragraphs))
+
+    def _deeds(self, step: list[Deed]) -> str:
+        if len(step) == 1:
+            return f"I {step[0].did}, {step[0].aside or self._dice.phrase(wording.MOVE_ASIDES)}"
+        return self._dice.phrase(wording.TWO_DEEDS, first=step[0].did, second=step[1].did)
+
+    def _link(self, mine: Deed, theirs: Deed) -> str:
+        wordings = wording.OTHER_FIRST if theirs in self._day.earlier[mine] else wording.OTHER_SECOND
+        return self._dice.say(wordings, mine=mine.did, other=theirs.who, theirs=theirs.did)
+
+    def _undone(self) -> list[str]:
+        """A move that nobody made."""
+        day = self._day
+        thing = self._dice.pick(list(day.start))
+        visited = [day.start[thing], *(deed.place for deed in day.deeds if deed.thing == thing)]
+        places = self._dice.sample([place for place in day.house.places if place not in visited], 1)
+        return [self._dice.say(wording.UNDONE, thing=thing, place=place) for place in places]
