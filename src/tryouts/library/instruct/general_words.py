@@ -1,0 +1,114 @@
+"""General questions about words, facts and simple reasoning."""
+
+from itertools import pairwise
+
+from .dice import Dice
+from .question import WORKED, Kind, Question, capital_of, items, name, number, past_tense_of, verbatim
+from .words import (
+    BY_LENGTH,
+    CAPITALS,
+    GROUPS,
+    MEMBERS,
+    OPPOSITES,
+    ORDINALS,
+    PAST_TENSES,
+    PEOPLE,
+    REPETITIVE,
+    SENTENCE_SLOTS,
+    THINGS,
+    listed,
+)
+
+_SCALES = (("taller", "shorter", "tallest"), ("older", "younger", "oldest"), ("faster", "slower", "fastest"))
+_REVIEWS = {
+    "positive": (
+        ("I love this {}. It is wonderful.", "An excellent {}, and I am very happy with it."),
+        ("The {} came a day late, but it was well worth the wait.", "I had doubts, yet this {} has won me over."),
+        ("I can't say a single bad thing about this {}.", "I expected to send the {} back. I have ordered two more."),
+    ),
+    "negative": (
+        ("I hate this {}. It is terrible.", "An awful {}, and I am very unhappy with it."),
+        ("The box was pretty, but the {} fell apart in a week.", "I had high hopes, yet this {} has let me down."),
+        ("Brilliant: a {} that lasted one whole day.", "If you enjoy wasting money, this is the {} for you."),
+    ),
+}
+
+
+def sentence(dice: Dice) -> str:
+    return " ".join(dice.one(slot) for slot in SENTENCE_SLOTS)
+
+
+def capital(dice: Dice, level: int) -> Question:
+    wordings = ["What is the capital of {}?", "Name the capital city of {}.", "Which city is the capital of {}?"]
+    return capital_of(dice.one(CAPITALS[level]), dice.one(wordings))
+
+
+def opposite(dice: Dice, level: int) -> Question:
+    word, answer = dice.one(OPPOSITES[level].items())
+    return name(dice.one(['What is the opposite of "{}"?', 'Give one antonym of "{}".']).format(word), answer)
+
+
+def past_tense(dice: Dice, level: int) -> Question:
+    return past_tense_of(dice.one(PAST_TENSES[level]))
+
+
+def odd_one_out(dice: Dice, level: int) -> Question:
+    usual, other = dice.some(GROUPS, 2)
+    odd = dice.one(GROUPS[other])
+    words = dice.shuffled([odd, *dice.some(GROUPS[usual], 3 + level)])
+    ask = "belongs to a different category from the rest" if level else f"does not belong with the {usual}s"
+    cue = r"not belong|n't belong|different|odd one"
+    return name(f"Here are some words: {listed(words)}. Which one {ask}?", odd, words, cue=cue)
+
+
+def count_members(dice: Dice, level: int) -> Question:
+    group, count = dice.one(GROUPS), dice.between(2, 4) + level
+    others = [word for word in MEMBERS if word not in GROUPS[group]]
+    words = dice.shuffled(dice.some(GROUPS[group], count) + dice.some(others, 2 + 2 * level))
+    return number(f"Here are some words: {listed(words)}. How many of them are {group}s?", count)
+
+
+def alphabetise(dice: Dice, level: int) -> Question:
+    words = dice.some(MEMBERS, 3 + 2 * level)
+    while words == sorted(words):
+        words = dice.shuffled(words)
+    return items(f"Put these words in alphabetical order: {listed(words)}", sorted(words), MEMBERS)
+
+
+def nth_word(dice: Dice, level: int) -> Question:
+    words, index = sentence(dice).split(), dice.one([(1, 2), (3, 5), (5, 6, 7)][level])
+    prompt = f'What is the {ORDINALS[index]} word of "{" ".join(words)}"? Reply with that word only.'
+    return verbatim(prompt, words[index])
+
+
+def count_letter(dice: Dice, level: int) -> Question:
+    word = dice.one(each for each in REPETITIVE if (len(each) > 6) + (len(each) > 8) == level)
+    letter = dice.one(word)
+    return number(f'How many times does the letter "{letter}" appear in the word "{word}"?', word.count(letter))
+
+
+def backwards(dice: Dice, level: int) -> Question:
+    word = dice.one(BY_LENGTH[level])
+    return verbatim(f'Write "{word}" backwards, as one word. Reply with the result only.', word[::-1])
+
+
+def comparison(dice: Dice, level: int) -> Question:
+    people, (more, less, most) = dice.some(PEOPLE, 3 + level), dice.one(_SCALES)
+    facts = [
+        f"{b} is {less} than {a}." if dice.between(0, level) else f"{a} is {more} than {b}."
+        for a, b in pairwise(people)
+    ]
+    prompt, least = f"{' '.join(dice.shuffled(facts))} Who is the {most}?", f"{people[0]} is the {less[:-1]}st"
+    return name(prompt, people[0], people, cue=f"the {most}", blunder=least, cap=WORKED)
+
+
+def sentiment(dice: Dice, level: int) -> Question:
+    label = dice.one(_REVIEWS)
+    review = dice.one(_REVIEWS[label][level]).format(dice.one(THINGS))
+    return verbatim(f'Review: "{review}"\nIs this review positive or negative? Reply with one word.', label)
+
+
+KINDS: tuple[Kind, ...] = (
+    capital, opposite, past_tense, odd_one_out, count_members, alphabetise, nth_word, count_letter, backwards,
+    comparison, sentiment,
+)  # fmt: skip

@@ -1,0 +1,127 @@
+"""The Checks of `instruct`. Each passes or fails a reply."""
+
+import re
+from typing import ClassVar
+
+from ...checks.number import Number
+from ...checks.stated import SECOND_THOUGHTS, expected_of, sentences, shorten
+from ...records import Attempt, Case, Check, Score
+from .reading import (
+    HEDGE,
+    among_guesses,
+    given_lists,
+    is_babble,
+    lists_in,
+    named,
+    own_words,
+    plain,
+    settled,
+    tries_several,
+    without_given_lists,
+)
+
+_LEFT_OUT = re.compile(r"\b(?:others?|rest|odd|not|removed|took off|swapped)\b|n['’]t", re.IGNORECASE)
+
+
+class _FreeForm(Check, frozen=True):
+    """Grades an answer that may stand in a sentence, but not in a copy of the prompt or behind a hedge."""
+
+    quick: ClassVar[bool] = True
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        text = own_words(case, attempt.answer)
+        if not text:
+            return Score.unanswered("the reply only repeats the prompt" if attempt.answer else "the reply is empty")
+        score = self.read(case, text)
+        if score.value and is_babble(text):
+            return Score.unanswered("the reply holds the answer only among jumbled words")
+        if score.value and (hedge := self._hedge(case, plain(text))):
+            return Score.unanswered(f"the reply hedges: {hedge[0]!r}")
+        return score
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """A reply that answers at once may run on into the cap, unless it then changes its mind."""
+        *finished, _ = sentences(attempt.answer[:4000]) or [""]
+        if finished and attempt.status == "cut_off" and not SECOND_THOUGHTS.search(attempt.answer):
+            whole = attempt.answer[: attempt.answer.rfind(finished[-1], 0, 4000) + len(finished[-1])]
+            if all(self.score(case, Attempt(reply=text)).value for text in (finished[0], whole)):
+                return Score(1.0, status="completed", marks=("ran_on",))
+        return Score(0.0, attempt.detail)
+
+    def read(self, case: Case, text: str) -> Score:
+        raise NotImplementedError
+
+    def _hedge(self, case: Case, text: str) -> re.Match[str] | None:
+        """In the opening sentence, or in one that gives the answer. Small talk after it may say "maybe"."""
+        answer = re.split(r"\||, ", expected_of(case))
+        first, *others = sentences(text) or [""]
+        return HEDGE.search(" ".join([first, *(each for each in others if named(each, answer) or len(each) < 30)]))
+
+
+class Computes(_FreeForm, frozen=True):
+    """The reply's final number is `expected`, and is not one of a list."""
+
+    def read(self, case: Case, text: str) -> Score:
+        text = without_given_lists(case, text)
+        score = Number().score(case, Attempt(reply=text))
+        ending = sentences(text := plain(text))[-2:]
+        numbers = re.findall(r"\d+", " ".join(ending))
+        if score.value and numbers and (among_guesses(text, [expected_of(case)]) or tries_several(ending, numbers)):
+            return Score.unanswered("the reply offers more than one number")
+        return score
+
+
+class Names(_FreeForm, frozen=True):
+    """The reply settles on `expected` (`a|b` is either), not on one of `rivals`.
+
+    Two patterns help: `cue` finds the clause that answers the question, and `blunder` a claim that spoils any reply.
+    """
+
+    rivals: tuple[str, ...] = ()
+    cue: str = ""
+    blunder: str = ""
+
+    def read(self, case: Case, text: str) -> Score:
+        right = expected_of(case).lower().split("|")
+        text = without_given_lists(case, plain(text))
+        if self.blunder and (claim := re.search(self.blunder, text, re.IGNORECASE)):
+            return Score(0.0, f"the reply says {shorten(claim[0])}")
+        found = settled(text, [*right, *self.rivals], self.cue)
+        if not found:
+            return Score(0.0, f"the reply does not give {shorten(expected_of(case))}")
+        if set(found) <= set(right):
+            guessed = len(found) == 1 and among_guesses(text, right)
+            return Score.unanswered("the answer is one of several guesses") if guessed else Score(1.0)
+        if len(found) > 1:
+            return Score.unanswered(f"the reply does not choose between {', '.join(found[:5])}")
+        return Score(0.0, f"the answer is {found[0]!r}, not {shorten(expected_of(case))}")
+
+
+class Lists(_FreeForm, frozen=True):
+    """The reply's last list is `expected`, with nothing added. `known` are the items that such a list may hold."""
+
+    known: tuple[str, ...] = ()
+    ordered: bool = True
+
+    def read(self, case: Case, text: str) -> Score:
+        wanted = expected_of(case).lower().split(", ")
+        known, given = {*wanted, *map(str.lower, self.known)}, given_lists(case)
+        if re.search(r"(?im)(?:^|[,.] |\d )or\b", text) and len(lists_in(text, known)) > 1:
+            return Score.unanswered("the reply offers more than one list")
+        # A reply may also repeat the list that it was given, or say what it left out.
+        aside = [each for part in sentences(text) if _LEFT_OUT.search(part) for each in lists_in(part, known)]
+        lists = sorted(lists_in(text, known), key=lambda each: (each not in given or each == wanted, each not in aside))
+        if not lists:
+            return Score.unanswered("the reply holds no list")
+        passed = lists[-1] == wanted if self.ordered else sorted(lists[-1]) == sorted(wanted)
+        return Score.of(passed, f"the list is {shorten(', '.join(lists[-1]))}, not {shorten(expected_of(case))}")
+
+
+class Original(Check, frozen=True):
+    """The reply does not copy the request, whose own words could meet the constraints that it sets."""
+
+    quick: ClassVar[bool] = True
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        request = " ".join(case.prompt.lower().split()[:4])
+        return Score.of(request not in " ".join(attempt.answer.lower().split()), "the reply repeats the request")

@@ -1,0 +1,54 @@
+"""A rating from results against Cases whose own ratings are fixed."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from .interval import _Z, Estimate
+
+_SCALE = 400
+_SPAN = 20 * _SCALE  # no rating lies this far beyond the Cases'
+
+
+class Game(NamedTuple):
+    opponent: float  # the Case's rating
+    weight: float
+    score: float  # from 0 to 1
+
+
+_PRIOR = Game(1000, 4, 0.5)  # keeps the rating finite when all or nothing is passed
+
+
+def chance(rating: float, opponent: float) -> float:
+    return 1 / (1 + math.pow(10, (opponent - rating) / _SCALE))
+
+
+def rate(games: Sequence[Game]) -> Estimate:
+    """The rating at which the weighted points expected are the points won, with its 95% interval.
+
+    The interval holds each rating that a score test would not reject, as Wilson's does for a mean. A weight is a
+    Case's importance, not a count of games, so it enters the variance squared.
+    """
+
+    def surplus(rating: float) -> float:
+        return sum(game.weight * (game.score - chance(rating, game.opponent)) for game in (*games, _PRIOR))
+
+    def reach(rating: float) -> float:
+        chances = ((game.weight, chance(rating, game.opponent)) for game in games)
+        prior = chance(rating, _PRIOR.opponent)
+        variance = sum(weight**2 * p * (1 - p) for weight, p in chances) + _PRIOR.weight * prior * (1 - prior)
+        return _Z * math.sqrt(variance)
+
+    opponents = [game.opponent for game in (*games, _PRIOR)]
+    least, most = min(opponents) - _SPAN, max(opponents) + _SPAN
+    rating = _root(surplus, least, most)
+    low = _root(lambda each: surplus(each) - reach(each), least, rating)
+    high = _root(lambda each: surplus(each) + reach(each), rating, most)
+    return Estimate(rating, low, high)
+
+
+def _root(falling: Callable[[float], float], low: float, high: float) -> float:
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        low, high = (middle, high) if falling(middle) > 0 else (low, middle)
+    return (low + high) / 2
