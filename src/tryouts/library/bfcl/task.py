@@ -103,6 +103,8 @@ def _tool(function: Json) -> Json:
 
 def _case(row: _Request, calls: list[dict[str, Accepted]], category: str, origin: str) -> Case:
     parameters: dict[str, Any] = {function["name"]: function["parameters"] for function in reversed(row.function)}
+    if len(parameters) == 1:  # there is no choice of tool, and one key in v3 misspells it
+        calls = [dict(zip(parameters, call.values(), strict=True)) for call in calls]
     wanted = [
         _Wanted(_tool_name(name), parameters[name], accepted) for call in calls for name, accepted in call.items()
     ]
