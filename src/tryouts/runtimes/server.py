@@ -11,6 +11,7 @@ from typing import ClassVar
 import aiohttp
 import msgspec
 import psutil
+from aiohttp.abc import AbstractStreamWriter
 
 from ..discover import implementations
 from ..errors import UsageError, unknown
@@ -161,7 +162,7 @@ class Server:
         self, body: Json, request: Request, patience: Patience, tap: Callable[[bytes], None] | None = None
     ) -> Attempt:
         """One try. Raises Fault. `tap` is given the response's bytes as they come."""
-        stream, data, loop = self.new_stream(), msgspec.json.encode(body), asyncio.get_running_loop()
+        stream, data, loop = self.new_stream(), _Body(body), asyncio.get_running_loop()
         deadline_s = request.deadline_s or float("inf")
         if request.listener:
             stream.listener = request.listener
@@ -187,6 +188,7 @@ class Server:
                     self.chat_url(body) + self.endpoint.query, data=data, allow_redirects=False
                 ) as response,
             ):
+                started = data.sent_at
                 await _read(response, stream, started, request.max_tokens, tap)
         except (aiohttp.ClientError, OSError) as error:
             if stream.complete:  # only the figures after the reply were lost
@@ -204,6 +206,18 @@ class Server:
         if not stream.complete:
             raise Fault("passing", "the response ended before the reply did")
         return stream.attempt(perf_counter() - started)
+
+
+class _Body(aiohttp.BytesPayload):
+    """Knows when it left, so that connecting and our other requests do not count as the server's time."""
+
+    def __init__(self, body: Json) -> None:
+        super().__init__(msgspec.json.encode(body), content_type="application/json")
+        self.sent_at = perf_counter()
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        self.sent_at = perf_counter()
+        await super().write_with_length(writer, content_length)
 
 
 async def _read(
