@@ -1,6 +1,5 @@
 """Ollama: the real one where the small model can show a behaviour, and a stand-in for tools, thinking and GPUs."""
 
-import asyncio
 import hashlib
 import json
 import os
@@ -10,25 +9,25 @@ import threading
 import time
 import urllib.request
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
+import serving
 from hypothesis import given
 from hypothesis import strategies as st
+from serving import FRANCE, padded
 
 import tryouts
-from tryouts import Candidate, Settings
+from tryouts import Settings
 from tryouts.install import cache_dir, require_program
-from tryouts.runtimes.candidates import resolve
-from tryouts.runtimes.client import Client
 from tryouts.runtimes.launch import free_port
 from tryouts.runtimes.ollama_chat import OllamaStream
-from tryouts.runtimes.server import Request
 from tryouts.runtimes.sources.ollama import ollama_url
 
 QUICK = Settings(temperature=0, max_tokens=8, extra={"num_thread": 1})
-FRANCE = [{"role": "user", "content": "What is the capital of France?"}]
+converse = partial(serving.converse, settings=QUICK)
 
 
 @pytest.fixture(autouse=True)
@@ -76,25 +75,6 @@ def running(tmp_path_factory, small_model):
     finally:
         ollama.process.terminate()
         ollama.process.wait()
-
-
-def converse(source, *conversations, settings=QUICK, backend=None, **fields):
-    """What was served, the Attempts, and the ids of the processes that served them."""
-
-    async def talk():
-        async with resolve([Candidate(source=source, backend=backend)], settings)[0].open() as server:
-            client = Client(server, await server.identify(), settings)
-            requests = (
-                Request(messages=each, settings=settings, max_tokens=settings.max_tokens or 8, **fields)
-                for each in conversations
-            )
-            return client.served, [await client.chat(each) for each in requests], [p.pid for p in server.processes()]
-
-    return asyncio.run(talk())
-
-
-def padded(words):
-    return [{"role": "user", "content": "The sky is blue. " * (words // 4) + "What colour is the sky?"}]
 
 
 def test_the_users_ollama_is_used_identified_and_left_with_the_model_unloaded(running, small_model, monkeypatch):
@@ -191,6 +171,7 @@ def test_a_file_that_is_no_model_fails_with_ollamas_reason(cli, tmp_path):
         (["ollama:"], "names no model"),
         (["ollama:absent.gguf"], "There is no file"),
         (["ollama:smol", "--server-args", "-t 1"], "num_thread"),
+        (["ollama:smol", "--server-args", "OLLAMA_API_KEY=hunter22"], "environment instead"),
         (["ollama:smol", "--kv-cache", "q5_1"], "f16, q8_0, q4_0"),
     ],
 )

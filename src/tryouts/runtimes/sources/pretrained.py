@@ -37,7 +37,8 @@ def transformers_command() -> list[str] | None:
 
 
 def install_line(extra: str) -> str:
-    return f"pip install 'tryouts[{extra}]'"
+    mlx = "mlx-lm" if sys.platform == "darwin" else "'mlx-lm[cpu]'"
+    return f"pip install {mlx if extra == 'mlx' else 'torch transformers'}"
 
 
 class _Pretrained(Source):
@@ -65,7 +66,7 @@ class _Pretrained(Source):
         self.arguments = [word for flag, value in self.flags().items() if value for word in (flag, str(value))]
         self.arguments += candidate.settings.server_args or ()
         if not (program := self.program()):
-            raise UsageError(f"{candidate.source} needs an extra. Install it: {install_line(self.runtime)}")
+            raise UsageError(f"{candidate.source} needs the {self.runtime} extra. Install it: {install_line(self.runtime)}")
         self.command = program
 
     def default_name(self) -> str:

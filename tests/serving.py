@@ -1,0 +1,30 @@
+"""Talk to a Candidate's server directly."""
+
+import asyncio
+
+from tryouts import Candidate
+from tryouts.runtimes.candidates import resolve
+from tryouts.runtimes.client import Client
+from tryouts.runtimes.server import Request
+
+FRANCE = [{"role": "user", "content": "What is the capital of France?"}]
+
+
+def converse(source, *conversations, settings, **fields):
+    """What was served, the Attempts, and the ids of the processes that served them."""
+
+    async def talk():
+        async with resolve([Candidate(source=source)], settings)[0].open() as server:
+            client = Client(server, await server.identify(), settings)
+            requests = (
+                Request(messages=each, settings=settings, max_tokens=settings.max_tokens or 8, **fields)
+                for each in conversations
+            )
+            return client.served, [await client.chat(each) for each in requests], [p.pid for p in server.processes()]
+
+    return asyncio.run(talk())
+
+
+def padded(words):
+    """Five tokens for every four words."""
+    return [{"role": "user", "content": "The sky is blue. " * (words // 4) + "What colour is the sky?"}]
