@@ -1,0 +1,37 @@
+"""Run the reply's TypeScript against the user's tests."""
+
+import re
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from ..records import Attempt, Case, Check, Score
+from .stated import expected_of
+
+
+class TypescriptTests(Check, frozen=True):
+    """The reply's TypeScript or JavaScript passes all of `tests` (by default, `expected`), in the sandbox.
+
+    With `typecheck`, it must also pass `tsc --strict`.
+    """
+
+    expected_is_reply: ClassVar[bool] = False
+
+    tests: str = ""
+    typecheck: bool = False
+    seconds: Annotated[float, Meta(gt=0)] = 60
+
+    def validate(self, case: Case) -> None:
+        if not re.search(r"\b(?:assert|expect|throw|(?:get|find)(?:All)?By\w+)\b", self.tests or expected_of(case)):
+            raise ValueError("the tests assert nothing; use assert or expect")
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        from .typescript.trial import solution_in, try_out
+
+        tests = self.tests or expected_of(case)
+        if not (code := solution_in(attempt.answer, tests)):
+            return Score.unanswered("the reply holds no code")
+        trial = try_out(code, tests, self.seconds)
+        if not trial.diagnosis or (trial.passed and not self.typecheck):
+            return Score(1.0)
+        return Score(0.0, trial.diagnosis.evidence, marks=trial.marks, failure=trial.diagnosis.failure)
