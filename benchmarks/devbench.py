@@ -1,0 +1,76 @@
+"""Time the grading of DevBench's code Cases against calling tsc, the test runner and ESLint afresh for each.
+
+The fresh tools get the same settings, and run with no sandbox. Usage: python benchmarks/devbench.py [every Nth Case]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+
+import tryouts
+from tryouts.checks.typescript.compiler import compile_module
+from tryouts.checks.typescript.kit import KIT, toolchains
+from tryouts.checks.typescript.trial import solution_in
+
+ESLINT_CONFIG = """
+const tseslint = require("typescript-eslint");
+module.exports = [{
+  files: ["*.ts", "*.tsx"],
+  languageOptions: { parser: tseslint.parser, parserOptions: { project: "tsconfig.json" } },
+  plugins: { "@typescript-eslint": tseslint.plugin, "react-hooks": require("eslint-plugin-react-hooks") },
+  rules: require(%s).rules,
+}];"""
+
+
+def afresh_s(case: tryouts.Case) -> float:
+    node, packages = toolchains()
+    modules, settings = packages.folders[0], KIT / "settings.json"
+    code = solution_in(case.reference.reply, case.check.tests)
+    compiled = compile_module(code, case.check.tests)
+    request = json.dumps({"secret": "", "js": compiled.js, "testsJs": compiled.tests_js, "declared": compiled.declared})
+    with tempfile.TemporaryDirectory() as name:
+        folder, file = Path(name), "solution.tsx" if "```tsx" in case.reference.reply else "solution.ts"
+        options = json.loads(settings.read_text())["compilerOptions"]
+        (folder / "node_modules").symlink_to(modules)
+        (folder / file).write_text(code)
+        (folder / "tsconfig.json").write_text(json.dumps({"compilerOptions": options, "files": [file]}))
+        (folder / "eslint.config.cjs").write_text(ESLINT_CONFIG % json.dumps(str(settings)))
+        began = time.perf_counter()
+        for command in (
+            [modules / "typescript/bin/tsc", "--noEmit"],
+            [KIT / "runner.cjs", str(len(request))],
+            [modules / "eslint/bin/eslint.js", file],
+        ):
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            subprocess.run(
+                [node.program, *command], input=request.encode(), cwd=folder, env=packages.env, check=True, **quiet
+            )
+        return time.perf_counter() - began
+
+
+def graded_s(case: tryouts.Case) -> float:
+    began = time.perf_counter()
+    score = tryouts.grade(case, case.reference)
+    assert score.value == 1, score.reason
+    return time.perf_counter() - began
+
+
+def main(step: int = 1) -> None:
+    cases = [case for case in tryouts.Catalog().load("devbench").cases if hasattr(case.check, "tests")][::step]
+    toolchains()
+    began = time.perf_counter()
+    compile_module("", "")
+    print(f"Starting the compiler, once a run: {time.perf_counter() - began:.2f} s")
+    times = [(case.tags[1], graded_s(case), afresh_s(case)) for case in cases]
+    for stack in (*sorted({stack for stack, *_ in times}), "all"):
+        chosen = [each for name, *each in times if stack in (name, "all")]
+        ours, afresh = map(fmean, zip(*chosen, strict=True))
+        print(f"{stack:<11}{len(chosen):>3} Cases: {ours:.2f} s against {afresh:.2f} s afresh, {ours / afresh:.0%}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
