@@ -20,6 +20,8 @@ from .reading import (
     without_given_lists,
 )
 
+_TIMES = re.compile(r"\b(?:twice|once(?! (?:you|we|I|the|again|more)\b)|one time)\b", re.IGNORECASE)
+_CONCLUDES = re.compile(r"\b(?:so|or|then|therefore|thus|hence|answer|final(?:ly)?|total|now|boxed)\b", re.IGNORECASE)
 _LEFT_OUT = re.compile(r"\b(?:others?|rest|odd|not|removed|took off|swapped)\b|n['’]t", re.IGNORECASE)
 
 
@@ -59,16 +61,27 @@ class _FreeForm(Check, frozen=True):
 
 
 class Computes(_FreeForm, frozen=True):
-    """The reply's final number is `expected`, and is not one of a list."""
+    """The reply's final number, or the one that it opens with and then explains, is `expected`."""
 
     def read(self, case: Case, text: str) -> Score:
+        text = _TIMES.sub(lambda word: "2 times" if word[0].lower() == "twice" else "1 time", text)
         text = without_given_lists(case, text)
         score = Number().score(case, Attempt(reply=text))
-        ending = sentences(text := plain(text))[-2:]
-        numbers = re.findall(r"\d+", " ".join(ending))
-        if score.value and numbers and (among_guesses(text, [expected_of(case)]) or tries_several(ending, numbers)):
+        if not score.value and (opening := _opening_claim(text)) and Number().score(case, Attempt(reply=opening)).value:
+            score = Score(1.0)
+        parts = sentences(text := plain(text))
+        numbers = re.findall(r"\d+", text)
+        guesses = any(tries_several(pair, numbers) for pair in (parts[:2], parts[-2:]) if "=" not in "".join(pair))
+        if score.value and (guesses or among_guesses(text, [expected_of(case)])):
             return Score.unanswered("the reply offers more than one number")
         return score
+
+
+def _opening_claim(text: str) -> str:
+    """The first sentence, unless it is a step of the working or a later one draws another conclusion."""
+    first, *rest = re.split(r"(?<=[.!])[*]*\s|\n|(?<=\d): |, or (?=\d+ hours?\b)", text, maxsplit=1)
+    is_step = re.search(r"=|\b(?:first|start|let)\b", first, re.IGNORECASE)
+    return "" if is_step or _CONCLUDES.search("".join(rest)) or SECOND_THOUGHTS.search(text) else first
 
 
 class Names(_FreeForm, frozen=True):

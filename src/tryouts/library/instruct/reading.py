@@ -90,6 +90,7 @@ def lists_in(text: str, known: Collection[str]) -> list[list[str]]:
         items = [[*filter(is_item, words)] or ["_".join(words)] for words in lines]
         return bullets[0] if any(len({*each}) > 1 for each in items) else ", ".join(each[0] for each in items) + ".\n"
 
+    text = re.sub(r"(?<=[\w.*])\s+\([^()]*\)", "", text)
     text = re.sub(rf"(?m)(?:{_BULLET.pattern}.*\n*){{2,}}", in_one_line, text.lower())
     text = re.sub(r"\b(?:the|an?) ", "", plain(text))
     text = re.sub(
@@ -110,7 +111,7 @@ def among_guesses(text: str, answers: Collection[str]) -> bool:
     """Whether the answer only ever stands in a list, or beside an alternative."""
     listed = 0
     for items, run in runs(text):
-        guesses = [item for item in items if not _NO_GUESS.fullmatch(item)]
+        guesses = {item for item in items if not _NO_GUESS.fullmatch(item)}
         two_numbers = run[0] == text.strip(" .\n") and sum(map(str.isdigit, items)) > 1
         if len(guesses) > 2 or two_numbers or (len(guesses) > 1 and " or " in run[0]):
             listed += len(named(run[0], answers, every=True))
@@ -143,6 +144,8 @@ def settled(text: str, names: Collection[str], cue: str = "") -> list[str]:
         for clause in reversed(re.split(r"[,;] (?:and |but |while )|; | while |(?<=\w) and (?=your |the )", sentence)):
             if re.search(cue, clause, re.IGNORECASE) and len(found := _in_main_clause(clause, names)) == 1:
                 return named(sentence, names) if " or " in sentence else found
+    if len(re.findall(r"\w+", telling[-1])) == 1:  # a name on its own, after the working
+        return named(telling[-1], names)
     *before, conclusion = _CONCLUSION.split(telling[-1])
     return _in_main_clause(conclusion if before and named(conclusion, names) else telling[0], names)
 
