@@ -154,6 +154,9 @@ class Tests(unittest.TestCase):
         self.assertEqual((out, len(stack), stack.items), ([10, 20], 0, []))
         with self.assertRaisesRegex(Empty, "nothing left"):
             stack.drain(out, str)
+
+if __name__ == "__main__":
+    unittest.main()
 """
 
 
@@ -161,6 +164,12 @@ def test_classes_callbacks_exceptions_and_changed_arguments_reach_the_tests():
     assert scored(STACK, STACK_TESTS).reason == ""
     assert scored(STACK.replace("yield from self.items", "yield 1"), STACK_TESTS).value == 0
     assert scored(STACK.replace("self.items = []", "pass"), STACK_TESTS).value == 0
+
+
+def test_tests_under_a_main_guard_are_run():
+    tests = "if __name__ == '__main__':\n    assert double(2) == 4"
+
+    assert [scored(reply, tests).value for reply in (RIGHT, "double = abs")] == [1, 0]
 
 
 def test_a_users_table_can_hold_tests(table, tmp_path):
@@ -175,6 +184,8 @@ def test_a_users_table_can_hold_tests(table, tmp_path):
     ("tests", "complaint"),
     [
         ("double(2)", "assert nothing"),
+        ("def test_it(fixture):\n    assert double(2) == 4", "nothing runs test_it"),
+        ("class TestIt:\n    def test_it(self):\n        assert double(2) == 4", "nothing runs TestIt"),
         ("assert double(2) ==", "not valid Python"),
         ("import pytest\nassert double(2)", "only the standard library"),
         ("assert math.isclose(double(2), 4)", "without importing"),

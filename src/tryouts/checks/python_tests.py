@@ -14,6 +14,8 @@ from ..records import Attempt, Case, Check, Score
 from .code import PYTHON, blocks, defined_names, extract_code
 from .stated import expected_of
 
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
 _SOLUTION = "solution"
 _CODE_START = re.compile(r"^(?:import |from \S+ import |def |class |async def |@\w)", re.MULTILINE)
 _PROSE = re.compile(r"^(?:[A-Z][a-z'’]*[,:]?(?: [\w`]|$)|\*\*|- )", re.MULTILINE)
@@ -80,9 +82,10 @@ def _runnable(given: str) -> str:
 def _names_under_test(tests: str, given: str) -> list[str]:
     """What the tests take from the reply. Nothing else is taken, or a reply could redefine `abs` for them."""
     try:
-        nodes, before = list(ast.walk(ast.parse(tests))), ast.parse(_runnable(given)).body
+        tree, before = ast.parse(tests), ast.parse(_runnable(given)).body
     except SyntaxError as error:
         raise ValueError(f"the tests are not valid Python: {error.msg}, line {error.lineno}") from None
+    nodes = list(ast.walk(tree))
     if before and isinstance(before[-1], ast.FunctionDef):
         before.pop()  # the reply completes it
     bound = {name for node in (*nodes, *before) for name in _bound_by(node)} | {*dir(builtins), "__file__"}
@@ -98,9 +101,21 @@ def _names_under_test(tests: str, given: str) -> list[str]:
             case ast.Import(names=[ast.alias(name=module), *_]) | ast.ImportFrom(module=str(module)):
                 if module.partition(".")[0] not in (*sys.stdlib_module_names, _SOLUTION):
                     raise ValueError(f"the tests import {module}, but they have only the standard library")
+    if idle := [node.name for node in tree.body if isinstance(node, _Definition) and _is_never_run(node, nodes)]:
+        raise ValueError(f"nothing runs {idle[0]} in the tests; call it, or make it a test_ function with no arguments")
     if not names or not re.search(r"\bassert|\braise\b", tests):
         raise ValueError("the tests assert nothing about the reply's code; write them like `assert add(1, 2) == 3`")
     return sorted(names)
+
+
+def _is_never_run(node: _Definition, nodes: list[ast.AST]) -> bool:
+    """Tests that are only defined would pass any reply."""
+    if isinstance(node, ast.ClassDef) and node.bases:  # of unittest
+        return False
+    if isinstance(node, ast.FunctionDef) and node.name.startswith("test") and not node.args.args:
+        return False
+    is_used = any(isinstance(each, ast.Name) and each.id == node.name for each in nodes)
+    return not is_used and "assert" in ast.unparse(node)
 
 
 def _bound_by(node: ast.AST) -> list[str]:

@@ -5,6 +5,7 @@ import os
 import random
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from types import FunctionType, ModuleType
 from typing import IO, Any
 
@@ -54,8 +55,11 @@ def _run_tests(peer: Peer, given: str, readings: list[str], tests: str, names: l
     peer.ask("load", given, readings)
     imported = sys.modules[SOLUTION] = ModuleType(SOLUTION)
     vars(imported).update({name: peer.ask("name", name) for name in names})
-    module = sys.modules["tests"] = ModuleType("tests")
+    module = sys.modules["__main__"] = ModuleType("tests")
     exec(given, vars(module))
+    module.__name__ = "__main__"
+    if "unittest" in tests:
+        vars(import_module("unittest"))["main"] = lambda *_, **__: None  # it would exit; we run its classes below
     vars(module).update({name: getattr(imported, name) for name in names})
     random.seed(0)  # the same Attempt always earns the same Score
     exec(compile(tests, "tests", "exec"), vars(module))
