@@ -157,3 +157,12 @@ def test_a_local_copy_of_sillytavern_is_taken_only_if_its_hashes_match(cli, tmp_
     Path("copy/server.js").write_text("changed")
     assert "not those of version 1.19.0" in cli(*prepare, "copy", code=2).stderr
     assert "npm pack" in cli(*prepare, "copy/server.js", code=2).stderr
+
+
+def test_code_search_is_skipped_with_a_remedy_where_npm_has_no_copy(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRYOUTS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NPM_CONFIG_REGISTRY", (tmp_path / "empty").as_uri())
+
+    (verification,) = tryouts.verify(["code-search"])
+
+    assert "--source" in verification.skipped

@@ -87,7 +87,7 @@ class Javascript(Check, frozen=True):
         workspace = case.workspace
         assert workspace
         files = workspace.files | {
-            path: text for path, text in saved.items() if path in workspace.editable or _is_new(path, workspace)
+            path: text for path, text in saved.items() if workspace.is_editable(path) or _is_new(path, workspace)
         }
         expressions = tuple(behaviour.code for behaviour in self.behaviours)
         is_ours = files in (workspace.files, workspace.files | self.solution)

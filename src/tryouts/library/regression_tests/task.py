@@ -145,4 +145,6 @@ def examples(case: Case) -> Iterator[Example]:
     yield Example("one wrong test more", _replying([*tests, wrong[0]]), 0.5, 10 / 11)
     yield Example("one test twelve times", _replying(tests[:1] * MOST_TESTS), 0, 1 / MOST_TESTS)
     yield Example("tests that fail on every program", _replying(wrong))
+    refused = [tests[0] | {"quantity": -count, "expected": None} for count in range(MOST_TESTS)]
+    yield Example("only orders that are plainly refused", _replying(refused), 0, 1 / MUTANTS)
     yield Example("more tests than allowed", _replying(tests * (MOST_TESTS + 1)))
