@@ -31,7 +31,7 @@ def test_a_table_with_tags_shows_its_mean_by_tag(cli, scripted, table):
 
     shown = cli("run", scripted("yes").url, "--tasks", questions, "--repeats", 2).stdout
 
-    assert "50.0% (9.5–90.5)" in shown  # of two Cases, however often they are repeated
+    assert "50.0% (1.3–98.7)" in shown  # of two Cases, however often they are repeated
     assert values(tryouts.summaries()[0]) == {"blue": (1, 1), "red": (0.5, 2)}
 
 

@@ -43,3 +43,11 @@ from .tasks.scaffold import new_task as new_task
 from .tasks.scaffold import task_schema as task_schema
 from .tasks.verify import Verification as Verification
 from .tasks.verify import verify as verify
+from .verdicts.compare import Comparison as Comparison
+from .verdicts.compare import Ranking as Ranking
+from .verdicts.compare import compare as compare
+from .verdicts.compare import rank as rank
+from .verdicts.drift import Drift as Drift
+from .verdicts.drift import drift as drift
+from .verdicts.pick import PickResult as PickResult
+from .verdicts.pick import pick as pick

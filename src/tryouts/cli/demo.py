@@ -13,12 +13,15 @@ from . import _options
 def command(store: str) -> None:
     """Compare two quants of a small model, installing what is needed."""
     from ..report.run import show_run
+    from ..report.verdicts import sentence
 
     progress = tryouts.TerminalProgress()
     models = tryouts.demo_models(progress)
     settings = tryouts.Settings(temperature=0, max_tokens=48)
     result = tryouts.run(models, "capitals", settings=settings, store=store, progress=progress)
     show_run(result)
+    if result.ok:
+        click.echo("\n" + sentence(tryouts.compare(models[0].stem, models[1].stem, store, tasks=["capitals"])))
     where = "" if store == ".tryouts" else f" --store {shlex.quote(store)}"
     click.echo(f"\nRead what went wrong:\n  tryouts failures {models[-1].stem}{where}")
     click.echo("Then ask your own questions, from a table with the columns prompt and expected:")

@@ -5,12 +5,13 @@ import click
 
 import tryouts
 
-from . import _options
+from . import _options, _verdict_options
 
 
 @click.command("run")
 @_options.cases
 @_options.store
+@_verdict_options.budget
 @click.option("--judge", metavar="CANDIDATE", help="Grades your open-ended Cases, after the others have run.")
 @click.option("--dry-run", is_flag=True, help="Show what would start and how many Calls are missing.")
 @_options.candidates

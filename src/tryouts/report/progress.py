@@ -20,11 +20,14 @@ class TerminalProgress(Progress):
 
     def __init__(self) -> None:
         self._bar: rich.progress.Progress | None = None
+        self._said: set[str] = set()
         self._label, self._done, self._total = "", 0, 0
         self._began = self._logged = 0.0
 
     def note(self, text: str) -> None:
-        print(for_terminal(text), file=sys.stderr)
+        if text not in self._said:  # each round would say it again
+            self._said.add(text)
+            print(for_terminal(text), file=sys.stderr)
 
     def begin(self, label: str, total: int | None = None) -> None:
         self.end()

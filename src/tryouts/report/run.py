@@ -1,6 +1,6 @@
 """A run, or the forecast of one, in the terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ..runner.dry_run import Forecast
 from ..runner.run import RunResult
@@ -10,7 +10,11 @@ from .terminal import say
 
 def show_run(result: RunResult) -> None:
     show_summaries(result.summaries)
-    for candidate, failure in result.failures.items():
+    show_failures(result.failures)
+
+
+def show_failures(failures: Mapping[str, str]) -> None:
+    for candidate, failure in failures.items():
         say(f"\nError: {candidate}: {failure}", stderr=True)
 
 

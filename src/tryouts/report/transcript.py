@@ -1,9 +1,7 @@
 """Attempts as Markdown, for reading from top to bottom."""
 
-import re
-
 from ..records import Row
-from .plain import for_terminal
+from .plain import markdown_code
 from .terminal import percent
 
 
@@ -20,11 +18,5 @@ def transcript(row: Row) -> str:
         ("Reason", row.reason),
         ("Tags and marks", ", ".join((*row.tags, *row.marks))),
     ]
-    heading = f"## {_quoted(title, ' ', 1)}: {row.status}, {score}\n\n"
-    return heading + "".join(f"{label}:\n" + _quoted(text, "\n", 3) + "\n\n" for label, text in texts if text)
-
-
-def _quoted(text: str, padding: str, fewest: int) -> str:
-    """As code, between more backticks than the text holds in a row, so that nothing in it is read as markup."""
-    fence = "`" * max(fewest, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return padding.join([fence, for_terminal(text), fence])
+    heading = f"## {markdown_code(title, inline=True)}: {row.status}, {score}\n\n"
+    return heading + "".join(f"{label}:\n{markdown_code(text)}\n\n" for label, text in texts if text)

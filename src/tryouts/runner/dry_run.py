@@ -16,7 +16,7 @@ from ..tasks.catalog import sample
 from .entrant import Entrant, entrants_of
 from .job import Candidates, Job, Options, Tasks, make_job
 from .loop import complete
-from .plan import Selection, plan
+from .plan import Selection, plan, selection_of
 
 
 class Forecast(msgspec.Struct, frozen=True):
@@ -39,7 +39,7 @@ async def _dry_run(job: Job) -> list[Forecast]:
                 StoredCase(0, case.content_hash(task.defaults), "", case)
                 for case in sample(task, job.seed, job.limit_for(task))
             ]
-            selections.append(Selection(task_id(db, task) or 0, task, cases, job.repeats or task.repeats))
+            selections.append(selection_of(job, task_id(db, task) or 0, task, cases))
         return [await _forecast(db, entrant, selections) for entrant in entrants_of(db, job)]
 
 

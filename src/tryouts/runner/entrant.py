@@ -1,17 +1,18 @@
 """One Candidate's part in a job: its identity, its server while there is work, and its Attempts."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import math
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from ..errors import ServerError
+from ..errors import ServerError, TryoutsError, UsageError
 from ..records import Candidate, Served
 from ..runtimes.client import Client
 from ..runtimes.launch import without_secrets
 from ..runtimes.source import Source
-from ..store.attempts import Run, open_run, set_score
+from ..store.attempts import Asked, Run, open_run, set_asked, set_score
 from ..store.candidates import add_candidate, last_served
 from ..store.database import Database, transaction
 from ..store.speed import Circumstances, add_circumstances
@@ -27,7 +28,10 @@ class Entrant:
         self.id: int | None = None  # in the store, once its server has said what it serves
         self.runs: dict[int, Run] = {}  # by Task
         self.failures: list[str] = []
+        self.is_out = False
+        self.given_up: set[int] = set()  # Tasks
         self.calls = 0
+        self._ready: Served | None = None  # as its probe found it
         # A server that we did not start hides flags such as its KV cache type. A name is the user's word for them.
         self.reuses_finished_runs = bool(source.candidate.name) or not source.origin()
 
@@ -60,8 +64,10 @@ class Entrant:
     def missing(self, selection: Selection) -> list[Work]:
         assert self.id is not None
         if selection.task_id not in self.runs:
-            self.runs[selection.task_id] = open_run(self.db, self.id, selection.task_id, {"seed": self.job.seed})
-            add_circumstances(self.db, self.runs[selection.task_id].id, Circumstances(note=self.job.note))
+            job, run = self.job, open_run(self.db, self.id, selection.task_id, {})
+            set_asked(self.db, run, Asked(job.seed, job.limit_for(selection.task), job.repeats, selection.planned))
+            add_circumstances(self.db, run.id, Circumstances(note=job.note))
+            self.runs[selection.task_id] = run
         run = self.runs[selection.task_id]
         missing, adopted = plan(self.db, run, self.candidate, selection, any_run=self.reuses_finished_runs)
         with transaction(self.db):
@@ -69,16 +75,43 @@ class Entrant:
                 set_score(self.db, run, work.case, work.repeat, attempt)
         return missing
 
-    async def run(self, selections: Sequence[Selection]) -> None:
-        """Make the Attempts that are missing. The server is started only if there are any, where that can be known."""
-        if self.source.contents() and (known := last_served(self.db, self.source.recipe())) and known.served:
-            self._enrol(known.served)
-            if not any([self.missing(selection) for selection in selections]):  # noqa: C419 (each one adopts Attempts)
-                return
+    async def run(self, selections: Sequence[Selection], for_s: float = math.inf) -> None:
+        """Make the Attempts that are missing, for at most `for_s` once the model is ready.
+
+        The server is started only if there are any, where that can be known.
+        """
+        if self.id is None and self.source.contents():
+            known = last_served(self.db, self.source.recipe())
+            if known and known.served:
+                self._enrol(known.served)
+        selections = [each for each in selections if each.task_id not in self.given_up]
+        if self.id is not None and not any([self.missing(each) for each in selections]):  # noqa: C419 (each one adopts)
+            return
         async with self.session() as session:
-            for selection in selections:
-                if missing := self.missing(selection):
-                    await session.run(self.runs[selection.task_id], selection, missing)
+            work = [(each, missing) for each in selections if (missing := self.missing(each))]
+            # A server that has run all along was ready before. One with no work now is tried for the work to come.
+            if (work or not self.source.origin()) and not (self._ready and self.source.origin()):
+                await session.check_server()
+                self._ready = session.client.served
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if math.isinf(for_s) else min(for_s, self.job.seconds_left())):
+                    for selection, missing in work:
+                        if failure := await session.run(self.runs[selection.task_id], selection, missing):
+                            self.failures.append(failure)
+                            self.given_up.add(selection.task_id)
+
+    @contextmanager
+    def may_fail(self) -> Iterator[None]:
+        """A Candidate that fails is out, and the others still run."""
+        try:
+            yield
+        except TryoutsError as error:
+            if isinstance(error, UsageError) and len(self.job.sources) == 1:
+                raise
+            self.failures.append(str(error))
+            self.is_out = True
+            if len(self.job.sources) > 1:  # now, not only at the end of the night
+                self.job.progress.note(f"{self.name} is out: {str(error).partition(' The end of its log')[0]}")
 
     @asynccontextmanager
     async def session(self) -> AsyncIterator[Session]:
@@ -87,8 +120,11 @@ class Entrant:
             progress.note(f"Starting {self.name} ...")
         async with self.source.open() as server:
             served = await server.identify()
+            before = self.id
             self._enrol(served)
-            client = Client(server, served, settings, self.job.concurrency)
+            if self._ready and before != self.id:
+                raise ServerError("It now serves another model, or has other settings. Run again to start afresh.")
+            client = Client(server, self._ready or served, settings, self.job.concurrency)
             client.keep_raw = self.job.keep_raw
             session = Session(self.db, client, self.name, progress)
             try:
@@ -102,7 +138,6 @@ class Entrant:
             finally:
                 progress.end()
                 self.calls += session.calls
-                self.failures += session.failures
                 for note in (*served.notes, *client.notes):
                     progress.note(f"{self.name}: {note}.")
 

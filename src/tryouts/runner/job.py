@@ -1,6 +1,7 @@
 """What the user asked for, with everything loaded and checked before the first Call."""
 
 import os
+import time
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
@@ -32,6 +33,7 @@ class Options(TypedDict, total=False):
     tasks_dir: PathLike | None
     script_dir: PathLike | None
     keep_raw: bool
+    budget_s: float | None  # stop after so long, with paired results
     note: str  # the user's own, kept with the run
     judge: CandidateLike | None  # grades open-ended Cases after the others have run, with its own settings
     progress: Progress
@@ -47,10 +49,15 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     store: StorePath = DEFAULT_STORE
     keep_raw: bool = False
+    budget_s: float | None = None
+    began: float = msgspec.field(default_factory=time.monotonic)
     note: str = ""
     judge: Source | None = None
     progress: Progress = Progress()
     limits: dict[str, int] = {}  # the Suites' own, by Task source
+
+    def seconds_left(self) -> float:
+        return float("inf") if self.budget_s is None else self.began + self.budget_s - time.monotonic()
 
     def limit_for(self, task: Task) -> int | None:
         return self.limit or self.limits.get(task.source)

@@ -25,6 +25,7 @@ class Selection(msgspec.Struct, frozen=True):
     task: Task
     cases: Sequence[StoredCase]
     repeats: int
+    planned: int  # Attempts of the whole job, of which `cases` may be one round
 
 
 class Work(NamedTuple):
@@ -40,7 +41,12 @@ class Plan(NamedTuple):
 def select(db: Database, job: Job, task: Task) -> Selection:
     id = add_task(db, task)
     cases = add_cases(db, id, task, sample(task, job.seed, job.limit_for(task)), partial(grading_digest, task))
-    return Selection(id, task, cases, job.repeats or task.repeats)
+    return selection_of(job, id, task, cases)
+
+
+def selection_of(job: Job, id: int, task: Task, cases: Sequence[StoredCase]) -> Selection:
+    repeats = job.repeats or task.repeats
+    return Selection(id, task, cases, repeats, len(cases) * repeats)
 
 
 def plan(db: Database, run: Run, candidate: Candidate, selection: Selection, *, any_run: bool) -> Plan:

@@ -18,6 +18,7 @@ from .job import Candidates, Job, Options, Tasks, make_job
 from .judge import Judge
 from .loop import complete
 from .plan import Selection, select
+from .rounds import run_in_rounds
 from .summary import Summary, Tally, summarise
 
 
@@ -41,17 +42,12 @@ async def _run(job: Job) -> RunResult:
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, entrants = select_all(db, job), entrants_of(db, job)
-        for entrant in entrants:
-            try:
-                await entrant.run(selections)
-            except TryoutsError as error:  # the other Candidates still run
-                if isinstance(error, UsageError) and len(entrants) == 1:
-                    raise
-                entrant.failures.append(str(error))
+        done = await run_in_rounds(job, entrants, selections)
         judge = Judge(db, job, job.judge) if job.judge else None
         if judge:
-            await judge.run(selections)
-        return conclude(db, job, entrants, selections, judge)
+            await judge.run(done)
+        finished = all(len(part.cases) == len(whole.cases) for part, whole in zip(done, selections, strict=True))
+        return conclude(db, job, entrants, done, judge, finished=finished)
 
 
 async def check_running_servers(job: Job) -> None:
@@ -81,7 +77,13 @@ def select_all(db: Database, job: Job) -> list[Selection]:
 
 
 def conclude(
-    db: Database, job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection], judge: Judge | None = None
+    db: Database,
+    job: Job,
+    entrants: Sequence[Entrant],
+    selections: Sequence[Selection],
+    judge: Judge | None = None,
+    *,
+    finished: bool,
 ) -> RunResult:
     for selection in selections:
         grade_stale(db, selection.task_id, selection.task)
@@ -95,7 +97,7 @@ def conclude(
     if judge and judge.failure:
         failures[f"the judge {judge.name}"] = judge.failure
     result = RunResult(summaries, failures, sum(entrant.calls for entrant in entrants) + (judge.calls if judge else 0))
-    if result.ok:
+    if finished and result.ok:
         finish_runs(db, [run for entrant in entrants for run in entrant.runs.values()])
     return result
 
@@ -112,4 +114,4 @@ def _tally(db: Database, candidate: int, entrant: Entrant, selection: Selection)
     ]
     counted = {(each.case_id, each.repeat) for each in results}
     figures = figures_of(db, candidate, stored_tasks(db)[selection.task_id], counted)
-    return Tally(results, len(asked) * selection.repeats, figures)
+    return Tally(results, selection.planned, figures)

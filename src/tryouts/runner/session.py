@@ -25,19 +25,15 @@ class Session:
     def __init__(self, db: Database, client: Client, name: str, progress: Progress) -> None:
         self.db, self.client, self.name, self.progress = db, client, name, progress
         self.calls = 0
-        self.failures: list[str] = []
         self._probe: asyncio.Task[None] | None = None
         self._errors_in_a_row = 0
 
-    async def run(self, run: Run, selection: Selection, missing: list[Work]) -> None:
-        """Raises ServerError if the server stops answering. What was saved by then stays."""
+    async def run(self, run: Run, selection: Selection, missing: list[Work]) -> str | None:
+        """Returns why the Task had to be given up, if so. Raises ServerError if the server stops answering."""
         task = selection.task
         solver = solver_for(task)(self.client, task)
         if obstacle := solver.obstacle([work.case.case for work in missing]):
-            self.failures.append(f"{task.id} was not run: {obstacle}")
-            return
-        if not self._probe:
-            await self._check_server()
+            return f"{task.id} was not run: {obstacle}"
         self._warn_of_a_small_window(missing)
         self.progress.begin(f"{self.name} on {task.id}", len(missing))
         for _ in range(task.warmups):
@@ -51,8 +47,7 @@ class Session:
             async with task_group() as group:
                 for _ in range(1 if alone else min(self.client.concurrency, len(missing))):
                     group.create_task(self._work(run, solver, queue, threads, None if alone else group))
-        if next(queue, None):
-            self.failures.append(f"{task.id} was stopped after {_MOST_ERRORS_IN_A_ROW} errors in a row.")
+        return f"{task.id} was stopped after {_MOST_ERRORS_IN_A_ROW} errors in a row." if next(queue, None) else None
 
     async def _work(
         self, run: Run, solver: Solver, queue: Iterator[Work], threads: Executor, aside: asyncio.TaskGroup | None
@@ -70,7 +65,7 @@ class Session:
             self.progress.advance()
             self._errors_in_a_row = self._errors_in_a_row + 1 if attempt.status == "error" else 0
             if attempt.status == "error":
-                await self._check_server()
+                await self.check_server()
 
     async def solve(self, solver: Solver, task: Task, work: Work) -> Attempt:
         case = work.case.case
@@ -91,7 +86,7 @@ class Session:
         stale = Stale(run.candidate, work.case.case.id, work.repeat, attempt_id, work.case.id)
         update_score(self.db, run.task, stale, work.case.grading, score)
 
-    async def _check_server(self) -> None:
+    async def check_server(self) -> None:
         """One probe for all who wait, so that a server that is down costs seconds, not a retry for every Case."""
         if not self._probe or self._probe.done():
             self._probe = asyncio.create_task(self.client.probe())

@@ -1,8 +1,8 @@
 """A Candidate's results on a Task or a Suite, in a few figures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import median
+from statistics import fmean, median
 from typing import Literal
 
 import msgspec
@@ -10,9 +10,10 @@ import msgspec
 from ..records import Figure, Status, Suite
 from ..stats.interval import Estimate, estimate
 from ..stats.samples import samples
+from ..stats.variation import deviation, is_reliable, outliers
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, StorePath, open_store
-from ..store.results import Outcome, outcomes
+from ..store.results import Outcome, outcomes, planned_attempts
 from ..store.tasks import select_tasks, stored_suites
 from .figures import figures_of
 
@@ -23,6 +24,10 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     task: str
     kind: Literal["task", "suite"] = "task"
     score: Estimate | None  # None where nothing was graded, and for a Suite with a Task missing
+    deviation: float | None = None  # the standard deviation between Cases
+    outliers: dict[str, tuple[str, ...]] = {}  # Cases that stand out, by which rules; they count all the same
+    repeat_deviation: float | None = None  # between the means of whole repeats
+    reliable: bool | None = None  # None without repeats, or where they gave identical replies and so show nothing
     statuses: dict[Status, int]
     ungraded: int  # open-ended Attempts, which are completed but have no Score
     planned: int | None  # Attempts that the run asked for
@@ -48,6 +53,7 @@ class Tally:
         self.rates: list[float] = []
         self.ungraded = self.concurrency = 0
         scores = []
+        by_case: dict[int, list[Outcome]] = defaultdict(list)
         for each in results:
             self.statuses[each.status] += 1
             if each.opinion:
@@ -58,7 +64,19 @@ class Tally:
                 self.ungraded += each.status == "completed"
             else:
                 scores.append((each.case_id, each.sample, each.weight, each.value))
+                by_case[each.case_id].append(each)
         self.values, self.weights = samples(scores)
+        self.repeat_means = _repeat_means(list(by_case.values()))
+
+
+def _repeat_means(by_case: list[list[Outcome]]) -> list[float]:
+    """Over the Cases that have every repeat. None where the repeats are copies of each other."""
+    repeats = max(map(len, by_case), default=0)
+    whole = [sorted(each) for each in by_case if len(each) == repeats > 1]
+    if all(len({outcome.reply_crc for outcome in each}) == 1 for each in whole):
+        return []
+    weights = [each[0].weight for each in whole]
+    return [fmean([each[repeat].value or 0 for each in whole], weights) for repeat in range(repeats)]
 
 
 def summarise(candidate: StoredCandidate, tallies: dict[str, Tally], suites: Iterable[Suite]) -> list[Summary]:
@@ -77,7 +95,7 @@ def _summary(
     tallies = [tally for tally, _ in parts]
     # A Task that was run but has nothing to grade, such as a speed test, has no share in a mean.
     complete = all(tally.values or 0 < tally.ungraded == tally.statuses.total() for tally in tallies)
-    values = [value for tally in tallies for value in tally.values]
+    values = [value for tally in tallies for value in tally.values.values()]
     totals = [sum(tally.weights) for tally in tallies]
     weights = [
         share * each / total for (tally, share), total in zip(parts, totals, strict=True) for each in tally.weights
@@ -89,6 +107,10 @@ def _summary(
         task=name,
         kind=kind,
         score=estimate(values, weights) if values and complete else None,
+        deviation=deviation(values) if kind == "task" else None,
+        outliers=outliers(tallies[0].values) if kind == "task" else {},
+        repeat_deviation=deviation(repeat_means := tallies[0].repeat_means if kind == "task" else []),
+        reliable=is_reliable(repeat_means),
         statuses=dict(sum((tally.statuses for tally in tallies), Counter())),
         ungraded=sum(tally.ungraded for tally in tallies),
         opinions=dict(sum((tally.opinions for tally in tallies), Counter())),
@@ -109,7 +131,11 @@ def summaries(
         found = []
         for candidate in select_candidates(db, candidates):
             tallies = {
-                task.label: Tally(outcomes(db, candidate.id, task.id), figures=figures_of(db, candidate.id, task))
+                task.label: Tally(
+                    outcomes(db, candidate.id, task.id),
+                    planned_attempts(db, candidate.id, task.id),
+                    figures_of(db, candidate.id, task),
+                )
                 for task in chosen
             }
             found += summarise(candidate, {name: each for name, each in tallies.items() if each.statuses}, suites)

@@ -1,6 +1,7 @@
 """Write Attempts, which are facts and never change, and Scores, which are derived and do."""
 
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -20,6 +21,15 @@ class Run(NamedTuple):
     id: int
     candidate: int
     task: int
+
+
+class Asked(NamedTuple):
+    """What a run was asked for. It may have ended sooner."""
+
+    seed: int
+    limit: int | None
+    repeats: int | None  # None for the Task's own
+    planned: int  # Attempts
 
 
 class Earlier(NamedTuple):
@@ -60,6 +70,15 @@ def open_run(db: Database, candidate: int, task: int, circumstances: Json) -> Ru
         return Run(added.lastrowid or 0, candidate, task)
 
 
+def set_asked(db: Database, run: Run, asked: Asked) -> None:
+    db.execute("UPDATE runs SET seed = ?, case_limit = ?, repeats = ?, planned = ? WHERE id = ?", (*asked, run.id))
+
+
+def asked_of(db: Database, candidate: int, task: int) -> list[Asked]:
+    query = "SELECT seed, case_limit, repeats, planned FROM runs WHERE candidate = ? AND task = ? AND planned"
+    return [Asked(*row) for row in db.execute(query, (candidate, task))]
+
+
 def finish_runs(db: Database, runs: Iterable[Run]) -> None:
     with transaction(db):
         db.executemany("UPDATE runs SET finished_at = ? WHERE id = ?", [(time.time(), run.id) for run in runs])
@@ -85,8 +104,9 @@ def add_attempt(
     work = (run.candidate, case.case.id, case.hash, repeat, run.id, time.time(), attempt.status)
     limits = (attempt.max_tokens, longest, attempt.deadline_s)
     speed = (attempt.wall_s, attempt.ttft_s, attempt.decode_tps, concurrency)
+    reply_crc = zlib.crc32(as_json((attempt.reply, attempt.reasoning, attempt.files)).encode())
     with transaction(db):
-        values = (*work, *limits, *speed, as_json(attempt))
+        values = (*work, *limits, *speed, reply_crc, as_json(attempt))
         id = db.execute(f"INSERT INTO attempts VALUES (NULL{', ?' * len(values)})", values).lastrowid or 0
         if repeat != WARMUP:
             set_score(db, run, case, repeat, id, score)

@@ -8,7 +8,7 @@ import msgspec
 from ..records import Attempt, Case, Json, Row, Score, Status
 from .candidates import select_candidates
 from .database import DEFAULT_STORE, Database, StorePath, open_store
-from .tasks import StoredTask, select_tasks
+from .tasks import StoredCase, StoredTask, select_tasks
 
 
 class Outcome(NamedTuple):
@@ -23,13 +23,14 @@ class Outcome(NamedTuple):
     value: float | None
     decode_tps: float | None
     concurrency: int | None
+    reply_crc: int
     opinion: str | None = None  # "model-judged" or "user-reviewed", where no Check gave the Score
 
 
 def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
     rows = db.execute(
         """SELECT s.case_id, s.repeat, a.run, coalesce(c.cluster, c.name), c.weight, s.status, s.value,
-            a.decode_tps, a.concurrency,
+            a.decode_tps, a.concurrency, a.reply_crc,
             CASE WHEN instr(s.record, '"marks":["model-judged"') THEN 'model-judged'
                 WHEN instr(s.record, '"marks":["user-reviewed"') THEN 'user-reviewed' END
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
@@ -37,6 +38,42 @@ def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
         (task, candidate),
     )
     return map(Outcome._make, rows)
+
+
+def has_scores(db: Database, candidate: int, task: int) -> bool:
+    query = "SELECT EXISTS (SELECT 1 FROM scores WHERE task = ? AND candidate = ? AND value IS NOT NULL)"
+    return bool(db.execute(query, (task, candidate)).fetchone()[0])
+
+
+def values_of(db: Database, candidate: int, task: int, case: StoredCase, repeats: int) -> list[float]:
+    """Of those repeats that have a Score."""
+    rows = db.execute(
+        """SELECT value FROM scores
+        WHERE task = ? AND candidate = ? AND case_name = ? AND repeat < ? AND case_id = ? AND value IS NOT NULL""",
+        (task, candidate, case.case.id, repeats, case.id),
+    )
+    return [value for (value,) in rows]
+
+
+def planned_attempts(db: Database, candidate: int, task: int) -> int | None:
+    """The most that any of its runs asked for, less Cases that the Task has lost since."""
+    planned: int | None = db.execute(
+        """SELECT min(max(planned), (SELECT count(*) FROM cases WHERE task = ?1 AND NOT retired)
+            * (SELECT max(repeat) + 1 FROM scores WHERE task = ?1 AND candidate = ?2))
+        FROM runs WHERE task = ?1 AND candidate = ?2""",
+        (task, candidate),
+    ).fetchone()[0]
+    return planned
+
+
+def seconds_an_attempt(db: Database, candidate: int, task: int) -> float | None:
+    """Of the server's time, which Attempts that ran side by side shared."""
+    seconds: float | None = db.execute(
+        """SELECT avg(seconds) FROM (SELECT a.wall_s / a.concurrency AS seconds
+        FROM scores s JOIN attempts a ON a.id = s.attempt WHERE s.task = ? AND s.candidate = ? LIMIT 1000)""",
+        (task, candidate),
+    ).fetchone()[0]
+    return seconds
 
 
 def has_tags_or_parts(db: Database, candidate: int, task: int) -> bool:

@@ -39,6 +39,10 @@ MIGRATIONS = [
         task INTEGER NOT NULL REFERENCES tasks,
         started_at REAL NOT NULL,
         finished_at REAL,
+        seed INTEGER,
+        case_limit INTEGER,
+        repeats INTEGER,
+        planned INTEGER,
         record TEXT NOT NULL
     );
     CREATE TABLE attempts (
@@ -57,6 +61,7 @@ MIGRATIONS = [
         ttft_s REAL,
         decode_tps REAL,
         concurrency INTEGER,
+        reply_crc INTEGER NOT NULL,
         record TEXT NOT NULL
     );
     CREATE INDEX attempts_by_work ON attempts (candidate, case_name, case_hash, repeat);

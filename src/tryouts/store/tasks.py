@@ -128,6 +128,12 @@ def select_tasks(db: Database, labels: Sequence[str] = ()) -> list[StoredTask]:
     return list(dict.fromkeys(chosen)) if labels else stored
 
 
+def case_names(db: Database, ids: Sequence[int]) -> list[tuple[str, str]]:
+    """Each Case's Task and id."""
+    query = "SELECT t.name, c.name FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
+    return [db.execute(query, (id,)).fetchone() for id in ids]
+
+
 def stored_seeds(db: Database, task: int) -> list[int | None]:
     return [seed for (seed,) in db.execute("SELECT DISTINCT seed FROM cases WHERE task = ?", (task,))]
 

@@ -119,6 +119,7 @@ def row_cases(
                 if row.id is not None:
                     raise ValueError(f"the id {case.id!r} is used twice; give each row its own")
                 copies[case.id] += 1  # a question asked twice is not a second sample
+                cases[case.id] = msgspec.structs.replace(cases[case.id], group=case.id)
                 case = msgspec.structs.replace(case, id=f"{case.id}-{copies[case.id] + 1}", group=case.id)
         except (ValueError, UsageError) as error:
             raise UsageError(f"{where} {line}: {error}.") from None

@@ -1,0 +1,18 @@
+"""Drift in the terminal."""
+
+from collections.abc import Sequence
+
+from ..verdicts.drift import Drift
+from .terminal import percent, say, show_table
+
+
+def show_drifts(drifts: Sequence[Drift]) -> None:
+    headings = ["Candidate", "KV cache", "Size", "Mean KL", "99th percentile", "Same top token"]
+    show_table(headings, map(_cells, drifts), numeric=headings[2:])
+    say(f"\nOver {drifts[0].tokens:,} tokens, the closest first. `tryouts pick` tells whether it matters.")
+
+
+def _cells(drift: Drift) -> list[str]:
+    divergences = [f"{drift.mean_kl:.4f} ± {drift.mean_kl_error:.4f}", f"{drift.p99_kl:.4f}"]
+    size = f"{drift.weights_bytes / 1e9:.2f} GB"
+    return [drift.candidate, drift.kv_cache, size, *divergences, percent(drift.top_token_agreement)]

@@ -1,0 +1,1 @@
+"""Say whether a difference is real, and which Candidate wins."""

@@ -1,0 +1,55 @@
+"""What a race asks of Candidates beside quality: speed and memory."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from ..errors import UsageError, unknown
+from ..runner.entrant import Entrant
+from ..runner.job import Job
+from ..runner.run import select_all
+from ..runner.speed.sweep import _Sweep
+from ..store.database import Database
+from ..store.speed import SWEEP, Cost, cost_of
+from ..tasks.catalog import Catalog
+
+Preference = Literal["speed", "memory"]
+
+
+class Limits(NamedTuple):
+    prefer: Preference | None = None
+    max_memory_bytes: int | None = None
+    min_speed_tps: float | None = None
+
+    def rules_out(self, cost: Cost) -> str | None:
+        if self.max_memory_bytes and (cost.peak_bytes or 0) > self.max_memory_bytes:
+            return f"it takes {(cost.peak_bytes or 0) / 1e9:.2f} GB of memory"
+        if self.min_speed_tps and (cost.decode_tps or 0) < self.min_speed_tps:
+            return f"it writes {cost.decode_tps or 0:.1f} tokens/s"
+        return None
+
+    def price(self, cost: Cost) -> float:
+        return -(cost.decode_tps or 0) if self.prefer == "speed" else cost.peak_bytes or 0
+
+
+async def measure_costs(db: Database, job: Job, entrants: Sequence[Entrant], limits: Limits) -> dict[Entrant, Cost]:
+    """Afresh, on one stream and the same prompt for all, if the limits need them."""
+    if not any(limits):
+        return {}
+    if limits.prefer not in (None, "speed", "memory"):
+        raise unknown("preference", limits.prefer, ("speed", "memory"))
+    sweep = select_all(db, replace(job, tasks=[Catalog().load(SWEEP)], suites=[], limit=None, repeats=None))
+    for entrant in entrants:
+        with entrant.may_fail():
+            async with entrant.session() as session:
+                await _Sweep(entrant, session, set()).run(sweep, ["short"])
+    costs = {each: cost_of(db, each.id) for each in entrants if each.id and not each.is_out}
+    for entrant, cost in costs.items():
+        if (limits.prefer == "speed" or limits.min_speed_tps) and not cost.decode_tps:
+            raise UsageError(
+                f"The speed of {entrant.name} cannot be measured: it must stream, and report token counts."
+            )
+        if (limits.prefer == "memory" or limits.max_memory_bytes) and not cost.peak_bytes:
+            raise UsageError(f"The memory of {entrant.name} cannot be measured: its server must run on this machine.")
+    return costs
