@@ -25,6 +25,7 @@ _REASON = re.compile(
 )
 _CONCLUSION = re.compile(r"(?:\b(?:so|thus|therefore|hence|in total|altogether|total|result|sum)\b|^A:)", re.I)
 _ALTERNATIVE = re.compile(r"[^\d.,;=]{0,16}?,? (?:or|to)(?: maybe| perhaps| possibly)?[ *$]*| ?[-–] ?", re.I)
+_BECOMES = re.compile(r"\b(?:round(?:s|ed)?(?: up| down| off)?|simplifies|reduces|converts|equal|equivalent) to\b")
 _EQUALS = re.compile(r"[=≈][ *$]*$")
 _VERB = re.compile(r"\b(?:is|are|be|was|equals?|gives?|get|makes?|leaves?|total(?: of)?)[ :*$]*(?:\w+ly |about )?$")
 _SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[+×÷] ?\d|[*x] \d|[-/] \d|!\w)")
@@ -171,4 +172,5 @@ def _are_alternatives(sentence: str, left: Numeral, right: Numeral) -> bool:
     same = left.value / (100 if left.percent else 1) == right.value / (100 if right.percent else 1)
     rounded = left.value.denominator > 1 < right.value.denominator and abs(left.value - right.value) < 0.01
     movement = before.endswith(("from", "add", "adding")) and " to " in between
+    movement = movement or bool(_BECOMES.search(between))
     return not (same or rounded or movement) and bool(_ALTERNATIVE.fullmatch(between))

@@ -66,7 +66,9 @@ class _Pretrained(Source):
         self.arguments = [word for flag, value in self.flags().items() if value for word in (flag, str(value))]
         self.arguments += candidate.settings.server_args or ()
         if not (program := self.program()):
-            raise UsageError(f"{candidate.source} needs the {self.runtime} extra. Install it: {install_line(self.runtime)}")
+            raise UsageError(
+                f"{candidate.source} needs the {self.runtime} extra. Install it: {install_line(self.runtime)}"
+            )
         self.command = program
 
     def default_name(self) -> str:
