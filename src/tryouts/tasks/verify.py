@@ -8,6 +8,7 @@ import msgspec
 from ..checks.grading import grade_all
 from ..errors import Unavailable
 from ..records import Attempt, Case, Example, Task
+from ..stats.interval import estimate
 from .catalog import Catalog, PathLike, sample
 
 _SLACK = 1e-9
@@ -61,8 +62,11 @@ def _proofs(task: Task, limit: int | None) -> list[Proof]:
             faults.setdefault(example.name, []).append(
                 f"{case.id} scores {score.value:g}, not {wanted}. {score.reason}"
             )
-    if values.get("doing nothing") and fmean(values["doing nothing"]) > task.floor + _SLACK:
-        faults.setdefault("doing nothing", []).append(f"it scores more than the Task's floor of {task.floor:g}")
+    if idle := values.get("doing nothing"):
+        share = estimate(idle, [1.0] * len(idle))
+        # The floor is of the whole Task, and a sample may lie above it by chance.
+        if (share.low if limit and limit < len(task.cases) else share.mean) > task.floor + _SLACK:
+            faults.setdefault("doing nothing", []).append(f"it scores more than the Task's floor of {task.floor:g}")
     return [
         Proof(name, fmean(each) if each else None, len(each), (*faults.get(name, ()),)) for name, each in values.items()
     ]
