@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 def _own_folder(tmp_path, monkeypatch):
     """Each test has its own working folder, and so its own store and tryouts.toml."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRYOUTS_PORTS", "")  # so that no test looks for models on a server that it did not start
 
 
 @pytest.fixture(scope="session")

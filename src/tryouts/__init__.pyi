@@ -21,6 +21,8 @@ from .records import ToolCall as ToolCall
 from .records import Workspace as Workspace
 from .report.export import export as export
 from .report.progress import TerminalProgress as TerminalProgress
+from .runner.doctor import Checkup as Checkup
+from .runner.doctor import doctor as doctor
 from .runner.dry_run import Forecast as Forecast
 from .runner.dry_run import dry_run as dry_run
 from .runner.grading import regrade as regrade

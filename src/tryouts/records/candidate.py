@@ -42,6 +42,8 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     backend: str | None = None
     server_url: str | None = None
     settings: Settings = Settings()
+    vary: Json = {}  # lists of values, by setting or server flag: it stands for one Candidate of each combination
+    variant: str = ""  # which combination this is, as the end of its name
     served: Served | None = None  # known once its server has answered
 
     def fingerprint(self, origin: str | None = None) -> str:

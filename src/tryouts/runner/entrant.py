@@ -24,7 +24,7 @@ from .session import Session
 class Entrant:
     def __init__(self, db: Database, job: Job, source: Source, others: Sequence["Entrant"] = ()) -> None:
         self.db, self.job, self.source, self._others = db, job, source, others
-        self.candidate = replace(source.candidate, name=source.candidate.name or source.default_name() or "")
+        self.candidate = replace(source.candidate, name=self._wanted_name())
         self.id: int | None = None  # in the store, once its server has said what it serves
         self.runs: dict[int, Run] = {}  # by Task
         self.failures: list[str] = []
@@ -37,12 +37,16 @@ class Entrant:
 
     @property
     def name(self) -> str:
-        return self.candidate.name or self.source.describe()
+        return self.candidate.name or self.source.describe() + self.candidate.variant
+
+    def _wanted_name(self, model: str = "") -> str:
+        given, name = self.source.candidate, self.source.default_name() or model
+        return given.name or (name and name + given.variant)
 
     def identified(self, served: Served) -> tuple[Candidate, str]:
         """The Candidate as it is stored, and its fingerprint."""
         given, origin = self.source.candidate, self.source.origin()
-        name = wanted = given.name or self.source.default_name() or served.model
+        name = wanted = self._wanted_name(served.model)
         taken = {
             other.candidate.name
             for other in self._others

@@ -43,6 +43,7 @@ async def _run(job: Job) -> RunResult:
     with open_store(job.store, create=True) as db:
         selections, entrants = select_all(db, job), entrants_of(db, job)
         done = await run_in_rounds(job, entrants, selections)
+        _note_unequal_windows(job, entrants)
         judge = Judge(db, job, job.judge) if job.judge else None
         if judge:
             await judge.run(done)
@@ -59,6 +60,14 @@ async def check_running_servers(job: Job) -> None:
             raise
         except TryoutsError as error:
             job.progress.note(f"{error} It will be tried again in its turn.")
+
+
+def _note_unequal_windows(job: Job, entrants: Sequence[Entrant]) -> None:
+    """All are asked for one context size, but a running server keeps its own, and a model's training caps it."""
+    windows = {each.name: served.context for each in entrants if (served := each.candidate.served) and served.context}
+    if len(set(windows.values())) > len({each.candidate.settings.context for each in entrants}):
+        sizes = ", ".join(f"{name} {context}" for name, context in windows.items())
+        job.progress.note(f"The contexts differ ({sizes}), so a long Case may fit some Candidates only.")
 
 
 def select_all(db: Database, job: Job) -> list[Selection]:

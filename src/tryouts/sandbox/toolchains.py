@@ -16,7 +16,7 @@ from ..install import building, cache_dir, conda_prefix
 from ..records import digest
 
 _OLDEST_NODE = (22, 19)
-_CONDA_NODE = "nodejs 24.*"
+CONDA_NODE = "nodejs 24.*"
 
 
 class Toolchain(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,7 +39,7 @@ def python() -> Toolchain:
 def node() -> Toolchain:
     """`node`: the user's own if it is new enough, else conda-forge's."""
     if not (program := _own_node()):
-        prefix = conda_prefix(_CONDA_NODE)
+        prefix = conda_prefix(CONDA_NODE)
         program = (prefix / ("node.exe" if sys.platform == "win32" else "bin/node")).resolve()
     return _interpreter(program, ("node",), (program.parent.parent / "lib",), {"NO_COLOR": "1"})
 
@@ -99,7 +99,7 @@ def _npm_ci(prefix: Path) -> None:
     program = node().program
     assert program
     path = os.pathsep.join([str(program.parent), *os.get_exec_path()])
-    npm = shutil.which("npm", path=path) or str(conda_prefix(_CONDA_NODE) / "bin/npm")
+    npm = shutil.which("npm", path=path) or str(conda_prefix(CONDA_NODE) / "bin/npm")
     command = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
     done = subprocess.run(command, cwd=prefix, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     if done.returncode:

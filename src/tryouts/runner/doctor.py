@@ -1,0 +1,94 @@
+"""What this machine has, what it lacks, and which of its models should fit."""
+
+import os
+import shutil
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ..install import find_program
+from ..runtimes.inventory import Found, find_models
+from ..runtimes.llama_build import build_notes
+from ..runtimes.machine import Machine, this_machine
+from ..runtimes.servers.llama_cpp import find_llama
+from ..runtimes.sources.ollama import PACKAGE as OLLAMA
+from ..runtimes.sources.pretrained import install_line, mlx_command, transformers_command
+from ..sandbox.toolchains import CONDA_NODE
+from .loop import complete
+
+Fit = Literal["on the GPU", "in memory", "partly on the GPU", "with a smaller --context", "no"]
+
+_BY_ITSELF = "tryouts installs it from conda-forge when it is first needed"
+_BUFFERS_BYTES = 1 << 29
+_USABLE_RAM = 0.75  # the system needs the rest, and macOS gives a GPU no more
+
+
+class Program(msgspec.Struct, frozen=True):
+    name: str
+    needed_for: str
+    found: str | None  # its path, or a package's version
+    remedy: str
+    notes: tuple[str, ...] = ()
+
+
+class Model(msgspec.Struct, frozen=True):
+    found: Found
+    needs_bytes: int | None  # an estimate; None where a server does not tell its size
+    fits: Fit | None
+
+
+class Checkup(msgspec.Struct, frozen=True):
+    machine: Machine
+    programs: list[Program]
+    models: list[Model]
+
+
+def doctor() -> Checkup:
+    """Installs nothing, and loads no model."""
+    machine = this_machine()
+    return Checkup(machine, _programs(), [sized(found, machine) for found in complete(find_models())])
+
+
+def sized(found: Found, machine: Machine) -> Model:
+    if not found.weights_bytes:
+        return Model(found, None, None)
+    least = found.weights_bytes + _BUFFERS_BYTES
+    needs = least + (found.kv_cache_bytes or 0)
+    ram, vram = machine.ram_bytes * _USABLE_RAM, sum(gpu.memory_bytes or 0 for gpu in machine.gpus)
+    verdicts: dict[Fit, bool] = {
+        "on the GPU": needs <= vram,
+        "partly on the GPU": vram > 0 and needs <= ram + vram,
+        "in memory": needs <= ram,
+        "with a smaller --context": least <= ram + vram,
+        "no": True,
+    }
+    return Model(found, needs, next(verdict for verdict, holds in verdicts.items() if holds))
+
+
+def _programs() -> list[Program]:
+    llama, mlx = find_llama("llama-server"), mlx_command()
+    lms = shutil.which("lms") or shutil.which("lms", path=Path.home() / ".lmstudio/bin")
+    programs = [
+        Program("llama.cpp", ".gguf files, hf:", _text(llama), _BY_ITSELF, build_notes(llama) if llama else ()),
+        Program("Ollama", "ollama:", _text(find_program("ollama", OLLAMA)), _BY_ITSELF),
+        Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, install_line("mlx")),
+        Program(
+            "Transformers",
+            "transformers:",
+            version("transformers") if transformers_command() else None,
+            install_line("transformers"),
+        ),
+        Program("LM Studio", "its URL", lms, "get it from lmstudio.ai, then run `lms server start`"),
+        Program("vLLM", "its URL, or a script", shutil.which("vllm"), "pip install vllm"),
+        Program("Node", "agents, JavaScript Tasks", _text(find_program("node", CONDA_NODE)), _BY_ITSELF),
+    ]
+    if sys.platform == "linux":
+        programs.append(Program("bubblewrap", "running code", _text(find_program("bwrap", "bubblewrap")), _BY_ITSELF))
+    return programs
+
+
+def _text(path: Path | None) -> str | None:
+    return os.fspath(path) if path else None
