@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .interval import _Z, Estimate
+from .interval import Estimate
 
+_Z = 1.959963984540054  # leaves 2.5% on each side
 _SCALE = 400
 _SPAN = 20 * _SCALE  # no rating lies this far beyond the Cases'
 
