@@ -10,7 +10,7 @@ _OPENER = re.compile(
     r"(?:The|This|These|There|It|He|They|I|In|If|But|Yet|So|Some|Most|Many|Both|When|While|Since|Even|Under|Among|"
     r"Although|Though|Despite|However|Meanwhile|Moreover|Instead|Indeed|Thus|Nevertheless|According)\b"
 )
-_STOP = re.compile(r"""(?:[!?]++|\.++)(?=[)";}\]*:@'({\[!?]|\s+\S)""")
+_STOP = re.compile(r"""(?:(?<![!?])[!?]++|(?<!\.)\.++)(?=[)";}\]*:@'({\[!?]|\s+\S)""")
 _CLOSING = re.compile(r"""\s*["')\]}]+""")
 _WORD_BEFORE = re.compile(r"""[^\s()"`{}\[\]:;&#*@'!?]*$""")
 _WORD_BREAK = re.compile(r"""[\s;@#$%&?!*()\[\]{}<>"`«»“”‘’„]|[:,](?!\d)|--|\.{2,}""")
@@ -52,6 +52,8 @@ def count_capital_words(text: str) -> int:
     """A hyphenated word is one, and a contraction is two."""
     count = 0
     for word in _WORD_BREAK.split(text):
+        if word == word.lower():
+            continue
         pair = _TWO_WORDS.fullmatch(word)
         count += sum(part.isupper() for part in (pair.groups("") if pair else [word]))
     return count
