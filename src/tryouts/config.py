@@ -10,7 +10,7 @@ from .records import Candidate, Json, Settings, Suite, digest
 from .text import read_text, read_toml
 
 PATH = Path("tryouts.toml")
-_CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url"}
+_CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

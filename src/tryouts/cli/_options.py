@@ -13,6 +13,7 @@ from ..config import parse_settings, read_config
 from ..errors import UsageError
 from ..records import Candidate, Settings
 from ..text import key_values
+from ._offer import offered
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -103,8 +104,12 @@ def _words(_: click.Context, __: click.Parameter, text: str | None) -> list[str]
 candidates = together(
     click.argument("candidates", nargs=-1, metavar="CANDIDATE..."),
     *_setting_options(),
+    click.option(
+        "--vary", multiple=True, metavar="KEY=A,B", help="A Candidate for each value of a setting or flag. Repeatable."
+    ),
     click.option("--system-file", metavar="FILE", help="Read the system prompt from a file."),
     click.option("--api-key-env", multiple=True, metavar="[NAME=]VAR", help="The variable with a Candidate's API key."),
+    click.option("--hf-token", metavar="TOKEN", help="For gated repositories; never saved. Default: the Hub's own."),
     click.option("--script-dir", metavar="DIR", help="Where launch scripts are."),
     click.option("--backend", metavar="NAME", help="The kind of server, such as llama.cpp or vllm. Default: auto."),
     click.option("--server-url", metavar="URL", help="Where a script's server listens, if it cannot be found."),
@@ -114,12 +119,19 @@ candidates = together(
 def take_candidates(options: dict[str, Any]) -> list[Candidate]:
     """Replace the options of `candidates` by `settings`, and return the Candidates."""
     from ..runtimes.candidates import parse_candidate
+    from ..runtimes.matrix import is_given, parse_axes
 
     values = {name: options.pop(name) for name in (*Settings.__struct_fields__, "system_file")}
     options["settings"] = parse_settings({k: v for k, v in values.items() if v is not None}, "On the command line")
     given = {name: value for name in ("backend", "server_url") if (value := options.pop(name))}
+    axes = parse_axes(options.pop("vary"))
+    if both := [key for key in axes if is_given(key, options["settings"])]:
+        raise UsageError(f"{both[0]} is both set and varied. Leave out one of the two.")
+    if token := options.pop("hf_token"):
+        os.environ["HF_TOKEN"] = token  # where the Hub's library looks first
     config = read_config()
-    parsed = [msgspec.structs.replace(parse_candidate(text, config), **given) for text in options.pop("candidates")]
+    parsed = [parse_candidate(text, config) for text in options.pop("candidates") or offered()]
+    parsed = [msgspec.structs.replace(each, vary=each.vary | axes, **given) for each in parsed]
     return _with_keys(parsed, options.pop("api_key_env"))
 
 

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from ..config import Config, read_config
 from ..errors import UsageError
 from ..records import Candidate, Settings
+from ..records.settings import AT_LOAD
+from .matrix import axis_name, expand, is_flag, is_given
 from .source import Source, source_kind
 
 CandidateLike = str | os.PathLike[str] | Candidate
@@ -47,10 +49,18 @@ def resolve(
             )
             raise UsageError(
                 f"{text!r} is not a Candidate. Give a URL such as http://127.0.0.1:8080/v1, a .gguf file, "
-                f"a launch script, hf:org/repo[:quant]{known}."
+                f"a launch script, hf:org/repo[:quant], ollama:NAME, mlx:NAME, transformers:NAME{known}."
             )
         merged = settings.over(candidate.settings.over(config.shared_settings()))
-        sources.append(kind(replace(candidate, source=text, settings=merged)))
+        axes = {axis_name(key): each for key, each in candidate.vary.items() if not is_given(axis_name(key), settings)}
+        for varied in expand(replace(candidate, source=text, settings=merged, vary=axes)):
+            sources.append(source := kind(varied))
+            fixed = [key for key in axes if key in AT_LOAD - {"context"} or is_flag(key)]
+            if fixed and source.origin():
+                raise UsageError(
+                    f"{source.describe()} is already running, so {fixed[0]} cannot be varied. "
+                    "Name its model file or launch script instead."
+                )
     names = Counter(source.candidate.name for source in sources if source.candidate.name)
     if twice := [name for name, count in names.items() if count > 1]:
         raise UsageError(f"Two Candidates are named {twice[0]!r}. Give each its own name.")
