@@ -35,6 +35,7 @@ def load(content, name="questions.csv"):
         CLEAN.replace('",', '" , ').replace("?,", "? , "),
         "Questions\nFor the team\n\n" + CLEAN,
         CLEAN + "prompt,expected\n",
+        f"```csv\n{CLEAN}```\n",
         "sep=;\nprompt;expected\nLargest city in Brazil, by people?;São Paulo\n"
         "Half of 5?;2,5\nNew Year 2025?;31.12.2024",
         "prompt\texpected\nLargest city in Brazil, by people?\tSão Paulo\nHalf of 5?\t2.5\nNew Year 2025?\t12/31/2024",

@@ -26,7 +26,7 @@ MAX_CASES = 2_000_000
 class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     """One Case. It needs `prompt` or `messages`."""
 
-    id: str | int | None = None
+    id: str | int | float | None = None
     prompt: str | None = None
     messages: Annotated[tuple[Message, ...], Meta(description="The conversation before `prompt`.")] = ()
     follow_ups: Annotated[tuple[str, ...], Meta(description="User turns sent one by one after each reply.")] = ()
@@ -142,7 +142,9 @@ def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Ch
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
     case = Case(
         # Named after its content, so that sorting the table or adding rows costs no finished work.
-        id=digest(messages, row.follow_ups)[:12] if row.id is None else str(row.id).strip(),
+        id=digest(messages, row.follow_ups)[:12]
+        if row.id is None
+        else re.sub(r"^(\d+)\.0$", r"\1", str(row.id).strip()),
         messages=messages,
         follow_ups=row.follow_ups,
         response_schema=shared.response_schema,

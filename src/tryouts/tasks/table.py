@@ -35,6 +35,8 @@ def read_table(path: Path, columns: Columns, required: str) -> Table:
                 return Table(_under_header(path, enumerate(sheet, 1), columns, required))
         raise _no_header(path, columns, required)
     text = read_text(path)
+    if pasted := re.fullmatch(r"\s*```\w*(\n.*\n)```\s*", text, re.DOTALL):  # from a chat
+        text = pasted[1]
     if not text.strip():
         raise UsageError(f"{path} is empty. Give it a header row with the column {required}, and rows below.")
     if "json" in suffix:
