@@ -2,6 +2,8 @@
 
 import asyncio
 
+import psutil
+
 from tryouts import Candidate
 from tryouts.runtimes.candidates import resolve
 from tryouts.runtimes.client import Client
@@ -28,3 +30,9 @@ def converse(source, *conversations, settings, **fields):
 def padded(words):
     """Five tokens for every four words."""
     return [{"role": "user", "content": "The sky is blue. " * (words // 4) + "What colour is the sky?"}]
+
+
+def have_ended(pids):
+    """One that has ended may not have been reaped yet."""
+    states = {each.pid: each.info["status"] for each in psutil.process_iter(["status"])}
+    return bool(pids) and all(states.get(pid, psutil.STATUS_ZOMBIE) == psutil.STATUS_ZOMBIE for pid in pids)

@@ -3,9 +3,8 @@
 import json
 from pathlib import Path
 
-import psutil
 import pytest
-from serving import FRANCE, converse, padded
+from serving import FRANCE, converse, have_ended, padded
 
 import tryouts
 from tryouts import Settings
@@ -50,7 +49,7 @@ def test_a_model_from_the_hub_answers_is_held_to_its_context_and_is_stopped():
     assert too_long.status == "context_overflow"
     assert (served.weights, served.quant, served.context) == ("SmolLM2-135M-Instruct", "bfloat16", 48)
     assert "--kv-bits 8" in served.arguments and served.weights_sha256
-    assert pids and not any(map(psutil.pid_exists, pids))
+    assert have_ended(pids)
 
 
 @pytest.mark.slow

@@ -12,12 +12,11 @@ from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import psutil
 import pytest
 import serving
 from hypothesis import given
 from hypothesis import strategies as st
-from serving import FRANCE, padded
+from serving import FRANCE, have_ended, padded
 
 import tryouts
 from tryouts import Settings
@@ -155,7 +154,7 @@ def test_a_gguf_file_is_served_with_its_slots_and_kv_cache_and_nothing_is_left(s
 
     assert "Paris" in attempt.reply
     assert (served.slots, served.context) == (2, 512) and "OLLAMA_KV_CACHE_TYPE q8_0" in served.arguments
-    assert pids and not any(map(psutil.pid_exists, pids))
+    assert have_ended(pids)
     assert not (tmp_path / "models").exists()
 
 

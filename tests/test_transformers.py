@@ -8,9 +8,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import psutil
 import pytest
-from serving import FRANCE, converse, padded
+from serving import FRANCE, converse, have_ended, padded
 
 from tryouts import Settings
 from tryouts.demo.models import MODEL
@@ -110,7 +109,7 @@ def test_a_model_from_the_hub_streams_each_token_in_the_dtype_asked_for():
     assert (fits.calls[0].prompt_tokens, fits.calls[0].output_tokens, fits.calls[0].chunks) == (37, 7, 7)
     assert too_long.status == "context_overflow"
     assert (served.runtime, served.quant, served.context) == ("transformers", "float32", 64)
-    assert pids and not any(map(psutil.pid_exists, pids))
+    assert have_ended(pids)
 
 
 @pytest.mark.slow
@@ -128,3 +127,10 @@ def test_a_folder_without_a_template_is_prompted_in_the_alpaca_style_seeded_and_
 
     assert "Alpaca" in served.notes[0]
     assert [(each.status, each.reply.strip()) for each in attempts] == [("completed", "The capital of France")] * 2
+
+
+@pytest.mark.slow
+def test_an_encoder_decoder_model_is_served_too():
+    served, [attempt], _ = converse("transformers:google/flan-t5-small", FRANCE, settings=Settings(max_tokens=12))
+
+    assert attempt.reply.strip() and attempt.status in ("completed", "cut_off") and "Alpaca" in served.notes[0]
