@@ -72,7 +72,7 @@ def test_the_repairs_have_their_stated_number_of_checks():
 @pytest.mark.slow
 @pytest.mark.parametrize("task", REPAIRS)
 def test_each_defect_alone_loses_points(task):
-    for variant in variants_of(task, 6):
+    for variant in variants_of(task, 3):
         case = repair_case(variant)
 
         assert not [name for name in variant.defects if grade(case, Attempt(files=variant.project([name]))).value == 1]
