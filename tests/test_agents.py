@@ -296,3 +296,17 @@ def test_an_agent_that_is_no_program_is_bad_input(scripted, cli, question):
     done = cli("run", scripted().url, "--tasks", question, "--agent", "./no-such-agent --fast", code=2)
 
     assert "is not a program" in done.stderr
+
+
+def test_the_users_own_pi_model_is_a_candidate_whose_key_the_agent_never_sees(scripted, cli, repair, monkeypatch):
+    server = scripted(in_turn(call("bash", command="env; cat $PI_CODING_AGENT_DIR/*"), "No."), models=("a", "org/b"))
+    provider = f'{{"baseUrl": "{server.url}", "apiKey": "sk-${{HOME_KEY}}", // the desktop\n}}'
+    folder("pi", {"models.json": f'{{"providers": {{"home": {provider}}}}}'})
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(Path("pi").resolve()))
+    monkeypatch.setenv("HOME_KEY", "hunter2")
+
+    cli("run", "pi:home/org/b", "--tasks", repair)
+
+    assert (server.requests[0]["model"], server.headers[-1]["Authorization"]) == ("org/b", "Bearer sk-hunter2")
+    assert "hunter2" not in cli("export", "--raw").stdout
+    assert "Choose one of: home" in cli("run", "pi:hom/b", "--tasks", repair, code=2).stderr

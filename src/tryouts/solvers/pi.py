@@ -19,7 +19,7 @@ from .driver import Driver, Start, exit_of
 KIT = Path(__file__).parent / "pi_kit"
 _PACKAGE = "@earendil-works/pi-coding-agent"
 _SMALLEST_CONTEXT = 8192  # its prompt and tools take a sixth of that, before any file is read
-_FLAGS = (
+FLAGS = (
     *("--mode", "json", "--offline", "--no-session", "--no-approve"),
     *("--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes", "--no-context-files"),
 )
@@ -78,7 +78,7 @@ class Pi(Driver):
         write_files(box.tmp / ".pi", {name: msgspec.json.encode(value) for name, value in files.items()})
         # Its prompt names its own folder, which must read the same on every machine.
         (box.tmp / ".pi/package").symlink_to(package)
-        command = ["node", str(package / "dist/bundle/cli.js"), *_FLAGS, "--provider", "local", "--model", self.model]
+        command = ["node", str(package / "dist/bundle/cli.js"), *FLAGS, "--provider", "local", "--model", self.model]
         # With a shell, a question about what code does could be answered by running it.
         edits = self._edits_sources or self.profile == "editable-v1"
         command += [] if edits else ["--tools", "read,grep,find,ls"]

@@ -1,0 +1,63 @@
+"""What the gateway adds to the first token, for a client in a process of its own.
+
+python benchmarks/gateway.py
+"""
+
+import asyncio
+import http.client
+import json
+import socket
+import sys
+import time
+from statistics import median, quantiles
+from urllib.parse import urlsplit
+
+from harness import reference_server
+
+ROUNDS = 500
+PROMPT_WORDS = (10, 2000, 20000)
+
+
+def first_token_ms(connection: http.client.HTTPConnection, body: bytes) -> float:
+    began = time.perf_counter()
+    connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
+    response = connection.getresponse()
+    for line in response:
+        if line.startswith(b"data: {") and json.loads(line[5:])["choices"][0]["delta"].get("content"):
+            break
+    taken = time.perf_counter() - began
+    response.read()
+    return taken * 1000
+
+
+def compare(direct_url: str, gateway_url: str) -> None:
+    """The two take turns, so that each difference is of neighbours in time."""
+    direct, through = (http.client.HTTPConnection(urlsplit(url).netloc) for url in (direct_url, gateway_url))
+    for words in PROMPT_WORDS:
+        request = {"model": "reference", "stream": True, "messages": [{"role": "user", "content": "word " * words}]}
+        body = json.dumps(request).encode()
+        added = [first_token_ms(through, body) - first_token_ms(direct, body) for _ in range(ROUNDS)]
+        print(f"{words:6} words: adds {median(added):.2f} ms (median), {quantiles(added, n=10)[-1]:.2f} ms (p90)")
+
+
+async def serve(url: str) -> None:
+    from tryouts.gateway.meter import Meter
+    from tryouts.gateway.server import Gateway
+    from tryouts.records import Settings
+    from tryouts.runtimes.candidates import resolve
+    from tryouts.runtimes.client import Client
+
+    async with resolve([url])[0].open() as server:
+        meter = Meter(Client(server, await server.identify(), Settings()), Settings(), seed=0)
+        listener = socket.create_server(("127.0.0.1", 0))
+        async with Gateway(meter.answer, server.model).serving(listener):
+            gateway_url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+            await (await asyncio.create_subprocess_exec(sys.executable, __file__, url, gateway_url)).wait()
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        compare(*sys.argv[1:])
+    else:
+        with reference_server("--ttft-ms", 5, "--token-ms", 1, "--tokens", 3) as reference:
+            asyncio.run(serve(reference))
