@@ -49,7 +49,8 @@ def _living(remembered: set[psutil.Process]) -> list[psutil.Process]:
     living = []
     for process in remembered | set(psutil.Process().children(recursive=True)):
         with suppress(psutil.Error):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            # Linux calls it a zombie once its first thread has ended, while the others still hold its memory.
+            if process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1):
                 living.append(process)
     return living
 
