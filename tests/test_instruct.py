@@ -211,6 +211,10 @@ WRONG = [
         ],
     ),
     (SUM, ["It is 42. It is 41.", "I start at 42. That leaves 40.", "We have 42. So the sum is 59.", "42. Or 43."]),
+    (
+        question.name("Ann has 12. Bo has 15. What does Ann have?", 12, [15]),
+        ["Well: \n\nAnn has 12. Bo has 15."],
+    ),
     (LARGEST, ["31, 12, 77", "12, 31, 77", LARGEST.prompt]),
     (
         CAPITAL,
@@ -278,6 +282,7 @@ def test_a_wrong_hedged_or_guessed_answer_fails(asked, reply):
 def test_a_reply_that_is_cut_off_passes_only_if_it_answered_at_once():
     assert grade(CAPITAL, "It is Oslo. The city lies on a fjord and", "cut_off").marks == ("ran_on",)
     assert grade(CAPITAL, "It is Oslo. Wait, I think that", "cut_off").value == 0
+    assert grade(SUM, "17 + 25 = 42.\nThen 42 - 17 = 25 is what", "cut_off").value == 0
     assert grade(SUM, "Let me add them. We get 42. Then we", "cut_off").value == 0
 
 

@@ -17,6 +17,7 @@ from .reading import (
     plain,
     settled,
     tries_several,
+    uncopied,
     without_given_lists,
 )
 
@@ -46,7 +47,7 @@ class _FreeForm(Check, frozen=True):
         *finished, _ = sentences(attempt.answer[:4000]) or [""]
         if finished and attempt.status == "cut_off" and not SECOND_THOUGHTS.search(attempt.answer):
             whole = attempt.answer[: attempt.answer.rfind(finished[-1], 0, 4000) + len(finished[-1])]
-            if all(self.score(case, Attempt(reply=text)).value for text in (finished[0], whole)):
+            if all(self.score(case, Attempt(reply=text)).value for text in (finished[0], whole, attempt.answer)):
                 return Score(1.0, status="completed", marks=("ran_on",))
         return Score(0.0, attempt.detail)
 
@@ -99,7 +100,10 @@ class Names(_FreeForm, frozen=True):
         text = without_given_lists(case, plain(text))
         if self.blunder and (claim := re.search(self.blunder, text, re.IGNORECASE)):
             return Score(0.0, f"the reply says {shorten(claim[0])}")
-        found = settled(text, [*right, *self.rivals], self.cue)
+        names = [*right, *self.rivals]
+        if len(named(text, names)) > 1 and not named(uncopied(case, text), names):
+            return Score.unanswered("the reply only copies sentences that it was given")
+        found = settled(text, names, self.cue)
         if not found:
             return Score(0.0, f"the reply does not give {shorten(expected_of(case))}")
         if set(found) <= set(right):

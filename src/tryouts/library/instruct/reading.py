@@ -45,9 +45,14 @@ def own_words(case: Case, reply: str) -> str:
         if " ".join(echo.lower().split()) in " ".join(reply.lower().split()):
             before, *rest = re.split(r"\s+".join(map(re.escape, echo.split())), reply, maxsplit=1, flags=re.IGNORECASE)
             # An answer may also come first, and the question after it.
-            said = "\n".join(message.content for message in case.messages)
-            return "".join(rest).strip() or "\n".join(each for each in sentences(before) if each.strip() not in said)
+            return "".join(rest).strip() or uncopied(case, before)
     return reply
+
+
+def uncopied(case: Case, text: str) -> str:
+    """The sentences that the conversation does not already hold."""
+    said = {each.strip() for message in case.messages for each in sentences(message.content)}
+    return "\n".join(each for each in sentences(text) if each.strip() not in said)
 
 
 def is_babble(text: str) -> bool:
