@@ -1,0 +1,50 @@
+"""How long `tryouts score` takes on the public reference files, as a whole command.
+
+Run it with `uv run --with human-eval benchmarks/grading.py` to time that package on the same replies.
+"""
+
+import gzip
+import json
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from harness import SHARED, TRYOUTS, measure, typical
+
+DATA = SHARED / "datasets"
+ROUNDS = 5
+HUMAN_EVAL = """
+import sys
+from human_eval.evaluation import evaluate_functional_correctness as evaluate
+assert evaluate(sys.argv[1], k=[1], problem_file=sys.argv[2])["pass@1"] == 1
+"""
+
+
+def rewrite(source: Path, target: Path, **columns: str) -> Path:
+    with gzip.open(source, "rt", encoding="utf-8") as lines:
+        rows = ({name: row[column] for name, column in columns.items()} for row in map(json.loads, lines))
+        target.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return target
+
+
+def main(folder: Path) -> None:
+    outputs, problems = DATA / "mmlu_pro/jamba-1.5-large_outputs.jsonl.gz", DATA / "humaneval/HumanEval.jsonl.gz"
+    choices = rewrite(outputs, folder / "choices.jsonl", case="question_id", reply="model_outputs")
+    bodies = rewrite(problems, folder / "bodies.jsonl", case="task_id", reply="canonical_solution")
+    commands = {
+        "mmlu-pro, 12,032 replies": [*TRYOUTS, "score", "mmlu-pro", choices],
+        "humaneval, 164 solutions": [*TRYOUTS, "score", "humaneval", bodies],
+    }
+    if find_spec("human_eval"):
+        samples = rewrite(problems, folder / "samples.jsonl", task_id="task_id", completion="canonical_solution")
+        commands["the human-eval package"] = [sys.executable, "-c", HUMAN_EVAL, samples, problems]
+    # In turns, so that a change in the machine's load falls on all alike.
+    rounds = [[measure(each, folder, TRYOUTS_DATA=str(DATA)) for each in commands.values()] for _ in range(ROUNDS)]
+    for name, costs in zip(commands, zip(*rounds, strict=True), strict=True):
+        print(f"{name}: {typical(costs)}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))
