@@ -18,10 +18,10 @@ RIGHT = "def double(x):\n    return 2 * x"
 SANDBOXES = pytest.mark.parametrize("opening", ["", "open('note', 'w').close()\n"], ids=["shared", "own"])
 
 
-def scored(reply, tests=TESTS, **options):
+def scored(reply, tests=TESTS, status="completed", **options):
     case = Case(id="1", messages=(Message("user", "Write it."),), check=PythonTests(tests=tests, **options))
     case.check.validate(case)
-    return grade(case, Attempt(reply=reply))
+    return grade(case, Attempt(reply=reply, status=status))
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,7 @@ def scored(reply, tests=TESTS, **options):
         RIGHT,
         "    return 2 * x\n",
         "return 2 * x",
+        f"<code>\n{RIGHT}\n</code>",
         "y = 2 * x\n    return y",
         "<think>hm</think>\n    y = 2 * x\n    return y",
         "    return 2 * x\n```\nThat doubles it.",
@@ -43,6 +44,13 @@ def scored(reply, tests=TESTS, **options):
 )
 def test_chat_replies_and_bare_bodies_pass_alike(reply):
     assert scored(reply, given=GIVEN).value == 1
+
+
+def test_finished_code_counts_though_the_cap_cut_off_its_explanation():
+    block = f"```python\n{RIGHT}\n"
+    replies = [f"{block}```\nThis works by", block, f"{block}```\nWait, that is", f"{block}```\nOr:\n```python\ndef"]
+
+    assert [scored(reply, status="cut_off").value for reply in replies] == [1, 0, 0, 0]
 
 
 def test_a_failure_names_the_error_and_the_line_of_the_tests():

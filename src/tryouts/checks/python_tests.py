@@ -9,16 +9,17 @@ from functools import lru_cache
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ..records import Attempt, Case, Check, Score
 from .code import PYTHON, blocks, defined_names, extract_code
-from .stated import expected_of
+from .stated import SECOND_THOUGHTS, expected_of
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 _SOLUTION = "solution"
 _CODE_START = re.compile(r"^(?:import |from \S+ import |def |class |async def |@\w)", re.MULTILINE)
-_PROSE = re.compile(r"^(?:[A-Z][a-z'’]*[,:]?(?: [\w`]|$)|\*\*|- )", re.MULTILINE)
+_PROSE = re.compile(r"^(?:[A-Z][a-z'’]*[,:]?(?: [\w`]|$)|\*\*|- |</)", re.MULTILINE)
 
 
 class PythonTests(Check, frozen=True):
@@ -49,6 +50,16 @@ class PythonTests(Check, frozen=True):
         if verdict.exceeded == "time":
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
         return Score.of(not verdict.failure, verdict.failure)
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """A reply that ran into the output cap while explaining its finished code has given its answer."""
+        written, _, after = attempt.answer.rpartition("```")
+        names = _names_under_test(self.tests or expected_of(case), self.given)
+        finished = written.count("```") % 2 and defined_names(extract_code(written, PYTHON, names)).issuperset(names)
+        if attempt.status != "cut_off" or not finished or SECOND_THOUGHTS.search(after):
+            return Score(0.0, attempt.detail)
+        score = self.score(case, attempt)
+        return replace(score, status="completed", marks=(*score.marks, "ran_on"))
 
 
 def _readings(reply: str, names: list[str], given: str) -> list[str]:

@@ -39,7 +39,7 @@ class Ifeval(Check, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         # Blank lines at either end count in the reference grader, so they stay unless reasoning was cut out.
-        text = attempt.reply if attempt.reply.strip() == attempt.answer else attempt.answer
+        text = attempt.reply if attempt.reply.strip() == attempt.answer and not attempt.reasoning else attempt.answer
         broken = [each for each in case.data if not each.is_followed_by(text)]
         loosely_broken = [each for each in broken if not any(map(each.is_followed_by, _loosened(text)))]
         parts = {
