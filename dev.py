@@ -3,6 +3,7 @@
 python dev.py demo        any tryouts command
 python dev.py test        the tests; more arguments go to pytest
 python dev.py lint        ruff, mypy and the import layers
+python dev.py docs        write the generated pages of docs/
 """
 
 import os
@@ -42,6 +43,9 @@ def main(command: str = "--help", *arguments: str) -> None:
         run("ruff", "format", "--check")
         run("mypy")
         run("lint-imports", "--no-logo")
+    elif command == "docs":
+        set_up()
+        run("python", "docs/generate.py")
     else:
         set_up("--no-dev")
         run("tryouts", command, *arguments, cwd=None)

@@ -1,9 +1,11 @@
 """What every Solver has in common."""
 
+import importlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import ClassVar
 
-from ..discover import implementations
+from ..discover import defined_in, implementations
 from ..errors import unknown
 from ..records import Attempt, Case, Settings, Task
 from ..runtimes.client import Client
@@ -34,6 +36,11 @@ class Solver:
 
 
 def solver_for(task: Task) -> type[Solver]:
+    """Its own file is tried first, so that a chat does not wait for what agents import."""
+    with suppress(ImportError, IndexError):
+        own: type[Solver] = defined_in(importlib.import_module(f"{__package__}.{task.solver}"), Solver)[0]
+        if own.name == task.solver:
+            return own
     kinds: dict[str, type[Solver]] = {kind.name: kind for kind in implementations(__package__, Solver) if kind.name}
     if task.solver not in kinds:
         raise unknown("solver", task.solver, kinds)
