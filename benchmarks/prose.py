@@ -5,7 +5,7 @@ import time
 from statistics import fmean
 
 from tryouts import Catalog, grade
-from tryouts.library._prose.rubric import SHARES, examples
+from tryouts.library._prose.marking import SHARES, examples
 from tryouts.library._prose.section import chance
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from ...errors import UsageError
 from ...records import Case, Json, Message
 from .dice import Dice
-from .rubric import Rubric, Sheet, as_json, reply
+from .marking import Components, Sheet, as_json, reply
 from .section import Question, Section, is_fair
 
 HARDEST = 5
@@ -46,7 +46,7 @@ def prose_cases(
             id=str(number),
             messages=(Message("user", "\n\n".join([_OPENING, *shown, _format(sheet)])),),
             response_schema=_schema(sheet),
-            check=Rubric(),
+            check=Components(),
             expected=reply(sheet, lambda component: component.key),
             data=sheet,
         )

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from ...records import Case
 from .._prose.cases import prose_cases
 from .._prose.dice import Dice
-from .._prose.rubric import examples as examples
-from .._prose.rubric import figures as figures
+from .._prose.marking import examples as examples
+from .._prose.marking import figures as figures
 from .._prose.section import Component, Question, Section, citation
 from . import plots
 from .shift import CHANNELS, MODES, Shift

@@ -8,9 +8,9 @@ from itertools import permutations, product
 from ...records import Case
 from .._prose.cases import prose_cases
 from .._prose.dice import Dice
+from .._prose.marking import examples as examples
+from .._prose.marking import figures as figures
 from .._prose.people import pronouns
-from .._prose.rubric import examples as examples
-from .._prose.rubric import figures as figures
 from .._prose.section import READING_QUESTIONS, Component, Fact, Question, Section, citation, multiple_choice
 from . import wording
 from .minds import FEELINGS, MOTIVES, Chain, Move, last_news

@@ -7,8 +7,8 @@ from itertools import pairwise
 from ...records import Case
 from .._prose.cases import prose_cases
 from .._prose.dice import Dice
-from .._prose.rubric import examples as examples
-from .._prose.rubric import figures as figures
+from .._prose.marking import examples as examples
+from .._prose.marking import figures as figures
 from .._prose.section import READING_QUESTIONS, Component, Fact, Question, Section, citation, multiple_choice
 from .accounts import Accounts
 from .day import Day, Deed

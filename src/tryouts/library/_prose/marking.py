@@ -15,7 +15,7 @@ SHARES = {"hard": 0.8, "anchor": 0.2}
 Sheet = dict[str, dict[str, Question]]  # a Case's data: its questions, by section and by label
 
 
-class Rubric(JsonAnswer, frozen=True):
+class Components(JsonAnswer, frozen=True):
     """Each component earns its own credit. Those without weight, the citations, are only counted."""
 
     quick: ClassVar[bool] = True
