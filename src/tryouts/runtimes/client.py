@@ -31,6 +31,7 @@ class Client:
         self.server, self.served, self.settings = server, served, settings
         self.concurrency = 1 if settings.exact else concurrency or served.slots or 1
         self.keep_raw = False
+        self.most_tries = MOST_TRIES
         self._notes: dict[str, None] = {}
         lost = [*server.unhonoured(settings), *sorted(settings.given().keys() & AT_LOAD - server.taken_at_load())]
         self._unapplied = [f"{name} is not applied: this server has no way to take it" for name in lost]
@@ -82,7 +83,7 @@ class Client:
                 continue
             tries, silences = tries + 1, silences + (fault.kind == "silent")
             most_silences = 2 if patience else _MOST_SILENCES
-            if fault.kind not in ("passing", "silent") or tries == MOST_TRIES or silences == most_silences:
+            if fault.kind not in ("passing", "silent") or tries == self.most_tries or silences == most_silences:
                 return self._failed(fault, request, _raw(body, raw))
             first_wait_s = 0.5 if fault.status == 429 else _FIRST_WAIT_S
             await asyncio.sleep(min(fault.wait_s or first_wait_s * 2 ** (tries - 1), _LONGEST_WAIT_S))
@@ -121,11 +122,13 @@ class Client:
         if max(call.output_tokens or 0, call.chunks) > request.max_tokens + 1:
             notes.append("the server ran past the output cap")
             self._notes[notes[-1]] = None
-        if call.model and not self._model:
+        if self.server.rewrites:
+            self._model = call.model
+        elif call.model and not self._model:
             self._model = call.model
             if call.model != self.server.model:
                 self._notes[f"asked for {self.server.model}; the replies name {call.model}"] = None
-        words = sum(len(_text(message).split()) for message in request.messages)
+        words = 0 if self.server.rewrites else sum(len(_text(message).split()) for message in request.messages)
         if call.model and call.model != self._model:
             status, detail = "error", f"the model changed during the run, from {self._model} to {call.model}"
         elif call.prompt_tokens and words > 200 and call.prompt_tokens + (call.cached_tokens or 0) < 0.75 * words:

@@ -121,9 +121,11 @@ def free_port() -> int:
 
 @asynccontextmanager
 async def launched(
-    command: Sequence[str], environment: Mapping[str, str] = {}, folder: Path | None = None
+    command: Sequence[str], environment: Mapping[str, str] = {}, folder: Path | None = None, kept: Path | None = None
 ) -> AsyncIterator[Launch]:
-    with tempfile.TemporaryFile("a+b") as log:
+    """`kept` is a file for its log, which is otherwise thrown away."""
+    with kept.open("a+b") if kept else tempfile.TemporaryFile("a+b") as log:
+        log.truncate(0)
         guard = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("guard.py")), *command],
             stdin=subprocess.PIPE,

@@ -49,6 +49,7 @@ class Patience(msgspec.Struct, frozen=True):
 class Server:
     runtime: ClassVar[str] = "openai-compatible"
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # those of AT_LOAD that it takes when we start it
+    rewrites: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
 
     def __init__(
         self, endpoint: Endpoint, model: str | None, launch: Launch | None = None, settings: Settings = Settings()

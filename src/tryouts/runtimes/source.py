@@ -19,6 +19,8 @@ from .server import Server, recognise
 class Source:
     """Constructing one checks what can be checked at once, so that a typo never fails at night."""
 
+    log: Path | None = None  # where to keep the log of a server that it starts
+
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
 
@@ -77,7 +79,7 @@ class Source:
         """Run a command, wait for the server that it starts, and stop it afterwards."""
         if (url := self.candidate.server_url) and is_listening(url):
             raise ServerError(f"Another program already answers at {url}. Stop it, or use another port.")
-        async with launched(command, environment, folder) as launch:
+        async with launched(command, environment, folder, self.log) as launch:
             url = await self._when_loaded(launch)
             async with open_endpoint(url, self.key() or launch.key) as endpoint:
                 await endpoint.read_listing()
