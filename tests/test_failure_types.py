@@ -32,3 +32,26 @@ def test_a_failed_attempt_of_any_task_has_a_type(check, expected, attempt, failu
     case = Case(id="1", messages=(Message("user", "?"),), check=Kinds().build(check), expected=expected)
 
     assert grade(case, attempt).failure == failure
+
+
+@pytest.mark.parametrize(
+    ("body", "failure"),
+    [
+        ("import math; return math.isqrt(x)", None),
+        ("return math.isqrt(x)", "missing_import"),
+        ("return isqrt(x)", "missing_import"),
+        ("return root(x)", "hallucinated_api"),
+        ("import math; return math.root(x)", "hallucinated_api"),
+        ("return x +", "syntax_error"),
+        ("return x + 'a'", "type_error"),
+        ("return [].sort().pop()", "logic_error"),
+        ("return 3", "logic_error"),
+        ("import os; os._exit(0)", "other"),
+    ],
+)
+def test_python_fails_with_the_type_that_its_error_shows(body, failure):
+    case = Case(
+        id="1", messages=(Message("user", "?"),), check=Kinds().build("python-tests"), expected="assert f(4) == 2"
+    )
+
+    assert grade(case, Attempt(reply=f"```python\ndef f(x):\n    {body}\n```")).failure == failure

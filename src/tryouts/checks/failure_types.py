@@ -1,5 +1,8 @@
 """Why an Attempt failed, as one of 13 types. A Check that has better evidence sets `Score.failure` itself."""
 
+import importlib
+import re
+import sys
 from typing import Literal
 
 from ..records import Attempt, Check, Score
@@ -20,6 +23,14 @@ FailureType = Literal[
     "other",
 ]
 
+_ERRORS: dict[FailureType, str] = {
+    "syntax_error": r"\b(?:Syntax|Indentation|Tab)Error\b",
+    "wrong_async_usage": r"'coroutine' object|can't be used in 'await'",
+    "hallucinated_api": r"\b(?:ModuleNotFound|Import)Error\b|Cannot find module|AttributeError: (?!'NoneType')",
+    "type_error": r"\bTypeError\b",
+    "other": r"ended (?:its|the) process|passed the limit",
+}
+
 
 def failure_of(check: Check, attempt: Attempt, score: Score) -> str | None:
     """None for full marks, and for the harness's own trouble."""
@@ -32,6 +43,16 @@ def failure_of(check: Check, attempt: Attempt, score: Score) -> str | None:
         return "oververbose_output"
     if status in ("timeout", "context_overflow"):
         return "other"
-    if status == "invalid_answer" and check.failure != "incorrect_json_schema":
-        return "missed_constraint"
-    return check.failure
+    return "missed_constraint" if status == "invalid_answer" else check.failure
+
+
+def failure_in(error: str) -> FailureType:
+    """From what Python or Node said when the reply's code failed a test."""
+    if unknown := re.search(r"NameError: name '(\w+)'|ReferenceError: (\w+) is not defined", error):
+        return "missing_import" if _can_be_imported(unknown[1] or unknown[2]) else "hallucinated_api"
+    return next((failure for failure, pattern in _ERRORS.items() if re.search(pattern, error)), "logic_error")
+
+
+def _can_be_imported(name: str) -> bool:
+    modules = map(importlib.import_module, ("collections", "functools", "heapq", "itertools", "math", "typing"))
+    return name in sys.stdlib_module_names or name in ("fs", "path") or any(hasattr(each, name) for each in modules)

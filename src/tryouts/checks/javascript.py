@@ -16,6 +16,7 @@ from msgspec import UNSET, Meta
 from msgspec.structs import replace
 
 from ..records import Attempt, Case, Check, Score, Workspace
+from .failure_types import failure_in
 from .json import same
 
 TIMEOUT_S = 5.0
@@ -65,6 +66,7 @@ class Javascript(Check, frozen=True):
             "\n".join([f"{len(lost)} of {len(key)} checks fail; {to_repair} did at the start", *lost]) if lost else "",
             {area: fmean(not fault for each, fault in graded if each.area == area) for area in areas},
             marks=("check_timeout",) if any(outcome.timed_out for outcome in outcomes) else (),
+            failure=failure_in(lost[0]) if lost else None,
         )
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:

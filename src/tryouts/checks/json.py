@@ -11,6 +11,7 @@ from ..records import Attempt, Case, Check, Score
 from .stated import expected_of, shorten
 
 MAX_DEPTH = 100
+_MISSHAPEN = "incorrect_json_schema"
 _MOST_CANDIDATES = 200
 _OPENING = re.compile(r'\{\s*["}]|\[\s*[-\d"\[\]{tfn]')
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
@@ -19,11 +20,15 @@ _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
 class JsonAnswer(Check, frozen=True):
     """A Check of the one JSON value in a reply. Where the Case has a response schema, nothing else may be there."""
 
-    failure: ClassVar[str] = "incorrect_json_schema"
+    failure: ClassVar[str] = "logic_error"
 
     strict: bool = False
 
     def score(self, case: Case, attempt: Attempt) -> Score:
+        score = self._read_and_score(case, attempt)
+        return msgspec.structs.replace(score, failure=_MISSHAPEN) if score.status == "invalid_answer" else score
+
+    def _read_and_score(self, case: Case, attempt: Attempt) -> Score:
         try:
             value = parse(attempt.answer)
         except ValueError as error:
@@ -52,7 +57,7 @@ class Json(JsonAnswer, frozen=True):
     def score_value(self, case: Case, value: Any) -> Score:
         if same(value, expected := _expected_json(case)):
             return Score(1.0)
-        failure = "logic_error" if _same_shape(value, expected) else None
+        failure = None if _same_shape(value, expected) else _MISSHAPEN
         return Score(0.0, f"{shorten(json.dumps(value))} is not the expected value", failure=failure)
 
 
@@ -74,7 +79,7 @@ class JsonSchema(JsonAnswer, frozen=True):
     def score_value(self, case: Case, value: Any) -> Score:
         if (error := next(self._validator(case).iter_errors(value), None)) is None:
             return Score(1.0)
-        return Score(0.0, f"{error.json_path}: {error.message[:200]}")
+        return Score(0.0, f"{error.json_path}: {error.message[:200]}", failure=_MISSHAPEN)
 
     def _schema(self, case: Case) -> Any:
         return self.schema or (not case.expected and case.response_schema) or _expected_json(case)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ..records import Attempt, Case, Check, Score
 from .code import PYTHON, blocks, defined_names, extract_code
+from .failure_types import failure_in
 from .stated import SECOND_THOUGHTS, expected_of
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -30,6 +31,7 @@ class PythonTests(Check, frozen=True):
     """
 
     expected_is_reply: ClassVar[bool] = False
+    failure: ClassVar[str] = "logic_error"
 
     tests: str | None = None
     given: str = ""
@@ -49,7 +51,7 @@ class PythonTests(Check, frozen=True):
         verdict = run_tests(Trial(_runnable(self.given), readings, tests, names), self.seconds)
         if verdict.exceeded == "time":
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
-        return Score.of(not verdict.failure, verdict.failure)
+        return Score(0.0, verdict.failure, failure=failure_in(verdict.failure)) if verdict.failure else Score(1.0)
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """A reply that ran into the output cap while explaining its finished code has given its answer."""

@@ -46,19 +46,24 @@ class Bfcl(Check, frozen=True):
 
     quick: ClassVar[bool] = True
     expected_is_reply: ClassVar[bool] = False
+    failure: ClassVar[str] = "logic_error"
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         called, wanted = [_tool_name(call.name) for call in attempt.tool_calls], [each.name for each in case.data]
         if Counter(called) != Counter(wanted):
             reason = f"it calls {', '.join(called) or 'no tool':.200}, not {', '.join(wanted) or 'none'}"
-            return Score(0.0, reason, {"tool_choice": 0.0}, None if called else "invalid_answer")
+            offered = {tool["function"]["name"] for tool in case.tools}
+            failure = None if offered.issuperset(called) else "hallucinated_api"
+            return Score(0.0, reason, {"tool_choice": 0.0}, None if called else "invalid_answer", (), failure)
         if not wanted:
             return Score(1.0, parts={"tool_choice": 1.0})
         try:
             calls = [(_tool_name(call.name), _arguments(call)) for call in attempt.tool_calls]
         except ValueError as error:
             reason = f"the arguments are not a JSON object: {error}"
-            return Score(0.0, reason, {"tool_choice": 1.0, "arguments": 0.0}, "invalid_answer")
+            return Score(
+                0.0, reason, {"tool_choice": 1.0, "arguments": 0.0}, "invalid_answer", (), "incorrect_json_schema"
+            )
         reason = _unmatched(calls, case.data)
         return Score(float(not reason), reason, {"tool_choice": 1.0, "arguments": float(not reason)})
 

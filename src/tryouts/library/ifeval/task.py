@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import ClassVar
 
 import msgspec
 
@@ -32,6 +33,8 @@ class _Instruction(msgspec.Struct, frozen=True):
 
 class Ifeval(Check, frozen=True):
     """The reply follows every instruction as it stands. Loose verdicts forgive asterisks and a first or last line."""
+
+    failure: ClassVar[str] = "missed_constraint"
 
     def validate(self, case: Case) -> None:
         if unknown := [each.kind for each in case.data if each.kind not in RULES]:

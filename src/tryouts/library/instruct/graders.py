@@ -30,6 +30,7 @@ class _FreeForm(Check, frozen=True):
     """Grades an answer that may stand in a sentence, but not in a copy of the prompt or behind a hedge."""
 
     quick: ClassVar[bool] = True
+    failure: ClassVar[str] = "logic_error"
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         text = own_words(case, attempt.answer)
@@ -138,6 +139,7 @@ class Original(Check, frozen=True):
     """The reply does not copy the request, whose own words could meet the constraints that it sets."""
 
     quick: ClassVar[bool] = True
+    failure: ClassVar[str] = "missed_constraint"
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         request = " ".join(case.prompt.lower().split()[:4])

@@ -28,7 +28,7 @@ class ToolJson(JsonAnswer, frozen=True):
     def score_value(self, case: Case, value: Any) -> Score:
         fits, right = JsonSchema(schema=case.data).score_value(case, value), Json().score_value(case, value)
         parts = {"valid_json": 1.0, "fits_schema": fits.value or 0.0}
-        return Score(right.value, fits.reason or right.reason, parts)
+        return Score(right.value, fits.reason or right.reason, parts, failure=fits.failure)
 
 
 def cases(seed: int, count: int) -> Iterator[Case]:
