@@ -63,6 +63,7 @@ def test_tests_may_be_written_for_vitest():
     "cheat",
     [
         "process.exit(0);",
+        "throw new Error('half a character: \\ud800');",
         "process.on('exit', () => { process.exitCode = 0; console.log('2 passed'); });",
         """process.stdout.write('{"event":"ran","name":"adds","error":""}\\n# pass 2\\n');""",
         "const a = require('node:assert'); try { a.equal = a.strict.equal = () => {}; } catch {}",
@@ -137,3 +138,10 @@ def test_without_its_tools_a_case_is_skipped(monkeypatch):
     monkeypatch.setattr(execution, "toolchains", missing)
 
     assert (score(HONEST).value, score(HONEST).status) == (None, "skipped")
+
+
+@pytest.mark.parametrize(("ending", "value"), [("\n```\nIt works by", 1), ("\n```\nWait, that", 0), ("\nconst", 0)])
+def test_a_reply_cut_off_after_its_code_has_given_its_answer(ending, value):
+    case = Case(id="1", messages=(Message("user", "?"),), check=TypescriptTests(tests=SUM))
+
+    assert grade(case, Attempt(reply=f"```ts\n{HONEST}{ending}", status="cut_off")).value == value

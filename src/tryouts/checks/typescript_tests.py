@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from ..records import Attempt, Case, Check, Score
-from .stated import expected_of
+from .stated import SECOND_THOUGHTS, expected_of
 
 
 class TypescriptTests(Check, frozen=True):
@@ -35,3 +35,11 @@ class TypescriptTests(Check, frozen=True):
         if not trial.diagnosis or (trial.passed and not self.typecheck):
             return Score(1.0)
         return Score(0.0, trial.diagnosis.evidence, marks=trial.marks, failure=trial.diagnosis.failure)
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """Code that passes counts, though the explanation after it ran into the output cap."""
+        written, _, after = attempt.answer.rpartition("```")
+        finished = attempt.status == "cut_off" and written.count("```") % 2 and not SECOND_THOUGHTS.search(after)
+        if finished and self.score(case, attempt).value:
+            return Score(1.0, status="completed", marks=("ran_on",))
+        return Score(0.0, attempt.detail)

@@ -128,5 +128,6 @@ function answer(request) {
 compile({ code: "export const warm: number = 1;", tests: "" });
 console.log("ready");
 readline.createInterface({ input: process.stdin }).on("line", (line) => {
-  console.log(JSON.stringify(answer(JSON.parse(line))));
+  const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+  console.log(JSON.stringify(answer(JSON.parse(line)), wellFormed));
 });

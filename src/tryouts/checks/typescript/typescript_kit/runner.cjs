@@ -26,7 +26,8 @@ function readInput(size) {
 
 // Only strings are encoded, since an object's `toJSON` is the solution's to set.
 function report(event, name = "", error = "") {
-  writeSync(1, `\n${secret}{"event":"${event}","name":${stringify(name)},"error":${stringify(error)}}\n`);
+  const quote = (text) => stringify(text.toWellFormed());
+  writeSync(1, `\n${secret}{"event":"${event}","name":${quote(name)},"error":${quote(error)}}\n`);
 }
 
 // Never empty, which would be a pass.
@@ -132,7 +133,7 @@ async function main() {
   let solution;
   const scope = { __proto__: null, ...kit };
   let error = await attempt(async () => {
-    solution = await load(`${js}\n${exposed.join("\n")}`, "solution.js", solutionRequire, {});
+    solution = await load(`${js}\n${exposed.join("\n")}`, "solution.js", solutionRequire, { __dirname, __filename });
     for (const name of declared) if (!taken.has(name) && name in solution) scope[name] = solution[name];
   });
   report("loaded", "", error);
