@@ -281,6 +281,7 @@ def test_a_wrong_hedged_or_guessed_answer_fails(asked, reply):
 
 def test_a_reply_that_is_cut_off_passes_only_if_it_answered_at_once():
     assert grade(CAPITAL, "It is Oslo. The city lies on a fjord and", "cut_off").marks == ("ran_on",)
+    assert grade(CAPITAL, "I'm sorry for the confusion. It is Oslo. The city", "cut_off").value == 1
     assert grade(CAPITAL, "It is Oslo. Wait, I think that", "cut_off").value == 0
     assert grade(SUM, "17 + 25 = 42.\nThen 42 - 17 = 25 is what", "cut_off").value == 0
     assert grade(SUM, "Let me add them. We get 42. Then we", "cut_off").value == 0

@@ -21,6 +21,11 @@ from .reading import (
     without_given_lists,
 )
 
+_COURTESY = re.compile(
+    r"^(?:(?:I['’]m (?:so )?sorry for|I apologi[sz]e for|(?:that['’]s a )?(?:good|great) question)[\w ]*[.!]\s+"
+    r"|(?:sure|no problem|of course|certainly|hello|hi)[.!]\s+)+",
+    re.IGNORECASE,
+)
 _TIMES = re.compile(r"\b(?:twice|once(?! (?:you|we|I|the|again|more)\b)|one time)\b", re.IGNORECASE)
 _CONCLUDES = re.compile(r"\b(?:so|or|then|therefore|thus|hence|answer|final(?:ly)?|total|now|boxed)\b", re.IGNORECASE)
 _LEFT_OUT = re.compile(r"\b(?:others?|rest|odd|not|removed|took off|swapped)\b|n['’]t", re.IGNORECASE)
@@ -45,10 +50,11 @@ class _FreeForm(Check, frozen=True):
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """A reply that answers at once may run on into the cap, unless it then changes its mind."""
-        *finished, _ = sentences(attempt.answer[:4000]) or [""]
-        if finished and attempt.status == "cut_off" and not SECOND_THOUGHTS.search(attempt.answer):
-            whole = attempt.answer[: attempt.answer.rfind(finished[-1], 0, 4000) + len(finished[-1])]
-            if all(self.score(case, Attempt(reply=text)).value for text in (finished[0], whole, attempt.answer)):
+        text = _COURTESY.sub("", attempt.answer[:4000])
+        *finished, _ = sentences(text) or [""]
+        if finished and attempt.status == "cut_off" and not SECOND_THOUGHTS.search(text):
+            whole = text[: text.rfind(finished[-1]) + len(finished[-1])]
+            if all(self.score(case, Attempt(reply=each)).value for each in (finished[0], whole, attempt.answer)):
                 return Score(1.0, status="completed", marks=("ran_on",))
         return Score(0.0, attempt.detail)
 
