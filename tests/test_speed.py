@@ -305,3 +305,9 @@ def test_llama_cpp_is_timed_cold_and_warm(small_model):
     assert cold.prompt_tokens == warm.prompt_tokens
     assert cold.cached_tokens < cold.prompt_tokens / 2 and warm.cached_tokens == warm.prompt_tokens - 1
     assert cold.decode_tps.median > 0 and cold.footprint.ram.peak_bytes > small_model.stat().st_size
+
+
+def test_the_unseen_token_that_ends_a_reply_does_not_raise_its_decode_rate():
+    call = tryouts.Call(wall_s=3, first_token_s=1, last_token_s=2, chunks=11, output_tokens=12, finish_reason="stop")
+
+    assert call.decode_tps == 10

@@ -40,8 +40,10 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def decode_tps(self) -> float | None:
         if self.first_token_s is None or self.last_token_s is None or not self.output_tokens or self.chunks < 2:
             return None
+        # Servers count the token that ends a reply, but it has no text, so it comes after the last one that we time.
+        streamed = self.output_tokens - (self.finish_reason == "stop" and self.output_tokens == self.chunks + 1)
         # The first chunk is paid for by prefill, so it counts on neither side.
-        tokens = self.output_tokens - max(1, round(self.output_tokens / self.chunks))
+        tokens = streamed - max(1, round(streamed / self.chunks))
         seconds = self.last_token_s - self.first_token_s
         return tokens / seconds if tokens > 0 and seconds > 0 else None
 

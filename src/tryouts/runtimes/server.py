@@ -48,6 +48,7 @@ class Patience(msgspec.Struct, frozen=True):
 
 class Server:
     runtime: ClassVar[str] = "openai-compatible"
+    chat_headers: ClassVar[dict[str, str]] = {}
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # those of AT_LOAD that it takes when we start it
     rewrites: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
 
@@ -186,7 +187,10 @@ class Server:
             async with (
                 asyncio.timeout(None) as timer,
                 self.endpoint.http.post(
-                    self.chat_url(body) + self.endpoint.query, data=data, allow_redirects=False
+                    self.chat_url(body) + self.endpoint.query,
+                    data=data,
+                    headers=self.chat_headers,
+                    allow_redirects=False,
                 ) as response,
             ):
                 started = data.sent_at

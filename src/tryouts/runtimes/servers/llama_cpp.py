@@ -49,6 +49,8 @@ def launch_environment(settings: Settings) -> dict[str, str]:
 
 class LlamaCpp(Server):
     runtime: ClassVar[str] = "llama.cpp"
+    # It hangs up after a stream without saying so, and the next request on that connection would be lost.
+    chat_headers: ClassVar[dict[str, str]] = {"Connection": "close"}
     launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache"})
 
     @classmethod
