@@ -116,7 +116,7 @@ candidates = together(
 )
 
 
-def take_candidates(options: dict[str, Any]) -> list[Candidate]:
+def take_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candidate]:
     """Replace the options of `candidates` by `settings`, and return the Candidates."""
     from ..runtimes.candidates import parse_candidate
     from ..runtimes.matrix import is_given, parse_axes
@@ -130,7 +130,7 @@ def take_candidates(options: dict[str, Any]) -> list[Candidate]:
     if token := options.pop("hf_token"):
         os.environ["HF_TOKEN"] = token  # where the Hub's library looks first
     config = read_config()
-    parsed = [parse_candidate(text, config) for text in options.pop("candidates") or offered()]
+    parsed = [parse_candidate(text, config) for text in options.pop("candidates") or (offered() if offer else ())]
     parsed = [msgspec.structs.replace(each, vary=each.vary | axes, **given) for each in parsed]
     return _with_keys(parsed, options.pop("api_key_env"))
 
