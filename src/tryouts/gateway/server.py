@@ -42,24 +42,36 @@ class Gateway:
         finally:
             await runner.cleanup()
 
+    def models(self) -> list[Json]:
+        return [{"id": self.model}]
+
+    def answerer(self, http: web.Request, asked: Asked, completion: Completion) -> Answer:
+        """For a gateway that reads more of a request than the Request holds. Raises ValueError to refuse it."""
+        return self.answer
+
     async def _models(self, _: web.Request) -> web.Response:
-        return _json({"object": "list", "data": [{"id": self.model, "object": "model", "owned_by": "tryouts"}]})
+        ours = {"object": "model", "created": 0, "owned_by": "tryouts"}
+        return json_response({"object": "list", "data": [model | ours for model in self.models()]})
 
     async def _chat(self, http: web.Request) -> web.StreamResponse:
+        completion = Completion(self.model)
         try:
             asked = _decode(await http.read())
+            answer = self.answerer(http, asked, completion)
         except (ValueError, RecursionError) as error:
-            return _json(error_body(f"This is not a chat request: {error}.", "invalid_request_error"), 400)
+            return refusal(f"This is not a chat request: {error}.", 400)
         if asked.stream:
-            return await self._stream(http, asked.request())
-        attempt = await self.answer(asked.request())
-        status, body = failure(attempt) or (200, Completion(self.model).whole(attempt))
-        return _json(body, status)
+            return await self._stream(http, answer, asked.request(), completion)
+        attempt = await answer(asked.request())
+        status, body = failure(attempt) or (200, completion.whole(attempt))
+        return json_response(body, status)
 
-    async def _stream(self, http: web.Request, request: Request) -> web.StreamResponse:
+    async def _stream(
+        self, http: web.Request, answer: Answer, request: Request, completion: Completion
+    ) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
-        relay = _Relay(Completion(self.model), self.live)
-        answering = asyncio.create_task(self.answer(replace(request, listener=relay)))
+        relay = _Relay(completion, self.live)
+        answering = asyncio.create_task(answer(replace(request, listener=relay)))
         answering.add_done_callback(lambda _: relay.events.put_nowait(None))
         try:
             with suppress(ConnectionError):
@@ -68,7 +80,7 @@ class Gateway:
                     await response.write(data)
                 attempt = answering.result()
                 if (failed := failure(attempt)) and not response.prepared:
-                    return _json(failed[1], failed[0])
+                    return json_response(failed[1], failed[0])
                 await response.prepare(http)
                 await response.write(event(failed[1]) if failed else self._rest(relay, attempt))
         finally:
@@ -110,5 +122,9 @@ class _Relay:
         self.live &= not self.text
 
 
-def _json(body: Json, status: int = 200) -> web.Response:
+def refusal(message: str, status: int) -> web.Response:
+    return json_response(error_body(message, "invalid_request_error"), status)
+
+
+def json_response(body: Json, status: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")

@@ -56,6 +56,8 @@ class _Message(msgspec.Struct, omit_defaults=True):
 
 class Asked(msgspec.Struct):
     messages: Annotated[list[_Message], Meta(min_length=1)]
+    model: str = ""
+    reasoning_effort: str | None = None
     tools: list[Json] | None = None
     stream: bool | None = None
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
@@ -114,6 +116,10 @@ class Completion:
     def __init__(self, model: str) -> None:
         self._head = {"id": f"chatcmpl-{secrets.token_hex(8)}", "created": int(time.time()), "model": model}
         self._role = {"role": "assistant"}
+
+    def name(self, model: str) -> None:
+        """Say who answers, from here on."""
+        self._head["model"] = model
 
     def whole(self, attempt: Attempt) -> Json:
         message = self._role | {"content": attempt.reply} | _said(None, attempt.reasoning) | _tool_calls(attempt)

@@ -1,0 +1,88 @@
+"""The gateway that a user's own agents talk to. Unlike a sandbox's, a browser can reach it."""
+
+import asyncio
+import os
+import re
+from functools import partial
+from pathlib import Path
+from typing import cast
+from urllib.parse import unquote
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ..gateway.server import Answer, Gateway, json_response, refusal
+from ..gateway.wire import Asked, Completion
+from ..records import Json
+from ..records.lineup import PARTS, Part
+from .cadre import Cadre, Wishes
+from .members import MemberStatus
+from .thinking import LEVELS, Level
+
+MODEL = "cadre"
+_LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?", re.IGNORECASE)
+_EFFORTS = {"none": "off", "xhigh": "high", "max": "high"}
+
+
+class Status(msgspec.Struct, frozen=True, kw_only=True):
+    url: str
+    members: list[MemberStatus]
+    routes_to_small: bool
+    care: list[Part]  # the parts that are on
+    folder: str
+
+
+class CadreGateway(Gateway):
+    def __init__(self, cadre: Cadre, folder: Path) -> None:
+        super().__init__(cadre.answer, MODEL)
+        self.cadre, self.folder = cadre, folder
+        self.app.middlewares.append(_refuse_web_pages)
+        self.app.router.add_get("/cadre/status", self._status)
+
+    def models(self) -> list[Json]:
+        windows = {MODEL: self.cadre.large.window} | {member.name: member.window for member in self.cadre.members}
+        return [{"id": name, "context_length": window} for name, window in windows.items()]
+
+    def answerer(self, http: web.Request, asked: Asked, completion: Completion) -> Answer:
+        folder = None if "X-Tryouts-Isolated" in http.headers else self._folder(http.headers.get("X-Tryouts-Cwd"))
+        wishes = Wishes(model=asked.model, folder=folder, thinking=_level(http, asked), on_route=completion.name)
+        return partial(self.cadre.answer, wishes=wishes)
+
+    def _folder(self, header: str | None) -> Path:
+        if not header:
+            return self.folder
+        for text in (header, unquote(header)):
+            if Path(text).is_absolute() and os.path.isdir(text):  # noqa: PTH112 (it never raises)
+                return Path(text).resolve()
+        raise ValueError(f"X-Tryouts-Cwd must be the absolute path of a folder, and {header!r} is not")
+
+    async def _status(self, http: web.Request) -> web.Response:
+        cadre = self.cadre
+        members = await asyncio.gather(*(each.status() for each in (*cadre.members, cadre.reranker) if each))
+        status = Status(
+            url=f"http://{http.host}/v1",
+            members=members,
+            routes_to_small=cadre.routes and members[0].healthy,
+            care=[part for part in PARTS if part in cadre.care],
+            folder=str(self.folder),
+        )
+        return json_response(msgspec.to_builtins(status))
+
+
+def _level(http: web.Request, asked: Asked) -> Level | None:
+    name = (http.headers.get("X-Tryouts-Thinking") or asked.reasoning_effort or "auto").lower()
+    if (name := _EFFORTS.get(name, name)) not in ("auto", *LEVELS):
+        raise ValueError(f"the thinking level {name!r} is none of auto, {', '.join(LEVELS)}")
+    return None if name == "auto" else cast(Level, name)
+
+
+@web.middleware
+async def _refuse_web_pages(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A page shows itself by its Origin, by a Host that it has pointed at loopback, or by posting a form."""
+    from_page = "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none"
+    if from_page or not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
+        return refusal("This endpoint answers programs on this machine, at 127.0.0.1, and no web page.", 403)
+    if request.method == "POST" and request.content_type != "application/json":
+        return refusal("Send the request with Content-Type: application/json.", 415)
+    return await handler(request)

@@ -1,0 +1,116 @@
+"""Read a conversation in OpenAI's format. A model wrote much of it, so nothing here trusts its shape."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from ..records import Json
+
+_LOCAL = r"(?!.*(?:file|code|symbol|grep|glob|repo|replace|project|workspace|descry|tool|memory))"
+_SEARCH = re.compile(rf"{_LOCAL}.*(?:search|searx|google)", re.IGNORECASE)
+_FETCH = re.compile(rf"{_LOCAL}.*(?:web|fetch|brows|url|http|crawl|scrape)", re.IGNORECASE)
+_EDIT = re.compile(r"(?!.*todo).*(?:edit|write|patch|replace|create_?file)", re.IGNORECASE)
+_QUERY_KEYS = ("query", "queries", "q", "search_query", "search_term", "keywords")
+
+
+class Use(msgspec.Struct, frozen=True):
+    """A tool call, with its result where that has come."""
+
+    name: str
+    arguments: Json
+    result: str = ""
+
+    @property
+    def searches(self) -> bool:
+        return is_search(self.name)
+
+    @property
+    def is_web(self) -> bool:
+        return self.searches or bool(_FETCH.match(self.name))
+
+    @property
+    def edits(self) -> bool:
+        return bool(_EDIT.match(self.name)) and self.arguments.get("command") != "view"
+
+    @property
+    def path(self) -> str:
+        return self.argument("path", "file_path", "filePath", "file", "filename") or ""
+
+    @property
+    def query_keys(self) -> list[str]:
+        return [key for key in _QUERY_KEYS if key in self.arguments]
+
+    @property
+    def query(self) -> str:
+        return " ".join(text for key in self.query_keys for text in strings_in(self.arguments[key]))
+
+    def argument(self, *names: str) -> str | None:
+        return next((value for name in names if isinstance(value := self.arguments.get(name), str)), None)
+
+
+def is_search(name: str) -> bool:
+    """Of the web. Agents name their tools freely, so this goes by the usual words."""
+    return bool(_SEARCH.match(name))
+
+
+def tool_names(tools: Sequence[Json]) -> list[str]:
+    return [str(function.get("name")) for tool in tools if isinstance(function := tool.get("function"), dict)]
+
+
+def parse_arguments(arguments: str | Json) -> Json | None:
+    try:
+        return msgspec.json.decode(arguments or "{}", type=Json) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return None
+
+
+def strings_in(value: object) -> list[str]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+
+
+def text_of(message: Json) -> str:
+    content = message["content"]
+    return content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
+
+
+def with_text(message: Json, text: str) -> Json:
+    """Its images stay."""
+    if isinstance(content := message["content"], str):
+        return message | {"content": text}
+    return message | {"content": [{"type": "text", "text": text}, *(part for part in content if "text" not in part)]}
+
+
+def steps(messages: Sequence[Json]) -> Iterator[Sequence[Json]]:
+    """Each message with the tool results that follow it. Nothing ever parts a step."""
+    starts = [index for index, message in enumerate(messages) if message["role"] != "tool" or index == 0]
+    for start, end in zip(starts, [*starts[1:], len(messages)], strict=False):
+        yield messages[start:end]
+
+
+def uses_in(step: Sequence[Json]) -> list[Use]:
+    """One for each result of the step, in their order."""
+    calls = step[0].get("tool_calls") or []
+    by_id = {call.get("id"): call for call in calls}
+    uses = []
+    for index, result in enumerate(step[1:]):
+        named = by_id.get(result.get("tool_call_id")) if len(by_id) == len(calls) else None
+        function = (named or (calls[index] if index < len(calls) else {})).get("function", {})
+        uses.append(
+            Use(function.get("name", ""), parse_arguments(function.get("arguments", "")) or {}, text_of(result))
+        )
+    return uses
+
+
+def turn_start(messages: Sequence[Json]) -> int:
+    """Where the user's last prompt is. An image that a tool returned comes as a user's message, and is no prompt."""
+    return next((index for index in reversed(range(len(messages))) if is_prompt(messages, index)), 0)
+
+
+def is_prompt(messages: Sequence[Json], index: int) -> bool:
+    carries_result = index > 0 and messages[index - 1]["role"] == "tool" and has_image(messages[index])
+    return messages[index]["role"] == "user" and not carries_result
+
+
+def has_image(message: Json) -> bool:
+    return not isinstance(message["content"], str)  # the gateway has joined all that is only text

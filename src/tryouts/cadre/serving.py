@@ -1,0 +1,110 @@
+"""Start a cadre's servers and its endpoint, and keep them until the block or the process ends."""
+
+import asyncio
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..errors import UsageError
+from ..records import Candidate, Settings
+from ..records.lineup import Lineup, Switch
+from ..report.plain import for_terminal
+from ..runtimes.source import Source
+from .cadre import Cadre
+from .config import DEFAULT_PORT, read_cadre_config, state_dir
+from .endpoint import MODEL, CadreGateway
+from .members import Member, Place, opened, source_of
+from .processes import recorded
+from .routing import SMALL_NEEDS_TOKENS
+
+
+def line_up(
+    candidates: Sequence[Candidate] = (),
+    settings: Settings = Settings(),
+    reranker: Candidate | None = None,
+    without: Sequence[Switch] = (),
+    port: int | None = None,
+) -> Lineup:
+    """The Candidates given, the small one first, or else the user's own cadre."""
+    if len(candidates) > 2:
+        raise UsageError("A cadre has one or two Candidates. Name the small one and then the large one.")
+    if candidates:
+        lineup = Lineup(large=candidates[-1], small=candidates[0] if candidates[1:] else None, port=DEFAULT_PORT)
+    else:
+        lineup = read_cadre_config().lineup()
+    return replace(
+        lineup.under(settings),
+        reranker=reranker or lineup.reranker,
+        without=(*lineup.without, *without),
+        port=lineup.port if port is None else port,
+    )
+
+
+def sources_of(lineup: Lineup) -> dict[Place, Source]:
+    places: dict[Place, Candidate | None] = {"large": lineup.large, "small": lineup.small, "reranker": lineup.reranker}
+    return {place: source_of(place, candidate) for place, candidate in places.items() if candidate}
+
+
+@asynccontextmanager
+async def serving(lineup: Lineup) -> AsyncIterator[str]:
+    """Yields the endpoint's URL. Whoever connects while the models load is answered once they have."""
+    sources = sources_of(lineup)
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(lineup.port))
+        port = listener.getsockname()[1]
+        if not lineup.private:
+            stack.enter_context(recorded(port))
+        members: dict[Place, Member] = {}
+        for place, source in sources.items():  # in turn, so that each sees what memory the last has left
+            if not source.origin():
+                _note(f"Starting {source.candidate.name or source.default_name() or source.describe()} ...")
+            log = None if lineup.private else state_dir("logs") / f"{port}-{place}.log"
+            members[place] = await stack.enter_async_context(opened(place, source, log))
+        _name_apart(list(members.values()))
+        cadre = Cadre(members["large"], members.get("small"), members.get("reranker"), lineup.care)
+        stack.push_async_callback(cadre.close)
+        if cadre.small and not cadre.routes:
+            _note(f"{cadre.small.name} gets no work: it has under {SMALL_NEEDS_TOKENS} tokens a slot.")
+        async with CadreGateway(cadre, Path.cwd().resolve()).serving(listener):
+            yield f"http://127.0.0.1:{port}/v1"
+
+
+def serve(lineup: Lineup) -> None:
+    """Prints the endpoint's URL once it answers, and returns when interrupted."""
+
+    async def until_interrupted() -> None:
+        async with serving(lineup) as url:
+            _note(f"Serving the model {MODEL!r}, until interrupted, at")
+            print(url, flush=True)
+            await asyncio.Future()
+
+    try:
+        asyncio.run(until_interrupted())
+    except KeyboardInterrupt:
+        _note("Stopped.")
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
+            "See `tryouts serve --status`, or choose another with --port."
+        ) from None
+
+
+def _name_apart(members: Sequence[Member]) -> None:
+    names = [MODEL, *(member.name for member in members)]
+    for member in members:
+        if names.count(member.name) > 1:
+            member.name += f"-{member.role}"
+
+
+def _note(text: str) -> None:
+    print(for_terminal(text), file=sys.stderr, flush=True)

@@ -1,0 +1,33 @@
+"""How much a model may think."""
+
+import re
+from typing import Literal, get_args
+
+from ..records import Settings
+
+Level = Literal["off", "minimal", "low", "medium", "high"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+AUTO_LEVEL: Level = "low"  # for an agent's prompts
+
+_BUDGET_TOKENS: dict[Level, int] = {"minimal": 256, "low": 1024, "medium": 4096, "high": 16384}
+_NEEDS_THOUGHT = re.compile(
+    r"\b(?:why|diagnos\w+|debug\w*|root cause|investigate|analy[sz]e|plan(?:ning)?|design|architect\w*|trade-?offs?)\b",
+    re.IGNORECASE,
+)
+
+
+def thinking_settings(level: Level, max_tokens: int, *, effort: bool = True) -> Settings:
+    """The budget is at most half of the reply, so that reasoning cannot use it up.
+
+    `effort` is for servers that hand `chat_template_kwargs` to the template. Templates agree only on low and high.
+    """
+    if level == "off":
+        return Settings(thinking=False)
+    named = {"chat_template_kwargs": {"reasoning_effort": "high" if level in ("medium", "high") else "low"}}
+    budget = max(1, min(_BUDGET_TOKENS[level], max_tokens // 2))
+    return Settings(thinking=True, reasoning_budget=budget, extra=named if effort else None)
+
+
+def choose_level(prompt: str, *, structured: bool = False, retry: bool = False) -> Level:
+    """For a single request. `structured` output is code or JSON; a `retry` follows a failed test."""
+    return AUTO_LEVEL if retry or (not structured and _NEEDS_THOUGHT.search(prompt)) else "off"

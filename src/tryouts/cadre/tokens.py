@@ -1,0 +1,58 @@
+"""Count tokens: by the server's own tokenizer where it offers one, else by an estimate that errs high."""
+
+import string
+from contextlib import suppress
+
+import msgspec
+
+from ..errors import ServerError
+from ..records import Json
+from ..runtimes.endpoint import Endpoint
+from .messages import has_image, text_of
+
+_FRAME_TOKENS = 8  # what a template puts round a message or a tool call
+_IMAGE_TOKENS = 1024
+_PLAIN, _DIGITS, _ASCII = (string.ascii_letters + " ").encode(), string.digits.encode(), bytes(range(128))
+
+
+def estimate(text: str) -> int:
+    """Many tokenizers give each digit a token, and nearly each mark."""
+    data = text.encode(errors="replace")
+    rest = data.translate(None, _PLAIN)
+    marks = rest.translate(None, _DIGITS)
+    wide = len(marks.translate(None, _ASCII))
+    return int((len(data) - len(rest)) / 4 + len(rest) - len(marks) + 0.7 * (len(marks) - wide) + 0.4 * wide) + 1
+
+
+def written(message: Json) -> str:
+    """All of a message that a template may show."""
+    calls = [call["function"] for call in message.get("tool_calls") or ()]
+    arguments = [each if isinstance(each := call["arguments"], str) else as_json(each) for call in calls]
+    return "".join([text_of(message), message.get("reasoning_content") or "", *(c["name"] for c in calls), *arguments])
+
+
+def frame_tokens(message: Json) -> int:
+    images = sum("text" not in part for part in message["content"]) if has_image(message) else 0
+    return _FRAME_TOKENS * (1 + 2 * len(message.get("tool_calls") or ())) + _IMAGE_TOKENS * images
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()  # with spaces, as templates write it
+
+
+class Tokenizer:
+    def __init__(self, endpoint: Endpoint | None = None) -> None:
+        self._endpoint = endpoint
+
+    async def count(self, text: str) -> int:
+        if self._endpoint and text:
+            with suppress(ServerError):
+                if isinstance(
+                    tokens := (await self._endpoint.ask_object("/tokenize", {"content": text})).get("tokens"), list
+                ):
+                    return len(tokens)
+                self._endpoint = None
+        return estimate(text)
+
+    async def of(self, *messages: Json) -> int:
+        return await self.count("\n".join(map(written, messages))) + sum(map(frame_tokens, messages))
