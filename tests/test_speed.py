@@ -311,3 +311,9 @@ def test_the_unseen_token_that_ends_a_reply_does_not_raise_its_decode_rate():
     call = tryouts.Call(wall_s=3, first_token_s=1, last_token_s=2, chunks=11, output_tokens=12, finish_reason="stop")
 
     assert call.decode_tps == 10
+
+
+def test_even_a_tiny_model_passes_smoke_chat_on_a_sound_server(small_model):
+    result = tryouts.run(small_model, "smoke-chat", settings=Settings(context=2048, server_args=("-t", "1")))
+
+    assert result.summaries[0].score.mean == 1, [row.reply for row in tryouts.results()]
