@@ -71,7 +71,8 @@ def test_a_script_runs_from_its_folder_and_its_own_flags_win(small_model, table)
     Path("scripts/model.gguf").symlink_to(small_model)
     result = tryouts.run("smol", table(CAPITALS), script_dir="scripts", settings=Settings(context=4096, **QUICK))
 
-    assert (result.summaries[0].candidate, result.summaries[0].score.mean) == ("smol", 1)
+    assert (result.ok, result.summaries[0].candidate) == (True, "smol")
+    assert [row.expected in row.reply for row in tryouts.results()] == [True, True]
     assert (served()[0].context, served()[0].slots) == (256, 4)
     assert b"hunter22" not in Path(".tryouts/results.sqlite").read_bytes()
 

@@ -115,7 +115,7 @@ class Entrant:
             self.failures.append(str(error))
             self.is_out = True
             if len(self.job.sources) > 1:  # now, not only at the end of the night
-                self.job.progress.note(f"{self.name} is out: {str(error).partition(' The end of its log')[0]}")
+                self.job.progress.note(f"{self.name} is out: {error}")
 
     @asynccontextmanager
     async def session(self) -> AsyncIterator[Session]:
