@@ -43,7 +43,7 @@ def repair():
 [[cases]]
 prompt = "Repair add."
 workspace = "project"
-editable = ["src/add.js"]
+editable = ["src/*.js"]
 solution = "solution"
 check = { kind = "javascript", behaviours = [{ name = "adds", code = "require('./src/add').add(2, 3)", expected = 5 }] }
 """
