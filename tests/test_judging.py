@@ -48,6 +48,7 @@ def test_a_judge_scores_open_ended_rows_and_is_labelled(run, scripted, cli):
     assert "Names the fjord." in str(judge.requests)
     assert not re.search("alpha|omega", str(judge.requests))
     assert "2 model-judged" in cli("results").stdout
+    assert "omega has 2 model-judged Scores" in cli("compare", "alpha", "omega").stdout
     assert "model-judged by scripted as bad: it is bad" in cli("failures").stdout
 
 

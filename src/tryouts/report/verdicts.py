@@ -92,6 +92,8 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
     if len(ranking.standings) > 2:
         yield "A range of ranks is a tie. All the ranges hold together with 95% confidence."
     for each in ranking.standings:
+        for how, count in each.opinions.items():
+            yield f"{each.name} has {count:,} {how} Scores."
         if each.unscored:
             yield f"{each.name} has no Score on {each.unscored:,} of them; the verdict holds however those would go."
     if not all(each.cost.decode_tps for each in ranking.standings):

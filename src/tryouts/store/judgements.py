@@ -1,7 +1,7 @@
 """What a judge or the user said of open-ended Attempts. These are facts, kept apart from the Scores they give."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import msgspec
 from ..checks.judging import Grade
 from ..records import Attempt, Case, Score, digest
 from .attempts import Stale, update_score
-from .database import Database, transaction
+from .database import Database, as_json, transaction
 from .tasks import StoredTask
 
 VALUES: dict[Grade, float] = {"good": 1.0, "partial": 0.5, "bad": 0.0}
@@ -79,6 +79,17 @@ def judged_score(db: Database, attempt_id: int, case: Case, attempt: Attempt) ->
     who = mark if judge == USER else f"{mark} by {name}"
     failure = None if grade == "good" else "oververbose_output" if attempt.status == "cut_off" else "other"
     return Score(VALUES[grade], f"{who} as {grade}{reason and ': '}{reason}", {}, attempt.status, (mark,), failure)
+
+
+def opinion_counts(db: Database, candidate: int, tasks: Sequence[int]) -> dict[str, int]:
+    """How many of its Scores on these Tasks are model-judged, and how many user-reviewed."""
+    rows = db.execute(
+        """SELECT json_extract(s.record, '$.marks[0]') AS mark, count(*) FROM scores s JOIN cases c ON c.id = s.case_id
+        WHERE EXISTS (SELECT 1 FROM judgements) AND s.task IN (SELECT value FROM json_each(?)) AND s.candidate = ?
+            AND NOT c.retired AND mark IN (?, ?) GROUP BY mark""",
+        (as_json(tasks), candidate, MODEL_JUDGED, USER_REVIEWED),
+    )
+    return dict(rows)
 
 
 def _basis(case: Case) -> str:

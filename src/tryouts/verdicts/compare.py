@@ -11,6 +11,7 @@ from ..stats.betting import Floats
 from ..stats.paired import Verdict, paired_difference, ranks
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
+from ..store.judgements import opinion_counts
 from ..store.paired import Paired, read_paired
 from ..store.results import has_scores
 from ..store.speed import Cost, cost_of
@@ -28,6 +29,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     mean: float | None
     rank: tuple[int, int]  # the best and the worst that it may have
     unscored: int  # Cases, which every verdict counts either way
+    opinions: dict[str, int] = {}  # its Scores on these Tasks that are "model-judged" or "user-reviewed"
     cost: Cost
     candidate: Candidate
 
@@ -111,6 +113,7 @@ def _rank(
             else None,
             rank=span,
             unscored=int((by_case[0] != by_case[1]).sum()),
+            opinions=opinion_counts(db, candidate.id, paired.tasks),
             cost=cost_of(db, candidate.id),
             candidate=candidate.candidate,
         )
