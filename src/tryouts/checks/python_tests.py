@@ -5,6 +5,7 @@ import builtins
 import re
 import sys
 import textwrap
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, ClassVar
 
@@ -98,7 +99,7 @@ def _names_under_test(tests: str, given: str) -> list[str]:
         tree, before = ast.parse(tests), ast.parse(_runnable(given)).body
     except SyntaxError as error:
         raise ValueError(f"the tests are not valid Python: {error.msg}, line {error.lineno}") from None
-    nodes = list(ast.walk(tree))
+    nodes = list(_naming_nodes(tree))
     if before and isinstance(before[-1], ast.FunctionDef):
         before.pop()  # the reply completes it
     bound = {name for node in (*nodes, *before) for name in _bound_by(node)} | {*dir(builtins), "__file__"}
@@ -119,6 +120,15 @@ def _names_under_test(tests: str, given: str) -> list[str]:
     if not names or not re.search(r"\bassert|\braise\b", tests):
         raise ValueError("the tests assert nothing about the reply's code; write them like `assert add(1, 2) == 3`")
     return sorted(names)
+
+
+def _naming_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, less the literals of which tests mostly consist."""
+    for child in ast.iter_child_nodes(node):
+        if child._fields and not isinstance(child, ast.Constant):
+            if not isinstance(child, ast.Assert | ast.Call | ast.Compare | ast.List | ast.Tuple):
+                yield child
+            yield from _naming_nodes(child)
 
 
 def _is_never_run(node: _Definition, nodes: list[ast.AST]) -> bool:

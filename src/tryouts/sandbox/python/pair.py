@@ -57,6 +57,8 @@ class _Pair:
                 for role in ("tests", "solution")
             )
             self.close = stack.pop_all().close
+        for box in (self.tests, self.solution) if reused else ():  # a confined fork can exceed little but its time
+            box.watch_interval_s = Box.watch_interval_s  # type: ignore[misc]
 
     def run(self, trial: Trial, seconds: float) -> Verdict | None:
         """None where the code needs a sandbox of its own."""
@@ -83,8 +85,13 @@ class _Pair:
             return self._broken(box, heard), False
         verdict = Verdict(message.removeprefix(VERDICT).decode())
         with suppress(EOFError, OSError):
-            return verdict, self.reused and not any(_exchange(box, b"") for box in (self.solution, self.tests))
+            return verdict, self.reused and self._end_forks()
         return verdict, False
+
+    def _end_forks(self) -> bool:
+        for box in (self.solution, self.tests):
+            frames.send(box.stdin, b"")
+        return not any(frames.receive(box.stdout) for box in (self.solution, self.tests))
 
     def _broken(self, box: Box, heard: bool) -> Verdict | None:
         if exceeded := self.solution.exceeded or self.tests.exceeded:
