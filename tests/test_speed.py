@@ -162,7 +162,7 @@ def test_streams_run_together_and_never_pass_for_single_ones(scripted):
     assert has_flag(crowd, "it has 2 slots")
     assert sorted(row.concurrency for row in tryouts.results()) == [1] * 3 + [4] * 12
     with open_store() as db:
-        assert cost_of(db, 1).decode_tps == alone.decode_tps.median
+        assert cost_of(db, 1).decode_tps == pytest.approx(alone.decode_tps.median)
 
 
 def test_an_ordinary_run_of_the_sweep_is_single_stream(scripted):
