@@ -82,11 +82,12 @@ def _repeat_means(by_case: list[list[Outcome]]) -> list[float]:
 def summarise(candidate: StoredCandidate, tallies: dict[str, Tally], suites: Iterable[Suite]) -> list[Summary]:
     """A Summary of each Task, and of each Suite that holds one of them."""
     found = [_summary(candidate, task, "task", [(tally, 1.0)]) for task, tally in tallies.items()]
-    for suite in suites:
-        if suite.tasks.keys() & tallies.keys():
-            parts = [(tallies.get(task) or Tally(), weight) for task, weight in suite.tasks.items()]
-            found.append(_summary(candidate, suite.id, "suite", parts))
-    return found
+    return found + [summarise_suite(candidate, tallies, each) for each in suites if each.tasks.keys() & tallies.keys()]
+
+
+def summarise_suite(candidate: StoredCandidate, tallies: dict[str, Tally], suite: Suite) -> Summary:
+    parts = [(tallies.get(task) or Tally(), weight) for task, weight in suite.tasks.items()]
+    return _summary(candidate, suite.id, "suite", parts)
 
 
 def _summary(
