@@ -12,12 +12,14 @@ from .records import Check as Check
 from .records import Example as Example
 from .records import Figure as Figure
 from .records import Message as Message
+from .records import Repository as Repository
 from .records import Row as Row
 from .records import Score as Score
 from .records import Settings as Settings
 from .records import Suite as Suite
 from .records import Task as Task
 from .records import ToolCall as ToolCall
+from .records import Tools as Tools
 from .records import Workspace as Workspace
 from .report.export import export as export
 from .report.progress import TerminalProgress as TerminalProgress

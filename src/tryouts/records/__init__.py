@@ -6,7 +6,7 @@ from .digests import Json, digest
 from .figure import Figure
 from .row import Row
 from .settings import Settings
-from .task import Case, Check, Example, Message, Suite, Task, Workspace
+from .task import Case, Check, Example, Message, Repository, Suite, Task, Tools, Workspace
 
 __all__ = [
     "Attempt",
@@ -18,6 +18,7 @@ __all__ = [
     "Figure",
     "Json",
     "Message",
+    "Repository",
     "Row",
     "Score",
     "Served",
@@ -26,6 +27,7 @@ __all__ = [
     "Suite",
     "Task",
     "ToolCall",
+    "Tools",
     "Workspace",
     "digest",
 ]

@@ -55,6 +55,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     earlier_replies: tuple[str, ...] = ()  # to the turns before the last
     tool_calls: tuple[ToolCall, ...] = ()
     files: dict[str, str] = {}  # what an agent saved, by path in its workspace
+    removed: tuple[str, ...] = ()  # what it deleted from a repository
     artifacts: dict[str, str] = {}  # kept for reading, never graded: transcript, diff, raw requests
     calls: tuple[Call, ...] = ()
     wall_s: float | None = None  # loading and retries left out

@@ -55,6 +55,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     stream_usage: (
         Annotated[Literal["include", "omit"], Meta(description="Whether to ask for token counts in a stream.")] | None
     ) = None
+    solver: (
+        Annotated[
+            Literal["reply", "agent"],
+            Meta(description="How a repository Task is solved: by one reply, or by an agent (Pi, or --agent)."),
+        ]
+        | None
+    ) = None
     agent_profile: (
         Annotated[
             Literal["auto", "baseline", "workflow-v1", "editable-v1"],

@@ -12,6 +12,8 @@ from .candidate import Served
 from .digests import Json, digest
 from .settings import Settings
 
+AGENT_DEADLINE_S = 900
+
 
 def _kind(class_name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name.rpartition(".")[2]).lower()
@@ -51,6 +53,30 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_editable(self, path: str) -> bool:
         """In a glob, `*` also matches across folders."""
         return any(path == each or fnmatchcase(path, each.replace("**/", "*")) for each in self.editable)
+
+
+class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a repository needs to run, besides Python and Node. Its agent and its Check get the same."""
+
+    python: str | None = None  # such as "3.9", from conda-forge; by default, the one that runs tryouts
+    packages: tuple[str, ...] = ()  # pip's arguments: pinned requirements
+    node_modules: str | None = None  # an installed folder, which the workspace links to
+    folders: tuple[str, ...] = ()  # more to show, each with its `bin` on PATH
+    env: dict[str, str] = {}
+
+
+class Repository(Workspace, frozen=True, kw_only=True):
+    """A workspace that one reply or an agent may change. An Attempt holds only the files that changed."""
+
+    editable: tuple[str, ...] = ("*",)
+    # What a reply is shown after the prompt, as PATH or PATH:FIRST-LAST. None where the prompt says all there is.
+    shown: tuple[str, ...] | None = ()
+    tools: Tools = Tools()
+    solver: Literal["reply", "agent"] = "reply"  # unless the user chooses
+    deadline_s: float = AGENT_DEADLINE_S  # of an agent
+
+    def goes_to_agent(self, given: Settings) -> bool:
+        return (given.solver or ("agent" if given.agent or given.agent_profile else self.solver)) == "agent"
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -108,6 +134,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     seed: int | None = None  # None where the Cases do not depend on one
     parameters: Json = {}  # given to its generator
     solver: str = "chat"
+    needs: tuple[str, ...] = ()  # what the sandbox withholds, so that the user must allow it
     defaults: Settings = Settings()
     warmups: int = 0
     repeats: int = 1
@@ -119,6 +146,9 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     def settings_for(self, case: Case, given: Settings, served: Served) -> Settings:
         """The user's settings over the Task's defaults. A Task's or Case's cap is for the answer, not for reasoning."""
         settings = given.over(self.defaults)
+        if isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(given):
+            deadline_s = settings.deadline_s or case.workspace.deadline_s
+            return msgspec.structs.replace(settings, max_tokens=given.max_tokens, deadline_s=deadline_s)
         if not given.max_tokens and (cap := case.max_tokens or settings.max_tokens):
             return msgspec.structs.replace(settings, max_tokens=cap + served.reasoning_room(settings))
         return settings

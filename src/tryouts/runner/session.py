@@ -41,7 +41,8 @@ class Session:
             if self.client.keep_raw:
                 add_attempt(self.db, run, missing[0].case, WARMUP, attempt)
         # A deadline must not be spent waiting on our other requests, or on our graders.
-        alone = bool(self.client.settings.over(task.defaults).deadline_s)
+        given, served = self.client.settings, self.client.served
+        alone = any(task.settings_for(work.case.case, given, served).deadline_s for work in missing)
         queue, self._errors_in_a_row = iter(missing), 0
         with metered(self.db, run, self.client.server), grading_threads() as threads:
             async with task_group() as group:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -20,14 +20,14 @@ from msgspec import Meta
 from ..checks.kinds import Kinds
 from ..discover import defined_in
 from ..errors import TryoutsError, UsageError
-from ..records import Case, Check, Figure, Json, Message, Row, Settings, Task, digest
+from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
+from ..records.task import AGENT_DEADLINE_S
 from ..text import read_text, read_toml
 from .rows import CaseRow, Shared, row_cases, table_cases
 
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
 NAME = r"^\w[\w.-]*$"
-AGENT_DEADLINE_S = 900
 
 Figures = Callable[[Sequence[Row]], Iterable[Figure]]
 
@@ -46,6 +46,9 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
     response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
     solver: Annotated[str, Meta(description="chat, or agent: the default for Cases with a workspace.")] | None = None
+    needs: Annotated[
+        tuple[Literal["network", "credentials"], ...], Meta(description="What the user must grant with --allow.")
+    ] = ()
     warmups: Annotated[int, Meta(ge=0, description="Calls that are made first and never counted.")] = 0
     repeats: Annotated[int, Meta(ge=1, description="Attempts at each Case.")] = 1
     floor: Annotated[float, Meta(ge=0, lt=1, description="The most that doing nothing may score.")] = 0.0
@@ -87,7 +90,7 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
         with _users_code(folder):
             generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
             cases = _completed(list(generated), shared, f"s{seed}-" if seeded else "")
-    solver = manifest.solver or ("agent" if any(case.workspace for case in cases) else "chat")
+    solver = manifest.solver or _usual_solver(cases)
     return Task(
         id=name + suffix,
         version=str(manifest.version),
@@ -98,6 +101,7 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
         seed=seed if seeded else None,
         parameters=parameters,
         solver=solver,
+        needs=manifest.needs,
         defaults=manifest.defaults.over(Settings(deadline_s=AGENT_DEADLINE_S if solver == "agent" else None)),
         warmups=manifest.warmups,
         repeats=manifest.repeats,
@@ -106,6 +110,12 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
         examples=getattr(code, "examples", None),
         notes=notes,
     )
+
+
+def _usual_solver(cases: Sequence[Case]) -> str:
+    if any(isinstance(case.workspace, Repository) for case in cases):
+        return "repository"
+    return "agent" if any(case.workspace for case in cases) else "chat"
 
 
 def prepare_folder(folder: Path, source: Path | None) -> None:
