@@ -12,6 +12,7 @@ from .records import Check as Check
 from .records import Example as Example
 from .records import Figure as Figure
 from .records import Message as Message
+from .records import Provenance as Provenance
 from .records import Repository as Repository
 from .records import Row as Row
 from .records import Score as Score

@@ -4,6 +4,7 @@ from .attempt import Attempt, Call, Score, Status, ToolCall
 from .candidate import Candidate, Served
 from .digests import Json, digest
 from .figure import Figure
+from .provenance import Provenance
 from .row import Row
 from .settings import Settings
 from .task import Case, Check, Example, Message, Repository, Suite, Task, Tools, Workspace
@@ -18,6 +19,7 @@ __all__ = [
     "Figure",
     "Json",
     "Message",
+    "Provenance",
     "Repository",
     "Row",
     "Score",

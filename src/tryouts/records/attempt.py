@@ -35,11 +35,12 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     retries: int = 0
     server_timings: Json | None = None
     notes: tuple[str, ...] = ()  # parameters translated or dropped, limits ignored
+    reported_tps: float | None = None  # the decode rate of an imported Call, as its own tool defines that
 
     @property
     def decode_tps(self) -> float | None:
         if self.first_token_s is None or self.last_token_s is None or not self.output_tokens or self.chunks < 2:
-            return None
+            return self.reported_tps
         # Servers count the token that ends a reply, but it has no text, so it comes after the last one that we time.
         streamed = self.output_tokens - (self.finish_reason == "stop" and self.output_tokens == self.chunks + 1)
         # The first chunk is paid for by prefill, so it counts on neither side.
@@ -71,7 +72,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def decode_tps(self) -> float | None:
         """Over all Calls that could be timed, each weighed by its length."""
-        timed = [(call.output_tokens or 0, rate) for call in self.calls if (rate := call.decode_tps)]
+        timed = [(call.output_tokens or 1, rate) for call in self.calls if (rate := call.decode_tps)]
         return sum(tokens for tokens, _ in timed) / sum(tokens / rate for tokens, rate in timed) if timed else None
 
     def tokens(self, kind: Literal["prompt_tokens", "cached_tokens", "output_tokens"]) -> int | None:

@@ -3,6 +3,7 @@
 import msgspec
 
 from .digests import Json, digest
+from .provenance import Provenance
 from .settings import Settings
 
 THINKING_CAP = 32768
@@ -45,6 +46,7 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     vary: Json = {}  # lists of values, by setting or server flag: it stands for one Candidate of each combination
     variant: str = ""  # which combination this is, as the end of its name
     served: Served | None = None  # known once its server has answered
+    provenance: Provenance | None = None  # None unless its results were imported
 
     def fingerprint(self, origin: str | None = None) -> str:
         """`origin` tells apart servers that we did not start, since they hide flags such as the KV cache type."""

@@ -6,6 +6,7 @@ from typing import Self
 import msgspec
 
 from .attempt import Attempt, Score, Status
+from .provenance import Provenance
 from .task import Case, Message
 
 
@@ -42,6 +43,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str | None = None
     task_version: str | None = None
     retired: bool = False  # the Task no longer holds this Case, or words it differently
+    provenance: Provenance | None = None  # of an imported Candidate
 
     @classmethod
     def of(cls, candidate: str | None, task: str, case: Case, repeat: int, attempt: Attempt, score: Score) -> Self:

@@ -34,6 +34,6 @@ def json_line(record: object) -> str:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, tuple | dict):
+    if isinstance(value, tuple | dict | msgspec.Struct):
         value = msgspec.json.encode(value).decode() if value else ""
     return for_spreadsheet(for_terminal(value)) if isinstance(value, str) else value

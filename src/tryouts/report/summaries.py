@@ -40,7 +40,7 @@ def _cells(summary: Summary) -> list[str]:
     streams = f" ×{summary.concurrency}" if (summary.concurrency or 1) > 1 else ""
     return [
         f"{summary.task} (Suite)" if summary.kind == "suite" else summary.task,
-        summary.display_name or summary.candidate,
+        (summary.display_name or summary.candidate) + (f" ({summary.provenance})" if summary.provenance else ""),
         percent(score.mean) if score else "–",
         f"{100 * score.low:.1f}–{100 * score.high:.1f}" if score else "–",
         "–" if summary.deviation is None else f"{100 * summary.deviation:.1f}",

@@ -6,6 +6,7 @@ from ..records import Figure
 from ..stats.figures import default_figures
 from ..store.database import Database
 from ..store.results import has_tags_or_parts, scored_rows
+from ..store.speed import reported_figures
 from ..store.tasks import StoredTask
 from ..tasks.catalog import Catalog
 
@@ -14,7 +15,9 @@ def figures_of(
     db: Database, candidate: int, task: StoredTask, only: Container[tuple[int, int]] | None = None
 ) -> tuple[Figure, ...]:
     """`only` holds the pairs of stored Case and repeat that count, where not all do."""
-    own = Catalog().figures(task.source, task.version)
+    if not task.source and (reported := reported_figures(db, candidate, task.id)):
+        return reported
+    own = task.source and Catalog().figures(task.source, task.version)
     if not own and not has_tags_or_parts(db, candidate, task.id):
         return ()  # a large plain table is never decoded
     rows = [row for work, row in scored_rows(db, candidate, task) if only is None or work in only]

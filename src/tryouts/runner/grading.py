@@ -44,7 +44,7 @@ def regrade(
     with open_store(store) as db:
         chosen, lost = select_tasks(db, tasks), []
         for stored in chosen:
-            for seed in stored_seeds(db, stored.id):
+            for seed in stored_seeds(db, stored.id) if stored.source else ():
                 try:
                     task = Catalog().load(stored.source, seed or 0)
                 except TryoutsError as error:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from ..records import Figure, Status, Suite
+from ..records import Figure, Provenance, Status, Suite
 from ..stats.interval import Estimate, estimate
 from ..stats.samples import samples
 from ..stats.variation import deviation, is_reliable, outliers
@@ -35,6 +35,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     concurrency: int | None
     opinions: dict[str, int] = {}  # how many Scores are "model-judged", and how many "user-reviewed"
     figures: tuple[Figure, ...] = ()  # what the Task shows beside its mean
+    provenance: Provenance | None = None  # of an imported Candidate
 
     @property
     def attempts(self) -> int:
@@ -119,6 +120,7 @@ def _summary(
         decode_tps=median(rates) if rates else None,
         concurrency=max(tally.concurrency for tally in tallies) or None,
         figures=tallies[0].figures if kind == "task" else (),
+        provenance=candidate.candidate.provenance,
     )
 
 
@@ -139,5 +141,6 @@ def summaries(
                 )
                 for task in chosen
             }
-            found += summarise(candidate, {name: each for name, each in tallies.items() if each.statuses}, suites)
+            shown = {name: each for name, each in tallies.items() if each.statuses or each.figures}
+            found += summarise(candidate, shown, suites)
         return found

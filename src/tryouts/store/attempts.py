@@ -13,6 +13,7 @@ from .tasks import StoredCase
 
 UNGRADED = Score(None, "not graded yet: run the same command again", status="error")
 WARMUP = -1  # the repeat of an Attempt that is kept but never scored
+AS_SENT = "as sent"  # the grading of an imported Score that could not be checked, and is never graded again
 
 
 class Run(NamedTuple):
@@ -139,8 +140,9 @@ def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool 
     rows = db.execute(
         """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id
         FROM scores s JOIN cases c ON c.id = s.case_id
-        WHERE s.task = ? AND c.seed IS ? AND NOT c.retired AND (? OR s.grading IS NOT c.grading)""",
-        (task, seed, everything),
+        WHERE s.task = ? AND c.seed IS ? AND NOT c.retired AND (? OR s.grading IS NOT c.grading)
+            AND s.grading IS NOT ?""",
+        (task, seed, everything, AS_SENT),
     )
     return map(Stale._make, rows.fetchall())
 

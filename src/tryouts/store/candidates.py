@@ -30,7 +30,9 @@ def add_candidate(db: Database, candidate: Candidate, fingerprint: str, recipe: 
 def stored_candidates(db: Database) -> dict[int, StoredCandidate]:
     found: dict[int, StoredCandidate] = {}
     names = set()
-    for id, fingerprint, record in db.execute("SELECT id, fingerprint, record FROM candidates ORDER BY used_at DESC"):
+    # An imported Candidate has no recipe, and never takes a name from one of the user's own.
+    query = "SELECT id, fingerprint, record FROM candidates ORDER BY recipe = '', used_at DESC"
+    for id, fingerprint, record in db.execute(query):
         candidate = msgspec.json.decode(record, type=Candidate)
         label = f"{candidate.name}@{fingerprint[:6]}" if candidate.name in names else candidate.name
         names.add(candidate.name)

@@ -55,6 +55,9 @@ def empty_store() -> Iterator[Database]:
 
 @contextmanager
 def transaction(db: Database) -> Iterator[None]:
+    if db.in_transaction:  # part of a larger one, with which it stands or falls
+        yield
+        return
     db.execute("BEGIN IMMEDIATE")  # so that a second run waits its turn instead of failing
     with db:
         yield

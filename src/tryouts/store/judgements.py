@@ -9,7 +9,7 @@ import msgspec
 
 from ..checks.judging import Grade
 from ..records import Attempt, Case, Score, digest
-from .attempts import Stale, update_score
+from .attempts import AS_SENT, Stale, update_score
 from .database import Database, as_json, transaction
 from .tasks import StoredTask
 
@@ -40,10 +40,10 @@ def open_attempts(db: Database, task: StoredTask) -> Iterator[OpenAttempt]:
     rows = db.execute(
         """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id, c.grading, c.record, a.record
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
-        WHERE s.task = ? AND NOT c.retired AND s.status NOT IN ('error', 'skipped')
+        WHERE s.task = ? AND NOT c.retired AND s.status NOT IN ('error', 'skipped') AND s.grading IS NOT ?
             AND (s.value IS NULL OR json_extract(s.record, '$.marks[0]') IN (?, ?))
         ORDER BY s.case_id, s.candidate, s.repeat""",
-        (task.id, MODEL_JUDGED, USER_REVIEWED),
+        (task.id, AS_SENT, MODEL_JUDGED, USER_REVIEWED),
     )
     for *key, grading, case, attempt in rows.fetchall() if Path(task.source).is_absolute() else ():
         decode = msgspec.json.decode

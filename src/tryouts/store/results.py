@@ -119,7 +119,11 @@ def results(
                 ):
                     row = _row(candidate.label, task, repeat, case, attempt, score)
                     yield msgspec.structs.replace(
-                        row, fingerprint=candidate.fingerprint, task_version=task.version, retired=bool(retired)
+                        row,
+                        fingerprint=candidate.fingerprint,
+                        task_version=task.version,
+                        retired=bool(retired),
+                        provenance=candidate.candidate.provenance,
                     )
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from ..records import Attempt
+from ..records import Attempt, Figure
 from ..runtimes.machine import Machine
 from ..runtimes.memory import Footprint
 from .database import Database, as_json
@@ -35,6 +35,7 @@ class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     machine: Machine | None = None  # where tryouts ran; None for a run that made no Call
     footprint: Footprint = Footprint()
     condition: Condition | None = None  # None for an ordinary run
+    reported: tuple[Figure, ...] = ()  # of an imported run: what its own tool made of it
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):
@@ -59,6 +60,13 @@ def circumstances_of(db: Database, candidate: int) -> dict[int, Circumstances]:
     """By run, the latest first."""
     rows = db.execute("SELECT id, record FROM runs WHERE candidate = ? ORDER BY id DESC", (candidate,))
     return {run: msgspec.json.decode(record, type=Circumstances) for run, record in rows}
+
+
+def reported_figures(db: Database, candidate: int, task: int) -> tuple[Figure, ...]:
+    """The latest of each name."""
+    rows = db.execute("SELECT record FROM runs WHERE candidate = ? AND task = ? ORDER BY started_at", (candidate, task))
+    runs = (msgspec.json.decode(record, type=Circumstances) for (record,) in rows)
+    return tuple({figure.name: figure for run in runs for figure in run.reported}.values())
 
 
 def attempts_of(db: Database, candidate: int, run: int) -> dict[int, Attempt]:

@@ -16,7 +16,7 @@ class StoredTask(msgspec.Struct, frozen=True):
     id: int
     name: str
     version: str
-    source: str
+    source: str  # empty for an imported Task, which is never loaded
     title: str
     label: str  # its name; of several versions, all but the latest used are NAME@VERSION
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from ..errors import UsageError
-from ..records import Candidate, Json
+from ..records import Candidate, Json, Provenance
 from ..stats.betting import Floats
 from ..stats.paired import Verdict, paired_difference, ranks
 from ..store.candidates import StoredCandidate, select_candidates
@@ -95,6 +95,8 @@ def rank(candidates: Sequence[str] = (), store: StorePath = DEFAULT_STORE, *, ta
         if not candidates:
             ids = [task.id for task in select_tasks(db, tasks)]
             chosen = [each for each in chosen if any(has_scores(db, each.id, task) for task in ids)]
+            ours = [each for each in chosen if (each.candidate.provenance or Provenance()).tool == "tryouts"]
+            chosen = ours or chosen
         return _rank(db, chosen, tasks, best_first=True)[0]
 
 

@@ -19,7 +19,7 @@ def reproducing_commands(
     names = list(suites) or [_portable(task.source) for task in tasks]
     selection = [word for name in names for word in ("--tasks", name)]
     commands = []
-    for each in candidates:
+    for each in (each for each in candidates if not each.candidate.provenance):  # a sender must not write our commands
         asked = [one for task in tasks for one in asked_of(db, each.id, task.id)]
         source = f"{each.label}={_portable(each.candidate.source)}"
         for seed in sorted({one.seed for one in asked}):
