@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..errors import UsageError
+from ..records import Workspace
 
 _NOT_WORK = {".git", ".venv", "node_modules", "__pycache__"}
 _DEEPEST = 30
+FILE_BYTES = 4 << 20  # the largest file that can be changed
 
 
 def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str | None = None) -> None:
@@ -68,3 +70,22 @@ def read_saved(folder: Path, name: str, most_bytes: int) -> str | None:
     except OSError:
         pass
     return None
+
+
+def read_start(workspace: Workspace, name: str) -> str | None:
+    """A file as the workspace has it before any change."""
+    if name in workspace.files or not workspace.base:
+        return workspace.files.get(name)
+    return read_saved(Path(workspace.base), name, FILE_BYTES)
+
+
+def write_changes(folder: Path, changes: Mapping[str, str | None]) -> None:
+    """None deletes a file. Deletions come first, since a file may give way to a folder."""
+    write_files(folder, gone := {name: "" for name, text in changes.items() if text is None})  # past any link
+    for name in gone:
+        (folder / name).unlink()
+    write_files(folder, {name: text for name, text in changes.items() if text is not None})
+
+
+def list_start(workspace: Workspace) -> set[str]:
+    return {*workspace.files, *(list_saved(Path(workspace.base)) if workspace.base else ())}

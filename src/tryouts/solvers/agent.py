@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..gateway.meter import Meter
 from ..gateway.server import Gateway
 from ..records import Attempt, Case, Settings, Status, Workspace
-from ..sandbox.files import write_files
+from ..sandbox.environments import fill
 from ..sandbox.run import Box, Finished, Limits, open_box
 from .driver import Driver
 from .outside import Outside
@@ -54,7 +54,7 @@ class Agent(Solver):
     async def _try(self, driver: Driver, seed: int, *, live: bool) -> Attempt | None:
         workspace, settings = driver.case.workspace or Workspace(), driver.settings
         with open_box(driver.tools(), _LIMITS) as box:
-            write_files(box.workspace, workspace.files, workspace.base)
+            fill(box, workspace)
             listener = box.listen()
             start = driver.prepare(box, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
             meter = Meter(self.client, settings, seed)
@@ -83,13 +83,14 @@ class Agent(Solver):
 def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, workspace: Workspace) -> Attempt:
     replies = [attempt for _, attempt in meter.exchanges]
     last = replies[-1] if replies else Attempt()
-    files, diff = saved_work(box.workspace, workspace)
+    files, removed, diff = saved_work(box.workspace, workspace)
     artifacts = {"events": finished.stdout, "stderr": finished.stderr, "transcript": transcript(meter.exchanges)}
     artifacts |= {f"{name} {n}": text for n, each in enumerate(replies, 1) for name, text in each.artifacts.items()}
     attempt = Attempt(
         reply=last.reply,
         reasoning=last.reasoning,
         files=files,
+        removed=removed,
         artifacts={name: _shortened(text) for name, text in (artifacts | {"diff": diff}).items() if text},
         calls=tuple(call for each in replies for call in each.calls),
         max_tokens=meter.max_tokens,

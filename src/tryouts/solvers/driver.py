@@ -3,8 +3,9 @@
 from typing import ClassVar, NamedTuple
 
 from ..records import Attempt, Case, Served, Settings, Status, Task
+from ..sandbox.environments import toolchains, tools_of
 from ..sandbox.run import Box, Finished
-from ..sandbox.toolchains import Toolchain, node, python
+from ..sandbox.toolchains import Toolchain
 
 
 class Start(NamedTuple):
@@ -27,7 +28,7 @@ class Driver:
         return None
 
     def tools(self) -> list[Toolchain]:
-        return [python(), node()]
+        return toolchains(tools_of(self.case.workspace))
 
     def prepare(self, box: Box, url: str) -> Start:
         """Write its configuration into the sandbox. `url` is the gateway's."""

@@ -1,58 +1,50 @@
 """What an agent left in its workspace: the files that are graded, and a diff for the reader."""
 
-import difflib
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from ..records import Workspace
-from ..sandbox.files import list_saved, read_saved
+from ..records import Repository, Workspace
+from ..sandbox.diffs import diff
+from ..sandbox.files import FILE_BYTES, list_saved, list_start, read_saved, read_start
 
-_FILE_BYTES, _HELPER_BYTES, _TOTAL_BYTES = 1 << 20, 64 << 10, 16 << 20
+_HELPER_BYTES, _TOTAL_BYTES = 64 << 10, 16 << 20
 _MOST_HELPERS = 50
-_MOST_DIFF_LINES = 5000  # the time to compare grows with the square
 _SOURCE_KINDS = ({".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"}, {".c", ".h", ".cc", ".cpp", ".hpp"})
+_CACHES = {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 
 
-def saved_work(folder: Path, workspace: Workspace) -> tuple[dict[str, str], str]:
-    """The editable files, and small new ones of their kind, since an honest solution may add a helper module."""
+class Saved(NamedTuple):
+    files: dict[str, str]
+    removed: tuple[str, ...]
+    diff: str
+
+
+def saved_work(folder: Path, workspace: Workspace) -> Saved:
+    """The editable files, and small new ones of their kind, since an honest solution may add a helper module.
+    Of a repository, only those that changed."""
     if not workspace.editable:
-        return {}, ""
-    base = Path(workspace.base) if workspace.base else None
-    started = {*workspace.files, *(list_saved(base) if base else ())}
+        return Saved({}, (), "")
+    started = list_start(workspace)
+    present = {name for name in list_saved(folder) if name in started or _CACHES.isdisjoint(name.split("/"))}
     suffixes = {PurePosixPath(name).suffix for name in (*workspace.editable, *filter(workspace.is_editable, started))}
     suffixes = suffixes.union(*(kind for kind in _SOURCE_KINDS if kind & suffixes)) - {""}
-
-    def original(name: str) -> str | None:
-        return workspace.files.get(name, read_saved(base, name, _FILE_BYTES) if base else None)
+    changed = {}
+    for name in sorted(started):
+        after = read_saved(folder, name, FILE_BYTES)
+        if after != read_start(workspace, name):
+            changed[name] = after
+    only_changes = isinstance(workspace, Repository)
 
     # What was there at the start comes first, so that litter cannot crowd it out.
-    new = sorted(set(list_saved(folder)) - started, key=lambda name: (name.count("/"), name))
+    old = list(changed) if only_changes else sorted(started)
+    new = sorted(present - started, key=lambda name: (name.count("/"), name))
     helpers = [name for name in new if PurePosixPath(name).suffix in suffixes and not workspace.is_editable(name)]
-    most_bytes = dict.fromkeys(filter(workspace.is_editable, (*sorted(started), *new)), _FILE_BYTES)
+    most_bytes = dict.fromkeys(filter(workspace.is_editable, (*old, *new)), FILE_BYTES)
     most_bytes |= dict.fromkeys(helpers[:_MOST_HELPERS], _HELPER_BYTES)
     files, room = {}, _TOTAL_BYTES
     for name, most in most_bytes.items():
         if (text := read_saved(folder, name, min(most, room))) is not None:
             files[name], room = text, room - len(text)
-    changes = (
-        _diff(name, original(name), files.get(name, read_saved(folder, name, _FILE_BYTES)))
-        for name in sorted(started | files.keys())
-    )
-    return files, "".join(line for change in changes for line in change)
-
-
-def _diff(name: str, before: str | None, after: str | None) -> Iterator[str]:
-    if before == after:
-        return
-    old, new = (_lines(text or "") for text in (before, after))
-    if len(old) > _MOST_DIFF_LINES and len(new) > _MOST_DIFF_LINES:
-        yield f"Files a/{name} and b/{name} differ\n"
-        return
-    names = ("/dev/null" if before is None else f"a/{name}", "/dev/null" if after is None else f"b/{name}")
-    for line in difflib.unified_diff(old, new, *names):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _lines(text: str) -> list[str]:
-    *whole, rest = text.split("\n")  # not splitlines, which also breaks at characters that `patch` does not
-    return [f"{line}\n" for line in whole] + [rest] * bool(rest)
+    removed = tuple(name for name, text in changed.items() if text is None and only_changes)
+    diffs = (diff(name, read_start(workspace, name), text) for name, text in sorted((changed | files).items()))
+    return Saved(files, removed, "".join(diffs))

@@ -1,0 +1,151 @@
+"""The changes that an Attempt makes to a workspace, whether an agent saved them or a reply states them."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+
+from ..records import Attempt, Repository, Workspace
+from ..sandbox.files import list_start, read_start
+from .code import defined_names
+from .patch_hunks import PatchError, apply_hunks
+from .patch_reading import Change, changes_in
+from .stated import shorten
+
+__all__ = ["Changes", "PatchError", "apply_patch", "changes_of"]
+
+Changes = Mapping[str, str | None]  # the new text by path; None for a file that is deleted
+
+_MOST_HUNKS = 500
+
+
+def changes_of(workspace: Workspace, attempt: Attempt) -> Changes:
+    """Raises PatchError for a reply that states none, or some that cannot be made."""
+    saved: Changes = {**attempt.files, **dict.fromkeys(attempt.removed)}
+    if saved:
+        return _differing(workspace, saved)
+    if "agent" not in attempt.solver:
+        return apply_patch(workspace, attempt.answer)
+    with suppress(PatchError):  # a prompt may have asked the agent for a diff
+        return apply_patch(workspace, attempt.answer)
+    return {}
+
+
+def apply_patch(workspace: Workspace, text: str) -> Changes:
+    """What the diffs and whole files in `text` make of the workspace, which stays as it is."""
+    tree = _Tree(workspace)
+    stated = changes_in(text, tree.could_name)
+    if sum(len(change.hunks) or 1 for change in stated) > _MOST_HUNKS:
+        raise PatchError(f"the reply holds more than {_MOST_HUNKS} hunks and files")
+    failures: dict[str, str] = {}
+    for change in _meant(stated, tree):
+        name = change.new or change.old or ""
+        try:
+            tree.apply(change)
+            failures.pop(name, None)  # a second try mends the first
+        except PatchError as error:
+            failures[name] = f"the change to {shorten(tree.find(name) or name)} cannot be made: {error}"
+    if failures or not tree.changed:
+        raise PatchError(next(iter(failures.values()), "the reply holds no diff, and no whole file under its path"))
+    return _differing(workspace, tree.changed)
+
+
+def _differing(workspace: Workspace, changes: Changes) -> Changes:
+    return {name: text for name, text in changes.items() if text != read_start(workspace, name)}
+
+
+def _meant(stated: list[Change], tree: "_Tree") -> Iterator[Change]:
+    """Code beside a diff only quotes or illustrates it, and so does a piece of a file beside the whole."""
+    distinct = [change for at, change in enumerate(stated) if change not in stated[at + 1 :]]
+    diffs = [change for change in distinct if change.text is None]
+    patched = {tree.find(change.old or "") for change in diffs}
+    whole = [each for each in distinct if each.text and each.new and (tree.find(each.new) or "") not in patched]
+    unnamed = [each for each in distinct if each.text is not None and not each.new]
+    whole += [each for each in distinct if each.text == "" and each.new]
+    yield from diffs
+    yield from sorted(whole or ([] if diffs else unnamed), key=tree.likeness)
+
+
+class _Tree:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.changed = workspace, dict[str, str | None]()
+
+    @cached_property
+    def names(self) -> set[str]:
+        return list_start(self.workspace)
+
+    @cached_property
+    def suffixes(self) -> set[str]:
+        return {posixpath.splitext(name)[1] for name in self.names} - {""}
+
+    @cached_property
+    def shown(self) -> list[str]:
+        """The files that a change with no path may be meant for."""
+        shown = self.workspace.shown if isinstance(self.workspace, Repository) else None
+        paths = {re.sub(r":\d+-\d+$", "", each) for each in shown} if shown else self.names
+        return sorted(filter(self.workspace.is_editable, paths))
+
+    def could_name(self, word: str) -> bool:
+        return word in self.names or posixpath.splitext(word)[1] in self.suffixes
+
+    def find(self, name: str) -> str | None:
+        """The file that is meant, though the reply may add folders before its path or leave some out."""
+        if not name:
+            return self.shown[0] if len(self.shown) == 1 else None
+        known, plain = self.names | self.changed.keys(), _plain(name)
+        if found := next((each for each in (plain, name) if each in known), None):
+            return found
+        for pool in (self.shown, known):
+            if len(longer := [each for each in pool if each.endswith(f"/{plain}")]) == 1:
+                return longer[0]
+        shorter = [each for each in known if name.startswith("/") and name.endswith(f"/{each}")]
+        return max(shorter, key=len, default=None)
+
+    def read(self, name: str) -> str | None:
+        return self.changed[name] if name in self.changed else read_start(self.workspace, name)
+
+    def likeness(self, change: Change) -> int:
+        """How much of its file's names a text keeps, by which the whole file wins over a piece of it."""
+        before = (name := self.find(change.new or "")) and read_start(self.workspace, name)
+        return len(defined_names(before or "") & defined_names(change.text or ""))
+
+    def apply(self, change: Change) -> None:
+        stated, found = change.new or change.old or "", None if change.old is None else self.find(change.old)
+        if not found and change.old and change.new and change.old != change.new:
+            found = self.find(change.new)
+        if not (found or stated):
+            raise PatchError("the reply does not say which file it is")
+        if change.text is not None:
+            self.changed[found or self._new(stated)] = change.text
+        elif not found:
+            if change.new is None or any(hunk.side("-") not in ([], [""]) for hunk in change.hunks):
+                raise PatchError("there is no such file")
+            self.changed[self._new(stated)] = apply_hunks("", change.hunks)
+        elif change.new is None:
+            self.changed[found] = None
+        else:
+            text = self._patched(found, change)
+            moves = not change.hunks or (change.new.startswith("b/") and self.find(change.new) != found)
+            self.changed |= {found: None, self._new(change.new): text} if moves else {found: text}
+
+    def _patched(self, name: str, change: Change) -> str:
+        """A second diff of a file builds on the first, or else takes its place."""
+        if name in self.changed:
+            with suppress(PatchError):
+                return apply_hunks(self.changed[name] or "", change.hunks)
+        return apply_hunks(read_start(self.workspace, name) or "", change.hunks)
+
+    def _new(self, name: str) -> str:
+        parts = (plain := _plain(name)).split("/")
+        if {"", ".", "..", ".git"} & {*parts} or re.search(r"[\\:]", plain) or not plain.isprintable():
+            raise PatchError("its path does not lie in the repository")
+        known = self.names | self.changed.keys()
+        clash = any(each.startswith(f"{plain}/") or plain.startswith(f"{each}/") for each in known)
+        if clash or len(plain.encode()) > 250:
+            raise PatchError("no file can have that path")
+        return plain
+
+
+def _plain(name: str) -> str:
+    return posixpath.normpath(re.sub(r"^(?:[ab]|/workspace)/", "", name))

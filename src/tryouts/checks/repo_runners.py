@@ -1,0 +1,123 @@
+"""Run a repository's tests in the sandbox, and learn how each one ended from its runner, never from what is printed."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from ..records import Workspace
+from ..sandbox.environments import fill, toolchains, tools_of
+from ..sandbox.files import read_saved, write_changes, write_files
+from ..sandbox.run import Finished, Limits, open_box
+from .patch import Changes
+
+Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "command"]
+
+_REPORTERS = Path(__file__).parent / "fixtures/reporters"
+_MOST_REPORT_BYTES = 64 << 20
+_OUTCOMES = ("passed", "skipped", "failed", "rigged")  # of a name that is reported twice, the later in this list holds
+
+
+class _Way(NamedTuple):
+    command: tuple[str, ...]
+    options: tuple[str, ...] = ()  # {} is the folder of reporters
+    is_python: bool = False
+
+
+_WAYS: dict[Runner, _Way] = {
+    "pytest": _Way(("python", "-m", "pytest"), ("-p", "tryouts_pytest", "--continue-on-collection-errors"), True),
+    "unittest": _Way(("python", "-m", "unittest"), (), True),
+    "django": _Way(("python", "manage.py", "test"), (), True),
+    "sympy": _Way(("python", "-m", "tryouts_sympy"), (), True),
+    "node": _Way(("node", "--test"), ("--test-reporter={}/node.cjs",)),
+    "mocha": _Way(("mocha",), ("--reporter={}/mocha.cjs", "--exit")),
+    "jest": _Way(("jest",), ("--json", "--outputFile={}/report", "--ci", "--runInBand", "--forceExit")),
+    "vitest": _Way(("vitest", "run"), ("--reporter=json", "--outputFile={}/report")),
+    "command": _Way(()),
+}
+
+
+class Result(msgspec.Struct, frozen=True):
+    name: str
+    outcome: Literal["passed", "skipped", "failed", "rigged"]  # the last: a test that must fail did not
+    message: str = ""
+
+
+class Report(msgspec.Struct, frozen=True):
+    results: dict[str, Result]  # by name
+    finished: Finished
+
+    @property
+    def passed(self) -> set[str]:
+        return {name for name, result in self.results.items() if result.outcome == "passed"}
+
+    @property
+    def last_words(self) -> str:
+        return " ".join((self.finished.stderr.strip() or self.finished.stdout)[-300:].split())
+
+
+def run_tests(
+    workspace: Workspace,
+    changes: Changes,
+    runner: Runner,
+    *,
+    command: Sequence[str] = (),
+    arguments: Sequence[str] = (),
+    seconds: float = 300,
+) -> Report:
+    """In a fresh copy with `changes` made. `command` takes the place of the runner's usual one."""
+    way, tools = _WAYS[runner], tools_of(workspace)
+    limits = Limits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
+    with open_box(toolchains(tools, with_node=not way.is_python), limits) as box:
+        fill(box, workspace)
+        write_changes(box.workspace, changes)
+        write_files(box.tmp / "reporters", {path.name: path.read_bytes() for path in _REPORTERS.glob("*.*")})
+        reporters, root = box.root / "tmp/reporters", box.root / "workspace"
+        paths = [reporters, *(root / each for each in tools.env.get("PYTHONPATH", "").split(os.pathsep) if each)]
+        env = {"PYTHONPATH": os.pathsep.join(map(str, paths))} if way.is_python else {}
+        env |= {"TRYOUTS_UNITTEST": runner} if runner in ("unittest", "django") else {}
+        box.start([*(command or way.command), *(each.format(reporters) for each in way.options), *arguments], env)
+        finished = box.finish()
+        text = read_saved(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
+    results = _jest_results(text, root) if runner in ("jest", "vitest") else _results(text)
+    return Report({each.name: each for each in sorted(results, key=lambda r: _OUTCOMES.index(r.outcome))}, finished)
+
+
+def _results(text: str) -> Iterator[Result]:
+    for line in text.split("\n"):
+        with suppress(ValueError, RecursionError):  # the last line may be half written
+            yield msgspec.json.decode(line, type=Result)
+
+
+class _JestTest(msgspec.Struct, rename="camel"):
+    ancestor_titles: list[str]
+    title: str
+    status: str
+    failure_messages: list[str] | None = None
+
+
+class _JestFile(msgspec.Struct, rename="camel"):
+    name: str
+    assertion_results: list[_JestTest]
+    message: str = ""
+
+
+class _JestReport(msgspec.Struct, rename="camel"):
+    test_results: list[_JestFile]
+
+
+def _jest_results(text: str, root: Path) -> Iterator[Result]:
+    with suppress(ValueError, RecursionError):
+        for file in msgspec.json.decode(text, type=_JestReport).test_results:
+            path = file.name.removeprefix(f"{root.as_posix()}/")
+            if file.message and not file.assertion_results:
+                yield Result(path, "failed", file.message[:500])
+            for test in file.assertion_results:
+                name = f"{path}::{' > '.join(filter(None, [*test.ancestor_titles, test.title]))}"
+                if test.status == "failed":
+                    yield Result(name, "failed", "".join(test.failure_messages or ())[:500])
+                else:
+                    yield Result(name, "passed" if test.status == "passed" else "skipped")

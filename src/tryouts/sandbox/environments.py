@@ -1,0 +1,72 @@
+"""What a repository needs to run: a pinned Python with its packages, and whatever else its `Tools` name."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from ..errors import Unavailable
+from ..install import building, cache_dir, conda_prefix
+from ..records import Repository, Tools, Workspace, digest
+from .box import Box
+from .files import write_files
+from .toolchains import Toolchain, node, python
+
+
+def tools_of(workspace: Workspace | None) -> Tools:
+    return workspace.tools if isinstance(workspace, Repository) else Tools()
+
+
+def toolchains(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:
+    own = [Path(folder) for folder in (*tools.folders, tools.node_modules) if folder]
+    if missing := [folder for folder in own if not folder.exists()]:
+        raise Unavailable(f"The Task needs {missing[0]}, which is not on this machine. Make the Task again here.")
+    path = [folder / name for folder in own for name in ("bin", ".bin") if (folder / name).is_dir()]
+    given = Toolchain(folders=tuple(own), path=tuple(path), env=tools.env)
+    return [python_environment(tools.packages, tools.python), *([node()] if with_node else []), given]
+
+
+def fill(box: Box, workspace: Workspace) -> None:
+    write_files(box.workspace, workspace.files, workspace.base)
+    if (modules := tools_of(workspace).node_modules) and not os.path.lexists(link := box.workspace / "node_modules"):
+        link.mkdir()  # not one link, since test runners keep their caches in it
+        for package in Path(modules).iterdir():
+            if package.name not in (".cache", ".vite", ".vite-temp"):
+                (link / package.name).symlink_to(package)
+
+
+@cache
+def python_environment(packages: tuple[str, ...] = (), version: str | None = None) -> Toolchain:
+    """`python` with what pip makes of the arguments `packages`, installed once. Such a `version` as "3.9" comes from
+    conda-forge."""
+    if packages and not version and not find_spec("ensurepip"):  # Debian ships it apart
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    base = _conda_python(version) if version else python()
+    if not packages:
+        return base
+    prefix = cache_dir("python").resolve() / digest(str(base.program), packages)
+    programs = prefix / ("Scripts" if sys.platform == "win32" else "bin")
+    with building(prefix) as needed:
+        if needed:
+            print(f"Installing {', '.join(packages)} from PyPI (once) ...", file=sys.stderr)
+            _build([str(base.program), "-I", "-m", "venv", str(prefix)])
+            _build([str(programs / "python"), "-I", "-m", "pip", "install", "--quiet", "--no-input", *packages])
+    return msgspec.structs.replace(base, folders=(prefix, *base.folders), path=(programs,), program=programs / "python")
+
+
+def _conda_python(version: str) -> Toolchain:
+    prefix = conda_prefix(f"python {version}.*", "pip").resolve()
+    program = prefix / ("python.exe" if sys.platform == "win32" else "bin/python")
+    return Toolchain(folders=(prefix,), path=(program.parent,), env=python().env, program=program)
+
+
+def _build(command: Sequence[str]) -> None:
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        complaint = (done.stderr or done.stdout).strip()[-600:]
+        raise Unavailable(f"Python packages could not be installed: {complaint}\nCheck the network and disk.")

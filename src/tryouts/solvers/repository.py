@@ -1,0 +1,56 @@
+"""A repository, changed by one reply or by an agent."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from ..records import Attempt, Case, Message, Repository, Settings
+from ..sandbox.files import read_start
+from .chat import Chat
+from .solver import Solver
+
+_HOW_TO_REPLY = """\
+Reply with your changes as a unified diff in a ```diff block, with paths from the repository's root. \
+Or give each changed file in full: its path on a line of its own, then its text in a code block."""
+_HOW_TO_WORK = "The repository is your working folder. Make the changes in its files."
+
+
+class ReplyOrAgent(Solver):
+    name: ClassVar[str] = "repository"
+
+    def obstacle(self, cases: Sequence[Case]) -> str | None:
+        for_agent = list(filter(self._goes_to_agent, cases))
+        return self._agent.obstacle(for_agent) if for_agent else None
+
+    async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
+        by_agent = self._goes_to_agent(case)
+        if isinstance(case.workspace, Repository) and case.workspace.shown is not None:
+            files = (_shown(case.workspace, each) for each in case.workspace.shown)
+            prompt = "\n\n".join([case.prompt.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])])
+            case = replace(case, messages=(*case.messages[:-1], Message("user", prompt)))
+        return await (self._agent if by_agent else Chat(self.client, self.task)).solve(case, settings, seed)
+
+    def _goes_to_agent(self, case: Case) -> bool:
+        return isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(self.client.settings)
+
+    @cached_property
+    def _agent(self) -> Solver:
+        from .agent import Agent
+
+        return Agent(self.client, self.task)
+
+
+def _shown(repository: Repository, entry: str) -> str:
+    part = re.fullmatch(r"(.+):(\d+)-(\d+)", entry)
+    title = part[1] if part else entry
+    lines = (read_start(repository, title) or "").removesuffix("\n").split("\n")
+    if part:
+        first, last = max(1, int(part[2])), min(len(lines), int(part[3]))
+        title += f" (only lines {first} to {last} of {len(lines)}, so change it by a diff)"
+        lines = lines[first - 1 : last]
+    text = "\n".join(lines)
+    fence = max(["``", *re.findall(r"`+", text)], key=len) + "`"
+    return f"{title}\n{fence}\n{text}\n{fence}"
