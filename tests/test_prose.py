@@ -69,8 +69,8 @@ def test_the_keys_of_many_anchors_hold(task):
 @pytest.mark.parametrize(
     ("task", "pinned"),
     [
-        ("dialogue-customs", "508bd9f6fcb55363"),
-        ("prose-transitions", "520e0bc02b7367a5"),
+        ("dialogue-customs", "c9662944a7889bb9"),
+        ("prose-transitions", "936f9b1e3123b3b0"),
         ("prose-characters", "05ccc056cdca142f"),
     ],
 )

@@ -29,6 +29,12 @@ def test_the_default_cap_suits_the_model_and_its_window(scripted, table, props, 
     assert server.requests[-1]["max_tokens"] == cap
 
 
+def test_a_task_does_not_force_greedy_decoding_on_a_model_that_thinks(scripted):
+    plain, thinker = scripted(), scripted(routes=llama_props(chat_template="<think>"))
+    tryouts.run([plain.url, thinker.url], "smoke-chat", limit=1)
+    assert (plain.requests[0]["temperature"], thinker.requests[0].get("temperature")) == (0, None)
+
+
 def test_the_command_line_wins_over_the_config_which_wins_over_the_task(cli, scripted):
     server = scripted()
     Path("task").mkdir()

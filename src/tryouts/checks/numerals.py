@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12, "k": 10**3}
@@ -10,7 +11,9 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
 _WORDS |= {word: 20 + 10 * index for index, word in enumerate(_TENS.split())}
 _WORD = "|".join([*_WORDS, *_SCALES.keys() - {"k"}])
-_SPELLED = re.compile(rf"\b(?:{'|'.join(_WORDS)})\b(?:(?:[ -]|(?<=[dn]) and )(?:{_WORD})\b)*", re.IGNORECASE)
+_SPELLED = re.compile(
+    rf"\b(?=[efnostz])(?:{'|'.join(_WORDS)})\b(?:(?:[ -]|(?<=[dn]) and )(?:{_WORD})\b)*", re.IGNORECASE
+)
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _FRACTIONS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅕": "1/5", "⅛": "1/8"}
@@ -31,9 +34,10 @@ _REWRITES = [
         (r"(?<=\d)[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^{power[0].translate(_SUPERSCRIPTS)}"),
     ]
 ]
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(
     r"""
-    (?<![\w.^])(?<!\^\{)(?<!\^-)(?<!\^\{-)(?<![a-z]-)
+    (?=[-$€£¥₹.\d]) (?<![\w.^])(?<!\^\{)(?<!\^-)(?<!\^\{-)(?<![a-z]-)
     (?P<sign> (?<![\w)%])- )? (?:[$€£¥₹][ ]?)? (?P<late_sign> (?<=[$€£¥₹])- )?
     (?: (?:(?P<whole>\d{1,9})[ ]{1,2})? (?P<top>\d{1,30})[ ]?/[ ]?(?P<bottom>\d{1,30})(?![\d/]|\.\d)
       | (?P<grouped> [1-9]\d{0,2}(?: (?:,\d{3}){1,12} | (?:[ '’]\d{3}){1,12} | (?:,\d\d){1,6},\d{3} )
@@ -64,9 +68,10 @@ def tidy(text: str) -> str:
     return text
 
 
+@lru_cache(maxsize=32)  # reading an answer asks about the same sentence several times
 def numerals(text: str) -> list[Numeral]:
     found = []
-    for match in _NUMBER.finditer(text):
+    for match in _NUMBER.finditer(text) if _DIGIT.search(text) else ():
         try:
             found.append(Numeral(_value(match), *match.span(), percent=bool(match["percent"])))
         except ZeroDivisionError:

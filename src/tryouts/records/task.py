@@ -146,6 +146,8 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     def settings_for(self, case: Case, given: Settings, served: Served) -> Settings:
         """The user's settings over the Task's defaults. A Task's or Case's cap is for the answer, not for reasoning."""
         settings = given.over(self.defaults)
+        if settings.temperature == 0 and given.temperature is None and served.reasoning_room(settings):
+            settings = msgspec.structs.replace(settings, temperature=None)  # greedy decoding sends reasoning in circles
         if isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(given):
             deadline_s = settings.deadline_s or case.workspace.deadline_s
             return msgspec.structs.replace(settings, max_tokens=given.max_tokens, deadline_s=deadline_s)

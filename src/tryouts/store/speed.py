@@ -11,6 +11,7 @@ from ..runtimes.memory import Footprint
 from .database import Database, as_json
 
 SWEEP = "runtime-sweep"  # the Task that `tryouts speed` runs
+_ENOUGH_TIMINGS = 1000
 
 Cache = Literal["cold", "warm"]
 
@@ -79,15 +80,19 @@ def cost_of(db: Database, candidate: int) -> Cost:
     """From `tryouts speed` with its defaults, which is the same work for all; else from the latest Task that tells."""
     rates: dict[str, list[float]] = {}
     runs: dict[str, set[int]] = {}
-    for task, run, rate in db.execute(
-        """SELECT t.name, a.run, CASE a.concurrency WHEN 1 THEN a.decode_tps END
-        FROM tasks t CROSS JOIN scores s ON s.task = t.id AND s.candidate = ? JOIN attempts a ON a.id = s.attempt
-        ORDER BY t.name = ? DESC, a.id DESC""",
+    for task_id, task in db.execute(
+        """SELECT t.id, t.name FROM runs r JOIN tasks t ON t.id = r.task WHERE r.candidate = ?
+        GROUP BY t.id ORDER BY t.name = ? DESC, max(r.id) DESC""",
         (candidate, SWEEP),
-    ):
-        runs.setdefault(task, set()).add(run)
-        if rate:
-            rates.setdefault(task, []).append(rate)
+    ).fetchall():
+        for run, rate in db.execute(
+            """SELECT a.run, CASE a.concurrency WHEN 1 THEN a.decode_tps END
+            FROM scores s JOIN attempts a ON a.id = s.attempt WHERE s.task = ? AND s.candidate = ? LIMIT ?""",
+            (task_id, candidate, _ENOUGH_TIMINGS),
+        ):
+            runs.setdefault(task, set()).add(run)
+            if rate:
+                rates.setdefault(task, []).append(rate)
     known = circumstances_of(db, candidate)
     by_task = ([known[run].footprint for run in each if run in known] for each in runs.values())
     footprints = next((each for each in by_task if any(footprint.ram for footprint in each)), [])

@@ -86,7 +86,7 @@ TRADES_CLOTHES = (
     '"That would look better on me," said {who}, and swapped clothes with {other} to prove it.',
 )
 DECLINED = (
-    "{who} offered to swap jobs with {other}, and was laughed at.",
+    "{who} offered to swap jobs with {other}, but was laughed at and refused.",
     "{who} hinted at an exchange of clothes, but {other} would not hear of it.",
     "{who} thought of going to the {place}, and thought better of it.",
 )

@@ -38,8 +38,9 @@ none ("never")?
 - cite (not scored): the paragraph in which the doer first tells of the moment."""
 
 ANCHOR_RULES = """\
-Every speaker is truthful, and tells all of their own deeds. For each question give the letter of the right option \
-(choice), and the paragraph that tells of the deed in that option (evidence)."""
+Every speaker is truthful, and tells all of their own deeds. Opening words such as "then" or "before that" put a \
+sentence's deeds after, or before, all of the speaker's deeds told so far. For each question give the letter of the \
+right option (choice), and the paragraph that tells of the deed in that option (evidence)."""
 
 
 def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
