@@ -1,0 +1,44 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest]
+        python: ["3.11", "3.x"]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Allow the user namespaces that bubblewrap needs
+        if: runner.os == 'Linux'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: python dev.py lint
+        if: runner.os == 'Linux'
+      - run: python dev.py test
+
+  # Windows has no sandbox and no Bash scripts, so it runs the tests that need neither, and the demo.
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: >-
+          python dev.py test tests/test_checks.py tests/test_tables.py tests/test_task_folders.py tests/test_settings.py
+          tests/test_servers.py tests/test_output.py tests/test_statistics.py
+      - run: python dev.py demo
