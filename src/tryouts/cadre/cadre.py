@@ -1,20 +1,35 @@
 """Answer a Request with the member that suits it."""
 
+import secrets
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import msgspec
 from msgspec.structs import replace
 
+from ..gateway.meter import with_system
 from ..records import Attempt, Json
 from ..records.lineup import Part
-from ..runtimes.client import output_cap
 from ..runtimes.server import Request
+from .claims import objection
+from .exchange import Exchange
+from .guesses import call_without_guesses
+from .history import Historian
 from .members import Member
-from .messages import is_search, text_of, tool_names, turn_start
-from .routing import SMALL_NEEDS_TOKENS, choose_role
-from .thinking import AUTO_LEVEL, Level, thinking_settings
+from .messages import Use, has_image, is_search, steps, text_of, tool_names, turn_start, uses_in
+from .ranking import Reranker
+from .recovery import is_usable
+from .routing import SMALL_NEEDS_TOKENS, choose_role, is_about_the_world
+from .symbols import Symbols
+from .thinking import Level
+from .tokens import as_json, estimate, written
+from .voice import Voice
+
+_SMALL_FILL = 0.75  # of its window, past which a conversation has outgrown the small one
+_SMALL_HOLD_S = 0.1
+_MOST_MARKS = 1024
 
 
 class Wishes(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,35 +41,87 @@ class Wishes(msgspec.Struct, frozen=True, kw_only=True):
     on_route: Callable[[str], None] = lambda name: None
 
 
+class _Mark(NamedTuple):
+    """What happened behind a reply with tool calls, which the rest of its turn must know."""
+
+    escalated: bool
+    aside: Sequence[Json]  # a draft, and our objection to it
+
+
 class Cadre:
     def __init__(self, large: Member, small: Member | None, reranker: Member | None, care: frozenset[Part]) -> None:
         self.large, self.small, self.reranker, self.care = large, small, reranker, care
         self.members = [member for member in (small, large) if member]
+        self.routes = bool(small and small.window >= SMALL_NEEDS_TOKENS)
+        if small and self.routes:
+            small.client.most_tries = 1  # the large one is its retry
+        ranker = Reranker(reranker.client.server.endpoint, reranker.client.server.model) if reranker else None
+        self._symbols = Symbols()
+        self._historians = {m: Historian(m.window, m.tokenizer, care, ranker, self._symbols) for m in self.members}
+        self._marks: dict[tuple[int, str, str], _Mark] = {}  # by position, prompt and the first call's id
 
-    @property
-    def routes(self) -> bool:
-        return bool(self.small and self.small.window >= SMALL_NEEDS_TOKENS)
-
-    async def answer(self, request: Request, wishes: Wishes | None = None) -> Attempt:
-        wishes = wishes or Wishes()
-        messages = cast(Sequence[Json], request.messages)
+    async def answer(self, request: Request, wishes: Wishes) -> Attempt:
+        messages, tools = cast(Sequence[Json], request.messages), tool_names(request.tools)
+        start = turn_start(messages)
+        prompt, uses = text_of(messages[start]), [use for step in steps(messages[start:]) for use in uses_in(step)]
+        marks = self._marks_of(messages, start)
+        asides = {position: mark.aside for position, mark in marks.items() if mark.aside}
         pinned = next((member for member in self.members if member.name == wishes.model), None)
-        can_search = any(map(is_search, tool_names(request.tools)))
-        role = choose_role(text_of(messages[turn_start(messages)]), can_search=can_search)
-        if not pinned and self.small and self.routes and role == "small":
-            attempt = await self._ask(self.small, request, wishes)
-            if attempt.status in ("completed", "cut_off"):
-                return attempt
-        return await self._ask(pinned or self.large, request, wishes)
-
-    async def _ask(self, member: Member, request: Request, wishes: Wishes) -> Attempt:
-        wishes.on_route(member.name)
-        client = member.client
-        cap = request.max_tokens or output_cap(client.served, client.settings)
-        settings = client.settings.over(request.settings)
-        if "thinking" in self.care:
-            settings = settings.over(thinking_settings(wishes.thinking or AUTO_LEVEL, cap))
-        return await client.chat(replace(request, settings=settings, max_tokens=cap))
+        small = None if pinned or any(mark.escalated for mark in marks.values()) else self._small_for(request, uses)
+        checks = "claims" in self.care and not asides and "response_format" not in (request.settings.extra or {})
+        # Research is what gets corrected most, so its answer waits for the check.
+        researches = any(use.is_web for use in uses) or (any(map(is_search, tools)) and is_about_the_world(prompt))
+        voice, aside = Voice(request.listener), list[Json]()
+        for member in filter(None, (small, pinned or self.large)):
+            wishes.on_route(member.name)
+            # Under `run`, the Solver has put the system prompt in.
+            told = with_system(list(messages), member.client.settings.system if wishes.folder else None)
+            shifted = {position + len(told) - len(messages): each for position, each in asides.items()}
+            historian, hold_s = self._historians[member], _SMALL_HOLD_S if member is small else 0
+            history = await historian.follow(told, request.tools, wishes.folder, shifted)
+            exchange = Exchange(member, historian, self.care, replace(request, listener=voice), wishes.thinking)
+            voice.expect(hold_s=hold_s, hold_text=checks and researches)
+            attempt = await exchange.reply(history, is_isolated=not wishes.folder)
+            if attempt.status == "cut_off" or (attempt.status == "completed" and is_usable(attempt)):
+                break
+        ends_turn = attempt.status == "completed" and not attempt.tool_calls
+        if checks and ends_turn and (text := objection(messages, attempt.answer, tools)):
+            aside = [{"role": "assistant", "content": attempt.answer}, {"role": "user", "content": text}]
+            voice.expect(hold_s=0, hold_text=True)
+            corrected = await exchange.follow_up(aside)
+            attempt = corrected if corrected.status == "completed" and is_usable(corrected) else attempt
+        mark = _Mark(escalated=bool(small) and member is not small, aside=aside)
+        return self._finished(replace(attempt, reply=voice.whole(attempt.reply)), messages, prompt, mark)
 
     async def close(self) -> None:
-        pass
+        await self._symbols.close()
+
+    def _small_for(self, request: Request, uses: Sequence[Use]) -> Member | None:
+        messages = cast(Sequence[Json], request.messages)
+        if not self.small or not self.routes or (request.tools and self.small.client.served.tools is False):
+            return None
+        can_search = any(map(is_search, tool_names(request.tools)))
+        edited = any(use.edits for use in uses)
+        if choose_role(text_of(messages[turn_start(messages)]), can_search=can_search, edited=edited) == "large":
+            return None
+        sizes = accumulate(map(estimate, map(written, messages)), initial=estimate(as_json(request.tools)))
+        outgrown = any(size > self.small.window * _SMALL_FILL for size in sizes)
+        return None if outgrown or any(map(has_image, messages)) else self.small
+
+    def _marks_of(self, messages: Sequence[Json], start: int) -> dict[int, _Mark]:
+        prompt = text_of(messages[start])
+        calls = ((position, messages[position].get("tool_calls")) for position in range(start, len(messages)))
+        keys = ((position, prompt, each[0].get("id", "")) for position, each in calls if each)
+        return {key[0]: self._marks[key] for key in keys if key in self._marks}
+
+    def _finished(self, attempt: Attempt, messages: Sequence[Json], prompt: str, mark: _Mark) -> Attempt:
+        calls = [replace(call, id=call.id or secrets.token_hex(5)[:9]) for call in attempt.tool_calls]
+        if "guesses" in self.care:
+            calls = [call_without_guesses(call, messages) for call in calls]
+        if calls:
+            key = (len(messages), prompt, calls[0].id)
+            self._marks.pop(key, None)  # of another conversation, on a server whose ids repeat
+            self._marks |= {key: mark} if any(mark) else {}
+            if len(self._marks) > _MOST_MARKS:
+                del self._marks[next(iter(self._marks))]
+        return replace(attempt, tool_calls=(*calls,))

@@ -35,7 +35,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
 
 class CadreGateway(Gateway):
     def __init__(self, cadre: Cadre, folder: Path) -> None:
-        super().__init__(cadre.answer, MODEL)
+        super().__init__(partial(cadre.answer, wishes=Wishes()), MODEL)
         self.cadre, self.folder = cadre, folder
         self.app.middlewares.append(_refuse_web_pages)
         self.app.router.add_get("/cadre/status", self._status)

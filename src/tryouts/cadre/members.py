@@ -36,6 +36,7 @@ class MemberStatus(msgspec.Struct, frozen=True, kw_only=True):
     model_file: str | None
     context: int  # of one slot
     slots: int | None
+    thinks: bool | None
     fingerprint: str
     log: str | None = None
 
@@ -60,6 +61,7 @@ class Member:
             model_file=served.weights,
             context=self.window,
             slots=served.slots,
+            thinks=served.thinks,
             fingerprint=replace(given, served=served).fingerprint(origin and (given.name or origin)),
             log=str(self.source.log) if server.launch and self.source.log else None,
         )

@@ -11,6 +11,13 @@ _LOCAL = r"(?!.*(?:file|code|symbol|grep|glob|repo|replace|project|workspace|des
 _SEARCH = re.compile(rf"{_LOCAL}.*(?:search|searx|google)", re.IGNORECASE)
 _FETCH = re.compile(rf"{_LOCAL}.*(?:web|fetch|brows|url|http|crawl|scrape)", re.IGNORECASE)
 _EDIT = re.compile(r"(?!.*todo).*(?:edit|write|patch|replace|create_?file)", re.IGNORECASE)
+_FAILURE = re.compile(
+    r"\W*(?:\w*error\b|failed|could not|cannot|unable|blocked|denied|not found|enoent|no such|timed out"
+    r"|(?:http|status)\D{0,12}[45]\d\d|[45]\d\d\W+(?:not found|forbidden)|(?:fetch|request|validation) failed)",
+    re.IGNORECASE,
+)
+_OLD_KEYS = ("oldText", "old_string", "old_str", "oldString", "old_text")
+_NEW_KEYS = ("newText", "new_string", "new_str", "newString", "new_text")
 _QUERY_KEYS = ("query", "queries", "q", "search_query", "search_term", "keywords")
 
 
@@ -36,6 +43,32 @@ class Use(msgspec.Struct, frozen=True):
     @property
     def path(self) -> str:
         return self.argument("path", "file_path", "filePath", "file", "filename") or ""
+
+    @property
+    def failed(self) -> bool:
+        """OpenAI's format has no flag for it, so this goes by how a short result begins."""
+        return len(self.result) < 2000 and bool(_FAILURE.match(self.result))
+
+    @property
+    def whole_text(self) -> str | None:
+        """What it writes, where that is the whole file."""
+        appends = self.arguments.get("append") or self.arguments.get("mode") == "append"
+        return None if appends or self.replacements else self.argument("content", "file_text", "contents")
+
+    @property
+    def replacements(self) -> list[tuple[str, str]]:
+        listed = self.arguments.get("edits")
+        edits = [
+            Use("", each)
+            for each in (listed if isinstance(listed, list) else [self.arguments])
+            if isinstance(each, dict)
+        ]
+        pairs = ((edit.argument(*_OLD_KEYS), edit.argument(*_NEW_KEYS)) for edit in edits)
+        return [(old, new) for old, new in pairs if old is not None and new is not None]
+
+    @property
+    def wrote(self) -> list[str]:
+        return [self.whole_text or "", *(new for _, new in self.replacements)]
 
     @property
     def query_keys(self) -> list[str]:

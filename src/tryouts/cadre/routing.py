@@ -21,12 +21,13 @@ _DEMANDING = re.compile(
     re.MULTILINE,
 )
 _QUESTION = re.compile(
-    rf"{_POLITE}(?:in \S+ )?(?:what|where|which|who|when|how|why|is|are|does|do (?:we|i|you)|did|explain|describe"
+    r"(?:what|where|which|who|when|how|why|is|are|does|do (?:we|i|you)|did|explain|describe"
     r"|summari[sz]e|show me|tell me|list|find|locate)\b"
 )
 _EDIT = re.compile(
-    rf"{_POLITE}(?:in \S+ )?(?:rename\b|(?:{_CHANGE}|reword)\b(?: \S+){{0,4}} "
-    r"(?:docstring|typo|comment|(?:mis)?spelling|type (?:hint|annotation)|unused import|wording)s?\b)"
+    rf"(?:rename\b|(?:{_CHANGE}|reword)\b(?: (?!(?:for|of|to|in|with|on|that) )\S+){{0,4}} "
+    r"(?:docstring|typo|comment|(?:mis)?spelling|type (?:hint|annotation)|unused import|wording)s?"
+    r"(?! (?:support|handling|pars\w+|check\w*|detect\w+|feature))\b)"
 )
 _MANY_SPOTS = re.compile(r"\b(?:all|every|each|whole|entire)\b")
 _LOCAL_CODE = re.compile(
@@ -36,7 +37,10 @@ _LOCAL_CODE = re.compile(
 
 
 def classify(prompt: str) -> Kind:
-    if len(prompt) > _LONGEST_SIMPLE_PROMPT or _DEMANDING.search(text := prompt.strip().lower()) or text.count("?") > 1:
+    if len(prompt) > _LONGEST_SIMPLE_PROMPT:
+        return "other"
+    text = _without_lead(prompt)
+    if _DEMANDING.search(text) or text.count("?") > 1:
         return "other"
     if _EDIT.match(text):
         return "other" if _MANY_SPOTS.search(text) else "edit"
@@ -46,7 +50,7 @@ def classify(prompt: str) -> Kind:
 def is_about_the_world(prompt: str) -> bool:
     """A question that the project's files will not answer."""
     text = re.sub(r"https?://\S+", "", prompt[:2000].strip().lower())
-    asks = re.match(rf"{_POLITE}(?:in \S+ )?(?:what|where|which|who|when|how (?:many|much|old|long|tall|far))\b", text)
+    asks = re.match(r"(?:what|where|which|who|when|how (?:many|much|old|long|tall|far))\b", _without_lead(text))
     personal = re.search(r"\b(?:you|your|we|our|i|my|here|this|that|these|it)\b|\d\s*[-+*/x^]\s*\d", text)
     return bool(asks and not personal and not _LOCAL_CODE.search(text))
 
@@ -55,3 +59,8 @@ def choose_role(prompt: str, *, can_search: bool = False, edited: bool = False) 
     """The same all through a turn, except that the large one finishes it once a file has been `edited`."""
     research = can_search and is_about_the_world(prompt)
     return "large" if edited or research or classify(prompt) == "other" else "small"
+
+
+def _without_lead(prompt: str) -> str:
+    """Such as "Please," or "In main.py,"."""
+    return re.sub(rf"^{_POLITE}(?:in (?!\S*test)\S+ )?{_POLITE}", "", prompt.strip().lower())

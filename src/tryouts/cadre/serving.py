@@ -19,6 +19,7 @@ from .cadre import Cadre
 from .config import DEFAULT_PORT, read_cadre_config, state_dir
 from .endpoint import MODEL, CadreGateway
 from .members import Member, Place, opened, source_of
+from .originals import forget_old
 from .processes import recorded
 from .routing import SMALL_NEEDS_TOKENS
 
@@ -59,6 +60,7 @@ async def serving(lineup: Lineup) -> AsyncIterator[str]:
         port = listener.getsockname()[1]
         if not lineup.private:
             stack.enter_context(recorded(port))
+            forget_old()
         members: dict[Place, Member] = {}
         for place, source in sources.items():  # in turn, so that each sees what memory the last has left
             if not source.origin():

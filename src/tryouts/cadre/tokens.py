@@ -44,6 +44,10 @@ class Tokenizer:
     def __init__(self, endpoint: Endpoint | None = None) -> None:
         self._endpoint = endpoint
 
+    @property
+    def is_exact(self) -> bool:
+        return self._endpoint is not None
+
     async def count(self, text: str) -> int:
         if self._endpoint and text:
             with suppress(ServerError):

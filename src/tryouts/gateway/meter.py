@@ -43,7 +43,7 @@ class Meter:
         tries = _Tries(self, asked.listener)
         request = replace(
             asked,
-            messages=_with_system(list(asked.messages), self.settings.system),  # type: ignore[arg-type]
+            messages=with_system(list(asked.messages), self.settings.system),  # type: ignore[arg-type]
             settings=self.settings.over(asked.settings),
             max_tokens=self.max_tokens,  # agents guess theirs, and Pi's guess can be 1
             seed=(self.seed + self._sent) % 2**31,
@@ -104,7 +104,7 @@ class _Tries:
         return replace(self._stream.attempt(perf_counter() - self._began_at), status="timeout")
 
 
-def _with_system(messages: list[Json], system: str | None) -> list[Json]:
+def with_system(messages: list[Json], system: str | None) -> list[Json]:
     if not system:
         return messages
     if messages[0]["role"] == "system" and isinstance(messages[0]["content"], str):  # many templates take only one

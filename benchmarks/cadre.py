@@ -1,0 +1,126 @@
+"""A cadre's context care: how often the prefix repeats, what a request costs, and how often an answer survives.
+
+python benchmarks/cadre.py long
+python benchmarks/cadre.py xquad [--reranker CANDIDATE] [--limit N]
+"""
+
+import argparse
+import asyncio
+import http.client
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from statistics import mean, median, quantiles
+from urllib.parse import urlsplit
+
+from harness import SHARED, TRYOUTS
+
+from tryouts.cadre.members import opened, source_of
+from tryouts.cadre.messages import Use
+from tryouts.cadre.ranking import Reranker
+from tryouts.cadre.results import fitted
+from tryouts.cadre.tokens import estimate
+from tryouts.runtimes.candidates import parse_candidate
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+import long_task
+from scripted import Scripted, llama_props
+
+STEPS, WINDOW = 100, 16384
+
+
+def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, float]:
+    body = json.dumps(request).encode()
+    began = time.perf_counter()
+    connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
+    return connection.getresponse().read(), (time.perf_counter() - began) * 1000
+
+
+def run_long(window: int, step_tokens: int, reports_usage: bool = True) -> tuple[list[dict], list[float]]:
+    """What the server was sent, and the ms that each request took over the same one sent straight to a twin."""
+    server = Scripted(long_task.Model(STEPS, reports_usage), routes=llama_props(window))
+    twin = Scripted(long_task.Model(STEPS, reports_usage))
+    command, added = [*TRYOUTS, "serve", server.url, "--port", "0"], []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as cadre,
+    ):
+        urls = (cadre.stdout.readline().strip(), twin.url)
+        through, direct = (http.client.HTTPConnection(urlsplit(url).netloc) for url in urls)
+
+        def chat(messages: list[dict]) -> dict:
+            reply, taken_ms = post(through, {"messages": messages, "tools": long_task.TOOLS})
+            added.append(taken_ms - post(direct, server.requests[-1])[1])
+            return json.loads(reply)["choices"][0]["message"]
+
+        try:
+            long_task.work(chat, lambda step: long_task.log_part(step, step_tokens))
+        finally:
+            cadre.terminate()
+    return server.requests, added
+
+
+def long() -> None:
+    for reports_usage in (True, False):
+        requests, added = run_long(WINDOW, 10 * WINDOW // STEPS, reports_usage)
+        largest = max(long_task.tokens_of(each) + each["max_tokens"] for each in requests)
+        print(
+            f"16k window, {'with' if reports_usage else 'no'} usage: {long_task.repeated_share(requests):.1%} "
+            f"of prompt tokens repeat; prompt and reply limit at most {largest}; adds {median(added):.1f} ms (median)"
+        )
+    requests, added = run_long(40960, 10 * WINDOW // STEPS)
+    near = [ms for ms, each in zip(added, requests, strict=True) if long_task.tokens_of(each) > 24000]
+    size = mean(tokens for each in requests if (tokens := long_task.tokens_of(each)) > 24000)
+    print(
+        f"{len(near)} prompts of {size:.0f} tokens on average: adds {median(near):.1f} ms (median), "
+        f"{mean(near):.1f} ms (mean), {quantiles(near, n=10)[-1]:.1f} ms (p90)"
+    )
+
+
+def xquad_cases() -> list[tuple[str, str, str]]:
+    """Each question, its answer, and its article shuffled among five others."""
+    articles = json.loads((SHARED / "datasets/xquad/xquad.en.json").read_text(encoding="utf-8"))["data"]
+    texts = ["\n\n".join(each["context"] for each in article["paragraphs"]) for article in articles]
+    dice, cases = random.Random(0), []
+    for own, article in zip(texts, articles, strict=True):
+        for asked in (asked for paragraph in article["paragraphs"] for asked in paragraph["qas"]):
+            pages = [own, *dice.sample([text for text in texts if text != own], 5)]
+            cases.append((asked["question"], asked["answers"][0]["text"], "\n\n".join(dice.sample(pages, 6))))
+    return dice.sample(cases, len(cases))
+
+
+async def xquad(reranker: str | None, limit: int | None) -> None:
+    cases = xquad_cases()[:limit]
+    async with (
+        opened("reranker", source_of("reranker", parse_candidate(reranker)), None)
+        if reranker
+        else nullcontext() as member
+    ):
+        rankers = {"BM25": None}
+        if member:
+            rankers["reranker"] = Reranker(member.client.server.endpoint, member.client.server.model)
+        for tool in ("web_fetch",) if member else ("web_fetch", "read"):
+            for name, ranker in rankers.items():
+                survived, kept = 0, []
+                for question, answer, result in cases:
+                    text = await fitted(Use(tool, {}, result), [question], estimate(result) // 20, ranker, keep=False)
+                    survived += answer in text
+                    kept.append(len(text) / len(result))
+                print(
+                    f"{tool}, {name}: {survived} of {len(cases)} answers survive ({survived / len(cases):.1%}), "
+                    f"in {mean(kept):.2%} of the characters, notes included"
+                )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("what", choices=["long", "xquad"])
+    parser.add_argument("--reranker")
+    parser.add_argument("--limit", type=int)
+    arguments = parser.parse_args()
+    long() if arguments.what == "long" else asyncio.run(xquad(arguments.reranker, arguments.limit))

@@ -1,0 +1,144 @@
+"""Check the numbers, quotes and URLs of an answer against what the tools returned."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ..records import Json
+from .excerpts import clipped
+from .guesses import NUMBER, is_known, plain
+from .messages import Use, is_search, steps, text_of, turn_start, uses_in
+from .queries import closest, items_of
+from .ranking import Bm25, split, terms
+from .routing import is_about_the_world
+
+_MOST_FAULTS, _PASSAGE_TOKENS = 8, 80
+_PROSE_FILE = re.compile(r"\.(?:md|markdown|txt|rst|adoc)$", re.IGNORECASE)
+_URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+(?<![.,;:!?*])")
+_QUOTE = re.compile(r"[\"“]([^\"“”\n]{1,400})[\"”]")
+_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+# Numbers that only count off items, or point into a file.
+_POINTER = re.compile(
+    r"^\W*\d{1,3}[.)|]\s|^\| *\d{1,3} *\||(?:\b(?:lines?|steps?) |[a-z]:)\d+(?:[-–]\d+)?", re.I | re.M
+)
+
+
+class Claim(NamedTuple):
+    kind: Literal["number", "quote", "URL"]
+    value: str
+    sentence: str
+
+
+class _Source:
+    def __init__(self, use: Use, earlier: Sequence[Json]) -> None:
+        self.use, self._earlier = use, earlier
+
+    @cached_property
+    def passages(self) -> list[str]:
+        return [each.text for each in split(self.use.result)]
+
+    @cached_property
+    def subject(self) -> set[str]:
+        return set(terms(f"{self.use.arguments} {self.use.result}"))
+
+    def holding(self, claim: Claim) -> list[str]:
+        """The passages that hold its value."""
+        if claim.kind == "number":
+            return [text for text in self.passages if _has_number(text, claim.value)]
+        if claim.kind == "URL":
+            loaded = f"{self.use.arguments}" if self.use.is_web else ""
+            return (
+                [claim.value] if _bare(claim.value) in map(_bare, _URL.findall(f"{loaded} {self.use.result}")) else []
+            )
+        return [claim.value] if _words(claim.value) in _words(self.use.result) else []
+
+    def guessed(self, claim: Claim) -> bool:
+        asked = self.use.searches and claim.kind == "number" and _has_number(self.use.query, claim.value)
+        return asked and not is_known(claim.value, self._earlier)
+
+
+def objection(messages: Sequence[Json], answer: str, tools: Sequence[str]) -> str | None:
+    """What to tell a model whose `answer` would end the turn. None if it may stand."""
+    start, sources, turn, position = turn_start(messages), [], [], 0
+    for step in steps(messages):
+        uses = uses_in(step)
+        sources += [_Source(use, messages[:position]) for use in uses if not use.edits]
+        turn += uses if position >= start else []
+        position += len(step)
+    prompt = text_of(messages[start])
+    if not sources and (searches := list(filter(is_search, tools))) and is_about_the_world(prompt):
+        return f"You answered without a source. Search with {searches[0]}, then answer from what you find."
+    if not turn or not sources:
+        return None
+    prose = [
+        text for use in turn if use.edits and not use.failed and _PROSE_FILE.search(use.path) for text in use.wrote
+    ]
+    claims = list(dict.fromkeys(claim for text in (answer, *prose) for claim in claims_in(text)))
+    given = _Source(Use("", {}, "\n".join(text_of(m) for m in messages if m["role"] in ("system", "user"))), ())
+    subjects = items_of(prompt) or list({claim.sentence: None for claim in claims if claim.kind == "number"})
+    faults: dict[str, str] = {}
+    for claim in claims:
+        if len(faults) < _MOST_FAULTS and not given.holding(claim) and (fault := _fault(claim, subjects, sources)):
+            faults.setdefault(claim.value, f"- The {claim.kind} {claim.value} {fault}.{_nearest(claim, sources)}")
+    if not faults:
+        return None
+    ending = "Correct each from the sources or by a tool, or say that it is unconfirmed. Then give your whole answer."
+    return "\n".join(["These parts of what you wrote were checked against the tool results:", *faults.values(), ending])
+
+
+def claims_in(text: str) -> Iterator[Claim]:
+    for sentence, _ in split(_POINTER.sub(" ", _CODE.sub(" ", text))):
+        yield from (Claim("URL", url, sentence) for url in _URL.findall(sentence))
+        rest = _URL.sub(" ", sentence)
+        yield from (Claim("quote", f'"{quote}"', sentence) for quote in _QUOTE.findall(rest) if len(quote.split()) > 2)
+        yield from (Claim("number", number, sentence) for number in NUMBER.findall(rest) if len(number) > 1)
+
+
+def _fault(claim: Claim, subjects: list[str], sources: Sequence[_Source]) -> str | None:
+    found = [(source, passage) for source in sources if not source.use.failed for passage in source.holding(claim)]
+    if not found:
+        tried = claim.kind == "URL" and any(source.holding(claim) for source in sources)
+        return "only failed to load" if tried else "is in no tool result"
+    if not (found := [(source, passage) for source, passage in found if not source.guessed(claim)]):
+        return "was found only by a search that had already guessed it"
+    if claim.kind != "number":
+        return None
+    subject = closest(claim.sentence, subjects)
+    ours, others = _topics(subject), {term for each in subjects if each != subject for term in _topics(each)}
+    own, rivals = ours - others, others - ours - _topics(claim.sentence)
+    for source, passage in found:
+        topics = _topics(passage)
+        if not own or own & topics or not source.use.is_web or (not rivals & topics and own & source.subject):
+            return None
+    return "is only in passages about something else"
+
+
+def _nearest(claim: Claim, sources: Sequence[_Source]) -> str:
+    passages = [text for source in sources if not source.use.failed for text in source.passages]
+    scores = Bm25(passages).scores(NUMBER.sub("", claim.sentence))
+    if not any(scores):
+        return ""
+    return f" The closest passage: {clipped(passages[scores.index(max(scores))], _PASSAGE_TOKENS)}"
+
+
+def _has_number(text: str, number: str) -> bool:
+    """Or one that rounds to it."""
+    wanted = plain(number)
+    numbers = [plain(each) for each in re.findall(r"\d+(?:[.,]\d+)*", text)]
+    if wanted in numbers or wanted in re.findall(r"\d+(?:\.\d+)?", text):
+        return True
+    places = len(wanted.partition(".")[2])
+    return any(f"{float(each):.{places}f}" == wanted for each in numbers if each.count(".") < 2)
+
+
+def _topics(text: str) -> set[str]:
+    return {term for term in terms(text) if not term.isdigit()}
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.lower()))
+
+
+def _bare(url: str) -> str:
+    return re.sub(r"^https?://(?:www\.)?|/?(?:#.*)?$", "", url.lower())

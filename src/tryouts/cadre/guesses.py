@@ -1,0 +1,44 @@
+"""Keep numbers that a model has only guessed out of its searches, which would otherwise find the guess."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ..records import Json, ToolCall
+from .messages import Use, parse_arguments, text_of
+from .tokens import as_json
+
+# Not the digits of a name such as H100, UTF-8 or v1.2, nor those in a URL's path.
+NUMBER = re.compile(r"(?<![\w.,/])(?<![^\W\d]-)\d+(?:[.,]\d+)*(?![.,]?\w)")
+
+
+def plain(number: str) -> str:
+    return number.replace(",", "")
+
+
+def is_known(number: str, earlier: Sequence[Json]) -> bool:
+    """Whether a prompt or a tool result holds it, with or without its commas."""
+    pattern = re.compile(rf"(?<!\d)(?<!\d\.){',?'.join(map(re.escape, plain(number)))}(?!\.?\d)")
+    return any(pattern.search(text_of(each)) for each in reversed(earlier) if each["role"] in ("user", "tool"))
+
+
+def without_guesses(use: Use, earlier: Sequence[Json]) -> Use:
+    def cleaned(value: object) -> object:
+        if isinstance(value, list):
+            return [cleaned(each) if isinstance(each, str) else each for each in value]
+        if not isinstance(value, str):
+            return value
+        rest = NUMBER.sub(lambda found: found[0] if is_known(found[0], earlier) else "", value)
+        words = [word for word in rest.split() if word.strip("-–$%\"'(),.")]
+        return " ".join(words) if rest != value and words else value
+
+    if not use.searches:
+        return use
+    return replace(use, arguments=use.arguments | {key: cleaned(use.arguments[key]) for key in use.query_keys})
+
+
+def call_without_guesses(call: ToolCall, earlier: Sequence[Json]) -> ToolCall:
+    asked = Use(call.name, parse_arguments(call.arguments) or {})
+    known = without_guesses(asked, earlier)
+    return call if known == asked else replace(call, arguments=as_json(known.arguments))

@@ -1,0 +1,110 @@
+"""Split text into passages, and rank them for a query: by BM25, and then by a reranker where there is one."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from ..errors import TryoutsError
+from ..runtimes.endpoint import Endpoint
+
+_K1, _B = 1.2, 0.75
+_NEIGHBOURS = 0.2  # what a passage gains from those beside it, which often name its subject
+_SHORTLIST = 32  # passages that a reranker reads
+_LONGEST_PASSAGE, _SHORT_LINE = 480, 160
+_STEM_LETTERS = 6
+
+_IDEOGRAPH = r"\u2e80-\ua4cf\uf900-\ufaff"
+_WORD = re.compile(rf"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[{_IDEOGRAPH}]|[^\W\d_a-zA-Z{_IDEOGRAPH}]+")
+_SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)[\"”')\]]*\s+(?![a-z])|[。！？]")
+_SUFFIX = re.compile(r"(?<=...)(?:ing|ed|ies|es|(?<!s)s|e|y)$")
+_COMMON = frozenset(
+    re.findall(
+        r"\w+",
+        "a about an and are as at be been by can did do does for from had has have how i if in into is it its many me"
+        " much my of on or our please s that the their there these they this to was we were what when where which who"
+        " why will with would you your",
+    )
+)
+
+
+class Passage(NamedTuple):
+    text: str  # with the space that follows it, so that passages join into the whole
+    line: int  # from 1
+
+
+@lru_cache(1 << 16)
+def _stem(word: str) -> str:
+    word = word.lower()
+    return "" if word in _COMMON else word if word.isdigit() else _SUFFIX.sub("", word)[:_STEM_LETTERS]
+
+
+def terms(text: str) -> list[str]:
+    """Stems of the words that say something. `parseHeader` and `parse_header` are two words."""
+    return list(filter(None, map(_stem, _WORD.findall(text))))
+
+
+def split(text: str) -> list[Passage]:
+    """Lines, and the sentences of long ones."""
+    passages = []
+    for number, line in enumerate(re.findall(r".*\n|.+", text), 1):
+        ends = [found.end() for found in _SENTENCE_END.finditer(line)] if len(line) > _SHORT_LINE else []
+        start = 0
+        for end in (*ends, len(line)):
+            while start < end:
+                stop = end
+                if end - start > _LONGEST_PASSAGE:
+                    space = line.rfind(" ", start + _SHORT_LINE, start + _LONGEST_PASSAGE)
+                    stop = space + 1 if space > 0 else start + _LONGEST_PASSAGE
+                passages.append(Passage(line[start:stop], number))
+                start = stop
+    return passages
+
+
+class Bm25:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._terms = [terms(text) for text in texts]
+        self._mean_length = sum(map(len, self._terms)) / (len(texts) or 1) or 1
+
+    def scores(self, query: str) -> list[float]:
+        wanted = frozenset(terms(query))
+        found = [sorted(wanted.intersection(each)) for each in self._terms]  # sorted, so that sums never vary
+        counts = Counter(term for each in found for term in each)
+        weights = {term: math.log(1 + (len(found) - count + 0.5) / (count + 0.5)) for term, count in counts.items()}
+        scores = []
+        for own, matches in zip(self._terms, found, strict=True):
+            damping = _K1 * (1 - _B + _B * len(own) / self._mean_length)
+            scores.append(sum(weights[term] * (n := own.count(term)) * (_K1 + 1) / (n + damping) for term in matches))
+        return scores
+
+    def ranking(self, query: str, floor: float = 0) -> list[int]:
+        """Of consecutive passages, best first: those that score more than `floor` times the best."""
+        padded = [0.0, *self.scores(query), 0.0]
+        scores = [own + _NEIGHBOURS * (a + b) for a, own, b in zip(padded, padded[1:], padded[2:], strict=False)]
+        least = floor * max(scores, default=0)
+        return sorted((index for index, score in enumerate(scores) if score > least), key=lambda index: -scores[index])
+
+
+class _Ranked(msgspec.Struct):
+    index: int
+    relevance_score: float
+
+
+class Reranker:
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        self._endpoint, self._model = endpoint, model
+
+    async def reorder(self, query: str, texts: Sequence[str], ranking: list[int]) -> list[int]:
+        """The ranking stands as it is if the reranker fails."""
+        shortlist = [index for index in ranking if texts[index].strip()][:_SHORTLIST]
+        body = {"model": self._model, "query": query[:1000], "documents": [texts[index].strip() for index in shortlist]}
+        with suppress(TryoutsError, msgspec.ValidationError, IndexError):
+            reply = await self._endpoint.ask_object("/v1/rerank", body) if len(shortlist) > 1 else {}
+            results = sorted(msgspec.convert(reply.get("results"), list[_Ranked]), key=lambda r: -r.relevance_score)
+            return list(dict.fromkeys([*(shortlist[result.index] for result in results), *ranking]))
+        return ranking

@@ -1,0 +1,88 @@
+"""List the project's symbols that match a prompt: by descry where it is installed, else by an index of our own."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from tree_sitter import Language, Parser, Query, QueryCursor
+
+from .descry import Descry, find_descry
+from .project import project_files, read_inside
+from .ranking import Bm25, terms
+from .syntax import grammar_of
+
+_MOST_SYMBOLS = 10
+_INDEXING_S = 2  # for each prompt, so that a large project is indexed over several
+_DEFINITION = re.compile(
+    r"(?:function|class|method|interface|enum|type_alias|abstract_class)_(?:definition|declaration)"
+    r"|(?:function|struct|enum|trait|type|const)_item|type_spec"
+)
+
+
+class Symbol(NamedTuple):
+    name: str
+    path: str
+    line: int
+
+
+def definitions(path: str, text: str) -> list[Symbol]:
+    if not (grammar := grammar_of(path)):
+        return []
+    data = text.encode()
+    names = QueryCursor(_query(grammar)).captures(Parser(grammar).parse(data).root_node).get("name", [])
+    found = (Symbol(data[node.start_byte : node.end_byte].decode(), path, node.start_point[0] + 1) for node in names)
+    return sorted(found, key=lambda symbol: (symbol.line, symbol.name))
+
+
+def matching(symbols: Sequence[Symbol], prompt: str) -> list[Symbol]:
+    """Those that the prompt names come first, then those with at least half of their words in it."""
+    wanted, named = set(terms(prompt)), set(re.findall(r"\w+", prompt))
+    near = [each for each in symbols if (own := terms(each.name)) and 2 * len(wanted.intersection(own)) >= len(own)]
+    scores = Bm25([f"{each.name} {Path(each.path).stem}" for each in near]).scores(prompt)
+    order = sorted(range(len(near)), key=lambda index: (near[index].name not in named, -scores[index]))
+    return [near[index] for index in order[:_MOST_SYMBOLS]]
+
+
+class Symbols:
+    def __init__(self) -> None:
+        self._indexed: dict[Path, tuple[tuple[int, int, str], list[Symbol]]] = {}
+        self._descry: dict[Path, Descry] = {}
+
+    async def note(self, folder: Path, prompt: str) -> str:
+        prompt = prompt[-2000:]
+        if folder not in self._descry and (program := find_descry()):
+            self._descry[folder] = Descry(program, folder)
+        lines = await self._descry[folder].search(prompt, _MOST_SYMBOLS) if folder in self._descry else []
+        if not lines:
+            found = await asyncio.to_thread(lambda: matching(self._index(folder), prompt))
+            lines = [f"{each.name[:80]} {each.path}:{each.line}" for each in found]
+        return "\n".join(["Symbols that may match the request:", *lines]) if lines else ""
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in self._descry.values()))
+
+    def _index(self, folder: Path) -> list[Symbol]:
+        due, symbols = time.monotonic() + _INDEXING_S, []
+        for name in filter(grammar_of, project_files(folder)):
+            with suppress(OSError):
+                stat = (path := folder / name).stat()
+                stamp = (stat.st_mtime_ns, stat.st_size, name)
+                known, found = self._indexed.get(path, (None, []))
+                if known != stamp and time.monotonic() < due:
+                    _, found = self._indexed[path] = stamp, definitions(name, read_inside(folder, name) or "")
+                symbols += found
+        return symbols
+
+
+@cache
+def _query(grammar: Language) -> Query:
+    kinds = {grammar.node_kind_for_id(id) or "" for id in range(grammar.node_kind_count)}
+    patterns = [f"({kind} name: (_) @name)" for kind in sorted(kinds) if _DEFINITION.fullmatch(kind)]
+    if "arrow_function" in kinds:
+        patterns.append("(variable_declarator name: (identifier) @name value: (arrow_function))")
+    return Query(grammar, "\n".join(patterns))

@@ -1,0 +1,81 @@
+"""Serve a cadre in a thread, and talk to it with the plain `openai` client."""
+
+import asyncio
+import json
+import threading
+from contextlib import AsyncExitStack
+
+import openai
+import pytest
+from scripted import llama_props
+
+from tryouts import Candidate
+from tryouts.cadre.serving import line_up, serving
+
+
+def tools(*names):
+    return [{"type": "function", "function": {"name": name, "parameters": {"type": "object"}}} for name in names]
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def step(*uses):
+    """A message with tool calls, and their results. Each use is a name, arguments and a result."""
+    calls = [
+        {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for n, (name, arguments, _) in enumerate(uses)
+    ]
+    results = [{"role": "tool", "tool_call_id": f"c{n}", "content": use[2]} for n, use in enumerate(uses)]
+    return [{"role": "assistant", "content": "", "tool_calls": calls}, *results]
+
+
+def in_turn(*replies):
+    """For a Scripted server. The last reply is repeated."""
+    left = list(replies)
+    return lambda _: left.pop(0) if left[1:] else left[0]
+
+
+class Served:
+    def __init__(self, url, small, large):
+        self.url, self.small, self.large = url, small, large
+        direct = openai.DefaultHttpxClient(trust_env=False, verify=False)  # loading certificates is slow
+        self.client = openai.OpenAI(base_url=url, api_key="none", max_retries=0, http_client=direct)
+
+    def chat(self, *messages, model="anything", **fields):
+        return self.client.chat.completions.create(model=model, messages=messages, **fields)
+
+    def streamed(self, *messages, **fields):
+        return "".join(chunk.choices[0].delta.content or "" for chunk in self.chat(*messages, stream=True, **fields))
+
+    def shown(self, *messages, **fields):
+        """The messages that the large one is sent for these."""
+        self.chat(*messages, **fields)
+        return self.large.requests[-1]["messages"]
+
+
+@pytest.fixture
+def cadre(scripted, tmp_path_factory, monkeypatch):
+    """Takes what the large one and, if there is one, the small one respond."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_STATE_HOME", str(home))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home))
+    monkeypatch.setenv("DESCRY_MCP_BIN", "none-is-installed")
+    loop, stack = asyncio.new_event_loop(), AsyncExitStack()
+    (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()
+
+    def start(large="ok", small=None, *, window=16384, small_window=8192, reranker=None, without=()):
+        servers = [
+            scripted(respond, models=[name], routes=llama_props(size)) if respond else None
+            for respond, name, size in ((small, "minnow", small_window), (large, "whale", window))
+        ]
+        members = [Candidate(source=each.url) for each in servers if each]
+        lineup = line_up(members, reranker=reranker and Candidate(source=reranker), without=without, port=0)
+        url = asyncio.run_coroutine_threadsafe(stack.enter_async_context(serving(lineup)), loop).result()
+        return Served(url, *servers)
+
+    yield start
+    asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()

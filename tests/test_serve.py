@@ -1,0 +1,184 @@
+import http.client
+import json
+from urllib.parse import urlsplit
+
+import openai
+import pytest
+from cadres import Served, cadre, in_turn, step, tools, user  # noqa: F401
+from scripted import event, llama_props, stream
+
+import tryouts
+from tryouts.cadre import lasting
+from tryouts.cadre.config import CadreConfig, config_path, read_cadre_config, write_cadre_config
+from tryouts.cadre.routing import choose_role
+from tryouts.cadre.serving import line_up
+
+# ruff: noqa: F811
+QUESTION = user("What does parse_header in http.py do?")
+
+
+def send(url, method, path, body=None, **headers):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc)
+    connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
+    response = connection.getresponse()
+    return response.status, json.load(response)
+
+
+def test_questions_and_single_spot_edits_go_to_the_small_one_and_all_else_to_the_large():
+    small = [
+        "Where is the retry limit defined?",
+        "Explain what `load()` returns",
+        "Fix the typo in README.md",
+        "Please add a docstring to parse_args",
+        "In utils.py, rename tmp to total",
+    ]
+    large = [
+        "Why do the tests fail?",
+        "Fix the typo, then commit",
+        "Rename foo to bar and update the callers",
+        "Add a docstring to every function",
+        "Make parse() return None on empty input",
+        "Add support for comments in the config parser",
+        "What does load do? Change it to read YAML.",
+        "Find and fix the leak",
+        "Look these up:\n1. a\n2. b",
+        "hmm",
+        "",
+    ]
+    assert [prompt for prompt in small if choose_role(prompt) != "small"] == []
+    assert [prompt for prompt in large if choose_role(prompt) != "large"] == []
+    assert choose_role("Who built the Eiffel Tower?", can_search=True) == "large"
+
+
+def test_a_turn_stays_on_the_small_one_until_it_outgrows_it_or_has_edited(cadre):
+    served, read = cadre("large", "small"), ("read", {"path": "http.py"})
+
+    assert served.chat(QUESTION).model == "minnow"
+    assert served.chat(QUESTION, *step((*read, "def parse_header(): ..."))).model == "minnow"
+    assert served.chat(QUESTION, *step((*read, "a long file\n" * 3000))).model == "whale"
+    assert served.chat(user("Fix the typo in a.md"), *step(("edit", {"path": "a.md"}, "done"))).model == "whale"
+    assert served.chat(QUESTION, model="whale").model == "whale"
+
+
+def test_a_small_one_with_under_8192_tokens_a_slot_gets_no_work(cadre):
+    served = cadre("large", "small", small_window=8191)
+
+    assert served.chat(QUESTION).model == "whale"
+    assert send(served.url, "GET", "/cadre/status")[1]["routes_to_small"] is False
+
+
+@pytest.mark.parametrize("failure", [(500, {"error": "no"}), [event({"content": "Half a"})], stream("")])
+def test_a_failure_is_retried_on_the_large_one_which_keeps_the_turn(cadre, failure):
+    served = cadre(
+        in_turn(stream("Reading.", tool_calls=[("read", {"path": "http.py"})]), "It parses."), in_turn(failure)
+    )
+
+    with served.client.chat.completions.stream(model="x", messages=[QUESTION], tools=tools("read")) as events:
+        message = events.get_final_completion().choices[0].message
+    result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "code"}
+
+    assert (message.content, message.tool_calls[0].function.arguments) == ("Reading.", '{"path": "http.py"}')
+    assert served.streamed(QUESTION, message.model_dump(), result) == "It parses."
+    assert len(served.small.requests) == 1
+
+
+def test_a_stopped_small_server_shows_in_the_status_and_costs_no_reply(cadre):
+    served = cadre("large", "small")
+    served.small.stop()
+    status = send(served.url, "GET", "/cadre/status")[1]
+
+    assert [(each["healthy"], each["context"]) for each in status["members"]] == [(False, 8192), (True, 16384)]
+    assert served.streamed(QUESTION) == "large"
+    assert {each.id: each.context_length for each in served.client.models.list()} == {
+        "cadre": 16384,
+        "minnow": 8192,
+        "whale": 16384,
+    }
+
+
+def test_requests_from_web_pages_are_refused(cadre):
+    served, body, path = cadre(), json.dumps({"messages": [QUESTION]}), "/v1/chat/completions"
+    kind = {"Content_Type": "application/json"}
+
+    assert send(served.url, "POST", path, body, Origin="https://page.example", **kind)[0] == 403
+    assert send(served.url, "POST", path, body, Origin="null", **kind)[0] == 403
+    assert send(served.url, "POST", path, body, Host="127.0.0.1.page.example", **kind)[0] == 403
+    assert send(served.url, "GET", "/cadre/status", Sec_Fetch_Site="cross-site")[0] == 403
+    assert send(served.url, "POST", path, body, Content_Type="text/plain")[0] == 415
+    assert served.large.requests == []
+    assert send(served.url, "POST", path, body, **kind)[0] == 200
+
+
+@pytest.mark.parametrize("header", [{"X-Tryouts-Cwd": "relative"}, {"X-Tryouts-Thinking": "deep"}])
+def test_a_bad_header_is_named(cadre, header):
+    with pytest.raises(openai.BadRequestError, match=next(iter(header.values()))):
+        cadre().chat(QUESTION, extra_headers=header)
+
+
+def test_the_users_cadre_is_saved_and_read_back(cadre):
+    assert read_cadre_config() == CadreConfig()
+    write_cadre_config(CadreConfig(small="", large="hf:a/b", slots=2, without=("claims",)))
+    lineup = line_up()
+
+    assert (lineup.small, lineup.large.settings.slots, "claims" in lineup.care) == (None, 2, False)
+    config_path().write_text("slots = 0")
+    with pytest.raises(tryouts.UsageError, match="slots"):
+        line_up()
+
+
+def test_a_lasting_cadre_outlives_its_command_and_stops_when_told(cadre, cli, scripted):
+    server = scripted("hello", routes=llama_props(9000))
+    url = cli("serve", server.url, "--port", 0, "--detach").stdout.strip()
+    try:
+        assert Served(url, None, server).streamed(QUESTION) == "hello"
+        assert "large: scripted (up, 9000 tokens x 4 slots" in cli("serve", "--status").stdout
+        assert "Cannot listen" in cli("serve", server.url, "--port", urlsplit(url).port, code=2).stderr
+    finally:
+        assert lasting.stop()
+    assert not lasting.stop()
+
+
+def test_a_run_compares_a_cadre_with_its_members_and_with_care_off(cadre, scripted, table, tmp_path):
+    small, large = (scripted(reply, models=[name], routes=llama_props()) for reply, name in (("1", "s"), ("2", "l")))
+    questions = table([("What is one?", "1"), ("Double one.", "2")])
+    both = f"cadre:{small.url},{large.url}"
+
+    result = tryouts.run([small.url, large.url, both, f"{both},no-care"], [questions])
+
+    scores = {(row.candidate, row.reply, row.score) for row in tryouts.results()}
+    assert result.ok
+    assert {each for each in scores if each[0].startswith("cadre")} == {
+        (name, reply, 1) for name in ("cadre", "cadre-no-care") for reply in "12"
+    }
+    assert {("s", "1", 0), ("l", "2", 0)} < scores
+
+
+def test_a_run_shows_a_cadre_neither_the_users_files_nor_the_date(cadre, tmp_path):
+    from serving import converse
+
+    (tmp_path / "private.py").write_text("def parse_header(): ...")
+    served = cadre()
+    converse(served.url, [QUESTION], settings=tryouts.Settings(), tools=tools("read"))
+
+    assert served.large.requests[-1]["messages"] == [QUESTION]
+    assert "private.py" in served.shown(QUESTION, tools=tools("read"))[0]["content"]
+
+
+@pytest.mark.parametrize("text", ["cadre:", "cadre:hf:a/b,hf:a/c,hf:a/d", "cadre:hf:a/b,no-cake", "cadre:lost.gguf"])
+def test_a_mistyped_cadre_is_refused_before_anything_starts(text):
+    with pytest.raises(tryouts.UsageError):
+        tryouts.dry_run([text], ["capitals"])
+
+
+def test_routing_on_real_llama_cpp(cadre, small_model):
+    settings = tryouts.Settings(context=8192, slots=1, server_args=("-t", "1"))
+    members = [tryouts.Candidate(source=str(small_model), name=name) for name in ("little", "big")]
+    served = Served(lasting.detach(line_up(members, settings, port=0)), None, None)
+    try:
+        models = [served.chat(prompt, max_tokens=2).model for prompt in (QUESTION, user("Write a poem."))]
+        with pytest.raises(openai.BadRequestError, match="exceeds the context window of 8192"):
+            served.chat(user("1 " * 4200))
+    finally:
+        lasting.stop()
+
+    assert models == ["little", "big"]
