@@ -32,11 +32,11 @@ def _score(case: Case, attempt: Attempt) -> Score:
         return Score(None, attempt.detail)
     if case.check is None:
         return Score(None, attempt.detail or "open-ended: not graded")
-    if attempt.status == "completed":
-        return case.check.score(case, attempt)
-    if attempt.status in ("cut_off", "timeout"):
-        return case.check.score_unfinished(case, attempt)
-    return Score(0.0, attempt.detail)
+    if attempt.status not in ("completed", "cut_off", "timeout"):
+        return Score(0.0, attempt.detail)
+    case = case.check.prepared(case)
+    assert case.check is not None
+    return (case.check.score if attempt.status == "completed" else case.check.score_unfinished)(case, attempt)
 
 
 @contextmanager

@@ -36,6 +36,11 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
     def validate(self, case: "Case") -> None:
         """Raise ValueError, before any Call is made, if this Check could never grade `case`."""
 
+    def prepared(self, case: "Case") -> "Case":
+        """The Case as it is solved and graded, for one whose workspace is too costly to make before it is needed.
+        Raise `Unavailable` to skip it."""
+        return case
+
 
 class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     role: Literal["system", "user", "assistant"]

@@ -74,6 +74,8 @@ class Session:
             return Attempt(status="skipped", detail=f"it needs a context of {case.min_context} tokens")
         seed = int(digest(work.case.hash, work.repeat), 16) % 2**31
         try:
+            if case.workspace and case.check:
+                case = await asyncio.to_thread(case.check.prepared, case)
             attempt = await solver.solve(case, task.settings_for(case, self.client.settings, self.client.served), seed)
         except Unavailable as error:
             return Attempt(status="skipped", detail=str(error))

@@ -54,7 +54,7 @@ def npm_packages(folder: Path) -> Toolchain:
             print(f"Installing the npm packages of {folder.name} (once) ...", file=sys.stderr)
             for name, content in manifests.items():
                 (prefix / name).write_bytes(content)
-            _npm_ci(prefix)
+            npm(prefix, "ci")
     modules = prefix / "node_modules"
     return Toolchain(folders=(modules,), path=(modules / ".bin",), env={"NODE_PATH": str(modules)})
 
@@ -95,12 +95,13 @@ def _own_node() -> Path | None:
     return Path(program).resolve()
 
 
-def _npm_ci(prefix: Path) -> None:
+def npm(prefix: Path, *arguments: str) -> None:
+    """Outside the sandbox, for the network, and so without any package's scripts."""
     program = node().program
     assert program
     path = os.pathsep.join([str(program.parent), *os.get_exec_path()])
-    npm = shutil.which("npm", path=path) or str(conda_prefix(CONDA_NODE) / "bin/npm")
-    command = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+    found = shutil.which("npm", path=path) or str(conda_prefix(CONDA_NODE) / "bin/npm")
+    command = [found, *arguments, "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
     done = subprocess.run(command, cwd=prefix, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     if done.returncode:
         raise Unavailable(f"npm could not install packages: {done.stderr.strip()[-600:]}\nCheck the network and disk.")

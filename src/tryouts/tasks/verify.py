@@ -46,7 +46,7 @@ def verify(
 
 
 def _proofs(task: Task, limit: int | None) -> list[Proof]:
-    cases = [case for case in sample(task, 0, limit) if case.check]
+    cases = _available([case for case in sample(task, 0, limit) if case.check])
     trials = [(case, example) for case in cases for example in _examples(task, case)]
     scores = grade_all([(case, example.attempt) for case, example in trials])
     if skipped := [score.reason for score in scores if score.status == "skipped"]:
@@ -70,6 +70,20 @@ def _proofs(task: Task, limit: int | None) -> list[Proof]:
     return [
         Proof(name, fmean(each) if each else None, len(each), (*faults.get(name, ()),)) for name, each in values.items()
     ]
+
+
+def _available(cases: list[Case]) -> list[Case]:
+    """Those that a run would not skip. Raises `Unavailable` if it would skip them all."""
+    available = []
+    for case in cases:
+        assert case.check is not None
+        try:
+            case.check.prepared(case)
+            available.append(case)
+        except Unavailable:
+            if case is cases[-1] and not available:
+                raise
+    return available
 
 
 def _examples(task: Task, case: Case) -> Iterator[Example]:
