@@ -4,6 +4,10 @@ from .errors import ServerError as ServerError
 from .errors import TryoutsError as TryoutsError
 from .errors import Unavailable as Unavailable
 from .errors import UsageError as UsageError
+from .exchange.bundle import Bundled as Bundled
+from .exchange.bundle import bundle as bundle
+from .exchange.importing import Imported as Imported
+from .exchange.importing import import_results as import_results
 from .records import Attempt as Attempt
 from .records import Call as Call
 from .records import Candidate as Candidate

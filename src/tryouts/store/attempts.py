@@ -98,11 +98,19 @@ def earlier_attempts(db: Database, run: Run, case: StoredCase, repeat: int, *, a
 
 
 def add_attempt(
-    db: Database, run: Run, case: StoredCase, repeat: int, attempt: Attempt, score: Score = UNGRADED
+    db: Database,
+    run: Run,
+    case: StoredCase,
+    repeat: int,
+    attempt: Attempt,
+    score: Score = UNGRADED,
+    *,
+    ended_at: float | None = None,
 ) -> int:
     longest = max((call.output_tokens or call.chunks for call in attempt.calls), default=None)
     concurrency = max((call.concurrency for call in attempt.calls), default=None)
-    work = (run.candidate, case.case.id, case.hash, repeat, run.id, time.time(), attempt.status)
+    ended_at = time.time() if ended_at is None else ended_at
+    work = (run.candidate, case.case.id, case.hash, repeat, run.id, ended_at, attempt.status)
     limits = (attempt.max_tokens, longest, attempt.deadline_s)
     speed = (attempt.wall_s, attempt.ttft_s, attempt.decode_tps, concurrency)
     reply_crc = zlib.crc32(as_json((attempt.reply, attempt.reasoning, attempt.files)).encode())
@@ -132,7 +140,8 @@ def update_score(db: Database, task: int, stale: Stale, grading: str, score: Sco
 
 
 def _graded(grading: str, score: Score) -> tuple[str | None, Status | None, float | None, str]:
-    return None if score.status in ("error", "skipped") else grading, score.status, score.value, as_json(score)
+    again = score.status in ("error", "skipped") and grading != AS_SENT
+    return None if again else grading, score.status, score.value, as_json(score)
 
 
 def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool = False) -> Iterator[Stale]:
