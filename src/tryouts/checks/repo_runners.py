@@ -11,7 +11,7 @@ import msgspec
 from ..records import Workspace
 from ..sandbox.environments import fill, toolchains, tools_of
 from ..sandbox.files import read_saved, write_changes, write_files
-from ..sandbox.run import Finished, Limits, open_box
+from ..sandbox.run import Box, Finished, Limits, open_box
 from .patch import Changes
 
 Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "command"]
@@ -70,24 +70,37 @@ def run_tests(
 ) -> Report:
     """In a fresh copy with `changes` made. `command` takes the place of the runner's usual one."""
     way, tools = _WAYS[runner], tools_of(workspace)
-    limits = Limits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
-    with open_box(toolchains(tools, with_node=not way.is_python), limits) as box:
+    with open_box(toolchains(tools, with_node=not way.is_python), limits_of(seconds)) as box:
         fill(box, workspace)
         write_changes(box.workspace, changes)
-        write_files(box.tmp / "reporters", {path.name: path.read_bytes() for path in _REPORTERS.glob("*.*")})
-        reporters, root = box.root / "tmp/reporters", box.root / "workspace"
+        reporters, root = add_reporters(box), box.root / "workspace"
         paths = [reporters, *(root / each for each in tools.env.get("PYTHONPATH", "").split(os.pathsep) if each)]
         env = {"PYTHONPATH": os.pathsep.join(map(str, paths))} if way.is_python else {}
         env |= {"TRYOUTS_UNITTEST": runner} if runner in ("unittest", "django") else {}
         box.start([*(command or way.command), *(each.format(reporters) for each in way.options), *arguments], env)
         finished = box.finish()
-        text = read_saved(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
-    results = _jest_results(text, root) if runner in ("jest", "vitest") else _results(text)
+        results = list(_jest_results(_report(box), root) if runner in ("jest", "vitest") else read_results(box))
     return Report({each.name: each for each in sorted(results, key=lambda r: _OUTCOMES.index(r.outcome))}, finished)
 
 
-def _results(text: str) -> Iterator[Result]:
-    for line in text.split("\n"):
+def limits_of(seconds: float) -> Limits:
+    return Limits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
+
+
+def add_reporters(box: Box) -> Path:
+    """Returns their folder, as the command sees it."""
+    write_files(
+        box.tmp / "reporters", {path.name: path.read_bytes() for path in _REPORTERS.iterdir() if path.is_file()}
+    )
+    return box.root / "tmp/reporters"
+
+
+def _report(box: Box) -> str:
+    return read_saved(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
+
+
+def read_results(box: Box) -> Iterator[Result]:
+    for line in _report(box).split("\n"):
         with suppress(ValueError, RecursionError):  # the last line may be half written
             yield msgspec.json.decode(line, type=Result)
 

@@ -62,10 +62,7 @@ class RepoTests(Check, frozen=True):
         return msgspec.structs.replace(score, marks=(*score.marks, *["changes_undone"] * undone))
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        if attempt.status == "timeout" and (attempt.files or attempt.removed):
-            score = self.score(case, attempt)
-            return msgspec.structs.replace(score, marks=(*score.marks, "deadline_scored"))
-        return Score(0.0, attempt.detail)
+        return score_saved(self, case, attempt)
 
     def run(self, workspace: Workspace, changes: Changes) -> Report:
         """The tests' outcomes with those of `changes` that count."""
@@ -113,6 +110,14 @@ class RepoTests(Check, frozen=True):
         how = _how_it_ended(lost[0], report)
         reason = f"{len(lost)} of {len(named)} tests did not pass; {lost[0]} {how}"
         return Score(0.0, reason, parts, failure=failure_in(how))
+
+
+def score_saved(check: Check, case: Case, attempt: Attempt) -> Score:
+    """An agent that the deadline ended is graded on what it had saved."""
+    if attempt.status == "timeout" and (attempt.files or attempt.removed):
+        score = check.score(case, attempt)
+        return msgspec.structs.replace(score, marks=(*score.marks, "deadline_scored"))
+    return Score(0.0, attempt.detail)
 
 
 def _how_it_ended(name: str, report: Report) -> str:

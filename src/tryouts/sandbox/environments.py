@@ -56,6 +56,8 @@ def python_environment(packages: tuple[str, ...] = (), version: str | None = Non
             print(f"Installing {', '.join(packages)} from PyPI (once) ...", file=sys.stderr)
             _build([str(base.program), "-I", "-m", "venv", str(prefix)])
             _build([str(programs / "python"), "-I", "-m", "pip", "install", "--quiet", "--no-input", *packages])
+            # It holds copies of requests, urllib3 and more, in which an agent could look up a fix.
+            _build([str(programs / "python"), "-I", "-m", "pip", "uninstall", "--quiet", "--yes", "pip"])
     return msgspec.structs.replace(base, folders=(prefix, *base.folders), path=(programs,), program=programs / "python")
 
 

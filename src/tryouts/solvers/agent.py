@@ -1,7 +1,8 @@
 """An agent in a sandboxed workspace, which reaches the Candidate only through the gateway."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar
 
 from aiohttp import web
@@ -12,10 +13,11 @@ from ..gateway.server import Gateway
 from ..records import Attempt, Case, Settings, Status, Workspace
 from ..sandbox.environments import fill
 from ..sandbox.run import Box, Finished, Limits, open_box
+from ..sandbox.toolchains import Toolchain
 from .driver import Driver
 from .outside import Outside
 from .pi import Pi
-from .saved import saved_work
+from .saved import Saved, saved_work
 from .solver import Solver
 from .transcript import system_prompt, transcript
 
@@ -45,6 +47,15 @@ class Agent(Solver):
         assert attempt
         return attempt
 
+    @contextmanager
+    def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Box]:
+        with open_box(tools, _LIMITS) as box:
+            fill(box, workspace)
+            yield box
+
+    def saved(self, box: Box, workspace: Workspace) -> Saved:
+        return saved_work(box.workspace, workspace)
+
     def _settings(self) -> Settings:
         return self.client.settings.over(self.task.defaults)
 
@@ -53,8 +64,7 @@ class Agent(Solver):
 
     async def _try(self, driver: Driver, seed: int, *, live: bool) -> Attempt | None:
         workspace, settings = driver.case.workspace or Workspace(), driver.settings
-        with open_box(driver.tools(), _LIMITS) as box:
-            fill(box, workspace)
+        with self.workplace(workspace, driver.tools()) as box:
             listener = box.listen()
             start = driver.prepare(box, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
             meter = Meter(self.client, settings, seed)
@@ -74,16 +84,16 @@ class Agent(Solver):
                 finished = await running
             if gateway.fault_showed:
                 return None
-            attempt = _attempt(box, driver, meter, finished, workspace)
+            attempt = _attempt(box, driver, meter, finished, self.saved(box, workspace))
         status, detail = _ending(driver, meter, finished, overran)
         wall_s = min(wall_s, settings.deadline_s or wall_s)
         return replace(attempt, status=status, detail=detail, wall_s=wall_s, deadline_s=settings.deadline_s)
 
 
-def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, workspace: Workspace) -> Attempt:
+def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, saved: Saved) -> Attempt:
     replies = [attempt for _, attempt in meter.exchanges]
     last = replies[-1] if replies else Attempt()
-    files, removed, diff = saved_work(box.workspace, workspace)
+    files, removed, diff = saved
     artifacts = {"events": finished.stdout, "stderr": finished.stderr, "transcript": transcript(meter.exchanges)}
     artifacts |= {f"{name} {n}": text for n, each in enumerate(replies, 1) for name, text in each.artifacts.items()}
     attempt = Attempt(
@@ -91,7 +101,7 @@ def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, workspa
         reasoning=last.reasoning,
         files=files,
         removed=removed,
-        artifacts={name: _shortened(text) for name, text in (artifacts | {"diff": diff}).items() if text},
+        artifacts={name: shortened(text) for name, text in (artifacts | {"diff": diff}).items() if text},
         calls=tuple(call for each in replies for call in each.calls),
         max_tokens=meter.max_tokens,
         solver={"sandbox": box.name, "system_prompt": system_prompt(meter.exchanges)},
@@ -114,7 +124,7 @@ def _ending(driver: Driver, meter: Meter, finished: Finished, overran: bool) -> 
     return driver.ending(finished)
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     if len(text) <= _KEPT_CHARACTERS:
         return text
     half = _KEPT_CHARACTERS // 2

@@ -1,0 +1,71 @@
+"""Verify a one-shot build, on a fresh clone with the diff that its agent left."""
+
+import re
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from ..errors import Unavailable
+from ..records import Attempt, Case, Check, Score
+from ..sandbox.clones import DIFF, Clone, cloned
+from ..sandbox.unconfined import open_unconfined, without_keys
+from .repo_tests import score_saved
+
+_OFFLINE = re.compile(r"\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ETIMEDOUT|ECONNRESET)\b|Could not resolve host|dns error")
+
+
+class Step(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    command: tuple[str, ...]
+    prints: tuple[str, ...] = ()  # patterns that its output must hold
+    seconds: float = 600
+    downloads: bool = False  # so that the network's failure is not the model's
+
+
+class BuildSteps(Check, frozen=True):
+    """Each of `steps` exits with 0, in order, and prints what it must. They run outside the sandbox."""
+
+    expected_is_reply: ClassVar[bool] = False
+
+    steps: tuple[Step, ...] = ()
+
+    def validate(self, case: Case) -> None:
+        if not (self.steps and isinstance(case.workspace, Clone)):
+            raise ValueError("this check needs steps, and a Clone as the workspace")
+        for pattern in (pattern for step in self.steps for pattern in step.prints):
+            re.compile(pattern)
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        assert isinstance(case.workspace, Clone)
+        parts = dict.fromkeys((step.name for step in self.steps), 0.0)
+        if not (diff := attempt.files.get(DIFF)):
+            return Score(0.0, "the agent changed nothing", parts)
+        with cloned(case.workspace, diff) as root:
+            for step in self.steps:
+                if fault := _fault(step, root):
+                    return Score(0.0, f"{step.name} {without_keys(fault)}", parts)
+                parts[step.name] = 1.0
+        return Score(1.0, parts=parts)
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        return score_saved(self, case, attempt)
+
+
+def _fault(step: Step, root: Path) -> str | None:
+    with open_unconfined(root, step.seconds, keys=False) as box:
+        try:
+            box.start(step.command)
+        except Unavailable:
+            if step.command[0].startswith("./"):  # the agent was to write it
+                return f"cannot run {step.command[0]}"
+            raise Unavailable(f"The step {step.name} needs {step.command[0]}. Put it on your PATH.") from None
+        finished = box.finish()
+    output = f"{finished.stdout}\n{finished.stderr}"
+    if finished.exceeded:
+        return f"passed its limit on {finished.exceeded}"
+    if finished.exit_code and step.downloads and (offline := _OFFLINE.search(output)):
+        raise ConnectionError(f"{step.name} could not reach the network ({offline[0]})")
+    if finished.exit_code:
+        return f"exited with {finished.exit_code}: {output.strip()[-300:]!r}"
+    return next((f"printed nothing like {each!r}" for each in step.prints if not re.search(each, output)), None)

@@ -1,0 +1,79 @@
+"""A Git repository at one commit: fresh copies of it, and what has been changed in one."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..errors import Unavailable
+from ..install import building, cache_dir, require_program
+from ..records import Workspace, digest
+
+DIFF = "changes.diff"  # the one file that an Attempt at a Clone saves
+_INSTALLED = "node_modules/\n.venv/\n__pycache__/\n"
+
+
+class Clone(Workspace, frozen=True, kw_only=True):
+    """The workspace of a one-shot build."""
+
+    source: str  # a URL or a folder, which is only read
+    commit: str  # its hash, since a branch moves
+    editable: tuple[str, ...] = ("*",)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[0-9a-f]{7,64}", self.commit):
+            raise ValueError(f"the commit {self.commit!r} is not a hash; `git rev-parse` gives it")
+
+
+@contextmanager
+def cloned(clone: Clone, diff: str = "") -> Iterator[Path]:
+    """A folder whose `workspace` holds that commit alone, with no later history and no remote to push to."""
+    with TemporaryDirectory(prefix="tryouts-", ignore_cleanup_errors=True) as name:
+        workspace = Path(name).resolve() / "workspace"
+        _git(Path(name), "clone", "--quiet", "--depth=1", _mirror(clone).as_uri(), str(workspace))
+        _git(workspace, "remote", "remove", "origin")
+        if diff:
+            _git(workspace, "apply", "--whitespace=nowarn", "-", stdin=diff.encode())
+        yield workspace.parent
+
+
+def changes_in(folder: Path, clone: Clone) -> str:
+    """As a diff. It is taken with a fresh copy's history, since an agent may commit to its own, or delete it."""
+    with cloned(clone) as fresh:
+        (info := fresh / "workspace/.git/info").mkdir(exist_ok=True)
+        (info / "exclude").write_text(_INSTALLED)
+        folder.mkdir(exist_ok=True)
+        places = (f"--git-dir={info.parent}", f"--work-tree={folder}")
+        _git(folder, *places, "add", "--all")
+        show = (*places, "diff-index", "--cached", "--patch", "--binary", "HEAD")
+        try:
+            return _git(folder, *show).decode()
+        except UnicodeDecodeError:
+            (info / "attributes").write_text("* -diff\n")
+            return _git(folder, *show).decode()
+
+
+def _mirror(clone: Clone) -> Path:
+    folder = cache_dir("sources") / f"clone-{digest(clone.source, clone.commit)}"
+    with building(folder) as needed:
+        if needed:
+            print(f"Cloning {clone.source} (once) ...", file=sys.stderr)
+            source = str(local.resolve()) if (local := Path(clone.source).expanduser()).exists() else clone.source
+            _git(folder, "clone", "--quiet", "--bare", "--no-hardlinks", "--", source, "git")
+            _git(folder, "--git-dir=git", "update-ref", "refs/heads/start", f"{clone.commit}^{{commit}}")
+            _git(folder, "--git-dir=git", "symbolic-ref", "HEAD", "refs/heads/start")
+    return folder / "git"
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    command = [str(require_program("git", "git")), "-c", "core.autocrlf=false", *arguments]
+    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    done = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, env=env | {"GIT_TERMINAL_PROMPT": "0"})
+    if done.returncode:
+        complaint = done.stderr.decode(errors="replace").strip()[-400:]
+        raise Unavailable(f"Git failed: {complaint}\nCheck the Task's source and commit, and the network.")
+    return done.stdout

@@ -1,0 +1,70 @@
+"""Commands that need the network or the user's credentials, and so run with the user's own rights, if allowed."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from ..errors import Unavailable
+from .box import Box, Limits
+from .toolchains import Toolchain, node, python
+
+ALLOWED = "TRYOUTS_ALLOW"  # what --allow sets, so that it reaches every grader
+_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+
+
+def refusal(what: str, needs: Sequence[str] = ("network", "credentials")) -> str | None:
+    if {*needs} <= {*os.environ.get(ALLOWED, "").replace(",", " ").split()}:
+        return None
+    return (
+        f"{what} needs your {' and '.join(needs)}, so it runs code that a model wrote with no sandbox and with your "
+        f"own rights. On a machine that you can afford to lose, allow that with --allow {','.join(needs)}."
+    )
+
+
+def without_keys(text: str) -> str:
+    """An agent may print its environment."""
+    for name, value in os.environ.items():
+        text = text.replace(value, "[hidden]") if _SECRET.search(name) and len(value) >= 12 else text
+    return text
+
+
+@contextmanager
+def open_unconfined(root: Path, seconds: float | None, tools: Sequence[Toolchain] = (), *, keys: bool) -> Iterator[Box]:
+    """A Box in `root`, which outlasts it. Variables that look like keys are passed on only with `keys`."""
+    if reason := refusal("This Task"):
+        raise Unavailable(reason)
+    program = node().program
+    assert program
+    npm = Toolchain(folders=(), path=() if _on_path(program.parent) else (program.parent,))
+    limits = Limits(seconds, memory_mb=1 << 20, processes=1 << 14, output_bytes=256 << 20)
+    with ExitStack() as cleanup:
+        yield _Unconfined(cleanup, [*tools, npm], limits, root, keys)
+
+
+def _on_path(folder: Path) -> bool:
+    return str(folder) in os.get_exec_path()
+
+
+class _Unconfined(Box):
+    watch_interval_s: ClassVar[float] = 0.25
+
+    def __init__(self, cleanup: ExitStack, tools: Sequence[Toolchain], limits: Limits, root: Path, keys: bool) -> None:
+        self.root, self._keys = root, keys
+        super().__init__(cleanup, tools, limits)
+
+    def _open(self) -> None:
+        self.workspace, self.tmp = self.root / "workspace", self.root / "tmp"
+        self.tmp.mkdir(exist_ok=True)
+
+    def _system_path(self) -> Sequence[str]:
+        return [*os.get_exec_path(), *map(str, python().path)]
+
+    def _run(self, command: Sequence[str], env: dict[str, str]) -> None:
+        own = {name: value for name, value in os.environ.items() if self._keys or not _SECRET.search(name)}
+        super()._run(command, own | env | {"HOME": str(Path.home())})
+
+    def _disk_is_overfull(self) -> bool:
+        return False
