@@ -33,13 +33,21 @@ def together(*decorators: Decorator) -> Callable[[F], F]:
 store = click.option("--store", default=".tryouts", metavar="DIR", show_default=True, help="Where results are kept.")
 seed = click.option("--seed", default=0, type=click.IntRange(0, 2**63 - 1), metavar="N", help="Chooses the Cases.")
 tasks_dir = click.option("--tasks-dir", metavar="DIR", help="A folder of your own Tasks, to name them by id.")
-no_sandbox = click.option(
+_no_sandbox = click.option(
     "--no-sandbox",
     is_flag=True,
     expose_value=False,
     callback=lambda _, __, given: given and os.environ.update(TRYOUTS_NO_SANDBOX="1"),
     help="Run code that models wrote with your own rights. Unsafe.",
 )
+_allow = click.option(
+    "--allow",
+    metavar="network,credentials",
+    expose_value=False,
+    callback=lambda _, __, given: given and os.environ.update(TRYOUTS_ALLOW=given),
+    help="Grant what a one-shot build needs. It then runs with your own rights. Unsafe.",
+)
+no_sandbox = together(_no_sandbox, _allow)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 note = click.option("--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
 keep_raw = click.option("--keep-raw", is_flag=True, help="Also keep each request and response as sent.")

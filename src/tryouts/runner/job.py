@@ -12,6 +12,7 @@ from ..errors import Unavailable, UsageError
 from ..records import Settings, Suite, Task
 from ..runtimes.candidates import CandidateLike, resolve
 from ..runtimes.source import Source
+from ..sandbox.unconfined import refusal
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog, PathLike
@@ -91,6 +92,10 @@ def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -
             skipped[member] = f"{member} is skipped, so its Suite has no mean. {error}"
     for task in loaded.values():
         solver_for(task)
+        for source in sources:
+            source.check(task)
+        if reason := refusal(task.id, task.needs):
+            raise UsageError(reason)
     for note in skipped.values():
         options.get("progress", Progress()).note(note)
     sources_by_name = {name: task.source for name, task in loaded.items()}

@@ -47,6 +47,8 @@ class Client:
 
     async def probe(self) -> None:
         """Ready means that it completes a tiny request; a model list proves nothing. Raises ServerError."""
+        if not self.server.chats:
+            return
         request = Request(
             messages=[Message("user", "Say hello.")],
             settings=self.settings,

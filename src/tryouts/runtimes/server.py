@@ -50,6 +50,7 @@ class Server:
     runtime: ClassVar[str] = "openai-compatible"
     chat_headers: ClassVar[dict[str, str]] = {}
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # those of AT_LOAD that it takes when we start it
+    chats: ClassVar[bool] = True  # False for an agent that calls its own model
     rewrites: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
 
     def __init__(

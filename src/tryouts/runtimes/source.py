@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..discover import implementations
 from ..errors import ServerError, UsageError
-from ..records import Candidate, Served, digest
+from ..records import Candidate, Served, Task, digest
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, launched
 from .ports import is_listening
@@ -27,6 +27,9 @@ class Source:
     @classmethod
     def matches(cls, text: str) -> bool:
         raise NotImplementedError
+
+    def check(self, task: Task) -> None:
+        """Raise UsageError for a Task that this kind of Candidate can never run."""
 
     def open(self) -> AbstractAsyncContextManager[Server]:
         raise NotImplementedError

@@ -15,6 +15,7 @@ from ..config import read_config
 from ..errors import UsageError
 from ..records import Case, Json, Suite, Task, digest
 from ..text import key_values, read_toml
+from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import LIBRARY, MANIFEST, Figures, folder_figures, load_folder, prepare_folder, read_manifest
 from .rows import Shared, table_cases
 from .table import SUFFIXES
@@ -39,12 +40,15 @@ class Catalog:
 
     def list(self) -> list[Listing]:
         paths = sorted(self._paths.items())
-        tasks = [Listing(name, "task", read_manifest(path).title if path.is_dir() else "") for name, path in paths]
+        titles = {name: read_manifest(path).title for name, path in paths if (path / MANIFEST).exists()}
+        tasks = [Listing(name, "task", titles.get(name, "")) for name, _ in paths]
         return tasks + [Listing(name, "suite", suite.title) for name, suite in sorted(self._suites.items())]
 
     def load(self, name: PathLike, seed: int = 0) -> Task:
         """`name` is a Task's id, a task folder or a table. `NAME:key=value,...` sets a generator's parameters."""
         path, parameters = self._locate(os.fspath(name))
+        if is_benchpack(path):
+            return load_benchpack(path.resolve())
         if path.is_dir():
             return load_folder(path.resolve(), seed, parameters)
         cases, notes = table_cases(path, Shared(Kinds()))
@@ -67,7 +71,7 @@ class Catalog:
         """The Tasks that these Tasks and Suites stand for; all where none is named."""
         texts = [os.fspath(name) for name in names]
         groups = (suite.tasks if (suite := self.suite(name)) else [name] for name in texts)
-        return dict.fromkeys(member for group in groups for member in group) or self._paths
+        return dict.fromkeys(member for group in groups for member in group) or self._every
 
     def limits(self, *names: PathLike) -> dict[str, int]:
         """By Task, the largest sample that these Tasks and Suites ask for. A Task wanted whole is left out."""
@@ -84,7 +88,7 @@ class Catalog:
             return None
         if name in inside or not suite.tasks or min(suite.tasks.values()) <= 0:
             raise UsageError(f"The Suite {name} needs Tasks with weights above 0, and must not contain itself.")
-        members = dict.fromkeys(self._paths, 1.0) if "*" in suite.tasks else suite.tasks
+        members = dict.fromkeys(self._every, 1.0) if "*" in suite.tasks else suite.tasks
         limits = dict(suite.limits)
         weights: Counter[str] = Counter()
         for member, weight in members.items():
@@ -100,8 +104,10 @@ class Catalog:
         if name in self._paths:
             return self._paths[name], {}
         path = Path(name).expanduser()
-        if path.name == MANIFEST or (path / MANIFEST).exists():
-            return path.parent if path.name == MANIFEST else path, {}
+        if path.name in (MANIFEST, BENCHPACK):
+            return path.parent, {}
+        if (path / MANIFEST).exists() or is_benchpack(path):
+            return path, {}
         if path.is_dir():
             raise UsageError(f"{name} has no {MANIFEST}. Make a task folder with `tryouts tasks new`.")
         if path.suffix.lower() in SUFFIXES:
@@ -121,9 +127,17 @@ class Catalog:
         for path in sorted(self._own.iterdir()) if self._own else ():
             if (path / MANIFEST).exists():
                 paths[str(read_manifest(path).id)] = path
+            elif is_benchpack(path):
+                paths[path.name] = path
             elif path.suffix.lower() in SUFFIXES:
                 paths[path.stem] = path
         return dict(sorted(paths.items()))
+
+    @cached_property
+    def _every(self) -> tuple[str, ...]:
+        """Less the Tasks that the user must allow, which run only by name."""
+        paths = self._paths.items()
+        return tuple(name for name, path in paths if not ((path / MANIFEST).exists() and read_manifest(path).needs))
 
     @cached_property
     def _suites(self) -> dict[str, Suite]:
