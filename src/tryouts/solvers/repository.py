@@ -15,7 +15,8 @@ from .solver import Solver
 _HOW_TO_REPLY = """\
 Reply with your changes as a unified diff in a ```diff block, with paths from the repository's root. \
 Or give each changed file in full: its path on a line of its own, then its text in a code block."""
-_HOW_TO_WORK = "The repository is your working folder. Make the changes in its files."
+_WHERE = "The repository is your working folder."
+_HOW_TO_WORK = f"{_WHERE} Make the changes in its files."
 
 
 class ReplyOrAgent(Solver):
@@ -29,7 +30,11 @@ class ReplyOrAgent(Solver):
         by_agent = self._goes_to_agent(case)
         if isinstance(case.workspace, Repository) and case.workspace.shown is not None:
             files = (_shown(case.workspace, each) for each in case.workspace.shown)
-            prompt = "\n\n".join([case.prompt.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])])
+            if case.workspace.editable:
+                parts = [case.prompt.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])]
+            else:  # a question about the repository
+                parts = [*([_WHERE] if by_agent else files), case.prompt]
+            prompt = "\n\n".join(parts)
             case = replace(case, messages=(*case.messages[:-1], Message("user", prompt)))
         return await (self._agent if by_agent else Chat(self.client, self.task)).solve(case, settings, seed)
 
@@ -49,7 +54,8 @@ def _shown(repository: Repository, entry: str) -> str:
     lines = (read_start(repository, title) or "").removesuffix("\n").split("\n")
     if part:
         first, last = max(1, int(part[2])), min(len(lines), int(part[3]))
-        title += f" (only lines {first} to {last} of {len(lines)}, so change it by a diff)"
+        advice = ", so change it by a diff" if repository.editable else ""
+        title += f" (only lines {first} to {last} of {len(lines)}{advice})"
         lines = lines[first - 1 : last]
     text = "\n".join(lines)
     fence = max(["``", *re.findall(r"`+", text)], key=len) + "`"

@@ -32,13 +32,19 @@ colours,Name the three primary colours of light.,"red, green, blue",keywords
 """
 
 
-def new_task(folder: PathLike, title: str | None = None) -> Path:
+def vacant_folder(folder: PathLike) -> Path:
+    """An empty folder whose name can be a Task's id."""
     path = Path(folder)
     if not re.match(NAME, path.name):
         raise UsageError(f"{path.name!r} cannot be a Task's id. Use letters, digits, hyphens and underscores.")
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise UsageError(f"{path} already exists. Choose another name.")
     path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def new_task(folder: PathLike, title: str | None = None) -> Path:
+    path = vacant_folder(folder)
     quoted = msgspec.json.encode(title or path.name).decode()
     for name, text in {
         MANIFEST: _MANIFEST.format(title=quoted),
