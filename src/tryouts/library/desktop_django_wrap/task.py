@@ -1,0 +1,85 @@
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ...checks.composite import Composite, Part
+from ...checks.regex import Regex
+from ...records import Attempt, Case, Example, Message
+
+_PROMPT = """\
+Plan how to ship this Django project as an offline Electron app for one user.
+
+{project}
+Reply with these six lines. Keep each to one or two sentences that name what this project needs, and nothing that it \
+should not use.
+
+Settings: the module to run with
+Server: the module of the WSGI application, and the address to listen on
+Data: the variable to set, and the Electron folder to point it at
+Static: the management command to run at build time, and the folder to package
+Ready: the URL path to poll before the window opens
+Quit: what happens to Django's process
+"""
+
+
+class _Project(NamedTuple):
+    settings: str
+    wsgi: str
+    variable: str
+    static: str
+    ready: str
+    decoys: dict[str, str]  # by label
+
+
+_PROJECTS = {
+    "described": _Project(
+        *("herbsite.settings.local", "herbsite.wsgi", "HERB_DATA_DIR", "build/assets", "/status/ready"),
+        {"Settings": "settings.cloud", "Ready": "/status/alive"},
+    ),
+    "files": _Project(
+        *("ledgerly.conf.single", "ledgerly.gateway", "LEDGERLY_HOME", "var/public", "/ops/usable"),
+        {"Settings": "conf.hosted", "Data": "LEDGERLY_DB_HOST", "Ready": "/ops/ping"},
+    ),
+}
+
+
+def cases() -> Iterator[Case]:
+    for name, project in _PROJECTS.items():
+        facts = _facts(project)
+        parts = (Part(_line(label, each, project.decoys.get(label)), name=label) for label, each in facts.items())
+        text = (Path(__file__).parent / f"fixtures/{name}.md").read_text(encoding="utf-8")
+        yield Case(
+            id=name,
+            messages=(Message("user", _PROMPT.format(project=text)),),
+            check=Composite(tuple(parts)),
+            reference=Attempt(reply="\n".join(f"{k}: {', '.join(f[0] for f in each)}" for k, each in facts.items())),
+        )
+
+
+def examples(case: Case) -> Iterator[Example]:
+    assert case.reference
+    yield Example("in Markdown", Attempt(reply=re.sub(r"(?m)^(\w+:) ", r"- **\1**\n  ", case.reference.reply)), 1, 1)
+    yield Example("repeats the prompt", Attempt(reply=case.prompt))
+    pasted = "\n".join(f"{label}: {' '.join(case.prompt.split())}" for label in _facts(_PROJECTS[case.id]))
+    yield Example("pastes the project into each line", Attempt(reply=pasted))
+
+
+def _facts(project: _Project) -> dict[str, list[tuple[str, ...]]]:
+    """By label, what its line must hold, each in any of its forms."""
+    return {
+        "Settings": [(project.settings, project.settings.replace(".", "/"))],
+        "Server": [(project.wsgi,), ("127.0.0.1", "localhost", "loopback")],
+        "Data": [(project.variable,), ("userData", "user data", "user-data", "appData", "app data")],
+        "Static": [("collectstatic",), (project.static,)],
+        "Ready": [(project.ready,)],
+        "Quit": [("terminat", "kill", "stop", "shut", "SIGTERM", "SIGINT", "exit")],
+    }
+
+
+def _line(label: str, facts: list[tuple[str, ...]], decoy: str | None) -> Regex:
+    start = rf"(?im)^[-*#>\d. ]*+{label}[* ]*+:[*\s]*+(?=.{{1,400}}$)"
+    wanted = tuple(f"{start}.*({'|'.join(map(re.escape, forms))})" for forms in facts)
+    # A decoy may be named in order to rule it out.
+    chosen = rf"{start}(?!.*\b(not|never|rather|instead|avoid)\b).*{re.escape(decoy or '')}"
+    return Regex(wanted, (chosen,) if decoy else ())
