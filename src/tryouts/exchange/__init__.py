@@ -1,0 +1,1 @@
+"""Results that travel: bundles, other stores, and the files of other tools."""

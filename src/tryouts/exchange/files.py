@@ -1,0 +1,119 @@
+"""Read files that came from elsewhere, within limits. What is wrong with one is a ValueError."""
+
+import copy
+import io
+import json
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..text import MAX_FILE_BYTES, read_bytes
+
+T = TypeVar("T")
+
+MAX_MEMBERS = 200_000
+MAX_EXPANSION = 200  # times the size of the archive ...
+ANY_EXPANSION = 32 << 20  # ... once it is past this many bytes
+_ZSTANDARD = 93
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def parse(data: bytes) -> Any:
+    """JSON as Python writes it: NaN is read as unknown, and half a character as U+FFFD."""
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.DecodeError:
+        lenient = json.loads(data, parse_constant=lambda _: None)
+        return msgspec.json.decode(_SURROGATE.sub("\ufffd", json.dumps(lenient, ensure_ascii=False)))
+
+
+def decode(data: bytes, shape: type[T]) -> T:
+    return msgspec.convert(parse(data), shape, strict=False)
+
+
+def decode_lines(path: Path, shape: type[T]) -> Iterator[T]:
+    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+        try:
+            if line.strip():
+                yield decode(line, shape)
+        except ValueError as error:
+            raise ValueError(f"line {number} of {path.name}: {error}") from None
+
+
+def check_relative(name: str) -> None:
+    if re.search(r"^/|^[A-Za-z]:|\\|\x00", name) or ".." in name.split("/"):
+        raise ValueError(f"the path {name[:200]!r} leads outside it")
+
+
+def inside(folder: Path, name: str) -> Path:
+    check_relative(name)
+    if not (folder / name).resolve().is_relative_to(folder.resolve()):
+        raise ValueError(f"the path {name[:200]!r} leads outside it")
+    if not (folder / name).is_file():
+        raise ValueError(f"it has no file {name[:200]!r}")
+    return folder / name
+
+
+class Archive:
+    """A ZIP file. Nothing is unpacked to disk, and no member yields more bytes than it declares."""
+
+    def __init__(self, file: zipfile.ZipFile, size: int) -> None:
+        self._file, members = file, file.infolist()
+        self.names = [each.filename for each in members]
+        if len(members) > MAX_MEMBERS:
+            raise ValueError(f"it has over {MAX_MEMBERS:,} files")
+        for name in self.names:
+            check_relative(name)
+        expanded = sum(each.file_size for each in members)
+        if expanded > max(ANY_EXPANSION, MAX_EXPANSION * size) or any(m.file_size > MAX_FILE_BYTES for m in members):
+            raise ValueError(
+                f"it would expand to {expanded >> 20:,} MB, and the limits are {MAX_EXPANSION} times its size "
+                f"and {MAX_FILE_BYTES >> 20} MB a file"
+            )
+
+    def read(self, name: str) -> bytes:
+        member = self._file.getinfo(name)
+        if member.compress_type == _ZSTANDARD:
+            data = self._unzstd(member)
+        elif member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            with self._file.open(member) as stream:
+                data = stream.read(member.file_size)
+        else:  # zipfile would expand these without bound
+            raise ValueError(f"{name} is compressed with neither Deflate nor Zstandard")
+        if len(data) != member.file_size or zlib.crc32(data) != member.CRC:
+            raise ValueError(f"{name} is damaged")
+        return data
+
+    def _unzstd(self, member: zipfile.ZipInfo) -> bytes:
+        """From its raw bytes, since zipfile reads no Zstandard before Python 3.14, and then only the first frame."""
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        raw = copy.copy(member)
+        raw.compress_type, raw.file_size = zipfile.ZIP_STORED, member.compress_size
+        del raw.CRC
+        try:
+            with zstd.ZstdFile(io.BytesIO(self._file.read(raw))) as stream:
+                return stream.read(member.file_size)
+        except zstd.ZstdError:
+            raise ValueError(f"{member.filename} is damaged") from None
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[Archive]:
+    try:
+        with zipfile.ZipFile(path) as file:
+            yield Archive(file, path.stat().st_size)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
+        if isinstance(error, RecursionError):
+            raise
+        raise ValueError(f"it is damaged or encrypted ({error})") from None

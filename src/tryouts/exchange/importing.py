@@ -1,0 +1,145 @@
+"""Find out what a path holds, and merge all of it into a store or none."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from ..errors import UsageError
+from ..records import Provenance
+from ..runner.figures import figures_of
+from ..runner.progress import Progress
+from ..runner.speed.results import read_measurements
+from ..store.candidates import StoredCandidate, stored_candidates
+from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_store, transaction
+from ..store.tasks import stored_tasks
+from ..text import read_bytes
+from .built_in import built_in_folder, regrade_sent
+from .bundle import MANIFEST, read_bundle
+from .files import MAX_MEMBERS, open_archive, parse
+from .merge import Dispute, Merger
+from .peers import benchpacks, inspect_log, llama_bench, lm_eval, one_shot
+from .sent import Sent
+from .stores import read_other_store
+
+_KINDS = "a bundle, a store, or results of llm-benchpacks, lm-eval, Inspect or llama-bench"
+_SUFFIXES = (".zip", ".eval", ".json", ".jsonl")
+
+
+class Imported(msgspec.Struct, frozen=True, kw_only=True):
+    candidates: dict[str, Provenance]  # by their label in the store
+    new: int  # Attempts
+    known: int  # Attempts that the store had already
+    confirmed: int  # Scores
+    unconfirmed: int
+    disputes: list[Dispute]
+
+
+def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progress: Progress = Progress()) -> Imported:
+    """`path` is a bundle, another store, a file of another tool's results, or a folder with any of those in it."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Give {_KINDS}.")
+    found = list(_in_folder(path) if path.is_dir() else _read(path))
+    if not found:
+        what = (
+            "a pack of prompts, with no results"
+            if any(path.glob("benchpack.toml"))
+            else "no results that tryouts reads"
+        )
+        raise UsageError(f"{path} holds {what}. Give {_KINDS}.")
+    regraded = [[regrade_sent(task, progress) for task in sent.tasks] for sent in found]  # slow, so before any lock
+    with open_store(store, create=True) as db, transaction(db):
+        merger = Merger(db)
+        for sent, graded in zip(found, regraded, strict=True):
+            merger.merge(sent, graded)
+        stored = [each for id, each in stored_candidates(db).items() if id in merger.ids.values()]
+        with _refusing(path):
+            _try_reading(db, stored)
+    return Imported(
+        candidates={each.label: each.candidate.provenance or Provenance() for each in stored},
+        disputes=merger.disputes,
+        **{name: merger.counts[name] for name in ("new", "known", "confirmed", "unconfirmed")},
+    )
+
+
+def _try_reading(db: Database, candidates: list[StoredCandidate]) -> None:
+    """So that a file cannot leave the store unreadable to code that trusts what a run records."""
+    try:
+        read_measurements(db, candidates)
+        for task in stored_tasks(db).values():
+            for each in candidates if built_in_folder(task.source) else ():
+                figures_of(db, each.id, task)
+    except (UsageError, LookupError, TypeError, ArithmeticError) as error:
+        raise ValueError(f"it lacks what a run of tryouts records ({error})") from None
+
+
+def _in_folder(root: Path) -> Iterator[Sent]:
+    seen = count(1)
+    for folder, inner, names in os.walk(root):
+        inner.sort()
+        if whole := next((name for name in (FILE, benchpacks.MANIFEST, benchpacks.ROWS) if name in names), None):
+            inner.clear()
+            names = [whole]
+        for name in sorted(names):
+            if next(seen) > MAX_MEMBERS:
+                raise UsageError(f"{root} has over {MAX_MEMBERS:,} files. Name the folder that holds the results.")
+            path = Path(folder, name)
+            if whole or (path.suffix in _SUFFIXES and not lm_eval.is_samples(path)):
+                yield from _read(path)
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError, OverflowError, OSError) as error:
+        cause = "its values are nested too deep" if isinstance(error, RecursionError) else str(error)[:500]
+        raise UsageError(f"{path} was refused: {cause}. Nothing was imported; ask for a new copy.") from None
+
+
+def _read(path: Path) -> list[Sent]:
+    """Nothing, for a file that holds no results."""
+    with _refusing(path):
+        found = _recognised(path) if path.is_file() else []
+        for sent in found:
+            sent.validate()
+    return [sent for sent in found if sent.tasks]
+
+
+def _recognised(path: Path) -> list[Sent]:
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    if start.startswith(b"SQLite format 3"):
+        return [read_other_store(path)]
+    if start.startswith(b"PK") or path.suffix in (".zip", ".eval"):
+        with open_archive(path) as archive:
+            return [read_bundle(archive)] if MANIFEST in archive.names else inspect_log.from_archive(archive)
+    if path.name == benchpacks.MANIFEST:
+        return benchpacks.from_bundle(path.parent)
+    if path.name == benchpacks.HARDWARE and path.with_name(benchpacks.ROWS).is_file():
+        return benchpacks.from_rows(path.with_name(benchpacks.ROWS))
+    if lm_eval.is_samples(path):
+        return lm_eval.from_samples(path)
+    if not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"[")):
+        return []
+    first_line = start.partition(b"\n")[0]
+    if path.name == benchpacks.ROWS or (b'"pack"' in first_line and b'"adapter"' in first_line):
+        return benchpacks.from_rows(path)
+    if b'"avg_ts"' in first_line and first_line.startswith(b"{"):
+        return llama_bench.from_lines(path)
+    if path.suffix == ".jsonl":
+        return []
+    match document := parse(read_bytes(path)):
+        case {"eval": _, "version": _}:
+            return inspect_log.from_json(document)
+        case {"results": dict(), "config": _} | {"results": dict(), "configs": _}:
+            return lm_eval.from_results(document, path)
+        case {"rows": _, "target": _}:
+            return one_shot.from_json(document)
+        case [{"avg_ts": _}, *_]:
+            return llama_bench.from_json(document)
+    return []

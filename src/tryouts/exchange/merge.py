@@ -1,0 +1,169 @@
+"""Write sent results into a store, once however often they come, and apart from the user's own Attempts."""
+
+import math
+from collections import Counter
+from typing import Literal, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from ..records import Candidate, Provenance, Score
+from ..records.provenance import Confirmation
+from ..store.attempts import AS_SENT, Run, add_attempt, set_asked, set_score
+from ..store.candidates import add_candidate, candidate_id, stored_candidates
+from ..store.database import Database, as_json
+from ..store.tasks import StoredCase, add_suite, stored_suites
+from ..tasks.catalog import Catalog
+from .built_in import Regraded, agrees, built_in_suites
+from .homes import Homes
+from .sent import Sent, SentAttempt, SentRun, SentTask
+from .stores import IMPORTED, REDACTED, WITHHELD, sent_id
+
+_OUR_MARKS = {*get_args(Confirmation), WITHHELD, REDACTED}
+
+Merged = Literal["new", "known", "confirmed", "unconfirmed", "disputed"]
+
+
+class Dispute(msgspec.Struct, frozen=True):
+    """A Score that its own reply does not earn."""
+
+    candidate: str
+    task: str
+    case: str
+    repeat: int
+    claimed: float | None
+    regraded: float | None
+
+
+class Merger:
+    """To be used inside one transaction."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.counts: Counter[Merged] = Counter()
+        self.disputes: list[Dispute] = []
+        self.ids: dict[str, int] = {}  # in the store, by sent id
+        self._before = stored_candidates(db)
+        self._own = {sent_id(db, each) for each in self._before.values() if not each.candidate.provenance}
+        self._disputed: set[str] = set()
+
+    def merge(self, sent: Sent, regraded: list[Regraded]) -> None:
+        """`regraded` is of each Task in turn."""
+        candidates = {id: each for id, each in sent.candidates.items() if id not in self._own}
+        for id, candidate in candidates.items():
+            self.ids[id] = candidate_id(self.db, id + IMPORTED) or add_candidate(self.db, candidate, id + IMPORTED, "")
+        for task, graded in zip(sent.tasks, regraded, strict=True):
+            self._note_disputes(task, graded, sent.candidates)
+            self._merge_task(task, graded, candidates)
+        for id, candidate in candidates.items():
+            self._label(id, candidate)
+        for name in (built_in_suites() & {*sent.suites}) - stored_suites(self.db).keys():
+            if suite := Catalog().suite(name):
+                add_suite(self.db, suite)
+
+    def _note_disputes(self, task: SentTask, regraded: Regraded, candidates: dict[str, Candidate]) -> None:
+        for run in task.runs:
+            for each in run.attempts:
+                if (ours := regraded.scores.get(id(each))) and not agrees(each, ours):
+                    work = (candidates[run.candidate].name, task.name, task.cases[each.case].case.id, each.repeat)
+                    self.disputes.append(Dispute(*work, each.score.value, ours.value))
+                    self._disputed.add(run.candidate)
+
+    def _merge_task(self, task: SentTask, regraded: Regraded, candidates: dict[str, Candidate]) -> None:
+        self.counts["known"] += sum(len(run.attempts) for run in task.runs if run.candidate not in candidates)
+        for tool in {_provenance(candidates[run.candidate]).tool for run in task.runs if run.candidate in candidates}:
+            homes = Homes(self.db, task, regraded if tool == "tryouts" else None, tool)
+            for run in task.runs:
+                if (candidate := candidates.get(run.candidate)) and _provenance(candidate).tool == tool:
+                    self._merge_run(run, candidate, homes)
+
+    def _merge_run(self, sent: SentRun, candidate: Candidate, homes: Homes) -> None:
+        runs: dict[int, Run] = {}  # by Task, since only some of its Cases may be known here
+        if sent.circumstances.reported:
+            runs[homes.apart()] = self._run(sent, homes.apart())
+        for each in sent.attempts:
+            task, case = homes.of(each.case)
+            score, confirmation = _checked(each, homes.scores.get(id(each)))
+            self.counts[confirmation] += score.value is not None
+            if task not in runs:
+                runs[task] = self._run(sent, task)
+            graded = replace(case, grading=AS_SENT) if confirmation == "unconfirmed" else case
+            self.counts[self._add(runs[task], graded, each, score, homes)] += 1
+
+    def _run(self, sent: SentRun, task: int) -> Run:
+        key = (self.ids[sent.candidate], task, sent.started_at)
+        row = self.db.execute("SELECT id FROM runs WHERE candidate = ? AND task = ? AND started_at = ?", key).fetchone()
+        insert = "INSERT INTO runs (candidate, task, started_at, finished_at, record) VALUES (?1, ?2, ?3, ?3, '{}')"
+        run = Run(row[0] if row else self.db.execute(insert, key).lastrowid or 0, key[0], task)
+        self.db.execute("UPDATE runs SET record = ? WHERE id = ?", (as_json(sent.circumstances), run.id))
+        if sent.asked:
+            set_asked(self.db, run, sent.asked)
+        return run
+
+    def _add(self, run: Run, case: StoredCase, sent: SentAttempt, score: Score, homes: Homes) -> Merged:
+        """The later Attempt counts. Of one that comes twice, the fuller text and the checked Score are kept."""
+        work = (run.candidate, case.case.id, sent.repeat)
+        task, ended_at, grading, bare = self.db.execute(
+            """SELECT s.task, a.ended_at, s.grading, instr(s.record, ?) FROM scores s JOIN attempts a
+            ON a.id = s.attempt WHERE s.task IN (?, ?) AND s.candidate = ? AND s.case_name = ? AND s.repeat = ?""",
+            (f'"{WITHHELD}","unconfirmed"]', run.task, homes.other_than(run.task), *work),
+        ).fetchone() or (run.task, -math.inf, None, False)
+        is_new = sent.ended_at > ended_at
+        is_poorer = (case.grading == AS_SENT and grading != AS_SENT) or (sent.text == "withheld" and not bare)
+        if not is_new and (sent.ended_at < ended_at or is_poorer):
+            return "known"
+        if task != run.task:
+            query = "DELETE FROM scores WHERE task = ? AND candidate = ? AND case_name = ? AND repeat = ?"
+            self.db.execute(query, (task, *work))
+        if id := self._stored(run, case, sent):
+            set_score(self.db, run, case, sent.repeat, id, score)
+        else:
+            id = add_attempt(self.db, run, case, sent.repeat, sent.attempt, score, ended_at=sent.ended_at)
+        for each in sent.judgements:
+            values = (id, each.basis, *each.judgement, each.made_at)
+            self.db.execute("INSERT OR REPLACE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+        return "new" if is_new else "known"
+
+    def _stored(self, run: Run, case: StoredCase, sent: SentAttempt) -> int | None:
+        rows = self.db.execute(
+            """SELECT id FROM attempts
+            WHERE candidate = ? AND case_name = ? AND case_hash = ? AND repeat = ? AND ended_at = ? AND record = ?""",
+            (run.candidate, case.case.id, case.hash, sent.repeat, sent.ended_at, as_json(sent.attempt)),
+        )
+        return next((id for (id,) in rows), None)
+
+    def _label(self, id: str, candidate: Candidate) -> None:
+        """By all that the store holds of it. A dispute is never forgotten."""
+        before = self._before.get(self.ids[id])
+        checked, graded = self.db.execute(
+            """SELECT total(s.grading IS NOT ?), count(*) FROM tasks t
+            CROSS JOIN scores s ON s.task = t.id AND s.candidate = ? WHERE s.value IS NOT NULL""",
+            (AS_SENT, self.ids[id]),
+        ).fetchone()
+        confirmation: Confirmation = "confirmed" if checked == graded else "partly confirmed"
+        earlier = (_provenance(each).confirmation for each in (candidate, before.candidate if before else candidate))
+        if id in self._disputed or "disputed" in earlier:
+            confirmation = "disputed"
+        elif not checked:
+            confirmation = "unconfirmed"
+        name = candidate.name.replace("@", "_")  # or it could pass for another's NAME@FINGERPRINT
+        labelled = replace(candidate, name=name, provenance=replace(_provenance(candidate), confirmation=confirmation))
+        query = "UPDATE candidates SET name = ?, record = ? WHERE id = ?"
+        self.db.execute(query, (name, as_json(labelled), self.ids[id]))
+
+
+def _provenance(candidate: Candidate) -> Provenance:
+    return candidate.provenance or Provenance()
+
+
+def _checked(sent: SentAttempt, ours: Score | None) -> tuple[Score, Literal["confirmed", "unconfirmed", "disputed"]]:
+    """The Score to keep. What the sender says of its confirmation counts for nothing."""
+    text = () if sent.text == "whole" else (sent.text,)
+    if ours is None:
+        marks = (mark for mark in sent.score.marks if mark not in _OUR_MARKS)
+        return replace(sent.score, marks=(*marks, *text, "unconfirmed")), "unconfirmed"
+    if agrees(sent, ours):
+        return replace(ours, marks=(*ours.marks, *text, "confirmed")), "confirmed"
+    claimed = "no Score" if sent.score.value is None else f"{sent.score.value:g}"
+    reason = "; ".join(filter(None, [f"the sender claimed {claimed}", ours.reason]))
+    return replace(ours, reason=reason, marks=(*ours.marks, "disputed")), "disputed"

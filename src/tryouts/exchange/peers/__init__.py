@@ -1,0 +1,1 @@
+"""Readers of other tools' results, one file a tool."""

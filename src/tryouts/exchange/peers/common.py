@@ -1,0 +1,67 @@
+"""What the readers share: from another tool's run to ours."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...records import Attempt, Candidate, Case, Json, Provenance, Score, Served, Settings, digest
+from ...store.speed import Circumstances
+from ..scrub import without_keys
+from ..sent import MAX_NAME, Sent, SentAttempt, SentCase, SentRun, SentTask
+
+
+class Tried(NamedTuple):
+    case: Case
+    repeat: int
+    attempt: Attempt
+    score: Score
+
+
+def candidate_of(provenance: Provenance, served: Served, settings: Json | None = None) -> Candidate:
+    extra = without_keys({name: value for name, value in (settings or {}).items() if value is not None})
+    name = served.model[-MAX_NAME:] or "unknown"
+    return Candidate(source="", name=name, settings=Settings(extra=extra or None), served=served, provenance=provenance)
+
+
+def sent_run(
+    candidate: Candidate,
+    identity: object,
+    task: tuple[str, str],
+    when: float,
+    circumstances: Circumstances,
+    tried: Sequence[Tried],
+) -> Sent:
+    """Runs are of one Candidate where its record and `identity` are the same. `task` is a name and a version."""
+    assert candidate.provenance
+    id = digest(candidate.provenance.tool, replace(candidate, provenance=None), identity)
+    cases = {each.case.id: each.case for each in tried}
+    places = {name: place for place, name in enumerate(cases)}
+    attempts = [
+        SentAttempt(
+            case=places[case.id],
+            repeat=repeat,
+            ended_at=when,
+            attempt=attempt,
+            score=replace(score, status=attempt.status),
+        )
+        for case, repeat, attempt, score in tried
+    ]
+    run = SentRun(candidate=id, started_at=when, circumstances=circumstances, attempts=attempts)
+    hashed = [SentCase(case, digest(task[0], case.messages, case.expected)) for case in cases.values()]
+    return Sent(candidates={id: candidate}, tasks=[SentTask(name=task[0], version=task[1], cases=hashed, runs=[run])])
+
+
+def unix_time(text: str | None) -> float:
+    """0 where there is no date."""
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return 0.0
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def share(value: object) -> float | None:
+    """A number that can stand as a Score."""
+    return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None

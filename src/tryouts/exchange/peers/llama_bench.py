@@ -1,0 +1,89 @@
+"""The JSON and JSON Lines of llama-bench, whose rates leave out tokenizing and sampling."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from msgspec import Struct, convert
+
+from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, Served, digest
+from ...store.speed import Circumstances
+from ..files import decode_lines
+from ..sent import NO_PROMPT, Sent
+from .common import Tried, candidate_of, sent_run, unix_time
+
+_NO_SETTINGS = ("build_number", "model_n_params", "avg_ns", "stddev_ns", "stddev_ts")
+
+
+class _Test(Struct):
+    """Every other key of its row is a setting."""
+
+    avg_ts: float
+    n_prompt: int = 0
+    n_gen: int = 0
+    n_depth: int | None = None
+    samples_ts: list[float] = []
+    samples_ns: list[float] = []
+    test_time: str | None = None
+    build_commit: str | None = None
+    cpu_info: str | None = None
+    gpu_info: str | None = None
+    model_filename: str = ""
+    model_type: str | None = None
+    model_size: int | None = None
+
+    @property
+    def name(self) -> str:
+        """As llama-bench's own table has it."""
+        parts = "+".join(f"{kind}{count}" for kind, count in (("pp", self.n_prompt), ("tg", self.n_gen)) if count)
+        return f"{parts} @ d{self.n_depth}" if self.n_depth else parts
+
+
+def from_lines(path: Path) -> list[Sent]:
+    return from_json(list(decode_lines(path, Json)))
+
+
+def from_json(document: object) -> list[Sent]:
+    runs = defaultdict[str, list[tuple[_Test, Json]]](list)
+    for row in convert(document, list[Json]):
+        test = convert(row, _Test, strict=False)
+        settings = {name: each for name, each in row.items() if name not in (*_Test.__struct_fields__, *_NO_SETTINGS)}
+        runs[digest(_served(test), settings, test.cpu_info, test.gpu_info)].append((test, settings))
+    return [_run([test for test, _ in rows], rows[0][1], identity) for identity, rows in runs.items()]
+
+
+def _served(test: _Test) -> Served:
+    weights = re.split(r"[/\\]", test.model_filename)[-1]
+    return Served(
+        runtime="llama.cpp",
+        model=weights.removesuffix(".gguf") or test.model_type or "",
+        build=test.build_commit,
+        weights=weights or None,
+        weights_bytes=test.model_size,
+    )
+
+
+def _run(tests: list[_Test], settings: Json, identity: str) -> Sent:
+    latest = {test.name: test for test in sorted(tests, key=lambda test: unix_time(test.test_time))}
+    figures = tuple(Figure(name, test.avg_ts, unit="tokens/s") for name, test in latest.items())
+    hardware = ", ".join(filter(None, (tests[0].cpu_info, tests[0].gpu_info)))
+    candidate = candidate_of(Provenance(tool="llama-bench"), _served(tests[0]), settings)
+    tried = [each for test in latest.values() for each in _tried(test)]
+    when = max(unix_time(test.test_time) for test in tests)
+    return sent_run(candidate, identity, ("speed", "1"), when, Circumstances(note=hardware, reported=figures), tried)
+
+
+def _tried(test: _Test) -> list[Tried]:
+    tried = []
+    for repeat, rate in enumerate(test.samples_ts or [test.avg_ts]):
+        wall_s = test.samples_ns[repeat] / 1e9 if repeat < len(test.samples_ns) else None
+        call = Call(
+            wall_s=wall_s or 0,
+            prompt_tokens=test.n_prompt + (test.n_depth or 0),
+            cached_tokens=test.n_depth,
+            output_tokens=test.n_gen,
+            reported_tps=None if test.n_prompt else rate,  # with a prompt, the rate is not one of decoding
+        )
+        attempt = Attempt(calls=(call,), wall_s=wall_s)
+        tried.append(Tried(Case(id=test.name, messages=NO_PROMPT), repeat, attempt, Score(None, "only timed")))
+    return tried
