@@ -18,4 +18,4 @@ def command(**options: Any) -> None:
 
     summaries = tryouts.regrade(progress=tryouts.TerminalProgress(), **options)
     show_summaries(summaries)
-    sys.exit(1 if any("error" in summary.statuses for summary in summaries) else 0)
+    sys.exit(1 if any("error" in each.statuses and not each.provenance for each in summaries) else 0)

@@ -69,7 +69,7 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         for status, count in each.statuses.items():
             if each.kind == "task" and status in _REMEDIES and count >= _MANY * each.attempts:
                 yield f"{where}: {count} of {each.attempts} Attempts {_REMEDIES[status]}."
-    if any("error" in each.statuses for each in ranked):
+    if any("error" in each.statuses and not each.provenance for each in ranked):
         yield "Errors are not scored. `tryouts failures` shows them, and the same command tries them again."
 
 
