@@ -1,0 +1,78 @@
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from ...errors import Unavailable, UsageError
+from ...records import Attempt, Case, Check, Figure, Message, Repository, Row, digest
+from ...stats.figures import by_tag, mean_of
+from ...tasks.datasets import DataSet
+from .instance import Instance
+from .projects import SUPPORTED
+from .rebuild import RULES, rebuilt
+
+DATA = DataSet("princeton-nlp/SWE-bench_Lite", {"swe_bench_lite/test.jsonl.gz": "data/test-00000-of-00001.parquet"})
+PROMPT = """\
+Resolve this issue in {repo} by changing its source. Tests that you cannot see will check the result.
+
+<issue>
+{issue}
+</issue>"""
+
+
+class Resolved(Check, frozen=True):
+    """The instance's own tests pass. Its workspace is made only when it is first needed."""
+
+    expected_is_reply: ClassVar[bool] = False
+    failure: ClassVar[str] = "logic_error"
+
+    def prepared(self, case: Case) -> Case:
+        built = rebuilt(case.data)
+        return replace(case, workspace=built.workspace, check=built.check, reference=Attempt(files=built.fixed))
+
+
+def cases(project: str) -> Iterator[Case]:
+    copy = DATA.open()
+    instances = copy.rows(Instance)
+    if project not in (known := ["all", *sorted({each.project for each in instances})]):
+        raise UsageError(f"SWE-bench Lite has no project {project!r}. Choose one of: {', '.join(known)}.")
+    for instance in instances:
+        if project in ("all", instance.project):
+            prompt = PROMPT.format(repo=instance.repo, issue=instance.problem_statement.replace("\r\n", "\n").strip())
+            yield Case(
+                id=instance.instance_id,
+                messages=(Message("user", prompt),),
+                workspace=Repository(base_digest=digest(RULES, instance.patch, instance.test_patch)),
+                check=Resolved(),
+                data=instance,
+                reference=Attempt(reply=f"```diff\n{instance.patch}```"),
+                tags=(instance.project,),
+                origin=copy.origin,
+            )
+
+
+def prepare(source: Path | None) -> None:
+    if source:
+        raise UsageError("swe-bench-lite takes no --source. To use a copy of its data, set TRYOUTS_DATA.")
+    instances, counted = DATA.open().rows(Instance), Counter[str]()
+    for instance in instances:
+        if instance.project in SUPPORTED:
+            try:
+                rebuilt(instance)
+                counted[instance.project] += 1
+            except Unavailable as error:
+                print(error, file=sys.stderr)
+    each = ", ".join(f"{project} {count}" for project, count in counted.most_common())
+    if not counted:
+        raise Unavailable("No instance of SWE-bench Lite could be verified. The reasons are above.")
+    print(f"{counted.total()} of {len(instances)} instances count on this machine: {each}.", file=sys.stderr)
+
+
+def figures(rows: Sequence[Row]) -> Iterator[Figure]:
+    resolved = mean_of("resolved", [(row, row.score or 0.0) for row in rows])
+    note = f"{resolved.cases} of the 300 instances counted, on PyPI's releases: not the official protocol's score"
+    yield replace(resolved, note=note)
+    yield from by_tag(rows)
