@@ -1,0 +1,103 @@
+"""A source file's named functions, from its syntax tree."""
+
+import importlib
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import PurePath
+from typing import NamedTuple
+
+from tree_sitter import Language, Node, Parser
+
+_GRAMMARS = {
+    ".py .pyi": "python.language",
+    ".js .mjs .cjs .jsx": "javascript.language",
+    ".ts .mts .cts": "typescript.language_typescript",
+    ".tsx": "typescript.language_tsx",
+    ".rs": "rust.language",
+    ".go": "go.language",
+}
+
+
+def grammar_of(path: str) -> Language | None:
+    suffix = PurePath(path).suffix.lower()
+    return next((_load(name) for suffixes, name in _GRAMMARS.items() if suffix in suffixes.split()), None)
+
+
+@cache
+def _load(name: str) -> Language:
+    package, _, function = name.partition(".")
+    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function)())
+
+
+_DECLARED = {
+    *("function_definition", "function_declaration", "generator_function_declaration"),
+    *("method_definition", "method_declaration", "function_item"),
+}
+_VALUES = {"arrow_function", "function_expression", "generator_function"}
+_WRAPPERS = {
+    *("export_statement", "expression_statement", "assignment_expression", "pair"),
+    *("lexical_declaration", "variable_declaration", "variable_declarator"),
+}
+
+
+class Function(NamedTuple):
+    file: str
+    name: str
+    node: Node
+
+    @property
+    def documentation(self) -> list[Node]:
+        """Its docstring, or the comments right above it."""
+        if self.node.type == "function_definition":
+            body = self.node.child_by_field_name("body")
+            first = body.named_children[0] if body and body.named_children else None
+            is_text = first and first.type == "expression_statement" and first.children[0].type == "string"
+            return [first] if first and is_text else []
+        node, comments = self.node, list[Node]()
+        while node.parent and node.parent.type in _WRAPPERS:
+            node = node.parent
+        while (
+            (above := node.prev_sibling) and "comment" in above.type and node.start_point[0] - above.end_point[0] <= 2
+        ):
+            comments.insert(0, node := above)
+        return comments
+
+    @property
+    def calls(self) -> set[str]:
+        callees = (node.child_by_field_name("function") for node in descendants(self.node) if "call" in node.type)
+        return {name for callee in callees if (name := _last_name(callee))}
+
+
+def functions(file: str, text: str) -> Iterator[Function]:
+    """None for a language that has no grammar here."""
+    if grammar := grammar_of(file):
+        text = text.partition("#[cfg(test)]")[0]  # Rust keeps its tests in its sources
+        for node in descendants(Parser(grammar).parse(text.encode()).root_node):
+            if name := _name(node):
+                yield Function(file, name, node)
+
+
+def descendants(root: Node) -> Iterator[Node]:
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(node.children)
+
+
+def text_of(node: Node) -> str:
+    return (node.text or b"").decode()
+
+
+def _name(node: Node) -> str | None:
+    if node.type not in _DECLARED | _VALUES:
+        return None
+    if (own := node.child_by_field_name("name")) or not node.parent or node.parent.type not in _WRAPPERS:
+        return _last_name(own)
+    return _last_name(next(filter(None, map(node.parent.child_by_field_name, ("name", "left", "key"))), None))
+
+
+def _last_name(node: Node | None) -> str | None:
+    """`send` of `self.socket.send`."""
+    found = node and re.search(r"[\w$]+$", text_of(node)[-200:])
+    return found[0] if found else None

@@ -1,0 +1,113 @@
+"""Read a repository's commits. Only its objects are read, so no index, hook, filter or working file is touched."""
+
+import io
+import os
+import posixpath
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ...errors import UsageError
+from ...install import require_program
+
+_MOST_COMMITS = 2000
+_MOST_TEXT_BYTES = 1 << 20
+_LINK, _PROGRAM, _SUBMODULE = "120000", "100755", "160000"
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+
+class Commit(NamedTuple):
+    id: str
+    parent: str
+    changed: list[str]
+
+
+Tree = Mapping[str, Blob]
+
+
+class Git:
+    """Paths count from `folder`, which may lie inside its repository. `scratch` holds one copy of each file read."""
+
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        self.folder, self._scratch = folder, scratch
+        self.head = self._run("rev-parse", "--verify", "HEAD^{commit}").decode().strip()
+
+    def commits(self) -> Iterator[Commit]:
+        """Newest first, without merges and first commits."""
+        options = ("--min-parents=1", "--max-parents=1", "--no-renames", "--no-show-signature", "--relative", "-z")
+        log = self._run("log", f"-{_MOST_COMMITS}", *options, "--name-only", "--format=%x01%H %P", self.head, "--", ".")
+        for entry in os.fsdecode(log).split("\x01")[1:]:
+            ids, *names = entry.split("\0")
+            commit, parent = ids.split()
+            yield Commit(commit, parent, [name.lstrip("\n") for name in names if name.strip()])
+
+    def tree(self, commit: str) -> Tree:
+        tree = {}
+        for line in filter(None, os.fsdecode(self._run("ls-tree", "-r", "-z", commit)).split("\0")):
+            about, _, name = line.partition("\t")
+            mode, _, id = about.split()
+            if mode != _SUBMODULE and name.isprintable() and {"..", ".git"}.isdisjoint(name.lower().split("/")):
+                tree[name] = Blob(mode, id)
+        return tree
+
+    def texts(self, tree: Tree) -> dict[str, str]:
+        """Of the files that are UTF-8 text of a workable size."""
+        self._fetch(tree.values())
+        texts = {}
+        for name, blob in tree.items():
+            with suppress(FileNotFoundError, UnicodeDecodeError):
+                if blob.mode != _LINK and self._copy(blob).stat().st_size <= _MOST_TEXT_BYTES:
+                    texts[name] = self._copy(blob).read_bytes().decode()
+        return texts
+
+    def export(self, tree: Tree, target: Path) -> None:
+        """Files that several trees share are stored once, as hard links."""
+        self._fetch(tree.values())
+        target.mkdir(parents=True)
+        for name, blob in sorted(tree.items(), key=lambda entry: entry[1].mode == _LINK):
+            copy, path = self._copy(blob), target / name
+            if not copy.exists() or os.path.lexists(path):  # a partial clone; a disk that ignores case
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if blob.mode != _LINK:
+                try:
+                    path.hardlink_to(copy)
+                except OSError:
+                    shutil.copy(copy, path)
+            elif _stays_inside(name, link := os.fsdecode(copy.read_bytes())):
+                with suppress(OSError):
+                    path.symlink_to(link)
+
+    def _copy(self, blob: Blob) -> Path:
+        return self._scratch / f"{blob.id}-{blob.mode}"
+
+    def _fetch(self, blobs: Iterable[Blob]) -> None:
+        wanted = [blob for blob in {*blobs} if not self._copy(blob).exists()]
+        if wanted:
+            stream = io.BytesIO(self._run("cat-file", "--batch", stdin="".join(f"{blob.id}\n" for blob in wanted)))
+            for blob in wanted:
+                if (size := stream.readline().split()[-1]).isdigit():
+                    self._copy(blob).write_bytes(stream.read(int(size) + 1)[:-1])
+                    self._copy(blob).chmod(0o755 if blob.mode == _PROGRAM else 0o644)
+
+    def _run(self, *arguments: str, stdin: str = "") -> bytes:
+        # In a hook, GIT_DIR names another repository. A partial clone must not fetch what it lacks.
+        env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+        env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+        command = [str(require_program("git", "git")), "-C", str(self.folder), *arguments]
+        done = subprocess.run(command, input=stdin.encode(), env=env, capture_output=True)
+        if done.returncode:
+            complaint = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+            raise UsageError(f"Git cannot read {self.folder}: {complaint}\nGive a Git repository that has a commit.")
+        return done.stdout
+
+
+def _stays_inside(name: str, link: str) -> bool:
+    return not posixpath.normpath(posixpath.join(posixpath.dirname(name), link)).startswith(("/", ".."))

@@ -1,0 +1,55 @@
+"""Commits that changed both source and tests: the tests are given, and the source is as it was before."""
+
+from collections.abc import Iterator
+
+from ..excerpts import around_changes, changed_spans
+from .git import Commit
+from .project import Dropped, Project
+from .roles import is_prose, is_protected, is_source, is_test
+from .saved import SavedCase
+
+_MOST_FILES = 6
+_MOST_LINES = 200
+_MOST_TEST_FILES = 4
+_PROMPT = "The tests of this repository were just changed, and its source has yet to follow."
+
+
+def history_drafts(project: Project) -> Iterator[SavedCase | Dropped]:
+    for commit in project.git.commits():
+        sources = [name for name in commit.changed if is_source(name, project.suffixes)]
+        if sources and (tests := [name for name in commit.changed if is_test(name, project.suffixes)]):
+            yield _draft(project, commit, tests)
+
+
+def _draft(project: Project, commit: Commit, tests: list[str]) -> SavedCase | Dropped:
+    to_fix = [name for name in commit.changed if not is_protected(name) and not is_prose(name)]
+    too_large = Dropped("the commit is too large for one Case")
+    if len(to_fix) > _MOST_FILES or len(tests) > _MOST_TEST_FILES:
+        return too_large
+    git = project.git
+    trees = parent, child = git.tree(commit.parent), git.tree(commit.id)
+    before, after = (git.texts({name: tree[name] for name in to_fix + tests if name in tree}) for tree in trees)
+    if any(name in child and name not in after for name in to_fix):
+        return Dropped("the commit changes a file that is not text")
+    spans = [span for name in to_fix for span in changed_spans(before.get(name, ""), after.get(name, ""))]
+    if sum(max(map(len, span)) for span in spans) > _MOST_LINES:
+        return too_large
+    if not (tests := [name for name in tests if name in after]):
+        return Dropped("the commit only deletes tests")
+    given = set(filter(is_protected, commit.changed))
+    start = {name: blob for name, blob in parent.items() if name not in given}
+    start |= {name: child[name] for name in given if name in child}
+    shown = [
+        part for name in to_fix if name in before for part in around_changes(name, before[name], after.get(name, ""))
+    ]
+    shown += [part for name in tests for part in around_changes(name, after[name], before.get(name, ""))]
+    return SavedCase(
+        id=f"history-{commit.id[:10]}",
+        kind="history",
+        prompt=_PROMPT,
+        tree=project.exported(start),
+        files=project.metadata,
+        shown=tuple(shown),
+        check=project.check_for(tests),
+        fix={name: after.get(name) for name in to_fix},
+    )

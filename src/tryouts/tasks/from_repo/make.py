@@ -1,0 +1,182 @@
+"""Gather Cases of each kind until there are enough or the time is up, and write their task folder."""
+
+import re
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from ...errors import TryoutsError, Unavailable, UsageError, unknown
+from ...records import Tools
+from ...sandbox.environments import toolchains
+from ...sandbox.files import write_files
+from ...sandbox.toolchains import npm
+from ..catalog import PathLike
+from ..scaffold import vacant_folder
+from .defects import defect_drafts
+from .git import Git
+from .history import history_drafts
+from .project import Dropped, Project
+from .roles import PYTHON
+from .saved import KINDS, NPM, TREES, Saved, SavedCase, save, with_node_modules
+from .search import search_cases
+from .toolkit import python_needs, python_version, read_package, test_runner
+from .trial import Trials
+
+Drafts = Iterator[SavedCase | Dropped]
+
+
+class Harvest(msgspec.Struct):
+    """What one kind of Case came to."""
+
+    kind: str
+    kept: int = 0
+    dropped: Counter[str] = msgspec.field(default_factory=Counter)  # by reason
+    complaint: str = ""  # what the tests first said when they could not pass
+    seconds: float = 0
+    out_of_time: bool = False
+
+
+class MadeTask(msgspec.Struct, frozen=True):
+    folder: Path
+    harvests: list[Harvest]
+
+
+def from_repo(
+    path: PathLike,
+    out: PathLike | None = None,
+    *,
+    kinds: Sequence[str] = (),
+    limit: int = 20,
+    minutes: float = 5,
+    seed: int = 0,
+    test_command: str | None = None,
+    python: str | None = None,
+    packages: Sequence[str] = (),
+    folders: Sequence[PathLike] = (),
+    env: Mapping[str, str] = {},
+    say: Callable[[str], object] = lambda _: None,
+) -> MadeTask:
+    """Up to `limit` Cases of each kind, from what is committed. `minutes` begin once dependencies are installed."""
+    if wrong := [kind for kind in kinds if kind not in KINDS]:
+        raise unknown("kind of Case", wrong[0], KINDS)
+    repository, *shown = (_existing(each) for each in (path, *folders))
+    folder = vacant_folder(out or _default_folder(repository)).resolve()
+    harvests, cases = [Harvest(kind) for kind in KINDS if kind in (kinds or KINDS)], list[SavedCase]()
+    given = Tools(python=python, packages=tuple(packages), folders=tuple(map(str, shown)), env=dict(env))
+    try:
+        with TemporaryDirectory(prefix=".objects-", dir=folder) as scratch:
+            project = Project(Git(repository, Path(scratch)), folder)
+            tools = Tools()
+            if any(harvest.kind != "search" for harvest in harvests):
+                project.runner, project.suffixes = test_runner(project.texts, test_command)
+                tools = _installed(project, given)
+            try:
+                for case in _gathered(project, with_node_modules(folder, tools), harvests, limit, minutes, seed):
+                    cases.append(case)
+                    say(f"Kept {case.id}")
+            finally:  # Ctrl-C keeps what was found
+                _write(project, Saved(tools, sorted(cases, key=lambda case: KINDS.index(case.kind))))
+    finally:
+        if not cases:
+            shutil.rmtree(folder)
+    if not cases:
+        reasons = "; ".join(f"{count} since {why}" for each in harvests for why, count in each.dropped.items())
+        said = next((f" The tests said: {each.complaint}" for each in harvests if each.complaint), "")
+        raise TryoutsError(
+            f"No Case could be made from {path}. Dropped: {reasons or 'none, as nothing was found to try'}.{said}\n"
+            "See `tryouts tasks from-repo --help` for ways to give the tests what they need."
+        )
+    return MadeTask(folder, harvests)
+
+
+def _existing(path: PathLike) -> Path:
+    if not (folder := Path(path).expanduser().resolve()).is_dir():
+        raise UsageError(f"There is no folder {path}. Check the path.")
+    return folder
+
+
+def _default_folder(repository: Path) -> Path:
+    """In the current folder, unless that lies in the checkout: then beside it."""
+    checkout = next((each for each in (repository, *repository.parents) if (each / ".git").exists()), repository)
+    name = re.sub(r"[^\w.-]+", "-", repository.name.removesuffix(".git")).strip(".-") or "repo"
+    return (checkout.parent if Path.cwd().resolve().is_relative_to(checkout) else Path()) / f"{name}-tasks"
+
+
+def _installed(project: Project, given: Tools) -> Tools:
+    texts, tools = project.texts, given
+    if any(name.endswith(PYTHON) for name in project.tests):
+        needs = python_needs(texts, given.packages)
+        lacks_pytest = project.runner.runner != "django" and not any(
+            re.match(r"pytest(?![\w-])", each) for each in needs
+        )
+        has_src = any(re.fullmatch(r"src/.+\.py", name) for name in texts) and "src/__init__.py" not in texts
+        tools = msgspec.structs.replace(
+            tools,
+            python=given.python or python_version(texts),
+            packages=(*needs, *["pytest"] * lacks_pytest),
+            env={"PYTHONPATH": "src:." if has_src else "."} | given.env,
+        )
+    if project.suffixes != PYTHON and ((package := read_package(texts)).dependencies or package.dev_dependencies):
+        tools = _with_npm(project, tools)
+    toolchains(tools, with_node=project.suffixes != PYTHON)
+    return tools
+
+
+def _with_npm(project: Project, tools: Tools) -> Tools:
+    folder, manifests = project.folder / NPM, ("package.json", "package-lock.json")
+    write_files(folder, {name: project.texts[name] for name in manifests if name in project.texts})
+    try:
+        npm(folder, "install", "--package-lock-only")  # keeps the versions that a lock file gives
+        with_node_modules(project.folder, tools)
+    except Unavailable:  # workspaces, private registries and other package managers
+        if not (own := project.git.folder / "node_modules").is_dir():
+            raise
+        shutil.rmtree(folder)
+        return msgspec.structs.replace(tools, node_modules=str(own))
+    return tools
+
+
+def _gathered(
+    project: Project, tools: Tools, harvests: list[Harvest], limit: int, minutes: float, seed: int
+) -> Iterator[SavedCase]:
+    """The kind that has had the least time goes next, so that a slow one starves no other."""
+    deadline = time.monotonic() + minutes * 60
+    trials, waiting = Trials(project, tools, deadline), list(harvests)
+    drafts: dict[str, Drafts] = {
+        "history": history_drafts(project),
+        "defect": defect_drafts(project, seed),
+        "search": search_cases(project, seed),
+    }
+    while waiting and (began := time.monotonic()) < deadline:
+        harvest = min(waiting, key=lambda each: (each.kind != "search", each.seconds))
+        try:
+            if isinstance(draft := next(drafts[harvest.kind], None), Dropped):
+                raise draft
+            if draft:
+                yield trials.kept(draft) if draft.fix else draft
+                harvest.kept += 1
+            if not draft or harvest.kept >= limit:
+                waiting.remove(harvest)
+        except Dropped as dropped:
+            harvest.dropped[dropped.reason] += 1
+            harvest.complaint = harvest.complaint or dropped.detail
+        harvest.seconds += time.monotonic() - began
+    for harvest in waiting:
+        harvest.out_of_time = True
+
+
+def _write(project: Project, saved: Saved) -> None:
+    used = {case.tree for case in saved.cases}
+    for tree in project.folder.glob(f"{TREES}/*"):
+        if tree.name not in used:
+            shutil.rmtree(tree)
+    name = project.git.folder.name
+    description = (
+        f"Made from {name} at commit {project.git.head[:10]}. It holds copies of that source: keep it as private."
+    )
+    save(project.folder, saved, f"Cases from the repository {name}", description)

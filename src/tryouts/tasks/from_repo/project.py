@@ -1,0 +1,70 @@
+"""A repository at its last commit, on its way to becoming a task folder."""
+
+import re
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from ...checks.repo_tests import RepoTests
+from ...records import digest
+from .git import Git, Tree
+from .roles import CODE, is_source, is_test
+from .saved import TREES
+from .toolkit import installed_look
+
+_RELATED_TESTS = 3
+
+
+class Dropped(Exception):
+    """Why a Case is not kept: a reason to count by, and perhaps what the tests said."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        self.reason, self.detail = reason, detail
+
+
+class Project:
+    def __init__(self, git: Git, folder: Path) -> None:
+        self.git, self.folder = git, folder
+        self.head = git.tree(git.head)
+        self.texts = git.texts(self.head)
+        self.runner: RepoTests = RepoTests()
+        self.suffixes: tuple[str, ...] = CODE  # of the files that the runner tests
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        return {name: text for name, text in self.texts.items() if is_source(name, self.suffixes)}
+
+    @cached_property
+    def tests(self) -> dict[str, str]:
+        return {name: text for name, text in self.texts.items() if is_test(name, self.suffixes)}
+
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        return installed_look(self.texts)
+
+    def exported(self, tree: Tree) -> str:
+        """The name of the folder that now holds the tree."""
+        name = digest(sorted(tree.items()))
+        if not (path := self.folder / TREES / name).exists():
+            self.git.export(tree, path)
+        return name
+
+    def related_tests(self, file: str, function: str = "") -> list[str]:
+        """The few test files most likely to run this code, since a whole suite can take minutes."""
+        path = PurePosixPath(file)
+        module = path.parent.name if path.stem in ("__init__", "index") else path.stem
+        mention = re.compile(rf"\b{re.escape(function)}\b" if function else "(?!)")
+
+        def closeness(name: str) -> tuple[int, int]:
+            text = self.tests[name]
+            mentions = len(mention.findall(text))
+            signs = (module in PurePosixPath(name).stem, mentions, function in name, module in text)
+            return sum(map(bool, signs)), mentions
+
+        return sorted(sorted(self.tests, key=closeness, reverse=True)[:_RELATED_TESTS])
+
+    def check_for(self, tests: list[str]) -> RepoTests:
+        if self.runner.runner == "django":
+            tests = [name.removesuffix(".py").replace("/", ".") for name in tests]
+        return self.runner if self.runner.runner == "command" else replace(self.runner, arguments=tuple(tests))

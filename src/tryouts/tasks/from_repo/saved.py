@@ -1,0 +1,125 @@
+"""The task folder that `from-repo` writes, and its Cases when it is loaded again."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import msgspec
+import tomli_w
+
+from ...checks.json import JsonAnswer
+from ...checks.repo_tests import RepoTests
+from ...errors import UsageError, unknown
+from ...records import Attempt, Case, Message, Repository, Score, Tools
+from ...sandbox.toolchains import npm_packages
+from ...text import read_bytes
+from ..folder import MANIFEST
+
+Kind = Literal["history", "defect", "search"]
+KINDS: tuple[Kind, ...] = ("history", "defect", "search")
+TREES, NPM = "trees", "npm"
+
+_CASES = "cases.json"
+_CODE = '''\
+"""Made by `tryouts tasks from-repo`. To leave a Case out, delete it from cases.json."""
+
+from pathlib import Path
+
+from tryouts.tasks.from_repo.saved import saved_cases
+
+
+def cases(kind):
+    return saved_cases(Path(__file__).parent, kind)
+'''
+
+
+class Locates(JsonAnswer, frozen=True, kw_only=True):
+    """The reply names both the function and its file."""
+
+    quick: ClassVar[bool] = True
+
+    function: str
+    file: str
+
+    def score_value(self, case: Case, value: Any) -> Score:
+        if not (isinstance(value, dict) and value.keys() & {"function", "file"}):
+            return Score.unanswered('the reply is not an object with "function" and "file"')
+        name = re.fullmatch(r"(?:[\w$]+(?:\.|::|#))*#?([\w$]+)(?:\(\))?", str(value.get("function")).strip())
+        path = re.sub(r"^(\./|(.*/)?workspace/(?=" + re.escape(self.file) + "$))", "", str(value.get("file")).strip())
+        parts = {"function": float(bool(name and name[1] == self.function)), "file": float(path == self.file)}
+        return (
+            Score(1.0, parts=parts)
+            if all(parts.values())
+            else Score(0.0, f"it is {self.function} in {self.file}", parts)
+        )
+
+
+class SavedCase(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    id: str
+    kind: Kind
+    prompt: str
+    tree: str  # a folder in TREES, named for what it holds
+    files: dict[str, str] = {}  # laid over it
+    shown: tuple[str, ...] = ()
+    check: RepoTests | Locates
+    fix: dict[str, str | None] = {}  # None for a file that it deletes
+    group: str | None = None
+
+    def workspace(self, folder: Path, tools: Tools) -> Repository:
+        return Repository(
+            base=str(folder / TREES / self.tree),
+            base_digest=self.tree,
+            files=self.files,
+            shown=self.shown,
+            editable=("*",) if self.fix else (),
+            tools=tools if self.fix else Tools(),
+        )
+
+    def reference(self) -> Attempt:
+        if isinstance(self.check, Locates):
+            return Attempt(reply=json.dumps({"function": self.check.function, "file": self.check.file}))
+        files = {name: text for name, text in self.fix.items() if text is not None}
+        return Attempt(files=files, removed=tuple(name for name in self.fix if name not in files))
+
+
+class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    tools: Tools
+    cases: list[SavedCase]
+
+
+def save(folder: Path, saved: Saved, title: str, description: str) -> None:
+    manifest = {"title": title, "description": description, "parameters": {"kind": "all"}}
+    (folder / _CASES).write_bytes(msgspec.json.format(msgspec.json.encode(saved)))
+    (folder / "task.py").write_text(_CODE, encoding="utf-8")
+    (folder / MANIFEST).write_text(tomli_w.dumps(manifest), encoding="utf-8")
+
+
+def with_node_modules(folder: Path, tools: Tools) -> Tools:
+    """They are installed from the folder's own lock file, so that the folder works on another machine too."""
+    if not (folder / NPM).is_dir():
+        return tools
+    return msgspec.structs.replace(tools, node_modules=str(npm_packages(folder / NPM).folders[0]))
+
+
+def saved_cases(folder: Path, kind: str) -> Iterator[Case]:
+    try:
+        saved = msgspec.json.decode(read_bytes(folder / _CASES), type=Saved)
+    except msgspec.DecodeError as error:
+        raise UsageError(f"{folder / _CASES}: {error}. Correct it, or make the Task again.") from None
+    if not (chosen := [case for case in saved.cases if kind in ("all", case.kind)]):
+        raise unknown("kind of Case", kind, {"all", *(case.kind for case in saved.cases)})
+    tools = with_node_modules(folder, saved.tools) if any(case.fix for case in chosen) else saved.tools
+    for case in chosen:
+        if not (folder / TREES / case.tree).is_dir():
+            raise UsageError(f"{folder / TREES / case.tree} is missing. Restore it, or make the Task again.")
+        yield Case(
+            id=case.id,
+            messages=(Message("user", case.prompt),),
+            workspace=case.workspace(folder, tools),
+            check=case.check,
+            reference=case.reference(),
+            tags=(case.kind,),
+            group=case.group,
+        )
