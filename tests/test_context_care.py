@@ -21,9 +21,9 @@ from tryouts.cadre.history import Historian
 from tryouts.cadre.messages import Use
 from tryouts.cadre.ranking import split
 from tryouts.cadre.symbols import Symbols, definitions
-from tryouts.cadre.syntax import syntax_error
 from tryouts.cadre.tokens import Tokenizer, estimate
 from tryouts.records.lineup import PARTS
+from tryouts.syntax import syntax_error
 
 # ruff: noqa: F811
 FACT = "The serial number of the turbine gasket is KX-4471."

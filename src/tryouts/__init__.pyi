@@ -48,6 +48,7 @@ from .runner.summary import summaries as summaries
 from .store.results import all_attempts as all_attempts
 from .store.results import results as results
 from .tasks.catalog import Catalog as Catalog
+from .tasks.from_repo.make import from_repo as from_repo
 from .tasks.scaffold import new_task as new_task
 from .tasks.scaffold import task_schema as task_schema
 from .tasks.verify import Verification as Verification

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..records import Json
+from ..syntax import grammar_of, syntax_error
 from .messages import Use, steps, uses_in
 from .project import read_inside
-from .syntax import grammar_of, syntax_error
 
 
 def syntax_notes(messages: Sequence[Json], uses: Sequence[Use], folder: Path | None) -> list[str]:

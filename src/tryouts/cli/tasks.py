@@ -58,6 +58,42 @@ def new(folder: str, title: str | None) -> None:
     click.echo(f"Made {path}. Put your questions in {path / 'cases.csv'}, then:\n  tryouts tasks verify {path}")
 
 
+@command.command("from-repo")
+@click.argument("path")
+@click.option("--out", metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout.")
+@click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    type=click.Choice(["history", "defect", "search"]),
+    help="Only this kind of Case. Repeatable.",
+)
+@click.option("--limit", type=_options.COUNT, default=20, metavar="N", show_default=True, help="Cases of each kind.")
+@click.option(
+    "--minutes",
+    type=click.FloatRange(min=0, min_open=True),
+    default=5,
+    metavar="X",
+    show_default=True,
+    help="How long to look for Cases.",
+)
+@click.option("--test-command", metavar="COMMAND", help="Exits with 0 if the tests pass. For any language.")
+@click.option("--python", metavar="VERSION", help="The Python of the tests, such as 3.9.")
+@click.option("--package", "packages", multiple=True, metavar="NAME", help="More for pip to install. Repeatable.")
+@click.option("--folder", "folders", multiple=True, metavar="DIR", help="A toolchain that the tests need. Repeatable.")
+@click.option("--env", multiple=True, metavar="KEY=VALUE", help="A variable that the tests need. Repeatable.")
+@_options.seed
+@_options.no_sandbox
+def from_repo(path: str, env: tuple[str, ...], **options: Any) -> None:
+    """Make a Task from a Git repository's commits, without touching it."""
+    from ..report.made_task import show_made_task
+
+    if wrong := [pair for pair in env if pair.find("=") < 1]:
+        raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.", param_hint="--env")
+    variables = dict(pair.split("=", 1) for pair in env)
+    show_made_task(tryouts.from_repo(path, env=variables, say=lambda text: click.echo(text, err=True), **options))
+
+
 @command.command()
 @click.argument("names", nargs=-1, metavar="[T]...")
 @click.option("--limit", type=_options.COUNT, metavar="N", help="Verify a sample of each Task's Cases.")

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from ...records import digest
+from ...syntax import grammar_of
 from ..excerpts import around_changes
-from .functions import descendants, functions, grammar_of, text_of
+from .functions import descendants, functions, text_of
 from .project import Project
 from .saved import SavedCase
 

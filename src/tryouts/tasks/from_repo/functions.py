@@ -1,34 +1,12 @@
 """A source file's named functions, from its syntax tree."""
 
-import importlib
 import re
 from collections.abc import Iterator
-from functools import cache
-from pathlib import PurePath
 from typing import NamedTuple
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node, Parser
 
-_GRAMMARS = {
-    ".py .pyi": "python.language",
-    ".js .mjs .cjs .jsx": "javascript.language",
-    ".ts .mts .cts": "typescript.language_typescript",
-    ".tsx": "typescript.language_tsx",
-    ".rs": "rust.language",
-    ".go": "go.language",
-}
-
-
-def grammar_of(path: str) -> Language | None:
-    suffix = PurePath(path).suffix.lower()
-    return next((_load(name) for suffixes, name in _GRAMMARS.items() if suffix in suffixes.split()), None)
-
-
-@cache
-def _load(name: str) -> Language:
-    package, _, function = name.partition(".")
-    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function)())
-
+from ...syntax import grammar_of
 
 _DECLARED = {
     *("function_definition", "function_declaration", "generator_function_declaration"),

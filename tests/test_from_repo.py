@@ -1,0 +1,181 @@
+"""`tasks from-repo`, on small repositories that the tests make."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from scripted import prompt_of
+
+import tryouts
+from tryouts import Attempt, grade
+
+SHOP = '''\
+def total(prices, discount):
+    """Add up what the customer owes after the discount."""
+    return sum(prices) - discount
+
+
+def is_adult(age):
+    return age >= 18
+'''
+TESTS = "from shop import total\n\n\ndef test_plain():\n    assert total([1, 2], 0) == 3\n"
+NEW_TEST = "\n\ndef test_discount():\n    assert total([1, 2], 1) == 2\n"
+COUNT = "count() {\n  first=$1\n  second=$2\n  echo $(( first + second ))\n}\n"
+COUNT_TEST = '. ./count.sh\n[ "$(count 2 3)" = 5 ]\n'
+
+
+def commit(folder, files):
+    for name, text in files.items():
+        (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    git = [
+        "git",
+        "-C",
+        str(folder),
+        "-c",
+        "user.name=t",
+        "-c",
+        "user.email=t@example.com",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Change"]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    return Path(folder)
+
+
+def state(folder):
+    return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("work") / "shop"
+    start = {"requirements.txt": "pytest==8.3.5  # runs the tests\n-e .\n", "tests/test_shop.py": TESTS}
+    commit(folder, start | {"src/shop.py": SHOP.replace(" - discount", "")})
+    commit(folder, {"src/shop.py": SHOP, "tests/test_shop.py": TESTS + NEW_TEST, "CHANGES.md": "Subtract it."})
+    (folder / "src/shop.py").write_text("not committed")
+    (folder / ".env").write_text("KEY=secret")
+    before = state(folder)
+    made = tryouts.from_repo(folder, folder.parent / "tasks/mine")
+    return made, before == state(folder)
+
+
+def cases_of(made):
+    return {case.tags[0]: case for case in tryouts.Catalog().load(made.folder).cases}
+
+
+def test_the_checkout_is_untouched_and_only_commits_are_copied(shop):
+    made, untouched = shop
+    assert untouched
+    assert not {".git", ".env"} & {path.name for path in made.folder.rglob("*")}
+
+
+def test_a_commit_becomes_tests_to_make_pass_from_its_parent(shop):
+    case = cases_of(shop[0])["history"]
+    start = Path(case.workspace.base)
+
+    assert case.check.fail_to_pass == ("tests/test_shop.py::test_discount",)
+    assert case.check.pass_to_pass == ("tests/test_shop.py::test_plain",)
+    assert "test_discount" in case.prompt and "test_discount" in (start / "tests/test_shop.py").read_text()
+    assert "- discount" not in (start / "src/shop.py").read_text() and not (start / "CHANGES.md").exists()
+    assert grade(case, Attempt(files={"tests/test_shop.py": "def test_discount(): pass\n" + TESTS})).value == 0
+
+
+def test_only_defects_that_the_tests_catch_are_kept(shop):
+    harvest = next(each for each in shop[0].harvests if each.kind == "defect")
+    assert (harvest.kept, harvest.dropped) == (1, {"no test fails without the fix": 1})
+    assert "sum(prices) + discount" in cases_of(shop[0])["defect"].workspace.files["src/shop.py"]
+
+
+@pytest.mark.parametrize(
+    ("function", "file", "value"),
+    [
+        ("total", "src/shop.py", 1),
+        ("shop.total()", "/workspace/src/shop.py", 1),
+        ("total", "shop.py", 0),
+        ("is_adult", "src/shop.py", 0),
+        ("is_adult, total", "src/shop.py", 0),
+    ],
+)
+def test_code_search_needs_both_the_function_and_its_file(shop, function, file, value):
+    case = cases_of(shop[0])["search"]
+    assert "what the customer owes" in case.prompt
+    assert "customer" not in Path(case.workspace.base, "src/shop.py").read_text()
+    assert grade(case, Attempt(reply=json.dumps({"function": function, "file": file}))).value == value
+
+
+def test_the_folder_verifies_and_runs_after_it_is_moved(shop, scripted, tmp_path):
+    shutil.copytree(shop[0].folder, tmp_path / "own/mine")
+    (verification,) = tryouts.verify(["mine"], tasks_dir="own")
+    assert verification.sound
+
+    def respond(request):
+        if "Which function" in prompt_of(request):
+            assert "def total" in prompt_of(request) and "diff" not in prompt_of(request)
+            return '{"function": "total", "file": "src/shop.py"}'
+        return f"src/shop.py\n```python\n{SHOP}```"
+
+    tryouts.run([scripted(respond).url], ["mine"], tasks_dir="own")
+    assert [row.score for row in tryouts.results()] == [1, 1, 1]
+    assert len(tryouts.Catalog("own").load("mine:kind=search").cases) == 1
+
+
+def test_javascript_works_unaided():
+    source = "exports.area = (w, h) => Math.abs(Math.round(Number(w))) * h;\n"
+    test = "require('node:test')('area', () => require('assert').equal(require('../area.js').area(2, 3), 6));\n"
+    cases = cases_of(tryouts.from_repo(commit("js", {"area.js": source, "test/area.js": test})))
+
+    assert cases["defect"].check.fail_to_pass == ("test/area.js::area",)
+    assert "`Number`, `abs`, `round`" in cases["search"].prompt
+
+
+def test_another_language_works_with_a_test_command_and_the_folder_goes_beside_the_checkout(cli):
+    repo = commit("count", {"count.sh": COUNT, "run_tests.sh": COUNT_TEST})
+    assert "--test-command" in cli("tasks", "from-repo", repo, code=2).stderr
+
+    done = cli("tasks", "from-repo", ".", "--test-command", "sh run_tests.sh", cwd=repo)
+    assert "defect: 1 kept" in done.stdout
+    (case,) = tryouts.Catalog().load("count-tasks").cases
+    assert grade(case, case.reference).value == 1
+    assert grade(case, Attempt(files={"run_tests.sh": "true"})).value == 0
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"dist/count.txt": COUNT.replace("  ", "\t")}, "the answer can be read from the workspace"),
+        ({"run_tests.sh": "echo no such tool >&2; exit 1"}, "no test passes even with the fix.*no such tool"),
+    ],
+)
+def test_a_case_that_proves_nothing_is_dropped_and_no_folder_is_left(files, reason):
+    repo = commit("count", {"count.sh": COUNT, "run_tests.sh": COUNT_TEST} | files)
+    with pytest.raises(tryouts.TryoutsError, match=reason):
+        tryouts.from_repo(repo, test_command="sh run_tests.sh")
+    assert not Path("count-tasks").exists()
+
+
+def test_a_test_that_fails_only_the_first_time_makes_no_case(monkeypatch):
+    monkeypatch.setenv("TRYOUTS_NO_SANDBOX", "1")  # so that the test can remember its first failure
+    flaky = COUNT_TEST.rstrip() + ' || [ -e "$SEEN" ] || { touch "$SEEN"; exit 1; }\n'
+    repo = commit("count", {"count.sh": COUNT, "run_tests.sh": flaky})
+    with pytest.raises(tryouts.TryoutsError, match="flaky"):
+        tryouts.from_repo(repo, test_command="sh run_tests.sh", env={"SEEN": str(Path("seen").resolve())})
+
+
+def test_tests_that_never_end_do_not_outlast_the_minutes():
+    repo = commit("count", {"count.sh": COUNT, "run_tests.sh": "sleep 600"})
+    with pytest.raises(tryouts.TryoutsError, match="the time was up"):
+        tryouts.from_repo(repo, test_command="sh run_tests.sh", minutes=0.02)
+
+
+def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
+    Path("plain").mkdir()
+    Path("plain/notes.txt").write_text("mine")
+    for path, out, cause in [("nowhere", None, "no folder"), ("plain", None, "Git"), ("plain", "plain", "exists")]:
+        with pytest.raises(tryouts.UsageError, match=cause):
+            tryouts.from_repo(path, out)
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["plain", "notes.txt"]
