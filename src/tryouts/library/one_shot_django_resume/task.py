@@ -10,7 +10,8 @@ Nobody will answer questions, so decide for yourself and check your own work.
 
 - Put the Electron project in `electron/`, with its own `package.json`.
 - The app starts Django on a free port of 127.0.0.1, waits until `/health/` answers, shows `/` in a window, and stops \
-Django when it quits. Add `/health/`. In the app, `/` must show a page with no login, or redirect to `/resume/`, which must.
+Django when it quits. Add `/health/`. In the app, `/` must show a page with no login, or redirect to \
+`/resume/`, which must.
 - The packaged app carries Python, the Django project and its static files. It runs with DEBUG off, and keeps its \
 database and uploads in the user's data folder.
 - The Django project and its tests keep working without Electron.

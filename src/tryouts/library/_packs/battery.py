@@ -1,0 +1,116 @@
+"""The battery: defects put into requests, and snippets of SWE-bench Lite, each told by its fix or by its symptom."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ...checks.patch_reading import changes_in
+from ...checks.repo_tests import RepoTests
+from ...errors import Unavailable
+from ...install import building, cache_dir
+from ...records import Case, Message, Repository, Tools, digest
+from ...sandbox.files import read_start
+from ...text import read_toml
+from ..swe_bench_lite.releases import Release
+from ..swe_bench_lite.task import DATA
+from .defects import Defect, as_reply, injected
+
+_FIXTURES = Path(__file__).parent / "fixtures"
+_REQUESTS = Release(
+    "requests-2.31.0.tar.gz",
+    "https://files.pythonhosted.org/packages/9d/be/10918a2eac4ae9f02f6cfe6414b7a155ccd8f7f9d4380d62fd5b955065c3/"
+    "requests-2.31.0.tar.gz",
+    {"sha256": "942c5a758f98d790eaed1a29cb6eefc7ffb0d1cf7af05c3d2791656dbd6ad1e1"},
+    "2023-05-22",
+)
+_TOOLS = Tools(
+    packages=("pytest==8.3.5", "urllib3==1.26.20", "idna==3.10", "charset-normalizer==3.4.1", "certifi==2025.1.31")
+)
+_OFFLINE_TESTS = (
+    *("tests/test_utils.py", "tests/test_structures.py", "tests/test_requests.py"),
+    *("-k", "test_utils or test_structures or should_strip_auth or TestCaseInsensitiveDict", "--assert=plain"),
+)
+
+
+class _Told(msgspec.Struct, forbid_unknown_fields=True):
+    symptom: str
+    fix: str
+
+    def messages(self, opening: str, described: bool) -> tuple[Message, ...]:
+        task = f"The fix: {self.fix}" if described else "Find the cause and fix it."
+        return (Message("user", f"{opening}\n\n{self.symptom}\n\n{task}"),)
+
+
+class _Injected(_Told):
+    shown: str
+    defect: Defect
+
+
+class _Snippet(_Told):
+    before: str
+    after: str
+    fixed: str
+    kept: str
+
+
+class _Battery(msgspec.Struct):
+    requests: dict[str, _Injected]
+    snippets: dict[str, _Snippet]
+
+
+class _Instance(msgspec.Struct):
+    instance_id: str
+    patch: str
+
+
+def battery(*, described: bool) -> Iterator[Case]:
+    specs, data = read_toml(_FIXTURES / "battery.toml", _Battery), DATA.open()
+    patches = {each.instance_id: each.patch for each in data.rows(_Instance)}
+    sound = Repository(base=str(_REQUESTS.tree()), base_digest=_REQUESTS.hashes["sha256"], tools=_TOOLS)
+    for name, spec in specs.requests.items():
+        broken = replace(sound, files=injected(sound, [spec.defect]), shown=(spec.shown,))
+        solution = {path: read_start(sound, path) or "" for path in broken.files}
+        messages = spec.messages("This is the Python library requests, with one defect.", described)
+        case = Case(id=f"requests-{name}", messages=messages, workspace=broken, tags=("requests",))
+        yield _checked(case, RepoTests("pytest", arguments=_OFFLINE_TESTS), solution)
+    for name, snippet in specs.snippets.items():
+        if name not in patches:
+            raise Unavailable(f"This copy of SWE-bench Lite lacks {name}. Get a fresh one.")
+        yield replace(_snippet_case(name, snippet, patches[name], described), origin=data.origin)
+
+
+def _snippet_case(name: str, snippet: _Snippet, patch: str, described: bool) -> Case:
+    (change,) = changes_in(f"```diff\n{patch.rstrip()}\n```", bool)
+    path = str(change.new).removeprefix("b/")
+    old, new = ("".join(f"{line}\n" for line in change.hunks[0].side(sign)) for sign in "-+")
+    margin = " " * min(len(line) - len(line.lstrip()) for line in old.splitlines() if line.strip())
+    hidden = {
+        "test_snippet.py": (_FIXTURES / "test_snippet.py").read_text(encoding="utf-8"),
+        "snippet.json": msgspec.json.encode(
+            msgspec.structs.asdict(snippet) | {"path": path, "margin": margin}
+        ).decode(),
+    }
+    opening = f"The file {path} has been cut down to the few lines around a defect. Leave it a fragment."
+    workspace = Repository(files={path: old}, shown=(path,), editable=(path,))
+    case = Case(id=name, messages=snippet.messages(opening, described), workspace=workspace, tags=("snippet",))
+    return _checked(case, RepoTests("unittest", arguments=("test_snippet",), hidden=hidden), {path: new})
+
+
+def _checked(case: Case, check: RepoTests, solution: dict[str, str]) -> Case:
+    """Name the tests by running them with the defect and without, once on each machine."""
+    assert case.workspace
+    folder = cache_dir("battery") / digest(case.workspace, check, solution, sys.version)
+    with building(folder) as needed:
+        if needed:
+            before, after = (check.run(case.workspace, changes) for changes in ({}, solution))
+            if not (caught := after.passed & before.results.keys() - before.passed):
+                raise Unavailable(f"No test tells the defect of {case.id} from its fix here: {after.last_words}")
+            (folder / "tests.json").write_bytes(
+                msgspec.json.encode([sorted(caught), sorted(after.passed & before.passed)])
+            )
+    failing, passing = msgspec.json.decode((folder / "tests.json").read_bytes(), type=list[tuple[str, ...]])
+    check = replace(check, fail_to_pass=failing, pass_to_pass=passing)
+    return replace(case, check=check, reference=as_reply(case.workspace, solution))
