@@ -102,9 +102,9 @@ def test_only_verified_instances_are_asked_and_counted(index, scripted, capsys):
     assert "1 of the 300" in figure.note and "not the official protocol's" in figure.note
 
     capsys.readouterr()
-    tryouts.Catalog().prepare("swe-bench-lite")
+    assert tryouts.Catalog().prepare("swe-bench-lite") == (1, 5)
     said = capsys.readouterr().err
-    assert "1 of 5 instances count" in said and "Verifying" not in said
+    assert "Verifying" not in said
     assert all(reason in said for reason in ("cannot be reversed", "pass without the patch", "with its gold patch"))
 
 

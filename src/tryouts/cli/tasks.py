@@ -119,8 +119,8 @@ def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -
     """Download what Tasks need, to run them offline later. Default: all Tasks."""
     catalog = tryouts.Catalog(tasks_dir)
     for name in catalog.members(*names):
-        catalog.prepare(name, source)
-        click.echo(f"{name}: ready")
+        ready, cases = catalog.prepare(name, source)
+        click.echo(f"{name}: ready" + f"; {ready} of its {cases} Cases count on this machine" * (ready < cases))
 
 
 @command.command()

@@ -2,8 +2,9 @@
 
 import heapq
 import os
+import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,7 +13,7 @@ import msgspec
 
 from ..checks.kinds import Kinds
 from ..config import read_config
-from ..errors import UsageError
+from ..errors import Unavailable, UsageError
 from ..records import Case, Json, Suite, Task, digest
 from ..text import key_values, read_toml
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
@@ -54,10 +55,12 @@ class Catalog:
         cases, notes = table_cases(path, Shared(Kinds()))
         return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
 
-    def prepare(self, name: PathLike, source: PathLike | None = None) -> None:
-        """Download what the Task needs, or take it from the local copy `source`."""
+    def prepare(self, name: PathLike, source: PathLike | None = None) -> tuple[int, int]:
+        """Download what the Task needs, or take it from the local copy `source`. Returns how many of its Cases can
+        be run here, and how many it has."""
         prepare_folder(self._locate(os.fspath(name))[0].resolve(), Path(source) if source else None)
-        self.load(name)
+        cases = self.load(name).cases
+        return sum(1 for _ in available(cases)), len(cases)
 
     def figures(self, name: str, version: str) -> Figures | None:
         """The Task's own way to make Figures, which needs none of its Cases. Results outlive a Task that is gone."""
@@ -147,3 +150,20 @@ class Catalog:
 def sample(task: Task, seed: int, limit: int | None = None) -> list[Case]:
     """Cases in a seeded random order, in which a larger limit only adds to a smaller one."""
     return heapq.nsmallest(limit or len(task.cases), task.cases, key=lambda case: digest(seed, case.id))
+
+
+def available(cases: Sequence[Case]) -> Iterator[Case]:
+    """Prepare each in turn, and yield those that a run would not skip. Raises `Unavailable` if it would skip all."""
+    reasons: Counter[str] = Counter()
+    for case in cases:
+        try:
+            if case.check:
+                case.check.prepared(case)
+        except Unavailable as error:
+            reasons[reason := str(error)] += 1
+            if reasons.total() == len(cases):
+                raise
+            if reasons[reason] == 1:
+                print(reason, file=sys.stderr)
+        else:
+            yield case

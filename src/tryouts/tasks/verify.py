@@ -1,17 +1,19 @@
 """Make a Task prove itself: its references score 1, and doing nothing earns no more than its floor."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from statistics import fmean
 
 import msgspec
 
 from ..checks.grading import grade_all
 from ..errors import Unavailable
-from ..records import Attempt, Case, Example, Task
+from ..records import Attempt, Case, Check, Example, Task
 from ..stats.interval import estimate
-from .catalog import Catalog, PathLike, sample
+from .catalog import Catalog, PathLike, available, sample
 
 _SLACK = 1e-9
+_MOST_COSTLY = 5
 
 
 class Proof(msgspec.Struct, frozen=True):
@@ -36,17 +38,19 @@ class Verification(msgspec.Struct, frozen=True):
 def verify(
     tasks: Sequence[PathLike] = (), *, limit: int | None = None, seed: int = 0, tasks_dir: PathLike | None = None
 ) -> Iterator[Verification]:
-    """By default, of every Task."""
+    """By default, of every Task; but then of only a few Cases where each has first to be built, which takes hours."""
     catalog = Catalog(tasks_dir)
     for name in catalog.members(*([tasks] if isinstance(tasks, str) else tasks)):
         try:
-            yield Verification(name, _proofs(catalog.load(name, seed), limit))
+            yield Verification(name, _proofs(catalog.load(name, seed), limit, named=bool(tasks)))
         except Unavailable as error:
             yield Verification(name, [], str(error))
 
 
-def _proofs(task: Task, limit: int | None) -> list[Proof]:
-    cases = _available([case for case in sample(task, 0, limit) if case.check])
+def _proofs(task: Task, limit: int | None, *, named: bool) -> list[Proof]:
+    cases = [case for case in sample(task, 0, limit) if case.check]
+    costly = any(case.check and type(case.check).prepared is not Check.prepared for case in cases)
+    cases = list(islice(available(cases), _MOST_COSTLY if costly and not named else None))
     trials = [(case, example) for case in cases for example in _examples(task, case)]
     scores = grade_all([(case, example.attempt) for case, example in trials])
     if skipped := [score.reason for score in scores if score.status == "skipped"]:
@@ -70,20 +74,6 @@ def _proofs(task: Task, limit: int | None) -> list[Proof]:
     return [
         Proof(name, fmean(each) if each else None, len(each), (*faults.get(name, ()),)) for name, each in values.items()
     ]
-
-
-def _available(cases: list[Case]) -> list[Case]:
-    """Those that a run would not skip. Raises `Unavailable` if it would skip them all."""
-    available = []
-    for case in cases:
-        assert case.check is not None
-        try:
-            case.check.prepared(case)
-            available.append(case)
-        except Unavailable:
-            if case is cases[-1] and not available:
-                raise
-    return available
 
 
 def _examples(task: Task, case: Case) -> Iterator[Example]:

@@ -1,17 +1,13 @@
-import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import ClassVar
 
 from msgspec.structs import replace
 
-from ...errors import Unavailable, UsageError
+from ...errors import UsageError
 from ...records import Attempt, Case, Check, Figure, Message, Repository, Row, digest
 from ...stats.figures import by_tag, mean_of
 from ...tasks.datasets import DataSet
 from .instance import Instance
-from .projects import SUPPORTED
 from .rebuild import RULES, rebuilt
 
 DATA = DataSet("princeton-nlp/SWE-bench_Lite", {"swe_bench_lite/test.jsonl.gz": "data/test-00000-of-00001.parquet"})
@@ -52,23 +48,6 @@ def cases(project: str) -> Iterator[Case]:
                 tags=(instance.project,),
                 origin=copy.origin,
             )
-
-
-def prepare(source: Path | None) -> None:
-    if source:
-        raise UsageError("swe-bench-lite takes no --source. To use a copy of its data, set TRYOUTS_DATA.")
-    instances, counted = DATA.open().rows(Instance), Counter[str]()
-    for instance in instances:
-        if instance.project in SUPPORTED:
-            try:
-                rebuilt(instance)
-                counted[instance.project] += 1
-            except Unavailable as error:
-                print(error, file=sys.stderr)
-    each = ", ".join(f"{project} {count}" for project, count in counted.most_common())
-    if not counted:
-        raise Unavailable("No instance of SWE-bench Lite could be verified. The reasons are above.")
-    print(f"{counted.total()} of {len(instances)} instances count on this machine: {each}.", file=sys.stderr)
 
 
 def figures(rows: Sequence[Row]) -> Iterator[Figure]:
