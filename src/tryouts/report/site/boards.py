@@ -1,0 +1,126 @@
+"""The leaderboards: means as `tryouts results` has them, and ties by the test of `tryouts compare`."""
+
+import re
+from collections.abc import Container, Iterator, Mapping
+from functools import partial
+from statistics import fmean
+from typing import Literal
+
+from ...records import Suite
+from ...runner.summary import summarise_suite
+from ...store.tasks import stored_suites
+from ...tasks.catalog import Catalog
+from .cells import Cells, Key, is_sweep
+from .records import Board, Cell, Entry
+
+EVERYTHING = "*"
+_BUILT_IN = re.compile(r"[\w-]+")  # as a source, where others have a path
+_ALWAYS = ("core", "prose", "coding")  # shown when one of their Tasks has results, however it was run
+
+
+class Boards:
+    def __init__(self, cells: Cells, ours: Container[int]) -> None:
+        """Only the Candidates that are `ours` are ranked."""
+        self.cells, self.ours, self.catalog = cells, ours, Catalog()
+        self.current: dict[str, dict[Key, Cell]] = {}
+
+    def all(self) -> list[Board]:
+        """The one that ranks the most Candidates on the most Tasks comes first."""
+        boards, labels = [], {task.label: task for task in self.cells.tasks.values()}
+        for name, found in self.cells.by_board.items():
+            task, own = labels[name], {key: cell for key, cell in found.items() if key[0] in self.ours}
+            ran_here = any(not self.cells.candidates[key[0]].candidate.provenance for key in found)
+            withdrawn = ran_here and _BUILT_IN.fullmatch(task.source) and task.source not in self.catalog.members()
+            earlier = name != task.name or withdrawn or not any(cell.repeats for cell in found.values())
+            boards.append(self._board(name, task.title, "earlier" if earlier else "task", {name: 1}, {name: found}))
+            if not earlier and own:
+                self.current[name] = own
+        boards += self._suites()
+        return sorted(
+            boards,
+            key=lambda b: (b.kind in ("earlier", "shared"), -min(2, len(b.beats)), -len(b.beats) * len(b.shares)),
+        )
+
+    def _suites(self) -> Iterator[Board]:
+        suites = {name: suite for name in _ALWAYS if (suite := self.catalog.suite(name))}
+        suites |= stored_suites(self.cells.db)
+        weights = {name: max(cell.weight for cell in found.values()) for name, found in self.current.items()}
+        if len(graded := {name: weight for name, weight in weights.items() if weight}) > 1:
+            suites[EVERYTHING] = Suite(title="Every Task counts by its number of Cases", tasks=graded)
+        for name, suite in suites.items():
+            if not (found := {task: self.current[task] for task in suite.tasks if task in self.current}):
+                continue
+            # A Task with nothing to grade, such as a speed test, has no share in a mean.
+            shares = {task: share for task, share in suite.tasks.items() if weights.get(task, not is_sweep(task))}
+            yield (board := self._board(f"suite:{name}", suite.title, "suite", suite.tasks, found, shares))
+            scored = {task: {cell.candidate for cell in cells.values() if cell.weight} for task, cells in found.items()}
+            entered = set().union(*scored.values())
+            shared = {task: share for task, share in shares.items() if scored.get(task) == entered}
+            if 1 < len(shared) < len(board.shares):
+                yield self._board(f"shared:{name}", suite.title, "shared", shared, {n: found[n] for n in shared})
+
+    def _board(
+        self,
+        id: str,
+        title: str,
+        kind: Literal["suite", "task", "earlier", "shared"],
+        tasks: Mapping[str, float],
+        found: Mapping[str, Mapping[Key, Cell]],
+        shares: Mapping[str, float] | None = None,
+    ) -> Board:
+        cells, shares = self.cells, tasks if shares is None else shares
+        is_overall = id.endswith(f":{EVERYTHING}")
+        keys: dict[int, dict[str, Key]] = {}
+        for task, by_key in found.items():
+            for key in by_key:
+                keys.setdefault(key[0], {})[task] = key
+        bases = {each: (tasks, [(task, cells.stamps[key]) for task, key in own.items()]) for each, own in keys.items()}
+        entries = [
+            cells.memo.get(f"entry {kind} {id} {each}", bases[each], Entry, partial(self._entry, tasks, own))
+            for each, own in sorted(keys.items())
+        ]
+        entries.sort(key=lambda entry: -(entry.score.mean if entry.score else -1))
+        ranked = [each.candidate for each in entries if each.score and each.candidate in self.ours]
+
+        def matchups() -> dict[int, list[int]]:
+            from ...stats.matchups import beaten
+
+            scores = [[cells.scores(keys[each][task]) for each in ranked] for task in shares]
+            weights = [None if is_overall else share for share in shares.values()]
+            return {a: [ranked[b] for b in bs] for a, bs in zip(ranked, beaten(scores, weights), strict=True)}
+
+        beats: dict[int, list[int]] = {each: [] for each in ranked}
+        if len(ranked) > 1:
+            basis = [(each, bases[each]) for each in ranked]
+            beats = cells.memo.get(f"beats {kind} {id}", basis, dict[int, list[int]], matchups)
+        name = id if kind in ("task", "earlier") else id.partition(":")[2].replace(EVERYTHING, "overall")
+        where = name if is_overall else f"on {name}"
+        return Board(
+            id=id,
+            name=name,
+            where=where,
+            title=title,
+            kind=kind,
+            shares=list(shares.items()),
+            entries=entries,
+            beats=beats,
+        )
+
+    def _entry(self, tasks: Mapping[str, float], keys: Mapping[str, Key]) -> Entry:
+        stored = self.cells.candidates[next(iter(keys.values()))[0]]
+        tallies = {task: self.cells.tally(key) for task, key in keys.items()}
+        summary = summarise_suite(stored, tallies, Suite(tasks=dict(tasks)))
+        timed = [
+            (seconds, count)
+            for task, key in keys.items()
+            if (seconds := self.cells.by_board[task][key].seconds) and (count := tallies[task].statuses.total())
+        ]
+        return Entry(
+            candidate=stored.id,
+            score=summary.score,
+            statuses=summary.statuses,
+            ungraded=summary.ungraded,
+            planned=summary.planned,
+            opinions=summary.opinions,
+            seconds=fmean(*zip(*timed, strict=True)) if timed else None,
+        )

@@ -1,0 +1,125 @@
+"""What the page says of each Candidate, and what it can be filtered by."""
+
+import shlex
+from collections.abc import Sequence
+from functools import partial
+from pathlib import PurePath
+
+import msgspec
+
+from ...records import Candidate, Served, Settings
+from ...runner.speed.measurement import Measurement
+from ...runner.speed.results import read_measurements
+from ...stats.spread import Spread
+from ...store.candidates import StoredCandidate
+from ...store.speed import Cost, cost_of
+from .cells import Cells, is_sweep
+from .records import Profile, Timing
+
+_HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
+
+
+def profiles(cells: Cells) -> list[Profile]:
+    stamps: dict[int, list[str]] = {}
+    for (candidate, _), stamp in cells.stamps.items():
+        stamps.setdefault(candidate, []).append(stamp)
+    return [
+        _profile(stored, *cells.memo.get(f"use {id}", stamps[id], tuple[Cost, list[str]], partial(_use, cells, id)))
+        for id, stored in cells.candidates.items()
+        if id in stamps
+    ]
+
+
+def _use(cells: Cells, candidate: int) -> tuple[Cost, list[str]]:
+    machines = (run.machine.hardware for run in cells.circumstances(candidate).values() if run.machine)
+    return cost_of(cells.db, candidate), list(dict.fromkeys(machines))
+
+
+def _profile(stored: StoredCandidate, cost: Cost, machines: list[str]) -> Profile:
+    candidate, settings = stored.candidate, stored.candidate.settings
+    served = candidate.served or Served(runtime="", model="")
+    # A site is for sharing, so it holds no source, URL or path.
+    given = {k: v for k, v in settings.given().items() if k not in ("server_args", "agent", "agent_folders")}
+    origin = candidate.provenance
+    budget = {None: None, -1: "unlimited"}.get(settings.reasoning_budget, str(settings.reasoning_budget))
+    facets: dict[str, Sequence[str | None]] = {
+        "model": [_file_name(served.model)],
+        "family": [candidate.family],
+        "runtime": [served.runtime],
+        "settings": [f"{k}={_text(v)[:60]}" for k, v in given.items() if k not in _HAS_OWN_FILTER] or ["defaults"],
+        "thinking": [(origin.thinking if origin else None) or _thinking(candidate, served)],
+        "agent": [(origin.agent if origin else None) or _agent(settings)],
+        "provider": [origin.provider if origin else None],
+        "machine": machines,
+        "source": [str(origin), origin.claim] if origin else ["measured here"],
+    }
+    facts = {"fingerprint": stored.fingerprint, **msgspec.to_builtins(served), "model": _file_name(served.model)}
+    facts |= {"arguments": shlex.join(served.arguments or ()), "notes": " ".join(served.notes), **given}
+    facts |= {"source": ", ".join(filter(None, facets["source"])), **(msgspec.to_builtins(origin) or {})}
+    badges = served.runtime, served.quant, budget and f"reasoning budget {budget}", str(origin or "")
+    return Profile(
+        id=stored.id,
+        name=candidate.display_name if candidate.display_name and stored.label == candidate.name else stored.label,
+        label=stored.label,
+        tool=origin.tool if origin and origin.tool != "tryouts" else None,
+        cost=cost,
+        peak_bytes=cost.peak_bytes,
+        badges=[each for each in badges if each],
+        facets={name: [value for value in values if value] for name, values in facets.items()},
+        facts=[(name.replace("_", " "), _text(value)) for name, value in facts.items() if value not in ("", None)],
+    )
+
+
+def _thinking(candidate: Candidate, served: Served) -> str:
+    if served.reasoning_room(candidate.settings) or candidate.settings.thinking:
+        return "on"
+    return "unknown" if served.thinks is None and candidate.settings.thinking is None else "off"
+
+
+def _agent(settings: Settings) -> str | None:
+    return (
+        PurePath(settings.agent[0]).name
+        if settings.agent
+        else settings.agent_profile and f"pi {settings.agent_profile}"
+    )
+
+
+def _file_name(model: str) -> str:
+    return PurePath(model).name if PurePath(model).is_absolute() else model
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def timings(cells: Cells) -> list[Timing]:
+    stamps = {key: stamp for key, stamp in cells.stamps.items() if is_sweep(cells.tasks[key[1]].name)}
+    timed = [cells.candidates[id] for id in sorted({key[0] for key in stamps})]
+    return cells.memo.get("timings", list(stamps.values()), list[Timing], partial(_timings, cells, timed))
+
+
+def _timings(cells: Cells, timed: Sequence[StoredCandidate]) -> list[Timing]:
+    ids = {each.label: each.id for each in timed}
+    return [_timing(ids[each.candidate], each) for each in read_measurements(cells.db, timed)]
+
+
+def _timing(candidate: int, found: Measurement) -> Timing:
+    def median(spread: Spread | None, scale: int = 1) -> float | None:
+        return scale * spread.median if spread else None
+
+    return Timing(
+        candidate=candidate,
+        condition=str(found.condition),
+        prompt=found.condition.prompt,
+        cache=found.condition.cache,
+        depth=found.condition.depth,
+        streams=found.condition.concurrency,
+        context=found.prompt_tokens,
+        first_token_ms=median(found.ttft_s, 1000),
+        prefill_tps=median(found.prefill_tps) if found.parity in (None, "comparable") else None,
+        prefill_estimated=found.prefill_estimated,
+        decode_tps=median(found.decode_tps),
+        throughput_tps=median(found.throughput_tps),
+        parity=found.parity,
+        flags=found.flags,
+    )

@@ -1,0 +1,100 @@
+"""What the page and the documents are made from."""
+
+from typing import Literal
+
+import msgspec
+
+from ...records import Json, Status
+from ...stats.interval import Estimate
+from ...store.speed import Cost
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """One Candidate on one Board."""
+
+    candidate: int
+    score: Estimate | None  # None where nothing was graded, or a Task is missing
+    statuses: dict[Status, int]
+    ungraded: int
+    planned: int | None
+    opinions: dict[str, int]
+    seconds: float | None  # of an Attempt, on average
+
+
+class Cell(msgspec.Struct, frozen=True, kw_only=True):
+    """What one Candidate's Attempts at one Task show beside their mean."""
+
+    candidate: int
+    task: str  # its Board
+    version: str
+    shard: str  # where its Attempts are listed
+    case_shard: str
+    pages: list[int]  # of both shards' texts
+    weight: float  # of its Cases together
+    seconds: float | None
+    best: float | None  # the mean of each Case's best repeat
+    repeats: int
+    failures: dict[str, int]
+    caps: list[int]  # the output caps that cut Attempts off
+    machines: list[str]
+    notes: list[str]  # the user's own
+    ended_at: float
+    needles: list[tuple[int, int, float | None]]  # length, position in percent, and mean
+
+
+class Board(msgspec.Struct, frozen=True, kw_only=True):
+    """A leaderboard. "shared" is a Suite cut down to the Tasks that all its Candidates ran."""
+
+    id: str
+    name: str
+    where: str  # ends a sentence: "on core"
+    title: str
+    kind: Literal["suite", "task", "earlier", "shared"]
+    shares: list[tuple[str, float]]  # by Task
+    entries: list[Entry]  # the best first
+    beats: dict[int, list[int]]  # by Candidate that is ranked
+
+    def rank(self, candidate: int) -> tuple[int, int] | None:
+        """The best and the worst that it may have."""
+        if candidate not in self.beats:
+            return None
+        return 1 + sum(candidate in each for each in self.beats.values()), len(self.beats) - len(self.beats[candidate])
+
+
+class Profile(msgspec.Struct, frozen=True, kw_only=True):
+    id: int
+    name: str
+    label: str  # what the command line calls it
+    tool: str | None  # the other tool that measured it; such results are never ranked
+    cost: Cost
+    peak_bytes: int | None
+    badges: list[str]
+    facets: dict[str, list[str]]  # what it can be filtered by
+    facts: list[tuple[str, str]]
+
+
+class Timing(msgspec.Struct, frozen=True, kw_only=True):
+    """The medians of a Measurement."""
+
+    candidate: int
+    condition: str
+    prompt: str
+    cache: str
+    depth: int
+    streams: int
+    context: float | None  # tokens of the whole prompt
+    first_token_ms: float | None
+    prefill_tps: float | None  # None where Candidates did not do the same work
+    prefill_estimated: bool
+    decode_tps: float | None
+    throughput_tps: float | None
+    parity: str | None
+    flags: tuple[str, ...]
+
+
+class Site(msgspec.Struct, frozen=True, kw_only=True):
+    candidates: list[Profile]
+    boards: list[Board]  # the page opens on the first
+    cells: list[Cell]
+    timings: list[Timing]
+    specs: dict[str, Json]
