@@ -28,6 +28,9 @@ from .records import Tools as Tools
 from .records import Workspace as Workspace
 from .report.export import export as export
 from .report.progress import TerminalProgress as TerminalProgress
+from .report.site.build import Report as Report
+from .report.site.build import refresh_reports as refresh_reports
+from .report.site.build import write_report as write_report
 from .runner.doctor import Checkup as Checkup
 from .runner.doctor import doctor as doctor
 from .runner.dry_run import Forecast as Forecast

@@ -14,6 +14,7 @@ from ..errors import UsageError
 from ..records import Candidate, Settings
 from ..text import key_values
 from ._offer import offered
+from ._refresh import refreshing_sites
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -30,7 +31,14 @@ def together(*decorators: Decorator) -> Callable[[F], F]:
     return apply
 
 
-store = click.option("--store", default=".tryouts", metavar="DIR", show_default=True, help="Where results are kept.")
+store = click.option(
+    "--store",
+    default=".tryouts",
+    metavar="DIR",
+    show_default=True,
+    callback=refreshing_sites,
+    help="Where results are kept.",
+)
 seed = click.option("--seed", default=0, type=click.IntRange(0, 2**63 - 1), metavar="N", help="Chooses the Cases.")
 tasks_dir = click.option("--tasks-dir", metavar="DIR", help="A folder of your own Tasks, to name them by id.")
 _no_sandbox = click.option(

@@ -33,18 +33,32 @@ def _quantile(values: Sequence[float], weights: Sequence[float], share: float) -
     if variance < 1e-24:
         return min(1.0, mean)
     size = max(mean * (1 - mean) / variance - 1, 1e-3)
-    low, high = 0.0, 1.0
-    for _ in range(34):
-        middle = (low + high) / 2
-        low, high = (middle, high) if _beta_cdf(middle, mean * size, (1 - mean) * size) < share else (low, middle)
+    return _beta_quantile(share, mean * size, (1 - mean) * size)
+
+
+def _beta_quantile(share: float, a: float, b: float) -> float:
+    """By Newton's method from the normal approximation, and by halving where a step would leave the bracket."""
+    low, high, x = 0.0, 1.0, a / (a + b)
+    guess = x + math.copysign(1.96, share - 0.5) * math.sqrt(x * (1 - x) / (a + b + 1))
+    while high - low > 1e-10:
+        x = guess if low < guess < high else (low + high) / 2
+        excess, density = _beta_cdf(x, a, b) - share, _beta_kernel(x, a, b) / (x * (1 - x))
+        if abs(excess) < 1e-10:
+            return x
+        low, high = (x, high) if excess < 0 else (low, x)
+        guess = x - excess / density if density else x
     return low
+
+
+def _beta_kernel(x: float, a: float, b: float) -> float:
+    return math.exp(math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b) + a * math.log(x) + b * math.log1p(-x))
 
 
 def _beta_cdf(x: float, a: float, b: float) -> float:
     """By the continued fraction of DLMF 8.17.22, which converges quickly below the mean."""
     if x > (a + 1) / (a + b + 2):
         return 1 - _beta_cdf(1 - x, b, a)
-    front = math.exp(math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b) + a * math.log(x) + b * math.log1p(-x)) / a
+    front = _beta_kernel(x, a, b) / a
     fraction, c, d = 1.0, 1.0, 0.0
     for step in range(1, 2000):
         m = step // 2

@@ -1,0 +1,28 @@
+import click
+
+import tryouts
+
+from . import _options
+
+
+@click.command("report")
+@_options.store
+@click.option("--out", metavar="DIR", help="Where the site goes. Default: the folder `report` in the store.")
+@click.option("--open", "show", is_flag=True, help="Open it in a browser.")
+@click.option("--no-figures", is_flag=True, help="Leave out the PNG figures.")
+def command(store: str, out: str | None, show: bool, no_figures: bool) -> None:
+    """Write a dashboard that opens from disk, with figures, a summary and a dataset card.
+
+    From then on, each run refreshes it. The site holds your prompts and replies; its folder `dataset` does not.
+    """
+    import webbrowser
+
+    from ..report.terminal import say
+
+    report = tryouts.write_report(store, out, figures=not no_figures)
+    say(report.answer, "bold")
+    say(str(report.index))
+    for problem in report.problems:
+        say(problem, stderr=True)
+    if show and not webbrowser.open(report.index.as_uri()):
+        say("No browser was found. Open that file in one.", stderr=True)
