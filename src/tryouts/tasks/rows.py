@@ -14,8 +14,9 @@ from msgspec import Meta
 from ..checks.date import Date
 from ..checks.kinds import OPEN_ENDED, Kinds, as_text, infer
 from ..checks.number import Number
+from ..checks.repo_tests import RepoTests
 from ..errors import UsageError
-from ..records import Attempt, Case, Check, Json, Message, digest
+from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
 from .spellings import Spellings
 from .table import read_table
 from .workspaces import read_texts, read_workspace
@@ -42,6 +43,11 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     workspace: Annotated[str, Meta(description="The folder that an agent starts in.")] | None = None
     editable: Annotated[tuple[str, ...], Meta(description="Its files that are graded, as paths or globs.")] = ()
     solution: Annotated[str, Meta(description="A folder of those files as they score 1.")] | None = None
+    shown: (
+        Annotated[tuple[str, ...], Meta(description="For repo-tests: the files that one reply sees. Default: all.")]
+        | None
+    ) = None
+    tools: Annotated[Tools, Meta(description="For repo-tests: what the workspace needs to run.")] | None = None
 
 
 _SYNONYMS = {
@@ -159,11 +165,21 @@ def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Ch
     )
     if row.workspace and shared.folder:
         workspace = read_workspace(shared.folder / row.workspace, row.editable)
+        workspace = _repository(workspace, row) if isinstance(check, RepoTests) else workspace
         solved = Attempt(files=read_texts(shared.folder / row.solution)) if row.solution else case.reference
         case = msgspec.structs.replace(case, workspace=workspace, reference=solved)
     if check:
         check.validate(case)
     return case
+
+
+def _repository(workspace: Workspace, row: CaseRow) -> Repository:
+    shown = tuple(filter(workspace.files.get, workspace.files)) if row.shown is None else row.shown
+    if missing := [each for each in shown if re.sub(r":\d+-\d+$", "", each) not in workspace.files]:
+        raise ValueError(f"the workspace has no text file {missing[0]} to show")
+    fields: Json = msgspec.structs.asdict(workspace)
+    fields["editable"] = row.editable or ("*",)
+    return Repository(**fields, shown=shown, tools=row.tools or Tools())
 
 
 def _messages(row: CaseRow, shared: Shared) -> tuple[Message, ...]:
