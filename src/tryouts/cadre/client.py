@@ -1,0 +1,161 @@
+"""Ask a cadre's models from Python: each request goes to the one that suits it, or else to whichever is up."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from ..checks.json import JsonSchema, embedded, parse
+from ..errors import ServerError, UsageError, unknown
+from ..gateway.meter import with_system
+from ..records import Attempt, Candidate, Case, Json, Settings
+from ..runner.loop import complete
+from ..runtimes.candidates import parse_candidate
+from ..runtimes.client import output_cap
+from ..runtimes.server import Request
+from . import lasting
+from .client_code import Code, code_in, write_code
+from .members import Member, opened, source_of
+from .routing import Role, choose_role
+from .thinking import Level, choose_level, thinking_settings
+
+T = TypeVar("T")
+Purpose = Literal["patch", "scout"]
+
+_LONGEST_SHORT_PROMPT = 4000  # characters
+_TRIES = 2  # on one server, before the other is asked
+
+
+def choose_model(prompt: str, *, purpose: Purpose | None = None, retry: bool = False) -> Role:
+    """Short patching and scouting go to the small one, and so does what the endpoint would route to it."""
+    if purpose and not retry:
+        return "small" if len(prompt) <= _LONGEST_SHORT_PROMPT else "large"
+    return "large" if retry else choose_role(prompt)
+
+
+class CadreClient:
+    """Of the cadre that `tryouts serve` runs, or of servers named by URL. It starts none.
+
+    `model` pins one, with no fallback. `thinking` sets one level for every request.
+    In each method, `retry` says that an earlier answer failed its tests.
+    """
+
+    def __init__(
+        self,
+        large: str | None = None,
+        small: str | None = None,
+        *,
+        port: int | None = None,
+        model: Role | None = None,
+        thinking: Level | None = None,
+        settings: Settings = Settings(),
+    ) -> None:
+        named: dict[Role, str | None] = {"large": large, "small": small}
+        members = {role: parse_candidate(name) for role, name in named.items() if name} or _running(port)
+        if model and model not in members:
+            raise unknown("model in this cadre", model, members)
+        self._sources = {
+            role: source_of(role, msgspec.structs.replace(each, settings=settings.over(each.settings)))
+            for role, each in members.items()
+            if role == (model or role)
+        }
+        if idle := [each for each in self._sources.values() if not each.origin()]:
+            raise UsageError(f"{idle[0].candidate.source} is not running. Start it with `tryouts serve --detach`.")
+        self._thinking = thinking
+
+    def chat(self, prompt: str, *, purpose: Purpose | None = None, retry: bool = False) -> Attempt:
+        level = self._thinking or choose_level(prompt, retry=retry)
+        return self._first(choose_model(prompt, purpose=purpose, retry=retry), lambda m: _chat(m, prompt, level))
+
+    def chat_json(self, prompt: str, schema: Json, *, purpose: Purpose | None = None, retry: bool = False) -> Any:
+        """A value that is valid under `schema`. The prompt is told its fields, so the grammar forces none unasked."""
+        check, case = JsonSchema(schema=schema), Case(id="json", messages=())
+        try:
+            check.validate(case)
+        except ValueError as error:
+            raise UsageError(f"Correct the schema: {error}.") from None
+        fields = ", ".join(dict.fromkeys(_field_names(schema, schema)))
+        asked = f"{prompt}\n\nReply with JSON only{f', with these fields: {fields}' if fields else ''}."
+        level = self._thinking or choose_level(prompt, structured=True, retry=retry)
+
+        async def ask(member: Member) -> Any:
+            attempt = await _chat(member, asked, level, schema)
+            if (score := check.score(case, attempt)).value != 1:
+                raise ServerError(f"its reply does not fit the schema: {attempt.detail or score.reason}")
+            return embedded(attempt.answer)[0] if "format_fault" in score.marks else parse(attempt.answer)
+
+        return self._first(choose_model(prompt, purpose=purpose, retry=retry), ask)
+
+    def generate_code(
+        self, prompt: str, signature: str = "", *, purpose: Purpose | None = None, retry: bool = False
+    ) -> Code:
+        """Python that begins with `signature`. On llama.cpp, a syntax error is repaired where it can be."""
+        level = self._thinking or choose_level(prompt, structured=True, retry=retry)
+
+        async def ask(member: Member) -> Code:
+            can_prefill = member.client.served.runtime == "llama.cpp"
+            if not can_prefill or (level != "off" and member.client.served.thinks):  # a prefill leaves no room to think
+                wish = f"\n\nReply with one block of Python{f' that has `{signature}`' if signature else ''}."
+                code = code_in(await _chat(member, prompt + wish, level), signature, member.name)
+                if not can_prefill or not code.error:
+                    return code
+            return await write_code(member, _messages(member, prompt), signature)
+
+        return self._first(choose_model(prompt, purpose=purpose, retry=retry), ask)
+
+    def _first(self, preferred: Role, ask: Callable[[Member], Awaitable[T]]) -> T:
+        async def in_turn() -> T:
+            failures = []
+            for role in sorted(self._sources, key=lambda role: role != preferred):
+                try:
+                    async with opened(role, self._sources[role], None) as member:
+                        member.client.most_tries = _TRIES
+                        return await ask(member)
+                except ServerError as error:
+                    failures.append(f"The {role} model: {error}")
+            raise ServerError("\n".join(["No model gave an answer.", *failures]))
+
+        return complete(in_turn())
+
+
+def _running(port: int | None) -> dict[Role, Candidate]:
+    members: dict[Role, Candidate] = {}
+    for each in lasting.status(port).members:
+        if each.role != "reranker":
+            source = each.url if each.runtime == "llama.cpp" else f"{each.url}#{each.model}"
+            # Asked for another context, Ollama would load the model again.
+            settings = Settings(context=each.context if each.runtime == "ollama" else None)
+            members[each.role] = Candidate(source=source, name=each.name, settings=settings)
+    return members
+
+
+def _messages(member: Member, prompt: str) -> list[Json]:
+    return with_system([{"role": "user", "content": prompt}], member.client.settings.system)
+
+
+async def _chat(member: Member, prompt: str, level: Level, schema: Json | None = None) -> Attempt:
+    client = member.client
+    cap, settings = output_cap(client.served, client.settings), client.settings
+    if client.served.thinks is not False:
+        settings = settings.over(thinking_settings(level, cap, effort=client.served.runtime == "llama.cpp"))
+    request = Request(messages=_messages(member, prompt), settings=settings, max_tokens=cap, response_schema=schema)
+    if (attempt := await client.chat(request)).status not in ("completed", "cut_off"):
+        raise ServerError(attempt.detail)
+    return attempt
+
+
+def _field_names(schema: Any, root: Json, prefix: str = "", seen: tuple[str, ...] = ()) -> Iterator[str]:
+    """Nested ones as `author.name` and `books[].title`."""
+    if not isinstance(schema, dict):
+        return
+    if isinstance(reference := schema.get("$ref"), str) and reference not in seen:
+        target: Any = root
+        for key in reference.split("/")[1:]:
+            target = target.get(key) if isinstance(target, dict) else None
+        yield from _field_names(target, root, prefix, (*seen, reference))
+    for name, inner in (schema.get("properties") or {}).items():
+        path = f"{prefix}.{name}" if prefix else name
+        yield from list(_field_names(inner, root, path, seen)) or [path]
+    yield from _field_names(schema.get("items"), root, f"{prefix}[]", seen)
+    for inner in (each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key) or ()):
+        yield from _field_names(inner, root, prefix, seen)
