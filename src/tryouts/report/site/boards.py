@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Container, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from statistics import fmean
 from typing import Literal
+
+from msgspec.structs import replace
 
 from ...records import Suite
 from ...runner.summary import summarise_suite
@@ -74,11 +76,17 @@ class Boards:
         for task, by_key in found.items():
             for key in by_key:
                 keys.setdefault(key[0], {})[task] = key
-        bases = {each: (tasks, [(task, cells.stamps[key]) for task, key in own.items()]) for each, own in keys.items()}
-        entries = [
-            cells.memo.get(f"entry {kind} {id} {each}", bases[each], Entry, partial(self._entry, tasks, own))
-            for each, own in sorted(keys.items())
-        ]
+        stamps = {each: [(task, cells.stamps[key]) for task, key in own.items()] for each, own in keys.items()}
+
+        def entry(candidate: int) -> Entry:
+            """Its counts are kept apart from its mean, so that a Task which it never ran costs it no reading."""
+            work, slot = cache(partial(self._entry, tasks, keys[candidate])), f"{kind} {id} {candidate}"
+            counts = cells.memo.get(f"entry {slot}", stamps[candidate], Entry, work)
+            if tasks.keys() - keys[candidate].keys():
+                return replace(counts, score=None)
+            return cells.memo.get(f"mean {slot}", (tasks, stamps[candidate]), Entry, work)
+
+        entries = [*map(entry, sorted(keys))]
         entries.sort(key=lambda entry: -(entry.score.mean if entry.score else -1))
         ranked = [each.candidate for each in entries if each.score and each.candidate in self.ours]
 
@@ -91,7 +99,7 @@ class Boards:
 
         beats: dict[int, list[int]] = {each: [] for each in ranked}
         if len(ranked) > 1:
-            basis = [(each, bases[each]) for each in ranked]
+            basis = shares, [stamps[each] for each in ranked]
             beats = cells.memo.get(f"beats {kind} {id}", basis, dict[int, list[int]], matchups)
         name = id if kind in ("task", "earlier") else id.partition(":")[2].replace(EVERYTHING, "overall")
         where = name if is_overall else f"on {name}"
