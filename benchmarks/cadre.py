@@ -1,7 +1,7 @@
 """A cadre's context care: how often the prefix repeats, what a request costs, and how often an answer survives.
 
 python benchmarks/cadre.py long
-python benchmarks/cadre.py xquad [--reranker CANDIDATE] [--limit N]
+python benchmarks/cadre.py xquad [--reranker CANDIDATE] [--start N] [--limit N]
 """
 
 import argparse
@@ -11,9 +11,9 @@ import json
 import random
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import mean, median, quantiles
 from urllib.parse import urlsplit
@@ -41,15 +41,12 @@ def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, 
     return connection.getresponse().read(), (time.perf_counter() - began) * 1000
 
 
-def run_long(window: int, step_tokens: int, reports_usage: bool = True) -> tuple[list[dict], list[float]]:
-    """What the server was sent, and the ms that each request took over the same one sent straight to a twin."""
-    server = Scripted(long_task.Model(STEPS, reports_usage), routes=llama_props(window))
-    twin = Scripted(long_task.Model(STEPS, reports_usage))
+@contextmanager
+def timed(window: int, model: Callable[[], object]) -> Iterator[tuple[Callable, list[dict], list[float]]]:
+    """A way to chat, what the server was sent, and the ms that each request took over sending that to a twin."""
+    server, twin = Scripted(model(), routes=llama_props(window)), Scripted(model())
     command, added = [*TRYOUTS, "serve", server.url, "--port", "0"], []
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as cadre,
-    ):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as cadre:
         urls = (cadre.stdout.readline().strip(), twin.url)
         through, direct = (http.client.HTTPConnection(urlsplit(url).netloc) for url in urls)
 
@@ -59,27 +56,37 @@ def run_long(window: int, step_tokens: int, reports_usage: bool = True) -> tuple
             return json.loads(reply)["choices"][0]["message"]
 
         try:
-            long_task.work(chat, lambda step: long_task.log_part(step, step_tokens))
+            yield chat, server.requests, added
         finally:
             cadre.terminate()
-    return server.requests, added
+
+
+def run_long(window: int, reports_usage: bool = True) -> tuple[list[dict], list[float], list[dict]]:
+    with timed(window, lambda: long_task.Model(STEPS, reports_usage)) as (chat, requests, added):
+        messages = long_task.work(chat, lambda step: long_task.log_part(step, 10 * WINDOW // STEPS))
+    return requests, added, messages
+
+
+def spread(added: list[float]) -> str:
+    return f"adds {median(added):.1f} ms (median), {mean(added):.1f} (mean), {quantiles(added, n=10)[-1]:.1f} (p90)"
 
 
 def long() -> None:
     for reports_usage in (True, False):
-        requests, added = run_long(WINDOW, 10 * WINDOW // STEPS, reports_usage)
+        requests, added, _ = run_long(WINDOW, reports_usage)
         largest = max(long_task.tokens_of(each) + each["max_tokens"] for each in requests)
         print(
             f"16k window, {'with' if reports_usage else 'no'} usage: {long_task.repeated_share(requests):.1%} "
-            f"of prompt tokens repeat; prompt and reply limit at most {largest}; adds {median(added):.1f} ms (median)"
+            f"of prompt tokens repeat; prompt and reply limit at most {largest}; {spread(added)}"
         )
-    requests, added = run_long(40960, 10 * WINDOW // STEPS)
-    near = [ms for ms, each in zip(added, requests, strict=True) if long_task.tokens_of(each) > 24000]
-    size = mean(tokens for each in requests if (tokens := long_task.tokens_of(each)) > 24000)
-    print(
-        f"{len(near)} prompts of {size:.0f} tokens on average: adds {median(near):.1f} ms (median), "
-        f"{mean(near):.1f} ms (mean), {quantiles(near, n=10)[-1]:.1f} ms (p90)"
-    )
+    requests, added, messages = run_long(40960)
+    near = [(ms, size) for ms, each in zip(added, requests, strict=True) if (size := long_task.tokens_of(each)) > 28000]
+    added, sizes = zip(*near, strict=True)
+    print(f"40k window, {len(near)} prompts of about {mean(sizes):.0f} tokens: {spread(added)}")
+    with timed(65536, lambda: "Done.") as (chat, requests, added):
+        for number in range(STEPS):
+            chat([messages[0], {"role": "user", "content": f"{number}. {long_task.REQUEST}"}, *messages[2:38]])
+    print(f"a new conversation of {long_task.tokens_of(requests[-1])} tokens each time: {spread(added[1:])}")
 
 
 def xquad_cases() -> list[tuple[str, str, str]]:
@@ -94,8 +101,8 @@ def xquad_cases() -> list[tuple[str, str, str]]:
     return dice.sample(cases, len(cases))
 
 
-async def xquad(reranker: str | None, limit: int | None) -> None:
-    cases = xquad_cases()[:limit]
+async def xquad(reranker: str | None, start: int, limit: int | None) -> None:
+    cases = xquad_cases()[start:][:limit]
     async with (
         opened("reranker", source_of("reranker", parse_candidate(reranker)), None)
         if reranker
@@ -121,6 +128,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("what", choices=["long", "xquad"])
     parser.add_argument("--reranker")
+    parser.add_argument("--start", type=int, default=0)
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
-    long() if arguments.what == "long" else asyncio.run(xquad(arguments.reranker, arguments.limit))
+    long() if arguments.what == "long" else asyncio.run(xquad(arguments.reranker, arguments.start, arguments.limit))

@@ -35,6 +35,9 @@ def page(number, tokens, fact=FACT):
     return "\n".join([*lines[: len(lines) // 2], fact, *lines[len(lines) // 2 :]])
 
 
+BUSY = step(("read", {}, page(0, 600, ""))) * 22  # enough to fill the window once
+
+
 def is_paired(messages):
     open_ids = []
     for message in messages:
@@ -138,9 +141,9 @@ def test_a_search_keeps_every_title_and_url_and_its_whole_text_for_a_week(cadre,
 
 def test_cleared_results_keep_a_passage_for_each_item_and_get_others_back_for_a_new_prompt(cadre):
     facts = ["The zebra runs at 65 km/h.", "The walrus weighs 900 kg.", "A purple heron lays four eggs."]
-    result = "\n".join(page(number, 900, fact) for number, fact in enumerate(facts))
+    result = "\n".join(page(number, 1200, fact) for number, fact in enumerate(facts))
     messages = [user("Find:\n1. zebra speed\n2. walrus weight"), *step(("web_fetch", {}, result))]
-    messages += [each for number in range(4) for each in step(("read", {}, page(number, 3000, "")))]
+    messages += BUSY
     later = [{"role": "assistant", "content": "Found."}, user("And the eggs of the purple heron?")]
     served = cadre()
 
@@ -155,11 +158,7 @@ def test_cleared_results_keep_a_passage_for_each_item_and_get_others_back_for_a_
 
 def test_a_reranker_chooses_among_passages_that_match_alike(cadre, scripted):
     result = "\n".join(page(n, 300, f"Turbine gasket serial number, take {n}: " + "so on " * 60) for n in range(12))
-    messages = [
-        user("Find the turbine gasket"),
-        *step(("web_fetch", {}, result)),
-        *step(("read", {}, page(1, 9000, ""))) * 2,
-    ]
+    messages = [user("Find the turbine gasket"), *step(("web_fetch", {}, result)), *BUSY]
     reranker = scripted(routes={"/v1/rerank": {"results": [{"index": 9, "relevance_score": 5}]}})
 
     assert "take 9:" not in cadre().shown(*messages)[2]["content"]
@@ -201,7 +200,8 @@ def test_guessed_numbers_are_taken_out_of_web_searches_alone(cadre):
     assert sent(without=["guesses"])[0] == {"queries": [query]}
 
 
-def test_the_system_message_has_the_date_the_files_and_the_symbols_and_then_stays(cadre, tmp_path):
+def test_the_system_message_has_the_date_the_files_and_the_symbols_and_then_stays(cadre, tmp_path, monkeypatch):
+    monkeypatch.setattr("tryouts.cadre.project._FRESH_S", 1e-6)
     (folder := tmp_path / "prøject").mkdir()
     files = {".gitignore": "secret.txt", "secret.txt": "", "net.py": "\ndef parse_header(): ...\ndef other(): ..."}
     (folder / "bulk").mkdir()

@@ -153,14 +153,22 @@ def test_a_run_compares_a_cadre_with_its_members_and_with_care_off(cadre, script
     assert {("s", "1", 0), ("l", "2", 0)} < scores
 
 
-def test_a_run_shows_a_cadre_neither_the_users_files_nor_the_date(cadre, tmp_path):
-    from serving import converse
+def test_a_sandboxed_agent_gets_care_from_a_cadre_but_neither_the_users_files_nor_the_date(cadre, tmp_path):
+    (tmp_path / "private.py").write_text("def retries(): ...")
+    (project := tmp_path / "task/project").mkdir(parents=True)
+    (project / "config.js").write_text("const retries = 7;\n")
+    (project.parent / "task.toml").write_text(
+        '[[cases]]\nprompt = "How many retries?"\nworkspace = "project"\nexpected = 7'
+    )
+    edit = {"path": "config.js", "edits": [{"oldText": "7", "newText": "(7"}]}
+    calls = (stream(tool_calls=[call]) for call in (("read", {"path": "config.js"}), ("edit", edit)))
+    served = cadre(in_turn(*calls, "7"))
 
-    (tmp_path / "private.py").write_text("def parse_header(): ...")
-    served = cadre()
-    converse(served.url, [QUESTION], settings=tryouts.Settings(), tools=tools("read"))
+    assert tryouts.run([served.url], ["./task"], settings=tryouts.Settings(agent_profile="baseline")).ok
 
-    assert served.large.requests[-1]["messages"] == [QUESTION]
+    sent = json.dumps(served.large.requests)
+    assert "config.js now has a syntax error" in sent
+    assert "private.py" not in sent and "Today is" not in sent
     assert "private.py" in served.shown(QUESTION, tools=tools("read"))[0]["content"]
 
 

@@ -18,7 +18,7 @@ from .exchange import Exchange
 from .guesses import call_without_guesses
 from .history import Historian
 from .members import Member
-from .messages import Use, has_image, is_search, steps, text_of, tool_names, turn_start, uses_in
+from .messages import has_image, is_search, is_web, steps, text_of, tool_names, turn_start, uses_in
 from .ranking import Reranker
 from .recovery import is_usable
 from .routing import SMALL_NEEDS_TOKENS, choose_role, is_about_the_world
@@ -63,14 +63,14 @@ class Cadre:
     async def answer(self, request: Request, wishes: Wishes) -> Attempt:
         messages, tools = cast(Sequence[Json], request.messages), tool_names(request.tools)
         start = turn_start(messages)
-        prompt, uses = text_of(messages[start]), [use for step in steps(messages[start:]) for use in uses_in(step)]
-        marks = self._marks_of(messages, start)
+        prompt, marks = text_of(messages[start]), self._marks_of(messages, start)
+        called = [name for message in messages[start:] for name in tool_names(message.get("tool_calls", ()))]
         asides = {position: mark.aside for position, mark in marks.items() if mark.aside}
         pinned = next((member for member in self.members if member.name == wishes.model), None)
-        small = None if pinned or any(mark.escalated for mark in marks.values()) else self._small_for(request, uses)
+        small = None if pinned or any(mark.escalated for mark in marks.values()) else self._small_for(request, start)
         checks = "claims" in self.care and not asides and "response_format" not in (request.settings.extra or {})
         # Research is what gets corrected most, so its answer waits for the check.
-        researches = any(use.is_web for use in uses) or (any(map(is_search, tools)) and is_about_the_world(prompt))
+        researches = any(map(is_web, called)) or (any(map(is_search, tools)) and is_about_the_world(prompt))
         voice, aside = Voice(request.listener), list[Json]()
         for member in filter(None, (small, pinned or self.large)):
             wishes.on_route(member.name)
@@ -96,14 +96,15 @@ class Cadre:
     async def close(self) -> None:
         await self._symbols.close()
 
-    def _small_for(self, request: Request, uses: Sequence[Use]) -> Member | None:
+    def _small_for(self, request: Request, start: int) -> Member | None:
         messages = cast(Sequence[Json], request.messages)
         if not self.small or not self.routes or (request.tools and self.small.client.served.tools is False):
             return None
         can_search = any(map(is_search, tool_names(request.tools)))
-        edited = any(use.edits for use in uses)
-        if choose_role(text_of(messages[turn_start(messages)]), can_search=can_search, edited=edited) == "large":
+        if choose_role(text_of(messages[start]), can_search=can_search) == "large":
             return None
+        if any(use.edits for step in steps(messages[start:]) for use in uses_in(step)):
+            return None  # the large one finishes an edit
         sizes = accumulate(map(estimate, map(written, messages)), initial=estimate(as_json(request.tools)))
         outgrown = any(size > self.small.window * _SMALL_FILL for size in sizes)
         return None if outgrown or any(map(has_image, messages)) else self.small

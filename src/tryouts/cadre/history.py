@@ -88,13 +88,14 @@ class Historian:
         end = offset + len(history.seen)
         current = (turn_start(messages) + 1, len(messages))
         for step in steps(messages[end:]):
+            if end + 1 == len(messages) and history.steps:  # so that an edited prompt costs no replay
+                self._remember(replace(history, seen=rest[:-1]))
             history = await self.with_aside(history, asides.get(end, ()))
             end += len(step)
             history = await self._with_step(history, messages[:end], step, is_current=end in current)
-        if begun.seen and (begun.seen[-1]["role"] == "tool" or len(begun.seen) == len(rest)):
-            self._forget(begun)  # one that ends with a prompt stays, for a user who goes back to it
-        self._histories.append(history := replace(history, seen=rest))
-        return history
+        if begun.seen and begun.seen[-1]["role"] == "tool":
+            self._forget(begun)
+        return self._remember(replace(history, seen=rest))
 
     async def with_aside(self, history: History, aside: Sequence[Json]) -> History:
         for message in aside:
@@ -117,6 +118,12 @@ class Historian:
         if self._forget(old):
             self._histories.append(new)
         return new
+
+    def _remember(self, history: History) -> History:
+        for twin in [each for each in self._histories if (each.setting, each.seen) == (history.setting, history.seen)]:
+            self._forget(twin)
+        self._histories.append(history)
+        return history
 
     def _forget(self, history: History) -> bool:
         index = next((index for index, each in enumerate(self._histories) if each is history), None)

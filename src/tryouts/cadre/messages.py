@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -34,7 +35,7 @@ class Use(msgspec.Struct, frozen=True):
 
     @property
     def is_web(self) -> bool:
-        return self.searches or bool(_FETCH.match(self.name))
+        return is_web(self.name)
 
     @property
     def edits(self) -> bool:
@@ -82,9 +83,15 @@ class Use(msgspec.Struct, frozen=True):
         return next((value for name in names if isinstance(value := self.arguments.get(name), str)), None)
 
 
+@lru_cache(256)
 def is_search(name: str) -> bool:
     """Of the web. Agents name their tools freely, so this goes by the usual words."""
     return bool(_SEARCH.match(name))
+
+
+@lru_cache(256)
+def is_web(name: str) -> bool:
+    return is_search(name) or bool(_FETCH.match(name))
 
 
 def tool_names(tools: Sequence[Json]) -> list[str]:

@@ -3,28 +3,37 @@
 import os
 import shutil
 import subprocess
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from .tokens import estimate
 
+_FRESH_S = 1.0  # for so long, one look at the files serves every request
 _MOST_WALKED, _MOST_FILE_BYTES, _GIT_TIMEOUT_S = 2000, 1 << 20, 5
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv", "target", "dist", "build"}
 
 
-def project_note(files: Sequence[str], today: date, tokens: int) -> str:
+@lru_cache(8)
+def project_note(files: tuple[str, ...], today: date, tokens: int) -> str:
     listing = _listing(files, tokens)
     return f"Today is {today:%A}, {today.isoformat()}." + (f"\n\nThe project's files:\n{listing}" if listing else "")
 
 
-def project_files(folder: Path) -> list[str]:
+def project_files(folder: Path) -> tuple[str, ...]:
     """What git does not ignore. Outside a repository, the first that a walk finds."""
+    return _files(folder, int(time.monotonic() / _FRESH_S))
+
+
+@lru_cache(8)
+def _files(folder: Path, _period: int) -> tuple[str, ...]:
     names = _from_git(folder) or islice(_walk(folder), _MOST_WALKED)
-    return sorted({name for name in names if name and name.isprintable()})
+    return tuple(sorted({name for name in names if name and name.isprintable()}))
 
 
 def read_inside(folder: Path, name: str) -> str | None:

@@ -18,7 +18,8 @@ from .tokens import Tokenizer, estimate, frame_tokens
 # Shares of the room.
 _NEW_RESULTS = 0.4
 _EXTRACT, _WEB_EXTRACT = 1 / 160, 1 / 32
-_CLEARED_STEPS = 0.7  # past this, they are condensed
+_GENEROUS = 0.5  # extracts share out this much before they shrink to the sizes above
+_CLEARED_STEPS = 0.75  # past this, they are condensed
 _SUMMARY, _STEPS_KEPT = 0.45, 0.05
 _LEAST_EXTRACT_TOKENS = 64
 _MOST_RESTORED = 3
@@ -51,7 +52,9 @@ class Rewriter:
         if not steps:
             return steps
         if "clearing" in self._care:
-            steps = (*[step if step.is_cleared else await self._cleared(step) for step in steps[:-1]], steps[-1])
+            read, spare = steps[:-1], self._room * _GENEROUS - _tokens([each for each in steps if each.is_cleared])
+            share = int(spare / max(sum(len(step.uses) for step in read if not step.is_cleared), 1))
+            steps = (*[step if step.is_cleared else await self._cleared(step, share) for step in read], steps[-1])
         if "compaction" in self._care and (_tokens(steps[:-1]) > self._room * _CLEARED_STEPS or self._over(steps)):
             steps = await self._compacted(steps, _first_kept(steps, self._room * _STEPS_KEPT))
         if self._over(steps) and (last := steps[-1]).uses:
@@ -76,7 +79,12 @@ class Rewriter:
                 if step.is_cleared and use.is_web and (whole := best(use.result)) > max(best(text_of(shown)), 1):
                     gains[index] = max(whole, gains.get(index, 0))
         chosen = sorted(gains, key=lambda index: -gains[index])[:_MOST_RESTORED]
-        return (*[await self._cleared(each, prompt) if n in chosen else each for n, each in enumerate(steps)],)
+        return (
+            *[
+                await self._cleared(each, each.tokens // len(each.uses), prompt) if n in chosen else each
+                for n, each in enumerate(steps)
+            ],
+        )
 
     def _over(self, steps: Sequence[Step]) -> bool:
         return _tokens(steps) > self._room
@@ -100,11 +108,11 @@ class Rewriter:
         """What is surely too large is not worth the server's counting."""
         return rough if (rough := estimate(text)) > 4 * self._room else await self._tokenizer.count(text)
 
-    async def _cleared(self, step: Step, prompt: str | None = None) -> Step:
+    async def _cleared(self, step: Step, share: int, prompt: str | None = None) -> Step:
         call, *results = step.messages
         for index, use in enumerate(step.uses):
-            tokens = max(int(self._room * (_WEB_EXTRACT if use.is_web else _EXTRACT)), _LEAST_EXTRACT_TOKENS)
-            if estimate(use.result if prompt else text_of(results[index])) > 2 * tokens:
+            tokens = max(int(self._room * (_WEB_EXTRACT if use.is_web else _EXTRACT)), _LEAST_EXTRACT_TOKENS, share)
+            if estimate(use.result if prompt else text_of(results[index])) > tokens + _LEAST_EXTRACT_TOKENS:
                 queries = [*filter(None, [prompt]), *queries_for(use, step.served)] if "restoring" in self._care else []
                 text = await cleared(use, queries, tokens, self._reranker, "originals" in self._care)
                 results[index] = with_text(results[index], text)

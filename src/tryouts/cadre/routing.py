@@ -55,10 +55,9 @@ def is_about_the_world(prompt: str) -> bool:
     return bool(asks and not personal and not _LOCAL_CODE.search(text))
 
 
-def choose_role(prompt: str, *, can_search: bool = False, edited: bool = False) -> Role:
-    """The same all through a turn, except that the large one finishes it once a file has been `edited`."""
+def choose_role(prompt: str, *, can_search: bool = False) -> Role:
     research = can_search and is_about_the_world(prompt)
-    return "large" if edited or research or classify(prompt) == "other" else "small"
+    return "large" if research or classify(prompt) == "other" else "small"
 
 
 def _without_lead(prompt: str) -> str:

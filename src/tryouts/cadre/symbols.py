@@ -28,6 +28,7 @@ class Symbol(NamedTuple):
     name: str
     path: str
     line: int
+    words: frozenset[str]
 
 
 def definitions(path: str, text: str) -> list[Symbol]:
@@ -35,14 +36,14 @@ def definitions(path: str, text: str) -> list[Symbol]:
         return []
     data = text.encode()
     names = QueryCursor(_query(grammar)).captures(Parser(grammar).parse(data).root_node).get("name", [])
-    found = (Symbol(data[node.start_byte : node.end_byte].decode(), path, node.start_point[0] + 1) for node in names)
-    return sorted(found, key=lambda symbol: (symbol.line, symbol.name))
+    found = sorted((node.start_point[0] + 1, data[node.start_byte : node.end_byte].decode()) for node in names)
+    return [Symbol(name, path, line, frozenset(terms(name))) for line, name in found]
 
 
 def matching(symbols: Sequence[Symbol], prompt: str) -> list[Symbol]:
     """Those that the prompt names come first, then those with at least half of their words in it."""
     wanted, named = set(terms(prompt)), set(re.findall(r"\w+", prompt))
-    near = [each for each in symbols if (own := terms(each.name)) and 2 * len(wanted.intersection(own)) >= len(own)]
+    near = [each for each in symbols if 2 * len(each.words & wanted) >= len(each.words) > 0]
     scores = Bm25([f"{each.name} {Path(each.path).stem}" for each in near]).scores(prompt)
     order = sorted(range(len(near)), key=lambda index: (near[index].name not in named, -scores[index]))
     return [near[index] for index in order[:_MOST_SYMBOLS]]
@@ -51,12 +52,14 @@ def matching(symbols: Sequence[Symbol], prompt: str) -> list[Symbol]:
 class Symbols:
     def __init__(self) -> None:
         self._indexed: dict[Path, tuple[tuple[int, int, str], list[Symbol]]] = {}
+        self._last: tuple[tuple[str, ...], list[Symbol]] = (), []  # a look at the files, and what they held
+        self._program = find_descry()
         self._descry: dict[Path, Descry] = {}
 
     async def note(self, folder: Path, prompt: str) -> str:
         prompt = prompt[-2000:]
-        if folder not in self._descry and (program := find_descry()):
-            self._descry[folder] = Descry(program, folder)
+        if folder not in self._descry and self._program:
+            self._descry[folder] = Descry(self._program, folder)
         lines = await self._descry[folder].search(prompt, _MOST_SYMBOLS) if folder in self._descry else []
         if not lines:
             found = await asyncio.to_thread(lambda: matching(self._index(folder), prompt))
@@ -67,8 +70,10 @@ class Symbols:
         await asyncio.gather(*(each.close() for each in self._descry.values()))
 
     def _index(self, folder: Path) -> list[Symbol]:
+        if (files := project_files(folder)) is (last := self._last)[0]:
+            return last[1]
         due, symbols = time.monotonic() + _INDEXING_S, []
-        for name in filter(grammar_of, project_files(folder)):
+        for name in filter(grammar_of, files):
             with suppress(OSError):
                 stat = (path := folder / name).stat()
                 stamp = (stat.st_mtime_ns, stat.st_size, name)
@@ -76,6 +81,7 @@ class Symbols:
                 if known != stamp and time.monotonic() < due:
                     _, found = self._indexed[path] = stamp, definitions(name, read_inside(folder, name) or "")
                 symbols += found
+        self._last = files, symbols
         return symbols
 
 
