@@ -37,6 +37,9 @@ REPLIES = {
     "said twice": fenced(f"{HEAD}@@\n{EDIT}") * 2,
     "a second try": fenced(f"{HEAD}@@\n-    return y\n+    return 3\n") + fenced(f"{HEAD}@@\n{EDIT}"),
     "quoted first": "In src/app.py:\n" + fenced("    return x\n", "python") + fenced(f"{HEAD}@@\n{EDIT}"),
+    "another file quoted": "As README.md says:\n" + fenced("Read\n", "md") + fenced(f"{HEAD}@@\n{EDIT}"),
+    "a whole file with its path in a comment": fenced(f"# src/app.py\n{WANTED}", "python"),
+    "the new file, then the old": fenced(WANTED, "python") + "It was:\n" + fenced(START, "python"),
     "Windows line ends": fenced(f"{HEAD}@@\n{EDIT}").replace("\n", "\r\n"),
     "OpenAI's form": f"*** Begin Patch\n*** Update File: src/app.py\n@@ def two():\n{EDIT}*** End Patch",
     "a whole file under its path": "**`src/app.py`**\n\n" + fenced(WANTED, "python") + fenced("pytest\n", "bash"),
@@ -49,6 +52,13 @@ REPLIES = {
 @pytest.mark.parametrize("name", REPLIES)
 def test_a_loose_reply_applies(name):
     assert apply_patch(REPOSITORY, REPLIES[name]) == {"src/app.py": WANTED}
+
+
+@pytest.mark.parametrize("name", ["no path", "the only file, then its use"])
+def test_a_change_with_no_path_goes_to_the_one_file_that_it_fits(name):
+    repository = Repository(files={"app.py": START, "test_app.py": "def test_two():\n    assert two() == 3\n"})
+
+    assert apply_patch(repository, REPLIES[name]) == {"app.py": WANTED}
 
 
 def test_an_insertion_with_drifted_context_lands_after_the_line_that_matches():
@@ -74,6 +84,7 @@ def test_files_are_made_moved_and_deleted():
         (fenced(f"{HEAD}@@\n-    return y\n+    return 3\n"), "no lines like the hunk's, at 'return y'"),
         (fenced(f"{HEAD}@@\n-    return x\n+    return 3\n"), "fits in 2 places"),
         (fenced(f"--- a/other.py\n+++ b/other.py\n@@\n{EDIT}"), "no such file"),
+        pytest.param(fenced(f"{HEAD}@@\n" + " import os\n+x\n" * 50_000), "more than 500 edits", id="endless"),
         ("*** Begin File: ../out.py\nx\n*** End File", "does not lie in the repository"),
         ("*** Begin File: /etc/out.py\nx\n*** End File", "does not lie in the repository"),
         ("*** Begin File: README.md/x.py\nx\n*** End File", "no file can have that path"),

@@ -2,9 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from ..records import Attempt, Repository, Workspace
 from ..sandbox.files import list_start, read_start
@@ -17,7 +19,8 @@ __all__ = ["Changes", "PatchError", "apply_patch", "changes_of"]
 
 Changes = Mapping[str, str | None]  # the new text by path; None for a file that is deleted
 
-_MOST_HUNKS = 500
+_MOST_EDITS = 500
+_MOST_GUESSES = 20  # files that are tried for a change with no path
 
 
 def changes_of(workspace: Workspace, attempt: Attempt) -> Changes:
@@ -36,8 +39,8 @@ def apply_patch(workspace: Workspace, text: str) -> Changes:
     """What the diffs and whole files in `text` make of the workspace, which stays as it is."""
     tree = _Tree(workspace)
     stated = changes_in(text, tree.could_name)
-    if sum(len(change.hunks) or 1 for change in stated) > _MOST_HUNKS:
-        raise PatchError(f"the reply holds more than {_MOST_HUNKS} hunks and files")
+    if sum(sum(hunk.edits for hunk in change.hunks) or 1 for change in stated) > _MOST_EDITS:
+        raise PatchError(f"the reply holds more than {_MOST_EDITS} edits")
     failures: dict[str, str] = {}
     for change in _meant(stated, tree):
         name = change.new or change.old or ""
@@ -55,16 +58,16 @@ def _differing(workspace: Workspace, changes: Changes) -> Changes:
     return {name: text for name, text in changes.items() if text != read_start(workspace, name)}
 
 
-def _meant(stated: list[Change], tree: "_Tree") -> Iterator[Change]:
+def _meant(stated: list[Change], tree: "_Tree") -> list[Change]:
     """Code beside a diff only quotes or illustrates it, and so does a piece of a file beside the whole."""
     distinct = [change for at, change in enumerate(stated) if change not in stated[at + 1 :]]
-    diffs = [change for change in distinct if change.text is None]
+    diffs = [tree.placed(change) for change in distinct if change.text is None]
     patched = {tree.find(change.old or "") for change in diffs}
-    whole = [each for each in distinct if each.text and each.new and (tree.find(each.new) or "") not in patched]
-    unnamed = [each for each in distinct if each.text is not None and not each.new]
-    whole += [each for each in distinct if each.text == "" and each.new]
-    yield from diffs
-    yield from sorted(whole or ([] if diffs else unnamed), key=tree.likeness)
+    whole = [change if diffs else tree.placed(change) for change in distinct if change.text is not None]
+    named = [change for change in whole if change.new and (tree.find(change.new) or "") not in patched]
+    if meant := [*diffs, *sorted((change for change in named if not tree.is_quote(change)), key=tree.likeness)]:
+        return meant
+    return [change for change in whole if not tree.is_quote(change)] or whole
 
 
 class _Tree:
@@ -102,13 +105,30 @@ class _Tree:
         shorter = [each for each in known if name.startswith("/") and name.endswith(f"/{each}")]
         return max(shorter, key=len, default=None)
 
-    def read(self, name: str) -> str | None:
-        return self.changed[name] if name in self.changed else read_start(self.workspace, name)
+    def before(self, change: Change) -> str:
+        name = self.find(change.new or "")
+        return (name and read_start(self.workspace, name)) or ""
 
     def likeness(self, change: Change) -> int:
-        """How much of its file's names a text keeps, by which the whole file wins over a piece of it."""
-        before = (name := self.find(change.new or "")) and read_start(self.workspace, name)
-        return len(defined_names(before or "") & defined_names(change.text or ""))
+        """How well a change fits its file. A whole file keeps more of its names than a piece of it does."""
+        if change.text is not None:
+            return len(defined_names(self.before(change)) & defined_names(change.text))
+        with suppress(PatchError):
+            apply_hunks(self.before(change), change.hunks)
+            return 1
+        return 0
+
+    def is_quote(self, change: Change) -> bool:
+        words = " ".join((change.text or "").split())
+        return bool(words) and words in " ".join(self.before(change).split())
+
+    def placed(self, change: Change) -> Change:
+        """A change that names no file belongs to the one that it fits best, if one stands out."""
+        if change.new != "" or not 0 < len(self.shown) <= _MOST_GUESSES:
+            return change
+        guesses = [replace(change, old=name, new=name) for name in self.shown]
+        fits = list(map(self.likeness, guesses))
+        return guesses[fits.index(max(fits))] if max(fits) and fits.count(max(fits)) == 1 else change
 
     def apply(self, change: Change) -> None:
         stated, found = change.new or change.old or "", None if change.old is None else self.find(change.old)

@@ -20,6 +20,10 @@ class Hunk(msgspec.Struct):
     lines: list[tuple[str, str]] = []  # each a sign (space, - or +) and its text
     unterminated: set[str] = set()  # the signs of the lines that are marked as having no newline
 
+    @property
+    def edits(self) -> int:
+        return sum(not is_context for is_context, _ in groupby(sign == " " for sign, _ in self.lines))
+
     def side(self, sign: str) -> list[str]:
         return [text for each, text in self.lines if each in (" ", sign)]
 

@@ -61,9 +61,7 @@ def _block(opening: str, body: list[str], prose: list[str], is_path: Callable[[s
     if not (first := next((line for line in body if line.strip()), "")):
         return
     if first.startswith(_BEGIN):
-        for at, line in enumerate(body):
-            if line.startswith(_BEGIN):
-                yield from _block(line, body[at + 1 : _closing(body, at + 1, line)], [], is_path)
+        yield from changes_in("\n".join(body), is_path)
         return
     info = opening.lstrip("`~").strip()
     label = next((line for line in reversed(prose[-2:]) if line.strip()), "")
@@ -72,7 +70,8 @@ def _block(opening: str, body: list[str], prose: list[str], is_path: Callable[[s
     if re.match(r"(?i)(u?diff|patch)\b", info) or re.match(r"diff --git |--- \S|@@ |\*\*\* Begin Patch", first):
         yield from _diff(body, path, fenced=True)
     elif path or not re.match(r"(?i)(bash|sh|shell|console|text|txt|output)\b", info):
-        yield _whole(path, body)
+        labelled = path and path in comment  # such a line would spoil a JSON file, or come before a #!
+        yield _whole(path, body[body.index(first) + 1 :] if labelled else body)
 
 
 def _only_path(text: str, is_path: Callable[[str], bool]) -> str | None:

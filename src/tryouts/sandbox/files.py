@@ -28,9 +28,7 @@ def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str
         for path in (folder, *(each for each in folder.rglob("*") if each.is_dir() and not each.is_symlink())):
             path.chmod(0o755)
     for name, content in files.items():
-        relative = Path(name)
-        if relative.anchor or ".." in relative.parts or not relative.parts:
-            raise UsageError(f"{name!r} lies outside the workspace. Give a path relative to it.")
+        relative = _inside(name)
         for part in (*reversed(relative.parents[:-1]), relative):
             if (folder / part).is_symlink():
                 (folder / part).unlink()
@@ -80,11 +78,22 @@ def read_start(workspace: Workspace, name: str) -> str | None:
 
 
 def write_changes(folder: Path, changes: Mapping[str, str | None]) -> None:
-    """None deletes a file. Deletions come first, since a file may give way to a folder."""
-    write_files(folder, gone := {name: "" for name, text in changes.items() if text is None})  # past any link
-    for name in gone:
-        (folder / name).unlink()
-    write_files(folder, {name: text for name, text in changes.items() if text is not None})
+    """None deletes a file. A later file takes the place of any file or folder that is in its way."""
+    for name, text in changes.items():
+        for part in map(folder.joinpath, (*reversed(_inside(name).parents[:-1]), name)):
+            doomed = text is None if part == folder / name else text is not None  # one that is rewritten keeps its mode
+            if part.is_symlink() or (doomed and part.is_file()):
+                part.unlink()
+        if text is not None:
+            shutil.rmtree(folder / name, ignore_errors=True)
+            write_files(folder, {name: text})
+
+
+def _inside(name: str) -> Path:
+    relative = Path(name)
+    if relative.anchor or ".." in relative.parts or not relative.parts:
+        raise UsageError(f"{name!r} lies outside the workspace. Give a path relative to it.")
+    return relative
 
 
 def list_start(workspace: Workspace) -> set[str]:
