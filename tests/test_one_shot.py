@@ -95,6 +95,7 @@ def test_an_agent_that_cannot_sign_in_is_an_error_and_no_score(task, agent):
     assert (row.status, row.score) == ("error", None) and "Not signed in" in row.reason
 
 
+@pytest.mark.slow
 def test_a_local_model_builds_through_pi(task, scripted):
     Path("build.py").write_text("import os\nassert 'HOSTED_API_KEY' not in os.environ\n" + BUILD.format(APP))
     build = stream(tool_calls=[("bash", {"command": f"python {Path('build.py').resolve()}"})])

@@ -198,3 +198,18 @@ def test_one_case_is_solved_by_a_reply_by_pi_and_by_another_agent_in_three_rows(
     assert BROKEN in prompt_of(server.requests[0]) and "test_sum" not in json.dumps(server.requests)
     assert (pi["files"], list(pi["removed"]), pi["deadline_s"]) == ({"calc.py": FIXED}, ["old.py"], 900)
     assert other["files"] == {"calc.py": FIXED} and not reply.get("deadline_s")
+
+
+def test_a_row_of_a_task_folder_is_a_repository_case(scripted):
+    Path("own/project/tests").mkdir(parents=True)
+    for name, text in {"calc.py": BROKEN, "tests/__init__.py": "", "tests/test_calc.py": TESTS}.items():
+        Path("own/project", name).write_text(text)
+    check = '{ kind = "repo-tests", runner = "unittest", fail_to_pass = ["tests.test_calc.Add.test_sum"] }'
+    row = f'[[cases]]\nprompt = "Repair add."\nworkspace = "project"\nshown = ["calc.py:2-9"]\ncheck = {check}'
+    Path("own/task.toml").write_text(row)
+    server = scripted(DIFF)
+
+    tryouts.run(server.url, "./own")
+
+    assert [row.score for row in tryouts.results()] == [1]
+    assert "lines 2 to 2 of 2" in prompt_of(server.requests[0]) and "def add" not in prompt_of(server.requests[0])

@@ -80,7 +80,7 @@ def read_start(workspace: Workspace, name: str) -> str | None:
 def write_changes(folder: Path, changes: Mapping[str, str | None]) -> None:
     """None deletes a file. A later file takes the place of any file or folder that is in its way."""
     for name, text in changes.items():
-        for part in map(folder.joinpath, (*reversed(_inside(name).parents[:-1]), name)):
+        for part in (folder / each for each in (*reversed(_inside(name).parents[:-1]), Path(name))):
             doomed = text is None if part == folder / name else text is not None  # one that is rewritten keeps its mode
             if part.is_symlink() or (doomed and part.is_file()):
                 part.unlink()
