@@ -91,6 +91,22 @@ def test_a_store_takes_nothing_from_its_own_bundle(sent):
     assert dump(".tryouts") == before
 
 
+def test_a_store_takes_what_a_copy_of_it_has_done_since(sent):
+    shutil.copytree(".tryouts", "laptop")
+    tryouts.run([f"m={sent.url}"], "capitals", repeats=2, store="laptop")
+
+    imported = tryouts.import_results("laptop")
+
+    assert (imported.new, imported.known) == (30, 32)
+    assert {row.repeat for row in tryouts.results() if row.provenance} == {1}
+
+
+def test_an_unpacked_bundle_is_read_too():
+    shutil.unpack_archive(FIXTURES / "bundle.zip", "unpacked")
+
+    assert tryouts.import_results("unpacked").confirmed == 30
+
+
 def test_results_that_come_by_two_ways_are_kept_once_with_the_fuller_text(sent):
     tryouts.import_results(BUNDLE, "relay")
     tryouts.bundle("relayed.zip", "relay")
@@ -172,7 +188,7 @@ def test_no_field_keeps_a_key_a_host_a_user_or_a_path(scripted, table, tmp_path,
         ),
         models=["/home/mreyes/my models/tiny.gguf"],
     )
-    settings = Settings(extra={"api_key": "opensesame", "top_k": 20}, agent_folders=(str(tmp_path),))
+    settings = Settings(extra={"x_auth": "opensesame", "top_k": 20}, agent_folders=(str(tmp_path),))
     candidate = tryouts.Candidate(source=server.url, api_key_env="LAB")
     note = f"{leak}, C:\\Work\\llm, 10.1.2.3:8080, bob@firm.example"
     tryouts.run([candidate], ["capitals", table(OWN)], limit=2, settings=settings, note=note, keep_raw=True)
@@ -265,6 +281,18 @@ def test_only_the_librarys_own_tasks_are_ever_loaded(change, tmp_path):
     assert (imported.confirmed, imported.unconfirmed) == (0, 30)
     assert [each.task.partition("/")[0] for each in tryouts.regrade()] == ["imported"]
     assert not Path("ran").exists()
+
+
+def test_sent_code_is_graded_in_the_sandbox_or_not_at_all(scripted, monkeypatch):
+    [case] = tryouts.Catalog().load("patch-from-failure").cases
+    tryouts.run([f"m={scripted(case.reference.reply).url}"], "patch-from-failure")
+    tryouts.bundle()
+    assert tryouts.import_results(BUNDLE, "theirs").confirmed == 1
+    monkeypatch.setenv("TRYOUTS_NO_SANDBOX", "1")
+
+    assert tryouts.import_results(BUNDLE, "unsafe").unconfirmed == 1
+    tryouts.regrade("theirs")
+    assert [(row.score, row.marks[-1]) for row in rows("theirs")] == [(1, "confirmed")]  # regrading drops this mark
 
 
 def test_a_case_with_another_prompt_is_kept_apart_until_it_matches():

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from ..errors import UsageError
 from ..records.provenance import Claim
 from ..store.database import DEFAULT_STORE, StorePath, open_store
 from ..store.tasks import stored_tasks
-from .files import Archive, check_relative, open_archive
+from ..text import read_bytes
+from .files import Archive, check_relative, inside, open_archive
 from .privacy import for_sharing
 from .sent import Sent
 from .stores import read_store
@@ -106,14 +107,24 @@ def _write(path: Path, sent: Sent) -> None:
 
 
 def read_bundle(archive: Archive) -> Sent:
-    data = archive.read(MANIFEST)
+    sent = _read(archive.read)  # first, since a later format may hold other files
+    if sorted(archive.names) != sorted([MANIFEST, RESULTS]):
+        raise ValueError(f"a bundle holds {MANIFEST} and {RESULTS}, and nothing else")
+    return sent
+
+
+def read_unpacked(folder: Path) -> Sent:
+    """Some browsers unpack what they download."""
+    return _read(lambda name: read_bytes(inside(folder, name)))
+
+
+def _read(read: Callable[[str], bytes]) -> Sent:
+    data = read(MANIFEST)
     if (found := msgspec.json.decode(data, type=_Format).format) != FORMAT:
         raise UsageError(f"This bundle is of format {found}, and this tryouts reads {FORMAT}. Upgrade tryouts.")
     manifest = msgspec.json.decode(data, type=_Manifest)
     for name in manifest.sha256:
         check_relative(name)
-    if sorted(archive.names) != sorted([MANIFEST, RESULTS]) or list(manifest.sha256) != [RESULTS]:
-        raise ValueError(f"a bundle holds {MANIFEST} and {RESULTS}, and nothing else")
-    if hashlib.sha256(results := archive.read(RESULTS)).hexdigest() != manifest.sha256[RESULTS]:
+    if hashlib.sha256(results := read(RESULTS)).hexdigest() != manifest.sha256.get(RESULTS):
         raise ValueError(f"{RESULTS} does not have the hash that its manifest gives")
     return msgspec.json.decode(results, type=Sent)

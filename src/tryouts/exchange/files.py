@@ -79,6 +79,8 @@ class Archive:
             )
 
     def read(self, name: str) -> bytes:
+        if name not in self._file.NameToInfo:
+            raise ValueError(f"it has no file {name!r}")
         member = self._file.getinfo(name)
         if member.compress_type == _ZSTANDARD:
             data = self._unzstd(member)

@@ -18,7 +18,7 @@ from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_stor
 from ..store.tasks import stored_tasks
 from ..text import read_bytes
 from .built_in import built_in_folder, regrade_sent
-from .bundle import MANIFEST, read_bundle
+from .bundle import MANIFEST, read_bundle, read_unpacked
 from .files import MAX_MEMBERS, open_archive, parse
 from .merge import Dispute, Merger
 from .peers import benchpacks, inspect_log, llama_bench, lm_eval, one_shot
@@ -118,6 +118,8 @@ def _recognised(path: Path) -> list[Sent]:
     if start.startswith(b"PK") or path.suffix in (".zip", ".eval"):
         with open_archive(path) as archive:
             return [read_bundle(archive)] if MANIFEST in archive.names else inspect_log.from_archive(archive)
+    if path.name == MANIFEST:
+        return [read_unpacked(path.parent)]
     if path.name == benchpacks.MANIFEST:
         return benchpacks.from_bundle(path.parent)
     if path.name == benchpacks.HARDWARE and path.with_name(benchpacks.ROWS).is_file():

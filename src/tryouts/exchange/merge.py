@@ -44,16 +44,20 @@ class Merger:
         self.disputes: list[Dispute] = []
         self.ids: dict[str, int] = {}  # in the store, by sent id
         self._before = stored_candidates(db)
-        self._own = {sent_id(db, each) for each in self._before.values() if not each.candidate.provenance}
+        own = (each for each in self._before.values() if not each.candidate.provenance)
+        self._own = {sent_id(db, each): each.id for each in own}
         self._disputed: set[str] = set()
 
     def merge(self, sent: Sent, regraded: list[Regraded]) -> None:
         """`regraded` is of each Task in turn."""
-        candidates = {id: each for id, each in sent.candidates.items() if id not in self._own}
-        for id, candidate in candidates.items():
-            self.ids[id] = candidate_id(self.db, id + IMPORTED) or add_candidate(self.db, candidate, id + IMPORTED, "")
         for task, graded in zip(sent.tasks, regraded, strict=True):
             self._note_disputes(task, graded, sent.candidates)
+        tasks = self._without_our_own(sent)
+        active = {run.candidate for task in tasks for run in task.runs}
+        candidates = {id: each for id, each in sent.candidates.items() if id in active}
+        for id, candidate in candidates.items():
+            self.ids[id] = candidate_id(self.db, id + IMPORTED) or add_candidate(self.db, candidate, id + IMPORTED, "")
+        for task, graded in zip(tasks, regraded, strict=True):
             self._merge_task(task, graded, candidates)
         for id, candidate in candidates.items():
             self._label(id, candidate)
@@ -69,15 +73,28 @@ class Merger:
                     self.disputes.append(Dispute(*work, each.score.value, ours.value))
                     self._disputed.add(run.candidate)
 
-    def _merge_task(self, task: SentTask, regraded: Regraded, candidates: dict[str, Candidate]) -> None:
-        self.counts["known"] += sum(len(run.attempts) for run in task.runs if run.candidate not in candidates)
-        for tool in {_provenance(candidates[run.candidate]).tool for run in task.runs if run.candidate in candidates}:
-            homes = Homes(self.db, task, regraded if tool == "tryouts" else None, tool)
+    def _without_our_own(self, sent: Sent) -> list[SentTask]:
+        """This store's own Attempts can come back to it, along with those that a copy of it has made since."""
+        query = "SELECT ended_at FROM attempts WHERE candidate = ?"
+        made = {id: {*self.db.execute(query, (self._own[id],))} for id in self._own.keys() & sent.candidates.keys()}
+        tasks = []
+        for task in sent.tasks:
+            runs = []
             for run in task.runs:
-                if (candidate := candidates.get(run.candidate)) and _provenance(candidate).tool == tool:
-                    self._merge_run(run, candidate, homes)
+                others = [each for each in run.attempts if (each.ended_at,) not in made.get(run.candidate, ())]
+                self.counts["known"] += len(run.attempts) - len(others)
+                if others or run.circumstances.reported:
+                    runs.append(replace(run, attempts=others))
+            tasks.append(replace(task, runs=runs))
+        return tasks
 
-    def _merge_run(self, sent: SentRun, candidate: Candidate, homes: Homes) -> None:
+    def _merge_task(self, task: SentTask, regraded: Regraded, candidates: dict[str, Candidate]) -> None:
+        tools = [_provenance(candidates[run.candidate]).tool for run in task.runs]
+        homes = {tool: Homes(self.db, task, regraded if tool == "tryouts" else None, tool) for tool in set(tools)}
+        for run, tool in zip(task.runs, tools, strict=True):
+            self._merge_run(run, homes[tool])
+
+    def _merge_run(self, sent: SentRun, homes: Homes) -> None:
         runs: dict[int, Run] = {}  # by Task, since only some of its Cases may be known here
         if sent.circumstances.reported:
             runs[homes.apart()] = self._run(sent, homes.apart())

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..records import Attempt, Candidate, Case, Json, Score, digest
-from .scrub import SECRET_NAME, Scrubber, everywhere, without_keys
+from .scrub import SECRET_NAME, Scrubber, everywhere, keys_in, without_keys
 from .sent import NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
 
 HIDDEN = "[withheld]"
@@ -24,7 +24,8 @@ def for_sharing(sent: Sent, paths: Iterable[str], *, own_text: bool) -> Sent:
     candidates = sent.candidates.values()
     places = [place for each in candidates for place in (each.source, each.server_url or "")]
     scrub = Scrubber(
-        keys=[os.environ.get(each.api_key_env or "", "") for each in candidates],
+        keys=[key for each in candidates for key in _keys(each)],
+        words=[] if own_text else [each.settings.reasoning_budget_message or "" for each in candidates],
         hosts=re.findall(r"://(?:[^\s/@]*@)?\[?((?<=\[)[^\]]+|[^\s/:#,]+)", " ".join(places)),
         paths=[
             str(each)
@@ -41,6 +42,26 @@ def for_sharing(sent: Sent, paths: Iterable[str], *, own_text: bool) -> Sent:
     )
 
 
+def _keys(candidate: Candidate) -> Iterator[str]:
+    """A server, an agent or a raw request may repeat these."""
+    settings = candidate.settings
+    yield os.environ.get(candidate.api_key_env or "", "")
+    yield from keys_in(settings.extra)
+    for _, flag, value in _flagged([*(settings.server_args or ()), *(settings.agent or ())]):
+        if SECRET_NAME.search(flag) and not value.isdigit():
+            yield value
+
+
+def _flagged(words: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Of each word of a command: what comes before its value, the flag that the value is of, and the value."""
+    before = ""
+    for word in words:
+        is_flag = bool(re.match(r"--?[A-Za-z]|[A-Z_]+=", word))
+        flag, equals, value = word.partition("=") if is_flag else (before, "", word)
+        yield flag + equals if is_flag else "", flag, value
+        before = word if is_flag and not equals else ""
+
+
 def _with_parent(path: Path) -> list[Path]:
     return [path, path.parent] if len(path.parts) > 3 else [path]
 
@@ -49,6 +70,9 @@ def _has_own_words(candidate: Candidate) -> bool:
     """Whether the model read words of the user's, which any of its replies may quote."""
     settings = candidate.settings
     written = (each for name, each in (settings.extra or {}).items() if _WRITING.search(name) and each)
+    flags = (flag for _, flag, _ in _flagged([*(settings.server_args or ()), *(settings.agent or ())]))
+    if any("system" in flag for flag in flags):
+        return True
     return bool(settings.system or any(not isinstance(each, int | float) for each in written))
 
 
@@ -101,16 +125,10 @@ class _Sharing:
         }
 
     def _arguments(self, words: Sequence[str]) -> tuple[str, ...]:
-        shared, before = [], ""
-        for word in words:
-            is_flag = bool(re.match(r"--?[A-Za-z]|[A-Z_]+=", word))
-            flag, equals, value = word.partition("=") if is_flag else (before, "", word)
-            if value and (
-                SECRET_NAME.search(flag) or _PLACE.search(flag) or (_WRITING.search(flag) and not self.own_text)
-            ):
-                value = HIDDEN
-            shared.append((self._value(flag) + equals if is_flag else "") + self._value(self.scrub.model(value)))
-            before = word if is_flag and not equals else ""
+        shared = []
+        for start, flag, value in _flagged(words):
+            hidden = SECRET_NAME.search(flag) or _PLACE.search(flag) or (_WRITING.search(flag) and not self.own_text)
+            shared.append(self._value(start) + (HIDDEN if value and hidden else self._value(self.scrub.model(value))))
         return tuple(shared)
 
     def task(self, task: SentTask) -> SentTask:
@@ -149,6 +167,7 @@ class _Sharing:
         attempt = replace(attempt, calls=calls, solver=without_keys(attempt.solver))
         if not self.own_text:
             solver = {name: each for name, each in attempt.solver.items() if name in _SOLVER_FACTS}
+            solver |= {"agent": agent} if isinstance(agent := attempt.solver.get("agent"), str) else {}  # not a command
             diff = {name: each for name, each in attempt.artifacts.items() if name == "diff"}
             attempt = replace(attempt, solver=solver, artifacts=diff)
             if prompted or not built_in:

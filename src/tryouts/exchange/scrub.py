@@ -5,7 +5,7 @@ import os
 import platform
 import re
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +24,7 @@ _FIXED = {"status", "role", "power", "cache", "tool", "claim", "confirmation", "
 _REST = r"[^\s\"'`<>|*,;()\[\]{}]*"
 _KEY = (
     r"\b(?:(?:sk|pk|rk|gsk|xai|hf|gh[pousr]|github_pat|glpat|xox[a-z])[-_](?=[\w-]{0,200}[0-9A-Z])[\w-]{16,}"
-    r"|AKIA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
+    r"|AKIA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,500}\.[\w-]{8,}\.[\w-]*)"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
 )
 _HOME = rf"(?<![\w.])(?:/(?:home|Users|root|Volumes|var/folders)/|[A-Za-z]:[\\/]+Users[\\/]){_REST}"
@@ -48,7 +48,9 @@ _PATH = (
 class Scrubber:
     """Knows this machine's own names, and those that it is given."""
 
-    def __init__(self, keys: Iterable[str], hosts: Iterable[str], paths: Iterable[str]) -> None:
+    def __init__(
+        self, keys: Iterable[str], hosts: Iterable[str], paths: Iterable[str], words: Iterable[str] = ()
+    ) -> None:
         variables = (value for name, value in os.environ.items() if SECRET_NAME.search(name) and len(value) >= 8)
         paths = {*paths, str(Path.home()), str(Path.cwd()), tempfile.gettempdir()}
         users = {Path.home().name, *re.findall(r"[/\\](?:home|Users)[/\\]([^/\\\n]+)", "\n".join(paths))}
@@ -56,6 +58,7 @@ class Scrubber:
             users.add(getpass.getuser())
         hosts = {*hosts, platform.node(), platform.node().partition(".")[0]}
         known = {
+            "withheld": _any_of(words),
             "key": f"{_any_of({*keys, *variables})}|{_KEY}",
             "path": rf"(?<![\w.])(?:{_any_of(paths)})(?!\w){_REST}|{_HOME}",
             "host": rf"(?<![^\W_])(?i:{_any_of(hosts)})(?![^\W_])(?::\d+)?",
@@ -99,6 +102,18 @@ def everywhere(value: T, change: Callable[[str], str]) -> T:
     elif isinstance(value, tuple | list):
         changed = type(value)(everywhere(each, change) for each in value)
     return changed  # type: ignore[no-any-return]
+
+
+def keys_in(value: object, secret: bool = False) -> Iterator[str]:
+    """Of JSON: the text that `without_keys` hides."""
+    if isinstance(value, dict):
+        for name, each in value.items():
+            yield from keys_in(each, secret or bool(SECRET_NAME.search(name)))
+    elif isinstance(value, list):
+        for each in value:
+            yield from keys_in(each, secret)
+    elif secret and isinstance(value, str):
+        yield value
 
 
 def without_keys(value: T) -> T:
