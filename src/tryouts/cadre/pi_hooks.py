@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, suppress
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -31,17 +32,24 @@ def start(port: int | None = None) -> "Status":
     """The cadre that runs, or else the user's own, which then keeps running."""
     from . import lasting
     from .config import state_dir
-    from .serving import line_up
+    from .serving import line_up, sources_of
 
-    try:
+    lost: list[str] = []
+    with suppress(ServerError):
         found = lasting.status(port)
-    except ServerError:
-        pass
-    else:
-        if all(member.healthy or not member.log for member in found.members):  # without a log, not ours to start
+        port = urlsplit(found.url).port
+        # A server without a log was not started by us.
+        if not (
+            lost := [each.name.removesuffix(f"-{each.role}") for each in found.members if each.log and not each.healthy]
+        ):
             return found
     with chdir(state_dir()):  # or a project's tryouts.toml would choose the command to start
-        lasting.detach(lineup := line_up(port=port))
+        lineup = line_up(port=port)
+        if set(lost) - {each.candidate.name or each.default_name() for each in sources_of(lineup).values()}:
+            raise ServerError(
+                f"{lost[0]} has ended, and is not of your own cadre. Repeat your `tryouts serve` command."
+            )
+        lasting.detach(lineup)
     return lasting.status(lineup.port)
 
 

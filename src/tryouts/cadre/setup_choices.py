@@ -15,7 +15,7 @@ from ..store.candidates import select_candidates
 from ..store.database import FILE, StorePath, open_store
 from ..store.results import has_scores
 from ..store.tasks import select_tasks
-from ..verdicts.compare import Standing, rank
+from ..verdicts.compare import Ranking, Standing, rank
 from .config import CadreConfig
 from .members import Place, source_of
 
@@ -44,9 +44,12 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
         fields = [[each for each in usable if has_scores(db, each.id, task.id)] for task in select_tasks(db, tasks)]
     if not (labels := [each.label for each in max(reversed(fields), key=len, default=[])]):
         return None
-    if not labels[1:]:
-        return Winners(names[labels[0]], "", f"{labels[0]} is the only Candidate in your results that can be served.")
-    ranking = rank(labels, store, tasks=tasks)
+    if not (ranking := _ranked(labels, store, tasks)):
+        return Winners(
+            names[labels[-1]],
+            "",
+            f"{labels[-1]} is the latest Candidate with results, and has none to be compared with.",
+        )
     best, *rest = ranking.standings
     small = next((each for each in rest if names[each.name] != names[best.name] and _is_cheaper(each, best)), None)
     lead = "a real lead" if best.rank[1] == 1 else "a lead that may be chance"
@@ -68,7 +71,7 @@ def chosen(base: CadreConfig, given: Json, runtime: Runtime | None, profile: Pro
         fields["small"] = ""
     elif profile == "small" and fields["small"]:
         fields |= {"large": fields["small"], "small": "", "context": given.get("context", fields["small_context"])}
-    elif profile == "two" and not fields["small"]:
+    elif profile == "two" and not fields["small"] and "small" not in given:
         fields["small"] = _USUAL.small
     if runtime:
         fields |= {place: _served_by(runtime, fields[place]) for place in ("large", "small")}
@@ -85,6 +88,14 @@ def checked(config: CadreConfig, *only: str) -> CadreConfig:
         if (candidate := getattr(lineup, place)) and place in (only or [place]):
             source_of(place, candidate)
     return config
+
+
+def _ranked(labels: list[str], store: StorePath, tasks: Sequence[str]) -> Ranking | None:
+    """The oldest are left out until the rest share Cases."""
+    for first in range(len(labels) - 1):
+        with suppress(UsageError):
+            return rank(labels[first:], store, tasks=tasks)
+    return None
 
 
 def _name(text: str) -> str:
