@@ -38,7 +38,8 @@ class Instance(msgspec.Struct, frozen=True, rename={"fail_to_pass": "FAIL_TO_PAS
             return msgspec.structs.replace(
                 check, runner="django", command=_DJANGO_RUNNER, arguments=(*sorted(modules),)
             )
-        return msgspec.structs.replace(check, arguments=(*sorted({name.split("::")[0] for name in failing + passing}),))
+        paths = {name.partition("::")[0] for name in (*failing, *passing) if "::" in name}
+        return msgspec.structs.replace(check, arguments=(*sorted(paths),))
 
 
 def patches(diff: str) -> dict[str, str]:

@@ -16,16 +16,16 @@ _SPHINX = (
     *("sphinxcontrib-devhelp==1.0.2", "sphinxcontrib-htmlhelp==2.0.0", "sphinxcontrib-jsmath==1.0.1"),
     *("sphinxcontrib-qthelp==1.0.3", "sphinxcontrib-serializinghtml==1.1.5"),
 )
-_FLASK = (_PYTEST, "blinker==1.6.2", "importlib-metadata==6.8.0", "itsdangerous==2.1.2", "jinja2==3.1.2")
+_FLASK = (
+    *(_PYTEST, "blinker==1.6.2", "click==8.1.3", "itsdangerous==2.1.2", "jinja2==3.1.2", "python-dotenv==1.0.0"),
+    "werkzeug==2.3.7",
+)
 
 # By project and the first series of releases that the entry is for: Python's version, and the packages.
 _ENVIRONMENTS: dict[str, dict[tuple[int, int], tuple[str, tuple[str, ...]]]] = {
     "django": {(0, 0): ("3.8", _DJANGO), (4, 0): ("3.9", _DJANGO), (5, 0): ("3.11", _DJANGO)},
     "sympy": {(0, 0): ("3.8", ("mpmath==1.3.0",))},
-    "flask": {
-        (0, 0): ("3.8", (*_FLASK, "click==8.0.1", "werkzeug==2.0.1")),
-        (2, 3): ("3.8", (*_FLASK, "click==8.1.3", "werkzeug==2.3.7")),
-    },
+    "flask": {(0, 0): ("3.11", _FLASK)},
     "pytest": {
         (0, 0): ("3.8", (*_PYTEST_NEEDS, "pluggy==0.13.1")),
         (7, 0): ("3.8", (*_PYTEST_NEEDS[:1], "attrs==23.1.0", *_PYTEST_NEEDS[2:], "pluggy==1.3.0")),
