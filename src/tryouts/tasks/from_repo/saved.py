@@ -19,7 +19,7 @@ from ..folder import MANIFEST
 
 Kind = Literal["history", "defect", "search"]
 KINDS: tuple[Kind, ...] = ("history", "defect", "search")
-TREES, NPM = "trees", "npm"
+TREES, NPM = "trees", "repository"  # the second holds its package.json and lock file
 
 _CASES = "cases.json"
 _CODE = '''\
