@@ -15,8 +15,8 @@ from ..checks.code import PYTHON, extract_code
 from ..errors import ServerError
 from ..records import Attempt, Json
 from ..runtimes.client import output_cap
+from ..syntax import syntax_error
 from .members import Member
-from .syntax import syntax_error
 
 _ALTERNATIVES, _MOST_TRIES = 5, 12
 _SUSPECTS = 3  # a parser notices a mistake at its token, or soon after

@@ -8,10 +8,10 @@ import msgspec
 from tree_sitter import Node, Parser
 
 from ..errors import UsageError, unknown
+from ..syntax import grammar_of
 from ..text import read_text
 from .project import project_files, read_inside
 from .symbols import Symbol, definitions, matching
-from .syntax import grammar_of
 
 _WRAPPERS = {"decorated_definition", "export_statement", "lexical_declaration"}
 
