@@ -59,6 +59,18 @@ no_sandbox = together(_no_sandbox, _allow)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 note = click.option("--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
 keep_raw = click.option("--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
+credentials = click.option(
+    "--credentials",
+    metavar="FILE",
+    expose_value=False,
+    callback=lambda _, __, given: given and os.environ.update(TRYOUTS_CREDENTIALS=given),
+    help="The cluster's credentials. Default: the file that `tryouts cluster` makes.",
+)
+cluster = together(
+    click.option("--cluster", metavar="ADDRESS", help="Have the workers of this scheduler do the work."),
+    click.option("--machine", "machines", multiple=True, metavar="NAME", help="Use only this worker. Repeatable."),
+    credentials,
+)
 row_format = click.option(
     "--format",
     type=click.Choice(["jsonl", "csv", "markdown"], case_sensitive=False),

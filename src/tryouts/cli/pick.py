@@ -20,6 +20,7 @@ from . import _options, _verdict_options
 @click.option("--min-speed", "min_speed_tps", type=float, metavar="TOKENS/S", help="Rule out what is slower.")
 @_verdict_options.budget
 @click.option("--max-calls", type=_options.COUNT, metavar="N", help="Stop before more new Calls than this.")
+@_options.cluster
 @_options.candidates
 def command(as_json: bool, tasks: tuple[str, ...], **options: Any) -> None:
     """Race Candidates, and stop as soon as the best is known."""

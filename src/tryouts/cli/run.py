@@ -14,6 +14,7 @@ from . import _options, _verdict_options
 @_verdict_options.budget
 @click.option("--judge", metavar="CANDIDATE", help="Grades your open-ended Cases, after the others have run.")
 @click.option("--dry-run", is_flag=True, help="Show what would start and how many Calls are missing.")
+@_options.cluster
 @_options.candidates
 def command(dry_run: bool, tasks: tuple[str, ...], **options: Any) -> None:
     """Run Candidates on Tasks. Running again is resuming.

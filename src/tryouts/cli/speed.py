@@ -30,6 +30,7 @@ def _several(flag: str, name: str, kind: Any, default: str, help: str) -> _optio
 @_options.keep_raw
 @_options.store
 @_options.as_json
+@_options.cluster
 @_options.candidates
 def command(stored: bool, as_json: bool, **options: Any) -> None:
     """Time Candidates, and measure their memory. It always measures afresh.

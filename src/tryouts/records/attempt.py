@@ -64,6 +64,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     deadline_s: float | None = None
     detail: str = ""  # why it was not completed
     solver: Json = {}  # how the Case was put, where that is more than a chat
+    machine: str | None = None  # the worker or replica that made it; None where its run had only one machine
 
     @property
     def ttft_s(self) -> float | None:

@@ -28,6 +28,17 @@ class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     tools: bool | None = None  # False where the server would drop them silently
     notes: tuple[str, ...] = ()  # what a reader of its figures should know
 
+    def decisive(self) -> "Served":
+        """What can change a reply."""
+        served = msgspec.structs.replace(self, slots=None, notes=())
+        # A renamed file is the same model.
+        return msgspec.structs.replace(served, model="", weights=None, quant=None) if self.weights_sha256 else served
+
+    def differences(self, wanted: "Served") -> str:
+        """What keeps the two from sharing a fingerprint, in words."""
+        ours, theirs = (msgspec.structs.asdict(each.decisive()) for each in (self, wanted))
+        return "; ".join(f"its {key} is {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key])
+
     def reasoning_room(self, settings: Settings) -> int:
         """The tokens that it gets for thinking, unless the user sets a cap."""
         thinks = self.thinks and settings.thinking is not False and settings.reasoning_budget != 0
@@ -51,9 +62,4 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def fingerprint(self, origin: str | None = None) -> str:
         """`origin` tells apart servers that we did not start, since they hide flags such as the KV cache type."""
         assert self.served is not None
-        served = msgspec.structs.replace(self.served, slots=None, notes=())
-        if served.weights_sha256:
-            served = msgspec.structs.replace(
-                served, model="", weights=None, quant=None
-            )  # a renamed file is the same model
-        return digest(served, self.settings.decisive(), origin)
+        return digest(self.served.decisive(), self.settings.decisive(), origin)

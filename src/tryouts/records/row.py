@@ -43,6 +43,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str | None = None
     task_version: str | None = None
     retired: bool = False  # the Task no longer holds this Case, or words it differently
+    machine: str | None = None  # the worker or replica
     provenance: Provenance | None = None  # of an imported Candidate
 
     @classmethod
@@ -75,6 +76,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             history=_history(case, attempt),
             weight=case.weight,
             group=case.group,
+            machine=attempt.machine,
         )
 
 

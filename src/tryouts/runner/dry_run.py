@@ -28,7 +28,9 @@ class Forecast(msgspec.Struct, frozen=True):
 
 def dry_run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> list[Forecast]:
     """A server that we would start is taken to serve what it did the last time."""
-    return complete(_dry_run(make_job(candidates, tasks, **options)))
+    job = make_job(candidates, tasks, **options)
+    with job.site:
+        return complete(_dry_run(job))
 
 
 async def _dry_run(job: Job) -> list[Forecast]:

@@ -1,24 +1,26 @@
 """One Candidate's part in a job: its identity, its server while there is work, and its Attempts."""
 
-import asyncio
 import math
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 
 from msgspec.structs import replace
 
 from ..errors import ServerError, TryoutsError, UsageError
 from ..records import Candidate, Served
-from ..runtimes.client import Client
 from ..runtimes.launch import without_secrets
 from ..runtimes.source import Source
 from ..store.attempts import Asked, Run, open_run, set_asked, set_score
 from ..store.candidates import add_candidate, last_served
 from ..store.database import Database, transaction
 from ..store.speed import Circumstances, add_circumstances
+from .crew import Crew
 from .job import Job
-from .plan import Selection, Work, plan
-from .session import Session
+from .loop import task_group
+from .plan import Selection, plan
+from .progress import Overall, Progress
+from .session import Session, Share
+from .station import Orders, Station, Work
 
 
 class Entrant:
@@ -31,7 +33,8 @@ class Entrant:
         self.is_out = False
         self.given_up: set[int] = set()  # Tasks
         self.calls = 0
-        self._ready: Served | None = None  # as its probe found it
+        self._identity: Served | None = None
+        self._is_probed = self._thinks = False
         # A server that we did not start hides flags such as its KV cache type. A name is the user's word for them.
         self.reuses_finished_runs = bool(source.candidate.name) or not source.origin()
 
@@ -58,7 +61,8 @@ class Entrant:
         settings = replace(given.settings, server_args=arguments and without_secrets(arguments))
         source = self.source.describe() if origin else given.source
         candidate = replace(given, source=source, name=name, settings=settings, served=served)
-        return candidate, candidate.fingerprint(origin and (given.name or origin))
+        hidden = origin and (given.name or origin)
+        return candidate, candidate.fingerprint(f"{hidden} on {self.source.machine}" if self.source.machine else hidden)
 
     def _enrol(self, served: Served) -> None:
         self.candidate, fingerprint = self.identified(served)
@@ -79,7 +83,7 @@ class Entrant:
                 set_score(self.db, run, work.case, work.repeat, attempt)
         return missing
 
-    async def run(self, selections: Sequence[Selection], for_s: float = math.inf) -> None:
+    async def run(self, selections: Sequence[Selection], progress: Progress, for_s: float = math.inf) -> None:
         """Make the Attempts that are missing, for at most `for_s` once the model is ready.
 
         The server is started only if there are any, where that can be known.
@@ -91,18 +95,54 @@ class Entrant:
         selections = [each for each in selections if each.task_id not in self.given_up]
         if self.id is not None and not any([self.missing(each) for each in selections]):  # noqa: C419 (each one adopts)
             return
-        async with self.session() as session:
-            work = [(each, missing) for each in selections if (missing := self.missing(each))]
+        crew = self._crew(self.source, timed=False)
+        session = Session(self.db, self.job, self.source.candidate.settings, progress, crew.places)
+        shares: list[Share] | None = None
+
+        async def admit(station: Station) -> None:
+            nonlocal shares
+            self._recognise(station.identity)
+            if shares is None:
+                work = ((each, self.missing(each)) for each in selections)
+                shares = [Share(self.runs[each.task_id], each, missing) for each, missing in work if missing]
             # A server that has run all along was ready before. One with no work now is tried for the work to come.
-            if (work or not self.source.origin()) and not (self._ready and self.source.origin()):
-                await session.check_server()
-                self._ready = session.client.served
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None if math.isinf(for_s) else min(for_s, self.job.seconds_left())):
-                    for selection, missing in work:
-                        if failure := await session.run(self.runs[selection.task_id], selection, missing):
-                            self.failures.append(failure)
-                            self.given_up.add(selection.task_id)
+            if not self.source.origin() or (shares and not self._is_probed):
+                await station.probe()
+                self._is_probed, self._thinks = not self.job.site.side_by_side, bool(station.served.thinks)
+            if session.shares is None:
+                session.start(self.name, shares, min(for_s, self.job.seconds_left()))
+
+        try:
+            await crew.work(session, admit, at_most=max(1, sum(len(each.cases) * each.repeats for each in selections)))
+        finally:
+            self.calls += session.calls
+            for share in shares or ():
+                if share.failure:
+                    self.failures.append(share.failure)
+                    self.given_up.add(share.run.task)
+
+    @asynccontextmanager
+    async def timed_station(self, source: Source) -> AsyncIterator[Station]:
+        """One Station, with its machine to itself. `source` is its own, or one place of that."""
+        async with self._crew(source, timed=True).one_station() as station:
+            self._recognise(station.identity)
+            await station.probe()
+            yield station
+
+    def _crew(self, source: Source, *, timed: bool) -> Crew:
+        return Crew(self.job, source, self.name, Orders(self.job.concurrency, self.job.keep_raw, self._thinks, timed))
+
+    def _recognise(self, served: Served) -> None:
+        """The first server to answer says what the Candidate is, and every later one must agree."""
+        if not self._identity:
+            self._identity = served
+            self._enrol(served)
+        elif differences := served.differences(self._identity):
+            if len(self.job.site.places(self.source)) > 1:
+                raise ServerError(f"It does not serve the same as the others: {differences}.")
+            raise ServerError(
+                f"It now serves another model, or has other settings: {differences}. Run again to start afresh."
+            )
 
     @contextmanager
     def may_fail(self) -> Iterator[None]:
@@ -117,37 +157,35 @@ class Entrant:
             if len(self.job.sources) > 1:  # now, not only at the end of the night
                 self.job.progress.note(f"{self.name} is out: {error}")
 
-    @asynccontextmanager
-    async def session(self) -> AsyncIterator[Session]:
-        progress, settings = self.job.progress, self.source.candidate.settings
-        if not self.source.origin():
-            progress.note(f"Starting {self.name} ...")
-        async with self.source.open() as server:
-            served = await server.identify()
-            before = self.id
-            self._enrol(served)
-            if self._ready and before != self.id:
-                raise ServerError("It now serves another model, or has other settings. Run again to start afresh.")
-            client = Client(server, self._ready or served, settings, self.job.concurrency)
-            client.keep_raw = self.job.keep_raw
-            session = Session(self.db, client, self.name, progress)
-            try:
-                yield session
-            except ServerError as error:
-                if not server.launch:
-                    raise
-                await asyncio.sleep(0.5)  # its guard may not have noticed yet
-                what = str(error).rstrip(".") if server.launch.alive else "The server ended during the run"
-                raise ServerError(server.launch.report(what)) from None
-            finally:
-                progress.end()
-                self.calls += session.calls
-                for note in (*served.notes, *client.notes):
-                    progress.note(f"{self.name}: {note}.")
-
 
 def entrants_of(db: Database, job: Job) -> list[Entrant]:
     entrants: list[Entrant] = []
     for source in job.sources:
         entrants.append(Entrant(db, job, source, entrants))
     return entrants
+
+
+async def take_turns(
+    job: Job, entrants: Sequence[Entrant], turn: Callable[[Entrant, Progress], Awaitable[None]]
+) -> None:
+    """One after another, or side by side on a cluster. One that fails is out, and the others go on."""
+
+    async def take(entrant: Entrant, progress: Progress) -> None:
+        try:
+            with entrant.may_fail():
+                await turn(entrant, progress)
+        finally:
+            progress.end()
+
+    playing = [each for each in entrants if not each.is_out]
+    if not job.site.side_by_side or len(playing) == 1:
+        for entrant in playing:
+            await take(entrant, job.progress)
+        return
+    overall = Overall(job.progress, f"{len(playing)} Candidates")
+    try:
+        async with task_group() as group:
+            for entrant in playing:
+                group.create_task(take(entrant, overall))
+    finally:
+        job.progress.end()

@@ -17,6 +17,7 @@ from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog, PathLike
 from .progress import Progress
+from .site import Site
 
 Candidates = CandidateLike | Sequence[CandidateLike]
 Tasks = PathLike | Sequence[PathLike]
@@ -37,6 +38,8 @@ class Options(TypedDict, total=False):
     budget_s: float | None  # stop after so long, with paired results
     note: str  # the user's own, kept with the run
     judge: CandidateLike | None  # grades open-ended Cases after the others have run, with its own settings
+    cluster: str | None  # the address of a scheduler, whose workers then do the work
+    machines: Sequence[str]  # only the workers of these names
     progress: Progress
 
 
@@ -55,6 +58,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     note: str = ""
     judge: Source | None = None
     progress: Progress = Progress()
+    site: Site = Site()  # enter it before the work
     limits: dict[str, int] = {}  # the Suites' own, by Task source
 
     def seconds_left(self) -> float:
@@ -75,10 +79,12 @@ def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
     named = options.pop("judge", None)
     judge = resolve([named], script_dir=options.get("script_dir"))[0] if named else None
+    site = _site(options.pop("cluster", None), options.pop("machines", ()), options.get("progress", Progress()))
     sources = resolve(
         candidates if isinstance(candidates, Sequence) and not isinstance(candidates, str) else [candidates],
         settings,
         options.pop("script_dir", None),
+        site.source_kind,
     )
     catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
     names = [tasks] if isinstance(tasks, str | os.PathLike) else list(tasks) or [DEFAULT_SUITE]
@@ -105,6 +111,16 @@ def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -
         )
         for suite in filter(None, (catalog.suite(os.fspath(name)) for name in names))
     ]
-    distinct = {task.source: task for task in loaded.values()}
+    kept = [*{task.source: task for task in loaded.values()}.values()]
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
-    return Job(sources=sources, tasks=list(distinct.values()), suites=suites, limits=limits, judge=judge, **options)  # type: ignore[misc, arg-type]
+    return Job(sources=sources, tasks=kept, suites=suites, limits=limits, judge=judge, site=site, **options)  # type: ignore[misc, arg-type]
+
+
+def _site(cluster: str | None, machines: Sequence[str], progress: Progress) -> Site:
+    if not cluster:
+        if machines:
+            raise UsageError("--machine chooses among the workers of a cluster. Give --cluster too.")
+        return Site()
+    from ..cluster.site import Cluster
+
+    return Cluster(cluster, [machines] if isinstance(machines, str) else machines, progress)

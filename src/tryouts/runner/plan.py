@@ -14,6 +14,7 @@ from ..store.database import Database
 from ..store.tasks import StoredCase, add_cases, add_task
 from ..tasks.catalog import sample
 from .job import Job
+from .station import Work
 
 _WORTH_CACHING = 400  # characters
 
@@ -26,11 +27,6 @@ class Selection(msgspec.Struct, frozen=True):
     cases: Sequence[StoredCase]
     repeats: int
     planned: int  # Attempts of the whole job, of which `cases` may be one round
-
-
-class Work(NamedTuple):
-    case: StoredCase
-    repeat: int
 
 
 class Plan(NamedTuple):

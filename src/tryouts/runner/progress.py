@@ -15,3 +15,21 @@ class Progress:
 
     def end(self) -> None:
         """The last step has ended."""
+
+
+class Overall(Progress):
+    """Shows steps that run side by side as one, which its owner ends."""
+
+    def __init__(self, shown: Progress, label: str) -> None:
+        self._shown, self._label, self._left = shown, label, 0
+
+    def note(self, text: str) -> None:
+        self._shown.note(text)
+
+    def begin(self, label: str, total: int | None = None) -> None:
+        self._left += total or 0
+        self._shown.begin(self._label, self._left)
+
+    def advance(self) -> None:
+        self._left -= 1
+        self._shown.advance()

@@ -14,9 +14,10 @@ from ..stats.variation import smallest_difference
 from ..store.results import seconds_an_attempt
 from ..store.tasks import StoredCase
 from ..text import duration
-from .entrant import Entrant
+from .entrant import Entrant, take_turns
 from .job import Job
 from .plan import Selection
+from .progress import Progress
 
 _SHORT_JOB = 100  # Attempts of one Candidate
 _SURVEY_SAMPLES, _SURVEY_S = 8, 30
@@ -60,10 +61,12 @@ async def play_round(
     job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection], each_for_s: float | None = None
 ) -> bool:
     """Give each Candidate its turn. One that fails is out, and the others go on. Returns False if time ran out."""
-    for entrant in entrants:
-        if not entrant.is_out and (left_s := job.seconds_left()) > 0:
-            with entrant.may_fail():
-                await entrant.run(selections, min(left_s, each_for_s or left_s))
+
+    async def turn(entrant: Entrant, progress: Progress) -> None:
+        if (left_s := job.seconds_left()) > 0:
+            await entrant.run(selections, progress, min(left_s, each_for_s or left_s))
+
+    await take_turns(job, entrants, turn)
     return job.seconds_left() > 0
 
 
@@ -122,10 +125,11 @@ def seconds_of(
     for entrant in entrants:
         if entrant.id is not None and not entrant.is_out:
             paces = [seconds_an_attempt(entrant.db, entrant.id, each.task_id) for each in selections]
+            places = len(job.site.places(entrant.source)) or 1
             usual_s = max(filter(None, paces), default=_GUESSED_ATTEMPT_S)
             for selection, pace_s in zip(portion(selections, samples), paces, strict=True):
                 for work in entrant.missing(selection):
-                    by_case[work.case.id] += pace_s or _deadline_s(job, selection) / 2 or usual_s
+                    by_case[work.case.id] += (pace_s or _deadline_s(job, selection) / 2 or usual_s) / places
     return [sum(by_case.get(case.id, 0) for case in sample.cases) for sample in samples]
 
 

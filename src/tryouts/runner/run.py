@@ -35,7 +35,9 @@ class RunResult(msgspec.Struct, frozen=True):
 
 def run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> RunResult:
     """Make the Attempts that the store lacks, grade them, and summarise. Running again is resuming."""
-    return complete(_run(make_job(candidates, tasks, **options)))
+    job = make_job(candidates, tasks, **options)
+    with job.site:
+        return complete(_run(job))
 
 
 async def _run(job: Job) -> RunResult:
@@ -53,7 +55,8 @@ async def _run(job: Job) -> RunResult:
 
 async def check_running_servers(job: Job) -> None:
     """A mistyped model name or key must not wait for the Candidates before it."""
-    for source in filter(None, [*job.sources[1:], job.judge]):
+    first = job.sources[0] if len(job.sources[0].replicas()) > 1 else None  # replicas must agree before any Call
+    for source in filter(None, [first, *job.sources[1:], job.judge]):
         try:
             await source.preview()
         except UsageError:

@@ -1,106 +1,174 @@
-"""Keep a loaded model busy, and save each Attempt as it ends."""
+"""Keep a Candidate's Stations busy from one queue, and save each Attempt as it ends."""
 
 import asyncio
-from collections.abc import Iterator
-from concurrent.futures import Executor
+import math
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
-from msgspec.structs import replace
-
-from ..checks.grading import grade, grading_threads, is_quick
-from ..errors import Unavailable
-from ..records import Attempt, Task, digest
-from ..runtimes.client import Client
-from ..solvers.solver import Solver, solver_for
+from ..checks.grading import grade, is_quick
+from ..records import Attempt, Settings
 from ..store.attempts import WARMUP, Run, Stale, add_attempt, update_score
 from ..store.database import Database
+from ..store.speed import add_circumstances
+from .job import Job
 from .loop import task_group
-from .metering import metered
-from .plan import Selection, Work
+from .plan import Selection
 from .progress import Progress
+from .station import Lost, Station, Work
 
 _MOST_ERRORS_IN_A_ROW = 8
+_MOST_UNGRADED = 256  # Attempts of one Station, so that slow graders do not fill the memory
+
+
+class Share:
+    """The missing work of one Task. Work leaves the queue while a Station has it, and returns if that one fails."""
+
+    def __init__(self, run: Run, selection: Selection, missing: list[Work]) -> None:
+        self.run, self.task, self.queue = run, selection.task, deque(missing)
+        self.failure: str | None = None  # why it was given up
+        self.declined: set[str] = set()  # the places that lack something which it needs
+        self.is_begun = False
+        self.out = self.errors_in_a_row = 0
+
+    @property
+    def left(self) -> int:
+        return 0 if self.failure else len(self.queue)
 
 
 class Session:
-    def __init__(self, db: Database, client: Client, name: str, progress: Progress) -> None:
-        self.db, self.client, self.name, self.progress = db, client, name, progress
-        self.calls = 0
-        self._probe: asyncio.Task[None] | None = None
-        self._errors_in_a_row = 0
-
-    async def run(self, run: Run, selection: Selection, missing: list[Work]) -> str | None:
-        """Returns why the Task had to be given up, if so. Raises ServerError if the server stops answering."""
-        task = selection.task
-        solver = solver_for(task)(self.client, task)
-        if obstacle := solver.obstacle([work.case.case for work in missing]):
-            return f"{task.id} was not run: {obstacle}"
-        self._warn_of_a_small_window(missing)
-        self.progress.begin(f"{self.name} on {task.id}", len(missing))
-        for _ in range(task.warmups):
-            attempt = await self.solve(solver, task, Work(missing[0].case, WARMUP))
-            if self.client.keep_raw:
-                add_attempt(self.db, run, missing[0].case, WARMUP, attempt)
-        # A deadline must not be spent waiting on our other requests, or on our graders.
-        given, served = self.client.settings, self.client.served
-        alone = any(task.settings_for(work.case.case, given, served).deadline_s for work in missing)
-        queue, self._errors_in_a_row = iter(missing), 0
-        with metered(self.db, run, self.client.server), grading_threads() as threads:
-            async with task_group() as group:
-                for _ in range(1 if alone else min(self.client.concurrency, len(missing))):
-                    group.create_task(self._work(run, solver, queue, threads, None if alone else group))
-        return f"{task.id} was stopped after {_MOST_ERRORS_IN_A_ROW} errors in a row." if next(queue, None) else None
-
-    async def _work(
-        self, run: Run, solver: Solver, queue: Iterator[Work], threads: Executor, aside: asyncio.TaskGroup | None
+    def __init__(
+        self, db: Database, job: Job, settings: Settings, progress: Progress, places: Callable[[], list[str]]
     ) -> None:
-        while self._errors_in_a_row < _MOST_ERRORS_IN_A_ROW and (work := next(queue, None)):
-            attempt = await self.solve(solver, solver.task, work)
-            if is_quick(work.case.case):
-                add_attempt(self.db, run, *work, attempt, grade(work.case.case, attempt))
-            else:
-                grading = self._grade(run, work, attempt, add_attempt(self.db, run, *work, attempt), threads)
-                if aside:
-                    aside.create_task(grading)
-                else:
-                    await grading
-            self.progress.advance()
-            self._errors_in_a_row = self._errors_in_a_row + 1 if attempt.status == "error" else 0
-            if attempt.status == "error":
-                await self.check_server()
+        self.db, self.job, self.settings, self.progress, self._places = db, job, settings, progress, places
+        self.name, self.calls, self.due = "", 0, math.inf
+        self.shares: list[Share] | None = None  # known once a server has said what it serves
+        self._one_bar = job.site.side_by_side or len(places()) > 1
 
-    async def solve(self, solver: Solver, task: Task, work: Work) -> Attempt:
-        case = work.case.case
-        if not case.suits(self.client.served):
-            return Attempt(status="skipped", detail=f"it needs a context of {case.min_context} tokens")
-        seed = int(digest(work.case.hash, work.repeat), 16) % 2**31
+    def start(self, name: str, shares: list[Share], for_s: float) -> None:
+        self.name, self.shares, self.due = name, shares, asyncio.get_running_loop().time() + for_s
+        if self._one_bar and shares:
+            self.progress.begin(name, self.left)
+
+    @property
+    def left(self) -> int:
+        return sum(share.left for share in self.shares or ())
+
+    @property
+    def is_over(self) -> bool:
+        if self.shares is None:
+            return False
+        return asyncio.get_running_loop().time() >= self.due or not any(each.left or each.out for each in self.shares)
+
+    def share_for(self, place: str) -> Share | None:
+        """What all have declined goes to any, which then reports the cause."""
+        left = (share for share in self.shares or () if share.left)
+        return next((each for each in left if place not in each.declined or not self._has_others(each, place)), None)
+
+    def _has_others(self, share: Share, place: str) -> bool:
+        return any(each != place and each not in share.declined for each in self._places())
+
+    async def work_at(self, place: str, station: Station) -> None:
+        """Until no work is left for it, or time is up. Raises ServerError if its server stops answering."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(None if math.isinf(self.due) else self.due):
+                while share := self.share_for(place):
+                    await self._work_on(share, place, station)
+
+    async def _work_on(self, share: Share, place: str, station: Station) -> None:
+        task, first, cases = share.task, share.queue[0].case, [work.case.case for work in share.queue]
+        if obstacle := await station.begin(task, cases):
+            if not self._declines(share, place, obstacle):
+                share.failure = f"{task.id} was not run: {obstacle}"
+            return
+        if not share.is_begun:
+            share.is_begun = True
+            self._warn_of_a_small_window(share, station)
+            if not self._one_bar:
+                self.progress.begin(f"{self.name} on {task.id}", share.left)
+        for _ in range(task.warmups):
+            attempt = await self._solve(station, Work(first, WARMUP))
+            if self.job.keep_raw:
+                add_attempt(self.db, share.run, first, WARMUP, attempt)
+        # A deadline must not be spent waiting on our other requests, or on our graders.
+        alone = any(task.settings_for(case, self.settings, station.served).deadline_s for case in cases)
+        ungraded = asyncio.Semaphore(_MOST_UNGRADED)
+        async with metered(self.db, share.run, station), task_group() as group:
+            for _ in range(1 if alone else min(station.concurrency, share.left)):
+                group.create_task(self._lane(share, place, station, None if alone else group, ungraded))
+
+    async def _lane(
+        self, share: Share, place: str, station: Station, aside: asyncio.TaskGroup | None, ungraded: asyncio.Semaphore
+    ) -> None:
+        while share.left and not (place in share.declined and self._has_others(share, place)):
+            work = share.queue.popleft()
+            if not (attempt := await self._attempt(share, place, station, work)):
+                return
+            if is_quick(work.case.case):
+                add_attempt(self.db, share.run, *work, attempt, grade(work.case.case, attempt))
+            else:
+                id = add_attempt(self.db, share.run, *work, attempt)
+                if aside:
+                    await ungraded.acquire()
+                    grading = aside.create_task(self._grade(share.run, station, work, attempt, id))
+                    grading.add_done_callback(lambda _: ungraded.release())
+                else:
+                    await self._grade(share.run, station, work, attempt, id)
+            self.progress.advance()
+            share.errors_in_a_row = share.errors_in_a_row + 1 if attempt.status == "error" else 0
+            if share.errors_in_a_row >= _MOST_ERRORS_IN_A_ROW and share.left:
+                share.failure = f"{share.task.id} was stopped after {_MOST_ERRORS_IN_A_ROW} errors in a row."
+            if attempt.status == "error":
+                await station.probe()
+
+    async def _attempt(self, share: Share, place: str, station: Station, work: Work) -> Attempt | None:
+        """None where another place should try. The work then goes back, as it does if this one fails or is lost."""
+        kept = None
+        share.out += 1
         try:
-            if case.workspace and case.check:
-                case = await asyncio.to_thread(case.check.prepared, case)
-            attempt = await solver.solve(case, task.settings_for(case, self.client.settings, self.client.served), seed)
-        except Unavailable as error:
-            return Attempt(status="skipped", detail=str(error))
+            attempt = await self._solve(station, work)
+            if attempt.status == "error" and self._has_others(share, place):
+                await station.probe()  # the fault of a server that is down is not the Case's
+            lacks_a_tool = attempt.status == "skipped" and not work.case.case.min_context
+            kept = None if lacks_a_tool and self._declines(share, place, attempt.detail) else attempt
+            return kept
+        finally:
+            share.out -= 1
+            if not kept:
+                share.queue.appendleft(work)
+
+    def _declines(self, share: Share, place: str, why: str) -> bool:
+        if has_others := self._has_others(share, place):
+            share.declined.add(place)
+            self.progress.note(f"{place} leaves {share.task.id} to the others: {why}")
+        return has_others
+
+    async def _solve(self, station: Station, work: Work) -> Attempt:
+        attempt = await station.solve(work)
         self.calls += len(attempt.calls)
-        if case.min_context and attempt.status == "context_overflow":  # the window is less than the server tells
-            return replace(attempt, status="skipped")
         return attempt
 
-    async def _grade(self, run: Run, work: Work, attempt: Attempt, attempt_id: int, threads: Executor) -> None:
-        score = await asyncio.get_running_loop().run_in_executor(threads, grade, work.case.case, attempt)
+    async def _grade(self, run: Run, station: Station, work: Work, attempt: Attempt, attempt_id: int) -> None:
         stale = Stale(run.candidate, work.case.case.id, work.repeat, attempt_id, work.case.id)
-        update_score(self.db, run.task, stale, work.case.grading, score)
+        update_score(self.db, run.task, stale, work.case.grading, await station.grade(work.case.case, attempt))
 
-    async def check_server(self) -> None:
-        """One probe for all who wait, so that a server that is down costs seconds, not a retry for every Case."""
-        if not self._probe or self._probe.done():
-            self._probe = asyncio.create_task(self.client.probe())
-        await self._probe
-
-    def _warn_of_a_small_window(self, missing: list[Work]) -> None:
-        if context := self.client.served.context:
-            cases = (work.case.case for work in missing if not work.case.case.min_context)
+    def _warn_of_a_small_window(self, share: Share, station: Station) -> None:
+        if context := station.served.context:
+            cases = (work.case.case for work in share.queue if not work.case.case.min_context)
             lengths = (sum(len(message.content) for message in case.messages) for case in cases)
             if too_long := sum(characters / 4 > context for characters in lengths):
                 self.progress.note(
                     f"{self.name}: about {too_long} prompts may not fit its context of {context} tokens a request. "
                     "Raise the context, or use fewer slots."
                 )
+
+
+@asynccontextmanager
+async def metered(db: Database, run: Run, station: Station) -> AsyncIterator[None]:
+    """Keep with a run the machine that it ran on, and what the server took of it."""
+    await station.start_meter()
+    try:
+        yield
+    finally:  # at the end, when the work has had time to heat the machine
+        with suppress(Lost):
+            add_circumstances(db, run.id, await station.read_meter())

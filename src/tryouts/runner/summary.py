@@ -31,7 +31,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     statuses: dict[Status, int]
     ungraded: int  # open-ended Attempts, which are completed but have no Score
     planned: int | None  # Attempts that the run asked for
-    decode_tps: float | None  # the median, of each stream
+    decode_tps: float | None  # the median, of each stream; never pooled across machines
     concurrency: int | None
     opinions: dict[str, int] = {}  # how many Scores are "model-judged", and how many "user-reviewed"
     figures: tuple[Figure, ...] = ()  # what the Task shows beside its mean
@@ -52,6 +52,7 @@ class Tally:
         self.statuses: Counter[Status] = Counter()
         self.opinions: Counter[str] = Counter()
         self.rates: list[float] = []
+        self.machines: set[str | None] = set()
         self.ungraded = self.concurrency = 0
         scores = []
         by_case: dict[int, list[Outcome]] = defaultdict(list)
@@ -60,6 +61,7 @@ class Tally:
             if each.opinion:
                 self.opinions[each.opinion] += 1
             self.rates += [each.decode_tps] if each.decode_tps else []
+            self.machines.add(each.machine)
             self.concurrency = max(self.concurrency, each.concurrency or 0)
             if each.value is None:
                 self.ungraded += each.status == "completed"
@@ -102,7 +104,8 @@ def _summary(
     weights = [
         share * each / total for (tally, share), total in zip(parts, totals, strict=True) for each in tally.weights
     ]
-    rates = [rate for tally in tallies for rate in tally.rates]
+    one_machine = len({machine for tally in tallies for machine in tally.machines}) == 1
+    rates = [rate for tally in tallies for rate in tally.rates if one_machine]
     return Summary(
         candidate=candidate.label,
         display_name=candidate.candidate.display_name,

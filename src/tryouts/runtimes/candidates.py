@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,6 +31,7 @@ def resolve(
     candidates: Sequence[CandidateLike],
     settings: Settings = Settings(),
     script_dir: str | os.PathLike[str] | None = None,
+    source_kind: Callable[[str], Callable[[Candidate], Source] | None] = source_kind,
 ) -> list[Source]:
     """`settings` win over each Candidate's own, and those over the shared ones of `tryouts.toml`."""
     config = read_config()

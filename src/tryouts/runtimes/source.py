@@ -20,6 +20,7 @@ class Source:
     """Constructing one checks what can be checked at once, so that a typo never fails at night."""
 
     log: Path | None = None  # where to keep the log of a server that it starts
+    machine = ""  # the one replica or worker that it stands for, where there are several
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
@@ -52,6 +53,10 @@ class Source:
     def origin(self) -> str | None:
         """Where a server that we do not start is. None for one that we start."""
         return None
+
+    def replicas(self) -> list["Source"]:
+        """The servers among which its work is shared out."""
+        return [self]
 
     def contents(self) -> str | None:
         """A digest that changes whenever what `open` would serve does, where that can be known without starting it."""

@@ -25,6 +25,7 @@ class Outcome(NamedTuple):
     concurrency: int | None
     reply_crc: int
     opinion: str | None = None  # "model-judged" or "user-reviewed", where no Check gave the Score
+    machine: str | None = None
 
 
 def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
@@ -32,7 +33,8 @@ def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
         """SELECT s.case_id, s.repeat, a.run, coalesce(c.cluster, c.name), c.weight, s.status, s.value,
             a.decode_tps, a.concurrency, a.reply_crc,
             CASE WHEN instr(s.record, '"marks":["model-judged"') THEN 'model-judged'
-                WHEN instr(s.record, '"marks":["user-reviewed"') THEN 'user-reviewed' END
+                WHEN instr(s.record, '"marks":["user-reviewed"') THEN 'user-reviewed' END,
+            CASE WHEN instr(a.record, '"machine":') THEN json_extract(a.record, '$.machine') END
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
         WHERE s.task = ? AND s.candidate = ? AND NOT c.retired""",
         (task, candidate),

@@ -34,6 +34,7 @@ class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
 
     note: str = ""  # the user's own
     machine: Machine | None = None  # where tryouts ran; None for a run that made no Call
+    workers: dict[str, Machine] = {}  # by the name that their Attempts record
     footprint: Footprint = Footprint()
     condition: Condition | None = None  # None for an ordinary run
     reported: tuple[Figure, ...] = ()  # of an imported run: what its own tool made of it
@@ -80,18 +81,19 @@ def cost_of(db: Database, candidate: int) -> Cost:
     """From `tryouts speed` with its defaults, which is the same work for all; else from the latest Task that tells."""
     rates: dict[str, list[float]] = {}
     runs: dict[str, set[int]] = {}
+    machines: dict[str, str | None] = {}
     for task_id, task in db.execute(
         """SELECT t.id, t.name FROM runs r JOIN tasks t ON t.id = r.task WHERE r.candidate = ?
         GROUP BY t.id ORDER BY t.name = ? DESC, max(r.id) DESC""",
         (candidate, SWEEP),
     ).fetchall():
-        for run, rate in db.execute(
-            """SELECT a.run, CASE a.concurrency WHEN 1 THEN a.decode_tps END
+        for run, rate, machine in db.execute(
+            """SELECT a.run, CASE a.concurrency WHEN 1 THEN a.decode_tps END, json_extract(a.record, '$.machine')
             FROM scores s JOIN attempts a ON a.id = s.attempt WHERE s.task = ? AND s.candidate = ? LIMIT ?""",
             (task_id, candidate, _ENOUGH_TIMINGS),
         ):
             runs.setdefault(task, set()).add(run)
-            if rate:
+            if rate and machines.setdefault(task, machine) == machine:  # never pooled across hardware
                 rates.setdefault(task, []).append(rate)
     known = circumstances_of(db, candidate)
     by_task = ([known[run].footprint for run in each if run in known] for each in runs.values())

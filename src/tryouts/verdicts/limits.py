@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..errors import UsageError, unknown
-from ..runner.entrant import Entrant
+from ..runner.entrant import Entrant, take_turns
 from ..runner.job import Job
 from ..runner.run import select_all
-from ..runner.speed.sweep import _Sweep
+from ..runner.speed.sweep import Sweep
 from ..store.database import Database
 from ..store.speed import SWEEP, Cost, cost_of
 from ..tasks.catalog import Catalog
@@ -40,10 +40,13 @@ async def measure_costs(db: Database, job: Job, entrants: Sequence[Entrant], lim
     if limits.prefer not in (None, "speed", "memory"):
         raise unknown("preference", limits.prefer, ("speed", "memory"))
     sweep = select_all(db, replace(job, tasks=[Catalog().load(SWEEP)], suites=[], limit=None, repeats=None))
-    for entrant in entrants:
-        with entrant.may_fail():
-            async with entrant.session() as session:
-                await _Sweep(entrant, session, set()).run(sweep, ["short"])
+    only = {each: each.source for each in entrants}
+    if job.site.side_by_side:
+        if not (common := set.intersection(*({*job.site.places(each.source)} for each in entrants))):
+            raise UsageError("Speed and memory are compared on one machine, and no worker can run every Candidate.")
+        only = {each: job.site.only_at(each.source, min(common)) for each in entrants}
+        job.progress.note(f"Speed and memory are measured on {min(common)}.")
+    await take_turns(job, entrants, lambda each, shown: Sweep(each, shown, set()).run(only[each], sweep, ["short"]))
     costs = {each: cost_of(db, each.id) for each in entrants if each.id and not each.is_out}
     for entrant, cost in costs.items():
         if (limits.prefer == "speed" or limits.min_speed_tps) and not cost.decode_tps:

@@ -58,7 +58,8 @@ def pick(
         raise UsageError(
             "A race needs Cases that a Check can grade. For open-ended ones, use `run --judge` and `compare`."
         )
-    return complete(_pick(job, share, Limits(prefer, max_memory_bytes, min_speed_tps), max_calls))
+    with job.site:
+        return complete(_pick(job, share, Limits(prefer, max_memory_bytes, min_speed_tps), max_calls))
 
 
 async def _pick(job: Job, margin: float, limits: Limits, max_calls: int | None) -> PickResult:

@@ -9,19 +9,20 @@ import msgspec
 from ...checks.grading import grade
 from ...errors import TryoutsError, UsageError, unknown
 from ...records import Attempt
-from ...solvers.solver import Solver, solver_for
+from ...runtimes.source import Source
 from ...store.attempts import WARMUP, Run, add_attempt, finish_runs, open_run, unfinished_run
 from ...store.candidates import stored_candidates
 from ...store.database import open_store
 from ...store.speed import SWEEP, Cache, Circumstances, Condition, add_circumstances
 from ...store.tasks import StoredCase
-from ..entrant import Entrant, entrants_of
+from ..entrant import Entrant, entrants_of, take_turns
 from ..job import Candidates, Job, Options, make_job
-from ..loop import complete, task_group
-from ..metering import metered
-from ..plan import Selection, Work
+from ..loop import complete
+from ..plan import Selection
+from ..progress import Progress
 from ..run import check_running_servers, select_all
-from ..session import Session
+from ..session import metered
+from ..station import Station, Work
 from .measurement import Measurement
 from .results import read_measurements
 
@@ -58,36 +59,36 @@ def speed(
     job = make_job(candidates, tasks, **options)
     if any(source.candidate.settings.exact for source in job.sources) and (max(streams) > 1 or "warm" in caches):
         raise UsageError("--exact means one stream and no cache. Leave it out to time concurrency or a warm cache.")
-    return complete(_speed(job, [each for each in PROMPTS if each in prompts]))
+    with job.site:
+        return complete(_speed(job, [each for each in PROMPTS if each in prompts]))
 
 
 async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
     await check_running_servers(job)
+    job = msgspec.structs.replace(job, sources=[each for source in job.sources for each in job.site.apart(source)])
     with open_store(job.store, create=True) as db:
         selections, entrants, runs = select_all(db, job), entrants_of(db, job), set[int]()
-        for entrant in entrants:
-            try:
-                async with entrant.session() as session:
-                    await _Sweep(entrant, session, runs).run(selections, prompts)
-            except TryoutsError as error:  # the other Candidates still run
-                if isinstance(error, UsageError) and len(entrants) == 1:
-                    raise
-                entrant.failures.append(str(error))
+        await take_turns(
+            job, entrants, lambda each, shown: Sweep(each, shown, runs).run(each.source, selections, prompts)
+        )
         stored = stored_candidates(db)
         candidates = [stored[id] for id in dict.fromkeys(entrant.id for entrant in entrants) if id]
         failures = {entrant.name: " ".join(entrant.failures) for entrant in entrants if entrant.failures}
         return SpeedResult(read_measurements(db, candidates, runs), failures)
 
 
-class _Sweep:
+class Sweep:
     """One Candidate's turn. Each Condition is a run of its own, with its own memory figures."""
 
-    def __init__(self, entrant: Entrant, session: Session, runs: set[int]) -> None:
-        self.entrant, self.session, self.db, self.runs = entrant, session, session.db, runs
+    def __init__(self, entrant: Entrant, progress: Progress, runs: set[int]) -> None:
+        self.entrant, self.progress, self.db, self.runs = entrant, progress, entrant.db, runs
         self._warmed_up: set[int] = set()  # the levels of concurrency
 
-    async def run(self, selections: Sequence[Selection], prompts: Sequence[str]) -> None:
-        await self.session.client.probe()
+    async def run(self, source: Source, selections: Sequence[Selection], prompts: Sequence[str]) -> None:
+        async with self.entrant.timed_station(source) as station:
+            await self._run_at(station, selections, prompts)
+
+    async def _run_at(self, station: Station, selections: Sequence[Selection], prompts: Sequence[str]) -> None:
         for selection, prompt in product(selections, prompts):
             given = selection.task.parameters
             condition = Condition(
@@ -95,7 +96,7 @@ class _Sweep:
             )
             run = self._new_run(selection, condition)
             try:
-                await self._time(run, selection, condition)
+                await self._time(station, run, selection, condition)
             finally:
                 finish_runs(self.db, [run])
 
@@ -108,33 +109,31 @@ class _Sweep:
         self.runs.add(run.id)
         return run
 
-    async def _time(self, run: Run, selection: Selection, condition: Condition) -> None:
-        client, progress, streams = self.session.client, self.session.progress, condition.concurrency
+    async def _time(self, station: Station, run: Run, selection: Selection, condition: Condition) -> None:
+        progress, streams = self.progress, condition.concurrency
         case = next(each for each in selection.cases if each.case.id == condition.prompt)
-        solver = solver_for(selection.task)(client, selection.task)
+        if obstacle := await station.begin(selection.task, [case.case]):
+            raise TryoutsError(f"{selection.task.id} was not run: {obstacle}")
         progress.begin(f"{self.entrant.name}, {condition}", selection.repeats)
         if condition.cache == "warm" or streams not in self._warmed_up:
             self._warmed_up.add(streams)
-            for attempt in await self._wave(solver, case, streams):
-                if client.keep_raw:
+            for attempt in await self._wave(station, case, streams):
+                if self.entrant.job.keep_raw:
                     add_attempt(self.db, run, case, WARMUP, attempt)
-        with metered(self.db, run, client.server):
+        async with metered(self.db, run, station):
             for wave in range(selection.repeats):
-                attempts = await self._wave(solver, case, streams)
+                attempts = await self._wave(station, case, streams)
                 for repeat, attempt in enumerate(attempts, wave * streams):  # only now that nothing is in flight
                     add_attempt(self.db, run, case, repeat, attempt, grade(case.case, attempt))
                 progress.advance()
                 if all(each.status == "skipped" for each in attempts):
                     break
 
-    async def _wave(self, solver: Solver, case: StoredCase, streams: int) -> list[Attempt]:
-        client = self.session.client
-        client.concurrency = streams
-        async with task_group() as group:
-            tasks = [group.create_task(self.session.solve(solver, solver.task, Work(case, 0))) for _ in range(streams)]
-        attempts = [task.result() for task in tasks]
+    async def _wave(self, station: Station, case: StoredCase, streams: int) -> list[Attempt]:
+        attempts = await station.wave(Work(case, 0), streams)
+        self.entrant.calls += sum(len(each.calls) for each in attempts)
         if any(map(_may_linger, attempts)):
-            await client.probe()  # it waits its turn behind them, and raises if the server is gone
+            await station.probe()  # it waits its turn behind them, and raises if the server is gone
         return attempts
 
 

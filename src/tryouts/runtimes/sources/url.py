@@ -15,11 +15,14 @@ from ..endpoint import LOAD_TIMEOUT_S, Loading, open_endpoint
 from ..server import Server
 from ..source import Source
 
+_START = r"(?i:https?://|(?:localhost|[\d.]{7,15}):\d+)"
+BETWEEN_URLS = rf"\s*,\s*(?={_START})"
+
 
 class Url(Source):
     @classmethod
     def matches(cls, text: str) -> bool:
-        return bool(re.match(r"(?i)https?://|(?:localhost|[\d.]{7,15}):\d+", text))
+        return bool(re.match(_START, text)) and not re.search(BETWEEN_URLS, text)
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)

@@ -1,0 +1,69 @@
+"""Whether this worker can run a Candidate, and from which of its own files or servers."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..config import read_config
+from ..errors import TryoutsError, UsageError
+from ..records import Candidate
+from ..runner.doctor import sized
+from ..runtimes.inventory import Found
+from ..runtimes.machine import this_machine
+from ..runtimes.source import Source, source_kind
+
+
+class Offer(NamedTuple):
+    """What a worker's own Source says of itself."""
+
+    description: str
+    default_name: str | None
+    origin: str | None
+    contents: str | None
+    servers: tuple[str | None, ...]  # the origin of each replica; None for a server that the worker starts
+
+
+async def offer_of(source: Source) -> Offer:
+    await source.preview()  # a running server must be within this worker's reach
+    servers = tuple(each.origin() for each in source.replicas())
+    return Offer(source.describe(), source.default_name(), source.origin(), source.contents(), servers)
+
+
+def own_source(wanted: Candidate, named: Sequence[Candidate], found: Sequence[Found]) -> Source:
+    """By the worker's own name for it, or as it is written, or as a model file of the same name."""
+    config, text = read_config(), wanted.source
+    own = next((each for each in named if each.name == text), None)
+    if own := own or (config.candidate(text) if text in config.candidates else None):
+        how = {key: getattr(own, key) or getattr(wanted, key) for key in ("api_key_env", "backend", "server_url")}
+        wanted = replace(wanted, source=own.source, **how)
+    try:
+        source = _source(wanted)
+    except TryoutsError:
+        paths = [*(each.source for each in named), *(each.candidate for each in found)]
+        if not (alike := [path for path in paths if Path(path).is_file() and _last_part(path) == _last_part(text)]):
+            raise
+        source = _source(replace(wanted, source=alike[0]))
+    _check_memory(source, found)
+    return source
+
+
+def _source(candidate: Candidate) -> Source:
+    if not (kind := source_kind(candidate.source)):
+        raise UsageError(f"It has no Candidate of that name. Start it with {candidate.source}=CANDIDATE.")
+    return kind(candidate)
+
+
+def _last_part(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]
+
+
+def _check_memory(source: Source, found: Sequence[Found]) -> None:
+    text = source.candidate.source
+    model = next((each for each in found if each.candidate == text), None)
+    if not model and text.lower().endswith(".gguf") and (path := Path(text).expanduser()).is_file():
+        model = Found(text, "", path.stat().st_size)
+    if model and sized(model, this_machine()).fits == "no":
+        raise UsageError(f"Its memory is too small for weights of {(model.weights_bytes or 0) / 2**30:.1f} GiB.")

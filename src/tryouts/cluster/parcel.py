@@ -1,0 +1,71 @@
+"""Carry a user's own task folder or table to a worker."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import UsageError
+from ..install import building, cache_dir
+from ..records import Task, digest
+from ..tasks.catalog import Catalog
+
+_LEFT_OUT = {".git", ".tryouts", ".venv", "__pycache__"}
+_MOST_BYTES = 2**29
+
+
+class Label(NamedTuple):
+    """Enough to load a Task again, on a machine that has its parcel."""
+
+    name: str  # a built-in Task's id, or the name of the folder or table
+    parameters: str
+    seed: int
+    digest: str | None  # None for a built-in Task, which needs no parcel
+
+
+class File(NamedTuple):
+    content: bytes
+    is_program: bool
+
+
+Parcel = dict[str, File]
+
+
+def pack(task: Task) -> tuple[Label, Parcel]:
+    source = task.source if Path(task.source).exists() else task.source.rpartition(":")[0]
+    if not (path := Path(source)).is_absolute():
+        return Label(task.source, "", task.seed or 0, None), {}
+    files = [*_files_in(path)] if path.is_dir() else [path]
+    if (size := sum(each.stat().st_size for each in files)) > _MOST_BYTES:
+        raise UsageError(
+            f"{path} holds {size / 2**20:,.0f} MiB, and at most {_MOST_BYTES // 2**20} are sent to workers. "
+            "Move out what the Task does not need."
+        )
+    parcel = {
+        each.relative_to(path.parent).as_posix(): File(each.read_bytes(), bool(each.stat().st_mode & 0o100))
+        for each in files
+    }
+    return Label(path.name, task.source.removeprefix(source), task.seed or 0, digest(parcel)), parcel
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Links count only beside task.toml: a workspace leaves them out."""
+    for entry in sorted(folder.iterdir()):
+        if entry.is_file():
+            yield entry
+        elif entry.name not in _LEFT_OUT:
+            for parent, folders, names in os.walk(entry):
+                folders[:] = sorted(set(folders) - _LEFT_OUT)
+                paths = (Path(parent, name) for name in sorted(names))
+                yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def unpack(label: Label, parcel: Parcel) -> Task:
+    if not label.digest:
+        return Catalog().load(label.name, label.seed)
+    with building(folder := cache_dir("parcels") / label.digest) as needed:
+        for name, file in parcel.items() if needed else ():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).touch(0o700 if file.is_program else 0o600)
+            (folder / name).write_bytes(file.content)
+    return Catalog().load(f"{folder / label.name}{label.parameters}", label.seed)
