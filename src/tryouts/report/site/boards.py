@@ -47,7 +47,8 @@ class Boards:
         suites = {name: suite for name in _ALWAYS if (suite := self.catalog.suite(name))}
         suites |= stored_suites(self.cells.db)
         weights = {name: max(cell.weight for cell in found.values()) for name, found in self.current.items()}
-        if len(graded := {name: weight for name, weight in weights.items() if weight}) > 1:
+        sent = {task.label for task in self.cells.tasks.values() if not task.source}  # cannot be run here
+        if len(graded := {name: weight for name, weight in weights.items() if weight and name not in sent}) > 1:
             suites[EVERYTHING] = Suite(title="Every Task counts by its number of Cases", tasks=graded)
         for name, suite in suites.items():
             if not (found := {task: self.current[task] for task in suite.tasks if task in self.current}):

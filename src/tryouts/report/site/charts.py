@@ -89,7 +89,7 @@ def _spec(site: Site, name: str, title: str, rows: list[Json], **given: object) 
     return spec | {
         "title": title,
         "padding": 24,
-        "data": {"values": rows},
+        "data": {"name": "rows", "values": rows},
         "params": [{"name": name, "value": value} for name, value in values.items()],
         "config": site.specs["themes"]["config"] | theme["config"],
     }

@@ -34,7 +34,7 @@ function answer({ board, tasks, ranked, rows, tested }) {
   ];
   const hero = (headline, ...rest) =>
     h("section.answer", null, h("p.eyebrow", null, facts.filter(Boolean).join(" · ")), h("h1", null, headline), rest);
-  if (!ranked.length) return hero(`Nothing is ranked ${board.where}`, h("p.lede", null, board.title));
+  if (!ranked.length) return hero(`Results ${board.where}`, h("p.lede", null, "None of them can be ranked."));
   const tied = ranked.filter((row) => row.tied);
   const [first, ...rest] = tied.length ? tied : ranked;
   const name = h("em", null, first.candidate.name);
@@ -71,10 +71,11 @@ function cards(tied) {
     card("Best score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
     fastest
       ? card(speed, fixed(fastest.candidate.cost.decode_tps), " tokens/s", fastest.candidate.name,
-          `${among(timed)}Scores ${percent(fastest.mean)}${machines > 1 ? `; timed on ${machines} machines` : ""}`)
+          `${among(timed)}${tied.length > 1 ? `Scores ${percent(fastest.mean)}` : "Decoding one stream"}${machines > 1 ? `; timed on ${machines} machines` : ""}`)
       : card(speed, UNKNOWN, "", "Not measured", "tryouts speed times one stream alone"),
     smallest
-      ? card(size, fixed(smallest.candidate.peak_bytes / 1e9, 2), " GB", smallest.candidate.name, `${among(sized)}Scores ${percent(smallest.mean)}`)
+      ? card(size, fixed(smallest.candidate.peak_bytes / 1e9, 2), " GB", smallest.candidate.name,
+          among(sized) + (tied.length > 1 ? `Scores ${percent(smallest.mean)}` : "Peak RAM and VRAM together"))
       : card(size, UNKNOWN, "", "Not measured", "Its server must run on the same machine"),
   ];
 }
