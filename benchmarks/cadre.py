@@ -16,8 +16,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import mean, median, quantiles
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import psutil
 from harness import SHARED, TRYOUTS
 
 from tryouts.cadre.members import opened, source_of
@@ -34,6 +36,11 @@ from scripted import Scripted, llama_props
 STEPS, WINDOW = 100, 16384
 
 
+class Added(NamedTuple):
+    wall_ms: float
+    cpu_ms: float  # in clock ticks, so only its mean tells
+
+
 def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, float]:
     body = json.dumps(request).encode()
     began = time.perf_counter()
@@ -42,17 +49,20 @@ def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, 
 
 
 @contextmanager
-def timed(window: int, model: Callable[[], object]) -> Iterator[tuple[Callable, list[dict], list[float]]]:
+def timed(window: int, model: Callable[[], object]) -> Iterator[tuple[Callable, list[dict], list[Added]]]:
     """A way to chat, what the server was sent, and the ms that each request took over sending that to a twin."""
     server, twin = Scripted(model(), routes=llama_props(window)), Scripted(model())
     command, added = [*TRYOUTS, "serve", server.url, "--port", "0"], []
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as cadre:
+        process = psutil.Process(cadre.pid)
         urls = (cadre.stdout.readline().strip(), twin.url)
         through, direct = (http.client.HTTPConnection(urlsplit(url).netloc) for url in urls)
 
         def chat(messages: list[dict]) -> dict:
+            cpu_s = sum(process.cpu_times()[:4])
             reply, taken_ms = post(through, {"messages": messages, "tools": long_task.TOOLS})
-            added.append(taken_ms - post(direct, server.requests[-1])[1])
+            direct_ms = post(direct, server.requests[-1])[1]
+            added.append(Added(taken_ms - direct_ms, (sum(process.cpu_times()[:4]) - cpu_s) * 1000))
             return json.loads(reply)["choices"][0]["message"]
 
         try:
@@ -61,14 +71,15 @@ def timed(window: int, model: Callable[[], object]) -> Iterator[tuple[Callable, 
             cadre.terminate()
 
 
-def run_long(window: int, reports_usage: bool = True) -> tuple[list[dict], list[float], list[dict]]:
+def run_long(window: int, reports_usage: bool = True) -> tuple[list[dict], list[Added], list[dict]]:
     with timed(window, lambda: long_task.Model(STEPS, reports_usage)) as (chat, requests, added):
         messages = long_task.work(chat, lambda step: long_task.log_part(step, 10 * WINDOW // STEPS))
     return requests, added, messages
 
 
-def spread(added: list[float]) -> str:
-    return f"adds {median(added):.1f} ms (median), {mean(added):.1f} (mean), {quantiles(added, n=10)[-1]:.1f} (p90)"
+def spread(added: list[Added]) -> str:
+    wall, cpu = zip(*added, strict=True)
+    return f"adds {median(wall):.1f} ms (median), {quantiles(wall, n=10)[-1]:.1f} (p90), {mean(cpu):.1f} of CPU (mean)"
 
 
 def long() -> None:

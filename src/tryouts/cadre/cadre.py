@@ -1,5 +1,6 @@
 """Answer a Request with the member that suits it."""
 
+import asyncio
 import secrets
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -85,7 +86,7 @@ class Cadre:
             if attempt.status == "cut_off" or (attempt.status == "completed" and is_usable(attempt)):
                 break
         ends_turn = attempt.status == "completed" and not attempt.tool_calls
-        if checks and ends_turn and (text := objection(messages, attempt.answer, tools)):
+        if checks and ends_turn and (text := await asyncio.to_thread(objection, messages, attempt.answer, tools)):
             aside = [{"role": "assistant", "content": attempt.answer}, {"role": "user", "content": text}]
             voice.expect(hold_s=0, hold_text=True)
             corrected = await exchange.follow_up(aside)

@@ -39,13 +39,22 @@ class _Source:
         return [each.text for each in split(self.use.result)]
 
     @cached_property
+    def numbers(self) -> dict[str, list[str]]:
+        """The passages that hold each."""
+        found: dict[str, list[str]] = {}
+        for text in self.passages:
+            for number in _numbers_in(text):
+                found.setdefault(number, []).append(text)
+        return found
+
+    @cached_property
     def subject(self) -> set[str]:
         return set(terms(f"{self.use.arguments} {self.use.result}"))
 
     def holding(self, claim: Claim) -> list[str]:
         """The passages that hold its value."""
         if claim.kind == "number":
-            return [text for text in self.passages if _has_number(text, claim.value)]
+            return self.numbers.get(plain(claim.value), [])
         if claim.kind == "URL":
             loaded = f"{self.use.arguments}" if self.use.is_web else ""
             return (
@@ -54,7 +63,7 @@ class _Source:
         return [claim.value] if _words(claim.value) in _words(self.use.result) else []
 
     def guessed(self, claim: Claim) -> bool:
-        asked = self.use.searches and claim.kind == "number" and _has_number(self.use.query, claim.value)
+        asked = self.use.searches and claim.kind == "number" and plain(claim.value) in _numbers_in(self.use.query)
         return asked and not is_known(claim.value, self._earlier)
 
 
@@ -122,14 +131,10 @@ def _nearest(claim: Claim, sources: Sequence[_Source]) -> str:
     return f" The closest passage: {clipped(passages[scores.index(max(scores))], _PASSAGE_TOKENS)}"
 
 
-def _has_number(text: str, number: str) -> bool:
-    """Or one that rounds to it."""
-    wanted = plain(number)
-    numbers = [plain(each) for each in re.findall(r"\d+(?:[.,]\d+)*", text)]
-    if wanted in numbers or wanted in re.findall(r"\d+(?:\.\d+)?", text):
-        return True
-    places = len(wanted.partition(".")[2])
-    return any(f"{float(each):.{places}f}" == wanted for each in numbers if each.count(".") < 2)
+def _numbers_in(text: str) -> set[str]:
+    """With what they round to. A comma may group digits or part numbers."""
+    numbers = {*map(plain, re.findall(r"\d+(?:[.,]\d+)*", text)), *re.findall(r"\d+(?:\.\d+)?", text)}
+    return numbers | {f"{float(each):.{places}f}" for each in numbers if each.count(".") == 1 for places in range(4)}
 
 
 def _topics(text: str) -> set[str]:
