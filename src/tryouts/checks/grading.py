@@ -13,7 +13,10 @@ RULES = 1  # raise it when a built-in Check changes its mind about any reply: st
 
 
 def grade(case: Case, attempt: Attempt) -> Score:
-    """The Score that comes back always has a status. A grader's failure is an `error`, never a zero."""
+    """Grade one Attempt at a Case.
+
+    The Score that comes back always has a status. A grader's failure is an `error`, never a zero.
+    """
     try:
         score = _score(case, attempt)
         if score.value is not None and not 0 <= score.value <= 1:

@@ -13,6 +13,8 @@ _REASONING_TAG = re.compile(r"(</?think(?:ing)?>|\[/?THINK\])", re.IGNORECASE)
 
 
 class ToolCall(msgspec.Struct, frozen=True):
+    """A tool that the model asked to have run."""
+
     name: str
     arguments: str  # JSON text as the model wrote it, which may not parse
     id: str = ""
@@ -50,6 +52,8 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What happened when a Candidate tried a Case once."""
+
     status: Status = "completed"
     reply: str = ""
     reasoning: str = ""  # where the server sends it apart from the reply
@@ -96,6 +100,8 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What an Attempt was worth, and why it lost points."""
+
     value: float | None  # 0 to 1; None where nothing could be graded
     reason: str = ""  # why points were lost
     parts: dict[str, float] = {}

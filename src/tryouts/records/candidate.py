@@ -46,6 +46,8 @@ class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A model, the runtime that serves it, and the settings sent to it."""
+
     source: str  # a URL, a .gguf file, a launch script, hf:org/repo[:quant], ...
     name: str = ""  # empty until the user or the server gives one
     display_name: str | None = None

@@ -4,6 +4,8 @@ import msgspec
 
 
 class Figure(msgspec.Struct, frozen=True):
+    """Something that a Task shows beside its mean."""
+
     name: str
     value: float
     low: float | None = None  # its 95% interval, where it has one

@@ -11,7 +11,10 @@ from .task import Case, Message
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):
-    """What is unknown is None, never 0."""
+    """One Attempt and its Score, flat, as exports show it.
+
+    What is unknown is None, never 0.
+    """
 
     candidate: str | None
     task: str

@@ -16,7 +16,10 @@ AT_LOAD = frozenset({"context", "slots", "kv_cache", "device", "dtype", "server_
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """None leaves the choice to the next in line: command line, `tryouts.toml`, the Task, the server."""
+    """What is asked of a Candidate.
+
+    None leaves the choice to the next in line: command line, `tryouts.toml`, the Task, the server.
+    """
 
     temperature: Annotated[float, Meta(ge=0, description="Sampling temperature.")] | None = None
     top_p: Annotated[float, Meta(gt=0, le=1, description="Nucleus sampling threshold.")] | None = None

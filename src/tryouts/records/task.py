@@ -43,6 +43,8 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
 
 
 class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """One turn of a conversation."""
+
     role: Literal["system", "user", "assistant"]
     content: str
 
@@ -94,6 +96,8 @@ class Example(msgspec.Struct, frozen=True):
 
 
 class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One problem: what the model sees, and how its Attempt is graded."""
+
     id: str
 
     # What the model sees.
@@ -130,6 +134,8 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True):
+    """A versioned set of Cases, with their Solver and default settings."""
+
     id: str
     version: str = "1"
     title: str = ""
@@ -162,6 +168,8 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Suite(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A weighted list of Tasks and other Suites."""
+
     id: str = ""
     title: str = ""
     tasks: dict[str, float]  # weights, by Task or by another Suite

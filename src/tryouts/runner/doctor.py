@@ -41,13 +41,18 @@ class Model(msgspec.Struct, frozen=True):
 
 
 class Checkup(msgspec.Struct, frozen=True):
+    """What `doctor` found."""
+
     machine: Machine
     programs: list[Program]
     models: list[Model]
 
 
 def doctor() -> Checkup:
-    """Installs nothing, and loads no model."""
+    """Say what this machine has, what it lacks, and which of its models should fit.
+
+    Installs nothing, and loads no model.
+    """
     machine = this_machine()
     return Checkup(machine, _programs(), [sized(found, machine) for found in complete(find_models())])
 

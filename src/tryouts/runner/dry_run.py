@@ -20,6 +20,8 @@ from .plan import Selection, plan, selection_of
 
 
 class Forecast(msgspec.Struct, frozen=True):
+    """What `run` would do for one Candidate."""
+
     candidate: str
     start: str  # the command that would be run, or the URL that would be used
     settings: Json
@@ -27,7 +29,10 @@ class Forecast(msgspec.Struct, frozen=True):
 
 
 def dry_run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> list[Forecast]:
-    """A server that we would start is taken to serve what it did the last time."""
+    """Say what `run` would start and how many Calls are missing, and change nothing.
+
+    A server that we would start is taken to serve what it did the last time.
+    """
     job = make_job(candidates, tasks, **options)
     with job.site:
         return complete(_dry_run(job))

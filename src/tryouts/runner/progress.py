@@ -2,7 +2,10 @@
 
 
 class Progress:
-    """Shows nothing. Subclass it to follow a run."""
+    """Hears how a run is going.
+
+    Shows nothing. Subclass it to follow a run.
+    """
 
     def note(self, text: str) -> None:
         """Something that the user should read."""

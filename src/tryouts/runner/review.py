@@ -33,6 +33,8 @@ class Agreement(msgspec.Struct, frozen=True):
 
 
 class Review(msgspec.Struct, frozen=True):
+    """How a review ended, and how often each judge agreed with it."""
+
     graded: int  # this time
     left: int
     agreements: list[Agreement]

@@ -23,6 +23,8 @@ from .summary import Summary, Tally, summarise
 
 
 class RunResult(msgspec.Struct, frozen=True):
+    """How a run ended."""
+
     summaries: list[Summary]
     failures: dict[str, str]  # by Candidate: why it could not run, or was stopped
     calls: int  # made by this run, as opposed to found in the store

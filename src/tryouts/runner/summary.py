@@ -19,6 +19,8 @@ from .figures import figures_of
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """A Candidate's results on a Task or a Suite, in a few figures."""
+
     candidate: str
     display_name: str | None = None
     task: str
@@ -130,7 +132,10 @@ def _summary(
 def summaries(
     store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = (), tasks: Sequence[str] = ()
 ) -> list[Summary]:
-    """Of all that the store holds."""
+    """Summarise the stored results of each Candidate on each Task and Suite.
+
+    Of all that the store holds.
+    """
     with open_store(store) as db:
         chosen = select_tasks(db, tasks)
         suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in tasks]

@@ -44,6 +44,7 @@ def vacant_folder(folder: PathLike) -> Path:
 
 
 def new_task(folder: PathLike, title: str | None = None) -> Path:
+    """Make a task folder to fill in."""
     path = vacant_folder(folder)
     quoted = msgspec.json.encode(title or path.name).decode()
     for name, text in {

@@ -26,6 +26,8 @@ class Proof(msgspec.Struct, frozen=True):
 
 
 class Verification(msgspec.Struct, frozen=True):
+    """What `verify` found of one Task."""
+
     task: str
     proofs: list[Proof]
     skipped: str = ""  # why, where what the Task needs cannot be had
@@ -38,7 +40,10 @@ class Verification(msgspec.Struct, frozen=True):
 def verify(
     tasks: Sequence[PathLike] = (), *, limit: int | None = None, seed: int = 0, tasks_dir: PathLike | None = None
 ) -> Iterator[Verification]:
-    """By default, of every Task; but then of only a few Cases where each has first to be built, which takes hours."""
+    """Prove that each Task's references score 1, and that doing nothing earns no more than its floor.
+
+    By default, of every Task; but then of only a few Cases where each has first to be built, which takes hours.
+    """
     catalog = Catalog(tasks_dir)
     for name in catalog.members(*([tasks] if isinstance(tasks, str) else tasks)):
         try:

@@ -42,6 +42,8 @@ class Flips(msgspec.Struct, frozen=True):
 
 
 class Ranking(msgspec.Struct, frozen=True, kw_only=True):
+    """Several Candidates on their shared Cases."""
+
     standings: list[Standing]
     tasks: list[str]
     cases: int
@@ -52,7 +54,10 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Ranking, frozen=True, kw_only=True):
-    """Figures are A's less B's, as shares from 0 to 1."""
+    """The verdict on two Candidates.
+
+    Figures are A's less B's, as shares from 0 to 1.
+    """
 
     verdict: Verdict
     difference: float
@@ -71,7 +76,10 @@ class Comparison(Ranking, frozen=True, kw_only=True):
 def compare(
     a: str, b: str, store: StorePath = DEFAULT_STORE, *, tasks: Sequence[str] = (), margin: float = DEFAULT_MARGIN
 ) -> Comparison:
-    """`margin` is in points out of 100. By default, every Task that both ran counts by its number of Cases."""
+    """Say whether stored Candidate `a` or `b` is better, on the Cases that both ran.
+
+    `margin` is in points out of 100. By default, every Task that both ran counts by its number of Cases.
+    """
     with open_store(store) as db:
         ranking, paired = _rank(db, select_candidates(db, [a, b]), tasks)
         found = paired_difference(paired.by_sample[0], paired.by_sample[1], paired.weights, margin := as_share(margin))
@@ -89,7 +97,10 @@ def compare(
 
 
 def rank(candidates: Sequence[str] = (), store: StorePath = DEFAULT_STORE, *, tasks: Sequence[str] = ()) -> Ranking:
-    """Best first, with ties. By default, of every Candidate that ran the Tasks."""
+    """Rank stored Candidates on the Cases that all of them ran.
+
+    Best first, with ties. By default, of every Candidate that ran the Tasks.
+    """
     with open_store(store) as db:
         chosen = select_candidates(db, candidates)
         if not candidates:

@@ -28,7 +28,10 @@ _FIGURES = (r"Mean\s+KLD:\s*(\S+)\s*±\s*(\S+)", r"99\.0%\s+KLD:\s*(\S+)", r"Sam
 
 
 class Drift(msgspec.Struct, frozen=True, kw_only=True):
-    """Divergences are in nats a token; 0 is no different from the reference."""
+    """How far one quant and KV cache type strays from the reference.
+
+    Divergences are in nats a token; 0 is no different from the reference.
+    """
 
     candidate: str
     kv_cache: str
@@ -51,7 +54,10 @@ def drift(
     server_args: Sequence[str] = (),
     progress: Progress = Progress(),
 ) -> list[Drift]:
-    """The closest first. Each quant is tried with each KV cache type, and the reference with those it did not use."""
+    """Measure how far quants and KV cache types stray from a reference, on a text file.
+
+    The closest first. Each quant is tried with each KV cache type, and the reference with those it did not use.
+    """
     content = read_text(Path(text))
     base, *others = _weights([reference, *quants])
     trials = [each for each in product([base, *others], kv_caches) if each != (base, FULL_CACHE)]

@@ -20,6 +20,8 @@ from .margin import DEFAULT_MARGIN, as_share
 
 
 class PickResult(msgspec.Struct, frozen=True, kw_only=True):
+    """How a race ended."""
+
     winner: str | None  # all others are beaten; with a preference, it is the cheapest that is good enough
     contenders: list[str]  # those that are not beaten, best first
     calls: int  # made now, as opposed to found in the store
@@ -50,7 +52,10 @@ def pick(
     max_calls: int | None = None,
     **options: Unpack[Options],
 ) -> PickResult:
-    """`margin` is in points out of 100. The risk of a choice that trails the best by more is at most 5%."""
+    """Race Candidates, and stop as soon as the best is known.
+
+    `margin` is in points out of 100. The risk of a choice that trails the best by more is at most 5%.
+    """
     job, share = make_job(candidates, tasks, **options), as_share(margin)
     if len(job.sources) < 2:
         raise UsageError("A race needs two or more Candidates. To score one, use `tryouts run`.")

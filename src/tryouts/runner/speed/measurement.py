@@ -21,7 +21,10 @@ _BUSY_SHARE = 0.2  # of the cores
 
 
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
-    """Times and rates are those of each stream, unless said otherwise. What is unknown is None."""
+    """One Candidate's speed and memory under one condition.
+
+    Times and rates are those of each stream, unless said otherwise. What is unknown is None.
+    """
 
     candidate: str
     runtime: str | None

@@ -30,6 +30,8 @@ PROMPTS = ("short", "medium", "long")
 
 
 class SpeedResult(msgspec.Struct, frozen=True):
+    """What `speed` measured."""
+
     measurements: list[Measurement]
     failures: dict[str, str]  # by Candidate: why it could not run, or was stopped
 
@@ -48,7 +50,10 @@ def speed(
     streams: Sequence[int] = (1,),
     **options: Unpack[Options],
 ) -> SpeedResult:
-    """Time every combination afresh. `streams` are the levels of concurrency, and `repeats` the waves at each."""
+    """Time Candidates, and measure their memory.
+
+    Time every combination afresh. `streams` are the levels of concurrency, and `repeats` the waves at each.
+    """
     if not (prompts and depths and caches and streams):
         raise UsageError("Give at least one prompt, depth, cache state and number of streams.")
     if options.get("limit") or options.get("concurrency"):
