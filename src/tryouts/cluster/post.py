@@ -5,7 +5,7 @@ import pickle
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -138,7 +138,8 @@ class Post:
     async def _unload(self) -> None:
         async def close() -> None:
             async with self._changing:
-                await self._stack.aclose()
+                with suppress(TryoutsError):  # a server that is gone has nothing to unload
+                    await self._stack.aclose()
 
         self._load = None
         await asyncio.shield(close())  # its memory must be free before the next model loads
