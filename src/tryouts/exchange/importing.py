@@ -16,6 +16,7 @@ from ..runner.speed.results import read_measurements
 from ..store.candidates import StoredCandidate, stored_candidates
 from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_store, transaction
 from ..store.tasks import stored_tasks
+from ..tasks.benchpack import is_benchpack
 from ..text import read_bytes
 from .built_in import built_in_folder, regrade_sent
 from .bundle import MANIFEST, read_bundle, read_unpacked
@@ -44,13 +45,10 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give {_KINDS}.")
     found = list(_in_folder(path) if path.is_dir() else _read(path))
+    if not found and is_benchpack(path):
+        raise UsageError(f"{path} is a Task, and holds no results. Give it to `tryouts run` with --tasks.")
     if not found:
-        what = (
-            "a pack of prompts, with no results"
-            if any(path.glob("benchpack.toml"))
-            else "no results that tryouts reads"
-        )
-        raise UsageError(f"{path} holds {what}. Give {_KINDS}.")
+        raise UsageError(f"{path} holds no results that tryouts reads. Give {_KINDS}.")
     regraded = [[regrade_sent(task, progress) for task in sent.tasks] for sent in found]  # slow, so before any lock
     with open_store(store, create=True) as db, transaction(db):
         merger = Merger(db)
