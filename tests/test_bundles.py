@@ -212,6 +212,20 @@ def test_no_field_keeps_a_key_a_host_a_user_or_a_path(scripted, table, tmp_path,
     assert tryouts.import_results(BUNDLE, "theirs").disputes == []
 
 
+def test_workers_stay_apart_without_their_host_names():
+    results = fixture_results()
+    circumstances = results["tasks"][0]["runs"][0]["circumstances"]
+    circumstances |= {"workers": {"annas-mac": circumstances["machine"]}, "note": "annas-mac was hot"}
+    for number, each in enumerate(attempts_in(results)):
+        each["attempt"]["machine"] = "annas-mac" if number % 2 else "rig:8080"
+    tryouts.import_results(write(results))
+
+    tryouts.bundle()
+
+    assert "annas" not in contents()
+    assert {each["attempt"]["machine"] for each in attempts_in(json.loads(contents()))} == {"#1", "#2"}
+
+
 def test_server_arguments_keep_their_values_but_no_secret():
     results = fixture_results()
     words = ["-ngl", "99", "--api-key", "abc1", "--rpc=rig:50052", "--lora", "/opt/a/b.gguf", "--system-prompt", "Hush"]

@@ -8,12 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..records import Attempt, Candidate, Case, Json, Score, digest
+from ..store.speed import Circumstances
 from .scrub import SECRET_NAME, Scrubber, everywhere, keys_in, without_keys
 from .sent import NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
 
 HIDDEN = "[withheld]"
 _WORD = re.compile(r"[\w.,:=+-]{0,64}|\[\w+\]")  # a setting's value, as opposed to something that the user wrote
 _PUBLIC_SOURCE = re.compile(r"(?:hf|ollama|mlx):\w[\w./:-]*")
+_URL_HOST = re.compile(r"://(?:[^\s/@]*@)?\[?((?<=\[)[^\]]+|[^\s/:#,]+)")
 _PLACE = re.compile(r"(?i)host|rpc|url|endpoint|server|user")
 _WRITING = re.compile(r"(?i)prompt|system|message|template(?!.kwargs)")
 _SOLVER_FACTS = ("version", "profile", "sandbox", "interventions", "exit_code", "new_tokens")
@@ -23,10 +25,11 @@ def for_sharing(sent: Sent, paths: Iterable[str], *, own_text: bool) -> Sent:
     """`paths` are those that the store knows of. With `own_text`, the user's prompts and the replies to them stay."""
     candidates = sent.candidates.values()
     places = [place for each in candidates for place in (each.source, each.server_url or "")]
+    machines = _machines(sent)
     scrub = Scrubber(
         keys=[key for each in candidates for key in _keys(each)],
         words=[] if own_text else [each.settings.reasoning_budget_message or "" for each in candidates],
-        hosts=re.findall(r"://(?:[^\s/@]*@)?\[?((?<=\[)[^\]]+|[^\s/:#,]+)", " ".join(places)),
+        hosts=[*_URL_HOST.findall(" ".join(places)), *machines],
         paths=[
             str(each)
             for place in (*paths, *places)
@@ -34,12 +37,21 @@ def for_sharing(sent: Sent, paths: Iterable[str], *, own_text: bool) -> Sent:
             for each in _with_parent(path)
         ],
     )
-    sharing = _Sharing(scrub, own_text, {id for id, each in sent.candidates.items() if _has_own_words(each)})
+    prompted = {id for id, each in sent.candidates.items() if _has_own_words(each)}
+    sharing = _Sharing(scrub, own_text, prompted, machines)
     return replace(
         sent,
         candidates={id: sharing.candidate(each) for id, each in sent.candidates.items()},
         tasks=[sharing.task(each) for each in sent.tasks],
     )
+
+
+def _machines(sent: Sent) -> dict[str, str]:
+    """Workers and replicas go by their host names. Numbers keep their timings apart just as well."""
+    runs = [run for task in sent.tasks for run in task.runs]
+    names = {each.attempt.machine for run in runs for each in run.attempts if each.attempt.machine}
+    names |= {name for run in runs for name in run.circumstances.workers}
+    return {name: f"#{number}" for number, name in enumerate(sorted(names), 1)}
 
 
 def _keys(candidate: Candidate) -> Iterator[str]:
@@ -77,8 +89,8 @@ def _has_own_words(candidate: Candidate) -> bool:
 
 
 class _Sharing:
-    def __init__(self, scrub: Scrubber, own_text: bool, prompted: set[str]) -> None:
-        self.scrub, self.own_text, self.prompted = scrub, own_text, prompted
+    def __init__(self, scrub: Scrubber, own_text: bool, prompted: set[str], machines: dict[str, str]) -> None:
+        self.scrub, self.own_text, self.prompted, self.machines = scrub, own_text, prompted, machines
 
     def candidate(self, given: Candidate) -> Candidate:
         settings, served = given.settings, given.served
@@ -135,7 +147,7 @@ class _Sharing:
         runs = [
             replace(
                 run,
-                circumstances=everywhere(run.circumstances, self.scrub.text),
+                circumstances=self._circumstances(run.circumstances),
                 attempts=[self._attempt(each, task.built_in, run.candidate in self.prompted) for each in run.attempts],
             )
             for run in task.runs
@@ -146,6 +158,10 @@ class _Sharing:
         title = self.scrub.text(task.title) if task.built_in or self.own_text else ""
         name, version = self._distinct(task.name), self._distinct(task.version)
         return replace(task, name=name, version=version, title=title, cases=cases, runs=runs)
+
+    def _circumstances(self, given: Circumstances) -> Circumstances:
+        workers = {self.machines[name]: each for name, each in given.workers.items()}
+        return everywhere(replace(given, workers=workers), self.scrub.text)
 
     def _distinct(self, name: str) -> str:
         """Names that differed still do once scrubbed."""
@@ -164,7 +180,8 @@ class _Sharing:
     def _attempt(self, sent: SentAttempt, built_in: bool, prompted: bool) -> SentAttempt:
         attempt, score, text = sent.attempt, sent.score, self.scrub.text
         calls = tuple(replace(call, model=call.model and self.scrub.model(call.model)) for call in attempt.calls)
-        attempt = replace(attempt, calls=calls, solver=without_keys(attempt.solver))
+        machine = attempt.machine and self.machines[attempt.machine]
+        attempt = replace(attempt, calls=calls, solver=without_keys(attempt.solver), machine=machine)
         if not self.own_text:
             solver = {name: each for name, each in attempt.solver.items() if name in _SOLVER_FACTS}
             solver |= {"agent": agent} if isinstance(agent := attempt.solver.get("agent"), str) else {}  # not a command
@@ -207,5 +224,7 @@ _GRADED = ("reply", "earlier_replies", "tool_calls", "files")
 
 def _without_text(attempt: Attempt) -> Attempt:
     """Names what stays, so that a field which is added later stays out."""
-    kept = {name: getattr(attempt, name) for name in ("status", "wall_s", "max_tokens", "deadline_s", "solver")}
+    kept = {
+        name: getattr(attempt, name) for name in ("status", "wall_s", "max_tokens", "deadline_s", "solver", "machine")
+    }
     return Attempt(**kept, calls=tuple(replace(call, notes=()) for call in attempt.calls))
