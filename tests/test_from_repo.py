@@ -179,3 +179,12 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, monkeypatch):
         with pytest.raises(tryouts.UsageError, match=cause):
             tryouts.from_repo(path, out)
     assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["plain", "notes.txt"]
+
+
+@pytest.mark.slow
+def test_a_slow_test_file_is_narrowed_to_the_tests_that_the_commit_changed():
+    slow = "def test_slow():\n    __import__('time').sleep(600)\n" + "\n" * 9
+    commit("shop", {"shop.py": SHOP.replace(" - discount", ""), "test_shop.py": slow + TESTS})
+    commit("shop", {"shop.py": SHOP, "test_shop.py": slow + TESTS + NEW_TEST})
+    case = cases_of(tryouts.from_repo("shop", kinds=["history"]))["history"]
+    assert case.check.arguments == ("test_shop.py::test_plain", "test_shop.py::test_discount")

@@ -12,8 +12,7 @@ from ...records import digest
 from ...syntax import grammar_of
 from ..excerpts import around_changes
 from .functions import descendants, functions, text_of
-from .project import Project
-from .saved import SavedCase
+from .project import Draft, Project
 
 _PROMPT = "A defect has crept into the source of this repository."
 _PAIRS = (("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||"), ("+=", "-="))
@@ -35,7 +34,7 @@ class _Slip(NamedTuple):
     text: str
 
 
-def defect_drafts(project: Project, seed: int) -> Iterator[SavedCase]:
+def defect_drafts(project: Project, seed: int) -> Iterator[Draft]:
     """Every function has its turn before any has a second."""
     by_function = defaultdict(list)
     slips = {slip[:1] + slip[2:]: slip for name, text in project.sources.items() for slip in _slips(name, text)}
@@ -46,17 +45,25 @@ def defect_drafts(project: Project, seed: int) -> Iterator[SavedCase]:
         for slip in filter(None, turn):
             data = (sound := project.sources[slip.file]).encode()
             broken = (data[: slip.start] + slip.text.encode() + data[slip.end :]).decode()
-            yield SavedCase(
+            tests = project.related_tests(slip.file, slip.function)
+            yield Draft(
                 id=f"defect-{digest(slip.file, broken)[:10]}",
                 kind="defect",
                 prompt=_PROMPT,
                 tree=tree,
                 files=project.metadata | {slip.file: broken},
                 shown=tuple(around_changes(slip.file, broken, sound)),
-                check=project.check_for(project.related_tests(slip.file, slip.function)),
+                check=project.check_for(tests),
+                fewer=tuple(test for name in tests for test in _naming(project, name, slip.function)),
                 fix={slip.file: sound},
                 group=f"{slip.file}:{slip.function}" if slip.function else None,
             )
+
+
+def _naming(project: Project, file: str, function: str) -> list[str]:
+    text = project.tests[file]
+    lines = [range(at, at) for at, line in enumerate(text.split("\n")) if function in line]
+    return project.tests_at(file, text, lines)
 
 
 def _slips(file: str, text: str) -> Iterator[_Slip]:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from ..excerpts import around_changes, changed_spans
 from .git import Commit
-from .project import Dropped, Project
+from .project import Draft, Dropped, Project
 from .roles import is_prose, is_protected, is_source, is_test
-from .saved import SavedCase
 
 _MOST_FILES = 6
 _MOST_LINES = 200
@@ -14,14 +13,14 @@ _MOST_TEST_FILES = 4
 _PROMPT = "The tests of this repository were just changed, and its source has yet to follow."
 
 
-def history_drafts(project: Project) -> Iterator[SavedCase | Dropped]:
+def history_drafts(project: Project) -> Iterator[Draft | Dropped]:
     for commit in project.git.commits():
         sources = [name for name in commit.changed if is_source(name, project.suffixes)]
         if sources and (tests := [name for name in commit.changed if is_test(name, project.suffixes)]):
             yield _draft(project, commit, tests)
 
 
-def _draft(project: Project, commit: Commit, tests: list[str]) -> SavedCase | Dropped:
+def _draft(project: Project, commit: Commit, tests: list[str]) -> Draft | Dropped:
     to_fix = [name for name in commit.changed if not is_protected(name) and not is_prose(name)]
     too_large = Dropped("the commit is too large for one Case")
     if len(to_fix) > _MOST_FILES or len(tests) > _MOST_TEST_FILES:
@@ -43,7 +42,8 @@ def _draft(project: Project, commit: Commit, tests: list[str]) -> SavedCase | Dr
         part for name in to_fix if name in before for part in around_changes(name, before[name], after.get(name, ""))
     ]
     shown += [part for name in tests for part in around_changes(name, after[name], before.get(name, ""))]
-    return SavedCase(
+    new = {name: [span for _, span in changed_spans(before.get(name, ""), after[name])] for name in tests}
+    return Draft(
         id=f"history-{commit.id[:10]}",
         kind="history",
         prompt=_PROMPT,
@@ -51,5 +51,6 @@ def _draft(project: Project, commit: Commit, tests: list[str]) -> SavedCase | Dr
         files=project.metadata,
         shown=tuple(shown),
         check=project.check_for(tests),
+        fewer=tuple(test for name in tests for test in project.tests_at(name, after[name], new[name])),
         fix={name: after.get(name) for name in to_fix},
     )

@@ -20,7 +20,7 @@ from ..scaffold import vacant_folder
 from .defects import defect_drafts
 from .git import Git
 from .history import history_drafts
-from .project import Dropped, Project
+from .project import Draft, Dropped, Project
 from .roles import PYTHON
 from .saved import KINDS, NPM, TREES, Saved, SavedCase, save, with_node_modules
 from .search import search_cases
@@ -158,7 +158,7 @@ def _gathered(
             if isinstance(draft := next(drafts[harvest.kind], None), Dropped):
                 raise draft
             if draft:
-                yield trials.kept(draft) if draft.fix else draft
+                yield trials.kept(draft) if isinstance(draft, Draft) else draft
                 harvest.kept += 1
             if not draft or harvest.kept >= limit:
                 waiting.remove(harvest)

@@ -1,6 +1,7 @@
 """A repository at its last commit, on its way to becoming a task folder."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -8,12 +9,14 @@ from msgspec.structs import replace
 
 from ...checks.repo_tests import RepoTests
 from ...records import digest
+from .functions import functions, text_of
 from .git import Git, Tree
 from .roles import CODE, is_source, is_test
-from .saved import TREES
+from .saved import TREES, SavedCase
 from .toolkit import installed_look
 
 _RELATED_TESTS = 3
+_BESIDE_LINES = 4
 
 
 class Dropped(Exception):
@@ -21,6 +24,12 @@ class Dropped(Exception):
 
     def __init__(self, reason: str, detail: str = "") -> None:
         self.reason, self.detail = reason, detail
+
+
+class Draft(SavedCase, frozen=True, kw_only=True):
+    """A Case whose tests have yet to be tried."""
+
+    fewer: tuple[str, ...] = ()  # the runner's arguments for just the nearest tests, should whole files be slow
 
 
 class Project:
@@ -63,6 +72,20 @@ class Project:
             return sum(map(bool, signs)), mentions
 
         return sorted(sorted(self.tests, key=closeness, reverse=True)[:_RELATED_TESTS])
+
+    def tests_at(self, file: str, text: str, lines: Sequence[range]) -> list[str]:
+        """pytest's names for the tests on or beside these lines. Other runners take only files."""
+        names = []
+        for test in functions(file, text) if self.runner.runner == "pytest" else ():
+            first, last = test.node.start_point[0] - _BESIDE_LINES, test.node.end_point[0] + _BESIDE_LINES
+            if test.name.startswith("test") and any(first <= span.stop and span.start <= last for span in lines):
+                path, node = [test.name], test.node.parent
+                while node and node.type != "function_definition":
+                    if node.type == "class_definition" and (name := node.child_by_field_name("name")):
+                        path.insert(0, text_of(name))
+                    node = node.parent
+                names += [] if node else ["::".join([file, *path])]
+        return names
 
     def check_for(self, tests: list[str]) -> RepoTests:
         if self.runner.runner == "django":

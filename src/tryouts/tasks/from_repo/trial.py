@@ -14,9 +14,10 @@ from ...records import Repository, Tools, digest
 from ...sandbox.files import read_start
 from ..excerpts import excerpts
 from .leaks import leaks
-from .project import Dropped, Project
+from .project import Draft, Dropped, Project
 from .saved import SavedCase
 
+_QUICK_RUN_S = 15
 _LONGEST_RUN_S = 120
 _TESTS_NAMED = 8
 _TESTS_SHOWN = 2
@@ -28,14 +29,18 @@ class Trials:
         self._project, self._tools, self._deadline = project, tools, deadline
         self._sound: dict[str, tuple[Report, float]] = {}  # defects share the runs of the source as it should be
 
-    def kept(self, draft: SavedCase) -> SavedCase:
+    def kept(self, draft: Draft) -> SavedCase:
         """With its tests named. Raises `Dropped`."""
         check = draft.check
         assert isinstance(check, RepoTests)
         workspace = draft.workspace(self._project.folder, self._tools)
+        if draft.fewer and self._after(draft, check, workspace, 0, _QUICK_RUN_S)[0].finished.timed_out:
+            check = replace(check, arguments=draft.fewer)
         befores, afters = [], []
         for turn in range(2):
-            after, seconds = self._after(draft, check, workspace, turn)
+            after, seconds = self._after(draft, check, workspace, turn, _LONGEST_RUN_S)
+            if after.finished.exceeded:
+                raise Dropped(f"its tests pass the limit on {after.finished.exceeded}")
             afters.append(_passed(after, check))
             if not afters[-1]:
                 raise Dropped("no test passes even with the fix", _complaint(after))
@@ -55,15 +60,15 @@ class Trials:
         files = {part.partition(":")[0] for part in draft.shown}
         tests = [part for part in _sources(failing, workspace) if part.partition(":")[0] not in files]
         prompt = f"{draft.prompt} {_request(check, failing, before)}\n\n{_RULES}"
-        return replace(draft, prompt=prompt, shown=(*draft.shown, *tests), check=check)
+        return replace(draft, prompt=prompt, shown=(*draft.shown, *tests), check=check, fewer=())
 
-    def _after(self, draft: SavedCase, check: RepoTests, workspace: Repository, turn: int) -> tuple[Report, float]:
+    def _after(
+        self, draft: Draft, check: RepoTests, workspace: Repository, turn: int, seconds: float
+    ) -> tuple[Report, float]:
         key = digest(draft.tree, check, turn, draft.fix if draft.kind == "history" else None)
         if key not in self._sound:
             began = time.monotonic()
-            self._sound[key] = self._run(check, workspace, draft.fix, _LONGEST_RUN_S), time.monotonic() - began
-        if exceeded := self._sound[key][0].finished.exceeded:
-            raise Dropped(f"its tests pass the limit on {exceeded}")
+            self._sound[key] = self._run(check, workspace, draft.fix, seconds), time.monotonic() - began
         return self._sound[key]
 
     def _run(self, check: RepoTests, workspace: Repository, changes: Changes, seconds: float) -> Report:
