@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -5,9 +6,8 @@ from aiohttp import web
 from cadres import cadre  # noqa: F401
 from scripted import Scripted, llama_props
 
-from tryouts import ServerError, UsageError
-from tryouts.cadre.client import CadreClient
-from tryouts.cadre.client_symbols import scan_symbols, slice_function
+from tryouts import CadreClient, Candidate, ServerError, Settings, UsageError, scan_symbols, slice_function
+from tryouts.runtimes.candidates import resolve
 
 BOOK = {
     "type": "object",
@@ -114,6 +114,29 @@ def test_a_condition_that_a_merged_token_closes_early_is_repaired():
     assert hopeless.error.startswith("line ") and hopeless.text == f"{signature}{endings[signature]}\n"
 
 
+@pytest.mark.slow
+def test_repair_and_chat_json_on_real_llama_cpp(small_model):
+    async def ask():
+        settings = Settings(context=1024, slots=1, server_args=("-t", "1"))
+        async with resolve([Candidate(source=str(small_model), settings=settings)])[0].open() as server:
+            (merged,) = (await server.endpoint.ask_object("/tokenize", {"content": "):"}))["tokens"]
+            plain, biased = (
+                CadreClient(server.endpoint.base, settings=Settings(max_tokens=60, temperature=0, extra=extra))
+                for extra in (None, {"logit_bias": [[merged, 14]]})
+            )
+            return (
+                plain.generate_code("Repeat this code:\ndef f(a, b):\n    return a && b", "def f(a, b):\n    return a"),
+                biased.generate_code("Complete:\ndef f(a, b):\n    return len(a)", "def f(a):\n    return len(a"),
+                plain.chat_json("Name a novel by Jane Austen.", BOOK),
+            )
+
+    copied, closed, book = asyncio.run(ask())
+
+    assert copied.repairs and not copied.error and "&&" not in copied.text
+    assert closed.repairs and closed.text.startswith("def f(a):\n    return len(a)\n")
+    assert book.keys() == {"title", "authors"}
+
+
 def test_another_runtime_writes_code_by_chat(scripted):
     server = scripted("Here:\n```python\ndef one():\n    return 1\n```\nUse it:\n```python\nprint(one())\n```")
     assert CadreClient(server.url).generate_code("Return 1.", "def one():").text == "def one():\n    return 1\n"
@@ -126,8 +149,8 @@ def test_symbols_are_scanned_and_sliced(tmp_path):
     (tmp_path / "a.rs").write_text("impl<T> Disc<T> {\n    fn area() {}\n}\nfn area() {}\n")
     (tmp_path / "a.go").write_text("package a\nfunc (d *Disc) Area() {}\nfunc (b Box) Area() {}\n")
 
-    assert scan_symbols(tmp_path, "Where is the url parsed? See parseUrl")[0] == ("parseUrl", "a.ts", 2)
-    assert ("Box", "shapes.py", 6) in scan_symbols(tmp_path)
+    assert scan_symbols(tmp_path, "Where is the url parsed? See parseUrl")[0][:3] == ("parseUrl", "a.ts", 2)
+    assert ("Box", "shapes.py", 6) in [each[:3] for each in scan_symbols(tmp_path)]
     assert slice_function("shapes.py", "Disc.area").text == method
     names = {"a.ts": "parseUrl", "a.rs": "Disc.area", "a.go": "Box.Area"}
     slices = [slice_function(*each) for each in names.items()]

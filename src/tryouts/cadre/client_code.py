@@ -88,6 +88,7 @@ def _other_ways(draft: _Draft) -> Iterator[list[_Token]]:
     tokens = draft.tokens
     at = min(bisect_right(list(accumulate(len(each.token) for each in tokens)), offset), len(tokens) - 1)
     suspects = [index for index in range(at, 0, -1) if index == at or tokens[index].token.strip()][:_SUSPECTS]
+    suspects += range(at + 1, len(tokens))[:1]  # some errors point at the start of their statement
     # Ending the code early would make it parse, but not right.
     choices = [
         [
