@@ -277,3 +277,13 @@ def test_it_works_from_a_static_host(visit, large):
         page = settled(visit(large, host=f"http://127.0.0.1:{server.server_port}/", view="replies"))
         assert page.locator(VIEWS["Side by side"]).count()
         server.shutdown()
+
+
+def test_a_run_that_is_unbeaten_only_for_being_short_is_not_recommended(visit, db):
+    task = pose(db, "sums", 30)
+    record(db, enter(db, "good"), task, [answered(1, tps=10)] * 30)
+    record(db, enter(db, "brief"), task, [answered(0, tps=90)] * 3)
+    page = visit()
+
+    expect(page.locator(".lede")).to_have_text("Too few Cases were run to rule out brief.")
+    assert page.locator(".card .who").all_text_contents() == ["good", "good", "Not measured"]

@@ -49,12 +49,24 @@ def standings(site: Site, board: Board) -> list[Standing]:
 def answer(site: Site) -> str:
     if not site.boards or not (tied := [each for each in standings(site, site.boards[0]) if each.is_tied]):
         return "There is nothing to rank yet."
-    board, (first, *others) = site.boards[0], tied
+    board, (first, *unbeaten) = site.boards[0], tied
     score = percent(first.entry.score.mean if first.entry.score else 0)
+    short = [each for each in unbeaten if _is_short_of(each.entry, first.entry)]
+    others = [each for each in unbeaten if each not in short]
     if len(board.beats) == 1:
         return f"{first.profile.name} scores {score} {board.where}."
-    names = ", ".join(each.profile.name for each in others) if len(others) < 4 else f"{len(others)} others"
-    return f"{first.profile.name} leads {board.where} with {score}" + (f", tied with {names}." if others else ".")
+    lead = f"{first.profile.name} leads {board.where} with {score}" + f", tied with {_names(others)}" * bool(others)
+    return f"{lead}." + f" Too few Cases were run to rule out {_names(short)}." * bool(short)
+
+
+def _is_short_of(entry: Entry, leader: Entry) -> bool:
+    """Far behind, and unbeaten only for having run less."""
+    behind = entry.score and leader.score and entry.score.high < leader.score.low
+    return bool(behind) and sum(entry.statuses.values()) < sum(leader.statuses.values())
+
+
+def _names(rows: Sequence[Standing]) -> str:
+    return ", ".join(each.profile.name for each in rows) if len(rows) < 4 else f"{len(rows)} others"
 
 
 def summary(site: Site, figures: Iterable[str], folder: str = "") -> str:

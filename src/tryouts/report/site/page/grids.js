@@ -11,6 +11,8 @@ function cellButton(classes, cell, { only = null, ...properties }, text) {
   return h(`button${classes}`, { onclick, "data-key": `${cell.candidate} ${cell.task} ${only}`, ...properties }, text);
 }
 
+const taskCells = new Map(); // kept, since a filter would spend most of its time making a thousand of them again
+
 function tasksView({ board, tasks, rows }) {
   const heat = (candidate, task) => {
     const [cell, mean] = [cellOf(candidate, task), meanOn(candidate, task)];
@@ -19,12 +21,16 @@ function tasksView({ board, tasks, rows }) {
     const properties = { "--value": mean, "aria-label": `${candidate.name} on ${task}: ${percent(mean)}` };
     return cellButton(shade(mean) + (unfinished ? ".flagged" : ""), cell, properties, points(mean));
   };
+  const kept = (candidate, task) => {
+    const key = `${isBestOf()} ${candidate.id} ${task}`;
+    return taskCells.get(key) ?? taskCells.set(key, h("td", null, heat(candidate, task))).get(key);
+  };
   const whole = board.kind === "suite";
   const lines = rows.map(({ candidate, mean }) =>
     h("tr", null,
       rowHeading(candidate.name + (candidate.tool ? ` (from ${candidate.tool})` : "")),
       whole && h("td.num.score", null, points(mean)),
-      tasks.map((task) => h("td", null, heat(candidate, task)))),
+      tasks.map((task) => kept(candidate, task))),
   );
   const headings = ["Candidate", ...(whole ? [isBestOf() ? ".num:Best-of" : ".num:Mean"] : []), ...slanted(tasks)];
   const about = "Choose a cell to read its Attempts. A corner marks Attempts that were not completed.";

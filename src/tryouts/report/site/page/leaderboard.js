@@ -35,7 +35,10 @@ function answer({ board, tasks, ranked, rows, tested }) {
   const hero = (headline, ...rest) =>
     h("section.answer", null, h("p.eyebrow", null, facts.filter(Boolean).join(" · ")), h("h1", null, headline), rest);
   if (!ranked.length) return hero(`Results ${board.where}`, h("p.lede", null, "None of them can be ranked."));
-  const tied = ranked.filter((row) => row.tied);
+  const unbeaten = ranked.filter((row) => row.tied);
+  // A run that is far behind, and unbeaten only for being short, is nothing to recommend.
+  const short = unbeaten.filter((row) => row.attempts < unbeaten[0].attempts && row.high < unbeaten[0].low);
+  const tied = unbeaten.filter((row) => !short.includes(row));
   const [first, ...rest] = tied.length ? tied : ranked;
   const name = h("em", null, first.candidate.name);
   if (ranked.length === 1) {
@@ -46,13 +49,16 @@ function answer({ board, tasks, ranked, rows, tested }) {
     const what = isBestOf() ? `best-of-${mostRepeats(ranked)} score` : "mean";
     return hero([name, ` has the highest ${what} ${board.where}`], h("p.lede", null, "Whether that lead is real is not tested."));
   }
-  const names = rest.length < 4 ? new Intl.ListFormat("en-GB").format(rest.map((row) => row.candidate.name)) : `${rest.length} others`;
-  const lede = rest.length
-    ? `It is tied with ${names}: the gap could be chance.`
-    : "No other Candidate ties with it: the lead is real.";
+  const lede = [
+    rest.length && `It is tied with ${namesOf(rest)}: the gap could be chance. `,
+    short.length && `Too few Cases were run to rule out ${namesOf(short)}.`,
+    unbeaten.length === 1 && "No other Candidate ties with it: the lead is real.",
+  ];
   return hero([name, ` leads ${board.where}`], h("p.lede", null, lede), h("div.cards", null, cards(tied)));
 }
 
+const namesOf = (rows) =>
+  rows.length < 4 ? new Intl.ListFormat("en-GB").format(rows.map((row) => row.candidate.name)) : `${rows.length} others`;
 const mostRepeats = (rows) => Math.max(...rows.flatMap((row) => row.cells.map((cell) => cell.repeats)));
 
 function cards(tied) {
