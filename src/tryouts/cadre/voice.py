@@ -27,6 +27,9 @@ class Voice:
         self._held, self._first_at = [], 0.0
         self._holds_text |= any(self._passed)
 
+    def accepted(self) -> None:
+        pass  # another member may yet answer, or refuse
+
     def heard(self, text: str | None, reasoning: str | None) -> None:
         if not self._listener:
             return

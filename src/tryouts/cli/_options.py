@@ -112,7 +112,7 @@ def _setting_options() -> Iterator[Decorator]:
             case inspect.DictType():
                 shape = {"multiple": True, "metavar": "KEY=VALUE", "callback": lambda _, __, v: key_values(v) or None}
             case inspect.VarTupleType():
-                shape = {"metavar": "'ARG ...'", "callback": _words}
+                shape = {"metavar": "'ARG ...'", "callback": split_words}
             case inspect.IntType():
                 shape = {"type": int, "metavar": "N"}
             case inspect.FloatType():
@@ -122,7 +122,7 @@ def _setting_options() -> Iterator[Decorator]:
         yield click.option(f"--{flag}", field.name, help=text, **shape)
 
 
-def _words(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+def split_words(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
     try:
         return shlex.split(text) if text else None
     except ValueError as error:

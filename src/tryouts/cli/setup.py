@@ -18,7 +18,7 @@ _COUNT, _PORT = click.IntRange(1), click.IntRange(1, 65535)
 @click.option("--context", type=_COUNT, metavar="N", help="Tokens in each slot of the large model.")
 @click.option("--small-context", type=_COUNT, metavar="N", help="Tokens in each slot of the small model.")
 @click.option("--device", metavar="NAME", help="One of `llama-server --list-devices`.")
-@click.option("--server-args", metavar="ARGS", callback=_options._words, help="More arguments for the servers.")
+@click.option("--server-args", metavar="ARGS", callback=_options.split_words, help="More arguments for the servers.")
 @click.option("--port", type=_PORT, metavar="N", help="Of the endpoint, on 127.0.0.1.")
 @click.option("--winners", is_flag=True, help="Use the winners of your results, even if a cadre is set up.")
 @_options.stored_tasks

@@ -88,6 +88,10 @@ class _Tries:
         self.waiting = False
         self._stream, self._began_at, self._elapsed_s = Stream(), perf_counter(), self._meter.elapsed_s
 
+    def accepted(self) -> None:
+        if self._listener:
+            self._listener.accepted()
+
     def heard(self, text: str | None, reasoning: str | None) -> None:
         if self._listener:
             self._listener.heard(text, reasoning)

@@ -17,6 +17,7 @@ from .wire import Asked, Completion, error_body, event, failure
 
 Answer = Callable[[Request], Coroutine[Any, Any, Attempt]]
 
+_SIGN_OF_LIFE = b":\n\n"
 _decode = msgspec.json.Decoder(Asked).decode
 
 
@@ -76,7 +77,9 @@ class Gateway:
         try:
             with suppress(ConnectionError):
                 while (data := await relay.events.get()) is not None:
-                    await response.prepare(http)  # not before a token has come, so that a refusal keeps its status
+                    await response.prepare(
+                        http
+                    )  # not before the server has accepted, so that a refusal keeps its status
                     await response.write(data)
                 attempt = answering.result()
                 if (failed := failure(attempt)) and not response.prepared:
@@ -110,13 +113,16 @@ class _Relay:
     def began(self) -> None:
         pass
 
+    def accepted(self) -> None:
+        self.events.put_nowait(_SIGN_OF_LIFE)  # the headers go now, so that the first token need not wait for them
+
     def heard(self, text: str | None, reasoning: str | None) -> None:
         if self.live and (text or reasoning):
             self.text.append(text or "")
             self.reasoning.append(reasoning or "")
             self.events.put_nowait(self.completion.tokens(text, reasoning))
         elif self.events.empty():
-            self.events.put_nowait(b":\n\n")  # or the sender would take the silence for a fault
+            self.events.put_nowait(_SIGN_OF_LIFE)  # or the sender would take the silence for a fault
 
     def failed(self) -> None:
         self.live &= not self.text

@@ -22,7 +22,7 @@ def parse_candidate(text: str, config: Config | None = None) -> Candidate:
     """`SOURCE`, `NAME=SOURCE`, or a name from `tryouts.toml`."""
     config = config or read_config()
     named = None if text in config.candidates or Path(text).exists() else re.fullmatch(r"([^=#?]+?)=(.+)", text)
-    name, source = named.groups() if named and "://" not in named[1] else ("", text)
+    name, source = named.groups() if named and not re.search(r"://|^cadre:", named[1]) else ("", text)
     candidate = config.candidate(source) if source in config.candidates else Candidate(source=source)
     return replace(candidate, name=name or candidate.name)
 

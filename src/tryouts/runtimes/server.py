@@ -231,6 +231,8 @@ async def _read(
 ) -> None:
     whole = response.status != 200 or response.content_type == "application/json"
     body = bytearray()
+    if stream.listener and not whole:
+        stream.listener.accepted()
     while data := await response.content.readany():
         now_s = perf_counter() - started
         if tap:

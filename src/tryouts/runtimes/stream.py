@@ -62,6 +62,9 @@ class Listener(Protocol):
     def began(self) -> None:
         """A try is being sent."""
 
+    def accepted(self) -> None:
+        """The server has begun to stream, so it will not refuse this try."""
+
     def heard(self, text: str | None, reasoning: str | None) -> None:
         """Tokens came. Those of a tool call have neither kind of text."""
 
