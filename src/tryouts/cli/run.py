@@ -20,7 +20,8 @@ def command(dry_run: bool, tasks: tuple[str, ...], **options: Any) -> None:
     """Run Candidates on Tasks. Running again is resuming.
 
     A CANDIDATE is a URL (with #model where it serves several), a .gguf file, hf:org/repo[:quant], a launch script,
-    or a name from tryouts.toml. NAME=CANDIDATE names one.
+    ollama:NAME, mlx:NAME, transformers:NAME, cadre:SMALL,LARGE, or a name from tryouts.toml. NAME=CANDIDATE names one.
+    URLs joined by commas are replicas. With none, it offers the models that are on this machine.
     """
     from ..report.run import show_forecasts, show_run
 
