@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import dask
 import psutil
 import pytest
 from machines import HUB, Machines, Network, joined, until
@@ -335,9 +336,8 @@ def test_a_scheduler_and_workers_that_dask_itself_started_are_joined(machines, s
     hub = machines.start("scheduler", "--port", 0, *local, program=("-m", "dask"))
     address = until(lambda: re.search(r"Scheduler at: +(\S+)", hub.said()))[1]
     machines.start("worker", address, "--no-nanny", "--nthreads", 1, *local, program=("-m", "dask"))
-    import dask
 
-    with dask.config.set({"distributed.comm.tls": {"ca-file": pem, "client": {"cert": pem, "key": pem}}}):
+    with dask.config.set({f"distributed.comm.tls.{key}": pem for key in ("ca-file", "client.cert", "client.key")}):
         (summary,) = tryouts.run(scripted(add).url, table(SUMS), cluster=address).summaries
 
     assert (summary.attempts, summary.score.mean) == (40, 1)
