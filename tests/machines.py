@@ -23,7 +23,8 @@ def until(condition, timeout_s=90):
 
 def says(process, pattern):
     until(lambda: process.poll() is not None or re.search(pattern, process.said()))
-    assert (found := re.search(pattern, process.said())), process.said()
+    found = re.search(pattern, process.said())
+    assert found, process.said()
     return found
 
 

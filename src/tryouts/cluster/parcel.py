@@ -1,6 +1,7 @@
 """Carry a user's own task folder or table to a worker."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,7 @@ class Label(NamedTuple):
 
 
 class File(NamedTuple):
-    content: bytes
+    compressed: bytes
     is_program: bool
 
 
@@ -42,7 +43,9 @@ def pack(task: Task) -> tuple[Label, Parcel]:
             "Move out what the Task does not need."
         )
     parcel = {
-        each.relative_to(path.parent).as_posix(): File(each.read_bytes(), bool(each.stat().st_mode & 0o100))
+        each.relative_to(path.parent).as_posix(): File(
+            zlib.compress(each.read_bytes(), 1), bool(each.stat().st_mode & 0o100)
+        )
         for each in files
     }
     return Label(path.name, task.source.removeprefix(source), task.seed or 0, digest(parcel)), parcel
@@ -67,5 +70,5 @@ def unpack(label: Label, parcel: Parcel) -> Task:
         for name, file in parcel.items() if needed else ():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).touch(0o700 if file.is_program else 0o600)
-            (folder / name).write_bytes(file.content)
+            (folder / name).write_bytes(zlib.decompress(file.compressed))
     return Catalog().load(f"{folder / label.name}{label.parameters}", label.seed)
