@@ -1,4 +1,4 @@
-"""How each project's tests run. Projects with compiled code, or whose tests need the network, have no entry."""
+"""How each project's tests run. The instances of a project that has no entry are skipped."""
 
 from ...records import Tools
 
