@@ -1,6 +1,6 @@
 """Work out a Task's Figures from the store."""
 
-from collections.abc import Container
+from collections.abc import Iterable
 
 from ..records import Figure
 from ..stats.figures import default_figures
@@ -12,7 +12,7 @@ from ..tasks.catalog import Catalog
 
 
 def figures_of(
-    db: Database, candidate: int, task: StoredTask, only: Container[tuple[int, int]] | None = None
+    db: Database, candidate: int, task: StoredTask, only: Iterable[tuple[int, int]] | None = None
 ) -> tuple[Figure, ...]:
     """`only` holds the pairs of stored Case and repeat that count, where not all do."""
     if not task.source and (reported := reported_figures(db, candidate, task.id)):
@@ -20,5 +20,6 @@ def figures_of(
     own = task.source and Catalog().figures(task.source, task.version)
     if not own and not has_tags_or_parts(db, candidate, task.id):
         return ()  # a large plain table is never decoded
-    rows = [row for work, row in scored_rows(db, candidate, task) if only is None or work in only]
+    counted = None if only is None else set(only)
+    rows = [row for work, row in scored_rows(db, candidate, task) if counted is None or work in counted]
     return tuple((own or default_figures)(rows)) if rows else ()

@@ -1,6 +1,6 @@
 """Run Candidates on Tasks, one model at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Unpack
 
 import msgspec
@@ -9,7 +9,7 @@ from ..errors import TryoutsError, UsageError
 from ..store.attempts import finish_runs
 from ..store.candidates import stored_candidates
 from ..store.database import Database, open_store
-from ..store.results import outcomes
+from ..store.results import Outcome, outcomes
 from ..store.tasks import add_suite, stored_suites, stored_tasks
 from .entrant import Entrant, entrants_of
 from .figures import figures_of
@@ -119,13 +119,16 @@ def conclude(
 def _tally(db: Database, candidate: int, entrant: Entrant, selection: Selection) -> Tally:
     """Of the work that was asked for, though the store may hold more."""
     asked, run = {case.id for case in selection.cases}, entrant.runs.get(selection.task_id)
-    results = [
-        each
-        for each in outcomes(db, candidate, selection.task_id)
-        if each.case_id in asked
-        and each.repeat < selection.repeats
-        and (entrant.reuses_finished_runs or (run and each.run == run.id))
-    ]
-    counted = {(each.case_id, each.repeat) for each in results}
+
+    def results() -> Iterator[Outcome]:  # never a list, which would double the memory of a large job
+        return (
+            each
+            for each in outcomes(db, candidate, selection.task_id)
+            if each.case_id in asked
+            and each.repeat < selection.repeats
+            and (entrant.reuses_finished_runs or (run and each.run == run.id))
+        )
+
+    counted = ((each.case_id, each.repeat) for each in results())
     figures = figures_of(db, candidate, stored_tasks(db)[selection.task_id], counted)
-    return Tally(results, selection.planned, figures)
+    return Tally(results(), selection.planned, figures)

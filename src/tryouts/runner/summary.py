@@ -1,7 +1,8 @@
 """A Candidate's results on a Task or a Suite, in a few figures."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from statistics import fmean, median
 from typing import Literal
 
@@ -45,7 +46,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Tally:
-    """Adds up one Candidate's Outcomes on one Task."""
+    """Adds up one Candidate's Outcomes on one Task. Those of one Case come together."""
 
     def __init__(
         self, results: Iterable[Outcome] = (), planned: int | None = None, figures: tuple[Figure, ...] = ()
@@ -56,22 +57,29 @@ class Tally:
         self.rates: list[float] = []
         self.machines: set[str | None] = set()
         self.ungraded = self.concurrency = 0
-        scores = []
-        by_case: dict[int, list[Outcome]] = defaultdict(list)
-        for each in results:
-            self.statuses[each.status] += 1
-            if each.opinion:
-                self.opinions[each.opinion] += 1
-            self.rates += [each.decode_tps] if each.decode_tps else []
-            self.machines.add(each.machine)
-            self.concurrency = max(self.concurrency, each.concurrency or 0)
-            if each.value is None:
-                self.ungraded += each.status == "completed"
-            else:
-                scores.append((each.case_id, each.sample, each.weight, each.value))
-                by_case[each.case_id].append(each)
-        self.values, self.weights = samples(scores)
-        self.repeat_means = _repeat_means(list(by_case.values()))
+        repeated: list[list[Outcome]] = []
+        self.values, self.weights = samples(self._scores(results, repeated))
+        self.repeat_means = _repeat_means(repeated)
+
+    def _scores(
+        self, results: Iterable[Outcome], repeated: list[list[Outcome]]
+    ) -> Iterator[tuple[int, str, float, float]]:
+        """Counts them in passing, and keeps only those of Cases that have several."""
+        for _, of_one_case in groupby(results, lambda each: each.case_id):
+            scored = []
+            for each in of_one_case:
+                self.statuses[each.status] += 1
+                if each.opinion:
+                    self.opinions[each.opinion] += 1
+                self.rates += [each.decode_tps] if each.decode_tps else []
+                self.machines.add(each.machine)
+                self.concurrency = max(self.concurrency, each.concurrency or 0)
+                if each.value is None:
+                    self.ungraded += each.status == "completed"
+                else:
+                    scored.append(each)
+                    yield each.case_id, each.sample, each.weight, each.value
+            repeated += [scored] if len(scored) > 1 else []
 
 
 def _repeat_means(by_case: list[list[Outcome]]) -> list[float]:

@@ -36,7 +36,7 @@ def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
                 WHEN instr(s.record, '"marks":["user-reviewed"') THEN 'user-reviewed' END,
             CASE WHEN instr(a.record, '"machine":') THEN json_extract(a.record, '$.machine') END
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
-        WHERE s.task = ? AND s.candidate = ? AND NOT c.retired""",
+        WHERE s.task = ? AND s.candidate = ? AND NOT c.retired ORDER BY s.case_name, s.repeat""",
         (task, candidate),
     )
     return map(Outcome._make, rows)
