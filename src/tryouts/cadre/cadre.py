@@ -10,10 +10,9 @@ from typing import NamedTuple, cast
 import msgspec
 from msgspec.structs import replace
 
-from ..gateway.meter import with_system
 from ..records import Attempt, Json
 from ..records.lineup import Part
-from ..runtimes.server import Request
+from ..runtimes.server import Request, with_system
 from .claims import objection
 from .exchange import Exchange
 from .guesses import call_without_guesses

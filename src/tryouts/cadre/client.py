@@ -7,12 +7,11 @@ import msgspec
 
 from ..checks.json import JsonSchema, embedded, parse
 from ..errors import ServerError, UsageError, unknown
-from ..gateway.meter import with_system
 from ..records import Attempt, Candidate, Case, Json, Settings
 from ..runner.loop import complete
 from ..runtimes.candidates import parse_candidate
 from ..runtimes.client import output_cap
-from ..runtimes.server import Request
+from ..runtimes.server import Request, with_system
 from . import lasting
 from .client_code import Code, code_in, write_code
 from .members import Member, opened, source_of
@@ -34,7 +33,9 @@ def choose_model(prompt: str, *, purpose: Purpose | None = None, retry: bool = F
 
 
 class CadreClient:
-    """Of the cadre that `tryouts serve` runs, or of servers named by URL. It starts none.
+    """A Python client of the cadre.
+
+    Of the cadre that `tryouts serve` runs, or of servers named by URL. It starts none.
 
     `model` pins one, with no fallback. `thinking` sets one level for every request.
     In each method, `retry` says that an earlier answer failed its tests.

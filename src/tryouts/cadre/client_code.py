@@ -24,6 +24,8 @@ _FENCE = "\n```"
 
 
 class Code(msgspec.Struct, frozen=True, kw_only=True):
+    """What `generate_code` wrote."""
+
     text: str
     model: str
     error: str | None = None  # why it is still no whole Python

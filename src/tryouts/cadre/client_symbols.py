@@ -32,7 +32,10 @@ def scan_symbols(folder: str | os.PathLike[str] = ".", prompt: str | None = None
 
 
 def slice_function(path: str | os.PathLike[str], name: str) -> Slice:
-    """With its decorators. A method may be named as `Class.method`."""
+    """The source of one function.
+
+    With its decorators. A method may be named as `Class.method`.
+    """
     if not (grammar := grammar_of(str(path))):
         raise UsageError(f"{path} is not Python, JavaScript, TypeScript, Rust or Go. Name a source file.")
     text = read_text(Path(path))

@@ -34,6 +34,8 @@ class _Manifest(_Format, frozen=True):
 
 
 class Bundled(msgspec.Struct, frozen=True, kw_only=True):
+    """What `bundle` wrote."""
+
     path: str
     bytes: int
     sha256: str  # of the whole file, to publish beside it

@@ -31,6 +31,8 @@ _SUFFIXES = (".zip", ".eval", ".json", ".jsonl")
 
 
 class Imported(msgspec.Struct, frozen=True, kw_only=True):
+    """What `import_results` found in one source."""
+
     candidates: dict[str, Provenance]  # by their label in the store
     new: int  # Attempts
     known: int  # Attempts that the store had already
@@ -40,7 +42,10 @@ class Imported(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progress: Progress = Progress()) -> Imported:
-    """`path` is a bundle, another store, a file of another tool's results, or a folder with any of those in it."""
+    """Merge results into the store, once however often it is repeated.
+
+    `path` is a bundle, another store, a file of another tool's results, or a folder with any of those in it.
+    """
     path = Path(path).expanduser()
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give {_KINDS}.")

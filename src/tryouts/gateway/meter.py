@@ -5,9 +5,9 @@ from time import perf_counter
 
 from msgspec.structs import replace
 
-from ..records import Attempt, Json, Settings
+from ..records import Attempt, Settings
 from ..runtimes.client import Client, output_cap
-from ..runtimes.server import Request
+from ..runtimes.server import Request, with_system
 from ..runtimes.stream import Listener, Stream
 
 _DOUBTFUL_SILENCE_S = 60
@@ -106,11 +106,3 @@ class _Tries:
 
     def abandoned(self) -> Attempt:
         return replace(self._stream.attempt(perf_counter() - self._began_at), status="timeout")
-
-
-def with_system(messages: list[Json], system: str | None) -> list[Json]:
-    if not system:
-        return messages
-    if messages[0]["role"] == "system" and isinstance(messages[0]["content"], str):  # many templates take only one
-        system = f"{system}\n\n{messages.pop(0)['content']}"
-    return [{"role": "system", "content": system}, *messages]

@@ -39,6 +39,14 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     listener: Listener | None = None
 
 
+def with_system(messages: list[Json], system: str | None) -> list[Json]:
+    if not system:
+        return messages
+    if messages[0]["role"] == "system" and isinstance(messages[0]["content"], str):  # many templates take only one
+        system = f"{system}\n\n{messages.pop(0)['content']}"
+    return [{"role": "system", "content": system}, *messages]
+
+
 class Patience(msgspec.Struct, frozen=True):
     """How long a server may send no token. Keep-alives do not count."""
 

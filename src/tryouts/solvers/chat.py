@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from ..records import Attempt, Case, Message, Settings
+from ..records import Attempt, Case, Settings
 from ..runtimes.client import output_cap
-from ..runtimes.server import Request
+from ..runtimes.server import Request, with_system
 from .solver import Solver
 
 
@@ -14,7 +14,7 @@ class Chat(Solver):
     name: ClassVar[str] = "chat"
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
-        messages = _with_system(case.messages, settings.system)
+        messages = with_system([asdict(message) for message in case.messages], settings.system)
         turns: list[Attempt] = []
         for follow_up in (*case.follow_ups, None):
             spent_s = sum(turn.wall_s or 0 for turn in turns)
@@ -30,18 +30,14 @@ class Chat(Solver):
             turns.append(turn := await self.client.chat(request))
             if follow_up is None or turn.status != "completed":
                 break
-            messages = (*messages, Message("assistant", turn.answer), Message("user", follow_up))
+            messages = [
+                *messages,
+                {"role": "assistant", "content": turn.answer},
+                {"role": "user", "content": follow_up},
+            ]
         if case.follow_ups:
             turn = _joined(turns, answered_last=len(turns) > len(case.follow_ups))
         return replace(turn, deadline_s=settings.deadline_s)
-
-
-def _with_system(messages: tuple[Message, ...], system: str | None) -> tuple[Message, ...]:
-    if not system:
-        return messages
-    if messages[0].role == "system":  # many templates take only one
-        return (Message("system", f"{system}\n\n{messages[0].content}"), *messages[1:])
-    return (Message("system", system), *messages)
 
 
 def _joined(turns: list[Attempt], *, answered_last: bool) -> Attempt:

@@ -27,6 +27,8 @@ _HERE = Path(__file__).parent
 
 
 class Report(msgspec.Struct, frozen=True):
+    """What `write_report` wrote."""
+
     index: Path
     answer: str  # who leads, in a sentence
     problems: list[str]  # figures and documents that could not be written

@@ -12,7 +12,10 @@ from .measurement import Measurement, measurement
 
 
 def measurements(store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = ()) -> list[Measurement]:
-    """The latest of each Candidate under each Condition that `speed` has timed."""
+    """Read the stored timings.
+
+    The latest of each Candidate under each Condition that `speed` has timed.
+    """
     with open_store(store) as db:
         return read_measurements(db, select_candidates(db, candidates))
 

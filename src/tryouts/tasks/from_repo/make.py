@@ -61,7 +61,10 @@ def from_repo(
     env: Mapping[str, str] = {},
     say: Callable[[str], object] = lambda _: None,
 ) -> MadeTask:
-    """Up to `limit` Cases of each kind, from what is committed. `minutes` begin once dependencies are installed."""
+    """Make a private Task from a Git repository.
+
+    Up to `limit` Cases of each kind, from what is committed. `minutes` begin once dependencies are installed.
+    """
     if wrong := [kind for kind in kinds if kind not in KINDS]:
         raise unknown("kind of Case", wrong[0], KINDS)
     repository, *shown = (_existing(each) for each in (path, *folders))
