@@ -313,3 +313,80 @@ def test_a_megabyte_of_noise_scores_nothing(unit):
 def test_no_reply_breaks_a_check(pieces):
     for kind, expected in EXPECTED.items():
         assert 0 <= score(kind, expected, "".join(pieces), ANIMALS).value <= 1
+
+
+PENS = "Sam buys 6 boxes of 12 pens. How many pens has he?"
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("Sam has 72 pens.\n\nTo verify: 72 ÷ 12 = 6 boxes.", 1),
+        ("Sam has 72 pens. Each of the 6 boxes holds 12.", 1),
+        ("Sam has 72 pens. Let me know if you have 1 or 2 more questions!", 1),
+        ("There are 6 boxes. Note that 6 × 12 = 72.", 1),
+        ("He has seventy-two pens in his 6 boxes.", 1),
+        ("It is _72_.", 1),
+        ("Sam has 72 pens. Let me double-check: 72 / 6 = 12.", 1),
+        ("Answer: 62\nLet me recompute: 6 × 12 = 72.", 1),
+        ("I cannot tell whether it is 72.", 0),
+        ("Answer: 72, 84", 0),
+        ("答案是72。", 1),
+        ("The answer is not 62; it is 72.", 1),
+        ("The answer is 62. Wait, no: 6 × 12 = 72.", 1),
+        ("The answer is 72. Wait, could it be 84? No, that needs 7 boxes.", 1),
+        ("The answer is 72. If he had 7 boxes, the answer would be 84.", 1),
+        ("Answer: ~~62~~ 72", 1),
+        ("**Answer:**\n\n1. There are 6 boxes.\n2. So he has 72 pens.", 1),
+        ("Answer: Sam buys 6 boxes. So he has 72.", 1),
+        ("Answer: 72\n\nCorrection: 84", 0),
+        ("The answer is 72. No wait, it's 84.", 0),
+        ("You might think the answer is 72, but it is 84.", 0),
+        ("72 is wrong.", 0),
+        ("6 × 12 = 72\n\nAnswer: unknown", 0),
+        ("Maybe 84, maybe 72.", 0),
+        (r"\boxed{\frac{72}{x}}", 0),
+    ],
+)
+def test_the_number_that_a_reply_stands_by_counts(reply, value):
+    assert score("number", "72", reply, PENS).value == value
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("The whale, unlike the shark.", 1),
+        ("**C) Whale**\n\nWhy not the others:\nA) Shark is a fish\nB) Trout is a fish", 1),
+        ("A) Shark ❌\nB) Trout ❌\nC) Whale ✅\nD) Squid ❌", 1),
+        ("The answer is __C__.", 1),
+        ("Whale. It is no shark.", 1),
+        ("C<|im_end|>", 1),
+        ("D is tempting, but C is the mammal.", 1),
+        ("Answer: C. A common answer is D.", 1),
+        ("The answer is D. Actually, it's C.", 1),
+        ("Answer: C\nLet me verify: shark is wrong.", 1),
+        ("The answer is C. Wait, that's wrong. It's the squid.", 0),
+        ("Answer: C) Whale or D) Squid", 0),
+        ("Answer: C (or possibly D)", 0),
+        ("I can rule out C.", 0),
+    ],
+)
+def test_the_option_that_a_reply_stands_by_counts(reply, value):
+    assert score("choice", "C", reply, ANIMALS).value == value
+
+
+@pytest.mark.parametrize("expected", ["Whale", "C) Whale", "c. whale"])
+def test_an_expected_value_that_names_an_option_accepts_its_letter(expected):
+    assert [score(None, expected, reply, ANIMALS).value for reply in ("C", "Whale", "D")] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "reply", ["Answer: Oslo\nActually, no, it is Bergen.", "Answer: Oslo. Or maybe Bergen.", "Oslo (or Bergen)"]
+)
+def test_a_phrase_that_is_taken_back_is_not_the_answer(reply):
+    assert score("exact", "Oslo", reply).value == score(None, "Oslo", reply).value == 0
+
+
+@pytest.mark.parametrize("reply", ['{result: {"a": 1}}', """{'result': {"a": 1}}"""])
+def test_a_part_of_malformed_json_is_not_recovered(reply):
+    assert score("json", '{"a": 1}', reply).value == 0

@@ -165,6 +165,12 @@ def test_a_candidate_that_fails_in_a_race_is_not_beaten(named, table):
     assert (found.winner, found.ok) == (None, False)
 
 
+def test_a_candidate_does_not_win_because_its_rival_never_ran(named, table):
+    Path("a.sh").write_text("exit 1\nllama-server -m a.gguf\n")
+    found = tryouts.pick(["a.sh", *named(b=knows(0))], table(questions(100)))
+    assert (found.ending, found.winner, found.choice, found.contenders) == ("error", None, None, ["b"])
+
+
 def paced(share, seconds_a_token):
     def respond(request):
         if prompt_of(request).startswith("Say "):

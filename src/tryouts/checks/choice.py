@@ -8,8 +8,11 @@ from .exact import normalise
 from .stated import (
     SECOND_THOUGHTS,
     ShortAnswer,
+    afterthought,
+    declines,
     denied,
     expected_of,
+    retraction,
     sentences,
     statements,
     within_reach,
@@ -22,10 +25,10 @@ _LABEL = re.compile(r"(?<!\S)\(?([A-Za-z])[.):]\s")
 _FILLER = (
     r"(?:[\s*_$`\"'“‘(\[{:>#]|(?:option|choice|letter|either|clearly|definitely|probably|therefore|most likely)\b)*"
 )
-_ALONE = r"(?![\w+#]|['’.-]\w)"
+_ALONE = r"(?!_*[^\W_]|[+#]|_[{\\]|['’.-]\w)"
 _LEADING = re.compile(rf"{_FILLER}([a-z]){_ALONE}", re.IGNORECASE)
 _ANOTHER = re.compile(
-    rf"[\s*_$)\]]*(?:\([^()]*\) ?)?(?:,? ?(?:or|and)\b(?: maybe| possibly| perhaps)?|[,/&]){_FILLER}([a-z]){_ALONE}",
+    rf"[\s*_$)\]]*(?:\([^()]*\) ?)?(?:,? ?\(?(?:or|and)\b(?: maybe| possibly| perhaps)?|[,/&]){_FILLER}([a-z]){_ALONE}",
     re.IGNORECASE,
 )
 _LONE = re.compile(rf"(?<![\w°'’\\^/.-])(?:([A-Z]){_ALONE}|(?<=\()([a-z])(?=\))|(?<=[Oo]ption )([a-z])\b)")
@@ -34,7 +37,7 @@ _PICKED_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _VERDICT_AFTER = re.compile(
-    r"[^.\n]{0,60}?\b(?:is|are)(?P<not>n['’]t| not)? (?:the )?(correct|right|best|answer|incorrect|wrong)\b"
+    r"[^.\n]{0,60}?\b(?:is|are)(?P<not>n['’]t| not)? (?:the )?(correct|right|best|answer|incorrect|wrong|tempting)\b"
 )
 _WORD_FOLLOWS = re.compile(r" (?!(?:is|because|since|as|or|and|seems|fits|matches|would be)\b)\w")
 _NAMED_THING = re.compile(r"\b(?:vitamin|type|plan|point|hepatitis|group|class|figure|section|part|\d+) $", re.I)
@@ -43,6 +46,9 @@ _NO_OPTION = re.compile(
     r"|none of the (?:options|choices)|answer is not (?:listed|among|in the))(?!.*\b(?:but|closest)\b)",
     re.IGNORECASE,
 )
+_ITEM = re.compile(r"^[-*( ]*([A-Z])[.):](.*)", re.MULTILINE)
+_TICK = re.compile(r"[✅✓✔]|[-–—:(][ *]*[Cc]orrect\b")
+_CONTRAST = re.compile(r"\b(?:than|followed by|unlike|whereas|compared (?:to|with))\b")
 _SHORT = 200  # characters
 
 
@@ -70,9 +76,19 @@ def _key(case: Case, options: Options) -> str:
     expected = expected_of(case)
     if (letter := expected.strip("(). ").upper()) in options:
         return letter
-    if len(named := [each for each, text in options.items() if normalise(text) == normalise(expected)]) == 1:
-        return named[0]
+    if letter := option_named(expected, options):
+        return letter
     raise ValueError(f"the expected value {expected!r} is not one of the options {', '.join(options)}")
+
+
+def option_named(expected: str, options: Options) -> str:
+    """The letter of the one option that is written out, with or without its label."""
+    named = [
+        letter
+        for letter, text in options.items()
+        if normalise(expected) in (normalise(label + text) for label in ("", f"{letter}) ", f"{letter}. "))
+    ]
+    return named[0] if len(named) == 1 else ""
 
 
 def options_in(prompt: str) -> Options:
@@ -98,24 +114,37 @@ def picks(reply: str, options: Options) -> set[str]:
     text = within_reach(reply)
     for statement in statements(text):
         if picked := _opening(statement, options) or _whole_text(statement, options):
-            doubt = SECOND_THOUGHTS.search(after := text.rpartition(statement)[2] if statement in text else "")
-            return (doubt and _argued(after[doubt.start() :], options, only_explicit=True)) or picked
-        if re.match(r"\W*(?:none|cannot|can['’]t|unknown|unclear)\b", statement, re.IGNORECASE):
+            return _revised(text, statement, options) or picked
+        if declines(statement):
             return _named(statement, options)
         if "=" not in statement and (picked := _argued(statement, options) or _named(statement, options)):
             return picked
     return _unstated(without_latex(text[-4000:]), options)
 
 
+def _revised(text: str, statement: str, options: Options) -> set[str]:
+    last = "".join(sentences(retraction(text, statement))[-1:])
+    explicit = _argued(afterthought(text, statement), options, only_explicit=True)
+    return explicit or _argued(last, options) or _named(last, options)
+
+
+def _from_list(text: str, items: list[tuple[str, str]], options: Options) -> set[str]:
+    """The pick in a review of the options: the one that is ticked, or the one that heads it out of turn."""
+    if len(ticked := {letter for letter, line in items if _TICK.search(line)}) == 1:
+        return ticked
+    letters, last = [letter for letter, _ in items], text.rstrip().rpartition("\n")[2]
+    if _ITEM.match(text) and letters[0] >= letters[1] and _whole_text(items[0][1], options):
+        return {letters[0]}
+    return set(letters) if re.match(r"[-*( ]*[A-Z][.):] \S", last) else _unstated(last, options)
+
+
 def _unstated(text: str, options: Options) -> set[str]:
     if (letter := text.strip("*_()[]. \n")) in options:
         return {letter}  # even where another option's text is that letter
-    listed = {found[1] for found in re.finditer(r"^[-*( ]*([A-Z])[.):]", text, re.MULTILINE)} & options.keys()
     if picked := _whole_text(text, options) or _argued(text, options, only_explicit=True):
         return picked
-    if len(listed) > 1:
-        last = text.rstrip().rpartition("\n")[2]
-        return listed if re.match(r"[-*( ]*[A-Z][.):] \S", last) else _unstated(last, options)
+    if len(dict(items := [each for each in _ITEM.findall(text) if each[0] in options])) > 1:
+        return _from_list(text, items, options)
     if (picked := _opening(text, options)) and not _VERDICT_AFTER.match(text):
         return picked
     return _implied(text, options)
@@ -133,7 +162,8 @@ def _implied(text: str, options: Options) -> set[str]:
         result = re.split(r"[=≈]|\bis\b", last)[-1]
         labels = set(re.findall(r"(?:(?<!\S)\(|[Oo]ption )([A-Z])\b(?![ ]?[-+=*/^_,])", last))
         return (_argued(last, options) & labels) or _whole_text(result, options) or _concluded(result, options)
-    return _argued(text, options) or _named(text, options)
+    opening = "" if SECOND_THOUGHTS.search(text) else text.partition(". ")[0]
+    return _argued(text, options) or _whole_text(opening, options) or _named(text, options)
 
 
 def _concluded(result: str, options: Options) -> set[str]:
@@ -148,11 +178,13 @@ def _opening(text: str, options: Options) -> set[str]:
     if not match or match[1].upper() not in options or not _is_label(text, match.start(1), options):
         return set()
     letters = {match[1].upper()}
-    while (other := _ANOTHER.match(text, match.end())) and other[1].upper() in options:
+    own = re.match(rf"[.)] {re.escape(options[match[1].upper()])}(?= or )", text[match.end() :])
+    end = match.end() + (own.end() if own else 0)
+    while (other := _ANOTHER.match(text, end)) and other[1].upper() in options:
         if not _is_label(text, other.start(1), options) or re.match(r"\W* (?:is|are)\b", text[other.end() :]):
             break
         letters.add(other[1].upper())
-        match = other
+        end = other.end()
     return letters
 
 
@@ -180,8 +212,8 @@ def _argued(text: str, options: Options, *, only_explicit: bool = False) -> set[
         verdict = _VERDICT_AFTER.match(text, match.end())
         if verdict and any(_is_label(text, other.start(), options) for other in _LONE.finditer(text, *verdict.span())):
             verdict = verdict if _ANOTHER.match(text, match.end()) else None  # it judges a later letter
-        wrong = verdict and bool(verdict["not"]) != (verdict[2] in ("incorrect", "wrong"))
-        if start < ruled_out_until or denied(text, start) or wrong or before.lower().endswith("wrongly pick "):
+        wrong = verdict and bool(verdict["not"]) != (verdict[2] in ("incorrect", "wrong", "tempting"))
+        if start < ruled_out_until or denied(text, start) or wrong:
             another = _ANOTHER.match(text, match.end())
             ruled_out_until = another.end() if another else 0
             continue
@@ -216,5 +248,6 @@ def _named(text: str, options: Options) -> set[str]:
             a for a in spans for b in spans if a != b and spans[b][0] <= spans[a][0] < spans[a][1] <= spans[b][1]
         }
         if named := spans.keys() - inside_another:
-            return named
+            contrast = _CONTRAST.search(sentence, min(spans[letter][1] for letter in named))
+            return {letter for letter in named if not contrast or spans[letter][0] <= contrast.start()}
     return set()

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from ..records import Attempt, Case, Score
-from .stated import SECOND_THOUGHTS, ShortAnswer, expected_of, sentences, shorten, statements, within_reach
+from .stated import SECOND_THOUGHTS, ShortAnswer, expected_of, retraction, sentences, shorten, statements, within_reach
 
 _WRAPPING = " *_`\"'“”‘’«»"
 _NEGATIVE = re.compile(r"\b(?:not|never|neither|either|whether|if|wrong|incorrect)\b|n['’]t\b")
@@ -30,12 +30,16 @@ class Exact(ShortAnswer, frozen=True):
             return Score.unanswered("the reply is empty")
         expected = normalise(expected_of(case), self.case_sensitive)
         stated = next(filter(None, statements(text)), None)
+        if stated and (taken_back := retraction(text, stated)):
+            passed = self._in_sentence(sentences(taken_back)[-1], expected)
+            return Score.of(passed, f"the reply takes back its answer: {shorten(taken_back)}")
         answer = text if stated is None else stated
         forms = [text, answer, *([] if stated is None else [stated.rstrip(", }"), *sentences(stated)[:1]])]
+        hedges = re.search(r"\. or\b|\(or ", answer.casefold().replace(expected.casefold(), ""))
         passed = any(normalise(form, self.case_sensitive) == expected for form in forms) or (
             self.in_sentence and self._in_sentence(answer, expected)
         )
-        return Score.of(passed, f"the answer is {shorten(answer)}, not {shorten(expected_of(case))}")
+        return Score.of(passed and not hedges, f"the answer is {shorten(answer)}, not {shorten(expected_of(case))}")
 
     def _in_sentence(self, text: str, expected: str) -> bool:
         name = rf"(?:the |an? )?{re.escape(expected)}"

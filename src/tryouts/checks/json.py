@@ -13,7 +13,7 @@ from .stated import expected_of, shorten
 MAX_DEPTH = 100
 _MISSHAPEN = "incorrect_json_schema"
 _MOST_CANDIDATES = 200
-_OPENING = re.compile(r'\{\s*["}]|\[\s*[-\d"\[\]{tfn]')
+_OPENING = re.compile(r"""\{\s*(?:["}]|'?\w+'?:)|\[\s*[-\d"\[\]{tfn]""")
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
 
 

@@ -10,7 +10,7 @@ import msgspec
 from ..discover import implementations
 from ..errors import unknown
 from ..records import Check, Json
-from .choice import Choice, options_in
+from .choice import Choice, option_named, options_in
 from .composite import Composite, Part
 from .date import Date, iso_date
 from .exact import Exact
@@ -77,7 +77,8 @@ def infer(prompt: str, expected: str | None) -> Check | None:
         return None
     if expected[0] in "{[" and _is_json(expected):
         return _JSON
-    if len(letter := expected.strip("().")) == 1 and letter.isalpha() and options_in(prompt):
+    is_letter = len(letter := expected.strip("().")) == 1 and letter.isalpha()
+    if (options := options_in(prompt)) and (is_letter or option_named(expected, options)):
         return _CHOICE
     if iso_date(expected):
         return _DATE

@@ -7,10 +7,13 @@ from itertools import pairwise
 from ..records import Attempt, Case, Score
 from .numerals import Numeral, numerals, plain_number, spelled, tidy
 from .stated import (
+    COUNTERFACTUAL,
     SECOND_THOUGHTS,
     ShortAnswer,
+    declines,
     denied,
     expected_of,
+    retraction,
     sentences,
     statements,
     within_reach,
@@ -19,16 +22,22 @@ from .stated import (
 
 _ROUNDING = Fraction(1, 10**12)
 _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)
-_ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])")
+_ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])|(?<=[a-z])\[\d\]")
+_REMARK = re.compile(
+    r"[\W_]*(?:(?:to |let['’]s |let me |we can |quick |sanity )?(?:double.)?(?:check|verify)\**[:,]|verification"
+    r"|note\**:|let me know|feel free)",
+    re.IGNORECASE,
+)
+_REJECTED = re.compile(r"\** (?:is|was) (?:wrong|incorrect|not (?:the answer|correct|right))")
 _REASON = re.compile(
     r"\b(?:because|since|given that|which|assuming|as there|as we)\b|, (?:as|from|with|not)\b|; ", re.I
 )
 _CONCLUSION = re.compile(r"(?:\b(?:so|thus|therefore|hence|in total|altogether|total|result|sum)\b|^A:)", re.I)
-_ALTERNATIVE = re.compile(r"[^\d.,;=]{0,16}?,? (?:or|to)(?: maybe| perhaps| possibly)?[ *$]*| ?[-–] ?", re.I)
+_ALTERNATIVE = re.compile(r"[^\d.,;=]{0,16}?,? (?:or|to)(?: maybe| perhaps| possibly)?[ *$]*|, maybe | ?[-–] ?", re.I)
 _BECOMES = re.compile(r"\b(?:round(?:s|ed)?(?: up| down| off)?|simplifies|reduces|converts|equal|equivalent) to\b")
 _EQUALS = re.compile(r"[=≈][ *$]*$")
 _VERB = re.compile(r"\b(?:is|are|be|was|equals?|gives?|get|makes?|leaves?|total(?: of)?)[ :*$]*(?:\w+ly |about )?$")
-_SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[+×÷] ?\d|[*x] \d|[-/] \d|!\w)")
+_SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{)")
 _SYMBOLIC_BEFORE = re.compile(r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?:more|less|greater|fewer) than )$")
 _LIST_NUMBER = re.compile(r"^ ?(?:[*#]+ ?)?(?:Step )?\d{1,2}[.):] (?=\S)", re.MULTILINE)
 
@@ -84,18 +93,23 @@ def final_numbers(reply: str, prompt: str = "") -> list[Numeral]:
     for statement in statements(text):
         sentence = next(iter(sentences(tidy(statement))), "")
         if found := _in_sentence(sentence, prompt, stated=True):
-            return _correction(text, statement, prompt) or found
-        if numerals(sentence):
-            return []  # an expression or a bound, which an earlier step must not stand in for
+            return _unstated(retraction(text, statement), prompt) or _worked_on(text, statement, found, prompt) or found
+        if numerals(sentence) or declines(sentence):
+            return []  # an expression, a bound or a refusal, which an earlier step must not stand in for
     return _unstated(text, prompt)
 
 
-def _correction(text: str, statement: str, prompt: str) -> list[Numeral]:
-    """A stated answer can be withdrawn without another being stated: "Wait, it should be 12"."""
-    after = text.rpartition(statement)[2] if statement in text else ""
-    doubt = SECOND_THOUGHTS.search(after)
-    withdrawn = doubt and re.search(r"\b(?:no|wrong|should be|meant?|mistake|incorrect|actually)\b", after, re.I)
-    return _unstated(after, prompt) if withdrawn else []
+def _worked_on(text: str, statement: str, found: list[Numeral], prompt: str) -> list[Numeral]:
+    """The result, where "Answer:" only opens the working: with a first step, or with the question's own numbers."""
+    is_step = _LIST_NUMBER.match(statement) and re.search(r"^\W*(?:Step )?2[.):]", text, re.MULTILINE)
+    if not is_step and (_LEAD_IN.fullmatch(statement[: found[0].start]) or found[0].value not in _given(prompt)):
+        return []
+    result = _unstated(text[max(0, text.rfind(statement)) :], prompt)
+    return [each for each in result if is_step or each.value not in _given(prompt)]
+
+
+def _given(prompt: str) -> set[Fraction]:
+    return {each.value for each in numerals(tidy(prompt[-3000:]))}
 
 
 def _unstated(text: str, prompt: str) -> list[Numeral]:
@@ -103,16 +117,39 @@ def _unstated(text: str, prompt: str) -> list[Numeral]:
     with_numbers = [part for part in parts if numerals(part) and not part.rstrip().endswith("?")]
     if not with_numbers:
         return _in_sentence(parts[-1], prompt, stated=False) if parts else []
-    first, last = with_numbers[0], with_numbers[-1]
-    opens_with_answer = first is parts[0] and plain_number(first.strip(" *_.")) is not None
-    if opens_with_answer and not (SECOND_THOUGHTS.search(text) or _CONCLUSION.search(last)):
+    settled = len(with_numbers) > 1 and not SECOND_THOUGHTS.search(text)
+    while len(with_numbers) > 1 and _is_remark(with_numbers[-1]) and (settled or _confirms(*with_numbers[-2:])):
+        with_numbers.pop()
+    first, *later = with_numbers
+    if settled and later and first is parts[0] and _only_explained(first, later, prompt):
         return _in_sentence(first, prompt, stated=False)
     for sentence in reversed(with_numbers[-3:]):
         if found := _in_sentence(sentence, prompt, stated=False):
             return found
-        if not denied(sentence, numerals(sentence)[0].start):
+        if _is_asserted(sentence, numerals(sentence)[0]):
             break
     return []
+
+
+def _is_remark(sentence: str) -> bool:
+    return bool(_REMARK.match(sentence) or COUNTERFACTUAL.match(sentence))
+
+
+def _confirms(sentence: str, remark: str) -> bool:
+    """Whether a check works back from the sentence's result."""
+    return numerals(sentence)[-1].value in [each.value for each in numerals(remark.replace("/", "÷"))[:1]]
+
+
+def _only_explained(first: str, later: list[str], prompt: str) -> bool:
+    """Whether the reply opens with its answer: a bare number, or a new one that only the question's numbers follow."""
+    if _CONCLUSION.search(later[-1]):
+        return False
+    if plain_number(first.strip(" *_.")):
+        return True
+    given, rest = _given(prompt), " ".join(later)
+    answers = {each.value for each in numerals(first)} - given
+    repeated = {each.value for each in numerals(rest)} - answers
+    return len(answers) == 1 and "=" not in first + rest and len(repeated) > 1 and repeated <= given
 
 
 def _in_sentence(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
@@ -120,10 +157,13 @@ def _in_sentence(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
         if numerals(shorter):
             sentence = _main_clause(shorter)
             break
-    words = [] if numerals(sentence) else spelled(sentence)
+    digits, words = numerals(sentence), spelled(sentence)
+    if digits:  # which win, unless they only repeat the question
+        words = [each for each in words if each.value > 10 and each.value not in _given(prompt)]
+        digits = [] if words and {each.value for each in digits} <= _given(prompt) else digits
     if not stated:  # "one" is a pronoun more often than an answer
         words = [each for each in words if each.value != 1 or len(sentence.split()) < 2]
-    found = [each for each in numerals(sentence) or words if not denied(sentence, each.start)]
+    found = [each for each in digits or words if _is_asserted(sentence, each)]
     if not found:
         return []
     chosen = _choose(sentence, found, prompt, stated)
@@ -135,6 +175,10 @@ def _in_sentence(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
     return [chosen]
 
 
+def _is_asserted(sentence: str, number: Numeral) -> bool:
+    return not (denied(sentence, number.start) or _REJECTED.match(sentence, number.end))
+
+
 def _main_clause(sentence: str) -> str:
     reason = _REASON.search(sentence)
     if (
@@ -143,7 +187,8 @@ def _main_clause(sentence: str) -> str:
         or re.match(r"which (?:is|equals|gives|m)", sentence[reason.start() :])
     ):
         return sentence
-    return sentence[: reason.start()] if numerals(sentence[: reason.start()]) else sentence
+    clause = sentence[: reason.start()]
+    return clause if any(_is_asserted(clause, each) for each in numerals(clause)) else sentence
 
 
 def _choose(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> Numeral:
@@ -157,7 +202,7 @@ def _choose(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> N
     results = [each for each in found if _EQUALS.search(sentence[: each.start])]
     if len(bold) == 1:
         return bold[0]
-    given = {each.value for each in numerals(tidy(prompt[-3000:]))}
+    given = _given(prompt)
     if results:
         later = [each for each in found if each.start > results[-1].start and each.value not in given]
         return (later or results)[-1]
@@ -173,4 +218,5 @@ def _are_alternatives(sentence: str, left: Numeral, right: Numeral) -> bool:
     rounded = left.value.denominator > 1 < right.value.denominator and abs(left.value - right.value) < 0.01
     movement = before.endswith(("from", "add", "adding")) and " to " in between
     movement = movement or bool(_BECOMES.search(between))
-    return not (same or rounded or movement) and bool(_ALTERNATIVE.fullmatch(between))
+    listed = between == ", " and re.fullmatch(r"[\W\d]*", sentence)
+    return not (same or rounded or movement) and bool(listed or _ALTERNATIVE.fullmatch(between))

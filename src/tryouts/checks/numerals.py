@@ -29,6 +29,7 @@ _REWRITES = [
         (r"\\(?:times|cdot)", "×"),
         (r"\\approx", "≈"),
         (r"−|(?<![\w)] )(?<![\w)])–(?=\d)|(?<=is )–(?=\d)|\b(?:negative|(?<!\d )minus) (?=\d)", "-"),
+        (r"(?<!\w)_+(?=[-$]?\d)|(?<=[ぁ-鿿])(?=-?\d)", " "),
         (r"[０-９]", lambda digit: str(int(digit[0]))),
         (r"[½⅓⅔¼¾⅕⅛]", lambda glyph: _FRACTIONS[glyph[0]]),
         (r"(?<=\d)[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^{power[0].translate(_SUPERSCRIPTS)}"),
@@ -61,7 +62,7 @@ class Numeral(NamedTuple):
 
 def tidy(text: str) -> str:
     """Rewrite LaTeX and typographic forms into the plain ones that `numerals` reads."""
-    if text.isascii() and not any(mark in text for mark in ("\\", "{", "negative", "minus")):
+    if text.isascii() and not any(mark in text for mark in ("\\", "{", "_", "negative", "minus")):
         return text
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)  # type: ignore[call-overload]

@@ -18,7 +18,7 @@ _LONGEST_STATEMENT = 400
 _MARKER = re.compile(
     r"""
     (?P<box> \\(?:boxed|fbox)\s*\{ )
-    | <answer>
+    | <answer> | 答案[是为:： ]+
     | ^[ ]?\#{4}(?=[ ]?[-−$]?\d[\d,./]*[ ]?$)
     | (?<!incorrect[ ])(?<!wrong[ ])
       \b(?: answer | (?:correct|best|right|final)[ ](?:option|choice|result|letter|statement) )
@@ -33,7 +33,8 @@ _WRAPPER = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|operatornam
 _MATH_DELIMITER = re.compile(r"\\[\[\]()]|\\(?:left|right|displaystyle)\b|\$\$")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"”]*\s+|\n+")
 _DENIAL = re.compile(
-    r"(?:\bnot|n['’]t|\bnever|\bneither|\bnor|\brather than|\binstead of|\bexcept|≠|!=)"
+    r"(?:\bnot|n['’]t|\bnever|\bneither|\bnor|\brather than|\binstead of|\bexcept|≠|!="
+    r"|\brul(?:es?|ed|ing) out|\banything but|\bwhether it is|\bwrongly (?:pick|choose))"
     r"(?: (?:be|equal|to|a|an|the|in|option|choice|exactly|quite|really))*[\s*_\"'(]*$",
     re.IGNORECASE,
 )
@@ -41,9 +42,22 @@ SECOND_THOUGHTS = re.compile(
     r"\b(?:wait|actually|sorry|correction|mistake|oops|hmm+|second thought|let me (?:re|check|double|verify))",
     re.IGNORECASE,
 )
+_WITHDRAWAL = re.compile(
+    r"\b(?:correction|(?:my|made a) mistake|should be|recompute|recalculate|I (?:meant?|mis\w+|was wrong)"
+    r"|(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right))\b"
+    r"|^\W*(?:no\W+\w|\w+\W+no[,.:!]|(?:wait|actually|sorry|oops)\W+it(?:['’]s| is)\b)",
+    re.IGNORECASE,
+)
+_SUPPOSED = re.compile(
+    r"\b(?:(?:might|may) (?:think|say|guess)(?: that)?(?: the)?|common|tempting|naive)(?: \w+)? $", re.IGNORECASE
+)
+COUNTERFACTUAL = re.compile(r"\bIf [^.\n]*\b(?:had|were|meant|instead)\b[^.\n]*\bwould\b")
+_STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~|<\|\w{1,20}\|>$")  # or a stop token that the server let through
 
 
 def within_reach(text: str) -> str:
+    if "~~" in text or text.endswith("|>"):
+        text = _STRUCK_OUT.sub("", text).strip()
     if "  " in text or not text.replace("\n", "").isprintable():
         text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
     return text if len(text) <= 2 * _REACH else f"{text[:_REACH]}\n{text[-_REACH:]}"
@@ -60,6 +74,8 @@ def _markers(text: str) -> Iterator[re.Match[str]]:
 def statements(text: str) -> Iterator[str]:
     """What follows each "Answer:", "the answer is" or box in the text, the last first."""
     for marker in islice(_markers(text), _MOST_STATEMENTS):
+        if _is_supposed(text, marker):
+            continue
         rest = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
         if marker["box"]:
             line_start = text.rfind("\n", 0, marker.start()) + 1
@@ -70,6 +86,33 @@ def statements(text: str) -> Iterator[str]:
         else:
             lines = without_latex(rest.partition("</answer>")[0]).splitlines()
             yield next((line.strip() for line in lines if line.strip(" *_:#`>$") and "```" not in line), "")
+
+
+def _is_supposed(text: str, marker: re.Match[str]) -> bool:
+    """Whether it is what others would answer, or the answer to another question, after the reply's own."""
+    start = max(0, marker.start() - _TAIL)
+    if _SUPPOSED.search(text, max(0, marker.start() - 40), marker.start()):
+        return True
+    return "would" in marker[0] and bool(
+        COUNTERFACTUAL.search(text, start, marker.end()) and _MARKER.search(text, 0, marker.start())
+    )
+
+
+def afterthought(text: str, statement: str) -> str:
+    """What follows a doubt that is raised after the statement's first sentence."""
+    if (start := text.rfind(statement)) < 0 or not (end := _SENTENCE_END.search(text, start)):
+        return ""
+    doubt = SECOND_THOUGHTS.search(text, end.end())
+    return text[max(end.end(), doubt.start() - len("No, ")) :] if doubt else ""
+
+
+def retraction(text: str, statement: str) -> str:
+    """The afterthought, if it takes the statement back: "Wait, it should be 12"."""
+    return after if _WITHDRAWAL.search(after := afterthought(text, statement)) else ""
+
+
+def declines(statement: str) -> bool:
+    return bool(re.match(r"\W*(?:none|cannot|can['’]t|unknown|unclear)\b", statement, re.IGNORECASE))
 
 
 def _inside_braces(text: str) -> str:

@@ -81,12 +81,14 @@ async def _pick(job: Job, margin: float, limits: Limits, max_calls: int | None) 
         prices = [limits.price(costs[each]) for each in field] if limits.prefer else None
         race = Race(len(field), margin, prices) if field else None
         ending = await course.run(race, field, entrants, max_calls) if race else "none_qualifies"
+        if len(field) == 1 and any(each.failures for each in entrants):
+            ending = "error"  # to be left alone by a failure is no evidence
         result = conclude(db, job, entrants, selections, finished=ending not in ("time_budget", "call_budget"))
     dropped = {each.name: why for each, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
     contenders, choice = [], None
     if race:
         contenders = [field[index].name for index in race.ranked()]
-        choice = None if race.choice is None else field[race.choice].name
+        choice = None if race.choice is None or (race.size, ending) == (1, "error") else field[race.choice].name
         for index in np.flatnonzero(~race.unbeaten):
             dropped[field[index].name] = f"beaten after {race.samples[index]:,} Cases"
     if choice and limits.prefer:
