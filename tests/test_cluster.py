@@ -23,7 +23,7 @@ KEY = "a-key-that-only-the-workers-have"
 
 
 def timeable(*_):
-    events = stream("one two three")
+    events = stream("hard to say")
     return [*events[:2], 0.05, *events[2:]]
 
 
@@ -233,7 +233,7 @@ def test_credentials_are_private_and_others_are_refused(pair, table, tmp_path, m
     (tmp_path / "other.pem").write_text("something else")
     refused("holds no credentials")
     (tmp_path / "other.pem").chmod(0o644)
-    refused("chmod 300")
+    refused("chmod 600")
 
 
 def test_a_worker_of_another_version_is_refused_with_the_reason(pair, table, monkeypatch):
