@@ -37,6 +37,7 @@ def test_checks_agree_with_every_labelled_reply(shared, named):
     [
         ("9", "<think>maybe 7</think>9"),
         ("9", "maybe 7</think>9"),
+        ("9", "<|channel|>analysis<|message|>Answer: 7<|end|><|channel|>final<|message|>9"),
         ("9", "[THINK]maybe 7[/THINK]9"),
         ("1250", "$1,250.00"),
         ("1250", "**1250**"),
@@ -176,7 +177,16 @@ def test_no_choice_is_ever_guessed(reply):
 
 
 @pytest.mark.parametrize(
-    "reply", ["Not Oslo", "Oslo or Bergen", "It isn't Oslo.", "New Oslo", "Oslo is not the capital."]
+    "reply",
+    [
+        "Not Oslo",
+        "Oslo or Bergen",
+        "It isn't Oslo.",
+        "New Oslo",
+        "Oslo, Bergen",
+        "Bergen is close to Oslo",
+        "Oslo is not the capital.",
+    ],
 )
 def test_containing_the_expected_text_is_not_enough(reply):
     assert score("exact", "Oslo", reply).value == score(None, "Oslo", reply).value == 0

@@ -9,7 +9,7 @@ from .stated import SECOND_THOUGHTS, ShortAnswer, expected_of, retraction, sente
 _WRAPPING = " *_`\"'“”‘’«»"
 _NEGATIVE = re.compile(r"\b(?:not|never|neither|either|whether|if|wrong|incorrect)\b|n['’]t\b")
 _POLAR = {"yes", "no", "true", "false"}
-_IS = r"(?:\b(?:is|are|was|were|be|it['’]s|that['’]s)(?: called| known as| named)?|:|\b(?:in|by|to))"
+_IS = r"(?:\b(?:is|are|was|were|be|it['’]s|that['’]s)(?: called| known as| named)?|:|\b(?:in|by))"
 
 
 class Exact(ShortAnswer, frozen=True):
@@ -44,7 +44,8 @@ class Exact(ShortAnswer, frozen=True):
     def _in_sentence(self, text: str, expected: str) -> bool:
         name = rf"(?:the |an? )?{re.escape(expected)}"
         gives = re.compile(
-            rf"(?:^|{_IS} ){name}(?:$|[.!;]| \(|,(?! or\b| and\b)| because\b)|^{name} (?:is|was|are|wrote)\b"
+            rf"(?:^|{_IS} ){name}(?:$|[.!;]| \(|,(?= (?:not|the|which|as|of)\b)|,? because\b)"
+            rf"|{_IS} {name},(?! or\b| and\b)|^{name} (?:is|was|are|wrote)\b"
         )
         parts = [normalise(re.sub(r"[*`\"“”]", "", each), self.case_sensitive) for each in sentences(text[:4000])]
         if expected.lower() in _POLAR:

@@ -9,7 +9,7 @@ from .digests import Json
 
 Status = Literal["completed", "invalid_answer", "cut_off", "timeout", "context_overflow", "error", "skipped"]
 
-_REASONING_TAG = re.compile(r"(</?think(?:ing)?>|\[/?THINK\])", re.IGNORECASE)
+_REASONING_TAG = re.compile(r"(</?think(?:ing)?>|\[/?THINK\]|<\|channel\|>(?:analysis|final)<\|message\|>)", re.I)
 
 
 class ToolCall(msgspec.Struct, frozen=True):
@@ -91,11 +91,11 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         first, *rest = _REASONING_TAG.split(self.reply)
         kept, thinking = [first], False
         for tag, text in zip(rest[::2], rest[1::2], strict=True):
-            if tag[1] == "/":
+            if ends := tag[1] == "/" or "final" in tag:
                 if not thinking:
                     kept.clear()
                 kept.append(text)
-            thinking = tag[1] != "/"
+            thinking = not ends
         return "".join(kept).strip()
 
 

@@ -95,7 +95,7 @@ class Example(msgspec.Struct, frozen=True):
     high: float = 0.0
 
 
-class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """One problem: what the model sees, and how its Attempt is graded."""
 
     id: str

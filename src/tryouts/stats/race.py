@@ -11,6 +11,7 @@ SHORTEST_ROUND = 8
 # Of the samples seen, from one round to the next. A round overshoots the verdict, but each one may cost a reload.
 GROWTH, GROWTH_WITH_RELOADS = 1.05, 1.4
 _CLEAR_LEAD = 0.1  # one that trails by so much runs on until it is beaten, which takes few more samples
+_PAIRS_SHARE = 0.2  # of the risk, for gamblers on single pairs, who do better where the lead keeps changing
 _BATCH = 128  # samples at once, which bounds the memory
 
 
@@ -41,7 +42,7 @@ class Race:
 
     Each Candidate has one gambler, who bets against "it is the best" by backing whichever rival led before the sample.
     That gambler's wealth beats it. Counted with the margin on the samples where one rival was backed, the same wealth
-    shows that rival to be within the margin of it, so the risk is not divided among pairs.
+    shows that rival to be within the margin of it, so most of the risk is not divided among pairs.
 
     With `costs`, the answer is the cheapest Candidate within the margin of the best, which need never lead.
     """
@@ -75,8 +76,8 @@ class Race:
         backed = who[rival][:, None, :, None] == np.arange(self.size)[:, None, None]
         with_margin, without = (log_gains(deficit, weights, line)[:, None] for line in (-self.margin, 0))
         self._against.play((who,), np.where(backed, with_margin, without))
+        self._pairs.play(np.ix_(who, who), log_gains(low - high[:, None], weights, -self.margin))
         if self.costs is not None:
-            self._pairs.play(np.ix_(who, who), log_gains(low - high[:, None], weights, -self.margin))
             self._too_far.play((who,), log_gains(deficit, weights, self.margin))
         # One that rests keeps its distance from the leader, in case it is needed again.
         gains = np.full(self.size, earned[before[:, 0].argmax()].sum())
@@ -93,10 +94,9 @@ class Race:
         """Whether `other`, should it be the best, is shown to lead `candidate` by less than the margin."""
         if candidate == other or not self.unbeaten[other]:
             return True
-        if self.costs is None:
-            return bool(self._against.peak[other, candidate] >= -np.log(ALPHA))
-        by_pair = self._pairs.peak[other, candidate] - np.log(self.size - 1)
-        return bool(max(self._against.peak[other, candidate], by_pair) >= -np.log(ALPHA / 2))
+        focused = self._against.peak[other, candidate] + np.log(1 - _PAIRS_SHARE)
+        by_pair = self._pairs.peak[other, candidate] + np.log(_PAIRS_SHARE / (self.size - 1))
+        return bool(max(focused, by_pair) >= -np.log(ALPHA))
 
     @property
     def choice(self) -> int | None:

@@ -84,6 +84,8 @@ async def _pick(job: Job, margin: float, limits: Limits, max_calls: int | None) 
         if len(field) == 1 and any(each.failures for each in entrants):
             ending = "error"  # to be left alone by a failure is no evidence
         result = conclude(db, job, entrants, selections, finished=ending not in ("time_budget", "call_budget"))
+        if not result.ok and ending in ("out_of_cases", "none_qualifies"):
+            ending = "error"  # more Cases or other limits would not help
     dropped = {each.name: why for each, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
     contenders, choice = [], None
     if race:
