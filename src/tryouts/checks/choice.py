@@ -178,8 +178,9 @@ def _opening(text: str, options: Options) -> set[str]:
     if not match or match[1].upper() not in options or not _is_label(text, match.start(1), options):
         return set()
     letters = {match[1].upper()}
-    own = re.match(rf"[.)] {re.escape(options[match[1].upper()])}(?= or )", text[match.end() :])
-    end = match.end() + (own.end() if own else 0)
+    end, own = match.end(), options[match[1].upper()]
+    if text.startswith((f") {own} or ", f". {own} or "), end):
+        end += len(f") {own}")
     while (other := _ANOTHER.match(text, end)) and other[1].upper() in options:
         if not _is_label(text, other.start(1), options) or re.match(r"\W* (?:is|are)\b", text[other.end() :]):
             break

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..verdicts.drift import Drift
-from .terminal import percent, say, show_table
+from .plain import percent
+from .terminal import say, show_table
 
 
 def show_drifts(drifts: Sequence[Drift]) -> None:

@@ -2,7 +2,8 @@
 
 from ..exchange.bundle import Bundled
 from ..exchange.importing import Imported
-from .terminal import percent, say, show_table
+from .plain import percent
+from .terminal import say, show_table
 
 _DISPUTES_SHOWN = 10
 

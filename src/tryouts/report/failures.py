@@ -3,7 +3,8 @@
 import textwrap
 
 from ..records import Row
-from .terminal import percent, say
+from .plain import percent
+from .terminal import say
 
 _SHORT = 700
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from ..records import Figure
 from ..runner.summary import Summary
-from .terminal import percent, say, show_table
+from .plain import percent
+from .terminal import say, show_table
 
 _MOST_FIGURES, _MOST_COLUMNS = 30, 3
 

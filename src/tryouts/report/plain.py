@@ -27,3 +27,7 @@ def markdown_code(text: str, *, inline: bool = False) -> str:
     """Between more backticks than the text holds in a row."""
     fence = "`" * max(1 if inline else 3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return (" " if inline else "\n").join([fence, for_terminal(text), fence])
+
+
+def percent(value: float) -> str:
+    return f"{100 * value:.1f}%"

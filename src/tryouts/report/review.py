@@ -3,7 +3,8 @@
 import textwrap
 
 from ..runner.review import Blind, Review
-from .terminal import percent, say
+from .plain import percent
+from .terminal import say
 
 
 def show_blind(blind: Blind) -> None:

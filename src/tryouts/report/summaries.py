@@ -5,7 +5,8 @@ from itertools import groupby
 
 from ..runner.summary import Summary
 from .figures import show_figures
-from .terminal import percent, say, show_table
+from .plain import percent
+from .terminal import say, show_table
 
 _MANY = 0.05
 _OUTLIERS_SHOWN = 5

@@ -4,7 +4,8 @@ import textwrap
 
 from ..records import Json, Suite, Task
 from ..tasks.verify import Verification
-from .terminal import percent, say, show_table
+from .plain import percent
+from .terminal import say, show_table
 
 _MOST_FAULTS = 5
 

@@ -31,7 +31,3 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], nu
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else Text(for_terminal(cell)) for cell in row))
     console().print(table)
-
-
-def percent(value: float) -> str:
-    return f"{100 * value:.1f}%"

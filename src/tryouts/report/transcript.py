@@ -1,8 +1,7 @@
 """Attempts as Markdown, for reading from top to bottom."""
 
 from ..records import Row
-from .plain import markdown_code
-from .terminal import percent
+from .plain import markdown_code, percent
 
 
 def transcript(row: Row) -> str:

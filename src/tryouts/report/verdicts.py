@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import starmap
 
 from ..verdicts.compare import Comparison, Ranking, Standing
-from .plain import for_markdown, markdown_code
-from .terminal import percent, say, show_table
+from .plain import for_markdown, markdown_code, percent
+from .terminal import say, show_table
 
 _FLIPS_SHOWN = 8
 

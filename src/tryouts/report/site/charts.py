@@ -7,8 +7,7 @@ import msgspec
 
 from ...install import building, cache_dir
 from ...records import Json, digest
-from ..plain import for_terminal
-from ..terminal import percent
+from ..plain import for_terminal, percent
 from .documents import standings
 from .records import Site
 

@@ -5,8 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..plain import for_markdown, for_spreadsheet, for_terminal
-from ..terminal import percent
+from ..plain import for_markdown, for_spreadsheet, for_terminal, percent
 from .records import Board, Entry, Profile, Site
 
 _CARD = """---
