@@ -1,9 +1,11 @@
 """Write a store's site, and keep it up to date."""
 
 import gc
+import multiprocessing
 import os
+import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -42,7 +44,7 @@ def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None,
         folder.claim("index.html")
         db.execute("BEGIN")  # one view of a store that a run may be writing to
         memo = Memo(home / "report.cache", edition := _edition())
-        with _no_collection(), ThreadPoolExecutor(1) as artist:
+        with _no_collection(), _artist() as artist:
             site = _site(cells := Cells(db, memo, edition))
             extras = _Extras(folder, site, artist, figures)
             write_texts(db, folder, ((key[1], cell) for own in cells.by_board.values() for key, cell in own.items()))
@@ -93,6 +95,13 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
+def _artist() -> Executor:
+    """Drawing holds the interpreter's lock. Only a fork is a process that does not run the caller's script again."""
+    if sys.platform == "linux":
+        return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+    return ThreadPoolExecutor(1)
+
+
 def _edition() -> str:
     """Changes with the code that works out the figures, so that an upgrade reuses none."""
     root = _HERE.parents[1]
@@ -112,7 +121,7 @@ def _site(cells: Cells) -> Site:
 
 
 class _Extras:
-    """What the page stands without. Figures are drawn in another thread while the rest is written."""
+    """What the page stands without. Figures are drawn while the rest is written."""
 
     def __init__(self, folder: Folder, site: Site, artist: Executor, figures: bool) -> None:
         self.folder, self.site, self.problems = folder, site, list[str]()
