@@ -10,7 +10,7 @@ from .samples import samples
 
 def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:
     """The mean of one value from 0 to 1 for each Row, weighed and with an interval as the Task's own mean is."""
-    named, weights = samples((row.case, row.group or row.case, row.weight, value) for row, value in values)
+    named, weights = samples(sorted((row.case, row.group or row.case, row.weight, value) for row, value in values))
     mean = estimate(list(named.values()), weights)
     return Figure(name, mean.mean, mean.low, mean.high, cases=len({row.case for row, _ in values}))
 

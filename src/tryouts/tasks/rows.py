@@ -118,7 +118,9 @@ def row_cases(
     cases: dict[str, Case] = {}
     copies: Counter[str] = Counter()
     chosen: Counter[Check | None] = Counter()
-    for line, row in rows:
+    rows.reverse()
+    while rows:  # emptied as it goes, so that a large table is not held twice
+        line, row = rows.pop()
         try:
             case = _case(row, shared, spellings, chosen)
             if case.id in cases:
