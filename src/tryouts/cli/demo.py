@@ -17,7 +17,7 @@ def command(store: str) -> None:
 
     progress = tryouts.TerminalProgress()
     models = tryouts.demo_models(progress)
-    settings = tryouts.Settings(temperature=0, max_tokens=48)
+    settings = tryouts.Settings(temperature=0, max_tokens=64)
     result = tryouts.run(models, "capitals", settings=settings, store=store, progress=progress)
     show_run(result)
     if result.ok:
