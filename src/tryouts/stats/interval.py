@@ -1,6 +1,7 @@
 """A mean of scores with its 95% interval. No NumPy or SciPy here, since every run ends with this."""
 
 import math
+import operator
 from collections.abc import Sequence
 
 import msgspec
@@ -27,9 +28,11 @@ def estimate(values: Sequence[float], weights: Sequence[float]) -> Estimate:
 
 def _quantile(values: Sequence[float], weights: Sequence[float], share: float) -> float:
     """Of the Beta distribution that has the bootstrap's mean and variance."""
-    pairs, total = list(zip(values, weights, strict=True)), math.fsum(weights)
-    mean = math.fsum(value * weight for value, weight in pairs) / total
-    variance = math.fsum((weight * (value - mean) / total) ** 2 for value, weight in pairs) / (1 + 1 / len(pairs))
+    total = math.fsum(weights)
+    mean = math.fsum(map(operator.mul, values, weights)) / total
+    variance = math.fsum((w * (v - mean) / total) ** 2 for v, w in zip(values, weights, strict=True)) / (
+        1 + 1 / len(values)
+    )
     if variance < 1e-24:
         return min(1.0, mean)
     size = max(mean * (1 - mean) / variance - 1, 1e-3)
