@@ -56,3 +56,15 @@ def work(chat, result_of):
         result = result_of(len(messages) // 2)
         messages += [reply, {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": result}]
     return [*messages, reply]
+
+
+def is_paired(messages):
+    open_ids = []
+    for message in messages:
+        if message["role"] != "tool":
+            if open_ids:
+                return False
+            open_ids = [call["id"] for call in message.get("tool_calls", ())]
+        elif not open_ids or open_ids.pop(0) != message["tool_call_id"]:
+            return False
+    return not open_ids

@@ -12,6 +12,7 @@ import pytest
 from cadres import cadre, in_turn, step, tools, user  # noqa: F401
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from long_task import is_paired
 from scripted import event, stream
 
 from tryouts.cadre.claims import objection
@@ -36,18 +37,6 @@ def page(number, tokens, fact=FACT):
 
 
 BUSY = step(("read", {}, page(0, 600, ""))) * 22  # enough to fill the window once
-
-
-def is_paired(messages):
-    open_ids = []
-    for message in messages:
-        if message["role"] != "tool":
-            if open_ids:
-                return False
-            open_ids = [call["id"] for call in message.get("tool_calls", ())]
-        elif not open_ids or open_ids.pop(0) != message["tool_call_id"]:
-            return False
-    return not open_ids
 
 
 def test_a_task_of_ten_windows_stays_inside_one_and_mostly_repeats_its_prefix(cadre):

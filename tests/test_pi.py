@@ -8,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
+import long_task
 import pytest
 from cadres import in_turn
 from homes import home, pi_command  # noqa: F401
@@ -216,3 +217,19 @@ def test_a_guard_that_cannot_run_blocks(pi, pi_command, home, scripted, tmp_path
 
     assert "The path guard could not run" in results[0]
     assert not (tmp_path / "new.txt").exists()
+
+
+def test_pi_ends_a_task_of_ten_windows_with_no_request_over_one(pi, models):
+    _, large, _ = models
+    large.respond = long_task.Model(steps=100)
+    Path("project/log").mkdir(parents=True)
+    for number in range(1, 101):
+        Path(f"project/log/part{number}.txt").write_text(long_task.log_part(number, 1640))
+
+    reply, results = pi(sys.executable, "-m", "tryouts", "pi", cwd="project").turn(long_task.REQUEST)
+
+    assert (reply, len(large.requests)) == ("Done.", 101)
+    assert sum(map(len, results)) / 4 >= 10 * 16384
+    assert max(long_task.tokens_of(each) + each["max_tokens"] for each in large.requests) <= 16384
+    assert all(long_task.is_paired(each["messages"]) for each in large.requests)
+    assert long_task.repeated_share(large.requests) >= 0.8
