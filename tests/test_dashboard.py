@@ -15,7 +15,7 @@ from stores import answered, ask, enter, fill, pose, record
 
 import tryouts
 from tryouts.records import Provenance
-from tryouts.report.terminal import percent
+from tryouts.report.plain import percent
 from tryouts.store.database import open_store
 from tryouts.store.tasks import add_suite
 
