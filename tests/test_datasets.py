@@ -1,19 +1,16 @@
 import gzip
-import hashlib
 import io
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
 from arro3.core import Array, DataType, Table, list_array
 from arro3.io import write_parquet
+from hub import COMMIT, serving_hub
 
 import tryouts
 
-COMMIT = "d" * 40
 GSM8K = "openai/gsm8k/main/test-00000-of-00001.parquet"
 
 
@@ -36,29 +33,13 @@ def hub(tmp_path):
     """A stand-in for the Hub. `files` holds the bytes at each REPO/PATH, and `env` points a command at it."""
     files = {}
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            repo, _, rest = self.path.removeprefix("/datasets/").partition("/resolve/")
-            body = files.get(f"{repo}/{rest.partition('/')[2]}", b"")
-            self.send_response(200 if body else 404)
-            self.send_header("Content-Length", str(len(body)))
-            self.send_header("X-Repo-Commit", COMMIT)
-            self.send_header("ETag", hashlib.sha256(body).hexdigest())
-            self.end_headers()
-            return body
+    def body_at(path):
+        repo, _, rest = path.removeprefix("/datasets/").partition("/resolve/")
+        return files.get(f"{repo}/{rest.partition('/')[2]}", b"")
 
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving_hub(body_at) as url:
         places = {"HF_HOME": str(tmp_path / "hf"), "TRYOUTS_CACHE": str(tmp_path / "cache"), "TRYOUTS_DATA": ""}
-        endpoint = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
-        yield SimpleNamespace(files=files, env=os.environ | places | endpoint)
-        server.shutdown()
+        yield SimpleNamespace(files=files, env=os.environ | places | {"HF_ENDPOINT": url, "NO_PROXY": "127.0.0.1"})
 
 
 def test_a_data_set_is_downloaded_once_and_its_revision_is_exported(hub, cli, scripted):
