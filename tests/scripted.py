@@ -48,7 +48,7 @@ class Scripted:
     The readiness probe is answered for it unless `probes` is set. `routes` maps other paths to JSON bodies.
     """
 
-    def __init__(self, respond="ok", *, models=("scripted",), routes=None, probes=False):
+    def __init__(self, respond="ok", *, models=("scripted",), routes=None, probes=False, port=0):
         self.respond, self.probes = respond, probes
         self.routes = {"/v1/models": {"data": [{"id": name} for name in models]}} | (routes or {})
         self.requests, self.headers = [], []
@@ -56,7 +56,7 @@ class Scripted:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self.url = asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        self.url = asyncio.run_coroutine_threadsafe(self._start(port), self._loop).result()
 
     def stop(self):
         if self._thread.is_alive():
@@ -64,12 +64,12 @@ class Scripted:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
 
-    async def _start(self):
+    async def _start(self, port):
         app = web.Application(client_max_size=1 << 28)
         app.router.add_route("*", "/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, shutdown_timeout=0.05, handler_cancellation=True)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        await web.TCPSite(self._runner, "127.0.0.1", port).start()
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def _handle(self, http):

@@ -1,0 +1,150 @@
+"""Follow each page of the manual as a reader would: its `sh` and `python` blocks run in order, in one fresh folder.
+
+The reader has `model.gguf`, `q8.gguf`, `q4.gguf` and `q2.gguf`, served by `stand_in.py`; running servers on ports 8080
+and 8081; `questions.csv`; `notes.txt`; and a Git repository `my-project`. Other ports of 127.0.0.1 from 8000 to 8999
+become free ones. Words after a block's language, which a rendered page hides, say more:
+
+    ```toml file=tryouts.toml    the reader saves this file
+    ```sh needs=Docker           not run, since the tests lack that; test_docs.py still checks its options
+    ```sh exit=0,1               the exit statuses that are right
+
+A command whose comment says "until Ctrl-C" stays running, from its first output to the end of the page.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+from homes import home, pi_command  # noqa: F401
+from scripted import llama_props
+from stand_in import responder
+
+import tryouts
+from tryouts.runtimes.launch import free_port
+
+ROOT = Path(__file__).resolve().parents[1]
+NOT_YET_RUN = """
+agents.md
+cadre.md
+machines.md
+results.md
+runtimes.md
+speed.md
+your-repository.md
+your-tasks.md
+coding.md
+devbench.md
+prose.md
+repositories.md
+standard.md
+choosing.md
+README.md
+""".split()  # noqa: SIM905
+BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
+    if re.search(r"(?m)^```(sh|python)", page.read_text(encoding="utf-8")) and page.name not in NOT_YET_RUN
+]
+
+
+def make_project(folder):
+    """A repository whose second commit repairs a function and adds its test."""
+    folder.mkdir()
+    test = "from shop import total\n\n\ndef test_one():\n    assert total([2]) == 2\n"
+    code = 'def total(prices):\n    """Add up the prices."""\n    return {}\n'
+    commits = {
+        "Start the shop": (code.format("prices[0]"), test),
+        "Fix total, which counted only the first price": (
+            code.format("sum(prices)"),
+            test + "\n\ndef test_two():\n    assert total([2, 3]) == 5\n",
+        ),
+    }
+    git = ["git", "-C", folder, "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    for message, (source, tests) in commits.items():
+        (folder / "shop.py").write_text(source)
+        (folder / "test_shop.py").write_text(tests)
+        subprocess.run([*git, "add", "."], check=True)
+        subprocess.run([*git, "commit", "-qm", message], check=True)
+
+
+@pytest.fixture(scope="session")
+def models():
+    quants = {"model": "Q4_K_M", "q8": "Q8_0", "q4": "Q4_0", "q2": "Q2_K"}
+    return dict(zip(quants, tryouts.demo_models(quants=list(quants.values())), strict=True))
+
+
+@pytest.fixture
+def ports(models, home, shared, scripted, table, monkeypatch):  # noqa: F811
+    """Set up the reader's machine, and give the real port for each that a page names."""
+    for name, path in models.items():
+        Path(f"{name}.gguf").symlink_to(path)
+    table([(f"What is {n} plus {n * 7}?", n * 8) for n in range(100)])
+    Path("notes.txt").write_text((ROOT / "LICENSE").read_text())
+    make_project(Path("my-project"))
+    server = home / "bin/llama-server"
+    server.parent.mkdir()
+    server.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{ROOT}/tests/stand_in.py" "$@"\n')
+    server.chmod(0o755)
+    monkeypatch.setenv(
+        "PATH", os.pathsep.join(map(str, [server.parent, Path(sys.executable).parent, *os.get_exec_path()]))
+    )
+    monkeypatch.setenv("TRYOUTS_DATA", str(shared / "datasets"))
+    monkeypatch.setenv("BROWSER", "true")
+    running = {"8080": "large", "8081": "small"}
+    urls = {port: scripted(responder(name), models=[name], routes=llama_props()).url for port, name in running.items()}
+    return defaultdict(free_port, {port: re.search(r":(\d+)", url)[1] for port, url in urls.items()})
+
+
+@contextmanager
+def staying(line, log):
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            ["bash", "-c", f"exec {line}"], stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    try:
+        while process.poll() is None and not log.read_text():
+            time.sleep(0.05)
+        yield
+        assert process.poll() is None, f"{line}\n{log.read_text()}"
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.wait(30)
+
+
+def run(command, statuses):
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", timeout=300)
+    said = f"$ {command[-1]}\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+    print(said)
+    assert str(done.returncode) in statuses.split(",") and "Traceback" not in done.stderr, said
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_a_page_works_as_written(page, ports, tmp_path_factory):
+    text = re.sub(
+        r"(127\.0\.0\.1:|--port )(8\d{3})\b", lambda m: f"{m[1]}{ports[m[2]]}", page.read_text(encoding="utf-8")
+    )
+    with ExitStack() as running:
+        for language, words, block in BLOCK.findall(text):
+            marks = dict(word.split("=") for word in words.split())
+            if "file" in marks:
+                Path(marks["file"]).parent.mkdir(parents=True, exist_ok=True)
+                Path(marks["file"]).write_text(block, encoding="utf-8")
+            elif "needs" in marks:
+                continue
+            elif language == "python":
+                run([sys.executable, "-c", block], "0")
+            elif language == "sh":
+                for line in filter(str.strip, block.replace("\\\n", "").splitlines()):
+                    if "until Ctrl-C" in line:
+                        running.enter_context(staying(line, tmp_path_factory.mktemp("staying") / "log"))
+                    else:
+                        run(["bash", "-c", line], marks.get("exit", "0"))
