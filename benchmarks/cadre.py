@@ -22,11 +22,11 @@ from urllib.parse import urlsplit
 import psutil
 from harness import SHARED, TRYOUTS
 
+from tryouts.cadre.care.messages import Use
+from tryouts.cadre.care.ranking import Reranker
+from tryouts.cadre.care.results import fitted
+from tryouts.cadre.care.tokens import estimate
 from tryouts.cadre.members import opened, source_of
-from tryouts.cadre.messages import Use
-from tryouts.cadre.ranking import Reranker
-from tryouts.cadre.results import fitted
-from tryouts.cadre.tokens import estimate
 from tryouts.runtimes.candidates import parse_candidate
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tryouts.cadre.pi import require_pi
+from tryouts.cadre.pi.launch import require_pi
 from tryouts.install import cache_dir
 from tryouts.runtimes.launch import free_port
 

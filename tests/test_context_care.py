@@ -15,14 +15,14 @@ from hypothesis import strategies as st
 from long_task import is_paired
 from scripted import event, stream
 
-from tryouts.cadre.claims import objection
+from tryouts.cadre.care.claims import objection
+from tryouts.cadre.care.excerpts import excerpt
+from tryouts.cadre.care.history import Historian
+from tryouts.cadre.care.messages import Use
+from tryouts.cadre.care.ranking import split
+from tryouts.cadre.care.tokens import Tokenizer, estimate
 from tryouts.cadre.config import state_dir
-from tryouts.cadre.excerpts import excerpt
-from tryouts.cadre.history import Historian
-from tryouts.cadre.messages import Use
-from tryouts.cadre.ranking import split
-from tryouts.cadre.symbols import Symbols, definitions
-from tryouts.cadre.tokens import Tokenizer, estimate
+from tryouts.cadre.project.symbols import Symbols, definitions
 from tryouts.records.lineup import PARTS
 from tryouts.syntax import syntax_error
 
@@ -190,7 +190,7 @@ def test_guessed_numbers_are_taken_out_of_web_searches_alone(cadre):
 
 
 def test_the_system_message_has_the_date_the_files_and_the_symbols_and_then_stays(cadre, tmp_path, monkeypatch):
-    monkeypatch.setattr("tryouts.cadre.project._FRESH_S", 1e-6)
+    monkeypatch.setattr("tryouts.cadre.project.files._FRESH_S", 1e-6)
     (folder := tmp_path / "prøject").mkdir()
     files = {".gitignore": "secret.txt", "secret.txt": "", "net.py": "\ndef parse_header(): ...\ndef other(): ..."}
     (folder / "bulk").mkdir()

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tryouts.cadre.pi_hooks import answer
+from tryouts.cadre.pi.hooks import answer
 
 
 @pytest.fixture

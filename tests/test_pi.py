@@ -16,8 +16,8 @@ from scripted import llama_props, stream
 
 from tryouts.cadre import lasting
 from tryouts.cadre.config import CadreConfig, write_cadre_config
-from tryouts.cadre.pi import EXTENSION
-from tryouts.cadre.setup import apply_setup, plan_setup
+from tryouts.cadre.pi.launch import EXTENSION
+from tryouts.cadre.setup.changes import apply_setup, plan_setup
 from tryouts.runtimes.launch import free_port
 
 

@@ -12,7 +12,7 @@ from scripted import llama_props
 import tryouts
 from tryouts import ServerError, Unavailable, UsageError
 from tryouts.cadre.config import CadreConfig, read_cadre_config
-from tryouts.cadre.setup_json import JsonFile
+from tryouts.cadre.setup.json_file import JsonFile
 from tryouts.cli.setup import command
 
 SETTINGS = '\ufeff{\r\n\t"theme": "dünkel",\r\n\t"packages": ["npm:pi-web-access"],\r\n\t"big": 1.50e3\r\n}'

@@ -13,18 +13,18 @@ from msgspec.structs import replace
 from ..records import Attempt, Json
 from ..records.lineup import Part
 from ..runtimes.server import Request, with_system
-from .claims import objection
+from .care.claims import objection
+from .care.guesses import call_without_guesses
+from .care.history import Historian
+from .care.messages import has_image, is_search, is_web, steps, text_of, tool_names, turn_start, uses_in
+from .care.ranking import Reranker
+from .care.recovery import is_usable
+from .care.tokens import as_json, estimate, written
 from .exchange import Exchange
-from .guesses import call_without_guesses
-from .history import Historian
 from .members import Member
-from .messages import has_image, is_search, is_web, steps, text_of, tool_names, turn_start, uses_in
-from .ranking import Reranker
-from .recovery import is_usable
+from .project.symbols import Symbols
 from .routing import SMALL_NEEDS_TOKENS, choose_role, is_about_the_world
-from .symbols import Symbols
 from .thinking import Level
-from .tokens import as_json, estimate, written
 from .voice import Voice
 
 _SMALL_FILL = 0.75  # of its window, past which a conversation has outgrown the small one

@@ -10,8 +10,8 @@ from tree_sitter import Node, Parser
 from ..errors import UsageError, unknown
 from ..syntax import grammar_of
 from ..text import read_text
-from .project import project_files, read_inside
-from .symbols import Symbol, definitions, matching
+from .project.files import project_files, read_inside
+from .project.symbols import Symbol, definitions, matching
 
 _WRAPPERS = {"decorated_definition", "export_statement", "lexical_declaration"}
 

@@ -8,9 +8,9 @@ from ..records import Attempt, Json, Settings
 from ..records.lineup import Part
 from ..runtimes.client import output_cap
 from ..runtimes.server import Request
-from .history import Historian, History
+from .care.history import Historian, History
+from .care.recovery import continuation, is_usable
 from .members import Member
-from .recovery import continuation, is_usable
 from .thinking import AUTO_LEVEL, Level, thinking_settings
 
 _SQUEEZES = (0.7, 0.45, 0.2)  # shares of the prompt to try, when the server finds it too long

@@ -16,7 +16,7 @@ from ..runtimes.client import Client
 from ..runtimes.server import DEFAULT_CONTEXT
 from ..runtimes.source import Source
 from ..runtimes.sources.gguf import GgufFile, HubGguf
-from .tokens import Tokenizer
+from .care.tokens import Tokenizer
 
 Place = Literal["small", "large", "reranker"]
 

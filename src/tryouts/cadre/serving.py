@@ -16,10 +16,10 @@ from ..records.lineup import Lineup, Switch
 from ..report.plain import for_terminal
 from ..runtimes.source import Source
 from .cadre import Cadre
+from .care.originals import forget_old
 from .config import DEFAULT_PORT, read_cadre_config, state_dir
 from .endpoint import MODEL, CadreGateway
 from .members import Member, Place, opened, source_of
-from .originals import forget_old
 from .processes import recorded
 from .routing import SMALL_NEEDS_TOKENS
 

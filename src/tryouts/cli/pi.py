@@ -21,10 +21,10 @@ def command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -> N
     and -h shows its help.
     """
     if hook:
-        from ..cadre.pi_hooks import answer
+        from ..cadre.pi.hooks import answer
 
         sys.stdout.buffer.write(answer(hook, sys.stdin.buffer.read()))
         return
-    from ..cadre.pi import run_pi
+    from ..cadre.pi.launch import run_pi
 
     run_pi(arguments, port)

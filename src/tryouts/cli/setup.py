@@ -43,10 +43,10 @@ def command(
         if yes or dry_run or undo:
             raise UsageError("`tryouts setup searxng` has options of its own. See its --help.")
         return
-    from ..cadre import setup
-    from ..cadre import setup_wizard as wizard
-    from ..cadre.pi import own_pi, require_pi
-    from ..cadre.setup_choices import checked, chosen, find_winners
+    from ..cadre.pi.launch import own_pi, require_pi
+    from ..cadre.setup import changes as setup
+    from ..cadre.setup import wizard
+    from ..cadre.setup.choices import checked, chosen, find_winners
 
     asks, runtime, profile = not (yes or dry_run), options.pop("runtime"), options.pop("profile")
     if undo:
@@ -79,7 +79,7 @@ def command(
 @click.option("--purge", is_flag=True, help="With --teardown, delete its settings too.")
 def _searxng(port: int | None, status: bool, teardown: bool, purge: bool) -> None:
     """Run SearXNG in Docker, for web search without a key."""
-    from ..cadre import searxng
+    from ..cadre.setup import searxng
 
     if (purge and not teardown) or (status and teardown):
         raise UsageError("Give --status alone, or --teardown with or without --purge.")

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import aiohttp
 
-from ..errors import ServerError, Unavailable
-from ..runner.loop import complete
-from .config import config_path
-from .project import find_on_path
+from ...errors import ServerError, Unavailable
+from ...runner.loop import complete
+from ..config import config_path
+from ..project.files import find_on_path
 
 IMAGE = "docker.io/searxng/searxng:2026.9.16-f725cc793"
 DEFAULT_PORT = 8888

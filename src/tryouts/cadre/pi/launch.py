@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
-from ..errors import UsageError
-from ..records import Json
-from ..sandbox.toolchains import node, npm_packages
-from ..solvers.pi import KIT
-from .endpoint import MODEL
-from .pi_hooks import PORT_VARIABLE, start
-from .project import find_on_path
-from .setup_json import JsonFile
+from ...errors import UsageError
+from ...records import Json
+from ...sandbox.toolchains import node, npm_packages
+from ...solvers.pi import KIT
+from ..endpoint import MODEL
+from ..project.files import find_on_path
+from ..setup.json_file import JsonFile
+from .hooks import PORT_VARIABLE, start
 
 PROVIDER = "tryouts"
-EXTENSION = Path(__file__).resolve().parent / "pi_extension/cadre.js"
+EXTENSION = Path(__file__).resolve().with_name("cadre.js")
 
-_OUR_PACKAGE = re.compile(r"[/:\\](?:pi-)?tryouts(?:\.git|\.js)?(?:@[^/]*)?/?$|pi_extension(?:[/\\]cadre\.js)?/?$")
+_OUR_PACKAGE = re.compile(r"[/:\\](?:pi-)?tryouts(?:\.git|\.js)?(?:@[^/]*)?/?$|[/\\]pi[/\\]cadre\.js$")
 _NEEDS_NO_MODEL = {"install", "remove", "uninstall", "update", "list", "config", "auth", "mcp", "--version", "-v", "-h"}
 
 

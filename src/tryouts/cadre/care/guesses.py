@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..records import Json, ToolCall
+from ...records import Json, ToolCall
 from .messages import Use, parse_arguments, text_of
 from .tokens import as_json
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Parser, Query, QueryCursor
 
-from ..syntax import grammar_of
+from ...syntax import grammar_of
+from ..care.ranking import Bm25, terms
 from .descry import Descry, find_descry
-from .project import project_files, read_inside
-from .ranking import Bm25, terms
+from .files import project_files, read_inside
 
 _MOST_SYMBOLS = 10
 _INDEXING_S = 2  # for each prompt, so that a large project is indexed over several

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from ..errors import TryoutsError
-from ..runtimes.endpoint import Endpoint
+from ...errors import TryoutsError
+from ...runtimes.endpoint import Endpoint
 
 _K1, _B = 1.2, 0.75
 _NEIGHBOURS = 0.2  # what a passage gains from those beside it, which often name its subject

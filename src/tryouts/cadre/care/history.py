@@ -13,14 +13,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Json
-from ..records.lineup import Part
+from ...records import Json
+from ...records.lineup import Part
+from ..project.files import project_files, project_note
+from ..project.symbols import Symbols
 from .edits import syntax_notes
 from .messages import is_prompt, steps, text_of, turn_start, uses_in, with_text
-from .project import project_files, project_note
 from .ranking import Reranker
 from .rewriting import Rewriter, Step
-from .symbols import Symbols
 from .tokens import Tokenizer, as_json
 
 _REMEMBERED = 32

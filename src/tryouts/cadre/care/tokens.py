@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import msgspec
 
-from ..errors import ServerError
-from ..records import Json
-from ..runtimes.endpoint import Endpoint
+from ...errors import ServerError
+from ...records import Json
+from ...runtimes.endpoint import Endpoint
 from .messages import has_image, text_of
 
 _FRAME_TOKENS = 8  # what a template puts round a message or a tool call

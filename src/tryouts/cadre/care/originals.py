@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..records import digest
-from .config import state_dir
+from ...records import digest
+from ..config import state_dir
 
 KEPT_S = 7 * 86400
 

@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..records import Json
-from ..syntax import grammar_of, syntax_error
+from ...records import Json
+from ...syntax import grammar_of, syntax_error
+from ..project.files import read_inside
 from .messages import Use, steps, uses_in
-from .project import read_inside
 
 
 def syntax_notes(messages: Sequence[Json], uses: Sequence[Use], folder: Path | None) -> list[str]:

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ..errors import ServerError, UsageError, unknown
-from ..records import Json
+from ...errors import ServerError, UsageError, unknown
+from ...records import Json
 
 if TYPE_CHECKING:
-    from .endpoint import Status
+    from ..endpoint import Status
 
 PORT_VARIABLE = "TRYOUTS_CADRE_PORT"
 
@@ -30,9 +30,9 @@ def answer(hook: str, question: bytes) -> bytes:
 
 def start(port: int | None = None) -> "Status":
     """The cadre that runs, or else the user's own, which then keeps running."""
-    from . import lasting
-    from .config import state_dir
-    from .serving import line_up, sources_of
+    from .. import lasting
+    from ..config import state_dir
+    from ..serving import line_up, sources_of
 
     lost: list[str] = []
     with suppress(ServerError):
@@ -54,7 +54,7 @@ def start(port: int | None = None) -> "Status":
 
 
 def _guard(question: bytes) -> Json:
-    from .pi_guard import ToolUse, refusal
+    from .guard import ToolUse, refusal
 
     try:
         reason = refusal(msgspec.json.decode(question, type=ToolUse))
@@ -64,11 +64,11 @@ def _guard(question: bytes) -> Json:
 
 
 def _state(found: "Status | None" = None) -> Json:
-    from . import lasting
-    from .config import read_cadre_config
-    from .display import describe
-    from .endpoint import MODEL
-    from .pi import provider
+    from .. import lasting
+    from ..config import read_cadre_config
+    from ..display import describe
+    from ..endpoint import MODEL
+    from .launch import provider
 
     try:
         found = found or lasting.status(_port())

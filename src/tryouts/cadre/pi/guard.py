@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ..records import Json
-from .pi_shell import Mention, paths_in
+from ...records import Json
+from .shell import Mention, paths_in
 
 _SYSTEM = (
     *("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/proc", "/sys", "/nix", "/snap"),
@@ -66,7 +66,7 @@ def _is_system(path: Path, folder: Path) -> bool:
 
 
 def _explained(mention: Mention, path: Path, folder: Path) -> str:
-    from .project import project_files
+    from ..project.files import project_files
 
     where = f"{mention.text} is" if str(path) == mention.text else f"{mention.text} leads to {path}, which is"
     advice = "Write inside it" if mention.is_written else "Use the files inside it, and keep scratch files there too"

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
-from ..records import Json
-from .project import find_on_path
-from .ranking import terms
+from ...records import Json
+from ..care.ranking import terms
+from .files import find_on_path
 
 _PATIENCE_S = 5  # a first index can take minutes, and goes on meanwhile
 _MOST_TERMS = 12

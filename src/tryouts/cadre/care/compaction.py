@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..records import Json
+from ...records import Json
 from .excerpts import clipped
 from .messages import Use, text_of
 from .ranking import split, terms

@@ -8,13 +8,13 @@ from typing import Any, get_args
 import click
 from msgspec.structs import replace
 
-from ..errors import UsageError
-from ..records import Json
-from ..report.terminal import say
-from .config import CadreConfig, config_path, read_cadre_config
-from .processes import running
-from .setup import Change, backup_of
-from .setup_choices import Profile, Runtime, Winners, checked, chosen
+from ...errors import UsageError
+from ...records import Json
+from ...report.terminal import say
+from ..config import CadreConfig, config_path, read_cadre_config
+from ..processes import running
+from .changes import Change, backup_of
+from .choices import Profile, Runtime, Winners, checked, chosen
 
 _RERANKER = "hf:ggml-org/Qwen3-Reranker-0.6B-Q8_0-GGUF"
 _SECRET = re.compile(r'(?i)("[\w-]*(?:key|token|secret|authorization)"\s*:\s*)"(?!none")(?:\\.|[^"\\])*"')

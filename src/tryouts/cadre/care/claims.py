@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ..records import Json
+from ...records import Json
+from ..routing import is_about_the_world
 from .excerpts import clipped
 from .guesses import NUMBER, is_known, plain
 from .messages import Use, is_search, steps, text_of, turn_start, uses_in
 from .queries import closest, items_of
 from .ranking import Bm25, split, terms
-from .routing import is_about_the_world
 
 _MOST_FAULTS, _PASSAGE_TOKENS = 8, 80
 _PROSE_FILE = re.compile(r"\.(?:md|markdown|txt|rst|adoc)$", re.IGNORECASE)

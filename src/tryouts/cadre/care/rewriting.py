@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Json
-from ..records.lineup import Part
+from ...records import Json
+from ...records.lineup import Part
 from .compaction import Line, condensed, request_line, step_lines, summary
 from .guesses import without_guesses
 from .messages import Use, text_of, turn_start, with_text

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from ..errors import UsageError
-from ..text import read_bytes
+from ...errors import UsageError
+from ...text import read_bytes
 
 T = TypeVar("T", list[Any], dict[str, Any])
 Key = str | int

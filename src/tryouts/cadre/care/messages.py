@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from ..records import Json
+from ...records import Json
 
 _LOCAL = r"(?!.*(?:file|code|symbol|grep|glob|repo|replace|project|workspace|descry|tool|memory))"
 _SEARCH = re.compile(rf"{_LOCAL}.*(?:search|searx|google)", re.IGNORECASE)

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from ..errors import UsageError
-from ..records import digest
-from ..text import read_bytes
-from .config import CadreConfig, config_path, read_cadre_config
-from .endpoint import MODEL
-from .pi import EXTENSION, PROVIDER, agent_dir, is_our_package, provider
-from .setup_json import JsonFile
+from ...errors import UsageError
+from ...records import digest
+from ...text import read_bytes
+from ..config import CadreConfig, config_path, read_cadre_config
+from ..endpoint import MODEL
+from ..pi.launch import EXTENSION, PROVIDER, agent_dir, is_our_package, provider
+from .json_file import JsonFile
 
 
 class Change(msgspec.Struct, frozen=True):

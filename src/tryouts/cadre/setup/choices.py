@@ -8,16 +8,16 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from ..errors import UsageError
-from ..records import Candidate, Json
-from ..runtimes.candidates import parse_candidate
-from ..store.candidates import select_candidates
-from ..store.database import FILE, StorePath, open_store
-from ..store.results import has_scores
-from ..store.tasks import select_tasks
-from ..verdicts.compare import Ranking, Standing, rank
-from .config import CadreConfig
-from .members import Place, source_of
+from ...errors import UsageError
+from ...records import Candidate, Json
+from ...runtimes.candidates import parse_candidate
+from ...store.candidates import select_candidates
+from ...store.database import FILE, StorePath, open_store
+from ...store.results import has_scores
+from ...store.tasks import select_tasks
+from ...verdicts.compare import Ranking, Standing, rank
+from ..config import CadreConfig
+from ..members import Place, source_of
 
 Runtime = Literal["llama.cpp", "ollama"]
 Profile = Literal["two", "large", "small"]

@@ -1,6 +1,6 @@
 """Go on, once, from a reply that was cut off before it said or did anything."""
 
-from ..records import Attempt, Json
+from ...records import Attempt, Json
 from .messages import parse_arguments
 
 _THOUGHT_CHARACTERS = 1200

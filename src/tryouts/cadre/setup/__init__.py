@@ -1,0 +1,1 @@
+"""`tryouts setup`: choose the user's cadre, and add it to Pi."""
