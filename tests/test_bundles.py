@@ -154,13 +154,14 @@ def test_own_prompts_replies_and_what_quotes_them_go_in_only_when_asked(sent):
 def test_judgements_and_circumstances_travel(scripted, table):
     tryouts.run([f"m={scripted('A poem.').url}"], table([("Write a poem.", "")]), note="fans at full speed")
     tryouts.review(lambda _: "partial")
-    tryouts.bundle()
+    tryouts.bundle("default.zip")
+    tryouts.bundle(own_text=True)
 
     tryouts.import_results(BUNDLE, "theirs")
 
     [summary] = tryouts.summaries("theirs")
     assert (summary.score.mean, summary.opinions) == (0.5, {"user-reviewed": 1})
-    assert "fans at full speed" in "".join(dump("theirs"))
+    assert "fans at full speed" in "".join(dump("theirs")) and "fans" not in contents("default.zip")
     assert sum('INTO "judgements"' in line for line in dump("theirs")) == 1
 
 
@@ -220,7 +221,7 @@ def test_workers_stay_apart_without_their_host_names():
         each["attempt"]["machine"] = "annas-mac" if number % 2 else "rig:8080"
     tryouts.import_results(write(results))
 
-    tryouts.bundle()
+    tryouts.bundle(own_text=True)
 
     assert "annas" not in contents()
     assert {each["attempt"]["machine"] for each in attempts_in(json.loads(contents()))} == {"#1", "#2"}

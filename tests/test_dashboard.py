@@ -28,7 +28,7 @@ VIEWS = {
     "Needle": ".needles button.heat",
     "Leaderboard": ".leaderboard .rail",
 }
-HOSTILE = "=1+1 </script><img src=http://127.0.0.1:9/ onerror=alert(1)> \x1b[31m\u202e"
+HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> \x1b[31m\u202e"
 SHOWN = HOSTILE.replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")
 
 

@@ -11,7 +11,7 @@ from . import _options
 @click.command("bundle")
 @_options.stored_results
 @click.option("--out", default="tryouts-bundle.zip", metavar="FILE", show_default=True, help="Where to write it.")
-@click.option("--own-text", is_flag=True, help="Also put in your own prompts and system prompt, and the replies.")
+@click.option("--own-text", is_flag=True, help="Also put in your own prompts, their replies and your notes.")
 @click.option(
     "--claim",
     type=click.Choice(get_args(Claim)),

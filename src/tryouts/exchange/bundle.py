@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 import zipfile
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -14,7 +16,7 @@ from ..records.provenance import Claim
 from ..store.database import DEFAULT_STORE, StorePath, open_store
 from ..store.tasks import stored_tasks
 from ..text import read_bytes
-from .files import Archive, check_relative, inside, open_archive
+from .files import Archive, check_relative, check_size, decode, inside, is_bomb, open_archive
 from .privacy import for_sharing
 from .sent import Sent
 from .stores import read_store
@@ -25,7 +27,7 @@ DEFAULT_BUNDLE = "tryouts-bundle.zip"
 
 
 class _Format(msgspec.Struct, frozen=True):
-    format: int
+    format: Annotated[int, msgspec.Meta(ge=1)]
 
 
 class _Manifest(_Format, frozen=True):
@@ -54,7 +56,7 @@ def bundle(
     own_text: bool = False,
     claim: Claim = "self-reported",
 ) -> Bundled:
-    """Write results to share. With `own_text`, the user's prompts and the replies to them go in too."""
+    """Write results to share. With `own_text`, the user's prompts, the replies to them and notes go in too."""
     path = Path(out).expanduser()
     path = path / DEFAULT_BUNDLE if path.is_dir() else path
     if path.exists() and not _is_bundle(path):
@@ -90,17 +92,22 @@ def _write(path: Path, sent: Sent) -> None:
     results = msgspec.json.encode(sent)
     manifest = _Manifest(FORMAT, version("tryouts"), {RESULTS: hashlib.sha256(results).hexdigest()})
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        sent.validate()
-        path.parent.mkdir(parents=True, exist_ok=True)
+
+    def pack(method: int) -> None:
         with zipfile.ZipFile(partial, "w") as file:
             for name, data in {MANIFEST: msgspec.json.encode(manifest), RESULTS: results}.items():
-                file.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # undated: same results, same bytes
-        with open_archive(partial):
-            pass  # so it is within the limits of whoever imports it
+                file.writestr(zipfile.ZipInfo(name), data, method)  # undated: same results, same bytes
+
+    try:
+        sent.validate()
+        check_size(results)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pack(zipfile.ZIP_DEFLATED)
+        if is_bomb(len(results) + (1 << 10), partial.stat().st_size):  # replies that go round in circles
+            pack(zipfile.ZIP_STORED)
         partial.replace(path)
     except ValueError as error:
-        raise UsageError(f"This bundle could not be imported: {error}. Choose fewer Candidates or --tasks.") from None
+        raise UsageError(f"No bundle can hold these results: {error}. Choose fewer Candidates or --tasks.") from None
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Give another --out.") from None
     finally:
@@ -109,6 +116,8 @@ def _write(path: Path, sent: Sent) -> None:
 
 
 def read_bundle(archive: Archive) -> Sent:
+    for name in archive.names:
+        check_relative(name)
     sent = _read(archive.read)  # first, since a later format may hold other files
     if sorted(archive.names) != sorted([MANIFEST, RESULTS]):
         raise ValueError(f"a bundle holds {MANIFEST} and {RESULTS}, and nothing else")
@@ -122,11 +131,23 @@ def read_unpacked(folder: Path) -> Sent:
 
 def _read(read: Callable[[str], bytes]) -> Sent:
     data = read(MANIFEST)
-    if (found := msgspec.json.decode(data, type=_Format).format) != FORMAT:
+    if (found := decode(data, _Format).format) > FORMAT:
         raise UsageError(f"This bundle is of format {found}, and this tryouts reads {FORMAT}. Upgrade tryouts.")
-    manifest = msgspec.json.decode(data, type=_Manifest)
+    manifest = decode(data, _Manifest)
     for name in manifest.sha256:
         check_relative(name)
     if hashlib.sha256(results := read(RESULTS)).hexdigest() != manifest.sha256.get(RESULTS):
         raise ValueError(f"{RESULTS} does not have the hash that its manifest gives")
-    return msgspec.json.decode(results, type=Sent)
+    try:
+        return decode(results, Sent)
+    except msgspec.ValidationError as error:  # a later version may have a setting or a status that this one lacks
+        if _numbers(manifest.tryouts) <= _numbers(ours := version("tryouts")):
+            raise
+        raise UsageError(
+            f"This bundle is from tryouts {manifest.tryouts[:40]}, and holds what {ours} does not know "
+            f"({str(error)[:200]}). Upgrade tryouts."
+        ) from None
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d{1,9}", release)[:3]]

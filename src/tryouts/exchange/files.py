@@ -4,47 +4,69 @@ import copy
 import io
 import json
 import re
+import struct
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from ..text import MAX_FILE_BYTES, read_bytes
+from .sent import MAX_ATTEMPTS
 
 T = TypeVar("T")
 
 MAX_MEMBERS = 200_000
 MAX_EXPANSION = 200  # times the size of the archive ...
 ANY_EXPANSION = 32 << 20  # ... once it is past this many bytes
+MAX_VALUES = 50_000_000  # of one JSON text: each takes up to 30 times its size in memory
 _ZSTANDARD = 93
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
-def parse(data: bytes) -> Any:
-    """JSON as Python writes it: NaN is read as unknown, and half a character as U+FFFD."""
-    try:
-        return msgspec.json.decode(data)
-    except msgspec.DecodeError:
-        lenient = json.loads(data, parse_constant=lambda _: None)
-        return msgspec.json.decode(_SURROGATE.sub("\ufffd", json.dumps(lenient, ensure_ascii=False)))
+def read_json(path: Path) -> bytes:
+    """As UTF-8. What PowerShell redirects into a file is UTF-16."""
+    data = read_bytes(path)
+    return data if (encoding := json.detect_encoding(data)) == "utf-8" else data.decode(encoding).encode()
+
+
+def check_size(data: bytes) -> None:
+    if len(data) > MAX_FILE_BYTES:
+        raise ValueError(f"it holds over {MAX_FILE_BYTES >> 20} MB of JSON")
+    if len(data) > MAX_VALUES and sum(map(data.count, b",[{")) > MAX_VALUES:
+        raise ValueError(f"it holds over {MAX_VALUES:,} values")
 
 
 def decode(data: bytes, shape: type[T]) -> T:
-    return msgspec.convert(parse(data), shape, strict=False)
+    """JSON as Python writes it: NaN is read as unknown, and half a character as U+FFFD."""
+    check_size(data)
+    try:
+        return msgspec.json.decode(data, type=shape, strict=False)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        lenient = json.dumps(json.loads(data, parse_constant=lambda _: None), ensure_ascii=False)
+        return msgspec.json.decode(_SURROGATE.sub("\ufffd", lenient), type=shape, strict=False)
 
 
 def decode_lines(path: Path, shape: type[T]) -> Iterator[T]:
-    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+    data = read_json(path)
+    if data.count(b"\n") > MAX_ATTEMPTS:
+        raise ValueError(f"{path.name} has over {MAX_ATTEMPTS:,} lines")
+    for number, line in enumerate(io.BytesIO(data), 1):
         try:
             if line.strip():
                 yield decode(line, shape)
         except ValueError as error:
             raise ValueError(f"line {number} of {path.name}: {error}") from None
+
+
+def is_bomb(expanded: int, size: int) -> bool:
+    return expanded > max(ANY_EXPANSION, MAX_EXPANSION * size)
 
 
 def check_relative(name: str) -> None:
@@ -65,23 +87,21 @@ class Archive:
     """A ZIP file. Nothing is unpacked to disk, and no member yields more bytes than it declares."""
 
     def __init__(self, file: zipfile.ZipFile, size: int) -> None:
-        self._file, members = file, file.infolist()
-        self.names = [each.filename for each in members]
-        if len(members) > MAX_MEMBERS:
-            raise ValueError(f"it has over {MAX_MEMBERS:,} files")
-        for name in self.names:
-            check_relative(name)
-        expanded = sum(each.file_size for each in members)
-        if expanded > max(ANY_EXPANSION, MAX_EXPANSION * size) or any(m.file_size > MAX_FILE_BYTES for m in members):
-            raise ValueError(
-                f"it would expand to {expanded >> 20:,} MB, and the limits are {MAX_EXPANSION} times its size "
-                f"and {MAX_FILE_BYTES >> 20} MB a file"
-            )
+        self._file, self._size = file, size
+        self.names = file.namelist()
+        self._expanded = sum(each.file_size for each in file.infolist())
 
     def read(self, name: str) -> bytes:
+        """The limits are checked here, so that an archive which holds no results is only passed over."""
+        if len(self.names) > MAX_MEMBERS:
+            raise ValueError(f"it has over {MAX_MEMBERS:,} files")
+        if is_bomb(self._expanded, self._size):
+            raise ValueError(f"it would expand to {self._expanded >> 20:,} MB, over {MAX_EXPANSION} times its size")
         if name not in self._file.NameToInfo:
             raise ValueError(f"it has no file {name!r}")
         member = self._file.getinfo(name)
+        if member.file_size > MAX_FILE_BYTES:
+            raise ValueError(f"{name} would expand to over {MAX_FILE_BYTES >> 20} MB")
         if member.compress_type == _ZSTANDARD:
             data = self._unzstd(member)
         elif member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -115,7 +135,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
     try:
         with zipfile.ZipFile(path) as file:
             yield Archive(file, path.stat().st_size)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
-        if isinstance(error, RecursionError):
-            raise
+    except RecursionError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, OSError) as error:
         raise ValueError(f"it is damaged or encrypted ({error})") from None

@@ -1,6 +1,8 @@
 """Find out what a path holds, and merge all of it into a store or none."""
 
+import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -17,16 +19,16 @@ from ..store.candidates import StoredCandidate, stored_candidates
 from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_store, transaction
 from ..store.tasks import stored_tasks
 from ..tasks.benchpack import is_benchpack
-from ..text import read_bytes
 from .built_in import built_in_folder, regrade_sent
 from .bundle import MANIFEST, read_bundle, read_unpacked
-from .files import MAX_MEMBERS, open_archive, parse
+from .files import MAX_MEMBERS, decode, open_archive, read_json
 from .merge import Dispute, Merger
 from .peers import benchpacks, inspect_log, llama_bench, lm_eval, one_shot
 from .sent import Sent
 from .stores import read_other_store
 
-_KINDS = "a bundle, a store, or results of llm-benchpacks, lm-eval, Inspect or llama-bench"
+_KINDS = "a bundle, a store, or results of llm-benchpacks, lm-eval, Inspect or llama-bench (from -o json)"
+_TELLING_KEY = re.compile(r'"(?:eval|results|target|avg_ts|adapter)"\s*:')
 _SUFFIXES = (".zip", ".eval", ".json", ".jsonl")
 
 
@@ -99,9 +101,18 @@ def _in_folder(root: Path) -> Iterator[Sent]:
 def _refusing(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, RecursionError, OverflowError, OSError) as error:
-        cause = "its values are nested too deep" if isinstance(error, RecursionError) else str(error)[:500]
-        raise UsageError(f"{path} was refused: {cause}. Nothing was imported; ask for a new copy.") from None
+    except RecursionError:
+        raise _refusal(path, "its values are nested too deep") from None
+    except MemoryError:
+        raise _refusal(path, "it does not fit in the memory that is free") from None
+    except (ValueError, OverflowError, OSError) as error:
+        raise _refusal(path, str(error)[:500]) from None
+
+
+def _refusal(path: Path, cause: str) -> UsageError:
+    return UsageError(
+        f"{path} was refused: {cause}. Nothing was imported. Leave it out, or get a sound or smaller copy."
+    )
 
 
 def _read(path: Path) -> list[Sent]:
@@ -129,22 +140,27 @@ def _recognised(path: Path) -> list[Sent]:
         return benchpacks.from_rows(path.with_name(benchpacks.ROWS))
     if lm_eval.is_samples(path):
         return lm_eval.from_samples(path)
-    if not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"[")):
+    return _recognised_json(path, start.decode(json.detect_encoding(start), "ignore").lstrip())
+
+
+def _recognised_json(path: Path, start: str) -> list[Sent]:
+    """Other JSON may lie among results, and is passed over even if it does not parse."""
+    if not start.startswith(("{", "[")) or not (_TELLING_KEY.search(start) or path.name == benchpacks.ROWS):
         return []
-    first_line = start.partition(b"\n")[0]
-    if path.name == benchpacks.ROWS or (b'"pack"' in first_line and b'"adapter"' in first_line):
+    first_line = start.partition("\n")[0]
+    if path.name == benchpacks.ROWS or ('"pack"' in first_line and '"adapter"' in first_line):
         return benchpacks.from_rows(path)
-    if b'"avg_ts"' in first_line and first_line.startswith(b"{"):
+    if start.startswith("["):
+        return llama_bench.from_json(read_json(path)) if '"avg_ts"' in start else []
+    if '"avg_ts"' in first_line:
         return llama_bench.from_lines(path)
     if path.suffix == ".jsonl":
         return []
-    match document := parse(read_bytes(path)):
+    match decode(data := read_json(path), dict[str, msgspec.Raw]):
         case {"eval": _, "version": _}:
-            return inspect_log.from_json(document)
-        case {"results": dict(), "config": _} | {"results": dict(), "configs": _}:
-            return lm_eval.from_results(document, path)
+            return inspect_log.from_json(data)
+        case {"results": tasks, "config": _} | {"results": tasks, "configs": _} if bytes(tasks).startswith(b"{"):
+            return lm_eval.from_results(path)
         case {"rows": _, "target": _}:
-            return one_shot.from_json(document)
-        case [{"avg_ts": _}, *_]:
-            return llama_bench.from_json(document)
+            return one_shot.from_json(data)
     return []

@@ -22,7 +22,7 @@ _SOLVER_FACTS = ("version", "profile", "sandbox", "interventions", "exit_code", 
 
 
 def for_sharing(sent: Sent, paths: Iterable[str], *, own_text: bool) -> Sent:
-    """`paths` are those that the store knows of. With `own_text`, the user's prompts and the replies to them stay."""
+    """`paths` are those that the store knows of. With `own_text`, the user's prompts, their replies and notes stay."""
     candidates = sent.candidates.values()
     places = [place for each in candidates for place in (each.source, each.server_url or "")]
     machines = _machines(sent)
@@ -109,7 +109,8 @@ class _Sharing:
             " ".join(self._arguments(each.split(" ", 1))) for each in served.arguments
         )
         name = given.name
-        if given.variant and not self.own_text and settings != given.settings:  # it spells out the settings that vary
+        # It spells out the settings that vary, or the folder that another tool wrote to.
+        if given.variant and not self.own_text and (settings != given.settings or given.provenance):
             name = f"{name.removesuffix(given.variant)}-{digest(given.variant)[:6]}"
         shared = Candidate(
             source=given.source if _PUBLIC_SOURCE.fullmatch(given.source) else "",
@@ -144,15 +145,17 @@ class _Sharing:
         return tuple(shared)
 
     def task(self, task: SentTask) -> SentTask:
+        # A parameter that is a path or a URL brings the user's own files into a built-in Task.
+        public = task.built_in and not re.search(r"[/\\]", task.name)
         runs = [
             replace(
                 run,
                 circumstances=self._circumstances(run.circumstances),
-                attempts=[self._attempt(each, task.built_in, run.candidate in self.prompted) for each in run.attempts],
+                attempts=[self._attempt(each, public, run.candidate in self.prompted) for each in run.attempts],
             )
             for run in task.runs
         ]
-        cases = [self._case(each, task.built_in) for each in task.cases]
+        cases = [self._case(each, public) for each in task.cases]
         if task.built_in and ":" not in task.name:
             return replace(task, cases=cases, runs=runs)
         title = self.scrub.text(task.title) if task.built_in or self.own_text else ""
@@ -161,7 +164,8 @@ class _Sharing:
 
     def _circumstances(self, given: Circumstances) -> Circumstances:
         workers = {self.machines[name]: each for name, each in given.workers.items()}
-        return everywhere(replace(given, workers=workers), self.scrub.text)
+        note = given.note if self.own_text else ""
+        return everywhere(replace(given, workers=workers, note=note), self.scrub.text)
 
     def _distinct(self, name: str) -> str:
         """Names that differed still do once scrubbed."""

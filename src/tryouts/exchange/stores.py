@@ -11,17 +11,18 @@ import msgspec
 from msgspec.json import decode
 from msgspec.structs import replace
 
-from ..errors import TryoutsError
+from ..errors import TryoutsError, UsageError
 from ..records import Attempt, Case, Provenance, Score, digest
 from ..records.provenance import Claim
 from ..store.attempts import Asked
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import FILE, Database, open_store
 from ..store.judgements import Judgement
+from ..store.schema import MIGRATIONS
 from ..store.speed import Circumstances
 from ..store.tasks import StoredTask, select_tasks, stored_suites
 from .built_in import built_in_folder, built_in_suites
-from .sent import Sent, SentAttempt, SentCase, SentJudgement, SentRun, SentTask
+from .sent import MAX_ATTEMPTS, Sent, SentAttempt, SentCase, SentJudgement, SentRun, SentTask
 
 IMPORTED = "-imported"  # ends a fingerprint, so that no run here can take its Attempts for its own
 WITHHELD, REDACTED = "withheld", "redacted"  # marks of a Score whose Attempt came without all of its text
@@ -114,22 +115,28 @@ def _case(db: Database, id: int) -> SentCase:
 
 def read_other_store(path: Path) -> Sent:
     """From a copy, so that the other store is neither migrated nor read in the middle of a write."""
+    # With no write-ahead log beside it, nothing has it open, and it may be on a disk that we cannot write to.
+    address = f"{path.resolve().as_uri()}?{'mode=ro' if Path(f'{path}-wal').exists() else 'immutable=1'}"
     with tempfile.TemporaryDirectory() as folder:
         try:
-            _copy(path, Path(folder, FILE))
+            with closing(sqlite3.connect(address, uri=True)) as other:
+                _check(other, path)
+                with closing(sqlite3.connect(Path(folder, FILE))) as db:
+                    other.backup(db)
+        except sqlite3.Error as error:
+            raise ValueError(f"it is not a store of tryouts, or is damaged ({error})") from None
+        try:
             with open_store(folder) as db:
                 sent = read_store(db)
         except (sqlite3.Error, TryoutsError, TypeError) as error:
-            raise ValueError(f"it is not a store that this tryouts can read ({error})".replace(folder, "...")) from None
+            raise ValueError(f"it is damaged ({error.__context__ or error})") from None
     return decode(msgspec.json.encode(sent), type=Sent)  # SQLite holds a value of any type in any column
 
 
-def _copy(path: Path, copy: Path) -> None:
-    # With no write-ahead log beside it, nothing has it open, and it may be on a disk that we cannot write to.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as other:
-        code = "type IN ('view', 'trigger') OR rootpage = 0"
-        if other.execute(f"SELECT 1 FROM sqlite_master WHERE {code}").fetchone():
-            raise ValueError("it holds views or triggers, which tryouts never writes")
-        with closing(sqlite3.connect(copy)) as db:
-            other.backup(db)
+def _check(other: Database, path: Path) -> None:
+    if other.execute("PRAGMA user_version").fetchone()[0] > len(MIGRATIONS):
+        raise UsageError(f"{path} was written by a newer tryouts. Upgrade tryouts to import it.")
+    if other.execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger') OR rootpage = 0").fetchone():
+        raise ValueError("it holds views or triggers, which tryouts never writes")
+    if other.execute("SELECT count(*) FROM scores").fetchone()[0] > MAX_ATTEMPTS:
+        raise ValueError(f"it holds over {MAX_ATTEMPTS:,} Attempts")

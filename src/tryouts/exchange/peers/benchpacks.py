@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, Served
 from ...records.provenance import Claim
@@ -16,7 +17,7 @@ from ...runtimes.nvidia import Gpu
 from ...stats.parity import Prefill, parity
 from ...store.speed import Circumstances
 from ...text import read_bytes
-from ..files import check_relative, decode, decode_lines, inside
+from ..files import check_relative, decode, decode_lines, inside, read_json
 from ..sent import NO_PROMPT, Sent
 from .common import Tried, candidate_of, sent_run, unix_time
 
@@ -110,7 +111,7 @@ def from_rows(path: Path) -> list[Sent]:
 
 
 def from_bundle(folder: Path) -> list[Sent]:
-    manifest = decode(read_bytes(folder / MANIFEST), _Manifest)
+    manifest = decode(read_json(folder / MANIFEST), _Manifest)
     paths = Counter(file.path for run in manifest.runs for file in run.files)
     if repeated := [path for path, count in paths.items() if count > 1]:
         raise ValueError(f"it lists {repeated[0]} twice")
@@ -135,8 +136,8 @@ def _verified(folder: Path, file: _File) -> Path:
 
 
 def _runs(rows: list[_Row], hardware: Path | None, metadata: Path | None, name: str, claim: Claim) -> list[Sent]:
-    said = decode(read_bytes(metadata), Json) if metadata else {}
-    machine = _machine(decode(read_bytes(hardware), _Hardware)) if hardware else None
+    said = decode(read_json(metadata), Json) if metadata else {}
+    machine = _machine(decode(read_json(hardware), _Hardware)) if hardware else None
     groups = defaultdict[tuple[_Pack, str, str], list[_Row]](list)
     for row in rows:
         groups[row.pack, row.model, row.adapter].append(row)
@@ -150,8 +151,10 @@ def _runs(rows: list[_Row], hardware: Path | None, metadata: Path | None, name: 
             weights_sha256=_text(said, "model", "sha256"),
         )
         candidate = candidate_of(Provenance(tool="llm-benchpacks", claim=claim), served)
+        candidate = replace(candidate, variant=name and f"+{name}")
         circumstances = Circumstances(note=_text(said, "notes") or "", machine=machine, reported=(*_figures(group),))
-        # Rows hide the server's flags, so each run is a Candidate of its own, known by its first row.
+        # Rows hide the server's flags, so each run is a Candidate of its own, known by its first row and named
+        # after its folder.
         task, when = (pack.id, pack.version), unix_time(name[:10])
         found.append(sent_run(candidate, group[0], task, when, circumstances, list(_tried(group))))
     return found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...records import Attempt, Candidate, Case, Json, Provenance, Score, Served, Settings, digest
+from ...records import Attempt, Candidate, Case, Figure, Json, Provenance, Score, Served, Settings, digest
 from ...store.speed import Circumstances
 from ..scrub import without_keys
 from ..sent import MAX_NAME, Sent, SentAttempt, SentCase, SentRun, SentTask
@@ -33,9 +33,13 @@ def sent_run(
     circumstances: Circumstances,
     tried: Sequence[Tried],
 ) -> Sent:
-    """Runs are of one Candidate where its record and `identity` are the same. `task` is a name and a version."""
+    """Runs are of one Candidate where its record and `identity` are the same. `task` is a name and a version.
+
+    The Candidate's `variant` only ends its name, to tell it from others of the same model.
+    """
     assert candidate.provenance
-    id = digest(candidate.provenance.tool, replace(candidate, provenance=None), identity)
+    id = digest(candidate.provenance.tool, replace(candidate, provenance=None, variant=""), identity)
+    candidate = replace(candidate, name=(candidate.name + candidate.variant)[:MAX_NAME])
     cases = {each.case.id: each.case for each in tried}
     places = {name: place for place, name in enumerate(cases)}
     attempts = [
@@ -51,6 +55,15 @@ def sent_run(
     run = SentRun(candidate=id, started_at=when, circumstances=circumstances, attempts=attempts)
     hashed = [SentCase(case, digest(task[0], case.messages, case.expected)) for case in cases.values()]
     return Sent(candidates={id: candidate}, tasks=[SentTask(name=task[0], version=task[1], cases=hashed, runs=[run])])
+
+
+def reported(name: str, value: float, error: object, *, is_share: bool) -> Figure:
+    """A tool's own result, with the 95% interval that its standard error gives."""
+    figure = Figure(name, value, unit=None if is_share else "")
+    if not isinstance(error, int | float) or error <= 0:
+        return figure
+    low, high = value - 1.96 * error, value + 1.96 * error
+    return replace(figure, low=max(0, low), high=min(1, high)) if is_share else replace(figure, low=low, high=high)
 
 
 def unix_time(text: str | None) -> float:

@@ -13,7 +13,7 @@ from ...records import Attempt, Call, Case, Figure, Json, Message, Provenance, S
 from ...store.speed import Circumstances
 from ..files import Archive, decode
 from ..sent import NO_PROMPT, Sent
-from .common import Tried, candidate_of, sent_run, share, unix_time
+from .common import Tried, candidate_of, reported, sent_run, share, unix_time
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "YES": 1.0, "TRUE": 1.0, "NO": 0.0, "FALSE": 0.0}
 _SAMPLE = re.compile(r"samples/.+_epoch_\d+(?:/sample)?\.json")
@@ -45,6 +45,7 @@ class _Usage(Struct):
     input_tokens: int | None = None  # cached ones left out
     output_tokens: int | None = None
     input_tokens_cache_read: int | None = None
+    input_tokens_cache_write: int | None = None
 
 
 class _Grade(Struct):
@@ -105,8 +106,8 @@ class _Log(Struct):
     samples: list[_Sample] | None = None
 
 
-def from_json(document: object) -> list[Sent]:
-    return [_run(convert(document, _Log, strict=False))]
+def from_json(data: bytes) -> list[Sent]:
+    return [_run(decode(data, _Log))]
 
 
 def from_archive(archive: Archive) -> list[Sent]:
@@ -136,10 +137,12 @@ def _run(log: _Log) -> Sent:
 
 def _figures(log: _Log) -> Iterator[Figure]:
     for scorer in log.results.scores if log.results else ():
-        for name, metric in scorer.metrics.items():
-            if metric.value is not None:
-                unit = "" if share(metric.value) is None else None
-                yield Figure(f"{scorer.name}, reported {name}", metric.value, unit=unit)
+        values = {name: each.value for name, each in scorer.metrics.items() if each.value is not None}
+        # One standard error is that of the mean, which Inspect lists first.
+        error = values.pop("stderr") if "stderr" in values and next(iter(values)) in ("accuracy", "mean") else None
+        for name, value in values.items():
+            yield reported(f"{scorer.name}, reported {name}", value, error, is_share=share(value) is not None)
+            error = None
 
 
 def _tried(sample: _Sample, model: str, scorers: list[str]) -> Tried:
@@ -176,8 +179,8 @@ def _attempt(sample: _Sample, model: str) -> Attempt:
         status, detail = "error", sample.error if isinstance(sample.error, str) else sample.error.message
     wall_s, calls = sample.working_time or sample.total_time, []
     if usage := sample.model_usage.get(model):  # any other model there is a grader
-        cached = usage.input_tokens_cache_read
-        prompt = None if usage.input_tokens is None else usage.input_tokens + (cached or 0)
+        cached, written = usage.input_tokens_cache_read, usage.input_tokens_cache_write
+        prompt = None if usage.input_tokens is None else usage.input_tokens + (cached or 0) + (written or 0)
         calls = [
             Call(wall_s=wall_s or 0, prompt_tokens=prompt, cached_tokens=cached, output_tokens=usage.output_tokens)
         ]

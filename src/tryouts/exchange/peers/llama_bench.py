@@ -5,10 +5,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from msgspec import Struct, convert
+from msgspec.structs import replace
 
+from ...checks.kinds import as_text
 from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, Served, digest
 from ...store.speed import Circumstances
-from ..files import decode_lines
+from ..files import decode, decode_lines
 from ..sent import NO_PROMPT, Sent
 from .common import Tried, candidate_of, sent_run, unix_time
 
@@ -40,16 +42,24 @@ class _Test(Struct):
 
 
 def from_lines(path: Path) -> list[Sent]:
-    return from_json(list(decode_lines(path, Json)))
+    return _runs(list(decode_lines(path, Json)))
 
 
-def from_json(document: object) -> list[Sent]:
+def from_json(data: bytes) -> list[Sent]:
+    return _runs(decode(data, list[Json]))
+
+
+def _runs(rows: list[Json]) -> list[Sent]:
     runs = defaultdict[str, list[tuple[_Test, Json]]](list)
-    for row in convert(document, list[Json]):
+    values = defaultdict[str, set[str]](set)  # of each setting
+    for row in rows:
         test = convert(row, _Test, strict=False)
         settings = {name: each for name, each in row.items() if name not in (*_Test.__struct_fields__, *_NO_SETTINGS)}
         runs[digest(_served(test), settings, test.cpu_info, test.gpu_info)].append((test, settings))
-    return [_run([test for test, _ in rows], rows[0][1], identity) for identity, rows in runs.items()]
+        for name, each in settings.items():
+            values[name].add(as_text(each))
+    varied = {name for name, each in values.items() if len(each) > 1}
+    return [_run([test for test, _ in tests], tests[0][1], varied, identity) for identity, tests in runs.items()]
 
 
 def _served(test: _Test) -> Served:
@@ -63,11 +73,12 @@ def _served(test: _Test) -> Served:
     )
 
 
-def _run(tests: list[_Test], settings: Json, identity: str) -> Sent:
+def _run(tests: list[_Test], settings: Json, varied: set[str], identity: str) -> Sent:
     latest = {test.name: test for test in sorted(tests, key=lambda test: unix_time(test.test_time))}
     figures = tuple(Figure(name, test.avg_ts, unit="tokens/s") for name, test in latest.items())
     hardware = ", ".join(filter(None, (tests[0].cpu_info, tests[0].gpu_info)))
-    candidate = candidate_of(Provenance(tool="llama-bench"), _served(tests[0]), settings)
+    variant = "".join(f"+{name}={as_text(each)}" for name, each in settings.items() if name in varied)
+    candidate = replace(candidate_of(Provenance(tool="llama-bench"), _served(tests[0]), settings), variant=variant)
     tried = [each for test in latest.values() for each in _tried(test)]
     when = max(unix_time(test.test_time) for test in tests)
     return sent_run(candidate, identity, ("speed", "1"), when, Circumstances(note=hardware, reported=figures), tried)

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, convert, field
+from msgspec.structs import replace
 
 from ...checks.kinds import as_text
 from ...records import Attempt, Case, Figure, Json, Message, Provenance, Score, Served
 from ...store.speed import Circumstances
-from ...text import read_bytes
-from ..files import decode_lines, parse
+from ..files import decode, decode_lines, read_json
 from ..sent import Sent
-from .common import Tried, candidate_of, sent_run, share
+from .common import Tried, candidate_of, reported, sent_run, share
 
 _TIME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?"
 _SAMPLES = re.compile(rf"samples_(.+)_({_TIME})\.jsonl")
@@ -60,12 +60,12 @@ def from_samples(path: Path) -> list[Sent]:
     """Only the results file says which model they are of."""
     when = _SAMPLES.findall(path.name)[0][1]
     for results in sorted(path.parent.glob(f"*_{when}.json")):
-        return from_results(parse(read_bytes(results)), results)
+        return from_results(results)
     raise ValueError(f"results_{when}.json, which names the model, must be beside it")
 
 
-def from_results(document: object, path: Path) -> list[Sent]:
-    results = convert(document, _Results, strict=False)
+def from_results(path: Path) -> list[Sent]:
+    results = decode(read_json(path), _Results)
     config = results.config
     served = Served(
         runtime=config.model or "lm-eval",
@@ -79,17 +79,17 @@ def from_results(document: object, path: Path) -> list[Sent]:
     files = {found[1]: each for found, each in named if found and path.stem.endswith(found[2]) and each.is_file()}
     found = []
     for task, figures in results.results.items():
-        by_filter = defaultdict[str, list[Tried]](list)
+        by_filter, metrics = defaultdict[str, list[Tried]](list), _metrics(results, task)
         for line in decode_lines(files[task], Json) if task in files else ():
             sample = convert(line, _Sample, strict=False)
-            by_filter[sample.filter].append(_tried(sample, line, _metrics(results, task)))
+            by_filter[sample.filter].append(_tried(sample, line, metrics))
         filters = dict.fromkeys([*(key.partition(",")[2] for key in figures if "," in key), *by_filter])
         shots = results.shots.get(task)
         version = str(results.versions.get(task) or "") + (f"-{shots}shot" if shots else "")
         for name in filters:  # each filter reads the replies in its own way, so each is a Task
-            reported = Circumstances(reported=(*_figures(results, task, name, len(by_filter[name])),))
+            said = Circumstances(reported=(*_figures(results, task, name, len(by_filter[name])),))
             label = task if len(filters) == 1 else f"{task},{name}"
-            found.append(sent_run(candidate, identity, (label, version), results.date or 0, reported, by_filter[name]))
+            found.append(sent_run(candidate, identity, (label, version), results.date or 0, said, by_filter[name]))
     return found
 
 
@@ -102,21 +102,17 @@ def _metrics(results: _Results, task: str) -> list[str]:
 
 def _figures(results: _Results, task: str, filter: str, sampled: int) -> Iterator[Figure]:
     figures, size = results.results[task], results.sizes.get(task, {}).get("effective")
-    note = "as lm-eval reports it"
+    note = ""
     if results.group_subtasks.get(task):
-        note += ", over a group of its tasks"
+        note = "over a group of lm-eval's tasks."
     elif size and sampled < size:
-        note += f"; {sampled:,} of its {size:,} samples came with it"
+        note = f"{sampled:,} of its {size:,} samples came with it."
     for key, value in figures.items():
         metric, _, of_filter = key.partition(",")
         if of_filter == filter and not metric.endswith("_stderr") and isinstance(value, int | float):
             is_share = metric in _metrics(results, task) and share(value) is not None
-            error = figures.get(f"{metric}_stderr,{filter}")
-            low = high = None
-            if isinstance(error, int | float) and error > 0:
-                low, high = value - 1.96 * error, value + 1.96 * error
-                low, high = (max(0, low), min(1, high)) if is_share else (low, high)
-            yield Figure(metric, value, low, high, None if is_share else "", size, f"{value:.4g}, {note}")
+            figure = reported(metric, value, figures.get(f"{metric}_stderr,{filter}"), is_share=is_share)
+            yield replace(figure, cases=size, note=note)
 
 
 def _tried(sample: _Sample, line: Json, metrics: list[str]) -> Tried:

@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from msgspec import Struct, convert
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...records import Attempt, Case, Json, Message, Provenance, Score, Served
 from ...store.speed import Circumstances
+from ..files import decode
 from ..sent import Sent
 from .common import Tried, candidate_of, sent_run, unix_time
 
@@ -51,8 +52,8 @@ class _Results(Struct):
     rows: list[_Row]
 
 
-def from_json(document: object) -> list[Sent]:
-    results = convert(document, _Results, strict=False)
+def from_json(data: bytes) -> list[Sent]:
+    results = decode(data, _Results)
     return [_run(row, results.target) for row in results.rows]
 
 
