@@ -37,6 +37,11 @@ def run(scripted, table):
     return start
 
 
+def test_a_dry_run_counts_the_judge_s_calls(scripted, table, cli):
+    shown = cli("run", scripted().url, "--tasks", table(ROWS, header=HEADER), "--judge", scripted().url, "--dry-run")
+    assert "Judging:   2 Calls more" in shown.stdout
+
+
 def test_a_judge_scores_open_ended_rows_and_is_labelled(run, scripted, cli):
     judge = scripted(by_quality)
     result = run(judge)

@@ -12,6 +12,7 @@ from scripted import llama_props, prompt_of, stream
 
 import tryouts
 from tryouts import Settings
+from tryouts.records import Served
 
 QUESTIONS = [(f"Say {n}", str(n)) for n in range(30)]
 
@@ -183,3 +184,56 @@ def test_a_store_of_a_newer_release_or_a_damaged_one_is_left_alone(cli, scripted
     assert "newer tryouts" in cli("export", code=2).stderr
     Path(".tryouts/results.sqlite").write_text("not a database, but long enough to be read as one" * 10)
     assert "Restore it" in cli("export", code=1).stderr
+
+
+def test_another_program_s_database_is_not_blamed_on_the_disk(cli):
+    Path("other").mkdir()
+    with closing(sqlite3.connect("other/results.sqlite")) as db:
+        db.executescript("CREATE TABLE candidates (x); PRAGMA user_version = 1")
+    assert "not a store as tryouts writes them" in cli("results", "--store", "other", code=1).stderr
+
+
+def test_git_ignores_a_new_store_but_not_a_folder_that_was_there(scripted, table):
+    subprocess.run(["git", "init", "-q"], check=True)
+    Path("mine").mkdir()
+    for store in (".tryouts", "mine"):
+        tryouts.run(scripted(obey).url, table(QUESTIONS[:1]), store=store)
+
+    untracked = subprocess.run(["git", "status", "-s"], capture_output=True, text=True).stdout
+    assert untracked.split()[1::2] == ["mine/", "questions.csv"]
+
+
+def test_the_same_weights_under_two_names_keep_the_first_and_a_later_name_takes_over(cli, small_model, table):
+    options = ["--tasks", table(QUESTIONS[:1]), "--max-tokens", 2, "--context", 512, "--server-args", "-t 1"]
+
+    both = cli("run", f"one={small_model}", f"two={small_model}", *options)
+    assert "two has the same weights and settings as one" in both.stderr
+    assert [each.candidate for each in tryouts.summaries()] == ["one"]
+    assert "three is the same as one in the store" in cli("run", f"three={small_model}", *options).stderr
+    assert [each.candidate for each in tryouts.summaries()] == ["three"]
+
+
+def test_python_and_the_command_line_resume_each_other_s_work(cli, scripted, table):
+    server, asked = scripted(obey), table(QUESTIONS[:3])
+    cli("run", f"mine={server.url}", "--tasks", asked, "--temperature", 0)
+
+    assert (
+        tryouts.run(tryouts.Candidate(source=server.url, name="mine", settings=Settings(temperature=0)), asked).calls
+        == 0
+    )
+    with pytest.raises(tryouts.UsageError, match=r"settings=Settings\(temperature"):
+        tryouts.run(server.url, asked, temperature=0)
+
+
+def test_the_keys_of_stored_work_never_change():
+    """If one of these moved, every user's finished work would be run again after an upgrade."""
+    served = Served(runtime="llama.cpp", model="m", weights_sha256="ab", context=4096, sampling={"top_k": 40})
+    candidate = tryouts.Candidate(source="m.gguf", settings=Settings(temperature=0.5, max_tokens=9), served=served)
+    chat = tryouts.Case(id="1", messages=(tryouts.Message("user", "Hi"),))
+    repository = tryouts.Case(id="1", messages=chat.messages, workspace=tryouts.Repository(files={"a.py": ""}))
+
+    assert candidate.fingerprint() == "9be12c241fcf7fbb"
+    assert [case.content_hash(Settings(temperature=0.0)) for case in (chat, repository)] == [
+        "ea93af1404d3ba73",
+        "26824b9780c1e71c",
+    ]

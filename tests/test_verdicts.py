@@ -42,10 +42,19 @@ def test_compare_gives_a_verdict_the_flipped_cases_and_what_differs(cli, named, 
         text in shown
         for text in (
             "good is better than poor, by 30.0 points",
-            "good did better on 30: q",
+            "good did better on 30, such as:\n  q",
+            "  Say ",
             "temperature: not set / 0.2",
         )
     )
+
+
+def test_a_candidate_can_be_named_as_it_was_run_and_one_name_needs_no_list(scripted, table):
+    good, poor = scripted(knows(1), models=["good"]), scripted(knows(0), models=["poor"])
+    tryouts.run([good.url, poor.url], asked := table(questions(20)))
+
+    assert tryouts.compare(good.url, "poor", tasks=asked).verdict == "a"
+    assert [each.candidate for each in tryouts.summaries(candidates="poor", tasks="questions")] == ["poor"]
 
 
 def test_the_gate_passes_only_on_evidence(cli, named, table):

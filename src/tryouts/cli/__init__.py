@@ -15,6 +15,15 @@ import click
 
 from ..errors import TryoutsError
 
+_HEADINGS = {
+    "Measure": ("demo", "run", "pick", "speed", "drift", "tasks"),
+    "Read the results": ("results", "compare", "failures", "report", "export"),
+    "Grade": ("regrade", "review", "score"),
+    "Share": ("bundle", "import"),
+    "Daily use": ("setup", "pi", "serve"),
+    "Many machines": ("cluster", "worker"),
+}
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -25,6 +34,13 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        others = [name for name in self.list_commands(ctx) if not any(name in each for each in _HEADINGS.values())]
+        for heading, names in (_HEADINGS | {"Also": others}).items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(heading):
+                formatter.write_dl([(f"{each.name:<10}", each.get_short_help_str(200)) for each in commands])
 
 
 @click.command(
@@ -53,6 +69,8 @@ def main() -> NoReturn:
         _fail("Stopped. Finished work is saved, and the same command goes on from there.", 128 + signal.SIGINT)
     except TryoutsError as error:
         _fail(f"Error: {error}", error.exit_code)
+    except MemoryError:
+        _fail("Error: out of memory. Finished work is saved. Free some memory, or take fewer Cases with --limit.", 1)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing it would fail again at exit
         _fail(f"Error: {error}. See that the disk has room and that the path is writable.", 1)

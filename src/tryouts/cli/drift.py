@@ -5,19 +5,17 @@ import click
 
 import tryouts
 
-from . import _options
+from . import _completion, _options
 
 
 @click.command("drift")
-@click.argument("reference")
-@click.argument("quants", nargs=-1, metavar="QUANT...")
-@click.option("--text", required=True, metavar="FILE", help="Text like your own work.")
+@click.argument("reference", shell_complete=_completion.candidates)
+@click.argument("quants", nargs=-1, metavar="[QUANT]...", shell_complete=_completion.candidates)
+@click.option("--text", required=True, type=_options.PATH, metavar="FILE", help="Text like your own work.")
 @click.option(
     "--kv-cache", "kv_caches", multiple=True, default=["f16"], metavar="TYPE", help="Such as q8_0. Repeatable."
 )
-@click.option(
-    "--context", type=click.IntRange(min=32), default=512, metavar="N", show_default=True, help="Tokens a chunk."
-)
+@click.option("--context", type=_options.whole(32), default=512, metavar="N", show_default=True, help="Tokens a chunk.")
 @click.option("--chunks", type=_options.COUNT, default=16, metavar="N", show_default=True, help="The most to read.")
 @click.option("--server-args", type=shlex.split, default="", metavar="'ARG ...'", help="More for llama-perplexity.")
 @_options.as_json

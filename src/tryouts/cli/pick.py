@@ -5,10 +5,10 @@ import click
 
 import tryouts
 
-from . import _options, _verdict_options
+from . import _help, _options, _verdict_options
 
 
-@click.command("pick")
+@click.command("pick", cls=_help.Command)
 @_options.cases
 @_options.store
 @_options.as_json
@@ -20,8 +20,11 @@ from . import _options, _verdict_options
 @click.option("--min-speed", "min_speed_tps", type=float, metavar="TOKENS/S", help="Rule out what is slower.")
 @_verdict_options.budget
 @click.option("--max-calls", type=_options.COUNT, metavar="N", help="Stop before more new Calls than this.")
-@_options.cluster
 @_options.candidates
+@_options.note
+@_options.keep_raw
+@_options.cluster
+@_options.no_sandbox
 def command(as_json: bool, tasks: tuple[str, ...], **options: Any) -> None:
     """Race Candidates, and stop as soon as the best is known."""
     from ..report.export import json_line

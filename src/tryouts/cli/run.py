@@ -5,17 +5,25 @@ import click
 
 import tryouts
 
-from . import _options, _verdict_options
+from . import _completion, _help, _options, _verdict_options
 
 
-@click.command("run")
+@click.command("run", cls=_help.Command)
 @_options.cases
 @_options.store
 @_verdict_options.budget
-@click.option("--judge", metavar="CANDIDATE", help="Grades your open-ended Cases, after the others have run.")
+@click.option(
+    "--judge",
+    metavar="CANDIDATE",
+    shell_complete=_completion.candidates,
+    help="Grades your open-ended Cases, after the others have run.",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would start and how many Calls are missing.")
-@_options.cluster
 @_options.candidates
+@_options.note
+@_options.keep_raw
+@_options.cluster
+@_options.no_sandbox
 def command(dry_run: bool, tasks: tuple[str, ...], **options: Any) -> None:
     """Run Candidates on Tasks. Running again is resuming.
 

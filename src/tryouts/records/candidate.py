@@ -45,6 +45,9 @@ class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return THINKING_CAP if thinks else 0
 
 
+UNKNOWN = Served(runtime="", model="")  # for planning, before a server has answered
+
+
 class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A model, the runtime that serves it, and the settings sent to it."""
 

@@ -26,3 +26,5 @@ def show_forecasts(forecasts: Iterable[Forecast]) -> None:
         say(f"  Server:    {forecast.start}")
         say(f"  Settings:  {settings or 'those of the Task and the server'}")
         say(f"  Missing:   {sum(forecast.missing_calls.values())} Calls ({by_task})")
+        if forecast.judged:
+            say(f"  Judging:   {forecast.judged} Calls more")

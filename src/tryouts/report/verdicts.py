@@ -7,7 +7,7 @@ from ..verdicts.compare import Comparison, Ranking, Standing
 from .plain import for_markdown, markdown_code, percent
 from .terminal import say, show_table
 
-_FLIPS_SHOWN = 8
+_FLIPS_SHOWN = 5
 
 
 def sentence(comparison: Comparison) -> str:
@@ -47,8 +47,11 @@ def show_ranking(ranking: Ranking) -> None:
     if isinstance(ranking, Comparison):
         for standing, flips in zip(ranking.standings, ranking.flips, strict=True):
             if flips.count:
-                rest = ", ..." if flips.count > _FLIPS_SHOWN else ""
-                say(f"{standing.name} did better on {flips.count:,}: {', '.join(flips.cases[:_FLIPS_SHOWN])}{rest}")
+                such_as = ", such as" * (flips.count > _FLIPS_SHOWN)
+                say(f"\n{standing.name} did better on {flips.count:,}{such_as}:")
+                for flip in flips.cases[:_FLIPS_SHOWN]:
+                    name = f"{flip.task}/{flip.case}" if ranking.tasks != [flip.task] else flip.case
+                    say(f"  {name}  {flip.prompt if len(flip.prompt) <= 60 else flip.prompt[:59] + '…'}")
 
 
 def ranking_markdown(ranking: Ranking) -> str:

@@ -7,14 +7,16 @@ from typing import Unpack
 import msgspec
 
 from ..errors import ServerError
-from ..records import Json, Served
+from ..records import Json
+from ..records.candidate import UNKNOWN
+from ..records.names import Names
 from ..store.attempts import Run, unfinished_run
 from ..store.candidates import candidate_id, last_served
 from ..store.database import FILE, Database, empty_store, open_store
 from ..store.tasks import StoredCase, task_id
 from ..tasks.catalog import sample
 from .entrant import Entrant, entrants_of
-from .job import Candidates, Job, Options, Tasks, make_job
+from .job import Candidates, Job, Options, make_job
 from .loop import complete
 from .plan import Selection, plan, selection_of
 
@@ -26,9 +28,10 @@ class Forecast(msgspec.Struct, frozen=True):
     start: str  # the command that would be run, or the URL that would be used
     settings: Json
     missing_calls: dict[str, int]  # by Task; an agent's Attempt counts as one
+    judged: int  # of those, the replies that then cost a Call to the judge
 
 
-def dry_run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> list[Forecast]:
+def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> list[Forecast]:
     """Say what `run` would start and how many Calls are missing, and change nothing.
 
     A server that we would start is taken to serve what it did the last time.
@@ -56,11 +59,13 @@ async def _forecast(db: Database, entrant: Entrant, selections: list[Selection])
     served = known and known.served
     with suppress(ServerError):
         served = await source.preview() or served
-    candidate, fingerprint = entrant.identified(served or Served(runtime="", model=source.describe()))
+    candidate, fingerprint = entrant.identified(served or UNKNOWN)
     id = candidate_id(db, fingerprint) or 0
-    missing = {}
+    missing, judged = {}, 0
     for selection in selections:
         run = unfinished_run(db, id, selection.task_id) or Run(0, id, selection.task_id)
         work = plan(db, run, candidate, selection, any_run=entrant.reuses_finished_runs).missing
         missing[selection.task.id] = sum(1 + len(each.case.case.follow_ups) for each in work)
-    return Forecast(candidate.name, source.describe(), candidate.settings.given(), missing)
+        if entrant.job.judge and Path(selection.task.source).is_absolute():  # a built-in Task is never judged
+            judged += sum(not each.case.case.check for each in work)
+    return Forecast(candidate.name or entrant.name, source.describe(), candidate.settings.given(), missing, judged)

@@ -11,7 +11,7 @@ from ..records import Candidate, Served
 from ..runtimes.launch import without_secrets
 from ..runtimes.source import Source
 from ..store.attempts import Asked, Run, open_run, set_asked, set_score
-from ..store.candidates import add_candidate, last_served
+from ..store.candidates import StoredCandidate, add_candidate, candidate_id, last_served, stored_candidates
 from ..store.database import Database, transaction
 from ..store.speed import Circumstances, add_circumstances
 from .crew import Crew
@@ -66,8 +66,19 @@ class Entrant:
 
     def _enrol(self, served: Served) -> None:
         self.candidate, fingerprint = self.identified(served)
+        if (known := candidate_id(self.db, fingerprint)) not in (None, self.id):
+            self._settle_name(stored_candidates(self.db)[known or 0])
         id = add_candidate(self.db, self.candidate, fingerprint, self.source.recipe())
         self.id, self.runs = id, self.runs if id == self.id else {}
+
+    def _settle_name(self, stored: StoredCandidate) -> None:
+        """One fingerprint has one name: the latest given, or the first of this job."""
+        old, new = stored.candidate.name, self.candidate.name
+        if any(other.id == stored.id for other in self._others):
+            self.job.progress.note(f"{new} has the same weights and settings as {old}, so the two share one row.")
+            self.candidate = replace(self.candidate, name=old)
+        elif old != new:
+            self.job.progress.note(f"{new} is the same as {old} in the store, whose results now go by the new name.")
 
     def missing(self, selection: Selection) -> list[Work]:
         assert self.id is not None

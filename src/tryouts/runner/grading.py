@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from ..checks.grading import grade_all, grading_digest, is_quick
 from ..errors import TryoutsError, UsageError
 from ..records import Row, Task
+from ..records.names import Names
 from ..sandbox.run import NO_SANDBOX
 from ..store.attempts import read_attempt, stale_scores, update_score
 from ..store.candidates import stored_candidates
@@ -43,9 +43,7 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
     return graded
 
 
-def regrade(
-    store: StorePath = DEFAULT_STORE, *, tasks: Sequence[str] = (), progress: Progress = Progress()
-) -> list[Summary]:
+def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Progress = Progress()) -> list[Summary]:
     """Grade the stored Attempts again with the Tasks as they are now, and summarise the result."""
     with open_store(store) as db:
         chosen, lost = select_tasks(db, tasks), []

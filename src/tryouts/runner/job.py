@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
 import msgspec
+from msgspec.structs import replace
 
 from ..config import parse_settings
-from ..errors import Unavailable, UsageError
-from ..records import Settings, Suite, Task
+from ..errors import Unavailable, UsageError, unknown
+from ..records import Candidate, Settings, Suite, Task
+from ..records.names import Names, listed
 from ..runtimes.candidates import CandidateLike, resolve
 from ..runtimes.source import Source
 from ..sandbox.unconfined import refusal
@@ -20,9 +22,9 @@ from .progress import Progress
 from .site import Site
 
 Candidates = CandidateLike | Sequence[CandidateLike]
-Tasks = PathLike | Sequence[PathLike]
 
 DEFAULT_SUITE = "quick"
+_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}  # the most of each
 
 
 class Options(TypedDict, total=False):
@@ -39,7 +41,7 @@ class Options(TypedDict, total=False):
     note: str  # the user's own, kept with the run
     judge: CandidateLike | None  # grades open-ended Cases after the others have run, with its own settings
     cluster: str | None  # the address of a scheduler, whose workers then do the work
-    machines: Sequence[str]  # only the workers of these names
+    machines: Names  # only the workers of these names
     progress: Progress
 
 
@@ -68,59 +70,65 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
         return self.limit or self.limits.get(task.source)
 
 
-def make_job(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> Job:
-    for name, value in options.items():
-        if (
-            name in ("limit", "repeats", "concurrency")
-            and value is not None
-            and not (isinstance(value, int) and value > 0)
-        ):
-            raise UsageError(f"{name} must be a whole number above 0, not {value!r}.")
+def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -> Job:
+    _check(options)
+    progress, script_dir = options.get("progress", Progress()), options.pop("script_dir", None)
+    site = _site(options.pop("cluster", None), options.pop("machines", ()), progress)
+    named = [candidates] if isinstance(candidates, str | os.PathLike | Candidate) else candidates
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
-    named = options.pop("judge", None)
-    judge = resolve([named], script_dir=options.get("script_dir"))[0] if named else None
-    site = _site(options.pop("cluster", None), options.pop("machines", ()), options.get("progress", Progress()))
-    sources = resolve(
-        candidates if isinstance(candidates, Sequence) and not isinstance(candidates, str) else [candidates],
-        settings,
-        options.pop("script_dir", None),
-        site.source_kind,
-    )
-    catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
-    names = [tasks] if isinstance(tasks, str | os.PathLike) else list(tasks) or [DEFAULT_SUITE]
-    loaded, skipped = {}, {}
-    for member in catalog.members(*names):
-        try:
-            loaded[member] = catalog.load(member, seed)
-        except Unavailable as error:
-            if member in names:
-                raise
-            skipped[member] = f"{member} is skipped, so its Suite has no mean. {error}"
+    sources = resolve([*map(_checked, named)], settings, script_dir, site.source_kind)
+    judge = resolve([_checked(given)], script_dir=script_dir)[0] if (given := options.pop("judge", None)) else None
+
+    catalog, names = Catalog(options.pop("tasks_dir", None)), listed(tasks) or [DEFAULT_SUITE]
+    loaded = _load(catalog, names, options.get("seed", 0), progress)
     for task in loaded.values():
         solver_for(task)
         for source in sources:
             source.check(task)
         if reason := refusal(task.id, task.needs):
             raise UsageError(reason)
-    for note in skipped.values():
-        options.get("progress", Progress()).note(note)
-    sources_by_name = {name: task.source for name, task in loaded.items()}
     suites = [
-        msgspec.structs.replace(
-            suite, tasks={sources_by_name.get(name, name): share for name, share in suite.tasks.items()}
-        )
-        for suite in filter(None, (catalog.suite(os.fspath(name)) for name in names))
+        replace(suite, tasks={loaded[name].source if name in loaded else name: n for name, n in suite.tasks.items()})
+        for suite in filter(None, map(catalog.suite, names))
     ]
     kept = [*{task.source: task for task in loaded.values()}.values()]
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
     return Job(sources=sources, tasks=kept, suites=suites, limits=limits, judge=judge, site=site, **options)  # type: ignore[misc, arg-type]
 
 
-def _site(cluster: str | None, machines: Sequence[str], progress: Progress) -> Site:
+def _check(options: Options) -> None:
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            hint = f" Give it as settings=Settings({name}=...)." * (name in Settings.__struct_fields__)
+            raise UsageError(f"{unknown('option', name, Options.__annotations__)}{hint}")
+        if name in _COUNTS and value is not None and not (isinstance(value, int) and 0 < value <= _COUNTS[name]):
+            raise UsageError(f"{name} must be a whole number from 1 to {_COUNTS[name]:,}, not {value!r}.")
+
+
+def _checked(candidate: CandidateLike) -> CandidateLike:
+    """A caller's temperature of 0 must have the fingerprint of the command line's 0.0."""
+    if not isinstance(candidate, Candidate):
+        return candidate
+    return replace(candidate, settings=parse_settings(candidate.settings.given(), candidate.name or "settings"))
+
+
+def _load(catalog: Catalog, names: Sequence[str], seed: int, progress: Progress) -> dict[str, Task]:
+    loaded = {}
+    for member in catalog.members(*names):
+        try:
+            loaded[member] = catalog.load(member, seed)
+        except Unavailable as error:
+            if member in names:
+                raise
+            progress.note(f"{member} is skipped, so its Suite has no mean. {error}")
+    return loaded
+
+
+def _site(cluster: str | None, machines: Names, progress: Progress) -> Site:
     if not cluster:
         if machines:
             raise UsageError("--machine chooses among the workers of a cluster. Give --cluster too.")
         return Site()
     from ..cluster.site import Cluster
 
-    return Cluster(cluster, [machines] if isinstance(machines, str) else machines, progress)
+    return Cluster(cluster, listed(machines), progress)

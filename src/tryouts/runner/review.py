@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from ..checks.judging import Grade, texts_to_judge
+from ..records.names import Names
 from ..stats.interval import Estimate, estimate
 from ..store.candidates import select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
@@ -47,8 +48,8 @@ def review(
     ask: Ask,
     store: StorePath = DEFAULT_STORE,
     *,
-    candidates: Sequence[str] = (),
-    tasks: Sequence[str] = (),
+    candidates: Names = (),
+    tasks: Names = (),
     limit: int | None = None,
     again: bool = False,
 ) -> Review:

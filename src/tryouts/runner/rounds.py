@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..records import digest
+from ..records.candidate import UNKNOWN
 from ..stats.variation import smallest_difference
 from ..store.results import seconds_an_attempt
 from ..store.tasks import StoredCase
@@ -87,9 +88,8 @@ def tell_outlook(job: Job, samples: int, seconds: float | None, *, at_most: bool
 
 async def run_in_rounds(job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection]) -> Sequence[Selection]:
     """Returns the part of the work that all have done: the whole, unless the budget ran out."""
-    is_short = sum(each.planned for each in selections) <= _SHORT_JOB and not any(
-        _deadline_s(job, s) for s in selections
-    )
+    is_timed = any(_deadline_s(job, each) for each in selections)
+    is_short = sum(each.planned for each in selections) <= _SHORT_JOB and not is_timed
     if job.budget_s is None and (is_short or len(entrants) == len(selections) == 1):
         if not is_short:  # its progress bar tells the time left
             tell_outlook(job, len({each.case.group or each.id for each in selections[0].cases}), None)
@@ -128,10 +128,14 @@ def seconds_of(
             places = len(job.site.places(entrant.source)) or 1
             usual_s = max(filter(None, paces), default=_GUESSED_ATTEMPT_S)
             for selection, pace_s in zip(portion(selections, samples), paces, strict=True):
+                each_s = (pace_s or _deadline_s(job, selection) / 2 or usual_s) / places
                 for work in entrant.missing(selection):
-                    by_case[work.case.id] += (pace_s or _deadline_s(job, selection) / 2 or usual_s) / places
+                    by_case[work.case.id] += each_s
     return [sum(by_case.get(case.id, 0) for case in sample.cases) for sample in samples]
 
 
 def _deadline_s(job: Job, selection: Selection) -> float:
-    return job.sources[0].candidate.settings.over(selection.task.defaults).deadline_s or 0
+    """The longest that one of its Attempts may take, or 0. A Task's Cases are alike in this, so the first tells."""
+    cases, task = selection.task.cases[:1], selection.task
+    settings = (task.settings_for(case, each.candidate.settings, UNKNOWN) for each in job.sources for case in cases)
+    return max((each.deadline_s or 0 for each in settings), default=0)

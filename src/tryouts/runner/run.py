@@ -6,6 +6,7 @@ from typing import Unpack
 import msgspec
 
 from ..errors import TryoutsError, UsageError
+from ..records.names import Names
 from ..store.attempts import finish_runs
 from ..store.candidates import stored_candidates
 from ..store.database import Database, open_store
@@ -14,7 +15,7 @@ from ..store.tasks import add_suite, stored_suites, stored_tasks
 from .entrant import Entrant, entrants_of
 from .figures import figures_of
 from .grading import grade_stale
-from .job import Candidates, Job, Options, Tasks, make_job
+from .job import Candidates, Job, Options, make_job
 from .judge import Judge
 from .loop import complete
 from .plan import Selection, select
@@ -35,7 +36,7 @@ class RunResult(msgspec.Struct, frozen=True):
         return not self.failures and not any("error" in summary.statuses for summary in self.summaries)
 
 
-def run(candidates: Candidates, tasks: Tasks, **options: Unpack[Options]) -> RunResult:
+def run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> RunResult:
     """Make the Attempts that the store lacks, grade them, and summarise. Running again is resuming."""
     job = make_job(candidates, tasks, **options)
     with job.site:

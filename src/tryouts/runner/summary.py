@@ -1,7 +1,7 @@
 """A Candidate's results on a Task or a Suite, in a few figures."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from statistics import fmean, median
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from ..records import Figure, Provenance, Status, Suite
+from ..records.names import Names, listed
 from ..stats.interval import Estimate, estimate
 from ..stats.samples import samples
 from ..stats.variation import deviation, is_reliable, outliers
@@ -137,16 +138,14 @@ def _summary(
     )
 
 
-def summaries(
-    store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = (), tasks: Sequence[str] = ()
-) -> list[Summary]:
+def summaries(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> list[Summary]:
     """Summarise the stored results of each Candidate on each Task and Suite.
 
     Of all that the store holds.
     """
     with open_store(store) as db:
         chosen = select_tasks(db, tasks)
-        suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in tasks]
+        suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in listed(tasks)]
         found = []
         for candidate in select_candidates(db, candidates):
             tallies = {

@@ -1,12 +1,13 @@
 """The Candidates in a store."""
 
 import time
-from collections.abc import Sequence
+from collections import Counter
 
 import msgspec
 
 from ..errors import unknown
 from ..records import Candidate
+from ..records.names import Names, listed
 from .database import Database, as_json, transaction
 
 
@@ -40,10 +41,13 @@ def stored_candidates(db: Database) -> dict[int, StoredCandidate]:
     return dict(sorted(found.items()))
 
 
-def select_candidates(db: Database, labels: Sequence[str] = ()) -> list[StoredCandidate]:
-    """Those with these labels, in that order; all where none is given."""
-    stored = list(stored_candidates(db).values())
-    known = {f"{each.candidate.name}@{each.fingerprint[:6]}": each for each in stored}
+def select_candidates(db: Database, labels: Names = ()) -> list[StoredCandidate]:
+    """Those with these labels, in that order; all where none is given. A source will do, where it means one."""
+    stored, labels = list(stored_candidates(db).values()), listed(labels)
+    own = [each for each in stored if each.label == each.candidate.name and not each.candidate.provenance]
+    sources = Counter(each.candidate.source for each in own)
+    known = {each.candidate.source: each for each in own if sources[each.candidate.source] == 1}
+    known |= {f"{each.candidate.name}@{each.fingerprint[:6]}": each for each in stored}
     known |= {each.label: each for each in stored}
     for label in labels:
         if label not in known:

@@ -7,13 +7,21 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 
 from ..errors import TryoutsError, UsageError
 from .schema import MIGRATIONS
 
 DEFAULT_STORE = ".tryouts"
 FILE = "results.sqlite"
+_REMEDIES = (
+    dict.fromkeys(("NOTADB", "CORRUPT"), "Restore it from a backup, or give another --store.")
+    | dict.fromkeys(
+        ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM"),
+        "Saved Attempts are safe. See that the disk has room and is writable, then run the same command again.",
+    )
+    | dict.fromkeys(("BUSY", "PROTOCOL"), "Another program has held it for a minute. Close that, and run again.")
+    | {"ERROR": "It is not a store as tryouts writes them. Give another --store."}
+)
 
 Database = sqlite3.Connection
 StorePath = str | os.PathLike[str]
@@ -26,7 +34,7 @@ def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False) -> It
         if not create:
             raise UsageError(f"There are no results in {folder}. Use `tryouts run` first, or give --store.")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            _make_folder(path.parent)
         except OSError as error:
             raise UsageError(f"Cannot make the store {folder}: {error.strerror}. Give another --store.") from None
     try:
@@ -35,15 +43,10 @@ def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False) -> It
             db.execute("PRAGMA synchronous = NORMAL")  # with a write-ahead log, a crash still loses nothing
             yield db
     except sqlite3.DatabaseError as error:
-        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+        code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
+        if code not in _REMEDIES:
             raise
-        damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
-        remedy = (
-            "Restore it from a backup, or give another --store."
-            if damaged
-            else "Saved Attempts are safe. See that the disk has room and is writable, then run the same command again."
-        )
-        raise TryoutsError(f"Cannot use {path}: {error}. {remedy}") from None
+        raise TryoutsError(f"Cannot use {path}: {error}. {_REMEDIES[code]}") from None
 
 
 @contextmanager
@@ -67,8 +70,16 @@ def as_json(record: object) -> str:
     return msgspec.json.encode(record).decode()
 
 
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")  # it holds private prompts, and often lies in a repository
+
+
 def _migrate(db: Database, path: Path) -> None:
     if _version(db, path) < len(MIGRATIONS):
+        from filelock import FileLock
+
         with FileLock(f"{path}.lock"):
             db.execute("PRAGMA journal_mode = WAL")
             for done in range(_version(db, path), len(MIGRATIONS)):

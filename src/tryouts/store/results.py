@@ -1,11 +1,12 @@
 """Read results: the Attempt that counts for each Case and repeat, with its Score."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from ..records import Attempt, Case, Json, Row, Score, Status
+from ..records.names import Names
 from .candidates import select_candidates
 from .database import DEFAULT_STORE, Database, StorePath, open_store
 from .tasks import StoredCase, StoredTask, select_tasks
@@ -104,7 +105,7 @@ def _row(candidate: str | None, task: StoredTask, repeat: int, case: str, attemp
 
 
 def results(
-    store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = (), tasks: Sequence[str] = (), failed: bool = False
+    store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = (), failed: bool = False
 ) -> Iterator[Row]:
     """One Row for each Case and repeat: its latest Attempt. With `failed`, only those short of full marks."""
     with open_store(store) as db:
@@ -129,9 +130,7 @@ def results(
                     )
 
 
-def all_attempts(
-    store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = (), tasks: Sequence[str] = ()
-) -> Iterator[Json]:
+def all_attempts(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> Iterator[Json]:
     """Every Attempt whole, with its Calls and artifacts. Superseded ones and warmups (repeat -1) are among them."""
     with open_store(store) as db:
         names = {each.id: each.label for each in select_candidates(db, candidates)}

@@ -9,6 +9,7 @@ import msgspec
 
 from ..errors import unknown
 from ..records import Case, Suite, Task
+from ..records.names import Names, listed
 from .database import Database, as_json, transaction
 
 
@@ -112,13 +113,13 @@ def stored_tasks(db: Database) -> dict[int, StoredTask]:
     return dict(sorted(found.items()))
 
 
-def select_tasks(db: Database, labels: Sequence[str] = ()) -> list[StoredTask]:
+def select_tasks(db: Database, labels: Names = ()) -> list[StoredTask]:
     """Those with these labels or paths, or in these Suites; all where none is given."""
     stored, suites = list(stored_tasks(db).values()), stored_suites(db)
     known = {each.source: each for each in sorted(stored, key=lambda each: each.label == each.name)}
     known |= {each.label: each for each in stored}
     chosen = []
-    for label in labels:
+    for label in listed(labels):
         if label in suites:
             chosen += [known[name] for name in suites[label].tasks if name in known]
         elif task := known.get(label) or known.get(str(Path(label).resolve())):
@@ -128,10 +129,11 @@ def select_tasks(db: Database, labels: Sequence[str] = ()) -> list[StoredTask]:
     return list(dict.fromkeys(chosen)) if labels else stored
 
 
-def case_names(db: Database, ids: Sequence[int]) -> list[tuple[str, str]]:
-    """Each Case's Task and id."""
-    query = "SELECT t.name, c.name FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
-    return [db.execute(query, (id,)).fetchone() for id in ids]
+def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
+    """Each after the name of its Task."""
+    query = "SELECT t.name, c.record FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
+    rows = (db.execute(query, (id,)).fetchone() for id in ids)
+    return [(task, msgspec.json.decode(record, type=Case)) for task, record in rows]
 
 
 def stored_seeds(db: Database, task: int) -> list[int | None]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
+from ..records.names import Name, Names, listed
 from ..stats.betting import Floats
 from ..stats.paired import Verdict, paired_difference, ranks
 from ..store.candidates import StoredCandidate, select_candidates
@@ -15,7 +16,7 @@ from ..store.judgements import opinion_counts
 from ..store.paired import Paired, read_paired
 from ..store.results import has_scores
 from ..store.speed import Cost, cost_of
-from ..store.tasks import StoredTask, case_names, select_tasks, stored_suites
+from ..store.tasks import StoredTask, read_cases, select_tasks, stored_suites
 from .margin import DEFAULT_MARGIN, as_share
 from .reproduce import reproducing_commands
 
@@ -34,11 +35,17 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     candidate: Candidate
 
 
+class Flip(msgspec.Struct, frozen=True):
+    task: str
+    case: str
+    prompt: str  # its first words
+
+
 class Flips(msgspec.Struct, frozen=True):
     """The Cases on which one Candidate scored more than the other."""
 
     count: int
-    cases: list[str]  # the widest gaps first; at most 100
+    cases: list[Flip]  # the widest gaps first; at most 100
 
 
 class Ranking(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,14 +81,14 @@ class Comparison(Ranking, frozen=True, kw_only=True):
 
 
 def compare(
-    a: str, b: str, store: StorePath = DEFAULT_STORE, *, tasks: Sequence[str] = (), margin: float = DEFAULT_MARGIN
+    a: Name, b: Name, store: StorePath = DEFAULT_STORE, *, tasks: Names = (), margin: float = DEFAULT_MARGIN
 ) -> Comparison:
     """Say whether stored Candidate `a` or `b` is better, on the Cases that both ran.
 
     `margin` is in points out of 100. By default, every Task that both ran counts by its number of Cases.
     """
     with open_store(store) as db:
-        ranking, paired = _rank(db, select_candidates(db, [a, b]), tasks)
+        ranking, paired = _rank(db, select_candidates(db, [a, b]), listed(tasks))
         found = paired_difference(paired.by_sample[0], paired.by_sample[1], paired.weights, margin := as_share(margin))
         first, second = paired.by_case
         return Comparison(
@@ -96,7 +103,7 @@ def compare(
         )
 
 
-def rank(candidates: Sequence[str] = (), store: StorePath = DEFAULT_STORE, *, tasks: Sequence[str] = ()) -> Ranking:
+def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Names = ()) -> Ranking:
     """Rank stored Candidates on the Cases that all of them ran.
 
     Best first, with ties. By default, of every Candidate that ran the Tasks.
@@ -108,7 +115,7 @@ def rank(candidates: Sequence[str] = (), store: StorePath = DEFAULT_STORE, *, ta
             chosen = [each for each in chosen if any(has_scores(db, each.id, task) for task in ids)]
             ours = [each for each in chosen if (each.candidate.provenance or Provenance()).tool == "tryouts"]
             chosen = ours or chosen
-        return _rank(db, chosen, tasks, best_first=True)[0]
+        return _rank(db, chosen, listed(tasks), best_first=True)[0]
 
 
 def _rank(
@@ -169,8 +176,8 @@ def _read(
 def _flips(db: Database, paired: Paired, leads: Floats) -> Flips:
     places = np.flatnonzero(leads > 1e-9)
     widest = places[np.argsort(-leads[places], kind="stable")[:_MOST_FLIPS]]
-    names = case_names(db, paired.case_ids[widest].tolist())
-    return Flips(len(places), [f"{task}/{case}" if len(paired.tasks) > 1 else case for task, case in names])
+    cases = read_cases(db, paired.case_ids[widest].tolist())
+    return Flips(len(places), [Flip(task, case.id, " ".join(case.prompt[:200].split())) for task, case in cases])
 
 
 def _differences(candidates: Sequence[Candidate]) -> dict[str, list[object]]:

@@ -55,6 +55,7 @@ class Course:
         job, seen = self.job, 0
         if len(field) > 1:
             tell_outlook(job, len(self.order), sum(seconds_of(job, field, self.selections, self.order)), at_most=True)
+        self._grade_stale()
         reloads = any(not entrant.source.origin() for entrant in field)
         for end in round_ends(len(self.order), GROWTH_WITH_RELOADS if reloads else GROWTH):
             if race.settled:
@@ -88,12 +89,20 @@ class Course:
 
     def _scores(self, running: Sequence[Entrant], samples: Sequence[Sample]) -> tuple[Floats, Floats]:
         """Read in the race's order, never in the order that Attempts finished."""
-        for selection in self.selections:
-            grade_stale(self.db, selection.task_id, selection.task)
-        scores = np.array([[self._score(entrant, sample) for sample in samples] for entrant in running])
-        scores = scores.reshape(len(running), len(samples), 2).transpose(2, 0, 1)
+        scores = self._read(running, samples)
+        if (scores[0] != scores[1]).any():  # a grader failed, or an Attempt was taken over from another Task
+            self._grade_stale()
+            scores = self._read(running, samples)
         nobody_scored = (scores[0] == 0).all(axis=0) & (scores[1] == 1).all(axis=0)
         return scores, np.array([self._weight(sample) / self._heaviest for sample in samples]) * ~nobody_scored
+
+    def _grade_stale(self) -> None:
+        for selection in self.selections:
+            grade_stale(self.db, selection.task_id, selection.task)
+
+    def _read(self, running: Sequence[Entrant], samples: Sequence[Sample]) -> Floats:
+        scores = np.array([[self._score(entrant, sample) for sample in samples] for entrant in running])
+        return scores.reshape(len(running), len(samples), 2).transpose(2, 0, 1)
 
     def _score(self, entrant: Entrant, sample: Sample) -> tuple[float, float]:
         """The least and the most that it may be, with unscored Attempts counted either way."""

@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 
 from ..errors import UsageError
+from ..records.names import Names
 from ..runner.entrant import entrants_of
-from ..runner.job import Candidates, Job, Options, Tasks, make_job
+from ..runner.job import Candidates, Job, Options, make_job
 from ..runner.loop import complete
 from ..runner.rounds import survey
 from ..runner.run import RunResult, check_running_servers, conclude, select_all
@@ -43,7 +44,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
 
 def pick(
     candidates: Candidates,
-    tasks: Tasks,
+    tasks: Names = (),
     *,
     margin: float = DEFAULT_MARGIN,
     prefer: Preference | None = None,
