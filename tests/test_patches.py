@@ -15,6 +15,7 @@ WANTED = START.removesuffix("x\n") + "x + 1\n"
 REPOSITORY = Repository(files={"src/app.py": START, "README.md": "Read me.\n"}, shown=("src/app.py",))
 HEAD = "--- a/src/app.py\n+++ b/src/app.py\n"
 EDIT = "     x = 2\n-    return x\n+    return x + 1\n"
+SEARCH = "<<<<<<< SEARCH\n    x = 2\n    return x\n=======\n    x = 2\n    return x + 1\n>>>>>>> REPLACE\n"
 
 
 def fenced(text, tag="diff"):
@@ -27,6 +28,13 @@ REPLIES = {
     "no hunk header": fenced(HEAD + EDIT),
     "no path": fenced(f"@@ -10,2 +10,2 @@\n{EDIT}"),
     "a short path": fenced(f"--- app.py\t2024-01-01\n+++ app.py\t2024-01-02\n@@\n{EDIT}"),
+    "one name": fenced(f"--- src/app.py\n@@\n{EDIT}"),
+    "a new name for the result": fenced(f"--- a/src/app.py\n+++ b/src/app_fixed.py\n@@\n{EDIT}"),
+    "folders before the path": fenced(f"--- old/src/app.py\n+++ new/src/app.py\n@@\n{EDIT}"),
+    "made-up names": fenced(f"--- original\n+++ modified\n@@\n{EDIT}"),
+    "backslashes": fenced(f"--- src\\app.py\n+++ src\\app.py\n@@\n{EDIT}"),
+    "search and replace": "src/app.py\n" + fenced(SEARCH, "python"),
+    "search and replace with no fence": f"Like this:\n\nsrc/app.py\n{SEARCH}",
     "git's headers": fenced(f"diff --git a/src/app.py b/src/app.py\nindex 1a..2b 100644\n{HEAD}@@ -9 +9 @@\n{EDIT}"),
     "invented context": fenced(f'{HEAD}@@ -1,4 +1,4 @@\n def two():\n     """Two."""\n{EDIT} # the end\n'),
     "context without its space": fenced(f"{HEAD}@@ -9,3 +9,3 @@\ndef two():\n{EDIT}"),
@@ -67,14 +75,63 @@ def test_an_insertion_with_drifted_context_lands_after_the_line_that_matches():
     assert apply_patch(REPOSITORY, reply) == {"src/app.py": START.replace("= 2\n", "= 2\n    x += 1\n")}
 
 
+@pytest.mark.parametrize(
+    "hunk",
+    [
+        "def two():\n    x = 2\n+    x += 1\n    return x\n",
+        "def two():\n    x = 2\n+   x += 1\n    return x\n",
+        "def two():\n    x = 2\n+     x += 1\n    return x\n",
+        "  def two():\n      x = 2\n+     x += 1\n      return x\n",
+    ],
+)
+def test_a_space_too_many_or_too_few_after_the_signs_leaves_the_indentation_right(hunk):
+    changes = apply_patch(REPOSITORY, fenced(f"{HEAD}@@\n{hunk}"))
+
+    assert changes == {"src/app.py": START.replace("= 2\n", "= 2\n    x += 1\n")}
+
+
+def test_lines_that_stand_further_out_are_shifted_with_the_rest():
+    reply = fenced(f"{HEAD}@@\n     x = 2\n-     return x\n+     return x\n+\n+ y = two()\n")
+
+    assert apply_patch(REPOSITORY, reply) == {"src/app.py": f"{START}\ny = two()\n"}
+
+
+def test_a_diff_with_no_fence_may_hold_one():
+    repository = Repository(files={"a.md": "```\nx\n```\nOld\n"})
+
+    assert apply_patch(repository, diff("a.md", "```\nx\n```\nOld\n", "```\nx\n```\nNew\n")) == {
+        "a.md": "```\nx\n```\nNew\n"
+    }
+
+
+def test_a_file_keeps_its_windows_line_ends():
+    repository = Repository(files={"src/app.py": START.replace("\n", "\r\n")})
+
+    assert apply_patch(repository, REPLIES["no numbers"]) == {"src/app.py": WANTED.replace("\n", "\r\n")}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "diff --git a/src/app.py b/my app.py\nrename from src/app.py\nrename to my app.py\n"
+        "--- a/src/app.py\n+++ b/my app.py\n",
+        "*** Update File: src/app.py\n*** Move to: my app.py\n",
+    ],
+)
+def test_a_file_is_moved_and_changed_at_once(header):
+    assert apply_patch(REPOSITORY, fenced(f"{header}@@\n{EDIT}")) == {"src/app.py": None, "my app.py": WANTED}
+
+
 def test_files_are_made_moved_and_deleted():
     made = "--- /dev/null\n+++ b/src/new.py\n@@ -0,0 +1,9 @@\n+y = 1\n"
     moved = "diff --git a/README.md b/NOTES.md\nsimilarity index 100%\nrename from README.md\nrename to NOTES.md\n"
     deleted = "diff --git a/src/app.py b/src/app.py\ndeleted file mode 100644\n"
+    empty = "diff --git a/src/__init__.py b/src/__init__.py\nnew file mode 100644\n"
 
-    changes = apply_patch(REPOSITORY, fenced(made + moved + deleted))
+    changes = apply_patch(REPOSITORY, fenced(made + moved + empty + deleted))
 
-    assert changes == {"src/new.py": "y = 1\n", "README.md": None, "NOTES.md": "Read me.\n", "src/app.py": None}
+    new = {"src/new.py": "y = 1\n", "src/__init__.py": "", "NOTES.md": "Read me.\n"}
+    assert changes == new | {"README.md": None, "src/app.py": None}
 
 
 @pytest.mark.parametrize(
@@ -83,8 +140,14 @@ def test_files_are_made_moved_and_deleted():
         ("Add one to x.", "no diff"),
         (fenced(f"{HEAD}@@\n-    return y\n+    return 3\n"), "no lines like the hunk's, at 'return y'"),
         (fenced(f"{HEAD}@@\n-    return x\n+    return 3\n"), "fits in 2 places"),
-        (fenced(f"--- a/other.py\n+++ b/other.py\n@@\n{EDIT}"), "no such file"),
-        pytest.param(fenced(f"{HEAD}@@\n" + " import os\n+x\n" * 50_000), "more than 500 edits", id="endless"),
+        (fenced("--- a/other.py\n+++ b/other.py\n@@\n-y = 1\n+y = 2\n"), "no such file"),
+        pytest.param("```\n" * 30_000, "more than 20,000 lines", id="too long"),
+        pytest.param("```a\n*** Begin File: x\n*** End File\n" * 3000, "more than 500 edits", id="nested"),
+        (fenced("--- /dev/null\n+++ b/src/../../out.py\n@@\n+x\n"), "does not lie in the repository"),
+        (fenced("--- /dev/null\n+++ ..\\out.py\n@@\n+x\n"), "does not lie in the repository"),
+        (fenced("diff --git a/README.md b/x\nrename to ../out.py\n"), "does not lie in the repository"),
+        ("*** Begin File: src\nx\n*** End File", "no file can have that path"),
+        pytest.param(fenced(f"{HEAD}@@\n" + " import os\n+x\n" * 5000), "more than 500 edits", id="endless"),
         ("*** Begin File: ../out.py\nx\n*** End File", "does not lie in the repository"),
         ("*** Begin File: /etc/out.py\nx\n*** End File", "does not lie in the repository"),
         ("*** Begin File: README.md/x.py\nx\n*** End File", "no file can have that path"),

@@ -2,9 +2,12 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
+from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
@@ -20,7 +23,8 @@ __all__ = ["Changes", "PatchError", "apply_patch", "changes_of"]
 Changes = Mapping[str, str | None]  # the new text by path; None for a file that is deleted
 
 _MOST_EDITS = 500
-_MOST_GUESSES = 20  # files that are tried for a change with no path
+_MOST_LINES = 20_000
+_MOST_GUESSES = 20  # changes with no path that are placed, and files that are tried for each
 
 
 def changes_of(workspace: Workspace, attempt: Attempt) -> Changes:
@@ -37,8 +41,10 @@ def changes_of(workspace: Workspace, attempt: Attempt) -> Changes:
 
 def apply_patch(workspace: Workspace, text: str) -> Changes:
     """What the diffs and whole files in `text` make of the workspace, which stays as it is."""
+    if text.count("\n") > _MOST_LINES:
+        raise PatchError(f"the reply has more than {_MOST_LINES:,} lines")
     tree = _Tree(workspace)
-    stated = changes_in(text, tree.could_name)
+    stated = list(islice(changes_in(text, tree.could_name), _MOST_EDITS + 1))
     if sum(sum(hunk.edits for hunk in change.hunks) or 1 for change in stated) > _MOST_EDITS:
         raise PatchError(f"the reply holds more than {_MOST_EDITS} edits")
     failures: dict[str, str] = {}
@@ -61,7 +67,8 @@ def _differing(workspace: Workspace, changes: Changes) -> Changes:
 def _meant(stated: list[Change], tree: "_Tree") -> list[Change]:
     """Code beside a diff only quotes or illustrates it, and so does a piece of a file beside the whole."""
     distinct = [change for at, change in enumerate(stated) if change not in stated[at + 1 :]]
-    diffs = [tree.placed(change) for change in distinct if change.text is None]
+    made = {_plain(change.new) for change in distinct if change.new and not _needs_a_file(change)}
+    diffs = [each if _plain(each.old or "") in made else tree.placed(each) for each in distinct if each.text is None]
     patched = {tree.find(change.old or "") for change in diffs}
     whole = [change if diffs else tree.placed(change) for change in distinct if change.text is not None]
     named = [change for change in whole if change.new and (tree.find(change.new) or "") not in patched]
@@ -73,10 +80,19 @@ def _meant(stated: list[Change], tree: "_Tree") -> list[Change]:
 class _Tree:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.changed = workspace, dict[str, str | None]()
+        self.guesses_left = _MOST_GUESSES
 
     @cached_property
     def names(self) -> set[str]:
         return list_start(self.workspace)
+
+    @cached_property
+    def namesakes(self) -> defaultdict[str, list[str]]:
+        """The paths by their last part."""
+        paths = defaultdict(list)
+        for name in self.names:
+            paths[posixpath.basename(name)].append(name)
+        return paths
 
     @cached_property
     def suffixes(self) -> set[str]:
@@ -93,17 +109,22 @@ class _Tree:
         return word in self.names or posixpath.splitext(word)[1] in self.suffixes
 
     def find(self, name: str) -> str | None:
-        """The file that is meant, though the reply may add folders before its path or leave some out."""
+        """The file that is meant, though the reply may leave out its first folders, or give an absolute path."""
         if not name:
             return self.shown[0] if len(self.shown) == 1 else None
-        known, plain = self.names | self.changed.keys(), _plain(name)
-        if found := next((each for each in (plain, name) if each in known), None):
+        plain = _plain(name)
+        if found := next((each for each in (plain, name) if each in self.names or each in self.changed), None):
             return found
-        for pool in (self.shown, known):
-            if len(longer := [each for each in pool if each.endswith(f"/{plain}")]) == 1:
-                return longer[0]
-        shorter = [each for each in known if name.startswith("/") and name.endswith(f"/{each}")]
-        return max(shorter, key=len, default=None)
+        longer = [each for each in self.namesakes[posixpath.basename(plain)] if each.endswith(f"/{plain}")]
+        for pool in ([each for each in longer if each in self.shown], longer):
+            if len(pool) == 1:
+                return pool[0]
+        return self.without_folders(name) if name.startswith("/") else None
+
+    def without_folders(self, name: str) -> str | None:
+        path = f"/{_plain(name)}"
+        ends = (each for each in self.namesakes[posixpath.basename(path)] if path.endswith(f"/{each}"))
+        return max(ends, key=len, default=None)
 
     def before(self, change: Change) -> str:
         name = self.find(change.new or "")
@@ -123,9 +144,13 @@ class _Tree:
         return bool(words) and words in " ".join(self.before(change).split())
 
     def placed(self, change: Change) -> Change:
-        """A change that names no file belongs to the one that it fits best, if one stands out."""
-        if change.new != "" or not 0 < len(self.shown) <= _MOST_GUESSES:
+        """A change that names no file, or edits one that is not there, belongs to the one that it fits best."""
+        lost = change.old and change.new and _needs_a_file(change) and not any(map(self.find, (change.old, change.new)))
+        if lost and (name := self.without_folders(change.old or "") or self.without_folders(change.new or "")):
+            return replace(change, old=name, new=change.new if change.moves else name)
+        if not (change.new == "" or lost) or not 0 < len(self.shown) <= _MOST_GUESSES or self.guesses_left <= 0:
             return change
+        self.guesses_left -= 1
         guesses = [replace(change, old=name, new=name) for name in self.shown]
         fits = list(map(self.likeness, guesses))
         return guesses[fits.index(max(fits))] if max(fits) and fits.count(max(fits)) == 1 else change
@@ -139,15 +164,14 @@ class _Tree:
         if change.text is not None:
             self.changed[found or self._new(stated)] = change.text
         elif not found:
-            if change.new is None or any(hunk.side("-") not in ([], [""]) for hunk in change.hunks):
+            if change.new is None or change.moves or _needs_a_file(change):
                 raise PatchError("there is no such file")
             self.changed[self._new(stated)] = apply_hunks("", change.hunks)
         elif change.new is None:
             self.changed[found] = None
         else:
             text = self._patched(found, change)
-            moves = not change.hunks or (change.new.startswith("b/") and self.find(change.new) != found)
-            self.changed |= {found: None, self._new(change.new): text} if moves else {found: text}
+            self.changed |= {found: None, self._new(change.new): text} if change.moves else {found: text}
 
     def _patched(self, name: str, change: Change) -> str:
         """A second diff of a file builds on the first, or else takes its place."""
@@ -158,14 +182,17 @@ class _Tree:
 
     def _new(self, name: str) -> str:
         parts = (plain := _plain(name)).split("/")
-        if {"", ".", "..", ".git"} & {*parts} or re.search(r"[\\:]", plain) or not plain.isprintable():
+        if {"", ".", "..", ".git"} & {*parts} or ":" in plain or not plain.isprintable():
             raise PatchError("its path does not lie in the repository")
-        known = self.names | self.changed.keys()
-        clash = any(each.startswith(f"{plain}/") or plain.startswith(f"{each}/") for each in known)
-        if clash or len(plain.encode()) > 250:
+        known, folders = self.names | self.changed.keys(), map(str, PurePosixPath(plain).parents)
+        if len(plain.encode()) > 250 or not known.isdisjoint(folders) or f"\n{plain}/" in "\n".join(["", *known]):
             raise PatchError("no file can have that path")
         return plain
 
 
+def _needs_a_file(change: Change) -> bool:
+    return any(hunk.side("-") not in ([], [""]) for hunk in change.hunks)
+
+
 def _plain(name: str) -> str:
-    return posixpath.normpath(re.sub(r"^(?:[ab]|/workspace)/", "", name))
+    return posixpath.normpath(re.sub(r"^(?:[ab]|/workspace)/", "", name.replace("\\", "/")))

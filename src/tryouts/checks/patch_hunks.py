@@ -1,7 +1,10 @@
 """Apply the hunks of a diff by what they say, and use their line numbers only to choose among equal places."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import msgspec
@@ -73,13 +76,19 @@ def _nearest(places: list[int], near: int | None, previous: int, old: list[str])
 
 
 def _edits(hunk: Hunk) -> Iterator[_Edit]:
-    runs = [list(run) for _, run in groupby(hunk.lines, lambda line: line[0] == " ")]
-    for index, run in enumerate(runs):
-        if run[0][0] != " ":
-            before = [text for each in runs[:index] for sign, text in each if sign != "-"]
-            after = [text for each in runs[index + 1 :] for sign, text in each if sign != "+"]
-            removed, added = ([text for sign, text in run if sign == wanted] for wanted in "-+")
-            yield _Edit(before, removed, added, after)
+    start = 0
+    for is_context, run in groupby(hunk.lines, lambda line: line[0] == " "):
+        end = start + len(lines := list(run))
+        if not is_context:
+            before = (hunk.lines[at] for at in reversed(range(start)))
+            after = (hunk.lines[at] for at in range(end, len(hunk.lines)))
+            removed, added = ([text for sign, text in lines if sign == wanted] for wanted in "-+")
+            yield _Edit(_nearest_lines(before, "-")[::-1], removed, added, _nearest_lines(after, "+"))
+        start = end
+
+
+def _nearest_lines(lines: Iterable[tuple[str, str]], without: str) -> list[str]:
+    return list(islice((text for sign, text in lines if sign != without), 4 * _REACH))  # some are blank
 
 
 def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) -> int:
@@ -92,13 +101,15 @@ def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) 
 
     def votes(at: int) -> tuple[int, int]:
         end = at + len(removed)
-        above = _agreement(before[::-1], content[max(0, at - _REACH) : at][::-1])
+        above = _agreement(reversed(before), content[max(0, at - _REACH) : at][::-1])
         return above + _agreement(after, content[end : end + _REACH]), above
 
-    ballot = {at: votes(at) for at in _places(content, removed, str)}
+    places = _places(content, removed, str) if removed else _beside(content, before[-_REACH:], after[:_REACH])
+    ballot = {at: votes(at) for at in places}
     best = max(ballot.values(), default=None)
-    if best is None or not (removed or best[0]):
-        lost = next((line for line in removed if line not in content), (removed or before or after or [""])[0])
+    if best is None:
+        present = set(content)
+        lost = next((line for line in removed if line not in present), (removed or before or after or [""])[0])
         raise PatchError(f"the file has no lines like the hunk's, at {shorten(lost)}")
     spans = {}
     for at in (at for at, each in ballot.items() if each == best):
@@ -114,20 +125,52 @@ def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) 
     if not removed:
         theirs = _first_solid(edit.before[::-1] if best[1] else edit.after)
         ours = _first_solid(lines[:start][::-1] if best[1] else lines[start:])
-    lines[start : spans[start]] = _reindented(edit.added, theirs, ours)
+    lines[start : spans[start]] = _reindented(edit.added, theirs, ours, 1 if removed else _indent_step(lines))
     return start + len(edit.added)
 
 
-def _agreement(context: list[str], lines: list[str]) -> int:
+def _beside(lines: list[str], before: list[str], after: list[str]) -> list[int]:
+    """The places to insert at for which any line of context is where it should be."""
+    distances = defaultdict(list)
+    for distance, text in (*enumerate(reversed(before), 1), *((-at, text) for at, text in enumerate(after))):
+        distances[text].append(distance)
+    places = {at + distance for at, line in enumerate(lines) for distance in distances.get(line, ())}
+    return sorted(at for at in places if 0 <= at <= len(lines))
+
+
+def _agreement(context: Iterable[str], lines: list[str]) -> int:
     """Both run away from the edit, and the nearer a line is, the more it counts."""
     return sum(_REACH - distance for distance, (a, b) in enumerate(zip(context, lines, strict=False)) if a == b)
 
 
-def _reindented(added: list[str], theirs: list[str], ours: list[str]) -> list[str]:
-    if not (theirs and ours) or _squeezed(theirs[0]) != _squeezed(ours[0]):
-        return added
-    said, real = (line[: len(line) - len(line.lstrip())] for line in (theirs[0], ours[0]))
-    return [real + line[len(said) :] if line.strip() and line.startswith(said) else line for line in added]
+def _reindented(added: list[str], theirs: list[str], ours: list[str], step: int) -> list[str]:
+    """Context may be off by a space or two more than what is added, so then the file's `step` of indentation decides."""
+    matched = theirs and ours and _squeezed(theirs[0]) == _squeezed(ours[0])
+    said, real = (_indent(theirs[0]), _indent(ours[0])) if matched else ("", "")
+    if "\t" in said + real:
+        return [real + line[len(said) :] if line.strip() and line.startswith(said) else line for line in added]
+    widths, off = list(map(len, _indents(added))), len(real) - len(said)
+
+    def fits(shift: int) -> int:
+        return sum(width + shift >= 0 and (width + shift) % step == 0 for width in widths)
+
+    shift = off if step == 1 or not off else max((off, off - 1, off + 1, off - 2), key=fits)
+    return [" " * shift + re.sub(f"^ {{0,{max(0, -shift)}}}", "", line) if line.strip() else line for line in added]
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _indents(lines: list[str]) -> list[str]:
+    """A line that begins with a star continues a comment, and is aligned with that."""
+    return [_indent(line) for line in lines if line.lstrip()[:1] not in ("", "*")]
+
+
+def _indent_step(lines: list[str]) -> int:
+    indents = [each for each in _indents(lines) if each]
+    shares = {step: sum(len(each) % step == 0 for each in indents) / (len(indents) or 1) for step in (4, 2)}
+    return next((step for step, share in shares.items() if share >= 0.8), 1)
 
 
 def _first_solid(lines: list[str]) -> list[str]:
@@ -138,5 +181,6 @@ def _leading_blanks(lines: list[str]) -> int:
     return next((at for at, line in enumerate(lines) if line.strip()), len(lines))
 
 
+@lru_cache(1 << 14)
 def _squeezed(line: str) -> str:
-    return " ".join(line.split())
+    return " ".join(line.removeprefix("\ufeff").split())

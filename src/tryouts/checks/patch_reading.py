@@ -1,7 +1,7 @@
 """Find the diffs and the whole files in a reply."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
@@ -11,7 +11,10 @@ _FENCE = re.compile(r"(?P<indent>[ \t]*+)(?P<fence>`{3,}+|~{3,}+)(?P<info>[^`]*+
 _BEGIN, _END = "*** Begin File:", "*** End File"
 _OPERATION = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")  # the patch format of OpenAI's models
 _HUNK = re.compile(r"@@(?: *-(\d{1,9})(?:,(\d{1,9}))?)?")
-_GIT_NOISE = re.compile(r"index \w+\.\.|(new|deleted) file mode |(old|new) mode |similarity index |rename (from|to) ")
+_GIT_NAMES = re.compile(r"diff --git (a/.{1,250}|\S+) (b/.+|\S+)")
+_MOVE = re.compile(r"(?:rename to|\*\*\* Move to:) (.+)")
+_NOISE = re.compile(r"index \w+\.\.|(new|deleted) file mode |(old|new) mode |similarity index |rename from ")
+_SEARCH, _DIVIDER, _REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"  # the edit format of Aider
 _PATH = re.compile(r"[\w@.+/-]*\w")
 _LONGEST_LABEL = 200
 
@@ -23,27 +26,35 @@ class Change(msgspec.Struct):
     new: str | None = ""  # None for a deleted one
     hunks: list[Hunk] = []
     text: str | None = None
+    moves: bool = False  # two names alone do not say so: models call the result `app_fixed.py`
 
 
-def changes_in(reply: str, is_path: Callable[[str], bool]) -> list[Change]:
-    lines, changes, at, prose = reply.replace("\r\n", "\n").split("\n"), [], 0, list[str]()
+def changes_in(reply: str, is_path: Callable[[str], bool]) -> Iterator[Change]:
+    lines, at, prose = reply.replace("\r\n", "\n").split("\n"), 0, list[str]()
+    in_hunk = in_wrapper = False  # a diff with no fence may hold one; a fence around markers adds nothing to them
     while at < len(lines):
         line, at = lines[at], at + 1
-        if line.startswith(_BEGIN) or _FENCE.fullmatch(line):
-            end = _closing(lines, at, line)
-            indent = line[: len(line) - len(line.lstrip())]
-            body = [each.removeprefix(indent) for each in lines[at:end]]
-            changes += [*_unfenced(prose), *_block(line.strip(), body, prose, is_path)]
-            at, prose = end + 1, []
-        else:
+        in_hunk = line.startswith("@@") or (in_hunk and line[:1] in (" ", "+", "-"))
+        if in_hunk or not ((is_fence := _FENCE.fullmatch(line)) or line.lstrip().startswith(_BEGIN)):
             prose.append(line)
-    return changes + _unfenced(prose)
+        elif is_fence and (in_wrapper or _first(lines[at : at + 2]).lstrip().startswith(_BEGIN)):
+            in_wrapper = not in_wrapper
+        else:
+            end, indent = _closing(lines, at, line), line[: len(line) - len(line.lstrip())]
+            yield from _unfenced(prose, is_path)
+            yield from _block(line.strip(), [each.removeprefix(indent) for each in lines[at:end]], prose, is_path)
+            at, prose = end + 1, []
+    yield from _unfenced(prose, is_path)
+
+
+def _first(lines: Iterable[str]) -> str:
+    return next((line for line in lines if line.strip()), "")
 
 
 def _closing(lines: list[str], start: int, opening: str) -> int:
     """A block that is never closed runs to the end. A file may hold fences of its own."""
     if not (outer := _FENCE.fullmatch(opening)):
-        return next((at for at in range(start, len(lines)) if lines[at].rstrip() == _END), len(lines))
+        return next((at for at in range(start, len(lines)) if lines[at].strip() == _END), len(lines))
     depth = 0
     for at in range(start, len(lines)):
         inner = _FENCE.fullmatch(lines[at])
@@ -58,16 +69,15 @@ def _block(opening: str, body: list[str], prose: list[str], is_path: Callable[[s
     if opening.startswith(_BEGIN):
         yield _whole(opening.removeprefix(_BEGIN).strip(), body)
         return
-    if not (first := next((line for line in body if line.strip()), "")):
-        return
-    if first.startswith(_BEGIN):
-        yield from changes_in("\n".join(body), is_path)
+    if not (first := _first(body)):
         return
     info = opening.lstrip("`~").strip()
-    label = next((line for line in reversed(prose[-2:]) if line.strip()), "")
+    label = _first(reversed(prose[-2:]))
     comment = first if re.fullmatch(r"(#|//|/\*|<!--|--) *((?i:file(name)?|path): *)?\S+ *(\*/|-->)?", first) else ""
     path = next((name for text in (info, comment, label) if (name := _only_path(text, is_path))), "")
-    if re.match(r"(?i)(u?diff|patch)\b", info) or re.match(r"diff --git |--- \S|@@ |\*\*\* Begin Patch", first):
+    if _SEARCH in body:
+        yield from _replacements(body, path, is_path)
+    elif re.match(r"(?i)(u?diff|patch)\b", info) or re.match(r"diff --git |--- \S|@@ |\*\*\* Begin Patch", first):
         yield from _diff(body, path, fenced=True)
     elif path or not re.match(r"(?i)(bash|sh|shell|console|text|txt|output)\b", info):
         labelled = path and path in comment  # such a line would spoil a JSON file, or come before a #!
@@ -83,33 +93,55 @@ def _whole(path: str, body: list[str]) -> Change:
     return Change(path, path, text="".join(f"{line}\n" for line in body))
 
 
-def _unfenced(prose: list[str]) -> list[Change]:
+def _unfenced(prose: list[str], is_path: Callable[[str], bool]) -> list[Change]:
+    if _SEARCH in prose:
+        return _replacements(prose, "", is_path)
     return [change for change in _diff(prose, "", fenced=False) if change.old != ""]
+
+
+def _replacements(lines: list[str], path: str, is_path: Callable[[str], bool]) -> list[Change]:
+    changes, hunk, sign = [Change(path, path)], Hunk(None), ""
+    for line in lines:
+        if line == _SEARCH:
+            hunk, sign = Hunk(None), "-"
+        elif line == _DIVIDER and sign == "-":
+            sign = "+"
+        elif line == _REPLACE and sign == "+":
+            changes[-1].hunks.append(hunk)
+            sign = ""
+        elif sign:
+            hunk.lines.append((sign, line))
+        elif (name := _only_path(line, is_path)) and name != changes[-1].new:
+            changes.append(Change(name, name))
+    return [change for change in changes if change.hunks]
 
 
 def _diff(lines: list[str], path: str, *, fenced: bool) -> list[Change]:
     changes, hunk, from_git = [Change(path, path)], None, False
     lines = [*lines, "", ""]
     for at, line in enumerate(lines[:-2]):
-        if git := re.fullmatch(r"diff --git (\S+) (\S+)", line):
+        if git := _GIT_NAMES.fullmatch(line):
             changes.append(Change(git[1], git[2]))
             hunk, from_git = None, True
         elif operation := _OPERATION.fullmatch(line):
             kind, name = operation[1], operation[2].strip()
             changes.append(Change(None if kind == "Add" else name, None if kind == "Delete" else name))
             hunk = None
-        elif _names_files(lines, at, in_hunk=hunk is not None):
-            changes[len(changes) - from_git :] = [Change(_name(line), _name(lines[at + 1]))]
+        elif not hunk and (move := _MOVE.fullmatch(line)):
+            changes[-1].new, changes[-1].moves = move[1].strip(), True
+        elif names := _names(lines, at, in_hunk=hunk is not None):
+            changes[len(changes) - from_git :] = [Change(*names, moves=from_git and changes[-1].moves)]
             hunk, from_git = None, False
         elif header := _HUNK.match(line):
             # A hunk that removes nothing gives the line after which it adds.
             changes[-1].hunks.append(hunk := Hunk(max(0, int(header[1]) - (header[2] != "0")) if header[1] else None))
             from_git = False
-        elif line.startswith("*** ") or (not hunk and (line.startswith("+++ ") or _GIT_NOISE.match(line))):
+        elif line.startswith("*** ") or (not hunk and (line.startswith("+++ ") or _NOISE.match(line))):
+            changes[-1].old = None if line.startswith("new file") else changes[-1].old
             changes[-1].new = None if line.startswith("deleted file") else changes[-1].new
         elif not fenced and (line[:1] not in " +-\\" or (not line and re.match(r"- \w|[^ +@-]", lines[at + 1]))):
             hunk = None  # the prose after it may hold a list
-            changes.append(Change())
+            changes += [Change()] * (changes[-1] != Change())
         elif line.startswith("\\"):
             if hunk and hunk.lines:
                 hunk.unterminated.add(hunk.lines[-1][0])
@@ -120,20 +152,19 @@ def _diff(lines: list[str], path: str, *, fenced: bool) -> list[Change]:
             hunk.lines.append((line[0], line[1:]) if line[:1] in (" ", "+", "-") else (" ", line))
     for change in changes:
         change.hunks = [each for each in change.hunks if any(sign != " " for sign, _ in each.lines)]
-    return [each for each in changes if each.hunks or each.new is None or _is_rename(each)]
+    return [each for each in changes if each.hunks or each.moves or None in (each.old, each.new)]
 
 
-def _names_files(lines: list[str], at: int, *, in_hunk: bool) -> bool:
-    """Inside a hunk, the two lines could also replace a comment of SQL's."""
-    if not (lines[at].startswith("--- ") and lines[at + 1].startswith("+++ ")):
-        return False
-    return not in_hunk or lines[at + 2].startswith("@@") or lines[at].startswith("--- a/")
+def _names(lines: list[str], at: int, *, in_hunk: bool) -> tuple[str | None, str | None] | None:
+    """Of the file before and after, if its header begins here. In a hunk, such lines could be comments of SQL's."""
+    line, following = lines[at : at + 2]
+    if line.startswith("--- ") and following.startswith("+++ "):
+        is_header = not in_hunk or lines[at + 2].startswith("@@") or line.startswith("--- a/")
+        return (_name(line), _name(following)) if is_header else None
+    is_lone = not in_hunk and line.startswith(("--- ", "+++ ")) and not lines[at - 1].startswith("--- ")
+    return (_name(line), _name(line)) if is_lone and following.startswith("@@") else None
 
 
 def _name(header: str) -> str | None:
-    name = re.split(r"\t| +\d{4}-\d\d-\d\d| +\(", header[4:].strip())[0].strip('"')
-    return None if name.endswith("/dev/null") else name
-
-
-def _is_rename(change: Change) -> bool:
-    return bool(change.old and change.new and change.old.removeprefix("a/") != change.new.removeprefix("b/"))
+    name = re.split(r"\t| \d{4}-\d\d-\d\d| \(", header[4:].strip())[0].strip('" ')
+    return None if name.endswith("dev/null") else name
