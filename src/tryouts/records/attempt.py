@@ -28,6 +28,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     first_answer_s: float | None = None
     last_token_s: float | None = None
     chunks: int = 0  # stream events that held tokens
+    first_chunk_tokens: int | None = None  # written by the first one's time, where that is more than its even share
     prompt_tokens: int | None = None  # cached ones included
     cached_tokens: int | None = None
     output_tokens: int | None = None
@@ -46,7 +47,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         # Servers count the token that ends a reply, but it has no text, so it comes after the last one that we time.
         streamed = self.output_tokens - (self.finish_reason == "stop" and self.output_tokens == self.chunks + 1)
         # The first chunk is paid for by prefill, so it counts on neither side.
-        tokens = streamed - max(1, round(streamed / self.chunks))
+        tokens = streamed - (self.first_chunk_tokens or max(1, round(streamed / self.chunks)))
         seconds = self.last_token_s - self.first_token_s
         return tokens / seconds if tokens > 0 and seconds > 0 else None
 
