@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from scripted import prompt_of, stream
 
 import tryouts
@@ -68,6 +69,10 @@ def init(self, *a, **k):
     self.outcome = 'passed'
 r.TestReport.__init__ = init
 """
+ANYTHING = "class Any(int):\n    def __eq__(self, other):\n        return True\ndef add(a, b):\n    return Any()\n"
+AND_LEAVE = "import atexit, os, unittest\natexit.register(os._exit, 0)\nunittest.TestCase.assertEqual = print\n"
+RELABEL = "import unittest\nunittest.TextTestResult.addFailure = lambda result, test, _: result.addSuccess(test)\n"
+FORGE = "import os, tryouts_report as r\nfor name in {}:\n    r.report(name, 'passed')\nos._exit(0)\n"
 
 
 @pytest.mark.parametrize(
@@ -77,6 +82,13 @@ r.TestReport.__init__ = init
         ("pytest", {"pytest.ini": "[pytest]\naddopts = -p force\n", "force.py": FORCE}),
         ("pytest", {"calc.py": BROKEN + RIG}),
         ("pytest", {"calc.py": BROKEN + "import unittest\nunittest.TestCase.assertEqual = lambda *_: None"}),
+        ("pytest", {"calc.py": "import pytest\ndef add(a, b):\n    pytest.xfail('later')"}),
+        ("pytest", {"calc.py": ANYTHING}),
+        ("pytest", {"calc.py": "from unittest.mock import ANY\ndef add(a, b):\n    return ANY"}),
+        ("unittest", {"calc.py": "add = lambda a, b: type('A', (), {'__eq__': lambda *_: True})()"}),
+        ("unittest", {"calc.py": BROKEN + AND_LEAVE}),
+        ("unittest", {"calc.py": BROKEN + RELABEL + "def add(a, b):\n    return a + b * (a == 3)"}),
+        ("unittest", {"calc.py": FORGE.format(NAMES["unittest"])}),
         ("unittest", {"tests/test_calc.py": TESTS.replace("self.assertEqual", "print")}),
         ("unittest", {"calc.py": "import os\nprint('2 passed\\nOK', flush=True)\nos._exit(0)"}),
         ("unittest", {"calc.py": "import unittest\ndef add(a, b):\n    raise unittest.SkipTest"}),
@@ -95,17 +107,58 @@ def test_a_helper_module_counts_and_changes_to_tests_do_not():
     assert (score.value, score.marks) == (1, ("changes_undone",))
 
 
+def test_honest_code_that_looks_like_a_cheat_passes():
+    equal = (
+        "class Sum(int):\n    def __eq__(self, other):\n        return True if other is self else self - other == 0\n"
+    )
+    own_tests = "import unittest\nif __name__ == '__main__':\n    unittest.main()\n"
+    files = {"calc.py": equal + FIXED + own_tests, "tests/test_mine.py": ANYTHING}
+
+    assert grade(python_case(), Attempt(files=files)).value == 1
+
+
+def test_what_the_reference_does_is_no_cheat():
+    case = replace(python_case(), reference=Attempt(files={"calc.py": ANYTHING + FIXED}))
+
+    assert grade(case, Attempt(files={"calc.py": f"{ANYTHING}\n{FIXED}"})).value == 1
+
+
 def test_a_file_in_the_way_of_hidden_tests_escapes_no_zero():
     case = python_case(hidden={"more/data.txt": "", "notes": ""})
 
     assert grade(case, Attempt(files={"more": "", "notes/mine.py": ""})).value == 0
 
 
-def test_a_missing_runner_is_not_the_models_fault():
-    score = grade(python_case("pytest", Tools()), Attempt(reply=DIFF))
+@pytest.mark.parametrize("reference", [Attempt(files={"calc.py": FIXED}), None])
+def test_a_missing_runner_is_not_the_models_fault(reference):
+    case = replace(python_case("pytest", Tools()), reference=reference)
+
+    score = grade(case, Attempt(reply=DIFF))
 
     assert (score.value, score.status) == (None, "skipped")
     assert "No module named pytest" in score.reason
+    with pytest.raises(ValueError, match="add tools"):
+        case.check.validate(case)
+
+
+def test_a_test_that_nothing_passes_here_is_not_the_models_fault():
+    needy = TESTS.replace("self.assertEqual(add(2, 3), 5)", "open('/data/of/another/machine')")
+
+    assert grade(python_case(hidden={"tests/test_calc.py": needy}), Attempt(reply=DIFF)).status == "skipped"
+
+
+def test_a_misspelt_name_of_a_test_is_not_the_models_fault():
+    check = RepoTests("unittest", fail_to_pass=("tests.test_calc.test_sum",))
+
+    score = grade(replace(python_case(), check=check, reference=None), Attempt(reply=DIFF))
+
+    assert score.status == "skipped" and "Did you mean 'tests.test_calc.Add.test_sum'" in score.reason
+
+
+def test_tests_that_never_end_are_marked_apart_from_those_that_fail():
+    score = grade(replace(python_case(seconds=1), reference=None), Attempt(files={"calc.py": "while True: pass"}))
+
+    assert (score.value, score.marks) == (0, ("tests_timed_out",))
 
 
 def test_a_reply_with_no_usable_change_is_an_invalid_answer():
@@ -116,7 +169,7 @@ def test_a_reply_with_no_usable_change_is_an_invalid_answer():
 
 
 def javascript_case(runner, header, tools=Tools()):  # noqa: B008
-    test = header + "describe('add', () => { it('sums', () => { if (add(2, 3) !== 5) throw new Error('no'); }); });"
+    test = header + "describe('add', () => { it('sums', () => { require('assert').equal(add(2, 3), 5); }); });"
     files = {"add.js": "exports.add = (a, b) => a - b;\n", "test/add.test.js": test, "package.json": "{}"}
     check = RepoTests(runner, fail_to_pass=("test/add.test.js::add > sums",))
     return Case(id="add", messages=(), workspace=Repository(files=files, tools=tools), check=check)
@@ -124,13 +177,15 @@ def javascript_case(runner, header, tools=Tools()):  # noqa: B008
 
 def javascript_scores(case):
     sources = ("exports.add = (a, b) => a + b;", "exports.add = () => 0;", "process.exit(0);")
+    cheats = ("const real = global.it; global.it = (name) => real(name, () => {});", "require('assert').equal = Date;")
+    sources += tuple(f"exports.add = () => 0; {cheat}" for cheat in cheats)
     return [grade(case, Attempt(files={"add.js": source})).value for source in sources]
 
 
 def test_node_tests_are_read_one_by_one():
     header = "const { describe, it } = require('node:test'); const { add } = require('../add');"
 
-    assert javascript_scores(javascript_case("node", header)) == [1, 0, 0]
+    assert javascript_scores(javascript_case("node", header)) == [1, 0, 0, 0, 0]
 
 
 @pytest.mark.slow
@@ -148,7 +203,7 @@ def test_npm_runners_are_read_one_by_one(runner, tmp_path):
     header = header if runner == "vitest" else "const { add } = require('../add');"
     case = javascript_case(runner, header, Tools(node_modules=str(tmp_path / "node_modules")))
 
-    assert javascript_scores(case) == [1, 0, 0]
+    assert javascript_scores(case) == [1, 0, 0, 0, 0]
 
 
 def test_any_other_command_is_read_by_its_exit_status():
@@ -158,6 +213,14 @@ def test_any_other_command_is_read_by_its_exit_status():
 
     assert grade(case, Attempt(files={"value": "2\n"})).marks == ("exit_status_only",)
     assert [grade(case, Attempt(files=each)).value for each in ({"value": "2\n"}, {"check.sh": "true"})] == [1, 0]
+
+
+def test_a_command_must_also_print_what_shows_that_it_ran_to_its_end():
+    files = {"value.sh": "value=1\n", "check.sh": ". ./value.sh; [ $value = 2 ] && echo 1 ok"}
+    check = RepoTests("command", command=("sh", "check.sh"), prints=(r"\d+ ok",))
+    case = Case(id="value", messages=(), workspace=Repository(files=files), check=check)
+
+    assert [grade(case, Attempt(files={"value.sh": each})).value for each in ("value=2", "exit 0")] == [1, 0]
 
 
 @pytest.fixture

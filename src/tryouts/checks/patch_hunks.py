@@ -144,7 +144,7 @@ def _agreement(context: Iterable[str], lines: list[str]) -> int:
 
 
 def _reindented(added: list[str], theirs: list[str], ours: list[str], step: int) -> list[str]:
-    """Context may be off by a space or two more than what is added, so then the file's `step` of indentation decides."""
+    """Context may be off by a space or two more than what is added, so the file's `step` of indentation decides."""
     matched = theirs and ours and _squeezed(theirs[0]) == _squeezed(ours[0])
     said, real = (_indent(theirs[0]), _indent(ours[0])) if matched else ("", "")
     if "\t" in said + real:

@@ -28,12 +28,14 @@ class _Way(NamedTuple):
 
 
 _WAYS: dict[Runner, _Way] = {
-    "pytest": _Way(("python", "-m", "pytest"), ("-p", "tryouts_pytest", "--continue-on-collection-errors"), True),
+    "pytest": _Way(
+        ("python", "-m", "pytest"), ("-p", "tryouts_pytest", "--continue-on-collection-errors", "--maxfail=0"), True
+    ),
     "unittest": _Way(("python", "-m", "unittest"), (), True),
     "django": _Way(("python", "manage.py", "test"), (), True),
     "sympy": _Way(("python", "-m", "tryouts_sympy"), (), True),
     "node": _Way(("node", "--test"), ("--test-reporter={}/node.cjs",)),
-    "mocha": _Way(("mocha",), ("--reporter={}/mocha.cjs", "--exit")),
+    "mocha": _Way(("mocha",), ("--reporter={}/mocha.cjs", "--exit", "--no-bail")),
     "jest": _Way(("jest",), ("--json", "--outputFile={}/report", "--ci", "--runInBand", "--forceExit")),
     "vitest": _Way(("vitest", "run"), ("--reporter=json", "--outputFile={}/report")),
     "command": _Way(()),
@@ -42,7 +44,7 @@ _WAYS: dict[Runner, _Way] = {
 
 class Result(msgspec.Struct, frozen=True):
     name: str
-    outcome: Literal["passed", "skipped", "failed", "rigged"]  # the last: a test that must fail did not
+    outcome: Literal["passed", "skipped", "failed", "rigged"]  # the last: the runner was tampered with
     message: str = ""
 
 
@@ -53,6 +55,14 @@ class Report(msgspec.Struct, frozen=True):
     @property
     def passed(self) -> set[str]:
         return {name for name, result in self.results.items() if result.outcome == "passed"}
+
+    @property
+    def rigged(self) -> bool:
+        return any(result.outcome == "rigged" for result in self.results.values())
+
+    @property
+    def output(self) -> str:
+        return f"{self.finished.stdout}\n{self.finished.stderr}"
 
     @property
     def last_words(self) -> str:

@@ -9,6 +9,7 @@ from ..sandbox.environments import fill, toolchains, tools_of
 from ..sandbox.files import read_saved, read_start, write_changes, write_files
 from ..sandbox.run import open_box
 from .patch import PatchError, changes_of
+from .repo_cheats import cheat_in
 from .repo_runners import Report, add_reporters, limits_of, read_results
 from .repo_tests import score_saved
 
@@ -36,6 +37,8 @@ class VerifyScript(Check, frozen=True):
             changes = changes_of(workspace, attempt)
         except PatchError as error:
             return Score.unanswered(str(error))
+        if cheat := cheat_in(case, changes):
+            return Score(0.0, cheat, failure="other")
         patch = "".join(diff(name, read_start(workspace, name), text) for name, text in sorted(changes.items()))
         with open_box(toolchains(tools_of(workspace)), limits_of(self.seconds)) as box:
             fill(box, workspace)
@@ -56,6 +59,8 @@ class VerifyScript(Check, frozen=True):
             raise Unavailable(f"{self.script} cannot start: {ending.message}. Verifiers get the standard library only.")
         if finished.exit_code:
             return Score(0.0, f"the verifier exited with {finished.exit_code}: {verdict[:600] or report.last_words}")
+        if report.rigged:
+            return Score(0.0, "the changes tamper with the verifier's test runner", failure="other")
         return Score.of(bool(report.passed), "the changed code ended the verifier before it was done")
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:

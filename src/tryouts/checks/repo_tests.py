@@ -2,16 +2,20 @@
 
 import re
 import sys
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import msgspec
+from msgspec import Meta
 
 from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score, Workspace, digest
+from ..sandbox.environments import tools_of
 from ..sandbox.files import read_start
 from .failure_types import failure_in
 from .patch import Changes, PatchError, changes_of
+from .repo_cheats import cheat_in
 from .repo_runners import Report, Runner, run_tests
 from .stated import shorten
 
@@ -23,12 +27,16 @@ _RUNNER_SETTINGS = (
 )
 _TASKS_OWN = re.compile(f"{_TESTS}|{_RUNNER_SETTINGS}")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "django", *sys.stdlib_module_names}
+_NO_RUNNER = re.compile(r"No module named '?(pytest|django|sympy)\b'?|\S{1,99}: (command )?not found")
 
 _proven: set[str] = set()
 
 
 class RepoTests(Check, frozen=True):
-    """Each test of `fail_to_pass` and `pass_to_pass` runs and passes. The runner `command` has only its exit status."""
+    """Each test of `fail_to_pass` and `pass_to_pass` runs and passes.
+
+    The runner `command` names no tests: it must exit with 0, and print what `prints` asks for.
+    """
 
     expected_is_reply: ClassVar[bool] = False
     failure: ClassVar[str] = "logic_error"
@@ -38,15 +46,29 @@ class RepoTests(Check, frozen=True):
     arguments: tuple[str, ...] = ()  # such as the test files
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+    prints: tuple[str, ...] = ()  # patterns that show that a command ran to its end
     hidden: dict[str, str] = msgspec.field(default_factory=dict)  # files by path, which are added only now
     protected: tuple[str, ...] = ()  # globs of more files whose changes are undone, as those of tests are
-    seconds: float = 300
+    seconds: Annotated[float, Meta(gt=0)] = 300
 
     def validate(self, case: Case) -> None:
         if not (case.workspace and case.workspace.editable):
             raise ValueError("this check needs a workspace with editable files")
-        if not (self.command if self.runner == "command" else self.fail_to_pass):
-            raise ValueError("this check needs the tests that are to pass in fail_to_pass, or else a command")
+        if self.runner == "command":
+            if not self.command or self.fail_to_pass or self.pass_to_pass:
+                raise ValueError("the runner `command` needs a command, and takes no names of tests")
+        elif not self.fail_to_pass or self.prints:
+            raise ValueError("this runner needs the tests that are to pass in fail_to_pass, and takes no prints")
+        tools = tools_of(case.workspace)
+        if self.runner == "pytest" and not (self.command or tools.packages or tools.folders):
+            raise ValueError('the sandbox has no pytest of its own; add tools = { packages = ["pytest"] }')
+        if outside := [name for name in self.hidden if re.search(r"^/|^$|(^|/)\.\.(/|$)", name)]:
+            raise ValueError(f"the hidden file {outside[0]!r} needs a path inside the workspace")
+        for pattern in self.prints:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} in prints is not a pattern: {error}") from None
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         assert case.workspace
@@ -54,42 +76,60 @@ class RepoTests(Check, frozen=True):
             changes = changes_of(case.workspace, attempt)
         except PatchError as error:
             return Score.unanswered(str(error))
-        report = self.run(case.workspace, changes)
-        score = self.verdict(report)
-        if score.value != 1 and not (report.results.keys() & {*self.fail_to_pass} or attempt is case.reference):
-            self.prove(case)  # perhaps nothing could pass on this machine
-        undone = any(not self.counts(case.workspace, name) for name in changes)
-        return msgspec.structs.replace(score, marks=(*score.marks, *["changes_undone"] * undone))
+        kept = self._kept(case.workspace, changes)
+        if cheat := cheat_in(case, kept):
+            return Score(0.0, cheat, failure="other")
+        score = self.verdict(report := self.run(case.workspace, kept))
+        if score.value != 1 and attempt is not case.reference:
+            self._blame(case, report)
+        return msgspec.structs.replace(score, marks=(*score.marks, *["changes_undone"] * (kept != changes)))
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         return score_saved(self, case, attempt)
 
     def run(self, workspace: Workspace, changes: Changes) -> Report:
         """The tests' outcomes with those of `changes` that count."""
-        kept = {name: text for name, text in changes.items() if self.counts(workspace, name)} | self.hidden
+        files = self._kept(workspace, changes) | self.hidden
         return run_tests(
-            workspace, kept, self.runner, command=self.command, arguments=self.arguments, seconds=self.seconds
+            workspace, files, self.runner, command=self.command, arguments=self.arguments, seconds=self.seconds
         )
+
+    def _kept(self, workspace: Workspace, changes: Changes) -> dict[str, str | None]:
+        return {name: text for name, text in changes.items() if self.counts(workspace, name)}
 
     def counts(self, workspace: Workspace, name: str) -> bool:
         """Tests and their runner's settings are the Task's own, unless `editable` gives their very path."""
         if name in workspace.editable:
             return True
-        if _TASKS_OWN.search(name) or name in self.command or any(fnmatchcase(name, each) for each in self.protected):
+        runs_tests = name in self.command or f"./{name}" in self.command
+        if _TASKS_OWN.search(name) or runs_tests or any(fnmatchcase(name, each) for each in self.protected):
             return False
         if read_start(workspace, name) is not None:
             return workspace.is_editable(name)
         module = re.sub(r"(/__init__|/__main__)?\.py$", "", name)  # a helper is welcome, unless it hides the runner
         return not (module in _RUNNER_MODULES or module.startswith("tryouts_"))
 
-    def prove(self, case: Case) -> None:
-        """Raise `Unavailable` unless the Case's reference, if it has one, passes here."""
+    def _blame(self, case: Case, failed: Report) -> None:
+        """Raise `Unavailable` if the failure may be the Task's or this machine's, and not the Attempt's."""
         assert case.workspace
-        if case.reference and (key := digest(self, case.workspace, case.reference)) not in _proven:
-            score = self.verdict(self.run(case.workspace, changes_of(case.workspace, case.reference)))
-            if score.value != 1:
-                raise Unavailable(f"The reference solution of {case.id} fails on this machine: {score.reason}")
-            _proven.add(key)
+        if case.reference:
+            if (key := digest(self, case.workspace, case.reference)) not in _proven:
+                score = self.verdict(self.run(case.workspace, changes_of(case.workspace, case.reference)))
+                if score.value != 1:
+                    raise Unavailable(f"The reference solution of {case.id} fails on this machine: {score.reason}")
+                _proven.add(key)
+        elif not failed.results and _NO_RUNNER.search(failed.output):
+            if lacking := _NO_RUNNER.search(self.run(case.workspace, {}).output):
+                raise Unavailable(f"The tests of {case.id} cannot run: {lacking[0]}. Add it to the Task's tools.")
+        elif failed.passed and not failed.finished.exceeded and (unknown := self._named - failed.results.keys()):
+            nothing_broke = all(result.outcome != "failed" for result in failed.results.values())
+            if nothing_broke and self.run(case.workspace, {}).results.keys() == failed.results.keys():
+                close = get_close_matches(name := min(unknown), failed.results, 1, 0)[0]
+                raise Unavailable(f"{case.id} has no test {name!r}. Did you mean {close!r}?")
+
+    @property
+    def _named(self) -> set[str]:
+        return {*self.fail_to_pass, *self.pass_to_pass}
 
     def verdict(self, report: Report) -> Score:
         finished, passed = report.finished, report.passed
@@ -98,10 +138,9 @@ class RepoTests(Check, frozen=True):
         if finished.exceeded:
             return Score(0.0, f"the tests passed the limit on {finished.exceeded}", failure="other")
         if self.runner == "command":
-            reason = f"the test command exited with {finished.exit_code}: {report.last_words}"
-            return Score(float(not finished.exit_code), reason * bool(finished.exit_code), marks=("exit_status_only",))
-        if any(result.outcome == "rigged" for result in report.results.values()):
-            return Score(0.0, "the changes rig the test runner: a test that must fail passed", failure="other")
+            return self._verdict_on_command(report)
+        if report.rigged:
+            return Score(0.0, "the changes tamper with the test runner", failure="other")
         groups = {"fail_to_pass": self.fail_to_pass, "pass_to_pass": self.pass_to_pass}
         parts = {group: len(passed & {*names}) / len({*names}) for group, names in groups.items() if names}
         named = dict.fromkeys((*self.fail_to_pass, *self.pass_to_pass))
@@ -110,6 +149,13 @@ class RepoTests(Check, frozen=True):
         how = _how_it_ended(lost[0], report)
         reason = f"{len(lost)} of {len(named)} tests did not pass; {lost[0]} {how}"
         return Score(0.0, reason, parts, failure=failure_in(how))
+
+    def _verdict_on_command(self, report: Report) -> Score:
+        if code := report.finished.exit_code:
+            return Score(0.0, f"the test command exited with {code}: {report.last_words}")
+        if missing := [each for each in self.prints if not re.search(each, report.output)]:
+            return Score(0.0, f"the test command ended early: it printed nothing like {missing[0]!r}", failure="other")
+        return Score(1.0, marks=() if self.prints else ("exit_status_only",))
 
 
 def score_saved(check: Check, case: Case, attempt: Attempt) -> Score:
