@@ -2,6 +2,7 @@ import json
 from fractions import Fraction
 
 import pytest
+from hard_replies import GROUPS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,6 +31,13 @@ def test_checks_agree_with_every_labelled_reply(shared, named):
         if score(row["check"] if named else None, row["expected"], row["reply"], row["prompt"]).value != row["correct"]
     ]
     assert wrong == []
+
+
+@pytest.mark.parametrize("group", GROUPS, ids=lambda group: f"{group[0] or 'chosen'} {group[2]}")
+def test_hard_replies_are_graded_as_a_careful_reader_would(group):
+    check, prompt, expected, right, wrong = group
+
+    assert [reply for reply in (*right, *wrong) if score(check, expected, reply, prompt).value] == [*right]
 
 
 @pytest.mark.parametrize(
@@ -293,6 +301,30 @@ def test_a_reply_that_hit_the_cap_counts_only_if_it_had_stated_its_answer(reply,
     assert (result.value, result.status) == (value, status)
 
 
+@pytest.mark.parametrize(
+    ("check", "expected", "reply", "counts"),
+    [
+        ("contains", "Oslo", "Sure! The capital is Oslo. It lies on a", True),
+        (None, "Oslo", "The capital is Oslo. It lies on a", True),
+        (None, "42", "42\n\nThis is because six times", True),
+        (None, '{"a": 1}', '```json\n{"a": 1}\n```\nThe field a holds', True),
+        ("contains", "Oslo", "The capital is Oslo", False),
+        ("contains", "Oslo", "Let me think about Oslo. It lies on a", False),
+        ("contains", "Oslo", "It is Oslo. Wait, perhaps", False),
+        (None, "42", "He has 42 pens. Then he buys", False),
+        (None, '{"a": 1}', '{"a": 1}\nOr rather {"a":', False),
+    ],
+)
+def test_a_reply_that_opens_with_its_answer_may_run_on_into_the_cap(check, expected, reply, counts):
+    result = score(check, expected, reply, status="cut_off")
+
+    assert (result.value, result.status, "ran_on" in result.marks) == (
+        counts,
+        "completed" if counts else "cut_off",
+        counts,
+    )
+
+
 EXPECTED = {
     "number": "7",
     "choice": "C",
@@ -302,7 +334,7 @@ EXPECTED = {
     "json": "{}",
     "date": "2024-03-01",
 }
-EXPECTED |= {"json-schema": '{"type": "string"}', "sentences": "2", "bullets": "2", "regex": "^x$"}
+EXPECTED |= {None: "x y", "json-schema": '{"type": "string"}', "sentences": "2", "bullets": "2", "regex": "^x$"}
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """The one option that a reply picks."""
 
 import re
+import unicodedata
 from string import ascii_uppercase
 
 from ..records import Attempt, Case, Score
+from .asked import echo
 from .exact import normalise
 from .stated import (
     SECOND_THOUGHTS,
@@ -48,6 +50,7 @@ _NO_OPTION = re.compile(
 )
 _ITEM = re.compile(r"^[-*( ]*([A-Z])[.):](.*)", re.MULTILINE)
 _TICK = re.compile(r"[✅✓✔]|[-–—:(][ *]*[Cc]orrect\b")
+_UNDECIDED = re.compile(r"I (?:don['’]t|do not) know$")
 _CONTRAST = re.compile(r"\b(?:than|followed by|unlike|whereas|compared (?:to|with))\b")
 _SHORT = 200  # characters
 
@@ -60,7 +63,7 @@ class Choice(ShortAnswer, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         options = _options(case)
-        key, picked = _key(case, options), picks(attempt.answer, options)
+        key, picked = _key(case, options), picks(attempt.answer, options, case.prompt)
         if len(picked) != 1:
             return Score.unanswered("the reply picks more than one option" if picked else "the reply picks no option")
         return Score.of(picked == {key}, f"the answer is {picked.pop()}, not {key}")
@@ -109,7 +112,7 @@ def options_in(prompt: str) -> Options:
     }
 
 
-def picks(reply: str, options: Options) -> set[str]:
+def picks(reply: str, options: Options, prompt: str = "") -> set[str]:
     """The letters that the reply settles on: several where it hedges, none where it picks none."""
     text = within_reach(reply)
     for statement in statements(text):
@@ -119,7 +122,7 @@ def picks(reply: str, options: Options) -> set[str]:
             return _named(statement, options)
         if "=" not in statement and (picked := _argued(statement, options) or _named(statement, options)):
             return picked
-    return _unstated(without_latex(text[-4000:]), options)
+    return _unstated(without_latex(text[-4000:].removeprefix(prompt).strip()), options, prompt)
 
 
 def _revised(text: str, statement: str, options: Options) -> set[str]:
@@ -138,19 +141,22 @@ def _from_list(text: str, items: list[tuple[str, str]], options: Options) -> set
     return set(letters) if re.match(r"[-*( ]*[A-Z][.):] \S", last) else _unstated(last, options)
 
 
-def _unstated(text: str, options: Options) -> set[str]:
-    if (letter := text.strip("*_()[]. \n")) in options:
-        return {letter}  # even where another option's text is that letter
+def _unstated(text: str, options: Options, prompt: str = "") -> set[str]:
+    *earlier, last = (line.strip("*_()[]. ") for line in unicodedata.normalize("NFKC", text).strip().split("\n"))
+    if last in options and not any(line in options for line in earlier):
+        return {last}  # even where another option's text is that letter
+    if _UNDECIDED.search(last):
+        return _whole_text(text, options)
     if picked := _whole_text(text, options) or _argued(text, options, only_explicit=True):
         return picked
     if len(dict(items := [each for each in _ITEM.findall(text) if each[0] in options])) > 1:
         return _from_list(text, items, options)
     if (picked := _opening(text, options)) and not _VERDICT_AFTER.match(text):
         return picked
-    return _implied(text, options)
+    return _implied(text, options, prompt)
 
 
-def _implied(text: str, options: Options) -> set[str]:
+def _implied(text: str, options: Options, prompt: str) -> set[str]:
     """What a reply that picks nothing in so many words comes down to, where that is no guess."""
     if refusal := _NO_OPTION.search(text, max(0, len(text) - _SHORT)):
         return _named(refusal[0], options)  # "cannot be determined" may itself be on offer
@@ -163,7 +169,22 @@ def _implied(text: str, options: Options) -> set[str]:
         labels = set(re.findall(r"(?:(?<!\S)\(|[Oo]ption )([A-Z])\b(?![ ]?[-+=*/^_,])", last))
         return (_argued(last, options) & labels) or _whole_text(result, options) or _concluded(result, options)
     opening = "" if SECOND_THOUGHTS.search(text) else text.partition(". ")[0]
-    return _argued(text, options) or _whole_text(opening, options) or _named(text, options)
+    if opening and echo(prompt, opening) >= max(0.5, echo(prompt, sentences(text)[-1]) + 0.01):
+        text = text if _argued(text, options) or not _named(opening, options) else opening  # the rest explains
+    named = _argued(text, options) or _whole_text(opening, options) or _named(text, options)
+    if len(named) > 1 and " or " not in text and len(sentences(text)) == 1:
+        return _in_main_clause(text, options, prompt) or named
+    return named
+
+
+def _in_main_clause(sentence: str, options: Options, prompt: str) -> set[str]:
+    """Of several options in a sentence, those in the clause that speaks to the question, or that ends a sum."""
+    clauses = re.split(r",? but |,? and (?=[a-z]+ [a-z])", sentence)
+    clauses.sort(key=lambda each: echo(prompt, each))
+    if len(clauses) > 1 and " but " not in sentence and echo(prompt, clauses[-2]) == echo(prompt, clauses[-1]):
+        return set()
+    main = re.split(r"(?<=\d) (?:is|=) (?=\W?\d)", clauses[-1])[-1]
+    return _argued(main, options) or _named(main, options)
 
 
 def _concluded(result: str, options: Options) -> set[str]:
@@ -179,6 +200,8 @@ def _opening(text: str, options: Options) -> set[str]:
         return set()
     letters = {match[1].upper()}
     end, own = match.end(), options[match[1].upper()]
+    if text.startswith((") ", ". "), end) and not _whole_text(label := text[end + 2 :], options) & letters:
+        letters |= _whole_text(label, options) if len(label) > 3 else set()  # one's letter, and another's text
     if text.startswith((f") {own} or ", f". {own} or "), end):
         end += len(f") {own}")
     while (other := _ANOTHER.match(text, end)) and other[1].upper() in options:

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
+from textwrap import dedent
 from typing import NamedTuple
 
 PYTHON = ("python", "py", "python3", "py3")
 TYPESCRIPT = ("typescript", "ts", "tsx", "javascript", "js", "jsx")
 
+_UNSPECIFIC = ("text", "plaintext", "code")
 _MOST_BLOCKS = 50
+_MOST_FENCES = 2000
 _FENCE = re.compile(
     r"^(?:(?P<indent>[ \t]*+)|[^`\n]*+(?=```\w+[ \t]*$))(?P<fence>`{3,}+|~{3,}+)(?P<info>[^`\n]*+)$", re.M
 )
@@ -16,6 +20,11 @@ _DEFINITION = re.compile(
     r"(?:(?:def|class|function\*?|const|let|var|interface|type|enum|fn|func) +(\w+)|(\w++)(?:: [^=\n]++| *+)=(?!=))",
     re.M,
 )
+_STUB = re.compile(r"\s*(?:def|function) [^\n]*\s+(?:\.\.\.|pass)\s*")
+# Other ways in which models mark code, and fences that share their line with it or with prose.
+_TAG = re.compile(r"^(?:\[/?PYTHON\]|</?code>)[ \t]*$", re.M)
+_CROWDED_FENCE = re.compile(r"^(```(?:python|typescript|javascript)) (?=\w+ \w)|^(```) (?=[A-Z]\w* \w)", re.M)
+_INLINE = re.compile(r"`([^`\n]{1,2000})`")
 _IMPORT = re.compile(r"^(?:import\b|from \S+ import\b)[^\n]*", re.M)
 
 
@@ -26,8 +35,11 @@ class Block(NamedTuple):
 
 def blocks(reply: str) -> list[Block]:
     """The reply's fenced blocks. One that is never closed runs to the end."""
+    if "```" not in reply and "~~~" not in reply:
+        return []
     found, opening = [], None
-    for fence in _FENCE.finditer(reply := reply.replace("\r\n", "\n")):
+    reply = _CROWDED_FENCE.sub(r"\1\2\n", reply.replace("\r\n", "\n"))
+    for fence in islice(_FENCE.finditer(reply), _MOST_FENCES):
         if opening is None:
             opening = fence
         elif fence["fence"].startswith(opening["fence"]) and not fence["info"].strip():
@@ -47,8 +59,8 @@ def _block(opening: re.Match[str], code: str) -> Block:
 
 def code_blocks(reply: str, languages: Collection[str]) -> list[str]:
     """The blocks that are in one of `languages` or name none. A reply with no fence is taken to be all code."""
-    if not (fenced := blocks(reply)):
-        return [code] if (code := _FENCE.sub("", reply)).strip() else []
+    if not (fenced := blocks(reply) or blocks(_TAG.sub("```", reply))):
+        return [code] if (code := _FENCE.sub("", reply) if "```" in reply else reply).strip() else []
     return [block.code for block in fenced if block.language in (*languages, "")][-_MOST_BLOCKS:]
 
 
@@ -59,7 +71,11 @@ def defined_names(code: str) -> set[str]:
 
 def extract_code(reply: str, languages: Collection[str], names: Collection[str] = ()) -> str:
     """The reply's solution, without the blocks that only show its use. Empty where the reply holds no code."""
-    return assemble(code_blocks(reply, languages), names)
+    code = assemble(code_blocks(reply, languages), names)
+    if names and defined_names(dedent(code)).isdisjoint(names):  # it may be mislabelled, or stand in a sentence
+        others = [block.code for block in blocks(reply) if block.language in _UNSPECIFIC] or _INLINE.findall(reply)
+        return assemble([each for each in others[-_MOST_BLOCKS:] if defined_names(each) & {*names}], names) or code
+    return code
 
 
 def assemble(pieces: list[str], names: Collection[str] = ()) -> str:
@@ -68,7 +84,8 @@ def assemble(pieces: list[str], names: Collection[str] = ()) -> str:
         return ""
     defined = [defined_names(piece) for piece in pieces]
     hits = [len(each.intersection(names)) for each in defined]
-    main = max(range(len(pieces)), key=lambda index: (hits[index], index if hits[index] else len(pieces[index])))
+    real = [len(piece) > 500 or not _STUB.fullmatch(piece) for piece in pieces]
+    main = max(range(len(pieces)), key=lambda i: (hits[i], real[i], i if hits[i] else len(pieces[i])))
     chosen, have = {main}, set(defined[main])
     wanted = {*names, *re.findall(r"\w+", pieces[main])}
     # The latest version of a helper wins, and a helper may need another.

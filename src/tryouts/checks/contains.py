@@ -1,18 +1,17 @@
 """Text that must stand somewhere in the reply."""
 
 import re
-import unicodedata
-from itertools import islice
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .stated import denied, expected_of, shorten
+from .exact import composed
+from .phrase import find
+from .stated import ShortAnswer, expected_of, shorten
 
 
-class Contains(Check, frozen=True):
+class Contains(ShortAnswer, frozen=True):
     """The reply holds `expected` as whole words, and does not deny it. `literal` is a bare substring test."""
 
-    quick: ClassVar[bool] = True
     failure: ClassVar[str] = "missed_constraint"
 
     literal: bool = False
@@ -48,8 +47,5 @@ class Keywords(Check, frozen=True):
 
 
 def mentions(text: str, phrase: str) -> bool:
-    text, phrase = (" ".join(unicodedata.normalize("NFC", each).casefold().split()) for each in (text, phrase))
-    # Scripts that are written without spaces have no word edges to find.
-    left, right = (edge.isalnum() and unicodedata.east_asian_width(edge) != "W" for edge in (phrase[0], phrase[-1]))
-    pattern = (r"(?<![^\W_])" if left else "") + re.escape(phrase) + (r"(?![^\W_])" if right else "")
-    return phrase in text and any(not denied(text, found.start()) for found in islice(re.finditer(pattern, text), 100))
+    text, phrase = (" ".join(composed(each).replace("**", "").casefold().split()) or each for each in (text, phrase))
+    return phrase in text and any(find(text, phrase))

@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections import Counter
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import msgspec
 
 from .. import records
 from ..records import Attempt, Case, Check, Score
-from .stated import expected_of, shorten
+from .code import blocks
+from .stated import SECOND_THOUGHTS, expected_of, ran_on, shorten
 
 MAX_DEPTH = 100
 _MISSHAPEN = "incorrect_json_schema"
@@ -28,17 +31,35 @@ class JsonAnswer(Check, frozen=True):
         score = self._read_and_score(case, attempt)
         return msgspec.structs.replace(score, failure=_MISSHAPEN) if score.status == "invalid_answer" else score
 
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """JSON that opens the reply or fills a closed fence counts, though the words after it ran into the cap."""
+        text = attempt.answer
+        rest = text[max(text.rfind("}"), text.rfind("]")) + 1 :]
+        is_whole = text.startswith(("{", "[")) or (text.count("```") == 2 and "```" in rest)
+        if (
+            attempt.status == "cut_off"
+            and is_whole
+            and not re.search(r"[{\[]", rest)
+            and not SECOND_THOUGHTS.search(rest)
+        ):
+            score = self.score(case, attempt)
+            return Score(0.0, attempt.detail) if score.status else ran_on(score)
+        return Score(0.0, attempt.detail)
+
     def _read_and_score(self, case: Case, attempt: Attempt) -> Score:
         try:
             value = parse(attempt.answer)
         except ValueError as error:
+            fault = f"the reply is not strict JSON: {error}"
             if self.strict or case.response_schema is not None:
-                return Score.unanswered(f"the reply is not strict JSON: {error}")
+                return Score.unanswered(fault)
         else:
             return self.score_value(case, value)
         found = embedded(attempt.answer)
+        if len(found) != 1 and (fenced := _fenced(attempt.answer)) and not any(map(_is_record, found[1:])):
+            found = fenced
         if len(found) != 1:
-            return Score.unanswered(f"the reply holds {'different JSON values' if found else 'no JSON'}")
+            return Score.unanswered("the reply holds different JSON values" if found else fault)
         score = self.score_value(case, found[0])
         return msgspec.structs.replace(score, marks=(*score.marks, "format_fault"))
 
@@ -103,7 +124,8 @@ def _expected_json(case: Case) -> Any:
 
 def parse(text: str) -> Any:
     try:
-        value = msgspec.json.decode(text)
+        value = msgspec.json.decode(text)  # stricter than the standard library, which alone sees a repeated key
+        json.loads(text, object_pairs_hook=_refuse_repeated_keys)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     level = [value]
@@ -112,6 +134,24 @@ def parse(text: str) -> Any:
         if not (level := [child for children in nested for child in children]):
             return value
     raise ValueError("it is nested too deeply")
+
+
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> None:
+    """Readers differ on which of the two values they keep, so it is no single answer."""
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {shorten(Counter(key for key, _ in pairs).most_common(1)[0][0])} is given twice")
+
+
+def _fenced(text: str) -> list[Any]:
+    """The value of the one fenced block, which outweighs brackets in the prose around it."""
+    with suppress(ValueError):
+        [block] = blocks(text)
+        return [parse(block.code)]
+    return []
+
+
+def _is_record(value: Any) -> bool:
+    return bool(value) and (isinstance(value, dict) or any(isinstance(item, dict) for item in value))
 
 
 def embedded(text: str) -> list[Any]:
@@ -128,8 +168,7 @@ def embedded(text: str) -> list[Any]:
             continue
         if not any(same(value, other) for other in found):
             found.append(value)
-    structured = [each for each in found if isinstance(each, dict) or any(isinstance(item, dict) for item in each)]
-    return (structured or found)[:2]
+    return (list(filter(_is_record, found)) or found)[:2]
 
 
 def _closing(text: str, start: int) -> int:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 from ..records import Attempt, Case, Score
+from .asked import LITTLE_WORDS, asks_for_a_year, counted, echo, question, stem
 from .numerals import Numeral, numerals, plain_number, spelled, tidy
 from .stated import (
     COUNTERFACTUAL,
@@ -25,20 +26,29 @@ _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|there
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])|(?<=[a-z])\[\d\]")
 _REMARK = re.compile(
     r"[\W_]*(?:(?:to |let['’]s |let me |we can |quick |sanity )?(?:double.)?(?:check|verify)\**[:,]|verification"
-    r"|note\**:|let me know|feel free)",
+    r"|note\**:|let me know|feel free|fun fact|remember\b|this means it\b|confidence\**:"
+    r"|I(?:['’]| a)m \d+% (?:sure|certain|confident))",
     re.IGNORECASE,
 )
 _REJECTED = re.compile(r"\** (?:is|was) (?:wrong|incorrect|not (?:the answer|correct|right))")
 _REASON = re.compile(
-    r"\b(?:because|since|given that|which|assuming|as there|as we)\b|, (?:as|from|with|not)\b|; ", re.I
+    r"\b(?:because|since|given that|which|assuming|as there|as we)\b|, (?:as|from|with|not|unlike)\b|; ", re.I
 )
-_CONCLUSION = re.compile(r"(?:\b(?:so|thus|therefore|hence|in total|altogether|total|result|sum)\b|^A:)", re.I)
-_ALTERNATIVE = re.compile(r"[^\d.,;=]{0,16}?,? (?:or|to)(?: maybe| perhaps| possibly)?[ *$]*|, maybe | ?[-–] ?", re.I)
+_CONCLUSION = re.compile(r"(?:\b(?:so|thus|therefore|hence|together|altogether|total|result|sum)\b|^A:)", re.I)
+_ALTERNATIVE = re.compile(
+    r"(?:[^\d.,;=]{0,16}?,? or|[^\w.,;=]*(?:[a-z/]+ ?)??[ *]to)(?: maybe| perhaps| possibly)?[ *$]*|, maybe | ?[-–] ?",
+    re.I,
+)
 _BECOMES = re.compile(r"\b(?:round(?:s|ed)?(?: up| down| off)?|simplifies|reduces|converts|equal|equivalent) to\b")
 _EQUALS = re.compile(r"[=≈][ *$]*$")
 _VERB = re.compile(r"\b(?:is|are|be|was|equals?|gives?|get|makes?|leaves?|total(?: of)?)[ :*$]*(?:\w+ly |about )?$")
-_SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{)")
-_SYMBOLIC_BEFORE = re.compile(r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?:more|less|greater|fewer) than )$")
+_SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{|(?<=\d)[xyn]\b(?! ?\d))")
+_SYMBOLIC_BEFORE = re.compile(
+    r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?<![\d ])±|(?<!\d) ±|(?:more|less|greater|fewer) than )$"
+)
+_IN_OTHER_WORDS = re.compile(r"[^\d,]{0,20},? (?:or(?: about| roughly)?|i\.e\.,?|which is (?:about|roughly)) [*$]*")
+_UNIT = re.compile(r"[* ]*([^\W\d_]+|°\w?)")
+_LABELLED_OPTION = re.compile(r"^[^\w\n]{0,4}[A-J][.)] ", re.MULTILINE)
 _LIST_NUMBER = re.compile(r"^ ?(?:[*#]+ ?)?(?:Step )?\d{1,2}[.):] (?=\S)", re.MULTILINE)
 
 
@@ -96,12 +106,14 @@ def final_numbers(reply: str, prompt: str = "") -> list[Numeral]:
             return _unstated(retraction(text, statement), prompt) or _worked_on(text, statement, found, prompt) or found
         if numerals(sentence) or declines(sentence):
             return []  # an expression, a bound or a refusal, which an earlier step must not stand in for
+    if len(_LABELLED_OPTION.findall(text)) == len(text.split("\n")) > 1:
+        return []  # it writes options instead of an answer
     return _unstated(text, prompt)
 
 
 def _worked_on(text: str, statement: str, found: list[Numeral], prompt: str) -> list[Numeral]:
     """The result, where "Answer:" only opens the working: with a first step, or with the question's own numbers."""
-    is_step = _LIST_NUMBER.match(statement) and re.search(r"^\W*(?:Step )?2[.):]", text, re.MULTILINE)
+    is_step = _LIST_NUMBER.match(statement) and re.search(r"^[^\w\n]{0,8}(?:Step )?2[.):]", text, re.MULTILINE)
     if not is_step and (_LEAD_IN.fullmatch(statement[: found[0].start]) or found[0].value not in _given(prompt)):
         return []
     result = _unstated(text[max(0, text.rfind(statement)) :], prompt)
@@ -114,7 +126,10 @@ def _given(prompt: str) -> set[Fraction]:
 
 def _unstated(text: str, prompt: str) -> list[Numeral]:
     parts = sentences(_LIST_NUMBER.sub("", tidy(without_latex(text[-3000:]))))
-    with_numbers = [part for part in parts if numerals(part) and not part.rstrip().endswith("?")]
+    parts = [part for part in parts if not part.rstrip().endswith("?")]
+    if opening := _answered_at_once(parts, prompt):
+        return opening
+    with_numbers = [part for part in parts if numerals(part)]
     if not with_numbers:
         return _in_sentence(parts[-1], prompt, stated=False) if parts else []
     settled = len(with_numbers) > 1 and not SECOND_THOUGHTS.search(text)
@@ -129,6 +144,36 @@ def _unstated(text: str, prompt: str) -> list[Numeral]:
         if _is_asserted(sentence, numerals(sentence)[0]):
             break
     return []
+
+
+def _answered_at_once(parts: list[str], prompt: str) -> list[Numeral]:
+    """The new number of a first sentence that answers in the question's words, where no working follows."""
+    rest = " ".join(parts[1:])
+    if not rest or "=" in parts[0] + rest or _CONCLUSION.search(rest) or SECOND_THOUGHTS.search(rest):
+        return []
+    found = _in_sentence(parts[0], prompt, stated=False)
+    if len(found) != 1 or found[0].value in _given(prompt):
+        return []
+    if not re.search(r"\w", parts[0][: found[0].start] + parts[0][found[0].end :]):
+        return found
+    if asks_for_a_year(prompt) and not _given(prompt):
+        return found if _is_year(found[0]) and echo(prompt, parts[0]) >= echo(prompt, rest) else []
+    rivals = [part for part in parts[1:] if (numerals(part) or spelled(part)) and not part.startswith("If ")]
+    closest = max((echo(prompt, part) for part in rivals), default=0)
+    is_calculation = _given(prompt) or spelled(question(prompt))
+    if is_calculation and (closest or any(re.search(r"\d\W*$", part) for part in rivals)):
+        return []
+    in_other_unit = counted(prompt) and _unit(parts[0], found[0]) != counted(prompt)
+    return found if not in_other_unit and closest < echo(prompt, parts[0]) >= 0.5 else []
+
+
+def _is_year(number: Numeral) -> bool:
+    return 1000 <= number.value <= 2200 and number.end - number.start == 4
+
+
+def _unit(sentence: str, number: Numeral) -> str:
+    word = _UNIT.match(sentence, number.end)
+    return stem(word[1]) if word and word[1].lower() not in LITTLE_WORDS else ""
 
 
 def _is_remark(sentence: str) -> bool:
@@ -154,25 +199,37 @@ def _only_explained(first: str, later: list[str], prompt: str) -> bool:
 
 def _in_sentence(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
     for shorter in (_ASIDE.sub("", sentence), _main_clause(sentence)):
-        if numerals(shorter):
+        if numerals(shorter) or not numerals(sentence):
             sentence = _main_clause(shorter)
             break
     digits, words = numerals(sentence), spelled(sentence)
     if digits:  # which win, unless they only repeat the question
-        words = [each for each in words if each.value > 10 and each.value not in _given(prompt)]
-        digits = [] if words and {each.value for each in digits} <= _given(prompt) else digits
+        words = [each for each in words if each.value not in _given(prompt)]
+        if asked := _as_asked(sentence, words, prompt):
+            digits, words = digits if _as_asked(sentence, digits, prompt) or "=" in sentence else [], asked
+        elif words := [each for each in words if each.value > 10]:
+            digits = [] if {each.value for each in digits} <= _given(prompt) else digits
     if not stated:  # "one" is a pronoun more often than an answer
         words = [each for each in words if each.value != 1 or len(sentence.split()) < 2]
     found = [each for each in digits or words if _is_asserted(sentence, each)]
     if not found:
         return []
     chosen = _choose(sentence, found, prompt, stated)
+    if _unit(sentence, chosen) == "dozen" and "dozen" not in prompt and len(found) == 1:
+        return [chosen._replace(value=12 * chosen.value)]
     if _SYMBOLIC_AFTER.match(sentence, chosen.end) or _SYMBOLIC_BEFORE.search(sentence[: chosen.start]):
         return []
     for left, right in pairwise(found):
         if chosen in (left, right) and _are_alternatives(sentence, left, right):
             return [left, right]
     return [chosen]
+
+
+def _as_asked(sentence: str, found: list[Numeral], prompt: str) -> list[Numeral]:
+    """Those that count what the question counts, or that are years where it asks for one."""
+    if asks_for_a_year(prompt):
+        return list(filter(_is_year, found))
+    return [each for each in found if _unit(sentence, each) == unit] if (unit := counted(prompt)) else []
 
 
 def _is_asserted(sentence: str, number: Numeral) -> bool:
@@ -188,7 +245,8 @@ def _main_clause(sentence: str) -> str:
     ):
         return sentence
     clause = sentence[: reason.start()]
-    return clause if any(_is_asserted(clause, each) for each in numerals(clause)) else sentence
+    found = numerals(clause) or ([] if numerals(sentence) else [each for each in spelled(clause) if each.value != 1])
+    return clause if any(_is_asserted(clause, each) for each in found) else sentence
 
 
 def _choose(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> Numeral:
@@ -196,8 +254,9 @@ def _choose(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> N
         return found[0]
     first = found[0]
     is_calculation = re.match(r"[^a-z,]*[=≈]|[^,]{0,12} ?[-+×÷*x/] ?\W?\d[^=]*=", sentence[first.end :], re.I)
+    in_dozens = _unit(sentence, first) == "dozen" and found[1].value == 12 * first.value
     if stated and _LEAD_IN.fullmatch(sentence[: first.start]) and not is_calculation:
-        return first
+        return found[1] if in_dozens and "dozen" not in prompt else first
     bold = [each for each in found if sentence.count("**", 0, each.start) % 2]
     results = [each for each in found if _EQUALS.search(sentence[: each.start])]
     if len(bold) == 1:
@@ -207,7 +266,20 @@ def _choose(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> N
         later = [each for each in found if each.start > results[-1].start and each.value not in given]
         return (later or results)[-1]
     fresh = [each for each in found if each.value not in given] or found
-    return ([each for each in fresh if _VERB.search(sentence[: each.start])] or fresh)[-1]
+    restated = {right for left, right in pairwise(fresh) if _is_restatement(sentence, left, right)}
+    asked = _as_asked(sentence, fresh, prompt)
+    if not asks_for_a_year(prompt) and not _unit(sentence, fresh[-1]):
+        asked = []  # in "11 stickers, then 20" the unit goes without saying
+    plain = [each for each in fresh if each in asked or each not in restated]
+    after_verb = [each for each in plain if _VERB.search(sentence[: each.start])]
+    return ([each for each in after_verb if each in asked] or after_verb or asked or plain)[-1]
+
+
+def _is_restatement(sentence: str, left: Numeral, right: Numeral) -> bool:
+    """Whether the second is the first in another unit: "150 minutes, or 2.5 hours"."""
+    unit, between = _unit(sentence, right), sentence[left.end : right.start]
+    is_other_unit = unit and unit != _unit(sentence, left) and (_unit(sentence, left) or between.startswith(","))
+    return bool(is_other_unit and _IN_OTHER_WORDS.fullmatch(between))
 
 
 def _are_alternatives(sentence: str, left: Numeral, right: Numeral) -> bool:
@@ -219,4 +291,6 @@ def _are_alternatives(sentence: str, left: Numeral, right: Numeral) -> bool:
     movement = before.endswith(("from", "add", "adding")) and " to " in between
     movement = movement or bool(_BECOMES.search(between))
     listed = between == ", " and re.fullmatch(r"[\W\d]*", sentence)
-    return not (same or rounded or movement) and bool(listed or _ALTERNATIVE.fullmatch(between))
+    return not (same or rounded or movement or _is_restatement(sentence, left, right)) and bool(
+        listed or _ALTERNATIVE.fullmatch(between)
+    )

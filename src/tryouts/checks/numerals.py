@@ -12,7 +12,7 @@ _WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen
 _WORDS |= {word: 20 + 10 * index for index, word in enumerate(_TENS.split())}
 _WORD = "|".join([*_WORDS, *_SCALES.keys() - {"k"}])
 _SPELLED = re.compile(
-    rf"\b(?=[efnostz])(?:{'|'.join(_WORDS)})\b(?:(?:[ -]|(?<=[dn]) and )(?:{_WORD})\b)*", re.IGNORECASE
+    rf"\b(?=[efnostz])(?:{'|'.join(_WORDS)})\b(?:(?:[ -]|(?<=[dn]) and )(?:{_WORD})\b)*( and a half)?", re.IGNORECASE
 )
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
@@ -21,13 +21,20 @@ _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"\{,\}|,\\!", ","),
-        (r"(?<=\d)\\[, ](?=\d{3}\b)", ""),
+        (r"(?<=\d)(?:\\[, ](?=\d{3}\b)|_(?=\d{3}))", ""),
         (r"\\[,;! ]|\^\{?\\circ\}?", " "),
         (r"\\(?=[%$])", ""),
         (r"(?<=\d)(?=\\[dt]?frac|[½⅓⅔¼¾⅕⅛])", " "),
         (r"\\[dt]?frac ?\{ ?(-?[\d.,]+) ?\} ?\{ ?([\d.,]+) ?\}|\\[dt]?frac ?(\d)(\d)", r"\1\3/\2\4"),
         (r"\\(?:times|cdot)", "×"),
         (r"\\approx", "≈"),
+        (r"(?i)\b(?:one|a)[ -]half(?=[.!*]*$)", "1/2"),
+        (r"(?<![\d.,])\b1 in (\d{1,9})(?=[.!*]*$| chance)", r"1/\1"),
+        (r"\\pm ?|\+/?- ?|± ", "±"),
+        (r"\b(?:USD|EUR|GBP|Rs\.?)(?=\d)", "$"),
+        (r"(?<=\d) dollars? and (\d\d?) cents?", lambda cents: f".{int(cents[1]):02} dollars"),
+        (r"(?<![\d.])(\d{1,30}(?:\.\d+)?)((?: degrees?|°[CF]?)(?: [CF]\w+)?) below zero", r"-\1\2"),
+        (r"(?:(?<=^\$)|(?<=\s\$)|(?<== ))- (?=\d)|(?<!\w)[‐‑－](?=\d)", "-"),
         (r"−|(?<![\w)] )(?<![\w)])–(?=\d)|(?<=is )–(?=\d)|\b(?:negative|(?<!\d )minus) (?=\d)", "-"),
         (r"(?<!\w)_+(?=[-$]?\d)|(?<=[ぁ-鿿])(?=-?\d)", " "),
         (r"[０-９]", lambda digit: str(int(digit[0]))),
@@ -35,6 +42,7 @@ _REWRITES = [
         (r"(?<=\d)[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^{power[0].translate(_SUPERSCRIPTS)}"),
     ]
 ]
+_UNTIDY = re.compile(r"[\\{_]|negative|minus|below zero|half|1 in |and \d+ cent|[+$]/?-|= - |USD|EUR|GBP|Rs")
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(
     r"""
@@ -62,7 +70,7 @@ class Numeral(NamedTuple):
 
 def tidy(text: str) -> str:
     """Rewrite LaTeX and typographic forms into the plain ones that `numerals` reads."""
-    if text.isascii() and not any(mark in text for mark in ("\\", "{", "_", "negative", "minus")):
+    if text.isascii() and not _UNTIDY.search(text):
         return text
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)  # type: ignore[call-overload]
@@ -109,7 +117,7 @@ def spelled(text: str) -> list[Numeral]:
             elif word in _SCALES:
                 total, group = total + group * _SCALES[word], 0
         sign = -1 if text[: match.start()].lower().endswith(("minus ", "negative ")) else 1
-        found.append(Numeral(Fraction(sign * (total + group)), *match.span()))
+        found.append(Numeral(sign * (total + group + Fraction(bool(match[1]), 2)), *match.span()))
     return found
 
 

@@ -10,12 +10,11 @@ from functools import lru_cache
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
-from msgspec.structs import replace
 
 from ..records import Attempt, Case, Check, Score
 from .code import PYTHON, blocks, defined_names, extract_code
 from .failure_types import failure_in
-from .stated import SECOND_THOUGHTS, expected_of
+from .stated import SECOND_THOUGHTS, expected_of, ran_on
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -61,8 +60,7 @@ class PythonTests(Check, frozen=True):
         finished = written.count("```") % 2 and defined_names(extract_code(written, PYTHON, names)).issuperset(names)
         if attempt.status != "cut_off" or not finished or SECOND_THOUGHTS.search(after):
             return Score(0.0, attempt.detail)
-        score = self.score(case, attempt)
-        return replace(score, status="completed", marks=(*score.marks, "ran_on"))
+        return ran_on(self.score(case, attempt))
 
 
 def _readings(reply: str, names: list[str], given: str) -> list[str]:

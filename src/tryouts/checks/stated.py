@@ -39,28 +39,54 @@ _DENIAL = re.compile(
     re.IGNORECASE,
 )
 SECOND_THOUGHTS = re.compile(
-    r"\b(?:wait|actually|sorry|correction|mistake|oops|hmm+|second thought|let me (?:re|check|double|verify))",
+    r"\b(?:wait|actually|sorry|correction|mistake|oops|hmm+|second thought|just kidding"
+    r"|let me (?:re|check|double|verify))",
     re.IGNORECASE,
 )
 _WITHDRAWAL = re.compile(
     r"\b(?:correction|(?:my|made a) mistake|should be|recompute|recalculate|I (?:meant?|mis\w+|was wrong)"
-    r"|(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right))\b"
+    r"|(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right)|just kidding)\b"
     r"|^\W*(?:no\W+\w|\w+\W+no[,.:!]|(?:wait|actually|sorry|oops)\W+it(?:['’]s| is)\b)",
     re.IGNORECASE,
 )
 _SUPPOSED = re.compile(
     r"\b(?:(?:might|may) (?:think|say|guess)(?: that)?(?: the)?|common|tempting|naive)(?: \w+)? $", re.IGNORECASE
 )
+_NOTE_IF = re.compile(r"Note\W+(?:that )?[Ii]f [^.\n]*$")
 COUNTERFACTUAL = re.compile(r"\bIf [^.\n]*\b(?:had|were|meant|instead)\b[^.\n]*\bwould\b")
-_STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~|<\|\w{1,20}\|>$")  # or a stop token that the server let through
+COURTESY = re.compile(
+    r"^(?:(?:(?:I['’]m (?:so )?sorry for|I apologi[sz]e for|(?:that['’]s a )?(?:good|great) question)[\w ]*[.!]"
+    r"|(?:sure(?: thing)?|no problem|of course|certainly|absolutely|okay|hello|hi)[.!,])\s+)+",
+    re.IGNORECASE,
+)
+# Struck-out words, tokens that the server let through, and characters that cannot be seen.
+_NOISE = re.compile(r"~~[^~\n]{1,200}~~|<[|｜][\w▁]{1,24}[|｜]>|</s>|<(?:end_of_turn|eos)>|[\u200b\u2060\ufeff]")
+_NEXT_TURN = re.compile(r"\n[#* ]*(?:Question|Q|Problem|User|Human)(?: \d+)?\**:")
+_STEP = re.compile(r"=|\b(?:first|start|let|step|need to)\b", re.IGNORECASE)
+_GOES_ON = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
 
 
 def within_reach(text: str) -> str:
-    if "~~" in text or text.endswith("|>"):
-        text = _STRUCK_OUT.sub("", text).strip()
+    """The part of a reply that can hold its answer, with plain spaces."""
     if "  " in text or not text.replace("\n", "").isprintable():
         text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
-    return text if len(text) <= 2 * _REACH else f"{text[:_REACH]}\n{text[-_REACH:]}"
+    if "\n\n\n" in text or "\n \n" in text:
+        text = re.sub(r"\n\s*\n", "\n\n", text)
+    if len(text) > 2 * _REACH:
+        text = f"{text[:_REACH]}\n{text[-_REACH:]}"
+    if "<" in text or "~~" in text or not text.isascii():
+        text = _NOISE.sub("", text).strip()
+    return _own_turn(text)
+
+
+def _own_turn(text: str) -> str:
+    """A small model may answer, then make up another question and answer that too."""
+    for turn in islice(_NEXT_TURN.finditer(text), 2):
+        own = text[: turn.start()].strip()
+        is_bare = len(own.split()) <= 2 and not own.endswith((":", "!")) and not own.startswith("#")
+        if (is_bare or _MARKER.search(own)) and ("final" in own.lower() or "final answer" not in text.lower()):
+            return own
+    return text
 
 
 def _markers(text: str) -> Iterator[re.Match[str]]:
@@ -93,9 +119,9 @@ def _is_supposed(text: str, marker: re.Match[str]) -> bool:
     start = max(0, marker.start() - _TAIL)
     if _SUPPOSED.search(text, max(0, marker.start() - 40), marker.start()):
         return True
-    return "would" in marker[0] and bool(
-        COUNTERFACTUAL.search(text, start, marker.end()) and _MARKER.search(text, 0, marker.start())
-    )
+    is_aside = "would" in marker[0] and COUNTERFACTUAL.search(text, start, marker.end())
+    is_aside = is_aside or _NOTE_IF.search(text, start, marker.start())
+    return bool(is_aside and _MARKER.search(text, 0, marker.start()))
 
 
 def afterthought(text: str, statement: str) -> str:
@@ -108,7 +134,11 @@ def afterthought(text: str, statement: str) -> str:
 
 def retraction(text: str, statement: str) -> str:
     """The afterthought, if it takes the statement back: "Wait, it should be 12"."""
-    return after if _WITHDRAWAL.search(after := afterthought(text, statement)) else ""
+    return after if takes_back(after := afterthought(text, statement)) else ""
+
+
+def takes_back(text: str) -> bool:
+    return bool(SECOND_THOUGHTS.search(text) and _WITHDRAWAL.search(text))
 
 
 def declines(statement: str) -> bool:
@@ -158,12 +188,21 @@ class ShortAnswer(Check, frozen=True):
     failure: ClassVar[str] = "logic_error"
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """It counts if a finished sentence states it, or if the reply opens with the right one and only explains."""
         text = within_reach(attempt.answer)
-        after = text[marker.end() :].strip(" *_\n") if (marker := next(_markers(text), None)) else ""
+        marker = next(_markers(text), None)
+        after = text[marker.end() :].strip(" *_\n") if marker else COURTESY.sub("", text)
         ends = list(_SENTENCE_END.finditer(after))
-        if attempt.status == "cut_off" and ends and not SECOND_THOUGHTS.search(after):
-            finished = text[: text.rfind(after) + ends[0].start()]
-            score = self.score(case, Attempt(reply=finished))
-            if score.status is None:
-                return msgspec.structs.replace(score, status="completed", marks=("ran_on",))
-        return Score(0.0, attempt.detail)
+        if attempt.status != "cut_off" or not ends or SECOND_THOUGHTS.search(after):
+            return Score(0.0, attempt.detail)
+        score = self.score(case, Attempt(reply=text[: text.rfind(after) + ends[0].start()]))
+        if not marker:
+            is_working = _STEP.search(after, 0, ends[0].start()) or _GOES_ON.search(after[ends[0].end() :])
+            if is_working or not (score.value and self.score(case, Attempt(reply=after[: ends[-1].start()])).value):
+                return Score(0.0, attempt.detail)
+        return Score(0.0, attempt.detail) if score.status else ran_on(score)
+
+
+def ran_on(score: Score) -> Score:
+    """The Score of an answer that was whole before the output cap ended the reply."""
+    return msgspec.structs.replace(score, status="completed", marks=(*score.marks, "ran_on"))

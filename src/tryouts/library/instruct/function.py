@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...checks.code import PYTHON, extract_code
 from ...checks.python_tests import PythonTests
-from ...checks.stated import expected_of
+from ...checks.stated import expected_of, ran_on
 from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score
 
@@ -37,7 +37,7 @@ class Function(Check, frozen=True):
         """A finished block of code counts, though the explanation after it ran on into the cap."""
         finished = "".join(re.findall(r"(?s)```.*?```\n", attempt.answer[:_LONGEST]))
         if finished and attempt.status == "cut_off" and (score := self.score(case, Attempt(reply=finished))).value:
-            return replace(score, status="completed", marks=(*score.marks, "ran_on"))
+            return ran_on(score)
         return Score(0.0, attempt.detail)
 
     def _tests(self, case: Case) -> str:

@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from ...checks.number import Number
-from ...checks.stated import SECOND_THOUGHTS, expected_of, sentences, shorten
+from ...checks.stated import COURTESY, SECOND_THOUGHTS, expected_of, ran_on, sentences, shorten
 from ...records import Attempt, Case, Check, Score
 from .reading import (
     HEDGE,
@@ -21,11 +21,6 @@ from .reading import (
     without_given_lists,
 )
 
-_COURTESY = re.compile(
-    r"^(?:(?:I['’]m (?:so )?sorry for|I apologi[sz]e for|(?:that['’]s a )?(?:good|great) question)[\w ]*[.!]\s+"
-    r"|(?:sure|no problem|of course|certainly|hello|hi)[.!]\s+)+",
-    re.IGNORECASE,
-)
 _TIMES = re.compile(r"\b(?:twice|once(?! (?:you|we|I|the|again|more)\b)|one time)\b", re.IGNORECASE)
 _CONCLUDES = re.compile(r"\b(?:so|or|then|therefore|thus|hence|answer|final(?:ly)?|total|now|boxed)\b", re.IGNORECASE)
 _LEFT_OUT = re.compile(r"\b(?:others?|rest|odd|not|removed|took off|swapped)\b|n['’]t", re.IGNORECASE)
@@ -50,12 +45,12 @@ class _FreeForm(Check, frozen=True):
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """A reply that answers at once may run on into the cap, unless it then changes its mind."""
-        text = _COURTESY.sub("", attempt.answer[:4000])
+        text = COURTESY.sub("", attempt.answer[:4000])
         *finished, _ = sentences(text) or [""]
         if finished and attempt.status == "cut_off" and not SECOND_THOUGHTS.search(text):
             whole = text[: text.rfind(finished[-1]) + len(finished[-1])]
             if all(self.score(case, Attempt(reply=each)).value for each in (finished[0], whole, attempt.answer)):
-                return Score(1.0, status="completed", marks=("ran_on",))
+                return ran_on(Score(1.0))
         return Score(0.0, attempt.detail)
 
     def read(self, case: Case, text: str) -> Score:

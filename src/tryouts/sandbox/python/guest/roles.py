@@ -6,7 +6,7 @@ import random
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import IO, Any
 
 from . import frames
@@ -21,7 +21,12 @@ def solution(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
 
     def load(given: str, readings: list[str]) -> None:
         exec(given, vars(module))
-        exec(_first_that_compiles(readings), vars(module))
+        source, code = _first_that_compiles(readings)
+        try:
+            exec(code, vars(module))
+        except Exception as error:
+            if not _is_only_an_example(source, error):
+                raise
 
     def name(wanted: str) -> Any:
         if wanted not in vars(module):
@@ -31,11 +36,18 @@ def solution(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
     Peer(incoming, outgoing, {**EVERYTHING, "load": load, "name": name}).serve()
 
 
-def _first_that_compiles(readings: list[str]) -> Any:
+def _is_only_an_example(source: str, error: Exception) -> bool:
+    """Whether it failed after its last definition, as a line that calls input() does. Then the tests decide."""
+    failed_at = error.__traceback__ and error.__traceback__.tb_next
+    defines = [line.startswith(("def ", "class ", "async def ")) for line in source.split("\n")]
+    return bool(failed_at and any(defines) and not any(defines[failed_at.tb_lineno - 1 :]))
+
+
+def _first_that_compiles(readings: list[str]) -> tuple[str, CodeType]:
     errors = []
     for source in readings:
         try:
-            return compile(source, SOLUTION, "exec")
+            return source, compile(source, SOLUTION, "exec")
         except SyntaxError as error:
             errors.append(error)
     raise errors[0]
