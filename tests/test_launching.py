@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,10 @@ import pytest
 
 import tryouts
 from tryouts import Settings
+from tryouts.runtimes import guard
+from tryouts.runtimes.launch import free_port
+from tryouts.runtimes.ports import is_listening
+from tryouts.runtimes.servers.llama_cpp import require_llama
 from tryouts.store.candidates import select_candidates
 from tryouts.store.database import open_store
 
@@ -152,6 +157,69 @@ def test_no_server_outlives_tryouts_even_one_that_left_its_script(reference, tab
     while is_running("pid") and time.monotonic() < due:
         time.sleep(0.05)
     assert not is_running("pid")
+
+
+def test_a_server_url_gives_a_script_its_port_and_leaves_other_candidates_alone(cli, reference, small_model, table):
+    name, url = script(f"{reference} --port $LLAMA_ARG_PORT"), f"localhost:{free_port()}#reference"
+    options = ["--server-url", url, "--backend", "vllm", "--max-tokens", 2, "--context", 512, "--load-timeout", 60]
+
+    cli("run", name, small_model, "--tasks", table(CAPITALS[:1]), *options, "--server-args", "-t 1")
+
+    assert sorted(each.runtime for each in served()) == ["llama.cpp", "vllm"]
+
+
+@pytest.mark.parametrize(("ending", "is_noted"), [("", True), (' "$@"', False)])
+def test_arguments_that_a_script_never_reads_are_noted_as_not_applied(reference, table, ending, is_noted):
+    tryouts.run(script(reference + ending), table(CAPITALS[:1]), settings=Settings(server_args=("--tokens", "3")))
+
+    assert any("server_args is not applied" in note for note in next(tryouts.results()).notes) == is_noted
+
+
+@pytest.mark.parametrize("saved", [b"true\r\n", b"true\rtrue", b"\xef\xbb\xbftrue\n", "true\n".encode("utf-16")])
+def test_a_script_that_bash_would_misread_is_refused_with_the_remedy(table, saved):
+    Path("serve.sh").write_bytes(saved)
+
+    with pytest.raises(tryouts.UsageError, match="UTF-8, with LF"):
+        tryouts.run("serve.sh", table(CAPITALS))
+
+
+def test_where_orphans_cannot_be_adopted_a_server_that_left_its_script_is_still_ended():
+    as_on_macos = f"import sys, {guard.__name__} as guard; sys.platform = 'darwin'; guard.main(sys.argv[1:])"
+    command = [sys.executable, "-c", as_on_macos, "bash", "-c", "sleep 600 & echo $! > pid"]
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        process.wait()
+
+    with suppress(psutil.NoSuchProcess):
+        psutil.wait_procs([psutil.Process(int(Path("pid").read_text()))], timeout=0.5)
+    assert not is_running("pid")
+
+
+def test_a_router_loads_one_model_at_a_time_and_each_is_identified(small_model, table):
+    Path("models").mkdir()
+    for name in ("a-Q8_0", "b-Q8_0"):
+        Path(f"models/{name}.gguf").symlink_to(small_model)
+    Path("models/broken.gguf").write_text("not weights")
+    port, told = free_port(), []
+    flags = f"--models-dir models --port {port} -t 1 -c 512 --offline".split()
+
+    class Watch(tryouts.Progress):
+        note = told.append
+
+    with subprocess.Popen(
+        [require_llama("llama-server"), *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as router:
+        try:
+            while router.poll() is None and not is_listening(url := f"http://127.0.0.1:{port}"):
+                time.sleep(0.05)
+            names = [f"{url}#{name}" for name in ("a-Q8_0", "b-Q8_0", "broken")]
+            result = tryouts.run(names, table(CAPITALS[:1]), settings=Settings(**QUICK), progress=Watch())
+        finally:
+            router.terminate()
+
+    assert [(each.weights, each.context) for each in served()] == [("a-Q8_0.gguf", 512), ("b-Q8_0.gguf", 512)]
+    assert ["could not load broken" in each for each in result.failures.values()] == [True]
+    assert not any("also holds" in note for note in told)
 
 
 def test_a_dry_run_starts_nothing(cli, table):

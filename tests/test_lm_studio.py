@@ -1,5 +1,6 @@
 """LM Studio and vLLM, against stand-ins that answer as their docs say. Neither has been run."""
 
+import pytest
 from serving import FRANCE, converse
 
 from tryouts import Settings
@@ -42,6 +43,22 @@ def test_an_instance_that_the_user_loaded_is_recorded_as_it_is_and_stays(scripte
 
     assert (served.context, served.slots) == (4096, 4) and "context is not applied" in attempt.calls[0].notes[0]
     assert not any("load" in path for path in server.routes.asked)
+
+
+@pytest.mark.parametrize(("thinking", "effort"), [(False, "none"), (True, "medium"), (None, None)])
+def test_lm_studio_is_told_whether_to_think_in_the_one_field_that_it_reads(scripted, thinking, effort):
+    server = lm_studio(scripted, [])
+
+    converse(server.url, FRANCE, settings=Settings(thinking=thinking))
+
+    assert server.requests[0].get("reasoning_effort") == effort
+
+
+def test_the_embedding_model_that_comes_with_lm_studio_is_no_second_choice(scripted):
+    server = lm_studio(scripted, [])
+    server.routes["/v1/models"]["data"].insert(0, {"id": "text-embedding-nomic-embed-text-v1.5"})
+
+    assert converse(server.url, settings=Settings())[0].model == "scripted"
 
 
 def test_an_older_lm_studio_is_recognised_too(scripted):

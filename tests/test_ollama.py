@@ -21,6 +21,7 @@ from serving import FRANCE, have_ended, padded
 import tryouts
 from tryouts import Settings
 from tryouts.install import cache_dir, require_program
+from tryouts.runtimes.candidates import resolve
 from tryouts.runtimes.launch import free_port
 from tryouts.runtimes.ollama_chat import OllamaStream
 from tryouts.runtimes.sources.ollama import ollama_url
@@ -185,6 +186,7 @@ def test_bad_input_is_refused_before_anything_starts(cli, arguments, words):
         ("0.0.0.0", "http://127.0.0.1:11434"),
         (":5000", "http://127.0.0.1:5000"),
         ("[::1]:5000", "http://[::1]:5000"),
+        ("::1", "http://[::1]:11434"),
         ("https://box.example/ollama", "https://box.example:443/ollama"),
     ],
 )
@@ -192,6 +194,13 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, variable, url):
     monkeypatch.setenv("OLLAMA_HOST", variable)
 
     assert ollama_url() == url
+
+
+def test_an_ollama_on_another_machine_is_never_replaced_by_one_here(monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", "box.example")
+    monkeypatch.setattr("tryouts.runtimes.sources.ollama.is_listening", lambda _: False)
+
+    assert resolve(["ollama:smol"])[0].describe() == "http://box.example:11434#smol:latest"
 
 
 def said(**message):

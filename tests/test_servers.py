@@ -1,18 +1,16 @@
 """What servers do to a client, and what must never come of it: a wrong score."""
 
 import asyncio
-import json
 import socket
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scripted import event, llama_props, prompt_of, stream
+from serving import FRANCE, converse
 
 import tryouts
 from tryouts import Settings
-from tryouts.runtimes.stream import Stream
+from tryouts.runtimes.candidates import resolve
 
 SUMS = [(f"What is {n} plus 1?", str(n + 1)) for n in range(20)]
 ANSWERS = {prompt: f"Let us add the two numbers with care. The answer is {answer}." for prompt, answer in SUMS}
@@ -226,43 +224,111 @@ def test_a_prompt_is_sent_unchanged(ask):
     assert prompt_of(ask.server.requests[0]) == "{x} {{x}} $HOME %s"
 
 
-def assembled(pieces):
-    reading = Stream()
-    for piece in pieces:
-        reading.feed(piece, 1.0)
-    return reading.attempt(1.0)
+VLLM_REFUSALS = [
+    "This model's maximum context length is 4096 tokens. However, you requested 4096 output tokens and your prompt "
+    "contains at least 1 input tokens, for a total of at least 4097 tokens.",
+    "This model's maximum context length is 4096 tokens. However, you requested 4105 tokens (9 in the messages, "
+    "4096 in the completion). Please reduce the length of the messages or completion.",
+    "'max_tokens' or 'max_completion_tokens' is too large: 4096. This model's maximum context length is 4096 tokens.",
+]
 
 
-@given(st.lists(st.text(min_size=1) | st.just("\u2028é\r\n"), min_size=1), st.sampled_from([b"\n", b"\r\n"]), st.data())
-def test_text_is_the_same_however_the_stream_is_split(words, newline, data):
-    whole = b": ping\n\n".join([*(event({"content": word}) for word in words), event({}, "stop")]).replace(
-        b"\n", newline
+@pytest.mark.parametrize("refusal", VLLM_REFUSALS)
+def test_a_prompt_that_fits_is_answered_though_the_cap_would_not_fit_after_it(scripted, table, refusal):
+    def respond(request):
+        fits = "max_tokens" not in request and prompt_of(request) == "short"
+        return "42" if fits else (400, {"error": {"message": refusal}})
+
+    server = scripted(respond)
+    tryouts.run(server.url, table([("short", "42"), ("long", "42")]))
+
+    assert sorted((row.status, row.score) for row in tryouts.results()) == [("completed", 1), ("context_overflow", 0)]
+    assert ["max_tokens" in request for request in server.requests] == [True, False] * 2
+
+
+def test_a_refusal_of_one_case_that_quotes_the_request_costs_the_others_no_setting(scripted, table):
+    server = scripted(
+        lambda asked: (422, {"detail": asked}) if asked["messages"] == server.requests[0]["messages"] else "42"
     )
-    cuts = sorted(data.draw(st.sets(st.integers(0, len(whole)))) | {0, len(whole)})
-    assert assembled(whole[start:end] for start, end in zip(cuts, cuts[1:], strict=False)).reply == "".join(words)  # noqa: RUF007
+
+    tryouts.run(server.url, table([("a", "42"), ("b", "42")]), settings=Settings(temperature=0))
+
+    assert server.requests[-1]["temperature"] == 0
+    assert sorted((row.status, row.notes) for row in tryouts.results()) == [("completed", ()), ("error", ())]
 
 
-def test_two_tool_calls_at_one_index_with_object_arguments_are_both_read():
-    calls = [{"index": 0, "function": {"name": "weather", "arguments": {"city": city}}} for city in ("Oslo", "Rome")]
-    attempt = assembled([event({"tool_calls": [call]}) for call in calls] + [event({}, "stop")])
-    assert [json.loads(call.arguments)["city"] for call in attempt.tool_calls] == ["Oslo", "Rome"]
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        (429, {"error": "Rate limit reached for models with a long context window."}),
+        [event(error={"message": "Context size has been exceeded."})],  # filled by another program's requests
+    ],
+)
+def test_trouble_that_only_sounds_like_an_overflow_is_tried_again(ask, trouble):
+    responses = iter([trouble, "42"])
+    assert ask(lambda _: next(responses)).score == 1
 
 
-def test_real_streams_are_read(shared):
-    cold, tools = (
-        assembled([(shared / "captures/llama-server" / name).read_bytes()])
-        for name in ("chat-cold.sse", "chat-tool-call.sse")
-    )
+def test_earlier_reasoning_that_a_template_drops_is_not_taken_for_a_cut_prompt(scripted):
+    server = scripted(stream("Paris", usage={"prompt_tokens": 40, "completion_tokens": 1}))
+    history = [*FRANCE, {"role": "assistant", "content": f"<think>{'hm ' * 500}</think>Paris"}, *FRANCE]
 
-    assert (cold.reply, cold.tokens("prompt_tokens"), cold.tokens("output_tokens")) == (
-        "The capital of France is Paris.",
-        37,
-        8,
-    )
-    assert [(call.name, list(json.loads(call.arguments))) for call in tools.tool_calls] == [("weather", ["city"])]
+    assert converse(server.url, history, settings=Settings())[1][0].status == "completed"
 
 
-def test_decode_speed_leaves_out_the_wait_for_the_first_token():
-    call = tryouts.Call(wall_s=4.5, first_token_s=2, last_token_s=4, chunks=101, output_tokens=101)
-    assert call.decode_tps == 50
-    assert tryouts.Call(wall_s=4, first_token_s=2, last_token_s=2, chunks=1, output_tokens=101).decode_tps is None
+@pytest.mark.parametrize(
+    ("settings", "reply", "note"),
+    [
+        (Settings(thinking=False), stream("42", reasoning="hm"), "reasons all the same"),
+        (Settings(reasoning_budget=0), stream("<think> hm </think> 42"), "reasons all the same"),
+        (Settings(thinking=False), stream("<think> </think> 42"), None),
+        (Settings(reasoning_budget=10), stream("42", reasoning="hm " * 99), "past its budget"),
+        (Settings(reasoning_budget=99), stream("42", reasoning="hm " * 99), None),
+    ],
+)
+def test_a_limit_on_reasoning_that_the_server_passes_over_is_noted(ask, settings, reply, note):
+    notes = ask(reply, settings=settings, routes=llama_props()).notes
+    assert [note in each for each in notes] == [True] * bool(note)
+
+
+@pytest.mark.parametrize(
+    "routes",
+    [
+        {"/v1/models": {"data": [{"id": ["a"]}, 7, {"id": "m", "aliases": 3, "max_model_len": 10**30}]}},
+        {"/api/version": {"version": 1}, "/api/tags": {"models": [1]}, "/api/v1/models": {"models": [{"key": 1}]}},
+        {"/v1/models": {"data": [{"id": "m", "owned_by": "vllm", "root": {}}]}, "/version": {"version": []}},
+        llama_props(n_ctx=-1, slots=0, chat_template=""),
+    ],
+)
+def test_a_server_that_describes_itself_oddly_is_still_used(ask, routes):
+    assert ask("42", routes=routes).score == 1
+
+
+@pytest.mark.parametrize(
+    ("routes", "words"),
+    [
+        (llama_props(slots=[4]), "--backend openai-compatible"),
+        ({"/v1/models": {"data": ["x" * 9_000_000]}}, "over 8 MB"),
+    ],
+)
+def test_a_description_that_cannot_be_read_names_the_remedy(scripted, table, routes, words):
+    (failure,) = tryouts.run(scripted(routes=routes).url, table(SUMS)).failures.values()
+    assert words in failure
+
+
+@pytest.mark.parametrize(
+    ("candidate", "words"),
+    [
+        ("http://a..b/v1", "not valid"),
+        ("http://127.0.0.1:99999", "not valid"),
+        ("http://:secret@127.0.0.1/v1", "no password"),
+        ("https://huggingface.co/org/repo", "hf:org/repo"),
+        ("~nobody-at-all.gguf", "There is no file"),
+        ("x" * 5000, "is not a Candidate"),
+        (tryouts.Candidate(source=f"{__file__}.sh", backend="vlm"), "no backend named"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_candidate_that_cannot_be_right_is_refused_before_any_connection(candidate, words):
+    with pytest.raises(tryouts.UsageError, match=words):
+        resolve([candidate])

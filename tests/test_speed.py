@@ -53,7 +53,7 @@ def test_every_run_measures_afresh_with_prompts_that_differ_from_their_first_wor
     server = scripted(reply())
 
     for _ in range(2):
-        tryouts.speed(f"mine={server.url}", settings=Settings(system="Be brief."), depths=[100], **SHORT)
+        tryouts.speed(f"mine={server.url}", settings=Settings(system="Be brief."), depth=100, **SHORT)
 
     assert len(server.requests) == 2 * (3 + 1)
     for position in (0, 1, -1):
@@ -66,7 +66,7 @@ def test_every_run_measures_afresh_with_prompts_that_differ_from_their_first_wor
 def test_a_warm_cache_keeps_the_conversation_and_changes_the_prompt(scripted):
     server = scripted(reply(prompt=1100, cached=1020))
 
-    (found,) = tryouts.speed(server.url, depths=[1000], caches=["warm"], **SHORT).measurements
+    (found,) = tryouts.speed(server.url, depth=1000, cache=["warm"], **SHORT).measurements
 
     assert len({request["messages"][0]["content"] for request in server.requests}) == 1
     assert len(set(map(prompt_of, server.requests))) == 4
@@ -80,7 +80,7 @@ def test_a_warm_cache_keeps_the_conversation_and_changes_the_prompt(scripted):
 def test_a_cache_that_is_not_as_asked_is_flagged(scripted, cache, cached, flag):
     server = scripted(reply(prompt=1100, cached=cached))
 
-    (found,) = tryouts.speed(server.url, depths=[1000], caches=[cache], **SHORT).measurements
+    (found,) = tryouts.speed(server.url, depth=1000, cache=cache, **SHORT).measurements
 
     assert has_flag(found, flag)
 
@@ -88,7 +88,7 @@ def test_a_cache_that_is_not_as_asked_is_flagged(scripted, cache, cached, flag):
 def test_without_a_cached_count_prefill_counts_only_unseen_words(scripted):
     server = scripted(reply(prompt=900, cached=None))
 
-    cold, warm = tryouts.speed(server.url, caches=["cold", "warm"], **SHORT).measurements
+    cold, warm = tryouts.speed(server.url, cache=["cold", "warm"], **SHORT).measurements
 
     assert cold.prefill_estimated and 40 < cold.prefill_tps.median * cold.ttft_s.median < 64
     assert cold.cached_tokens is None and warm.prefill_tps is None
@@ -152,7 +152,7 @@ def test_uneven_timings_are_flagged_as_noisy(scripted):
 def test_streams_run_together_and_never_pass_for_single_ones(scripted):
     server = scripted([0.1, *reply()], routes=llama_props(slots=2))
 
-    (crowd,) = tryouts.speed(server.url, streams=[4], **SHORT).measurements
+    (crowd,) = tryouts.speed(server.url, concurrency=[4], **SHORT).measurements
     with open_store() as db:
         assert cost_of(db, 1).decode_tps is None
     (alone,) = tryouts.speed(server.url, **SHORT).measurements
@@ -176,7 +176,7 @@ def test_an_ordinary_run_of_the_sweep_is_single_stream(scripted):
 def test_a_depth_beyond_the_window_costs_no_call(scripted):
     server = scripted(reply(), routes=llama_props(n_ctx=4096))
 
-    result = tryouts.speed(server.url, depths=[8192], **SHORT)
+    result = tryouts.speed(server.url, depth=[8192], **SHORT)
 
     assert not server.requests and not result.ok
     assert has_flag(result.measurements[0], "needs a context of 8448")
@@ -203,16 +203,30 @@ def test_one_candidate_that_fails_leaves_the_others_timed(scripted, cli):
     assert [(each["candidate"], each["timed"]) for each in result["measurements"]] == [("sound", 5)]
 
 
+def test_a_candidate_that_cannot_answer_is_told_before_the_first_is_timed(scripted):
+    sound, broken = scripted(reply()), scripted((404, {"error": "no"}), probes=True)
+    timed_by_then = []
+
+    class Watch(tryouts.Progress):
+        def note(self, text):
+            timed_by_then.extend([len(sound.requests)] * ("broken is out" in text))
+
+    result = tryouts.speed([sound.url, f"broken={broken.url}"], prompts="short", repeats=1, progress=Watch())
+
+    assert (timed_by_then, len(result.measurements), list(result.failures)) == ([0], 1, ["broken"])
+
+
 @pytest.mark.parametrize(
     "options",
     [
         {"prompts": ["huge"]},
         {"prompts": []},
-        {"depths": [-1]},
-        {"depths": [10**9]},
-        {"caches": ["hot"]},
-        {"streams": [0]},
-        {"streams": [4], "settings": Settings(exact=True)},
+        {"limit": 3},
+        {"depth": [-1]},
+        {"depth": [10**9]},
+        {"cache": ["hot"]},
+        {"concurrency": [0]},
+        {"concurrency": [4], "settings": Settings(exact=True)},
     ],
 )
 def test_bad_options_are_refused_before_any_request(scripted, options):
@@ -299,7 +313,7 @@ def test_a_server_elsewhere_has_no_footprint():
 def test_llama_cpp_is_timed_cold_and_warm(small_model):
     settings = Settings(max_tokens=8, context=2048, server_args=("-t", "1"))
 
-    result = tryouts.speed(small_model, prompts=["short"], caches=["cold", "warm"], repeats=1, settings=settings)
+    result = tryouts.speed(small_model, prompts=["short"], cache=["cold", "warm"], repeats=1, settings=settings)
 
     cold, warm = result.measurements
     assert cold.prompt_tokens == warm.prompt_tokens

@@ -8,22 +8,22 @@ import tryouts
 from . import _options
 
 
-def _several(flag: str, name: str, kind: Any, default: str, help: str) -> _options.Decorator:
+def _several(flag: str, kind: Any, default: str, help: str) -> _options.Decorator:
     """An option that takes a list, with commas or by being repeated."""
 
     def split(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[Any]:
         return [kind.convert(part.strip(), option, context) for text in texts for part in text.split(",")]
 
     return click.option(
-        flag, name, multiple=True, default=[default], show_default=True, callback=split, metavar="LIST", help=help
+        flag, multiple=True, default=[default], show_default=True, callback=split, metavar="LIST", help=help
     )
 
 
 @click.command("speed")
-@_several("--prompts", "prompts", click.STRING, "short,medium,long", "Of about 64, 512 and 2048 tokens.")
-@_several("--depth", "depths", click.INT, "0", "Tokens of conversation before the prompt, such as 0,8192.")
-@_several("--cache", "caches", click.STRING, "cold", "The state of the prefix cache: cold, warm or cold,warm.")
-@_several("--concurrency", "streams", click.INT, "1", "Streams at once, such as 1,4,8,16.")
+@_several("--prompts", click.STRING, "short,medium,long", "Of about 64, 512 and 2048 tokens.")
+@_several("--depth", click.INT, "0", "Tokens of conversation before the prompt, such as 0,8192.")
+@_several("--cache", click.STRING, "cold", "The state of the prefix cache: cold, warm or cold,warm.")
+@_several("--concurrency", click.INT, "1", "Requests that start together, such as 1,4,8,16.")
 @click.option("--repeats", type=_options.COUNT, metavar="N", help="Timed requests of each stream. Default: 5.")
 @click.option("--stored", is_flag=True, help="Time nothing: show the latest stored figures, of all or the named.")
 @_options.note

@@ -15,7 +15,7 @@ from ..runtimes.llama_build import build_notes
 from ..runtimes.machine import Machine, this_machine
 from ..runtimes.servers.llama_cpp import find_llama
 from ..runtimes.sources.ollama import PACKAGE as OLLAMA
-from ..runtimes.sources.pretrained import install_line, mlx_command, transformers_command
+from ..runtimes.sources.pretrained import MLX, TRANSFORMERS, install_line, mlx_command, transformers_command
 from ..sandbox.toolchains import CONDA_NODE
 from .loop import complete
 
@@ -79,12 +79,12 @@ def _programs() -> list[Program]:
     programs = [
         Program("llama.cpp", ".gguf files, hf:", _text(llama), _BY_ITSELF, build_notes(llama) if llama else ()),
         Program("Ollama", "ollama:", _text(find_program("ollama", OLLAMA)), _BY_ITSELF),
-        Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, install_line("mlx")),
+        Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, install_line(*MLX)),
         Program(
             "Transformers",
             "transformers:",
             version("transformers") if transformers_command() else None,
-            install_line("transformers"),
+            install_line(*TRANSFORMERS),
         ),
         Program("LM Studio", "its URL", lms, "get it from lmstudio.ai, then run `lms server start`"),
         Program("vLLM", "its URL, or a script", shutil.which("vllm"), "pip install vllm"),

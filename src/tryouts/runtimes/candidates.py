@@ -1,10 +1,11 @@
 """Read the Candidates that a user names."""
 
+# ruff: noqa: PTH110, PTH113 (pathlib raises for text that is too long to be a file's name, as a URL may be)
+
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from ..errors import UsageError
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD
 from .matrix import axis_name, expand, is_flag, is_given
-from .source import Source, source_kind
+from .source import Source, local_path, source_kind
 
 CandidateLike = str | os.PathLike[str] | Candidate
 
@@ -21,7 +22,7 @@ CandidateLike = str | os.PathLike[str] | Candidate
 def parse_candidate(text: str, config: Config | None = None) -> Candidate:
     """`SOURCE`, `NAME=SOURCE`, or a name from `tryouts.toml`."""
     config = config or read_config()
-    named = None if text in config.candidates or Path(text).exists() else re.fullmatch(r"([^=#?]+?)=(.+)", text)
+    named = None if text in config.candidates or os.path.exists(text) else re.fullmatch(r"([^=#?]+?)=(.+)", text)
     name, source = named.groups() if named and not re.search(r"://|^cadre:", named[1]) else ("", text)
     candidate = config.candidate(source) if source in config.candidates else Candidate(source=source)
     return replace(candidate, name=name or candidate.name)
@@ -41,9 +42,9 @@ def resolve(
     for each in candidates:
         candidate = each if isinstance(each, Candidate) else parse_candidate(os.fspath(each), config)
         text = candidate.source
-        if (folder := script_dir or config.script_dir) and not Path(text).exists():
-            paths = (Path(folder).expanduser() / name for name in (text, f"{text}.sh"))
-            text = next((str(path) for path in paths if path.is_file()), text)
+        if (folder := script_dir or config.script_dir) and not os.path.exists(text):
+            paths = (local_path(folder) / name for name in (text, f"{text}.sh"))
+            text = next((str(path) for path in paths if os.path.isfile(path)), text)
         if not (kind := source_kind(text)):
             known = (
                 f", or one of the names in tryouts.toml: {', '.join(config.candidates)}" if config.candidates else ""

@@ -1,17 +1,18 @@
 """Get a reply from a server whatever its passing faults, without our concurrency costing a Case its score."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import re
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 
 import msgspec
 from msgspec.structs import replace
 
 from ..errors import ServerError
-from ..records import Attempt, Json, Message, Served, Settings
+from ..records import Attempt, Call, Json, Message, Served, Settings
 from ..records.settings import AT_LOAD
 from .faults import Fault
-from .server import Patience, Request, Server
+from .server import Patience, Request, Server, Translations, wants_thinking
 
 DEFAULT_CAP = 8192
 MOST_TRIES = 8
@@ -19,6 +20,9 @@ _MOST_SILENCES = 4
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 60
 _SILENCE_S, _FIRST_TOKEN_S, _PROBE_S = 30, 300, 120
 _SLOWEST_TPS = 2  # of prefill, and of decoding a reply that comes whole
+_CLOSING_WORDS = 64  # with which a server may end the reasoning, once its budget is spent
+_CAPS = {"max_tokens", "max_completion_tokens"}
+_INLINE_THOUGHT = re.compile(r"\s*<think>\s*[^\s<]")
 
 
 def output_cap(served: Served, settings: Settings) -> int:
@@ -32,6 +36,7 @@ class Client:
         self.concurrency = 1 if settings.exact else concurrency or served.slots or 1
         self.keep_raw = False
         self.most_tries = MOST_TRIES
+        self._translations: Translations = {}
         self._notes: dict[str, None] = {}
         lost = [*server.unhonoured(settings), *sorted(settings.given().keys() & AT_LOAD - server.taken_at_load())]
         self._unapplied = [f"{name} is not applied: this server has no way to take it" for name in lost]
@@ -43,7 +48,7 @@ class Client:
     @property
     def notes(self) -> list[str]:
         """What happened that a reader of the results should know."""
-        return [*self._unapplied, *self._translations(), *self._notes]
+        return [*self._standing_notes(), *self._notes]
 
     async def probe(self) -> None:
         """Ready means that it completes a tiny request; a model list proves nothing. Raises ServerError."""
@@ -61,17 +66,18 @@ class Client:
         if attempt.reasoning or "<think" in attempt.reply:
             self.served = replace(self.served, thinks=True)
 
-    async def chat(
-        self, request: Request, tap: Callable[[bytes], None] | None = None, patience: Patience | None = None
-    ) -> Attempt:
+    async def chat(self, request: Request, patience: Patience | None = None) -> Attempt:
         """Never raises for the server's trouble: that comes back as the status `error`."""
         tries = silences = 0
+        translations, capped = self._translations, True
         while True:
-            body, raw = self.server.body(request), list[bytes]()
+            body, raw = _translated(self.server.body(request), translations, capped), list[bytes]()
             async with self._slot() as ticket:
                 try:
                     waiting = patience or self._patience(request, silences)
-                    attempt = await self.server.send(body, request, waiting, raw.append if self.keep_raw else tap)
+                    attempt = await self.server.send(body, request, waiting, raw.append if self.keep_raw else None)
+                    # Only now, since a refusal of one Case may quote fields that are sound.
+                    self._translations = self._translations | translations
                     return self._reviewed(attempt, request, tries, self._in_flight[ticket], _raw(body, raw))
                 except Fault as caught:
                     fault, crowd = caught, self._in_flight[ticket]
@@ -81,11 +87,16 @@ class Client:
                 self.concurrency = min(self.concurrency, max(1, crowd // 2))
                 self._notes["its slots share one context, which ran out, so fewer Cases ran at once"] = None
                 continue
-            if self.server.adapt(body, fault):
+            if fault.counts_the_cap and _CAPS & body.keys():  # the end of the context comes before the cap would
+                capped = False
+                continue
+            if new := self.server.translation(body, fault):
+                translations = translations | new
                 continue
             tries, silences = tries + 1, silences + (fault.kind == "silent")
             most_silences = 2 if patience else _MOST_SILENCES
-            if fault.kind not in ("passing", "silent") or tries == self.most_tries or silences == most_silences:
+            lasting = fault.kind not in ("passing", "silent", "crowded")
+            if lasting or tries == self.most_tries or silences == most_silences:
                 return self._failed(fault, request, _raw(body, raw))
             first_wait_s = 0.5 if fault.status == 429 else _FIRST_WAIT_S
             await asyncio.sleep(min(fault.wait_s or first_wait_s * 2 ** (tries - 1), _LONGEST_WAIT_S))
@@ -120,21 +131,18 @@ class Client:
         """Catch what a server does silently: cutting the prompt, ignoring the cap, swapping the model."""
         call, status, detail = attempt.calls[0], attempt.status, attempt.detail
         self._slowest_first_token_s = max(self._slowest_first_token_s, call.first_token_s or 0)
-        notes = [*self._unapplied, *self._translations()]
-        if max(call.output_tokens or 0, call.chunks) > request.max_tokens + 1:
-            notes.append("the server ran past the output cap")
-            self._notes[notes[-1]] = None
+        ignored = [*self._ignored(attempt, request)]
+        self._notes |= dict.fromkeys(ignored)
         if self.server.rewrites:
             self._model = call.model
         elif call.model and not self._model:
             self._model = call.model
             if call.model != self.server.model:
                 self._notes[f"asked for {self.server.model}; the replies name {call.model}"] = None
-        words = 0 if self.server.rewrites else sum(len(_text(message).split()) for message in request.messages)
         if call.model and call.model != self._model:
             status, detail = "error", f"the model changed during the run, from {self._model} to {call.model}"
-        elif call.prompt_tokens and words > 200 and call.prompt_tokens + (call.cached_tokens or 0) < 0.75 * words:
-            status = "context_overflow"  # no tokenizer makes fewer tokens than there are words
+        elif not self.server.rewrites and (words := _words_if_cut(request, call)):
+            status = "context_overflow"
             detail = f"the server read {call.prompt_tokens} tokens of a prompt of {words} words; raise its context size"
             call = replace(call, first_token_s=None, first_answer_s=None, last_token_s=None)
         elif call.prompt_tokens and call.prompt_tokens >= (self.served.context or float("inf")):
@@ -145,24 +153,57 @@ class Client:
             full = (call.prompt_tokens or 0) + (call.output_tokens or 0) >= (self.served.context or float("inf"))
             status = "cut_off"
             detail = f"the reply reached the {'end of the context' if full else f'output cap of {request.max_tokens}'}"
-        call = replace(call, concurrency=crowd, retries=retries, notes=(*notes,))
+        call = replace(call, concurrency=crowd, retries=retries, notes=(*self._standing_notes(), *ignored))
         return replace(
             attempt, status=status, detail=detail, calls=(call,), max_tokens=request.max_tokens, artifacts=raw
         )
 
+    def _ignored(self, attempt: Attempt, request: Request) -> Iterator[str]:
+        """Servers pass over fields that they do not know, so only the reply shows whether a limit holds."""
+        call, settings = attempt.calls[0], request.settings
+        if max(call.output_tokens or 0, call.chunks) > request.max_tokens + 1:
+            yield "the server ran past the output cap"
+        if wants_thinking(settings) is False:
+            if attempt.reasoning.strip() or _INLINE_THOUGHT.match(attempt.reply):
+                yield "thinking is turned off, but the model reasons all the same"
+        elif (budget := settings.reasoning_budget or 0) > 0:
+            room = budget + len((settings.reasoning_budget_message or "").split()) + _CLOSING_WORDS
+            if len(attempt.reasoning.split()) > room:
+                yield "the model reasons past its budget"
+
     def _failed(self, fault: Fault, request: Request, raw: dict[str, str]) -> Attempt:
         attempt = Attempt(status="error", detail=self.server.endpoint.redact(str(fault)), max_tokens=request.max_tokens)
-        if fault.kind in ("overflow", "crowded"):
+        if fault.kind == "crowded":  # with no other request of ours in flight
+            attempt = replace(attempt, detail=f"{attempt.detail} Stop the server's other users, or raise its context")
+        elif fault.kind == "overflow":
             attempt = replace(attempt, status="context_overflow", detail=f"did not fit: {attempt.detail}")
         elif fault.kind == "garbled":
             attempt = replace(attempt, status="invalid_answer")
         return replace(attempt, artifacts={name: self.server.endpoint.redact(text) for name, text in raw.items()})
 
-    def _translations(self) -> list[str]:
-        return [
+    def _standing_notes(self) -> list[str]:
+        return self._unapplied + [
             f"the server rejects {name}, so it is {f'sent as {other}' if other else 'dropped'}"
-            for name, other in self.server.translations.items()
+            for name, other in self._translations.items()
         ]
+
+
+def _translated(body: Json, translations: Translations, capped: bool) -> Json:
+    for name, other in (*translations.items(), *((name, None) for name in _CAPS if not capped)):
+        if (value := body.pop(name, None)) is not None and other:
+            body[other] = value
+    return body
+
+
+def _words_if_cut(request: Request, call: Call) -> int | None:
+    """No tokenizer makes fewer tokens than there are words. Templates drop the reasoning of earlier turns."""
+    if not call.prompt_tokens:
+        return None
+    texts = [_text(message).rpartition("</think>")[2] for message in request.messages]
+    most = max(200, (call.prompt_tokens + (call.cached_tokens or 0)) / 0.75)
+    if sum(text.count(" ") + text.count("\n") + 1 for text in texts) <= most:  # far quicker than splitting
+        return None
+    return words if (words := sum(len(text.split()) for text in texts)) > most else None
 
 
 def _text(message: Message | Json) -> str:

@@ -31,12 +31,18 @@ def main(command: list[str]) -> int:
         return 127
     started: set[psutil.Process] = set()
     while not stop.wait(0.25):
-        if child.poll() is not None and (child.returncode or not _living(started)):
-            break
-        if sys.platform != "linux":  # elsewhere an orphan can only be remembered
+        if sys.platform == "linux":
+            if child.poll() is not None and (child.returncode or not _living(started)):
+                break
+        elif child.poll() is None:  # elsewhere an orphan can only be remembered, and tryouts cannot follow one
             started = set(_living(started))
+        else:
+            break
     code = child.poll()
     _end(started)
+    if sys.platform == "darwin":
+        with suppress(OSError):  # an orphan that was never seen is still in its script's group
+            os.killpg(child.pid, signal.SIGKILL)
     return 128 - code if code and code < 0 else code or 0
 
 

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
@@ -30,6 +32,12 @@ class Found(msgspec.Struct, frozen=True):
     place: str
     weights_bytes: int | None = None
     kv_cache_bytes: int | None = None
+
+
+class _Layer(msgspec.Struct, rename="camel"):
+    media_type: str = ""
+    digest: str = ""
+    size: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | None = None
 
 
 async def find_models() -> list[Found]:
@@ -57,7 +65,7 @@ async def _served_at(port: int) -> list[Found]:
         async with asyncio.timeout(_ANSWER_S), open_endpoint(url) as endpoint:
             await endpoint.read_listing()
             runtime = (await recognise(endpoint)).runtime if endpoint.listing else ""
-            names = [str(entry["id"]) for entry in endpoint.listing]
+            names = [entry["id"] for entry in endpoint.listing]
             if runtime == "ollama" and is_loopback(ollama_url()) and urlsplit(ollama_url()).port == port:
                 return [Found(f"ollama:{name.removesuffix(':latest')}", "Ollama") for name in names]
             return [Found(f"{endpoint.base}#{name}", f"{runtime} server") for name in names]
@@ -66,10 +74,11 @@ async def _served_at(port: int) -> list[Found]:
 
 def _in_ollama() -> Iterator[Found]:
     for name, manifest in stored_models().items():
-        for layer in read_json(manifest).get("layers") or ():
-            if layer.get("mediaType") == "application/vnd.ollama.image.model":
-                blob = manifest.parents[4] / "blobs" / str(layer.get("digest")).replace(":", "-")
-                yield Found(f"ollama:{name.removesuffix(':latest')}", "Ollama", layer.get("size"), kv_cache_bytes(blob))
+        with suppress(msgspec.ValidationError):  # one damaged model must not hide the others
+            for layer in msgspec.convert(read_json(manifest).get("layers"), list[_Layer]):
+                if layer.media_type == "application/vnd.ollama.image.model":
+                    blob = manifest.parents[4] / "blobs" / layer.digest.replace(":", "-")
+                    yield Found(f"ollama:{name.removesuffix(':latest')}", "Ollama", layer.size, kv_cache_bytes(blob))
 
 
 def _lm_studio_folders() -> list[Path]:
@@ -85,13 +94,13 @@ def _folders_in_lm_studio() -> Iterator[Found]:
 
 
 def _ggufs(place: str, roots: Iterable[Path]) -> Iterator[Found]:
-    for path in sorted(path for root in roots for path in root.rglob("*.gguf") if path.is_file()):
-        shard = SHARD.search(path.name)
-        if not shard or shard[0].startswith("-00001"):
-            whole = (each for each in path.parent.iterdir() if SHARD.sub("", each.name) == SHARD.sub("", path.name))
-            yield Found(
-                str(path), place, sum(each.stat().st_size for each in whole if each.is_file()), kv_cache_bytes(path)
-            )
+    paths = sorted(path for root in roots for path in root.rglob("*.gguf") if path.is_file())
+    sizes = Counter[str]()  # of each model, with all its shards
+    for path in paths:
+        sizes[SHARD.sub("", str(path))] += path.stat().st_size
+    for path in paths:
+        if not (shard := SHARD.search(path.name)) or shard[0].startswith("-00001"):
+            yield Found(str(path), place, sizes[SHARD.sub("", str(path))], kv_cache_bytes(path))
 
 
 def _in_hub_cache() -> Iterator[Found]:

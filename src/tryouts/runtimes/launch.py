@@ -22,7 +22,8 @@ _PLACE_FLAG = re.compile(
     r"(?:--|LLAMA_ARG_)(?:port|host|alias|model|log.file|served.model.name)$|-[ma]$", re.IGNORECASE
 )
 _OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
-_LOG_LINES = 15
+_LOG_LINES, _LOG_BYTES = 15, 1 << 20
+_GUARD = str(Path(__file__).with_name("guard.py"))
 
 
 class Launch:
@@ -31,14 +32,22 @@ class Launch:
         self.folder = Path()  # the server's working folder
         self.key: str | None = None
         self.arguments: tuple[str, ...] = ()
+        self.takes_arguments = True  # a script may pass over those that it is given
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._guard.poll()
 
     @property
     def alive(self) -> bool:
-        return self._guard.poll() is None
+        return self.exit_status is None
 
     def processes(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
-            return psutil.Process(self._guard.pid).children(recursive=True)
+            guard = psutil.Process(self._guard.pid)
+            if sys.platform == "win32":  # a virtual environment's python.exe only starts the real one
+                guard = next((each for each in guard.children() if _GUARD in each.cmdline()), guard)
+            return guard.children(recursive=True)
         return []
 
     def listeners(self) -> dict[str, psutil.Process]:
@@ -76,14 +85,19 @@ class Launch:
         return " ".join(words)
 
     def log(self) -> str:
+        """Of a long one, the start and the end."""
+        size = self._log.seek(0, os.SEEK_END)
         self._log.seek(0)
-        text = self._log.read().decode(errors="replace")
+        start = self._log.read(_LOG_BYTES)
+        self._log.seek(max(len(start), size - _LOG_BYTES))
+        text = (start + self._log.read(_LOG_BYTES)).decode(errors="replace")
+        self._log.seek(0, os.SEEK_END)  # on Windows the server writes wherever we leave off
         text = re.sub(r"(?i)((?:api.key|hf.token)\W{1,4})[^\s'\"]+", r"\1[hidden]", text)
         return text.replace(self.key, "[hidden]") if self.key else text
 
     def report(self, what: str) -> str:
         """`what` happened, with the likely cause and the end of the log."""
-        log, code = self.log()[-20_000:], self._guard.poll()
+        log, code = self.log()[-20_000:], self.exit_status
         ending = "" if code is None else f" (exit status {code})"
         short_of_memory = _OUT_OF_MEMORY.search(log) or code == 128 + 9
         advice = " It may have run out of memory: try a smaller quant or --context." if short_of_memory else ""
@@ -127,13 +141,15 @@ async def launched(
     with kept.open("a+b") if kept else tempfile.TemporaryFile("a+b") as log:
         log.truncate(0)
         guard = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("guard.py")), *command],
+            [sys.executable, "-P", _GUARD, *command],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             cwd=folder,
             env={**os.environ, **environment},
+            # Out of the reach of Ctrl-C, which would end it before it has ended the server.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         try:
             yield Launch(guard, log)

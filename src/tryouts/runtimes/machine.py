@@ -75,11 +75,12 @@ def _heat() -> tuple[list[float], list[bool]]:
     temperatures, throttled = nvidia.temperatures_c(), nvidia.throttled()
     if sys.platform == "darwin":  # it shows temperatures only to root, but anyone may ask for the thermal pressure
         level = re.search(r"\d+$", _output("/usr/bin/notifyutil", "-g", "com.apple.system.thermalpressurelevel"))
-        return temperatures, [int(level[0]) >= 2] if level else []
-    with suppress(AttributeError, OSError):
-        sensors = [sensor for chip in psutil.sensors_temperatures().values() for sensor in chip]
-        temperatures += [sensor.current for sensor in sensors]
-        throttled += [sensor.current >= sensor.critical - 2 for sensor in sensors if sensor.critical]
+        throttled += [int(level[0]) >= 2] if level else []
+    elif sys.platform == "linux":
+        with suppress(OSError):
+            sensors = [sensor for chip in psutil.sensors_temperatures().values() for sensor in chip]
+            temperatures += [sensor.current for sensor in sensors]
+            throttled += [sensor.current >= sensor.critical - 2 for sensor in sensors if sensor.critical]
     return temperatures, throttled
 
 

@@ -95,7 +95,7 @@ def _change(key: str, value: Any) -> Settings:
         except ValueError as error:
             raise UsageError(f"{where}: {error}. Close the quote.") from None
     if key in ("thinking", "exact") and isinstance(value, str):
-        value = _SWITCHES.get(value, value)
+        value = _SWITCHES.get(value.lower(), value)
     return parse_settings({key: value}, where)
 
 

@@ -57,7 +57,7 @@ def _each(read: Callable[[Any, Any], T]) -> list[T]:
     nvml, devices = _driver()
     answers = []
     for device in devices:
-        with suppress(nvml.NVMLError):
+        with suppress(nvml.NVMLError, AttributeError):  # old drivers lack new calls, and new bindings drop old ones
             answers.append(read(nvml, device))
     return answers
 

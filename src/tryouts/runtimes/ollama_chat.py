@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import Annotated, Any
 
 import msgspec
 
-from ..records import Json, Message, ToolCall
-from .faults import Fault, reported
-from .stream import Stream
+from ..records import Json, Message
+from .faults import reported
+from .stream import Stream, as_count, unreadable
 
 _TOP_LEVEL = {"model", "stream", "tools", "think", "format", "keep_alive", "logprobs", "top_logprobs", "raw"}
 _NO_COUNTERPART = {"stream_options", "tool_choice", "parallel_tool_calls", "store", "user"}
@@ -19,17 +20,21 @@ def native_body(body: Json) -> Json:
     """A field that Ollama has no place for at the top is one of its `options`, such as top_k or num_thread."""
     fields = {name: value for name, value in body.items() if name not in _NO_COUNTERPART}
     native: Json = {"messages": _messages(fields.pop("messages"))}
-    if (thinking := fields.pop("chat_template_kwargs", {}).get("enable_thinking")) is not None:
+    if (thinking := _object(fields.pop("chat_template_kwargs", None)).get("enable_thinking")) is not None:
         native["think"] = thinking
     if effort := fields.pop("reasoning_effort", None):
         native["think"] = effort != "none" and effort
-    if (shape := fields.pop("response_format", None)) and shape.get("type") != "text":
-        native["format"] = (shape.get("json_schema") or {}).get("schema") or "json"
+    if (shape := _object(fields.pop("response_format", None))) and shape.get("type") != "text":
+        native["format"] = _object(shape.get("json_schema")).get("schema") or "json"
     if isinstance(fields.get("stop"), str):
         fields["stop"] = [fields["stop"]]
-    options = fields.pop("options", {})
+    options = _object(fields.pop("options", None))
     options = {_RENAMED.get(name, name): value for name, value in fields.items() if name not in _TOP_LEVEL} | options
     return native | {name: value for name, value in fields.items() if name in _TOP_LEVEL} | {"options": options}
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
 
 
 def _messages(messages: Sequence[Message | Json]) -> list[Json]:
@@ -69,6 +74,9 @@ def _tool_call(call: Json) -> Json:
     return {"id": call.get("id") or "", "function": {"name": function.get("name"), "arguments": arguments}}
 
 
+_Nanoseconds = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+
 class _Function(msgspec.Struct):
     name: str = ""
     arguments: Json | None = None
@@ -93,11 +101,11 @@ class _Event(msgspec.Struct, gc=False):
     done: bool = False
     done_reason: str = "stop"
     error: str | Json | None = None
-    prompt_eval_count: int | None = None
-    prompt_eval_duration: int = 0
-    eval_count: int | None = None
-    eval_duration: int = 0
-    load_duration: int = 0
+    prompt_eval_count: Any = None
+    prompt_eval_duration: _Nanoseconds = 0
+    eval_count: Any = None
+    eval_duration: _Nanoseconds = 0
+    load_duration: _Nanoseconds = 0
 
 
 _decode = msgspec.json.Decoder(_Event).decode
@@ -123,21 +131,22 @@ class OllamaStream(Stream):
         try:
             event = _decode(payload)
         except (ValueError, RecursionError) as error:
-            raise Fault("passing", f"the response is not Ollama's ({error}): {payload[:200]!r}") from None
+            raise unreadable(payload, error) from None
         if event.error:
             raise reported(event.error)
         message = event.message or _Message(event.response, event.thinking)
         for call in message.tool_calls or ():
-            arguments = msgspec.json.encode(call.function.arguments or {}).decode()
-            self.tool_calls.append(ToolCall(call.function.name, arguments, call.id or f"call{len(self.tool_calls)}"))
+            id = call.id or f"call{len(self.tool_calls)}"
+            self.add_tool_call(call.function.name, id, call.function.arguments or {})
         self.add(message.content, message.thinking, now_s, bool(message.tool_calls))
         self._latest.append((message.content or message.thinking).strip())
         self.model = event.model or self.model
         if event.done:
             self.ended = True
             self.finish_reason = "tool_calls" if self.tool_calls and event.done_reason == "stop" else event.done_reason
-            self.prompt_tokens, self.output_tokens = event.prompt_eval_count, event.eval_count
+            self.prompt_tokens, self.output_tokens = as_count(event.prompt_eval_count), as_count(event.eval_count)
             # Under llama-server's names. It has no `prompt_n`, since Ollama's count includes what was cached.
+            # Its `eval_duration` leaves out sampling, so its own decode rate is above what any client gets.
             self.server_timings = {
                 "load_ms": event.load_duration / 1e6,
                 "prompt_ms": event.prompt_eval_duration / 1e6,

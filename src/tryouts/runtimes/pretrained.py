@@ -28,7 +28,7 @@ def folder_name(folder: Path) -> str:
 
 
 def read_json(path: Path) -> Json:
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RecursionError):
         return msgspec.json.decode(path.read_bytes(), type=Json)
     return {}
 

@@ -16,16 +16,18 @@ from aiohttp.abc import AbstractStreamWriter
 from ..discover import implementations
 from ..errors import UsageError, unknown
 from ..records import Attempt, Json, Message, Served, Settings
-from .endpoint import Endpoint, is_loopback
+from .endpoint import Endpoint, Unexpected, is_loopback
 from .faults import Fault, reported
 from .launch import Launch
 from .ports import port_owner
-from .stream import MAX_EVENT_BYTES, Listener, Stream
+from .stream import MAX_REPLY_BYTES, Listener, Stream, as_count, too_large
 
 # The same for every runtime, and stated, since each would otherwise choose its own, some by the memory that is free.
 DEFAULT_CONTEXT = 32768
 _OVERRUN_CHUNKS = 16
 _ESSENTIAL = {"model", "messages", "tools", "response_format"}  # without these it would be another question
+
+Translations = dict[str, str | None]  # fields that a server rejects, and the name that each is sent under, if any
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +47,14 @@ def with_system(messages: list[Json], system: str | None) -> list[Json]:
     if messages[0]["role"] == "system" and isinstance(messages[0]["content"], str):  # many templates take only one
         system = f"{system}\n\n{messages.pop(0)['content']}"
     return [{"role": "system", "content": system}, *messages]
+
+
+def wants_thinking(settings: Settings) -> bool | None:
+    return False if settings.reasoning_budget == 0 else settings.thinking
+
+
+def shared_memory_notes(others: Sequence[str]) -> list[str]:
+    return [f"its server also holds {', '.join(sorted(others))} in memory"] if others else []
 
 
 class Patience(msgspec.Struct, frozen=True):
@@ -67,7 +77,6 @@ class Server:
         self.endpoint, self.launch, self.settings = endpoint, launch, settings
         self.entry = self.choose_model(model)
         self.model = str(self.entry["id"])
-        self.translations: dict[str, str | None] = {}  # rejected parameters, and what is sent in their place
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:
@@ -76,15 +85,18 @@ class Server:
     def choose_model(self, wanted: str | None) -> Json:
         """Check the name first, since some servers answer a mistyped one with whatever is loaded."""
         listing = self.endpoint.listing
-        if wanted is None and len(listing) != 1 and not (listing and self.launch):
-            names = ", ".join(str(entry["id"]) for entry in listing[:40]) or "it lists none"
-            raise UsageError(f"Say which model of {self.endpoint.base} to use, as URL#MODEL ({names}).")
+        if wanted is None and not listing:
+            raise UsageError(f"{self.endpoint.base} lists no models. Check the URL, or name one as URL#MODEL.")
+        if wanted is None and len(listing) > 1:
+            offered, option = ", ".join(entry["id"] for entry in listing[:40]), "--server-url " * bool(self.launch)
+            raise UsageError(f"Say which model of {self.endpoint.base} to use, as {option}URL#MODEL ({offered}).")
         if wanted is None or not listing:
             return listing[0] if listing else {"id": wanted}
         for entry in listing:
-            if {wanted, f"{wanted}:latest", f"models/{wanted}"} & {entry["id"], *(entry.get("aliases") or ())}:
+            names = [entry["id"], *(aliases if isinstance(aliases := entry.get("aliases"), list) else ())]
+            if any(name in names for name in (wanted, f"{wanted}:latest", f"models/{wanted}")):
                 return entry
-        raise unknown(f"model at {self.endpoint.base}", wanted, (str(entry["id"]) for entry in listing))
+        raise unknown(f"model at {self.endpoint.base}", wanted, (entry["id"] for entry in listing))
 
     def loaded(self) -> AbstractAsyncContextManager[None]:
         """Hold the model in memory for the block, on a server that loads and unloads on request."""
@@ -103,11 +115,10 @@ class Server:
         return port_owner(self.endpoint.origin) if is_loopback(self.endpoint.origin) else None
 
     async def identify(self) -> Served:
-        context = self.entry.get("max_model_len") or self.entry.get("context_length")
         return Served(
             runtime=self.runtime,
             model=self.model,
-            context=context if isinstance(context, int) else None,
+            context=as_count(self.entry.get("max_model_len") or self.entry.get("context_length")) or None,
             arguments=self.launch.arguments if self.launch else None,
             slots=None if is_loopback(self.endpoint.base) else 4,
         )
@@ -120,7 +131,7 @@ class Server:
 
     def own_fields(self, settings: Settings) -> Json:
         """The request fields for reasoning and the prompt cache, which each runtime names in its own way."""
-        thinking = False if settings.reasoning_budget == 0 else settings.thinking
+        thinking = wants_thinking(settings)
         return {} if thinking is None else {"chat_template_kwargs": {"enable_thinking": thinking}}
 
     def unhonoured(self, settings: Settings) -> list[str]:
@@ -128,8 +139,13 @@ class Server:
         names = ["reasoning_budget_message", "exact", *(["reasoning_budget"] * ((settings.reasoning_budget or 0) > 0))]
         return [name for name in names if getattr(settings, name)]
 
+    def started_with(self, *flags: str) -> bool:
+        return any(each.partition(" ")[0] in flags for each in (self.launch.arguments if self.launch else ()))
+
     def taken_at_load(self) -> frozenset[str]:
-        return self.launch_settings | {"server_args"} if self.launch else frozenset()
+        if not self.launch:
+            return frozenset()
+        return self.launch_settings | {"server_args"} if self.launch.takes_arguments else self.launch_settings
 
     def body(self, request: Request) -> Json:
         settings, streams = request.settings, request.settings.stream is not False
@@ -149,25 +165,18 @@ class Server:
         for name, value in (settings.extra or {}).items():
             ours = fields.get(name)
             fields[name] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
-        for name, replacement in self.translations.items():
-            value = fields.pop(name, None)
-            if replacement:
-                fields[replacement] = value
         return {name: value for name, value in fields.items() if value is not None}
 
-    def adapt(self, body: Json, fault: Fault) -> bool:
-        """Translate or drop a parameter that the server's error names. Returns whether there was one."""
+    def translation(self, body: Json, fault: Fault) -> Translations:
+        """The first field of `body` that the server's refusal names, if there is one that we can do without."""
         message = str(fault)
         mentions = {name: re.search(rf"(?<![\w-]){re.escape(name)}\b", message) for name in body.keys() - _ESSENTIAL}
         named = sorted((found.start(), name) for name, found in mentions.items() if found)
-        if fault.status not in (400, 422) or not named:
-            return False
+        if fault.kind != "rejected" or fault.status not in (400, 422) or not named:
+            return {}
         name = named[0][1]
-        if fault.kind == "overflow" and "tokens" not in name:
-            return False
         renamed = name == "max_tokens" and re.search(r"(?i)(?:use|instead).*max_completion_tokens", message)
-        self.translations.setdefault(name, "max_completion_tokens" if renamed else None)
-        return True
+        return {name: "max_completion_tokens" if renamed else None}
 
     async def send(
         self, body: Json, request: Request, patience: Patience, tap: Callable[[bytes], None] | None = None
@@ -247,8 +256,8 @@ async def _read(
             tap(data)
         if whole:
             body += data
-            if len(body) > MAX_EVENT_BYTES:
-                raise Fault("rejected", "the response is too large to be a reply")
+            if len(body) > MAX_REPLY_BYTES:
+                raise too_large(MAX_REPLY_BYTES)
         else:
             stream.feed(data, now_s)
             if stream.chunks > cap + _OVERRUN_CHUNKS:  # the server ignores the cap, so we apply it
@@ -269,15 +278,16 @@ def _error_in(body: bytes) -> object:
         return body.decode(errors="replace")
 
 
+def server_kinds() -> dict[str, type[Server]]:
+    return {kind.runtime: kind for kind in (*implementations(f"{__package__}.servers", Server), Server)}
+
+
 async def recognise(endpoint: Endpoint, backend: str | None = None) -> type[Server]:
-    kinds: dict[str, type[Server]] = {
-        kind.runtime: kind for kind in (*implementations(f"{__package__}.servers", Server), Server)
-    }
-    if backend and backend != "auto":
-        if backend not in kinds:
-            raise unknown("backend", backend, kinds)
+    kinds = server_kinds()
+    if backend in kinds:
         return kinds[backend]
     for kind in kinds.values():
-        if await kind.recognises(endpoint):
-            return kind
+        with suppress(Unexpected):
+            if await kind.recognises(endpoint):
+                return kind
     return Server

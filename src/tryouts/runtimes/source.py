@@ -8,12 +8,12 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from pathlib import Path
 
 from ..discover import implementations
-from ..errors import ServerError, UsageError
+from ..errors import ServerError, UsageError, unknown
 from ..records import Candidate, Served, Task, digest
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, launched
 from .ports import is_listening
-from .server import Server, recognise
+from .server import Server, recognise, server_kinds
 
 
 class Source:
@@ -24,6 +24,8 @@ class Source:
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
+        if (backend := candidate.backend) and backend != "auto" and backend not in server_kinds():
+            raise unknown("backend", backend, server_kinds())
 
     @classmethod
     def matches(cls, text: str) -> bool:
@@ -83,12 +85,13 @@ class Source:
         environment: Mapping[str, str],
         folder: Path | None = None,
         model: str | None = None,
+        url: str | None = None,
     ) -> AsyncIterator[Server]:
-        """Run a command, wait for the server that it starts, and stop it afterwards."""
-        if (url := self.candidate.server_url) and is_listening(url):
+        """Run a command, wait for the server that it starts, and stop it afterwards. A missing `url` is found."""
+        if url and is_listening(url):
             raise ServerError(f"Another program already answers at {url}. Stop it, or use another port.")
         async with launched(command, environment, folder, self.log) as launch:
-            url = await self._when_loaded(launch)
+            url = await self._when_loaded(launch, url)
             async with open_endpoint(url, self.key() or launch.key) as endpoint:
                 await endpoint.read_listing()
                 server = await self.server_at(endpoint, model, launch)
@@ -102,11 +105,11 @@ class Source:
         await endpoint.read_listing()
         return bool(endpoint.listing)
 
-    async def _when_loaded(self, launch: Launch) -> str:
+    async def _when_loaded(self, launch: Launch, given: str | None) -> str:
         timeout_s, began = self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S, time.monotonic()
         while launch.alive:
             listeners = launch.listeners()
-            for url in [self.candidate.server_url] if self.candidate.server_url else listeners:
+            for url in [given] if given else listeners:
                 if process := listeners.get(url) or next(iter(listeners.values()), None):
                     await asyncio.to_thread(launch.inspect, process)
                 # Bounded, since a runtime may also listen on ports that do not speak HTTP.
@@ -115,10 +118,15 @@ class Source:
                         if await self.is_ready(endpoint):
                             return url
             if (waited_s := time.monotonic() - began) > timeout_s:
-                hint = "" if listeners else ", or give --server-url if it runs in a container"
+                hint = "" if listeners or given else ", or give --server-url if it runs in a container"
                 raise ServerError(launch.report(f"It was not ready after {timeout_s:g} s. Raise --load-timeout{hint}"))
             await asyncio.sleep(min(0.05 + waited_s / 50, 0.5))
-        raise ServerError(launch.report("The server ended while loading"))
+        hint = ". A script must keep its server in the foreground" if launch.exit_status == 0 else ""
+        raise ServerError(launch.report(f"The server ended while loading{hint}"))
+
+
+def local_path(text: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib's raises for a name such as ~model.gguf)
 
 
 def source_kind(text: str) -> type[Source] | None:

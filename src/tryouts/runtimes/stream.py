@@ -1,14 +1,19 @@
 """Assemble a reply from the bytes of an OpenAI-style response, and time it."""
 
-from typing import Protocol
+from codecs import BOM_UTF8
+from itertools import islice
+from typing import Any, Protocol, TypeGuard
 
 import msgspec
 
 from ..records import Attempt, Call, Json, ToolCall
 from .faults import Fault, reported
 
-MAX_RESPONSE_BYTES = 256 << 20
-MAX_EVENT_BYTES = 32 << 20
+MAX_REPLY_BYTES = 8 << 20  # of its text, reasoning and tool calls; also of any one event or JSON body
+MAX_STREAM_BYTES = 128 << 20  # each token comes in an event of a few hundred bytes
+MAX_EVENT_BYTES = 32 << 20  # of a request to the gateway
+MAX_TOOL_CALLS = 10_000
+_LONGEST_NAME = 500
 
 
 class _Function(msgspec.Struct):
@@ -22,8 +27,12 @@ class _ToolCall(msgspec.Struct):
     function: _Function | None = None
 
 
+class _Part(msgspec.Struct, gc=False):
+    text: str = ""
+
+
 class _Delta(msgspec.Struct, gc=False):
-    content: str | list[Json] | None = None
+    content: str | list[_Part] | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
     tool_calls: list[_ToolCall] | None = None
@@ -36,13 +45,17 @@ class _Choice(msgspec.Struct, gc=False):
 
 
 class _Details(msgspec.Struct):
-    cached_tokens: int | None = None
+    cached_tokens: Any = None
+    reasoning_tokens: Any = None
 
 
 class _Usage(msgspec.Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    """A count that makes no sense is unknown, and does not spoil the reply."""
+
+    prompt_tokens: Any = None
+    completion_tokens: Any = None
     prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -73,12 +86,12 @@ class Listener(Protocol):
 
 
 class Stream:
-    """Times are seconds since the request was sent."""
+    """Times are seconds since the request was sent. Whatever the bytes, it raises nothing but Fault."""
 
     def __init__(self) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
-        self.tool_calls: list[ToolCall] = []
+        self.tool_calls: list[tuple[str, str, list[str]]] = []  # name, id, and the pieces of the arguments
         self.first_token_s: float | None = None
         self.first_answer_s: float | None = None
         self.last_token_s: float | None = None
@@ -91,9 +104,11 @@ class Stream:
         self.model: str | None = None
         self.ended = False  # the end marker has come
         self.listener: Listener | None = None
+        self._first_chunks = 0  # those that came in the same read as the first
+        self._reasoning_tokens = 0
         self._tool_positions: dict[int | None, int] = {}
-        self._pending: list[bytes] = []
-        self._pending_bytes = self._bytes = 0
+        self._pending = bytearray()
+        self._bytes = self._kept = 0
 
     @property
     def complete(self) -> bool:
@@ -101,21 +116,25 @@ class Stream:
 
     def feed(self, data: bytes, now_s: float) -> None:
         self._bytes += len(data)
-        if self._bytes > MAX_RESPONSE_BYTES or self._pending_bytes > MAX_EVENT_BYTES:
-            raise Fault("rejected", "the response is too large to be a reply")
-        *lines, rest = data.split(b"\n")
+        if self._bytes > MAX_STREAM_BYTES:
+            raise too_large(MAX_STREAM_BYTES)
+        lines = data.split(b"\n")
+        rest = lines.pop()
         if lines and self._pending:
-            lines[0] = b"".join([*self._pending, lines[0]])
-            self._pending, self._pending_bytes = [], 0
+            lines[0] = bytes(self._pending) + lines[0]
+            self._pending.clear()
         if rest:
-            self._pending.append(rest)
-            self._pending_bytes += len(rest)
-        for line in lines:
-            if line:
-                self.read_line(line, now_s)
+            self._pending += rest
+            if len(self._pending) > MAX_REPLY_BYTES:
+                raise too_large(MAX_REPLY_BYTES)
+        for line in filter(None, lines):
+            self.read_line(line, now_s)
+        self._first_chunks = self._first_chunks or self.chunks
 
     def read_line(self, line: bytes, now_s: float) -> None:
-        if line.startswith(b"data:"):
+        if line[:7] == b"data: {":
+            self.read_event(line[6:], now_s)
+        elif (line := line.removeprefix(BOM_UTF8)).startswith(b"data:"):
             if (payload := line[5:].strip()) == b"[DONE]":
                 self.ended = True
             elif payload:
@@ -130,74 +149,126 @@ class Stream:
         try:
             event = _decode(payload)
         except (ValueError, RecursionError) as error:
-            raise Fault("passing", f"the response is not a chat completion ({error}): {payload[:200]!r}") from None
+            raise unreadable(payload, error) from None
         if event.error:
             raise reported(event.error)
         self.model = event.model or self.model
         if event.choices:
             choice = event.choices[0]
             if delta := choice.delta or choice.message:
-                content = delta.content
-                text = "".join(str(part.get("text", "")) for part in content) if isinstance(content, list) else content
-                for fragment in delta.tool_calls or ():
-                    self._add_tool_call(fragment)
+                text = delta.content
+                if isinstance(text, list):
+                    text = "".join(part.text for part in text)
+                if delta.tool_calls:
+                    self._read_tool_calls(delta.tool_calls)
                 self.add(text, delta.reasoning_content or delta.reasoning, now_s, bool(delta.tool_calls))
-                self.ended |= now_s is None
+                if now_s is None:
+                    self.ended = True
             if choice.finish_reason:
-                self.finish_reason = choice.finish_reason
                 if choice.finish_reason in ("error", "abort"):
                     raise Fault("passing", f"the server ended the reply with {choice.finish_reason!r}")
+                self.finish_reason = choice.finish_reason
         if (usage := event.usage) and (usage.prompt_tokens or usage.completion_tokens):
-            self.prompt_tokens, self.output_tokens = usage.prompt_tokens, usage.completion_tokens
-            self.cached_tokens = usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None
-        self.server_timings = event.timings or self.server_timings
+            self.prompt_tokens, self.output_tokens = as_count(usage.prompt_tokens), as_count(usage.completion_tokens)
+            self.cached_tokens = as_count((usage.prompt_tokens_details or _Details()).cached_tokens)
+            self._reasoning_tokens = as_count((usage.completion_tokens_details or _Details()).reasoning_tokens) or 0
+        if event.timings:
+            self.server_timings = event.timings
 
     def add(self, text: str | None, reasoning: str | None, now_s: float | None, calls_tool: bool = False) -> None:
-        if not (text or reasoning or calls_tool):
-            return
         if text:
             self.text.append(text)
+            self._kept += len(text)
         if reasoning:
             self.reasoning.append(reasoning)
-        if self.first_token_s is None:
-            self.first_token_s = now_s
-        if self.first_answer_s is None and (text or calls_tool):
-            self.first_answer_s = now_s
+            self._kept += len(reasoning)
+        elif not (text or calls_tool):
+            return
+        if self._kept > MAX_REPLY_BYTES:
+            raise too_large(MAX_REPLY_BYTES)
+        if self.first_answer_s is None:
+            if self.first_token_s is None:
+                self.first_token_s = now_s
+            if text or calls_tool:
+                self.first_answer_s = now_s
         self.last_token_s = now_s
         self.chunks += 1
         if self.listener:
             self.listener.heard(text, reasoning)
 
-    def _add_tool_call(self, fragment: _ToolCall) -> None:
-        function = fragment.function or _Function()
-        arguments = function.arguments
-        text = msgspec.json.encode(arguments).decode() if isinstance(arguments, dict) else arguments or ""
-        position = self._tool_positions.get(fragment.index)
-        call = None if position is None else self.tool_calls[position]
-        # Some servers give every call index 0, so a name with no id of the open call starts another.
-        if (
-            position is None
-            or call is None
-            or (function.name and call.name and not (call.id and fragment.id == call.id))
-        ):
-            self._tool_positions[fragment.index] = len(self.tool_calls)
-            self.tool_calls.append(ToolCall(function.name or "", text, fragment.id or ""))
+    def add_tool_call(self, name: str, id: str, arguments: str | Json, position: int | None = None) -> None:
+        """A new call, or more of the one at `position`."""
+        try:
+            text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+        except RecursionError as error:
+            raise unreadable(b"", error) from None
+        self._kept += len(name) + len(id) + len(text) + 16  # so that empty ones are bounded too
+        if self._kept > MAX_REPLY_BYTES:
+            raise too_large(MAX_REPLY_BYTES)
+        if position is not None:
+            known_name, known_id, pieces = self.tool_calls[position]
+            pieces.append(text)
+            self.tool_calls[position] = (known_name or name, known_id or id, pieces)
+        elif len(self.tool_calls) < MAX_TOOL_CALLS:
+            self.tool_calls.append((name, id, [text]))
         else:
-            self.tool_calls[position] = ToolCall(call.name or function.name or "", call.arguments + text, call.id)
+            raise Fault("rejected", f"the reply holds more than {MAX_TOOL_CALLS:,} tool calls")
+
+    def _read_tool_calls(self, fragments: list[_ToolCall]) -> None:
+        for fragment in fragments:
+            function, position = fragment.function or _Function(), self._tool_positions.get(fragment.index)
+            if position is not None and function.name:
+                # Some servers give every call index 0, so a name with no id of the open call starts another.
+                name, id, _ = self.tool_calls[position]
+                if name and not (id and fragment.id == id):
+                    position = None
+            self._tool_positions[fragment.index] = len(self.tool_calls) if position is None else position
+            arguments = "" if function.arguments is None else function.arguments
+            self.add_tool_call(function.name or "", fragment.id or "", arguments, position)
+
+    def _first_chunk_tokens(self) -> int | None:
+        """Where more than an even share was written before the first was timed.
+
+        A proxy may hold back several chunks, and a hosted API counts reasoning that it never sends.
+        """
+        output = self.output_tokens or 0
+        hidden = 0 if self.reasoning else min(self._reasoning_tokens, output)
+        if not output or not self._first_chunks or (not hidden and self._first_chunks == 1):
+            return None
+        return hidden + max(1, round((output - hidden) * self._first_chunks / self.chunks))
 
     def attempt(self, wall_s: float) -> Attempt:
+        timings = islice((self.server_timings or {}).items(), 32)
         call = Call(
             wall_s=wall_s,
             first_token_s=self.first_token_s,
             first_answer_s=self.first_answer_s,
             last_token_s=self.last_token_s,
             chunks=self.chunks,
+            first_chunk_tokens=self._first_chunk_tokens(),
             prompt_tokens=self.prompt_tokens,
             cached_tokens=self.cached_tokens,
             output_tokens=self.output_tokens,
-            finish_reason=self.finish_reason,
-            model=self.model,
-            server_timings=self.server_timings,
+            finish_reason=self.finish_reason and self.finish_reason[:_LONGEST_NAME],
+            model=self.model and self.model[:_LONGEST_NAME],
+            server_timings={name[:_LONGEST_NAME]: value for name, value in timings if _is_figure(value)} or None,
         )
+        tool_calls = tuple(ToolCall(name, "".join(pieces), id) for name, id, pieces in self.tool_calls)
         reply, reasoning = "".join(self.text), "".join(self.reasoning)
-        return Attempt(reply=reply, reasoning=reasoning, tool_calls=(*self.tool_calls,), calls=(call,), wall_s=wall_s)
+        return Attempt(reply=reply, reasoning=reasoning, tool_calls=tool_calls, calls=(call,), wall_s=wall_s)
+
+
+def as_count(value: object) -> int | None:
+    return int(value) if _is_figure(value) and value < 2**31 else None
+
+
+def _is_figure(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**63
+
+
+def too_large(limit: int) -> Fault:
+    return Fault("rejected", f"the response is larger than {limit >> 20} MB, which no reply is")
+
+
+def unreadable(payload: bytes, error: Exception) -> Fault:
+    return Fault("passing", f"the response is not a chat completion ({error}): {payload[:200]!r}")

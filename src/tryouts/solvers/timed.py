@@ -15,15 +15,15 @@ from .chat import Chat
 class Timed(Chat):
     """Opens each message with a random number, so that no cache holds it, and takes the output cap as the goal.
 
-    Two of the Task's parameters are its own. `streams` is the most requests at once. With `cache = "warm"`, the
-    numbers stay the same for the whole run, but for that of a prompt that follows earlier turns.
+    Two of the Task's parameters are its own. `concurrency` is the most requests at once. With `cache = "warm"`,
+    the numbers stay the same for the whole run, but for that of a prompt that follows earlier turns.
     """
 
     name: ClassVar[str] = "timed"
 
     def __init__(self, client: Client, task: Task) -> None:
         super().__init__(client, task)
-        self._streams = asyncio.Semaphore(task.parameters.get("streams", 1))
+        self._streams = asyncio.Semaphore(task.parameters.get("concurrency", 1))
         self._kept = _number() if task.parameters.get("cache") == "warm" else None
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:

@@ -12,11 +12,11 @@ _ROOM_TOKENS = 192  # for the chat template and the reply
 _DEEPEST, _MOST_STREAMS = 2**21, 256
 
 
-def cases(depth: int, cache: str, streams: int) -> Iterator[Case]:
+def cases(depth: int, cache: str, concurrency: int) -> Iterator[Case]:
     if type(depth) is not int or not 0 <= depth <= _DEEPEST:
         raise UsageError(f"A depth is a number of tokens from 0 to {_DEEPEST}, not {depth!r}.")
-    if type(streams) is not int or not 1 <= streams <= _MOST_STREAMS:
-        raise UsageError(f"From 1 to {_MOST_STREAMS} streams can run at once, not {streams!r}.")
+    if type(concurrency) is not int or not 1 <= concurrency <= _MOST_STREAMS:
+        raise UsageError(f"The concurrency is a number from 1 to {_MOST_STREAMS}, not {concurrency!r}.")
     if cache not in ("cold", "warm"):
         raise UsageError(f"The cache is cold or warm, not {cache!r}.")
     earlier = (Message("user", _notes("earlier", depth)), Message("assistant", "Noted.")) if depth else ()

@@ -82,7 +82,7 @@ def measurement(stored: StoredCandidate, circumstances: Circumstances, attempts:
     )
     flags = [*_left_out([*attempts.values()], streams), *_doubts(found, [*timed.values()]), *_noise(found)]
     if timed and streams > (served.slots or streams):
-        flags.append(f"it has {served.slots} slots, so the other streams waited, which counts as time to first token")
+        flags.append(f"it has {served.slots} slots, so streams waited for their first token; raise --slots")
     return replace(found, flags=(*dict.fromkeys(flags), *served.notes))
 
 

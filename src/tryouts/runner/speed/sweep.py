@@ -1,22 +1,23 @@
 """Time Candidates one at a time, in waves of requests that start together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import Unpack
+from typing import Any, TypedDict, Unpack
 
 import msgspec
 
 from ...checks.grading import grade
 from ...errors import TryoutsError, UsageError, unknown
-from ...records import Attempt
+from ...records import Attempt, Settings
 from ...runtimes.source import Source
 from ...store.attempts import WARMUP, Run, add_attempt, finish_runs, open_run, unfinished_run
 from ...store.candidates import stored_candidates
-from ...store.database import open_store
+from ...store.database import StorePath, open_store
 from ...store.speed import SWEEP, Cache, Circumstances, Condition, add_circumstances
 from ...store.tasks import StoredCase
+from ...tasks.catalog import PathLike
 from ..entrant import Entrant, entrants_of, take_turns
-from ..job import Candidates, Job, Options, make_job
+from ..job import Candidates, Job, make_job
 from ..loop import complete
 from ..plan import Selection
 from ..progress import Progress
@@ -27,6 +28,21 @@ from .measurement import Measurement
 from .results import read_measurements
 
 PROMPTS = ("short", "medium", "long")
+_AXES = ("prompts", "depth", "cache", "concurrency")
+
+
+class SpeedOptions(TypedDict, total=False):
+    """Those options of `run` that bear on a timing."""
+
+    settings: Settings
+    repeats: int | None  # timed requests of each stream
+    store: StorePath
+    script_dir: PathLike | None
+    keep_raw: bool
+    note: str
+    cluster: str | None
+    machines: Sequence[str]
+    progress: Progress
 
 
 class SpeedResult(msgspec.Struct, frozen=True):
@@ -44,28 +60,33 @@ class SpeedResult(msgspec.Struct, frozen=True):
 def speed(
     candidates: Candidates,
     *,
-    prompts: Sequence[str] = PROMPTS,
-    depths: Sequence[int] = (0,),
-    caches: Sequence[Cache] = ("cold",),
-    streams: Sequence[int] = (1,),
-    **options: Unpack[Options],
+    prompts: str | Sequence[str] = PROMPTS,
+    depth: int | Sequence[int] = 0,
+    cache: Cache | Sequence[Cache] = "cold",
+    concurrency: int | Sequence[int] = 1,
+    **options: Unpack[SpeedOptions],
 ) -> SpeedResult:
     """Time Candidates, and measure their memory.
 
-    Time every combination afresh. `streams` are the levels of concurrency, and `repeats` the waves at each.
+    Each of `prompts`, `depth`, `cache` and `concurrency` is one value or a list. Every combination is timed afresh.
     """
-    if not (prompts and depths and caches and streams):
-        raise UsageError("Give at least one prompt, depth, cache state and number of streams.")
-    if options.get("limit") or options.get("concurrency"):
-        raise UsageError("Choose the Cases of a speed run with `prompts`, and its concurrency with `streams`.")
+    if others := options.keys() - SpeedOptions.__optional_keys__:
+        raise unknown("option of speed", min(others), [*SpeedOptions.__optional_keys__, *_AXES])
+    prompts, depths, caches, levels = _listed(prompts), _listed(depth), _listed(cache), _listed(concurrency)
+    if not (prompts and depths and caches and levels):
+        raise UsageError(f"Give at least one value for each of: {', '.join(_AXES)}.")
     for prompt in set(prompts) - set(PROMPTS):
         raise unknown("prompt", prompt, PROMPTS)
-    tasks = [f"{SWEEP}:streams={n},depth={d},cache={c}" for n, d, c in product(streams, sorted(depths), caches)]
+    tasks = [f"{SWEEP}:concurrency={n},depth={d},cache={c}" for n, d, c in product(levels, depths, caches)]
     job = make_job(candidates, tasks, **options)
-    if any(source.candidate.settings.exact for source in job.sources) and (max(streams) > 1 or "warm" in caches):
+    if any(source.candidate.settings.exact for source in job.sources) and (levels != [1] or "warm" in caches):
         raise UsageError("--exact means one stream and no cache. Leave it out to time concurrency or a warm cache.")
     with job.site:
         return complete(_speed(job, [each for each in PROMPTS if each in prompts]))
+
+
+def _listed(values: object) -> list[Any]:
+    return [*values] if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
@@ -73,6 +94,8 @@ async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
     job = msgspec.structs.replace(job, sources=[each for source in job.sources for each in job.site.apart(source)])
     with open_store(job.store, create=True) as db:
         selections, entrants, runs = select_all(db, job), entrants_of(db, job), set[int]()
+        if len(entrants) > 1:  # a Candidate that cannot load must not wait for the timings before it
+            await take_turns(job, entrants, _try_out)
         await take_turns(
             job, entrants, lambda each, shown: Sweep(each, shown, runs).run(each.source, selections, prompts)
         )
@@ -80,6 +103,11 @@ async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
         candidates = [stored[id] for id in dict.fromkeys(entrant.id for entrant in entrants) if id]
         failures = {entrant.name: " ".join(entrant.failures) for entrant in entrants if entrant.failures}
         return SpeedResult(read_measurements(db, candidates, runs), failures)
+
+
+async def _try_out(entrant: Entrant, _: Progress) -> None:
+    async with entrant.timed_station(entrant.source):
+        pass
 
 
 class Sweep:
@@ -91,19 +119,13 @@ class Sweep:
 
     async def run(self, source: Source, selections: Sequence[Selection], prompts: Sequence[str]) -> None:
         async with self.entrant.timed_station(source) as station:
-            await self._run_at(station, selections, prompts)
-
-    async def _run_at(self, station: Station, selections: Sequence[Selection], prompts: Sequence[str]) -> None:
-        for selection, prompt in product(selections, prompts):
-            given = selection.task.parameters
-            condition = Condition(
-                prompt=prompt, depth=given["depth"], cache=given["cache"], concurrency=given["streams"]
-            )
-            run = self._new_run(selection, condition)
-            try:
-                await self._time(station, run, selection, condition)
-            finally:
-                finish_runs(self.db, [run])
+            for selection, prompt in product(selections, prompts):
+                condition = Condition(prompt=prompt, **selection.task.parameters)
+                run = self._new_run(selection, condition)
+                try:
+                    await self._time(station, run, selection, condition)
+                finally:
+                    finish_runs(self.db, [run])
 
     def _new_run(self, selection: Selection, condition: Condition) -> Run:
         assert self.entrant.id is not None

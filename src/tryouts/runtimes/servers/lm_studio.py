@@ -4,12 +4,51 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import ClassVar
 
+import msgspec
 from msgspec.structs import replace
 
 from ...errors import ServerError
-from ...records import Json, Served
+from ...records import Json, Served, Settings
 from ..endpoint import Endpoint
-from ..server import DEFAULT_CONTEXT, Server
+from ..server import DEFAULT_CONTEXT, Server, shared_memory_notes, wants_thinking
+
+
+class _Config(msgspec.Struct, frozen=True):
+    context_length: int | None = None
+    parallel: int | None = None
+
+
+class _Instance(msgspec.Struct):
+    id: str = ""
+    config: _Config = _Config()
+
+
+class _Quantization(msgspec.Struct):
+    name: str | None = None
+
+
+class _Model(msgspec.Struct):
+    key: str
+    loaded_instances: list[_Instance]
+    type: str = "llm"
+    quantization: _Quantization | None = None
+    size_bytes: int | None = None
+    max_context_length: int | None = None
+
+
+class _Models(msgspec.Struct):
+    models: list[_Model] = []
+
+
+class _OlderModel(msgspec.Struct):
+    id: str
+    compatibility_type: str | None
+    quantization: str | None = None
+    loaded_context_length: int | None = None
+
+
+class _OlderModels(msgspec.Struct):
+    data: list[_OlderModel] = []
 
 
 class LmStudio(Server):
@@ -18,30 +57,28 @@ class LmStudio(Server):
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:
-        if any("loaded_instances" in each for each in await _listed(endpoint, "/api/v1/models", "models")):
-            return True
-        return any("compatibility_type" in each for each in await _listed(endpoint, "/api/v0/models", "data"))
+        return bool(await _models(endpoint))
 
-    async def _described(self) -> tuple[Json, Json]:
-        """The model, and its loaded instance, in the shape of version 0.4. Either may be empty."""
-        for model in await _listed(self.endpoint, "/api/v1/models", "models"):
-            instances = {each.get("id"): each for each in model.get("loaded_instances") or ()}
-            if self.model in (model.get("key"), *instances):
-                return model, instances.get(self.model) or next(iter(instances.values()), {})
-        for model in await _listed(self.endpoint, "/api/v0/models", "data"):
-            if model.get("id") == self.model:
-                instance = {"config": {"context_length": model.get("loaded_context_length")}}
-                return {"quantization": {"name": model.get("quantization")}}, instance
-        return {}, {}
+    def choose_model(self, wanted: str | None) -> Json:
+        """It comes with an embedding model, which is no reason to ask the user."""
+        chat = [entry for entry in self.endpoint.listing if not entry["id"].startswith("text-embedding-")]
+        return chat[0] if not wanted and len(chat) == 1 else super().choose_model(wanted)
 
-    def _context_for(self, model: Json) -> int:
+    def _own(self, models: list[_Model]) -> tuple[_Model | None, _Instance | None]:
+        for model in models:
+            instances = {each.id: each for each in model.loaded_instances}
+            if self.model in (model.key, *instances):
+                return model, instances.get(self.model) or next(iter(instances.values()), None)
+        return None, None
+
+    def _context_for(self, model: _Model) -> int:
         asked = self.settings.context or DEFAULT_CONTEXT
-        return min(asked, int(model.get("max_context_length") or asked))
+        return min(asked, model.max_context_length or asked)
 
     @asynccontextmanager
     async def loaded(self) -> AsyncIterator[None]:
         """An instance that the user loaded is used as it is, and stays."""
-        model, instance = await self._described()
+        model, instance = self._own(await _models(self.endpoint))
         if instance or not model:
             yield
             return
@@ -57,19 +94,30 @@ class LmStudio(Server):
     def taken_at_load(self) -> frozenset[str]:
         return frozenset({"context"} if self._ours else ())
 
+    def own_fields(self, settings: Settings) -> Json:
+        """It accepts `chat_template_kwargs`, and does nothing with them."""
+        return {"reasoning_effort": {True: "medium", False: "none", None: None}[wants_thinking(settings)]}
+
     async def identify(self) -> Served:
-        model, instance = await self._described()
-        config = instance.get("config") or {}
+        served, models = await super().identify(), await _models(self.endpoint)
+        model, instance = self._own(models)
+        if not model:
+            return served
+        others = [each.key for each in models if each is not model and each.loaded_instances and each.type == "llm"]
         return replace(
-            await super().identify(),
-            weights=model.get("key"),
-            weights_bytes=model.get("size_bytes"),
-            quant=(model.get("quantization") or {}).get("name"),
-            context=self._context_for(model) if model and not instance else config.get("context_length"),
-            slots=config.get("parallel") or 1,
+            served,
+            weights=model.key,
+            weights_bytes=model.size_bytes,
+            quant=model.quantization.name if model.quantization else None,
+            context=instance.config.context_length if instance else self._context_for(model),
+            slots=(instance.config.parallel if instance else None) or 1,
+            notes=(*shared_memory_notes(others),),
         )
 
 
-async def _listed(endpoint: Endpoint, route: str, key: str) -> list[Json]:
-    entries = (await endpoint.ask_object(route)).get(key)
-    return [each for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
+async def _models(endpoint: Endpoint) -> list[_Model]:
+    """In the shape of version 0.4. Version 0.3 loads a model by itself, so each counts as loaded."""
+    return (await endpoint.read("/api/v1/models", _Models)).models or [
+        _Model(each.id, [_Instance(each.id, _Config(each.loaded_context_length))], "", _Quantization(each.quantization))
+        for each in (await endpoint.read("/api/v0/models", _OlderModels)).data
+    ]

@@ -29,7 +29,7 @@ class Mlx(Server):
 
     def choose_model(self, wanted: str | None) -> Json:
         """It lists the Hub's cache, and then the folder that it was started with, if any."""
-        last = str(self.endpoint.listing[-1]["id"]) if self.endpoint.listing else ""
+        last = self.endpoint.listing[-1]["id"] if self.endpoint.listing else ""
         if last.startswith("/") and wanted in (None, _STARTED_WITH, last, Path(last).name):
             return {"id": _STARTED_WITH, "folder": last}
         if wanted == _STARTED_WITH or (wanted is None and self.launch):
@@ -50,16 +50,13 @@ class Mlx(Server):
     async def identify(self) -> Served:
         # It never checks a prompt's length, so the window is ours to hold it to.
         context, folder = self.settings.context or DEFAULT_CONTEXT, Path(self.entry.get("folder", self.model))
-        slots = self.launch and not self._started_with("--kv-bits") and self.settings.slots
+        slots = self.launch and not self.started_with("--kv-bits") and self.settings.slots
         served = replace(
             await super().identify(), model=folder.name, build=self._build, context=context, slots=slots or 1
         )
         if "folder" in self.entry and is_loopback(self.endpoint.origin) and is_pretrained(folder):
             return await asyncio.to_thread(with_folder, served, folder, context)
         return served
-
-    def _started_with(self, flag: str) -> bool:
-        return any(each.startswith(flag) for each in (self.launch.arguments if self.launch else ()))
 
     def taken_at_load(self) -> frozenset[str]:
         return super().taken_at_load() | {"context"}

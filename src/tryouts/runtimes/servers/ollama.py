@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from typing import ClassVar
 
+import msgspec
 import psutil
 from msgspec.structs import replace
 
@@ -20,8 +21,8 @@ from ...text import key_values
 from ..endpoint import Endpoint, is_loopback
 from ..faults import Fault
 from ..ollama_chat import OllamaStream, native_body
-from ..server import DEFAULT_CONTEXT, Request, Server
-from ..stream import Stream
+from ..server import DEFAULT_CONTEXT, Request, Server, Translations, shared_memory_notes
+from ..stream import Stream, as_count
 
 _KEEP_ALIVE = "20m"  # outlasts slow grading, and still frees the memory after a `kill -9`
 _UNLOAD_S = 30
@@ -33,20 +34,53 @@ def decisive_variables(environment: dict[str, str] | os._Environ[str]) -> dict[s
     return {name: value for name, value in sorted(environment.items()) if _DECISIVE.fullmatch(name) and value}
 
 
+class _Model(msgspec.Struct):
+    """One that is on disk, or in memory."""
+
+    name: str = ""
+    digest: str | None = None
+    size: int | None = None
+    size_vram: int = 0
+    context_length: int | None = None
+
+
+class _Models(msgspec.Struct):
+    models: list[_Model] | None = None
+
+
+class _Details(msgspec.Struct, frozen=True):
+    quantization_level: str | None = None
+
+
+class _Show(msgspec.Struct):
+    modelfile: str = ""
+    parameters: str = ""
+    details: _Details = _Details()
+    model_info: Json | None = None
+    capabilities: list[str] | None = None
+
+
+class _Version(msgspec.Struct):
+    version: str | None = None
+
+
+async def _models(endpoint: Endpoint, route: str) -> dict[str, _Model]:
+    return {each.name: each for each in (await endpoint.read(route, _Models)).models or ()}
+
+
 class Ollama(Server):
     runtime: ClassVar[str] = "ollama"
     launch_settings: ClassVar[frozenset[str]] = frozenset({"slots", "kv_cache"})
     _capabilities: list[str] | None = None  # unknown before `identify`, and to an old Ollama
-    _resident: Json | None = None  # its entry in /api/ps, once we have loaded it
+    _resident: _Model | None = None  # its entry in /api/ps, once we have loaded it
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:
         if "version" not in await endpoint.ask_object("/api/version"):
             return False
         # Other servers imitate these routes, but list their models there under other names.
-        tags = await endpoint.ask_object("/api/tags")
-        names = {each.get("name") for each in tags.get("models") or ()}
-        return "models" in tags and names == {entry["id"] for entry in endpoint.listing}
+        tags = (await endpoint.read("/api/tags", _Models)).models
+        return tags is not None and {each.name for each in tags} == {entry["id"] for entry in endpoint.listing}
 
     def choose_model(self, wanted: str | None) -> Json:
         if not self.endpoint.listing:
@@ -70,9 +104,7 @@ class Ollama(Server):
     async def loaded(self) -> AsyncIterator[None]:
         await self._show()
         try:
-            # With the options of the requests to come, or the first of them would load it again.
-            body = Ollama.body(self, Request(messages=(), settings=self.settings, max_tokens=1))
-            await self.endpoint.command("/api/chat", body | {"stream": False}, self.settings.load_timeout_s)
+            await self.endpoint.command("/api/chat", self._loading_request(), self.settings.load_timeout_s)
             self._resident = (await self._residents()).get(self.model)
             yield
         finally:
@@ -80,43 +112,46 @@ class Ollama(Server):
                 with suppress(ServerError):
                     await self._unload()
 
+    def _loading_request(self) -> Json:
+        """With the options of the requests to come, or the first of them would load the model again."""
+        return Ollama.body(self, Request(messages=(), settings=self.settings, max_tokens=1)) | {"stream": False}
+
     async def _unload(self) -> None:
         await self.endpoint.ask(f"{self.endpoint.root}/api/generate", {"model": self.model, "keep_alive": 0})
         due = time.monotonic() + _UNLOAD_S
         while self.model in await self._residents() and time.monotonic() < due:
             await asyncio.sleep(0.05)
 
-    async def _residents(self) -> dict[str, Json]:
-        return {each["name"]: each for each in (await self.endpoint.ask_object("/api/ps")).get("models") or ()}
+    async def _residents(self) -> dict[str, _Model]:
+        return await _models(self.endpoint, "/api/ps")
 
-    async def _show(self) -> Json:
-        show = await self.endpoint.ask_object("/api/show", {"model": self.model})
-        self._capabilities = show.get("capabilities")
+    async def _show(self) -> _Show:
+        show = await self.endpoint.read("/api/show", _Show, {"model": self.model})
+        self._capabilities = show.capabilities
         return show
 
     def _can(self, what: str) -> bool | None:
         return None if self._capabilities is None else what in self._capabilities
 
     async def identify(self) -> Served:
-        show, tags = await self._show(), (await self.endpoint.ask_object("/api/tags")).get("models") or ()
-        tag: Json = next((each for each in tags if each.get("name") == self.model), {})
-        modelfile, facts = str(show.get("modelfile") or ""), show.get("model_info") or {}
+        show, tag = await self._show(), (await _models(self.endpoint, "/api/tags")).get(self.model, _Model())
+        modelfile, facts = show.modelfile, show.model_info or {}
         # One file has the hash that it has under any runtime. The digest stands in where there are several.
         blobs = re.findall(r"(?m)^(?:FROM|ADAPTER) .*sha256[-:]([0-9a-f]{64})", modelfile)
         prompting = re.sub(r"(?m)^(?:#|FROM |ADAPTER |PARAMETER ).*\n?", "", modelfile).strip()
-        asked = Ollama.body(self, Request(messages=(), settings=self.settings, max_tokens=1))["options"]["num_ctx"]
-        trained = facts.get(f"{facts.get('general.architecture')}.context_length") or asked
+        asked = as_count(self._loading_request()["options"]["num_ctx"]) or DEFAULT_CONTEXT
+        trained = as_count(facts.get(f"{facts.get('general.architecture')}.context_length")) or asked
         variables = self._variables()
         return replace(
             await super().identify(),
-            build=(await self.endpoint.ask_object("/api/version")).get("version"),
+            build=(await self.endpoint.read("/api/version", _Version)).version,
             weights=self.model,
-            weights_sha256=blobs[0] if len(blobs) == 1 else tag.get("digest"),
-            weights_bytes=tag.get("size"),
-            quant=(show.get("details") or {}).get("quantization_level"),
-            context=(self._resident or {}).get("context_length") or min(asked, trained),
+            weights_sha256=blobs[0] if len(blobs) == 1 else tag.digest,
+            weights_bytes=tag.size,
+            quant=show.details.quantization_level,
+            context=(self._resident or _Model()).context_length or min(asked, trained),
             template_sha256=hashlib.sha256(prompting.encode()).hexdigest(),
-            sampling=_parameters(show.get("parameters") or ""),
+            sampling=_parameters(show.parameters),
             arguments=tuple(f"{name} {value}" for name, value in variables.items()) if self.launch else None,
             slots=int(slots) or 1 if (slots := variables.get("OLLAMA_NUM_PARALLEL", "")).isdigit() else 1,
             thinks=self._can("thinking"),
@@ -135,11 +170,9 @@ class Ollama(Server):
         if not self._resident:
             return ()
         notes = []
-        if 0 < (on_gpu := self._resident.get("size_vram") or 0) < (size := self._resident.get("size") or 0):
+        if 0 < (on_gpu := self._resident.size_vram) < (size := self._resident.size or 0):
             notes.append(f"{1 - on_gpu / size:.0%} of it spilled from the GPU to the CPU; a smaller --context may fit")
-        if others := sorted((await self._residents()).keys() - {self.model}):
-            notes.append(f"Ollama also holds {', '.join(others)} in memory")
-        return tuple(notes)
+        return (*notes, *shared_memory_notes([name for name in await self._residents() if name != self.model]))
 
     def chat_url(self, body: Json) -> str:
         return f"{self.endpoint.root}/api/{'chat' if 'messages' in body else 'generate'}"
@@ -160,8 +193,8 @@ class Ollama(Server):
         body["options"] = {"num_ctx": self.settings.context or DEFAULT_CONTEXT} | body["options"]
         return body | {"truncate": False, "shift": False}
 
-    def adapt(self, body: Json, fault: Fault) -> bool:
-        return False  # it ignores what it does not know, and without `truncate` or `options` input would be lost
+    def translation(self, body: Json, fault: Fault) -> Translations:
+        return {}  # it ignores what it does not know, and without `truncate` or `options` input would be lost
 
 
 class OllamaGenerate(Ollama):

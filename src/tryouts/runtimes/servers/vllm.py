@@ -19,12 +19,16 @@ class Vllm(Server):
     async def recognises(cls, endpoint: Endpoint) -> bool:
         return any(entry.get("owned_by") == "vllm" for entry in endpoint.listing)
 
+    def choose_model(self, wanted: str | None) -> Json:
+        """A script's model is the first. The rest are its other names and its adapters."""
+        return self.endpoint.listing[0] if self.launch and not wanted else super().choose_model(wanted)
+
     async def identify(self) -> Served:
-        about = await self.endpoint.ask(f"{self.endpoint.root}/version")
+        version = (await self.endpoint.ask_object("/version")).get("version")
         weights = str(self.entry.get("root") or self.model)
         return replace(
             await super().identify(),
-            build=about.get("version") if isinstance(about, dict) else None,
+            build=version if isinstance(version, str) else None,
             weights=weights.rstrip("/").rpartition("/")[2],
             slots=_STREAMS,
         )

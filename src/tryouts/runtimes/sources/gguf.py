@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...records import Candidate, digest
+from ..endpoint import Endpoint
 from ..hub import download_gguf
-from ..launch import without_secrets
+from ..launch import Launch, without_secrets
 from ..server import DEFAULT_CONTEXT, Server
-from ..servers.llama_cpp import find_llama, launch_environment, require_llama
-from ..source import Source
+from ..servers.llama_cpp import LlamaCpp, find_llama, launch_environment, require_llama
+from ..source import Source, local_path
 from ..weights import SHARD, stamp
 
 
@@ -35,6 +36,9 @@ class _LlamaServed(Source):
         async with self.start([*command, *(self.candidate.settings.server_args or ())], self._environment()) as server:
             yield server
 
+    async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
+        return LlamaCpp(endpoint, model, launch, self.candidate.settings)  # a --backend is meant for the others
+
     def _environment(self) -> dict[str, str]:
         settings = self.candidate.settings
         return launch_environment(replace(settings, context=settings.context or DEFAULT_CONTEXT))
@@ -51,7 +55,7 @@ class GgufFile(_LlamaServed):
             raise UsageError(f"There is no file {candidate.source}. Check the path.")
 
     def weights(self) -> Path:
-        return Path(self.candidate.source).expanduser().absolute()
+        return local_path(self.candidate.source)
 
     def default_name(self) -> str:
         return SHARD.sub("", self.weights().name)[: -len(".gguf")]

@@ -16,12 +16,12 @@ import msgspec
 from ...errors import ServerError, Unavailable, UsageError
 from ...install import cache_dir, find_program, require_program
 from ...records import Candidate, Json, Served, digest
-from ..endpoint import Endpoint, open_endpoint
+from ..endpoint import Endpoint, checked_url, is_loopback, open_endpoint
 from ..launch import Launch, free_port
 from ..ports import is_listening
 from ..server import Server
 from ..servers.ollama import decisive_variables
-from ..source import Source
+from ..source import Source, local_path
 from ..weights import SHARD, file_sha256, stamp
 
 PACKAGE = "ollama"  # alone in its prefix: beside llama.cpp it links the wrong ggml
@@ -34,11 +34,15 @@ def ollama_url() -> str:
     """Where the user's own Ollama would be, read as Ollama reads OLLAMA_HOST."""
     scheme, _, rest = os.environ.get("OLLAMA_HOST", "").strip("\"' ").rpartition("://")
     address, slash, path = rest.partition("/")
+    address = f"[{address}]" if address.count(":") > 1 and "[" not in address else address
     host, port = found.groups() if (found := re.fullmatch(r"(.*):(\d{1,5})", address)) else (address, "")
-    if int(port or 0) > 65535:
-        raise UsageError(f"OLLAMA_HOST names the port {port}, which does not exist. Correct or unset it.")
     host = "127.0.0.1" if host in ("", "0.0.0.0", "[::]") else host
-    return f"{scheme or 'http'}://{host}:{port or {'': 11434, 'https': 443}.get(scheme, 80)}{slash}{path}"
+    url = f"{scheme or 'http'}://{host}:{port or {'': 11434, 'https': 443}.get(scheme, 80)}{slash}{path}"
+    try:
+        checked_url(url)
+    except UsageError as error:
+        raise UsageError(f"Correct or unset OLLAMA_HOST. {error}") from None
+    return url
 
 
 def models_folders() -> list[Path]:
@@ -112,8 +116,9 @@ class OllamaModel(_OllamaServed):
         if not re.fullmatch(r"\w[\w./:-]*", self.target):
             raise UsageError(f"{candidate.source!r} names no model. Write it like ollama:qwen3:4b.")
         self.model = self.target if ":" in self.target.rpartition("/")[2] else f"{self.target}:latest"
-        # A running Ollama cannot be given variables.
-        self.url = url if not self.variables and is_listening(url := ollama_url()) else None
+        # A running Ollama cannot be given variables. One on another machine is never replaced by one here.
+        url = ollama_url()
+        self.url = url if not self.variables and (not is_loopback(url) or is_listening(url)) else None
 
     def default_name(self) -> str:
         return self.candidate.source.removesuffix(":latest")
@@ -196,7 +201,7 @@ class OllamaFile(_OllamaServed):
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
-        self.path = Path(self.target).expanduser().absolute()
+        self.path = local_path(self.target)
         if not self.path.is_file():
             raise UsageError(f"There is no file {self.target}. Check the path.")
         if SHARD.search(self.path.name):

@@ -5,10 +5,10 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -19,8 +19,10 @@ from ..hub import download_pretrained
 from ..launch import free_port, without_secrets
 from ..pretrained import folder_name, is_pretrained
 from ..server import DEFAULT_CONTEXT, Server
-from ..source import Source
+from ..source import Source, local_path
 
+MLX = ("mlx-lm",) if sys.platform == "darwin" else ("mlx-lm[cpu]",)
+TRANSFORMERS = ("torch", "transformers")
 _KV_BITS = {"f16": None, "q8_0": 8, "q4_0": 4}
 _DTYPES = ("auto", "float32", "float16", "bfloat16")
 
@@ -32,17 +34,20 @@ def mlx_command() -> list[str] | None:
 
 
 def transformers_command() -> list[str] | None:
-    installed = all(importlib.util.find_spec(name) for name in ("torch", "transformers"))
+    installed = all(importlib.util.find_spec(name) for name in TRANSFORMERS)
     return [sys.executable, "-P", "-m", "tryouts.runtimes.transformers_server"] if installed else None
 
 
-def install_line(extra: str) -> str:
-    mlx = "mlx-lm" if sys.platform == "darwin" else "'mlx-lm[cpu]'"
-    return f"pip install {mlx if extra == 'mlx' else 'torch transformers'}"
+def install_line(*packages: str) -> str:
+    """For the environment that tryouts runs in, which need not be the active one, nor have pip."""
+    has_pip = importlib.util.find_spec("pip")
+    words = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
+    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)([*words, *packages])
 
 
 class _Pretrained(Source):
     runtime: ClassVar[str]  # also its prefix, and the name of its extra
+    packages: ClassVar[tuple[str, ...]]
 
     def program(self) -> list[str] | None:
         raise NotImplementedError
@@ -57,7 +62,7 @@ class _Pretrained(Source):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(replace(candidate, backend=self.runtime))
         self.target = candidate.source.removeprefix(f"{self.runtime}:")
-        path = Path(self.target).expanduser().absolute()
+        path = local_path(self.target)
         self.folder = path if self.target and path.is_dir() else None
         if self.folder and not is_pretrained(self.folder):
             raise UsageError(f"{self.target} holds no config.json with weights beside it. Check the path.")
@@ -67,7 +72,7 @@ class _Pretrained(Source):
         self.arguments += candidate.settings.server_args or ()
         if not (program := self.program()):
             raise UsageError(
-                f"{candidate.source} needs the {self.runtime} extra. Install it: {install_line(self.runtime)}"
+                f"{candidate.source} needs the {self.runtime} extra. Install it: {install_line(*self.packages)}"
             )
         self.command = program
 
@@ -90,6 +95,7 @@ class _Pretrained(Source):
 
 class MlxModel(_Pretrained):
     runtime: ClassVar[str] = "mlx"
+    packages: ClassVar[tuple[str, ...]] = MLX
 
     def program(self) -> list[str] | None:
         return mlx_command()
@@ -105,10 +111,11 @@ class MlxModel(_Pretrained):
 
 class TransformersModel(_Pretrained):
     runtime: ClassVar[str] = "transformers"
+    packages: ClassVar[tuple[str, ...]] = TRANSFORMERS
 
     @classmethod
     def matches(cls, text: str) -> bool:
-        return super().matches(text) or os.path.isfile(Path(text, "config.json"))  # noqa: PTH113 (never raises)
+        return super().matches(text) or os.path.isfile(local_path(text) / "config.json")  # noqa: PTH113 (never raises)
 
     def program(self) -> list[str] | None:
         return transformers_command()

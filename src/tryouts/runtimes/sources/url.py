@@ -2,16 +2,17 @@
 
 import asyncio
 import re
+import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from urllib.parse import unquote, urlsplit
+from itertools import count
 
 from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...records import Candidate, Served
-from ..endpoint import LOAD_TIMEOUT_S, Loading, open_endpoint
+from ..endpoint import LOAD_TIMEOUT_S, Loading, checked_url, open_endpoint
 from ..server import Server
 from ..source import Source
 
@@ -26,21 +27,14 @@ class Url(Source):
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
-        self.url, _, model = (
-            candidate.source if "://" in candidate.source else f"http://{candidate.source}"
-        ).partition("#")
-        self.model = unquote(model) or None
-        if route := re.search(r"/api/(chat|generate)/?$", self.url):  # Ollama's own routes
-            self.url = self.url[: route.start()]
+        self.parts, self.model = checked_url(candidate.source)
+        if self.parts.hostname in ("huggingface.co", "hf.co"):
+            raise UsageError("That is a page of the Hugging Face Hub, not a server. Write hf:org/repo[:quant].")
+        if route := re.search(r"/api/(chat|generate)/?$", self.parts.path):  # Ollama's own routes
+            self.parts = self.parts._replace(path=self.parts.path[: route.start()])
             if route[1] == "generate" and not candidate.backend:
                 self.candidate = replace(candidate, backend="ollama-generate")
-        try:
-            self.parts = urlsplit(self.url)
-            _ = self.parts.port
-        except ValueError as error:
-            raise UsageError(f"The URL is not valid ({error}). Write it like http://127.0.0.1:8080/v1.") from None
-        if not self.parts.hostname or self.parts.username:
-            raise UsageError("A URL needs a host, and no password: name the key's variable with --api-key-env.")
+        self.url = self.parts.geturl()
         self.key()
 
     def describe(self) -> str:
@@ -62,12 +56,14 @@ class Url(Source):
     async def _connected(self) -> AsyncIterator[Server]:
         due = time.monotonic() + (self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S)
         async with open_endpoint(self.url, self.key()) as endpoint:
-            while True:
+            for tries in count():
                 try:
                     await endpoint.read_listing()
                     break
                 except Loading:
                     if time.monotonic() > due:
                         raise
+                    if not tries:
+                        print(f"Waiting for {endpoint.origin}, which is not ready (status 503) ...", file=sys.stderr)
                     await asyncio.sleep(0.25)
             yield await self.server_at(endpoint, self.model)
