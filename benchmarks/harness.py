@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,17 +22,26 @@ class Cost(NamedTuple):
         return f"{self.wall_s:.2f} s, {self.cpu_s:.2f} s CPU, {self.peak_mb:.0f} MB"
 
 
+# A child's peak memory starts at its parent's, so a small process does the measuring.
+_METER = """
+import os, subprocess, sys, time
+began = time.perf_counter()
+process = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(process.pid, 0)
+print(status, time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
+
 def measure(command: Sequence[object], folder: Path | str | None = None, **environment: str) -> Cost:
     """With bytecode caches on, as users have them."""
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    began = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(list(map(str, command)), cwd=folder, env=inherited | environment, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
+    meter = [sys.executable, "-S", "-c", _METER, *map(str, command)]
+    status, wall_s, cpu_s, peak = map(
+        float, subprocess.check_output(meter, cwd=folder, env=inherited | environment).split()
+    )
     if status:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak_mb)
+    return Cost(wall_s, cpu_s, peak / (1e6 if sys.platform == "darwin" else 1e3))
 
 
 def typical(costs: Sequence[Cost]) -> Cost:

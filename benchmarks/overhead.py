@@ -1,11 +1,14 @@
-"""What a run itself costs, on a server that answers at once, beside lm-eval.
+"""What a run itself costs, on a server that answers at once, beside lm-eval and Inspect.
 
-python benchmarks/overhead.py --lm-eval PATH      where PATH is the lm_eval of `pip install 'lm-eval[api]'`
+python benchmarks/overhead.py --lm-eval PATH --inspect PATH
+
+The paths are the commands of `pip install 'lm-eval[api]'` and `pip install inspect-ai openai`, each in its own venv.
 """
 
 import argparse
 import json
 import tempfile
+import urllib.request
 from pathlib import Path
 
 from harness import TRYOUTS, Cost, measure, reference_server, typical
@@ -21,52 +24,62 @@ doc_to_target: "{{expected}}"
 generation_kwargs: {until: [], max_gen_toks: 256}
 metric_list: [{metric: exact_match}]
 """
+INSPECT_TASK = """\
+from inspect_ai import Task, task
+from inspect_ai.dataset import FieldSpec, json_dataset
+from inspect_ai.scorer import match
 
 
-def costs(url: str, cases: int, lm_eval: str | None, tries: int) -> dict[str, Cost]:
+@task
+def sums():
+    return Task(json_dataset("sums.jsonl", FieldSpec(input="prompt", target="expected")), scorer=match(numeric=True))
+"""
+# Each is followed by the folder that its results go to.
+ARGUMENTS = {
+    "tryouts": "run {url} --tasks sums.jsonl --concurrency 8 --store",
+    "lm-eval": "--model local-chat-completions --apply_chat_template --include_path . --tasks sums --log_samples "
+    "--model_args model=reference,base_url={url}/chat/completions,num_concurrent=8 --output_path",
+    "Inspect": "eval sums.py --model openai-api/local/reference --model-base-url {url} --max-connections 8 "
+    "--display none --log-dir",
+}
+
+
+def cost(tool: str, program: list[str], url: str, cases: int, tries: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         with Path(folder, "sums.jsonl").open("w") as file:
             for n in range(cases):
                 prompt = f"A depot holds {n} crates and receives {n % 97} more. How many crates does it hold now?"
                 print(json.dumps({"prompt": prompt, "expected": str(n + n % 97)}), file=file)
         Path(folder, "sums.yaml").write_text(LM_EVAL_TASK)
-        run = [*TRYOUTS, "run", url, "--tasks", "sums.jsonl", "--concurrency", 8, "--store"]
-        commands = {"tryouts": lambda n: [*run, f"store-{n}"]}
-        if lm_eval:
-            model = f"model=reference,base_url={url}/chat/completions,num_concurrent=8"
-            theirs = [lm_eval, "--model", "local-chat-completions", "--model_args", model, "--apply_chat_template"]
-            commands["lm-eval"] = lambda n: [
-                *theirs,
-                "--include_path",
-                ".",
-                "--tasks",
-                "sums",
-                "--log_samples",
-                "--output_path",
-                n,
-            ]
-        offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": f"{folder}/hub"}
-        return {
-            name: typical([measure(command(n), folder, **offline) for n in range(tries)])
-            for name, command in commands.items()
-        }
+        Path(folder, "sums.py").write_text(INSPECT_TASK)
+        command = [*program, *ARGUMENTS[tool].format(url=url).split()]
+        environment = {"HF_HUB_OFFLINE": "1", "HF_HOME": f"{folder}/hub", "LOCAL_API_KEY": "none"}
+        before = answered(url)
+        costs = [measure([*command, f"results-{n}"], folder, **environment) for n in range(tries)]
+        assert answered(url) - before >= cases * tries, f"{tool} did not ask every question"
+        return typical(costs)
+
+
+def answered(url: str) -> int:
+    with urllib.request.urlopen(url.removesuffix("/v1") + "/stats") as response:
+        return json.load(response)["requests"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lm-eval")
+    parser.add_argument("--inspect")
     parser.add_argument("--tokens", default=64, help="in each reply")
-    parser.add_argument("--tries", type=int, default=3, help="the median is shown")
+    parser.add_argument("--tries", type=int, default=3, help="up to 1,000 Cases; the median is shown")
     parser.add_argument("sizes", nargs="*", type=int, default=[1, 1_000, 10_000, 100_000])
     options = parser.parse_args()
-    with reference_server("--tokens", options.tokens) as url:
-        costs(url, 1, options.lm_eval, 1)  # warms the bytecode caches
-        for cases in options.sizes:
-            large = cases > 10_000
-            for name, cost in costs(
-                url, cases, None if large else options.lm_eval, 1 if large else options.tries
-            ).items():
-                print(f"{cases:>7,} Cases  {name:<8} {cost}", flush=True)
+    peers = {"lm-eval": options.lm_eval, "Inspect": options.inspect}
+    with reference_server("--tokens", options.tokens, "--slots", 8) as url:
+        for tool, program in ({"tryouts": TRYOUTS} | {name: [path] for name, path in peers.items() if path}).items():
+            cost(tool, program, url, 1, 1)  # warms the bytecode caches
+            for cases in (size for size in options.sizes if size <= 10_000 or tool == "tryouts"):
+                tries = options.tries if cases <= 1_000 else 1
+                print(f"{tool:<8} {cases:>7,} Cases  {cost(tool, program, url, cases, tries)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,98 @@
+"""Each command and its Python call, on a table of the usual size and on ten times that.
+
+python benchmarks/commands.py [CASES ...]
+"""
+
+import csv
+import io
+import json
+import os
+import random
+import sys
+import tempfile
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir
+from pathlib import Path
+
+from harness import TRYOUTS, measure, reference_server
+
+import tryouts
+
+SKILLS = {"a": 0.8, "b": 0.75, "c": 0.5}
+
+
+def question(rng: random.Random, number: int) -> tuple[str, str, str, str]:
+    """The prompt, the right answer, a wrong one, and a tag."""
+    story = " ".join(
+        rng.choices(["the", "depot", "holds", "crates", "of", "pears", "since", "May"], k=rng.randint(5, 120))
+    )
+    kinds = {
+        "number": (str(number), str(number + 1)),
+        "word": ("Oslo", "Bergen"),
+        "date": ("2024-03-05", "2024-05-13"),
+        "json": (json.dumps({"n": number}), "{}"),
+    }
+    kind = rng.choice([*kinds])
+    return f"{number}: {story}?", *kinds[kind], kind
+
+
+def start(stack: ExitStack, cases: int) -> list[str]:
+    """Write the table, and serve a Candidate of each skill."""
+    rng = random.Random(cases)
+    rows = [question(rng, number) for number in range(cases)]
+    with Path("questions.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [("id", "prompt", "expected", "tags"), *((n, p, e, t) for n, (p, e, _, t) in enumerate(rows))]
+        )
+    candidates = []
+    for name, skill in SKILLS.items():
+        replies = ["Let me think it over. " * 6 + f"\nAnswer: {row[1 if rng.random() < skill else 2]}" for row in rows]
+        lines = (json.dumps({"case": str(n), "match": rows[n][0], "reply": reply}) for n, reply in enumerate(replies))
+        Path(f"{name}.jsonl").write_text("\n".join(lines))
+        candidates.append(f"{name}={stack.enter_context(reference_server('--answers', f'{name}.jsonl', '--slots', 8))}")
+    return candidates
+
+
+def steps(candidates: list[str]) -> Iterator[tuple[str, str, Callable[[], object]]]:
+    """The command line works in the store `cli`, and Python in the default one."""
+    field, table = f"{' '.join(candidates)} --tasks questions.csv", "questions.csv"
+    yield "tasks show", f"tasks show {table}", lambda: tryouts.Catalog().load(table)
+    yield "tasks verify", f"tasks verify {table}", lambda: list(tryouts.verify([table]))
+    yield "run --dry-run", f"run {field} --dry-run", lambda: tryouts.dry_run(candidates, table)
+    yield "pick", f"pick {field} --store race", lambda: tryouts.pick(candidates, table, store="other-race")
+    yield "run", f"run {field} --store cli", lambda: tryouts.run(candidates, table)
+    yield "run, with nothing missing", f"run {field} --store cli", lambda: tryouts.run(candidates, table)
+    yield "results", "results --store cli", tryouts.summaries
+    yield "compare", "compare a b --store cli", lambda: tryouts.compare("a", "b")
+    yield "failures", "failures --store cli", lambda: next(tryouts.results(failed=True))
+    yield "export", "export --store cli --format csv", lambda: tryouts.export(tryouts.results(), io.StringIO(), "csv")
+    yield "export --raw", "export --store cli --raw", lambda: deque(tryouts.all_attempts(), 0)
+    yield "regrade", "regrade --store cli", tryouts.regrade
+    yield "score", f"score {table} a.jsonl", lambda: tryouts.score(table, "a.jsonl")
+    yield "bundle", "bundle --store cli --own-text --out cli.zip", lambda: tryouts.bundle("api.zip", own_text=True)
+    yield "import", "import cli.zip --store theirs", lambda: tryouts.import_results("api.zip", "other-theirs")
+    yield "report", "report --store cli", tryouts.write_report
+    yield "speed", f"speed {candidates[0]} --store timings", lambda: tryouts.speed(candidates[0], store="other-timings")
+    yield "tasks list", "tasks list", lambda: tryouts.Catalog().list()
+    yield "doctor", "doctor", tryouts.doctor
+    yield "--help", "--help", lambda: None
+
+
+def main(sizes: list[int]) -> None:
+    os.environ["TRYOUTS_PORTS"] = ""  # so that `doctor` asks no server of the user's
+    cells = defaultdict(list)
+    for cases in [10, *sizes]:  # the first warms the imports and the bytecode caches
+        with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
+            for name, command, call in steps(start(stack, cases)):
+                cost, began = measure([*TRYOUTS, *command.split()]), time.perf_counter()
+                call()
+                cells[name].append(f"{cost.wall_s:.2f} s, {cost.peak_mb:.0f} MB | {time.perf_counter() - began:.2f} s")
+    print("| Command |", *(f"{cases:,} Cases | From Python |" for cases in sizes))
+    for name, row in cells.items():
+        print(f"| `{name}` | {' | '.join(row[1:])} |")
+
+
+if __name__ == "__main__":
+    main([int(word) for word in sys.argv[1:]] or [1_000, 10_000])
