@@ -14,14 +14,16 @@ from playwright.sync_api import expect, sync_playwright
 from stores import answered, ask, enter, fill, pose, record
 
 import tryouts
-from tryouts.records import Provenance
+from tryouts.records import Figure, Provenance
 from tryouts.report.plain import percent
 from tryouts.store.database import open_store
+from tryouts.store.speed import Circumstances
 from tryouts.store.tasks import add_suite
 
 VIEWS = {
     "Trade-offs": ".chart svg .mark-symbol path",
     "Tasks": "button.heat",
+    "Figures": ".figures .heat",
     "Failures": ".faults button.heat",
     "Side by side": ".case .pairs pre",
     "Speed": ".chart svg .mark-line path",
@@ -46,7 +48,7 @@ def large(tmp_path_factory):
     with open_store(store) as db:
         hosted = Provenance(tool="llm-benchpacks", provider="acme", agent="codex", thinking="high")
         record(db, enter(db, "hosted", provenance=hosted), pose(db, "one-shot", 1), [1])
-    tryouts.write_report(store, figures=False)
+    tryouts.write_report(store, images=False)
     return store
 
 
@@ -67,7 +69,7 @@ def visit(browser):
     page.on("request", lambda request: request.url.startswith(tuple(allowed)) or faults.append(request.url))
 
     def open_site(store=None, *, host=None, **query):
-        index = store / "report/index.html" if store else tryouts.write_report(figures=False).index
+        index = store / "report/index.html" if store else tryouts.write_report(images=False).index
         allowed.append(address := host or index.as_uri())
         page.goto(f"{address}?{urlencode(query, doseq=True)}")
         return page
@@ -164,6 +166,9 @@ def test_each_filter_narrows_the_selection_and_is_kept_in_the_address(visit, lar
     page.get_by_label("Task", exact=False).first.select_option("one-shot")
     expect(page.locator("h2")).to_have_text("From other tools")
     assert (column(page, ".name"), column(page, ".rank")) == (["hosted"], ["–"])
+    assert [row["candidate"] for row in exported(visit(large, view="speed", model="alder-8b"))] == [
+        "alder-8b-Q4_K_M"
+    ] * 5
     page = visit(large, family=["alder", "birch"], runtime="ollama")
     assert {row["candidate"] for row in exported(page)} == {"birch-4b-Q4_K_M"}
 
@@ -246,11 +251,11 @@ def test_a_cell_opens_by_keyboard_on_its_failures_and_provenance(visit, db):
 
 
 def test_hostile_text_stays_text_everywhere(visit, db):
-    task = pose(db, HOSTILE, [ask(HOSTILE, HOSTILE, HOSTILE)])
-    record(db, enter(db, HOSTILE, family=HOSTILE), task, [answered(0, HOSTILE + "x" * 10**6, failure="__proto__")])
-    record(db, enter(db, "__proto__"), task, [1])
+    task = pose(db, HOSTILE, [ask(HOSTILE, HOSTILE, HOSTILE, tags=(HOSTILE,)), ask("2", "?")])
+    record(db, enter(db, HOSTILE, family=HOSTILE), task, [answered(0, HOSTILE + "x" * 10**6, failure="__proto__"), 1])
+    record(db, enter(db, "__proto__"), task, [1, 1])
     page = visit()
-    for name in ("Trade-offs", "Tasks", "Failures", "Side by side", "Leaderboard"):
+    for name in ("Trade-offs", "Tasks", "Figures", "Failures", "Side by side", "Leaderboard"):
         page.get_by_role("link", name=name).click()
         assert SHOWN[:15] in settled(page).locator("main").text_content(), name
         assert page.locator("img").count() == 1  # the logo
@@ -287,3 +292,44 @@ def test_a_run_that_is_unbeaten_only_for_being_short_is_not_recommended(visit, d
 
     expect(page.locator(".lede")).to_have_text("Too few Cases were run to rule out brief.")
     assert page.locator(".card .who").all_text_contents() == ["good", "good", "Not measured"]
+
+
+def test_a_tasks_figures_are_shown_as_the_terminal_has_them(visit, db, scripted, cli):
+    tryouts.run([f"m={scripted('no').url}"], "instruct", limit=3)
+    cases = [ask(str(n), "?", tags=("odd" if n % 2 else "even",)) for n in range(4)]
+    record(db, enter(db, "a"), pose(db, "sums", cases), [1, 0, 1, 1])
+    said = Circumstances(reported=(Figure("acc", 0.0004), Figure("perplexity", 1234.56, unit="")))
+    theirs = enter(db, "theirs", provenance=Provenance(tool="lm-eval"))
+    record(db, theirs, pose(db, "lm-eval/quiz", 0), [], circumstances=said)
+    db.execute("UPDATE tasks SET source = '' WHERE name = 'lm-eval/quiz'")
+
+    page, terminal = visit(board="instruct"), cli("results").stdout
+    rating, interval = page.locator(".figures .heat").first.inner_text().split("\n")
+    assert rating.endswith(" Elo") and f"{rating} ({interval})" in terminal
+    expect(page.get_by_text("Rating: not official")).to_be_visible()
+    page = visit(view="figures", board="sums")
+    assert page.locator(".figures .heat").all_inner_texts() == ["100.0%\n15.8–100.0", "50.0%\n1.3–98.7"]
+    assert visit(board="lm-eval/quiz").locator(".figures .heat").all_text_contents() == ["0.040%", "1,234.6"]
+    assert "0.040%" in terminal
+
+
+def test_runs_of_other_cases_or_settings_are_said_to_differ(visit, db):
+    id, cases = pose(db, "sums", 40)
+    record(db, enter(db, "cool", settings=tryouts.Settings(temperature=0, top_p=0.9)), (id, cases[:20]), [1] * 20)
+    record(db, enter(db, "warm", settings=tryouts.Settings(temperature=1, top_p=0.9)), (id, cases[20:]), [0] * 20)
+    page = visit()
+
+    expect(page.locator(".lede")).to_contain_text("They did not all run the same Cases.")
+    assert column(page, ".badges") == ["llama.cpp · temperature 0.0", "llama.cpp · temperature 1.0"]
+    assert column(page, ".rank") == ["1–2", "1–2"]
+
+
+def test_a_site_without_its_texts_keeps_its_scores_and_says_why(browser, db):
+    record(db, enter(db, "a"), pose(db, "sums", 2), [1, 0])
+    index = tryouts.write_report(images=False).index
+    shutil.rmtree(index.with_name("texts"))
+
+    with browser.new_page() as page:
+        page.goto(f"{index.as_uri()}?open=a&on=sums")
+        expect(page.locator("dialog")).to_contain_text("published without its texts")
+        assert column(page, ".score") == ["50.0%"]

@@ -4,26 +4,31 @@ import csv
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import vl_convert
 from hypothesis import given
 from hypothesis import strategies as st
-from stores import ask, enter, fill, pose, record
+from machines import until
+from stores import answered, ask, enter, fill, pose, record
 
 import tryouts
 from tryouts.records import Provenance
 from tryouts.stats.matchups import Scores, beaten
 from tryouts.stats.paired import ranks
 from tryouts.store.database import open_store
+from tryouts.store.speed import Circumstances
 
 SITE = Path(".tryouts/report")
 
 
 def report(**options):
-    return tryouts.write_report(**{"figures": False} | options)
+    return tryouts.write_report(**{"images": False} | options)
 
 
 def rows():
@@ -84,7 +89,7 @@ def test_a_short_run_leaves_the_others_verdict_standing(db):
     for name, values in (("good", [1] * 60), ("bad", [0] * 60), ("brief", [0, 1])):
         record(db, enter(db, name), task, values)
 
-    assert report().answer == "good leads on sums with 100.0%, tied with brief."
+    assert report().answer == "good leads on sums with 100.0%. Too few Cases were run to rule out brief."
     assert [rank_of(rows()[name, "sums"]) for name in ("good", "brief", "bad")] == [(1, 2), (1, 3), (2, 3)]
 
 
@@ -119,9 +124,9 @@ def test_older_versions_and_retired_tasks_are_kept_apart_unless_the_work_is_the_
     assert sorted(apart) == ["pilot", r"reworded\@1"]
 
 
-def test_figures_summary_and_card_are_written_and_a_failed_figure_stops_nothing(monkeypatch):
+def test_images_summary_and_card_are_written_and_a_failed_image_stops_nothing(monkeypatch):
     fill(".tryouts", candidates=2, tasks=2, cases=3, extras=True)
-    assert report(figures=True).problems == []
+    assert report(images=True).problems == []
     names = ["leaderboard.png", "tradeoff.png", "heatmap.png", "speed.png"]
     assert re.findall(r"!\[\w+\]\((.*)\)", card := (SITE / "dataset/README.md").read_text("utf-8")) == names
     assert all((SITE / "dataset" / name).read_bytes().startswith(b"\x89PNG") for name in names)
@@ -131,7 +136,7 @@ def test_figures_summary_and_card_are_written_and_a_failed_figure_stops_nothing(
     with open_store() as db:
         record(db, enter(db, "alder-4b-Q8_0"), pose(db, "more", 2), [1, 1])
         record(db, enter(db, "birch-4b-Q4_K_M"), pose(db, "more", 2), [1, 0])
-    problems = report(figures=True).problems
+    problems = report(images=True).problems
 
     assert len(problems) == 3 and "leaderboard.png was not written" in problems[0]
     assert [path.name for path in SITE.rglob("*.png")] == ["speed.png"]  # the only one that is still true
@@ -141,7 +146,7 @@ def test_figures_summary_and_card_are_written_and_a_failed_figure_stops_nothing(
 def test_hostile_names_stay_text_in_the_markdown_and_the_csv(db):
     name = "=1+1 <script>x</script> [a](http://b) | \x1b[31m"
     record(db, enter(db, name), pose(db, "@<b>|", 1), [1])
-    assert report(figures=True).problems == []
+    assert report(images=True).problems == []
 
     assert list(rows()) == [("'=1+1 <script>x</script> [a](http://b) | \\x1b[31m", "'@<b>|")]
     for path in ("summary.md", "dataset/README.md"):
@@ -155,7 +160,7 @@ def test_a_refreshed_site_is_the_same_as_a_new_one_and_leaves_the_rest_alone(db)
     record(db, a, pose(db, "steady", [ask("1", "Left alone?")]), [1])
     record(db, a, pose(db, "edited", [ask("1", "Secret?")]), [1])
     report()
-    steady = next(path for path in SITE.glob("data/*") if b"Left alone?" in path.read_bytes())
+    steady = next(path for path in SITE.glob("texts/*") if b"Left alone?" in path.read_bytes())
     written = steady.stat().st_mtime_ns
     record(db, b, edited := pose(db, "edited", [ask("1", "Public?")]), [1])
     record(db, a, edited, [0])
@@ -178,7 +183,7 @@ def test_the_users_files_are_never_overwritten_or_deleted(db):
         report(out=taken / "index.html")
 
     report()
-    mine = [SITE / "data/notes.js", SITE / "dataset/README.md", Path(".tryouts/outside")]
+    mine = [SITE / "texts/notes.js", SITE / "dataset/README.md", Path(".tryouts/outside")]
     for path in mine:
         path.write_text("mine")
     with (SITE / ".tryouts-files").open("a") as ledger:
@@ -201,8 +206,74 @@ def test_a_run_refreshes_the_site_once_there_is_one(cli, scripted, table):
     url, questions = scripted("4").url, table([("2+2?", "4")])
     assert "There are no results" in cli("report", code=2).stderr
     tryouts.run([f"first={url}"], [questions])
-    assert cli("report", "--no-figures").stdout.startswith("first scores 100.0% on questions.")
+    assert cli("report", "--no-images").stdout.startswith("first scores 100.0% on questions.")
 
     assert "Refreshed" not in (read := cli("results", "--json")).stderr and json.loads(read.stdout)
     assert "Refreshed" in cli("run", f"second={url}", "--tasks", questions, "--temperature", 1).stderr
     assert {name for name, _ in rows()} == {"first", "second"}
+
+
+def test_a_short_lucky_run_does_not_lead(db):
+    task = pose(db, "sums", 60)
+    record(db, enter(db, "steady"), task, [1] * 57 + [0] * 3)
+    record(db, enter(db, "lucky"), task, [1] * 3)
+
+    assert report().answer == "steady leads on sums with 95.0%. Too few Cases were run to rule out lucky."
+
+
+def test_means_of_different_cases_are_said_not_to_be_comparable(db):
+    id, cases = pose(db, "sums", 40)
+    record(db, enter(db, "a"), (id, cases[:20]), [1] * 20)
+    record(db, enter(db, "b"), (id, cases[20:]), [0] * 20)
+
+    assert report().answer.endswith("tied with b. They did not all run the same Cases.")
+    assert "not comparable" in (SITE / "summary.md").read_text("utf-8")
+
+
+def test_the_csv_keeps_the_settings_and_limits_of_each_result(db):
+    limits = {"max_tokens": 8192, "deadline_s": 900.0, "solver": {"profile": "editable-v1"}}
+    id = enter(db, "a", settings=tryouts.Settings(temperature=0.1, reasoning_budget=-1))
+    record(db, id, pose(db, "fix", 2, version="2.2"), [answered(1, **limits), answered(1, status="timeout", **limits)])
+    report()
+
+    expected = {"temperature": "0.1", "reasoning_budget": "-1", "max_tokens": "8192", "deadline_s": "900"}
+    expected |= {"agent_profile": "editable-v1", "version": "2.2", "timeout": "1", "deadline_scored": "1", "error": "0"}
+    assert expected.items() <= rows()["a", "fix"].items()
+
+
+def test_only_the_folder_of_texts_holds_the_users_words(db):
+    settings = tryouts.Settings(system="Initech", extra={"prefix": "Initech", "api_key": "sesame"})
+    id, task = enter(db, "a", model="C:\\Initech\\m.gguf", settings=settings), pose(db, "sums", [ask("1", "Initech?")])
+    record(db, id, task, [answered(0, "Initech!")], circumstances=Circumstances(note="Initech's"))
+    record(db, enter(db, "b"), task, [1])
+    report()
+
+    assert {path.parts[0] for path, content in files().items() if b"Initech" in content} == {"texts"}
+    assert not any(b"sesame" in content for content in files().values())
+
+
+def test_a_tasks_figures_follow_its_code_and_cannot_stop_the_report(scripted):
+    (folder := Path("quiz")).mkdir()
+    (folder / "task.toml").write_text('[[cases]]\nprompt = "2+2?"\nexpected = "4"\n')
+    code = "from tryouts import Figure\n\n\ndef figures(rows):\n    return [Figure('length', {}, unit='words')]\n"
+    (folder / "task.py").write_text(code.format("len(rows)"))
+    tryouts.run([f"m={scripted('4').url}"], folder)
+    report()
+    assert "m,quiz,length,1.0,,,words" in (SITE / "dataset/figures.csv").read_text("utf-8")
+    assert "| m | 1.0 words |" in (SITE / "summary.md").read_text("utf-8")
+
+    (folder / "task.py").write_text(code.format("1 / 0"))
+    [problem] = report().problems
+
+    assert "The Figures of quiz are left out" in problem and rows()["m", "quiz"]["score"] == "1.0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the helper a process")
+def test_a_killed_report_leaves_no_process_and_holds_up_no_other(cli):
+    fill(".tryouts", candidates=2, tasks=2, cases=3)
+    with subprocess.Popen([sys.executable, "-m", "tryouts", "report"]) as process:
+        [helper] = until(psutil.Process(process.pid).children)
+        process.kill()
+
+    until(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE)
+    assert cli("report").stderr == "" and (SITE / "dataset/leaderboard.png").exists()

@@ -9,17 +9,17 @@ from . import _options
 @_options.store
 @click.option("--out", metavar="DIR", help="Where the site goes. Default: the folder `report` in the store.")
 @click.option("--open", "show", is_flag=True, help="Open it in a browser.")
-@click.option("--no-figures", is_flag=True, help="Leave out the PNG figures.")
-def command(store: str, out: str | None, show: bool, no_figures: bool) -> None:
-    """Write a dashboard that opens from disk, with figures, a summary and a dataset card.
+@click.option("--no-images", is_flag=True, help="Leave out the PNG images.")
+def command(store: str, out: str | None, show: bool, no_images: bool) -> None:
+    """Write a dashboard that opens from disk, with images, a summary and a dataset card.
 
-    From then on, each run refreshes it. The site holds your prompts and replies; its folder `dataset` does not.
+    From then on, each run refreshes it. Your prompts and replies are in its folder `texts`, and nowhere else.
     """
     import webbrowser
 
     from ..report.terminal import say
 
-    report = tryouts.write_report(store, out, figures=not no_figures)
+    report = tryouts.write_report(store, out, images=not no_images)
     say(report.answer, "bold")
     say(str(report.index))
     for problem in report.problems:

@@ -1,10 +1,9 @@
 """A table of each Task's Figures, with a column for each Candidate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..records import Figure
 from ..runner.summary import Summary
-from .plain import percent
 from .terminal import say, show_table
 
 _MOST_FIGURES, _MOST_COLUMNS = 30, 3
@@ -18,7 +17,8 @@ def show_figures(summaries: Sequence[Summary]) -> None:
             _show(task, names[:_MOST_FIGURES], columns[start : start + _MOST_COLUMNS])
         if len(names) > _MOST_FIGURES:
             say(f"`tryouts results --json` has {len(names) - _MOST_FIGURES} more.")
-        _show_notes(columns)
+        for note in figure_notes({each.display_name or each.candidate: each.figures for each in columns}):
+            say(note)
 
 
 def _show(task: str, names: list[str], columns: Sequence[Summary]) -> None:
@@ -28,24 +28,26 @@ def _show(task: str, names: list[str], columns: Sequence[Summary]) -> None:
     for name in names:
         figures = [each.get(name) for each in by_name]
         counts = sorted({figure.cases for figure in figures if figure and figure.cases})
-        rows.append([name, "/".join(map(str, counts)), *(_cell(figure) if figure else "–" for figure in figures)])
+        rows.append([name, "/".join(map(str, counts)), *(figure_text(figure) if figure else "–" for figure in figures)])
     say()
     show_table([task, "Cases", *headings], rows, numeric=["Cases"])
 
 
-def _cell(figure: Figure) -> str:
-    value = percent(figure.value) if figure.unit is None else f"{figure.value:,.1f} {figure.unit}".rstrip()
+def figure_text(figure: Figure) -> str:
+    scale, unit = (100, "%") if figure.unit is None else (1, f" {figure.unit}".rstrip())
+    digits = 3 if 0 < abs(scale * figure.value) < 1 else 1
+    value = f"{scale * figure.value:,.{digits}f}{unit}"
     if figure.low is None or figure.high is None:
         return value
-    scale = 100 if figure.unit is None else 1
-    return f"{value} ({scale * figure.low:,.1f}–{scale * figure.high:,.1f})"
+    return f"{value} ({scale * figure.low:,.{digits}f}–{scale * figure.high:,.{digits}f})"
 
 
-def _show_notes(columns: Sequence[Summary]) -> None:
+def figure_notes(by_candidate: Mapping[str, Sequence[Figure]]) -> Iterator[str]:
+    """Each once, after the names of those that it is about, unless that is all of them."""
     holders: dict[str, list[str]] = {}
-    for each in columns:
-        for figure in each.figures:
+    for name, figures in by_candidate.items():
+        for figure in figures:
             if figure.note:
-                holders.setdefault(f"{figure.name}: {figure.note}", []).append(each.display_name or each.candidate)
+                holders.setdefault(f"{figure.name}: {figure.note}", []).append(name)
     for note, names in holders.items():
-        say(note if len(names) == len(columns) else f"{', '.join(names)}: {note}")
+        yield note if len(names) == len(by_candidate) else f"{', '.join(names)}: {note}"

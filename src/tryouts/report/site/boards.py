@@ -33,7 +33,8 @@ class Boards:
             task, own = labels[name], {key: cell for key, cell in found.items() if key[0] in self.ours}
             ran_here = any(not self.cells.candidates[key[0]].candidate.provenance for key in found)
             withdrawn = ran_here and _BUILT_IN.fullmatch(task.source) and task.source not in self.catalog.members()
-            earlier = name != task.name or withdrawn or not any(cell.repeats for cell in found.values())
+            emptied = task.source and not any(cell.repeats for cell in found.values())  # all its Cases are retired
+            earlier = name != task.name or withdrawn or emptied
             boards.append(self._board(name, task.title, "earlier" if earlier else "task", {name: 1}, {name: found}))
             if not earlier and own:
                 self.current[name] = own

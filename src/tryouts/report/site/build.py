@@ -1,29 +1,28 @@
 """Write a store's site, and keep it up to date."""
 
 import gc
-import multiprocessing
 import os
-import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock
+from msgspec.structs import replace
 
-from ...errors import UsageError
-from ...records import digest
+from ...errors import TryoutsError, UsageError
+from ...records import Json, digest
 from ...store.database import DEFAULT_STORE, StorePath, open_store
 from . import SITES, charts, documents
 from .boards import Boards
-from .cells import Cells
+from .cells import Cells, is_sweep
 from .folder import Folder, open_folder, owner_of
+from .helper import Helper
 from .memo import Memo
 from .profiles import profiles, timings
 from .records import Site
-from .shards import write_shard, write_texts
+from .shards import shard, write_texts
 
 _HERE = Path(__file__).parent
 
@@ -33,37 +32,43 @@ class Report(msgspec.Struct, frozen=True):
 
     index: Path
     answer: str  # who leads, in a sentence
-    problems: list[str]  # figures and documents that could not be written
+    problems: list[str]  # images, Figures and documents that could not be written
 
 
-def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None, *, figures: bool = True) -> Report:
-    """Write the site, figures, summary and dataset card to `out`, by default the folder `report` in the store."""
+def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None, *, images: bool = True) -> Report:
+    """Write the site, images, summary and dataset card to `out`, by default the folder `report` in the store."""
     home = Path(store).expanduser().resolve()
     path = (home / "report" if out is None else Path(out).expanduser()).resolve()
-    with open_store(store) as db, FileLock(home / "report.lock"), _opened(path, home) as folder:
+    with open_store(store) as db, _opened(path, home) as folder, _no_collection(), Helper() as helper:
         folder.claim("index.html")
         db.execute("BEGIN")  # one view of a store that a run may be writing to
         memo = Memo(home / "report.cache", edition := _edition())
-        with _no_collection(), _artist() as artist:
-            site = _site(cells := Cells(db, memo, edition))
-            extras = _Extras(folder, site, artist, figures)
-            write_texts(db, folder, ((key[1], cell) for own in cells.by_board.values() for key, cell in own.items()))
-            write_shard(folder, "site", site)
-            for page in _HERE.glob("page/*.*"):
-                folder.write(page.name if page.suffix == ".html" else f"page/{page.name}", page.read_bytes())
-            memo.save()
-            (home / SITES).write_bytes(msgspec.json.encode(_sites(home) | {os.fspath(path): figures}))
-            return Report(path / "index.html", documents.answer(site), extras.finish())
+        cells = Cells(db, memo, edition)
+        shards = {key: stamp for key, stamp in cells.stamps.items() if not is_sweep(cells.tasks[key[1]].name)}
+        texts = helper.start(partial(write_texts, home, path, shards, cells.case_shards))
+        extras = _Extras(folder, helper)
+        if images and not (path / "dataset").exists():
+            helper.start(charts.warm_up)
+        site = _site(cells)
+        extras.draw(dict(charts.images(site)) if images else {})
+        site = _with_figures(site, cells, extras.problems)
+        texts()
+        folder.write("page/results.js", shard("site", site))
+        for page in _HERE.glob("page/*.*"):
+            folder.write(page.name if page.suffix == ".html" else f"page/{page.name}", page.read_bytes())
+        memo.save()
+        (home / SITES).write_bytes(msgspec.json.encode(_sites(home) | {os.fspath(path): images}))
+        return Report(path / "index.html", documents.answer(site), extras.finish(site))
 
 
 def refresh_reports(store: StorePath = DEFAULT_STORE) -> list[Report]:
     """Bring up to date each site that `write_report` wrote for this store. The command line does so by itself."""
     home = Path(store).expanduser().resolve()
-    return [write_report(store, out, figures=figures) for out, figures in _sites(home).items()]
+    return [write_report(store, out, images=images) for out, images in _sites(home).items()]
 
 
 def _sites(home: Path) -> dict[str, bool]:
-    """Whether each has figures. A site that was deleted, or that another store wrote since, is forgotten."""
+    """Whether each has images. A site that was deleted, or that another store wrote since, is forgotten."""
     with suppress(OSError, msgspec.DecodeError):
         known = msgspec.json.decode((home / SITES).read_bytes(), type=dict[str, bool])
         return {out: figures for out, figures in known.items() if owner_of(Path(out)) == _owner(home)}
@@ -77,10 +82,11 @@ def _owner(home: Path) -> str:
 @contextmanager
 def _opened(path: Path, home: Path) -> Iterator[Folder]:
     try:
-        with open_folder(path, _owner(home)) as folder:
+        with FileLock(home / "report.lock"), open_folder(path, _owner(home)) as folder:
             yield folder
     except OSError as error:
-        raise UsageError(f"Cannot write the report to {path}: {error.strerror}. Give another --out.") from None
+        cause = f"{error.strerror} ({error.filename})" if error.filename else error.strerror
+        raise UsageError(f"Cannot write the report to {path}: {cause}. Give another --out.") from None
 
 
 @contextmanager
@@ -95,18 +101,9 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _artist() -> Executor:
-    """Drawing holds the interpreter's lock. Only a fork is a process that does not run the caller's script again."""
-    if sys.platform == "linux":
-        return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-    return ThreadPoolExecutor(1)
-
-
 def _edition() -> str:
-    """Changes with the code that works out the figures, so that an upgrade reuses none."""
-    root = _HERE.parents[1]
-    sources = [*_HERE.glob("*.py"), *root.glob("stats/*.py"), *root.glob("store/*.py"), *root.glob("runner/**/*.py")]
-    return digest(*(path.read_text("utf-8") for path in sorted(sources)))
+    """Changes with the code that works out the results, so that an upgrade reuses none."""
+    return digest(*(path.read_bytes() for path in sorted(_HERE.parents[1].rglob("*.py"))))
 
 
 def _site(cells: Cells) -> Site:
@@ -117,28 +114,48 @@ def _site(cells: Cells) -> Site:
         cells=[cell for found in cells.by_board.values() for cell in found.values()],
         timings=timings(cells),
         specs=dict(sorted(charts.read_specs().items())),
+        columns=documents.COLUMNS,
     )
 
 
+def _with_figures(site: Site, cells: Cells, problems: list[str]) -> Site:
+    """They are the work of a Task's own code, which may fail."""
+    found = []
+    for name, own in cells.by_board.items():
+        try:
+            found += [replace(cell, figures=cells.figures(key)) for key, cell in own.items()]
+        except TryoutsError as error:
+            found += own.values()
+            problems.append(f"The Figures of {name} are left out: {error}")
+    return replace(site, cells=found)
+
+
 class _Extras:
-    """What the page stands without. Figures are drawn while the rest is written."""
+    """What the page stands without. Images are drawn while the rest is written."""
 
-    def __init__(self, folder: Folder, site: Site, artist: Executor, figures: bool) -> None:
-        self.folder, self.site, self.problems = folder, site, list[str]()
-        self.specs = dict(charts.figures(site)) if figures else {}
-        wanted = {f"dataset/{name}.png": (partial(charts.png, each), digest(each)) for name, each in self.specs.items()}
-        wanted["page/vega.js"] = partial(charts.vega_script), charts.vega_version()
-        self.pending = {
-            name: (artist.submit(make), basis) for name, (make, basis) in wanted.items() if not folder.keep(name, basis)
-        }
+    def __init__(self, folder: Folder, helper: Helper) -> None:
+        self.folder, self.helper, self.problems = folder, helper, list[str]()
+        self.pending: dict[str, tuple[Callable[[], bytes], str]] = {}
+        self._start("page/vega.js", charts.vega_script, charts.vega_version())
 
-    def finish(self) -> list[str]:
+    def draw(self, specs: dict[str, Json]) -> None:
+        self.images = [*specs]
+        for name, spec in specs.items():
+            self._start(f"dataset/{name}.png", partial(charts.png, spec), digest(spec))
+
+    def _start(self, name: str, make: Callable[[], bytes], basis: str) -> None:
+        if not self.folder.keep(name, basis):
+            self.pending[name] = self.helper.start(make), basis
+
+    def finish(self, site: Site) -> list[str]:
         """Returns what went wrong."""
-        failed = {name for name, (made, basis) in self.pending.items() if not self._write(name, made.result, basis)}
-        drawn = [name for name in self.specs if f"dataset/{name}.png" not in failed]
-        self._write("summary.md", lambda: documents.summary(self.site, drawn, "dataset/").encode())
-        self._write("dataset/README.md", lambda: documents.card(self.site, drawn).encode())
-        self._write("dataset/results.csv", lambda: documents.table(self.site).encode())
+        failed = {name for name, (made, basis) in self.pending.items() if not self._write(name, made, basis)}
+        drawn = [name for name in self.images if f"dataset/{name}.png" not in failed]
+        self._write("summary.md", lambda: documents.summary(site, drawn, "dataset/").encode())
+        self._write("dataset/README.md", lambda: documents.card(site, drawn).encode())
+        self._write("dataset/results.csv", lambda: documents.results_csv(site).encode())
+        if documents.has_figures(site):
+            self._write("dataset/figures.csv", lambda: documents.figures_csv(site).encode())
         return self.problems
 
     def _write(self, name: str, make: Callable[[], bytes], basis: str = "-") -> bool:

@@ -2,31 +2,33 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property, partial
-from statistics import fmean
+from pathlib import Path
+from statistics import fmean, median
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ...records import digest
+from ...records import Figure, Json, digest
+from ...runner.figures import figures_of
 from ...runner.summary import Tally
 from ...stats.samples import samples
 from ...store.candidates import stored_candidates
-from ...store.cells import case_stamps, cell_stamps, is_same_work, kinds_of
 from ...store.database import Database
 from ...store.results import Outcome, outcomes, planned_attempts, seconds_an_attempt
 from ...store.speed import SWEEP, circumstances_of
 from ...store.tasks import stored_tasks
 from .memo import Memo
+from .queries import Kind, case_stamps, cell_stamps, is_same_work, kinds_of
 from .records import Cell
-from .shards import PAGE_CASES
 
 if TYPE_CHECKING:
     from ...stats.matchups import Scores
 
 Key = tuple[int, int]  # a stored Candidate and Task
 
+_MOST_FIGURES = 100  # a table may give each Case a tag of its own
 _NEEDLE = re.compile(r"s\d+-(\d+)-(\d+)-\d+")
 
 
@@ -34,8 +36,9 @@ class Cells:
     def __init__(self, db: Database, memo: Memo, edition: str) -> None:
         self.db, self.memo = db, memo
         self.candidates, self.tasks = stored_candidates(db), stored_tasks(db)
-        self._case_shards = {task: digest(edition, task, stamp) for task, stamp in case_stamps(db).items()}
-        self.stamps = {key: digest(key, self._case_shards[key[1]], own) for key, own in cell_stamps(db).items()}
+        of_cases = case_stamps(db)
+        self.case_shards = {task: digest(edition, task, of_cases.get(task)) for task in self.tasks}
+        self.stamps = {key: digest(key, self.case_shards[key[1]], own) for key, own in cell_stamps(db).items()}
         self.circumstances = cache(partial(circumstances_of, db))
         self._outcomes = cache(lambda key: list(outcomes(db, *key)))
         self.tally = cache(lambda key: Tally(self._outcomes(key), planned_attempts(db, *key)))
@@ -70,8 +73,17 @@ class Cells:
 
         return self.memo.get(f"scores {key}", self.stamps[key], Scores, work)
 
+    def figures(self, key: Key) -> tuple[Figure, ...]:
+        """A Task's own code makes them, and may have been edited since its last run."""
+        task = self.tasks[key[1]]
+        code = Path(task.source, "task.py")
+        basis = self.stamps[key], code.stat().st_mtime_ns if code.is_absolute() and code.is_file() else None
+        return self.memo.get(
+            f"figures {key}", basis, tuple[Figure, ...], lambda: figures_of(self.db, key[0], task)[:_MOST_FIGURES]
+        )
+
     def _cell(self, key: Key) -> Cell:
-        kinds, task, found = kinds_of(self.db, *key, PAGE_CASES), self.tasks[key[1]], self._outcomes(key)
+        kinds, task, found = kinds_of(self.db, *key), self.tasks[key[1]], self._outcomes(key)
         current = [each for each in kinds if not each.retired]
         runs = [self.circumstances(key[0]).get(run) for run in {each.run: None for each in kinds}]
         failures: Counter[str] = Counter()
@@ -82,17 +94,17 @@ class Cells:
             task="",
             version=task.version,
             shard=self.stamps[key],
-            case_shard=self._case_shards[task.id],
-            pages=sorted({each.page for each in kinds}),
+            case_shard=self.case_shards[task.id],
+            cases=digest(list({each.case_id: each.sample for each in found}.values())),
             weight=sum(self.tally(key).weights),
             seconds=seconds_an_attempt(self.db, *key),
             best=_best(found),
             repeats=max(Counter(each.case_id for each in found).values(), default=0),
             failures=failures,
-            caps=sorted({each.cap for each in current if each.cap}),
+            caps=sorted({each.max_tokens for each in current if each.max_tokens and each.status == "cut_off"}),
             machines=list(dict.fromkeys(run.machine.hardware for run in runs if run and run.machine)),
-            notes=list(dict.fromkeys(run.note for run in runs if run and run.note)),
-            ended_at=max(each.ended_at for each in kinds),
+            ended_at=max((each.ended_at for each in kinds), default=0),
+            columns=_columns(current, self.tally(key)) | {"version": task.version},
             needles=_needles(found) if task.name.partition(":")[0] == "needle" else [],
         )
 
@@ -100,6 +112,22 @@ class Cells:
 def is_sweep(task: str) -> bool:
     """Its results are timings, and have a view of their own."""
     return task.partition(":")[0] == SWEEP
+
+
+def _columns(kinds: Sequence[Kind], tally: Tally) -> Json:
+    return {
+        "task_decode_tps": median(tally.rates) if tally.rates and len(tally.machines) == 1 else None,
+        "deadline_scored": sum(each.attempts for each in kinds if each.status == "timeout" and each.earned),
+        "max_tokens": _listed(each.max_tokens for each in kinds),
+        "deadline_s": _listed(each.deadline_s for each in kinds),
+        "agent_profile": _listed(each.agent_profile for each in kinds),
+    }
+
+
+def _listed(values: Iterable[float | str | None]) -> str | None:
+    """Attempts may have run under several."""
+    known = sorted({each for each in values if each})
+    return " ".join(f"{each:g}" if isinstance(each, float) else str(each) for each in known) or None
 
 
 def _samples(found: Sequence[Outcome], fill: float) -> tuple[dict[str, float], list[float]]:

@@ -1,4 +1,4 @@
-"""The Vega-Lite specs that the page and the PNG figures share, and the figures."""
+"""The Vega-Lite specs that the page and the PNG images share, and the images."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +9,10 @@ from ...install import building, cache_dir
 from ...records import Json, digest
 from ..plain import for_terminal, percent
 from .documents import standings
-from .records import Site
+from .records import Board, Site
 
-_MOST_ROWS = 16  # a figure is for a glance; the page and the summary have them all
+_ALWAYS_DRAWN = ("suite:prose", "suite:coding")
+_MOST_ROWS = 16  # an image is for a glance; the page and the summary have them all
 _MOST_LINES = 8  # more than there are colours that everyone can tell apart
 
 
@@ -42,21 +43,35 @@ def png(spec: Json) -> bytes:
     return vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[])
 
 
-def figures(site: Site) -> Iterator[tuple[str, Json]]:
-    """Each one's name and spec. They show the Board that the page opens on."""
-    board = site.boards[0] if site.boards else None
-    ranked = [each for each in standings(site, board) if each.rank] if board else []
+def warm_up() -> None:
+    """The first image takes most of a second more than the others."""
+    png({"mark": "point"})
+
+
+def images(site: Site) -> Iterator[tuple[str, Json]]:
+    """Each one's name and spec. They show the Board that the page opens on, and those of prose and coding."""
     names = {each.id: for_terminal(each.name) for each in site.candidates}
+    for board in site.boards:
+        if (board is site.boards[0] or board.id in _ALWAYS_DRAWN) and board.beats:
+            yield from _of_board(site, board, names)
+    yield from _speed(site, names)
+
+
+def _of_board(site: Site, board: Board, names: dict[int, str]) -> Iterator[tuple[str, Json]]:
+    ranked = [each for each in standings(site, board) if each.rank]
     rows = [
         {"name": names[each.profile.id], "tied": each.is_tied, "tps": each.profile.cost.decode_tps}
         | {"seconds": each.entry.seconds, "score": percent(score.mean), **msgspec.structs.asdict(score)}
         for each in ranked
         if (score := each.entry.score)
     ]
-    if board and rows:
-        title, order = for_terminal(board.where), [each.profile.id for each in ranked[:_MOST_ROWS]]
-        top = f" (the first {_MOST_ROWS} of {len(rows)})" * (len(rows) > _MOST_ROWS)
-        yield "leaderboard", _spec(site, "leaderboard", f"Scores {title}, with 95% intervals{top}", rows[:_MOST_ROWS])
+    title, order = for_terminal(board.where), [each.profile.id for each in ranked[:_MOST_ROWS]]
+    top = f" (the first {_MOST_ROWS} of {len(rows)})" * (len(rows) > _MOST_ROWS)
+    leaderboard = _spec(site, "leaderboard", f"Scores {title}, with 95% intervals{top}", rows[:_MOST_ROWS])
+    if board is not site.boards[0]:
+        yield board.name, leaderboard
+    else:
+        yield "leaderboard", leaderboard
         field, label = ("tps", "Tokens/s") if all(row["tps"] for row in rows) else ("seconds", "Seconds an Attempt")
         if points := [row | {"x": row[field]} for row in rows if row[field]]:
             spec = _spec(site, "tradeoff", f"Score {title}, against speed", points, xTitle=label, more=field == "tps")
@@ -71,6 +86,9 @@ def figures(site: Site) -> Iterator[tuple[str, Json]]:
         ]
         if len(board.shares) > 1:
             yield "heatmap", _spec(site, "heatmap", f"Scores by Task{top}", cells)
+
+
+def _speed(site: Site, names: dict[int, str]) -> Iterator[tuple[str, Json]]:
     single = [each for each in site.timings if each.streams == 1 and each.cache == "cold" and each.decode_tps]
     fastest = [*dict.fromkeys(each.candidate for each in sorted(single, key=lambda each: -(each.decode_tps or 0)))]
     lines = [

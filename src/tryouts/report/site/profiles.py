@@ -1,13 +1,14 @@
 """What the page says of each Candidate, and what it can be filtered by."""
 
-import shlex
+import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import PurePath
+from pathlib import PurePath, PureWindowsPath
 
 import msgspec
 
-from ...records import Candidate, Served, Settings
+from ...checks.kinds import as_text
+from ...records import Candidate, Served, Settings, digest
 from ...runner.speed.measurement import Measurement
 from ...runner.speed.results import read_measurements
 from ...stats.spread import Spread
@@ -17,17 +18,33 @@ from .cells import Cells, is_sweep
 from .records import Profile, Timing
 
 _HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
+_NEVER_SHOWN = ("agent", "agent_folders")  # they are paths
+_WRITTEN = ("system", "reasoning_budget_message")
+_WORD = re.compile(r"[\w.+-]{1,24}")
 
 
 def profiles(cells: Cells) -> list[Profile]:
     stamps: dict[int, list[str]] = {}
     for (candidate, _), stamp in cells.stamps.items():
         stamps.setdefault(candidate, []).append(stamp)
-    return [
-        _profile(stored, *cells.memo.get(f"use {id}", stamps[id], tuple[Cost, list[str]], partial(_use, cells, id)))
-        for id, stored in cells.candidates.items()
-        if id in stamps
-    ]
+    listed = {id: _settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
+    ours = [each for id, each in listed.items() if not _tool(cells.candidates[id].candidate)]
+    found = []
+    for id, settings in listed.items():
+        cost, machines = cells.memo.get(f"use {id}", stamps[id], tuple[Cost, list[str]], partial(_use, cells, id))
+        unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
+        found.append(_profile(cells.candidates[id], settings, unusual, cost, machines))
+    return found
+
+
+def _settings(settings: Settings) -> dict[str, str]:
+    """Outside its folder of texts a site holds no path and no words of the user's, so a hash stands for those."""
+    texts = {name: as_text(value) for name, value in settings.given().items() if name not in _NEVER_SHOWN}
+    return {k: v if k not in _WRITTEN and _WORD.fullmatch(v) else f"#{digest(v)[:4]}" for k, v in texts.items()}
+
+
+def _tool(candidate: Candidate) -> str | None:
+    return candidate.provenance.tool if candidate.provenance and candidate.provenance.tool != "tryouts" else None
 
 
 def _use(cells: Cells, candidate: int) -> tuple[Cost, list[str]]:
@@ -35,18 +52,19 @@ def _use(cells: Cells, candidate: int) -> tuple[Cost, list[str]]:
     return cost_of(cells.db, candidate), list(dict.fromkeys(machines))
 
 
-def _profile(stored: StoredCandidate, cost: Cost, machines: list[str]) -> Profile:
+def _profile(
+    stored: StoredCandidate, given: dict[str, str], unusual: list[str], cost: Cost, machines: list[str]
+) -> Profile:
+    """`unusual` are the settings that not all Candidates share."""
     candidate, settings = stored.candidate, stored.candidate.settings
     served = candidate.served or Served(runtime="", model="")
-    # A site is for sharing, so it holds no source, URL or path.
-    given = {k: v for k, v in settings.given().items() if k not in ("server_args", "agent", "agent_folders")}
     origin = candidate.provenance
     budget = {None: None, -1: "unlimited"}.get(settings.reasoning_budget, str(settings.reasoning_budget))
     facets: dict[str, Sequence[str | None]] = {
         "model": [_file_name(served.model)],
         "family": [candidate.family],
         "runtime": [served.runtime],
-        "settings": [f"{k}={_text(v)[:60]}" for k, v in given.items() if k not in _HAS_OWN_FILTER] or ["defaults"],
+        "settings": [f"{k}={v}" for k, v in given.items() if k not in _HAS_OWN_FILTER] or ["defaults"],
         "thinking": [(origin.thinking if origin else None) or _thinking(candidate, served)],
         "agent": [(origin.agent if origin else None) or _agent(settings)],
         "provider": [origin.provider if origin else None],
@@ -54,19 +72,34 @@ def _profile(stored: StoredCandidate, cost: Cost, machines: list[str]) -> Profil
         "source": [str(origin), origin.claim] if origin else ["measured here"],
     }
     facts = {"fingerprint": stored.fingerprint, **msgspec.to_builtins(served), "model": _file_name(served.model)}
-    facts |= {"arguments": shlex.join(served.arguments or ()), "notes": " ".join(served.notes), **given}
+    facts |= {"arguments": None, "notes": None, "server's notes": " ".join(served.notes), **given}
     facts |= {"source": ", ".join(filter(None, facets["source"])), **(msgspec.to_builtins(origin) or {})}
-    badges = served.runtime, served.quant, budget and f"reasoning budget {budget}", str(origin or "")
+    differing = [] if _tool(candidate) else [name for name in unusual if name != "reasoning_budget"]
+    badges = [served.runtime, served.quant, budget and f"reasoning budget {budget}"]
+    badges += [*(f"{name.replace('_', ' ')} {given[name]}" for name in differing), str(origin or "")]
     return Profile(
         id=stored.id,
-        name=candidate.display_name if candidate.display_name and stored.label == candidate.name else stored.label,
+        name=(candidate.display_name if stored.label == candidate.name else None) or stored.label,
         label=stored.label,
-        tool=origin.tool if origin and origin.tool != "tryouts" else None,
+        tool=_tool(candidate),
         cost=cost,
         peak_bytes=cost.peak_bytes,
         badges=[each for each in badges if each],
         facets={name: [value for value in values if value] for name, values in facets.items()},
-        facts=[(name.replace("_", " "), _text(value)) for name, value in facts.items() if value not in ("", None)],
+        facts=[(name.replace("_", " "), as_text(value)) for name, value in facts.items() if value not in ("", None)],
+        columns={
+            "candidate": stored.label,
+            "decode_tps": cost.decode_tps,
+            "peak_bytes": cost.peak_bytes,
+            "source": facets["source"][0],
+            "model": _file_name(served.model),
+            "runtime": served.runtime,
+            "quant": served.quant,
+            "temperature": settings.temperature,
+            "thinking": facets["thinking"][0],
+            "reasoning_budget": settings.reasoning_budget,
+            "fingerprint": stored.fingerprint,
+        },
     )
 
 
@@ -85,11 +118,8 @@ def _agent(settings: Settings) -> str | None:
 
 
 def _file_name(model: str) -> str:
-    return PurePath(model).name if PurePath(model).is_absolute() else model
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    """The path may be of another system's kind."""
+    return path.name if (path := PureWindowsPath(model)).root else model
 
 
 def timings(cells: Cells) -> list[Timing]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from ...records import Json, Status
+from ...records import Figure, Json, Status
 from ...stats.interval import Estimate
 from ...store.speed import Cost
 
@@ -20,6 +20,10 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     opinions: dict[str, int]
     seconds: float | None  # of an Attempt, on average
 
+    @property
+    def attempts(self) -> int:
+        return sum(self.statuses.values())
+
 
 class Cell(msgspec.Struct, frozen=True, kw_only=True):
     """What one Candidate's Attempts at one Task show beside their mean."""
@@ -27,9 +31,9 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     candidate: int
     task: str  # its Board
     version: str
-    shard: str  # where its Attempts are listed
+    shard: str  # where, in the folder of texts, its Attempts are listed
     case_shard: str
-    pages: list[int]  # of both shards' texts
+    cases: str  # a digest of which Cases it ran
     weight: float  # of its Cases together
     seconds: float | None
     best: float | None  # the mean of each Case's best repeat
@@ -37,9 +41,10 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     failures: dict[str, int]
     caps: list[int]  # the output caps that cut Attempts off
     machines: list[str]
-    notes: list[str]  # the user's own
     ended_at: float
     needles: list[tuple[int, int, float | None]]  # length, position in percent, and mean
+    columns: Json  # of its line in a CSV file
+    figures: tuple[Figure, ...] = ()
 
 
 class Board(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,6 +76,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
     badges: list[str]
     facets: dict[str, list[str]]  # what it can be filtered by
     facts: list[tuple[str, str]]
+    columns: Json  # of its lines in a CSV file
 
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
@@ -98,3 +104,4 @@ class Site(msgspec.Struct, frozen=True, kw_only=True):
     cells: list[Cell]
     timings: list[Timing]
     specs: dict[str, Json]
+    columns: Json  # of a CSV file, in order, with what each holds by default

@@ -1,18 +1,26 @@
-"""Cases and Attempts as scripts that the page loads when it needs them: from disk it may load nothing else."""
+"""Cases and Attempts as scripts that the page loads when it needs them: from disk it may load nothing else.
 
-from collections.abc import Iterable
+They have a folder of their own, which holds all that a user or a model wrote, so a site can be published without it.
+"""
+
+import shlex
+from collections.abc import Mapping
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ...records import Case, Json, ToolCall
-from ...store.cells import cases_of, records_of
-from ...store.database import Database
-from .folder import Folder
-from .records import Cell
+from ...checks.kinds import as_text
+from ...exchange.scrub import without_keys
+from ...records import Candidate, Case, Json, ToolCall
+from ...store.candidates import stored_candidates
+from ...store.database import Database, open_store
+from .folder import Folder, open_folder
+from .queries import cases_of, pages_of, records_of, run_notes
 
-PAGE_CASES = 256  # the texts of Cases whose stored ids fall in one such span share a file
+TEXTS = "texts"
+_PAGE_CASES = 256  # the texts of Cases whose stored ids fall in one such span share a file
 _LONGEST_TEXT = 200_000
 
 
@@ -23,6 +31,11 @@ class _Artifacts(msgspec.Struct, omit_defaults=True):
 
 class _Call(msgspec.Struct):
     output_tokens: int | None = None
+
+
+class _Solver(msgspec.Struct, omit_defaults=True):
+    profile: Any = None
+    interventions: Any = None
 
 
 class _Reading(msgspec.Struct, omit_defaults=True):
@@ -38,42 +51,63 @@ class _Reading(msgspec.Struct, omit_defaults=True):
     max_tokens: int | None = None
     deadline_s: float | None = None
     detail: str = ""
+    solver: _Solver | None = None
+    machine: str | None = None
 
 
 _read = msgspec.json.Decoder(_Reading).decode
 
 
-def write_shard(folder: Folder, name: str, data: object) -> None:
+def shard(name: str, data: object) -> bytes:
     # Parsing JSON is faster than parsing a script, and gives no meaning to a key such as __proto__.
-    text = msgspec.json.encode(msgspec.json.encode(data).decode())
-    folder.write(f"data/{name}.js", b'receive("%s", %s);\n' % (name.encode(), text))
+    return b'receive("%s", %s);\n' % (name.encode(), msgspec.json.encode(msgspec.json.encode(data).decode()))
 
 
-def write_texts(db: Database, folder: Folder, cells: Iterable[tuple[int, Cell]]) -> None:
-    """Of each cell, given after its stored Task. A shard is named by a digest, so one that is there is up to date."""
-    case_pages: dict[tuple[int, str], set[int]] = {}
-    for task, cell in cells:
-        case_pages.setdefault((task, cell.case_shard), set()).update(cell.pages)
-        if not all(folder.keep(f"data/{cell.shard}{end}.js") for end in ("", *(f"-{page}" for page in cell.pages))):
-            _write_attempts(db, folder, task, cell)
-    for (task, shard), pages in case_pages.items():
-        if missing := {page for page in pages if not folder.keep(f"data/{shard}-{page}.js")}:
-            for page, cases in groupby(cases_of(db, task), lambda each: each[0] // PAGE_CASES):
-                if page in missing:
-                    write_shard(folder, f"{shard}-{page}", {id: _case(case) for id, case in cases})
+def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], tasks: Mapping[int, str]) -> None:
+    """`cells` and `tasks` give the shards' names. These are digests, so a shard that is there is up to date."""
+    with open_store(store) as db, open_folder(site / TEXTS, "") as folder:
+        db.execute("BEGIN")
+        case_pages: dict[int, set[int]] = {}
+        candidates, notes = stored_candidates(db), run_notes(db)
+        for (candidate, task), name in cells.items():
+            case_pages.setdefault(task, set()).update(pages := pages_of(db, candidate, task, _PAGE_CASES))
+            if not all(folder.keep(f"{name}{end}.js") for end in ("", *(f"-{page}" for page in pages))):
+                rows = _write_attempts(db, folder, candidate, task, name)
+                words = _words(candidates[candidate].candidate) | {"notes": "\n".join(notes.get((candidate, task), ()))}
+                _write(folder, name, {"rows": rows, "words": words})
+        for task, wanted in case_pages.items():
+            if missing := {page for page in wanted if not folder.keep(f"{tasks[task]}-{page}.js")}:
+                for page, cases in groupby(cases_of(db, task), lambda each: each[0] // _PAGE_CASES):
+                    if page in missing:
+                        _write(folder, f"{tasks[task]}-{page}", {id: _case(case) for id, case in cases})
 
 
-def _write_attempts(db: Database, folder: Folder, task: int, cell: Cell) -> None:
-    """A short row for each Attempt, and their texts in pages."""
+def _write(folder: Folder, name: str, data: object) -> None:
+    folder.write(f"{name}.js", shard(name, data))
+
+
+def _words(candidate: Candidate) -> dict[str, str | None]:
+    """What the user wrote in its settings."""
+    settings = candidate.settings
+    return {
+        "system prompt": settings.system,
+        "end of reasoning": settings.reasoning_budget_message,
+        "request fields": as_text(without_keys(settings.extra)) if settings.extra else None,
+        "arguments": shlex.join((candidate.served and candidate.served.arguments) or ()),
+    }
+
+
+def _write_attempts(db: Database, folder: Folder, candidate: int, task: int, name: str) -> list[tuple[Any, ...]]:
+    """Their texts, in pages. Returns a short row for each."""
     rows = []
-    for page, members in groupby(records_of(db, cell.candidate, task), lambda each: each[0] // PAGE_CASES):
+    for page, members in groupby(records_of(db, candidate, task), lambda each: each[0] // _PAGE_CASES):
         texts = {}
         for *row, id, attempt, score in members:
             rows.append((page, id, *row))
             pair = _read(attempt), msgspec.Raw(score)
             texts[id] = pair if len(attempt) <= _LONGEST_TEXT else (_clipped(msgspec.to_builtins(pair[0])), pair[1])
-        write_shard(folder, f"{cell.shard}-{page}", texts)
-    write_shard(folder, cell.shard, rows)
+        _write(folder, f"{name}-{page}", texts)
+    return rows
 
 
 def _case(case: Case) -> Json:

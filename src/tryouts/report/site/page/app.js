@@ -5,6 +5,7 @@ const VIEWS = new Map([
   ["leaderboard", { label: "Leaderboard", draw: leaderboardView, onBoard: true }],
   ["tradeoffs", { label: "Trade-offs", draw: tradeoffsView, onBoard: true }],
   ["tasks", { label: "Tasks", draw: tasksView, onBoard: true }],
+  ["figures", { label: "Figures", draw: figuresView, onBoard: true }],
   ["failures", { label: "Failures", draw: failuresView, onBoard: true }],
   ["replies", { label: "Side by side", draw: repliesView, onBoard: true }],
   ["speed", { label: "Speed", draw: speedView }],
@@ -61,8 +62,8 @@ function filter(facet, open) {
     h("div.menu", null, values.map(option)));
 }
 
-function exportCsv() {
-  const href = URL.createObjectURL(new Blob([selectionCsv()], { type: "text/csv" }));
+function exportCsv(write) {
+  const href = URL.createObjectURL(new Blob([write()], { type: "text/csv" }));
   h("a", { href, download: "tryouts.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -76,8 +77,9 @@ function drawFrame(name, board) {
   };
   fill($("nav"), [...VIEWS].map(link));
   $("nav").scrollLeft = $("[aria-current]").offsetLeft - innerWidth / 3;
+  const write = name === "speed" ? site.timings.length && timingsCsv : board && selectionCsv;
   fill($(".actions"),
-    board && h("button.button", { onclick: exportCsv }, "Export CSV"),
+    write && h("button.button", { onclick: () => exportCsv(write) }, "Export CSV"),
     h("button.button", { onclick: () => go({ theme: light ? null : "light" }), "data-key": "theme" }, light ? "Dark" : "Light"));
   const open = $(".filter[open]")?.dataset.facet;
   const scrolled = $(".filter[open] .menu")?.scrollTop;

@@ -5,7 +5,7 @@ const PAGE_ROWS = 30;
 
 /** A cell's Attempts without their texts. With best-of, the best of each Case; the newest wins a tie. */
 async function attemptsOf(cell) {
-  const rows = (await loadShard(cell.shard)).map(([page, id, caseId, name, repeat, status, value, failure, retired]) => (
+  const rows = (await loadShard(cell.shard)).rows.map(([page, id, caseId, name, repeat, status, value, failure, retired]) => (
     { cell, caseId, page, name, repeat, id, status, value, failure, retired }
   ));
   if (!isBestOf()) return rows;
@@ -24,8 +24,16 @@ function verdict({ value, status }) {
   return h(`span.verdict.${kind}`, null, `${sign} ${text.filter(Boolean).join(" ")}`);
 }
 
-async function caseBlocks({ cell, page, caseId }) {
-  const { turns, expected, rubric, tags, origin } = (await loadShard(`${cell.case_shard}-${page}`))[caseId];
+const caseOf = async ({ cell, page, caseId }) => (await loadShard(`${cell.case_shard}-${page}`))[caseId];
+
+/** An id may be a hash, so the start of the prompt follows it. */
+function caseHeading(row) {
+  const gist = later("span.gist", async () => (await caseOf(row)).turns.at(-1)[1].slice(0, 160));
+  return [h("span.name", null, `Case ${row.name}` + (row.cell.repeats > 1 ? `, repeat ${row.repeat}` : "")), gist];
+}
+
+async function caseBlocks(row) {
+  const { turns, expected, rubric, tags, origin } = await caseOf(row);
   return [
     turns.map(([role, text]) => block(role === "user" ? "Prompt" : role, text)),
     block("Expected", expected),
@@ -39,11 +47,14 @@ async function attemptBlocks({ cell, page, id, failure }) {
   const tokens = (found.calls ?? []).map((call) => call.output_tokens);
   const pre = (content) => content && h("pre", { tabindex: 0 }, content);
   const diffLine = (line) => h(line[0] === "+" ? "ins" : line[0] === "-" ? "del" : "span", null, `${line}\n`);
-  const figures = [
+  const small = [
     found.wall_s && duration(found.wall_s),
     tokens.length && !tokens.includes(null) && counted(sum(tokens), "token"),
     found.max_tokens && `cap ${fixed(found.max_tokens, 0)}`,
     found.deadline_s && `deadline ${fixed(found.deadline_s, 0)} s`,
+    found.solver?.profile && `profile ${found.solver.profile}`,
+    Object.entries(found.solver?.interventions ?? {}).map(([kind, count]) => `${words(kind)} ×${count}`),
+    found.machine && `on ${found.machine}`,
     Object.entries(score.parts ?? {}).map(([name, value]) => `${name} ${fixed(value, 2)}`),
     (score.marks ?? []).map(words),
   ];
@@ -55,7 +66,7 @@ async function attemptBlocks({ cell, page, id, failure }) {
     block(failure ? `Why points were lost: ${words(failure)}` : "Reason", score.reason ?? found.detail, "pre.reason"),
     folded("Transcript", pre(found.artifacts?.transcript)),
     folded("Diff", pre(found.artifacts?.diff?.split("\n").map(diffLine))),
-    h("p.note", null, figures.flat().filter(Boolean).join(" · ")),
+    h("p.note", null, small.flat().filter(Boolean).join(" · ")),
   ];
 }
 
@@ -86,9 +97,9 @@ function cellDrawer(candidate, cell) {
     ...candidate.facts,
     ["task version", cell.version],
     ["hardware", cell.machines.join("\n")],
-    ["notes", cell.notes.join("\n")],
     ["last Attempt", cell.ended_at && new Date(1000 * cell.ended_at).toLocaleString()],
   ];
+  const written = later("div", () => loadShard(cell.shard).then((shard) => facts(Object.entries(shard.words)), () => null));
   return h("div.drawer", null,
     h("div.drawer-head", null,
       h("div", null, h("h2", null, candidate.name), h("p.note", null, candidate.badges.join(" · "))),
@@ -96,20 +107,21 @@ function cellDrawer(candidate, cell) {
     h("div.row", null, chooser("on", "Task", own, cell.task, { only: null }), h("button.button", { onclick: beside }, "Side by side")),
     h("p.figure", null, percent(meanOn(candidate, cell.task)), h("small", null, range && ` ${range}`)),
     h("p.statuses", null, statusCounts({ statuses: Object.entries(entry.statuses), attempts: attemptsIn(entry), planned: entry.planned, cells: [cell] })),
-    folded("Settings, fingerprints and hardware", facts(provenance)),
+    cell.figures.length && folded("Figures", facts(cell.figures.map((each) => [each.name, [...figureTexts(each), each.note].join(" ")]))),
+    folded("Settings, fingerprints and hardware", h("div.facts", null, facts(provenance), written)),
     later("div", async () => cellAttempts(await attemptsOf(cell))));
 }
 
 function cellAttempts(rows) {
   const current = rows.filter((row) => !row.retired);
   const groups = new Map([["failed", current.filter(hasFailed)], ["all", current], ["retired", rows.filter((row) => row.retired)]]);
-  const chosen = query.get("only") ?? [...groups.keys()].find((key) => groups.get(key).length);
+  const chosen = query.get("only") ?? [...groups.keys()].find((key) => groups.get(key).length) ?? "all";
   const [, kind, wanted] = chosen.match(/^(failure|case):(.*)/s) ?? [];
   if (kind) groups.set(chosen, current.filter((row) => (kind === "case" ? row.name.includes(wanted) : row.failure === wanted)));
   const label = (key) => (kind && key === chosen ? (kind === "case" ? "This cell" : words(wanted)) : key);
   const options = [...groups].filter(([key, some]) => key !== "retired" || some.length).map(([key, some]) => [key, `${label(key)} ${fixed(some.length, 0)}`]);
   const summary = (row) => [
-    h("span.name", null, `Case ${row.name}` + (row.cell.repeats > 1 ? `, repeat ${row.repeat}` : "")),
+    caseHeading(row),
     h("span.note", null, row.failure && words(row.failure)),
     verdict(row),
   ];
@@ -150,7 +162,7 @@ function replyPairs(ofA, ofB) {
   const options = Object.entries(groups).map(([each, [label, holds]]) => [each, `${label} ${fixed(pairs.filter(holds).length, 0)}`]);
   const side = async (row) => h("div", null, h("h3", null, candidates.get(row.cell.candidate).name, verdict(row)), await attemptBlocks(row));
   const body = async (pair) => [await caseBlocks(pair[0]), h("div.pairs", null, await Promise.all(pair.map(side)))];
-  const summary = (pair) => [h("span.name", null, `Case ${pair[0].name}`), pair.map(verdict)];
+  const summary = (pair) => [caseHeading(pair[0]), pair.map(verdict)];
   const shown = pairs.filter(groups[chosen][1]);
   const none = pairs.length ? "No Case is of this kind." : "They ran different Cases. Run both with the same --seed.";
   return [segments("where", options, chosen), shown.length ? caseList(shown, summary, body) : empty("None", none)];

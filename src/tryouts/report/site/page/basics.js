@@ -43,7 +43,7 @@ function fixed(value, digits = 1) {
 const points = (share) => (share === null || share === undefined ? UNKNOWN : fixed(100 * share));
 const percent = (share) => (share === null || share === undefined ? UNKNOWN : `${points(share)}%`);
 const gigabytes = (bytes) => (bytes ? `${fixed(bytes / 1e9, 2)} GB` : UNKNOWN);
-const duration = (seconds) => (seconds ? `${fixed(seconds, seconds < 10 ? 2 : 1)} s` : UNKNOWN);
+const duration = (seconds) => (seconds ? `${fixed(seconds, seconds < 0.1 ? 3 : seconds < 10 ? 2 : 1)} s` : UNKNOWN);
 const counted = (count, noun) => `${fixed(count, 0)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (name) => name.replaceAll("_", " ");
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -57,15 +57,15 @@ const weightedMean = (pairs) =>
 const shards = new Map();
 const scripts = new Map();
 
-/** Each file in data/ calls this. */
+/** Each file of results or texts calls this. */
 function receive(name, json) {
   shards.set(name, JSON.parse(json));
 }
 
-function loadScript(src) {
+function loadScript(src, advice = "Write the report again.") {
   if (!scripts.has(src)) {
     const load = (onload, fail) => {
-      const onerror = () => fail(new Error(`${src} is missing. If the report was refreshed, reload this page.`));
+      const onerror = () => fail(new Error(`${src} is missing. ${advice}`));
       document.head.append(h("script", { src, onload, onerror }));
     };
     scripts.set(src, new Promise(load));
@@ -73,7 +73,8 @@ function loadScript(src) {
   return scripts.get(src);
 }
 
-const loadShard = (name) => loadScript(`data/${name}.js`).then(() => shards.get(name));
+const NO_TEXTS = "If the report was refreshed, reload this page. If it was published without its texts, it has only the scores.";
+const loadShard = (name) => loadScript(`texts/${name}.js`, NO_TEXTS).then(() => shards.get(name));
 
 /** An element that is filled once `content` is there. */
 function later(tag, content) {

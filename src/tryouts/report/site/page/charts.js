@@ -1,4 +1,4 @@
-// The views that Vega draws, from the specs that the PNG figures share. Vega is loaded only for these.
+// The views that Vega draws, from the specs that the PNG images share. Vega is loaded only for these.
 "use strict";
 
 const MOST_LINES = 8; // more than there are colours that everyone can tell apart
@@ -63,7 +63,7 @@ function tradeoffsView({ board, ranked }) {
     `${isBestOf() ? "Best-of score" : "Score"} ${board.where}, against ${label.toLowerCase()}`,
     `Diamonds are the Pareto front: nothing else is better on both. Lines are 95% intervals.${unknown}`,
     rows.length
-      ? chart("tradeoff", rows, { xTitle: title, more })
+      ? chart("tradeoff", rows, { xTitle: title, more, labels: innerWidth < 560 ? 3 : 9 })
       : empty("Nothing to plot", `This needs ranked Candidates whose ${label.toLowerCase()} is known.`, "tryouts speed CANDIDATE..."),
     segments("against", Object.entries(COSTS).map(([key, each]) => [key, each.label]), chosen),
   );

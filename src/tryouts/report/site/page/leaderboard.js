@@ -14,18 +14,18 @@ function leaderboardView(shown) {
       panel("Not ranked", "A mean needs a score on every Task.", leaderboard(unranked, shown), hasShared && compareShared),
     foreign.length &&
       panel("From other tools", "Their prompts and grading differ, so they are never ranked.", leaderboard(foreign, shown)),
+    board.kind !== "suite" && figuresPanel(board.id, shown.rows),
   ];
 }
 
-function method({ ranked, tested }) {
+function method({ tested, uneven }) {
   if (isBestOf()) return "Each Case counts by its best repeat. That flatters, so there are no intervals or ties.";
   if (!tested) return "Weighted means over the shared Tasks. Intervals and ties are not known for this choice of Tasks.";
-  const uneven = distinct(ranked.map((row) => row.attempts)).length > 1;
-  const caution = uneven ? " These ran different numbers of Attempts: trust the ranks over the means." : "";
+  const caution = uneven ? " These ran different Cases: trust the ranks over the means." : "";
   return `Means with 95% intervals. A range of ranks is a tie, by a paired test on the Cases that both ran.${caution}`;
 }
 
-function answer({ board, tasks, ranked, rows, tested }) {
+function answer({ board, tasks, ranked, rows, tested, uneven }) {
   const facts = [
     board.kind === "earlier" ? "Retired or older version" : board.kind === "task" && "Task",
     counted(rows.length, "Candidate"),
@@ -34,10 +34,12 @@ function answer({ board, tasks, ranked, rows, tested }) {
   ];
   const hero = (headline, ...rest) =>
     h("section.answer", null, h("p.eyebrow", null, facts.filter(Boolean).join(" · ")), h("h1", null, headline), rest);
-  if (!ranked.length) return hero(`Results ${board.where}`, h("p.lede", null, "None of them can be ranked."));
+  if (!ranked.length) return hero(`Results ${board.where}`);
   const unbeaten = ranked.filter((row) => row.tied);
-  // A run that is far behind, and unbeaten only for being short, is nothing to recommend.
-  const short = unbeaten.filter((row) => row.attempts < unbeaten[0].attempts && row.high < unbeaten[0].low);
+  // A run that is unbeaten only for being short is nothing to recommend. documents.py has the same rule.
+  const most = Math.max(...unbeaten.map((row) => row.attempts));
+  const leader = unbeaten.find((row) => 2 * row.attempts >= most);
+  const short = unbeaten.filter((row) => 2 * row.attempts < most || (row.attempts < leader.attempts && row.high < leader.low));
   const tied = unbeaten.filter((row) => !short.includes(row));
   const [first, ...rest] = tied.length ? tied : ranked;
   const name = h("em", null, first.candidate.name);
@@ -53,6 +55,7 @@ function answer({ board, tasks, ranked, rows, tested }) {
     rest.length && `It is tied with ${namesOf(rest)}: the gap could be chance. `,
     short.length && `Too few Cases were run to rule out ${namesOf(short)}.`,
     unbeaten.length === 1 && "No other Candidate ties with it: the lead is real.",
+    uneven && !short.length && " They did not all run the same Cases.",
   ];
   return hero([name, ` leads ${board.where}`], h("p.lede", null, lede), h("div.cards", null, cards(tied)));
 }
@@ -70,15 +73,18 @@ function cards(tied) {
   const timed = tied.filter((row) => row.candidate.cost.decode_tps);
   const sized = tied.filter((row) => row.candidate.peak_bytes);
   const fastest = least(timed, (row) => -row.candidate.cost.decode_tps);
+  const quickest = least(tied.filter((row) => row.seconds), (row) => row.seconds);
   const smallest = least(sized, (row) => row.candidate.peak_bytes);
   const machines = distinct(timed.flatMap((row) => row.candidate.facets.machine)).length;
   const [speed, size] = tied.length > 1 ? ["Fastest of the tied", "Smallest of the tied"] : ["Its speed", "Its memory"];
   return first && [
-    card("Best score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
+    card(tied.length > 1 ? "Best of the tied" : "Its score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
     fastest
       ? card(speed, fixed(fastest.candidate.cost.decode_tps), " tokens/s", fastest.candidate.name,
           `${among(timed)}${tied.length > 1 ? `Scores ${percent(fastest.mean)}` : "Decoding one stream"}${machines > 1 ? `; timed on ${machines} machines` : ""}`)
-      : card(speed, UNKNOWN, "", "Not measured", "tryouts speed times one stream alone"),
+      : quickest
+        ? card(speed, fixed(quickest.seconds, quickest.seconds < 10 ? 2 : 0), " s an Attempt", quickest.candidate.name, "tryouts speed measures tokens a second")
+        : card(speed, UNKNOWN, "", "Not measured", "tryouts speed times one stream alone"),
     smallest
       ? card(size, fixed(smallest.candidate.peak_bytes / 1e9, 2), " GB", smallest.candidate.name,
           among(sized) + (tied.length > 1 ? `Scores ${percent(smallest.mean)}` : "Peak RAM and VRAM together"))

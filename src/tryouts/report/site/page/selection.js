@@ -77,7 +77,8 @@ function standings(board = currentBoard()) {
   }
   const best = (a, b) => (b.mean ?? -1) - (a.mean ?? -1);
   const others = rows.filter((row) => !ranked.includes(row)).sort(best);
-  return { board, tasks, tested, ranked: ranked.sort(best), others, rows: [...ranked, ...others] };
+  const uneven = tasks.some((task) => distinct(ranked.map((row) => cellOf(row.candidate, task).cases)).length > 1);
+  return { board, tasks, tested, uneven, ranked: ranked.sort(best), others, rows: [...ranked, ...others] };
 }
 
 function standing(candidate, shares, source) {
@@ -119,7 +120,10 @@ function selectionCsv() {
     rows
       .filter((row) => shown.rows.some((each) => each.candidate === row.candidate))
       .map(({ candidate, ...row }) => ({
-        candidate: candidate.label,
+        ...site.columns,
+        ...Object.fromEntries(row.statuses),
+        ...candidate.columns,
+        ...cellOf(candidate, board.id)?.columns,
         task: board.name,
         score: row.mean,
         low: row.low,
@@ -127,14 +131,20 @@ function selectionCsv() {
         best_rank: row.rank?.[0],
         worst_rank: row.rank?.[1],
         attempts: row.attempts,
-        completed: new Map(row.statuses).get("completed") ?? 0,
         seconds_an_attempt: row.seconds,
-        decode_tps: candidate.cost.decode_tps,
-        peak_bytes: candidate.peak_bytes,
-        source: candidate.facets.source[0],
         method: (isBestOf() ? "best of repeats" : "mean") + (tasks.length < board.shares.length ? ", shared Tasks" : ""),
       })),
   );
+  return csv(lines);
+}
+
+function timingsCsv() {
+  const selected = selectedCandidates().map((each) => each.id);
+  const shown = site.timings.filter((each) => selected.includes(each.candidate));
+  return csv(shown.map((each) => ({ ...each, candidate: candidates.get(each.candidate).label, flags: each.flags.join(" ") })));
+}
+
+function csv(lines) {
   const rows = [Object.keys(lines[0] ?? {}), ...lines.map(Object.values)];
   return rows.map((row) => `${row.map(csvCell).join(",")}\n`).join("");
 }
