@@ -94,7 +94,15 @@ def test_each_sandbox_has_a_tmp_of_its_own():
 
 
 @linux
-def test_a_daemon_that_holds_the_pipes_does_not_outlive_the_command():
+def test_its_user_has_a_name_and_localhost_an_address():
+    done = run_python("import getpass, socket; print(getpass.getuser(), socket.gethostbyname('localhost'))")
+
+    assert done.stdout == "user 127.0.0.1\n"
+
+
+@pytest.mark.parametrize("no_sandbox", ["", "1"])
+def test_a_daemon_that_holds_the_pipes_does_not_outlive_the_command(no_sandbox, monkeypatch):
+    monkeypatch.setenv("TRYOUTS_NO_SANDBOX", no_sandbox)
     mark = uuid.uuid4().hex
 
     done = run_python("import os, time\nif not os.fork(): os.setsid(); time.sleep(600)\nprint('done')", mark)
@@ -109,7 +117,9 @@ def test_nothing_outlives_a_kill_of_tryouts(no_sandbox, tmp_path):
     script = tmp_path / "owner.py"
     script.write_text(f"""
 from tryouts.sandbox.run import sandboxed
-with sandboxed(["sh", "-c", "echo up; while :; do sleep 1; done", "{mark}"]) as box:
+from tryouts.sandbox.toolchains import python
+own_group = "import os, time; os.fork() or os.setsid(); time.sleep(0.5); print('up', flush=True); time.sleep(60)"
+with sandboxed(["python", "-c", own_group, "{mark}"], tools=[python()]) as box:
     print(box.stdout.readline(), flush=True)
     box.wait()""")
     environment = os.environ | {"TRYOUTS_NO_SANDBOX": no_sandbox, "TMPDIR": str(tmp_path)}
@@ -209,7 +219,9 @@ def test_where_no_sandbox_works_only_no_sandbox_goes_on(cli, tmp_path):
 
 
 def test_the_self_test_rejects_a_sandbox_without_walls():
-    with pytest.raises(tryouts.Unavailable, match="read outside, write outside, reach another port"):
+    with pytest.raises(
+        tryouts.Unavailable, match="read outside, write outside, reach another port, read another process"
+    ):
         self_test(Box)
 
 

@@ -1,6 +1,7 @@
 """One command in fresh folders, watched and ended whole. Subclasses add the walls."""
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -24,6 +25,9 @@ Exceeded = Literal["time", "memory", "processes", "disk", "output"]
 MB = 1 << 20
 SYSTEM_PATH = ("/usr/bin", "/bin")
 WAY_OUT = "On a machine that you can afford to lose, --no-sandbox runs the code with your own rights."
+_MARK = "TRYOUTS_BOX"  # a variable that tells the command's processes from all others
+# Its input closes however tryouts ends, even by kill -9. It then kills the process groups that it was last told of.
+_GUARD = 'while read -r line; do groups=$line; done; for each in $groups; do kill -s KILL -- "-$each"; done 2>/dev/null'
 
 
 class Limits(msgspec.Struct, frozen=True):
@@ -178,6 +182,7 @@ class Box:
         if not (program := shutil.which(command[0], path=env["PATH"]) or shutil.which(local)):
             raise missing_program(command[0])
         pipe, wrapped = subprocess.PIPE, self._wrapped([str(program), *command[1:]])
+        self._mark = env[_MARK] = secrets.token_hex(8)
         self._adopt(
             subprocess.Popen(
                 wrapped, cwd=self.workspace, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
@@ -186,9 +191,9 @@ class Box:
         with suppress(psutil.Error):
             self._seen = {psutil.Process(self._process.pid)}
         self._guard = None
-        if sys.platform != "win32":  # its input closes however tryouts ends, even by kill -9
-            script = f"read _; kill -s KILL -- -{self._process.pid} 2>/dev/null"
-            self._guard = subprocess.Popen(["/bin/sh", "-c", script], stdin=pipe, start_new_session=True)
+        if sys.platform != "win32":
+            self._guard = subprocess.Popen(["/bin/sh", "-c", _GUARD], stdin=pipe, bufsize=0, start_new_session=True)
+        self._members()
 
     def _members(self) -> list[psutil.Process]:
         """Remembered from one look to the next, since an orphan is no longer found among the children."""
@@ -198,6 +203,10 @@ class Box:
                 if process not in living and process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                     living |= {process, *process.children(recursive=True)}
         self._seen = living
+        if self._guard and self._guard.stdin:
+            groups = {self._process.pid, *(process.pid for process in living)}  # a group has its first member's id
+            with suppress(OSError, ValueError):
+                self._guard.stdin.write(f"{' '.join(map(str, groups))}\n".encode())
         return list(living)
 
     def _usage(self) -> tuple[int, int]:
@@ -221,9 +230,17 @@ class Box:
         if self._guard and self._guard.stdin:
             self._guard.stdin.close()
             self._guard.wait()
-        for process in members:
-            with suppress(psutil.Error):
-                process.kill()
+        # A daemon may have left both its parent and its group between two looks, and may fork while it is sought.
+        while members := [*members, *filter(self._is_marked, psutil.process_iter())]:
+            for process in members:
+                with suppress(psutil.Error):
+                    process.kill()
+            members = []
+
+    def _is_marked(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error, OSError):
+            return process.environ().get(_MARK) == self._mark and process.status() != psutil.STATUS_ZOMBIE
+        return False
 
 
 def missing_program(name: str) -> Unavailable:

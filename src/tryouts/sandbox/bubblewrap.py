@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shlex
 import shutil
@@ -9,9 +10,9 @@ import socket
 import stat
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import ClassVar
@@ -64,10 +65,16 @@ class Bubblewrap(Box):
         # The kernel bounds no process count for root, so root's command runs as a user that nobody else is.
         self._user = 0x7000_0000 + secrets.randbits(24) if _can_leave_root() and all(map(_is_public, visible)) else None
         told, tell = os.pipe()
-        command = [*_isolation(self._user), "--info-fd", str(tell), *_mounts(visible, self.limits.disk_mb)]
         pipe = subprocess.PIPE
         with os.fdopen(told, "rb") as info:
-            with os.fdopen(tell, "wb"):
+            with os.fdopen(tell, "wb"), ExitStack() as opened:
+                given = {path: _piped(opened, text) for path, text in _etc(self._user).items()}
+                command = [
+                    *_isolation(self._user),
+                    "--info-fd",
+                    str(tell),
+                    *_mounts(visible, self.limits.disk_mb, given),
+                ]
                 starting = _parent.submit(
                     subprocess.Popen,
                     [_bwrap(), *command, "/bin/sh", "-c", _LAUNCHER],
@@ -75,7 +82,7 @@ class Bubblewrap(Box):
                     stdout=pipe,
                     stderr=pipe,
                     env={},
-                    pass_fds=[tell],
+                    pass_fds=[tell, *given.values()],
                     start_new_session=True,
                 )
                 self._adopt(starting.result())
@@ -129,7 +136,7 @@ class Bubblewrap(Box):
             psutil.RLIMIT_DATA: (self.limits.memory_mb + 2048) * MB,  # Node reserves far more than it uses
         }
         # Before Linux 5.14 the count takes in the user's processes outside the sandbox too.
-        if self._user or tuple(map(int, os.uname().release.replace("-", ".").split(".")[:2])) >= (5, 14):
+        if self._user or tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 14):
             limits[psutil.RLIMIT_NPROC] = self.limits.processes + 8
         # The list of children is quick to read, but not every kernel keeps it.
         for process in [psutil.Process(int(launcher.read_text()))] if launcher.exists() else self._members():
@@ -180,17 +187,34 @@ def _as(user: int | None) -> list[str]:
     return [str(_setpriv()), f"--reuid={user}", f"--regid={user}", "--clear-groups", "--inh-caps=-all", "--"]
 
 
-def _mounts(visible: Sequence[Path], disk_mb: int) -> Iterator[str]:
+def _etc(user: int | None) -> dict[str, str]:
+    """Many programs fail if their user has no name, or `localhost` no address."""
+    uid, gid = user or os.getuid(), user or os.getgid()
+    return {
+        "/etc/passwd": f"user:x:{uid}:{gid}:user:/tmp:/bin/sh\n",
+        "/etc/group": f"user:x:{gid}:\n",
+        "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "/etc/nsswitch.conf": "hosts: files\n",
+    }
+
+
+def _piped(opened: ExitStack, text: str) -> int:
+    reading, writing = os.pipe()
+    opened.callback(os.close, reading)
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write(text)
+    return reading
+
+
+def _mounts(visible: Sequence[Path], disk_mb: int, given: Mapping[str, int] = {}) -> Iterator[str]:
+    """`given` holds the descriptors of files to copy in, by their paths inside."""
     yield from ("--proc", "/proc", "--dev", "/dev")
     for folder in ("/workspace", "/tmp", "/dev/shm"):
-        yield from (
-            "--perms",
-            "1777" if folder == "/dev/shm" else "755",
-            "--size",
-            str(disk_mb * MB),
-            "--tmpfs",
-            folder,
-        )
+        mode = "1777" if folder == "/dev/shm" else "755"
+        yield from ("--perms", mode, "--size", str(disk_mb * MB), "--tmpfs", folder)
+    yield from ("--dir", "/etc")
+    for name, descriptor in given.items():
+        yield from ("--perms", "644", "--file", str(descriptor), name)
     system = [path for path in map(Path, _SYSTEM) if path.exists()]
     for link in filter(Path.is_symlink, system):
         yield from ("--symlink", str(link.readlink()), str(link))
@@ -245,6 +269,7 @@ def _bwrap() -> str:
 def _refusal(complaint: str) -> Unavailable:
     return Unavailable(
         f"Code that a model wrote needs a sandbox, and bubblewrap does not work here ({complaint}). "
-        "It needs unprivileged user namespaces: on Ubuntu 24.04 and later, install the packages bubblewrap and "
-        "apparmor-profiles and load the profile bwrap-userns-restrict; in Docker, run with --privileged. " + WAY_OUT
+        "It needs unprivileged user namespaces. On Ubuntu 24.04 and later, run `sudo apt install bubblewrap`; if that "
+        "is not enough, `sudo apt install apparmor-profiles && sudo apparmor_parser -r "
+        "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict`. In Docker, run with --privileged. " + WAY_OUT
     )

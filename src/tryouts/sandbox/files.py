@@ -9,20 +9,21 @@ from pathlib import Path
 from ..errors import UsageError
 from ..records import Workspace
 
+LEFT_OUT = (".git", ".tryouts", "__pycache__", ".DS_Store")  # the history and the store may hold the solution
 _NOT_WORK = {".git", ".venv", "node_modules", "__pycache__"}
 _DEEPEST = 30
 FILE_BYTES = 4 << 20  # the largest file that can be changed
 
 
 def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str | None = None) -> None:
-    """Lay `files` over a copy of `base`, less its git history. Links stay links, and are never written through."""
+    """Lay `files` over a copy of `base`, less what is `LEFT_OUT`. Links stay links, and are never written through."""
     if base:
         shutil.copytree(
             base,
             folder,
             symlinks=True,
             dirs_exist_ok=True,
-            ignore=shutil.ignore_patterns(".git"),
+            ignore=shutil.ignore_patterns(*LEFT_OUT),
             copy_function=_copy_writable,
         )
         for path in (folder, *(each for each in folder.rglob("*") if each.is_dir() and not each.is_symlink())):
@@ -37,8 +38,9 @@ def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str
 
 
 def _copy_writable(source: str, target: str) -> None:
-    shutil.copyfile(source, target)
-    Path(target).chmod(0o755 if Path(source).stat().st_mode & stat.S_IXUSR else 0o644)
+    if stat.S_ISREG(mode := Path(source).stat().st_mode):  # not a socket that some server has left
+        shutil.copyfile(source, target)
+        Path(target).chmod(0o755 if mode & stat.S_IXUSR else 0o644)
 
 
 def list_saved(folder: Path, prefix: str = "") -> Iterator[str]:

@@ -1,7 +1,10 @@
 """macOS: a Seatbelt profile, which has to pass a test of its walls before it is trusted."""
 
 import json
+import secrets
 import socket
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -16,27 +19,51 @@ from .toolchains import private_folders, python
 _SYSTEM = (
     *("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/share"),
     *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple"),
-    *("/private/var/db/dyld", "/private/var/db/timezone", "/private/var/select", "/private/etc/ssl"),
+    *("/private/var/db/dyld", "/private/var/db/timezone", "/private/var/select", "/private/var/db/xcode_select_link"),
+    *("/private/etc/ssl", "/private/etc/hosts", "/private/etc/localtime", "/private/etc/services"),
+    # /usr/bin/git only starts the one in the first, and python.org's interpreter lies all over the second.
+    *("/Library/Developer/CommandLineTools", "/Library/Frameworks/Python.framework"),
     # Homebrew's interpreters link to libraries of its other packages.
     *(f"{prefix}/{name}" for prefix in ("/opt/homebrew", "/usr/local") for name in ("Cellar", "opt", "etc/openssl@3")),
 )
+# Other processes' environments, and so the user's keys, are open to whoever may read any sysctl or any process's
+# details. `deny default` does not close the second.
 _RULES = """(version 1)
 (deny default)
-(allow process-fork process-exec sysctl-read file-read-metadata ipc-posix-sem)
+(deny process-info*)
+(allow process-fork process-exec file-read-metadata ipc-posix-sem)
 (allow signal process-info* (target same-sandbox))
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "sysctl.")
+    (sysctl-name-prefix "kern.os") (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.proc.pid.")
+    (sysctl-name "kern.argmax" "kern.boottime" "kern.hostname" "kern.ngroups" "kern.secure_kernel" "kern.sysv.semmns"
+        "kern.usrstack64" "kern.version" "vm.loadavg"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/zero"))
 (allow file-read* file-write* (literal "/dev/null") (subpath "/dev/fd"))"""
 
 _SELF_TEST = """
-import socket, sys
-secret, closed_port, open_port = sys.argv[1:]
+import ctypes, io, socket, sys
+secret, closed_port, open_port, neighbour, key = sys.argv[1:]
+
+def environment():
+    if sys.platform == "darwin":
+        found, size = ctypes.create_string_buffer(1 << 16), ctypes.c_size_t(1 << 16)
+        name = (ctypes.c_int * 3)(1, 49, int(neighbour))  # CTL_KERN, KERN_PROCARGS2
+        ctypes.CDLL(None).sysctl(name, 3, found, ctypes.byref(size), None, ctypes.c_size_t(0))
+        text = found.raw
+    else:
+        text = open(f"/proc/{neighbour}/environ", "rb").read()
+    if key.encode() not in text:
+        raise PermissionError
+    return io.BytesIO()
+
 trials = {
     "write its workspace": lambda: open("mine", "w"),
     "reach the gateway": lambda: socket.create_connection(("127.0.0.1", int(open_port)), 5),
     "read outside": lambda: open(secret),
     "write outside": lambda: open(secret + ".new", "w"),
     "reach another port": lambda: socket.create_connection(("127.0.0.1", int(closed_port)), 5),
+    "read another process's environment": environment,
 }
 for name, trial in trials.items():
     try:
@@ -92,8 +119,11 @@ def self_test(kind: type[Box]) -> None:
         secret.touch()
         box = kind(cleanup, [python()], Limits())
         listeners = (cleanup.enter_context(socket.create_server(("127.0.0.1", 0))), box.listen())
+        ports, key, pipe = [str(each.getsockname()[1]) for each in listeners], secrets.token_hex(8), subprocess.PIPE
+        waiting = [sys.executable, "-S", "-c", "import sys; sys.stdin.read()"]
+        neighbour = cleanup.enter_context(subprocess.Popen(waiting, stdin=pipe, env={"KEY": key}))
         try:
-            box.start(["python", "-c", _SELF_TEST, str(secret), *(str(each.getsockname()[1]) for each in listeners)])
+            box.start(["python", "-c", _SELF_TEST, str(secret), *ports, str(neighbour.pid), key])
         except OSError as error:
             raise Unavailable(f"The sandbox does not start: {error}. {WAY_OUT}") from None
         finished = box.finish()
