@@ -106,6 +106,23 @@ def test_a_traced_outcome_may_be_quoted_but_not_a_list():
     assert score.value == 6 / 8
 
 
+@pytest.mark.parametrize("task", ["feature-trace", "code-search"])
+@pytest.mark.parametrize(
+    ("working", "value", "status"),
+    [
+        ("The call is f({ path: '/v1' }, {}), so items = [1].", 1, "completed"),
+        ('```json\n{"standard": {"growth": 2}}\n```\nIt opens with {"connectMs": 2000, and so on.', 1, "completed"),
+        ('It may be {"a": 1} or', 0, "invalid_answer"),
+    ],
+)
+def test_code_that_a_reply_quotes_is_no_rival_answer(task, working, value, status):
+    case = first_case(task)
+
+    score = grade(case, Attempt(reply=f"{working}\n{case.expected or case.reference.reply}"))
+
+    assert (score.value, score.status, score.marks) == (value, status, ("format_fault",) * value)
+
+
 def test_a_wrong_or_repeated_test_lowers_the_valid_fraction_and_catches_nothing():
     case = first_case("regression-tests")
     first, *rest = json.loads(case.reference.reply)["tests"]

@@ -69,9 +69,9 @@ def test_the_keys_of_many_anchors_hold(task):
 @pytest.mark.parametrize(
     ("task", "pinned"),
     [
-        ("dialogue-customs", "c9662944a7889bb9"),
-        ("prose-transitions", "936f9b1e3123b3b0"),
-        ("prose-characters", "05ccc056cdca142f"),
+        ("dialogue-customs", "781ac69fc0294ace"),
+        ("prose-transitions", "971fc791535ba393"),
+        ("prose-characters", "67b85fc76931726b"),
     ],
 )
 def test_a_seed_gives_the_same_bytes_everywhere(task, pinned):

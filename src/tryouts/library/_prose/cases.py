@@ -14,7 +14,7 @@ MOST_CASES = 1000
 
 _OPENING = """\
 Read two unrelated stories, and answer the questions on each. The hard section counts for 80% and the anchor section \
-for 20%. Every field earns its own credit, so fill in all of them, using only the values listed for it."""
+for 20%. Every scored field earns its own credit, so fill in all of them, using only the values listed for it."""
 
 
 def prose_cases(

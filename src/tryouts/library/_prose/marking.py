@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from ...checks.json import JsonAnswer
 from ...checks.stated import shorten
 from ...records import Attempt, Case, Example, Figure, Row, Score
+from ...stats.figures import mean_of
 from .section import NEAR_CHANCE, Component, Question, chance, commonest_keys
 
 SHARES = {"hard": 0.8, "anchor": 0.2}
@@ -91,8 +92,4 @@ def examples(case: Case) -> list[Example]:
 def figures(rows: Sequence[Row]) -> list[Figure]:
     """Each section's mean. An Attempt with no answer has no parts, and earns nothing in either."""
     scored = [row for row in rows if row.score is not None]
-    return [
-        Figure(section, fmean(row.parts.get(section, 0) for row in scored), cases=len({row.case for row in scored}))
-        for section in SHARES
-        if scored
-    ]
+    return [mean_of(name, [(row, row.parts.get(name, 0)) for row in scored]) for name in SHARES if scored]

@@ -15,6 +15,7 @@ from ...install import building, cache_dir
 
 VERSION = "1.19.0"
 DIGEST = "22e2ff65f94d3ae36a29f31b26dc9b373f3d75cdf444c1974ffa764ec2b9d1a4"  # of the kept files
+_MOST_BYTES = 256 << 20
 
 # Its own code, without vendored libraries, media, translations or what users add.
 _KEPT = re.compile(
@@ -59,9 +60,11 @@ def _downloaded() -> dict[str, bytes]:
 
 
 def _unpacked(archive: IO[bytes]) -> dict[str, bytes]:
-    files = {}
+    files, total = {}, 0
     with tarfile.open(fileobj=archive, mode="r|*") as tar:
         for member in tar:
+            if (total := total + tarfile.BLOCKSIZE + member.size) > _MOST_BYTES:
+                raise ValueError(f"it unpacks to more than {_MOST_BYTES >> 20} MB")
             name = member.name.partition("/")[2]
             if _KEPT.fullmatch(name) and member.isfile() and (file := tar.extractfile(member)):
                 files[name] = file.read()

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 
-from ...checks.json import JsonAnswer
 from ...records import Attempt, Case, Example, Json, Message, Score, Workspace
+from .._coding.lettered import Lettered
 from .._coding.variants import seeded
 from .snapshot import DIGEST, VERSION, snapshot
 
@@ -37,10 +37,8 @@ class _Target(msgspec.Struct, frozen=True, array_like=True):
     description: str
 
 
-class Citations(JsonAnswer, frozen=True):
+class Citations(Lettered, frozen=True):
     """For each target, a third each for symbol, file and lines. A file alone is too easy a guess to count."""
-
-    quick: ClassVar[bool] = True
 
     def score_value(self, case: Case, value: Any) -> Score:
         targets: dict[str, _Target] = case.data

@@ -93,7 +93,7 @@ DECLINED = (
 COMPOSES = {
     "quoted": (
         "{who} wrote a line in the {carrier}.",
-        "Struck by a thought, {who} jotted it in the {carrier}.",
+        "{who} had an idea, and jotted it down in the {carrier}.",
         "{who} licked a pencil and added something to the {carrier}.",
     ),
     "recorded": (

@@ -2,19 +2,20 @@ import json
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from ...checks.javascript import evaluate
-from ...checks.json import JsonAnswer, same
+from ...checks.json import same
 from ...checks.stated import shorten
 from ...records import Attempt, Case, Example, Message, Score, Workspace
+from .._coding.lettered import Lettered
 from .._coding.variants import Variant, draw
 
+_LETTERS = "abcdefgh"
 
-class Outcomes(JsonAnswer, frozen=True):
+
+class Outcomes(Lettered, frozen=True):
     """The share of the fields of the `expected` object that the reply has right."""
-
-    quick: ClassVar[bool] = True
 
     def score_value(self, case: Case, value: Any) -> Score:
         key = json.loads(case.expected or "")
@@ -29,17 +30,27 @@ class Outcomes(JsonAnswer, frozen=True):
 
 
 def cases(seed: int, variants: int) -> Iterator[Case]:
-    return map(_case, draw(Path(__file__).parent / "fixtures", seed, variants))
+    """All the variants run in one sandbox, each in a folder of its own."""
+    drawn = [(each, each.project(), _calls(each)) for each in draw(Path(__file__).parent / "fixtures", seed, variants)]
+    files = {f"{variant.id}/{path}": text for variant, project, _ in drawn for path, text in project.items()}
+    expressions = [
+        variant.fill(f"(({{ @prepare@ }}) => [{', '.join(calls)}])(require('./{variant.id}')).map((it) => it.@field@)")
+        for variant, _, calls in drawn
+    ]
+    for each, outcome in zip(drawn, evaluate(files, expressions), strict=True):
+        if outcome.fault:
+            raise RuntimeError(f"the project {outcome.fault}")
+        yield _case(*each, dict(zip(_LETTERS, outcome.value, strict=True)))
 
 
-def _case(variant: Variant) -> Case:
-    project, calls = variant.project(), tomllib.loads(variant.read("calls.toml"))["calls"]
+def _calls(variant: Variant) -> list[str]:
+    calls: list[str] = tomllib.loads(variant.read("calls.toml"))["calls"]
     variant.random.shuffle(calls)
-    outcomes = evaluate(project, calls, setup=variant.fill("const { @prepare@ } = require('./index');"))
-    if faults := [outcome.fault for outcome in outcomes if outcome.fault]:
-        raise RuntimeError(f"the project {faults[0]}")
-    listing = "\n".join(f"{name}: {call}" for name, call in zip("abcdefgh", calls, strict=True))
-    key = {name: outcome.value[variant.values["field"]] for name, outcome in zip("abcdefgh", outcomes, strict=True)}
+    return calls
+
+
+def _case(variant: Variant, project: dict[str, str], calls: list[str], key: dict[str, int]) -> Case:
+    listing = "\n".join(f"{name}: {call}" for name, call in zip(_LETTERS, calls, strict=True))
     return Case(
         id=variant.id,
         messages=(Message("user", f"{variant.read('prompt.md')}\n{listing}"),),
@@ -58,6 +69,8 @@ def examples(case: Case) -> Iterator[Example]:
 
     yield Example("half of the outcomes", replying(dict(list(key.items())[:4])), 0.5, 0.5)
     yield Example("the answer in prose", Attempt(reply=f"I get:\n```json\n{case.expected}\n```\nDone."), 1, 1)
+    working = f'With {{}} for env and the profile {{"extends": "standard"}}, I get {case.expected}'
+    yield Example("the answer after quoted code", Attempt(reply=working), 1, 1)
     yield Example("one value for all", replying(dict.fromkeys(key, key["a"])), 0.125, 0.375)
     yield Example("every value for each", replying({name: list(key.values()) for name in key}))
     yield Example("two different answers", Attempt(reply=f"{case.expected} or {json.dumps(dict.fromkeys(key, 0))}"))

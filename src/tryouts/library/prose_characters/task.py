@@ -27,7 +27,8 @@ the room until the story says otherwise.
 - Everybody in the room sees a move, and sees who else is in the room. People outside learn nothing of it, unless the \
 story says that they look in. Nobody can see into a hiding place, and taking one thing from it shows nothing else.
 - People never guess or deduce. A belief, or a belief about others' beliefs, stays as it is until a rule changes it.
-- A move changes "A thinks that B thinks that ..." to the new place if all the people named are in the room."""
+- A move changes "A thinks", "A thinks that B thinks", and so on, to the new place if all the people named are in the \
+room."""
 
 RULES = f"""\
 {_SEEING}

@@ -104,7 +104,7 @@ CHORES: Chores = (
     ("lit the stove", "at the cost of half a box of matches"),
     ("fed the cat", "whatever it may have told you"),
     ("swept the stairs", "since no one else seems able to see dirt"),
-    ("changed the fuse", "by the light of my last match"),
+    ("changed the fuse", "mostly by feel"),
     ("oiled the hinges", "because that squeak was getting into my dreams"),
     ("sorted the post", "which was mostly bills"),
     ("made the coffee", "strong enough to stand the spoon in"),
