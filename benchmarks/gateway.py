@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from harness import reference_server
 
-ROUNDS = 500
+ROUNDS = 300
 PROMPT_WORDS = (10, 2000, 20000)
 
 

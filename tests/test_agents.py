@@ -1,6 +1,7 @@
 """Real Pi and other agents, in the real sandbox, against a scripted model."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -289,7 +290,74 @@ def test_the_gateway_refuses_to_have_the_server_fetch_an_address(scripted, quest
 
     row, _ = run(server, question, agent=agent(f"ask(messages=[{{'role': 'user', 'content': [{json.dumps(image)}]}}])"))
 
-    assert (row.status, server.requests) == ("error", []) and "400" in row.reason
+    assert (row.status, server.requests) == ("error", []) and "^data:" in row.reason
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("pass", "made no Call"),
+        ("time.sleep(600)", "made no Call"),
+        ("ask(); urllib.request.urlopen(context['adapter']['endpoint'] + '/responses', b'{}')", "no /v1/responses"),
+        ("ask(); ask(pad='x' * (33 << 20))", "at most 32 MB"),
+    ],
+)
+def test_an_agent_that_cannot_reach_the_model_costs_the_model_nothing(scripted, question, code, words):
+    row, _ = run(scripted("8"), question, agent=agent(code), deadline_s=1 if "sleep" in code else 60)
+
+    assert (row.status, row.score) == ("error", None) and words in row.reason
+
+
+def test_half_an_emoji_and_a_cap_of_minus_one_are_passed_on(scripted, question):
+    server = scripted("7")
+    code = r"ask(max_tokens=-1, messages=[{'role': 'user', 'content': '\ud83d \U0001f642 \\ud83d'}])"
+
+    row, _ = run(server, question, agent=agent(code))
+
+    assert row.score == 1 and server.requests[0]["messages"][0]["content"] == "\ufffd \U0001f642 \\ud83d"
+
+
+@pytest.mark.parametrize("editable", ["./src/add.js", "src", "src/", "src\\\\*.js"])
+def test_editable_files_may_be_named_as_people_type_them(repair, editable):
+    manifest = Path(repair, "task.toml")
+    manifest.write_text(manifest.read_text().replace("src/*.js", editable))
+
+    workspace = tryouts.Catalog().load(repair).cases[0].workspace
+
+    assert list(filter(workspace.is_editable, workspace.files)) == ["src/add.js"]
+
+
+def test_a_workspace_keeps_its_scripts_and_links_and_a_deleted_file_stays_deleted(scripted, repair):
+    folder(repair, {"project/check.sh": "#!/bin/sh\necho checked", "project/.tryouts/results": "a + b"})
+    Path(repair, "project/check.sh").chmod(0o755)
+    Path(repair, "project/again.sh").symlink_to("check.sh")
+    command = agent("""import os
+os.system("./again.sh; ls -A; rm src/add.js; mkdir src/add; echo 5 > src/add/five.json; echo 5 > five.json")
+open("src/add/index.js", "w").write("exports.add = () => require('./five.json')")""")
+
+    row, attempt = run(scripted(), repair, agent=command)
+
+    assert attempt.artifacts["events"].split() == ["checked", "again.sh", "check.sh", "src", "test.js"]
+    assert (row.status, row.score, list(attempt.removed)) == ("completed", 1, ["src/add.js"])
+
+
+@pytest.mark.parametrize(("name", "size", "words"), [("data.bin", 201 << 20, "200 MB"), ("a/task.toml", 0, "a Task")])
+def test_a_workspace_that_is_huge_or_holds_a_task_is_refused(cli, repair, name, size, words):
+    folder(repair, {f"project/{name}": ""})
+    os.truncate(Path(repair, "project", name), size)
+
+    assert words in cli("tasks", "show", repair, code=2).stderr
+
+
+@pytest.mark.parametrize("model", ["qwen3:high", "--help"])
+def test_pi_takes_any_name_of_a_model_and_any_start_of_a_prompt(scripted, question, model):
+    manifest = Path(question, "task.toml")
+    manifest.write_text(manifest.read_text().replace("@ How", "/model How"))
+    server = scripted("7", models=(model,))
+
+    row, _ = run(server, question)
+
+    assert row.score == 1 and server.requests[0]["messages"][1]["content"] == "/model How many retries?"
 
 
 def test_an_agent_that_is_no_program_is_bad_input(scripted, cli, question):

@@ -1,6 +1,7 @@
 """The javascript Check, with real Node in the real sandbox."""
 
 import pytest
+from msgspec.structs import replace
 
 import tryouts
 from tryouts import Attempt, Case, Message, Workspace, grade
@@ -84,7 +85,7 @@ def test_modules_are_loaded_afresh_and_only_plain_values_come_back():
 
 @pytest.mark.parametrize(
     "others",
-    [{"two.js": "module.exports = 3;"}, {"two.js/in.js": ""}, {".tryouts-evaluate.cjs": ""}, {"package.json": "{}"}],
+    [{"two.js": "module.exports = 3;"}, {"two.js/in.js": ""}, {"evaluate.cjs": ""}, {"package.json": "{}"}],
 )
 def test_files_that_are_not_editable_are_graded_as_they_were_given(others):
     assert grade(doubling(), saving(RIGHT, **others)).value == 1
@@ -97,6 +98,21 @@ def test_files_saved_by_the_deadline_count_only_where_the_task_says_so():
 
     assert (counted.value, counted.status, counted.marks) == (1, "timeout", ("deadline_scored",))
     assert (diagnostic.value, diagnostic.status, diagnostic.parts) == (0, "timeout", {"saved_files": 1})
+
+
+def test_files_saved_before_the_output_cap_count_like_those_saved_by_the_deadline():
+    score = grade(doubling(deadline_scored=True), saving(RIGHT, "cut_off"))
+
+    assert (score.value, score.status, score.marks) == (1, "cut_off", ())
+
+
+def test_a_folder_in_the_place_of_an_editable_file_is_the_models_doing():
+    case = doubling()
+    case = replace(case, workspace=replace(case.workspace, editable=("*",)))
+
+    score = grade(case, Attempt(files={"maths.js/notes.js": ""}))
+
+    assert (score.value, score.status) == (0, "completed")
 
 
 def test_a_task_whose_start_already_passes_is_reported_as_broken(tmp_path):

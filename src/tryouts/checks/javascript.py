@@ -20,7 +20,7 @@ from .failure_types import failure_in
 from .json import same
 
 TIMEOUT_S = 5.0
-_DRIVER = ".tryouts-evaluate.cjs"
+_DRIVER = "evaluate.cjs"
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -44,8 +44,8 @@ class Javascript(Check, frozen=True):
     behaviours: tuple[Behaviour, ...] = ()
     setup: str = ""  # statements that run before each behaviour
     solution: dict[str, str] = msgspec.field(default_factory=dict)  # the right text of the editable files
-    deadline_scored: bool = False  # whether files saved by the deadline count
-    timeout_s: Annotated[float, Meta(gt=0)] = TIMEOUT_S  # for each behaviour
+    deadline_scored: bool = False  # whether files saved by the deadline or the output cap count
+    timeout_s: Annotated[float, Meta(gt=0, le=600)] = TIMEOUT_S  # for each behaviour
 
     def validate(self, case: Case) -> None:
         if not (case.workspace and case.workspace.editable and self.behaviours):
@@ -57,7 +57,7 @@ class Javascript(Check, frozen=True):
         key = self._key(case)
         if not (to_repair := sum(map(bool, _faults(self._outcomes(case, {}), key)))):
             raise ValueError("the untouched workspace already has every behaviour")
-        outcomes = self._outcomes(case, attempt.files)
+        outcomes = self._outcomes(case, dict.fromkeys(attempt.removed) | attempt.files)
         graded = list(zip(self.behaviours, _faults(outcomes, key), strict=True))
         lost = [f"{behaviour.name}: {fault}" for behaviour, fault in graded if fault]
         areas = dict.fromkeys(behaviour.area for behaviour in self.behaviours if behaviour.area)
@@ -71,9 +71,10 @@ class Javascript(Check, frozen=True):
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         saved = self.score(case, attempt)
-        if self.deadline_scored and attempt.status == "timeout":
-            return replace(saved, marks=(*saved.marks, "deadline_scored"))
-        return Score(0.0, attempt.detail, {"saved_files": saved.value or 0.0})
+        if not self.deadline_scored:
+            return Score(0.0, attempt.detail, {"saved_files": saved.value or 0.0})
+        # The cap counts like the deadline, or a machine too slow to reach it would score better than a fast one.
+        return replace(saved, marks=(*saved.marks, "deadline_scored")) if attempt.status == "timeout" else saved
 
     def _key(self, case: Case) -> list[Any]:
         key = [behaviour.expected for behaviour in self.behaviours]
@@ -84,42 +85,44 @@ class Javascript(Check, frozen=True):
                 key[index] = outcome.value
         return key
 
-    def _outcomes(self, case: Case, saved: Mapping[str, str]) -> Sequence[Outcome]:
+    def _outcomes(self, case: Case, changes: Mapping[str, str | None]) -> Sequence[Outcome]:
         """On a clean copy, where the given files that are not editable are as they were."""
         workspace = case.workspace
         assert workspace
         files = workspace.files | {
-            path: text for path, text in saved.items() if workspace.is_editable(path) or _is_new(path, workspace)
+            path: text for path, text in changes.items() if workspace.is_editable(path) or _is_new(path, workspace)
         }
         expressions = tuple(behaviour.code for behaviour in self.behaviours)
         is_ours = files in (workspace.files, workspace.files | self.solution)
         run = _remembered if is_ours else _remembered.__wrapped__
-        return run(tuple(files.items()), expressions, self.setup, workspace.base, self.timeout_s)
+        return run(tuple(files.items()), expressions, self.setup, workspace.base, workspace.base_digest, self.timeout_s)
 
 
 def evaluate(
-    files: Mapping[str, str],
+    files: Mapping[str, str | None],
     expressions: Sequence[str],
     *,
     setup: str = "",
     base: str | None = None,
     timeout_s: float = TIMEOUT_S,
 ) -> list[Outcome]:
-    """Each expression's value, with modules loaded afresh. One that throws, hangs or crashes costs only itself."""
-    from ..sandbox.run import Limits, run_sandboxed
+    """Each expression's value, with modules loaded afresh. One that throws, hangs or crashes costs only itself.
+    None deletes a file."""
+    from ..sandbox.files import write_changes, write_files
+    from ..sandbox.run import Limits, open_box
     from ..sandbox.toolchains import node
 
-    driver = (Path(__file__).parent / "fixtures/evaluate.cjs").read_bytes()
+    driver = (Path(__file__).parent / "fixtures" / _DRIVER).read_bytes()
     outcomes: list[Outcome] = []
     while left := expressions[len(outcomes) :]:
-        finished = run_sandboxed(
-            ["node", _DRIVER],
-            files={**files, _DRIVER: driver},
-            base=base,
-            stdin=json.dumps({"setup": setup, "expressions": left, "timeoutMs": timeout_s * 1000}).encode(),
-            tools=[node()],
-            limits=Limits(seconds=60 + 2 * timeout_s * len(left), output_bytes=(len(left) + 1) << 18),
-        )
+        asked = json.dumps({"setup": setup, "expressions": left, "timeoutMs": timeout_s * 1000})
+        limits = Limits(seconds=60 + 2 * timeout_s * len(left), output_bytes=(len(left) + 1) << 18)
+        with open_box([node()], limits) as box:
+            write_files(box.workspace, {}, base)
+            write_changes(box.workspace, files)
+            write_files(box.tmp, {_DRIVER: driver})
+            box.start(["node", str(box.root / "tmp" / _DRIVER)])
+            finished = box.finish(asked.encode())
         ready, *lines = finished.stdout.split("\n")
         if ready != "ready":  # which is printed before any of the project's code runs
             raise RuntimeError(f"Node did not start: {finished.stderr[-300:]}")
@@ -132,7 +135,12 @@ def evaluate(
 
 @lru_cache(maxsize=64)
 def _remembered(
-    files: tuple[tuple[str, str], ...], expressions: tuple[str, ...], setup: str, base: str | None, timeout_s: float
+    files: tuple[tuple[str, str | None], ...],
+    expressions: tuple[str, ...],
+    setup: str,
+    base: str | None,
+    _base_digest: str | None,
+    timeout_s: float,
 ) -> Sequence[Outcome]:
     return evaluate(dict(files), expressions, setup=setup, base=base, timeout_s=timeout_s)
 
@@ -142,7 +150,7 @@ def _is_new(name: str, workspace: Workspace) -> bool:
     path, base = Path(name), workspace.base
     if base and (Path(base, path).exists() or any(Path(base, parent).is_file() for parent in path.parents)):
         return False
-    given = map(Path, (*workspace.files, _DRIVER))
+    given = map(Path, workspace.files)
     return not any(path.is_relative_to(each) or each.is_relative_to(path) for each in given)
 
 

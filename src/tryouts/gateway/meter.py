@@ -2,15 +2,23 @@
 
 import asyncio
 from time import perf_counter
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
-from ..records import Attempt, Settings
+from ..records import Attempt, Json, Settings
 from ..runtimes.client import Client, output_cap
 from ..runtimes.server import Request, with_system
 from ..runtimes.stream import Listener, Stream
 
 _DOUBTFUL_SILENCE_S = 60
+
+
+class Exchange(NamedTuple):
+    """One Call. An agent sends its whole conversation each time, so only what is new in it is kept."""
+
+    added: list[Json]
+    attempt: Attempt
 
 
 class Meter:
@@ -19,10 +27,11 @@ class Meter:
     def __init__(self, client: Client, settings: Settings, seed: int) -> None:
         self.client, self.settings, self.seed = client, settings, seed
         self.max_tokens = output_cap(client.served, settings)
-        self.exchanges: list[tuple[Request, Attempt]] = []  # one Call each, in the order that they ended
+        self.exchanges: list[Exchange] = []  # in the order that they ended
         self.error: str | None = None  # a fault that lasted
         self._open: set[_Tries] = set()
         self._sent = 0
+        self._conversation: list[Json] = []
         self._counted_s, self._counted_at = 0.0, perf_counter()
 
     @property
@@ -41,30 +50,40 @@ class Meter:
 
     async def answer(self, asked: Request) -> Attempt:
         tries = _Tries(self, asked.listener)
+        messages = with_system(cast(list[Json], list(asked.messages)), self.settings.system)
         request = replace(
             asked,
-            messages=with_system(list(asked.messages), self.settings.system),  # type: ignore[arg-type]
+            messages=messages,
             settings=self.settings.over(asked.settings),
             max_tokens=self.max_tokens,  # agents guess theirs, and Pi's guess can be 1
             seed=(self.seed + self._sent) % 2**31,
-            listener=None,
+            listener=tries,
         )
         self._sent += 1
         self._open.add(tries)
         attempt = None
         try:
-            attempt = await self.client.chat(replace(request, listener=tries))
+            attempt = await self.client.chat(request)
         finally:
             attempt = attempt or tries.abandoned()
             # What the model could not fit or could not write was no fault of the server's, so its time counts.
             self._count(tries.void_s if attempt.status in ("context_overflow", "invalid_answer") else 0)
             self._open.remove(tries)
-            self.exchanges.append((request, replace(attempt, calls=attempt.calls or tries.abandoned().calls)))
+            calls = attempt.calls or tries.abandoned().calls
+            self.exchanges.append(Exchange(self._added(messages), replace(attempt, calls=calls)))
         if attempt.status == "error":
             self.error = attempt.detail
         if self.error or self.expired:
             await asyncio.Future()  # the Attempt is over, and its agent must not act on this
         return attempt
+
+    def _added(self, messages: list[Json]) -> list[Json]:
+        earlier, self._conversation = self._conversation, messages
+        same = next(
+            (n for n, (old, new) in enumerate(zip(earlier, messages, strict=False)) if old != new), len(earlier)
+        )
+        repeats_reply = 0 < same == len(earlier) < len(messages) and messages[same]["role"] == "assistant"
+        return messages[same + repeats_reply :]
 
     def _count(self, correction_s: float = 0) -> None:
         self._counted_s, self._counted_at = max(0, self.elapsed_s + correction_s), perf_counter()

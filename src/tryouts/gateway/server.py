@@ -13,12 +13,11 @@ from msgspec.structs import replace
 from ..records import Attempt, Json
 from ..runtimes.server import Request
 from ..runtimes.stream import MAX_EVENT_BYTES
-from .wire import Asked, Completion, error_body, event, failure
+from .wire import Asked, Completion, error_body, event, failure, read_request
 
 Answer = Callable[[Request], Coroutine[Any, Any, Attempt]]
 
 _SIGN_OF_LIFE = b":\n\n"
-_decode = msgspec.json.Decoder(Asked).decode
 
 
 class Gateway:
@@ -28,9 +27,12 @@ class Gateway:
     def __init__(self, answer: Answer, model: str, *, live: bool = True) -> None:
         self.answer, self.model, self.live = answer, model, live
         self.fault_showed = False  # a stream had to end in an error, although its retry had succeeded
+        self.refused: str | None = None  # why the latest chat request was not passed on
         self.app = web.Application(client_max_size=MAX_EVENT_BYTES)
         self.app.router.add_get("/v1/models", self._models)
         self.app.router.add_post("/v1/chat/completions", self._chat)
+        for other in ("responses", "messages", "completions"):
+            self.app.router.add_post(f"/v1/{other}", self._other_api)
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -54,13 +56,23 @@ class Gateway:
         ours = {"object": "model", "created": 0, "owned_by": "tryouts"}
         return json_response({"object": "list", "data": [model | ours for model in self.models()]})
 
+    def _refuse(self, message: str, status: int) -> web.Response:
+        self.refused = message
+        return refusal(message, status)
+
+    async def _other_api(self, http: web.Request) -> web.Response:
+        return self._refuse(f"There is no {http.path} here. Set the agent to use /v1/chat/completions.", 404)
+
     async def _chat(self, http: web.Request) -> web.StreamResponse:
         completion = Completion(self.model)
         try:
-            asked = _decode(await http.read())
+            asked = read_request(await http.read())
             answer = self.answerer(http, asked, completion)
+        except web.HTTPRequestEntityTooLarge:
+            return self._refuse(f"A request may have at most {MAX_EVENT_BYTES >> 20} MB.", 413)
         except (ValueError, RecursionError) as error:
-            return refusal(f"This is not a chat request: {error}.", 400)
+            return self._refuse(f"This is not a chat request: {error}.", 400)
+        self.refused = None
         if asked.stream:
             return await self._stream(http, answer, asked.request(), completion)
         attempt = await answer(asked.request())
@@ -77,9 +89,7 @@ class Gateway:
         try:
             with suppress(ConnectionError):
                 while (data := await relay.events.get()) is not None:
-                    await response.prepare(
-                        http
-                    )  # not before the server has accepted, so that a refusal keeps its status
+                    await response.prepare(http)  # only once the server has accepted, so a refusal keeps its status
                     await response.write(data)
                 attempt = answering.result()
                 if (failed := failure(attempt)) and not response.prepared:

@@ -1,5 +1,6 @@
 """OpenAI's chat format, from a server's side: read a Request, write an Attempt."""
 
+import re
 import secrets
 import time
 from typing import Annotated, Literal
@@ -60,8 +61,8 @@ class Asked(msgspec.Struct):
     reasoning_effort: str | None = None
     tools: list[Json] | None = None
     stream: bool | None = None
-    max_tokens: Annotated[int, Meta(ge=1)] | None = None
-    max_completion_tokens: Annotated[int, Meta(ge=1)] | None = None
+    max_tokens: int | None = None  # -1 is llama.cpp's word for no cap
+    max_completion_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
     seed: int | None = None
@@ -80,10 +81,22 @@ class Asked(msgspec.Struct):
         return Request(
             messages=[_plain(message) for message in self.messages],
             settings=Settings(temperature=self.temperature, top_p=self.top_p, extra=extra or None),
-            max_tokens=self.max_completion_tokens or self.max_tokens or 0,
+            max_tokens=max(0, self.max_completion_tokens or self.max_tokens or 0),
             seed=self.seed,
             tools=self.tools or (),
         )
+
+
+_decode = msgspec.json.Decoder(Asked).decode
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+
+
+def read_request(body: bytes) -> Asked:
+    """Raises ValueError or RecursionError."""
+    try:
+        return _decode(body)
+    except msgspec.DecodeError:  # JavaScript agents shorten text in the middle of an emoji, and send the half
+        return _decode(_ESCAPE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body))
 
 
 def _plain(message: _Message) -> Json:

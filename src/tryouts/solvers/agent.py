@@ -1,9 +1,9 @@
 """An agent in a sandboxed workspace, which reaches the Candidate only through the gateway."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import ClassVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import ClassVar, TypeVar
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -20,6 +20,8 @@ from .pi import Pi
 from .saved import Saved, saved_work
 from .solver import Solver
 from .transcript import system_prompt, transcript
+
+T = TypeVar("T")
 
 _LIMITS = Limits(seconds=None, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
 _GRACE_S = 1
@@ -64,9 +66,11 @@ class Agent(Solver):
 
     async def _try(self, driver: Driver, seed: int, *, live: bool) -> Attempt | None:
         workspace, settings = driver.case.workspace or Workspace(), driver.settings
-        with self.workplace(workspace, driver.tools()) as box:
-            listener = box.listen()
+        with ExitStack() as cleanup:
+            box = await _aside(lambda: cleanup.enter_context(self.workplace(workspace, driver.tools())))
+            listener = await _aside(box.listen)
             start = driver.prepare(box, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
+            await _aside(lambda: box.start(start.command, start.env))  # its first request waits for the gateway
             meter = Meter(self.client, settings, seed)
             gateway = Gateway(meter.answer, driver.model, live=live)
 
@@ -75,19 +79,30 @@ class Agent(Solver):
 
             gateway.app.router.add_get("/v1/clock", clock)
             async with gateway.serving(listener):
-                box.start(start.command, start.env)
                 running = asyncio.create_task(asyncio.to_thread(box.finish, start.stdin, until=driver.last_event))
                 while not (running.done() or meter.expired or meter.error or gateway.fault_showed):
-                    await asyncio.wait([running], timeout=0.02)
+                    await asyncio.wait([running], timeout=0.1)
                 wall_s, overran = meter.elapsed_s, meter.expired
                 await asyncio.to_thread(box.terminate, _GRACE_S)
                 finished = await running
             if gateway.fault_showed:
                 return None
-            attempt = _attempt(box, driver, meter, finished, self.saved(box, workspace))
+            attempt = _attempt(box, driver, meter, finished, await _aside(lambda: self.saved(box, workspace)))
         status, detail = _ending(driver, meter, finished, overran)
         wall_s = min(wall_s, settings.deadline_s or wall_s)
-        return replace(attempt, status=status, detail=detail, wall_s=wall_s, deadline_s=settings.deadline_s)
+        attempt = replace(attempt, status=status, detail=detail, wall_s=wall_s, deadline_s=settings.deadline_s)
+        fault = meter.error or driver.fault(attempt, finished, gateway.refused)
+        return replace(attempt, status="error", detail=fault) if fault else attempt
+
+
+async def _aside(work: Callable[[], T]) -> T:
+    """Installing and copying take seconds, during which other Candidates' Calls are being timed. Cancelling waits for
+    the work to end, so that what it has opened is closed."""
+    working = asyncio.create_task(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(working)
+    finally:
+        await asyncio.gather(working, return_exceptions=True)
 
 
 def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, saved: Saved) -> Attempt:
@@ -111,15 +126,11 @@ def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, saved: 
 
 def _ending(driver: Driver, meter: Meter, finished: Finished, overran: bool) -> tuple[Status, str]:
     """From what the gateway saw first, since agents exit 0 whatever the server did."""
-    if meter.error:
-        return "error", meter.error
-    if not meter.exchanges and (fault := driver.failure_to_start(finished, overran)):
-        return "error", fault
     if overran:
         return "timeout", f"the deadline of {meter.settings.deadline_s:g} s passed"
     if finished.exceeded:
         return "invalid_answer", f"the agent was stopped for passing the sandbox's limit on {finished.exceeded}"
-    if meter.exchanges and (last := meter.exchanges[-1][1]).status not in ("completed", "timeout"):
+    if meter.exchanges and (last := meter.exchanges[-1].attempt).status not in ("completed", "timeout"):
         return last.status, last.detail
     return driver.ending(finished)
 

@@ -38,13 +38,25 @@ class Driver:
         """Add what only the agent could tell."""
         raise NotImplementedError
 
-    def failure_to_start(self, finished: Finished, overran: bool) -> str | None:
-        """For an agent that made no Call, whose failure cannot be the model's."""
-        return f"the agent made no Call and {exit_of(finished)}" if finished.exit_code and not overran else None
+    def fault(self, attempt: Attempt, finished: Finished, refused: str | None) -> str | None:
+        """A failure of the agent's own, which says nothing of the model. `refused` is why the gateway did not pass on
+        its last request."""
+        raise NotImplementedError
 
     def ending(self, finished: Finished) -> tuple[Status, str]:
         """For an agent that ended by itself, where the gateway saw nothing amiss."""
         return "completed", ""
+
+
+def edits_sources(case: Case) -> bool:
+    return bool(case.workspace and case.workspace.editable)
+
+
+def profile_of(task: Task, case: Case, settings: Settings) -> str:
+    """The help that Pi gets."""
+    chosen = (each.agent_profile for each in (settings, task.defaults))
+    usual = "editable-v1" if edits_sources(case) else "workflow-v1"
+    return next((name for name in chosen if name and name != "auto"), usual)
 
 
 def exit_of(finished: Finished) -> str:

@@ -11,7 +11,7 @@ from ..sandbox.files import read_saved, write_files
 from ..sandbox.programs import users_command
 from ..sandbox.run import Box, Finished
 from ..sandbox.toolchains import Toolchain
-from .driver import Driver, Start
+from .driver import Driver, Start, exit_of
 
 _OUTPUT, _REPLY, _TELEMETRY = "agent", "reply.txt", "model-calls.jsonl"
 _MOST_BYTES = 4 << 20
@@ -101,6 +101,15 @@ class Outside(Driver):
             reply=attempt.reply if reply is None else reply,
             solver=record | attempt.solver | ({} if log is None else _telemetry(log)),
         )
+
+    def fault(self, attempt: Attempt, finished: Finished, refused: str | None) -> str | None:
+        failed = finished.exit_code and attempt.status != "timeout"
+        if refused and (failed or not attempt.calls):
+            return f"the gateway refused the agent's last request. {refused}"
+        did_work = attempt.reply or attempt.artifacts.get("diff")  # a script may stand in for an agent
+        if not attempt.calls and (failed or not did_work):
+            return f"the agent made no Call and {exit_of(finished)}"
+        return None
 
 
 def _command(settings: Settings) -> tuple[list[str], Toolchain]:

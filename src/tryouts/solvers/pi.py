@@ -14,7 +14,7 @@ from ..records import Attempt, Json, Served, Settings, Status
 from ..sandbox.files import write_files
 from ..sandbox.run import Box, Finished
 from ..sandbox.toolchains import Toolchain, npm_packages
-from .driver import Driver, Start, exit_of
+from .driver import Driver, Start, edits_sources, exit_of, profile_of
 
 KIT = Path(__file__).parent / "pi_kit"
 _PACKAGE = "@earendil-works/pi-coding-agent"
@@ -58,13 +58,7 @@ class Pi(Driver):
 
     @property
     def profile(self) -> str:
-        chosen = (each.agent_profile for each in (self.settings, self.task.defaults))
-        usual = "editable-v1" if self._edits_sources else "workflow-v1"
-        return next((name for name in chosen if name and name != "auto"), usual)
-
-    @property
-    def _edits_sources(self) -> bool:
-        return bool(self.case.workspace and self.case.workspace.editable)
+        return profile_of(self.task, self.case, self.settings)
 
     def tools(self) -> list[Toolchain]:
         search = conda_prefix("ripgrep", "fd-find")  # Pi would download them, and its prompt recommends rg
@@ -80,7 +74,7 @@ class Pi(Driver):
         (box.tmp / ".pi/package").symlink_to(package)
         command = ["node", str(package / "dist/bundle/cli.js"), *FLAGS, "--provider", "local", "--model", self.model]
         # With a shell, a question about what code does could be answered by running it.
-        edits = self._edits_sources or self.profile == "editable-v1"
+        edits = edits_sources(self.case) or self.profile == "editable-v1"
         command += [] if edits else ["--tools", "read,grep,find,ls"]
         env = {"PI_CODING_AGENT_DIR": str(home), "PI_PACKAGE_DIR": str(home / "package")}
         if self.profile == "workflow-v1":
@@ -105,8 +99,8 @@ class Pi(Driver):
         }
         return msgspec.structs.replace(attempt, solver=record | attempt.solver)
 
-    def failure_to_start(self, finished: Finished, overran: bool) -> str | None:
-        return _error(finished) or super().failure_to_start(finished, overran) or "Pi ended without making a Call"
+    def fault(self, attempt: Attempt, finished: Finished, refused: str | None) -> str | None:
+        return None if attempt.calls else _error(finished) or f"Pi made no Call and {exit_of(finished)}"
 
     def ending(self, finished: Finished) -> tuple[Status, str]:
         if error := _error(finished):

@@ -34,6 +34,8 @@ def saved_work(folder: Path, workspace: Workspace) -> Saved:
         if after != read_start(workspace, name):
             changed[name] = after
     only_changes = isinstance(workspace, Repository)
+    if ".js" in suffixes and not only_changes:
+        suffixes.add(".json")  # which `require` loads too
 
     # What was there at the start comes first, so that litter cannot crowd it out.
     old = list(changed) if only_changes else sorted(started)
@@ -45,6 +47,8 @@ def saved_work(folder: Path, workspace: Workspace) -> Saved:
     for name, most in most_bytes.items():
         if (text := read_saved(folder, name, min(most, room))) is not None:
             files[name], room = text, room - len(text)
-    removed = tuple(name for name, text in changed.items() if text is None and only_changes)
+    removed = tuple(
+        name for name, text in changed.items() if text is None and (only_changes or workspace.is_editable(name))
+    )
     diffs = (diff(name, read_start(workspace, name), text) for name, text in sorted((changed | files).items()))
     return Saved(files, removed, "".join(diffs))
