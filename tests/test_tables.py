@@ -3,6 +3,7 @@ import datetime
 import io
 import json
 import os
+import sys
 from pathlib import Path
 
 import openpyxl
@@ -60,6 +61,82 @@ def test_a_spreadsheet_and_json_lines_load_like_csv():
     lines = "\n\n".join(json.dumps({"Question": prompt, "answer": answer}, default=str) for prompt, answer in rows)
 
     assert Catalog().load("questions.xlsx").cases == load(lines, "questions.jsonl").cases == load(CLEAN).cases
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in [("prompt", "expected"), *rows]:
+            sheet.append(row)
+    return book
+
+
+def test_of_a_workbook_the_first_visible_table_is_used_and_the_others_are_named():
+    book = workbook([("old", 1)], [("long", 1234567890123456, None, "a note in the margin")], [("more", 3)])
+    book["Sheet1"].sheet_state = "hidden"
+    book.save("q.xlsx")
+
+    task = Catalog().load("q.xlsx")
+
+    assert [(case.prompt, case.expected) for case in task.cases] == [("long", "1234567890123456")]
+    assert "Only the sheet Sheet2 is used, not Sheet3." in task.notes
+
+
+def test_a_formula_that_failed_is_not_taken_for_an_empty_cell():
+    workbook([("a", "#DIV/0!")]).save("q.xlsx")
+
+    with pytest.raises(UsageError, match="line 2: expected is the error #DIV/0!"):
+        Catalog().load("q.xlsx")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
+def test_a_small_workbook_that_needs_gigabytes_is_refused():
+    book = workbook([("a", 1)])
+    book["Sheet1"]["BZ1048576"] = " "
+    book.save("q.xlsx")
+
+    with pytest.raises(UsageError, match="stray cell"):
+        Catalog().load("q.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("question,options,answer\nPick,A) x|B) y,B\n", "q.csv"),
+        ("question,choices,answer\nPick,\"['x', 'y']\",B\n", "q.csv"),
+        ("| question | A | B | answer |\n|---|---|---|:---:|\n| Pick | x | y | B |\n", "q.txt"),
+        ('{"question": "Pick", "options": {"A": "x", "B": "y"}, "answer": "B", "tags": NaN}', "q.jsonl"),
+        ('{"name": "Quiz", "questions": [{"question": "Pick", "options": ["x", "y"], "answer": "B"}]}', "q.json"),
+    ],
+)
+def test_options_load_the_same_from_other_tools(content, name):
+    assert load(content, name).cases == load("question,A,B,answer\nPick,x,y,B\n").cases
+
+
+def test_the_last_turn_of_a_saved_chat_is_its_expected_value():
+    chat = {"messages": [{"role": "user", "content": "1+1?"}, {"role": "assistant", "content": "2"}]}
+
+    assert load(json.dumps(chat), "q.jsonl").cases == load("prompt,expected\n1+1?,2\n").cases
+
+
+@pytest.mark.parametrize("prompt", ["What is +AGEAYgBj- here?", "a ~{<:Ky2;S{#~} b", "Fill {x}, {{x}} and $HOME"])
+def test_a_prompt_is_kept_as_typed(prompt):
+    assert load(f'prompt,expected\n"{prompt}",1\n').cases[0].prompt == prompt
+
+
+PIECES = [*'\n\n,,;\t""{}[]:|\\ 1aB.', "prompt", "expected", "check", "options", "json", "null", "01/02/2024", "1,250"]
+
+
+@given(
+    st.lists(st.sampled_from(PIECES)),
+    st.sampled_from(["prompt,expected,check\n", "question;A;B;answer\n", '{"prompt":"a","expected":', ""]),
+)
+def test_any_text_loads_or_is_refused_with_its_name(pieces, start):
+    try:
+        assert all(case.prompt for case in load(start + "".join(pieces)).cases)
+    except UsageError as refusal:
+        assert "questions.csv" in str(refusal)
 
 
 def test_non_ascii_text_survives_a_c_locale(cli):
@@ -130,7 +207,25 @@ def test_options_are_trimmed_and_lettered_for_each_row():
         ("prompt;expected\na;1.250\n", "q.csv", "1.250 may mean 1250 or 1.250"),
         ("prompt,expected\na,01/02/2024\n", "q.csv", "may mean 2024-01-02 or 2024-02-01"),
         ("not a workbook", "q.xlsx", "not a readable spreadsheet"),
+        ("question,A,B,C,answer\npick,w,,y,C\n", "q.csv", "option B is empty"),
+        ('{"question": "pick", "choices": ["3", "1"], "answer": 1}', "q.jsonl", "from 0 or from 1"),
+        (json.dumps({"prompt": "pick", "options": [*range(27)]}), "q.jsonl", "only 26 letters"),
+        ('{"prompt": "a", "expected": 1, "expected": 2}', "q.jsonl", "'expected' is given twice"),
+        ('{"prompt": "a", "question": "b"}', "q.jsonl", "two columns mean 'prompt'"),
+        ('{"rows": [\n{"prompt": "a"},\n{"prompt": oops}\n]}', "q.json", "line 3: not valid JSON"),
+        ('{"prompt": "a", "check": "json-schema", "expected": {"name": "Ada"}}', "q.jsonl", "any reply would fit"),
+        ('{"prompt": "a", "check": "json-schema", "expected": 5}', "q.jsonl", "is an object"),
+        ('{"prompt": "a", "check": {"kind": "composite", "parts": 5}}', "q.jsonl", "Expected `array`"),
+        ("prompt,expected,check\na,|,keywords\n", "q.csv", "at least one keyword"),
+        ("prompt,expected,weight\na,1,inf\n", "q.csv", "weight"),
+        ("prompt,expected,workspace\na,1,app\n", "q.csv", "belongs in a task folder"),
+        ("prompt,expected,check\na,((a{999}){999}){999},regex\n", "q.csv", "repeats groups"),
+        ("prompt,expected,check\na,b,{kind=" + "[" * 5000, "q.csv", "nested too deeply"),
+        ("prompt,expected,check\na," + "(" * 5000 + ")" * 5000 + ",regex", "q.csv", "nested too deeply"),
+        ("prompt,expected,check\na,assert f(" + "-" * 100_000 + "1),python-tests", "q.csv", "nested too deeply"),
+        ("prompt,expected,options\na,b," + "[" * 5000, "q.csv", "not a list"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_a_bad_table_is_refused_with_its_cause(content, name, message):
     with pytest.raises(UsageError) as refusal:

@@ -75,6 +75,58 @@ def test_a_folder_s_own_check_grades_its_generated_cases(scripted):
     assert tryouts.run(server.url, generated()).summaries[0].score.mean == 1
 
 
+def test_values_of_other_types_become_text_and_get_a_check():
+    code = "from tryouts import *\ndef cases(): yield Case(id=1, messages=[Message('user', '6*7?')], expected=42)"
+    [made] = tryouts.Catalog().load(folder("", task_py=code)).cases
+    [dated] = tryouts.Catalog().load(folder('[[cases]]\nprompt = "When?"\nexpected = 2024-03-01', "dated")).cases
+
+    assert (made.id, tryouts.grade(made, tryouts.Attempt(reply="It is 42.")).value) == ("1", 1)
+    assert tryouts.grade(dated, tryouts.Attempt(reply="1 March 2024")).value == 1
+
+
+def test_an_edit_to_code_that_a_task_imports_changes_its_digest():
+    name = folder("", task_py=GENERATOR.replace(".words", ".shared.words").replace("seed, count", "seed, count=1"))
+    Path("mine/shared").mkdir()
+    digests = set()
+    for verb in ("Double", "Twice"):
+        Path("mine/shared/words.py").write_text(f"VERB = {verb!r}")
+        digests.add(tryouts.Catalog().load(name).code_digest)
+
+    assert len(digests) == 2
+
+
+def test_a_folder_of_tasks_may_hold_other_files_but_no_id_twice(table):
+    Path("tasks").mkdir()
+    for name in ("quiz.csv", "notes.txt", "._quiz.csv", "~$quiz.xlsx"):
+        table([("a", "1")], f"tasks/{name}")
+
+    assert {each.id for each in tryouts.Catalog("tasks").list()} - {each.id for each in tryouts.Catalog().list()} == {
+        "quiz"
+    }
+    table([("a", "1")], "tasks/quiz.tsv")
+    with pytest.raises(tryouts.UsageError, match="both the Task quiz"):
+        tryouts.Catalog("tasks").list()
+
+
+@pytest.mark.parametrize("manifest", ["a" + ".a" * 50_000 + " = 1", "a = " + "[" * 50_000], ids=["key", "array"])
+def test_a_manifest_that_is_nested_without_end_is_refused(manifest):
+    with pytest.raises(tryouts.UsageError, match=r"more than 100 parts|nested too deeply"):
+        tryouts.Catalog().load(folder(manifest))
+
+
+def test_only_a_task_that_is_named_has_its_costly_cases_built(cli):
+    code = (
+        "from tryouts import *\nclass Built(Check):\n    def prepared(self, case):\n        open('built', 'w').close()"
+    )
+    folder('check = "built"\n[[cases]]\nprompt = "a"', task_py=code)
+    Path("tryouts.toml").write_text("[suites.every.tasks]\nmine = 1")
+
+    assert "a run builds" in cli("tasks", "prepare", "every").stdout
+    assert not Path("built").exists()
+    assert "mine: ready" in cli("tasks", "prepare", "mine").stdout
+    assert Path("built").exists()
+
+
 def test_a_fault_in_a_task_s_code_names_its_line(cli):
     folder("", task_py="def cases():\n    return 1 / 0")
     assert "task.py, line 2: ZeroDivisionError" in cli("tasks", "show", "mine", code=2).stderr

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,22 +14,32 @@ from .errors import UsageError
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 512 << 20
+_MOST_KEY_PARTS = 100
+_LOOK_ALIKES = ("utf-7", "hz")  # no editor saves these, and plain text such as "+AGEAYgBj-" passes for them
 
 
 def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Split it into smaller files.")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return read_within_limit(file, path, path.stat().st_size)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_within_limit(file: BufferedIOBase, path: Path, known_bytes: int = 0) -> bytes:
+    """In pieces, since a pipe or a compressed file does not tell its size."""
+    data = BytesIO()
+    while max(known_bytes, data.tell()) <= MAX_FILE_BYTES:
+        if not data.write(file.read(1 << 20)):
+            return data.getvalue()
+    raise UsageError(f"{path} holds more than {MAX_FILE_BYTES >> 20} MB. Split it into smaller files.")
 
 
 def read_text(path: Path) -> str:
     import chardet
 
     data = read_bytes(path)
-    detected = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)
+    detected = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, exclude_encodings=_LOOK_ALIKES)
     try:
         text = data.decode(detected["encoding"] or "utf-8")
     except UnicodeDecodeError:
@@ -38,9 +49,20 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path, shape: type[T]) -> T:
     try:
-        return msgspec.convert(tomllib.loads(read_text(path)), shape, strict=False)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        return msgspec.convert(parse_toml(read_text(path)), shape, strict=False)
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}. Correct the file and run again.") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    # The reader's time and memory grow with the square of a key's length.
+    part = r"""[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\."""
+    if re.search(rf"(?m)(?:^\[*+|[{{,])(?:{part}){{{_MOST_KEY_PARTS}}}", text):
+        raise ValueError(f"a key has more than {_MOST_KEY_PARTS} parts")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def key_values(pairs: Iterable[str]) -> dict[str, Any]:
@@ -52,7 +74,7 @@ def key_values(pairs: Iterable[str]) -> dict[str, Any]:
             raise UsageError(f"{pair!r} is not of the form KEY=VALUE. Write it like top_k=20.")
         try:
             values[key] = msgspec.json.decode(text)
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, RecursionError):
             values[key] = text
     return values
 

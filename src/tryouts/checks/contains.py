@@ -43,7 +43,7 @@ class Keywords(Check, frozen=True):
         return Score(1 - len(missing) / len(words), f"missing: {', '.join(missing)}" if missing else "")
 
     def _words(self, case: Case) -> list[str]:
-        return [word.strip() for word in self.words or re.split(r"[,;\n]", expected_of(case)) if word.strip()]
+        return [word.strip() for word in self.words or re.split(r"[,;\n]", expected_of(case)) if word.strip(" |\t")]
 
 
 def mentions(text: str, phrase: str) -> bool:

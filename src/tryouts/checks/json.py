@@ -92,8 +92,12 @@ class JsonSchema(JsonAnswer, frozen=True):
     def validate(self, case: Case) -> None:
         import jsonschema
 
+        if not isinstance(schema := self._schema(case), dict):
+            raise ValueError('a JSON Schema is an object, such as {"type": "array"}')
+        if schema.keys().isdisjoint((validator := self._validator(case)).VALIDATORS):
+            raise ValueError("any reply would fit that JSON Schema; to compare with a value, use the check json")
         try:
-            self._validator(case).check_schema(self._schema(case))
+            validator.check_schema(schema)
         except jsonschema.SchemaError as error:
             raise ValueError(f"the JSON Schema is not valid: {error.message}") from None
 
@@ -125,7 +129,7 @@ def _expected_json(case: Case) -> Any:
 def parse(text: str) -> Any:
     try:
         value = msgspec.json.decode(text)  # stricter than the standard library, which alone sees a repeated key
-        json.loads(text, object_pairs_hook=_refuse_repeated_keys)
+        json.loads(text, object_pairs_hook=unique_keys)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     level = [value]
@@ -136,10 +140,11 @@ def parse(text: str) -> Any:
     raise ValueError("it is nested too deeply")
 
 
-def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> None:
-    """Readers differ on which of the two values they keep, so it is no single answer."""
-    if len(dict(pairs)) < len(pairs):
+def unique_keys(pairs: list[tuple[str, Any]]) -> records.Json:
+    """Readers differ on which of the two values they keep, so a key that is given twice is refused."""
+    if len(value := dict(pairs)) < len(pairs):
         raise ValueError(f"the key {shorten(Counter(key for key, _ in pairs).most_common(1)[0][0])} is given twice")
+    return value
 
 
 def _fenced(text: str) -> list[Any]:

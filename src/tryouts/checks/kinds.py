@@ -1,7 +1,7 @@
 """Turn what a user wrote for `check` into a Check."""
 
+import datetime
 import json
-import tomllib
 from collections.abc import Iterable
 from functools import cache
 
@@ -10,12 +10,13 @@ import msgspec
 from ..discover import implementations
 from ..errors import unknown
 from ..records import Check, Json
+from ..text import parse_toml
 from .choice import Choice, option_named, options_in
 from .composite import Composite, Part
 from .date import Date, iso_date
 from .exact import Exact
 from .json import Json as JsonCheck
-from .json import JsonAnswer
+from .json import JsonAnswer, parse
 from .number import Number
 from .numerals import plain_number
 from .stated import ShortAnswer
@@ -44,7 +45,7 @@ class Kinds:
         if name not in self.by_name:
             raise ValueError(str(unknown("check", name, [*self.by_name, OPEN_ENDED])).rstrip("."))
         if self.by_name[name] is Composite:
-            parts = tuple(self._part(part) for part in options.pop("parts", ()))
+            parts = tuple(self._part(part) for part in msgspec.convert(options.pop("parts", ()), list[Json]))
             return msgspec.structs.replace(msgspec.convert(options, Composite), parts=parts)
         return msgspec.convert(options, self.by_name[name], strict=False)
 
@@ -52,10 +53,10 @@ class Kinds:
         if not text.startswith("{"):
             return self.build({"kind": text})
         is_json = text[1:].lstrip().startswith('"')
-        return self.build(json.loads(text) if is_json else tomllib.loads(f"check = {text}")["check"])
+        return self.build(parse(text) if is_json else parse_toml(f"check = {text}")["check"])
 
-    def _part(self, spec: object) -> Part:
-        options = dict(msgspec.convert(spec, Json))
+    def _part(self, spec: Json) -> Part:
+        options = dict(spec)
         weight = msgspec.convert(options.pop("weight", 1), float)
         expected = options.pop("expected", None)
         name = str(options.pop("name", ""))
@@ -65,7 +66,7 @@ class Kinds:
 
 
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return str(value) if isinstance(value, str | datetime.date | datetime.time) else msgspec.json.encode(value).decode()
 
 
 _NUMBER, _DATE, _CHOICE, _JSON, _PHRASE = Number(), Date(), Choice(), JsonCheck(), Exact(in_sentence=True)

@@ -3,6 +3,9 @@
 import re
 from fractions import Fraction
 from itertools import pairwise
+from typing import Annotated
+
+from msgspec import Meta
 
 from ..records import Attempt, Case, Score
 from .asked import LITTLE_WORDS, asks_for_a_year, counted, echo, question, stem
@@ -55,8 +58,8 @@ _LIST_NUMBER = re.compile(r"^ ?(?:[*#]+ ?)?(?:Step )?\d{1,2}[.):] (?=\S)", re.MU
 class Number(ShortAnswer, frozen=True):
     """The reply's final number equals `expected`, within `tolerance` or a share `relative` of it."""
 
-    tolerance: float = 0.0
-    relative: float = 0.0
+    tolerance: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
+    relative: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
 
     def validate(self, case: Case) -> None:
         _expected(case)

@@ -1,10 +1,12 @@
 """Patterns that the reply must and must not match."""
 
+from math import prod
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .stated import expected_of
+from .stated import expected_of, shorten
 
+_MOST_REPEATS = 10_000  # compiling writes each one out
 _TIME_LIMIT_S = 0.5  # a model can write the very text on which a pattern backtracks for ever
 
 
@@ -21,6 +23,8 @@ class Regex(Check, frozen=True):
         import regex
 
         for pattern, _ in self._patterns(case):
+            if prod(int(count) for count in regex.findall(r"\)\{(\d+)", pattern)) > _MOST_REPEATS:
+                raise ValueError(f"the pattern {shorten(pattern)} repeats groups over {_MOST_REPEATS:,} times")
             try:
                 regex.compile(pattern)
             except regex.error as error:

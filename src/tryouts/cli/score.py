@@ -5,12 +5,12 @@ import click
 
 import tryouts
 
-from . import _options
+from . import _completion, _options
 
 
 @click.command("score")
-@click.argument("task", metavar="T")
-@click.argument("replies", metavar="REPLIES.jsonl")
+@click.argument("task", metavar="T", shell_complete=_completion.tasks)
+@click.argument("replies", type=_options.PATH, metavar="REPLIES.jsonl")
 @_options.row_format
 @_options.seed
 @_options.tasks_dir

@@ -5,7 +5,7 @@ import click
 
 import tryouts
 
-from . import _options
+from . import _completion, _options
 
 
 @click.group("tasks")
@@ -29,7 +29,7 @@ def list_(tasks_dir: str | None, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("name", metavar="T")
+@click.argument("name", metavar="T", shell_complete=_completion.tasks)
 @click.option("--limit", type=_options.COUNT, metavar="N", help="How many Cases to show. Default: 3, or all as JSON.")
 @_options.seed
 @_options.tasks_dir
@@ -50,8 +50,8 @@ def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json
 
 
 @command.command()
-@click.argument("folder")
-@click.option("--title")
+@click.argument("folder", type=_options.PATH)
+@click.option("--title", metavar="TEXT", help="Shown by `tasks list`. Default: the folder's name.")
 def new(folder: str, title: str | None) -> None:
     """Make a task folder to fill in."""
     path = tryouts.new_task(folder, title)
@@ -59,8 +59,10 @@ def new(folder: str, title: str | None) -> None:
 
 
 @command.command("from-repo")
-@click.argument("path")
-@click.option("--out", metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout.")
+@click.argument("path", type=_options.PATH)
+@click.option(
+    "--out", type=_options.PATH, metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout."
+)
 @click.option(
     "--kind",
     "kinds",
@@ -80,7 +82,14 @@ def new(folder: str, title: str | None) -> None:
 @click.option("--test-command", metavar="COMMAND", help="Exits with 0 if the tests pass. For any language.")
 @click.option("--python", metavar="VERSION", help="The Python of the tests, such as 3.9.")
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="More for pip to install. Repeatable.")
-@click.option("--folder", "folders", multiple=True, metavar="DIR", help="A toolchain that the tests need. Repeatable.")
+@click.option(
+    "--folder",
+    "folders",
+    type=_options.PATH,
+    multiple=True,
+    metavar="DIR",
+    help="A toolchain that the tests need. Repeatable.",
+)
 @click.option("--env", multiple=True, metavar="KEY=VALUE", help="A variable that the tests need. Repeatable.")
 @_options.seed
 @_options.no_sandbox
@@ -95,7 +104,7 @@ def from_repo(path: str, env: tuple[str, ...], **options: Any) -> None:
 
 
 @command.command()
-@click.argument("names", nargs=-1, metavar="[T]...")
+@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=_completion.tasks)
 @click.option("--limit", type=_options.COUNT, metavar="N", help="Verify a sample of each Task's Cases.")
 @_options.seed
 @_options.tasks_dir
@@ -112,15 +121,24 @@ def verify(names: tuple[str, ...], **options: Any) -> None:
 
 
 @command.command()
-@click.argument("names", nargs=-1, metavar="[T]...")
-@click.option("--source", metavar="PATH", help="A local copy to take instead of downloading.")
+@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=_completion.tasks)
+@click.option("--source", type=_options.PATH, metavar="PATH", help="A local copy to take instead of downloading.")
 @_options.tasks_dir
 def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -> None:
-    """Download what Tasks need, to run them offline later. Default: all Tasks."""
-    catalog = tryouts.Catalog(tasks_dir)
+    """Download what Tasks need, to run them offline later. Default: all Tasks.
+
+    Cases that take minutes each to build, as those of swe-bench-lite do, are built only if their Task is named.
+    """
+    from ..report.tasks import show_prepared
+
+    catalog, failed = tryouts.Catalog(tasks_dir), False
     for name in catalog.members(*names):
-        ready, cases = catalog.prepare(name, source)
-        click.echo(f"{name}: ready" + f"; {ready} of its {cases} Cases count on this machine" * (ready < cases))
+        try:
+            show_prepared(name, *catalog.prepare(name, source, build=name in names))
+        except tryouts.Unavailable as error:
+            click.echo(f"{name}: {error}", err=True)
+            failed = True
+    sys.exit(1 if failed else 0)
 
 
 @command.command()

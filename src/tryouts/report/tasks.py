@@ -30,6 +30,13 @@ def described(task: Task, limit: int | None) -> Json:
     return {name: getattr(task, name) for name in ("id", "version", "title", "description", "seed")} | {"cases": cases}
 
 
+def show_prepared(name: str, ready: int, cases: int) -> None:
+    if not ready:
+        say(f"{name}: downloaded; a run builds the Cases that it needs, and `tryouts tasks prepare {name}` all")
+    else:
+        say(f"{name}: ready" + f"; {ready} of its {cases} Cases count on this machine" * (ready < cases))
+
+
 def show_suite(suite: Suite) -> None:
     say(f"{suite.id}{f': {suite.title}' if suite.title else ''}\n", "bold")
     show_table(["Task", "Weight"], ([task, percent(weight)] for task, weight in suite.tasks.items()), ["Weight"])

@@ -14,7 +14,7 @@ import msgspec
 from ..checks.kinds import Kinds
 from ..config import read_config
 from ..errors import Unavailable, UsageError
-from ..records import Case, Json, Suite, Task, digest
+from ..records import Case, Check, Json, Suite, Task, digest
 from ..text import key_values, read_toml
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import LIBRARY, MANIFEST, Figures, folder_figures, load_folder, prepare_folder, read_manifest
@@ -52,15 +52,17 @@ class Catalog:
             return load_benchpack(path.resolve())
         if path.is_dir():
             return load_folder(path.resolve(), seed, parameters)
+        if parameters:
+            raise UsageError(f"{path} is a table, and only a generator has parameters. Leave them out.")
         cases, notes = table_cases(path, Shared(Kinds()))
         return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
 
-    def prepare(self, name: PathLike, source: PathLike | None = None) -> tuple[int, int]:
-        """Download what the Task needs, or take it from the local copy `source`. Returns how many of its Cases can
-        be run here, and how many it has."""
+    def prepare(self, name: PathLike, source: PathLike | None = None, *, build: bool = True) -> tuple[int, int]:
+        """Download what the Task needs, or take it from the local copy `source`. Returns how many of its Cases are
+        ready to run here, and how many it has. Without `build`, Cases that have each to be built are left."""
         prepare_folder(self._locate(os.fspath(name))[0].resolve(), Path(source) if source else None)
         cases = self.load(name).cases
-        return sum(1 for _ in available(cases)), len(cases)
+        return sum(1 for _ in available([case for case in cases if build or not is_costly(case)])), len(cases)
 
     def figures(self, name: str, version: str) -> Figures | None:
         """The Task's own way to make Figures, which needs none of its Cases. Results outlive a Task that is gone."""
@@ -127,14 +129,11 @@ class Catalog:
     def _paths(self) -> dict[str, Path]:
         # A built-in folder is its id with underscores, which spares reading every manifest.
         paths = {each.parent.name.replace("_", "-"): each.parent for each in LIBRARY.glob(f"*/{MANIFEST}")}
+        own: dict[str, Path] = {}
         for path in sorted(self._own.iterdir()) if self._own else ():
-            if (path / MANIFEST).exists():
-                paths[str(read_manifest(path).id)] = path
-            elif is_benchpack(path):
-                paths[path.name] = path
-            elif path.suffix.lower() in SUFFIXES:
-                paths[path.stem] = path
-        return dict(sorted(paths.items()))
+            if (name := _id_of(path)) and own.setdefault(name, path) != path:
+                raise UsageError(f"{own[name]} and {path} are both the Task {name}. Rename or move one.")
+        return dict(sorted((paths | own).items()))
 
     @cached_property
     def _every(self) -> tuple[str, ...]:
@@ -147,9 +146,25 @@ class Catalog:
         return {path.stem: read_toml(path, Suite) for path in LIBRARY.glob("suites/*.toml")} | self._config.suites
 
 
+def _id_of(path: Path) -> str | None:
+    """None for what else lies in a folder of Tasks: notes, hidden files, and the lock of an open spreadsheet."""
+    if path.name.startswith((".", "~$")):
+        return None
+    if (path / MANIFEST).exists():
+        return read_manifest(path).id
+    if is_benchpack(path):
+        return path.name
+    return path.stem if path.suffix.lower() in set(SUFFIXES) - {".txt"} else None
+
+
 def sample(task: Task, seed: int, limit: int | None = None) -> list[Case]:
     """Cases in a seeded random order, in which a larger limit only adds to a smaller one."""
     return heapq.nsmallest(limit or len(task.cases), task.cases, key=lambda case: digest(seed, case.id))
+
+
+def is_costly(case: Case) -> bool:
+    """Whether it has to be built before it can be run, which may take minutes."""
+    return case.check is not None and type(case.check).prepared is not Check.prepared
 
 
 def available(cases: Sequence[Case]) -> Iterator[Case]:

@@ -14,7 +14,7 @@ import msgspec
 from ..errors import Unavailable, UsageError
 from ..install import building, cache_dir
 from ..records import digest
-from ..text import read_bytes
+from ..text import read_bytes, read_within_limit
 
 T = TypeVar("T")
 
@@ -31,11 +31,12 @@ class Copy(msgspec.Struct, frozen=True):
         """Of the file `name`; by default, of the only one."""
         path = self.paths[name or next(iter(self.paths))]
         try:
-            data = gzip.decompress(read_bytes(path)) if path.suffix == ".gz" else read_bytes(path)
+            with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+                data = read_within_limit(file, path)
             if rows := msgspec.json.Decoder(shape, strict=False).decode_lines(data.removeprefix(b"\xef\xbb\xbf")):
                 return rows
             raise ValueError("it is empty")
-        except (ValueError, OSError, EOFError, zlib.error) as error:
+        except (ValueError, OSError, EOFError, zlib.error, RecursionError) as error:
             raise UsageError(f"{path} is not the data that this Task needs: {error}. Get a fresh copy.") from None
 
 
@@ -57,14 +58,28 @@ class DataSet(msgspec.Struct, frozen=True):
         with building(folder) as needed:
             if needed:
                 print(f"Downloading {self.repo} from the Hugging Face Hub (once) ...", file=sys.stderr)
-                try:
-                    (folder / _REVISION).write_text(self._download(paths))
-                except Exception as error:  # the network's, the disk's and the reader's errors share no base class
-                    raise Unavailable(
-                        f"Could not download the data set {self.repo}: {str(error).strip().partition(chr(10))[0]}\n"
-                        "Check the network and run again, or set TRYOUTS_DATA to a folder that holds a copy."
-                    ) from None
+                (folder / _REVISION).write_text(self._fetch(paths))
         return Copy(f"{self.repo}@{(folder / _REVISION).read_text()}", paths)
+
+    def _fetch(self, paths: dict[str, Path], may_ask: bool = True) -> str:
+        from huggingface_hub.errors import GatedRepoError
+
+        from ..runtimes.hub import ask_for_token
+
+        try:
+            return self._download(paths)
+        except GatedRepoError:
+            if may_ask and ask_for_token(self.repo):
+                return self._fetch(paths, may_ask=False)
+            cause, remedy = "it is gated.", "Accept its terms on huggingface.co and run `hf auth login`"
+        except Exception as error:  # the network's, the disk's and the reader's errors share no base class
+            cause, remedy = str(error).strip().partition("\n")[0], "Check the network and run again"
+        if token := os.environ.get("HF_TOKEN"):
+            cause = cause.replace(token, "[hidden]")
+        raise Unavailable(
+            f"Could not download the data set {self.repo}: {cause}\n"
+            f"{remedy}, or set TRYOUTS_DATA to a folder that holds a copy."
+        )
 
     def _download(self, paths: dict[str, Path]) -> str:
         from huggingface_hub import hf_hub_download

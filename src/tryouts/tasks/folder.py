@@ -5,11 +5,13 @@ import importlib
 import importlib.machinery
 import importlib.util
 import inspect
+import re
 import sys
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Literal
@@ -17,17 +19,18 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from ..checks.kinds import Kinds
+from ..checks.kinds import Kinds, as_text, infer
 from ..discover import defined_in
 from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S
 from ..text import read_text, read_toml
-from .rows import CaseRow, Shared, row_cases, table_cases
+from .rows import MAX_CASES, CaseRow, Shared, row_cases, table_cases
 
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
 NAME = r"^\w[\w.-]*$"
+_RELATIVE_IMPORT = re.compile(r"^ *from (\.+)(\w*)[\w.]* import (.*)", re.MULTILINE)
 
 Figures = Callable[[Sequence[Row]], Iterable[Figure]]
 
@@ -89,7 +92,7 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
         seeded = "seed" in inspect.signature(code.cases).parameters
         with _users_code(folder):
             generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
-            cases = _completed(list(generated), shared, f"s{seed}-" if seeded else "")
+            cases = _completed(list(islice(generated, MAX_CASES + 1)), shared, f"s{seed}-" if seeded else "")
     solver = manifest.solver or _usual_solver(cases)
     return Task(
         id=name + suffix,
@@ -143,29 +146,33 @@ def _schema(folder: Path, manifest: Manifest) -> Json | None:
     path = folder / manifest.response_schema
     try:
         return msgspec.json.decode(read_text(path), type=Json)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path}: {error}. It must hold a JSON Schema.") from None
 
 
 def _completed(cases: list[Case], shared: Shared, prefix: str) -> list[Case]:
     """Add what the manifest says for all, and the `prefix` that keeps one seed's ids apart from another's."""
-    if not cases or not all(isinstance(case, Case) for case in cases):
-        raise ValueError("cases() must yield at least one tryouts.Case, and nothing else")
-    name, count = Counter(case.id for case in cases).most_common(1)[0]
+    if not 0 < len(cases) <= MAX_CASES or not all(isinstance(case, Case) for case in cases):
+        raise ValueError(f"cases() must yield from 1 to {MAX_CASES:,} of tryouts.Case, and nothing else")
+    name, count = Counter(str(case.id) for case in cases).most_common(1)[0]
     if count > 1:
         raise ValueError(f"cases() yields the id {name!r} {count} times")
     check = shared.kinds.build(shared.check) if shared.check else None
     for index, case in enumerate(cases):
-        system = () if not shared.system or case.messages[0].role == "system" else (Message("system", shared.system),)
-        cases[index] = case = msgspec.structs.replace(
-            case,
-            id=prefix + case.id,
-            messages=(*system, *case.messages),
-            check=case.check or check,
-            response_schema=case.response_schema or shared.response_schema,
-        )
+        if not case.messages or not all(isinstance(each, Message) for each in case.messages):
+            raise ValueError(f'the messages of Case {case.id} must be like (Message("user", "Hello"),)')
         if case.messages[-1].role != "user":
             raise ValueError(f"the messages of Case {case.id} must end with the user's")
+        system = () if not shared.system or case.messages[0].role == "system" else (Message("system", shared.system),)
+        expected = None if case.expected is None else as_text(case.expected)
+        cases[index] = case = msgspec.structs.replace(
+            case,
+            id=f"{prefix}{case.id}",
+            messages=(*system, *case.messages),
+            check=case.check or (check if shared.check or case.rubric else infer(case.prompt, expected)),
+            expected=expected,
+            response_schema=case.response_schema or shared.response_schema,
+        )
         if case.check:
             case.check.validate(case)
     return cases
@@ -186,7 +193,16 @@ def _import_code(folder: Path) -> ModuleType | None:
 
 
 def _code_digest(folder: Path) -> str:
-    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(folder.glob("*.py"))])
+    """Of the folder's modules, and those of the packages in it or beside it in the library that they import."""
+    root, folders, sources = LIBRARY if folder.parent == LIBRARY else folder, [folder], []
+    for package in folders:  # which grows
+        for path in sorted(package.glob("*.py")):
+            sources.append(source := path.read_bytes().replace(b"\r\n", b"\n"))
+            for dots, module, names in _RELATIVE_IMPORT.findall(source.decode(errors="replace")):
+                base = [package, *package.parents][: len(dots)][-1]
+                named = (base / name for name in re.findall(r"\w+", module or names))
+                folders += [each for each in named if each.is_dir() and root in each.parents and each not in folders]
+    return digest([hashlib.sha256(source).hexdigest() for source in sources])
 
 
 @contextmanager
@@ -195,7 +211,7 @@ def _users_code(folder: Path) -> Iterator[None]:
         yield
     except TryoutsError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [
             frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(str(folder))
         ]

@@ -1,5 +1,6 @@
 """Make Cases of the rows that a user wrote, in a table or in `task.toml`."""
 
+import ast
 import difflib
 import re
 from collections import Counter
@@ -12,6 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from ..checks.date import Date
+from ..checks.json import parse
 from ..checks.kinds import OPEN_ENDED, Kinds, as_text, infer
 from ..checks.number import Number
 from ..checks.repo_tests import RepoTests
@@ -38,7 +40,7 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     reference: Annotated[str, Meta(description="A reply that scores 1, where `expected` is not one.")] | None = None
     rubric: Annotated[str, Meta(description="What a judge or you grade an open-ended reply by.")] | None = None
     tags: tuple[str, ...] | str = ()
-    weight: Annotated[float, Meta(gt=0)] = 1.0
+    weight: Annotated[float, Meta(gt=0, le=1e12)] = 1.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     workspace: Annotated[str, Meta(description="The folder that an agent starts in.")] | None = None
     editable: Annotated[tuple[str, ...], Meta(description="Its files that are graded, as paths or globs.")] = ()
@@ -57,9 +59,10 @@ _SYNONYMS = {
     "system": ("system prompt",),
     "tags": ("tag",),
 }
+_LETTERS = frozenset(ascii_lowercase[:10])  # columns of options
 COLUMNS = {field.replace("_", " "): field for field in CaseRow.__struct_fields__}
 COLUMNS |= {synonym: field for field, synonyms in _SYNONYMS.items() for synonym in synonyms}
-COLUMNS |= {f"{word}{letter}": letter for letter in ascii_lowercase[:10] for word in ("", "option ", "choice ")}
+COLUMNS |= {f"{word}{letter}": letter for letter in _LETTERS for word in ("", "option ", "choice ")}
 _TABLE_FIELDS = {"prompt", "expected", "check", "system", "tags", "id"}
 
 
@@ -91,22 +94,48 @@ def table_cases(path: Path, shared: Shared) -> tuple[list[Case], tuple[str, ...]
             "expected; or, for open-ended questions, add a column check that says none."
         )
     cases, notes = row_cases(f"{path}, line", rows, shared, table.separator)
-    return cases, (*notes, *([f"Columns not used: {', '.join(unused)}."] if unused else []))
+    return cases, (*table.notes, *notes, *([f"Columns not used: {', '.join(unused):.300}."] if unused else []))
 
 
 def _row(cells: Json, unused: dict[str, None]) -> CaseRow:
-    lettered = [cells.pop(letter, "") for letter in ascii_lowercase[:10]] if "a" in cells and "b" in cells else []
+    if len(letters := sorted(cells.keys() & _LETTERS)) > 1 and "options" not in cells:
+        if empty := sorted(set(ascii_lowercase[: len(letters)]) - {*letters}):
+            raise ValueError(
+                f"option {empty[0].upper()} is empty, but a later one is not; fill it in, or close the gap"
+            )
+        cells["options"] = [cells.pop(letter) for letter in letters]
     for name in [name for name in cells if name not in CaseRow.__struct_fields__]:
         close = name not in unused and difflib.get_close_matches(name, [*_TABLE_FIELDS, "question", "answer"], 1, 0.8)
         if close and COLUMNS[close[0]] not in cells:
             raise ValueError(f"{name!r} is not a column that tryouts knows; did you mean {close[0]!r}? Rename it")
         unused[name] = None
         del cells[name]
-    if isinstance(options := cells.get("options"), str):
-        cells["options"] = msgspec.json.decode(options) if options.startswith("[") else re.split(r"[|\n]", options)
-    elif lettered:
-        cells["options"] = [option for option in lettered if option != ""]
-    return msgspec.convert(cells, CaseRow, strict=False)
+    if "options" in cells:
+        cells["options"] = _options(cells["options"])
+    if isinstance(weight := cells.get("weight"), str):
+        cells["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
+    row = msgspec.convert(cells, CaseRow, strict=False)
+    if row.messages and row.messages[-1].role == "assistant" and (row.prompt, row.expected) == (None, None):
+        row.messages, row.expected = row.messages[:-1], row.messages[-1].content  # a chat that was saved whole
+    return row
+
+
+def _options(written: object) -> object:
+    """From a list in JSON or Python, lines, text split by |, or an object by letter. Labels are taken off."""
+    if isinstance(written, str) and written.startswith("["):
+        try:
+            written = parse(written) if written.startswith('["') else ast.literal_eval(written)
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            raise ValueError("the options are not a list; write them like one|two|three") from None
+    elif isinstance(written, str):
+        written = [each for each in re.split(r"[|\n]", written) if each.strip()]
+    if isinstance(written, dict) and "".join(sorted(written)).upper() == ascii_uppercase[: len(written)]:
+        return [written[letter] for letter in sorted(written)]
+    if isinstance(written, list):
+        pairs = zip(ascii_uppercase, written, strict=False)
+        labelled = [re.fullmatch(rf"(?is) *\(?{letter}[.):] (.+)", str(each)) for letter, each in pairs]
+        return [each[1] for each in labelled if each] if all(labelled) and len(labelled) == len(written) else written
+    return written
 
 
 def row_cases(
@@ -130,12 +159,15 @@ def row_cases(
                 cases[case.id] = msgspec.structs.replace(cases[case.id], group=case.id)
                 case = msgspec.structs.replace(case, id=f"{case.id}-{copies[case.id] + 1}", group=case.id)
         except (ValueError, UsageError) as error:
-            raise UsageError(f"{where} {line}: {error}.") from None
+            raise UsageError(f"{where} {line}: {str(error).rstrip('.')}.") from None
+        except (RecursionError, MemoryError):  # how Python's own parsers refuse
+            raise UsageError(f"{where} {line}: it is nested too deeply. Simplify it.") from None
         cases[case.id] = case
     return list(cases.values()), _say_which(chosen.most_common())
 
 
 def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Check | None]) -> Case:
+    _validate(row, shared)
     messages = _messages(row, shared)
     expected = None if row.expected is None else as_text(row.expected).strip() or None
     if spec := row.check or (OPEN_ENDED if row.rubric else shared.check):
@@ -173,6 +205,18 @@ def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Ch
     if check:
         check.validate(case)
     return case
+
+
+def _validate(row: CaseRow, shared: Shared) -> None:
+    if len(row.options) > len(ascii_uppercase):
+        raise ValueError(f"there are {len(row.options)} options, and only {len(ascii_uppercase)} letters for them")
+    is_position = type(row.expected) is int and 0 <= row.expected <= len(row.options) > 0
+    if is_position and row.expected not in row.options:
+        raise ValueError(
+            f"{row.expected} may count the options from 0 or from 1; give the letter, or the text in quotes"
+        )
+    if row.workspace and not shared.folder:
+        raise ValueError("a row with a workspace belongs in a task folder; make one with `tryouts tasks new`")
 
 
 def _repository(workspace: Workspace, row: CaseRow) -> Repository:

@@ -8,9 +8,9 @@ import msgspec
 
 from ..checks.grading import grade_all
 from ..errors import Unavailable
-from ..records import Attempt, Case, Check, Example, Task
+from ..records import Attempt, Case, Example, Task
 from ..stats.interval import estimate
-from .catalog import Catalog, PathLike, available, sample
+from .catalog import Catalog, PathLike, available, is_costly, sample
 
 _SLACK = 1e-9
 _MOST_COSTLY = 5
@@ -54,7 +54,7 @@ def verify(
 
 def _proofs(task: Task, limit: int | None, *, named: bool) -> list[Proof]:
     cases = [case for case in sample(task, 0, limit) if case.check]
-    costly = any(case.check and type(case.check).prepared is not Check.prepared for case in cases)
+    costly = any(map(is_costly, cases))
     cases = list(islice(available(cases), _MOST_COSTLY if costly and not named else None))
     trials = [(case, example) for case in cases for example in _examples(task, case)]
     scores = grade_all([(case, example.attempt) for case, example in trials])

@@ -1,0 +1,51 @@
+"""A program that turns the spreadsheet on its input into JSON: each visible sheet's rows of text, by name.
+
+It runs apart, with a cap on memory, since a small file can unpack to gigabytes and the reader then ends its process.
+"""
+
+import datetime
+import io
+import json
+import sys
+from contextlib import suppress
+
+MAX_MEMORY_BYTES = 1 << 30
+UNREADABLE = 2  # the exit code where the reader says why
+ERROR_CELL = "\0"  # stands before an error such as #DIV/0!
+
+
+def _as_shown(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell.replace("_x000D_", "").replace("\r\n", "\n")
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        return f"{cell:.17g}" if cell.is_integer() else f"{cell:.15g}"
+    if isinstance(cell, datetime.time | datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00").removesuffix(":00")
+    return ERROR_CELL + error if (error := getattr(cell, "value", None)) else str(cell)
+
+
+def main() -> None:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    with suppress(ImportError, ValueError, OSError):  # not every system has this cap
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    sheets = {}
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+        for name in (each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible):
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            sheets[name] = [[_as_shown(cell) for cell in row] if row.count("") < len(row) else [] for row in rows]
+    except CalamineError as error:
+        print(ascii(str(error))[1:-1])
+        sys.exit(UNREADABLE)
+    print(json.dumps(sheets))
+
+
+if __name__ == "__main__":
+    main()
