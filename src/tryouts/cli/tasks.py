@@ -113,11 +113,8 @@ def verify(names: tuple[str, ...], **options: Any) -> None:
     """Prove that references score 1 and doing nothing does not. Default: all Tasks."""
     from ..report.tasks import show_verification
 
-    sound = True
-    for verification in tryouts.verify(names, **options):
-        show_verification(verification)
-        sound &= verification.sound or (bool(verification.skipped) and not names)
-    sys.exit(0 if sound else 1)
+    found = tryouts.verify(names, show=show_verification, **options)
+    sys.exit(0 if all(each.sound or (each.skipped and not names) for each in found) else 1)
 
 
 @command.command()

@@ -45,6 +45,8 @@ def show_suite(suite: Suite) -> None:
 def show_verification(verification: Verification) -> None:
     verdict = f"skipped. {verification.skipped}" if verification.skipped else "ok" if verification.sound else "BROKEN"
     say(f"{verification.task}: {verdict}", "bold")
+    if not verification.skipped and not any(proof.name == "reference" for proof in verification.proofs):
+        say("  no Case has a Check and a reference, so nothing shows that a reply can pass")
     for proof in verification.proofs:
         say(f"  {proof.name}: {'no score' if proof.mean is None else percent(proof.mean)} over {proof.cases} Cases")
         for fault in proof.faults[:_MOST_FAULTS]:

@@ -1,6 +1,7 @@
 """Make a Task prove itself: its references score 1, and doing nothing earns no more than its floor."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from statistics import fmean
 
@@ -38,18 +39,26 @@ class Verification(msgspec.Struct, frozen=True):
 
 
 def verify(
-    tasks: Sequence[PathLike] = (), *, limit: int | None = None, seed: int = 0, tasks_dir: PathLike | None = None
-) -> Iterator[Verification]:
+    tasks: Sequence[PathLike] | PathLike = (),
+    *,
+    limit: int | None = None,
+    seed: int = 0,
+    tasks_dir: PathLike | None = None,
+    show: Callable[[Verification], None] = lambda _: None,
+) -> list[Verification]:
     """Prove that each Task's references score 1, and that doing nothing earns no more than its floor.
 
     By default, of every Task; but then of only a few Cases where each has first to be built, which takes hours.
+    `show` gets each result as soon as it is known.
     """
-    catalog = Catalog(tasks_dir)
-    for name in catalog.members(*([tasks] if isinstance(tasks, str) else tasks)):
+    catalog, found = Catalog(tasks_dir), []
+    for name in catalog.members(*([tasks] if isinstance(tasks, str | os.PathLike) else tasks)):
         try:
-            yield Verification(name, _proofs(catalog.load(name, seed), limit, named=bool(tasks)))
+            found.append(Verification(name, _proofs(catalog.load(name, seed), limit, named=bool(tasks))))
         except Unavailable as error:
-            yield Verification(name, [], str(error))
+            found.append(Verification(name, [], str(error)))
+        show(found[-1])
+    return found
 
 
 def _proofs(task: Task, limit: int | None, *, named: bool) -> list[Proof]:
