@@ -166,7 +166,7 @@ def test_judgements_and_circumstances_travel(scripted, table):
 
 
 def test_speed_measurements_travel(scripted):
-    tryouts.speed([f"m={scripted('one two three four').url}"], prompts=["short"], streams=[1, 2], repeats=2)
+    tryouts.speed([f"m={scripted('one two three four').url}"], prompts=["short"], concurrency=[1, 2], repeats=2)
     tryouts.bundle()
 
     tryouts.import_results(BUNDLE, "theirs")

@@ -49,7 +49,7 @@ class Hosted(Server):
 
     def __init__(self, command: list[str], served: Served) -> None:
         self.command, self._served = command, served
-        self.launch, self.translations = None, {}
+        self.launch = None
 
     async def identify(self) -> Served:
         return self._served
