@@ -1,7 +1,7 @@
 from .cadre.client import CadreClient as CadreClient
-from .cadre.client_code import Code as Code
-from .cadre.client_symbols import scan_symbols as scan_symbols
-from .cadre.client_symbols import slice_function as slice_function
+from .cadre.coding import Code as Code
+from .cadre.project.slicing import scan_symbols as scan_symbols
+from .cadre.project.slicing import slice_function as slice_function
 from .checks.grading import grade as grade
 from .demo.models import demo_models as demo_models
 from .errors import ServerError as ServerError

@@ -24,17 +24,21 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return parse_settings(self.settings, f"{PATH}, [settings]")
 
     def candidate(self, name: str) -> Candidate:
-        table, where = self.candidates[name], f"{PATH}, [candidates.{name}]"
-        settings = parse_settings({key: table[key] for key in table.keys() - _CANDIDATE_KEYS}, where)
-        try:
-            candidate = msgspec.convert({key: table[key] for key in table.keys() & _CANDIDATE_KEYS}, Candidate)
-        except msgspec.ValidationError as error:
-            raise UsageError(f"{where}: {error}. Correct the file and run again.") from None
-        return msgspec.structs.replace(candidate, name=name, settings=settings)
+        return msgspec.structs.replace(parse_table(self.candidates[name], f"{PATH}, [candidates.{name}]"), name=name)
 
 
 def read_config() -> Config:
     return read_toml(PATH, Config) if PATH.exists() else Config()
+
+
+def parse_table(table: Json, where: str) -> Candidate:
+    """A Candidate as a TOML file holds it, with its settings beside its source."""
+    settings = parse_settings({key: table[key] for key in table.keys() - _CANDIDATE_KEYS}, where)
+    try:
+        candidate = msgspec.convert({key: table[key] for key in table.keys() & _CANDIDATE_KEYS}, Candidate)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{where}: {error}. Correct the file and run again.") from None
+    return msgspec.structs.replace(candidate, settings=settings)
 
 
 def parse_settings(values: Json, where: str) -> Settings:

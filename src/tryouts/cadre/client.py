@@ -13,7 +13,7 @@ from ..runtimes.candidates import parse_candidate
 from ..runtimes.client import output_cap
 from ..runtimes.server import Request, with_system
 from . import lasting
-from .client_code import Code, code_in, write_code
+from .coding import Code, code_in, write_code
 from .members import Member, opened, source_of
 from .routing import Role, choose_role
 from .thinking import Level, choose_level, thinking_settings

@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 from tree_sitter import Node, Parser
 
-from ..errors import UsageError, unknown
-from ..syntax import grammar_of
-from ..text import read_text
-from .project.files import project_files, read_inside
-from .project.symbols import Symbol, definitions, matching
+from ...errors import UsageError, unknown
+from ...syntax import grammar_of
+from ...text import read_text
+from .files import project_files, read_inside
+from .symbols import Symbol, definitions, matching
 
 _WRAPPERS = {"decorated_definition", "export_statement", "lexical_declaration"}
 
