@@ -67,7 +67,8 @@ class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
 
     python: str | None = None  # such as "3.9", from conda-forge; by default, the one that runs tryouts
     packages: tuple[str, ...] = ()  # pip's arguments: pinned requirements
-    node_modules: str | None = None  # an installed folder, which the workspace links to
+    npm: dict[str, str] = {}  # a package.json and its package-lock.json by name, whose packages are installed once
+    node_modules: str | None = None  # or else an installed folder, which the workspace links to
     folders: tuple[str, ...] = ()  # more to show, each with its `bin` on PATH
     env: dict[str, str] = {}
 

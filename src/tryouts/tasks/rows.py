@@ -199,7 +199,7 @@ def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Ch
     )
     if row.workspace and shared.folder:
         workspace = read_workspace(shared.folder / row.workspace, row.editable)
-        workspace = _repository(workspace, row) if isinstance(check, RepoTests) else workspace
+        workspace = _repository(workspace, row, shared.folder) if isinstance(check, RepoTests) else workspace
         solved = Attempt(files=read_texts(shared.folder / row.solution)) if row.solution else case.reference
         case = msgspec.structs.replace(case, workspace=workspace, reference=solved)
     if check:
@@ -219,13 +219,18 @@ def _validate(row: CaseRow, shared: Shared) -> None:
         raise ValueError("a row with a workspace belongs in a task folder; make one with `tryouts tasks new`")
 
 
-def _repository(workspace: Workspace, row: CaseRow) -> Repository:
+def _repository(workspace: Workspace, row: CaseRow, folder: Path) -> Repository:
     shown = tuple(filter(workspace.files.get, workspace.files)) if row.shown is None else row.shown
     if missing := [each for each in shown if re.sub(r":\d+-\d+$", "", each) not in workspace.files]:
         raise ValueError(f"the workspace has no text file {missing[0]} to show")
     fields: Json = msgspec.structs.asdict(workspace)
     fields["editable"] = row.editable or ("*",)
-    return Repository(**fields, shown=shown, tools=row.tools or Tools())
+    tools = row.tools or Tools()
+    modules, *folders = (
+        each and str((folder / Path(each).expanduser()).resolve()) for each in (tools.node_modules, *tools.folders)
+    )
+    tools = msgspec.structs.replace(tools, node_modules=modules, folders=tuple(folders))
+    return Repository(**fields, shown=shown, tools=tools)
 
 
 def _messages(row: CaseRow, shared: Shared) -> tuple[Message, ...]:
