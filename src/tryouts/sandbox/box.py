@@ -50,7 +50,7 @@ class Box:
     """On its own this isolates nothing, which is what `--no-sandbox` asks for."""
 
     name: ClassVar[str] = "none"
-    watch_interval_s: ClassVar[float] = 0.1
+    watch_interval_s = 0.1
 
     workspace: Path  # as we reach them, also after the command has ended
     tmp: Path

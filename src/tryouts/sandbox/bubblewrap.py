@@ -46,7 +46,7 @@ _parent = ThreadPoolExecutor(1, "sandbox-parent")
 
 class Bubblewrap(Box):
     name: ClassVar[str] = "bubblewrap"
-    watch_interval_s: ClassVar[float] = 0.02
+    watch_interval_s = 0.02
 
     def listen(self) -> socket.socket:
         with socket.socket(socket.AF_UNIX) as handover:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import ClassVar
 
 from ..errors import Unavailable
 from .box import Box, Limits
@@ -49,7 +48,7 @@ def _on_path(folder: Path) -> bool:
 
 
 class _Unconfined(Box):
-    watch_interval_s: ClassVar[float] = 0.25
+    watch_interval_s = 0.25
 
     def __init__(self, cleanup: ExitStack, tools: Sequence[Toolchain], limits: Limits, root: Path, keys: bool) -> None:
         self.root, self._keys = root, keys

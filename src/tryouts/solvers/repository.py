@@ -28,14 +28,7 @@ class ReplyOrAgent(Solver):
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         by_agent = self._goes_to_agent(case)
-        if isinstance(case.workspace, Repository) and case.workspace.shown is not None:
-            files = (_shown(case.workspace, each) for each in case.workspace.shown)
-            if case.workspace.editable:
-                parts = [case.prompt.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])]
-            else:  # a question about the repository
-                parts = [*([_WHERE] if by_agent else files), case.prompt]
-            prompt = "\n\n".join(parts)
-            case = replace(case, messages=(*case.messages[:-1], Message("user", prompt)))
+        case = as_put(case, by_agent=by_agent)
         return await (self._agent if by_agent else Chat(self.client, self.task)).solve(case, settings, seed)
 
     def _goes_to_agent(self, case: Case) -> bool:
@@ -46,6 +39,18 @@ class ReplyOrAgent(Solver):
         from .agent import Agent
 
         return Agent(self.client, self.task)
+
+
+def as_put(case: Case, *, by_agent: bool) -> Case:
+    """The Case with its whole prompt: the files that a reply is shown, and how to give the changes."""
+    if not isinstance(case.workspace, Repository) or case.workspace.shown is None:
+        return case
+    files = (_shown(case.workspace, each) for each in case.workspace.shown)
+    if case.workspace.editable:
+        parts = [case.prompt.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])]
+    else:  # a question about the repository
+        parts = [*([_WHERE] if by_agent else files), case.prompt]
+    return replace(case, messages=(*case.messages[:-1], Message("user", "\n\n".join(parts))))
 
 
 def _shown(repository: Repository, entry: str) -> str:

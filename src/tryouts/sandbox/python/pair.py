@@ -58,7 +58,7 @@ class _Pair:
             )
             self.close = stack.pop_all().close
         for box in (self.tests, self.solution) if reused else ():  # a confined fork can exceed little but its time
-            box.watch_interval_s = Box.watch_interval_s  # type: ignore[misc]
+            box.watch_interval_s = Box.watch_interval_s
 
     def run(self, trial: Trial, seconds: float) -> Verdict | None:
         """None where the code needs a sandbox of its own."""
