@@ -1,41 +1,77 @@
 """How true `tryouts speed` is.
 
-python benchmarks/timing.py                against the reference server's own clock
-python benchmarks/timing.py CANDIDATE...   against real servers' own timings and the kernel's account of their memory
-                                           (Linux; Candidates that tryouts starts, such as a .gguf file or ollama:NAME)
+python benchmarks/timing.py                       against the reference server's own clock
+python benchmarks/timing.py --llama-benchy PATH   the same, beside the llama-benchy of `pip install llama-benchy`
+python benchmarks/timing.py CANDIDATE...          against real servers' own timings and the kernel's account of memory
+                                                  (Linux; Candidates that tryouts starts, such as a .gguf file)
 """
 
+import argparse
+import hashlib
 import json
 import re
-import subprocess
 import sys
 import tempfile
 import urllib.request
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import psutil
-from harness import TRYOUTS, reference_server
+from harness import TRYOUTS, Cost, measure, reference_server
 
 import tryouts
 
 SHAPES = {"plain": [], "reasoning": ["--reasoning-tokens", 32], "4 tokens a chunk": ["--tokens-per-chunk", 4]}
+PROMPT_TOKENS, REPLY_TOKENS, REPEATS = 512, 64, 5
 
 
-def against_reference(shape: str, streams: int) -> None:
+class Reading(NamedTuple):
+    """Medians of each stream's figures, and what the whole command cost."""
+
+    ttft_s: float
+    decode_tps: float
+    cost: Cost
+
+
+def by_tryouts(url: str, streams: int, folder: Path) -> Reading:
+    work = ["--prompts", "medium", "--max-tokens", REPLY_TOKENS, "--repeats", REPEATS, "--concurrency", streams]
+    cost = measure([*TRYOUTS, "speed", url, "--store", folder, *work])
+    (found,) = tryouts.measurements(folder)
+    return Reading(found.ttft_s.median, found.decode_tps.median, cost)
+
+
+def by_llama_benchy(program: str, url: str, streams: int, folder: Path) -> Reading:
+    """It gets the server's exact tokenizer, and a text in its cache, as on any run after its first."""
+    words = {"type": "WordLevel", "vocab": {"?": 0, "word": 1, "think": 2}, "unk_token": "?"}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": words, "pre_tokenizer": {"type": "WhitespaceSplit"}}))
+    book = f"{url}/book"
+    (cache := folder / ".cache/llama-benchy").mkdir(parents=True)
+    (cache / f"{hashlib.md5(book.encode()).hexdigest()}.txt").write_text("word " * 10_000)
+    server = ["--base-url", url, "--model", "reference", "--tokenizer", folder, "--book-url", book, "--skip-coherence"]
+    work = ["--pp", PROMPT_TOKENS, "--tg", REPLY_TOKENS, "--runs", REPEATS, "--concurrency", streams]
+    command = [program, *server, *work, "--format", "json", "--save-result", folder / "result.json"]
+    cost = measure(command, HOME=str(folder), HF_HUB_OFFLINE="1", no_proxy="127.0.0.1")
+    (found,) = json.loads((folder / "result.json").read_text())["benchmarks"]
+    return Reading(median(found["e2e_ttft"]["values"]) / 1000, median(found["tg_req_throughput"]["values"]), cost)
+
+
+def against_reference(tool: Callable[[str, int, Path], Reading], shape: str, streams: int) -> str:
     with (
-        reference_server("--ttft-ms", 100, "--token-ms", 10, "--tokens", 64, *SHAPES[shape]) as url,
-        tempfile.TemporaryDirectory() as store,
+        reference_server("--ttft-ms", 100, "--token-ms", 10, "--tokens", REPLY_TOKENS, *SHAPES[shape]) as url,
+        tempfile.TemporaryDirectory() as folder,
     ):
-        command = [*TRYOUTS, "speed", url, "--store", store, "--concurrency", str(streams)]
-        subprocess.run(command, check=True, capture_output=True)
-        rows = list(tryouts.results(store))
+        reading = tool(url, streams, Path(folder))
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(url.removesuffix("/v1") + "/stats") as response:
             stats = json.load(response)
-    ttft_ms = 1000 * (median(row.ttft_s for row in rows) - stats["median_ttft_s"])
-    decode = median(row.decode_tps for row in rows) / stats["median_decode_tps"] - 1
-    print(f"{shape}, {streams} at once: first token {ttft_ms:+.2f} ms, decode {decode:+.3%}", flush=True)
+    ttft_ms = 1000 * (reading.ttft_s - stats["median_ttft_s"])
+    decode = reading.decode_tps / stats["median_decode_tps"] - 1
+    return f"first token {ttft_ms:+6.2f} ms, decode {decode:+7.2%}; {reading.cost}"
 
 
 class KernelsPeak(tryouts.Progress):
@@ -50,30 +86,54 @@ class KernelsPeak(tryouts.Progress):
 
 
 def own_decode_tps(timings: dict) -> float:
-    """Both time the steps after the first token, which prefill pays for."""
-    if "predicted_ms" in timings:
-        return (timings["predicted_n"] - 1) / timings["predicted_ms"] * 1e3
-    return (timings["eval_count"] - 1) / timings["eval_duration"] * 1e9
+    """Of the steps after the first token, which prefill pays for."""
+    return (timings["predicted_n"] - 1) / timings["predicted_ms"] * 1e3
+
+
+def stamped_decode_tps(response: str, tokens: int) -> float:
+    """By the times that Ollama writes on its chunks, which unlike its own total take in sampling."""
+    events = [json.loads(line) for line in response.splitlines()]
+    first, *_, last = (datetime.fromisoformat(each["created_at"]) for each in events if not each["done"])
+    return (tokens - 1) / (last - first).total_seconds()
+
+
+def errors(calls: list[tryouts.Call], rates: list[float]) -> str:
+    found = [call.decode_tps / rate - 1 for call, rate in zip(calls, rates, strict=True)]
+    return f"{median(found):+.2%} (worst of {len(found)}: {max(found, key=abs):+.2%})"
 
 
 def against_real(candidate: str) -> None:
     with tempfile.TemporaryDirectory() as store:
-        result = tryouts.speed(candidate, prompts=["short", "medium"], store=store, progress=(kernel := KernelsPeak()))
-        calls = [attempt["calls"][0] for attempt in tryouts.all_attempts(store)]
+        result = tryouts.speed(
+            candidate, prompts="short", store=store, keep_raw=True, progress=(kernel := KernelsPeak())
+        )
+        attempts = [each for each in tryouts.all_attempts(store) if each["repeat"] >= 0]
     if not result.ok:
         sys.exit(f"{candidate} failed: {result.failures}")
-    errors = [call.decode_tps / own_decode_tps(call.server_timings) - 1 for call in calls]
-    peak_bytes = max(each.footprint.ram.peak_bytes for each in result.measurements)
-    print(
-        f"{candidate}: decode {median(errors):+.2%} (worst of {len(errors)}: {max(errors, key=abs):+.2%}), "
-        f"peak memory {peak_bytes / kernel.peak_bytes - 1:+.2%} of {kernel.peak_bytes / 2**20:.0f} MiB",
-        flush=True,
-    )
+    (found,), calls = result.measurements, [each["calls"][0] for each in attempts]
+    print(candidate)
+    print(f"  decode, against its own timings: {errors(calls, [own_decode_tps(c.server_timings) for c in calls])}")
+    if found.runtime == "ollama":
+        streamed = [call.output_tokens - (call.finish_reason == "stop") for call in calls]
+        rates = [*map(stamped_decode_tps, (each["artifacts"]["response"] for each in attempts), streamed)]
+        print(f"  decode, against the times on its chunks: {errors(calls, rates)}")
+    error = found.footprint.ram.peak_bytes / kernel.peak_bytes - 1
+    print(f"  peak memory: {error:+.2%} of {kernel.peak_bytes / 2**20:.0f} MiB", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--llama-benchy", metavar="PATH")
+    parser.add_argument("candidates", nargs="*")
+    options = parser.parse_args()
+    tools = {"tryouts": by_tryouts}
+    if options.llama_benchy:
+        tools["llama-benchy"] = partial(by_llama_benchy, options.llama_benchy)
+    for candidate in options.candidates:
+        against_real(candidate)
+    for streams, shape, name in () if options.candidates else product((1, 8), SHAPES, tools):
+        print(f"{shape:<16} ×{streams}  {name:<12}  {against_reference(tools[name], shape, streams)}", flush=True)
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        against_real(name)
-    for count in () if sys.argv[1:] else (1, 8):
-        for name in SHAPES:
-            against_reference(name, count)
+    main()

@@ -1,5 +1,6 @@
 """Servers that tryouts starts: real llama-server, and scripts that misbehave."""
 
+import asyncio
 import json
 import os
 import signal
@@ -15,6 +16,8 @@ import pytest
 import tryouts
 from tryouts import Settings
 from tryouts.runtimes import guard
+from tryouts.runtimes.candidates import resolve
+from tryouts.runtimes.endpoint import open_endpoint
 from tryouts.runtimes.launch import free_port
 from tryouts.runtimes.ports import is_listening
 from tryouts.runtimes.servers.llama_cpp import require_llama
@@ -220,6 +223,17 @@ def test_a_router_loads_one_model_at_a_time_and_each_is_identified(small_model, 
     assert [(each.weights, each.context) for each in served()] == [("a-Q8_0.gguf", 512), ("b-Q8_0.gguf", 512)]
     assert ["could not load broken" in each for each in result.failures.values()] == [True]
     assert not any("also holds" in note for note in told)
+
+
+def test_a_llama_server_that_tryouts_starts_answers_nobody_else(small_model):
+    async def ask_without_the_key():
+        async with (
+            resolve([small_model], Settings(context=256))[0].open() as server,
+            open_endpoint(server.endpoint.origin) as other,
+        ):
+            return (await server.identify()).context, await other.ask_object("/props")
+
+    assert asyncio.run(ask_without_the_key()) == (256, {})
 
 
 def test_a_dry_run_starts_nothing(cli, table):

@@ -291,6 +291,12 @@ def test_a_limit_on_reasoning_that_the_server_passes_over_is_noted(ask, settings
     assert [note in each for each in notes] == [True] * bool(note)
 
 
+@pytest.mark.parametrize(("reply", "notes"), [("{}", 0), ("```json\n{}\n```", 1)])
+def test_a_schema_that_the_server_passes_over_is_noted(scripted, reply, notes):
+    _, [attempt], _ = converse(scripted(reply).url, FRANCE, settings=Settings(), response_schema={"type": "object"})
+    assert ["JSON schema" in note for note in attempt.calls[0].notes] == [True] * notes
+
+
 @pytest.mark.parametrize(
     "routes",
     [

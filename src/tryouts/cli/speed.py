@@ -5,7 +5,7 @@ import click
 
 import tryouts
 
-from . import _options
+from . import _help, _options
 
 
 def _several(flag: str, kind: Any, default: str, help: str) -> _options.Decorator:
@@ -19,7 +19,7 @@ def _several(flag: str, kind: Any, default: str, help: str) -> _options.Decorato
     )
 
 
-@click.command("speed")
+@click.command("speed", cls=_help.Command)
 @_several("--prompts", click.STRING, "short,medium,long", "Of about 64, 512 and 2048 tokens.")
 @_several("--depth", click.INT, "0", "Tokens of conversation before the prompt, such as 0,8192.")
 @_several("--cache", click.STRING, "cold", "The state of the prefix cache: cold, warm or cold,warm.")
@@ -31,7 +31,7 @@ def _several(flag: str, kind: Any, default: str, help: str) -> _options.Decorato
 @_options.store
 @_options.as_json
 @_options.cluster
-@_options.candidates
+@_options.candidates_without(_options.AGENTS)
 def command(stored: bool, as_json: bool, **options: Any) -> None:
     """Time Candidates, and measure their memory. It always measures afresh.
 

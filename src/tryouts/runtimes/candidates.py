@@ -51,7 +51,8 @@ def resolve(
             )
             raise UsageError(
                 f"{text!r} is not a Candidate. Give a URL such as http://127.0.0.1:8080/v1, a .gguf file, "
-                f"a launch script, hf:org/repo[:quant], ollama:NAME, mlx:NAME, transformers:NAME{known}."
+                f"a launch script, hf:org/repo[:quant], ollama:NAME, mlx:NAME, transformers:NAME{known}. "
+                "If it is a Task, it needs a --tasks of its own."
             )
         merged = settings.over(candidate.settings.over(config.shared_settings()))
         axes = {axis_name(key): each for key, each in candidate.vary.items() if not is_given(axis_name(key), settings)}

@@ -163,6 +163,8 @@ class Client:
         call, settings = attempt.calls[0], request.settings
         if max(call.output_tokens or 0, call.chunks) > request.max_tokens + 1:
             yield "the server ran past the output cap"
+        if request.response_schema and call.finish_reason == "stop" and not _is_json(attempt.answer):
+            yield "the server does not hold replies to a JSON schema, so one may lose points for its form"
         if wants_thinking(settings) is False:
             if attempt.reasoning.strip() or _INLINE_THOUGHT.match(attempt.reply):
                 yield "thinking is turned off, but the model reasons all the same"
@@ -204,6 +206,14 @@ def _words_if_cut(request: Request, call: Call) -> int | None:
     if sum(text.count(" ") + text.count("\n") + 1 for text in texts) <= most:  # far quicker than splitting
         return None
     return words if (words := sum(len(text.split()) for text in texts)) > most else None
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _text(message: Message | Json) -> str:

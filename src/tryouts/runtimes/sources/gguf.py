@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -33,7 +34,9 @@ class _LlamaServed(Source):
     async def open(self) -> AsyncIterator[Server]:
         # In this thread, so that Ctrl-C stops a download at once.
         command = [str(require_llama("llama-server")), "-m", str(self.weights())]
-        async with self.start([*command, *(self.candidate.settings.server_args or ())], self._environment()) as server:
+        # It answers requests from any web page, so it gets a key, which `Launch` reads back.
+        environment = self._environment() | {"LLAMA_API_KEY": os.environ.get("LLAMA_API_KEY") or secrets.token_hex(16)}
+        async with self.start([*command, *(self.candidate.settings.server_args or ())], environment) as server:
             yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:

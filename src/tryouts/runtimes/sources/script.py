@@ -55,7 +55,7 @@ class Script(Source):
         return self.path.stem
 
     def describe(self) -> str:
-        environment = launch_environment(self.candidate.settings)
+        environment = {} if b"vllm serve" in self.text else launch_environment(self.candidate.settings)
         wishes = [f"{name}={value}" for name, value in environment.items() if name != "LLAMA_ARG_PORT"]
         words = [*wishes, "bash", self.path.name, *without_secrets(self.candidate.settings.server_args or ())]
         return f"cd {shlex.quote(str(self.path.parent))} && {shlex.join(words)}"
