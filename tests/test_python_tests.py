@@ -129,6 +129,15 @@ def test_one_attempt_leaves_nothing_for_the_next(mischief):
     assert scored(look, "assert look() == (True, False)").value == 1
 
 
+def test_tests_that_change_their_interpreter_do_not_change_the_next():
+    assert scored(RIGHT, "import sys\nsys.left_behind = 1\nassert double(1) == 2").value == 1
+    assert scored(RIGHT, "import sys\nassert double(1) == 2 and not hasattr(sys, 'left_behind')").value == 1
+
+
+def test_tests_may_write_files():
+    assert scored(RIGHT, "open('note', 'w').close()\nassert double(1) == 2").value == 1
+
+
 def test_an_endless_loop_is_ended_and_marked():
     score = scored("def double(x):\n    while True: pass", seconds=0.5)
 

@@ -3,6 +3,7 @@
 import atexit
 import json
 import platform
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -19,6 +20,11 @@ from .guest.reuse import MACHINES, NEEDS_ITS_OWN
 from .guest.roles import VERDICT
 
 _REUSABLE = sys.platform == "linux" and platform.machine() in MACHINES
+_KILLED_BY_SECCOMP = 128 + 31
+_PURE = r"(?:math|random|string|typing|copy|re|itertools|functools|collections|heapq|hashlib|unittest|solution)"
+_OTHER_IMPORT = re.compile(
+    rf"(?m)^[ \t]*+(?:from (?!{_PURE} )(?=\S+ import )|import (?!{_PURE}(?: as \w+)?$))|__import__|mock|builtins"
+)
 _IDLE_S = 2  # a sandbox is watched all the while, which would disturb the timing of a model
 
 
@@ -85,18 +91,16 @@ class _Pair:
             return self._broken(box, heard), False
         verdict = Verdict(message.removeprefix(VERDICT).decode())
         with suppress(EOFError, OSError):
-            return verdict, self.reused and self._end_forks()
+            return verdict, self.reused and _leaves_no_trace(trial) and self._end_fork()
         return verdict, False
 
-    def _end_forks(self) -> bool:
-        for box in (self.solution, self.tests):
-            frames.send(box.stdin, b"")
-        return not any(frames.receive(box.stdout) for box in (self.solution, self.tests))
+    def _end_fork(self) -> bool:
+        return not _exchange(self.solution, b"")
 
     def _broken(self, box: Box, heard: bool) -> Verdict | None:
         if exceeded := self.solution.exceeded or self.tests.exceeded:
             return Verdict(f"the code exceeded its limit of {exceeded}", exceeded)
-        if self.reused and (box.wait(1) == NEEDS_ITS_OWN or not heard):
+        if self.reused and (box.wait(1) in (NEEDS_ITS_OWN, _KILLED_BY_SECCOMP) or not heard):
             return None
         if not heard:  # no code of the model's has run yet
             box.kill()
@@ -106,6 +110,11 @@ class _Pair:
     def _out_of_time(self) -> None:
         for box in (self.solution, self.tests):
             box.kill("time")
+
+
+def _leaves_no_trace(trial: Trial) -> bool:
+    """The next Attempt's tests run in the same process, which a module such as `sys` could have changed."""
+    return not _OTHER_IMPORT.search(f"{trial.given}\n{trial.tests}")
 
 
 def _exchange(box: Box, message: bytes) -> bytes:

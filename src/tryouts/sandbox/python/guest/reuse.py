@@ -1,7 +1,8 @@
-"""Linux: serve many Attempts from one sandbox, each in a fork that can compute and read, and do nothing else.
+"""Linux: serve many Attempts from one sandbox, each solution in a fork that can only compute and read.
 
 A fork cannot write a file, start a process or send a signal, so it leaves nothing behind for the next. One that
-tries is killed by the kernel, and its Attempt is run again in a sandbox of its own.
+tries is killed by the kernel, and its Attempt is run again in a sandbox of its own. The tests are confined alike, but
+need no fork, since no code of the model's runs beside them.
 """
 
 import ctypes
@@ -87,6 +88,8 @@ def serve(role: str) -> None:
     for name in _OFTEN_IMPORTED:
         import_module(name)
     gc.freeze()  # else a fork's first collection would copy every page
+    if role == "tests":
+        play(role, before=confine)
     while True:
         (its_input, to_fork), (from_fork, its_output) = os.pipe(), os.pipe()
         if not (fork := os.fork()):

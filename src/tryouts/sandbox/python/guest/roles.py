@@ -54,13 +54,13 @@ def _first_that_compiles(readings: list[str]) -> tuple[str, CodeType]:
 
 
 def tests(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-    job, failure = json.loads(frames.receive(incoming)), ""
-    try:
-        _run_tests(Peer(incoming, outgoing, CALLBACKS), **job)
-    except BaseException as error:
-        failure = _describe(error, job["tests"])
-    frames.send(outgoing, VERDICT + failure.encode(errors="replace"))
-    incoming.read()  # wait to be ended
+    while True:
+        job, failure = json.loads(frames.receive(incoming)), ""
+        try:
+            _run_tests(Peer(incoming, outgoing, CALLBACKS), **job)
+        except BaseException as error:
+            failure = _describe(error, job["tests"])
+        frames.send(outgoing, VERDICT + failure.encode(errors="replace"))
 
 
 def _run_tests(peer: Peer, given: str, readings: list[str], tests: str, names: list[str]) -> None:
