@@ -143,6 +143,16 @@ def test_pick_finds_the_winner_in_few_calls_reuses_them_and_labels_partial_means
     assert f"partial, {asked['poor']} of 3000" in cli("results", "poor").stdout
 
 
+def test_each_round_of_a_race_fills_a_wide_server(scripted, table):
+    async def slowly(request):
+        await asyncio.sleep(0.2)
+        return knows(1)(request)
+
+    good, poor = (scripted(each, routes=llama_props(slots=32)) for each in (slowly, knows(0)))
+    assert tryouts.pick([f"good={good.url}", f"poor={poor.url}"], table(questions(200))).winner == "good"
+    assert good.peak > 16
+
+
 def test_pick_does_not_depend_on_the_order_in_which_attempts_finish(named, table):
     async def wrong_answers_come_late(request):
         await asyncio.sleep(0.05 * (knows(0.5)(request) == "-1"))

@@ -30,6 +30,8 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     output_tokens: int | None
     wall_s: float | None
     concurrency: int | None
+    max_tokens: int | None  # the limits that it ran under
+    deadline_s: float | None
     prompt: str
     expected: str | None
     reasoning: str
@@ -66,6 +68,8 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             output_tokens=attempt.tokens("output_tokens"),
             wall_s=attempt.wall_s,
             concurrency=max((call.concurrency for call in attempt.calls), default=None),
+            max_tokens=attempt.max_tokens,
+            deadline_s=attempt.deadline_s,
             prompt=case.prompt,
             expected=case.expected,
             reasoning=attempt.reasoning,

@@ -67,8 +67,8 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
                 ", ..." if len(each.outliers) > _OUTLIERS_SHOWN else ""
             )
             yield f"{where}: {len(each.outliers)} Cases stand out, and count all the same: {names}"
-        for status, count in each.statuses.items():
-            if each.kind == "task" and status in _REMEDIES and count >= _MANY * each.attempts:
+        for status, count in each.statuses.items() if each.kind == "task" and not each.provenance else ():
+            if status in _REMEDIES and count >= _MANY * each.attempts:
                 yield f"{where}: {count} of {each.attempts} Attempts {_REMEDIES[status]}."
     if any("error" in each.statuses and not each.provenance for each in ranked):
         yield "Errors are not scored. `tryouts failures` shows them, and the same command tries them again."

@@ -15,11 +15,11 @@ _PAIRS_SHARE = 0.2  # of the risk, for gamblers on single pairs, who do better w
 _BATCH = 128  # samples at once, which bounds the memory
 
 
-def round_ends(samples: int, growth: float) -> Iterator[int]:
-    """How many samples have been seen after each round."""
+def round_ends(samples: int, growth: float, at_once: int = 1) -> Iterator[int]:
+    """How many samples have been seen after each round. Each fills a server that takes `at_once`."""
     seen = 0
     while seen < samples:
-        seen = min(samples, max(seen + SHORTEST_ROUND, round(seen * growth)))
+        seen = min(samples, max(seen + SHORTEST_ROUND, seen + at_once, round(seen * growth)))
         yield seen
 
 

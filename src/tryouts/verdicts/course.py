@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from ..records.candidate import UNKNOWN
 from ..runner.entrant import Entrant
 from ..runner.grading import grade_stale
 from ..runner.job import Job
@@ -57,7 +58,8 @@ class Course:
             tell_outlook(job, len(self.order), sum(seconds_of(job, field, self.selections, self.order)), at_most=True)
         self._grade_stale()
         reloads = any(not entrant.source.origin() for entrant in field)
-        for end in round_ends(len(self.order), GROWTH_WITH_RELOADS if reloads else GROWTH):
+        at_once = job.concurrency or max(_slots(job, entrant) for entrant in field)
+        for end in round_ends(len(self.order), GROWTH_WITH_RELOADS if reloads else GROWTH, at_once):
             if race.settled:
                 break
             running, samples = [field[index] for index in race.running], self.order[seen:end]
@@ -113,3 +115,7 @@ class Course:
             low += each.case.weight * sum(values)
             high += each.case.weight * (sum(values) + selection.repeats - len(values))
         return low / total, high / total
+
+
+def _slots(job: Job, entrant: Entrant) -> int:
+    return ((entrant.candidate.served or UNKNOWN).slots or 1) * len(job.site.places(entrant.source))
