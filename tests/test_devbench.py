@@ -149,6 +149,19 @@ def test_a_list_is_read_whatever_joins_it(joint, names):
     assert result.parts["correctness"] == (names == ["Birch", "Cedar"])
 
 
+@pytest.mark.parametrize(
+    ("id", "old", "new"),
+    [
+        ("commit-message", "revoke", "invalidate"),
+        ("one-line-command", "git log", "git --no-pager log"),
+        ("status-update", "47 minutes", "47\N{NARROW NO-BREAK SPACE}minutes"),
+        ("choose-a-queue", "Birch", "Birch ($1,170)"),
+    ],
+)
+def test_another_right_wording_loses_nothing(id, old, new):
+    assert edited(id, old, new).value == 1
+
+
 @pytest.mark.parametrize("noise", ["\n", " ", "Answer: ", "`", "{"])
 def test_a_megabyte_of_noise_scores_0(noise):
     reply = f"x{noise * (1_000_000 // len(noise))}x"

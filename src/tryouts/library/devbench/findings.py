@@ -26,7 +26,7 @@ class Finding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def holds(self, value: str) -> bool:
         if isinstance(self.expected, str):
-            return _words(re.sub(r" \(.*", "", value)) == _words(self.expected)
+            return _words(re.sub(r" \([^)]*+\)?", "", value)) == _words(self.expected)
         case = Case(id="", messages=(Message("user", ""),), expected=self.shown)
         return Number(tolerance=self.tolerance).score(case, Attempt(reply=value)).value == 1
 
