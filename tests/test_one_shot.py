@@ -66,7 +66,7 @@ def outcome(candidate, task, **settings):
 
 def test_a_hosted_agents_diff_is_captured_and_then_verified(task, agent):
     told = "print(sys.argv[1:], sys.stdin.read()[:32], os.environ['HOSTED_API_KEY'], os.popen('git log --all').read())"
-    agent("codex", f"{told}\n{BUILD.format(APP)}\nos.system('rm -rf .git')")
+    agent("codex", f"{told}\n{BUILD.format(APP)}\nos.system('rm -rf .git; git init -q electron')")
 
     row, attempt = outcome("agent:codex/big@high", task)
 
@@ -85,6 +85,14 @@ def test_no_tests_is_a_failure_and_a_deadline_ends_the_session(task, agent):
     row, _ = outcome("agent:claude/big@max", task, deadline_s=2)
 
     assert (row.status, row.score, row.parts) == ("timeout", 0, {"npm install": 1, "Node tests": 0, "smoke test": 0})
+
+
+def test_a_build_that_git_does_not_ignore_is_not_stored(task, agent):
+    agent("claude", "open('app.bin', 'wb').truncate(1 << 30)")
+
+    row, attempt = outcome("agent:claude/big", task)
+
+    assert row.score == 0 and "over 64 MB" in row.reason and len(json.dumps(attempt)) < 9999
 
 
 def test_an_agent_that_cannot_sign_in_is_an_error_and_no_score(task, agent):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,8 +14,9 @@ from ..errors import Unavailable
 from ..install import building, cache_dir, require_program
 from ..records import Workspace, digest
 
-DIFF = "changes.diff"  # the one file that an Attempt at a Clone saves
-_INSTALLED = "node_modules/\n.venv/\n__pycache__/\n"
+DIFF = "changes.diff"  # the one file that an Attempt at a Clone saves; empty if it would be too large
+MOST_BYTES = 64 << 20  # of the files that it adds or changes
+_INSTALLED = ("node_modules", ".venv", "__pycache__")
 
 
 class Clone(Workspace, frozen=True, kw_only=True):
@@ -41,13 +43,21 @@ def cloned(clone: Clone, diff: str = "") -> Iterator[Path]:
         yield workspace.parent
 
 
-def changes_in(folder: Path, clone: Clone) -> str:
-    """As a diff. It is taken with a fresh copy's history, since an agent may commit to its own, or delete it."""
+def changes_in(folder: Path, clone: Clone) -> str | None:
+    """As a diff, unless they are too large. It takes a fresh copy's history, since an agent may change its own."""
     with cloned(clone) as fresh:
         (info := fresh / "workspace/.git/info").mkdir(exist_ok=True)
-        (info / "exclude").write_text(_INSTALLED)
+        (info / "exclude").write_text("".join(f"{name}/\n" for name in _INSTALLED))
         folder.mkdir(exist_ok=True)
+        for parent, folders, _ in os.walk(folder):
+            if ".git" in folders:  # a generator of projects runs `git init`, and Git would leave out all that it made
+                shutil.rmtree(Path(parent, ".git"), ignore_errors=True)
+            folders[:] = [name for name in folders if name not in (".git", *_INSTALLED)]
         places = (f"--git-dir={info.parent}", f"--work-tree={folder}")
+        changed = _git(folder, *places, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split(b"\0")
+        paths = (folder / os.fsdecode(name) for name in changed)
+        if sum(path.lstat().st_size for path in paths if path.is_file()) > MOST_BYTES:
+            return None
         _git(folder, *places, "add", "--all")
         show = (*places, "diff-index", "--cached", "--patch", "--binary", "HEAD")
         try:
@@ -70,7 +80,8 @@ def _mirror(clone: Clone) -> Path:
 
 
 def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    command = [str(require_program("git", "git")), "-c", "core.autocrlf=false", *arguments]
+    settings = ("-c", "core.autocrlf=false", "-c", "core.excludesFile=")  # the user's own must not change a result
+    command = [str(require_program("git", "git")), *settings, *arguments]
     env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
     done = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, env=env | {"GIT_TERMINAL_PROMPT": "0"})
     if done.returncode:

@@ -57,7 +57,7 @@ class OneShot(Agent):
     def saved(self, box: Box, workspace: Workspace) -> Saved:
         assert isinstance(workspace, Clone)
         diff = changes_in(box.workspace, workspace)
-        return Saved({DIFF: diff} if diff else {}, (), diff)
+        return Saved({} if diff == "" else {DIFF: diff or ""}, (), diff or "")
 
     async def _hosted(self, server: Hosted, case: Case, settings: Settings) -> Attempt:
         assert case.workspace

@@ -16,7 +16,8 @@ Django when it quits. Add `/health/`. In the app, `/` must show a page with no l
 database and uploads in the user's data folder.
 - The Django project and its tests keep working without Electron.
 
-Your changes will be laid over a fresh clone, without the files that Git ignores. There, these must succeed:
+Your changes will be laid over a fresh clone, without the files that Git ignores, so have it ignore what you build. \
+There, these must succeed:
 
 1. `npm --prefix electron install`
 2. `node --test "electron/scripts/*.test.cjs"`, with tests of your own for starting and stopping Django.
