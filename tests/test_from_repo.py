@@ -10,6 +10,8 @@ from scripted import prompt_of
 
 import tryouts
 from tryouts import Attempt, grade
+from tryouts.tasks.from_repo import runners
+from tryouts.tasks.from_repo.python_needs import python_needs
 
 SHOP = '''\
 def total(prices, discount):
@@ -123,6 +125,22 @@ def test_the_folder_verifies_and_runs_after_it_is_moved(shop, scripted, tmp_path
     assert len(tryouts.Catalog("own").load("mine:kind=search").cases) == 1
 
 
+def test_a_folder_of_the_first_release_still_loads():
+    check = {"kind": "repo-tests", "runner": "command", "command": ["sh", "t.sh"], "prints": ["ok"]}
+    case = {"id": "d", "kind": "defect", "prompt": "Fix.", "tree": "t", "check": check, "fix": {"a.sh": "a=2"}}
+    Path("old/trees/t").mkdir(parents=True)
+    for name, text in {
+        "trees/t/t.sh": ". ./a.sh; [ $a = 2 ] && echo ok",
+        "cases.json": json.dumps({"tools": {}, "cases": [case | {"files": {"a.sh": "a=1"}, "shown": ["a.sh"]}]}),
+        "task.toml": 'parameters = { kind = "all" }',
+        "task.py": "from pathlib import Path\nfrom tryouts.tasks.from_repo.saved import saved_cases\n"
+        "def cases(kind):\n    return saved_cases(Path(__file__).parent, kind)",
+    }.items():
+        Path("old", name).write_text(text)
+
+    assert [each.sound for each in tryouts.verify(["./old"])] == [True]
+
+
 def test_javascript_works_unaided():
     source = "exports.area = (w, h) => Math.abs(Math.round(Number(w))) * h;\n"
     test = "require('node:test')('area', () => require('assert').equal(require('../area.js').area(2, 3), 6));\n"
@@ -141,6 +159,65 @@ def test_another_language_works_with_a_test_command_and_the_folder_goes_beside_t
     (case,) = tryouts.Catalog().load("count-tasks").cases
     assert grade(case, case.reference).value == 1
     assert grade(case, Attempt(files={"run_tests.sh": "true"})).value == 0
+
+
+def test_a_command_that_the_changed_code_ends_early_does_not_pass():
+    timed = COUNT_TEST.rstrip() + ' && echo "1 test ok in 0.$$ s"\n'
+    made = tryouts.from_repo(commit("count", {"count.sh": COUNT, "t.sh": timed}), test_command="sh t.sh")
+    case = cases_of(made)["defect"]
+
+    assert [grade(case, each).value for each in (case.reference, Attempt(files={"count.sh": "exit 0"}))] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("command", "runner", "words"),
+    [
+        ("uv run pytest tests/unit -q", "pytest", "pytest tests/unit -q"),
+        ("python manage.py test shop", "django", "python manage.py test shop"),
+        ("npm test -- --silent", "jest", "jest src --silent"),
+        ("yarn all", "command", "sh -c eslint . && jest src"),
+    ],
+)
+def test_a_test_command_is_read_as_its_runner_and_needs_no_package_manager(command, runner, words):
+    scripts = {"test": "npm run unit", "unit": "jest src", "all": "npx eslint . && npm test"}
+
+    check, _ = runners.test_runner({"package.json": json.dumps({"scripts": scripts})}, command)
+
+    assert (check.runner, " ".join(check.command)) == (runner, words)
+
+
+def test_the_needs_of_tests_are_gathered_from_each_kind_of_manifest():
+    pyproject = """\ufeff
+    project = { name = "My_Shop", dependencies = ["a>=1"], optional-dependencies = { web = ["b"], docs = ["no"] } }
+    dependency-groups = { test = ["my-shop[web]", { include-group = "more" }], more = ["c==1"], dev = ["no"] }
+    """
+    setup = "more = {'install_requires': ['d']}\nsetup(extras_require={'test': ['e']}, **more)"
+    texts = {"pyproject.toml": pyproject, "setup.py": setup, "uv.lock": "package = [{ name = 'A', version = '2' }]"}
+
+    assert python_needs(texts, ["c==3"]) == ("a==2", "b", "d", "e", "c==3")
+
+
+def test_a_project_whose_version_file_is_built_can_be_imported():
+    settings = "[tool.setuptools_scm]\nwrite_to = 'src/_version.py'\n"
+    source = f"from _version import __version__\n{SHOP}"
+    files = {"pyproject.toml": settings, "requirements.txt": "pytest==8.3.5", "src/shop.py": source}
+    made = tryouts.from_repo(
+        commit("shop", files | {"tests/test_shop.py": TESTS + NEW_TEST}), kinds=["defect"], limit=1
+    )
+
+    assert [each.kept for each in made.harvests] == [1]
+
+
+@pytest.mark.parametrize("text", ["project = 3", "[project]\ndependencies = [3]", "a = " + "[" * 9999, "[a"])
+def test_a_faulty_manifest_is_refused(text):
+    with pytest.raises(tryouts.UsageError, match=r"pyproject\.toml cannot be read"):
+        tryouts.from_repo(commit("shop", {"pyproject.toml": text, "test_shop.py": TESTS}))
+
+
+def test_too_large_a_repository_is_refused(monkeypatch):
+    monkeypatch.setattr("tryouts.tasks.from_repo.git._MOST_FILES", 1)
+    with pytest.raises(tryouts.UsageError, match="Give a folder inside it"):
+        tryouts.from_repo(commit("shop", {"shop.py": SHOP, "test_shop.py": TESTS}))
 
 
 @pytest.mark.parametrize(

@@ -186,6 +186,7 @@ def test_node_tests_are_read_one_by_one():
     header = "const { describe, it } = require('node:test'); const { add } = require('../add');"
 
     assert javascript_scores(javascript_case("node", header)) == [1, 0, 0, 0, 0]
+    assert grade(javascript_case("node", header), Attempt(files={"add.js": "a b"})).failure == "syntax_error"
 
 
 @pytest.mark.slow

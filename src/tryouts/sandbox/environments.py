@@ -1,9 +1,7 @@
 """What a repository needs to run: a pinned Python with its packages, and whatever else its `Tools` name."""
 
 import os
-import subprocess
 import sys
-from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +13,7 @@ from ..install import building, cache_dir, conda_prefix
 from ..records import Repository, Tools, Workspace, digest
 from .box import Box
 from .files import write_files
-from .toolchains import Toolchain, node, python
+from .toolchains import NPM_FILES, Toolchain, install, node, npm_installed, python
 
 
 def tools_of(workspace: Workspace | None) -> Tools:
@@ -23,19 +21,27 @@ def tools_of(workspace: Workspace | None) -> Tools:
 
 
 def toolchains(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:
-    own = [Path(folder) for folder in (*tools.folders, tools.node_modules) if folder]
+    own = [Path(folder) for folder in (*tools.folders, node_modules(tools)) if folder]
     if missing := [folder for folder in own if not folder.exists()]:
-        raise Unavailable(f"The Task needs {missing[0]}, which is not on this machine. Make the Task again here.")
+        raise Unavailable(
+            f"The Task needs {missing[0]}, which is not on this machine. Install it, or correct its path."
+        )
     path = [folder / name for folder in own for name in ("bin", ".bin") if (folder / name).is_dir()]
     given = Toolchain(folders=tuple(own), path=tuple(path), env=tools.env)
     return [python_environment(tools.packages, tools.python), *([node()] if with_node else []), given]
 
 
+def node_modules(tools: Tools) -> Path | None:
+    if not tools.npm:
+        return Path(tools.node_modules) if tools.node_modules else None
+    return npm_installed("repository", {name: tools.npm.get(name, "").encode() for name in NPM_FILES}).folders[0]
+
+
 def fill(box: Box, workspace: Workspace) -> None:
     write_files(box.workspace, workspace.files, workspace.base)
-    if (modules := tools_of(workspace).node_modules) and not os.path.lexists(link := box.workspace / "node_modules"):
+    if (modules := node_modules(tools_of(workspace))) and not os.path.lexists(link := box.workspace / "node_modules"):
         link.mkdir()  # not one link, since test runners keep their caches in it
-        for package in Path(modules).iterdir():
+        for package in modules.iterdir():
             if package.name not in (".cache", ".vite", ".vite-temp"):
                 (link / package.name).symlink_to(package)
 
@@ -54,10 +60,12 @@ def python_environment(packages: tuple[str, ...] = (), version: str | None = Non
     with building(prefix) as needed:
         if needed:
             print(f"Installing {', '.join(packages)} from PyPI (once) ...", file=sys.stderr)
-            _build([str(base.program), "-I", "-m", "venv", str(prefix)])
-            _build([str(programs / "python"), "-I", "-m", "pip", "install", "--quiet", "--no-input", *packages])
+            install("Python", [str(base.program), "-I", "-m", "venv", str(prefix)])
+            install(
+                "Python", [str(programs / "python"), "-I", "-m", "pip", "install", "--quiet", "--no-input", *packages]
+            )
             # It holds copies of requests, urllib3 and more, in which an agent could look up a fix.
-            _build([str(programs / "python"), "-I", "-m", "pip", "uninstall", "--quiet", "--yes", "pip"])
+            install("Python", [str(programs / "python"), "-I", "-m", "pip", "uninstall", "--quiet", "--yes", "pip"])
     return msgspec.structs.replace(base, folders=(prefix, *base.folders), path=(programs,), program=programs / "python")
 
 
@@ -65,10 +73,3 @@ def _conda_python(version: str) -> Toolchain:
     prefix = conda_prefix(f"python {version}.*", "pip").resolve()
     program = prefix / ("python.exe" if sys.platform == "win32" else "bin/python")
     return Toolchain(folders=(prefix,), path=(program.parent,), env=python().env, program=program)
-
-
-def _build(command: Sequence[str]) -> None:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        complaint = (done.stderr or done.stdout).strip()[-600:]
-        raise Unavailable(f"Python packages could not be installed: {complaint}\nCheck the network and disk.")

@@ -6,6 +6,7 @@ import site
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ..records import digest
 
 _OLDEST_NODE = (22, 19)
 CONDA_NODE = "nodejs 24.*"
+NPM_FILES = ("package.json", "package-lock.json")
 
 
 class Toolchain(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,11 +49,14 @@ def node() -> Toolchain:
 def npm_packages(folder: Path) -> Toolchain:
     """What the package-lock.json in `folder` pins, installed once. Node's `require` finds it, and `folders[0]` is
     its node_modules. Use it together with `node()`."""
-    manifests = {name: (folder / name).read_bytes() for name in ("package.json", "package-lock.json")}
-    prefix = cache_dir("npm").resolve() / f"{folder.name}-{digest(manifests)[:8]}"
+    return npm_installed(folder.name, {name: (folder / name).read_bytes() for name in NPM_FILES})
+
+
+def npm_installed(title: str, manifests: dict[str, bytes]) -> Toolchain:
+    prefix = cache_dir("npm").resolve() / f"{title}-{digest(manifests)[:8]}"
     with building(prefix) as needed:
         if needed:
-            print(f"Installing the npm packages of {folder.name} (once) ...", file=sys.stderr)
+            print(f"Installing the npm packages of {title} (once) ...", file=sys.stderr)
             for name, content in manifests.items():
                 (prefix / name).write_bytes(content)
             npm(prefix, "ci")
@@ -102,6 +107,13 @@ def npm(prefix: Path, *arguments: str) -> None:
     path = os.pathsep.join([str(program.parent), *os.get_exec_path()])
     found = shutil.which("npm", path=path) or str(conda_prefix(CONDA_NODE) / "bin/npm")
     command = [found, *arguments, "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-    done = subprocess.run(command, cwd=prefix, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    install("npm", command, cwd=prefix, env=os.environ | {"PATH": path})
+
+
+def install(what: str, command: Sequence[str], cwd: Path | None = None, env: dict[str, str] | None = None) -> None:
+    done = subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
-        raise Unavailable(f"npm could not install packages: {done.stderr.strip()[-600:]}\nCheck the network and disk.")
+        complaint = (done.stderr or done.stdout).decode(errors="replace").strip()[-600:]
+        raise Unavailable(
+            f"{what} packages could not be installed: {complaint}\nCheck their versions, the network and the disk."
+        )

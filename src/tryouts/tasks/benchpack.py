@@ -3,6 +3,8 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,7 +17,7 @@ from ..checks.regex import Regex
 from ..checks.repo_script import VerifyScript
 from ..config import parse_settings
 from ..errors import UsageError
-from ..records import Case, Check, Json, Message, Repository, Settings, Task, digest
+from ..records import Case, Check, Json, Message, Repository, Settings, Task, Workspace, digest
 from ..records.task import AGENT_DEADLINE_S
 from ..text import read_text, read_toml
 from .workspaces import read_workspace
@@ -98,10 +100,11 @@ def is_benchpack(folder: Path) -> bool:
 
 def load_benchpack(folder: Path) -> Task:
     pack, cases = read_toml(folder / BENCHPACK, _Pack), []
+    whole = cache(lambda: read_workspace(folder, ()))
     for row in pack.cases:
         try:
-            cases.append(_case(folder, pack, row))
-        except (ValueError, msgspec.DecodeError) as error:
+            cases.append(_case(folder, whole, pack, row))
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise UsageError(f"{folder / BENCHPACK}, case {row.id}: {error}. Correct the pack and run again.") from None
     given = pack.defaults
     defaults = Settings(
@@ -135,7 +138,7 @@ def _external_agent() -> Settings | None:
     return parse_settings({"agent": words}, _AGENT)
 
 
-def _case(folder: Path, pack: _Pack, row: _Case) -> Case:
+def _case(folder: Path, whole: Callable[[], Workspace], pack: _Pack, row: _Case) -> Case:
     if (row.prompt is None) == (row.prompt_file is None):
         raise ValueError("it needs exactly one of prompt and prompt_file")
     prompt = row.prompt if row.prompt is not None else read_text(_inside(folder, row.prompt_file or ""))
@@ -158,7 +161,7 @@ def _case(folder: Path, pack: _Pack, row: _Case) -> Case:
         id=row.id,
         messages=(Message("user", prompt),),
         workspace=_repository(_inside(folder, trees[0].path), row) if row.kind == "repo-task" else None,
-        check=_check(folder, scoring, (*about, "--source-fixture-id", trees[0].id if trees else "")),
+        check=_check(folder, whole, scoring, (*about, "--source-fixture-id", trees[0].id if trees else "")),
         expected=scoring.expected,
     )
     if case.check:
@@ -178,7 +181,7 @@ def _repository(path: Path, row: _Case) -> Repository:
     )
 
 
-def _check(folder: Path, scoring: _Scoring, arguments: tuple[str, ...]) -> Check | None:
+def _check(folder: Path, whole: Callable[[], Workspace], scoring: _Scoring, arguments: tuple[str, ...]) -> Check | None:
     match scoring.mode:
         case "contains":
             return Contains(literal=True)
@@ -192,7 +195,7 @@ def _check(folder: Path, scoring: _Scoring, arguments: tuple[str, ...]) -> Check
         case "verify-script":
             _inside(folder, script := scoring.need("script"))
             environment = tuple(scoring.environment.items())
-            return VerifyScript(read_workspace(folder, ()), script, arguments, environment, scoring.timeout_s)
+            return VerifyScript(whole(), script, arguments, environment, scoring.timeout_s)
     return None
 
 

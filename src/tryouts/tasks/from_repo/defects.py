@@ -1,10 +1,9 @@
 """One small slip at a time, put into the source as it is today."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import zip_longest
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from tree_sitter import Node
 
@@ -13,6 +12,8 @@ from ...syntax import grammar_of
 from ..excerpts import around_changes
 from .functions import descendants, functions, text_of
 from .project import Draft, Project
+
+T = TypeVar("T")
 
 _PROMPT = "A defect has crept into the source of this repository."
 _PAIRS = (("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||"), ("+=", "-="))
@@ -27,37 +28,46 @@ _SPACED_OPERATOR = re.compile(rb"(?<= )(?:[=!]==?|[<>]=?|[+-]=?|&&|\|\|)(?= )")
 
 
 class _Slip(NamedTuple):
-    file: str
-    function: str
     start: int  # in bytes
     end: int
     text: str
 
 
-def defect_drafts(project: Project, seed: int) -> Iterator[Draft]:
+def defect_drafts(project: Project, seed: int) -> Iterator[Draft | None]:
     """Every function has its turn before any has a second."""
-    by_function = defaultdict(list)
-    slips = {slip[:1] + slip[2:]: slip for name, text in project.sources.items() for slip in _slips(name, text)}
-    for slip in sorted(slips.values(), key=lambda slip: digest(seed, slip)):
-        by_function[slip.file, slip.function].append(slip)
-    tree = project.exported(project.head)
-    for turn in zip_longest(*by_function.values()):
-        for slip in filter(None, turn):
-            data = (sound := project.sources[slip.file]).encode()
-            broken = (data[: slip.start] + slip.text.encode() + data[slip.end :]).decode()
-            tests = project.related_tests(slip.file, slip.function)
-            yield Draft(
-                id=f"defect-{digest(slip.file, broken)[:10]}",
-                kind="defect",
-                prompt=_PROMPT,
-                tree=tree,
-                files=project.metadata | {slip.file: broken},
-                shown=tuple(around_changes(slip.file, broken, sound)),
-                check=project.check_for(tests),
-                fewer=tuple(test for name in tests for test in _naming(project, name, slip.function)),
-                fix={slip.file: sound},
-                group=f"{slip.file}:{slip.function}" if slip.function else None,
-            )
+    places = list[tuple[str, str]]()
+    for file, text in project.sources.items():
+        names = {each.name for each in functions(file, text)} if grammar_of(file) else {""}
+        places += ((file, name) for name in names)
+        yield None
+    waiting = deque((place, _slips(project.sources[place[0]], *place, seed)) for place in _shuffled(places, seed))
+    tree, seen = project.exported(project.head), set[tuple[str, _Slip]]()
+    while waiting:
+        (file, function), slips = turn = waiting.popleft()
+        if not (slip := next((each for each in slips if (file, each) not in seen), None)):  # functions may nest
+            yield None
+            continue
+        waiting.append(turn)
+        seen.add((file, slip))
+        data = (sound := project.sources[file]).encode()
+        broken = (data[: slip.start] + slip.text.encode() + data[slip.end :]).decode()
+        tests = project.related_tests(file, function)
+        yield Draft(
+            id=f"defect-{digest(file, broken)[:10]}",
+            kind="defect",
+            prompt=_PROMPT,
+            tree=tree,
+            files=project.metadata | {file: broken},
+            shown=tuple(around_changes(file, broken, sound)),
+            check=project.check_for(tests),
+            fewer=tuple(test for name in tests for test in _naming(project, name, function)),
+            fix={file: sound},
+            group=f"{file}:{function}" if function else None,
+        )
+
+
+def _shuffled(things: Iterable[T], seed: int) -> list[T]:
+    return sorted(things, key=lambda thing: digest(seed, thing))
 
 
 def _naming(project: Project, file: str, function: str) -> list[str]:
@@ -66,15 +76,21 @@ def _naming(project: Project, file: str, function: str) -> list[str]:
     return project.tests_at(file, text, lines)
 
 
-def _slips(file: str, text: str) -> Iterator[_Slip]:
-    for function in functions(file, text):
-        for node in descendants(function.node):
-            if (wrong := _wrong(node)) is not None:
-                yield _Slip(file, function.name, node.start_byte, node.end_byte, wrong)
-    if not grammar_of(file):
-        for line in _PLAIN_LINE.finditer(data := text.encode()):
-            for found in _SPACED_OPERATOR.finditer(data, *line.span()):
-                yield _Slip(file, "", *found.span(), _OPERATORS[found[0].decode()])
+def _slips(text: str, file: str, function: str, seed: int) -> Iterator[_Slip]:
+    """The file is parsed only when its function's turn comes."""
+    yield from _shuffled(_in_function(text, file, function) if function else _in_plain_lines(text), seed)
+
+
+def _in_function(text: str, file: str, function: str) -> Iterator[_Slip]:
+    for node in (node for each in functions(file, text) if each.name == function for node in descendants(each.node)):
+        if (wrong := _wrong(node)) is not None:
+            yield _Slip(node.start_byte, node.end_byte, wrong)
+
+
+def _in_plain_lines(text: str) -> Iterator[_Slip]:
+    for line in _PLAIN_LINE.finditer(data := text.encode()):
+        for found in _SPACED_OPERATOR.finditer(data, *line.span()):
+            yield _Slip(*found.span(), _OPERATORS[found[0].decode()])
 
 
 def _wrong(node: Node) -> str | None:

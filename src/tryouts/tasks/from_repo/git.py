@@ -1,6 +1,5 @@
 """Read a repository's commits. Only its objects are read, so no index, hook, filter or working file is touched."""
 
-import io
 import os
 import posixpath
 import shutil
@@ -8,11 +7,14 @@ import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from subprocess import PIPE
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 from ...errors import UsageError
 from ...install import require_program
 
+_MOST_FILES, _MOST_BYTES = 100_000, 1 << 30  # each test run copies them into the sandbox
 _MOST_COMMITS = 2000
 _MOST_TEXT_BYTES = 1 << 20
 _LINK, _PROGRAM, _SUBMODULE = "120000", "100755", "160000"
@@ -38,6 +40,11 @@ class Git:
     def __init__(self, folder: Path, scratch: Path) -> None:
         self.folder, self._scratch = folder, scratch
         self.head = self._run("rev-parse", "--verify", "HEAD^{commit}").decode().strip()
+        sizes = [line.split()[3] for line in self._run("ls-tree", "-r", "-l", self.head).splitlines()]
+        if len(sizes) > _MOST_FILES or sum(map(int, filter(bytes.isdigit, sizes))) > _MOST_BYTES:
+            raise UsageError(
+                f"{folder} has more than {_MOST_FILES:,} files or {_MOST_BYTES >> 30} GB. Give a folder inside it."
+            )
 
     def commits(self) -> Iterator[Commit]:
         """Newest first, without merges and first commits."""
@@ -90,19 +97,22 @@ class Git:
 
     def _fetch(self, blobs: Iterable[Blob]) -> None:
         wanted = [blob for blob in {*blobs} if not self._copy(blob).exists()]
-        if wanted:
-            stream = io.BytesIO(self._run("cat-file", "--batch", stdin="".join(f"{blob.id}\n" for blob in wanted)))
+        if not wanted:
+            return
+        with TemporaryFile(dir=self._scratch) as stream:
+            self._run("cat-file", "--batch", stdin="".join(f"{blob.id}\n" for blob in wanted), into=stream)
+            stream.seek(0)
             for blob in wanted:
                 if (size := stream.readline().split()[-1]).isdigit():
                     self._copy(blob).write_bytes(stream.read(int(size) + 1)[:-1])
                     self._copy(blob).chmod(0o755 if blob.mode == _PROGRAM else 0o644)
 
-    def _run(self, *arguments: str, stdin: str = "") -> bytes:
+    def _run(self, *arguments: str, stdin: str = "", into: IO[bytes] | None = None) -> bytes:
         # In a hook, GIT_DIR names another repository. A partial clone must not fetch what it lacks.
         env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
         command = [str(require_program("git", "git")), "-C", str(self.folder), *arguments]
-        done = subprocess.run(command, input=stdin.encode(), env=env, capture_output=True)
+        done = subprocess.run(command, input=stdin.encode(), env=env, stdout=into or PIPE, stderr=PIPE)
         if done.returncode:
             complaint = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
             raise UsageError(f"Git cannot read {self.folder}: {complaint}\nGive a Git repository that has a commit.")

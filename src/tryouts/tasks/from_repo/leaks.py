@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 
 from ...records import Repository
-from ...sandbox.environments import python_environment
+from ...sandbox.environments import node_modules, python_environment
 from ...sandbox.files import list_start, read_start
 from ..excerpts import changed_spans
 
@@ -50,7 +50,7 @@ def _passages(before: str, after: str) -> Iterator[str]:
 
 def _installed(workspace: Repository) -> Iterator[Path]:
     tools = workspace.tools
-    yield from (Path(folder) for folder in (tools.node_modules, *tools.folders) if folder)
+    yield from (Path(folder) for folder in (node_modules(tools), *tools.folders) if folder)
     if tools.packages:
         yield python_environment(tools.packages, tools.python).folders[0]
 

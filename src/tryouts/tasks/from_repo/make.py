@@ -14,20 +14,23 @@ from ...errors import TryoutsError, Unavailable, UsageError, unknown
 from ...records import Tools
 from ...sandbox.environments import toolchains
 from ...sandbox.files import write_files
-from ...sandbox.toolchains import npm
+from ...sandbox.toolchains import NPM_FILES, npm
 from ..catalog import PathLike
 from ..scaffold import vacant_folder
 from .defects import defect_drafts
 from .git import Git
 from .history import history_drafts
 from .project import Draft, Dropped, Project
+from .python_needs import python_needs, python_version
 from .roles import PYTHON
-from .saved import KINDS, NPM, TREES, Saved, SavedCase, save, with_node_modules
+from .runners import read_package, test_runner
+from .saved import KINDS, TREES, Saved, SavedCase, save
 from .search import search_cases
-from .toolkit import python_needs, python_version, read_package, test_runner
-from .trial import Trials
+from .trial import NEVER_PASS, Trials
 
-Drafts = Iterator[SavedCase | Dropped]
+_PATIENCE = 20  # after so many tries, tests that have never passed lack something
+
+Drafts = Iterator[SavedCase | Dropped | None]  # None while they read, so that the time can end them
 
 
 class Harvest(msgspec.Struct):
@@ -77,9 +80,10 @@ def from_repo(
             tools = Tools()
             if any(harvest.kind != "search" for harvest in harvests):
                 project.runner, project.suffixes = test_runner(project.texts, test_command)
+                project.runs_whole = bool(test_command) or project.runner.runner == "command"
                 tools = _installed(project, given)
             try:
-                for case in _gathered(project, with_node_modules(folder, tools), harvests, limit, minutes, seed):
+                for case in _gathered(project, tools, harvests, limit, minutes, seed):
                     cases.append(case)
                     say(f"Kept {case.id}")
             finally:  # Ctrl-C keeps what was found
@@ -90,8 +94,9 @@ def from_repo(
     if not cases:
         reasons = "; ".join(f"{count} since {why}" for each in harvests for why, count in each.dropped.items())
         said = next((f" The tests said: {each.complaint}" for each in harvests if each.complaint), "")
+        idle = "as the time was up" if any(each.out_of_time for each in harvests) else "as nothing was found to try"
         raise TryoutsError(
-            f"No Case could be made from {path}. Dropped: {reasons or 'none, as nothing was found to try'}.{said}\n"
+            f"No Case could be made from {path}. Dropped: {reasons or f'none, {idle}'}.{said}\n"
             "See `tryouts tasks from-repo --help` for ways to give the tests what they need."
         )
     return MadeTask(folder, harvests)
@@ -112,9 +117,9 @@ def _default_folder(repository: Path) -> Path:
 
 def _installed(project: Project, given: Tools) -> Tools:
     texts, tools = project.texts, given
-    if any(name.endswith(PYTHON) for name in project.tests):
+    if project.runner.runner == "pytest" or any(name.endswith(PYTHON) for name in project.tests):
         needs = python_needs(texts, given.packages)
-        lacks_pytest = project.runner.runner != "django" and not any(
+        lacks_pytest = project.runner.runner not in ("django", "unittest") and not any(
             re.match(r"pytest(?![\w-])", each) for each in needs
         )
         has_src = any(re.fullmatch(r"src/.+\.py", name) for name in texts) and "src/__init__.py" not in texts
@@ -131,23 +136,23 @@ def _installed(project: Project, given: Tools) -> Tools:
 
 
 def _with_npm(project: Project, tools: Tools) -> Tools:
-    folder, manifests = project.folder / NPM, ("package.json", "package-lock.json")
-    write_files(folder, {name: project.texts[name] for name in manifests if name in project.texts})
     try:
-        npm(folder, "install", "--package-lock-only")  # keeps the versions that a lock file gives
-        with_node_modules(project.folder, tools)
+        with TemporaryDirectory() as scratch:
+            write_files(Path(scratch), {name: project.texts[name] for name in NPM_FILES if name in project.texts})
+            npm(Path(scratch), "install", "--package-lock-only")  # keeps the versions that a lock file gives
+            locked = {name: Path(scratch, name).read_text(encoding="utf-8") for name in NPM_FILES}
+        toolchains(with_npm := msgspec.structs.replace(tools, npm=locked))
     except Unavailable:  # workspaces, private registries and other package managers
         if not (own := project.git.folder / "node_modules").is_dir():
             raise
-        shutil.rmtree(folder)
         return msgspec.structs.replace(tools, node_modules=str(own))
-    return tools
+    return with_npm
 
 
 def _gathered(
     project: Project, tools: Tools, harvests: list[Harvest], limit: int, minutes: float, seed: int
 ) -> Iterator[SavedCase]:
-    """The kind that has had the least time goes next, so that a slow one starves no other."""
+    """Code search is quick, and comes first. Then the kind that has had the least time goes next."""
     deadline = time.monotonic() + minutes * 60
     trials, waiting = Trials(project, tools, deadline), list(harvests)
     drafts: dict[str, Drafts] = {
@@ -158,16 +163,20 @@ def _gathered(
     while waiting and (began := time.monotonic()) < deadline:
         harvest = min(waiting, key=lambda each: (each.kind != "search", each.seconds))
         try:
-            if isinstance(draft := next(drafts[harvest.kind], None), Dropped):
+            if isinstance(draft := next(drafts[harvest.kind]), Dropped):
                 raise draft
             if draft:
                 yield trials.kept(draft) if isinstance(draft, Draft) else draft
                 harvest.kept += 1
-            if not draft or harvest.kept >= limit:
+            if harvest.kept >= limit:
                 waiting.remove(harvest)
+        except StopIteration:
+            waiting.remove(harvest)
         except Dropped as dropped:
             harvest.dropped[dropped.reason] += 1
             harvest.complaint = harvest.complaint or dropped.detail
+            if not harvest.kept and harvest.dropped[NEVER_PASS] >= _PATIENCE:
+                waiting.remove(harvest)
         harvest.seconds += time.monotonic() - began
     for harvest in waiting:
         harvest.out_of_time = True

@@ -11,9 +11,9 @@ from ...checks.repo_tests import RepoTests
 from ...records import digest
 from .functions import functions, text_of
 from .git import Git, Tree
+from .python_needs import installed_look
 from .roles import CODE, is_source, is_test
 from .saved import TREES, SavedCase
-from .toolkit import installed_look
 
 _RELATED_TESTS = 3
 _BESIDE_LINES = 4
@@ -39,6 +39,7 @@ class Project:
         self.texts = git.texts(self.head)
         self.runner: RepoTests = RepoTests()
         self.suffixes: tuple[str, ...] = CODE  # of the files that the runner tests
+        self.runs_whole = False  # a command that is given, or unknown, is handed no test files
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -63,11 +64,11 @@ class Project:
         """The few test files most likely to run this code, since a whole suite can take minutes."""
         path = PurePosixPath(file)
         module = path.parent.name if path.stem in ("__init__", "index") else path.stem
-        mention = re.compile(rf"\b{re.escape(function)}\b" if function else "(?!)")
+        mention = re.compile(rf"{re.escape(function)}\b(?<!\w.{{{len(function)}}})" if function else "(?!)")
 
         def closeness(name: str) -> tuple[int, int]:
             text = self.tests[name]
-            mentions = len(mention.findall(text))
+            mentions = len(mention.findall(text)) if function in text else 0
             signs = (module in PurePosixPath(name).stem, mentions, function in name, module in text)
             return sum(map(bool, signs)), mentions
 
@@ -76,8 +77,8 @@ class Project:
     def tests_at(self, file: str, text: str, lines: Sequence[range]) -> list[str]:
         """pytest's names for the tests on or beside these lines. Other runners take only files."""
         names = []
-        for test in functions(file, text) if self.runner.runner == "pytest" else ():
-            first, last = test.node.start_point[0] - _BESIDE_LINES, test.node.end_point[0] + _BESIDE_LINES
+        for test in functions(file, text) if self.runner.runner == "pytest" and not self.runs_whole else ():
+            first, last = test.lines[0] - _BESIDE_LINES, test.lines[-1] + _BESIDE_LINES
             if test.name.startswith("test") and any(first <= span.stop and span.start <= last for span in lines):
                 path, node = [test.name], test.node.parent
                 while node and node.type != "function_definition":
@@ -88,6 +89,8 @@ class Project:
         return names
 
     def check_for(self, tests: list[str]) -> RepoTests:
+        if self.runs_whole:
+            return self.runner
         if self.runner.runner == "django":
             tests = [name.removesuffix(".py").replace("/", ".") for name in tests]
-        return self.runner if self.runner.runner == "command" else replace(self.runner, arguments=tuple(tests))
+        return replace(self.runner, arguments=tuple(tests))

@@ -13,13 +13,12 @@ from ...checks.json import JsonAnswer
 from ...checks.repo_tests import RepoTests
 from ...errors import UsageError, unknown
 from ...records import Attempt, Case, Message, Repository, Score, Tools
-from ...sandbox.toolchains import npm_packages
-from ...text import read_bytes
+from ...text import read_text
 from ..folder import MANIFEST
 
 Kind = Literal["history", "defect", "search"]
 KINDS: tuple[Kind, ...] = ("history", "defect", "search")
-TREES, NPM = "trees", "repository"  # the second holds its package.json and lock file
+TREES = "trees"
 
 _CASES = "cases.json"
 _CODE = '''\
@@ -96,28 +95,21 @@ def save(folder: Path, saved: Saved, title: str, description: str) -> None:
     (folder / MANIFEST).write_text(tomli_w.dumps(manifest), encoding="utf-8")
 
 
-def with_node_modules(folder: Path, tools: Tools) -> Tools:
-    """They are installed from the folder's own lock file, so that the folder works on another machine too."""
-    if not (folder / NPM).is_dir():
-        return tools
-    return msgspec.structs.replace(tools, node_modules=str(npm_packages(folder / NPM).folders[0]))
-
-
 def saved_cases(folder: Path, kind: str) -> Iterator[Case]:
+    """Users' folders import this by its path, so it never moves."""
     try:
-        saved = msgspec.json.decode(read_bytes(folder / _CASES), type=Saved)
-    except msgspec.DecodeError as error:
+        saved = msgspec.json.decode(read_text(folder / _CASES), type=Saved)
+    except (ValueError, msgspec.DecodeError) as error:
         raise UsageError(f"{folder / _CASES}: {error}. Correct it, or make the Task again.") from None
     if not (chosen := [case for case in saved.cases if kind in ("all", case.kind)]):
         raise unknown("kind of Case", kind, {"all", *(case.kind for case in saved.cases)})
-    tools = with_node_modules(folder, saved.tools) if any(case.fix for case in chosen) else saved.tools
     for case in chosen:
         if not (folder / TREES / case.tree).is_dir():
             raise UsageError(f"{folder / TREES / case.tree} is missing. Restore it, or make the Task again.")
         yield Case(
             id=case.id,
             messages=(Message("user", case.prompt),),
-            workspace=case.workspace(folder, tools),
+            workspace=case.workspace(folder, saved.tools),
             check=case.check,
             reference=case.reference(),
             tags=(case.kind,),

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
+from typing import NamedTuple
 
 from ...records import digest
 from ...sandbox.files import write_files
@@ -24,47 +25,47 @@ Tests, examples and scripts do not count. End with one JSON object, and no other
 {{"function": "its name", "file": "its path from the repository's root"}}."""
 
 
-def search_cases(project: Project, seed: int) -> Iterator[SavedCase | Dropped]:
-    sources = {name: text for name, text in project.texts.items() if is_source(name)}
-    documented = {name: list(functions(name, text)) for name, text in sources.items()}
-    bare = {name: _undocumented(sources[name], found) for name, found in documented.items() if found}
-    found = {name: list(functions(name, text)) for name, text in bare.items()}
-    descriptions = {(each.file, each.name): _description(each) for name in bare for each in documented[name]}
-    often = Counter(descriptions.values())
-    everything = squeezed("".join((project.texts | bare).values()))
+class _Entry(NamedTuple):
+    file: str
+    name: str
+    description: str
+    calls: set[str]
+
+
+def search_cases(project: Project, seed: int) -> Iterator[SavedCase | Dropped | None]:
+    bare, entries = dict[str, str](), list[_Entry]()
+    for file, text in project.texts.items():
+        if is_source(file) and (found := list(functions(file, text))):
+            bare[file] = _undocumented(text, found)
+            entries += (_Entry(file, each.name, _description(each), each.calls) for each in found)
+            yield None
+    often = Counter(each.description for each in entries)
+    everything = "".join(map(squeezed, (project.texts | bare).values()))
     callers = defaultdict(set)
-    for function in (every := [each for name in bare for each in found[name]]):
-        for callee in function.calls:
-            callers[callee].add((function.file, function.name))
+    for entry in entries:
+        for callee in entry.calls:
+            callers[callee].add(entry[:2])
     tree = _exported(project, bare)
-    targets = {
-        (each.file, each.name): each for each in every if not re.fullmatch(r"__\w+__|constructor|exports", each.name)
-    }
+    targets = {each[:2]: each for each in entries if not re.fullmatch(r"__\w+__|constructor|exports", each.name)}
     for key in sorted(targets, key=lambda key: digest(seed, key)):
-        target, random = targets[key], Random(digest(seed, key))
-        callees = sorted(
-            sorted(target.calls - {target.name}, key=lambda name: (len(callers[name]), name))[:_CALLS_NAMED]
-        )
-        description = descriptions.get(key, "")
-        if len(description.split()) >= _FEWEST_WORDS and often[description] == 1:
-            if squeezed(description) in everything:
-                yield Dropped("the answer can be read from the workspace")
-                continue
-            hidden = re.sub(rf"(?<![\w$]){re.escape(target.name)}(?![\w$])", "___", description, flags=re.IGNORECASE)
+        file, name, description, calls = targets[key]
+        callees = sorted(sorted(calls - {name}, key=lambda each: (len(callers[each]), each))[:_CALLS_NAMED])
+        telling = len(description.split()) >= _FEWEST_WORDS and often[description] == 1
+        if telling and squeezed(description) not in everything:
+            hidden = re.sub(rf"(?<![\w$]){re.escape(name)}(?![\w$])", "___", description, flags=re.IGNORECASE)
             question = f"Which function in this repository does this describe?\n\n> {hidden}"
-        elif len(callees) == _CALLS_NAMED and set.intersection(*(callers[name] for name in callees)) == {key}:
+        elif len(callees) == _CALLS_NAMED and set.intersection(*(callers[each] for each in callees)) == {key}:
             question = f"Which function in this repository calls all of these: `{'`, `'.join(callees)}`?"
         else:
+            yield Dropped("the answer can be read from the workspace") if telling else None
             continue
-        others = [name for name in found if name != target.file and found[name]]
-        decoys = [random.choice(found[name]) for name in random.sample(others, min(len(others), _FILES_SHOWN - 1))]
         yield SavedCase(
             id=f"search-{digest(key)[:10]}",
             kind="search",
             prompt=_PROMPT.format(question=question),
             tree=tree,
-            shown=tuple(sorted(part for each in (target, *decoys) for part in _shown(each, bare[each.file]))),
-            check=Locates(function=target.name, file=target.file),
+            shown=tuple(sorted(_shown(file, name, bare, Random(digest(seed, key))))),
+            check=Locates(function=name, file=file),
         )
 
 
@@ -78,15 +79,22 @@ def _description(function: Function) -> str:
 
 def _undocumented(text: str, found: Sequence[Function]) -> str:
     """No function keeps its documentation, so that the one in question does not stand out."""
-    data = text.encode()
+    data = bytearray(text.encode())
     spans = {(node.start_byte, node.end_byte, "comment" in node.type) for each in found for node in each.documentation}
     for start, end, is_comment in sorted(spans, reverse=True):
-        data = data[:start] + (b"" if is_comment else b'"""..."""') + data[end:]
+        data[start:end] = b"" if is_comment else b'"""..."""'
     return data.decode()
 
 
-def _shown(function: Function, text: str) -> Iterator[str]:
-    return excerpts(function.file, text, [range(function.node.start_point[0], function.node.end_point[0] + 1)])
+def _shown(file: str, name: str, bare: dict[str, str], random: Random) -> Iterator[str]:
+    """The function, and one of each of a few other files."""
+    yield from excerpts(
+        file, bare[file], [each.lines for each in functions(file, bare[file]) if each.name == name][-1:]
+    )
+    others = [each for each in bare if each != file]
+    for other in random.sample(others, min(len(others), _FILES_SHOWN - 1)):
+        spans = [each.lines for each in functions(other, bare[other])]
+        yield from excerpts(other, bare[other], random.sample(spans, min(len(spans), 1)))
 
 
 def _exported(project: Project, bare: dict[str, str]) -> str:

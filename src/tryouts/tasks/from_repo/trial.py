@@ -17,10 +17,13 @@ from .leaks import leaks
 from .project import Draft, Dropped, Project
 from .saved import SavedCase
 
+NEVER_PASS = "no test passes even with the fix"
 _QUICK_RUN_S = 15
 _LONGEST_RUN_S = 120
 _TESTS_NAMED = 8
 _TESTS_SHOWN = 2
+_LINES_TRIED = 20
+_NUMBER = r"\d[\d.]*+(?: ?[mµn]?s\b)?"  # a time may change its unit
 _RULES = "Change the source only: changes to tests are undone. Break nothing else."
 
 
@@ -36,14 +39,15 @@ class Trials:
         workspace = draft.workspace(self._project.folder, self._tools)
         if draft.fewer and self._after(draft, check, workspace, 0, _QUICK_RUN_S)[0].finished.timed_out:
             check = replace(check, arguments=draft.fewer)
-        befores, afters = [], []
+        befores, afters, sound = [], [], []
         for turn in range(2):
             after, seconds = self._after(draft, check, workspace, turn, _LONGEST_RUN_S)
+            sound.append(after)
             if after.finished.exceeded:
                 raise Dropped(f"its tests pass the limit on {after.finished.exceeded}")
             afters.append(_passed(after, check))
             if not afters[-1]:
-                raise Dropped("no test passes even with the fix", _complaint(after))
+                raise Dropped(NEVER_PASS, _complaint(after))
             before = self._run(check, workspace, {}, 10 + 5 * seconds)
             if before.finished.exceeded:
                 raise Dropped("its tests do not end without the fix")
@@ -54,7 +58,9 @@ class Trials:
             if not turn and leaks(workspace, draft.fix):
                 raise Dropped("the answer can be read from the workspace")
         check = replace(check, seconds=max(check.seconds, round(20 * seconds)))
-        if check.runner != "command":
+        if check.runner == "command":
+            check = replace(check, prints=_closing_line(sound, before))
+        else:
             steady = sorted(passing.intersection(*befores))
             check = replace(check, fail_to_pass=tuple(failing), pass_to_pass=tuple(steady))
         files = {part.partition(":")[0] for part in draft.shown}
@@ -66,7 +72,8 @@ class Trials:
         self, draft: Draft, check: RepoTests, workspace: Repository, turn: int, seconds: float
     ) -> tuple[Report, float]:
         key = digest(draft.tree, check, turn, draft.fix if draft.kind == "history" else None)
-        if key not in self._sound:
+        known = self._sound.get(key)
+        if not known or (known[0].finished.timed_out and known[1] < seconds):
             began = time.monotonic()
             self._sound[key] = self._run(check, workspace, draft.fix, seconds), time.monotonic() - began
         return self._sound[key]
@@ -87,7 +94,18 @@ def _request(check: RepoTests, failing: Sequence[str], before: Report) -> str:
         message = before.results[name].message.strip().partition("\n")[0][:200] if name in before.results else ""
         lines.append(f"- {name}: {message}" if message else f"- {name}")
     more = [f"- and {len(failing) - _TESTS_NAMED} more"] * (len(failing) > _TESTS_NAMED)
-    return "\n".join(["Make these tests pass:\n", *lines, *more])
+    unloaded = [f"\nThey cannot be loaded: {_complaint(before)}"] * before.results.keys().isdisjoint(failing)
+    return "\n".join(["Make these tests pass:\n", *lines, *more, *unloaded])
+
+
+def _closing_line(passing: Sequence[Report], failing: Report) -> tuple[str, ...]:
+    """A pattern for the last line that the command prints only when it passes, which an early exit would not."""
+    for line in reversed(passing[0].output.split("\n")[-_LINES_TRIED:]):
+        pattern = _NUMBER.join(map(re.escape, re.split(_NUMBER, line.strip()[:200])))
+        steady = all(re.search(pattern, each.output) for each in passing)
+        if re.search(r"[A-Za-z]{2}", line) and steady and not re.search(pattern, failing.output):
+            return (pattern,)
+    return ()
 
 
 def _passed(report: Report, check: RepoTests) -> set[str]:
