@@ -4,8 +4,10 @@ import json
 import platform
 import shutil
 import sqlite3
+import tempfile
 import zipfile
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,13 +15,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from mutations import mutated
-from scripted import prompt_of
+from scripted import Scripted, prompt_of
+from stores import answered, enter, fill, pose, record
 
 import tryouts
 from tryouts import Settings, UsageError
 from tryouts.exchange.scrub import Scrubber
+from tryouts.store.database import open_store
 
-FIXTURES = Path(__file__).parent / "fixtures" / "exchange"
 BUNDLE = "tryouts-bundle.zip"
 OWN = [("What did Acme pay for the merger?", "41"), ("And for the warehouse?", "7")]
 
@@ -42,11 +45,11 @@ def contents(path=BUNDLE):
         return file.read("results.json").decode()
 
 
-def write(results, path="edited.zip", sha256=None, more=(), format=1):
+def write(results, path="edited.zip", sha256=None, more=(), format=1, version="0"):
     data = results if isinstance(results, bytes) else json.dumps(results).encode()
     manifest = {
         "format": format,
-        "tryouts": "0",
+        "tryouts": version,
         "sha256": {"results.json": sha256 or hashlib.sha256(data).hexdigest()},
     }
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
@@ -55,8 +58,21 @@ def write(results, path="edited.zip", sha256=None, more=(), format=1):
     return path
 
 
-def fixture_results():
-    return json.loads(contents(FIXTURES / "bundle.zip"))
+@cache
+def _honest():
+    with tempfile.TemporaryDirectory() as store:
+        tryouts.run([f"early={(server := Scripted(knows_france)).url}"], "capitals", store=store)
+        server.stop()
+        return contents(tryouts.bundle(store, store).path)
+
+
+def honest_results():
+    """Those of a run of `capitals`, as a bundle holds them."""
+    return json.loads(_honest())
+
+
+def honest():
+    return Path(write(honest_results(), "honest.zip"))
 
 
 def attempts_in(results):
@@ -102,7 +118,7 @@ def test_a_store_takes_what_a_copy_of_it_has_done_since(sent):
 
 
 def test_an_unpacked_bundle_is_read_too():
-    shutil.unpack_archive(FIXTURES / "bundle.zip", "unpacked")
+    shutil.unpack_archive(honest(), "unpacked")
 
     assert tryouts.import_results("unpacked").confirmed == 30
 
@@ -214,7 +230,7 @@ def test_no_field_keeps_a_key_a_host_a_user_or_a_path(scripted, table, tmp_path,
 
 
 def test_workers_stay_apart_without_their_host_names():
-    results = fixture_results()
+    results = honest_results()
     circumstances = results["tasks"][0]["runs"][0]["circumstances"]
     circumstances |= {"workers": {"annas-mac": circumstances["machine"]}, "note": "annas-mac was hot"}
     for number, each in enumerate(attempts_in(results)):
@@ -228,7 +244,7 @@ def test_workers_stay_apart_without_their_host_names():
 
 
 def test_server_arguments_keep_their_values_but_no_secret():
-    results = fixture_results()
+    results = honest_results()
     words = ["-ngl", "99", "--api-key", "abc1", "--rpc=rig:50052", "--lora", "/opt/a/b.gguf", "--system-prompt", "Hush"]
     for candidate in results["candidates"].values():
         candidate["settings"] = {"server_args": words, "agent": ["/opt/bin/aider", "--openai-api-key=abc2"]}
@@ -248,8 +264,33 @@ def test_ordinary_text_is_not_scrubbed(text):
     assert Scrubber([], [], []).text(text) == text
 
 
+@pytest.mark.parametrize(
+    ("secret", "kind"),
+    [
+        ("ghp_" + "A1" * 10, "key"),
+        ("xoxb-" + "A1" * 10, "key"),
+        ("AKIA" + "A1" * 8, "key"),
+        ("eyJhbGciOiJ9.eyJzdWIiOiJ9.c2ln", "key"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----", "key"),
+        ("Bearer abc123", "key"),
+        ("PASSWORD=hunter2", "key"),
+        ("Sesame", "key"),
+        ("/Users/ann/x", "path"),
+        ("D:\\models\\x", "path"),
+        ("~/x", "path"),
+        ("ftp://a/b", "host"),
+        ("ann@firm.example", "host"),
+        ("10.0.0.5:80", "host"),
+        ("rig.ts.net", "host"),
+        ("GPUBOX", "host"),
+    ],
+)
+def test_each_kind_of_secret_is_found_on_its_own(secret, kind):
+    assert Scrubber(["Sesame"], ["gpubox"], []).text(f"see {secret} now") == f"see [{kind}] now"
+
+
 def test_edited_scores_are_exposed_and_the_regraded_ones_count(cli):
-    results = fixture_results()
+    results = honest_results()
     for each in attempts_in(results):
         each["score"] = {"value": 1.0, "status": "completed", "marks": ["confirmed"]}
 
@@ -262,15 +303,15 @@ def test_edited_scores_are_exposed_and_the_regraded_ones_count(cli):
 
 
 def test_an_edit_is_exposed_after_the_honest_bundle_too():
-    tryouts.import_results(FIXTURES / "bundle.zip")
-    results = fixture_results()
+    tryouts.import_results(honest())
+    results = honest_results()
     attempts_in(results)[0]["score"]["value"] = 0.5
 
     assert [each.claimed for each in tryouts.import_results(write(results)).disputes] == [0.5]
 
 
 def test_a_sender_cannot_confirm_its_own_scores():
-    results = fixture_results()
+    results = honest_results()
     for candidate in results["candidates"].values():
         candidate["provenance"]["confirmation"] = "confirmed"
     for each in attempts_in(results):
@@ -288,7 +329,7 @@ def test_only_the_librarys_own_tasks_are_ever_loaded(change, tmp_path):
         folder.mkdir(exist_ok=True)
         (folder / "task.toml").write_text("")
         (folder / "task.py").write_text("open('ran', 'w').close()")
-    results = fixture_results()
+    results = honest_results()
     results["tasks"][0] |= change | {"source": str(tmp_path / "trap")}
 
     imported = tryouts.import_results(write(results))
@@ -311,47 +352,61 @@ def test_sent_code_is_graded_in_the_sandbox_or_not_at_all(scripted, monkeypatch)
 
 
 def test_a_case_with_another_prompt_is_kept_apart_until_it_matches():
-    results = fixture_results()
+    results = honest_results()
     results["tasks"][0]["cases"][0]["hash"] = "0" * 16
 
     tryouts.import_results(write(results))
     apart = {each.task: each.attempts for each in tryouts.summaries()}
-    tryouts.import_results(FIXTURES / "bundle.zip")
+    tryouts.import_results(honest())
 
     assert apart == {"capitals": 29, "imported/capitals": 1}
     assert {each.task: each.attempts for each in tryouts.summaries()} == {"capitals": 30}
 
 
 def _nested(depth):
-    results = fixture_results()
+    results = honest_results()
     attempts_in(results)[0]["attempt"]["solver"] = {"a": "NEST"}
     return write(json.dumps(results).replace('"NEST"', "[" * depth + "1" + "]" * depth).encode())
 
 
 def _with_score(value):
-    results = fixture_results()
+    results = honest_results()
     attempts_in(results)[-1]["score"]["value"] = value
     return write(results)
 
 
 def _false_speed_run():
-    results = fixture_results()
+    results = honest_results()
     condition = {"prompt": "short", "depth": 0, "cache": "cold", "concurrency": 1}
     results["tasks"][0]["runs"][0]["circumstances"]["condition"] = condition
     return write(results)
 
 
+def _later_setting():
+    results = honest_results()
+    for candidate in results["candidates"].values():
+        candidate["settings"] = {"wit": 3}
+    return write(results, version="99.1")
+
+
+def _many_values():
+    Path("rows.json").write_bytes(b'{"target": 1, "rows": [' + b"[]," * 26_000_000)
+    return "rows.json"
+
+
 def _cut_short():
-    Path("cut.zip").write_bytes((FIXTURES / "bundle.zip").read_bytes()[:-200])
+    Path("cut.zip").write_bytes(honest().read_bytes()[:-200])
     return "cut.zip"
 
 
 REFUSED = {
-    "does not have the hash": lambda: write(fixture_results(), sha256="0" * 64),
-    "leads outside": lambda: write(fixture_results(), more=[("../../escaped", "x")]),
-    "nothing else": lambda: write(fixture_results(), more=[("task.py", "x")]),
+    "does not have the hash": lambda: write(honest_results(), sha256="0" * 64),
+    "leads outside": lambda: write(honest_results(), more=[("../../escaped", "x")]),
+    "nothing else": lambda: write(honest_results(), more=[("task.py", "x")]),
     "would expand": lambda: write(b" " * (40 << 20)),
-    "Upgrade tryouts": lambda: write(fixture_results(), format=2),
+    "Upgrade tryouts": lambda: write(honest_results(), format=2),
+    "from tryouts 99.1, and holds what": _later_setting,
+    "over 50,000,000 values": _many_values,
     "nested over": lambda: _nested(100),
     "nested too deep": lambda: _nested(100_000),
     "outside 0 to 1": lambda: _with_score(7),
@@ -362,12 +417,8 @@ REFUSED = {
 
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_bad_bundle_is_refused_with_the_store_unchanged(cause):
-    Path(".tryouts").mkdir()
-    shutil.copy(FIXTURES / "results.sqlite", ".tryouts")
-    tryouts.summaries()
+    fill(".tryouts", candidates=1, tasks=1, cases=1)
     before, path = dump(".tryouts"), REFUSED[cause]()
-    if cause == "lacks what a run":  # under another id, or it would be known as the store's own
-        path = write(contents(path).replace(next(iter(fixture_results()["candidates"])), "other").encode())
 
     with pytest.raises(UsageError, match=cause):
         tryouts.import_results(path)
@@ -385,12 +436,12 @@ def test_a_member_that_understates_its_size_is_not_expanded():
 
 
 def test_a_store_with_a_view_is_refused():
-    shutil.copy(FIXTURES / "results.sqlite", "other.sqlite")
-    with closing(sqlite3.connect("other.sqlite")) as db:
+    fill("other", candidates=1, tasks=1, cases=1)
+    with closing(sqlite3.connect("other/results.sqlite")) as db:
         db.executescript("DROP TABLE suites; CREATE VIEW suites AS SELECT 1, 2")
 
     with pytest.raises(UsageError, match="views or triggers"):
-        tryouts.import_results("other.sqlite")
+        tryouts.import_results("other")
 
 
 def test_bundle_overwrites_no_other_file(sent):
@@ -398,16 +449,24 @@ def test_bundle_overwrites_no_other_file(sent):
         tryouts.bundle("questions.csv")
 
 
-@pytest.mark.parametrize("name", ["bundle.zip", "results.sqlite"])
-def test_files_of_the_first_format_still_import(name):
-    imported = tryouts.import_results(FIXTURES / name)
+def test_replies_that_compress_like_a_bomb_still_travel(scripted):
+    tryouts.run([f"m={scripted('la' * 600_000).url}"], "capitals")
 
-    assert (imported.new, imported.candidates["early"].confirmation) == (30, "confirmed")
+    assert tryouts.import_results(tryouts.bundle().path, "theirs").confirmed == 30
+
+
+def test_replies_about_a_repository_that_a_parameter_names_are_the_users_own():
+    with open_store(create=True) as db:
+        name = "one-shot-django-resume:source=/work/merger"
+        record(db, enter(db, "m"), pose(db, name, 1, source=name), [answered(1, "Acme", files={"a.py": "Acme"})])
+
+    assert tryouts.bundle().withheld == 1
+    assert "Acme" not in contents() and "merger" not in contents()
 
 
 @given(st.data())
 def test_any_edit_is_refused_or_leaves_a_readable_store(data):
-    results = fixture_results()
+    results = honest_results()
     del attempts_in(results)[2:], results["tasks"][0]["cases"][2:]
     shutil.rmtree("fuzzed", ignore_errors=True)
 

@@ -219,8 +219,34 @@ def test_llama_bench_gives_a_candidate_for_each_setting_and_no_decode_rate_for_a
         ("tg128 @ d64", 64, 2),
         ("tg128", 80, None),
     ]
-    assert len({row.candidate for row in rows}) == 2
+    assert {row.candidate for row in rows} == {"tiny+n_threads=4", "tiny+n_threads=8"}
     assert figures()["llama-bench/speed", "pp512"].value == 1024
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("documents", [[BENCH_ROWS], BENCH_ROWS], ids=["json", "jsonl"])
+def test_output_that_powershell_redirected_reads_the_same(documents, encoding):
+    path = write("bench.txt", *documents)
+    path.write_text(path.read_text(), encoding, newline="\r\n")
+
+    assert len(imported(path)) == 4
+
+
+def test_other_files_in_a_folder_are_passed_over_even_if_they_are_broken():
+    write("all/a.json", BENCH_ROWS)
+    Path("all/tsconfig.json").write_text("{ // a comment")
+    write("all/search.json", {"results": [], "config": {}})
+    with zipfile.ZipFile("all/photos.zip", "w") as file:
+        file.writestr("C:\\photos\\a.txt", "a")
+
+    assert len(imported("all")) == 4
+
+
+def test_an_inspect_standard_error_is_the_interval_of_its_mean():
+    metrics = {"accuracy": {"value": 0.5}, "stderr": {"value": 0.1}}
+    imported(write("log.json", LOG | {"results": {"scores": [{"name": "match", "metrics": metrics}]}}))
+
+    assert [(each.value, each.low, each.high) for each in figures().values()] == [pytest.approx((0.5, 0.304, 0.696))]
 
 
 def test_lm_eval_filters_are_tasks_and_a_group_adds_no_attempts():

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ from typing import Annotated
 import msgspec
 
 from ..errors import UsageError
+from ..records.names import Names
 from ..records.provenance import Claim
 from ..store.database import DEFAULT_STORE, StorePath, open_store
 from ..store.tasks import stored_tasks
@@ -51,8 +52,8 @@ def bundle(
     out: StorePath = DEFAULT_BUNDLE,
     store: StorePath = DEFAULT_STORE,
     *,
-    candidates: Sequence[str] = (),
-    tasks: Sequence[str] = (),
+    candidates: Names = (),
+    tasks: Names = (),
     own_text: bool = False,
     claim: Claim = "self-reported",
 ) -> Bundled:

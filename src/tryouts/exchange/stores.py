@@ -3,7 +3,6 @@
 import sqlite3
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from ..errors import TryoutsError, UsageError
 from ..records import Attempt, Case, Provenance, Score, digest
+from ..records.names import Names
 from ..records.provenance import Claim
 from ..store.attempts import Asked
 from ..store.candidates import StoredCandidate, select_candidates
@@ -36,9 +36,7 @@ def sent_id(db: Database, stored: StoredCandidate) -> str:
     return digest(stored.fingerprint, first)
 
 
-def read_store(
-    db: Database, candidates: Sequence[str] = (), tasks: Sequence[str] = (), claim: Claim = "self-reported"
-) -> Sent:
+def read_store(db: Database, candidates: Names = (), tasks: Names = (), claim: Claim = "self-reported") -> Sent:
     chosen = select_candidates(db, candidates)
     ids = {each.id: sent_id(db, each) for each in chosen}
     judgements = defaultdict[int, list[SentJudgement]](list)
