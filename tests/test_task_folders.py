@@ -127,6 +127,13 @@ def test_only_a_task_that_is_named_has_its_costly_cases_built(cli):
     assert Path("built").exists()
 
 
+def test_show_prints_the_files_that_a_reply_is_shown(cli):
+    shown = cli("tasks", "show", "patch-from-failure", "--limit", 1).stdout
+
+    assert "def " in shown
+    assert "unified diff" in shown
+
+
 def test_a_fault_in_a_task_s_code_names_its_line(cli):
     folder("", task_py="def cases():\n    return 1 / 0")
     assert "task.py, line 2: ZeroDivisionError" in cli("tasks", "show", "mine", code=2).stderr

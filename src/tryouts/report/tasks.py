@@ -2,7 +2,7 @@
 
 import textwrap
 
-from ..records import Json, Suite, Task
+from ..records import Case, Json, Repository, Suite, Task
 from ..tasks.verify import Verification
 from .plain import percent
 from .terminal import say, show_table
@@ -17,16 +17,33 @@ def show_task(task: Task, limit: int) -> None:
     facts = {"Cases": len(task.cases), "Solver": task.solver, "Repeats": task.repeats, "Seed": task.seed}
     facts |= {"Defaults": task.defaults.given() or None, "Parameters": task.parameters or None}
     say("\n" + "\n".join(f"{name + ':':<12}{value}" for name, value in facts.items() if value is not None))
-    for case in task.cases[:limit]:
+    for case in map(_as_put, task.cases[:limit]):
         say(f"\nCase {case.id}, graded by {case.check.__struct_config__.tag if case.check else 'nothing'}", "bold")
         turns = [(each.role, each.content) for each in case.messages] + [("user", each) for each in case.follow_ups]
-        for label, text in [*turns, *([("expected", case.expected)] if case.expected else [])]:
-            say(f"  {label + ':':<11}{textwrap.indent(text, ' ' * 13).lstrip()}")
+        tools = ", ".join(tool["function"]["name"] for tool in case.tools)
+        files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
+        for label, text in [
+            *turns,
+            ("tools", tools),
+            ("files", files),
+            ("expected", case.expected),
+            ("rubric", case.rubric),
+        ]:
+            if text:
+                say(f"  {label + ':':<11}{textwrap.indent(text, ' ' * 13).lstrip()}")
+
+
+def _as_put(case: Case) -> Case:
+    if not isinstance(case.workspace, Repository):
+        return case
+    from ..solvers.repository import as_put
+
+    return as_put(case, by_agent=case.workspace.solver == "agent")
 
 
 def described(task: Task, limit: int | None) -> Json:
     fields = ("id", "messages", "follow_ups", "tools", "response_schema", "check", "expected", "tags", "weight")
-    cases = [{name: getattr(case, name) for name in fields} for case in task.cases[:limit]]
+    cases = [{name: getattr(case, name) for name in fields} for case in map(_as_put, task.cases[:limit])]
     return {name: getattr(task, name) for name in ("id", "version", "title", "description", "seed")} | {"cases": cases}
 
 
