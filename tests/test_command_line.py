@@ -26,6 +26,10 @@ def test_help_lists_every_command_and_loads_no_engine(cli):
     assert not {"aiohttp", "asyncio", "numpy", "rich", "sqlite3"} & set(done.stderr.split())
 
 
+def test_a_mistyped_command_gets_a_guess(cli):
+    assert "Did you mean compare?" in cli("compar", code=2).stderr
+
+
 @pytest.fixture
 def tab():
     def press(line):

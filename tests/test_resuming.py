@@ -193,6 +193,14 @@ def test_another_program_s_database_is_not_blamed_on_the_disk(cli):
     assert "not a store as tryouts writes them" in cli("results", "--store", "other", code=1).stderr
 
 
+def test_a_store_in_a_read_only_folder_is_read_without_a_write(scripted, table, monkeypatch):
+    tryouts.run(scripted(obey).url, table(QUESTIONS[:2]), store="old 100% #1?")
+    monkeypatch.setattr("os.access", lambda *_: False)  # to root, nothing is read-only
+
+    rows = tryouts.results("old 100% #1?")
+    assert (next(rows).score, list(Path("old 100% #1?").glob("*-wal"))) == (1, [])
+
+
 def test_git_ignores_a_new_store_but_not_a_folder_that_was_there(scripted, table):
     subprocess.run(["git", "init", "-q"], check=True)
     Path("mine").mkdir()

@@ -83,6 +83,15 @@ def test_a_setting_that_the_server_cannot_take_is_recorded_as_not_applied(cli, s
         (["missing.sh"], "There is no script missing.sh"),
         (["hf:only-one-part"], "hf:org/repo"),
         (["URL", "--temperature", "-1"], "temperature"),
+        (["URL", "--temperature", "inf"], "temperature cannot be 'inf'"),
+        (["URL", "--context", "32k"], "context cannot be '32k'"),
+        (["URL", "--deadline", "soon"], "Write it like 8h"),
+        (["URL", "--budget", "0s"], "above 0"),
+        (["URL", "--repeats", "1001"], "from 1 to 1,000"),
+        (["URL", "--extra", "model=other"], "URL#model"),
+        (["URL", "--server-args", "'open"], "No closing quotation"),
+        (["URL", "--system", "a", "--system-file", "questions.csv"], "Leave out one"),
+        (["URL", "--system", "caf\udce9"], "not UTF-8"),
         (["URL", "--limit", "0"], "--limit"),
         (["URL", "--extra", "top_k"], "KEY=VALUE"),
         (["URL", "--api-key-env", "UNSET_KEY"], "UNSET_KEY holds no API key"),
@@ -94,3 +103,29 @@ def test_bad_input_exits_2_with_its_cause_and_makes_no_call(cli, scripted, table
     server = scripted()
     done = cli("run", *(each.replace("URL", server.url) for each in arguments), "--tasks", table([("Q", "1")]), code=2)
     assert (message in done.stderr, server.requests) == (True, [])
+
+
+def test_the_config_takes_settings_as_the_options_spell_them():
+    Path("serve.sh").touch()
+    Path("tryouts.toml").write_text(
+        """settings = { Max-Tokens = 5, deadline = "2m", silence = 9, server_args = "-t 1 --alias 'a b'" }
+        candidates = { small = "serve.sh" }"""
+    )
+    [forecast] = tryouts.dry_run("small", "capitals")
+    assert forecast.settings == {
+        "max_tokens": 5, "deadline_s": 120, "silence_s": 9, "server_args": ("-t", "1", "--alias", "a b")
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[candidates.qwen3.5]\nsource = "m.gguf"', r'needs quotes, as in \[candidates."qwen3.5"\]'),
+        ("[candidates.small]\ntemperature = 1", "does not say what to run"),
+        ('[candidates.small]\nsource = "m.gguf"\ntemprature = 1', "Did you mean temperature?"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(text, message):
+    Path("tryouts.toml").write_text(text)
+    with pytest.raises(tryouts.UsageError, match=message):
+        tryouts.dry_run("small", "capitals")

@@ -1,21 +1,28 @@
 """The user's `tryouts.toml`: named Candidates, Suites, and settings for all."""
 
 import os
+import shlex
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from .errors import UsageError
+from .errors import UsageError, unknown
 from .records import Candidate, Json, Settings, Suite, digest
-from .text import read_text, read_toml
+from .text import parse_seconds, read_text, read_toml
 
 PATH = Path("tryouts.toml")
 _CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}
+_COMMAND_WORDS = {"server_args", "agent", "agent_folders"}
+# These would go to the server behind the back of the record.
+_NOT_EXTRA = {"messages": "The Task makes them.", "model": "Name it as URL#model."} | dict.fromkeys(
+    ("temperature", "top_p", "max_tokens", "stream"), "It is a setting of its own."
+)
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     settings: Json = {}
-    candidates: dict[str, Json] = {}
+    candidates: dict[str, Json | str] = {}  # a table, or only a source
     suites: dict[str, Suite] = {}
     script_dir: str | None = None
     tasks_dir: str | None = None
@@ -24,15 +31,23 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return parse_settings(self.settings, f"{PATH}, [settings]")
 
     def candidate(self, name: str) -> Candidate:
-        return msgspec.structs.replace(parse_table(self.candidates[name], f"{PATH}, [candidates.{name}]"), name=name)
+        table = {"source": given} if isinstance(given := self.candidates[name], str) else given
+        return msgspec.structs.replace(parse_table(table, f"{PATH}, [candidates.{name}]"), name=name)
 
 
 def read_config() -> Config:
-    return read_toml(PATH, Config) if PATH.exists() else Config()
+    config = read_toml(PATH, Config) if PATH.exists() else Config()
+    for name, table in config.candidates.items():
+        if isinstance(table, dict) and table and all(isinstance(each, dict) for each in table.values()):
+            raise UsageError(f'{PATH}: a name with a dot needs quotes, as in [candidates."{name}.{min(table)}"].')
+    return config
 
 
 def parse_table(table: Json, where: str) -> Candidate:
     """A Candidate as a TOML file holds it, with its settings beside its source."""
+    table = {_plain(key): value for key, value in table.items()}
+    if "source" not in table:
+        raise UsageError(f'{where} does not say what to run. Add a line such as source = "model.gguf".')
     settings = parse_settings({key: table[key] for key in table.keys() - _CANDIDATE_KEYS}, where)
     try:
         candidate = msgspec.convert({key: table[key] for key in table.keys() & _CANDIDATE_KEYS}, Candidate)
@@ -42,15 +57,35 @@ def parse_table(table: Json, where: str) -> Candidate:
 
 
 def parse_settings(values: Json, where: str) -> Settings:
-    """Settings from outside, where `system_file` may stand for `system`."""
-    values = dict(values)
+    """Settings from outside. Keys and values may be spelt as the options are, and `system_file` stands for `system`."""
+    values = {_plain(key): value for key, value in values.items()}
     if (file := values.pop("system_file", None)) is not None:
+        if "system" in values:
+            raise UsageError(f"{where}: there is both a system prompt and a file with one. Leave out one of the two.")
         values["system"] = read_text(Path(str(file)).expanduser()).strip()
-    try:
-        settings = msgspec.convert(values, Settings, strict=False)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{where}: {error}. `tryouts run --help` lists the settings.") from None
+    settings = Settings(**dict(_setting(key, value, where) for key, value in values.items()))
+    if ours := sorted((settings.extra or {}).keys() & _NOT_EXTRA):
+        raise UsageError(f"{where}: {ours[0]} cannot be an extra request field. {_NOT_EXTRA[ours[0]]}")
     if settings.agent and not settings.agent_version:  # an edited agent must not resume the old one's work
         files = [Path(word).expanduser() for word in settings.agent if os.path.isfile(os.path.expanduser(word))]  # noqa: PTH111, PTH113 (they never raise)
         return msgspec.structs.replace(settings, agent_version=digest([file.read_bytes() for file in files]))
     return settings
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def _setting(key: str, value: Any, where: str) -> tuple[str, Any]:
+    name = f"{key}_s" if f"{key}_s" in Settings.__struct_fields__ else key
+    if name not in Settings.__struct_fields__:
+        hint = " A field of the server's own goes in `extra`."
+        raise UsageError(f"{where}: {unknown('setting', key, Settings.__struct_fields__)}{hint}")
+    try:
+        if isinstance(value, str) and name in _COMMAND_WORDS:
+            return name, tuple(shlex.split(value))
+        seconds = isinstance(value, str) and name.endswith("_s") and value[-1:].isalpha() and parse_seconds(value)
+        return name, getattr(msgspec.convert({name: seconds or value}, Settings, strict=False), name)
+    except ValueError as error:
+        cause = str(error).partition(" - at `$")[0].replace("`", "").replace(" | null", "").rstrip(".")
+        raise UsageError(f"{where}: {key} cannot be {value!r}. {cause}; see `tryouts run --help`.") from None

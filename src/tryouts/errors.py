@@ -24,4 +24,11 @@ class Unavailable(TryoutsError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
-    return UsageError(f"There is no {what} named {name!r}. Choose one of: {', '.join(sorted(known)) or 'none'}.")
+    from difflib import get_close_matches
+
+    known = sorted(known)
+    by_plain = {each.lower(): each for each in known}
+    guess = "".join(
+        f" Did you mean {by_plain[each]}?" for each in get_close_matches(name.lower()[:200], by_plain, 1, 0.65)
+    )
+    return UsageError(f"There is no {what} named {name!r}.{guess} Choose one of: {', '.join(known) or 'none'}.")

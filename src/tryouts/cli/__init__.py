@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import click
 
-from ..errors import TryoutsError
+from ..errors import TryoutsError, unknown
 
 _HEADINGS = {
     "Measure": ("demo", "run", "pick", "speed", "drift", "tasks"),
@@ -31,7 +31,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
-            return None
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            raise unknown("command", cmd_name, self.list_commands(ctx))
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
@@ -69,6 +71,8 @@ def main() -> NoReturn:
         _fail("Stopped. Finished work is saved, and the same command goes on from there.", 128 + signal.SIGINT)
     except TryoutsError as error:
         _fail(f"Error: {error}", error.exit_code)
+    except UnicodeEncodeError as error:
+        _fail(f"Error: {error.object[:200]!r} holds bytes that are not UTF-8. Retype it, or rename the file.", 2)
     except MemoryError:
         _fail("Error: out of memory. Finished work is saved. Free some memory, or take fewer Cases with --limit.", 1)
     except OSError as error:

@@ -177,11 +177,11 @@ def _setting_options(without: Container[str]) -> Iterator[Decorator]:
             case inspect.DictType():
                 shape = {"multiple": True, "metavar": "KEY=VALUE", "callback": lambda _, __, v: key_values(v) or None}
             case inspect.VarTupleType():
-                shape = {"metavar": "'ARG ...'", "callback": split_words}
+                shape = {"metavar": "'ARG ...'"}
             case inspect.IntType():
-                shape = {"type": int, "metavar": "N"}
+                shape = {"metavar": "N"}
             case inspect.FloatType():
-                shape = {"type": float, "metavar": "SECONDS" if field.name.endswith("_s") else "X"}
+                shape = {"metavar": "TIME" if field.name.endswith("_s") else "X"}
             case _:
                 shape = {}
         yield under(heading, f"--{flag}", field.name, help=text, **shape)

@@ -27,6 +27,8 @@ def command(
 
     if fail_if_worse and len(candidates) != 2:
         raise click.UsageError("--fail-if-worse takes two Candidates: the new one, then the one to hold it against.")
+    if as_json and markdown:
+        raise click.UsageError("Give --json or --markdown, not both.")
     pair = len(candidates) == 2
     found = tryouts.compare(*candidates, margin=margin, **selection) if pair else tryouts.rank(candidates, **selection)
     if as_json or markdown:

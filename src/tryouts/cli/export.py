@@ -16,6 +16,8 @@ def command(format: Any, raw: bool, **selection: Any) -> None:
     """Print one row for each Case and repeat: its latest Attempt."""
     from ..report.export import json_line
 
+    if raw and format != "jsonl":
+        raise click.UsageError("--raw is always JSON Lines. Leave out --format.")
     if raw:
         sys.stdout.writelines(map(json_line, tryouts.all_attempts(**selection)))
     else:

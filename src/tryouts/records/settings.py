@@ -14,6 +14,18 @@ NEUTRAL = frozenset(
 # Fixed when the model is loaded, so that a server which is already running may have no way to take them.
 AT_LOAD = frozenset({"context", "slots", "kv_cache", "device", "dtype", "server_args"})
 
+_Count = Annotated[int, Meta(ge=1, le=10**9)]
+_Budget = Annotated[int, Meta(ge=-1, le=10**9)]
+_Seconds = Annotated[float, Meta(gt=0, le=10**9)]
+_Words = tuple[str, ...]
+_Usage = Literal["include", "omit"]
+_Solver = Literal["reply", "agent"]
+_Profile = Literal["auto", "baseline", "workflow-v1", "editable-v1"]
+
+
+def _help(text: str) -> Meta:
+    return Meta(description=text)
+
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """What is asked of a Candidate.
@@ -21,65 +33,34 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     None leaves the choice to the next in line: command line, `tryouts.toml`, the Task, the server.
     """
 
-    temperature: Annotated[float, Meta(ge=0, description="Sampling temperature.")] | None = None
-    top_p: Annotated[float, Meta(gt=0, le=1, description="Nucleus sampling threshold.")] | None = None
-    max_tokens: (
-        Annotated[int, Meta(ge=1, description="Output cap, reasoning included. Default: 8192; 32768 if it thinks.")]
-        | None
-    ) = None
-    thinking: Annotated[bool, Meta(description="Turn the model's reasoning on or off.")] | None = None
-    reasoning_budget: (
-        Annotated[int, Meta(ge=-1, description="Most reasoning tokens in a reply: -1 unlimited, 0 none.")] | None
-    ) = None
-    reasoning_budget_message: (
-        Annotated[str, Meta(description="Text that ends the reasoning when its budget is spent.")] | None
-    ) = None
-    system: Annotated[str, Meta(description="A system prompt, put before the Case's own.")] | None = None
-    extra: Annotated[Json, Meta(description="More request fields, as KEY=VALUE.")] | None = None
-    exact: Annotated[bool, Meta(description="One Case at a time with the prompt cache off.")] | None = None
-    context: Annotated[int, Meta(ge=1, description="Context size of one request. Default: 32768.")] | None = None
-    slots: (
-        Annotated[int, Meta(ge=1, description="Requests that a server which tryouts starts runs at once.")] | None
-    ) = None
-    kv_cache: Annotated[str, Meta(description="KV cache type, such as f16, q8_0 or q4_0.")] | None = None
-    device: Annotated[str, Meta(description="For Transformers: cpu, cuda, cuda:1, mps or auto.")] | None = None
-    dtype: Annotated[str, Meta(description="For Transformers: float32, float16, bfloat16 or auto.")] | None = None
-    server_args: (
-        Annotated[tuple[str, ...], Meta(description="More arguments for a server that tryouts starts.")] | None
-    ) = None
-    deadline_s: Annotated[float, Meta(gt=0, description="Seconds that one Attempt may take.")] | None = None
-    silence_s: (
-        Annotated[float, Meta(gt=0, description="Seconds without a token before a request is sent again.")] | None
-    ) = None
-    load_timeout_s: Annotated[float, Meta(gt=0, description="Seconds that a model may take to load.")] | None = None
-    stream: Annotated[bool, Meta(description="Stream replies (the default), which times the first token.")] | None = (
-        None
-    )
-    stream_usage: (
-        Annotated[Literal["include", "omit"], Meta(description="Whether to ask for token counts in a stream.")] | None
-    ) = None
-    solver: (
-        Annotated[
-            Literal["reply", "agent"],
-            Meta(description="How a repository Task is solved: by one reply, or by an agent (Pi, or --agent)."),
-        ]
-        | None
-    ) = None
-    agent_profile: (
-        Annotated[
-            Literal["auto", "baseline", "workflow-v1", "editable-v1"],
-            Meta(description="The help that Pi gets. Default: editable-v1 for source edits, else workflow-v1."),
-        ]
-        | None
-    ) = None
-    agent: Annotated[tuple[str, ...], Meta(description="The command of another agent, in place of Pi.")] | None = None
-    agent_folders: (
-        Annotated[tuple[str, ...], Meta(description="Folders that this agent needs to read inside the sandbox.")] | None
-    ) = None
-    agent_version: (
-        Annotated[str, Meta(description="Keeps its builds apart. Default: a hash of the files that its command names.")]
-        | None
-    ) = None
+    temperature: Annotated[float, Meta(ge=0, le=100), _help("Sampling temperature.")] | None = None
+    top_p: Annotated[float, Meta(gt=0, le=1), _help("Nucleus sampling threshold.")] | None = None
+    max_tokens: Annotated[_Count, _help("Output cap, with reasoning. Default: 8192; 32768 if it thinks.")] | None = None
+    thinking: Annotated[bool, _help("Turn the model's reasoning on or off.")] | None = None
+    reasoning_budget: Annotated[_Budget, _help("Most reasoning tokens in a reply: -1 unlimited, 0 none.")] | None = None
+    reasoning_budget_message: Annotated[str, _help("Ends the reasoning when its budget is spent.")] | None = None
+    system: Annotated[str, _help("A system prompt, put before the Case's own.")] | None = None
+    extra: Annotated[Json, _help("More request fields, as KEY=VALUE.")] | None = None
+    exact: Annotated[bool, _help("One Case at a time with the prompt cache off.")] | None = None
+
+    context: Annotated[_Count, _help("Context size of one request. Default: 32768.")] | None = None
+    slots: Annotated[_Count, _help("Requests that a server which tryouts starts runs at once.")] | None = None
+    kv_cache: Annotated[str, _help("KV cache type, such as f16, q8_0 or q4_0.")] | None = None
+    device: Annotated[str, _help("For Transformers: cpu, cuda, cuda:1, mps or auto.")] | None = None
+    dtype: Annotated[str, _help("For Transformers: float32, float16, bfloat16 or auto.")] | None = None
+    server_args: Annotated[_Words, _help("More arguments for a server that tryouts starts.")] | None = None
+
+    deadline_s: Annotated[_Seconds, _help("How long one Attempt may take: seconds, or such as 15m.")] | None = None
+    silence_s: Annotated[_Seconds, _help("How long without a token before a request is sent again.")] | None = None
+    load_timeout_s: Annotated[_Seconds, _help("How long a model may take to load.")] | None = None
+    stream: Annotated[bool, _help("Stream replies (the default), which times the first token.")] | None = None
+    stream_usage: Annotated[_Usage, _help("Whether to ask for token counts in a stream.")] | None = None
+
+    solver: Annotated[_Solver, _help("How a repository Task is solved: by one reply, or by an agent.")] | None = None
+    agent_profile: Annotated[_Profile, _help("The help that Pi gets. Default: what suits the Task.")] | None = None
+    agent: Annotated[_Words, _help("The command of another agent, in place of Pi.")] | None = None
+    agent_folders: Annotated[_Words, _help("Folders that this agent needs to read inside the sandbox.")] | None = None
+    agent_version: Annotated[str, _help("Keeps its builds apart. Default: a hash of its files.")] | None = None
 
     def given(self) -> Json:
         return {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}

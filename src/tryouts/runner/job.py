@@ -101,6 +101,8 @@ def _check(options: Options) -> None:
         if name not in Options.__annotations__:
             hint = f" Give it as settings=Settings({name}=...)." * (name in Settings.__struct_fields__)
             raise UsageError(f"{unknown('option', name, Options.__annotations__)}{hint}")
+        if name == "budget_s" and value is not None and not (isinstance(value, int | float) and value > 0):
+            raise UsageError(f"The budget must be a length of time above 0, not {value!r}.")
         if name in _COUNTS and value is not None and not (isinstance(value, int) and 0 < value <= _COUNTS[name]):
             raise UsageError(f"{name} must be a whole number from 1 to {_COUNTS[name]:,}, not {value!r}.")
 

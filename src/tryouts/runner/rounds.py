@@ -80,10 +80,9 @@ async def survey(job: Job, entrants: Sequence[Entrant], selections: Sequence[Sel
 
 def tell_outlook(job: Job, samples: int, seconds: float | None, *, at_most: bool = False) -> None:
     length = f"{'At most' if at_most else 'About'} {duration(seconds)} of work is left. " if seconds else ""
-    job.progress.note(
-        f"{length}With {samples:,} Cases, a difference of about {100 * smallest_difference(samples):.1f} points "
-        "or more can be shown."
-    )
+    smallest = smallest_difference(samples)
+    outlook = f"With {samples:,} Cases, a difference of about {100 * smallest:.1f} points or more can be shown."
+    job.progress.note(length + (outlook if smallest < 1 else "That is too few Cases to show any difference."))
 
 
 async def run_in_rounds(job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection]) -> Sequence[Selection]:

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import urllib.parse
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -38,7 +39,7 @@ def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False) -> It
         except OSError as error:
             raise UsageError(f"Cannot make the store {folder}: {error.strerror}. Give another --store.") from None
     try:
-        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db:
+        with closing(sqlite3.connect(_address(path), uri=True, timeout=60, isolation_level=None)) as db:
             _migrate(db, path)
             db.execute("PRAGMA synchronous = NORMAL")  # with a write-ahead log, a crash still loses nothing
             yield db
@@ -68,6 +69,12 @@ def transaction(db: Database) -> Iterator[None]:
 
 def as_json(record: object) -> str:
     return msgspec.json.encode(record).decode()
+
+
+def _address(path: Path) -> str:
+    """SQLite reads a store in a read-only folder only if it is told that no writer has a log there."""
+    is_at_rest = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    return f"file:{urllib.parse.quote(os.fsencode(path))}" + "?immutable=1" * is_at_rest
 
 
 def _make_folder(folder: Path) -> None:
