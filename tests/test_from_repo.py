@@ -242,10 +242,10 @@ def test_a_test_that_fails_only_the_first_time_makes_no_case(monkeypatch):
         tryouts.from_repo(repo, test_command="sh run_tests.sh", env={"SEEN": str(Path("seen").resolve())})
 
 
-def test_tests_that_never_end_do_not_outlast_the_minutes():
+def test_tests_that_never_end_do_not_outlast_the_budget():
     repo = commit("count", {"count.sh": COUNT, "run_tests.sh": "sleep 600"})
     with pytest.raises(tryouts.TryoutsError, match="the time was up"):
-        tryouts.from_repo(repo, test_command="sh run_tests.sh", minutes=0.02)
+        tryouts.from_repo(repo, test_command="sh run_tests.sh", budget_s=1.2)
 
 
 def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, monkeypatch):

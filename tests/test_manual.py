@@ -37,12 +37,9 @@ machines.md
 results.md
 runtimes.md
 speed.md
-your-repository.md
 your-tasks.md
 coding.md
-devbench.md
 prose.md
-repositories.md
 standard.md
 choosing.md
 README.md

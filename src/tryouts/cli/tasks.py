@@ -5,6 +5,7 @@ import click
 
 import tryouts
 
+from ..text import parse_seconds
 from . import _completion, _options
 
 
@@ -72,12 +73,13 @@ def new(folder: str, title: str | None) -> None:
 )
 @click.option("--limit", type=_options.COUNT, default=20, metavar="N", show_default=True, help="Cases of each kind.")
 @click.option(
-    "--minutes",
-    type=click.FloatRange(min=0, min_open=True),
-    default=5,
-    metavar="X",
+    "--budget",
+    "budget_s",
+    type=parse_seconds,
+    default="5m",
+    metavar="TIME",
     show_default=True,
-    help="How long to look for Cases.",
+    help="How long to look.",
 )
 @click.option("--test-command", metavar="COMMAND", help="Exits with 0 if the tests pass. For any language.")
 @click.option("--python", metavar="VERSION", help="The Python of the tests, such as 3.9.")

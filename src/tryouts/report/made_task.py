@@ -9,7 +9,7 @@ from .plain import for_terminal
 def show_made_task(made: MadeTask) -> None:
     lines = []
     for harvest in made.harvests:
-        more = " (out of time: --minutes gives more)" * harvest.out_of_time
+        more = " (out of time: --budget gives more)" * harvest.out_of_time
         lines.append(f"{harvest.kind}: {harvest.kept} kept{more}")
         lines += [f"  {count} dropped: {reason}" for reason, count in harvest.dropped.most_common()]
         if harvest.complaint and not harvest.kept:

@@ -55,7 +55,7 @@ def from_repo(
     *,
     kinds: Sequence[str] = (),
     limit: int = 20,
-    minutes: float = 5,
+    budget_s: float = 300,
     seed: int = 0,
     test_command: str | None = None,
     python: str | None = None,
@@ -66,7 +66,7 @@ def from_repo(
 ) -> MadeTask:
     """Make a private Task from a Git repository.
 
-    Up to `limit` Cases of each kind, from what is committed. `minutes` begin once dependencies are installed.
+    Up to `limit` Cases of each kind, from what is committed. The budget begins once dependencies are installed.
     """
     if wrong := [kind for kind in kinds if kind not in KINDS]:
         raise unknown("kind of Case", wrong[0], KINDS)
@@ -83,7 +83,7 @@ def from_repo(
                 project.runs_whole = bool(test_command) or project.runner.runner == "command"
                 tools = _installed(project, given)
             try:
-                for case in _gathered(project, tools, harvests, limit, minutes, seed):
+                for case in _gathered(project, tools, harvests, limit, budget_s, seed):
                     cases.append(case)
                     say(f"Kept {case.id}")
             finally:  # Ctrl-C keeps what was found
@@ -150,10 +150,10 @@ def _with_npm(project: Project, tools: Tools) -> Tools:
 
 
 def _gathered(
-    project: Project, tools: Tools, harvests: list[Harvest], limit: int, minutes: float, seed: int
+    project: Project, tools: Tools, harvests: list[Harvest], limit: int, budget_s: float, seed: int
 ) -> Iterator[SavedCase]:
     """Code search is quick, and comes first. Then the kind that has had the least time goes next."""
-    deadline = time.monotonic() + minutes * 60
+    deadline = time.monotonic() + budget_s
     trials, waiting = Trials(project, tools, deadline), list(harvests)
     drafts: dict[str, Drafts] = {
         "history": history_drafts(project),
