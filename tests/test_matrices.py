@@ -77,7 +77,7 @@ def test_real_servers_get_each_kv_cache_and_the_whole_context_in_every_slot(smal
 @pytest.mark.parametrize(
     ("axes", "words"),
     [
-        ({"temprature": [0, 1]}, "unknown field `temprature`"),
+        ({"temprature": [0, 1]}, "no setting named 'temprature'"),
         ({"temperature": [0, "hot"]}, "temperature = 'hot'"),
         ({"temperature": 0.7}, "must be a list"),
         ({"temperature": ["0", "0.0"]}, "one value twice"),

@@ -28,7 +28,6 @@ def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
 
     known = sorted(known)
     by_plain = {each.lower(): each for each in known}
-    guess = "".join(
-        f" Did you mean {by_plain[each]}?" for each in get_close_matches(name.lower()[:200], by_plain, 1, 0.65)
-    )
+    close = get_close_matches(name.lower()[:200], by_plain, 1, 0.65)
+    guess = f" Did you mean {by_plain[close[0]]}?" if close else ""
     return UsageError(f"There is no {what} named {name!r}.{guess} Choose one of: {', '.join(known) or 'none'}.")
