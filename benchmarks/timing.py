@@ -75,11 +75,11 @@ def against_reference(tool: Callable[[str, int, Path], Reading], shape: str, str
 
 
 class KernelsPeak(tryouts.Progress):
-    """Reads the high-water marks as the last step ends, while the server is still there."""
+    """Reads the high-water marks after each wave, while the server is still there."""
 
     peak_bytes = 0
 
-    def end(self) -> None:
+    def advance(self) -> None:
         servers = [process for guard in psutil.Process().children() for process in guard.children(recursive=True)]
         marks = (re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text()) for each in servers)
         self.peak_bytes = sum(1024 * int(mark[1]) for mark in marks if mark) or self.peak_bytes
