@@ -444,6 +444,15 @@ def test_a_store_with_a_view_is_refused():
         tryouts.import_results("other")
 
 
+def test_a_store_whose_scores_all_name_one_large_attempt_is_refused():
+    with open_store("other", create=True) as db:
+        record(db, enter(db, "m"), pose(db, "sums", 400), [answered(1, "x" * 10**6), *[1] * 399])
+        db.execute("UPDATE scores SET attempt = 1")
+
+    with pytest.raises(UsageError, match="share Attempts"):
+        tryouts.import_results("other")
+
+
 def test_bundle_overwrites_no_other_file(sent):
     with pytest.raises(UsageError, match="not a bundle"):
         tryouts.bundle("questions.csv")

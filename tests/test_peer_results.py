@@ -242,6 +242,14 @@ def test_other_files_in_a_folder_are_passed_over_even_if_they_are_broken():
     assert len(imported("all")) == 4
 
 
+def test_the_limits_hold_for_all_the_files_of_a_folder_together():
+    for name in "ab":
+        write(f"all/{name}.json", [BENCH_ROWS[2] | {"n_batch": f"{name}{n}"} for n in range(1001)])
+
+    with pytest.raises(UsageError, match="over 2,000 Candidates"):
+        tryouts.import_results("all")
+
+
 def test_an_inspect_standard_error_is_the_interval_of_its_mean():
     metrics = {"accuracy": {"value": 0.5}, "stderr": {"value": 0.1}}
     imported(write("log.json", LOG | {"results": {"scores": [{"name": "match", "metrics": metrics}]}}))

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -24,7 +24,7 @@ from .bundle import MANIFEST, read_bundle, read_unpacked
 from .files import MAX_MEMBERS, decode, open_archive, read_json
 from .merge import Dispute, Merger
 from .peers import benchpacks, inspect_log, llama_bench, lm_eval, one_shot
-from .sent import Sent
+from .sent import Sent, check_counts
 from .stores import read_other_store
 
 _KINDS = "a bundle, a store, or results of llm-benchpacks, lm-eval, Inspect or llama-bench (from -o json)"
@@ -51,7 +51,8 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
     path = Path(path).expanduser()
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give {_KINDS}.")
-    found = list(_in_folder(path) if path.is_dir() else _read(path))
+    with _refusing(path):
+        found = _within_limits(_in_folder(path) if path.is_dir() else _read(path))
     if not found and is_benchpack(path):
         raise UsageError(f"{path} is a Task, and holds no results. Give it to `tryouts run` with --tasks.")
     if not found:
@@ -61,7 +62,9 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
         merger = Merger(db)
         for sent, graded in zip(found, regraded, strict=True):
             merger.merge(sent, graded)
-        stored = [each for id, each in stored_candidates(db).items() if id in merger.ids.values()]
+        merger.label()
+        ids = {*merger.ids.values()}
+        stored = [each for id, each in stored_candidates(db).items() if id in ids]
         with _refusing(path):
             _try_reading(db, stored)
     return Imported(
@@ -69,6 +72,17 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
         disputes=merger.disputes,
         **{name: merger.counts[name] for name in ("new", "known", "confirmed", "unconfirmed")},
     )
+
+
+def _within_limits(parts: Iterable[Sent]) -> list[Sent]:
+    """They hold for all together, and are checked as the parts come."""
+    found, attempts, candidates, tasks = [], 0, set[str](), set[str]()
+    for sent in parts:
+        found.append(sent)
+        candidates.update(sent.candidates)
+        tasks.update(task.name for task in sent.tasks)
+        check_counts(attempts := attempts + sent.attempts, len(candidates), len(tasks))
+    return found
 
 
 def _try_reading(db: Database, candidates: list[StoredCandidate]) -> None:
@@ -115,16 +129,16 @@ def _refusal(path: Path, cause: str) -> UsageError:
     )
 
 
-def _read(path: Path) -> list[Sent]:
+def _read(path: Path) -> Iterator[Sent]:
     """Nothing, for a file that holds no results."""
     with _refusing(path):
-        found = _recognised(path) if path.is_file() else []
-        for sent in found:
+        for sent in _recognised(path) if path.is_file() else ():
             sent.validate()
-    return [sent for sent in found if sent.tasks]
+            if sent.tasks:
+                yield sent
 
 
-def _recognised(path: Path) -> list[Sent]:
+def _recognised(path: Path) -> Iterable[Sent]:
     with path.open("rb") as file:
         start = file.read(1 << 16)
     if start.startswith(b"SQLite format 3"):
@@ -143,7 +157,7 @@ def _recognised(path: Path) -> list[Sent]:
     return _recognised_json(path, start.decode(json.detect_encoding(start), "ignore").lstrip())
 
 
-def _recognised_json(path: Path, start: str) -> list[Sent]:
+def _recognised_json(path: Path, start: str) -> Iterable[Sent]:
     """Other JSON may lie among results, and is passed over even if it does not parse."""
     if not start.startswith(("{", "[")) or not (_TELLING_KEY.search(start) or path.name == benchpacks.ROWS):
         return []

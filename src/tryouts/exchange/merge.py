@@ -47,6 +47,8 @@ class Merger:
         own = (each for each in self._before.values() if not each.candidate.provenance)
         self._own = {sent_id(db, each): each.id for each in own}
         self._disputed: set[str] = set()
+        self._merged: dict[str, Candidate] = {}
+        self._runs = {tuple(key): id for id, *key in db.execute("SELECT id, candidate, task, started_at FROM runs")}
 
     def merge(self, sent: Sent, regraded: list[Regraded]) -> None:
         """`regraded` is of each Task in turn."""
@@ -59,11 +61,16 @@ class Merger:
             self.ids[id] = candidate_id(self.db, id + IMPORTED) or add_candidate(self.db, candidate, id + IMPORTED, "")
         for task, graded in zip(tasks, regraded, strict=True):
             self._merge_task(task, graded, candidates)
-        for id, candidate in candidates.items():
-            self._label(id, candidate)
+        self._merged |= candidates
+        self._disputed |= {id for id, each in candidates.items() if _provenance(each).confirmation == "disputed"}
         for name in (built_in_suites() & {*sent.suites}) - stored_suites(self.db).keys():
             if suite := Catalog().suite(name):
                 add_suite(self.db, suite)
+
+    def label(self) -> None:
+        """Once all is merged."""
+        for id, candidate in self._merged.items():
+            self._label(id, candidate)
 
     def _note_disputes(self, task: SentTask, regraded: Regraded, candidates: dict[str, Candidate]) -> None:
         for run in task.runs:
@@ -109,9 +116,10 @@ class Merger:
 
     def _run(self, sent: SentRun, task: int) -> Run:
         key = (self.ids[sent.candidate], task, sent.started_at)
-        row = self.db.execute("SELECT id FROM runs WHERE candidate = ? AND task = ? AND started_at = ?", key).fetchone()
-        insert = "INSERT INTO runs (candidate, task, started_at, finished_at, record) VALUES (?1, ?2, ?3, ?3, '{}')"
-        run = Run(row[0] if row else self.db.execute(insert, key).lastrowid or 0, key[0], task)
+        if key not in self._runs:
+            insert = "INSERT INTO runs (candidate, task, started_at, finished_at, record) VALUES (?1, ?2, ?3, ?3, '{}')"
+            self._runs[key] = self.db.execute(insert, key).lastrowid
+        run = Run(self._runs[key], key[0], task)
         self.db.execute("UPDATE runs SET record = ? WHERE id = ?", (as_json(sent.circumstances), run.id))
         if sent.asked:
             set_asked(self.db, run, sent.asked)
@@ -158,8 +166,7 @@ class Merger:
             (AS_SENT, self.ids[id]),
         ).fetchone()
         confirmation: Confirmation = "confirmed" if checked == graded else "partly confirmed"
-        earlier = (_provenance(each).confirmation for each in (candidate, before.candidate if before else candidate))
-        if id in self._disputed or "disputed" in earlier:
+        if id in self._disputed or (before and _provenance(before.candidate).confirmation == "disputed"):
             confirmation = "disputed"
         elif not checked:
             confirmation = "unconfirmed"

@@ -75,10 +75,7 @@ class Sent(msgspec.Struct, frozen=True, kw_only=True):
 
     def validate(self) -> None:
         """Raise ValueError for what the types let through, but a store or its readers could not take."""
-        if self.attempts > MAX_ATTEMPTS or len(self.candidates) > MAX_CANDIDATES or len(self.tasks) > MAX_TASKS:
-            raise ValueError(
-                f"it holds over {MAX_ATTEMPTS:,} Attempts, {MAX_CANDIDATES:,} Candidates or {MAX_TASKS:,} Tasks"
-            )
+        check_counts(self.attempts, len(self.candidates), len(self.tasks))
         _validate_values(self, 0)
         for id, candidate in self.candidates.items():
             if not (id.isascii() and id.isalnum() and 0 < len(candidate.name) <= MAX_NAME):
@@ -107,6 +104,17 @@ class Sent(msgspec.Struct, frozen=True, kw_only=True):
                     raise ValueError(f"a Score of {task.name} has no status, or is outside 0 to 1")
                 if not all(map(_is_timing, (each.attempt.wall_s, *_timings(each.attempt)))):
                     raise ValueError(f"an Attempt at {task.name} has an impossible time or token count")
+
+
+def check_counts(attempts: int = 0, candidates: int = 0, tasks: int = 0) -> None:
+    limits = {
+        "Attempts": (attempts, MAX_ATTEMPTS),
+        "Candidates": (candidates, MAX_CANDIDATES),
+        "Tasks": (tasks, MAX_TASKS),
+    }
+    for name, (count, limit) in limits.items():
+        if count > limit:
+            raise ValueError(f"it holds over {limit:,} {name}")
 
 
 def _timings(attempt: Attempt) -> list[float | None]:

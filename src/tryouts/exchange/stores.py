@@ -22,7 +22,8 @@ from ..store.schema import MIGRATIONS
 from ..store.speed import Circumstances
 from ..store.tasks import StoredTask, select_tasks, stored_suites
 from .built_in import built_in_folder, built_in_suites
-from .sent import MAX_ATTEMPTS, Sent, SentAttempt, SentCase, SentJudgement, SentRun, SentTask
+from .files import is_bomb
+from .sent import Sent, SentAttempt, SentCase, SentJudgement, SentRun, SentTask, check_counts
 
 IMPORTED = "-imported"  # ends a fingerprint, so that no run here can take its Attempts for its own
 WITHHELD, REDACTED = "withheld", "redacted"  # marks of a Score whose Attempt came without all of its text
@@ -136,5 +137,11 @@ def _check(other: Database, path: Path) -> None:
         raise UsageError(f"{path} was written by a newer tryouts. Upgrade tryouts to import it.")
     if other.execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger') OR rootpage = 0").fetchone():
         raise ValueError("it holds views or triggers, which tryouts never writes")
-    if other.execute("SELECT count(*) FROM scores").fetchone()[0] > MAX_ATTEMPTS:
-        raise ValueError(f"it holds over {MAX_ATTEMPTS:,} Attempts")
+    counts = (other.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in ("scores", "candidates", "tasks"))
+    check_counts(*counts)
+    expanded = other.execute(
+        """WITH uses AS (SELECT attempt, count(*) AS times FROM scores GROUP BY attempt)
+        SELECT total(times * length(record)) FROM uses JOIN attempts ON id = attempt WHERE times > 1"""
+    ).fetchone()[0]
+    if is_bomb(expanded, path.stat().st_size):
+        raise ValueError("its Scores share Attempts as no run's do")

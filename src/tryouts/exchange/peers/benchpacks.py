@@ -18,7 +18,7 @@ from ...stats.parity import Prefill, parity
 from ...store.speed import Circumstances
 from ...text import read_bytes
 from ..files import check_relative, decode, decode_lines, inside, read_json
-from ..sent import NO_PROMPT, Sent
+from ..sent import NO_PROMPT, Sent, check_counts
 from .common import Tried, candidate_of, sent_run, unix_time
 
 MANIFEST, ROWS, HARDWARE, METADATA = "benchpack-bundle.json", "run.jsonl", "hardware.json", "run-metadata.json"
@@ -141,6 +141,7 @@ def _runs(rows: list[_Row], hardware: Path | None, metadata: Path | None, name: 
     groups = defaultdict[tuple[_Pack, str, str], list[_Row]](list)
     for row in rows:
         groups[row.pack, row.model, row.adapter].append(row)
+    check_counts(candidates=len(groups))
     found = []
     for (pack, model, adapter), group in groups.items():
         served = Served(

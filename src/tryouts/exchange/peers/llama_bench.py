@@ -11,7 +11,7 @@ from ...checks.kinds import as_text
 from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, Served, digest
 from ...store.speed import Circumstances
 from ..files import decode, decode_lines
-from ..sent import NO_PROMPT, Sent
+from ..sent import NO_PROMPT, Sent, check_counts
 from .common import Tried, candidate_of, sent_run, unix_time
 
 _NO_SETTINGS = ("build_number", "model_n_params", "avg_ns", "stddev_ns", "stddev_ts")
@@ -52,8 +52,10 @@ def from_json(data: bytes) -> list[Sent]:
 def _runs(rows: list[Json]) -> list[Sent]:
     runs = defaultdict[str, list[tuple[_Test, Json]]](list)
     values = defaultdict[str, set[str]](set)  # of each setting
+    attempts = 0
     for row in rows:
         test = convert(row, _Test, strict=False)
+        check_counts(attempts := attempts + len(test.samples_ts), len(runs))
         settings = {name: each for name, each in row.items() if name not in (*_Test.__struct_fields__, *_NO_SETTINGS)}
         runs[digest(_served(test), settings, test.cpu_info, test.gpu_info)].append((test, settings))
         for name, each in settings.items():

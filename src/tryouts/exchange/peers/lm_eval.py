@@ -13,7 +13,7 @@ from ...checks.kinds import as_text
 from ...records import Attempt, Case, Figure, Json, Message, Provenance, Score, Served
 from ...store.speed import Circumstances
 from ..files import decode, decode_lines, read_json
-from ..sent import Sent
+from ..sent import Sent, check_counts
 from .common import Tried, candidate_of, reported, sent_run, share
 
 _TIME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?"
@@ -66,6 +66,7 @@ def from_samples(path: Path) -> list[Sent]:
 
 def from_results(path: Path) -> list[Sent]:
     results = decode(read_json(path), _Results)
+    check_counts(tasks=len(results.results))
     config = results.config
     served = Served(
         runtime=config.model or "lm-eval",

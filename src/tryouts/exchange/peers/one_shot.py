@@ -1,5 +1,6 @@
 """The one-shot rows of llm-benchpacks: one try by a coding agent at one large job."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -52,9 +53,9 @@ class _Results(Struct):
     rows: list[_Row]
 
 
-def from_json(data: bytes) -> list[Sent]:
+def from_json(data: bytes) -> Iterator[Sent]:
     results = decode(data, _Results)
-    return [_run(row, results.target) for row in results.rows]
+    return (_run(row, results.target) for row in results.rows)
 
 
 def _run(row: _Row, target: _Target) -> Sent:
