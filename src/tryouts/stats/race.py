@@ -1,4 +1,4 @@
-"""Find the best of several Candidates from as few paired scores as will prove it. docs/choosing.md has the proofs."""
+"""Find the best of several Candidates in as few paired scores as will prove it. docs/statistics.md has the proofs."""
 
 from collections.abc import Iterator, Sequence
 

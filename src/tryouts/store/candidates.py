@@ -42,11 +42,15 @@ def stored_candidates(db: Database) -> dict[int, StoredCandidate]:
 
 
 def select_candidates(db: Database, labels: Names = ()) -> list[StoredCandidate]:
-    """Those with these labels, in that order; all where none is given. A source will do, where it means one."""
+    """Those with these labels, in that order; all where none is given.
+
+    A source or a display name will do, where it means only one.
+    """
     stored, labels = list(stored_candidates(db).values()), listed(labels)
     own = [each for each in stored if each.label == each.candidate.name and not each.candidate.provenance]
-    sources = Counter(each.candidate.source for each in own)
-    known = {each.candidate.source: each for each in own if sources[each.candidate.source] == 1}
+    aliases = [(alias, each) for each in own for alias in {each.candidate.source, each.candidate.display_name}]
+    uses = Counter(alias for alias, _ in aliases)
+    known = {alias: each for alias, each in aliases if uses[alias] == 1}
     known |= {f"{each.candidate.name}@{each.fingerprint[:6]}": each for each in stored}
     known |= {each.label: each for each in stored}
     for label in labels:
