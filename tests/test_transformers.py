@@ -2,13 +2,16 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from hub import model_hub
 from serving import FRANCE, converse, have_ended, padded
 
 from tryouts import Settings
@@ -97,6 +100,29 @@ def test_at_a_terminal_a_token_is_asked_for_once_and_not_shown(gated):
 
     assert (gated, process.returncode) == ([None, f"Bearer {TOKEN}"], 2)
     assert TOKEN.encode() not in screen and not is_saved(TOKEN)
+
+
+def test_one_ctrl_c_stops_a_download(small_model, table):
+    asked, over = threading.Event(), threading.Event()
+
+    def never_comes():
+        asked.set()
+        over.wait()
+        return b""
+
+    with model_hub("org/m", {"m-Q8_0.gguf": SimpleNamespace(stat=small_model.stat, read_bytes=never_comes)}) as url:
+        hub = {"HF_ENDPOINT": url, "HF_HOME": str(Path("hub").absolute()), "HF_HUB_ETAG_TIMEOUT": "600"}
+        command = [sys.executable, "-m", "tryouts", "run", "hf:org/m", "--tasks", table([("Q", "1")])]
+        with subprocess.Popen(command, env=os.environ | hub, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert asked.wait(60)
+                process.send_signal(signal.SIGINT)
+                said = process.communicate(timeout=60)[1]
+            finally:
+                over.set()
+                process.kill()
+
+    assert (process.returncode, "Traceback" in said) == (130, False)
 
 
 @pytest.mark.slow

@@ -39,5 +39,6 @@ def _converted(progress: Progress) -> Path:
             from .convert import convert
 
             progress.note(f"Getting {MODEL} (270 MB) ...")
-            convert(download(MODEL, ["config.json", "tokenizer*.json", "model.safetensors"]), target)
+            files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+            convert(download(MODEL, files), target)
     return target

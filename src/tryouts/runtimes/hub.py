@@ -1,12 +1,15 @@
 """Download models from the Hugging Face Hub, with progress, into its usual cache."""
 
+import asyncio
 import getpass
-import glob
 import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from types import FrameType
 from typing import TypeVar
 
 from ..errors import Unavailable, UsageError
@@ -20,11 +23,17 @@ _LOG_IN = "give --hf-token or run `hf auth login`"
 _BESIDE_WEIGHTS = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 
 
-def download(repo: str, patterns: list[str]) -> Path:
-    """The folder that holds the repository's files that match `patterns`."""
-    from huggingface_hub import snapshot_download
+def download(repo: str, names: list[str]) -> Path:
+    """The folder that holds these files of the repository, all from one commit. They are fetched in this order."""
+    from huggingface_hub import hf_hub_download
 
-    return Path(_from_hub(repo, lambda: snapshot_download(repo, allow_patterns=patterns)))
+    def fetch() -> Path:  # not by snapshot_download, whose threads go on after Ctrl-C
+        folder = Path(hf_hub_download(repo, names[0])).parents[len(PurePosixPath(names[0]).parents) - 1]
+        for name in names[1:]:
+            hf_hub_download(repo, name, revision=folder.name)
+        return folder
+
+    return _from_hub(repo, fetch)
 
 
 def download_pretrained(repo: str) -> Path:
@@ -40,8 +49,7 @@ def download_pretrained(repo: str) -> Path:
     if not weights or "config.json" not in names:
         raise UsageError(f"{repo} holds no config.json with weights beside it. For GGUF files, write hf:{repo}.")
     # The weights come last, so that a download which was cut short is never taken for whole.
-    download(repo, [glob.escape(name) for name in names if name.endswith(_BESIDE_WEIGHTS)])
-    return download(repo, [glob.escape(name) for name in weights])
+    return download(repo, [name for name in names if name.endswith(_BESIDE_WEIGHTS)] + weights)
 
 
 def _is_whole(folder: Path) -> bool:
@@ -73,7 +81,7 @@ def download_gguf(repo: str, quant: str | None) -> Path:
         raise UsageError(
             f"{repo} has no {quant or DEFAULT_QUANT}. Write hf:{repo}:QUANT with one of: {', '.join(offered)}."
         )
-    return download(repo, [glob.escape(name) for name in files]) / files[0]
+    return download(repo, files) / files[0]
 
 
 def _of_quant(names: list[str], quant: str) -> list[str]:
@@ -98,18 +106,38 @@ def ask_for_token(repo: str) -> bool:
     """Whether the user typed one. It lasts as long as this process, and is saved nowhere."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
-    with suppress(EOFError):
+    with suppress(EOFError), _stopped_by_ctrl_c():
         if token := getpass.getpass(f"{repo} is gated. A Hugging Face token (hidden, not saved): ").strip():
             os.environ["HF_TOKEN"] = token
             return True
     return False
 
 
+@contextmanager
+def _stopped_by_ctrl_c() -> Iterator[None]:
+    """Under asyncio, Ctrl-C only asks for a cancellation at the next `await`, which a download never reaches."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        handler(number, frame)
+        raise asyncio.CancelledError
+
+    signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 def _from_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
     try:
-        return fetch()
+        with _stopped_by_ctrl_c():
+            return fetch()
     except GatedRepoError:
         if may_ask and ask_for_token(repo):
             return _from_hub(repo, fetch, may_ask=False)
