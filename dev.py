@@ -41,7 +41,8 @@ def main(command: str = "--help", *arguments: str) -> None:
         set_up()
         run("ruff", "check")
         run("ruff", "format", "--check")
-        run("mypy")
+        for system in ("linux", "darwin", "win32"):
+            run("mypy", f"--platform={system}", f"--cache-dir=.mypy_cache/{system}")
         run("lint-imports", "--no-logo")
     elif command == "docs":
         set_up()

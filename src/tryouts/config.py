@@ -1,7 +1,6 @@
 """The user's `tryouts.toml`: named Candidates, Suites, and settings for all."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import msgspec
 
 from .errors import UsageError, unknown
 from .records import Candidate, Json, Settings, Suite, digest
-from .text import parse_seconds, read_text, read_toml
+from .text import parse_seconds, read_text, read_toml, split_command
 
 PATH = Path("tryouts.toml")
 _CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}
@@ -83,7 +82,7 @@ def _setting(key: str, value: Any, where: str) -> tuple[str, Any]:
         raise UsageError(f"{where}: {unknown('setting', key, Settings.__struct_fields__)}{hint}")
     try:
         if isinstance(value, str) and name in _COMMAND_WORDS:
-            return name, tuple(shlex.split(value))
+            return name, tuple(split_command(value))
         seconds = isinstance(value, str) and name.endswith("_s") and value[-1:].isalpha() and parse_seconds(value)
         return name, getattr(msgspec.convert({name: seconds or value}, Settings, strict=False), name)
     except ValueError as error:

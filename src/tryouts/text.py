@@ -1,6 +1,8 @@
 """Read the text that users write, however it was saved."""
 
 import re
+import shlex
+import sys
 import tomllib
 from collections.abc import Iterable
 from io import BufferedIOBase, BytesIO
@@ -63,6 +65,13 @@ def parse_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def split_command(text: str) -> list[str]:
+    """As a shell would, but on Windows a backslash is part of a path. Raises ValueError for an open quote."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if sys.platform == "win32" else "\\"
+    return list(lexer)
 
 
 def key_values(pairs: Iterable[str]) -> dict[str, Any]:

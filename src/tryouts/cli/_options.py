@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ from ..config import parse_settings, read_config
 from ..errors import UsageError
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD
-from ..text import key_values
+from ..text import key_values, split_command
 from . import _completion
 from ._help import Option
 from ._offer import offered
@@ -189,7 +188,7 @@ def _setting_options(without: Container[str]) -> Iterator[Decorator]:
 
 def split_words(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
     try:
-        return shlex.split(text) if text else None
+        return split_command(text) if text else None
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 

@@ -1,10 +1,10 @@
-import shlex
 from typing import Any
 
 import click
 
 import tryouts
 
+from ..text import split_command
 from . import _completion, _options
 
 
@@ -17,7 +17,7 @@ from . import _completion, _options
 )
 @click.option("--context", type=_options.whole(32), default=512, metavar="N", show_default=True, help="Tokens a chunk.")
 @click.option("--chunks", type=_options.COUNT, default=16, metavar="N", show_default=True, help="The most to read.")
-@click.option("--server-args", type=shlex.split, default="", metavar="'ARG ...'", help="More for llama-perplexity.")
+@click.option("--server-args", type=split_command, default="", metavar="'ARG ...'", help="More for llama-perplexity.")
 @_options.as_json
 def command(as_json: bool, **options: Any) -> None:
     """Rank quants and KV cache types by how far they stray, without generating.

@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..config import parse_settings
 from ..errors import UsageError
 from ..records import Candidate, Json, Settings
 from ..records.settings import NEUTRAL
-from ..text import key_values
+from ..text import key_values, split_command
 
 MOST_COMBINATIONS = 256
 _SWITCHES = {"on": True, "off": False}
@@ -91,7 +90,7 @@ def _change(key: str, value: Any) -> Settings:
         return Settings(server_args=(key,) * value if isinstance(value, bool) else (key, str(value)))
     if key == "server_args" and isinstance(value, str):
         try:
-            value = shlex.split(value)
+            value = split_command(value)
         except ValueError as error:
             raise UsageError(f"{where}: {error}. Close the quote.") from None
     if key in ("thinking", "exact") and isinstance(value, str):

@@ -9,6 +9,7 @@ import shutil
 import socket
 import stat
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,8 @@ from ..errors import Unavailable
 from ..install import conda_prefix
 from .box import MB, SYSTEM_PATH, WAY_OUT, Box, missing_program
 from .toolchains import private_folders, python
+
+assert sys.platform == "linux"  # type checks for other systems stop here
 
 _USR = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include")  # not local or src: users' work is there
 _SYSTEM = (

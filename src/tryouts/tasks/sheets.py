@@ -29,11 +29,12 @@ def _as_shown(cell: object) -> str:
 def main() -> None:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    with suppress(ImportError, ValueError, OSError):  # not every system has this cap
+    if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+        with suppress(ValueError, OSError):  # not every system has this cap
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     sheets = {}
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))

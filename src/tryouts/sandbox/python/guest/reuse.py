@@ -5,6 +5,9 @@ tries is killed by the kernel, and its Attempt is run again in a sandbox of its 
 need no fork, since no code of the model's runs beside them.
 """
 
+# Every system imports its constants, but only Linux has its calls.
+# mypy: disable-error-code="attr-defined"
+
 import ctypes
 import gc
 import os
