@@ -1,4 +1,4 @@
-"""How long `tryouts score` takes on the public reference files, as a whole command.
+"""How long `tryouts score` takes on the public reference files and on a table of 100,000 rows, as a whole command.
 
 Run it with `uv run --with human-eval benchmarks/grading.py` to time that package on the same replies.
 """
@@ -36,6 +36,11 @@ def main(folder: Path) -> None:
         "mmlu-pro, 12,032 replies": [*TRYOUTS, "score", "mmlu-pro", choices],
         "humaneval, 164 solutions": [*TRYOUTS, "score", "humaneval", bodies],
     }
+    for rows in (10_000, 100_000):
+        table, replies = folder / f"{rows}.csv", folder / f"{rows}.jsonl"
+        table.write_text("id,prompt,expected\n" + "".join(f"{n},What is {n} plus 1?,{n + 1}\n" for n in range(rows)))
+        replies.write_text("".join(f'{{"case": {n}, "reply": "It is {n + 1}."}}\n' for n in range(rows)))
+        print(f"a table, {rows:,} replies: {measure([*TRYOUTS, 'score', table, replies], folder)}")
     if find_spec("human_eval"):
         samples = rewrite(problems, folder / "samples.jsonl", task_id="task_id", completion="canonical_solution")
         commands["the human-eval package"] = [sys.executable, "-c", HUMAN_EVAL, samples, problems]

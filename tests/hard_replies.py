@@ -1,7 +1,8 @@
 """Model-written, model-labelled replies in the manner of small and reasoning models.
 
 Each group is a Check (None: chosen from the expected value), a prompt, the expected value, the replies that a careful
-reader accepts, and those that the reader does not.
+reader accepts, and those that the reader does not. These are the replies that the Checks must keep reading
+rightly, not a sample: the share that they misread is in docs/your-tasks.md.
 """
 
 GROUPS = []
@@ -857,4 +858,164 @@ group(
         "It fell on 9 November 1989, and Germany reunified on 3 October 1990.",
     ],
     wrong=["November 1989", "October 3, 1990"],
+)
+group(
+    None,
+    "A class of 28 pupils is split into teams of 4. How many teams are there?",
+    "7",
+    right=[
+        "There will be 7 teams of 4 pupils each.",
+        "28 ÷ 4 = 7, so there are 7 teams.",
+        "Seven teams.",
+        "We divide 28 by 4:\n\n$$\\frac{28}{4} = 7$$\n\nSo, there are **7 teams**.",
+        "The class can form 7 teams, with no one left over.",
+        "There are 7 teams. Each team has 4 pupils, and 7 × 4 = 28.",
+        "Number of teams: 7",
+        "Okay, so I need 28 over 4. Four sevens are 28. So the answer should be 7.",
+        "7 teams (0 pupils left over)",
+        "It makes 7 teams. Hope this helps! 😊",
+    ],
+    wrong=["There are 24 teams.", "6 or 7", "28 × 4 = 112"],
+)
+group(
+    None,
+    "A jacket costs $80 plus 10% tax. What is the total?",
+    "88",
+    right=[
+        "The total is $88, including $8 of tax.",
+        "Tax: $8\nTotal: **$88.00**",
+        "With tax, you'd pay 88 dollars.",
+        "80 × 1.10 = 88",
+        "The tax is $8, bringing the total to $88.",
+        "\\(\\boxed{\\$88}\\)",
+        "The total cost of the jacket, with 10% tax, is $88.",
+    ],
+    wrong=["The total is $90.", "The tax is $88, so the total is $168."],
+)
+group(
+    None,
+    "How tall is Mount Everest in metres?",
+    "8849",
+    right=[
+        "Mount Everest is 8,849 metres (29,032 feet) tall.",
+        "Everest stands at 8,849 m above sea level, according to a 2020 survey.",
+        "8849 m",
+        "It is about 8,849 metres high. It was first climbed in 1953.",
+    ],
+    wrong=["It is 8,848 m.", "29,032 feet"],
+)
+Q = "Which data structure is first in, first out?\nA) Stack\nB) Tree\nC) Queue\nD) Heap"
+group(
+    None,
+    Q,
+    "C",
+    right=[
+        "C) Queue",
+        "A queue is FIFO, so the answer is C.",
+        "The right answer is **C**. A stack is LIFO.",
+        "Queue",
+        "Answer:C",
+        "That would be option (C).",
+        "Let's go through them:\n- **A) Stack**: LIFO.\n- **B) Tree**: hierarchical.\n- **C) Queue**: FIFO.\n"
+        "- **D) Heap**: by priority.\n\n**Answer: C) Queue**",
+        "The FIFO structure is a queue (option C).",
+        "c.",
+    ],
+    wrong=["A) Stack", "A stack.", "C and D", "None of these."],
+)
+group(
+    None,
+    "Which planet is closest to the Sun?",
+    "Mercury",
+    right=[
+        "Mercury is the closest planet to the Sun.",
+        "The planet closest to the Sun is Mercury, at about 58 million km.",
+        "That's Mercury!",
+        "Good question! **Mercury** orbits closest.",
+        "The innermost planet is Mercury. Venus comes next.",
+        "Although Venus is hotter, Mercury is closest.",
+        "Mercury ☿",
+        "In our solar system, the closest planet to the Sun is Mercury.",
+        "The planets in order are many. Closest of all is Mercury.",
+    ],
+    wrong=[
+        "Venus is the closest planet to the Sun. Mercury is second.",
+        "Venus",
+        "Mercury, Venus, Earth, Mars",
+        "It is Venus, not Mercury.",
+    ],
+)
+group(
+    None,
+    "What currency does Japan use?",
+    "yen",
+    right=[
+        "Japan uses the yen.",
+        "The Japanese yen (JPY).",
+        "The currency of Japan is the Japanese Yen, symbol ¥.",
+        "Yen (¥)",
+    ],
+    wrong=["The yuan."],
+)
+group(
+    None,
+    "Which HTTP method deletes a resource?",
+    "DELETE",
+    right=["Use the `DELETE` method.", "The DELETE method removes a resource.", "DELETE"],
+    wrong=["PUT"],
+)
+group(
+    None,
+    "Is 91 prime?",
+    "no",
+    right=[
+        "No, 91 = 7 × 13.",
+        "**No.** It has the factors 7 and 13.",
+        "91 is divisible by 7. Therefore, the answer is no.",
+        "Nope, it is 7 times 13.",
+    ],
+    wrong=["Yes, 91 is prime.", "Yes, it has no other factors."],
+)
+group(
+    "contains",
+    "Who wrote Hamlet?",
+    "Shakespeare",
+    right=["It was William Shakespeare.", "Shakespeare's Hamlet dates from 1600."],
+    wrong=["Marlowe, not Shakespeare."],
+)
+group(
+    None,
+    "The invoice of 3 May 2025 is due in 30 days. When is it due?",
+    "2025-06-02",
+    right=[
+        "It is due on 2 June 2025.",
+        "Due date: June 2nd, 2025",
+        "30 days after 3 May 2025 is Monday, 2 June 2025.",
+        "May has 31 days, so it falls due on June 2.",
+        "2025/06/02",
+    ],
+    wrong=["3 June 2025", "It is due on 3 May 2025."],
+)
+group(
+    None,
+    "Give the city and zip as JSON.",
+    '{"city": "Boston", "zip": "02134"}',
+    right=[
+        'Sure!\n```json\n{"city":"Boston","zip":"02134"}\n```\nThe zip is a string, to keep its 0.',
+        'Output: {"zip": "02134", "city": "Boston"}.',
+    ],
+    wrong=['{"city": "Boston", "zip": 2134}', '{"City": "Boston", "zip": "02134"}'],
+)
+F = "def rev(s):\n    return s[::-1]"
+group(
+    "python-tests",
+    "Write rev(s).",
+    "assert rev('ab') == 'ba'",
+    right=[
+        f"### Solution\n```python\n{F}\n```\n### Usage\n```python\nprint(rev('x'))\n```",
+        f"```py\n# reverse\n{F}\n\ns = input()\nprint(rev(s))\n```",
+        "1. Define it:\n   ```python\n   def rev(s):\n       return s[::-1]\n   ```\n2. Call it.",
+        f"{F}\n\nprint(rev('a'))\n\nThis uses slicing.",
+    ],
+    wrong=["```python\ndef rev(s):\n    return s\n```"],
 )

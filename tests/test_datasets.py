@@ -8,6 +8,7 @@ import pytest
 from arro3.core import Array, DataType, Table, list_array
 from arro3.io import write_parquet
 from hub import COMMIT, serving_hub
+from huggingface_hub.errors import GatedRepoError
 
 import tryouts
 
@@ -89,6 +90,35 @@ def test_a_failed_download_names_the_remedy_and_is_not_kept(hub, cli):
 
     hub.files[GSM8K] = parquet({"question": "What is 1 + 1?", "answer": "#### 2"})
     assert "ready" in cli("tasks", "prepare", "gsm8k", env=hub.env).stdout
+
+
+def test_a_gated_data_set_asks_for_a_token_once(tmp_path, monkeypatch):
+    tokens = []
+
+    def refuse(*_, **__):
+        tokens.append(os.environ.get("HF_TOKEN"))
+        raise GatedRepoError("gated", response=SimpleNamespace(headers={}, request=None))
+
+    for name, value in {"TRYOUTS_CACHE": str(tmp_path), "TRYOUTS_DATA": "", "HF_TOKEN": ""}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    monkeypatch.setattr("getpass.getpass", lambda _: "hf_madeUp")
+    for stream in ("stdin", "stderr"):
+        monkeypatch.setattr(f"sys.{stream}", SimpleNamespace(isatty=lambda: True, write=len))
+
+    with pytest.raises(tryouts.Unavailable, match="Accept its terms"):
+        tryouts.Catalog().load("gsm8k")
+    assert tokens == ["", "hf_madeUp"]
+
+
+def test_a_compressed_copy_is_held_to_the_limit_on_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRYOUTS_DATA", ".")
+    monkeypatch.setattr("tryouts.text.MAX_FILE_BYTES", 1 << 20)
+    (tmp_path / "gsm8k").mkdir()
+    (tmp_path / "gsm8k/test.jsonl.gz").write_bytes(gzip.compress(b"\n" * (3 << 20)))
+
+    with pytest.raises(tryouts.UsageError, match="more than 1 MB"):
+        tryouts.Catalog().load("gsm8k")
 
 
 @pytest.mark.parametrize(

@@ -139,9 +139,25 @@ def test_a_fault_in_a_task_s_code_names_its_line(cli):
     assert "task.py, line 2: ZeroDivisionError" in cli("tasks", "show", "mine", code=2).stderr
 
 
-def test_a_misspelt_key_is_refused(cli):
-    folder('repets = 2\n[[cases]]\nprompt = "a"')
-    assert "unknown field `repets`" in cli("tasks", "show", "mine", code=2).stderr
+@pytest.mark.parametrize(
+    ("manifest", "words"),
+    [
+        ("repets = 2", ["no key named 'repets'", "repeats"]),
+        ('[[cases]]\nprompt = "a"\n[[cases]]\npromt = "b"', ["in cases (number 2), there is no key", "prompt"]),
+        ("[defaults]\ntemprature = 1", ["in defaults, there is no key named 'temprature'", "temperature"]),
+        ('repeats = "many"', ["in repeats, expected a whole number, but found text"]),
+        ('cases = "C:\\Users\\me\\q.csv"', ["line 1", "single quotes"]),
+    ],
+)
+def test_a_fault_in_a_manifest_is_said_in_plain_words(manifest, words):
+    with pytest.raises(tryouts.UsageError) as refusal:
+        tryouts.Catalog().load(folder(manifest))
+    assert [each for each in words if each not in str(refusal.value)] == []
+
+
+def test_a_built_in_name_may_be_spelled_as_other_tools_do():
+    assert tryouts.Catalog().load("Smoke_Chat").id == "smoke-chat"
+    assert tryouts.Catalog().suite("Quick").id == "quick"
 
 
 def test_follow_ups_are_sent_with_the_replies_so_far_and_the_last_is_graded(scripted):

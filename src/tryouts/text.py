@@ -11,12 +11,19 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from .errors import UsageError
+from .errors import UsageError, unknown
 
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 512 << 20
 _MOST_KEY_PARTS = 100
+_TYPE_NAMES = {"str": "text", "int": "a whole number", "float": "a number", "bool": "true or false"}
+_TYPE_NAMES |= {"array": "a list", "object": "a table"}
+_TOML_HINTS = {
+    "Invalid hex value|Unescaped": "; put a path or a pattern with backslashes in 'single quotes'",
+    "Invalid value": '; text needs straight quotes, as in name = "text", and true and false are in lower case',
+    "Cannot overwrite|Cannot declare": "; that key or table is given twice",
+}
 _LOOK_ALIKES = ("utf-7", "hz")  # no editor saves these, and plain text such as "+AGEAYgBj-" passes for them
 
 
@@ -51,9 +58,9 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path, shape: type[T]) -> T:
     try:
-        return msgspec.convert(parse_toml(read_text(path)), shape, strict=False)
+        return convert(parse_toml(read_text(path)), shape)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: {error}. Correct the file and run again.") from None
+        raise UsageError(f"{path}: {error}. Correct the file and run again.".replace("?.", "?")) from None
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -65,6 +72,42 @@ def parse_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = next((hint for fault, hint in _TOML_HINTS.items() if re.match(fault, str(error))), "")
+        raise ValueError(f"{error}{hint}") from None
+
+
+def convert(value: object, shape: type[T]) -> T:
+    """What a user wrote, as a record. Raises ValueError in plain words."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        fault, _, path = str(error).partition(" - at `$")
+    path = path.removesuffix("`")
+    where = re.sub(r"\[(\d+)\]", lambda index: f" (number {int(index[1]) + 1})", path.replace("[...]", "")).lstrip(".")
+    if key := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
+        keys = _keys(msgspec.inspect.type_info(shape), re.findall(r"\.(\w+)", path))
+        fault = str(unknown("key", key[1], keys)).removesuffix(".")
+    else:
+        fault = re.sub(r"`([\w |]+)`", _in_plain_words, fault).replace(", got", ", but found")
+        fault = fault.replace("Object missing required field", "Missing the key").replace("enum value", "value")
+    fault = fault[0].lower() + fault[1:]
+    raise ValueError(f"in {where}, {fault}" if where else fault)
+
+
+def _in_plain_words(types: re.Match[str]) -> str:
+    return (
+        " or ".join(_TYPE_NAMES.get(name, repr(name)) for name in types[1].split(" | ") if name != "null") or "nothing"
+    )
+
+
+def _keys(kind: Any, path: list[str]) -> list[str]:
+    """Those of the record that lies at `path`, through any lists, tables and unions on the way."""
+    if isinstance(kind, msgspec.inspect.StructType):
+        fields = {field.encode_name: field.type for field in kind.fields}
+        return _keys(fields.get(path[0]), path[1:]) if path else list(fields)
+    inner = [getattr(kind, name) for name in ("type", "item_type", "value_type") if hasattr(kind, name)]
+    return [key for each in getattr(kind, "types", inner) for key in _keys(each, path)]
 
 
 def split_command(text: str) -> list[str]:

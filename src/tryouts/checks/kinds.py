@@ -10,7 +10,7 @@ import msgspec
 from ..discover import implementations
 from ..errors import unknown
 from ..records import Check, Json
-from ..text import parse_toml
+from ..text import convert, parse_toml
 from .choice import Choice, option_named, options_in
 from .composite import Composite, Part
 from .date import Date, iso_date
@@ -45,9 +45,9 @@ class Kinds:
         if name not in self.by_name:
             raise ValueError(str(unknown("check", name, [*self.by_name, OPEN_ENDED])).rstrip("."))
         if self.by_name[name] is Composite:
-            parts = tuple(self._part(part) for part in msgspec.convert(options.pop("parts", ()), list[Json]))
-            return msgspec.structs.replace(msgspec.convert(options, Composite), parts=parts)
-        return msgspec.convert(options, self.by_name[name], strict=False)
+            parts = tuple(self._part(part) for part in convert(options.pop("parts", ()), list[Json]))
+            return msgspec.structs.replace(convert(options, Composite), parts=parts)
+        return convert(options, self.by_name[name])
 
     def _from_text_uncached(self, text: str) -> Check | None:
         if not text.startswith("{"):
@@ -57,7 +57,7 @@ class Kinds:
 
     def _part(self, spec: Json) -> Part:
         options = dict(spec)
-        weight = msgspec.convert(options.pop("weight", 1), float)
+        weight = convert(options.pop("weight", 1), float)
         expected = options.pop("expected", None)
         name = str(options.pop("name", ""))
         if (check := self.build(options)) is None:

@@ -44,12 +44,15 @@ _ALTERNATIVE = re.compile(
 )
 _BECOMES = re.compile(r"\b(?:round(?:s|ed)?(?: up| down| off)?|simplifies|reduces|converts|equal|equivalent) to\b")
 _EQUALS = re.compile(r"[=≈][ *$]*$")
-_VERB = re.compile(r"\b(?:is|are|be|was|equals?|gives?|get|makes?|leaves?|total(?: of)?)[ :*$]*(?:\w+ly |about )?$")
+_VERB = re.compile(
+    r"\b(?:is|are|be|was|equals?|gives?|get|makes?|leaves?|total(?: of| to)?|comes to)[ :*$]*(?:\w+ly |about )?$"
+)
 _SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{|(?<=\d)[xyn]\b(?! ?\d))")
 _SYMBOLIC_BEFORE = re.compile(
     r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?<![\d ])±|(?<!\d) ±|(?:more|less|greater|fewer) than )$"
 )
 _IN_OTHER_WORDS = re.compile(r"[^\d,]{0,20},? (?:or(?: about| roughly)?|i\.e\.,?|which is (?:about|roughly)) [*$]*")
+_WHEN = re.compile(r"\b(?:[Ii]n|[Ss]ince|as of|a) (?:1[5-9]|20)\d\d\b(?![.,]\d)")
 _UNIT = re.compile(r"[* ]*([^\W\d_]+|°\w?)")
 _LABELLED_OPTION = re.compile(r"^[^\w\n]{0,4}[A-J][.)] ", re.MULTILINE)
 _LIST_NUMBER = re.compile(r"^ ?(?:[*#]+ ?)?(?:Step )?\d{1,2}[.):] (?=\S)", re.MULTILINE)
@@ -128,7 +131,10 @@ def _given(prompt: str) -> set[Fraction]:
 
 
 def _unstated(text: str, prompt: str) -> list[Numeral]:
-    parts = sentences(_LIST_NUMBER.sub("", tidy(without_latex(text[-3000:]))))
+    text = _LIST_NUMBER.sub("", tidy(without_latex(text[-3000:])))
+    if not asks_for_a_year(prompt) and not _given(prompt) and numerals(undated := _WHEN.sub("", text)):
+        text = undated
+    parts = sentences(text)
     parts = [part for part in parts if not part.rstrip().endswith("?")]
     if opening := _answered_at_once(parts, prompt):
         return opening
@@ -152,10 +158,15 @@ def _unstated(text: str, prompt: str) -> list[Numeral]:
 def _answered_at_once(parts: list[str], prompt: str) -> list[Numeral]:
     """The new number of a first sentence that answers in the question's words, where no working follows."""
     rest = " ".join(parts[1:])
-    if not rest or "=" in parts[0] + rest or _CONCLUSION.search(rest) or SECOND_THOUGHTS.search(rest):
+    if not rest or "=" in parts[0] or _CONCLUSION.search(rest) or SECOND_THOUGHTS.search(rest):
         return []
     found = _in_sentence(parts[0], prompt, stated=False)
     if len(found) != 1 or found[0].value in _given(prompt):
+        return []
+    only_checks = {each.value for each in numerals(rest)} == _given(prompt) | {found[0].value}
+    if only_checks and _as_asked(parts[0], found, prompt):
+        return found
+    if "=" in rest:
         return []
     if not re.search(r"\w", parts[0][: found[0].start] + parts[0][found[0].end :]):
         return found

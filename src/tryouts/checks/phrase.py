@@ -49,6 +49,7 @@ def gives(reply: str, phrase: str, prompt: str, flags: int = re.IGNORECASE) -> b
     """The reply's first claim is its answer, unless a later one takes it back or speaks more to the question."""
     parts = _own_sentences(reply, prompt)
     if phrase.lower() in _POLAR:
+        parts = [re.sub(r"^(?:(Nope)|Yep|Yeah)\b", lambda word: "No" if word[1] else "Yes", part) for part in parts]
         return _verdict(parts) == phrase.lower()
     if doubts := [index for index, part in enumerate(parts) if index and takes_back(part)]:
         parts = parts[doubts[-1] :][-1:]

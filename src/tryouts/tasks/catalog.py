@@ -13,7 +13,7 @@ import msgspec
 
 from ..checks.kinds import Kinds
 from ..config import read_config
-from ..errors import Unavailable, UsageError
+from ..errors import Unavailable, UsageError, unknown
 from ..records import Case, Check, Json, Suite, Task, digest
 from ..text import key_values, read_toml
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
@@ -89,6 +89,8 @@ class Catalog:
 
     def suite(self, name: str, inside: tuple[str, ...] = ()) -> Suite | None:
         """The Suite with the Suites in it spread out, and weights that add up to 1."""
+        if name not in self._suites and name not in self._paths and not os.path.lexists(name):
+            name = _usual_spelling(name)
         if not (suite := self._suites.get(name)):
             return None
         if name in inside or not suite.tasks or min(suite.tasks.values()) <= 0:
@@ -122,8 +124,9 @@ class Catalog:
             return self._locate(base)[0], key_values(parameters.split(","))
         if path.exists():
             raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL or XLSX.")
-        known = ", ".join(each.id for each in self.list())
-        raise UsageError(f"There is no Task, Suite or file named {name!r}. Give a path, or one of: {known}.")
+        if (usual := _usual_spelling(name)) in self._paths:
+            return self._paths[usual], {}
+        raise unknown("Task, Suite or file", name, [*self._paths, *self._suites])
 
     @cached_property
     def _paths(self) -> dict[str, Path]:
@@ -144,6 +147,11 @@ class Catalog:
     @cached_property
     def _suites(self) -> dict[str, Suite]:
         return {path.stem: read_toml(path, Suite) for path in LIBRARY.glob("suites/*.toml")} | self._config.suites
+
+
+def _usual_spelling(name: str) -> str:
+    """MMLU-Pro and mmlu_pro are mmlu-pro."""
+    return name.lower().replace("_", "-")
 
 
 def _id_of(path: Path) -> str | None:

@@ -19,6 +19,7 @@ from ..checks.number import Number
 from ..checks.repo_tests import RepoTests
 from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
+from ..text import convert
 from .spellings import Spellings
 from .table import read_table
 from .workspaces import read_texts, read_workspace
@@ -114,7 +115,7 @@ def _row(cells: Json, unused: dict[str, None]) -> CaseRow:
         cells["options"] = _options(cells["options"])
     if isinstance(weight := cells.get("weight"), str):
         cells["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
-    row = msgspec.convert(cells, CaseRow, strict=False)
+    row = convert(cells, CaseRow)
     if row.messages and row.messages[-1].role == "assistant" and (row.prompt, row.expected) == (None, None):
         row.messages, row.expected = row.messages[:-1], row.messages[-1].content  # a chat that was saved whole
     return row
