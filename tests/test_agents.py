@@ -2,10 +2,16 @@
 
 import json
 import os
+import shlex
+import signal
+import subprocess
 import sys
+import threading
+import venv
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from scripted import event, llama_props, stream
 
@@ -341,6 +347,15 @@ open("src/add/index.js", "w").write("exports.add = () => require('./five.json')"
     assert (row.status, row.score, list(attempt.removed)) == ("completed", 1, ["src/add.js"])
 
 
+def test_untouched_files_neither_crowd_out_the_work_nor_lose_their_bytes(scripted, repair):
+    folder(repair, {f"project/src/{letter}.js": "/" * (4 << 20) for letter in ("a", "aa", "ab", "ac")})
+    Path(repair, "project/src/a1.js").write_bytes(b"// caf\xe9")
+
+    row, attempt = run(scripted(), repair, agent=agent(f"open('src/add.js', 'w').write({FIXED!r})"))
+
+    assert row.score == 1 and "src/a1.js" not in attempt.files
+
+
 @pytest.mark.parametrize(("name", "size", "words"), [("data.bin", 201 << 20, "200 MB"), ("a/task.toml", 0, "a Task")])
 def test_a_workspace_that_is_huge_or_holds_a_task_is_refused(cli, repair, name, size, words):
     folder(repair, {f"project/{name}": ""})
@@ -358,6 +373,46 @@ def test_pi_takes_any_name_of_a_model_and_any_start_of_a_prompt(scripted, questi
     row, _ = run(server, question)
 
     assert row.score == 1 and server.requests[0]["messages"][1]["content"] == "/model How many retries?"
+
+
+def test_an_agent_is_never_shown_the_folder_of_its_task(scripted, question):
+    with pytest.raises(tryouts.UsageError, match="answers of question"):
+        run(scripted("7"), question, agent=agent("ask()"), agent_folders=(".",))
+
+
+def test_a_script_runs_in_the_virtual_environment_that_is_active(scripted, question, monkeypatch):
+    venv.create("my env", symlinks=True)
+    Path(next(Path("my env").glob("lib/*/site-packages")), "installed.py").touch()
+    Path("own").write_text(f"#!/usr/bin/env python3\nimport installed{AGENT}ask()")
+    Path("own").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("my env/bin").absolute()), prepend=os.pathsep)
+
+    row, _ = run(scripted("7"), question, agent=("./own",))
+
+    assert row.score == 1, row.reason
+
+
+def test_pi_is_ended_at_its_last_event_though_a_child_holds_its_output(scripted, repair):
+    server = scripted(in_turn(call("bash", command="sleep 600 >/proc/$PPID/fd/1 2>&1 &"), "Done."))
+
+    row, _ = run(server, repair, deadline_s=60)
+
+    assert row.status == "completed"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_no_agent_behind(scripted, question, ending):
+    asked = threading.Event()
+    server = scripted(lambda _: asked.set() or [600])
+    command = [sys.executable, "-m", "tryouts", "run", server.url, "--tasks", question]
+    with psutil.Popen([*command, "--agent", shlex.join(agent("ask()"))], stderr=subprocess.PIPE) as running:
+        assert asked.wait(60)
+        started = running.children(recursive=True)
+        running.send_signal(ending)
+        assert b"Traceback" not in running.communicate(timeout=30)[1]
+
+    assert started and not psutil.wait_procs(started, 10)[1]
+    assert not list(tryouts.all_attempts())
 
 
 def test_an_agent_that_is_no_program_is_bad_input(scripted, cli, question):

@@ -138,7 +138,8 @@ class Box:
     def _watch(self) -> None:
         """Resource limits bind one process each, and on some systems none, so the totals are watched."""
         began, limits = time.monotonic(), self.limits
-        while not self._ended.wait(self.watch_interval_s):
+        # Less often as it goes on, since an agent runs for minutes beside a model that needs the processor.
+        while not self._ended.wait(max(self.watch_interval_s, min((time.monotonic() - began) / 50, 0.2))):
             if self.poll() is not None:
                 return self.kill()
             threads, memory_bytes = self._usage()

@@ -22,6 +22,9 @@ def users_command(words: Sequence[str], folders: Sequence[str]) -> tuple[list[st
         program = program if _environment(program) else program.resolve()
         shown |= set(_needs(program))
         command = [str(program)]
+        if (first := _shebang(program))[:1] == ["/usr/bin/env"] and len(first) == 2 and first[1] != program.name:
+            before, interpreter = users_command(first[1:], ())  # found on the user's PATH, not on the sandbox's
+            command, shown = [*before, *command], {*shown, *interpreter.folders}
     elif words[0] in _ALWAYS_THERE:
         command = [words[0]]
     else:
@@ -44,10 +47,15 @@ def _needs(program: Path) -> Iterator[Path]:
         return
     modules = [folder for folder in program.parents if folder.name == "node_modules"]
     yield modules[-1] if modules else program
+    for interpreter in map(Path, _shebang(program)[:1]):
+        if interpreter.is_absolute() and _is_users(interpreter) and interpreter != program:
+            yield from _needs(interpreter)
+
+
+def _shebang(program: Path) -> list[str]:
     with program.open("rb") as file:
-        first, *_ = os.fsdecode(file.readline(512)).split() or [""]
-    if first.startswith("#!/") and _is_users(interpreter := Path(first[2:])) and interpreter != program:
-        yield from _needs(interpreter)
+        line = os.fsdecode(file.readline(512))
+    return line[2:].split() if line.startswith("#!") else []
 
 
 def _environment(program: Path) -> Path | None:

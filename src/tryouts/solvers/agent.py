@@ -37,7 +37,7 @@ class Agent(Solver):
     def obstacle(self, cases: Sequence[Case]) -> str | None:
         if any(case.follow_ups or case.tools or case.response_schema for case in cases):
             return "an agent takes no follow-ups, tools or response schema from a Case. Remove them, or use a chat."
-        return super().obstacle(cases) or self._driver_kind().obstacle(self.client.served, self._settings())
+        return super().obstacle(cases) or self._driver_kind().obstacle(self.task, self.client.served, self._settings())
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         systems = [settings.system, *(message.content for message in case.messages if message.role == "system")]

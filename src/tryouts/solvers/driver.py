@@ -24,7 +24,7 @@ class Driver:
         self.prompt = "\n\n".join(message.content for message in case.messages if message.role != "system")
 
     @classmethod
-    def obstacle(cls, served: Served, settings: Settings) -> str | None:
+    def obstacle(cls, task: Task, served: Served, settings: Settings) -> str | None:
         return None
 
     def tools(self) -> list[Toolchain]:

@@ -1,12 +1,13 @@
 """Any other agent, from an argument list. The contract is that of llm-benchpacks, so its agents run unchanged."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
 from ..errors import UsageError
-from ..records import Attempt, Json, Served, Settings
+from ..records import Attempt, Json, Served, Settings, Task
 from ..sandbox.files import read_saved, write_files
 from ..sandbox.programs import users_command
 from ..sandbox.run import Box, Finished
@@ -47,10 +48,16 @@ class _Telemetry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True)
 
 class Outside(Driver):
     @classmethod
-    def obstacle(cls, served: Served, settings: Settings) -> str | None:
+    def obstacle(cls, task: Task, served: Served, settings: Settings) -> str | None:
         if settings.agent_profile not in (None, "auto"):
             raise UsageError("Profiles are Pi's, so --agent-profile cannot go with --agent. Give one or the other.")
-        _command(settings)
+        own = Path(task.source)
+        for folder in _command(settings)[1].folders if own.is_absolute() else ():
+            if own.resolve().is_relative_to(folder.resolve()):
+                raise UsageError(
+                    f"The agent could read {folder}, and so the answers of {task.id}. "
+                    "Keep its code in a folder of its own, and give that to --agent-folders."
+                )
         return None
 
     def tools(self) -> list[Toolchain]:
@@ -108,7 +115,7 @@ class Outside(Driver):
             return f"the gateway refused the agent's last request. {refused}"
         did_work = attempt.reply or attempt.artifacts.get("diff")  # a script may stand in for an agent
         if not attempt.calls and (failed or not did_work):
-            return f"the agent made no Call and {exit_of(finished)}"
+            return f"the agent made no Call. If it misses its own files, give --agent-folders. It {exit_of(finished)}"
         return None
 
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 import msgspec
 
 from ..install import conda_prefix
-from ..records import Attempt, Json, Served, Settings, Status
+from ..records import Attempt, Json, Served, Settings, Status, Task
 from ..sandbox.files import write_files
 from ..sandbox.run import Box, Finished
 from ..sandbox.toolchains import Toolchain, npm_packages
@@ -48,7 +48,7 @@ class Pi(Driver):
     last_event: ClassVar[bytes | None] = b'{"type":"agent_settled"'
 
     @classmethod
-    def obstacle(cls, served: Served, settings: Settings) -> str | None:
+    def obstacle(cls, task: Task, served: Served, settings: Settings) -> str | None:
         if served.context and served.context < _SMALLEST_CONTEXT:
             return (
                 f"Pi needs a context of at least {_SMALLEST_CONTEXT} tokens a request, and the server gives "

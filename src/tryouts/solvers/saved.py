@@ -37,12 +37,13 @@ def saved_work(folder: Path, workspace: Workspace) -> Saved:
     if ".js" in suffixes and not only_changes:
         suffixes.add(".json")  # which `require` loads too
 
-    # What was there at the start comes first, so that litter cannot crowd it out.
-    old = list(changed) if only_changes else sorted(started)
+    # In this order, so that neither litter nor untouched files can crowd out the work.
+    untouched = () if only_changes else sorted(workspace.files.keys() - changed.keys())
     new = sorted(present - started, key=lambda name: (name.count("/"), name))
     helpers = [name for name in new if PurePosixPath(name).suffix in suffixes and not workspace.is_editable(name)]
-    most_bytes = dict.fromkeys(filter(workspace.is_editable, (*old, *new)), FILE_BYTES)
+    most_bytes = dict.fromkeys(filter(workspace.is_editable, (*changed, *new)), FILE_BYTES)
     most_bytes |= dict.fromkeys(helpers[:_MOST_HELPERS], _HELPER_BYTES)
+    most_bytes |= dict.fromkeys(filter(workspace.is_editable, untouched), FILE_BYTES)
     files, room = {}, _TOTAL_BYTES
     for name, most in most_bytes.items():
         if (text := read_saved(folder, name, min(most, room))) is not None:

@@ -66,6 +66,8 @@ def _fault(test: Any, program: str, earlier: list[Json]) -> str:
 
     if error := next(jsonschema.Draft202012Validator(_TEST).iter_errors(test), None):
         return f"is malformed: {shorten(error.message)}"
+    if any(isinstance(value, int | float) and abs(value) > 2**64 for value in test.values()):
+        return "holds a number too large for any order"
     if test in earlier:
         return "repeats an earlier one"
     right = _result(program, test)
