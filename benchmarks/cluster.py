@@ -1,7 +1,7 @@
 """How a job scales over workers and replicas, and what a Case costs its coordinator. All on loopback.
 
-python benchmarks/cluster.py scaling      a two-minute job on one, and on four
-python benchmarks/cluster.py cost         CPU and memory, on servers that answer at once
+python benchmarks/cluster.py scaling --seconds 120        a two-minute job on one, and on four
+python benchmarks/cluster.py cost --sizes 10000 100000    CPU and memory, on servers that answer at once
 """
 
 import argparse
@@ -78,16 +78,19 @@ def cost(sizes: list[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["scaling", "cost"])
-    parser.add_argument("--seconds", type=int, default=120, help="of the job, on one server")
+    parser.add_argument("what", nargs="?", choices=["scaling", "cost"], help="by default, both")
+    parser.add_argument("--seconds", type=int, default=60, help="of the job, on one server")
     parser.add_argument("--kinds", nargs="+", default=["workers", "replicas"], choices=["workers", "replicas"])
-    parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000])
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1_000, 10_000])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         environ.update(TRYOUTS_CREDENTIALS=f"{folder}/cluster.pem", TRYOUTS_PORTS="", TRYOUTS_CACHE=f"{folder}/cache")
         with started("(worker)", "cluster", "--host=127.0.0.1", "--port=0"):
             pass  # it makes the credentials, which the clusters then share
-        scaling(options.seconds, options.kinds) if options.what == "scaling" else cost(options.sizes)
+        if options.what != "cost":
+            scaling(options.seconds, options.kinds)
+        if options.what != "scaling":
+            cost(options.sizes)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def time_page(index: Path) -> None:
             loads.append(page.evaluate(DRAWN))
             assert page.locator(".leaderboard tbody tr").count() == 50
         print(f"Leaderboard shown after {median(loads):.0f} ms")
-        for view in ("leaderboard", "tasks", "tradeoffs", "failures"):
+        for view in ("leaderboard", "tasks", "tradeoffs", "figures", "failures"):
             page.goto(f"{index.as_uri()}?view={view}")
             page.wait_for_function("() => !document.querySelector('[aria-busy=true]')")
             print(f"A filter on {view}: {median(page.evaluate(FILTER) for _ in range(9)):.0f} ms")

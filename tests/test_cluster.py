@@ -247,6 +247,23 @@ def test_a_worker_of_another_version_is_refused_with_the_reason(pair, table, mon
         nodes.run_worker(pair.address)
 
 
+def test_a_worker_whose_port_is_taken_says_so(pair, cli):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        said = cli("worker", pair.address, "--port", taken.getsockname()[1], code=2).stderr
+
+    assert "Give another --port" in said
+
+
+def test_a_worker_that_has_joined_but_cannot_be_reached_is_named(pair, monkeypatch):
+    async def blocked(*_, **__):
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr("distributed.Client.run", blocked)
+
+    assert workers(pair.address, (notes := Notes()).note) == []
+    assert "has joined, but does not answer. If it is behind a firewall" in notes.text
+
+
 @pytest.fixture
 def network():
     try:

@@ -10,7 +10,14 @@ from . import _options
 
 @click.command("bundle")
 @_options.stored_results
-@click.option("--out", default="tryouts-bundle.zip", metavar="FILE", show_default=True, help="Where to write it.")
+@click.option(
+    "--out",
+    default="tryouts-bundle.zip",
+    type=_options.PATH,
+    metavar="FILE",
+    show_default=True,
+    help="Where to write it.",
+)
 @click.option("--own-text", is_flag=True, help="Also put in your own prompts, their replies and your notes.")
 @click.option(
     "--claim",

@@ -7,7 +7,9 @@ from . import _options
 
 @click.command("cluster")
 @click.option("--host", metavar="IP", help="The address to listen on. Default: each of this machine's.")
-@click.option("--port", default=8786, type=click.IntRange(0, 65535), metavar="N", help="Default: 8786.")
+@click.option(
+    "--port", default=8786, type=_options.whole(0, 65535), metavar="N", help="The port to listen on. Default: 8786."
+)
 @click.option("--show", metavar="ADDRESS", help="Start nothing: show what the workers of this cluster have.")
 @_options.credentials
 def command(host: str | None, port: int, show: str | None) -> None:

@@ -8,7 +8,7 @@ from . import _options
 
 
 @click.command("import")
-@click.argument("path")
+@click.argument("path", type=_options.PATH)
 @_options.store
 @_options.as_json
 def command(path: str, store: str, as_json: bool) -> None:

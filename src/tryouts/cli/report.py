@@ -7,7 +7,9 @@ from . import _options
 
 @click.command("report")
 @_options.store
-@click.option("--out", metavar="DIR", help="Where the site goes. Default: the folder `report` in the store.")
+@click.option(
+    "--out", type=_options.PATH, metavar="DIR", help="Where the site goes. Default: the folder `report` in the store."
+)
 @click.option("--open", "show", is_flag=True, help="Open it in a browser.")
 @click.option("--no-images", is_flag=True, help="Leave out the PNG images.")
 def command(store: str, out: str | None, show: bool, no_images: bool) -> None:

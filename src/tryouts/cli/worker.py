@@ -2,14 +2,20 @@ from contextlib import suppress
 
 import click
 
-from . import _options
+from . import _completion, _options
 
 
 @click.command("worker")
 @click.argument("address")
-@click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...")
+@click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...", shell_complete=_completion.candidates)
 @click.option("--name", metavar="NAME", help="What its Attempts record as their machine. Default: the host's name.")
-@click.option("--port", default=0, type=click.IntRange(0, 65535), metavar="N", help="Where the scheduler reaches it.")
+@click.option(
+    "--port",
+    default=0,
+    type=_options.whole(0, 65535),
+    metavar="N",
+    help="Where the scheduler reaches it. Default: any.",
+)
 @_options.credentials
 @_options.no_sandbox
 def command(address: str, candidates: tuple[str, ...], name: str | None, port: int) -> None:

@@ -149,7 +149,11 @@ class Link:
                     offering.cancel()
                 self._note(f"{member.name} is out of reach. The others take its work.")
         except (Lost, TimeoutError):
-            pass
+            if member.address in self._unheard:
+                self._note(
+                    f"The worker at {member.address} has joined, but does not answer. "
+                    "If it is behind a firewall, give it a --port and open that to the scheduler."
+                )
         finally:
             member.lose()
             self.members = {name: each for name, each in self.members.items() if each is not member}

@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import os
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -124,15 +125,11 @@ def run_worker(
                 wanted = await scheduler.get_metadata(keys=[_VERSION_KEY], default=None)
             if wanted not in (None, version()):
                 raise UsageError(f"The cluster has tryouts {wanted}, and this machine {version()}. Install the same.")
+            host = get_ip(urlsplit(address).hostname or "")
+            _check_port(host, port)
             # Dask's memory limit is for its own tasks, and would pause a worker whose machine holds a large model.
             worker: Worker = await _Worker(
-                address,
-                host=get_ip(urlsplit(address).hostname or ""),
-                security=security,
-                port=port,
-                nthreads=1,
-                memory_limit=0,
-                death_timeout=patience_s(),
+                address, host=host, security=security, port=port, nthreads=1, memory_limit=0, death_timeout=patience_s()
             )
         return worker
 
@@ -152,6 +149,16 @@ def run_worker(
         complete(serve())
     finally:
         post().close()
+
+
+def _check_port(host: str, port: int) -> None:
+    """Dask reports a port that is taken as it does a scheduler that is out of reach."""
+    try:
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Give another --port."
+        ) from None
 
 
 def workers(address: str, say: Say = print) -> list[WorkerInfo]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..records import Attempt, Candidate, Case, Json, Score, digest
 from ..store.speed import Circumstances
 from .scrub import SECRET_NAME, Scrubber, everywhere, keys_in, without_keys
-from .sent import NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
+from .sent import MAX_NAME, NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
 
 HIDDEN = "[withheld]"
 _WORD = re.compile(r"[\w.,:=+-]{0,64}|\[\w+\]")  # a setting's value, as opposed to something that the user wrote
@@ -114,7 +114,7 @@ class _Sharing:
             name = f"{name.removesuffix(given.variant)}-{digest(given.variant)[:6]}"
         shared = Candidate(
             source=given.source if _PUBLIC_SOURCE.fullmatch(given.source) else "",
-            name=self.scrub.model(name) or "model",
+            name=self.scrub.model(name)[-MAX_NAME:] or "model",
             display_name=given.display_name,
             family=given.family,
             settings=settings,

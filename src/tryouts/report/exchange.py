@@ -13,8 +13,8 @@ def show_bundled(bundled: Bundled) -> None:
     say(f"Candidates: {', '.join(bundled.candidates)}\nTasks: {', '.join(bundled.tasks)}\nSHA-256: {bundled.sha256}")
     if bundled.withheld:
         say(
-            f"{bundled.withheld:,} Attempts went in as figures alone, since their text may quote your own prompts. "
-            "--own-text puts it in."
+            f"{bundled.withheld:,} Attempts went in with only their scores and timings, since their text may quote "
+            "your own prompts. --own-text puts it in."
         )
 
 
