@@ -33,8 +33,6 @@ ROOT = Path(__file__).resolve().parents[1]
 NOT_YET_RUN = """
 agents.md
 cadre.md
-machines.md
-results.md
 runtimes.md
 speed.md
 your-tasks.md
