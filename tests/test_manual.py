@@ -39,7 +39,6 @@ your-tasks.md
 coding.md
 prose.md
 standard.md
-README.md
 """.split()  # noqa: SIM905
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
