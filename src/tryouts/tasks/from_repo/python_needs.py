@@ -21,7 +21,7 @@ _TEST_GROUPS = ("test", "tests", "testing")
 _SETUP_LISTS = ("install_requires", "tests_require", *_TEST_GROUPS)
 _REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](base|dev|tests?|testing))?\.txt")
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*+)(\[[^]]*\])?\s*+([<>=!~(][^;]*)?(;.*)?")
-_VERSION_FILE = re.compile(r"""(?m)^(?:write_to|version[-_]file) *= *["'](\w[\w/]*\.py)["']""")
+_VERSION_FILE = re.compile(r"""(?m)^(?:[\w.]*\.)?(?:write_to|version[-_]file) *= *["'](\w[\w/]*\.py)["']""")
 
 
 class _Project(msgspec.Struct, frozen=True, rename="kebab"):
