@@ -1,6 +1,7 @@
 """Time the grading of DevBench's code Cases against calling tsc, the test runner and ESLint afresh for each.
 
-The fresh tools get the same settings, and run with no sandbox. Usage: python benchmarks/devbench.py [every Nth Case]
+The fresh tools get the same settings, and run with no sandbox.
+Usage: python benchmarks/devbench.py [N, for every Nth Case]
 """
 
 import json
@@ -59,7 +60,7 @@ def graded_s(case: tryouts.Case) -> float:
     return time.perf_counter() - began
 
 
-def main(step: int = 1) -> None:
+def main(step: int = 4) -> None:
     cases = [case for case in tryouts.Catalog().load("devbench").cases if hasattr(case.check, "tests")][::step]
     toolchains()
     began = time.perf_counter()

@@ -186,6 +186,12 @@ def test_a_test_command_is_read_as_its_runner_and_needs_no_package_manager(comma
     assert (check.runner, " ".join(check.command)) == (runner, words)
 
 
+def test_a_linter_in_the_test_script_is_left_out():
+    check, _ = runners.test_runner({"package.json": '{"scripts": {"test": "xo && ava && tsd"}}', "test.js": ""}, None)
+
+    assert check.command == ("ava",)
+
+
 def test_the_needs_of_tests_are_gathered_from_each_kind_of_manifest():
     pyproject = """\ufeff
     project = { name = "My_Shop", dependencies = ["a>=1"], optional-dependencies = { web = ["b"], docs = ["no"] } }

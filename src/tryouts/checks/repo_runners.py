@@ -18,6 +18,7 @@ Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest
 
 _REPORTERS = Path(__file__).parent / "fixtures/reporters"
 _MOST_REPORT_BYTES = 64 << 20
+_RUN_ALL = ("--continue-on-collection-errors", "--maxfail=0")
 _OUTCOMES = ("passed", "skipped", "failed", "rigged")  # of a name that is reported twice, the later in this list holds
 
 
@@ -28,9 +29,7 @@ class _Way(NamedTuple):
 
 
 _WAYS: dict[Runner, _Way] = {
-    "pytest": _Way(
-        ("python", "-m", "pytest"), ("-p", "tryouts_pytest", "--continue-on-collection-errors", "--maxfail=0"), True
-    ),
+    "pytest": _Way(("python", "-m", "pytest"), ("-p", "tryouts_pytest", *_RUN_ALL, "--color=no"), True),
     "unittest": _Way(("python", "-m", "unittest"), (), True),
     "django": _Way(("python", "manage.py", "test"), (), True),
     "sympy": _Way(("python", "-m", "tryouts_sympy"), (), True),
@@ -66,7 +65,8 @@ class Report(msgspec.Struct, frozen=True):
 
     @property
     def last_words(self) -> str:
-        return " ".join((self.finished.stderr.strip() or self.finished.stdout)[-300:].split())
+        """Of both streams, since either may hold only a warning."""
+        return " ".join(f"{self.finished.stdout.strip()[-200:]} {self.finished.stderr.strip()[-200:]}".split())
 
 
 def run_tests(

@@ -72,7 +72,8 @@ class Project:
             signs = (module in PurePosixPath(name).stem, mentions, function in name, module in text)
             return sum(map(bool, signs)), mentions
 
-        return sorted(sorted(self.tests, key=closeness, reverse=True)[:_RELATED_TESTS])
+        closest = sorted(self.tests, key=closeness, reverse=True)[:_RELATED_TESTS]
+        return sorted([name for name in closest if any(closeness(name))] or closest)
 
     def tests_at(self, file: str, text: str, lines: Sequence[range]) -> list[str]:
         """pytest's names for the tests on or beside these lines. Other runners take only files."""

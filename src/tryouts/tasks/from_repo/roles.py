@@ -1,7 +1,6 @@
 """What a file is for, by its path."""
 
 import re
-from pathlib import PurePosixPath
 
 from ...checks.repo_tests import RepoTests
 from ...records import Repository
@@ -19,6 +18,7 @@ _ASIDE = re.compile(
     r"|\.(d|min|config)\.\w+$|^(setup|noxfile|versioneer)\.py$"
 )
 _NAMED_AS_TEST = re.compile(r"(^|/)(test[^/]*\.py|test\.\w+)$|[._-](test|spec)\.\w+$")
+_NO_TEST = re.compile(r"(^|/)fixtures/|(^|[/_.-])bench(marks?)?[/_.-]")
 _IN_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|spec)/[^/]+$")
 
 
@@ -38,5 +38,5 @@ def is_source(name: str, suffixes: tuple[str, ...] = CODE) -> bool:
 def is_test(name: str, suffixes: tuple[str, ...] = CODE) -> bool:
     """A file to hand to the test runner."""
     by_place = _IN_TEST_FOLDER.search(name) and not name.endswith(PYTHON)
-    named = (_NAMED_AS_TEST.search(name) or by_place) and "fixtures" not in PurePosixPath(name).parts
+    named = (_NAMED_AS_TEST.search(name) or by_place) and not _NO_TEST.search(name)
     return bool(named) and name.endswith(suffixes) and is_protected(name)

@@ -24,6 +24,7 @@ _KNOWN: dict[Runner, str] = {
     "vitest": "vitest",
     "mocha": "mocha",
 }
+_OTHER_RUNNER = re.compile(r"(?<!\S)(ava|tap|tape|uvu|jasmine|qunit|lab|borp|node)(?!\S)")
 _MOST_NESTED_SCRIPTS = 3
 
 
@@ -77,7 +78,8 @@ def _javascript_runner(texts: Texts) -> RepoTests:
         return RepoTests(runner="node", command=("node", *options, "--test"), protected=PROTECTED)
     if runner := next(iter(named or [each for each in runners if each in installed]), None):
         return RepoTests(runner=runner, command=("mocha", *options) * (runner == "mocha"), protected=PROTECTED)
-    return _any_command(script) if script else RepoTests(runner="node", protected=PROTECTED)
+    steps = [step.strip() for step in script.split("&&") if _OTHER_RUNNER.search(step)]  # and not the linter
+    return _any_command(" && ".join(steps) or script) if script else RepoTests(runner="node", protected=PROTECTED)
 
 
 def _any_command(command: str) -> RepoTests:

@@ -22,6 +22,7 @@ _QUICK_RUN_S = 15
 _LONGEST_RUN_S = 120
 _TESTS_NAMED = 8
 _TESTS_SHOWN = 2
+_OUTPUT_SHOWN = 1500  # characters of each stream
 _LINES_TRIED = 20
 _NUMBER = r"\d[\d.]*+(?: ?[mµn]?s\b)?"  # a time may change its unit
 _RULES = "Change the source only: changes to tests are undone. Break nothing else."
@@ -88,7 +89,9 @@ class Trials:
 
 def _request(check: RepoTests, failing: Sequence[str], before: Report) -> str:
     if check.runner == "command":
-        return f"Make `{shlex.join(check.command)}` pass. Its output now ends with:\n\n{before.last_words}"
+        ends = (text.strip()[-_OUTPUT_SHOWN:] for text in (before.finished.stdout, before.finished.stderr))
+        output = "\n".join(filter(None, ends))
+        return f"Make `{shlex.join(check.command)}` pass. Its output now ends with:\n\n{output}"
     lines = []
     for name in failing[:_TESTS_NAMED]:
         message = before.results[name].message.strip().partition("\n")[0][:200] if name in before.results else ""
