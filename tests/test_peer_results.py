@@ -250,6 +250,12 @@ def test_the_limits_hold_for_all_the_files_of_a_folder_together():
         tryouts.import_results("all")
 
 
+def test_a_name_at_the_limit_of_length_can_still_be_bundled():
+    imported(write("bench.json", [BENCH_ROWS[2] | {"lora": name * 400} for name in "ab"]))
+
+    assert tryouts.import_results(tryouts.bundle().path, "theirs").new == 2
+
+
 def test_an_inspect_standard_error_is_the_interval_of_its_mean():
     metrics = {"accuracy": {"value": 0.5}, "stderr": {"value": 0.1}}
     imported(write("log.json", LOG | {"results": {"scores": [{"name": "match", "metrics": metrics}]}}))

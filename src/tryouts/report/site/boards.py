@@ -25,9 +25,10 @@ class Boards:
         """Only the Candidates that are `ours` are ranked."""
         self.cells, self.ours, self.catalog = cells, ours, Catalog()
         self.current: dict[str, dict[Key, Cell]] = {}
+        self._keys: dict[str, dict[int, dict[str, Key]]] = {}  # by Board, Candidate and Task
 
     def all(self) -> list[Board]:
-        """The one that ranks the most Candidates on the most Tasks comes first."""
+        """The one that ranks the most Candidates on the most Tasks comes first. None is `tested` yet."""
         boards, labels = [], {task.label: task for task in self.cells.tasks.values()}
         for name, found in self.cells.by_board.items():
             task, own = labels[name], {key: cell for key, cell in found.items() if key[0] in self.ours}
@@ -43,6 +44,22 @@ class Boards:
             boards,
             key=lambda b: (b.kind in ("earlier", "shared"), -min(2, len(b.beats)), -len(b.beats) * len(b.shares)),
         )
+
+    def tested(self, board: Board) -> Board:
+        """With who is shown to beat whom."""
+        cells, keys, ranked = self.cells, self._keys[board.id], [*board.beats]
+
+        def matchups() -> dict[int, list[int]]:
+            from ...stats.matchups import beaten
+
+            scores = [[cells.scores(keys[each][task]) for each in ranked] for task, _ in board.shares]
+            weights = [None if board.id.endswith(f":{EVERYTHING}") else share for _, share in board.shares]
+            return {a: [ranked[b] for b in bs] for a, bs in zip(ranked, beaten(scores, weights), strict=True)}
+
+        if len(ranked) < 2:
+            return board
+        basis = board.shares, [[cells.stamps[key] for key in keys[each].values()] for each in ranked]
+        return replace(board, beats=cells.memo.get(f"beats {board.id}", basis, dict[int, list[int]], matchups))
 
     def _suites(self) -> Iterator[Board]:
         suites = {name: suite for name in _ALWAYS if (suite := self.catalog.suite(name))}
@@ -74,7 +91,7 @@ class Boards:
     ) -> Board:
         cells, shares = self.cells, tasks if shares is None else shares
         is_overall = id.endswith(f":{EVERYTHING}")
-        keys: dict[int, dict[str, Key]] = {}
+        keys = self._keys[id] = {}
         for task, by_key in found.items():
             for key in by_key:
                 keys.setdefault(key[0], {})[task] = key
@@ -90,19 +107,6 @@ class Boards:
 
         entries = [*map(entry, sorted(keys))]
         entries.sort(key=lambda entry: -(entry.score.mean if entry.score else -1))
-        ranked = [each.candidate for each in entries if each.score and each.candidate in self.ours]
-
-        def matchups() -> dict[int, list[int]]:
-            from ...stats.matchups import beaten
-
-            scores = [[cells.scores(keys[each][task]) for each in ranked] for task in shares]
-            weights = [None if is_overall else share for share in shares.values()]
-            return {a: [ranked[b] for b in bs] for a, bs in zip(ranked, beaten(scores, weights), strict=True)}
-
-        beats: dict[int, list[int]] = {each: [] for each in ranked}
-        if len(ranked) > 1:
-            basis = shares, [stamps[each] for each in ranked]
-            beats = cells.memo.get(f"beats {kind} {id}", basis, dict[int, list[int]], matchups)
         name = id if kind in ("task", "earlier") else id.partition(":")[2].replace(EVERYTHING, "overall")
         where = name if is_overall else f"on {name}"
         return Board(
@@ -113,7 +117,7 @@ class Boards:
             kind=kind,
             shares=list(shares.items()),
             entries=entries,
-            beats=beats,
+            beats={each.candidate: [] for each in entries if each.score and each.candidate in self.ours},
         )
 
     def _entry(self, tasks: Mapping[str, float], keys: Mapping[str, Key]) -> Entry:

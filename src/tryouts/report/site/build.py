@@ -49,8 +49,7 @@ def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None,
         extras = _Extras(folder, helper)
         if images and not (path / "dataset").exists():
             helper.start(charts.warm_up)
-        site = _site(cells)
-        extras.draw(dict(charts.images(site)) if images else {})
+        site = _site(cells, lambda early: extras.draw(dict(charts.images(early)) if images else {}))
         site = _with_figures(site, cells, extras.problems)
         texts()
         folder.write("page/results.js", shard("site", site))
@@ -106,16 +105,22 @@ def _edition() -> str:
     return digest(*(path.read_bytes() for path in sorted(_HERE.parents[1].rglob("*.py"))))
 
 
-def _site(cells: Cells) -> Site:
+def _site(cells: Cells, draw: Callable[[Site], None]) -> Site:
+    """`draw` is called as soon as there is enough for the images, which take as long as all the rest."""
     candidates = profiles(cells)
-    return Site(
+    boards = Boards(cells, {each.id for each in candidates if not each.tool})
+    untested = boards.all()
+    first = {each.id for each in charts.drawn(untested)}
+    site = Site(
         candidates=candidates,
-        boards=Boards(cells, {each.id for each in candidates if not each.tool}).all(),
+        boards=[boards.tested(each) if each.id in first else each for each in untested],
         cells=[cell for found in cells.by_board.values() for cell in found.values()],
         timings=timings(cells),
         specs=dict(sorted(charts.read_specs().items())),
         columns=documents.COLUMNS,
     )
+    draw(site)
+    return replace(site, boards=[*map(boards.tested, untested)])
 
 
 def _with_figures(site: Site, cells: Cells, problems: list[str]) -> Site:

@@ -48,12 +48,16 @@ def warm_up() -> None:
     png({"mark": "point"})
 
 
+def drawn(boards: list[Board]) -> list[Board]:
+    """The one that the page opens on, and those of prose and coding."""
+    return [each for each in boards if (each is boards[0] or each.id in _ALWAYS_DRAWN) and each.beats]
+
+
 def images(site: Site) -> Iterator[tuple[str, Json]]:
-    """Each one's name and spec. They show the Board that the page opens on, and those of prose and coding."""
+    """Each one's name and spec. Only the Boards that are `drawn` need to have been tested."""
     names = {each.id: for_terminal(each.name) for each in site.candidates}
-    for board in site.boards:
-        if (board is site.boards[0] or board.id in _ALWAYS_DRAWN) and board.beats:
-            yield from _of_board(site, board, names)
+    for board in drawn(site.boards):
+        yield from _of_board(site, board, names)
     yield from _speed(site, names)
 
 
