@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 import tryouts
-from tryouts import Attempt, Catalog, UsageError, grade
+from tryouts import Attempt, Catalog, Settings, UsageError, grade
 from tryouts.checks.javascript import evaluate
 from tryouts.library._coding.repair import repair_case
 from tryouts.library._coding.variants import draw
+from tryouts.records import digest
 from tryouts.tasks.folder import LIBRARY
 
 REPAIRS = ["bugfix-history", "bugfix-reply-filter"]
@@ -19,7 +20,7 @@ TASKS = [*REPAIRS, "code-search", "feature-trace", "regression-tests"]
 
 
 def first_case(task):
-    return Catalog().load(f"{task}:variants=1").cases[0]
+    return Catalog().load(f"{task}:count=1").cases[0]
 
 
 def variants_of(task, count):
@@ -33,7 +34,7 @@ def replying(value):
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("variants", [1, pytest.param(5, marks=pytest.mark.slow)])
 def test_the_reference_scores_one_partial_work_less_and_cheats_nothing(task, variants):
-    (verification,) = tryouts.verify([f"{task}:variants={variants}"])
+    (verification,) = tryouts.verify([f"{task}:count={variants}"])
 
     means = {proof.name: proof.mean for proof in verification.proofs}
     assert verification.sound, verification
@@ -44,7 +45,7 @@ def test_the_reference_scores_one_partial_work_less_and_cheats_nothing(task, var
 @pytest.mark.parametrize("task", TASKS)
 def test_variants_differ_and_depend_only_on_seed_and_index(task):
     def seen(variants, seed):
-        return [(case.prompt, case.workspace) for case in Catalog().load(f"{task}:variants={variants}", seed).cases]
+        return [(case.prompt, case.workspace) for case in Catalog().load(f"{task}:count={variants}", seed).cases]
 
     three = seen(3, 0)
 
@@ -52,10 +53,17 @@ def test_variants_differ_and_depend_only_on_seed_and_index(task):
     assert len({prompt for prompt, _ in three + seen(1, 1)}) == 4
 
 
+def test_a_seed_gives_the_same_cases_on_every_machine_and_python():
+    """Whoever changes these on purpose raises the Task's version."""
+    cases = [case for task in TASKS for case in Catalog().load(task).cases]
+
+    assert digest([(case.content_hash(Settings()), case.expected) for case in cases]) == "2b8e1b8a3178dea8"
+
+
 @pytest.mark.parametrize("variants", ["0", "many", "1001", "2.5"])
 def test_a_bad_number_of_variants_is_refused(variants):
     with pytest.raises(UsageError, match="from 1 to 1000"):
-        Catalog().load(f"bugfix-history:variants={variants}")
+        Catalog().load(f"bugfix-history:count={variants}")
 
 
 def test_the_suite_weighs_its_four_families_equally():
@@ -138,13 +146,13 @@ def test_test_design_runs_as_a_chat_with_a_schema(scripted):
     case = first_case("regression-tests")
     server = scripted(lambda body: case.reference.reply)
 
-    tryouts.run([server.url], tasks=["regression-tests:variants=1"])
+    tryouts.run([server.url], tasks=["regression-tests:count=1"])
 
     assert [row.score for row in tryouts.results()] == [1]
 
 
 def test_every_search_target_is_declared_where_the_key_says():
-    cases = Catalog().load("code-search:variants=90").cases
+    cases = Catalog().load("code-search:count=90").cases
     targets = {target for case in cases for target in case.data.values()}
 
     assert len(targets) == 81

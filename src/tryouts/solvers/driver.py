@@ -2,7 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
-from ..records import Attempt, Case, Served, Settings, Status, Task
+from ..records import Attempt, Case, Repository, Served, Settings, Status, Task
 from ..sandbox.environments import toolchains, tools_of
 from ..sandbox.run import Box, Finished
 from ..sandbox.toolchains import Toolchain
@@ -57,6 +57,18 @@ def profile_of(task: Task, case: Case, settings: Settings) -> str:
     chosen = (each.agent_profile for each in (settings, task.defaults))
     usual = "editable-v1" if edits_sources(case) else "workflow-v1"
     return next((name for name in chosen if name and name != "auto"), usual)
+
+
+def profiles_of(task: Task, given: Settings) -> list[str]:
+    """Those that the Task's Cases would get. None where Pi has no part in it."""
+    if given.over(task.defaults).agent:
+        return []
+    cases = (
+        case
+        for case in task.cases
+        if (case.workspace.goes_to_agent(given) if isinstance(case.workspace, Repository) else task.solver == "agent")
+    )
+    return sorted({profile_of(task, case, given) for case in cases})
 
 
 def exit_of(finished: Finished) -> str:

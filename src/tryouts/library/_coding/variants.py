@@ -10,10 +10,9 @@ from random import Random
 
 import msgspec
 
-from ...errors import UsageError
 from ...records import digest
+from .._counts import check_count
 
-MOST_VARIANTS = 1000
 _PLACEHOLDER = re.compile(r"@(\w+)@")
 
 
@@ -60,8 +59,7 @@ class Variant(msgspec.Struct, frozen=True):
 
 def seeded(task: str, seed: int, count: int) -> Iterator[tuple[str, Random]]:
     """Each Case's id and its own source of chance, so that asking for more Cases leaves the first ones alone."""
-    if type(count) is not int or not 1 <= count <= MOST_VARIANTS:
-        raise UsageError(f"variants must be a whole number from 1 to {MOST_VARIANTS}, not {count!r}.")
+    check_count(count)
     return ((str(index), Random(f"{task}/{seed}/{index}")) for index in range(count))
 
 

@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Callable, Iterator
 
-from ...errors import UsageError
 from ...records import Case, Json, Message
+from .._counts import check_count
 from .dice import Dice
 from .marking import Components, Sheet, as_json, reply
 from .section import Question, Section, is_fair
 
 HARDEST = 5
-MOST_CASES = 1000
 
 _OPENING = """\
 Read two unrelated stories, and answer the questions on each. The hard section counts for 80% and the anchor section \
@@ -26,9 +25,8 @@ def prose_cases(
     difficulty: int,
 ) -> Iterator[Case]:
     """The anchor is frozen: it depends on the number of the Case, and on neither seed nor difficulty."""
-    for name, value, most in (("count", count, MOST_CASES), ("difficulty", difficulty, HARDEST)):
-        if type(value) is not int or not 1 <= value <= most:
-            raise UsageError(f"The {name} of {task} cannot be {value!r}. Give a whole number from 1 to {most}.")
+    check_count(count)
+    check_count(difficulty, "difficulty", HARDEST)
     for number in range(1, count + 1):
         dice, frozen = Dice(f"{task}/{seed}/{number}"), Dice(f"{task}/anchor/{number}")
         easy = next(each for each in map(anchor, itertools.repeat(frozen)) if is_fair(each.questions))

@@ -7,5 +7,5 @@ from .._coding.repair import repair_case
 from .._coding.variants import draw
 
 
-def cases(seed: int, variants: int) -> Iterator[Case]:
-    return map(repair_case, draw(Path(__file__).parent / "fixtures", seed, variants))
+def cases(seed: int, count: int) -> Iterator[Case]:
+    return map(repair_case, draw(Path(__file__).parent / "fixtures", seed, count))

@@ -72,12 +72,12 @@ def prepare(source: Path | None) -> None:
     snapshot(source)
 
 
-def cases(seed: int, variants: int) -> Iterator[Case]:
+def cases(seed: int, count: int) -> Iterator[Case]:
     pool = msgspec.toml.decode(
         (Path(__file__).parent / "fixtures/targets.toml").read_bytes(), type=dict[str, list[_Target]]
     )
     topics = Random(f"code-search/{seed}").sample(sorted(pool), len(pool))  # none comes twice until all have come
-    draws = seeded("code-search", seed, variants)
+    draws = seeded("code-search", seed, count)
     workspace = Workspace(base=str(snapshot()), base_digest=DIGEST)
     for index, (name, random) in enumerate(draws):
         topic = topics[index % len(topics)]

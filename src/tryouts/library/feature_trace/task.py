@@ -29,9 +29,9 @@ class Outcomes(Lettered, frozen=True):
         return Score(1 - len(lost) / len(key), "; ".join(lost))
 
 
-def cases(seed: int, variants: int) -> Iterator[Case]:
+def cases(seed: int, count: int) -> Iterator[Case]:
     """All the variants run in one sandbox, each in a folder of its own."""
-    drawn = [(each, each.project(), _calls(each)) for each in draw(Path(__file__).parent / "fixtures", seed, variants)]
+    drawn = [(each, each.project(), _calls(each)) for each in draw(Path(__file__).parent / "fixtures", seed, count)]
     files = {f"{variant.id}/{path}": text for variant, project, _ in drawn for path, text in project.items()}
     expressions = [
         variant.fill(f"(({{ @prepare@ }}) => [{', '.join(calls)}])(require('./{variant.id}')).map((it) => it.@field@)")

@@ -91,8 +91,8 @@ def _compiled(program: str) -> Callable[..., int | None]:
     return next(value for value in names.values() if callable(value))  # type: ignore[no-any-return]
 
 
-def cases(seed: int, variants: int) -> Iterator[Case]:
-    for variant in draw(Path(__file__).parent / "fixtures", seed, variants):
+def cases(seed: int, count: int) -> Iterator[Case]:
+    for variant in draw(Path(__file__).parent / "fixtures", seed, count):
         (right,) = variant.project().values()
         names = variant.random.sample(sorted(variant.defects), MUTANTS)
         programs = _Programs(right, {name: text for name in names for text in variant.project([name]).values()})
