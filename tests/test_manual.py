@@ -35,10 +35,8 @@ agents.md
 cadre.md
 runtimes.md
 speed.md
-your-tasks.md
 coding.md
 prose.md
-standard.md
 """.split()  # noqa: SIM905
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
