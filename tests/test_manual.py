@@ -139,3 +139,12 @@ def test_a_page_works_as_written(page, ports, tmp_path_factory):
                         running.enter_context(staying(line, tmp_path_factory.mktemp("staying") / "log"))
                     else:
                         run(["bash", "-c", line], marks.get("exit", "0"))
+
+
+def test_the_demo_ends_with_a_verdict_and_commands_that_work(ports, cli):
+    shown = cli("demo").stdout
+    assert "Undecided between smollm2-135m-Q8_0 and smollm2-135m-Q2_K" in shown  # the stand-in knows no capitals
+    suggested = re.findall(r"(?m)^  (tryouts .*)", shown)
+    assert len(suggested) == 2
+    for line in suggested:
+        run(["bash", "-c", line], "0")

@@ -29,7 +29,7 @@ jobs:
         if: runner.os == 'Linux'
       - run: python dev.py test
 
-  # Windows has no sandbox and no Bash scripts, so it runs the tests that need neither, and the demo.
+  # Windows has no sandbox and no Bash scripts, so it runs the tests that need neither.
   windows:
     runs-on: windows-latest
     timeout-minutes: 30
@@ -41,4 +41,21 @@ jobs:
       - run: >-
           python dev.py test tests/test_checks.py tests/test_tables.py tests/test_task_folders.py tests/test_settings.py
           tests/test_servers.py tests/test_output.py tests/test_statistics.py
-      - run: python dev.py demo
+
+  installed:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - name: The demo and its dashboard, outside the checkout
+        working-directory: ${{ runner.temp }}
+        shell: bash
+        run: tryouts demo && tryouts report

@@ -8,7 +8,7 @@ import msgspec
 
 from .errors import UsageError, unknown
 from .records import Candidate, Json, Settings, Suite, digest
-from .text import parse_seconds, read_text, read_toml, split_command
+from .text import convert, parse_seconds, read_text, read_toml, split_command
 
 PATH = Path("tryouts.toml")
 _CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}
@@ -49,8 +49,8 @@ def parse_table(table: Json, where: str) -> Candidate:
         raise UsageError(f'{where} does not say what to run. Add a line such as source = "model.gguf".')
     settings = parse_settings({key: table[key] for key in table.keys() - _CANDIDATE_KEYS}, where)
     try:
-        candidate = msgspec.convert({key: table[key] for key in table.keys() & _CANDIDATE_KEYS}, Candidate)
-    except msgspec.ValidationError as error:
+        candidate = convert({key: table[key] for key in table.keys() & _CANDIDATE_KEYS}, Candidate)
+    except ValueError as error:
         raise UsageError(f"{where}: {error}. Correct the file and run again.") from None
     return msgspec.structs.replace(candidate, settings=settings)
 
@@ -84,7 +84,7 @@ def _setting(key: str, value: Any, where: str) -> tuple[str, Any]:
         if isinstance(value, str) and name in _COMMAND_WORDS:
             return name, tuple(split_command(value))
         seconds = isinstance(value, str) and name.endswith("_s") and value[-1:].isalpha() and parse_seconds(value)
-        return name, getattr(msgspec.convert({name: seconds or value}, Settings, strict=False), name)
+        return name, getattr(convert({name: seconds or value}, Settings), name)
     except ValueError as error:
-        cause = str(error).partition(" - at `$")[0].replace("`", "").replace(" | null", "").rstrip(".")
-        raise UsageError(f"{where}: {key} cannot be {value!r}. {cause}; see `tryouts run --help`.") from None
+        cause = str(error).removeprefix(f"in {name}, ").rstrip(".")
+        raise UsageError(f"{where}: {key} cannot be {value!r}: {cause}. See `tryouts run --help`.") from None
