@@ -4,6 +4,7 @@ import pytest
 from scripted import prompt_of, stream
 
 import tryouts
+from tryouts.stats.figures import by_part
 
 OWN = """
 from tryouts import Figure
@@ -95,3 +96,16 @@ def test_a_model_that_thinks_gets_room_on_top_of_a_cases_cap(scripted, tmp_path,
     tryouts.run(server.url, task, settings=tryouts.Settings(**settings))
 
     assert server.requests[-1]["max_tokens"] == cap
+
+
+def test_a_failed_case_of_another_kind_is_not_counted_in_a_part():
+    def row(name, tag, score):
+        case = tryouts.Case(id=name, messages=(tryouts.Message("user", "?"),), tags=(tag,))
+        return tryouts.Row.of("m", "own", case, 0, tryouts.Attempt(), score)
+
+    unanswered = tryouts.Score.unanswered("no answer")
+    rows = [row("1", "commit", tryouts.Score(1, parts={"tests": 1})), row("2", "commit", unanswered)]
+
+    [figure] = by_part([*rows, row("3", "search", unanswered)])
+
+    assert (figure.value, figure.cases) == (0.5, 2)

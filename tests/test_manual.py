@@ -31,12 +31,9 @@ from tryouts.runtimes.launch import free_port
 
 ROOT = Path(__file__).resolve().parents[1]
 NOT_YET_RUN = """
-agents.md
 cadre.md
 runtimes.md
 speed.md
-coding.md
-prose.md
 """.split()  # noqa: SIM905
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [

@@ -245,3 +245,9 @@ def test_the_keys_of_stored_work_never_change():
         "ea93af1404d3ba73",
         "26824b9780c1e71c",
     ]
+
+
+def test_a_dry_run_names_the_profile_that_pi_would_get(scripted):
+    [forecast] = tryouts.dry_run(scripted().url, ["bugfix-history", "feature-trace", "regression-tests"])
+
+    assert forecast.profiles == {"bugfix-history": "editable-v1", "feature-trace": "workflow-v1"}

@@ -26,5 +26,8 @@ def show_forecasts(forecasts: Iterable[Forecast]) -> None:
         say(f"  Server:    {forecast.start}")
         say(f"  Settings:  {settings or 'those of the Task and the server'}")
         say(f"  Missing:   {sum(forecast.missing_calls.values())} Calls ({by_task})")
+        if forecast.profiles:
+            profiles = ", ".join(f"{task} {profile}" for task, profile in forecast.profiles.items())
+            say(f"  Agent:     Pi, whose whole Attempt counts as one Call above ({profiles})")
         if forecast.judged:
             say(f"  Judging:   {forecast.judged} Calls more")

@@ -7,7 +7,7 @@ from typing import Unpack
 import msgspec
 
 from ..errors import ServerError
-from ..records import Json
+from ..records import Json, Settings, Task
 from ..records.candidate import UNKNOWN
 from ..records.names import Names
 from ..store.attempts import Run, unfinished_run
@@ -29,6 +29,7 @@ class Forecast(msgspec.Struct, frozen=True):
     settings: Json
     missing_calls: dict[str, int]  # by Task; an agent's Attempt counts as one
     judged: int  # of those, the replies that then cost a Call to the judge
+    profiles: dict[str, str]  # by Task: the help that Pi would get
 
 
 def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> list[Forecast]:
@@ -68,4 +69,13 @@ async def _forecast(db: Database, entrant: Entrant, selections: list[Selection])
         missing[selection.task.id] = sum(1 + len(each.case.case.follow_ups) for each in work)
         if entrant.job.judge and Path(selection.task.source).is_absolute():  # a built-in Task is never judged
             judged += sum(not each.case.case.check for each in work)
-    return Forecast(candidate.name or entrant.name, source.describe(), candidate.settings.given(), missing, judged)
+    profiles = {each.task.id: names for each in selections if (names := _profiles(each.task, candidate.settings))}
+    return Forecast(
+        candidate.name or entrant.name, source.describe(), candidate.settings.given(), missing, judged, profiles
+    )
+
+
+def _profiles(task: Task, given: Settings) -> str:
+    from ..solvers.driver import profiles_of
+
+    return " and ".join(profiles_of(task, given))

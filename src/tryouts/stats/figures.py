@@ -22,9 +22,12 @@ def by_tag(rows: Sequence[Row]) -> Iterator[Figure]:
 
 
 def by_part(rows: Sequence[Row]) -> Iterator[Figure]:
-    """An Attempt with no answer to take apart scores 0 in each part that all the others have."""
+    """An Attempt with no answer to take apart scores 0 in each part that all the others have, unless its tags set it
+    apart from all of them as another kind of Case."""
     parts = _named((name, row, value) for row in rows for name, value in row.parts.items())
-    failed = [(row, 0.0) for row in rows if not row.parts and not row.score and row.status != "completed"]
+    tags = {tag for row in rows if row.parts for tag in row.tags}
+    alike = (row for row in rows if not row.tags or not tags.isdisjoint(row.tags))
+    failed = [(row, 0.0) for row in alike if not row.parts and not row.score and row.status != "completed"]
     taken_apart = sum(bool(row.parts) for row in rows)
     for name, values in parts.items():
         if all(0 <= value <= 1 for _, value in values):
