@@ -1,6 +1,6 @@
 """Work out a Task's Figures from the store."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..records import Figure
 from ..stats.figures import default_figures
@@ -9,15 +9,23 @@ from ..store.results import has_tags_or_parts, scored_rows
 from ..store.speed import reported_figures
 from ..store.tasks import StoredTask
 from ..tasks.catalog import Catalog
+from ..tasks.folder import Figures
 
 
 def figures_of(
-    db: Database, candidate: int, task: StoredTask, only: Iterable[tuple[int, int]] | None = None
+    db: Database,
+    candidate: int,
+    task: StoredTask,
+    only: Iterable[tuple[int, int]] | None = None,
+    find: Callable[[str, str], Figures | None] | None = None,
 ) -> tuple[Figure, ...]:
-    """`only` holds the pairs of stored Case and repeat that count, where not all do."""
+    """`only` holds the pairs of stored Case and repeat that count, where not all do.
+
+    For many Candidates, `find` is a cached `Catalog.figures`: finding a Task's code takes longer than running it.
+    """
     if not task.source and (reported := reported_figures(db, candidate, task.id)):
         return reported
-    own = task.source and Catalog().figures(task.source, task.version)
+    own = task.source and (find or Catalog().figures)(task.source, task.version)
     if not own and not has_tags_or_parts(db, candidate, task.id):
         return ()  # a large plain table is never decoded
     counted = None if only is None else set(only)

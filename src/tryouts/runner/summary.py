@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 from statistics import fmean, median
 from typing import Literal
@@ -17,6 +18,7 @@ from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, StorePath, open_store
 from ..store.results import Outcome, outcomes, planned_attempts
 from ..store.tasks import select_tasks, stored_suites
+from ..tasks.catalog import Catalog
 from .figures import figures_of
 
 
@@ -146,13 +148,13 @@ def summaries(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks
     with open_store(store) as db:
         chosen = select_tasks(db, tasks)
         suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in listed(tasks)]
-        found = []
+        found, find = [], cache(Catalog().figures)
         for candidate in select_candidates(db, candidates):
             tallies = {
                 task.label: Tally(
                     outcomes(db, candidate.id, task.id),
                     planned_attempts(db, candidate.id, task.id),
-                    figures_of(db, candidate.id, task),
+                    figures_of(db, candidate.id, task, find=find),
                 )
                 for task in chosen
             }

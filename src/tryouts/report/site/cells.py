@@ -19,6 +19,7 @@ from ...store.database import Database
 from ...store.results import Outcome, outcomes, planned_attempts, seconds_an_attempt
 from ...store.speed import SWEEP, circumstances_of
 from ...store.tasks import stored_tasks
+from ...tasks.catalog import Catalog
 from .memo import Memo
 from .queries import Kind, case_stamps, cell_stamps, is_same_work, kinds_of
 from .records import Cell
@@ -40,6 +41,7 @@ class Cells:
         self.case_shards = {task: digest(edition, task, of_cases.get(task)) for task in self.tasks}
         self.stamps = {key: digest(key, self.case_shards[key[1]], own) for key, own in cell_stamps(db).items()}
         self.circumstances = cache(partial(circumstances_of, db))
+        self._find = cache(Catalog().figures)
         self._outcomes = cache(lambda key: list(outcomes(db, *key)))
         self.tally = cache(lambda key: Tally(self._outcomes(key), planned_attempts(db, *key)))
 
@@ -79,7 +81,10 @@ class Cells:
         code = Path(task.source, "task.py")
         basis = self.stamps[key], code.stat().st_mtime_ns if code.is_absolute() and code.is_file() else None
         return self.memo.get(
-            f"figures {key}", basis, tuple[Figure, ...], lambda: figures_of(self.db, key[0], task)[:_MOST_FIGURES]
+            f"figures {key}",
+            basis,
+            tuple[Figure, ...],
+            lambda: figures_of(self.db, key[0], task, find=self._find)[:_MOST_FIGURES],
         )
 
     def _cell(self, key: Key) -> Cell:
