@@ -1,5 +1,6 @@
 """What is on the machine. The home folder is a made-up one, and only ports of our own servers are tried."""
 
+import asyncio
 import json
 import os
 import socket
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from scripted import llama_props
 
 from tryouts.runner.doctor import sized
-from tryouts.runtimes.inventory import Found
+from tryouts.runtimes.inventory import Found, find_models
 from tryouts.runtimes.kv_cache import kv_cache_bytes
 from tryouts.runtimes.llama_build import build_notes, gpu_note, spill_note, vector_note
 from tryouts.runtimes.machine import Machine
@@ -65,6 +66,25 @@ def test_models_are_found_wherever_they_are_kept(home, cli, scripted, monkeypatc
     assert models["transformers:org/m"]["found"]["kv_cache_bytes"] == 2 * 2 * 32768 * 2 * 32
     assert (models["ollama:giant:405b"]["fits"], models[split]["fits"] != "no") == ("no", True)
     assert not server.requests
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "[" * 100_000,
+        {"layers": [1], "text_config": 5},
+        {"layers": [{"mediaType": "application/vnd.ollama.image.model", "size": "big"}]},
+        CONFIG | {"num_hidden_layers": 1e308, "num_key_value_heads": "many"},
+    ],
+    ids=range(4),
+)
+def test_a_damaged_file_hides_no_other_model(home, damage):
+    for name in ("ollama/manifests/a/b/c/d", ".lmstudio/models/org/m/config.json"):
+        home(name, damage)
+    home(".lmstudio/models/org/m/model.safetensors")
+    home(".lmstudio/models/org/sound/sound.gguf", "GGUF" + "\x03" * 20 + "\0" * 3_000_000)
+
+    assert any(each.candidate.endswith("sound.gguf") for each in asyncio.run(find_models()))
 
 
 def test_a_bare_machine_is_told_how_to_get_each_thing_and_nothing_is_installed(home, cli, tmp_path):

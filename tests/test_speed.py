@@ -132,6 +132,12 @@ def test_failed_empty_and_resent_requests_are_left_out_and_counted(scripted):
     assert not result.ok
 
 
+def test_a_server_that_fails_every_third_request_is_still_timed(refserver):
+    (found,) = tryouts.speed(refserver("--fault", "drop", "--fault-every", 3).url, prompts="short").measurements
+
+    assert found.timed == 2 and has_flag(found, "3 of 5 Attempts are left out")
+
+
 def test_the_server_drains_before_the_timing_after_a_dropped_request(scripted):
     script = iter(["Hello", reply(), reply(output=200), "Hello", reply()])
     server = scripted(lambda _: next(script), probes=True)

@@ -13,7 +13,7 @@ from ..config import parse_settings
 from ..errors import UsageError
 from ..records import Candidate, Json, Settings
 from ..records.settings import NEUTRAL
-from ..text import key_values, split_command
+from ..text import key_values
 
 MOST_COMBINATIONS = 256
 _SWITCHES = {"on": True, "off": False}
@@ -66,7 +66,7 @@ def _points(key: str, values: Any) -> list[tuple[str, Settings]]:
     """Each value's part of a name, and what it sets."""
     if not isinstance(values, list | tuple) or not values:
         raise UsageError(f"The values to vary {key} over must be a list, such as [0, 0.7], not {values!r}.")
-    if key in NEUTRAL:
+    if {key, f"{key}_s"} & NEUTRAL:
         raise UsageError(f"{key} does not make another Candidate, so it cannot be varied. Run once for each value.")
     changes = [_change(key, value) for value in values]
     if len({msgspec.json.encode(change) for change in changes}) < len(changes):
@@ -83,16 +83,11 @@ def _points(key: str, values: Any) -> list[tuple[str, Settings]]:
 def _change(key: str, value: Any) -> Settings:
     where = f"In the matrix, {key} = {value!r}"
     if key.startswith("extra."):
-        return Settings(extra={key.removeprefix("extra."): value})
+        return parse_settings({"extra": {key.removeprefix("extra."): value}}, where)
     if is_flag(key) and not key.startswith("-"):
         return Settings(server_args=(f"{key}={int(value) if isinstance(value, bool) else value}",))
     if is_flag(key):  # true gives the bare flag, and false leaves it out
         return Settings(server_args=(key,) * value if isinstance(value, bool) else (key, str(value)))
-    if key == "server_args" and isinstance(value, str):
-        try:
-            value = split_command(value)
-        except ValueError as error:
-            raise UsageError(f"{where}: {error}. Close the quote.") from None
     if key in ("thinking", "exact") and isinstance(value, str):
         value = _SWITCHES.get(value.lower(), value)
     return parse_settings({key: value}, where)

@@ -140,7 +140,7 @@ def _doubts(found: Measurement, timed: Sequence[Attempt]) -> Iterator[str]:
         call = attempt.calls[0]
         yield from call.notes
         if call.output_tokens is None:
-            yield "the server reports no token counts, so its rates are unknown"
+            yield "a reply came with no token counts, so its rates are unknown"
         elif call.chunks < 2:
             yield "a reply came in one piece, so its decoding could not be timed"
         if call.prompt_tokens and call.cached_tokens is not None:

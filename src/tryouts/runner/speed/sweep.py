@@ -165,6 +165,6 @@ class Sweep:
 
 
 def _may_linger(attempt: Attempt) -> bool:
-    """Whether we may have dropped a request that the server is still at work on."""
-    overran = any(call.retries or call.chunks > (attempt.max_tokens or 0) + 1 for call in attempt.calls)
+    """Whether we may have dropped a request that the server is still at work on. A retry has waited already."""
+    overran = any(call.chunks > (attempt.max_tokens or 0) + 1 for call in attempt.calls)
     return overran or attempt.status in ("error", "timeout")
