@@ -26,7 +26,7 @@ from tryouts.cadre.care.messages import Use
 from tryouts.cadre.care.ranking import Reranker
 from tryouts.cadre.care.results import fitted
 from tryouts.cadre.care.tokens import estimate
-from tryouts.cadre.members import opened, source_of
+from tryouts.cadre.members import Member, source_of
 from tryouts.runtimes.candidates import parse_candidate
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -115,13 +115,11 @@ def xquad_cases() -> list[tuple[str, str, str]]:
 async def xquad(reranker: str | None, start: int, limit: int | None) -> None:
     cases = xquad_cases()[start:][:limit]
     async with (
-        opened("reranker", source_of("reranker", parse_candidate(reranker)), None)
-        if reranker
-        else nullcontext() as member
+        Member("reranker", source_of("reranker", parse_candidate(reranker))) if reranker else nullcontext() as member
     ):
         rankers = {"BM25": None}
         if member:
-            rankers["reranker"] = Reranker(member.client.server.endpoint, member.client.server.model)
+            rankers["reranker"] = Reranker(member)
         for tool in ("web_fetch",) if member else ("web_fetch", "read"):
             for name, ranker in rankers.items():
                 survived, kept = 0, []

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from contextlib import AsyncExitStack
 
 import openai
@@ -10,7 +11,20 @@ import pytest
 from scripted import llama_props
 
 from tryouts import Candidate
+from tryouts.cadre.config import config_path
 from tryouts.cadre.serving import line_up, serving
+
+
+def write_cadre(text):
+    config_path().parent.mkdir(parents=True, exist_ok=True)
+    config_path().write_text(text)
+
+
+def wait_for(condition):
+    due = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < due
+        time.sleep(0.05)
 
 
 def tools(*names):

@@ -21,7 +21,7 @@ from tryouts.cadre.care.history import Historian
 from tryouts.cadre.care.messages import Use
 from tryouts.cadre.care.ranking import split
 from tryouts.cadre.care.tokens import Tokenizer, estimate
-from tryouts.cadre.config import state_dir
+from tryouts.cadre.folders import state_dir
 from tryouts.cadre.project.symbols import Symbols, definitions
 from tryouts.records.lineup import PARTS
 from tryouts.syntax import syntax_error

@@ -2,12 +2,15 @@
 
 import json
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tryouts.cadre.pi.hooks import answer
+from tryouts.cadre.care.originals import keep
+from tryouts.cadre.pi.hooks import answers
 
 
 @pytest.fixture
@@ -15,16 +18,17 @@ def allows(tmp_path, monkeypatch):
     for name in ("project/src", "project/.venv/bin", "home", "other/deep"):
         (tmp_path / name).mkdir(parents=True)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home/state"))
     project = tmp_path / "project"
     (project / "out").symlink_to(tmp_path / "other/deep")
     (project / "dangling").symlink_to(tmp_path / "other/new.txt")
     (project / ".venv/bin/python").symlink_to(sys.executable)
     (tmp_path / "alias").symlink_to(project)
 
-    def ask(tool, text, folder=project):
+    def ask(tool, text, folder=project, shown=()):
         field = "command" if tool in ("bash", "powershell") else "path"
-        question = {"tool": tool, "input": {field: text.replace("TOP", str(tmp_path))}, "folder": str(folder)}
-        return json.loads(answer("guard", json.dumps(question).encode()))["allowed"]
+        question = {"tool": tool, field: text.replace("TOP", str(tmp_path)), "folder": str(folder), "shown": shown}
+        return json.loads(next(answers("guard", [json.dumps(question).encode()])))["allowed"]
 
     return ask
 
@@ -44,6 +48,17 @@ def test_a_project_in_a_system_folder_does_not_open_its_neighbours(allows):
     assert allows("read", "/opt/tool/README", "/opt/work/project")
     assert not allows("read", "../other/a", "/opt/work/project")
     assert not allows("ls", "..", "/opt/project")
+
+
+def test_what_pi_or_the_cadre_sends_a_model_to_may_be_read_and_not_written(allows, tmp_path):
+    shown = [str(tmp_path / name) for name in ("home/skills/pdf/SKILL.md", "other/tip.md", "home/SKILL.md")]
+    output = str(Path(tempfile.gettempdir(), "pi-bash-0123abcd.log"))
+    offered = ["~/skills/pdf/scripts/fill.py", "TOP/other/tip.md", output, str(keep("a page"))]
+
+    assert [allows("read", path, shown=shown) for path in offered] == [True] * 4
+    assert [allows("write", path, shown=shown) for path in offered] == [False] * 4
+    assert allows("bash", f"tail {output}")
+    assert [allows("read", path, shown=shown) for path in ("~/.ssh/config", "TOP/other/deep")] == [False] * 2
 
 
 def test_everyday_commands_run(allows):

@@ -1,15 +1,18 @@
+import asyncio
 import http.client
 import json
 from urllib.parse import urlsplit
 
 import openai
+import psutil
 import pytest
-from cadres import Served, cadre, in_turn, step, tools, user  # noqa: F401
+from cadres import Served, cadre, in_turn, step, tools, user, wait_for, write_cadre  # noqa: F401
 from scripted import event, llama_props, stream
 
 import tryouts
-from tryouts.cadre import lasting
-from tryouts.cadre.config import CadreConfig, config_path, read_cadre_config, write_cadre_config
+from tryouts.cadre import background
+from tryouts.cadre.config import config_path
+from tryouts.cadre.processes import running
 from tryouts.cadre.routing import choose_role
 from tryouts.cadre.serving import line_up
 
@@ -115,15 +118,46 @@ def test_a_bad_header_is_named(cadre, header):
         cadre().chat(QUESTION, extra_headers=header)
 
 
-def test_the_users_cadre_is_saved_and_read_back(cadre):
-    assert read_cadre_config() == CadreConfig()
-    write_cadre_config(CadreConfig(small="", large="hf:a/b", slots=2, without=("claims",)))
+def test_the_users_cadre_holds_candidates_as_tryouts_toml_does(cadre):
+    assert line_up().small.settings.context == 16384
+    write_cadre('without = ["claims"]\n[large]\nsource = "mine.gguf"\nslots = 2\nextra = {top_k = 20}')
+    (beside := config_path().with_name("mine.gguf")).touch()
     lineup = line_up()
 
-    assert (lineup.small, lineup.large.settings.slots, "claims" in lineup.care) == (None, 2, False)
-    config_path().write_text("slots = 0")
-    with pytest.raises(tryouts.UsageError, match="slots"):
+    assert (lineup.small, lineup.port, "claims" in lineup.care) == (None, 8090, False)
+    assert lineup.large == tryouts.Candidate(
+        source=str(beside), settings=tryouts.Settings(slots=2, extra={"top_k": 20})
+    )
+    write_cadre('[large]\nsource = "hf:a/b"\nslots = 0')
+    with pytest.raises(tryouts.UsageError, match=r"cadre\.toml, \[large].*slots"):
         line_up()
+
+
+@pytest.mark.parametrize("base", ["", "/v1", "/v1/"])
+def test_a_base_url_works_with_or_without_v1_and_a_last_slash(cadre, base):
+    url, kind = cadre().url, {"Content_Type": "application/json"}
+
+    assert send(url, "POST", f"{base}/chat/completions", json.dumps({"messages": [QUESTION]}), **kind)[0] == 200
+    assert "chat/completions" in send(url, "POST", "/v1/responses", "{}", **kind)[1]["error"]["message"]
+
+
+def test_a_conversation_over_the_limit_is_refused_with_a_remedy(cadre):
+    with pytest.raises(openai.APIStatusError, match=r"larger than 32 MB\. Start a new one"):
+        cadre().chat(user("x" * (33 << 20)))
+
+
+def test_a_stream_shows_signs_of_life_while_the_server_reads_the_prompt(cadre, monkeypatch):
+    monkeypatch.setattr("tryouts.cadre.endpoint._HEARTBEAT_S", 0.01)
+    may_answer = []
+
+    async def slow(_):
+        while not may_answer:
+            await asyncio.sleep(0.01)
+        return "at last"
+
+    with cadre(slow).chat(QUESTION, stream=True, timeout=30) as chunks:  # it returns once the headers have come
+        may_answer.append(True)
+        assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "at last"
 
 
 def test_a_lasting_cadre_outlives_its_command_and_stops_when_told(cadre, cli, scripted):
@@ -132,10 +166,13 @@ def test_a_lasting_cadre_outlives_its_command_and_stops_when_told(cadre, cli, sc
     try:
         assert Served(url, None, server).streamed(QUESTION) == "hello"
         assert "large: scripted (up, 9000 tokens x 4 slots" in cli("serve", "--status").stdout
-        assert "Cannot listen" in cli("serve", server.url, "--port", urlsplit(url).port, code=2).stderr
+        again = ("serve", server.url, "--port", urlsplit(url).port)
+        assert "Cannot listen" in cli(*again, code=2).stderr
+        assert cli(*again, "--detach").stdout.strip() == url
+        assert "Another cadre runs" in cli(*again, "--detach", "--without", "care", code=2).stderr
     finally:
-        assert lasting.stop()
-    assert not lasting.stop()
+        assert background.stop()
+    assert not background.stop()
 
 
 def test_a_run_compares_a_cadre_with_its_members_and_with_care_off(cadre, scripted, table, tmp_path):
@@ -178,15 +215,28 @@ def test_a_mistyped_cadre_is_refused_before_anything_starts(text):
         tryouts.dry_run([text], ["capitals"])
 
 
-def test_routing_on_real_llama_cpp(cadre, small_model):
-    settings = tryouts.Settings(context=8192, slots=1, server_args=("-t", "1"))
+def test_on_real_llama_cpp_it_routes_keeps_web_pages_out_and_starts_an_ended_server_again(cadre, small_model):
+    settings = tryouts.Settings(context=8192, slots=1, max_tokens=2, server_args=("-t", "1"))
     members = [tryouts.Candidate(source=str(small_model), name=name) for name in ("little", "big")]
-    served = Served(lasting.detach(line_up(members, settings, port=0)), None, None)
+    status = background.detach(line_up(members, settings, port=0))
+    served, large = Served(status.url, None, None), status.members[1].url
     try:
-        models = [served.chat(prompt, max_tokens=2).model for prompt in (QUESTION, user("Write a poem."))]
+        assert [served.chat(prompt).model for prompt in (QUESTION, user("Write a poem."))] == ["little", "big"]
         with pytest.raises(openai.BadRequestError, match="exceeds the context window of 8192"):
             served.chat(user("1 " * 4200))
-    finally:
-        lasting.stop()
 
-    assert models == ["little", "big"]
+        page = {"Origin": "https://page.example"}
+        assert send(large, "POST", "/v1/chat/completions", json.dumps({"messages": [QUESTION]}), **page)[0] == 401
+        assert tryouts.CadreClient().chat("Write a poem.").tokens("output_tokens") == 2  # with the cadre's settings
+
+        (note,) = running().values()
+        family = psutil.Process(note.pid).children(recursive=True)
+        (server,) = (
+            each for each in family if any(c.laddr.port == urlsplit(large).port for c in each.net_connections())
+        )
+        guard = server.parent()
+        server.kill()
+        wait_for(lambda: guard.status() == psutil.STATUS_ZOMBIE)
+        assert served.chat(user("Write a poem.")).model == "big"
+    finally:
+        background.stop()

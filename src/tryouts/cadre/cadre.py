@@ -54,8 +54,8 @@ class Cadre:
         self.members = [member for member in (small, large) if member]
         self.routes = bool(small and small.window >= SMALL_NEEDS_TOKENS)
         if small and self.routes:
-            small.client.most_tries = 1  # the large one is its retry
-        ranker = Reranker(reranker.client.server.endpoint, reranker.client.server.model) if reranker else None
+            small.most_tries = small.client.most_tries = 1  # the large one is its retry
+        ranker = Reranker(reranker) if reranker else None
         self._symbols = Symbols()
         self._historians = {m: Historian(m.window, m.tokenizer, care, ranker, self._symbols) for m in self.members}
         self._marks: dict[tuple[int, str, str], _Mark] = {}  # by position, prompt and the first call's id
@@ -74,6 +74,8 @@ class Cadre:
         voice, aside = Voice(request.listener), list[Json]()
         for member in filter(None, (small, pinned or self.large)):
             wishes.on_route(member.name)
+            if member is not small:  # no prompt waits for the small one to load
+                await member.revive()
             # Under `run`, the Solver has put the system prompt in.
             told = with_system(list(messages), member.client.settings.system if wishes.folder else None)
             shifted = {position + len(told) - len(messages): each for position, each in asides.items()}

@@ -1,9 +1,10 @@
 """Ask a cadre's models from Python: each request goes to the one that suits it, or else to whichever is up."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Literal, TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from ..checks.json import JsonSchema, embedded, parse
 from ..errors import ServerError, UsageError, unknown
@@ -12,11 +13,14 @@ from ..runner.loop import complete
 from ..runtimes.candidates import parse_candidate
 from ..runtimes.client import output_cap
 from ..runtimes.server import Request, with_system
-from . import lasting
+from ..runtimes.source import Source
+from ..runtimes.sources.url import Url
+from . import background
 from .coding import Code, code_in, write_code
-from .members import Member, opened, source_of
+from .members import KEY_VARIABLE, Member, source_of
+from .processes import running
 from .routing import Role, choose_role
-from .thinking import Level, choose_level, thinking_settings
+from .thinking import LEVELS, Level, choose_level, thinking_settings
 
 T = TypeVar("T")
 Purpose = Literal["patch", "scout"]
@@ -51,15 +55,15 @@ class CadreClient:
         thinking: Level | None = None,
         settings: Settings = Settings(),
     ) -> None:
+        if thinking not in (None, *LEVELS):
+            raise unknown("thinking level", str(thinking), LEVELS)
         named: dict[Role, str | None] = {"large": large, "small": small}
-        members = {role: parse_candidate(name) for role, name in named.items() if name} or _running(port)
-        if model and model not in members:
-            raise unknown("model in this cadre", model, members)
-        self._sources = {
-            role: source_of(role, msgspec.structs.replace(each, settings=settings.over(each.settings)))
-            for role, each in members.items()
-            if role == (model or role)
-        }
+        given = {role: parse_candidate(name) for role, name in named.items() if name}
+        sources = {role: source_of(role, _under(settings, each)) for role, each in given.items()}
+        sources = sources or _running(port, settings)
+        if model and model not in sources:
+            raise unknown("model in this cadre", model, sources)
+        self._sources = {role: each for role, each in sources.items() if role == (model or role)}
         if idle := [each for each in self._sources.values() if not each.origin()]:
             raise UsageError(f"{idle[0].candidate.source} is not running. Start it with `tryouts serve --detach`.")
         self._thinking = thinking
@@ -109,8 +113,7 @@ class CadreClient:
             failures = []
             for role in sorted(self._sources, key=lambda role: role != preferred):
                 try:
-                    async with opened(role, self._sources[role], None) as member:
-                        member.client.most_tries = _TRIES
+                    async with Member(role, self._sources[role], _TRIES) as member:
                         return await ask(member)
                 except ServerError as error:
                     failures.append(f"The {role} model: {error}")
@@ -119,15 +122,31 @@ class CadreClient:
         return complete(in_turn())
 
 
-def _running(port: int | None) -> dict[Role, Candidate]:
-    members: dict[Role, Candidate] = {}
-    for each in lasting.status(port).members:
+class _Started(Url):
+    """A server that a cadre has started."""
+
+    own_key: str | None = None
+
+    def key(self) -> str | None:
+        return super().key() or self.own_key
+
+
+def _running(port: int | None, settings: Settings) -> dict[Role, Source]:
+    sources: dict[Role, Source] = {}
+    for each in background.status(port).members:
         if each.role != "reranker":
-            source = each.url if each.runtime == "llama.cpp" else f"{each.url}#{each.model}"
             # Asked for another context, Ollama would load the model again.
-            settings = Settings(context=each.context if each.runtime == "ollama" else None)
-            members[each.role] = Candidate(source=source, name=each.name, settings=settings)
-    return members
+            own = replace(each.settings, context=each.context if each.runtime == "ollama" else None)
+            url = each.url if each.runtime == "llama.cpp" else f"{each.url}#{each.model}"
+            candidate = Candidate(source=url, name=each.name, api_key_env=each.api_key_env, settings=own)
+            sources[each.role] = source = _Started(_under(settings, candidate))
+            if each.log:
+                source.own_key = running()[background.meant(port)].key or os.environ.get(KEY_VARIABLE)
+    return sources
+
+
+def _under(settings: Settings, candidate: Candidate) -> Candidate:
+    return replace(candidate, settings=settings.over(candidate.settings))
 
 
 def _messages(member: Member, prompt: str) -> list[Json]:

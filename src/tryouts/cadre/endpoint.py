@@ -14,31 +14,29 @@ from aiohttp.typedefs import Handler
 
 from ..gateway.server import Answer, Gateway, json_response, refusal
 from ..gateway.wire import Asked, Completion
-from ..records import Json
-from ..records.lineup import PARTS, Part
+from ..records import Attempt, Json
+from ..records.lineup import PARTS
+from ..runtimes.server import Request
+from ..runtimes.stream import MAX_EVENT_BYTES, Listener
 from .cadre import Cadre, Wishes
-from .members import MemberStatus
+from .status import MODEL, Status
 from .thinking import LEVELS, Level
 
-MODEL = "cadre"
 _LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?", re.IGNORECASE)
 _EFFORTS = {"none": "off", "xhigh": "high", "max": "high"}
-
-
-class Status(msgspec.Struct, frozen=True, kw_only=True):
-    url: str
-    members: list[MemberStatus]
-    routes_to_small: bool
-    care: list[Part]  # the parts that are on
-    folder: str
+_HEARTBEAT_S = 15
 
 
 class CadreGateway(Gateway):
     def __init__(self, cadre: Cadre, folder: Path) -> None:
         super().__init__(partial(cadre.answer, wishes=Wishes()), MODEL)
         self.cadre, self.folder = cadre, folder
-        self.app.middlewares.append(_refuse_web_pages)
+        self.app.middlewares.extend([_refuse_web_pages, _explain_refusals])
         self.app.router.add_get("/cadre/status", self._status)
+        self.app.router.add_post("/cadre/start", self._start)
+        # For a base URL without /v1, or with a slash at its end.
+        self.app.router.add_get("/{base:(?:v1)?/*}models", self._models)
+        self.app.router.add_post("/{base:(?:v1)?/*}chat/completions", self._chat)
 
     def models(self) -> list[Json]:
         windows = {MODEL: self.cadre.large.window} | {member.name: member.window for member in self.cadre.members}
@@ -47,7 +45,14 @@ class CadreGateway(Gateway):
     def answerer(self, http: web.Request, asked: Asked, completion: Completion) -> Answer:
         folder = None if "X-Tryouts-Isolated" in http.headers else self._folder(http.headers.get("X-Tryouts-Cwd"))
         wishes = Wishes(model=asked.model, folder=folder, thinking=_level(http, asked), on_route=completion.name)
-        return partial(self.cadre.answer, wishes=wishes)
+        return partial(self._answer, wishes=wishes)
+
+    async def _answer(self, request: Request, wishes: Wishes) -> Attempt:
+        heartbeat = asyncio.create_task(_keep_alive(request.listener))
+        try:
+            return await self.cadre.answer(request, wishes)
+        finally:
+            heartbeat.cancel()
 
     def _folder(self, header: str | None) -> Path:
         if not header:
@@ -56,6 +61,11 @@ class CadreGateway(Gateway):
             if Path(text).is_absolute() and os.path.isdir(text):  # noqa: PTH112 (it never raises)
                 return Path(text).resolve()
         raise ValueError(f"X-Tryouts-Cwd must be the absolute path of a folder, and {header!r} is not")
+
+    async def _start(self, http: web.Request) -> web.Response:
+        for member in filter(None, (self.cadre.large, self.cadre.small, self.cadre.reranker)):
+            await member.revive()
+        return await self._status(http)
 
     async def _status(self, http: web.Request) -> web.Response:
         cadre = self.cadre
@@ -68,6 +78,13 @@ class CadreGateway(Gateway):
             folder=str(self.folder),
         )
         return json_response(msgspec.to_builtins(status))
+
+
+async def _keep_alive(listener: Listener | None) -> None:
+    """Agents give up on a silent stream, Pi after five minutes, and a slow machine reads a long prompt for longer."""
+    while listener:
+        await asyncio.sleep(_HEARTBEAT_S)
+        listener.heard(None, None)
 
 
 def _level(http: web.Request, asked: Asked) -> Level | None:
@@ -86,3 +103,14 @@ async def _refuse_web_pages(request: web.Request, handler: Handler) -> web.Strea
     if request.method == "POST" and request.content_type != "application/json":
         return refusal("Send the request with Content-Type: application/json.", 415)
     return await handler(request)
+
+
+@web.middleware
+async def _explain_refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """In the form that an agent shows its user."""
+    try:
+        return await handler(request)
+    except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:
+        return refusal("A cadre takes POST /v1/chat/completions. Set your agent to use that API.", error.status)
+    except web.HTTPRequestEntityTooLarge as error:
+        return refusal(f"The conversation is larger than {MAX_EVENT_BYTES >> 20} MB. Start a new one.", error.status)

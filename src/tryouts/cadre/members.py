@@ -1,24 +1,25 @@
 """The servers of a cadre: start them, and say how they are."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import Literal
+import sys
+from contextlib import AsyncExitStack
+from typing import Self
 
-import msgspec
 from msgspec.structs import replace
 
 from ..errors import ServerError, TryoutsError, UsageError
 from ..records import Candidate, Settings
+from ..records.settings import AT_LOAD
+from ..report.plain import for_terminal
 from ..runtimes.candidates import resolve
-from ..runtimes.client import Client
+from ..runtimes.client import MOST_TRIES, Client
 from ..runtimes.server import DEFAULT_CONTEXT
 from ..runtimes.source import Source
 from ..runtimes.sources.gguf import GgufFile, HubGguf
 from .care.tokens import Tokenizer
+from .status import MemberStatus, Place
 
-Place = Literal["small", "large", "reranker"]
+KEY_VARIABLE = "LLAMA_API_KEY"
 
 _AT_ONCE = 8  # for a server that names no slots, and so queues by itself
 _HEALTH_TIMEOUT_S = 2
@@ -26,27 +27,33 @@ _HEALTH_TIMEOUT_S = 2
 _RERANKING = Settings(context=2048, slots=4, server_args=("--reranking", "--batch-size", "2048", "-ub", "2048"))
 
 
-class MemberStatus(msgspec.Struct, frozen=True, kw_only=True):
-    role: Place
-    name: str
-    url: str
-    runtime: str
-    model: str  # as its own server names it
-    healthy: bool
-    model_file: str | None
-    context: int  # of one slot
-    slots: int | None
-    thinks: bool | None
-    fingerprint: str
-    log: str | None = None
-
-
 class Member:
-    def __init__(self, role: Place, source: Source, client: Client) -> None:
-        self.role, self.source, self.client = role, source, client
-        self.name = source.candidate.name or source.default_name() or client.served.model
-        self.window = client.served.context or client.settings.context or DEFAULT_CONTEXT
-        self.tokenizer = Tokenizer(client.server.endpoint if client.served.runtime == "llama.cpp" else None)
+    """Its server is up within `async with`."""
+
+    def __init__(self, role: Place, source: Source, most_tries: int = MOST_TRIES) -> None:
+        self.role, self.source, self.most_tries = role, source, most_tries
+        self.tokenizer = Tokenizer()
+        self._servers, self._starting = AsyncExitStack(), asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        await self._start()
+        served, source = self.client.served, self.source
+        self.name = source.candidate.name or source.default_name() or served.model
+        self.window = served.context or self.client.settings.context or DEFAULT_CONTEXT
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._servers.aclose()
+
+    async def revive(self) -> None:
+        """Start its server again, if that is ours and has ended. A failure is logged, and leaves it down."""
+        async with self._starting:
+            if (launch := self.client.server.launch) and not launch.alive:
+                print(for_terminal(launch.report(f"Starting {self.name} again, since it has ended")), file=sys.stderr)
+                try:
+                    await self._start()
+                except TryoutsError as error:
+                    print(for_terminal(str(error)), file=sys.stderr)
 
     async def status(self) -> MemberStatus:
         server, served, origin = self.client.server, self.client.served, self.source.origin()
@@ -63,8 +70,21 @@ class Member:
             slots=served.slots,
             thinks=served.thinks,
             fingerprint=replace(given, served=served).fingerprint(origin and (given.name or origin)),
+            settings=replace(given.settings, **dict.fromkeys(AT_LOAD)),
+            api_key_env=given.api_key_env,
             log=str(self.source.log) if server.launch and self.source.log else None,
         )
+
+    async def _start(self) -> None:
+        async with AsyncExitStack() as trying:
+            server = await trying.enter_async_context(self.source.open())
+            served = await server.identify()
+            if served.runtime == "cadre":
+                raise ServerError(f"{self.source.describe()} is a cadre itself. Name the models' own servers.")
+            self._servers.push_async_exit(trying.pop_all())
+        self.client = Client(server, served, self.source.candidate.settings, served.slots or _AT_ONCE)
+        self.client.most_tries = self.most_tries
+        self.tokenizer.endpoint = server.endpoint if served.runtime == "llama.cpp" else None
 
     async def _is_healthy(self) -> bool:
         endpoint = self.client.server.endpoint
@@ -78,6 +98,8 @@ class Member:
 
 def source_of(role: Place, candidate: Candidate) -> Source:
     """Checks what can be checked before anything starts."""
+    if candidate.source.startswith(("agent:", "cadre:")):
+        raise UsageError(f"{candidate.source} cannot be part of a cadre. Name a model or its server.")
     source, *others = resolve([candidate])
     if others:
         raise UsageError(f"{candidate.name or candidate.source} stands for several Candidates. Name one of them.")
@@ -90,13 +112,3 @@ def source_of(role: Place, candidate: Candidate) -> Source:
     return type(source)(
         replace(source.candidate, settings=replace(settings, device=None, server_args=arguments or None))
     )
-
-
-@asynccontextmanager
-async def opened(role: Place, source: Source, log: Path | None) -> AsyncIterator[Member]:
-    source.log = log
-    async with source.open() as server:
-        served = await server.identify()
-        if served.runtime == "cadre":
-            raise ServerError(f"{source.describe()} is a cadre itself. Name the models' own servers.")
-        yield Member(role, source, Client(server, served, source.candidate.settings, served.slots or _AT_ONCE))

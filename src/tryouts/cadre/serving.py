@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import socket
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -11,17 +12,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..errors import UsageError
-from ..records import Candidate, Settings
+from ..records import Candidate, Settings, digest
 from ..records.lineup import Lineup, Switch
 from ..report.plain import for_terminal
 from ..runtimes.source import Source
 from .cadre import Cadre
 from .care.originals import forget_old
-from .config import DEFAULT_PORT, read_cadre_config, state_dir
-from .endpoint import MODEL, CadreGateway
-from .members import Member, Place, opened, source_of
-from .processes import recorded
+from .config import DEFAULT_PORT, own_cadre
+from .endpoint import CadreGateway
+from .folders import state_dir
+from .members import KEY_VARIABLE, Member, source_of
+from .processes import Note, recorded
 from .routing import SMALL_NEEDS_TOKENS
+from .status import MODEL, Place
 
 
 def line_up(
@@ -37,7 +40,7 @@ def line_up(
     if candidates:
         lineup = Lineup(large=candidates[-1], small=candidates[0] if candidates[1:] else None, port=DEFAULT_PORT)
     else:
-        lineup = read_cadre_config().lineup()
+        lineup = own_cadre()
     return replace(
         lineup.under(settings),
         reranker=reranker or lineup.reranker,
@@ -46,27 +49,27 @@ def line_up(
     )
 
 
-def sources_of(lineup: Lineup) -> dict[Place, Source]:
+def _sources_of(lineup: Lineup) -> dict[Place, Source]:
     places: dict[Place, Candidate | None] = {"large": lineup.large, "small": lineup.small, "reranker": lineup.reranker}
     return {place: source_of(place, candidate) for place, candidate in places.items() if candidate}
 
 
 @asynccontextmanager
-async def serving(lineup: Lineup) -> AsyncIterator[str]:
+async def serving(lineup: Lineup, key: str | None = None) -> AsyncIterator[str]:
     """Yields the endpoint's URL. Whoever connects while the models load is answered once they have."""
-    sources = sources_of(lineup)
+    sources = _sources_of(lineup)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(lineup.port))
         port = listener.getsockname()[1]
         if not lineup.private:
-            stack.enter_context(recorded(port))
+            stack.enter_context(recorded(port, Note.of(os.getpid(), digest(lineup), key)))
             forget_old()
         members: dict[Place, Member] = {}
         for place, source in sources.items():  # in turn, so that each sees what memory the last has left
             if not source.origin():
                 _note(f"Starting {source.candidate.name or source.default_name() or source.describe()} ...")
-            log = None if lineup.private else state_dir("logs") / f"{port}-{place}.log"
-            members[place] = await stack.enter_async_context(opened(place, source, log))
+            source.log = None if lineup.private else state_dir("logs") / f"{port}-{place}.log"
+            members[place] = await stack.enter_async_context(Member(place, source))
         _name_apart(list(members.values()))
         cadre = Cadre(members["large"], members.get("small"), members.get("reranker"), lineup.care)
         stack.push_async_callback(cadre.close)
@@ -78,10 +81,13 @@ async def serving(lineup: Lineup) -> AsyncIterator[str]:
 
 def serve(lineup: Lineup) -> None:
     """Prints the endpoint's URL once it answers, and returns when interrupted."""
+    # Without a key, a llama-server answers any web page that finds its port. The servers that we start inherit this.
+    key = None if os.environ.get(KEY_VARIABLE) else secrets.token_hex(16)
+    os.environ |= {KEY_VARIABLE: key} if key else {}
 
     async def until_interrupted() -> None:
-        async with serving(lineup) as url:
-            _note(f"Serving the model {MODEL!r}, until interrupted, at")
+        async with serving(lineup, key) as url:
+            _note(f"The cadre is ready. Its model is named {MODEL!r}.")
             print(url, flush=True)
             await asyncio.Future()
 

@@ -2,6 +2,8 @@ import sys
 
 import click
 
+from . import _options
+
 
 @click.command(
     "pi",
@@ -11,19 +13,20 @@ import click
         "help_option_names": ["--help"],
     },
 )
-@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="Of the cadre, where several run.")
+@click.option("--port", type=_options.whole(1, 65535), metavar="N", help="Of the cadre, where several run.")
 @click.option("--hook", hidden=True)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PI ARGUMENT]...")
 def command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -> None:
     """Start the Pi coding agent on your cadre.
 
-    A cadre that does not run is started, and keeps running until `tryouts serve --stop`. Other arguments go to Pi,
+    A cadre that does not run is started, and stops when the last Pi that uses it has ended. Other arguments go to Pi,
     and -h shows its help.
     """
     if hook:
-        from ..cadre.pi.hooks import answer
+        from ..cadre.pi.hooks import answers
 
-        sys.stdout.buffer.write(answer(hook, sys.stdin.buffer.read()))
+        for line in answers(hook, sys.stdin.buffer):
+            click.echo(line, nl=False)
         return
     from ..cadre.pi.launch import run_pi
 

@@ -3,17 +3,18 @@ from typing import Any
 import click
 
 from ..errors import UsageError
-from . import _options
+from . import _completion, _options
 
-_COUNT, _PORT = click.IntRange(1), click.IntRange(1, 65535)
+_COUNT, _PORT = _options.COUNT, _options.whole(1, 65535)
+_MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": _completion.candidates}
 
 
 @click.group("setup", invoke_without_command=True, subcommand_metavar="[searxng]")
 @click.option("--runtime", type=click.Choice(["llama.cpp", "ollama"]), help="What serves Hub ids and .gguf files.")
 @click.option("--profile", type=click.Choice(["two", "large", "small"]), help="Two models, routed, or one alone.")
-@click.option("--large", "--model", metavar="CANDIDATE", help="The large model, or the only one. A Hub id will do.")
-@click.option("--small", metavar="CANDIDATE", help="The small model, or none.")
-@click.option("--reranker", metavar="CANDIDATE", help="Chooses the passages to keep, or none.")
+@click.option("--large", "--model", **_MODEL, help="The large model, or the only one. A Hub id will do.")
+@click.option("--small", **_MODEL, help="The small model, or none.")
+@click.option("--reranker", **_MODEL, help="Chooses the passages to keep, or none.")
 @click.option("--slots", type=_COUNT, metavar="N", help="Requests that each server runs at once.")
 @click.option("--context", type=_COUNT, metavar="N", help="Tokens in each slot of the large model.")
 @click.option("--small-context", type=_COUNT, metavar="N", help="Tokens in each slot of the small model.")
@@ -25,7 +26,7 @@ _COUNT, _PORT = click.IntRange(1), click.IntRange(1, 65535)
 @_options.store
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take what is proposed.")
 @click.option("--dry-run", is_flag=True, help="Ask nothing, and only show what would change.")
-@click.option("--undo", is_flag=True, help="Take out what setup has put in.")
+@click.option("--undo", is_flag=True, help="Take the cadre out of Pi's settings.")
 @click.pass_context
 def command(
     context_: click.Context,
@@ -46,7 +47,8 @@ def command(
     from ..cadre.pi.launch import own_pi, require_pi
     from ..cadre.setup import changes as setup
     from ..cadre.setup import wizard
-    from ..cadre.setup.choices import checked, chosen, find_winners
+    from ..cadre.setup.choices import checked, chosen
+    from ..cadre.setup.winners import find_winners
 
     asks, runtime, profile = not (yes or dry_run), options.pop("runtime"), options.pop("profile")
     if undo:
@@ -62,11 +64,11 @@ def command(
     if dry_run or (changes and asks and not undo and not wizard.agrees()):
         print("Nothing was changed.")
     elif undo:
-        setup.apply_undo(changes)
+        setup.apply(changes)
         print("Undone." if changes else "There is nothing to undo.")
     else:
         require_pi()
-        setup.apply_setup(changes)
+        setup.apply(changes)
         wizard.show_backups(changes)
         print("Done." if changes else "All was already set up.", "`tryouts pi` starts Pi on your cadre.")
         wizard.note_running(changes)
@@ -90,5 +92,7 @@ def _searxng(port: int | None, status: bool, teardown: bool, purge: bool) -> Non
     else:
         click.echo("Starting SearXNG. Docker downloads it the first time ...", err=True)
         url = searxng.start(port)
-        click.echo("Run `tryouts pi install npm:pi-web-access`, and put this in its ~/.pi/web-search.json:", err=True)
+        click.echo(
+            f"Run `tryouts pi install npm:pi-web-access`, and put this in {searxng.web_search_path()}:", err=True
+        )
         print(searxng.web_search_json(url))

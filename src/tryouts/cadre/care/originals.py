@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...records import digest
-from ..config import state_dir
+from ..folders import state_dir
 
 KEPT_S = 7 * 86400
 

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from ...errors import TryoutsError
-from ...runtimes.endpoint import Endpoint
+
+if TYPE_CHECKING:
+    from ..members import Member
 
 _K1, _B = 1.2, 0.75
 _NEIGHBOURS = 0.2  # what a passage gains from those beside it, which often name its subject
@@ -96,15 +98,20 @@ class _Ranked(msgspec.Struct):
 
 
 class Reranker:
-    def __init__(self, endpoint: Endpoint, model: str) -> None:
-        self._endpoint, self._model = endpoint, model
+    def __init__(self, member: "Member") -> None:
+        self._member = member
 
     async def reorder(self, query: str, texts: Sequence[str], ranking: list[int]) -> list[int]:
         """The ranking stands as it is if the reranker fails."""
         shortlist = [index for index in ranking if texts[index].strip()][:_SHORTLIST]
-        body = {"model": self._model, "query": query[:1000], "documents": [texts[index].strip() for index in shortlist]}
+        server = self._member.client.server
+        body = {
+            "model": server.model,
+            "query": query[:1000],
+            "documents": [texts[index].strip() for index in shortlist],
+        }
         with suppress(TryoutsError, msgspec.ValidationError, IndexError):
-            reply = await self._endpoint.ask_object("/v1/rerank", body) if len(shortlist) > 1 else {}
+            reply = await server.endpoint.ask_object("/v1/rerank", body) if len(shortlist) > 1 else {}
             results = sorted(msgspec.convert(reply.get("results"), list[_Ranked]), key=lambda r: -r.relevance_score)
             return list(dict.fromkeys([*(shortlist[result.index] for result in results), *ranking]))
         return ranking

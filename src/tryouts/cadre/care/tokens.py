@@ -2,13 +2,16 @@
 
 import string
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from ...errors import ServerError
 from ...records import Json
-from ...runtimes.endpoint import Endpoint
 from .messages import has_image, text_of
+
+if TYPE_CHECKING:
+    from ...runtimes.endpoint import Endpoint
 
 _FRAME_TOKENS = 8  # what a template puts round a message or a tool call
 _IMAGE_TOKENS = 1024
@@ -41,21 +44,20 @@ def as_json(value: object) -> str:
 
 
 class Tokenizer:
-    def __init__(self, endpoint: Endpoint | None = None) -> None:
-        self._endpoint = endpoint
+    endpoint: "Endpoint | None" = None
 
     @property
     def is_exact(self) -> bool:
-        return self._endpoint is not None
+        return self.endpoint is not None
 
     async def count(self, text: str) -> int:
-        if self._endpoint and text:
+        if self.endpoint and text:
             with suppress(ServerError):
                 if isinstance(
-                    tokens := (await self._endpoint.ask_object("/tokenize", {"content": text})).get("tokens"), list
+                    tokens := (await self.endpoint.ask_object("/tokenize", {"content": text})).get("tokens"), list
                 ):
                     return len(tokens)
-                self._endpoint = None
+                self.endpoint = None
         return estimate(text)
 
     async def of(self, *messages: Json) -> int:

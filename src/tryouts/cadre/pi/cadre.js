@@ -1,7 +1,10 @@
 // The cadre in Pi. Each decision is made in Python, by `tryouts pi --hook`.
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { getDocsPath, getExamplesPath, getReadmePath } from "@earendil-works/pi-coding-agent";
 
 const PROVIDER = "tryouts";
 const MODEL = "cadre";
@@ -16,24 +19,69 @@ function onPath() {
   return folders.map((folder) => join(folder, name)).find(existsSync);
 }
 
+// A process that answers one hook's questions in turn. It starts at the first, and ends when its input does.
+class Hook {
+  constructor(name, python) {
+    Object.assign(this, { name, python });
+  }
+
+  async ask(question, timeout) {
+    const { child, waiting } = (this.running ??= this.start());
+    const timer = timeout && setTimeout(() => child.kill(), timeout);
+    // JSON has no form for half of a character, which a model can write.
+    child.stdin.write(`${JSON.stringify(question, (_, value) => value?.toWellFormed?.() ?? value)}\n`);
+    const answer = new Promise((resolve, reject) => waiting.push({ resolve, reject }));
+    return JSON.parse(await answer.finally(() => clearTimeout(timer)));
+  }
+
+  hangUp() {
+    this.running?.child.stdin.end();
+    this.running = undefined;
+  }
+
+  start() {
+    const [program, ...words] = this.python ? [this.python, "-P", "-m", "tryouts"] : [onPath()];
+    if (!program) throw new Error("The `tryouts` command is not on PATH. Install it, and run `tryouts setup`.");
+    // In a session of its own, so that the terminal's Ctrl-C is Pi's alone.
+    const child = spawn(program, [...words, "pi", "--hook", this.name], { detached: process.platform !== "win32" });
+    const waiting = [];
+    let said = "";
+    createInterface({ input: child.stdout }).on("line", (line) => waiting.shift()?.resolve(line));
+    child.stderr.setEncoding("utf8").on("data", (text) => (said = (said + text).slice(-2000)));
+    child.stdin.on("error", () => {}); // its exit tells more
+    child.on("error", (error) => (said = error.message));
+    child.on("close", () => {
+      if (this.running?.child === child) this.running = undefined;
+      for (const { reject } of waiting) reject(new Error(said.trim() || "`tryouts` gave no answer."));
+    });
+    return { child, waiting };
+  }
+}
+
+// Pi would send its prompts to a proxy, which cannot reach this machine's loopback.
+function bypassProxy() {
+  const name = process.env.no_proxy === undefined ? "NO_PROXY" : "no_proxy";
+  const hosts = process.env[name]?.split(/[,\s]+/).filter(Boolean) ?? [];
+  if (!hosts.includes("127.0.0.1") && !hosts.includes("*")) process.env[name] = [...hosts, "127.0.0.1"].join(",");
+}
+
+// `installedPython` comes from the file that `tryouts setup` writes.
 export default async function (pi, installedPython) {
+  // `tryouts pi` names its own copy of this file, and one copy is enough.
+  const named = process.argv.find((word) => /[\\/]cadre[\\/]pi[\\/]cadre\.js$/.test(word));
+  if (named && isAbsolute(named) && (installedPython || named !== fileURLToPath(import.meta.url))) return;
+
+  const python = process.env.TRYOUTS_PYTHON || installedPython;
+  const guard = new Hook("guard", python);
   const chosen = { thinking: "auto", guard: "on" };
   let cadre;
+  let skills = [];
 
-  const ask = (hook, question = {}, timeout = QUICK_MS) =>
-    new Promise((resolve, reject) => {
-      const python = process.env.TRYOUTS_PYTHON || installedPython;
-      const [program, ...start] = python ? [python, "-P", "-m", "tryouts"] : [onPath()];
-      if (!program) throw new Error("The `tryouts` command is not on PATH. Install it, and run `tryouts setup`.");
-      const child = execFile(program, [...start, "pi", "--hook", hook], { timeout, maxBuffer: Infinity }, (error, out, err) =>
-        error ? reject(new Error(err.trim().slice(-2000) || error.message)) : resolve(out),
-      );
-      child.stdin.on("error", () => {}); // its exit tells more
-      child.stdin.end(JSON.stringify(question));
-    }).then(JSON.parse);
-
-  async function refresh(hook, timeout) {
-    cadre = await ask(hook, {}, timeout);
+  async function refresh(name) {
+    const hook = new Hook(name, python);
+    const answer = hook.ask({ pid: process.pid }, name === "start" ? 0 : QUICK_MS);
+    hook.hangUp();
+    cadre = await answer;
     pi.registerProvider(PROVIDER, cadre.provider);
     return cadre.text;
   }
@@ -50,14 +98,14 @@ export default async function (pi, installedPython) {
     );
 
   async function start(ctx) {
-    ctx.ui.setStatus(PROVIDER, "Starting the cadre. A first start downloads its models.");
-    return refresh("start", 0).finally(() => ctx.ui.setStatus(PROVIDER, undefined));
+    if (!cadre?.healthy) ctx.ui.setStatus(PROVIDER, "Starting the cadre. A first start downloads its models.");
+    return refresh("start").finally(() => ctx.ui.setStatus(PROVIDER, undefined));
   }
 
   async function offer(ctx) {
     if (!cadre) await refresh("status");
     if (!cadre.healthy) {
-      const detail = `${cadre.text}\nThe servers keep running after Pi exits, until \`tryouts serve --stop\`.`;
+      const detail = `${cadre.text}\nIt then runs until the last Pi that uses it has ended.`;
       if (!(await ctx.ui.confirm("Start the cadre?", detail))) return;
       tell(ctx, await start(ctx));
     }
@@ -92,9 +140,19 @@ export default async function (pi, installedPython) {
     handler: (_, ctx) => report(ctx, start(ctx)),
   });
 
+  // Each prompt makes sure of its servers, and that they last for as long as this Pi does.
+  pi.on("before_agent_start", async ({ systemPromptOptions }, ctx) => {
+    skills = systemPromptOptions?.skills?.map((skill) => skill.filePath) ?? [];
+    if (ctx.model?.provider === PROVIDER) await start(ctx).catch((error) => tell(ctx, error.message, "error"));
+  });
+
+  pi.on("session_shutdown", () => guard.hangUp());
+
   pi.on("tool_call", async ({ toolName: tool, input }, ctx) => {
     if (chosen.guard === "off" || !GUARDED.has(tool)) return;
-    const { allowed, reason } = await ask("guard", { tool, input, folder: ctx.cwd }).catch((error) => ({
+    const shown = [getReadmePath(), getDocsPath(), getExamplesPath(), ...skills];
+    const question = { tool, path: input.path, command: input.command, folder: ctx.cwd, shown };
+    const { allowed, reason } = await guard.ask(question, QUICK_MS).catch((error) => ({
       reason: `The path guard could not run: ${error.message}\nTell the user, who can also turn it off with /cadre-guard off.`,
     }));
     if (allowed !== true) return { block: true, reason };
@@ -102,6 +160,7 @@ export default async function (pi, installedPython) {
 
   pi.on("before_provider_headers", ({ headers }, ctx) => {
     if (ctx.model?.provider !== PROVIDER) return;
+    bypassProxy();
     headers["X-Tryouts-Cwd"] = encodeURIComponent(ctx.cwd);
     headers["X-Tryouts-Thinking"] = chosen.thinking;
   });

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ...records import Json
+from ..folders import state_dir
+from ..project.files import project_files
 from .shell import Mention, paths_in
 
 _SYSTEM = (
@@ -18,13 +19,16 @@ _SYSTEM = (
     *("/System", "/Library", "/Applications", "/home/linuxbrew"),
 )
 _WINDOWS_SYSTEM = ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMFILES(X86)")
+_PIS_OUTPUT = re.compile(r"pi-(?:bash|powershell|mcp|codemode|clipboard)-[\da-f-]+\.\w+")
 _MOST_HINTS = 5
 
 
 class ToolUse(msgspec.Struct, frozen=True):
     tool: str
-    input: Json
     folder: str
+    path: str | None = None
+    command: str = ""
+    shown: list[str] = []  # what Pi tells the model that it may read: skills, and its own manual
 
 
 def refusal(use: ToolUse) -> str | None:
@@ -32,16 +36,17 @@ def refusal(use: ToolUse) -> str | None:
     folder = Path(use.folder).resolve()
     for mention in _mentions(use, Path(use.folder)):
         path = Path(os.path.realpath(mention.path))
-        if not path.is_relative_to(folder) and (mention.is_written or not _is_system(path, folder)):
+        if path.is_relative_to(folder):
+            continue
+        if mention.is_written or not (_is_system(path, folder) or _is_offered(path, use.shown, folder)):
             return _explained(mention, path, folder)
     return None
 
 
 def _mentions(use: ToolUse, folder: Path) -> list[Mention]:
     if use.tool in ("bash", "powershell"):
-        command = str(use.input["command"])
-        return list(paths_in(command.replace("\\", "/") if use.tool == "powershell" else command, folder))
-    text = str(use.input.get("path") or ".")
+        return list(paths_in(use.command.replace("\\", "/") if use.tool == "powershell" else use.command, folder))
+    text = use.path or "."
     return [Mention(text, _as_pi_reads(text, folder), is_written=use.tool in ("write", "edit"))]
 
 
@@ -65,9 +70,17 @@ def _is_system(path: Path, folder: Path) -> bool:
     )
 
 
-def _explained(mention: Mention, path: Path, folder: Path) -> str:
-    from ..project.files import project_files
+def _is_offered(path: Path, shown: list[str], folder: Path) -> bool:
+    """Whether Pi or the cadre sends a model there: for a skill, a pasted image, or the whole of a shortened result."""
+    if _PIS_OUTPUT.fullmatch(path.name) and path.parent == Path(tempfile.gettempdir()).resolve():
+        return True
+    offered = [each.parent if each.name == "SKILL.md" else each for each in map(Path, shown)]
+    roots = (each.resolve() for each in (*offered, state_dir("results")))
+    wide = (folder, Path.home().resolve())
+    return any(path.is_relative_to(root) and not any(each.is_relative_to(root) for each in wide) for root in roots)
 
+
+def _explained(mention: Mention, path: Path, folder: Path) -> str:
     where = f"{mention.text} is" if str(path) == mention.text else f"{mention.text} leads to {path}, which is"
     advice = "Write inside it" if mention.is_written else "Use the files inside it, and keep scratch files there too"
     files = project_files(folder)

@@ -1,10 +1,8 @@
-"""Answer the Pi extension. Each question starts a process, so each hook imports only what it needs."""
+"""Answer the Pi extension's questions, each a line of JSON. Pi waits, so each hook imports only what it needs."""
 
 import os
-from collections.abc import Callable
-from contextlib import chdir, suppress
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -12,45 +10,16 @@ from ...errors import ServerError, UsageError, unknown
 from ...records import Json
 
 if TYPE_CHECKING:
-    from ..endpoint import Status
+    from ..status import Status
 
 PORT_VARIABLE = "TRYOUTS_CADRE_PORT"
 
 
-def answer(hook: str, question: bytes) -> bytes:
-    hooks: dict[str, Callable[[], Json]] = {
-        "guard": lambda: _guard(question),
-        "status": _state,
-        "start": lambda: _state(start(_port())),
-    }
+def answers(hook: str, questions: Iterable[bytes]) -> Iterator[bytes]:
+    hooks: dict[str, Callable[[bytes], Json]] = {"guard": _guard, "status": _status, "start": _start}
     if hook not in hooks:
         raise unknown("hook", hook, hooks)
-    return msgspec.json.encode(hooks[hook]())
-
-
-def start(port: int | None = None) -> "Status":
-    """The cadre that runs, or else the user's own, which then keeps running."""
-    from .. import lasting
-    from ..config import state_dir
-    from ..serving import line_up, sources_of
-
-    lost: list[str] = []
-    with suppress(ServerError):
-        found = lasting.status(port)
-        port = urlsplit(found.url).port
-        # A server without a log was not started by us.
-        if not (
-            lost := [each.name.removesuffix(f"-{each.role}") for each in found.members if each.log and not each.healthy]
-        ):
-            return found
-    with chdir(state_dir()):  # or a project's tryouts.toml would choose the command to start
-        lineup = line_up(port=port)
-        if set(lost) - {each.candidate.name or each.default_name() for each in sources_of(lineup).values()}:
-            raise ServerError(
-                f"{lost[0]} has ended, and is not of your own cadre. Repeat your `tryouts serve` command."
-            )
-        lasting.detach(lineup)
-    return lasting.status(lineup.port)
+    return (msgspec.json.encode(hooks[hook](question)) + b"\n" for question in questions)
 
 
 def _guard(question: bytes) -> Json:
@@ -58,39 +27,48 @@ def _guard(question: bytes) -> Json:
 
     try:
         reason = refusal(msgspec.json.decode(question, type=ToolUse))
-    except (ValueError, KeyError, OSError) as error:
+    except (ValueError, OSError, RecursionError) as error:
         reason = f"Blocked: the paths in this call could not be checked ({error}). Write it more simply."
     return {"allowed": reason is None, "reason": reason}
 
 
-def _state(found: "Status | None" = None) -> Json:
-    from .. import lasting
-    from ..config import read_cadre_config
-    from ..display import describe
-    from ..endpoint import MODEL
-    from .launch import provider
+def _start(question: bytes) -> Json:
+    from .. import background
+
+    return _state(background.join(msgspec.json.decode(question)["pid"], _port()))
+
+
+def _status(_: bytes) -> Json:
+    from .. import background
+    from ..config import own_cadre
+    from .provider import planned_provider
 
     try:
-        found = found or lasting.status(_port())
+        return _state(background.status(_port()))
     except ServerError as error:
-        config = read_cadre_config()
-        config = msgspec.structs.replace(config, port=_port() or config.port)
+        lineup = msgspec.structs.replace(own_cadre(), port=background.meant(_port()))
         return {
-            "provider": provider(config.url, {MODEL: config.context}),
+            "provider": planned_provider(lineup),
             "healthy": False,
-            "compacts": "compaction" not in config.without and "care" not in config.without,
+            "compacts": "compaction" in lineup.care,
             "text": str(error).replace("`tryouts serve --detach`", "/cadre-start"),
         }
+
+
+def _state(found: "Status") -> Json:
+    from ..status import MODEL
+    from .provider import provider
+
     models = [member for member in found.members if member.role != "reranker"]
     return {
         "provider": provider(found.url, {MODEL: models[-1].context} | {each.name: each.context for each in models}),
-        "healthy": all(member.healthy for member in found.members),
+        "healthy": found.healthy,
         "compacts": "compaction" in found.care,
-        "text": describe(found),
+        "text": found.describe(),
     }
 
 
 def _port() -> int | None:
-    if (text := os.environ.get(PORT_VARIABLE)) and not text.isdecimal():
+    if (text := os.environ.get(PORT_VARIABLE)) and not (text.isdecimal() and int(text) < 1 << 16):
         raise UsageError(f"{PORT_VARIABLE} holds no port number. Correct or unset it.")
     return int(text) if text else None

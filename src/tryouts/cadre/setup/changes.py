@@ -2,21 +2,29 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from ...errors import UsageError
-from ...records import digest
+from ...records import Json
+from ...records.lineup import Lineup
+from ...runtimes.sources.pi import agent_dir
 from ...text import read_bytes
-from ..config import CadreConfig, config_path, read_cadre_config
-from ..endpoint import MODEL
-from ..pi.launch import EXTENSION, PROVIDER, agent_dir, is_our_package, provider
-from .json_file import JsonFile
+from ..config import as_toml, config_path, own_cadre
+from ..pi.launch import EXTENSION
+from ..pi.provider import PROVIDER, planned_provider
+from ..status import MODEL
+from .json_file import JsonFile, Key
+
+_LOADER_MARK = "// Written by `tryouts setup`. `tryouts setup --undo` removes it.\n"
+_OUR_PACKAGE = re.compile(r"[/:\\]tryouts(?:\.git)?(?:@[^/]*)?/?$|[/\\]pi[/\\]cadre\.js$")
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -24,89 +32,118 @@ class Change(msgspec.Struct, frozen=True):
     before: bytes | None  # None where there is no file
     after: bytes | None
 
+    @property
+    def is_backup(self) -> bool:
+        return self.path.suffix == _backup(self.path).suffix
 
-def plan_setup(config: CadreConfig) -> list[Change]:
+
+def plan_setup(lineup: Lineup) -> list[Change]:
     """Writes nothing. Raises UsageError for a file that cannot be parsed."""
-    settings, models = (JsonFile.read(agent_dir() / name) for name in ("settings.json", "models.json"))
-    wanted = {} if config_path().exists() and read_cadre_config() == config else {config_path(): config.as_toml()}
-    packages = settings.get("packages", list)
-    if not any(map(is_our_package, packages)):
-        settings = settings.with_entry("packages", len(packages), str(_loader_path()))
-    if str(_loader_path()) in settings.get("packages", list):  # otherwise `pi install` has put it there
+    settings, models = _pis_files()
+    wanted: dict[Path, bytes | None] = {}
+    if not config_path().exists() or as_toml(own_cadre()) != as_toml(lineup):
+        wanted |= {_backup(config_path()): _content(config_path()), config_path(): as_toml(lineup)}
+    added = {models: models.with_entry("providers", PROVIDER, _provider(models, planned_provider(lineup)))}
+    if not any(map(_is_installed_package, packages := settings.get("packages", list))):  # by `pi install`
+        if not (_content(_loader_path()) or _LOADER_MARK.encode()).startswith(_LOADER_MARK.encode()):
+            raise UsageError(f"{_loader_path()} is not ours, so nothing was changed. Rename it, and run again.")
         wanted[_loader_path()] = _loader().encode()
-    known = models.get("providers", dict).get(PROVIDER)
-    entry = (known if isinstance(known, dict) else {}) | provider(config.url, {MODEL: config.context})
-    wanted |= {each.path: each.text.encode() for each in (settings, models.with_entry("providers", PROVIDER, entry))}
-    return _changes(wanted)
+        if not _our_entry(settings):
+            added[settings] = settings.with_entry("packages", len(packages), str(_loader_path()))
+    for old, new in added.items():
+        if new.text != old.text:
+            wanted |= {_backup(old.path): _without_ours(old), old.path: new.text.encode()}
+    return _changes({path: content for path, content in wanted.items() if content is not None})
 
 
 def plan_undo() -> list[Change]:
-    """A file goes back to what it was. If it has been changed since, only our entry is taken out."""
-    written, wanted = _read_record(), dict[Path, bytes | None]()
-    for path in (agent_dir() / "settings.json", agent_dir() / "models.json", _loader_path(), config_path()):
-        if (content := _content(path)) is not None and str(path) in written:
-            is_as_written = written[str(path)] == digest(content)
-            wanted[path] = _content(backup_of(path)) if is_as_written else _without_ours(path)
+    """Pi's files go back to what they were. From one that has been changed since, only our entry is taken out."""
+    wanted: dict[Path, bytes | None] = {}
+    for file in _pis_files():
+        wanted[file.path] = _without_ours(file)
+        if _content(_backup(file.path)) == wanted[file.path]:
+            wanted[_backup(file.path)] = None
+    if (_content(_loader_path()) or b"").startswith(_LOADER_MARK.encode()):
+        wanted[_loader_path()] = None
     return _changes(wanted)
 
 
-def apply_setup(changes: Sequence[Change]) -> None:
-    written = _read_record()
-
-    def remember(change: Change) -> None:
-        name = str(change.path)
-        if written.get(name) != digest(change.before):  # else the backup is from before an earlier setup, and stays
-            original = _without_ours(change.path) if name in written and change.before else change.before
-            _replace(backup_of(change.path), original, like=change.path)
-        written[name] = digest(change.after)
-        _replace(_record_path(), msgspec.json.encode(written))
-
-    _apply(changes, remember)
-
-
-def apply_undo(changes: Sequence[Change]) -> None:
-    _apply(changes, lambda change: None)
-    for path in map(Path, _read_record()):
-        if _content(backup_of(path)) == _content(path):
-            backup_of(path).unlink(missing_ok=True)
-    _record_path().unlink(missing_ok=True)
-
-
-def backup_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.before-tryouts")
-
-
-def _apply(changes: Sequence[Change], before_each: Callable[[Change], None]) -> None:
+def apply(changes: Sequence[Change]) -> None:
     for change in changes:
         if _content(change.path) != change.before:
             raise UsageError(f"{change.path} has just been changed by another program. Run this again.")
-        nearest = next(path for path in (change.path, *change.path.parents) if path.exists())
-        if not os.access(nearest, os.W_OK):
-            raise UsageError(f"{nearest} is read-only, so nothing was changed. Make it writable, and run again.")
+        path = change.path.resolve()
+        for needed in (path, next(folder for folder in path.parents if folder.exists())):
+            if needed.exists() and not os.access(needed, os.W_OK):
+                raise UsageError(f"{needed} is read-only, so nothing was changed. Make it writable, and run again.")
     for change in changes:
-        before_each(change)
-        _replace(change.path, change.after)
+        _replace(change.path, change.after, like=change.path.with_suffix("") if change.is_backup else change.path)
 
 
-def _without_ours(path: Path) -> bytes | None:
-    if path == _loader_path():
-        return None
-    if path == config_path():
-        return _content(path)
-    file = JsonFile.read(path)
-    if path.name == "models.json":
-        return (file.without_entry("providers", PROVIDER) if file.get("providers", dict) else file).text.encode()
-    sources = [each.get("source") if isinstance(each, dict) else each for each in file.get("packages", list)]
-    ours = str(_loader_path())
-    return (file.without_entry("packages", sources.index(ours)) if ours in sources else file).text.encode()
+def _pis_files() -> tuple[JsonFile, JsonFile]:
+    return JsonFile.read(agent_dir() / "settings.json"), JsonFile.read(agent_dir() / "models.json")
+
+
+def _provider(models: JsonFile, ours: Json) -> Json:
+    """What the user has added to our entry stays."""
+    known = entry[2] if (entry := _our_entry(models)) else {}
+    listed = [each | ours["models"][0] if _is_our_model(each) else each for each in known.get("models", ours["models"])]
+    return known | ours | {"models": listed}
+
+
+def _our_entry(file: JsonFile) -> tuple[str, Key, Any] | None:
+    """Its parent, its key and its value."""
+    if file.path.name == "models.json":
+        entry = file.get("providers", dict).get(PROVIDER)
+        models = entry.get("models") if isinstance(entry, dict) else None
+        is_ours = isinstance(models, list) and any(map(_is_our_model, models))
+        return ("providers", PROVIDER, entry) if is_ours else None
+    entries = enumerate(file.get("packages", list))
+    return next((("packages", index, each) for index, each in entries if _package_path(each) == _loader_path()), None)
+
+
+def _without_ours(file: JsonFile) -> bytes | None:
+    """Its backup, or no file where it has none, if adding our entry to that would give just what it now holds."""
+    if not (entry := _our_entry(file)):
+        return _content(file.path)
+    earlier = _content(_backup(file.path))
+    with suppress(UsageError, UnicodeDecodeError):
+        again = JsonFile(file.path, (earlier or b"").decode())
+        if not _our_entry(again) and again.with_entry(*entry).text == file.text:
+            return earlier
+    return file.without_entry(*entry[:2]).text.encode()
+
+
+def _is_our_model(model: Any) -> bool:
+    return isinstance(model, dict) and model.get("id") == MODEL
+
+
+def _source(package: Any) -> str:
+    return str(package.get("source") if isinstance(package, dict) else package)
+
+
+def _package_path(package: Any) -> Path:
+    """Of an entry of `packages`, in Pi's settings, if it is a local one."""
+    return Path(os.path.normpath(agent_dir() / os.path.expanduser(_source(package))))  # noqa: PTH111 (it never raises)
+
+
+def _is_installed_package(package: Any) -> bool:
+    with suppress(OSError, ValueError):  # a clone may have any name
+        return b'"pi-tryouts"' in (_package_path(package) / "package.json").read_bytes()
+    return bool(_OUR_PACKAGE.search(_source(package)))
 
 
 def _loader() -> str:
-    """It points at the installed extension, which an upgrade therefore renews."""
+    """It points at the installed extension, which an upgrade therefore renews. Pi must start even if that is gone."""
     return (
-        "// Written by `tryouts setup`. `tryouts setup --undo` removes it.\n"
-        f"import cadre from {json.dumps(EXTENSION.as_posix())};\n\n"
-        f"export default (pi) => cadre(pi, {json.dumps(sys.executable)});\n"
+        f'{_LOADER_MARK}import {{ existsSync }} from "node:fs";\n\n'
+        f"const extension = {json.dumps(EXTENSION.as_posix())};\n"
+        f"const python = {json.dumps(sys.executable)};\n\n"
+        "export default async function (pi) {\n"
+        "  if (existsSync(extension)) return (await import(extension)).default(pi, python);\n"
+        '  const note = "tryouts has been moved or removed. Run `tryouts setup` again, or `pi remove` tryouts.js.";\n'
+        '  pi.on("session_start", (_, ctx) => ctx.ui.notify(note, "warning"));\n'
+        "}\n"
     )
 
 
@@ -114,18 +151,11 @@ def _loader_path() -> Path:
     return agent_dir() / "tryouts.js"
 
 
-def _record_path() -> Path:
-    return agent_dir() / ".tryouts-setup"
+def _backup(path: Path) -> Path:
+    return path.with_name(f"{path.name}.before-tryouts")
 
 
-def _read_record() -> dict[str, str]:
-    """A digest of what we last wrote, by path."""
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(_content(_record_path()) or b"{}", type=dict[str, str])
-    return {}
-
-
-def _changes(wanted: dict[Path, bytes] | dict[Path, bytes | None]) -> list[Change]:
+def _changes(wanted: dict[Path, bytes | None]) -> list[Change]:
     return [Change(path, before, after) for path, after in wanted.items() if (before := _content(path)) != after]
 
 
@@ -133,9 +163,9 @@ def _content(path: Path) -> bytes | None:
     return read_bytes(path) if path.exists() else None
 
 
-def _replace(path: Path, content: bytes | None, like: Path | None = None) -> None:
-    """All at once. A link stays a link, and since the file may hold keys, its permissions stay too."""
-    path, like = path.resolve(), like or path
+def _replace(path: Path, content: bytes | None, like: Path) -> None:
+    """All at once. A link stays a link, and since the file may hold keys, it gets the permissions of `like`."""
+    path = path.resolve()
     if content is None:
         path.unlink(missing_ok=True)
         return

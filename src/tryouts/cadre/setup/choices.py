@@ -1,140 +1,97 @@
-"""Which models to put in the user's cadre: those asked for, the winners in a store, or the usual pair."""
+"""From the options of `tryouts setup` to a cadre."""
 
+import os
 import re
-from collections.abc import Sequence
-from contextlib import chdir, suppress
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal
 
-import msgspec
+from msgspec.structs import replace
 
+from ...config import parse_settings
 from ...errors import UsageError
-from ...records import Candidate, Json
+from ...records import Candidate, Json, Settings
+from ...records.lineup import Lineup
 from ...runtimes.candidates import parse_candidate
-from ...store.candidates import select_candidates
-from ...store.database import FILE, StorePath, open_store
-from ...store.results import has_scores
-from ...store.tasks import select_tasks
-from ...verdicts.compare import Ranking, Standing, rank
-from ..config import CadreConfig
-from ..members import Place, source_of
+from ..config import USUAL_LARGE, USUAL_SMALL
+from ..members import source_of
+from ..status import Place
 
 Runtime = Literal["llama.cpp", "ollama"]
 Profile = Literal["two", "large", "small"]
 
-_USUAL = CadreConfig()
 _OLLAMA_SMALL = "ollama:lfm3:latest"
-_CHEAPER = 1.5  # times as fast, or as small, for a second model to be worth its memory
+_USUAL: dict[Place, Candidate] = {"large": USUAL_LARGE, "small": USUAL_SMALL, "reranker": Candidate(source="")}
 
 
-class Winners(msgspec.Struct, frozen=True):
-    large: str
-    small: str  # empty where none is much cheaper
-    reason: str
-
-
-def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
-    """Among the Candidates that can still be served and that ran the Task which most of them ran."""
-    if not (folder := Path(store).expanduser().absolute()).joinpath(FILE).exists():
-        return None
-    with open_store(store) as db:
-        stored = select_candidates(db)
-        names = {each.label: _lasting_name(each.candidate, folder.parent) for each in stored}
-        usable = [each for each in stored if names[each.label]]
-        fields = [[each for each in usable if has_scores(db, each.id, task.id)] for task in select_tasks(db, tasks)]
-    if not (labels := [each.label for each in max(reversed(fields), key=len, default=[])]):
-        return None
-    if not (ranking := _ranked(labels, store, tasks)):
-        return Winners(
-            names[labels[-1]],
-            "",
-            f"{labels[-1]} is the latest Candidate with results, and has none to be compared with.",
-        )
-    best, *rest = ranking.standings
-    small = next((each for each in rest if names[each.name] != names[best.name] and _is_cheaper(each, best)), None)
-    lead = "a real lead" if best.rank[1] == 1 else "a lead that may be chance"
-    reason = (
-        f"{best.name} scored best on {', '.join(ranking.tasks)}: {best.mean or 0:.1%} of {ranking.cases} Cases, {lead}."
-    )
-    if small:
-        reason += f" {small.name} scored best of the much faster or smaller ones: {small.mean or 0:.1%}."
-    return Winners(names[best.name], names[small.name] if small else "", reason)
-
-
-def chosen(base: CadreConfig, given: Json, runtime: Runtime | None, profile: Profile | None) -> CadreConfig:
-    """`given` holds fields of the config."""
-    given = given | {place: _name(given[place]) for place in ("large", "small", "reranker") if place in given}
-    if "large" in given and "small" not in given and base.small == _USUAL.small and not profile:
+def chosen(base: Lineup, given: Json, runtime: Runtime | None, profile: Profile | None) -> Lineup:
+    """`given` holds the other options of `tryouts setup`, where the user gave them."""
+    if "large" in given and "small" not in given and base.small == USUAL_SMALL and not profile:
         profile = "large"  # naming one model downloads no other
-    fields: dict[str, Any] = msgspec.structs.asdict(base) | given
+    for place in _USUAL.keys() & given.keys():
+        base = seated(base, place, _named(given[place]))
     if profile == "large":
-        fields["small"] = ""
-    elif profile == "small" and fields["small"]:
-        fields |= {"large": fields["small"], "small": "", "context": given.get("context", fields["small_context"])}
-    elif profile == "two" and not fields["small"] and "small" not in given:
-        fields["small"] = _USUAL.small
-    if runtime:
-        fields |= {place: _served_by(runtime, fields[place]) for place in ("large", "small")}
-    try:
-        return msgspec.convert(fields, CadreConfig)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"That is no cadre: {error}. See `tryouts setup --help`.") from None
+        base = replace(base, small=None)
+    elif profile == "small" and base.small:
+        base = replace(base, large=base.small, small=None)
+    elif profile == "two" and not base.small and "small" not in given:
+        base = replace(base, small=USUAL_SMALL)
+
+    def sized(member: Candidate, context: str) -> Candidate:
+        values = {name: given.get(name) for name in ("slots", "device", "server_args")} | {
+            "context": given.get(context)
+        }
+        settings = parse_settings(values, "In `tryouts setup`").over(member.settings)
+        return replace(member, source=_served_by(runtime, member.source), settings=settings)
+
+    small = base.small and sized(base.small, "small_context")
+    return replace(base, large=sized(base.large, "context"), small=small, port=given.get("port", base.port))
 
 
-def checked(config: CadreConfig, *only: str) -> CadreConfig:
-    """Raises UsageError for a model that could not be started. `only` names the fields to look at."""
-    lineup = config.lineup()
-    for place in get_args(Place):
+def seated(base: Lineup, place: Place, candidate: Candidate | None) -> Lineup:
+    """A new model takes over the place's sizes and device. One that is only named again keeps all its settings."""
+    old: Candidate = getattr(base, place) or _USUAL[place]
+    if not candidate:
+        if place == "large":
+            raise UsageError("A cadre needs a large model. For the small one alone, give --profile small.")
+    elif candidate == Candidate(source=old.source):
+        candidate = old
+    else:
+        sizes = Settings(context=old.settings.context, slots=old.settings.slots, device=old.settings.device)
+        candidate = replace(candidate, settings=candidate.settings.over(sizes))
+    return replace(base, **{place: candidate})
+
+
+def checked(lineup: Lineup, *only: str) -> Lineup:
+    """Raises UsageError for a model that could not be started. `only` names the places to look at."""
+    for place in _USUAL:
         if (candidate := getattr(lineup, place)) and place in (only or [place]):
             source_of(place, candidate)
-    return config
+    return lineup
 
 
-def _ranked(labels: list[str], store: StorePath, tasks: Sequence[str]) -> Ranking | None:
-    """The oldest are left out until the rest share Cases."""
-    for first in range(len(labels) - 1):
-        with suppress(UsageError):
-            return rank(labels[first:], store, tasks=tasks)
-    return None
-
-
-def _name(text: str) -> str:
-    """One that means the same in any folder."""
-    if not (text := text.strip().strip("\"'")) or text.lower() == "none":
-        return ""
-    source = parse_candidate(text).source
-    prefix, rest = ("ollama:", source.removeprefix("ollama:")) if source.startswith("ollama:") else ("", source)
-    with suppress(OSError, RuntimeError):
-        if (path := Path(rest).expanduser()).is_file():
-            return f"{prefix}{path.absolute()}"
+def portable(candidate: Candidate) -> Candidate:
+    """It then means the same in any folder."""
+    prefix = "ollama:" if candidate.source.startswith("ollama:") else ""
+    source = prefix + _absolute(candidate.source.removeprefix(prefix))
     is_hub_id = re.fullmatch(r"[\w-][\w.-]*/[\w.-]+(?<!\.gguf)(?<!\.sh)(?::[\w./-]+)?", source)
-    return f"hf:{source}" if is_hub_id else source
+    settings = replace(candidate.settings, server_args=(*map(_absolute, candidate.settings.server_args or ()),) or None)
+    return replace(candidate, source=f"hf:{source}" if is_hub_id else source, name="", settings=settings)
 
 
-def _served_by(runtime: Runtime, name: str) -> str:
+def _named(text: str) -> Candidate | None:
+    text = text.strip().strip("\"'")
+    return portable(parse_candidate(text)) if text and text.lower() != "none" else None
+
+
+def _absolute(word: str) -> str:
+    """If it names a file."""
+    return str(Path(path).absolute()) if os.path.isfile(path := os.path.expanduser(word)) else word  # noqa: PTH111, PTH113 (they never raise)
+
+
+def _served_by(runtime: Runtime | None, source: str) -> str:
     if runtime == "llama.cpp":
-        name = re.sub(r"^ollama:(?=.*\.gguf$)", "", name.replace("ollama:hf.co/", "hf:"))
-        return _USUAL.small if name == _OLLAMA_SMALL else name
-    if name.startswith("hf:"):
-        return _OLLAMA_SMALL if name == _USUAL.small else name.replace("hf:", "ollama:hf.co/", 1)
-    return f"ollama:{name}" if Path(name).is_absolute() and name.endswith(".gguf") else name
-
-
-def _lasting_name(candidate: Candidate, project: Path) -> str:
-    """Empty for what cannot be a member: a cadre, a server that needs a key, a file that is gone."""
-    if not (served := candidate.served) or served.runtime == "cadre" or candidate.api_key_env:
-        return ""
-    with suppress(UsageError), chdir(project):
-        is_ollamas = served.runtime == "ollama" and re.match(
-            r"http://(?:127\.0\.0\.1|localhost):11434", candidate.source
-        )
-        name = f"ollama:{served.model}" if is_ollamas else _name(candidate.source)
-        source_of("large", Candidate(source=name))
-        return name
-    return ""
-
-
-def _is_cheaper(one: Standing, other: Standing) -> bool:
-    sizes = [each.candidate.served and each.candidate.served.weights_bytes for each in (other, one)]
-    speeds = [each.cost.decode_tps if one.cost.timed_on == other.cost.timed_on else None for each in (one, other)]
-    return any(more and less and more >= _CHEAPER * less for more, less in (sizes, speeds))
+        source = re.sub(r"^ollama:(?=.*\.gguf$)", "", source.replace("ollama:hf.co/", "hf:"))
+        return USUAL_SMALL.source if source == _OLLAMA_SMALL else source
+    if runtime and source.startswith("hf:"):
+        return _OLLAMA_SMALL if source == USUAL_SMALL.source else source.replace("hf:", "ollama:hf.co/", 1)
+    return f"ollama:{source}" if runtime and Path(source).is_absolute() and source.endswith(".gguf") else source

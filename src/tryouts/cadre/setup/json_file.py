@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from ...errors import UsageError
+from ...runtimes.sources.pi import without_comments, without_last_commas
 from ...text import read_bytes
 
 T = TypeVar("T", list[Any], dict[str, Any])
 Key = str | int
 
-_STRING = r'"(?:\\.|[^"\\])*+"'
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -28,11 +28,11 @@ class JsonFile:
     """It takes what Pi does: UTF-8, with a byte-order mark or none, and in models.json comments and last commas."""
 
     def __init__(self, path: Path, text: str) -> None:
-        self.path, self.text = path, text
-        self._code = self._bare = re.sub("^\ufeff", " ", text)  # both as long as the text
+        self.path, self.text = path, text if text.strip() else "{}\n"
+        self._code = self._bare = re.sub("^\ufeff", " ", self.text)  # both as long as the text
         if path.name == "models.json":
-            self._code = _blanked(r"//[^\r\n]*", self._code)
-            self._bare = _blanked(r",(?=\s*[}\]])", self._code)
+            self._code = without_comments(self._code)
+            self._bare = without_last_commas(self._code)
         try:
             self._value = json.loads(self._bare)
         except (ValueError, RecursionError) as error:
@@ -46,7 +46,7 @@ class JsonFile:
             text = read_bytes(path).decode() if path.exists() else ""
         except UnicodeDecodeError:
             raise _untouched(path, "is not saved as UTF-8, which Pi needs") from None
-        return cls(path, text if text.strip() else "{}\n")
+        return cls(path, text)
 
     def get(self, key: str, kind: type[T]) -> T:
         if not isinstance(value := self._value.get(key, kind()), kind):
@@ -126,10 +126,6 @@ class JsonFile:
     @property
     def _newline(self) -> str:
         return "\r\n" if "\r\n" in self.text else "\n"
-
-
-def _blanked(pattern: str, text: str) -> str:
-    return re.sub(f"({_STRING})|{pattern}", lambda found: found[1] or " " * len(found[0]), text)
 
 
 def _untouched(path: Path, fault: str) -> UsageError:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -13,7 +14,8 @@ import aiohttp
 
 from ...errors import ServerError, Unavailable
 from ...runner.loop import complete
-from ..config import config_path
+from ...runtimes.sources.pi import agent_dir
+from ..folders import config_dir
 from ..project.files import find_on_path
 
 IMAGE = "docker.io/searxng/searxng:2026.9.16-f725cc793"
@@ -69,8 +71,18 @@ def web_search_json(url: str) -> str:
     )
 
 
+def web_search_path() -> Path:
+    """Where pi-web-access looks."""
+    name = "web-search.json"
+    if os.environ.get("PI_CODING_AGENT_DIR"):
+        return agent_dir() / name
+    paths = [Path(each, "pi", name) for each in [os.environ.get("XDG_CONFIG_HOME")] if each]
+    paths.append(Path.home() / ".pi" / name)
+    return next(filter(Path.exists, paths), paths[0])
+
+
 def _folder() -> Path:
-    return config_path().parent / "searxng"
+    return config_dir() / "searxng"
 
 
 def _settings() -> Path:

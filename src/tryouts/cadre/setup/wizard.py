@@ -3,32 +3,39 @@
 import difflib
 import re
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
-from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...records import Json
+from ...records.lineup import Lineup
 from ...report.terminal import say
-from ..config import CadreConfig, config_path, read_cadre_config
+from ..config import USUAL_LARGE, config_path, own_cadre
 from ..processes import running
-from .changes import Change, backup_of
-from .choices import Profile, Runtime, Winners, checked, chosen
+from .changes import Change
+from .choices import Profile, Runtime, checked, chosen, seated
+
+if TYPE_CHECKING:
+    from .winners import Winners
 
 _RERANKER = "hf:ggml-org/Qwen3-Reranker-0.6B-Q8_0-GGUF"
-_SECRET = re.compile(r'(?i)("[\w-]*(?:key|token|secret|authorization)"\s*:\s*)"(?!none")(?:\\.|[^"\\])*"')
+_SIZES, _COUNT = ("slots", "context"), click.IntRange(1)
+_SECRET = re.compile(
+    r'(?i)("[\w-]*(?:key|token|secret|authorization|cookie|password)"\s*[:,]\s*)"(?!none")(?:\\.|[^"\\])*"'
+)
 
 
-def proposal(winners: Winners | None, *, takes_winners: bool, asks: bool) -> CadreConfig:
+def proposal(winners: "Winners | None", *, takes_winners: bool, asks: bool) -> Lineup:
     """A cadre that is already set up stays, unless the user wants the winners."""
-    config = read_cadre_config()
+    config = own_cadre()
     if not winners:
         if takes_winners:
             raise UsageError("No Candidate that can be served has results here. Use `tryouts run`, or give --store.")
         return config
     say(winners.reason, stderr=True)
-    if (theirs := replace(config, large=winners.large, small=winners.small)) == config or takes_winners:
+    theirs = seated(seated(config, "large", winners.large), "small", winners.small)
+    if theirs == config or takes_winners:
         return theirs
     if asks:
         return theirs if _confirm("Use the winners?", default=not config_path().exists()) else config
@@ -38,9 +45,9 @@ def proposal(winners: Winners | None, *, takes_winners: bool, asks: bool) -> Cad
     return theirs
 
 
-def interview(base: CadreConfig, given: Json, runtime: Runtime | None, profile: Profile | None) -> CadreConfig:
+def interview(base: Lineup, given: Json, runtime: Runtime | None, profile: Profile | None) -> Lineup:
     """Asks for what the options leave open."""
-    usual = "ollama" if given.get("large", base.large).startswith("ollama:") else "llama.cpp"
+    usual = "ollama" if given.get("large", base.large.source).startswith("ollama:") else "llama.cpp"
     if not runtime and (answer := _prompt("Runtime", usual, type=click.Choice(get_args(Runtime)))) != usual:
         runtime = answer
     if not profile:
@@ -57,10 +64,10 @@ def interview(base: CadreConfig, given: Json, runtime: Runtime | None, profile: 
     base = chosen(base, given, runtime, profile)
     for field, question in questions.items():
         while question and field not in given:
-            answer = _prompt(question, getattr(base, field) or "none")
+            answer = _prompt(question, _present(base, field), **({"type": _COUNT} if field in _SIZES else {}))
             try:
-                keeps_small = field == "large" and base.small
-                base = checked(chosen(base, {field: answer}, runtime, "two" if keeps_small else None), field)
+                if answer != _present(base, field) or field not in _SIZES:
+                    base = checked(chosen(base, {field: answer}, runtime, "two" if base.small else None), field)
                 break
             except UsageError as error:
                 say(str(error), stderr=True)
@@ -68,7 +75,7 @@ def interview(base: CadreConfig, given: Json, runtime: Runtime | None, profile: 
 
 
 def show(changes: Sequence[Change]) -> None:
-    for change in changes:
+    for change in (each for each in changes if not each.is_backup):
         verb = "Create" if change.before is None else "Remove" if change.after is None else "Change"
         say(f"{verb} {change.path}", "bold")
         before, after = ((each or b"").decode(errors="replace").splitlines() for each in (change.before, change.after))
@@ -79,9 +86,8 @@ def show(changes: Sequence[Change]) -> None:
 
 
 def show_backups(changes: Sequence[Change]) -> None:
-    for backup in (backup_of(change.path) for change in changes):
-        if backup.exists():
-            say(f"Backup: {backup}")
+    for backup in (each for each in changes if each.is_backup):
+        say(f"Backup: {backup.path}")
 
 
 def note_running(changes: Sequence[Change]) -> None:
@@ -91,6 +97,12 @@ def note_running(changes: Sequence[Change]) -> None:
 
 def agrees() -> bool:
     return _confirm("Go ahead?", default=True)
+
+
+def _present(lineup: Lineup, field: str) -> str | int:
+    if field in _SIZES:
+        return int(getattr(lineup.large.settings.over(USUAL_LARGE.settings), field))
+    return str(member.source) if (member := getattr(lineup, field)) else "none"
 
 
 def _prompt(question: str, default: Any, **options: Any) -> Any:

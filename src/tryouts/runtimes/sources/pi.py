@@ -37,7 +37,7 @@ class PiModel(Url):
         return text.startswith("pi:")
 
     def __init__(self, candidate: Candidate) -> None:
-        path = Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent", "models.json").expanduser()
+        path = agent_dir() / "models.json"
         name, _, model_id = candidate.source.removeprefix("pi:").partition("/")
         providers = _read(path).providers
         if name not in providers:
@@ -56,11 +56,28 @@ class PiModel(Url):
         return re.sub(r"\$([$!])|\$\{(\w+)\}|\$(\w+)", _expanded, self._provider.api_key).strip() or None
 
 
+def agent_dir() -> Path:
+    """Where Pi keeps its settings."""
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")))  # noqa: PTH100, PTH111 (as Pi reads it)
+
+
+def without_comments(text: str) -> str:
+    """Of models.json. Spaces take their place, so that all else keeps its position."""
+    return _blanked(r"//[^\r\n]*", text)
+
+
+def without_last_commas(text: str) -> str:
+    return _blanked(r",(?=\s*[}\]])", text)
+
+
+def _blanked(pattern: str, text: str) -> str:
+    return re.sub(rf'("(?:\\.|[^"\\])*+"?)|{pattern}', lambda found: found[1] or " " * len(found[0]), text)
+
+
 def _read(path: Path) -> _Models:
-    without_comments = re.sub(r'("(?:\\.|[^"\\])*")|//.*', r"\1", read_text(path))
     try:
-        return msgspec.json.decode(re.sub(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])', r"\1", without_comments), type=_Models)
-    except msgspec.DecodeError as error:
+        return msgspec.json.decode(without_last_commas(without_comments(read_text(path))), type=_Models)
+    except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path}: {error}. Correct it, or name the server by URL.") from None
 
 
