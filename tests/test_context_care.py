@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from datetime import date
+from itertools import chain
 
 import long_task
 import openai
@@ -211,11 +212,18 @@ def test_the_system_message_has_the_date_the_files_and_the_symbols_and_then_stay
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="descry is not used there")
-def test_descry_gives_the_symbols_where_it_is_installed(cadre, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "result",
+    [
+        "{'content': [{'type': 'text', 'text': f'Found:\\n{terms[-1]} a.rs:7'}]}",
+        "{'content': [], 'structuredContent': {'results': [{'name': terms[-1], 'file': 'a.rs', 'line': 7}]}}",
+    ],
+)
+def test_descry_gives_the_symbols_where_it_is_installed(cadre, tmp_path, monkeypatch, result):
     (program := tmp_path / "descry-mcp").write_text(
         f"#!{sys.executable}\nimport json, sys\nfor asked in map(json.loads, sys.stdin):\n"
         "    terms = asked.get('params', {}).get('arguments', {}).get('terms', ['none'])\n"
-        "    result = {'content': [{'type': 'text', 'text': f'Found:\\n{terms[-1]} a.rs:7'}]}\n"
+        f"    result = {result}\n"
         "    'id' in asked and print(json.dumps({'id': asked['id'], 'result': result}), flush=True)\n"
     )
     program.chmod(0o755)
@@ -258,6 +266,19 @@ def test_a_broken_edit_is_reported_in_its_result_and_no_file_outside_is_read(cad
         "syntax error"
         in served.shown(TASK, *step(("write", {"path": "c.go", "content": "func ("}, "ok")))[-1]["content"]
     )
+
+
+def test_only_an_error_that_the_conversation_made_is_reported(cadre, tmp_path):
+    served = cadre()
+
+    def result(text, *changes):
+        (tmp_path / "a.py").write_text(text)
+        edits = [step(("edit", {"path": "a.py", "oldText": old, "newText": new}, "Edited.")) for old, new in changes]
+        return served.shown(TASK, *chain(*edits))[-1]["content"]
+
+    assert result("x = 1\ny = 2\nnewer syntax here\n", ("x = 0", "x = 1\ny = 2")) == "Edited."
+    assert "line 1" in result("x = (1\ny = 3\n", ("x = 1", "x = (1"), ("y = 2", "y = 3"))
+    assert syntax_error("a.py", "\ufeffx = 1\r\n") is None
 
 
 def test_thinking_is_low_with_a_budget_well_below_the_reply_limit(cadre):
@@ -318,6 +339,14 @@ def test_prose_that_the_turn_wrote_is_checked_too():
     wrote = step(("write", {"path": "notes.md", "content": "Big Ben is 999 ft."}, "Wrote 18 bytes"))
 
     assert "999" in objection([*RESEARCH, *wrote], "Written.", [])
+
+
+def test_a_number_that_the_model_put_in_code_or_a_command_needs_no_source():
+    edit = ("edit", {"path": "a.py", "oldText": "10", "newText": "TIMEOUT = 45"}, "Edited.")
+    messages = [user("Raise the timeout"), *step(edit, ("bash", {"command": "serve --port 8123"}, "ok"))]
+
+    assert objection(messages, "It is now 45 seconds, on port 8123.", []) is None
+    assert "46" in objection(messages, "It is now 46 seconds.", [])
 
 
 def test_an_unsourced_answer_gets_one_step_and_is_replaced(cadre):

@@ -25,6 +25,7 @@ def grammar_of(path: str) -> Language | None:
 
 def syntax_error(path: str, text: str) -> str | None:
     """The first one. None too for a language that is not known."""
+    text = text.removeprefix("\ufeff")
     if PurePath(path).suffix.lower() in (".py", ".pyi"):
         return _python_error(text)  # its grammar overlooks bad indentation
     if not (grammar := grammar_of(path)) or not (node := Parser(grammar).parse(text.encode()).root_node).has_error:

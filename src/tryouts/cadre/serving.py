@@ -63,7 +63,7 @@ async def serving(lineup: Lineup, key: str | None = None) -> AsyncIterator[str]:
         port = listener.getsockname()[1]
         if not lineup.private:
             stack.enter_context(recorded(port, Note.of(os.getpid(), digest(lineup), key)))
-            forget_old()
+            stack.callback(asyncio.create_task(forget_old()).cancel)
         members: dict[Place, Member] = {}
         for place, source in sources.items():  # in turn, so that each sees what memory the last has left
             if not source.origin():

@@ -13,7 +13,8 @@ from .messages import Use, is_search, steps, text_of, turn_start, uses_in
 from .queries import closest, items_of
 from .ranking import Bm25, split, terms
 
-_MOST_FAULTS, _PASSAGE_TOKENS = 8, 80
+_MOST_CLAIMS, _MOST_FAULTS, _PASSAGE_TOKENS = 200, 8, 80
+_MOST_QUOTED = 50  # of the latest results, in which the closest passage is sought
 _PROSE_FILE = re.compile(r"\.(?:md|markdown|txt|rst|adoc)$", re.IGNORECASE)
 _URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+(?<![.,;:!?*])")
 _QUOTE = re.compile(r"[\"“]([^\"“”\n]{1,400})[\"”]")
@@ -39,28 +40,26 @@ class _Source:
         return [each.text for each in split(self.use.result)]
 
     @cached_property
-    def numbers(self) -> dict[str, list[str]]:
-        """The passages that hold each."""
-        found: dict[str, list[str]] = {}
-        for text in self.passages:
-            for number in _numbers_in(text):
-                found.setdefault(number, []).append(text)
-        return found
+    def numbers(self) -> set[str]:
+        return _numbers_in(self.use.result)
+
+    @cached_property
+    def urls(self) -> set[str]:
+        loaded = f"{self.use.arguments}" if self.use.is_web else ""
+        return set(map(_bare, _URL.findall(f"{loaded} {self.use.result}")))
+
+    @cached_property
+    def words(self) -> str:
+        return _words(self.use.result)
 
     @cached_property
     def subject(self) -> set[str]:
         return set(terms(f"{self.use.arguments} {self.use.result}"))
 
-    def holding(self, claim: Claim) -> list[str]:
-        """The passages that hold its value."""
+    def holds(self, claim: Claim) -> bool:
         if claim.kind == "number":
-            return self.numbers.get(plain(claim.value), [])
-        if claim.kind == "URL":
-            loaded = f"{self.use.arguments}" if self.use.is_web else ""
-            return (
-                [claim.value] if _bare(claim.value) in map(_bare, _URL.findall(f"{loaded} {self.use.result}")) else []
-            )
-        return [claim.value] if _words(claim.value) in _words(self.use.result) else []
+            return plain(claim.value) in self.numbers
+        return _bare(claim.value) in self.urls if claim.kind == "URL" else _words(claim.value) in self.words
 
     def guessed(self, claim: Claim) -> bool:
         asked = self.use.searches and claim.kind == "number" and plain(claim.value) in _numbers_in(self.use.query)
@@ -69,10 +68,12 @@ class _Source:
 
 def objection(messages: Sequence[Json], answer: str, tools: Sequence[str]) -> str | None:
     """What to tell a model whose `answer` would end the turn. None if it may stand."""
-    start, sources, turn, position = turn_start(messages), [], [], 0
+    start, sources, turn, done, position = turn_start(messages), [], [], [], 0
     for step in steps(messages):
         uses = uses_in(step)
-        sources += [_Source(use, messages[:position]) for use in uses if not use.edits]
+        sources += [_Source(use, messages[:position] if use.searches else ()) for use in uses if not use.edits]
+        # What the model has put in code or in a command is so because it did, and needs no other source.
+        done += [text for use in uses if not use.is_web and not _writes_prose(use) for text in use.said]
         turn += uses if position >= start else []
         position += len(step)
     prompt = text_of(messages[start])
@@ -80,20 +81,25 @@ def objection(messages: Sequence[Json], answer: str, tools: Sequence[str]) -> st
         return f"You answered without a source. Search with {searches[0]}, then answer from what you find."
     if not turn or not sources:
         return None
-    prose = [
-        text for use in turn if use.edits and not use.failed and _PROSE_FILE.search(use.path) for text in use.wrote
-    ]
-    claims = list(dict.fromkeys(claim for text in (answer, *prose) for claim in claims_in(text)))
-    given = _Source(Use("", {}, "\n".join(text_of(m) for m in messages if m["role"] in ("system", "user"))), ())
+    prose = [text for use in turn if _writes_prose(use) and not use.failed for text in use.wrote]
+    claims = list(dict.fromkeys(claim for text in (answer, *prose) for claim in claims_in(text)))[:_MOST_CLAIMS]
+    told = [text_of(message) for message in messages if message["role"] in ("system", "user")]
+    given = _Source(Use("", {}, "\n".join([*told, *done])), ())
     subjects = items_of(prompt) or list({claim.sentence: None for claim in claims if claim.kind == "number"})
-    faults: dict[str, str] = {}
+    faults: dict[str, tuple[Claim, str]] = {}
     for claim in claims:
-        if len(faults) < _MOST_FAULTS and not given.holding(claim) and (fault := _fault(claim, subjects, sources)):
-            faults.setdefault(claim.value, f"- The {claim.kind} {claim.value} {fault}.{_nearest(claim, sources)}")
+        if len(faults) < _MOST_FAULTS and not given.holds(claim) and (fault := _fault(claim, subjects, sources)):
+            faults.setdefault(claim.value, (claim, fault))
     if not faults:
         return None
+    passages = [text for source in sources[-_MOST_QUOTED:] if not source.use.failed for text in source.passages]
+    index = Bm25(passages)
+    lines = [
+        f"- The {claim.kind} {claim.value} {fault}.{_nearest(claim, passages, index)}"
+        for claim, fault in faults.values()
+    ]
     ending = "Correct each from the sources or by a tool, or say that it is unconfirmed. Then give your whole answer."
-    return "\n".join(["These parts of what you wrote were checked against the tool results:", *faults.values(), ending])
+    return "\n".join(["These parts of what you wrote were checked against the tool results:", *lines, ending])
 
 
 def claims_in(text: str) -> Iterator[Claim]:
@@ -104,29 +110,34 @@ def claims_in(text: str) -> Iterator[Claim]:
         yield from (Claim("number", number, sentence) for number in NUMBER.findall(rest) if len(number) > 1)
 
 
+def _writes_prose(use: Use) -> bool:
+    return use.edits and bool(_PROSE_FILE.search(use.path))
+
+
 def _fault(claim: Claim, subjects: list[str], sources: Sequence[_Source]) -> str | None:
-    found = [(source, passage) for source in sources if not source.use.failed for passage in source.holding(claim)]
-    if not found:
-        tried = claim.kind == "URL" and any(source.holding(claim) for source in sources)
-        return "only failed to load" if tried else "is in no tool result"
-    if not (found := [(source, passage) for source, passage in found if not source.guessed(claim)]):
-        return "was found only by a search that had already guessed it"
-    if claim.kind != "number":
-        return None
+    fault = "is in no tool result"
+    for source in (each for each in reversed(sources) if each.holds(claim)):
+        if source.use.failed:
+            fault = "only failed to load" if claim.kind == "URL" else fault
+        elif source.guessed(claim):
+            fault = "was found only by a search that had already guessed it"
+        elif claim.kind == "number" and source.use.is_web and not _is_about_the_same(claim, subjects, source):
+            fault = "is only in passages about something else"
+        else:
+            return None
+    return fault
+
+
+def _is_about_the_same(claim: Claim, subjects: list[str], source: _Source) -> bool:
     subject = closest(claim.sentence, subjects)
     ours, others = _topics(subject), {term for each in subjects if each != subject for term in _topics(each)}
     own, rivals = ours - others, others - ours - _topics(claim.sentence)
-    for source, passage in found:
-        topics = _topics(passage)
-        if not own or own & topics or not source.use.is_web or (not rivals & topics and own & source.subject):
-            return None
-    return "is only in passages about something else"
+    holding = (_topics(text) for text in source.passages if plain(claim.value) in _numbers_in(text))
+    return not own or any(own & topics or (not rivals & topics and own & source.subject) for topics in holding)
 
 
-def _nearest(claim: Claim, sources: Sequence[_Source]) -> str:
-    passages = [text for source in sources if not source.use.failed for text in source.passages]
-    scores = Bm25(passages).scores(NUMBER.sub("", claim.sentence))
-    if not any(scores):
+def _nearest(claim: Claim, passages: Sequence[str], index: Bm25) -> str:
+    if not any(scores := index.scores(NUMBER.sub("", claim.sentence))):
         return ""
     return f" The closest passage: {clipped(passages[scores.index(max(scores))], _PASSAGE_TOKENS)}"
 

@@ -1,7 +1,7 @@
 """Tell a model at once when its edit has left a file that does not parse."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...records import Json
@@ -13,13 +13,29 @@ from .messages import Use, steps, uses_in
 def syntax_notes(messages: Sequence[Json], uses: Sequence[Use], folder: Path | None) -> list[str]:
     """One for each of `uses`, those of the last step of `messages`. Most are empty."""
     last = {use.path: use for use in uses if use.edits and not use.failed and grammar_of(use.path)}
-    errors = {path: syntax_error(path, _text_after(use, messages, folder) or "") for path, use in last.items()}
+    errors = {path: _new_error(use, messages, folder) for path, use in last.items()}
     return [
         f"\n[{use.path} now has a syntax error, at {errors[use.path]}. Fix it before you go on.]"
         if last.get(use.path) is use and errors[use.path]
         else ""
         for use in uses
     ]
+
+
+def _new_error(use: Use, messages: Sequence[Json], folder: Path | None) -> str | None:
+    """Not one that the file had before the conversation changed it: that is mostly syntax newer than our parsers."""
+    text = _text_after(use, messages, folder) or ""
+    if not (error := syntax_error(use.path, text)):
+        return None
+    for edit in reversed([each for each in _uses_of(use.path, messages) if each.edits]):
+        if not edit.replacements:
+            return error
+        for old, new in edit.replacements:
+            if not new or text.count(new) != 1:
+                return error
+            text = text.replace(new, old)
+    before = syntax_error(use.path, text) or ""
+    return None if before.partition(":")[2] == error.partition(":")[2] else error  # its line may have moved
 
 
 def _text_after(use: Use, messages: Sequence[Json], folder: Path | None) -> str | None:
@@ -34,9 +50,7 @@ def _text_after(use: Use, messages: Sequence[Json], folder: Path | None) -> str 
 def _replayed(path: str, messages: Sequence[Json]) -> str | None:
     """From what the conversation has read and written, for an agent whose files are out of our sight."""
     text: str | None = None
-    for use in (use for step in steps(messages) for use in uses_in(step)):
-        if posixpath.normpath(use.path) != posixpath.normpath(path) or use.failed:
-            continue
+    for use in _uses_of(path, messages):
         if not use.edits:
             whole = "read" in use.name.lower() and len(use.arguments) == 1 and not syntax_error(path, use.result)
             text = use.result if whole else text
@@ -46,3 +60,8 @@ def _replayed(path: str, messages: Sequence[Json]) -> str | None:
             for old, new in use.replacements:
                 text = text.replace(old, new, 1) if text is not None and old in text else None
     return text
+
+
+def _uses_of(path: str, messages: Sequence[Json]) -> Iterator[Use]:
+    uses = (use for step in steps(messages) for use in uses_in(step))
+    return (use for use in uses if posixpath.normpath(use.path) == posixpath.normpath(path) and not use.failed)

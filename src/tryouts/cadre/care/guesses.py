@@ -19,8 +19,10 @@ def plain(number: str) -> str:
 
 def is_known(number: str, earlier: Sequence[Json]) -> bool:
     """Whether a prompt or a tool result holds it, with or without its commas."""
-    pattern = re.compile(rf"(?<!\d)(?<!\d\.){',?'.join(map(re.escape, plain(number)))}(?!\.?\d)")
-    return any(pattern.search(text_of(each)) for each in reversed(earlier) if each["role"] in ("user", "tool"))
+    bare = plain(number)
+    pattern = re.compile(rf"(?<!\d)(?<!\d\.){',?'.join(map(re.escape, bare))}(?!\.?\d)")
+    texts = (text_of(each) for each in reversed(earlier) if each["role"] in ("user", "tool"))
+    return any(pattern.search(text) for text in texts if bare in plain(text))  # the pattern alone is far slower
 
 
 def without_guesses(use: Use, earlier: Sequence[Json]) -> Use:

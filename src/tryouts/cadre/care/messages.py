@@ -14,6 +14,7 @@ _FETCH = re.compile(rf"{_LOCAL}.*(?:web|fetch|brows|url|http|crawl|scrape)", re.
 _EDIT = re.compile(r"(?!.*todo).*(?:edit|write|patch|replace|create_?file)", re.IGNORECASE)
 _FAILURE = re.compile(
     r"\W*(?:\w*error\b|failed|could not|cannot|unable|blocked|denied|not found|enoent|no such|timed out"
+    r"|no changes made|found \d+ (?:occurrences|matches) of"
     r"|(?:http|status)\D{0,12}[45]\d\d|[45]\d\d\W+(?:not found|forbidden)|(?:fetch|request|validation) failed)",
     re.IGNORECASE,
 )
@@ -70,6 +71,11 @@ class Use(msgspec.Struct, frozen=True):
     @property
     def wrote(self) -> list[str]:
         return [self.whole_text or "", *(new for _, new in self.replacements)]
+
+    @property
+    def said(self) -> list[str]:
+        """What it writes or runs."""
+        return [*self.wrote, self.argument("command", "cmd") or ""]
 
     @property
     def query_keys(self) -> list[str]:

@@ -25,6 +25,16 @@ def find_descry() -> str | None:
     return named if Path(named).is_absolute() else find_on_path(named)
 
 
+def _places(answer: Json) -> list[str]:
+    """Since its version 1.0 they come as data too."""
+    if answer.get("isError"):
+        return []
+    if found := (answer.get("structuredContent") or {}).get("results"):
+        return [f"{each['name']} {each['file']}:{each['line']}" for each in found if each["line"]]
+    lines = (line for part in answer["content"] for line in part.get("text", "").splitlines())
+    return [line.strip() for line in lines if re.search(r"\w:\d", line)]
+
+
 class Descry:
     def __init__(self, program: str, folder: Path) -> None:
         self._process: Process | None = None
@@ -38,7 +48,7 @@ class Descry:
             async with asyncio.timeout(_PATIENCE_S):
                 if await asyncio.shield(self._started):
                     answer = await self._tool("descry_search", {"terms": words, "limit": limit})
-                    return [line.strip()[:200] for line in answer.splitlines() if re.search(r"\w:\d", line)][:limit]
+                    return [line[:200] for line in _places(answer)][:limit]
         return []
 
     async def close(self) -> None:
@@ -61,19 +71,17 @@ class Descry:
             return True
         return False
 
-    async def _tool(self, name: str, arguments: Json) -> str:
-        result = await self._ask("tools/call", {"name": name, "arguments": arguments})
-        return "" if result.get("isError") else "\n".join(part["text"] for part in result["content"] if "text" in part)
+    async def _tool(self, name: str, arguments: Json) -> Json:
+        return await self._ask("tools/call", {"name": name, "arguments": arguments})
 
     async def _ask(self, method: str, params: Json) -> Json:
         assert self._process and self._process.stdout
         async with self._turn:
             self._sent += 1
             self._send({"id": self._sent, "method": method, "params": params})
-            while (reply := msgspec.json.decode(await self._process.stdout.readline(), type=Json)).get(
-                "id"
-            ) != self._sent:
-                pass
+            reply: Json = {}
+            while reply.get("id") != self._sent or "method" in reply:
+                reply = msgspec.json.decode(await self._process.stdout.readline(), type=Json)
             return dict(reply["result"])
 
     def _send(self, message: Json) -> None:

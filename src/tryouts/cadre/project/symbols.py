@@ -17,6 +17,7 @@ from .descry import Descry, find_descry
 from .files import project_files, read_inside
 
 _MOST_SYMBOLS = 10
+_MOST_PROJECTS = 8  # with a descry running
 _INDEXING_S = 2  # for each prompt, so that a large project is indexed over several
 _DEFINITION = re.compile(
     r"(?:function|class|method|interface|enum|type_alias|abstract_class)_(?:definition|declaration)"
@@ -60,6 +61,8 @@ class Symbols:
         prompt = prompt[-2000:]
         if folder not in self._descry and self._program:
             self._descry[folder] = Descry(self._program, folder)
+            if len(self._descry) > _MOST_PROJECTS:
+                await self._descry.pop(next(iter(self._descry))).close()
         lines = await self._descry[folder].search(prompt, _MOST_SYMBOLS) if folder in self._descry else []
         if not lines:
             found = await asyncio.to_thread(lambda: matching(self._index(folder), prompt))

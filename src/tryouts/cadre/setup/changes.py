@@ -95,9 +95,8 @@ def _our_entry(file: JsonFile) -> tuple[str, Key, Any] | None:
     """Its parent, its key and its value."""
     if file.path.name == "models.json":
         entry = file.get("providers", dict).get(PROVIDER)
-        models = entry.get("models") if isinstance(entry, dict) else None
-        is_ours = isinstance(models, list) and any(map(_is_our_model, models))
-        return ("providers", PROVIDER, entry) if is_ours else None
+        listed = entry["models"] if isinstance(entry, dict) and isinstance(entry.get("models"), list) else []
+        return ("providers", PROVIDER, entry) if any(map(_is_our_model, listed)) else None
     entries = enumerate(file.get("packages", list))
     return next((("packages", index, each) for index, each in entries if _package_path(each) == _loader_path()), None)
 
