@@ -10,8 +10,7 @@ from tree_sitter import Node, Parser
 from ...errors import UsageError, unknown
 from ...syntax import grammar_of
 from ...text import read_text
-from .files import project_files, read_inside
-from .symbols import Symbol, definitions, matching
+from .symbols import Index, Symbol, definitions
 
 _WRAPPERS = {"decorated_definition", "export_statement", "lexical_declaration"}
 
@@ -26,9 +25,8 @@ def scan_symbols(folder: str | os.PathLike[str] = ".", prompt: str | None = None
     """The functions, classes and types of a project. With a `prompt`, those that match it best."""
     if not (root := Path(folder).resolve()).is_dir():
         raise UsageError(f"There is no folder {folder}. Check the path.")
-    names = filter(grammar_of, project_files(root))
-    found = [symbol for name in names for symbol in definitions(name, read_inside(root, name) or "")]
-    return found if prompt is None else matching(found, prompt)
+    (index := Index(root)).update(prompt or "")
+    return index.symbols() if prompt is None else index.matching(prompt)
 
 
 def slice_function(path: str | os.PathLike[str], name: str) -> Slice:

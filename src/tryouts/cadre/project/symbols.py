@@ -1,9 +1,8 @@
 """List the project's symbols that match a prompt: by descry where it is installed, else by an index of our own."""
 
 import asyncio
+import heapq
 import re
-import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,9 +15,9 @@ from ..care.ranking import Bm25, terms
 from .descry import Descry, find_descry
 from .files import project_files, read_inside
 
-_MOST_SYMBOLS = 10
-_MOST_PROJECTS = 8  # with a descry running
-_INDEXING_S = 2  # for each prompt, so that a large project is indexed over several
+_MOST_SYMBOLS, _SHORTLIST = 10, 200
+_MOST_PROJECTS, _MOST_FILES = 8, 50_000  # that are kept indexed
+_PATIENCE_S = 2  # a large project's first index takes longer, and goes on meanwhile
 _DEFINITION = re.compile(
     r"(?:function|class|method|interface|enum|type_alias|abstract_class)_(?:definition|declaration)"
     r"|(?:function|struct|enum|trait|type|const)_item|type_spec"
@@ -29,7 +28,6 @@ class Symbol(NamedTuple):
     name: str
     path: str
     line: int
-    words: frozenset[str]
 
 
 def definitions(path: str, text: str) -> list[Symbol]:
@@ -38,54 +36,89 @@ def definitions(path: str, text: str) -> list[Symbol]:
     data = text.encode()
     names = QueryCursor(_query(grammar)).captures(Parser(grammar).parse(data).root_node).get("name", [])
     found = sorted((node.start_point[0] + 1, data[node.start_byte : node.end_byte].decode()) for node in names)
-    return [Symbol(name, path, line, frozenset(terms(name))) for line, name in found]
+    return [Symbol(name, path, line) for line, name in found]
 
 
-def matching(symbols: Sequence[Symbol], prompt: str) -> list[Symbol]:
-    """Those that the prompt names come first, then those with at least half of their words in it."""
-    wanted, named = set(terms(prompt)), set(re.findall(r"\w+", prompt))
-    near = [each for each in symbols if 2 * len(each.words & wanted) >= len(each.words) > 0]
-    scores = Bm25([f"{each.name} {Path(each.path).stem}" for each in near]).scores(prompt)
-    order = sorted(range(len(near)), key=lambda index: (near[index].name not in named, -scores[index]))
-    return [near[index] for index in order[:_MOST_SYMBOLS]]
+class Index:
+    """Of one project. One thread may search it while another updates it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[str, tuple[tuple[int, int], list[tuple[Symbol, list[str]]]]] = {}  # with their names' terms
+        self._looked_at: tuple[str, ...] = ()
+        self.is_closed = False
+
+    def update(self, prompt: str = "") -> None:
+        """The files whose paths match the prompt come first, since a search may not wait for the rest."""
+        if (files := project_files(self._folder)) is self._looked_at:
+            return
+        self._looked_at, wanted = files, frozenset(terms(prompt))
+        for name in self._files.keys() - files:
+            del self._files[name]
+        for name in sorted(filter(grammar_of, files), key=lambda name: -len(wanted.intersection(terms(name)))):
+            if self.is_closed:
+                return
+            with suppress(OSError):
+                stat, known = (self._folder / name).stat(), self._files.get(name)
+                stamp = (stat.st_mtime_ns, stat.st_size)
+                if known[0] != stamp if known else len(self._files) < _MOST_FILES:
+                    found = definitions(name, read_inside(self._folder, name) or "")
+                    self._files[name] = stamp, [(symbol, terms(symbol.name)) for symbol in found]
+
+    def symbols(self) -> list[Symbol]:
+        return [symbol for _, symbols in self._files.values() for symbol, _ in symbols]
+
+    def matching(self, prompt: str) -> list[Symbol]:
+        """Those that the prompt names come first, then those with at least half of their words in it."""
+        wanted, named = frozenset(terms(prompt)), frozenset(re.findall(r"\w+", prompt))
+        near = [
+            (symbol.name not in named, -shared, symbol)
+            for _, symbols in self._files.copy().values()
+            for symbol, words in symbols
+            if 2 * (shared := sum(map(wanted.__contains__, words))) >= len(words) > 0
+        ]
+        best = [symbol for *_, symbol in heapq.nsmallest(_SHORTLIST, near)]
+        scores = Bm25([f"{each.name} {Path(each.path).stem}" for each in best]).scores(prompt)
+        order = sorted(range(len(best)), key=lambda index: (best[index].name not in named, -scores[index]))
+        return [best[index] for index in order[:_MOST_SYMBOLS]]
+
+
+class _Project:
+    def __init__(self, folder: Path, descry: str | None) -> None:
+        self._descry = Descry(descry, folder) if descry else None
+        self._index = Index(folder)
+        self._updating: asyncio.Task[None] | None = None
+
+    async def search(self, prompt: str) -> list[str]:
+        if self._descry and (lines := await self._descry.search(prompt, _MOST_SYMBOLS)):
+            return lines
+        if not self._updating or self._updating.done():
+            self._updating = asyncio.create_task(asyncio.to_thread(self._index.update, prompt))
+        await asyncio.wait([self._updating], timeout=_PATIENCE_S)
+        found = await asyncio.to_thread(self._index.matching, prompt)
+        return [f"{each.name[:80]} {each.path}:{each.line}" for each in found]
+
+    async def close(self) -> None:
+        self._index.is_closed = True
+        if self._descry:
+            await self._descry.close()
 
 
 class Symbols:
     def __init__(self) -> None:
-        self._indexed: dict[Path, tuple[tuple[int, int, str], list[Symbol]]] = {}
-        self._last: tuple[tuple[str, ...], list[Symbol]] = (), []  # a look at the files, and what they held
-        self._program = find_descry()
-        self._descry: dict[Path, Descry] = {}
+        self._descry = find_descry()
+        self._projects: dict[Path, _Project] = {}  # the one last used comes last
 
     async def note(self, folder: Path, prompt: str) -> str:
-        prompt = prompt[-2000:]
-        if folder not in self._descry and self._program:
-            self._descry[folder] = Descry(self._program, folder)
-            if len(self._descry) > _MOST_PROJECTS:
-                await self._descry.pop(next(iter(self._descry))).close()
-        lines = await self._descry[folder].search(prompt, _MOST_SYMBOLS) if folder in self._descry else []
-        if not lines:
-            found = await asyncio.to_thread(lambda: matching(self._index(folder), prompt))
-            lines = [f"{each.name[:80]} {each.path}:{each.line}" for each in found]
+        project = self._projects.pop(folder) if folder in self._projects else _Project(folder, self._descry)
+        self._projects[folder] = project
+        if len(self._projects) > _MOST_PROJECTS:
+            await self._projects.pop(next(iter(self._projects))).close()
+        lines = await project.search(prompt[-2000:])
         return "\n".join(["Symbols that may match the request:", *lines]) if lines else ""
 
     async def close(self) -> None:
-        await asyncio.gather(*(each.close() for each in self._descry.values()))
-
-    def _index(self, folder: Path) -> list[Symbol]:
-        if (files := project_files(folder)) is (last := self._last)[0]:
-            return last[1]
-        due, symbols = time.monotonic() + _INDEXING_S, []
-        for name in filter(grammar_of, files):
-            with suppress(OSError):
-                stat = (path := folder / name).stat()
-                stamp = (stat.st_mtime_ns, stat.st_size, name)
-                known, found = self._indexed.get(path, (None, []))
-                if known != stamp and time.monotonic() < due:
-                    _, found = self._indexed[path] = stamp, definitions(name, read_inside(folder, name) or "")
-                symbols += found
-        self._last = files, symbols
-        return symbols
+        await asyncio.gather(*(each.close() for each in self._projects.values()))
 
 
 @cache
