@@ -254,6 +254,21 @@ def test_tests_that_never_end_do_not_outlast_the_budget():
         tryouts.from_repo(repo, test_command="sh run_tests.sh", budget_s=1.2)
 
 
+def test_ctrl_c_keeps_the_cases_found_so_far():
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    made = tryouts.from_repo(commit("shop", {"shop.py": SHOP}), kinds=["search"], say=interrupt)
+
+    assert list(cases_of(made)) == ["search"]
+
+
+def test_a_command_that_cannot_run_leaves_no_folder_in_the_way_of_the_next_try():
+    with pytest.raises(tryouts.TryoutsError, match="no program named 'nosuch'"):
+        tryouts.from_repo(commit("shop", {"shop.py": SHOP}), test_command="nosuch")
+    assert not Path("shop-tasks").exists()
+
+
 def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     Path("plain").mkdir()

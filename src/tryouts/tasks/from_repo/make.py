@@ -66,10 +66,13 @@ def from_repo(
 ) -> MadeTask:
     """Make a private Task from a Git repository.
 
-    Up to `limit` Cases of each kind, from what is committed. The budget begins once dependencies are installed.
+    Up to `limit` Cases of each kind, from what is committed. The budget begins once dependencies are installed, and
+    Ctrl-C ends it early.
     """
     if wrong := [kind for kind in kinds if kind not in KINDS]:
         raise unknown("kind of Case", wrong[0], KINDS)
+    if wrong := [name for name in env if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
+        raise UsageError(f"{wrong[0]!r} cannot name a variable. Use letters, digits and underscores.")
     repository, *shown = (_existing(each) for each in (path, *folders))
     folder = vacant_folder(out or _default_folder(repository)).resolve()
     harvests, cases = [Harvest(kind) for kind in KINDS if kind in (kinds or KINDS)], list[SavedCase]()
@@ -86,20 +89,26 @@ def from_repo(
                 for case in _gathered(project, tools, harvests, limit, budget_s, seed):
                     cases.append(case)
                     say(f"Kept {case.id}")
-            finally:  # Ctrl-C keeps what was found
-                _write(project, Saved(tools, sorted(cases, key=lambda case: KINDS.index(case.kind))))
-    finally:
-        if not cases:
-            shutil.rmtree(folder)
-    if not cases:
-        reasons = "; ".join(f"{count} since {why}" for each in harvests for why, count in each.dropped.items())
-        said = next((f" The tests said: {each.complaint}" for each in harvests if each.complaint), "")
-        idle = "as the time was up" if any(each.out_of_time for each in harvests) else "as nothing was found to try"
-        raise TryoutsError(
-            f"No Case could be made from {path}. Dropped: {reasons or f'none, {idle}'}.{said}\n"
-            "See `tryouts tasks from-repo --help` for ways to give the tests what they need."
-        )
+            except KeyboardInterrupt:  # it ends the search, as the budget does
+                if not cases:
+                    raise
+            if not cases:
+                raise _nothing_made(path, harvests)
+            _write(project, Saved(tools, sorted(cases, key=lambda case: KINDS.index(case.kind))))
+    except BaseException:
+        shutil.rmtree(folder)  # so that the command can be corrected and given again
+        raise
     return MadeTask(folder, harvests)
+
+
+def _nothing_made(path: PathLike, harvests: list[Harvest]) -> TryoutsError:
+    reasons = "; ".join(f"{count} since {why}" for each in harvests for why, count in each.dropped.items())
+    said = next((f" The tests said: {each.complaint}" for each in harvests if each.complaint), "")
+    idle = "as the time was up" if any(each.out_of_time for each in harvests) else "as nothing was found to try"
+    return TryoutsError(
+        f"No Case could be made from {path}. Dropped: {reasons or f'none, {idle}'}.{said}\n"
+        "See `tryouts tasks from-repo --help` for ways to give the tests what they need."
+    )
 
 
 def _existing(path: PathLike) -> Path:
