@@ -1019,3 +1019,17 @@ group(
     ],
     wrong=["```python\ndef rev(s):\n    return s\n```"],
 )
+group(
+    None,
+    "Is the sun a planet?",
+    "no",
+    right=["The sun is a star, but it's not a planet."],
+    wrong=["The sun is a planet.", "I can't say whether the sun is not a planet."],
+)
+group(None, "Can owls fly?", "yes", right=["Owls can fly."], wrong=["Owls cannot fly.", "Few owls can fly."])
+group(
+    None,
+    "Who painted the Mona Lisa?",
+    "Leonardo",
+    right=["The Mona Lisa is attributed to Leonardo, an Italian artist."],
+)

@@ -306,6 +306,7 @@ def test_a_reply_that_hit_the_cap_counts_only_if_it_had_stated_its_answer(reply,
     [
         ("contains", "Oslo", "Sure! The capital is Oslo. It lies on a", True),
         (None, "Oslo", "The capital is Oslo. It lies on a", True),
+        (None, "Oslo", "The first city that they need to see is Oslo. It lies on a", True),
         (None, "42", "42\n\nThis is because six times", True),
         (None, '{"a": 1}', '```json\n{"a": 1}\n```\nThe field a holds', True),
         ("contains", "Oslo", "The capital is Oslo", False),
@@ -355,6 +356,20 @@ def test_a_megabyte_of_noise_scores_nothing(unit):
 def test_no_reply_breaks_a_check(pieces):
     for kind, expected in EXPECTED.items():
         assert 0 <= score(kind, expected, "".join(pieces), ANIMALS).value <= 1
+
+
+@pytest.mark.parametrize("reply", ["\\[\\]", "$$. ", "\\[\nx = 1"])
+def test_a_reply_of_bare_markup_picks_nothing(reply):
+    assert {score("choice", "C", reply, ANIMALS, status).value for status in ("completed", "cut_off")} == {0}
+
+
+@given(st.sampled_from([each for each in GROUPS if each[0] != "python-tests"]), st.data())
+def test_no_splice_of_two_replies_breaks_a_check(group, data):
+    check, prompt, expected, right, wrong = group
+    first, second = (data.draw(st.sampled_from([*right, *wrong])) for _ in range(2))
+    reply = first[data.draw(st.integers(0, len(first))) :] + second[: data.draw(st.integers(0, len(second)))]
+
+    assert {score(check, expected, reply, prompt, status).value for status in ("completed", "cut_off")} <= {0, 1}
 
 
 PENS = "Sam buys 6 boxes of 12 pens. How many pens has he?"

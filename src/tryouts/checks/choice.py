@@ -158,6 +158,8 @@ def _unstated(text: str, options: Options, prompt: str = "") -> set[str]:
 
 def _implied(text: str, options: Options, prompt: str) -> set[str]:
     """What a reply that picks nothing in so many words comes down to, where that is no guess."""
+    if not sentences(text):
+        return set()
     if refusal := _NO_OPTION.search(text, max(0, len(text) - _SHORT)):
         return _named(refusal[0], options)  # "cannot be determined" may itself be on offer
     if len(line := text.rstrip().rpartition("\n")[2]) > 2 * _SHORT and line[-1] not in '.!?)*"':

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from .asked import LITTLE_WORDS, echo, stem, stems
+from .asked import LITTLE_WORDS, echo, question, stem, stems
 from .stated import COURTESY, denied, sentences, takes_back
 
 _MOST_MENTIONS = 100
@@ -27,7 +27,7 @@ _POINTS = re.compile(
 _BESIDE_THE_POINT = re.compile(
     r"(?:\b(?:near|(?:close|next|similar|compared) to|(?:north|south|east|west|outside)\w* of|far from|than|unlike"
     r"|(?<!looks )(?<!sounds )(?<!seems )like|ahead of|followed by|besides|between"
-    r"|either|or|and|vs\.?)|, the \w+ of|(?:\bis|:) (?!equal)\w+ to|\w (?:after|before))"
+    r"|either|or|and|vs\.?)|, the \w+ of|(?:\bis|:) (?!equal|\w+ed )\w+ to|\w (?:after|before))"
     r" (?:the |an? )?$|/ ?$|, (?!which (?:is|are|was) $)(?:who|which|whose|where|as|because|an?) [^,]*$",
     re.IGNORECASE,
 )
@@ -50,7 +50,7 @@ def gives(reply: str, phrase: str, prompt: str, flags: int = re.IGNORECASE) -> b
     parts = _own_sentences(reply, prompt)
     if phrase.lower() in _POLAR:
         parts = [re.sub(r"^(?:(Nope)|Yep|Yeah)\b", lambda word: "No" if word[1] else "Yes", part) for part in parts]
-        return _verdict(parts) == phrase.lower()
+        return (_verdict(parts) or _restated(parts, prompt)) == phrase.lower()
     if doubts := [index for index, part in enumerate(parts) if index and takes_back(part)]:
         parts = parts[doubts[-1] :][-1:]
     if any(re.match(r"Or\b", part) for part in parts):
@@ -127,3 +127,17 @@ def _verdict(parts: list[str]) -> str:
     later = rf"(?:(?:so|thus|therefore|hence|wait|actually|sorry)\W+)+{word}|{word}$"
     found += [re.match(later, part, re.IGNORECASE) for part in parts]
     return next(((each[1] or each[2]).lower() for each in reversed(found) if each), "")
+
+
+def _restated(parts: list[str], prompt: str) -> str:
+    """Yes or no, where the reply opens with the question as a statement: "Penguins cannot fly"."""
+    asked = question(prompt)
+    words = [word for word in re.findall(r"[^\W\d_]+", asked.lower()) if word not in LITTLE_WORDS]
+    if not (parts and words) or _NEGATIVE.search(asked) or echo(prompt, first := parts[0]) < 1:
+        return ""
+    if re.search(r"\b(?:whether|if|may|might|or)\b", first, re.IGNORECASE):
+        return ""
+    first = first.lower().replace("cannot", "can not")
+    if any(denied(first, each.start()) for each in re.finditer(words[-1], first)):
+        return "no"
+    return "yes" if sorted(re.findall(r"\w+", first)) == sorted(re.findall(r"\w+", asked.lower())) else ""

@@ -62,7 +62,9 @@ COURTESY = re.compile(
 # Struck-out words, tokens that the server let through, and characters that cannot be seen.
 _NOISE = re.compile(r"~~[^~\n]{1,200}~~|<[|｜][\w▁]{1,24}[|｜]>|</s>|<(?:end_of_turn|eos)>|[\u200b\u2060\ufeff]")
 _NEXT_TURN = re.compile(r"\n[#* ]*(?:Question|Q|Problem|User|Human)(?: \d+)?\**:")
-_STEP = re.compile(r"=|\b(?:first|start|let|step|need to)\b", re.IGNORECASE)
+_STEP = re.compile(
+    r"=|^\W*(?:first\b|step\b|to \w+ )|\b(?:let(?:['’]s| me| us| \w be)|starts? with|(?:I|we) need to)\b", re.IGNORECASE
+)
 _GOES_ON = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
 
 
