@@ -18,6 +18,7 @@ from .stated import SECOND_THOUGHTS, expected_of, ran_on
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
+_LONGEST_CODE = 200_000  # characters
 _SOLUTION = "solution"
 _CODE_START = re.compile(r"^(?:import |from \S+ import |def |class |async def |@\w)", re.MULTILINE)
 _PROSE = re.compile(r"^(?:[A-Z][a-z'’]*[,:]?(?: [\w`]|$)|\*\*|- |</)", re.MULTILINE)
@@ -67,7 +68,8 @@ def _readings(reply: str, names: list[str], given: str) -> list[str]:
     """The programs that the reply may mean, the likeliest first."""
     before_fence = reply.partition("```")[0]
     continues = given and before_fence.lstrip("\n").startswith(("  ", "\t")) and before_fence.strip()
-    code = extract_code(reply, PYTHON, names)
+    if len(code := extract_code(reply, PYTHON, names)) > _LONGEST_CODE:
+        return []
     if not (defines := defined_names(textwrap.dedent(code)).intersection(names)) and continues:
         code = before_fence
     if not code.strip():
