@@ -149,6 +149,9 @@ def test_symbols_are_scanned_and_sliced(tmp_path):
     (tmp_path / "a.rs").write_text("impl<T> Disc<T> {\n    fn area() {}\n}\nfn area() {}\n")
     (tmp_path / "a.go").write_text("package a\nfunc (d *Disc) Area() {}\nfunc (b Box) Area() {}\n")
 
+    (tmp_path / "a.min.js").write_text("function parseUrl(){}" * 500)
+
+    assert "a.min.js" not in {each.path for each in scan_symbols(tmp_path)}
     assert scan_symbols(tmp_path, "Where is the url parsed? See parseUrl")[0] == ("parseUrl", "a.ts", 2)
     assert ("Box", "shapes.py", 6) in scan_symbols(tmp_path)
     assert slice_function("shapes.py", "Disc.area").text == method

@@ -7,6 +7,8 @@ import openai
 import psutil
 import pytest
 from cadres import Served, cadre, in_turn, step, tools, user, wait_for, write_cadre  # noqa: F401
+from hypothesis import given
+from hypothesis import strategies as st
 from scripted import event, llama_props, stream
 
 import tryouts
@@ -139,6 +141,44 @@ def test_a_base_url_works_with_or_without_v1_and_a_last_slash(cadre, base):
 
     assert send(url, "POST", f"{base}/chat/completions", json.dumps({"messages": [QUESTION]}), **kind)[0] == 200
     assert "chat/completions" in send(url, "POST", "/v1/responses", "{}", **kind)[1]["error"]["message"]
+
+
+_TEXT = st.sampled_from(
+    ["", " ", "What is 12?", 'It is 1,083.2 "a b c" https://a.example', "Error: 404", "{", "x = (\n" * 900]
+)
+_VALUE = st.recursive(
+    st.none() | st.integers() | _TEXT | st.sampled_from(["a.py", "a.md", "../a.ts", "\0"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["path", "query", "content", "edits", "oldText", "newText", "name"]), inner)
+    ),
+    max_leaves=5,
+)
+_NAME = st.sampled_from(["", "read", "edit", "write", "bash", "web_search", "web_fetch"])
+_FUNCTION = st.fixed_dictionaries({"name": _NAME, "arguments": _VALUE.map(json.dumps) | _TEXT})
+_IMAGE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
+_MESSAGE = st.fixed_dictionaries(
+    {"role": st.sampled_from(["system", "user", "assistant", "tool", "tool"])},
+    optional={
+        "content": st.none() | _TEXT | st.sampled_from([[], _IMAGE]),
+        "tool_calls": st.lists(st.fixed_dictionaries({"function": _FUNCTION}, optional={"id": _NAME}), max_size=2),
+        "tool_call_id": _NAME,
+    },
+)
+
+
+def test_no_conversation_however_odd_makes_the_endpoint_fail(cadre):
+    served = cadre('It is 1957, "or so they say".', "small", window=2048)
+
+    @given(
+        st.lists(_MESSAGE, min_size=1, max_size=8), st.lists(st.fixed_dictionaries({"function": _FUNCTION | _VALUE}))
+    )
+    def answers(messages, offered):
+        body = json.dumps({"messages": messages, "tools": offered})
+        status, reply = send(served.url, "POST", "/v1/chat/completions", body, Content_Type="application/json")
+        assert status == 200 or reply["error"]["code"] == "context_length_exceeded"
+
+    answers()
 
 
 def test_a_conversation_over_the_limit_is_refused_with_a_remedy(cadre):

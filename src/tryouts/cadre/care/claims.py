@@ -21,7 +21,7 @@ _QUOTE = re.compile(r"[\"“]([^\"“”\n]{1,400})[\"”]")
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 # Numbers that only count off items, or point into a file.
 _POINTER = re.compile(
-    r"^\W*\d{1,3}[.)|]\s|^\| *\d{1,3} *\||(?:\b(?:lines?|steps?) |[a-z]:)\d+(?:[-–]\d+)?", re.I | re.M
+    r"^[^\w\n]{0,20}\d{1,3}[.)|]\s|^\| *\d{1,3} *\||(?:\b(?:lines?|steps?) |[a-z]:)\d+(?:[-–]\d+)?", re.I | re.M
 )
 
 

@@ -17,6 +17,7 @@ from .files import project_files, read_inside
 
 _MOST_SYMBOLS, _SHORTLIST = 10, 200
 _MOST_PROJECTS, _MOST_FILES = 8, 50_000  # that are kept indexed
+_LONGEST_LINE = 5000
 _PATIENCE_S = 2  # a large project's first index takes longer, and goes on meanwhile
 _DEFINITION = re.compile(
     r"(?:function|class|method|interface|enum|type_alias|abstract_class)_(?:definition|declaration)"
@@ -62,7 +63,9 @@ class Index:
                 stat, known = (self._folder / name).stat(), self._files.get(name)
                 stamp = (stat.st_mtime_ns, stat.st_size)
                 if known[0] != stamp if known else len(self._files) < _MOST_FILES:
-                    found = definitions(name, read_inside(self._folder, name) or "")
+                    text = read_inside(self._folder, name) or ""
+                    is_minified = max(map(len, text.split("\n"))) > _LONGEST_LINE
+                    found = [] if is_minified else definitions(name, text)
                     self._files[name] = stamp, [(symbol, terms(symbol.name)) for symbol in found]
 
     def symbols(self) -> list[Symbol]:

@@ -87,7 +87,7 @@ def _pis_files() -> tuple[JsonFile, JsonFile]:
 def _provider(models: JsonFile, ours: Json) -> Json:
     """What the user has added to our entry stays."""
     known: Json = entry[2] if (entry := _our_entry(models)) else {}
-    listed = [each | ours["models"][0] if _is_our_model(each) else each for each in known.get("models", ours["models"])]
+    listed = [each | ours["models"][0] if _is_our_model(each) else each for each in (ours | known)["models"]]
     return known | ours | {"models": listed}
 
 
