@@ -31,6 +31,7 @@ class Meter:
         self.error: str | None = None  # a fault that lasted
         self._open: set[_Tries] = set()
         self._sent = 0
+        self._asked, self._merged = Settings(), settings
         self._conversation: list[Json] = []
         self._counted_s, self._counted_at = 0.0, perf_counter()
 
@@ -51,10 +52,12 @@ class Meter:
     async def answer(self, asked: Request) -> Attempt:
         tries = _Tries(self, asked.listener)
         messages = with_system(cast(list[Json], list(asked.messages)), self.settings.system)
+        if asked.settings != self._asked:  # seldom, and merging delays the first token
+            self._asked, self._merged = asked.settings, self.settings.over(asked.settings)
         request = replace(
             asked,
             messages=messages,
-            settings=self.settings.over(asked.settings),
+            settings=self._merged,
             max_tokens=self.max_tokens,  # agents guess theirs, and Pi's guess can be 1
             seed=(self.seed + self._sent) % 2**31,
             listener=tries,
