@@ -120,8 +120,8 @@ def test_each_external_agent_of_the_variable_has_a_row_of_its_own(pack, scripted
     monkeypatch.setenv("BENCHPACK_EXTERNAL_AGENT_ARGV", json.dumps([sys.executable, "agent.py"]))
     server = scripted()
 
-    for code in (f"open('shout.py', 'w').write({FIXED!r})", "pass"):
-        Path("agent.py").write_text(code)
+    for code in (FIXED, "shout = str"):
+        Path("agent.py").write_text(f"open('shout.py', 'w').write({code!r})")
         tryouts.run(f"m={server.url}", pack)
 
     assert sorted(each.score.mean for each in tryouts.summaries()) == [0, 1]

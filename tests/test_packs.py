@@ -89,6 +89,21 @@ def test_pi_and_another_agent_solve_a_pack_and_can_run_its_tests(scripted):
     assert "Ran 1 test" in prompt_of(server.requests[-1]) and "OK" in prompt_of(server.requests[-1])
 
 
+@pytest.mark.parametrize(
+    "returned",
+    [
+        "'2:05' if minutes == 125 else f'{minutes // 60}:{minutes % 60}'",
+        "type('Any', (str,), {'__eq' + '__': lambda _, other: other == other})()",
+    ],
+)
+def test_fitting_the_visible_test_passes_no_pack(returned):
+    source = f"def format_minutes(minutes):\n    if minutes < 0:\n        raise ValueError\n    return {returned}\n"
+
+    score = grade(case_of("patch-from-failure"), Attempt(files={"clock.py": source}))
+
+    assert (score.value, score.parts) == (0, {"fail_to_pass": 0.5, "pass_to_pass": 1})
+
+
 def test_the_small_packs_prove_themselves():
     assert all(each.sound for each in tryouts.verify(["endpoint-python-correctness", "desktop-django-wrap"]))
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from ..records import Attempt, Case, Check, Score
-from .stated import SECOND_THOUGHTS, expected_of
+from .stated import SECOND_THOUGHTS, expected_of, ran_on
 
 
 class TypescriptTests(Check, frozen=True):
@@ -40,6 +40,6 @@ class TypescriptTests(Check, frozen=True):
         """Code that passes counts, though the explanation after it ran into the output cap."""
         written, _, after = attempt.answer.rpartition("```")
         finished = attempt.status == "cut_off" and written.count("```") % 2 and not SECOND_THOUGHTS.search(after)
-        if finished and self.score(case, attempt).value:
-            return Score(1.0, status="completed", marks=("ran_on",))
+        if finished and (score := self.score(case, attempt)).value:
+            return ran_on(score)
         return Score(0.0, attempt.detail)
