@@ -18,7 +18,6 @@ T = TypeVar("T")
 Texts = Mapping[str, str]
 
 _TEST_GROUPS = ("test", "tests", "testing")
-_SETUP_LISTS = ("install_requires", "tests_require", *_TEST_GROUPS)
 _REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](base|dev|tests?|testing))?\.txt")
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*+)(\[[^]]*\])?\s*+([<>=!~(][^;]*)?(;.*)?")
 _VERSION_FILE = re.compile(r"""(?m)^(?:[\w.]*\.)?(?:write_to|version[-_]file) *= *["'](\w[\w/]*\.py)["']""")
@@ -56,7 +55,8 @@ class _Pyproject(msgspec.Struct, rename="kebab"):
         """Its own, and those of its group for tests with all the groups and extras that this takes in."""
         poetry = self.tool.poetry
         groups = {name: list(group.dependencies) for name, group in poetry.group.items()}
-        for name, members in (*self.project.optional_dependencies.items(), *self.dependency_groups.items()):
+        groups |= self.project.optional_dependencies
+        for name, members in self.dependency_groups.items():
             lines = (each if isinstance(each, str) else f"{self.name}[{each.get('include-group')}]" for each in members)
             groups[name] = [*groups.get(name, ()), *lines]
         yield from (*self.project.dependencies, *poetry.dependencies, *poetry.dev_dependencies)
@@ -122,8 +122,17 @@ def _legacy(texts: Texts) -> Iterator[str]:
             yield from config.get(*place, fallback="").splitlines()
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         for node in ast.walk(ast.parse(texts.get("setup.py", ""))):
-            for value in (value for name, value in _given(node) if name.lower() in _SETUP_LISTS):
+            for value in _requirement_lists(node):
                 yield from (str(each.value) for each in getattr(value, "elts", ()) if isinstance(each, ast.Constant))
+
+
+def _requirement_lists(node: ast.AST) -> Iterator[ast.expr]:
+    """Only under setuptools' own names, since any other list would have pip install strangers' packages."""
+    for name, value in _given(node):
+        if name.lower() in ("install_requires", "tests_require"):
+            yield value
+        elif name.lower() == "extras_require":
+            yield from (members for extra, members in _given(value) if extra in _TEST_GROUPS)
 
 
 def _given(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
