@@ -197,7 +197,7 @@ def test_the_needs_of_tests_are_gathered_from_each_kind_of_manifest():
     project = { name = "My_Shop", dependencies = ["a>=1"], optional-dependencies = { web = ["b"], docs = ["no"] } }
     dependency-groups = { test = ["my-shop[web]", { include-group = "more" }], more = ["c==1"], dev = ["no"] }
     """
-    setup = "tests = ['no']\nmore = {'install_requires': ['d'], 'test': ['no']}\n"
+    setup = "tests = ['no']\nmore = {'install_requires': ['d>=%s' % low, 'no-' + name], 'test': ['no']}\n"
     setup += "setup(extras_require={'test': ['e']}, **more)"
     texts = {"pyproject.toml": pyproject, "setup.py": setup, "uv.lock": "package = [{ name = 'A', version = '2' }]"}
 

@@ -20,6 +20,8 @@ Texts = Mapping[str, str]
 _TEST_GROUPS = ("test", "tests", "testing")
 _REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](base|dev|tests?|testing))?\.txt")
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*+)(\[[^]]*\])?\s*+([<>=!~(][^;]*)?(;.*)?")
+# Of a requirement whose version is computed, the name alone is taken.
+_LITERAL = re.compile(r"""(['"])(?P<whole>(?:(?!\1).)+)\1$|f?['"](?P<name>[\w.-]+) *[<>=~]""")
 _VERSION_FILE = re.compile(r"""(?m)^(?:[\w.]*\.)?(?:write_to|version[-_]file) *= *["'](\w[\w/]*\.py)["']""")
 
 
@@ -123,7 +125,8 @@ def _legacy(texts: Texts) -> Iterator[str]:
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         for node in ast.walk(ast.parse(texts.get("setup.py", ""))):
             for value in _requirement_lists(node):
-                yield from (str(each.value) for each in getattr(value, "elts", ()) if isinstance(each, ast.Constant))
+                lines = (_LITERAL.match(ast.unparse(each)) for each in getattr(value, "elts", ()))
+                yield from (line["whole"] or line["name"] for line in lines if line)
 
 
 def _requirement_lists(node: ast.AST) -> Iterator[ast.expr]:
