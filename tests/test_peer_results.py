@@ -256,6 +256,10 @@ def test_a_name_at_the_limit_of_length_can_still_be_bundled():
     assert tryouts.import_results(tryouts.bundle().path, "theirs").new == 2
 
 
+def test_a_llama_bench_test_with_no_rate_leaves_the_others_standing():
+    assert len(imported(write("bench.json", [BENCH | {"n_gen": 1, "avg_ts": math.nan}, *BENCH_ROWS]))) == 4
+
+
 def test_an_inspect_standard_error_is_the_interval_of_its_mean():
     metrics = {"accuracy": {"value": 0.5}, "stderr": {"value": 0.1}}
     imported(write("log.json", LOG | {"results": {"scores": [{"name": "match", "metrics": metrics}]}}))

@@ -51,7 +51,6 @@ class _Scoring(Struct, frozen=True):
 
 class _RepoTask(Struct, frozen=True):
     status: str
-    verify_exit_code: int | None = None
 
 
 class _Row(Struct, frozen=True):
@@ -64,7 +63,6 @@ class _Row(Struct, frozen=True):
     tokens: _Tokens | None = None
     scoring: _Scoring | None = None
     repo_task: _RepoTask | None = None
-    repetition: int | None = None
     error: str | None = None
 
 

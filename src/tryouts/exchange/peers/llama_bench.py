@@ -53,7 +53,7 @@ def _runs(rows: list[Json]) -> list[Sent]:
     runs = defaultdict[str, list[tuple[_Test, Json]]](list)
     values = defaultdict[str, set[str]](set)  # of each setting
     attempts = 0
-    for row in rows:
+    for row in (each for each in rows if each.get("avg_ts") is not None):  # a test with no rate says nothing
         test = convert(row, _Test, strict=False)
         check_counts(attempts := attempts + len(test.samples_ts), len(runs))
         settings = {name: each for name, each in row.items() if name not in (*_Test.__struct_fields__, *_NO_SETTINGS)}
