@@ -3,6 +3,8 @@ from .cadre.coding import Code as Code
 from .cadre.project.slicing import scan_symbols as scan_symbols
 from .cadre.project.slicing import slice_function as slice_function
 from .checks.grading import grade as grade
+from .checks.repo_steps import BuildSteps as BuildSteps
+from .checks.repo_steps import Step as Step
 from .demo.models import demo_models as demo_models
 from .errors import ServerError as ServerError
 from .errors import TryoutsError as TryoutsError
@@ -52,10 +54,12 @@ from .runner.speed.sweep import SpeedResult as SpeedResult
 from .runner.speed.sweep import speed as speed
 from .runner.summary import Summary as Summary
 from .runner.summary import summaries as summaries
+from .sandbox.clones import Clone as Clone
 from .store.results import all_attempts as all_attempts
 from .store.results import results as results
 from .tasks.catalog import Catalog as Catalog
 from .tasks.from_repo.make import from_repo as from_repo
+from .tasks.from_repo.saved import from_repo_cases as from_repo_cases
 from .tasks.scaffold import new_task as new_task
 from .tasks.scaffold import task_schema as task_schema
 from .tasks.verify import Verification as Verification

@@ -26,11 +26,11 @@ _CODE = '''\
 
 from pathlib import Path
 
-from tryouts.tasks.from_repo.saved import saved_cases
+from tryouts import from_repo_cases
 
 
 def cases(kind):
-    return saved_cases(Path(__file__).parent, kind)
+    return from_repo_cases(Path(__file__).parent, kind)
 '''
 
 
@@ -95,8 +95,8 @@ def save(folder: Path, saved: Saved, title: str, description: str) -> None:
     (folder / MANIFEST).write_text(tomli_w.dumps(manifest), encoding="utf-8")
 
 
-def saved_cases(folder: Path, kind: str) -> Iterator[Case]:
-    """Users' folders import this by its path, so it never moves."""
+def from_repo_cases(folder: Path, kind: str) -> Iterator[Case]:
+    """The Cases of a folder that `from_repo` made, whose `task.py` calls this."""
     try:
         saved = msgspec.json.decode(read_text(folder / _CASES), type=Saved)
     except (ValueError, msgspec.DecodeError) as error:
