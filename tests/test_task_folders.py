@@ -155,6 +155,13 @@ def test_a_fault_in_a_manifest_is_said_in_plain_words(manifest, words):
     assert [each for each in words if each not in str(refusal.value)] == []
 
 
+def test_a_solution_inside_its_workspace_is_refused():
+    Path("mine/app/solved").mkdir(parents=True)
+
+    with pytest.raises(tryouts.UsageError, match="inside the workspace"):
+        tryouts.Catalog().load(folder('[[cases]]\nprompt = "a"\nworkspace = "app"\nsolution = "./app/solved"'))
+
+
 def test_a_built_in_name_may_be_spelled_as_other_tools_do():
     assert tryouts.Catalog().load("Smoke_Chat").id == "smoke-chat"
     assert tryouts.Catalog().suite("Quick").id == "quick"

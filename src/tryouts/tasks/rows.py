@@ -218,6 +218,10 @@ def _validate(row: CaseRow, shared: Shared) -> None:
         )
     if row.workspace and not shared.folder:
         raise ValueError("a row with a workspace belongs in a task folder; make one with `tryouts tasks new`")
+    if row.workspace and row.solution and shared.folder:
+        workspace, solution = ((shared.folder / each).resolve() for each in (row.workspace, row.solution))
+        if solution.is_relative_to(workspace):
+            raise ValueError("the solution lies inside the workspace, where the model would see it; move it out")
 
 
 def _repository(workspace: Workspace, row: CaseRow, folder: Path) -> Repository:
@@ -225,7 +229,7 @@ def _repository(workspace: Workspace, row: CaseRow, folder: Path) -> Repository:
     if missing := [each for each in shown if re.sub(r":\d+-\d+$", "", each) not in workspace.files]:
         raise ValueError(f"the workspace has no text file {missing[0]} to show")
     fields: Json = msgspec.structs.asdict(workspace)
-    fields["editable"] = row.editable or ("*",)
+    fields["editable"] = workspace.editable or ("*",)
     tools = row.tools or Tools()
     modules, *folders = (
         each and str((folder / Path(each).expanduser()).resolve()) for each in (tools.node_modules, *tools.folders)
