@@ -46,11 +46,13 @@ def echo(prompt: str, sentence: str) -> float:
     return sum(weights.get(each, 0) for each in stems(sentence)) / (sum(weights.values()) or 1)
 
 
+@lru_cache(maxsize=32)
 def counted(prompt: str) -> str:
     """The stem of "legs", in "How many legs ...?"."""
     found = re.search(r"\b[Hh]ow many (?:more |total )?([a-z]+)", question(prompt))
     return stem(found[1]) if found and found[1] not in LITTLE_WORDS else ""
 
 
+@lru_cache(maxsize=32)
 def asks_for_a_year(prompt: str) -> bool:
     return bool(re.search(r"\b(?:what|which|the) year\b|^\W*when\b", question(prompt), re.IGNORECASE))

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated
 
@@ -126,6 +127,7 @@ def _worked_on(text: str, statement: str, found: list[Numeral], prompt: str) -> 
     return [each for each in result if is_step or each.value not in _given(prompt)]
 
 
+@lru_cache(maxsize=32)
 def _given(prompt: str) -> set[Fraction]:
     return {each.value for each in numerals(tidy(prompt[-3000:]))}
 

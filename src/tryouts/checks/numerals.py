@@ -94,7 +94,8 @@ def _value(match: re.Match[str]) -> Fraction:
     elif match["comma"]:
         value = Fraction(match["comma"].replace(".", "").replace(",", "."))
     else:
-        value = Fraction(match["plain"] or re.sub(r"[^\d.]", "", match["grouped"]))
+        digits = match["plain"] or re.sub(r"[^\d.]", "", match["grouped"])
+        value = Fraction(digits if "." in digits else int(digits))  # several times as quick from an int
     if match["power"]:
         value **= int(match["power"])
     if match["exponent"]:
