@@ -12,12 +12,12 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ..gateway.server import Answer, Gateway, json_response, refusal
+from ..gateway.server import MAX_REQUEST_BYTES, Answer, Gateway, json_response, refusal
 from ..gateway.wire import Asked, Completion
 from ..records import Attempt, Json
 from ..records.lineup import PARTS
 from ..runtimes.server import Request
-from ..runtimes.stream import MAX_EVENT_BYTES, Listener
+from ..runtimes.stream import Listener
 from .cadre import Cadre, Wishes
 from .status import MODEL, Status
 from .thinking import LEVELS, Level
@@ -113,4 +113,4 @@ async def _explain_refusals(request: web.Request, handler: Handler) -> web.Strea
     except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:
         return refusal("A cadre takes POST /v1/chat/completions. Set your agent to use that API.", error.status)
     except web.HTTPRequestEntityTooLarge as error:
-        return refusal(f"The conversation is larger than {MAX_EVENT_BYTES >> 20} MB. Start a new one.", error.status)
+        return refusal(f"The conversation is larger than {MAX_REQUEST_BYTES >> 20} MB. Start a new one.", error.status)

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from ..records import Attempt, Json
 from ..runtimes.server import Request
-from ..runtimes.stream import MAX_EVENT_BYTES
 from .wire import Asked, Completion, error_body, event, failure, read_request
 
 Answer = Callable[[Request], Coroutine[Any, Any, Attempt]]
 
+MAX_REQUEST_BYTES = 32 << 20
 _SIGN_OF_LIFE = b":\n\n"
 
 
@@ -28,7 +28,7 @@ class Gateway:
         self.answer, self.model, self.live = answer, model, live
         self.fault_showed = False  # a stream had to end in an error, although its retry had succeeded
         self.refused: str | None = None  # why the latest chat request was not passed on
-        self.app = web.Application(client_max_size=MAX_EVENT_BYTES)
+        self.app = web.Application(client_max_size=MAX_REQUEST_BYTES)
         self.app.router.add_get("/v1/models", self._models)
         self.app.router.add_post("/v1/chat/completions", self._chat)
         for other in ("responses", "messages", "completions"):
@@ -69,7 +69,7 @@ class Gateway:
             asked = read_request(await http.read())
             answer = self.answerer(http, asked, completion)
         except web.HTTPRequestEntityTooLarge:
-            return self._refuse(f"A request may have at most {MAX_EVENT_BYTES >> 20} MB.", 413)
+            return self._refuse(f"A request may have at most {MAX_REQUEST_BYTES >> 20} MB.", 413)
         except (ValueError, RecursionError) as error:
             return self._refuse(f"This is not a chat request: {error}.", 400)
         self.refused = None

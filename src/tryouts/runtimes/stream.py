@@ -11,7 +11,6 @@ from .faults import Fault, reported
 
 MAX_REPLY_BYTES = 8 << 20  # of its text, reasoning and tool calls; also of any one event or JSON body
 MAX_STREAM_BYTES = 128 << 20  # each token comes in an event of a few hundred bytes
-MAX_EVENT_BYTES = 32 << 20  # of a request to the gateway
 MAX_TOOL_CALLS = 10_000
 _LONGEST_NAME = 500
 
