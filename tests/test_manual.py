@@ -31,7 +31,6 @@ from tryouts.runtimes.launch import free_port
 
 ROOT = Path(__file__).resolve().parents[1]
 NOT_YET_RUN = """
-cadre.md
 """.split()  # noqa: SIM905
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
