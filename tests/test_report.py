@@ -213,6 +213,13 @@ def test_a_run_refreshes_the_site_once_there_is_one(cli, scripted, table):
     assert {name for name, _ in rows()} == {"first", "second"}
 
 
+def test_a_task_that_must_be_allowed_is_not_taken_for_a_retired_one(db):
+    record(db, enter(db, "a"), pose(db, "one-shot-django-resume", 1, source="one-shot-django-resume"), [1])
+    report()
+
+    assert "retired" not in (SITE / "summary.md").read_text("utf-8")
+
+
 def test_a_short_lucky_run_does_not_lead(db):
     task = pose(db, "sums", 60)
     record(db, enter(db, "steady"), task, [1] * 57 + [0] * 3)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from ...exchange.built_in import built_in_folder
 from ...records import Suite
 from ...runner.summary import summarise_suite
 from ...store.tasks import stored_suites
@@ -33,7 +34,7 @@ class Boards:
         for name, found in self.cells.by_board.items():
             task, own = labels[name], {key: cell for key, cell in found.items() if key[0] in self.ours}
             ran_here = any(not self.cells.candidates[key[0]].candidate.provenance for key in found)
-            withdrawn = ran_here and _BUILT_IN.fullmatch(task.source) and task.source not in self.catalog.members()
+            withdrawn = ran_here and _BUILT_IN.fullmatch(task.source) and not built_in_folder(task.source)
             emptied = task.source and not any(cell.repeats for cell in found.values())  # all its Cases are retired
             earlier = name != task.name or withdrawn or emptied
             boards.append(self._board(name, task.title, "earlier" if earlier else "task", {name: 1}, {name: found}))

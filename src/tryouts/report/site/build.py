@@ -16,7 +16,7 @@ from ...records import Json, digest
 from ...store.database import DEFAULT_STORE, StorePath, open_store
 from . import SITES, charts, documents
 from .boards import Boards
-from .cells import Cells, is_sweep
+from .cells import Cells
 from .folder import Folder, open_folder, owner_of
 from .helper import Helper
 from .memo import Memo
@@ -43,9 +43,8 @@ def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None,
         folder.claim("index.html")
         db.execute("BEGIN")  # one view of a store that a run may be writing to
         memo = Memo(home / "report.cache", edition := _edition())
-        cells = Cells(db, memo, edition)
-        shards = {key: stamp for key, stamp in cells.stamps.items() if not is_sweep(cells.tasks[key[1]].name)}
-        texts = helper.start(partial(write_texts, home, path, shards, cells.case_shards))
+        cells = Cells(home, db, memo, edition, helper)
+        texts = helper.start(partial(write_texts, home, path, cells.scored, cells.case_shards))
         extras = _Extras(folder, helper)
         if images and not (path / "dataset").exists():
             helper.start(charts.warm_up)

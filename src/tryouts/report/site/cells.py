@@ -20,8 +20,9 @@ from ...store.results import Outcome, outcomes, planned_attempts, seconds_an_att
 from ...store.speed import SWEEP, circumstances_of
 from ...store.tasks import stored_tasks
 from ...tasks.catalog import Catalog
+from .helper import Helper
 from .memo import Memo
-from .queries import Kind, case_stamps, cell_stamps, is_same_work, kinds_of
+from .queries import Kind, case_stamps, cell_stamps, is_same_work, read_kinds
 from .records import Cell
 
 if TYPE_CHECKING:
@@ -34,12 +35,15 @@ _NEEDLE = re.compile(r"s\d+-(\d+)-(\d+)-\d+")
 
 
 class Cells:
-    def __init__(self, db: Database, memo: Memo, edition: str) -> None:
+    def __init__(self, store: Path, db: Database, memo: Memo, edition: str, helper: Helper) -> None:
         self.db, self.memo = db, memo
         self.candidates, self.tasks = stored_candidates(db), stored_tasks(db)
         of_cases = case_stamps(db)
         self.case_shards = {task: digest(edition, task, of_cases.get(task)) for task in self.tasks}
         self.stamps = {key: digest(key, self.case_shards[key[1]], own) for key, own in cell_stamps(db).items()}
+        self.scored = {key: stamp for key, stamp in self.stamps.items() if not is_sweep(self.tasks[key[1]].name)}
+        self._changed = [key for key, stamp in self.scored.items() if not memo.has(f"cell {key}", stamp)]
+        self._kinds = helper.start(partial(read_kinds, store, self._changed))
         self.circumstances = cache(partial(circumstances_of, db))
         self._find = cache(Catalog().figures)
         self._outcomes = cache(lambda key: list(outcomes(db, *key)))
@@ -48,6 +52,8 @@ class Cells:
     @cached_property
     def by_board(self) -> dict[str, dict[Key, Cell]]:
         """An older version of a Task has a Board of its own, unless it stands in for the same work on the latest."""
+        for key in self._changed:  # while the helper reads their Kinds
+            self.tally(key)
         latest = {task.name: task.id for task in self.tasks.values() if task.label == task.name}
         same = cache(partial(is_same_work, self.db))
         boards: dict[str, dict[Key, Cell]] = defaultdict(dict)
@@ -88,7 +94,7 @@ class Cells:
         )
 
     def _cell(self, key: Key) -> Cell:
-        kinds, task, found = kinds_of(self.db, *key), self.tasks[key[1]], self._outcomes(key)
+        kinds, task, found = self._kinds()[key], self.tasks[key[1]], self._outcomes(key)
         current = [each for each in kinds if not each.retired]
         runs = [self.circumstances(key[0]).get(run) for run in {each.run: None for each in kinds}]
         failures: Counter[str] = Counter()

@@ -12,6 +12,7 @@ from .documents import standings
 from .records import Board, Site
 
 _ALWAYS_DRAWN = ("suite:prose", "suite:coding")
+_FONT = "Liberation Sans"  # vl-convert brings it along, so it is the same everywhere, and needs no search
 _MOST_ROWS = 16  # an image is for a glance; the page and the summary have them all
 _MOST_LINES = 8  # more than there are colours that everyone can tell apart
 
@@ -112,5 +113,5 @@ def _spec(site: Site, name: str, title: str, rows: list[Json], **given: object) 
         "padding": 24,
         "data": {"name": "rows", "values": rows},
         "params": [{"name": name, "value": value} for name, value in values.items()],
-        "config": site.specs["themes"]["config"] | theme["config"],
+        "config": site.specs["themes"]["config"] | theme["config"] | {"font": _FONT},
     }

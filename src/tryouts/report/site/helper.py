@@ -1,4 +1,4 @@
-"""A second core, which writes texts and draws images while the leaderboards are worked out."""
+"""A second core, which counts failures, writes texts and draws images while the leaderboards are worked out."""
 
 import multiprocessing
 import os

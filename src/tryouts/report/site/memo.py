@@ -21,10 +21,12 @@ class Memo:
         with suppress(OSError, msgspec.DecodeError):
             self._slots = msgspec.msgpack.decode(path.read_bytes(), type=dict[str, tuple[str, msgspec.Raw]])
 
+    def has(self, slot: str, basis: object) -> bool:
+        return slot in self._slots and self._slots[slot][0] == digest(self._edition, basis)
+
     def get(self, slot: str, basis: object, kind: type[T], work: Callable[[], T]) -> T:
-        stamp = digest(self._edition, basis)
-        if slot not in self._slots or self._slots[slot][0] != stamp:
-            self._slots[slot] = stamp, msgspec.Raw(msgspec.msgpack.encode(work()))
+        if not self.has(slot, basis):
+            self._slots[slot] = digest(self._edition, basis), msgspec.Raw(msgspec.msgpack.encode(work()))
         return msgspec.msgpack.decode(self._slots[slot][1], type=kind)  # a new one too, so that it is the same later
 
     def save(self) -> None:

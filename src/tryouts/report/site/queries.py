@@ -1,13 +1,14 @@
 """Read a store cell by cell: one Candidate's results on one Task."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from ...records import Case, Status, digest
-from ...store.database import Database
+from ...store.database import Database, open_store
 
 _CELL = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
     WHERE s.task = ? AND s.candidate = ?"""
@@ -48,7 +49,12 @@ def cell_stamps(db: Database) -> dict[tuple[int, int], str]:
     return {key: digest(text, runs[key]) for key, text in scores.items()}
 
 
-def kinds_of(db: Database, candidate: int, task: int) -> list[Kind]:
+def read_kinds(store: Path, cells: Iterable[tuple[int, int]]) -> dict[tuple[int, int], list[Kind]]:
+    with open_store(store) as db:
+        return {key: _kinds_of(db, *key) for key in cells}
+
+
+def _kinds_of(db: Database, candidate: int, task: int) -> list[Kind]:
     rows = db.execute(
         f"""SELECT a.run, c.retired, s.status, s.value > 0, {_FAILURE}, a.max_tokens, a.deadline_s,
             iif(instr(a.record, '"profile":'), CAST(json_extract(a.record, '$.solver.profile') AS TEXT), NULL),

@@ -83,7 +83,7 @@ function cards(tied) {
       ? card(speed, fixed(fastest.candidate.cost.decode_tps), " tokens/s", fastest.candidate.name,
           `${among(timed)}${tied.length > 1 ? `Scores ${percent(fastest.mean)}` : "Decoding one stream"}${machines > 1 ? `; timed on ${machines} machines` : ""}`)
       : quickest
-        ? card(speed, fixed(quickest.seconds, quickest.seconds < 10 ? 2 : 0), " s an Attempt", quickest.candidate.name, "tryouts speed measures tokens a second")
+        ? card(speed, duration(quickest.seconds), "", quickest.candidate.name, "For an Attempt. tryouts speed gives tokens/s")
         : card(speed, UNKNOWN, "", "Not measured", "tryouts speed times one stream alone"),
     smallest
       ? card(size, fixed(smallest.candidate.peak_bytes / 1e9, 2), " GB", smallest.candidate.name,
