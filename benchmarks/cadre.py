@@ -1,6 +1,7 @@
 """A cadre's context care: how often the prefix repeats, what a request costs, and how often an answer survives.
 
 python benchmarks/cadre.py long
+python benchmarks/cadre.py scale
 python benchmarks/cadre.py xquad [--reranker CANDIDATE] [--start N] [--limit N]
 """
 
@@ -11,6 +12,7 @@ import json
 import random
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -49,11 +51,27 @@ def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, 
 
 
 @contextmanager
-def timed(window: int, model: Callable[[], object]) -> Iterator[tuple[Callable, list[dict], list[Added]]]:
+def project(files: int) -> Iterator[str]:
+    """A repository with ten functions in each file."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(files):
+            (path := Path(folder, f"package{number % 100}/module{number}.py")).parent.mkdir(exist_ok=True)
+            path.write_text("".join(f"def load_record_{number}_{n}(a, b):\n    return a + b\n" for n in range(10)))
+        subprocess.run(["git", "init", "-q", folder], check=True)
+        yield folder
+
+
+@contextmanager
+def timed(
+    window: int, model: Callable[[], object], files: int = 0
+) -> Iterator[tuple[Callable, list[dict], list[Added]]]:
     """A way to chat, what the server was sent, and the ms that each request took over sending that to a twin."""
     server, twin = Scripted(model(), routes=llama_props(window)), Scripted(model())
     command, added = [*TRYOUTS, "serve", server.url, "--port", "0"], []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as cadre:
+    with (
+        project(files) as folder,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, cwd=folder) as cadre,
+    ):
         process = psutil.Process(cadre.pid)
         urls = (cadre.stdout.readline().strip(), twin.url)
         through, direct = (http.client.HTTPConnection(urlsplit(url).netloc) for url in urls)
@@ -100,6 +118,30 @@ def long() -> None:
     print(f"a new conversation of {long_task.tokens_of(requests[-1])} tokens each time: {spread(added[1:])}")
 
 
+def scale() -> None:
+    for steps in (STEPS, 10 * STEPS):
+        parts = [long_task.log_part(n, 10 * WINDOW // STEPS) for n in range(STEPS)]
+        messages = [{"role": "user", "content": long_task.REQUEST}]
+        for number in range(steps + 10):
+            call = {"id": f"c{number}", "function": {"name": "read", "arguments": f'{{"path": "part{number}.txt"}}'}}
+            result = {"role": "tool", "tool_call_id": call["id"], "content": f"{number}\n{parts[number % STEPS]}"}
+            messages += [{"role": "assistant", "tool_calls": [call]}, result]
+        with timed(32768, lambda: "Done.") as (chat, _, added):
+            for more in range(11):
+                chat(messages[: 1 + 2 * (steps + more)])
+        print(f"a conversation of {steps} steps: {added[0].cpu_ms:.0f} ms of CPU when new")
+        print(f"  each further step {spread(added[1:])}")
+    for files in (1000, 10_000):
+        with timed(32768, lambda: "Done.", files) as (chat, _, added):
+            for number in range(8):
+                chat([{"role": "user", "content": f"Where is load_record_{number}_3 defined?"}])
+                time.sleep(1)  # after which the files are looked at again
+        print(
+            f"a project of {files} files: {added[0].wall_ms:.0f} ms for the first prompt, "
+            f"{added[-1].wall_ms:.0f} for the eighth"
+        )
+
+
 def xquad_cases() -> list[tuple[str, str, str]]:
     """Each question, its answer, and its article shuffled among five others."""
     articles = json.loads((SHARED / "datasets/xquad/xquad.en.json").read_text(encoding="utf-8"))["data"]
@@ -135,9 +177,12 @@ async def xquad(reranker: str | None, start: int, limit: int | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("what", choices=["long", "xquad"])
+    parser.add_argument("what", choices=["long", "scale", "xquad"])
     parser.add_argument("--reranker")
     parser.add_argument("--start", type=int, default=0)
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
-    long() if arguments.what == "long" else asyncio.run(xquad(arguments.reranker, arguments.start, arguments.limit))
+    if arguments.what == "xquad":
+        asyncio.run(xquad(arguments.reranker, arguments.start, arguments.limit))
+    else:
+        {"long": long, "scale": scale}[arguments.what]()

@@ -1,6 +1,8 @@
 import asyncio
 import http.client
 import json
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import openai
@@ -140,7 +142,6 @@ def test_a_base_url_works_with_or_without_v1_and_a_last_slash(cadre, base):
     url, kind = cadre().url, {"Content_Type": "application/json"}
 
     assert send(url, "POST", f"{base}/chat/completions", json.dumps({"messages": [QUESTION]}), **kind)[0] == 200
-    assert "chat/completions" in send(url, "POST", "/v1/responses", "{}", **kind)[1]["error"]["message"]
 
 
 _TEXT = st.sampled_from(
@@ -181,9 +182,22 @@ def test_no_conversation_however_odd_makes_the_endpoint_fail(cadre):
     answers()
 
 
-def test_a_conversation_over_the_limit_is_refused_with_a_remedy(cadre):
-    with pytest.raises(openai.APIStatusError, match=r"larger than 32 MB\. Start a new one"):
-        cadre().chat(user("x" * (33 << 20)))
+@pytest.mark.parametrize(
+    "failure", [(200, {"error": "no memory"}), [event({"content": "Half"}), event(error="no memory")]]
+)
+def test_a_servers_error_under_status_200_reaches_the_agent_as_an_error(cadre, monkeypatch, failure):
+    monkeypatch.setattr("tryouts.runtimes.client._FIRST_WAIT_S", 0)
+    with pytest.raises(openai.APIError, match="no memory"):
+        cadre(in_turn(failure)).streamed(QUESTION)
+
+
+def test_a_server_that_is_still_loading_stops_when_its_starter_is_killed(cadre, tmp_path):
+    (tmp_path / "slow.sh").write_text("echo $$ > pid.new; mv pid.new pid; exec sleep 600\n")
+    with subprocess.Popen([sys.executable, "-m", "tryouts", "serve", "slow.sh", "--port", "0", "--detach"]) as starter:
+        wait_for((tmp_path / "pid").exists)
+        starter.kill()
+
+    wait_for(lambda: not running() and not psutil.pid_exists(int((tmp_path / "pid").read_text())))
 
 
 def test_a_stream_shows_signs_of_life_while_the_server_reads_the_prompt(cadre, monkeypatch):
@@ -198,6 +212,14 @@ def test_a_stream_shows_signs_of_life_while_the_server_reads_the_prompt(cadre, m
     with cadre(slow).chat(QUESTION, stream=True, timeout=30) as chunks:  # it returns once the headers have come
         may_answer.append(True)
         assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "at last"
+
+
+def test_a_script_is_found_in_the_folder_given_and_a_cadre_is_no_member(tmp_path, cli):
+    (script := tmp_path / "scripts/big.sh").parent.mkdir()
+    script.touch()
+
+    assert line_up([tryouts.Candidate(source="big")], script_dir="scripts").large.source.endswith("big.sh")
+    assert "cannot be part of a cadre" in cli("serve", "cadre:hf:a/b", "--port", 0, code=2).stderr
 
 
 def test_a_lasting_cadre_outlives_its_command_and_stops_when_told(cadre, cli, scripted):
@@ -261,9 +283,14 @@ def test_on_real_llama_cpp_it_routes_keeps_web_pages_out_and_starts_an_ended_ser
     status = background.detach(line_up(members, settings, port=0))
     served, large = Served(status.url, None, None), status.members[1].url
     try:
-        assert [served.chat(prompt).model for prompt in (QUESTION, user("Write a poem."))] == ["little", "big"]
+        assert [served.chat(prompt, max_tokens=500).model for prompt in (QUESTION, user("Write a poem."))] == [
+            "little",
+            "big",
+        ]
         with pytest.raises(openai.BadRequestError, match="exceeds the context window of 8192"):
             served.chat(user("1 " * 4200))
+
+        assert served.chat(user("Write a poem."), max_tokens=500).usage.completion_tokens == 2
 
         page = {"Origin": "https://page.example"}
         assert send(large, "POST", "/v1/chat/completions", json.dumps({"messages": [QUESTION]}), **page)[0] == 401

@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
-import psutil
 from msgspec.structs import replace
 
 from ..errors import ServerError, UsageError
@@ -62,7 +61,7 @@ def status(port: int | None = None) -> Status:
 def stop(port: int | None = None) -> bool:
     """Returns whether one was running."""
     if note := running().get(meant(port)):
-        end(psutil.Process(note.pid))
+        end(note.pid)
     return bool(note)
 
 

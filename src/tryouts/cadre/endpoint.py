@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ..gateway.server import MAX_REQUEST_BYTES, Answer, Gateway, json_response, refusal
+from ..gateway.server import Answer, Gateway, json_response, refusal
 from ..gateway.wire import Asked, Completion
 from ..records import Attempt, Json
 from ..records.lineup import PARTS
@@ -31,7 +31,7 @@ class CadreGateway(Gateway):
     def __init__(self, cadre: Cadre, folder: Path) -> None:
         super().__init__(partial(cadre.answer, wishes=Wishes()), MODEL)
         self.cadre, self.folder = cadre, folder
-        self.app.middlewares.extend([_refuse_web_pages, _explain_refusals])
+        self.app.middlewares.append(_refuse_web_pages)
         self.app.router.add_get("/cadre/status", self._status)
         self.app.router.add_post("/cadre/start", self._start)
         # For a base URL without /v1, or with a slash at its end.
@@ -103,14 +103,3 @@ async def _refuse_web_pages(request: web.Request, handler: Handler) -> web.Strea
     if request.method == "POST" and request.content_type != "application/json":
         return refusal("Send the request with Content-Type: application/json.", 415)
     return await handler(request)
-
-
-@web.middleware
-async def _explain_refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """In the form that an agent shows its user."""
-    try:
-        return await handler(request)
-    except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:
-        return refusal("A cadre takes POST /v1/chat/completions. Set your agent to use that API.", error.status)
-    except web.HTTPRequestEntityTooLarge as error:
-        return refusal(f"The conversation is larger than {MAX_REQUEST_BYTES >> 20} MB. Start a new one.", error.status)

@@ -32,6 +32,7 @@ class Exchange:
         # An agent takes its cap from the window less a history that we have shortened, and Pi's can come to 1.
         if "sizes" in self._care and self._request.tools and not is_isolated and history.tokens > window / 4:
             self._cap = max(self._cap, window // 4)
+        self._cap = min(self._cap, self._member.client.settings.max_tokens or self._cap)
         attempt = await self._call(self._level)
         if attempt.status == "cut_off" and "recovery" in self._care and not is_usable(attempt):
             if self._history.tokens + self._cap > window:  # the window, not the cap, may have ended it

@@ -3,6 +3,7 @@
 A note outlives a kill -9, and its id may since have gone to another process. So each also says when its process began.
 """
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -65,12 +66,13 @@ def end_when_unused(port: int) -> NoReturn:
                 if not _living(folder):
                     for path in folder.glob("*"):
                         path.unlink(missing_ok=True)
-                    end(psutil.Process())
+                    end(os.getpid())
 
 
-def end(process: psutil.Process) -> None:
+def end(pid: int) -> None:
     """Returns once all that it had started has ended too."""
     with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
         family, due = [process, *process.children(recursive=True)], time.monotonic() + _STOP_TIMEOUT_S
         process.terminate()
         while any(map(_is_alive, family)) and time.monotonic() < due:

@@ -15,7 +15,9 @@ from ..errors import UsageError
 from ..records import Candidate, Settings, digest
 from ..records.lineup import Lineup, Switch
 from ..report.plain import for_terminal
+from ..runtimes.candidates import resolve
 from ..runtimes.source import Source
+from ..runtimes.sources.script import Script
 from .cadre import Cadre
 from .care.originals import forget_old
 from .config import DEFAULT_PORT, own_cadre
@@ -33,11 +35,17 @@ def line_up(
     reranker: Candidate | None = None,
     without: Sequence[Switch] = (),
     port: int | None = None,
+    script_dir: str | None = None,
 ) -> Lineup:
     """The Candidates given, the small one first, or else the user's own cadre."""
     if len(candidates) > 2:
         raise UsageError("A cadre has one or two Candidates. Name the small one and then the large one.")
     if candidates:
+        found = (resolve([each], script_dir=script_dir)[0] for each in candidates)
+        candidates = [
+            replace(each, source=source.candidate.source) if isinstance(source, Script) else each
+            for each, source in zip(candidates, found, strict=True)
+        ]
         lineup = Lineup(large=candidates[-1], small=candidates[0] if candidates[1:] else None, port=DEFAULT_PORT)
     else:
         lineup = own_cadre()

@@ -5,7 +5,7 @@ import click
 import msgspec
 
 from ..errors import UsageError
-from ..records.lineup import SWITCHES, Switch
+from ..records.lineup import PARTS, SWITCHES, Switch
 from . import _completion, _help, _options
 
 
@@ -18,7 +18,11 @@ from . import _completion, _help, _options
     help="Chooses the passages to keep, in place of BM25 alone.",
 )
 @click.option(
-    "--without", multiple=True, type=click.Choice(SWITCHES), help="Turn off this part of context care, or all."
+    "--without",
+    multiple=True,
+    type=click.Choice(SWITCHES),
+    metavar="PART",
+    help=f"Turn off a part of context care: {', '.join(PARTS)}; or care, for all. Repeatable.",
 )
 @click.option("--detach", is_flag=True, help="Keep serving in the background, until --stop.")
 @click.option("--status", is_flag=True, help="Show each server's health, model file and context.")
@@ -56,7 +60,8 @@ def command(
     from ..runtimes.candidates import parse_candidate
 
     candidates = _options.take_candidates(options, offer=False)
-    lineup = line_up(candidates, options["settings"], parse_candidate(reranker) if reranker else None, without, port)
+    ranker = parse_candidate(reranker) if reranker else None
+    lineup = line_up(candidates, options["settings"], ranker, without, port, options["script_dir"])
     if detach:
         print(background.detach(lineup).url)
     else:

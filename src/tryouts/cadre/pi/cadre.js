@@ -43,7 +43,8 @@ class Hook {
     const [program, ...words] = this.python ? [this.python, "-P", "-m", "tryouts"] : [onPath()];
     if (!program) throw new Error("The `tryouts` command is not on PATH. Install it, and run `tryouts setup`.");
     // In a session of its own, so that the terminal's Ctrl-C is Pi's alone.
-    const child = spawn(program, [...words, "pi", "--hook", this.name], { detached: process.platform !== "win32" });
+    const options = { detached: process.platform !== "win32", windowsHide: true };
+    const child = spawn(program, [...words, "pi", "--hook", this.name], options);
     const waiting = [];
     let said = "";
     createInterface({ input: child.stdout }).on("line", (line) => waiting.shift()?.resolve(line));

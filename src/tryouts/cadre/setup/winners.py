@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import chdir, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,9 +14,11 @@ from ...store.candidates import select_candidates
 from ...store.database import FILE, StorePath, open_store
 from ...store.results import has_scores
 from ...store.tasks import select_tasks
-from ...verdicts.compare import Ranking, Standing, rank
 from ..members import source_of
 from .choices import portable
+
+if TYPE_CHECKING:
+    from ...verdicts.compare import Ranking, Standing
 
 _CHEAPER = 1.5  # times as fast, or as small, for a second model to be worth its memory
 # The others size or time a measurement, or choose its Solver.
@@ -64,8 +67,10 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
     return Winners(large, members[small.name] if small else None, reason)
 
 
-def _ranked(labels: list[str], store: StorePath, tasks: Sequence[str]) -> Ranking | None:
+def _ranked(labels: list[str], store: StorePath, tasks: Sequence[str]) -> "Ranking | None":
     """The oldest are left out until the rest share Cases."""
+    from ...verdicts.compare import rank  # numpy is slow to load
+
     for first in range(len(labels) - 1):
         with suppress(UsageError):
             return rank(labels[first:], store, tasks=tasks)
@@ -93,7 +98,7 @@ def _as_member(stored: Candidate, project: Path) -> Candidate | None:
     return None
 
 
-def _is_cheaper(one: Standing, other: Standing) -> bool:
+def _is_cheaper(one: "Standing", other: "Standing") -> bool:
     sizes = [each.candidate.served and each.candidate.served.weights_bytes for each in (other, one)]
     speeds = [each.cost.decode_tps if one.cost.timed_on == other.cost.timed_on else None for each in (one, other)]
     return any(more and less and more >= _CHEAPER * less for more, less in (sizes, speeds))

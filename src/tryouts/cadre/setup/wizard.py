@@ -79,7 +79,7 @@ def show(changes: Sequence[Change]) -> None:
         verb = "Create" if change.before is None else "Remove" if change.after is None else "Change"
         say(f"{verb} {change.path}", "bold")
         before, after = ((each or b"").decode(errors="replace").splitlines() for each in (change.before, change.after))
-        if change.after is not None:
+        if change.after is not None and change.path.suffix != ".js":
             ours = [line for line in list(difflib.unified_diff(before, after, n=0))[2:] if not line.startswith("@@")]
             for line in ours:
                 say("  " + _SECRET.sub(r'\1"[hidden]"', line), "green" if line.startswith("+") else "red")
