@@ -306,7 +306,11 @@ def test_a_reply_that_hit_the_cap_counts_only_if_it_had_stated_its_answer(reply,
     [
         ("contains", "Oslo", "Sure! The capital is Oslo. It lies on a", True),
         (None, "Oslo", "The capital is Oslo. It lies on a", True),
-        (None, "Oslo", "The first city that they need to see is Oslo. It lies on a", True),
+        (None, "Oslo", "It is Oslo. It lies on a", True),
+        (None, "Oslo", "Oslo is one candidate. Bergen was", False),
+        (None, "42", "He has 42 pens. He sells them at", False),
+        (None, "42", "The total so far is 42. Adding the", False),
+        (None, "1", "1. Multiply the", False),
         (None, "42", "42\n\nThis is because six times", True),
         (None, '{"a": 1}', '```json\n{"a": 1}\n```\nThe field a holds', True),
         ("contains", "Oslo", "The capital is Oslo", False),
@@ -317,7 +321,7 @@ def test_a_reply_that_hit_the_cap_counts_only_if_it_had_stated_its_answer(reply,
     ],
 )
 def test_a_reply_that_opens_with_its_answer_may_run_on_into_the_cap(check, expected, reply, counts):
-    result = score(check, expected, reply, status="cut_off")
+    result = score(check, expected, reply, "What is the capital of Norway?", status="cut_off")
 
     assert (result.value, result.status, "ran_on" in result.marks) == (
         counts,

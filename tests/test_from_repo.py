@@ -133,7 +133,7 @@ def test_a_folder_of_the_first_release_still_loads():
         "trees/t/t.sh": ". ./a.sh; [ $a = 2 ] && echo ok",
         "cases.json": json.dumps({"tools": {}, "cases": [case | {"files": {"a.sh": "a=1"}, "shown": ["a.sh"]}]}),
         "task.toml": 'parameters = { kind = "all" }',
-        "task.py": "from pathlib import Path\nfrom tryouts.tasks.from_repo.saved import from_repo_cases\n"
+        "task.py": "from pathlib import Path\nfrom tryouts import from_repo_cases\n"
         "def cases(kind):\n    return from_repo_cases(Path(__file__).parent, kind)",
     }.items():
         Path("old", name).write_text(text)

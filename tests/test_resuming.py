@@ -107,7 +107,7 @@ def test_raising_the_cap_reruns_only_the_attempts_that_hit_it(cli, scripted, tab
     candidate, questions = f"m={scripted(respond).url}", table(QUESTIONS)
 
     assert (
-        "6 of 30 Attempts were cut off and score 0. Raise --max-tokens"
+        "6 of 30 Attempts were cut off by the output cap. Raise --max-tokens"
         in cli("run", candidate, "--tasks", questions, "--max-tokens", 10).stdout
     )
     assert tryouts.run(candidate, questions, settings=Settings(max_tokens=10)).calls == 0

@@ -8,6 +8,7 @@ from typing import ClassVar
 import msgspec
 
 from ..records import Attempt, Case, Check, Score
+from .asked import echo, stems
 
 # An answer is stated near an end of the reply, and these bounds keep a megabyte of noise cheap.
 _REACH = 20_000
@@ -63,7 +64,8 @@ COURTESY = re.compile(
 _NOISE = re.compile(r"~~[^~\n]{1,200}~~|<[|｜][\w▁]{1,24}[|｜]>|</s>|<(?:end_of_turn|eos)>|[\u200b\u2060\ufeff]")
 _NEXT_TURN = re.compile(r"\n[#* ]*(?:Question|Q|Problem|User|Human)(?: \d+)?\**:")
 _STEP = re.compile(
-    r"=|^\W*(?:first\b|step\b|to \w+ )|\b(?:let(?:['’]s| me| us| \w be)|starts? with|(?:I|we) need to)\b", re.IGNORECASE
+    r"=|^\W*(?:first\b|step\b|to \w+ |1\.$)|\b(?:so far|let(?:['’]s| me| us| \w be)|starts? with|(?:I|we) need to)\b",
+    re.IGNORECASE,
 )
 _GOES_ON = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
 
@@ -199,10 +201,16 @@ class ShortAnswer(Check, frozen=True):
             return Score(0.0, attempt.detail)
         score = self.score(case, Attempt(reply=text[: text.rfind(after) + ends[0].start()]))
         if not marker:
-            is_working = _STEP.search(after, 0, ends[0].start()) or _GOES_ON.search(after[ends[0].end() :])
+            is_working = not _answers(case, after[: ends[0].start()]) or _GOES_ON.search(after[ends[0].end() :])
             if is_working or not (score.value and self.score(case, Attempt(reply=after[: ends[-1].start()])).value):
                 return Score(0.0, attempt.detail)
         return Score(0.0, attempt.detail) if score.status else ran_on(score)
+
+
+def _answers(case: Case, opening: str) -> bool:
+    """Whether a first sentence is nothing but an answer, or puts one in the question's words, and so is no step."""
+    is_bare = len(opening.split()) <= 2 or stems(opening) <= stems(case.expected or "")
+    return (is_bare or echo(case.prompt, opening) >= 0.5) and not _STEP.search(opening)
 
 
 def ran_on(score: Score) -> Score:

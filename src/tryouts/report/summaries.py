@@ -11,7 +11,7 @@ from .terminal import say, show_table
 _MANY = 0.05
 _OUTLIERS_SHOWN = 5
 _REMEDIES = {
-    "cut_off": "were cut off and score 0. Raise --max-tokens (only those are run again), "
+    "cut_off": "were cut off by the output cap. Raise --max-tokens (only those are run again), "
     "or, for a model that thinks, set --reasoning-budget or --no-thinking",
     "context_overflow": "did not fit the context and score 0. Raise the server's context size, or use fewer slots",
     "timeout": "passed the deadline. On slow hardware, raise --deadline (only those are run again)",
