@@ -115,13 +115,16 @@ def test_a_condition_that_a_merged_token_closes_early_is_repaired():
 
 
 @pytest.mark.slow
-def test_repair_and_chat_json_on_real_llama_cpp(small_model):
+def test_repair_and_chat_json_on_real_llama_cpp(small_model, monkeypatch):
+    monkeypatch.setenv("LLAMA_API_KEY", "made-up")
+
     async def ask():
         settings = Settings(context=1024, slots=1, server_args=("-t", "1"))
         async with resolve([Candidate(source=str(small_model), settings=settings)])[0].open() as server:
             (merged,) = (await server.endpoint.ask_object("/tokenize", {"content": "):"}))["tokens"]
+            running = Candidate(source=server.endpoint.base, api_key_env="LLAMA_API_KEY")
             plain, biased = (
-                CadreClient(server.endpoint.base, settings=Settings(max_tokens=60, temperature=0, extra=extra))
+                CadreClient(running, settings=Settings(max_tokens=60, temperature=0, extra=extra))
                 for extra in (None, {"logit_bias": [[merged, 14]]})
             )
             return (

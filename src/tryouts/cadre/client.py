@@ -47,8 +47,8 @@ class CadreClient:
 
     def __init__(
         self,
-        large: str | None = None,
-        small: str | None = None,
+        large: str | Candidate | None = None,
+        small: str | Candidate | None = None,
         *,
         port: int | None = None,
         model: Role | None = None,
@@ -57,8 +57,8 @@ class CadreClient:
     ) -> None:
         if thinking not in (None, *LEVELS):
             raise unknown("thinking level", str(thinking), LEVELS)
-        named: dict[Role, str | None] = {"large": large, "small": small}
-        given = {role: parse_candidate(name) for role, name in named.items() if name}
+        named: dict[Role, str | Candidate | None] = {"large": large, "small": small}
+        given = {role: parse_candidate(each) if isinstance(each, str) else each for role, each in named.items() if each}
         sources = {role: source_of(role, _under(settings, each)) for role, each in given.items()}
         sources = sources or _running(port, settings)
         if model and model not in sources:
