@@ -45,6 +45,7 @@ MIGRATIONS = [
         planned INTEGER,
         record TEXT NOT NULL
     );
+    CREATE INDEX runs_by_work ON runs (candidate, task);
     CREATE TABLE attempts (
         id INTEGER PRIMARY KEY,
         candidate INTEGER NOT NULL REFERENCES candidates,
