@@ -220,6 +220,15 @@ def test_a_task_that_must_be_allowed_is_not_taken_for_a_retired_one(db):
     assert "retired" not in (SITE / "summary.md").read_text("utf-8")
 
 
+def test_candidates_that_are_named_by_a_path_lose_it_and_stay_apart(scripted):
+    paths = ["/home/mreyes/a/m.gguf", "/home/mreyes/b/m.gguf", "C:\\Users\\mreyes\\n.gguf"]
+    tryouts.run([scripted("x", models=[path]).url for path in paths], "capitals", limit=1)
+    report()
+
+    assert len(names := {name for name, _ in rows()}) == 3 and "n.gguf" in names
+    assert not any(b"mreyes" in content for content in files().values())
+
+
 def test_a_short_lucky_run_does_not_lead(db):
     task = pose(db, "sums", 60)
     record(db, enter(db, "steady"), task, [1] * 57 + [0] * 3)

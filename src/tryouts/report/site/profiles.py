@@ -1,11 +1,13 @@
 """What the page says of each Candidate, and what it can be filtered by."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePath, PureWindowsPath
 
 import msgspec
+from msgspec.structs import replace
 
 from ...checks.kinds import as_text
 from ...records import Candidate, Served, Settings, digest
@@ -29,12 +31,22 @@ def profiles(cells: Cells) -> list[Profile]:
         stamps.setdefault(candidate, []).append(stamp)
     listed = {id: _settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
     ours = [each for id, each in listed.items() if not _tool(cells.candidates[id].candidate)]
-    found = []
+    found, labels = [], Counter(_file_name(each.label) for each in cells.candidates.values())
     for id, settings in listed.items():
         cost, machines = cells.memo.get(f"use {id}", stamps[id], tuple[Cost, list[str]], partial(_use, cells, id))
         unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
-        found.append(_profile(cells.candidates[id], settings, unusual, cost, machines))
+        found.append(_profile(_without_path(cells.candidates[id], labels), settings, unusual, cost, machines))
     return found
+
+
+def _without_path(stored: StoredCandidate, labels: Counter[str]) -> StoredCandidate:
+    """Some servers and tools name a model by its path, and so its Candidate too."""
+    if (label := _file_name(stored.label)) == stored.label:
+        return stored
+    candidate = replace(stored.candidate, name=_file_name(stored.candidate.name))
+    return replace(
+        stored, label=label if labels[label] == 1 else f"{label}@{stored.fingerprint[:6]}", candidate=candidate
+    )
 
 
 def _settings(settings: Settings) -> dict[str, str]:

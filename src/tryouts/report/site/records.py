@@ -69,7 +69,7 @@ class Board(msgspec.Struct, frozen=True, kw_only=True):
 class Profile(msgspec.Struct, frozen=True, kw_only=True):
     id: int
     name: str
-    label: str  # what the command line calls it
+    label: str  # what the command line calls it, less any folders
     tool: str | None  # the other tool that measured it; such results are never ranked
     cost: Cost
     peak_bytes: int | None
