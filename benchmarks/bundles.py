@@ -12,6 +12,7 @@ from harness import TRYOUTS, measure
 
 from tryouts import Attempt, Call, Candidate, Catalog, grade
 from tryouts.checks.grading import grading_digest
+from tryouts.exchange.bundle import MANIFEST
 from tryouts.records import Served
 from tryouts.store.attempts import add_attempt, open_run
 from tryouts.store.candidates import add_candidate
@@ -40,7 +41,7 @@ def fill(store: Path) -> None:
 
 
 def write_bomb(path: Path) -> None:
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file, file.open("results.json", "w") as member:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file, file.open(MANIFEST, "w") as member:
         for _ in range(1024):
             member.write(bytes(1 << 20))
 
