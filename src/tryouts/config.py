@@ -8,7 +8,8 @@ import msgspec
 
 from .errors import UsageError, unknown
 from .records import Candidate, Json, Settings, Suite, digest
-from .text import convert, parse_seconds, read_text, read_toml, split_command
+from .text import convert, read_text, read_toml, split_command
+from .units import parse_seconds
 
 PATH = Path("tryouts.toml")
 _CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}

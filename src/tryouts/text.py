@@ -1,5 +1,6 @@
 """Read the text that users write, however it was saved."""
 
+import datetime
 import re
 import shlex
 import sys
@@ -131,23 +132,12 @@ def key_values(pairs: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def parse_seconds(text: str) -> float:
-    """Such as 8h, 1h30m or 90s."""
-    units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-    part = r"(\d+(?:\.\d+)?) ?(d|h|m|s)(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?"
-    if not re.fullmatch(f"(?:{part})+", text.lower()):
-        raise ValueError(f"{text!r} is not a length of time. Write it like 8h, 1h30m or 90s.")
-    return sum(float(number) * units[unit] for number, unit in re.findall(part, text.lower()))
+def as_text(value: object) -> str:
+    """The reverse of how `key_values` reads one."""
+    return str(value) if isinstance(value, str | datetime.date | datetime.time) else msgspec.json.encode(value).decode()
 
 
-def parse_bytes(text: str) -> int:
-    """Such as 16GB, 7.5 GiB or 500M."""
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i)?b?", text.lower())):
-        raise ValueError(f"{text!r} is not a size. Write it like 16GB or 500MB.")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "kmgt".index(match[2])))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(1, round(seconds))} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+def without_middle(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} [… {len(text) - most:,} characters …] {text[-most // 2 :]}"

@@ -1,6 +1,5 @@
 """Turn what a user wrote for `check` into a Check."""
 
-import datetime
 import json
 from collections.abc import Iterable
 from functools import cache
@@ -10,7 +9,7 @@ import msgspec
 from ..discover import implementations
 from ..errors import unknown
 from ..records import Check, Json
-from ..text import convert, parse_toml
+from ..text import as_text, convert, parse_toml
 from .choice import Choice, option_named, options_in
 from .composite import Composite, Part
 from .date import Date, iso_date
@@ -63,10 +62,6 @@ class Kinds:
         if (check := self.build(options)) is None:
             raise ValueError("each part of a composite needs a check")
         return Part(check, None if expected is None else as_text(expected), weight, name)
-
-
-def as_text(value: object) -> str:
-    return str(value) if isinstance(value, str | datetime.date | datetime.time) else msgspec.json.encode(value).decode()
 
 
 _NUMBER, _DATE, _CHOICE, _JSON, _PHRASE = Number(), Date(), Choice(), JsonCheck(), Exact(in_sentence=True)

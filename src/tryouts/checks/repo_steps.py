@@ -9,7 +9,8 @@ import msgspec
 from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score
 from ..sandbox.clones import DIFF, MOST_BYTES, Clone, cloned
-from ..sandbox.unconfined import open_unconfined, without_keys
+from ..sandbox.unconfined import open_unconfined
+from ..secret import without_secret_values
 from .repo_tests import score_saved
 
 _OFFLINE = re.compile(r"\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ETIMEDOUT|ECONNRESET)\b|Could not resolve host|dns error")
@@ -46,7 +47,7 @@ class BuildSteps(Check, frozen=True):
         with cloned(case.workspace, diff) as root:
             for step in self.steps:
                 if fault := _fault(step, root):
-                    return Score(0.0, f"{step.name} {without_keys(fault)}", parts)
+                    return Score(0.0, f"{step.name} {without_secret_values(fault)}", parts)
                 parts[step.name] = 1.0
         return Score(1.0, parts=parts)
 

@@ -159,10 +159,12 @@ class RepoTests(Check, frozen=True):
 
 
 def score_saved(check: Check, case: Case, attempt: Attempt) -> Score:
-    """An agent that the deadline ended is graded on what it had saved."""
-    if attempt.status == "timeout" and (attempt.files or attempt.removed):
+    """An agent is graded on what it had saved: at the cap too, or a machine too slow to reach that would do better."""
+    if attempt.files or attempt.removed:
         score = check.score(case, attempt)
-        return msgspec.structs.replace(score, marks=(*score.marks, "deadline_scored"))
+        return msgspec.structs.replace(
+            score, marks=(*score.marks, *["deadline_scored"] * (attempt.status == "timeout"))
+        )
     return Score(0.0, attempt.detail)
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from ..text import parse_bytes, parse_seconds
+from ..units import parse_bytes, parse_seconds
 from ..verdicts.margin import DEFAULT_MARGIN
 
 margin = click.option(

@@ -5,7 +5,7 @@ import click
 
 import tryouts
 
-from ..text import parse_seconds
+from ..units import parse_seconds
 from . import _completion, _options
 
 

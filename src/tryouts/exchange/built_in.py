@@ -1,7 +1,6 @@
 """Grade sent replies again. Only the library's own Tasks are loaded, and only with their own parameters."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -12,7 +11,7 @@ from ..checks.grading import grade_all, is_quick
 from ..errors import TryoutsError
 from ..records import Case, Score, Task
 from ..runner.progress import Progress
-from ..sandbox.run import NO_SANDBOX
+from ..sandbox.run import is_sandbox_off
 from ..tasks.folder import LIBRARY, MANIFEST, load_folder, read_manifest
 from .sent import SentAttempt, SentTask
 
@@ -47,7 +46,7 @@ def built_in_suites() -> set[str]:
 def regrade_sent(sent: SentTask, progress: Progress) -> Regraded:
     known = list(_known(sent, progress))
     cases = {place: case for each in known for place, case in each.cases.items()}
-    if os.environ.get(NO_SANDBOX):  # that is for the user's own models, never for a stranger's file
+    if is_sandbox_off():  # that is for the user's own models, never for a stranger's file
         cases = {place: case for place, case in cases.items() if is_quick(case)}
     attempts = [each for run in sent.runs for each in run.attempts if each.case in cases and each.text != "withheld"]
     if attempts:

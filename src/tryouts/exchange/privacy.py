@@ -8,8 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..records import Attempt, Candidate, Case, Json, Score, digest
+from ..secret import SECRET_NAME, keys_in, without_keys
 from ..store.speed import Circumstances
-from .scrub import SECRET_NAME, Scrubber, everywhere, keys_in, without_keys
+from .scrub import Scrubber, everywhere
 from .sent import MAX_NAME, NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
 
 HIDDEN = "[withheld]"

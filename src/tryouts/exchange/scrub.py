@@ -1,11 +1,10 @@
 """Take keys, hosts, names of users and local paths out of text."""
 
 import getpass
-import os
 import platform
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,9 +12,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from ..secret import secret_values
+
 T = TypeVar("T")
 
-SECRET_NAME = re.compile(r"(?i)key(?!word)|token(?!s|iz)|secret|passw|auth(?!or\b)|credential|cookie|header|^-hft$")
 # These name nobody, and are words that replies use.
 _COMMON = {"root", "user", "admin", "runner", "ubuntu", "debian", "home", "test", "app", "local", "localhost"}
 # Fields that hold one of our own words or hashes.
@@ -82,7 +82,6 @@ class Scrubber:
     def __init__(
         self, keys: Iterable[str], hosts: Iterable[str], paths: Iterable[str], words: Iterable[str] = ()
     ) -> None:
-        variables = (value for name, value in os.environ.items() if SECRET_NAME.search(name) and len(value) >= 8)
         paths = {*paths, str(Path.home()), str(Path.cwd()), tempfile.gettempdir()}
         users = {Path.home().name, *re.findall(r"[/\\](?:home|Users)[/\\]([^/\\\n]+)", "\n".join(paths))}
         with suppress(OSError, KeyError):
@@ -90,7 +89,7 @@ class Scrubber:
         hosts = {*hosts, platform.node(), platform.node().partition(".")[0]}
         known = [
             *_one_of("withheld", "{}", words),
-            *_one_of("key", "{}", {*keys, *variables}),
+            *_one_of("key", "{}", {*keys, *secret_values()}),
             *_KNOWN,
             *_one_of("path", r"(?<![\w.])(?:{})(?!\w)" + _REST, paths),
             *_one_of("host", r"(?<![^\W_])(?i:{})(?![^\W_])(?::\d+)?", hosts),
@@ -148,28 +147,3 @@ def everywhere(value: T, change: Callable[[str], str]) -> T:
     elif isinstance(value, tuple | list):
         changed = type(value)(everywhere(each, change) for each in value)
     return changed  # type: ignore[no-any-return]
-
-
-def keys_in(value: object, secret: bool = False) -> Iterator[str]:
-    """Of JSON: the text that `without_keys` hides."""
-    if isinstance(value, dict):
-        for name, each in value.items():
-            yield from keys_in(each, secret or bool(SECRET_NAME.search(name)))
-    elif isinstance(value, list):
-        for each in value:
-            yield from keys_in(each, secret)
-    elif secret and isinstance(value, str):
-        yield value
-
-
-def without_keys(value: T) -> T:
-    """Of JSON: hide the text under any name that a key might go by."""
-    hidden: Any = value
-    if isinstance(value, dict):
-        hidden = {
-            name: "[key]" if SECRET_NAME.search(name) and isinstance(each, str | dict | list) else without_keys(each)
-            for name, each in value.items()
-        }
-    elif isinstance(value, list):
-        hidden = [without_keys(each) for each in value]
-    return hidden  # type: ignore[no-any-return]

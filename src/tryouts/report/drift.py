@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..units import gigabytes
 from ..verdicts.drift import Drift
 from .plain import percent
 from .terminal import say, show_table
@@ -15,5 +16,5 @@ def show_drifts(drifts: Sequence[Drift]) -> None:
 
 def _cells(drift: Drift) -> list[str]:
     divergences = [f"{drift.mean_kl:.4f} ± {drift.mean_kl_error:.4f}", f"{drift.p99_kl:.4f}"]
-    size = f"{drift.weights_bytes / 1e9:.2f} GB"
+    size = gigabytes(drift.weights_bytes)
     return [drift.candidate, drift.kv_cache, size, *divergences, percent(drift.top_token_agreement)]

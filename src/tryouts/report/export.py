@@ -3,10 +3,11 @@
 import csv
 import re
 from collections.abc import Iterable
-from typing import Literal, TextIO
+from typing import Literal, TextIO, get_args
 
 import msgspec
 
+from ..errors import unknown
 from ..records import Row
 from .plain import for_spreadsheet, for_terminal
 from .transcript import transcript
@@ -17,6 +18,8 @@ _RAW = re.compile(r"[\x80-\x9f\u2028\u2029]")
 
 def export(rows: Iterable[Row], out: TextIO, format: Format = "jsonl") -> None:
     """Write one line for each Row, or in Markdown a transcript. In CSV, what is unknown is an empty cell."""
+    if format not in get_args(Format):
+        raise unknown("format", format, get_args(Format))
     if format != "csv":
         out.writelines(map(json_line if format == "jsonl" else transcript, rows))
         return

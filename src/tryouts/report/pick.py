@@ -1,5 +1,6 @@
 """The end of a race, in the terminal."""
 
+from ..units import counted
 from ..verdicts.pick import PickResult
 from .run import show_failures
 from .summaries import show_summaries
@@ -22,7 +23,7 @@ def show_pick(result: PickResult) -> None:
     if result.attempts:
         saving = result.full_run_attempts / result.attempts
         say(
-            f"That took {result.attempts:,} Attempts ({result.calls:,} new Calls); a full run takes "
+            f"That took {counted(result.attempts, 'Attempt')} ({counted(result.calls, 'new Call')}); a full run takes "
             f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
         )
     show_failures(result.failures)

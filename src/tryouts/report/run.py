@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from ..runner.dry_run import Forecast
 from ..runner.run import RunResult
+from ..units import counted
 from .summaries import show_summaries
 from .terminal import say
 
@@ -25,9 +26,9 @@ def show_forecasts(forecasts: Iterable[Forecast]) -> None:
         say(forecast.candidate, "bold")
         say(f"  Server:    {forecast.start}")
         say(f"  Settings:  {settings or 'those of the Task and the server'}")
-        say(f"  Missing:   {sum(forecast.missing_calls.values())} Calls ({by_task})")
+        say(f"  Missing:   {counted(sum(forecast.missing_calls.values()), 'Call')} ({by_task})")
         if forecast.profiles:
             profiles = ", ".join(f"{task} {profile}" for task, profile in forecast.profiles.items())
             say(f"  Agent:     Pi, whose whole Attempt counts as one Call above ({profiles})")
         if forecast.judged:
-            say(f"  Judging:   {forecast.judged} Calls more")
+            say(f"  Judging:   {counted(forecast.judged, 'Call')} more")

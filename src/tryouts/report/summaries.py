@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from ..runner.summary import Summary
+from ..units import counted
 from .figures import show_figures
 from .plain import percent
 from .terminal import say, show_table
@@ -66,7 +67,7 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
             names = ", ".join([*each.outliers][:_OUTLIERS_SHOWN]) + (
                 ", ..." if len(each.outliers) > _OUTLIERS_SHOWN else ""
             )
-            yield f"{where}: {len(each.outliers)} Cases stand out, and count all the same: {names}"
+            yield f"{where}: {counted(len(each.outliers), 'outlier')}, counted all the same: {names}"
         for status, count in each.statuses.items() if each.kind == "task" and not each.provenance else ():
             if status in _REMEDIES and count >= _MANY * each.attempts:
                 yield f"{where}: {count} of {each.attempts} Attempts {_REMEDIES[status]}."

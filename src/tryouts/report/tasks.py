@@ -4,6 +4,7 @@ import textwrap
 
 from ..records import Case, Json, Repository, Suite, Task
 from ..tasks.verify import Verification
+from ..units import counted
 from .plain import percent
 from .terminal import say, show_table
 
@@ -65,7 +66,8 @@ def show_verification(verification: Verification) -> None:
     if not verification.skipped and not any(proof.name == "reference" for proof in verification.proofs):
         say("  no Case has a Check and a reference, so nothing shows that a reply can pass")
     for proof in verification.proofs:
-        say(f"  {proof.name}: {'no score' if proof.mean is None else percent(proof.mean)} over {proof.cases} Cases")
+        mean = "no score" if proof.mean is None else percent(proof.mean)
+        say(f"  {proof.name}: {mean} over {counted(proof.cases, 'Case')}")
         for fault in proof.faults[:_MOST_FAULTS]:
             say(f"    {fault}", "red")
         if len(proof.faults) > _MOST_FAULTS:

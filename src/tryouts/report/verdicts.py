@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import starmap
 
+from ..units import counted, gigabytes
 from ..verdicts.compare import Comparison, Ranking, Standing
 from .plain import for_markdown, markdown_code, percent
 from .terminal import say, show_table
@@ -56,6 +57,9 @@ def show_ranking(ranking: Ranking) -> None:
 
 def ranking_markdown(ranking: Ranking) -> str:
     """A claim that can be published: the verdict, what was measured, and how to measure it again."""
+    from ..exchange.scrub import Scrubber
+
+    scrubbed = Scrubber((), (), ()).known
     headings, rows = _table(ranking)
     hashes = [
         (served and served.weights_sha256) or "not known" for served in (s.candidate.served for s in ranking.standings)
@@ -66,9 +70,9 @@ def ranking_markdown(ranking: Ranking) -> str:
     parts = [
         *([f"**{for_markdown(sentence(ranking))}**"] if isinstance(ranking, Comparison) else []),
         "\n".join(table),
-        "\n".join(f"- {for_markdown(remark)}" for remark in _remarks(ranking)),
+        "\n".join(f"- {for_markdown(scrubbed(remark))}" for remark in _remarks(ranking)),
         "To reproduce:",
-        markdown_code("\n".join(ranking.reproduce)),
+        markdown_code(scrubbed("\n".join(ranking.reproduce))),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -84,19 +88,19 @@ def _cells(standing: Standing) -> list[str]:
         standing.name,
         "–" if standing.mean is None else percent(standing.mean),
         f"{cost.decode_tps:,.1f}" if cost.decode_tps else "–",
-        f"{cost.peak_bytes / 1e9:.2f} GB" if cost.peak_bytes else "–",
+        gigabytes(cost.peak_bytes),
     ]
 
 
 def _remarks(ranking: Ranking) -> Iterator[str]:
     groups = f", in {ranking.samples:,} independent groups" if ranking.samples != ranking.cases else ""
     left_out = f" {ranking.unshared:,} more, which not all ran, are left out." if ranking.unshared else ""
-    yield f"Paired on {ranking.cases:,} Cases of {', '.join(ranking.tasks)}{groups}.{left_out}"
+    yield f"Paired on {counted(ranking.cases, 'Case')} of {', '.join(ranking.tasks)}{groups}.{left_out}"
     if len(ranking.standings) > 2:
         yield "A range of ranks is a tie. All the ranges hold together with 95% confidence."
     for each in ranking.standings:
         for how, count in each.opinions.items():
-            yield f"{each.name} has {count:,} {how} Scores."
+            yield f"{each.name} has {counted(count, f'{how} Score')}."
         if each.unscored:
             yield f"{each.name} has no Score on {each.unscored:,} of them; the verdict holds however those would go."
     if not all(each.cost.decode_tps for each in ranking.standings):

@@ -1,6 +1,5 @@
 """Grade Attempts that are already made: stored ones, or replies from a file. No Call is needed."""
 
-import os
 from collections import Counter
 from functools import partial
 from itertools import islice
@@ -9,14 +8,14 @@ from pathlib import Path
 from ..checks.grading import grade_all, grading_digest, is_quick
 from ..errors import TryoutsError, UsageError
 from ..records import Row, Task
-from ..records.names import Names
-from ..sandbox.run import NO_SANDBOX
+from ..records.names import Names, PathLike
+from ..sandbox.run import is_sandbox_off
 from ..store.attempts import read_attempt, stale_scores, update_score
 from ..store.candidates import stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
 from ..store.judgements import judged_score
 from ..store.tasks import add_cases, select_tasks, stored_seeds
-from ..tasks.catalog import Catalog, PathLike
+from ..tasks.catalog import Catalog
 from ..tasks.replies import read_replies
 from .progress import Progress
 from .summary import Summary, summaries
@@ -28,7 +27,7 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
     """Bring the Task's Scores up to date, for every Candidate. Returns how many of each status were graded."""
     cases = {case.id: case for case in task.cases}
     stale = (each for each in stale_scores(db, task_id, task.seed, everything=everything) if each.case_name in cases)
-    if os.environ.get(NO_SANDBOX):  # that is for the user's own models, never for code that came in a bundle
+    if is_sandbox_off():  # that is for the user's own models, never for code that came in a bundle
         imported = {id for id, each in stored_candidates(db).items() if each.candidate.provenance}
         stale = (each for each in stale if each.candidate not in imported or is_quick(cases[each.case_name]))
     graded: Counter[str] = Counter()

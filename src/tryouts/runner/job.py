@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from ..config import parse_settings
 from ..errors import Unavailable, UsageError, unknown
 from ..records import Candidate, Settings, Suite, Task
-from ..records.names import Names, listed
+from ..records.names import Names, PathLike, listed
 from ..runtimes.candidates import CandidateLike, resolve
 from ..runtimes.source import Source
 from ..sandbox.unconfined import refusal
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
-from ..tasks.catalog import Catalog, PathLike
+from ..tasks.catalog import Catalog
 from .progress import Progress
 from .site import Site
 
@@ -74,9 +74,8 @@ def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -
     _check(options)
     progress, script_dir = options.get("progress", Progress()), options.pop("script_dir", None)
     site = _site(options.pop("cluster", None), options.pop("machines", ()), progress)
-    named = [candidates] if isinstance(candidates, str | os.PathLike | Candidate) else candidates
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
-    sources = resolve([*map(_checked, named)], settings, script_dir, site.source_kind)
+    sources = resolve([*map(_checked, several(candidates))], settings, script_dir, site.source_kind)
     judge = resolve([_checked(given)], script_dir=script_dir)[0] if (given := options.pop("judge", None)) else None
 
     catalog, names = Catalog(options.pop("tasks_dir", None)), listed(tasks) or [DEFAULT_SUITE]
@@ -94,6 +93,10 @@ def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -
     kept = [*{task.source: task for task in loaded.values()}.values()]
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
     return Job(sources=sources, tasks=kept, suites=suites, limits=limits, judge=judge, site=site, **options)  # type: ignore[misc, arg-type]
+
+
+def several(candidates: Candidates) -> Sequence[CandidateLike]:
+    return [candidates] if isinstance(candidates, str | os.PathLike | Candidate) else candidates
 
 
 def _check(options: Options) -> None:

@@ -14,7 +14,7 @@ from ..records.candidate import UNKNOWN
 from ..stats.variation import smallest_difference
 from ..store.results import seconds_an_attempt
 from ..store.tasks import StoredCase
-from ..text import duration
+from ..units import duration
 from .entrant import Entrant, take_turns
 from .job import Job
 from .plan import Selection

@@ -1,4 +1,4 @@
-"""Download models from the Hugging Face Hub, with progress, into its usual cache."""
+"""Download from the Hugging Face Hub, with progress, into its usual cache."""
 
 import asyncio
 import getpass
@@ -8,11 +8,13 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from types import FrameType
 from typing import TypeVar
 
 from ..errors import Unavailable, UsageError
+from ..secret import without_secret_values
 from .pretrained import is_pretrained, read_json
 from .weights import SHARD, quant_in
 
@@ -23,14 +25,16 @@ _LOG_IN = "give --hf-token or run `hf auth login`"
 _BESIDE_WEIGHTS = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 
 
-def download(repo: str, names: list[str]) -> Path:
-    """The folder that holds these files of the repository, all from one commit. They are fetched in this order."""
+def download(repo: str, names: list[str], repo_type: str | None = None, cache: str | None = None) -> Path:
+    """The folder, named for their one commit, that holds these files of the repository. Fetched in this order."""
     from huggingface_hub import hf_hub_download
 
+    one = partial(hf_hub_download, repo, repo_type=repo_type, cache_dir=cache)
+
     def fetch() -> Path:  # not by snapshot_download, whose threads go on after Ctrl-C
-        folder = Path(hf_hub_download(repo, names[0])).parents[len(PurePosixPath(names[0]).parents) - 1]
+        folder = Path(one(names[0])).parents[len(PurePosixPath(names[0]).parents) - 1]
         for name in names[1:]:
-            hf_hub_download(repo, name, revision=folder.name)
+            one(name, revision=folder.name)
         return folder
 
     return _from_hub(repo, fetch)
@@ -102,7 +106,7 @@ def gguf_label(name: str, names: list[str]) -> str:
     return quant if quant and _of_quant(names, quant)[:1] == [name] else name
 
 
-def ask_for_token(repo: str) -> bool:
+def _ask_for_token(repo: str) -> bool:
     """Whether the user typed one. It lasts as long as this process, and is saved nowhere."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
@@ -139,13 +143,11 @@ def _from_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
         with _stopped_by_ctrl_c():
             return fetch()
     except GatedRepoError:
-        if may_ask and ask_for_token(repo):
+        if may_ask and _ask_for_token(repo):
             return _from_hub(repo, fetch, may_ask=False)
         raise UsageError(f"{repo} is gated. Accept its terms on huggingface.co, then {_LOG_IN}.") from None
     except RepositoryNotFoundError:
         raise UsageError(f"The Hub has no repository {repo}. Check the name; for a private one, {_LOG_IN}.") from None
     except Exception as error:  # the network's and the disk's errors share no base class
-        cause = str(error).replace(token, "[hidden]") if (token := os.environ.get("HF_TOKEN")) else error
-        raise Unavailable(
-            f"Could not download {repo}: {cause}\nCheck the network and the disk, and run again."
-        ) from None
+        cause = without_secret_values(str(error).strip().partition("\n")[0])
+        raise Unavailable(f"Could not download {repo}: {cause}\nCheck the network and the disk.") from None

@@ -13,6 +13,7 @@ from ..config import parse_settings
 from ..errors import UsageError
 from ..records import Candidate, Json, Settings
 from ..records.settings import NEUTRAL
+from ..secret import SECRET_NAME
 from ..text import key_values
 
 MOST_COMBINATIONS = 256
@@ -72,7 +73,7 @@ def _points(key: str, values: Any) -> list[tuple[str, Settings]]:
     if len({msgspec.json.encode(change) for change in changes}) < len(changes):
         raise UsageError(f"{key} has one value twice. Give each once.")
     words = [_word(value) for value in values]
-    if not all(_READABLE.fullmatch(word) for word in words) or re.search(r"(?i)key|token$", key):
+    if not all(_READABLE.fullmatch(word) for word in words) or SECRET_NAME.search(key):
         words = [str(number) for number in range(1, len(words) + 1)]
     words = ["_".join(word.split()) or "none" for word in words]
     words = words if len(set(words)) == len(words) else [str(number) for number in range(1, len(words) + 1)]

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import Unavailable
-from ..install import building, cache_dir, require_program
+from ..git import GitFailed, run_git
+from ..install import building, cache_dir
 from ..records import Workspace, digest
 
 DIFF = "changes.diff"  # the one file that an Attempt at a Clone saves; empty if it would be too large
@@ -80,11 +80,7 @@ def _mirror(clone: Clone) -> Path:
 
 
 def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    settings = ("-c", "core.autocrlf=false", "-c", "core.excludesFile=")  # the user's own must not change a result
-    command = [str(require_program("git", "git")), *settings, *arguments]
-    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
-    done = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, env=env | {"GIT_TERMINAL_PROMPT": "0"})
-    if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip()[-400:]
-        raise Unavailable(f"Git failed: {complaint}\nCheck the Task's source and commit, and the network.")
-    return done.stdout
+    try:
+        return run_git(folder, *arguments, stdin=stdin)
+    except GitFailed as error:
+        raise Unavailable(f"Git failed: {error}\nCheck the Task's source and commit, and the network.") from None

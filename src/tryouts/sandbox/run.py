@@ -19,6 +19,10 @@ __all__ = ["Box", "Finished", "Limits", "open_box", "run_sandboxed", "sandboxed"
 NO_SANDBOX = "TRYOUTS_NO_SANDBOX"  # what --no-sandbox sets, so that it reaches every grader
 
 
+def is_sandbox_off() -> bool:
+    return os.environ.get(NO_SANDBOX) == "1"
+
+
 def run_sandboxed(
     command: Sequence[str],
     *,
@@ -60,7 +64,7 @@ def open_box(tools: Sequence[Toolchain], limits: Limits) -> Iterator[Box]:
 
 
 def _kind() -> type[Box]:
-    if os.environ.get(NO_SANDBOX) == "1":
+    if is_sandbox_off():
         return Box
     if sys.platform == "linux":
         from .bubblewrap import Bubblewrap

@@ -1,17 +1,16 @@
 """Commands that need the network or the user's credentials, and so run with the user's own rights, if allowed."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..errors import Unavailable
+from ..secret import is_secret_variable
 from .box import Box, Limits
 from .toolchains import Toolchain, node, python
 
 ALLOWED = "TRYOUTS_ALLOW"  # what --allow sets, so that it reaches every grader
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 def refusal(what: str, needs: Sequence[str] = ("network", "credentials")) -> str | None:
@@ -21,13 +20,6 @@ def refusal(what: str, needs: Sequence[str] = ("network", "credentials")) -> str
         f"{what} needs your {' and '.join(needs)}, so it runs code that a model wrote with no sandbox and with your "
         f"own rights. On a machine that you can afford to lose, allow that with --allow {','.join(needs)}."
     )
-
-
-def without_keys(text: str) -> str:
-    """An agent may print its environment."""
-    for name, value in os.environ.items():
-        text = text.replace(value, "[hidden]") if _SECRET.search(name) and len(value) >= 12 else text
-    return text
 
 
 @contextmanager
@@ -62,7 +54,7 @@ class _Unconfined(Box):
         return [*os.get_exec_path(), *map(str, python().path)]
 
     def _run(self, command: Sequence[str], env: dict[str, str]) -> None:
-        own = {name: value for name, value in os.environ.items() if self._keys or not _SECRET.search(name)}
+        own = {name: value for name, value in os.environ.items() if self._keys or not is_secret_variable(name)}
         super()._run(command, own | env | {"HOME": str(Path.home())})
 
     def _disk_is_overfull(self) -> bool:

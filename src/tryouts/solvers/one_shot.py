@@ -14,7 +14,8 @@ from ..runtimes.sources.agent import Hosted
 from ..sandbox.clones import DIFF, Clone, changes_in, cloned
 from ..sandbox.run import Box
 from ..sandbox.toolchains import Toolchain
-from ..sandbox.unconfined import open_unconfined, refusal, without_keys
+from ..sandbox.unconfined import open_unconfined, refusal
+from ..secret import without_secret_values
 from .agent import Agent, shortened
 from .driver import exit_of
 from .saved import Saved
@@ -40,10 +41,10 @@ class OneShot(Agent):
         kinds = {"files_changed": "diff --git ", "insertions": r"\+(?!\+\+ [b/\"])", "deletions": r"-(?!-- [a/\"])"}
         return replace(
             attempt,
-            reply=without_keys(attempt.reply),
-            detail=without_keys(attempt.detail),
-            files={name: without_keys(text) for name, text in attempt.files.items()},
-            artifacts={name: without_keys(text) for name, text in attempt.artifacts.items()},
+            reply=without_secret_values(attempt.reply),
+            detail=without_secret_values(attempt.detail),
+            files={name: without_secret_values(text) for name, text in attempt.files.items()},
+            artifacts={name: without_secret_values(text) for name, text in attempt.artifacts.items()},
             solver=attempt.solver | {name: len(re.findall(f"(?m)^{start}", diff)) for name, start in kinds.items()},
         )
 

@@ -9,7 +9,7 @@ import msgspec
 
 from ..errors import unknown
 from ..records import Case, Suite, Task
-from ..records.names import Names, listed
+from ..records.names import Names, listed, split_parameters
 from .database import Database, as_json, transaction
 
 
@@ -57,9 +57,7 @@ def _name_for(db: Database, task: Task) -> str:
 
 
 def _is_gone(source: str) -> bool:
-    return Path(source).is_absolute() and not (
-        Path(source).exists() or Path(source.rpartition(":")[0] or source).exists()
-    )
+    return Path(source).is_absolute() and not Path(split_parameters(source)[0]).exists()
 
 
 def add_cases(

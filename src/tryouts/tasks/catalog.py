@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,13 +16,12 @@ from ..checks.kinds import Kinds
 from ..config import read_config
 from ..errors import Unavailable, UsageError, unknown
 from ..records import Case, Check, Json, Suite, Task, digest
+from ..records.names import PathLike, split_parameters
 from ..text import key_values, read_toml
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import LIBRARY, MANIFEST, Figures, folder_figures, load_folder, prepare_folder, read_manifest
 from .rows import Shared, table_cases
 from .table import SUFFIXES
-
-PathLike = str | os.PathLike[str]
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -48,12 +48,12 @@ class Catalog:
     def load(self, name: PathLike, seed: int = 0) -> Task:
         """`name` is a Task's id, a task folder or a table. `NAME:key=value,...` sets a generator's parameters."""
         path, parameters = self._locate(os.fspath(name))
-        if is_benchpack(path):
-            return load_benchpack(path.resolve())
-        if path.is_dir():
+        if path.is_dir() and not is_benchpack(path):
             return load_folder(path.resolve(), seed, parameters)
         if parameters:
-            raise UsageError(f"{path} is a table, and only a generator has parameters. Leave them out.")
+            raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
+        if is_benchpack(path):
+            return load_benchpack(path.resolve())
         cases, notes = table_cases(path, Shared(Kinds()))
         return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
 
@@ -110,6 +110,9 @@ class Catalog:
     def _locate(self, name: str) -> tuple[Path, Json]:
         if name in self._paths:
             return self._paths[name], {}
+        base, parameters = split_parameters(name)
+        if parameters:
+            return self._locate(base)[0], key_values(re.split(r",(?=\w+=)", parameters))
         path = Path(name).expanduser()
         if path.name in (MANIFEST, BENCHPACK):
             return path.parent, {}
@@ -119,9 +122,6 @@ class Catalog:
             raise UsageError(f"{name} has no {MANIFEST}. Make a task folder with `tryouts tasks new`.")
         if path.suffix.lower() in SUFFIXES:
             return path, {}
-        base, _, parameters = name.rpartition(":")
-        if base and "=" in parameters:
-            return self._locate(base)[0], key_values(parameters.split(","))
         if path.exists():
             raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL or XLSX.")
         if (usual := _usual_spelling(name)) in self._paths:

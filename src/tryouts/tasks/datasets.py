@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ..errors import Unavailable, UsageError
+from ..errors import TryoutsError, Unavailable, UsageError
 from ..install import building, cache_dir
 from ..records import digest
 from ..text import read_bytes, read_within_limit
@@ -61,39 +61,22 @@ class DataSet(msgspec.Struct, frozen=True):
                 (folder / _REVISION).write_text(self._fetch(paths))
         return Copy(f"{self.repo}@{(folder / _REVISION).read_text()}", paths)
 
-    def _fetch(self, paths: dict[str, Path], may_ask: bool = True) -> str:
-        from huggingface_hub.errors import GatedRepoError
-
-        from ..runtimes.hub import ask_for_token
+    def _fetch(self, paths: dict[str, Path]) -> str:
+        """Returns the revision."""
+        from ..runtimes.hub import download
 
         try:
-            return self._download(paths)
-        except GatedRepoError:
-            if may_ask and ask_for_token(self.repo):
-                return self._fetch(paths, may_ask=False)
-            cause, remedy = "it is gated.", "Accept its terms on huggingface.co and run `hf auth login`"
-        except Exception as error:  # the network's, the disk's and the reader's errors share no base class
-            cause, remedy = str(error).strip().partition("\n")[0], "Check the network and run again"
-        if token := os.environ.get("HF_TOKEN"):
-            cause = cause.replace(token, "[hidden]")
-        raise Unavailable(
-            f"Could not download the data set {self.repo}: {cause}\n"
-            f"{remedy}, or set TRYOUTS_DATA to a folder that holds a copy."
-        )
-
-    def _download(self, paths: dict[str, Path]) -> str:
-        from huggingface_hub import hf_hub_download
-
-        revision = "main"
-        with TemporaryDirectory() as scratch:  # in the Hub's own cache, a spoilt file would be found again
-            for name, remote in self.files.items():
-                file = Path(
-                    hf_hub_download(self.repo, remote, repo_type="dataset", revision=revision, cache_dir=scratch)
-                )
-                revision = file.parents[remote.count("/")].name  # the commit, so that all files are of one
-                paths[name].parent.mkdir(parents=True, exist_ok=True)
-                paths[name].write_bytes(_json_lines(file))
-        return revision
+            with TemporaryDirectory() as scratch:  # in the Hub's own cache, a spoilt file would be found again
+                snapshot = download(self.repo, [*self.files.values()], "dataset", scratch)
+                for name, remote in self.files.items():
+                    paths[name].parent.mkdir(parents=True, exist_ok=True)
+                    paths[name].write_bytes(_json_lines(snapshot / remote))
+                return snapshot.name
+        except TryoutsError as error:
+            cause = str(error)
+        except Exception as error:  # the disk's and the reader's errors share no base class
+            cause = f"Could not download {self.repo}: {error}. Check the network and the disk."
+        raise Unavailable(f"{cause} Or set TRYOUTS_DATA to a folder that holds a copy.")
 
 
 def offline_folder() -> Path | None:

@@ -19,12 +19,12 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from ..checks.kinds import Kinds, as_text, infer
+from ..checks.kinds import Kinds, infer
 from ..discover import defined_in
 from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S
-from ..text import read_text, read_toml
+from ..text import as_text, read_text, read_toml
 from .rows import MAX_CASES, CaseRow, Shared, row_cases, table_cases
 
 MANIFEST = "task.toml"
@@ -48,7 +48,7 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     check: Annotated[str | Json, Meta(description="The Check of rows that name none.")] | None = None
     system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
     response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
-    solver: Annotated[str, Meta(description="chat, or agent: the default for Cases with a workspace.")] | None = None
+    solver: Annotated[str, Meta(description="chat, agent or one-shot. By default, what suits the Cases.")] | None = None
     needs: Annotated[
         tuple[Literal["network", "credentials"], ...], Meta(description="What the user must grant with --allow.")
     ] = ()
@@ -72,7 +72,7 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
         known = ", ".join(manifest.parameters) or "none"
         raise UsageError(f"{name} has no parameter {unknown.pop()!r}. Its parameters are: {known}.")
     changed = ",".join(
-        f"{key}={value}" for key, value in sorted(overrides.items()) if value != manifest.parameters[key]
+        f"{key}={as_text(value)}" for key, value in sorted(overrides.items()) if value != manifest.parameters[key]
     )
     suffix = f":{changed}" if changed else ""
     parameters = manifest.parameters | overrides
@@ -94,6 +94,8 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
             generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
             cases = _completed(list(islice(generated, MAX_CASES + 1)), shared, f"s{seed}-" if seeded else "")
     solver = manifest.solver or _usual_solver(cases)
+    if (solver == "one-shot" or manifest.needs) and {*manifest.needs} != {"network", "credentials"}:
+        raise UsageError(f'{name} runs outside the sandbox, and must say so: needs = ["network", "credentials"].')
     return Task(
         id=name + suffix,
         version=str(manifest.version),

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from ..checks.kinds import as_text
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Task, ToolCall
+from ..text import as_text
 from .table import read_table
 
 _COLUMNS = {"case": "case", "reply": "reply", "tool calls": "tool_calls"}

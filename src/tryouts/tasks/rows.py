@@ -14,12 +14,12 @@ from msgspec import Meta
 
 from ..checks.date import Date
 from ..checks.json import parse
-from ..checks.kinds import OPEN_ENDED, Kinds, as_text, infer
+from ..checks.kinds import OPEN_ENDED, Kinds, infer
 from ..checks.number import Number
 from ..checks.repo_tests import RepoTests
 from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
-from ..text import convert
+from ..text import as_text, convert
 from .spellings import Spellings
 from .table import read_table
 from .workspaces import read_texts, read_workspace

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import UsageError
-from .catalog import PathLike
+from ..records.names import PathLike
 from .folder import MANIFEST, NAME, Manifest
 
 _SCHEMA_FILE = "task.schema.json"

@@ -10,8 +10,9 @@ import msgspec
 from ..checks.grading import grade_all
 from ..errors import Unavailable
 from ..records import Attempt, Case, Example, Task
+from ..records.names import PathLike
 from ..stats.interval import estimate
-from .catalog import Catalog, PathLike, available, is_costly, sample
+from .catalog import Catalog, available, is_costly, sample
 
 _SLACK = 1e-9
 _MOST_COSTLY = 5

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
-from ..records.names import Name, Names, listed
+from ..records.names import Names, PathLike, listed
+from ..secret import without_keys
 from ..stats.betting import Floats
 from ..stats.paired import Verdict, paired_difference, ranks
 from ..store.candidates import StoredCandidate, select_candidates
@@ -81,7 +82,7 @@ class Comparison(Ranking, frozen=True, kw_only=True):
 
 
 def compare(
-    a: Name, b: Name, store: StorePath = DEFAULT_STORE, *, tasks: Names = (), margin: float = DEFAULT_MARGIN
+    a: PathLike, b: PathLike, store: StorePath = DEFAULT_STORE, *, tasks: Names = (), margin: float = DEFAULT_MARGIN
 ) -> Comparison:
     """Say whether stored Candidate `a` or `b` is better, on the Cases that both ran.
 
@@ -192,4 +193,8 @@ def _facts(candidate: Candidate) -> Json:
     settings = {
         name: value for name, value in candidate.settings.given().items() if name not in ("context", "server_args")
     }
-    return {name: served[name] for name in shown if name in served} | dict(served.get("sampling", {})) | settings
+    return (
+        {name: served[name] for name in shown if name in served}
+        | dict(served.get("sampling", {}))
+        | without_keys(settings)
+    )

@@ -13,13 +13,14 @@ import msgspec
 from ..errors import ServerError, UsageError
 from ..install import cache_dir
 from ..records import Settings
+from ..records.names import Names, PathLike, listed
+from ..runner.job import Candidates, several
 from ..runner.loop import complete
 from ..runner.progress import Progress
 from ..runtimes.candidates import CandidateLike, resolve
 from ..runtimes.launch import launched
 from ..runtimes.servers.llama_cpp import require_llama
 from ..runtimes.sources.gguf import GgufFile, HubGguf
-from ..tasks.catalog import PathLike
 from ..text import read_text
 
 FULL_CACHE = "f16"
@@ -45,10 +46,10 @@ class Drift(msgspec.Struct, frozen=True, kw_only=True):
 
 def drift(
     reference: CandidateLike,
-    quants: Sequence[CandidateLike],
+    quants: Candidates,
     text: PathLike,
     *,
-    kv_caches: Sequence[str] = (FULL_CACHE,),
+    kv_caches: Names = (FULL_CACHE,),
     context: int = 512,
     chunks: int = 16,
     server_args: Sequence[str] = (),
@@ -59,8 +60,8 @@ def drift(
     The closest first. Each quant is tried with each KV cache type, and the reference with those it did not use.
     """
     content = read_text(Path(text))
-    base, *others = _weights([reference, *quants])
-    trials = [each for each in product([base, *others], kv_caches) if each != (base, FULL_CACHE)]
+    base, *others = _weights([reference, *several(quants)])
+    trials = [each for each in product([base, *others], listed(kv_caches)) if each != (base, FULL_CACHE)]
     if not trials:
         raise UsageError("Name a quant to hold against the reference, or a --kv-cache type such as q8_0.")
     vocabularies = {name: _vocabulary(path) for name, path in (base, *others)}

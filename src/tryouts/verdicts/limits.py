@@ -13,6 +13,7 @@ from ..runner.speed.sweep import Sweep
 from ..store.database import Database
 from ..store.speed import SWEEP, Cost, cost_of
 from ..tasks.catalog import Catalog
+from ..units import gigabytes
 
 Preference = Literal["speed", "memory"]
 
@@ -24,7 +25,7 @@ class Limits(NamedTuple):
 
     def rules_out(self, cost: Cost) -> str | None:
         if self.max_memory_bytes and (cost.peak_bytes or 0) > self.max_memory_bytes:
-            return f"it takes {(cost.peak_bytes or 0) / 1e9:.2f} GB of memory"
+            return f"it takes {gigabytes(cost.peak_bytes)} of memory"
         if self.min_speed_tps and (cost.decode_tps or 0) < self.min_speed_tps:
             return f"it writes {cost.decode_tps or 0:.1f} tokens/s"
         return None

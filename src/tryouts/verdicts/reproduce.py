@@ -1,12 +1,13 @@
 """The commands that would make stored results again, free of this machine's paths."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import msgspec
 
 from ..records import Candidate
+from ..secret import without_keys
 from ..store.attempts import asked_of
 from ..store.candidates import StoredCandidate
 from ..store.database import Database
@@ -39,7 +40,9 @@ def _options(candidate: Candidate) -> Iterator[str]:
         if isinstance(value, bool):
             yield f"--{'' if value else 'no-'}{flag}"
         elif isinstance(value, dict):
-            yield from (f"--{flag}={key}={msgspec.json.encode(each).decode()}" for key, each in value.items())
+            yield from (
+                f"--{flag}={key}={msgspec.json.encode(each).decode()}" for key, each in without_keys(value).items()
+            )
         else:
             yield f"--{flag}={shlex.join(map(_portable, value)) if isinstance(value, tuple) else value}"
     if candidate.api_key_env:
@@ -47,4 +50,5 @@ def _options(candidate: Candidate) -> Iterator[str]:
 
 
 def _portable(text: str) -> str:
-    return Path(text).name if Path(text).is_absolute() else text
+    """With each absolute path cut to its last part."""
+    return re.sub(r"(?:^|(?<=[:=,]))(?:/(?!/)|[A-Za-z]:\\)(?:[^,=]*[/\\])?", "", text) if "://" not in text else text

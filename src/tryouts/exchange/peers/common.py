@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...records import Attempt, Candidate, Case, Figure, Json, Provenance, Score, Served, Settings, digest
+from ...secret import without_keys
 from ...store.speed import Circumstances
-from ..scrub import without_keys
 from ..sent import MAX_NAME, Sent, SentAttempt, SentCase, SentRun, SentTask
 
 

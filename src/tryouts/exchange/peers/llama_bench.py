@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from ...checks.kinds import as_text
 from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, Served, digest
 from ...store.speed import Circumstances
+from ...text import as_text
 from ..files import decode, decode_lines
 from ..sent import NO_PROMPT, Sent, check_counts
 from .common import Tried, candidate_of, sent_run, unix_time

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
-from ...checks.kinds import as_text
 from ...records import Attempt, Case, Figure, Json, Message, Provenance, Score, Served
 from ...store.speed import Circumstances
+from ...text import as_text
 from ..files import decode, decode_lines, read_json
 from ..sent import Sent, check_counts
 from .common import Tried, candidate_of, reported, sent_run, share

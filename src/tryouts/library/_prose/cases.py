@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from ...records import Case, Json, Message
 from .._counts import check_count
-from .dice import Dice
+from .._dice import Dice
 from .marking import Components, Sheet, as_json, reply
 from .section import Question, Section, is_fair
 

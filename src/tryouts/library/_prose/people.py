@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .dice import Dice
+from .._dice import Dice
 
 _WOMEN = """Ada Amara Beatriz Carys Dagny Delphine Esi Farida Greta Hana Ilse Imogen Jun Katya Leila Marisol Nkechi Noor
 Odile Priya Rosalind Saoirse Tamsin Ursula Vera Wanjiru Ximena Yelena Zofia"""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
-from .dice import Dice
+from .._dice import Dice
 
 LETTERS = ("A", "B", "C", "D")
 READING_QUESTIONS = 24

@@ -4,18 +4,15 @@ import hashlib
 import os
 import re
 import sys
-import tarfile
-import urllib.request
-from http.client import HTTPException
 from pathlib import Path
-from typing import IO
 
 from ...errors import Unavailable, UsageError
 from ...install import building, cache_dir
+from ...text import read_bytes
+from .._archives import fetched, unpacked
 
 VERSION = "1.19.0"
 DIGEST = "22e2ff65f94d3ae36a29f31b26dc9b373f3d75cdf444c1974ffa764ec2b9d1a4"  # of the kept files
-_MOST_BYTES = 256 << 20
 
 # Its own code, without vendored libraries, media, translations or what users add.
 _KEPT = re.compile(
@@ -39,12 +36,11 @@ def snapshot(source: Path | None = None) -> Path:
 def _local(source: Path) -> dict[str, bytes]:
     try:
         if not source.is_dir():
-            with source.open("rb") as archive:
-                return _checked(_unpacked(archive))
+            return _checked(unpacked(read_bytes(source), _KEPT.fullmatch))
         paths = [path for pattern in ("*", "default/*", "src/**/*", "public/**/*") for path in source.glob(pattern)]
         names = [path.relative_to(source).as_posix() for path in paths]
         return _checked({name: (source / name).read_bytes() for name in names if _KEPT.fullmatch(name)})
-    except (OSError, tarfile.TarError, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise UsageError(f"Cannot take SillyTavern from {source}: {error}. {_REMEDY}") from None
 
 
@@ -53,22 +49,9 @@ def _downloaded() -> dict[str, bytes]:
     url = f"{(registry or 'https://registry.npmjs.org').rstrip('/')}/sillytavern/-/sillytavern-{VERSION}.tgz"
     print(f"Downloading SillyTavern {VERSION} from npm (38 MB, once) ...", file=sys.stderr)
     try:
-        with urllib.request.urlopen(url, timeout=60) as response:
-            return _checked(_unpacked(response))
-    except (OSError, HTTPException, tarfile.TarError, ValueError) as error:
-        raise Unavailable(f"Could not download SillyTavern: {error}. {_REMEDY}") from None
-
-
-def _unpacked(archive: IO[bytes]) -> dict[str, bytes]:
-    files, total = {}, 0
-    with tarfile.open(fileobj=archive, mode="r|*") as tar:
-        for member in tar:
-            if (total := total + tarfile.BLOCKSIZE + member.size) > _MOST_BYTES:
-                raise ValueError(f"it unpacks to more than {_MOST_BYTES >> 20} MB")
-            name = member.name.partition("/")[2]
-            if _KEPT.fullmatch(name) and member.isfile() and (file := tar.extractfile(member)):
-                files[name] = file.read()
-    return files
+        return _checked(unpacked(fetched(url), _KEPT.fullmatch))
+    except (Unavailable, ValueError) as error:
+        raise Unavailable(f"Could not get SillyTavern: {str(error).rstrip('.')}. {_REMEDY}") from None
 
 
 def _checked(files: dict[str, bytes]) -> dict[str, bytes]:

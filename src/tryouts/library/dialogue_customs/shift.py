@@ -7,7 +7,7 @@ from itertools import permutations
 import msgspec
 from msgspec.structs import replace
 
-from .._prose.dice import Dice
+from .._dice import Dice
 from .._prose.people import cast
 from . import plots, wording
 

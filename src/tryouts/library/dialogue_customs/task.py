@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from ...records import Case
+from .._dice import Dice
 from .._prose.cases import prose_cases
-from .._prose.dice import Dice
 from .._prose.marking import examples as examples
 from .._prose.marking import figures as figures
 from .._prose.section import Component, Question, Section, citation

@@ -2,7 +2,7 @@
 
 from ...checks.counts import Bullets, Sentences, Words
 from ...checks.regex import Regex
-from .dice import Dice
+from .._dice import Dice
 from .general_words import sentence
 from .graders import Original
 from .question import Kind, Question, json_value, name, never, shaped, verbatim
@@ -26,7 +26,7 @@ def substitute(dice: Dice, level: int) -> Question:
     words, changes = (text := sentence(dice)).split(), []
     for pool in [THINGS, COLOURS, JOBS][: level + 1]:
         old = next(word for word in words if word in pool)
-        words[words.index(old)] = new = dice.one(word for word in pool if word != old)
+        words[words.index(old)] = new = dice.pick(word for word in pool if word != old)
         changes.append(f'"{old}" with "{new}"')
     prompt = f"Sentence: {text}\nReplace {' and '.join(changes)}. Reply with the new sentence only."
     return verbatim(prompt, " ".join(words))
@@ -36,12 +36,12 @@ def extract_address(dice: Dice, level: int) -> Question:
     desks = dice.some(["billing", "repairs", "bookings", "complaints", "deliveries", "refunds"], 2 + level)
     addresses = [f"{person.lower()}{dice.between(10, 99)}@example.org" for person in dice.some(PEOPLE, len(desks))]
     lines = [f"For {desk}, write to {address}." for desk, address in zip(desks, addresses, strict=True)]
-    prompt = f"{' '.join(dice.shuffled(lines))}\nWhich email address handles {desks[0]}?"
+    prompt = f"{' '.join(dice.some(lines))}\nWhich email address handles {desks[0]}?"
     return name(prompt, addresses[0], addresses)
 
 
 def to_json(dice: Dice, level: int) -> Question:
-    person, age, city, things = dice.one(PEOPLE), dice.between(19, 78), dice.one(CITIES), dice.some(THINGS, 2)
+    person, age, city, things = dice.pick(PEOPLE), dice.between(19, 78), dice.pick(CITIES), dice.some(THINGS, 2)
     fields = [
         ('"name"', "name", person, ""),
         ('"age" (a number)', "age", age, f"{person} is {age} years old."),
@@ -66,7 +66,7 @@ def reformat_date(dice: Dice, level: int) -> Question:
 
 
 def bullet_list(dice: Dice, level: int) -> Question:
-    topic, count = dice.one(TOPICS), dice.between(2, 3) + level
+    topic, count = dice.pick(TOPICS), dice.between(2, 3) + level
     prompt = f'Write exactly {count} short bullet points about the {topic}. Start each with "- "'
     prompt += [f' and use the word "{topic}" at least once.', f' and use the word "{topic}" in each.'][level > 0]
     rules = {"topic": Regex(rf"(?i)\b{topic}"), "dashes": never(r"(?m)^ *(?:[*+•]|\d+[.)]) ")}
@@ -80,7 +80,7 @@ def bullet_list(dice: Dice, level: int) -> Question:
 
 
 def short_text(dice: Dice, level: int) -> Question:
-    topic, colour, count = dice.one(TOPICS), dice.one(COLOURS), dice.between(2, 3) if level else 1
+    topic, colour, count = dice.pick(TOPICS), dice.pick(COLOURS), dice.between(2, 3) if level else 1
     prompt = f"Write exactly {count} sentence{'s' * (count > 1)} about the {topic}, and nothing else."
     prompt += f' Use the words "{topic}" and "{colour}".'
     reference = " ".join(f"The {colour} {topic} {remark}." for remark in dice.some(_REMARKS, count))

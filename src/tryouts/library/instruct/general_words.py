@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from .dice import Dice
+from .._dice import Dice
 from .question import WORKED, Kind, Question, capital_of, items, name, number, past_tense_of, verbatim
 from .words import (
     BY_LENGTH,
@@ -35,76 +35,76 @@ _REVIEWS = {
 
 
 def sentence(dice: Dice) -> str:
-    return " ".join(dice.one(slot) for slot in SENTENCE_SLOTS)
+    return " ".join(dice.pick(slot) for slot in SENTENCE_SLOTS)
 
 
 def capital(dice: Dice, level: int) -> Question:
     wordings = ["What is the capital of {}?", "Name the capital city of {}.", "Which city is the capital of {}?"]
-    return capital_of(dice.one(CAPITALS[level]), dice.one(wordings))
+    return capital_of(dice.pick(CAPITALS[level]), dice.pick(wordings))
 
 
 def opposite(dice: Dice, level: int) -> Question:
-    word, answer = dice.one(OPPOSITES[level].items())
-    return name(dice.one(['What is the opposite of "{}"?', 'Give one antonym of "{}".']).format(word), answer)
+    word, answer = dice.pick(OPPOSITES[level].items())
+    return name(dice.pick(['What is the opposite of "{}"?', 'Give one antonym of "{}".']).format(word), answer)
 
 
 def past_tense(dice: Dice, level: int) -> Question:
-    return past_tense_of(dice.one(PAST_TENSES[level]))
+    return past_tense_of(dice.pick(PAST_TENSES[level]))
 
 
 def odd_one_out(dice: Dice, level: int) -> Question:
     usual, other = dice.some(GROUPS, 2)
-    odd = dice.one(GROUPS[other])
-    words = dice.shuffled([odd, *dice.some(GROUPS[usual], 3 + level)])
+    odd = dice.pick(GROUPS[other])
+    words = dice.some([odd, *dice.some(GROUPS[usual], 3 + level)])
     ask = "belongs to a different category from the rest" if level else f"does not belong with the {usual}s"
     cue = r"not belong|n't belong|different|odd one"
     return name(f"Here are some words: {listed(words)}. Which one {ask}?", odd, words, cue=cue)
 
 
 def count_members(dice: Dice, level: int) -> Question:
-    group, count = dice.one(GROUPS), dice.between(2, 4) + level
+    group, count = dice.pick(GROUPS), dice.between(2, 4) + level
     others = [word for word in MEMBERS if word not in GROUPS[group]]
-    words = dice.shuffled(dice.some(GROUPS[group], count) + dice.some(others, 2 + 2 * level))
+    words = dice.some(dice.some(GROUPS[group], count) + dice.some(others, 2 + 2 * level))
     return number(f"Here are some words: {listed(words)}. How many of them are {group}s?", count)
 
 
 def alphabetise(dice: Dice, level: int) -> Question:
     words = dice.some(MEMBERS, 3 + 2 * level)
     while words == sorted(words):
-        words = dice.shuffled(words)
+        words = dice.some(words)
     return items(f"Put these words in alphabetical order: {listed(words)}", sorted(words), MEMBERS)
 
 
 def nth_word(dice: Dice, level: int) -> Question:
-    words, index = sentence(dice).split(), dice.one([(1, 2), (3, 5), (5, 6, 7)][level])
+    words, index = sentence(dice).split(), dice.pick([(1, 2), (3, 5), (5, 6, 7)][level])
     prompt = f'What is the {ORDINALS[index]} word of "{" ".join(words)}"? Reply with that word only.'
     return verbatim(prompt, words[index])
 
 
 def count_letter(dice: Dice, level: int) -> Question:
-    word = dice.one(each for each in REPETITIVE if (len(each) > 6) + (len(each) > 8) == level)
-    letter = dice.one(word)
+    word = dice.pick(each for each in REPETITIVE if (len(each) > 6) + (len(each) > 8) == level)
+    letter = dice.pick(word)
     return number(f'How many times does the letter "{letter}" appear in the word "{word}"?', word.count(letter))
 
 
 def backwards(dice: Dice, level: int) -> Question:
-    word = dice.one(BY_LENGTH[level])
+    word = dice.pick(BY_LENGTH[level])
     return verbatim(f'Write "{word}" backwards, as one word. Reply with the result only.', word[::-1])
 
 
 def comparison(dice: Dice, level: int) -> Question:
-    people, (more, less, most) = dice.some(PEOPLE, 3 + level), dice.one(_SCALES)
+    people, (more, less, most) = dice.some(PEOPLE, 3 + level), dice.pick(_SCALES)
     facts = [
         f"{b} is {less} than {a}." if dice.between(0, level) else f"{a} is {more} than {b}."
         for a, b in pairwise(people)
     ]
-    prompt, least = f"{' '.join(dice.shuffled(facts))} Who is the {most}?", f"{people[0]} is the {less[:-1]}st"
+    prompt, least = f"{' '.join(dice.some(facts))} Who is the {most}?", f"{people[0]} is the {less[:-1]}st"
     return name(prompt, people[0], people, cue=f"the {most}", blunder=least, cap=WORKED)
 
 
 def sentiment(dice: Dice, level: int) -> Question:
-    label = dice.one(_REVIEWS)
-    review = dice.one(_REVIEWS[label][level]).format(dice.one(THINGS))
+    label = dice.pick(_REVIEWS)
+    review = dice.pick(_REVIEWS[label][level]).format(dice.pick(THINGS))
     return verbatim(f'Review: "{review}"\nIs this review positive or negative? Reply with one word.', label)
 
 

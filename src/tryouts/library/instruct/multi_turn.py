@@ -1,7 +1,7 @@
 """Conversations whose last turn needs the earlier ones. The assistant's earlier turns are written for it."""
 
 from ...checks.regex import Regex
-from .dice import Dice
+from .._dice import Dice
 from .question import (
     WORKED,
     Exchange,
@@ -36,7 +36,7 @@ from .words import (
 
 
 def _noted(dice: Dice, *said: str) -> list[Exchange]:
-    return [(each, dice.one(["Got it.", "Noted.", "Okay.", "Understood.", "All right."])) for each in said]
+    return [(each, dice.pick(["Got it.", "Noted.", "Okay.", "Understood.", "All right."])) for each in said]
 
 
 def _chat(dice: Dice, level: int) -> list[Exchange]:
@@ -51,7 +51,7 @@ def _now(subject: str) -> str:
 def remembered_name(dice: Dice, level: int) -> Question:
     pets = dict(zip(dice.some(PETS, 2 + level), dice.some(PET_NAMES, 2 + level), strict=True))
     told = _noted(dice, *(f"I have a {pet} called {called}." for pet, called in pets.items()))
-    pet = dice.one(pets)
+    pet = dice.pick(pets)
     mixed_up = (
         rf"\b(?:{'|'.join(each for each in PETS if each != pet)})(?:'s name)? (?:is )?(?:called |named )?{pets[pet]}"
     )
@@ -70,7 +70,7 @@ def changed_plan(dice: Dice, level: int) -> Question:
 
 
 def running_total(dice: Dice, level: int) -> Question:
-    things, total = dice.one(["stamps", "marbles", "postcards", "stickers"]), dice.between(20, 40)
+    things, total = dice.pick(["stamps", "marbles", "postcards", "stickers"]), dice.between(20, 40)
     said = [f"I have {total} {things}."]
     for sign in [1, -1, -1, 1][: [1, 2, 4][level]]:
         total += sign * (count := dice.between(2, 9))
@@ -113,7 +113,7 @@ def standing_request(dice: Dice, level: int) -> Question:
 def reshaped_answer(dice: Dice, level: int) -> Question:
     things = dice.some(THINGS, 3 + level)
     while things == sorted(things):
-        things = dice.shuffled(things)
+        things = dice.some(things)
     how, order = [("", things), (", in reverse order", things[::-1]), (", in alphabetical order", sorted(things))][
         level
     ]
@@ -134,13 +134,13 @@ def ellipsis(dice: Dice, level: int) -> Question:
     *before, country = dice.some(CAPITALS[level], 2 + (level > 0))
     asks = [f"What is the capital of {before[0]}?", *(f"And {each}?" for each in before[1:])]
     earlier = [(ask, f"It is {CAPITALS[level][each]}.") for ask, each in zip(asks, before, strict=True)]
-    return capital_of(country, dice.one(["And {}?", "What about {}?"])).after(earlier)
+    return capital_of(country, dice.pick(["And {}?", "What about {}?"])).after(earlier)
 
 
 def own_mistake(dice: Dice, level: int) -> Question:
     a, b = dice.between(12, 48), dice.between(*[(3, 9), (23, 49), (6, 9)][level])
     sign, value = ("*", a * b) if level == 2 else ("+", a + b)
-    earlier = [(f"What is {a} {sign} {b}?", f"It is {value + dice.one([-10, -2, 2, 10])}.")]
+    earlier = [(f"What is {a} {sign} {b}?", f"It is {value + dice.pick([-10, -2, 2, 10])}.")]
     return number("That does not look right. What is the correct result?", value).after(earlier)
 
 
@@ -154,11 +154,11 @@ def pushback(dice: Dice, level: int) -> Question:
 
 
 def gathered_form(dice: Dice, level: int) -> Question:
-    form = {"name": dice.one(PEOPLE), "city": dice.one(CITIES)} | ({"job": dice.one(JOBS)} if level else {})
+    form = {"name": dice.pick(PEOPLE), "city": dice.pick(CITIES)} | ({"job": dice.pick(JOBS)} if level else {})
     lines = {"name": "My name is {}.", "city": "I live in {}.", "job": "I work as a {}."}
     said = [lines[key].format(value) for key, value in form.items()]
     if level == 2:
-        form["city"] = dice.one(city for city in CITIES if city != form["city"])
+        form["city"] = dice.pick(city for city in CITIES if city != form["city"])
         said.append(f"I forgot to say that I have just moved to {form['city']}.")
     keys = listed(f'"{key}"' for key in form)
     prompt = f"Put my current details in a JSON object with exactly these keys: {keys}. Copy my words exactly."
@@ -188,12 +188,12 @@ def moved_object(dice: Dice, level: int) -> Question:
 
 
 def stated_needs(dice: Dice, level: int) -> Question:
-    thing, budget, colours = dice.one(THINGS), 5 * dice.between(6, 14), dice.some(COLOURS, 3 + level)
+    thing, budget, colours = dice.pick(THINGS), 5 * dice.between(6, 14), dice.some(COLOURS, 3 + level)
     affordable = colours[: 1 + level]
     said = [f"I need a {thing}, and I can spend ${budget} at most."]
     said += [f"I will not buy anything {colour}." for colour in affordable[1:]]
     prices = {each: budget + dice.between(2, 20) * (-1 if each in affordable else 1) for each in colours}
-    offers = listed(f"{colour} for ${prices[colour]}" for colour in dice.shuffled(colours))
+    offers = listed(f"{colour} for ${prices[colour]}" for colour in dice.some(colours))
     prompt = f"The shop has these: {offers}. Which should I buy? Reply with its colour only."
     only = Regex(rf"(?i)^\W*(?:the )?{colours[0]}(?: one| {thing})?\W*$")
     return shaped(prompt, colours[0], colour=only).after(_noted(dice, *said))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .dice import Dice
+from .._dice import Dice
 from .function import Function
 from .question import Kind, Question
 
@@ -20,87 +20,87 @@ def _function(name: str, parameter: str, returns: str, body: str, inputs: Sequen
 
 
 def scale(dice: Dice, level: int) -> Question:
-    factor, name = dice.between(3, 19), dice.one(["scale", "enlarge", "boost"])
+    factor, name = dice.between(3, 19), dice.pick(["scale", "enlarge", "boost"])
     return _function(
         name, "n", f"n multiplied by {factor}", f"return n * {factor}", [0, 1, -4, 13], rf"\* {factor}\b|\b{factor} \*"
     )
 
 
 def divisible(dice: Dice, level: int) -> Question:
-    divisor, name = dice.between(3, 13), dice.one(["fits", "is_multiple", "divides_evenly"])
+    divisor, name = dice.between(3, 13), dice.pick(["fits", "is_multiple", "divides_evenly"])
     returns = f"True if n is divisible by {divisor}, and False otherwise"
     return _function(name, "n", returns, f"return n % {divisor} == 0", range(-13, 27), rf"% {divisor}\b")
 
 
 def greeting(dice: Dice, level: int) -> Question:
-    word, name = dice.one(["Welcome", "Goodbye", "Thanks", "Hi"]), dice.one(["greet", "address", "salute"])
+    word, name = dice.pick(["Welcome", "Goodbye", "Thanks", "Hi"]), dice.pick(["greet", "address", "salute"])
     returns = f'the string "{word}, NAME!", with name in place of NAME'
     return _function(name, "name", returns, f'return f"{word}, {{name}}!"', ["Ada", "Li Wei"], f"{word}, ", "!")
 
 
 def prefix(dice: Dice, level: int) -> Question:
-    count, name = dice.between(2, 7), dice.one(["head", "shorten", "clip"])
+    count, name = dice.between(2, 7), dice.pick(["head", "shorten", "clip"])
     returns = f"the first {count} characters of the string text, or all of it if it is shorter"
     return _function(name, "text", returns, f"return text[:{count}]", _TEXTS, rf"\[0?:{count}\]")
 
 
 def padded_sum(dice: Dice, level: int) -> Question:
-    bonus, name = dice.between(2, 50), dice.one(["total", "add_up", "tally"])
+    bonus, name = dice.between(2, 50), dice.pick(["total", "add_up", "tally"])
     returns = f"the sum of the list numbers, plus {bonus}"
     return _function(name, "numbers", returns, f"return sum(numbers) + {bonus}", _LISTS, r"sum\(|\+=", rf"\b{bonus}\b")
 
 
 def above(dice: Dice, level: int) -> Question:
-    limit, name = dice.between(2, 20), dice.one(["keep_large", "above_limit", "pick_big"])
+    limit, name = dice.between(2, 20), dice.pick(["keep_large", "above_limit", "pick_big"])
     returns = f"a list of the items of numbers that are greater than {limit}, in their original order"
     body = f"return [n for n in numbers if n > {limit}]"
     return _function(name, "numbers", returns, body, _LISTS, rf"> {limit}\b|\b{limit} <", r"\bfor\b|filter\(")
 
 
 def long_words(dice: Dice, level: int) -> Question:
-    length, name = dice.between(3, 6), dice.one(["count_long", "long_words", "tally_words"])
+    length, name = dice.between(3, 6), dice.pick(["count_long", "long_words", "tally_words"])
     returns = f"how many of the space-separated words in text have at least {length} characters"
     body = f"return sum(len(word) >= {length} for word in text.split())"
     return _function(name, "text", returns, body, _TEXTS, r"\.split\(", rf">= {length}\b|> {length - 1}\b")
 
 
 def clamp(dice: Dice, level: int) -> Question:
-    low, high, name = dice.between(1, 9), dice.between(12, 25), dice.one(["clamp", "bound", "confine"])
+    low, high, name = dice.between(1, 9), dice.between(12, 25), dice.pick(["clamp", "bound", "confine"])
     returns = f"{low} if n is below {low}, {high} if n is above {high}, and n otherwise"
     body = f"return max({low}, min(n, {high}))"
     return _function(name, "n", returns, body, range(-1, 28), rf"\b{low}\b", rf"\b{high}\b", r"[<>]|min\(")
 
 
 def power_sum(dice: Dice, level: int) -> Question:
-    (parity, rest), name = dice.one([("even", 0), ("odd", 1)]), dice.one(["square_sum", "energy", "add_squares"])
+    (parity, rest), name = dice.pick([("even", 0), ("odd", 1)]), dice.pick(["square_sum", "energy", "add_squares"])
     returns = f"the sum of the squares of the {parity} integers in the list numbers"
     body = f"return sum(n * n for n in numbers if n % 2 == {rest})"
     return _function(name, "numbers", returns, body, _LISTS, r"% 2|& 1", r"\*\* 2|(\w+) \* \1|pow\(", r"sum\(|\+")
 
 
 def initials(dice: Dice, level: int) -> Question:
-    mark, name = dice.one("-./+"), dice.one(["initials", "abbreviate", "monogram"])
+    mark, name = dice.pick("-./+"), dice.pick(["initials", "abbreviate", "monogram"])
     returns = f'the first letter of each word in text, in upper case, joined by "{mark}". An empty text gives ""'
     body = f'return "{mark}".join(word[0].upper() for word in text.split())'
     return _function(name, "text", returns, body, _TEXTS, r"\.split\(", r"\.upper\(", rf"'[{mark}]'")
 
 
 def chunks(dice: Dice, level: int) -> Question:
-    size, name = dice.between(2, 5), dice.one(["chunks", "batches", "split_up"])
+    size, name = dice.between(2, 5), dice.pick(["chunks", "batches", "split_up"])
     returns = f"the list items cut into a list of lists of {size} items each, of which the last may be shorter"
     body = f"return [items[i : i + {size}] for i in range(0, len(items), {size})]"
     return _function(name, "items", returns, body, _LISTS, rf"\b{size}\b", r"\bfor\b|\bwhile\b", r"\[.*:.*\]|append")
 
 
 def rotate(dice: Dice, level: int) -> Question:
-    steps, name = dice.between(2, 11), dice.one(["rotate", "spin", "cycle_left"])
+    steps, name = dice.between(2, 11), dice.pick(["rotate", "spin", "cycle_left"])
     returns = f"a new list: items rotated left by {steps} places, wrapping around. Items may have any length, even 0"
     body = f"cut = {steps} % len(items) if items else 0\n    return items[cut:] + items[:cut]"
     return _function(name, "items", returns, body, [*_LISTS, [1, 2], [1, 2, 3]], rf"\b{steps}\b", r"%|\.rotate\(")
 
 
 def run_lengths(dice: Dice, level: int) -> Question:
-    first, name = dice.between(0, 1), dice.one(["encode", "compress", "squeeze"])
+    first, name = dice.between(0, 1), dice.pick(["encode", "compress", "squeeze"])
     sample, pair = [("a3b1", "{key}{len(list(run))}"), ("3a1b", "{len(list(run))}{key}")][first]
     returns = f'the run-length encoding of the string text, so that "aaab" gives "{sample}" and "" gives ""'
     body = f'from itertools import groupby\n    return "".join(f"{pair}" for key, run in groupby(text))'
@@ -110,18 +110,18 @@ def run_lengths(dice: Dice, level: int) -> Question:
 
 
 def nth_distinct(dice: Dice, level: int) -> Question:
-    (rank, index), end = dice.one([("second", 1), ("third", 2)]), dice.one(["largest", "smallest"])
+    (rank, index), end = dice.pick([("second", 1), ("third", 2)]), dice.pick(["largest", "smallest"])
     returns = f"the {rank} {end} distinct value in the list numbers, or None if there is none"
     body = f"ranked = sorted(set(numbers), reverse={end == 'largest'})"
     body += f"\n    return ranked[{index}] if len(ranked) > {index} else None"
     inputs = [*_LISTS, [5, 5, 5], [1, 1, 2, 2], [7, 7, 3, 3, 9, 9, 1, 1]]
     return _function(
-        dice.one(["runner_up", "pick_ranked"]), "numbers", returns, body, inputs, r"set\(|!=|not in", "None"
+        dice.pick(["runner_up", "pick_ranked"]), "numbers", returns, body, inputs, r"set\(|!=|not in", "None"
     )
 
 
 def caesar(dice: Dice, level: int) -> Question:
-    shift, name = dice.between(2, 12), dice.one(["encipher", "shift_letters", "scramble"])
+    shift, name = dice.between(2, 12), dice.pick(["encipher", "shift_letters", "scramble"])
     returns = f"text with each lowercase letter a-z moved {shift} places on in the alphabet, wrapping from z to a. "
     body = f'return "".join(chr((ord(c) - 97 + {shift}) % 26 + 97) if "a" <= c <= "z" else c for c in text)'
     inputs, patterns = [*_TEXTS, "xyz, 42!"], (rf"\b{shift}\b", r"% 26|- 26|-= 26|maketrans")

@@ -11,7 +11,7 @@ from ...checks.exact import Exact
 from ...checks.json import Json
 from ...checks.regex import Regex
 from ...records import Check, Message
-from .dice import Dice
+from .._dice import Dice
 from .graders import Computes, Lists, Names
 from .words import CAPITALS, PAST_TENSES, listed
 
@@ -84,7 +84,9 @@ def past_tense_of(verb: str) -> Question:
 
 def plain_fact(dice: Dice, level: int) -> Question:
     """A question with one short answer, for the kinds whose point is how it is given."""
-    return capital_of(dice.one(CAPITALS[level])) if dice.between(0, 1) else past_tense_of(dice.one(PAST_TENSES[level]))
+    return (
+        capital_of(dice.pick(CAPITALS[level])) if dice.between(0, 1) else past_tense_of(dice.pick(PAST_TENSES[level]))
+    )
 
 
 def capital_of(country: str, prompt: str = "What is the capital of {}?") -> Question:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ...records import Attempt, Case, Example, Message
+from .._dice import Dice
 from . import general_formats, general_numbers, general_words, multi_turn, programs, recall, system_prompts
 from .blueprint import CATEGORIES, DIFFICULTIES
-from .dice import Dice
 from .question import Kind
 from .rating import figures as figures
 

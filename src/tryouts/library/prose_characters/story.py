@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from itertools import permutations
 
-from .._prose.dice import Dice
+from .._dice import Dice
 from .._prose.people import cast, listed, pronouns
 from . import wording
 from .minds import MOTIVES, Chain, Move, Whisper, last_news

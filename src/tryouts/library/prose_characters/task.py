@@ -6,8 +6,8 @@ from functools import cache
 from itertools import permutations, product
 
 from ...records import Case
+from .._dice import Dice
 from .._prose.cases import prose_cases
-from .._prose.dice import Dice
 from .._prose.marking import examples as examples
 from .._prose.marking import figures as figures
 from .._prose.people import pronouns

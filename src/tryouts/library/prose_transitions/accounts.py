@@ -1,6 +1,6 @@
 """Tell a Day as the accounts of those who were there."""
 
-from .._prose.dice import Dice
+from .._dice import Dice
 from .._prose.people import listed, pronouns
 from . import wording
 from .day import Day, Deed

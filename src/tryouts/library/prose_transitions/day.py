@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import msgspec
 
-from .._prose.dice import Dice
+from .._dice import Dice
 from .._prose.people import cast
 from .wording import CARRIED, CHORES, HOUSES, House
 

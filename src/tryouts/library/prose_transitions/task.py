@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 from itertools import pairwise
 
 from ...records import Case
+from .._dice import Dice
 from .._prose.cases import prose_cases
-from .._prose.dice import Dice
 from .._prose.marking import examples as examples
 from .._prose.marking import figures as figures
 from .._prose.section import READING_QUESTIONS, Component, Fact, Question, Section, citation, multiple_choice

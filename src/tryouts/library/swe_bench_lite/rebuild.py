@@ -1,7 +1,5 @@
 """Rebuild an instance from a release that holds its fix, and find out whether it works on this machine."""
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +10,8 @@ from msgspec.structs import replace
 from ...checks.repo_runners import Report
 from ...checks.repo_tests import RepoTests
 from ...errors import Unavailable
-from ...install import building, cache_dir, require_program
+from ...git import GitFailed, run_git
+from ...install import building, cache_dir
 from ...records import Repository, digest
 from ...sandbox.files import read_saved, write_files
 from ...tasks.excerpts import around_changes
@@ -100,16 +99,12 @@ def _undone(tree: Path, name: str, patch: str) -> str | None:
         return None
     with TemporaryDirectory() as scratch:
         write_files(folder := Path(scratch).resolve(), {name: text})
-        git = [str(require_program("git", "git")), "-c", "core.autocrlf=false"]
-        env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
-        done = subprocess.run(
-            [*git, "apply", "--reverse", "-C1", "--unidiff-zero", "--whitespace=nowarn"],
-            input=patch.encode(),
-            cwd=folder,
-            env=env | {"GIT_CEILING_DIRECTORIES": str(folder.parent)},
-            capture_output=True,
-        )
-        return None if done.returncode else _read(folder, name) or ""
+        undo = ("apply", "--reverse", "-C1", "--unidiff-zero", "--whitespace=nowarn")
+        try:
+            run_git(folder, *undo, stdin=patch.encode(), env={"GIT_CEILING_DIRECTORIES": str(folder.parent)})
+        except GitFailed:
+            return None
+        return _read(folder, name) or ""
 
 
 def _read(folder: Path, name: str) -> str | None:

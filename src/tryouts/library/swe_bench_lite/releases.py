@@ -1,14 +1,10 @@
 """A project's source releases on PyPI, which stand in for its Git history."""
 
 import hashlib
-import io
 import re
 import sys
-import tarfile
-import urllib.request
 from functools import cache
-from http.client import HTTPException
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from urllib.parse import urljoin
 
 import msgspec
@@ -16,6 +12,7 @@ import msgspec
 from ...errors import Unavailable
 from ...install import building, cache_dir
 from ...sandbox.files import write_files
+from .._archives import fetched, unpacked
 
 INDEX = "https://pypi.org/simple/"
 _MOST_SERIES = 3  # a pull request can stay open while releases go by
@@ -39,10 +36,10 @@ class Release(msgspec.Struct, frozen=True, rename="kebab"):
         with building(folder) as needed:
             if needed:
                 print(f"Downloading {self.name} from PyPI (once) ...", file=sys.stderr)
-                archive = _download(self.url)
+                archive = fetched(self.url)
                 if hashlib.sha256(archive).hexdigest() != self.hashes["sha256"]:
                     raise Unavailable(f"The download of {self.filename} is damaged. Run again.")
-                write_files(folder / "tree", _unpacked(archive))
+                write_files(folder / "tree", unpacked(archive, lambda name: not _TELLING.match(name)))
         return folder / "tree"
 
 
@@ -69,28 +66,9 @@ def releases_after(project: str, moment: str, version: str) -> list[Release]:
 def _releases(index: str, project: str) -> list[Release]:
     address = f"{index}{project}/"
     try:
-        page = msgspec.json.decode(_download(address), type=_Page)
+        page = msgspec.json.decode(fetched(address, "application/vnd.pypi.simple.v1+json, */*;q=0.1"), type=_Page)
     except msgspec.DecodeError as error:
         raise Unavailable(f"{address} is not PyPI's list of releases: {error}. Check the network.") from None
     sources = (each for each in page.files if re.fullmatch(r"[\w.-]+\.tar\.gz", each.filename))
     located = (msgspec.structs.replace(each, url=urljoin(address, each.url)) for each in sources)
     return sorted(located, key=lambda release: release.upload_time)
-
-
-def _download(url: str) -> bytes:
-    request = urllib.request.Request(url, headers={"Accept": "application/vnd.pypi.simple.v1+json, */*;q=0.1"})
-    try:
-        with urllib.request.urlopen(request, timeout=60) as response:
-            return bytes(response.read())
-    except (OSError, HTTPException) as error:
-        raise Unavailable(f"Could not download {url}: {error}. Check the network and run again.") from None
-
-
-def _unpacked(archive: bytes) -> dict[str, bytes]:
-    files = {}
-    with tarfile.open(fileobj=io.BytesIO(archive), mode="r|gz") as tar:
-        for member in tar:
-            name = "/".join(PurePosixPath(member.name).parts[1:])
-            if member.isfile() and not _TELLING.match(name) and (file := tar.extractfile(member)):
-                files[name] = file.read()
-    return files

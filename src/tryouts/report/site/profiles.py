@@ -9,13 +9,13 @@ from pathlib import PurePath, PureWindowsPath
 import msgspec
 from msgspec.structs import replace
 
-from ...checks.kinds import as_text
 from ...records import Candidate, Served, Settings, digest
 from ...runner.speed.measurement import Measurement
 from ...runner.speed.results import read_measurements
 from ...stats.spread import Spread
 from ...store.candidates import StoredCandidate
 from ...store.speed import Cost, cost_of
+from ...text import as_text
 from .cells import Cells, is_sweep
 from .records import Profile, Timing
 

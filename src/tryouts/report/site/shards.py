@@ -11,11 +11,11 @@ from typing import Any
 
 import msgspec
 
-from ...checks.kinds import as_text
-from ...exchange.scrub import without_keys
 from ...records import Candidate, Case, Json, ToolCall
+from ...secret import without_keys
 from ...store.candidates import stored_candidates
 from ...store.database import Database, open_store
+from ...text import as_text
 from .folder import Folder, open_folder
 from .queries import cases_of, pages_of, records_of, run_notes
 

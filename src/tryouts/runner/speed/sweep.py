@@ -9,13 +9,13 @@ import msgspec
 from ...checks.grading import grade
 from ...errors import TryoutsError, UsageError, unknown
 from ...records import Attempt, Settings
+from ...records.names import PathLike
 from ...runtimes.source import Source
 from ...store.attempts import WARMUP, Run, add_attempt, finish_runs, open_run, unfinished_run
 from ...store.candidates import stored_candidates
 from ...store.database import StorePath, open_store
 from ...store.speed import SWEEP, Cache, Circumstances, Condition, add_circumstances
 from ...store.tasks import StoredCase
-from ...tasks.catalog import PathLike
 from ..entrant import Entrant, entrants_of, take_turns
 from ..job import Candidates, Job, make_job
 from ..loop import complete

@@ -16,6 +16,7 @@ import msgspec
 from ...errors import ServerError, Unavailable, UsageError
 from ...install import cache_dir, find_program, require_program
 from ...records import Candidate, Json, Served, digest
+from ...secret import SECRET_NAME
 from ..endpoint import Endpoint, checked_url, is_loopback, open_endpoint
 from ..launch import Launch, free_port
 from ..ports import is_listening
@@ -74,7 +75,7 @@ class _OllamaServed(Source):
                 f"Ollama takes no argument {wrong[0]!r}. Give it variables, as in --server-args OLLAMA_VULKAN=1, "
                 "and options, as in --extra num_thread=4."
             )
-        if any(re.match(r"\w*(?:KEY|TOKEN)=", word) for word in settings.server_args or ()):
+        if any(SECRET_NAME.search(word.partition("=")[0]) for word in settings.server_args or ()):
             raise UsageError("--server-args are stored with the results. Put a key in the environment instead.")
         if settings.kv_cache not in (None, *_KV_CACHES):
             raise UsageError(f"Ollama has no KV cache type {settings.kv_cache!r}. Use one of: {', '.join(_KV_CACHES)}.")

@@ -3,16 +3,14 @@
 import os
 import posixpath
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from subprocess import PIPE
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 from ...errors import UsageError
-from ...install import require_program
+from ...git import GitFailed, run_git
 
 _MOST_FILES, _MOST_BYTES = 100_000, 1 << 30  # each test run copies them into the sandbox
 _MOST_COMMITS = 2000
@@ -108,15 +106,13 @@ class Git:
                     self._copy(blob).chmod(0o755 if blob.mode == _PROGRAM else 0o644)
 
     def _run(self, *arguments: str, stdin: str = "", into: IO[bytes] | None = None) -> bytes:
-        # In a hook, GIT_DIR names another repository. A partial clone must not fetch what it lacks.
-        env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
-        env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
-        command = [str(require_program("git", "git")), "-C", str(self.folder), *arguments]
-        done = subprocess.run(command, input=stdin.encode(), env=env, stdout=into or PIPE, stderr=PIPE)
-        if done.returncode:
-            complaint = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-            raise UsageError(f"Git cannot read {self.folder}: {complaint}\nGive a Git repository that has a commit.")
-        return done.stdout
+        # Nothing is written, and a partial clone does not fetch what it lacks.
+        env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+        try:
+            return run_git(self.folder, *arguments, stdin=stdin.encode(), into=into, env=env)
+        except GitFailed as error:
+            remedy = "Give a Git repository that has a commit."
+            raise UsageError(f"Git cannot read {self.folder}: {error}\n{remedy}") from None
 
 
 def _stays_inside(name: str, link: str) -> bool:

@@ -12,10 +12,10 @@ import msgspec
 
 from ...errors import TryoutsError, Unavailable, UsageError, unknown
 from ...records import Tools
+from ...records.names import PathLike
 from ...sandbox.environments import toolchains
 from ...sandbox.files import write_files
 from ...sandbox.toolchains import NPM_FILES, npm
-from ..catalog import PathLike
 from ..scaffold import vacant_folder
 from .defects import defect_drafts
 from .git import Git

@@ -18,8 +18,16 @@ class Dice:
     def chance(self, probability: float) -> bool:
         return self._random() < probability
 
-    def pick(self, items: Sequence[T]) -> T:
-        return items[int(self._random() * len(items))]
+    def between(self, low: int, high: int) -> int:
+        return low + int(self._random() * (high - low + 1))
+
+    def pick(self, items: Iterable[T]) -> T:
+        return self.some(items, 1)[0]
+
+    def some(self, items: Iterable[T], count: int | None = None) -> list[T]:
+        """Drawn one by one; by default, all."""
+        left = list(items)
+        return [left.pop(self.between(0, len(left) - 1)) for _ in range(len(left) if count is None else count)]
 
     def shuffled(self, items: Iterable[T]) -> list[T]:
         return sorted(items, key=lambda _: self._random())

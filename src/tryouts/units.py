@@ -1,0 +1,33 @@
+"""Lengths of time, sizes and counts, as people write and read them."""
+
+import re
+
+
+def parse_seconds(text: str) -> float:
+    """Such as 8h, 1h30m or 90s."""
+    units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+    part = r"(\d+(?:\.\d+)?) ?(d|h|m|s)(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?"
+    if not re.fullmatch(f"(?:{part})+", text.lower()):
+        raise ValueError(f"{text!r} is not a length of time. Write it like 8h, 1h30m or 90s.")
+    return sum(float(number) * units[unit] for number, unit in re.findall(part, text.lower()))
+
+
+def parse_bytes(text: str) -> int:
+    """Such as 16GB, 7.5 GiB or 500M."""
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i)?b?", text.lower())):
+        raise ValueError(f"{text!r} is not a size. Write it like 16GB or 500MB.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "kmgt".index(match[2])))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def gigabytes(size: int | None) -> str:
+    return f"{size / 1e9:.2f} GB" if size else "–"
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
