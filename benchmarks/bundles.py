@@ -30,7 +30,7 @@ def fill(store: Path) -> None:
         cases = add_cases(db, task_id := add_task(db, task), task, task.cases, partial(grading_digest, task))
         for name in map("model-{}".format, range(CANDIDATES)):
             candidate = Candidate(source=name, name=name, served=Served(runtime="none", model=name))
-            run = open_run(db, add_candidate(db, candidate, name, name), task_id, {})
+            run = open_run(db, add_candidate(db, candidate, name, name), task_id)
             for number in range(ATTEMPTS // CANDIDATES):
                 repeat, place = divmod(number, len(cases))
                 case, wall_s = cases[place], 1 + rng.random()

@@ -66,9 +66,9 @@ def steps(candidates: list[str]) -> Iterator[tuple[str, str, Callable[[], object
     yield "run, with nothing missing", f"run {field} --store cli", lambda: tryouts.run(candidates, table)
     yield "results", "results --store cli", tryouts.summaries
     yield "compare", "compare a b --store cli", lambda: tryouts.compare("a", "b")
-    yield "failures", "failures --store cli", lambda: next(tryouts.results(failed=True))
-    yield "export", "export --store cli --format csv", lambda: tryouts.export(tryouts.results(), io.StringIO(), "csv")
-    yield "export --raw", "export --store cli --raw", lambda: deque(tryouts.all_attempts(), 0)
+    yield "failures", "failures --store cli", lambda: next(tryouts.rows(failed=True))
+    yield "export", "export --store cli --format csv", lambda: tryouts.export(tryouts.rows(), io.StringIO(), "csv")
+    yield "export --raw", "export --store cli --raw", lambda: deque(tryouts.attempts(), 0)
     yield "regrade", "regrade --store cli", tryouts.regrade
     yield "score", f"score {table} a.jsonl", lambda: tryouts.score(table, "a.jsonl")
     yield "bundle", "bundle --store cli --own-text --out cli.zip", lambda: tryouts.bundle("api.zip", own_text=True)

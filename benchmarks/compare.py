@@ -26,7 +26,7 @@ def fill(store: str) -> None:
         stored = add_cases(db, task_id := add_task(db, task), task, cases, lambda _: "")
         for name, skill in (("a", 0.7), ("b", 0.69)):
             candidate = Candidate(source=name, name=name, served=Served(runtime="none", model=name))
-            run = open_run(db, add_candidate(db, candidate, name, name), task_id, {})
+            run = open_run(db, add_candidate(db, candidate, name, name), task_id)
             for case in stored:
                 add_attempt(db, run, case, 0, attempt, Score(float(rng.random() < skill), status="completed"))
 

@@ -107,7 +107,7 @@ def against_real(candidate: str) -> None:
         result = tryouts.speed(
             candidate, prompts="short", store=store, keep_raw=True, progress=(kernel := KernelsPeak())
         )
-        attempts = [each for each in tryouts.all_attempts(store) if each["repeat"] >= 0]
+        attempts = [each for each in tryouts.attempts(store) if each["repeat"] >= 0]
     if not result.ok:
         sys.exit(f"{candidate} failed: {result.failures}")
     (found,), calls = result.measurements, [each["calls"][0] for each in attempts]

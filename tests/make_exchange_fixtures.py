@@ -65,7 +65,7 @@ def record_everything(store):
         id = add_task(db, task)
         stored = add_cases(db, id, task, cases, lambda _: "its-grading")
         add_suite(db, full(Suite, id="verse", tasks={"poems": 1.0}))
-        run = open_run(db, add_candidate(db, full(Candidate, name="full"), "f" * 16, "its-recipe"), id, {})
+        run = open_run(db, add_candidate(db, full(Candidate, name="full"), "f" * 16, "its-recipe"), id)
         set_asked(db, run, Asked(seed=7, limit=3, repeats=2, planned=6))
         add_circumstances(db, run.id, full(Circumstances, condition=None))
         add_attempt(db, run, stored[0], 1, Attempt(reply="superseded"), Score(0.0, status="completed"))
@@ -81,7 +81,7 @@ def record_everything(store):
 
 def contents(store, candidates=()):
     """All that the readers of a store give, by name."""
-    rows = tryouts.results(store, candidates=candidates)
+    rows = tryouts.rows(store, candidates=candidates)
     with open_store(store) as db:
         chosen = [each for each in stored_candidates(db).values() if each.label in (candidates or [each.label])]
         judged = db.execute(
@@ -92,7 +92,7 @@ def contents(store, candidates=()):
             "runs": {each.label: list(circumstances_of(db, each.id).values()) for each in chosen},
             "suites": stored_suites(db),
             "judged": [(case := read_cases(db, [id])[0][1], judgements(db, attempt, case)) for attempt, id in judged],
-            "attempts": list(tryouts.all_attempts(store, candidates=candidates)),
+            "attempts": list(tryouts.attempts(store, candidates=candidates)),
             "rows": {f"{row.candidate} {row.task} {row.case} {row.repeat}": row for row in rows},
         }
     return msgspec.json.decode(msgspec.json.encode(found))

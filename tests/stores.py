@@ -37,7 +37,7 @@ def ask(id, prompt, expected="", **fields):
 
 def record(db, candidate, posed, results, *, circumstances=None):
     """`results` has, for each Case, a value, a pair of Attempt and Score, or a list of those for its repeats."""
-    run = open_run(db, candidate, posed[0], {})
+    run = open_run(db, candidate, posed[0])
     add_circumstances(db, run.id, circumstances or Circumstances())
     for case, repeats in zip(posed[1], results, strict=False):
         for repeat, result in enumerate(repeats if isinstance(repeats, list) else [repeats]):

@@ -34,7 +34,7 @@ def in_turn(*replies):
 def run(server, task, **settings):
     """The latest Row, and its Attempt."""
     tryouts.run(f"m={server.url}", task, limit=1, settings=Settings(**settings))
-    return list(tryouts.results())[-1], SimpleNamespace(**list(tryouts.all_attempts())[-1])
+    return list(tryouts.rows())[-1], SimpleNamespace(**list(tryouts.attempts())[-1])
 
 
 def folder(name, files):
@@ -150,7 +150,7 @@ def test_profiles_never_share_a_row_and_auto_is_the_default(scripted, question):
     assert len(server.requests) == 1
     _, baseline = run(server, question, agent_profile="baseline")
 
-    assert len({row.fingerprint for row in tryouts.results()}) == 2
+    assert len({row.fingerprint for row in tryouts.rows()}) == 2
     assert ["How to work" in each["messages"][0]["content"] for each in server.requests] == [True, False]
     assert baseline.solver["profile"] == "baseline"
 
@@ -246,7 +246,7 @@ def test_an_edited_agent_does_not_resume_the_old_ones_work(scripted, question):
     for answer in ("7", "7", "8"):
         run(server, question, agent=agent(f"ask(); open(context['run']['reply_path'], 'w').write('{answer}')"))
 
-    assert sorted(row.score for row in tryouts.results()) == [0, 1] and len(server.requests) == 2
+    assert sorted(row.score for row in tryouts.rows()) == [0, 1] and len(server.requests) == 2
 
 
 def test_an_agent_is_terminated_then_killed_and_a_timeout_scores_zero(scripted, repair):
@@ -412,7 +412,7 @@ def test_an_interrupted_run_leaves_no_agent_behind(scripted, question, ending):
         assert b"Traceback" not in running.communicate(timeout=30)[1]
 
     assert started and not psutil.wait_procs(started, 10)[1]
-    assert not list(tryouts.all_attempts())
+    assert not list(tryouts.attempts())
 
 
 def test_an_agent_that_is_no_program_is_bad_input(scripted, cli, question):

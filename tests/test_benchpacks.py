@@ -74,7 +74,7 @@ def test_the_peers_own_packs_run_unchanged(shared, scripted):
     result = tryouts.run(server.url, sorted((shared / "peer-files/benchpacks/packs").iterdir()))
 
     assert result.ok
-    scores = {(row.task, row.case, row.repeat): row.score for row in tryouts.results()}
+    scores = {(row.task, row.case, row.repeat): row.score for row in tryouts.rows()}
     sweep = {("runtime-sweep", case, repeat): None for case in ("short", "medium", "long") for repeat in range(3)}
     graded = {("tool-json", "strict-object", 0): 1, ("tool-json", "tool-call-arguments", 0): 0}
     assert scores == sweep | graded | {("smoke-chat", "capital", 0): 1}
@@ -87,7 +87,7 @@ def test_a_repo_task_is_sent_as_written_and_its_verifier_decides(pack, scripted)
 
     tryouts.run(server.url, pack)
 
-    assert [row.score for row in tryouts.results()] == [1]
+    assert [row.score for row in tryouts.rows()] == [1]
     fixture = "--- BEGIN FIXTURE notes (context, notes.md) ---\nBe loud.\n--- END FIXTURE notes ---"
     assert prompt_of(server.requests[0]) == f"Fix shout.\n\n{fixture}"
 
@@ -125,7 +125,7 @@ def test_each_external_agent_of_the_variable_has_a_row_of_its_own(pack, scripted
         tryouts.run(f"m={server.url}", pack)
 
     assert sorted(each.score.mean for each in tryouts.summaries()) == [0, 1]
-    assert [each["deadline_s"] for each in tryouts.all_attempts()] == [30, 30]
+    assert [each["deadline_s"] for each in tryouts.attempts()] == [30, 30]
 
 
 @pytest.mark.parametrize(

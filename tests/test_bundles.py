@@ -85,14 +85,14 @@ def dump(store):
 
 
 def rows(store, task=""):
-    return [row for row in tryouts.results(store) if row.task.endswith(task)]
+    return [row for row in tryouts.rows(store) if row.task.endswith(task)]
 
 
 def test_a_bundle_brings_the_same_rows_once_however_often_it_is_imported(sent):
     first, second = tryouts.import_results(BUNDLE, "theirs"), tryouts.import_results(BUNDLE, "theirs")
 
     assert (first.new, first.confirmed, first.unconfirmed, second.new, second.known) == (32, 30, 2, 0, 32)
-    assert len(list(tryouts.all_attempts("theirs"))) == 32
+    assert len(list(tryouts.attempts("theirs"))) == 32
     assert first.candidates["m"].confirmation == "partly confirmed"
     ours, theirs = (sorted(rows(store, "capitals"), key=lambda row: row.case) for store in (".tryouts", "theirs"))
     assert {row.marks for row in theirs} == {("confirmed",)}
@@ -114,7 +114,7 @@ def test_a_store_takes_what_a_copy_of_it_has_done_since(sent):
     imported = tryouts.import_results("laptop")
 
     assert (imported.new, imported.known) == (30, 32)
-    assert {row.repeat for row in tryouts.results() if row.provenance} == {1}
+    assert {row.repeat for row in tryouts.rows() if row.provenance} == {1}
 
 
 def test_an_unpacked_bundle_is_read_too():
@@ -299,7 +299,7 @@ def test_edited_scores_are_exposed_and_the_regraded_ones_count(cli):
     [summary] = tryouts.summaries()
     assert "29 disputed" in shown
     assert (summary.score.mean, summary.provenance.confirmation) == (pytest.approx(1 / 30), "disputed")
-    assert sum("the sender claimed 1" in row.reason for row in tryouts.results()) == 29
+    assert sum("the sender claimed 1" in row.reason for row in tryouts.rows()) == 29
 
 
 def test_an_edit_is_exposed_after_the_honest_bundle_too():
@@ -320,7 +320,7 @@ def test_a_sender_cannot_confirm_its_own_scores():
     imported = tryouts.import_results(write(results))
 
     assert imported.candidates["early"].confirmation == "unconfirmed"
-    assert {row.marks for row in tryouts.results()} == {("withheld", "unconfirmed")}
+    assert {row.marks for row in tryouts.rows()} == {("withheld", "unconfirmed")}
 
 
 @pytest.mark.parametrize("change", [{"version": "0"}, {"name": "capitals:count=999999999"}, {"name": "./trap"}])

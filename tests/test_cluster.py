@@ -81,7 +81,7 @@ def machines(tmp_path):
 
 def machines_by_candidate():
     found = {}
-    for row in tryouts.results():
+    for row in tryouts.rows():
         found.setdefault(row.candidate, set()).add(row.machine)
     return found
 
@@ -157,7 +157,7 @@ def cases(seed, size):
     (summary,) = tryouts.run("good", f"{folder}:size=30", seed=5, cluster=pair.address).summaries
 
     assert (summary.attempts, summary.score.mean) == (30, 1)
-    assert all(row.marks[0] == row.machine and not row.marks[1].startswith(str(folder)) for row in tryouts.results())
+    assert all(row.marks[0] == row.machine and not row.marks[1].startswith(str(folder)) for row in tryouts.rows())
 
 
 def test_a_task_that_one_worker_cannot_load_goes_to_the_other(pair, tmp_path):
@@ -284,7 +284,7 @@ def have_ended(processes):
 
 def made():
     with suppress(tryouts.UsageError):
-        return Counter(row.machine for row in tryouts.results())
+        return Counter(row.machine for row in tryouts.rows())
     return Counter()
 
 
@@ -333,10 +333,10 @@ def test_a_run_outlasts_a_killed_worker_a_cut_cable_and_a_killed_coordinator(
     second = coordinator()
     assert second.wait(90) == 0, second.said()
 
-    assert Counter(each["case"] for each in tryouts.all_attempts()) == {row.case: 1 for row in tryouts.results()}
+    assert Counter(each["case"] for each in tryouts.attempts()) == {row.case: 1 for row in tryouts.rows()}
     tryouts.run(script, questions, store="alone")
-    scores = {row.case: row.score for row in tryouts.results()}
-    assert scores == {row.case: row.score for row in tryouts.results("alone")}
+    scores = {row.case: row.score for row in tryouts.rows()}
+    assert scores == {row.case: row.score for row in tryouts.rows("alone")}
     assert (len(scores), sum(scores.values())) == (300, 200)
     assert have_ended(abandoned)
     assert not servers_of(b) + servers_of(c)
@@ -371,7 +371,7 @@ def test_two_workers_run_llama_cpp_and_a_sandboxed_task(machines, small_model, s
 
     result = tryouts.run(Path(small_model).name, "humaneval", limit=8, settings=settings, cluster=machines.address)
 
-    rows = list(tryouts.results())
+    rows = list(tryouts.rows())
     assert result.ok
     assert {row.machine for row in rows} == {"a", "b"}
     assert all(row.score is not None and row.output_tokens for row in rows)

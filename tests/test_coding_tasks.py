@@ -148,7 +148,7 @@ def test_test_design_runs_as_a_chat_with_a_schema(scripted):
 
     tryouts.run([server.url], tasks=["regression-tests:count=1"])
 
-    assert [row.score for row in tryouts.results()] == [1]
+    assert [row.score for row in tryouts.rows()] == [1]
 
 
 def test_every_search_target_is_declared_where_the_key_says():

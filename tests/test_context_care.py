@@ -22,8 +22,8 @@ from tryouts.cadre.care.history import Historian
 from tryouts.cadre.care.messages import Use
 from tryouts.cadre.care.ranking import split
 from tryouts.cadre.care.tokens import Tokenizer, estimate
-from tryouts.cadre.folders import state_dir
 from tryouts.cadre.project.symbols import Symbols, definitions
+from tryouts.folders import state_dir
 from tryouts.records.lineup import PARTS
 from tryouts.syntax import syntax_error
 

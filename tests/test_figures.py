@@ -72,7 +72,7 @@ def test_a_fault_in_figures_names_its_line_and_loses_no_result(scripted, tmp_pat
 
     with pytest.raises(tryouts.UsageError, match="line 2: ZeroDivisionError"):
         tryouts.run(scripted("yes").url, task)
-    assert [row.score for row in tryouts.results()] == [1]
+    assert [row.score for row in tryouts.rows()] == [1]
 
 
 def test_a_transcript_shows_the_whole_conversation_as_text(cli, scripted, table):

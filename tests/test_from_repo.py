@@ -121,7 +121,7 @@ def test_the_folder_verifies_and_runs_after_it_is_moved(shop, scripted, tmp_path
         return f"src/shop.py\n```python\n{SHOP}```"
 
     tryouts.run([scripted(respond).url], ["mine"], tasks_dir="own")
-    assert [row.score for row in tryouts.results()] == [1, 1, 1]
+    assert [row.score for row in tryouts.rows()] == [1, 1, 1]
     assert len(tryouts.Catalog("own").load("mine:kind=search").cases) == 1
 
 

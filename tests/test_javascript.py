@@ -57,16 +57,16 @@ def test_the_score_is_the_share_repaired_less_what_was_broken(code, value):
 def test_a_check_that_hangs_or_crashes_costs_only_itself(mishap):
     code = f"exports.double = (n) => {{ if (n === 1) {{ {mishap} }} return 2 * n; }};"
 
-    score = grade(doubling(timeout_s=1), saving(code))
+    score = grade(doubling(seconds=1), saving(code))
 
     assert (score.value, score.parts) == (0.75, {"maths": 0.8})
     assert "double 1: " in score.reason
 
 
 def test_a_check_that_runs_out_of_time_is_marked():
-    score = grade(doubling(timeout_s=1), saving("exports.double = (n) => { while (n === 1); return 2 * n; };"))
+    score = grade(doubling(seconds=1), saving("exports.double = (n) => { while (n === 1); return 2 * n; };"))
 
-    assert score.marks == ("check_timeout",)
+    assert score.marks == ("tests_timed_out",)
 
 
 def test_what_one_expression_leaves_running_does_not_fail_the_next():

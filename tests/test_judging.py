@@ -22,7 +22,7 @@ def by_quality(request):
 
 
 def scores():
-    return {(row.candidate, row.prompt): (row.score, row.marks) for row in tryouts.results()}
+    return {(row.candidate, row.prompt): (row.score, row.marks) for row in tryouts.rows()}
 
 
 @pytest.fixture

@@ -80,7 +80,7 @@ def test_a_script_runs_from_its_folder_and_its_own_flags_win(small_model, table)
     result = tryouts.run("smol", table(CAPITALS), script_dir="scripts", settings=Settings(context=4096, **QUICK))
 
     assert (result.ok, result.summaries[0].candidate) == (True, "smol")
-    assert [row.expected in row.reply for row in tryouts.results()] == [True, True]
+    assert [row.expected in row.reply for row in tryouts.rows()] == [True, True]
     assert (served()[0].context, served()[0].slots) == (256, 4)
     assert b"hunter22" not in Path(".tryouts/results.sqlite").read_bytes()
 
@@ -90,7 +90,7 @@ def test_real_slots_that_run_out_of_shared_context_cost_no_case(small_model, tab
     settings = Settings(context=512, server_args=("-t", "1"), extra={"ignore_eos": True}, **QUICK)
     tryouts.run(small_model, table(prompts), settings=settings)
 
-    assert [row.output_tokens for row in tryouts.results()] == [16] * 4
+    assert [row.output_tokens for row in tryouts.rows()] == [16] * 4
 
 
 def test_a_reasoning_budget_and_its_message_reach_real_llama_server(small_model, shared, table):
@@ -100,7 +100,7 @@ def test_a_reasoning_budget_and_its_message_reach_real_llama_server(small_model,
     )
     tryouts.run(small_model, table(CAPITALS[:1]), settings=settings)
 
-    assert next(tryouts.results()).reasoning.strip().endswith("Enough.")
+    assert next(tryouts.rows()).reasoning.strip().endswith("Enough.")
     assert not any("/" in argument for argument in served()[0].arguments)
 
 
@@ -175,7 +175,7 @@ def test_a_server_url_gives_a_script_its_port_and_leaves_other_candidates_alone(
 def test_arguments_that_a_script_never_reads_are_noted_as_not_applied(reference, table, ending, is_noted):
     tryouts.run(script(reference + ending), table(CAPITALS[:1]), settings=Settings(server_args=("--tokens", "3")))
 
-    assert any("server_args is not applied" in note for note in next(tryouts.results()).notes) == is_noted
+    assert any("server_args is not applied" in note for note in next(tryouts.rows()).notes) == is_noted
 
 
 @pytest.mark.parametrize("saved", [b"true\r\n", b"true\rtrue", b"\xef\xbb\xbftrue\n", "true\n".encode("utf-16")])

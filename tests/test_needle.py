@@ -72,7 +72,7 @@ def test_lengths_beyond_the_window_are_neither_sent_nor_scored(scripted):
         "position:25%",
     ]
     tryouts.run(f"mine={server.url}", SMALL)
-    assert len(list(tryouts.all_attempts())) == 15
+    assert len(list(tryouts.attempts())) == 15
 
 
 def test_a_window_that_the_server_does_not_tell_costs_no_points_either(scripted):

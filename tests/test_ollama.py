@@ -145,7 +145,7 @@ def test_with_none_running_one_is_started_and_a_finished_run_starts_none(running
     first, second = cli(*command), cli(*command)
 
     assert "Starting ollama:smol" in first.stderr and "Starting" not in second.stderr
-    assert len(list(tryouts.results())) == 1
+    assert len(list(tryouts.rows())) == 1
 
 
 def test_a_gguf_file_is_served_with_its_slots_and_kv_cache_and_nothing_is_left(small_model, tmp_path):

@@ -61,7 +61,7 @@ def agent(monkeypatch, tmp_path):
 
 def outcome(candidate, task, **settings):
     tryouts.run(candidate, task, settings=Settings(**settings))
-    return list(tryouts.results())[-1], list(tryouts.all_attempts())[-1]
+    return list(tryouts.rows())[-1], list(tryouts.attempts())[-1]
 
 
 def test_a_hosted_agents_diff_is_captured_and_then_verified(task, agent):

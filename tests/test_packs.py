@@ -46,7 +46,7 @@ def test_each_pack_is_solved_by_a_scripted_reply(scripted):
 
     assert tryouts.run(server.url, tasks).ok
 
-    assert {(row.task, row.score) for row in tryouts.results()} == {(task, 1) for task in tasks}
+    assert {(row.task, row.score) for row in tryouts.rows()} == {(task, 1) for task in tasks}
     assert "test_hidden" not in json.dumps(server.requests)
 
 
@@ -56,7 +56,7 @@ def test_the_battery_is_solved_by_scripted_diffs(scripted, data, task):
 
     tryouts.run(server.url, task, limit=None if task == "battery-symptom" else 2)
 
-    assert [row.score for row in tryouts.results()] == [1] * (9 if task == "battery-symptom" else 2)
+    assert [row.score for row in tryouts.rows()] == [1] * (9 if task == "battery-symptom" else 2)
     assert {"The fix:" in prompt_of(each) for each in server.requests} == {task == "battery-described"}
 
 
@@ -85,7 +85,7 @@ def test_pi_and_another_agent_solve_a_pack_and_can_run_its_tests(scripted):
     for settings in (Settings(solver="agent"), Settings(agent=(sys.executable, "agent.py"))):
         tryouts.run(server.url, "django-dashboard-regression-fix", settings=settings)
 
-    assert [row.score for row in tryouts.results()] == [1, 1]
+    assert [row.score for row in tryouts.rows()] == [1, 1]
     assert "Ran 1 test" in prompt_of(server.requests[-1]) and "OK" in prompt_of(server.requests[-1])
 
 

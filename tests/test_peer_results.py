@@ -88,7 +88,7 @@ def write(name, *documents):
 def imported(path):
     first, second = tryouts.import_results(path), tryouts.import_results(path)
     assert (second.new, second.candidates) == (0, first.candidates)
-    return list(tryouts.results())
+    return list(tryouts.rows())
 
 
 def figures():
@@ -353,5 +353,5 @@ def test_any_damaged_file_is_refused_or_leaves_a_readable_store(files):
     except UsageError:
         return
 
-    assert found.new == len(list(tryouts.results("fuzzed/store")))
+    assert found.new == len(list(tryouts.rows("fuzzed/store")))
     assert found.new == sum(each.attempts for each in tryouts.summaries("fuzzed/store"))

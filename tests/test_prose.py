@@ -185,7 +185,7 @@ def test_the_prose_suite_runs_with_schemas_and_no_tools(scripted):
 
     tryouts.run([scripted(respond).url], ["prose"], limit=1)
 
-    assert {row.task: row.score for row in tryouts.results()} == dict.fromkeys(READERS, 1)
+    assert {row.task: row.score for row in tryouts.rows()} == dict.fromkeys(READERS, 1)
     assert all(each["response_format"]["type"] == "json_schema" and "tools" not in each for each in requests)
     assert Catalog().suite("prose").tasks == pytest.approx(dict.fromkeys(READERS, 1 / 3))
 

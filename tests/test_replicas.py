@@ -43,7 +43,7 @@ def test_replicas_are_one_candidate_and_the_faster_takes_more(scripted, table):
 
     assert (summary.candidate, summary.attempts, summary.score.mean) == ("scripted", 40, 1)
     assert len(fast.requests) > 3 * len(slow.requests) > 0
-    made = Counter(row.machine for row in tryouts.results())
+    made = Counter(row.machine for row in tryouts.rows())
     assert made == {host(fast): len(fast.requests), host(slow): len(slow.requests)}
     assert summary.decode_tps is None  # they may be different hardware
 
@@ -78,7 +78,7 @@ def test_the_work_of_a_replica_that_fails_goes_to_the_others(scripted, table):
     result = tryouts.run(joined(absent, failing, sound), table(SUMS), progress=notes)
 
     assert result.ok
-    assert sorted(each["status"] for each in tryouts.all_attempts()) == ["completed"] * 40
+    assert sorted(each["status"] for each in tryouts.attempts()) == ["completed"] * 40
     assert all(f"goes on without {host(each)}" in notes.text for each in (absent, failing))
 
 

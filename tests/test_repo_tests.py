@@ -257,7 +257,7 @@ def test_one_case_is_solved_by_a_reply_by_pi_and_by_another_agent_in_three_rows(
     for settings in (Settings(), Settings(solver="agent"), Settings(agent=(sys.executable, "agent.py"))):
         tryouts.run(f"m={server.url}", task, settings=settings)
 
-    rows, (reply, pi, other) = list(tryouts.results()), tryouts.all_attempts()
+    rows, (reply, pi, other) = list(tryouts.rows()), tryouts.attempts()
     assert [row.score for row in rows] == [1, 1, 1] and len({row.candidate for row in rows}) == 3
     assert BROKEN in prompt_of(server.requests[0]) and "test_sum" not in json.dumps(server.requests)
     assert (pi["files"], list(pi["removed"]), pi["deadline_s"]) == ({"calc.py": FIXED}, ["old.py"], 900)
@@ -275,5 +275,5 @@ def test_a_row_of_a_task_folder_is_a_repository_case(scripted):
 
     tryouts.run(server.url, "./own")
 
-    assert [row.score for row in tryouts.results()] == [1]
+    assert [row.score for row in tryouts.rows()] == [1]
     assert "lines 2 to 2 of 2" in prompt_of(server.requests[0]) and "def add" not in prompt_of(server.requests[0])

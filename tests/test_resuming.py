@@ -41,7 +41,7 @@ def test_the_same_command_repeats_only_the_cases_in_flight(cli, scripted, table,
     assert process.returncode != 0
     server.respond = obey
     assert "100.0%" in cli(*arguments).stdout
-    assert (len(server.requests), len(list(tryouts.results()))) == (34, 30)
+    assert (len(server.requests), len(list(tryouts.rows()))) == (34, 30)
 
 
 def test_a_full_disk_loses_nothing(cli, scripted, table):
@@ -70,8 +70,8 @@ def test_finished_work_is_reused_under_a_name_and_not_without_one(scripted, tabl
 
     assert [tryouts.run(f"mine={url}", questions, limit=limit).calls for limit in (10, 10, 15)] == [10, 0, 5]
     assert [tryouts.run(url, questions, limit=10).calls for _ in range(2)] == [10, 10]
-    assert len(list(tryouts.results(candidates=["scripted"]))) == 10
-    assert len(list(tryouts.all_attempts(candidates=["scripted"]))) == 20
+    assert len(list(tryouts.rows(candidates=["scripted"]))) == 10
+    assert len(list(tryouts.attempts(candidates=["scripted"]))) == 20
 
 
 def test_only_errors_are_tried_again(scripted, table):
@@ -130,7 +130,7 @@ def test_a_corrected_answer_costs_no_calls_and_needs_no_server(cli, scripted, ta
     table([("Say 1", "1"), ("Say 2", "2")])
 
     assert "100.0%" in cli("regrade").stdout
-    assert [row.expected for row in tryouts.results() if row.reply == "2"] == ["2"]
+    assert [row.expected for row in tryouts.rows() if row.reply == "2"] == ["2"]
 
 
 def test_a_grader_that_failed_is_retried_alone(scripted):
@@ -197,7 +197,7 @@ def test_a_store_in_a_read_only_folder_is_read_without_a_write(scripted, table, 
     tryouts.run(scripted(obey).url, table(QUESTIONS[:2]), store="old 100% #1?")
     monkeypatch.setattr("os.access", lambda *_: False)  # to root, nothing is read-only
 
-    rows = tryouts.results("old 100% #1?")
+    rows = tryouts.rows("old 100% #1?")
     assert (next(rows).score, list(Path("old 100% #1?").glob("*-wal"))) == (1, [])
 
 

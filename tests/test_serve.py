@@ -244,7 +244,7 @@ def test_a_run_compares_a_cadre_with_its_members_and_with_care_off(cadre, script
 
     result = tryouts.run([small.url, large.url, both, f"{both},no-care"], [questions])
 
-    scores = {(row.candidate, row.reply, row.score) for row in tryouts.results()}
+    scores = {(row.candidate, row.reply, row.score) for row in tryouts.rows()}
     assert result.ok
     assert {each for each in scores if each[0].startswith("cadre")} == {
         (name, reply, 1) for name in ("cadre", "cadre-no-care") for reply in "12"

@@ -23,7 +23,7 @@ def ask(scripted, table):
     def run(respond, prompt="Q?", settings=Settings(), **options):
         run.server = scripted(respond, **options)
         run.result = tryouts.run(run.server.url, table([(prompt, "42")]), settings=settings)
-        return next(tryouts.results())
+        return next(tryouts.rows())
 
     return run
 
@@ -32,7 +32,7 @@ def ask(scripted, table):
 def test_a_fault_on_every_fifth_request_gives_no_wrong_score(refserver, table, fault):
     server = refserver("--fault", fault, "--fault-every", 5, answers=ANSWERS)
     result = tryouts.run(server.url, table(SUMS), settings=Settings(silence_s=2 if fault == "stall" else None))
-    outcomes = [(row.status, row.score, row.output_tokens) for row in tryouts.results()]
+    outcomes = [(row.status, row.score, row.output_tokens) for row in tryouts.rows()]
 
     odd = {"no-usage": ("completed", 1, None), "length": ("cut_off", 0, 6)}.get(fault)
     assert result.ok
@@ -62,7 +62,7 @@ def test_a_server_that_lists_models_but_completes_nothing_is_not_ready(scripted,
     result = tryouts.run(server.url, table(SUMS), settings=Settings(load_timeout_s=0.2))
 
     assert "does not complete a tiny request" in result.failures["scripted"]
-    assert list(tryouts.results()) == []
+    assert list(tryouts.rows()) == []
 
 
 def test_keep_alives_are_not_signs_of_life(ask):
@@ -79,7 +79,7 @@ def test_a_deadline_is_a_timeout_and_cases_then_run_alone(scripted, table):
     server = scripted([event({"content": "1"}), 60], routes=llama_props())
     tryouts.run(server.url, table(SUMS[:3]), settings=Settings(deadline_s=0.2))
 
-    assert [(row.status, row.score, row.concurrency) for row in tryouts.results()] == [("timeout", 0, 1)] * 3
+    assert [(row.status, row.score, row.concurrency) for row in tryouts.rows()] == [("timeout", 0, 1)] * 3
 
 
 def test_tokens_without_end_are_cut_at_the_cap_and_noted(ask):
@@ -112,7 +112,7 @@ def test_a_prompt_that_does_not_fit_is_not_retried(refserver, table, cli):
     server = refserver("--n-ctx", 50, answers=ANSWERS)
     done = cli("run", server.url, "--tasks", table([("word " * 100, "1"), SUMS[0]]))
 
-    assert sorted((row.status, row.score) for row in tryouts.results()) == [("completed", 1), ("context_overflow", 0)]
+    assert sorted((row.status, row.score) for row in tryouts.rows()) == [("completed", 1), ("context_overflow", 0)]
     assert server.stats()["requests"] == 3  # with the probe
     assert "may not fit its context of 50 tokens" in done.stderr
 
@@ -242,7 +242,7 @@ def test_a_prompt_that_fits_is_answered_though_the_cap_would_not_fit_after_it(sc
     server = scripted(respond)
     tryouts.run(server.url, table([("short", "42"), ("long", "42")]))
 
-    assert sorted((row.status, row.score) for row in tryouts.results()) == [("completed", 1), ("context_overflow", 0)]
+    assert sorted((row.status, row.score) for row in tryouts.rows()) == [("completed", 1), ("context_overflow", 0)]
     assert ["max_tokens" in request for request in server.requests] == [True, False] * 2
 
 
@@ -254,7 +254,7 @@ def test_a_refusal_of_one_case_that_quotes_the_request_costs_the_others_no_setti
     tryouts.run(server.url, table([("a", "42"), ("b", "42")]), settings=Settings(temperature=0))
 
     assert server.requests[-1]["temperature"] == 0
-    assert sorted((row.status, row.notes) for row in tryouts.results()) == [("completed", ()), ("error", ())]
+    assert sorted((row.status, row.notes) for row in tryouts.rows()) == [("completed", ()), ("error", ())]
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_a_setting_that_the_server_cannot_take_is_recorded_as_not_applied(cli, s
 
     assert "reasoning_budget is not applied" in done.stderr
     assert "context is not applied" in done.stderr
-    assert len(next(tryouts.results()).notes) == 2
+    assert len(next(tryouts.rows()).notes) == 2
 
 
 @pytest.mark.parametrize(

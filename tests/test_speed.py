@@ -166,7 +166,7 @@ def test_streams_run_together_and_never_pass_for_single_ones(scripted):
     assert (server.peak, crowd.timed, crowd.throughput_tps.count) == (4, 12, 3)
     assert crowd.throughput_tps.median > 2 * crowd.total_tps.median
     assert has_flag(crowd, "it has 2 slots")
-    assert sorted(row.concurrency for row in tryouts.results()) == [1] * 3 + [4] * 12
+    assert sorted(row.concurrency for row in tryouts.rows()) == [1] * 3 + [4] * 12
     with open_store() as db:
         assert cost_of(db, 1).decode_tps == pytest.approx(alone.decode_tps.median)
 
@@ -336,4 +336,4 @@ def test_the_unseen_token_that_ends_a_reply_does_not_raise_its_decode_rate():
 def test_even_a_tiny_model_passes_smoke_chat_on_a_sound_server(small_model):
     result = tryouts.run(small_model, "smoke-chat", settings=Settings(context=2048, server_args=("-t", "1")))
 
-    assert result.summaries[0].score.mean == 1, [row.reply for row in tryouts.results()]
+    assert result.summaries[0].score.mean == 1, [row.reply for row in tryouts.rows()]

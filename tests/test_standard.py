@@ -106,7 +106,7 @@ def test_ifeval_grades_a_cut_off_reply_and_weighs_instructions_alike(data, scrip
 
     result = tryouts.run(server.url, "ifeval", limit=40)
 
-    rows = list(tryouts.results())
+    rows = list(tryouts.rows())
     followed = sum(row.parts["instruction_strict"] * len(row.tags) for row in rows)
     assert followed > 0
     assert figures(result)["instruction-strict"] == pytest.approx(followed / sum(len(row.tags) for row in rows))
@@ -243,4 +243,4 @@ def test_the_default_suite_takes_a_sample_of_each_task(data, scripted, cli):
     done = cli("run", server.url)
 
     assert "quick" in done.stdout
-    assert len({(row.task, row.case) for row in tryouts.results()}) == sum(suite.limits[task] for task in suite.tasks)
+    assert len({(row.task, row.case) for row in tryouts.rows()}) == sum(suite.limits[task] for task in suite.tasks)

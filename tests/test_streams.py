@@ -211,4 +211,4 @@ def test_a_run_ends_within_a_cap_on_memory_whatever_the_server_sends(scripted, t
     done = subprocess.run(["prlimit", "--data=600000000", *run], capture_output=True, text=True)
 
     assert "Traceback" not in done.stderr
-    assert [row.status for row in tryouts.results()] == ["error"] * len(floods)
+    assert [row.status for row in tryouts.rows()] == ["error"] * len(floods)

@@ -93,7 +93,7 @@ def test_only_verified_instances_are_asked_and_counted(index, scripted, capsys):
 
     tryouts.run([scripted(respond).url], ["swe-bench-lite"])
 
-    rows = {row.case: (row.status, row.score) for row in tryouts.results()}
+    rows = {row.case: (row.status, row.score) for row in tryouts.rows()}
     assert rows.pop("sound") == ("completed", 1)
     assert list(rows.values()) == [("skipped", None)] * 4
     (prompt,) = prompts

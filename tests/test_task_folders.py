@@ -185,7 +185,7 @@ def test_schema_defaults_warmups_and_repeats_reach_the_server(scripted):
     assert server.requests[-1]["response_format"]["json_schema"]["schema"] == {"type": "object"}
     assert {each["temperature"] for each in server.requests} == {0.3}
     assert len({each["seed"] for each in server.requests[2:]}) == 3
-    kept = list(tryouts.all_attempts())
+    kept = list(tryouts.attempts())
     assert [each["repeat"] for each in kept] == [-1, -1, 0, 1, 2]
     assert [json.loads(each["artifacts"]["request"]) for each in kept] == server.requests
     assert kept[0]["artifacts"]["response"].endswith("data: [DONE]\n\n")

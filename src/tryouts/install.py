@@ -1,17 +1,19 @@
 """Programs that tryouts needs: the user's own where there is one, else conda-forge's build, with no root."""
 
-import asyncio
+import importlib.util
 import os
+import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
 from .errors import Unavailable
+from .loop import complete
 from .records import digest
 
 
@@ -53,14 +55,20 @@ def require_program(name: str, *packages: str) -> Path:
     return Path(found)
 
 
+def install_line(*packages: str) -> str:
+    """For the environment that tryouts runs in, which need not be the active one, nor have pip."""
+    has_pip = importlib.util.find_spec("pip")
+    words = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
+    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)([*words, *packages])
+
+
 def conda_prefix(*packages: str) -> Path:
     """A folder that holds exactly these conda-forge packages and what they depend on."""
     prefix = _prefix(packages)
     with building(prefix) as needed:
         if needed:
             print(f"Installing {', '.join(packages)} from conda-forge (once) ...", file=sys.stderr)
-            with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
-                thread.submit(asyncio.run, _install(packages, prefix)).result()
+            complete(_install(packages, prefix))
     return prefix
 
 

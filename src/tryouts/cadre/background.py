@@ -12,11 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import ServerError, UsageError
+from ..folders import state_dir
 from ..records import digest
 from ..records.lineup import LINEUP_VARIABLE, Lineup
 from ..report.plain import for_terminal
 from .config import own_cadre
-from .folders import state_dir
 from .processes import add_user, end, running, starting
 from .status import Status
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ..records import Attempt, Json
 from ..records.lineup import Part
 from ..runtimes.server import Request, with_system
+from .answering import Exchange
 from .care.claims import objection
 from .care.guesses import call_without_guesses
 from .care.history import Historian
@@ -20,7 +21,6 @@ from .care.messages import has_image, is_search, is_web, steps, text_of, tool_na
 from .care.ranking import Reranker
 from .care.recovery import is_usable
 from .care.tokens import as_json, estimate, written
-from .exchange import Exchange
 from .members import Member
 from .project.symbols import Symbols
 from .routing import SMALL_NEEDS_TOKENS, choose_role, is_about_the_world

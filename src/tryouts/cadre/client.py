@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..checks.json import JsonSchema, embedded, parse
 from ..errors import ServerError, UsageError, unknown
+from ..loop import complete
 from ..records import Attempt, Candidate, Case, Json, Settings
-from ..runner.loop import complete
 from ..runtimes.candidates import parse_candidate
 from ..runtimes.client import output_cap
 from ..runtimes.server import Request, with_system

@@ -9,10 +9,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ..config import parse_table
+from ..folders import config_dir
 from ..records import Candidate, Json, Settings
 from ..records.lineup import Lineup, Switch
 from ..text import read_toml
-from .folders import config_dir
 
 DEFAULT_PORT = 8090
 USUAL_LARGE = Candidate(source="hf:XHToken/Spark-X2.6-4B-GGUF:Q4_K_M", settings=Settings(context=32768, slots=4))

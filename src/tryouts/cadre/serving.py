@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..errors import UsageError
+from ..folders import state_dir
 from ..records import Candidate, Settings, digest
 from ..records.lineup import Lineup, Switch
 from ..report.plain import for_terminal
@@ -22,7 +23,6 @@ from .cadre import Cadre
 from .care.originals import forget_old
 from .config import DEFAULT_PORT, own_cadre
 from .endpoint import CadreGateway
-from .folders import state_dir
 from .members import KEY_VARIABLE, Member, source_of
 from .processes import Note, recorded
 from .routing import SMALL_NEEDS_TOKENS

@@ -19,7 +19,7 @@ from ..records import Attempt, Case, Check, Score, Workspace
 from .failure_types import failure_in
 from .json import same
 
-TIMEOUT_S = 5.0
+SECONDS = 5.0
 _DRIVER = "evaluate.cjs"
 
 
@@ -45,7 +45,7 @@ class Javascript(Check, frozen=True):
     setup: str = ""  # statements that run before each behaviour
     solution: dict[str, str] = msgspec.field(default_factory=dict)  # the right text of the editable files
     deadline_scored: bool = False  # whether files saved by the deadline or the output cap count
-    timeout_s: Annotated[float, Meta(gt=0, le=600)] = TIMEOUT_S  # for each behaviour
+    seconds: Annotated[float, Meta(gt=0, le=600)] = SECONDS  # for each behaviour
 
     def validate(self, case: Case) -> None:
         if not (case.workspace and case.workspace.editable and self.behaviours):
@@ -65,7 +65,7 @@ class Javascript(Check, frozen=True):
             max(0.0, 1 - len(lost) / to_repair),
             "\n".join([f"{len(lost)} of {len(key)} checks fail; {to_repair} did at the start", *lost]) if lost else "",
             {area: fmean(not fault for each, fault in graded if each.area == area) for area in areas},
-            marks=("check_timeout",) if any(outcome.timed_out for outcome in outcomes) else (),
+            marks=("tests_timed_out",) if any(outcome.timed_out for outcome in outcomes) else (),
             failure=failure_in(lost[0]) if lost else None,
         )
 
@@ -95,7 +95,7 @@ class Javascript(Check, frozen=True):
         expressions = tuple(behaviour.code for behaviour in self.behaviours)
         is_ours = files in (workspace.files, workspace.files | self.solution)
         run = _remembered if is_ours else _remembered.__wrapped__
-        return run(tuple(files.items()), expressions, self.setup, workspace.base, workspace.base_digest, self.timeout_s)
+        return run(tuple(files.items()), expressions, self.setup, workspace.base, workspace.base_digest, self.seconds)
 
 
 def evaluate(
@@ -104,7 +104,7 @@ def evaluate(
     *,
     setup: str = "",
     base: str | None = None,
-    timeout_s: float = TIMEOUT_S,
+    seconds: float = SECONDS,
 ) -> list[Outcome]:
     """Each expression's value, with modules loaded afresh. One that throws, hangs or crashes costs only itself.
     None deletes a file."""
@@ -115,8 +115,8 @@ def evaluate(
     driver = (Path(__file__).parent / "fixtures" / _DRIVER).read_bytes()
     outcomes: list[Outcome] = []
     while left := expressions[len(outcomes) :]:
-        asked = json.dumps({"setup": setup, "expressions": left, "timeoutMs": timeout_s * 1000})
-        limits = Limits(seconds=60 + 2 * timeout_s * len(left), output_bytes=(len(left) + 1) << 18)
+        asked = json.dumps({"setup": setup, "expressions": left, "timeoutMs": seconds * 1000})
+        limits = Limits(seconds=60 + 2 * seconds * len(left), output_bytes=(len(left) + 1) << 18)
         with open_box([node()], limits) as box:
             write_files(box.workspace, {}, base)
             write_changes(box.workspace, files)
@@ -140,9 +140,9 @@ def _remembered(
     setup: str,
     base: str | None,
     _base_digest: str | None,
-    timeout_s: float,
+    seconds: float,
 ) -> Sequence[Outcome]:
-    return evaluate(dict(files), expressions, setup=setup, base=base, timeout_s=timeout_s)
+    return evaluate(dict(files), expressions, setup=setup, base=base, seconds=seconds)
 
 
 def _is_new(name: str, workspace: Workspace) -> bool:

@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from ..records import Attempt, Repository, Workspace
+from ..records.task import split_shown
 from ..sandbox.files import list_start, read_start
 from .code import defined_names
 from .patch_hunks import PatchError, apply_hunks
@@ -102,7 +103,7 @@ class _Tree:
     def shown(self) -> list[str]:
         """The files that a change with no path may be meant for."""
         shown = self.workspace.shown if isinstance(self.workspace, Repository) else None
-        paths = {re.sub(r":\d+-\d+$", "", each) for each in shown} if shown else self.names
+        paths = {split_shown(each)[0] for each in shown} if shown else self.names
         return sorted(filter(self.workspace.is_editable, paths))
 
     def could_name(self, word: str) -> bool:

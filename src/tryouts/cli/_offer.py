@@ -11,9 +11,9 @@ from ..errors import UsageError
 def offered() -> list[str]:
     """Those that the user chooses. Where nobody can be asked, the error lists them."""
     from ..config import read_config
+    from ..loop import complete
     from ..report.doctor import numbered
     from ..report.terminal import say
-    from ..runner.loop import complete
     from ..runtimes.inventory import Found, find_models
 
     found = [*(Found(name, "tryouts.toml") for name in read_config().candidates), *complete(find_models())]

@@ -6,7 +6,11 @@ from ..units import parse_bytes, parse_seconds
 from ..verdicts.margin import DEFAULT_MARGIN
 
 margin = click.option(
-    "--margin", default=DEFAULT_MARGIN, metavar="POINTS", show_default=True, help="A difference too small to matter."
+    "--margin",
+    default=DEFAULT_MARGIN,
+    metavar="POINTS",
+    show_default=True,
+    help="A gap between two that is too small to matter.",
 )
 budget = click.option(
     "--budget", "budget_s", type=parse_seconds, metavar="TIME", help="Stop after so long, such as 8h or 1h30m."

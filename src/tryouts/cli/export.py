@@ -19,6 +19,6 @@ def command(format: Any, raw: bool, **selection: Any) -> None:
     if raw and format != "jsonl":
         raise click.UsageError("--raw is always JSON Lines. Leave out --format.")
     if raw:
-        sys.stdout.writelines(map(json_line, tryouts.all_attempts(**selection)))
+        sys.stdout.writelines(map(json_line, tryouts.attempts(**selection)))
     else:
-        tryouts.export(tryouts.results(**selection), sys.stdout, format)
+        tryouts.export(tryouts.rows(**selection), sys.stdout, format)

@@ -16,7 +16,7 @@ def command(limit: int, whole: bool, **selection: Any) -> None:
     """Read the Attempts that lost points: prompt, reply, expected, reason."""
     from ..report.failures import show_failure
 
-    rows = list(islice(tryouts.results(failed=True, **selection), limit + 1))
+    rows = list(islice(tryouts.rows(failed=True, **selection), limit + 1))
     for row in rows[:limit]:
         show_failure(row, whole=whole)
     if len(rows) > limit or not rows:

@@ -29,13 +29,13 @@ def command(as_json: bool, tasks: tuple[str, ...], **options: Any) -> None:
     """Race Candidates, and stop as soon as the best is known."""
     from ..report.export import json_line
     from ..report.pick import show_pick
-    from ..report.run import show_failures
+    from ..report.run import show_errors
 
     candidates = _options.take_candidates(options)
     result = tryouts.pick(candidates, tasks, progress=tryouts.TerminalProgress(), **options)
     if as_json:
         click.echo(json_line(result), nl=False)
-        show_failures(result.failures)
+        show_errors(result.failures)
     else:
         show_pick(result)
     sys.exit(0 if result.ok else 1)

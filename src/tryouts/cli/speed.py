@@ -38,8 +38,8 @@ def command(stored: bool, as_json: bool, **options: Any) -> None:
     Replies are 128 tokens long unless --max-tokens says otherwise. CANDIDATE is as for `tryouts run`.
     """
     from ..report.export import json_line
+    from ..report.run import show_errors
     from ..report.speed import show_speed
-    from ..report.terminal import say
 
     if stored:
         result = tryouts.SpeedResult(tryouts.measurements(options["store"], candidates=options["candidates"]), {})
@@ -51,6 +51,5 @@ def command(stored: bool, as_json: bool, **options: Any) -> None:
         click.echo(json_line(result), nl=False)
     else:
         show_speed(result.measurements)
-    for candidate, failure in result.failures.items():
-        say(f"\nError: {candidate}: {failure}", stderr=True)
+    show_errors(result.failures)
     sys.exit(0 if stored or result.ok else 1)

@@ -35,6 +35,7 @@ def list_(tasks_dir: str | None, as_json: bool) -> None:
 @_options.seed
 @_options.tasks_dir
 @_options.as_json
+@_options.no_sandbox
 def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json: bool) -> None:
     """Describe a Task or a Suite, with some of its Cases."""
     from ..report.export import json_line
@@ -102,7 +103,7 @@ def from_repo(path: str, env: tuple[str, ...], **options: Any) -> None:
     if wrong := [pair for pair in env if pair.find("=") < 1]:
         raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.", param_hint="--env")
     variables = dict(pair.split("=", 1) for pair in env)
-    show_made_task(tryouts.from_repo(path, env=variables, say=lambda text: click.echo(text, err=True), **options))
+    show_made_task(tryouts.from_repo(path, env=variables, progress=tryouts.TerminalProgress(), **options))
 
 
 @command.command()
@@ -123,6 +124,7 @@ def verify(names: tuple[str, ...], **options: Any) -> None:
 @click.argument("names", nargs=-1, metavar="[T]...", shell_complete=_completion.tasks)
 @click.option("--source", type=_options.PATH, metavar="PATH", help="A local copy to take instead of downloading.")
 @_options.tasks_dir
+@_options.no_sandbox
 def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -> None:
     """Download what Tasks need, to run them offline later. Default: all Tasks.
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import dask
-import platformdirs
 from distributed.security import Security
 
 from ..errors import ServerError, UsageError
+from ..folders import config_dir
 
 PORT = 8786
 _ROLES = ("client", "scheduler", "worker")
@@ -38,7 +38,7 @@ def full_address(address: str) -> str:
 
 def credentials_path() -> Path:
     given = os.environ.get("TRYOUTS_CREDENTIALS")
-    return Path(given).expanduser().absolute() if given else platformdirs.user_config_path("tryouts") / "cluster.pem"
+    return Path(given).expanduser().absolute() if given else config_dir() / "cluster.pem"
 
 
 def make_credentials() -> Path:

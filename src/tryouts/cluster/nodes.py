@@ -18,8 +18,8 @@ from distributed.core import rpc
 from distributed.utils import get_ip
 
 from ..errors import ServerError, UsageError
+from ..loop import complete
 from ..runner.doctor import Checkup
-from ..runner.loop import complete
 from ..runner.station import Lost
 from ..runtimes.candidates import CandidateLike, parse_candidate, resolve
 from .access import (

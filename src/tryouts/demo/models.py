@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import Unavailable
 from ..install import building, cache_dir
-from ..runner.progress import Progress
+from ..progress import Progress
 from ..runtimes.hub import download
 from ..runtimes.servers.llama_cpp import require_llama
 

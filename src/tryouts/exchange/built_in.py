@@ -3,16 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..checks.grading import grade_all, is_quick
 from ..errors import TryoutsError
+from ..progress import Progress
 from ..records import Case, Score, Task
-from ..runner.progress import Progress
 from ..sandbox.run import is_sandbox_off
-from ..tasks.folder import LIBRARY, MANIFEST, load_folder, read_manifest
+from ..tasks.folder import LIBRARY, built_in_folders, load_folder, read_manifest
 from .sent import SentAttempt, SentTask
 
 MAX_SEEDS = 16  # of one Task: each makes its Cases afresh
@@ -30,13 +29,8 @@ class Regraded(NamedTuple):
     scores: dict[int, Score]  # by the `id` of each SentAttempt that could be graded
 
 
-@cache
-def _folders() -> dict[str, Path]:
-    return {each.parent.name.replace("_", "-"): each.parent for each in LIBRARY.glob(f"*/{MANIFEST}")}
-
-
 def built_in_folder(name: str) -> Path | None:
-    return _folders().get(name)
+    return built_in_folders().get(name)
 
 
 def built_in_suites() -> set[str]:

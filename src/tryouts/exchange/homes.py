@@ -67,7 +67,7 @@ class Homes:
     def _added(self, sent: SentCase) -> Home:
         case = replace(sent.case, check=None, data=None, reference=None, workspace=None)
         rows = self.db.execute(
-            """INSERT INTO cases (task, name, hash, seed, grading, weight, cluster, record)
+            """INSERT INTO cases (task, name, hash, seed, grading, weight, group_name, record)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET record = iif(length(excluded.record) > length(record), excluded.record, record)
             RETURNING id""",  # a Case may come first without its prompt

@@ -11,9 +11,9 @@ from pathlib import Path
 import msgspec
 
 from ..errors import UsageError
+from ..progress import Progress
 from ..records import Provenance
 from ..runner.figures import figures_of
-from ..runner.progress import Progress
 from ..runner.speed.results import read_measurements
 from ..store.candidates import StoredCandidate, stored_candidates
 from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_store, transaction

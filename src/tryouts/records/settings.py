@@ -19,7 +19,7 @@ _Budget = Annotated[int, Meta(ge=-1, le=10**9)]
 _Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 _Words = tuple[str, ...]
 _Usage = Literal["include", "omit"]
-_Solver = Literal["reply", "agent"]
+_Solver = Literal["chat", "agent"]
 _Profile = Literal["auto", "baseline", "workflow-v1", "editable-v1"]
 
 
@@ -56,7 +56,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     stream: Annotated[bool, _help("Stream replies (the default), which times the first token.")] | None = None
     stream_usage: Annotated[_Usage, _help("Whether to ask for token counts in a stream.")] | None = None
 
-    solver: Annotated[_Solver, _help("How a repository Task is solved: by one reply, or by an agent.")] | None = None
+    solver: Annotated[_Solver, _help("How a repository Task is solved: by one chat reply, or by an agent.")] | None = (
+        None
+    )
     agent_profile: Annotated[_Profile, _help("The help that Pi gets. Default: what suits the Task.")] | None = None
     agent: Annotated[_Words, _help("The command of another agent, in place of Pi.")] | None = None
     agent_folders: Annotated[_Words, _help("Folders that this agent needs to read inside the sandbox.")] | None = None

@@ -80,11 +80,17 @@ class Repository(Workspace, frozen=True, kw_only=True):
     # What a reply is shown after the prompt, as PATH or PATH:FIRST-LAST. None where the prompt says all there is.
     shown: tuple[str, ...] | None = ()
     tools: Tools = Tools()
-    solver: Literal["reply", "agent"] = "reply"  # unless the user chooses
+    solver: Literal["chat", "agent"] = "chat"  # unless the user chooses
     deadline_s: float = AGENT_DEADLINE_S  # of an agent
 
     def goes_to_agent(self, given: Settings) -> bool:
         return (given.solver or ("agent" if given.agent or given.agent_profile else self.solver)) == "agent"
+
+
+def split_shown(entry: str) -> tuple[str, tuple[int, int] | None]:
+    """An entry of `Repository.shown`, as its path and its first and last line."""
+    part = re.fullmatch(r"(.+):(\d+)-(\d+)", entry)
+    return (part[1], (int(part[2]), int(part[3]))) if part else (entry, None)
 
 
 class Example(msgspec.Struct, frozen=True):

@@ -3,6 +3,7 @@
 import textwrap
 
 from ..records import Row
+from ..text import without_middle
 from .plain import percent
 from .terminal import say
 
@@ -23,11 +24,7 @@ def show_failure(row: Row, *, whole: bool = False) -> None:
     }
     for label, text in fields.items():
         if text:
-            say(f"  {label + ':':<11}{textwrap.indent(text if whole else _shortened(text), ' ' * 13).lstrip()}")
+            say(
+                f"  {label + ':':<11}{textwrap.indent(text if whole else without_middle(text, _SHORT), ' ' * 13).lstrip()}"
+            )
     say()
-
-
-def _shortened(text: str) -> str:
-    if len(text) <= _SHORT + 100:
-        return text
-    return f"{text[: _SHORT // 2]} [… {len(text) - _SHORT} characters …] {text[-_SHORT // 2 :]}"

@@ -2,7 +2,7 @@
 
 from ..units import counted
 from ..verdicts.pick import PickResult
-from .run import show_failures
+from .run import show_errors
 from .summaries import show_summaries
 from .terminal import say
 
@@ -26,7 +26,7 @@ def show_pick(result: PickResult) -> None:
             f"That took {counted(result.attempts, 'Attempt')} ({counted(result.calls, 'new Call')}); a full run takes "
             f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
         )
-    show_failures(result.failures)
+    show_errors(result.failures)
 
 
 def _verdict(result: PickResult) -> str:

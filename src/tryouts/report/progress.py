@@ -5,7 +5,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from ..runner.progress import Progress
+from ..progress import Progress
 from .plain import for_terminal
 from .terminal import console
 

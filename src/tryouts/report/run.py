@@ -11,10 +11,10 @@ from .terminal import say
 
 def show_run(result: RunResult) -> None:
     show_summaries(result.summaries)
-    show_failures(result.failures)
+    show_errors(result.failures)
 
 
-def show_failures(failures: Mapping[str, str]) -> None:
+def show_errors(failures: Mapping[str, str]) -> None:
     for candidate, failure in failures.items():
         say(f"\nError: {candidate}: {failure}", stderr=True)
 

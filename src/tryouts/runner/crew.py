@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from ..errors import ServerError, TryoutsError
+from ..loop import task_group
 from ..runtimes.endpoint import LOAD_TIMEOUT_S
 from ..runtimes.source import Source
 from .job import Job
-from .loop import task_group
 from .session import Session
 from .station import Lost, Orders, Station
 
@@ -20,7 +20,13 @@ class Crew:
     """The places of one Candidate for one turn. One that fails is left out, unless it is the last."""
 
     def __init__(self, job: Job, source: Source, name: str, orders: Orders) -> None:
-        self.site, self.progress, self.source, self.name, self.orders = job.site, job.progress, source, name, orders
+        self.grounds, self.progress, self.source, self.name, self.orders = (
+            job.grounds,
+            job.progress,
+            source,
+            name,
+            orders,
+        )
         self._job = job
         self._left_out: set[str] = set()
         self._busy: dict[str, asyncio.Task[None]] = {}
@@ -28,7 +34,7 @@ class Crew:
         self._had_a_place_at = time.monotonic()
 
     def places(self) -> list[str]:
-        return [place for place in self.site.places(self.source) if place not in self._left_out]
+        return [place for place in self.grounds.places(self.source) if place not in self._left_out]
 
     async def work(self, session: Session, admit: Callable[[Station], Awaitable[None]], at_most: int) -> None:
         """`admit` starts the session when it is given the first Station. `at_most` Attempts can be missing."""
@@ -38,7 +44,7 @@ class Crew:
                 if session.shares is not None:
                     idle, at_most = [each for each in idle if session.share_for(each)], session.left
                 wanted = idle and len(self._loading) < at_most
-                if wanted and (place := self.site.take(self.source, idle, self.orders)) is not None:
+                if wanted and (place := self.grounds.take(self.source, idle, self.orders)) is not None:
                     self._start(place, group.create_task(self._work_at(place, session, admit)))
                 elif self._busy:
                     await asyncio.wait(self._busy.values(), timeout=_LOOK_EVERY_S, return_when=asyncio.FIRST_COMPLETED)
@@ -50,14 +56,15 @@ class Crew:
     @asynccontextmanager
     async def one_station(self) -> AsyncIterator[Station]:
         while (
-            not (places := self._await_places()) or (place := self.site.take(self.source, places, self.orders)) is None
+            not (places := self._await_places())
+            or (place := self.grounds.take(self.source, places, self.orders)) is None
         ):
             await asyncio.sleep(_LOOK_EVERY_S)
         try:
             async with self._opened(place) as station:
                 yield station
         finally:
-            self.site.give_back(place)
+            self.grounds.give_back(place)
 
     def _await_places(self) -> list[str]:
         if places := self.places():
@@ -72,7 +79,7 @@ class Crew:
         def ended(_: object) -> None:
             del self._busy[place]
             self._loading.discard(place)
-            self.site.give_back(place)
+            self.grounds.give_back(place)
 
         self._busy[place] = task
         self._loading.add(place)
@@ -98,7 +105,7 @@ class Crew:
             self.progress.note(f"Starting {self.name}{f' on {place}' * (place != self.source.machine)} ...")
         station = None
         try:
-            async with self.site.open(self.source, place, self.orders) as station:
+            async with self.grounds.open(self.source, place, self.orders) as station:
                 yield station
         finally:
             for note in station.notes if station else ():

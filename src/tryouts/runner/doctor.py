@@ -9,15 +9,15 @@ from typing import Literal
 
 import msgspec
 
-from ..install import find_program
+from ..install import find_program, install_line
+from ..loop import complete
 from ..runtimes.inventory import Found, find_models
 from ..runtimes.llama_build import build_notes
 from ..runtimes.machine import Machine, this_machine
 from ..runtimes.servers.llama_cpp import find_llama
 from ..runtimes.sources.ollama import PACKAGE as OLLAMA
-from ..runtimes.sources.pretrained import MLX, TRANSFORMERS, install_line, mlx_command, transformers_command
+from ..runtimes.sources.pretrained import MLX, TRANSFORMERS, mlx_command, transformers_command
 from ..sandbox.toolchains import CONDA_NODE
-from .loop import complete
 
 Fit = Literal["on the GPU", "in memory", "partly on the GPU", "with a smaller --context", "no"]
 

@@ -7,6 +7,7 @@ from typing import Unpack
 import msgspec
 
 from ..errors import ServerError
+from ..loop import complete
 from ..records import Json, Settings, Task
 from ..records.candidate import UNKNOWN
 from ..records.names import Names
@@ -17,7 +18,6 @@ from ..store.tasks import StoredCase, task_id
 from ..tasks.catalog import sample
 from .entrant import Entrant, entrants_of
 from .job import Candidates, Job, Options, make_job
-from .loop import complete
 from .plan import Selection, plan, selection_of
 
 
@@ -38,7 +38,7 @@ def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options
     A server that we would start is taken to serve what it did the last time.
     """
     job = make_job(candidates, tasks, **options)
-    with job.site:
+    with job.grounds:
         return complete(_dry_run(job))
 
 

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 from msgspec.structs import replace
 
 from ..errors import ServerError, TryoutsError, UsageError
+from ..loop import task_group
+from ..progress import Overall, Progress
 from ..records import Candidate, Served
 from ..runtimes.launch import without_secrets
 from ..runtimes.source import Source
@@ -16,9 +18,7 @@ from ..store.database import Database, transaction
 from ..store.speed import Circumstances, add_circumstances
 from .crew import Crew
 from .job import Job
-from .loop import task_group
 from .plan import Selection, plan
-from .progress import Overall, Progress
 from .session import Session, Share
 from .station import Orders, Station, Work
 
@@ -83,7 +83,7 @@ class Entrant:
     def missing(self, selection: Selection) -> list[Work]:
         assert self.id is not None
         if selection.task_id not in self.runs:
-            job, run = self.job, open_run(self.db, self.id, selection.task_id, {})
+            job, run = self.job, open_run(self.db, self.id, selection.task_id)
             set_asked(self.db, run, Asked(job.seed, job.limit_for(selection.task), job.repeats, selection.planned))
             add_circumstances(self.db, run.id, Circumstances(note=job.note))
             self.runs[selection.task_id] = run
@@ -119,7 +119,7 @@ class Entrant:
             # A server that has run all along was ready before. One with no work now is tried for the work to come.
             if not self.source.origin() or (shares and not self._is_probed):
                 await station.probe()
-                self._is_probed, self._thinks = not self.job.site.side_by_side, bool(station.served.thinks)
+                self._is_probed, self._thinks = not self.job.grounds.side_by_side, bool(station.served.thinks)
             if session.shares is None:
                 session.start(self.name, shares, min(for_s, self.job.seconds_left()))
 
@@ -149,7 +149,7 @@ class Entrant:
             self._identity = served
             self._enrol(served)
         elif differences := served.differences(self._identity):
-            if len(self.job.site.places(self.source)) > 1:
+            if len(self.job.grounds.places(self.source)) > 1:
                 raise ServerError(f"It does not serve the same as the others: {differences}.")
             raise ServerError(
                 f"It now serves another model, or has other settings: {differences}. Run again to start afresh."
@@ -189,7 +189,7 @@ async def take_turns(
             progress.end()
 
     playing = [each for each in entrants if not each.is_out]
-    if not job.site.side_by_side or len(playing) == 1:
+    if not job.grounds.side_by_side or len(playing) == 1:
         for entrant in playing:
             await take(entrant, job.progress)
         return

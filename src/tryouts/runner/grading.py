@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..checks.grading import grade_all, grading_digest, is_quick
 from ..errors import TryoutsError, UsageError
+from ..progress import Progress
 from ..records import Row, Task
 from ..records.names import Names, PathLike
 from ..sandbox.run import is_sandbox_off
@@ -17,7 +18,6 @@ from ..store.judgements import judged_score
 from ..store.tasks import add_cases, select_tasks, stored_seeds
 from ..tasks.catalog import Catalog
 from ..tasks.replies import read_replies
-from .progress import Progress
 from .summary import Summary, summaries
 
 _BATCH = 256

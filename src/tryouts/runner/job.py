@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..config import parse_settings
 from ..errors import Unavailable, UsageError, unknown
+from ..progress import Progress
 from ..records import Candidate, Settings, Suite, Task
 from ..records.names import Names, PathLike, listed
 from ..runtimes.candidates import CandidateLike, resolve
@@ -18,8 +19,7 @@ from ..sandbox.unconfined import refusal
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog
-from .progress import Progress
-from .site import Site
+from .grounds import Grounds
 
 Candidates = CandidateLike | Sequence[CandidateLike]
 
@@ -60,7 +60,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     note: str = ""
     judge: Source | None = None
     progress: Progress = Progress()
-    site: Site = Site()  # enter it before the work
+    grounds: Grounds = Grounds()  # enter it before the work
     limits: dict[str, int] = {}  # the Suites' own, by Task source
 
     def seconds_left(self) -> float:
@@ -73,9 +73,9 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
 def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -> Job:
     _check(options)
     progress, script_dir = options.get("progress", Progress()), options.pop("script_dir", None)
-    site = _site(options.pop("cluster", None), options.pop("machines", ()), progress)
+    grounds = _grounds(options.pop("cluster", None), options.pop("machines", ()), progress)
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
-    sources = resolve([*map(_checked, several(candidates))], settings, script_dir, site.source_kind)
+    sources = resolve([*map(_checked, several(candidates))], settings, script_dir, grounds.source_kind)
     judge = resolve([_checked(given)], script_dir=script_dir)[0] if (given := options.pop("judge", None)) else None
 
     catalog, names = Catalog(options.pop("tasks_dir", None)), listed(tasks) or [DEFAULT_SUITE]
@@ -92,7 +92,7 @@ def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -
     ]
     kept = [*{task.source: task for task in loaded.values()}.values()]
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
-    return Job(sources=sources, tasks=kept, suites=suites, limits=limits, judge=judge, site=site, **options)  # type: ignore[misc, arg-type]
+    return Job(sources=sources, tasks=kept, suites=suites, limits=limits, judge=judge, grounds=grounds, **options)  # type: ignore[misc, arg-type]
 
 
 def several(candidates: Candidates) -> Sequence[CandidateLike]:
@@ -129,11 +129,11 @@ def _load(catalog: Catalog, names: Sequence[str], seed: int, progress: Progress)
     return loaded
 
 
-def _site(cluster: str | None, machines: Names, progress: Progress) -> Site:
+def _grounds(cluster: str | None, machines: Names, progress: Progress) -> Grounds:
     if not cluster:
         if machines:
             raise UsageError("--machine chooses among the workers of a cluster. Give --cluster too.")
-        return Site()
-    from ..cluster.site import Cluster
+        return Grounds()
+    from ..cluster.grounds import Cluster
 
     return Cluster(cluster, listed(machines), progress)

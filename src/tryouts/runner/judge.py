@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ..checks.judging import VERDICT_SCHEMA, judge_messages, read_verdict
 from ..checks.stated import shorten
 from ..errors import TryoutsError
+from ..loop import task_group
 from ..records import Settings
 from ..runtimes.client import Client, output_cap
 from ..runtimes.server import Request
@@ -16,7 +17,6 @@ from ..store.judgements import Judgement, OpenAttempt, add_judgement, judgements
 from ..store.tasks import stored_tasks
 from .grading import grade_stale
 from .job import Job
-from .loop import task_group
 from .plan import Selection
 
 _MOST_FAILURES_IN_A_ROW = 8

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..progress import Progress
 from ..records import digest
 from ..records.candidate import UNKNOWN
 from ..stats.variation import smallest_difference
@@ -18,7 +19,6 @@ from ..units import duration
 from .entrant import Entrant, take_turns
 from .job import Job
 from .plan import Selection
-from .progress import Progress
 
 _SHORT_JOB = 100  # Attempts of one Candidate
 _SURVEY_SAMPLES, _SURVEY_S = 8, 30
@@ -124,7 +124,7 @@ def seconds_of(
     for entrant in entrants:
         if entrant.id is not None and not entrant.is_out:
             paces = [seconds_an_attempt(entrant.db, entrant.id, each.task_id) for each in selections]
-            places = len(job.site.places(entrant.source)) or 1
+            places = len(job.grounds.places(entrant.source)) or 1
             usual_s = max(filter(None, paces), default=_GUESSED_ATTEMPT_S)
             for selection, pace_s in zip(portion(selections, samples), paces, strict=True):
                 each_s = (pace_s or _deadline_s(job, selection) / 2 or usual_s) / places

@@ -6,6 +6,7 @@ from typing import Unpack
 import msgspec
 
 from ..errors import TryoutsError, UsageError
+from ..loop import complete
 from ..records.names import Names
 from ..store.attempts import finish_runs
 from ..store.candidates import stored_candidates
@@ -17,7 +18,6 @@ from .figures import figures_of
 from .grading import grade_stale
 from .job import Candidates, Job, Options, make_job
 from .judge import Judge
-from .loop import complete
 from .plan import Selection, select
 from .rounds import run_in_rounds
 from .summary import Summary, Tally, summarise
@@ -39,7 +39,7 @@ class RunResult(msgspec.Struct, frozen=True):
 def run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> RunResult:
     """Make the Attempts that the store lacks, grade them, and summarise. Running again is resuming."""
     job = make_job(candidates, tasks, **options)
-    with job.site:
+    with job.grounds:
         return complete(_run(job))
 
 

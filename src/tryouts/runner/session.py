@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from ..checks.grading import grade, is_quick
+from ..loop import task_group
+from ..progress import Progress
 from ..records import Attempt, Settings
 from ..store.attempts import WARMUP, Run, Stale, add_attempt, update_score
 from ..store.database import Database
 from ..store.speed import add_circumstances
 from .job import Job
-from .loop import task_group
 from .plan import Selection
-from .progress import Progress
 from .station import Lost, Station, Work
 
 _MOST_ERRORS_IN_A_ROW = 8
@@ -43,7 +43,7 @@ class Session:
         self.db, self.job, self.settings, self.progress, self._places = db, job, settings, progress, places
         self.name, self.calls, self.due = "", 0, math.inf
         self.shares: list[Share] | None = None  # known once a server has said what it serves
-        self._one_bar = job.site.side_by_side or len(places()) > 1
+        self._one_bar = job.grounds.side_by_side or len(places()) > 1
 
     def start(self, name: str, shares: list[Share], for_s: float) -> None:
         self.name, self.shares, self.due = name, shares, asyncio.get_running_loop().time() + for_s

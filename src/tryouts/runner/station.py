@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..checks.grading import grade, grading_threads
 from ..errors import ServerError, Unavailable
+from ..loop import task_group
 from ..records import Attempt, Case, Score, Served, Task, digest
 from ..runtimes.client import Client
 from ..runtimes.machine import this_machine
@@ -17,7 +18,6 @@ from ..runtimes.source import Source
 from ..solvers.solver import solver_for
 from ..store.speed import Circumstances
 from ..store.tasks import StoredCase
-from .loop import task_group
 
 
 class Work(NamedTuple):

@@ -14,6 +14,7 @@ from ..records import Attempt, Case, Settings, Status, Workspace
 from ..sandbox.environments import fill
 from ..sandbox.run import Box, Finished, Limits, open_box
 from ..sandbox.toolchains import Toolchain
+from ..text import without_middle
 from .driver import Driver
 from .outside import Outside
 from .pi import Pi
@@ -136,7 +137,4 @@ def _ending(driver: Driver, meter: Meter, finished: Finished, overran: bool) -> 
 
 
 def shortened(text: str) -> str:
-    if len(text) <= _KEPT_CHARACTERS:
-        return text
-    half = _KEPT_CHARACTERS // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"
+    return without_middle(text, _KEPT_CHARACTERS)

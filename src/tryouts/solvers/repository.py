@@ -8,6 +8,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ..records import Attempt, Case, Message, Repository, Settings
+from ..records.task import split_shown
 from ..sandbox.files import read_start
 from .chat import Chat
 from .solver import Solver
@@ -54,11 +55,10 @@ def as_put(case: Case, *, by_agent: bool) -> Case:
 
 
 def _shown(repository: Repository, entry: str) -> str:
-    part = re.fullmatch(r"(.+):(\d+)-(\d+)", entry)
-    title = part[1] if part else entry
+    title, part = split_shown(entry)
     lines = (read_start(repository, title) or "").removesuffix("\n").split("\n")
     if part:
-        first, last = max(1, int(part[2])), min(len(lines), int(part[3]))
+        first, last = max(1, part[0]), min(len(lines), part[1])
         advice = ", so change it by a diff" if repository.editable else ""
         title += f" (only lines {first} to {last} of {len(lines)}{advice})"
         lines = lines[first - 1 : last]

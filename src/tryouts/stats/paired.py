@@ -23,9 +23,9 @@ class Difference(msgspec.Struct, frozen=True):
     more_samples: int | None  # about how many would settle an undecided verdict, if they went as these did
 
 
-def paired_difference(a: Floats, b: Floats, weights: Floats, margin: float, alpha: float = ALPHA) -> Difference:
+def paired_difference(a: Floats, b: Floats, weights: Floats, margin: float) -> Difference:
     """`a` and `b` are low and high × samples. The two differ where an Attempt has no Score, and both must hold."""
-    for_a, for_b, tail = Evidence(a[0] - b[1], weights), Evidence(b[0] - a[1], weights), alpha / 2
+    for_a, for_b, tail = Evidence(a[0] - b[1], weights), Evidence(b[0] - a[1], weights), ALPHA / 2
 
     def verdict_with(copies: float) -> Verdict:
         if for_a.exceeds(0, tail, copies):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ..records import Attempt, Json, Score, Status
+from ..records import Attempt, Score, Status
 from .database import Database, as_json, transaction
 from .tasks import StoredCase
 
@@ -59,14 +59,14 @@ def unfinished_run(db: Database, candidate: int, task: int) -> Run | None:
     return Run(row[0], candidate, task) if row else None
 
 
-def open_run(db: Database, candidate: int, task: int, circumstances: Json) -> Run:
+def open_run(db: Database, candidate: int, task: int) -> Run:
     """The unfinished run if there is one, or else a new one."""
     with transaction(db):
         if run := unfinished_run(db, candidate, task):
             return run
         added = db.execute(
-            "INSERT INTO runs (candidate, task, started_at, record) VALUES (?, ?, ?, ?)",
-            (candidate, task, time.time(), as_json(circumstances)),
+            "INSERT INTO runs (candidate, task, started_at, record) VALUES (?, ?, ?, '{}')",
+            (candidate, task, time.time()),
         )
         return Run(added.lastrowid or 0, candidate, task)
 

@@ -63,7 +63,7 @@ def _of_task(db: Database, candidates: Sequence[int], task: int, share: float | 
 
 def _samples(db: Database, task: int, ids: Floats) -> NDArray[np.intp]:
     """Number the independent samples: the Cases of a group share one."""
-    query = "SELECT id, min(id) OVER (PARTITION BY cluster) FROM cases WHERE task = ? AND cluster IS NOT NULL"
+    query = "SELECT id, min(id) OVER (PARTITION BY group_name) FROM cases WHERE task = ? AND group_name IS NOT NULL"
     members, firsts = _array(db, query, task).T
     keys, (_, places, found) = ids.copy(), np.intersect1d(ids, members, assume_unique=True, return_indices=True)
     keys[places] = firsts[found]

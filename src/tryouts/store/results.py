@@ -30,8 +30,8 @@ class Outcome(NamedTuple):
 
 
 def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
-    rows = db.execute(
-        """SELECT s.case_id, s.repeat, a.run, coalesce(c.cluster, c.name), c.weight, s.status, s.value,
+    found = db.execute(
+        """SELECT s.case_id, s.repeat, a.run, coalesce(c.group_name, c.name), c.weight, s.status, s.value,
             a.decode_tps, a.concurrency, a.reply_crc,
             CASE WHEN instr(s.record, '"marks":["model-judged"') THEN 'model-judged'
                 WHEN instr(s.record, '"marks":["user-reviewed"') THEN 'user-reviewed' END,
@@ -40,7 +40,7 @@ def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
         WHERE s.task = ? AND s.candidate = ? AND NOT c.retired ORDER BY s.case_name, s.repeat""",
         (task, candidate),
     )
-    return map(Outcome._make, rows)
+    return map(Outcome._make, found)
 
 
 def has_scores(db: Database, candidate: int, task: int) -> bool:
@@ -50,12 +50,12 @@ def has_scores(db: Database, candidate: int, task: int) -> bool:
 
 def values_of(db: Database, candidate: int, task: int, case: StoredCase, repeats: int) -> list[float]:
     """Of those repeats that have a Score."""
-    rows = db.execute(
+    found = db.execute(
         """SELECT value FROM scores
         WHERE task = ? AND candidate = ? AND case_name = ? AND repeat < ? AND case_id = ? AND value IS NOT NULL""",
         (task, candidate, case.case.id, repeats, case.id),
     )
-    return [value for (value,) in rows]
+    return [value for (value,) in found]
 
 
 def planned_attempts(db: Database, candidate: int, task: int) -> int | None:
@@ -104,7 +104,7 @@ def _row(candidate: str | None, task: StoredTask, repeat: int, case: str, attemp
     )
 
 
-def results(
+def rows(
     store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = (), failed: bool = False
 ) -> Iterator[Row]:
     """One Row for each Case and repeat: its latest Attempt. With `failed`, only those short of full marks."""
@@ -130,7 +130,7 @@ def results(
                     )
 
 
-def all_attempts(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> Iterator[Json]:
+def attempts(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> Iterator[Json]:
     """Every Attempt whole, with its Calls and artifacts. Superseded ones and warmups (repeat -1) are among them."""
     with open_store(store) as db:
         names = {each.id: each.label for each in select_candidates(db, candidates)}

@@ -28,7 +28,7 @@ MIGRATIONS = [
         seed INTEGER,
         grading TEXT NOT NULL,
         weight REAL NOT NULL,
-        cluster TEXT,
+        group_name TEXT,
         retired INTEGER NOT NULL DEFAULT 0,
         record TEXT NOT NULL,
         UNIQUE (task, name, hash)

@@ -74,7 +74,7 @@ def _add_case(db: Database, id: int, task: Task, case: Case, grading: str) -> St
     if known := db.execute("SELECT id FROM cases WHERE task = ? AND name = ? AND hash = ?", key).fetchone():
         return StoredCase(known[0], content_hash, grading, case)
     added = db.execute(
-        "INSERT INTO cases (task, name, hash, seed, grading, weight, cluster, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO cases (task, name, hash, seed, grading, weight, group_name, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (*key, task.seed, grading, case.weight, case.group, _record(case)),
     )
     return StoredCase(added.lastrowid or 0, content_hash, grading, case)
@@ -91,7 +91,7 @@ def _refresh(db: Database, id: int, task: Task, grading: Callable[[Case], str]) 
             changed.append((*current, case.weight, case.group, case_id))
     db.executemany("UPDATE cases SET retired = 1 WHERE id = ? AND NOT retired", retired)
     db.executemany(
-        "UPDATE cases SET grading = ?, retired = ?, record = ?, weight = ?, cluster = ? WHERE id = ?", changed
+        "UPDATE cases SET grading = ?, retired = ?, record = ?, weight = ?, group_name = ? WHERE id = ?", changed
     )
 
 

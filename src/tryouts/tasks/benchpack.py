@@ -176,7 +176,7 @@ def _repository(path: Path, row: _Case) -> Repository:
         base=str(path),  # for its links and file modes
         base_digest=tree.base_digest,
         shown=None,
-        solver="agent" if harness.id == "external-agent" else "reply",
+        solver="agent" if harness.id == "external-agent" else "chat",
         deadline_s=harness.timeout_s,
     )
 

@@ -19,7 +19,16 @@ from ..records import Case, Check, Json, Suite, Task, digest
 from ..records.names import PathLike, split_parameters
 from ..text import key_values, read_toml
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
-from .folder import LIBRARY, MANIFEST, Figures, folder_figures, load_folder, prepare_folder, read_manifest
+from .folder import (
+    LIBRARY,
+    MANIFEST,
+    Figures,
+    built_in_folders,
+    folder_figures,
+    load_folder,
+    prepare_folder,
+    read_manifest,
+)
 from .rows import Shared, table_cases
 from .table import SUFFIXES
 
@@ -130,13 +139,11 @@ class Catalog:
 
     @cached_property
     def _paths(self) -> dict[str, Path]:
-        # A built-in folder is its id with underscores, which spares reading every manifest.
-        paths = {each.parent.name.replace("_", "-"): each.parent for each in LIBRARY.glob(f"*/{MANIFEST}")}
         own: dict[str, Path] = {}
         for path in sorted(self._own.iterdir()) if self._own else ():
             if (name := _id_of(path)) and own.setdefault(name, path) != path:
                 raise UsageError(f"{own[name]} and {path} are both the Task {name}. Rename or move one.")
-        return dict(sorted((paths | own).items()))
+        return dict(sorted((built_in_folders() | own).items()))
 
     @cached_property
     def _every(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
@@ -57,6 +58,12 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     floor: Annotated[float, Meta(ge=0, lt=1, description="The most that doing nothing may score.")] = 0.0
     defaults: Annotated[Settings, Meta(description="Settings, where the user gives none.")] = Settings()
     parameters: Annotated[Json, Meta(description="Keyword arguments of cases() in task.py.")] = {}
+
+
+@cache
+def built_in_folders() -> dict[str, Path]:
+    """By id. A folder is named as its id with underscores, which spares reading every manifest."""
+    return {each.parent.name.replace("_", "-"): each.parent for each in LIBRARY.glob(f"*/{MANIFEST}")}
 
 
 def read_manifest(folder: Path) -> Manifest:

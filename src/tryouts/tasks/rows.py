@@ -19,6 +19,7 @@ from ..checks.number import Number
 from ..checks.repo_tests import RepoTests
 from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
+from ..records.task import split_shown
 from ..text import as_text, convert
 from .spellings import Spellings
 from .table import read_table
@@ -226,7 +227,7 @@ def _validate(row: CaseRow, shared: Shared) -> None:
 
 def _repository(workspace: Workspace, row: CaseRow, folder: Path) -> Repository:
     shown = tuple(filter(workspace.files.get, workspace.files)) if row.shown is None else row.shown
-    if missing := [each for each in shown if re.sub(r":\d+-\d+$", "", each) not in workspace.files]:
+    if missing := [each for each in shown if split_shown(each)[0] not in workspace.files]:
         raise ValueError(f"the workspace has no text file {missing[0]} to show")
     fields: Json = msgspec.structs.asdict(workspace)
     fields["editable"] = workspace.editable or ("*",)

@@ -118,4 +118,4 @@ class Course:
 
 
 def _slots(job: Job, entrant: Entrant) -> int:
-    return ((entrant.candidate.served or UNKNOWN).slots or 1) * len(job.site.places(entrant.source))
+    return ((entrant.candidate.served or UNKNOWN).slots or 1) * len(job.grounds.places(entrant.source))

@@ -12,11 +12,11 @@ import msgspec
 
 from ..errors import ServerError, UsageError
 from ..install import cache_dir
+from ..loop import complete
+from ..progress import Progress
 from ..records import Settings
 from ..records.names import Names, PathLike, listed
 from ..runner.job import Candidates, several
-from ..runner.loop import complete
-from ..runner.progress import Progress
 from ..runtimes.candidates import CandidateLike, resolve
 from ..runtimes.launch import launched
 from ..runtimes.servers.llama_cpp import require_llama

@@ -42,10 +42,10 @@ async def measure_costs(db: Database, job: Job, entrants: Sequence[Entrant], lim
         raise unknown("preference", limits.prefer, ("speed", "memory"))
     sweep = select_all(db, replace(job, tasks=[Catalog().load(SWEEP)], suites=[], limit=None, repeats=None))
     only = {each: each.source for each in entrants}
-    if job.site.side_by_side:
-        if not (common := set.intersection(*({*job.site.places(each.source)} for each in entrants))):
+    if job.grounds.side_by_side:
+        if not (common := set.intersection(*({*job.grounds.places(each.source)} for each in entrants))):
             raise UsageError("Speed and memory are compared on one machine, and no worker can run every Candidate.")
-        only = {each: job.site.only_at(each.source, min(common)) for each in entrants}
+        only = {each: job.grounds.only_at(each.source, min(common)) for each in entrants}
         job.progress.note(f"Speed and memory are measured on {min(common)}.")
     await take_turns(job, entrants, lambda each, shown: Sweep(each, shown, set()).run(only[each], sweep, ["short"]))
     costs = {each: cost_of(db, each.id) for each in entrants if each.id and not each.is_out}

@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from ..errors import UsageError
+from ..loop import complete
 from ..records.names import Names
 from ..runner.entrant import entrants_of
 from ..runner.job import Candidates, Job, Options, make_job
-from ..runner.loop import complete
 from ..runner.rounds import survey
 from ..runner.run import RunResult, check_running_servers, conclude, select_all
 from ..runner.summary import Summary
@@ -64,7 +64,7 @@ def pick(
         raise UsageError(
             "A race needs Cases that a Check can grade. For open-ended ones, use `run --judge` and `compare`."
         )
-    with job.site:
+    with job.grounds:
         return complete(_pick(job, share, Limits(prefer, max_memory_bytes, min_speed_tps), max_calls))
 
 

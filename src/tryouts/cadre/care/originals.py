@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from ...folders import state_dir
 from ...records import digest
-from ..folders import state_dir
 
 _KEPT_S, _SWEEP_S = 7 * 86400, 3600
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tryouts.records import Json
+from ...records import Json
 
 Accepted = dict[str, list[Any]]  # the right values of each argument
 

@@ -5,10 +5,9 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from tryouts.checks.json import parse
-from tryouts.records import Attempt, Case, Check, Example, Json, Message, Score, ToolCall
-from tryouts.tasks.datasets import DataSet, offline_folder
-
+from ...checks.json import parse
+from ...records import Attempt, Case, Check, Example, Json, Message, Score, ToolCall
+from ...tasks.datasets import DataSet, offline_folder
 from .arguments import Accepted, fault, right_arguments
 
 REPO = "gorilla-llm/Berkeley-Function-Calling-Leaderboard"

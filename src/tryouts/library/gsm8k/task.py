@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from tryouts.records import Attempt, Case, Message
-from tryouts.tasks.datasets import DataSet
+from ...records import Attempt, Case, Message
+from ...tasks.datasets import DataSet
 
 DATA = DataSet("openai/gsm8k", {"gsm8k/test.jsonl": "main/test-00000-of-00001.parquet"})
 PROMPT = """\

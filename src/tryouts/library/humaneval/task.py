@@ -4,10 +4,10 @@ from math import comb
 
 import msgspec
 
-from tryouts.checks.python_tests import PythonTests
-from tryouts.records import Attempt, Case, Example, Figure, Message, Row
-from tryouts.stats.figures import mean_of
-from tryouts.tasks.datasets import DataSet
+from ...checks.python_tests import PythonTests
+from ...records import Attempt, Case, Example, Figure, Message, Row
+from ...stats.figures import mean_of
+from ...tasks.datasets import DataSet
 
 DATA = DataSet(
     "openai/openai_humaneval", {"humaneval/HumanEval.jsonl.gz": "openai_humaneval/test-00000-of-00001.parquet"}

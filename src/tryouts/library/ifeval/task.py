@@ -4,10 +4,9 @@ from typing import ClassVar
 
 import msgspec
 
-from tryouts.records import Attempt, Case, Check, Figure, Json, Message, Row, Score
-from tryouts.stats.figures import mean_of
-from tryouts.tasks.datasets import DataSet
-
+from ...records import Attempt, Case, Check, Figure, Json, Message, Row, Score
+from ...stats.figures import mean_of
+from ...tasks.datasets import DataSet
 from .instructions import RULES
 
 DATA = DataSet("google/IFEval", {"ifeval/input_data.jsonl": "ifeval_input_data.jsonl"})

@@ -3,8 +3,8 @@ from string import ascii_uppercase
 
 import msgspec
 
-from tryouts.records import Case, Message
-from tryouts.tasks.datasets import DataSet
+from ...records import Case, Message
+from ...tasks.datasets import DataSet
 
 DATA = DataSet("TIGER-Lab/MMLU-Pro", {"mmlu_pro/test.jsonl.gz": "data/test-00000-of-00001.parquet"})
 PROMPT = """\

@@ -3,9 +3,9 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from random import Random
 
-from tryouts import Attempt, Case, Example, Figure, Message, Row, Score, UsageError
-
 from ...checks.stated import ShortAnswer, denied, statements, within_reach
+from ...errors import UsageError
+from ...records import Attempt, Case, Example, Figure, Message, Row, Score
 from ...stats.figures import by_tag
 from .._filler import sentences
 

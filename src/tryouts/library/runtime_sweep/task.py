@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 from random import Random
 
-from tryouts import Case, Message, UsageError
-
+from ...errors import UsageError
+from ...records import Case, Message
 from .._filler import sentences
 
 _PROMPT_TOKENS = {"short": 64, "medium": 512, "long": 2048}

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from random import Random
 from typing import NamedTuple
 
-from tryouts.records import Json
+from ...records import Json
 
 PEOPLE = ("Amara", "Björn", "Chen", "Dalia", "Émile", "Farid", "Greta", "Hiro", "Inés", "Jonas", "Kavya", "Leon")
 CITIES = ("Oslo", "Lima", "Accra", "Hanoi", "Porto", "Kraków", "Perth", "Quito", "Turin", "Osaka")

@@ -3,9 +3,8 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from tryouts.checks.json import Json, JsonAnswer, JsonSchema
-from tryouts.records import Attempt, Case, Example, Message, Score
-
+from ...checks.json import Json, JsonAnswer, JsonSchema
+from ...records import Attempt, Case, Example, Message, Score
 from .requests import SHAPES, Shape, record
 
 RULES = (

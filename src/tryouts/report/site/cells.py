@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ...records import Figure, Json, digest
+from ...records.names import split_parameters
 from ...runner.figures import figures_of
 from ...runner.summary import Tally
 from ...stats.samples import samples
@@ -84,7 +85,7 @@ class Cells:
     def figures(self, key: Key) -> tuple[Figure, ...]:
         """A Task's own code makes them, and may have been edited since its last run."""
         task = self.tasks[key[1]]
-        code = Path(task.source, "task.py")
+        code = Path(split_parameters(task.source)[0], "task.py")
         basis = self.stamps[key], code.stat().st_mtime_ns if code.is_absolute() and code.is_file() else None
         return self.memo.get(
             f"figures {key}",

@@ -32,7 +32,7 @@ class Kind(NamedTuple):
 
 def case_stamps(db: Database) -> dict[int, str]:
     """By Task, a digest that changes when one of its Cases does."""
-    query = """SELECT task, group_concat(id || retired || grading || weight || ifnull(cluster, '') || length(record))
+    query = """SELECT task, group_concat(id || retired || grading || weight || ifnull(group_name, '') || length(record))
         FROM cases GROUP BY task"""
     return {task: digest(text) for task, text in db.execute(query)}
 
@@ -94,6 +94,6 @@ def cases_of(db: Database, task: int) -> Iterator[tuple[int, Case]]:
 
 def is_same_work(db: Database, older: int, newer: int) -> bool:
     """Whether a version of a Task asks and grades as a newer one does, as after a change of the deadline alone."""
-    query = "SELECT name, hash, grading, weight, cluster FROM cases WHERE task = ? AND NOT retired"
+    query = "SELECT name, hash, grading, weight, group_name FROM cases WHERE task = ? AND NOT retired"
     was, now = ({row[0]: row for row in db.execute(query, (task,))} for task in (older, newer))
     return bool(shared := was.keys() & now.keys()) and all(was[name] == now[name] for name in shared)

@@ -15,7 +15,7 @@ from ...records import Candidate, Case, Json, ToolCall
 from ...secret import without_keys
 from ...store.candidates import stored_candidates
 from ...store.database import Database, open_store
-from ...text import as_text
+from ...text import as_text, without_middle
 from .folder import Folder, open_folder
 from .queries import cases_of, pages_of, records_of, run_notes
 
@@ -127,7 +127,4 @@ def _clipped(value: Any) -> Any:
         return {key: _clipped(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [*map(_clipped, value)]
-    if not isinstance(value, str) or len(value) <= _LONGEST_TEXT:
-        return value
-    half, gap = _LONGEST_TEXT // 2, len(value) - _LONGEST_TEXT
-    return f"{value[:half]}\n[… {gap:,} characters, which `tryouts export` has …]\n{value[-half:]}"
+    return without_middle(value, _LONGEST_TEXT) if isinstance(value, str) else value

@@ -8,6 +8,8 @@ import msgspec
 
 from ...checks.grading import grade
 from ...errors import TryoutsError, UsageError, unknown
+from ...loop import complete
+from ...progress import Progress
 from ...records import Attempt, Settings
 from ...records.names import PathLike
 from ...runtimes.source import Source
@@ -18,9 +20,7 @@ from ...store.speed import SWEEP, Cache, Circumstances, Condition, add_circumsta
 from ...store.tasks import StoredCase
 from ..entrant import Entrant, entrants_of, take_turns
 from ..job import Candidates, Job, make_job
-from ..loop import complete
 from ..plan import Selection
-from ..progress import Progress
 from ..run import check_running_servers, select_all
 from ..session import metered
 from ..station import Station, Work
@@ -81,7 +81,7 @@ def speed(
     job = make_job(candidates, tasks, **options)
     if any(source.candidate.settings.exact for source in job.sources) and (levels != [1] or "warm" in caches):
         raise UsageError("--exact means one stream and no cache. Leave it out to time concurrency or a warm cache.")
-    with job.site:
+    with job.grounds:
         return complete(_speed(job, [each for each in PROMPTS if each in prompts]))
 
 
@@ -91,7 +91,7 @@ def _listed(values: object) -> list[Any]:
 
 async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
     await check_running_servers(job)
-    job = msgspec.structs.replace(job, sources=[each for source in job.sources for each in job.site.apart(source)])
+    job = msgspec.structs.replace(job, sources=[each for source in job.sources for each in job.grounds.apart(source)])
     with open_store(job.store, create=True) as db:
         selections, entrants, runs = select_all(db, job), entrants_of(db, job), set[int]()
         if len(entrants) > 1:  # a Candidate that cannot load must not wait for the timings before it
@@ -131,7 +131,7 @@ class Sweep:
         assert self.entrant.id is not None
         if killed := unfinished_run(self.db, self.entrant.id, selection.task_id):
             finish_runs(self.db, [killed])
-        run = open_run(self.db, self.entrant.id, selection.task_id, {})
+        run = open_run(self.db, self.entrant.id, selection.task_id)
         add_circumstances(self.db, run.id, Circumstances(note=self.entrant.job.note, condition=condition))
         self.runs.add(run.id)
         return run

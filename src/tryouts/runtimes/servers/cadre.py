@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ...records import Json, Served, Settings
 from ..endpoint import Endpoint
-from ..server import Server
+from ..server import Server, wants_thinking
 
 
 class CadreServer(Server):
@@ -36,8 +36,7 @@ class CadreServer(Server):
         )
 
     def own_fields(self, settings: Settings) -> Json:
-        thinking = False if settings.reasoning_budget == 0 else settings.thinking
-        return {"reasoning_effort": "none"} if thinking is False else {}
+        return {"reasoning_effort": "none"} if wants_thinking(settings) is False else {}
 
     def unhonoured(self, settings: Settings) -> list[str]:
         return [] if self.launch else super().unhonoured(settings)  # the members that we start get them

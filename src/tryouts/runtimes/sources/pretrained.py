@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,6 +13,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ...errors import UsageError
+from ...install import install_line
 from ...records import Candidate
 from ..hub import download_pretrained
 from ..launch import free_port, without_secrets
@@ -36,13 +36,6 @@ def mlx_command() -> list[str] | None:
 def transformers_command() -> list[str] | None:
     installed = all(importlib.util.find_spec(name) for name in TRANSFORMERS)
     return [sys.executable, "-P", "-m", "tryouts.runtimes.transformers_server"] if installed else None
-
-
-def install_line(*packages: str) -> str:
-    """For the environment that tryouts runs in, which need not be the active one, nor have pip."""
-    has_pip = importlib.util.find_spec("pip")
-    words = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
-    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)([*words, *packages])
 
 
 class _Pretrained(Source):

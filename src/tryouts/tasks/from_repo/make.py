@@ -4,15 +4,16 @@ import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
 
 from ...errors import TryoutsError, Unavailable, UsageError, unknown
+from ...progress import Progress
 from ...records import Tools
-from ...records.names import PathLike
+from ...records.names import Names, PathLike, listed
 from ...sandbox.environments import toolchains
 from ...sandbox.files import write_files
 from ...sandbox.toolchains import NPM_FILES, npm
@@ -53,22 +54,23 @@ def from_repo(
     path: PathLike,
     out: PathLike | None = None,
     *,
-    kinds: Sequence[str] = (),
+    kinds: Names = (),
     limit: int = 20,
     budget_s: float = 300,
     seed: int = 0,
     test_command: str | None = None,
     python: str | None = None,
-    packages: Sequence[str] = (),
-    folders: Sequence[PathLike] = (),
+    packages: Names = (),
+    folders: Names = (),
     env: Mapping[str, str] = {},
-    say: Callable[[str], object] = lambda _: None,
+    progress: Progress = Progress(),
 ) -> MadeTask:
     """Make a private Task from a Git repository.
 
     Up to `limit` Cases of each kind, from what is committed. The budget begins once dependencies are installed, and
     Ctrl-C ends it early.
     """
+    kinds, packages, folders = listed(kinds), listed(packages), listed(folders)
     if wrong := [kind for kind in kinds if kind not in KINDS]:
         raise unknown("kind of Case", wrong[0], KINDS)
     if wrong := [name for name in env if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
@@ -88,7 +90,7 @@ def from_repo(
             try:
                 for case in _gathered(project, tools, harvests, limit, budget_s, seed):
                     cases.append(case)
-                    say(f"Kept {case.id}")
+                    progress.note(f"Kept {case.id}")
             except KeyboardInterrupt:  # it ends the search, as the budget does
                 if not cases:
                     raise

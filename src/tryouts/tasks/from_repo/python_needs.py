@@ -3,7 +3,6 @@
 import ast
 import re
 import sys
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from configparser import ConfigParser
 from configparser import Error as ConfigError
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ...errors import UsageError
+from ...text import parse_toml
 
 T = TypeVar("T")
 Texts = Mapping[str, str]
@@ -149,8 +149,8 @@ def _given(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
 
 def _toml(texts: Texts, name: str, shape: type[T]) -> T:
     try:
-        return msgspec.convert(tomllib.loads(texts.get(name, "").removeprefix("\ufeff")), shape)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        return msgspec.convert(parse_toml(texts.get(name, "").removeprefix("\ufeff")), shape)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"The repository's {name} cannot be read: {error}. Commit a correct one.") from None
 
 

@@ -11,6 +11,7 @@ from ...checks.patch import Changes
 from ...checks.repo_runners import Report
 from ...checks.repo_tests import RepoTests
 from ...records import Repository, Tools, digest
+from ...records.task import split_shown
 from ...sandbox.files import read_start
 from ..excerpts import excerpts
 from .leaks import leaks
@@ -64,8 +65,8 @@ class Trials:
         else:
             steady = sorted(passing.intersection(*befores))
             check = replace(check, fail_to_pass=tuple(failing), pass_to_pass=tuple(steady))
-        files = {part.partition(":")[0] for part in draft.shown}
-        tests = [part for part in _sources(failing, workspace) if part.partition(":")[0] not in files]
+        files = {split_shown(part)[0] for part in draft.shown}
+        tests = [part for part in _sources(failing, workspace) if split_shown(part)[0] not in files]
         prompt = f"{draft.prompt} {_request(check, failing, before)}\n\n{_RULES}"
         return replace(draft, prompt=prompt, shown=(*draft.shown, *tests), check=check, fewer=())
 

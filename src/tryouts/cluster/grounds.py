@@ -10,9 +10,9 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from ..errors import ServerError, UsageError, unknown
+from ..progress import Progress
 from ..records import Candidate, Task
-from ..runner.progress import Progress
-from ..runner.site import Site
+from ..runner.grounds import Grounds
 from ..runner.station import Orders, Station
 from ..runtimes.endpoint import LOAD_TIMEOUT_S, is_loopback
 from ..runtimes.source import Source, source_kind
@@ -40,7 +40,7 @@ class _Request(NamedTuple):
     last_at: float
 
 
-class Cluster(Site):
+class Cluster(Grounds):
     """A place is a worker, and serves one Candidate at a time."""
 
     side_by_side = True

@@ -10,7 +10,7 @@ from ..runtimes.source import Source, source_kind
 from .station import Orders, Station, open_station
 
 
-class Site:
+class Grounds:
     """A place is one machine or replica that can run a Candidate. Where there is only this machine, its name is ""."""
 
     side_by_side = False  # whether Candidates can run at the same time

@@ -1,4 +1,4 @@
-"""Where the user's cadre keeps its files."""
+"""Where the user's settings and logs are kept."""
 
 import os
 from pathlib import Path
