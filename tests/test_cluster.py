@@ -17,6 +17,7 @@ from scripted import Scripted, prompt_of, stream
 import tryouts
 from tryouts.cluster.access import make_credentials
 from tryouts.cluster.nodes import workers
+from tryouts.cluster.parcel import pack, unpack
 
 SUMS = [(f"What is {n} + 1?", n + 1) for n in range(40)]
 KEY = "a-key-that-only-the-workers-have"
@@ -375,3 +376,14 @@ def test_two_workers_run_llama_cpp_and_a_sandboxed_task(machines, small_model, s
     assert result.ok
     assert {row.machine for row in rows} == {"a", "b"}
     assert all(row.score is not None and row.output_tokens for row in rows)
+
+
+def test_a_workspace_reaches_a_worker_with_its_links(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRYOUTS_CACHE", str(tmp_path / "cache"))
+    Path("mine/start/lib").mkdir(parents=True)
+    Path("mine/start/lib/a.txt").write_text("text")
+    Path("mine/start/alias").symlink_to("lib")
+    Path("mine/task.toml").write_text('[[cases]]\nprompt = "Read it."\nexpected = "text"\nworkspace = "start"')
+
+    there = Path(unpack(*pack(tryouts.Catalog().load("mine"))).cases[0].workspace.base)
+    assert (there.is_relative_to(tmp_path / "cache"), (there / "alias").readlink()) == (True, Path("lib"))

@@ -256,10 +256,11 @@ def test_tests_that_never_end_do_not_outlast_the_budget():
 
 
 def test_ctrl_c_keeps_the_cases_found_so_far():
-    def interrupt(_):
-        raise KeyboardInterrupt
+    class Interrupting(tryouts.Progress):
+        def note(self, text):
+            raise KeyboardInterrupt
 
-    made = tryouts.from_repo(commit("shop", {"shop.py": SHOP}), kinds=["search"], say=interrupt)
+    made = tryouts.from_repo(commit("shop", {"shop.py": SHOP}), kinds="search", progress=Interrupting())
 
     assert list(cases_of(made)) == ["search"]
 

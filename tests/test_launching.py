@@ -218,7 +218,9 @@ def test_a_router_loads_one_model_at_a_time_and_each_is_identified(small_model, 
             names = [f"{url}#{name}" for name in ("a-Q8_0", "b-Q8_0", "broken")]
             result = tryouts.run(names, table(CAPITALS[:1]), settings=Settings(**QUICK), progress=Watch())
         finally:
-            router.terminate()
+            for process in (*psutil.Process(router.pid).children(recursive=True), router):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()  # asked politely, it may wait for ever on a model that failed to load
 
     assert [(each.weights, each.context) for each in served()] == [("a-Q8_0.gguf", 512), ("b-Q8_0.gguf", 512)]
     assert ["could not load broken" in each for each in result.failures.values()] == [True]

@@ -30,13 +30,11 @@ import tryouts
 from tryouts.runtimes.launch import free_port
 
 ROOT = Path(__file__).resolve().parents[1]
-NOT_YET_RUN = """
-""".split()  # noqa: SIM905
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
     page
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
-    if re.search(r"(?m)^```(sh|python)", page.read_text(encoding="utf-8")) and page.name not in NOT_YET_RUN
+    if re.search(r"(?m)^```(sh|python)", page.read_text(encoding="utf-8"))
 ]
 
 

@@ -200,3 +200,18 @@ def test_a_suite_weighs_its_tasks_and_has_no_mean_while_one_is_missing(scripted,
     assert tryouts.run(f"whole={server.url}", "both").summaries[-1].score.mean == 0.75
     tryouts.run(f"half={server.url}", "right.csv")
     assert tryouts.summaries(candidates=["half"], tasks=["both"])[-1].score is None
+
+
+@pytest.mark.parametrize(
+    ("given", "value"), [("false", False), ("null", None), ("https://h/a,b.csv", "https://h/a,b.csv")]
+)
+def test_a_parameter_is_the_same_when_the_task_is_loaded_again(given, value):
+    Path("gen").mkdir()
+    Path("gen/task.toml").write_text("parameters = { choice = true }")
+    Path("gen/task.py").write_text(
+        "from tryouts import Case, Message\n"
+        "def cases(choice): yield Case(id='1', messages=(Message('user', repr(choice)),))"
+    )
+    first = tryouts.Catalog().load(f"gen:choice={given}")
+
+    assert first.cases[0].prompt == tryouts.Catalog().load(first.source).cases[0].prompt == repr(value)

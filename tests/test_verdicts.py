@@ -123,6 +123,16 @@ def test_a_published_claim_is_plain_text_and_its_commands_reproduce_it(cli, name
     assert again[-1].splitlines()[0] == cli("compare", "<b>|*x*", "b").stdout.splitlines()[0]
 
 
+def test_a_published_claim_holds_no_key_and_no_path(cli, named, table):
+    a, b = named(a=knows(1), b=knows(0))
+    secret = Settings(extra={"api_key": "hunter22"}, system=f"Read {Path.home()}/private/notes.")
+    tryouts.run(a, asked := table(questions(10)), settings=secret)
+    tryouts.run(b, asked)
+
+    claim = cli("compare", "a", "b", "--markdown").stdout
+    assert "api_key" in claim and "hunter22" not in claim and "private" not in claim
+
+
 def test_comparing_what_shares_nothing_says_so(cli, named, table):
     a, b = named(a="1", b="1")
     tryouts.run(a, table(questions(2), "one.csv"))

@@ -24,7 +24,6 @@ def show_failure(row: Row, *, whole: bool = False) -> None:
     }
     for label, text in fields.items():
         if text:
-            say(
-                f"  {label + ':':<11}{textwrap.indent(text if whole else without_middle(text, _SHORT), ' ' * 13).lstrip()}"
-            )
+            shown = textwrap.indent(text if whole else without_middle(text, _SHORT), " " * 13)
+            say(f"  {label + ':':<11}{shown.lstrip()}")
     say()

@@ -74,7 +74,8 @@ def _add_case(db: Database, id: int, task: Task, case: Case, grading: str) -> St
     if known := db.execute("SELECT id FROM cases WHERE task = ? AND name = ? AND hash = ?", key).fetchone():
         return StoredCase(known[0], content_hash, grading, case)
     added = db.execute(
-        "INSERT INTO cases (task, name, hash, seed, grading, weight, group_name, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        """INSERT INTO cases (task, name, hash, seed, grading, weight, group_name, record)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         (*key, task.seed, grading, case.weight, case.group, _record(case)),
     )
     return StoredCase(added.lastrowid or 0, content_hash, grading, case)
