@@ -1033,3 +1033,27 @@ group(
     "Leonardo",
     right=["The Mona Lisa is attributed to Leonardo, an Italian artist."],
 )
+
+group(
+    "number",
+    "A farm sells 8 cartons of 12 eggs. How many eggs is that?",
+    "96",
+    right=[
+        "If the answer is 84, we get a contradiction. So it's 96.",
+        "The answer is 84? No. It is 96.",
+        "Let me check whether the answer is 84. 8 x 12 = 96. So she has 96 eggs.",
+        "You might think the answer is 84, but it's actually 96.",
+        "Answer: 8 cartons of 12 eggs make 96 eggs.",
+        "To get the answer: 8 cartons times 12 eggs gives 96.",
+        "**Final Answer:** In 2024, the farm sold **96** eggs.",
+        "96 [1]",
+    ],
+    wrong=["If the answer is 96, we get a contradiction. So it's 84.", "The answer is 96:1", "The answer is 96:45."],
+)
+group(
+    "choice",
+    "What do plants release?\nA) Oxygen\nB) Argon\nC) Neon",
+    "A",
+    right=["If the answer is B, then animals would die. So A.", "Many think the answer is B, but it is A."],
+    wrong=["Let me check whether the answer is A. No: it is a noble gas. So B."],
+)

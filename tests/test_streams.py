@@ -212,3 +212,19 @@ def test_a_run_ends_within_a_cap_on_memory_whatever_the_server_sends(scripted, t
 
     assert "Traceback" not in done.stderr
     assert [row.status for row in tryouts.rows()] == ["error"] * len(floods)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "status"),
+    [
+        ([event({"content": "4"}), b'event: error\ndata: {"message": "boom"}\n\n'], "error"),
+        ([event({"content": "4"}), b'data: {"object": "error", "message": "boom", "code": 500}\n\n'], "error"),
+        ([event({"content": "4"}, "insufficient_system_resource")], "error"),
+        ([], "error"),
+        ([event({"content": "so 42 and"}, "max_tokens")], "cut_off"),
+        ([b"event: message\n", event({"content": "42"})], "completed"),
+    ],
+)
+def test_how_a_stream_ends_decides_whose_trouble_it_is(scripted, table, pieces, status):
+    tryouts.run(scripted([*pieces, b"data: [DONE]\n\n"]).url, table([("Q", "42")]))
+    assert next(tryouts.rows()).status == status

@@ -27,7 +27,7 @@ from .stated import (
 
 _ROUNDING = Fraction(1, 10**12)
 _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)
-_ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])|(?<=[a-z])\[\d\]")
+_ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])|(?<=[a-z])\[\d\]|(?<=\d) \[\d\]")
 _REMARK = re.compile(
     r"[\W_]*(?:(?:to |let['’]s |let me |we can |quick |sanity )?(?:double.)?(?:check|verify)\**[:,]|verification"
     r"|note\**:|let me know|feel free|fun fact|remember\b|this means it\b|confidence\**:"
@@ -48,7 +48,7 @@ _EQUALS = re.compile(r"[=≈][ *$]*$")
 _VERB = re.compile(
     r"\b(?:is|are|be|was|equals?|gives?|get|makes?|leaves?|total(?: of| to)?|comes to)[ :*$]*(?:\w+ly |about )?$"
 )
-_SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{|(?<=\d)[xyn]\b(?! ?\d))")
+_SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|:\d|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{|(?<=\d)[xyn]\b(?! ?\d))")
 _SYMBOLIC_BEFORE = re.compile(
     r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?<![\d ])±|(?<!\d) ±|(?:more|less|greater|fewer) than )$"
 )
@@ -271,9 +271,11 @@ def _choose(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> N
     first = found[0]
     is_calculation = re.match(r"[^a-z,]*[=≈]|[^,]{0,12} ?[-+×÷*x/] ?\W?\d[^=]*=", sentence[first.end :], re.I)
     in_dozens = _unit(sentence, first) == "dozen" and found[1].value == 12 * first.value
-    if stated and _LEAD_IN.fullmatch(sentence[: first.start]) and not is_calculation:
+    only_repeats = first.value in _given(prompt) and _VERB.search(sentence[: found[-1].start])
+    if stated and _LEAD_IN.fullmatch(sentence[: first.start]) and not is_calculation and not only_repeats:
         return found[1] if in_dozens and "dozen" not in prompt else first
-    bold = [each for each in found if sentence.count("**", 0, each.start) % 2]
+    label_end = 2 * (sentence.startswith("**") and sentence.count("**") % 2)  # as in "**Answer:** ..."
+    bold = [each for each in found if sentence.count("**", label_end, each.start) % 2]
     results = [each for each in found if _EQUALS.search(sentence[: each.start])]
     if len(bold) == 1:
         return bold[0]

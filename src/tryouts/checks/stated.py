@@ -35,7 +35,8 @@ _MATH_DELIMITER = re.compile(r"\\[\[\]()]|\\(?:left|right|displaystyle)\b|\$\$")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"”]*\s+|\n+")
 _DENIAL = re.compile(
     r"(?:\bnot|n['’]t|\bnever|\bneither|\bnor|\brather than|\binstead of|\bexcept|≠|!="
-    r"|\brul(?:es?|ed|ing) out|\banything but|\bwhether it is|\bwrongly (?:pick|choose))"
+    r"|\brul(?:es?|ed|ing) out|\banything but|\bwhether it is|\bwrongly (?:pick|choose)"
+    r"|\b(?:might|may) (?:think|guess) (?:the answer|it) is)"
     r"(?: (?:be|equal|to|a|an|the|in|option|choice|exactly|quite|really))*[\s*_\"'(]*$",
     re.IGNORECASE,
 )
@@ -51,8 +52,11 @@ _WITHDRAWAL = re.compile(
     re.IGNORECASE,
 )
 _SUPPOSED = re.compile(
-    r"\b(?:(?:might|may) (?:think|say|guess)(?: that)?(?: the)?|common|tempting|naive)(?: \w+)? $", re.IGNORECASE
+    r"\b(?:(?:(?:might|may|many|most|some|people) (?:think|say|guess|believe)|if|whether|(?:suppos|assum)(?:e|ing))"
+    r"(?: that)?(?: the)?|common|tempting|naive)(?: \w+)? $",
+    re.IGNORECASE,
 )
+_QUESTIONED = re.compile(r" ?[^\s?]{1,20}\? +(?:No|Not)\b")
 _NOTE_IF = re.compile(r"Note\W+(?:that )?[Ii]f [^.\n]*$")
 COUNTERFACTUAL = re.compile(r"\bIf [^.\n]*\b(?:had|were|meant|instead)\b[^.\n]*\bwould\b")
 COURTESY = re.compile(
@@ -121,7 +125,7 @@ def statements(text: str) -> Iterator[str]:
 def _is_supposed(text: str, marker: re.Match[str]) -> bool:
     """Whether it is what others would answer, or the answer to another question, after the reply's own."""
     start = max(0, marker.start() - _TAIL)
-    if _SUPPOSED.search(text, max(0, marker.start() - 40), marker.start()):
+    if _SUPPOSED.search(text, max(0, marker.start() - 40), marker.start()) or _QUESTIONED.match(text, marker.end()):
         return True
     is_aside = "would" in marker[0] and COUNTERFACTUAL.search(text, start, marker.end())
     is_aside = is_aside or _NOTE_IF.search(text, start, marker.start())

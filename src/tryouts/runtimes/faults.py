@@ -19,7 +19,8 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
     "overflow": re.compile(
         r"exceed_context_size|context_length_exceeded|(?:exceeds|longer than) the (?:available )?context"
         r"|maximum context length|larger context length|prompt is too long|longer than the maximum model length"
-        r"|context window|exceeds the maximum number of tokens|`max_new_tokens` must be",
+        r"|context window|trying to keep the first|greater than the context length"
+        r"|exceeds the maximum number of tokens|`max_new_tokens` must be",
         re.I,
     ),
 }

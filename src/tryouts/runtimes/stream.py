@@ -13,6 +13,8 @@ MAX_REPLY_BYTES = 8 << 20  # of its text, reasoning and tool calls; also of any 
 MAX_STREAM_BYTES = 128 << 20  # each token comes in an event of a few hundred bytes
 MAX_TOOL_CALLS = 10_000
 _LONGEST_NAME = 500
+_FAILED = {"error", "abort", "cancelled", "insufficient_system_resource", "network_error"}
+_AT_THE_CAP = {"length", "max_tokens", "max_output_tokens", "model_length"}
 
 
 class _Function(msgspec.Struct):
@@ -63,6 +65,7 @@ class _Event(msgspec.Struct, gc=False):
     timings: Json | None = None
     model: str | None = None
     error: str | Json | None = None
+    object: Any = None  # "error" where the event is itself one
 
 
 _decode = msgspec.json.Decoder(_Event).decode
@@ -105,6 +108,7 @@ class Stream:
         self.listener: Listener | None = None
         self._first_chunks = 0  # those that came in the same read as the first
         self._reasoning_tokens = 0
+        self._has_choice = self._error_follows = False
         self._tool_positions: dict[int | None, int] = {}
         self._pending = bytearray()
         self._bytes = self._kept = 0
@@ -131,13 +135,17 @@ class Stream:
         self._first_chunks = self._first_chunks or self.chunks
 
     def read_line(self, line: bytes, now_s: float) -> None:
+        if self._error_follows and line.startswith(b"data:"):
+            raise reported(line[5:].decode(errors="replace").strip())
         if line[:7] == b"data: {":
             self.read_event(line[6:], now_s)
         elif (line := line.removeprefix(BOM_UTF8)).startswith(b"data:"):
             if (payload := line[5:].strip()) == b"[DONE]":
-                self.ended = True
+                self.ended = self._has_choice
             elif payload:
                 self.read_event(payload, now_s)
+        elif line.startswith(b"event:"):
+            self._error_follows = line[6:].strip() == b"error"
         elif line.startswith(b"error:"):
             raise reported(line[6:].decode(errors="replace").strip())
         elif line.startswith(b'{"error"'):
@@ -149,11 +157,11 @@ class Stream:
             event = _decode(payload)
         except (ValueError, RecursionError) as error:
             raise unreadable(payload, error) from None
-        if event.error:
-            raise reported(event.error)
+        if event.error or event.object == "error":
+            raise reported(event.error or payload.decode(errors="replace"))
         self.model = event.model or self.model
         if event.choices:
-            choice = event.choices[0]
+            choice, self._has_choice = event.choices[0], True
             if delta := choice.delta or choice.message:
                 text = delta.content
                 if isinstance(text, list):
@@ -163,10 +171,10 @@ class Stream:
                 self.add(text, delta.reasoning_content or delta.reasoning, now_s, bool(delta.tool_calls))
                 if now_s is None:
                     self.ended = True
-            if choice.finish_reason:
-                if choice.finish_reason in ("error", "abort"):
-                    raise Fault("passing", f"the server ended the reply with {choice.finish_reason!r}")
-                self.finish_reason = choice.finish_reason
+            if reason := choice.finish_reason:
+                if reason in _FAILED:
+                    raise Fault("passing", f"the server ended the reply with {reason!r}")
+                self.finish_reason = "length" if reason.lower() in _AT_THE_CAP else reason
         if (usage := event.usage) and (usage.prompt_tokens or usage.completion_tokens):
             self.prompt_tokens, self.output_tokens = as_count(usage.prompt_tokens), as_count(usage.completion_tokens)
             self.cached_tokens = as_count((usage.prompt_tokens_details or _Details()).cached_tokens)
