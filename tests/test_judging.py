@@ -92,7 +92,7 @@ def test_a_judge_that_fails_gives_no_score_and_is_retried(run, scripted, said):
     result = run(judge)
 
     assert not result.ok
-    assert "4 replies got no verdict" in result.failures["the judge scripted"]
+    assert "4 replies got no grade" in result.failures["the judge scripted"]
     assert {score for score, _ in scores().values()} == {None}
     judge.respond = by_quality
     assert (again := run(judge)).ok and again.calls == 4

@@ -63,7 +63,9 @@ class Javascript(Check, frozen=True):
         areas = dict.fromkeys(behaviour.area for behaviour in self.behaviours if behaviour.area)
         return Score(
             max(0.0, 1 - len(lost) / to_repair),
-            "\n".join([f"{len(lost)} of {len(key)} checks fail; {to_repair} did at the start", *lost]) if lost else "",
+            "\n".join([f"{len(lost)} of {len(key)} behaviours are wrong; {to_repair} were at the start", *lost])
+            if lost
+            else "",
             {area: fmean(not fault for each, fault in graded if each.area == area) for area in areas},
             marks=("tests_timed_out",) if any(outcome.timed_out for outcome in outcomes) else (),
             failure=failure_in(lost[0]) if lost else None,

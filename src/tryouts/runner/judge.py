@@ -71,7 +71,7 @@ class Judge:
         if self._faults:
             left = len(self._faults) + sum(1 for _ in queue)
             self.failure = (
-                f"{left} replies got no verdict and stay ungraded: {self._faults[-1]}. "
+                f"{left} replies got no grade: {self._faults[-1]}. "
                 "Run the same command again, name another judge, or use `tryouts review`."
             )
 
