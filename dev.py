@@ -36,7 +36,7 @@ def main(command: str = "--help", *arguments: str) -> None:
         sys.exit("tryouts needs Python 3.11 or newer.")
     if command == "test":
         set_up()
-        run("pytest", "--numprocesses=2", "--dist=loadfile", *arguments)
+        run("pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *arguments)
     elif command == "lint":
         set_up()
         run("ruff", "check")

@@ -1057,3 +1057,18 @@ group(
     right=["If the answer is B, then animals would die. So A.", "Many think the answer is B, but it is A."],
     wrong=["Let me check whether the answer is A. No: it is a noble gas. So B."],
 )
+group(
+    None,
+    "Is 9 prime?",
+    "No",
+    right=["No it isn't.", "Yes, wait. No, it is 3 times 3."],
+    wrong=["No idea.", "No doubt, yes.", "No, wait. Yes, it is prime.", "No, I can't answer that."],
+)
+group(None, "Is 7 prime?", "Yes", wrong=["Yes, I can help. 7 is not prime."])
+group(
+    None,
+    "What is the capital of Australia?",
+    "Canberra",
+    right=["There is no doubt that the capital is Canberra."],
+    wrong=["I doubt the capital is Canberra.", "It used to be Canberra.", "The former capital is Canberra."],
+)

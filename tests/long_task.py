@@ -1,8 +1,8 @@
 """A scripted model and a plain agent for a long task, whose tool output is many times the window."""
 
 import json
-import os
 import random
+from bisect import bisect_left
 from itertools import pairwise
 
 from scripted import stream
@@ -27,7 +27,7 @@ def tokens_of(request):
 def repeated_share(requests):
     """Of all prompt tokens, those that begin the request before too."""
     texts = [prompt_text(request) for request in requests]
-    shared = (len(os.path.commonprefix(pair)) for pair in pairwise(texts))  # noqa: RUF071 (they are not paths)
+    shared = (_common(*pair) for pair in pairwise(texts))
     return sum(shared) / sum(map(len, texts))
 
 
@@ -68,3 +68,7 @@ def is_paired(messages):
         elif not open_ids or open_ids.pop(0) != message["tool_call_id"]:
             return False
     return not open_ids
+
+
+def _common(a, b):
+    return bisect_left(range(1, len(a) + 1), True, key=lambda length: a[:length] != b[:length])

@@ -261,7 +261,7 @@ def test_hostile_text_stays_text_everywhere(visit, db):
         assert page.locator("img").count() == 1  # the logo
     page.get_by_role("button", name="onerror").click()
     assert settled(page).locator("dialog pre").all_text_contents()[:2] == [SHOWN, SHOWN]
-    expect(page.locator("dialog")).to_contain_text("characters, which `tryouts export` has")
+    expect(page.locator("dialog")).to_contain_text("characters …]")
     page.keyboard.press("Escape")
     assert {row["candidate"] for row in exported(page)} == {f"'{SHOWN}", "__proto__"}
 

@@ -70,7 +70,7 @@ def test_the_keys_of_many_anchors_hold(task):
     ("task", "pinned"),
     [
         ("dialogue-customs", "781ac69fc0294ace"),
-        ("prose-transitions", "971fc791535ba393"),
+        ("prose-transitions", "509cbd2e14a8b414"),
         ("prose-characters", "67b85fc76931726b"),
     ],
 )

@@ -191,6 +191,13 @@ def test_a_servers_error_under_status_200_reaches_the_agent_as_an_error(cadre, m
         cadre(in_turn(failure)).streamed(QUESTION)
 
 
+def test_a_request_that_cannot_be_answered_is_the_senders_fault(cadre):
+    served = cadre(in_turn((400, {"error": "bad thing"})))
+    for more, words in (({}, "bad thing"), ({"n": 2}, r"<= 1")):
+        with pytest.raises(openai.BadRequestError, match=words):
+            served.streamed(QUESTION, **more)
+
+
 def test_a_server_that_is_still_loading_stops_when_its_starter_is_killed(cadre, tmp_path):
     (tmp_path / "slow.sh").write_text("echo $$ > pid.new; mv pid.new pid; exec sleep 600\n")
     with subprocess.Popen([sys.executable, "-m", "tryouts", "serve", "slow.sh", "--port", "0", "--detach"]) as starter:

@@ -248,3 +248,16 @@ def test_ids_survive_sorting_and_new_rows():
     before = {case.prompt: case.id for case in load("prompt,expected\na,1\nb,2\n").cases}
     after = {case.prompt: case.id for case in load("prompt,expected\nc,3\nb,2\na,1\n").cases}
     assert before.items() < after.items()
+
+
+@pytest.mark.parametrize("prompt", ["What is 6 × 7?", "Half of 4 m² is ½ of it?", "Who wrote “Faust”?", "£5 or €6?"])
+def test_a_short_file_from_excel_on_windows_keeps_its_symbols(prompt):
+    Path("short.csv").write_bytes(f"prompt,expected\r\n{prompt},42\r\n".encode("cp1252"))
+    assert Catalog().load("short.csv").cases[0].prompt == prompt
+
+
+def test_an_encoding_that_had_to_be_guessed_is_named(capsys):
+    Path("short.csv").write_bytes("prompt,expected\r\nСтолица России?,Москва\r\n".encode("cp1251"))
+
+    assert Catalog().load("short.csv").cases[0].expected == "Москва"
+    assert "read as Windows-1251" in capsys.readouterr().err

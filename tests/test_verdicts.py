@@ -194,6 +194,15 @@ def test_a_candidate_that_fails_in_a_race_is_not_beaten(named, table):
     assert (found.winner, found.ok) == (None, False)
 
 
+def test_a_candidate_that_only_fails_is_out_at_once_and_the_others_race_on(named, table):
+    candidates = named(dead=(400, {"error": "no"}), poor=knows(0.3), good=knows(0.9))
+    result = tryouts.pick(candidates, table(questions(400)))
+
+    assert (result.winner, result.contenders, result.dropped["dead"]) == ("good", ["good"], "it failed")
+    assert (len(named.servers["dead"].requests), result.ok) == (8, False)
+    assert result.calls == sum(len(server.requests) for server in named.servers.values())
+
+
 def test_a_candidate_does_not_win_because_its_rival_never_ran(named, table):
     Path("a.sh").write_text("exit 1\nllama-server -m a.gguf\n")
     found = tryouts.pick(["a.sh", *named(b=knows(0))], table(questions(100)))

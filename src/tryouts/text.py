@@ -25,7 +25,11 @@ _TOML_HINTS = {
     "Invalid value": '; text needs straight quotes, as in name = "text", and true and false are in lower case',
     "Cannot overwrite|Cannot declare": "; that key or table is given twice",
 }
-_LOOK_ALIKES = ("utf-7", "hz")  # no editor saves these, and plain text such as "+AGEAYgBj-" passes for them
+# What editors and spreadsheets save. Among all encodings, a short file with one ° or × is often taken for a rare one.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs", *(f"cp125{n}" for n in range(9))),
+)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -49,11 +53,13 @@ def read_text(path: Path) -> str:
     import chardet
 
     data = read_bytes(path)
-    detected = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, exclude_encodings=_LOOK_ALIKES)
+    detected = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, include_encodings=_ENCODINGS)
     try:
-        text = data.decode(detected["encoding"] or "utf-8")
+        text = data.decode(encoding := detected["encoding"] or "utf-8")
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not a text file. Save it as UTF-8 text.") from None
+    if not re.match(r"(?i)ascii|utf|windows-1252", encoding):
+        print(f"{path} was read as {encoding}. If its letters come out wrong, save it as UTF-8.", file=sys.stderr)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

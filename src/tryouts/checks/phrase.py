@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from .asked import LITTLE_WORDS, echo, question, stem, stems
 from .stated import COURTESY, denied, sentences, takes_back
 
 _MOST_MENTIONS = 100
 _POLAR = ("yes", "no", "true", "false")
-_NEGATIVE = re.compile(r"\b(?:not|never|neither|cannot|whether|wrong|incorrect)\b|n't\b", re.IGNORECASE)
+_NEGATIVE = re.compile(
+    r"\b(?:not|never|neither|cannot|whether|wrong|incorrect|(?<!no )doubt|used to|former(?:ly)?)\b|n't\b", re.IGNORECASE
+)
 _REFUTED = re.compile(
     r" (?:is|was|are)(?: not|n't) (?:the(?! only)|it|right|correct)\b| (?:is|was) (?:wrong|incorrect)\b"
 )
@@ -121,11 +123,16 @@ def _stands_alone(before: str, phrase: str, after: str, given: set[str]) -> bool
 
 def _verdict(parts: list[str]) -> str:
     """The last yes or no that opens the reply, draws its conclusion or takes an earlier one back."""
-    word = rf"({'|'.join(_POLAR)})\b(?! (?:or|and|one|idea|way)\b|/)"
-    opening = rf"(?:.*(?:\bis|'s|:|, so,?) (?=\w+(?:$|[,;]| because)))?(?!no [a-z]+ ){word}|(no) (?=it|the|I)"
+    word = rf"({'|'.join(_POLAR)})\b(?! (?:or|and|one|idea|clue|doubt|way)\b|/|,? I can(?:'t|not)? (?:answer|help|say))"
+    opening = (
+        rf"(?:.*(?:\bis|'s|:|, so,?) (?=\w+(?:$|[,;]| because)))?(?!no [a-z]+ ){word}|(no) (?=(?:it|they?|there|I)\b)"
+    )
     found = [re.match(opening, part, re.IGNORECASE) for part in parts[:1]]
     later = rf"(?:(?:so|thus|therefore|hence|wait|actually|sorry)\W+)+{word}|{word}$"
     found += [re.match(later, part, re.IGNORECASE) for part in parts]
+    # After a second thought, the next sentence opens the reply anew.
+    anew = [after for before, after in pairwise(parts) if re.search(r"(?i)\b(?:wait|sorry|oops)$", before)]
+    found += [re.match(opening, part, re.IGNORECASE) for part in anew]
     return next(((each[1] or each[2]).lower() for each in reversed(found) if each), "")
 
 

@@ -66,6 +66,7 @@ class Asked(msgspec.Struct):
     temperature: float | None = None
     top_p: float | None = None
     seed: int | None = None
+    n: Annotated[int, Meta(le=1)] | None = None  # one reply a request
     stop: str | list[str] | None = None
     tool_choice: str | Json | None = None
     parallel_tool_calls: bool | None = None
@@ -116,6 +117,8 @@ def failure(attempt: Attempt) -> tuple[int, Json] | None:
     if attempt.status not in _FAILURES:
         return None
     status, code = _FAILURES[attempt.status]
+    if re.match(r"status (?:400|413|422):", attempt.detail):  # the request is at fault, so the sender must not retry it
+        status, code = 400, "invalid_request_error"
     return status, error_body(attempt.detail, code)
 
 

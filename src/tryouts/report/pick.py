@@ -43,7 +43,8 @@ def _verdict(result: PickResult) -> str:
         others = ", ".join(name for name in result.contenders if name != result.choice)
         return f"Safe choice: {result.choice} is {within}. It has not beaten {others}."
     if result.choice:
-        return f"{_UNSETTLED[result.ending]}. So far, {result.choice} is the {cheapest} that is shown to be {within}."
+        so_far = f"the {cheapest} that is " if result.prefer else ""
+        return f"{_UNSETTLED[result.ending]}. So far, {result.choice} is {so_far}shown to be {within}."
     remedy = (
         "Add Cases, or widen --margin." if result.ending == "out_of_cases" else "Running it again goes on from here."
     )

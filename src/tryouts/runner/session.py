@@ -26,6 +26,7 @@ class Share:
 
     def __init__(self, run: Run, selection: Selection, missing: list[Work]) -> None:
         self.run, self.task, self.queue = run, selection.task, deque(missing)
+        self._is_a_round = len(selection.cases) * selection.repeats < selection.planned
         self.failure: str | None = None  # why it was given up
         self.declined: set[str] = set()  # the places that lack something which it needs
         self.is_begun = False
@@ -34,6 +35,12 @@ class Share:
     @property
     def left(self) -> int:
         return 0 if self.failure else len(self.queue)
+
+    def count(self, attempt: Attempt) -> None:
+        """Give up on a Task that only fails, if there is more of it to come."""
+        self.errors_in_a_row = self.errors_in_a_row + 1 if attempt.status == "error" else 0
+        if self.errors_in_a_row >= _MOST_ERRORS_IN_A_ROW and (self.left or self._is_a_round):
+            self.failure = f"{self.task.id} was stopped after {_MOST_ERRORS_IN_A_ROW} errors in a row."
 
 
 class Session:
@@ -115,9 +122,7 @@ class Session:
                 else:
                     await self._grade(share.run, station, work, attempt, id)
             self.progress.advance()
-            share.errors_in_a_row = share.errors_in_a_row + 1 if attempt.status == "error" else 0
-            if share.errors_in_a_row >= _MOST_ERRORS_IN_A_ROW and share.left:
-                share.failure = f"{share.task.id} was stopped after {_MOST_ERRORS_IN_A_ROW} errors in a row."
+            share.count(attempt)
             if attempt.status == "error":
                 await station.probe()
 
@@ -145,7 +150,7 @@ class Session:
 
     async def _solve(self, station: Station, work: Work) -> Attempt:
         attempt = await station.solve(work)
-        self.calls += len(attempt.calls)
+        self.calls += len(attempt.calls) or attempt.status == "error"  # one that failed was made all the same
         return attempt
 
     async def _grade(self, run: Run, station: Station, work: Work, attempt: Attempt, attempt_id: int) -> None:

@@ -175,8 +175,9 @@ class Server:
         if fault.kind != "rejected" or fault.status not in (400, 422) or not named:
             return {}
         name = named[0][1]
-        renamed = name == "max_tokens" and re.search(r"(?i)(?:use|instead).*max_completion_tokens", message)
-        return {name: "max_completion_tokens" if renamed else None}
+        if name == "max_completion_tokens":  # the other spelling was no better
+            return {"max_tokens": None, name: None}
+        return {name: "max_completion_tokens" if name == "max_tokens" else None}
 
     async def send(
         self, body: Json, request: Request, patience: Patience, tap: Callable[[bytes], None] | None = None

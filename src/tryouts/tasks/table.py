@@ -45,7 +45,7 @@ def read_table(path: Path, columns: Columns, required: str) -> Table:
     if pasted := re.fullmatch(r"\s*```\w*(\n.*\n)```\s*", text, re.DOTALL):  # from a chat
         text = pasted[1]
     if not text.strip():
-        raise UsageError(f"{path} is empty. Give it a header row with the column {required}, and rows below.")
+        raise UsageError(f"{path} is empty. It needs rows, each with a {required}.")
     if "json" in suffix or text.lstrip().startswith('{"'):
         return Table(_objects(path, text, columns, required))
     separator = _separator(path, text, columns, required)

@@ -90,8 +90,9 @@ async def _pick(job: Job, margin: float, limits: Limits, max_calls: int | None) 
     dropped = {each.name: why for each, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
     contenders, choice = [], None
     if race:
-        contenders = [field[index].name for index in race.ranked()]
+        contenders = [field[index].name for index in race.ranked() if not field[index].failures]
         choice = None if race.choice is None or (race.size, ending) == (1, "error") else field[race.choice].name
+        choice = None if choice in result.failures else choice
         for index in np.flatnonzero(~race.unbeaten):
             dropped[field[index].name] = f"beaten after {race.samples[index]:,} Cases"
     if choice and limits.prefer:

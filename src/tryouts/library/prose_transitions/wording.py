@@ -62,7 +62,7 @@ HOUSES = (
         "I divided the estate equally, since I could prove nothing else. I have come to think that my great-aunt "
         "knew I would.",
         ("press house", "chapel", "kitchen", "tasting room", "dovecote", "cooper's workshop", "shed"),
-        ("harvest ledger", "copper funnel", "picnic hamper", "brass scales", "accordion"),
+        ("harvest ledger", "copper funnel", "picnic hamper", "brass kettle", "accordion"),
         (
             ("scrubbed the vats", "a job that nobody ever fights me for"),
             ("paid the pickers", "who count faster than I do"),
@@ -118,7 +118,7 @@ CHORES: Chores = (
     ("burned the rubbish", "and a good glove along with it"),
     ("peeled the potatoes", "a whole sack of them"),
     ("bled the radiators", "which groaned like cattle"),
-    ("beat the rugs", "and felt the better for it"),
+    ("aired the rugs", "and felt the better for it"),
 )
 
 START = (
