@@ -50,6 +50,8 @@ def read_within_limit(file: BufferedIOBase, path: Path, known_bytes: int = 0) ->
 
 
 def read_text(path: Path) -> str:
+    if Path(__file__).resolve().parent in path.parents:  # our own files are UTF-8, and chardet is slow to start
+        return path.read_text(encoding="utf-8")
     import chardet
 
     data = read_bytes(path)
