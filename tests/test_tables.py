@@ -90,6 +90,18 @@ def test_a_formula_that_failed_is_not_taken_for_an_empty_cell():
         Catalog().load("q.xlsx")
 
 
+def test_a_formula_that_was_never_calculated_is_refused_only_where_it_is_used():
+    book = workbook([("a", 1), ("b", 2)])
+    book["Sheet1"]["C1"], book["Sheet1"]["C2"] = "total", "=SUM(B2:B3)"
+    book.save("q.xlsx")
+    assert [case.expected for case in Catalog().load("q.xlsx").cases] == ["1", "2"]
+
+    book["Sheet1"]["B3"] = "=1+1"
+    book.save("q.xlsx")
+    with pytest.raises(UsageError, match="line 3: expected is a formula that was never calculated"):
+        Catalog().load("q.xlsx")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 def test_a_small_workbook_that_needs_gigabytes_is_refused():
     book = workbook([("a", 1)])

@@ -6,12 +6,16 @@ It runs apart, with a cap on memory, since a small file can unpack to gigabytes 
 import datetime
 import io
 import json
+import re
 import sys
+import zipfile
 from contextlib import suppress
 
 MAX_MEMORY_BYTES = 1 << 30
 UNREADABLE = 2  # the exit code where the reader says why
-ERROR_CELL = "\0"  # stands before an error such as #DIV/0!
+NO_VALUE = "\ufdd0"  # a noncharacter, which stands before what is wrong with a cell
+_FORMULA = re.compile(rb'<c (r="\w+")[^<>]*+><f\b(?:[^<]++|<(?!/?c\b))*+</c>')
+_NOT_CALCULATED = "a formula that was never calculated. Write its value instead, or calculate and save the workbook"
 
 
 def _as_shown(cell: object) -> str:
@@ -23,7 +27,23 @@ def _as_shown(cell: object) -> str:
         return f"{cell:.17g}" if cell.is_integer() else f"{cell:.15g}"
     if isinstance(cell, datetime.time | datetime.datetime):
         return str(cell).removesuffix(" 00:00:00").removesuffix(":00")
-    return ERROR_CELL + error if (error := getattr(cell, "value", None)) else str(cell)
+    if error := getattr(cell, "value", None):
+        return f"{NO_VALUE}the error {error}. Correct its formula"
+    return str(cell)
+
+
+def _with_stale_formulas_marked(book: io.BytesIO) -> io.BytesIO:
+    """A script saves each formula's value as empty or 0, and asks the next program to calculate them all."""
+    with suppress(Exception):  # another format, or damage that the reader will name
+        source = zipfile.ZipFile(book)
+        if re.search(rb'fullCalcOnLoad="(1|true)"', source.read("xl/workbook.xml")):
+            cell = rf'<c \1 t="str"><v>{NO_VALUE}{_NOT_CALCULATED}</v></c>'.encode()
+            with zipfile.ZipFile(marked := io.BytesIO(), "w") as target:
+                for name in source.namelist():
+                    target.writestr(name, _FORMULA.sub(cell, source.read(name)))
+            book = marked
+    book.seek(0)
+    return book
 
 
 def main() -> None:
@@ -37,7 +57,7 @@ def main() -> None:
             resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     sheets = {}
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+        book = CalamineWorkbook.from_filelike(_with_stale_formulas_marked(io.BytesIO(sys.stdin.buffer.read())))
         for name in (each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible):
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)

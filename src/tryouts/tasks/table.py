@@ -188,6 +188,6 @@ def _spreadsheet(path: Path, columns: Columns, required: str) -> Table:
 def _without_errors(path: Path, rows: Iterator[tuple[int, Json]], columns: Columns) -> Iterator[tuple[int, Json]]:
     for line, row in rows:
         for name, cell in row.items():
-            if cell.startswith(sheets.ERROR_CELL) and name in columns.values():
-                raise UsageError(f"{path}, line {line}: {name} is the error {cell[1:]}. Correct its formula.")
+            if cell.startswith(sheets.NO_VALUE) and name in columns.values():
+                raise UsageError(f"{path}, line {line}: {name} is {cell[1:]}.")
         yield line, row
