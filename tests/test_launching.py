@@ -216,7 +216,8 @@ def test_a_router_loads_one_model_at_a_time_and_each_is_identified(small_model, 
             while router.poll() is None and not is_listening(url := f"http://127.0.0.1:{port}"):
                 time.sleep(0.05)
             names = [f"{url}#{name}" for name in ("a-Q8_0", "b-Q8_0", "broken")]
-            result = tryouts.run(names, table(CAPITALS[:1]), settings=Settings(**QUICK), progress=Watch())
+            settings = Settings(**QUICK, load_timeout_s=60)
+            result = tryouts.run(names, table(CAPITALS[:1]), settings=settings, progress=Watch())
         finally:
             for process in (*psutil.Process(router.pid).children(recursive=True), router):
                 with suppress(psutil.NoSuchProcess):
@@ -261,3 +262,21 @@ def test_hub_weights_are_chosen_by_quant_and_cached(cli, small_model, table):
     offline = cli("run", "hf:org/smol-GGUF:q8_0", *options, env=environment | {"HF_HUB_OFFLINE": "1"})
     assert "100.0%" in offline.stdout
     assert json.loads(cli("results", "--json").stdout)[0]["candidate"] == "smol-GGUF:q8_0"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no process lingers there")
+def test_a_model_whose_end_the_router_missed_is_not_waited_for(scripted, table):
+    entry = {"id": "broken", "owned_by": "llamacpp", "status": {"value": "unloaded"}}
+
+    class Router(dict):
+        def get(self, path):
+            if path == "/models/load":
+                entry["status"]["value"] = "loading"
+            return super().get(path)
+
+    server = scripted()
+    server.routes = Router({"/v1/models": {"data": [entry]}, "/models/load": {}, "/models/unload": {}})
+    with subprocess.Popen(["false"]):  # a child of the server's process, not yet waited for
+        result = tryouts.run(server.url, table(CAPITALS), settings=Settings(load_timeout_s=10))
+
+    assert ["could not load broken" in each for each in result.failures.values()] == [True]

@@ -125,10 +125,18 @@ class LlamaCpp(Server):
         timeout_s, began = self.settings.load_timeout_s or LOAD_TIMEOUT_S, time.monotonic()
         while time.monotonic() - began < timeout_s:
             await self.endpoint.read_listing()
-            if not (entry := self._entries()[self.model]).status or entry.status.value != state:
+            if not (entry := self._entries()[self.model]).status or entry.status.value != state or self._died():
                 return entry
             await asyncio.sleep(0.1)
         raise ServerError(f"{self.model} was still {state} after {timeout_s:g} s. Raise --load-timeout.")
+
+    def _died(self) -> bool:
+        """Now and then a router misses the end of a model's process, and says "loading" for ever."""
+        with suppress(psutil.Error):
+            processes = self.processes()
+            living = [each for each in processes if each.status() != psutil.STATUS_ZOMBIE]
+            return len(living) < len(processes) and all(self.model not in each.cmdline() for each in living)
+        return False
 
     async def identify(self) -> Served:
         entries = self._entries()
