@@ -24,6 +24,7 @@ BOTH = {"kind": "composite", "parts": [{"kind": "number"}, {"kind": "words", "ma
         ("words", "2-3", Attempt(reply="one two three"), None),
         ("words", "2-3", Attempt(reply="one two three four"), "oververbose_output"),
         ("words", "2-3", Attempt(reply="one"), "missed_constraint"),
+        ("contains", "Ankara", Attempt(reply="It is Istanbul."), "logic_error"),
         ("regex", "^fix: ", Attempt(reply="Fix it"), "missed_constraint"),
         (BOTH, "4", Attempt(reply="The answer is 4"), "oververbose_output"),
     ],

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -140,6 +141,15 @@ def test_comparing_what_shares_nothing_says_so(cli, named, table):
 
     assert "no graded Case in common" in cli("compare", "a", "b", code=2).stderr
     assert "Choose one of: a, b" in cli("compare", "a", "typo", code=2).stderr
+
+
+def test_comparing_points_to_the_results_whose_name_a_later_run_took(cli, named, table):
+    a, b = named(a="1", b="0")
+    tryouts.run([a, b], table(questions(2), "one.csv"), settings=Settings(temperature=0))
+    tryouts.run(a, table(questions(2), "two.csv"))
+
+    (earlier,) = re.findall(r"a@\w+", cli("compare", "a", "b", code=2).stderr)
+    assert tryouts.compare(earlier, "b").cases == 2
 
 
 def test_pick_finds_the_winner_in_few_calls_reuses_them_and_labels_partial_means(cli, named, table):

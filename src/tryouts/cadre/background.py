@@ -112,5 +112,6 @@ def _ask(port: int, route: str, timeout_s: float | None = None) -> Status:
             raise ServerError(f"The cadre on port {port} is still starting. See {state_dir('logs')}.") from None
         except (OSError, http.client.HTTPException, msgspec.DecodeError) as error:
             raise ServerError(
-                f"The cadre on port {port} does not answer ({error}). End it with `tryouts serve --stop`."
+                f"The cadre on port {port} does not answer ({error}). "
+                "If it is not already stopping, end it with `tryouts serve --stop`."
             ) from None

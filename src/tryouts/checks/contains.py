@@ -12,8 +12,6 @@ from .stated import ShortAnswer, expected_of, shorten
 class Contains(ShortAnswer, frozen=True):
     """The reply holds `expected` as whole words, and does not deny it. `literal` is a bare substring test."""
 
-    failure: ClassVar[str] = "missed_constraint"
-
     literal: bool = False
 
     def validate(self, case: Case) -> None:

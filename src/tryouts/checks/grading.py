@@ -9,7 +9,7 @@ from ..errors import Unavailable
 from ..records import Attempt, Case, Score, Task, digest
 from .failure_types import failure_of
 
-RULES = 2  # raise it when a built-in Check changes its mind about any reply: stored Attempts are then regraded
+RULES = 3  # raise it when a built-in Check changes its mind about any reply: stored Attempts are then regraded
 
 
 def grade(case: Case, attempt: Attempt) -> Score:

@@ -165,7 +165,12 @@ def _read(
     shares = {id: suite.tasks[task.name] if suite else None for id, task in tasks.items()}
     names = ", ".join(each.label for each in candidates)
     if not (paired := read_paired(db, [each.id for each in candidates], shares)):
-        raise UsageError(f"{names} have no graded Case in common. Run them on one Task with the same --seed.")
+        named = {each.candidate.name for each in candidates}
+        others = [
+            each.label for each in select_candidates(db) if each.candidate.name in named and each not in candidates
+        ]
+        hint = f", or name a run with other settings or weights: {', '.join(others)}" if others else ""
+        raise UsageError(f"{names} have no graded Case in common. Run them on one Task with the same --seed{hint}.")
     if suite and (missing := suite.tasks.keys() - {tasks[id].name for id in paired.tasks}):
         raise UsageError(
             f"{names} share no graded Case of {', '.join(sorted(missing))}, so {suite.id} has no verdict. "
