@@ -68,3 +68,11 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """`origin` tells apart servers that we did not start, since they hide flags such as the KV cache type."""
         assert self.served is not None
         return digest(self.served.decisive(), self.settings.decisive(), origin)
+
+    def differences(self, other: "Candidate") -> list[str]:
+        """The names of what keeps the two from sharing a fingerprint."""
+        ours, theirs = (
+            msgspec.structs.asdict((each.served or UNKNOWN).decisive()) | each.settings.decisive()
+            for each in (self, other)
+        )
+        return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]

@@ -66,9 +66,16 @@ class Entrant:
 
     def _enrol(self, served: Served) -> None:
         self.candidate, fingerprint = self.identified(served)
+        before = stored_candidates(self.db)
         if (known := candidate_id(self.db, fingerprint)) not in (None, self.id):
-            self._settle_name(stored_candidates(self.db)[known or 0])
+            self._settle_name(before[known or 0])
         id = add_candidate(self.db, self.candidate, fingerprint, self.source.recipe())
+        if holder := next((each for each in before.values() if each.label == self.name and each.id != id), None):
+            differences = ", ".join(self.candidate.differences(holder.candidate)) or "source"
+            self.job.progress.note(
+                f"The stored results of {self.name} differ from this run in {differences}, "
+                f"so they now go by {stored_candidates(self.db)[holder.id].label}."
+            )
         self.id, self.runs = id, self.runs if id == self.id else {}
 
     def _settle_name(self, stored: StoredCandidate) -> None:
