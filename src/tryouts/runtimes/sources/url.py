@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from itertools import count
 
+import psutil
 from msgspec.structs import replace
 
 from ...errors import UsageError
@@ -21,6 +22,8 @@ BETWEEN_URLS = rf"\s*,\s*(?={_START})"
 
 
 class Url(Source):
+    _owner: psutil.Process | None = None
+
     @classmethod
     def matches(cls, text: str) -> bool:
         return bool(re.match(_START, text)) and not re.search(BETWEEN_URLS, text)
@@ -46,7 +49,10 @@ class Url(Source):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Server]:
         async with self._connected() as server, server.loaded():
+            if self._owner and self._owner.is_running():  # finding it reads every socket, and a race opens it often
+                server.owner = self._owner
             yield server
+            self._owner = server.owner
 
     async def preview(self) -> Served:
         async with self._connected() as server:
