@@ -44,7 +44,7 @@ ARGUMENTS = {
 }
 
 
-def cost(tool: str, program: list[str], url: str, cases: int, tries: int) -> Cost:
+def cost(tool: str, program: list[str], url: str, cases: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         with Path(folder, "sums.jsonl").open("w") as file:
             for n in range(cases):
@@ -52,12 +52,11 @@ def cost(tool: str, program: list[str], url: str, cases: int, tries: int) -> Cos
                 print(json.dumps({"prompt": prompt, "expected": str(n + n % 97)}), file=file)
         Path(folder, "sums.yaml").write_text(LM_EVAL_TASK)
         Path(folder, "sums.py").write_text(INSPECT_TASK)
-        command = [*program, *ARGUMENTS[tool].format(url=url).split()]
         environment = {"HF_HUB_OFFLINE": "1", "HF_HOME": f"{folder}/hub", "LOCAL_API_KEY": "none"}
         before = answered(url)
-        costs = [measure([*command, f"results-{n}"], folder, **environment) for n in range(tries)]
-        assert answered(url) - before >= cases * tries, f"{tool} did not ask every question"
-        return typical(costs)
+        found = measure([*program, *ARGUMENTS[tool].format(url=url).split(), "results"], folder, **environment)
+        assert answered(url) - before >= cases, f"{tool} did not ask every question"
+        return found
 
 
 def answered(url: str) -> int:
@@ -70,16 +69,21 @@ def main() -> None:
     parser.add_argument("--lm-eval")
     parser.add_argument("--inspect")
     parser.add_argument("--tokens", default=64, help="in each reply")
-    parser.add_argument("--tries", type=int, default=3, help="up to 1,000 Cases; the median is shown")
+    parser.add_argument("--tries", type=int, default=5, help="up to 1,000 Cases; the median is shown")
     parser.add_argument("sizes", nargs="*", type=int, default=[1, 1_000, 10_000, 100_000])
     options = parser.parse_args()
     peers = {"lm-eval": options.lm_eval, "Inspect": options.inspect}
+    tools = {"tryouts": TRYOUTS} | {name: [path] for name, path in peers.items() if path}
     with reference_server("--tokens", options.tokens, "--slots", 8) as url:
-        for tool, program in ({"tryouts": TRYOUTS} | {name: [path] for name, path in peers.items() if path}).items():
-            cost(tool, program, url, 1, 1)  # warms the bytecode caches
-            for cases in (size for size in options.sizes if size <= 10_000 or tool == "tryouts"):
-                tries = options.tries if cases <= 1_000 else 1
-                print(f"{tool:<8} {cases:>7,} Cases  {cost(tool, program, url, cases, tries)}", flush=True)
+        for tool, program in tools.items():
+            cost(tool, program, url, 1)  # warms the bytecode caches
+        for cases in options.sizes:
+            timed = [tool for tool in tools if cases <= 10_000 or tool == "tryouts"]
+            # In turns, so that a change in the machine's load falls on all alike.
+            tries = range(options.tries if cases <= 1_000 else 1)
+            rounds = [[cost(tool, tools[tool], url, cases) for tool in timed] for _ in tries]
+            for tool, costs in zip(timed, zip(*rounds, strict=True), strict=True):
+                print(f"{tool:<8} {cases:>7,} Cases  {typical(costs)}", flush=True)
 
 
 if __name__ == "__main__":

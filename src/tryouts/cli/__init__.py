@@ -3,6 +3,8 @@
 `--help` imports them all, so they import the engine only once they run.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -57,6 +59,9 @@ def tryouts() -> None:
 
 
 def main() -> NoReturn:
+    # Searching for garbage while importing, and again at exit, would be a quarter of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
