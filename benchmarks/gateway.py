@@ -1,4 +1,4 @@
-"""What the gateway adds to the first token, for a client in a process of its own.
+"""What the gateway adds to the first token, for a client in a process of its own, beside a bare relay.
 
 python benchmarks/gateway.py
 """
@@ -40,6 +40,29 @@ def compare(direct_url: str, gateway_url: str) -> None:
         print(f"{words:6} words: adds {median(added):.2f} ms (median), {quantiles(added, n=10)[-1]:.2f} ms (p90)")
 
 
+async def time_through(name: str, listener: socket.socket, url: str) -> None:
+    print(name, flush=True)
+    through = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+    await (await asyncio.create_subprocess_exec(sys.executable, __file__, url, through)).wait()
+
+
+async def relay(url: str) -> None:
+    """The least that any process in between costs on this machine."""
+
+    async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        while data := await reader.read(1 << 20):
+            writer.write(data)
+        writer.close()
+
+    async def connect(requests: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
+        replies, to_server = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+        await asyncio.gather(copy(requests, to_server), copy(replies, to_client))
+
+    async with await asyncio.start_server(connect, "127.0.0.1", 0) as server:
+        await time_through("A bare relay", server.sockets[0], url)
+        await asyncio.sleep(0.1)  # for both sides to hang up
+
+
 async def serve(url: str) -> None:
     from tryouts.gateway.meter import Meter
     from tryouts.gateway.server import Gateway
@@ -51,8 +74,7 @@ async def serve(url: str) -> None:
         meter = Meter(Client(server, await server.identify(), Settings()), Settings(), seed=0)
         listener = socket.create_server(("127.0.0.1", 0))
         async with Gateway(meter.answer, server.model).serving(listener):
-            gateway_url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
-            await (await asyncio.create_subprocess_exec(sys.executable, __file__, url, gateway_url)).wait()
+            await time_through("The gateway", listener, url)
 
 
 if __name__ == "__main__":
@@ -61,3 +83,4 @@ if __name__ == "__main__":
     else:
         with reference_server("--ttft-ms", 5, "--token-ms", 1, "--tokens", 3) as reference:
             asyncio.run(serve(reference))
+            asyncio.run(relay(reference))
