@@ -59,8 +59,8 @@ def tryouts() -> None:
 
 
 def main() -> NoReturn:
-    # Searching for garbage while importing, and again at exit, would be a quarter of a short command.
-    gc.set_threshold(50_000)
+    # Searching for garbage while importing, and again at exit, would be a fifth of a short command.
+    gc.set_threshold(5000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
