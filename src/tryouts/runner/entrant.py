@@ -66,9 +66,10 @@ class Entrant:
 
     def _enrol(self, served: Served) -> None:
         self.candidate, fingerprint = self.identified(served)
-        before = stored_candidates(self.db)
-        if (known := candidate_id(self.db, fingerprint)) not in (None, self.id):
-            self._settle_name(before[known or 0])
+        known = candidate_id(self.db, fingerprint)
+        before = {} if known and known == self.id else stored_candidates(self.db)  # a later turn changes no name
+        if known in before:
+            self._settle_name(before[known])
         id = add_candidate(self.db, self.candidate, fingerprint, self.source.recipe())
         if holder := next((each for each in before.values() if each.label == self.name and each.id != id), None):
             differences = ", ".join(self.candidate.differences(holder.candidate)) or "source"
