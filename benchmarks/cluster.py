@@ -5,7 +5,6 @@ python benchmarks/cluster.py cost --sizes 10000 100000    CPU and memory, on ser
 """
 
 import argparse
-import json
 import re
 import subprocess
 import tempfile
@@ -16,7 +15,7 @@ from os import environ
 from pathlib import Path
 
 import psutil
-from harness import TRYOUTS, Cost, measure, reference_server
+from harness import TRYOUTS, Cost, measure, reference_server, write_sums
 
 
 @contextmanager
@@ -42,10 +41,7 @@ def cluster(urls: list[str]) -> Iterator[tuple[psutil.Process, list[str]]]:
 
 def run(candidate: list[str], cases: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        with Path(folder, "sums.jsonl").open("w") as file:
-            for n in range(cases):
-                prompt = f"A depot holds {n} crates and receives {n % 97} more. How many crates does it hold now?"
-                print(json.dumps({"prompt": prompt, "expected": str(n + n % 97)}), file=file)
+        write_sums(Path(folder, "sums.jsonl"), cases)
         return measure([*TRYOUTS, "run", *candidate, "--tasks", "sums.jsonl"], folder)
 
 

@@ -7,10 +7,11 @@ import gzip
 import json
 import sys
 import tempfile
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from harness import SHARED, TRYOUTS, measure, typical
+from harness import SHARED, TRYOUTS, in_turns, measure
 
 DATA = SHARED / "datasets"
 ROUNDS = 5
@@ -44,10 +45,9 @@ def main(folder: Path) -> None:
     if find_spec("human_eval"):
         samples = rewrite(problems, folder / "samples.jsonl", task_id="task_id", completion="canonical_solution")
         commands["the human-eval package"] = [sys.executable, "-c", HUMAN_EVAL, samples, problems]
-    # In turns, so that a change in the machine's load falls on all alike.
-    rounds = [[measure(each, folder, TRYOUTS_DATA=str(DATA)) for each in commands.values()] for _ in range(ROUNDS)]
-    for name, costs in zip(commands, zip(*rounds, strict=True), strict=True):
-        print(f"{name}: {typical(costs)}")
+    timings = {name: partial(measure, each, folder, TRYOUTS_DATA=str(DATA)) for name, each in commands.items()}
+    for name, cost in in_turns(timings, ROUNDS).items():
+        print(f"{name}: {cost}")
 
 
 if __name__ == "__main__":

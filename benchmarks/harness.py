@@ -1,9 +1,10 @@
-"""What the benchmarks share: the reference server, and the cost of a whole command."""
+"""What the benchmarks share: the reference server, a table of sums, and the cost of a whole command."""
 
+import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -46,6 +47,19 @@ def measure(command: Sequence[object], folder: Path | str | None = None, **envir
 
 def typical(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(median, zip(*costs, strict=True)))
+
+
+def in_turns(timings: Mapping[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:
+    """The typical cost of each. They take turns, so that a change in the machine's load falls on all alike."""
+    costs = [{name: timing() for name, timing in timings.items()} for _ in range(rounds)]
+    return {name: typical([each[name] for each in costs]) for name in timings}
+
+
+def write_sums(path: Path, cases: int) -> None:
+    with path.open("w") as file:
+        for n in range(cases):
+            prompt = f"A depot holds {n} crates and receives {n % 97} more. How many crates does it hold now?"
+            print(json.dumps({"prompt": prompt, "expected": str(n + n % 97)}), file=file)
 
 
 @contextmanager

@@ -9,9 +9,10 @@ import argparse
 import json
 import tempfile
 import urllib.request
+from functools import partial
 from pathlib import Path
 
-from harness import TRYOUTS, Cost, measure, reference_server, typical
+from harness import TRYOUTS, Cost, in_turns, measure, reference_server, write_sums
 
 LM_EVAL_TASK = """\
 task: sums
@@ -46,10 +47,7 @@ ARGUMENTS = {
 
 def cost(tool: str, program: list[str], url: str, cases: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        with Path(folder, "sums.jsonl").open("w") as file:
-            for n in range(cases):
-                prompt = f"A depot holds {n} crates and receives {n % 97} more. How many crates does it hold now?"
-                print(json.dumps({"prompt": prompt, "expected": str(n + n % 97)}), file=file)
+        write_sums(Path(folder, "sums.jsonl"), cases)
         Path(folder, "sums.yaml").write_text(LM_EVAL_TASK)
         Path(folder, "sums.py").write_text(INSPECT_TASK)
         environment = {"HF_HUB_OFFLINE": "1", "HF_HOME": f"{folder}/hub", "LOCAL_API_KEY": "none"}
@@ -79,11 +77,9 @@ def main() -> None:
             cost(tool, program, url, 1)  # warms the bytecode caches
         for cases in options.sizes:
             timed = [tool for tool in tools if cases <= 10_000 or tool == "tryouts"]
-            # In turns, so that a change in the machine's load falls on all alike.
-            tries = range(options.tries if cases <= 1_000 else 1)
-            rounds = [[cost(tool, tools[tool], url, cases) for tool in timed] for _ in tries]
-            for tool, costs in zip(timed, zip(*rounds, strict=True), strict=True):
-                print(f"{tool:<8} {cases:>7,} Cases  {typical(costs)}", flush=True)
+            timings = {tool: partial(cost, tool, tools[tool], url, cases) for tool in timed}
+            for tool, found in in_turns(timings, options.tries if cases <= 1_000 else 1).items():
+                print(f"{tool:<8} {cases:>7,} Cases  {found}", flush=True)
 
 
 if __name__ == "__main__":
