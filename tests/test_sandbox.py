@@ -94,6 +94,14 @@ def test_each_sandbox_has_a_tmp_of_its_own():
 
 
 @linux
+def test_a_command_starts_only_once_its_launch_script_is_gone(monkeypatch):
+    unlink = Path.unlink
+    monkeypatch.setattr(Path, "unlink", lambda *given, **options: time.sleep(0.2) or unlink(*given, **options))
+
+    assert run_sandboxed(["ls", "-A", "/tmp"]).stdout == ""
+
+
+@linux
 def test_its_user_has_a_name_and_localhost_an_address():
     done = run_python("import getpass, socket; print(getpass.getuser(), socket.gethostbyname('localhost'))")
 

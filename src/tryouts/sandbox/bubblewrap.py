@@ -126,8 +126,10 @@ class Bubblewrap(Box):
         self._set_limits()
         exports = shlex.join(f"{name}={value}" for name, value in env.items())
         found = f"command -v -- {shlex.quote(command[0])} >/dev/null"
-        if not self._ask(f"export {exports}; {found} || exit; echo; exec {shlex.join([*_as(self._user), *command])}"):
+        program = shlex.join([*_as(self._user), *command])
+        if not self._ask(f"export {exports}; {found} || exit; echo; read -r _; exec {program}"):
             raise missing_program(command[0])
+        os.write(self.stdin.fileno(), b"\n")  # only now, or the command could find the script in its /tmp
 
     def _set_limits(self) -> None:
         """What the kernel can bound by itself, so that nothing runs far ahead between two looks."""
