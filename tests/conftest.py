@@ -11,6 +11,10 @@ from hypothesis import HealthCheck, settings
 from scripted import Scripted
 
 import tryouts
+from tryouts.runtimes.llama.programs import require_llama
+
+# No test goes to GitHub. llama.cpp is compiled, once, unless one is on the PATH or in the cache.
+os.environ.setdefault("TRYOUTS_LLAMA_RELEASES", "")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -104,6 +108,12 @@ def table(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def small_model():
+def llama_cpp():
+    """Installed beforehand, since compiling it would outlast a test's time limits."""
+    return require_llama("server")
+
+
+@pytest.fixture(scope="session")
+def small_model(llama_cpp):
     """SmolLM2-135M-Instruct as a Q8_0 GGUF, with llama.cpp installed."""
     return tryouts.demo_models(quants=["Q8_0"])[0]

@@ -17,7 +17,7 @@ from scripted import llama_props
 from tryouts.runner.doctor import sized
 from tryouts.runtimes.inventory import Found, find_models
 from tryouts.runtimes.kv_cache import kv_cache_bytes
-from tryouts.runtimes.llama_build import build_notes, gpu_note, spill_note, vector_note
+from tryouts.runtimes.llama.limits import gpu_note, handicaps, vector_note
 from tryouts.runtimes.machine import Machine
 from tryouts.runtimes.nvidia import Gpu
 
@@ -162,14 +162,6 @@ def test_a_build_that_sees_no_gpu_is_named():
     assert gpu_note("error: invalid argument: --list-devices", "RTX 4090") is None
 
 
-def test_layers_left_on_the_cpu_are_counted_from_the_log_or_else_from_the_gpus_memory():
-    trial, real = (f"load_tensors: offloaded {count}/33 layers to GPU\n" for count in (33, 20))
-
-    assert "13 of its 33 layers" in spill_note(trial + real, None, None)
-    assert "at least 60%" in spill_note("", 4 * GIB, 10 * GIB)
-    assert spill_note(trial, 1, 10) is spill_note("", 11 * GIB, 10 * GIB) is spill_note("", None, GIB) is None
-
-
 @pytest.mark.skipif(
     sys.platform != "linux" or "avx2" not in Path("/proc/cpuinfo").read_text(), reason="needs AVX2 on Linux"
 )
@@ -178,4 +170,4 @@ def test_a_build_is_asked_what_it_can_use(tmp_path):
     program.write_text("#!/bin/sh\necho 'system_info: n_threads = 2 | CPU : SSE3 = 1 |' >&2; exit 1\n")
     program.chmod(0o755)
 
-    assert "AVX2" in build_notes(program)[0]
+    assert "AVX2" in handicaps((str(program),))[0]

@@ -19,8 +19,8 @@ from tryouts.runtimes import guard
 from tryouts.runtimes.candidates import resolve
 from tryouts.runtimes.endpoint import open_endpoint
 from tryouts.runtimes.launch import free_port
+from tryouts.runtimes.llama.programs import require_llama
 from tryouts.runtimes.ports import is_listening
-from tryouts.runtimes.servers.llama_cpp import require_llama
 from tryouts.store.candidates import select_candidates
 from tryouts.store.database import open_store
 
@@ -210,7 +210,7 @@ def test_a_router_loads_one_model_at_a_time_and_each_is_identified(small_model, 
         note = told.append
 
     with subprocess.Popen(
-        [require_llama("llama-server"), *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [*require_llama("server"), *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as router:
         try:
             while router.poll() is None and not is_listening(url := f"http://127.0.0.1:{port}"):

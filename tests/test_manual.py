@@ -60,7 +60,7 @@ def make_project(folder):
 
 
 @pytest.fixture(scope="session")
-def models():
+def models(llama_cpp):
     quants = {"model": "Q4_K_M", "q8": "Q8_0", "q4": "Q4_0", "q2": "Q2_K"}
     return dict(zip(quants, tryouts.demo_models(quants=list(quants.values())), strict=True))
 

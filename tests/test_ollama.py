@@ -21,8 +21,10 @@ from serving import FRANCE, have_ended, padded
 import tryouts
 from tryouts import Settings
 from tryouts.install import cache_dir, require_program
+from tryouts.runtimes import gpus
 from tryouts.runtimes.candidates import resolve
 from tryouts.runtimes.launch import free_port
+from tryouts.runtimes.nvidia import Gpu
 from tryouts.runtimes.ollama_chat import OllamaStream
 from tryouts.runtimes.sources.ollama import ollama_url
 
@@ -232,7 +234,7 @@ class StandIn(BaseHTTPRequestHandler):
             return self.answer([{"total": 9, "completed": 9}, {} if known else {"error": "file does not exist"}])
         if body.get("messages"):
             return self.answer(state.events)
-        resident = {"name": body["model"], "size": 100, "size_vram": 75, "context_length": 4096}
+        resident = {"name": body["model"], "size": 100, "size_vram": state.vram, "context_length": 4096}
         state.residents = [resident] if body["keep_alive"] else []
         return self.answer([DONE])
 
@@ -250,6 +252,7 @@ class StandIn(BaseHTTPRequestHandler):
 def stand_in(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.models, server.digest, server.capabilities = ["m:latest"], "a" * 64, ["completion", "tools", "thinking"]
+        server.vram = 75
         server.requests, server.residents, server.events = [], [], [said(content="ok"), DONE]
         monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -299,6 +302,14 @@ def test_spilled_layers_and_thinking_that_cannot_be_had_are_told(stand_in, cli, 
 
     assert "25% of it spilled" in done.stderr and "thinking is not applied" in done.stderr
     assert not any("think" in request for request in stand_in.requests)
+
+
+def test_a_model_that_runs_wholly_on_the_cpu_beside_a_gpu_is_told(stand_in, table, monkeypatch, capsys):
+    monkeypatch.setattr(gpus, "_other_gpus", lambda: [Gpu("AMD GPU", 24 << 30)])
+    stand_in.vram = 0
+    tryouts.run("ollama:m", table([("Say ok.", "ok")]), progress=tryouts.TerminalProgress())
+
+    assert "all of it runs on the CPU, not the " in capsys.readouterr().err
 
 
 def test_an_old_ollama_that_cuts_the_prompt_anyway_is_caught(stand_in):

@@ -49,6 +49,7 @@ from .report.site.build import refresh_reports as refresh_reports
 from .report.site.build import write_report as write_report
 from .runner.doctor import Checkup as Checkup
 from .runner.doctor import doctor as doctor
+from .runner.doctor import update_runtimes as update_runtimes
 from .runner.dry_run import Forecast as Forecast
 from .runner.dry_run import dry_run as dry_run
 from .runner.grading import regrade as regrade

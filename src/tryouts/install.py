@@ -42,15 +42,23 @@ def building(folder: Path) -> Iterator[bool]:
 
 def find_program(name: str, *packages: str) -> Path | None:
     """The program on PATH, or else the copy that `require_program` installed."""
-    prefix = _prefix(packages)
-    found = shutil.which(name) or ((prefix / ".complete").exists() and shutil.which(name, path=_bin_path(prefix)))
-    return Path(found) if found else None
+    return Path(found) if (found := shutil.which(name)) else find_conda_program(name, *packages)
 
 
 def require_program(name: str, *packages: str) -> Path:
     """Like `find_program`, but installs the conda-forge `packages` if there is none."""
-    found = find_program(name, *packages) or shutil.which(name, path=_bin_path(conda_prefix(*packages)))
-    if not found:
+    return find_program(name, *packages) or conda_program(name, *packages)
+
+
+def find_conda_program(name: str, *packages: str) -> Path | None:
+    prefix = _prefix(packages)
+    found = (prefix / ".complete").exists() and shutil.which(name, path=_bin_path(prefix))
+    return Path(found) if found else None
+
+
+def conda_program(name: str, *packages: str) -> Path:
+    """The program of these conda-forge packages, which are installed if need be."""
+    if not (found := shutil.which(name, path=_bin_path(conda_prefix(*packages)))):
         raise Unavailable(f"conda-forge's {packages[0]} holds no {name} for this system. Put {name} on your PATH.")
     return Path(found)
 
@@ -70,6 +78,20 @@ def conda_prefix(*packages: str) -> Path:
             print(f"Installing {', '.join(packages)} from conda-forge (once) ...", file=sys.stderr)
             complete(_install(packages, prefix))
     return prefix
+
+
+def update_conda(package: str) -> str | None:
+    """Bring a package that we installed up to date, and say what happened. None if we never installed it."""
+    prefix = _prefix([package])
+    if not (prefix / ".complete").exists():
+        return None
+
+    def installed() -> str:
+        return ", ".join(sorted(record.stem for record in prefix.glob(f"conda-meta/{package}-[0-9]*.json")))
+
+    before = installed()
+    complete(_install([package], prefix))
+    return f"{before} is the newest build" if installed() == before else f"updated to {installed()}"
 
 
 async def _install(packages: Sequence[str], prefix: Path) -> None:

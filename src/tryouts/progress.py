@@ -16,6 +16,9 @@ class Progress:
     def advance(self) -> None:
         """An Attempt has ended."""
 
+    def wrote(self, tokens: int) -> None:
+        """About so many more tokens have arrived. It is told every second while Attempts are made, even of none."""
+
     def end(self) -> None:
         """The last step has ended."""
 
@@ -36,3 +39,6 @@ class Overall(Progress):
     def advance(self) -> None:
         self._left -= 1
         self._shown.advance()
+
+    def wrote(self, tokens: int) -> None:
+        self._shown.wrote(tokens)

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from ..errors import ServerError, TryoutsError, UsageError
 from ..records import Candidate, Settings
-from ..records.settings import AT_LOAD
+from ..records.settings import AT_LOAD, DEFAULT_CONTEXT
 from ..report.plain import for_terminal
 from ..runtimes.candidates import resolve
 from ..runtimes.client import MOST_TRIES, Client
-from ..runtimes.server import DEFAULT_CONTEXT
 from ..runtimes.source import Source
 from ..runtimes.sources.gguf import GgufFile, HubGguf
 from .care.tokens import Tokenizer

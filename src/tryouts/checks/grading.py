@@ -27,7 +27,7 @@ def grade(case: Case, attempt: Attempt) -> Score:
         return Score(None, f"the Check failed: {type(error).__name__}: {error}", status="error")
     value = None if score.value is None else float(score.value)
     failure = failure_of(case.check, attempt, score) if case.check else None
-    return Score(value, score.reason, score.parts, score.status or attempt.status, score.marks, failure)
+    return Score(value, score.reason, score.parts, score.status or attempt.shown_status, score.marks, failure)
 
 
 def _score(case: Case, attempt: Attempt) -> Score:

@@ -14,11 +14,13 @@ def command(store: str) -> None:
     """Compare two quants of a small model, installing what is needed."""
     from ..report.run import show_run
     from ..report.verdicts import sentence
+    from ..runtimes.llama.programs import without_compiling
 
     progress = tryouts.TerminalProgress()
     models = tryouts.demo_models(progress)
     settings = tryouts.Settings(temperature=0, max_tokens=64)
-    result = tryouts.run(models, "capitals", settings=settings, store=store, progress=progress)
+    with without_compiling():
+        result = tryouts.run(models, "capitals", settings=settings, store=store, progress=progress)
     show_run(result)
     if result.ok:
         click.echo("\n" + sentence(tryouts.compare(models[0].stem, models[1].stem, store, tasks=["capitals"])))

@@ -6,12 +6,16 @@ from . import _options
 
 
 @click.command("doctor")
+@click.option("--update", is_flag=True, help="First update the llama.cpp and the Ollama that tryouts installed.")
 @_options.as_json
-def command(as_json: bool) -> None:
+def command(update: bool, as_json: bool) -> None:
     """Show what is installed, what is missing, and which of this machine's models should fit in memory."""
     from ..report.doctor import show_checkup
     from ..report.export import json_line
 
+    if update:
+        outcomes = [f"{runtime}: {outcome}." for runtime, outcome in tryouts.update_runtimes().items()]
+        click.echo("\n".join(outcomes) or "tryouts has installed no runtime, so there is none to update.", err=True)
     if as_json:
         click.echo(json_line(tryouts.doctor()), nl=False)
     else:

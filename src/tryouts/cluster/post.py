@@ -197,6 +197,9 @@ class Post:
     async def grade(self, id: str, attempt: Attempt) -> Score:
         return await self._station.grade(self._cases[id], attempt)
 
+    async def tokens_written(self) -> int:
+        return await self._station.tokens_written()
+
     async def start_meter(self) -> None:
         await self._station.start_meter()
 

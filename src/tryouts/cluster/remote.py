@@ -86,6 +86,9 @@ class RemoteStation:
             score: Score = await self._ask("grade", case.id, attempt)
         return score
 
+    async def tokens_written(self) -> int:
+        return int(await self._ask("tokens_written"))
+
     async def start_meter(self) -> None:
         await self._ask("start_meter")
 

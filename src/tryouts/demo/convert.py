@@ -39,7 +39,6 @@ def interleave_rotary_rows(weights: Weights, heads: int) -> Weights:
 
 
 def add_architecture(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    out.add_name("SmolLM2 135M Instruct")
     out.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     out.add_vocab_size(config["vocab_size"])
     out.add_context_length(config["max_position_embeddings"])
@@ -71,9 +70,10 @@ def add_tokenizer(out: gguf.GGUFWriter, source: Path, config: dict[str, Any]) ->
     out.add_chat_template(read_json(source / "tokenizer_config.json")["chat_template"])
 
 
-def convert(source: Path, target: Path) -> None:
+def convert(source: Path, target: Path, model_name: str) -> None:
     config = read_json(source / "config.json")
     out = gguf.GGUFWriter(target, "llama")
+    out.add_name(model_name)
     add_architecture(out, config)
     add_tokenizer(out, source, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])

@@ -3,42 +3,47 @@
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from ..errors import Unavailable
 from ..install import building, cache_dir
 from ..progress import Progress
 from ..runtimes.hub import download
-from ..runtimes.servers.llama_cpp import require_llama
+from ..runtimes.llama.programs import require_llama, without_compiling
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+Size = Literal["135M", "360M", "1.7B"]
 
 
 def demo_models(progress: Progress = Progress(), quants: Sequence[str] = ("Q8_0", "Q2_K")) -> list[Path]:
     """GGUF files of SmolLM2-135M-Instruct, made once and then cached."""
-    return [_quantised(quant, progress) for quant in quants]
+    return [smollm2("135M", quant, progress) for quant in quants]
 
 
-def _quantised(quant: str, progress: Progress) -> Path:
-    folder = cache_dir("demo") / quant
-    target = folder / f"smollm2-135m-{quant}.gguf"
+def smollm2(size: Size, quant: str, progress: Progress = Progress()) -> Path:
+    """A GGUF file of SmolLM2-Instruct, made once and then cached. The benchmarks use the larger sizes."""
+    folder = cache_dir("demo") / (quant if size == "135M" else f"{size}-{quant}")
+    target = folder / f"smollm2-{size.lower()}-{quant}.gguf"
     with building(folder) as needed:
-        if needed:
-            command: list[Path | str] = [require_llama("llama-quantize"), _converted(progress), target, quant]
-            progress.note(f"Making the {quant} quant ...")
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if done.returncode:
-                raise Unavailable(f"llama-quantize failed; see that the disk has room:\n{done.stderr[-1000:]}")
+        if needed and quant == "F16":
+            _convert(size, target, progress)
+        elif needed:
+            _quantise(smollm2(size, "F16", progress), target, quant, progress)
     return target
 
 
-def _converted(progress: Progress) -> Path:
-    folder = cache_dir("demo") / "F16"
-    target = folder / "smollm2-135m-F16.gguf"
-    with building(folder) as needed:
-        if needed:
-            from .convert import convert
+def _convert(size: Size, target: Path, progress: Progress) -> None:
+    from .convert import convert
 
-            progress.note(f"Getting {MODEL} (270 MB) ...")
-            files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-            convert(download(MODEL, files), target)
-    return target
+    repository = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+    progress.note(f"Getting {repository} ...")
+    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+    convert(download(repository, files), target, f"SmolLM2 {size} Instruct")
+
+
+def _quantise(source: Path, target: Path, quant: str, progress: Progress) -> None:
+    with without_compiling():  # any build is quick enough for this
+        command = [*require_llama("quantize"), str(source), str(target), quant]
+    progress.note(f"Making the {quant} quant ...")
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Unavailable(f"llama-quantize failed; see that the disk has room:\n{done.stderr[-1000:]}")

@@ -61,6 +61,7 @@ class Meter:
             max_tokens=self.max_tokens,  # agents guess theirs, and Pi's guess can be 1
             seed=(self.seed + self._sent) % 2**31,
             listener=tries,
+            stops_loops=True,
         )
         self._sent += 1
         self._open.add(tries)

@@ -7,7 +7,8 @@ import msgspec
 
 from .digests import Json
 
-Status = Literal["completed", "invalid_answer", "cut_off", "timeout", "context_overflow", "error", "skipped"]
+Status = Literal["completed", "invalid_answer", "cut_off", "loop", "timeout", "context_overflow", "error", "skipped"]
+LOOP = "loop"  # the finish reason of a Call that was going round in a loop when it ended
 
 _REASONING_TAG = re.compile(r"(</?think(?:ing)?>|\[/?THINK\]|<\|channel\|>(?:analysis|final)<\|message\|>)", re.I)
 
@@ -70,6 +71,12 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     detail: str = ""  # why it was not completed
     solver: Json = {}  # how the Case was put, where that is more than a chat
     machine: str | None = None  # the worker or replica that made it; None where its run had only one machine
+
+    @property
+    def shown_status(self) -> Status:
+        """Its status as users see it. To a Check a loop is a reply that was cut off, but the remedy is another."""
+        is_loop = self.status == "cut_off" and self.calls and self.calls[-1].finish_reason == LOOP
+        return "loop" if is_loop else self.status
 
     @property
     def ttft_s(self) -> float | None:

@@ -7,6 +7,7 @@ from .provenance import Provenance
 from .settings import Settings
 
 THINKING_CAP = 32768
+HANDICAP = "this llama.cpp build"  # opens each note that says a build cannot use its machine
 
 
 class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -27,6 +28,11 @@ class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     thinks: bool | None = None
     tools: bool | None = None  # False where the server would drop them silently
     notes: tuple[str, ...] = ()  # what a reader of its figures should know
+
+    @property
+    def handicap(self) -> str | None:
+        """Why its timings say nothing of the model's speed: its build could not use the CPU or the GPU."""
+        return next((note for note in self.notes if note.startswith(HANDICAP)), None)
 
     def decisive(self) -> "Served":
         """What can change a reply."""
@@ -63,6 +69,10 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     variant: str = ""  # which combination this is, as the end of its name
     served: Served | None = None  # known once its server has answered
     provenance: Provenance | None = None  # None unless its results were imported
+
+    @property
+    def handicap(self) -> str | None:
+        return self.served.handicap if self.served else None
 
     def fingerprint(self, origin: str | None = None) -> str:
         """`origin` tells apart servers that we did not start, since they hide flags such as the KV cache type."""

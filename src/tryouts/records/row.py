@@ -58,7 +58,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             task=task,
             case=case.id,
             repeat=repeat,
-            status=score.status or attempt.status,
+            status=score.status or attempt.shown_status,
             score=score.value,
             reply=attempt.reply,
             ttft_s=attempt.ttft_s,

@@ -7,9 +7,11 @@ from msgspec import Meta
 
 from .digests import Json
 
+# The same for every runtime, and stated, since each would otherwise choose its own, some by the memory that is free.
+DEFAULT_CONTEXT = 32768
 # Left out of fingerprints: these decide how long we wait or how we listen, never what the model writes.
 NEUTRAL = frozenset(
-    {"agent_folders", "max_tokens", "deadline_s", "silence_s", "load_timeout_s", "stream", "stream_usage"}
+    {"agent_folders", "max_tokens", "stop_loops", "deadline_s", "silence_s", "load_timeout_s", "stream", "stream_usage"}
 )
 # Fixed when the model is loaded, so that a server which is already running may have no way to take them.
 AT_LOAD = frozenset({"context", "slots", "kv_cache", "device", "dtype", "server_args"})
@@ -36,6 +38,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     temperature: Annotated[float, Meta(ge=0, le=100), _help("Sampling temperature.")] | None = None
     top_p: Annotated[float, Meta(gt=0, le=1), _help("Nucleus sampling threshold.")] | None = None
     max_tokens: Annotated[_Count, _help("Output cap, with reasoning. Default: 8192; 32768 if it thinks.")] | None = None
+    stop_loops: Annotated[bool, _help("End a reply that is going round in a loop (the default).")] | None = None
     thinking: Annotated[bool, _help("Turn the model's reasoning on or off.")] | None = None
     reasoning_budget: Annotated[_Budget, _help("Most reasoning tokens in a reply: -1 unlimited, 0 none.")] | None = None
     reasoning_budget_message: Annotated[str, _help("Ends the reasoning when its budget is spent.")] | None = None

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from rich.text import Text
 
+from ..records.settings import DEFAULT_CONTEXT
 from ..runner.doctor import Checkup
 from ..runtimes.inventory import Found
-from ..runtimes.server import DEFAULT_CONTEXT
+from ..runtimes.llama.limits import BETTER_BUILD
 from .terminal import say, show_table
 
 
@@ -25,7 +26,7 @@ def show_checkup(checkup: Checkup) -> None:
         ),
     )
     for note in (note for program in checkup.programs for note in program.notes):
-        say(f"\nNote: {note}. A llama-server on your PATH is used in place of the one that tryouts installs.", "yellow")
+        say(f"\nNote: {note}. {BETTER_BUILD}", "yellow")
     if not checkup.models:
         say("\nNo model was found here. `tryouts demo` gets a small one.")
         return

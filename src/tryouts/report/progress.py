@@ -16,12 +16,13 @@ _LOG_EVERY_S = 15
 
 
 class TerminalProgress(Progress):
-    """A bar with the time left; or, into a pipe or a log, a line now and then."""
+    """A bar with the tokens so far and the time left; or, into a pipe or a log, a line now and then."""
 
     def __init__(self) -> None:
         self._bar: rich.progress.Progress | None = None
         self._said: set[str] = set()
         self._label, self._done, self._total = "", 0, 0
+        self._tokens = 0
         self._began = self._logged = 0.0
 
     def note(self, text: str) -> None:
@@ -32,6 +33,7 @@ class TerminalProgress(Progress):
     def begin(self, label: str, total: int | None = None) -> None:
         self.end()
         self._label, self._done, self._total = for_terminal(label), 0, total or 0
+        self._tokens = 0
         self._began = self._logged = time.monotonic()
         if sys.stderr.isatty():
             from rich import progress
@@ -50,6 +52,13 @@ class TerminalProgress(Progress):
 
     def advance(self) -> None:
         self._done += 1
+        self._show()
+
+    def wrote(self, tokens: int) -> None:
+        self._tokens += tokens
+        self._show()
+
+    def _show(self) -> None:
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=self._done, state=self._state())
         elif time.monotonic() - self._logged > _LOG_EVERY_S:
@@ -62,7 +71,10 @@ class TerminalProgress(Progress):
             self._bar = None
 
     def _state(self) -> str:
-        if not self._total or not self._done:
-            return f"0/{self._total}" if self._total else ""
-        left_s = (time.monotonic() - self._began) / self._done * (self._total - self._done)
-        return f"{self._done}/{self._total}, {datetime.timedelta(seconds=round(left_s))} left"
+        parts = [f"{self._done}/{self._total}"] if self._total else []
+        if self._tokens:
+            parts.append(f"{self._tokens:,} tokens")
+        if self._total and self._done:
+            left_s = (time.monotonic() - self._began) / self._done * (self._total - self._done)
+            parts.append(f"{datetime.timedelta(seconds=round(left_s))} left")
+        return ", ".join(parts)

@@ -14,6 +14,8 @@ _OUTLIERS_SHOWN = 5
 _REMEDIES = {
     "cut_off": "were cut off by the output cap. Raise --max-tokens (only those are run again), "
     "or, for a model that thinks, set --reasoning-budget or --no-thinking",
+    "loop": "went round in a loop and were stopped. A higher cap would not help: a larger model or quant may, "
+    "and so may --temperature 0.7 or the server's penalty for repeats",
     "context_overflow": "did not fit the context and score 0. Raise the server's context size, or use fewer slots",
     "timeout": "passed the deadline. On slow hardware, raise --deadline (only those are run again)",
 }

@@ -103,7 +103,9 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
             yield f"{each.name} has {counted(count, f'{how} Score')}."
         if each.unscored:
             yield f"{each.name} has no Score on {each.unscored:,} of them; the verdict holds however those would go."
-    if not all(each.cost.decode_tps for each in ranking.standings):
+    if slowed := [each for each in ranking.standings if each.cost.handicap]:
+        yield f"No speed is shown for {', '.join(each.name for each in slowed)}, since {slowed[0].cost.handicap}."
+    elif not all(each.cost.decode_tps for each in ranking.standings):
         yield "Speed is shown only where one stream ran alone; `tryouts speed` measures it."
     elif len({each.cost.timed_on for each in ranking.standings}) > 1:
         yield "The speeds are from different Tasks; `tryouts speed` times all on the same work."

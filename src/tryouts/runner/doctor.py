@@ -9,12 +9,12 @@ from typing import Literal
 
 import msgspec
 
-from ..install import find_program, install_line
+from ..install import find_program, install_line, update_conda
 from ..loop import complete
 from ..runtimes.inventory import Found, find_models
-from ..runtimes.llama_build import build_notes
+from ..runtimes.llama.limits import handicaps
+from ..runtimes.llama.programs import find_generic, find_llama, update_llama
 from ..runtimes.machine import Machine, this_machine
-from ..runtimes.servers.llama_cpp import find_llama
 from ..runtimes.sources.ollama import PACKAGE as OLLAMA
 from ..runtimes.sources.pretrained import MLX, TRANSFORMERS, mlx_command, transformers_command
 from ..sandbox.toolchains import CONDA_NODE
@@ -22,6 +22,7 @@ from ..sandbox.toolchains import CONDA_NODE
 Fit = Literal["on the GPU", "in memory", "partly on the GPU", "with a smaller --context", "no"]
 
 _BY_ITSELF = "tryouts installs it from conda-forge when it is first needed"
+_LLAMA_BY_ITSELF = "tryouts downloads or compiles it when it is first needed"
 _BUFFERS_BYTES = 1 << 29
 _USABLE_RAM = 0.75  # the system needs the rest, and macOS gives a GPU no more
 
@@ -57,6 +58,15 @@ def doctor() -> Checkup:
     return Checkup(machine, _programs(), [sized(found, machine) for found in complete(find_models())])
 
 
+def update_runtimes() -> dict[str, str]:
+    """Update the llama.cpp and the Ollama that tryouts installed, and say what became of each.
+
+    The user's own are left alone. A new build is another Candidate, whose Cases are run afresh.
+    """
+    outcomes = {"llama.cpp": update_llama(), "Ollama": update_conda(OLLAMA)}
+    return {runtime: outcome for runtime, outcome in outcomes.items() if outcome}
+
+
 def sized(found: Found, machine: Machine) -> Model:
     if not found.weights_bytes:
         return Model(found, None, None)
@@ -74,10 +84,16 @@ def sized(found: Found, machine: Machine) -> Model:
 
 
 def _programs() -> list[Program]:
-    llama, mlx = find_llama("llama-server"), mlx_command()
+    llama, mlx = find_llama("server") or find_generic("server"), mlx_command()
     lms = shutil.which("lms") or shutil.which("lms", path=Path.home() / ".lmstudio/bin")
     programs = [
-        Program("llama.cpp", ".gguf files, hf:", _text(llama), _BY_ITSELF, build_notes(llama) if llama else ()),
+        Program(
+            "llama.cpp",
+            ".gguf files, hf:",
+            llama[0] if llama else None,
+            _LLAMA_BY_ITSELF,
+            handicaps(llama) if llama else (),
+        ),
         Program("Ollama", "ollama:", _text(find_program("ollama", OLLAMA)), _BY_ITSELF),
         Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, install_line(*MLX)),
         Program(

@@ -9,11 +9,18 @@ from msgspec.structs import replace
 from ..errors import ServerError, TryoutsError, UsageError
 from ..loop import task_group
 from ..progress import Overall, Progress
-from ..records import Candidate, Served
+from ..records import Candidate, Served, digest
 from ..runtimes.launch import without_secrets
 from ..runtimes.source import Source
 from ..store.attempts import Asked, Run, open_run, set_asked, set_score
-from ..store.candidates import StoredCandidate, add_candidate, candidate_id, last_served, stored_candidates
+from ..store.candidates import (
+    StoredCandidate,
+    add_candidate,
+    candidate_id,
+    last_served,
+    read_candidate,
+    stored_candidates,
+)
 from ..store.database import Database, transaction
 from ..store.speed import Circumstances, add_circumstances
 from .crew import Crew
@@ -62,7 +69,13 @@ class Entrant:
         source = self.source.describe() if origin else given.source
         candidate = replace(given, source=source, name=name, settings=settings, served=served)
         hidden = origin and (given.name or origin)
-        return candidate, candidate.fingerprint(f"{hidden} on {self.source.machine}" if self.source.machine else hidden)
+        fingerprint = candidate.fingerprint(f"{hidden} on {self.source.machine}" if self.source.machine else hidden)
+        # The same llama.cpp, compiled again to use the hardware, has the same version but must not share the timings.
+        is_one_machine = self.source.machine or not self.job.grounds.side_by_side
+        known = is_one_machine and candidate_id(self.db, fingerprint)
+        if known and read_candidate(self.db, known).handicap != served.handicap:
+            fingerprint = digest(fingerprint, served.handicap)
+        return candidate, fingerprint
 
     def _enrol(self, served: Served) -> None:
         self.candidate, fingerprint = self.identified(served)
@@ -114,7 +127,7 @@ class Entrant:
         selections = [each for each in selections if each.task_id not in self.given_up]
         if self.id is not None and not any([self.missing(each) for each in selections]):  # noqa: C419 (each one adopts)
             return
-        crew = self._crew(self.source, timed=False)
+        crew = self._crew(self.source, self.job.concurrency, timed=False)
         session = Session(self.db, self.job, self.source.candidate.settings, progress, crew.places)
         shares: list[Share] | None = None
 
@@ -141,15 +154,15 @@ class Entrant:
                     self.given_up.add(share.run.task)
 
     @asynccontextmanager
-    async def timed_station(self, source: Source) -> AsyncIterator[Station]:
-        """One Station, with its machine to itself. `source` is its own, or one place of that."""
-        async with self._crew(source, timed=True).one_station() as station:
+    async def timed_station(self, source: Source, streams: int) -> AsyncIterator[Station]:
+        """One Station for so many streams, with its machine to itself. `source` is its own, or one place of that."""
+        async with self._crew(source, streams, timed=True).one_station() as station:
             self._recognise(station.identity)
             await station.probe()
             yield station
 
-    def _crew(self, source: Source, *, timed: bool) -> Crew:
-        return Crew(self.job, source, self.name, Orders(self.job.concurrency, self.job.keep_raw, self._thinks, timed))
+    def _crew(self, source: Source, concurrency: int | None, *, timed: bool) -> Crew:
+        return Crew(self.job, source, self.name, Orders(concurrency, self.job.keep_raw, self._thinks, timed))
 
     def _recognise(self, served: Served) -> None:
         """The first server to answer says what the Candidate is, and every later one must agree."""

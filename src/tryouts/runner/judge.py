@@ -10,7 +10,9 @@ from ..errors import TryoutsError
 from ..loop import task_group
 from ..records import Settings
 from ..runtimes.client import Client, output_cap
+from ..runtimes.pacing import HORIZON
 from ..runtimes.server import Request
+from ..runtimes.slots import Demand
 from ..runtimes.source import Source
 from ..store.database import Database
 from ..store.judgements import Judgement, OpenAttempt, add_judgement, judgements, open_attempts
@@ -55,7 +57,7 @@ class Judge:
             return
         if not self.source.origin():
             self.job.progress.note(f"Starting the judge {self.name} ...")
-        async with self.source.open() as server:
+        async with self.source.open_for(Demand(self.job.concurrency)) as server:
             candidate, served = self.source.candidate, await server.identify()
             self.name = candidate.name or self.source.default_name() or served.model
             fingerprint = fingerprint or replace(candidate, served=served).fingerprint(self.source.origin())
@@ -63,6 +65,8 @@ class Judge:
                 return
             client = Client(server, served, candidate.settings.over(Settings(temperature=0)), self.job.concurrency)
             await client.probe()
+            if not self.job.concurrency:
+                client.pace_for([judge_messages(each.case, each.attempt) for each in attempts[:HORIZON]])
             self.job.progress.begin(f"{self.name} judging", len(attempts))
             queue = iter(attempts)
             async with task_group() as group:
@@ -97,6 +101,7 @@ class Judge:
                     settings=client.settings,
                     max_tokens=output_cap(client.served, client.settings),
                     seed=0,
+                    stops_loops=True,
                     response_schema=VERDICT_SCHEMA if with_schema else None,
                 )
                 said = await client.chat(request)

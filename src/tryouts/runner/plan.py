@@ -72,7 +72,7 @@ def _prefix(case: Case) -> tuple[str, ...]:
 
 
 def _stands(earlier: Earlier, served: Served, settings: Settings) -> bool:
-    """Whether the Attempt would have ended the same way under today's output cap and deadline."""
+    """Whether the Attempt would have ended the same way under today's output cap, deadline and watch for loops."""
     cap, deadline_s = output_cap(served, settings), settings.deadline_s or float("inf")
     if earlier.status in ("error", "skipped"):
         return False
@@ -81,6 +81,10 @@ def _stands(earlier: Earlier, served: Served, settings: Settings) -> bool:
     if (earlier.wall_s or 0) > deadline_s:
         return False
     longest, old_cap = earlier.longest_reply_tokens or 0, earlier.max_tokens or cap
+    if earlier.status == "loop" and settings.stop_loops is False:
+        return False
+    if cap > old_cap and earlier.status == "loop":  # a higher cap would only let it go round for longer
+        return True
     if cap > old_cap:
         return earlier.status != "cut_off" and longest < old_cap
     return cap == old_cap or not settings.max_tokens or longest < cap

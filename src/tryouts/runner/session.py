@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from ..checks.grading import grade, is_quick
+from ..errors import ServerError
 from ..loop import task_group
 from ..progress import Progress
 from ..records import Attempt, Settings
@@ -18,6 +19,7 @@ from .plan import Selection
 from .station import Lost, Station, Work
 
 _MOST_ERRORS_IN_A_ROW = 8
+_TELL_EVERY_S = 1
 _MOST_UNGRADED = 256  # Attempts of one Station, so that slow graders do not fill the memory
 
 
@@ -100,9 +102,28 @@ class Session:
         # A deadline must not be spent waiting on our other requests, or on our graders.
         alone = any(task.settings_for(case, self.settings, station.served).deadline_s for case in cases)
         ungraded = asyncio.Semaphore(_MOST_UNGRADED)
-        async with metered(self.db, share.run, station), task_group() as group:
+        async with metered(self.db, share.run, station), self._showing_tokens(station), task_group() as group:
             for _ in range(1 if alone else min(station.concurrency, share.left)):
                 group.create_task(self._lane(share, place, station, None if alone else group, ungraded))
+
+    @asynccontextmanager
+    async def _showing_tokens(self, station: Station) -> AsyncIterator[None]:
+        """Tell of tokens as they arrive, since minutes may pass before an Attempt ends."""
+
+        async def tell() -> None:
+            with suppress(ServerError):  # the work itself reports a Station that fails
+                before = await station.tokens_written()
+                while True:
+                    await asyncio.sleep(_TELL_EVERY_S)
+                    now = await station.tokens_written()
+                    self.progress.wrote(now - before)
+                    before = now
+
+        telling = asyncio.create_task(tell())
+        try:
+            yield
+        finally:
+            telling.cancel()
 
     async def _lane(
         self, share: Share, place: str, station: Station, aside: asyncio.TaskGroup | None, ungraded: asyncio.Semaphore

@@ -14,6 +14,8 @@ from ..records import Attempt, Case, Score, Served, Task, digest
 from ..runtimes.client import Client
 from ..runtimes.machine import this_machine
 from ..runtimes.memory import Meter
+from ..runtimes.pacing import HORIZON
+from ..runtimes.slots import Demand
 from ..runtimes.source import Source
 from ..solvers.solver import solver_for
 from ..store.speed import Circumstances
@@ -55,6 +57,9 @@ class Station(Protocol):
 
     async def grade(self, case: Case, attempt: Attempt) -> Score: ...
 
+    async def tokens_written(self) -> int:
+        """About how many its model has written since it was loaded, those of unfinished replies included."""
+
     async def start_meter(self) -> None: ...
 
     async def read_meter(self) -> Circumstances:
@@ -64,8 +69,8 @@ class Station(Protocol):
 class OwnStation:
     """On this machine."""
 
-    def __init__(self, client: Client, identity: Served, machine: str | None, stack: ExitStack) -> None:
-        self.client, self.identity, self.machine = client, identity, machine
+    def __init__(self, client: Client, identity: Served, machine: str | None, stack: ExitStack, paced: bool) -> None:
+        self.client, self.identity, self.machine, self._paced = client, identity, machine, paced
         self.served, self.concurrency, self.notes = client.served, client.concurrency, list[str]()
         self._threads = stack.enter_context(grading_threads())
         self._metering = stack.enter_context(ExitStack())
@@ -80,6 +85,8 @@ class OwnStation:
 
     async def begin(self, task: Task, cases: Sequence[Case]) -> str | None:
         self._solver = solver_for(task)(self.client, task)
+        if self._paced:
+            self.client.pace_for([case.messages for case in cases[:HORIZON]])
         return self._solver.obstacle(cases)
 
     async def solve(self, work: Work) -> Attempt:
@@ -109,13 +116,20 @@ class OwnStation:
     async def grade(self, case: Case, attempt: Attempt) -> Score:
         return await asyncio.get_running_loop().run_in_executor(self._threads, grade, case, attempt)
 
+    async def tokens_written(self) -> int:
+        return self.client.chunks
+
     async def start_meter(self) -> None:
         self._metering.close()
-        self._meter = self._metering.enter_context(Meter(self.client.server.processes))
+        server = self.client.server
+        self._meter = self._metering.enter_context(Meter(server.processes, server.vram_bytes()))
 
     async def read_meter(self) -> Circumstances:
         self._metering.close()
-        return Circumstances(machine=this_machine(), footprint=self._meter.footprint)
+        footprint, slots = self._meter.footprint, self.client.server.chosen_slots
+        if slots and slots.take_memory:  # that is the price of our hurry, and no figure of the model
+            footprint = replace(footprint, ram=None, vram=None)
+        return Circumstances(machine=this_machine(), footprint=footprint)
 
     @asynccontextmanager
     async def explained(self) -> AsyncIterator[None]:
@@ -134,12 +148,13 @@ class OwnStation:
 
 @asynccontextmanager
 async def open_station(source: Source, orders: Orders, machine: str | None) -> AsyncIterator[OwnStation]:
-    async with source.open() as server:
+    at_once = 1 if source.candidate.settings.exact else orders.concurrency
+    async with source.open_for(Demand(at_once, orders.timed)) as server:
         identity = await server.identify()
         served = replace(identity, thinks=True) if orders.thinks else identity
         client = Client(server, served, source.candidate.settings, orders.concurrency)
         client.keep_raw = orders.keep_raw
         with ExitStack() as stack:
-            station = OwnStation(client, identity, machine, stack)
+            station = OwnStation(client, identity, machine, stack, paced=not at_once)
             async with station.explained():
                 yield station

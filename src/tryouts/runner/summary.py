@@ -133,7 +133,7 @@ def _summary(
         ungraded=sum(tally.ungraded for tally in tallies),
         opinions=dict(sum((tally.opinions for tally in tallies), Counter())),
         planned=sum(tally.planned or 0 for tally in tallies) or None,
-        decode_tps=median(rates) if rates else None,
+        decode_tps=median(rates) if rates and not candidate.candidate.handicap else None,
         concurrency=max(tally.concurrency for tally in tallies) or None,
         figures=tallies[0].figures if kind == "task" else (),
         provenance=candidate.candidate.provenance,

@@ -2,17 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
 from ..errors import ServerError
 from ..records import Attempt, Call, Json, Message, Served, Settings
+from ..records.attempt import LOOP
 from ..records.settings import AT_LOAD
 from .faults import Fault
+from .loops import is_looping
+from .pacing import CHARACTERS_A_TOKEN, Flight, Pacer
 from .server import Patience, Request, Server, Translations, wants_thinking
+from .stream import Stream
 
 DEFAULT_CAP = 8192
 MOST_TRIES = 8
@@ -21,6 +26,7 @@ _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 60
 _SILENCE_S, _FIRST_TOKEN_S, _PROBE_S = 30, 300, 120
 _SLOWEST_TPS = 2  # of prefill, and of decoding a reply that comes whole
 _CLOSING_WORDS = 64  # with which a server may end the reasoning, once its budget is spent
+_RECONSIDER_S = 0.1  # how often a request that the pacer holds back is considered again
 _CAPS = {"max_tokens", "max_completion_tokens"}
 _INLINE_THOUGHT = re.compile(r"\s*<think>\s*[^\s<]")
 
@@ -42,13 +48,27 @@ class Client:
         self._unapplied = [f"{name} is not applied: this server has no way to take it" for name in lost]
         self._model: str | None = None
         self._slowest_first_token_s = 0.0
-        self._in_flight: dict[object, int] = {}  # each request, and the most that have run beside it
-        self._slot_freed = asyncio.Event()
+        self._in_flight: dict[Flight, int] = {}  # each request, and the most that have run beside it
+        self._queue, self._slot_freed = asyncio.Lock(), asyncio.Event()
+        self._pacer: Pacer | None = None
+        self._ended_chunks = 0
 
     @property
     def notes(self) -> list[str]:
         """What happened that a reader of the results should know."""
         return [*self._standing_notes(), *self._notes]
+
+    @property
+    def chunks(self) -> int:
+        """The pieces of replies that have come so far. With a local server, each is a token."""
+        return self._ended_chunks + sum(flight.stream.chunks for flight in self._in_flight)
+
+    def pace_for(self, conversations: Sequence[Sequence[Message | Json]]) -> None:
+        """Where we chose the slots, use as many of them as finish these requests soonest, in this order."""
+        if slots := self.server.chosen_slots:
+            system = self.settings.system or ""
+            prompts = ["\n".join([system, *map(_text, messages)]) for messages in conversations]
+            self._pacer = Pacer(slots, prompts, thinks=bool(self.served.reasoning_room(self.settings)))
 
     async def probe(self) -> None:
         """Ready means that it completes a tiny request; a model list proves nothing. Raises ServerError."""
@@ -72,15 +92,15 @@ class Client:
         translations, capped = self._translations, True
         while True:
             body, raw = _translated(self.server.body(request), translations, capped), list[bytes]()
-            async with self._slot() as ticket:
+            async with self._slot(request) as flight:
                 try:
-                    waiting = patience or self._patience(request, silences)
-                    attempt = await self.server.send(body, request, waiting, raw.append if self.keep_raw else None)
+                    waiting, tap = patience or self._patience(request, silences), self.keep_raw and raw.append
+                    attempt = await self.server.send(body, request, flight.stream, waiting, tap or None)
                     # Only now, since a refusal of one Case may quote fields that are sound.
                     self._translations = self._translations | translations
-                    return self._reviewed(attempt, request, tries, self._in_flight[ticket], _raw(body, raw))
+                    return self._reviewed(attempt, request, tries, self._in_flight[flight], _raw(body, raw))
                 except Fault as caught:
-                    fault, crowd = caught, self._in_flight[ticket]
+                    fault, crowd = caught, self._in_flight[flight]
             if request.listener:
                 request.listener.failed()
             if fault.kind == "crowded" and crowd > 1:
@@ -102,29 +122,58 @@ class Client:
             await asyncio.sleep(min(fault.wait_s or first_wait_s * 2 ** (tries - 1), _LONGEST_WAIT_S))
 
     @asynccontextmanager
-    async def _slot(self) -> AsyncIterator[object]:
-        while len(self._in_flight) >= self.concurrency:
-            self._slot_freed.clear()
-            await self._slot_freed.wait()
-        self._in_flight[ticket := object()] = 0
+    async def _slot(self, request: Request) -> AsyncIterator[Flight]:
+        prompt_tokens = sum(len(_text(message)) for message in request.messages) // CHARACTERS_A_TOKEN
+        flight = Flight(prompt_tokens, request.max_tokens, self.server.new_stream())
+        if request.stops_loops and request.settings.stop_loops is not False:
+            flight.stream.is_looping = partial(self._is_looping, request)
+        async with self._queue:  # first come, first served
+            while not self._admits(flight):
+                self._slot_freed.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_RECONSIDER_S if self._pacer else None):
+                        await self._slot_freed.wait()
+            self._in_flight[flight] = 0
         for each, crowd in self._in_flight.items():
             self._in_flight[each] = max(crowd, len(self._in_flight))
         try:
-            yield ticket
+            yield flight
         finally:
-            del self._in_flight[ticket]
+            del self._in_flight[flight]
+            self._ended_chunks += flight.stream.chunks
+            if self._pacer and flight.stream.complete:
+                self._pacer.count(flight.stream)
             self._slot_freed.set()
+
+    def _admits(self, flight: Flight) -> bool:
+        if len(self._in_flight) >= self.concurrency:
+            return False
+        return not self._pacer or self._pacer.admits(flight, self._in_flight)
+
+    def _is_looping(self, request: Request, stream: Stream) -> bool:
+        """Looks at the part that the model is writing: a tool call, else its answer, else its reasoning."""
+        temperature = request.settings.temperature
+        greedy = (self.served.sampling.get("temperature") if temperature is None else temperature) == 0
+        if stream.tool_calls:  # their arguments are data or code, which get more patience
+            chunks, greedy = stream.tool_calls[-1][2], False
+        elif stream.text or not self.server.limits_thinking(request.settings):
+            chunks = stream.text or stream.reasoning
+        else:
+            return False
+        return is_looping(chunks, map(_text, request.messages), greedy=greedy)
 
     def _patience(self, request: Request, silences: int) -> Patience:
         """Generous, and more so after each silence, so that slow hardware costs time and never points."""
         if silence_s := request.settings.silence_s:
             return Patience(silence_s, silence_s)
-        tokens = sum(len(_text(message)) for message in request.messages) / 4
+        # The server reads the prompts that came before this one first.
+        tokens = sum(each.prompt_tokens for each in self._in_flight if not each.stream.chunks)
         if request.settings.stream is False or self.concurrency > (self.served.slots or 1):
             tokens += request.max_tokens  # the first sign of life may wait for a whole reply
         first_token_s = _FIRST_TOKEN_S + tokens / _SLOWEST_TPS
-        # Another slot's prefill can hold up this one's decoding, and some servers hold back a tool call until it ends.
-        next_token_s = first_token_s if request.tools else _SILENCE_S + 2 * self._slowest_first_token_s
+        # Other slots' prefill can hold up this one's decoding, and some servers hold back a tool call until it ends.
+        may_stall = request.tools or (self._pacer and self.concurrency > 1)
+        next_token_s = first_token_s if may_stall else _SILENCE_S + 2 * self._slowest_first_token_s
         return Patience(first_token_s, next_token_s * 2**silences)
 
     def _reviewed(self, attempt: Attempt, request: Request, retries: int, crowd: int, raw: dict[str, str]) -> Attempt:
@@ -149,6 +198,8 @@ class Client:
             status = "context_overflow"  # cut to fit, or run past the window by a server that does not check
             detail = f"the prompt fills the context of {self.served.context} tokens; raise the context size"
             call = replace(call, first_token_s=None, first_answer_s=None, last_token_s=None)
+        elif call.finish_reason == LOOP:
+            status, detail = "cut_off", "the reply went round in a loop, and was stopped"
         elif call.finish_reason == "length":
             full = (call.prompt_tokens or 0) + (call.output_tokens or 0) >= (self.served.context or float("inf"))
             status = "cut_off"

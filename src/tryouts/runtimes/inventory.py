@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
@@ -18,7 +17,7 @@ from .endpoint import is_loopback, open_endpoint
 from .kv_cache import kv_cache_bytes
 from .pretrained import is_pretrained, read_json, weight_files
 from .server import recognise
-from .sources.ollama import ollama_url, stored_models
+from .sources.ollama import ollama_url, stored_models, stored_weights
 from .weights import SHARD
 
 # llama-server (two defaults) and MLX, Ollama, LM Studio, vLLM, Jan, KoboldCpp, SGLang
@@ -32,12 +31,6 @@ class Found(msgspec.Struct, frozen=True):
     place: str
     weights_bytes: int | None = None
     kv_cache_bytes: int | None = None
-
-
-class _Layer(msgspec.Struct, rename="camel"):
-    media_type: str = ""
-    digest: str = ""
-    size: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | None = None
 
 
 async def find_models() -> list[Found]:
@@ -74,11 +67,8 @@ async def _served_at(port: int) -> list[Found]:
 
 def _in_ollama() -> Iterator[Found]:
     for name, manifest in stored_models().items():
-        with suppress(msgspec.ValidationError):  # one damaged model must not hide the others
-            for layer in msgspec.convert(read_json(manifest).get("layers"), list[_Layer]):
-                if layer.media_type == "application/vnd.ollama.image.model":
-                    blob = manifest.parents[4] / "blobs" / layer.digest.replace(":", "-")
-                    yield Found(f"ollama:{name.removesuffix(':latest')}", "Ollama", layer.size, kv_cache_bytes(blob))
+        if weights := stored_weights(manifest):
+            yield Found(f"ollama:{name.removesuffix(':latest')}", "Ollama", weights.size, kv_cache_bytes(weights.path))
 
 
 def _lm_studio_folders() -> list[Path]:

@@ -7,26 +7,59 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..records import Json
+from ..records.settings import DEFAULT_CONTEXT
 from .pretrained import read_json, trained_context
-from .server import DEFAULT_CONTEXT
 
 _SCALARS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _HEADER_BYTES = 1 << 20  # what comes before the tokenizer takes a few thousand
+_UNSTATED_WINDOWS = {"llama4": 8192}
+_RECURRENT = ("ssm.", "wkv.", "kda.", "shortconv.")  # header keys of layers that keep a state instead of a cache
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, ArithmeticError, struct.error, RecursionError)
 
 
-def kv_cache_bytes(weights: Path) -> int | None:
-    """In f16, at the default context. Too high for models whose layers do not all attend to the whole of it."""
-    with suppress(OSError, ValueError, KeyError, TypeError, ArithmeticError, struct.error, RecursionError):
+def kv_cache_bytes(weights: Path, context: int = DEFAULT_CONTEXT) -> int | None:
+    """In f16, for one request. Too high for models whose layers do not all attend to the whole context."""
+    with suppress(*_UNREADABLE):
         config = read_json(weights / "config.json") if weights.is_dir() else _as_config(_gguf_header(weights))
         config |= config.get("text_config") or {}
-        layers, heads = config["num_hidden_layers"], config["num_attention_heads"]
-        kv_heads = config.get("num_key_value_heads") or heads
-        head_size = config.get("head_dim") or config["hidden_size"] // heads
-        tokens = min(DEFAULT_CONTEXT, trained_context(config) or DEFAULT_CONTEXT)
-        all_heads = int(sum(kv_heads)) if isinstance(kv_heads, list) else int(kv_heads) * int(layers)
-        return size if 0 < (size := 2 * 2 * int(tokens) * int(head_size) * all_heads) < 2**63 else None
+        tokens = min(context, trained_context(config) or context)
+        return size if 0 < (size := int(tokens) * _token_bytes(config)) < 2**63 else None
     return None
+
+
+def trained_tokens(weights: Path) -> int | None:
+    """The context that a GGUF model was trained on, to which llama.cpp holds each request."""
+    with suppress(*_UNREADABLE):
+        return trained_context(_as_config(_gguf_header(weights)))
+    return None
+
+
+def slot_state_bytes(weights: Path) -> int:
+    """The most that llama.cpp keeps for each slot of a GGUF model, beside the KV cache that the slots share.
+
+    That is nothing, unless the model has sliding-window or recurrent layers.
+    """
+    with suppress(*_UNREADABLE):
+        header = _gguf_header(weights)
+        config, architecture = _as_config(header), header["general.architecture"]
+        own = {key.removeprefix(f"{architecture}."): value for key, value in header.items()}
+        window = own.get("attention.sliding_window", _UNSTATED_WINDOWS.get(architecture, 0))
+        size = window and int(window) * _token_bytes(config)
+        if any(key.startswith(_RECURRENT) for key in own):
+            width = max(own.get("ssm.inner_size", 0), config["hidden_size"])
+            size += 4 * config["num_hidden_layers"] * width * own.get("ssm.state_size", 128)
+        return int(size)
+    return 0
+
+
+def _token_bytes(config: Json) -> int:
+    """A key and a value, of two bytes a number, for each head of each layer."""
+    layers, heads = config["num_hidden_layers"], config["num_attention_heads"]
+    kv_heads = config.get("num_key_value_heads") or heads
+    head_size = config.get("head_dim") or config["hidden_size"] // heads
+    all_heads = int(sum(kv_heads)) if isinstance(kv_heads, list) else int(kv_heads) * int(layers)
+    return 2 * 2 * int(head_size) * all_heads
 
 
 def _as_config(header: Json) -> Json:

@@ -22,13 +22,16 @@ _PLACE_FLAG = re.compile(
     r"(?:--|LLAMA_ARG_)(?:port|host|alias|model|log.file|served.model.name)$|-[ma]$", re.IGNORECASE
 )
 _OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
+_TOO_NEW = re.compile(r"unknown (?:model architecture|pre-tokenizer type): '[^'\n]{0,80}'|invalid ggml type \d+")
 _LOG_LINES, _LOG_BYTES = 15, 1 << 20
 _GUARD = str(Path(__file__).with_name("guard.py"))
 
 
 class Launch:
-    def __init__(self, guard: subprocess.Popen[bytes], log: IO[bytes]) -> None:
-        self._guard, self._log = guard, log
+    def __init__(
+        self, guard: subprocess.Popen[bytes], log: IO[bytes], asked: Mapping[str, str], tuning: Mapping[str, str]
+    ) -> None:
+        self._guard, self._log, self._asked, self._tuning = guard, log, asked, tuning
         self.folder = Path()  # the server's working folder
         self.key: str | None = None
         self.arguments: tuple[str, ...] = ()
@@ -61,11 +64,20 @@ class Launch:
                         found[f"http://{f'[{host}]' if ':' in host else host}:{each.laddr.port}"] = process
         return found
 
+    def without_tuning(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """As it would be without our tuning, which depends on the machine and the job and must not be fingerprinted."""
+        tuned = {name for name, value in self._tuning.items() if environment.get(name) == value}
+        untuned = {name: value for name, value in environment.items() if name not in tuned}
+        return untuned | {name: self._asked[name] for name in tuned & self._asked.keys()}
+
     def inspect(self, server: psutil.Process) -> None:
         """Read what the server was really started with, whatever a script did to our wishes."""
         with suppress(psutil.Error):
-            environment = sorted(f"{k}={v}" for k, v in server.environ().items() if k.startswith("LLAMA_A"))
-            flags = _flags([*environment, *server.cmdline()[1:]])
+            variables = self.without_tuning(server.environ())
+            environment = sorted(f"{k}={v}" for k, v in variables.items() if k.startswith("LLAMA_A"))
+            command = server.cmdline()
+            is_subcommand = [Path(word).stem for word in command[:2]] == ["llama", "serve"]
+            flags = _flags([*environment, *command[1 + is_subcommand :]])
             self.folder = Path(server.cwd())
             keys = [value for flag, value in flags if re.search(r"(?i)api.key$", flag)]
             self.key = keys[-1].split(",")[0] if keys else None
@@ -101,6 +113,11 @@ class Launch:
         ending = "" if code is None else f" (exit status {code})"
         short_of_memory = _OUT_OF_MEMORY.search(log) or code == 128 + 9
         advice = " It may have run out of memory: try a smaller quant or --context." if short_of_memory else ""
+        if unknown := _TOO_NEW.search(log):
+            advice = (
+                f" The model is newer than this runtime ({unknown[0]}). "
+                "Update it: `tryouts doctor --update` does so for one that tryouts installed."
+            )
         tail = "".join(f"\n  {line[:300]}" for line in log.strip().splitlines()[-_LOG_LINES:])
         return f"{what}{ending}.{advice} {f'The end of its log:{tail}' if tail else 'Its log is empty.'}"
 
@@ -135,9 +152,17 @@ def free_port() -> int:
 
 @asynccontextmanager
 async def launched(
-    command: Sequence[str], environment: Mapping[str, str] = {}, folder: Path | None = None, kept: Path | None = None
+    command: Sequence[str],
+    environment: Mapping[str, str] = {},
+    folder: Path | None = None,
+    kept: Path | None = None,
+    tuning: Mapping[str, str] = {},
 ) -> AsyncIterator[Launch]:
-    """`kept` is a file for its log, which is otherwise thrown away."""
+    """`kept` is a file for its log, which is otherwise thrown away.
+
+    `tuning` holds variables that change no reply. They win over `environment`, but not over the user's own.
+    """
+    tuning = {name: value for name, value in tuning.items() if name not in os.environ}
     with kept.open("a+b") if kept else tempfile.TemporaryFile("a+b") as log:
         log.truncate(0)
         guard = subprocess.Popen(
@@ -146,13 +171,13 @@ async def launched(
             stdout=log,
             stderr=log,
             cwd=folder,
-            env={**os.environ, **environment},
+            env={**os.environ, **environment, **tuning},
             # Out of the reach of Ctrl-C, which would end it before it has ended the server.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         try:
-            yield Launch(guard, log)
+            yield Launch(guard, log, environment, tuning)
         finally:
             assert guard.stdin is not None
             guard.stdin.close()

@@ -14,6 +14,7 @@ import msgspec
 import psutil
 
 from . import nvidia
+from .gpus import gpus
 
 
 class Machine(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -31,10 +32,10 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def hardware(self) -> str:
-        gpus = (
+        cards = (
             f"{gpu.name} ({gpu.memory_bytes / 2**30:.0f} GiB)" if gpu.memory_bytes else gpu.name for gpu in self.gpus
         )
-        return ", ".join([self.cpu, f"{self.cores} cores", f"{self.ram_bytes / 2**30:.0f} GiB", *gpus, self.system])
+        return ", ".join([self.cpu, f"{self.cores} cores", f"{self.ram_bytes / 2**30:.0f} GiB", *cards, self.system])
 
 
 def this_machine() -> Machine:
@@ -44,7 +45,7 @@ def this_machine() -> Machine:
         cpu=_cpu(),
         cores=psutil.cpu_count(),
         ram_bytes=psutil.virtual_memory().total,
-        gpus=(*nvidia.gpus(),),
+        gpus=(*gpus(),),
         power=_power(),
         temperature_c=max(temperatures, default=None),
         throttled=max(throttled, default=None),
@@ -55,7 +56,7 @@ def this_machine() -> Machine:
 @cache
 def _cpu() -> str:
     if sys.platform == "darwin":
-        return _output("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
+        return output_of("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
     with suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as lines:
         names = (line.partition(":")[2].strip() for line in lines if line.startswith(("model name", "Model")))
         return next(names, platform.machine())
@@ -74,7 +75,7 @@ def _heat() -> tuple[list[float], list[bool]]:
     """The temperature of each sensor, and whether each part that knows its limit has reached it."""
     temperatures, throttled = nvidia.temperatures_c(), nvidia.throttled()
     if sys.platform == "darwin":  # it shows temperatures only to root, but anyone may ask for the thermal pressure
-        level = re.search(r"\d+$", _output("/usr/bin/notifyutil", "-g", "com.apple.system.thermalpressurelevel"))
+        level = re.search(r"\d+$", output_of("/usr/bin/notifyutil", "-g", "com.apple.system.thermalpressurelevel"))
         throttled += [int(level[0]) >= 2] if level else []
     elif sys.platform == "linux":
         with suppress(OSError):
@@ -84,7 +85,7 @@ def _heat() -> tuple[list[float], list[bool]]:
     return temperatures, throttled
 
 
-def _output(*command: str) -> str:
+def output_of(*command: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.run(command, capture_output=True, text=True, timeout=5).stdout.strip()
     return ""

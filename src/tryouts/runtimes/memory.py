@@ -15,6 +15,7 @@ import msgspec
 import psutil
 
 from . import nvidia
+from .gpus import gpus
 
 POWERCAP = Path("/sys/class/powercap")
 _EVERY_S = 0.2
@@ -30,7 +31,7 @@ class Footprint(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """All is None for a server whose processes are not on this machine."""
 
     ram: Memory | None = None
-    vram: Memory | None = None
+    vram: Memory | None = None  # on a machine with a GPU, None is unknown and not nothing
     energy_j: float | None = None  # of the CPU packages and GPUs that tell it, whoever used them
     background_cores: float | None = None  # kept busy by other programs
 
@@ -38,7 +39,9 @@ class Footprint(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Meter:
     """Samples in a thread of its own, from counters so cheap to read that streams in flight are not held up."""
 
-    def __init__(self, find_processes: Callable[[], Sequence[psutil.Process]]) -> None:
+    def __init__(self, find_processes: Callable[[], Sequence[psutil.Process]], stated_vram: int | None) -> None:
+        """`stated_vram` is the runtime's own figure, for where the driver gives none."""
+        self._stated_vram = stated_vram if stated_vram or gpus() else None
         self.footprint = Footprint()  # known on leaving
         self._find_processes, self._processes = find_processes, find_processes()
         self._ram: list[int] = []
@@ -67,7 +70,7 @@ class Meter:
         timed = seconds >= _SHORTEST_LOAD_S and marks.keys() == self._marks.keys()
         self.footprint = Footprint(
             ram=_memory(self._ram, spike),
-            vram=_memory(self._vram),
+            vram=_memory(self._vram or ([] if self._stated_vram is None else [self._stated_vram])),
             energy_j=self._energy.used_j(),
             background_cores=round(max(0, others_s / seconds), 2) if timed else None,
         )

@@ -22,6 +22,15 @@ def gpus() -> list[Gpu]:
     return _each(_gpu)
 
 
+def cuda_major() -> int | None:
+    """The newest major version of CUDA that the driver can run."""
+    return max(_each(lambda nvml, _: nvml.nvmlSystemGetCudaDriverVersion() // 1000), default=None)
+
+
+def free_bytes() -> list[int]:
+    return _each(lambda nvml, device: nvml.nvmlDeviceGetMemoryInfo(device).free)
+
+
 def temperatures_c() -> list[float]:
     return _each(lambda nvml, device: nvml.nvmlDeviceGetTemperature(device, nvml.NVML_TEMPERATURE_GPU))
 

@@ -20,10 +20,9 @@ from .endpoint import Endpoint, Unexpected, is_loopback
 from .faults import Fault, reported
 from .launch import Launch
 from .ports import port_owner
+from .slots import Slots
 from .stream import MAX_REPLY_BYTES, Listener, Stream, as_count, too_large
 
-# The same for every runtime, and stated, since each would otherwise choose its own, some by the memory that is free.
-DEFAULT_CONTEXT = 32768
 _OVERRUN_CHUNKS = 16
 _ESSENTIAL = {"model", "messages", "tools", "response_format"}  # without these it would be another question
 
@@ -39,6 +38,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     response_schema: Json | None = None
     deadline_s: float | None = None
     listener: Listener | None = None
+    stops_loops: bool = False  # unless the settings say not to
 
 
 def with_system(messages: list[Json], system: str | None) -> list[Json]:
@@ -77,6 +77,7 @@ class Server:
         self.endpoint, self.launch, self.settings = endpoint, launch, settings
         self.entry = self.choose_model(model)
         self.model = str(self.entry["id"])
+        self.chosen_slots: Slots | None = None  # where neither the user nor the server chose them
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:
@@ -114,6 +115,10 @@ class Server:
     def owner(self) -> psutil.Process | None:
         return port_owner(self.endpoint.origin) if is_loopback(self.endpoint.origin) else None
 
+    def vram_bytes(self) -> int | None:
+        """What the runtime says that the model takes of the GPUs' own memory. None where it does not say."""
+        return None
+
     async def identify(self) -> Served:
         return Served(
             runtime=self.runtime,
@@ -138,6 +143,10 @@ class Server:
         """The settings that were asked for and that this server has no way to take."""
         names = ["reasoning_budget_message", "exact", *(["reasoning_budget"] * ((settings.reasoning_budget or 0) > 0))]
         return [name for name in names if getattr(settings, name)]
+
+    def limits_thinking(self, settings: Settings) -> bool:
+        """Whether the server ends a long thought by itself, and lets the model answer."""
+        return (settings.reasoning_budget or 0) > 0 and "reasoning_budget" not in self.unhonoured(settings)
 
     def started_with(self, *flags: str) -> bool:
         return any(each.partition(" ")[0] in flags for each in (self.launch.arguments if self.launch else ()))
@@ -180,10 +189,10 @@ class Server:
         return {name: "max_completion_tokens" if name == "max_tokens" else None}
 
     async def send(
-        self, body: Json, request: Request, patience: Patience, tap: Callable[[bytes], None] | None = None
+        self, body: Json, request: Request, stream: Stream, patience: Patience, tap: Callable[[bytes], None] | None
     ) -> Attempt:
-        """One try. Raises Fault. `tap` is given the response's bytes as they come."""
-        stream, data, loop = self.new_stream(), _Body(body), asyncio.get_running_loop()
+        """One try, read into a new `stream`. Raises Fault. `tap` is given the response's bytes as they come."""
+        data, loop = _Body(body), asyncio.get_running_loop()
         deadline_s = request.deadline_s or float("inf")
         if request.listener:
             stream.listener = request.listener
@@ -229,6 +238,8 @@ class Server:
             watcher.cancel()
         if not stream.complete:
             raise Fault("passing", "the response ended before the reply did")
+        if stream.finish_reason == "length":  # a reply that came whole, or too fast to stop, is named a loop too
+            stream.stop_if_looping()
         return stream.attempt(perf_counter() - started)
 
 
@@ -263,6 +274,8 @@ async def _read(
             stream.feed(data, now_s)
             if stream.chunks > cap + _OVERRUN_CHUNKS:  # the server ignores the cap, so we apply it
                 stream.finish_reason = "length"
+                return
+            if not stream.complete and stream.stop_if_looping():
                 return
     if response.status != 200:
         raise reported(_error_in(bytes(body)), response.status, response.headers.get("Retry-After", ""))

@@ -14,6 +14,7 @@ from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, launched
 from .ports import is_listening
 from .server import Server, recognise, server_kinds
+from .slots import Demand
 
 
 class Source:
@@ -36,6 +37,10 @@ class Source:
 
     def open(self) -> AbstractAsyncContextManager[Server]:
         raise NotImplementedError
+
+    def open_for(self, demand: Demand) -> AbstractAsyncContextManager[Server]:
+        """Open it for a measurement. A server that we start is then tuned for that, in ways that change no reply."""
+        return self.open()
 
     async def preview(self) -> Served | None:
         """What a server that is already running would serve, with no model loaded or fetched to find out."""
@@ -86,11 +91,12 @@ class Source:
         folder: Path | None = None,
         model: str | None = None,
         url: str | None = None,
+        tuning: Mapping[str, str] = {},
     ) -> AsyncIterator[Server]:
         """Run a command, wait for the server that it starts, and stop it afterwards. A missing `url` is found."""
         if url and is_listening(url):
             raise ServerError(f"Another program already answers at {url}. Stop it, or use another port.")
-        async with launched(command, environment, folder, self.log) as launch:
+        async with launched(command, environment, folder, self.log, tuning) as launch:
             url = await self._when_loaded(launch, url)
             async with open_endpoint(url, self.key() or launch.key) as endpoint:
                 await endpoint.read_listing()

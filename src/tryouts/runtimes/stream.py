@@ -1,13 +1,16 @@
 """Assemble a reply from the bytes of an OpenAI-style response, and time it."""
 
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, Protocol, TypeGuard
 
 import msgspec
 
 from ..records import Attempt, Call, Json, ToolCall
+from ..records.attempt import LOOP
 from .faults import Fault, reported
+from .loops import FIRST_LOOK, LOOK_EVERY
 
 MAX_REPLY_BYTES = 8 << 20  # of its text, reasoning and tool calls; also of any one event or JSON body
 MAX_STREAM_BYTES = 128 << 20  # each token comes in an event of a few hundred bytes
@@ -106,6 +109,8 @@ class Stream:
         self.model: str | None = None
         self.ended = False  # the end marker has come
         self.listener: Listener | None = None
+        self.is_looping: Callable[[Stream], bool] | None = None
+        self._next_look = FIRST_LOOK
         self._first_chunks = 0  # those that came in the same read as the first
         self._reasoning_tokens = 0
         self._has_choice = self._error_follows = False
@@ -116,6 +121,15 @@ class Stream:
     @property
     def complete(self) -> bool:
         return self.ended or self.finish_reason is not None
+
+    def stop_if_looping(self) -> bool:
+        """Look for a loop, if it is time to or the cap was reached, and end the reply if there is one."""
+        is_due = self.finish_reason == "length" or self.chunks >= self._next_look
+        if is_due and self.is_looping:
+            self._next_look = self.chunks + LOOK_EVERY
+            if self.is_looping(self):
+                self.finish_reason = LOOP
+        return self.finish_reason == LOOP
 
     def feed(self, data: bytes, now_s: float) -> None:
         self._bytes += len(data)

@@ -37,9 +37,16 @@ def file_sha256(path: Path) -> str:
     return sha256
 
 
+def shards(path: Path) -> list[Path]:
+    """The files of a split model, or else just the one."""
+    if not (shard := SHARD.search(path.name)):
+        return [path]
+    names = (SHARD.sub(f"-{index:05}-of-{shard[1]}", path.name) for index in range(1, int(shard[1]) + 1))
+    return [path.with_name(name) for name in names]
+
+
 def weights_sha256(path: Path) -> str:
     """Of the file; for a split model, of its shards' hashes."""
-    if not (shard := SHARD.search(path.name)):
+    if not SHARD.search(path.name):
         return file_sha256(path)
-    names = (SHARD.sub(f"-{index:05}-of-{shard[1]}", path.name) for index in range(1, int(shard[1]) + 1))
-    return hashlib.sha256("".join(file_sha256(path.with_name(name)) for name in names).encode()).hexdigest()
+    return hashlib.sha256("".join(map(file_sha256, shards(path))).encode()).hexdigest()

@@ -23,6 +23,7 @@ class Chat(Solver):
                 settings=settings,
                 max_tokens=output_cap(self.client.served, settings),
                 seed=seed,
+                stops_loops=True,
                 tools=case.tools,
                 response_schema=None if follow_up else case.response_schema,
                 deadline_s=settings.deadline_s and max(settings.deadline_s - spent_s, 1e-3),

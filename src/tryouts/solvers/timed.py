@@ -33,7 +33,8 @@ class Timed(Chat):
         new = messages[len(earlier) or 1 :] if self._kept else messages
         # Reasoning is timed like any other text, so a model that thinks gets no more room.
         cap = self.client.settings.max_tokens or self.task.defaults.max_tokens or settings.max_tokens
-        settings = replace(settings, max_tokens=cap, system=settings.system and f"{opening} {settings.system}")
+        system = settings.system and f"{opening} {settings.system}"
+        settings = replace(settings, max_tokens=cap, stop_loops=False, system=system)
         async with self._streams:
             # With a seed, mlx-lm would take the request out of its batch.
             attempt = await super().solve(replace(case, messages=(*messages,)), settings, None)  # type: ignore[arg-type]

@@ -110,7 +110,7 @@ def add_attempt(
     longest = max((call.output_tokens or call.chunks for call in attempt.calls), default=None)
     concurrency = max((call.concurrency for call in attempt.calls), default=None)
     ended_at = time.time() if ended_at is None else ended_at
-    work = (run.candidate, case.case.id, case.hash, repeat, run.id, ended_at, attempt.status)
+    work = (run.candidate, case.case.id, case.hash, repeat, run.id, ended_at, attempt.shown_status)
     limits = (attempt.max_tokens, longest, attempt.deadline_s)
     speed = (attempt.wall_s, attempt.ttft_s, attempt.decode_tps, concurrency)
     reply_crc = zlib.crc32(as_json((attempt.reply, attempt.reasoning, attempt.files)).encode())

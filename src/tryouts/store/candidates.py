@@ -59,6 +59,11 @@ def select_candidates(db: Database, labels: Names = ()) -> list[StoredCandidate]
     return [known[label] for label in labels] or stored
 
 
+def read_candidate(db: Database, id: int) -> Candidate:
+    record = db.execute("SELECT record FROM candidates WHERE id = ?", (id,)).fetchone()[0]
+    return msgspec.json.decode(record, type=Candidate)
+
+
 def last_served(db: Database, recipe: str) -> Candidate | None:
     row = db.execute("SELECT record FROM candidates WHERE recipe = ? ORDER BY used_at DESC", (recipe,)).fetchone()
     return msgspec.json.decode(row[0], type=Candidate) if row else None

@@ -78,7 +78,9 @@ def judged_score(db: Database, attempt_id: int, case: Case, attempt: Attempt) ->
     mark = USER_REVIEWED if judge == USER else MODEL_JUDGED
     who = mark if judge == USER else f"{mark} by {name}"
     failure = None if grade == "good" else "oververbose_output" if attempt.status == "cut_off" else "other"
-    return Score(VALUES[grade], f"{who} as {grade}{reason and ': '}{reason}", {}, attempt.status, (mark,), failure)
+    return Score(
+        VALUES[grade], f"{who} as {grade}{reason and ': '}{reason}", {}, attempt.shown_status, (mark,), failure
+    )
 
 
 def opinion_counts(db: Database, candidate: int, tasks: Sequence[int]) -> dict[str, int]:

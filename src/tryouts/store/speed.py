@@ -8,6 +8,7 @@ import msgspec
 from ..records import Attempt, Figure
 from ..runtimes.machine import Machine
 from ..runtimes.memory import Footprint
+from .candidates import read_candidate
 from .database import Database, as_json
 
 SWEEP = "runtime-sweep"  # the Task that `tryouts speed` runs
@@ -47,10 +48,12 @@ class Cost(msgspec.Struct, frozen=True, kw_only=True):
     timed_on: str | None  # the Task that this speed is from
     peak_ram_bytes: int | None
     peak_vram_bytes: int | None
+    vram_unknown: bool = False  # it ran beside a GPU, and neither the driver nor the runtime told what it took of that
+    handicap: str | None = None  # why its speed is withheld
 
     @property
     def peak_bytes(self) -> int | None:
-        return (self.peak_ram_bytes or 0) + (self.peak_vram_bytes or 0) or None
+        return None if self.vram_unknown else (self.peak_ram_bytes or 0) + (self.peak_vram_bytes or 0) or None
 
 
 def add_circumstances(db: Database, run: int, circumstances: Circumstances) -> None:
@@ -96,12 +99,16 @@ def cost_of(db: Database, candidate: int) -> Cost:
             if rate and machines.setdefault(task, machine) == machine:  # never pooled across hardware
                 rates.setdefault(task, []).append(rate)
     known = circumstances_of(db, candidate)
-    by_task = ([known[run].footprint for run in each if run in known] for each in runs.values())
-    footprints = next((each for each in by_task if any(footprint.ram for footprint in each)), [])
-    timed_on = next(iter(rates), None)
+    by_task = ([known[run] for run in each if run in known and known[run].footprint.ram] for each in runs.values())
+    metered = next(filter(None, by_task), [])
+    footprints = [each.footprint for each in metered]
+    handicap = read_candidate(db, candidate).handicap
+    timed_on = None if handicap else next(iter(rates), None)
     return Cost(
         decode_tps=median(rates[timed_on]) if timed_on else None,
         timed_on=timed_on,
         peak_ram_bytes=max((each.ram.peak_bytes for each in footprints if each.ram), default=None),
         peak_vram_bytes=max((each.vram.peak_bytes for each in footprints if each.vram), default=None),
+        vram_unknown=any(each.machine and each.machine.gpus and not each.footprint.vram for each in metered),
+        handicap=handicap,
     )

@@ -19,7 +19,7 @@ from ..records.names import Names, PathLike, listed
 from ..runner.job import Candidates, several
 from ..runtimes.candidates import CandidateLike, resolve
 from ..runtimes.launch import launched
-from ..runtimes.servers.llama_cpp import require_llama
+from ..runtimes.llama.programs import require_llama
 from ..runtimes.sources.gguf import GgufFile, HubGguf
 from ..text import read_text
 
@@ -125,7 +125,7 @@ def _vocabulary(path: Path) -> int:
 
 
 async def _perplexity(name: str, arguments: list[str], folder: Path, success: str) -> str:
-    async with launched([str(require_llama("llama-perplexity")), *arguments], folder=folder) as launch:
+    async with launched([*require_llama("perplexity"), *arguments], folder=folder) as launch:
         while launch.alive:
             await asyncio.sleep(0.1)
         log = launch.log()

@@ -6,16 +6,23 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..errors import UsageError, unknown
+from ..progress import Progress
 from ..runner.entrant import Entrant, take_turns
 from ..runner.job import Job
 from ..runner.run import select_all
 from ..runner.speed.sweep import Sweep
+from ..runtimes.llama.limits import BETTER_BUILD
 from ..store.database import Database
 from ..store.speed import SWEEP, Cost, cost_of
 from ..tasks.catalog import Catalog
 from ..units import gigabytes
 
 Preference = Literal["speed", "memory"]
+
+_VRAM_UNKNOWN = (
+    "the GPU's driver does not tell what its server takes. Name the model as a GGUF file or as ollama:NAME, "
+    "whose runtimes tell it themselves"
+)
 
 
 class Limits(NamedTuple):
@@ -47,13 +54,24 @@ async def measure_costs(db: Database, job: Job, entrants: Sequence[Entrant], lim
             raise UsageError("Speed and memory are compared on one machine, and no worker can run every Candidate.")
         only = {each: job.grounds.only_at(each.source, min(common)) for each in entrants}
         job.progress.note(f"Speed and memory are measured on {min(common)}.")
-    await take_turns(job, entrants, lambda each, shown: Sweep(each, shown, set()).run(only[each], sweep, ["short"]))
+    needs_speed = limits.prefer == "speed" or limits.min_speed_tps
+
+    async def measure(entrant: Entrant, progress: Progress) -> None:
+        await Sweep(entrant, progress, set(), memory_only=not needs_speed).run(only[entrant], sweep, ["short"])
+
+    await take_turns(job, entrants, measure)
+    # Leaving such a Candidate out would make the choice among the others a choice by this build's speed.
+    if needs_speed and (slowed := next((each for each in entrants if each.candidate.handicap), None)):
+        raise UsageError(
+            f"No choice by speed can be made: for {slowed.name}, {slowed.candidate.handicap}. {BETTER_BUILD}"
+        )
     costs = {each: cost_of(db, each.id) for each in entrants if each.id and not each.is_out}
     for entrant, cost in costs.items():
-        if (limits.prefer == "speed" or limits.min_speed_tps) and not cost.decode_tps:
+        if needs_speed and not cost.decode_tps:
             raise UsageError(
                 f"The speed of {entrant.name} cannot be measured: it must stream, and report token counts."
             )
         if (limits.prefer == "memory" or limits.max_memory_bytes) and not cost.peak_bytes:
-            raise UsageError(f"The memory of {entrant.name} cannot be measured: its server must run on this machine.")
+            cause = _VRAM_UNKNOWN if cost.vram_unknown else "its server must run on this machine"
+            raise UsageError(f"The memory of {entrant.name} cannot be measured: {cause}.")
     return costs

@@ -9,17 +9,18 @@ from msgspec.structs import replace
 
 from ...checks.patch_reading import changes_in
 from ...checks.repo_tests import RepoTests
+from ...downloads import SourceRelease
 from ...errors import Unavailable
 from ...install import building, cache_dir
 from ...records import Case, Message, Repository, Tools, digest
 from ...sandbox.files import read_start
 from ...text import read_toml
-from ..swe_bench_lite.releases import Release
+from ..swe_bench_lite.releases import tree_of
 from ..swe_bench_lite.task import DATA
 from .defects import Defect, as_reply, injected
 
 _FIXTURES = Path(__file__).parent / "fixtures"
-_REQUESTS = Release(
+_REQUESTS = SourceRelease(
     "requests-2.31.0.tar.gz",
     "https://files.pythonhosted.org/packages/9d/be/10918a2eac4ae9f02f6cfe6414b7a155ccd8f7f9d4380d62fd5b955065c3/"
     "requests-2.31.0.tar.gz",
@@ -69,7 +70,7 @@ class _Instance(msgspec.Struct):
 def battery(*, described: bool) -> Iterator[Case]:
     specs, data = read_toml(_FIXTURES / "battery.toml", _Battery), DATA.open()
     patches = {each.instance_id: each.patch for each in data.rows(_Instance)}
-    sound = Repository(base=str(_REQUESTS.tree()), base_digest=_REQUESTS.hashes["sha256"], tools=_TOOLS)
+    sound = Repository(base=str(tree_of(_REQUESTS)), base_digest=_REQUESTS.hashes["sha256"], tools=_TOOLS)
     for name, spec in specs.requests.items():
         broken = replace(sound, files=injected(sound, [spec.defect]), shown=(spec.shown,))
         solution = {path: read_start(sound, path) or "" for path in broken.files}

@@ -6,10 +6,11 @@ import re
 import sys
 from pathlib import Path
 
+from ...downloads import fetched
 from ...errors import Unavailable, UsageError
 from ...install import building, cache_dir
 from ...text import read_bytes
-from .._archives import fetched, unpacked
+from .._archives import unpacked
 
 VERSION = "1.19.0"
 DIGEST = "22e2ff65f94d3ae36a29f31b26dc9b373f3d75cdf444c1974ffa764ec2b9d1a4"  # of the kept files

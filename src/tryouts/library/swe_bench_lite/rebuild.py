@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...checks.repo_runners import Report
 from ...checks.repo_tests import RepoTests
+from ...downloads import SourceRelease
 from ...errors import Unavailable
 from ...git import GitFailed, run_git
 from ...install import building, cache_dir
@@ -17,14 +18,14 @@ from ...sandbox.files import read_saved, write_files
 from ...tasks.excerpts import around_changes
 from .instance import Instance, patches
 from .projects import SUPPORTED, tools_for
-from .releases import Release, releases_after, series
+from .releases import releases_after, series, tree_of
 
 RULES = 1  # raise it when instances are rebuilt in another way
 _MOST_FILE_BYTES = 8 << 20
 
 
 class Rebuilt(msgspec.Struct, frozen=True, tag=True):
-    release: Release
+    release: SourceRelease
     workspace: Repository
     check: RepoTests
     fixed: dict[str, str]  # the files of the gold patch, as released
@@ -47,20 +48,20 @@ def rebuilt(instance: Instance) -> Rebuilt:
     verdict: Rebuilt | Unfit = msgspec.json.decode((folder / "verdict.json").read_bytes(), type=Rebuilt | Unfit)
     if isinstance(verdict, Unfit):
         raise Unavailable(f"{instance.instance_id} does not count on this machine: {verdict.reason}")
-    return replace(verdict, workspace=replace(verdict.workspace, base=str(verdict.release.tree())))
+    return replace(verdict, workspace=replace(verdict.workspace, base=str(tree_of(verdict.release))))
 
 
 def _verdict(instance: Instance) -> Rebuilt | Unfit:
     for release in releases_after(instance.project, instance.created_at, instance.version):
-        tree = release.tree()
+        tree = tree_of(release)
         broken = {name: _undone(tree, name, patch) for name, patch in patches(instance.patch).items()}
         if None not in broken.values():
             return _verified(_built(instance, release, {name: text or "" for name, text in broken.items()}))
     return Unfit("its gold patch cannot be reversed in any of the releases that follow it")
 
 
-def _built(instance: Instance, release: Release, broken: dict[str, str]) -> Rebuilt:
-    tree, tests = release.tree(), patches(instance.test_patch)
+def _built(instance: Instance, release: SourceRelease, broken: dict[str, str]) -> Rebuilt:
+    tree, tests = tree_of(release), patches(instance.test_patch)
     fixed = {name: _read(tree, name) or "" for name in broken}
     hidden = {name: text for name in tests if (text := _read(tree, name)) is not None}
     # Where later changes keep the new tests from being taken out, the whole file is emptied.

@@ -101,6 +101,7 @@ class Cells:
         failures: Counter[str] = Counter()
         for each in current:
             failures.update({each.failure: each.attempts} if each.failure else {})
+        shows_speed = not self.candidates[key[0]].candidate.handicap
         return Cell(
             candidate=key[0],
             task="",
@@ -109,14 +110,14 @@ class Cells:
             case_shard=self.case_shards[task.id],
             cases=digest(list({each.case_id: each.sample for each in found}.values())),
             weight=sum(self.tally(key).weights),
-            seconds=seconds_an_attempt(self.db, *key),
+            seconds=seconds_an_attempt(self.db, *key) if shows_speed else None,
             best=_best(found),
             repeats=max(Counter(each.case_id for each in found).values(), default=0),
             failures=failures,
             caps=sorted({each.max_tokens for each in current if each.max_tokens and each.status == "cut_off"}),
             machines=list(dict.fromkeys(run.machine.hardware for run in runs if run and run.machine)),
             ended_at=max((each.ended_at for each in kinds), default=0),
-            columns=_columns(current, self.tally(key)) | {"version": task.version},
+            columns=_columns(current, self.tally(key), shows_speed) | {"version": task.version},
             needles=_needles(found) if task.name.partition(":")[0] == "needle" else [],
         )
 
@@ -126,9 +127,9 @@ def is_sweep(task: str) -> bool:
     return task.partition(":")[0] == SWEEP
 
 
-def _columns(kinds: Sequence[Kind], tally: Tally) -> Json:
+def _columns(kinds: Sequence[Kind], tally: Tally, shows_speed: bool) -> Json:
     return {
-        "task_decode_tps": median(tally.rates) if tally.rates and len(tally.machines) == 1 else None,
+        "task_decode_tps": median(tally.rates) if shows_speed and tally.rates and len(tally.machines) == 1 else None,
         "deadline_scored": sum(each.attempts for each in kinds if each.status == "timeout" and each.earned),
         "max_tokens": _listed(each.max_tokens for each in kinds),
         "deadline_s": _listed(each.deadline_s for each in kinds),

@@ -18,6 +18,7 @@ from ...store.speed import Circumstances, Condition
 _FEW_TOKENS = 16  # a prefill of so few takes about as long as one of a single token
 _NOISY_DECODE, _NOISY_FIRST_TOKEN, _JITTER_S = 0.1, 0.2, 0.005
 _BUSY_SHARE = 0.2  # of the cores
+_TIMINGS = ("ttft_s", "first_answer_s", "prefill_tps", "decode_tps", "total_tps", "throughput_tps", "joules_per_token")
 
 
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,6 +81,9 @@ def measurement(stored: StoredCandidate, circumstances: Circumstances, attempts:
         machine=circumstances.machine,
         note=circumstances.note,
     )
+    if served.handicap:  # the raw timings stay in the Attempts
+        withheld = f"its speed is not shown, since {served.handicap}"
+        return replace(found, **dict.fromkeys(_TIMINGS), flags=(withheld,))
     flags = [*_left_out([*attempts.values()], streams), *_doubts(found, [*timed.values()]), *_noise(found)]
     if timed and streams > (served.slots or streams):
         flags.append(f"it has {served.slots} slots, so streams waited for their first token; raise --slots")

@@ -12,6 +12,7 @@ from ...loop import complete
 from ...progress import Progress
 from ...records import Attempt, Settings
 from ...records.names import PathLike
+from ...runtimes.llama.limits import BETTER_BUILD
 from ...runtimes.source import Source
 from ...store.attempts import WARMUP, Run, add_attempt, finish_runs, open_run, unfinished_run
 from ...store.candidates import stored_candidates
@@ -106,19 +107,29 @@ async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
 
 
 async def _try_out(entrant: Entrant, _: Progress) -> None:
-    async with entrant.timed_station(entrant.source):
-        pass
+    async with entrant.timed_station(entrant.source, 1) as station:
+        _refuse_handicapped(station)
+
+
+def _refuse_handicapped(station: Station) -> None:
+    """Such a build slows some quants far more than others, so even the order of its timings is wrong."""
+    if handicap := station.identity.handicap:
+        raise TryoutsError(f"It is not timed, since {handicap}. {BETTER_BUILD}")
 
 
 class Sweep:
     """One Candidate's turn. Each Condition is a run of its own, with its own memory figures."""
 
-    def __init__(self, entrant: Entrant, progress: Progress, runs: set[int]) -> None:
+    def __init__(self, entrant: Entrant, progress: Progress, runs: set[int], *, memory_only: bool = False) -> None:
         self.entrant, self.progress, self.db, self.runs = entrant, progress, entrant.db, runs
+        self._memory_only = memory_only
         self._warmed_up: set[int] = set()  # the levels of concurrency
 
     async def run(self, source: Source, selections: Sequence[Selection], prompts: Sequence[str]) -> None:
-        async with self.entrant.timed_station(source) as station:
+        streams = max(each.task.parameters["concurrency"] for each in selections)
+        async with self.entrant.timed_station(source, streams) as station:
+            if not self._memory_only:
+                _refuse_handicapped(station)
             for selection, prompt in product(selections, prompts):
                 condition = Condition(prompt=prompt, **selection.task.parameters)
                 run = self._new_run(selection, condition)

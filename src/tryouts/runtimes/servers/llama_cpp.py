@@ -14,28 +14,24 @@ import psutil
 from msgspec.structs import replace
 
 from ...errors import ServerError
-from ...install import find_program, require_program
 from ...records import Json, Served, Settings
 from .. import nvidia
 from ..endpoint import LOAD_TIMEOUT_S, Endpoint
 from ..launch import free_port
-from ..llama_build import build_notes, spill_note
+from ..llama import placement
+from ..llama.limits import handicaps
 from ..pretrained import THINKING_TEMPLATE
 from ..server import Server, shared_memory_notes
 from ..stream import as_count
 from ..weights import quant_in, weights_sha256
 
-_PACKAGE = "llama.cpp"  # conda-forge picks the build for the GPU that it finds
+MEASURING = {
+    "LLAMA_ARG_LOG_VERBOSITY": "4",  # newer builds log where the model is only from this level
+    "LLAMA_ARG_CACHE_RAM": "0",  # or up to 8 GiB of past prompts, which seldom come again, would count as its memory
+}
+_CPU_ON_PURPOSE = re.compile(r"(?:-dev|--device|LLAMA_ARG_DEVICE) none|(?:-ngl|\S*gpu.layers) 0", re.IGNORECASE)
 _SAMPLING = re.compile(r"temperature|top_\w+|\w+_p|\w+_penalty|dry_multiplier|mirostat|xtc_probability|dynatemp_range")
 _BUDGET, _BUDGET_MESSAGE = "LLAMA_ARG_THINK_BUDGET", "LLAMA_ARG_THINK_BUDGET_MESSAGE"
-
-
-def find_llama(program: str) -> Path | None:
-    return find_program(program, _PACKAGE)
-
-
-def require_llama(program: str) -> Path:
-    return require_program(program, _PACKAGE)
 
 
 def launch_environment(settings: Settings) -> dict[str, str]:
@@ -73,6 +69,8 @@ class _Props(msgspec.Struct):
 
 class _Meta(msgspec.Struct):
     size: int | None = None
+    n_vocab: int = 0
+    n_embd: int = 0
 
 
 class _Status(msgspec.Struct):
@@ -146,7 +144,7 @@ class LlamaCpp(Server):
         defaults, template = props.default_generation_settings, props.chat_template
         weights = PureWindowsPath(props.model_path or "").name or None  # it splits at either kind of slash
         ours = self.launch.folder / props.model_path if self.launch and props.model_path else None
-        size = entry.meta.size if entry.meta else None
+        meta = entry.meta or _Meta()
         sampling = {name: value for name, value in (defaults.params or {}).items() if isinstance(value, int | float)}
         others = [each.id for each in entries.values() if each.status and each.is_loaded]
         return replace(
@@ -155,7 +153,7 @@ class LlamaCpp(Server):
             build=props.build_info,
             weights=weights,
             weights_sha256=await asyncio.to_thread(weights_sha256, ours) if ours and ours.is_file() else None,
-            weights_bytes=size,
+            weights_bytes=meta.size,
             quant=quant_in(weights or self.model) or props.model_ftype,
             context=as_count(defaults.n_ctx) or None,
             template_sha256=hashlib.sha256(template.encode()).hexdigest() if template else None,
@@ -163,17 +161,37 @@ class LlamaCpp(Server):
             slots=as_count(props.total_slots) or None,
             thinks=bool(THINKING_TEMPLATE.search(template)) if template else None,
             tools=props.chat_template_caps.supports_tools if props.chat_template_caps else None,
-            notes=(*await asyncio.to_thread(self._notes, size), *shared_memory_notes(others)),
+            notes=(*await asyncio.to_thread(self._notes, meta), *shared_memory_notes(others)),
         )
 
-    def _notes(self, weights_bytes: int | None) -> tuple[str, ...]:
+    def _notes(self, meta: _Meta) -> tuple[str, ...]:
+        """What its build cannot use, and what of the model is not on the GPU. Known only on this machine."""
         processes = self.processes()
         for process in processes:
             with suppress(psutil.Error):
-                if (program := Path(process.exe())).stem == "llama-server":
-                    log, vram = self.launch.log() if self.launch else "", nvidia.vram_bytes({p.pid for p in processes})
-                    return (*build_notes(program), *filter(None, [spill_note(log, vram, weights_bytes)]))
+                if (program := Path(process.exe())).stem in ("llama-server", "llama"):
+                    command = (str(program), "serve") if program.stem == "llama" else (str(program),)
+                    flags = " ".join(self.launch.arguments if self.launch else process.cmdline())
+                    if _CPU_ON_PURPOSE.search(flags):
+                        return handicaps(command, with_gpu=False)
+                    return (*handicaps(command), *filter(None, [self._spill_note(meta, processes)]))
         return ()
+
+    def _spill_note(self, meta: _Meta, processes: list[psutil.Process]) -> str | None:
+        if self.launch and self.vram_bytes() is not None:
+            return placement.spill_note(self.launch.log(), meta.size, 2 * meta.n_vocab * meta.n_embd)
+        # With no log to read, weights that are on the GPU still show in its memory.
+        vram = nvidia.vram_bytes({process.pid for process in processes})
+        if vram and meta.size and vram < 0.8 * meta.size:  # the embeddings always stay behind
+            return f"at least {1 - vram / meta.size:.0%} of its weights are on the CPU, not the GPU"
+        return None
+
+    def vram_bytes(self) -> int | None:
+        return placement.vram_bytes(self.launch.log()) if self.launch else None
+
+    def limits_thinking(self, settings: Settings) -> bool:
+        flags = " ".join(self.launch.arguments if self.launch else ())
+        return super().limits_thinking(settings) or bool(re.search(rf"(?:--reasoning-budget|{_BUDGET}) [1-9]", flags))
 
     def own_fields(self, settings: Settings) -> Json:
         fields = super().own_fields(settings) | {"cache_prompt": False if settings.exact else None}

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ...errors import ServerError
 from ...records import Json, Served, Settings
+from ...records.settings import DEFAULT_CONTEXT
 from ..endpoint import Endpoint
-from ..server import DEFAULT_CONTEXT, Server, shared_memory_notes, wants_thinking
+from ..server import Server, shared_memory_notes, wants_thinking
 
 
 class _Config(msgspec.Struct, frozen=True):

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from ...errors import ServerError
 from ...records import Json, Served
+from ...records.settings import DEFAULT_CONTEXT
 from ..endpoint import Endpoint, is_loopback
 from ..pretrained import is_pretrained, with_folder
-from ..server import DEFAULT_CONTEXT, Request, Server
+from ..server import Request, Server
 
 _STARTED_WITH = "default_model"  # any other name is loaded afresh, without the adapter, or even downloaded
 
@@ -47,12 +48,17 @@ class Mlx(Server):
         self._build = "-".join(str(reply.get("system_fingerprint") or "").split("-")[:2]) or None  # mlx-lm's, and MLX's
         yield
 
+    @property
+    def _slots(self) -> int:
+        if not self.launch or self.started_with("--kv-bits"):
+            return 1
+        return self.chosen_slots.count if self.chosen_slots else self.settings.slots or 1
+
     async def identify(self) -> Served:
         # It never checks a prompt's length, so the window is ours to hold it to.
         context, folder = self.settings.context or DEFAULT_CONTEXT, Path(self.entry.get("folder", self.model))
-        slots = self.launch and not self.started_with("--kv-bits") and self.settings.slots
         served = replace(
-            await super().identify(), model=folder.name, build=self._build, context=context, slots=slots or 1
+            await super().identify(), model=folder.name, build=self._build, context=context, slots=self._slots
         )
         if "folder" in self.entry and is_loopback(self.endpoint.origin) and is_pretrained(folder):
             return await asyncio.to_thread(with_folder, served, folder, context)
@@ -64,6 +70,6 @@ class Mlx(Server):
     def body(self, request: Request) -> Json:
         body = super().body(request)
         # A seed takes a request out of batching, and at its default temperature of 0 it decides nothing.
-        if not body.get("temperature") or (self.settings.slots or 1) > 1:
+        if not body.get("temperature") or self._slots > 1:
             body.pop("seed", None)
         return body

@@ -17,15 +17,18 @@ from msgspec.structs import replace
 
 from ...errors import ServerError, UsageError
 from ...records import Json, Served, Settings
+from ...records.settings import DEFAULT_CONTEXT
 from ...text import key_values
 from ..endpoint import Endpoint, is_loopback
 from ..faults import Fault
+from ..gpus import APPLE, main_gpu
 from ..ollama_chat import OllamaStream, native_body
-from ..server import DEFAULT_CONTEXT, Request, Server, Translations, shared_memory_notes
+from ..server import Request, Server, Translations, shared_memory_notes
 from ..stream import Stream, as_count
 
 _KEEP_ALIVE = "20m"  # outlasts slow grading, and still frees the memory after a `kill -9`
 _UNLOAD_S = 30
+_ONE_AT_A_TIME = "does not currently support parallel requests"  # as it logs of some architectures
 # Of Ollama's variables, these can change a reply.
 _DECISIVE = re.compile(r"OLLAMA_(?:KV_CACHE_TYPE|FLASH_ATTENTION|NUM_PARALLEL|NEW_ENGINE|VULKAN|LLM_LIBRARY)")
 
@@ -142,6 +145,7 @@ class Ollama(Server):
         asked = as_count(self._loading_request()["options"]["num_ctx"]) or DEFAULT_CONTEXT
         trained = as_count(facts.get(f"{facts.get('general.architecture')}.context_length")) or asked
         variables = self._variables()
+        recorded = self.launch.without_tuning(variables).items() if self.launch else None
         return replace(
             await super().identify(),
             build=(await self.endpoint.read("/api/version", _Version)).version,
@@ -152,12 +156,22 @@ class Ollama(Server):
             context=(self._resident or _Model()).context_length or min(asked, trained),
             template_sha256=hashlib.sha256(prompting.encode()).hexdigest(),
             sampling=_parameters(show.parameters),
-            arguments=tuple(f"{name} {value}" for name, value in variables.items()) if self.launch else None,
-            slots=int(slots) or 1 if (slots := variables.get("OLLAMA_NUM_PARALLEL", "")).isdigit() else 1,
+            arguments=None if recorded is None else tuple(f"{name} {value}" for name, value in recorded),
+            slots=self._slots(variables.get("OLLAMA_NUM_PARALLEL", "")),
             thinks=self._can("thinking"),
             tools=self._can("tools"),
             notes=await self._notes(),
         )
+
+    def _slots(self, asked: str) -> int:
+        if not asked.isdigit() or (self.launch and _ONE_AT_A_TIME in self.launch.log()):
+            return 1
+        return int(asked) or 1
+
+    def vram_bytes(self) -> int | None:
+        if main_gpu() == APPLE:  # which shares the RAM
+            return 0
+        return self._resident.size_vram if self._resident else None
 
     def _variables(self) -> dict[str, str]:
         for process in self.processes():
@@ -170,8 +184,11 @@ class Ollama(Server):
         if not self._resident:
             return ()
         notes = []
-        if 0 < (on_gpu := self._resident.size_vram) < (size := self._resident.size or 0):
+        on_gpu, size = self._resident.size_vram, self._resident.size or 0
+        if 0 < on_gpu < size:
             notes.append(f"{1 - on_gpu / size:.0%} of it spilled from the GPU to the CPU; a smaller --context may fit")
+        elif size and not on_gpu and is_loopback(self.endpoint.origin) and (gpu := main_gpu()):
+            notes.append(f"all of it runs on the CPU, not the {gpu.name}; Ollama's log tells why")
         return (*notes, *shared_memory_notes([name for name in await self._residents() if name != self.model]))
 
     def chat_url(self, body: Json) -> str:

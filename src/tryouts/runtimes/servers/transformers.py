@@ -30,5 +30,8 @@ class Transformers(Server):
             notes=() if entry["has_template"] else ("it has no chat template, so prompts are in the Alpaca style",),
         )
 
+    def vram_bytes(self) -> int | None:
+        return 0 if self.entry.get("device") == "cpu" else None
+
     def unhonoured(self, settings: Settings) -> list[str]:
         return [name for name in super().unhonoured(settings) if name != "exact"]  # it keeps no cache

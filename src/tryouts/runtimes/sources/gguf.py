@@ -5,18 +5,22 @@ import re
 import secrets
 import shlex
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...records import Candidate, digest
+from ...records.settings import DEFAULT_CONTEXT
 from ..endpoint import Endpoint
 from ..hub import download_gguf
 from ..launch import Launch, without_secrets
-from ..server import DEFAULT_CONTEXT, Server
-from ..servers.llama_cpp import LlamaCpp, find_llama, launch_environment, require_llama
+from ..llama.programs import find_llama, require_llama
+from ..llama.slots import llama_slots, slot_variables, worth_using
+from ..server import Server
+from ..servers.llama_cpp import MEASURING, LlamaCpp, launch_environment
+from ..slots import Demand
 from ..source import Source, local_path
 from ..weights import SHARD, stamp
 
@@ -30,13 +34,22 @@ class _LlamaServed(Source):
         arguments = without_secrets(self.candidate.settings.server_args or ())
         return shlex.join([*environment, "llama-server", "-m", self.candidate.source, *arguments])
 
+    def open(self) -> AbstractAsyncContextManager[Server]:
+        return self.open_for(None)
+
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Server]:
+    async def open_for(self, demand: Demand | None) -> AsyncIterator[Server]:
         # In this thread, so that Ctrl-C stops a download at once.
-        command = [str(require_llama("llama-server")), "-m", str(self.weights())]
+        weights, settings = self.weights(), self.candidate.settings
+        program = require_llama("server")
+        command = [*program, "-m", str(weights), *(settings.server_args or ())]
         # It answers requests from any web page, so it gets a key, which `Launch` reads back.
         environment = self._environment() | {"LLAMA_API_KEY": os.environ.get("LLAMA_API_KEY") or secrets.token_hex(16)}
-        async with self.start([*command, *(self.candidate.settings.server_args or ())], environment) as server:
+        slots = demand and llama_slots(program, weights, settings, demand)
+        tuning = MEASURING | slot_variables(slots) if demand else {}
+        async with self.start(command, environment, tuning=tuning) as server:
+            assert server.launch
+            server.chosen_slots = slots and worth_using(slots, server.launch.log())
             yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
@@ -67,8 +80,9 @@ class GgufFile(_LlamaServed):
         inherited = {name: value for name, value in os.environ.items() if name.startswith("LLAMA_ARG_")}
         words = [*(self.candidate.settings.server_args or ()), *inherited.values()]
         named = [Path(value) for word in words if os.path.isfile(value := word.rpartition("=")[2])]  # noqa: PTH113
-        program = find_llama("llama-server")
-        return digest([stamp(path) for path in (program, self.weights(), *named)], inherited) if program else None
+        if not (program := find_llama("server")):
+            return None
+        return digest([stamp(path) for path in (Path(program[0]), self.weights(), *named)], inherited)
 
 
 class HubGguf(_LlamaServed):

@@ -7,8 +7,9 @@ import shutil
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
+from typing import Annotated, NamedTuple
 
 import aiohttp
 import msgspec
@@ -20,14 +21,17 @@ from ...secret import SECRET_NAME
 from ..endpoint import Endpoint, checked_url, is_loopback, open_endpoint
 from ..launch import Launch, free_port
 from ..ports import is_listening
+from ..pretrained import read_json
 from ..server import Server
 from ..servers.ollama import decisive_variables
+from ..slots import Demand, separate_slots
 from ..source import Source, local_path
 from ..weights import SHARD, file_sha256, stamp
 
 PACKAGE = "ollama"  # alone in its prefix: beside llama.cpp it links the wrong ggml
 _REGISTRY, _LIBRARY = "registry.ollama.ai", "library"
 _SERVICE_MODELS = Path("/usr/share/ollama/.ollama/models")
+_SLOTS = "OLLAMA_NUM_PARALLEL"
 _KV_CACHES = ("f16", "q8_0", "q4_0")  # Ollama takes any other for f16
 
 
@@ -63,6 +67,26 @@ def stored_models() -> dict[str, Path]:
     return found
 
 
+class _Layer(msgspec.Struct, rename="camel"):
+    media_type: str = ""
+    digest: str = ""
+    size: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | None = None
+
+
+class StoredWeights(NamedTuple):
+    path: Path
+    size: int | None
+
+
+def stored_weights(manifest: Path) -> StoredWeights | None:
+    """The GGUF file that a model's manifest names. None if it names none, or is damaged."""
+    with suppress(msgspec.ValidationError):
+        for layer in msgspec.convert(read_json(manifest).get("layers"), list[_Layer]):
+            if layer.media_type == "application/vnd.ollama.image.model":
+                return StoredWeights(manifest.parents[4] / "blobs" / layer.digest.replace(":", "-"), layer.size)
+    return None
+
+
 class _OllamaServed(Source):
     def __init__(self, candidate: Candidate) -> None:
         if candidate.backend not in (None, "auto", "ollama", "ollama-generate"):
@@ -80,7 +104,7 @@ class _OllamaServed(Source):
         if settings.kv_cache not in (None, *_KV_CACHES):
             raise UsageError(f"Ollama has no KV cache type {settings.kv_cache!r}. Use one of: {', '.join(_KV_CACHES)}.")
         variables = {
-            "OLLAMA_NUM_PARALLEL": settings.slots,
+            _SLOTS: settings.slots,
             "OLLAMA_KV_CACHE_TYPE": settings.kv_cache,
             "OLLAMA_FLASH_ATTENTION": settings.kv_cache and 1,  # without it the type is ignored
         }
@@ -94,12 +118,23 @@ class _OllamaServed(Source):
     async def is_ready(self, endpoint: Endpoint) -> bool:
         return "version" in await endpoint.ask_object("/api/version")
 
+    def open(self) -> AbstractAsyncContextManager[Server]:
+        return self.open_for(Demand(1))
+
     @asynccontextmanager
-    async def started(self, models: Path, model: str) -> AsyncIterator[Server]:
+    async def started(self, models: Path, model: str, weights: Path | None, demand: Demand) -> AsyncIterator[Server]:
         environment = {"OLLAMA_MODELS": str(models), "OLLAMA_NO_CLOUD": "1"} | self.variables
         # Pruning would delete what the user's own Ollama is downloading into the same folder.
         environment |= {"OLLAMA_HOST": f"127.0.0.1:{free_port()}", "OLLAMA_NOPRUNE": "1"}
-        async with self.start([str(require_program("ollama", PACKAGE)), "serve"], environment, model=model) as server:
+        slots = (
+            None
+            if _SLOTS in environment or _SLOTS in os.environ
+            else separate_slots(demand, weights, self.candidate.settings)
+        )
+        tuning = {_SLOTS: str(slots.count)} if slots else {}
+        command = [str(require_program("ollama", PACKAGE)), "serve"]
+        async with self.start(command, environment, model=model, tuning=tuning) as server:
+            server.chosen_slots = slots
             yield server
 
     def digest_with(self, file: Path | None) -> str | None:
@@ -137,10 +172,11 @@ class OllamaModel(_OllamaServed):
         return next((path for name, path in stored_models().items() if name.lower() == self.model.lower()), None)
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Server]:
+    async def open_for(self, demand: Demand) -> AsyncIterator[Server]:
         if not self.url:
             folder = manifest.parents[4] if (manifest := self._manifest()) else models_folders()[0]
-            async with self.started(folder, self.model) as server:
+            weights = manifest and stored_weights(manifest)
+            async with self.started(folder, self.model, weights and weights.path, demand) as server:
                 yield server
             return
         async with open_endpoint(self.url, self.key()) as endpoint:
@@ -215,7 +251,7 @@ class OllamaFile(_OllamaServed):
         return self.digest_with(self.path)
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Server]:
+    async def open_for(self, demand: Demand) -> AsyncIterator[Server]:
         """In a models folder of its own, so that the user's list of models stays as it was."""
         with ExitStack() as stack:
             models = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache_dir("ollama"))))
@@ -224,9 +260,8 @@ class OllamaFile(_OllamaServed):
                 blob.symlink_to(self.path)
             except OSError:  # Windows allows links to few
                 shutil.copyfile(self.path, blob)
-            async with self.started(
-                models, re.sub(r"[^a-z\d]+", "-", self.path.stem.lower())[:60].strip("-") or "model"
-            ) as server:
+            name = re.sub(r"[^a-z\d]+", "-", self.path.stem.lower())[:60].strip("-") or "model"
+            async with self.started(models, name, self.path, demand) as server:
                 yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:

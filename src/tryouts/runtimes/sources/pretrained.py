@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -15,10 +16,12 @@ from msgspec.structs import replace
 from ...errors import UsageError
 from ...install import install_line
 from ...records import Candidate
+from ...records.settings import DEFAULT_CONTEXT
 from ..hub import download_pretrained
 from ..launch import free_port, without_secrets
 from ..pretrained import folder_name, is_pretrained
-from ..server import DEFAULT_CONTEXT, Server
+from ..server import Server
+from ..slots import Demand, separate_slots
 from ..source import Source, local_path
 
 MLX = ("mlx-lm",) if sys.platform == "darwin" else ("mlx-lm[cpu]",)
@@ -92,6 +95,14 @@ class MlxModel(_Pretrained):
 
     def program(self) -> list[str] | None:
         return mlx_command()
+
+    @asynccontextmanager
+    async def open_for(self, demand: Demand) -> AsyncIterator[Server]:
+        """It batches up to 32 requests by default, so the slots are only how many we send."""
+        async with self.open() as server:
+            if not server.started_with("--decode-concurrency", "--kv-bits") and "folder" in server.entry:
+                server.chosen_slots = separate_slots(demand, Path(server.entry["folder"]), self.candidate.settings)
+            yield server
 
     def flags(self) -> dict[str, object]:
         settings = self.candidate.settings

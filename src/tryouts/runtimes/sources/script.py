@@ -13,8 +13,10 @@ from ...records import Candidate
 from ...text import read_bytes
 from ..endpoint import Endpoint, checked_url
 from ..launch import Launch, without_secrets
+from ..llama.programs import our_program
 from ..server import Server
-from ..servers.llama_cpp import launch_environment, require_llama
+from ..servers.llama_cpp import MEASURING, launch_environment
+from ..slots import Demand
 from ..source import Source, local_path
 
 # A script that is sourced sees the arguments too.
@@ -61,16 +63,20 @@ class Script(Source):
         return f"cd {shlex.quote(str(self.path.parent))} && {shlex.join(words)}"
 
     def open(self) -> AbstractAsyncContextManager[Server]:
+        return self.open_for(None)
+
+    def open_for(self, demand: Demand | None) -> AbstractAsyncContextManager[Server]:
+        """Its slots are left alone: with the script's own flags, ours could change the context of a request."""
         # Our wishes go in the environment, where the script's own flags win over them.
         environment = launch_environment(self.candidate.settings)
         if self.address and self.address.port:
             environment["LLAMA_ARG_PORT"] = str(self.address.port)
         if re.search(rb"(?m)^[^#\n]*(?<![/\w])llama-server\b", self.text) and not shutil.which("llama-server"):
-            ours = require_llama("llama-server")
+            ours = our_program("server")
             environment["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{ours.parent}"
         command = [self.bash, str(self.path), *(self.candidate.settings.server_args or ())]
         url = self.address.geturl() if self.address else None
-        return self.start(command, environment, self.path.parent, self.model, url)
+        return self.start(command, environment, self.path.parent, self.model, url, MEASURING if demand else {})
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
         assert launch

@@ -1,0 +1,99 @@
+"""Tell when a reply is going round in a loop, so that it can be stopped long before the output cap.
+
+A loop is a passage that comes several times in a row, the same to the letter but for the numbers of a list's items.
+Anything new ends it, so tables, counting and similar lines of code are not loops. Nor is what the prompt asks for.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+FIRST_LOOK, LOOK_EVERY = 128, 16  # in chunks of the stream, so that short replies cost nothing to watch
+
+
+class _Length(NamedTuple):
+    """How long a repetition must last, in both measures, to count as a loop."""
+
+    rounds: int
+    tokens: int
+
+
+_GREEDY_PROSE = _Length(3, 200)
+_SAMPLED_PROSE = _Length(4, 360)  # sampling may still find a way out
+_OTHER_TEXT = _Length(4, 540)  # code, data and single words repeat for honest reasons more often than sentences do
+
+_CHARACTERS_A_TOKEN = 4
+_SEARCHED_CHARACTERS = 24_000
+_ANCHOR_CHARACTERS = 48
+_MOST_GUESSES = 24
+_SHORT_ANSWER_CHARACTERS = 60
+
+_ITEM_NUMBER = re.compile(r"(?im)^([ \t#*>-]*(?:(?:step|schritt|étape|pass?o|шаг) )?)\d{1,4}(?=[.):]\**\s+[^\W\d])")
+_PROSE = re.compile(r"[^\W\d] [^\W\d]{1,30} [^\W\d]|[\u3040-\u9fff\uac00-\ud7af]{6}")  # three words, or East Asian
+_SMALL_NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_COUNT_ASKED_FOR = re.compile(
+    rf"(?i)(?<![\d,.])(\d[\d,]{{0,8}}|\b(?:{'|'.join(_SMALL_NUMBERS)}|dozen|hundred|thousand"
+    r"|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)t(?:y|een)))"
+    r"(?:(?:[ -][\w'\"]{1,20}){0,2}?[ -](?:times(?! (?:as|more|less|the|that|\d))|copies|lines|rows|entries|elements"
+    r"|items|values|zeroe?s|digits|places|characters|mal|fois|veces|vezes|volte|keer|раза?)\b|\s?[x×次遍回번](?![a-z]))"
+)
+_ASKS_TO_REPEAT = re.compile(
+    r"(?i)(?<!not )(?<!n't )(?<!never )\b(?:repeat\b|répét|répèt|repit|ripet|wiederhol|herhaal|повтор|over and over)"
+    r"|重复|繰り返|반복"
+)
+
+
+def is_looping(chunks: Sequence[str], prompt: Iterable[str], *, greedy: bool) -> bool:
+    """Whether the text that has come so far, in these chunks, ends in a loop. `prompt` holds the messages' texts."""
+    chunks = chunks[-_SEARCHED_CHARACTERS // _CHARACTERS_A_TOKEN :]
+    written = "".join(chunks)
+    # Digits and symbols are about one token each, which shows in chunks that are shorter than usual.
+    characters_a_token = min(_CHARACTERS_A_TOKEN, len(written) / max(1, len(chunks)))
+    # The very end is left out, since it may be an item's number whose full stop has not come yet.
+    text = _ITEM_NUMBER.sub(r"\1#", written[-_SEARCHED_CHARACTERS:])[:-16]
+    for passage, rounds in _repeated_endings(text):
+        least, is_in_code_block = _OTHER_TEXT, written.count("```") % 2
+        if _PROSE.search(passage) and not is_in_code_block:
+            least = _GREEDY_PROSE if greedy else _SAMPLED_PROSE
+        if rounds >= least.rounds and rounds * len(passage) >= least.tokens * characters_a_token:
+            return rounds >= least.rounds + _honest_rounds(passage, "\n".join(prompt))
+    return False
+
+
+def _repeated_endings(text: str) -> Iterator[tuple[str, int]]:
+    """Yield each passage that `text` ends with several times in a row, shortest first, and how many times it does.
+
+    A round can only be as long as the distance to an earlier occurrence of the text's last few words.
+    """
+    anchor, end = text[-_ANCHOR_CHARACTERS:], len(text)
+    for _ in range(_MOST_GUESSES):
+        if not anchor or (start := text.rfind(anchor, 0, end - 1)) < 0:
+            return
+        end = start + len(anchor)
+        passage, rounds = text[end:], 1
+        while text.endswith(passage, 0, len(text) - rounds * len(passage)):
+            rounds += 1
+        if rounds > 1:
+            yield passage, rounds
+
+
+def _honest_rounds(passage: str, prompt: str) -> float:
+    """The most times in a row that an honest reply to `prompt` might hold `passage`."""
+    if _ASKS_TO_REPEAT.search(prompt):
+        return math.inf
+    counts = [_value(number) for number in _COUNT_ASKED_FOR.findall(prompt)]
+    # A prompt that repeats itself may be copied, or translated sentence by sentence.
+    sentences = Counter(re.findall(r"[^\W\d][^\n.!?。]{3,}", prompt))
+    counts += [prompt.count(passage), max(sentences.values(), default=1) - 1]
+    if len(passage) <= _SHORT_ANSWER_CHARACTERS:  # each item of a list may get the same answer
+        counts.append(len(re.findall(r"[\n,;]+", prompt)))
+    return max(counts)
+
+
+def _value(number: str) -> int:
+    """The value of a number in digits or in English. A word above twelve counts as a thousand."""
+    if number[0].isdigit():
+        return int(number.replace(",", ""))
+    return _SMALL_NUMBERS.index(number.lower()) + 2 if number.lower() in _SMALL_NUMBERS else 1000
