@@ -159,7 +159,8 @@ def host(tmp_path, monkeypatch):
 def rtx(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(nvidia, "gpus", lambda: [nvidia.Gpu("RTX 4090", 24 << 30)])
-    monkeypatch.setattr(nvidia, "cuda_major", lambda: 12)
+    monkeypatch.setattr(nvidia, "cuda_version", lambda: (12, 4))
+    monkeypatch.setattr(nvidia, "compute_capabilities", lambda: [(8, 9)])
 
 
 def build_in_use():
@@ -202,10 +203,12 @@ def test_the_newest_whole_release_is_downloaded_once(host):
         ("linux", "aarch64", "cpu", None, "ubuntu-arm64", 2),
         ("linux", "x86_64", "rocm", None, "ubuntu-rocm-10.0-x64", 2),
         ("linux", "x86_64", "vulkan", None, "ubuntu-vulkan-x64", 2),
-        ("linux", "x86_64", "cuda", 13, "ubuntu-cuda-13.5-x64", 3),
+        ("linux", "x86_64", "cuda", ((13, 0), (8, 9)), "ubuntu-cuda-13.5-x64", 3),
+        ("linux", "x86_64", "cuda", ((13, 0), (9, 0)), "ubuntu-cuda-12.8-x64", 3),
+        ("linux", "x86_64", "cuda", ((13, 5), (6, 1)), "ubuntu-cuda-12.8-x64", 3),
         ("darwin", "arm64", "metal", None, "macos-arm64", 2),
         ("win32", "AMD64", "cpu", None, "win-cpu-x64", 2),
-        ("win32", "AMD64", "cuda", 12, "win-cuda-12.4-x64", 3),
+        ("win32", "AMD64", "cuda", ((12, 6), (7, 5)), "win-cuda-12.4-x64", 3),
     ],
 )
 def test_each_system_gets_its_own_archives(host, monkeypatch, system, machine, backend, cuda, variant, files):
@@ -213,7 +216,8 @@ def test_each_system_gets_its_own_archives(host, monkeypatch, system, machine, b
     with monkeypatch.context() as patch:
         patch.setattr(release, "sys", type("System", (), {"platform": system}))
         patch.setattr(platform, "machine", lambda: machine)
-        patch.setattr(nvidia, "cuda_major", lambda: cuda)
+        patch.setattr(nvidia, "cuda_version", lambda: cuda[0])
+        patch.setattr(nvidia, "compute_capabilities", lambda: [cuda[1]])
         offer = release.newest_release(backend)
     Path("build").mkdir()
     offer.install(Path("build"), Path())
@@ -266,6 +270,7 @@ def test_an_update_replaces_our_build_and_keeps_it_if_none_can_be_had(host, cli)
     assert tryouts.update_runtimes() == {"llama.cpp": "updated to b101-ubuntu-x64"} and not old.exists()
 
     host.releases = {"message": "API rate limit exceeded"}
+    host.publish_source('puts("system_info: CPU : AVX2 = 1 |");')  # which may be older
     forget()
     with pytest.raises(tryouts.Unavailable, match="b101-ubuntu-x64 stays in use"):
         tryouts.update_runtimes()
@@ -281,7 +286,7 @@ def test_without_a_release_it_is_compiled_once_but_not_for_the_demo(host, monkey
     assert build_in_use() == "llama_cpp_python-0.3.10-cpu"
     assert "Compiling llama.cpp for this machine (once): 100%" in capsys.readouterr().err
     kept = {path.name for path in Path(require_llama("server")[0]).parent.iterdir()}
-    assert kept == {".complete", "llama-server", "llama-quantize", "llama-perplexity"}
+    assert kept == {".complete", ".route", "llama-server", "llama-quantize", "llama-perplexity"}
     with without_compiling():
         assert build_in_use() == "llama_cpp_python-0.3.10-cpu" and len(host.downloads) == 1
 

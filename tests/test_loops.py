@@ -68,6 +68,12 @@ def test_an_exact_loop_is_stopped_within_600_tokens(text, greedy):
     assert stopped_at(text, greedy=greedy) <= 600
 
 
+def test_digits_that_loop_after_prose_are_stopped_as_soon():
+    prose = " ".join(f"Then comes part {n} of the working, which differs." for n in range(100))
+
+    assert stopped_at(f"{prose} 0.{'3' * 2000}") <= len(tokens(prose)) + 600
+
+
 def test_sampling_gets_more_patience():
     assert stopped_at(ROUND * 25) and not stopped_at(ROUND * 25, greedy=False)
 
@@ -83,12 +89,18 @@ HONEST = {
     "a list of zeros": ("Write out a list of 900 zeros.", str([0] * 900)),
     "decimals": ("Give 1/7 to 1,000 decimal places.", "0." + "142857" * 167),
     "tests": ("Test it.", "".join(f"def test_{n}():\n    cart = Cart()\n    assert cart.ok\n\n" for n in range(99))),
-    "a drawing": ("Draw a circle.", "```python\n" + "turtle.forward(10)\nturtle.right(10)\n" * 36 + "```"),
+    "a drawing": ("Draw a circle.", "```python\n" + "turtle.forward(10)\nturtle.right(15)\n" * 24 + "```"),
     "a song": ("Sing it.", "".join(f"{n} bottles of beer on the wall, take one down.\n" for n in range(99, 0, -1))),
     "moves": ("Solve the Towers of Hanoi for 8 disks.", numbered(hanoi(8))),
     "a schedule": ("Plan my year.", "\n".join(f"Week {n}: Run in the park, then rest." for n in range(1, 53))),
     "one label each": (REVIEWS, "positive\n" * 300),
     "one sentence each": (REVIEWS, numbered(["This review is positive."] * 300)),
+    "one refusal each": (
+        numbered(f"Who signed order {n}?" for n in range(60)),
+        numbered(["The document does not contain the information that is needed to answer this question."] * 60),
+    ),
+    "a blank table": ("Make a blank 200-row table.", "|   |   |   |\n" * 200),
+    "thirds": ("Give 1/3 to 1000 decimals.", "0." + "3" * 1000),
     "lines": ("Write 'I will not talk in class' 200 times.", numbered(["I will not talk in class."] * 200)),
     "lines, in words": ("Write a line about cats one hundred times.", "Cats are the best of pets.\n" * 100),
     "a few long rounds": ("Print this five times.", (" ".join(f"word{n}a and so" for n in range(60)) + "\n") * 5),
@@ -108,7 +120,7 @@ def test_an_honest_reply_is_never_stopped(kind):
 
 
 def test_a_prompt_that_forbids_repeats_or_multiplies_asks_for_none():
-    for prompt in ("Do not repeat yourself.", "Ann has 500 times as many as Bob."):
+    for prompt in ("Do not repeat yourself.", "Ann has 500 times as many.", "Solve 250x + 3 = 4.", "Use itertools.repeat"):
         assert stopped_at(ROUND * 200, prompt) <= 600
 
 

@@ -26,13 +26,13 @@ def log(gpu="CUDA0", layers=49, weights=9700, splits=2, free=23000, fit=""):
 llama_prepare_model_devices: using device {gpu} (A Card (RADV NAVI31)) (0000:01:00.0) - {free} MiB free
 load_tensors: offloaded {layers}/49 layers to GPU
 load_tensors:   CPU_Mapped model buffer size = {10000 - weights:8.2f} MiB
-load_tensors: {gpu:>12} model buffer size = {weights:8.2f} MiB
+load_tensors: {gpu + "_Mapped" * (gpu == "MTL0"):>12} model buffer size = {weights:8.2f} MiB
 llama_context:  CUDA_Host  output buffer size =     0.58 MiB
 llama_kv_cache: {gpu:>10} KV buffer size =  1000.00 MiB
 llama_kv_cache: {gpu:>10} KV buffer size =   200.00 MiB
 sched_reserve: {gpu:>10} compute buffer size =   300.00 MiB
 sched_reserve: Vulkan_Host compute buffer size =    40.01 MiB
-sched_reserve: graph splits = {splits}
+sched_reserve: graph (pp bs=512, tg bs=1): nodes = 801 / 801, splits = {splits} / 2, input objects = 4 / 4
 sched_reserve: {gpu:>10} compute buffer size =   300.00 MiB
 """
 
@@ -52,6 +52,7 @@ def test_spill_is_reported_for_every_make_of_gpu(gpu):
     assert note(gpu=gpu, layers=0) == "49 of its 49 layers are on the CPU, not the GPU"
     assert note(gpu=gpu, fit=overflow) == "parts of 7 of its 49 layers are on the CPU, not the GPU"
     assert note(gpu=gpu, weights=2400, splits=98) == "at least 70% of its weights are on the CPU, not the GPU"
+    assert "70%" in spill_note(log(gpu, weights=2400) + "llama_context: graph splits = 98", 10000 * MIB, 600 * MIB)
     assert f"3,200 MiB more than {gpu} had free" in note(gpu=gpu, free=8000)
 
 

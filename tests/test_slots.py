@@ -35,11 +35,11 @@ def machine(monkeypatch):
     return lambda free_gib: monkeypatch.setattr(slots, "_free_bytes", lambda: free_gib * GIB)
 
 
-def header(trained=32768, **more):
+def header(**more):
     """A model with no weights, whose KV cache takes 128 KiB a token: 4 GiB at the default context."""
     keys = {"block_count": 32, "embedding_length": 4096, "attention.head_count": 32, "attention.head_count_kv": 8}
     writer = gguf.GGUFWriter("m.gguf", "made")
-    for key, value in (keys | {"context_length": trained} | more).items():
+    for key, value in (keys | {"context_length": 32768} | more).items():
         writer.add_uint32(f"made.{key}", value)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -58,10 +58,6 @@ def test_slots_that_share_one_cache_cost_no_memory(machine):
     assert chosen(header(), Demand(3), context=4096) == Slots(3, 4096)
 
 
-def test_no_more_cache_is_made_than_the_slots_can_use(machine):
-    assert chosen(header(trained=8192), Demand(1, timed=True)) == Slots(1, 8192)
-
-
 @pytest.mark.parametrize(
     ("keys", "free", "count"),
     [
@@ -77,16 +73,17 @@ def test_slots_with_a_state_of_their_own_get_only_spare_memory(machine, keys, fr
     assert chosen(header(**keys)) == Slots(count, 32768, take_memory=count > 4)
 
 
-@pytest.mark.parametrize(("free", "count"), [(2, 1), (11, 1), (21, 3), (500, 16)])
+@pytest.mark.parametrize(("free", "count"), [(2, 1), (11, 1), (21, 3), (500, 8)])
 def test_slots_with_a_context_each_get_only_spare_memory(machine, free, count):
     machine(free)
 
     assert separate_slots(Demand(), header(), Settings()) == Slots(count, take_memory=count > 1)
+    assert separate_slots(Demand(in_all=2), header(), Settings()).count == min(2, count)
     assert separate_slots(Demand(), Path("unreadable.gguf"), Settings()) == Slots(1)
 
 
 def test_the_users_choice_of_slots_stands_and_an_old_build_is_left_alone(machine, monkeypatch):
-    for flags in (("-np", "2"), ("--parallel=2",), ("-c", "512"), ("--no-kv-unified",), ("--rope-scale", "4")):
+    for flags in (("-np", "2"), ("--parallel=2",), ("-c", "512"), ("--no-kv-unified",)):
         assert chosen(header(), server_args=flags) is None
     assert chosen(header(), slots=2) is None and chosen(header(), server_args=("-ctk", "q8_0", "-t", "1"))
 
@@ -128,9 +125,9 @@ def test_no_more_requests_are_sent_than_the_shared_context_should_hold(machine):
     assert admitted(pacer(), written=100) == 16
     assert admitted(pacer(), written=100, prompt_tokens=9000) == 3
     assert admitted(pacer(), written=100, prompt_tokens=40000) == 1  # the server says whether it fits
-    assert admitted(pacer(), written=2000) == 8
+    assert admitted(pacer(), written=2000) == 10
     thinker = pacer(thinks=True)
-    assert admitted(thinker, written=100) == 3
+    assert admitted(thinker, written=100) == 5
     for _ in range(30):
         thinker.count(flight(written=300).stream)
     assert admitted(thinker, written=100) == 16
@@ -157,7 +154,7 @@ def test_memory_that_our_extra_slots_take_is_not_the_models(scripted, table, mon
         assert cost_of(db, 1).peak_bytes is None
 
 
-def test_real_slots_change_neither_the_context_nor_the_fingerprint(small_model, table, monkeypatch):
+def test_real_slots_change_neither_the_context_nor_the_fingerprint(small_model, table):
     questions = table([(f"{n} is my number. Tell me a long story about it.", "") for n in range(24)])
     settings, seen = Settings(temperature=0, max_tokens=48), []
 
@@ -173,8 +170,7 @@ def test_real_slots_change_neither_the_context_nor_the_fingerprint(small_model, 
     tryouts.run(small_model, questions, settings=settings)
     note()
     assert max(row.concurrency for row in tryouts.rows()) > 4
-    [timed] = tryouts.speed(small_model, prompts="short", repeats=1, settings=settings).measurements
+    tryouts.speed(small_model, prompts="short", repeats=1, settings=settings)
     note()
 
     assert seen == [2, slots.most_slots(Demand()), 1]
-    assert timed.footprint.ram.peak_bytes < 600 << 20  # a cache of 32,768 tokens alone takes 720 MiB

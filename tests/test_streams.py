@@ -208,7 +208,7 @@ def test_a_run_ends_within_a_cap_on_memory_whatever_the_server_sends(scripted, t
     server = scripted(lambda request: floods[request["messages"][-1]["content"]])
     run = [sys.executable, "-m", "tryouts", "run", server.url, "--tasks", table([(name, "1") for name in floods])]
 
-    done = subprocess.run(["prlimit", "--data=600000000", *run], capture_output=True, text=True)
+    done = subprocess.run(["prlimit", "--data=600000000", *run, "--no-stop-loops"], capture_output=True, text=True)
 
     assert "Traceback" not in done.stderr
     assert [row.status for row in tryouts.rows()] == ["error"] * len(floods)

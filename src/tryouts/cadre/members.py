@@ -68,6 +68,7 @@ class Member:
             context=self.window,
             slots=served.slots,
             thinks=served.thinks,
+            handicap=served.handicap,
             fingerprint=replace(given, served=served).fingerprint(origin and (given.name or origin)),
             settings=replace(given.settings, **dict.fromkeys(AT_LOAD)),
             api_key_env=given.api_key_env,

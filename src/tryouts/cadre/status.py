@@ -29,6 +29,7 @@ class MemberStatus(msgspec.Struct, frozen=True, kw_only=True):
     settings: Settings  # those that go with each request
     api_key_env: str | None
     log: str | None  # None unless the cadre started its server
+    handicap: str | None = None  # what its build of llama.cpp cannot use of the machine
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):

@@ -127,7 +127,7 @@ class Entrant:
         selections = [each for each in selections if each.task_id not in self.given_up]
         if self.id is not None and not any([self.missing(each) for each in selections]):  # noqa: C419 (each one adopts)
             return
-        crew = self._crew(self.source, self.job.concurrency, timed=False)
+        crew = self._crew(self.source, self.job.concurrency, planned=sum(each.planned for each in selections))
         session = Session(self.db, self.job, self.source.candidate.settings, progress, crew.places)
         shares: list[Share] | None = None
 
@@ -161,8 +161,8 @@ class Entrant:
             await station.probe()
             yield station
 
-    def _crew(self, source: Source, concurrency: int | None, *, timed: bool) -> Crew:
-        return Crew(self.job, source, self.name, Orders(concurrency, self.job.keep_raw, self._thinks, timed))
+    def _crew(self, source: Source, concurrency: int | None, *, timed: bool = False, planned: int = 0) -> Crew:
+        return Crew(self.job, source, self.name, Orders(concurrency, self.job.keep_raw, self._thinks, timed, planned))
 
     def _recognise(self, served: Served) -> None:
         """The first server to answer says what the Candidate is, and every later one must agree."""

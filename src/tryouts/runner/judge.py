@@ -57,7 +57,7 @@ class Judge:
             return
         if not self.source.origin():
             self.job.progress.note(f"Starting the judge {self.name} ...")
-        async with self.source.open_for(Demand(self.job.concurrency)) as server:
+        async with self.source.open_for(Demand(self.job.concurrency, in_all=len(attempts))) as server:
             candidate, served = self.source.candidate, await server.identify()
             self.name = candidate.name or self.source.default_name() or served.model
             fingerprint = fingerprint or replace(candidate, served=served).fingerprint(self.source.origin())

@@ -32,6 +32,7 @@ class Orders(NamedTuple):
     keep_raw: bool
     thinks: bool  # as an earlier probe found, though the server may not tell
     timed: bool  # it is opened to measure speed, so it needs its machine to itself
+    planned: int = 0  # Attempts of the whole job
 
 
 class Lost(ServerError):
@@ -149,7 +150,7 @@ class OwnStation:
 @asynccontextmanager
 async def open_station(source: Source, orders: Orders, machine: str | None) -> AsyncIterator[OwnStation]:
     at_once = 1 if source.candidate.settings.exact else orders.concurrency
-    async with source.open_for(Demand(at_once, orders.timed)) as server:
+    async with source.open_for(Demand(at_once, orders.timed, orders.planned)) as server:
         identity = await server.identify()
         served = replace(identity, thinks=True) if orders.thinks else identity
         client = Client(server, served, source.candidate.settings, orders.concurrency)

@@ -151,11 +151,11 @@ class Client:
         return not self._pacer or self._pacer.admits(flight, self._in_flight)
 
     def _is_looping(self, request: Request, stream: Stream) -> bool:
-        """Looks at the part that the model is writing: a tool call, else its answer, else its reasoning."""
+        """Looks at the part that the model is writing: its tool calls, else its answer, else its reasoning."""
         temperature = request.settings.temperature
         greedy = (self.served.sampling.get("temperature") if temperature is None else temperature) == 0
         if stream.tool_calls:  # their arguments are data or code, which get more patience
-            chunks, greedy = stream.tool_calls[-1][2], False
+            chunks, greedy = [piece for _, _, pieces in stream.tool_calls for piece in pieces], False
         elif stream.text or not self.server.limits_thinking(request.settings):
             chunks = stream.text or stream.reasoning
         else:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +21,7 @@ class Card(NamedTuple):
 
 APPLE = Card("Apple", "Apple GPU")
 DRM, DEVICES = Path("/sys/class/drm"), Path("/dev/dri")
-_DISPLAY_ADAPTERS = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
+_VIDEO_OUTPUTS = r"HARDWARE\DEVICEMAP\VIDEO"  # made anew at each boot, so it holds no card that has been removed
 _PCI_MAKERS = {"0x1002": "AMD", "0x8086": "Intel"}
 _INTEL_INTEGRATED = "0000:00:02.0"  # the PCI address of the graphics that are part of an Intel CPU
 _LEAST_BYTES = 3 << 30  # graphics that are part of a CPU report less, and are seldom faster than the CPU itself
@@ -43,7 +44,7 @@ def main_gpu() -> Card | None:
 @cache
 def _other_gpus() -> list[Gpu]:
     found = _in_windows_registry() if sys.platform == "win32" else _in_sysfs()
-    return [gpu for gpu in found if (gpu.memory_bytes or _LEAST_BYTES) >= _LEAST_BYTES]
+    return [gpu for gpu in found if gpu.memory_bytes is None or gpu.memory_bytes >= _LEAST_BYTES]
 
 
 def _in_sysfs() -> Iterator[Gpu]:
@@ -61,12 +62,13 @@ def _in_windows_registry() -> Iterator[Gpu]:
     if sys.platform == "win32":
         import winreg
 
-        for number in range(16):
-            with (
-                suppress(OSError, TypeError, ValueError),
-                winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{_DISPLAY_ADAPTERS}\{number:04}") as adapter,
-            ):
+        adapters = set()  # each output names the key of its adapter, and ends in its own number
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _VIDEO_OUTPUTS) as outputs:
+            for index in range(winreg.QueryInfoKey(outputs)[1]):
+                adapters.update(re.findall(r"(?i)System\\.*\}", str(winreg.EnumValue(outputs, index)[1])))
+        for key in sorted(adapters):
+            with suppress(OSError, TypeError, ValueError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{key}\0000") as adapter:
                 name = winreg.QueryValueEx(adapter, "DriverDesc")[0]
                 if any(maker in name for maker in ("AMD", "Radeon", "Intel")):
-                    yield Gpu(name, int(winreg.QueryValueEx(adapter, "HardwareInformation.qwMemorySize")[0]) or 1)
+                    yield Gpu(name, int(winreg.QueryValueEx(adapter, "HardwareInformation.qwMemorySize")[0]))
     yield from ()

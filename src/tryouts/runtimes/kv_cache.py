@@ -28,13 +28,6 @@ def kv_cache_bytes(weights: Path, context: int = DEFAULT_CONTEXT) -> int | None:
     return None
 
 
-def trained_tokens(weights: Path) -> int | None:
-    """The context that a GGUF model was trained on, to which llama.cpp holds each request."""
-    with suppress(*_UNREADABLE):
-        return trained_context(_as_config(_gguf_header(weights)))
-    return None
-
-
 def slot_state_bytes(weights: Path) -> int:
     """The most that llama.cpp keeps for each slot of a GGUF model, beside the KV cache that the slots share.
 

@@ -28,10 +28,8 @@ _GUARD = str(Path(__file__).with_name("guard.py"))
 
 
 class Launch:
-    def __init__(
-        self, guard: subprocess.Popen[bytes], log: IO[bytes], asked: Mapping[str, str], tuning: Mapping[str, str]
-    ) -> None:
-        self._guard, self._log, self._asked, self._tuning = guard, log, asked, tuning
+    def __init__(self, guard: subprocess.Popen[bytes], log: IO[bytes], tuning: Mapping[str, str]) -> None:
+        self._guard, self._log, self._tuning = guard, log, tuning
         self.folder = Path()  # the server's working folder
         self.key: str | None = None
         self.arguments: tuple[str, ...] = ()
@@ -65,10 +63,8 @@ class Launch:
         return found
 
     def without_tuning(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """As it would be without our tuning, which depends on the machine and the job and must not be fingerprinted."""
-        tuned = {name for name, value in self._tuning.items() if environment.get(name) == value}
-        untuned = {name: value for name, value in environment.items() if name not in tuned}
-        return untuned | {name: self._asked[name] for name in tuned & self._asked.keys()}
+        """Our own tuning depends on the machine and the job, and so must stay out of a fingerprint."""
+        return {name: value for name, value in environment.items() if self._tuning.get(name) != value}
 
     def inspect(self, server: psutil.Process) -> None:
         """Read what the server was really started with, whatever a script did to our wishes."""
@@ -160,7 +156,7 @@ async def launched(
 ) -> AsyncIterator[Launch]:
     """`kept` is a file for its log, which is otherwise thrown away.
 
-    `tuning` holds variables that change no reply. They win over `environment`, but not over the user's own.
+    `tuning` holds variables that change no reply. The user's own values win over them.
     """
     tuning = {name: value for name, value in tuning.items() if name not in os.environ}
     with kept.open("a+b") if kept else tempfile.TemporaryFile("a+b") as log:
@@ -177,7 +173,7 @@ async def launched(
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         try:
-            yield Launch(guard, log, environment, tuning)
+            yield Launch(guard, log, tuning)
         finally:
             assert guard.stdin is not None
             guard.stdin.close()

@@ -28,21 +28,25 @@ _CHARACTERS_A_TOKEN = 4
 _SEARCHED_CHARACTERS = 24_000
 _ANCHOR_CHARACTERS = 48
 _MOST_GUESSES = 24
-_SHORT_ANSWER_CHARACTERS = 60
+_SHORT_ANSWER_CHARACTERS = 40
 
 _ITEM_NUMBER = re.compile(r"(?im)^([ \t#*>-]*(?:(?:step|schritt|étape|pass?o|шаг) )?)\d{1,4}(?=[.):]\**\s+[^\W\d])")
 _PROSE = re.compile(r"[^\W\d] [^\W\d]{1,30} [^\W\d]|[\u3040-\u9fff\uac00-\ud7af]{6}")  # three words, or East Asian
+
+# What a prompt may say that makes repetition honest.
 _SMALL_NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-_COUNT_ASKED_FOR = re.compile(
+_COUNT_ASKED_FOR = re.compile(  # "200 times", "fifty blank rows", "40x40"; but not "3 times as many", or "2x + 1"
     rf"(?i)(?<![\d,.])(\d[\d,]{{0,8}}|\b(?:{'|'.join(_SMALL_NUMBERS)}|dozen|hundred|thousand"
     r"|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)t(?:y|een)))"
-    r"(?:(?:[ -][\w'\"]{1,20}){0,2}?[ -](?:times(?! (?:as|more|less|the|that|\d))|copies|lines|rows|entries|elements"
-    r"|items|values|zeroe?s|digits|places|characters|mal|fois|veces|vezes|volte|keer|раза?)\b|\s?[x×次遍回번](?![a-z]))"
+    r"(?:(?:[ -][\w'\"]{1,20}){0,2}?[ -](?:times(?! (?:as|more|less|the|that|\d))|copies|entries|zeroe?s|mal|fois"
+    r"|(?:line|row|column|element|item|value|digit|decimal|place|character|sentence|paragraph)s?|veces|vezes|volte|keer"
+    r"|раза?)\b|\s?[x×次遍回번](?![a-z]| ?[-+=*/^)]))"
 )
 _ASKS_TO_REPEAT = re.compile(
-    r"(?i)(?<!not )(?<!n't )(?<!never )\b(?:repeat\b|répét|répèt|repit|ripet|wiederhol|herhaal|повтор|over and over)"
-    r"|重复|繰り返|반복"
+    r"(?i)(?<!not )(?<!n't )(?<!never )(?<![\w.-])"  # the last rules out code, such as itertools.repeat
+    r"(?:repeat(?:edly|ing)?(?![\w(-])|répét|répèt|repit|ripet|wiederhol|herhaal|повтор|over and over)|重复|繰り返|반복"
 )
+_LISTED_ITEM = re.compile(r"(?m)^[ \t#*>]*\w{0,10} ?\d+[.):]|^[ \t]*[-*] |\?\s")  # or a question
 
 
 def is_looping(chunks: Sequence[str], prompt: Iterable[str], *, greedy: bool) -> bool:
@@ -50,7 +54,8 @@ def is_looping(chunks: Sequence[str], prompt: Iterable[str], *, greedy: bool) ->
     chunks = chunks[-_SEARCHED_CHARACTERS // _CHARACTERS_A_TOKEN :]
     written = "".join(chunks)
     # Digits and symbols are about one token each, which shows in chunks that are shorter than usual.
-    characters_a_token = min(_CHARACTERS_A_TOKEN, len(written) / max(1, len(chunks)))
+    latest = chunks[-FIRST_LOOK:]
+    characters_a_token = min(_CHARACTERS_A_TOKEN, sum(map(len, latest)) / max(1, len(latest)))
     # The very end is left out, since it may be an item's number whose full stop has not come yet.
     text = _ITEM_NUMBER.sub(r"\1#", written[-_SEARCHED_CHARACTERS:])[:-16]
     for passage, rounds in _repeated_endings(text):
@@ -58,7 +63,7 @@ def is_looping(chunks: Sequence[str], prompt: Iterable[str], *, greedy: bool) ->
         if _PROSE.search(passage) and not is_in_code_block:
             least = _GREEDY_PROSE if greedy else _SAMPLED_PROSE
         if rounds >= least.rounds and rounds * len(passage) >= least.tokens * characters_a_token:
-            return rounds >= least.rounds + _honest_rounds(passage, "\n".join(prompt))
+            return rounds >= least.rounds + _honest_rounds(passage, [*prompt])
     return False
 
 
@@ -79,16 +84,19 @@ def _repeated_endings(text: str) -> Iterator[tuple[str, int]]:
             yield passage, rounds
 
 
-def _honest_rounds(passage: str, prompt: str) -> float:
-    """The most times in a row that an honest reply to `prompt` might hold `passage`."""
+def _honest_rounds(passage: str, messages: list[str]) -> float:
+    """The most times in a row that an honest reply to these messages might hold `passage`."""
+    prompt, request = "\n".join(messages), "".join(messages[-1:])
     if _ASKS_TO_REPEAT.search(prompt):
         return math.inf
     counts = [_value(number) for number in _COUNT_ASKED_FOR.findall(prompt)]
     # A prompt that repeats itself may be copied, or translated sentence by sentence.
     sentences = Counter(re.findall(r"[^\W\d][^\n.!?。]{3,}", prompt))
     counts += [prompt.count(passage), max(sentences.values(), default=1) - 1]
-    if len(passage) <= _SHORT_ANSWER_CHARACTERS:  # each item of a list may get the same answer
-        counts.append(len(re.findall(r"[\n,;]+", prompt)))
+    # Each item of a list may get the same answer. For a short answer, any line or any text between commas may be one.
+    counts.append(len(_LISTED_ITEM.findall(request)))
+    if len(passage) <= _SHORT_ANSWER_CHARACTERS:
+        counts.append(len(re.findall(r"[\n,;]+", request)))
     return max(counts)
 
 

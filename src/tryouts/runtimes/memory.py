@@ -39,7 +39,7 @@ class Footprint(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Meter:
     """Samples in a thread of its own, from counters so cheap to read that streams in flight are not held up."""
 
-    def __init__(self, find_processes: Callable[[], Sequence[psutil.Process]], stated_vram: int | None) -> None:
+    def __init__(self, find_processes: Callable[[], Sequence[psutil.Process]], stated_vram: int | None = None) -> None:
         """`stated_vram` is the runtime's own figure, for where the driver gives none."""
         self._stated_vram = stated_vram if stated_vram or gpus() else None
         self.footprint = Footprint()  # known on leaving

@@ -22,9 +22,14 @@ def gpus() -> list[Gpu]:
     return _each(_gpu)
 
 
-def cuda_major() -> int | None:
-    """The newest major version of CUDA that the driver can run."""
-    return max(_each(lambda nvml, _: nvml.nvmlSystemGetCudaDriverVersion() // 1000), default=None)
+def cuda_version() -> tuple[int, int]:
+    """The newest CUDA that the driver supports, or (0, 0)."""
+    number = max(_each(lambda nvml, _: nvml.nvmlSystemGetCudaDriverVersion()), default=0)
+    return number // 1000, number % 1000 // 10
+
+
+def compute_capabilities() -> list[tuple[int, int]]:
+    return _each(lambda nvml, device: tuple(nvml.nvmlDeviceGetCudaComputeCapability(device)))
 
 
 def free_bytes() -> list[int]:

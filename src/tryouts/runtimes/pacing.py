@@ -17,7 +17,7 @@ _TEMPLATE_TOKENS = 24  # that a chat template puts before every prompt
 _GPU_STEP_TOKENS = 32
 # What a reply is taken to need until some have ended, and how many replies that guess weighs as much as.
 _GUESSED_TOKENS, _GUESSED_THINKING_TOKENS, _GUESS_WEIGHT = 512, 4096, 2
-_HEADROOM = 2  # long replies stay longer, so those in flight are longer than the average
+_HEADROOM = 1.5  # long replies stay longer, so those in flight are longer than the average
 
 
 class Flight(NamedTuple):

@@ -19,6 +19,7 @@ from .pretrained import weight_files
 from .weights import shards
 
 _MOST_ON_A_CPU, _MOST_ON_A_GPU = 16, 32
+_MOST_SEPARATE = 8  # of slots with a context each, which take time to set up as well as memory
 _SHARE_FOR_SLOTS = 0.5  # of the memory that the model leaves; the rest covers buffers and our estimates' errors
 
 
@@ -26,7 +27,8 @@ class Demand(NamedTuple):
     """What a server is started for."""
 
     at_once: int | None = None  # the requests that will be sent together; None for as many as finish the work soonest
-    timed: bool = False  # they are timed as they are sent, so none may be held back
+    timed: bool = False  # its speed and memory are measured with just these slots
+    in_all: int = 0  # the Attempts of the whole job, where that is known
 
 
 class Slots(msgspec.Struct, frozen=True):
@@ -50,7 +52,8 @@ def separate_slots(demand: Demand, weights: Path | None, settings: Settings) -> 
     """For a server in which every slot has a whole context of its own. One, unless more are known to fit."""
     if not weights or not (slot_bytes := kv_cache_bytes(weights, settings.context or DEFAULT_CONTEXT)):
         return Slots(1)
-    count = min(most_slots(demand), 1 + extra_slots_that_fit(weights_bytes(weights) + slot_bytes, slot_bytes))
+    wanted = demand.at_once or min(_MOST_SEPARATE, demand.in_all or _MOST_SEPARATE)
+    count = min(wanted, 1 + extra_slots_that_fit(weights_bytes(weights) + slot_bytes, slot_bytes))
     return Slots(count, take_memory=count > 1 and not demand.timed)
 
 

@@ -35,6 +35,9 @@ class Source:
     def check(self, task: Task) -> None:
         """Raise UsageError for a Task that this kind of Candidate can never run."""
 
+    def install(self) -> None:
+        """Install the runtime now, for a caller that could not wait so long in `open`, which otherwise does it."""
+
     def open(self) -> AbstractAsyncContextManager[Server]:
         raise NotImplementedError
 

@@ -36,8 +36,9 @@ def _realism(rows: Sequence[Row]) -> Iterator[Figure]:
 
 
 def _by_length(rows: Sequence[Row]) -> Iterator[Figure]:
-    counted = [row for row in rows if row.output_tokens]
-    if tokens := sum(row.output_tokens or 0 for row in counted):
+    # A reply that was stopped in a loop has no count, and to leave it out would flatter the model.
+    counted = [row for row in rows if row.output_tokens or row.status == "loop"]
+    if tokens := sum(row.output_tokens or len(row.reply + row.reasoning) // 4 for row in counted):
         points = sum(row.score or 0 for row in counted)
         yield Figure("Score per 1,000 output tokens", 1000 * points / tokens, unit="", cases=_cases(counted))
         if correct := sum(row.parts.get(CORRECTNESS, 0) for row in counted):

@@ -18,7 +18,8 @@ Command = tuple[str, ...]  # starts one of llama.cpp's tools: ("llama-server",) 
 
 BETTER_BUILD = (
     "Put a llama.cpp that suits this machine on your PATH. With none there, tryouts gets one by itself if it can reach "
-    "GitHub, or PyPI and a C++ compiler; `tryouts doctor --update` tries again. "
+    "GitHub, or else PyPI with a C++ compiler and any GPU's toolkit installed. "
+    "`tryouts doctor --update` tries again. "
     "To time the CPU of a machine with a GPU, add --server-args '--device none'."
 )
 # As /proc/cpuinfo and llama.cpp name them. The first that the CPU has is the one that counts.

@@ -43,12 +43,12 @@ def spill_note(log: str, weights_bytes: int | None, embedding_bytes: int) -> str
     )
     left_behind = (weights_bytes or 0) - embedding_bytes - gpu_weights
     # Some models keep more embeddings than we reckon with. Work that moves to the CPU also splits the graph.
-    splits = max(map(int, re.findall(r"graph splits = (\d+)", log)), default=0)
-    if weights_bytes and left_behind > 0 and splits > max(1, len(devices)) + 1:
+    splits = max(map(int, re.findall(r"graph.* splits = (\d+)", log)), default=0)
+    if weights_bytes and left_behind > 0 and devices and splits > len(devices) + 1:
         return f"at least {left_behind / weights_bytes:.0%} of its weights are on the CPU, not the GPU"
 
     for device, free_mib in devices:
-        used = sum(size for (place, _), size in buffers.items() if place == device)
+        used = sum(size for (place, _), size in buffers.items() if place in (device, f"{device}_Mapped", f"{device}_Private"))
         if (excess := used - int(free_mib) * _MIB) > 0:  # the driver then moves memory to RAM, without an error
             return f"it takes {excess // _MIB:,} MiB more than {device} had free, so part of it is in slower RAM"
     return None

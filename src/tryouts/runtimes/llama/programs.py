@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...errors import Unavailable
 from ...install import building, cache_dir, conda_program, find_conda_program, update_conda
@@ -24,10 +24,23 @@ from .limits import Command, ask, cpu_flags, why_unusable
 Tool = Literal["server", "quantize", "perplexity"]
 
 _GENERIC = "llama.cpp"  # conda-forge's package
-_FAILURE = ".failed"  # ends the name of a file that says why one way to get a build did not work
+_FAILURE = ".failed"  # ends the name of a file that says why a route did not work
+_ROUTE = ".route"  # in a build's folder: how it was got
 # The CPU flags that decide where a compiled build can run. The others also change with the kernel and the firmware.
 _COMPILED_IN = ("sse", "avx", "amx", "fma", "f16c", "bmi", "gfni", "asimd", "sve", "sme", "i8mm", "bf16")
 _may_compile = ContextVar("may_compile", default=True)
+
+
+class _Route(NamedTuple):
+    """One way to get a build."""
+
+    origin: str  # "release" or "source"
+    backend: Backend
+    find: Callable[[Backend], Offer | None]
+
+    @property
+    def name(self) -> str:
+        return f"{self.origin}-{self.backend}"
 
 
 @contextmanager
@@ -68,7 +81,11 @@ def update_llama() -> str | None:
     for failure in _home().glob(f"*{_FAILURE}"):
         failure.unlink()
     _install_once.cache_clear()
-    now = _install(may_compile=True)
+    routes = _routes(may_compile=True)
+    # If only a worse route works today, the build that we have is the better one.
+    if before and (used := (before / _ROUTE).read_text()) in (names := [route.name for route in routes]):
+        routes = routes[: names.index(used) + 1]
+    now = _install(routes)
     if now and now == before:
         return f"{now.name} is the newest build"
     if now:
@@ -110,33 +127,41 @@ def _installed() -> Path | None:
 @cache
 def _install_once(home: Path, may_compile: bool) -> Path | None:
     """Remembers that none could be had, so that a run with many loads asks the network only once."""
-    return _install(may_compile)
+    return _install(_routes(may_compile=may_compile))
 
 
-def _install(may_compile: bool) -> Path | None:
-    """Install the best build that can be had, and return its folder. None leaves only the generic one."""
+def _routes(*, may_compile: bool) -> list[_Route]:
+    """From the best to the worst."""
     from .compile import newest_source
     from .release import newest_release
 
-    ways = {"release": newest_release} | ({"source": newest_source} if may_compile else {})
+    origins = {"release": newest_release} | ({"source": newest_source} if may_compile else {})
+    return [
+        _Route(origin, backend, find)
+        for backends in wanted_backends()
+        for origin, find in origins.items()
+        for backend in backends
+    ]
+
+
+def _install(routes: list[_Route]) -> Path | None:
+    """Install a build by the first route that works, and return its folder. None leaves only the generic one."""
     said = set[str]()
-    for backends in wanted_backends():
-        for way, find in ways.items():
-            for backend in backends:
-                try:
-                    if folder := _try(find, backend, _home() / f"{way}-{backend}{_FAILURE}"):
-                        return folder
-                except (Unavailable, OSError) as error:
-                    if (message := f"Going on without llama.cpp's {way}: {error.__cause__ or error}") not in said:
-                        said.add(message)
-                        print(message, file=sys.stderr)
+    for route in routes:
+        try:
+            if folder := _try(route):
+                return folder
+        except (Unavailable, OSError) as error:
+            if (message := f"Going on without llama.cpp's {route.origin}: {error.__cause__ or error}") not in said:
+                said.add(message)
+                print(message, file=sys.stderr)
     return None
 
 
-def _try(find: Callable[[Backend], Offer | None], backend: Backend, failure: Path) -> Path | None:
-    if failure.exists():
+def _try(route: _Route) -> Path | None:
+    if (failure := _home() / f"{route.name}{_FAILURE}").exists():
         raise Unusable(f"it failed before, as {failure} tells. `tryouts doctor --update` tries again.")
-    if not (offer := find(backend)):
+    if not (offer := route.find(route.backend)):
         return None
     folder = _home() / offer.name
     folder.parent.mkdir(exist_ok=True)
@@ -145,9 +170,11 @@ def _try(find: Callable[[Backend], Offer | None], backend: Backend, failure: Pat
             if needed:
                 with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
                     offer.install(folder, Path(scratch))
-                server = _tool_in(folder, "server")
-                if reason := why_unusable(server, with_gpu=backend != "cpu") if server else "it holds no llama-server":
+                if not (server := _tool_in(folder, "server")):
+                    raise Unusable("it holds no llama-server")
+                if reason := why_unusable(server, with_gpu=route.backend != "cpu"):
                     raise Unusable(reason)
+                (folder / _ROUTE).write_text(route.name)
     except Unusable as error:
         shutil.rmtree(folder, ignore_errors=True)
         failure.write_text(message := f"{offer.name}: {error}", encoding="utf-8")

@@ -15,6 +15,7 @@ from .. import nvidia
 from .builds import Backend, Offer
 
 _RELEASES = "https://api.github.com/repos/ggml-org/llama.cpp/releases"
+_OLDEST_FOR_CUDA_13, _CARDS_WITH_MACHINE_CODE = (7, 5), {(8, 6), (8, 9)}  # compute capabilities
 _CPUS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
 
 
@@ -51,11 +52,11 @@ def _variants(release: _Release, backend: Backend) -> Iterator[tuple[str, list[_
     checkable = [asset for asset in release.assets if (asset.digest or "").startswith("sha256:")]
     pattern = re.compile(rf"llama-{re.escape(release.tag_name)}-bin-({_variant_pattern(backend)})\.(?:tar\.gz|zip)")
     matches = [(found, asset) for asset in checkable if (found := pattern.fullmatch(asset.name))]
-    for found, asset in sorted(matches, key=lambda match: _toolkit_major(match[0][1]), reverse=True):
+    for found, asset in sorted(matches, key=lambda match: _toolkit(match[0][1]), reverse=True):
         variant = found[1]
         if backend != "cuda":
             yield variant, [asset]
-        elif _toolkit_major(variant) <= (nvidia.cuda_major() or 0):  # CUDA's own libraries come in a second archive
+        elif _cuda_runs(_toolkit(variant)):  # CUDA's own libraries come in a second archive
             libraries = re.compile(rf"cudart-llama-(?:[\w.]+-)?bin-{re.escape(variant)}\.(?:tar\.gz|zip)")
             yield from ((variant, [asset, each]) for each in checkable if libraries.fullmatch(each.name))
 
@@ -70,9 +71,19 @@ def _variant_pattern(backend: Backend) -> str:
     return rf"{system}-{backend}-(?:[\d.]+-)?{cpu}"
 
 
-def _toolkit_major(variant: str) -> int:
-    version = re.search(r"-(\d+)\.", variant)
-    return int(version[1]) if version else 0
+def _toolkit(variant: str) -> tuple[int, int]:
+    version = re.search(r"-(\d+)\.(\d+)", variant)
+    return (int(version[1]), int(version[2])) if version else (0, 0)
+
+
+def _cuda_runs(toolkit: tuple[int, int]) -> bool:
+    """Whether its kernels run on every card here. A build that lacks them still starts, and lists the cards."""
+    driver, cards = nvidia.cuda_version(), nvidia.compute_capabilities()
+    if toolkit >= (13, 0) and any(card < _OLDEST_FOR_CUDA_13 for card in cards):
+        return False
+    # For other cards it holds intermediate code, which only a driver as new as the toolkit can compile.
+    has_machine_code = all(card in _CARDS_WITH_MACHINE_CODE for card in cards)
+    return toolkit[0] <= driver[0] if has_machine_code else toolkit <= driver
 
 
 def _download(assets: Sequence[_Asset], folder: Path, scratch: Path) -> None:

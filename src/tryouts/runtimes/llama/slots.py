@@ -8,17 +8,14 @@ from msgspec.structs import replace
 
 from ...records import Settings
 from ...records.settings import DEFAULT_CONTEXT
-from ..kv_cache import kv_cache_bytes, slot_state_bytes, trained_tokens
+from ..kv_cache import kv_cache_bytes, slot_state_bytes
 from ..slots import Demand, Slots, extra_slots_that_fit, most_slots, weights_bytes
 from .limits import Command, ask
 
 _OWN_DEFAULT = 4
-_COUNT, _UNIFIED, _CONTEXT = "LLAMA_ARG_N_PARALLEL", "LLAMA_ARG_KV_UNIFIED", "LLAMA_ARG_CTX_SIZE"
-# Flags and variables with which the user has chosen the slots, or changes the context in ways that we do not follow.
-_USERS_CHOICE = re.compile(
-    r"(?:-np|-c|-kvu|-no-kvu)(?:=|$)|(?:--|LLAMA_ARG_)(?:(?:n.)?parallel|(?:no.)?kv.unified|ctx.size|rope|yarn|override.kv)",
-    re.IGNORECASE,
-)
+_COUNT, _UNIFIED = "LLAMA_ARG_N_PARALLEL", "LLAMA_ARG_KV_UNIFIED"
+# The flags and variables with which the user chooses the slots, or the size of the cache that they share.
+_USERS_CHOICE = re.compile(r"(?i)(?:-np|-c|-kvu|-no-kvu|--ctx-size)\b|(?:--|LLAMA_ARG_)(?:n.|no.)?(?:parallel|kv.unified)")
 _NO_FLASH_ATTENTION = re.compile(r"flash_attn += disabled|Flash Attention (?:was auto|not supported), set to disabled")
 _CHECKPOINTS = 3  # copies of a slot's state that the server keeps in the course of an ordinary request
 
@@ -36,13 +33,11 @@ def llama_slots(server: Command, weights: Path, settings: Settings, demand: Dema
     if state_bytes := _CHECKPOINTS * slot_state_bytes(weights):
         model_bytes = weights_bytes(weights) + (kv_cache_bytes(weights, context) or 0)
         count = min(count, _OWN_DEFAULT + extra_slots_that_fit(model_bytes, state_bytes))
-    # The server would fill memory with all the cache that is asked for, even more than its slots can ever use.
-    shared_tokens = min(context, count * (trained_tokens(weights) or context))
-    return Slots(count, shared_tokens, take_memory=bool(state_bytes) and count > _OWN_DEFAULT and not demand.timed)
+    return Slots(count, context, take_memory=bool(state_bytes) and count > _OWN_DEFAULT and not demand.timed)
 
 
 def slot_variables(slots: Slots | None) -> dict[str, str]:
-    return {_COUNT: str(slots.count), _UNIFIED: "1", _CONTEXT: str(slots.shared_tokens)} if slots else {}
+    return {_COUNT: str(slots.count), _UNIFIED: "1"} if slots else {}
 
 
 def worth_using(slots: Slots, log: str) -> Slots:

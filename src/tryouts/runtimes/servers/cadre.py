@@ -33,6 +33,7 @@ class CadreServer(Server):
             arguments=(*fingerprints, f"care {','.join(care) or 'off'}"),
             slots=min((each["slots"] or 1 for each in members), default=1),
             thinks=any(each["thinks"] for each in members) or None,
+            notes=(*dict.fromkeys(each["handicap"] for each in members if each.get("handicap")),),
         )
 
     def own_fields(self, settings: Settings) -> Json:

@@ -48,6 +48,8 @@ class Cadre(Source):
         self._members, self._rerankers = ([resolve([each])[0] for each in of] for of in (members, rerankers))
 
     def open(self) -> AbstractAsyncContextManager[Server]:
+        for member in (*self._members, *self._rerankers):  # or compiling would use up the time for loading
+            member.install()
         environment = {LINEUP_VARIABLE: msgspec.json.encode(self._lineup).decode()}
         return self.start([sys.executable, "-P", "-m", "tryouts.cadre"], environment)
 

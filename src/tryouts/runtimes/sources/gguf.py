@@ -34,6 +34,9 @@ class _LlamaServed(Source):
         arguments = without_secrets(self.candidate.settings.server_args or ())
         return shlex.join([*environment, "llama-server", "-m", self.candidate.source, *arguments])
 
+    def install(self) -> None:
+        require_llama("server")
+
     def open(self) -> AbstractAsyncContextManager[Server]:
         return self.open_for(None)
 
