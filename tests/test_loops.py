@@ -59,6 +59,7 @@ def numbered(items):
         "所以我们需要先算出还剩下多少个苹果。" * 500,
         "```python\n" + "    total = total + apples\n" * 500,
         numbered([ROUND] * 200),
+        numbered([ROUND, "18,000 miles / 1 day = 18,000 days."] * 100),
         "".join(f"**Step {n}:** Solve for x\n\n" for n in range(1, 300)),
         "".join(f"{ROUND.replace('apples', fruit)}\n" for fruit in "abcdefghi") * 20,
     ],
@@ -120,7 +121,12 @@ def test_an_honest_reply_is_never_stopped(kind):
 
 
 def test_a_prompt_that_forbids_repeats_or_multiplies_asks_for_none():
-    for prompt in ("Do not repeat yourself.", "Ann has 500 times as many.", "Solve 250x + 3 = 4.", "Use itertools.repeat"):
+    for prompt in (
+        "Do not repeat yourself.",
+        "Ann has 500 times as many.",
+        "Solve 250x + 3 = 4.",
+        "Use itertools.repeat",
+    ):
         assert stopped_at(ROUND * 200, prompt) <= 600
 
 

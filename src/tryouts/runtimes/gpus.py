@@ -67,7 +67,10 @@ def _in_windows_registry() -> Iterator[Gpu]:
             for index in range(winreg.QueryInfoKey(outputs)[1]):
                 adapters.update(re.findall(r"(?i)System\\.*\}", str(winreg.EnumValue(outputs, index)[1])))
         for key in sorted(adapters):
-            with suppress(OSError, TypeError, ValueError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{key}\0000") as adapter:
+            with (
+                suppress(OSError, TypeError, ValueError),
+                winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{key}\0000") as adapter,
+            ):
                 name = winreg.QueryValueEx(adapter, "DriverDesc")[0]
                 if any(maker in name for maker in ("AMD", "Radeon", "Intel")):
                     yield Gpu(name, int(winreg.QueryValueEx(adapter, "HardwareInformation.qwMemorySize")[0]))

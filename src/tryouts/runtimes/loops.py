@@ -30,7 +30,9 @@ _ANCHOR_CHARACTERS = 48
 _MOST_GUESSES = 24
 _SHORT_ANSWER_CHARACTERS = 40
 
-_ITEM_NUMBER = re.compile(r"(?im)^([ \t#*>-]*(?:(?:step|schritt|étape|pass?o|шаг) )?)\d{1,4}(?=[.):]\**\s+[^\W\d])")
+_ITEM_NUMBER = re.compile(  # of an item that holds a word, so that a bare list of numbers stays as it is
+    r"(?im)^([ \t#*>-]*(?:(?:step|schritt|étape|pass?o|шаг) )?)\d{1,4}(?=[.):]\**\s+.{0,60}?[^\W\d])"
+)
 _PROSE = re.compile(r"[^\W\d] [^\W\d]{1,30} [^\W\d]|[\u3040-\u9fff\uac00-\ud7af]{6}")  # three words, or East Asian
 
 # What a prompt may say that makes repetition honest.

@@ -48,7 +48,9 @@ def spill_note(log: str, weights_bytes: int | None, embedding_bytes: int) -> str
         return f"at least {left_behind / weights_bytes:.0%} of its weights are on the CPU, not the GPU"
 
     for device, free_mib in devices:
-        used = sum(size for (place, _), size in buffers.items() if place in (device, f"{device}_Mapped", f"{device}_Private"))
+        used = sum(
+            size for (place, _), size in buffers.items() if place in (device, f"{device}_Mapped", f"{device}_Private")
+        )
         if (excess := used - int(free_mib) * _MIB) > 0:  # the driver then moves memory to RAM, without an error
             return f"it takes {excess // _MIB:,} MiB more than {device} had free, so part of it is in slower RAM"
     return None

@@ -15,7 +15,9 @@ from .limits import Command, ask
 _OWN_DEFAULT = 4
 _COUNT, _UNIFIED = "LLAMA_ARG_N_PARALLEL", "LLAMA_ARG_KV_UNIFIED"
 # The flags and variables with which the user chooses the slots, or the size of the cache that they share.
-_USERS_CHOICE = re.compile(r"(?i)(?:-np|-c|-kvu|-no-kvu|--ctx-size)\b|(?:--|LLAMA_ARG_)(?:n.|no.)?(?:parallel|kv.unified)")
+_USERS_CHOICE = re.compile(
+    r"(?i)(?:-np|-c|-kvu|-no-kvu|--ctx-size)\b|(?:--|LLAMA_ARG_)(?:n.|no.)?(?:parallel|kv.unified)"
+)
 _NO_FLASH_ATTENTION = re.compile(r"flash_attn += disabled|Flash Attention (?:was auto|not supported), set to disabled")
 _CHECKPOINTS = 3  # copies of a slot's state that the server keeps in the course of an ordinary request
 

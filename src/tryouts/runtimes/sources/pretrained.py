@@ -101,7 +101,10 @@ class MlxModel(_Pretrained):
         """It batches up to 32 requests by default, so the slots are only how many we send."""
         async with self.open() as server:
             is_sampled = self.candidate.settings.temperature  # batching would cost it its seeds
-            if not (is_sampled or server.started_with("--decode-concurrency", "--kv-bits")) and "folder" in server.entry:
+            if (
+                not (is_sampled or server.started_with("--decode-concurrency", "--kv-bits"))
+                and "folder" in server.entry
+            ):
                 server.chosen_slots = separate_slots(demand, Path(server.entry["folder"]), self.candidate.settings)
             yield server
 
