@@ -8,8 +8,9 @@ from serving import FRANCE, converse, have_ended, padded
 
 import tryouts
 from tryouts import Settings
-from tryouts.demo.models import MODEL
+from tryouts.demo.models import repository
 
+MODEL = repository("135M")
 
 @pytest.fixture
 def captured(shared, scripted):

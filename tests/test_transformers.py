@@ -15,10 +15,11 @@ from hub import model_hub
 from serving import FRANCE, converse, have_ended, padded
 
 from tryouts import Settings
-from tryouts.demo.models import MODEL
+from tryouts.demo.models import repository
 from tryouts.runtimes.hub import download_pretrained
 from tryouts.runtimes.transformers_server import alpaca_prompt
 
+MODEL = repository("135M")
 TOKEN = "hf_madeUpForThisTest"
 
 

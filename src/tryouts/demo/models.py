@@ -14,6 +14,10 @@ from ..runtimes.llama.programs import require_llama, without_compiling
 Size = Literal["135M", "360M", "1.7B"]
 
 
+def repository(size: Size) -> str:
+    return f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+
+
 def demo_models(progress: Progress = Progress(), quants: Sequence[str] = ("Q8_0", "Q2_K")) -> list[Path]:
     """GGUF files of SmolLM2-135M-Instruct, made once and then cached."""
     return [smollm2("135M", quant, progress) for quant in quants]
@@ -34,10 +38,9 @@ def smollm2(size: Size, quant: str, progress: Progress = Progress()) -> Path:
 def _convert(size: Size, target: Path, progress: Progress) -> None:
     from .convert import convert
 
-    repository = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
-    progress.note(f"Getting {repository} ...")
+    progress.note(f"Getting {repository(size)} ...")
     files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    convert(download(repository, files), target, f"SmolLM2 {size} Instruct")
+    convert(download(repository(size), files), target, f"SmolLM2 {size} Instruct")
 
 
 def _quantise(source: Path, target: Path, quant: str, progress: Progress) -> None:

@@ -70,6 +70,7 @@ class Server:
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # those of AT_LOAD that it takes when we start it
     chats: ClassVar[bool] = True  # False for an agent that calls its own model
     rewrites: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
+    chosen_slots: Slots | None = None  # set once it has started, where we chose them
 
     def __init__(
         self, endpoint: Endpoint, model: str | None, launch: Launch | None = None, settings: Settings = Settings()
@@ -77,7 +78,6 @@ class Server:
         self.endpoint, self.launch, self.settings = endpoint, launch, settings
         self.entry = self.choose_model(model)
         self.model = str(self.entry["id"])
-        self.chosen_slots: Slots | None = None  # where neither the user nor the server chose them
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:
