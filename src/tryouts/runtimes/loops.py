@@ -38,7 +38,8 @@ _PROSE = re.compile(r"[^\W\d] [^\W\d]{1,30} [^\W\d]|[\u3040-\u9fff\uac00-\ud7af]
 # What a prompt may say that makes repetition honest.
 _SMALL_NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _COUNT_ASKED_FOR = re.compile(  # "200 times", "fifty blank rows", "40x40"; but not "3 times as many", or "2x + 1"
-    rf"(?i)(?<![\d,.])(\d[\d,]{{0,8}}|\b(?:{'|'.join(_SMALL_NUMBERS)}|dozen|hundred|thousand"
+    r"(?i)(?<!less than )(?<!fewer than )(?<!at most )(?<!no more than )"  # an upper limit asks for none
+    rf"(?<![\d,.])(\d[\d,]{{0,8}}|\b(?:{'|'.join(_SMALL_NUMBERS)}|dozen|hundred|thousand"
     r"|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)t(?:y|een)))"
     r"(?:(?:[ -][^\s\d.,]{1,20}){0,2}?[ -](?:times(?! (?:as|more|less|the|that|\d))|copies|entries|zeroe?s|mal|fois"
     r"|(?:line|row|column|element|item|value|digit|decimal|place|character|sentence|paragraph)s?|veces|vezes|volte|keer"
