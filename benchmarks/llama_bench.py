@@ -30,7 +30,7 @@ def theirs(program: str, model: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llama_bench")
-    parser.add_argument("--tries", type=int, default=3, help="they take turns, and the median is shown")
+    parser.add_argument("--tries", type=int, default=2, help="they take turns, and the median is shown")
     options = parser.parse_args()
     for model in (smollm2(*each) for each in MODELS):
         rates = [(ours(model), theirs(options.llama_bench, model)) for _ in range(options.tries)]
