@@ -122,7 +122,8 @@ def test_an_honest_reply_is_never_stopped(kind):
 
 def test_a_prompt_that_forbids_repeats_or_multiplies_asks_for_none():
     for prompt in (
-        "Do not repeat yourself.", "Shout less than 90 times.",
+        "Do not repeat yourself.",
+        "Shout less than 90 times.",
         "Ann has 500 times as many.",
         "Solve 250x + 3 = 4.",
         "Use itertools.repeat",

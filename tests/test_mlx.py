@@ -12,6 +12,7 @@ from tryouts.demo.models import repository
 
 MODEL = repository("135M")
 
+
 @pytest.fixture
 def captured(shared, scripted):
     """A server that answers as a real one did, with a model of the Hub's cache listed before its own."""
