@@ -94,8 +94,9 @@ class Client:
             body, raw = _translated(self.server.body(request), translations, capped), list[bytes]()
             async with self._slot(request) as flight:
                 try:
-                    waiting, tap = patience or self._patience(request, silences), self.keep_raw and raw.append
-                    attempt = await self.server.send(body, request, flight.stream, waiting, tap or None)
+                    waiting = patience or self._patience(request, silences)
+                    tap = raw.append if self.keep_raw else None
+                    attempt = await self.server.send(body, request, flight.stream, waiting, tap)
                     # Only now, since a refusal of one Case may quote fields that are sound.
                     self._translations = self._translations | translations
                     return self._reviewed(attempt, request, tries, self._in_flight[flight], _raw(body, raw))

@@ -178,8 +178,9 @@ class LlamaCpp(Server):
         return ()
 
     def _spill_note(self, meta: _Meta, processes: list[psutil.Process]) -> str | None:
-        if self.launch and self.vram_bytes() is not None:
-            return placement.spill_note(self.launch.log(), meta.size, 2 * meta.n_vocab * meta.n_embd)
+        log = self.launch.log() if self.launch else ""
+        if placement.vram_bytes(log) is not None:
+            return placement.spill_note(log, meta.size, 2 * meta.n_vocab * meta.n_embd)
         # With no log to read, weights that are on the GPU still show in its memory.
         vram = nvidia.vram_bytes({process.pid for process in processes})
         if vram and meta.size and vram < 0.8 * meta.size:  # the embeddings always stay behind

@@ -126,11 +126,8 @@ class _OllamaServed(Source):
         environment = {"OLLAMA_MODELS": str(models), "OLLAMA_NO_CLOUD": "1"} | self.variables
         # Pruning would delete what the user's own Ollama is downloading into the same folder.
         environment |= {"OLLAMA_HOST": f"127.0.0.1:{free_port()}", "OLLAMA_NOPRUNE": "1"}
-        slots = (
-            None
-            if _SLOTS in environment or _SLOTS in os.environ
-            else separate_slots(demand, weights, self.candidate.settings)
-        )
+        user_chose = _SLOTS in environment or _SLOTS in os.environ
+        slots = None if user_chose else separate_slots(demand, weights, self.candidate.settings)
         tuning = {_SLOTS: str(slots.count)} if slots else {}
         command = [str(require_program("ollama", PACKAGE)), "serve"]
         async with self.start(command, environment, model=model, tuning=tuning) as server:
