@@ -1,4 +1,4 @@
-"""What tryouts adds around one Attempt of Pi, on a server that answers at once, and what a sandbox costs to start.
+"""What tryouts adds around one attempt of Pi, on a server that answers at once, and what a sandbox costs to start.
 
 python benchmarks/agent.py
 """

@@ -1,4 +1,4 @@
-"""How long `tryouts bundle` and `tryouts import` take on 100,000 Attempts, and how soon a bad bundle is refused."""
+"""How long `tryouts bundle` and `tryouts import` take on 100,000 attempts, and how soon a bad bundle is refused."""
 
 import random
 import subprocess
@@ -13,7 +13,7 @@ from harness import TRYOUTS, measure
 from tryouts import Attempt, Call, Candidate, Catalog, grade
 from tryouts.checks.grading import grading_digest
 from tryouts.exchange.bundle import MANIFEST
-from tryouts.records import Served
+from tryouts.records import ServerInfo
 from tryouts.store.attempts import add_attempt, open_run
 from tryouts.store.candidates import add_candidate
 from tryouts.store.database import open_store, transaction
@@ -23,13 +23,13 @@ CANDIDATES, ATTEMPTS = 50, 100_000
 
 
 def fill(store: Path) -> None:
-    """Replies of 40 random words to a built-in Task, so that each is scrubbed and regraded."""
+    """Replies of 40 random words to a built-in task, so that each is scrubbed and regraded."""
     rng, task = random.Random(0), Catalog().load("capitals")
     words = ["".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=rng.randint(2, 8))) for _ in range(2000)]
     with open_store(store, create=True) as db, transaction(db):
         cases = add_cases(db, task_id := add_task(db, task), task, task.cases, partial(grading_digest, task))
         for name in map("model-{}".format, range(CANDIDATES)):
-            candidate = Candidate(source=name, name=name, served=Served(runtime="none", model=name))
+            candidate = Candidate(source=name, name=name, served=ServerInfo(runtime="none", model=name))
             run = open_run(db, add_candidate(db, candidate, name, name), task_id)
             for number in range(ATTEMPTS // CANDIDATES):
                 repeat, place = divmod(number, len(cases))
@@ -50,7 +50,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         fill(Path(folder, ".tryouts"))
         cost = measure([*TRYOUTS, "bundle", "--out", "all.zip"], folder)
-        print(f"bundle of {ATTEMPTS:,} Attempts, {Path(folder, 'all.zip').stat().st_size / 1e6:.1f} MB: {cost}")
+        print(f"bundle of {ATTEMPTS:,} attempts, {Path(folder, 'all.zip').stat().st_size / 1e6:.1f} MB: {cost}")
         for label in ("import", "import again"):
             print(f"{label}: {measure([*TRYOUTS, 'import', 'all.zip', '--store', 'theirs'], folder)}")
         write_bomb(Path(folder, "bomb.zip"))

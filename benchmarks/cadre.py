@@ -24,14 +24,14 @@ from urllib.parse import urlsplit
 import psutil
 from harness import SHARED, TRYOUTS
 
-from tryouts.cadre.care.messages import Use
-from tryouts.cadre.care.ranking import Reranker
-from tryouts.cadre.care.results import fitted
-from tryouts.cadre.care.tokens import estimate
+from tryouts.cadre.context.messages import Use
+from tryouts.cadre.context.ranking import Reranker
+from tryouts.cadre.context.results import fitted
+from tryouts.cadre.context.tokens import estimate
 from tryouts.cadre.members import Member, source_of
-from tryouts.runtimes.candidates import parse_candidate
+from tryouts.models.candidates import parse_candidate
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 import long_task
 from scripted import Scripted, llama_props
 

@@ -1,4 +1,4 @@
-"""How a job scales over workers and replicas, and what a Case costs its coordinator. All on loopback.
+"""How a job scales over workers and replicas, and what a case costs its coordinator. All on loopback.
 
 python benchmarks/cluster.py scaling --seconds 120        a two-minute job on one, and on four
 python benchmarks/cluster.py cost --sizes 10000 100000    CPU and memory, on servers that answer at once
@@ -69,7 +69,7 @@ def cost(sizes: list[int]) -> None:
             before_s = sum(scheduler.cpu_times()[:2])
             own = run(candidate, cases)
             scheduler_s, scheduler_mb = sum(scheduler.cpu_times()[:2]) - before_s, scheduler.memory_info().rss / 1e6
-            print(f"{cases:>7,} Cases  run {own}; scheduler {scheduler_s:.2f} s CPU, {scheduler_mb:.0f} MB", flush=True)
+            print(f"{cases:>7,} cases  run {own}; scheduler {scheduler_s:.2f} s CPU, {scheduler_mb:.0f} MB", flush=True)
 
 
 def main() -> None:

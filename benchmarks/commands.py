@@ -39,7 +39,7 @@ def question(rng: random.Random, number: int) -> tuple[str, str, str, str]:
 
 
 def start(stack: ExitStack, cases: int) -> list[str]:
-    """Write the table, and serve a Candidate of each skill."""
+    """Write the table, and serve a candidate of each skill."""
     rng = random.Random(cases)
     rows = [question(rng, number) for number in range(cases)]
     with Path("questions.csv").open("w", newline="") as file:
@@ -89,7 +89,7 @@ def main(sizes: list[int]) -> None:
                 cost, began = measure([*TRYOUTS, *command.split()]), time.perf_counter()
                 call()
                 cells[name].append(f"{cost.wall_s:.2f} s, {cost.peak_mb:.0f} MB | {time.perf_counter() - began:.2f} s")
-    print("| Command |", *(f"{cases:,} Cases | From Python |" for cases in sizes))
+    print("| Command |", *(f"{cases:,} cases | From Python |" for cases in sizes))
     for name, row in cells.items():
         print(f"| `{name}` | {' | '.join(row[1:])} |")
 

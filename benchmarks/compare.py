@@ -1,4 +1,4 @@
-"""How long `tryouts compare` takes on a store of a million Attempts."""
+"""How long `tryouts compare` takes on a store of a million attempts."""
 
 import random
 import tempfile
@@ -6,7 +6,7 @@ import tempfile
 from harness import TRYOUTS, measure, typical
 
 from tryouts import Attempt, Call, Candidate, Case, Message, Score, Task
-from tryouts.records import Served
+from tryouts.records import ServerInfo
 from tryouts.store.attempts import add_attempt, open_run
 from tryouts.store.candidates import add_candidate
 from tryouts.store.database import open_store
@@ -25,7 +25,7 @@ def fill(store: str) -> None:
         task = Task(id="large", source="large", cases=cases)
         stored = add_cases(db, task_id := add_task(db, task), task, cases, lambda _: "")
         for name, skill in (("a", 0.7), ("b", 0.69)):
-            candidate = Candidate(source=name, name=name, served=Served(runtime="none", model=name))
+            candidate = Candidate(source=name, name=name, served=ServerInfo(runtime="none", model=name))
             run = open_run(db, add_candidate(db, candidate, name, name), task_id)
             for case in stored:
                 add_attempt(db, run, case, 0, attempt, Score(float(rng.random() < skill), status="completed"))
@@ -35,4 +35,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         fill(folder)
         command = [*TRYOUTS, "compare", "a", "b", "--store", folder]
-        print(f"{2 * CASES:,} Attempts: {typical([measure(command) for _ in range(3)])}")
+        print(f"{2 * CASES:,} attempts: {typical([measure(command) for _ in range(3)])}")

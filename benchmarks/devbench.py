@@ -1,4 +1,4 @@
-"""Time the grading of DevBench's code Cases against calling tsc, the test runner and ESLint afresh for each.
+"""Time the grading of DevBench's code cases against calling tsc, the test runner and ESLint afresh for each.
 
 The fresh tools get the same settings, and run with no sandbox.
 Usage: python benchmarks/devbench.py [N, for every Nth Case]
@@ -70,7 +70,7 @@ def main(step: int = 4) -> None:
     for stack in (*sorted({stack for stack, *_ in times}), "all"):
         chosen = [each for name, *each in times if stack in (name, "all")]
         ours, afresh = map(fmean, zip(*chosen, strict=True))
-        print(f"{stack:<11}{len(chosen):>3} Cases: {ours:.2f} s against {afresh:.2f} s afresh, {ours / afresh:.0%}")
+        print(f"{stack:<11}{len(chosen):>3} cases: {ours:.2f} s against {afresh:.2f} s afresh, {ours / afresh:.0%}")
 
 
 if __name__ == "__main__":

@@ -64,14 +64,14 @@ async def relay(url: str) -> None:
 
 
 async def serve(url: str) -> None:
-    from tryouts.gateway.meter import Meter
+    from tryouts.gateway.recorder import Recorder
     from tryouts.gateway.server import Gateway
+    from tryouts.models.candidates import resolve
+    from tryouts.models.client import Client
     from tryouts.records import Settings
-    from tryouts.runtimes.candidates import resolve
-    from tryouts.runtimes.client import Client
 
     async with resolve([url])[0].open() as server:
-        meter = Meter(Client(server, await server.identify(), Settings()), Settings(), seed=0)
+        meter = Recorder(Client(server, await server.identify(), Settings()), Settings(), seed=0)
         listener = socket.create_server(("127.0.0.1", 0))
         async with Gateway(meter.answer, server.model).serving(listener):
             await time_through("The gateway", listener, url)

@@ -64,7 +64,11 @@ def write_sums(path: Path, cases: int) -> None:
 
 @contextmanager
 def reference_server(*arguments: object) -> Iterator[str]:
-    command = [sys.executable, str(SHARED / "tools/refserver.py"), *map(str, arguments)]
+    command = [
+        sys.executable,
+        str(Path(__file__).resolve().parents[1] / "tests/support/refserver.py"),
+        *map(str, arguments),
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip()

@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--lm-eval")
     parser.add_argument("--inspect")
     parser.add_argument("--tokens", default=64, help="in each reply")
-    parser.add_argument("--tries", type=int, default=5, help="up to 1,000 Cases; the median is shown")
+    parser.add_argument("--tries", type=int, default=5, help="up to 1,000 cases; the median is shown")
     parser.add_argument("sizes", nargs="*", type=int, default=[1, 1_000, 10_000, 100_000])
     options = parser.parse_args()
     peers = {"lm-eval": options.lm_eval, "Inspect": options.inspect}
@@ -79,7 +79,7 @@ def main() -> None:
             timed = [tool for tool in tools if cases <= 10_000 or tool == "tryouts"]
             timings = {tool: partial(cost, tool, tools[tool], url, cases) for tool in timed}
             for tool, found in in_turns(timings, options.tries if cases <= 1_000 else 1).items():
-                print(f"{tool:<8} {cases:>7,} Cases  {found}", flush=True)
+                print(f"{tool:<8} {cases:>7,} cases  {found}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""For each prose Task: the time to generate its default Cases, its chance level, and what blind replies score."""
+"""For each prose task: the time to generate its default cases, its chance level, and what blind replies score."""
 
 import argparse
 import time

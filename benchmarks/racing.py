@@ -1,4 +1,4 @@
-"""How many Calls `pick` saves: its own Race, replayed on 29 real models' answers to MMLU-Pro."""
+"""How many calls `pick` saves: its own Race, replayed on 29 real models' answers to MMLU-Pro."""
 
 import csv
 import gzip
@@ -36,7 +36,7 @@ def main() -> None:
             (by_skill[n : n + 3] for n in range(len(matrix) - 2)), key=lambda each: np.ptp(matrix[each].mean(axis=1))
         ),
     }
-    print(f"{matrix.shape[1]:,} questions. Saving is a full run's Calls over the race's.")
+    print(f"{matrix.shape[1]:,} questions. Saving is a full run's calls over the race's.")
     for name, draw in fields.items():
         for rounds, growth in (("running servers", GROWTH), ("reloaded models", GROWTH_WITH_RELOADS)):
             rng, shares, wrong, unsettled = np.random.default_rng(0), [], 0, 0

@@ -22,8 +22,8 @@ from harness import SHARED, TRYOUTS, Cost, in_turns, measure
 
 import tryouts
 from tryouts.demo.models import smollm2
-from tryouts.runtimes.launch import free_port
-from tryouts.runtimes.llama.programs import require_llama
+from tryouts.models.launch import free_port
+from tryouts.models.llama.programs import require_llama
 from tryouts.tasks.catalog import sample
 
 MODELS = {"135M": "Q4_0", "360M": "Q4_0", "1.7B": "Q4_K_M"}

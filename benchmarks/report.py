@@ -1,4 +1,4 @@
-"""How fast the dashboard is with 50 Candidates, 20 Tasks and 100,000 Attempts."""
+"""How fast the dashboard is with 50 candidates, 20 tasks and 100,000 attempts."""
 
 import shutil
 import sys
@@ -9,7 +9,7 @@ from statistics import median
 from harness import TRYOUTS, measure, reference_server, typical
 from playwright.sync_api import sync_playwright
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from stores import fill
 
 # Until the frame after the change has been drawn.
@@ -41,7 +41,7 @@ def time_runs(folder: Path, store: Path) -> None:
     (table := folder / "one.csv").write_text("prompt,expected\nSay ok,ok\n")
     with reference_server() as url:
         run = [*TRYOUTS, "run", url, "--tasks", table, "--store", store]
-        print(f"A run of one Case, and the refresh: {typical([measure(run) for _ in range(3)])}")
+        print(f"A run of one case, and the refresh: {typical([measure(run) for _ in range(3)])}")
         (store / "reports.json").unlink()
         print(f"The same with no site: {typical([measure(run) for _ in range(3)])}")
 

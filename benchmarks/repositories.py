@@ -1,4 +1,4 @@
-"""Time `from-repo`, reading a diff and grading an Attempt, on a generated repository and on one ten times its size.
+"""Time `from-repo`, reading a diff and grading an attempt, on a generated repository and on one ten times its size.
 
 Each module has 20 functions and its own test file. Usage: python benchmarks/repositories.py [modules]
 """
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import tryouts
-from tryouts.checks.patch import apply_patch
+from tryouts.checks.patching.changes import apply_patch
 from tryouts.sandbox.diffs import diff
 
 FUNCTION = '''\
@@ -50,9 +50,9 @@ def main(modules: int = 100) -> None:
         print(f"{2 * size} files")
         with tempfile.TemporaryDirectory() as name:
             make_repository(repository := Path(name, "repository"), size)
-            with timed("20 search Cases"):
+            with timed("20 search cases"):
                 tryouts.from_repo(repository, Path(name, "search"), kinds=["search"])
-            with timed("2 defect Cases"):
+            with timed("2 defect cases"):
                 made = tryouts.from_repo(repository, Path(name, "defect"), kinds=["defect"], limit=2)
             case = tryouts.Catalog().load(made.folder).cases[0]
             ((path, fixed),) = case.reference.files.items()

@@ -3,7 +3,7 @@
 python benchmarks/timing.py                       against the reference server's own clock
 python benchmarks/timing.py --llama-benchy PATH   the same, beside the llama-benchy of `pip install llama-benchy`
 python benchmarks/timing.py CANDIDATE...          against real servers' own timings and the kernel's account of memory
-                                                  (Linux; Candidates that tryouts starts, such as a .gguf file)
+                                                  (Linux; candidates that tryouts starts, such as a .gguf file)
 """
 
 import argparse

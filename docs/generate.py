@@ -65,7 +65,7 @@ def pages() -> dict[Path, str]:
         "# Reference\n\nGenerated from the code by `python dev.py docs`.",
         "## Commands",
         *commands(command_line),
-        "## Built-in Tasks and Suites",
+        "## Built-in tasks and suites",
         "\n".join(tasks()),
         "## Checks",
         "\n".join(checks()),

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from scripted import Scripted
 
 import tryouts
-from tryouts.runtimes.llama.programs import require_llama
+from tryouts.models.llama.programs import require_llama
 
 # No test goes to GitHub. llama.cpp is compiled, once, unless one is on the PATH or in the cache.
 os.environ.setdefault("TRYOUTS_LLAMA_RELEASES", "")
@@ -76,7 +76,7 @@ class Reference:
 
 
 @pytest.fixture
-def refserver(shared, tmp_path):
+def refserver(tmp_path):
     """Start the reference server, whose timing and faults are known. `answers` maps prompts to replies."""
     processes = []
 
@@ -85,7 +85,7 @@ def refserver(shared, tmp_path):
             path = tmp_path / f"answers-{len(processes)}.jsonl"
             path.write_text("".join(json.dumps({"match": k, "reply": v}) + "\n" for k, v in answers.items()))
             arguments = (*arguments, "--answers", path)
-        command = [sys.executable, shared / "tools/refserver.py", *map(str, arguments)]
+        command = [sys.executable, Path(__file__).parent / "support/refserver.py", *map(str, arguments)]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
         return Reference(processes[-1].stdout.readline().strip())
 

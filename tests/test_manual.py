@@ -27,7 +27,7 @@ from scripted import llama_props
 from stand_in import responder
 
 import tryouts
-from tryouts.runtimes.launch import free_port
+from tryouts.models.launch import free_port
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)

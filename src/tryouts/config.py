@@ -1,4 +1,4 @@
-"""The user's `tryouts.toml`: named Candidates, Suites, and settings for all."""
+"""The user's `tryouts.toml`: named candidates, suites, and settings for all."""
 
 import os
 from pathlib import Path
@@ -8,14 +8,14 @@ import msgspec
 
 from .errors import UsageError, unknown
 from .records import Candidate, Json, Settings, Suite, digest
-from .text import convert, read_text, read_toml, split_command
-from .units import parse_seconds
+from .util.text import convert, read_text, read_toml, split_command
+from .util.units import parse_seconds
 
 PATH = Path("tryouts.toml")
 _CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}
 _COMMAND_WORDS = {"server_args", "agent", "agent_folders"}
 # These would go to the server behind the back of the record.
-_NOT_EXTRA = {"messages": "The Task makes them.", "model": "Name it as URL#model."} | dict.fromkeys(
+_NOT_EXTRA = {"messages": "The task makes them.", "model": "Name it as URL#model."} | dict.fromkeys(
     ("temperature", "top_p", "max_tokens", "stream"), "It is a setting of its own."
 )
 
@@ -44,7 +44,7 @@ def read_config() -> Config:
 
 
 def parse_table(table: Json, where: str) -> Candidate:
-    """A Candidate as a TOML file holds it, with its settings beside its source."""
+    """A candidate as a TOML file holds it, with its settings beside its source."""
     table = {_plain(key): value for key, value in table.items()}
     if "source" not in table:
         raise UsageError(f'{where} does not say what to run. Add a line such as source = "model.gguf".')

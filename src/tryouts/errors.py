@@ -1,4 +1,4 @@
-"""Trouble that is ours or the user's. A wrong answer is a Score, never an exception."""
+"""Trouble that is ours or the user's. A wrong answer is a score, never an exception."""
 
 from collections.abc import Iterable
 

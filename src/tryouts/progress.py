@@ -11,13 +11,13 @@ class Progress:
         """Something that the user should read."""
 
     def begin(self, label: str, total: int | None = None) -> None:
-        """A step starts, and ends the one before. `total` is how many Attempts it holds."""
+        """A step starts, and ends the one before. `total` is how many attempts it holds."""
 
     def advance(self) -> None:
-        """An Attempt has ended."""
+        """An attempt has ended."""
 
     def wrote(self, tokens: int) -> None:
-        """About so many more tokens have arrived. It is told every second while Attempts are made, even of none."""
+        """About so many more tokens have arrived. It is told every second while attempts are made, even of none."""
 
     def end(self) -> None:
         """The last step has ended."""

@@ -1,15 +1,15 @@
-"""One Request with one member: its sizes and thinking, and the Calls that it takes to get a reply."""
+"""One Request with one member: its sizes and thinking, and the calls that it takes to get a reply."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ..models.client import output_cap
+from ..models.server import Request
 from ..records import Attempt, Json, Settings
-from ..records.lineup import Part
-from ..runtimes.client import output_cap
-from ..runtimes.server import Request
-from .care.history import Historian, History
-from .care.recovery import continuation, is_usable
+from .cadre_config import Part
+from .context.history import ContextFitter, History
+from .context.recovery import continuation, is_usable
 from .members import Member
 from .thinking import AUTO_LEVEL, Level, thinking_settings
 
@@ -18,9 +18,9 @@ _DOUBT = 1.3  # how far an estimate may be too high
 _LEAST_REPLY_TOKENS = 16
 
 
-class Exchange:
+class MemberRequest:
     def __init__(
-        self, member: Member, historian: Historian, care: frozenset[Part], request: Request, level: Level | None
+        self, member: Member, historian: ContextFitter, care: frozenset[Part], request: Request, level: Level | None
     ) -> None:
         self._member, self._historian, self._care, self._request, self._level = member, historian, care, request, level
         self._cap = request.max_tokens or output_cap(member.client.served, member.client.settings)

@@ -12,10 +12,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import ServerError, UsageError
-from ..folders import state_dir
 from ..records import digest
-from ..records.lineup import LINEUP_VARIABLE, Lineup
-from ..report.plain import for_terminal
+from ..util.escaping import for_terminal
+from ..util.folders import state_dir
+from .cadre_config import CONFIG_VARIABLE, CadreConfig
 from .config import own_cadre
 from .processes import add_user, end, running, starting
 from .status import Status
@@ -24,9 +24,9 @@ _STATUS_TIMEOUT_S = 5
 _DETACHED_PROCESS = 0x8  # Windows' way to have no terminal
 
 
-def detach(lineup: Lineup) -> Status:
+def detach(lineup: CadreConfig) -> Status:
     """A cadre that lasts until it is stopped. The same one is kept if it runs already."""
-    from ..runtimes.launch import free_port
+    from ..models.launch import free_port
 
     lineup = replace(lineup, port=lineup.port or free_port())
     add_user(lineup.port, os.getpid())
@@ -75,7 +75,7 @@ def meant(port: int | None) -> int:
     raise UsageError(f"Cadres run on the ports {', '.join(map(str, ports))}. Say which with --port.")
 
 
-def _start(lineup: Lineup, folder: Path) -> None:
+def _start(lineup: CadreConfig, folder: Path) -> None:
     """Shows its log until it answers."""
     path = state_dir("logs") / f"{lineup.port}-serve.log"
     with path.open("wb") as log, path.open(encoding="utf-8", errors="replace") as progress:
@@ -85,7 +85,7 @@ def _start(lineup: Lineup, folder: Path) -> None:
             stdout=log,
             stderr=log,
             cwd=folder,
-            env=os.environ | {LINEUP_VARIABLE: msgspec.json.encode(lineup).decode(), "PYTHONUTF8": "1"},
+            env=os.environ | {CONFIG_VARIABLE: msgspec.json.encode(lineup).decode(), "PYTHONUTF8": "1"},
             start_new_session=True,
             creationflags=_DETACHED_PROCESS if sys.platform == "win32" else 0,
         )

@@ -10,29 +10,29 @@ from typing import NamedTuple, cast
 import msgspec
 from msgspec.structs import replace
 
+from ..models.server import Request, with_system
 from ..records import Attempt, Json
-from ..records.lineup import Part
-from ..runtimes.server import Request, with_system
-from .answering import Exchange
-from .care.claims import objection
-from .care.guesses import call_without_guesses
-from .care.history import Historian
-from .care.messages import has_image, is_search, is_web, steps, text_of, tool_names, turn_start, uses_in
-from .care.ranking import Reranker
-from .care.recovery import is_usable
-from .care.tokens import as_json, estimate, written
+from .answering import MemberRequest
+from .cadre_config import Part
+from .context.claims import objection
+from .context.guesses import call_without_guesses
+from .context.history import ContextFitter
+from .context.messages import has_image, is_search, is_web, steps, text_of, tool_names, turn_start, uses_in
+from .context.ranking import Reranker
+from .context.recovery import is_usable
+from .context.tokens import as_json, estimate, written
 from .members import Member
 from .project.symbols import Symbols
 from .routing import SMALL_NEEDS_TOKENS, choose_role, is_about_the_world
+from .stream_relay import StreamRelay
 from .thinking import Level
-from .voice import Voice
 
 _SMALL_FILL = 0.75  # of its window, past which a conversation has outgrown the small one
 _SMALL_HOLD_S = 0.1
 _MOST_MARKS = 1024
 
 
-class Wishes(msgspec.Struct, frozen=True, kw_only=True):
+class RequestOptions(msgspec.Struct, frozen=True, kw_only=True):
     """What a sender says beside its Request."""
 
     model: str = ""  # a member's name; any other is routed
@@ -57,10 +57,10 @@ class Cadre:
             small.most_tries = small.client.most_tries = 1  # the large one is its retry
         ranker = Reranker(reranker) if reranker else None
         self._symbols = Symbols()
-        self._historians = {m: Historian(m.window, m.tokenizer, care, ranker, self._symbols) for m in self.members}
+        self._historians = {m: ContextFitter(m.window, m.tokenizer, care, ranker, self._symbols) for m in self.members}
         self._marks: dict[tuple[int, str, str], _Mark] = {}  # by position, prompt and the first call's id
 
-    async def answer(self, request: Request, wishes: Wishes) -> Attempt:
+    async def answer(self, request: Request, wishes: RequestOptions) -> Attempt:
         messages, tools = cast(Sequence[Json], request.messages), tool_names(request.tools)
         start = turn_start(messages)
         prompt, marks = text_of(messages[start]), self._marks_of(messages, start)
@@ -71,17 +71,17 @@ class Cadre:
         checks = "claims" in self.care and not asides and "response_format" not in (request.settings.extra or {})
         # Research is what gets corrected most, so its answer waits for the check.
         researches = any(map(is_web, called)) or (any(map(is_search, tools)) and is_about_the_world(prompt))
-        voice, aside = Voice(request.listener), list[Json]()
+        voice, aside = StreamRelay(request.listener), list[Json]()
         for member in filter(None, (small, pinned or self.large)):
             wishes.on_route(member.name)
             if member is not small:  # no prompt waits for the small one to load
                 await member.revive()
-            # Under `run`, the Solver has put the system prompt in.
+            # Under `run`, the solver has put the system prompt in.
             told = with_system(list(messages), member.client.settings.system if wishes.folder else None)
             shifted = {position + len(told) - len(messages): each for position, each in asides.items()}
             historian, hold_s = self._historians[member], _SMALL_HOLD_S if member is small else 0
             history = await historian.follow(told, request.tools, wishes.folder, shifted)
-            exchange = Exchange(member, historian, self.care, replace(request, listener=voice), wishes.thinking)
+            exchange = MemberRequest(member, historian, self.care, replace(request, listener=voice), wishes.thinking)
             voice.expect(hold_s=hold_s, hold_text=checks and researches)
             attempt = await exchange.reply(history, is_isolated=not wishes.folder)
             if attempt.status == "cut_off" or (attempt.status == "completed" and is_usable(attempt)):

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from ..checks.json import JsonSchema, embedded, parse
 from ..errors import ServerError, UsageError, unknown
-from ..loop import complete
+from ..models.candidates import parse_candidate
+from ..models.client import output_cap
+from ..models.server import Request, with_system
+from ..models.source import Source
+from ..models.sources.url import Url
 from ..records import Attempt, Candidate, Case, Json, Settings
-from ..runtimes.candidates import parse_candidate
-from ..runtimes.client import output_cap
-from ..runtimes.server import Request, with_system
-from ..runtimes.source import Source
-from ..runtimes.sources.url import Url
+from ..util.event_loop import complete
 from . import background
 from .coding import Code, code_in, write_code
 from .members import KEY_VARIABLE, Member, source_of

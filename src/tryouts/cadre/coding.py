@@ -11,11 +11,11 @@ from typing import NamedTuple
 import aiohttp
 import msgspec
 
-from ..checks.code import PYTHON, extract_code
+from ..checks.extraction.code import PYTHON, extract_code
 from ..errors import ServerError
+from ..models.client import output_cap
 from ..records import Attempt, Json
-from ..runtimes.client import output_cap
-from ..syntax import syntax_error
+from ..util.syntax import syntax_error
 from .members import Member
 
 _ALTERNATIVES, _MOST_TRIES = 5, 12

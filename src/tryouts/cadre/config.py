@@ -9,10 +9,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ..config import parse_table
-from ..folders import config_dir
 from ..records import Candidate, Json, Settings
-from ..records.lineup import Lineup, Switch
-from ..text import read_toml
+from ..util.folders import config_dir
+from ..util.text import read_toml
+from .cadre_config import CadreConfig, Switch
 
 DEFAULT_PORT = 8090
 USUAL_LARGE = Candidate(source="hf:XHToken/Spark-X2.6-4B-GGUF:Q4_K_M", settings=Settings(context=32768, slots=4))
@@ -31,9 +31,9 @@ def config_path() -> Path:
     return config_dir() / "cadre.toml"
 
 
-def own_cadre() -> Lineup:
+def own_cadre() -> CadreConfig:
     if not (path := config_path()).exists():
-        return Lineup(large=USUAL_LARGE, small=USUAL_SMALL, port=DEFAULT_PORT)
+        return CadreConfig(large=USUAL_LARGE, small=USUAL_SMALL, port=DEFAULT_PORT)
     file = read_toml(path, _File)
 
     def member(place: str, table: Json) -> Candidate:
@@ -41,7 +41,7 @@ def own_cadre() -> Lineup:
         beside = path.parent / candidate.source  # so that it names the same file wherever the cadre is started
         return replace(candidate, source=str(beside)) if os.path.isfile(beside) else candidate  # noqa: PTH113 (it never raises)
 
-    return Lineup(
+    return CadreConfig(
         large=member("large", file.large),
         small=member("small", file.small) if file.small else None,
         reranker=member("reranker", file.reranker) if file.reranker else None,
@@ -50,7 +50,7 @@ def own_cadre() -> Lineup:
     )
 
 
-def as_toml(lineup: Lineup) -> bytes:
+def as_toml(lineup: CadreConfig) -> bytes:
     fields: Json = {"port": lineup.port, "without": lineup.without}
     for place in ("large", "small", "reranker"):
         if table := msgspec.to_builtins(getattr(lineup, place)):

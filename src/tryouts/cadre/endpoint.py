@@ -13,12 +13,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ..gateway.server import Answer, Gateway, json_response, refusal
-from ..gateway.wire import Asked, Completion
+from ..models.server import Request
 from ..records import Attempt, Json
-from ..records.lineup import PARTS
-from ..runtimes.server import Request
-from ..runtimes.stream import Listener
-from .cadre import Cadre, Wishes
+from ..wire.chat_completions import Asked, Completion
+from ..wire.stream import Listener
+from .cadre import Cadre, RequestOptions
+from .cadre_config import PARTS
 from .status import MODEL, Status
 from .thinking import LEVELS, Level
 
@@ -29,7 +29,7 @@ _HEARTBEAT_S = 15
 
 class CadreGateway(Gateway):
     def __init__(self, cadre: Cadre, folder: Path) -> None:
-        super().__init__(partial(cadre.answer, wishes=Wishes()), MODEL)
+        super().__init__(partial(cadre.answer, wishes=RequestOptions()), MODEL)
         self.cadre, self.folder = cadre, folder
         self.app.middlewares.append(_refuse_web_pages)
         self.app.router.add_get("/cadre/status", self._status)
@@ -44,10 +44,12 @@ class CadreGateway(Gateway):
 
     def answerer(self, http: web.Request, asked: Asked, completion: Completion) -> Answer:
         folder = None if "X-Tryouts-Isolated" in http.headers else self._folder(http.headers.get("X-Tryouts-Cwd"))
-        wishes = Wishes(model=asked.model, folder=folder, thinking=_level(http, asked), on_route=completion.name)
+        wishes = RequestOptions(
+            model=asked.model, folder=folder, thinking=_level(http, asked), on_route=completion.name
+        )
         return partial(self._answer, wishes=wishes)
 
-    async def _answer(self, request: Request, wishes: Wishes) -> Attempt:
+    async def _answer(self, request: Request, wishes: RequestOptions) -> Attempt:
         heartbeat = asyncio.create_task(_keep_alive(request.listener))
         try:
             return await self.cadre.answer(request, wishes)

@@ -8,14 +8,14 @@ from typing import Self
 from msgspec.structs import replace
 
 from ..errors import ServerError, TryoutsError, UsageError
+from ..models.candidates import resolve
+from ..models.client import MOST_TRIES, Client
+from ..models.source import Source
+from ..models.sources.gguf import GgufFile, HubGguf
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD, DEFAULT_CONTEXT
-from ..report.plain import for_terminal
-from ..runtimes.candidates import resolve
-from ..runtimes.client import MOST_TRIES, Client
-from ..runtimes.source import Source
-from ..runtimes.sources.gguf import GgufFile, HubGguf
-from .care.tokens import Tokenizer
+from ..util.escaping import for_terminal
+from .context.tokens import Tokenizer
 from .status import MemberStatus, Place
 
 KEY_VARIABLE = "LLAMA_API_KEY"
@@ -102,7 +102,7 @@ def source_of(role: Place, candidate: Candidate) -> Source:
         raise UsageError(f"{candidate.source} cannot be part of a cadre. Name a model or its server.")
     source, *others = resolve([candidate])
     if others:
-        raise UsageError(f"{candidate.name or candidate.source} stands for several Candidates. Name one of them.")
+        raise UsageError(f"{candidate.name or candidate.source} stands for several candidates. Name one of them.")
     if not isinstance(source, GgufFile | HubGguf):
         return source
     settings = source.candidate.settings

@@ -14,7 +14,7 @@ import msgspec
 import psutil
 from filelock import FileLock
 
-from ..folders import state_dir
+from ..util.folders import state_dir
 
 _WATCH_S = 0.2
 _STOP_TIMEOUT_S = 15

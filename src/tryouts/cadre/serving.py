@@ -12,16 +12,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..errors import UsageError
-from ..folders import state_dir
+from ..models.candidates import resolve
+from ..models.source import Source
+from ..models.sources.script import Script
 from ..records import Candidate, Settings, digest
-from ..records.lineup import Lineup, Switch
-from ..report.plain import for_terminal
-from ..runtimes.candidates import resolve
-from ..runtimes.source import Source
-from ..runtimes.sources.script import Script
+from ..util.escaping import for_terminal
+from ..util.folders import state_dir
 from .cadre import Cadre
-from .care.originals import forget_old
+from .cadre_config import CadreConfig, Switch
 from .config import DEFAULT_PORT, own_cadre
+from .context.originals import forget_old
 from .endpoint import CadreGateway
 from .members import KEY_VARIABLE, Member, source_of
 from .processes import Note, recorded
@@ -36,17 +36,17 @@ def line_up(
     without: Sequence[Switch] = (),
     port: int | None = None,
     script_dir: str | None = None,
-) -> Lineup:
-    """The Candidates given, the small one first, or else the user's own cadre."""
+) -> CadreConfig:
+    """The candidates given, the small one first, or else the user's own cadre."""
     if len(candidates) > 2:
-        raise UsageError("A cadre has one or two Candidates. Name the small one and then the large one.")
+        raise UsageError("A cadre has one or two candidates. Name the small one and then the large one.")
     if candidates:
         found = (resolve([each], script_dir=script_dir)[0] for each in candidates)
         candidates = [
             replace(each, source=source.candidate.source) if isinstance(source, Script) else each
             for each, source in zip(candidates, found, strict=True)
         ]
-        lineup = Lineup(large=candidates[-1], small=candidates[0] if candidates[1:] else None, port=DEFAULT_PORT)
+        lineup = CadreConfig(large=candidates[-1], small=candidates[0] if candidates[1:] else None, port=DEFAULT_PORT)
     else:
         lineup = own_cadre()
     return replace(
@@ -57,13 +57,13 @@ def line_up(
     )
 
 
-def _sources_of(lineup: Lineup) -> dict[Place, Source]:
+def _sources_of(lineup: CadreConfig) -> dict[Place, Source]:
     places: dict[Place, Candidate | None] = {"large": lineup.large, "small": lineup.small, "reranker": lineup.reranker}
     return {place: source_of(place, candidate) for place, candidate in places.items() if candidate}
 
 
 @asynccontextmanager
-async def serving(lineup: Lineup, key: str | None = None) -> AsyncIterator[str]:
+async def serving(lineup: CadreConfig, key: str | None = None) -> AsyncIterator[str]:
     """Yields the endpoint's URL. Whoever connects while the models load is answered once they have."""
     sources = _sources_of(lineup)
     async with AsyncExitStack() as stack:
@@ -87,7 +87,7 @@ async def serving(lineup: Lineup, key: str | None = None) -> AsyncIterator[str]:
             yield f"http://127.0.0.1:{port}/v1"
 
 
-def serve(lineup: Lineup) -> None:
+def serve(lineup: CadreConfig) -> None:
     """Prints the endpoint's URL once it answers, and returns when interrupted."""
     # Without a key, a llama-server answers any web page that finds its port. The servers that we start inherit this.
     key = None if os.environ.get(KEY_VARIABLE) else secrets.token_hex(16)

@@ -5,8 +5,8 @@ from typing import Literal
 import msgspec
 
 from ..records import Settings
-from ..records.lineup import PARTS, Part
-from ..report.plain import for_terminal
+from ..util.escaping import for_terminal
+from .cadre_config import PARTS, Part
 from .routing import SMALL_NEEDS_TOKENS
 
 Place = Literal["small", "large", "reranker"]

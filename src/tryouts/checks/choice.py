@@ -5,9 +5,8 @@ import unicodedata
 from string import ascii_uppercase
 
 from ..records import Attempt, Case, Score
-from .asked import echo
 from .exact import normalise
-from .stated import (
+from .extraction.answers import (
     SECOND_THOUGHTS,
     ShortAnswer,
     afterthought,
@@ -20,6 +19,7 @@ from .stated import (
     within_reach,
     without_latex,
 )
+from .extraction.question_terms import echo
 
 Options = dict[str, str]
 

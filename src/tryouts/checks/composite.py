@@ -1,4 +1,4 @@
-"""Several Checks of one reply."""
+"""Several checks of one reply."""
 
 import msgspec
 
@@ -8,7 +8,7 @@ from .failure_types import failure_of
 
 class Part(msgspec.Struct, frozen=True):
     check: Check
-    expected: str | None = None  # by default, the Case's
+    expected: str | None = None  # by default, the case's
     weight: float = 1.0
     name: str = ""
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
 from .exact import composed
-from .phrase import find
-from .stated import ShortAnswer, expected_of, shorten
+from .extraction.answers import ShortAnswer, expected_of, shorten
+from .extraction.phrases import find
 
 
 class Contains(ShortAnswer, frozen=True):

@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .stated import expected_of
+from .extraction.answers import expected_of
 
 _BULLET = re.compile(r"^[ \t]*(?:[-*+•–]|\d{1,3}[.)])[ \t]+(?=\S)", re.MULTILINE)
 _NOT_AN_END = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|e\.g|i\.e|[A-HJ-Z])\.(?= )|\b(?:etc|[ap]\.m)\.(?= [a-z])")

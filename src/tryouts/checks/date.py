@@ -7,8 +7,17 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..records import Attempt, Case, Score
-from .asked import echo
-from .stated import SECOND_THOUGHTS, ShortAnswer, denied, expected_of, retraction, sentences, statements, within_reach
+from .extraction.answers import (
+    SECOND_THOUGHTS,
+    ShortAnswer,
+    denied,
+    expected_of,
+    retraction,
+    sentences,
+    statements,
+    within_reach,
+)
+from .extraction.question_terms import echo
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"

@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 from ..records import Attempt, Case, Score
-from .phrase import gives
-from .stated import ShortAnswer, expected_of, retraction, sentences, shorten, statements, within_reach
+from .extraction.answers import ShortAnswer, expected_of, retraction, sentences, shorten, statements, within_reach
+from .extraction.phrases import gives
 
 _WRAPPING = " *_`\"'“”‘’«»"
 _REACH = 4000

@@ -1,4 +1,4 @@
-"""Why an Attempt failed, as one of 13 types. A Check that has better evidence sets `Score.failure` itself."""
+"""Why an attempt failed, as one of 13 types. A check that has better evidence sets `Score.failure` itself."""
 
 import importlib
 import re

@@ -1,4 +1,4 @@
-"""From an Attempt of any status to its Score."""
+"""From an attempt of any status to its score."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,22 +9,22 @@ from ..errors import Unavailable
 from ..records import Attempt, Case, Score, Task, digest
 from .failure_types import failure_of
 
-RULES = 3  # raise it when a built-in Check changes its mind about any reply: stored Attempts are then regraded
+RULES = 3  # raise it when a built-in check changes its mind about any reply: stored attempts are then regraded
 
 
 def grade(case: Case, attempt: Attempt) -> Score:
-    """Grade one Attempt at a Case.
+    """Grade one attempt at a case.
 
-    The Score that comes back always has a status. A grader's failure is an `error`, never a zero.
+    The score that comes back always has a status. A grader's failure is an `error`, never a zero.
     """
     try:
         score = _score(case, attempt)
         if score.value is not None and not 0 <= score.value <= 1:
-            raise ValueError(f"its Score is {score.value}, outside 0 to 1")
+            raise ValueError(f"its score is {score.value}, outside 0 to 1")
     except Unavailable as error:
         return Score(None, str(error), status="skipped")
     except Exception as error:
-        return Score(None, f"the Check failed: {type(error).__name__}: {error}", status="error")
+        return Score(None, f"the check failed: {type(error).__name__}: {error}", status="error")
     value = None if score.value is None else float(score.value)
     failure = failure_of(case.check, attempt, score) if case.check else None
     return Score(value, score.reason, score.parts, score.status or attempt.shown_status, score.marks, failure)
@@ -63,5 +63,5 @@ def grade_all(pairs: Sequence[tuple[Case, Attempt]]) -> list[Score]:
 
 
 def grading_digest(task: Task, case: Case) -> str:
-    """Changes whenever the same Attempt could earn another Score."""
+    """Changes whenever the same attempt could earn another score."""
     return digest(RULES, task.code_digest, case.check, case.expected, case.rubric, case.data)

@@ -31,9 +31,9 @@ class Outcome(msgspec.Struct, frozen=True):
 
 class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str
-    code: str  # an expression, which may use `await`, `require('./path')` and what the Check's `setup` declares
-    expected: Any = UNSET  # by default, what the Check's `solution` gives
-    area: str = ""  # the part of the Score that it counts in
+    code: str  # an expression, which may use `await`, `require('./path')` and what the check's `setup` declares
+    expected: Any = UNSET  # by default, what the check's `solution` gives
+    area: str = ""  # the part of the score that it counts in
 
 
 class Javascript(Check, frozen=True):
@@ -111,7 +111,7 @@ def evaluate(
     """Each expression's value, with modules loaded afresh. One that throws, hangs or crashes costs only itself.
     None deletes a file."""
     from ..sandbox.files import write_changes, write_files
-    from ..sandbox.run import Limits, open_box
+    from ..sandbox.run import Limits, open_sandbox
     from ..sandbox.toolchains import node
 
     driver = (Path(__file__).parent / "fixtures" / _DRIVER).read_bytes()
@@ -119,7 +119,7 @@ def evaluate(
     while left := expressions[len(outcomes) :]:
         asked = json.dumps({"setup": setup, "expressions": left, "timeoutMs": seconds * 1000})
         limits = Limits(seconds=60 + 2 * seconds * len(left), output_bytes=(len(left) + 1) << 18)
-        with open_box([node()], limits) as box:
+        with open_sandbox([node()], limits) as box:
             write_files(box.workspace, {}, base)
             write_changes(box.workspace, files)
             write_files(box.tmp, {_DRIVER: driver})

@@ -10,8 +10,8 @@ import msgspec
 
 from .. import records
 from ..records import Attempt, Case, Check, Score
-from .code import blocks
-from .stated import SECOND_THOUGHTS, expected_of, ran_on, shorten
+from .extraction.answers import SECOND_THOUGHTS, expected_of, ran_on, shorten
+from .extraction.code import blocks
 
 MAX_DEPTH = 100
 _MISSHAPEN = "incorrect_json_schema"
@@ -21,7 +21,7 @@ _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
 
 
 class JsonAnswer(Check, frozen=True):
-    """A Check of the one JSON value in a reply. Where the Case has a response schema, nothing else may be there."""
+    """A check of the one JSON value in a reply. Where the case has a response schema, nothing else may be there."""
 
     failure: ClassVar[str] = "logic_error"
 
@@ -83,7 +83,7 @@ class Json(JsonAnswer, frozen=True):
 
 
 class JsonSchema(JsonAnswer, frozen=True):
-    """The reply's JSON is valid under `schema`: by default `expected`, or else the Case's response schema."""
+    """The reply's JSON is valid under `schema`: by default `expected`, or else the case's response schema."""
 
     expected_is_reply: ClassVar[bool] = False
 

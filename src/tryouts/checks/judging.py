@@ -37,7 +37,7 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|\w+_of_\w+>|[be]os>|/?think>|\w+\|
 
 
 def texts_to_judge(case: Case, attempt: Attempt) -> dict[str, str]:
-    """What a judge or the user sees, by heading. Nothing in it tells which Candidate wrote the reply."""
+    """What a judge or the user sees, by heading. Nothing in it tells which candidate wrote the reply."""
     history = Row.of(None, "", case, 0, attempt, Score(None)).history
     texts = {
         "Earlier turns": "\n\n".join(f"{message.role}: {message.content}" for message in history),

@@ -1,4 +1,4 @@
-"""Turn what a user wrote for `check` into a Check."""
+"""Turn what a user wrote for `check` into a check."""
 
 import json
 from collections.abc import Iterable
@@ -6,19 +6,19 @@ from functools import cache
 
 import msgspec
 
-from ..discover import implementations
 from ..errors import unknown
 from ..records import Check, Json
-from ..text import as_text, convert, parse_toml
+from ..util.plugins import implementations
+from ..util.text import as_text, convert, parse_toml
 from .choice import Choice, option_named, options_in
 from .composite import Composite, Part
 from .date import Date, iso_date
 from .exact import Exact
+from .extraction.answers import ShortAnswer
+from .extraction.numerals import plain_number
 from .json import Json as JsonCheck
 from .json import JsonAnswer, parse
 from .number import Number
-from .numerals import plain_number
-from .stated import ShortAnswer
 
 OPEN_ENDED = "none"
 MAX_EXACT_WORDS = 8
@@ -26,7 +26,7 @@ _BASES = (ShortAnswer, JsonAnswer)
 
 
 class Kinds:
-    """The built-in kinds of Check, and those that a task folder adds."""
+    """The built-in kinds of check, and those that a task folder adds."""
 
     def __init__(self, own: Iterable[type[Check]] = ()) -> None:
         classes = [each for each in (*implementations(__package__, Check), *own) if each not in _BASES]
@@ -68,7 +68,7 @@ _NUMBER, _DATE, _CHOICE, _JSON, _PHRASE = Number(), Date(), Choice(), JsonCheck(
 
 
 def infer(prompt: str, expected: str | None) -> Check | None:
-    """The Check that an expected value calls for, or None where it is a paragraph or missing."""
+    """The check that an expected value calls for, or None where it is a paragraph or missing."""
     if not expected:
         return None
     if expected[0] in "{[" and _is_json(expected):

@@ -9,9 +9,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from ..records import Attempt, Case, Score
-from .asked import LITTLE_WORDS, asks_for_a_year, counted, echo, question, stem
-from .numerals import Numeral, numerals, plain_number, spelled, tidy
-from .stated import (
+from .extraction.answers import (
     COUNTERFACTUAL,
     SECOND_THOUGHTS,
     ShortAnswer,
@@ -24,6 +22,8 @@ from .stated import (
     within_reach,
     without_latex,
 )
+from .extraction.numerals import Numeral, numerals, plain_number, spelled, tidy
+from .extraction.question_terms import LITTLE_WORDS, asks_for_a_year, counted, echo, question, stem
 
 _ROUNDING = Fraction(1, 10**12)
 _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)

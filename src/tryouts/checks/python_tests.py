@@ -12,9 +12,9 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from ..records import Attempt, Case, Check, Score
-from .code import PYTHON, blocks, defined_names, extract_code
+from .extraction.answers import SECOND_THOUGHTS, expected_of, ran_on
+from .extraction.code import PYTHON, blocks, defined_names, extract_code
 from .failure_types import failure_in
-from .stated import SECOND_THOUGHTS, expected_of, ran_on
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 

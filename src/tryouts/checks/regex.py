@@ -4,7 +4,7 @@ from math import prod
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .stated import expected_of, shorten
+from .extraction.answers import expected_of, shorten
 
 _MOST_REPEATS = 10_000  # compiling writes each one out
 _TIME_LIMIT_S = 0.5  # a model can write the very text on which a pattern backtracks for ever

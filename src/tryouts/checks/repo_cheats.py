@@ -4,7 +4,7 @@ import re
 
 from ..records import Case
 from ..sandbox.files import read_start
-from .patch import Changes, changes_of
+from .patching.changes import Changes, changes_of
 
 _SAYS_TRUE = r"""(?:\s++|#[^\n]*+|"[^"\n]{0,200}+")*+(?:return )?(?:True|1) *+(?:[#,;)}\r]|$)"""
 _SIGNS = {
@@ -21,7 +21,7 @@ _SIGNS = {
 
 
 def cheat_in(case: Case, changes: Changes) -> str | None:
-    """What the changes add that only serves to fool tests, unless the Case's reference adds it too."""
+    """What the changes add that only serves to fool tests, unless the case's reference adds it too."""
     if found := _added(case, changes):
         assert case.workspace
         allowed = _added(case, changes_of(case.workspace, case.reference)) if case.reference else {}

@@ -11,8 +11,8 @@ import msgspec
 from ..records import Workspace
 from ..sandbox.environments import fill, toolchains, tools_of
 from ..sandbox.files import read_saved, write_changes, write_files
-from ..sandbox.run import Box, Finished, Limits, open_box
-from .patch import Changes
+from ..sandbox.run import Limits, ProcessResult, Sandbox, open_sandbox
+from .patching.changes import Changes
 
 Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "command"]
 
@@ -49,7 +49,7 @@ class Result(msgspec.Struct, frozen=True):
 
 class Report(msgspec.Struct, frozen=True):
     results: dict[str, Result]  # by name
-    finished: Finished
+    finished: ProcessResult
 
     @property
     def passed(self) -> set[str]:
@@ -80,7 +80,7 @@ def run_tests(
 ) -> Report:
     """In a fresh copy with `changes` made. `command` takes the place of the runner's usual one."""
     way, tools = _WAYS[runner], tools_of(workspace)
-    with open_box(toolchains(tools, with_node=not way.is_python), limits_of(seconds)) as box:
+    with open_sandbox(toolchains(tools, with_node=not way.is_python), limits_of(seconds)) as box:
         fill(box, workspace)
         write_changes(box.workspace, changes)
         reporters, root = add_reporters(box), box.root / "workspace"
@@ -97,7 +97,7 @@ def limits_of(seconds: float) -> Limits:
     return Limits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
 
 
-def add_reporters(box: Box) -> Path:
+def add_reporters(box: Sandbox) -> Path:
     """Returns their folder, as the command sees it."""
     write_files(
         box.tmp / "reporters", {path.name: path.read_bytes() for path in _REPORTERS.iterdir() if path.is_file()}
@@ -105,11 +105,11 @@ def add_reporters(box: Box) -> Path:
     return box.root / "tmp/reporters"
 
 
-def _report(box: Box) -> str:
+def _report(box: Sandbox) -> str:
     return read_saved(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
 
 
-def read_results(box: Box) -> Iterator[Result]:
+def read_results(box: Sandbox) -> Iterator[Result]:
     for line in _report(box).split("\n"):
         with suppress(ValueError, RecursionError):  # the last line may be half written
             yield msgspec.json.decode(line, type=Result)

@@ -7,15 +7,15 @@ from ..records import Attempt, Case, Check, Score, Workspace
 from ..sandbox.diffs import diff
 from ..sandbox.environments import fill, toolchains, tools_of
 from ..sandbox.files import read_saved, read_start, write_changes, write_files
-from ..sandbox.run import open_box
-from .patch import PatchError, changes_of
+from ..sandbox.run import open_sandbox
+from .patching.changes import PatchError, changes_of
 from .repo_cheats import cheat_in
 from .repo_runners import Report, add_reporters, limits_of, read_results
 from .repo_tests import score_saved
 
 
 class VerifyScript(Check, frozen=True):
-    """The pack's `script` exits with 0, in the sandbox, on a clean copy with the Attempt's changes."""
+    """The pack's `script` exits with 0, in the sandbox, on a clean copy with the attempt's changes."""
 
     expected_is_reply: ClassVar[bool] = False
     failure: ClassVar[str] = "logic_error"
@@ -40,7 +40,7 @@ class VerifyScript(Check, frozen=True):
         if cheat := cheat_in(case, changes):
             return Score(0.0, cheat, failure="other")
         patch = "".join(diff(name, read_start(workspace, name), text) for name, text in sorted(changes.items()))
-        with open_box(toolchains(tools_of(workspace)), limits_of(self.seconds)) as box:
+        with open_sandbox(toolchains(tools_of(workspace)), limits_of(self.seconds)) as box:
             fill(box, workspace)
             write_changes(box.workspace, changes)
             write_files(box.tmp / "pack", self.pack.files, self.pack.base)

@@ -1,4 +1,4 @@
-"""A repository's own tests, run on a clean copy with an Attempt's changes."""
+"""A repository's own tests, run on a clean copy with an attempt's changes."""
 
 import re
 import sys
@@ -13,11 +13,11 @@ from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score, Workspace, digest
 from ..sandbox.environments import tools_of
 from ..sandbox.files import read_start
+from .extraction.answers import shorten
 from .failure_types import failure_in
-from .patch import Changes, PatchError, changes_of
+from .patching.changes import Changes, PatchError, changes_of
 from .repo_cheats import cheat_in
 from .repo_runners import Report, Runner, run_tests
-from .stated import shorten
 
 _TESTS = r"^test/|(^|/)((tests|__tests__|__mocks__|__snapshots__)/|(tests|test_[^/]*)\.py$)|[._](test|spec)\.\w+$"
 _RUNNER_SETTINGS = (
@@ -98,7 +98,7 @@ class RepoTests(Check, frozen=True):
         return {name: text for name, text in changes.items() if self.counts(workspace, name)}
 
     def counts(self, workspace: Workspace, name: str) -> bool:
-        """Tests and their runner's settings are the Task's own, unless `editable` gives their very path."""
+        """Tests and their runner's settings are the task's own, unless `editable` gives their very path."""
         if name in workspace.editable:
             return True
         runs_tests = name in self.command or f"./{name}" in self.command
@@ -110,7 +110,7 @@ class RepoTests(Check, frozen=True):
         return not (module in _RUNNER_MODULES or module.startswith("tryouts_"))
 
     def _blame(self, case: Case, failed: Report) -> None:
-        """Raise `Unavailable` if the failure may be the Task's or this machine's, and not the Attempt's."""
+        """Raise `Unavailable` if the failure may be the task's or this machine's, and not the attempt's."""
         assert case.workspace
         if case.reference:
             if (key := digest(self, case.workspace, case.reference)) not in _proven:
@@ -120,7 +120,7 @@ class RepoTests(Check, frozen=True):
                 _proven.add(key)
         elif not failed.results and _NO_RUNNER.search(failed.output):
             if lacking := _NO_RUNNER.search(self.run(case.workspace, {}).output):
-                raise Unavailable(f"The tests of {case.id} cannot run: {lacking[0]}. Add it to the Task's tools.")
+                raise Unavailable(f"The tests of {case.id} cannot run: {lacking[0]}. Add it to the task's tools.")
         elif failed.passed and not failed.finished.exceeded and (unknown := self._named - failed.results.keys()):
             nothing_broke = all(result.outcome != "failed" for result in failed.results.values())
             if nothing_broke and self.run(case.workspace, {}).results.keys() == failed.results.keys():

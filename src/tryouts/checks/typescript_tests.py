@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from ..records import Attempt, Case, Check, Score
-from .stated import SECOND_THOUGHTS, expected_of, ran_on
+from .extraction.answers import SECOND_THOUGHTS, expected_of, ran_on
 
 
 class TypescriptTests(Check, frozen=True):

@@ -16,6 +16,7 @@ from typing import NoReturn
 import click
 
 from ..errors import TryoutsError, unknown
+from . import commands
 
 _HEADINGS = {
     "Measure": ("demo", "run", "pick", "speed", "drift", "tasks"),
@@ -29,22 +30,22 @@ _HEADINGS = {
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             if ctx.resilient_parsing or cmd_name.startswith("-"):
                 return None
             raise unknown("command", cmd_name, self.list_commands(ctx))
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         others = [name for name in self.list_commands(ctx) if not any(name in each for each in _HEADINGS.values())]
         for heading, names in (_HEADINGS | {"Also": others}).items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            listed = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(heading):
-                formatter.write_dl([(f"{each.name:<10}", each.get_short_help_str(200)) for each in commands])
+                formatter.write_dl([(f"{each.name:<10}", each.get_short_help_str(200)) for each in listed])
 
 
 @click.command(
@@ -79,14 +80,14 @@ def main() -> NoReturn:
     except UnicodeEncodeError as error:
         _fail(f"Error: {error.object[:200]!r} holds bytes that are not UTF-8. Retype it, or rename the file.", 2)
     except MemoryError:
-        _fail("Error: out of memory. Finished work is saved. Free some memory, or take fewer Cases with --limit.", 1)
+        _fail("Error: out of memory. Finished work is saved. Free some memory, or take fewer cases with --limit.", 1)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing it would fail again at exit
         _fail(f"Error: {error}. See that the disk has room and that the path is writable.", 1)
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    from ..report.plain import for_terminal
+    from ..util.escaping import for_terminal
 
     print(for_terminal(message), file=sys.stderr)
     sys.exit(code)

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from ..errors import UsageError
-from ..install import install_line
+from ..util.install import install_line
 
 if not (find_spec("distributed") and find_spec("cryptography")):
     raise UsageError(f"A cluster needs the extra `cluster`. Install it: {install_line('distributed', 'cryptography')}")

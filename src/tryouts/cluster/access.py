@@ -14,7 +14,7 @@ import dask
 from distributed.security import Security
 
 from ..errors import ServerError, UsageError
-from ..folders import config_dir
+from ..util.folders import config_dir
 
 PORT = 8786
 _ROLES = ("client", "scheduler", "worker")
@@ -107,7 +107,7 @@ def connecting(address: str) -> Iterator[None]:
 
 
 def prepare_process() -> None:
-    """Each Case in flight holds a connection, and Dask's log would repeat our messages with tracebacks."""
+    """Each case in flight holds a connection, and Dask's log would repeat our messages with tracebacks."""
     if sys.platform != "win32":
         import resource
 

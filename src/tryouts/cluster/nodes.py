@@ -18,10 +18,10 @@ from distributed.core import rpc
 from distributed.utils import get_ip
 
 from ..errors import ServerError, UsageError
-from ..loop import complete
-from ..runner.doctor import Checkup
-from ..runner.station import Lost
-from ..runtimes.candidates import CandidateLike, parse_candidate, resolve
+from ..models.candidates import CandidateLike, parse_candidate, resolve
+from ..models.doctor import Checkup
+from ..runner.executor import HostLost
+from ..util.event_loop import complete
 from .access import (
     PORT,
     connecting,
@@ -32,9 +32,9 @@ from .access import (
     prepare_process,
     security_for,
 )
-from .link import Link
-from .post import post
+from .connection import ClusterConnection
 from .version import version
+from .worker import post
 
 Say = Callable[[str], None]
 _VERSION_KEY = "tryouts-version"
@@ -44,7 +44,7 @@ class WorkerInfo(msgspec.Struct, frozen=True):
     name: str
     is_free: bool
     checkup: Checkup
-    named: list[str]  # the Candidates that it was started with
+    named: list[str]  # the candidates that it was started with
 
 
 class _NoHttp:
@@ -164,11 +164,11 @@ def _check_port(host: str, port: int) -> None:
 def workers(address: str, say: Say = print) -> list[WorkerInfo]:
     """What each worker has: hardware, runtimes and models."""
     found = []
-    with Link(address, [], say) as link:
+    with ClusterConnection(address, [], say) as link:
         while not link.is_settled:
             time.sleep(0.02)
         asked = {each: link.background.start(each.ask("checkup")) for _, each in sorted(link.members.items())}
         for member, answer in asked.items():
-            with suppress(Lost):
+            with suppress(HostLost):
                 found.append(WorkerInfo(member.name, member.is_free, *answer.result()))
     return found

@@ -1,4 +1,4 @@
-"""Whether this worker can run a Candidate, and from which of its own files or servers."""
+"""Whether this worker can run a candidate, and from which of its own files or servers."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from ..config import read_config
 from ..errors import TryoutsError, UsageError
+from ..machine.hardware import this_machine
+from ..models.doctor import sized
+from ..models.inventory import Found
+from ..models.source import Source, source_kind
 from ..records import Candidate
-from ..runner.doctor import sized
-from ..runtimes.inventory import Found
-from ..runtimes.machine import this_machine
-from ..runtimes.source import Source, source_kind
 
 
 class Offer(NamedTuple):
@@ -52,7 +52,7 @@ def own_source(wanted: Candidate, named: Sequence[Candidate], found: Sequence[Fo
 
 def _source(candidate: Candidate) -> Source:
     if not (kind := source_kind(candidate.source)):
-        raise UsageError(f"It has no Candidate of that name. Start it with {candidate.source}=CANDIDATE.")
+        raise UsageError(f"It has no candidate of that name. Start it with {candidate.source}=CANDIDATE.")
     return kind(candidate)
 
 

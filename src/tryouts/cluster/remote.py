@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..records import Attempt, Candidate, Case, Score, Served, Task, digest
-from ..runner.station import Lost, Work
-from ..runtimes.source import Source
+from ..models.source import Source
+from ..records import Attempt, Candidate, Case, Score, ServerInfo, Task, digest
+from ..runner.executor import HostLost, Work
 from ..store.speed import Circumstances
-from .link import Link, Member
+from .connection import ClusterConnection, WorkerHandle
 from .offers import Offer
-from .parcel import Label, Parcel
-from .post import CaseKey, Load, Loaded, Ticket
+from .task_archive import TaskArchive, TaskRef
+from .worker import CaseKey, Lease, Load, Loaded
 
 _GRADERS = 16  # requests to one worker at once, each of which holds a connection
 _REST_S = 10
@@ -45,34 +45,40 @@ class RemoteSource(Source):
         return digest(sorted(set(known)), self.machine) if len(known) == len(self.offers) else None
 
 
-class RemoteStation:
-    def __init__(self, link: Link, member: Member, ticket: Ticket, pack: Callable[[Task], tuple[Label, Parcel]]):
+class RemoteExecutor:
+    def __init__(
+        self,
+        link: ClusterConnection,
+        member: WorkerHandle,
+        ticket: Lease,
+        pack: Callable[[Task], tuple[TaskRef, TaskArchive]],
+    ):
         self._link, self._member, self._ticket, self._pack = link, member, ticket, pack
         self._graders = asyncio.Semaphore(_GRADERS)
         self.notes: list[str] = []
 
     @asynccontextmanager
-    async def loaded(self, load: Load) -> AsyncIterator["RemoteStation"]:
+    async def loaded(self, load: Load) -> AsyncIterator["RemoteExecutor"]:
         try:
             loaded: Loaded = await self._ask("load", load)
             self.identity, self.served, self.concurrency = loaded
             yield self
         finally:  # it also ends what we have stopped waiting for
-            with suppress(Lost, TimeoutError):
+            with suppress(HostLost, TimeoutError):
                 self.notes = await asyncio.wait_for(self._ask("rest"), None if load.orders.timed else _REST_S)
 
     async def _ask(self, method: str, *arguments: Any) -> Any:
         return await self._link.background.run(self._member.ask("serve", self._ticket, method, *arguments))
 
     async def probe(self) -> None:
-        served: Served = await self._ask("probe")
+        served: ServerInfo = await self._ask("probe")
         self.served = served
 
     async def begin(self, task: Task, cases: Sequence[Case]) -> str | None:
         label, parcel = self._pack(task)
         sent = {} if await self._ask("has", label) else parcel
-        obstacle: str | None = await self._ask("begin", label, sent, [case.id for case in cases])
-        return obstacle
+        skip_reason: str | None = await self._ask("begin", label, sent, [case.id for case in cases])
+        return skip_reason
 
     async def solve(self, work: Work) -> Attempt:
         attempt: Attempt = await self._ask("solve", _key(work))

@@ -1,4 +1,4 @@
-"""Machines that share a job must put and grade a Case alike. Every version keeps `version` at this path."""
+"""Machines that share a job must put and grade a case alike. Every version keeps `version` at this path."""
 
 import hashlib
 from functools import cache

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import Unavailable
-from ..install import building, cache_dir
+from ..models.hub import download
+from ..models.llama.programs import require_llama, without_compiling
 from ..progress import Progress
-from ..runtimes.hub import download
-from ..runtimes.llama.programs import require_llama, without_compiling
+from ..util.install import building, cache_dir
 
 Size = Literal["135M", "360M", "1.7B"]
 

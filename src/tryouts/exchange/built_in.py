@@ -1,4 +1,4 @@
-"""Grade sent replies again. Only the library's own Tasks are loaded, and only with their own parameters."""
+"""Grade sent replies again. Only the library's own tasks are loaded, and only with their own parameters."""
 
 import math
 from collections import defaultdict
@@ -12,13 +12,13 @@ from ..progress import Progress
 from ..records import Case, Score, Task
 from ..sandbox.run import is_sandbox_off
 from ..tasks.folder import LIBRARY, built_in_folders, load_folder, read_manifest
-from .sent import SentAttempt, SentTask
+from .bundle_schema import SentAttempt, SentTask
 
-MAX_SEEDS = 16  # of one Task: each makes its Cases afresh
+MAX_SEEDS = 16  # of one task: each makes its cases afresh
 
 
 class Known(NamedTuple):
-    """The Cases of one seed that are the same here as they were for the sender."""
+    """The cases of one seed that are the same here as they were for the sender."""
 
     task: Task
     cases: dict[int, Case]  # by their place among those sent
@@ -53,7 +53,7 @@ def regrade_sent(sent: SentTask, progress: Progress) -> Regraded:
         elif each.text == "whole" or agrees(each, score):
             scores[id(each)] = score
     if troubles:
-        progress.note(f"Some Scores of {sent.name} stay unconfirmed: {min(troubles)}")
+        progress.note(f"Some scores of {sent.name} stay unconfirmed: {min(troubles)}")
     return Regraded(known, scores)
 
 
@@ -69,7 +69,7 @@ def _known(sent: SentTask, progress: Progress) -> Iterator[Known]:
     if not (sent.built_in and (folder := built_in_folder(sent.name))):
         return
     if (version := str(read_manifest(folder).version)) != sent.version:
-        progress.note(f"{sent.name} is of version {version} here, so the Scores of {sent.version} stay unconfirmed.")
+        progress.note(f"{sent.name} is of version {version} here, so the scores of {sent.version} stay unconfirmed.")
         return
     by_seed = defaultdict[int, list[int]](list)
     for place, each in enumerate(sent.cases):
@@ -78,7 +78,7 @@ def _known(sent: SentTask, progress: Progress) -> Iterator[Known]:
         try:
             task = load_folder(folder, seed, {})
         except TryoutsError as error:
-            progress.note(f"The Scores of {sent.name} stay unconfirmed: {error}")
+            progress.note(f"The scores of {sent.name} stay unconfirmed: {error}")
             return
         ours = {case.id: case for case in task.cases}
         pairs = ((place, ours.get(sent.cases[place].case.id)) for place in by_seed[seed])

@@ -16,10 +16,10 @@ from ..records.names import Names
 from ..records.provenance import Claim
 from ..store.database import DEFAULT_STORE, StorePath, open_store
 from ..store.tasks import stored_tasks
-from ..text import read_bytes
+from ..util.text import read_bytes
+from .bundle_schema import Sent
 from .files import Archive, check_relative, check_size, decode, inside, is_bomb, open_archive
 from .privacy import for_sharing
-from .sent import Sent
 from .stores import read_store
 
 FORMAT = 1
@@ -45,7 +45,7 @@ class Bundled(msgspec.Struct, frozen=True, kw_only=True):
     candidates: list[str]
     tasks: list[str]
     attempts: int
-    withheld: int  # Attempts that went in without their text
+    withheld: int  # attempts that went in without their text
 
 
 def bundle(
@@ -108,7 +108,7 @@ def _write(path: Path, sent: Sent) -> None:
             pack(zipfile.ZIP_STORED)
         partial.replace(path)
     except ValueError as error:
-        raise UsageError(f"No bundle can hold these results: {error}. Choose fewer Candidates or --tasks.") from None
+        raise UsageError(f"No bundle can hold these results: {error}. Choose fewer candidates or --tasks.") from None
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Give another --out.") from None
     finally:

@@ -15,8 +15,8 @@ from typing import TypeVar
 
 import msgspec
 
-from ..text import MAX_FILE_BYTES, read_bytes
-from .sent import MAX_ATTEMPTS
+from ..util.text import MAX_FILE_BYTES, read_bytes
+from .bundle_schema import MAX_ATTEMPTS
 
 T = TypeVar("T")
 

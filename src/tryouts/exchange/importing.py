@@ -10,21 +10,21 @@ from pathlib import Path
 
 import msgspec
 
+from ..analysis.figures import figures_of
+from ..analysis.timings import read_measurements
 from ..errors import UsageError
 from ..progress import Progress
 from ..records import Provenance
-from ..runner.figures import figures_of
-from ..runner.speed.results import read_measurements
 from ..store.candidates import StoredCandidate, stored_candidates
 from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_store, transaction
 from ..store.tasks import stored_tasks
 from ..tasks.benchpack import is_benchpack
 from .built_in import built_in_folder, regrade_sent
 from .bundle import MANIFEST, read_bundle, read_unpacked
+from .bundle_schema import Sent, check_counts
 from .files import MAX_MEMBERS, decode, open_archive, read_json
+from .importers import benchpacks, inspect_log, llama_bench, lm_eval, one_shot
 from .merge import Dispute, Merger
-from .peers import benchpacks, inspect_log, llama_bench, lm_eval, one_shot
-from .sent import Sent, check_counts
 from .stores import read_other_store
 
 _KINDS = "a bundle, a store, or results of llm-benchpacks, lm-eval, Inspect or llama-bench (from -o json)"
@@ -36,9 +36,9 @@ class Imported(msgspec.Struct, frozen=True, kw_only=True):
     """What `import_results` found in one source."""
 
     candidates: dict[str, Provenance]  # by their label in the store
-    new: int  # Attempts
-    known: int  # Attempts that the store had already
-    confirmed: int  # Scores
+    new: int  # attempts
+    known: int  # attempts that the store had already
+    confirmed: int  # scores
     unconfirmed: int
     disputes: list[Dispute]
 
@@ -54,7 +54,7 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
     with _refusing(path):
         found = _within_limits(_in_folder(path) if path.is_dir() else _read(path))
     if not found and is_benchpack(path):
-        raise UsageError(f"{path} is a Task, and holds no results. Give it to `tryouts run` with --tasks.")
+        raise UsageError(f"{path} is a task, and holds no results. Give it to `tryouts run` with --tasks.")
     if not found:
         raise UsageError(f"{path} holds no results that tryouts reads. Give {_KINDS}.")
     regraded = [[regrade_sent(task, progress) for task in sent.tasks] for sent in found]  # slow, so before any lock

@@ -1,4 +1,4 @@
-"""Write sent results into a store, once however often they come, and apart from the user's own Attempts."""
+"""Write sent results into a store, once however often they come, and apart from the user's own attempts."""
 
 import math
 from collections import Counter
@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from ..records import Candidate, Provenance, Score
 from ..records.provenance import Confirmation
-from ..store.attempts import AS_SENT, Run, add_attempt, set_asked, set_score
+from ..store.attempts import AS_SENT, Run, add_attempt, set_run_options, set_score
 from ..store.candidates import add_candidate, candidate_id, stored_candidates
 from ..store.database import Database, as_json
 from ..store.tasks import StoredCase, add_suite, stored_suites
 from ..tasks.catalog import Catalog
 from .built_in import Regraded, agrees, built_in_suites
-from .homes import Homes
-from .sent import Sent, SentAttempt, SentRun, SentTask
+from .bundle_schema import Sent, SentAttempt, SentRun, SentTask
+from .case_matching import Homes
 from .stores import IMPORTED, REDACTED, WITHHELD, sent_id
 
 _OUR_MARKS = {*get_args(Confirmation), WITHHELD, REDACTED}
@@ -25,7 +25,7 @@ Merged = Literal["new", "known", "confirmed", "unconfirmed", "disputed"]
 
 
 class Dispute(msgspec.Struct, frozen=True):
-    """A Score that its own reply does not earn."""
+    """A score that its own reply does not earn."""
 
     candidate: str
     task: str
@@ -51,7 +51,7 @@ class Merger:
         self._runs = {tuple(key): id for id, *key in db.execute("SELECT id, candidate, task, started_at FROM runs")}
 
     def merge(self, sent: Sent, regraded: list[Regraded]) -> None:
-        """`regraded` is of each Task in turn."""
+        """`regraded` is of each task in turn."""
         for task, graded in zip(sent.tasks, regraded, strict=True):
             self._note_disputes(task, graded, sent.candidates)
         tasks = self._without_our_own(sent)
@@ -81,7 +81,7 @@ class Merger:
                     self._disputed.add(run.candidate)
 
     def _without_our_own(self, sent: Sent) -> list[SentTask]:
-        """This store's own Attempts can come back to it, along with those that a copy of it has made since."""
+        """This store's own attempts can come back to it, along with those that a copy of it has made since."""
         query = "SELECT ended_at FROM attempts WHERE candidate = ?"
         made = {id: {*self.db.execute(query, (self._own[id],))} for id in self._own.keys() & sent.candidates.keys()}
         tasks = []
@@ -102,7 +102,7 @@ class Merger:
             self._merge_run(run, homes[tool])
 
     def _merge_run(self, sent: SentRun, homes: Homes) -> None:
-        runs: dict[int, Run] = {}  # by Task, since only some of its Cases may be known here
+        runs: dict[int, Run] = {}  # by task, since only some of its cases may be known here
         if sent.circumstances.reported:
             runs[homes.apart()] = self._run(sent, homes.apart())
         for each in sent.attempts:
@@ -122,11 +122,11 @@ class Merger:
         run = Run(self._runs[key], key[0], task)
         self.db.execute("UPDATE runs SET record = ? WHERE id = ?", (as_json(sent.circumstances), run.id))
         if sent.asked:
-            set_asked(self.db, run, sent.asked)
+            set_run_options(self.db, run, sent.asked)
         return run
 
     def _add(self, run: Run, case: StoredCase, sent: SentAttempt, score: Score, homes: Homes) -> Merged:
-        """The later Attempt counts. Of one that comes twice, the fuller text and the checked Score are kept."""
+        """The later attempt counts. Of one that comes twice, the fuller text and the checked score are kept."""
         work = (run.candidate, case.case.id, sent.repeat)
         task, ended_at, grading, bare = self.db.execute(
             """SELECT s.task, a.ended_at, s.grading, instr(s.record, ?) FROM scores s JOIN attempts a
@@ -181,13 +181,13 @@ def _provenance(candidate: Candidate) -> Provenance:
 
 
 def _checked(sent: SentAttempt, ours: Score | None) -> tuple[Score, Literal["confirmed", "unconfirmed", "disputed"]]:
-    """The Score to keep. What the sender says of its confirmation counts for nothing."""
+    """The score to keep. What the sender says of its confirmation counts for nothing."""
     text = () if sent.text == "whole" else (sent.text,)
     if ours is None:
         marks = (mark for mark in sent.score.marks if mark not in _OUR_MARKS)
         return replace(sent.score, marks=(*marks, *text, "unconfirmed")), "unconfirmed"
     if agrees(sent, ours):
         return replace(ours, marks=(*ours.marks, *text, "confirmed")), "confirmed"
-    claimed = "no Score" if sent.score.value is None else f"{sent.score.value:g}"
+    claimed = "no score" if sent.score.value is None else f"{sent.score.value:g}"
     reason = "; ".join(filter(None, [f"the sender claimed {claimed}", ours.reason]))
     return replace(ours, reason=reason, marks=(*ours.marks, "disputed")), "disputed"

@@ -8,10 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..records import Attempt, Candidate, Case, Json, Score, digest
-from ..secret import SECRET_NAME, keys_in, without_keys
 from ..store.speed import Circumstances
+from ..util.secret import SECRET_NAME, keys_in, without_keys
+from .bundle_schema import MAX_NAME, NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
 from .scrub import Scrubber, everywhere
-from .sent import MAX_NAME, NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
 
 HIDDEN = "[withheld]"
 _WORD = re.compile(r"[\w.,:=+-]{0,64}|\[\w+\]")  # a setting's value, as opposed to something that the user wrote
@@ -146,7 +146,7 @@ class _Sharing:
         return tuple(shared)
 
     def task(self, task: SentTask) -> SentTask:
-        # A parameter that is a path or a URL brings the user's own files into a built-in Task.
+        # A parameter that is a path or a URL brings the user's own files into a built-in task.
         public = task.built_in and not re.search(r"[/\\]", task.name)
         runs = [
             replace(
@@ -173,7 +173,7 @@ class _Sharing:
         return name if (scrubbed := self.scrub.text(name)) == name else f"{scrubbed}-{digest(name)[:6]}"
 
     def _case(self, sent: SentCase, built_in: bool) -> SentCase:
-        """Whoever has tryouts has the prompts of built-in Tasks."""
+        """Whoever has tryouts has the prompts of built-in tasks."""
         case = sent.case
         id = case.id if built_in else self._distinct(case.id)
         if self.own_text and not built_in:

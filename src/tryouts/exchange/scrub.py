@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from ..secret import secret_values
+from ..util.secret import secret_values
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Read a store's results for sending: the Attempt that counts for each Case and repeat."""
+"""Read a store's results for sending: the attempt that counts for each case and repeat."""
 
 import sqlite3
 import tempfile
@@ -14,7 +14,7 @@ from ..errors import TryoutsError, UsageError
 from ..records import Attempt, Case, Provenance, Score, digest
 from ..records.names import Names
 from ..records.provenance import Claim
-from ..store.attempts import Asked
+from ..store.attempts import RunOptions
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import FILE, Database, open_store
 from ..store.judgements import Judgement
@@ -22,15 +22,15 @@ from ..store.schema import MIGRATIONS
 from ..store.speed import Circumstances
 from ..store.tasks import StoredTask, select_tasks, stored_suites
 from .built_in import built_in_folder, built_in_suites
+from .bundle_schema import Sent, SentAttempt, SentCase, SentJudgement, SentRun, SentTask, check_counts
 from .files import is_bomb
-from .sent import Sent, SentAttempt, SentCase, SentJudgement, SentRun, SentTask, check_counts
 
-IMPORTED = "-imported"  # ends a fingerprint, so that no run here can take its Attempts for its own
-WITHHELD, REDACTED = "withheld", "redacted"  # marks of a Score whose Attempt came without all of its text
+IMPORTED = "-imported"  # ends a fingerprint, so that no run here can take its attempts for its own
+WITHHELD, REDACTED = "withheld", "redacted"  # marks of a score whose attempt came without all of its text
 
 
 def sent_id(db: Database, stored: StoredCandidate) -> str:
-    """The time of its first run tells one store's Candidate from the same model in another, and names no machine."""
+    """The time of its first run tells one store's candidate from the same model in another, and names no machine."""
     if stored.candidate.provenance:
         return stored.fingerprint.removesuffix(IMPORTED)
     first = db.execute("SELECT started_at FROM runs WHERE candidate = ? ORDER BY id", (stored.id,)).fetchone()
@@ -84,7 +84,7 @@ def _task(db: Database, task: StoredTask, ids: dict[int, str], judgements: dict[
     for id, candidate, of_task, started_at, record, *asked in db.execute(
         """SELECT id, candidate, task, started_at, record, seed, case_limit, repeats, planned FROM runs
         WHERE task = ? OR id IN (SELECT value FROM json_each(?)) ORDER BY started_at""",
-        (task.id, str(list(by_run))),  # a Task can adopt the Attempts of another's run
+        (task.id, str(list(by_run))),  # a task can adopt the attempts of another's run
     ):
         circumstances = decode(record, type=Circumstances)
         if candidate in ids and (id in by_run or circumstances.reported):
@@ -92,7 +92,7 @@ def _task(db: Database, task: StoredTask, ids: dict[int, str], judgements: dict[
                 SentRun(
                     candidate=ids[candidate],
                     started_at=started_at,
-                    asked=Asked(*asked) if asked[-1] and of_task == task.id else None,
+                    asked=RunOptions(*asked) if asked[-1] and of_task == task.id else None,
                     circumstances=circumstances,
                     attempts=by_run[id],
                 )
@@ -144,4 +144,4 @@ def _check(other: Database, path: Path) -> None:
         SELECT total(times * length(record)) FROM uses JOIN attempts ON id = attempt WHERE times > 1"""
     ).fetchone()[0]
     if is_bomb(expanded, path.stat().st_size):
-        raise ValueError("its Scores share Attempts as no run's do")
+        raise ValueError("its scores share attempts as no run's do")

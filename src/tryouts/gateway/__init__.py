@@ -1,1 +1,1 @@
-"""The endpoint that agents talk to: it applies the settings, and meters every Call."""
+"""The endpoint that agents talk to: it applies the settings, and meters every call."""

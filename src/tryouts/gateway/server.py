@@ -10,9 +10,9 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
+from ..models.server import Request
 from ..records import Attempt, Json
-from ..runtimes.server import Request
-from .wire import Asked, Completion, error_body, event, failure, read_request
+from ..wire.chat_completions import Asked, Completion, error_body, event, failure, read_request
 
 Answer = Callable[[Request], Coroutine[Any, Any, Attempt]]
 

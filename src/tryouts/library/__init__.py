@@ -1,1 +1,1 @@
-"""The built-in Tasks, one folder each, in the same format as a user's."""
+"""The built-in tasks, one folder each, in the same format as a user's."""

@@ -1,4 +1,4 @@
-"""The parameters with which a user sizes a generated Task."""
+"""The parameters with which a user sizes a generated task."""
 
 from ..errors import UsageError
 

@@ -1,7 +1,7 @@
 """The typed records that every other package speaks in."""
 
 from .attempt import Attempt, Call, Score, Status, ToolCall
-from .candidate import Candidate, Served
+from .candidate import Candidate, ServerInfo
 from .digests import Json, digest
 from .figure import Figure
 from .provenance import Provenance
@@ -23,7 +23,7 @@ __all__ = [
     "Repository",
     "Row",
     "Score",
-    "Served",
+    "ServerInfo",
     "Settings",
     "Status",
     "Suite",

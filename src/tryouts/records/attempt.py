@@ -1,4 +1,4 @@
-"""What happened when a Candidate tried a Case, and what it was worth."""
+"""What happened when a candidate tried a case, and what it was worth."""
 
 import re
 from typing import Literal, Self
@@ -8,7 +8,7 @@ import msgspec
 from .digests import Json
 
 Status = Literal["completed", "invalid_answer", "cut_off", "loop", "timeout", "context_overflow", "error", "skipped"]
-LOOP = "loop"  # the finish reason of a Call that was going round in a loop when it ended
+LOOP = "loop"  # the finish reason of a call that was going round in a loop when it ended
 
 _REASONING_TAG = re.compile(r"(</?think(?:ing)?>|\[/?THINK\]|<\|channel\|>(?:analysis|final)<\|message\|>)", re.I)
 
@@ -22,7 +22,7 @@ class ToolCall(msgspec.Struct, frozen=True):
 
 
 class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One request to a Candidate, timed by our own clock. What the server did not report is None."""
+    """One request to a candidate, timed by our own clock. What the server did not report is None."""
 
     wall_s: float
     first_token_s: float | None = None  # reasoning counts
@@ -39,7 +39,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     retries: int = 0
     server_timings: Json | None = None
     notes: tuple[str, ...] = ()  # parameters translated or dropped, limits ignored
-    reported_tps: float | None = None  # the decode rate of an imported Call, as its own tool defines that
+    reported_tps: float | None = None  # the decode rate of an imported call, as its own tool defines that
 
     @property
     def decode_tps(self) -> float | None:
@@ -54,7 +54,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What happened when a Candidate tried a Case once."""
+    """What happened when a candidate tried a case once."""
 
     status: Status = "completed"
     reply: str = ""
@@ -69,12 +69,12 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_tokens: int | None = None  # the limits that it ran under
     deadline_s: float | None = None
     detail: str = ""  # why it was not completed
-    solver: Json = {}  # how the Case was put, where that is more than a chat
+    solver: Json = {}  # how the case was put, where that is more than a chat
     machine: str | None = None  # the worker or replica that made it; None where its run had only one machine
 
     @property
     def shown_status(self) -> Status:
-        """Its status as users see it. To a Check a loop is a reply that was cut off, but the remedy is another."""
+        """Its status as users see it. To a check a loop is a reply that was cut off, but the remedy is another."""
         is_loop = self.status == "cut_off" and self.calls and self.calls[-1].finish_reason == LOOP
         return "loop" if is_loop else self.status
 
@@ -84,12 +84,12 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def decode_tps(self) -> float | None:
-        """Over all Calls that could be timed, each weighed by its length."""
+        """Over all calls that could be timed, each weighed by its length."""
         timed = [(call.output_tokens or 1, rate) for call in self.calls if (rate := call.decode_tps)]
         return sum(tokens for tokens, _ in timed) / sum(tokens / rate for tokens, rate in timed) if timed else None
 
     def tokens(self, kind: Literal["prompt_tokens", "cached_tokens", "output_tokens"]) -> int | None:
-        """Over all Calls; unknown if any is."""
+        """Over all calls; unknown if any is."""
         counts = [getattr(call, kind) for call in self.calls]
         return sum(counts) if counts and None not in counts else None
 
@@ -108,14 +108,14 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What an Attempt was worth, and why it lost points."""
+    """What an attempt was worth, and why it lost points."""
 
     value: float | None  # 0 to 1; None where nothing could be graded
     reason: str = ""  # why points were lost
     parts: dict[str, float] = {}
-    status: Status | None = None  # where the Check knows better than the Attempt
+    status: Status | None = None  # where the check knows better than the attempt
     marks: tuple[str, ...] = ()  # facts that leave the value alone, such as "format_fault"
-    failure: str | None = None  # the type of failure, where the Check has evidence for one
+    failure: str | None = None  # the type of failure, where the check has evidence for one
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> Self:

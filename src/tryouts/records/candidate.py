@@ -10,7 +10,7 @@ THINKING_CAP = 32768
 HANDICAP = "this llama.cpp build"  # opens each note that says a build cannot use its machine
 
 
-class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the server and its weights say of themselves, as opposed to what was asked for."""
 
     runtime: str
@@ -34,15 +34,15 @@ class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Why its timings say nothing of the model's speed: its build could not use the CPU or the GPU."""
         return next((note for note in self.notes if note.startswith(HANDICAP)), None)
 
-    def decisive(self) -> "Served":
+    def fingerprint_fields(self) -> "ServerInfo":
         """What can change a reply."""
         served = msgspec.structs.replace(self, slots=None, notes=())
         # A renamed file is the same model.
         return msgspec.structs.replace(served, model="", weights=None, quant=None) if self.weights_sha256 else served
 
-    def differences(self, wanted: "Served") -> str:
+    def differences(self, wanted: "ServerInfo") -> str:
         """What keeps the two from sharing a fingerprint, in words."""
-        ours, theirs = (msgspec.structs.asdict(each.decisive()) for each in (self, wanted))
+        ours, theirs = (msgspec.structs.asdict(each.fingerprint_fields()) for each in (self, wanted))
         return "; ".join(f"its {key} is {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key])
 
     def reasoning_room(self, settings: Settings) -> int:
@@ -51,7 +51,7 @@ class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return THINKING_CAP if thinks else 0
 
 
-UNKNOWN = Served(runtime="", model="")  # for planning, before a server has answered
+UNKNOWN = ServerInfo(runtime="", model="")  # for planning, before a server has answered
 
 
 class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -65,9 +65,9 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     backend: str | None = None
     server_url: str | None = None
     settings: Settings = Settings()
-    vary: Json = {}  # lists of values, by setting or server flag: it stands for one Candidate of each combination
+    vary: Json = {}  # lists of values, by setting or server flag: it stands for one candidate of each combination
     variant: str = ""  # which combination this is, as the end of its name
-    served: Served | None = None  # known once its server has answered
+    served: ServerInfo | None = None  # known once its server has answered
     provenance: Provenance | None = None  # None unless its results were imported
 
     @property
@@ -77,12 +77,12 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def fingerprint(self, origin: str | None = None) -> str:
         """`origin` tells apart servers that we did not start, since they hide flags such as the KV cache type."""
         assert self.served is not None
-        return digest(self.served.decisive(), self.settings.decisive(), origin)
+        return digest(self.served.fingerprint_fields(), self.settings.fingerprint_fields(), origin)
 
     def differences(self, other: "Candidate") -> list[str]:
         """The names of what keeps the two from sharing a fingerprint."""
         ours, theirs = (
-            msgspec.structs.asdict((each.served or UNKNOWN).decisive()) | each.settings.decisive()
+            msgspec.structs.asdict((each.served or UNKNOWN).fingerprint_fields()) | each.settings.fingerprint_fields()
             for each in (self, other)
         )
         return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]

@@ -1,10 +1,10 @@
-"""What a Task shows beside its mean."""
+"""What a task shows beside its mean."""
 
 import msgspec
 
 
 class Figure(msgspec.Struct, frozen=True):
-    """Something that a Task shows beside its mean."""
+    """Something that a task shows beside its mean."""
 
     name: str
     value: float

@@ -1,4 +1,4 @@
-"""How callers name Tasks, Candidates and files."""
+"""How callers name tasks, candidates and files."""
 
 import os
 import re

@@ -12,9 +12,9 @@ Confirmation = Literal["confirmed", "partly confirmed", "unconfirmed", "disputed
 class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     """Where an imported result came from, and how far it is confirmed."""
 
-    tool: Tool = "tryouts"  # another tool's results have Tasks of their own, and are never ranked with ours
+    tool: Tool = "tryouts"  # another tool's results have tasks of their own, and are never ranked with ours
     claim: Claim = "self-reported"  # the sender's word
-    confirmation: Confirmation = "unconfirmed"  # by grading its replies here; each Score has its own among its marks
+    confirmation: Confirmation = "unconfirmed"  # by grading its replies here; each score has its own among its marks
     provider: str | None = None  # these three are of hosted agents
     agent: str | None = None
     thinking: str | None = None

@@ -1,4 +1,4 @@
-"""One Attempt and its Score, flat, as exports show it."""
+"""One attempt and its score, flat, as exports show it."""
 
 from itertools import zip_longest
 from typing import Self
@@ -11,7 +11,7 @@ from .task import Case, Message
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):
-    """One Attempt and its Score, flat, as exports show it.
+    """One attempt and its score, flat, as exports show it.
 
     What is unknown is None, never 0.
     """
@@ -44,12 +44,12 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     history: tuple[Message, ...] = ()  # the conversation before `prompt`
     weight: float = 1.0
     group: str | None = None
-    origin: str | None = None  # of a public Case: REPO@REVISION
+    origin: str | None = None  # of a public case: REPO@REVISION
     fingerprint: str | None = None
     task_version: str | None = None
-    retired: bool = False  # the Task no longer holds this Case, or words it differently
+    retired: bool = False  # the task no longer holds this case, or words it differently
     machine: str | None = None  # the worker or replica
-    provenance: Provenance | None = None  # of an imported Candidate
+    provenance: Provenance | None = None  # of an imported candidate
 
     @classmethod
     def of(cls, candidate: str | None, task: str, case: Case, repeat: int, attempt: Attempt, score: Score) -> Self:

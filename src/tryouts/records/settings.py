@@ -1,4 +1,4 @@
-"""What is asked of a Candidate. Each field is also a command-line option and a key of `tryouts.toml`."""
+"""What is asked of a candidate. Each field is also a command-line option and a key of `tryouts.toml`."""
 
 from typing import Annotated, Literal, Self
 
@@ -30,9 +30,9 @@ def _help(text: str) -> Meta:
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What is asked of a Candidate.
+    """What is asked of a candidate.
 
-    None leaves the choice to the next in line: command line, `tryouts.toml`, the Task, the server.
+    None leaves the choice to the next in line: command line, `tryouts.toml`, the task, the server.
     """
 
     temperature: Annotated[float, Meta(ge=0, le=100), _help("Sampling temperature.")] | None = None
@@ -42,9 +42,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     thinking: Annotated[bool, _help("Turn the model's reasoning on or off.")] | None = None
     reasoning_budget: Annotated[_Budget, _help("Most reasoning tokens in a reply: -1 unlimited, 0 none.")] | None = None
     reasoning_budget_message: Annotated[str, _help("Ends the reasoning when its budget is spent.")] | None = None
-    system: Annotated[str, _help("A system prompt, put before the Case's own.")] | None = None
+    system: Annotated[str, _help("A system prompt, put before the case's own.")] | None = None
     extra: Annotated[Json, _help("More request fields, as KEY=VALUE.")] | None = None
-    exact: Annotated[bool, _help("One Case at a time with the prompt cache off.")] | None = None
+    exact: Annotated[bool, _help("One case at a time with the prompt cache off.")] | None = None
 
     context: Annotated[_Count, _help("Context size of one request. Default: 32768.")] | None = None
     slots: Annotated[_Count, _help("Requests that a server which tryouts starts runs at once.")] | None = None
@@ -53,16 +53,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     dtype: Annotated[str, _help("For Transformers: float32, float16, bfloat16 or auto.")] | None = None
     server_args: Annotated[_Words, _help("More arguments for a server that tryouts starts.")] | None = None
 
-    deadline_s: Annotated[_Seconds, _help("How long one Attempt may take: seconds, or such as 15m.")] | None = None
+    deadline_s: Annotated[_Seconds, _help("How long one attempt may take: seconds, or such as 15m.")] | None = None
     silence_s: Annotated[_Seconds, _help("How long without a token before a request is sent again.")] | None = None
     load_timeout_s: Annotated[_Seconds, _help("How long a model may take to load.")] | None = None
     stream: Annotated[bool, _help("Stream replies (the default), which times the first token.")] | None = None
     stream_usage: Annotated[_Usage, _help("Whether to ask for token counts in a stream.")] | None = None
 
-    solver: Annotated[_Solver, _help("How a repository Task is solved: by one chat reply, or by an agent.")] | None = (
+    solver: Annotated[_Solver, _help("How a repository task is solved: by one chat reply, or by an agent.")] | None = (
         None
     )
-    agent_profile: Annotated[_Profile, _help("The help that Pi gets. Default: what suits the Task.")] | None = None
+    agent_profile: Annotated[_Profile, _help("The help that Pi gets. Default: what suits the task.")] | None = None
     agent: Annotated[_Words, _help("The command of another agent, in place of Pi.")] | None = None
     agent_folders: Annotated[_Words, _help("Folders that this agent needs to read inside the sandbox.")] | None = None
     agent_version: Annotated[str, _help("Keeps its builds apart. Default: a hash of its files.")] | None = None
@@ -70,7 +70,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     def given(self) -> Json:
         return {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
 
-    def decisive(self) -> Json:
+    def fingerprint_fields(self) -> Json:
         """The settings that can change a reply."""
         given = self.given()
         if self.agent_profile == "auto":

@@ -1,4 +1,4 @@
-"""The problems that are put to Candidates, and how their Attempts are graded."""
+"""The problems that are put to candidates, and how their attempts are graded."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from .attempt import Attempt, Score
-from .candidate import Served
+from .candidate import ServerInfo
 from .digests import Json, digest
 from .settings import Settings
 
@@ -20,24 +20,24 @@ def _kind(class_name: str) -> str:
 
 
 class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unknown_fields=True, omit_defaults=True):
-    """Grades a saved Attempt. A subclass's fields are its options, and `class JsonSchema` is named `json-schema`."""
+    """Grades a saved attempt. A subclass's fields are its options, and `class JsonSchema` is named `json-schema`."""
 
     quick: ClassVar[bool] = False  # takes microseconds, so it needs no thread of its own
     expected_is_reply: ClassVar[bool] = True  # False where `expected` is a pattern, a schema or a count
-    failure: ClassVar[str] = "other"  # the type of a lost point, where the Score names none: see checks/failure_types
+    failure: ClassVar[str] = "other"  # the type of a lost point, where the score names none: see checks/failure_types
 
     def score(self, case: "Case", attempt: Attempt) -> Score:
         raise NotImplementedError
 
     def score_unfinished(self, case: "Case", attempt: Attempt) -> Score:
-        """Grade an Attempt that the output cap or the deadline ended."""
+        """Grade an attempt that the output cap or the deadline ended."""
         return Score(0.0, attempt.detail)
 
     def validate(self, case: "Case") -> None:
-        """Raise ValueError, before any Call is made, if this Check could never grade `case`."""
+        """Raise ValueError, before any call is made, if this check could never grade `case`."""
 
     def prepared(self, case: "Case") -> "Case":
-        """The Case as it is solved and graded, for one whose workspace is too costly to make before it is needed.
+        """The case as it is solved and graded, for one whose workspace is too costly to make before it is needed.
         Raise `Unavailable` to skip it."""
         return case
 
@@ -54,7 +54,7 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     files: dict[str, str] = {}  # text by relative path, laid over `base`
     base: str | None = None  # a folder on this machine, for trees too large to hold as text
-    base_digest: str | None = None  # stands for `base` in the Case's hash
+    base_digest: str | None = None  # stands for `base` in the case's hash
     editable: tuple[str, ...] = ()  # paths or globs of the files that are graded; none where the reply is the answer
 
     def is_editable(self, path: str) -> bool:
@@ -63,7 +63,7 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What a repository needs to run, besides Python and Node. Its agent and its Check get the same."""
+    """What a repository needs to run, besides Python and Node. Its agent and its check get the same."""
 
     python: str | None = None  # such as "3.9", from conda-forge; by default, the one that runs tryouts
     packages: tuple[str, ...] = ()  # pip's arguments: pinned requirements
@@ -74,7 +74,7 @@ class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
 
 
 class Repository(Workspace, frozen=True, kw_only=True):
-    """A workspace that one reply or an agent may change. An Attempt holds only the files that changed."""
+    """A workspace that one reply or an agent may change. An attempt holds only the files that changed."""
 
     editable: tuple[str, ...] = ("*",)
     # What a reply is shown after the prompt, as PATH or PATH:FIRST-LAST. None where the prompt says all there is.
@@ -94,7 +94,7 @@ def split_shown(entry: str) -> tuple[str, tuple[int, int] | None]:
 
 
 class Example(msgspec.Struct, frozen=True):
-    """An Attempt whose worth is known, with which a Task proves its Check."""
+    """An attempt whose worth is known, with which a task proves its check."""
 
     name: str
     attempt: Attempt
@@ -103,7 +103,7 @@ class Example(msgspec.Struct, frozen=True):
 
 
 class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """One problem: what the model sees, and how its Attempt is graded."""
+    """One problem: what the model sees, and how its attempt is graded."""
 
     id: str
 
@@ -114,17 +114,17 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     response_schema: Json | None = None
     workspace: Workspace | None = None
     max_tokens: int | None = None
-    min_context: int | None = None  # a Candidate with a smaller window skips the Case, instead of scoring 0
+    min_context: int | None = None  # a candidate with a smaller window skips the case, instead of scoring 0
 
-    # What only the Check and the reader see.
-    check: Check | None = None  # None for an open-ended Case
+    # What only the check and the reader see.
+    check: Check | None = None  # None for an open-ended case
     expected: str | None = None
     rubric: str | None = None  # what a judge or the user grades an open-ended reply by
-    data: Any = None  # anything else that the Check needs, as JSON values or Structs
+    data: Any = None  # anything else that the check needs, as JSON values or Structs
     reference: Attempt | None = None  # scores 1; by default, `expected` given as the reply
     tags: tuple[str, ...] = ()
     weight: float = 1.0
-    group: str | None = None  # Cases of one group, such as variants of one bug, are not independent samples
+    group: str | None = None  # cases of one group, such as variants of one bug, are not independent samples
     origin: str | None = None  # the public data set that it comes from, as REPO@REVISION
 
     @property
@@ -132,16 +132,18 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         """The user's last turn."""
         return self.follow_ups[-1] if self.follow_ups else self.messages[-1].content
 
-    def suits(self, served: Served) -> bool:
+    def suits(self, served: ServerInfo) -> bool:
         return not (self.min_context and served.context and served.context < self.min_context)
 
     def content_hash(self, defaults: Settings) -> str:
         workspace = self.workspace and msgspec.structs.replace(self.workspace, base=None)
-        return digest(self.messages, self.follow_ups, self.tools, self.response_schema, workspace, defaults.decisive())
+        return digest(
+            self.messages, self.follow_ups, self.tools, self.response_schema, workspace, defaults.fingerprint_fields()
+        )
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True):
-    """A versioned set of Cases, with their Solver and default settings."""
+    """A versioned set of cases, with their solver and default settings."""
 
     id: str
     version: str = "1"
@@ -149,7 +151,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     description: str = ""
     source: str  # what loads it again: a built-in id, or an absolute path
     cases: Sequence[Case]
-    seed: int | None = None  # None where the Cases do not depend on one
+    seed: int | None = None  # None where the cases do not depend on one
     parameters: Json = {}  # given to its generator
     solver: str = "chat"
     needs: tuple[str, ...] = ()  # what the sandbox withholds, so that the user must allow it
@@ -161,8 +163,8 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     examples: Callable[[Case], Sequence[Example]] | None = None
     notes: tuple[str, ...] = ()  # what loading it decided, which the user should hear
 
-    def settings_for(self, case: Case, given: Settings, served: Served) -> Settings:
-        """The user's settings over the Task's defaults. A Task's or Case's cap is for the answer, not for reasoning."""
+    def settings_for(self, case: Case, given: Settings, served: ServerInfo) -> Settings:
+        """The user's settings over the task's defaults. A task's or case's cap is for the answer, not for reasoning."""
         settings = given.over(self.defaults)
         if settings.temperature == 0 and given.temperature is None and served.reasoning_room(settings):
             settings = msgspec.structs.replace(settings, temperature=None)  # greedy decoding sends reasoning in circles
@@ -175,9 +177,9 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Suite(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A weighted list of Tasks and other Suites."""
+    """A weighted list of tasks and other suites."""
 
     id: str = ""
     title: str = ""
-    tasks: dict[str, float]  # weights, by Task or by another Suite
-    limits: dict[str, int] = {}  # by Task: the size of its seeded sample, where the user gives no limit
+    tasks: dict[str, float]  # weights, by task or by another suite
+    limits: dict[str, int] = {}  # by task: the size of its seeded sample, where the user gives no limit

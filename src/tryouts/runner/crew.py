@@ -1,4 +1,4 @@
-"""Find places for a Candidate while it has work, as they come and go."""
+"""Find places for a candidate while it has work, as they come and go."""
 
 import asyncio
 import time
@@ -6,20 +6,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from ..errors import ServerError, TryoutsError
-from ..loop import task_group
-from ..runtimes.endpoint import LOAD_TIMEOUT_S
-from ..runtimes.source import Source
+from ..models.endpoint import LOAD_TIMEOUT_S
+from ..models.source import Source
+from ..util.event_loop import task_group
+from .executor import Executor, ExecutorOptions, HostLost
 from .job import Job
-from .session import Session
-from .station import Lost, Orders, Station
+from .scheduler import Scheduler
 
 _LOOK_EVERY_S = 0.1
 
 
 class Crew:
-    """The places of one Candidate for one turn. One that fails is left out, unless it is the last."""
+    """The places of one candidate for one turn. One that fails is left out, unless it is the last."""
 
-    def __init__(self, job: Job, source: Source, name: str, orders: Orders) -> None:
+    def __init__(self, job: Job, source: Source, name: str, orders: ExecutorOptions) -> None:
         self.grounds, self.progress, self.source, self.name, self.orders = (
             job.grounds,
             job.progress,
@@ -36,8 +36,8 @@ class Crew:
     def places(self) -> list[str]:
         return [place for place in self.grounds.places(self.source) if place not in self._left_out]
 
-    async def work(self, session: Session, admit: Callable[[Station], Awaitable[None]], at_most: int) -> None:
-        """`admit` starts the session when it is given the first Station. `at_most` Attempts can be missing."""
+    async def work(self, session: Scheduler, admit: Callable[[Executor], Awaitable[None]], at_most: int) -> None:
+        """`admit` starts the session when it is given the first Station. `at_most` attempts can be missing."""
         async with task_group() as group:
             while not session.is_over and (self._busy or self._job.seconds_left() > 0):
                 idle = [each for each in self._await_places() if each not in self._busy]
@@ -54,7 +54,7 @@ class Crew:
                 self._busy[place].cancel()
 
     @asynccontextmanager
-    async def one_station(self) -> AsyncIterator[Station]:
+    async def one_station(self) -> AsyncIterator[Executor]:
         while (
             not (places := self._await_places())
             or (place := self.grounds.take(self.source, places, self.orders)) is None
@@ -85,13 +85,13 @@ class Crew:
         self._loading.add(place)
         task.add_done_callback(ended)
 
-    async def _work_at(self, place: str, session: Session, admit: Callable[[Station], Awaitable[None]]) -> None:
+    async def _work_at(self, place: str, session: Scheduler, admit: Callable[[Executor], Awaitable[None]]) -> None:
         try:
             async with self._opened(place) as station:
                 await admit(station)
                 self._loading.discard(place)
                 await session.work_at(place, station)
-        except Lost:
+        except HostLost:
             await asyncio.sleep(_LOOK_EVERY_S)
         except TryoutsError as error:
             self._left_out.add(place)
@@ -100,7 +100,7 @@ class Crew:
             self.progress.note(f"{self.name} goes on without {place}: {error}")
 
     @asynccontextmanager
-    async def _opened(self, place: str) -> AsyncIterator[Station]:
+    async def _opened(self, place: str) -> AsyncIterator[Executor]:
         if not self.source.origin():
             self.progress.note(f"Starting {self.name}{f' on {place}' * (place != self.source.machine)} ...")
         station = None

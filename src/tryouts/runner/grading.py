@@ -1,10 +1,11 @@
-"""Grade Attempts that are already made: stored ones, or replies from a file. No Call is needed."""
+"""Grade attempts that are already made: stored ones, or replies from a file. No call is needed."""
 
 from collections import Counter
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from ..analysis.summary import Summary, summaries
 from ..checks.grading import grade_all, grading_digest, is_quick
 from ..errors import TryoutsError, UsageError
 from ..progress import Progress
@@ -18,13 +19,12 @@ from ..store.judgements import judged_score
 from ..store.tasks import add_cases, select_tasks, stored_seeds
 from ..tasks.catalog import Catalog
 from ..tasks.replies import read_replies
-from .summary import Summary, summaries
 
 _BATCH = 256
 
 
 def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = False) -> Counter[str]:
-    """Bring the Task's Scores up to date, for every Candidate. Returns how many of each status were graded."""
+    """Bring the task's scores up to date, for every candidate. Returns how many of each status were graded."""
     cases = {case.id: case for case in task.cases}
     stale = (each for each in stale_scores(db, task_id, task.seed, everything=everything) if each.case_name in cases)
     if is_sandbox_off():  # that is for the user's own models, never for code that came in a bundle
@@ -43,7 +43,7 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
 
 
 def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Progress = Progress()) -> list[Summary]:
-    """Grade the stored Attempts again with the Tasks as they are now, and summarise the result."""
+    """Grade the stored attempts again with the tasks as they are now, and summarise the result."""
     with open_store(store) as db:
         chosen, lost = select_tasks(db, tasks), []
         for stored in chosen:
@@ -55,7 +55,7 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
                     break
                 if task.version != stored.version:
                     progress.note(
-                        f"{stored.label} is of version {stored.version}, not {task.version}; its Scores stay."
+                        f"{stored.label} is of version {stored.version}, not {task.version}; its scores stay."
                     )
                     break
                 add_cases(db, stored.id, task, (), partial(grading_digest, task))
@@ -66,7 +66,7 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
 
 
 def score(task: PathLike, replies: PathLike, *, seed: int = 0, tasks_dir: PathLike | None = None) -> list[Row]:
-    """Grade a file of rows with `case` and `reply`. Several rows of one Case are its repeats."""
+    """Grade a file of rows with `case` and `reply`. Several rows of one case are its repeats."""
     loaded = Catalog(tasks_dir).load(task, seed)
     pairs = read_replies(Path(replies), loaded)
     repeats: Counter[str] = Counter()

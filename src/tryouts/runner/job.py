@@ -1,6 +1,5 @@
-"""What the user asked for, with everything loaded and checked before the first Call."""
+"""What the user asked for, with everything loaded and checked before the first call."""
 
-import os
 import time
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
@@ -10,36 +9,34 @@ from msgspec.structs import replace
 
 from ..config import parse_settings
 from ..errors import Unavailable, UsageError, unknown
+from ..models.candidates import CandidateLike, Candidates, resolve, several
+from ..models.source import Source
 from ..progress import Progress
 from ..records import Candidate, Settings, Suite, Task
 from ..records.names import Names, PathLike, listed
-from ..runtimes.candidates import CandidateLike, resolve
-from ..runtimes.source import Source
 from ..sandbox.unconfined import refusal
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog
-from .grounds import Grounds
-
-Candidates = CandidateLike | Sequence[CandidateLike]
+from .hosts import Hosts
 
 DEFAULT_SUITE = "quick"
 _COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}  # the most of each
 
 
 class Options(TypedDict, total=False):
-    settings: Settings  # win over those of tryouts.toml and of the Task
-    limit: int | None  # Cases of each Task, as a seeded sample
+    settings: Settings  # win over those of tryouts.toml and of the task
+    limit: int | None  # cases of each task, as a seeded sample
     repeats: int | None
     concurrency: int | None  # by default, the server's slots
-    seed: int  # chooses Cases
+    seed: int  # chooses cases
     store: StorePath
     tasks_dir: PathLike | None
     script_dir: PathLike | None
     keep_raw: bool
     budget_s: float | None  # stop after so long, with paired results
     note: str  # the user's own, kept with the run
-    judge: CandidateLike | None  # grades open-ended Cases after the others have run, with its own settings
+    judge: CandidateLike | None  # grades open-ended cases after the others have run, with its own settings
     cluster: str | None  # the address of a scheduler, whose workers then do the work
     machines: Names  # only the workers of these names
     progress: Progress
@@ -48,7 +45,7 @@ class Options(TypedDict, total=False):
 class Job(msgspec.Struct, frozen=True, kw_only=True):
     sources: list[Source]
     tasks: list[Task]
-    suites: list[Suite]  # with weights by Task source
+    suites: list[Suite]  # with weights by task source
     limit: int | None = None
     repeats: int | None = None
     concurrency: int | None = None
@@ -60,8 +57,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     note: str = ""
     judge: Source | None = None
     progress: Progress = Progress()
-    grounds: Grounds = Grounds()  # enter it before the work
-    limits: dict[str, int] = {}  # the Suites' own, by Task source
+    grounds: Hosts = Hosts()  # enter it before the work
+    limits: dict[str, int] = {}  # the suites' own, by task source
 
     def seconds_left(self) -> float:
         return float("inf") if self.budget_s is None else self.began + self.budget_s - time.monotonic()
@@ -95,10 +92,6 @@ def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -
     return Job(sources=sources, tasks=kept, suites=suites, limits=limits, judge=judge, grounds=grounds, **options)  # type: ignore[misc, arg-type]
 
 
-def several(candidates: Candidates) -> Sequence[CandidateLike]:
-    return [candidates] if isinstance(candidates, str | os.PathLike | Candidate) else candidates
-
-
 def _check(options: Options) -> None:
     for name, value in options.items():
         if name not in Options.__annotations__:
@@ -125,15 +118,15 @@ def _load(catalog: Catalog, names: Sequence[str], seed: int, progress: Progress)
         except Unavailable as error:
             if member in names:
                 raise
-            progress.note(f"{member} is skipped, so its Suite has no mean. {error}")
+            progress.note(f"{member} is skipped, so its suite has no mean. {error}")
     return loaded
 
 
-def _grounds(cluster: str | None, machines: Names, progress: Progress) -> Grounds:
+def _grounds(cluster: str | None, machines: Names, progress: Progress) -> Hosts:
     if not cluster:
         if machines:
             raise UsageError("--machine chooses among the workers of a cluster. Give --cluster too.")
-        return Grounds()
-    from ..cluster.grounds import Cluster
+        return Hosts()
+    from ..cluster.hosts import Cluster
 
     return Cluster(cluster, listed(machines), progress)

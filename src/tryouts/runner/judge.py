@@ -1,22 +1,22 @@
-"""Have a Candidate judge the open-ended Attempts, once the others have run and left the memory to it."""
+"""Have a candidate judge the open-ended attempts, once the others have run and left the memory to it."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ..checks.extraction.answers import shorten
 from ..checks.judging import VERDICT_SCHEMA, judge_messages, read_verdict
-from ..checks.stated import shorten
 from ..errors import TryoutsError
-from ..loop import task_group
+from ..machine.slots import Demand
+from ..models.client import Client, output_cap
+from ..models.pacing import HORIZON
+from ..models.server import Request
+from ..models.source import Source
 from ..records import Settings
-from ..runtimes.client import Client, output_cap
-from ..runtimes.pacing import HORIZON
-from ..runtimes.server import Request
-from ..runtimes.slots import Demand
-from ..runtimes.source import Source
 from ..store.database import Database
 from ..store.judgements import Judgement, OpenAttempt, add_judgement, judgements, open_attempts
 from ..store.tasks import stored_tasks
+from ..util.event_loop import task_group
 from .grading import grade_stale
 from .job import Job
 from .plan import Selection
@@ -29,20 +29,20 @@ class Judge:
         self.db, self.job, self.source = db, job, source
         self.name = source.candidate.name or source.default_name() or source.describe()
         self.calls = 0
-        self.failure = ""  # why Attempts were left ungraded
+        self.failure = ""  # why attempts were left ungraded
         self._faults: list[str] = []
         self._faults_in_a_row = 0
         self._takes_a_schema = True
 
     async def run(self, selections: Sequence[Selection]) -> None:
-        """Judge every Candidate in the store on these Cases, so that all are measured by one judge."""
+        """Judge every candidate in the store on these cases, so that all are measured by one judge."""
         attempts, tasks = list[OpenAttempt](), stored_tasks(self.db)
         for selection in selections:
             grade_stale(self.db, selection.task_id, selection.task)
             if asked := {case.id for case in selection.cases if not case.case.check}:
                 attempts += [a for a in open_attempts(self.db, tasks[selection.task_id]) if a.key.case_id in asked]
         if not attempts:
-            self.job.progress.note(f"{self.name} has nothing to judge: none of your own Cases here is open-ended.")
+            self.job.progress.note(f"{self.name} has nothing to judge: none of your own cases here is open-ended.")
             return
         try:
             await self._judge_all(attempts)
@@ -52,7 +52,7 @@ class Judge:
             self.job.progress.end()
 
     async def _judge_all(self, attempts: list[OpenAttempt]) -> None:
-        fingerprint = self.source.contents() and self.source.recipe()  # known without loading the model
+        fingerprint = self.source.contents() and self.source.cache_key()  # known without loading the model
         if fingerprint and not (attempts := self._unjudged(attempts, fingerprint)):
             return
         if not self.source.origin():
@@ -80,7 +80,7 @@ class Judge:
             )
 
     def _unjudged(self, attempts: list[OpenAttempt], fingerprint: str) -> list[OpenAttempt]:
-        """Settle those that need no Call: judged by this judge before, or with no finished reply to read."""
+        """Settle those that need no call: judged by this judge before, or with no finished reply to read."""
         left = []
         for each in attempts:
             found = judgements(self.db, each.key.attempt, each.case)

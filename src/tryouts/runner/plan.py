@@ -1,4 +1,4 @@
-"""Decide which stored Attempts can stand, and which work is missing."""
+"""Decide which stored attempts can stand, and which work is missing."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,31 +7,31 @@ from typing import NamedTuple
 import msgspec
 
 from ..checks.grading import grading_digest
-from ..records import Candidate, Case, Served, Settings, Task
-from ..runtimes.client import output_cap
+from ..models.client import output_cap
+from ..records import Candidate, Case, ServerInfo, Settings, Task
 from ..store.attempts import Earlier, Run, earlier_attempts
 from ..store.database import Database
 from ..store.tasks import StoredCase, add_cases, add_task
 from ..tasks.catalog import sample
+from .executor import Work
 from .job import Job
-from .station import Work
 
 _WORTH_CACHING = 400  # characters
 
 
 class Selection(msgspec.Struct, frozen=True):
-    """The Cases of one Task that are to be run, in seeded random order."""
+    """The cases of one task that are to be run, in seeded random order."""
 
     task_id: int
     task: Task
     cases: Sequence[StoredCase]
     repeats: int
-    planned: int  # Attempts of the whole job, of which `cases` may be one round
+    planned: int  # attempts of the whole job, of which `cases` may be one round
 
 
 class Plan(NamedTuple):
     missing: list[Work]
-    adopted: list[tuple[Work, int]]  # Attempts that can stand, but that this Task has no Score of
+    adopted: list[tuple[Work, int]]  # attempts that can stand, but that this task has no score of
 
 
 def select(db: Database, job: Job, task: Task) -> Selection:
@@ -46,7 +46,7 @@ def selection_of(job: Job, id: int, task: Task, cases: Sequence[StoredCase]) -> 
 
 
 def plan(db: Database, run: Run, candidate: Candidate, selection: Selection, *, any_run: bool) -> Plan:
-    """Without `any_run`, only this run's own Attempts can stand."""
+    """Without `any_run`, only this run's own attempts can stand."""
     assert candidate.served is not None
     fresh, failed, adopted = [], [], []
     for case in sorted(selection.cases, key=lambda each: _prefix(each.case)):
@@ -62,7 +62,7 @@ def plan(db: Database, run: Run, candidate: Candidate, selection: Selection, *, 
                 failed.append(work)
             elif not standing.scored:
                 adopted.append((work, standing.id))
-    return Plan(fresh + failed, adopted)  # so that Cases which keep failing never hold up the others
+    return Plan(fresh + failed, adopted)  # so that cases which keep failing never hold up the others
 
 
 def _prefix(case: Case) -> tuple[str, ...]:
@@ -71,8 +71,8 @@ def _prefix(case: Case) -> tuple[str, ...]:
     return (*earlier, last) if len(last) > _WORTH_CACHING else (*earlier,)
 
 
-def _stands(earlier: Earlier, served: Served, settings: Settings) -> bool:
-    """Whether the Attempt would have ended the same way under today's output cap, deadline and watch for loops."""
+def _stands(earlier: Earlier, served: ServerInfo, settings: Settings) -> bool:
+    """Whether the attempt would have ended the same way under today's output cap, deadline and watch for loops."""
     cap, deadline_s = output_cap(served, settings), settings.deadline_s or float("inf")
     if earlier.status in ("error", "skipped"):
         return False

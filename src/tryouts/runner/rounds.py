@@ -1,4 +1,4 @@
-"""Work through Cases in rounds that every Candidate finishes, so that stopping at any time leaves paired results."""
+"""Work through cases in rounds that every candidate finishes, so that stopping at any time leaves paired results."""
 
 import random
 import time
@@ -15,26 +15,26 @@ from ..records.candidate import UNKNOWN
 from ..stats.variation import smallest_difference
 from ..store.results import seconds_an_attempt
 from ..store.tasks import StoredCase
-from ..units import duration
-from .entrant import Entrant, take_turns
+from ..util.units import duration
+from .candidate_run import CandidateRun, take_turns
 from .job import Job
 from .plan import Selection
 
-_SHORT_JOB = 100  # Attempts of one Candidate
+_SHORT_JOB = 100  # attempts of one candidate
 _SURVEY_SAMPLES, _SURVEY_S = 8, 30
 _SHORTEST_ROUND_S = 300  # long beside loading a model
 _GUESSED_ATTEMPT_S = 60
 
 
 class Sample(NamedTuple):
-    """A Case, or all the Cases of a group: what is independent of the rest."""
+    """A case, or all the cases of a group: what is independent of the rest."""
 
     selection: int
     cases: list[StoredCase]
 
 
 def samples_of(selections: Sequence[Selection], seed: int) -> list[list[Sample]]:
-    """Of each Task, in seeded random order."""
+    """Of each task, in seeded random order."""
     found = []
     for index, selection in enumerate(selections):
         groups: dict[str, list[StoredCase]] = defaultdict(list)
@@ -45,7 +45,7 @@ def samples_of(selections: Sequence[Selection], seed: int) -> list[list[Sample]]
 
 
 def interleaved(by_task: Sequence[Sequence[Sample]], seed: int) -> list[Sample]:
-    """Every stretch of the result is a fair draw from all the Tasks."""
+    """Every stretch of the result is a fair draw from all the tasks."""
     turns = [queue for samples in by_task for queue in [iter(samples)] * len(samples)]
     random.Random(seed).shuffle(turns)
     return [next(queue) for queue in turns]
@@ -59,11 +59,11 @@ def portion(selections: Sequence[Selection], samples: Sequence[Sample]) -> list[
 
 
 async def play_round(
-    job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection], each_for_s: float | None = None
+    job: Job, entrants: Sequence[CandidateRun], selections: Sequence[Selection], each_for_s: float | None = None
 ) -> bool:
-    """Give each Candidate its turn. One that fails is out, and the others go on. Returns False if time ran out."""
+    """Give each candidate its turn. One that fails is out, and the others go on. Returns False if time ran out."""
 
-    async def turn(entrant: Entrant, progress: Progress) -> None:
+    async def turn(entrant: CandidateRun, progress: Progress) -> None:
         if (left_s := job.seconds_left()) > 0:
             await entrant.run(selections, progress, min(left_s, each_for_s or left_s))
 
@@ -71,8 +71,8 @@ async def play_round(
     return job.seconds_left() > 0
 
 
-async def survey(job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection]) -> None:
-    """Load each Candidate and try it briefly, so that a mistake shows in the first minutes and the pace is known."""
+async def survey(job: Job, entrants: Sequence[CandidateRun], selections: Sequence[Selection]) -> None:
+    """Load each candidate and try it briefly, so that a mistake shows in the first minutes and the pace is known."""
     untimed = (each for each in samples_of(selections, job.seed) if not _deadline_s(job, selections[each[0].selection]))
     first = [sample for samples in untimed for sample in samples[:_SURVEY_SAMPLES]]
     await play_round(job, entrants, portion(selections, first), _SURVEY_S)
@@ -81,11 +81,13 @@ async def survey(job: Job, entrants: Sequence[Entrant], selections: Sequence[Sel
 def tell_outlook(job: Job, samples: int, seconds: float | None, *, at_most: bool = False) -> None:
     length = f"{'At most' if at_most else 'About'} {duration(seconds)} of work is left. " if seconds else ""
     smallest = smallest_difference(samples)
-    outlook = f"With {samples:,} Cases, a difference of about {100 * smallest:.1f} points or more can be shown."
-    job.progress.note(length + (outlook if smallest < 1 else "That is too few Cases to show any difference."))
+    outlook = f"With {samples:,} cases, a difference of about {100 * smallest:.1f} points or more can be shown."
+    job.progress.note(length + (outlook if smallest < 1 else "That is too few cases to show any difference."))
 
 
-async def run_in_rounds(job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection]) -> Sequence[Selection]:
+async def run_in_rounds(
+    job: Job, entrants: Sequence[CandidateRun], selections: Sequence[Selection]
+) -> Sequence[Selection]:
     """Returns the part of the work that all have done: the whole, unless the budget ran out."""
     is_timed = any(_deadline_s(job, each) for each in selections)
     is_short = sum(each.planned for each in selections) <= _SHORT_JOB and not is_timed
@@ -117,9 +119,9 @@ async def run_in_rounds(job: Job, entrants: Sequence[Entrant], selections: Seque
 
 
 def seconds_of(
-    job: Job, entrants: Sequence[Entrant], selections: Sequence[Selection], samples: Sequence[Sample]
+    job: Job, entrants: Sequence[CandidateRun], selections: Sequence[Selection], samples: Sequence[Sample]
 ) -> list[float]:
-    """How long the missing work of each sample should take, for all Candidates together."""
+    """How long the missing work of each sample should take, for all candidates together."""
     by_case: dict[int, float] = defaultdict(float)
     for entrant in entrants:
         if entrant.id is not None and not entrant.is_out:
@@ -134,7 +136,7 @@ def seconds_of(
 
 
 def _deadline_s(job: Job, selection: Selection) -> float:
-    """The longest that one of its Attempts may take, or 0. A Task's Cases are alike in this, so the first tells."""
+    """The longest that one of its attempts may take, or 0. A task's cases are alike in this, so the first tells."""
     cases, task = selection.task.cases[:1], selection.task
     settings = (task.settings_for(case, each.candidate.settings, UNKNOWN) for each in job.sources for case in cases)
     return max((each.deadline_s or 0 for each in settings), default=0)

@@ -1,33 +1,34 @@
-"""Run Candidates on Tasks, one model at a time."""
+"""Run candidates on tasks, one model at a time."""
 
 from collections.abc import Iterator, Sequence
 from typing import Unpack
 
 import msgspec
 
+from ..analysis.figures import figures_of
+from ..analysis.summary import Summary, Tally, summarise
 from ..errors import TryoutsError, UsageError
-from ..loop import complete
+from ..models.candidates import Candidates
 from ..records.names import Names
 from ..store.attempts import finish_runs
 from ..store.candidates import stored_candidates
 from ..store.database import Database, open_store
 from ..store.results import Outcome, outcomes
 from ..store.tasks import add_suite, stored_suites, stored_tasks
-from .entrant import Entrant, entrants_of
-from .figures import figures_of
+from ..util.event_loop import complete
+from .candidate_run import CandidateRun, entrants_of
 from .grading import grade_stale
-from .job import Candidates, Job, Options, make_job
+from .job import Job, Options, make_job
 from .judge import Judge
 from .plan import Selection, select
 from .rounds import run_in_rounds
-from .summary import Summary, Tally, summarise
 
 
 class RunResult(msgspec.Struct, frozen=True):
     """How a run ended."""
 
     summaries: list[Summary]
-    failures: dict[str, str]  # by Candidate: why it could not run, or was stopped
+    failures: dict[str, str]  # by candidate: why it could not run, or was stopped
     calls: int  # made by this run, as opposed to found in the store
 
     @property
@@ -37,7 +38,7 @@ class RunResult(msgspec.Struct, frozen=True):
 
 
 def run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> RunResult:
-    """Make the Attempts that the store lacks, grade them, and summarise. Running again is resuming."""
+    """Make the attempts that the store lacks, grade them, and summarise. Running again is resuming."""
     job = make_job(candidates, tasks, **options)
     with job.grounds:
         return complete(_run(job))
@@ -57,8 +58,8 @@ async def _run(job: Job) -> RunResult:
 
 
 async def check_running_servers(job: Job) -> None:
-    """A mistyped model name or key must not wait for the Candidates before it."""
-    first = job.sources[0] if len(job.sources[0].replicas()) > 1 else None  # replicas must agree before any Call
+    """A mistyped model name or key must not wait for the candidates before it."""
+    first = job.sources[0] if len(job.sources[0].replicas()) > 1 else None  # replicas must agree before any call
     for source in filter(None, [first, *job.sources[1:], job.judge]):
         try:
             await source.preview()
@@ -68,12 +69,12 @@ async def check_running_servers(job: Job) -> None:
             job.progress.note(f"{error} It will be tried again in its turn.")
 
 
-def _note_unequal_windows(job: Job, entrants: Sequence[Entrant]) -> None:
+def _note_unequal_windows(job: Job, entrants: Sequence[CandidateRun]) -> None:
     """All are asked for one context size, but a running server keeps its own, and a model's training caps it."""
     windows = {each.name: served.context for each in entrants if (served := each.candidate.served) and served.context}
     if len(set(windows.values())) > len({each.candidate.settings.context for each in entrants}):
         sizes = ", ".join(f"{name} {context}" for name, context in windows.items())
-        job.progress.note(f"The contexts differ ({sizes}), so a long Case may fit some Candidates only.")
+        job.progress.note(f"The contexts differ ({sizes}), so a long case may fit some candidates only.")
 
 
 def select_all(db: Database, job: Job) -> list[Selection]:
@@ -94,7 +95,7 @@ def select_all(db: Database, job: Job) -> list[Selection]:
 def conclude(
     db: Database,
     job: Job,
-    entrants: Sequence[Entrant],
+    entrants: Sequence[CandidateRun],
     selections: Sequence[Selection],
     judge: Judge | None = None,
     *,
@@ -117,7 +118,7 @@ def conclude(
     return result
 
 
-def _tally(db: Database, candidate: int, entrant: Entrant, selection: Selection) -> Tally:
+def _tally(db: Database, candidate: int, entrant: CandidateRun, selection: Selection) -> Tally:
     """Of the work that was asked for, though the store may hold more."""
     asked, run = {case.id for case in selection.cases}, entrant.runs.get(selection.task_id)
 

@@ -21,8 +21,8 @@ from typing import ClassVar
 import psutil
 
 from ..errors import Unavailable
-from ..install import conda_prefix
-from .box import MB, SYSTEM_PATH, WAY_OUT, Box, missing_program
+from ..util.install import conda_prefix
+from .base import MB, SYSTEM_PATH, WAY_OUT, Sandbox, missing_program
 from .toolchains import private_folders, python
 
 assert sys.platform == "linux"  # type checks for other systems stop here
@@ -47,7 +47,7 @@ socket.send_fds(ours, [b"."], [listener.fileno()])"""
 _parent = ThreadPoolExecutor(1, "sandbox-parent")
 
 
-class Bubblewrap(Box):
+class Bubblewrap(Sandbox):
     name: ClassVar[str] = "bubblewrap"
     watch_interval_s = 0.02
 

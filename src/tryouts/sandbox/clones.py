@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import Unavailable
-from ..git import GitFailed, run_git
-from ..install import building, cache_dir
 from ..records import Workspace, digest
+from ..util.git import GitFailed, run_git
+from ..util.install import building, cache_dir
 
-DIFF = "changes.diff"  # the one file that an Attempt at a Clone saves; empty if it would be too large
+DIFF = "changes.diff"  # the one file that an attempt at a Clone saves; empty if it would be too large
 MOST_BYTES = 64 << 20  # of the files that it adds or changes
 _INSTALLED = ("node_modules", ".venv", "__pycache__")
 
@@ -83,4 +83,4 @@ def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     try:
         return run_git(folder, *arguments, stdin=stdin)
     except GitFailed as error:
-        raise Unavailable(f"Git failed: {error}\nCheck the Task's source and commit, and the network.") from None
+        raise Unavailable(f"Git failed: {error}\nCheck the task's source and commit, and the network.") from None

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from ..errors import Unavailable
-from ..install import building, cache_dir, conda_prefix
 from ..records import Repository, Tools, Workspace, digest
-from .box import Box
+from ..util.install import building, cache_dir, conda_prefix
+from .base import Sandbox
 from .files import write_files
 from .toolchains import NPM_FILES, Toolchain, install, node, npm_installed, python
 
@@ -24,7 +24,7 @@ def toolchains(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:
     own = [Path(folder) for folder in (*tools.folders, node_modules(tools)) if folder]
     if missing := [folder for folder in own if not folder.exists()]:
         raise Unavailable(
-            f"The Task needs {missing[0]}, which is not on this machine. Install it, or correct its path."
+            f"The task needs {missing[0]}, which is not on this machine. Install it, or correct its path."
         )
     path = [folder / name for folder in own for name in ("bin", ".bin") if (folder / name).is_dir()]
     given = Toolchain(folders=tuple(own), path=tuple(path), env=tools.env)
@@ -37,7 +37,7 @@ def node_modules(tools: Tools) -> Path | None:
     return npm_installed("repository", {name: tools.npm.get(name, "").encode() for name in NPM_FILES}).folders[0]
 
 
-def fill(box: Box, workspace: Workspace) -> None:
+def fill(box: Sandbox, workspace: Workspace) -> None:
     write_files(box.workspace, workspace.files, workspace.base)
     if (modules := node_modules(tools_of(workspace))) and not os.path.lexists(link := box.workspace / "node_modules"):
         link.mkdir()  # not one link, since test runners keep their caches in it

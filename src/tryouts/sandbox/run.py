@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..errors import Unavailable
-from .box import WAY_OUT, Box, Finished, Limits
+from .base import WAY_OUT, Limits, ProcessResult, Sandbox
 from .files import write_files
 from .toolchains import Toolchain
 
-__all__ = ["Box", "Finished", "Limits", "open_box", "run_sandboxed", "sandboxed"]
+__all__ = ["Limits", "ProcessResult", "Sandbox", "open_sandbox", "run_sandboxed", "sandboxed"]
 
 NO_SANDBOX = "TRYOUTS_NO_SANDBOX"  # what --no-sandbox sets, so that it reaches every grader
 
@@ -32,7 +32,7 @@ def run_sandboxed(
     tools: Sequence[Toolchain] = (),
     limits: Limits = Limits(),  # noqa: B008 (frozen)
     env: Mapping[str, str] = {},
-) -> Finished:
+) -> ProcessResult:
     """The workspace holds `files`, laid over a copy of the `base` folder."""
     with sandboxed(command, files=files, base=base, tools=tools, limits=limits, env=env) as box:
         return box.finish(stdin)
@@ -47,25 +47,25 @@ def sandboxed(
     tools: Sequence[Toolchain] = (),
     limits: Limits = Limits(seconds=None),  # noqa: B008 (frozen)
     env: Mapping[str, str] = {},
-) -> Iterator[Box]:
+) -> Iterator[Sandbox]:
     """A running command, with binary pipes `stdin`, `stdout` and `stderr`, of which the caller bounds what it reads.
     Any thread may use it. All of it is killed when the block ends."""
-    with open_box(tools, limits) as box:
+    with open_sandbox(tools, limits) as box:
         write_files(box.workspace, files, base)
         box.start(command, env)
         yield box
 
 
 @contextmanager
-def open_box(tools: Sequence[Toolchain], limits: Limits) -> Iterator[Box]:
+def open_sandbox(tools: Sequence[Toolchain], limits: Limits) -> Iterator[Sandbox]:
     """An empty sandbox, to fill and then `start`. Raises `Unavailable` where none works."""
     with ExitStack() as cleanup:
         yield _kind()(cleanup, tools, limits)
 
 
-def _kind() -> type[Box]:
+def _kind() -> type[Sandbox]:
     if is_sandbox_off():
-        return Box
+        return Sandbox
     if sys.platform == "linux":
         from .bubblewrap import Bubblewrap
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ..errors import Unavailable
-from .box import SYSTEM_PATH, WAY_OUT, Box, Limits
+from .base import SYSTEM_PATH, WAY_OUT, Limits, Sandbox
 from .toolchains import private_folders, python
 
 _SYSTEM = (
@@ -74,7 +74,7 @@ for name, trial in trials.items():
 """
 
 
-class Seatbelt(Box):
+class Seatbelt(Sandbox):
     name: ClassVar[str] = "seatbelt"
     _port: int | None = None
 
@@ -112,7 +112,7 @@ def _under(path: Path) -> str:
 
 
 @cache
-def self_test(kind: type[Box]) -> None:
+def self_test(kind: type[Sandbox]) -> None:
     """Raises `Unavailable` unless code in this kind of sandbox can do its work, and nothing more."""
     with ExitStack() as cleanup:
         secret = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "secret")

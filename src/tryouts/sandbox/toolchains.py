@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 
 from ..errors import Unavailable
-from ..install import building, cache_dir, conda_prefix
 from ..records import digest
+from ..util.install import building, cache_dir, conda_prefix
 
 _OLDEST_NODE = (22, 19)
 CONDA_NODE = "nodejs 24.*"

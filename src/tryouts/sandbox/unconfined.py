@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..errors import Unavailable
-from ..secret import is_secret_variable
-from .box import Box, Limits
+from ..util.secret import is_secret_variable
+from .base import Limits, Sandbox
 from .toolchains import Toolchain, node, python
 
 ALLOWED = "TRYOUTS_ALLOW"  # what --allow sets, so that it reaches every grader
@@ -23,9 +23,11 @@ def refusal(what: str, needs: Sequence[str] = ("network", "credentials")) -> str
 
 
 @contextmanager
-def open_unconfined(root: Path, seconds: float | None, tools: Sequence[Toolchain] = (), *, keys: bool) -> Iterator[Box]:
+def open_unconfined(
+    root: Path, seconds: float | None, tools: Sequence[Toolchain] = (), *, keys: bool
+) -> Iterator[Sandbox]:
     """A Box in `root`, which outlasts it. Variables that look like keys are passed on only with `keys`."""
-    if reason := refusal("This Task"):
+    if reason := refusal("This task"):
         raise Unavailable(reason)
     program = node().program
     assert program
@@ -39,7 +41,7 @@ def _on_path(folder: Path) -> bool:
     return str(folder) in os.get_exec_path()
 
 
-class _Unconfined(Box):
+class _Unconfined(Sandbox):
     watch_interval_s = 0.25
 
     def __init__(self, cleanup: ExitStack, tools: Sequence[Toolchain], limits: Limits, root: Path, keys: bool) -> None:

@@ -1,1 +1,1 @@
-"""How a Case is put to a Candidate. Each `Solver` subclass here is found by its name."""
+"""How a case is put to a candidate. Each `Solver` subclass here is found by its name."""

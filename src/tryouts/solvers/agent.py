@@ -1,4 +1,4 @@
-"""An agent in a sandboxed workspace, which reaches the Candidate only through the gateway."""
+"""An agent in a sandboxed workspace, which reaches the candidate only through the gateway."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -8,17 +8,17 @@ from typing import ClassVar, TypeVar
 from aiohttp import web
 from msgspec.structs import replace
 
-from ..gateway.meter import Meter
+from ..gateway.recorder import Recorder
 from ..gateway.server import Gateway
 from ..records import Attempt, Case, Settings, Status, Workspace
 from ..sandbox.environments import fill
-from ..sandbox.run import Box, Finished, Limits, open_box
+from ..sandbox.run import Limits, ProcessResult, Sandbox, open_sandbox
 from ..sandbox.toolchains import Toolchain
-from ..text import without_middle
+from ..util.text import without_middle
 from .driver import Driver
-from .outside import Outside
+from .external_agent import ExternalAgent
 from .pi import Pi
-from .saved import Saved, saved_work
+from .saved import SavedWork, saved_work
 from .solver import Solver
 from .transcript import system_prompt, transcript
 
@@ -35,10 +35,12 @@ class Agent(Solver):
     def needs_tools(self, case: Case) -> bool:
         return self._driver_kind() is Pi  # other agents may ask for actions in plain text
 
-    def obstacle(self, cases: Sequence[Case]) -> str | None:
+    def skip_reason(self, cases: Sequence[Case]) -> str | None:
         if any(case.follow_ups or case.tools or case.response_schema for case in cases):
-            return "an agent takes no follow-ups, tools or response schema from a Case. Remove them, or use a chat."
-        return super().obstacle(cases) or self._driver_kind().obstacle(self.task, self.client.served, self._settings())
+            return "an agent takes no follow-ups, tools or response schema from a case. Remove them, or use a chat."
+        return super().skip_reason(cases) or self._driver_kind().skip_reason(
+            self.task, self.client.served, self._settings()
+        )
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         systems = [settings.system, *(message.content for message in case.messages if message.role == "system")]
@@ -51,19 +53,19 @@ class Agent(Solver):
         return attempt
 
     @contextmanager
-    def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Box]:
-        with open_box(tools, _LIMITS) as box:
+    def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Sandbox]:
+        with open_sandbox(tools, _LIMITS) as box:
             fill(box, workspace)
             yield box
 
-    def saved(self, box: Box, workspace: Workspace) -> Saved:
+    def saved(self, box: Sandbox, workspace: Workspace) -> SavedWork:
         return saved_work(box.workspace, workspace)
 
     def _settings(self) -> Settings:
         return self.client.settings.over(self.task.defaults)
 
     def _driver_kind(self) -> type[Driver]:
-        return Outside if self._settings().agent else Pi
+        return ExternalAgent if self._settings().agent else Pi
 
     async def _try(self, driver: Driver, seed: int, *, live: bool) -> Attempt | None:
         workspace, settings = driver.case.workspace or Workspace(), driver.settings
@@ -72,7 +74,7 @@ class Agent(Solver):
             listener = await _aside(box.listen)
             start = driver.prepare(box, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
             await _aside(lambda: box.start(start.command, start.env))  # its first request waits for the gateway
-            meter = Meter(self.client, settings, seed)
+            meter = Recorder(self.client, settings, seed)
             gateway = Gateway(meter.answer, driver.model, live=live)
 
             async def clock(_: web.Request) -> web.Response:
@@ -97,7 +99,7 @@ class Agent(Solver):
 
 
 async def _aside(work: Callable[[], T]) -> T:
-    """Installing and copying take seconds, during which other Candidates' Calls are being timed. Cancelling waits for
+    """Installing and copying take seconds, during which other candidates' calls are being timed. Cancelling waits for
     the work to end, so that what it has opened is closed."""
     working = asyncio.create_task(asyncio.to_thread(work))
     try:
@@ -106,7 +108,7 @@ async def _aside(work: Callable[[], T]) -> T:
         await asyncio.gather(working, return_exceptions=True)
 
 
-def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, saved: Saved) -> Attempt:
+def _attempt(box: Sandbox, driver: Driver, meter: Recorder, finished: ProcessResult, saved: SavedWork) -> Attempt:
     replies = [attempt for _, attempt in meter.exchanges]
     last = replies[-1] if replies else Attempt()
     files, removed, diff = saved
@@ -125,7 +127,7 @@ def _attempt(box: Box, driver: Driver, meter: Meter, finished: Finished, saved: 
     return driver.completed(attempt, box, finished)
 
 
-def _ending(driver: Driver, meter: Meter, finished: Finished, overran: bool) -> tuple[Status, str]:
+def _ending(driver: Driver, meter: Recorder, finished: ProcessResult, overran: bool) -> tuple[Status, str]:
     """From what the gateway saw first, since agents exit 0 whatever the server did."""
     if overran:
         return "timeout", f"the deadline of {meter.settings.deadline_s:g} s passed"

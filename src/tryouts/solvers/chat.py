@@ -4,9 +4,9 @@ from typing import ClassVar
 
 from msgspec.structs import asdict, replace
 
+from ..models.client import output_cap
+from ..models.server import Request, with_system
 from ..records import Attempt, Case, Settings
-from ..runtimes.client import output_cap
-from ..runtimes.server import Request, with_system
 from .solver import Solver
 
 

@@ -9,27 +9,27 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from ..models.sources.agent import Hosted
 from ..records import Attempt, Case, Settings, Workspace
-from ..runtimes.sources.agent import Hosted
 from ..sandbox.clones import DIFF, Clone, changes_in, cloned
-from ..sandbox.run import Box
+from ..sandbox.run import Sandbox
 from ..sandbox.toolchains import Toolchain
 from ..sandbox.unconfined import open_unconfined, refusal
-from ..secret import without_secret_values
+from ..util.secret import without_secret_values
 from .agent import Agent, shortened
 from .driver import exit_of
-from .saved import Saved
+from .saved import SavedWork
 
 
 class OneShot(Agent):
-    """A hosted agent runs as it is. Any other Candidate is driven by Pi or `--agent`, through the gateway."""
+    """A hosted agent runs as it is. Any other candidate is driven by Pi or `--agent`, through the gateway."""
 
     name: ClassVar[str] = "one-shot"
 
-    def obstacle(self, cases: Sequence[Case]) -> str | None:
+    def skip_reason(self, cases: Sequence[Case]) -> str | None:
         if not all(isinstance(case.workspace, Clone) for case in cases):
-            return "each Case of a one-shot build needs a Clone as its workspace."
-        return refusal("it") or (None if isinstance(self.client.server, Hosted) else super().obstacle(cases))
+            return "each case of a one-shot build needs a Clone as its workspace."
+        return refusal("it") or (None if isinstance(self.client.server, Hosted) else super().skip_reason(cases))
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         server = self.client.server
@@ -49,16 +49,16 @@ class OneShot(Agent):
         )
 
     @contextmanager
-    def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Box]:
+    def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Sandbox]:
         assert isinstance(workspace, Clone)
         keys = isinstance(self.client.server, Hosted)
         with cloned(workspace) as root, open_unconfined(root, None, tools, keys=keys) as box:
             yield box
 
-    def saved(self, box: Box, workspace: Workspace) -> Saved:
+    def saved(self, box: Sandbox, workspace: Workspace) -> SavedWork:
         assert isinstance(workspace, Clone)
         diff = changes_in(box.workspace, workspace)
-        return Saved({} if diff == "" else {DIFF: diff or ""}, (), diff or "")
+        return SavedWork({} if diff == "" else {DIFF: diff or ""}, (), diff or "")
 
     async def _hosted(self, server: Hosted, case: Case, settings: Settings) -> Attempt:
         assert case.workspace

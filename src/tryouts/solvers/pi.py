@@ -1,4 +1,4 @@
-"""The Pi coding agent, at a pinned version, with a fresh configuration for each Attempt."""
+"""The Pi coding agent, at a pinned version, with a fresh configuration for each attempt."""
 
 import hashlib
 from collections import Counter
@@ -9,11 +9,11 @@ from typing import ClassVar
 
 import msgspec
 
-from ..install import conda_prefix
-from ..records import Attempt, Json, Served, Settings, Status, Task
+from ..records import Attempt, Json, ServerInfo, Settings, Status, Task
 from ..sandbox.files import write_files
-from ..sandbox.run import Box, Finished
+from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain, npm_packages
+from ..util.install import conda_prefix
 from .driver import Driver, Start, edits_sources, exit_of, profile_of
 
 KIT = Path(__file__).parent / "pi_kit"
@@ -48,11 +48,11 @@ class Pi(Driver):
     last_event: ClassVar[bytes | None] = b'{"type":"agent_settled"'
 
     @classmethod
-    def obstacle(cls, task: Task, served: Served, settings: Settings) -> str | None:
+    def skip_reason(cls, task: Task, served: ServerInfo, settings: Settings) -> str | None:
         if served.context and served.context < _SMALLEST_CONTEXT:
             return (
                 f"Pi needs a context of at least {_SMALLEST_CONTEXT} tokens a request, and the server gives "
-                f"{served.context}. Raise the context (32768 suits these Tasks), or use fewer slots."
+                f"{served.context}. Raise the context (32768 suits these tasks), or use fewer slots."
             )
         return None
 
@@ -64,7 +64,7 @@ class Pi(Driver):
         search = conda_prefix("ripgrep", "fd-find")  # Pi would download them, and its prompt recommends rg
         return [*super().tools(), npm_packages(KIT), Toolchain(folders=(search,), path=(search / "bin",))]
 
-    def prepare(self, box: Box, url: str) -> Start:
+    def prepare(self, box: Sandbox, url: str) -> Start:
         home, package = box.root / "tmp/.pi", npm_packages(KIT).folders[0] / _PACKAGE
         model = {"id": self.model, "contextWindow": self.served.context or 1 << 20}
         provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model]}
@@ -85,7 +85,7 @@ class Pi(Driver):
             env |= {"TRYOUTS_CLOCK": f"{url}/clock", "TRYOUTS_DEADLINE_S": str(self.settings.deadline_s or 0)}
         return Start(command, env, self.prompt.encode())
 
-    def completed(self, attempt: Attempt, box: Box, finished: Finished) -> Attempt:
+    def completed(self, attempt: Attempt, box: Sandbox, finished: ProcessResult) -> Attempt:
         entries = (event.entry for event in _events(finished, "entry_appended"))
         audit = [entry.data for entry in entries if entry.custom_type == "tryouts-progress"]
         extension = hashlib.sha256((KIT / "progress.js").read_bytes()).hexdigest()
@@ -99,10 +99,10 @@ class Pi(Driver):
         }
         return msgspec.structs.replace(attempt, solver=record | attempt.solver)
 
-    def fault(self, attempt: Attempt, finished: Finished, refused: str | None) -> str | None:
-        return None if attempt.calls else _error(finished) or f"Pi made no Call and {exit_of(finished)}"
+    def fault(self, attempt: Attempt, finished: ProcessResult, refused: str | None) -> str | None:
+        return None if attempt.calls else _error(finished) or f"Pi made no call and {exit_of(finished)}"
 
-    def ending(self, finished: Finished) -> tuple[Status, str]:
+    def ending(self, finished: ProcessResult) -> tuple[Status, str]:
         if error := _error(finished):
             return "error", error
         if any(_events(finished, "agent_settled")):
@@ -128,13 +128,13 @@ class _Event(msgspec.Struct):
     entry: _Entry = msgspec.field(default_factory=_Entry)
 
 
-def _events(finished: Finished, kind: str) -> Iterator[_Event]:
+def _events(finished: ProcessResult, kind: str) -> Iterator[_Event]:
     for line in finished.stdout.split("\n"):
         if line.startswith(f'{{"type":"{kind}"'):
             with suppress(ValueError, RecursionError):  # the last line may be half written
                 yield msgspec.json.decode(line, type=_Event)
 
 
-def _error(finished: Finished) -> str | None:
+def _error(finished: ProcessResult) -> str | None:
     replies = [event.message for event in _events(finished, "message_end") if event.message.stop_reason]
     return f"Pi failed: {replies[-1].error_message}" if replies and replies[-1].stop_reason == "error" else None

@@ -23,9 +23,9 @@ _HOW_TO_WORK = f"{_WHERE} Make the changes in its files."
 class ReplyOrAgent(Solver):
     name: ClassVar[str] = "repository"
 
-    def obstacle(self, cases: Sequence[Case]) -> str | None:
+    def skip_reason(self, cases: Sequence[Case]) -> str | None:
         for_agent = list(filter(self._goes_to_agent, cases))
-        return self._agent.obstacle(for_agent) if for_agent else None
+        return self._agent.skip_reason(for_agent) if for_agent else None
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         by_agent = self._goes_to_agent(case)
@@ -43,7 +43,7 @@ class ReplyOrAgent(Solver):
 
 
 def as_put(case: Case, *, by_agent: bool) -> Case:
-    """The Case with its whole prompt: the files that a reply is shown, and how to give the changes."""
+    """The case with its whole prompt: the files that a reply is shown, and how to give the changes."""
     if not isinstance(case.workspace, Repository) or case.workspace.shown is None:
         return case
     files = (_shown(case.workspace, each) for each in case.workspace.shown)

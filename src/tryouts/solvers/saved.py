@@ -13,17 +13,17 @@ _SOURCE_KINDS = ({".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"}, {".c", ".h", ".
 _CACHES = {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 
 
-class Saved(NamedTuple):
+class SavedWork(NamedTuple):
     files: dict[str, str]
     removed: tuple[str, ...]
     diff: str
 
 
-def saved_work(folder: Path, workspace: Workspace) -> Saved:
+def saved_work(folder: Path, workspace: Workspace) -> SavedWork:
     """The editable files, and small new ones of their kind, since an honest solution may add a helper module.
     Of a repository, only those that changed."""
     if not workspace.editable:
-        return Saved({}, (), "")
+        return SavedWork({}, (), "")
     started = list_start(workspace)
     present = {name for name in list_saved(folder) if name in started or _CACHES.isdisjoint(name.split("/"))}
     suffixes = {PurePosixPath(name).suffix for name in (*workspace.editable, *filter(workspace.is_editable, started))}
@@ -52,4 +52,4 @@ def saved_work(folder: Path, workspace: Workspace) -> Saved:
         name for name, text in changed.items() if text is None and (only_changes or workspace.is_editable(name))
     )
     diffs = (diff(name, read_start(workspace, name), text) for name, text in sorted((changed | files).items()))
-    return Saved(files, removed, "".join(diffs))
+    return SavedWork(files, removed, "".join(diffs))

@@ -1,18 +1,18 @@
-"""What every Solver has in common."""
+"""What every solver has in common."""
 
 import importlib
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import ClassVar
 
-from ..discover import defined_in, implementations
 from ..errors import unknown
+from ..models.client import Client
 from ..records import Attempt, Case, Settings, Task
-from ..runtimes.client import Client
+from ..util.plugins import defined_in, implementations
 
 
 class Solver:
-    """Makes Attempts and never sees a Check. Raising `Unavailable` skips the Case."""
+    """Makes attempts and never sees a check. Raising `Unavailable` skips the case."""
 
     name: ClassVar[str] = ""
 
@@ -22,8 +22,8 @@ class Solver:
     def needs_tools(self, case: Case) -> bool:
         return bool(case.tools)
 
-    def obstacle(self, cases: Sequence[Case]) -> str | None:
-        """Why this Candidate cannot be given these Cases fairly, and the remedy."""
+    def skip_reason(self, cases: Sequence[Case]) -> str | None:
+        """Why this candidate cannot be given these cases fairly, and the remedy."""
         if self.client.served.tools is False and any(map(self.needs_tools, cases)):
             return (
                 "the server would drop its tools without a word, as the chat template has no place for them. "

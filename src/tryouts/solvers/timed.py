@@ -7,15 +7,15 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from ..models.client import Client
 from ..records import Attempt, Case, Message, Settings, Task
-from ..runtimes.client import Client
 from .chat import Chat
 
 
 class Timed(Chat):
     """Opens each message with a random number, so that no cache holds it, and takes the output cap as the goal.
 
-    Two of the Task's parameters are its own. `concurrency` is the most requests at once. With `cache = "warm"`,
+    Two of the task's parameters are its own. `concurrency` is the most requests at once. With `cache = "warm"`,
     the numbers stay the same for the whole run, but for that of a prompt that follows earlier turns.
     """
 

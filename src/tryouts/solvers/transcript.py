@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..gateway.meter import Exchange
+from ..gateway.recorder import Exchange
 from ..records import Json
 
 

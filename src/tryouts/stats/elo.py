@@ -1,4 +1,4 @@
-"""A rating from results against Cases whose own ratings are fixed."""
+"""A rating from results against cases whose own ratings are fixed."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,11 +8,11 @@ from .interval import Estimate
 
 _Z = 1.959963984540054  # leaves 2.5% on each side
 _SCALE = 400
-_SPAN = 20 * _SCALE  # no rating lies this far beyond the Cases'
+_SPAN = 20 * _SCALE  # no rating lies this far beyond the cases'
 
 
 class Game(NamedTuple):
-    opponent: float  # the Case's rating
+    opponent: float  # the case's rating
     weight: float
     score: float  # from 0 to 1
 
@@ -28,7 +28,7 @@ def rate(games: Sequence[Game]) -> Estimate:
     """The rating at which the weighted points expected are the points won, with its 95% interval.
 
     The interval holds each rating that a score test would not reject, as Wilson's does for a mean. A weight is a
-    Case's importance, not a count of games, so it enters the variance squared.
+    case's importance, not a count of games, so it enters the variance squared.
     """
 
     def surplus(rating: float) -> float:

@@ -1,4 +1,4 @@
-"""The Figures that any Task has, and the pieces from which a `figures(rows)` in task.py makes its own."""
+"""The figures that any task has, and the pieces from which a `figures(rows)` in task.py makes its own."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,21 +9,21 @@ from .samples import samples
 
 
 def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:
-    """The mean of one value from 0 to 1 for each Row, weighed and with an interval as the Task's own mean is."""
+    """The mean of one value from 0 to 1 for each row, weighed and with an interval as the task's own mean is."""
     named, weights = samples(sorted((row.case, row.group or row.case, row.weight, value) for row, value in values))
     mean = estimate(list(named.values()), weights)
     return Figure(name, mean.mean, mean.low, mean.high, cases=len({row.case for row, _ in values}))
 
 
 def by_tag(rows: Sequence[Row]) -> Iterator[Figure]:
-    """A tag that every Row has would only repeat the Task's mean."""
+    """A tag that every row has would only repeat the task's mean."""
     tagged = _named((tag, row, row.score or 0.0) for row in rows for tag in dict.fromkeys(row.tags))
     return (mean_of(tag, values) for tag, values in sorted(tagged.items()) if len(values) < len(rows))
 
 
 def by_part(rows: Sequence[Row]) -> Iterator[Figure]:
-    """An Attempt with no answer to take apart scores 0 in each part that all the others have, unless its tags set it
-    apart from all of them as another kind of Case."""
+    """An attempt with no answer to take apart scores 0 in each part that all the others have, unless its tags set it
+    apart from all of them as another kind of case."""
     parts = _named((name, row, value) for row in rows for name, value in row.parts.items())
     tags = {tag for row in rows if row.parts for tag in row.tags}
     alike = (row for row in rows if not row.tags or not tags.isdisjoint(row.tags))

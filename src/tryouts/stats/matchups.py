@@ -1,4 +1,4 @@
-"""Who is shown to beat whom, among many Candidates that need not all have run the same Cases."""
+"""Who is shown to beat whom, among many candidates that need not all have run the same cases."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,17 +9,17 @@ from .betting import ALPHA, Floats, log_gains, log_wealth
 
 
 class Scores(NamedTuple):
-    """One Candidate's independent samples of one Task. An Attempt with no Score counts 0 in low, 1 in high."""
+    """One candidate's independent samples of one task. An attempt with no score counts 0 in low, 1 in high."""
 
     names: list[str]
     low: list[float]
     high: list[float]
     weights: list[float]
-    graded: list[bool]  # a sample counts only if it is graded, or ought to have been, for some Candidate
+    graded: list[bool]  # a sample counts only if it is graded, or ought to have been, for some candidate
 
 
 def beaten(tasks: Sequence[Sequence[Scores]], shares: Sequence[float | None]) -> list[list[int]]:
-    """For each Candidate, those that it beats. `tasks` is Tasks × Candidates; with no share, a Task's samples count.
+    """For each candidate, those that it beats. `tasks` is tasks × Candidates; with no share, a task's samples count.
 
     It is the test of `paired.ranks`, with each pair on the samples that both ran, so a short run blunts no other pair.
     """
@@ -40,7 +40,7 @@ def beaten(tasks: Sequence[Sequence[Scores]], shares: Sequence[float | None]) ->
 
 
 def _aligned(task: Sequence[Scores]) -> Floats:
-    """Low, high and weight × Candidates × samples. What a Candidate did not run has no weight."""
+    """Low, high and weight × Candidates × samples. What a candidate did not run has no weight."""
     graded = (name for each in task for name, counts in zip(each.names, each.graded, strict=True) if counts)
     places: Mapping[str, int] = {name: place for place, name in enumerate(dict.fromkeys(graded))}
     table = np.zeros((3, len(task), len(places) + 1))

@@ -1,4 +1,4 @@
-"""Is the difference between two Candidates real? The answer stays valid when a run is extended and one looks again."""
+"""Is the difference between two candidates real? The answer stays valid when a run is extended and one looks again."""
 
 import math
 from typing import Literal
@@ -24,7 +24,7 @@ class Difference(msgspec.Struct, frozen=True):
 
 
 def paired_difference(a: Floats, b: Floats, weights: Floats, margin: float) -> Difference:
-    """`a` and `b` are low and high × samples. The two differ where an Attempt has no Score, and both must hold."""
+    """`a` and `b` are low and high × samples. The two differ where an attempt has no score, and both must hold."""
     for_a, for_b, tail = Evidence(a[0] - b[1], weights), Evidence(b[0] - a[1], weights), ALPHA / 2
 
     def verdict_with(copies: float) -> Verdict:
@@ -46,7 +46,7 @@ def paired_difference(a: Floats, b: Floats, weights: Floats, margin: float) -> D
 
 
 def ranks(scores: Floats, weights: Floats) -> list[tuple[int, int]]:
-    """The best and the worst rank that each Candidate may have. `scores` is Candidates × low and high × samples.
+    """The best and the worst rank that each candidate may have. `scores` is candidates × low and high × samples.
 
     Each ordered pair takes an equal share of the risk, so all the ranges hold together.
     """

@@ -1,4 +1,4 @@
-"""Whether Candidates did the same prefill work on a Case, so that their prefill speeds can be compared."""
+"""Whether candidates did the same prefill work on a case, so that their prefill speeds can be compared."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -14,7 +14,7 @@ class Prefill(NamedTuple):
 
 
 def parity(prefills: Sequence[Prefill | None]) -> Parity:
-    """The first status that holds. None stands for a Candidate that has no timing of the Case."""
+    """The first status that holds. None stands for a candidate that has no timing of the case."""
     present = [each for each in prefills if each is not None]
     prompts = [each.prompt_tokens for each in present if each.prompt_tokens is not None]
     cached = [each.cached_tokens for each in present if each.cached_tokens is not None]

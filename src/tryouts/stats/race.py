@@ -1,4 +1,4 @@
-"""Find the best of several Candidates in as few paired scores as will prove it. docs/statistics.md has the proofs."""
+"""Find the best of several candidates in as few paired scores as will prove it. docs/statistics.md has the proofs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -40,11 +40,11 @@ class _Gamblers:
 class Race:
     """Candidates are numbered from 0. Feed it rounds of scores for those `running`, until it is `settled`.
 
-    Each Candidate has one gambler, who bets against "it is the best" by backing whichever rival led before the sample.
+    Each candidate has one gambler, who bets against "it is the best" by backing whichever rival led before the sample.
     That gambler's wealth beats it. Counted with the margin on the samples where one rival was backed, the same wealth
     shows that rival to be within the margin of it, so most of the risk is not divided among pairs.
 
-    With `costs`, the answer is the cheapest Candidate within the margin of the best, which need never lead.
+    With `costs`, the answer is the cheapest candidate within the margin of the best, which need never lead.
     """
 
     def __init__(self, size: int, margin: float, costs: Sequence[float] | None = None) -> None:
@@ -54,11 +54,11 @@ class Race:
         self.unbeaten = np.ones(size, dtype=bool)
         self._near = np.ones(size, dtype=bool)  # not shown to trail by more than the margin
         self._points, self._weight = np.zeros(size), 0.0
-        self._against = _Gamblers(size, size)  # by Candidate, and by the rival that gets the margin; its own is none
+        self._against = _Gamblers(size, size)  # by candidate, and by the rival that gets the margin; its own is none
         self._pairs, self._too_far = _Gamblers(size, size), _Gamblers(size)
 
     def feed(self, scores: Floats, weights: Floats) -> None:
-        """`scores` is low and high × running Candidates × samples; the two differ where an Attempt has no Score."""
+        """`scores` is low and high × running candidates × samples; the two differ where an attempt has no score."""
         for start in range(0, len(weights) if len(self.running) > 1 else 0, _BATCH):
             self._play(scores[..., start : start + _BATCH], weights[start : start + _BATCH])
         self.samples[self.running] += len(weights)

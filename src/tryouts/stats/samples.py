@@ -1,4 +1,4 @@
-"""Repeats of a Case, and Cases of a group, make one independent sample."""
+"""Repeats of a case, and cases of a group, make one independent sample."""
 
 from collections.abc import Hashable, Iterable
 from itertools import groupby
@@ -6,9 +6,9 @@ from operator import itemgetter
 
 
 def samples(scores: Iterable[tuple[Hashable, str, float, float]]) -> tuple[dict[str, float], list[float]]:
-    """The value, by name, and the weight of each sample, from each Score's Case, sample, weight and value.
+    """The value, by name, and the weight of each sample, from each score's case, sample, weight and value.
 
-    The Scores of one Case must come together, so that a large job is never held whole.
+    The scores of one case must come together, so that a large job is never held whole.
     """
     values: dict[str, float] = {}
     weights: dict[str, float] = {}

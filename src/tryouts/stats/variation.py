@@ -1,4 +1,4 @@
-"""How much scores vary, between Cases and between repeats."""
+"""How much scores vary, between cases and between repeats."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -41,5 +41,5 @@ def outliers(values: Mapping[str, float]) -> dict[str, tuple[str, ...]]:
 
 
 def smallest_difference(samples: int) -> float:
-    """About the least that `compare` can show with so many Cases, if two Candidates disagree on a fifth of them."""
+    """About the least that `compare` can show with so many cases, if two candidates disagree on a fifth of them."""
     return min(1.0, max(3.2 * math.sqrt(0.2 / samples), 8 / samples))

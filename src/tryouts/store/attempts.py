@@ -1,4 +1,4 @@
-"""Write Attempts, which are facts and never change, and Scores, which are derived and do."""
+"""Write attempts, which are facts and never change, and scores, which are derived and do."""
 
 import time
 import zlib
@@ -12,29 +12,29 @@ from .database import Database, as_json, transaction
 from .tasks import StoredCase
 
 UNGRADED = Score(None, "not graded yet: run the same command again", status="error")
-WARMUP = -1  # the repeat of an Attempt that is kept but never scored
-AS_SENT = "as sent"  # the grading of an imported Score that could not be checked, and is never graded again
+WARMUP = -1  # the repeat of an attempt that is kept but never scored
+AS_SENT = "as sent"  # the grading of an imported score that could not be checked, and is never graded again
 
 
 class Run(NamedTuple):
-    """One Candidate's go at one Task, which may take several starts to finish."""
+    """One candidate's go at one task, which may take several starts to finish."""
 
     id: int
     candidate: int
     task: int
 
 
-class Asked(NamedTuple):
+class RunOptions(NamedTuple):
     """What a run was asked for. It may have ended sooner."""
 
     seed: int
     limit: int | None
-    repeats: int | None  # None for the Task's own
-    planned: int  # Attempts
+    repeats: int | None  # None for the task's own
+    planned: int  # attempts
 
 
 class Earlier(NamedTuple):
-    """Enough of a stored Attempt to decide whether it can stand."""
+    """Enough of a stored attempt to decide whether it can stand."""
 
     id: int
     status: Status
@@ -42,10 +42,10 @@ class Earlier(NamedTuple):
     longest_reply_tokens: int | None
     deadline_s: float | None
     wall_s: float | None
-    scored: bool  # whether it is the one that this Task's Score is of
+    scored: bool  # whether it is the one that this task's score is of
 
 
-class Stale(NamedTuple):
+class ScoreKey(NamedTuple):
     candidate: int
     case_name: str
     repeat: int
@@ -71,13 +71,13 @@ def open_run(db: Database, candidate: int, task: int) -> Run:
         return Run(added.lastrowid or 0, candidate, task)
 
 
-def set_asked(db: Database, run: Run, asked: Asked) -> None:
+def set_run_options(db: Database, run: Run, asked: RunOptions) -> None:
     db.execute("UPDATE runs SET seed = ?, case_limit = ?, repeats = ?, planned = ? WHERE id = ?", (*asked, run.id))
 
 
-def asked_of(db: Database, candidate: int, task: int) -> list[Asked]:
+def run_options_of(db: Database, candidate: int, task: int) -> list[RunOptions]:
     query = "SELECT seed, case_limit, repeats, planned FROM runs WHERE candidate = ? AND task = ? AND planned"
-    return [Asked(*row) for row in db.execute(query, (candidate, task))]
+    return [RunOptions(*row) for row in db.execute(query, (candidate, task))]
 
 
 def finish_runs(db: Database, runs: Iterable[Run]) -> None:
@@ -123,15 +123,15 @@ def add_attempt(
 
 
 def set_score(db: Database, run: Run, case: StoredCase, repeat: int, attempt: int, score: Score = UNGRADED) -> None:
-    """Make `attempt` the one that counts for this Case and repeat."""
+    """Make `attempt` the one that counts for this case and repeat."""
     key = (run.candidate, run.task, case.case.id, repeat, case.id, attempt)
     db.execute(
         "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, *_graded(case.grading, score))
     )
 
 
-def update_score(db: Database, task: int, stale: Stale, grading: str, score: Score) -> None:
-    """Does nothing if a later Attempt has taken its place meanwhile."""
+def update_score(db: Database, task: int, stale: ScoreKey, grading: str, score: Score) -> None:
+    """Does nothing if a later attempt has taken its place meanwhile."""
     db.execute(
         """UPDATE scores SET grading = ?, status = ?, value = ?, record = ?
         WHERE task = ? AND candidate = ? AND case_name = ? AND repeat = ? AND attempt = ?""",
@@ -144,7 +144,7 @@ def _graded(grading: str, score: Score) -> tuple[str | None, Status | None, floa
     return None if again else grading, score.status, score.value, as_json(score)
 
 
-def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool = False) -> Iterator[Stale]:
+def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool = False) -> Iterator[ScoreKey]:
     """Scores whose grader failed or has changed since."""
     rows = db.execute(
         """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id
@@ -153,7 +153,7 @@ def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool 
             AND s.grading IS NOT ?""",
         (task, seed, everything, AS_SENT),
     )
-    return map(Stale._make, rows.fetchall())
+    return map(ScoreKey._make, rows.fetchall())
 
 
 def read_attempt(db: Database, id: int) -> Attempt:

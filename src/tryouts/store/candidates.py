@@ -1,4 +1,4 @@
-"""The Candidates in a store."""
+"""The candidates in a store."""
 
 import time
 from collections import Counter
@@ -31,7 +31,7 @@ def add_candidate(db: Database, candidate: Candidate, fingerprint: str, recipe: 
 def stored_candidates(db: Database) -> dict[int, StoredCandidate]:
     found: dict[int, StoredCandidate] = {}
     names = set()
-    # An imported Candidate has no recipe, and never takes a name from one of the user's own.
+    # An imported candidate has no recipe, and never takes a name from one of the user's own.
     query = "SELECT id, fingerprint, record FROM candidates ORDER BY recipe = '', used_at DESC"
     for id, fingerprint, record in db.execute(query):
         candidate = msgspec.json.decode(record, type=Candidate)

@@ -18,7 +18,7 @@ _REMEDIES = (
     dict.fromkeys(("NOTADB", "CORRUPT"), "Restore it from a backup, or give another --store.")
     | dict.fromkeys(
         ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM"),
-        "Saved Attempts are safe. See that the disk has room and is writable, then run the same command again.",
+        "Saved attempts are safe. See that the disk has room and is writable, then run the same command again.",
     )
     | dict.fromkeys(("BUSY", "PROTOCOL"), "Another program has held it for a minute. Close that, and run again.")
     | {"ERROR": "It is not a store as tryouts writes them. Give another --store."}

@@ -1,4 +1,4 @@
-"""What a judge or the user said of open-ended Attempts. These are facts, kept apart from the Scores they give."""
+"""What a judge or the user said of open-ended attempts. These are facts, kept apart from the scores they give."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ import msgspec
 
 from ..checks.judging import Grade
 from ..records import Attempt, Case, Score, digest
-from .attempts import AS_SENT, Stale, update_score
+from .attempts import AS_SENT, ScoreKey, update_score
 from .database import Database, as_json, transaction
 from .tasks import StoredTask
 
@@ -26,17 +26,17 @@ class Judgement(NamedTuple):
 
 
 class OpenAttempt(NamedTuple):
-    """The Attempt that counts for an open-ended Case and repeat."""
+    """The attempt that counts for an open-ended case and repeat."""
 
     task: int
-    key: Stale
+    key: ScoreKey
     grading: str
     case: Case
     attempt: Attempt
 
 
 def open_attempts(db: Database, task: StoredTask) -> Iterator[OpenAttempt]:
-    """Those with no Check to grade them. A built-in Task has none: its score never rests on an opinion."""
+    """Those with no check to grade them. A built-in task has none: its score never rests on an opinion."""
     rows = db.execute(
         """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id, c.grading, c.record, a.record
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
@@ -47,7 +47,7 @@ def open_attempts(db: Database, task: StoredTask) -> Iterator[OpenAttempt]:
     )
     for *key, grading, case, attempt in rows.fetchall() if Path(task.source).is_absolute() else ():
         decode = msgspec.json.decode
-        yield OpenAttempt(task.id, Stale(*key), grading, decode(case, type=Case), decode(attempt, type=Attempt))
+        yield OpenAttempt(task.id, ScoreKey(*key), grading, decode(case, type=Case), decode(attempt, type=Attempt))
 
 
 def judgements(db: Database, attempt: int, case: Case) -> list[Judgement]:
@@ -61,7 +61,7 @@ def judgements(db: Database, attempt: int, case: Case) -> list[Judgement]:
 
 
 def add_judgement(db: Database, judged: OpenAttempt, judgement: Judgement) -> None:
-    """Keep it as the latest, and score the Attempt by it unless the user has reviewed that."""
+    """Keep it as the latest, and score the attempt by it unless the user has reviewed that."""
     with transaction(db):
         db.execute(
             "INSERT OR REPLACE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -84,7 +84,7 @@ def judged_score(db: Database, attempt_id: int, case: Case, attempt: Attempt) ->
 
 
 def opinion_counts(db: Database, candidate: int, tasks: Sequence[int]) -> dict[str, int]:
-    """How many of its Scores on these Tasks are model-judged, and how many user-reviewed."""
+    """How many of its scores on these tasks are model-judged, and how many user-reviewed."""
     rows = db.execute(
         """SELECT json_extract(s.record, '$.marks[0]') AS mark, count(*) FROM scores s JOIN cases c ON c.id = s.case_id
         WHERE EXISTS (SELECT 1 FROM judgements) AND s.task IN (SELECT value FROM json_each(?)) AND s.candidate = ?

@@ -1,4 +1,4 @@
-"""Read the Scores that Candidates have on the same Cases, as arrays."""
+"""Read the scores that candidates have on the same cases, as arrays."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -14,18 +14,18 @@ _ERROR, _UNGRADED = -1, -2
 
 
 class Paired(NamedTuple):
-    """Scores are Candidates × low and high × Cases or samples. An Attempt with no Score counts 0 in low, 1 in high."""
+    """Scores are candidates × low and high × Cases or samples. An attempt with no score counts 0 in low, 1 in high."""
 
     case_ids: NDArray[np.int64]
     by_case: Floats
     by_sample: Floats
     weights: Floats  # of the samples
-    tasks: list[int]  # those that have shared Cases
-    unshared: int  # Cases that only some of the Candidates ran
+    tasks: list[int]  # those that have shared cases
+    unshared: int  # cases that only some of the candidates ran
 
 
 def read_paired(db: Database, candidates: Sequence[int], shares: Mapping[int, float | None]) -> Paired | None:
-    """`shares` weighs Tasks, as a Suite does. With None, a Task counts as much as its Cases do."""
+    """`shares` weighs tasks, as a suite does. With None, a task counts as much as its cases do."""
     parts = [part for task, share in shares.items() if (part := _of_task(db, candidates, task, share))]
     if not (shared := [part for part in parts if part.tasks]):
         return None
@@ -39,7 +39,7 @@ def _of_task(db: Database, candidates: Sequence[int], task: int, share: float | 
         return None
     ids, case_weights = cases[np.argsort(cases[:, 0])].T
     tries, totals = np.zeros((len(candidates), len(ids))), np.zeros((len(candidates), 2, len(ids)))
-    counts = np.zeros(len(ids), dtype=bool)  # an open-ended or skipped Case that nobody has a Score on does not
+    counts = np.zeros(len(ids), dtype=bool)  # an open-ended or skipped case that nobody has a score on does not
     for index, candidate in enumerate(candidates):
         query = (
             "SELECT case_id, coalesce(value, iif(status = 'error', ?, ?)) FROM scores WHERE task = ? AND candidate = ?"
@@ -62,7 +62,7 @@ def _of_task(db: Database, candidates: Sequence[int], task: int, share: float | 
 
 
 def _samples(db: Database, task: int, ids: Floats) -> NDArray[np.intp]:
-    """Number the independent samples: the Cases of a group share one."""
+    """Number the independent samples: the cases of a group share one."""
     query = "SELECT id, min(id) OVER (PARTITION BY group_name) FROM cases WHERE task = ? AND group_name IS NOT NULL"
     members, firsts = _array(db, query, task).T
     keys, (_, places, found) = ids.copy(), np.intersect1d(ids, members, assume_unique=True, return_indices=True)

@@ -1,4 +1,4 @@
-"""Read results: the Attempt that counts for each Case and repeat, with its Score."""
+"""Read results: the attempt that counts for each case and repeat, with its score."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,14 +18,14 @@ class Outcome(NamedTuple):
     case_id: int
     repeat: int
     run: int
-    sample: str  # results that share it are not independent: the Case's group, or else its id
+    sample: str  # results that share it are not independent: the case's group, or else its id
     weight: float
     status: Status
     value: float | None
     decode_tps: float | None
     concurrency: int | None
     reply_crc: int
-    opinion: str | None = None  # "model-judged" or "user-reviewed", where no Check gave the Score
+    opinion: str | None = None  # "model-judged" or "user-reviewed", where no check gave the score
     machine: str | None = None
 
 
@@ -49,7 +49,7 @@ def has_scores(db: Database, candidate: int, task: int) -> bool:
 
 
 def values_of(db: Database, candidate: int, task: int, case: StoredCase, repeats: int) -> list[float]:
-    """Of those repeats that have a Score."""
+    """Of those repeats that have a score."""
     found = db.execute(
         """SELECT value FROM scores
         WHERE task = ? AND candidate = ? AND case_name = ? AND repeat < ? AND case_id = ? AND value IS NOT NULL""",
@@ -59,7 +59,7 @@ def values_of(db: Database, candidate: int, task: int, case: StoredCase, repeats
 
 
 def planned_attempts(db: Database, candidate: int, task: int) -> int | None:
-    """The most that any of its runs asked for, less Cases that the Task has lost since."""
+    """The most that any of its runs asked for, less cases that the task has lost since."""
     planned: int | None = db.execute(
         """SELECT min(max(planned), (SELECT count(*) FROM cases WHERE task = ?1 AND NOT retired)
             * (SELECT max(repeat) + 1 FROM scores WHERE task = ?1 AND candidate = ?2))
@@ -70,7 +70,7 @@ def planned_attempts(db: Database, candidate: int, task: int) -> int | None:
 
 
 def seconds_an_attempt(db: Database, candidate: int, task: int) -> float | None:
-    """Of the server's time, which Attempts that ran side by side shared."""
+    """Of the server's time, which attempts that ran side by side shared."""
     seconds: float | None = db.execute(
         """SELECT avg(seconds) FROM (SELECT a.wall_s / a.concurrency AS seconds
         FROM scores s JOIN attempts a ON a.id = s.attempt WHERE s.task = ? AND s.candidate = ? LIMIT 1000)""",
@@ -87,7 +87,7 @@ def has_tags_or_parts(db: Database, candidate: int, task: int) -> bool:
 
 
 def scored_rows(db: Database, candidate: int, task: StoredTask) -> Iterator[tuple[tuple[int, int], Row]]:
-    """The Rows that count towards a mean, each after its stored Case's id and its repeat."""
+    """The rows that count towards a mean, each after its stored case's id and its repeat."""
     for case_id, repeat, case, attempt, score in db.execute(
         """SELECT s.case_id, s.repeat, c.record, a.record, s.record
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
@@ -107,7 +107,7 @@ def _row(candidate: str | None, task: StoredTask, repeat: int, case: str, attemp
 def rows(
     store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = (), failed: bool = False
 ) -> Iterator[Row]:
-    """One Row for each Case and repeat: its latest Attempt. With `failed`, only those short of full marks."""
+    """One row for each case and repeat: its latest attempt. With `failed`, only those short of full marks."""
     with open_store(store) as db:
         chosen = select_tasks(db, tasks)
         for candidate in select_candidates(db, candidates):
@@ -131,7 +131,7 @@ def rows(
 
 
 def attempts(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> Iterator[Json]:
-    """Every Attempt whole, with its Calls and artifacts. Superseded ones and warmups (repeat -1) are among them."""
+    """Every attempt whole, with its calls and artifacts. Superseded ones and warmups (repeat -1) are among them."""
     with open_store(store) as db:
         names = {each.id: each.label for each in select_candidates(db, candidates)}
         labels = {each.id: each.label for each in select_tasks(db, tasks)}

@@ -1,17 +1,17 @@
-"""The circumstances of runs, and what they show of a Candidate's speed and memory."""
+"""The circumstances of runs, and what they show of a candidate's speed and memory."""
 
 from statistics import median
 from typing import Literal
 
 import msgspec
 
+from ..machine.hardware import Machine
+from ..machine.memory import Footprint
 from ..records import Attempt, Figure
-from ..runtimes.machine import Machine
-from ..runtimes.memory import Footprint
 from .candidates import read_candidate
 from .database import Database, as_json
 
-SWEEP = "runtime-sweep"  # the Task that `tryouts speed` runs
+SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
 _ENOUGH_TIMINGS = 1000
 
 Cache = Literal["cold", "warm"]
@@ -20,7 +20,7 @@ Cache = Literal["cold", "warm"]
 class Condition(msgspec.Struct, frozen=True, kw_only=True):
     """What one run of `tryouts speed` times."""
 
-    prompt: str  # a Case of the sweep: short, medium or long
+    prompt: str  # a case of the sweep: short, medium or long
     depth: int  # tokens of conversation before it
     cache: Cache
     concurrency: int
@@ -34,18 +34,18 @@ class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     """The record of a run."""
 
     note: str = ""  # the user's own
-    machine: Machine | None = None  # where tryouts ran; None for a run that made no Call
-    workers: dict[str, Machine] = {}  # by the name that their Attempts record
+    machine: Machine | None = None  # where tryouts ran; None for a run that made no call
+    workers: dict[str, Machine] = {}  # by the name that their attempts record
     footprint: Footprint = Footprint()
     condition: Condition | None = None  # None for an ordinary run
     reported: tuple[Figure, ...] = ()  # of an imported run: what its own tool made of it
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):
-    """What it takes to use a Candidate. What was never measured is None."""
+    """What it takes to use a candidate. What was never measured is None."""
 
     decode_tps: float | None  # the median of single streams
-    timed_on: str | None  # the Task that this speed is from
+    timed_on: str | None  # the task that this speed is from
     peak_ram_bytes: int | None
     peak_vram_bytes: int | None
     vram_unknown: bool = False  # it ran beside a GPU, and neither the driver nor the runtime told what it took of that
@@ -75,13 +75,13 @@ def reported_figures(db: Database, candidate: int, task: int) -> tuple[Figure, .
 
 
 def attempts_of(db: Database, candidate: int, run: int) -> dict[int, Attempt]:
-    """By repeat, for a run of one Case. Warmups are left out."""
+    """By repeat, for a run of one case. Warmups are left out."""
     query = "SELECT repeat, record FROM attempts WHERE candidate = ? AND run = ? AND repeat >= 0 ORDER BY repeat"
     return {repeat: msgspec.json.decode(record, type=Attempt) for repeat, record in db.execute(query, (candidate, run))}
 
 
 def cost_of(db: Database, candidate: int) -> Cost:
-    """From `tryouts speed` with its defaults, which is the same work for all; else from the latest Task that tells."""
+    """From `tryouts speed` with its defaults, which is the same work for all; else from the latest task that tells."""
     rates: dict[str, list[float]] = {}
     runs: dict[str, set[int]] = {}
     machines: dict[str, str | None] = {}

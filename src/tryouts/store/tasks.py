@@ -1,4 +1,4 @@
-"""The Tasks, Suites and Cases in a store."""
+"""The tasks, suites and cases in a store."""
 
 import itertools
 import time
@@ -17,7 +17,7 @@ class StoredTask(msgspec.Struct, frozen=True):
     id: int
     name: str
     version: str
-    source: str  # empty for an imported Task, which is never loaded
+    source: str  # empty for an imported task, which is never loaded
     title: str
     label: str  # its name; of several versions, all but the latest used are NAME@VERSION
 
@@ -48,7 +48,7 @@ def task_id(db: Database, task: Task) -> int | None:
 
 
 def _name_for(db: Database, task: Task) -> str:
-    """Two files of one name are two Tasks, but a file that has moved is still the same one."""
+    """Two files of one name are two tasks, but a file that has moved is still the same one."""
     sources = dict(db.execute("SELECT name, source FROM tasks ORDER BY used_at"))
     if own := [name for name, source in sources.items() if source == task.source and name.startswith(task.id)]:
         return str(own[0])
@@ -63,7 +63,7 @@ def _is_gone(source: str) -> bool:
 def add_cases(
     db: Database, id: int, task: Task, wanted: Sequence[Case], grading: Callable[[Case], str]
 ) -> list[StoredCase]:
-    """Store the `wanted` Cases, and bring those stored before up to date with the Task. Returns `wanted`, in order."""
+    """Store the `wanted` cases, and bring those stored before up to date with the task. Returns `wanted`, in order."""
     with transaction(db):
         _refresh(db, id, task, grading)
         return [_add_case(db, id, task, case, grading(case)) for case in wanted]
@@ -97,7 +97,7 @@ def _refresh(db: Database, id: int, task: Task, grading: Callable[[Case], str]) 
 
 
 def _record(case: Case) -> str:
-    """What a reader needs. Grading loads the Task again, so a store holds no code and no hidden tests."""
+    """What a reader needs. Grading loads the task again, so a store holds no code and no hidden tests."""
     return as_json(msgspec.structs.replace(case, check=None, data=None, reference=None, workspace=None))
 
 
@@ -113,7 +113,7 @@ def stored_tasks(db: Database) -> dict[int, StoredTask]:
 
 
 def select_tasks(db: Database, labels: Names = ()) -> list[StoredTask]:
-    """Those with these labels or paths, or in these Suites; all where none is given."""
+    """Those with these labels or paths, or in these suites; all where none is given."""
     stored, suites = list(stored_tasks(db).values()), stored_suites(db)
     known = {each.source: each for each in sorted(stored, key=lambda each: each.label == each.name)}
     known |= {each.label: each for each in stored}
@@ -129,7 +129,7 @@ def select_tasks(db: Database, labels: Names = ()) -> list[StoredTask]:
 
 
 def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
-    """Each after the name of its Task."""
+    """Each after the name of its task."""
     query = "SELECT t.name, c.record FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
     rows = (db.execute(query, (id,)).fetchone() for id in ids)
     return [(task, msgspec.json.decode(record, type=Case)) for task, record in rows]

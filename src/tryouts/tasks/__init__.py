@@ -1,1 +1,1 @@
-"""Load Tasks from tables, folders and data sets; sample and verify them."""
+"""Load tasks from tables, folders and data sets; sample and verify them."""

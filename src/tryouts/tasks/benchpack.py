@@ -1,4 +1,4 @@
-"""A folder with a `benchpack.toml`, in the format of llm-benchpacks, as a Task."""
+"""A folder with a `benchpack.toml`, in the format of llm-benchpacks, as a task."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from ..config import parse_settings
 from ..errors import UsageError
 from ..records import Case, Check, Json, Message, Repository, Settings, Task, Workspace, digest
 from ..records.task import AGENT_DEADLINE_S
-from ..text import read_text, read_toml
+from ..util.text import read_text, read_toml
 from .workspaces import read_workspace
 
 BENCHPACK = "benchpack.toml"

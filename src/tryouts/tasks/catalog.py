@@ -1,4 +1,4 @@
-"""Find Tasks and Suites by name or path."""
+"""Find tasks and suites by name or path."""
 
 import heapq
 import os
@@ -17,7 +17,7 @@ from ..config import read_config
 from ..errors import Unavailable, UsageError, unknown
 from ..records import Case, Check, Json, Suite, Task, digest
 from ..records.names import PathLike, split_parameters
-from ..text import key_values, read_toml
+from ..util.text import key_values, read_toml
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import (
     LIBRARY,
@@ -40,13 +40,13 @@ class Listing(msgspec.Struct, frozen=True):
 
 
 class Catalog:
-    """The built-in Tasks and Suites, those in `tasks_dir` and `tryouts.toml`, and any given by path."""
+    """The built-in tasks and suites, those in `tasks_dir` and `tryouts.toml`, and any given by path."""
 
     def __init__(self, tasks_dir: PathLike | None = None) -> None:
         self._config = read_config()
         self._own = Path(own).expanduser().resolve() if (own := tasks_dir or self._config.tasks_dir) else None
         if self._own and not self._own.is_dir():
-            raise UsageError(f"The folder of Tasks {own} does not exist. Check the path.")
+            raise UsageError(f"The folder of tasks {own} does not exist. Check the path.")
 
     def list(self) -> list[Listing]:
         paths = sorted(self._paths.items())
@@ -55,7 +55,7 @@ class Catalog:
         return tasks + [Listing(name, "suite", suite.title) for name, suite in sorted(self._suites.items())]
 
     def load(self, name: PathLike, seed: int = 0) -> Task:
-        """`name` is a Task's id, a task folder or a table. `NAME:key=value,...` sets a generator's parameters."""
+        """`name` is a task's id, a task folder or a table. `NAME:key=value,...` sets a generator's parameters."""
         path, parameters = self._locate(os.fspath(name))
         if path.is_dir() and not is_benchpack(path):
             return load_folder(path.resolve(), seed, parameters)
@@ -67,14 +67,14 @@ class Catalog:
         return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
 
     def prepare(self, name: PathLike, source: PathLike | None = None, *, build: bool = True) -> tuple[int, int]:
-        """Download what the Task needs, or take it from the local copy `source`. Returns how many of its Cases are
-        ready to run here, and how many it has. Without `build`, Cases that have each to be built are left."""
+        """Download what the task needs, or take it from the local copy `source`. Returns how many of its cases are
+        ready to run here, and how many it has. Without `build`, cases that have each to be built are left."""
         prepare_folder(self._locate(os.fspath(name))[0].resolve(), Path(source) if source else None)
         cases = self.load(name).cases
         return sum(1 for _ in available([case for case in cases if build or not is_costly(case)])), len(cases)
 
     def figures(self, name: str, version: str) -> Figures | None:
-        """The Task's own way to make Figures, which needs none of its Cases. Results outlive a Task that is gone."""
+        """The task's own way to make figures, which needs none of its cases. Results outlive a task that is gone."""
         try:
             path = self._locate(name)[0]
             return folder_figures(path.resolve(), version) if path.is_dir() else None
@@ -82,13 +82,13 @@ class Catalog:
             return None
 
     def members(self, *names: PathLike) -> Iterable[str]:
-        """The Tasks that these Tasks and Suites stand for; all where none is named."""
+        """The tasks that these tasks and suites stand for; all where none is named."""
         texts = [os.fspath(name) for name in names]
         groups = (suite.tasks if (suite := self.suite(name)) else [name] for name in texts)
         return dict.fromkeys(member for group in groups for member in group) or self._every
 
     def limits(self, *names: PathLike) -> dict[str, int]:
-        """By Task, the largest sample that these Tasks and Suites ask for. A Task wanted whole is left out."""
+        """By task, the largest sample that these tasks and suites ask for. A task wanted whole is left out."""
         asked: dict[str, list[int]] = {}
         for name in [os.fspath(each) for each in names]:
             suite = self.suite(name) or Suite(tasks={name: 1})
@@ -97,13 +97,13 @@ class Catalog:
         return {task: max(limits) for task, limits in asked.items() if all(limits)}
 
     def suite(self, name: str, inside: tuple[str, ...] = ()) -> Suite | None:
-        """The Suite with the Suites in it spread out, and weights that add up to 1."""
+        """The suite with the suites in it spread out, and weights that add up to 1."""
         if name not in self._suites and name not in self._paths and not os.path.lexists(name):
             name = _usual_spelling(name)
         if not (suite := self._suites.get(name)):
             return None
         if name in inside or not suite.tasks or min(suite.tasks.values()) <= 0:
-            raise UsageError(f"The Suite {name} needs Tasks with weights above 0, and must not contain itself.")
+            raise UsageError(f"The suite {name} needs tasks with weights above 0, and must not contain itself.")
         members = dict.fromkeys(self._every, 1.0) if "*" in suite.tasks else suite.tasks
         limits = dict(suite.limits)
         weights: Counter[str] = Counter()
@@ -113,7 +113,7 @@ class Catalog:
                 weights[task] += share * weight / sum(members.values())  # type: ignore[assignment]
             limits = (nested.limits if nested else {}) | limits
         if wrong := [task for task, limit in limits.items() if task not in weights or limit < 1]:
-            raise UsageError(f"The Suite {name} has a limit for {wrong[0]}. Limit only its own Tasks, to 1 or more.")
+            raise UsageError(f"The suite {name} has a limit for {wrong[0]}. Limit only its own tasks, to 1 or more.")
         return Suite(id=name, title=suite.title, tasks=dict(weights), limits=limits)
 
     def _locate(self, name: str) -> tuple[Path, Json]:
@@ -135,19 +135,19 @@ class Catalog:
             raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL or XLSX.")
         if (usual := _usual_spelling(name)) in self._paths:
             return self._paths[usual], {}
-        raise unknown("Task, Suite or file", name, [*self._paths, *self._suites])
+        raise unknown("Task, suite or file", name, [*self._paths, *self._suites])
 
     @cached_property
     def _paths(self) -> dict[str, Path]:
         own: dict[str, Path] = {}
         for path in sorted(self._own.iterdir()) if self._own else ():
             if (name := _id_of(path)) and own.setdefault(name, path) != path:
-                raise UsageError(f"{own[name]} and {path} are both the Task {name}. Rename or move one.")
+                raise UsageError(f"{own[name]} and {path} are both the task {name}. Rename or move one.")
         return dict(sorted((built_in_folders() | own).items()))
 
     @cached_property
     def _every(self) -> tuple[str, ...]:
-        """Less the Tasks that the user must allow, which run only by name."""
+        """Less the tasks that the user must allow, which run only by name."""
         paths = self._paths.items()
         return tuple(name for name, path in paths if not ((path / MANIFEST).exists() and read_manifest(path).needs))
 
@@ -162,7 +162,7 @@ def _usual_spelling(name: str) -> str:
 
 
 def _id_of(path: Path) -> str | None:
-    """None for what else lies in a folder of Tasks: notes, hidden files, and the lock of an open spreadsheet."""
+    """None for what else lies in a folder of tasks: notes, hidden files, and the lock of an open spreadsheet."""
     if path.name.startswith((".", "~$")):
         return None
     if (path / MANIFEST).exists():

@@ -12,9 +12,9 @@ from typing import TypeVar
 import msgspec
 
 from ..errors import TryoutsError, Unavailable, UsageError
-from ..install import building, cache_dir
 from ..records import digest
-from ..text import read_bytes, read_within_limit
+from ..util.install import building, cache_dir
+from ..util.text import read_bytes, read_within_limit
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Copy(msgspec.Struct, frozen=True):
                 return rows
             raise ValueError("it is empty")
         except (ValueError, OSError, EOFError, zlib.error, RecursionError) as error:
-            raise UsageError(f"{path} is not the data that this Task needs: {error}. Get a fresh copy.") from None
+            raise UsageError(f"{path} is not the data that this task needs: {error}. Get a fresh copy.") from None
 
 
 class DataSet(msgspec.Struct, frozen=True):
@@ -63,7 +63,7 @@ class DataSet(msgspec.Struct, frozen=True):
 
     def _fetch(self, paths: dict[str, Path]) -> str:
         """Returns the revision."""
-        from ..runtimes.hub import download
+        from ..models.hub import download
 
         try:
             with TemporaryDirectory() as scratch:  # in the Hub's own cache, a spoilt file would be found again

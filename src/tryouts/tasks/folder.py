@@ -1,4 +1,4 @@
-"""A task folder: `task.toml`, its Cases, and perhaps a `task.py`."""
+"""A task folder: `task.toml`, its cases, and perhaps a `task.py`."""
 
 import hashlib
 import importlib
@@ -21,11 +21,11 @@ import msgspec
 from msgspec import Meta
 
 from ..checks.kinds import Kinds, infer
-from ..discover import defined_in
 from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S
-from ..text import as_text, read_text, read_toml
+from ..util.plugins import defined_in
+from ..util.text import as_text, read_text, read_toml
 from .rows import MAX_CASES, CaseRow, Shared, row_cases, table_cases
 
 MANIFEST = "task.toml"
@@ -46,15 +46,15 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cases: Annotated[
         str | list[CaseRow], Meta(description="A table's file name, or rows. Else task.py makes them.")
     ] = []
-    check: Annotated[str | Json, Meta(description="The Check of rows that name none.")] | None = None
+    check: Annotated[str | Json, Meta(description="The check of rows that name none.")] | None = None
     system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
     response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
-    solver: Annotated[str, Meta(description="chat, agent or one-shot. By default, what suits the Cases.")] | None = None
+    solver: Annotated[str, Meta(description="chat, agent or one-shot. By default, what suits the cases.")] | None = None
     needs: Annotated[
         tuple[Literal["network", "credentials"], ...], Meta(description="What the user must grant with --allow.")
     ] = ()
     warmups: Annotated[int, Meta(ge=0, description="Calls that are made first and never counted.")] = 0
-    repeats: Annotated[int, Meta(ge=1, description="Attempts at each Case.")] = 1
+    repeats: Annotated[int, Meta(ge=1, description="Attempts at each case.")] = 1
     floor: Annotated[float, Meta(ge=0, lt=1, description="The most that doing nothing may score.")] = 0.0
     defaults: Annotated[Settings, Meta(description="Settings, where the user gives none.")] = Settings()
     parameters: Annotated[Json, Meta(description="Keyword arguments of cases() in task.py.")] = {}
@@ -131,14 +131,14 @@ def _usual_solver(cases: Sequence[Case]) -> str:
 
 
 def prepare_folder(folder: Path, source: Path | None) -> None:
-    """Fetch what the Task needs, by the `prepare(source)` of its task.py, if it has one."""
+    """Fetch what the task needs, by the `prepare(source)` of its task.py, if it has one."""
     if prepare := getattr(_import_code(folder), "prepare", None):
         with _users_code(folder):
             prepare(source)
 
 
 def folder_figures(folder: Path, version: str) -> Figures | None:
-    """The `figures(rows)` of task.py, if it has one and the folder still holds that version of the Task."""
+    """The `figures(rows)` of task.py, if it has one and the folder still holds that version of the task."""
     if str(read_manifest(folder).version) != version or not (own := getattr(_import_code(folder), "figures", None)):
         return None
 
@@ -169,9 +169,9 @@ def _completed(cases: list[Case], shared: Shared, prefix: str) -> list[Case]:
     check = shared.kinds.build(shared.check) if shared.check else None
     for index, case in enumerate(cases):
         if not case.messages or not all(isinstance(each, Message) for each in case.messages):
-            raise ValueError(f'the messages of Case {case.id} must be like (Message("user", "Hello"),)')
+            raise ValueError(f'the messages of case {case.id} must be like (Message("user", "Hello"),)')
         if case.messages[-1].role != "user":
-            raise ValueError(f"the messages of Case {case.id} must end with the user's")
+            raise ValueError(f"the messages of case {case.id} must end with the user's")
         system = () if not shared.system or case.messages[0].role == "system" else (Message("system", shared.system),)
         expected = None if case.expected is None else as_text(case.expected)
         cases[index] = case = msgspec.structs.replace(
@@ -225,4 +225,4 @@ def _users_code(folder: Path) -> Iterator[None]:
             frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(str(folder))
         ]
         where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else folder / "task.py"
-        raise UsageError(f"{where}: {type(error).__name__}: {error}. Correct the Task and run again.") from error
+        raise UsageError(f"{where}: {type(error).__name__}: {error}. Correct the task and run again.") from error

@@ -6,7 +6,7 @@ import msgspec
 
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Task, ToolCall
-from ..text import as_text
+from ..util.text import as_text
 from .table import read_table
 
 _COLUMNS = {"case": "case", "reply": "reply", "tool calls": "tool_calls"}
@@ -18,7 +18,7 @@ def read_replies(path: Path, task: Task) -> list[tuple[Case, Attempt]]:
     for line, row in read_table(path, _COLUMNS, "case").rows:
         if (name := as_text(row.get("case", "")).strip()) not in cases:
             raise UsageError(
-                f"{path}, line {line}: {task.id} has no Case {name!r}. Its ids look like {task.cases[0].id!r}; "
+                f"{path}, line {line}: {task.id} has no case {name!r}. Its ids look like {task.cases[0].id!r}; "
                 "`tryouts tasks show --json` lists them."
             )
         try:

@@ -1,4 +1,4 @@
-"""Make Cases of the rows that a user wrote, in a table or in `task.toml`."""
+"""Make cases of the rows that a user wrote, in a table or in `task.toml`."""
 
 import ast
 import difflib
@@ -20,8 +20,8 @@ from ..checks.repo_tests import RepoTests
 from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
 from ..records.task import split_shown
-from ..text import as_text, convert
-from .spellings import Spellings
+from ..util.text import as_text, convert
+from .locale_values import LocaleValues
 from .table import read_table
 from .workspaces import read_texts, read_workspace
 
@@ -29,7 +29,7 @@ MAX_CASES = 2_000_000
 
 
 class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
-    """One Case. It needs `prompt` or `messages`."""
+    """One case. It needs `prompt` or `messages`."""
 
     id: str | int | float | None = None
     prompt: str | None = None
@@ -38,7 +38,7 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     system: str | None = None
     options: Annotated[tuple[str | int | float, ...], Meta(description="Listed under the prompt as A, B, ...")] = ()
     expected: Any = None
-    check: Annotated[str | Json, Meta(description="A kind of Check, or a table of `kind` and options.")] | None = None
+    check: Annotated[str | Json, Meta(description="A kind of check, or a table of `kind` and options.")] | None = None
     reference: Annotated[str, Meta(description="A reply that scores 1, where `expected` is not one.")] | None = None
     rubric: Annotated[str, Meta(description="What a judge or you grade an open-ended reply by.")] | None = None
     tags: tuple[str, ...] | str = ()
@@ -79,7 +79,7 @@ class Shared(NamedTuple):
 
 
 def table_cases(path: Path, shared: Shared) -> tuple[list[Case], tuple[str, ...]]:
-    """The table's Cases, and notes on what was decided for the user."""
+    """The table's cases, and notes on what was decided for the user."""
     table = read_table(path, COLUMNS, "prompt")
     unused: dict[str, None] = {}
     rows: list[tuple[int, CaseRow]] = []
@@ -144,8 +144,8 @@ def row_cases(
     where: str, rows: list[tuple[int, CaseRow]], shared: Shared, separator: str | None = None
 ) -> tuple[list[Case], tuple[str, ...]]:
     if not rows:
-        raise UsageError(f"{where.rpartition(',')[0]} holds no Cases. Add at least one row with a prompt.")
-    spellings = Spellings((row.expected.strip() for _, row in rows if isinstance(row.expected, str)), separator)
+        raise UsageError(f"{where.rpartition(',')[0]} holds no cases. Add at least one row with a prompt.")
+    spellings = LocaleValues((row.expected.strip() for _, row in rows if isinstance(row.expected, str)), separator)
     cases: dict[str, Case] = {}
     copies: Counter[str] = Counter()
     chosen: Counter[Check | None] = Counter()
@@ -168,7 +168,7 @@ def row_cases(
     return list(cases.values()), _say_which(chosen.most_common())
 
 
-def _case(row: CaseRow, shared: Shared, spellings: Spellings, chosen: Counter[Check | None]) -> Case:
+def _case(row: CaseRow, shared: Shared, spellings: LocaleValues, chosen: Counter[Check | None]) -> Case:
     _validate(row, shared)
     messages = _messages(row, shared)
     expected = None if row.expected is None else as_text(row.expected).strip() or None

@@ -33,10 +33,10 @@ colours,Name the three primary colours of light.,"red, green, blue",keywords
 
 
 def vacant_folder(folder: PathLike) -> Path:
-    """An empty folder whose name can be a Task's id."""
+    """An empty folder whose name can be a task's id."""
     path = Path(folder)
     if not re.match(NAME, path.name):
-        raise UsageError(f"{path.name!r} cannot be a Task's id. Use letters, digits, hyphens and underscores.")
+        raise UsageError(f"{path.name!r} cannot be a task's id. Use letters, digits, hyphens and underscores.")
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise UsageError(f"{path} already exists. Choose another name.")
     path.mkdir(parents=True, exist_ok=True)

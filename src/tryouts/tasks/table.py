@@ -18,7 +18,7 @@ import msgspec
 from ..checks.json import unique_keys
 from ..errors import UsageError
 from ..records import Json
-from ..text import MAX_FILE_BYTES, read_bytes, read_text
+from ..util.text import MAX_FILE_BYTES, read_bytes, read_text
 from . import sheets
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")

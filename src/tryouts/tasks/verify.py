@@ -1,4 +1,4 @@
-"""Make a Task prove itself: its references score 1, and doing nothing earns no more than its floor."""
+"""Make a task prove itself: its references score 1, and doing nothing earns no more than its floor."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -19,20 +19,20 @@ _MOST_COSTLY = 5
 
 
 class Proof(msgspec.Struct, frozen=True):
-    """What one kind of Attempt scored over the Cases."""
+    """What one kind of attempt scored over the cases."""
 
     name: str
     mean: float | None
     cases: int
-    faults: tuple[str, ...] = ()  # none where the Task is sound
+    faults: tuple[str, ...] = ()  # none where the task is sound
 
 
 class Verification(msgspec.Struct, frozen=True):
-    """What `verify` found of one Task."""
+    """What `verify` found of one task."""
 
     task: str
     proofs: list[Proof]
-    skipped: str = ""  # why, where what the Task needs cannot be had
+    skipped: str = ""  # why, where what the task needs cannot be had
 
     @property
     def sound(self) -> bool:
@@ -47,9 +47,9 @@ def verify(
     tasks_dir: PathLike | None = None,
     show: Callable[[Verification], None] = lambda _: None,
 ) -> list[Verification]:
-    """Prove that each Task's references score 1, and that doing nothing earns no more than its floor.
+    """Prove that each task's references score 1, and that doing nothing earns no more than its floor.
 
-    By default, of every Task; but then of only a few Cases where each has first to be built, which takes hours.
+    By default, of every task; but then of only a few cases where each has first to be built, which takes hours.
     `show` gets each result as soon as it is known.
     """
     catalog, found = Catalog(tasks_dir), []
@@ -83,9 +83,9 @@ def _proofs(task: Task, limit: int | None, *, named: bool) -> list[Proof]:
             )
     if idle := values.get("doing nothing"):
         share = estimate(idle, [1.0] * len(idle))
-        # The floor is of the whole Task, and a sample may lie above it by chance.
+        # The floor is of the whole task, and a sample may lie above it by chance.
         if (share.low if limit and limit < len(task.cases) else share.mean) > task.floor + _SLACK:
-            faults.setdefault("doing nothing", []).append(f"it scores more than the Task's floor of {task.floor:g}")
+            faults.setdefault("doing nothing", []).append(f"it scores more than the task's floor of {task.floor:g}")
     return [
         Proof(name, fmean(each) if each else None, len(each), (*faults.get(name, ()),)) for name, each in values.items()
     ]

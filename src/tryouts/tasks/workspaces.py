@@ -47,7 +47,7 @@ def _stamps(folder: Path) -> tuple[_Stamp, ...]:
     for path in _paths(folder):
         status = path.lstat()
         if path.name == "task.toml":
-            raise ValueError(f"{folder} holds {path}, so it would show the agent a Task; give the files a folder apart")
+            raise ValueError(f"{folder} holds {path}, so it would show the agent a task; give the files a folder apart")
         stamps.append((path.relative_to(folder).as_posix(), status.st_mode, status.st_size, status.st_ctime_ns))
         if len(stamps) > MOST_FILES or (total := total + status.st_size) > MOST_BYTES:
             raise ValueError(f"{folder} holds more than {MOST_FILES:,} files or {MOST_BYTES >> 20} MB. {_ADVICE}")
@@ -62,7 +62,7 @@ def _paths(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.is_symlink() or path.is_file())
 
 
-@lru_cache(maxsize=4)  # many Cases may start in one folder
+@lru_cache(maxsize=4)  # many cases may start in one folder
 def _read(folder: Path, stamps: tuple[_Stamp, ...]) -> tuple[dict[str, str], str | None]:
     """The texts, and a digest of all the files if some are not text."""
     texts, hashes = {}, {}

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ...folders import state_dir
+from ...util.folders import state_dir
 from ..project.files import project_files
 from .shell import Mention, paths_in
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ...records import Json
-from ...records.lineup import Lineup
+from ..cadre_config import CadreConfig
 from ..config import USUAL_LARGE
 from ..status import MODEL
 
@@ -18,7 +18,7 @@ def provider(url: str, windows: Mapping[str, int]) -> Json:
     return {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": models}
 
 
-def planned_provider(lineup: Lineup) -> Json:
+def planned_provider(lineup: CadreConfig) -> Json:
     """Of a cadre that does not run yet."""
     window = lineup.large.settings.over(USUAL_LARGE.settings).context
     assert window

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from ...records import Json
-from ..care.ranking import terms
+from ..context.ranking import terms
 from .files import find_on_path
 
 _PATIENCE_S = 5  # a first index can take minutes, and goes on meanwhile

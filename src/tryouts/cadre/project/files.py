@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from ..care.tokens import estimate
+from ..context.tokens import estimate
 
 _FRESH_S = 1.0  # for so long, one look at the files serves every request
 _MOST_WALKED, _MOST_FILE_BYTES, _GIT_TIMEOUT_S = 2000, 1 << 20, 5

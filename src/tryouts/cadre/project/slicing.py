@@ -8,8 +8,8 @@ import msgspec
 from tree_sitter import Node, Parser
 
 from ...errors import UsageError, unknown
-from ...syntax import grammar_of
-from ...text import read_text
+from ...util.syntax import grammar_of
+from ...util.text import read_text
 from .symbols import Index, Symbol, definitions
 
 _WRAPPERS = {"decorated_definition", "export_statement", "lexical_declaration"}

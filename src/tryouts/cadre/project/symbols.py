@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Parser, Query, QueryCursor
 
-from ...syntax import grammar_of
-from ..care.ranking import Bm25, terms
+from ...util.syntax import grammar_of
+from ..context.ranking import Bm25, terms
 from .descry import Descry, find_descry
 from .files import project_files, read_inside
 

@@ -13,10 +13,10 @@ from typing import Any
 import msgspec
 
 from ...errors import UsageError
+from ...models.sources.pi import agent_dir
 from ...records import Json
-from ...records.lineup import Lineup
-from ...runtimes.sources.pi import agent_dir
-from ...text import read_bytes
+from ...util.text import read_bytes
+from ..cadre_config import CadreConfig
 from ..config import as_toml, config_path, own_cadre
 from ..pi.launch import EXTENSION
 from ..pi.provider import PROVIDER, planned_provider
@@ -27,7 +27,7 @@ _LOADER_MARK = "// Written by `tryouts setup`. `tryouts setup --undo` removes it
 _OUR_PACKAGE = re.compile(r"[/:\\]tryouts(?:\.git)?(?:@[^/]*)?/?$|[/\\]pi[/\\]cadre\.js$")
 
 
-class Change(msgspec.Struct, frozen=True):
+class SetupChange(msgspec.Struct, frozen=True):
     path: Path
     before: bytes | None  # None where there is no file
     after: bytes | None
@@ -37,7 +37,7 @@ class Change(msgspec.Struct, frozen=True):
         return self.path.suffix == _backup(self.path).suffix
 
 
-def plan_setup(lineup: Lineup) -> list[Change]:
+def plan_setup(lineup: CadreConfig) -> list[SetupChange]:
     """Writes nothing. Raises UsageError for a file that cannot be parsed."""
     settings, models = _pis_files()
     wanted: dict[Path, bytes | None] = {}
@@ -56,7 +56,7 @@ def plan_setup(lineup: Lineup) -> list[Change]:
     return _changes({path: content for path, content in wanted.items() if content is not None})
 
 
-def plan_undo() -> list[Change]:
+def plan_undo() -> list[SetupChange]:
     """Pi's files go back to what they were. From one that has been changed since, only our entry is taken out."""
     wanted: dict[Path, bytes | None] = {}
     for file in _pis_files():
@@ -68,7 +68,7 @@ def plan_undo() -> list[Change]:
     return _changes(wanted)
 
 
-def apply(changes: Sequence[Change]) -> None:
+def apply(changes: Sequence[SetupChange]) -> None:
     for change in changes:
         if _content(change.path) != change.before:
             raise UsageError(f"{change.path} has just been changed by another program. Run this again.")
@@ -154,8 +154,8 @@ def _backup(path: Path) -> Path:
     return path.with_name(f"{path.name}.before-tryouts")
 
 
-def _changes(wanted: dict[Path, bytes | None]) -> list[Change]:
-    return [Change(path, before, after) for path, after in wanted.items() if (before := _content(path)) != after]
+def _changes(wanted: dict[Path, bytes | None]) -> list[SetupChange]:
+    return [SetupChange(path, before, after) for path, after in wanted.items() if (before := _content(path)) != after]
 
 
 def _content(path: Path) -> bytes | None:

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ...config import parse_settings
 from ...errors import UsageError
+from ...models.candidates import parse_candidate
 from ...records import Candidate, Json, Settings
-from ...records.lineup import Lineup
-from ...runtimes.candidates import parse_candidate
+from ..cadre_config import CadreConfig
 from ..config import USUAL_LARGE, USUAL_SMALL
 from ..members import source_of
 from ..status import Place
@@ -23,7 +23,7 @@ _OLLAMA_SMALL = "ollama:lfm3:latest"
 _USUAL: dict[Place, Candidate] = {"large": USUAL_LARGE, "small": USUAL_SMALL, "reranker": Candidate(source="")}
 
 
-def chosen(base: Lineup, given: Json, runtime: Runtime | None, profile: Profile | None) -> Lineup:
+def chosen(base: CadreConfig, given: Json, runtime: Runtime | None, profile: Profile | None) -> CadreConfig:
     """`given` holds the other options of `tryouts setup`, where the user gave them."""
     if "large" in given and "small" not in given and base.small == USUAL_SMALL and not profile:
         profile = "large"  # naming one model downloads no other
@@ -47,7 +47,7 @@ def chosen(base: Lineup, given: Json, runtime: Runtime | None, profile: Profile 
     return replace(base, large=sized(base.large, "context"), small=small, port=given.get("port", base.port))
 
 
-def seated(base: Lineup, place: Place, candidate: Candidate | None) -> Lineup:
+def seated(base: CadreConfig, place: Place, candidate: Candidate | None) -> CadreConfig:
     """A new model takes over the place's sizes and device. One that is only named again keeps all its settings."""
     old: Candidate = getattr(base, place) or _USUAL[place]
     if not candidate:
@@ -61,7 +61,7 @@ def seated(base: Lineup, place: Place, candidate: Candidate | None) -> Lineup:
     return replace(base, **{place: candidate})
 
 
-def checked(lineup: Lineup, *only: str) -> Lineup:
+def checked(lineup: CadreConfig, *only: str) -> CadreConfig:
     """Raises UsageError for a model that could not be started. `only` names the places to look at."""
     for place in _USUAL:
         if (candidate := getattr(lineup, place)) and place in (only or [place]):

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from ...errors import UsageError
-from ...runtimes.sources.pi import without_comments, without_last_commas
-from ...text import read_bytes
+from ...models.sources.pi import without_comments, without_last_commas
+from ...util.text import read_bytes
 
 T = TypeVar("T", list[Any], dict[str, Any])
 Key = str | int

@@ -13,9 +13,9 @@ from pathlib import Path
 import aiohttp
 
 from ...errors import ServerError, Unavailable
-from ...folders import config_dir
-from ...loop import complete
-from ...runtimes.sources.pi import agent_dir
+from ...models.sources.pi import agent_dir
+from ...util.event_loop import complete
+from ...util.folders import config_dir
 from ..project.files import find_on_path
 
 IMAGE = "docker.io/searxng/searxng:2026.9.16-f725cc793"

@@ -1,4 +1,4 @@
-"""The Candidates in a store that would make the best cadre."""
+"""The candidates in a store that would make the best cadre."""
 
 import re
 from collections.abc import Sequence
@@ -18,10 +18,10 @@ from ..members import source_of
 from .choices import portable
 
 if TYPE_CHECKING:
-    from ...verdicts.compare import Ranking, Standing
+    from ...analysis.compare import Ranking, Standing
 
 _CHEAPER = 1.5  # times as fast, or as small, for a second model to be worth its memory
-# The others size or time a measurement, or choose its Solver.
+# The others size or time a measurement, or choose its solver.
 _KEPT_SETTINGS = (
     *("temperature", "top_p", "thinking", "reasoning_budget", "reasoning_budget_message", "system", "extra"),
     *("kv_cache", "device", "dtype", "server_args", "stream", "stream_usage", "load_timeout_s"),
@@ -36,7 +36,7 @@ class Winners(msgspec.Struct, frozen=True):
 
 
 def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
-    """Among the Candidates that can still be served and that ran the Task which most of them ran."""
+    """Among the candidates that can still be served and that ran the task which most of them ran."""
     if not (folder := Path(store).expanduser().absolute()).joinpath(FILE).exists():
         return None
     with open_store(store) as db:
@@ -53,14 +53,14 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
     if not (labels := [each.label for each in max(reversed(fields), key=len, default=[])]):
         return None
     if not (ranking := _ranked(labels, store, tasks)):
-        reason = f"{labels[-1]} is the latest Candidate with results, and has none to be compared with."
+        reason = f"{labels[-1]} is the latest candidate with results, and has none to be compared with."
         return Winners(members[labels[-1]], None, reason)
     best, *rest = ranking.standings
     large = members[best.name]
     small = next((each for each in rest if members[each.name].source != large.source and _is_cheaper(each, best)), None)
     lead = "a real lead" if best.rank[1] == 1 else "a lead that may be chance"
     reason = (
-        f"{best.name} scored best on {', '.join(ranking.tasks)}: {best.mean or 0:.1%} of {ranking.cases} Cases, {lead}."
+        f"{best.name} scored best on {', '.join(ranking.tasks)}: {best.mean or 0:.1%} of {ranking.cases} cases, {lead}."
     )
     if small:
         reason += f" {small.name} scored best of the much faster or smaller ones: {small.mean or 0:.1%}."
@@ -68,8 +68,8 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
 
 
 def _ranked(labels: list[str], store: StorePath, tasks: Sequence[str]) -> "Ranking | None":
-    """The oldest are left out until the rest share Cases."""
-    from ...verdicts.compare import rank  # numpy is slow to load
+    """The oldest are left out until the rest share cases."""
+    from ...analysis.compare import rank  # numpy is slow to load
 
     for first in range(len(labels) - 1):
         with suppress(UsageError):

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from ...cli.views.terminal import say
 from ...errors import UsageError
 from ...records import Json
-from ...records.lineup import Lineup
-from ...report.terminal import say
+from ..cadre_config import CadreConfig
 from ..config import USUAL_LARGE, config_path, own_cadre
 from ..processes import running
-from .changes import Change
+from .changes import SetupChange
 from .choices import Profile, Runtime, checked, chosen, seated
 
 if TYPE_CHECKING:
@@ -26,12 +26,12 @@ _SECRET = re.compile(
 )
 
 
-def proposal(winners: "Winners | None", *, takes_winners: bool, asks: bool) -> Lineup:
+def proposal(winners: "Winners | None", *, takes_winners: bool, asks: bool) -> CadreConfig:
     """A cadre that is already set up stays, unless the user wants the winners."""
     config = own_cadre()
     if not winners:
         if takes_winners:
-            raise UsageError("No Candidate that can be served has results here. Use `tryouts run`, or give --store.")
+            raise UsageError("No candidate that can be served has results here. Use `tryouts run`, or give --store.")
         return config
     say(winners.reason, stderr=True)
     theirs = seated(seated(config, "large", winners.large), "small", winners.small)
@@ -45,7 +45,7 @@ def proposal(winners: "Winners | None", *, takes_winners: bool, asks: bool) -> L
     return theirs
 
 
-def interview(base: Lineup, given: Json, runtime: Runtime | None, profile: Profile | None) -> Lineup:
+def interview(base: CadreConfig, given: Json, runtime: Runtime | None, profile: Profile | None) -> CadreConfig:
     """Asks for what the options leave open."""
     usual = "ollama" if given.get("large", base.large.source).startswith("ollama:") else "llama.cpp"
     if not runtime and (answer := _prompt("Runtime", usual, type=click.Choice(get_args(Runtime)))) != usual:
@@ -74,9 +74,9 @@ def interview(base: Lineup, given: Json, runtime: Runtime | None, profile: Profi
     return base
 
 
-def show(changes: Sequence[Change]) -> None:
+def show(changes: Sequence[SetupChange]) -> None:
     for change in (each for each in changes if not each.is_backup):
-        verb = "Create" if change.before is None else "Remove" if change.after is None else "Change"
+        verb = "Create" if change.before is None else "Remove" if change.after is None else "SetupChange"
         say(f"{verb} {change.path}", "bold")
         before, after = ((each or b"").decode(errors="replace").splitlines() for each in (change.before, change.after))
         if change.after is not None and change.path.suffix != ".js":
@@ -85,12 +85,12 @@ def show(changes: Sequence[Change]) -> None:
                 say("  " + _SECRET.sub(r'\1"[hidden]"', line), "green" if line.startswith("+") else "red")
 
 
-def show_backups(changes: Sequence[Change]) -> None:
+def show_backups(changes: Sequence[SetupChange]) -> None:
     for backup in (each for each in changes if each.is_backup):
         say(f"Backup: {backup.path}")
 
 
-def note_running(changes: Sequence[Change]) -> None:
+def note_running(changes: Sequence[SetupChange]) -> None:
     if any(change.path == config_path() for change in changes) and running():
         say("A cadre is still running as it was. End it with `tryouts serve --stop`.")
 
@@ -99,7 +99,7 @@ def agrees() -> bool:
     return _confirm("Go ahead?", default=True)
 
 
-def _present(lineup: Lineup, field: str) -> str | int:
+def _present(lineup: CadreConfig, field: str) -> str | int:
     if field in _SIZES:
         return int(getattr(lineup.large.settings.over(USUAL_LARGE.settings), field))
     return str(member.source) if (member := getattr(lineup, field)) else "none"

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import msgspec
 
-from ...sandbox.run import Box, Limits, sandboxed
+from ...sandbox.run import Limits, Sandbox, sandboxed
 from .kit import scripts, toolchains
 
 _PATIENCE_S = 120
@@ -53,7 +53,7 @@ class Overwhelmed(Exception):
 class _Compiler:
     def __init__(self) -> None:
         self._lock, self._cleanup = threading.Lock(), ExitStack()
-        self._box: Box | None = None
+        self._box: Sandbox | None = None
         atexit.register(self._cleanup.close)
 
     def compile(self, code: str, tests: str) -> Compiled:
@@ -69,7 +69,7 @@ class _Compiler:
                 if fresh:  # otherwise, earlier work may be to blame
                     raise RuntimeError(f"the TypeScript compiler ended: {complaint[-600:]}")
 
-    def _start(self) -> Box:
+    def _start(self) -> Sandbox:
         files, limits = scripts("compiler.cjs", "settings.json"), Limits(seconds=None, memory_mb=3072)
         command = ["node", "--max-old-space-size=2048", "compiler.cjs"]
         box = self._cleanup.enter_context(sandboxed(command, files=files, tools=toolchains(), limits=limits))
@@ -78,7 +78,7 @@ class _Compiler:
         self._box = box
         return box
 
-    def _stop(self, box: Box) -> str:
+    def _stop(self, box: Sandbox) -> str:
         box.kill()
         complaint = box.stderr.read().decode(errors="replace").strip()
         self._box = None
@@ -86,7 +86,7 @@ class _Compiler:
         return complaint
 
 
-def _exchange(box: Box, request: bytes) -> bytes:
+def _exchange(box: Sandbox, request: bytes) -> bytes:
     """The line that it answers with, or nothing if it ends first."""
     timer = threading.Timer(_PATIENCE_S, box.kill, ["time"])
     timer.start()

@@ -10,7 +10,7 @@ KIT = Path(__file__).with_name("typescript_kit")
 
 
 def toolchains() -> tuple[Toolchain, Toolchain]:
-    """Node and the packages. An install that failed is not tried again for every Case."""
+    """Node and the packages. An install that failed is not tried again for every case."""
     if isinstance(installed := _install(), Unavailable):
         raise installed
     return installed

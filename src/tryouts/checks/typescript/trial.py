@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..code import TYPESCRIPT, blocks, defined_names, extract_code
+from ..extraction.code import TYPESCRIPT, blocks, defined_names, extract_code
 from .compiler import Compiled, Overwhelmed, compile_module
 from .diagnosis import Diagnosis, diagnose
 from .execution import Execution, Test, execute

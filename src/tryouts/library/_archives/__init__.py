@@ -1,11 +1,11 @@
-"""Source archives that built-in Tasks fetch from a registry."""
+"""Source archives that built-in tasks fetch from a registry."""
 
 import io
 import tarfile
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from ...downloads import MOST_BYTES
+from ...util.downloads import MOST_BYTES
 
 
 def unpacked(archive: bytes, keep: Callable[[str], object]) -> dict[str, bytes]:

@@ -1,1 +1,1 @@
-"""What the coding Tasks share."""
+"""What the coding tasks share."""

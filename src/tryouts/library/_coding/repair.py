@@ -1,4 +1,4 @@
-"""A Case that asks an agent to repair a CommonJS project, and the Attempts that prove its grading."""
+"""A case that asks an agent to repair a CommonJS project, and the attempts that prove its grading."""
 
 import tomllib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Seeded variants of a program and its prompt, from the `fixtures` folder of a Task.
+"""Seeded variants of a program and its prompt, from the `fixtures` folder of a task.
 
 Its `variants.toml` says what each `@name@` in the other files may stand for, and which defects may be put in.
 """
@@ -58,7 +58,7 @@ class Variant(msgspec.Struct, frozen=True):
 
 
 def seeded(task: str, seed: int, count: int) -> Iterator[tuple[str, Random]]:
-    """Each Case's id and its own source of chance, so that asking for more Cases leaves the first ones alone."""
+    """Each case's id and its own source of chance, so that asking for more cases leaves the first ones alone."""
     check_count(count)
     return ((str(index), Random(f"{task}/{seed}/{index}")) for index in range(count))
 

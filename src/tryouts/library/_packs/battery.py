@@ -7,14 +7,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ...checks.patch_reading import changes_in
+from ...checks.patching.parsing import changes_in
 from ...checks.repo_tests import RepoTests
-from ...downloads import SourceRelease
 from ...errors import Unavailable
-from ...install import building, cache_dir
 from ...records import Case, Message, Repository, Tools, digest
 from ...sandbox.files import read_start
-from ...text import read_toml
+from ...util.downloads import SourceRelease
+from ...util.install import building, cache_dir
+from ...util.text import read_toml
 from ..swe_bench_lite.releases import tree_of
 from ..swe_bench_lite.task import DATA
 from .defects import Defect, as_reply, injected

@@ -1,10 +1,10 @@
-"""Defects as edits of sound code, and the Attempts that prove a repository Task's grading."""
+"""Defects as edits of sound code, and the attempts that prove a repository task's grading."""
 
 from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ...checks.patch import changes_of
+from ...checks.patching.changes import changes_of
 from ...records import Attempt, Case, Example, Workspace
 from ...sandbox.diffs import diff
 from ...sandbox.files import read_start

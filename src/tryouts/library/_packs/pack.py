@@ -1,4 +1,4 @@
-"""A pack's one Case, from its `fixtures`: a sound `repo`, `hidden` tests, and `pack.toml` with the defects."""
+"""A pack's one case, from its `fixtures`: a sound `repo`, `hidden` tests, and `pack.toml` with the defects."""
 
 import ast
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import msgspec
 from ...checks.repo_tests import RepoTests
 from ...records import Attempt, Case, Example, Message, Repository, Tools, Workspace
 from ...tasks.workspaces import read_texts
-from ...text import read_toml
+from ...util.text import read_toml
 from .defects import Defect, as_reply, cheats, injected
 
 _KEPT = "Kept"  # the class of the tests that pass from the start

@@ -1,1 +1,1 @@
-"""What the prose Tasks share: dice, people and houses, the shape of a Case, and its Check."""
+"""What the prose tasks share: dice, people and houses, the shape of a case, and its check."""

@@ -1,4 +1,4 @@
-"""From a hard section and an anchor to a Case: its prompt, its schema and its reference."""
+"""From a hard section and an anchor to a case: its prompt, its schema and its reference."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ def prose_cases(
     count: int,
     difficulty: int,
 ) -> Iterator[Case]:
-    """The anchor is frozen: it depends on the number of the Case, and on neither seed nor difficulty."""
+    """The anchor is frozen: it depends on the number of the case, and on neither seed nor difficulty."""
     check_count(count)
     check_count(difficulty, "difficulty", HARDEST)
     for number in range(1, count + 1):

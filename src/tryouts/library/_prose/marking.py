@@ -1,19 +1,19 @@
-"""The Check of the prose Tasks, and the replies that prove it."""
+"""The check of the prose tasks, and the replies that prove it."""
 
 import json
 from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any, ClassVar
 
+from ...checks.extraction.answers import shorten
 from ...checks.json import JsonAnswer
-from ...checks.stated import shorten
 from ...records import Attempt, Case, Example, Figure, Row, Score
 from ...stats.figures import mean_of
 from .section import NEAR_CHANCE, Component, Question, chance, commonest_keys
 
 SHARES = {"hard": 0.8, "anchor": 0.2}
 
-Sheet = dict[str, dict[str, Question]]  # a Case's data: its questions, by section and by label
+Sheet = dict[str, dict[str, Question]]  # a case's data: its questions, by section and by label
 
 
 class Components(JsonAnswer, frozen=True):
@@ -90,6 +90,6 @@ def examples(case: Case) -> list[Example]:
 
 
 def figures(rows: Sequence[Row]) -> list[Figure]:
-    """Each section's mean. An Attempt with no answer has no parts, and earns nothing in either."""
+    """Each section's mean. An attempt with no answer has no parts, and earns nothing in either."""
     scored = [row for row in rows if row.score is not None]
     return [mean_of(name, [(row, row.parts.get(name, 0)) for row in scored]) for name in SHARES if scored]

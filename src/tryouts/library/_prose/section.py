@@ -17,7 +17,7 @@ class Component(msgspec.Struct, frozen=True):
     """One field of an answer, which earns its own credit."""
 
     field: str
-    kind: str  # components of one kind share a vocabulary, and a part of the Score
+    kind: str  # components of one kind share a vocabulary, and a part of the score
     vocabulary: tuple[str, ...]
     key: str
     weight: int = 1
@@ -29,7 +29,7 @@ class Question(msgspec.Struct, frozen=True):
 
 
 class Section(msgspec.Struct, frozen=True):
-    setting: str  # the two stories of a Case never share one
+    setting: str  # the two stories of a case never share one
     rules: str
     paragraphs: Sequence[str]
     questions: Sequence[Question]  # none where this story cannot be asked about fairly

@@ -6,10 +6,10 @@ import re
 import sys
 from pathlib import Path
 
-from ...downloads import fetched
 from ...errors import Unavailable, UsageError
-from ...install import building, cache_dir
-from ...text import read_bytes
+from ...util.downloads import fetched
+from ...util.install import building, cache_dir
+from ...util.text import read_bytes
 from .._archives import unpacked
 
 VERSION = "1.19.0"

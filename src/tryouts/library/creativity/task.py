@@ -9,7 +9,7 @@ from typing import ClassVar
 import msgspec
 
 from ...records import Attempt, Case, Check, Example, Message, Score
-from ...text import read_toml
+from ...util.text import read_toml
 from .measures import difference, no_repetition, prose, word_variety, words_of
 
 FEWEST_WORDS, MOST_WORDS = 50, 120

@@ -1,4 +1,4 @@
-"""The five components of a Score."""
+"""The five components of a score."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from ...checks.extraction.answers import shorten, within_reach
 from ...checks.number import Number
-from ...checks.stated import shorten, within_reach
 from ...records import Attempt, Case, Message
 from .components import INSTRUCTIONS, Point
 

@@ -1,4 +1,4 @@
-"""The three kinds of Case: code to run, a problem to work out, and a format to keep."""
+"""The three kinds of case: code to run, a problem to work out, and a format to keep."""
 
 import re
 from collections.abc import Iterator

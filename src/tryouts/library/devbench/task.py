@@ -1,4 +1,4 @@
-"""Make Cases of the files in `cases/<category>/`."""
+"""Make cases of the files in `cases/<category>/`."""
 
 import tomllib
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class CaseFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     findings: tuple[Finding, ...] = ()
     forbidden: dict[str, str] = {}
     tests: str = ""
-    content: tuple[Json, ...] = ()  # Checks, written as the parts of a composite are
+    content: tuple[Json, ...] = ()  # checks, written as the parts of a composite are
     rules: tuple[Json, ...] = ()
     reference: str = ""
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ...checks.extraction.answers import shorten
 from ...checks.javascript import evaluate
 from ...checks.json import same
-from ...checks.stated import shorten
 from ...records import Attempt, Case, Example, Message, Score, Workspace
 from .._coding.lettered import Lettered
 from .._coding.variants import Variant, draw

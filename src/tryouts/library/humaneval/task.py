@@ -56,7 +56,7 @@ def examples(case: Case) -> Iterator[Example]:
 
 
 def figures(rows: Sequence[Row]) -> Iterator[Figure]:
-    """Unbiased pass@k: the chance that k of a Case's Attempts, drawn without replacement, are not all failures."""
+    """Unbiased pass@k: the chance that k of a case's attempts, drawn without replacement, are not all failures."""
     by_case = defaultdict(list)
     for row in rows:
         by_case[row.case].append(row)

@@ -1,7 +1,7 @@
 """IFEval's 25 kinds of instruction. Each rule takes the text, then the arguments that the data set gives it.
 
 The rules keep the reference grader's oddities, such as keywords that match inside longer words: the point of this
-Task is a number that can be laid beside published ones.
+task is a number that can be laid beside published ones.
 """
 
 import json

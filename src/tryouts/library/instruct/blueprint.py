@@ -1,4 +1,4 @@
-"""How many Cases each category has, what they weigh, and how they are rated."""
+"""How many cases each category has, what they weigh, and how they are rated."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ DIFFICULTIES = {"easy": 1.0, "medium": 1.5, "hard": 2.25}  # and their weights
 class Category(NamedTuple):
     cases: int  # a third at each difficulty
     weight: float
-    ratings: tuple[int, int, int]  # of its easy, medium and hard Cases
+    ratings: tuple[int, int, int]  # of its easy, medium and hard cases
 
 
 CATEGORIES = {

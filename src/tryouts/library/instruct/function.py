@@ -1,4 +1,4 @@
-"""The Check of a small Python function."""
+"""The check of a small Python function."""
 
 import ast
 import re
@@ -6,9 +6,9 @@ import warnings
 
 from msgspec.structs import replace
 
-from ...checks.code import PYTHON, extract_code
+from ...checks.extraction.answers import expected_of, ran_on
+from ...checks.extraction.code import PYTHON, extract_code
 from ...checks.python_tests import PythonTests
-from ...checks.stated import expected_of, ran_on
 from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score
 

@@ -1,10 +1,10 @@
-"""The Checks of `instruct`. Each passes or fails a reply."""
+"""The checks of `instruct`. Each passes or fails a reply."""
 
 import re
 from typing import ClassVar
 
+from ...checks.extraction.answers import COURTESY, SECOND_THOUGHTS, expected_of, ran_on, sentences, shorten
 from ...checks.number import Number
-from ...checks.stated import COURTESY, SECOND_THOUGHTS, expected_of, ran_on, sentences, shorten
 from ...records import Attempt, Case, Check, Score
 from .reading import (
     HEDGE,

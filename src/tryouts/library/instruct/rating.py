@@ -1,4 +1,4 @@
-"""The rating and the weighted points of a Candidate's results."""
+"""The rating and the weighted points of a candidate's results."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ def figures(rows: Sequence[Row]) -> Iterator[Figure]:
 
 
 def _games(rows: Sequence[Row]) -> list[Game]:
-    """One for each Case, with the mean of its repeats."""
+    """One for each case, with the mean of its repeats."""
     by_case = defaultdict(list)
     for row in rows:
         by_case[row.case].append(row)

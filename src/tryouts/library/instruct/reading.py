@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from ...checks.stated import SECOND_THOUGHTS, denied, sentences, statements, within_reach, without_latex
+from ...checks.extraction.answers import SECOND_THOUGHTS, denied, sentences, statements, within_reach, without_latex
 from ...records import Case
 
 _REACH = 1500  # characters from either end, where an answer stands; this keeps a flood of text cheap

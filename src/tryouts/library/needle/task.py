@@ -3,7 +3,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from random import Random
 
-from ...checks.stated import ShortAnswer, denied, statements, within_reach
+from ...checks.extraction.answers import ShortAnswer, denied, statements, within_reach
 from ...errors import UsageError
 from ...records import Attempt, Case, Example, Figure, Message, Row, Score
 from ...stats.figures import by_tag
@@ -14,7 +14,7 @@ _LOCKS = ("gate", "safe", "cabinet", "trunk", "locker", "vault", "drawer", "cell
 _CODE = re.compile(r"(?<!\d)\d{3}[, -]?\d{3}(?!\d)")
 _FILLED = 0.9  # of a length, so that a window of just that size has room for the template and the reply
 _FACT_TOKENS, _ASK_TOKENS = 14, 40
-_MOST_TOKENS = 2**24  # in all Cases together
+_MOST_TOKENS = 2**24  # in all cases together
 
 
 class OneCode(ShortAnswer, frozen=True):

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from ...checks.extraction.answers import shorten
 from ...checks.json import JsonAnswer, same
-from ...checks.stated import shorten
 from ...records import Attempt, Case, Example, Json, Message, Score
 from .._coding.variants import Variant, draw
 

@@ -7,7 +7,7 @@ from .._filler import sentences
 
 _PROMPT_TOKENS = {"short": 64, "medium": 512, "long": 2048}
 _ASK = "Write a long story about a lighthouse keeper, in at least ten paragraphs. Begin at once."
-_ASK_TOKENS = 40  # with the random number that the Solver puts first
+_ASK_TOKENS = 40  # with the random number that the solver puts first
 _ROOM_TOKENS = 192  # for the chat template and the reply
 _DEEPEST, _MOST_STREAMS = 2**21, 256
 

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from ...checks.repo_runners import Report
 from ...checks.repo_tests import RepoTests
-from ...downloads import SourceRelease
 from ...errors import Unavailable
-from ...git import GitFailed, run_git
-from ...install import building, cache_dir
 from ...records import Repository, digest
 from ...sandbox.files import read_saved, write_files
 from ...tasks.excerpts import around_changes
+from ...util.downloads import SourceRelease
+from ...util.git import GitFailed, run_git
+from ...util.install import building, cache_dir
 from .instance import Instance, patches
 from .projects import SUPPORTED, tools_for
 from .releases import releases_after, series, tree_of

@@ -5,10 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-from ...downloads import PYPI, SourceRelease, fetched, source_releases
 from ...errors import Unavailable
-from ...install import building, cache_dir
 from ...sandbox.files import write_files
+from ...util.downloads import PYPI, SourceRelease, fetched, source_releases
+from ...util.install import building, cache_dir
 from .._archives import unpacked
 
 INDEX = PYPI

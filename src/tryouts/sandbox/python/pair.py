@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..box import Box, Exceeded
+from ..base import Exceeded, Sandbox
 from ..run import sandboxed
 from ..toolchains import python
 from .guest import frames
@@ -64,7 +64,7 @@ class _Pair:
             )
             self.close = stack.pop_all().close
         for box in (self.tests, self.solution) if reused else ():  # a confined fork can exceed little but its time
-            box.watch_interval_s = Box.watch_interval_s
+            box.watch_interval_s = Sandbox.watch_interval_s
 
     def run(self, trial: Trial, seconds: float) -> Verdict | None:
         """None where the code needs a sandbox of its own."""
@@ -97,7 +97,7 @@ class _Pair:
     def _end_fork(self) -> bool:
         return not _exchange(self.solution, b"")
 
-    def _broken(self, box: Box, heard: bool) -> Verdict | None:
+    def _broken(self, box: Sandbox, heard: bool) -> Verdict | None:
         if exceeded := self.solution.exceeded or self.tests.exceeded:
             return Verdict(f"the code exceeded its limit of {exceeded}", exceeded)
         if self.reused and (box.wait(1) in (NEEDS_ITS_OWN, _KILLED_BY_SECCOMP) or not heard):
@@ -113,11 +113,11 @@ class _Pair:
 
 
 def _leaves_no_trace(trial: Trial) -> bool:
-    """The next Attempt's tests run in the same process, which a module such as `sys` could have changed."""
+    """The next attempt's tests run in the same process, which a module such as `sys` could have changed."""
     return not _OTHER_IMPORT.search(f"{trial.given}\n{trial.tests}")
 
 
-def _exchange(box: Box, message: bytes) -> bytes:
+def _exchange(box: Sandbox, message: bytes) -> bytes:
     frames.send(box.stdin, message)
     return frames.receive(box.stdout)
 

@@ -1,1 +1,1 @@
-"""Make a Task from a Git repository: from its history, by injected defects, and for code search."""
+"""Make a task from a Git repository: from its history, by injected defects, and for code search."""

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from tree_sitter import Node
 
 from ...records import digest
-from ...syntax import grammar_of
+from ...util.syntax import grammar_of
 from ..excerpts import around_changes
 from .functions import descendants, functions, text_of
 from .project import Draft, Project

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from ...syntax import grammar_of
+from ...util.syntax import grammar_of
 
 _FUNCTIONS = (
     *("function_definition", "function_declaration", "generator_function_declaration"),

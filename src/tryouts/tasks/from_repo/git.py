@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 from ...errors import UsageError
-from ...git import GitFailed, run_git
+from ...util.git import GitFailed, run_git
 
 _MOST_FILES, _MOST_BYTES = 100_000, 1 << 30  # each test run copies them into the sandbox
 _MOST_COMMITS = 2000

@@ -22,7 +22,7 @@ def history_drafts(project: Project) -> Iterator[Draft | Dropped]:
 
 def _draft(project: Project, commit: Commit, tests: list[str]) -> Draft | Dropped:
     to_fix = [name for name in commit.changed if not is_protected(name) and not is_prose(name)]
-    too_large = Dropped("the commit is too large for one Case")
+    too_large = Dropped("the commit is too large for one case")
     if len(to_fix) > _MOST_FILES or len(tests) > _MOST_TEST_FILES:
         return too_large
     git = project.git

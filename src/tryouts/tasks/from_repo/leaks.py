@@ -37,7 +37,7 @@ def leaks(workspace: Repository, fix: Mapping[str, str | None]) -> bool:
     return sum(len(passage) for passage in passages if passage in readable) * 2 > sum(map(len, passages))
 
 
-_squeezed_once = lru_cache(20_000)(squeezed)  # most files are the same from one Case to the next
+_squeezed_once = lru_cache(20_000)(squeezed)  # most files are the same from one case to the next
 
 
 def _passages(before: str, after: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Gather Cases of each kind until there are enough or the time is up, and write their task folder."""
+"""Gather cases of each kind until there are enough or the time is up, and write their task folder."""
 
 import re
 import shutil
@@ -35,7 +35,7 @@ Drafts = Iterator[SavedCase | Dropped | None]  # None while they read, so that t
 
 
 class Harvest(msgspec.Struct):
-    """What one kind of Case came to."""
+    """What one kind of case came to."""
 
     kind: str
     kept: int = 0
@@ -65,14 +65,14 @@ def from_repo(
     env: Mapping[str, str] = {},
     progress: Progress = Progress(),
 ) -> MadeTask:
-    """Make a private Task from a Git repository.
+    """Make a private task from a Git repository.
 
-    Up to `limit` Cases of each kind, from what is committed. The budget begins once dependencies are installed, and
+    Up to `limit` cases of each kind, from what is committed. The budget begins once dependencies are installed, and
     Ctrl-C ends it early.
     """
     kinds, packages, folders = listed(kinds), listed(packages), listed(folders)
     if wrong := [kind for kind in kinds if kind not in KINDS]:
-        raise unknown("kind of Case", wrong[0], KINDS)
+        raise unknown("kind of case", wrong[0], KINDS)
     if wrong := [name for name in env if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
         raise UsageError(f"{wrong[0]!r} cannot name a variable. Use letters, digits and underscores.")
     repository, *shown = (_existing(each) for each in (path, *folders))
@@ -108,7 +108,7 @@ def _nothing_made(path: PathLike, harvests: list[Harvest]) -> TryoutsError:
     said = next((f" The tests said: {each.complaint}" for each in harvests if each.complaint), "")
     idle = "as the time was up" if any(each.out_of_time for each in harvests) else "as nothing was found to try"
     return TryoutsError(
-        f"No Case could be made from {path}. Dropped: {reasons or f'none, {idle}'}.{said}\n"
+        f"No case could be made from {path}. Dropped: {reasons or f'none, {idle}'}.{said}\n"
         "See `tryouts tasks from-repo --help` for ways to give the tests what they need."
     )
 

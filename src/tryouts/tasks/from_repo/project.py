@@ -20,14 +20,14 @@ _BESIDE_LINES = 4
 
 
 class Dropped(Exception):
-    """Why a Case is not kept: a reason to count by, and perhaps what the tests said."""
+    """Why a case is not kept: a reason to count by, and perhaps what the tests said."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         self.reason, self.detail = reason, detail
 
 
 class Draft(SavedCase, frozen=True, kw_only=True):
-    """A Case whose tests have yet to be tried."""
+    """A case whose tests have yet to be tried."""
 
     fewer: tuple[str, ...] = ()  # the runner's arguments for just the nearest tests, should whole files be slow
 

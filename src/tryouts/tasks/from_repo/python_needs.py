@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ...errors import UsageError
-from ...text import parse_toml
+from ...util.text import parse_toml
 
 T = TypeVar("T")
 Texts = Mapping[str, str]

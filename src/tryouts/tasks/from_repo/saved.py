@@ -1,4 +1,4 @@
-"""The task folder that `from-repo` writes, and its Cases when it is loaded again."""
+"""The task folder that `from-repo` writes, and its cases when it is loaded again."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from ...checks.json import JsonAnswer
 from ...checks.repo_tests import RepoTests
 from ...errors import UsageError, unknown
 from ...records import Attempt, Case, Message, Repository, Score, Tools
-from ...text import read_text
+from ...util.text import read_text
 from ..folder import MANIFEST
 
 Kind = Literal["history", "defect", "search"]
@@ -96,16 +96,16 @@ def save(folder: Path, saved: Saved, title: str, description: str) -> None:
 
 
 def from_repo_cases(folder: Path, kind: str) -> Iterator[Case]:
-    """The Cases of a folder that `from_repo` made, whose `task.py` calls this."""
+    """The cases of a folder that `from_repo` made, whose `task.py` calls this."""
     try:
         saved = msgspec.json.decode(read_text(folder / _CASES), type=Saved)
     except (ValueError, msgspec.DecodeError) as error:
-        raise UsageError(f"{folder / _CASES}: {error}. Correct it, or make the Task again.") from None
+        raise UsageError(f"{folder / _CASES}: {error}. Correct it, or make the task again.") from None
     if not (chosen := [case for case in saved.cases if kind in ("all", case.kind)]):
-        raise unknown("kind of Case", kind, {"all", *(case.kind for case in saved.cases)})
+        raise unknown("kind of case", kind, {"all", *(case.kind for case in saved.cases)})
     for case in chosen:
         if not (folder / TREES / case.tree).is_dir():
-            raise UsageError(f"{folder / TREES / case.tree} is missing. Restore it, or make the Task again.")
+            raise UsageError(f"{folder / TREES / case.tree} is missing. Restore it, or make the task again.")
         yield Case(
             id=case.id,
             messages=(Message("user", case.prompt),),

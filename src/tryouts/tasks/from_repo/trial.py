@@ -1,4 +1,4 @@
-"""Keep a Case only if its tests fail before the fix and pass after it, twice over, and the fix cannot be copied."""
+"""Keep a case only if its tests fail before the fix and pass after it, twice over, and the fix cannot be copied."""
 
 import re
 import shlex
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ...checks.patch import Changes
+from ...checks.patching.changes import Changes
 from ...checks.repo_runners import Report
 from ...checks.repo_tests import RepoTests
 from ...records import Repository, Tools, digest

@@ -1,7 +1,7 @@
-"""Linux: serve many Attempts from one sandbox, each solution in a fork that can only compute and read.
+"""Linux: serve many attempts from one sandbox, each solution in a fork that can only compute and read.
 
 A fork cannot write a file, start a process or send a signal, so it leaves nothing behind for the next. One that
-tries is killed by the kernel, and its Attempt is run again in a sandbox of its own. The tests are confined alike, but
+tries is killed by the kernel, and its attempt is run again in a sandbox of its own. The tests are confined alike, but
 need no fork, since no code of the model's runs beside them.
 """
 

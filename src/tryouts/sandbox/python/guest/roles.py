@@ -1,4 +1,4 @@
-"""What the two sandboxes do for one Attempt."""
+"""What the two sandboxes do for one attempt."""
 
 import json
 import os
@@ -73,7 +73,7 @@ def _run_tests(peer: Peer, given: str, readings: list[str], tests: str, names: l
     if "unittest" in tests:
         vars(import_module("unittest"))["main"] = lambda *_, **__: None  # it would exit; we run its classes below
     vars(module).update({name: getattr(imported, name) for name in names})
-    random.seed(0)  # the same Attempt always earns the same Score
+    random.seed(0)  # the same attempt always earns the same score
     exec(compile(tests, "tests", "exec"), vars(module))
     for name, value in list(vars(module).items()):
         if name.startswith("test") and isinstance(value, FunctionType) and not value.__code__.co_argcount:

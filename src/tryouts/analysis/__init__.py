@@ -1,0 +1,1 @@
+"""What stored results show: summaries, the ranking, comparisons and timings."""

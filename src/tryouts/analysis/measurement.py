@@ -1,0 +1,174 @@
+"""The figures of one candidate under one condition, from its attempts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import msgspec
+from msgspec.structs import replace
+
+from ..machine.hardware import Machine
+from ..machine.memory import Footprint
+from ..records import Attempt, Call, Status
+from ..stats.parity import Parity
+from ..stats.spread import Spread, spread
+from ..store.candidates import StoredCandidate
+from ..store.speed import Circumstances, Condition
+
+_FEW_TOKENS = 16  # a prefill of so few takes about as long as one of a single token
+_NOISY_DECODE, _NOISY_FIRST_TOKEN, _JITTER_S = 0.1, 0.2, 0.005
+_BUSY_SHARE = 0.2  # of the cores
+_TIMINGS = ("ttft_s", "first_answer_s", "prefill_tps", "decode_tps", "total_tps", "throughput_tps", "joules_per_token")
+
+
+class Measurement(msgspec.Struct, frozen=True, kw_only=True):
+    """One candidate's speed and memory under one condition.
+
+    Times and rates are those of each stream, unless said otherwise. What is unknown is None.
+    """
+
+    candidate: str
+    runtime: str | None
+    condition: Condition
+    statuses: dict[Status, int]
+    timed: int  # the attempts that the figures rest on
+    prompt_tokens: float | None  # the three counts are medians
+    cached_tokens: float | None
+    output_tokens: float | None
+    ttft_s: Spread | None  # reasoning counts
+    first_answer_s: Spread | None
+    prefill_tps: Spread | None  # of all streams: tokens that were not cached, over the wait for the first token
+    prefill_estimated: bool  # the server reports no cached count, so only the words that it had never seen are counted
+    decode_tps: Spread | None
+    total_tps: Spread | None  # output tokens over the whole request
+    throughput_tps: Spread | None  # the same, of all streams together
+    footprint: Footprint
+    joules_per_token: float | None
+    machine: Machine | None
+    note: str
+    parity: Parity | None = None  # with the other candidates of the same result; None if there are none
+    flags: tuple[str, ...] = ()  # reasons to doubt the figures
+
+
+def measurement(stored: StoredCandidate, circumstances: Circumstances, attempts: dict[int, Attempt]) -> Measurement:
+    condition, served = circumstances.condition, stored.candidate.served
+    assert condition and served
+    streams = condition.concurrency
+    timed = {repeat: each for repeat, each in attempts.items() if _is_timed(each, streams)}
+    calls = [each.calls[0] for each in timed.values()]
+    grouped = ([timed[repeat] for repeat in wave] for _, wave in groupby(timed, lambda repeat: repeat // streams))
+    waves = [wave for wave in grouped if len(wave) == streams]
+    footprint = circumstances.footprint if timed else Footprint()
+    output = _total([call.output_tokens for call in calls]) if len(timed) == len(attempts) else None
+    found = Measurement(
+        candidate=stored.label,
+        runtime=served.runtime,
+        condition=condition,
+        statuses=dict(Counter(each.status for each in attempts.values())),
+        timed=len(timed),
+        prompt_tokens=_median([call.prompt_tokens for call in calls]),
+        cached_tokens=_median([call.cached_tokens for call in calls]),
+        output_tokens=_median([call.output_tokens for call in calls]),
+        ttft_s=spread(call.first_token_s for call in calls),
+        first_answer_s=spread(call.first_answer_s for call in calls),
+        prefill_tps=spread(map(_prefill_tps, waves)),
+        prefill_estimated=any(call.cached_tokens is None or not call.prompt_tokens for call in calls),
+        decode_tps=spread(call.decode_tps for call in calls),
+        total_tps=spread(_output_tps([call]) for call in calls),
+        throughput_tps=spread(_output_tps([each.calls[0] for each in wave]) for wave in waves),
+        footprint=footprint,
+        joules_per_token=footprint.energy_j / output if footprint.energy_j and output else None,
+        machine=circumstances.machine,
+        note=circumstances.note,
+    )
+    if served.handicap:  # the raw timings stay in the attempts
+        withheld = f"its speed is not shown, since {served.handicap}"
+        return replace(found, **dict.fromkeys(_TIMINGS), flags=(withheld,))
+    flags = [*_left_out([*attempts.values()], streams), *_doubts(found, [*timed.values()]), *_noise(found)]
+    if timed and streams > (served.slots or streams):
+        flags.append(f"it has {served.slots} slots, so streams waited for their first token; raise --slots")
+    return replace(found, flags=(*dict.fromkeys(flags), *served.notes))
+
+
+def _is_timed(attempt: Attempt, streams: int) -> bool:
+    """One that was sent again may find its prompt cached, or the server still at work on the first try."""
+    if attempt.status != "completed" or not (call := attempt.calls[0]).chunks:
+        return False
+    return not call.retries and call.concurrency == streams
+
+
+def _prefill_tps(wave: Sequence[Attempt]) -> float | None:
+    waits = [each.ttft_s for each in wave if each.ttft_s]
+    tokens = [_new_tokens(each) for each in wave]
+    return sum(tokens) / max(waits) if len(waits) == len(wave) and min(tokens) >= _FEW_TOKENS else None
+
+
+def _new_tokens(attempt: Attempt) -> int:
+    call = attempt.calls[0]
+    if call.prompt_tokens and call.cached_tokens is not None:
+        return call.prompt_tokens - call.cached_tokens
+    return int(attempt.solver["new_tokens"])
+
+
+def _output_tps(together: Sequence[Call]) -> float | None:
+    tokens = _total([call.output_tokens for call in together])
+    return tokens / max(call.wall_s for call in together) if tokens else None
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _median(counts: Sequence[int | None]) -> float | None:
+    return found.median if (found := spread(counts)) else None
+
+
+def _left_out(attempts: Sequence[Attempt], streams: int) -> Iterator[str]:
+    reasons = Counter(_why_not_timed(each) for each in attempts if not _is_timed(each, streams))
+    for reason, count in reasons.items():
+        yield f"{count} of {len(attempts)} attempts are left out: {reason}"
+
+
+def _why_not_timed(attempt: Attempt) -> str:
+    if attempt.status == "skipped":
+        return f"{attempt.detail[:200]}; raise --context or lower --depth"
+    if attempt.status != "completed":
+        return f"{attempt.status} ({attempt.detail[:200]})"
+    if attempt.calls[0].retries:
+        return "they had to be sent again"
+    return "fewer streams ran than were asked for" if attempt.calls[0].chunks else "the reply was empty"
+
+
+def _doubts(found: Measurement, timed: Sequence[Attempt]) -> Iterator[str]:
+    for attempt in timed:
+        call = attempt.calls[0]
+        yield from call.notes
+        if call.output_tokens is None:
+            yield "a reply came with no token counts, so its rates are unknown"
+        elif call.chunks < 2:
+            yield "a reply came in one piece, so its decoding could not be timed"
+        if call.prompt_tokens and call.cached_tokens is not None:
+            cacheable = max(0, call.prompt_tokens - attempt.solver["new_tokens"])
+            if call.cached_tokens > cacheable + _FEW_TOKENS:
+                yield "the server reports cache hits on text that it had never seen"
+            elif found.condition.cache == "warm" and call.cached_tokens < cacheable / 2:
+                yield "the prefix was not always in the server's cache"
+    if found.output_tokens and found.output_tokens < (asked := timed[0].max_tokens or 0) / 2:
+        yield f"a short sample: replies had {found.output_tokens:.0f} of the {asked} tokens asked for"
+
+
+def _noise(found: Measurement) -> Iterator[str]:
+    if found.condition.concurrency == 1:  # streams that take turns differ by design
+        if (decode := found.decode_tps) and (decode.stdev or 0) > _NOISY_DECODE * decode.median:
+            yield f"noisy: the decode rate varies by over {_NOISY_DECODE:.0%}"
+        if (wait := found.ttft_s) and (wait.stdev or 0) > _NOISY_FIRST_TOKEN * wait.median + _JITTER_S:
+            yield f"noisy: the time to first token varies by over {_NOISY_FIRST_TOKEN:.0%}"
+    elif (total := found.throughput_tps) and (total.stdev or 0) > _NOISY_DECODE * total.median:
+        yield f"noisy: the throughput varies by over {_NOISY_DECODE:.0%}"
+    if found.timed and (machine := found.machine) and found.footprint.ram:  # the server is on this machine
+        if (found.footprint.background_cores or 0) > _BUSY_SHARE * (machine.cores or 1):
+            yield f"noisy: other programs used over {_BUSY_SHARE:.0%} of the CPU"
+        if machine.throttled:
+            yield "noisy: the machine was slowed by heat"
+        if machine.power == "battery":
+            yield "the machine ran on its battery"

@@ -1,0 +1,64 @@
+"""Count tokens: by the server's own tokenizer where it offers one, else by an estimate that errs high."""
+
+import string
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ...errors import ServerError
+from ...records import Json
+from .messages import has_image, text_of
+
+if TYPE_CHECKING:
+    from ...models.endpoint import Endpoint
+
+_FRAME_TOKENS = 8  # what a template puts round a message or a tool call
+_IMAGE_TOKENS = 1024
+_PLAIN, _DIGITS, _ASCII = (string.ascii_letters + " ").encode(), string.digits.encode(), bytes(range(128))
+
+
+def estimate(text: str) -> int:
+    """Many tokenizers give each digit a token, and nearly each mark."""
+    data = text.encode(errors="replace")
+    rest = data.translate(None, _PLAIN)
+    marks = rest.translate(None, _DIGITS)
+    wide = len(marks.translate(None, _ASCII))
+    return int((len(data) - len(rest)) / 4 + len(rest) - len(marks) + 0.7 * (len(marks) - wide) + 0.4 * wide) + 1
+
+
+def written(message: Json) -> str:
+    """All of a message that a template may show."""
+    calls = [call["function"] for call in message.get("tool_calls") or ()]
+    arguments = [each if isinstance(each := call["arguments"], str) else as_json(each) for call in calls]
+    return "".join([text_of(message), message.get("reasoning_content") or "", *(c["name"] for c in calls), *arguments])
+
+
+def frame_tokens(message: Json) -> int:
+    images = sum("text" not in part for part in message["content"]) if has_image(message) else 0
+    return _FRAME_TOKENS * (1 + 2 * len(message.get("tool_calls") or ())) + _IMAGE_TOKENS * images
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()  # with spaces, as templates write it
+
+
+class Tokenizer:
+    endpoint: "Endpoint | None" = None
+
+    @property
+    def is_exact(self) -> bool:
+        return self.endpoint is not None
+
+    async def count(self, text: str) -> int:
+        if self.endpoint and text:
+            with suppress(ServerError):
+                if isinstance(
+                    tokens := (await self.endpoint.ask_object("/tokenize", {"content": text})).get("tokens"), list
+                ):
+                    return len(tokens)
+                self.endpoint = None
+        return estimate(text)
+
+    async def of(self, *messages: Json) -> int:
+        return await self.count("\n".join(map(written, messages))) + sum(map(frame_tokens, messages))

@@ -1,0 +1,222 @@
+"""Find where a reply states its answer, and what it only mentions or denies."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import ClassVar
+
+import msgspec
+
+from ...records import Attempt, Case, Check, Score
+from .question_terms import echo, stems
+
+# An answer is stated near an end of the reply, and these bounds keep a megabyte of noise cheap.
+_REACH = 20_000
+_TAIL = 120
+_MOST_STATEMENTS = 40
+_LONGEST_STATEMENT = 400
+
+_MARKER = re.compile(
+    r"""
+    (?P<box> \\(?:boxed|fbox)\s*\{ )
+    | <answer> | 答案[是为:： ]+
+    | ^[ ]?\#{4}(?=[ ]?[-−$]?\d[\d,./]*[ ]?$)
+    | (?<!incorrect[ ])(?<!wrong[ ])
+      \b(?: answer | (?:correct|best|right|final)[ ](?:option|choice|result|letter|statement) )
+      (?: [*_"'\s]{0,4}[:=：]
+        | (?:[ ](?:to|for|here|in)\b[^.:\n]{0,80}?)?[*_]*[ ](?:is|would[ ]be|should[ ]be|must[ ]be|will[ ]be)\b
+          (?![*_]*[ ](?:not|incorrect|wrong)\b)[*_]*[ ]?:?
+        | [*_]*[ ]?$ )
+    """,
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_WRAPPER = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|operatorname|boxed|fbox)\s*\{([^{}]*)\}")
+_MATH_DELIMITER = re.compile(r"\\[\[\]()]|\\(?:left|right|displaystyle)\b|\$\$")
+_SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"”]*\s+|\n+")
+_DENIAL = re.compile(
+    r"(?:\bnot|n['’]t|\bnever|\bneither|\bnor|\brather than|\binstead of|\bexcept|≠|!="
+    r"|\brul(?:es?|ed|ing) out|\banything but|\bwhether it is|\bwrongly (?:pick|choose)"
+    r"|\b(?:might|may) (?:think|guess) (?:the answer|it) is)"
+    r"(?: (?:be|equal|to|a|an|the|in|option|choice|exactly|quite|really))*[\s*_\"'(]*$",
+    re.IGNORECASE,
+)
+SECOND_THOUGHTS = re.compile(
+    r"\b(?:wait|actually|sorry|correction|mistake|oops|hmm+|second thought|just kidding"
+    r"|let me (?:re|check|double|verify))",
+    re.IGNORECASE,
+)
+_WITHDRAWAL = re.compile(
+    r"\b(?:correction|(?:my|made a) mistake|should be|recompute|recalculate|I (?:meant?|mis\w+|was wrong)"
+    r"|(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right)|just kidding)\b"
+    r"|^\W*(?:no\W+\w|\w+\W+no[,.:!]|(?:wait|actually|sorry|oops)\W+it(?:['’]s| is)\b)",
+    re.IGNORECASE,
+)
+_SUPPOSED = re.compile(
+    r"\b(?:(?:(?:might|may|many|most|some|people) (?:think|say|guess|believe)|if|whether|(?:suppos|assum)(?:e|ing))"
+    r"(?: that)?(?: the)?|common|tempting|naive)(?: \w+)? $",
+    re.IGNORECASE,
+)
+_QUESTIONED = re.compile(r" ?[^\s?]{1,20}\? +(?:No|Not)\b")
+_NOTE_IF = re.compile(r"Note\W+(?:that )?[Ii]f [^.\n]*$")
+COUNTERFACTUAL = re.compile(r"\bIf [^.\n]*\b(?:had|were|meant|instead)\b[^.\n]*\bwould\b")
+COURTESY = re.compile(
+    r"^(?:(?:(?:I['’]m (?:so )?sorry for|I apologi[sz]e for|(?:that['’]s a )?(?:good|great) question)[\w ]*[.!]"
+    r"|(?:sure(?: thing)?|no problem|of course|certainly|absolutely|okay|hello|hi)[.!,])\s+)+",
+    re.IGNORECASE,
+)
+# Struck-out words, tokens that the server let through, and characters that cannot be seen.
+_NOISE = re.compile(r"~~[^~\n]{1,200}~~|<[|｜][\w▁]{1,24}[|｜]>|</s>|<(?:end_of_turn|eos)>|[\u200b\u2060\ufeff]")
+_NEXT_TURN = re.compile(r"\n[#* ]*(?:Question|Q|Problem|User|Human)(?: \d+)?\**:")
+_STEP = re.compile(
+    r"=|^\W*(?:first\b|step\b|to \w+ |1\.$)|\b(?:so far|let(?:['’]s| me| us| \w be)|starts? with|(?:I|we) need to)\b",
+    re.IGNORECASE,
+)
+_GOES_ON = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
+
+
+def within_reach(text: str) -> str:
+    """The part of a reply that can hold its answer, with plain spaces."""
+    if "  " in text or not text.replace("\n", "").isprintable():
+        text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
+    if "\n\n\n" in text or "\n \n" in text:
+        text = re.sub(r"\n\s*\n", "\n\n", text)
+    if len(text) > 2 * _REACH:
+        text = f"{text[:_REACH]}\n{text[-_REACH:]}"
+    if "<" in text or "~~" in text or not text.isascii():
+        text = _NOISE.sub("", text).strip()
+    return _own_turn(text)
+
+
+def _own_turn(text: str) -> str:
+    """A small model may answer, then make up another question and answer that too."""
+    for turn in islice(_NEXT_TURN.finditer(text), 2):
+        own = text[: turn.start()].strip()
+        is_bare = len(own.split()) <= 2 and not own.endswith((":", "!")) and not own.startswith("#")
+        if (is_bare or _MARKER.search(own)) and ("final" in own.lower() or "final answer" not in text.lower()):
+            return own
+    return text
+
+
+def _markers(text: str) -> Iterator[re.Match[str]]:
+    """The last first. That one is nearly always at the very end, and then the rest of the text is never searched."""
+    last = list(_MARKER.finditer(text, tail := max(0, len(text) - _TAIL)))
+    yield from reversed(last)
+    if tail:
+        yield from (each for each in reversed(list(_MARKER.finditer(text))) if each.start() < tail)
+
+
+def statements(text: str) -> Iterator[str]:
+    """What follows each "Answer:", "the answer is" or box in the text, the last first."""
+    for marker in islice(_markers(text), _MOST_STATEMENTS):
+        if _is_supposed(text, marker):
+            continue
+        rest = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
+        if marker["box"]:
+            line_start = text.rfind("\n", 0, marker.start()) + 1
+            if re.search(r"\}[\s$\\)(]*or\b[\s$\\)(]*$", before := text[line_start : marker.start()][-80:]):
+                yield without_latex(before[before.rfind("\\boxed") :] + marker[0] + rest)  # one box or another
+            else:
+                yield without_latex(_inside_braces(rest))
+        else:
+            lines = without_latex(rest.partition("</answer>")[0]).splitlines()
+            yield next((line.strip() for line in lines if line.strip(" *_:#`>$") and "```" not in line), "")
+
+
+def _is_supposed(text: str, marker: re.Match[str]) -> bool:
+    """Whether it is what others would answer, or the answer to another question, after the reply's own."""
+    start = max(0, marker.start() - _TAIL)
+    if _SUPPOSED.search(text, max(0, marker.start() - 40), marker.start()) or _QUESTIONED.match(text, marker.end()):
+        return True
+    is_aside = "would" in marker[0] and COUNTERFACTUAL.search(text, start, marker.end())
+    is_aside = is_aside or _NOTE_IF.search(text, start, marker.start())
+    return bool(is_aside and _MARKER.search(text, 0, marker.start()))
+
+
+def afterthought(text: str, statement: str) -> str:
+    """What follows a doubt that is raised after the statement's first sentence."""
+    if (start := text.rfind(statement)) < 0 or not (end := _SENTENCE_END.search(text, start)):
+        return ""
+    doubt = SECOND_THOUGHTS.search(text, end.end())
+    return text[max(end.end(), doubt.start() - len("No, ")) :] if doubt else ""
+
+
+def retraction(text: str, statement: str) -> str:
+    """The afterthought, if it takes the statement back: "Wait, it should be 12"."""
+    return after if takes_back(after := afterthought(text, statement)) else ""
+
+
+def takes_back(text: str) -> bool:
+    return bool(SECOND_THOUGHTS.search(text) and _WITHDRAWAL.search(text))
+
+
+def declines(statement: str) -> bool:
+    return bool(re.match(r"\W*(?:none|cannot|can['’]t|unknown|unclear)\b", statement, re.IGNORECASE))
+
+
+def _inside_braces(text: str) -> str:
+    depth = 1
+    for brace in re.finditer(r"[{}]", text):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return text[: brace.start()]
+    return text
+
+
+def without_latex(text: str) -> str:
+    if "\\" not in text and "$$" not in text:
+        return text
+    for _ in range(3):  # wrappers nest
+        text = _WRAPPER.sub(r"\1", text)
+    return _MATH_DELIMITER.sub(" ", text)
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+def denied(text: str, position: int) -> bool:
+    """Whether the words just before `position` negate what stands there."""
+    return bool(_DENIAL.search(text[max(0, position - 40) : position]))
+
+
+def shorten(text: str, most: int = 80) -> str:
+    return repr(text if len(text) <= most else f"{text[:most]}…")
+
+
+def expected_of(case: Case) -> str:
+    if not case.expected:
+        raise ValueError("this check needs an expected value")
+    return case.expected
+
+
+class ShortAnswer(Check, frozen=True):
+    """Grades one short answer, which a reply may have given before it ran on into the output cap."""
+
+    quick: ClassVar[bool] = True
+    failure: ClassVar[str] = "logic_error"
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """It counts if a finished sentence states it, or if the reply opens with the right one and only explains."""
+        text = within_reach(attempt.answer)
+        marker = next(_markers(text), None)
+        after = text[marker.end() :].strip(" *_\n") if marker else COURTESY.sub("", text)
+        ends = list(_SENTENCE_END.finditer(after))
+        if attempt.status != "cut_off" or not ends or SECOND_THOUGHTS.search(after):
+            return Score(0.0, attempt.detail)
+        score = self.score(case, Attempt(reply=text[: text.rfind(after) + ends[0].start()]))
+        if not marker:
+            is_working = not _answers(case, after[: ends[0].start()]) or _GOES_ON.search(after[ends[0].end() :])
+            if is_working or not (score.value and self.score(case, Attempt(reply=after[: ends[-1].start()])).value):
+                return Score(0.0, attempt.detail)
+        return Score(0.0, attempt.detail) if score.status else ran_on(score)
+
+
+def _answers(case: Case, opening: str) -> bool:
+    """Whether a first sentence is nothing but an answer, or puts one in the question's words, and so is no step."""
+    is_bare = len(opening.split()) <= 2 or stems(opening) <= stems(case.expected or "")
+    return (is_bare or echo(case.prompt, opening) >= 0.5) and not _STEP.search(opening)
+
+
+def ran_on(score: Score) -> Score:
+    """The score of an answer that was whole before the output cap ended the reply."""
+    return msgspec.structs.replace(score, status="completed", marks=(*score.marks, "ran_on"))

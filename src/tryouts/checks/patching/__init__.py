@@ -1,0 +1,1 @@
+"""Read the changes that a reply describes, and apply them to files."""

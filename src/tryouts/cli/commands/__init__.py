@@ -1,0 +1,1 @@
+"""One module for each command. `--help` imports them all, so they import the engine only once they run."""

@@ -1,0 +1,70 @@
+import sys
+from typing import Any
+
+import click
+import msgspec
+
+from ...cadre.cadre_config import PARTS, SWITCHES, Switch
+from ...errors import UsageError
+from .. import help as _help
+from .. import options as _options
+from .. import shell_completion as _completion
+
+
+@click.command("serve", cls=_help.Command)
+@click.option("--port", type=_options.whole(0, 65535), metavar="N", help="On 127.0.0.1. Default: your cadre's, 8090.")
+@click.option(
+    "--reranker",
+    metavar="CANDIDATE",
+    shell_complete=_completion.candidates,
+    help="Chooses the passages to keep, in place of BM25 alone.",
+)
+@click.option(
+    "--without",
+    multiple=True,
+    type=click.Choice(SWITCHES),
+    metavar="PART",
+    help=f"Turn off a part of context care: {', '.join(PARTS)}; or care, for all. Repeatable.",
+)
+@click.option("--detach", is_flag=True, help="Keep serving in the background, until --stop.")
+@click.option("--status", is_flag=True, help="Show each server's health, model file and context.")
+@click.option("--stop", is_flag=True, help="Stop the cadre and the servers that it started.")
+@_options.as_json
+@_options.candidates_without(_options.AGENTS, "vary", "deadline_s")
+def command(
+    port: int | None,
+    reranker: str | None,
+    without: tuple[Switch, ...],
+    detach: bool,
+    status: bool,
+    stop: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Serve a cadre to any OpenAI-compatible agent, with routing and context care.
+
+    Name one CANDIDATE, or a small one and then a large one. With none, it serves the cadre of `tryouts setup`.
+    """
+    from ...cadre import background
+
+    if detach + status + stop > 1 or ((status or stop) and options["candidates"]):
+        raise UsageError("Give --status or --stop alone, or with --port.")
+    if as_json and not status:
+        raise UsageError("--json goes with --status.")
+    if status:
+        found = background.status(port)
+        print(msgspec.json.encode(found).decode() if as_json else found.describe())
+        sys.exit(0 if found.healthy else 1)
+    if stop:
+        print("Stopped." if background.stop(port) else "No cadre was running.", file=sys.stderr)
+        return
+    from ...cadre.serving import line_up, serve
+    from ...models.candidates import parse_candidate
+
+    candidates = _options.take_candidates(options, offer=False)
+    ranker = parse_candidate(reranker) if reranker else None
+    lineup = line_up(candidates, options["settings"], ranker, without, port, options["script_dir"])
+    if detach:
+        print(background.detach(lineup).url)
+    else:
+        serve(lineup)

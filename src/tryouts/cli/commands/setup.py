@@ -1,0 +1,99 @@
+from typing import Any
+
+import click
+
+from ...errors import UsageError
+from .. import options as _options
+from .. import shell_completion as _completion
+
+_COUNT, _PORT = _options.COUNT, _options.whole(1, 65535)
+_MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": _completion.candidates}
+
+
+@click.group("setup", invoke_without_command=True, subcommand_metavar="[searxng]")
+@click.option("--runtime", type=click.Choice(["llama.cpp", "ollama"]), help="What serves Hub ids and .gguf files.")
+@click.option("--profile", type=click.Choice(["two", "large", "small"]), help="Two models, routed, or one alone.")
+@click.option("--large", "--model", **_MODEL, help="The large model, or the only one. A Hub id will do.")
+@click.option("--small", **_MODEL, help="The small model, or none.")
+@click.option("--reranker", **_MODEL, help="Chooses the passages to keep, or none.")
+@click.option("--slots", type=_COUNT, metavar="N", help="Requests that each server runs at once.")
+@click.option("--context", type=_COUNT, metavar="N", help="Tokens in each slot of the large model.")
+@click.option("--small-context", type=_COUNT, metavar="N", help="Tokens in each slot of the small model.")
+@click.option("--device", metavar="NAME", help="One of `llama-server --list-devices`.")
+@click.option("--server-args", metavar="ARGS", callback=_options.split_words, help="More arguments for the servers.")
+@click.option("--port", type=_PORT, metavar="N", help="Of the endpoint, on 127.0.0.1.")
+@click.option("--winners", is_flag=True, help="Use the winners of your results, even if a cadre is set up.")
+@_options.stored_tasks
+@_options.store
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take what is proposed.")
+@click.option("--dry-run", is_flag=True, help="Ask nothing, and only show what would change.")
+@click.option("--undo", is_flag=True, help="Take the cadre out of Pi's settings.")
+@click.pass_context
+def command(
+    context_: click.Context,
+    /,
+    winners: bool,
+    tasks: tuple[str, ...],
+    store: str,
+    yes: bool,
+    dry_run: bool,
+    undo: bool,
+    **options: Any,
+) -> None:
+    """Choose the models of your cadre, install Pi, and add the cadre to Pi."""
+    if context_.invoked_subcommand:
+        if yes or dry_run or undo:
+            raise UsageError("`tryouts setup searxng` has options of its own. See its --help.")
+        return
+    from ...cadre.pi.launch import own_pi, require_pi
+    from ...cadre.setup import changes as setup
+    from ...cadre.setup import wizard
+    from ...cadre.setup.choices import checked, chosen
+    from ...cadre.setup.winners import find_winners
+
+    asks, runtime, profile = not (yes or dry_run), options.pop("runtime"), options.pop("profile")
+    if undo:
+        changes = setup.plan_undo()
+    else:
+        given = {name: value for name, value in options.items() if value is not None}
+        found = None if "large" in given and not winners else find_winners(store, tasks)
+        base = wizard.proposal(found, takes_winners=winners, asks=asks)
+        changes = setup.plan_setup(checked((wizard.interview if asks else chosen)(base, given, runtime, profile)))
+    wizard.show(changes)
+    if dry_run and not undo and not own_pi():
+        print("Pi would be installed in the cache of tryouts, unless it is there.")
+    if dry_run or (changes and asks and not undo and not wizard.agrees()):
+        print("Nothing was changed.")
+    elif undo:
+        setup.apply(changes)
+        print("Undone." if changes else "There is nothing to undo.")
+    else:
+        require_pi()
+        setup.apply(changes)
+        wizard.show_backups(changes)
+        print("Done." if changes else "All was already set up.", "`tryouts pi` starts Pi on your cadre.")
+        wizard.note_running(changes)
+
+
+@command.command("searxng")
+@click.option("--port", type=_PORT, metavar="N", help="On 127.0.0.1. Default: 8888.")
+@click.option("--status", is_flag=True, help="Say whether it answers.")
+@click.option("--teardown", is_flag=True, help="Remove its container.")
+@click.option("--purge", is_flag=True, help="With --teardown, delete its settings too.")
+def _searxng(port: int | None, status: bool, teardown: bool, purge: bool) -> None:
+    """Run SearXNG in Docker, for web search without a key."""
+    from ...cadre.setup import searxng
+
+    if (purge and not teardown) or (status and teardown):
+        raise UsageError("Give --status alone, or --teardown with or without --purge.")
+    if teardown:
+        print("Removed." if searxng.teardown(purge=purge) else "SearXNG was not set up.")
+    elif status:
+        print(f"SearXNG answers at {searxng.status()}")
+    else:
+        click.echo("Starting SearXNG. Docker downloads it the first time ...", err=True)
+        url = searxng.start(port)
+        click.echo(
+            f"Run `tryouts pi install npm:pi-web-access`, and put this in {searxng.web_search_path()}:", err=True
+        )
+        print(searxng.web_search_json(url))

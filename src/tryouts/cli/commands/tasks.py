@@ -1,0 +1,149 @@
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from ...util.units import parse_seconds
+from .. import options as _options
+from .. import shell_completion as _completion
+
+
+@click.group("tasks")
+def command() -> None:
+    """List, show, make and verify tasks."""
+
+
+@command.command("list")
+@_options.tasks_dir
+@_options.as_json
+def list_(tasks_dir: str | None, as_json: bool) -> None:
+    """List the tasks and suites."""
+    from ...exchange.export import json_line
+    from ..views.terminal import show_table
+
+    listings = tryouts.Catalog(tasks_dir).list()
+    if as_json:
+        click.echo(json_line(listings), nl=False)
+    else:
+        show_table(["Id", "Kind", "Title"], ([each.id, each.kind.title(), each.title] for each in listings))
+
+
+@command.command()
+@click.argument("name", metavar="T", shell_complete=_completion.tasks)
+@click.option("--limit", type=_options.COUNT, metavar="N", help="How many cases to show. Default: 3, or all as JSON.")
+@_options.seed
+@_options.tasks_dir
+@_options.as_json
+@_options.no_sandbox
+def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json: bool) -> None:
+    """Describe a task or a suite, with some of its cases."""
+    from ...exchange.export import json_line
+    from ..views.tasks import described, show_suite, show_task
+
+    catalog = tryouts.Catalog(tasks_dir)
+    found = catalog.suite(name) or catalog.load(name, seed)
+    if as_json:
+        click.echo(json_line(found if isinstance(found, tryouts.Suite) else described(found, limit)), nl=False)
+    elif isinstance(found, tryouts.Suite):
+        show_suite(found)
+    else:
+        show_task(found, limit or 3)
+
+
+@command.command()
+@click.argument("folder", type=_options.PATH)
+@click.option("--title", metavar="TEXT", help="Shown by `tasks list`. Default: the folder's name.")
+def new(folder: str, title: str | None) -> None:
+    """Make a task folder to fill in."""
+    path = tryouts.new_task(folder, title)
+    click.echo(f"Made {path}. Put your questions in {path / 'cases.csv'}, then:\n  tryouts tasks verify {path}")
+
+
+@command.command("from-repo")
+@click.argument("path", type=_options.PATH)
+@click.option(
+    "--out", type=_options.PATH, metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout."
+)
+@click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    type=click.Choice(["history", "defect", "search"]),
+    help="Only this kind of case. Repeatable.",
+)
+@click.option("--limit", type=_options.COUNT, default=20, metavar="N", show_default=True, help="Cases of each kind.")
+@click.option(
+    "--budget",
+    "budget_s",
+    type=parse_seconds,
+    default="5m",
+    metavar="TIME",
+    show_default=True,
+    help="How long to look.",
+)
+@click.option("--test-command", metavar="COMMAND", help="Exits with 0 if the tests pass. For any language.")
+@click.option("--python", metavar="VERSION", help="The Python of the tests, such as 3.9.")
+@click.option("--package", "packages", multiple=True, metavar="NAME", help="More for pip to install. Repeatable.")
+@click.option(
+    "--folder",
+    "folders",
+    type=_options.PATH,
+    multiple=True,
+    metavar="DIR",
+    help="A toolchain that the tests need. Repeatable.",
+)
+@click.option("--env", multiple=True, metavar="KEY=VALUE", help="A variable that the tests need. Repeatable.")
+@_options.seed
+@_options.no_sandbox
+def from_repo(path: str, env: tuple[str, ...], **options: Any) -> None:
+    """Make a task from a Git repository's commits, without touching it."""
+    from ..views.made_task import show_made_task
+
+    if wrong := [pair for pair in env if pair.find("=") < 1]:
+        raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.", param_hint="--env")
+    variables = dict(pair.split("=", 1) for pair in env)
+    show_made_task(tryouts.from_repo(path, env=variables, progress=tryouts.TerminalProgress(), **options))
+
+
+@command.command()
+@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=_completion.tasks)
+@click.option("--limit", type=_options.COUNT, metavar="N", help="Verify a sample of each task's cases.")
+@_options.seed
+@_options.tasks_dir
+@_options.no_sandbox
+def verify(names: tuple[str, ...], **options: Any) -> None:
+    """Prove that references score 1 and doing nothing does not. Default: all tasks."""
+    from ..views.tasks import show_verification
+
+    found = tryouts.verify(names, show=show_verification, **options)
+    sys.exit(0 if all(each.sound or (each.skipped and not names) for each in found) else 1)
+
+
+@command.command()
+@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=_completion.tasks)
+@click.option("--source", type=_options.PATH, metavar="PATH", help="A local copy to take instead of downloading.")
+@_options.tasks_dir
+@_options.no_sandbox
+def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -> None:
+    """Download what tasks need, to run them offline later. Default: all tasks.
+
+    Cases that take minutes each to build, as those of swe-bench-lite do, are built only if their task is named.
+    """
+    from ..views.tasks import show_prepared
+
+    catalog, failed = tryouts.Catalog(tasks_dir), False
+    for name in catalog.members(*names):
+        try:
+            show_prepared(name, *catalog.prepare(name, source, build=name in names))
+        except tryouts.Unavailable as error:
+            click.echo(f"{name}: {error}", err=True)
+            failed = True
+    sys.exit(1 if failed else 0)
+
+
+@command.command()
+def schema() -> None:
+    """Print the JSON Schema of task.toml."""
+    click.echo(tryouts.task_schema(), nl=False)

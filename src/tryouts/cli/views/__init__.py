@@ -1,0 +1,1 @@
+"""Results as they are shown in the terminal."""

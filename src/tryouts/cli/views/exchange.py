@@ -1,0 +1,46 @@
+"""What went into a bundle, and what came out of an import."""
+
+from ...exchange.bundle import Bundled
+from ...exchange.importing import Imported
+from ...util.escaping import percent
+from .terminal import say, show_table
+
+_DISPUTES_SHOWN = 10
+
+
+def show_bundled(bundled: Bundled) -> None:
+    say(f"Wrote {bundled.path} ({bundled.bytes / 1000:,.0f} kB), with {bundled.attempts:,} attempts.")
+    say(f"Candidates: {', '.join(bundled.candidates)}\nTasks: {', '.join(bundled.tasks)}\nSHA-256: {bundled.sha256}")
+    if bundled.withheld:
+        say(
+            f"{bundled.withheld:,} attempts went in with only their scores and timings, since their text may quote "
+            "your own prompts. --own-text puts it in."
+        )
+
+
+def show_imported(imported: Imported) -> None:
+    rows = [[name, each.tool, each.claim, each.confirmation] for name, each in imported.candidates.items()]
+    if rows:
+        show_table(["Candidate", "From", "Claim", "Regrading"], rows)
+        say()
+    say(f"Attempts: {imported.new:,} new, {imported.known:,} already in the store.")
+    counts = {"confirmed": imported.confirmed, "unconfirmed": imported.unconfirmed, "disputed": len(imported.disputes)}
+    if any(counts.values()):
+        say(f"Scores: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.")
+    if imported.disputes:
+        say("\nThese replies do not earn the scores that came with them, so the regraded scores count instead.")
+        say("They were edited, or graded by another version of tryouts.\n")
+        show_table(
+            ["Candidate", "Task", "Case", "Claimed", "Regraded"],
+            (
+                [each.candidate, each.task, each.case, _shown(each.claimed), _shown(each.regraded)]
+                for each in imported.disputes[:_DISPUTES_SHOWN]
+            ),
+            numeric=["Claimed", "Regraded"],
+        )
+        if len(imported.disputes) > _DISPUTES_SHOWN:
+            say(f"--json lists all {len(imported.disputes):,}.")
+
+
+def _shown(value: float | None) -> str:
+    return "–" if value is None else percent(value)

@@ -1,0 +1,53 @@
+"""The end of a race, in the terminal."""
+
+from ...runner.pick import PickResult
+from ...util.units import counted
+from .run import show_errors
+from .summaries import show_summaries
+from .terminal import say
+
+_UNSETTLED = {
+    "time_budget": "The time budget is spent",
+    "call_budget": "The budget of calls is spent",
+    "out_of_cases": "The cases ran out",
+    "error": "A candidate failed",
+}
+
+
+def show_pick(result: PickResult) -> None:
+    show_summaries(result.summaries, hints=False)
+    say()
+    for name, why in result.dropped.items():
+        say(f"{name} is out: {why}.")
+    say(_verdict(result), "bold")
+    if result.attempts:
+        saving = result.full_run_attempts / result.attempts
+        say(
+            f"That took {counted(result.attempts, 'Attempt')} ({counted(result.calls, 'new call')}); a full run takes "
+            f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
+        )
+    show_errors(result.failures)
+
+
+def _verdict(result: PickResult) -> str:
+    within = f"within {100 * result.margin:g} points of the best"
+    cheapest = "fastest" if result.prefer == "speed" else "smallest"
+    if result.ending == "none_qualifies":
+        return "No candidate qualifies."
+    if result.ending == "winner":
+        if not result.attempts:
+            return f"Winner: {result.winner}, the only candidate that qualifies."
+        reason = f"the {cheapest} candidate that is {within}" if result.prefer else "which has beaten all the others"
+        return f"Winner: {result.winner}, {reason}."
+    if result.ending == "safe_choice":
+        others = ", ".join(name for name in result.contenders if name != result.choice)
+        return f"Safe choice: {result.choice} is {within}. It has not beaten {others}."
+    if result.choice:
+        so_far = f"the {cheapest} that is " if result.prefer else ""
+        return f"{_UNSETTLED[result.ending]}. So far, {result.choice} is {so_far}shown to be {within}."
+    remedy = (
+        "Add cases, or widen --margin." if result.ending == "out_of_cases" else "Running it again goes on from here."
+    )
+    return (
+        f"{_UNSETTLED[result.ending]} with no verdict. Still in, best first: {', '.join(result.contenders)}. {remedy}"
+    )

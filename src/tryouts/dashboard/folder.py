@@ -1,0 +1,90 @@
+"""Write into a folder that may also hold the user's files, which are never overwritten or deleted."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+from ..errors import UsageError
+
+LEDGER = ".tryouts-files"  # the owner, and then a line for each file that was written: hash, size, basis and name
+
+
+class Folder:
+    """A file is ours while it holds what the ledger says that we wrote."""
+
+    def __init__(self, path: Path, ledger: TextIO) -> None:
+        self.path, self._ledger = path, ledger
+        self._lines: dict[str, list[list[str]]] = defaultdict(list)
+        self._wanted: dict[str, list[str]] = {}
+        ledger.seek(0)
+        for line in ledger:
+            if len(fields := line.split()) == 4:
+                self._lines[fields[3]].append(fields)
+
+    def keep(self, name: str, basis: str = "-") -> bool:
+        """Keep the file if it is there, and was made from `basis`."""
+        for line in self._lines.get(name, [])[-1:]:
+            with suppress(OSError):
+                if line[2] == basis and line[1] == str(os.lstat(f"{self.path}/{name}").st_size):
+                    self._wanted[name] = line
+                    return True
+        return False
+
+    def write(self, name: str, content: bytes, basis: str = "-") -> None:
+        path, line = self.path / name, [_hash(content), str(len(content)), basis, name]
+        self.claim(name)
+        # The ledger comes first, and the file arrives whole, so a killed report leaves nothing that looks foreign.
+        print(*line, file=self._ledger, flush=True)
+        self._lines[name].append(line)
+        draft = self.path / f"{LEDGER}.draft"
+        draft.write_bytes(content)
+        try:
+            draft.replace(path)
+        except FileNotFoundError:
+            path.parent.mkdir()
+            draft.replace(path)
+        self._wanted[name] = line
+
+    def claim(self, name: str) -> None:
+        if os.path.lexists(path := self.path / name) and not self._is_ours(name):
+            raise UsageError(f"{path} is not as tryouts wrote it, so it is left alone. Move it, or give another --out.")
+
+    def sweep(self, owner: str) -> None:
+        """Delete what is ours and was neither written nor kept."""
+        for name in self._lines.keys() - self._wanted.keys():
+            if self._is_ours(name):
+                (self.path / name).unlink()
+        self._ledger.truncate(0)
+        self._ledger.writelines([f"{owner}\n", *(" ".join(line) + "\n" for line in self._wanted.values())])
+
+    def _is_ours(self, name: str) -> bool:
+        path = self.path / name
+        if name not in self._lines or not path.is_file() or not path.resolve().is_relative_to(self.path):
+            return False
+        return _hash(path.read_bytes()) in (line[0] for line in self._lines[name])
+
+
+@contextmanager
+def open_folder(path: Path, owner: str) -> Iterator[Folder]:
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        with (path / LEDGER).open("a+", encoding="utf-8", errors="replace") as ledger:
+            yield (folder := Folder(path, ledger))
+            folder.sweep(owner)
+    finally:
+        if not (path / LEDGER).stat().st_size:
+            (path / LEDGER).unlink()
+
+
+def owner_of(path: Path) -> str | None:
+    with suppress(OSError), (path / LEDGER).open(encoding="utf-8", errors="replace") as ledger:
+        return ledger.readline().strip()
+    return None
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

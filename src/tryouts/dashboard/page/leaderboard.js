@@ -1,0 +1,134 @@
+// The answer, and the leaderboard under it.
+"use strict";
+
+function leaderboardView(shown) {
+  const { board, ranked, others } = shown;
+  const foreign = others.filter((row) => row.candidate.tool);
+  const unranked = others.filter((row) => !row.candidate.tool);
+  const hasShared = board.kind === "suite" && !query.has("shared") && unranked.some((row) => row.missing.length);
+  const compareShared = h("button.button", { onclick: () => go({ shared: 1 }) }, "Compare on shared tasks");
+  return [
+    answer(shown),
+    ranked.length && panel("Leaderboard", method(shown), leaderboard(ranked, shown)),
+    unranked.length &&
+      panel("Not ranked", "A mean needs a score on every task.", leaderboard(unranked, shown), hasShared && compareShared),
+    foreign.length &&
+      panel("From other tools", "Their prompts and grading differ, so they are never ranked.", leaderboard(foreign, shown)),
+    board.kind !== "suite" && figuresPanel(board.id, shown.rows),
+  ];
+}
+
+function method({ tested, uneven }) {
+  if (isBestOf()) return "Each case counts by its best repeat. That flatters, so there are no intervals or ties.";
+  if (!tested) return "Weighted means over the shared tasks. Intervals and ties are not known for this choice of tasks.";
+  const caution = uneven ? " These ran different cases: trust the ranks over the means." : "";
+  return `Means with 95% intervals. A range of ranks is a tie, by a paired test on the cases that both ran.${caution}`;
+}
+
+function answer({ board, tasks, ranked, rows, tested, uneven }) {
+  const facts = [
+    board.kind === "earlier" ? "Retired or older version" : board.kind === "task" && "Task",
+    counted(rows.length, "Candidate"),
+    board.kind === "suite" && counted(tasks.length, tasks.length < board.shares.length ? "shared task" : "Task"),
+    counted(sum(rows.map((row) => row.attempts)), "Attempt"),
+  ];
+  const hero = (headline, ...rest) =>
+    h("section.answer", null, h("p.eyebrow", null, facts.filter(Boolean).join(" · ")), h("h1", null, headline), rest);
+  if (!ranked.length) return hero(`Results ${board.where}`);
+  const unbeaten = ranked.filter((row) => row.tied);
+  // A run that is unbeaten only for being short is nothing to recommend. documents.py has the same rule.
+  const most = Math.max(...unbeaten.map((row) => row.attempts));
+  const leader = unbeaten.find((row) => 2 * row.attempts >= most);
+  const short = unbeaten.filter((row) => 2 * row.attempts < most || (row.attempts < leader.attempts && row.high < leader.low));
+  const tied = unbeaten.filter((row) => !short.includes(row));
+  const [first, ...rest] = tied.length ? tied : ranked;
+  const name = h("em", null, first.candidate.name);
+  if (ranked.length === 1) {
+    const advice = "There is no other candidate to compare it with.";
+    return hero([name, ` scores ${percent(first.mean)} ${board.where}`], h("p.lede", null, advice));
+  }
+  if (!tested) {
+    const what = isBestOf() ? `best-of-${mostRepeats(ranked)} score` : "mean";
+    return hero([name, ` has the highest ${what} ${board.where}`], h("p.lede", null, "Whether that lead is real is not tested."));
+  }
+  const lede = [
+    rest.length && `It is tied with ${namesOf(rest)}: the gap could be chance. `,
+    short.length && `Too few cases were run to rule out ${namesOf(short)}.`,
+    unbeaten.length === 1 && "No other candidate ties with it: the lead is real.",
+    uneven && !short.length && " They did not all run the same cases.",
+  ];
+  return hero([name, ` leads ${board.where}`], h("p.lede", null, lede), h("div.cards", null, cards(tied)));
+}
+
+const namesOf = (rows) =>
+  rows.length < 4 ? new Intl.ListFormat("en-GB").format(rows.map((row) => row.candidate.name)) : `${rows.length} others`;
+const mostRepeats = (rows) => Math.max(...rows.flatMap((row) => row.cells.map((cell) => cell.repeats)));
+
+function cards(tied) {
+  const card = (label, value, unit, name, note) =>
+    h("div.card", null, h("p.eyebrow", null, label), h("p.figure", null, value, h("small", null, unit)), h("p.who", null, name), h("p.note", null, note));
+  const [first] = tied;
+  const among = (known) =>
+    tied.length === 1 ? "" : known.length < tied.length ? `Measured for ${known.length} of the ${tied.length} tied. ` : "";
+  const timed = tied.filter((row) => row.candidate.cost.decode_tps);
+  const sized = tied.filter((row) => row.candidate.peak_bytes);
+  const fastest = least(timed, (row) => -row.candidate.cost.decode_tps);
+  const quickest = least(tied.filter((row) => row.seconds), (row) => row.seconds);
+  const smallest = least(sized, (row) => row.candidate.peak_bytes);
+  const machines = distinct(timed.flatMap((row) => row.candidate.facets.machine)).length;
+  const [speed, size] = tied.length > 1 ? ["Fastest of the tied", "Smallest of the tied"] : ["Its speed", "Its memory"];
+  return first && [
+    card(tied.length > 1 ? "Best of the tied" : "Its score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
+    fastest
+      ? card(speed, fixed(fastest.candidate.cost.decode_tps), " tokens/s", fastest.candidate.name,
+          `${among(timed)}${tied.length > 1 ? `Scores ${percent(fastest.mean)}` : "Decoding one stream"}${machines > 1 ? `; timed on ${machines} machines` : ""}`)
+      : quickest
+        ? card(speed, duration(quickest.seconds), "", quickest.candidate.name, "For an attempt. tryouts speed gives tokens/s")
+        : card(speed, UNKNOWN, "", "Not measured", "tryouts speed times one stream alone"),
+    smallest
+      ? card(size, fixed(smallest.candidate.peak_bytes / 1e9, 2), " GB", smallest.candidate.name,
+          among(sized) + (tied.length > 1 ? `Scores ${percent(smallest.mean)}` : "Peak RAM and VRAM together"))
+      : card(size, UNKNOWN, "", "Not measured", "Its server must run on the same machine"),
+  ];
+}
+
+function leaderboard(rows, { board }) {
+  const score = isBestOf() ? `Best of ${mostRepeats(rows)}` : "Score";
+  const headings = [".rank:Rank", "Candidate", `.num:${score}`, ".track:95% interval", ".num.wide:Tokens/s", ".num.wide:Memory", ".num.wide:Time", ".wide:Attempts"];
+  const line = (row) => {
+    const { candidate, rank, cells } = row;
+    const weakest = least(cells, (cell) => meanOn(candidate, cell.task) ?? 2);
+    const missing = board.kind === "suite" && row.missing.length && `missing ${row.missing.slice(0, 3).join(", ")}${row.missing.length > 3 ? ` and ${row.missing.length - 3} more` : ""}`;
+    return h(
+      row.tied ? "tr.tied" : "tr",
+      null,
+      h("td.rank", null, h("span", null, rank ? distinct(rank).join("–") : UNKNOWN)),
+      h("th", { scope: "row" },
+        weakest ? cellButton(".name", weakest, {}, candidate.name) : h("span.name", null, candidate.name),
+        h("span.badges", null, [...candidate.badges, ...row.opinions].join(" · "))),
+      h("td.num.score", null, percent(row.mean)),
+      h("td.track", null, row.mean === null ? h("span.note", null, missing || "nothing is graded") : track(row)),
+      h("td.num.wide", null, fixed(candidate.cost.decode_tps)),
+      h("td.num.wide", null, gigabytes(candidate.peak_bytes)),
+      h("td.num.wide", null, duration(row.seconds)),
+      h("td.statuses", null, statusCounts(row)),
+    );
+  };
+  return table("leaderboard", headings, rows.map(line));
+}
+
+function track({ mean, low, high }) {
+  const range = low === undefined ? "" : `${points(low)}–${points(high)}`;
+  const rail = h("span.rail", { "--mean": mean, "--low": low ?? mean, "--high": high ?? mean });
+  return h("div", null, rail, h("span.range", null, range));
+}
+
+function statusCounts({ statuses, attempts, planned, cells }) {
+  const caps = distinct(cells.flatMap((cell) => cell.caps)).sort((a, b) => a - b).map((cap) => fixed(cap, 0));
+  const cap = caps.length ? ` at ${distinct([caps[0], caps.at(-1)]).join("–")} tokens` : "";
+  const texts = statuses.map(([status, count]) =>
+    h(status === "completed" ? "span" : "span.warn", null, `${fixed(count, 0)} ${words(status)}${status === "cut_off" ? cap : ""}`),
+  );
+  const partial = attempts < planned && h("span.warn", null, `partial, ${attempts} of ${planned}`);
+  return [partial, texts.sort((a, b) => a.className.length - b.className.length)];
+}

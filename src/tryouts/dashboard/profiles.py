@@ -1,0 +1,167 @@
+"""What the page says of each candidate, and what it can be filtered by."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import PurePath, PureWindowsPath
+
+import msgspec
+from msgspec.structs import replace
+
+from ..analysis.measurement import Measurement
+from ..analysis.timings import read_measurements
+from ..records import Candidate, ServerInfo, Settings, digest
+from ..stats.spread import Spread
+from ..store.candidates import StoredCandidate
+from ..store.speed import Cost, cost_of
+from ..util.text import as_text
+from .cells import Cells, is_sweep
+from .records import Profile, Timing
+
+_HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
+_NEVER_SHOWN = ("agent", "agent_folders")  # they are paths
+_WRITTEN = ("system", "reasoning_budget_message")
+_WORD = re.compile(r"[\w.+-]{1,24}")
+
+
+def profiles(cells: Cells) -> list[Profile]:
+    stamps: dict[int, list[str]] = {}
+    for (candidate, _), stamp in cells.stamps.items():
+        stamps.setdefault(candidate, []).append(stamp)
+    listed = {id: _settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
+    ours = [each for id, each in listed.items() if not _tool(cells.candidates[id].candidate)]
+    found, labels = [], Counter(_file_name(each.label) for each in cells.candidates.values())
+    for id, settings in listed.items():
+        cost, machines = cells.memo.get(f"use {id}", stamps[id], tuple[Cost, list[str]], partial(_use, cells, id))
+        unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
+        found.append(_profile(_without_path(cells.candidates[id], labels), settings, unusual, cost, machines))
+    return found
+
+
+def _without_path(stored: StoredCandidate, labels: Counter[str]) -> StoredCandidate:
+    """Some servers and tools name a model by its path, and so its candidate too."""
+    if (label := _file_name(stored.label)) == stored.label:
+        return stored
+    candidate = replace(stored.candidate, name=_file_name(stored.candidate.name))
+    return replace(
+        stored, label=label if labels[label] == 1 else f"{label}@{stored.fingerprint[:6]}", candidate=candidate
+    )
+
+
+def _settings(settings: Settings) -> dict[str, str]:
+    """Outside its folder of texts a site holds no path and no words of the user's, so a hash stands for those."""
+    texts = {name: as_text(value) for name, value in settings.given().items() if name not in _NEVER_SHOWN}
+    return {k: v if k not in _WRITTEN and _WORD.fullmatch(v) else f"#{digest(v)[:4]}" for k, v in texts.items()}
+
+
+def _tool(candidate: Candidate) -> str | None:
+    return candidate.provenance.tool if candidate.provenance and candidate.provenance.tool != "tryouts" else None
+
+
+def _use(cells: Cells, candidate: int) -> tuple[Cost, list[str]]:
+    machines = (run.machine.hardware for run in cells.circumstances(candidate).values() if run.machine)
+    return cost_of(cells.db, candidate), list(dict.fromkeys(machines))
+
+
+def _profile(
+    stored: StoredCandidate, given: dict[str, str], unusual: list[str], cost: Cost, machines: list[str]
+) -> Profile:
+    """`unusual` are the settings that not all candidates share."""
+    candidate, settings = stored.candidate, stored.candidate.settings
+    served = candidate.served or ServerInfo(runtime="", model="")
+    origin = candidate.provenance
+    budget = {None: None, -1: "unlimited"}.get(settings.reasoning_budget, str(settings.reasoning_budget))
+    facets: dict[str, Sequence[str | None]] = {
+        "model": [_file_name(served.model)],
+        "family": [candidate.family],
+        "runtime": [served.runtime],
+        "settings": [f"{k}={v}" for k, v in given.items() if k not in _HAS_OWN_FILTER] or ["defaults"],
+        "thinking": [(origin.thinking if origin else None) or _thinking(candidate, served)],
+        "agent": [(origin.agent if origin else None) or _agent(settings)],
+        "provider": [origin.provider if origin else None],
+        "machine": machines,
+        "source": [str(origin), origin.claim] if origin else ["measured here"],
+    }
+    facts = {"fingerprint": stored.fingerprint, **msgspec.to_builtins(served), "model": _file_name(served.model)}
+    facts |= {"arguments": None, "notes": None, "server's notes": " ".join(served.notes), **given}
+    facts |= {"source": ", ".join(filter(None, facets["source"])), **(msgspec.to_builtins(origin) or {})}
+    differing = [] if _tool(candidate) else [name for name in unusual if name != "reasoning_budget"]
+    badges = [served.runtime, served.quant, budget and f"reasoning budget {budget}"]
+    badges += [*(f"{name.replace('_', ' ')} {given[name]}" for name in differing), str(origin or "")]
+    return Profile(
+        id=stored.id,
+        name=(candidate.display_name if stored.label == candidate.name else None) or stored.label,
+        label=stored.label,
+        tool=_tool(candidate),
+        cost=cost,
+        peak_bytes=cost.peak_bytes,
+        badges=[each for each in badges if each],
+        facets={name: [value for value in values if value] for name, values in facets.items()},
+        facts=[(name.replace("_", " "), as_text(value)) for name, value in facts.items() if value not in ("", None)],
+        columns={
+            "candidate": stored.label,
+            "decode_tps": cost.decode_tps,
+            "peak_bytes": cost.peak_bytes,
+            "source": facets["source"][0],
+            "model": _file_name(served.model),
+            "runtime": served.runtime,
+            "quant": served.quant,
+            "temperature": settings.temperature,
+            "thinking": facets["thinking"][0],
+            "reasoning_budget": settings.reasoning_budget,
+            "fingerprint": stored.fingerprint,
+        },
+    )
+
+
+def _thinking(candidate: Candidate, served: ServerInfo) -> str:
+    if served.reasoning_room(candidate.settings) or candidate.settings.thinking:
+        return "on"
+    return "unknown" if served.thinks is None and candidate.settings.thinking is None else "off"
+
+
+def _agent(settings: Settings) -> str | None:
+    return (
+        PurePath(settings.agent[0]).name
+        if settings.agent
+        else settings.agent_profile and f"pi {settings.agent_profile}"
+    )
+
+
+def _file_name(model: str) -> str:
+    """The path may be of another system's kind."""
+    return path.name if (path := PureWindowsPath(model)).root else model
+
+
+def timings(cells: Cells) -> list[Timing]:
+    stamps = {key: stamp for key, stamp in cells.stamps.items() if is_sweep(cells.tasks[key[1]].name)}
+    timed = [cells.candidates[id] for id in sorted({key[0] for key in stamps})]
+    return cells.memo.get("timings", list(stamps.values()), list[Timing], partial(_timings, cells, timed))
+
+
+def _timings(cells: Cells, timed: Sequence[StoredCandidate]) -> list[Timing]:
+    ids = {each.label: each.id for each in timed}
+    return [_timing(ids[each.candidate], each) for each in read_measurements(cells.db, timed)]
+
+
+def _timing(candidate: int, found: Measurement) -> Timing:
+    def median(spread: Spread | None, scale: int = 1) -> float | None:
+        return scale * spread.median if spread else None
+
+    return Timing(
+        candidate=candidate,
+        condition=str(found.condition),
+        prompt=found.condition.prompt,
+        cache=found.condition.cache,
+        depth=found.condition.depth,
+        streams=found.condition.concurrency,
+        context=found.prompt_tokens,
+        first_token_ms=median(found.ttft_s, 1000),
+        prefill_tps=median(found.prefill_tps) if found.parity in (None, "comparable") else None,
+        prefill_estimated=found.prefill_estimated,
+        decode_tps=median(found.decode_tps),
+        throughput_tps=median(found.throughput_tps),
+        parity=found.parity,
+        flags=found.flags,
+    )

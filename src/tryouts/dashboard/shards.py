@@ -1,0 +1,130 @@
+"""Cases and attempts as scripts that the page loads when it needs them: from disk it may load nothing else.
+
+They have a folder of their own, which holds all that a user or a model wrote, so a site can be published without it.
+"""
+
+import shlex
+from collections.abc import Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..records import Candidate, Case, Json, ToolCall
+from ..store.candidates import stored_candidates
+from ..store.database import Database, open_store
+from ..util.secret import without_keys
+from ..util.text import as_text, without_middle
+from .folder import Folder, open_folder
+from .queries import cases_of, pages_of, records_of, run_notes
+
+TEXTS = "texts"
+_PAGE_CASES = 256  # the texts of cases whose stored ids fall in one such span share a file
+_LONGEST_TEXT = 200_000
+
+
+class _Artifacts(msgspec.Struct, omit_defaults=True):
+    transcript: str = ""
+    diff: str = ""
+
+
+class _Call(msgspec.Struct):
+    output_tokens: int | None = None
+
+
+class _Solver(msgspec.Struct, omit_defaults=True):
+    profile: Any = None
+    interventions: Any = None
+
+
+class _Reading(msgspec.Struct, omit_defaults=True):
+    """What the page shows of an attempt. Raw requests and logs, which may name paths, are left out."""
+
+    reply: str = ""
+    reasoning: str = ""
+    earlier_replies: tuple[str, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    artifacts: _Artifacts | None = None
+    calls: tuple[_Call, ...] = ()
+    wall_s: float | None = None
+    max_tokens: int | None = None
+    deadline_s: float | None = None
+    detail: str = ""
+    solver: _Solver | None = None
+    machine: str | None = None
+
+
+_read = msgspec.json.Decoder(_Reading).decode
+
+
+def shard(name: str, data: object) -> bytes:
+    # Parsing JSON is faster than parsing a script, and gives no meaning to a key such as __proto__.
+    return b'receive("%s", %s);\n' % (name.encode(), msgspec.json.encode(msgspec.json.encode(data).decode()))
+
+
+def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], tasks: Mapping[int, str]) -> None:
+    """`cells` and `tasks` give the shards' names. These are digests, so a shard that is there is up to date."""
+    with open_store(store) as db, open_folder(site / TEXTS, "") as folder:
+        db.execute("BEGIN")
+        case_pages: dict[int, set[int]] = {}
+        candidates, notes = stored_candidates(db), run_notes(db)
+        for (candidate, task), name in cells.items():
+            case_pages.setdefault(task, set()).update(pages := pages_of(db, candidate, task, _PAGE_CASES))
+            if not all(folder.keep(f"{name}{end}.js") for end in ("", *(f"-{page}" for page in pages))):
+                rows = _write_attempts(db, folder, candidate, task, name)
+                words = _words(candidates[candidate].candidate) | {"notes": "\n".join(notes.get((candidate, task), ()))}
+                _write(folder, name, {"rows": rows, "words": words})
+        for task, wanted in case_pages.items():
+            if missing := {page for page in wanted if not folder.keep(f"{tasks[task]}-{page}.js")}:
+                for page, cases in groupby(cases_of(db, task), lambda each: each[0] // _PAGE_CASES):
+                    if page in missing:
+                        _write(folder, f"{tasks[task]}-{page}", {id: _case(case) for id, case in cases})
+
+
+def _write(folder: Folder, name: str, data: object) -> None:
+    folder.write(f"{name}.js", shard(name, data))
+
+
+def _words(candidate: Candidate) -> dict[str, str | None]:
+    """What the user wrote in its settings."""
+    settings = candidate.settings
+    return {
+        "system prompt": settings.system,
+        "end of reasoning": settings.reasoning_budget_message,
+        "request fields": as_text(without_keys(settings.extra)) if settings.extra else None,
+        "arguments": shlex.join((candidate.served and candidate.served.arguments) or ()),
+    }
+
+
+def _write_attempts(db: Database, folder: Folder, candidate: int, task: int, name: str) -> list[tuple[Any, ...]]:
+    """Their texts, in pages. Returns a short row for each."""
+    rows = []
+    for page, members in groupby(records_of(db, candidate, task), lambda each: each[0] // _PAGE_CASES):
+        texts = {}
+        for *row, id, attempt, score in members:
+            rows.append((page, id, *row))
+            pair = _read(attempt), msgspec.Raw(score)
+            texts[id] = pair if len(attempt) <= _LONGEST_TEXT else (_clipped(msgspec.to_builtins(pair[0])), pair[1])
+        _write(folder, f"{name}-{page}", texts)
+    return rows
+
+
+def _case(case: Case) -> Json:
+    turns = [*((each.role, each.content) for each in case.messages), *(("user", each) for each in case.follow_ups)]
+    return {
+        "turns": _clipped(turns),
+        "expected": _clipped(case.expected),
+        "rubric": case.rubric,
+        "tags": case.tags,
+        "origin": case.origin,
+    }
+
+
+def _clipped(value: Any) -> Any:
+    """With the middle of each long text left out."""
+    if isinstance(value, dict):
+        return {key: _clipped(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_clipped, value)]
+    return without_middle(value, _LONGEST_TEXT) if isinstance(value, str) else value

@@ -1,0 +1,146 @@
+"""Results and samples of lm-evaluation-harness."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, convert, field
+from msgspec.structs import replace
+
+from ...records import Attempt, Case, Figure, Json, Message, Provenance, Score, ServerInfo
+from ...store.speed import Circumstances
+from ...util.text import as_text
+from ..bundle_schema import Sent, check_counts
+from ..files import decode, decode_lines, read_json
+from .common import Tried, candidate_of, reported, sent_run, share
+
+_TIME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?"
+_SAMPLES = re.compile(rf"samples_(.+)_({_TIME})\.jsonl")
+_NO_SHARE = re.compile(r"perplexity|bits_per_byte|bleu|chrf|^ter$|brier|mcc|bypass")
+
+
+class _Config(Struct, frozen=True):
+    model: str | None = None
+    model_args: str | Json | None = None
+    gen_kwargs: str | Json | None = None
+
+
+class _Results(Struct):
+    results: dict[str, Json]
+    config: _Config = _Config()
+    model_name: str | None = None
+    date: float | None = None
+    lm_eval_version: str | None = None
+    chat_template_sha: str | None = None
+    system_instruction_sha: str | None = None
+    versions: Json = {}
+    group_subtasks: dict[str, list[str]] = {}
+    higher_is_better: dict[str, Json | None] = {}
+    shots: dict[str, int | None] = field(name="n-shot", default={})
+    sizes: dict[str, dict[str, int | None]] = field(name="n-samples", default={})
+
+
+class _Sample(Struct):
+    doc_id: int | str
+    target: Any = None
+    arguments: dict[str, Json] | list[list[Any]] = {}
+    resps: list[Any] = []
+    filtered_resps: list[Any] = []
+    filter: str = "none"
+    metrics: list[str] | None = None
+
+
+def is_samples(path: Path) -> bool:
+    return bool(_SAMPLES.fullmatch(path.name))
+
+
+def from_samples(path: Path) -> list[Sent]:
+    """Only the results file says which model they are of."""
+    when = _SAMPLES.findall(path.name)[0][1]
+    for results in sorted(path.parent.glob(f"*_{when}.json")):
+        return from_results(results)
+    raise ValueError(f"results_{when}.json, which names the model, must be beside it")
+
+
+def from_results(path: Path) -> list[Sent]:
+    results = decode(read_json(path), _Results)
+    check_counts(tasks=len(results.results))
+    config = results.config
+    served = ServerInfo(
+        runtime=config.model or "lm-eval",
+        model=results.model_name or config.model or "",
+        build=results.lm_eval_version,
+        template_sha256=results.chat_template_sha,
+    )
+    candidate = candidate_of(Provenance(tool="lm-eval"), served, {"gen_kwargs": config.gen_kwargs})
+    identity = (config.model_args, results.system_instruction_sha)  # only hashed, since it may hold a key
+    named = ((_SAMPLES.fullmatch(each.name), each) for each in path.parent.iterdir())
+    files = {found[1]: each for found, each in named if found and path.stem.endswith(found[2]) and each.is_file()}
+    found = []
+    for task, figures in results.results.items():
+        by_filter, metrics = defaultdict[str, list[Tried]](list), _metrics(results, task)
+        for line in decode_lines(files[task], Json) if task in files else ():
+            sample = convert(line, _Sample, strict=False)
+            by_filter[sample.filter].append(_tried(sample, line, metrics))
+        filters = dict.fromkeys([*(key.partition(",")[2] for key in figures if "," in key), *by_filter])
+        shots = results.shots.get(task)
+        version = str(results.versions.get(task) or "") + (f"-{shots}shot" if shots else "")
+        for name in filters:  # each filter reads the replies in its own way, so each is a task
+            said = Circumstances(reported=(*_figures(results, task, name, len(by_filter[name])),))
+            label = task if len(filters) == 1 else f"{task},{name}"
+            found.append(sent_run(candidate, identity, (label, version), results.date or 0, said, by_filter[name]))
+    return found
+
+
+def _metrics(results: _Results, task: str) -> list[str]:
+    """Those that run from 0 for the worst to 1 for the best."""
+    directions = results.higher_is_better.get(task) or {}
+    names = dict.fromkeys([*directions, *(key.partition(",")[0] for key in results.results[task] if "," in key)])
+    return [name for name in names if directions.get(name) is not False and not _NO_SHARE.search(name)]
+
+
+def _figures(results: _Results, task: str, filter: str, sampled: int) -> Iterator[Figure]:
+    figures, size = results.results[task], results.sizes.get(task, {}).get("effective")
+    note = ""
+    if results.group_subtasks.get(task):
+        note = "over a group of lm-eval's tasks."
+    elif size and sampled < size:
+        note = f"{sampled:,} of its {size:,} samples came with it."
+    for key, value in figures.items():
+        metric, _, of_filter = key.partition(",")
+        if of_filter == filter and not metric.endswith("_stderr") and isinstance(value, int | float):
+            is_share = metric in _metrics(results, task) and share(value) is not None
+            figure = reported(metric, value, figures.get(f"{metric}_stderr,{filter}"), is_share=is_share)
+            yield replace(figure, cases=size, note=note)
+
+
+def _tried(sample: _Sample, line: Json, metrics: list[str]) -> Tried:
+    given = sample.arguments
+    requests = [list(each.values()) for each in given.values()] if isinstance(given, dict) else given
+    prompt = as_text(requests[0][0]) if requests and requests[0] else ""
+    case = Case(
+        id=str(sample.doc_id),
+        messages=(Message("user", prompt),),
+        expected=None if sample.target is None else as_text(sample.target),
+    )
+    parts = {name: value for name in metrics if (value := share(line.get(name))) is not None}
+    if not parts:
+        score = Score(None, "none of its metrics is a share from 0 to 1")
+    else:
+        name, value = next(iter(parts.items()))
+        score = Score(value, f"{name} is {value:g}" if value < 1 else "", parts if len(parts) > 1 else {})
+    return Tried(case, 0, Attempt(reply=_reply(sample, requests)), score)
+
+
+def _reply(sample: _Sample, requests: list[list[Any]]) -> str:
+    """What the model wrote, or else the choice that it found likeliest."""
+    match sample.resps:
+        case [[str(reply), *_], *_]:
+            return reply
+    try:
+        chances = [float(each[0]) for each in sample.filtered_resps]
+        return as_text(requests[chances.index(max(chances))][1]) if len(chances) > 1 else ""
+    except (TypeError, ValueError, LookupError):
+        return ""

@@ -1,0 +1,1 @@
+"""This machine: its hardware, its memory, and what fits in it."""

@@ -1,0 +1,61 @@
+"""A folder of safetensors weights in the Hub's layout, which both MLX and Transformers load."""
+
+import hashlib
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ..records import Json, ServerInfo, digest
+from .weights import file_sha256
+
+THINKING_TEMPLATE = re.compile(r"<think>|enable_thinking|reasoning_|\[THINK\]")
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+
+
+def is_pretrained(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and bool(weight_files(folder))
+
+
+def folder_name(folder: Path) -> str:
+    """A snapshot in the Hub's cache is named for its commit, and its repository is named further up."""
+    return folder.parts[-3].rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name
+
+
+def read_json(path: Path) -> Json:
+    with suppress(OSError, ValueError, RecursionError):
+        return msgspec.json.decode(path.read_bytes(), type=Json)
+    return {}
+
+
+def trained_context(config: Json) -> int | None:
+    fields = (config.get("text_config") or {}) | config
+    return next((size for name in ("max_position_embeddings", "n_positions") if (size := fields.get(name))), None)
+
+
+def with_folder(served: ServerInfo, folder: Path, context: int) -> ServerInfo:
+    """Add what the files say. `context` is the window asked for, which the trained length caps."""
+    config, files = read_json(folder / "config.json"), weight_files(folder)
+    jinja = folder / "chat_template.jinja"
+    in_config = read_json(folder / "tokenizer_config.json").get("chat_template") or ""
+    template = jinja.read_text("utf-8", "replace") if jinja.is_file() else str(in_config)
+    # The config and the tokenizer decide a reply as much as the tensors do.
+    parts = [*files, *(path for name in ("config.json", "tokenizer.json") if (path := folder / name).is_file())]
+    bits = (config.get("quantization") or {}).get("bits")
+    return replace(
+        served,
+        model=folder_name(folder),
+        weights=folder_name(folder),
+        weights_sha256=hashlib.sha256(digest([file_sha256(path) for path in parts]).encode()).hexdigest(),
+        weights_bytes=sum(path.stat().st_size for path in files),
+        quant=f"{bits}bit" if bits else config.get("dtype") or config.get("torch_dtype"),
+        context=min(context, trained_context(config) or context),
+        template_sha256=hashlib.sha256(template.encode()).hexdigest(),
+        thinks=bool(THINKING_TEMPLATE.search(template)),
+        tools="tools" in template,
+    )

@@ -1,0 +1,67 @@
+"""Choose how many slots a server that we start gets: the requests that it works on at once.
+
+Each step of decoding reads all the weights once, however many replies it advances. So more slots finish a run sooner,
+until the processor and not the memory is the limit. They may also take memory, which must never push out the weights.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import psutil
+
+from ..records import Settings
+from ..records.settings import DEFAULT_CONTEXT
+from . import nvidia
+from .gpus import gpus, main_gpu
+from .kv_cache import kv_cache_bytes
+from .pretrained import weight_files
+from .weights import shards
+
+_MOST_ON_A_CPU, _MOST_ON_A_GPU = 16, 32
+_MOST_SEPARATE = 8  # of slots with a context each, which take time to set up as well as memory
+_SHARE_FOR_SLOTS = 0.5  # of the memory that the model leaves; the rest covers buffers and our estimates' errors
+
+
+class Demand(NamedTuple):
+    """What a server is started for."""
+
+    at_once: int | None = None  # the requests that will be sent together; None for as many as finish the work soonest
+    timed: bool = False  # its speed and memory are measured with just these slots
+    in_all: int = 0  # the attempts of the whole job, where that is known
+
+
+class Slots(msgspec.Struct, frozen=True):
+    """What we chose for a server."""
+
+    count: int
+    shared_tokens: int | None = None  # the context that they share, where each has not its own
+    take_memory: bool = False  # so the server takes more than the model does in daily use
+
+
+def most_slots(demand: Demand) -> int:
+    return demand.at_once or (_MOST_ON_A_GPU if main_gpu() else _MOST_ON_A_CPU)
+
+
+def extra_slots_that_fit(model_bytes: int, slot_bytes: int) -> int:
+    """How many more slots of `slot_bytes` there is room for, beside a model that takes `model_bytes` without them."""
+    return max(0, int(_SHARE_FOR_SLOTS * (_free_bytes() - model_bytes) / slot_bytes))
+
+
+def separate_slots(demand: Demand, weights: Path | None, settings: Settings) -> Slots:
+    """For a server in which every slot has a whole context of its own. One, unless more are known to fit."""
+    if not weights or not (slot_bytes := kv_cache_bytes(weights, settings.context or DEFAULT_CONTEXT)):
+        return Slots(1)
+    wanted = demand.at_once or min(_MOST_SEPARATE, demand.in_all or _MOST_SEPARATE)
+    count = min(wanted, 1 + extra_slots_that_fit(weights_bytes(weights) + slot_bytes, slot_bytes))
+    return Slots(count, take_memory=count > 1 and not demand.timed)
+
+
+def weights_bytes(weights: Path) -> int:
+    files = weight_files(weights) if weights.is_dir() else shards(weights)
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
+def _free_bytes() -> int:
+    """Where the model will be: on the GPUs that have memory of their own, or else in RAM."""
+    return sum(nvidia.free_bytes()) or sum(gpu.memory_bytes or 0 for gpu in gpus()) or psutil.virtual_memory().available

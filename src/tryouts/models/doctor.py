@@ -1,0 +1,115 @@
+"""What this machine has, what it lacks, and which of its models should fit."""
+
+import os
+import shutil
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ..machine.hardware import Machine, this_machine
+from ..sandbox.toolchains import CONDA_NODE
+from ..util.event_loop import complete
+from ..util.install import find_program, install_line, update_conda
+from .inventory import Found, find_models
+from .llama.limits import handicaps
+from .llama.programs import find_generic, find_llama, update_llama
+from .sources.ollama import PACKAGE as OLLAMA
+from .sources.pretrained import MLX, TRANSFORMERS, mlx_command, transformers_command
+
+Fit = Literal["on the GPU", "in memory", "partly on the GPU", "with a smaller --context", "no"]
+
+_BY_ITSELF = "tryouts installs it from conda-forge when it is first needed"
+_LLAMA_BY_ITSELF = "tryouts downloads or compiles it when it is first needed"
+_BUFFERS_BYTES = 1 << 29
+_USABLE_RAM = 0.75  # the system needs the rest, and macOS gives a GPU no more
+
+
+class Program(msgspec.Struct, frozen=True):
+    name: str
+    needed_for: str
+    found: str | None  # its path, or a package's version
+    remedy: str
+    notes: tuple[str, ...] = ()
+
+
+class SizedModel(msgspec.Struct, frozen=True):
+    found: Found
+    needs_bytes: int | None  # an estimate; None where a server does not tell its size
+    fits: Fit | None
+
+
+class Checkup(msgspec.Struct, frozen=True):
+    """What `doctor` found."""
+
+    machine: Machine
+    programs: list[Program]
+    models: list[SizedModel]
+
+
+def doctor() -> Checkup:
+    """Say what this machine has, what it lacks, and which of its models should fit.
+
+    Installs nothing, and loads no model.
+    """
+    machine = this_machine()
+    return Checkup(machine, _programs(), [sized(found, machine) for found in complete(find_models())])
+
+
+def update_runtimes() -> dict[str, str]:
+    """Update the llama.cpp and the Ollama that tryouts installed, and say what became of each.
+
+    The user's own are left alone. A new build is another candidate, whose cases are run afresh.
+    """
+    outcomes = {"llama.cpp": update_llama(), "Ollama": update_conda(OLLAMA)}
+    return {runtime: outcome for runtime, outcome in outcomes.items() if outcome}
+
+
+def sized(found: Found, machine: Machine) -> SizedModel:
+    if not found.weights_bytes:
+        return SizedModel(found, None, None)
+    least = found.weights_bytes + _BUFFERS_BYTES
+    needs = least + (found.kv_cache_bytes or 0)
+    ram, vram = machine.ram_bytes * _USABLE_RAM, sum(gpu.memory_bytes or 0 for gpu in machine.gpus)
+    verdicts: dict[Fit, bool] = {
+        "on the GPU": needs <= vram,
+        "partly on the GPU": vram > 0 and needs <= ram + vram,
+        "in memory": needs <= ram,
+        "with a smaller --context": least <= ram + vram,
+        "no": True,
+    }
+    return SizedModel(found, needs, next(verdict for verdict, holds in verdicts.items() if holds))
+
+
+def _programs() -> list[Program]:
+    llama, mlx = find_llama("server") or find_generic("server"), mlx_command()
+    lms = shutil.which("lms") or shutil.which("lms", path=Path.home() / ".lmstudio/bin")
+    programs = [
+        Program(
+            "llama.cpp",
+            ".gguf files, hf:",
+            llama[0] if llama else None,
+            _LLAMA_BY_ITSELF,
+            handicaps(llama) if llama else (),
+        ),
+        Program("Ollama", "ollama:", _text(find_program("ollama", OLLAMA)), _BY_ITSELF),
+        Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, install_line(*MLX)),
+        Program(
+            "Transformers",
+            "transformers:",
+            version("transformers") if transformers_command() else None,
+            install_line(*TRANSFORMERS),
+        ),
+        Program("LM Studio", "its URL", lms, "get it from lmstudio.ai, then run `lms server start`"),
+        Program("vLLM", "its URL, or a script", shutil.which("vllm"), "pip install vllm"),
+        Program("Node", "agents, JavaScript tasks", _text(find_program("node", CONDA_NODE)), _BY_ITSELF),
+    ]
+    if sys.platform == "linux":
+        programs.append(Program("bubblewrap", "running code", _text(find_program("bwrap", "bubblewrap")), _BY_ITSELF))
+    return programs
+
+
+def _text(path: Path | None) -> str | None:
+    return os.fspath(path) if path else None

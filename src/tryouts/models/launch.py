@@ -1,0 +1,180 @@
+"""A server process that we start, watch and always stop."""
+
+import asyncio
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from ..machine.weights import file_sha256
+
+_SECRET_FLAG = re.compile(r"(?:--|LLAMA_ARG_|LLAMA_)(?:api.key|hf.token)|-hft$", re.IGNORECASE)
+# Where it listens and what it is called change no reply. The weights are recorded by their hash.
+_PLACE_FLAG = re.compile(
+    r"(?:--|LLAMA_ARG_)(?:port|host|alias|model|log.file|served.model.name)$|-[ma]$", re.IGNORECASE
+)
+_OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
+_TOO_NEW = re.compile(r"unknown (?:model architecture|pre-tokenizer type): '[^'\n]{0,80}'|invalid ggml type \d+")
+_LOG_LINES, _LOG_BYTES = 15, 1 << 20
+_GUARD = str(Path(__file__).with_name("guard.py"))
+
+
+class Launch:
+    def __init__(self, guard: subprocess.Popen[bytes], log: IO[bytes], tuning: Mapping[str, str]) -> None:
+        self._guard, self._log, self._tuning = guard, log, tuning
+        self.folder = Path()  # the server's working folder
+        self.key: str | None = None
+        self.arguments: tuple[str, ...] = ()
+        self.takes_arguments = True  # a script may pass over those that it is given
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._guard.poll()
+
+    @property
+    def alive(self) -> bool:
+        return self.exit_status is None
+
+    def processes(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            guard = psutil.Process(self._guard.pid)
+            if sys.platform == "win32":  # a virtual environment's python.exe only starts the real one
+                guard = next((each for each in guard.children() if _GUARD in each.cmdline()), guard)
+            return guard.children(recursive=True)
+        return []
+
+    def listeners(self) -> dict[str, psutil.Process]:
+        """The URLs that our own processes listen on, so that another program on a port is never measured."""
+        found = {}
+        for process in self.processes():
+            with suppress(psutil.Error):
+                for each in process.net_connections("tcp"):
+                    if each.status == psutil.CONN_LISTEN and each.laddr:
+                        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(each.laddr.ip, each.laddr.ip)
+                        found[f"http://{f'[{host}]' if ':' in host else host}:{each.laddr.port}"] = process
+        return found
+
+    def without_tuning(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Our own tuning depends on the machine and the job, and so must stay out of a fingerprint."""
+        return {name: value for name, value in environment.items() if self._tuning.get(name) != value}
+
+    def inspect(self, server: psutil.Process) -> None:
+        """Read what the server was really started with, whatever a script did to our wishes."""
+        with suppress(psutil.Error):
+            variables = self.without_tuning(server.environ())
+            environment = sorted(f"{k}={v}" for k, v in variables.items() if k.startswith("LLAMA_A"))
+            command = server.cmdline()
+            is_subcommand = [Path(word).stem for word in command[:2]] == ["llama", "serve"]
+            flags = _flags([*environment, *command[1 + is_subcommand :]])
+            self.folder = Path(server.cwd())
+            keys = [value for flag, value in flags if re.search(r"(?i)api.key$", flag)]
+            self.key = keys[-1].split(",")[0] if keys else None
+            self.arguments = tuple(
+                f"{flag} {self._pathless(value)}".strip()
+                for flag, value in flags
+                if not _SECRET_FLAG.match(flag) and not _PLACE_FLAG.match(flag)
+            )
+
+    def _pathless(self, value: str) -> str:
+        words = []
+        for word in [value] if os.path.exists(self.folder / value) else value.split():  # noqa: PTH110
+            if os.path.isfile(self.folder / word):  # noqa: PTH113
+                words.append(f"sha256:{file_sha256(self.folder / word)[:12]}")
+            else:
+                words.append(Path(word).name if Path(word).is_absolute() else word)
+        return " ".join(words)
+
+    def log(self) -> str:
+        """Of a long one, the start and the end."""
+        size = self._log.seek(0, os.SEEK_END)
+        self._log.seek(0)
+        start = self._log.read(_LOG_BYTES)
+        self._log.seek(max(len(start), size - _LOG_BYTES))
+        text = (start + self._log.read(_LOG_BYTES)).decode(errors="replace")
+        self._log.seek(0, os.SEEK_END)  # on Windows the server writes wherever we leave off
+        text = re.sub(r"(?i)((?:api.key|hf.token)\W{1,4})[^\s'\"]+", r"\1[hidden]", text)
+        return text.replace(self.key, "[hidden]") if self.key else text
+
+    def report(self, what: str) -> str:
+        """`what` happened, with the likely cause and the end of the log."""
+        log, code = self.log()[-20_000:], self.exit_status
+        ending = "" if code is None else f" (exit status {code})"
+        short_of_memory = _OUT_OF_MEMORY.search(log) or code == 128 + 9
+        advice = " It may have run out of memory: try a smaller quant or --context." if short_of_memory else ""
+        if unknown := _TOO_NEW.search(log):
+            advice = (
+                f" The model is newer than this runtime ({unknown[0]}). "
+                "Update it: `tryouts doctor --update` does so for one that tryouts installed."
+            )
+        tail = "".join(f"\n  {line[:300]}" for line in log.strip().splitlines()[-_LOG_LINES:])
+        return f"{what}{ending}.{advice} {f'The end of its log:{tail}' if tail else 'Its log is empty.'}"
+
+
+def _flags(words: Iterable[str]) -> list[tuple[str, str]]:
+    """Each flag or variable with its value. What comes before the first flag is a value with no flag."""
+    flags: list[tuple[str, str]] = []
+    for word in words:
+        if re.match(r"--?[a-zA-Z]|LLAMA_A\w+=", word):
+            flag, _, value = word.partition("=")
+            flags.append((flag, value))
+        elif flags and flags[-1][0].startswith("-"):
+            flags[-1] = (flags[-1][0], f"{flags[-1][1]} {word}".strip())
+        else:
+            flags.append(("", word))
+    return flags
+
+
+def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:
+    hidden = (word.partition("=")[0] if _SECRET_FLAG.match(word) else word for word in arguments)
+    before = ["", *arguments]
+    return tuple(
+        "[hidden]" if _SECRET_FLAG.match(flag) and "=" not in flag else word
+        for flag, word in zip(before, hidden, strict=False)
+    )
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@asynccontextmanager
+async def launched(
+    command: Sequence[str],
+    environment: Mapping[str, str] = {},
+    folder: Path | None = None,
+    kept: Path | None = None,
+    tuning: Mapping[str, str] = {},
+) -> AsyncIterator[Launch]:
+    """`kept` is a file for its log, which is otherwise thrown away.
+
+    `tuning` holds variables that change no reply. The user's own values win over them.
+    """
+    tuning = {name: value for name, value in tuning.items() if name not in os.environ}
+    with kept.open("a+b") if kept else tempfile.TemporaryFile("a+b") as log:
+        log.truncate(0)
+        guard = subprocess.Popen(
+            [sys.executable, "-P", _GUARD, *command],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            cwd=folder,
+            env={**os.environ, **environment, **tuning},
+            # Out of the reach of Ctrl-C, which would end it before it has ended the server.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        try:
+            yield Launch(guard, log, tuning)
+        finally:
+            assert guard.stdin is not None
+            guard.stdin.close()
+            await asyncio.to_thread(guard.wait)  # its memory must be free before the next model loads

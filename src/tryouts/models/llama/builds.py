@@ -1,0 +1,41 @@
+"""The terms in which a release and a compilation offer a build of llama.cpp."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ...errors import Unavailable
+from ...machine.gpus import main_gpu
+
+Backend = Literal["cuda", "rocm", "vulkan", "metal", "cpu"]
+
+
+class BuildOffer(NamedTuple):
+    """A build that can be had."""
+
+    name: str  # of its folder in the cache; a newer build has another
+    install: Callable[[Path, Path], None]  # puts its programs in the first folder, and may work in the second
+
+
+class Unusable(Unavailable):
+    """A build that does not compile or run here. It is not tried again until the user asks for an update."""
+
+
+def wanted_backends() -> list[list[Backend]]:
+    """The backends that suit this machine, in groups from the best to the last that is worth having.
+
+    For an NVIDIA GPU there is no group for the CPU, since even conda-forge's generic build can use that GPU.
+    """
+    match main_gpu():
+        case ("Apple", _):
+            return [["metal"]]
+        case ("NVIDIA", _):
+            return [["cuda", "vulkan"]]
+        case ("AMD", _) if sys.platform == "linux" and (shutil.which("rocminfo") or Path("/opt/rocm").is_dir()):
+            return [["rocm", "vulkan"], ["cpu"]]
+        case None:
+            return [["cpu"]]
+        case _:
+            return [["vulkan"], ["cpu"]]

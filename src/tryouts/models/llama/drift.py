@@ -1,0 +1,143 @@
+"""How far quants and KV cache types stray from a reference model, without generating: llama.cpp's llama-perplexity."""
+
+import asyncio
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+import msgspec
+
+from ...errors import ServerError, UsageError
+from ...progress import Progress
+from ...records import Settings
+from ...records.names import Names, PathLike, listed
+from ...util.event_loop import complete
+from ...util.install import cache_dir
+from ...util.text import read_text
+from ..candidates import CandidateLike, Candidates, resolve, several
+from ..launch import launched
+from ..sources.gguf import GgufFile, HubGguf
+from .programs import require_llama
+
+FULL_CACHE = "f16"
+_FEWEST_TOKENS = 100  # llama-perplexity gives no statistics on fewer
+_FIGURES = (r"Mean\s+KLD:\s*(\S+)\s*±\s*(\S+)", r"99\.0%\s+KLD:\s*(\S+)", r"Same top p:\s*(\S+)")
+
+
+class Drift(msgspec.Struct, frozen=True, kw_only=True):
+    """How far one quant and KV cache type strays from the reference.
+
+    Divergences are in nats a token; 0 is no different from the reference.
+    """
+
+    candidate: str
+    kv_cache: str
+    weights_bytes: int
+    mean_kl: float
+    mean_kl_error: float  # its standard error, as if tokens were independent
+    p99_kl: float
+    top_token_agreement: float
+    tokens: int
+
+
+def drift(
+    reference: CandidateLike,
+    quants: Candidates,
+    text: PathLike,
+    *,
+    kv_caches: Names = (FULL_CACHE,),
+    context: int = 512,
+    chunks: int = 16,
+    server_args: Sequence[str] = (),
+    progress: Progress = Progress(),
+) -> list[Drift]:
+    """Measure how far quants and KV cache types stray from a reference, on a text file.
+
+    The closest first. Each quant is tried with each KV cache type, and the reference with those it did not use.
+    """
+    content = read_text(Path(text))
+    base, *others = _weights([reference, *several(quants)])
+    trials = [each for each in product([base, *others], listed(kv_caches)) if each != (base, FULL_CACHE)]
+    if not trials:
+        raise UsageError("Name a quant to hold against the reference, or a --kv-cache type such as q8_0.")
+    vocabularies = {name: _vocabulary(path) for name, path in (base, *others)}
+    if len(set(vocabularies.values())) > 1:
+        raise UsageError(f"{', '.join(vocabularies)} have different vocabularies. Give quants of one model.")
+    needed = min(chunks, len(content.encode()) // context + 1) * (context // 2) * vocabularies[base[0]] * 2
+    folder = cache_dir("drift")
+    progress.note(f"The reference's probabilities take up to {needed / 1e6:,.0f} MB in {folder}, until this ends.")
+    if needed > shutil.disk_usage(folder).free:
+        raise UsageError("The disk has no room for that. Lower --chunks, or set TRYOUTS_CACHE to a larger disk.")
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        Path(scratch, "text").write_text(content, encoding="utf-8")
+        common = ["-c", str(context), "--kl-divergence-base", "logits", *server_args]
+
+        def perplexity(name: str, arguments: list[str], success: str) -> str:
+            progress.note(f"Reading with {name} ...")
+            return complete(_perplexity(name, [*arguments, *common], Path(scratch), success))
+
+        log = perplexity(base[0], ["-m", str(base[1]), "-f", "text", "--chunks", str(chunks)], "Final estimate")
+        tokens = int(re.findall(r"over (\d+) chunks", log)[-1]) * (context - 1 - context // 2)
+        if tokens < _FEWEST_TOKENS:
+            raise UsageError(f"Only {tokens} tokens would be compared. Give more text, or raise --chunks.")
+        found = []
+        for (name, path), cache in trials:
+            arguments = ["-m", str(path), "-ctk", cache, "-ctv", cache, "--kl-divergence"]
+            log = perplexity(f"{name}, cache {cache}", arguments, "Same top p:")
+            mean, error, p99, same = (float(each) for pattern in _FIGURES for each in _groups(pattern, log))
+            found.append(
+                Drift(
+                    candidate=name,
+                    kv_cache=cache,
+                    weights_bytes=path.stat().st_size,
+                    mean_kl=mean,
+                    mean_kl_error=error,
+                    p99_kl=p99,
+                    top_token_agreement=same / 100,
+                    tokens=tokens,
+                )
+            )
+    return sorted(found, key=lambda each: each.mean_kl)
+
+
+def _weights(candidates: Sequence[CandidateLike]) -> list[tuple[str, Path]]:
+    found = []
+    for source in resolve(candidates, Settings()):
+        if not isinstance(source, GgufFile | HubGguf):
+            raise UsageError(
+                f"Drift reads weights, which {source.describe()} is not. Give a .gguf file or hf:org/repo."
+            )
+        found.append((source.candidate.name or source.default_name(), source.weights()))
+    return list(dict.fromkeys(found))
+
+
+def _vocabulary(path: Path) -> int:
+    from gguf import GGUFReader
+
+    try:
+        return len(GGUFReader(path).fields["tokenizer.ggml.tokens"].data)
+    except (ValueError, KeyError, IndexError):
+        raise UsageError(f"{path} is not a GGUF model. Check that its download finished.") from None
+
+
+async def _perplexity(name: str, arguments: list[str], folder: Path, success: str) -> str:
+    async with launched([*require_llama("perplexity"), *arguments], folder=folder) as launch:
+        while launch.alive:
+            await asyncio.sleep(0.1)
+        log = launch.log()
+        if short := re.search(r"need at least (\d+) tokens.*?only (\d+) tokens", log, re.DOTALL):
+            raise UsageError(
+                f"The text has {short[2]} tokens, and {short[1]} are needed. Give more, or lower --context."
+            )
+        if success not in log:  # it exits with 0 either way
+            raise ServerError(launch.report(f"llama-perplexity failed on {name}"))
+        return log
+
+
+def _groups(pattern: str, log: str) -> tuple[str, ...]:
+    if not (found := re.search(pattern, log)):
+        raise ServerError("This llama-perplexity words its results in a way that tryouts does not know. Upgrade both.")
+    return found.groups()

@@ -1,0 +1,1 @@
+"""One file for each way to name a candidate. Each `Source` subclass here is recognised by itself."""

@@ -1,0 +1,106 @@
+"""GGUF weights, from a file or from the Hugging Face Hub, served by a llama-server that we start."""
+
+import os
+import re
+import secrets
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...errors import UsageError
+from ...machine.slots import Demand
+from ...machine.weights import SHARD, stamp
+from ...records import Candidate, digest
+from ...records.settings import DEFAULT_CONTEXT
+from ..endpoint import Endpoint
+from ..hub import download_gguf
+from ..launch import Launch, without_secrets
+from ..llama.programs import find_llama, require_llama
+from ..llama.slots import llama_slots, slot_variables, worth_using
+from ..server import Server
+from ..servers.llama_cpp import MEASURING, LlamaCpp, launch_environment
+from ..source import Source, local_path
+
+
+class _LlamaServed(Source):
+    def weights(self) -> Path:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        environment = [f"{name}={value}" for name, value in self._environment().items() if name != "LLAMA_ARG_PORT"]
+        arguments = without_secrets(self.candidate.settings.server_args or ())
+        return shlex.join([*environment, "llama-server", "-m", self.candidate.source, *arguments])
+
+    def install(self) -> None:
+        require_llama("server")
+
+    def open(self) -> AbstractAsyncContextManager[Server]:
+        return self.open_for(None)
+
+    @asynccontextmanager
+    async def open_for(self, demand: Demand | None) -> AsyncIterator[Server]:
+        # In this thread, so that Ctrl-C stops a download at once.
+        weights, settings = self.weights(), self.candidate.settings
+        program = require_llama("server")
+        command = [*program, "-m", str(weights), *(settings.server_args or ())]
+        # It answers requests from any web page, so it gets a key, which `Launch` reads back.
+        environment = self._environment() | {"LLAMA_API_KEY": os.environ.get("LLAMA_API_KEY") or secrets.token_hex(16)}
+        slots = demand and llama_slots(program, weights, settings, demand)
+        tuning = MEASURING | slot_variables(slots) if demand else {}
+        async with self.start(command, environment, tuning=tuning) as server:
+            assert server.launch
+            server.chosen_slots = slots and worth_using(slots, server.launch.log())
+            yield server
+
+    async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
+        return LlamaCpp(endpoint, model, launch, self.candidate.settings)  # a --backend is meant for the others
+
+    def _environment(self) -> dict[str, str]:
+        settings = self.candidate.settings
+        return launch_environment(replace(settings, context=settings.context or DEFAULT_CONTEXT))
+
+
+class GgufFile(_LlamaServed):
+    @classmethod
+    def matches(cls, text: str) -> bool:
+        return text.lower().endswith(".gguf") and not re.match(r"[a-z]{2,}:|[\w.]{7,}:\d", text)
+
+    def __init__(self, candidate: Candidate) -> None:
+        super().__init__(candidate)
+        if not self.weights().is_file():
+            raise UsageError(f"There is no file {candidate.source}. Check the path.")
+
+    def weights(self) -> Path:
+        return local_path(self.candidate.source)
+
+    def default_name(self) -> str:
+        return SHARD.sub("", self.weights().name)[: -len(".gguf")]
+
+    def contents(self) -> str | None:
+        inherited = {name: value for name, value in os.environ.items() if name.startswith("LLAMA_ARG_")}
+        words = [*(self.candidate.settings.server_args or ()), *inherited.values()]
+        named = [Path(value) for word in words if os.path.isfile(value := word.rpartition("=")[2])]  # noqa: PTH113
+        if not (program := find_llama("server")):
+            return None
+        return digest([stamp(path) for path in (Path(program[0]), self.weights(), *named)], inherited)
+
+
+class HubGguf(_LlamaServed):
+    @classmethod
+    def matches(cls, text: str) -> bool:
+        return text.startswith("hf:")
+
+    def __init__(self, candidate: Candidate) -> None:
+        super().__init__(candidate)
+        if not (match := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?::([\w./-]+))?", candidate.source)):
+            raise UsageError(f"{candidate.source!r} is not of the form hf:org/repo or hf:org/repo:quant.")
+        self.repo, self.quant = match.groups()
+
+    def weights(self) -> Path:
+        return download_gguf(self.repo, self.quant)
+
+    def default_name(self) -> str:
+        return self.candidate.source.partition("/")[2]

@@ -1,0 +1,75 @@
+"""A server that is already running: `http://host:port/v1`, with `#model` where it serves several."""
+
+import asyncio
+import re
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from itertools import count
+
+import psutil
+from msgspec.structs import replace
+
+from ...errors import UsageError
+from ...records import Candidate, ServerInfo
+from ..endpoint import LOAD_TIMEOUT_S, Loading, checked_url, open_endpoint
+from ..server import Server
+from ..source import Source
+
+_START = r"(?i:https?://|(?:localhost|[\d.]{7,15}):\d+)"
+BETWEEN_URLS = rf"\s*,\s*(?={_START})"
+
+
+class Url(Source):
+    _owner: psutil.Process | None = None
+
+    @classmethod
+    def matches(cls, text: str) -> bool:
+        return bool(re.match(_START, text)) and not re.search(BETWEEN_URLS, text)
+
+    def __init__(self, candidate: Candidate) -> None:
+        super().__init__(candidate)
+        self.parts, self.model = checked_url(candidate.source)
+        if self.parts.hostname in ("huggingface.co", "hf.co"):
+            raise UsageError("That is a page of the Hugging Face Hub, not a server. Write hf:org/repo[:quant].")
+        if route := re.search(r"/api/(chat|generate)/?$", self.parts.path):  # Ollama's own routes
+            self.parts = self.parts._replace(path=self.parts.path[: route.start()])
+            if route[1] == "generate" and not candidate.backend:
+                self.candidate = replace(candidate, backend="ollama-generate")
+        self.url = self.parts.geturl()
+        self.key()
+
+    def describe(self) -> str:
+        return f"{self.parts.scheme}://{self.parts.netloc}{self.parts.path}{f'#{self.model}' if self.model else ''}"
+
+    def origin(self) -> str:
+        return self.parts.netloc + self.parts.path.rstrip("/").removesuffix("/v1")
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Server]:
+        async with self._connected() as server, server.loaded():
+            if self._owner and self._owner.is_running():  # finding it reads every socket, and a race opens it often
+                server.owner = self._owner
+            yield server
+            self._owner = server.owner
+
+    async def preview(self) -> ServerInfo:
+        async with self._connected() as server:
+            return await server.identify()
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Server]:
+        due = time.monotonic() + (self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S)
+        async with open_endpoint(self.url, self.key()) as endpoint:
+            for tries in count():
+                try:
+                    await endpoint.read_listing()
+                    break
+                except Loading:
+                    if time.monotonic() > due:
+                        raise
+                    if not tries:
+                        print(f"Waiting for {endpoint.origin}, which is not ready (status 503) ...", file=sys.stderr)
+                    await asyncio.sleep(0.25)
+            yield await self.server_at(endpoint, self.model)

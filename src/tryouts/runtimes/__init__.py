@@ -1,1 +1,0 @@
-"""Find, install, launch, identify and call model servers."""

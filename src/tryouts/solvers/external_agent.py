@@ -1,0 +1,133 @@
+"""Any other agent, from an argument list. The contract is that of llm-benchpacks, so its agents run unchanged."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from ..errors import UsageError
+from ..records import Attempt, Json, ServerInfo, Settings, Task
+from ..sandbox.files import read_saved, write_files
+from ..sandbox.programs import users_command
+from ..sandbox.run import ProcessResult, Sandbox
+from ..sandbox.toolchains import Toolchain
+from .driver import Driver, Start, exit_of
+
+_OUTPUT, _REPLY, _TELEMETRY = "agent", "reply.txt", "model-calls.jsonl"
+_MOST_BYTES = 4 << 20
+
+_Word = Annotated[str, Meta(max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
+_Count = Annotated[int, Meta(ge=0)]
+
+
+class _Telemetry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """An agent's own account of one call. Only these fields are kept, so that no prompt or key is."""
+
+    schema_version: Literal[1]
+    sequence: Annotated[int, Meta(ge=1)]
+    model: _Word
+    ok: bool
+    started_at: _Word | None = None
+    ended_at: _Word | None = None
+    duration_s: Annotated[float, Meta(ge=0)] | None = None
+    adapter: _Word | None = None
+    endpoint: _Word | None = None
+    response_format: _Word | None = None
+    token_budget_field: _Word | None = None
+    finish_reason: _Word | None = None
+    prompt_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+    cached_prompt_tokens: _Count | None = None
+    error: _Word | None = None
+
+    def __post_init__(self) -> None:
+        if any(mark in (self.endpoint or "") for mark in ("://", "?", "@")):
+            raise ValueError("an endpoint is a label, since a URL may hold a key")
+
+
+class ExternalAgent(Driver):
+    @classmethod
+    def skip_reason(cls, task: Task, served: ServerInfo, settings: Settings) -> str | None:
+        if settings.agent_profile not in (None, "auto"):
+            raise UsageError("Profiles are Pi's, so --agent-profile cannot go with --agent. Give one or the other.")
+        own = Path(task.source)
+        for folder in _command(settings)[1].folders if own.is_absolute() else ():
+            if own.resolve().is_relative_to(folder.resolve()):
+                raise UsageError(
+                    f"The agent could read {folder}, and so the answers of {task.id}. "
+                    "Keep its code in a folder of its own, and give that to --agent-folders."
+                )
+        return None
+
+    def tools(self) -> list[Toolchain]:
+        return [*super().tools(), _command(self.settings)[1]]
+
+    def prepare(self, box: Sandbox, url: str) -> Start:
+        workspace, output = box.root / "workspace", box.root / "tmp" / _OUTPUT
+        sampling = {name: getattr(self.settings, name) for name in ("temperature", "top_p", "max_tokens")}
+        context = {
+            "version": 1,
+            "pack": {"id": self.task.id, "version": self.task.version, "description": self.task.description},
+            "case": {
+                "id": self.case.id,
+                "kind": "repo-task",
+                "prompt": self.prompt,
+                "fixture_refs": [],
+                "harness": {"id": "external-agent", "timeout_s": self.settings.deadline_s},
+                "editable": self.case.workspace.editable if self.case.workspace else (),
+            },
+            "workspace": {"path": str(workspace), "source_fixture_id": "workspace", "source_path": "."},
+            "run": {
+                "output_dir": str(output),
+                "repetition": 1,  # each attempt has an output folder of its own
+                "task_stdout_path": str(output / "stdout.log"),
+                "task_stderr_path": str(output / "stderr.log"),
+                "run_metadata_path": None,
+                "model_call_log_path": str(output / _TELEMETRY),
+                "reply_path": str(output / _REPLY),
+            },
+            "adapter": {
+                "id": "openai-chat",
+                "model": self.model,
+                "endpoint": url,
+                "defaults": {name: value for name, value in sampling.items() if value is not None},
+            },
+            "fixtures": [],
+        }
+        write_files(box.tmp / _OUTPUT, {"context.json": msgspec.json.encode(context)})
+        command = [*_command(self.settings)[0], "--workspace", str(workspace), "--case", self.case.id]
+        command += ["--output-dir", str(output), "--repetition", "1", "--context", str(output / "context.json")]
+        return Start(command, {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none", "OPENAI_MODEL": self.model})
+
+    def completed(self, attempt: Attempt, box: Sandbox, finished: ProcessResult) -> Attempt:
+        reply, log = (read_saved(box.tmp, f"{_OUTPUT}/{name}", _MOST_BYTES) for name in (_REPLY, _TELEMETRY))
+        record = {"agent": self.settings.agent, "version": self.settings.agent_version, "exit_code": finished.exit_code}
+        return msgspec.structs.replace(
+            attempt,
+            reply=attempt.reply if reply is None else reply,
+            solver=record | attempt.solver | ({} if log is None else _telemetry(log)),
+        )
+
+    def fault(self, attempt: Attempt, finished: ProcessResult, refused: str | None) -> str | None:
+        failed = finished.exit_code and attempt.status != "timeout"
+        if refused and (failed or not attempt.calls):
+            return f"the gateway refused the agent's last request. {refused}"
+        did_work = attempt.reply or attempt.artifacts.get("diff")  # a script may stand in for an agent
+        if not attempt.calls and (failed or not did_work):
+            return f"the agent made no call. If it misses its own files, give --agent-folders. It {exit_of(finished)}"
+        return None
+
+
+def _command(settings: Settings) -> tuple[list[str], Toolchain]:
+    return users_command(settings.agent or (), settings.agent_folders or ())
+
+
+def _telemetry(log: str) -> Json:
+    valid, invalid = [], 0
+    for line in filter(str.strip, log.split("\n")):
+        try:
+            valid.append(msgspec.to_builtins(msgspec.json.decode(line, type=_Telemetry)))
+        except (ValueError, RecursionError):
+            invalid += 1
+    return {"telemetry": valid, "invalid_telemetry_lines": invalid}

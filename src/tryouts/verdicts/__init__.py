@@ -1,1 +1,0 @@
-"""Say whether a difference is real, and which Candidate wins."""

@@ -1,0 +1,1 @@
+"""Each API's bytes to and from `records`, for clients and servers alike."""
