@@ -1,5 +1,14 @@
 """What a run tells as it goes."""
 
+import sys
+
+from .util.escaping import for_terminal
+
+
+def notify(text: str) -> None:
+    """Tell the user something that they should know, such as why they are kept waiting."""
+    print(for_terminal(text), file=sys.stderr, flush=True)
+
 
 class Progress:
     """Hears how a run is going.

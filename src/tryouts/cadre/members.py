@@ -1,7 +1,6 @@
 """The servers of a cadre: start them, and say how they are."""
 
 import asyncio
-import sys
 from contextlib import AsyncExitStack
 from typing import Self
 
@@ -12,9 +11,9 @@ from ..models.candidates import resolve
 from ..models.client import MOST_TRIES, Client
 from ..models.source import Source
 from ..models.sources.gguf import GgufFile, HubGguf
+from ..progress import notify
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD, DEFAULT_CONTEXT
-from ..util.escaping import for_terminal
 from .context.tokens import Tokenizer
 from .status import MemberStatus, Place
 
@@ -48,11 +47,11 @@ class Member:
         """Start its server again, if that is ours and has ended. A failure is logged, and leaves it down."""
         async with self._starting:
             if (launch := self.client.server.launch) and not launch.alive:
-                print(for_terminal(launch.report(f"Starting {self.name} again, since it has ended")), file=sys.stderr)
+                notify(launch.report(f"Starting {self.name} again, since it has ended"))
                 try:
                     await self._start()
                 except TryoutsError as error:
-                    print(for_terminal(str(error)), file=sys.stderr)
+                    notify(str(error))
 
     async def status(self) -> MemberStatus:
         server, served, origin = self.client.server, self.client.served, self.source.origin()

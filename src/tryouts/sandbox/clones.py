@@ -3,13 +3,13 @@
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import Unavailable
+from ..progress import notify
 from ..records import Workspace, digest
 from ..util.git import GitFailed, run_git
 from ..util.install import building, cache_dir
@@ -71,7 +71,7 @@ def _mirror(clone: Clone) -> Path:
     folder = cache_dir("sources") / f"clone-{digest(clone.source, clone.commit)}"
     with building(folder) as needed:
         if needed:
-            print(f"Cloning {clone.source} (once) ...", file=sys.stderr)
+            notify(f"Cloning {clone.source} (once) ...")
             source = str(local.resolve()) if (local := Path(clone.source).expanduser()).exists() else clone.source
             _git(folder, "clone", "--quiet", "--bare", "--no-hardlinks", "--", source, "git")
             _git(folder, "--git-dir=git", "update-ref", "refs/heads/start", f"{clone.commit}^{{commit}}")

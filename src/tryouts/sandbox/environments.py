@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import Unavailable
+from ..progress import notify
 from ..records import Repository, Tools, Workspace, digest
 from ..util.install import building, cache_dir, conda_prefix
 from .base import Sandbox
@@ -59,7 +60,7 @@ def python_environment(packages: tuple[str, ...] = (), version: str | None = Non
     programs = prefix / ("Scripts" if sys.platform == "win32" else "bin")
     with building(prefix) as needed:
         if needed:
-            print(f"Installing {', '.join(packages)} from PyPI (once) ...", file=sys.stderr)
+            notify(f"Installing {', '.join(packages)} from PyPI (once) ...")
             install("Python", [str(base.program), "-I", "-m", "venv", str(prefix)])
             install(
                 "Python", [str(programs / "python"), "-I", "-m", "pip", "install", "--quiet", "--no-input", *packages]

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import Unavailable
+from ..progress import notify
 from ..records import digest
 from ..util.install import building, cache_dir, conda_prefix
 
@@ -56,7 +57,7 @@ def npm_installed(title: str, manifests: dict[str, bytes]) -> Toolchain:
     prefix = cache_dir("npm").resolve() / f"{title}-{digest(manifests)[:8]}"
     with building(prefix) as needed:
         if needed:
-            print(f"Installing the npm packages of {title} (once) ...", file=sys.stderr)
+            notify(f"Installing the npm packages of {title} (once) ...")
             for name, content in manifests.items():
                 (prefix / name).write_bytes(content)
             npm(prefix, "ci")

@@ -3,7 +3,6 @@
 import heapq
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -15,6 +14,7 @@ import msgspec
 from ..checks.kinds import Kinds
 from ..config import read_config
 from ..errors import Unavailable, UsageError, unknown
+from ..progress import notify
 from ..records import Case, Check, Json, Suite, Task, digest
 from ..records.names import PathLike, split_parameters
 from ..util.text import key_values, read_toml
@@ -194,6 +194,6 @@ def available(cases: Sequence[Case]) -> Iterator[Case]:
             if reasons.total() == len(cases):
                 raise
             if reasons[reason] == 1:
-                print(reason, file=sys.stderr)
+                notify(reason)
         else:
             yield case

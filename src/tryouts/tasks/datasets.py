@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import os
-import sys
 import zlib
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from ..errors import TryoutsError, Unavailable, UsageError
+from ..progress import notify
 from ..records import digest
 from ..util.install import building, cache_dir
 from ..util.text import read_bytes, read_within_limit
@@ -57,7 +57,7 @@ class DataSet(msgspec.Struct, frozen=True):
         paths = {name: folder / name.removesuffix(".gz") for name in self.files}
         with building(folder) as needed:
             if needed:
-                print(f"Downloading {self.repo} from the Hugging Face Hub (once) ...", file=sys.stderr)
+                notify(f"Downloading {self.repo} from the Hugging Face Hub (once) ...")
                 (folder / _REVISION).write_text(self._fetch(paths))
         return Copy(f"{self.repo}@{(folder / _REVISION).read_text()}", paths)
 

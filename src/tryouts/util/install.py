@@ -13,6 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from ..errors import Unavailable
+from ..progress import notify
 from ..records import digest
 from .event_loop import complete
 
@@ -75,7 +76,7 @@ def conda_prefix(*packages: str) -> Path:
     prefix = _prefix(packages)
     with building(prefix) as needed:
         if needed:
-            print(f"Installing {', '.join(packages)} from conda-forge (once) ...", file=sys.stderr)
+            notify(f"Installing {', '.join(packages)} from conda-forge (once) ...")
             complete(_install(packages, prefix))
     return prefix
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ..errors import UsageError, unknown
+from ..progress import notify
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not a text file. Save it as UTF-8 text.") from None
     if not re.match(r"(?i)ascii|utf|windows-1252", encoding):
-        print(f"{path} was read as {encoding}. If its letters come out wrong, save it as UTF-8.", file=sys.stderr)
+        notify(f"{path} was read as {encoding}. If its letters come out wrong, save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

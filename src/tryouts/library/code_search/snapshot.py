@@ -3,10 +3,10 @@
 import hashlib
 import os
 import re
-import sys
 from pathlib import Path
 
 from ...errors import Unavailable, UsageError
+from ...progress import notify
 from ...util.downloads import fetched
 from ...util.install import building, cache_dir
 from ...util.text import read_bytes
@@ -48,7 +48,7 @@ def _local(source: Path) -> dict[str, bytes]:
 def _downloaded() -> dict[str, bytes]:
     registry = os.environ.get("NPM_CONFIG_REGISTRY") or os.environ.get("npm_config_registry")  # noqa: SIM112
     url = f"{(registry or 'https://registry.npmjs.org').rstrip('/')}/sillytavern/-/sillytavern-{VERSION}.tgz"
-    print(f"Downloading SillyTavern {VERSION} from npm (38 MB, once) ...", file=sys.stderr)
+    notify(f"Downloading SillyTavern {VERSION} from npm (38 MB, once) ...")
     try:
         return _checked(unpacked(fetched(url), _KEPT.fullmatch))
     except (Unavailable, ValueError) as error:

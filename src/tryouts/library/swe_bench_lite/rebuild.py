@@ -1,6 +1,5 @@
 """Rebuild an instance from a release that holds its fix, and find out whether it works on this machine."""
 
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from ...checks.repo_runners import Report
 from ...checks.repo_tests import RepoTests
 from ...errors import Unavailable
+from ...progress import notify
 from ...records import Repository, digest
 from ...sandbox.files import read_saved, write_files
 from ...tasks.excerpts import around_changes
@@ -43,7 +43,7 @@ def rebuilt(instance: Instance) -> Rebuilt:
     folder = cache_dir("swe-bench-lite") / f"{instance.instance_id}-{key[:8]}"
     with building(folder) as needed:
         if needed:
-            print(f"Verifying {instance.instance_id} (once) ...", file=sys.stderr)
+            notify(f"Verifying {instance.instance_id} (once) ...")
             (folder / "verdict.json").write_bytes(msgspec.json.encode(_verdict(instance)))
     verdict: Rebuilt | Unfit = msgspec.json.decode((folder / "verdict.json").read_bytes(), type=Rebuilt | Unfit)
     if isinstance(verdict, Unfit):

@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-import sys
 from pathlib import Path
 
 from ...errors import Unavailable
+from ...progress import notify
 from ...sandbox.files import write_files
 from ...util.downloads import PYPI, SourceRelease, fetched, source_releases
 from ...util.install import building, cache_dir
@@ -22,7 +22,7 @@ def tree_of(release: SourceRelease) -> Path:
     folder = cache_dir("sources") / f"{release.name}-{release.hashes['sha256'][:12]}"
     with building(folder) as needed:
         if needed:
-            print(f"Downloading {release.name} from PyPI (once) ...", file=sys.stderr)
+            notify(f"Downloading {release.name} from PyPI (once) ...")
             archive = fetched(release.url)
             if hashlib.sha256(archive).hexdigest() != release.hashes["sha256"]:
                 raise Unavailable(f"The download of {release.filename} is damaged. Run again.")

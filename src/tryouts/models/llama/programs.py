@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ...errors import Unavailable
+from ...progress import notify
 from ...records import digest
 from ...util.install import building, cache_dir, conda_program, find_conda_program, update_conda
 from .builds import Backend, BuildOffer, Unusable, wanted_backends
@@ -154,7 +155,7 @@ def _install(routes: list[_Route]) -> Path | None:
         except (Unavailable, OSError) as error:
             if (message := f"Going on without llama.cpp's {route.origin}: {error.__cause__ or error}") not in said:
                 said.add(message)
-                print(message, file=sys.stderr)
+                notify(message)
     return None
 
 

@@ -18,6 +18,7 @@ from ...errors import ServerError, Unavailable, UsageError
 from ...machine.pretrained import read_json
 from ...machine.slots import Demand, separate_slots
 from ...machine.weights import SHARD, file_sha256, stamp
+from ...progress import notify
 from ...records import Candidate, Json, ServerInfo, digest
 from ...util.install import cache_dir, find_program, require_program
 from ...util.secret import SECRET_NAME
@@ -200,7 +201,7 @@ class OllamaModel(_OllamaServed):
         return next((each["id"] for each in endpoint.listing if each["id"].lower() == self.model.lower()), None)
 
     async def _pull(self, endpoint: Endpoint) -> None:
-        print(f"Pulling {self.model} with Ollama (once) ...", file=sys.stderr)
+        notify(f"Pulling {self.model} with Ollama (once) ...")
         try:
             error = await _pulled(endpoint, self.model)
         except (aiohttp.ClientError, ValueError) as failure:

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +11,7 @@ import psutil
 from msgspec.structs import replace
 
 from ...errors import UsageError
+from ...progress import notify
 from ...records import Candidate, ServerInfo
 from ..endpoint import LOAD_TIMEOUT_S, Loading, checked_url, open_endpoint
 from ..server import Server
@@ -70,6 +70,6 @@ class Url(Source):
                     if time.monotonic() > due:
                         raise
                     if not tries:
-                        print(f"Waiting for {endpoint.origin}, which is not ready (status 503) ...", file=sys.stderr)
+                        notify(f"Waiting for {endpoint.origin}, which is not ready (status 503) ...")
                     await asyncio.sleep(0.25)
             yield await self.server_at(endpoint, self.model)
