@@ -14,9 +14,9 @@ from tryouts import Attempt, Call, Candidate, Catalog, grade
 from tryouts.checks.grading import grading_digest
 from tryouts.exchange.bundle import MANIFEST
 from tryouts.records import ServerInfo
-from tryouts.store.attempts import add_attempt, open_run
 from tryouts.store.candidates import add_candidate
 from tryouts.store.database import open_store, transaction
+from tryouts.store.runs import add_attempt, open_run
 from tryouts.store.tasks import add_cases, add_task
 
 CANDIDATES, ATTEMPTS = 50, 100_000

@@ -7,9 +7,9 @@ from harness import TRYOUTS, measure, typical
 
 from tryouts import Attempt, Call, Candidate, Case, Message, Score, Task
 from tryouts.records import ServerInfo
-from tryouts.store.attempts import add_attempt, open_run
 from tryouts.store.candidates import add_candidate
 from tryouts.store.database import open_store
+from tryouts.store.runs import add_attempt, open_run
 from tryouts.store.tasks import add_cases, add_task
 
 CASES = 500_000

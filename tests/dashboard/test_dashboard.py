@@ -16,7 +16,7 @@ from stores import answered, ask, enter, fill, pose, record
 import tryouts
 from tryouts.records import Figure, Provenance
 from tryouts.store.database import open_store
-from tryouts.store.speed import Circumstances
+from tryouts.store.runs import RunInfo
 from tryouts.store.tasks import add_suite
 from tryouts.util.escaping import percent
 
@@ -298,7 +298,7 @@ def test_a_tasks_figures_are_shown_as_the_terminal_has_them(visit, db, scripted,
     tryouts.run([f"m={scripted('no').url}"], "instruct", limit=3)
     cases = [ask(str(n), "?", tags=("odd" if n % 2 else "even",)) for n in range(4)]
     record(db, enter(db, "a"), pose(db, "sums", cases), [1, 0, 1, 1])
-    said = Circumstances(reported=(Figure("acc", 0.0004), Figure("perplexity", 1234.56, unit="")))
+    said = RunInfo(reported=(Figure("acc", 0.0004), Figure("perplexity", 1234.56, unit="")))
     theirs = enter(db, "theirs", provenance=Provenance(tool="lm-eval"))
     record(db, theirs, pose(db, "lm-eval/quiz", 0), [], circumstances=said)
     db.execute("UPDATE tasks SET source = '' WHERE name = 'lm-eval/quiz'")

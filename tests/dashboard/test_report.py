@@ -22,7 +22,7 @@ from tryouts.records import Provenance
 from tryouts.stats.matchups import Scores, beaten
 from tryouts.stats.paired import ranks
 from tryouts.store.database import open_store
-from tryouts.store.speed import Circumstances
+from tryouts.store.runs import RunInfo
 
 SITE = Path(".tryouts/report")
 
@@ -260,7 +260,7 @@ def test_the_csv_keeps_the_settings_and_limits_of_each_result(db):
 def test_only_the_folder_of_texts_holds_the_users_words(db):
     settings = tryouts.Settings(system="Initech", extra={"prefix": "Initech", "api_key": "sesame"})
     id, task = enter(db, "a", model="C:\\Initech\\m.gguf", settings=settings), pose(db, "sums", [ask("1", "Initech?")])
-    record(db, id, task, [answered(0, "Initech!")], circumstances=Circumstances(note="Initech's"))
+    record(db, id, task, [answered(0, "Initech!")], circumstances=RunInfo(note="Initech's"))
     record(db, enter(db, "b"), task, [1])
     report()
 

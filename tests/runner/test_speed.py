@@ -15,7 +15,8 @@ from tryouts.machine import memory
 from tryouts.stats.parity import Prefill, parity
 from tryouts.stats.spread import spread
 from tryouts.store.database import open_store
-from tryouts.store.speed import circumstances_of, cost_of
+from tryouts.store.runs import read_run_infos
+from tryouts.store.speed import cost_of
 
 SHORT = {"prompts": ["short"], "repeats": 3}
 
@@ -272,7 +273,7 @@ def test_an_ordinary_run_keeps_its_note_the_machine_and_the_servers_memory(refse
     cli("run", refserver().url, "--tasks", table([("Hi?", "word")]), "--note", "new driver")
 
     with open_store() as db:
-        (circumstances,) = circumstances_of(db, 1).values()
+        (circumstances,) = read_run_infos(db, 1).values()
         assert 5e6 < cost_of(db, 1).peak_bytes < 1e8
     assert circumstances.note == "new driver"
     assert circumstances.machine.ram_bytes == psutil.virtual_memory().total

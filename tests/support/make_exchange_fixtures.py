@@ -16,11 +16,19 @@ from scripted import Scripted, prompt_of, stream
 
 import tryouts
 from tryouts import Attempt, Candidate, Case, Score, Suite, Task
-from tryouts.store.attempts import RunOptions, add_attempt, finish_runs, open_run, set_run_options
 from tryouts.store.candidates import add_candidate, stored_candidates
 from tryouts.store.database import FILE, open_store
-from tryouts.store.judgements import Judgement, add_judgement, judgements, open_attempts
-from tryouts.store.speed import Circumstances, add_circumstances, circumstances_of
+from tryouts.store.judgements import Judgement, add_judgement, judgements, open_ended_attempts
+from tryouts.store.runs import (
+    RunInfo,
+    RunOptions,
+    add_attempt,
+    finish_runs,
+    open_run,
+    read_run_infos,
+    set_run_options,
+    update_run_info,
+)
 from tryouts.store.tasks import add_cases, add_suite, add_task, read_cases, stored_suites, stored_tasks
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "exchange"
@@ -67,14 +75,14 @@ def record_everything(store):
         add_suite(db, full(Suite, id="verse", tasks={"poems": 1.0}))
         run = open_run(db, add_candidate(db, full(Candidate, name="full"), "f" * 16, "its-recipe"), id)
         set_run_options(db, run, RunOptions(seed=7, limit=3, repeats=2, planned=6))
-        add_circumstances(db, run.id, full(Circumstances, condition=None))
+        update_run_info(db, run.id, full(RunInfo, condition=None))
         add_attempt(db, run, stored[0], 1, Attempt(reply="superseded"), Score(0.0, status="completed"))
         add_attempt(db, run, stored[0], 1, full(Attempt, status="cut_off"), full(Score, value=0.25, status="cut_off"))
         for each in stored[1:]:
             add_attempt(db, run, each, 0, Attempt(reply="Roses."), Score(None, status="completed"))
         finish_runs(db, [run])
         add_cases(db, id, msgspec.structs.replace(task, cases=cases[:2]), [], lambda _: "its-grading")
-        [judged] = open_attempts(db, stored_tasks(db)[id])
+        [judged] = open_ended_attempts(db, stored_tasks(db)[id])
         add_judgement(db, judged, Judgement("j" * 16, "judge", "good", "it rhymes"))
         add_judgement(db, judged, Judgement("", "", "partial"))
 
@@ -89,7 +97,7 @@ def contents(store, candidates=()):
         ).fetchall()
         found = {
             "candidates": {each.label: each.candidate for each in chosen},
-            "runs": {each.label: list(circumstances_of(db, each.id).values()) for each in chosen},
+            "runs": {each.label: list(read_run_infos(db, each.id).values()) for each in chosen},
             "suites": stored_suites(db),
             "judged": [(case := read_cases(db, [id])[0][1], judgements(db, attempt, case)) for attempt, id in judged],
             "attempts": list(tryouts.attempts(store, candidates=candidates)),

@@ -6,10 +6,9 @@ from tryouts import Attempt, Call, Candidate, Case, Catalog, Message, Score, Set
 from tryouts.machine.hardware import Machine
 from tryouts.machine.memory import Footprint, Memory
 from tryouts.records import ServerInfo
-from tryouts.store.attempts import add_attempt, finish_runs, open_run
 from tryouts.store.candidates import add_candidate
 from tryouts.store.database import open_store
-from tryouts.store.speed import Circumstances, Condition, add_circumstances
+from tryouts.store.runs import Condition, RunInfo, add_attempt, finish_runs, open_run, update_run_info
 from tryouts.store.tasks import add_cases, add_suite, add_task
 
 FAMILIES = ("alder", "birch", "cedar", "elm", "fir")
@@ -38,7 +37,7 @@ def ask(id, prompt, expected="", **fields):
 def record(db, candidate, posed, results, *, circumstances=None):
     """`results` has, for each case, a value, a pair of attempt and score, or a list of those for its repeats."""
     run = open_run(db, candidate, posed[0])
-    add_circumstances(db, run.id, circumstances or Circumstances())
+    update_run_info(db, run.id, circumstances or RunInfo())
     for case, repeats in zip(posed[1], results, strict=False):
         for repeat, result in enumerate(repeats if isinstance(repeats, list) else [repeats]):
             add_attempt(db, run, case, repeat, *(result if isinstance(result, tuple) else answered(result)))
@@ -77,7 +76,7 @@ def fill(store, *, candidates, tasks=8, cases=20, extras=False):
             for index, task in enumerate(posed):
                 chance = skill + rng.uniform(-0.12, 0.12) + 0.04 * (index % 5 - 2)
                 results = [_made_up(rng, chance, tps, partial=index % 4 == 0) for _ in range(cases)]
-                record(db, id, task, results, circumstances=Circumstances(**where))
+                record(db, id, task, results, circumstances=RunInfo(**where))
             if extras:
                 _needles_and_timings(db, id, rng, tps, where)
 
@@ -99,4 +98,4 @@ def _needles_and_timings(db, id, rng, tps, where):
         rate = tps / (1 + depth / 20000) / streams**0.4
         attempt, _ = answered(1, tps=rate, streams=streams, prompt_tokens=64 + depth, solver={"new_tokens": 64 + depth})
         results = [[(attempt, Score(None, status="completed"))] * streams]
-        record(db, id, sweep, results, circumstances=Circumstances(condition=condition, **where))
+        record(db, id, sweep, results, circumstances=RunInfo(condition=condition, **where))

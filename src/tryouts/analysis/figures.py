@@ -6,7 +6,7 @@ from ..records import Figure
 from ..stats.figures import default_figures
 from ..store.database import Database
 from ..store.results import has_tags_or_parts, scored_rows
-from ..store.speed import reported_figures
+from ..store.runs import reported_figures
 from ..store.tasks import StoredTask
 from ..tasks.catalog import Catalog
 from ..tasks.folder import Figures

@@ -13,7 +13,7 @@ from ..records import Attempt, Call, Status
 from ..stats.parity import Parity
 from ..stats.spread import Spread, spread
 from ..store.candidates import StoredCandidate
-from ..store.speed import Circumstances, Condition
+from ..store.runs import Condition, RunInfo
 
 _FEW_TOKENS = 16  # a prefill of so few takes about as long as one of a single token
 _NOISY_DECODE, _NOISY_FIRST_TOKEN, _JITTER_S = 0.1, 0.2, 0.005
@@ -50,7 +50,7 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()  # reasons to doubt the figures
 
 
-def measurement(stored: StoredCandidate, circumstances: Circumstances, attempts: dict[int, Attempt]) -> Measurement:
+def measurement(stored: StoredCandidate, circumstances: RunInfo, attempts: dict[int, Attempt]) -> Measurement:
     condition, served = circumstances.condition, stored.candidate.served
     assert condition and served
     streams = condition.concurrency

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from ..records import Candidate
-from ..store.attempts import run_options_of
 from ..store.candidates import StoredCandidate
 from ..store.database import Database
+from ..store.runs import read_run_options
 from ..store.tasks import StoredTask
 from ..util.secret import without_keys
 
@@ -21,7 +21,7 @@ def reproducing_commands(
     selection = [word for name in names for word in ("--tasks", name)]
     commands = []
     for each in (each for each in candidates if not each.candidate.provenance):  # a sender must not write our commands
-        asked = [one for task in tasks for one in run_options_of(db, each.id, task.id)]
+        asked = [one for task in tasks for one in read_run_options(db, each.id, task.id)]
         source = f"{each.label}={_portable(each.candidate.source)}"
         for seed in sorted({one.seed for one in asked}):
             runs = [one for one in asked if one.seed == seed]

@@ -12,7 +12,15 @@ from ..records.names import Names
 from ..stats.interval import Estimate, estimate
 from ..store.candidates import select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
-from ..store.judgements import USER, VALUES, Judgement, OpenAttempt, add_judgement, judgements, open_attempts
+from ..store.judgements import (
+    GRADE_VALUES,
+    USER,
+    Judgement,
+    OpenEndedAttempt,
+    add_judgement,
+    judgements,
+    open_ended_attempts,
+)
 from ..store.tasks import select_tasks
 
 
@@ -57,10 +65,13 @@ def review(
     with open_store(store) as db:
         chosen = {each.id for each in select_candidates(db, candidates)}
         attempts = [
-            each for task in select_tasks(db, tasks) for each in open_attempts(db, task) if each.key.candidate in chosen
+            each
+            for task in select_tasks(db, tasks)
+            for each in open_ended_attempts(db, task)
+            if each.key.candidate in chosen
         ]
-        alike = defaultdict[tuple[str, ...], list[OpenAttempt]](list)
-        unfinished: list[OpenAttempt] = []
+        alike = defaultdict[tuple[str, ...], list[OpenEndedAttempt]](list)
+        unfinished: list[OpenEndedAttempt] = []
         for each in attempts:
             if again or all(found.judge != USER for found in judgements(db, each.key.attempt, each.case)):
                 (alike[_texts(each)] if _is_readable(each) else unfinished).append(each)
@@ -79,20 +90,20 @@ def review(
         return Review(graded, len(waiting) - graded, _agreements(db, attempts))
 
 
-def _is_readable(each: OpenAttempt) -> bool:
+def _is_readable(each: OpenEndedAttempt) -> bool:
     return each.attempt.status == "completed" and bool(each.attempt.answer)
 
 
-def _texts(each: OpenAttempt) -> tuple[str, ...]:
+def _texts(each: OpenEndedAttempt) -> tuple[str, ...]:
     return tuple(texts_to_judge(each.case, each.attempt).values())
 
 
-def _agreements(db: Database, attempts: Sequence[OpenAttempt]) -> list[Agreement]:
+def _agreements(db: Database, attempts: Sequence[OpenEndedAttempt]) -> list[Agreement]:
     pairs = defaultdict[tuple[str, str], dict[tuple[str, ...], tuple[float, float]]](dict)
     for each in filter(_is_readable, attempts):
         found = judgements(db, each.key.attempt, each.case)
         for other in found[1:] if found and found[0].judge == USER else ():
-            pairs[other.judge, other.name][_texts(each)] = (VALUES[found[0].grade], VALUES[other.grade])
+            pairs[other.judge, other.name][_texts(each)] = (GRADE_VALUES[found[0].grade], GRADE_VALUES[other.grade])
     return [_agreement(name, list(values.values())) for (_, name), values in pairs.items()]
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..stats.parity import Prefill, parity
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
-from ..store.speed import Condition, attempts_of, circumstances_of
+from ..store.runs import Condition, read_run_attempts, read_run_infos
 from .measurement import Measurement, measurement
 
 
@@ -26,11 +26,11 @@ def read_measurements(
     """By condition, then by candidate. A candidate that was never timed has no say in the parity."""
     found: dict[Condition, dict[int, Measurement]] = {}
     for stored in candidates:
-        for run, circumstances in circumstances_of(db, stored.id).items():
+        for run, circumstances in read_run_infos(db, stored.id).items():
             condition = circumstances.condition
             if not condition or stored.id in found.get(condition, {}) or (runs is not None and run not in runs):
                 continue
-            if attempts := attempts_of(db, stored.id, run):
+            if attempts := read_run_attempts(db, stored.id, run):
                 found.setdefault(condition, {})[stored.id] = measurement(stored, circumstances, attempts)
     timed = {id for by_candidate in found.values() for id in by_candidate}
     compared = []

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..models.source import Source
 from ..records import Attempt, Candidate, Case, Score, ServerInfo, Task, digest
 from ..runner.executor import HostLost, Work
-from ..store.speed import Circumstances
+from ..store.runs import RunInfo
 from .connection import ClusterConnection, WorkerHandle
 from .offers import Offer
 from .task_archive import TaskArchive, TaskRef
@@ -98,8 +98,8 @@ class RemoteExecutor:
     async def start_meter(self) -> None:
         await self._ask("start_meter")
 
-    async def read_meter(self) -> Circumstances:
-        found: Circumstances = await self._ask("read_meter")
+    async def read_meter(self) -> RunInfo:
+        found: RunInfo = await self._ask("read_meter")
         return replace(found, workers={self._member.name: found.machine} if found.machine else {})
 
 

@@ -14,7 +14,7 @@ from ..models.doctor import Checkup, doctor
 from ..models.inventory import find_models
 from ..records import Attempt, Candidate, Score, ServerInfo, Task
 from ..runner.executor import ExecutorOptions, HostLost, LocalExecutor, Work, open_station
-from ..store.speed import Circumstances
+from ..store.runs import RunInfo
 from ..store.tasks import StoredCase
 from .background import Background
 from .offers import Offer, offer_of, own_source
@@ -203,7 +203,7 @@ class WorkerService:
     async def start_meter(self) -> None:
         await self._station.start_meter()
 
-    async def read_meter(self) -> Circumstances:
+    async def read_meter(self) -> RunInfo:
         return await self._station.read_meter()
 
 

@@ -16,14 +16,15 @@ from ..records import Figure, Json, digest
 from ..records.names import split_parameters
 from ..stats.samples import samples
 from ..store.candidates import stored_candidates
+from ..store.cells import ResultGroup, case_stamps, cell_stamps, is_same_work, read_result_groups
 from ..store.database import Database
-from ..store.results import Outcome, outcomes, planned_attempts, seconds_an_attempt
-from ..store.speed import SWEEP, circumstances_of
+from ..store.results import Outcome, outcomes, planned_attempts, seconds_per_attempt
+from ..store.runs import read_run_infos
+from ..store.speed import SWEEP
 from ..store.tasks import stored_tasks
 from ..tasks.catalog import Catalog
 from .helper import Helper
 from .memo import Cache
-from .queries import Kind, case_stamps, cell_stamps, is_same_work, read_kinds
 from .records import Cell
 
 if TYPE_CHECKING:
@@ -44,8 +45,8 @@ class Cells:
         self.stamps = {key: digest(key, self.case_shards[key[1]], own) for key, own in cell_stamps(db).items()}
         self.scored = {key: stamp for key, stamp in self.stamps.items() if not is_sweep(self.tasks[key[1]].name)}
         self._changed = [key for key, stamp in self.scored.items() if not memo.has(f"cell {key}", stamp)]
-        self._kinds = helper.start(partial(read_kinds, store, self._changed))
-        self.circumstances = cache(partial(circumstances_of, db))
+        self._kinds = helper.start(partial(read_result_groups, store, self._changed))
+        self.circumstances = cache(partial(read_run_infos, db))
         self._find = cache(Catalog().figures)
         self._outcomes = cache(lambda key: list(outcomes(db, *key)))
         self.tally = cache(lambda key: Tally(self._outcomes(key), planned_attempts(db, *key)))
@@ -110,7 +111,7 @@ class Cells:
             case_shard=self.case_shards[task.id],
             cases=digest(list({each.case_id: each.sample for each in found}.values())),
             weight=sum(self.tally(key).weights),
-            seconds=seconds_an_attempt(self.db, *key) if shows_speed else None,
+            seconds=seconds_per_attempt(self.db, *key) if shows_speed else None,
             best=_best(found),
             repeats=max(Counter(each.case_id for each in found).values(), default=0),
             failures=failures,
@@ -127,7 +128,7 @@ def is_sweep(task: str) -> bool:
     return task.partition(":")[0] == SWEEP
 
 
-def _columns(kinds: Sequence[Kind], tally: Tally, shows_speed: bool) -> Json:
+def _columns(kinds: Sequence[ResultGroup], tally: Tally, shows_speed: bool) -> Json:
     return {
         "task_decode_tps": median(tally.rates) if shows_speed and tally.rates and len(tally.machines) == 1 else None,
         "deadline_scored": sum(each.attempts for each in kinds if each.status == "timeout" and each.earned),

@@ -13,11 +13,11 @@ import msgspec
 
 from ..records import Candidate, Case, Json, ToolCall
 from ..store.candidates import stored_candidates
+from ..store.cells import read_result_records, read_task_cases, run_notes
 from ..store.database import Database, open_store
 from ..util.secret import without_keys
 from ..util.text import as_text, without_middle
 from .folder import Folder, open_folder
-from .queries import cases_of, pages_of, records_of, run_notes
 
 TEXTS = "texts"
 _PAGE_CASES = 256  # the texts of cases whose stored ids fall in one such span share a file
@@ -70,14 +70,14 @@ def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], t
         case_pages: dict[int, set[int]] = {}
         candidates, notes = stored_candidates(db), run_notes(db)
         for (candidate, task), name in cells.items():
-            case_pages.setdefault(task, set()).update(pages := pages_of(db, candidate, task, _PAGE_CASES))
+            case_pages.setdefault(task, set()).update(pages := case_pages(db, candidate, task, _PAGE_CASES))
             if not all(folder.keep(f"{name}{end}.js") for end in ("", *(f"-{page}" for page in pages))):
                 rows = _write_attempts(db, folder, candidate, task, name)
                 words = _words(candidates[candidate].candidate) | {"notes": "\n".join(notes.get((candidate, task), ()))}
                 _write(folder, name, {"rows": rows, "words": words})
         for task, wanted in case_pages.items():
             if missing := {page for page in wanted if not folder.keep(f"{tasks[task]}-{page}.js")}:
-                for page, cases in groupby(cases_of(db, task), lambda each: each[0] // _PAGE_CASES):
+                for page, cases in groupby(read_task_cases(db, task), lambda each: each[0] // _PAGE_CASES):
                     if page in missing:
                         _write(folder, f"{tasks[task]}-{page}", {id: _case(case) for id, case in cases})
 
@@ -100,7 +100,7 @@ def _words(candidate: Candidate) -> dict[str, str | None]:
 def _write_attempts(db: Database, folder: Folder, candidate: int, task: int, name: str) -> list[tuple[Any, ...]]:
     """Their texts, in pages. Returns a short row for each."""
     rows = []
-    for page, members in groupby(records_of(db, candidate, task), lambda each: each[0] // _PAGE_CASES):
+    for page, members in groupby(read_result_records(db, candidate, task), lambda each: each[0] // _PAGE_CASES):
         texts = {}
         for *row, id, attempt, score in members:
             rows.append((page, id, *row))

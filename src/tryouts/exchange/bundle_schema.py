@@ -7,9 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from ..records import Attempt, Candidate, Case, Message, Score
-from ..store.attempts import RunOptions
 from ..store.judgements import Judgement
-from ..store.speed import Circumstances
+from ..store.runs import RunInfo, RunOptions
 
 MAX_ATTEMPTS = 1_000_000
 MAX_CANDIDATES = MAX_TASKS = 2_000
@@ -49,7 +48,7 @@ class SentRun(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     candidate: str
     started_at: float
     asked: RunOptions | None = None
-    circumstances: Circumstances = Circumstances()
+    circumstances: RunInfo = RunInfo()
     attempts: list[SentAttempt] = []
 
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ..records import Candidate, Provenance, Score
 from ..records.provenance import Confirmation
-from ..store.attempts import AS_SENT, Run, add_attempt, set_run_options, set_score
 from ..store.candidates import add_candidate, candidate_id, stored_candidates
 from ..store.database import Database, as_json
+from ..store.runs import AS_SENT, Run, add_attempt, set_run_options, set_score
 from ..store.tasks import StoredCase, add_suite, stored_suites
 from ..tasks.catalog import Catalog
 from .built_in import Regraded, agrees, built_in_suites

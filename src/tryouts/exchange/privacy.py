@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..records import Attempt, Candidate, Case, Json, Score, digest
-from ..store.speed import Circumstances
+from ..store.runs import RunInfo
 from ..util.secret import SECRET_NAME, keys_in, without_keys
 from .bundle_schema import MAX_NAME, NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
 from .scrub import Scrubber, everywhere
@@ -163,7 +163,7 @@ class _Sharing:
         name, version = self._distinct(task.name), self._distinct(task.version)
         return replace(task, name=name, version=version, title=title, cases=cases, runs=runs)
 
-    def _circumstances(self, given: Circumstances) -> Circumstances:
+    def _circumstances(self, given: RunInfo) -> RunInfo:
         workers = {self.machines[name]: each for name, each in given.workers.items()}
         note = given.note if self.own_text else ""
         return everywhere(replace(given, workers=workers, note=note), self.scrub.text)

@@ -14,12 +14,11 @@ from ..errors import TryoutsError, UsageError
 from ..records import Attempt, Case, Provenance, Score, digest
 from ..records.names import Names
 from ..records.provenance import Claim
-from ..store.attempts import RunOptions
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import FILE, Database, open_store
 from ..store.judgements import Judgement
+from ..store.runs import RunInfo, RunOptions
 from ..store.schema import MIGRATIONS
-from ..store.speed import Circumstances
 from ..store.tasks import StoredTask, select_tasks, stored_suites
 from .built_in import built_in_folder, built_in_suites
 from .bundle_schema import Sent, SentAttempt, SentCase, SentJudgement, SentRun, SentTask, check_counts
@@ -86,7 +85,7 @@ def _task(db: Database, task: StoredTask, ids: dict[int, str], judgements: dict[
         WHERE task = ? OR id IN (SELECT value FROM json_each(?)) ORDER BY started_at""",
         (task.id, str(list(by_run))),  # a task can adopt the attempts of another's run
     ):
-        circumstances = decode(record, type=Circumstances)
+        circumstances = decode(record, type=RunInfo)
         if candidate in ids and (id in by_run or circumstances.reported):
             runs.append(
                 SentRun(

@@ -11,7 +11,6 @@ from ..models.launch import without_secrets
 from ..models.source import Source
 from ..progress import Overall, Progress
 from ..records import Candidate, ServerInfo, digest
-from ..store.attempts import Run, RunOptions, open_run, set_run_options, set_score
 from ..store.candidates import (
     StoredCandidate,
     add_candidate,
@@ -21,7 +20,7 @@ from ..store.candidates import (
     stored_candidates,
 )
 from ..store.database import Database, transaction
-from ..store.speed import Circumstances, add_circumstances
+from ..store.runs import Run, RunInfo, RunOptions, open_run, set_run_options, set_score, update_run_info
 from ..util.event_loop import task_group
 from .crew import Crew
 from .executor import Executor, ExecutorOptions, Work
@@ -108,7 +107,7 @@ class CandidateRun:
             set_run_options(
                 self.db, run, RunOptions(job.seed, job.limit_for(selection.task), job.repeats, selection.planned)
             )
-            add_circumstances(self.db, run.id, Circumstances(note=job.note))
+            update_run_info(self.db, run.id, RunInfo(note=job.note))
             self.runs[selection.task_id] = run
         run = self.runs[selection.task_id]
         missing, adopted = plan(self.db, run, self.candidate, selection, any_run=self.reuses_finished_runs)

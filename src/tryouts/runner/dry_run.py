@@ -11,9 +11,9 @@ from ..models.candidates import Candidates
 from ..records import Json, Settings, Task
 from ..records.candidate import UNKNOWN
 from ..records.names import Names
-from ..store.attempts import Run, unfinished_run
 from ..store.candidates import candidate_id, last_served
 from ..store.database import FILE, Database, empty_store, open_store
+from ..store.runs import Run, unfinished_run
 from ..store.tasks import StoredCase, task_id
 from ..tasks.catalog import sample
 from ..util.event_loop import complete

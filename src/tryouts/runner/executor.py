@@ -17,7 +17,7 @@ from ..models.pacing import HORIZON
 from ..models.source import Source
 from ..records import Attempt, Case, Score, ServerInfo, Task, digest
 from ..solvers.solver import solver_for
-from ..store.speed import Circumstances
+from ..store.runs import RunInfo
 from ..store.tasks import StoredCase
 from ..util.event_loop import task_group
 
@@ -63,7 +63,7 @@ class Executor(Protocol):
 
     async def start_meter(self) -> None: ...
 
-    async def read_meter(self) -> Circumstances:
+    async def read_meter(self) -> RunInfo:
         """The machine as the work has left it, and what the server took of it since the meter was started."""
 
 
@@ -127,12 +127,12 @@ class LocalExecutor:
         server = self.client.server
         self._meter = self._metering.enter_context(ResourceMeter(server.processes, server.vram_bytes()))
 
-    async def read_meter(self) -> Circumstances:
+    async def read_meter(self) -> RunInfo:
         self._metering.close()
         footprint, slots = self._meter.footprint, self.client.server.chosen_slots
         if slots and slots.take_memory:  # that is the price of our hurry, and no figure of the model
             footprint = replace(footprint, ram=None, vram=None)
-        return Circumstances(machine=this_machine(), footprint=footprint)
+        return RunInfo(machine=this_machine(), footprint=footprint)
 
     @asynccontextmanager
     async def explained(self) -> AsyncIterator[None]:

@@ -12,10 +12,10 @@ from ..progress import Progress
 from ..records import Row, Task
 from ..records.names import Names, PathLike
 from ..sandbox.run import is_sandbox_off
-from ..store.attempts import read_attempt, stale_scores, update_score
 from ..store.candidates import stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
 from ..store.judgements import judged_score
+from ..store.runs import read_attempt, stale_scores, update_score
 from ..store.tasks import add_cases, select_tasks, stored_seeds
 from ..tasks.catalog import Catalog
 from ..tasks.replies import read_replies

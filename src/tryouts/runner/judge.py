@@ -14,7 +14,7 @@ from ..models.server import Request
 from ..models.source import Source
 from ..records import Settings
 from ..store.database import Database
-from ..store.judgements import Judgement, OpenAttempt, add_judgement, judgements, open_attempts
+from ..store.judgements import Judgement, OpenEndedAttempt, add_judgement, judgements, open_ended_attempts
 from ..store.tasks import stored_tasks
 from ..util.event_loop import task_group
 from .grading import grade_stale
@@ -36,11 +36,13 @@ class Judge:
 
     async def run(self, selections: Sequence[Selection]) -> None:
         """Judge every candidate in the store on these cases, so that all are measured by one judge."""
-        attempts, tasks = list[OpenAttempt](), stored_tasks(self.db)
+        attempts, tasks = list[OpenEndedAttempt](), stored_tasks(self.db)
         for selection in selections:
             grade_stale(self.db, selection.task_id, selection.task)
             if asked := {case.id for case in selection.cases if not case.case.check}:
-                attempts += [a for a in open_attempts(self.db, tasks[selection.task_id]) if a.key.case_id in asked]
+                attempts += [
+                    a for a in open_ended_attempts(self.db, tasks[selection.task_id]) if a.key.case_id in asked
+                ]
         if not attempts:
             self.job.progress.note(f"{self.name} has nothing to judge: none of your own cases here is open-ended.")
             return
@@ -51,7 +53,7 @@ class Judge:
         finally:
             self.job.progress.end()
 
-    async def _judge_all(self, attempts: list[OpenAttempt]) -> None:
+    async def _judge_all(self, attempts: list[OpenEndedAttempt]) -> None:
         fingerprint = self.source.contents() and self.source.cache_key()  # known without loading the model
         if fingerprint and not (attempts := self._unjudged(attempts, fingerprint)):
             return
@@ -79,7 +81,7 @@ class Judge:
                 "Run the same command again, name another judge, or use `tryouts review`."
             )
 
-    def _unjudged(self, attempts: list[OpenAttempt], fingerprint: str) -> list[OpenAttempt]:
+    def _unjudged(self, attempts: list[OpenEndedAttempt], fingerprint: str) -> list[OpenEndedAttempt]:
         """Settle those that need no call: judged by this judge before, or with no finished reply to read."""
         left = []
         for each in attempts:
@@ -93,7 +95,7 @@ class Judge:
                 left.append(each)
         return left
 
-    async def _work(self, client: Client, fingerprint: str, queue: Iterator[OpenAttempt]) -> None:
+    async def _work(self, client: Client, fingerprint: str, queue: Iterator[OpenEndedAttempt]) -> None:
         while self._faults_in_a_row < _MOST_FAILURES_IN_A_ROW and (each := next(queue, None)):
             for with_schema in (self._takes_a_schema, not self._takes_a_schema):  # some servers refuse one
                 request = Request(

@@ -9,8 +9,8 @@ import msgspec
 from ..checks.grading import grading_digest
 from ..models.client import output_cap
 from ..records import Candidate, Case, ServerInfo, Settings, Task
-from ..store.attempts import Earlier, Run, earlier_attempts
 from ..store.database import Database
+from ..store.runs import Run, StoredAttempt, earlier_attempts
 from ..store.tasks import StoredCase, add_cases, add_task
 from ..tasks.catalog import sample
 from .executor import Work
@@ -71,7 +71,7 @@ def _prefix(case: Case) -> tuple[str, ...]:
     return (*earlier, last) if len(last) > _WORTH_CACHING else (*earlier,)
 
 
-def _stands(earlier: Earlier, served: ServerInfo, settings: Settings) -> bool:
+def _stands(earlier: StoredAttempt, served: ServerInfo, settings: Settings) -> bool:
     """Whether the attempt would have ended the same way under today's output cap, deadline and watch for loops."""
     cap, deadline_s = output_cap(served, settings), settings.deadline_s or float("inf")
     if earlier.status in ("error", "skipped"):

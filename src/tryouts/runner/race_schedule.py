@@ -10,7 +10,7 @@ from ..records.candidate import UNKNOWN
 from ..stats.betting import Floats
 from ..stats.race import GROWTH, GROWTH_WITH_RELOADS, Race, round_ends
 from ..store.database import Database
-from ..store.results import values_of
+from ..store.results import score_values
 from .candidate_run import CandidateRun
 from .grading import grade_stale
 from .job import Job
@@ -113,7 +113,7 @@ class RaceSchedule:
         selection, low, high = self.selections[sample.selection], 0.0, 0.0
         total = selection.repeats * sum(each.case.weight for each in sample.cases)
         for each in sample.cases:
-            values = values_of(self.db, entrant.id or 0, selection.task_id, each, selection.repeats)
+            values = score_values(self.db, entrant.id or 0, selection.task_id, each, selection.repeats)
             low += each.case.weight * sum(values)
             high += each.case.weight * (sum(values) + selection.repeats - len(values))
         return low / total, high / total

@@ -13,7 +13,7 @@ from ..progress import Progress
 from ..records import digest
 from ..records.candidate import UNKNOWN
 from ..stats.variation import smallest_difference
-from ..store.results import seconds_an_attempt
+from ..store.results import seconds_per_attempt
 from ..store.tasks import StoredCase
 from ..util.units import duration
 from .candidate_run import CandidateRun, take_turns
@@ -125,7 +125,7 @@ def seconds_of(
     by_case: dict[int, float] = defaultdict(float)
     for entrant in entrants:
         if entrant.id is not None and not entrant.is_out:
-            paces = [seconds_an_attempt(entrant.db, entrant.id, each.task_id) for each in selections]
+            paces = [seconds_per_attempt(entrant.db, entrant.id, each.task_id) for each in selections]
             places = len(job.grounds.places(entrant.source)) or 1
             usual_s = max(filter(None, paces), default=_GUESSED_ATTEMPT_S)
             for selection, pace_s in zip(portion(selections, samples), paces, strict=True):

@@ -10,10 +10,10 @@ from ..analysis.summary import Summary, Tally, summarise
 from ..errors import TryoutsError, UsageError
 from ..models.candidates import Candidates
 from ..records.names import Names
-from ..store.attempts import finish_runs
 from ..store.candidates import stored_candidates
 from ..store.database import Database, open_store
 from ..store.results import Outcome, outcomes
+from ..store.runs import finish_runs
 from ..store.tasks import add_suite, stored_suites, stored_tasks
 from ..util.event_loop import complete
 from .candidate_run import CandidateRun, entrants_of

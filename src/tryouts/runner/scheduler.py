@@ -10,9 +10,8 @@ from ..checks.grading import grade, is_quick
 from ..errors import ServerError
 from ..progress import Progress
 from ..records import Attempt, Settings
-from ..store.attempts import WARMUP, Run, ScoreKey, add_attempt, update_score
 from ..store.database import Database
-from ..store.speed import add_circumstances
+from ..store.runs import WARMUP, Run, ScoreKey, add_attempt, update_run_info, update_score
 from ..util.event_loop import task_group
 from .executor import Executor, HostLost, Work
 from .job import Job
@@ -202,4 +201,4 @@ async def metered(db: Database, run: Run, station: Executor) -> AsyncIterator[No
         yield
     finally:  # at the end, when the work has had time to heat the machine
         with suppress(HostLost):
-            add_circumstances(db, run.id, await station.read_meter())
+            update_run_info(db, run.id, await station.read_meter())

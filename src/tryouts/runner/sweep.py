@@ -16,10 +16,21 @@ from ..models.source import Source
 from ..progress import Progress
 from ..records import Attempt, Settings
 from ..records.names import PathLike
-from ..store.attempts import WARMUP, Run, add_attempt, finish_runs, open_run, unfinished_run
 from ..store.candidates import stored_candidates
 from ..store.database import StorePath, open_store
-from ..store.speed import SWEEP, Cache, Circumstances, Condition, add_circumstances
+from ..store.runs import (
+    WARMUP,
+    CacheState,
+    Condition,
+    Run,
+    RunInfo,
+    add_attempt,
+    finish_runs,
+    open_run,
+    unfinished_run,
+    update_run_info,
+)
+from ..store.speed import SWEEP
 from ..store.tasks import StoredCase
 from ..util.event_loop import complete
 from .candidate_run import CandidateRun, entrants_of, take_turns
@@ -64,7 +75,7 @@ def speed(
     *,
     prompts: str | Sequence[str] = PROMPTS,
     depth: int | Sequence[int] = 0,
-    cache: Cache | Sequence[Cache] = "cold",
+    cache: CacheState | Sequence[CacheState] = "cold",
     concurrency: int | Sequence[int] = 1,
     **options: Unpack[SpeedOptions],
 ) -> SpeedResult:
@@ -144,7 +155,7 @@ class Sweep:
         if killed := unfinished_run(self.db, self.entrant.id, selection.task_id):
             finish_runs(self.db, [killed])
         run = open_run(self.db, self.entrant.id, selection.task_id)
-        add_circumstances(self.db, run.id, Circumstances(note=self.entrant.job.note, condition=condition))
+        update_run_info(self.db, run.id, RunInfo(note=self.entrant.job.note, condition=condition))
         self.runs.add(run.id)
         return run
 

@@ -9,11 +9,11 @@ import msgspec
 
 from ..checks.judging import Grade
 from ..records import Attempt, Case, Score, digest
-from .attempts import AS_SENT, ScoreKey, update_score
 from .database import Database, as_json, transaction
+from .runs import AS_SENT, ScoreKey, update_score
 from .tasks import StoredTask
 
-VALUES: dict[Grade, float] = {"good": 1.0, "partial": 0.5, "bad": 0.0}
+GRADE_VALUES: dict[Grade, float] = {"good": 1.0, "partial": 0.5, "bad": 0.0}
 MODEL_JUDGED, USER_REVIEWED = "model-judged", "user-reviewed"
 USER = ""  # stands where a judge's fingerprint would
 
@@ -25,7 +25,7 @@ class Judgement(NamedTuple):
     reason: str = ""
 
 
-class OpenAttempt(NamedTuple):
+class OpenEndedAttempt(NamedTuple):
     """The attempt that counts for an open-ended case and repeat."""
 
     task: int
@@ -35,7 +35,7 @@ class OpenAttempt(NamedTuple):
     attempt: Attempt
 
 
-def open_attempts(db: Database, task: StoredTask) -> Iterator[OpenAttempt]:
+def open_ended_attempts(db: Database, task: StoredTask) -> Iterator[OpenEndedAttempt]:
     """Those with no check to grade them. A built-in task has none: its score never rests on an opinion."""
     rows = db.execute(
         """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id, c.grading, c.record, a.record
@@ -47,7 +47,7 @@ def open_attempts(db: Database, task: StoredTask) -> Iterator[OpenAttempt]:
     )
     for *key, grading, case, attempt in rows.fetchall() if Path(task.source).is_absolute() else ():
         decode = msgspec.json.decode
-        yield OpenAttempt(task.id, ScoreKey(*key), grading, decode(case, type=Case), decode(attempt, type=Attempt))
+        yield OpenEndedAttempt(task.id, ScoreKey(*key), grading, decode(case, type=Case), decode(attempt, type=Attempt))
 
 
 def judgements(db: Database, attempt: int, case: Case) -> list[Judgement]:
@@ -60,7 +60,7 @@ def judgements(db: Database, attempt: int, case: Case) -> list[Judgement]:
     return [Judgement(*row) for row in rows]
 
 
-def add_judgement(db: Database, judged: OpenAttempt, judgement: Judgement) -> None:
+def add_judgement(db: Database, judged: OpenEndedAttempt, judgement: Judgement) -> None:
     """Keep it as the latest, and score the attempt by it unless the user has reviewed that."""
     with transaction(db):
         db.execute(
@@ -79,7 +79,7 @@ def judged_score(db: Database, attempt_id: int, case: Case, attempt: Attempt) ->
     who = mark if judge == USER else f"{mark} by {name}"
     failure = None if grade == "good" else "oververbose_output" if attempt.status == "cut_off" else "other"
     return Score(
-        VALUES[grade], f"{who} as {grade}{reason and ': '}{reason}", {}, attempt.shown_status, (mark,), failure
+        GRADE_VALUES[grade], f"{who} as {grade}{reason and ': '}{reason}", {}, attempt.shown_status, (mark,), failure
     )
 
 

@@ -48,7 +48,7 @@ def has_scores(db: Database, candidate: int, task: int) -> bool:
     return bool(db.execute(query, (task, candidate)).fetchone()[0])
 
 
-def values_of(db: Database, candidate: int, task: int, case: StoredCase, repeats: int) -> list[float]:
+def score_values(db: Database, candidate: int, task: int, case: StoredCase, repeats: int) -> list[float]:
     """Of those repeats that have a score."""
     found = db.execute(
         """SELECT value FROM scores
@@ -69,7 +69,7 @@ def planned_attempts(db: Database, candidate: int, task: int) -> int | None:
     return planned
 
 
-def seconds_an_attempt(db: Database, candidate: int, task: int) -> float | None:
+def seconds_per_attempt(db: Database, candidate: int, task: int) -> float | None:
     """Of the server's time, which attempts that ran side by side shared."""
     seconds: float | None = db.execute(
         """SELECT avg(seconds) FROM (SELECT a.wall_s / a.concurrency AS seconds

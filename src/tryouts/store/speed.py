@@ -1,44 +1,15 @@
 """The circumstances of runs, and what they show of a candidate's speed and memory."""
 
 from statistics import median
-from typing import Literal
 
 import msgspec
 
-from ..machine.hardware import Machine
-from ..machine.memory import Footprint
-from ..records import Attempt, Figure
 from .candidates import read_candidate
-from .database import Database, as_json
+from .database import Database
+from .runs import read_run_infos
 
 SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
 _ENOUGH_TIMINGS = 1000
-
-Cache = Literal["cold", "warm"]
-
-
-class Condition(msgspec.Struct, frozen=True, kw_only=True):
-    """What one run of `tryouts speed` times."""
-
-    prompt: str  # a case of the sweep: short, medium or long
-    depth: int  # tokens of conversation before it
-    cache: Cache
-    concurrency: int
-
-    def __str__(self) -> str:
-        depth, warm = f" @{self.depth}" * bool(self.depth), " warm" * (self.cache == "warm")
-        return f"{self.prompt}{depth}{warm}" + f" ×{self.concurrency}" * (self.concurrency > 1)
-
-
-class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The record of a run."""
-
-    note: str = ""  # the user's own
-    machine: Machine | None = None  # where tryouts ran; None for a run that made no call
-    workers: dict[str, Machine] = {}  # by the name that their attempts record
-    footprint: Footprint = Footprint()
-    condition: Condition | None = None  # None for an ordinary run
-    reported: tuple[Figure, ...] = ()  # of an imported run: what its own tool made of it
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,30 +25,6 @@ class Cost(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def peak_bytes(self) -> int | None:
         return None if self.vram_unknown else (self.peak_ram_bytes or 0) + (self.peak_vram_bytes or 0) or None
-
-
-def add_circumstances(db: Database, run: int, circumstances: Circumstances) -> None:
-    """Those that are given take the place of earlier ones."""
-    db.execute("UPDATE runs SET record = json_patch(record, ?) WHERE id = ?", (as_json(circumstances), run))
-
-
-def circumstances_of(db: Database, candidate: int) -> dict[int, Circumstances]:
-    """By run, the latest first."""
-    rows = db.execute("SELECT id, record FROM runs WHERE candidate = ? ORDER BY id DESC", (candidate,))
-    return {run: msgspec.json.decode(record, type=Circumstances) for run, record in rows}
-
-
-def reported_figures(db: Database, candidate: int, task: int) -> tuple[Figure, ...]:
-    """The latest of each name."""
-    rows = db.execute("SELECT record FROM runs WHERE candidate = ? AND task = ? ORDER BY started_at", (candidate, task))
-    runs = (msgspec.json.decode(record, type=Circumstances) for (record,) in rows)
-    return tuple({figure.name: figure for run in runs for figure in run.reported}.values())
-
-
-def attempts_of(db: Database, candidate: int, run: int) -> dict[int, Attempt]:
-    """By repeat, for a run of one case. Warmups are left out."""
-    query = "SELECT repeat, record FROM attempts WHERE candidate = ? AND run = ? AND repeat >= 0 ORDER BY repeat"
-    return {repeat: msgspec.json.decode(record, type=Attempt) for repeat, record in db.execute(query, (candidate, run))}
 
 
 def cost_of(db: Database, candidate: int) -> Cost:
@@ -98,7 +45,7 @@ def cost_of(db: Database, candidate: int) -> Cost:
             runs.setdefault(task, set()).add(run)
             if rate and machines.setdefault(task, machine) == machine:  # never pooled across hardware
                 rates.setdefault(task, []).append(rate)
-    known = circumstances_of(db, candidate)
+    known = read_run_infos(db, candidate)
     by_task = ([known[run] for run in each if run in known and known[run].footprint.ram] for each in runs.values())
     metered = next(filter(None, by_task), [])
     footprints = [each.footprint for each in metered]

@@ -15,7 +15,7 @@ from ...machine.nvidia import Gpu
 from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, ServerInfo
 from ...records.provenance import Claim
 from ...stats.parity import Prefill, parity
-from ...store.speed import Circumstances
+from ...store.runs import RunInfo
 from ...util.text import read_bytes
 from ..bundle_schema import NO_PROMPT, Sent, check_counts
 from ..files import check_relative, decode, decode_lines, inside, read_json
@@ -151,7 +151,7 @@ def _runs(rows: list[_Row], hardware: Path | None, metadata: Path | None, name: 
         )
         candidate = candidate_of(Provenance(tool="llm-benchpacks", claim=claim), served)
         candidate = replace(candidate, variant=name and f"+{name}")
-        circumstances = Circumstances(note=_text(said, "notes") or "", machine=machine, reported=(*_figures(group),))
+        circumstances = RunInfo(note=_text(said, "notes") or "", machine=machine, reported=(*_figures(group),))
         # Rows hide the server's flags, so each run is a candidate of its own, known by its first row and named
         # after its folder.
         task, when = (pack.id, pack.version), unix_time(name[:10])

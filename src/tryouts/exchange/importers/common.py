@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...records import Attempt, Candidate, Case, Figure, Json, Provenance, Score, ServerInfo, Settings, digest
-from ...store.speed import Circumstances
+from ...store.runs import RunInfo
 from ...util.secret import without_keys
 from ..bundle_schema import MAX_NAME, Sent, SentAttempt, SentCase, SentRun, SentTask
 
@@ -30,7 +30,7 @@ def sent_run(
     identity: object,
     task: tuple[str, str],
     when: float,
-    circumstances: Circumstances,
+    circumstances: RunInfo,
     tried: Sequence[Tried],
 ) -> Sent:
     """Runs are of one candidate where its record and `identity` are the same. `task` is a name and a version.

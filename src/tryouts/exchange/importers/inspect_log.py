@@ -10,7 +10,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from ...records import Attempt, Call, Case, Figure, Json, Message, Provenance, Score, ServerInfo, Status, digest
-from ...store.speed import Circumstances
+from ...store.runs import RunInfo
 from ..bundle_schema import NO_PROMPT, Sent
 from ..files import Archive, decode
 from .common import Tried, candidate_of, reported, sent_run, share, unix_time
@@ -131,7 +131,7 @@ def _run(log: _Log) -> Sent:
     scorers = [each.name for each in log.results.scores] if log.results else []
     tried = [_tried(samples[key], spec.model, scorers) for key in sorted(samples)]
     note = "" if log.status == "success" else f"The log's status is {log.status}."
-    circumstances = Circumstances(note=note, reported=(*_figures(log),))
+    circumstances = RunInfo(note=note, reported=(*_figures(log),))
     return sent_run(candidate, identity, (spec.task, version), unix_time(spec.created), circumstances, tried)
 
 

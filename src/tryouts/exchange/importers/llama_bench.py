@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, ServerInfo, digest
-from ...store.speed import Circumstances
+from ...store.runs import RunInfo
 from ...util.text import as_text
 from ..bundle_schema import NO_PROMPT, Sent, check_counts
 from ..files import decode, decode_lines
@@ -83,7 +83,7 @@ def _run(tests: list[_Test], settings: Json, varied: set[str], identity: str) ->
     candidate = replace(candidate_of(Provenance(tool="llama-bench"), _served(tests[0]), settings), variant=variant)
     tried = [each for test in latest.values() for each in _tried(test)]
     when = max(unix_time(test.test_time) for test in tests)
-    return sent_run(candidate, identity, ("speed", "1"), when, Circumstances(note=hardware, reported=figures), tried)
+    return sent_run(candidate, identity, ("speed", "1"), when, RunInfo(note=hardware, reported=figures), tried)
 
 
 def _tried(test: _Test) -> list[Tried]:

@@ -10,7 +10,7 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from ...records import Attempt, Case, Figure, Json, Message, Provenance, Score, ServerInfo
-from ...store.speed import Circumstances
+from ...store.runs import RunInfo
 from ...util.text import as_text
 from ..bundle_schema import Sent, check_counts
 from ..files import decode, decode_lines, read_json
@@ -88,7 +88,7 @@ def from_results(path: Path) -> list[Sent]:
         shots = results.shots.get(task)
         version = str(results.versions.get(task) or "") + (f"-{shots}shot" if shots else "")
         for name in filters:  # each filter reads the replies in its own way, so each is a task
-            said = Circumstances(reported=(*_figures(results, task, name, len(by_filter[name])),))
+            said = RunInfo(reported=(*_figures(results, task, name, len(by_filter[name])),))
             label = task if len(filters) == 1 else f"{task},{name}"
             found.append(sent_run(candidate, identity, (label, version), results.date or 0, said, by_filter[name]))
     return found

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...records import Attempt, Case, Json, Message, Provenance, Score, ServerInfo
-from ...store.speed import Circumstances
+from ...store.runs import RunInfo
 from ..bundle_schema import Sent
 from ..files import decode
 from .common import Tried, candidate_of, sent_run, unix_time
@@ -78,4 +78,4 @@ def _run(row: _Row, target: _Target) -> Sent:
     score = Score.of(row.status == "pass", notes) if finished else Score(None, attempt.detail)
     tried = Tried(Case(id=target.project, messages=(Message("user", target.workload),)), 0, attempt, score)
     task = (f"one-shot-{target.project}", target.version)
-    return sent_run(candidate, row.date, task, unix_time(row.date), Circumstances(note=notes), [tried])
+    return sent_run(candidate, row.date, task, unix_time(row.date), RunInfo(note=notes), [tried])

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..records import Case, Status, digest
-from ..store.database import Database, open_store
+from .database import Database, open_store
 
 _CELL = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
     WHERE s.task = ? AND s.candidate = ?"""
 _FAILURE = "iif(s.value < 1, json_extract(s.record, '$.failure'), NULL)"
 
 
-class Kind(NamedTuple):
+class ResultGroup(NamedTuple):
     """Results of a cell that are alike in these ways, and how many there are."""
 
     run: int
@@ -49,22 +49,22 @@ def cell_stamps(db: Database) -> dict[tuple[int, int], str]:
     return {key: digest(text, runs[key]) for key, text in scores.items()}
 
 
-def read_kinds(store: Path, cells: Iterable[tuple[int, int]]) -> dict[tuple[int, int], list[Kind]]:
+def read_result_groups(store: Path, cells: Iterable[tuple[int, int]]) -> dict[tuple[int, int], list[ResultGroup]]:
     with open_store(store) as db:
         return {key: _kinds_of(db, *key) for key in cells}
 
 
-def _kinds_of(db: Database, candidate: int, task: int) -> list[Kind]:
+def _kinds_of(db: Database, candidate: int, task: int) -> list[ResultGroup]:
     rows = db.execute(
         f"""SELECT a.run, c.retired, s.status, s.value > 0, {_FAILURE}, a.max_tokens, a.deadline_s,
             iif(instr(a.record, '"profile":'), CAST(json_extract(a.record, '$.solver.profile') AS TEXT), NULL),
             count(*), max(a.ended_at) {_CELL} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8""",
         (task, candidate),
     )
-    return [*map(Kind._make, rows)]
+    return [*map(ResultGroup._make, rows)]
 
 
-def pages_of(db: Database, candidate: int, task: int, page_cases: int) -> list[int]:
+def case_pages(db: Database, candidate: int, task: int, page_cases: int) -> list[int]:
     query = "SELECT DISTINCT case_id / ? FROM scores WHERE task = ? AND candidate = ?"
     return [page for (page,) in db.execute(query, (page_cases, task, candidate))]
 
@@ -78,7 +78,7 @@ def run_notes(db: Database) -> dict[tuple[int, int], list[str]]:
     return notes
 
 
-def records_of(db: Database, candidate: int, task: int) -> Iterator[tuple[Any, ...]]:
+def read_result_records(db: Database, candidate: int, task: int) -> Iterator[tuple[Any, ...]]:
     """Each result in the order of its case: a few columns, and then its attempt's id, attempt and score as JSON."""
     return db.execute(
         f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, c.retired, a.id, a.record, s.record
@@ -87,7 +87,7 @@ def records_of(db: Database, candidate: int, task: int) -> Iterator[tuple[Any, .
     )
 
 
-def cases_of(db: Database, task: int) -> Iterator[tuple[int, Case]]:
+def read_task_cases(db: Database, task: int) -> Iterator[tuple[int, Case]]:
     for id, record in db.execute("SELECT id, record FROM cases WHERE task = ? ORDER BY id", (task,)):
         yield id, msgspec.json.decode(record, type=Case)
 

@@ -3,11 +3,13 @@
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from ..records import Attempt, Score, Status
+from ..machine.hardware import Machine
+from ..machine.memory import Footprint
+from ..records import Attempt, Figure, Score, Status
 from .database import Database, as_json, transaction
 from .tasks import StoredCase
 
@@ -33,7 +35,34 @@ class RunOptions(NamedTuple):
     planned: int  # attempts
 
 
-class Earlier(NamedTuple):
+CacheState = Literal["cold", "warm"]
+
+
+class Condition(msgspec.Struct, frozen=True, kw_only=True):
+    """What one run of `tryouts speed` times."""
+
+    prompt: str  # a case of the sweep: short, medium or long
+    depth: int  # tokens of conversation before it
+    cache: CacheState
+    concurrency: int
+
+    def __str__(self) -> str:
+        depth, warm = f" @{self.depth}" * bool(self.depth), " warm" * (self.cache == "warm")
+        return f"{self.prompt}{depth}{warm}" + f" ×{self.concurrency}" * (self.concurrency > 1)
+
+
+class RunInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The record of a run."""
+
+    note: str = ""  # the user's own
+    machine: Machine | None = None  # where tryouts ran; None for a run that made no call
+    workers: dict[str, Machine] = {}  # by the name that their attempts record
+    footprint: Footprint = Footprint()
+    condition: Condition | None = None  # None for an ordinary run
+    reported: tuple[Figure, ...] = ()  # of an imported run: what its own tool made of it
+
+
+class StoredAttempt(NamedTuple):
     """Enough of a stored attempt to decide whether it can stand."""
 
     id: int
@@ -75,7 +104,7 @@ def set_run_options(db: Database, run: Run, asked: RunOptions) -> None:
     db.execute("UPDATE runs SET seed = ?, case_limit = ?, repeats = ?, planned = ? WHERE id = ?", (*asked, run.id))
 
 
-def run_options_of(db: Database, candidate: int, task: int) -> list[RunOptions]:
+def read_run_options(db: Database, candidate: int, task: int) -> list[RunOptions]:
     query = "SELECT seed, case_limit, repeats, planned FROM runs WHERE candidate = ? AND task = ? AND planned"
     return [RunOptions(*row) for row in db.execute(query, (candidate, task))]
 
@@ -85,7 +114,31 @@ def finish_runs(db: Database, runs: Iterable[Run]) -> None:
         db.executemany("UPDATE runs SET finished_at = ? WHERE id = ?", [(time.time(), run.id) for run in runs])
 
 
-def earlier_attempts(db: Database, run: Run, case: StoredCase, repeat: int, *, any_run: bool) -> list[Earlier]:
+def update_run_info(db: Database, run: int, circumstances: RunInfo) -> None:
+    """Those that are given take the place of earlier ones."""
+    db.execute("UPDATE runs SET record = json_patch(record, ?) WHERE id = ?", (as_json(circumstances), run))
+
+
+def read_run_infos(db: Database, candidate: int) -> dict[int, RunInfo]:
+    """By run, the latest first."""
+    rows = db.execute("SELECT id, record FROM runs WHERE candidate = ? ORDER BY id DESC", (candidate,))
+    return {run: msgspec.json.decode(record, type=RunInfo) for run, record in rows}
+
+
+def reported_figures(db: Database, candidate: int, task: int) -> tuple[Figure, ...]:
+    """The latest of each name."""
+    rows = db.execute("SELECT record FROM runs WHERE candidate = ? AND task = ? ORDER BY started_at", (candidate, task))
+    runs = (msgspec.json.decode(record, type=RunInfo) for (record,) in rows)
+    return tuple({figure.name: figure for run in runs for figure in run.reported}.values())
+
+
+def read_run_attempts(db: Database, candidate: int, run: int) -> dict[int, Attempt]:
+    """By repeat, for a run of one case. Warmups are left out."""
+    query = "SELECT repeat, record FROM attempts WHERE candidate = ? AND run = ? AND repeat >= 0 ORDER BY repeat"
+    return {repeat: msgspec.json.decode(record, type=Attempt) for repeat, record in db.execute(query, (candidate, run))}
+
+
+def earlier_attempts(db: Database, run: Run, case: StoredCase, repeat: int, *, any_run: bool) -> list[StoredAttempt]:
     """The latest first."""
     rows = db.execute(
         """SELECT id, status, max_tokens, longest_reply_tokens, deadline_s, wall_s,
@@ -94,7 +147,7 @@ def earlier_attempts(db: Database, run: Run, case: StoredCase, repeat: int, *, a
         ORDER BY id DESC""",
         (run.task, run.candidate, case.case.id, case.hash, repeat, any_run, run.id),
     )
-    return [Earlier(*row) for row in rows]
+    return [StoredAttempt(*row) for row in rows]
 
 
 def add_attempt(
