@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ..errors import TryoutsError, UsageError
 from ..records import Json, digest
-from ..store.database import DEFAULT_STORE, StorePath, open_store
+from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
 from . import SITES, charts, documents
 from .boards import Boards
 from .cells import Cells
@@ -41,7 +41,7 @@ def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None,
     path = (home / "report" if out is None else Path(out).expanduser()).resolve()
     with open_store(store) as db, _opened(path, home) as folder, _no_collection(), Helper() as helper:
         folder.claim("index.html")
-        db.execute("BEGIN")  # one view of a store that a run may be writing to
+        begin_snapshot(db)
         memo = Cache(home / "report.cache", edition := _edition())
         cells = Cells(home, db, memo, edition, helper)
         texts = helper.start(partial(write_texts, home, path, cells.scored, cells.case_shards))

@@ -14,7 +14,7 @@ import msgspec
 from ..records import Candidate, Case, Json, ToolCall
 from ..store.candidates import stored_candidates
 from ..store.cells import read_result_records, read_task_cases, run_notes
-from ..store.database import Database, open_store
+from ..store.database import Database, begin_snapshot, open_store
 from ..util.secret import without_keys
 from ..util.text import as_text, without_middle
 from .folder import Folder, open_folder
@@ -66,7 +66,7 @@ def shard(name: str, data: object) -> bytes:
 def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], tasks: Mapping[int, str]) -> None:
     """`cells` and `tasks` give the shards' names. These are digests, so a shard that is there is up to date."""
     with open_store(store) as db, open_folder(site / TEXTS, "") as folder:
-        db.execute("BEGIN")
+        begin_snapshot(db)
         case_pages: dict[int, set[int]] = {}
         candidates, notes = stored_candidates(db), run_notes(db)
         for (candidate, task), name in cells.items():

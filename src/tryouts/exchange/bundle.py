@@ -14,7 +14,7 @@ import msgspec
 from ..errors import UsageError
 from ..records.names import Names
 from ..records.provenance import Claim
-from ..store.database import DEFAULT_STORE, StorePath, open_store
+from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
 from ..store.tasks import stored_tasks
 from ..util.text import read_bytes
 from .bundle_schema import Sent
@@ -63,7 +63,7 @@ def bundle(
     if path.exists() and not _is_bundle(path):
         raise UsageError(f"{path} exists, and is not a bundle. Give another --out.")
     with open_store(store) as db:
-        db.execute("BEGIN")  # one view of a store that a run may be writing to
+        begin_snapshot(db)
         paths = [str(Path(store).expanduser().resolve()), *(task.source for task in stored_tasks(db).values())]
         sent = for_sharing(read_store(db, candidates, tasks, claim), paths, own_text=own_text)
     if not sent.tasks:

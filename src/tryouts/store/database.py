@@ -67,6 +67,11 @@ def transaction(db: Database) -> Iterator[None]:
         yield
 
 
+def begin_snapshot(db: Database) -> None:
+    """Make every later read on this connection see the same state, even while a run writes to the store."""
+    db.execute("BEGIN")
+
+
 def as_json(record: object) -> str:
     return msgspec.json.encode(record).decode()
 
