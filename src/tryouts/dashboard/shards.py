@@ -13,7 +13,7 @@ import msgspec
 
 from ..records import Candidate, Case, Json, ToolCall
 from ..store.candidates import stored_candidates
-from ..store.cells import read_result_records, read_task_cases, run_notes
+from ..store.cells import read_case_pages, read_result_records, read_task_cases, run_notes
 from ..store.database import Database, begin_snapshot, open_store
 from ..util.secret import without_keys
 from ..util.text import as_text, without_middle
@@ -70,7 +70,7 @@ def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], t
         case_pages: dict[int, set[int]] = {}
         candidates, notes = stored_candidates(db), run_notes(db)
         for (candidate, task), name in cells.items():
-            case_pages.setdefault(task, set()).update(pages := case_pages(db, candidate, task, _PAGE_CASES))
+            case_pages.setdefault(task, set()).update(pages := read_case_pages(db, candidate, task, _PAGE_CASES))
             if not all(folder.keep(f"{name}{end}.js") for end in ("", *(f"-{page}" for page in pages))):
                 rows = _write_attempts(db, folder, candidate, task, name)
                 words = _words(candidates[candidate].candidate) | {"notes": "\n".join(notes.get((candidate, task), ()))}

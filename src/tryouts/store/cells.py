@@ -64,7 +64,7 @@ def _kinds_of(db: Database, candidate: int, task: int) -> list[ResultGroup]:
     return [*map(ResultGroup._make, rows)]
 
 
-def case_pages(db: Database, candidate: int, task: int, page_cases: int) -> list[int]:
+def read_case_pages(db: Database, candidate: int, task: int, page_cases: int) -> list[int]:
     query = "SELECT DISTINCT case_id / ? FROM scores WHERE task = ? AND candidate = ?"
     return [page for (page,) in db.execute(query, (page_cases, task, candidate))]
 
