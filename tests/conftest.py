@@ -16,7 +16,8 @@ from tryouts.models.llama.programs import require_llama
 # No test goes to GitHub. llama.cpp is compiled, once, unless one is on the PATH or in the cache.
 os.environ.setdefault("TRYOUTS_LLAMA_RELEASES", "")
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+TESTS = Path(__file__).resolve().parent
+SHARED = TESTS.parents[1] / "shared"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -32,7 +33,13 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def fixtures():
+    return TESTS / "fixtures"
+
+
+@pytest.fixture(scope="session")
 def shared():
+    """The folder beside the clone that holds public data sets and other tools' real files. Skip without it."""
     if not SHARED.is_dir():
         (pytest.fail if os.environ.get("TRYOUTS_REQUIRE_SHARED") else pytest.skip)(f"{SHARED} is missing")
     return SHARED
@@ -75,8 +82,13 @@ class Reference:
             return json.load(response)
 
 
+@pytest.fixture(scope="session")
+def refserver_script():
+    return TESTS / "support/refserver.py"
+
+
 @pytest.fixture
-def refserver(tmp_path):
+def refserver(refserver_script, tmp_path):
     """Start the reference server, whose timing and faults are known. `answers` maps prompts to replies."""
     processes = []
 
@@ -85,7 +97,7 @@ def refserver(tmp_path):
             path = tmp_path / f"answers-{len(processes)}.jsonl"
             path.write_text("".join(json.dumps({"match": k, "reply": v}) + "\n" for k, v in answers.items()))
             arguments = (*arguments, "--answers", path)
-        command = [sys.executable, Path(__file__).parent / "support/refserver.py", *map(str, arguments)]
+        command = [sys.executable, refserver_script, *map(str, arguments)]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
         return Reference(processes[-1].stdout.readline().strip())
 

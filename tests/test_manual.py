@@ -6,6 +6,7 @@ become free ones. Words after a block's language, which a rendered page hides, s
 
     ```toml file=tryouts.toml    the reader saves this file
     ```sh needs=Docker           not run, since the tests lack that; test_docs.py still checks its options
+    ```sh data=public            reads public data sets; not run without them
     ```sh exit=0,1               the exit statuses that are right
 
 A command whose comment says "until Ctrl-C" stays running, from its first output to the end of the page.
@@ -18,7 +19,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -66,7 +67,14 @@ def models(llama_cpp):
 
 
 @pytest.fixture
-def ports(models, home, shared, scripted, table, monkeypatch):  # noqa: F811
+def public_data(request):
+    """The folder of public data sets, or None where tests that need it are skipped."""
+    with suppress(pytest.skip.Exception):
+        return request.getfixturevalue("shared") / "datasets"
+
+
+@pytest.fixture
+def ports(models, home, scripted, table, monkeypatch):  # noqa: F811
     """Set up the reader's machine, and give the real port for each that a page names."""
     for name, path in models.items():
         Path(f"{name}.gguf").symlink_to(path)
@@ -75,12 +83,11 @@ def ports(models, home, shared, scripted, table, monkeypatch):  # noqa: F811
     make_project(Path("my-project"))
     server = home / "bin/llama-server"
     server.parent.mkdir()
-    server.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{ROOT}/tests/stand_in.py" "$@"\n')
+    server.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{ROOT}/tests/support/stand_in.py" "$@"\n')
     server.chmod(0o755)
     monkeypatch.setenv(
         "PATH", os.pathsep.join(map(str, [server.parent, Path(sys.executable).parent, *os.get_exec_path()]))
     )
-    monkeypatch.setenv("TRYOUTS_DATA", str(shared / "datasets"))
     monkeypatch.setenv("BROWSER", "true")
     running = {"8080": "large", "8081": "small"}
     urls = {port: scripted(responder(name), models=[name], routes=llama_props()).url for port, name in running.items()}
@@ -111,17 +118,19 @@ def run(command, statuses):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_a_page_works_as_written(page, ports, tmp_path_factory):
+def test_a_page_works_as_written(page, ports, tmp_path_factory, monkeypatch, public_data):
+    no_data = tmp_path_factory.mktemp("no-data")  # so that a block which lacks its mark fails
     text = re.sub(
         r"(127\.0\.0\.1:|--port )(8\d{3})\b", lambda m: f"{m[1]}{ports[m[2]]}", page.read_text(encoding="utf-8")
     )
     with ExitStack() as running:
         for language, words, block in BLOCK.findall(text):
             marks = dict(word.split("=") for word in words.split())
+            monkeypatch.setenv("TRYOUTS_DATA", str(public_data if "data" in marks else no_data))
             if "file" in marks:
                 Path(marks["file"]).parent.mkdir(parents=True, exist_ok=True)
                 Path(marks["file"]).write_text(block, encoding="utf-8")
-            elif "needs" in marks:
+            elif "needs" in marks or ("data" in marks and public_data is None):
                 continue
             elif language == "python":
                 run([sys.executable, "-c", block], "0")

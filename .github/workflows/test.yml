@@ -39,8 +39,9 @@ jobs:
         with:
           python-version: "3.11"
       - run: >-
-          python dev.py test tests/test_checks.py tests/test_tables.py tests/test_task_folders.py tests/test_settings.py
-          tests/test_servers.py tests/test_output.py tests/test_statistics.py
+          python dev.py test tests/checks/test_checks.py tests/tasks/test_tables.py tests/tasks/test_task_folders.py
+          tests/models/test_settings.py tests/models/test_servers.py tests/cli/test_output.py
+          tests/stats/test_statistics.py
 
   installed:
     strategy:

@@ -290,7 +290,7 @@ def made():
 
 
 def test_a_run_outlasts_a_killed_worker_a_cut_cable_and_a_killed_coordinator(
-    network, machines, shared, table, tmp_path
+    network, machines, refserver_script, table, tmp_path
 ):
     questions = table([(f"What is {n} + 1?", n + 1) for n in range(300)])
     answers = ({"match": f"What is {n} + 1?", "reply": str(n + 1 + (n % 3 == 0))} for n in range(300))
@@ -300,7 +300,7 @@ def test_a_run_outlasts_a_killed_worker_a_cut_cable_and_a_killed_coordinator(
     (tmp_path / "serve.py").write_text(
         "import runpy, sys\n"
         "sys.argv += ['--ttft-ms', open('pace').read()]\n"
-        f"runpy.run_path('{shared}/tools/refserver.py', run_name='__main__')"
+        f"runpy.run_path('{refserver_script}', run_name='__main__')"
     )
     (script := tmp_path / "model.sh").write_text(f"exec {sys.executable} serve.py --answers answers.jsonl --slots 2\n")
     machines.scheduler(HUB, inside=network.inside("hub"))

@@ -47,9 +47,9 @@ def is_running(pid_file):
 
 
 @pytest.fixture
-def reference(shared):
+def reference(refserver_script):
     """A shell command that serves on a port of its own choosing."""
-    return f"{sys.executable} {shared}/tools/refserver.py"
+    return f"{sys.executable} {refserver_script}"
 
 
 def test_a_gguf_file_is_served_identified_stopped_and_not_loaded_again_for_nothing(cli, small_model, table):
@@ -93,8 +93,8 @@ def test_real_slots_that_run_out_of_shared_context_cost_no_case(small_model, tab
     assert [row.output_tokens for row in tryouts.rows()] == [16] * 4
 
 
-def test_a_reasoning_budget_and_its_message_reach_real_llama_server(small_model, shared, table):
-    template = ("--chat-template-file", str(shared / "captures/llama-server/think.jinja"), "-t", "1")
+def test_a_reasoning_budget_and_its_message_reach_real_llama_server(small_model, fixtures, table):
+    template = ("--chat-template-file", str(fixtures / "captures/llama-server/think.jinja"), "-t", "1")
     settings = Settings(
         reasoning_budget=3, reasoning_budget_message="Enough.", server_args=template, context=512, **QUICK
     )

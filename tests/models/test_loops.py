@@ -150,11 +150,19 @@ def test_any_text_is_judged_and_a_new_ending_is_no_loop(chunks, rounds, prompt):
     assert not is_looping(chunks * rounds + ending, [prompt], greedy=True)
 
 
-def test_most_real_loops_are_stopped(shared):
-    questions = lines_of(shared / "datasets/gsm8k/test.jsonl")
-    loops = lines_of(shared / "cases/loops.jsonl")
+def real_loops(fixtures):
+    """SmolLM2's looping replies to GSM8K. Each run of eight or more words from the data set has been removed."""
+    return lines_of(fixtures / "cases/loops.jsonl")
 
-    assert sum(bool(stopped_at(each["reply"], questions[int(each["case"])]["question"])) for each in loops) >= 13
+
+def test_most_real_loops_are_stopped(fixtures):
+    assert sum(bool(stopped_at(loop["reply"])) for loop in real_loops(fixtures)) >= 13
+
+
+def test_their_own_questions_do_not_excuse_real_loops(fixtures, shared):
+    questions = [row["question"] for row in lines_of(shared / "datasets/gsm8k/test.jsonl")]
+
+    assert sum(bool(stopped_at(loop["reply"], questions[int(loop["case"])])) for loop in real_loops(fixtures)) >= 13
 
 
 def test_no_real_reply_that_scored_is_stopped(shared):

@@ -14,9 +14,9 @@ MODEL = repository("135M")
 
 
 @pytest.fixture
-def captured(shared, scripted):
+def captured(fixtures, scripted):
     """A server that answers as a real one did, with a model of the Hub's cache listed before its own."""
-    folder = shared / "captures/mlx-lm"
+    folder = fixtures / "captures/mlx-lm"
     listing, whole = (json.loads((folder / name).read_text()) for name in ("models.json", "chat-cached.json"))
     listing["data"].insert(0, listing["data"][0] | {"id": "org/other"})
     return scripted(

@@ -39,9 +39,9 @@ def test_two_tool_calls_at_one_index_with_object_arguments_are_both_read():
     assert [json.loads(call.arguments)["city"] for call in attempt.tool_calls] == ["Oslo", "Rome"]
 
 
-def test_real_streams_are_read(shared):
+def test_real_streams_are_read(fixtures):
     cold, tools = (
-        assembled([(shared / "captures/llama-server" / name).read_bytes()])
+        assembled([(fixtures / "captures/llama-server" / name).read_bytes()])
         for name in ("chat-cold.sse", "chat-tool-call.sse")
     )
 
