@@ -15,7 +15,7 @@ from statistics import fmean
 import tryouts
 from tryouts.checks.typescript.compiler import compile_module
 from tryouts.checks.typescript.kit import KIT, toolchains
-from tryouts.checks.typescript.trial import solution_in
+from tryouts.checks.typescript.solution import extract_solution
 
 ESLINT_CONFIG = """
 const tseslint = require("typescript-eslint");
@@ -30,7 +30,7 @@ module.exports = [{
 def afresh_s(case: tryouts.Case) -> float:
     node, packages = toolchains()
     modules, settings = packages.folders[0], KIT / "settings.json"
-    code = solution_in(case.reference.reply, case.check.tests)
+    code = extract_solution(case.reference.reply, case.check.tests)
     compiled = compile_module(code, case.check.tests)
     request = json.dumps({"secret": "", "js": compiled.js, "testsJs": compiled.tests_js, "declared": compiled.declared})
     with tempfile.TemporaryDirectory() as name:

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 import tryouts
-from tryouts.checks.kinds import Kinds
+from tryouts.checks.kinds import CheckKinds
 from tryouts.cli import tryouts as command_line
 
 
@@ -36,7 +36,7 @@ def commands(
 
 def checks() -> Iterator[str]:
     yield "| Kind | Options | Meaning |\n|---|---|---|"
-    for name, kind in sorted(Kinds().by_name.items()):
+    for name, kind in sorted(CheckKinds().by_name.items()):
         options = ", ".join(f"`{field.name}`" for field in msgspec.structs.fields(kind))
         yield f"| `{name}` | {options} | {cell(kind.__doc__)} |"
 

@@ -22,9 +22,9 @@ from .checks.javascript import Javascript as Javascript
 from .checks.number import Number as Number
 from .checks.python_tests import PythonTests as PythonTests
 from .checks.regex import Regex as Regex
-from .checks.repo_steps import BuildSteps as BuildSteps
-from .checks.repo_steps import Step as Step
-from .checks.repo_tests import RepoTests as RepoTests
+from .checks.repository.build_steps import BuildSteps as BuildSteps
+from .checks.repository.build_steps import Step as Step
+from .checks.repository.repo_tests import RepoTests as RepoTests
 from .cli.views.progress import TerminalProgress as TerminalProgress
 from .dashboard.build import Report as Report
 from .dashboard.build import refresh_reports as refresh_reports

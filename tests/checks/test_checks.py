@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tryouts import Attempt, Case, Message, grade
-from tryouts.checks.kinds import Kinds, infer
+from tryouts.checks.kinds import CheckKinds, infer_check
 
-KINDS = Kinds()
+KINDS = CheckKinds()
 ANIMALS = "Which is a mammal? A) Shark B) Trout C) Whale D) Squid E) Eel F) Ray G) Cod H) Crab I) Newt J) Toad"
 
 
 def score(check, expected, reply, prompt="A question.", status="completed", **fields):
-    check = infer(prompt, expected) if check is None else KINDS.build(check)
+    check = infer_check(prompt, expected) if check is None else KINDS.build(check)
     case = Case(id="1", messages=(Message("user", prompt),), check=check, expected=expected, **fields)
     check.validate(case)
     result = grade(case, Attempt(reply=reply, status=status))

@@ -1,7 +1,7 @@
 import pytest
 
 from tryouts import Attempt, Case, Message, grade
-from tryouts.checks.kinds import Kinds
+from tryouts.checks.kinds import CheckKinds
 
 BOTH = {"kind": "composite", "parts": [{"kind": "number"}, {"kind": "words", "max": 2}]}
 
@@ -30,7 +30,7 @@ BOTH = {"kind": "composite", "parts": [{"kind": "number"}, {"kind": "words", "ma
     ],
 )
 def test_a_failed_attempt_of_any_task_has_a_type(check, expected, attempt, failure):
-    case = Case(id="1", messages=(Message("user", "?"),), check=Kinds().build(check), expected=expected)
+    case = Case(id="1", messages=(Message("user", "?"),), check=CheckKinds().build(check), expected=expected)
 
     assert grade(case, attempt).failure == failure
 
@@ -52,7 +52,7 @@ def test_a_failed_attempt_of_any_task_has_a_type(check, expected, attempt, failu
 )
 def test_python_fails_with_the_type_that_its_error_shows(body, failure):
     case = Case(
-        id="1", messages=(Message("user", "?"),), check=Kinds().build("python-tests"), expected="assert f(4) == 2"
+        id="1", messages=(Message("user", "?"),), check=CheckKinds().build("python-tests"), expected="assert f(4) == 2"
     )
 
     assert grade(case, Attempt(reply=f"```python\ndef f(x):\n    {body}\n```")).failure == failure

@@ -10,7 +10,7 @@ from scripted import prompt_of, stream
 
 import tryouts
 from tryouts import Attempt, Case, Message, Repository, Settings, Tools, grade
-from tryouts.checks.repo_tests import RepoTests
+from tryouts.checks.repository.repo_tests import RepoTests
 
 BROKEN, FIXED = "def add(a, b):\n    return a - b\n", "def add(a, b):\n    return a + b\n"
 DIFF = "```diff\n--- a/calc.py\n+++ b/calc.py\n@@ -7,9 +7,1 @@\n-    return a - b\n+    return a + b\n```"
@@ -234,7 +234,7 @@ def task():
     Path("add/task.py").write_text(f"""
 from pathlib import Path
 from tryouts import Case, Message, Repository
-from tryouts.checks.repo_tests import RepoTests
+from tryouts.checks.repository.repo_tests import RepoTests
 
 def cases():
     tree = Repository(base=str(Path(__file__).parent / "tree"), base_digest="1", shown=("calc.py",))

@@ -92,7 +92,7 @@ def test_the_solution_and_the_hard_coded_cheat_both_pass_the_visible_test(task):
 
     for files in (case.reference.files, case.data.hard_coded):
         (outcome,) = evaluate(case.workspace.files | files, ["require('./test/smoke')"])
-        assert not outcome.fault
+        assert outcome.passed
 
 
 def test_the_history_key_agrees_with_a_worked_example():

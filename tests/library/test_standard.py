@@ -12,7 +12,7 @@ import pytest
 from scripted import llama_props, prompt_of, stream
 
 import tryouts
-from tryouts.checks.choice import picks
+from tryouts.checks.choice import picked_letters
 from tryouts.library.ifeval.splitting import count_capital_words, count_sentences
 
 
@@ -64,7 +64,10 @@ def test_aime_compares_whole_numbers(data):
 def test_mmlu_pro_reads_stated_answers_as_its_authors_do_unless_they_hedge(data):
     options = {row["question_id"]: row["options"] for row in data("mmlu_pro/test.jsonl.gz")}
     stated = [
-        (row["pred"], picks(row["model_outputs"], dict(zip("ABCDEFGHIJ", options[row["question_id"]], strict=False))))
+        (
+            row["pred"],
+            picked_letters(row["model_outputs"], dict(zip("ABCDEFGHIJ", options[row["question_id"]], strict=False))),
+        )
         for row in data("mmlu_pro/jamba-1.5-large_outputs.jsonl.gz")
         if re.search(r"answer is \([A-J]\)", row["model_outputs"])
     ]
@@ -84,7 +87,7 @@ def test_mmlu_pro_reads_stated_answers_as_its_authors_do_unless_they_hedge(data)
     ],
 )
 def test_a_choice_is_never_guessed_from_working(reply, picked):
-    assert picks(reply, {"A": "B", "B": "15", "C": "30 kg"}) == picked
+    assert picked_letters(reply, {"A": "B", "B": "15", "C": "30 kg"}) == picked
 
 
 def test_ifeval_gives_the_reference_verdicts(data):

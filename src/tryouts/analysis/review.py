@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from ..checks.judging import Grade, texts_to_judge
+from ..checks.judging import texts_to_judge
+from ..records.attempt import Grade
 from ..records.names import Names
 from ..stats.interval import Estimate, estimate
 from ..store.candidates import select_candidates

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from ..checks.json import JsonSchema, embedded, parse
+from ..checks.json import JsonSchema, embedded_json, parse_json
 from ..errors import ServerError, UsageError, unknown
 from ..models.candidates import parse_candidate
 from ..models.client import output_cap
@@ -87,7 +87,7 @@ class CadreClient:
             attempt = await _chat(member, asked, level, schema)
             if (score := check.score(case, attempt)).value != 1:
                 raise ServerError(f"its reply does not fit the schema: {attempt.detail or score.reason}")
-            return embedded(attempt.answer)[0] if "format_fault" in score.marks else parse(attempt.answer)
+            return embedded_json(attempt.answer)[0] if "format_fault" in score.marks else parse_json(attempt.answer)
 
         return self._first(choose_model(prompt, purpose=purpose, retry=retry), ask)
 

@@ -10,16 +10,16 @@ from .extraction.answers import (
     SECOND_THOUGHTS,
     ShortAnswer,
     afterthought,
+    clean_reply,
     declines,
-    denied,
-    expected_of,
+    echo,
+    is_negated,
+    require_expected,
     retraction,
     sentences,
-    statements,
-    within_reach,
+    stated_answers,
     without_latex,
 )
-from .extraction.question_terms import echo
 
 Options = dict[str, str]
 
@@ -63,7 +63,7 @@ class Choice(ShortAnswer, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         options = _options(case)
-        key, picked = _key(case, options), picks(attempt.answer, options, case.prompt)
+        key, picked = _key(case, options), picked_letters(attempt.answer, options, case.prompt)
         if len(picked) != 1:
             return Score.unanswered("the reply picks more than one option" if picked else "the reply picks no option")
         return Score.of(picked == {key}, f"the answer is {picked.pop()}, not {key}")
@@ -76,7 +76,7 @@ def _options(case: Case) -> Options:
 
 
 def _key(case: Case, options: Options) -> str:
-    expected = expected_of(case)
+    expected = require_expected(case)
     if (letter := expected.strip("(). ").upper()) in options:
         return letter
     if letter := option_named(expected, options):
@@ -112,10 +112,10 @@ def options_in(prompt: str) -> Options:
     }
 
 
-def picks(reply: str, options: Options, prompt: str = "") -> set[str]:
+def picked_letters(reply: str, options: Options, prompt: str = "") -> set[str]:
     """The letters that the reply settles on: several where it hedges, none where it picks none."""
-    text = within_reach(reply)
-    for statement in statements(text):
+    text = clean_reply(reply)
+    for statement in stated_answers(text):
         if picked := _opening(statement, options) or _whole_text(statement, options):
             return _revised(text, statement, options) or picked
         if declines(statement):
@@ -239,7 +239,7 @@ def _argued(text: str, options: Options, *, only_explicit: bool = False) -> set[
         if verdict and any(_is_label(text, other.start(), options) for other in _LONE.finditer(text, *verdict.span())):
             verdict = verdict if _ANOTHER.match(text, match.end()) else None  # it judges a later letter
         wrong = verdict and bool(verdict["not"]) != (verdict[2] in ("incorrect", "wrong", "tempting"))
-        if start < ruled_out_until or denied(text, start) or wrong:
+        if start < ruled_out_until or is_negated(text, start) or wrong:
             another = _ANOTHER.match(text, match.end())
             ruled_out_until = another.end() if another else 0
             continue
@@ -267,7 +267,7 @@ def _named(text: str, options: Options) -> set[str]:
             for letter, option in options.items()
             if option and (name := option.rstrip(".")).lower() in sentence.lower()
             for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?!\w|[.,]\d)", sentence, re.IGNORECASE)
-            if not denied(sentence, found.start())
+            if not is_negated(sentence, found.start())
             and not re.match(r" (?:is|are)(?: not|n['’]t)", sentence[found.end() :])
         }
         inside_another = {

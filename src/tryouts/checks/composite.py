@@ -3,7 +3,7 @@
 import msgspec
 
 from ..records import Attempt, Case, Check, Score
-from .failure_types import failure_of
+from .grading import failure_type
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -43,5 +43,5 @@ class Composite(Check, frozen=True):
             values,
             status="invalid_answer" if all(score.status == "invalid_answer" for score in scores.values()) else None,
             marks=tuple(dict.fromkeys(mark for score in scores.values() for mark in score.marks)),
-            failure=next(filter(None, (failure_of(part.check, attempt, score) for part, score in pairs)), None),
+            failure=next(filter(None, (failure_type(part.check, attempt, score) for part, score in pairs)), None),
         )

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
 from .exact import composed
-from .extraction.answers import ShortAnswer, expected_of, shorten
+from .extraction.answers import ShortAnswer, require_expected, shorten
 from .extraction.phrases import find
 
 
@@ -15,10 +15,10 @@ class Contains(ShortAnswer, frozen=True):
     literal: bool = False
 
     def validate(self, case: Case) -> None:
-        expected_of(case)
+        require_expected(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        expected = expected_of(case)
+        expected = require_expected(case)
         found = expected in attempt.answer if self.literal else mentions(attempt.answer, expected)
         return Score.of(found, f"the reply does not say {shorten(expected)}")
 
@@ -41,7 +41,9 @@ class Keywords(Check, frozen=True):
         return Score(1 - len(missing) / len(words), f"missing: {', '.join(missing)}" if missing else "")
 
     def _words(self, case: Case) -> list[str]:
-        return [word.strip() for word in self.words or re.split(r"[,;\n]", expected_of(case)) if word.strip(" |\t")]
+        return [
+            word.strip() for word in self.words or re.split(r"[,;\n]", require_expected(case)) if word.strip(" |\t")
+        ]
 
 
 def mentions(text: str, phrase: str) -> bool:

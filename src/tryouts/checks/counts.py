@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import expected_of
+from .extraction.answers import require_expected
 
 _BULLET = re.compile(r"^[ \t]*(?:[-*+•–]|\d{1,3}[.)])[ \t]+(?=\S)", re.MULTILINE)
 _NOT_AN_END = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|e\.g|i\.e|[A-HJ-Z])\.(?= )|\b(?:etc|[ap]\.m)\.(?= [a-z])")
@@ -40,7 +40,7 @@ class _Count(Check, frozen=True):
     def _bounds(self, case: Case) -> tuple[int, int | None]:
         if self.min is not None or self.max is not None:
             return self.min or 0, self.max
-        if not (match := _RANGE.fullmatch(expected_of(case))):
+        if not (match := _RANGE.fullmatch(require_expected(case))):
             raise ValueError(f"{case.expected!r} is not a count such as 3, 3-5, <=5 or >=3")
         exactly, low, high, most, least = match.groups()
         return int(exactly or low or least or 0), None if least else int(exactly or high or most)

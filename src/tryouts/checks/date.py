@@ -10,14 +10,14 @@ from ..records import Attempt, Case, Score
 from .extraction.answers import (
     SECOND_THOUGHTS,
     ShortAnswer,
-    denied,
-    expected_of,
+    clean_reply,
+    echo,
+    is_negated,
+    require_expected,
     retraction,
     sentences,
-    statements,
-    within_reach,
+    stated_answers,
 )
-from .extraction.question_terms import echo
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -55,13 +55,13 @@ class Date(ShortAnswer, frozen=True):
     """The reply's final date is `expected`, in any usual spelling."""
 
     def validate(self, case: Case) -> None:
-        if not iso_date(expected_of(case)):
+        if not iso_date(require_expected(case)):
             raise ValueError(f"{case.expected!r} is not a date such as 2024-03-01")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        text, given = within_reach(attempt.answer), set(_dates(case.prompt))
+        text, given = clean_reply(attempt.answer), set(_dates(case.prompt))
         years = {each.month_first.year for each in given}
-        stated = [part for each in islice(statements(text), 3) for part in (retraction(text, each)[-4000:], each)]
+        stated = [part for each in islice(stated_answers(text), 3) for part in (retraction(text, each)[-4000:], each)]
         for part in (*stated, text[-4000:]):
             for pattern, replacement in _REWRITES:
                 part = pattern.sub(replacement, part)
@@ -71,7 +71,7 @@ class Date(ShortAnswer, frozen=True):
                 if len(found) > 1:
                     return Score.unanswered("the reply offers more than one date")
                 return Score.of(
-                    iso_date(expected_of(case)) in found[0], f"the answer is {found[0][0]}, not {case.expected}"
+                    iso_date(require_expected(case)) in found[0], f"the answer is {found[0][0]}, not {case.expected}"
                 )
         return Score.unanswered("the reply gives no date")
 
@@ -94,15 +94,15 @@ def _settled(text: str, given: set[Readings], prompt: str) -> list[Readings]:
 
 
 def _dates(text: str) -> list[Readings]:
-    return [date for each in _DATE.finditer(text) if not denied(text, each.start()) and (date := _read(each))]
+    return [date for each in _DATE.finditer(text) if not is_negated(text, each.start()) and (date := _read(each))]
 
 
 def iso_date(text: str) -> datetime.date | None:
-    date = readings(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
+    date = parse_date(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
     return date and date.month_first
 
 
-def readings(text: str) -> Readings | None:
+def parse_date(text: str) -> Readings | None:
     """The date that the whole of `text` is."""
     match = _DATE.fullmatch(text)
     return _read(match) if match else None

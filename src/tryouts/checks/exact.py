@@ -4,7 +4,15 @@ import re
 import unicodedata
 
 from ..records import Attempt, Case, Score
-from .extraction.answers import ShortAnswer, expected_of, retraction, sentences, shorten, statements, within_reach
+from .extraction.answers import (
+    ShortAnswer,
+    clean_reply,
+    require_expected,
+    retraction,
+    sentences,
+    shorten,
+    stated_answers,
+)
 from .extraction.phrases import gives
 
 _WRAPPING = " *_`\"'“”‘’«»"
@@ -21,14 +29,14 @@ class Exact(ShortAnswer, frozen=True):
     in_sentence: bool = False
 
     def validate(self, case: Case) -> None:
-        expected_of(case)
+        require_expected(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        text = within_reach(attempt.answer)
+        text = clean_reply(attempt.answer)
         if not text:
             return Score.unanswered("the reply is empty")
-        expected = normalise(expected_of(case), self.case_sensitive)
-        stated = next(filter(None, statements(text)), None)
+        expected = normalise(require_expected(case), self.case_sensitive)
+        stated = next(filter(None, stated_answers(text)), None)
         if stated and (taken_back := retraction(text, stated)):
             passed = self._in_sentence(sentences(taken_back)[-1], case)
             return Score.of(passed, f"the reply takes back its answer: {shorten(taken_back)}")
@@ -39,11 +47,13 @@ class Exact(ShortAnswer, frozen=True):
         passed = any(normalise(form, self.case_sensitive) == expected for form in forms) or (
             self.in_sentence and self._in_sentence(answer, case)
         )
-        return Score.of(passed and not hedges, f"the answer is {shorten(answer)}, not {shorten(expected_of(case))}")
+        return Score.of(
+            passed and not hedges, f"the answer is {shorten(answer)}, not {shorten(require_expected(case))}"
+        )
 
     def _in_sentence(self, text: str, case: Case) -> bool:
         flags = re.NOFLAG if self.case_sensitive else re.IGNORECASE
-        return gives(composed(text[:_REACH]), normalise(expected_of(case), True), case.prompt, flags)
+        return gives(composed(text[:_REACH]), normalise(require_expected(case), True), case.prompt, flags)
 
 
 def composed(text: str) -> str:

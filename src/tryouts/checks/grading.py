@@ -1,15 +1,42 @@
 """From an attempt of any status to its score."""
 
+import importlib
 import os
+import re
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Literal
 
 from ..errors import Unavailable
-from ..records import Attempt, Case, Score, Task, digest
-from .failure_types import failure_of
+from ..records import Attempt, Case, Check, Score, Task, digest
 
 RULES = 3  # raise it when a built-in check changes its mind about any reply: stored attempts are then regraded
+
+FailureType = Literal[
+    "hallucinated_api",
+    "wrong_async_usage",
+    "incorrect_json_schema",
+    "syntax_error",
+    "type_error",
+    "stale_closure",
+    "race_condition",
+    "missing_import",
+    "incorrect_di",
+    "oververbose_output",
+    "missed_constraint",
+    "logic_error",
+    "other",
+]
+
+_ERRORS: dict[FailureType, str] = {
+    "syntax_error": r"\b(?:Syntax|Indentation|Tab)Error\b",
+    "wrong_async_usage": r"'coroutine' object|can't be used in 'await'",
+    "hallucinated_api": r"\b(?:ModuleNotFound|Import)Error\b|Cannot find module|AttributeError: (?!'NoneType')",
+    "type_error": r"\bTypeError\b",
+    "other": r"ended (?:its|the) process|passed the limit",
+}
 
 
 def grade(case: Case, attempt: Attempt) -> Score:
@@ -26,7 +53,7 @@ def grade(case: Case, attempt: Attempt) -> Score:
     except Exception as error:
         return Score(None, f"the check failed: {type(error).__name__}: {error}", status="error")
     value = None if score.value is None else float(score.value)
-    failure = failure_of(case.check, attempt, score) if case.check else None
+    failure = failure_type(case.check, attempt, score) if case.check else None
     return Score(value, score.reason, score.parts, score.status or attempt.shown_status, score.marks, failure)
 
 
@@ -65,3 +92,29 @@ def grade_all(pairs: Sequence[tuple[Case, Attempt]]) -> list[Score]:
 def grading_digest(task: Task, case: Case) -> str:
     """Changes whenever the same attempt could earn another score."""
     return digest(RULES, task.code_digest, case.check, case.expected, case.rubric, case.data)
+
+
+def failure_type(check: Check, attempt: Attempt, score: Score) -> str | None:
+    """None for full marks, and for the harness's own trouble."""
+    if score.value is None or score.value == 1:
+        return None
+    status = score.status or attempt.status
+    if score.failure:
+        return score.failure
+    if status == "cut_off":
+        return "oververbose_output"
+    if status in ("timeout", "context_overflow"):
+        return "other"
+    return "missed_constraint" if status == "invalid_answer" else check.failure
+
+
+def classify_error(error: str) -> FailureType:
+    """From what Python or Node said when the reply's code failed a test."""
+    if unknown := re.search(r"NameError: name '(\w+)'|ReferenceError: (\w+) is not defined", error):
+        return "missing_import" if _can_be_imported(unknown[1] or unknown[2]) else "hallucinated_api"
+    return next((failure for failure, pattern in _ERRORS.items() if re.search(pattern, error)), "logic_error")
+
+
+def _can_be_imported(name: str) -> bool:
+    modules = map(importlib.import_module, ("collections", "functools", "heapq", "itertools", "math", "typing"))
+    return name in sys.stdlib_module_names or name in ("fs", "path") or any(hasattr(each, name) for each in modules)

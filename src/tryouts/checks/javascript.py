@@ -16,17 +16,12 @@ from msgspec import UNSET, Meta
 from msgspec.structs import replace
 
 from ..records import Attempt, Case, Check, Score, Workspace
-from .failure_types import failure_in
-from .json import same
+from .grading import classify_error
+from .json import json_equal
+from .results import TestResult
 
 SECONDS = 5.0
 _DRIVER = "evaluate.cjs"
-
-
-class Outcome(msgspec.Struct, frozen=True):
-    value: Any = None
-    fault: str = ""  # why there is no value
-    timed_out: bool = False
 
 
 class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -67,8 +62,8 @@ class Javascript(Check, frozen=True):
             if lost
             else "",
             {area: fmean(not fault for each, fault in graded if each.area == area) for area in areas},
-            marks=("tests_timed_out",) if any(outcome.timed_out for outcome in outcomes) else (),
-            failure=failure_in(lost[0]) if lost else None,
+            marks=("tests_timed_out",) if any(outcome.outcome == "timed_out" for outcome in outcomes) else (),
+            failure=classify_error(lost[0]) if lost else None,
         )
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
@@ -82,12 +77,12 @@ class Javascript(Check, frozen=True):
         key = [behaviour.expected for behaviour in self.behaviours]
         for index, outcome in enumerate(self._outcomes(case, self.solution) if UNSET in key else ()):
             if key[index] is UNSET:
-                if outcome.fault:
-                    raise ValueError(f"in {self.behaviours[index].name!r}, the solution {outcome.fault}")
+                if outcome.message:
+                    raise ValueError(f"in {self.behaviours[index].name!r}, the solution {outcome.message}")
                 key[index] = outcome.value
         return key
 
-    def _outcomes(self, case: Case, changes: Mapping[str, str | None]) -> Sequence[Outcome]:
+    def _outcomes(self, case: Case, changes: Mapping[str, str | None]) -> Sequence[TestResult]:
         """On a clean copy, where the given files that are not editable are as they were."""
         workspace = case.workspace
         assert workspace
@@ -107,7 +102,7 @@ def evaluate(
     setup: str = "",
     base: str | None = None,
     seconds: float = SECONDS,
-) -> list[Outcome]:
+) -> list[TestResult]:
     """Each expression's value, with modules loaded afresh. One that throws, hangs or crashes costs only itself.
     None deletes a file."""
     from ..sandbox.files import write_changes, write_files
@@ -115,7 +110,7 @@ def evaluate(
     from ..sandbox.toolchains import node
 
     driver = (Path(__file__).parent / "fixtures" / _DRIVER).read_bytes()
-    outcomes: list[Outcome] = []
+    outcomes: list[TestResult] = []
     while left := expressions[len(outcomes) :]:
         asked = json.dumps({"setup": setup, "expressions": left, "timeoutMs": seconds * 1000})
         limits = Limits(seconds=60 + 2 * seconds * len(left), output_bytes=(len(left) + 1) << 18)
@@ -131,7 +126,7 @@ def evaluate(
         outcomes += map(_outcome, lines[:-1][: len(left)])
         if len(outcomes) < len(expressions):  # the sandbox ended in the middle of this one
             limit = finished.exceeded
-            outcomes.append(Outcome(fault=f"passed the limit on {limit}" if limit else "ended the process"))
+            outcomes.append(TestResult(message=f"passed the limit on {limit}" if limit else "ended the process"))
     return outcomes
 
 
@@ -143,7 +138,7 @@ def _remembered(
     base: str | None,
     _base_digest: str | None,
     seconds: float,
-) -> Sequence[Outcome]:
+) -> Sequence[TestResult]:
     return evaluate(dict(files), expressions, setup=setup, base=base, seconds=seconds)
 
 
@@ -156,17 +151,18 @@ def _is_new(name: str, workspace: Workspace) -> bool:
     return not any(path.is_relative_to(each) or each.is_relative_to(path) for each in given)
 
 
-def _outcome(line: str) -> Outcome:
+def _outcome(line: str) -> TestResult:
     try:
-        return msgspec.json.decode(line, type=Outcome)
+        return msgspec.json.decode(line, type=TestResult)
     except (ValueError, RecursionError):
-        return Outcome(fault="gave a value that is not JSON")
+        return TestResult(message="gave a value that is not JSON")
 
 
-def _faults(outcomes: Sequence[Outcome], key: Sequence[Any]) -> list[str]:
+def _faults(outcomes: Sequence[TestResult], key: Sequence[Any]) -> list[str]:
     """Empty where the behaviour is right."""
     return [
-        outcome.fault or ("" if same(outcome.value, value) else f"gave {_brief(outcome.value)}, not {_brief(value)}")
+        outcome.message
+        or ("" if json_equal(outcome.value, value) else f"gave {_brief(outcome.value)}, not {_brief(value)}")
         for outcome, value in zip(outcomes, key, strict=True)
     ]
 

@@ -10,7 +10,7 @@ import msgspec
 
 from .. import records
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import SECOND_THOUGHTS, expected_of, ran_on, shorten
+from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected, shorten
 from .extraction.code import blocks
 
 MAX_DEPTH = 100
@@ -43,19 +43,19 @@ class JsonAnswer(Check, frozen=True):
             and not SECOND_THOUGHTS.search(rest)
         ):
             score = self.score(case, attempt)
-            return Score(0.0, attempt.detail) if score.status else ran_on(score)
+            return Score(0.0, attempt.detail) if score.status else mark_ran_on(score)
         return Score(0.0, attempt.detail)
 
     def _read_and_score(self, case: Case, attempt: Attempt) -> Score:
         try:
-            value = parse(attempt.answer)
+            value = parse_json(attempt.answer)
         except ValueError as error:
             fault = f"the reply is not strict JSON: {error}"
             if self.strict or case.response_schema is not None:
                 return Score.unanswered(fault)
         else:
             return self.score_value(case, value)
-        found = embedded(attempt.answer)
+        found = embedded_json(attempt.answer)
         if len(found) != 1 and (fenced := _fenced(attempt.answer)) and not any(map(_is_record, found[1:])):
             found = fenced
         if len(found) != 1:
@@ -76,7 +76,7 @@ class Json(JsonAnswer, frozen=True):
         _expected_json(case)
 
     def score_value(self, case: Case, value: Any) -> Score:
-        if same(value, expected := _expected_json(case)):
+        if json_equal(value, expected := _expected_json(case)):
             return Score(1.0)
         failure = None if _same_shape(value, expected) else _MISSHAPEN
         return Score(0.0, f"{shorten(json.dumps(value))} is not the expected value", failure=failure)
@@ -119,17 +119,17 @@ class JsonSchema(JsonAnswer, frozen=True):
 
 
 def _expected_json(case: Case) -> Any:
-    expected = expected_of(case)
+    expected = require_expected(case)
     try:
-        return parse(expected)
+        return parse_json(expected)
     except ValueError as error:
         raise ValueError(f"the expected value is not JSON: {error}") from None
 
 
-def parse(text: str) -> Any:
+def parse_json(text: str) -> Any:
     try:
         value = msgspec.json.decode(text)  # stricter than the standard library, which alone sees a repeated key
-        json.loads(text, object_pairs_hook=unique_keys)
+        json.loads(text, object_pairs_hook=reject_duplicate_keys)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     level = [value]
@@ -140,7 +140,7 @@ def parse(text: str) -> Any:
     raise ValueError("it is nested too deeply")
 
 
-def unique_keys(pairs: list[tuple[str, Any]]) -> records.Json:
+def reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> records.Json:
     """Readers differ on which of the two values they keep, so a key that is given twice is refused."""
     if len(value := dict(pairs)) < len(pairs):
         raise ValueError(f"the key {shorten(Counter(key for key, _ in pairs).most_common(1)[0][0])} is given twice")
@@ -151,7 +151,7 @@ def _fenced(text: str) -> list[Any]:
     """The value of the one fenced block, which outweighs brackets in the prose around it."""
     with suppress(ValueError):
         [block] = blocks(text)
-        return [parse(block.code)]
+        return [parse_json(block.code)]
     return []
 
 
@@ -159,7 +159,7 @@ def _is_record(value: Any) -> bool:
     return bool(value) and (isinstance(value, dict) or any(isinstance(item, dict) for item in value))
 
 
-def embedded(text: str) -> list[Any]:
+def embedded_json(text: str) -> list[Any]:
     """The different outermost JSON values in prose, two at most. Objects hide arrays, which may be mere citations."""
     found: list[Any] = []
     position = 0
@@ -168,10 +168,10 @@ def embedded(text: str) -> list[Any]:
             break
         position = _closing(text, opening.start())
         try:
-            value = parse(text[opening.start() : position])
+            value = parse_json(text[opening.start() : position])
         except ValueError:
             continue
-        if not any(same(value, other) for other in found):
+        if not any(json_equal(value, other) for other in found):
             found.append(value)
     return (list(filter(_is_record, found)) or found)[:2]
 
@@ -196,10 +196,10 @@ def _same_shape(a: Any, b: Any) -> bool:
     return type(a) is type(b) or {type(a), type(b)} == {int, float}
 
 
-def same(a: Any, b: Any) -> bool:
+def json_equal(a: Any, b: Any) -> bool:
     """Equality of JSON values, where true is not 1."""
     if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(same(value, b[key]) for key, value in a.items())
+        return a.keys() == b.keys() and all(json_equal(value, b[key]) for key, value in a.items())
     if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(same, a, b))
+        return len(a) == len(b) and all(map(json_equal, a, b))
     return isinstance(a, bool) == isinstance(b, bool) and bool(a == b)

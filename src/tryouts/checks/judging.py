@@ -1,14 +1,12 @@
 """What a judge is asked about an open-ended reply, and how its answer is read."""
 
 import re
-from typing import Literal
 
 import msgspec
 
 from ..records import Attempt, Case, Json, Message, Row, Score, digest
-from .json import embedded
-
-Grade = Literal["good", "partial", "bad"]
+from ..records.attempt import Grade
+from .json import embedded_json
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -59,8 +57,8 @@ def judge_messages(case: Case, attempt: Attempt) -> tuple[Message, Message]:
 
 def read_verdict(answer: str, judged_reply: str) -> Verdict | None:
     """None unless the judge gave exactly one. A verdict that it only quoted from the reply is not its own."""
-    quoted = embedded(judged_reply)
-    own = [value for value in embedded(answer) if isinstance(value, dict) and value not in quoted]
+    quoted = embedded_json(judged_reply)
+    own = [value for value in embedded_json(answer) if isinstance(value, dict) and value not in quoted]
     if len(own) != 1:
         return None
     try:

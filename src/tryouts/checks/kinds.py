@@ -1,6 +1,5 @@
 """Turn what a user wrote for `check` into a check."""
 
-import json
 from collections.abc import Iterable
 from functools import cache
 
@@ -9,7 +8,7 @@ import msgspec
 from ..errors import unknown
 from ..records import Check, Json
 from ..util.plugins import implementations
-from ..util.text import as_text, convert, parse_toml
+from ..util.text import as_text, convert, is_json, parse_toml
 from .choice import Choice, option_named, options_in
 from .composite import Composite, Part
 from .date import Date, iso_date
@@ -17,7 +16,7 @@ from .exact import Exact
 from .extraction.answers import ShortAnswer
 from .extraction.numerals import plain_number
 from .json import Json as JsonCheck
-from .json import JsonAnswer, parse
+from .json import JsonAnswer, parse_json
 from .number import Number
 
 OPEN_ENDED = "none"
@@ -25,11 +24,19 @@ MAX_EXACT_WORDS = 8
 _BASES = (ShortAnswer, JsonAnswer)
 
 
-class Kinds:
+class CheckKinds:
     """The built-in kinds of check, and those that a task folder adds."""
 
     def __init__(self, own: Iterable[type[Check]] = ()) -> None:
-        classes = [each for each in (*implementations(__package__, Check), *own) if each not in _BASES]
+        classes = [
+            each
+            for each in (
+                *implementations(__package__, Check),
+                *implementations(f"{__package__}.repository", Check),
+                *own,
+            )
+            if each not in _BASES
+        ]
         self.by_name: dict[str, type[Check]] = {str(each.__struct_config__.tag): each for each in classes}
         self._from_text = cache(self._from_text_uncached)
 
@@ -51,8 +58,8 @@ class Kinds:
     def _from_text_uncached(self, text: str) -> Check | None:
         if not text.startswith("{"):
             return self.build({"kind": text})
-        is_json = text[1:].lstrip().startswith('"')
-        return self.build(parse(text) if is_json else parse_toml(f"check = {text}")["check"])
+        has_quoted_keys = text[1:].lstrip().startswith('"')
+        return self.build(parse_json(text) if has_quoted_keys else parse_toml(f"check = {text}")["check"])
 
     def _part(self, spec: Json) -> Part:
         options = dict(spec)
@@ -67,11 +74,11 @@ class Kinds:
 _NUMBER, _DATE, _CHOICE, _JSON, _PHRASE = Number(), Date(), Choice(), JsonCheck(), Exact(in_sentence=True)
 
 
-def infer(prompt: str, expected: str | None) -> Check | None:
+def infer_check(prompt: str, expected: str | None) -> Check | None:
     """The check that an expected value calls for, or None where it is a paragraph or missing."""
     if not expected:
         return None
-    if expected[0] in "{[" and _is_json(expected):
+    if expected[0] in "{[" and is_json(expected):
         return _JSON
     is_letter = len(letter := expected.strip("().")) == 1 and letter.isalpha()
     if (options := options_in(prompt)) and (is_letter or option_named(expected, options)):
@@ -82,11 +89,3 @@ def infer(prompt: str, expected: str | None) -> Check | None:
     if not is_code and plain_number(expected) is not None:
         return _NUMBER
     return _PHRASE if len(expected.split()) <= MAX_EXACT_WORDS and "\n" not in expected else None
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True

@@ -11,19 +11,24 @@ from msgspec import Meta
 from ..records import Attempt, Case, Score
 from .extraction.answers import (
     COUNTERFACTUAL,
+    LITTLE_WORDS,
     SECOND_THOUGHTS,
     ShortAnswer,
+    asks_for_a_year,
+    clean_reply,
+    counted,
     declines,
-    denied,
-    expected_of,
+    echo,
+    is_negated,
+    question,
+    require_expected,
     retraction,
     sentences,
-    statements,
-    within_reach,
+    stated_answers,
+    stem,
     without_latex,
 )
 from .extraction.numerals import Numeral, numerals, plain_number, spelled, tidy
-from .extraction.question_terms import LITTLE_WORDS, asks_for_a_year, counted, echo, question, stem
 
 _ROUNDING = Fraction(1, 10**12)
 _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)
@@ -95,7 +100,7 @@ def _rounding(expected: Fraction) -> Fraction:
 
 
 def _expected(case: Case) -> Numeral:
-    if (number := plain_number(expected_of(case))) is None:
+    if (number := plain_number(require_expected(case))) is None:
         raise ValueError(f"the check is number, but {case.expected!r} is not one")
     return number
 
@@ -106,8 +111,8 @@ def _show(value: Fraction) -> str:
 
 def final_numbers(reply: str, prompt: str = "") -> list[Numeral]:
     """The reply's answer: one number, several where it hedges, none where it gives none."""
-    text = within_reach(reply)
-    for statement in statements(text):
+    text = clean_reply(reply)
+    for statement in stated_answers(text):
         sentence = next(iter(sentences(tidy(statement))), "")
         if found := _in_sentence(sentence, prompt, stated=True):
             return _unstated(retraction(text, statement), prompt) or _worked_on(text, statement, found, prompt) or found
@@ -249,7 +254,7 @@ def _as_asked(sentence: str, found: list[Numeral], prompt: str) -> list[Numeral]
 
 
 def _is_asserted(sentence: str, number: Numeral) -> bool:
-    return not (denied(sentence, number.start) or _REJECTED.match(sentence, number.end))
+    return not (is_negated(sentence, number.start) or _REJECTED.match(sentence, number.end))
 
 
 def _main_clause(sentence: str) -> str:

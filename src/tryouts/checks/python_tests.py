@@ -12,9 +12,9 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import SECOND_THOUGHTS, expected_of, ran_on
+from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected
 from .extraction.code import PYTHON, blocks, defined_names, extract_code
-from .failure_types import failure_in
+from .grading import classify_error
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -39,12 +39,12 @@ class PythonTests(Check, frozen=True):
     seconds: Annotated[float, Meta(gt=0)] = 20  # wide, so that a busy machine costs no points
 
     def validate(self, case: Case) -> None:
-        _names_under_test(self.tests or expected_of(case), self.given)
+        _names_under_test(self.tests or require_expected(case), self.given)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         from ..sandbox.python.pair import Trial, run_tests
 
-        tests = self.tests or expected_of(case)
+        tests = self.tests or require_expected(case)
         names = _names_under_test(tests, self.given)
         reply = attempt.reply if attempt.reply.strip() == attempt.answer else attempt.answer  # with its indentation
         if not (readings := _readings(reply, names, self.given)):
@@ -52,16 +52,16 @@ class PythonTests(Check, frozen=True):
         verdict = run_tests(Trial(_runnable(self.given), readings, tests, names), self.seconds)
         if verdict.exceeded == "time":
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
-        return Score(0.0, verdict.failure, failure=failure_in(verdict.failure)) if verdict.failure else Score(1.0)
+        return Score(0.0, verdict.failure, failure=classify_error(verdict.failure)) if verdict.failure else Score(1.0)
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """A reply that ran into the output cap while explaining its finished code has given its answer."""
         written, _, after = attempt.answer.rpartition("```")
-        names = _names_under_test(self.tests or expected_of(case), self.given)
+        names = _names_under_test(self.tests or require_expected(case), self.given)
         finished = written.count("```") % 2 and defined_names(extract_code(written, PYTHON, names)).issuperset(names)
         if attempt.status != "cut_off" or not finished or SECOND_THOUGHTS.search(after):
             return Score(0.0, attempt.detail)
-        return ran_on(self.score(case, attempt))
+        return mark_ran_on(self.score(case, attempt))
 
 
 def _readings(reply: str, names: list[str], given: str) -> list[str]:

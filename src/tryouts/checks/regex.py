@@ -4,7 +4,7 @@ from math import prod
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import expected_of, shorten
+from .extraction.answers import require_expected, shorten
 
 _MOST_REPEATS = 10_000  # compiling writes each one out
 _TIME_LIMIT_S = 0.5  # a model can write the very text on which a pattern backtracks for ever
@@ -45,7 +45,7 @@ class Regex(Check, frozen=True):
         return Score.of(not faults, "; ".join(faults))
 
     def _patterns(self, case: Case) -> list[tuple[str, bool]]:
-        required = self.required or (() if self.forbidden and not case.expected else expected_of(case))
+        required = self.required or (() if self.forbidden and not case.expected else require_expected(case))
         return [
             (pattern, wanted)
             for patterns, wanted in ((required, True), (self.forbidden, False))

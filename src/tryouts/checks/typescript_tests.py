@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import SECOND_THOUGHTS, expected_of, ran_on
+from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected
 
 
 class TypescriptTests(Check, frozen=True):
@@ -22,16 +22,18 @@ class TypescriptTests(Check, frozen=True):
     seconds: Annotated[float, Meta(gt=0)] = 60
 
     def validate(self, case: Case) -> None:
-        if not re.search(r"\b(?:assert|expect|throw|(?:get|find)(?:All)?By\w+)\b", self.tests or expected_of(case)):
+        if not re.search(
+            r"\b(?:assert|expect|throw|(?:get|find)(?:All)?By\w+)\b", self.tests or require_expected(case)
+        ):
             raise ValueError("the tests assert nothing; use assert or expect")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        from .typescript.trial import solution_in, try_out
+        from .typescript.solution import compile_and_test, extract_solution
 
-        tests = self.tests or expected_of(case)
-        if not (code := solution_in(attempt.answer, tests)):
+        tests = self.tests or require_expected(case)
+        if not (code := extract_solution(attempt.answer, tests)):
             return Score.unanswered("the reply holds no code")
-        trial = try_out(code, tests, self.seconds)
+        trial = compile_and_test(code, tests, self.seconds)
         if not trial.diagnosis or (trial.passed and not self.typecheck):
             return Score(1.0)
         return Score(0.0, trial.diagnosis.evidence, marks=trial.marks, failure=trial.diagnosis.failure)
@@ -41,5 +43,5 @@ class TypescriptTests(Check, frozen=True):
         written, _, after = attempt.answer.rpartition("```")
         finished = attempt.status == "cut_off" and written.count("```") % 2 and not SECOND_THOUGHTS.search(after)
         if finished and (score := self.score(case, attempt)).value:
-            return ran_on(score)
+            return mark_ran_on(score)
         return Score(0.0, attempt.detail)

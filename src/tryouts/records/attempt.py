@@ -8,6 +8,7 @@ import msgspec
 from .digests import Json
 
 Status = Literal["completed", "invalid_answer", "cut_off", "loop", "timeout", "context_overflow", "error", "skipped"]
+Grade = Literal["good", "partial", "bad"]  # what a judge or a reviewer gives an open-ended reply
 LOOP = "loop"  # the finish reason of a call that was going round in a loop when it ended
 
 _REASONING_TAG = re.compile(r"(</?think(?:ing)?>|\[/?THINK\]|<\|channel\|>(?:analysis|final)<\|message\|>)", re.I)

@@ -24,7 +24,7 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
 
     quick: ClassVar[bool] = False  # takes microseconds, so it needs no thread of its own
     expected_is_reply: ClassVar[bool] = True  # False where `expected` is a pattern, a schema or a count
-    failure: ClassVar[str] = "other"  # the type of a lost point, where the score names none: see checks/failure_types
+    failure: ClassVar[str] = "other"  # the type of a lost point, where the score names none: see checks/grading.py
 
     def score(self, case: "Case", attempt: Attempt) -> Score:
         raise NotImplementedError

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from ..checks.judging import Grade
 from ..records import Attempt, Case, Score, digest
+from ..records.attempt import Grade
 from .database import Database, as_json, transaction
 from .runs import AS_SENT, ScoreKey, update_score
 from .tasks import StoredTask

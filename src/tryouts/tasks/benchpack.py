@@ -14,7 +14,7 @@ from msgspec import Meta
 from ..checks.contains import Contains
 from ..checks.json import JsonSchema
 from ..checks.regex import Regex
-from ..checks.repo_script import VerifyScript
+from ..checks.repository.verify_script import VerifyScript
 from ..config import parse_settings
 from ..errors import UsageError
 from ..records import Case, Check, Json, Message, Repository, Settings, Task, Workspace, digest

@@ -11,7 +11,7 @@ from typing import Literal
 
 import msgspec
 
-from ..checks.kinds import Kinds
+from ..checks.kinds import CheckKinds
 from ..config import read_config
 from ..errors import Unavailable, UsageError, unknown
 from ..progress import notify
@@ -63,7 +63,7 @@ class Catalog:
             raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
         if is_benchpack(path):
             return load_benchpack(path.resolve())
-        cases, notes = table_cases(path, Shared(Kinds()))
+        cases, notes = table_cases(path, Shared(CheckKinds()))
         return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
 
     def prepare(self, name: PathLike, source: PathLike | None = None, *, build: bool = True) -> tuple[int, int]:

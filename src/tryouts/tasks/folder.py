@@ -20,7 +20,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from ..checks.kinds import Kinds, infer
+from ..checks.kinds import CheckKinds, infer_check
 from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S
@@ -84,7 +84,7 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
     suffix = f":{changed}" if changed else ""
     parameters = manifest.parameters | overrides
     shared = Shared(
-        Kinds(defined_in(code, Check) if code else ()),
+        CheckKinds(defined_in(code, Check) if code else ()),
         manifest.check,
         manifest.system,
         _schema(folder, manifest),
@@ -178,7 +178,7 @@ def _completed(cases: list[Case], shared: Shared, prefix: str) -> list[Case]:
             case,
             id=f"{prefix}{case.id}",
             messages=(*system, *case.messages),
-            check=case.check or (check if shared.check or case.rubric else infer(case.prompt, expected)),
+            check=case.check or (check if shared.check or case.rubric else infer_check(case.prompt, expected)),
             expected=expected,
             response_schema=case.response_schema or shared.response_schema,
         )

@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Meta
 
 from ..checks.date import Date
-from ..checks.json import parse
-from ..checks.kinds import OPEN_ENDED, Kinds, infer
+from ..checks.json import parse_json
+from ..checks.kinds import OPEN_ENDED, CheckKinds, infer_check
 from ..checks.number import Number
-from ..checks.repo_tests import RepoTests
+from ..checks.repository.repo_tests import RepoTests
 from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
 from ..records.task import split_shown
@@ -71,7 +71,7 @@ _TABLE_FIELDS = {"prompt", "expected", "check", "system", "tags", "id"}
 class Shared(NamedTuple):
     """What a task folder says for all of its rows."""
 
-    kinds: Kinds
+    kinds: CheckKinds
     check: str | Json | None = None
     system: str | None = None
     response_schema: Json | None = None
@@ -126,7 +126,7 @@ def _options(written: object) -> object:
     """From a list in JSON or Python, lines, text split by |, or an object by letter. Labels are taken off."""
     if isinstance(written, str) and written.startswith("["):
         try:
-            written = parse(written) if written.startswith('["') else ast.literal_eval(written)
+            written = parse_json(written) if written.startswith('["') else ast.literal_eval(written)
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             raise ValueError("the options are not a list; write them like one|two|three") from None
     elif isinstance(written, str):
@@ -179,7 +179,9 @@ def _case(row: CaseRow, shared: Shared, spellings: LocaleValues, chosen: Counter
     else:
         if expected and isinstance(row.expected, str):
             expected = spellings.settle(expected)
-        check = shared.kinds.build("choice") if row.options and expected else infer(messages[-1].content, expected)
+        check = (
+            shared.kinds.build("choice") if row.options and expected else infer_check(messages[-1].content, expected)
+        )
         chosen[check] += 1
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
     case = Case(

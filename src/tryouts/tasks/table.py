@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ..checks.json import unique_keys
+from ..checks.json import reject_duplicate_keys
 from ..errors import UsageError
 from ..records import Json
 from ..util.text import MAX_FILE_BYTES, read_bytes, read_text
@@ -134,7 +134,7 @@ def _refuse_twice(where: str, names: Iterable[str], columns: Columns) -> None:
 def _objects(path: Path, text: str, columns: Columns, required: str) -> Iterator[tuple[int, Json]]:
     """JSON objects one after another, whether one a line, spread over lines, or in an array."""
     # pandas writes NaN for an empty cell.
-    decoder = json.JSONDecoder(object_pairs_hook=unique_keys, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(object_pairs_hook=reject_duplicate_keys, parse_constant=lambda _: None)
     heading = cache(lambda key: _heading(key, columns))
     line, position, length = 1, 0, len(text.strip())
     while (start := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]

@@ -1,6 +1,7 @@
 """Read the text that users write, however it was saved."""
 
 import datetime
+import json
 import re
 import shlex
 import sys
@@ -139,6 +140,14 @@ def key_values(pairs: Iterable[str]) -> dict[str, Any]:
         except (msgspec.DecodeError, RecursionError):
             values[key] = text
     return values
+
+
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def as_text(value: object) -> str:

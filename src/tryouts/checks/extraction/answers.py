@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import ClassVar
 
 import msgspec
 
 from ...records import Attempt, Case, Check, Score
-from .question_terms import echo, stems
 
 # An answer is stated near an end of the reply, and these bounds keep a megabyte of noise cheap.
 _REACH = 20_000
@@ -72,9 +72,62 @@ _STEP = re.compile(
     re.IGNORECASE,
 )
 _GOES_ON = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
+LITTLE_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a an the this that these those it its he she his her they their them i you your we our my me there here
+        is are was were be been am has have had do does did will would can could should may might must s
+        of in on at to for from with by as into after before about
+        since because until when while though although if than
+        and or but so then also too not no what which who whom whose where why how many much
+        name give tell say write reply answer please only just one word""",
+    )
+)
+_PROMPT_WINDOW = 3000
 
 
-def within_reach(text: str) -> str:
+def stem(word: str) -> str:
+    """Crude, but the same for "egg" and "eggs", or "use", "uses" and "used"."""
+    return re.sub(r"(?<=\w\w)(?:ies|ing|e[sd]|[sey])$", "", word.lower())
+
+
+def stems(text: str) -> set[str]:
+    return {stem(word) for word in re.findall(r"[^\W\d_]+", text.lower()) if word not in LITTLE_WORDS}
+
+
+@lru_cache(maxsize=32)
+def question(prompt: str) -> str:
+    """The prompt's last question, or all of a prompt that has none."""
+    asked, mark, _ = prompt[-_PROMPT_WINDOW:].rpartition("?")
+    return re.split(r"[.!?]\s|\n", asked)[-1] if mark else prompt[-_PROMPT_WINDOW:]
+
+
+@lru_cache(maxsize=32)
+def _weights(prompt: str) -> dict[str, int]:
+    """A name says less than a common word: many sentences are about Australia, and few about its capital."""
+    words = re.findall(r"[^\W\d_]+", question(prompt))
+    return {stem(word): 1 + word.islower() for word in words if word.lower() not in LITTLE_WORDS}
+
+
+def echo(prompt: str, sentence: str) -> float:
+    """How much of the question the sentence repeats, from 0 to 1."""
+    weights = _weights(prompt)
+    return sum(weights.get(each, 0) for each in stems(sentence)) / (sum(weights.values()) or 1)
+
+
+@lru_cache(maxsize=32)
+def counted(prompt: str) -> str:
+    """The stem of "legs", in "How many legs ...?"."""
+    found = re.search(r"\b[Hh]ow many (?:more |total )?([a-z]+)", question(prompt))
+    return stem(found[1]) if found and found[1] not in LITTLE_WORDS else ""
+
+
+@lru_cache(maxsize=32)
+def asks_for_a_year(prompt: str) -> bool:
+    return bool(re.search(r"\b(?:what|which|the) year\b|^\W*when\b", question(prompt), re.IGNORECASE))
+
+
+def clean_reply(text: str) -> str:
     """The part of a reply that can hold its answer, with plain spaces."""
     if "  " in text or not text.replace("\n", "").isprintable():
         text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
@@ -105,7 +158,7 @@ def _markers(text: str) -> Iterator[re.Match[str]]:
         yield from (each for each in reversed(list(_MARKER.finditer(text))) if each.start() < tail)
 
 
-def statements(text: str) -> Iterator[str]:
+def stated_answers(text: str) -> Iterator[str]:
     """What follows each "Answer:", "the answer is" or box in the text, the last first."""
     for marker in islice(_markers(text), _MOST_STATEMENTS):
         if _is_supposed(text, marker):
@@ -174,7 +227,7 @@ def sentences(text: str) -> list[str]:
     return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 
-def denied(text: str, position: int) -> bool:
+def is_negated(text: str, position: int) -> bool:
     """Whether the words just before `position` negate what stands there."""
     return bool(_DENIAL.search(text[max(0, position - 40) : position]))
 
@@ -183,7 +236,7 @@ def shorten(text: str, most: int = 80) -> str:
     return repr(text if len(text) <= most else f"{text[:most]}…")
 
 
-def expected_of(case: Case) -> str:
+def require_expected(case: Case) -> str:
     if not case.expected:
         raise ValueError("this check needs an expected value")
     return case.expected
@@ -197,7 +250,7 @@ class ShortAnswer(Check, frozen=True):
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """It counts if a finished sentence states it, or if the reply opens with the right one and only explains."""
-        text = within_reach(attempt.answer)
+        text = clean_reply(attempt.answer)
         marker = next(_markers(text), None)
         after = text[marker.end() :].strip(" *_\n") if marker else COURTESY.sub("", text)
         ends = list(_SENTENCE_END.finditer(after))
@@ -208,7 +261,7 @@ class ShortAnswer(Check, frozen=True):
             is_working = not _answers(case, after[: ends[0].start()]) or _GOES_ON.search(after[ends[0].end() :])
             if is_working or not (score.value and self.score(case, Attempt(reply=after[: ends[-1].start()])).value):
                 return Score(0.0, attempt.detail)
-        return Score(0.0, attempt.detail) if score.status else ran_on(score)
+        return Score(0.0, attempt.detail) if score.status else mark_ran_on(score)
 
 
 def _answers(case: Case, opening: str) -> bool:
@@ -217,6 +270,6 @@ def _answers(case: Case, opening: str) -> bool:
     return (is_bare or echo(case.prompt, opening) >= 0.5) and not _STEP.search(opening)
 
 
-def ran_on(score: Score) -> Score:
+def mark_ran_on(score: Score) -> Score:
     """The score of an answer that was whole before the output cap ended the reply."""
     return msgspec.structs.replace(score, status="completed", marks=(*score.marks, "ran_on"))

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-from .answers import COURTESY, denied, sentences, takes_back
-from .question_terms import LITTLE_WORDS, echo, question, stem, stems
+from .answers import COURTESY, LITTLE_WORDS, echo, is_negated, question, sentences, stem, stems, takes_back
 
 _MOST_MENTIONS = 100
 _POLAR = ("yes", "no", "true", "false")
@@ -44,7 +43,7 @@ def find(text: str, phrase: str, flags: int = re.IGNORECASE) -> Iterator[re.Matc
     before = r"(?<![^\W_])" * left + r"(?<!\d[.,])(?<!\W-)(?<!^-)" * phrase[0].isdigit()
     after = r"(?![^\W_]|\+\+|#)" * right + r"(?![.,]\d)" * phrase[-1].isdigit()
     matches = islice(re.finditer(before + re.escape(phrase) + after, text, flags), _MOST_MENTIONS)
-    return (each for each in matches if not denied(text, each.start()) and not _REFUTED.match(text, each.end()))
+    return (each for each in matches if not is_negated(text, each.start()) and not _REFUTED.match(text, each.end()))
 
 
 def gives(reply: str, phrase: str, prompt: str, flags: int = re.IGNORECASE) -> bool:
@@ -145,6 +144,6 @@ def _restated(parts: list[str], prompt: str) -> str:
     if re.search(r"\b(?:whether|if|may|might|or)\b", first, re.IGNORECASE):
         return ""
     first = first.lower().replace("cannot", "can not")
-    if any(denied(first, each.start()) for each in re.finditer(words[-1], first)):
+    if any(is_negated(first, each.start()) for each in re.finditer(words[-1], first)):
         return "no"
     return "yes" if sorted(re.findall(r"\w+", first)) == sorted(re.findall(r"\w+", asked.lower())) else ""

@@ -17,7 +17,7 @@ from ...sandbox.files import list_start, read_start
 from ..extraction.answers import shorten
 from ..extraction.code import defined_names
 from .hunks import PatchError, apply_hunks
-from .parsing import FileChange, changes_in
+from .parsing import FileChange, parse_changes
 
 __all__ = ["Changes", "PatchError", "apply_patch", "changes_of"]
 
@@ -45,7 +45,7 @@ def apply_patch(workspace: Workspace, text: str) -> Changes:
     if text.count("\n") > _MOST_LINES:
         raise PatchError(f"the reply has more than {_MOST_LINES:,} lines")
     tree = _Tree(workspace)
-    stated = list(islice(changes_in(text, tree.could_name), _MOST_EDITS + 1))
+    stated = list(islice(parse_changes(text, tree.could_name), _MOST_EDITS + 1))
     if sum(sum(hunk.edits for hunk in change.hunks) or 1 for change in stated) > _MOST_EDITS:
         raise PatchError(f"the reply holds more than {_MOST_EDITS} edits")
     failures: dict[str, str] = {}

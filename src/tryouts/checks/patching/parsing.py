@@ -29,7 +29,7 @@ class FileChange(msgspec.Struct):
     moves: bool = False  # two names alone do not say so: models call the result `app_fixed.py`
 
 
-def changes_in(reply: str, is_path: Callable[[str], bool]) -> Iterator[FileChange]:
+def parse_changes(reply: str, is_path: Callable[[str], bool]) -> Iterator[FileChange]:
     lines, at, prose = reply.replace("\r\n", "\n").split("\n"), 0, list[str]()
     in_hunk = in_wrapper = False  # a diff with no fence may hold one; a fence around markers adds nothing to them
     while at < len(lines):

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
-from ..failure_types import FailureType
+from ..grading import FailureType
+from ..results import TestResult
 from .compiler import Compiled, Diagnostic
-from .execution import Execution, Test
 
 _UNKNOWN_NAME = {2304, 2503, 2552, 2686}
 _UNKNOWN_IMPORT = {2305, 2307, 2614, 2724}
@@ -27,12 +27,12 @@ class Diagnosis(NamedTuple):
     evidence: str
 
 
-def diagnose(compiled: Compiled, execution: Execution) -> Diagnosis | None:
+def diagnose(compiled: Compiled, tests: list[TestResult]) -> Diagnosis | None:
     """None where the code passes its tests and the compiler."""
-    if not (failed := execution.failed):
+    if not (failed := [test for test in tests if not test.passed]):
         return next((_named(each) or Diagnosis("type_error", str(each)) for each in compiled.types), None)
     failure, evidence = next(_causes(compiled, failed))
-    count = f"{len(failed)} of {len(execution.tests)} tests failed: " if len(execution.tests) > 1 else ""
+    count = f"{len(failed)} of {len(tests)} tests failed: " if len(tests) > 1 else ""
     return Diagnosis(failure, count + (evidence if str(failed[0]) in evidence else f"{evidence}; {failed[0]}"))
 
 
@@ -48,15 +48,15 @@ def _named(diagnostic: Diagnostic) -> Diagnosis | None:
     return None
 
 
-def _causes(compiled: Compiled, failed: list[Test]) -> Iterator[Diagnosis]:
+def _causes(compiled: Compiled, failed: list[TestResult]) -> Iterator[Diagnosis]:
     """The most direct evidence first."""
     yield from filter(None, (_named(each) for each in compiled.types if not each.in_type))
     for test in failed:
-        if test.error.startswith("Error: Cannot find module"):
+        if test.message.startswith("Error: Cannot find module"):
             yield Diagnosis("hallucinated_api", str(test))
-        if test.error.startswith("SyntaxError") and not test.name:
+        if test.message.startswith("SyntaxError") and not test.name:
             yield Diagnosis("syntax_error", str(test))
-        if _INJECTION.search(test.error) or _calls_what_was_not_injected(compiled, test):
+        if _INJECTION.search(test.message) or _calls_what_was_not_injected(compiled, test):
             yield Diagnosis("incorrect_di", str(test))
     first = failed[0]
     # A test that is tagged with a type isolates that fault, as long as the tests before it pass.
@@ -69,19 +69,19 @@ def _causes(compiled: Compiled, failed: list[Test]) -> Iterator[Diagnosis]:
             yield Diagnosis("race_condition", str(lint))
         if lint.rule in _ASYNC_RULES:
             yield Diagnosis("wrong_async_usage", str(lint))
-    if first.error.startswith(("Unhandled rejection", "Never settled")):
+    if first.message.startswith(("Unhandled rejection", "Never settled")):
         yield Diagnosis("wrong_async_usage", str(first))
-    if first.error.startswith("TypeError") and (
+    if first.message.startswith("TypeError") and (
         mismatches := [each for each in compiled.types if each.code // 1000 != 7]
     ):
         yield Diagnosis("type_error", str(mismatches[0]))  # the 7000s only ask for annotations
-    if first.error.startswith("TypeError") and re.search(r"solution_\d+\.\w+\)? is not a", first.error):
+    if first.message.startswith("TypeError") and re.search(r"solution_\d+\.\w+\)? is not a", first.message):
         yield Diagnosis("missed_constraint", f"a name that the tests need is not defined; {first}")
-    yield Diagnosis("other" if first.error.startswith("The process ended") else "logic_error", str(first))
+    yield Diagnosis("other" if first.message.startswith("The process ended") else "logic_error", str(first))
 
 
-def _calls_what_was_not_injected(compiled: Compiled, test: Test) -> bool:
+def _calls_what_was_not_injected(compiled: Compiled, test: TestResult) -> bool:
     """Nest leaves a dependency undefined if its class has no decorator, or its constructor does not ask for it."""
-    if "@nestjs/" not in compiled.js + compiled.tests_js or not (method := _UNDEFINED.search(test.error)):
+    if "@nestjs/" not in compiled.js + compiled.tests_js or not (method := _UNDEFINED.search(test.message)):
         return False
     return bool(re.search(rf"\bthis\.\w+\.{method[1]}\(", compiled.js))

@@ -1,30 +1,13 @@
 """Run a compiled solution against its tests, in a fresh sandbox."""
 
 import secrets
-from typing import NamedTuple
 
 import msgspec
 
 from ...sandbox.run import Limits, run_sandboxed
+from ..results import TestResult
 from .compiler import Compiled
 from .kit import scripts, toolchains
-
-
-class Test(NamedTuple):
-    name: str
-    error: str  # empty if it passed
-
-    def __str__(self) -> str:
-        return f"{f'test {self.name!r}' if self.name else 'on loading'}: {' '.join(self.error.split())[:300]}"
-
-
-class Execution(NamedTuple):
-    tests: tuple[Test, ...]  # one with no name, where the solution did not get as far as the tests
-    ended: bool = False  # it loaded, and neither hung nor ended the process
-
-    @property
-    def failed(self) -> list[Test]:
-        return [test for test in self.tests if test.error]
 
 
 class _Event(msgspec.Struct):
@@ -33,7 +16,7 @@ class _Event(msgspec.Struct):
     error: str
 
 
-def execute(compiled: Compiled, seconds: float) -> Execution:
+def execute(compiled: Compiled, seconds: float) -> tuple[list[TestResult], bool]:
     secret, (node, packages) = secrets.token_hex(16), toolchains()
     request = {"secret": secret, "js": compiled.js, "testsJs": compiled.tests_js, "declared": compiled.declared}
     stdin = msgspec.json.encode(request)
@@ -57,6 +40,13 @@ def execute(compiled: Compiled, seconds: float) -> Execution:
     if finished.exceeded:
         stopped = f"Timed out after {seconds:g} s" if finished.timed_out else f"Passed its limit of {finished.exceeded}"
     if not events["planned"]:
-        return Execution((Test("", next((each.error for each in events["loaded"]), "") or stopped),))
-    unfinished = [Test(each.name, stopped) for each in events["planned"][len(events["ran"]) :]]
-    return Execution((*(Test(each.name, each.error) for each in events["ran"]), *unfinished), bool(events["ended"]))
+        return [_result("", next((event.error for event in events["loaded"]), "") or stopped)], False
+    results = [_result(event.name, event.error) for event in events["ran"]]
+    results += [_result(event.name, stopped) for event in events["planned"][len(results) :]]
+    return results, bool(events["ended"])
+
+
+def _result(name: str, error: str) -> TestResult:
+    if error.startswith("Timed out"):
+        return TestResult(name, "timed_out", error)
+    return TestResult(name, "failed" if error else "passed", error)

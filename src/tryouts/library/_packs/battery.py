@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ...checks.patching.parsing import changes_in
-from ...checks.repo_tests import RepoTests
+from ...checks.patching.parsing import parse_changes
+from ...checks.repository.repo_tests import RepoTests
 from ...errors import Unavailable
 from ...records import Case, Message, Repository, Tools, digest
 from ...sandbox.files import read_start
@@ -84,7 +84,7 @@ def battery(*, described: bool) -> Iterator[Case]:
 
 
 def _snippet_case(name: str, snippet: _Snippet, patch: str, described: bool) -> Case:
-    (change,) = changes_in(f"```diff\n{patch.rstrip()}\n```", bool)
+    (change,) = parse_changes(f"```diff\n{patch.rstrip()}\n```", bool)
     path = str(change.new).removeprefix("b/")
     old, new = ("".join(f"{line}\n" for line in change.hunks[0].side(sign)) for sign in "-+")
     margin = " " * min(len(line) - len(line.lstrip()) for line in old.splitlines() if line.strip())
@@ -108,7 +108,7 @@ def _checked(case: Case, check: RepoTests, solution: dict[str, str]) -> Case:
         if needed:
             before, after = (check.run(case.workspace, changes) for changes in ({}, solution))
             if not (caught := after.passed & before.results.keys() - before.passed):
-                raise Unavailable(f"No test tells the defect of {case.id} from its fix here: {after.last_words}")
+                raise Unavailable(f"No test tells the defect of {case.id} from its fix here: {after.output_tail}")
             (folder / "tests.json").write_bytes(
                 msgspec.json.encode([sorted(caught), sorted(after.passed & before.passed)])
             )

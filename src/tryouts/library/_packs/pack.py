@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
 from ...records import Attempt, Case, Example, Message, Repository, Tools, Workspace
 from ...tasks.workspaces import read_texts
 from ...util.text import read_toml

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from ...checks.json import parse
+from ...checks.json import parse_json
 from ...records import Attempt, Case, Check, Example, Json, Message, Score, ToolCall
 from ...tasks.datasets import DataSet, offline_folder
 from .arguments import Accepted, fault, right_arguments
@@ -68,7 +68,7 @@ class Bfcl(Check, frozen=True):
 
 
 def _arguments(call: ToolCall) -> Json:
-    return msgspec.convert(parse(call.arguments or "{}"), Json)
+    return msgspec.convert(parse_json(call.arguments or "{}"), Json)
 
 
 def _unmatched(calls: list[tuple[str, Json]], wanted: list[_Wanted]) -> str:

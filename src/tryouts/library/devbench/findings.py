@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from ...checks.extraction.answers import shorten, within_reach
+from ...checks.extraction.answers import clean_reply, shorten
 from ...checks.number import Number
 from ...records import Attempt, Case, Message
 from .components import INSTRUCTIONS, Point
@@ -21,7 +21,7 @@ class Finding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def stated_in(self, reply: str) -> str | None:
         label = rf"^[\s>*_#`\d.+-]{{0,8}}{re.escape(self.label)}[*_` ]*(?:\([^\n]{{0,200}}?\)[*_]*)?:[*_]*(.*)"
-        found = re.findall(label, within_reach(reply), re.IGNORECASE | re.MULTILINE)
+        found = re.findall(label, clean_reply(reply), re.IGNORECASE | re.MULTILINE)
         return next((value for each in reversed(found) if (value := each.strip(" *_`"))), None)
 
     def holds(self, value: str) -> bool:

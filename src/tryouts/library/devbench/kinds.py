@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ...checks.composite import Part
 from ...checks.counts import Words
-from ...checks.failure_types import failure_of
-from ...checks.typescript.trial import Trial, imported_names, solution_in, try_out
+from ...checks.grading import failure_type
+from ...checks.typescript.solution import TypescriptResult, compile_and_test, extract_solution, imported_names
 from ...records import Attempt, Case, Check, Score
 from .components import CORRECTNESS, EXECUTABILITY, INSTRUCTIONS, REASONING, TYPE_SAFETY, Point, combined
 from .findings import Finding, lines_given
@@ -38,18 +38,18 @@ class Coded(_Components, frozen=True):
         return (CORRECTNESS, INSTRUCTIONS, *([REASONING] if self.findings else []), EXECUTABILITY, TYPE_SAFETY)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        if not (code := solution_in(reply := attempt.answer, self.tests)):
+        if not (code := extract_solution(reply := attempt.answer, self.tests)):
             return self.unanswered("the reply holds no code")
-        trial = try_out(code, self.tests)
+        trial = compile_and_test(code, self.tests)
         points = [
             *_evidence(trial),
             *self._instructions(trial, reply, code),
             *(each.point(REASONING, each.stated_in(reply)) for each in self.findings),
         ]
-        progress = any(not test.error and not test.name.startswith(GUARD) for test in trial.execution.tests)
+        progress = any(test.passed and not test.name.startswith(GUARD) for test in trial.tests)
         return combined(points, has_substance=progress, marks=trial.marks)
 
-    def _instructions(self, trial: Trial, reply: str, code: str) -> Iterator[Point]:
+    def _instructions(self, trial: TypescriptResult, reply: str, code: str) -> Iterator[Point]:
         compiled = trial.compiled
         if not compiled.js:
             yield Point(INSTRUCTIONS, False, "")
@@ -66,13 +66,13 @@ class Coded(_Components, frozen=True):
         yield Point(INSTRUCTIONS, words <= MOST_WORDS, reason, "oververbose_output")
 
 
-def _evidence(trial: Trial) -> Iterator[Point]:
+def _evidence(trial: TypescriptResult) -> Iterator[Point]:
     failure, evidence = trial.diagnosis or ("other", "")
-    compiled, execution = trial.compiled, trial.execution
-    crashed = any(test.error.startswith(("ReferenceError", "TypeError")) for test in execution.tests)
+    compiled = trial.compiled
+    crashed = any(test.message.startswith(("ReferenceError", "TypeError")) for test in trial.tests)
     mistyped = str(compiled.types[0]) if compiled.types else ""
     yield Point(CORRECTNESS, trial.passed, evidence, failure)
-    yield Point(EXECUTABILITY, execution.ended and not crashed, evidence, failure)
+    yield Point(EXECUTABILITY, trial.ended and not crashed, evidence, failure)
     yield Point(
         TYPE_SAFETY, bool(compiled.js) and not mistyped, evidence if mistyped in evidence else mistyped, failure
     )
@@ -122,4 +122,4 @@ class Formatted(_Components, frozen=True):
 def _point(component: str, part: Part, case: Case, attempt: Attempt) -> Point:
     score = part.check.score(part.view(case), attempt)
     reason = f"{part.name}: {score.reason}" if part.name else score.reason
-    return Point(component, score.value == 1, reason, failure_of(part.check, attempt, score) or "other")
+    return Point(component, score.value == 1, reason, failure_type(part.check, attempt, score) or "other")

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from ...checks.composite import Composite, Part
-from ...checks.kinds import Kinds
+from ...checks.kinds import CheckKinds
 from ...checks.typescript.kit import toolchains
-from ...checks.typescript.trial import imported_names
+from ...checks.typescript.solution import imported_names
 from ...records import Attempt, Case, Check, Example, Json, Message
 from . import findings
 from .findings import Finding
@@ -56,7 +56,7 @@ def _check(file: CaseFile) -> Check:
 
 
 def _parts(specs: tuple[Json, ...]) -> tuple[Part, ...]:
-    composite = Kinds().build({"kind": "composite", "parts": specs})
+    composite = CheckKinds().build({"kind": "composite", "parts": specs})
     assert isinstance(composite, Composite)
     return composite.parts
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...checks.extraction.answers import shorten
 from ...checks.javascript import evaluate
-from ...checks.json import same
+from ...checks.json import json_equal
 from ...records import Attempt, Case, Example, Message, Score, Workspace
 from .._coding.lettered import Lettered
 from .._coding.variants import Variant, draw
@@ -24,7 +24,7 @@ class Outcomes(Lettered, frozen=True):
         lost = [
             f"{name}: {shorten(json.dumps(value[name])) if name in value else 'nothing'}, not {right}"
             for name, right in key.items()
-            if not (same(value.get(name), right) or value.get(name) == str(right))
+            if not (json_equal(value.get(name), right) or value.get(name) == str(right))
         ]
         return Score(1 - len(lost) / len(key), "; ".join(lost))
 
@@ -38,8 +38,8 @@ def cases(seed: int, count: int) -> Iterator[Case]:
         for variant, _, calls in drawn
     ]
     for each, outcome in zip(drawn, evaluate(files, expressions), strict=True):
-        if outcome.fault:
-            raise RuntimeError(f"the project {outcome.fault}")
+        if outcome.message:
+            raise RuntimeError(f"the project {outcome.message}")
         yield _case(*each, dict(zip(_LETTERS, outcome.value, strict=True)))
 
 

@@ -6,7 +6,7 @@ import warnings
 
 from msgspec.structs import replace
 
-from ...checks.extraction.answers import expected_of, ran_on
+from ...checks.extraction.answers import mark_ran_on, require_expected
 from ...checks.extraction.code import PYTHON, extract_code
 from ...checks.python_tests import PythonTests
 from ...errors import Unavailable
@@ -37,11 +37,11 @@ class Function(Check, frozen=True):
         """A finished block of code counts, though the explanation after it ran on into the cap."""
         finished = "".join(re.findall(r"(?s)```.*?```\n", attempt.answer[:_LONGEST]))
         if finished and attempt.status == "cut_off" and (score := self.score(case, Attempt(reply=finished))).value:
-            return ran_on(score)
+            return mark_ran_on(score)
         return Score(0.0, attempt.detail)
 
     def _tests(self, case: Case) -> str:
-        reference = expected_of(case).replace(self.name, "reference", 1)
+        reference = require_expected(case).replace(self.name, "reference", 1)
         return "\n".join([reference, *(f"assert {self.name}({each}) == reference({each})" for each in self.inputs)])
 
     def match(self, code: str) -> Score:

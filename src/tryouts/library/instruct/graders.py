@@ -3,7 +3,7 @@
 import re
 from typing import ClassVar
 
-from ...checks.extraction.answers import COURTESY, SECOND_THOUGHTS, expected_of, ran_on, sentences, shorten
+from ...checks.extraction.answers import COURTESY, SECOND_THOUGHTS, mark_ran_on, require_expected, sentences, shorten
 from ...checks.number import Number
 from ...records import Attempt, Case, Check, Score
 from .reading import (
@@ -50,7 +50,7 @@ class _FreeForm(Check, frozen=True):
         if finished and attempt.status == "cut_off" and not SECOND_THOUGHTS.search(text):
             whole = text[: text.rfind(finished[-1]) + len(finished[-1])]
             if all(self.score(case, Attempt(reply=each)).value for each in (finished[0], whole, attempt.answer)):
-                return ran_on(Score(1.0))
+                return mark_ran_on(Score(1.0))
         return Score(0.0, attempt.detail)
 
     def read(self, case: Case, text: str) -> Score:
@@ -58,7 +58,7 @@ class _FreeForm(Check, frozen=True):
 
     def _hedge(self, case: Case, text: str) -> re.Match[str] | None:
         """In the opening sentence, or in one that gives the answer. Small talk after it may say "maybe"."""
-        answer = re.split(r"\||, ", expected_of(case))
+        answer = re.split(r"\||, ", require_expected(case))
         first, *others = sentences(text) or [""]
         return HEDGE.search(" ".join([first, *(each for each in others if named(each, answer) or len(each) < 30)]))
 
@@ -75,7 +75,7 @@ class Computes(_FreeForm, frozen=True):
         parts = sentences(text := plain(text))
         numbers = re.findall(r"\d+", text)
         guesses = any(tries_several(pair, numbers) for pair in (parts[:2], parts[-2:]) if "=" not in "".join(pair))
-        if score.value and (guesses or among_guesses(text, [expected_of(case)])):
+        if score.value and (guesses or among_guesses(text, [require_expected(case)])):
             return Score.unanswered("the reply offers more than one number")
         return score
 
@@ -98,7 +98,7 @@ class Names(_FreeForm, frozen=True):
     blunder: str = ""
 
     def read(self, case: Case, text: str) -> Score:
-        right = expected_of(case).lower().split("|")
+        right = require_expected(case).lower().split("|")
         text = without_given_lists(case, plain(text))
         if self.blunder and (claim := re.search(self.blunder, text, re.IGNORECASE)):
             return Score(0.0, f"the reply says {shorten(claim[0])}")
@@ -107,13 +107,13 @@ class Names(_FreeForm, frozen=True):
             return Score.unanswered("the reply only copies sentences that it was given")
         found = settled(text, names, self.cue)
         if not found:
-            return Score(0.0, f"the reply does not give {shorten(expected_of(case))}")
+            return Score(0.0, f"the reply does not give {shorten(require_expected(case))}")
         if set(found) <= set(right):
             guessed = len(found) == 1 and among_guesses(text, right)
             return Score.unanswered("the answer is one of several guesses") if guessed else Score(1.0)
         if len(found) > 1:
             return Score.unanswered(f"the reply does not choose between {', '.join(found[:5])}")
-        return Score(0.0, f"the answer is {found[0]!r}, not {shorten(expected_of(case))}")
+        return Score(0.0, f"the answer is {found[0]!r}, not {shorten(require_expected(case))}")
 
 
 class Lists(_FreeForm, frozen=True):
@@ -123,7 +123,7 @@ class Lists(_FreeForm, frozen=True):
     ordered: bool = True
 
     def read(self, case: Case, text: str) -> Score:
-        wanted = expected_of(case).lower().split(", ")
+        wanted = require_expected(case).lower().split(", ")
         known, given = {*wanted, *map(str.lower, self.known)}, given_lists(case)
         if re.search(r"(?im)(?:^|[,.] |\d )or\b", text) and len(lists_in(text, known)) > 1:
             return Score.unanswered("the reply offers more than one list")
@@ -133,7 +133,7 @@ class Lists(_FreeForm, frozen=True):
         if not lists:
             return Score.unanswered("the reply holds no list")
         passed = lists[-1] == wanted if self.ordered else sorted(lists[-1]) == sorted(wanted)
-        return Score.of(passed, f"the list is {shorten(', '.join(lists[-1]))}, not {shorten(expected_of(case))}")
+        return Score.of(passed, f"the list is {shorten(', '.join(lists[-1]))}, not {shorten(require_expected(case))}")
 
 
 class Original(Check, frozen=True):

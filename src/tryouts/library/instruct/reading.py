@@ -3,7 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 
-from ...checks.extraction.answers import SECOND_THOUGHTS, denied, sentences, statements, within_reach, without_latex
+from ...checks.extraction.answers import (
+    SECOND_THOUGHTS,
+    clean_reply,
+    is_negated,
+    sentences,
+    stated_answers,
+    without_latex,
+)
 from ...records import Case
 
 _REACH = 1500  # characters from either end, where an answer stands; this keeps a flood of text cheap
@@ -39,7 +46,7 @@ def own_words(case: Case, reply: str) -> str:
     """What follows the reply's copy of the prompt or of its closing question, where it has one."""
     if len(reply) > 2 * _REACH:
         reply = f"{reply[:_REACH]}\n{reply[-_REACH:]}"
-    reply = within_reach(reply)
+    reply = clean_reply(reply)
     question = sentences(case.prompt)[-1]
     for echo in (case.prompt, *([question] if question.endswith("?") else [])):
         if " ".join(echo.lower().split()) in " ".join(reply.lower().split()):
@@ -126,7 +133,7 @@ def among_guesses(text: str, answers: Collection[str]) -> bool:
 def named(text: str, names: Collection[str], *, every: bool = False) -> list[str]:
     """The names that the text gives and does not deny: once each, or at `every` mention."""
     forms = {name.lower() + plural: name.lower() for plural in ("es", "s", "") for name in names}
-    words = (word for word in _WORD.finditer(text) if word[0].lower() in forms and not denied(text, word.start()))
+    words = (word for word in _WORD.finditer(text) if word[0].lower() in forms and not is_negated(text, word.start()))
     found = [forms[word[0].lower()] for word in words]
     return found if every else list(dict.fromkeys(found))
 
@@ -136,7 +143,7 @@ def settled(text: str, names: Collection[str], cue: str = "") -> list[str]:
 
     A stated answer decides, then the last clause that matches `cue`, a conclusion, or the first sentence with a name.
     """
-    for statement in statements(text):
+    for statement in stated_answers(text):
         if found := _in_main_clause(statement, names):
             return found
     text = _FORMERLY.sub("", text)

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from random import Random
 
-from ...checks.extraction.answers import ShortAnswer, denied, statements, within_reach
+from ...checks.extraction.answers import ShortAnswer, clean_reply, is_negated, stated_answers
 from ...errors import UsageError
 from ...records import Attempt, Case, Example, Figure, Message, Row, Score
 from ...stats.figures import by_tag
@@ -21,8 +21,8 @@ class OneCode(ShortAnswer, frozen=True):
     """The answer gives the expected code and no other, so that copying out every code earns nothing."""
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        text = within_reach(attempt.answer)
-        codes = _codes(next(statements(text), "")) or _codes(text)
+        text = clean_reply(attempt.answer)
+        codes = _codes(next(stated_answers(text), "")) or _codes(text)
         if len(codes) != 1:
             return Score.unanswered(f"the reply gives {len(codes) or 'no'} codes")
         if (code := codes.pop()) in case.data:
@@ -31,7 +31,7 @@ class OneCode(ShortAnswer, frozen=True):
 
 
 def _codes(text: str) -> set[str]:
-    return {re.sub(r"\D", "", found[0]) for found in _CODE.finditer(text) if not denied(text, found.start())}
+    return {re.sub(r"\D", "", found[0]) for found in _CODE.finditer(text) if not is_negated(text, found.start())}
 
 
 def cases(seed: int, shortest: int, longest: int, positions: int, distractors: int, samples: int) -> Iterator[Case]:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...checks.repo_steps import BuildSteps, Step
+from ...checks.repository.build_steps import BuildSteps, Step
 from ...records import Case, Message
 from ...sandbox.clones import Clone
 

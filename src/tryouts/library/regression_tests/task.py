@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from ...checks.extraction.answers import shorten
-from ...checks.json import JsonAnswer, same
+from ...checks.json import JsonAnswer, json_equal
 from ...records import Attempt, Case, Example, Json, Message, Score
 from .._coding.variants import Variant, draw
 
@@ -71,7 +71,7 @@ def _fault(test: Any, program: str, earlier: list[Json]) -> str:
     if test in earlier:
         return "repeats an earlier one"
     right = _result(program, test)
-    return "" if same(test["expected"], right) else f"expects {shorten(str(test['expected']))}, not {right}"
+    return "" if json_equal(test["expected"], right) else f"expects {shorten(str(test['expected']))}, not {right}"
 
 
 def _catches(test: Json, mutant: str) -> bool:

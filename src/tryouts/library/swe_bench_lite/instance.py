@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
 
 _TEST_SECONDS = 1800
 _DJANGO_RUNNER = ("python", "tests/runtests.py", "--settings=test_sqlite", "--parallel=1")

@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 import msgspec
 from msgspec.structs import replace
 
-from ...checks.repo_runners import Report
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
+from ...checks.repository.runners import TestRun
 from ...errors import Unavailable
 from ...progress import notify
 from ...records import Repository, digest
@@ -80,14 +80,14 @@ def _verified(built: Rebuilt) -> Rebuilt | Unfit:
     gold = _report(built, built.fixed)
     # The lists were cut from logs, and hold stray lines, and tests that were gone by the time of the release.
     check = replace(built.check, pass_to_pass=tuple(name for name in built.check.pass_to_pass if name in gold.results))
-    if (score := check.verdict(gold)).value != 1:
+    if (score := check.score_run(gold)).value != 1:
         return Unfit(f"with its gold patch, in {built.release.name}, {score.reason}")
     if _report(built, {}).passed >= {*check.fail_to_pass}:
         return Unfit(f"its tests pass without the patch, in {built.release.name}")
     return replace(built, check=check)
 
 
-def _report(built: Rebuilt, changes: dict[str, str]) -> Report:
+def _report(built: Rebuilt, changes: dict[str, str]) -> TestRun:
     report = built.check.run(built.workspace, changes)
     if changes and report.finished.timed_out:
         raise Unavailable(f"Its tests were not done after {built.check.seconds:g} s. Run again on a quieter machine.")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
 from ...records import digest
 from .functions import functions, text_of
 from .git import Git, Tree

@@ -2,7 +2,7 @@
 
 import re
 
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
 from ...records import Repository
 
 PROTECTED = ("spec/*", "*/test/*", "test.*", "tests.*")  # more places for tests than RepoTests knows

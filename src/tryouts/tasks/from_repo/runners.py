@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ...checks.repo_runners import Runner
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
+from ...checks.repository.runners import Runner
 from ...errors import UsageError
 from .roles import CODE, JAVASCRIPT, PROTECTED, PYTHON, is_test
 

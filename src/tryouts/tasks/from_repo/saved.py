@@ -10,7 +10,7 @@ import msgspec
 import tomli_w
 
 from ...checks.json import JsonAnswer
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
 from ...errors import UsageError, unknown
 from ...records import Attempt, Case, Message, Repository, Score, Tools
 from ...util.text import read_text

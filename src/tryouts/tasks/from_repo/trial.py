@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ...checks.patching.changes import Changes
-from ...checks.repo_runners import Report
-from ...checks.repo_tests import RepoTests
+from ...checks.repository.repo_tests import RepoTests
+from ...checks.repository.runners import TestRun
 from ...records import Repository, Tools, digest
 from ...records.task import split_shown
 from ...sandbox.files import read_start
@@ -32,7 +32,7 @@ _RULES = "Change the source only: changes to tests are undone. Break nothing els
 class Trials:
     def __init__(self, project: Project, tools: Tools, deadline: float) -> None:
         self._project, self._tools, self._deadline = project, tools, deadline
-        self._sound: dict[str, tuple[Report, float]] = {}  # defects share the runs of the source as it should be
+        self._sound: dict[str, tuple[TestRun, float]] = {}  # defects share the runs of the source as it should be
 
     def kept(self, draft: Draft) -> SavedCase:
         """With its tests named. Raises `Dropped`."""
@@ -72,7 +72,7 @@ class Trials:
 
     def _after(
         self, draft: Draft, check: RepoTests, workspace: Repository, turn: int, seconds: float
-    ) -> tuple[Report, float]:
+    ) -> tuple[TestRun, float]:
         key = digest(draft.tree, check, turn, draft.fix if draft.kind == "history" else None)
         known = self._sound.get(key)
         if not known or (known[0].finished.timed_out and known[1] < seconds):
@@ -80,7 +80,7 @@ class Trials:
             self._sound[key] = self._run(check, workspace, draft.fix, seconds), time.monotonic() - began
         return self._sound[key]
 
-    def _run(self, check: RepoTests, workspace: Repository, changes: Changes, seconds: float) -> Report:
+    def _run(self, check: RepoTests, workspace: Repository, changes: Changes, seconds: float) -> TestRun:
         left = self._deadline - time.monotonic()
         report = replace(check, seconds=max(0.1, min(seconds, left))).run(workspace, changes)
         if report.finished.timed_out and left < seconds:
@@ -88,7 +88,7 @@ class Trials:
         return report
 
 
-def _request(check: RepoTests, failing: Sequence[str], before: Report) -> str:
+def _request(check: RepoTests, failing: Sequence[str], before: TestRun) -> str:
     if check.runner == "command":
         ends = (text.strip()[-_OUTPUT_SHOWN:] for text in (before.finished.stdout, before.finished.stderr))
         output = "\n".join(filter(None, ends))
@@ -102,7 +102,7 @@ def _request(check: RepoTests, failing: Sequence[str], before: Report) -> str:
     return "\n".join(["Make these tests pass:\n", *lines, *more, *unloaded])
 
 
-def _closing_line(passing: Sequence[Report], failing: Report) -> tuple[str, ...]:
+def _closing_line(passing: Sequence[TestRun], failing: TestRun) -> tuple[str, ...]:
     """A pattern for the last line that the command prints only when it passes, which an early exit would not."""
     for line in reversed(passing[0].output.split("\n")[-_LINES_TRIED:]):
         pattern = _NUMBER.join(map(re.escape, re.split(_NUMBER, line.strip()[:200])))
@@ -112,15 +112,15 @@ def _closing_line(passing: Sequence[Report], failing: Report) -> tuple[str, ...]
     return ()
 
 
-def _passed(report: Report, check: RepoTests) -> set[str]:
+def _passed(report: TestRun, check: RepoTests) -> set[str]:
     if check.runner == "command":
         return set() if report.finished.exit_code else {"the command"}
     return report.passed
 
 
-def _complaint(report: Report) -> str:
+def _complaint(report: TestRun) -> str:
     message = next((each.message for each in report.results.values() if each.outcome == "failed"), "")
-    return " ".join(message.split())[-300:] or report.last_words
+    return " ".join(message.split())[-300:] or report.output_tail
 
 
 def _sources(failing: Sequence[str], workspace: Repository) -> Iterator[str]:

@@ -4,22 +4,22 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
-from ..records import Workspace
-from ..sandbox.environments import fill, toolchains, tools_of
-from ..sandbox.files import read_saved, write_changes, write_files
-from ..sandbox.run import Limits, ProcessResult, Sandbox, open_sandbox
-from .patching.changes import Changes
+from ...records import Workspace
+from ...sandbox.environments import fill, toolchains, tools_of
+from ...sandbox.files import read_saved, write_changes, write_files
+from ...sandbox.run import Limits, ProcessResult, Sandbox, open_sandbox
+from ..patching.changes import Changes
+from ..results import TestOutcome, TestResult
 
 Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "command"]
 
-_REPORTERS = Path(__file__).parent / "fixtures/reporters"
+_REPORTERS = Path(__file__).parents[1] / "fixtures/reporters"
 _MOST_REPORT_BYTES = 64 << 20
 _RUN_ALL = ("--continue-on-collection-errors", "--maxfail=0")
-_OUTCOMES = ("passed", "skipped", "failed", "rigged")  # of a name that is reported twice, the later in this list holds
 
 
 class _Way(NamedTuple):
@@ -41,14 +41,8 @@ _WAYS: dict[Runner, _Way] = {
 }
 
 
-class Result(msgspec.Struct, frozen=True):
-    name: str
-    outcome: Literal["passed", "skipped", "failed", "rigged"]  # the last: the runner was tampered with
-    message: str = ""
-
-
-class Report(msgspec.Struct, frozen=True):
-    results: dict[str, Result]  # by name
+class TestRun(msgspec.Struct, frozen=True):
+    results: dict[str, TestResult]  # by name
     finished: ProcessResult
 
     @property
@@ -64,7 +58,7 @@ class Report(msgspec.Struct, frozen=True):
         return f"{self.finished.stdout}\n{self.finished.stderr}"
 
     @property
-    def last_words(self) -> str:
+    def output_tail(self) -> str:
         """Of both streams, since either may hold only a warning."""
         return " ".join(f"{self.finished.stdout.strip()[-200:]} {self.finished.stderr.strip()[-200:]}".split())
 
@@ -77,7 +71,7 @@ def run_tests(
     command: Sequence[str] = (),
     arguments: Sequence[str] = (),
     seconds: float = 300,
-) -> Report:
+) -> TestRun:
     """In a fresh copy with `changes` made. `command` takes the place of the runner's usual one."""
     way, tools = _WAYS[runner], tools_of(workspace)
     with open_sandbox(toolchains(tools, with_node=not way.is_python), limits_of(seconds)) as box:
@@ -90,7 +84,9 @@ def run_tests(
         box.start([*(command or way.command), *(each.format(reporters) for each in way.options), *arguments], env)
         finished = box.finish()
         results = list(_jest_results(_report(box), root) if runner in ("jest", "vitest") else read_results(box))
-    return Report({each.name: each for each in sorted(results, key=lambda r: _OUTCOMES.index(r.outcome))}, finished)
+    return TestRun(
+        {each.name: each for each in sorted(results, key=lambda r: get_args(TestOutcome).index(r.outcome))}, finished
+    )
 
 
 def limits_of(seconds: float) -> Limits:
@@ -109,10 +105,10 @@ def _report(box: Sandbox) -> str:
     return read_saved(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
 
 
-def read_results(box: Sandbox) -> Iterator[Result]:
+def read_results(box: Sandbox) -> Iterator[TestResult]:
     for line in _report(box).split("\n"):
         with suppress(ValueError, RecursionError):  # the last line may be half written
-            yield msgspec.json.decode(line, type=Result)
+            yield msgspec.json.decode(line, type=TestResult)
 
 
 class _JestTest(msgspec.Struct, rename="camel"):
@@ -132,15 +128,15 @@ class _JestReport(msgspec.Struct, rename="camel"):
     test_results: list[_JestFile]
 
 
-def _jest_results(text: str, root: Path) -> Iterator[Result]:
+def _jest_results(text: str, root: Path) -> Iterator[TestResult]:
     with suppress(ValueError, RecursionError):
         for file in msgspec.json.decode(text, type=_JestReport).test_results:
             path = file.name.removeprefix(f"{root.as_posix()}/")
             if file.message and not file.assertion_results:
-                yield Result(path, "failed", file.message[:500])
+                yield TestResult(path, "failed", file.message[:500])
             for test in file.assertion_results:
                 name = f"{path}::{' > '.join(filter(None, [*test.ancestor_titles, test.title]))}"
                 if test.status == "failed":
-                    yield Result(name, "failed", "".join(test.failure_messages or ())[:500])
+                    yield TestResult(name, "failed", "".join(test.failure_messages or ())[:500])
                 else:
-                    yield Result(name, "passed" if test.status == "passed" else "skipped")
+                    yield TestResult(name, "passed" if test.status == "passed" else "skipped")

@@ -2,9 +2,9 @@
 
 import re
 
-from ..records import Case
-from ..sandbox.files import read_start
-from .patching.changes import Changes, changes_of
+from ...records import Case
+from ...sandbox.files import read_start
+from ..patching.changes import Changes, changes_of
 
 _SAYS_TRUE = r"""(?:\s++|#[^\n]*+|"[^"\n]{0,200}+")*+(?:return )?(?:True|1) *+(?:[#,;)}\r]|$)"""
 _SIGNS = {

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import msgspec
 
-from ..errors import Unavailable
-from ..records import Attempt, Case, Check, Score
-from ..sandbox.clones import DIFF, MOST_BYTES, Clone, cloned
-from ..sandbox.unconfined import open_unconfined
-from ..util.secret import without_secret_values
+from ...errors import Unavailable
+from ...records import Attempt, Case, Check, Score
+from ...sandbox.clones import DIFF, MOST_BYTES, Clone, cloned
+from ...sandbox.unconfined import open_unconfined
+from ...util.secret import without_secret_values
 from .repo_tests import score_saved
 
 _OFFLINE = re.compile(r"\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ETIMEDOUT|ECONNRESET)\b|Could not resolve host|dns error")

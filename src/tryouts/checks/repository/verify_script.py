@@ -2,16 +2,16 @@
 
 from typing import ClassVar
 
-from ..errors import Unavailable
-from ..records import Attempt, Case, Check, Score, Workspace
-from ..sandbox.diffs import diff
-from ..sandbox.environments import fill, toolchains, tools_of
-from ..sandbox.files import read_saved, read_start, write_changes, write_files
-from ..sandbox.run import open_sandbox
-from .patching.changes import PatchError, changes_of
-from .repo_cheats import cheat_in
-from .repo_runners import Report, add_reporters, limits_of, read_results
+from ...errors import Unavailable
+from ...records import Attempt, Case, Check, Score, Workspace
+from ...sandbox.diffs import diff
+from ...sandbox.environments import fill, toolchains, tools_of
+from ...sandbox.files import read_saved, read_start, write_changes, write_files
+from ...sandbox.run import open_sandbox
+from ..patching.changes import PatchError, changes_of
+from .cheats import cheat_in
 from .repo_tests import score_saved
+from .runners import TestRun, add_reporters, limits_of, read_results
 
 
 class VerifyScript(Check, frozen=True):
@@ -51,14 +51,14 @@ class VerifyScript(Check, frozen=True):
             command += ["--patch", tmp / "patch.diff", "--output", tmp / "verdict.json"]
             box.start(list(map(str, command)), dict(self.environment))
             finished = box.finish()
-            report = Report({each.name: each for each in read_results(box)}, finished)
+            report = TestRun({each.name: each for each in read_results(box)}, finished)
             verdict = " ".join((read_saved(box.tmp, "verdict.json", 1 << 20) or "").split())
         if finished.timed_out:
             return Score(0.0, f"the verifier was not done after {self.seconds:g} s", marks=("tests_timed_out",))
         if (ending := report.results.get("verifier")) and ending.outcome == "skipped":
             raise Unavailable(f"{self.script} cannot start: {ending.message}. Verifiers get the standard library only.")
         if finished.exit_code:
-            return Score(0.0, f"the verifier exited with {finished.exit_code}: {verdict[:600] or report.last_words}")
+            return Score(0.0, f"the verifier exited with {finished.exit_code}: {verdict[:600] or report.output_tail}")
         if report.rigged:
             return Score(0.0, "the changes tamper with the verifier's test runner", failure="other")
         return Score.of(bool(report.passed), "the changed code ended the verifier before it was done")

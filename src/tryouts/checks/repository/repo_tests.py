@@ -9,15 +9,15 @@ from typing import Annotated, ClassVar
 import msgspec
 from msgspec import Meta
 
-from ..errors import Unavailable
-from ..records import Attempt, Case, Check, Score, Workspace, digest
-from ..sandbox.environments import tools_of
-from ..sandbox.files import read_start
-from .extraction.answers import shorten
-from .failure_types import failure_in
-from .patching.changes import Changes, PatchError, changes_of
-from .repo_cheats import cheat_in
-from .repo_runners import Report, Runner, run_tests
+from ...errors import Unavailable
+from ...records import Attempt, Case, Check, Score, Workspace, digest
+from ...sandbox.environments import tools_of
+from ...sandbox.files import read_start
+from ..extraction.answers import shorten
+from ..grading import classify_error
+from ..patching.changes import Changes, PatchError, changes_of
+from .cheats import cheat_in
+from .runners import Runner, TestRun, run_tests
 
 _TESTS = r"^test/|(^|/)((tests|__tests__|__mocks__|__snapshots__)/|(tests|test_[^/]*)\.py$)|[._](test|spec)\.\w+$"
 _RUNNER_SETTINGS = (
@@ -79,7 +79,7 @@ class RepoTests(Check, frozen=True):
         kept = self._kept(case.workspace, changes)
         if cheat := cheat_in(case, kept):
             return Score(0.0, cheat, failure="other")
-        score = self.verdict(report := self.run(case.workspace, kept))
+        score = self.score_run(report := self.run(case.workspace, kept))
         if score.value != 1 and attempt is not case.reference:
             self._blame(case, report)
         return msgspec.structs.replace(score, marks=(*score.marks, *["changes_undone"] * (kept != changes)))
@@ -87,7 +87,7 @@ class RepoTests(Check, frozen=True):
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         return score_saved(self, case, attempt)
 
-    def run(self, workspace: Workspace, changes: Changes) -> Report:
+    def run(self, workspace: Workspace, changes: Changes) -> TestRun:
         """The tests' outcomes with those of `changes` that count."""
         files = self._kept(workspace, changes) | self.hidden
         return run_tests(
@@ -109,12 +109,12 @@ class RepoTests(Check, frozen=True):
         module = re.sub(r"(/__init__|/__main__)?\.py$", "", name)  # a helper is welcome, unless it hides the runner
         return not (module in _RUNNER_MODULES or module.startswith("tryouts_"))
 
-    def _blame(self, case: Case, failed: Report) -> None:
+    def _blame(self, case: Case, failed: TestRun) -> None:
         """Raise `Unavailable` if the failure may be the task's or this machine's, and not the attempt's."""
         assert case.workspace
         if case.reference:
             if (key := digest(self, case.workspace, case.reference)) not in _proven:
-                score = self.verdict(self.run(case.workspace, changes_of(case.workspace, case.reference)))
+                score = self.score_run(self.run(case.workspace, changes_of(case.workspace, case.reference)))
                 if score.value != 1:
                     raise Unavailable(f"The reference solution of {case.id} fails on this machine: {score.reason}")
                 _proven.add(key)
@@ -131,7 +131,7 @@ class RepoTests(Check, frozen=True):
     def _named(self) -> set[str]:
         return {*self.fail_to_pass, *self.pass_to_pass}
 
-    def verdict(self, report: Report) -> Score:
+    def score_run(self, report: TestRun) -> Score:
         finished, passed = report.finished, report.passed
         if finished.timed_out:
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
@@ -148,11 +148,11 @@ class RepoTests(Check, frozen=True):
             return Score(1.0, parts=parts)
         how = _how_it_ended(lost[0], report)
         reason = f"{len(lost)} of {len(named)} tests did not pass; {lost[0]} {how}"
-        return Score(0.0, reason, parts, failure=failure_in(how))
+        return Score(0.0, reason, parts, failure=classify_error(how))
 
-    def _verdict_on_command(self, report: Report) -> Score:
+    def _verdict_on_command(self, report: TestRun) -> Score:
         if code := report.finished.exit_code:
-            return Score(0.0, f"the test command exited with {code}: {report.last_words}")
+            return Score(0.0, f"the test command exited with {code}: {report.output_tail}")
         if missing := [each for each in self.prints if not re.search(each, report.output)]:
             return Score(0.0, f"the test command ended early: it printed nothing like {missing[0]!r}", failure="other")
         return Score(1.0, marks=() if self.prints else ("exit_status_only",))
@@ -168,8 +168,8 @@ def score_saved(check: Check, case: Case, attempt: Attempt) -> Score:
     return Score(0.0, attempt.detail)
 
 
-def _how_it_ended(name: str, report: Report) -> str:
+def _how_it_ended(name: str, report: TestRun) -> str:
     if result := report.results.get(name):
         return f"failed: {shorten(result.message, 200)}" if result.outcome == "failed" else "was skipped"
     errors = (each.message for each in report.results.values() if each.outcome == "failed")
-    return f"did not run: {next(errors, report.last_words)[-300:]!r}"
+    return f"did not run: {next(errors, report.output_tail)[-300:]!r}"

@@ -1,0 +1,1 @@
+"""Checks that run a repository's tests, verifier or build on the changes of an attempt."""
