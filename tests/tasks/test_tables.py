@@ -268,8 +268,14 @@ def test_a_short_file_from_excel_on_windows_keeps_its_symbols(prompt):
     assert Catalog().load("short.csv").cases[0].prompt == prompt
 
 
-def test_an_encoding_that_had_to_be_guessed_is_named(capsys):
-    Path("short.csv").write_bytes("prompt,expected\r\nСтолица России?,Москва\r\n".encode("cp1251"))
-
-    assert Catalog().load("short.csv").cases[0].expected == "Москва"
-    assert "read as Windows-1251" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("prompt", "expected", "encoding"),
+    [
+        ("Столица России?", "Москва", "cp1251"),
+        ("日本の首都はどこですか?", "東京", "cp932"),
+        ("中国的首都是哪里?", "北京", "gbk"),
+    ],
+)
+def test_a_file_from_excel_in_another_script_keeps_its_letters(prompt, expected, encoding):
+    (case,) = load(f"prompt,expected\r\n{prompt},{expected}\r\n".encode(encoding)).cases
+    assert (case.prompt, case.expected) == (prompt, expected)

@@ -17,7 +17,7 @@ from ..errors import Unavailable, UsageError, unknown
 from ..progress import notify
 from ..records import Case, Check, Json, Suite, Task, digest
 from ..records.names import PathLike, split_parameters
-from ..util.text import key_values, read_toml
+from ..util.text import key_values
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import (
     LIBRARY,
@@ -153,7 +153,8 @@ class Catalog:
 
     @cached_property
     def _suites(self) -> dict[str, Suite]:
-        return {path.stem: read_toml(path, Suite) for path in LIBRARY.glob("suites/*.toml")} | self._config.suites
+        paths = LIBRARY.glob("suites/*.toml")
+        return {path.stem: msgspec.toml.decode(path.read_bytes(), type=Suite) for path in paths} | self._config.suites
 
 
 def _usual_spelling(name: str) -> str:

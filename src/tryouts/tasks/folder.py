@@ -67,7 +67,9 @@ def built_in_folders() -> dict[str, Path]:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    manifest = read_toml(folder / MANIFEST, Manifest)
+    path = folder / MANIFEST
+    is_built_in = folder.parent == LIBRARY
+    manifest = msgspec.toml.decode(path.read_bytes(), type=Manifest) if is_built_in else read_toml(path, Manifest)
     manifest.id = manifest.id or folder.name
     return manifest
 

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from ..errors import UsageError, unknown
-from ..progress import notify
 
 T = TypeVar("T")
 
@@ -27,11 +26,6 @@ _TOML_HINTS = {
     "Invalid value": '; text needs straight quotes, as in name = "text", and true and false are in lower case',
     "Cannot overwrite|Cannot declare": "; that key or table is given twice",
 }
-# What editors and spreadsheets save. Among all encodings, a short file with one ° or × is often taken for a rare one.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs", *(f"cp125{n}" for n in range(9))),
-)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -51,20 +45,28 @@ def read_within_limit(file: BufferedIOBase, path: Path, known_bytes: int = 0) ->
     raise UsageError(f"{path} holds more than {MAX_FILE_BYTES >> 20} MB. Split it into smaller files.")
 
 
-def read_text(path: Path) -> str:
-    if Path(__file__).resolve().parents[1] in path.parents:  # our own files are UTF-8, and chardet is slow to start
-        return path.read_text(encoding="utf-8")
-    import chardet
+def decode(data: bytes) -> str:
+    """Turn a user's bytes into text, whatever their encoding. Raises ValueError for binary data."""
+    import chardet  # takes 0.1 s to start, so callers read this package's own files as UTF-8
 
-    data = read_bytes(path)
-    detected = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, include_encodings=_ENCODINGS)
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        prefer_superset=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=("koi8-r", "koi8-u"),  # or the × of Windows-1252 is read as a Cyrillic letter
+    )["encoding"]
+    if not encoding:
+        raise ValueError("it is not a text file")
+    return data.decode(encoding)
+
+
+def read_text(path: Path) -> str:
+    """Read a user's text file, with its line endings as \\n."""
     try:
-        text = data.decode(encoding := detected["encoding"] or "utf-8")
-    except UnicodeDecodeError:
+        return decode(read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n")
+    except ValueError:
         raise UsageError(f"{path} is not a text file. Save it as UTF-8 text.") from None
-    if not re.match(r"(?i)ascii|utf|windows-1252", encoding):
-        notify(f"{path} was read as {encoding}. If its letters come out wrong, save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
