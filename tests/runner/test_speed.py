@@ -12,8 +12,8 @@ from scripted import llama_props, prompt_of, stream
 import tryouts
 from tryouts import Settings
 from tryouts.machine import memory
+from tryouts.stats.descriptive import spread
 from tryouts.stats.parity import Prefill, parity
-from tryouts.stats.spread import spread
 from tryouts.store.database import open_store
 from tryouts.store.runs import read_run_infos
 from tryouts.store.speed import cost_of

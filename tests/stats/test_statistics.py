@@ -6,11 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tryouts.stats.interval import estimate
+from tryouts.stats.descriptive import estimate, is_reliable, outliers, samples, smallest_difference
 from tryouts.stats.paired import paired_difference, ranks
 from tryouts.stats.race import GROWTH_WITH_RELOADS, Race, round_ends
-from tryouts.stats.samples import samples
-from tryouts.stats.variation import is_reliable, outliers, smallest_difference
 
 
 def exact(scores):

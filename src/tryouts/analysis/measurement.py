@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ..machine.hardware import Machine
 from ..machine.memory import Footprint
 from ..records import Attempt, Call, Status
+from ..stats.descriptive import Spread, spread
 from ..stats.parity import Parity
-from ..stats.spread import Spread, spread
 from ..store.candidates import StoredCandidate
 from ..store.runs import Condition, RunInfo
 

@@ -10,7 +10,7 @@ import msgspec
 from ..checks.judging import texts_to_judge
 from ..records.attempt import Grade
 from ..records.names import Names
-from ..stats.interval import Estimate, estimate
+from ..stats.descriptive import Estimate, estimate
 from ..store.candidates import select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import (

@@ -1,25 +1,25 @@
-"""A candidate's results on a task or a suite, in a few figures."""
+"""Summarise a candidate's results on a task or a suite in a few figures."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from statistics import fmean, median
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from ..records import Figure, Provenance, Status, Suite
 from ..records.names import Names, listed
-from ..stats.interval import Estimate, estimate
-from ..stats.samples import samples
-from ..stats.variation import deviation, is_reliable, outliers
-from ..store.candidates import StoredCandidate, select_candidates
-from ..store.database import DEFAULT_STORE, StorePath, open_store
-from ..store.results import Outcome, outcomes, planned_attempts
-from ..store.tasks import select_tasks, stored_suites
+from ..stats.descriptive import Estimate, deviation, estimate, is_reliable, outliers, samples
+from ..stats.figures import default_figures
+from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
+from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
+from ..store.results import Outcome, has_tags_or_parts, outcomes, planned_attempts, scored_rows
+from ..store.runs import reported_figures
+from ..store.tasks import StoredTask, select_tasks, stored_suites, stored_tasks
 from ..tasks.catalog import Catalog
-from .figures import figures_of
+from ..tasks.folder import Figures
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,25 +31,68 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     kind: Literal["task", "suite"] = "task"
     score: Estimate | None  # None where nothing was graded, and for a suite with a task missing
     deviation: float | None = None  # the standard deviation between cases
-    outliers: dict[str, tuple[str, ...]] = {}  # cases that stand out, by which rules; they count all the same
-    repeat_deviation: float | None = None  # between the means of whole repeats
+    outliers: dict[str, tuple[str, ...]] = {}  # the rules that flag each outlying case, which still counts
+    repeat_deviation: float | None = None  # the standard deviation between the means of whole repeats
     reliable: bool | None = None  # None without repeats, or where they gave identical replies and so show nothing
     statuses: dict[Status, int]
     ungraded: int  # open-ended attempts, which are completed but have no score
     planned: int | None  # attempts that the run asked for
-    decode_tps: float | None  # the median, of each stream; never pooled across machines
+    decode_tps: float | None  # the median speed of one stream; None if several machines made the attempts
     concurrency: int | None
     opinions: dict[str, int] = {}  # how many scores are "model-judged", and how many "user-reviewed"
     figures: tuple[Figure, ...] = ()  # what the task shows beside its mean
-    provenance: Provenance | None = None  # of an imported candidate
+    provenance: Provenance | None = None  # where an imported candidate came from
 
     @property
     def attempts(self) -> int:
         return sum(self.statuses.values())
 
 
+class Subset(NamedTuple):
+    """The part of a candidate's stored results on a task that one command asked for."""
+
+    case_ids: Container[int]
+    repeats: int
+    planned: int  # attempts
+    runs: Container[int] | None = None  # the stored runs whose attempts count; None for all
+
+    def holds(self, outcome: Outcome) -> bool:
+        in_runs = self.runs is None or outcome.run in self.runs
+        return in_runs and outcome.case_id in self.case_ids and outcome.repeat < self.repeats
+
+
+def summaries(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> list[Summary]:
+    """Summarise the stored results of each candidate on each task and suite."""
+    with open_store(store) as db:
+        whole_tasks = dict.fromkeys(task.id for task in select_tasks(db, tasks))
+        suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in listed(tasks)]
+        return summarise(db, {candidate.id: whole_tasks for candidate in select_candidates(db, candidates)}, suites)
+
+
+def summarise(db: Database, work: Mapping[int, Mapping[int, Subset | None]], suites: Sequence[Suite]) -> list[Summary]:
+    """Summarise each candidate on each of its tasks, and on each of the suites that holds one of those tasks.
+
+    `work` gives the results that count, by stored candidate and stored task. With None in place of a `Subset`, all of
+    them count, and a task without results is left out.
+    """
+    candidates, tasks, find_figures = stored_candidates(db), stored_tasks(db), cache(Catalog().figures)
+    found = []
+    for id, subsets in work.items():
+        tallies = {}
+        for task_id, subset in subsets.items():
+            tally = _tally_task(db, id, tasks[task_id], subset, find_figures)
+            if subset or tally.statuses or tally.figures:
+                tallies[tasks[task_id].label] = tally
+        found += [_summary(candidates[id], label, "task", [(tally, 1.0)]) for label, tally in tallies.items()]
+        for suite in suites:
+            if suite.tasks.keys() & tallies.keys():
+                parts = [(tallies.get(label) or Tally(), share) for label, share in suite.tasks.items()]
+                found.append(_summary(candidates[id], suite.id, "suite", parts))
+    return found
+
+
 class Tally:
-    """Adds up one candidate's Outcomes on one task. Those of one case come together."""
+    """Running totals of one candidate's outcomes on one task. The outcomes of one case must be adjacent."""
 
     def __init__(
         self, results: Iterable[Outcome] = (), planned: int | None = None, figures: tuple[Figure, ...] = ()
@@ -60,104 +103,126 @@ class Tally:
         self.rates: list[float] = []
         self.machines: set[str | None] = set()
         self.ungraded = self.concurrency = 0
-        repeated: list[list[Outcome]] = []
-        self.values, self.weights = samples(self._scores(results, repeated))
-        self.repeat_means = _repeat_means(repeated)
+        self.repeated_cases: list[list[Outcome]] = []
+        self.values, self.weights = samples(self._count_and_yield_scores(results))
 
-    def _scores(
-        self, results: Iterable[Outcome], repeated: list[list[Outcome]]
-    ) -> Iterator[tuple[int, str, float, float]]:
-        """Counts them in passing, and keeps only those of cases that have several."""
-        for _, of_one_case in groupby(results, lambda each: each.case_id):
+    def _count_and_yield_scores(self, results: Iterable[Outcome]) -> Iterator[tuple[int, str, float, float]]:
+        for _, of_one_case in groupby(results, lambda outcome: outcome.case_id):
             scored = []
-            for each in of_one_case:
-                self.statuses[each.status] += 1
-                if each.opinion:
-                    self.opinions[each.opinion] += 1
-                self.rates += [each.decode_tps] if each.decode_tps else []
-                self.machines.add(each.machine)
-                self.concurrency = max(self.concurrency, each.concurrency or 0)
-                if each.value is None:
-                    self.ungraded += each.status == "completed"
-                else:
-                    scored.append(each)
-                    yield each.case_id, each.sample, each.weight, each.value
-            repeated += [scored] if len(scored) > 1 else []
+            for outcome in of_one_case:
+                self.statuses[outcome.status] += 1
+                if outcome.opinion:
+                    self.opinions[outcome.opinion] += 1
+                if outcome.decode_tps:
+                    self.rates.append(outcome.decode_tps)
+                self.machines.add(outcome.machine)
+                self.concurrency = max(self.concurrency, outcome.concurrency or 0)
+                if outcome.value is not None:
+                    scored.append(outcome)
+                    yield outcome.case_id, outcome.sample, outcome.weight, outcome.value
+                elif outcome.status == "completed":
+                    self.ungraded += 1
+            if len(scored) > 1:
+                self.repeated_cases.append(scored)
 
 
-def _repeat_means(by_case: list[list[Outcome]]) -> list[float]:
-    """Over the cases that have every repeat. None where the repeats are copies of each other."""
-    repeats = max(map(len, by_case), default=0)
-    whole = [sorted(each) for each in by_case if len(each) == repeats > 1]
-    if all(len({outcome.reply_crc for outcome in each}) == 1 for each in whole):
-        return []
-    weights = [each[0].weight for each in whole]
-    return [fmean([each[repeat].value or 0 for each in whole], weights) for repeat in range(repeats)]
+def _tally_task(
+    db: Database, candidate: int, task: StoredTask, subset: Subset | None, find: Callable[[str, str], Figures | None]
+) -> Tally:
+    def results() -> Iterator[Outcome]:  # never a list, which would double the memory of a large run
+        stored = outcomes(db, candidate, task.id)
+        yield from filter(subset.holds, stored) if subset else stored
 
-
-def summarise(candidate: StoredCandidate, tallies: dict[str, Tally], suites: Iterable[Suite]) -> list[Summary]:
-    """A Summary of each task, and of each suite that holds one of them."""
-    found = [_summary(candidate, task, "task", [(tally, 1.0)]) for task, tally in tallies.items()]
-    return found + [summarise_suite(candidate, tallies, each) for each in suites if each.tasks.keys() & tallies.keys()]
-
-
-def summarise_suite(candidate: StoredCandidate, tallies: dict[str, Tally], suite: Suite) -> Summary:
-    parts = [(tallies.get(task) or Tally(), weight) for task, weight in suite.tasks.items()]
-    return _summary(candidate, suite.id, "suite", parts)
+    planned = subset.planned if subset else planned_attempts(db, candidate, task.id)
+    only = ((outcome.case_id, outcome.repeat) for outcome in results()) if subset else None
+    return Tally(results(), planned, figures_of(db, candidate, task, only, find))
 
 
 def _summary(
     candidate: StoredCandidate, name: str, kind: Literal["task", "suite"], parts: list[tuple[Tally, float]]
 ) -> Summary:
+    """Combine the tallies of tasks, each with its share of the mean, into one summary."""
     tallies = [tally for tally, _ in parts]
+    single = tallies[0] if kind == "task" else Tally()  # a suite has no deviation, outliers or figures
     # A task that was run but has nothing to grade, such as a speed test, has no share in a mean.
     complete = all(tally.values or 0 < tally.ungraded == tally.statuses.total() for tally in tallies)
     values = [value for tally in tallies for value in tally.values.values()]
-    totals = [sum(tally.weights) for tally in tallies]
-    weights = [
-        share * each / total for (tally, share), total in zip(parts, totals, strict=True) for each in tally.weights
-    ]
+    weights = []
+    for tally, share in parts:
+        total = sum(tally.weights)
+        weights += [share * weight / total for weight in tally.weights]
     one_machine = len({machine for tally in tallies for machine in tally.machines}) == 1
-    rates = [rate for tally in tallies for rate in tally.rates if one_machine]
+    rates = [rate for tally in tallies for rate in tally.rates]
+    repeat_means = _repeat_means(single.repeated_cases)
     return Summary(
         candidate=candidate.label,
         display_name=candidate.candidate.display_name,
         task=name,
         kind=kind,
         score=estimate(values, weights) if values and complete else None,
-        deviation=deviation(values) if kind == "task" else None,
-        outliers=outliers(tallies[0].values) if kind == "task" else {},
-        repeat_deviation=deviation(repeat_means := tallies[0].repeat_means if kind == "task" else []),
+        deviation=deviation([*single.values.values()]),
+        outliers=outliers(single.values),
+        repeat_deviation=deviation(repeat_means),
         reliable=is_reliable(repeat_means),
         statuses=dict(sum((tally.statuses for tally in tallies), Counter())),
         ungraded=sum(tally.ungraded for tally in tallies),
         opinions=dict(sum((tally.opinions for tally in tallies), Counter())),
         planned=sum(tally.planned or 0 for tally in tallies) or None,
-        decode_tps=median(rates) if rates and not candidate.candidate.handicap else None,
+        decode_tps=median(rates) if rates and one_machine and not candidate.candidate.handicap else None,
         concurrency=max(tally.concurrency for tally in tallies) or None,
-        figures=tallies[0].figures if kind == "task" else (),
+        figures=single.figures,
         provenance=candidate.candidate.provenance,
     )
 
 
-def summaries(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> list[Summary]:
-    """Summarise the stored results of each candidate on each task and suite.
+def _repeat_means(cases: list[list[Outcome]]) -> list[float]:
+    """Return each repeat's mean over the cases that have every repeat, or nothing if all repeats replied alike."""
+    repeats = max(map(len, cases), default=0)
+    complete = [sorted(case) for case in cases if len(case) == repeats]
+    if all(len({outcome.reply_crc for outcome in case}) == 1 for case in complete):
+        return []
+    weights = [case[0].weight for case in complete]
+    return [fmean([case[repeat].value or 0 for case in complete], weights) for repeat in range(repeats)]
 
-    Of all that the store holds.
+
+def figures_of(
+    db: Database,
+    candidate: int,
+    task: StoredTask,
+    only: Iterable[tuple[int, int]] | None = None,
+    find: Callable[[str, str], Figures | None] | None = None,
+) -> tuple[Figure, ...]:
+    """Compute what a task shows beside a candidate's mean, such as its scores by tag.
+
+    `only` limits the results to these pairs of stored case and repeat. For many candidates, pass a cached
+    `Catalog.figures` as `find`: finding a task's code takes longer than running it.
     """
-    with open_store(store) as db:
-        chosen = select_tasks(db, tasks)
-        suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in listed(tasks)]
-        found, find = [], cache(Catalog().figures)
-        for candidate in select_candidates(db, candidates):
-            tallies = {
-                task.label: Tally(
-                    outcomes(db, candidate.id, task.id),
-                    planned_attempts(db, candidate.id, task.id),
-                    figures_of(db, candidate.id, task, find=find),
-                )
-                for task in chosen
-            }
-            shown = {name: each for name, each in tallies.items() if each.statuses or each.figures}
-            found += summarise(candidate, shown, suites)
-        return found
+    if not task.source and (reported := reported_figures(db, candidate, task.id)):
+        return reported
+    own = task.source and (find or Catalog().figures)(task.source, task.version)
+    if not own and not has_tags_or_parts(db, candidate, task.id):
+        return ()  # a large plain table is never decoded
+    counted = None if only is None else set(only)
+    rows = [row for work, row in scored_rows(db, candidate, task) if counted is None or work in counted]
+    return tuple((own or default_figures)(rows)) if rows else ()
+
+
+def figure_text(figure: Figure) -> str:
+    """Format a figure's value with its unit and its interval, as in "62.5% (40.1–81.0)"."""
+    scale, unit = (100, "%") if figure.unit is None else (1, f" {figure.unit}".rstrip())
+    digits = 3 if 0 < abs(scale * figure.value) < 1 else 1
+    value = f"{scale * figure.value:,.{digits}f}{unit}"
+    if figure.low is None or figure.high is None:
+        return value
+    return f"{value} ({scale * figure.low:,.{digits}f}–{scale * figure.high:,.{digits}f})"
+
+
+def figure_notes(by_candidate: Mapping[str, Sequence[Figure]]) -> Iterator[str]:
+    """Yield each distinct note on the figures once. A note that only some candidates have starts with their names."""
+    holders: dict[str, list[str]] = {}
+    for name, figures in by_candidate.items():
+        for figure in figures:
+            if figure.note:
+                holders.setdefault(f"{figure.name}: {figure.note}", []).append(name)
+    for note, names in holders.items():
+        yield note if len(names) == len(by_candidate) else f"{', '.join(names)}: {note}"

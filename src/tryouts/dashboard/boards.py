@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ..analysis.summary import summarise_suite
+from ..analysis.summary import Tally, _summary
 from ..exchange.built_in import built_in_folder
 from ..records import Suite
 from ..store.tasks import stored_suites
@@ -124,7 +124,7 @@ class Boards:
     def _entry(self, tasks: Mapping[str, float], keys: Mapping[str, Key]) -> Entry:
         stored = self.cells.candidates[next(iter(keys.values()))[0]]
         tallies = {task: self.cells.tally(key) for task, key in keys.items()}
-        summary = summarise_suite(stored, tallies, Suite(tasks=dict(tasks)))
+        summary = _summary(stored, "", "suite", [(tallies.get(t) or Tally(), share) for t, share in tasks.items()])
         timed = [
             (seconds, count)
             for task, key in keys.items()

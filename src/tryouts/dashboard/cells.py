@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ..analysis.figures import figures_of
-from ..analysis.summary import Tally
+from ..analysis.summary import Tally, figures_of
 from ..records import Figure, Json, digest
 from ..records.names import split_parameters
-from ..stats.samples import samples
+from ..stats.descriptive import samples
 from ..store.candidates import stored_candidates
 from ..store.cells import ResultGroup, case_stamps, cell_stamps, is_same_work, read_result_groups
 from ..store.database import Database

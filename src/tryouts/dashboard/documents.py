@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 from msgspec.structs import astuple
 
-from ..cli.views.figures import figure_notes, figure_text
+from ..analysis.summary import figure_notes, figure_text
 from ..records import Figure, Json, Status
 from ..util.escaping import for_markdown, for_spreadsheet, for_terminal, percent
 from .records import Board, Cell, Entry, Profile, Site

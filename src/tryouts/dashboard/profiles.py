@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..analysis.measurement import Measurement
 from ..analysis.timings import read_measurements
 from ..records import Candidate, ServerInfo, Settings, digest
-from ..stats.spread import Spread
+from ..stats.descriptive import Spread
 from ..store.candidates import StoredCandidate
 from ..store.speed import Cost, cost_of
 from ..util.text import as_text

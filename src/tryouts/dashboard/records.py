@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from ..records import Figure, Json, Status
-from ..stats.interval import Estimate
+from ..stats.descriptive import Estimate
 from ..store.speed import Cost
 
 

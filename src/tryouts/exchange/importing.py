@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..analysis.figures import figures_of
+from ..analysis.summary import figures_of
 from ..analysis.timings import read_measurements
 from ..errors import UsageError
 from ..progress import Progress

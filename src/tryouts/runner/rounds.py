@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..progress import Progress
 from ..records import digest
 from ..records.candidate import UNKNOWN
-from ..stats.variation import smallest_difference
+from ..stats.descriptive import smallest_difference
 from ..store.results import seconds_per_attempt
 from ..store.tasks import StoredCase
 from ..util.units import duration

@@ -1,18 +1,15 @@
 """Run candidates on tasks, one model at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Unpack
 
 import msgspec
 
-from ..analysis.figures import figures_of
-from ..analysis.summary import Summary, Tally, summarise
+from ..analysis.summary import Subset, Summary, summarise
 from ..errors import TryoutsError, UsageError
 from ..models.candidates import Candidates
 from ..records.names import Names
-from ..store.candidates import stored_candidates
 from ..store.database import Database, open_store
-from ..store.results import Outcome, outcomes
 from ..store.runs import finish_runs
 from ..store.tasks import add_suite, stored_suites, stored_tasks
 from ..util.event_loop import complete
@@ -103,12 +100,14 @@ def conclude(
 ) -> RunResult:
     for selection in selections:
         grade_stale(db, selection.task_id, selection.task)
-    candidates, tasks, suites = stored_candidates(db), stored_tasks(db), stored_suites(db)
-    summaries = []
-    for id, entrant in {entrant.id: entrant for entrant in entrants}.items():
-        if id is not None:
-            tallies = {tasks[each.task_id].label: _tally(db, id, entrant, each) for each in selections}
-            summaries += summarise(candidates[id], tallies, [suites[suite.id] for suite in job.suites])
+    asked = {part.task_id: Subset({case.id for case in part.cases}, part.repeats, part.planned) for part in selections}
+    work = {}
+    for entrant in entrants:
+        if entrant.id is not None:
+            runs = None if entrant.reuses_finished_runs else {run.id for run in entrant.runs.values()}
+            work[entrant.id] = {task: subset._replace(runs=runs) for task, subset in asked.items()}
+    suites = stored_suites(db)
+    summaries = summarise(db, work, [suites[suite.id] for suite in job.suites])
     failures = {entrant.name: " ".join(entrant.failures) for entrant in entrants if entrant.failures}
     if judge and judge.failure:
         failures[f"the judge {judge.name}"] = judge.failure
@@ -116,21 +115,3 @@ def conclude(
     if finished and result.ok:
         finish_runs(db, [run for entrant in entrants for run in entrant.runs.values()])
     return result
-
-
-def _tally(db: Database, candidate: int, entrant: CandidateRun, selection: Selection) -> Tally:
-    """Of the work that was asked for, though the store may hold more."""
-    asked, run = {case.id for case in selection.cases}, entrant.runs.get(selection.task_id)
-
-    def results() -> Iterator[Outcome]:  # never a list, which would double the memory of a large job
-        return (
-            each
-            for each in outcomes(db, candidate, selection.task_id)
-            if each.case_id in asked
-            and each.repeat < selection.repeats
-            and (entrant.reuses_finished_runs or (run and each.run == run.id))
-        )
-
-    counted = ((each.case_id, each.repeat) for each in results())
-    figures = figures_of(db, candidate, stored_tasks(db)[selection.task_id], counted)
-    return Tally(results(), selection.planned, figures)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .interval import Estimate
+from .descriptive import Estimate
 
 _Z = 1.959963984540054  # leaves 2.5% on each side
 _SCALE = 400

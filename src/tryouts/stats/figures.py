@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..records import Figure, Row
-from .interval import estimate
-from .samples import samples
+from .descriptive import estimate, samples
 
 
 def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:

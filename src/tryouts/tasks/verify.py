@@ -11,7 +11,7 @@ from ..checks.grading import grade_all
 from ..errors import Unavailable
 from ..records import Attempt, Case, Example, Task
 from ..records.names import PathLike
-from ..stats.interval import estimate
+from ..stats.descriptive import estimate
 from .catalog import Catalog, available, is_costly, sample
 
 _SLACK = 1e-9

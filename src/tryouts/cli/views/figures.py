@@ -1,9 +1,8 @@
 """A table of each task's figures, with a column for each candidate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
-from ...analysis.summary import Summary
-from ...records import Figure
+from ...analysis.summary import Summary, figure_notes, figure_text
 from .terminal import say, show_table
 
 _MOST_FIGURES, _MOST_COLUMNS = 30, 3
@@ -31,23 +30,3 @@ def _show(task: str, names: list[str], columns: Sequence[Summary]) -> None:
         rows.append([name, "/".join(map(str, counts)), *(figure_text(figure) if figure else "–" for figure in figures)])
     say()
     show_table([task, "Cases", *headings], rows, numeric=["Cases"])
-
-
-def figure_text(figure: Figure) -> str:
-    scale, unit = (100, "%") if figure.unit is None else (1, f" {figure.unit}".rstrip())
-    digits = 3 if 0 < abs(scale * figure.value) < 1 else 1
-    value = f"{scale * figure.value:,.{digits}f}{unit}"
-    if figure.low is None or figure.high is None:
-        return value
-    return f"{value} ({scale * figure.low:,.{digits}f}–{scale * figure.high:,.{digits}f})"
-
-
-def figure_notes(by_candidate: Mapping[str, Sequence[Figure]]) -> Iterator[str]:
-    """Each once, after the names of those that it is about, unless that is all of them."""
-    holders: dict[str, list[str]] = {}
-    for name, figures in by_candidate.items():
-        for figure in figures:
-            if figure.note:
-                holders.setdefault(f"{figure.name}: {figure.note}", []).append(name)
-    for note, names in holders.items():
-        yield note if len(names) == len(by_candidate) else f"{', '.join(names)}: {note}"

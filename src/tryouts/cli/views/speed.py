@@ -5,7 +5,7 @@ from itertools import groupby
 
 from ...analysis.measurement import Measurement
 from ...machine.memory import Memory
-from ...stats.spread import Spread
+from ...stats.descriptive import Spread
 from .terminal import say, show_table
 
 _UNKNOWN = "–"
