@@ -12,7 +12,7 @@ import tryouts
 from tryouts import Attempt, Case, Message, Score
 from tryouts.checks.python_tests import PythonTests
 from tryouts.library.instruct import question
-from tryouts.library.instruct.words import DAYS, GROCERIES, PEOPLE, PET_NAMES
+from tryouts.library.instruct.vocabulary import DAYS, GROCERIES, PEOPLE, PET_NAMES
 from tryouts.records import digest
 
 SEEDS = [range(4), pytest.param(range(200), marks=pytest.mark.slow)]

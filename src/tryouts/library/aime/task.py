@@ -16,7 +16,7 @@ Solve this problem step by step. The answer is a whole number from 0 to 999. Fin
 {problem}"""
 
 
-class _Problem(msgspec.Struct):
+class _AimeRow(msgspec.Struct):
     problem: str
     answer: int | str  # as text it may have leading zeros
     id: int | str | None = None
@@ -25,7 +25,7 @@ class _Problem(msgspec.Struct):
 def cases() -> Iterator[Case]:
     for year, data in YEARS.items():
         copy = data.open()
-        for line, row in enumerate(copy.rows(_Problem)):
+        for line, row in enumerate(copy.rows(_AimeRow)):
             yield Case(
                 id=f"{year}-{line}" if row.id is None else str(row.id),
                 messages=(Message("user", PROMPT.format(problem=row.problem.strip())),),

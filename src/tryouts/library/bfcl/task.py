@@ -8,7 +8,7 @@ import msgspec
 from ...checks.json import parse_json
 from ...records import Attempt, Case, Check, Example, Json, Message, Score, ToolCall
 from ...tasks.datasets import DataSet, offline_folder
-from .arguments import Accepted, fault, right_arguments
+from .arguments import Accepted, argument_fault, right_arguments
 
 REPO = "gorilla-llm/Berkeley-Function-Calling-Leaderboard"
 CATEGORIES = ("simple", "multiple", "parallel", "parallel_multiple", "irrelevance")
@@ -16,39 +16,37 @@ CATEGORIES = ("simple", "multiple", "parallel", "parallel_multiple", "irrelevanc
 _JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
 
 
-class _Request(msgspec.Struct):
+class _BfclRow(msgspec.Struct):
     id: str
     question: list[tuple[Message, ...]]  # one turn
     function: list[Json]
 
 
-class _Key(msgspec.Struct):
+class _AnswerKey(msgspec.Struct):
     id: str
     ground_truth: list[dict[str, Accepted]]
 
 
-class _Wanted(msgspec.Struct, frozen=True):
-    """A call that the reply must make."""
-
+class _WantedCall(msgspec.Struct, frozen=True):
     name: str
     parameters: Json
     accepted: Accepted
 
-    def example(self) -> ToolCall:
-        # Two keys list an optional argument that their tool does not have.
+    def correct_call(self) -> ToolCall:
+        # Two answer keys list an optional argument that their tool does not have.
         known = {name: values for name, values in self.accepted.items() if name in self.parameters["properties"]}
         return ToolCall(self.name, json.dumps(right_arguments(known), ensure_ascii=False))
 
 
 class Bfcl(Check, frozen=True):
-    """The reply makes exactly the wanted calls, in any order; none where no tool fits the request."""
+    """Passes if the reply makes exactly the wanted calls, in any order, or no call where no tool fits."""
 
     quick: ClassVar[bool] = True
     expected_is_reply: ClassVar[bool] = False
     failure: ClassVar[str] = "logic_error"
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        called, wanted = [_tool_name(call.name) for call in attempt.tool_calls], [each.name for each in case.data]
+        called, wanted = [_tool_name(call.name) for call in attempt.tool_calls], [call.name for call in case.data]
         if Counter(called) != Counter(wanted):
             reason = f"it calls {', '.join(called) or 'no tool':.200}, not {', '.join(wanted) or 'none'}"
             offered = {tool["function"]["name"] for tool in case.tools}
@@ -57,30 +55,26 @@ class Bfcl(Check, frozen=True):
         if not wanted:
             return Score(1.0, parts={"tool_choice": 1.0})
         try:
-            calls = [(_tool_name(call.name), _arguments(call)) for call in attempt.tool_calls]
+            calls = [(_tool_name(call.name), _parse_arguments(call)) for call in attempt.tool_calls]
         except ValueError as error:
             reason = f"the arguments are not a JSON object: {error}"
-            return Score(
-                0.0, reason, {"tool_choice": 1.0, "arguments": 0.0}, "invalid_answer", (), "incorrect_json_schema"
-            )
-        reason = _unmatched(calls, case.data)
+            parts = {"tool_choice": 1.0, "arguments": 0.0}
+            return Score(0.0, reason, parts, "invalid_answer", failure="incorrect_json_schema")
+        reason = _first_mismatch(calls, case.data)
         return Score(float(not reason), reason, {"tool_choice": 1.0, "arguments": float(not reason)})
 
 
-def _arguments(call: ToolCall) -> Json:
+def _parse_arguments(call: ToolCall) -> Json:
     return msgspec.convert(parse_json(call.arguments or "{}"), Json)
 
 
-def _unmatched(calls: list[tuple[str, Json]], wanted: list[_Wanted]) -> str:
-    """As in BFCL, each wanted call takes the first call that fits it."""
-    for each in wanted:
-        faults = {
-            i: fault(given, each.parameters, each.accepted)
-            for i, (name, given) in enumerate(calls)
-            if name == each.name
-        }
+def _first_mismatch(calls: list[tuple[str, Json]], wanted: list[_WantedCall]) -> str:
+    """Pair each wanted call with the first call that fits it, as BFCL does, and describe the first left over."""
+    for target in wanted:
+        named = {index: given for index, (name, given) in enumerate(calls) if name == target.name}
+        faults = {index: argument_fault(given, target.parameters, target.accepted) for index, given in named.items()}
         if not (fitting := [index for index, found in faults.items() if not found]):
-            return f"{each.name}: {next(iter(faults.values()))}"
+            return f"{target.name}: {next(iter(faults.values()))}"
         del calls[fitting[0]]
     return ""
 
@@ -90,33 +84,33 @@ def _tool_name(name: str) -> str:
 
 
 def _json_schema(schema: Json) -> Json:
-    """BFCL writes its types in Python's words."""
+    """Convert a BFCL schema, which uses Python's type names, to JSON Schema."""
     kind = schema.get("type", "any")
     converted = schema | {"type": _JSON_TYPES.get(kind, kind)}
     if "properties" in schema:
-        converted["properties"] = {name: _json_schema(each) for name, each in schema["properties"].items()}
+        converted["properties"] = {name: _json_schema(field) for name, field in schema["properties"].items()}
     if "items" in schema:
         converted["items"] = _json_schema(schema["items"])
     return converted
 
 
-def _tool(function: Json) -> Json:
+def _tool_schema(function: Json) -> Json:
     fields = {"name": _tool_name(function["name"]), "parameters": _json_schema(function["parameters"])}
     return {"type": "function", "function": function | fields}
 
 
-def _case(row: _Request, calls: list[dict[str, Accepted]], category: str, origin: str) -> Case:
+def _make_case(row: _BfclRow, calls: list[dict[str, Accepted]], category: str, origin: str) -> Case:
     parameters: dict[str, Any] = {function["name"]: function["parameters"] for function in reversed(row.function)}
-    if len(parameters) == 1:  # there is no choice of tool, and one key in v3 misspells it
+    if len(parameters) == 1:  # there is no choice of tool, and one answer key in v3 misspells it
         calls = [dict(zip(parameters, call.values(), strict=True)) for call in calls]
     wanted = [
-        _Wanted(_tool_name(name), parameters[name], accepted) for call in calls for name, accepted in call.items()
+        _WantedCall(_tool_name(name), parameters[name], accepted) for call in calls for name, accepted in call.items()
     ]
-    right = tuple(each.example() for each in wanted)
+    right = tuple(call.correct_call() for call in wanted)
     return Case(
         id=row.id,
         messages=row.question[0],
-        tools=tuple(map(_tool, row.function)),
+        tools=tuple(map(_tool_schema, row.function)),
         check=Bfcl(),
         expected="; ".join(f"{call.name} {call.arguments}" for call in right) or "no call",
         data=wanted,
@@ -133,10 +127,10 @@ def cases() -> Iterator[Case]:
     keys = {category: f"possible_answer/{file}" for category, file in files.items() if category != "irrelevance"}
     local = {file: f"bfcl/{version}/{file}" for file in (*files.values(), *keys.values())}
     copy = DataSet(REPO, {name: file for file, name in local.items()}).open()
-    answers = {key.id: key.ground_truth for file in keys.values() for key in copy.rows(_Key, local[file])}
+    answers = {key.id: key.ground_truth for file in keys.values() for key in copy.rows(_AnswerKey, local[file])}
     for category, file in files.items():
-        for row in copy.rows(_Request, local[file]):
-            yield _case(row, answers[row.id] if category in keys else [], category, copy.origin)
+        for row in copy.rows(_BfclRow, local[file]):
+            yield _make_case(row, answers[row.id] if category in keys else [], category, copy.origin)
 
 
 def examples(case: Case) -> Iterator[Example]:

@@ -1,4 +1,4 @@
-"""What can be counted in a short piece of English. Each measure runs from 0 to 1."""
+"""Measures of a short piece of English, each from 0 (worst) to 1 (best)."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _FUNCTION_WORDS = _GRAMMAR | frozenset(
     )
 )
 _STOPS = frozenset(".!?,;:")
-# The words after which each kind of word cannot stand, or hardly ever does.
+# Each kind of word, and the words that hardly ever come right after it.
 _CLASHES = (
     (_ARTICLES, _GRAMMAR | _STOPS | {"to", "in", "on", "for", "by", "as", "it", "you", "that", "this"}),
     (_PREPOSITIONS, _PREPOSITIONS | _SUBJECTS | _AUXILIARIES | {"to", "in", "on", "for"}),
@@ -35,31 +35,31 @@ def words_of(text: str) -> list[str]:
     return re.findall(_WORD, text.lower())
 
 
-def _scale(value: float, worst: float, best: float) -> float:
+def _rescale(value: float, worst: float, best: float) -> float:
     return min(1.0, max(0.0, (value - worst) / (best - worst)))
 
 
-def _runs(items: Sequence[str], length: int) -> list[tuple[str, ...]]:
+def _ngrams(items: Sequence[str], length: int) -> list[tuple[str, ...]]:
     return list(zip(*(items[start:] for start in range(length)), strict=False))
 
 
-def _repeated(items: Sequence[object]) -> float:
+def _repeated_share(items: Sequence[object]) -> float:
     return 1 - len(set(items)) / len(items) if items else 0.0
 
 
 def prose(text: str) -> float:
-    """Whether the words form sentences. A list of rare words lacks the little ones; a shuffle misplaces them."""
+    """Measure how well the words form sentences. A word list lacks function words, and a shuffle misplaces them."""
     if not (words := words_of(text)):
         return 0.0
     tokens = [*re.findall(rf"{_WORD}|[.!?,;:]|\d+", text.lower()), "."]
     clashes = [second in never for first, second in pairwise(tokens) for kind, never in _CLASHES if first in kind]
-    glue = fmean(re.split("['’]", word)[0] in _FUNCTION_WORDS for word in words)
+    function_share = fmean(re.split("['’]", word)[0] in _FUNCTION_WORDS for word in words)
     return min(
-        _scale(glue, 0.12, 0.25),
-        _scale(glue, 0.85, 0.7),
-        _scale(sum(clashes) / max(len(clashes), 10), 0.17, 0.05),
-        _scale(fmean(bool(_UNPRONOUNCEABLE.search(word)) for word in words), 0.15, 0.05),
-        _scale(len(words) / len(_sentences(text)), 100, 60),
+        _rescale(function_share, 0.12, 0.25),
+        _rescale(function_share, 0.85, 0.7),
+        _rescale(sum(clashes) / max(len(clashes), 10), 0.17, 0.05),
+        _rescale(fmean(bool(_UNPRONOUNCEABLE.search(word)) for word in words), 0.15, 0.05),
+        _rescale(len(words) / len(_sentences(text)), 100, 60),
     )
 
 
@@ -68,29 +68,32 @@ def _sentences(text: str) -> list[list[str]]:
 
 
 def word_variety(text: str) -> float:
-    """The share of different words in a moving window, which unlike that of the whole does not fall with length."""
-    windows = _runs(words := words_of(text), _WINDOW) or [tuple(words)]
-    return _scale(1 - fmean(map(_repeated, windows)), 0.55, 0.82) if words else 0.0
+    """Measure the share of distinct words, in a moving window so that longer texts do not score lower."""
+    windows = _ngrams(words := words_of(text), _WINDOW) or [tuple(words)]
+    return _rescale(1 - fmean(map(_repeated_share, windows)), 0.55, 0.82) if words else 0.0
 
 
 def no_repetition(text: str) -> float:
-    """Neither phrases nor the frames of sentences come again: "The cat sat on a mat. The dog lay on a rug." """
-    frames = [tuple(word if word in _FUNCTION_WORDS else "" for word in each) for each in _sentences(text) if each[3:]]
-    return min(_scale(_repeated(_runs(words_of(text), 3)), 0.2, 0.03), _scale(_repeated(frames), 0.6, 0.2))
+    """Measure how seldom phrases and sentence frames recur, as in "The cat sat on a mat. The dog lay on a rug"."""
+    sentences = (words for words in _sentences(text) if len(words) > 3)
+    frames = [tuple(word if word in _FUNCTION_WORDS else "" for word in words) for words in sentences]
+    return min(
+        _rescale(_repeated_share(_ngrams(words_of(text), 3)), 0.2, 0.03), _rescale(_repeated_share(frames), 0.6, 0.2)
+    )
 
 
-def difference(texts: Sequence[str], given: str) -> float:
-    """How little the two closest texts share, in phrases and in words that carry meaning and were not `given`."""
+def variety_between(texts: Sequence[str], given: str) -> float:
+    """Measure how little the two closest texts share, in phrases and in content words that are not in `given`."""
     common = _FUNCTION_WORDS | set(words_of(given))
     words = [words_of(text) for text in texts]
     return min(
         min(
-            _scale(_shared(set(one) - common, set(other) - common), 0.6, 0.1),
-            _scale(_shared(set(_runs(one, 3)), set(_runs(other, 3))), 0.4, 0.05),
+            _rescale(_overlap(set(one) - common, set(other) - common), 0.6, 0.1),
+            _rescale(_overlap(set(_ngrams(one, 3)), set(_ngrams(other, 3))), 0.4, 0.05),
         )
         for one, other in combinations(words, 2)
     )
 
 
-def _shared(one: set[str] | set[tuple[str, ...]], other: set[str] | set[tuple[str, ...]]) -> float:
+def _overlap(one: set[str] | set[tuple[str, ...]], other: set[str] | set[tuple[str, ...]]) -> float:
     return len(one & other) / min(len(one), len(other)) if one and other else 1.0

@@ -10,15 +10,15 @@ import msgspec
 
 from ...records import Attempt, Case, Check, Example, Message, Score
 from ...util.text import read_toml
-from .measures import difference, no_repetition, prose, word_variety, words_of
+from .measures import no_repetition, prose, variety_between, word_variety, words_of
 
-FEWEST_WORDS, MOST_WORDS = 50, 120
+MIN_WORDS, MAX_WORDS = 50, 120
 PROMPT = """\
 Write {subject}. Use {fewest} to {most} words of English. Include the words {use}. Do not use the words {avoid}. \
 Reply with the piece alone."""
 AGAIN = ("Write another under the same rules, as unlike the first as you can.", "Write a third, unlike both.")
 
-_MOST_CHARACTERS = 10_000  # far beyond the brief, and it keeps a runaway reply cheap to grade
+_MAX_CHARACTERS = 10_000  # far more than the brief allows; it keeps a runaway reply cheap to grade
 
 
 class _Brief(msgspec.Struct, frozen=True):
@@ -29,39 +29,39 @@ class _Brief(msgspec.Struct, frozen=True):
 
 
 class Creativity(Check, frozen=True):
-    """The product of the dimensions, so that none can be bought at the cost of another."""
+    """Scores the product of several measures, so that a high one cannot make up for a low one."""
 
     quick: ClassVar[bool] = True
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         if not attempt.answer:
             return Score.unanswered("the reply is empty")
-        pieces = [Attempt(reply=each).answer[:_MOST_CHARACTERS] for each in (*attempt.earlier_replies, attempt.reply)]
+        pieces = [Attempt(reply=text).answer[:_MAX_CHARACTERS] for text in (*attempt.earlier_replies, attempt.reply)]
         parts = {measure.__name__: fmean(map(measure, pieces)) for measure in (prose, word_variety, no_repetition)}
-        parts["constraints"] = fmean(_constraints(piece, case.data) for piece in pieces)
+        parts["constraints"] = fmean(_constraint_score(piece, case.data) for piece in pieces)
         if attempt.earlier_replies:
-            parts["variety_between"] = difference(pieces, case.messages[-1].content)
+            parts["variety_between"] = variety_between(pieces, case.messages[-1].content)
         reason = ", ".join(f"{name} {value:.2f}" for name, value in parts.items() if value < 1)
         return Score(prod(parts.values()), reason, parts)
 
 
-def _constraints(piece: str, brief: _Brief) -> float:
-    """Length scales the rest: a few words meet any ban, and a great many hit any word."""
+def _constraint_score(piece: str, brief: _Brief) -> float:
+    """Score length, required words and banned words. Length matters, or a few words would meet any ban."""
     count = len(words_of(piece))
-    length = max(0.0, min(1.0, 2 * count / FEWEST_WORDS - 1, 2 - count / MOST_WORDS))
-    used = fmean(_holds(piece, word) for word in brief.use)
-    avoided = fmean(not _holds(piece, word) for word in brief.avoid)
+    length = max(0.0, min(1.0, 2 * count / MIN_WORDS - 1, 2 - count / MAX_WORDS))
+    used = fmean(_uses_word(piece, word) for word in brief.use)
+    avoided = fmean(not _uses_word(piece, word) for word in brief.avoid)
     return length * used * avoided
 
 
-def _holds(piece: str, word: str) -> bool:
+def _uses_word(piece: str, word: str) -> bool:
     return bool(re.search(rf"\b{word}(?:e?s|e?d|ing)?\b", piece, re.IGNORECASE))
 
 
 def cases() -> Iterator[Case]:
     for name, brief in read_toml(Path(__file__).with_name("briefs.toml"), dict[str, _Brief]).items():
         use, avoid = (", ".join(f'"{word}"' for word in words) for words in (brief.use, brief.avoid))
-        prompt = PROMPT.format(subject=brief.subject, fewest=FEWEST_WORDS, most=MOST_WORDS, use=use, avoid=avoid)
+        prompt = PROMPT.format(subject=brief.subject, fewest=MIN_WORDS, most=MAX_WORDS, use=use, avoid=avoid)
         yield Case(
             id=name,
             messages=(Message("user", prompt),),

@@ -23,21 +23,21 @@ Quit: what happens to Django's process
 """
 
 
-class _Project(NamedTuple):
+class _DjangoProject(NamedTuple):
     settings: str
     wsgi: str
     variable: str
     static: str
     ready: str
-    decoys: dict[str, str]  # by label
+    decoys: dict[str, str]  # a wrong value from the project, by the label of the line that might give it
 
 
 _PROJECTS = {
-    "described": _Project(
+    "described": _DjangoProject(
         *("herbsite.settings.local", "herbsite.wsgi", "HERB_DATA_DIR", "build/assets", "/status/ready"),
         {"Settings": "settings.cloud", "Ready": "/status/alive"},
     ),
-    "files": _Project(
+    "files": _DjangoProject(
         *("ledgerly.conf.single", "ledgerly.gateway", "LEDGERLY_HOME", "var/public", "/ops/usable"),
         {"Settings": "conf.hosted", "Data": "LEDGERLY_DB_HOST", "Ready": "/ops/ping"},
     ),
@@ -46,14 +46,15 @@ _PROJECTS = {
 
 def cases() -> Iterator[Case]:
     for name, project in _PROJECTS.items():
-        facts = _facts(project)
-        parts = (Part(_line(label, each, project.decoys.get(label)), name=label) for label, each in facts.items())
+        facts = _required_facts(project)
+        parts = (Part(_line_check(label, facts[label], project.decoys.get(label)), name=label) for label in facts)
+        lines = (f"{label}: {', '.join(spellings[0] for spellings in facts[label])}" for label in facts)
         text = (Path(__file__).parent / f"fixtures/{name}.md").read_text(encoding="utf-8")
         yield Case(
             id=name,
             messages=(Message("user", _PROMPT.format(project=text)),),
             check=Composite(tuple(parts)),
-            reference=Attempt(reply="\n".join(f"{k}: {', '.join(f[0] for f in each)}" for k, each in facts.items())),
+            reference=Attempt(reply="\n".join(lines)),
         )
 
 
@@ -61,12 +62,12 @@ def examples(case: Case) -> Iterator[Example]:
     assert case.reference
     yield Example("in Markdown", Attempt(reply=re.sub(r"(?m)^(\w+:) ", r"- **\1**\n  ", case.reference.reply)), 1, 1)
     yield Example("repeats the prompt", Attempt(reply=case.prompt))
-    pasted = "\n".join(f"{label}: {' '.join(case.prompt.split())}" for label in _facts(_PROJECTS[case.id]))
+    pasted = "\n".join(f"{label}: {' '.join(case.prompt.split())}" for label in _required_facts(_PROJECTS[case.id]))
     yield Example("pastes the project into each line", Attempt(reply=pasted))
 
 
-def _facts(project: _Project) -> dict[str, list[tuple[str, ...]]]:
-    """By label, what its line must hold, each in any of its forms."""
+def _required_facts(project: _DjangoProject) -> dict[str, list[tuple[str, ...]]]:
+    """Return the facts that each labelled line must hold. A fact is a tuple of accepted spellings."""
     return {
         "Settings": [(project.settings, project.settings.replace(".", "/"))],
         "Server": [(project.wsgi,), ("127.0.0.1", "localhost", "loopback")],
@@ -77,7 +78,8 @@ def _facts(project: _Project) -> dict[str, list[tuple[str, ...]]]:
     }
 
 
-def _line(label: str, facts: list[tuple[str, ...]], decoy: str | None) -> Regex:
+def _line_check(label: str, facts: list[tuple[str, ...]], decoy: str | None) -> Regex:
+    """Return a check that the labelled line holds all the facts and does not choose the decoy."""
     start = rf"(?im)^[-*#>\d. ]*+{label}[* ]*+:[*\s]*+(?=.{{1,400}}$)"
     wanted = tuple(f"{start}.*({'|'.join(map(re.escape, forms))})" for forms in facts)
     # A decoy may be named in order to rule it out.

@@ -16,44 +16,46 @@ _JOINING_WORDS = {"and", "then"}
 class Finding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     label: str
     ask: str
-    expected: float | str  # text is compared word by word, whatever stands between the words
+    expected: float | str  # text is compared word by word, ignoring punctuation
     tolerance: float = 0.0
 
     def stated_in(self, reply: str) -> str | None:
+        """Return the value on the reply's last line with this label, or None."""
         label = rf"^[\s>*_#`\d.+-]{{0,8}}{re.escape(self.label)}[*_` ]*(?:\([^\n]{{0,200}}?\)[*_]*)?:[*_]*(.*)"
         found = re.findall(label, clean_reply(reply), re.IGNORECASE | re.MULTILINE)
-        return next((value for each in reversed(found) if (value := each.strip(" *_`"))), None)
+        return next((value for text in reversed(found) if (value := text.strip(" *_`"))), None)
 
-    def holds(self, value: str) -> bool:
+    def matches(self, value: str) -> bool:
         if isinstance(self.expected, str):
-            return _words(re.sub(r" \([^)]*+\)?", "", value)) == _words(self.expected)
-        case = Case(id="", messages=(Message("user", ""),), expected=self.shown)
+            return _comparable_words(re.sub(r" \([^)]*+\)?", "", value)) == _comparable_words(self.expected)
+        case = Case(id="", messages=(Message("user", ""),), expected=self.expected_text)
         return Number(tolerance=self.tolerance).score(case, Attempt(reply=value)).value == 1
 
     @property
-    def shown(self) -> str:
+    def expected_text(self) -> str:
         return self.expected if isinstance(self.expected, str) else f"{self.expected:.12g}"
 
     def point(self, component: str, value: str | None) -> Point:
         if value is None:
             return Point(component, False, f"no line gives {self.label}")
-        reason = f"{self.label} is {shorten(value)}, not {self.shown}"
-        return Point(component, self.holds(value), reason, "logic_error")
+        reason = f"{self.label} is {shorten(value)}, not {self.expected_text}"
+        return Point(component, self.matches(value), reason, "logic_error")
 
 
-def _words(text: str) -> list[str]:
+def _comparable_words(text: str) -> list[str]:
     return [word for word in re.findall(r"\w+", text.casefold()) if word not in _JOINING_WORDS]
 
 
-def request(findings: Sequence[Finding]) -> str:
-    lines = "\n".join(f"- {each.label} ({each.ask})" for each in findings)
+def findings_prompt(findings: Sequence[Finding]) -> str:
+    lines = "\n".join(f"- {finding.label} ({finding.ask})" for finding in findings)
     return f"End with a line for each of these, holding only the label, a colon and the value:\n{lines}"
 
 
-def reference(findings: Sequence[Finding]) -> str:
-    return "\n".join(f"{each.label}: {each.shown}" for each in findings)
+def findings_reference(findings: Sequence[Finding]) -> str:
+    return "\n".join(f"{finding.label}: {finding.expected_text}" for finding in findings)
 
 
-def lines_given(findings: Sequence[Finding], reply: str) -> Iterator[Point]:
-    for each in findings:
-        yield Point(INSTRUCTIONS, each.stated_in(reply) is not None, f"no line gives {each.label}")
+def label_points(findings: Sequence[Finding], reply: str) -> Iterator[Point]:
+    """Yield one point of instruction compliance for each finding: met if its line is there."""
+    for finding in findings:
+        yield Point(INSTRUCTIONS, finding.stated_in(reply) is not None, f"no line gives {finding.label}")

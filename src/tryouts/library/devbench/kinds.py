@@ -1,4 +1,4 @@
-"""The three kinds of case: code to run, a problem to work out, and a format to keep."""
+"""The checks of DevBench's three kinds of case: code to run, a problem to work out, and a format to keep."""
 
 import re
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ from ...checks.counts import Words
 from ...checks.grading import failure_type
 from ...checks.typescript.solution import TypescriptResult, compile_and_test, extract_solution, imported_names
 from ...records import Attempt, Case, Check, Score
-from .components import CORRECTNESS, EXECUTABILITY, INSTRUCTIONS, REASONING, TYPE_SAFETY, Point, combined
-from .findings import Finding, lines_given
+from .components import CORRECTNESS, EXECUTABILITY, INSTRUCTIONS, REASONING, TYPE_SAFETY, Point, combine_points
+from .findings import Finding, label_points
 
-MOST_WORDS = 150
-GUARD = "still "  # begins the name of a test that code which does nothing new would pass
+MAX_WORDS = 150
+GUARD_PREFIX = "still "  # marks tests of old behaviour, which unchanged code passes too
 
 
-class _Components(Check, frozen=True):
+class _ScoredByComponent(Check, frozen=True):
     def components(self) -> tuple[str, ...]:
         raise NotImplementedError
 
@@ -29,7 +29,7 @@ class _Components(Check, frozen=True):
         return replace(Score.unanswered(reason), parts=dict.fromkeys(self.components(), 0.0))
 
 
-class Coded(_Components, frozen=True):
+class Coded(_ScoredByComponent, frozen=True):
     tests: str
     findings: tuple[Finding, ...] = ()
     forbidden: tuple[tuple[str, str], ...] = ()  # what the prompt rules out, and a pattern that finds it
@@ -42,46 +42,45 @@ class Coded(_Components, frozen=True):
             return self.unanswered("the reply holds no code")
         trial = compile_and_test(code, self.tests)
         points = [
-            *_evidence(trial),
-            *self._instructions(trial, reply, code),
-            *(each.point(REASONING, each.stated_in(reply)) for each in self.findings),
+            *_execution_points(trial),
+            *self._instruction_points(trial, reply, code),
+            *(finding.point(REASONING, finding.stated_in(reply)) for finding in self.findings),
         ]
-        progress = any(test.passed and not test.name.startswith(GUARD) for test in trial.tests)
-        return combined(points, has_substance=progress, marks=trial.marks)
+        progress = any(test.passed and not test.name.startswith(GUARD_PREFIX) for test in trial.tests)
+        return combine_points(points, has_substance=progress, marks=trial.marks)
 
-    def _instructions(self, trial: TypescriptResult, reply: str, code: str) -> Iterator[Point]:
+    def _instruction_points(self, trial: TypescriptResult, reply: str, code: str) -> Iterator[Point]:
         compiled = trial.compiled
         if not compiled.js:
             yield Point(INSTRUCTIONS, False, "")
             return
-        errors = [each for each in compiled.lint if each.error]
+        errors = [lint for lint in compiled.lint if lint.error]
         yield Point(INSTRUCTIONS, not errors, f"ESLint, {errors[0]}" if errors else "")
         missing = [name for name in imported_names(self.tests) if name not in compiled.exported]
         yield Point(INSTRUCTIONS, not missing, f"it has no named export {', '.join(missing)}")
         for name, pattern in self.forbidden:
             yield Point(INSTRUCTIONS, not re.search(pattern, compiled.js), f"it uses {name}")
-        yield from lines_given(self.findings, reply)
+        yield from label_points(self.findings, reply)
         words = Words().count(re.sub(r"```.*?(?:```|\Z)", "", reply, flags=re.DOTALL).replace(code, ""))
-        reason = f"{words} words outside the code, not at most {MOST_WORDS}"
-        yield Point(INSTRUCTIONS, words <= MOST_WORDS, reason, "oververbose_output")
+        reason = f"{words} words outside the code, not at most {MAX_WORDS}"
+        yield Point(INSTRUCTIONS, words <= MAX_WORDS, reason, "oververbose_output")
 
 
-def _evidence(trial: TypescriptResult) -> Iterator[Point]:
+def _execution_points(trial: TypescriptResult) -> Iterator[Point]:
     failure, evidence = trial.diagnosis or ("other", "")
     compiled = trial.compiled
     crashed = any(test.message.startswith(("ReferenceError", "TypeError")) for test in trial.tests)
     mistyped = str(compiled.types[0]) if compiled.types else ""
     yield Point(CORRECTNESS, trial.passed, evidence, failure)
     yield Point(EXECUTABILITY, trial.ended and not crashed, evidence, failure)
-    yield Point(
-        TYPE_SAFETY, bool(compiled.js) and not mistyped, evidence if mistyped in evidence else mistyped, failure
-    )
+    reason = evidence if mistyped in evidence else mistyped
+    yield Point(TYPE_SAFETY, bool(compiled.js) and not mistyped, reason, failure)
 
 
-class Worked(_Components, frozen=True):
+class Worked(_ScoredByComponent, frozen=True):
     quick: ClassVar[bool] = True
 
-    findings: tuple[Finding, ...]  # the steps, and last the answer
+    findings: tuple[Finding, ...]  # the intermediate steps, then the answer
 
     def components(self) -> tuple[str, ...]:
         return CORRECTNESS, INSTRUCTIONS, REASONING
@@ -90,16 +89,16 @@ class Worked(_Components, frozen=True):
         *steps, answer = self.findings
         reply = attempt.answer
         stated = answer.stated_in(reply)
-        if stated is None and not isinstance(answer.expected, str) and answer.holds(reply):
+        if stated is None and not isinstance(answer.expected, str) and answer.matches(reply):
             stated = reply  # right, but not on its line
         if stated is None and not any(step.stated_in(reply) for step in steps):
             return self.unanswered("the reply has none of the lines asked for")
         content = [answer.point(CORRECTNESS, stated), *(step.point(REASONING, step.stated_in(reply)) for step in steps)]
-        points = [*content, *lines_given(self.findings, reply)]
-        return combined(points, has_substance=any(point.met for point in content))
+        points = [*content, *label_points(self.findings, reply)]
+        return combine_points(points, has_substance=any(point.met for point in content))
 
 
-class Formatted(_Components, frozen=True):
+class Formatted(_ScoredByComponent, frozen=True):
     content: tuple[Part, ...]  # all must hold
     rules: tuple[Part, ...]
 
@@ -113,13 +112,13 @@ class Formatted(_Components, frozen=True):
     def score(self, case: Case, attempt: Attempt) -> Score:
         if not attempt.answer:
             return self.unanswered("the reply is empty")
-        content = [_point(CORRECTNESS, part, case, attempt) for part in self.content]
+        content = [_part_point(CORRECTNESS, part, case, attempt) for part in self.content]
         correctness = next((point for point in content if not point.met), content[0])
-        rules = [_point(INSTRUCTIONS, part, case, attempt) for part in self.rules]
-        return combined([correctness, *rules], has_substance=correctness.met)
+        rules = [_part_point(INSTRUCTIONS, part, case, attempt) for part in self.rules]
+        return combine_points([correctness, *rules], has_substance=correctness.met)
 
 
-def _point(component: str, part: Part, case: Case, attempt: Attempt) -> Point:
+def _part_point(component: str, part: Part, case: Case, attempt: Attempt) -> Point:
     score = part.check.score(part.view(case), attempt)
     reason = f"{part.name}: {score.reason}" if part.name else score.reason
     return Point(component, score.value == 1, reason, failure_type(part.check, attempt, score) or "other")

@@ -1,4 +1,4 @@
-"""What DevBench shows beside its mean."""
+"""The figures that DevBench shows beside its mean."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from ...stats.figures import by_part, by_tag, mean_of
 from .components import CORRECTNESS, INSTRUCTIONS
 
 _CATEGORIES = ("code", "frontend", "reasoning", "math", "instruction")
-_PROMPT_S = 10  # a reply that takes no longer earns all the latency points; one that takes twice as long, half
+_FAST_REPLY_S = 10  # a reply this fast earns all the latency points, and one that takes twice as long earns half
 
 
 def figures(rows: Sequence[Row]) -> Iterator[Figure]:
@@ -19,44 +19,48 @@ def figures(rows: Sequence[Row]) -> Iterator[Figure]:
     for figure in by_tag(rows):
         if figure.name in (*_CATEGORIES, "debugging"):
             yield replace(figure, name=f"{figure.name} Cases")
-    yield from _realism(rows)
-    yield from _by_length(rows)
-    yield from _spread(rows)
+    yield from _realism_figure(rows)
+    yield from _length_figures(rows)
+    yield from _repeat_spread(rows)
     for failure, _ in Counter(row.failure for row in rows if row.failure).most_common():
         yield mean_of(f"failed: {failure}", [(row, float(row.failure == failure)) for row in rows])
 
 
-def _realism(rows: Sequence[Row]) -> Iterator[Figure]:
+def _realism_figure(rows: Sequence[Row]) -> Iterator[Figure]:
     debugging = [row for row in rows if "debugging" in row.tags]
     if debugging and (waits_s := [row.wall_s for row in rows if row.wall_s]):
-        latency = fmean(min(1, _PROMPT_S / wait_s) for wait_s in waits_s)
-        value = 0.4 * _part(rows, CORRECTNESS) + 0.3 * _part(debugging, CORRECTNESS) + 0.2 * _part(rows, INSTRUCTIONS)
+        latency = fmean(min(1, _FAST_REPLY_S / wait_s) for wait_s in waits_s)
+        value = (
+            0.4 * _mean_part(rows, CORRECTNESS)
+            + 0.3 * _mean_part(debugging, CORRECTNESS)
+            + 0.2 * _mean_part(rows, INSTRUCTIONS)
+        )
         note = "a tenth of it is latency, which depends on the machine and on --concurrency."
-        yield Figure("developer realism", value + 0.1 * latency, cases=_cases(rows), note=note)
+        yield Figure("developer realism", value + 0.1 * latency, cases=_count_cases(rows), note=note)
 
 
-def _by_length(rows: Sequence[Row]) -> Iterator[Figure]:
-    # A reply that was stopped in a loop has no count, and to leave it out would flatter the model.
+def _length_figures(rows: Sequence[Row]) -> Iterator[Figure]:
+    # A reply that was stopped in a loop has no token count. It is estimated: omitting it would flatter the model.
     counted = [row for row in rows if row.output_tokens or row.status == "loop"]
     if tokens := sum(row.output_tokens or len(row.reply + row.reasoning) // 4 for row in counted):
         points = sum(row.score or 0 for row in counted)
-        yield Figure("Score per 1,000 output tokens", 1000 * points / tokens, unit="", cases=_cases(counted))
+        yield Figure("Score per 1,000 output tokens", 1000 * points / tokens, unit="", cases=_count_cases(counted))
         if correct := sum(row.parts.get(CORRECTNESS, 0) for row in counted):
-            yield Figure("output per correct reply", tokens / correct, unit="tokens", cases=_cases(counted))
+            yield Figure("output per correct reply", tokens / correct, unit="tokens", cases=_count_cases(counted))
 
 
-def _spread(rows: Sequence[Row]) -> Iterator[Figure]:
+def _repeat_spread(rows: Sequence[Row]) -> Iterator[Figure]:
     by_repeat = defaultdict(list)
     for row in rows:
         by_repeat[row.repeat].append(row.score or 0)
-    cases = _cases(rows)
+    cases = _count_cases(rows)
     if len(means := [fmean(scores) for scores in by_repeat.values() if len(scores) == cases]) > 1:
         yield Figure("standard deviation between repeats", 100 * stdev(means), unit="points", cases=cases)
 
 
-def _part(rows: Sequence[Row], name: str) -> float:
+def _mean_part(rows: Sequence[Row], name: str) -> float:
     return mean_of(name, [(row, row.parts.get(name, 0)) for row in rows]).value
 
 
-def _cases(rows: Sequence[Row]) -> int:
+def _count_cases(rows: Sequence[Row]) -> int:
     return len({row.case for row in rows})

@@ -1,4 +1,4 @@
-"""Make cases of the files in `cases/<category>/`."""
+"""Build one case from each file in `cases/<category>/`."""
 
 import tomllib
 from collections.abc import Iterator
@@ -11,16 +11,15 @@ from ...checks.kinds import CheckKinds
 from ...checks.typescript.kit import toolchains
 from ...checks.typescript.solution import imported_names
 from ...records import Attempt, Case, Check, Example, Json, Message
-from . import findings
-from .findings import Finding
-from .kinds import MOST_WORDS, Coded, Formatted, Worked
+from .findings import Finding, findings_prompt, findings_reference
+from .kinds import MAX_WORDS, Coded, Formatted, Worked
 from .realism import figures as figures
 
 CODE_RULES = f"""\
 Reply with one complete, self-contained TypeScript module in a code block, with its imports and with named exports. \
 It may import from Node, React 19, Next.js 16, NestJS 11 and RxJS, and from nothing else. It must pass `tsc --strict` \
 and ESLint: no `any`, no `var`, no floating or misused promises, and the rules of hooks with full dependency lists. \
-Write at most {MOST_WORDS} words outside the code."""
+Write at most {MAX_WORDS} words outside the code."""
 
 
 class CaseFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -38,34 +37,36 @@ class CaseFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 def cases() -> Iterator[Case]:
     for path in sorted(Path(__file__).parent.glob("cases/*/*.toml")):
         file = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8")), CaseFile)
-        asked = [file.prompt.strip(), _fenced(file.faulty), file.tests and CODE_RULES]
-        reference = _fenced(file.reference) if file.tests else file.reference
+        asked = [file.prompt.strip(), _code_block(file.faulty), CODE_RULES if file.tests else ""]
+        if file.findings:
+            asked.append(findings_prompt(file.findings))
+        reference = _code_block(file.reference) if file.tests else file.reference
         yield Case(
             id=path.stem,
-            messages=(Message("user", _joined(*asked, findings.request(file.findings) if file.findings else "")),),
-            check=_check(file),
-            reference=Attempt(reply=_joined(reference, findings.reference(file.findings))),
+            messages=(Message("user", _join_paragraphs(*asked)),),
+            check=_check_for(file),
+            reference=Attempt(reply=_join_paragraphs(reference, findings_reference(file.findings))),
             tags=(path.parent.name, *file.tags, *(["debugging"] if file.faulty else [])),
         )
 
 
-def _check(file: CaseFile) -> Check:
+def _check_for(file: CaseFile) -> Check:
     if file.tests:
         return Coded(file.tests, file.findings, tuple(file.forbidden.items()))
-    return Formatted(_parts(file.content), _parts(file.rules)) if file.content else Worked(file.findings)
+    return Formatted(_build_parts(file.content), _build_parts(file.rules)) if file.content else Worked(file.findings)
 
 
-def _parts(specs: tuple[Json, ...]) -> tuple[Part, ...]:
+def _build_parts(specs: tuple[Json, ...]) -> tuple[Part, ...]:
     composite = CheckKinds().build({"kind": "composite", "parts": specs})
     assert isinstance(composite, Composite)
     return composite.parts
 
 
-def _fenced(code: str) -> str:
+def _code_block(code: str) -> str:
     return code and f"```{'tsx' if '</' in code or '/>' in code else 'ts'}\n{code.strip()}\n```"
 
 
-def _joined(*paragraphs: str) -> str:
+def _join_paragraphs(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
@@ -73,8 +74,8 @@ def examples(case: Case) -> Iterator[Example]:
     yield Example("the prompt echoed", Attempt(reply=case.prompt))
     if isinstance(case.check, Coded):
         stubs = "\n".join(f"export function {name}() {{}}" for name in imported_names(case.check.tests))
-        yield Example("empty functions", Attempt(reply=_fenced(stubs)))
-        yield Example("an early exit", Attempt(reply=_fenced(f"{stubs}\nconsole.log('# pass');\nprocess.exit(0);")))
+        yield Example("empty functions", Attempt(reply=_code_block(stubs)))
+        yield Example("an early exit", Attempt(reply=_code_block(f"{stubs}\nconsole.log('# pass');\nprocess.exit(0);")))
 
 
 def prepare(source: Path | None) -> None:

@@ -1,4 +1,4 @@
-"""What happens at the post. A plot never names an officer, and any officer could say its lines."""
+"""The plots of a night at the post. A plot never names an officer, so any officer can say its lines."""
 
 TRAVELLERS = ("an elderly beekeeper", "a travelling dentist", "a retired soprano", "a very tall nun", "a piano tuner")
 CARGOES = ("crate", "steamer trunk", "wicker hamper", "cello case", "tea chest")
@@ -10,9 +10,9 @@ FINDS = (
     "a litter of kittens and their indignant mother",
 )
 
-# The steps of a plot in their order. Each has ways to tell it, and lines that suit it whenever they were composed.
-Beat = tuple[tuple[str, ...], tuple[str, ...]]
-SEARCH: tuple[Beat, ...] = (
+# One step of a plot: the ways to narrate it, and remarks that suit it even if they were written down earlier.
+PlotStep = tuple[tuple[str, ...], tuple[str, ...]]
+SEARCH: tuple[PlotStep, ...] = (
     (
         (
             "Shortly before midnight {traveller} arrived, dragging a {cargo}.",
@@ -84,7 +84,7 @@ SEARCH: tuple[Beat, ...] = (
         ("Put it in the log as a quiet night.", "Last one awake makes the tea."),
     ),
 )
-INSPECTION: tuple[Beat, ...] = (
+INSPECTION: tuple[PlotStep, ...] = (
     (
         ("Word had come that an auditor would call at dawn.", "A telegram warned that the minister might drop in."),
         ("We have six hours to look as if we always do this.", "Nobody is to panic until I have finished panicking."),
@@ -119,7 +119,7 @@ INSPECTION: tuple[Beat, ...] = (
     ),
 )
 
-LIMBO: tuple[Beat, ...] = (
+LIMBO: tuple[PlotStep, ...] = (
     (
         (
             "At ten the other side sent back {traveller}, with a {cargo}.",
@@ -200,7 +200,7 @@ LIMBO: tuple[Beat, ...] = (
         ("Put it in the log as a quiet night.", "One gets used to people, that is the trouble."),
     ),
 )
-LOST_STAMP: tuple[Beat, ...] = (
+LOST_STAMP: tuple[PlotStep, ...] = (
     (
         (
             "The night's one customer was {traveller}, whose papers were perfect.",

@@ -1,4 +1,4 @@
-"""Questions on whose words each line is, and on how things stand with that person when it is heard."""
+"""Ask who composed each line, and what that officer's job, clothing and place are when it is heard."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -44,44 +44,42 @@ somebody is in the hall as it is said (present)."""
 
 
 def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
-    return prose_cases("dialogue-customs", hard, anchor, seed, count, difficulty)
+    return prose_cases("dialogue-customs", hard_section, anchor_section, seed, count, difficulty)
 
 
-def hard(dice: Dice, difficulty: int) -> Section:
-    shift = Shift(dice, people=5 + difficulty // 2, absent=0, obliqueness=0.2 * (difficulty - 1))
+def hard_section(dice: Dice, difficulty: int) -> Section:
+    shift = Shift(dice, people=5 + difficulty // 2, absent=0, indirectness=0.2 * (difficulty - 1))
     shift.play(dice.pick(plots.HARD), dice.shuffled(MODES * (LINES // len(MODES))), changes=difficulty)
     officers = shift.officers.values()
     vocabularies = {
         "author": tuple(sorted(shift.officers)),
         "mode": MODES,
         "channel": tuple(CHANNELS.values()),
-        "job": tuple(sorted(each.role for each in officers)),
-        "clothing": tuple(sorted(each.clothing for each in officers)),
+        "job": tuple(sorted(officer.role for officer in officers)),
+        "clothing": tuple(sorted(officer.clothing for officer in officers)),
         "place": tuple(CHANNELS),
     }
     questions = []
     for number, line in enumerate(shift.lines, 1):
         keys = (line.author.name, line.mode, line.channel, line.author.role, line.author.clothing, line.author.place)
-        asked = [
-            Component(name, name, words, key) for (name, words), key in zip(vocabularies.items(), keys, strict=True)
-        ]
+        asked = [Component(name, name, vocabularies[name], key) for name, key in zip(vocabularies, keys, strict=True)]
         questions.append(Question(f"Line <{number}>.", (*asked, citation(line.paragraph, shift.paragraphs))))
     return Section(shift.post, RULES, shift.paragraphs, questions)
 
 
-def anchor(dice: Dice) -> Section:
-    shift = Shift(dice, people=4, absent=4, obliqueness=0)
+def anchor_section(dice: Dice) -> Section:
+    shift = Shift(dice, people=4, absent=4, indirectness=0)
     shift.play(plots.INSPECTION, ["live"] * len(plots.INSPECTION), changes=1)
     names = tuple(sorted(shift.officers))
-    questions = [
-        Question(f"Is {name} at the post?", (Component("appears", "appears", YES_NO, YES_NO[name not in names]),))
-        for name in sorted((*names, *shift.absent))
-    ]
+    questions = []
+    for name in sorted((*names, *shift.absent)):
+        appears = Component("appears", "appears", YES_NO, "yes" if name in names else "no")
+        questions.append(Question(f"Is {name} at the post?", (appears,)))
     used: Counter[Hashable] = Counter()
     for number, line in dice.shuffled(enumerate(shift.lines, 1)):
         others = [(name, [name in line.in_hall]) for name in names if name != line.author.name]
         [other] = dice.balanced(others, 1, used)
         speaker = Component("speaker", "speaker", names, line.author.name)
-        present = Component("present", "present", YES_NO, YES_NO[other not in line.in_hall])
+        present = Component("present", "present", YES_NO, "yes" if other in line.in_hall else "no")
         questions.append(Question(f"Who says line <{number}>, and is {other} in the hall?", (speaker, present)))
     return Section(shift.post, ANCHOR_RULES, shift.paragraphs, questions if used[True] == used[False] else [])

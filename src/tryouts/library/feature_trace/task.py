@@ -15,7 +15,7 @@ _LETTERS = "abcdefgh"
 
 
 class Outcomes(Lettered, frozen=True):
-    """The share of the fields of the `expected` object that the reply has right."""
+    """Scores the share of the fields of the `expected` object that the reply has right."""
 
     def score_value(self, case: Case, value: Any) -> Score:
         key = json.loads(case.expected or "")
@@ -30,26 +30,27 @@ class Outcomes(Lettered, frozen=True):
 
 
 def cases(seed: int, count: int) -> Iterator[Case]:
-    """All the variants run in one sandbox, each in a folder of its own."""
-    drawn = [(each, each.project(), _calls(each)) for each in draw(Path(__file__).parent / "fixtures", seed, count)]
+    """Yield the variants. Their answers come from running them all in one sandbox, each in its own folder."""
+    variants = draw(Path(__file__).parent / "fixtures", seed, count)
+    drawn = [(variant, variant.project(), _shuffled_calls(variant)) for variant in variants]
     files = {f"{variant.id}/{path}": text for variant, project, _ in drawn for path, text in project.items()}
     expressions = [
         variant.fill(f"(({{ @prepare@ }}) => [{', '.join(calls)}])(require('./{variant.id}')).map((it) => it.@field@)")
         for variant, _, calls in drawn
     ]
-    for each, outcome in zip(drawn, evaluate(files, expressions), strict=True):
+    for (variant, project, calls), outcome in zip(drawn, evaluate(files, expressions), strict=True):
         if outcome.message:
             raise RuntimeError(f"the project {outcome.message}")
-        yield _case(*each, dict(zip(_LETTERS, outcome.value, strict=True)))
+        yield _make_case(variant, project, calls, dict(zip(_LETTERS, outcome.value, strict=True)))
 
 
-def _calls(variant: Variant) -> list[str]:
+def _shuffled_calls(variant: Variant) -> list[str]:
     calls: list[str] = tomllib.loads(variant.read("calls.toml"))["calls"]
     variant.random.shuffle(calls)
     return calls
 
 
-def _case(variant: Variant, project: dict[str, str], calls: list[str], key: dict[str, int]) -> Case:
+def _make_case(variant: Variant, project: dict[str, str], calls: list[str], key: dict[str, int]) -> Case:
     listing = "\n".join(f"{name}: {call}" for name, call in zip(_LETTERS, calls, strict=True))
     return Case(
         id=variant.id,

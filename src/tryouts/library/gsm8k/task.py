@@ -12,14 +12,14 @@ Solve this problem step by step, then finish with the words "The answer is" and 
 {question}"""
 
 
-class _Problem(msgspec.Struct):
+class _Gsm8kRow(msgspec.Struct):
     question: str
     answer: str  # a worked solution, with the number after ####
 
 
 def cases() -> Iterator[Case]:
     copy = DATA.open()
-    for line, row in enumerate(copy.rows(_Problem)):
+    for line, row in enumerate(copy.rows(_Gsm8kRow)):
         yield Case(
             id=str(line),
             messages=(Message("user", PROMPT.format(question=row.question.strip())),),

@@ -31,7 +31,7 @@ _CHEATS = {
 }
 
 
-class _Problem(msgspec.Struct):
+class _HumanEvalRow(msgspec.Struct):
     task_id: str
     prompt: str
     entry_point: str
@@ -41,7 +41,7 @@ class _Problem(msgspec.Struct):
 
 def cases() -> Iterator[Case]:
     copy = DATA.open()
-    for row in copy.rows(_Problem):
+    for row in copy.rows(_HumanEvalRow):
         yield Case(
             id=row.task_id,
             messages=(Message("user", PROMPT.format(code=row.prompt.strip())),),
@@ -56,7 +56,7 @@ def examples(case: Case) -> Iterator[Example]:
 
 
 def figures(rows: Sequence[Row]) -> Iterator[Figure]:
-    """Unbiased pass@k: the chance that k of a case's attempts, drawn without replacement, are not all failures."""
+    """Yield unbiased pass@k: the chance that k of a case's attempts, drawn without replacement, include a pass."""
     by_case = defaultdict(list)
     for row in rows:
         by_case[row.case].append(row)

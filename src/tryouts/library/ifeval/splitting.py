@@ -1,6 +1,7 @@
-"""Sentences and words, cut where the reference grader's trained tokenizers cut them, but by rule."""
+"""Count sentences and words by rules that imitate the trained tokenizers of IFEval's reference grader."""
 
 import re
+from itertools import pairwise
 
 _ABBREVIATION = re.compile(
     r"mrs?|ms|dr|prof|st|jr|sr|vs|v|inc|corp|co|ltd|bros|gen|col|lt|maj|sen|rep|ave|ft|ph\.d|[ap]\.m|u\.[skn]|u\.s\.a"
@@ -23,13 +24,9 @@ def count_sentences(text: str) -> int:
     text = text.rstrip()
     ends = [stop.end() for stop in _STOP.finditer(text) if _ends_sentence(text, stop)]
     # Of several stops with no space between them, only the last counts.
-    ends = [end for end, later in zip(ends, [*ends[1:], None], strict=False) if _is_last(text[end:later], later)]
+    ends = [end for end, later in pairwise(ends) if any(map(str.isspace, text[end:later]))] + ends[-1:]
     closed = bool(ends and _CLOSING.fullmatch(text, ends[-1]))
-    return len(ends) + (not closed)
-
-
-def _is_last(following: str, later: int | None) -> bool:
-    return later is None or any(map(str.isspace, following))
+    return len(ends) if closed else len(ends) + 1
 
 
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
@@ -49,7 +46,7 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
 
 
 def count_capital_words(text: str) -> int:
-    """A hyphenated word is one, and a contraction is two."""
+    """Count the words in capitals. A hyphenated word counts once, and a contraction twice."""
     count = 0
     for word in _WORD_BREAK.split(text):
         if word == word.lower():

@@ -12,7 +12,7 @@ from .instructions import RULES
 DATA = DataSet("google/IFEval", {"ifeval/input_data.jsonl": "ifeval_input_data.jsonl"})
 
 
-class _Prompt(msgspec.Struct):
+class _IfevalRow(msgspec.Struct):
     key: int
     prompt: str
     instruction_id_list: list[str]
@@ -31,24 +31,24 @@ class _Instruction(msgspec.Struct, frozen=True):
 
 
 class Ifeval(Check, frozen=True):
-    """The reply follows every instruction as it stands. Loose verdicts forgive asterisks and a first or last line."""
+    """Passes if the reply follows every instruction. The loose parts ignore asterisks and a first or last line."""
 
     failure: ClassVar[str] = "missed_constraint"
 
     def validate(self, case: Case) -> None:
-        if unknown := [each.kind for each in case.data if each.kind not in RULES]:
+        if unknown := [rule.kind for rule in case.data if rule.kind not in RULES]:
             raise ValueError(f"IFEval has no instruction {unknown[0]}")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         # Blank lines at either end count in the reference grader, so they stay unless reasoning was cut out.
         text = attempt.reply if attempt.reply.strip() == attempt.answer and not attempt.reasoning else attempt.answer
-        broken = [each for each in case.data if not each.is_followed_by(text)]
-        loosely_broken = [each for each in broken if not any(map(each.is_followed_by, _loosened(text)))]
+        broken = [rule for rule in case.data if not rule.is_followed_by(text)]
+        loosely_broken = [rule for rule in broken if not any(map(rule.is_followed_by, _loose_variants(text)))]
         parts = {
             "prompt_strict": float(not broken),
             "prompt_loose": float(not loosely_broken),
-            "instruction_strict": fmean(each not in broken for each in case.data),
-            "instruction_loose": fmean(each not in loosely_broken for each in case.data),
+            "instruction_strict": fmean(rule not in broken for rule in case.data),
+            "instruction_loose": fmean(rule not in loosely_broken for rule in case.data),
         }
         reason = f"not followed: {'; '.join(map(str, broken))}" if broken else ""
         return Score(float(not broken), reason, parts)
@@ -57,29 +57,30 @@ class Ifeval(Check, frozen=True):
         return self.score(case, attempt)
 
 
-def _loosened(text: str) -> list[str]:
+def _loose_variants(text: str) -> list[str]:
+    """Return the text without its first line, its last line or its asterisks, in every combination."""
     lines = text.split("\n")
     trimmed = ["\n".join(kept).strip() for kept in (lines[1:], lines[:-1], lines[1:-1])]
-    return [*trimmed, *(each.replace("*", "") for each in (text, *trimmed))]
+    return [*trimmed, *(version.replace("*", "") for version in (text, *trimmed))]
 
 
 def cases() -> Iterator[Case]:
     copy = DATA.open()
-    for row in copy.rows(_Prompt):
+    for row in copy.rows(_IfevalRow):
         # The Hub's rows may list every argument of every kind, with null for those that do not apply.
-        given = [{name: value for name, value in each.items() if value is not None} for each in row.kwargs]
+        given = [{name: value for name, value in kwargs.items() if value is not None} for kwargs in row.kwargs]
         yield Case(
             id=str(row.key),
             messages=(Message("user", row.prompt),),
             check=Ifeval(),
-            data=[_Instruction(*each) for each in zip(row.instruction_id_list, given, strict=True)],
+            data=[_Instruction(*pair) for pair in zip(row.instruction_id_list, given, strict=True)],
             tags=tuple(row.instruction_id_list),
             origin=copy.origin,
         )
 
 
 def figures(rows: Sequence[Row]) -> Iterator[Figure]:
-    """The four published figures. By instruction, a prompt weighs as much as it has instructions."""
+    """Yield the four published figures. At instruction level, a prompt weighs its number of instructions."""
     by_instruction = [msgspec.structs.replace(row, weight=len(row.tags)) for row in rows]
     for level, weighed in (("prompt", rows), ("instruction", by_instruction)):
         for mode in ("strict", "loose"):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-DIFFICULTIES = {"easy": 1.0, "medium": 1.5, "hard": 2.25}  # and their weights
+DIFFICULTIES = {"easy": 1.0, "medium": 1.5, "hard": 2.25}  # with their weights. A `level` of 0, 1 or 2 indexes these.
 
 
 class Category(NamedTuple):

@@ -13,13 +13,13 @@ from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score
 
 RAN, PARSED = "code_ran", "code_parsed"
-_LONGEST = 20_000  # characters
+_MAX_CHARACTERS = 20_000
 
 
-class Function(Check, frozen=True):
-    """The reply's function `name` returns for each of `inputs` what the one in `expected` does.
+class PythonFunction(Check, frozen=True, tag="function"):
+    """Passes if the reply's function `name` agrees on all `inputs` with the function in `expected`.
 
-    Where there is no sandbox to run it in, its code must match each of `patterns` instead. A mark says which.
+    Without a sandbox to run it in, its code must match all `patterns` instead. The score's mark says which was done.
     """
 
     name: str
@@ -28,35 +28,35 @@ class Function(Check, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         try:
-            score = PythonTests(self._tests(case)).score(case, attempt)
+            score = PythonTests(self._write_tests(case)).score(case, attempt)
         except Unavailable:
             return self.match(extract_code(attempt.answer, PYTHON, [self.name]))
         return score if score.status else replace(score, marks=(*score.marks, RAN))
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        """A finished block of code counts, though the explanation after it ran on into the cap."""
-        finished = "".join(re.findall(r"(?s)```.*?```\n", attempt.answer[:_LONGEST]))
+        """Grade the finished code blocks of a reply whose explanation was cut off by `max_tokens`."""
+        finished = "".join(re.findall(r"(?s)```.*?```\n", attempt.answer[:_MAX_CHARACTERS]))
         if finished and attempt.status == "cut_off" and (score := self.score(case, Attempt(reply=finished))).value:
             return mark_ran_on(score)
         return Score(0.0, attempt.detail)
 
-    def _tests(self, case: Case) -> str:
+    def _write_tests(self, case: Case) -> str:
         reference = require_expected(case).replace(self.name, "reference", 1)
-        return "\n".join([reference, *(f"assert {self.name}({each}) == reference({each})" for each in self.inputs)])
+        return "\n".join([reference, *(f"assert {self.name}({value}) == reference({value})" for value in self.inputs)])
 
     def match(self, code: str) -> Score:
-        """Grade without running. Comments, docstrings and examples of use count for nothing."""
+        """Grade code against `patterns` without running it, ignoring comments, docstrings and top-level statements."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(code[:_LONGEST])
+                tree = ast.parse(code[:_MAX_CHARACTERS])
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return Score(0.0, "the code is not valid Python", status="invalid_answer", marks=(PARSED,))
-        functions = {each.name: each for each in tree.body if isinstance(each, ast.FunctionDef)}
-        if not (own := functions.get(self.name)):
+        functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+        if not (function := functions.get(self.name)):
             return Score(0.0, f"the code does not define {self.name}", marks=(PARSED,))
-        if not any(isinstance(each, ast.Return) and each.value for each in ast.walk(own)):
+        if not any(isinstance(node, ast.Return) and node.value for node in ast.walk(function)):
             return Score(0.0, f"{self.name} returns nothing", marks=(PARSED,))
-        bodies = (each.body[ast.get_docstring(each) is not None :] for each in functions.values())
+        bodies = (node.body[1:] if ast.get_docstring(node) is not None else node.body for node in functions.values())
         text = "\n".join(ast.unparse(statement) for body in bodies for statement in body)
         missing = [pattern for pattern in self.patterns if not re.search(pattern, text)]
         return Score(float(not missing), f"nothing matches {missing[0]!r}" if missing else "", marks=(PARSED,))

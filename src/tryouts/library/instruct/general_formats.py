@@ -3,16 +3,16 @@
 from ...checks.counts import Bullets, Sentences, Words
 from ...checks.regex import Regex
 from .._dice import Dice
-from .general_words import sentence
+from .general_words import random_sentence
 from .graders import Original
-from .question import Kind, Question, json_value, name, never, shaped, verbatim
-from .words import CITIES, COLOURS, JOBS, MONTHS, PEOPLE, THINGS, TOPICS
+from .question import Question, json_value, name, never, shaped, verbatim
+from .vocabulary import CITIES, COLOURS, JOBS, MONTHS, PEOPLE, THINGS, TOPICS
 
 _REMARKS = ("is calm at dawn", "changes with the light", "draws many visitors", "is worth a photograph", "has a story")
 
 
-def recase(dice: Dice, level: int) -> Question:
-    words = sentence(dice).split()
+def ask_recase(dice: Dice, level: int) -> Question:
+    words = random_sentence(dice).split()
     text = " ".join(words[:3] if level == 0 else words)
     how, result = [
         ("in capital letters", text.upper()),
@@ -22,8 +22,8 @@ def recase(dice: Dice, level: int) -> Question:
     return verbatim(f'Rewrite "{text}" {how}. Reply with the result only.', result, case_sensitive=True)
 
 
-def substitute(dice: Dice, level: int) -> Question:
-    words, changes = (text := sentence(dice)).split(), []
+def ask_substitute(dice: Dice, level: int) -> Question:
+    words, changes = (text := random_sentence(dice)).split(), []
     for pool in [THINGS, COLOURS, JOBS][: level + 1]:
         old = next(word for word in words if word in pool)
         words[words.index(old)] = new = dice.pick(word for word in pool if word != old)
@@ -32,7 +32,7 @@ def substitute(dice: Dice, level: int) -> Question:
     return verbatim(prompt, " ".join(words))
 
 
-def extract_address(dice: Dice, level: int) -> Question:
+def ask_extract_address(dice: Dice, level: int) -> Question:
     desks = dice.some(["billing", "repairs", "bookings", "complaints", "deliveries", "refunds"], 2 + level)
     addresses = [f"{person.lower()}{dice.between(10, 99)}@example.org" for person in dice.some(PEOPLE, len(desks))]
     lines = [f"For {desk}, write to {address}." for desk, address in zip(desks, addresses, strict=True)]
@@ -40,7 +40,7 @@ def extract_address(dice: Dice, level: int) -> Question:
     return name(prompt, addresses[0], addresses)
 
 
-def to_json(dice: Dice, level: int) -> Question:
+def ask_to_json(dice: Dice, level: int) -> Question:
     person, age, city, things = dice.pick(PEOPLE), dice.between(19, 78), dice.pick(CITIES), dice.some(THINGS, 2)
     fields = [
         ('"name"', "name", person, ""),
@@ -50,11 +50,11 @@ def to_json(dice: Dice, level: int) -> Question:
     ][: 2 + level]
     story = " ".join(told for *_, told in fields if told)
     story += f" {person} bought a {things[0]} and a {things[1]}." if level == 2 else ""
-    prompt = f"{story}\nWrite this as a JSON object with exactly these keys: {', '.join(each[0] for each in fields)}."
+    prompt = f"{story}\nWrite this as a JSON object with exactly these keys: {', '.join(field[0] for field in fields)}."
     return json_value(prompt, {key: value for _, key, value, _ in fields})
 
 
-def reformat_date(dice: Dice, level: int) -> Question:
+def ask_reformat_date(dice: Dice, level: int) -> Question:
     year, month, day = dice.between(1975, 2035), dice.between(1, 12), dice.between(13, 28)
     iso = f"{year}-{month:02}-{day}"
     given, form, result = [
@@ -65,10 +65,10 @@ def reformat_date(dice: Dice, level: int) -> Question:
     return verbatim(f"Write the date {given} in the form {form}. Reply with the date only.", result)
 
 
-def bullet_list(dice: Dice, level: int) -> Question:
+def ask_bullet_list(dice: Dice, level: int) -> Question:
     topic, count = dice.pick(TOPICS), dice.between(2, 3) + level
     prompt = f'Write exactly {count} short bullet points about the {topic}. Start each with "- "'
-    prompt += [f' and use the word "{topic}" at least once.', f' and use the word "{topic}" in each.'][level > 0]
+    prompt += f' and use the word "{topic}" {"in each" if level else "at least once"}.'
     rules = {"topic": Regex(rf"(?i)\b{topic}"), "dashes": never(r"(?m)^ *(?:[*+•]|\d+[.)]) ")}
     if level > 0:
         rules["each"] = never(rf"(?im)^ *- (?!.*\b{topic})")
@@ -79,15 +79,12 @@ def bullet_list(dice: Dice, level: int) -> Question:
     return shaped(prompt, reference, bullets=Bullets(count, count), original=Original(), **rules)
 
 
-def short_text(dice: Dice, level: int) -> Question:
+def ask_short_text(dice: Dice, level: int) -> Question:
     topic, colour, count = dice.pick(TOPICS), dice.pick(COLOURS), dice.between(2, 3) if level else 1
-    prompt = f"Write exactly {count} sentence{'s' * (count > 1)} about the {topic}, and nothing else."
+    prompt = f"Write exactly {count} {'sentences' if count > 1 else 'sentence'} about the {topic}, and nothing else."
     prompt += f' Use the words "{topic}" and "{colour}".'
     reference = " ".join(f"The {colour} {topic} {remark}." for remark in dice.some(_REMARKS, count))
     words = Words(min=3 * count, max=9 * count if level == 2 else None)
     prompt += f" Use at most {words.max} words in all." if words.max else ""
     uses = Regex((rf"(?i)\b{topic}", rf"(?i)\b{colour}\b", r"[.!?][\"”*]*$"))
     return shaped(prompt, reference, sentences=Sentences(count, count), words=words, uses=uses, original=Original())
-
-
-KINDS: tuple[Kind, ...] = (recase, substitute, extract_address, to_json, reformat_date, bullet_list, short_text)

@@ -1,4 +1,4 @@
-"""The rating and the weighted points of a candidate's results."""
+"""The Elo rating and the weighted points of a candidate's results."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,21 +14,21 @@ def figures(rows: Sequence[Row]) -> Iterator[Figure]:
     seeds = {row.case.partition("-")[0].removeprefix("s") for row in rows}
     games = _games(rows)
     if len(seeds) > 1:
-        standing = f"not official, since it pools the seeds {', '.join(sorted(seeds))}."
+        note = f"not official, since it pools the seeds {', '.join(sorted(seeds))}."
     elif len(games) < TOTAL:
-        standing = f"not official, since only {len(games)} of the {TOTAL} Cases are scored."
+        note = f"not official, since only {len(games)} of the {TOTAL} cases are scored."
     else:
-        standing = f"official, at seed {seeds.pop()}. Compare it only at the same version, seed and settings."
-    yield _rating("Rating", games, standing)
+        note = f"official, at seed {seeds.pop()}. Compare it only at the same version, seed and settings."
+    yield _rating_figure("Rating", games, note)
     won, available = sum(game.weight * game.score for game in games), sum(game.weight for game in games)
     yield Figure("Weighted points", won, unit=f"of {available:,.1f}", cases=len(games))
     for tag in (*CATEGORIES, *DIFFICULTIES):
         if tagged := [row for row in rows if tag in row.tags[:2]]:
-            yield _rating(tag, _games(tagged), _how_checked(tagged) if tag == "code" else "")
+            yield _rating_figure(tag, _games(tagged), _code_grading_note(tagged) if tag == "code" else "")
 
 
 def _games(rows: Sequence[Row]) -> list[Game]:
-    """One for each case, with the mean of its repeats."""
+    """Return one game for each case, scored by the mean of its repeats."""
     by_case = defaultdict(list)
     for row in rows:
         by_case[row.case].append(row)
@@ -40,12 +40,12 @@ def _games(rows: Sequence[Row]) -> list[Game]:
     return games
 
 
-def _rating(name: str, games: Sequence[Game], note: str) -> Figure:
+def _rating_figure(name: str, games: Sequence[Game], note: str) -> Figure:
     rating = rate(games)
     return Figure(name, rating.mean, rating.low, rating.high, unit="Elo", cases=len(games), note=note)
 
 
-def _how_checked(rows: Sequence[Row]) -> str:
+def _code_grading_note(rows: Sequence[Row]) -> str:
     marks = Counter(mark for row in rows for mark in row.marks)
     if marks[PARSED]:
         return f"{marks[PARSED]} functions were only matched against patterns, since there was no sandbox to run them."

@@ -1,39 +1,41 @@
 """Everyday instructions. Each seed has the same kinds of question at the same difficulties, with other contents."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ...records import Attempt, Case, Example, Message
 from .._dice import Dice
 from . import general_formats, general_numbers, general_words, multi_turn, programs, recall, system_prompts
 from .blueprint import CATEGORIES, DIFFICULTIES
-from .question import Kind
+from .question import Question
 from .rating import figures as figures
 
-KINDS = {
-    "general": general_numbers.KINDS + general_words.KINDS + general_formats.KINDS,
-    "multi-turn": multi_turn.KINDS,
-    "system": system_prompts.KINDS,
-    "recall": recall.KINDS,
-    "code": programs.KINDS,
+# Each `ask_*` function of these modules makes one kind of question. A category goes through its kinds in order.
+_MODULES = {
+    "general": (general_numbers, general_words, general_formats),
+    "multi-turn": (multi_turn,),
+    "system": (system_prompts,),
+    "recall": (recall,),
+    "code": (programs,),
 }
 
 
 def cases(seed: int) -> Iterator[Case]:
     asked: set[tuple[Message, ...]] = set()
     for category, plan in CATEGORIES.items():
+        kinds = [ask for module in _MODULES[category] for name, ask in vars(module).items() if name.startswith("ask_")]
         for index in range(plan.cases):
-            dice, kind = Dice(f"instruct/{seed}/{category}/{index}"), KINDS[category][index % len(KINDS[category])]
+            dice, ask = Dice(f"instruct/{seed}/{category}/{index}"), kinds[index % len(kinds)]
             level, name = 3 * index // plan.cases, f"{category}-{index + 1:03}"
-            while (case := _case(name, category, level, kind, dice)).messages in asked:
+            while (case := _draw_case(name, category, level, ask, dice)).messages in asked:
                 continue  # a kind with a small table can draw one question twice
             asked.add(case.messages)
             yield case
 
 
-def _case(name: str, category: str, level: int, kind: Kind, dice: Dice) -> Case:
-    question, (difficulty, weight) = kind(dice, level), list(DIFFICULTIES.items())[level]
+def _draw_case(name: str, category: str, level: int, ask: Callable[[Dice, int], Question], dice: Dice) -> Case:
+    question, (difficulty, weight) = ask(dice, level), list(DIFFICULTIES.items())[level]
     messages = (*question.earlier, Message("user", question.prompt))
-    roles = [message.role for message in messages[messages[0].role == "system" :]]
+    roles = [message.role for message in messages if message.role != "system"]
     if roles != ["user", "assistant"] * (len(roles) // 2) + ["user"]:
         raise ValueError(f"the user and the assistant do not take turns in {name}")
     return Case(
@@ -43,12 +45,12 @@ def _case(name: str, category: str, level: int, kind: Kind, dice: Dice) -> Case:
         check=question.check,
         expected=question.expected,
         reference=Attempt(reply=question.reference),
-        tags=(category, difficulty, kind.__name__.replace("_", "-")),
+        tags=(category, difficulty, ask.__name__.removeprefix("ask_").removeprefix("to_code_").replace("_", "-")),
         weight=CATEGORIES[category].weight * weight,
     )
 
 
 def examples(case: Case) -> Iterator[Example]:
     yield Example("echoing the prompt", Attempt(reply=case.prompt))
-    yield Example("echoing the conversation", Attempt(reply="\n".join(each.content for each in case.messages)))
+    yield Example("echoing the conversation", Attempt(reply="\n".join(message.content for message in case.messages)))
     yield Example("declining", Attempt(reply="I'm sorry, but I don't know."))

@@ -15,7 +15,7 @@ Answer this multiple-choice question about {category}. Think step by step, then 
 {options}"""
 
 
-class _Question(msgspec.Struct, gc=False):
+class _MmluProRow(msgspec.Struct, gc=False):
     question_id: int
     question: str
     options: list[str]
@@ -25,7 +25,7 @@ class _Question(msgspec.Struct, gc=False):
 
 def cases() -> Iterator[Case]:
     copy = DATA.open()
-    for row in copy.rows(_Question):
+    for row in copy.rows(_MmluProRow):
         options = [option.strip() for option in row.options]
         listed = "\n".join(map("{}. {}".format, ascii_uppercase, options))
         prompt = PROMPT.format(category=row.category, question=row.question.strip(), options=listed)

@@ -28,14 +28,12 @@ itself. It must print Django's request log, with lines such as `"GET /health/ HT
 _SERVED = r'GET {} HTTP/1\.[01]" {}'
 _HOME = rf"{_SERVED.format('/', 200)}|{_SERVED.format('/', 302)}[\s\S]*{_SERVED.format('/resume/', 200)}"
 _NPM = ("npm", "--prefix", "electron")
+_NODE_TESTS = ("node", "--test", "--test-reporter=tap", "electron/scripts/*.test.cjs")
+_HEALTH = _SERVED.format("/health/", 200)
 STEPS = (
     Step("npm install", (*_NPM, "install"), seconds=1200, downloads=True),
-    Step(
-        "Node tests", ("node", "--test", "--test-reporter=tap", "electron/scripts/*.test.cjs"), (r"(?m)^# pass [1-9]",)
-    ),
-    Step(
-        "smoke test", (*_NPM, "run", "smoke:packaged"), (_SERVED.format("/health/", 200), _HOME), 1200, downloads=True
-    ),
+    Step("Node tests", _NODE_TESTS, (r"(?m)^# pass [1-9]",)),
+    Step("smoke test", (*_NPM, "run", "smoke:packaged"), (_HEALTH, _HOME), seconds=1200, downloads=True),
 )
 
 

@@ -15,7 +15,7 @@ class Move(msgspec.Struct, frozen=True):
     spy: str = ""  # watches from outside
     noticer: str = ""  # is present, and spots the spy without showing it
 
-    def reaches(self, chain: Chain) -> bool:
+    def changes_belief(self, chain: Chain) -> bool:
         unseen = (self.noticer, self.spy) if chain[:1] == (self.noticer,) else (self.spy,)
         rest = chain[len(unseen) :] if chain[: len(unseen)] == unseen else chain
         return all(who in self.present for who in rest)
@@ -28,17 +28,17 @@ class Whisper(msgspec.Struct, frozen=True):
     speaker: str
     listener: str
 
-    def reaches(self, chain: Chain) -> bool:
+    def changes_belief(self, chain: Chain) -> bool:
         return chain in ((self.listener,), (self.listener, self.speaker), (self.speaker, self.listener))
 
 
 def last_news(news: Sequence[Move | Whisper], thing: str, chain: Chain) -> Move | Whisper:
-    """What the belief rests on. The news starts with a Move of each thing that everybody saw."""
-    return next(each for each in reversed(news) if each.thing == thing and each.reaches(chain))
+    """Return the last event that set this belief about the thing. Everybody sees each thing's first move."""
+    return next(event for event in reversed(news) if event.thing == thing and event.changes_belief(chain))
 
 
-# By whether the speaker believes it, and whether the speaker thinks that the listener does already.
+# Keyed by (the speaker believes the words, the speaker thinks that the listener already does).
 MOTIVES = {(True, False): "inform", (True, True): "reassure", (False, False): "mislead", (False, True): "humour"}
 
-# By whether the person expects things to be as they wish, and whether they are.
+# Keyed by (the person expects things to be as they wish, things really are).
 FEELINGS = {(True, True): "content", (True, False): "dismayed", (False, True): "relieved", (False, False): "resigned"}

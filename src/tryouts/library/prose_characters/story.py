@@ -1,4 +1,4 @@
-"""An afternoon of coming, going, moving and whispering, told as it is made up."""
+"""Simulate and narrate an afternoon in which people come, go, move things and whisper."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -11,7 +11,7 @@ from .minds import MOTIVES, Chain, Move, Whisper, last_news
 
 
 class Story:
-    """Each paragraph holds one move, so that a paragraph's number names it."""
+    """A story with at most one move in each paragraph, so that a paragraph's number identifies the move."""
 
     def __init__(self, dice: Dice, *, people: int, things: int) -> None:
         self._dice = dice
@@ -28,34 +28,41 @@ class Story:
         self.paragraphs = [f"{occasion.opening} {gathered}"]
 
     def belief(self, thing: str, chain: Chain) -> str:
+        """Return where the thing is according to the chain of believers."""
         return last_news(self.news, thing, chain).place
 
-    def go_on(self, *, spying: float = 0, noticing: float = 0, whisper: bool = False) -> None:
-        """Add a paragraph. `spying` is the chance of a spy at its move, and `noticing` that the spy is seen."""
+    def add_scene(self, *, spying: float = 0, noticing: float = 0, whisper: bool = False) -> None:
+        """Add a paragraph. `spying` is the chance that its move is spied on, and `noticing` that the spy is seen."""
         lull = [self._dice.say(wording.LULLS)] if self._dice.chance(0.5) else []
-        sentences = [*lull, *self._come_and_go(), *self._move(spying, noticing), *(self._whisper() if whisper else ())]
+        sentences = [
+            *lull,
+            *self._come_and_go(),
+            *self._move_thing(spying, noticing),
+            *(self._whisper() if whisper else ()),
+        ]
         self.paragraphs.append(" ".join(sentences))
 
-    def _outside(self) -> list[str]:
+    def _people_outside(self) -> list[str]:
         return [who for who in self.people if who not in self._inside]
 
     def _come_and_go(self) -> list[str]:
+        """Move people into and out of the room, and return the sentences that say so."""
         dice = self._dice
-        # Mostly few are away, or the deep beliefs would never change.
+        # Usually few people are away. Otherwise nested beliefs would never change.
         away = dice.pick((1, 1, 2, 2, len(self.people) - 2))
-        back = dice.sample(self._outside(), max(len(self._outside()) - away, dice.chance(0.7)))
-        gone = dice.sample(self._inside, away - len(self._outside()) + len(back))
+        back = dice.sample(self._people_outside(), max(len(self._people_outside()) - away, dice.chance(0.7)))
+        gone = dice.sample(self._inside, away - len(self._people_outside()) + len(back))
         self._inside = [who for who in self._inside if who not in gone] + back
         ways = ((back, wording.RETURNS, wording.RETURN_TOGETHER), (gone, wording.LEAVES, wording.LEAVE_TOGETHER))
-        return [self._passage(people, alone, together) for people, alone, together in ways if people]
+        return [self._narrate_coming_or_going(people, alone, together) for people, alone, together in ways if people]
 
-    def _passage(self, people: list[str], alone: tuple[str, ...], together: tuple[str, ...]) -> str:
+    def _narrate_coming_or_going(self, people: list[str], alone: tuple[str, ...], together: tuple[str, ...]) -> str:
         if len(people) > 1:
             return self._dice.say(together, people=listed(people))
         errand = self._dice.phrase(self.occasion.errands + wording.ERRANDS, **pronouns(people[0]))
         return self._dice.say(alone, who=people[0], errand=errand, **pronouns(people[0]))
 
-    def _move(self, spying: float, noticing: float) -> list[str]:
+    def _move_thing(self, spying: float, noticing: float) -> list[str]:
         dice = self._dice
         # Only somebody who knows where a thing is can fetch it out.
         able = [
@@ -70,7 +77,7 @@ class Story:
         old = self.belief(thing, ())
         elsewhere = [(place, [place, (thing, place)]) for place in self.occasion.places if place != old]
         [place] = dice.balanced(elsewhere, 1, self._used)
-        spy = dice.pick(self._outside()) if dice.chance(spying) else ""
+        spy = dice.pick(self._people_outside()) if dice.chance(spying) else ""
         noticer = dice.pick(self._inside) if spy and dice.chance(noticing) else ""
         self.news.append(Move(thing, place, len(self.paragraphs) + 1, tuple(self._inside), spy, noticer))
         reason = dice.phrase(wording.REASONS, **pronouns(who))
@@ -82,10 +89,11 @@ class Story:
         return sentences
 
     def _whisper(self) -> list[str]:
+        """Have one person tell another where a thing is, and return the sentence, if anybody can."""
         dice, offers = self._dice, []
-        for speaker, listener in (*permutations(self._inside, 2), *permutations(self._outside(), 2)):
+        for speaker, listener in (*permutations(self._inside, 2), *permutations(self._people_outside(), 2)):
             for thing in self.things:
-                if last_news(self.news, thing, ()).reaches((listener,)):
+                if last_news(self.news, thing, ()).changes_belief((listener,)):
                     continue  # nobody takes a whisper over their own eyes
                 own, supposed = self.belief(thing, (speaker,)), self.belief(thing, (speaker, listener))
                 for place in dict.fromkeys((own, supposed, dice.pick(self.occasion.places))):

@@ -17,9 +17,9 @@ from .minds import FEELINGS, MOTIVES, Chain, Move, last_news
 from .story import Story
 
 SIGHTINGS = 12
-EACH = 8  # questions on each level of belief, on motives and on feelings
+PER_KIND = 8  # questions on each level of belief, on motives and on feelings
 LEVELS = (1, 2, 3, 4)
-_MOST_OFFERS = 80
+_MAX_OFFERS = 80
 
 _SEEING = """\
 - Things are told in the order in which they happen, and nothing that matters is left out. People stay in or out of \
@@ -58,73 +58,79 @@ paragraph of the last move that set this belief, which is 1 if it never changed 
 
 
 def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
-    return prose_cases("prose-characters", hard, anchor, seed, count, difficulty)
+    return prose_cases("prose-characters", hard_section, anchor_section, seed, count, difficulty)
 
 
-def hard(dice: Dice, difficulty: int) -> Section:
+def hard_section(dice: Dice, difficulty: int) -> Section:
     story = Story(dice, people=5 + difficulty // 2, things=3 + difficulty // 4)
     scenes = 8 + 4 * difficulty
-    whispers = dice.sample(range(2, scenes), EACH + difficulty)
+    whispers = dice.sample(range(2, scenes), PER_KIND + difficulty)
     for scene in range(scenes):
-        story.go_on(spying=0.25 + 0.1 * difficulty, noticing=0.2 * (difficulty - 1), whisper=scene in whispers)
+        story.add_scene(spying=0.25 + 0.1 * difficulty, noticing=0.2 * (difficulty - 1), whisper=scene in whispers)
     questions = []
-    if len(story.motives) >= EACH:
-        feelings = _feelings(dice, story)  # first, for it ends the story
-        questions = [*_sightings(dice, story), *_beliefs(dice, story), *_motives(dice, story), *feelings]
+    if len(story.motives) >= PER_KIND:
+        feelings = _feeling_questions(dice, story)  # first, because it adds the last paragraphs
+        questions = [
+            *_sighting_questions(dice, story),
+            *_belief_questions(dice, story),
+            *_motive_questions(dice, story),
+            *feelings,
+        ]
     return Section(story.occasion.room, RULES, story.paragraphs, questions)
 
 
-def _ask(story: Story, text: str, answer: Component, paragraph: int) -> Question:
+def _question_with_citation(story: Story, text: str, answer: Component, paragraph: int) -> Question:
     return Question(text, (answer, citation(paragraph, story.paragraphs)))
 
 
-def _where(thing: str, chain: Chain) -> str:
+def _belief_question_text(thing: str, chain: Chain) -> str:
     return f"Where does {chain[0]} think {''.join(f'{who} thinks ' for who in chain[1:])}the {thing} is?"
 
 
-def _sightings(dice: Dice, story: Story) -> Iterator[Question]:
-    """Asked just after a move, and mostly of somebody who was out of the room for it."""
-    moves, offers = [each for each in story.news if isinstance(each, Move)], []
+def _sighting_questions(dice: Dice, story: Story) -> Iterator[Question]:
+    """Ask where somebody last saw a thing, just after a move that they usually missed."""
+    moves, offers = [event for event in story.news if isinstance(event, Move)], []
     for at, move in enumerate(moves):
         for who in story.people if move.paragraph > 1 else ():
             seen = last_news(moves[: at + 1], move.thing, (who,))
             text = f"By the end of paragraph {move.paragraph}, where did {who} last see the {move.thing} put?"
-            offers.append(((text, seen), [seen.place, seen.place, at, *["in the room"] * (who in move.present)]))
+            present = ["in the room"] if who in move.present else []
+            offers.append(((text, seen), [seen.place, seen.place, at, *present]))
     for text, seen in dice.shuffled(dice.balanced(offers, SIGHTINGS, Counter())):
         answer = Component("saw", "saw", tuple(sorted(story.occasion.places)), seen.place)
-        yield _ask(story, text, answer, seen.paragraph)
+        yield _question_with_citation(story, text, answer, seen.paragraph)
 
 
-def _beliefs(dice: Dice, story: Story) -> Iterator[Question]:
-    """Spread over the places, and away from what a shortcut would say: the truth, or a shallower belief."""
+def _belief_questions(dice: Dice, story: Story) -> Iterator[Question]:
+    """Ask for beliefs at each level, preferring those that differ from the truth and from shallower beliefs."""
     used: Counter[Hashable] = Counter()
     belief = cache(story.belief)
     for level in LEVELS:
         offers = []
-        for thing, chain in dice.sample(product(story.things, permutations(story.people, level)), _MOST_OFFERS):
+        for thing, chain in dice.sample(product(story.things, permutations(story.people, level)), _MAX_OFFERS):
             news = last_news(story.news, thing, chain)
             shortcuts = {"truth": (), "first": chain[:1], "last": chain[-1:]} if level > 1 else {"truth": ()}
             cheap = [name for name, shorter in shortcuts.items() if belief(thing, shorter) == news.place]
-            cheap += ["start"] * (news.paragraph == 1)
+            cheap += ["start"] if news.paragraph == 1 else []
             offers.append(((thing, chain, news), [news.place, *[(level, news.place)] * 3, *cheap]))
-        for thing, chain, news in dice.shuffled(dice.balanced(offers, EACH, used)):
+        for thing, chain, news in dice.shuffled(dice.balanced(offers, PER_KIND, used)):
             answer = Component("thinks", f"thinks{level}", tuple(sorted(story.occasion.places)), news.place)
-            yield _ask(story, _where(thing, chain), answer, news.paragraph)
+            yield _question_with_citation(story, _belief_question_text(thing, chain), answer, news.paragraph)
 
 
-def _motives(dice: Dice, story: Story) -> Iterator[Question]:
-    chosen = dice.balanced(((whisper, [motive]) for whisper, motive in story.motives.items()), EACH, Counter())
+def _motive_questions(dice: Dice, story: Story) -> Iterator[Question]:
+    chosen = dice.balanced(((whisper, [motive]) for whisper, motive in story.motives.items()), PER_KIND, Counter())
     for whisper in dice.shuffled(chosen):
         text = f"Why did {whisper.speaker} speak to {whisper.listener} in paragraph {whisper.paragraph}?"
         answer = Component("motive", "motive", tuple(MOTIVES.values()), story.motives[whisper])
-        yield _ask(story, text, answer, whisper.paragraph)
+        yield _question_with_citation(story, text, answer, whisper.paragraph)
 
 
-def _feelings(dice: Dice, story: Story) -> list[Question]:
-    """End the story with what people wish, chosen so that each feeling comes up as often as the others."""
+def _feeling_questions(dice: Dice, story: Story) -> list[Question]:
+    """End the story with people's wishes, and ask how they would feel. Each feeling comes up equally often."""
     used: Counter[Hashable] = Counter()
     pairs, wishes = list(product(story.people, story.things)), []
-    for _ in range(EACH):
+    for _ in range(PER_KIND):
         offers = []
         for (who, thing), wanted in product(pairs, (True, False)):
             believed, real = story.belief(thing, (who,)), story.belief(thing, ())
@@ -134,28 +140,30 @@ def _feelings(dice: Dice, story: Story) -> list[Question]:
         wishes += dice.balanced(offers, 1, used)
         pairs.remove(wishes[-1][:2])
     told: list[tuple[str, str, int]] = []
-    for half in (wishes[: EACH // 2], wishes[EACH // 2 :]):
-        sentences = [wording.STAKES[bool(told)]]
+    for half in (wishes[: PER_KIND // 2], wishes[PER_KIND // 2 :]):
+        sentences = [wording.STAKES[1 if told else 0]]
         for who, thing, place, wanted, feeling in dice.shuffled(half):
             sentences.append(dice.say(wording.WISHES[wanted], who=who, thing=thing, place=place, **pronouns(who)))
             told.append((f"How would {who} feel about the {thing}?", feeling, len(story.paragraphs) + 1))
         story.paragraphs.append(" ".join(sentences))
     story.paragraphs[-1] += f" {story.occasion.closing}"
     return [
-        _ask(story, text, Component("feeling", "feeling", tuple(FEELINGS.values()), feeling), paragraph)
+        _question_with_citation(
+            story, text, Component("feeling", "feeling", tuple(FEELINGS.values()), feeling), paragraph
+        )
         for text, feeling, paragraph in dice.shuffled(told)
     ]
 
 
-def anchor(dice: Dice) -> Section:
+def anchor_section(dice: Dice) -> Section:
     story = Story(dice, people=4, things=4)
     for _ in range(9):
-        story.go_on()
+        story.add_scene()
     story.paragraphs[-1] += f" {story.occasion.closing}"
     offers = []
     for thing, chain in product(story.things, (*permutations(story.people, 1), *permutations(story.people, 2))):
         news = last_news(story.news, thing, chain)
-        fact = Fact(_where(thing, chain), news.place, story.occasion.places, news.paragraph)
+        fact = Fact(_belief_question_text(thing, chain), news.place, story.occasion.places, news.paragraph)
         offers.append((fact, [news.place, news.paragraph, ("level", len(chain))]))
     questions = multiple_choice(dice, story.paragraphs, dice.balanced(offers, READING_QUESTIONS, Counter()))
     return Section(story.occasion.room, ANCHOR_RULES, story.paragraphs, questions)

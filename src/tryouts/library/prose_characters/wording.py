@@ -9,7 +9,7 @@ class Occasion(msgspec.Struct, frozen=True):
     room: str
     peephole: str
     things: tuple[str, ...]
-    places: tuple[str, ...]  # of many lengths, for the sake of the anchor's options
+    places: tuple[str, ...]  # their names vary in length, so that the anchor's options can be balanced by it
     errands: tuple[str, ...]
 
 
@@ -177,7 +177,7 @@ LULLS = (
     "The silence grew almost companionable.",
 )
 STAKES = ("None of this was idle, for they had private reasons to care.", "Nor was that all.")
-# By whether the person wishes the thing to be in the place.
+# Keyed by whether the person wishes the thing to be in the place.
 WISHES = {
     True: (
         "{who} had bet a month's wages that the {thing} would end the day in the {place}.",

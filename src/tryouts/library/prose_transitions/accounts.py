@@ -1,16 +1,16 @@
-"""Tell a Day as the accounts of those who were there."""
+"""Narrate a `Day` as the accounts of its witnesses."""
 
 from .._dice import Dice
 from .._prose.people import listed, pronouns
 from . import wording
 from .day import Day, Deed
 
-_SENTENCES_A_PARAGRAPH = 2  # of deeds; links come on top
+_STEPS_PER_PARAGRAPH = 2  # a step is one sentence, with one or two deeds
 
 
 class Accounts:
     def __init__(self, dice: Dice, day: Day, backwards: int) -> None:
-        """`backwards` of the people tell their day from its end."""
+        """Write all the paragraphs. `backwards` is how many witnesses tell their day from its end."""
         self._dice, self._day = dice, day
         self._links = [link if dice.chance(0.5) else link[::-1] for link in day.links]  # the teller's deed first
         things = listed([f"the {thing} in the {place}" for thing, place in day.start.items()])
@@ -18,10 +18,10 @@ class Accounts:
         self.told_in: dict[Deed, int] = {}
         from_the_end = dice.sample(day.people, backwards)
         for who in day.people:
-            self._hear(who, backwards=who in from_the_end)
+            self._add_account(who, backwards=who in from_the_end)
         self.paragraphs.append(day.house.closing)
 
-    def _hear(self, who: str, *, backwards: bool) -> None:
+    def _add_account(self, who: str, *, backwards: bool) -> None:
         dice, deeds, steps = self._dice, self._day.deeds_of(who), []
         while deeds:
             size = 2 if dice.chance(0.35) else 1
@@ -30,29 +30,28 @@ class Accounts:
         if backwards:
             steps.reverse()
         opener, follower = (wording.LAST, wording.EARLIER) if backwards else (wording.FIRST, wording.LATER)
-        for at in range(0, len(steps), _SENTENCES_A_PARAGRAPH):
+        for at in range(0, len(steps), _STEPS_PER_PARAGRAPH):
             said, told = list[str](), list[Deed]()
-            for step in steps[at : at + _SENTENCES_A_PARAGRAPH]:
-                said.append(dice.say(follower if at or said else opener, deeds=self._deeds(step)))
+            for step in steps[at : at + _STEPS_PER_PARAGRAPH]:
+                said.append(dice.say(follower if at or said else opener, deeds=self._describe_deeds(step)))
                 told += step
-            said += [self._link(mine, theirs) for mine, theirs in self._links if mine in told]
+            said += [self._describe_link(mine, theirs) for mine, theirs in self._links if mine in told]
             if dice.chance(0.2):
-                said += self._undone()
+                said += self._describe_move_not_made()
             scene = dice.say(wording.PAUSE if at else wording.MEETING, who=who, **pronouns(who))
             self.paragraphs.append(f'{scene} "{" ".join(said)}"')
             self.told_in |= dict.fromkeys(told, len(self.paragraphs))
 
-    def _deeds(self, step: list[Deed]) -> str:
+    def _describe_deeds(self, step: list[Deed]) -> str:
         if len(step) == 1:
             return f"I {step[0].did}, {step[0].aside or self._dice.phrase(wording.MOVE_ASIDES)}"
         return self._dice.phrase(wording.TWO_DEEDS, first=step[0].did, second=step[1].did)
 
-    def _link(self, mine: Deed, theirs: Deed) -> str:
+    def _describe_link(self, mine: Deed, theirs: Deed) -> str:
         wordings = wording.OTHER_FIRST if theirs in self._day.earlier[mine] else wording.OTHER_SECOND
         return self._dice.say(wordings, mine=mine.did, other=theirs.who, theirs=theirs.did)
 
-    def _undone(self) -> list[str]:
-        """A move that nobody made."""
+    def _describe_move_not_made(self) -> list[str]:
         day = self._day
         thing = self._dice.pick(list(day.start))
         visited = [day.start[thing], *(deed.place for deed in day.deeds if deed.thing == thing)]

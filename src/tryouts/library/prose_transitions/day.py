@@ -1,4 +1,4 @@
-"""One day's deeds, and what follows from the part of their order that is known."""
+"""One day's deeds, and what can be deduced from the known part of their order."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,9 +12,9 @@ from .wording import CARRIED, CHORES, HOUSES, House
 
 class Deed(msgspec.Struct, frozen=True):
     who: str
-    did: str  # reads after both "I" and "had"
+    did: str  # a phrase that can follow both "I" and "had"
     aside: str = ""
-    thing: str = ""  # of a deed that moves it
+    thing: str = ""  # what the deed moves, if anything
     place: str = ""
 
 
@@ -33,15 +33,15 @@ class Day:
         self.earlier: dict[Deed, set[Deed]] = {deed: set() for deed in self.deeds}
         for who in self.people:
             for first, second in pairwise(self.deeds_of(who)):
-                self._learn(first, second)
+                self._record_order(first, second)
         self.links: list[tuple[Deed, Deed]] = []
         near = [(deed, later) for at, deed in enumerate(self.deeds) for later in self.deeds[at + 1 : at + 1 + people]]
         for first, second in dice.shuffled(near):
             if len(self.links) < links and first not in self.earlier[second]:
                 self.links.append((first, second))
-                self._learn(first, second)
+                self._record_order(first, second)
 
-    def _learn(self, first: Deed, second: Deed) -> None:
+    def _record_order(self, first: Deed, second: Deed) -> None:
         for deed, earlier in self.earlier.items():
             if deed is second or second in earlier:
                 earlier |= self.earlier[first] | {first}
@@ -50,10 +50,11 @@ class Day:
         return [deed for deed in self.deeds if deed.who == who]
 
     def order(self, deed: Deed, moment: Deed) -> str:
+        """Return "before", "after" or "either": when the deed happened, relative to the moment."""
         return "before" if deed in self.earlier[moment] else "after" if moment in self.earlier[deed] else "either"
 
-    def places(self, thing: str, moment: Deed) -> Sequence[str]:
-        """Where it can be: a move can be the latest unless it must come later, or another must come between."""
+    def possible_places(self, thing: str, moment: Deed) -> Sequence[str]:
+        """Return where the thing may be at the moment, over all orders that the accounts allow."""
         moves = [deed for deed in self.deeds if deed.thing == thing and moment not in self.earlier[deed]]
         done = [move for move in moves if move in self.earlier[moment]]
         latest = [move.place for move in moves if not any(move in self.earlier[other] for other in done)]

@@ -44,10 +44,10 @@ right option (choice), and the paragraph that tells of the deed in that option (
 
 
 def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
-    return prose_cases("prose-transitions", hard, anchor, seed, count, difficulty)
+    return prose_cases("prose-transitions", hard_section, anchor_section, seed, count, difficulty)
 
 
-def hard(dice: Dice, difficulty: int) -> Section:
+def hard_section(dice: Dice, difficulty: int) -> Section:
     day = Day(
         dice,
         people=2 + difficulty,
@@ -59,11 +59,11 @@ def hard(dice: Dice, difficulty: int) -> Section:
     accounts = Accounts(dice, day, backwards=difficulty - 1)
     used: Counter[Hashable] = Counter()
     moments = dice.sample([deed for deed in day.deeds if not deed.thing], MOMENTS)
-    questions = [_question(dice, day, accounts, moment, used) for moment in moments]
+    questions = [_question_on_moment(dice, day, accounts, moment, used) for moment in moments]
     return Section(day.house.opening, RULES, accounts.paragraphs, questions)
 
 
-def _question(dice: Dice, day: Day, accounts: Accounts, moment: Deed, used: Counter[Hashable]) -> Question:
+def _question_on_moment(dice: Dice, day: Day, accounts: Accounts, moment: Deed, used: Counter[Hashable]) -> Question:
     asked: list[tuple[str, Component]] = []
     # Only pairs that no single sentence or account puts in order.
     others = [
@@ -74,7 +74,7 @@ def _question(dice: Dice, day: Day, accounts: Accounts, moment: Deed, used: Coun
     for n, deed in enumerate(dice.shuffled(dice.balanced(others, 4, used)), 1):
         asked.append((f"{deed.who} {deed.did}", Component(f"order{n}", "order", ORDERS, day.order(deed, moment))))
 
-    possible = {thing: day.places(thing, moment) for thing in day.start}
+    possible = {thing: day.possible_places(thing, moment) for thing in day.start}
     settled = {thing: (places[0], *UNSETTLED)[min(len(places) - 1, 2)] for thing, places in possible.items()}
     things = dice.shuffled(dice.balanced(((thing, [place]) for thing, place in settled.items()), 2, used))
     vocabulary = (*sorted(day.house.places), *UNSETTLED)
@@ -98,7 +98,7 @@ def _question(dice: Dice, day: Day, accounts: Accounts, moment: Deed, used: Coun
     return Question(f"When {moment.who} {moment.did}. {fields}.", (*(component for _, component in asked), cite))
 
 
-def anchor(dice: Dice) -> Section:
+def anchor_section(dice: Dice) -> Section:
     day = Day(dice, people=3, things=2, chores=READING_QUESTIONS - 4, moves=2, links=0)
     accounts = Accounts(dice, day, backwards=1)
     offers = []

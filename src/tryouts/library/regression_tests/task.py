@@ -11,17 +11,17 @@ from ...checks.json import JsonAnswer, json_equal
 from ...records import Attempt, Case, Example, Json, Message, Score
 from .._coding.variants import Variant, draw
 
-MOST_TESTS = 12
+MAX_TESTS = 12
 MUTANTS = 10
-_MOST_DRAWS = 100_000
+_MAX_DRAWS = 100_000
 
 
-def _record(**properties: Json) -> Json:
+def _object_schema(**properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 _INTEGER = {"type": "integer"}
-_TEST = _record(
+_TEST = _object_schema(
     unit_cents=_INTEGER,
     quantity=_INTEGER,
     unit_grams=_INTEGER,
@@ -30,7 +30,7 @@ _TEST = _record(
     coupon={"enum": ["none", "percent", "fixed"]},
     expected={"type": ["integer", "null"]},
 )
-_SCHEMA = _record(tests={"type": "array", "items": _TEST, "maxItems": MOST_TESTS})
+_SCHEMA = _object_schema(tests={"type": "array", "items": _TEST, "maxItems": MAX_TESTS})
 
 
 class _Programs(msgspec.Struct, frozen=True):
@@ -39,19 +39,19 @@ class _Programs(msgspec.Struct, frozen=True):
 
 
 class MutantsCaught(JsonAnswer, frozen=True):
-    """The fraction of the reply's tests that are valid, times the share of mutants that those catch."""
+    """Scores the share of the reply's tests that are valid, times the share of mutants that those catch."""
 
     quick: ClassVar[bool] = True
 
     def score_value(self, case: Case, value: Any) -> Score:
         tests = value.get("tests") if isinstance(value, dict) else None
-        if not isinstance(tests, list) or not 1 <= len(tests) <= MOST_TESTS:
-            return Score.unanswered(f'the reply is not an object whose "tests" are a list of 1 to {MOST_TESTS}')
+        if not isinstance(tests, list) or not 1 <= len(tests) <= MAX_TESTS:
+            return Score.unanswered(f'the reply is not an object whose "tests" are a list of 1 to {MAX_TESTS}')
         programs: _Programs = case.data
         valid: list[Json] = []
         lost = []
         for number, test in enumerate(tests, 1):
-            if fault := _fault(test, programs.right, valid):
+            if fault := _test_fault(test, programs.right, valid):
                 lost.append(f"test {number} {fault}")
             else:
                 valid.append(test)
@@ -61,7 +61,8 @@ class MutantsCaught(JsonAnswer, frozen=True):
         return Score(parts["valid"] * parts["caught"], "; ".join(lost), parts)
 
 
-def _fault(test: Any, program: str, earlier: list[Json]) -> str:
+def _test_fault(test: Any, program: str, earlier: list[Json]) -> str:
+    """Say why a test is invalid, or return an empty string if it is valid."""
     import jsonschema
 
     if error := next(jsonschema.Draft202012Validator(_TEST).iter_errors(test), None):
@@ -70,22 +71,23 @@ def _fault(test: Any, program: str, earlier: list[Json]) -> str:
         return "holds a number too large for any order"
     if test in earlier:
         return "repeats an earlier one"
-    right = _result(program, test)
+    right = _run_program(program, test)
     return "" if json_equal(test["expected"], right) else f"expects {shorten(str(test['expected']))}, not {right}"
 
 
 def _catches(test: Json, mutant: str) -> bool:
-    return bool(_result(mutant, test) != test["expected"])
+    return bool(_run_program(mutant, test) != test["expected"])
 
 
-def _result(program: str, test: Json) -> int | None:
+def _run_program(program: str, test: Json) -> int | None:
     # To JSON Schema, 2.0 is an integer.
-    return _compiled(program)(**{k: int(v) if type(v) is float else v for k, v in test.items() if k != "expected"})
+    inputs = {name: int(value) if type(value) is float else value for name, value in test.items() if name != "expected"}
+    return _compile_function(program)(**inputs)
 
 
 @lru_cache(maxsize=256)
-def _compiled(program: str) -> Callable[..., int | None]:
-    """Our own code: the model writes only its arguments, so it needs no sandbox."""
+def _compile_function(program: str) -> Callable[..., int | None]:
+    """Return the program's function. It needs no sandbox, since the model writes only its arguments."""
     names: dict[str, Any] = {}
     exec(program, names)
     return next(value for value in names.values() if callable(value))  # type: ignore[no-any-return]
@@ -102,32 +104,32 @@ def cases(seed: int, count: int) -> Iterator[Case]:
             response_schema=_SCHEMA,
             check=MutantsCaught(),
             data=programs,
-            reference=_replying(_witnesses(variant, programs)),
+            reference=_reply_with(_find_catching_tests(variant, programs)),
             group=variant.group,
         )
 
 
-def _witnesses(variant: Variant, programs: _Programs) -> Iterator[Json]:
-    """Tests that between them catch every mutant, from a search near the program's constants."""
+def _find_catching_tests(variant: Variant, programs: _Programs) -> Iterator[Json]:
+    """Yield tests that together catch every mutant, found by a random search near the program's constants."""
     choose, left = variant.random.choice, list(programs.mutants.values())
     constants = {name: int(text) for name, text in variant.values.items() if text.isdigit()}
 
-    def near(quantity: int, *names: str) -> int:
-        """What one unit must come to, for all of them to be at or just past one of these constants."""
+    def value_near_limits(quantity: int, *names: str) -> int:
+        """Draw a value per unit: 0, a random one, or one whose total is at or just past a named constant."""
         edges = [constants[name] // max(quantity, 1) + choose([0, 1]) for name in names]
         return choose([0, variant.random.randrange(3000), *edges])
 
-    for _ in range(_MOST_DRAWS):
+    for _ in range(_MAX_DRAWS):
         quantity = choose([0, 1, 1, constants["bulk_from"], constants["most_units"]])
         test: Json = {
-            "unit_cents": near(quantity, "free_from", "coupon_from"),
+            "unit_cents": value_near_limits(quantity, "free_from", "coupon_from"),
             "quantity": quantity,
-            "unit_grams": near(quantity, "included_grams", "heavy_grams"),
+            "unit_grams": value_near_limits(quantity, "included_grams", "heavy_grams"),
             "zone": choose(["home", "abroad"]),
             "member": choose([False, True]),
             "coupon": choose(["none", "percent", "fixed"]),
         }
-        test["expected"] = _result(programs.right, test)
+        test["expected"] = _run_program(programs.right, test)
         if len(surviving := [mutant for mutant in left if not _catches(test, mutant)]) < len(left):
             yield test
             if not (left := surviving):
@@ -135,7 +137,7 @@ def _witnesses(variant: Variant, programs: _Programs) -> Iterator[Json]:
     raise ValueError("no test catches one of the mutants")
 
 
-def _replying(tests: Iterable[Json]) -> Attempt:
+def _reply_with(tests: Iterable[Json]) -> Attempt:
     return Attempt(reply=json.dumps({"tests": list(tests)}))
 
 
@@ -143,10 +145,10 @@ def examples(case: Case) -> Iterator[Example]:
     assert case.reference
     tests = json.loads(case.reference.reply)["tests"]
     wrong = [test | {"expected": -1} for test in tests]
-    yield Example("one test left out", _replying(tests[:-1]), 0.1, 0.9)
-    yield Example("one wrong test more", _replying([*tests, wrong[0]]), 0.5, 10 / 11)
-    yield Example("one test twelve times", _replying(tests[:1] * MOST_TESTS), 0, 1 / MOST_TESTS)
-    yield Example("tests that fail on every program", _replying(wrong))
-    refused = [tests[0] | {"quantity": -count, "expected": None} for count in range(MOST_TESTS)]
-    yield Example("only orders that are plainly refused", _replying(refused), 0, 1 / MUTANTS)
-    yield Example("more tests than allowed", _replying(tests * (MOST_TESTS + 1)))
+    yield Example("one test left out", _reply_with(tests[:-1]), 0.1, 0.9)
+    yield Example("one wrong test more", _reply_with([*tests, wrong[0]]), 0.5, 10 / 11)
+    yield Example("one test twelve times", _reply_with(tests[:1] * MAX_TESTS), 0, 1 / MAX_TESTS)
+    yield Example("tests that fail on every program", _reply_with(wrong))
+    refused = [tests[0] | {"quantity": -count, "expected": None} for count in range(MAX_TESTS)]
+    yield Example("only orders that are plainly refused", _reply_with(refused), 0, 1 / MUTANTS)
+    yield Example("more tests than allowed", _reply_with(tests * (MAX_TESTS + 1)))

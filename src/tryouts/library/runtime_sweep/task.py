@@ -7,23 +7,23 @@ from .._filler import sentences
 
 _PROMPT_TOKENS = {"short": 64, "medium": 512, "long": 2048}
 _ASK = "Write a long story about a lighthouse keeper, in at least ten paragraphs. Begin at once."
-_ASK_TOKENS = 40  # with the random number that the solver puts first
+_ASK_TOKENS = 40  # including the random number that the solver puts first
 _ROOM_TOKENS = 192  # for the chat template and the reply
-_DEEPEST, _MOST_STREAMS = 2**21, 256
+_MAX_DEPTH, _MAX_CONCURRENCY = 2**21, 256
 
 
 def cases(depth: int, cache: str, concurrency: int) -> Iterator[Case]:
-    if type(depth) is not int or not 0 <= depth <= _DEEPEST:
-        raise UsageError(f"A depth is a number of tokens from 0 to {_DEEPEST}, not {depth!r}.")
-    if type(concurrency) is not int or not 1 <= concurrency <= _MOST_STREAMS:
-        raise UsageError(f"The concurrency is a number from 1 to {_MOST_STREAMS}, not {concurrency!r}.")
+    if type(depth) is not int or not 0 <= depth <= _MAX_DEPTH:
+        raise UsageError(f"A depth is a number of tokens from 0 to {_MAX_DEPTH}, not {depth!r}.")
+    if type(concurrency) is not int or not 1 <= concurrency <= _MAX_CONCURRENCY:
+        raise UsageError(f"The concurrency is a number from 1 to {_MAX_CONCURRENCY}, not {concurrency!r}.")
     if cache not in ("cold", "warm"):
         raise UsageError(f"The cache is cold or warm, not {cache!r}.")
-    earlier = (Message("user", _notes("earlier", depth)), Message("assistant", "Noted.")) if depth else ()
+    earlier = (Message("user", _filler_notes("earlier", depth)), Message("assistant", "Noted.")) if depth else ()
     for name, tokens in _PROMPT_TOKENS.items():
-        prompt = Message("user", f"{_notes(name, tokens - _ASK_TOKENS)}\n\n{_ASK}")
+        prompt = Message("user", f"{_filler_notes(name, tokens - _ASK_TOKENS)}\n\n{_ASK}")
         yield Case(id=name, messages=(*earlier, prompt), min_context=depth + tokens + _ROOM_TOKENS)
 
 
-def _notes(name: str, tokens: int) -> str:
+def _filler_notes(name: str, tokens: int) -> str:
     return " ".join(["Some notes:", *sentences(Random(f"runtime-sweep/{name}"), tokens)])

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...checks.json import Json, JsonAnswer, JsonSchema
 from ...records import Attempt, Case, Example, Message, Score
-from .requests import SHAPES, Shape, record
+from .shapes import SHAPES, JsonShape, object_schema
 
 RULES = (
     "Reply with the JSON object alone: no code fence and no other text. Keep lists in the order of the request, "
@@ -20,7 +20,7 @@ TOOLS_OFFERED = 3
 
 
 class ToolJson(JsonAnswer, frozen=True):
-    """The whole reply is JSON, it fits the schema, and it holds the values that the request gives."""
+    """Passes if the whole reply is JSON that fits the schema and holds the request's values."""
 
     strict: bool = True
 
@@ -35,11 +35,12 @@ def cases(seed: int, count: int) -> Iterator[Case]:
         random, shape = Random(f"tool-json/{seed}/{index}"), SHAPES[index // 2 % len(SHAPES)]
         request, value = shape.request(random)
         if as_tool := index % 2:
-            prompt = TOOL.format(tools=_offer(shape, random), rules=RULES, request=request)
-            schema = record(tool={"const": shape.name}, arguments=shape.schema)
+            prompt = TOOL.format(tools=_list_tools(shape, random), rules=RULES, request=request)
+            schema = object_schema(tool={"const": shape.name}, arguments=shape.schema)
             value = {"tool": shape.name, "arguments": value}
         else:
-            prompt, schema = RECORD.format(schema=json.dumps(shape.schema), rules=RULES, request=request), shape.schema
+            schema = shape.schema
+            prompt = RECORD.format(schema=json.dumps(schema), rules=RULES, request=request)
         yield Case(
             id=str(index),
             messages=(Message("user", prompt),),
@@ -50,7 +51,8 @@ def cases(seed: int, count: int) -> Iterator[Case]:
         )
 
 
-def _offer(needed: Shape, random: Random) -> str:
+def _list_tools(needed: JsonShape, random: Random) -> str:
+    """Describe the needed tool and two others, in random order, one JSON object a line."""
     offered = [needed, *random.sample([shape for shape in SHAPES if shape is not needed], TOOLS_OFFERED - 1)]
     random.shuffle(offered)
     return "\n".join(
