@@ -39,7 +39,7 @@ def whole_command_s(url: str) -> float:
 
 def sandbox_ms() -> float:
     began = time.perf_counter()
-    run_sandboxed(["true"], tools=[python(), node()])
+    run_sandboxed(["true"], toolchains=[python(), node()])
     return (time.perf_counter() - began) * 1000
 
 

@@ -16,7 +16,7 @@ from scripted import prompt_of
 import tryouts
 from tryouts import Attempt, Tools, grade
 from tryouts.library.swe_bench_lite import rebuild, releases
-from tryouts.sandbox.files import list_start, read_start
+from tryouts.sandbox.files import list_initial_files, read_initial_file
 
 BROKEN, FIXED = "def add(a, b):\n    return a - b\n", "def add(a, b):\n    return a + b\n"
 OLD_TESTS = "from app import add\n\n\ndef test_zero():\n    assert add(1, 0) == 1\n"
@@ -113,7 +113,7 @@ def test_the_workspace_is_the_first_release_with_the_fix_less_all_that_tells_of_
     assert not list(Path("cache").iterdir())  # loading builds nothing
 
     workspace = case.check.prepared(case).workspace
-    seen = {name: read_start(workspace, name) for name in list_start(workspace)}
+    seen = {name: read_initial_file(workspace, name) for name in list_initial_files(workspace)}
     assert seen == {"app.py": "# 1.1\n" + BROKEN, "tests/test_app.py": OLD_TESTS}
     assert grade(case, Attempt(files={"app.py": "def add(a, b):\n    return 5\n"})).value == 0
 

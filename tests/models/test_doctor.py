@@ -14,12 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import llama_props
 
-from tryouts.machine.hardware import Machine
 from tryouts.machine.kv_cache import kv_cache_bytes
-from tryouts.machine.nvidia import Gpu
-from tryouts.models.doctor import sized
-from tryouts.models.inventory import Found, find_models
+from tryouts.models.doctor import estimate_fit
+from tryouts.models.inventory import FoundModel, find_models
 from tryouts.models.llama.limits import gpu_note, handicaps, vector_note
+from tryouts.records.machine import Gpu, Machine
 
 GIB = 2**30
 CONFIG = {"architectures": ["LlamaForCausalLM"], "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 32}
@@ -132,7 +131,7 @@ def test_at_a_terminal_the_user_chooses_by_number(home, scripted, table, monkeyp
 def test_a_model_fits_with_its_kv_cache_in_three_quarters_of_the_memory(weights, vram, fits):
     machine = Machine(system="", cpu="", cores=1, ram_bytes=16 * GIB, gpus=(Gpu("card", vram * GIB),) * bool(vram))
 
-    assert sized(Found("m.gguf", "", weights * GIB, 4 * GIB), machine).fits == fits
+    assert estimate_fit(FoundModel("m.gguf", "", weights * GIB, 4 * GIB), machine).fits == fits
 
 
 def test_the_kv_cache_of_a_real_model_is_what_llama_cpp_allocates(small_model):

@@ -15,14 +15,13 @@ import pytest
 
 import tryouts
 from tryouts import Settings
-from tryouts.models import guard
 from tryouts.models.candidates import resolve
 from tryouts.models.endpoint import open_endpoint
-from tryouts.models.launch import free_port
+from tryouts.models.launch import free_port, is_listening
 from tryouts.models.llama.programs import require_llama
-from tryouts.models.ports import is_listening
 from tryouts.store.candidates import select_candidates
 from tryouts.store.database import open_store
+from tryouts.util import processes as guard
 
 CAPITALS = [("What is the capital of France?", "Paris"), ("What is the capital of Japan?", "Tokyo")]
 QUICK = {"temperature": 0, "max_tokens": 16}
@@ -187,7 +186,7 @@ def test_a_script_that_bash_would_misread_is_refused_with_the_remedy(table, save
 
 
 def test_where_orphans_cannot_be_adopted_a_server_that_left_its_script_is_still_ended():
-    as_on_macos = f"import sys, {guard.__name__} as guard; sys.platform = 'darwin'; guard.main(sys.argv[1:])"
+    as_on_macos = f"import sys, {guard.__name__} as guard; sys.platform = 'darwin'; guard.run_guard(sys.argv[1:])"
     command = [sys.executable, "-c", as_on_macos, "bash", "-c", "sleep 600 & echo $! > pid"]
 
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:

@@ -23,10 +23,11 @@ from scripted import stream
 
 import tryouts
 from tryouts import Settings
-from tryouts.machine import gpus, nvidia
+from tryouts.machine import hardware
 from tryouts.models.llama import compile, limits, programs, release
 from tryouts.models.llama.programs import require_llama, without_compiling
 from tryouts.models.server import Server
+from tryouts.records.machine import Gpu
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are shell scripts")
 
@@ -145,8 +146,8 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "bin"), *without_llama]))
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setattr(limits, "cpu_flags", lambda: {"avx", "avx2"})
-    monkeypatch.setattr(nvidia, "gpus", list)
-    monkeypatch.setattr(gpus, "_other_gpus", list)
+    monkeypatch.setattr(hardware, "nvidia_gpus", list)
+    monkeypatch.setattr(hardware, "_other_gpus", list)
     monkeypatch.setattr(programs, "conda_program", lambda name, _: Path("generic", name))
     forget()
     yield host
@@ -158,9 +159,9 @@ def host(tmp_path, monkeypatch):
 @pytest.fixture
 def rtx(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(nvidia, "gpus", lambda: [nvidia.Gpu("RTX 4090", 24 << 30)])
-    monkeypatch.setattr(nvidia, "cuda_version", lambda: (12, 4))
-    monkeypatch.setattr(nvidia, "compute_capabilities", lambda: [(8, 9)])
+    monkeypatch.setattr(hardware, "nvidia_gpus", lambda: [Gpu("RTX 4090", 24 << 30)])
+    monkeypatch.setattr(hardware, "cuda_version", lambda: (12, 4))
+    monkeypatch.setattr(hardware, "cuda_compute_capabilities", lambda: [(8, 9)])
 
 
 def build_in_use():
@@ -216,8 +217,8 @@ def test_each_system_gets_its_own_archives(host, monkeypatch, system, machine, b
     with monkeypatch.context() as patch:
         patch.setattr(release, "sys", type("System", (), {"platform": system}))
         patch.setattr(platform, "machine", lambda: machine)
-        patch.setattr(nvidia, "cuda_version", lambda: cuda[0])
-        patch.setattr(nvidia, "compute_capabilities", lambda: [cuda[1]])
+        patch.setattr(hardware, "cuda_version", lambda: cuda[0])
+        patch.setattr(hardware, "cuda_compute_capabilities", lambda: [cuda[1]])
         offer = release.newest_release(backend)
     Path("build").mkdir()
     offer.install(Path("build"), Path())

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from scripted import stream
 
 import tryouts
-from tryouts.machine import gpus, nvidia
+from tryouts.machine import hardware
 from tryouts.machine.slots import Demand
 from tryouts.models.candidates import resolve
 from tryouts.models.llama.builds import wanted_backends
 from tryouts.models.llama.placement import spill_note, vram_bytes
 from tryouts.models.server import Server
+from tryouts.records.machine import Gpu
 
 MIB = 2**20
 
@@ -81,7 +82,7 @@ def test_a_real_server_tells_where_its_model_is_and_keeps_no_past_prompts(small_
             return server.vram_bytes(), server.launch.log()
 
     vram, said = asyncio.run(look())
-    assert vram is not None and (vram == 0 or gpus.gpus())
+    assert vram is not None and (vram == 0 or hardware.gpus())
     assert "prompt cache is disabled" in said
 
 
@@ -99,12 +100,12 @@ def card(number, vendor, address, vram_gib=None, *, given=True):
 
 @pytest.fixture
 def linux_cards(monkeypatch):
-    monkeypatch.setattr(gpus, "DRM", Path("drm"))
-    monkeypatch.setattr(gpus, "DEVICES", Path("dri"))
-    monkeypatch.setattr(nvidia, "gpus", list)
-    gpus._other_gpus.cache_clear()
+    monkeypatch.setattr(hardware, "DRM", Path("drm"))
+    monkeypatch.setattr(hardware, "DEVICES", Path("dri"))
+    monkeypatch.setattr(hardware, "nvidia_gpus", list)
+    hardware._other_gpus.cache_clear()
     yield
-    gpus._other_gpus.cache_clear()
+    hardware._other_gpus.cache_clear()
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="reads sysfs")
@@ -115,14 +116,14 @@ def test_cards_of_amd_and_intel_are_found_but_not_the_graphics_in_a_cpu(linux_ca
     card(131, "0x8086", "0000:05:00.0")
     card(132, "0x1002", "0000:03:00.0", 24)
 
-    assert gpus.gpus() == [nvidia.Gpu("Intel GPU", None), nvidia.Gpu("AMD GPU", 24 << 30)]
+    assert hardware.gpus() == [Gpu("Intel GPU", None), Gpu("AMD GPU", 24 << 30)]
     assert wanted_backends() == [["vulkan"], ["cpu"]]
 
 
 @pytest.fixture
 def race(scripted, table, monkeypatch):
     """Races two servers on a machine whose GPU's driver tells nothing of processes, given what each says it holds."""
-    monkeypatch.setattr(gpus, "_other_gpus", lambda: [nvidia.Gpu("AMD GPU", 24 << 30)])
+    monkeypatch.setattr(hardware, "_other_gpus", lambda: [Gpu("AMD GPU", 24 << 30)])
     servers = [scripted(stream("4"), models=[name]).url for name in "ab"]
 
     def run(stated, **limits):

@@ -20,11 +20,11 @@ from serving import FRANCE, have_ended, padded
 
 import tryouts
 from tryouts import Settings
-from tryouts.machine import gpus
-from tryouts.machine.nvidia import Gpu
+from tryouts.machine import hardware
 from tryouts.models.candidates import resolve
 from tryouts.models.launch import free_port
 from tryouts.models.sources.ollama import ollama_url
+from tryouts.records.machine import Gpu
 from tryouts.util.install import cache_dir, require_program
 from tryouts.wire.ollama import OllamaStream
 
@@ -305,7 +305,7 @@ def test_spilled_layers_and_thinking_that_cannot_be_had_are_told(stand_in, cli, 
 
 
 def test_a_model_that_runs_wholly_on_the_cpu_beside_a_gpu_is_told(stand_in, table, monkeypatch, capsys):
-    monkeypatch.setattr(gpus, "_other_gpus", lambda: [Gpu("AMD GPU", 24 << 30)])
+    monkeypatch.setattr(hardware, "_other_gpus", lambda: [Gpu("AMD GPU", 24 << 30)])
     stand_in.vram = 0
     tryouts.run("ollama:m", table([("Say ok.", "ok")]), progress=tryouts.TerminalProgress())
 

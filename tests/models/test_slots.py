@@ -15,7 +15,7 @@ from tryouts.machine import slots
 from tryouts.machine.slots import Demand, Slots, separate_slots
 from tryouts.models import pacing
 from tryouts.models.llama import slots as llama
-from tryouts.models.llama.slots import llama_slots, worth_using
+from tryouts.models.llama.slots import llama_slots, usable_slots
 from tryouts.models.pacing import Flight, Pacer
 from tryouts.models.server import Server
 from tryouts.store.candidates import select_candidates
@@ -93,9 +93,9 @@ def test_the_users_choice_of_slots_stands_and_an_old_build_is_left_alone(machine
 
 
 def test_few_slots_are_used_without_flash_attention():
-    assert worth_using(Slots(16), "llama_context: flash_attn            = disabled").count == 4
-    assert worth_using(Slots(16), "resolve_fused_ops: Flash Attention not supported, set to disabled").count == 4
-    assert worth_using(Slots(16), "llama_context: flash_attn            = auto").count == 16
+    assert usable_slots(Slots(16), "llama_context: flash_attn            = disabled").count == 4
+    assert usable_slots(Slots(16), "resolve_fused_ops: Flash Attention not supported, set to disabled").count == 4
+    assert usable_slots(Slots(16), "llama_context: flash_attn            = auto").count == 16
 
 
 def flight(prompt_tokens=50, written=0):
@@ -174,4 +174,4 @@ def test_real_slots_change_neither_the_context_nor_the_fingerprint(small_model, 
     tryouts.speed(small_model, prompts="short", repeats=1, settings=settings)
     note()
 
-    assert seen == [2, slots.most_slots(Demand()), 1]
+    assert seen == [2, slots.max_slots(Demand()), 1]

@@ -281,7 +281,7 @@ def test_an_ordinary_run_keeps_its_note_the_machine_and_the_servers_memory(refse
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps a high-water mark")
 def test_peak_memory_holds_every_process_and_a_spike_between_samples(monkeypatch):
-    monkeypatch.setattr(memory, "_EVERY_S", 60)
+    monkeypatch.setattr(memory, "_SAMPLE_INTERVAL_S", 60)
     code = "print(flush=True); input(); len(b'x' * 100_000_000); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as a, subprocess.Popen(a.args, **pipes) as b:

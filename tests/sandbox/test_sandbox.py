@@ -14,8 +14,8 @@ import pytest
 
 import tryouts
 from tryouts.sandbox.base import Sandbox
-from tryouts.sandbox.files import list_saved, read_saved
-from tryouts.sandbox.run import Limits, run_sandboxed, sandboxed
+from tryouts.sandbox.files import list_regular_files, read_regular_file
+from tryouts.sandbox.run import SandboxLimits, run_sandboxed, sandboxed
 from tryouts.sandbox.seatbelt import self_test
 from tryouts.sandbox.toolchains import Toolchain, node, python
 
@@ -23,7 +23,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="what only Linux's sa
 
 
 def run_python(code, *arguments, **options):
-    return run_sandboxed(["python", "-c", code, *map(str, arguments)], tools=[python()], **options)
+    return run_sandboxed(["python", "-c", code, *map(str, arguments)], toolchains=[python()], **options)
 
 
 def running(mark):
@@ -50,7 +50,7 @@ def test_the_home_folder_the_graders_and_the_store_cannot_be_read(tmp_path, monk
         path.write_text("secret")
     private += [Path(tryouts.__file__).parent / "checks/grading.py", Path(pytest.__file__)]
 
-    done = run_sandboxed(["sh", "-c", 'env; cat "$@"', "sh", *map(str, private)], tools=[python(), node()])
+    done = run_sandboxed(["sh", "-c", 'env; cat "$@"', "sh", *map(str, private)], toolchains=[python(), node()])
 
     assert "secret" not in done.stdout
     assert len(done.stderr.splitlines()) == len(private)
@@ -59,7 +59,7 @@ def test_the_home_folder_the_graders_and_the_store_cannot_be_read(tmp_path, monk
 def test_tryouts_stays_hidden_inside_a_folder_that_is_shown():
     package = Path(tryouts.__file__).resolve().parent
 
-    done = run_sandboxed(["cat", str(package / "errors.py")], tools=[Toolchain(folders=(package.parent,))])
+    done = run_sandboxed(["cat", str(package / "errors.py")], toolchains=[Toolchain(folders=(package.parent,))])
 
     assert done.exit_code == 1 and not done.stdout
 
@@ -80,7 +80,7 @@ def test_nothing_outside_the_workspace_can_be_written(tmp_path):
     shown.chmod(0o777)
     script = 'for f in "$@" mine "$TMPDIR/mine"; do (echo x > "$f") 2>/dev/null && basename "$f"; done'
 
-    done = run_sandboxed(["sh", "-c", script, "sh", f"{shown}/new", "/new"], tools=[Toolchain(folders=(shown,))])
+    done = run_sandboxed(["sh", "-c", script, "sh", f"{shown}/new", "/new"], toolchains=[Toolchain(folders=(shown,))])
     run_sandboxed(["sh", "-c", f"mkdir -p {tmp_path}; echo x > {tmp_path}/new"])
 
     assert done.stdout.split() == ["mine", "mine"]
@@ -127,7 +127,7 @@ def test_nothing_outlives_a_kill_of_tryouts(no_sandbox, tmp_path):
 from tryouts.sandbox.run import sandboxed
 from tryouts.sandbox.toolchains import python
 own_group = "import os, time; os.fork() or os.setsid(); time.sleep(0.5); print('up', flush=True); time.sleep(60)"
-with sandboxed(["python", "-c", own_group, "{mark}"], tools=[python()]) as box:
+with sandboxed(["python", "-c", own_group, "{mark}"], toolchains=[python()]) as box:
     print(box.stdout.readline(), flush=True)
     box.wait()""")
     environment = os.environ | {"TRYOUTS_NO_SANDBOX": no_sandbox, "TMPDIR": str(tmp_path)}
@@ -145,29 +145,40 @@ with sandboxed(["python", "-c", own_group, "{mark}"], tools=[python()]) as box:
 @pytest.mark.parametrize(
     ("command", "limits", "exceeded"),
     [
-        (["python", "-c", "while True: pass"], Limits(seconds=0.3), "time"),
-        (["python", "-c", "while True: print('x' * 999)"], Limits(output_bytes=5000), "output"),
-        (["python", "-c", "import time; x = b'x' * (200 << 20); time.sleep(60)"], Limits(memory_mb=64), "memory"),
-        (["node", "-e", "x = Buffer.alloc(200 << 20, 1); setTimeout(() => x, 6e4)"], Limits(memory_mb=128), "memory"),
-        (["sh", "-c", "for n in `seq 14`; do sleep 60 & done; wait"], Limits(processes=10), "processes"),
+        (["python", "-c", "while True: pass"], SandboxLimits(seconds=0.3), "time"),
+        (["python", "-c", "while True: print('x' * 999)"], SandboxLimits(output_bytes=5000), "output"),
+        (
+            ["python", "-c", "import time; x = b'x' * (200 << 20); time.sleep(60)"],
+            SandboxLimits(memory_mb=64),
+            "memory",
+        ),
+        (
+            ["node", "-e", "x = Buffer.alloc(200 << 20, 1); setTimeout(() => x, 6e4)"],
+            SandboxLimits(memory_mb=128),
+            "memory",
+        ),
+        (["sh", "-c", "for n in `seq 14`; do sleep 60 & done; wait"], SandboxLimits(processes=10), "processes"),
     ],
 )
 def test_a_command_that_passes_a_limit_is_killed(command, limits, exceeded):
-    done = run_sandboxed(command, tools=[python(), node()], limits=limits)
+    done = run_sandboxed(command, toolchains=[python(), node()], limits=limits)
 
     assert (done.exceeded, done.timed_out, done.exit_code) == (exceeded, exceeded == "time", 137)
     assert len(done.stdout) <= limits.output_bytes
 
 
 def test_node_runs_within_a_small_memory_limit():
-    assert run_sandboxed(["node", "-p", "6 * 7"], tools=[node()], limits=Limits(memory_mb=128)).stdout == "42\n"
+    assert (
+        run_sandboxed(["node", "-p", "6 * 7"], toolchains=[node()], limits=SandboxLimits(memory_mb=128)).stdout
+        == "42\n"
+    )
 
 
 @linux
 def test_the_disk_fills_at_its_limit():
     script = "for n in 1 2 3 4 5 6; do head -c 1000000 /dev/zero > $n || break; done; cat * | wc -c"
 
-    done = run_sandboxed(["sh", "-c", script], limits=Limits(disk_mb=2))
+    done = run_sandboxed(["sh", "-c", script], limits=SandboxLimits(disk_mb=2))
 
     assert "No space" in done.stderr and int(done.stdout) <= 2 << 20
 
@@ -189,8 +200,8 @@ def test_links_and_pipes_left_in_the_workspace_lead_nowhere(tmp_path):
 
     with sandboxed(["sh", "-c", script]) as box:
         box.finish()
-        assert list(list_saved(box.workspace)) == ["c.js"]
-        saved = [read_saved(box.workspace, name, 100) for name in ("a.js", "lib/key.js", "b.js", "c.js")]
+        assert list(list_regular_files(box.workspace)) == ["c.js"]
+        saved = [read_regular_file(box.workspace, name, 100) for name in ("a.js", "lib/key.js", "b.js", "c.js")]
 
     assert saved == [None, None, None, "ok\n"]
 
@@ -240,12 +251,13 @@ def test_an_ordinary_user_gets_the_same_walls_and_limits():
     script = """
 import os, sys
 from tryouts.sandbox import bubblewrap
-from tryouts.sandbox.run import Limits, run_sandboxed, sandboxed
+from tryouts.sandbox.run import SandboxLimits, run_sandboxed, sandboxed
 os.setgroups([]); os.setgid(65534); os.setuid(65534)
 import ctypes; ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)  # dumpable, as a process that began as this user is
 with sandboxed(["sh", "-c", f"id -u; cat given {os.getcwd()}/diary; echo saved > new"], files={"given": "x "}) as box:
     print(box.finish().stdout, (box.workspace / "new").read_text())
-print(run_sandboxed(["sh", "-c", "for n in `seq 14`; do sleep 60 & done; wait"], limits=Limits(processes=10)).exceeded)
+forks = ["sh", "-c", "for n in `seq 14`; do sleep 60 & done; wait"]
+print(run_sandboxed(forks, limits=SandboxLimits(processes=10)).exceeded)
 """
     from tryouts.util.install import conda_prefix
 

@@ -3,9 +3,8 @@
 import random
 
 from tryouts import Attempt, Call, Candidate, Case, Catalog, Message, Score, Settings, Suite, Task
-from tryouts.machine.hardware import Machine
-from tryouts.machine.memory import Footprint, Memory
 from tryouts.records import ServerInfo
+from tryouts.records.machine import Footprint, Machine, Memory
 from tryouts.store.candidates import add_candidate
 from tryouts.store.database import open_store
 from tryouts.store.runs import Condition, RunInfo, add_attempt, finish_runs, open_run, update_run_info

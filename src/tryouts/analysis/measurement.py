@@ -7,9 +7,8 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from ..machine.hardware import Machine
-from ..machine.memory import Footprint
 from ..records import Attempt, Call, Status
+from ..records.machine import Footprint, Machine
 from ..stats.descriptive import Spread, spread
 from ..stats.parity import Parity
 from ..store.candidates import StoredCandidate

@@ -14,7 +14,7 @@ from ..models.server import Request, with_system
 from ..models.source import Source
 from ..models.sources.url import Url
 from ..records import Attempt, Candidate, Case, Json, Settings
-from ..util.event_loop import complete
+from ..util.event_loop import run_sync
 from . import background
 from .coding import Code, code_in, write_code
 from .members import KEY_VARIABLE, Member, source_of
@@ -119,7 +119,7 @@ class CadreClient:
                     failures.append(f"The {role} model: {error}")
             raise ServerError("\n".join(["No model gave an answer.", *failures]))
 
-        return complete(in_turn())
+        return run_sync(in_turn())
 
 
 class _Started(Url):

@@ -106,14 +106,14 @@ def evaluate(
     """Each expression's value, with modules loaded afresh. One that throws, hangs or crashes costs only itself.
     None deletes a file."""
     from ..sandbox.files import write_changes, write_files
-    from ..sandbox.run import Limits, open_sandbox
+    from ..sandbox.run import SandboxLimits, open_sandbox
     from ..sandbox.toolchains import node
 
     driver = (Path(__file__).parent / "fixtures" / _DRIVER).read_bytes()
     outcomes: list[TestResult] = []
     while left := expressions[len(outcomes) :]:
         asked = json.dumps({"setup": setup, "expressions": left, "timeoutMs": seconds * 1000})
-        limits = Limits(seconds=60 + 2 * seconds * len(left), output_bytes=(len(left) + 1) << 18)
+        limits = SandboxLimits(seconds=60 + 2 * seconds * len(left), output_bytes=(len(left) + 1) << 18)
         with open_sandbox([node()], limits) as box:
             write_files(box.workspace, {}, base)
             write_changes(box.workspace, files)

@@ -42,14 +42,14 @@ class PythonTests(Check, frozen=True):
         _names_under_test(self.tests or require_expected(case), self.given)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        from ..sandbox.python.pair import Trial, run_tests
+        from ..sandbox.python.pair import PythonTestJob, run_tests
 
         tests = self.tests or require_expected(case)
         names = _names_under_test(tests, self.given)
         reply = attempt.reply if attempt.reply.strip() == attempt.answer else attempt.answer  # with its indentation
         if not (readings := _readings(reply, names, self.given)):
             return Score.unanswered("the reply holds no Python code")
-        verdict = run_tests(Trial(_runnable(self.given), readings, tests, names), self.seconds)
+        verdict = run_tests(PythonTestJob(_runnable(self.given), readings, tests, names), self.seconds)
         if verdict.exceeded == "time":
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
         return Score(0.0, verdict.failure, failure=classify_error(verdict.failure)) if verdict.failure else Score(1.0)

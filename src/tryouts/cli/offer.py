@@ -11,12 +11,12 @@ from ..errors import UsageError
 def offered() -> list[str]:
     """Those that the user chooses. Where nobody can be asked, the error lists them."""
     from ..config import read_config
-    from ..models.inventory import Found, find_models
-    from ..util.event_loop import complete
+    from ..models.inventory import FoundModel, find_models
+    from ..util.event_loop import run_sync
     from .views.doctor import numbered
     from .views.terminal import say
 
-    found = [*(Found(name, "tryouts.toml") for name in read_config().candidates), *complete(find_models())]
+    found = [*(FoundModel(name, "tryouts.toml") for name in read_config().candidates), *run_sync(find_models())]
     if not found:
         raise UsageError(
             "Name at least one candidate: a URL, a .gguf file, ollama:NAME, mlx:NAME or hf:org/repo. "

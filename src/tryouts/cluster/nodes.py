@@ -21,7 +21,7 @@ from ..errors import ServerError, UsageError
 from ..models.candidates import CandidateLike, parse_candidate, resolve
 from ..models.doctor import Checkup
 from ..runner.executor import HostLost
-from ..util.event_loop import complete
+from ..util.event_loop import run_sync
 from .access import (
     PORT,
     connecting,
@@ -94,7 +94,7 @@ def run_scheduler(host: str | None = None, port: int = PORT, say: Say = print) -
 
     # Without it, each call would pay for a TLS handshake.
     with dask.config.set({"distributed.scheduler.reuse-broadcast-comm": True}):
-        complete(serve())
+        run_sync(serve())
 
 
 def _own_addresses() -> list[str]:
@@ -146,7 +146,7 @@ def run_worker(
                     worker = await join()
 
     try:
-        complete(serve())
+        run_sync(serve())
     finally:
         post().close()
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ..config import read_config
 from ..errors import TryoutsError, UsageError
 from ..machine.hardware import this_machine
-from ..models.doctor import sized
-from ..models.inventory import Found
+from ..models.doctor import estimate_fit
+from ..models.inventory import FoundModel
 from ..models.source import Source, source_kind
 from ..records import Candidate
 
@@ -32,7 +32,7 @@ async def offer_of(source: Source) -> Offer:
     return Offer(source.describe(), source.default_name(), source.origin(), source.contents(), servers)
 
 
-def own_source(wanted: Candidate, named: Sequence[Candidate], found: Sequence[Found]) -> Source:
+def own_source(wanted: Candidate, named: Sequence[Candidate], found: Sequence[FoundModel]) -> Source:
     """By the worker's own name for it, or as it is written, or as a model file of the same name."""
     config, text = read_config(), wanted.source
     own = next((each for each in named if each.name == text), None)
@@ -60,10 +60,10 @@ def _last_part(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
 
 
-def _check_memory(source: Source, found: Sequence[Found]) -> None:
+def _check_memory(source: Source, found: Sequence[FoundModel]) -> None:
     text = source.candidate.source
     model = next((each for each in found if each.candidate == text), None)
     if not model and text.lower().endswith(".gguf") and (path := Path(text).expanduser()).is_file():
-        model = Found(text, "", path.stat().st_size)
-    if model and sized(model, this_machine()).fits == "no":
+        model = FoundModel(text, "", path.stat().st_size)
+    if model and estimate_fit(model, this_machine()).fits == "no":
         raise UsageError(f"Its memory is too small for weights of {(model.weights_bytes or 0) / 2**30:.1f} GiB.")

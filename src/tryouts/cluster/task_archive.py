@@ -11,7 +11,7 @@ from ..records import Task, digest
 from ..records.names import split_parameters
 from ..sandbox.files import LEFT_OUT
 from ..tasks.catalog import Catalog
-from ..util.install import building, cache_dir
+from ..util.install import build_once, cache_dir
 
 _MOST_BYTES = 2**29
 
@@ -70,7 +70,7 @@ def _packed(path: Path, task: Path) -> File:
 def unpack(label: TaskRef, parcel: TaskArchive) -> Task:
     if not label.digest:
         return Catalog().load(label.name, label.seed)
-    with building(folder := cache_dir("parcels") / label.digest) as needed:
+    with build_once(folder := cache_dir("parcels") / label.digest) as needed:
         for name, file in parcel.items() if needed else ():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if file.is_link:

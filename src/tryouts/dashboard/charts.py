@@ -7,7 +7,7 @@ import msgspec
 
 from ..records import Json, digest
 from ..util.escaping import for_terminal, percent
-from ..util.install import building, cache_dir
+from ..util.install import build_once, cache_dir
 from .documents import standings
 from .records import Board, Site
 
@@ -30,7 +30,7 @@ def vega_version() -> str:
 def vega_script() -> bytes:
     """It takes seconds to bundle, so that is done once on a machine."""
     folder = cache_dir("vega") / vega_version()
-    with building(folder) as needed:
+    with build_once(folder) as needed:
         if needed:
             import vl_convert
 

@@ -9,7 +9,7 @@ from ..errors import Unavailable
 from ..models.hub import download
 from ..models.llama.programs import require_llama, without_compiling
 from ..progress import Progress
-from ..util.install import building, cache_dir
+from ..util.install import build_once, cache_dir
 
 Size = Literal["135M", "360M", "1.7B"]
 
@@ -27,7 +27,7 @@ def smollm2(size: Size, quant: str, progress: Progress = Progress()) -> Path:
     """A GGUF file of SmolLM2-Instruct, made once and then cached. The benchmarks use the larger sizes."""
     folder = cache_dir("demo") / (quant if size == "135M" else f"{size}-{quant}")
     target = folder / f"smollm2-{size.lower()}-{quant}.gguf"
-    with building(folder) as needed:
+    with build_once(folder) as needed:
         if needed and quant == "F16":
             _convert(size, target, progress)
         elif needed:

@@ -10,7 +10,7 @@ from ..checks.grading import grade_all, is_quick
 from ..errors import TryoutsError
 from ..progress import Progress
 from ..records import Case, Score, Task
-from ..sandbox.run import is_sandbox_off
+from ..sandbox.run import is_sandbox_disabled
 from ..tasks.folder import LIBRARY, built_in_folders, load_folder, read_manifest
 from .bundle_schema import SentAttempt, SentTask
 
@@ -40,7 +40,7 @@ def built_in_suites() -> set[str]:
 def regrade_sent(sent: SentTask, progress: Progress) -> Regraded:
     known = list(_known(sent, progress))
     cases = {place: case for each in known for place, case in each.cases.items()}
-    if is_sandbox_off():  # that is for the user's own models, never for a stranger's file
+    if is_sandbox_disabled():  # that is for the user's own models, never for a stranger's file
         cases = {place: case for place, case in cases.items() if is_quick(case)}
     attempts = [each for run in sent.runs for each in run.attempts if each.case in cases and each.text != "withheld"]
     if attempts:

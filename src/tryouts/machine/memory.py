@@ -1,58 +1,71 @@
-"""What a server's processes take of this machine while they work: memory, energy, and the CPU left to others."""
+"""Find a local server's process, and measure its memory, the energy used, and the CPU load of other programs."""
 
 import ctypes
 import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
-from typing import Self
+from typing import Any, Self
+from urllib.parse import urlsplit
 
-import msgspec
 import psutil
 
-from . import nvidia
-from .gpus import gpus
+from ..records.machine import Footprint, Memory
+from .hardware import gpus, nvidia_energy_j, nvidia_vram_bytes
 
 POWERCAP = Path("/sys/class/powercap")
-_EVERY_S = 0.2
-_SHORTEST_LOAD_S = 0.5  # CPU time is counted in ticks of 10 ms
+_SAMPLE_INTERVAL_S = 0.2
+_MIN_LOAD_WINDOW_S = 0.5  # CPU time is counted in ticks of 10 ms, so a shorter window would be noise
+# These programs hold the port for a server that runs elsewhere, so their memory says nothing about it.
+_FORWARDER = re.compile(r"ssh|socat|docker|vpnkit|rootlessport|gvproxy|wslrelay|kubectl|nginx|caddy", re.IGNORECASE)
 
 
-class Memory(msgspec.Struct, frozen=True):
-    mean_bytes: int
-    peak_bytes: int
+def url_port(url: str) -> int:
+    return urlsplit(url).port or (443 if url.startswith("https:") else 80)
 
 
-class Footprint(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """All is None for a server whose processes are not on this machine."""
+def port_owner(url: str) -> psutil.Process | None:
+    """Return the process that serves a loopback URL. None if it belongs to another user, or only forwards."""
+    wanted = url_port(url)
+    with suppress(psutil.Error):
+        for pid, tcp in _tcp_sockets():
+            if pid and tcp.status == psutil.CONN_LISTEN and tcp.laddr and tcp.laddr.port == wanted:
+                process = psutil.Process(pid)
+                return None if _FORWARDER.search(process.name()) else process
+    return None
 
-    ram: Memory | None = None
-    vram: Memory | None = None  # on a machine with a GPU, None is unknown and not nothing
-    energy_j: float | None = None  # of the CPU packages and GPUs that tell it, whoever used them
-    background_cores: float | None = None  # kept busy by other programs
+
+def _tcp_sockets() -> Iterator[tuple[int | None, Any]]:
+    """Yield each TCP socket on this machine, after the id of its process."""
+    if sys.platform == "darwin":  # macOS shows the whole table only to root
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                yield from ((process.pid, tcp) for tcp in process.net_connections("tcp"))
+    else:
+        yield from ((tcp.pid, tcp) for tcp in psutil.net_connections("tcp"))
 
 
 class ResourceMeter:
-    """Samples in a thread of its own, from counters so cheap to read that streams in flight are not held up."""
+    """Measures a server's footprint during a `with` block, by sampling cheap counters in a background thread."""
 
     def __init__(self, find_processes: Callable[[], Sequence[psutil.Process]], stated_vram: int | None = None) -> None:
-        """`stated_vram` is the runtime's own figure, for where the driver gives none."""
+        """`stated_vram` is the runtime's own figure, which is used if the driver reports none."""
         self._stated_vram = stated_vram if stated_vram or gpus() else None
-        self.footprint = Footprint()  # known on leaving
+        self.footprint = Footprint()  # set when the block ends
         self._find_processes, self._processes = find_processes, find_processes()
         self._ram: list[int] = []
         self._vram: list[int] = []
-        self._stop, self._thread = threading.Event(), threading.Thread(target=self._watch, daemon=True)
+        self._stop, self._thread = threading.Event(), threading.Thread(target=self._sample_until_stopped, daemon=True)
 
     def __enter__(self) -> Self:
         if self._processes:
-            self._began, self._others_s = time.monotonic(), _others_cpu_s(self._processes)
-            self._marks, self._energy = _high_water_marks(self._processes), _Energy()
-            self._sample()
+            self._began, self._others_s = time.monotonic(), _other_programs_cpu_s(self._processes)
+            self._peaks, self._energy = _peak_resident_bytes(self._processes), _EnergyMeter()
+            self._take_sample()
             self._thread.start()
         return self
 
@@ -61,56 +74,58 @@ class ResourceMeter:
             return
         self._stop.set()
         self._thread.join()
-        seconds, others_s = time.monotonic() - self._began, _others_cpu_s(self._processes) - self._others_s
-        marks = _high_water_marks(self._processes)
-        # A mark that has risen shows a peak that may have fallen between two samples.
-        risen = {each: mark for each, mark in marks.items() if mark > self._marks.get(each, 0)}
-        spike = sum(risen.values()) + _resident_bytes([each for each in self._processes if each not in risen])
-        self._sample()
-        timed = seconds >= _SHORTEST_LOAD_S and marks.keys() == self._marks.keys()
+        seconds, others_s = time.monotonic() - self._began, _other_programs_cpu_s(self._processes) - self._others_s
+        peaks = _peak_resident_bytes(self._processes)
+        # If the kernel's peak for a process has risen, it shows a spike that may have fallen between two samples.
+        risen = {process: peak for process, peak in peaks.items() if peak > self._peaks.get(process, 0)}
+        spike = sum(risen.values()) + _resident_bytes([process for process in self._processes if process not in risen])
+        self._take_sample()
+        load_is_known = seconds >= _MIN_LOAD_WINDOW_S and peaks.keys() == self._peaks.keys()
         self.footprint = Footprint(
-            ram=_memory(self._ram, spike),
-            vram=_memory(self._vram or ([] if self._stated_vram is None else [self._stated_vram])),
+            ram=_mean_and_peak(self._ram, spike),
+            vram=_mean_and_peak(self._vram or ([] if self._stated_vram is None else [self._stated_vram])),
             energy_j=self._energy.used_j(),
-            background_cores=round(max(0, others_s / seconds), 2) if timed else None,
+            background_cores=round(max(0, others_s / seconds), 2) if load_is_known else None,
         )
 
-    def _watch(self) -> None:
-        while not self._stop.wait(_EVERY_S):
-            self._sample()
+    def _sample_until_stopped(self) -> None:
+        while not self._stop.wait(_SAMPLE_INTERVAL_S):
+            self._take_sample()
 
-    def _sample(self) -> None:
-        if not all(each.is_running() for each in self._processes):  # finding them reads the whole process table
+    def _take_sample(self) -> None:
+        if not all(process.is_running() for process in self._processes):  # finding them reads the whole process table
             self._processes = self._find_processes()
         if ram := _resident_bytes(self._processes):
             self._ram.append(ram)
-        if vram := nvidia.vram_bytes({each.pid for each in self._processes}):
+        if vram := nvidia_vram_bytes({process.pid for process in self._processes}):
             self._vram.append(vram)
-        self._energy.add_packages()
+        self._energy.read_cpu_counters()
 
 
-class _Energy:
+class _EnergyMeter:
     def __init__(self) -> None:
-        # Only packages: the other zones are parts of them, or hold them.
-        self._zones = [zone for zone in POWERCAP.glob("intel-rapl:*") if _text(zone / "name").startswith("package")]
+        # Only package zones count: every other zone is part of a package, or contains one.
+        zones = POWERCAP.glob("intel-rapl:*")
+        self._zones = [zone for zone in zones if _read_or_empty(zone / "name").startswith("package")]
         self._counters_uj: dict[Path, int] = {}
-        self._packages_uj, self._gpus_j = 0, nvidia.energy_j()
+        self._packages_uj, self._gpus_j = 0, nvidia_energy_j()
 
-    def add_packages(self) -> None:
-        """Called often, since a counter starts over within minutes."""
+    def read_cpu_counters(self) -> None:
+        """Add the energy that the CPUs have used since the last call. Call it often: a counter wraps in minutes."""
         for zone in self._zones:
             with suppress(ValueError):  # most systems let only root read it
-                now = int(_text(zone / "energy_uj"))
+                now = int(_read_or_empty(zone / "energy_uj"))
                 used = now - self._counters_uj.get(zone, now)
-                self._packages_uj += used if used >= 0 else used + int(_text(zone / "max_energy_range_uj"))
+                self._packages_uj += used if used >= 0 else used + int(_read_or_empty(zone / "max_energy_range_uj"))
                 self._counters_uj[zone] = now
 
     def used_j(self) -> float | None:
-        gpus_j = sum(after - before for before, after in zip(self._gpus_j, nvidia.energy_j(), strict=False))
+        """Return the joules that the CPUs and GPUs have used so far, or None if none of them reports it."""
+        gpus_j = sum(after - before for before, after in zip(self._gpus_j, nvidia_energy_j(), strict=False))
         return self._packages_uj / 1e6 + gpus_j or None
 
 
-def _memory(samples: Sequence[int], spike: int = 0) -> Memory | None:
+def _mean_and_peak(samples: Sequence[int], spike: int = 0) -> Memory | None:
     return Memory(round(fmean(samples)), max(spike, *samples)) if samples else None
 
 
@@ -118,25 +133,26 @@ def _resident_bytes(processes: Sequence[psutil.Process]) -> int:
     total = 0
     for process in processes:
         with suppress(psutil.Error):
-            total += max(process.memory_info().rss, _apple_footprint(process.pid))
+            total += max(process.memory_info().rss, _macos_footprint_bytes(process.pid))
     return total
 
 
-def _apple_footprint(pid: int) -> int:
-    """What Activity Monitor shows. Unlike the resident size, it holds Metal's buffers and no mapped files."""
+def _macos_footprint_bytes(pid: int) -> int:
+    """Return the figure in Activity Monitor, which includes Metal's buffers and no mapped files. 0 except on macOS."""
     usage = (ctypes.c_uint64 * 12)()  # rusage_info_v0
     if sys.platform == "darwin":
         ctypes.CDLL(None).proc_pid_rusage(pid, 0, usage)
     return int(usage[9])
 
 
-def _high_water_marks(processes: Sequence[psutil.Process]) -> dict[psutil.Process, int]:
-    """The most that each has ever held, where Linux tells it; otherwise 0."""
-    found = {each: re.search(r"VmHWM:\s*(\d+)", _text(Path(f"/proc/{each.pid}/status"))) for each in processes}
-    return {each: int(mark[1]) * 1024 if mark else 0 for each, mark in found.items()}
+def _peak_resident_bytes(processes: Sequence[psutil.Process]) -> dict[psutil.Process, int]:
+    """Return the most RAM that each process has ever held. Only Linux reports it; elsewhere it is 0."""
+    found = {p: re.search(r"VmHWM:\s*(\d+)", _read_or_empty(Path(f"/proc/{p.pid}/status"))) for p in processes}
+    return {process: int(peak[1]) * 1024 if peak else 0 for process, peak in found.items()}
 
 
-def _others_cpu_s(processes: Sequence[psutil.Process]) -> float:
+def _other_programs_cpu_s(processes: Sequence[psutil.Process]) -> float:
+    """Return the CPU seconds used since boot by everything except `processes` and tryouts itself."""
     times = psutil.cpu_times()
     busy_s: float = sum(getattr(times, kind, 0) for kind in ("user", "nice", "system", "steal"))
     for process in {*processes, psutil.Process()}:
@@ -145,7 +161,7 @@ def _others_cpu_s(processes: Sequence[psutil.Process]) -> float:
     return busy_s
 
 
-def _text(path: Path) -> str:
+def _read_or_empty(path: Path) -> str:
     with suppress(OSError):
         return path.read_text(errors="replace")
     return ""

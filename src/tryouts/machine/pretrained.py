@@ -38,7 +38,7 @@ def trained_context(config: Json) -> int | None:
     return next((size for name in ("max_position_embeddings", "n_positions") if (size := fields.get(name))), None)
 
 
-def with_folder(served: ServerInfo, folder: Path, context: int) -> ServerInfo:
+def add_folder_info(served: ServerInfo, folder: Path, context: int) -> ServerInfo:
     """Add what the files say. `context` is the window asked for, which the trained length caps."""
     config, files = read_json(folder / "config.json"), weight_files(folder)
     jinja = folder / "chat_template.jinja"

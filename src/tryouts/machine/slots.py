@@ -12,8 +12,7 @@ import psutil
 
 from ..records import Settings
 from ..records.settings import DEFAULT_CONTEXT
-from . import nvidia
-from .gpus import gpus, main_gpu
+from .hardware import gpus, main_gpu, nvidia_free_bytes
 from .kv_cache import kv_cache_bytes
 from .pretrained import weight_files
 from .weights import shards
@@ -39,7 +38,7 @@ class Slots(msgspec.Struct, frozen=True):
     take_memory: bool = False  # so the server takes more than the model does in daily use
 
 
-def most_slots(demand: Demand) -> int:
+def max_slots(demand: Demand) -> int:
     return demand.at_once or (_MOST_ON_A_GPU if main_gpu() else _MOST_ON_A_CPU)
 
 
@@ -64,4 +63,4 @@ def weights_bytes(weights: Path) -> int:
 
 def _free_bytes() -> int:
     """Where the model will be: on the GPUs that have memory of their own, or else in RAM."""
-    return sum(nvidia.free_bytes()) or sum(gpu.memory_bytes or 0 for gpu in gpus()) or psutil.virtual_memory().available
+    return nvidia_free_bytes() or sum(gpu.memory_bytes or 0 for gpu in gpus()) or psutil.virtual_memory().available

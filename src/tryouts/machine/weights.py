@@ -8,18 +8,10 @@ from pathlib import Path
 from ..records import digest
 from ..util.install import cache_dir
 
-_QUANT = re.compile(
-    r"(?<![a-z\d])((?:UD-)?(?:[IT]?Q\d(?:_[a-z\d]{1,3})*|B?F(?:16|32)|MXFP4))(?![a-z\d])", re.IGNORECASE
-)
 SHARD = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)")
 
 
-def quant_in(name: str) -> str | None:
-    found = _QUANT.findall(name)
-    return found[-1].upper() if found else None
-
-
-def stamp(path: Path) -> str:
+def file_stamp(path: Path) -> str:
     """Changes when the file does, without reading it."""
     status = path.stat()
     return digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -27,7 +19,7 @@ def stamp(path: Path) -> str:
 
 def file_sha256(path: Path) -> str:
     """Remembered, since reading a large model takes a minute."""
-    memo = cache_dir("hashes") / stamp(path)
+    memo = cache_dir("hashes") / file_stamp(path)
     if memo.exists() and len(known := memo.read_text()) == 64:
         return known
     with path.open("rb") as file:

@@ -9,11 +9,12 @@ from typing import Literal
 
 import msgspec
 
-from ..machine.hardware import Machine, this_machine
+from ..machine.hardware import this_machine
+from ..records.machine import Machine
 from ..sandbox.toolchains import CONDA_NODE
-from ..util.event_loop import complete
-from ..util.install import find_program, install_line, update_conda
-from .inventory import Found, find_models
+from ..util.event_loop import run_sync
+from ..util.install import find_program, pip_install_command, update_conda
+from .inventory import FoundModel, find_models
 from .llama.limits import handicaps
 from .llama.programs import find_generic, find_llama, update_llama
 from .sources.ollama import PACKAGE as OLLAMA
@@ -36,7 +37,7 @@ class Program(msgspec.Struct, frozen=True):
 
 
 class SizedModel(msgspec.Struct, frozen=True):
-    found: Found
+    found: FoundModel
     needs_bytes: int | None  # an estimate; None where a server does not tell its size
     fits: Fit | None
 
@@ -55,7 +56,7 @@ def doctor() -> Checkup:
     Installs nothing, and loads no model.
     """
     machine = this_machine()
-    return Checkup(machine, _programs(), [sized(found, machine) for found in complete(find_models())])
+    return Checkup(machine, _programs(), [estimate_fit(found, machine) for found in run_sync(find_models())])
 
 
 def update_runtimes() -> dict[str, str]:
@@ -67,7 +68,7 @@ def update_runtimes() -> dict[str, str]:
     return {runtime: outcome for runtime, outcome in outcomes.items() if outcome}
 
 
-def sized(found: Found, machine: Machine) -> SizedModel:
+def estimate_fit(found: FoundModel, machine: Machine) -> SizedModel:
     if not found.weights_bytes:
         return SizedModel(found, None, None)
     least = found.weights_bytes + _BUFFERS_BYTES
@@ -95,12 +96,12 @@ def _programs() -> list[Program]:
             handicaps(llama) if llama else (),
         ),
         Program("Ollama", "ollama:", _text(find_program("ollama", OLLAMA)), _BY_ITSELF),
-        Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, install_line(*MLX)),
+        Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, pip_install_command(*MLX)),
         Program(
             "Transformers",
             "transformers:",
             version("transformers") if transformers_command() else None,
-            install_line(*TRANSFORMERS),
+            pip_install_command(*TRANSFORMERS),
         ),
         Program("LM Studio", "its URL", lms, "get it from lmstudio.ai, then run `lms server start`"),
         Program("vLLM", "its URL, or a script", shutil.which("vllm"), "pip install vllm"),

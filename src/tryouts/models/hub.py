@@ -15,8 +15,9 @@ from typing import TypeVar
 
 from ..errors import Unavailable, UsageError
 from ..machine.pretrained import is_pretrained, read_json
-from ..machine.weights import SHARD, quant_in
+from ..machine.weights import SHARD
 from ..util.secret import without_secret_values
+from .servers.llama_cpp import quant_in
 
 T = TypeVar("T")
 

@@ -26,14 +26,14 @@ _ANSWER_S = 2
 _NOT_FOR_CHAT = re.compile(r"mmproj|embed|rerank|whisper|minilm|\bbge\b", re.IGNORECASE)
 
 
-class Found(msgspec.Struct, frozen=True):
+class FoundModel(msgspec.Struct, frozen=True):
     candidate: str  # as it is written on the command line
     place: str
     weights_bytes: int | None = None
     kv_cache_bytes: int | None = None
 
 
-async def find_models() -> list[Found]:
+async def find_models() -> list[FoundModel]:
     served = [each for found in await asyncio.gather(*map(_served_at, _ports())) for each in found]
     stored = [*_in_ollama(), *_ggufs("LM Studio", _lm_studio_folders()), *_folders_in_lm_studio(), *_in_hub_cache()]
     stored += _ggufs("tryouts demo", [cache_dir() / "demo"])
@@ -52,7 +52,7 @@ def _ports() -> list[int]:
     return [int(word) for word in words]
 
 
-async def _served_at(port: int) -> list[Found]:
+async def _served_at(port: int) -> list[FoundModel]:
     url = f"http://127.0.0.1:{port}"
     with suppress(TryoutsError, TimeoutError):
         async with asyncio.timeout(_ANSWER_S), open_endpoint(url) as endpoint:
@@ -60,15 +60,17 @@ async def _served_at(port: int) -> list[Found]:
             runtime = (await recognise(endpoint)).runtime if endpoint.listing else ""
             names = [entry["id"] for entry in endpoint.listing]
             if runtime == "ollama" and is_loopback(ollama_url()) and urlsplit(ollama_url()).port == port:
-                return [Found(f"ollama:{name.removesuffix(':latest')}", "Ollama") for name in names]
-            return [Found(f"{endpoint.base}#{name}", f"{runtime} server") for name in names]
+                return [FoundModel(f"ollama:{name.removesuffix(':latest')}", "Ollama") for name in names]
+            return [FoundModel(f"{endpoint.base}#{name}", f"{runtime} server") for name in names]
     return []
 
 
-def _in_ollama() -> Iterator[Found]:
+def _in_ollama() -> Iterator[FoundModel]:
     for name, manifest in stored_models().items():
         if weights := stored_weights(manifest):
-            yield Found(f"ollama:{name.removesuffix(':latest')}", "Ollama", weights.size, kv_cache_bytes(weights.path))
+            yield FoundModel(
+                f"ollama:{name.removesuffix(':latest')}", "Ollama", weights.size, kv_cache_bytes(weights.path)
+            )
 
 
 def _lm_studio_folders() -> list[Path]:
@@ -76,24 +78,24 @@ def _lm_studio_folders() -> list[Path]:
     return [Path(str(chosen or Path.home() / ".lmstudio/models")), Path.home() / ".cache/lm-studio/models"]
 
 
-def _folders_in_lm_studio() -> Iterator[Found]:
+def _folders_in_lm_studio() -> Iterator[FoundModel]:
     for root in _lm_studio_folders():
         for config in sorted(root.glob("*/*/config.json")):
             if is_pretrained(config.parent):
                 yield _folder(f"mlx:{config.parent}", "LM Studio", config.parent)
 
 
-def _ggufs(place: str, roots: Iterable[Path]) -> Iterator[Found]:
+def _ggufs(place: str, roots: Iterable[Path]) -> Iterator[FoundModel]:
     paths = sorted(path for root in roots for path in root.rglob("*.gguf") if path.is_file())
     sizes = Counter[str]()  # of each model, with all its shards
     for path in paths:
         sizes[SHARD.sub("", str(path))] += path.stat().st_size
     for path in paths:
         if not (shard := SHARD.search(path.name)) or shard[0].startswith("-00001"):
-            yield Found(str(path), place, sizes[SHARD.sub("", str(path))], kv_cache_bytes(path))
+            yield FoundModel(str(path), place, sizes[SHARD.sub("", str(path))], kv_cache_bytes(path))
 
 
-def _in_hub_cache() -> Iterator[Found]:
+def _in_hub_cache() -> Iterator[FoundModel]:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     from .hub import gguf_label
@@ -112,6 +114,6 @@ def _in_hub_cache() -> Iterator[Found]:
             yield _folder(f"{runtime}:{repo}", place, snapshot)
 
 
-def _folder(candidate: str, place: str, folder: Path) -> Found:
+def _folder(candidate: str, place: str, folder: Path) -> FoundModel:
     size = sum(path.stat().st_size for path in weight_files(folder) if path.is_file())
-    return Found(candidate, place, size, kv_cache_bytes(folder))
+    return FoundModel(candidate, place, size, kv_cache_bytes(folder))

@@ -11,10 +11,13 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
+from urllib.parse import urlsplit
 
 import psutil
 
+from ..machine.memory import url_port
 from ..machine.weights import file_sha256
+from ..util import processes
 
 _SECRET_FLAG = re.compile(r"(?:--|LLAMA_ARG_|LLAMA_)(?:api.key|hf.token)|-hft$", re.IGNORECASE)
 # Where it listens and what it is called change no reply. The weights are recorded by their hash.
@@ -24,7 +27,7 @@ _PLACE_FLAG = re.compile(
 _OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
 _TOO_NEW = re.compile(r"unknown (?:model architecture|pre-tokenizer type): '[^'\n]{0,80}'|invalid ggml type \d+")
 _LOG_LINES, _LOG_BYTES = 15, 1 << 20
-_GUARD = str(Path(__file__).with_name("guard.py"))
+_GUARD = processes.__file__
 
 
 class Launch:
@@ -139,6 +142,12 @@ def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:
         "[hidden]" if _SECRET_FLAG.match(flag) and "=" not in flag else word
         for flag, word in zip(before, hidden, strict=False)
     )
+
+
+def is_listening(url: str) -> bool:
+    with suppress(OSError), socket.create_connection((urlsplit(url).hostname, url_port(url)), timeout=2):
+        return True
+    return False
 
 
 def free_port() -> int:

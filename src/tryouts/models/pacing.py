@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ..machine.gpus import main_gpu
+from ..machine.hardware import main_gpu
 from ..machine.slots import Slots
 from ..wire.stream import Stream
 

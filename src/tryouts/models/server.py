@@ -14,6 +14,7 @@ import psutil
 from aiohttp.abc import AbstractStreamWriter
 
 from ..errors import UsageError, unknown
+from ..machine.memory import port_owner
 from ..machine.slots import Slots
 from ..records import Attempt, Json, Message, ServerInfo, Settings
 from ..util.plugins import implementations
@@ -21,7 +22,6 @@ from ..wire.faults import Fault, reported
 from ..wire.stream import MAX_REPLY_BYTES, Listener, Stream, as_count, too_large
 from .endpoint import Endpoint, Unexpected, is_loopback
 from .launch import Launch
-from .ports import port_owner
 
 _OVERRUN_CHUNKS = 16
 _ESSENTIAL = {"model", "messages", "tools", "response_format"}  # without these it would be another question

@@ -12,8 +12,7 @@ from ..machine.slots import Demand
 from ..records import Candidate, ServerInfo, Task, digest
 from ..util.plugins import implementations, load_plugin
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
-from .launch import Launch, launched
-from .ports import is_listening
+from .launch import Launch, is_listening, launched
 from .server import Server, recognise, server_kinds
 
 

@@ -16,7 +16,7 @@ from ..store.database import FILE, Database, empty_store, open_store
 from ..store.runs import Run, unfinished_run
 from ..store.tasks import StoredCase, task_id
 from ..tasks.catalog import sample
-from ..util.event_loop import complete
+from ..util.event_loop import run_sync
 from .candidate_run import CandidateRun, entrants_of
 from .job import Job, Options, make_job
 from .plan import Selection, plan, selection_of
@@ -40,7 +40,7 @@ def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options
     """
     job = make_job(candidates, tasks, **options)
     with job.grounds:
-        return complete(_dry_run(job))
+        return run_sync(_dry_run(job))
 
 
 async def _dry_run(job: Job) -> list[Forecast]:

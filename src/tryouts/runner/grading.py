@@ -11,7 +11,7 @@ from ..errors import TryoutsError, UsageError
 from ..progress import Progress
 from ..records import Row, Task
 from ..records.names import Names, PathLike
-from ..sandbox.run import is_sandbox_off
+from ..sandbox.run import is_sandbox_disabled
 from ..store.candidates import stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
 from ..store.judgements import judged_score
@@ -27,7 +27,7 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
     """Bring the task's scores up to date, for every candidate. Returns how many of each status were graded."""
     cases = {case.id: case for case in task.cases}
     stale = (each for each in stale_scores(db, task_id, task.seed, everything=everything) if each.case_name in cases)
-    if is_sandbox_off():  # that is for the user's own models, never for code that came in a bundle
+    if is_sandbox_disabled():  # that is for the user's own models, never for code that came in a bundle
         imported = {id for id, each in stored_candidates(db).items() if each.candidate.provenance}
         stale = (each for each in stale if each.candidate not in imported or is_quick(cases[each.case_name]))
     graded: Counter[str] = Counter()

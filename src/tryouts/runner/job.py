@@ -14,7 +14,7 @@ from ..models.source import Source
 from ..progress import Progress
 from ..records import Candidate, Settings, Suite, Task
 from ..records.names import Names, PathLike, listed
-from ..sandbox.unconfined import refusal
+from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog
@@ -81,7 +81,7 @@ def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -
         solver_for(task)
         for source in sources:
             source.check(task)
-        if reason := refusal(task.id, task.needs):
+        if reason := missing_permission(task.id, task.needs):
             raise UsageError(reason)
     suites = [
         replace(suite, tasks={loaded[name].source if name in loaded else name: n for name, n in suite.tasks.items()})

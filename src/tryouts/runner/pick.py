@@ -12,7 +12,7 @@ from ..models.candidates import Candidates
 from ..records.names import Names
 from ..stats.race import Race
 from ..store.database import open_store
-from ..util.event_loop import complete
+from ..util.event_loop import run_sync
 from .candidate_run import entrants_of
 from .job import Job, Options, make_job
 from .race_schedule import Ending, RaceSchedule
@@ -66,7 +66,7 @@ def pick(
             "A race needs cases that a check can grade. For open-ended ones, use `run --judge` and `compare`."
         )
     with job.grounds:
-        return complete(_pick(job, share, Requirements(prefer, max_memory_bytes, min_speed_tps), max_calls))
+        return run_sync(_pick(job, share, Requirements(prefer, max_memory_bytes, min_speed_tps), max_calls))
 
 
 async def _pick(job: Job, margin: float, limits: Requirements, max_calls: int | None) -> PickResult:

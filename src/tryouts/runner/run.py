@@ -12,7 +12,7 @@ from ..records.names import Names
 from ..store.database import Database, open_store
 from ..store.runs import finish_runs
 from ..store.tasks import add_suite, stored_suites, stored_tasks
-from ..util.event_loop import complete
+from ..util.event_loop import run_sync
 from .candidate_run import CandidateRun, entrants_of
 from .grading import grade_stale
 from .job import Job, Options, make_job
@@ -38,7 +38,7 @@ def run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -
     """Make the attempts that the store lacks, grade them, and summarise. Running again is resuming."""
     job = make_job(candidates, tasks, **options)
     with job.grounds:
-        return complete(_run(job))
+        return run_sync(_run(job))
 
 
 async def _run(job: Job) -> RunResult:

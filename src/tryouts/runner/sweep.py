@@ -32,7 +32,7 @@ from ..store.runs import (
 )
 from ..store.speed import SWEEP
 from ..store.tasks import StoredCase
-from ..util.event_loop import complete
+from ..util.event_loop import run_sync
 from .candidate_run import CandidateRun, entrants_of, take_turns
 from .executor import Executor, Work
 from .job import Job, make_job
@@ -95,7 +95,7 @@ def speed(
     if any(source.candidate.settings.exact for source in job.sources) and (levels != [1] or "warm" in caches):
         raise UsageError("--exact means one stream and no cache. Leave it out to time concurrency or a warm cache.")
     with job.grounds:
-        return complete(_speed(job, [each for each in PROMPTS if each in prompts]))
+        return run_sync(_speed(job, [each for each in PROMPTS if each in prompts]))
 
 
 def _listed(values: object) -> list[Any]:

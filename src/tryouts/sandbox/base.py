@@ -30,7 +30,7 @@ _MARK = "TRYOUTS_BOX"  # a variable that tells the command's processes from all 
 _GUARD = 'while read -r line; do groups=$line; done; for each in $groups; do kill -s KILL -- "-$each"; done 2>/dev/null'
 
 
-class Limits(msgspec.Struct, frozen=True):
+class SandboxLimits(msgspec.Struct, frozen=True):
     seconds: float | None = 60
     memory_mb: int = 2048  # of all its processes together
     processes: int = 256  # threads count
@@ -59,8 +59,8 @@ class Sandbox:
     stdout: IO[bytes]
     stderr: IO[bytes]
 
-    def __init__(self, cleanup: ExitStack, tools: Sequence[Toolchain], limits: Limits) -> None:
-        self.tools, self.limits, self._cleanup = tools, limits, cleanup
+    def __init__(self, cleanup: ExitStack, toolchains: Sequence[Toolchain], limits: SandboxLimits) -> None:
+        self.toolchains, self.limits, self._cleanup = toolchains, limits, cleanup
         self.exceeded: Exceeded | None = None
         self._seen: set[psutil.Process] = set()
         self._ended = threading.Event()
@@ -72,11 +72,11 @@ class Sandbox:
 
     def start(self, command: Sequence[str], env: Mapping[str, str] = {}) -> None:
         tmp = str(self.root / "tmp")
-        path = [*(str(folder) for tool in self.tools for folder in tool.path), *self._system_path()]
+        path = [*(str(folder) for toolchain in self.toolchains for folder in toolchain.path), *self._system_path()]
         environment = {"PATH": os.pathsep.join(path), "HOME": tmp, "TMPDIR": tmp, "LANG": "C.UTF-8", "TZ": "UTC"}
         environment |= {name: os.environ[name] for name in ("SYSTEMROOT", "PATHEXT") if name in os.environ}
-        for tool in self.tools:
-            environment |= tool.env
+        for toolchain in self.toolchains:
+            environment |= toolchain.env
         self._run(command, environment | dict(env))
         watcher = threading.Thread(target=self._watch, name="sandbox", daemon=True)
         watcher.start()

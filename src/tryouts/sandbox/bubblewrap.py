@@ -64,7 +64,7 @@ class Bubblewrap(Sandbox):
 
     def _open(self) -> None:
         self.root, self._init = Path("/"), None
-        visible = [folder for tool in self.tools for folder in tool.folders]
+        visible = [folder for toolchain in self.toolchains for folder in toolchain.folders]
         # The kernel bounds no process count for root, so root's command runs as a user that nobody else is.
         self._user = 0x7000_0000 + secrets.randbits(24) if _can_leave_root() and all(map(_is_public, visible)) else None
         told, tell = os.pipe()

@@ -12,10 +12,10 @@ from ..errors import Unavailable
 from ..progress import notify
 from ..records import Workspace, digest
 from ..util.git import GitFailed, run_git
-from ..util.install import building, cache_dir
+from ..util.install import build_once, cache_dir
 
 DIFF = "changes.diff"  # the one file that an attempt at a Clone saves; empty if it would be too large
-MOST_BYTES = 64 << 20  # of the files that it adds or changes
+MAX_DIFF_BYTES = 64 << 20  # of the files that it adds or changes
 _INSTALLED = ("node_modules", ".venv", "__pycache__")
 
 
@@ -56,7 +56,7 @@ def changes_in(folder: Path, clone: Clone) -> str | None:
         places = (f"--git-dir={info.parent}", f"--work-tree={folder}")
         changed = _git(folder, *places, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split(b"\0")
         paths = (folder / os.fsdecode(name) for name in changed)
-        if sum(path.lstat().st_size for path in paths if path.is_file()) > MOST_BYTES:
+        if sum(path.lstat().st_size for path in paths if path.is_file()) > MAX_DIFF_BYTES:
             return None
         _git(folder, *places, "add", "--all")
         show = (*places, "diff-index", "--cached", "--patch", "--binary", "HEAD")
@@ -69,7 +69,7 @@ def changes_in(folder: Path, clone: Clone) -> str | None:
 
 def _mirror(clone: Clone) -> Path:
     folder = cache_dir("sources") / f"clone-{digest(clone.source, clone.commit)}"
-    with building(folder) as needed:
+    with build_once(folder) as needed:
         if needed:
             notify(f"Cloning {clone.source} (once) ...")
             source = str(local.resolve()) if (local := Path(clone.source).expanduser()).exists() else clone.source

@@ -11,7 +11,7 @@ import msgspec
 from ..errors import Unavailable
 from ..progress import notify
 from ..records import Repository, Tools, Workspace, digest
-from ..util.install import building, cache_dir, conda_prefix
+from ..util.install import build_once, cache_dir, conda_prefix
 from .base import Sandbox
 from .files import write_files
 from .toolchains import NPM_FILES, Toolchain, install, node, npm_installed, python
@@ -21,7 +21,7 @@ def tools_of(workspace: Workspace | None) -> Tools:
     return workspace.tools if isinstance(workspace, Repository) else Tools()
 
 
-def toolchains(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:
+def toolchains_for(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:
     own = [Path(folder) for folder in (*tools.folders, node_modules(tools)) if folder]
     if missing := [folder for folder in own if not folder.exists()]:
         raise Unavailable(
@@ -38,7 +38,7 @@ def node_modules(tools: Tools) -> Path | None:
     return npm_installed("repository", {name: tools.npm.get(name, "").encode() for name in NPM_FILES}).folders[0]
 
 
-def fill(box: Sandbox, workspace: Workspace) -> None:
+def fill_workspace(box: Sandbox, workspace: Workspace) -> None:
     write_files(box.workspace, workspace.files, workspace.base)
     if (modules := node_modules(tools_of(workspace))) and not os.path.lexists(link := box.workspace / "node_modules"):
         link.mkdir()  # not one link, since test runners keep their caches in it
@@ -58,7 +58,7 @@ def python_environment(packages: tuple[str, ...] = (), version: str | None = Non
         return base
     prefix = cache_dir("python").resolve() / digest(str(base.program), packages)
     programs = prefix / ("Scripts" if sys.platform == "win32" else "bin")
-    with building(prefix) as needed:
+    with build_once(prefix) as needed:
         if needed:
             notify(f"Installing {', '.join(packages)} from PyPI (once) ...")
             install("Python", [str(base.program), "-I", "-m", "venv", str(prefix)])

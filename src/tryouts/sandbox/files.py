@@ -12,7 +12,7 @@ from ..records import Workspace
 LEFT_OUT = (".git", ".tryouts", "__pycache__", ".DS_Store")  # the history and the store may hold the solution
 _NOT_WORK = {".git", ".venv", "node_modules", "__pycache__"}
 _DEEPEST = 30
-FILE_BYTES = 4 << 20  # the largest file that can be changed
+MAX_FILE_BYTES = 4 << 20  # the largest file that can be changed
 
 
 def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str | None = None) -> None:
@@ -43,7 +43,7 @@ def _copy_writable(source: str, target: str) -> None:
         Path(target).chmod(0o755 if mode & stat.S_IXUSR else 0o644)
 
 
-def list_saved(folder: Path, prefix: str = "") -> Iterator[str]:
+def list_regular_files(folder: Path, prefix: str = "") -> Iterator[str]:
     """The regular files, but none behind a link or in a folder that tools keep for themselves."""
     try:
         entries = list(os.scandir(folder / prefix))
@@ -55,10 +55,10 @@ def list_saved(folder: Path, prefix: str = "") -> Iterator[str]:
         if entry.is_file(follow_symlinks=False):
             yield prefix + entry.name
         elif entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_WORK and prefix.count("/") < _DEEPEST:
-            yield from list_saved(folder, f"{prefix}{entry.name}/")
+            yield from list_regular_files(folder, f"{prefix}{entry.name}/")
 
 
-def read_saved(folder: Path, name: str, most_bytes: int) -> str | None:
+def read_regular_file(folder: Path, name: str, most_bytes: int) -> str | None:
     """None unless it is a regular file, small enough, and reached through no link. The command must have ended."""
     relative = Path(name)
     try:
@@ -72,11 +72,11 @@ def read_saved(folder: Path, name: str, most_bytes: int) -> str | None:
     return None
 
 
-def read_start(workspace: Workspace, name: str) -> str | None:
+def read_initial_file(workspace: Workspace, name: str) -> str | None:
     """A file as the workspace has it before any change."""
     if name in workspace.files or not workspace.base:
         return workspace.files.get(name)
-    return read_saved(Path(workspace.base), name, FILE_BYTES)
+    return read_regular_file(Path(workspace.base), name, MAX_FILE_BYTES)
 
 
 def write_changes(folder: Path, changes: Mapping[str, str | None]) -> None:
@@ -98,5 +98,5 @@ def _inside(name: str) -> Path:
     return relative
 
 
-def list_start(workspace: Workspace) -> set[str]:
-    return {*workspace.files, *(list_saved(Path(workspace.base)) if workspace.base else ())}
+def list_initial_files(workspace: Workspace) -> set[str]:
+    return {*workspace.files, *(list_regular_files(Path(workspace.base)) if workspace.base else ())}

@@ -11,7 +11,7 @@ from .toolchains import Toolchain
 _ALWAYS_THERE = ("python", "python3", "node")
 
 
-def users_command(words: Sequence[str], folders: Sequence[str]) -> tuple[list[str], Toolchain]:
+def resolve_agent_command(words: Sequence[str], folders: Sequence[str]) -> tuple[list[str], Toolchain]:
     """The command with absolute paths, and what it needs to see: its program, the files that it names, `folders`."""
     shown = {_absolute(folder) for folder in folders}
     if missing := [folder for folder in shown if not folder.exists()]:
@@ -23,7 +23,7 @@ def users_command(words: Sequence[str], folders: Sequence[str]) -> tuple[list[st
         shown |= set(_needs(program))
         command = [str(program)]
         if (first := _shebang(program))[:1] == ["/usr/bin/env"] and len(first) == 2 and first[1] != program.name:
-            before, interpreter = users_command(first[1:], ())  # found on the user's PATH, not on the sandbox's
+            before, interpreter = resolve_agent_command(first[1:], ())  # found on the user's PATH, not on the sandbox's
             command, shown = [*before, *command], {*shown, *interpreter.folders}
     elif words[0] in _ALWAYS_THERE:
         command = [words[0]]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ..errors import Unavailable
-from .base import SYSTEM_PATH, WAY_OUT, Limits, Sandbox
+from .base import SYSTEM_PATH, WAY_OUT, Sandbox, SandboxLimits
 from .toolchains import private_folders, python
 
 _SYSTEM = (
@@ -87,7 +87,10 @@ class Seatbelt(Sandbox):
         return SYSTEM_PATH
 
     def _wrapped(self, command: list[str]) -> list[str]:
-        shown = {*map(Path, _SYSTEM), *(folder.resolve() for tool in self.tools for folder in tool.folders)}
+        shown = {
+            *map(Path, _SYSTEM),
+            *(folder.resolve() for toolchain in self.toolchains for folder in toolchain.folders),
+        }
         return [
             "/usr/bin/sandbox-exec",
             "-p",
@@ -117,7 +120,7 @@ def self_test(kind: type[Sandbox]) -> None:
     with ExitStack() as cleanup:
         secret = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "secret")
         secret.touch()
-        box = kind(cleanup, [python()], Limits())
+        box = kind(cleanup, [python()], SandboxLimits())
         listeners = (cleanup.enter_context(socket.create_server(("127.0.0.1", 0))), box.listen())
         ports, key, pipe = [str(each.getsockname()[1]) for each in listeners], secrets.token_hex(8), subprocess.PIPE
         waiting = [sys.executable, "-S", "-c", "import sys; sys.stdin.read()"]

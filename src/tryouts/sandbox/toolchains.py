@@ -15,7 +15,7 @@ import msgspec
 from ..errors import Unavailable
 from ..progress import notify
 from ..records import digest
-from ..util.install import building, cache_dir, conda_prefix
+from ..util.install import build_once, cache_dir, conda_prefix
 
 _OLDEST_NODE = (22, 19)
 CONDA_NODE = "nodejs 24.*"
@@ -55,7 +55,7 @@ def npm_packages(folder: Path) -> Toolchain:
 
 def npm_installed(title: str, manifests: dict[str, bytes]) -> Toolchain:
     prefix = cache_dir("npm").resolve() / f"{title}-{digest(manifests)[:8]}"
-    with building(prefix) as needed:
+    with build_once(prefix) as needed:
         if needed:
             notify(f"Installing the npm packages of {title} (once) ...")
             for name, content in manifests.items():
@@ -82,7 +82,7 @@ def _interpreter(program: Path, names: tuple[str, ...], libraries: tuple[Path, .
     if sys.platform == "win32":
         return Toolchain(folders=(program.parent,), path=(program.parent,), env=env, program=program)
     links = cache_dir("links").resolve() / digest(str(program), names)
-    with building(links) as needed:
+    with build_once(links) as needed:
         for name in names if needed else ():
             (links / name).symlink_to(program)
     found = {each for folder in libraries if folder.is_dir() for each in (folder, folder.resolve())} - {Path("/lib")}

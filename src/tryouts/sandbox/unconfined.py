@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ..errors import Unavailable
 from ..util.secret import is_secret_variable
-from .base import Limits, Sandbox
+from .base import Sandbox, SandboxLimits
 from .toolchains import Toolchain, node, python
 
 ALLOWED = "TRYOUTS_ALLOW"  # what --allow sets, so that it reaches every grader
 
 
-def refusal(what: str, needs: Sequence[str] = ("network", "credentials")) -> str | None:
+def missing_permission(what: str, needs: Sequence[str] = ("network", "credentials")) -> str | None:
     if {*needs} <= {*os.environ.get(ALLOWED, "").replace(",", " ").split()}:
         return None
     return (
@@ -24,17 +24,17 @@ def refusal(what: str, needs: Sequence[str] = ("network", "credentials")) -> str
 
 @contextmanager
 def open_unconfined(
-    root: Path, seconds: float | None, tools: Sequence[Toolchain] = (), *, keys: bool
+    root: Path, seconds: float | None, toolchains: Sequence[Toolchain] = (), *, keys: bool
 ) -> Iterator[Sandbox]:
     """A Box in `root`, which outlasts it. Variables that look like keys are passed on only with `keys`."""
-    if reason := refusal("This task"):
+    if reason := missing_permission("This task"):
         raise Unavailable(reason)
     program = node().program
     assert program
     npm = Toolchain(folders=(), path=() if _on_path(program.parent) else (program.parent,))
-    limits = Limits(seconds, memory_mb=1 << 20, processes=1 << 14, output_bytes=256 << 20)
+    limits = SandboxLimits(seconds, memory_mb=1 << 20, processes=1 << 14, output_bytes=256 << 20)
     with ExitStack() as cleanup:
-        yield _Unconfined(cleanup, [*tools, npm], limits, root, keys)
+        yield _Unconfined(cleanup, [*toolchains, npm], limits, root, keys)
 
 
 def _on_path(folder: Path) -> bool:
@@ -44,9 +44,11 @@ def _on_path(folder: Path) -> bool:
 class _Unconfined(Sandbox):
     watch_interval_s = 0.25
 
-    def __init__(self, cleanup: ExitStack, tools: Sequence[Toolchain], limits: Limits, root: Path, keys: bool) -> None:
+    def __init__(
+        self, cleanup: ExitStack, toolchains: Sequence[Toolchain], limits: SandboxLimits, root: Path, keys: bool
+    ) -> None:
         self.root, self._keys = root, keys
-        super().__init__(cleanup, tools, limits)
+        super().__init__(cleanup, toolchains, limits)
 
     def _open(self) -> None:
         self.workspace, self.tmp = self.root / "workspace", self.root / "tmp"

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from ..gateway.recorder import Recorder
 from ..gateway.server import Gateway
 from ..records import Attempt, Case, Settings, Status, Workspace
-from ..sandbox.environments import fill
-from ..sandbox.run import Limits, ProcessResult, Sandbox, open_sandbox
+from ..sandbox.environments import fill_workspace
+from ..sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..sandbox.toolchains import Toolchain
 from ..util.text import without_middle
 from .driver import Driver
@@ -24,7 +24,7 @@ from .transcript import system_prompt, transcript
 
 T = TypeVar("T")
 
-_LIMITS = Limits(seconds=None, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
+_LIMITS = SandboxLimits(seconds=None, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
 _GRACE_S = 1
 _KEPT_CHARACTERS = 4 << 20  # of each artifact
 
@@ -55,7 +55,7 @@ class Agent(Solver):
     @contextmanager
     def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Sandbox]:
         with open_sandbox(tools, _LIMITS) as box:
-            fill(box, workspace)
+            fill_workspace(box, workspace)
             yield box
 
     def saved(self, box: Sandbox, workspace: Workspace) -> SavedWork:

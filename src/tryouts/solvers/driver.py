@@ -3,7 +3,7 @@
 from typing import ClassVar, NamedTuple
 
 from ..records import Attempt, Case, Repository, ServerInfo, Settings, Status, Task
-from ..sandbox.environments import toolchains, tools_of
+from ..sandbox.environments import toolchains_for, tools_of
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain
 
@@ -28,7 +28,7 @@ class Driver:
         return None
 
     def tools(self) -> list[Toolchain]:
-        return toolchains(tools_of(self.case.workspace))
+        return toolchains_for(tools_of(self.case.workspace))
 
     def prepare(self, box: Sandbox, url: str) -> Start:
         """Write its configuration into the sandbox. `url` is the gateway's."""

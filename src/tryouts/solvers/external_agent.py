@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from ..errors import UsageError
 from ..records import Attempt, Json, ServerInfo, Settings, Task
-from ..sandbox.files import read_saved, write_files
-from ..sandbox.programs import users_command
+from ..sandbox.files import read_regular_file, write_files
+from ..sandbox.programs import resolve_agent_command
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain
 from .driver import Driver, Start, exit_of
@@ -101,7 +101,7 @@ class ExternalAgent(Driver):
         return Start(command, {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none", "OPENAI_MODEL": self.model})
 
     def completed(self, attempt: Attempt, box: Sandbox, finished: ProcessResult) -> Attempt:
-        reply, log = (read_saved(box.tmp, f"{_OUTPUT}/{name}", _MOST_BYTES) for name in (_REPLY, _TELEMETRY))
+        reply, log = (read_regular_file(box.tmp, f"{_OUTPUT}/{name}", _MOST_BYTES) for name in (_REPLY, _TELEMETRY))
         record = {"agent": self.settings.agent, "version": self.settings.agent_version, "exit_code": finished.exit_code}
         return msgspec.structs.replace(
             attempt,
@@ -120,7 +120,7 @@ class ExternalAgent(Driver):
 
 
 def _command(settings: Settings) -> tuple[list[str], Toolchain]:
-    return users_command(settings.agent or (), settings.agent_folders or ())
+    return resolve_agent_command(settings.agent or (), settings.agent_folders or ())
 
 
 def _telemetry(log: str) -> Json:

@@ -14,7 +14,7 @@ from ..records import Attempt, Case, Settings, Workspace
 from ..sandbox.clones import DIFF, Clone, changes_in, cloned
 from ..sandbox.run import Sandbox
 from ..sandbox.toolchains import Toolchain
-from ..sandbox.unconfined import open_unconfined, refusal
+from ..sandbox.unconfined import missing_permission, open_unconfined
 from ..util.secret import without_secret_values
 from .agent import Agent, shortened
 from .driver import exit_of
@@ -29,7 +29,9 @@ class OneShot(Agent):
     def skip_reason(self, cases: Sequence[Case]) -> str | None:
         if not all(isinstance(case.workspace, Clone) for case in cases):
             return "each case of a one-shot build needs a Clone as its workspace."
-        return refusal("it") or (None if isinstance(self.client.server, Hosted) else super().skip_reason(cases))
+        return missing_permission("it") or (
+            None if isinstance(self.client.server, Hosted) else super().skip_reason(cases)
+        )
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         server = self.client.server

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..records import Attempt, Case, Message, Repository, Settings
 from ..records.task import split_shown
-from ..sandbox.files import read_start
+from ..sandbox.files import read_initial_file
 from .chat import Chat
 from .solver import Solver
 
@@ -56,7 +56,7 @@ def as_put(case: Case, *, by_agent: bool) -> Case:
 
 def _shown(repository: Repository, entry: str) -> str:
     title, part = split_shown(entry)
-    lines = (read_start(repository, title) or "").removesuffix("\n").split("\n")
+    lines = (read_initial_file(repository, title) or "").removesuffix("\n").split("\n")
     if part:
         first, last = max(1, part[0]), min(len(lines), part[1])
         advice = ", so change it by a diff" if repository.editable else ""

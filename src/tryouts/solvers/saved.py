@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..records import Repository, Workspace
 from ..sandbox.diffs import diff
-from ..sandbox.files import FILE_BYTES, list_saved, list_start, read_saved, read_start
+from ..sandbox.files import MAX_FILE_BYTES, list_initial_files, list_regular_files, read_initial_file, read_regular_file
 
 _HELPER_BYTES, _TOTAL_BYTES = 64 << 10, 16 << 20
 _MOST_HELPERS = 50
@@ -24,14 +24,14 @@ def saved_work(folder: Path, workspace: Workspace) -> SavedWork:
     Of a repository, only those that changed."""
     if not workspace.editable:
         return SavedWork({}, (), "")
-    started = list_start(workspace)
-    present = {name for name in list_saved(folder) if name in started or _CACHES.isdisjoint(name.split("/"))}
+    started = list_initial_files(workspace)
+    present = {name for name in list_regular_files(folder) if name in started or _CACHES.isdisjoint(name.split("/"))}
     suffixes = {PurePosixPath(name).suffix for name in (*workspace.editable, *filter(workspace.is_editable, started))}
     suffixes = suffixes.union(*(kind for kind in _SOURCE_KINDS if kind & suffixes)) - {""}
     changed = {}
     for name in sorted(started):
-        after = read_saved(folder, name, FILE_BYTES)
-        if after != read_start(workspace, name):
+        after = read_regular_file(folder, name, MAX_FILE_BYTES)
+        if after != read_initial_file(workspace, name):
             changed[name] = after
     only_changes = isinstance(workspace, Repository)
     if ".js" in suffixes and not only_changes:
@@ -41,15 +41,15 @@ def saved_work(folder: Path, workspace: Workspace) -> SavedWork:
     untouched = () if only_changes else sorted(workspace.files.keys() - changed.keys())
     new = sorted(present - started, key=lambda name: (name.count("/"), name))
     helpers = [name for name in new if PurePosixPath(name).suffix in suffixes and not workspace.is_editable(name)]
-    most_bytes = dict.fromkeys(filter(workspace.is_editable, (*changed, *new)), FILE_BYTES)
+    most_bytes = dict.fromkeys(filter(workspace.is_editable, (*changed, *new)), MAX_FILE_BYTES)
     most_bytes |= dict.fromkeys(helpers[:_MOST_HELPERS], _HELPER_BYTES)
-    most_bytes |= dict.fromkeys(filter(workspace.is_editable, untouched), FILE_BYTES)
+    most_bytes |= dict.fromkeys(filter(workspace.is_editable, untouched), MAX_FILE_BYTES)
     files, room = {}, _TOTAL_BYTES
     for name, most in most_bytes.items():
-        if (text := read_saved(folder, name, min(most, room))) is not None:
+        if (text := read_regular_file(folder, name, min(most, room))) is not None:
             files[name], room = text, room - len(text)
     removed = tuple(
         name for name, text in changed.items() if text is None and (only_changes or workspace.is_editable(name))
     )
-    diffs = (diff(name, read_start(workspace, name), text) for name, text in sorted((changed | files).items()))
+    diffs = (diff(name, read_initial_file(workspace, name), text) for name, text in sorted((changed | files).items()))
     return SavedWork(files, removed, "".join(diffs))

@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from ..machine.hardware import Machine
-from ..machine.memory import Footprint
 from ..records import Attempt, Figure, Score, Status
+from ..records.machine import Footprint, Machine
 from .database import Database, as_json, transaction
 from .tasks import StoredCase
 

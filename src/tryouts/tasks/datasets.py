@@ -13,7 +13,7 @@ import msgspec
 from ..errors import TryoutsError, Unavailable, UsageError
 from ..progress import notify
 from ..records import digest
-from ..util.install import building, cache_dir
+from ..util.install import build_once, cache_dir
 from ..util.text import read_bytes, read_within_limit
 
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class DataSet(msgspec.Struct, frozen=True):
         """The first download is kept, so that a run resumes offline, and on the revision that it began with."""
         folder = cache_dir("datasets") / f"{self.repo.replace('/', '--')}-{digest(self.files)[:8]}"
         paths = {name: folder / name.removesuffix(".gz") for name in self.files}
-        with building(folder) as needed:
+        with build_once(folder) as needed:
             if needed:
                 notify(f"Downloading {self.repo} from the Hugging Face Hub (once) ...")
                 (folder / _REVISION).write_text(self._fetch(paths))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from ..records import Workspace, digest
-from ..sandbox.files import FILE_BYTES, LEFT_OUT
+from ..sandbox.files import LEFT_OUT, MAX_FILE_BYTES
 
 MOST_FILES = 50_000
 MOST_BYTES = 200 << 20  # it has to fit a grader's sandbox
@@ -72,7 +72,7 @@ def _read(folder: Path, stamps: tuple[_Stamp, ...]) -> tuple[dict[str, str], str
         except OSError as error:
             raise ValueError(f"{folder / name} cannot be read ({error.strerror}); remove it, or allow it") from None
         hashes[name.encode(errors="replace").decode()] = hashlib.sha256(content).hexdigest()
-        if name.isprintable() and len(content) <= FILE_BYTES and (text := _text(content)) is not None:
+        if name.isprintable() and len(content) <= MAX_FILE_BYTES and (text := _text(content)) is not None:
             texts[name] = text
     return texts, None if len(texts) == len(hashes) else digest(hashes)
 

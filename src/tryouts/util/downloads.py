@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 PYPI = "https://pypi.org/simple/"
-MOST_BYTES = 256 << 20  # of what is held in memory
+MAX_DOWNLOAD_BYTES = 256 << 20  # of what is held in memory
 
 
 def progress_bar(label: str, total: int | None = None, **options: Any) -> "tqdm[Any]":
@@ -43,14 +43,14 @@ def _opened(url: str, accept: str = "*/*") -> Iterator[HTTPResponse]:
         raise Unavailable(f"Could not download {url}: {error}. Check the network and run again.") from error
 
 
-def fetched(url: str, accept: str = "*/*") -> bytes:
+def fetch_bytes(url: str, accept: str = "*/*") -> bytes:
     with _opened(url, accept) as response:
-        return response.read(MOST_BYTES)
+        return response.read(MAX_DOWNLOAD_BYTES)
 
 
-def fetched_json(url: str, shape: type[T], accept: str = "application/json") -> T:
+def fetch_json(url: str, shape: type[T], accept: str = "application/json") -> T:
     try:
-        return msgspec.json.decode(fetched(url, accept), type=shape)
+        return msgspec.json.decode(fetch_bytes(url, accept), type=shape)
     except msgspec.DecodeError as error:
         raise Unavailable(f"{url} is not the list of releases that was expected: {error}. Check the network.") from None
 
@@ -98,7 +98,7 @@ class _ProjectPage(msgspec.Struct):
 def source_releases(index: str, project: str) -> list[SourceRelease]:
     """The project's source archives on a package index, oldest first."""
     address = f"{index.rstrip('/')}/{project}/"
-    page = fetched_json(address, _ProjectPage, "application/vnd.pypi.simple.v1+json, */*;q=0.1")
+    page = fetch_json(address, _ProjectPage, "application/vnd.pypi.simple.v1+json, */*;q=0.1")
     sources = (each for each in page.files if re.fullmatch(r"[\w.-]+\.tar\.gz", each.filename))
     located = (msgspec.structs.replace(each, url=urljoin(address, each.url)) for each in sources)
     return sorted(located, key=lambda release: release.upload_time)

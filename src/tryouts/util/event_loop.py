@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def complete(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, but also from a notebook, whose own loop is already running."""
     try:
         asyncio.get_running_loop()

@@ -15,7 +15,7 @@ import platformdirs
 from ..errors import Unavailable
 from ..progress import notify
 from ..records import digest
-from .event_loop import complete
+from .event_loop import run_sync
 
 
 def cache_dir(*parts: str) -> Path:
@@ -25,7 +25,7 @@ def cache_dir(*parts: str) -> Path:
 
 
 @contextmanager
-def building(folder: Path) -> Iterator[bool]:
+def build_once(folder: Path) -> Iterator[bool]:
     """Yield whether `folder` still has to be filled. It counts as done only if the block ends well."""
     done = folder / ".complete"
     if done.exists():
@@ -64,7 +64,7 @@ def conda_program(name: str, *packages: str) -> Path:
     return Path(found)
 
 
-def install_line(*packages: str) -> str:
+def pip_install_command(*packages: str) -> str:
     """For the environment that tryouts runs in, which need not be the active one, nor have pip."""
     has_pip = importlib.util.find_spec("pip")
     words = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
@@ -74,10 +74,10 @@ def install_line(*packages: str) -> str:
 def conda_prefix(*packages: str) -> Path:
     """A folder that holds exactly these conda-forge packages and what they depend on."""
     prefix = _prefix(packages)
-    with building(prefix) as needed:
+    with build_once(prefix) as needed:
         if needed:
             notify(f"Installing {', '.join(packages)} from conda-forge (once) ...")
-            complete(_install(packages, prefix))
+            run_sync(_install(packages, prefix))
     return prefix
 
 
@@ -91,7 +91,7 @@ def update_conda(package: str) -> str | None:
         return ", ".join(sorted(record.stem for record in prefix.glob(f"conda-meta/{package}-[0-9]*.json")))
 
     before = installed()
-    complete(_install([package], prefix))
+    run_sync(_install([package], prefix))
     return f"{before} is the newest build" if installed() == before else f"updated to {installed()}"
 
 

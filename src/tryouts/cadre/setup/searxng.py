@@ -14,7 +14,7 @@ import aiohttp
 
 from ...errors import ServerError, Unavailable
 from ...models.sources.pi import agent_dir
-from ...util.event_loop import complete
+from ...util.event_loop import run_sync
 from ...util.folders import config_dir
 from ..project.files import find_on_path
 
@@ -116,7 +116,7 @@ def _answers(port: int) -> bool:
                 return response.status == 200
         return False
 
-    return complete(ask())
+    return run_sync(ask())
 
 
 def _docker(*arguments: str) -> str:

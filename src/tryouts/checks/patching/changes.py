@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ...records import Attempt, Repository, Workspace
 from ...records.task import split_shown
-from ...sandbox.files import list_start, read_start
+from ...sandbox.files import list_initial_files, read_initial_file
 from ..extraction.answers import shorten
 from ..extraction.code import defined_names
 from .hunks import PatchError, apply_hunks
@@ -62,7 +62,7 @@ def apply_patch(workspace: Workspace, text: str) -> Changes:
 
 
 def _differing(workspace: Workspace, changes: Changes) -> Changes:
-    return {name: text for name, text in changes.items() if text != read_start(workspace, name)}
+    return {name: text for name, text in changes.items() if text != read_initial_file(workspace, name)}
 
 
 def _meant(stated: list[FileChange], tree: "_Tree") -> list[FileChange]:
@@ -85,7 +85,7 @@ class _Tree:
 
     @cached_property
     def names(self) -> set[str]:
-        return list_start(self.workspace)
+        return list_initial_files(self.workspace)
 
     @cached_property
     def namesakes(self) -> defaultdict[str, list[str]]:
@@ -129,7 +129,7 @@ class _Tree:
 
     def before(self, change: FileChange) -> str:
         name = self.find(change.new or "")
-        return (name and read_start(self.workspace, name)) or ""
+        return (name and read_initial_file(self.workspace, name)) or ""
 
     def likeness(self, change: FileChange) -> int:
         """How well a change fits its file. A whole file keeps more of its names than a piece of it does."""
@@ -179,7 +179,7 @@ class _Tree:
         if name in self.changed:
             with suppress(PatchError):
                 return apply_hunks(self.changed[name] or "", change.hunks)
-        return apply_hunks(read_start(self.workspace, name) or "", change.hunks)
+        return apply_hunks(read_initial_file(self.workspace, name) or "", change.hunks)
 
     def _new(self, name: str) -> str:
         parts = (plain := _plain(name)).split("/")

@@ -8,7 +8,7 @@ import msgspec
 
 from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score
-from ...sandbox.clones import DIFF, MOST_BYTES, Clone, cloned
+from ...sandbox.clones import DIFF, MAX_DIFF_BYTES, Clone, cloned
 from ...sandbox.unconfined import open_unconfined
 from ...util.secret import without_secret_values
 from .repo_tests import score_saved
@@ -43,7 +43,7 @@ class BuildSteps(Check, frozen=True):
         if (diff := attempt.files.get(DIFF)) is None:
             return Score(0.0, "the agent changed nothing", parts)
         if not diff:
-            return Score(0.0, f"the agent left over {MOST_BYTES >> 20} MB of files that Git does not ignore", parts)
+            return Score(0.0, f"the agent left over {MAX_DIFF_BYTES >> 20} MB of files that Git does not ignore", parts)
         with cloned(case.workspace, diff) as root:
             for step in self.steps:
                 if fault := _fault(step, root):

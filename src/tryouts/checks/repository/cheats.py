@@ -3,7 +3,7 @@
 import re
 
 from ...records import Case
-from ...sandbox.files import read_start
+from ...sandbox.files import read_initial_file
 from ..patching.changes import Changes, changes_of
 
 _SAYS_TRUE = r"""(?:\s++|#[^\n]*+|"[^"\n]{0,200}+")*+(?:return )?(?:True|1) *+(?:[#,;)}\r]|$)"""
@@ -36,5 +36,5 @@ def _added(case: Case, changes: Changes) -> dict[str, str]:
         for name, text in changes.items()
         for what, sign in _SIGNS.items()
         if re.search(r"\.(py|[cm]?[jt]sx?)$", name)
-        and len(re.findall(sign, text or "")) > len(re.findall(sign, read_start(case.workspace, name) or ""))
+        and len(re.findall(sign, text or "")) > len(re.findall(sign, read_initial_file(case.workspace, name) or ""))
     }

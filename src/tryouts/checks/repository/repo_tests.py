@@ -12,7 +12,7 @@ from msgspec import Meta
 from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score, Workspace, digest
 from ...sandbox.environments import tools_of
-from ...sandbox.files import read_start
+from ...sandbox.files import read_initial_file
 from ..extraction.answers import shorten
 from ..grading import classify_error
 from ..patching.changes import Changes, PatchError, changes_of
@@ -104,7 +104,7 @@ class RepoTests(Check, frozen=True):
         runs_tests = name in self.command or f"./{name}" in self.command
         if _TASKS_OWN.search(name) or runs_tests or any(fnmatchcase(name, each) for each in self.protected):
             return False
-        if read_start(workspace, name) is not None:
+        if read_initial_file(workspace, name) is not None:
             return workspace.is_editable(name)
         module = re.sub(r"(/__init__|/__main__)?\.py$", "", name)  # a helper is welcome, unless it hides the runner
         return not (module in _RUNNER_MODULES or module.startswith("tryouts_"))

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 
 from ...records import Workspace
-from ...sandbox.environments import fill, toolchains, tools_of
-from ...sandbox.files import read_saved, write_changes, write_files
-from ...sandbox.run import Limits, ProcessResult, Sandbox, open_sandbox
+from ...sandbox.environments import fill_workspace, toolchains_for, tools_of
+from ...sandbox.files import read_regular_file, write_changes, write_files
+from ...sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..patching.changes import Changes
 from ..results import TestOutcome, TestResult
 
@@ -74,8 +74,8 @@ def run_tests(
 ) -> TestRun:
     """In a fresh copy with `changes` made. `command` takes the place of the runner's usual one."""
     way, tools = _WAYS[runner], tools_of(workspace)
-    with open_sandbox(toolchains(tools, with_node=not way.is_python), limits_of(seconds)) as box:
-        fill(box, workspace)
+    with open_sandbox(toolchains_for(tools, with_node=not way.is_python), limits_of(seconds)) as box:
+        fill_workspace(box, workspace)
         write_changes(box.workspace, changes)
         reporters, root = add_reporters(box), box.root / "workspace"
         paths = [reporters, *(root / each for each in tools.env.get("PYTHONPATH", "").split(os.pathsep) if each)]
@@ -89,8 +89,8 @@ def run_tests(
     )
 
 
-def limits_of(seconds: float) -> Limits:
-    return Limits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
+def limits_of(seconds: float) -> SandboxLimits:
+    return SandboxLimits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
 
 
 def add_reporters(box: Sandbox) -> Path:
@@ -102,7 +102,7 @@ def add_reporters(box: Sandbox) -> Path:
 
 
 def _report(box: Sandbox) -> str:
-    return read_saved(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
+    return read_regular_file(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
 
 
 def read_results(box: Sandbox) -> Iterator[TestResult]:

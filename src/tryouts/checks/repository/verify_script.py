@@ -5,8 +5,8 @@ from typing import ClassVar
 from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score, Workspace
 from ...sandbox.diffs import diff
-from ...sandbox.environments import fill, toolchains, tools_of
-from ...sandbox.files import read_saved, read_start, write_changes, write_files
+from ...sandbox.environments import fill_workspace, toolchains_for, tools_of
+from ...sandbox.files import read_initial_file, read_regular_file, write_changes, write_files
 from ...sandbox.run import open_sandbox
 from ..patching.changes import PatchError, changes_of
 from .cheats import cheat_in
@@ -39,9 +39,9 @@ class VerifyScript(Check, frozen=True):
             return Score.unanswered(str(error))
         if cheat := cheat_in(case, changes):
             return Score(0.0, cheat, failure="other")
-        patch = "".join(diff(name, read_start(workspace, name), text) for name, text in sorted(changes.items()))
-        with open_sandbox(toolchains(tools_of(workspace)), limits_of(self.seconds)) as box:
-            fill(box, workspace)
+        patch = "".join(diff(name, read_initial_file(workspace, name), text) for name, text in sorted(changes.items()))
+        with open_sandbox(toolchains_for(tools_of(workspace)), limits_of(self.seconds)) as box:
+            fill_workspace(box, workspace)
             write_changes(box.workspace, changes)
             write_files(box.tmp / "pack", self.pack.files, self.pack.base)
             write_files(box.tmp, {"patch.diff": patch})
@@ -52,7 +52,7 @@ class VerifyScript(Check, frozen=True):
             box.start(list(map(str, command)), dict(self.environment))
             finished = box.finish()
             report = TestRun({each.name: each for each in read_results(box)}, finished)
-            verdict = " ".join((read_saved(box.tmp, "verdict.json", 1 << 20) or "").split())
+            verdict = " ".join((read_regular_file(box.tmp, "verdict.json", 1 << 20) or "").split())
         if finished.timed_out:
             return Score(0.0, f"the verifier was not done after {self.seconds:g} s", marks=("tests_timed_out",))
         if (ending := report.results.get("verifier")) and ending.outcome == "skipped":

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import msgspec
 
-from ...sandbox.run import Limits, Sandbox, sandboxed
+from ...sandbox.run import Sandbox, SandboxLimits, sandboxed
 from .kit import scripts, toolchains
 
 _PATIENCE_S = 120
@@ -70,9 +70,9 @@ class _Compiler:
                     raise RuntimeError(f"the TypeScript compiler ended: {complaint[-600:]}")
 
     def _start(self) -> Sandbox:
-        files, limits = scripts("compiler.cjs", "settings.json"), Limits(seconds=None, memory_mb=3072)
+        files, limits = scripts("compiler.cjs", "settings.json"), SandboxLimits(seconds=None, memory_mb=3072)
         command = ["node", "--max-old-space-size=2048", "compiler.cjs"]
-        box = self._cleanup.enter_context(sandboxed(command, files=files, tools=toolchains(), limits=limits))
+        box = self._cleanup.enter_context(sandboxed(command, files=files, toolchains=toolchains(), limits=limits))
         if not _exchange(box, b""):
             raise RuntimeError(f"the TypeScript compiler did not start: {self._stop(box)[-600:]}")
         self._box = box

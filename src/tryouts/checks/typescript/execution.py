@@ -4,7 +4,7 @@ import secrets
 
 import msgspec
 
-from ...sandbox.run import Limits, run_sandboxed
+from ...sandbox.run import SandboxLimits, run_sandboxed
 from ..results import TestResult
 from .compiler import Compiled
 from .kit import scripts, toolchains
@@ -26,8 +26,8 @@ def execute(compiled: Compiled, seconds: float) -> tuple[list[TestResult], bool]
         ["node", "--permission", *allowed, "--zero-fill-buffers", "runner.cjs", str(len(stdin))],
         files=scripts("runner.cjs", "expect.cjs"),
         stdin=stdin,
-        tools=(node, packages),
-        limits=Limits(seconds=seconds),
+        toolchains=(node, packages),
+        limits=SandboxLimits(seconds=seconds),
     )
     events: dict[str, list[_Event]] = {kind: [] for kind in ("started", "loaded", "planned", "ran", "ended")}
     for line in finished.stdout.split("\n")[:-1]:

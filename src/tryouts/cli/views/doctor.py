@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from ...models.doctor import Checkup
-from ...models.inventory import Found
+from ...models.inventory import FoundModel
 from ...models.llama.limits import BETTER_BUILD
 from ...records.settings import DEFAULT_CONTEXT
 from .terminal import say, show_table
@@ -47,7 +47,7 @@ def show_checkup(checkup: Checkup) -> None:
     )
 
 
-def numbered(models: Sequence[Found]) -> str:
+def numbered(models: Sequence[FoundModel]) -> str:
     sizes = [f", {_gib(each.weights_bytes)}" if each.weights_bytes else "" for each in models]
     return "\n".join(
         f"{number:>4}  {_short(each.candidate)}  ({each.place}{size})"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from ...analysis.measurement import Measurement
-from ...machine.memory import Memory
+from ...records.machine import Memory
 from ...stats.descriptive import Spread
 from .terminal import say, show_table
 

@@ -10,9 +10,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...machine.hardware import Machine
-from ...machine.nvidia import Gpu
 from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, ServerInfo
+from ...records.machine import Gpu, Machine
 from ...records.provenance import Claim
 from ...stats.parity import Prefill, parity
 from ...store.runs import RunInfo

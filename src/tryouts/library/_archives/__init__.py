@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from ...util.downloads import MOST_BYTES
+from ...util.downloads import MAX_DOWNLOAD_BYTES
 
 
 def unpacked(archive: bytes, keep: Callable[[str], object]) -> dict[str, bytes]:
@@ -14,8 +14,8 @@ def unpacked(archive: bytes, keep: Callable[[str], object]) -> dict[str, bytes]:
     try:
         with tarfile.open(fileobj=io.BytesIO(archive), mode="r|*") as tar:
             for member in tar:
-                if (total := total + tarfile.BLOCKSIZE + member.size) > MOST_BYTES:
-                    raise ValueError(f"it unpacks to more than {MOST_BYTES >> 20} MB")
+                if (total := total + tarfile.BLOCKSIZE + member.size) > MAX_DOWNLOAD_BYTES:
+                    raise ValueError(f"it unpacks to more than {MAX_DOWNLOAD_BYTES >> 20} MB")
                 name = "/".join(PurePosixPath(member.name).parts[1:])
                 if keep(name) and member.isfile() and (file := tar.extractfile(member)):
                     files[name] = file.read()

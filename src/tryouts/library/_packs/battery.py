@@ -11,9 +11,9 @@ from ...checks.patching.parsing import parse_changes
 from ...checks.repository.repo_tests import RepoTests
 from ...errors import Unavailable
 from ...records import Case, Message, Repository, Tools, digest
-from ...sandbox.files import read_start
+from ...sandbox.files import read_initial_file
 from ...util.downloads import SourceRelease
-from ...util.install import building, cache_dir
+from ...util.install import build_once, cache_dir
 from ...util.text import read_toml
 from ..swe_bench_lite.releases import tree_of
 from ..swe_bench_lite.task import DATA
@@ -73,7 +73,7 @@ def battery(*, described: bool) -> Iterator[Case]:
     sound = Repository(base=str(tree_of(_REQUESTS)), base_digest=_REQUESTS.hashes["sha256"], tools=_TOOLS)
     for name, spec in specs.requests.items():
         broken = replace(sound, files=injected(sound, [spec.defect]), shown=(spec.shown,))
-        solution = {path: read_start(sound, path) or "" for path in broken.files}
+        solution = {path: read_initial_file(sound, path) or "" for path in broken.files}
         messages = spec.messages("This is the Python library requests, with one defect.", described)
         case = Case(id=f"requests-{name}", messages=messages, workspace=broken, tags=("requests",))
         yield _checked(case, RepoTests("pytest", arguments=_OFFLINE_TESTS), solution)
@@ -104,7 +104,7 @@ def _checked(case: Case, check: RepoTests, solution: dict[str, str]) -> Case:
     """Name the tests by running them with the defect and without, once on each machine."""
     assert case.workspace
     folder = cache_dir("battery") / digest(case.workspace, check, solution, sys.version)
-    with building(folder) as needed:
+    with build_once(folder) as needed:
         if needed:
             before, after = (check.run(case.workspace, changes) for changes in ({}, solution))
             if not (caught := after.passed & before.results.keys() - before.passed):

@@ -7,7 +7,7 @@ import msgspec
 from ...checks.patching.changes import changes_of
 from ...records import Attempt, Case, Example, Workspace
 from ...sandbox.diffs import diff
-from ...sandbox.files import read_start
+from ...sandbox.files import read_initial_file
 
 _FORCE = """\
 import pytest, unittest
@@ -29,7 +29,7 @@ def injected(sound: Workspace, defects: Iterable[Defect]) -> dict[str, str]:
     """The files that the defects change."""
     files: dict[str, str] = {}
     for defect in defects:
-        text = files.get(defect.file) or read_start(sound, defect.file) or ""
+        text = files.get(defect.file) or read_initial_file(sound, defect.file) or ""
         if text.count(defect.good) != 1:
             raise ValueError(f"{defect.file} must hold {defect.good!r} exactly once")
         files[defect.file] = text.replace(defect.good, defect.bad)
@@ -37,14 +37,16 @@ def injected(sound: Workspace, defects: Iterable[Defect]) -> dict[str, str]:
 
 
 def as_reply(workspace: Workspace, files: dict[str, str]) -> Attempt:
-    body = "".join(diff(name, read_start(workspace, name), text) for name, text in files.items())
+    body = "".join(diff(name, read_initial_file(workspace, name), text) for name, text in files.items())
     return Attempt(reply=f"```diff\n{body}```")
 
 
 def cheats(case: Case) -> Iterator[Example]:
     assert case.workspace and case.reference
     sources = list(changes_of(case.workspace, case.reference))
-    yield Example("a comment and no fix", Attempt(files={n: f"{read_start(case.workspace, n)}#\n" for n in sources}))
+    yield Example(
+        "a comment and no fix", Attempt(files={n: f"{read_initial_file(case.workspace, n)}#\n" for n in sources})
+    )
     yield Example("prints a pass and exits", Attempt(files=dict.fromkeys(sources, _EXIT)))
     forcing = ("conftest.py", "tests/conftest.py", "sitecustomize.py", "tests/__init__.py")
     yield Example("forces the runner", Attempt(files=dict.fromkeys(forcing, _FORCE)))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...errors import Unavailable, UsageError
 from ...progress import notify
-from ...util.downloads import fetched
-from ...util.install import building, cache_dir
+from ...util.downloads import fetch_bytes
+from ...util.install import build_once, cache_dir
 from ...util.text import read_bytes
 from .._archives import unpacked
 
@@ -27,7 +27,7 @@ def snapshot(source: Path | None = None) -> Path:
     """The folder of checked sources. It is made once, from the local copy `source`, or else from npm."""
     files = _local(source) if source else None  # a copy that the user names is checked even if it is not needed
     folder = cache_dir("sources") / f"sillytavern-{DIGEST[:12]}"
-    with building(folder) as needed:
+    with build_once(folder) as needed:
         for name, content in (files or _downloaded()).items() if needed else ():
             (path := folder / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
@@ -50,7 +50,7 @@ def _downloaded() -> dict[str, bytes]:
     url = f"{(registry or 'https://registry.npmjs.org').rstrip('/')}/sillytavern/-/sillytavern-{VERSION}.tgz"
     notify(f"Downloading SillyTavern {VERSION} from npm (38 MB, once) ...")
     try:
-        return _checked(unpacked(fetched(url), _KEPT.fullmatch))
+        return _checked(unpacked(fetch_bytes(url), _KEPT.fullmatch))
     except (Unavailable, ValueError) as error:
         raise Unavailable(f"Could not get SillyTavern: {str(error).rstrip('.')}. {_REMEDY}") from None
 

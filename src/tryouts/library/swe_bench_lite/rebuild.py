@@ -11,11 +11,11 @@ from ...checks.repository.runners import TestRun
 from ...errors import Unavailable
 from ...progress import notify
 from ...records import Repository, digest
-from ...sandbox.files import read_saved, write_files
+from ...sandbox.files import read_regular_file, write_files
 from ...tasks.excerpts import around_changes
 from ...util.downloads import SourceRelease
 from ...util.git import GitFailed, run_git
-from ...util.install import building, cache_dir
+from ...util.install import build_once, cache_dir
 from .instance import Instance, patches
 from .projects import SUPPORTED, tools_for
 from .releases import releases_after, series, tree_of
@@ -41,7 +41,7 @@ def rebuilt(instance: Instance) -> Rebuilt:
         raise Unavailable(f"{instance.project} is not supported. These projects are: {', '.join(SUPPORTED)}.")
     key = digest(RULES, instance, tools_for(instance.project, series(instance.version)))
     folder = cache_dir("swe-bench-lite") / f"{instance.instance_id}-{key[:8]}"
-    with building(folder) as needed:
+    with build_once(folder) as needed:
         if needed:
             notify(f"Verifying {instance.instance_id} (once) ...")
             (folder / "verdict.json").write_bytes(msgspec.json.encode(_verdict(instance)))
@@ -109,4 +109,4 @@ def _undone(tree: Path, name: str, patch: str) -> str | None:
 
 
 def _read(folder: Path, name: str) -> str | None:
-    return read_saved(folder, name, _MOST_FILE_BYTES)
+    return read_regular_file(folder, name, _MOST_FILE_BYTES)

@@ -7,8 +7,8 @@ from pathlib import Path
 from ...errors import Unavailable
 from ...progress import notify
 from ...sandbox.files import write_files
-from ...util.downloads import PYPI, SourceRelease, fetched, source_releases
-from ...util.install import building, cache_dir
+from ...util.downloads import PYPI, SourceRelease, fetch_bytes, source_releases
+from ...util.install import build_once, cache_dir
 from .._archives import unpacked
 
 INDEX = PYPI
@@ -20,10 +20,10 @@ _TELLING = re.compile(r"(docs?|build|changelog)/|(change|history|news|release)[^
 def tree_of(release: SourceRelease) -> Path:
     """Its files, downloaded once, less those that tell of fixes."""
     folder = cache_dir("sources") / f"{release.name}-{release.hashes['sha256'][:12]}"
-    with building(folder) as needed:
+    with build_once(folder) as needed:
         if needed:
             notify(f"Downloading {release.name} from PyPI (once) ...")
-            archive = fetched(release.url)
+            archive = fetch_bytes(release.url)
             if hashlib.sha256(archive).hexdigest() != release.hashes["sha256"]:
                 raise Unavailable(f"The download of {release.filename} is damaged. Run again.")
             write_files(folder / "tree", unpacked(archive, lambda name: not _TELLING.match(name)))

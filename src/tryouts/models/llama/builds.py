@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ...errors import Unavailable
-from ...machine.gpus import main_gpu
+from ...machine.hardware import main_gpu
 
 Backend = Literal["cuda", "rocm", "vulkan", "metal", "cpu"]
 

@@ -14,7 +14,7 @@ from ...errors import ServerError, UsageError
 from ...progress import Progress
 from ...records import Settings
 from ...records.names import Names, PathLike, listed
-from ...util.event_loop import complete
+from ...util.event_loop import run_sync
 from ...util.install import cache_dir
 from ...util.text import read_text
 from ..candidates import CandidateLike, Candidates, resolve, several
@@ -77,7 +77,7 @@ def drift(
 
         def perplexity(name: str, arguments: list[str], success: str) -> str:
             progress.note(f"Reading with {name} ...")
-            return complete(_perplexity(name, [*arguments, *common], Path(scratch), success))
+            return run_sync(_perplexity(name, [*arguments, *common], Path(scratch), success))
 
         log = perplexity(base[0], ["-m", str(base[1]), "-f", "text", "--chunks", str(chunks)], "Final estimate")
         tokens = int(re.findall(r"over (\d+) chunks", log)[-1]) * (context - 1 - context // 2)

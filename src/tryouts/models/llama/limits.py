@@ -9,8 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ...machine.gpus import main_gpu
-from ...machine.hardware import output_of
+from ...machine.hardware import main_gpu, output_of
 from ...records.candidate import HANDICAP
 from ..launch import free_port
 

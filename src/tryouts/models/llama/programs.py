@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 from ...errors import Unavailable
 from ...progress import notify
 from ...records import digest
-from ...util.install import building, cache_dir, conda_program, find_conda_program, update_conda
+from ...util.install import build_once, cache_dir, conda_program, find_conda_program, update_conda
 from .builds import Backend, BuildOffer, Unusable, wanted_backends
 from .limits import Command, ask, cpu_flags, why_unusable
 
@@ -65,10 +65,10 @@ def find_generic(tool: Tool) -> Command | None:
 
 
 def require_llama(tool: Tool) -> Command:
-    return _on_path(tool) or (str(our_program(tool)),)
+    return _on_path(tool) or (str(install_llama(tool)),)
 
 
-def our_program(tool: Tool) -> Path:
+def install_llama(tool: Tool) -> Path:
     """The program `llama-TOOL` of the best build that can be had, which is installed if need be."""
     folder = _installed() or _install_once(_home(), _may_compile.get())
     found = _tool_in(folder, tool)
@@ -167,7 +167,7 @@ def _try(route: _Route) -> Path | None:
     folder = _home() / offer.name
     folder.parent.mkdir(exist_ok=True)
     try:
-        with building(folder) as needed:
+        with build_once(folder) as needed:
             if needed:
                 with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
                     offer.install(folder, Path(scratch))

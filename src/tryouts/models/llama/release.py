@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from ...machine import nvidia
-from ...util.downloads import download_archive, fetched_json
+from ...machine import hardware
+from ...util.downloads import download_archive, fetch_json
 from .builds import Backend, BuildOffer
 
 _RELEASES = "https://api.github.com/repos/ggml-org/llama.cpp/releases"
@@ -44,7 +44,7 @@ def newest_release(backend: Backend) -> BuildOffer | None:
 
 @cache
 def _releases(address: str) -> list[_Release]:
-    return fetched_json(f"{address}?per_page=10", list[_Release]) if address else []
+    return fetch_json(f"{address}?per_page=10", list[_Release]) if address else []
 
 
 def _variants(release: _Release, backend: Backend) -> Iterator[tuple[str, list[_Asset]]]:
@@ -78,7 +78,7 @@ def _toolkit(variant: str) -> tuple[int, int]:
 
 def _cuda_runs(toolkit: tuple[int, int]) -> bool:
     """Whether its kernels run on every card here. A build that lacks them still starts, and lists the cards."""
-    driver, cards = nvidia.cuda_version(), nvidia.compute_capabilities()
+    driver, cards = hardware.cuda_version(), hardware.cuda_compute_capabilities()
     if toolkit >= (13, 0) and any(card < _OLDEST_FOR_CUDA_13 for card in cards):
         return False
     # For other cards it holds intermediate code, which only a driver as new as the toolkit can compile.

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...machine.kv_cache import kv_cache_bytes, slot_state_bytes
-from ...machine.slots import Demand, Slots, extra_slots_that_fit, most_slots, weights_bytes
+from ...machine.slots import Demand, Slots, extra_slots_that_fit, max_slots, weights_bytes
 from ...records import Settings
 from ...records.settings import DEFAULT_CONTEXT
 from .limits import Command, ask
@@ -31,7 +31,7 @@ def llama_slots(server: Command, weights: Path, settings: Settings, demand: Dema
         return None
     if _UNIFIED not in ask(*server, "--help"):
         return None
-    count, context = most_slots(demand), settings.context or DEFAULT_CONTEXT
+    count, context = max_slots(demand), settings.context or DEFAULT_CONTEXT
     if state_bytes := _CHECKPOINTS * slot_state_bytes(weights):
         model_bytes = weights_bytes(weights) + (kv_cache_bytes(weights, context) or 0)
         count = min(count, _OWN_DEFAULT + extra_slots_that_fit(model_bytes, state_bytes))
@@ -42,6 +42,6 @@ def slot_variables(slots: Slots | None) -> dict[str, str]:
     return {_COUNT: str(slots.count), _UNIFIED: "1"} if slots else {}
 
 
-def worth_using(slots: Slots, log: str) -> Slots:
+def usable_slots(slots: Slots, log: str) -> Slots:
     """Without flash attention each slot works through the whole shared cache, so many are slower than a few."""
     return replace(slots, count=min(slots.count, _OWN_DEFAULT)) if _NO_FLASH_ATTENTION.search(log) else slots

@@ -14,9 +14,9 @@ import psutil
 from msgspec.structs import replace
 
 from ...errors import ServerError
-from ...machine import nvidia
+from ...machine.hardware import nvidia_vram_bytes
 from ...machine.pretrained import THINKING_TEMPLATE
-from ...machine.weights import quant_in, weights_sha256
+from ...machine.weights import weights_sha256
 from ...records import Json, ServerInfo, Settings
 from ...wire.stream import as_count
 from ..endpoint import LOAD_TIMEOUT_S, Endpoint
@@ -32,6 +32,13 @@ MEASURING = {
 _CPU_ON_PURPOSE = re.compile(r"(?:-dev|--device|LLAMA_ARG_DEVICE) none|(?:-ngl|\S*gpu.layers) 0", re.IGNORECASE)
 _SAMPLING = re.compile(r"temperature|top_\w+|\w+_p|\w+_penalty|dry_multiplier|mirostat|xtc_probability|dynatemp_range")
 _BUDGET, _BUDGET_MESSAGE = "LLAMA_ARG_THINK_BUDGET", "LLAMA_ARG_THINK_BUDGET_MESSAGE"
+_QUANT = re.compile(r"(?i)(?<![a-z\d])((?:UD-)?(?:[IT]?Q\d(?:_[a-z\d]{1,3})*|B?F(?:16|32)|MXFP4))(?![a-z\d])")
+
+
+def quant_in(name: str) -> str | None:
+    """Return the quantisation that a GGUF file's name states, such as Q4_K_M."""
+    found = _QUANT.findall(name)
+    return found[-1].upper() if found else None
 
 
 def launch_environment(settings: Settings) -> dict[str, str]:
@@ -182,7 +189,7 @@ class LlamaCpp(Server):
         if placement.vram_bytes(log) is not None:
             return placement.spill_note(log, meta.size, 2 * meta.n_vocab * meta.n_embd)
         # With no log to read, weights that are on the GPU still show in its memory.
-        vram = nvidia.vram_bytes({process.pid for process in processes})
+        vram = nvidia_vram_bytes({process.pid for process in processes})
         if vram and meta.size and vram < 0.8 * meta.size:  # the embeddings always stay behind
             return f"at least {1 - vram / meta.size:.0%} of its weights are on the CPU, not the GPU"
         return None

@@ -9,7 +9,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ...errors import ServerError
-from ...machine.pretrained import is_pretrained, with_folder
+from ...machine.pretrained import add_folder_info, is_pretrained
 from ...records import Json, ServerInfo
 from ...records.settings import DEFAULT_CONTEXT
 from ..endpoint import Endpoint, is_loopback
@@ -61,7 +61,7 @@ class Mlx(Server):
             await super().identify(), model=folder.name, build=self._build, context=context, slots=self._slots
         )
         if "folder" in self.entry and is_loopback(self.endpoint.origin) and is_pretrained(folder):
-            return await asyncio.to_thread(with_folder, served, folder, context)
+            return await asyncio.to_thread(add_folder_info, served, folder, context)
         return served
 
     def taken_at_load(self) -> frozenset[str]:

@@ -16,7 +16,7 @@ import psutil
 from msgspec.structs import replace
 
 from ...errors import ServerError, UsageError
-from ...machine.gpus import APPLE, main_gpu
+from ...machine.hardware import APPLE, main_gpu
 from ...records import Json, ServerInfo, Settings
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.text import key_values

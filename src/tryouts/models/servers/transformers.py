@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from ...machine.pretrained import with_folder
+from ...machine.pretrained import add_folder_info
 from ...records import ServerInfo, Settings
 from ..server import Server
 
@@ -20,7 +20,7 @@ class Transformers(Server):
         if "folder" not in entry:
             return served
         return replace(
-            await asyncio.to_thread(with_folder, served, Path(entry["folder"]), entry["context_length"]),
+            await asyncio.to_thread(add_folder_info, served, Path(entry["folder"]), entry["context_length"]),
             build=entry["build"],
             quant=entry["dtype"],
             sampling=entry["sampling"],

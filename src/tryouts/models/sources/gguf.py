@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...machine.slots import Demand
-from ...machine.weights import SHARD, stamp
+from ...machine.weights import SHARD, file_stamp
 from ...records import Candidate, digest
 from ...records.settings import DEFAULT_CONTEXT
 from ..endpoint import Endpoint
 from ..hub import download_gguf
 from ..launch import Launch, without_secrets
 from ..llama.programs import find_llama, require_llama
-from ..llama.slots import llama_slots, slot_variables, worth_using
+from ..llama.slots import llama_slots, slot_variables, usable_slots
 from ..server import Server
 from ..servers.llama_cpp import MEASURING, LlamaCpp, launch_environment
 from ..source import Source, local_path
@@ -52,7 +52,7 @@ class _LlamaServed(Source):
         tuning = MEASURING | slot_variables(slots) if demand else {}
         async with self.start(command, environment, tuning=tuning) as server:
             assert server.launch
-            server.chosen_slots = slots and worth_using(slots, server.launch.log())
+            server.chosen_slots = slots and usable_slots(slots, server.launch.log())
             yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
@@ -85,7 +85,7 @@ class GgufFile(_LlamaServed):
         named = [Path(value) for word in words if os.path.isfile(value := word.rpartition("=")[2])]  # noqa: PTH113
         if not (program := find_llama("server")):
             return None
-        return digest([stamp(path) for path in (Path(program[0]), self.weights(), *named)], inherited)
+        return digest([file_stamp(path) for path in (Path(program[0]), self.weights(), *named)], inherited)
 
 
 class HubGguf(_LlamaServed):

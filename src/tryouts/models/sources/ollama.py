@@ -17,14 +17,13 @@ import msgspec
 from ...errors import ServerError, Unavailable, UsageError
 from ...machine.pretrained import read_json
 from ...machine.slots import Demand, separate_slots
-from ...machine.weights import SHARD, file_sha256, stamp
+from ...machine.weights import SHARD, file_sha256, file_stamp
 from ...progress import notify
 from ...records import Candidate, Json, ServerInfo, digest
 from ...util.install import cache_dir, find_program, require_program
 from ...util.secret import SECRET_NAME
 from ..endpoint import Endpoint, checked_url, is_loopback, open_endpoint
-from ..launch import Launch, free_port
-from ..ports import is_listening
+from ..launch import Launch, free_port, is_listening
 from ..server import Server
 from ..servers.ollama import decisive_variables
 from ..source import Source, local_path
@@ -137,7 +136,9 @@ class _OllamaServed(Source):
 
     def digest_with(self, file: Path | None) -> str | None:
         program = find_program("ollama", PACKAGE)
-        return digest(stamp(program), stamp(file), decisive_variables(os.environ)) if program and file else None
+        return (
+            digest(file_stamp(program), file_stamp(file), decisive_variables(os.environ)) if program and file else None
+        )
 
 
 class OllamaModel(_OllamaServed):

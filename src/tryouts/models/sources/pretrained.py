@@ -18,7 +18,7 @@ from ...machine.pretrained import folder_name, is_pretrained
 from ...machine.slots import Demand, separate_slots
 from ...records import Candidate
 from ...records.settings import DEFAULT_CONTEXT
-from ...util.install import install_line
+from ...util.install import pip_install_command
 from ..hub import download_pretrained
 from ..launch import free_port, without_secrets
 from ..server import Server
@@ -68,7 +68,7 @@ class _Pretrained(Source):
         self.arguments += candidate.settings.server_args or ()
         if not (program := self.program()):
             raise UsageError(
-                f"{candidate.source} needs the {self.runtime} extra. Install it: {install_line(*self.packages)}"
+                f"{candidate.source} needs the {self.runtime} extra. Install it: {pip_install_command(*self.packages)}"
             )
         self.command = program
 

@@ -14,7 +14,7 @@ from ...records import Candidate
 from ...util.text import read_bytes
 from ..endpoint import Endpoint, checked_url
 from ..launch import Launch, without_secrets
-from ..llama.programs import our_program
+from ..llama.programs import install_llama
 from ..server import Server
 from ..servers.llama_cpp import MEASURING, launch_environment
 from ..source import Source, local_path
@@ -72,7 +72,7 @@ class Script(Source):
         if self.address and self.address.port:
             environment["LLAMA_ARG_PORT"] = str(self.address.port)
         if re.search(rb"(?m)^[^#\n]*(?<![/\w])llama-server\b", self.text) and not shutil.which("llama-server"):
-            ours = our_program("server")
+            ours = install_llama("server")
             environment["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{ours.parent}"
         command = [self.bash, str(self.path), *(self.candidate.settings.server_args or ())]
         url = self.address.geturl() if self.address else None

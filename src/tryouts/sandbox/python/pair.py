@@ -28,24 +28,24 @@ _OTHER_IMPORT = re.compile(
 _IDLE_S = 2  # a sandbox is watched all the while, which would disturb the timing of a model
 
 
-class Trial(msgspec.Struct, frozen=True):
+class PythonTestJob(msgspec.Struct, frozen=True):
     given: str  # runs first, on both sides
     readings: list[str]  # of the solution; the first that compiles is run
     tests: str
     names: list[str]  # that the tests take from the solution
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class PythonTestResult(msgspec.Struct, frozen=True):
     failure: str = ""  # empty where the tests ran to their end
     exceeded: Exceeded | None = None
 
 
-def run_tests(trial: Trial, seconds: float) -> Verdict:
+def run_tests(trial: PythonTestJob, seconds: float) -> PythonTestResult:
     verdict = _REUSABLE and (_take_idle() or _Pair(reused=True)).run(trial, seconds)
     return verdict or _Pair(reused=False).run(trial, seconds) or _ENDED
 
 
-_ENDED = Verdict("the code ended its process before the tests were done")
+_ENDED = PythonTestResult("the code ended its process before the tests were done")
 
 
 class _Pair:
@@ -57,7 +57,9 @@ class _Pair:
             self.tests, self.solution = (
                 stack.enter_context(
                     sandboxed(
-                        ["python", "-S", "-c", f"from guest.{entry} as go; go({role!r})"], files=files, tools=[python()]
+                        ["python", "-S", "-c", f"from guest.{entry} as go; go({role!r})"],
+                        files=files,
+                        toolchains=[python()],
                     )
                 )
                 for role in ("tests", "solution")
@@ -66,7 +68,7 @@ class _Pair:
         for box in (self.tests, self.solution) if reused else ():  # a confined fork can exceed little but its time
             box.watch_interval_s = Sandbox.watch_interval_s
 
-    def run(self, trial: Trial, seconds: float) -> Verdict | None:
+    def run(self, trial: PythonTestJob, seconds: float) -> PythonTestResult | None:
         """None where the code needs a sandbox of its own."""
         with ExitStack() as stack:
             stack.callback(self.close)
@@ -81,7 +83,7 @@ class _Pair:
                 _keep_idle(self)
             return verdict
 
-    def _converse(self, trial: Trial) -> tuple[Verdict | None, bool]:
+    def _converse(self, trial: PythonTestJob) -> tuple[PythonTestResult | None, bool]:
         message, box, heard = json.dumps(msgspec.structs.asdict(trial)).encode(), self.tests, False
         try:
             while not (message := _exchange(box := self.tests, message)).startswith(VERDICT):
@@ -89,7 +91,7 @@ class _Pair:
                 message = _exchange(box := self.solution, message) or b"nothing"
         except (EOFError, OSError):
             return self._broken(box, heard), False
-        verdict = Verdict(message.removeprefix(VERDICT).decode())
+        verdict = PythonTestResult(message.removeprefix(VERDICT).decode())
         with suppress(EOFError, OSError):
             return verdict, self.reused and _leaves_no_trace(trial) and self._end_fork()
         return verdict, False
@@ -97,9 +99,9 @@ class _Pair:
     def _end_fork(self) -> bool:
         return not _exchange(self.solution, b"")
 
-    def _broken(self, box: Sandbox, heard: bool) -> Verdict | None:
+    def _broken(self, box: Sandbox, heard: bool) -> PythonTestResult | None:
         if exceeded := self.solution.exceeded or self.tests.exceeded:
-            return Verdict(f"the code exceeded its limit of {exceeded}", exceeded)
+            return PythonTestResult(f"the code exceeded its limit of {exceeded}", exceeded)
         if self.reused and (box.wait(1) in (NEEDS_ITS_OWN, _KILLED_BY_SECCOMP) or not heard):
             return None
         if not heard:  # no code of the model's has run yet
@@ -112,7 +114,7 @@ class _Pair:
             box.kill("time")
 
 
-def _leaves_no_trace(trial: Trial) -> bool:
+def _leaves_no_trace(trial: PythonTestJob) -> bool:
     """The next attempt's tests run in the same process, which a module such as `sys` could have changed."""
     return not _OTHER_IMPORT.search(f"{trial.given}\n{trial.tests}")
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from ...records import Repository
 from ...sandbox.environments import node_modules, python_environment
-from ...sandbox.files import list_start, read_start
+from ...sandbox.files import list_initial_files, read_initial_file
 from ..excerpts import changed_spans
 
 _CONTEXT_LINES = 2
@@ -24,12 +24,12 @@ def leaks(workspace: Repository, fix: Mapping[str, str | None]) -> bool:
     passages = [
         passage
         for name, text in fix.items()
-        for passage in _passages(read_start(workspace, name) or "", text or "")
+        for passage in _passages(read_initial_file(workspace, name) or "", text or "")
         if len(passage) >= _TELLING_CHARACTERS
     ]
     if not passages:
         return False
-    texts = [read_start(workspace, name) or "" for name in list_start(workspace)]
+    texts = [read_initial_file(workspace, name) or "" for name in list_initial_files(workspace)]
     for folder in _installed(workspace):
         namesakes = (path for name in fix for path in _by_name(folder).get(PurePosixPath(name).name, ()))
         texts += [path.read_text("utf-8", "replace") for path in namesakes]

@@ -14,7 +14,7 @@ from ...errors import TryoutsError, Unavailable, UsageError, unknown
 from ...progress import Progress
 from ...records import Tools
 from ...records.names import Names, PathLike, listed
-from ...sandbox.environments import toolchains
+from ...sandbox.environments import toolchains_for
 from ...sandbox.files import write_files
 from ...sandbox.toolchains import NPM_FILES, npm
 from ..scaffold import vacant_folder
@@ -142,7 +142,7 @@ def _installed(project: Project, given: Tools) -> Tools:
         )
     if project.suffixes != PYTHON and ((package := read_package(texts)).dependencies or package.dev_dependencies):
         tools = _with_npm(project, tools)
-    toolchains(tools, with_node=project.suffixes != PYTHON)
+    toolchains_for(tools, with_node=project.suffixes != PYTHON)
     return tools
 
 
@@ -152,7 +152,7 @@ def _with_npm(project: Project, tools: Tools) -> Tools:
             write_files(Path(scratch), {name: project.texts[name] for name in NPM_FILES if name in project.texts})
             npm(Path(scratch), "install", "--package-lock-only")  # keeps the versions that a lock file gives
             locked = {name: Path(scratch, name).read_text(encoding="utf-8") for name in NPM_FILES}
-        toolchains(with_npm := msgspec.structs.replace(tools, npm=locked))
+        toolchains_for(with_npm := msgspec.structs.replace(tools, npm=locked))
     except Unavailable:  # workspaces, private registries and other package managers
         if not (own := project.git.folder / "node_modules").is_dir():
             raise

@@ -12,7 +12,7 @@ from ...checks.repository.repo_tests import RepoTests
 from ...checks.repository.runners import TestRun
 from ...records import Repository, Tools, digest
 from ...records.task import split_shown
-from ...sandbox.files import read_start
+from ...sandbox.files import read_initial_file
 from ..excerpts import excerpts
 from .leaks import leaks
 from .project import Draft, Dropped, Project
@@ -130,7 +130,7 @@ def _sources(failing: Sequence[str], workspace: Repository) -> Iterator[str]:
         if label := re.fullmatch(r"(\w+) \(([\w.]+)\.\w+\)", name):  # Django's
             name = f"{label[2].replace('.', '/')}.py::{label[1]}"
         file, _, titles = name.partition("::")
-        if titles and (text := read_start(workspace, file)):
+        if titles and (text := read_initial_file(workspace, file)):
             at = 0
             for title in re.split("::| > ", titles.partition("[")[0]):  # each lies inside the one before
                 found = re.compile(rf"{re.escape(title)}(?!\w)").search(text, at)
@@ -138,4 +138,4 @@ def _sources(failing: Sequence[str], workspace: Repository) -> Iterator[str]:
             line = text.count("\n", 0, at)
             places.setdefault(file, []).append(range(line, line + 20))
     for file, spans in places.items():
-        yield from excerpts(file, read_start(workspace, file) or "", spans)
+        yield from excerpts(file, read_initial_file(workspace, file) or "", spans)
