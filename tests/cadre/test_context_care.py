@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from long_task import is_paired
 from scripted import event, stream
 
-from tryouts.cadre.cadre_config import PARTS
+from tryouts.cadre.config import PARTS
 from tryouts.cadre.context.claims import objection
 from tryouts.cadre.context.excerpts import excerpt
 from tryouts.cadre.context.history import ContextFitter
@@ -191,7 +191,7 @@ def test_guessed_numbers_are_taken_out_of_web_searches_alone(cadre):
 
 
 def test_the_system_message_has_the_date_the_files_and_the_symbols_and_then_stays(cadre, tmp_path, monkeypatch):
-    monkeypatch.setattr("tryouts.cadre.project.files._FRESH_S", 1e-6)
+    monkeypatch.setattr("tryouts.cadre.project.files._CACHE_S", 1e-6)
     (folder := tmp_path / "prøject").mkdir()
     files = {".gitignore": "secret.txt", "secret.txt": "", "net.py": "\ndef parse_header(): ...\ndef other(): ..."}
     (folder / "bulk").mkdir()

@@ -11,7 +11,7 @@ from scripted import llama_props
 
 import tryouts
 from tryouts import Candidate, ServerError, Settings, Unavailable, UsageError
-from tryouts.cadre.config import USUAL_LARGE, USUAL_SMALL, config_path, own_cadre
+from tryouts.cadre.config import DEFAULT_LARGE, DEFAULT_SMALL, config_path, own_cadre
 from tryouts.cadre.setup.json_file import JsonFile
 from tryouts.cli.commands.setup import command
 
@@ -41,8 +41,8 @@ def agent(home):  # noqa: F811
 
 
 def sources():
-    lineup = own_cadre()
-    return lineup.large.source, lineup.small.source if lineup.small else ""
+    config = own_cadre()
+    return config.large.source, config.small.source if config.small else ""
 
 
 def files(folder, *, stamped=False):
@@ -57,7 +57,7 @@ def test_setup_adds_only_ours_and_a_second_run_changes_nothing(setup, agent):
 
     assert "already set up" in setup("--yes")
     assert files(agent.parent, stamped=True) == once
-    assert (own_cadre().large, own_cadre().small) == (USUAL_LARGE, USUAL_SMALL)
+    assert (own_cadre().large, own_cadre().small) == (DEFAULT_LARGE, DEFAULT_SMALL)
     ours = json.dumps(str(agent / "tryouts.js"))
     assert (agent / "settings.json").read_bytes().decode() == SETTINGS.replace('access"', f'access",\r\n\t{ours}')
     models = (agent / "models.json").read_text()
@@ -74,6 +74,7 @@ def test_a_dry_run_writes_nothing_and_shows_no_key(setup, agent):
 
     shown = setup("--dry-run", "--port", 9001)
 
+    assert f"Change {agent / 'models.json'}" in shown
     assert "http://127.0.0.1:9001/v1" in shown and "s3cret" not in shown
     assert (sorted(agent.parent.rglob("*")), files(agent.parent)) == before
 
@@ -185,8 +186,8 @@ def test_an_entry_goes_in_and_out_and_the_others_stay(others, value, indent, com
 @pytest.mark.parametrize(
     ("words", "large", "small"),
     [
-        ("--profile large", USUAL_LARGE.source, ""),
-        ("--profile small", USUAL_SMALL.source, ""),
+        ("--profile large", DEFAULT_LARGE.source, ""),
+        ("--profile small", DEFAULT_SMALL.source, ""),
         ("--model org/repo:Q8_0", "hf:org/repo:Q8_0", ""),
         ("--large org/big --small mine.gguf", "hf:org/big", "HERE/mine.gguf"),
         ("--runtime ollama", "ollama:hf.co/XHToken/Spark-X2.6-4B-GGUF:Q4_K_M", "ollama:lfm3:latest"),
@@ -230,7 +231,7 @@ def test_it_proposes_the_best_model_and_the_best_much_smaller_one(setup, scripte
     candidates = [Candidate(source=url, settings=sampling if url == urls[1] else Settings()) for url in urls]
     tryouts.run(candidates, [table([(f"{n} is it?", "yes") for n in range(10)])])
 
-    assert "--winners" in setup("--yes") and own_cadre().large == USUAL_LARGE
+    assert "--winners" in setup("--yes") and own_cadre().large == DEFAULT_LARGE
     assert "may be chance" in setup("--yes", "--winners")
     assert sources() == (urls[1], urls[3])
     assert own_cadre().large.settings == Settings(temperature=0.6, extra={"top_k": 20}, context=32768, slots=4)

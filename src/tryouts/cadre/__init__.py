@@ -1,1 +1,1 @@
-"""Daily use of the winners: routing between two candidates, and care of their context, behind one endpoint."""
+"""Daily use of the winners: one endpoint that routes prompts between two models and manages their context."""

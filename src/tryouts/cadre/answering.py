@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..models.client import output_cap
 from ..models.server import Request
 from ..records import Attempt, Json, Settings
-from .cadre_config import Part
+from .config import Part
 from .context.history import ContextFitter, History
 from .context.recovery import continuation, is_usable
 from .members import Member

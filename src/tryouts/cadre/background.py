@@ -1,4 +1,4 @@
-"""A cadre in another process: start it, ask how it is, stop it. Pi waits for this module, so it imports little."""
+"""Start, query and stop a cadre in another process. Pi waits for this module, so it imports little."""
 
 import http.client
 import os
@@ -12,72 +12,73 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import ServerError, UsageError
+from ..progress import notify
 from ..records import digest
-from ..util.escaping import for_terminal
 from ..util.folders import state_dir
-from .cadre_config import CONFIG_VARIABLE, CadreConfig
-from .config import own_cadre
-from .processes import add_user, end, running, starting
-from .status import Status
+from ..util.processes import kill_process_tree
+from .config import CONFIG_VARIABLE, CadreConfig, own_cadre
+from .processes import STOP_TIMEOUT_S, add_user, running, start_lock
+from .status import CadreStatus
 
 _STATUS_TIMEOUT_S = 5
-_DETACHED_PROCESS = 0x8  # Windows' way to have no terminal
+_DETACHED_PROCESS = 0x8  # the Windows flag for a process without a terminal
 
 
-def detach(lineup: CadreConfig) -> Status:
-    """A cadre that lasts until it is stopped. The same one is kept if it runs already."""
+def detach(config: CadreConfig) -> CadreStatus:
+    """Start a cadre that runs until it is stopped. One that already runs with the same config is kept."""
     from ..models.launch import free_port
 
-    lineup = replace(lineup, port=lineup.port or free_port())
-    add_user(lineup.port, os.getpid())
-    with starting(lineup.port):
-        if lineup.port not in running():
-            _start(lineup, Path.cwd())
-        elif running()[lineup.port].lineup != digest(lineup):
+    config = replace(config, port=config.port or free_port())
+    add_user(config.port, os.getpid())
+    with start_lock(config.port):
+        if config.port not in running():
+            _start_process(config, Path.cwd())
+        elif running()[config.port].config_digest != digest(config):
             raise UsageError(
-                f"Another cadre runs on port {lineup.port}. End it with `tryouts serve --stop`, or give another --port."
+                f"Another cadre runs on port {config.port}. End it with `tryouts serve --stop`, or give another --port."
             )
-    found = _ask(lineup.port, "start")
-    add_user(lineup.port, running()[lineup.port].pid)  # as its own user, it is never left unused
+    found = _fetch_status(config.port, "start")
+    add_user(config.port, running()[config.port].pid)  # a cadre that uses itself never stops as unused
     return found
 
 
-def join(pid: int, port: int | None = None) -> Status:
-    """The cadre that runs, or else the user's own, which then runs until that process and its other users end."""
-    add_user(port := meant(port), pid)
-    with starting(port):
+def attach(pid: int, port: int | None = None) -> CadreStatus:
+    """Register a process as a user of the running cadre. If none runs, start the user's own until its users end."""
+    add_user(port := resolve_port(port), pid)
+    with start_lock(port):
         if port not in running():
             # Not in the project, whose tryouts.toml could choose the command to start.
-            _start(replace(own_cadre(), port=port), state_dir("empty"))
-    return _ask(port, "start")
+            _start_process(replace(own_cadre(), port=port), state_dir("empty"))
+    return _fetch_status(port, "start")
 
 
-def status(port: int | None = None) -> Status:
-    if (port := meant(port)) not in running():
+def status(port: int | None = None) -> CadreStatus:
+    """Return the status of the running cadre, or raise ServerError if none runs."""
+    if (port := resolve_port(port)) not in running():
         raise ServerError(f"No cadre runs on port {port}. Start one with `tryouts serve --detach`.")
-    return _ask(port, "status", _STATUS_TIMEOUT_S)
+    return _fetch_status(port, "status", _STATUS_TIMEOUT_S)
 
 
 def stop(port: int | None = None) -> bool:
-    """Returns whether one was running."""
-    if note := running().get(meant(port)):
-        end(note.pid)
-    return bool(note)
+    """Stop the cadre and the servers that it started, and return whether one was running."""
+    if record := running().get(resolve_port(port)):
+        kill_process_tree(record.pid, STOP_TIMEOUT_S)
+    return bool(record)
 
 
-def meant(port: int | None) -> int:
-    """Where none is given: the port of the only cadre that runs, or else that of the user's own."""
+def resolve_port(port: int | None) -> int:
+    """Return the given port, or else that of the only running cadre, or else that of the user's `cadre.toml`."""
     ports = sorted(running())
     if port or len(ports) == 1:
         return port or ports[0]
-    if (usual := own_cadre().port) in ports or not ports:
-        return usual
+    if (configured := own_cadre().port) in ports or not ports:
+        return configured
     raise UsageError(f"Cadres run on the ports {', '.join(map(str, ports))}. Say which with --port.")
 
 
-def _start(lineup: CadreConfig, folder: Path) -> None:
-    """Shows its log until it answers."""
-    path = state_dir("logs") / f"{lineup.port}-serve.log"
+def _start_process(config: CadreConfig, folder: Path) -> None:
+    """Start the cadre's process in `folder`, and copy its log to standard error until it is ready."""
+    path = state_dir("logs") / f"{config.port}-serve.log"
     with path.open("wb") as log, path.open(encoding="utf-8", errors="replace") as progress:
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", __package__],
@@ -85,7 +86,7 @@ def _start(lineup: CadreConfig, folder: Path) -> None:
             stdout=log,
             stderr=log,
             cwd=folder,
-            env=os.environ | {CONFIG_VARIABLE: msgspec.json.encode(lineup).decode(), "PYTHONUTF8": "1"},
+            env=os.environ | {CONFIG_VARIABLE: msgspec.json.encode(config).decode(), "PYTHONUTF8": "1"},
             start_new_session=True,
             creationflags=_DETACHED_PROCESS if sys.platform == "win32" else 0,
         )
@@ -94,20 +95,20 @@ def _start(lineup: CadreConfig, folder: Path) -> None:
             for line in progress.readlines():
                 if line.startswith("http://127.0.0.1:"):
                     return
-                print(for_terminal(line), end="", file=sys.stderr)
+                notify(line.removesuffix("\n"))
             if ended:
                 kind = UsageError if child.returncode == UsageError.exit_code else ServerError
                 raise kind(f"The cadre did not start. Its log is {path}.")
             time.sleep(0.05)
 
 
-def _ask(port: int, route: str, timeout_s: float | None = None) -> Status:
-    """`start` has it start again the servers that have ended."""
+def _fetch_status(port: int, route: str, timeout_s: float | None = None) -> CadreStatus:
+    """Request /cadre/status, or /cadre/start, which first restarts any server that has ended."""
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout_s)) as connection:
         try:
             method = "GET" if route == "status" else "POST"
             connection.request(method, f"/cadre/{route}", headers={"Content-Type": "application/json"})
-            return msgspec.json.decode(connection.getresponse().read(), type=Status)
+            return msgspec.json.decode(connection.getresponse().read(), type=CadreStatus)
         except TimeoutError:
             raise ServerError(f"The cadre on port {port} is still starting. See {state_dir('logs')}.") from None
         except (OSError, http.client.HTTPException, msgspec.DecodeError) as error:

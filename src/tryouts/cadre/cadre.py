@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..models.server import Request, with_system
 from ..records import Attempt, Json
 from .answering import MemberRequest
-from .cadre_config import Part
+from .config import Part
 from .context.claims import objection
 from .context.guesses import call_without_guesses
 from .context.history import ContextFitter

@@ -141,7 +141,7 @@ def _running(port: int | None, settings: Settings) -> dict[Role, Source]:
             candidate = Candidate(source=url, name=each.name, api_key_env=each.api_key_env, settings=own)
             sources[each.role] = source = _Started(_under(settings, candidate))
             if each.log:
-                source.own_key = running()[background.meant(port)].key or os.environ.get(KEY_VARIABLE)
+                source.own_key = running()[background.resolve_port(port)].key or os.environ.get(KEY_VARIABLE)
     return sources
 
 

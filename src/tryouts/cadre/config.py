@@ -1,30 +1,67 @@
-"""The user's own cadre, in `cadre.toml`, which `tryouts setup` writes and `tryouts serve` starts."""
+"""A cadre's configuration, and `cadre.toml`, where `tryouts setup` saves the user's own."""
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self, get_args
 
 import msgspec
-from msgspec import Meta
 from msgspec.structs import replace
 
 from ..config import parse_table
 from ..records import Candidate, Json, Settings
 from ..util.folders import config_dir
 from ..util.text import read_toml
-from .cadre_config import CadreConfig, Switch
 
+MemberRole = Literal["large", "small", "reranker"]
+# The features of context management. Cadres' fingerprints depend on their names and their order.
+Part = Literal[
+    "sizes", "fitting", "clearing", "restoring", "originals", "guesses", "compaction",
+    "project", "symbols", "syntax", "thinking", "claims", "recovery",
+]  # fmt: skip
+Switch = Literal["care", Part]  # a value of `--without`, where "care" stands for every feature
+ROLES: tuple[MemberRole, ...] = get_args(MemberRole)
+PARTS: tuple[Part, ...] = get_args(Part)
+SWITCHES: tuple[Switch, ...] = get_args(Switch)
+
+CONFIG_VARIABLE = "TRYOUTS_CADRE_CONFIG"  # passes a `CadreConfig`, as JSON, to `python -m tryouts.cadre`
 DEFAULT_PORT = 8090
-USUAL_LARGE = Candidate(source="hf:XHToken/Spark-X2.6-4B-GGUF:Q4_K_M", settings=Settings(context=32768, slots=4))
-USUAL_SMALL = Candidate(source="hf:LiquidAI/LFM3-1.7B-GGUF:Q4_K_M", settings=Settings(context=16384, slots=4))
+DEFAULT_LARGE = Candidate(source="hf:XHToken/Spark-X2.6-4B-GGUF:Q4_K_M", settings=Settings(context=32768, slots=4))
+DEFAULT_SMALL = Candidate(source="hf:LiquidAI/LFM3-1.7B-GGUF:Q4_K_M", settings=Settings(context=16384, slots=4))
 
 
-class _File(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    port: Annotated[int, Meta(ge=1, le=65535)] = DEFAULT_PORT
+class CadreConfig(msgspec.Struct, frozen=True, kw_only=True):
+    large: Candidate
+    small: Candidate | None = None
+    reranker: Candidate | None = None
+    without: tuple[Switch, ...] = ()
+    port: int = 0  # 0 picks a free port
+    private: bool = False  # started by a run, so `serve --status` and `--stop` do not see it
+
+    @property
+    def members(self) -> dict[MemberRole, Candidate]:
+        return {role: candidate for role in ROLES if (candidate := getattr(self, role))}
+
+    @property
+    def care(self) -> frozenset[Part]:
+        """The features of context management that are on."""
+        return frozenset() if "care" in self.without else frozenset(PARTS).difference(self.without)
+
+    def under(self, settings: Settings) -> Self:
+        """Return a copy in which `settings` override those of the large and the small model."""
+        small = self.small and override_settings(self.small, settings)
+        return replace(self, large=override_settings(self.large, settings), small=small)
+
+
+class _CadreFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] = DEFAULT_PORT
     without: tuple[Switch, ...] = ()
     large: Json
     small: Json | None = None
     reranker: Json | None = None
+
+
+def override_settings(candidate: Candidate, settings: Settings) -> Candidate:
+    return replace(candidate, settings=settings.over(candidate.settings))
 
 
 def config_path() -> Path:
@@ -32,28 +69,28 @@ def config_path() -> Path:
 
 
 def own_cadre() -> CadreConfig:
+    """Read the user's `cadre.toml`, or return the default cadre if there is no such file."""
     if not (path := config_path()).exists():
-        return CadreConfig(large=USUAL_LARGE, small=USUAL_SMALL, port=DEFAULT_PORT)
-    file = read_toml(path, _File)
+        return CadreConfig(large=DEFAULT_LARGE, small=DEFAULT_SMALL, port=DEFAULT_PORT)
+    file = read_toml(path, _CadreFile)
 
-    def member(place: str, table: Json) -> Candidate:
-        candidate = parse_table(table, f"{path}, [{place}]")
-        beside = path.parent / candidate.source  # so that it names the same file wherever the cadre is started
-        return replace(candidate, source=str(beside)) if os.path.isfile(beside) else candidate  # noqa: PTH113 (it never raises)
+    def parse_member(role: MemberRole) -> Candidate:
+        candidate = parse_table(getattr(file, role), f"{path}, [{role}]")
+        model_file = path.parent / candidate.source  # a relative path starts at cadre.toml, not at the working folder
+        return replace(candidate, source=str(model_file)) if os.path.isfile(model_file) else candidate  # noqa: PTH113 (it never raises)
 
     return CadreConfig(
-        large=member("large", file.large),
-        small=member("small", file.small) if file.small else None,
-        reranker=member("reranker", file.reranker) if file.reranker else None,
+        large=parse_member("large"),
+        small=parse_member("small") if file.small else None,
+        reranker=parse_member("reranker") if file.reranker else None,
         without=file.without,
         port=file.port,
     )
 
 
-def as_toml(lineup: CadreConfig) -> bytes:
-    fields: Json = {"port": lineup.port, "without": lineup.without}
-    for place in ("large", "small", "reranker"):
-        if table := msgspec.to_builtins(getattr(lineup, place)):
-            settings = table.pop("settings", {})
-            fields[place] = table | settings
+def as_toml(config: CadreConfig) -> bytes:
+    fields: Json = {"port": config.port, "without": config.without}
+    for role, table in msgspec.to_builtins(config.members).items():
+        settings = table.pop("settings", {})
+        fields[role] = table | settings
     return msgspec.toml.encode(fields)

@@ -18,8 +18,8 @@ from ..records import Attempt, Json
 from ..wire.chat_completions import Asked, Completion
 from ..wire.stream import Listener
 from .cadre import Cadre, RequestOptions
-from .cadre_config import PARTS
-from .status import MODEL, Status
+from .config import PARTS
+from .status import MODEL, CadreStatus
 from .thinking import LEVELS, Level
 
 _LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?", re.IGNORECASE)
@@ -72,7 +72,7 @@ class CadreGateway(Gateway):
     async def _status(self, http: web.Request) -> web.Response:
         cadre = self.cadre
         members = await asyncio.gather(*(each.status() for each in (*cadre.members, cadre.reranker) if each))
-        status = Status(
+        status = CadreStatus(
             url=f"http://{http.host}/v1",
             members=members,
             routes_to_small=cadre.routes and members[0].healthy,

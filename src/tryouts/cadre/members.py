@@ -14,8 +14,9 @@ from ..models.sources.gguf import GgufFile, HubGguf
 from ..progress import notify
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD, DEFAULT_CONTEXT
+from .config import MemberRole
 from .context.tokens import Tokenizer
-from .status import MemberStatus, Place
+from .status import MemberStatus
 
 KEY_VARIABLE = "LLAMA_API_KEY"
 
@@ -28,7 +29,7 @@ _RERANKING = Settings(context=2048, slots=4, server_args=("--reranking", "--batc
 class Member:
     """Its server is up within `async with`."""
 
-    def __init__(self, role: Place, source: Source, most_tries: int = MOST_TRIES) -> None:
+    def __init__(self, role: MemberRole, source: Source, most_tries: int = MOST_TRIES) -> None:
         self.role, self.source, self.most_tries = role, source, most_tries
         self.tokenizer = Tokenizer()
         self._servers, self._starting = AsyncExitStack(), asyncio.Lock()
@@ -95,7 +96,7 @@ class Member:
         return True
 
 
-def source_of(role: Place, candidate: Candidate) -> Source:
+def source_of(role: MemberRole, candidate: Candidate) -> Source:
     """Checks what can be checked before anything starts."""
     if candidate.source.startswith(("agent:", "cadre:")):
         raise UsageError(f"{candidate.source} cannot be part of a cadre. Name a model or its server.")

@@ -1,6 +1,6 @@
-"""Which process serves a port, and which processes use it, by notes in the state folder.
+"""Track which process serves a port, and which processes use it, through PID files in the state folder.
 
-A note outlives a kill -9, and its id may since have gone to another process. So each also says when its process began.
+A PID file outlives `kill -9`, and its id may be reused. So each file also holds the start time of its process.
 """
 
 import os
@@ -15,25 +15,27 @@ import psutil
 from filelock import FileLock
 
 from ..util.folders import state_dir
+from ..util.processes import is_alive, kill_process_tree
 
-_WATCH_S = 0.2
-_STOP_TIMEOUT_S = 15
+_POLL_S = 0.2
+STOP_TIMEOUT_S = 15
 
 
 class Note(msgspec.Struct, frozen=True):
     pid: int
     began: float
-    lineup: str = ""  # a digest of what a cadre serves
-    key: str | None = None  # that a cadre has made up for the servers that it starts
+    config_digest: str = msgspec.field(default="", name="lineup")  # of a cadre's `CadreConfig`
+    key: str | None = None  # the API key that a cadre generated for the servers that it starts
 
     @classmethod
-    def of(cls, pid: int, lineup: str = "", key: str | None = None) -> Self:
-        return cls(pid, _began(psutil.Process(pid)), lineup, key)
+    def of(cls, pid: int, config_digest: str = "", key: str | None = None) -> Self:
+        return cls(pid, _start_time(psutil.Process(pid)), config_digest, key)
 
 
 @contextmanager
-def recorded(port: int, note: Note) -> Iterator[None]:
-    (path := state_dir("running") / str(port)).write_bytes(msgspec.json.encode(note))
+def recorded(port: int, record: Note) -> Iterator[None]:
+    """Keep a PID file for the cadre on this port until the block ends."""
+    (path := state_dir("running") / str(port)).write_bytes(msgspec.json.encode(record))
     try:
         yield
     finally:
@@ -41,66 +43,50 @@ def recorded(port: int, note: Note) -> Iterator[None]:
 
 
 def running() -> dict[int, Note]:
-    """The cadres, by port."""
-    return _living(state_dir("running"))
+    """Return the PID files of the running cadres, by port."""
+    return _live_pid_files(state_dir("running"))
 
 
 def add_user(port: int, pid: int) -> None:
-    """The cadre on that port then runs for as long as that process. This waits for one that has begun to stop."""
+    """Keep the cadre on this port running while this process lives. If it is already stopping, wait for that."""
     with _lock(port, "users"):
         (state_dir("users", str(port)) / str(pid)).write_bytes(msgspec.json.encode(Note.of(pid)))
 
 
-def starting(port: int) -> FileLock:
-    """Held by whoever starts a cadre, so that two at once share one."""
+def start_lock(port: int) -> FileLock:
+    """Return the lock to hold while starting a cadre, so that two callers at once share one cadre."""
     return _lock(port, "starting")
 
 
-def end_when_unused(port: int) -> NoReturn:
-    """Ends this process once its last user has ended. It keeps the lock until then, so that none joins too late."""
+def exit_when_unused(port: int) -> NoReturn:
+    """Stop this process once its last user has ended. It holds the lock as it stops, so nobody joins too late."""
     folder = state_dir("users", str(port))
     while True:
-        time.sleep(_WATCH_S)
-        if not _living(folder):
+        time.sleep(_POLL_S)
+        if not _live_pid_files(folder):
             with _lock(port, "users"):
-                if not _living(folder):
+                if not _live_pid_files(folder):
                     for path in folder.glob("*"):
                         path.unlink(missing_ok=True)
-                    end(os.getpid())
-
-
-def end(pid: int) -> None:
-    """Returns once all that it had started has ended too."""
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(pid)
-        family, due = [process, *process.children(recursive=True)], time.monotonic() + _STOP_TIMEOUT_S
-        process.terminate()
-        while any(map(_is_alive, family)) and time.monotonic() < due:
-            time.sleep(0.02)
-        process.kill()  # the guards of its servers then end them
+                    kill_process_tree(os.getpid(), STOP_TIMEOUT_S)
 
 
 def _lock(port: int, name: str) -> FileLock:
     return FileLock(state_dir("locks") / f"{port}-{name}")
 
 
-def _living(folder: Path) -> dict[int, Note]:
+def _live_pid_files(folder: Path) -> dict[int, Note]:
+    """Return the PID files in the folder whose processes are alive, by the number in their names."""
     found = {}
     for path in folder.glob("*"):
         with suppress(psutil.Error, OSError, ValueError):
-            note = msgspec.json.decode(path.read_bytes(), type=Note)
-            process = psutil.Process(note.pid)
-            if abs(_began(process) - note.began) < 2 and _is_alive(process):
-                found[int(path.name)] = note
+            record = msgspec.json.decode(path.read_bytes(), type=Note)
+            process = psutil.Process(record.pid)
+            if abs(_start_time(process) - record.began) < 2 and is_alive(process):
+                found[int(path.name)] = record
     return found
 
 
-def _began(process: psutil.Process) -> float:
-    """Linux works it out from the time of boot, which moves whenever the clock is set."""
+def _start_time(process: psutil.Process) -> float:
+    """Return when the process started. On Linux that is counted from boot, so setting the clock does not move it."""
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False

@@ -1,13 +1,12 @@
-"""Which member gets a prompt. What is unclear goes to the large one."""
+"""Decide which model gets a prompt. A prompt that the rules do not recognise goes to the large model."""
 
 import re
 from typing import Literal
 
 Role = Literal["small", "large"]
-Kind = Literal["question", "edit", "other"]
 
-SMALL_NEEDS_TOKENS = 8192  # a slot
-_LONGEST_SIMPLE_PROMPT = 400
+SMALL_NEEDS_TOKENS = 8192  # the smallest context, per slot, with which the small model gets work
+_MAX_SIMPLE_PROMPT_CHARS = 400
 
 _POLITE = r"(?:(?:please|now|ok(?:ay)?|(?:can|could|would|will) you),? )*"
 _CHANGE = (
@@ -36,30 +35,25 @@ _LOCAL_CODE = re.compile(
 )
 
 
-def classify(prompt: str) -> Kind:
-    if len(prompt) > _LONGEST_SIMPLE_PROMPT:
-        return "other"
-    text = _without_lead(prompt)
-    if _DEMANDING.search(text) or text.count("?") > 1:
-        return "other"
-    if _EDIT.match(text):
-        return "other" if _MANY_SPOTS.search(text) else "edit"
-    return "question" if _QUESTION.match(text) else "other"
-
-
 def is_about_the_world(prompt: str) -> bool:
-    """A question that the project's files will not answer."""
+    """Return whether the prompt is a factual question that the project's files will not answer."""
     text = re.sub(r"https?://\S+", "", prompt[:2000].strip().lower())
-    asks = re.match(r"(?:what|where|which|who|when|how (?:many|much|old|long|tall|far))\b", _without_lead(text))
+    asks = re.match(r"(?:what|where|which|who|when|how (?:many|much|old|long|tall|far))\b", _strip_opening(text))
     personal = re.search(r"\b(?:you|your|we|our|i|my|here|this|that|these|it)\b|\d\s*[-+*/x^]\s*\d", text)
     return bool(asks and not personal and not _LOCAL_CODE.search(text))
 
 
 def choose_role(prompt: str, *, can_search: bool = False) -> Role:
-    research = can_search and is_about_the_world(prompt)
-    return "large" if research or classify(prompt) == "other" else "small"
+    """Return "small" for one short question or a single-spot edit, and "large" for any other prompt."""
+    if len(prompt) > _MAX_SIMPLE_PROMPT_CHARS or (can_search and is_about_the_world(prompt)):
+        return "large"
+    text = _strip_opening(prompt)
+    if _DEMANDING.search(text) or text.count("?") > 1:
+        return "large"
+    is_simple = not _MANY_SPOTS.search(text) if _EDIT.match(text) else _QUESTION.match(text)
+    return "small" if is_simple else "large"
 
 
-def _without_lead(prompt: str) -> str:
-    """Such as "Please," or "In main.py,"."""
+def _strip_opening(prompt: str) -> str:
+    """Return the prompt in lower case, without an opening such as "Please," or "In main.py,"."""
     return re.sub(rf"^{_POLITE}(?:in (?!\S*test)\S+ )?{_POLITE}", "", prompt.strip().lower())

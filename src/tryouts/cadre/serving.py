@@ -19,14 +19,13 @@ from ..records import Candidate, Settings, digest
 from ..util.escaping import for_terminal
 from ..util.folders import state_dir
 from .cadre import Cadre
-from .cadre_config import CadreConfig, Switch
-from .config import DEFAULT_PORT, own_cadre
+from .config import DEFAULT_PORT, CadreConfig, MemberRole, Switch, own_cadre
 from .context.originals import forget_old
 from .endpoint import CadreGateway
 from .members import KEY_VARIABLE, Member, source_of
 from .processes import Note, recorded
 from .routing import SMALL_NEEDS_TOKENS
-from .status import MODEL, Place
+from .status import MODEL
 
 
 def line_up(
@@ -57,8 +56,12 @@ def line_up(
     )
 
 
-def _sources_of(lineup: CadreConfig) -> dict[Place, Source]:
-    places: dict[Place, Candidate | None] = {"large": lineup.large, "small": lineup.small, "reranker": lineup.reranker}
+def _sources_of(lineup: CadreConfig) -> dict[MemberRole, Source]:
+    places: dict[MemberRole, Candidate | None] = {
+        "large": lineup.large,
+        "small": lineup.small,
+        "reranker": lineup.reranker,
+    }
     return {place: source_of(place, candidate) for place, candidate in places.items() if candidate}
 
 
@@ -72,7 +75,7 @@ async def serving(lineup: CadreConfig, key: str | None = None) -> AsyncIterator[
         if not lineup.private:
             stack.enter_context(recorded(port, Note.of(os.getpid(), digest(lineup), key)))
             stack.callback(asyncio.create_task(forget_old()).cancel)
-        members: dict[Place, Member] = {}
+        members: dict[MemberRole, Member] = {}
         for place, source in sources.items():  # in turn, so that each sees what memory the last has left
             if not source.origin():
                 _note(f"Starting {source.candidate.name or source.default_name() or source.describe()} ...")

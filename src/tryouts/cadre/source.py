@@ -14,7 +14,7 @@ from ..models.server import Server
 from ..models.servers.cadre import CadreServer
 from ..models.source import Source
 from ..records import Candidate
-from .cadre_config import CONFIG_VARIABLE, SWITCHES, CadreConfig, Switch
+from .config import CONFIG_VARIABLE, SWITCHES, CadreConfig, Switch
 
 
 class CadreSource(Source):

@@ -1,4 +1,4 @@
-"""How much a model may think."""
+"""Thinking levels, and the settings that ask a model for each."""
 
 import re
 from typing import Literal, get_args
@@ -17,9 +17,9 @@ _NEEDS_THOUGHT = re.compile(
 
 
 def thinking_settings(level: Level, max_tokens: int, *, effort: bool = True) -> Settings:
-    """The budget is at most half of the reply, so that reasoning cannot use it up.
+    """Return the settings for a thinking level. The budget is at most half of `max_tokens`, to leave room to answer.
 
-    `effort` is for servers that hand `chat_template_kwargs` to the template. Templates agree only on low and high.
+    `effort` also passes `reasoning_effort` to the chat template, as low or high: the values that all templates know.
     """
     if level == "off":
         return Settings(thinking=False)
@@ -29,5 +29,5 @@ def thinking_settings(level: Level, max_tokens: int, *, effort: bool = True) -> 
 
 
 def choose_level(prompt: str, *, structured: bool = False, retry: bool = False) -> Level:
-    """For a single request. `structured` output is code or JSON; a `retry` follows a failed test."""
+    """Return the thinking level for one request. `structured` means code or JSON; a `retry` follows a failed test."""
     return AUTO_LEVEL if retry or (not structured and _NEEDS_THOUGHT.search(prompt)) else "off"

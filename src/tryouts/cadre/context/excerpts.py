@@ -12,65 +12,74 @@ from .messages import Use
 from .ranking import Bm25, Passage, Reranker, split
 from .tokens import estimate
 
-_OPENING, _ENDING, _HITS = 1 / 8, 1 / 16, 0.6  # shares of the room
-_WEAK_MATCH = 0.15  # of the best. In a file, lines that follow on are worth more than one that matches less
+_OPENING, _ENDING, _HITS = 1 / 8, 1 / 16, 0.6  # shares of the token budget
+_WEAK_MATCH = 0.15  # of the best score. In a file, consecutive lines are worth more than a weaker match
 _SLOW_CHARACTERS = 100_000
 _TITLE = re.compile(r"\W{0,8}title\W|#+ |\d+[.)] ", re.IGNORECASE)
-_LONGEST_TITLE = 160
+_MAX_TITLE_CHARS = 160
 _GAP, _SHORT_GAP = "[… lines {}-{}]\n", "… "
 
 
 async def excerpt(use: Use, queries: Sequence[str], tokens: int, reranker: Reranker | None = None) -> str:
-    """Each query gets its best passage before any gets a second. The reranker serves the first query."""
-    if len(use.result) > _SLOW_CHARACTERS:  # other agents' streams go on meanwhile
-        passages, rankings = await asyncio.to_thread(_ranked, use, queries)
+    """Shorten a tool result to `tokens`, keeping its start, its end and the passages that match the queries.
+
+    Each query gets its best passage before any gets a second. The reranker is used only for the first query.
+    """
+    if len(use.result) > _SLOW_CHARACTERS:  # in a thread, so that other requests keep streaming
+        passages, rankings = await asyncio.to_thread(_split_and_rank, use, queries)
     else:
-        passages, rankings = _ranked(use, queries)
+        passages, rankings = _split_and_rank(use, queries)
     if reranker and rankings:
-        rankings[0] = await reranker.reorder(queries[0], [each.text for each in passages], rankings[0])
-    choice, everything = _Choice(passages, numbered=not use.is_web), range(len(passages))
+        rankings[0] = await reranker.reorder(queries[0], [passage.text for passage in passages], rankings[0])
+    selection, everything = _PassageSelection(passages, numbered=not use.is_web), range(len(passages))
     if use.searches:
-        choice.take(_titles_and_urls(passages), tokens * _HITS)
+        selection.take(_titles_and_urls(passages), tokens * _HITS)
     matches = [index for index in chain(*zip_longest(*rankings)) if index is not None]
-    choice.take(matches[:1], tokens)
-    choice.take(everything[: 1 if use.is_web else None], min(choice.tokens + tokens * _OPENING, tokens), unbroken=True)
-    if not use.is_web:  # a command ends with its verdict
-        choice.take(reversed(everything), min(choice.tokens + tokens * _ENDING, tokens), unbroken=True)
-    choice.take(matches, tokens)
-    choice.take(everything, tokens, unbroken=True)
-    return choice.text() if choice.kept else clipped(passages[matches[0]].text if matches else use.result, tokens)
+    selection.take(matches[:1], tokens)
+    selection.take(
+        everything[: 1 if use.is_web else None], min(selection.tokens + tokens * _OPENING, tokens), unbroken=True
+    )
+    if not use.is_web:  # a command's outcome is at the end of its output
+        selection.take(reversed(everything), min(selection.tokens + tokens * _ENDING, tokens), unbroken=True)
+    selection.take(matches, tokens)
+    selection.take(everything, tokens, unbroken=True)
+    return selection.text() if selection.kept else clipped(passages[matches[0]].text if matches else use.result, tokens)
 
 
 def clipped(text: str, tokens: int) -> str:
-    """Its start, on one line."""
+    """Return the start of the text on one line, in about `tokens` tokens."""
     line = " ".join(text[: 8 * tokens].split())
     if (size := estimate(line)) <= tokens and len(text) <= 8 * tokens:
         return line
     return line[: len(line) * tokens // max(size, tokens, 1)] + "…"
 
 
-def _ranked(use: Use, queries: Sequence[str]) -> tuple[list[Passage], list[list[int]]]:
+def _split_and_rank(use: Use, queries: Sequence[str]) -> tuple[list[Passage], list[list[int]]]:
+    """Split a tool result into passages, and return them with their ranking for passage query."""
     text = use.result
     if use.is_web and text.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            text = msgspec.json.format(text, indent=1)  # a line for each title and URL
+            text = msgspec.json.format(text, indent=1)  # a line for passage title and URL
     passages = split(text)
-    index = Bm25([each.text for each in passages] if queries else [])
+    index = Bm25([passage.text for passage in passages] if queries else [])
     return passages, [index.ranking(query, 0 if use.is_web else _WEAK_MATCH) for query in queries]
 
 
 def _titles_and_urls(passages: Sequence[Passage]) -> Iterable[int]:
+    """Yield the indices of the passages that hold the title or the URL of a search hit."""
     for index, (text, _) in enumerate(passages):
         if "http://" in text or "https://" in text:
             unnamed = index and len(re.sub(r"\S*https?://\S+", "", text).split()) < 2
-            if unnamed and len(passages[index - 1].text) < _LONGEST_TITLE:
+            if unnamed and len(passages[index - 1].text) < _MAX_TITLE_CHARS:
                 yield index - 1
             yield index
-        elif _TITLE.match(text) and len(text) < _LONGEST_TITLE:
+        elif _TITLE.match(text) and len(text) < _MAX_TITLE_CHARS:
             yield index
 
 
-class _Choice:
+class _PassageSelection:
+    """The passages kept so far, and what they cost in tokens."""
+
     def __init__(self, passages: Sequence[Passage], numbered: bool) -> None:
         self._passages, self._numbered = passages, numbered
         self._gap_tokens = estimate(_GAP.format(1000, 1000) if numbered else _SHORT_GAP)
@@ -78,10 +87,11 @@ class _Choice:
         self.tokens = self._gap_tokens
 
     def take(self, indices: Iterable[int], limit: float, *, unbroken: bool = False) -> None:
+        """Keep passage of these passages that fits in `limit`. With `unbroken`, stop at the first that does not."""
         for index in indices:
             if index in self.kept:
                 continue
-            beside = sum(each in self.kept or each in (-1, len(self._passages)) for each in (index - 1, index + 1))
+            beside = sum(near in self.kept or near in (-1, len(self._passages)) for near in (index - 1, index + 1))
             cost = estimate(self._passages[index].text) + (1 - beside) * self._gap_tokens
             if self.tokens + cost <= limit:
                 self.kept.add(index)
@@ -93,12 +103,12 @@ class _Choice:
         parts, start = [], 0
         for index in (*sorted(self.kept), len(self._passages)):
             if index > start:
-                parts.append(self._gap(start + 1, index))
+                parts.append(self._gap_marker(start + 1, index))
             parts += [passage.text for passage in self._passages[index : index + 1]]
             start = index + 1
         return "".join(parts).rstrip()
 
-    def _gap(self, first: int, last: int) -> str:
-        """Of passages counted from 1."""
+    def _gap_marker(self, first: int, last: int) -> str:
+        """Return the marker that stands for the omitted passages `first` to `last`, counted from 1."""
         start, end = self._passages[first - 1].line, self._passages[last - 1].line
         return _GAP.format(start, end) if self._numbered and start != end else _SHORT_GAP

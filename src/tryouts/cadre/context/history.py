@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...records import Json
-from ..cadre_config import Part
+from ..config import Part
 from ..project.files import project_files, project_note
 from ..project.symbols import Symbols
 from .edits import syntax_notes

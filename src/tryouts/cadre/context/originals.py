@@ -1,4 +1,4 @@
-"""Keep the whole text of shortened web results for a week, since a page cannot be trusted to load again."""
+"""Keep the whole text of shortened web results for a week, since a page may not load again."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ _KEPT_S, _SWEEP_S = 7 * 86400, 3600
 
 
 def keep(text: str) -> Path | None:
-    """None where the disk refuses it, which must not cost the agent its reply."""
+    """Save the text and return its path. Return None if that fails, so that the agent still gets its reply."""
     with suppress(OSError):
         path = state_dir("results") / f"{digest(text)}.txt"
         path.write_text(text, encoding="utf-8")
@@ -22,7 +22,7 @@ def keep(text: str) -> Path | None:
 
 
 async def forget_old() -> NoReturn:
-    """Now, and from then on."""
+    """Delete the saved results that are over a week old, now and then every hour."""
     while True:
         for path in state_dir("results").glob("*.txt"):
             with suppress(OSError):

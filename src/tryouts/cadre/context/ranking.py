@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
+import snowballstemmer
 
 from ...errors import TryoutsError
 
@@ -16,16 +17,14 @@ if TYPE_CHECKING:
     from ..members import Member
 
 _K1, _B = 1.2, 0.75
-_NEIGHBOURS = 0.2  # what a passage gains from those beside it, which often name its subject
+_NEIGHBOUR_WEIGHT = 0.2  # the share of its neighbours' scores that a passage gains, since they often name its subject
 _SHORTLIST = 32  # passages that a reranker reads
-_LONGEST_PASSAGE, _SHORT_LINE = 480, 160
-_STEM_LETTERS = 6
+_MAX_PASSAGE_CHARS, _SHORT_LINE_CHARS = 480, 160
 
 _IDEOGRAPH = r"\u2e80-\ua4cf\uf900-\ufaff"
 _WORD = re.compile(rf"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[{_IDEOGRAPH}]|[^\W\d_a-zA-Z{_IDEOGRAPH}]+")
 _SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)[\"”')\]]*\s+(?![a-z])|[。！？]")
-_SUFFIX = re.compile(r"(?<=...)(?:ing|ed|ies|es|(?<!s)s|e|y)$")
-_COMMON = frozenset(
+_STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
         "a about an and are as at be been by can did do does for from had has have how i if in into is it its many me"
@@ -42,27 +41,30 @@ class Passage(NamedTuple):
 
 @lru_cache(1 << 16)
 def _stem(word: str) -> str:
+    """Return the word's stem, or "" for a stop word. A stemmer has state, so threads cannot share one."""
     word = word.lower()
-    return "" if word in _COMMON else word if word.isdigit() else _SUFFIX.sub("", word)[:_STEM_LETTERS]
+    if word in _STOP_WORDS:
+        return ""
+    return str(snowballstemmer.stemmer("english").stemWord(word)) if word.isascii() and word.isalpha() else word
 
 
 def terms(text: str) -> list[str]:
-    """Stems of the words that say something. `parseHeader` and `parse_header` are two words."""
+    """Return the stems of the text's words, without stop words. `parseHeader` and `parse_header` are two words each."""
     return list(filter(None, map(_stem, _WORD.findall(text))))
 
 
 def split(text: str) -> list[Passage]:
-    """Lines, and the sentences of long ones."""
+    """Split text into passages: its lines, and the sentences of long lines."""
     passages = []
     for number, line in enumerate(re.findall(r".*\n|.+", text), 1):
-        ends = [found.end() for found in _SENTENCE_END.finditer(line)] if len(line) > _SHORT_LINE else []
+        ends = [found.end() for found in _SENTENCE_END.finditer(line)] if len(line) > _SHORT_LINE_CHARS else []
         start = 0
         for end in (*ends, len(line)):
             while start < end:
                 stop = end
-                if end - start > _LONGEST_PASSAGE:
-                    space = line.rfind(" ", start + _SHORT_LINE, start + _LONGEST_PASSAGE)
-                    stop = space + 1 if space > 0 else start + _LONGEST_PASSAGE
+                if end - start > _MAX_PASSAGE_CHARS:
+                    space = line.rfind(" ", start + _SHORT_LINE_CHARS, start + _MAX_PASSAGE_CHARS)
+                    stop = space + 1 if space > 0 else start + _MAX_PASSAGE_CHARS
                 passages.append(Passage(line[start:stop], number))
                 start = stop
     return passages
@@ -75,8 +77,8 @@ class Bm25:
 
     def scores(self, query: str) -> list[float]:
         wanted = frozenset(terms(query))
-        found = [sorted(wanted.intersection(each)) for each in self._terms]  # sorted, so that sums never vary
-        counts = Counter(term for each in found for term in each)
+        found = [sorted(wanted.intersection(own)) for own in self._terms]  # sorted, so that sums never vary
+        counts = Counter(term for matches in found for term in matches)
         weights = {term: math.log(1 + (len(found) - count + 0.5) / (count + 0.5)) for term, count in counts.items()}
         scores = []
         for own, matches in zip(self._terms, found, strict=True):
@@ -85,14 +87,14 @@ class Bm25:
         return scores
 
     def ranking(self, query: str, floor: float = 0) -> list[int]:
-        """Of consecutive passages, best first: those that score more than `floor` times the best."""
+        """Return the indices of the passages that score over `floor` times the best, best first."""
         padded = [0.0, *self.scores(query), 0.0]
-        scores = [own + _NEIGHBOURS * (a + b) for a, own, b in zip(padded, padded[1:], padded[2:], strict=False)]
+        scores = [own + _NEIGHBOUR_WEIGHT * (a + b) for a, own, b in zip(padded, padded[1:], padded[2:], strict=False)]
         least = floor * max(scores, default=0)
         return sorted((index for index, score in enumerate(scores) if score > least), key=lambda index: -scores[index])
 
 
-class _Ranked(msgspec.Struct):
+class _RerankResult(msgspec.Struct):
     index: int
     relevance_score: float
 
@@ -102,16 +104,15 @@ class Reranker:
         self._member = member
 
     async def reorder(self, query: str, texts: Sequence[str], ranking: list[int]) -> list[int]:
-        """The ranking stands as it is if the reranker fails."""
+        """Return the ranking with its best passages reordered by the reranking model, or unchanged if that fails."""
         shortlist = [index for index in ranking if texts[index].strip()][:_SHORTLIST]
         server = self._member.client.server
-        body = {
-            "model": server.model,
-            "query": query[:1000],
-            "documents": [texts[index].strip() for index in shortlist],
-        }
+        documents = [texts[index].strip() for index in shortlist]
+        body = {"model": server.model, "query": query[:1000], "documents": documents}
         with suppress(TryoutsError, msgspec.ValidationError, IndexError):
             reply = await server.endpoint.ask_object("/v1/rerank", body) if len(shortlist) > 1 else {}
-            results = sorted(msgspec.convert(reply.get("results"), list[_Ranked]), key=lambda r: -r.relevance_score)
+            results = sorted(
+                msgspec.convert(reply.get("results"), list[_RerankResult]), key=lambda r: -r.relevance_score
+            )
             return list(dict.fromkeys([*(shortlist[result.index] for result in results), *ranking]))
         return ranking

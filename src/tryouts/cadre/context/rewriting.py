@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...records import Json
-from ..cadre_config import Part
+from ..config import Part
 from .compaction import Line, condensed, request_line, step_lines, summary
 from .guesses import without_guesses
 from .messages import Use, text_of, turn_start, with_text

@@ -1,1 +1,1 @@
-"""The cadre in the Pi coding agent: starting Pi, its extension, and the path guard."""
+"""Use the cadre from the Pi coding agent: the launcher, the extension and the path guard."""

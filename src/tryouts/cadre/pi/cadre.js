@@ -1,4 +1,4 @@
-// The cadre in Pi. Each decision is made in Python, by `tryouts pi --hook`.
+// The cadre's extension for Pi. Every decision is made in Python, by `tryouts pi --hook`.
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
@@ -10,16 +10,16 @@ const PROVIDER = "tryouts";
 const MODEL = "cadre";
 const GUARDED = new Set(["read", "write", "edit", "grep", "find", "ls", "bash", "powershell"]);
 const LEVELS = ["auto", "off", "minimal", "low", "medium", "high"];
-const QUICK_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
-// A relative entry of PATH would run what the project put there.
-function onPath() {
+// Finds the `tryouts` command. Relative entries of PATH are skipped, as they would run a program from the project.
+function findTryouts() {
   const name = process.platform === "win32" ? "tryouts.exe" : "tryouts";
   const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
   return folders.map((folder) => join(folder, name)).find(existsSync);
 }
 
-// A process that answers one hook's questions in turn. It starts at the first, and ends when its input does.
+// A process that answers one hook's questions in turn. It starts at the first question, and ends with its input.
 class Hook {
   constructor(name, python) {
     Object.assign(this, { name, python });
@@ -28,32 +28,32 @@ class Hook {
   async ask(question, timeout) {
     const { child, waiting } = (this.running ??= this.start());
     const timer = timeout && setTimeout(() => child.kill(), timeout);
-    // JSON has no form for half of a character, which a model can write.
+    // A model can write a lone surrogate, which Python's JSON decoder would reject.
     child.stdin.write(`${JSON.stringify(question, (_, value) => value?.toWellFormed?.() ?? value)}\n`);
     const answer = new Promise((resolve, reject) => waiting.push({ resolve, reject }));
     return JSON.parse(await answer.finally(() => clearTimeout(timer)));
   }
 
-  hangUp() {
+  close() {
     this.running?.child.stdin.end();
     this.running = undefined;
   }
 
   start() {
-    const [program, ...words] = this.python ? [this.python, "-P", "-m", "tryouts"] : [onPath()];
+    const [program, ...words] = this.python ? [this.python, "-P", "-m", "tryouts"] : [findTryouts()];
     if (!program) throw new Error("The `tryouts` command is not on PATH. Install it, and run `tryouts setup`.");
-    // In a session of its own, so that the terminal's Ctrl-C is Pi's alone.
+    // Detached, so that Ctrl-C in the terminal reaches only Pi.
     const options = { detached: process.platform !== "win32", windowsHide: true };
     const child = spawn(program, [...words, "pi", "--hook", this.name], options);
     const waiting = [];
-    let said = "";
+    let stderr = "";
     createInterface({ input: child.stdout }).on("line", (line) => waiting.shift()?.resolve(line));
-    child.stderr.setEncoding("utf8").on("data", (text) => (said = (said + text).slice(-2000)));
-    child.stdin.on("error", () => {}); // its exit tells more
-    child.on("error", (error) => (said = error.message));
+    child.stderr.setEncoding("utf8").on("data", (text) => (stderr = (stderr + text).slice(-2000)));
+    child.stdin.on("error", () => {}); // the close handler reports the failure
+    child.on("error", (error) => (stderr = error.message));
     child.on("close", () => {
       if (this.running?.child === child) this.running = undefined;
-      for (const { reject } of waiting) reject(new Error(said.trim() || "`tryouts` gave no answer."));
+      for (const { reject } of waiting) reject(new Error(stderr.trim() || "`tryouts` gave no answer."));
     });
     return { child, waiting };
   }
@@ -68,7 +68,7 @@ function bypassProxy() {
 
 // `installedPython` comes from the file that `tryouts setup` writes.
 export default async function (pi, installedPython) {
-  // `tryouts pi` names its own copy of this file, and one copy is enough.
+  // `tryouts pi` passes its own copy of this file on the command line. Only that copy should load.
   const named = process.argv.find((word) => /[\\/]cadre[\\/]pi[\\/]cadre\.js$/.test(word));
   if (named && isAbsolute(named) && (installedPython || named !== fileURLToPath(import.meta.url))) return;
 
@@ -80,8 +80,8 @@ export default async function (pi, installedPython) {
 
   async function refresh(name) {
     const hook = new Hook(name, python);
-    const answer = hook.ask({ pid: process.pid }, name === "start" ? 0 : QUICK_MS);
-    hook.hangUp();
+    const answer = hook.ask({ pid: process.pid }, name === "start" ? 0 : TIMEOUT_MS);
+    hook.close();
     cadre = await answer;
     pi.registerProvider(PROVIDER, cadre.provider);
     return cadre.text;
@@ -141,19 +141,19 @@ export default async function (pi, installedPython) {
     handler: (_, ctx) => report(ctx, start(ctx)),
   });
 
-  // Each prompt makes sure of its servers, and that they last for as long as this Pi does.
+  // Before each prompt, start any server that is down, and keep the cadre running until this Pi ends.
   pi.on("before_agent_start", async ({ systemPromptOptions }, ctx) => {
     skills = systemPromptOptions?.skills?.map((skill) => skill.filePath) ?? [];
     if (ctx.model?.provider === PROVIDER) await start(ctx).catch((error) => tell(ctx, error.message, "error"));
   });
 
-  pi.on("session_shutdown", () => guard.hangUp());
+  pi.on("session_shutdown", () => guard.close());
 
   pi.on("tool_call", async ({ toolName: tool, input }, ctx) => {
     if (chosen.guard === "off" || !GUARDED.has(tool)) return;
     const shown = [getReadmePath(), getDocsPath(), getExamplesPath(), ...skills];
     const question = { tool, path: input.path, command: input.command, folder: ctx.cwd, shown };
-    const { allowed, reason } = await guard.ask(question, QUICK_MS).catch((error) => ({
+    const { allowed, reason } = await guard.ask(question, TIMEOUT_MS).catch((error) => ({
       reason: `The path guard could not run: ${error.message}\nTell the user, who can also turn it off with /cadre-guard off.`,
     }));
     if (allowed !== true) return { block: true, reason };
@@ -166,7 +166,7 @@ export default async function (pi, installedPython) {
     headers["X-Tryouts-Thinking"] = chosen.thinking;
   });
 
-  // Pi would have a model summarise what the cadre condenses by code.
+  // The cadre compacts the history in code, so Pi need not ask a model for a summary.
   pi.on("session_before_compact", ({ reason }, ctx) => {
     if (reason === "threshold" && ctx.model?.provider === PROVIDER && cadre?.compacts) return { cancel: true };
   });
@@ -176,5 +176,5 @@ export default async function (pi, installedPython) {
     if (reason === "startup" && ctx.hasUI) report(ctx, offer(ctx)).catch(() => {}); // the session may have ended
   });
 
-  await refresh("status").catch(() => {}); // the offer reports why
+  await refresh("status").catch(() => {}); // `offer` reports the error
 }

@@ -1,25 +1,66 @@
-"""The cadre, as one of Pi's providers."""
+"""Describe the cadre to Pi, as one of its model providers."""
 
+import os
 from collections.abc import Mapping
 
+import msgspec
+
+from ...errors import ServerError, UsageError
 from ...records import Json
-from ..cadre_config import CadreConfig
-from ..config import USUAL_LARGE
-from ..status import MODEL
+from .. import background
+from ..config import DEFAULT_LARGE, CadreConfig, own_cadre
+from ..status import MODEL, CadreStatus
 
 PROVIDER = "tryouts"
+PORT_VARIABLE = "TRYOUTS_CADRE_PORT"
 
 
-def provider(url: str, windows: Mapping[str, int]) -> Json:
-    """In the form of Pi's models.json. The cadre sets the thinking, so Pi is told of none."""
+def start_hook(question: bytes) -> Json:
+    """Start the cadre for the Pi process that asks, unless it is running, and describe it."""
+    return _describe_running(background.attach(msgspec.json.decode(question)["pid"], _port_from_environment()))
+
+
+def status_hook(_: bytes) -> Json:
+    """Describe the running cadre, or else the one that `start_hook` would start."""
+    try:
+        return _describe_running(background.status(_port_from_environment()))
+    except ServerError as error:
+        config = msgspec.structs.replace(own_cadre(), port=background.resolve_port(_port_from_environment()))
+        return {
+            "provider": planned_provider(config),
+            "healthy": False,
+            "compacts": "compaction" in config.care,
+            "text": str(error).replace("`tryouts serve --detach`", "/cadre-start"),
+        }
+
+
+def planned_provider(config: CadreConfig) -> Json:
+    """Return the entry of Pi's models.json for a cadre that is not running yet."""
+    window = config.large.settings.over(DEFAULT_LARGE.settings).context
+    assert window
+    return _provider_entry(f"http://127.0.0.1:{config.port}/v1", {MODEL: window})
+
+
+def _provider_entry(url: str, windows: Mapping[str, int]) -> Json:
+    """Return an entry for Pi's models.json. It declares no reasoning, because the cadre sets the thinking level."""
     free = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
     same = {"reasoning": False, "input": ["text"], "cost": free}
     models = [{"id": id, "name": id, "contextWindow": n, "maxTokens": n // 2} | same for id, n in windows.items()]
     return {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": models}
 
 
-def planned_provider(lineup: CadreConfig) -> Json:
-    """Of a cadre that does not run yet."""
-    window = lineup.large.settings.over(USUAL_LARGE.settings).context
-    assert window
-    return provider(f"http://127.0.0.1:{lineup.port}/v1", {MODEL: window})
+def _describe_running(status: CadreStatus) -> Json:
+    models = [member for member in status.members if member.role != "reranker"]
+    windows = {MODEL: models[-1].context} | {model.name: model.context for model in models}
+    return {
+        "provider": _provider_entry(status.url, windows),
+        "healthy": status.healthy,
+        "compacts": "compaction" in status.care,
+        "text": status.describe(),
+    }
+
+
+def _port_from_environment() -> int | None:
+    if (text := os.environ.get(PORT_VARIABLE)) and not (text.isdecimal() and int(text) < 1 << 16):
+        raise UsageError(f"{PORT_VARIABLE} holds no port number. Correct or unset it.")
+    return int(text) if text else None

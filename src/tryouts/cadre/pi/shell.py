@@ -1,4 +1,7 @@
-"""The paths that are written in a shell command."""
+"""Find the paths in a shell command.
+
+It reads tokens and builds no syntax tree, so that a malformed or PowerShell command still shows all its paths.
+"""
 
 import glob
 import os
@@ -20,40 +23,42 @@ _HERE_DOCUMENT = re.compile(
 )
 _INTERPRETER = re.compile(r"(?<![\w.])(?:(?:ba|z)?sh|python[\d.]*|node|perl|ruby)\b")
 _SHELL = re.compile(r"(?:\S*/)?(?:ba|z)?sh -\w*c")
-_INNER = re.compile(r"""(?:^-[a-zA-Z]|file://|(?<![\w./~$}*:)\]-]))((?:/|~/|\.\./|\$\{?\w+\}?/)[^\s'"`;|&()<>,:]*)""")
+_PATH_IN_WORD = re.compile(
+    r"""(?:^-[a-zA-Z]|file://|(?<![\w./~$}*:)\]-]))((?:/|~/|\.\./|\$\{?\w+\}?/)[^\s'"`;|&()<>,:]*)"""
+)
 _DEVICE = re.compile(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/\d+)")
 _KEYWORDS = {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "time", "sudo", "command", "env"}
-_TAKES_SLASH = {"echo", "printf", "tr", "cut", "awk", "sort", "expr"}  # as a character, not the root
-_CREATES = {"mkdir", "touch", "cp", "mv", "ln", "tee"}
-_MOST_MATCHES, _LONGEST_PATTERN = 1000, 256
+_TAKES_SLASH = {"echo", "printf", "tr", "cut", "awk", "sort", "expr"}  # to these, "/" is a character and not the root
+_CREATES_PATHS = {"mkdir", "touch", "cp", "mv", "ln", "tee"}
+_MAX_MATCHES, _MAX_PATTERN_CHARS = 1000, 256
 
 
 class Mention(NamedTuple):
-    text: str
+    text: str  # the path as the tool call spells it
     path: Path
     is_written: bool = False
 
 
 def paths_in(command: str, folder: Path) -> Iterator[Mention]:
-    """Relative ones start from where the `cd`s before them lead."""
-    command = _HERE_DOCUMENT.sub(_with_script, command)
+    """Yield each path that the command names. Relative paths take account of any `cd` before them."""
+    command = _HERE_DOCUMENT.sub(_inline_here_document, command)
     folders, previous, words, redirect = [folder], folder, list[str](), ""
     for token in _TOKEN.finditer(re.sub(r"\$\(pwd\)|`pwd`", "$PWD", command.replace("\\\n", "")) + "\n"):
         here = folders[-1]
         if token["word"] and redirect:
-            if ">" in redirect and not _DEVICE.fullmatch(target := _unquoted(token["word"])):
-                yield Mention(target, here / _expanded(target, here), is_written=True)
+            if ">" in redirect and not _DEVICE.fullmatch(target := _unquote(token["word"])):
+                yield Mention(target, here / _expand_variables(target, here), is_written=True)
             else:
-                yield from _named("", _unquoted(token["word"]), here)
+                yield from _paths_in_word("", _unquote(token["word"]), here)
         elif token["word"] and (words or token["word"] not in _KEYWORDS):
-            words.append(word := _unquoted(token["word"]))
+            words.append(word := _unquote(token["word"]))
             is_script = _SHELL.fullmatch(" ".join(words[-3:-1]))
-            yield from paths_in(word, here) if is_script else _named(words[0], word, here)
+            yield from paths_in(word, here) if is_script else _paths_in_word(words[0], word, here)
         elif token["end"]:
             if words[:1] in (["cd"], ["pushd"], ["popd"]):
-                usual = "-" if words[0] == "popd" else "~"
-                target = next((word for word in words[1:] if not re.match("-.", word)), usual)
-                folders[-1], previous = previous if target == "-" else here / _expanded(target, here), here
+                default = "-" if words[0] == "popd" else "~"
+                target = next((word for word in words[1:] if not re.match("-.", word)), default)
+                folders[-1], previous = previous if target == "-" else here / _expand_variables(target, here), here
                 yield Mention(target, folders[-1])
             if token["end"] == "(":
                 folders.append(folders[-1])
@@ -63,38 +68,40 @@ def paths_in(command: str, folder: Path) -> Iterator[Mention]:
         redirect = token["redirect"] or ""
 
 
-def _with_script(found: re.Match[str]) -> str:
-    """A here-document is a file's content, unless an interpreter reads it."""
+def _inline_here_document(found: re.Match[str]) -> str:
+    """Drop a here-document's body, which is only data, or make it an argument if an interpreter will run it."""
     return found["line"] + (f" {shlex.quote(found['body'])}" if _INTERPRETER.search(found["line"]) else "")
 
 
-def _named(program: str, word: str, folder: Path) -> Iterator[Mention]:
-    """The word itself, and paths within it, as in --out=../x or a script."""
-    inner = [text for text in _INNER.findall(word) if text.strip("/")]
+def _paths_in_word(program: str, word: str, folder: Path) -> Iterator[Mention]:
+    """Yield the word as a path, and any paths inside it, as in `--out=../x` or an inline script."""
+    inner = [text for text in _PATH_IN_WORD.findall(word) if text.strip("/")]
     for text in dict.fromkeys([word, *re.findall(r"^[\w-]+=(\S+)$", word), *inner]):
         if _DEVICE.fullmatch(text) or text == "//" or (text == "/" and program in _TAKES_SLASH):
             continue
-        for path in _matches(_expanded(text, folder), folder):
+        for path in _expand_wildcards(_expand_variables(text, folder), folder):
             # A pattern such as /api/ or /^x/d only looks like a path.
-            if program in _CREATES or os.path.lexists(Path(*path.parts[:2])):
-                yield Mention(text, _unfollowed(path, folder))
+            if program in _CREATES_PATHS or os.path.lexists(Path(*path.parts[:2])):
+                yield Mention(text, _skip_program_link(path, folder))
 
 
-def _matches(pattern: str, folder: Path) -> list[Path]:
-    """What follows the last wildcard need not exist."""
-    if len(pattern) > _LONGEST_PATTERN or not (wild := re.fullmatch(r"(.*[*?[][^/]*)/*(.*)", pattern)):
+def _expand_wildcards(pattern: str, folder: Path) -> list[Path]:
+    """Return the paths that a wildcard pattern matches. The part after its last wildcard need not exist."""
+    if len(pattern) > _MAX_PATTERN_CHARS or not (wild := re.fullmatch(r"(.*[*?[][^/]*)/*(.*)", pattern)):
         return [folder / pattern]
-    found = islice(glob.iglob(wild[1], root_dir=folder), _MOST_MATCHES)  # noqa: PTH207 (it may be absolute)
-    return [folder / each / wild[2] for each in found] or [folder / pattern]
+    found = islice(glob.iglob(wild[1], root_dir=folder), _MAX_MATCHES)  # noqa: PTH207 (it may be absolute)
+    return [folder / match / wild[2] for match in found] or [folder / pattern]
 
 
-def _unfollowed(path: Path, folder: Path) -> Path:
-    """A virtual environment's programs are links that lead out of the project."""
+def _skip_program_link(path: Path, folder: Path) -> Path:
+    """Return the `bin` folder in place of a linked program in it, as a virtual environment's links lead outside."""
     is_program = path.parent.name in ("bin", ".bin") and os.path.islink(path) and os.access(path, os.X_OK)  # noqa: PTH114 (it never raises)
     return path.parent if is_program and path.is_file() and path.is_relative_to(folder) else path
 
 
-def _expanded(text: str, folder: Path) -> str:
+def _expand_variables(text: str, folder: Path) -> str:
+    """Expand `~`, and the variables that hold one absolute path."""
+
     def value(found: re.Match[str]) -> str:
         name = found[1] or found[2]
         known = str(folder) if name == "PWD" else os.environ.get(name, "")
@@ -104,7 +111,7 @@ def _expanded(text: str, folder: Path) -> str:
     return re.sub(r"^/([a-zA-Z])(?:/|$)", r"\1:/", text) if sys.platform == "win32" else text
 
 
-def _unquoted(word: str) -> str:
+def _unquote(word: str) -> str:
     try:
         return "".join(shlex.split(word))
     except ValueError:

@@ -1,4 +1,4 @@
-"""Ask descry, a code index, over MCP's standard input and output."""
+"""Query descry, a code index, by MCP over its standard input and output."""
 
 import asyncio
 import os
@@ -14,8 +14,8 @@ from ...records import Json
 from ..context.ranking import terms
 from .files import find_on_path
 
-_PATIENCE_S = 5  # a first index can take minutes, and goes on meanwhile
-_MOST_TERMS = 12
+_TIMEOUT_S = 5  # a first index can take minutes, and continues in the background
+_MAX_TERMS = 12
 
 
 def find_descry() -> str | None:
@@ -25,12 +25,12 @@ def find_descry() -> str | None:
     return named if Path(named).is_absolute() else find_on_path(named)
 
 
-def _places(answer: Json) -> list[str]:
-    """Since its version 1.0 they come as data too."""
+def _locations(answer: Json) -> list[str]:
+    """Return the lines of descry's answer that give a file and a line. From version 1.0, it sends them as data too."""
     if answer.get("isError"):
         return []
     if found := (answer.get("structuredContent") or {}).get("results"):
-        return [f"{each['name']} {each['file']}:{each['line']}" for each in found if each["line"]]
+        return [f"{hit['name']} {hit['file']}:{hit['line']}" for hit in found if hit["line"]]
     lines = (line for part in answer["content"] for line in part.get("text", "").splitlines())
     return [line.strip() for line in lines if re.search(r"\w:\d", line)]
 
@@ -38,17 +38,18 @@ def _places(answer: Json) -> list[str]:
 class Descry:
     def __init__(self, program: str, folder: Path) -> None:
         self._process: Process | None = None
-        self._turn, self._sent = asyncio.Lock(), 0
+        self._lock, self._last_id = asyncio.Lock(), 0
         self._started = asyncio.create_task(self._start(program, folder))
 
     async def search(self, prompt: str, limit: int) -> list[str]:
-        """The lines of its answer that name a place. Empty while it is not ready, and if it has failed."""
-        words = list(dict.fromkeys(word for word in re.findall(r"\w{3,}", prompt) if terms(word)))[:_MOST_TERMS]
+        """Return the locations of symbols that match the prompt, or none if descry is not ready or has failed."""
+        words = list(dict.fromkeys(word for word in re.findall(r"\w{3,}", prompt) if terms(word)))[:_MAX_TERMS]
+        query = {"terms": words, "limit": limit}
         with suppress(OSError, ValueError, TypeError, KeyError):
-            async with asyncio.timeout(_PATIENCE_S):
+            async with asyncio.timeout(_TIMEOUT_S):
                 if await asyncio.shield(self._started):
-                    answer = await self._tool("descry_search", {"terms": words, "limit": limit})
-                    return [line[:200] for line in _places(answer)][:limit]
+                    answer = await self._call_method("tools/call", {"name": "descry_search", "arguments": query})
+                    return [line[:200] for line in _locations(answer)][:limit]
         return []
 
     async def close(self) -> None:
@@ -59,31 +60,30 @@ class Descry:
             await self._process.wait()
 
     async def _start(self, program: str, folder: Path) -> bool:
-        """It ends when its input closes, as that does however we end."""
+        """Start descry and have it index the folder. It exits when its input closes, so it never outlives us."""
         with suppress(OSError, ValueError, TypeError, KeyError):
             self._process = await asyncio.create_subprocess_exec(
                 program, cwd=folder, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=1 << 24
             )
             client = {"name": "tryouts", "version": "1"}
-            await self._ask("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
-            self._send({"method": "notifications/initialized"})
-            await self._tool("descry_ensure", {})
+            await self._call_method(
+                "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+            )
+            self._send_message({"method": "notifications/initialized"})
+            await self._call_method("tools/call", {"name": "descry_ensure", "arguments": {}})
             return True
         return False
 
-    async def _tool(self, name: str, arguments: Json) -> Json:
-        return await self._ask("tools/call", {"name": name, "arguments": arguments})
-
-    async def _ask(self, method: str, params: Json) -> Json:
+    async def _call_method(self, method: str, params: Json) -> Json:
         assert self._process and self._process.stdout
-        async with self._turn:
-            self._sent += 1
-            self._send({"id": self._sent, "method": method, "params": params})
+        async with self._lock:
+            self._last_id += 1
+            self._send_message({"id": self._last_id, "method": method, "params": params})
             reply: Json = {}
-            while reply.get("id") != self._sent or "method" in reply:
+            while reply.get("id") != self._last_id or "method" in reply:
                 reply = msgspec.json.decode(await self._process.stdout.readline(), type=Json)
             return dict(reply["result"])
 
-    def _send(self, message: Json) -> None:
+    def _send_message(self, message: Json) -> None:
         assert self._process and self._process.stdin
         self._process.stdin.write(msgspec.json.encode({"jsonrpc": "2.0"} | message) + b"\n")

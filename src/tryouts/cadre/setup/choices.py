@@ -1,4 +1,4 @@
-"""From the options of `tryouts setup` to a cadre."""
+"""Turn the options of `tryouts setup` into a cadre's configuration."""
 
 import os
 import re
@@ -11,87 +11,86 @@ from ...config import parse_settings
 from ...errors import UsageError
 from ...models.candidates import parse_candidate
 from ...records import Candidate, Json, Settings
-from ..cadre_config import CadreConfig
-from ..config import USUAL_LARGE, USUAL_SMALL
+from ..config import DEFAULT_LARGE, DEFAULT_SMALL, ROLES, CadreConfig, MemberRole
 from ..members import source_of
-from ..status import Place
 
 Runtime = Literal["llama.cpp", "ollama"]
-Profile = Literal["two", "large", "small"]
+ModelProfile = Literal["two", "large", "small"]
 
 _OLLAMA_SMALL = "ollama:lfm3:latest"
-_USUAL: dict[Place, Candidate] = {"large": USUAL_LARGE, "small": USUAL_SMALL, "reranker": Candidate(source="")}
+_DEFAULTS = {"large": DEFAULT_LARGE, "small": DEFAULT_SMALL, "reranker": Candidate(source="")}
 
 
-def chosen(base: CadreConfig, given: Json, runtime: Runtime | None, profile: Profile | None) -> CadreConfig:
-    """`given` holds the other options of `tryouts setup`, where the user gave them."""
-    if "large" in given and "small" not in given and base.small == USUAL_SMALL and not profile:
-        profile = "large"  # naming one model downloads no other
-    for place in _USUAL.keys() & given.keys():
-        base = seated(base, place, _named(given[place]))
+def apply_options(base: CadreConfig, given: Json, runtime: Runtime | None, profile: ModelProfile | None) -> CadreConfig:
+    """Return `base` changed by the options of `tryouts setup`. `given` holds the other options that the user gave."""
+    if "large" in given and "small" not in given and base.small == DEFAULT_SMALL and not profile:
+        profile = "large"  # a user who names one model does not expect a second download
+    for role in ROLES:
+        if role in given:
+            base = with_member(base, role, _parse_model(given[role]))
     if profile == "large":
         base = replace(base, small=None)
     elif profile == "small" and base.small:
         base = replace(base, large=base.small, small=None)
     elif profile == "two" and not base.small and "small" not in given:
-        base = replace(base, small=USUAL_SMALL)
+        base = replace(base, small=DEFAULT_SMALL)
 
-    def sized(member: Candidate, context: str) -> Candidate:
-        values = {name: given.get(name) for name in ("slots", "device", "server_args")} | {
-            "context": given.get(context)
-        }
+    def with_options(member: Candidate, context: int | None) -> Candidate:
+        values = {name: given.get(name) for name in ("slots", "device", "server_args")} | {"context": context}
         settings = parse_settings(values, "In `tryouts setup`").over(member.settings)
-        return replace(member, source=_served_by(runtime, member.source), settings=settings)
+        return replace(member, source=_source_for_runtime(runtime, member.source), settings=settings)
 
-    small = base.small and sized(base.small, "small_context")
-    return replace(base, large=sized(base.large, "context"), small=small, port=given.get("port", base.port))
+    small = base.small and with_options(base.small, given.get("small_context"))
+    large = with_options(base.large, given.get("context"))
+    return replace(base, large=large, small=small, port=given.get("port", base.port))
 
 
-def seated(base: CadreConfig, place: Place, candidate: Candidate | None) -> CadreConfig:
-    """A new model takes over the place's sizes and device. One that is only named again keeps all its settings."""
-    old: Candidate = getattr(base, place) or _USUAL[place]
+def with_member(base: CadreConfig, role: MemberRole, candidate: Candidate | None) -> CadreConfig:
+    """Return `base` with this model in this role. A new model inherits the old one's context, slots and device."""
+    old: Candidate = getattr(base, role) or _DEFAULTS[role]
     if not candidate:
-        if place == "large":
+        if role == "large":
             raise UsageError("A cadre needs a large model. For the small one alone, give --profile small.")
     elif candidate == Candidate(source=old.source):
-        candidate = old
+        candidate = old  # naming the same model again keeps all its settings
     else:
         sizes = Settings(context=old.settings.context, slots=old.settings.slots, device=old.settings.device)
         candidate = replace(candidate, settings=candidate.settings.over(sizes))
-    return replace(base, **{place: candidate})
+    return replace(base, **{role: candidate})
 
 
-def checked(lineup: CadreConfig, *only: str) -> CadreConfig:
-    """Raises UsageError for a model that could not be started. `only` names the places to look at."""
-    for place in _USUAL:
-        if (candidate := getattr(lineup, place)) and place in (only or [place]):
-            source_of(place, candidate)
-    return lineup
+def check_members(config: CadreConfig, only: str | None = None) -> CadreConfig:
+    """Return the config, or raise UsageError if a model could not be started. `only` limits the check to one role."""
+    for role, candidate in config.members.items():
+        if only in (None, role):
+            source_of(role, candidate)
+    return config
 
 
-def portable(candidate: Candidate) -> Candidate:
-    """It then means the same in any folder."""
+def make_portable(candidate: Candidate) -> Candidate:
+    """Return the candidate with absolute paths and an explicit `hf:`, so that it means the same in any folder."""
     prefix = "ollama:" if candidate.source.startswith("ollama:") else ""
-    source = prefix + _absolute(candidate.source.removeprefix(prefix))
+    source = prefix + _absolute_if_file(candidate.source.removeprefix(prefix))
     is_hub_id = re.fullmatch(r"[\w-][\w.-]*/[\w.-]+(?<!\.gguf)(?<!\.sh)(?::[\w./-]+)?", source)
-    settings = replace(candidate.settings, server_args=(*map(_absolute, candidate.settings.server_args or ()),) or None)
+    arguments = tuple(map(_absolute_if_file, candidate.settings.server_args or ()))
+    settings = replace(candidate.settings, server_args=arguments or None)
     return replace(candidate, source=f"hf:{source}" if is_hub_id else source, name="", settings=settings)
 
 
-def _named(text: str) -> Candidate | None:
+def _parse_model(text: str) -> Candidate | None:
     text = text.strip().strip("\"'")
-    return portable(parse_candidate(text)) if text and text.lower() != "none" else None
+    return make_portable(parse_candidate(text)) if text and text.lower() != "none" else None
 
 
-def _absolute(word: str) -> str:
-    """If it names a file."""
+def _absolute_if_file(word: str) -> str:
     return str(Path(path).absolute()) if os.path.isfile(path := os.path.expanduser(word)) else word  # noqa: PTH111, PTH113 (they never raise)
 
 
-def _served_by(runtime: Runtime | None, source: str) -> str:
+def _source_for_runtime(runtime: Runtime | None, source: str) -> str:
+    """Rewrite a Hub id or a .gguf path into the form that the apply_options runtime serves."""
     if runtime == "llama.cpp":
         source = re.sub(r"^ollama:(?=.*\.gguf$)", "", source.replace("ollama:hf.co/", "hf:"))
-        return USUAL_SMALL.source if source == _OLLAMA_SMALL else source
+        return DEFAULT_SMALL.source if source == _OLLAMA_SMALL else source
     if runtime and source.startswith("hf:"):
-        return _OLLAMA_SMALL if source == USUAL_SMALL.source else source.replace("hf:", "ollama:hf.co/", 1)
+        return _OLLAMA_SMALL if source == DEFAULT_SMALL.source else source.replace("hf:", "ollama:hf.co/", 1)
     return f"ollama:{source}" if runtime and Path(source).is_absolute() and source.endswith(".gguf") else source

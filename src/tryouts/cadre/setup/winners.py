@@ -1,4 +1,4 @@
-"""The candidates in a store that would make the best cadre."""
+"""Find the candidates in a store that would make the best cadre."""
 
 import re
 from collections.abc import Sequence
@@ -15,49 +15,49 @@ from ...store.database import FILE, StorePath, open_store
 from ...store.results import has_scores
 from ...store.tasks import select_tasks
 from ..members import source_of
-from .choices import portable
+from .choices import make_portable
 
 if TYPE_CHECKING:
     from ...analysis.compare import Ranking, Standing
 
-_CHEAPER = 1.5  # times as fast, or as small, for a second model to be worth its memory
-# The others size or time a measurement, or choose its solver.
+_MIN_RATIO = 1.5  # a second model is worth its memory if it is this many times as fast or as small
+# The other settings only size or time a measurement, or choose its solver.
 _KEPT_SETTINGS = (
     *("temperature", "top_p", "thinking", "reasoning_budget", "reasoning_budget_message", "system", "extra"),
     *("kv_cache", "device", "dtype", "server_args", "stream", "stream_usage", "load_timeout_s"),
 )
-_HIDDEN = re.compile(r"\[hidden]|--api.key|--hf.token|-hft")  # the store keeps no key
+_HIDDEN = re.compile(r"\[hidden]|--api.key|--hf.token|-hft")  # the store redacts keys, so their options go too
 
 
 class Winners(msgspec.Struct, frozen=True):
     large: Candidate
-    small: Candidate | None  # None where none is much cheaper
+    small: Candidate | None  # None if no candidate is much faster or smaller
     reason: str
 
 
 def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
-    """Among the candidates that can still be served and that ran the task which most of them ran."""
+    """Pick a large and a small model among the candidates that can still be served and ran the most common task."""
     if not (folder := Path(store).expanduser().absolute()).joinpath(FILE).exists():
         return None
     with open_store(store) as db:
         stored = select_candidates(db)
-        last_model = {each.candidate.source: _model(each.candidate) for each in stored}
+        last_model = {row.candidate.source: _served_model(row.candidate) for row in stored}
         members = {
-            each.label: member
-            for each in stored
-            if _model(each.candidate) == last_model[each.candidate.source]  # a URL may since serve another
-            and (member := _as_member(each.candidate, folder.parent))
+            row.label: member
+            for row in stored
+            if _served_model(row.candidate) == last_model[row.candidate.source]  # a URL may since serve another
+            and (member := _as_member(row.candidate, folder.parent))
         }
-        usable = [each for each in stored if each.label in members]
-        fields = [[each for each in usable if has_scores(db, each.id, task.id)] for task in select_tasks(db, tasks)]
-    if not (labels := [each.label for each in max(reversed(fields), key=len, default=[])]):
+        usable = [row for row in stored if row.label in members]
+        by_task = [[row for row in usable if has_scores(db, row.id, task.id)] for task in select_tasks(db, tasks)]
+    if not (labels := [row.label for row in max(reversed(by_task), key=len, default=[])]):
         return None
-    if not (ranking := _ranked(labels, store, tasks)):
+    if not (ranking := _rank_comparable(labels, store, tasks)):
         reason = f"{labels[-1]} is the latest candidate with results, and has none to be compared with."
         return Winners(members[labels[-1]], None, reason)
     best, *rest = ranking.standings
     large = members[best.name]
-    small = next((each for each in rest if members[each.name].source != large.source and _is_cheaper(each, best)), None)
+    small = next((row for row in rest if members[row.name].source != large.source and _is_cheaper(row, best)), None)
     lead = "a real lead" if best.rank[1] == 1 else "a lead that may be chance"
     reason = (
         f"{best.name} scored best on {', '.join(ranking.tasks)}: {best.mean or 0:.1%} of {ranking.cases} cases, {lead}."
@@ -67,8 +67,8 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
     return Winners(large, members[small.name] if small else None, reason)
 
 
-def _ranked(labels: list[str], store: StorePath, tasks: Sequence[str]) -> "Ranking | None":
-    """The oldest are left out until the rest share cases."""
+def _rank_comparable(labels: list[str], store: StorePath, tasks: Sequence[str]) -> "Ranking | None":
+    """Rank the candidates, leaving out the oldest until the rest have cases in common."""
     from ...analysis.compare import rank  # numpy is slow to load
 
     for first in range(len(labels) - 1):
@@ -77,12 +77,12 @@ def _ranked(labels: list[str], store: StorePath, tasks: Sequence[str]) -> "Ranki
     return None
 
 
-def _model(candidate: Candidate) -> str | None:
+def _served_model(candidate: Candidate) -> str | None:
     return candidate.served.model if candidate.served else None
 
 
 def _as_member(stored: Candidate, project: Path) -> Candidate | None:
-    """None for another's results, a cadre, a hosted agent, a server that needs a key, and a file that is gone."""
+    """Return a stored candidate as a cadre's member, or None if it is imported, needs a key or cannot be served."""
     if not (served := stored.served) or served.runtime == "cadre" or stored.api_key_env or stored.provenance:
         return None
     settings = {name: value for name, value in stored.settings.given().items() if name in _KEPT_SETTINGS}
@@ -91,14 +91,15 @@ def _as_member(stored: Candidate, project: Path) -> Candidate | None:
         source=stored.source, backend=stored.backend, server_url=stored.server_url, settings=Settings(**settings)
     )
     if served.runtime == "ollama" and re.match(r"http://(?:127\.0\.0\.1|localhost):11434", stored.source):
-        member = Candidate(source=f"ollama:{served.model}", settings=member.settings)  # so that it is started
+        member = Candidate(source=f"ollama:{served.model}", settings=member.settings)  # so that the cadre starts Ollama
     with suppress(UsageError), chdir(project):
-        source_of("large", member := portable(member))
+        source_of("large", member := make_portable(member))
         return member
     return None
 
 
 def _is_cheaper(one: "Standing", other: "Standing") -> bool:
-    sizes = [each.candidate.served and each.candidate.served.weights_bytes for each in (other, one)]
-    speeds = [each.cost.decode_tps if one.cost.timed_on == other.cost.timed_on else None for each in (one, other)]
-    return any(more and less and more >= _CHEAPER * less for more, less in (sizes, speeds))
+    """Return whether `one` is much smaller or much faster than `other`."""
+    sizes = [row.candidate.served and row.candidate.served.weights_bytes for row in (other, one)]
+    speeds = [row.cost.decode_tps if one.cost.timed_on == other.cost.timed_on else None for row in (one, other)]
+    return any(more and less and more >= _MIN_RATIO * less for more, less in (sizes, speeds))

@@ -4,7 +4,7 @@ from typing import Any
 import click
 import msgspec
 
-from ...cadre.cadre_config import PARTS, SWITCHES, Switch
+from ...cadre.config import PARTS, SWITCHES, Switch
 from ...errors import UsageError
 from .. import help as _help
 from .. import options as _options

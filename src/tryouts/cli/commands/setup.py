@@ -45,11 +45,11 @@ def command(
         if yes or dry_run or undo:
             raise UsageError("`tryouts setup searxng` has options of its own. See its --help.")
         return
-    from ...cadre.pi.launch import own_pi, require_pi
+    from ...cadre.pi.launch import find_pi, require_pi
     from ...cadre.setup import changes as setup
-    from ...cadre.setup import wizard
-    from ...cadre.setup.choices import checked, chosen
+    from ...cadre.setup.choices import apply_options, check_members
     from ...cadre.setup.winners import find_winners
+    from ..views import setup as wizard
 
     asks, runtime, profile = not (yes or dry_run), options.pop("runtime"), options.pop("profile")
     if undo:
@@ -57,12 +57,13 @@ def command(
     else:
         given = {name: value for name, value in options.items() if value is not None}
         found = None if "large" in given and not winners else find_winners(store, tasks)
-        base = wizard.proposal(found, takes_winners=winners, asks=asks)
-        changes = setup.plan_setup(checked((wizard.interview if asks else chosen)(base, given, runtime, profile)))
-    wizard.show(changes)
-    if dry_run and not undo and not own_pi():
+        base = wizard.propose_cadre(found, takes_winners=winners, asks=asks)
+        choose = wizard.interview if asks else apply_options
+        changes = setup.plan_setup(check_members(choose(base, given, runtime, profile)))
+    wizard.show_changes(changes)
+    if dry_run and not undo and not find_pi():
         print("Pi would be installed in the cache of tryouts, unless it is there.")
-    if dry_run or (changes and asks and not undo and not wizard.agrees()):
+    if dry_run or (changes and asks and not undo and not wizard.confirm("Go ahead?")):
         print("Nothing was changed.")
     elif undo:
         setup.apply(changes)
@@ -70,9 +71,7 @@ def command(
     else:
         require_pi()
         setup.apply(changes)
-        wizard.show_backups(changes)
-        print("Done." if changes else "All was already set up.", "`tryouts pi` starts Pi on your cadre.")
-        wizard.note_running(changes)
+        wizard.show_done(changes)
 
 
 @command.command("searxng")
