@@ -25,7 +25,7 @@ from .checks.regex import Regex as Regex
 from .checks.repository.build_steps import BuildSteps as BuildSteps
 from .checks.repository.build_steps import Step as Step
 from .checks.repository.repo_tests import RepoTests as RepoTests
-from .cli.views.progress import TerminalProgress as TerminalProgress
+from .cli.views.terminal import TerminalProgress as TerminalProgress
 from .dashboard.build import Report as Report
 from .dashboard.build import refresh_reports as refresh_reports
 from .dashboard.build import write_report as write_report

@@ -1,7 +1,4 @@
-"""Parse, call the Python API, print. Each public module here holds the command of its name.
-
-`--help` imports them all, so they import the engine only once they run.
-"""
+"""The command line. Each command parses its arguments, calls the Python API, and prints through `views`."""
 
 import atexit
 import gc
@@ -16,6 +13,7 @@ from typing import NoReturn
 import click
 
 from ..errors import TryoutsError, unknown
+from ..progress import notify
 from . import commands
 
 _HEADINGS = {
@@ -28,7 +26,9 @@ _HEADINGS = {
 }
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Imports each command from its module in `commands` when it is needed, and lists them under headings."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 
@@ -41,15 +41,15 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        others = [name for name in self.list_commands(ctx) if not any(name in each for each in _HEADINGS.values())]
+        others = [name for name in self.list_commands(ctx) if not any(name in names for names in _HEADINGS.values())]
         for heading, names in (_HEADINGS | {"Also": others}).items():
             listed = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(heading):
-                formatter.write_dl([(f"{each.name:<10}", each.get_short_help_str(200)) for each in listed])
+                formatter.write_dl([(f"{command.name:<10}", command.get_short_help_str(200)) for command in listed])
 
 
 @click.command(
-    "tryouts", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    "tryouts", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
 @click.version_option(package_name="tryouts")
 def tryouts() -> None:
@@ -60,7 +60,8 @@ def tryouts() -> None:
 
 
 def main() -> NoReturn:
-    # Searching for garbage while importing, and again at exit, would be a fifth of a short command.
+    """Run the command line, turning each expected error into a message and an exit status."""
+    # Garbage collection during imports and at exit would take a fifth of a short command's time.
     gc.set_threshold(5000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
@@ -74,20 +75,18 @@ def main() -> NoReturn:
         error.show()
         sys.exit(error.exit_code)
     except click.Abort:
-        _fail("Stopped. Finished work is saved, and the same command goes on from there.", 128 + signal.SIGINT)
+        _abort("Stopped. Finished work is saved, and the same command goes on from there.", 128 + signal.SIGINT)
     except TryoutsError as error:
-        _fail(f"Error: {error}", error.exit_code)
+        _abort(f"Error: {error}", error.exit_code)
     except UnicodeEncodeError as error:
-        _fail(f"Error: {error.object[:200]!r} holds bytes that are not UTF-8. Retype it, or rename the file.", 2)
+        _abort(f"Error: {error.object[:200]!r} holds bytes that are not UTF-8. Retype it, or rename the file.", 2)
     except MemoryError:
-        _fail("Error: out of memory. Finished work is saved. Free some memory, or take fewer cases with --limit.", 1)
+        _abort("Error: out of memory. Finished work is saved. Free some memory, or take fewer cases with --limit.", 1)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing it would fail again at exit
-        _fail(f"Error: {error}. See that the disk has room and that the path is writable.", 1)
+        _abort(f"Error: {error}. See that the disk has room and that the path is writable.", 1)
 
 
-def _fail(message: str, code: int) -> NoReturn:
-    from ..util.escaping import for_terminal
-
-    print(for_terminal(message), file=sys.stderr)
+def _abort(message: str, code: int) -> NoReturn:
+    notify(message)
     sys.exit(code)

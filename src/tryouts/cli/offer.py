@@ -1,20 +1,19 @@
-"""With no candidate named, offer those that are on the machine."""
+"""Offer the models on this machine when a command names no candidate."""
 
 import shlex
 import sys
 
 import click
 
+from ..config import read_config
 from ..errors import UsageError
+from . import views
 
 
-def offered() -> list[str]:
-    """Those that the user chooses. Where nobody can be asked, the error lists them."""
-    from ..config import read_config
+def ask_for_candidates() -> list[str]:
+    """Ask the user to choose among this machine's models. Without a terminal, raise an error that lists them."""
     from ..models.inventory import FoundModel, find_models
     from ..util.event_loop import run_sync
-    from .views.doctor import numbered
-    from .views.terminal import say
 
     found = [*(FoundModel(name, "tryouts.toml") for name in read_config().candidates), *run_sync(find_models())]
     if not found:
@@ -23,16 +22,16 @@ def offered() -> list[str]:
             "No model was found on this machine; `tryouts demo` gets a small one."
         )
     if not (sys.stdin and sys.stdin.isatty()):
-        raise UsageError(f"Name at least one candidate. These are on this machine:\n{numbered(found)}")
+        raise UsageError(f"Name at least one candidate. These are on this machine:\n{views.numbered_models(found)}")
 
-    def chosen(answer: str) -> list[str]:
-        by_number = {str(number): each.candidate for number, each in enumerate(found, 1)}
+    def parse_choice(answer: str) -> list[str]:
+        by_number = {str(number): model.candidate for number, model in enumerate(found, 1)}
         words = dict.fromkeys(answer.replace(",", " ").split())
         if not words or words.keys() - by_number:
             raise click.BadParameter(f"Give numbers from 1 to {len(found)}.")
         return [by_number[word] for word in words]
 
-    say(f"These candidates are on this machine:\n{numbered(found)}", stderr=True)
-    texts: list[str] = click.prompt("Which? Give their numbers, such as 1 3", value_proc=chosen, err=True)
-    say(f"Next time, name them: {shlex.join(texts)}", stderr=True)
-    return texts
+    views.say(f"These candidates are on this machine:\n{views.numbered_models(found)}", stderr=True)
+    chosen: list[str] = click.prompt("Which? Give their numbers, such as 1 3", value_proc=parse_choice, err=True)
+    views.say(f"Next time, name them: {shlex.join(chosen)}", stderr=True)
+    return chosen

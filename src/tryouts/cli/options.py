@@ -2,68 +2,97 @@
 
 import math
 import os
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-import msgspec
 from msgspec import inspect
+from msgspec.structs import replace
 
+from ..analysis.margin import DEFAULT_MARGIN
 from ..config import parse_settings, read_config
+from ..dashboard import SITES
 from ..errors import UsageError
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD
-from ..util.text import key_values, split_command
-from . import shell_completion as _completion
-from .help import Option
-from .offer import offered
-from .refresh import refreshing_sites
+from ..util.text import key_values
+from ..util.units import parse_seconds
+from . import completers
+from .offer import ask_for_candidates
+from .refresh import refresh_reports_on_close
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
 
-def whole(least: int, most: float = math.inf) -> Callable[[str], int]:
-    """The type of an option. Unlike click's own range, --help does not spell it out."""
+class _SectionOption(click.Option):
+    def __init__(self, *arguments: Any, heading: str, **attributes: Any) -> None:
+        super().__init__(*arguments, **attributes)
+        self.heading = heading
 
-    def number(text: str) -> int:
+
+class SectionedCommand(click.Command):
+    """A command whose --help lists its own options first, and then the shared ones under their headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def whole_number(low: int, high: float = math.inf) -> Callable[[str], int]:
+    """Return an option type for integers from `low` to `high`. Unlike `click.IntRange`, it adds nothing to --help."""
+
+    def parse(text: str) -> int:
         with suppress(ValueError):
-            if least <= int(text) <= most:
+            if low <= int(text) <= high:
                 return int(text)
-        raise ValueError(f"give a whole number from {least}{f' to {most}' if most < math.inf else ' up'}, not {text}.")
+        raise ValueError(f"give a whole number from {low}{f' to {high}' if high < math.inf else ' up'}, not {text}.")
 
-    return number
-
-
-COUNT = whole(1)
+    return parse
 
 
-def together(*decorators: Decorator) -> Callable[[F], F]:
-    def apply(function: F) -> F:
+def _combine(*decorators: Decorator) -> Callable[[F], F]:
+    """Return one decorator that has the effect of stacking `decorators` in this order."""
+
+    def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
 
-    return apply
+    return decorate
 
 
-def under(heading: str, *flags: str, **more: Any) -> Decorator:
-    """An option that a long --help lists under `heading`."""
-    return click.option(*flags, cls=Option, heading=heading, **more)
+def _option(heading: str, *flags: str, **attributes: Any) -> Decorator:
+    """Declare an option that a `SectionedCommand` lists under `heading`."""
+    return click.option(*flags, cls=_SectionOption, heading=heading, **attributes)
 
 
-def _exported(variable: str) -> dict[str, Any]:
-    """The option only sets a variable, which reaches every grader and child process, and serves Python callers too."""
+def _environment_option(heading: str, flag: str, variable: str, **attributes: Any) -> Decorator:
+    """Declare an option that sets an environment variable, so that graders and child processes see it too."""
 
-    def export(_: click.Context, __: click.Parameter, given: str | bool | None) -> None:
-        if given:
-            os.environ[variable] = "1" if given is True else given
+    def set_variable(_: click.Context, __: click.Parameter, value: str | bool | None) -> None:
+        if value:
+            os.environ[variable] = "1" if value is True else value
 
-    return {"expose_value": False, "callback": export}
+    return _option(heading, flag, expose_value=False, callback=set_variable, **attributes)
 
 
-PATH = click.Path(readable=False)  # for the Tab key; whoever opens it explains what is wrong with it
+def _keep_reports_fresh(context: click.Context, _: click.Parameter, store: str) -> str:
+    """Handle --store: if a dashboard was ever written from this store, refresh it when the command ends."""
+    if Path(store, SITES).expanduser().is_file() and context.command.name != "report":
+        refresh_reports_on_close(context, store)
+    return store
+
+
+COUNT = whole_number(1)
+PATH = click.Path(readable=False)  # only for shell completion: the code that opens a path reports its faults
 _CASES, _RECORD, _CLUSTER, _SANDBOX = "Cases", "What is kept", "Many machines", "The sandbox"
 _REPLIES, _SERVERS, _WAITING, AGENTS = "Replies", "Servers", "Waiting and streaming", "Agents"
 
@@ -73,43 +102,44 @@ store = click.option(
     default=".tryouts",
     metavar="DIR",
     show_default=True,
-    callback=refreshing_sites,
+    callback=_keep_reports_fresh,
     help="Where results are kept.",
 )
-seed = under(_CASES, "--seed", default=0, type=whole(0, 2**63 - 1), metavar="N", help="Chooses the cases.")
-tasks_dir = under(
+seed = _option(_CASES, "--seed", default=0, type=whole_number(0, 2**63 - 1), metavar="N", help="Chooses the cases.")
+tasks_dir = _option(
     _CASES, "--tasks-dir", type=PATH, metavar="DIR", help="A folder of your own tasks, to name them by id."
 )
-no_sandbox = together(
-    under(
+no_sandbox = _combine(
+    _environment_option(
         _SANDBOX,
         "--no-sandbox",
+        "TRYOUTS_NO_SANDBOX",
         is_flag=True,
         help="Run code that models wrote with your own rights. Unsafe.",
-        **_exported("TRYOUTS_NO_SANDBOX"),
     ),
-    under(
+    _environment_option(
         _SANDBOX,
         "--allow",
+        "TRYOUTS_ALLOW",
         metavar="network,credentials",
         help="Grant what a one-shot build needs. It then runs with your own rights. Unsafe.",
-        **_exported("TRYOUTS_ALLOW"),
     ),
 )
+task_loading = _combine(seed, tasks_dir, no_sandbox)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-note = under(_RECORD, "--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
-keep_raw = under(_RECORD, "--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
-credentials = under(
+note = _option(_RECORD, "--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
+keep_raw = _option(_RECORD, "--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
+credentials = _environment_option(
     _CLUSTER,
     "--credentials",
+    "TRYOUTS_CREDENTIALS",
     type=PATH,
     metavar="FILE",
     help="The cluster's credentials. Default: the file that `tryouts cluster` makes.",
-    **_exported("TRYOUTS_CREDENTIALS"),
 )
-cluster = together(
-    under(_CLUSTER, "--cluster", metavar="ADDRESS", help="Have the workers of this scheduler do the work."),
-    under(_CLUSTER, "--machine", "machines", multiple=True, metavar="NAME", help="Use only this worker. Repeatable."),
+cluster = _combine(
+    _option(_CLUSTER, "--cluster", metavar="ADDRESS", help="Have the workers of this scheduler do the work."),
+    _option(_CLUSTER, "--machine", "machines", multiple=True, metavar="NAME", help="Use only this worker. Repeatable."),
     credentials,
 )
 row_format = click.option(
@@ -119,37 +149,52 @@ row_format = click.option(
     show_default=True,
     help="Markdown is a transcript.",
 )
+margin = click.option(
+    "--margin",
+    default=DEFAULT_MARGIN,
+    metavar="POINTS",
+    show_default=True,
+    help="A gap between two that is too small to matter.",
+)
+budget = click.option(
+    "--budget", "budget_s", type=parse_seconds, metavar="TIME", help="Stop after so long, such as 8h or 1h30m."
+)
 stored_tasks = click.option(
     "--tasks",
     multiple=True,
     metavar="T",
-    shell_complete=_completion.stored_tasks,
+    shell_complete=completers.stored_tasks,
     help="Only this task or suite. Repeatable.",
 )
-stored_results = together(
-    click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...", shell_complete=_completion.stored_candidates),
+stored_results = _combine(
+    click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...", shell_complete=completers.stored_candidates),
     stored_tasks,
     store,
 )
 
-cases = together(
-    under(
+cases = _combine(
+    _option(
         _CASES,
         "--tasks",
         multiple=True,
         metavar="T",
-        shell_complete=_completion.tasks,
+        shell_complete=completers.tasks,
         help="A task, suite, folder or table. Repeatable. Default: quick.",
     ),
-    under(_CASES, "--limit", type=COUNT, metavar="N", help="A seeded sample of each task, which a larger N extends."),
-    under(_CASES, "--repeats", type=COUNT, metavar="N", help="Attempts at each case."),
-    under(_CASES, "--concurrency", type=COUNT, metavar="N", help="Cases at once. Default: the server's slots."),
+    _option(_CASES, "--limit", type=COUNT, metavar="N", help="A seeded sample of each task, which a larger N extends."),
+    _option(_CASES, "--repeats", type=COUNT, metavar="N", help="Attempts at each case."),
+    _option(_CASES, "--concurrency", type=COUNT, metavar="N", help="Cases at once. Default: the server's slots."),
     seed,
     tasks_dir,
 )
 
 
-def _heading(setting: str) -> str:
+def port(help: str, *, lowest: int = 1, default: int | None = None) -> Decorator:
+    """Declare --port. With `lowest=0`, the user may give 0 for any free port."""
+    return click.option("--port", type=whole_number(lowest, 65535), default=default, metavar="N", help=help)
+
+
+def _help_heading_of(setting: str) -> str:
     if setting.startswith(("agent", "solver")):
         return AGENTS
     if setting.endswith("_s") or setting.startswith("stream"):
@@ -158,18 +203,19 @@ def _heading(setting: str) -> str:
 
 
 def _setting_options(without: Container[str]) -> Iterator[Decorator]:
+    """Yield an option for each field of `Settings`, except the fields and help headings named in `without`."""
     settings = inspect.type_info(Settings)
     assert isinstance(settings, inspect.StructType)
     for field in settings.fields:
-        if field.name in without or (heading := _heading(field.name)) in without:
+        if field.name in without or (heading := _help_heading_of(field.name)) in without:
             continue
         assert isinstance(field.type, inspect.UnionType)
-        described = next(each for each in field.type.types if isinstance(each, inspect.Metadata))
+        described = next(member for member in field.type.types if isinstance(member, inspect.Metadata))
         flag, text = field.name.removesuffix("_s").replace("_", "-"), (described.extra_json_schema or {})["description"]
         shape: dict[str, Any]
         match described.type:
             case inspect.BoolType():
-                yield under(heading, f"--{flag}/--no-{flag}", field.name, default=None, help=text)
+                yield _option(heading, f"--{flag}/--no-{flag}", field.name, default=None, help=text)
                 continue
             case inspect.LiteralType(values):
                 shape = {"type": click.Choice(values)}
@@ -183,57 +229,55 @@ def _setting_options(without: Container[str]) -> Iterator[Decorator]:
                 shape = {"metavar": "TIME" if field.name.endswith("_s") else "X"}
             case _:
                 shape = {}
-        yield under(heading, f"--{flag}", field.name, help=text, **shape)
-
-
-def split_words(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
-    try:
-        return split_command(text) if text else None
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+        yield _option(heading, f"--{flag}", field.name, help=text, **shape)
 
 
 def candidates_without(*without: str) -> Decorator:
-    """Candidates and their settings, less the settings and headings that mean nothing to the command."""
-    vary = under(
+    """Declare the CANDIDATE arguments and their settings, except the settings and help headings named in `without`."""
+    vary = _option(
         _REPLIES,
         "--vary",
         multiple=True,
         metavar="KEY=A,B",
         help="A candidate for each value of a setting or flag. Repeatable.",
     )
-    return together(
-        click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...", shell_complete=_completion.candidates),
+    return _combine(
+        click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...", shell_complete=completers.candidates),
         *_setting_options(without),
-        under(_REPLIES, "--system-file", type=PATH, metavar="FILE", help="Read the system prompt from a file."),
+        _option(_REPLIES, "--system-file", type=PATH, metavar="FILE", help="Read the system prompt from a file."),
         *([] if "vary" in without else [vary]),
-        under(
+        _option(
             _SERVERS,
             "--api-key-env",
             multiple=True,
             metavar="[NAME=]VAR",
             help="The variable with a candidate's API key.",
         ),
-        under(
+        _environment_option(
             _SERVERS,
             "--hf-token",
+            "HF_TOKEN",
             metavar="TOKEN",
             help="For gated repositories; never saved. Default: the Hub's own.",
-            **_exported("HF_TOKEN"),
         ),
-        under(_SERVERS, "--script-dir", type=PATH, metavar="DIR", help="Where launch scripts are."),
-        under(
+        _option(_SERVERS, "--script-dir", type=PATH, metavar="DIR", help="Where launch scripts are."),
+        _option(
             _SERVERS, "--backend", metavar="NAME", help="The kind of server, such as llama.cpp or vllm. Default: auto."
         ),
-        under(_SERVERS, "--server-url", metavar="URL", help="Where a script's server listens, if it cannot be found."),
+        _option(
+            _SERVERS, "--server-url", metavar="URL", help="Where a script's server listens, if it cannot be found."
+        ),
     )
 
 
-candidates = candidates_without()
+running = _combine(candidates_without(), note, keep_raw, cluster, no_sandbox)  # for `run` and `pick`
 
 
-def take_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candidate]:
-    """Replace the options of `candidates` by `settings`, and return the candidates."""
+def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candidate]:
+    """Remove the candidates from a command's parsed options and return them, parsed.
+
+    The options for settings are replaced by one entry, `settings`. With `offer`, ask the user if none is named.
+    """
     from ..models.candidates import parse_candidate
     from ..models.matrix import is_given, parse_axes
 
@@ -244,19 +288,21 @@ def take_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Cand
     if both := [key for key in axes if is_given(key, options["settings"])]:
         raise UsageError(f"{both[0]} is both set and varied. Leave out one of the two.")
     config = read_config()
-    parsed = [parse_candidate(text, config) for text in options.pop("candidates") or (offered() if offer else ())]
-    parsed = [msgspec.structs.replace(each, vary=each.vary | axes, **given) for each in parsed]
-    return _with_keys(parsed, options.pop("api_key_env"))
-
-
-def _with_keys(parsed: list[Candidate], keys: Sequence[str]) -> list[Candidate]:
-    for key in keys:
-        name, _, variable = key.rpartition("=")
-        urls = [n for n, each in enumerate(parsed) if "://" in each.source and not each.api_key_env]
-        owners = [n for n, each in enumerate(parsed) if each.name == name] if name else urls or range(len(parsed))
-        # A key goes to one server alone.
-        if len({parsed[n].source.partition("#")[0] for n in owners}) != 1:
-            raise UsageError("Say whose key that is: name the candidate as NAME=URL, and give --api-key-env NAME=VAR.")
-        for n in owners:
-            parsed[n] = msgspec.structs.replace(parsed[n], api_key_env=variable)
+    parsed = [
+        parse_candidate(text, config) for text in options.pop("candidates") or (ask_for_candidates() if offer else ())
+    ]
+    parsed = [replace(candidate, vary=candidate.vary | axes, **given) for candidate in parsed]
+    for key in options.pop("api_key_env"):
+        _assign_api_key(parsed, key)
     return parsed
+
+
+def _assign_api_key(parsed: list[Candidate], key: str) -> None:
+    """Apply one `--api-key-env [NAME=]VAR` in place. Raise if the key would be sent to more than one server."""
+    name, _, variable = key.rpartition("=")
+    urls = [n for n, candidate in enumerate(parsed) if "://" in candidate.source and not candidate.api_key_env]
+    owners = [n for n, candidate in enumerate(parsed) if candidate.name == name] if name else urls or range(len(parsed))
+    if len({parsed[n].source.partition("#")[0] for n in owners}) != 1:
+        raise UsageError("Say whose key that is: name the candidate as NAME=URL, and give --api-key-env NAME=VAR.")
+    for n in owners:
+        parsed[n] = replace(parsed[n], api_key_env=variable)

@@ -1,4 +1,4 @@
-"""After any command that changed a store, bring its sites up to date."""
+"""Refresh a store's dashboards after any command that changed the store."""
 
 import sys
 from pathlib import Path
@@ -7,35 +7,26 @@ import click
 
 import tryouts
 
-from ..dashboard import SITES
+from . import views
 
 
-def refreshing_sites(context: click.Context, option: click.Parameter, store: str) -> str:
-    """The callback of --store. Where no site was ever written, it costs one look at the disk."""
-    home = Path(store).expanduser()
-    if not (home / SITES).is_file() or context.command.name == "report":
-        return store
-    before = _changed_at(home)
+def refresh_reports_on_close(context: click.Context, store: str) -> None:
+    """Rewrite the store's dashboards when the command ends, if it changed the store and was not interrupted."""
+    before = _database_mtimes(store)
 
-    def refresh() -> None:
-        if _changed_at(home) != before and not isinstance(sys.exception(), KeyboardInterrupt):
-            _refresh(store)
+    def refresh_if_changed() -> None:
+        if _database_mtimes(store) == before or isinstance(sys.exception(), KeyboardInterrupt):
+            return
+        try:
+            for report in tryouts.refresh_reports(store):
+                views.say("\n".join([f"Refreshed {report.index}", *report.problems]), "dim", stderr=True)
+        except (tryouts.TryoutsError, OSError) as error:  # the command itself succeeded
+            views.say(f"The report was not refreshed. {error}", stderr=True)
 
-    context.call_on_close(refresh)
-    return store
-
-
-def _changed_at(home: Path) -> list[int]:
-    """SQLite changes its main file only when the last connection closes, and until then its log."""
-    stats = (path.stat() for path in (home / "results.sqlite", home / "results.sqlite-wal") if path.exists())
-    return [each.st_mtime_ns for each in stats if each.st_size]
+    context.call_on_close(refresh_if_changed)
 
 
-def _refresh(store: str) -> None:
-    from .views.terminal import say
-
-    try:
-        for report in tryouts.refresh_reports(store):
-            say("\n".join([f"Refreshed {report.index}", *report.problems]), "dim", stderr=True)
-    except (tryouts.TryoutsError, OSError) as error:  # the command itself went well
-        say(f"The report was not refreshed. {error}", stderr=True)
+def _database_mtimes(store: str) -> list[int]:
+    """Return the modification times of the database and its log, where SQLite writes while it is open."""
+    paths = (Path(store, name).expanduser() for name in ("results.sqlite", "results.sqlite-wal"))
+    return [stat.st_mtime_ns for stat in map(Path.stat, filter(Path.exists, paths)) if stat.st_size]

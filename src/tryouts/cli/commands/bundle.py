@@ -5,15 +5,15 @@ import click
 import tryouts
 
 from ...records.provenance import Claim
-from .. import options as _options
+from .. import options, views
 
 
 @click.command("bundle")
-@_options.stored_results
+@options.stored_results
 @click.option(
     "--out",
     default="tryouts-bundle.zip",
-    type=_options.PATH,
+    type=options.PATH,
     metavar="FILE",
     show_default=True,
     help="Where to write it.",
@@ -26,14 +26,11 @@ from .. import options as _options
     show_default=True,
     help="What you say of these results.",
 )
-@_options.as_json
-def command(as_json: bool, **options: Any) -> None:
+@options.as_json
+def command(as_json: bool, **arguments: Any) -> None:
     """Write results to a file that is safe to share."""
-    from ...exchange.export import json_line
-    from ..views.exchange import show_bundled
-
-    bundled = tryouts.bundle(**options)
+    bundled = tryouts.bundle(**arguments)
     if as_json:
-        click.echo(json_line(bundled), nl=False)
+        views.show_json(bundled)
     else:
-        show_bundled(bundled)
+        views.show_bundled(bundled)

@@ -5,15 +5,14 @@ import click
 
 import tryouts
 
-from .. import options as _options
-from .. import verdict_options as _verdict_options
+from .. import options, views
 
 
 @click.command("compare")
-@_options.stored_results
-@_verdict_options.margin
+@options.stored_results
+@options.margin
 @click.option("--fail-if-worse", is_flag=True, help="Exit 1 unless A is shown to be at most the margin behind B.")
-@_options.as_json
+@options.as_json
 @click.option("--markdown", is_flag=True, help="Print a claim fit to publish.")
 def command(
     candidates: tuple[str, ...], margin: float, fail_if_worse: bool, as_json: bool, markdown: bool, **selection: Any
@@ -22,20 +21,18 @@ def command(
 
     Uses the cases in the store that all of them ran, and makes no call.
     """
-    from ...exchange.export import json_line
-    from ..views.terminal import say
-    from ..views.verdicts import gate_sentence, ranking_markdown, show_ranking
-
     if fail_if_worse and len(candidates) != 2:
         raise click.UsageError("--fail-if-worse takes two candidates: the new one, then the one to hold it against.")
     if as_json and markdown:
         raise click.UsageError("Give --json or --markdown, not both.")
     pair = len(candidates) == 2
     found = tryouts.compare(*candidates, margin=margin, **selection) if pair else tryouts.rank(candidates, **selection)
-    if as_json or markdown:
-        click.echo(json_line(found) if as_json else ranking_markdown(found), nl=False)
+    if as_json:
+        views.show_json(found)
+    elif markdown:
+        click.echo(views.ranking_markdown(found), nl=False)
     else:
-        show_ranking(found)
+        views.show_ranking(found)
     if fail_if_worse and isinstance(found, tryouts.Comparison):
-        say(gate_sentence(found), stderr=True)
+        views.say(views.gate_sentence(found), stderr=True)
         sys.exit(0 if found.a_keeps_up else 1)

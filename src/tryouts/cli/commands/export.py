@@ -5,12 +5,12 @@ import click
 
 import tryouts
 
-from .. import options as _options
+from .. import options
 
 
 @click.command("export")
-@_options.stored_results
-@_options.row_format
+@options.stored_results
+@options.row_format
 @click.option("--raw", is_flag=True, help="Every attempt whole, as JSON Lines, with its calls and raw requests.")
 def command(format: Any, raw: bool, **selection: Any) -> None:
     """Print one row for each case and repeat: its latest attempt."""

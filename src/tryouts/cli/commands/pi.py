@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from .. import options as _options
+from .. import options
 
 
 @click.command(
@@ -13,7 +13,7 @@ from .. import options as _options
         "help_option_names": ["--help"],
     },
 )
-@click.option("--port", type=_options.whole(1, 65535), metavar="N", help="Of the cadre, where several run.")
+@options.port("Of the cadre, where several run.")
 @click.option("--hook", hidden=True)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PI ARGUMENT]...")
 def command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -> None:

@@ -5,17 +5,15 @@ import click
 
 import tryouts
 
-from .. import options as _options
+from .. import options, views
 
 
 @click.command("regrade")
-@_options.stored_tasks
-@_options.store
-@_options.no_sandbox
-def command(**options: Any) -> None:
+@options.stored_tasks
+@options.store
+@options.no_sandbox
+def command(**arguments: Any) -> None:
     """Grade stored attempts again, with no model."""
-    from ..views.summaries import show_summaries
-
-    summaries = tryouts.regrade(progress=tryouts.TerminalProgress(), **options)
-    show_summaries(summaries)
-    sys.exit(1 if any("error" in each.statuses and not each.provenance for each in summaries) else 0)
+    summaries = tryouts.regrade(progress=tryouts.TerminalProgress(), **arguments)
+    views.show_summaries(summaries)
+    sys.exit(1 if any("error" in summary.statuses and not summary.provenance for summary in summaries) else 0)

@@ -2,13 +2,13 @@ import click
 
 import tryouts
 
-from .. import options as _options
+from .. import options, views
 
 
 @click.command("report")
-@_options.store
+@options.store
 @click.option(
-    "--out", type=_options.PATH, metavar="DIR", help="Where the site goes. Default: the folder `report` in the store."
+    "--out", type=options.PATH, metavar="DIR", help="Where the site goes. Default: the folder `report` in the store."
 )
 @click.option("--open", "show", is_flag=True, help="Open it in a browser.")
 @click.option("--no-images", is_flag=True, help="Leave out the PNG images.")
@@ -19,12 +19,10 @@ def command(store: str, out: str | None, show: bool, no_images: bool) -> None:
     """
     import webbrowser
 
-    from ..views.terminal import say
-
     report = tryouts.write_report(store, out, images=not no_images)
-    say(report.answer, "bold")
-    say(str(report.index))
+    views.say(report.answer, "bold")
+    views.say(str(report.index))
     for problem in report.problems:
-        say(problem, stderr=True)
+        views.say(problem, stderr=True)
     if show and not webbrowser.open(report.index.as_uri()):
-        say("No browser was found. Open that file in one.", stderr=True)
+        views.say("No browser was found. Open that file in one.", stderr=True)

@@ -4,22 +4,20 @@ import click
 
 import tryouts
 
-from .. import options as _options
+from .. import options, views
 
 _KEYS = {"g": "good", "p": "partial", "b": "bad", "s": "skip", "q": "quit"}
 
 
 @click.command("review")
-@_options.stored_results
-@click.option("--limit", type=_options.COUNT, metavar="N", help="Grade a random sample of N replies.")
+@options.stored_results
+@click.option("--limit", type=options.COUNT, metavar="N", help="Grade a random sample of N replies.")
 @click.option("--again", is_flag=True, help="Also show the replies that you have graded.")
-def command(**options: Any) -> None:
+def command(**arguments: Any) -> None:
     """Grade open-ended replies yourself, blind and shuffled, and see how often the judge agreed."""
-    from ...analysis.review import Blind
-    from ..views.review import show_blind, show_review
 
-    def ask(blind: Blind) -> Any:
-        show_blind(blind)
+    def ask_for_grade(blind: "tryouts.Blind") -> Any:
+        views.show_blind(blind)
         answers = click.Choice([*_KEYS, *_KEYS.values()], case_sensitive=False)
         try:
             answer = click.prompt("[g]ood, [p]artial, [b]ad, [s]kip or [q]uit", type=answers, show_choices=False)
@@ -27,4 +25,4 @@ def command(**options: Any) -> None:
             return "quit"
         return _KEYS[answer[0]]
 
-    show_review(tryouts.review(ask, **options))
+    views.show_review(tryouts.review(ask_for_grade, **arguments))

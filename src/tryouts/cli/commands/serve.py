@@ -6,17 +6,15 @@ import msgspec
 
 from ...cadre.config import PARTS, SWITCHES, Switch
 from ...errors import UsageError
-from .. import help as _help
-from .. import options as _options
-from .. import shell_completion as _completion
+from .. import completers, options
 
 
-@click.command("serve", cls=_help.Command)
-@click.option("--port", type=_options.whole(0, 65535), metavar="N", help="On 127.0.0.1. Default: your cadre's, 8090.")
+@click.command("serve", cls=options.SectionedCommand)
+@options.port("On 127.0.0.1. Default: your cadre's, 8090.", lowest=0)
 @click.option(
     "--reranker",
     metavar="CANDIDATE",
-    shell_complete=_completion.candidates,
+    shell_complete=completers.candidates,
     help="Chooses the passages to keep, in place of BM25 alone.",
 )
 @click.option(
@@ -29,8 +27,8 @@ from .. import shell_completion as _completion
 @click.option("--detach", is_flag=True, help="Keep serving in the background, until --stop.")
 @click.option("--status", is_flag=True, help="Show each server's health, model file and context.")
 @click.option("--stop", is_flag=True, help="Stop the cadre and the servers that it started.")
-@_options.as_json
-@_options.candidates_without(_options.AGENTS, "vary", "deadline_s")
+@options.as_json
+@options.candidates_without(options.AGENTS, "vary", "deadline_s")
 def command(
     port: int | None,
     reranker: str | None,
@@ -39,7 +37,7 @@ def command(
     status: bool,
     stop: bool,
     as_json: bool,
-    **options: Any,
+    **arguments: Any,
 ) -> None:
     """Serve a cadre to any OpenAI-compatible agent, with routing and context care.
 
@@ -47,7 +45,7 @@ def command(
     """
     from ...cadre import background
 
-    if detach + status + stop > 1 or ((status or stop) and options["candidates"]):
+    if detach + status + stop > 1 or ((status or stop) and arguments["candidates"]):
         raise UsageError("Give --status or --stop alone, or with --port.")
     if as_json and not status:
         raise UsageError("--json goes with --status.")
@@ -61,9 +59,9 @@ def command(
     from ...cadre.serving import line_up, serve
     from ...models.candidates import parse_candidate
 
-    candidates = _options.take_candidates(options, offer=False)
+    candidates = options.pop_candidates(arguments, offer=False)
     ranker = parse_candidate(reranker) if reranker else None
-    lineup = line_up(candidates, options["settings"], ranker, without, port, options["script_dir"])
+    lineup = line_up(candidates, arguments["settings"], ranker, without, port, arguments["script_dir"])
     if detach:
         print(background.detach(lineup).url)
     else:

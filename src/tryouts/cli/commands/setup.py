@@ -3,11 +3,10 @@ from typing import Any
 import click
 
 from ...errors import UsageError
-from .. import options as _options
-from .. import shell_completion as _completion
+from ...util.text import split_command
+from .. import completers, options
 
-_COUNT, _PORT = _options.COUNT, _options.whole(1, 65535)
-_MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": _completion.candidates}
+_MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": completers.candidates}
 
 
 @click.group("setup", invoke_without_command=True, subcommand_metavar="[searxng]")
@@ -16,21 +15,26 @@ _MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": _completion.
 @click.option("--large", "--model", **_MODEL, help="The large model, or the only one. A Hub id will do.")
 @click.option("--small", **_MODEL, help="The small model, or none.")
 @click.option("--reranker", **_MODEL, help="Chooses the passages to keep, or none.")
-@click.option("--slots", type=_COUNT, metavar="N", help="Requests that each server runs at once.")
-@click.option("--context", type=_COUNT, metavar="N", help="Tokens in each slot of the large model.")
-@click.option("--small-context", type=_COUNT, metavar="N", help="Tokens in each slot of the small model.")
+@click.option("--slots", type=options.COUNT, metavar="N", help="Requests that each server runs at once.")
+@click.option("--context", type=options.COUNT, metavar="N", help="Tokens in each slot of the large model.")
+@click.option("--small-context", type=options.COUNT, metavar="N", help="Tokens in each slot of the small model.")
 @click.option("--device", metavar="NAME", help="One of `llama-server --list-devices`.")
-@click.option("--server-args", metavar="ARGS", callback=_options.split_words, help="More arguments for the servers.")
-@click.option("--port", type=_PORT, metavar="N", help="Of the endpoint, on 127.0.0.1.")
+@click.option(
+    "--server-args",
+    metavar="ARGS",
+    type=lambda text: split_command(text) if text else None,
+    help="More arguments for the servers.",
+)
+@options.port("Of the endpoint, on 127.0.0.1.")
 @click.option("--winners", is_flag=True, help="Use the winners of your results, even if a cadre is set up.")
-@_options.stored_tasks
-@_options.store
+@options.stored_tasks
+@options.store
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take what is proposed.")
 @click.option("--dry-run", is_flag=True, help="Ask nothing, and only show what would change.")
 @click.option("--undo", is_flag=True, help="Take the cadre out of Pi's settings.")
 @click.pass_context
 def command(
-    context_: click.Context,
+    ctx: click.Context,
     /,
     winners: bool,
     tasks: tuple[str, ...],
@@ -38,10 +42,10 @@ def command(
     yes: bool,
     dry_run: bool,
     undo: bool,
-    **options: Any,
+    **arguments: Any,
 ) -> None:
     """Choose the models of your cadre, install Pi, and add the cadre to Pi."""
-    if context_.invoked_subcommand:
+    if ctx.invoked_subcommand:
         if yes or dry_run or undo:
             raise UsageError("`tryouts setup searxng` has options of its own. See its --help.")
         return
@@ -51,11 +55,11 @@ def command(
     from ...cadre.setup.winners import find_winners
     from ..views import setup as wizard
 
-    asks, runtime, profile = not (yes or dry_run), options.pop("runtime"), options.pop("profile")
+    asks, runtime, profile = not (yes or dry_run), arguments.pop("runtime"), arguments.pop("profile")
     if undo:
         changes = setup.plan_undo()
     else:
-        given = {name: value for name, value in options.items() if value is not None}
+        given = {name: value for name, value in arguments.items() if value is not None}
         found = None if "large" in given and not winners else find_winners(store, tasks)
         base = wizard.propose_cadre(found, takes_winners=winners, asks=asks)
         choose = wizard.interview if asks else apply_options
@@ -75,7 +79,7 @@ def command(
 
 
 @command.command("searxng")
-@click.option("--port", type=_PORT, metavar="N", help="On 127.0.0.1. Default: 8888.")
+@options.port("On 127.0.0.1. Default: 8888.")
 @click.option("--status", is_flag=True, help="Say whether it answers.")
 @click.option("--teardown", is_flag=True, help="Remove its container.")
 @click.option("--purge", is_flag=True, help="With --teardown, delete its settings too.")

@@ -6,8 +6,7 @@ import click
 import tryouts
 
 from ...util.units import parse_seconds
-from .. import options as _options
-from .. import shell_completion as _completion
+from .. import completers, options, views
 
 
 @click.group("tasks")
@@ -16,44 +15,36 @@ def command() -> None:
 
 
 @command.command("list")
-@_options.tasks_dir
-@_options.as_json
+@options.tasks_dir
+@options.as_json
 def list_(tasks_dir: str | None, as_json: bool) -> None:
     """List the tasks and suites."""
-    from ...exchange.export import json_line
-    from ..views.terminal import show_table
-
     listings = tryouts.Catalog(tasks_dir).list()
     if as_json:
-        click.echo(json_line(listings), nl=False)
+        views.show_json(listings)
     else:
-        show_table(["Id", "Kind", "Title"], ([each.id, each.kind.title(), each.title] for each in listings))
+        views.show_table(["Id", "Kind", "Title"], ([item.id, item.kind.title(), item.title] for item in listings))
 
 
 @command.command()
-@click.argument("name", metavar="T", shell_complete=_completion.tasks)
-@click.option("--limit", type=_options.COUNT, metavar="N", help="How many cases to show. Default: 3, or all as JSON.")
-@_options.seed
-@_options.tasks_dir
-@_options.as_json
-@_options.no_sandbox
+@click.argument("name", metavar="T", shell_complete=completers.tasks)
+@click.option("--limit", type=options.COUNT, metavar="N", help="How many cases to show. Default: 3, or all as JSON.")
+@options.task_loading
+@options.as_json
 def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json: bool) -> None:
     """Describe a task or a suite, with some of its cases."""
-    from ...exchange.export import json_line
-    from ..views.tasks import described, show_suite, show_task
-
     catalog = tryouts.Catalog(tasks_dir)
     found = catalog.suite(name) or catalog.load(name, seed)
     if as_json:
-        click.echo(json_line(found if isinstance(found, tryouts.Suite) else described(found, limit)), nl=False)
+        views.show_json(found if isinstance(found, tryouts.Suite) else views.task_as_json(found, limit))
     elif isinstance(found, tryouts.Suite):
-        show_suite(found)
+        views.show_suite(found)
     else:
-        show_task(found, limit or 3)
+        views.show_task(found, limit or 3)
 
 
 @command.command()
-@click.argument("folder", type=_options.PATH)
+@click.argument("folder", type=options.PATH)
 @click.option("--title", metavar="TEXT", help="Shown by `tasks list`. Default: the folder's name.")
 def new(folder: str, title: str | None) -> None:
     """Make a task folder to fill in."""
@@ -62,9 +53,9 @@ def new(folder: str, title: str | None) -> None:
 
 
 @command.command("from-repo")
-@click.argument("path", type=_options.PATH)
+@click.argument("path", type=options.PATH)
 @click.option(
-    "--out", type=_options.PATH, metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout."
+    "--out", type=options.PATH, metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout."
 )
 @click.option(
     "--kind",
@@ -73,7 +64,7 @@ def new(folder: str, title: str | None) -> None:
     type=click.Choice(["history", "defect", "search"]),
     help="Only this kind of case. Repeatable.",
 )
-@click.option("--limit", type=_options.COUNT, default=20, metavar="N", show_default=True, help="Cases of each kind.")
+@click.option("--limit", type=options.COUNT, default=20, metavar="N", show_default=True, help="Cases of each kind.")
 @click.option(
     "--budget",
     "budget_s",
@@ -89,54 +80,46 @@ def new(folder: str, title: str | None) -> None:
 @click.option(
     "--folder",
     "folders",
-    type=_options.PATH,
+    type=options.PATH,
     multiple=True,
     metavar="DIR",
     help="A toolchain that the tests need. Repeatable.",
 )
 @click.option("--env", multiple=True, metavar="KEY=VALUE", help="A variable that the tests need. Repeatable.")
-@_options.seed
-@_options.no_sandbox
-def from_repo(path: str, env: tuple[str, ...], **options: Any) -> None:
+@options.seed
+@options.no_sandbox
+def from_repo(path: str, env: tuple[str, ...], **arguments: Any) -> None:
     """Make a task from a Git repository's commits, without touching it."""
-    from ..views.made_task import show_made_task
-
     if wrong := [pair for pair in env if pair.find("=") < 1]:
         raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.", param_hint="--env")
     variables = dict(pair.split("=", 1) for pair in env)
-    show_made_task(tryouts.from_repo(path, env=variables, progress=tryouts.TerminalProgress(), **options))
+    views.show_made_task(tryouts.from_repo(path, env=variables, progress=tryouts.TerminalProgress(), **arguments))
 
 
 @command.command()
-@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=_completion.tasks)
-@click.option("--limit", type=_options.COUNT, metavar="N", help="Verify a sample of each task's cases.")
-@_options.seed
-@_options.tasks_dir
-@_options.no_sandbox
-def verify(names: tuple[str, ...], **options: Any) -> None:
+@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=completers.tasks)
+@click.option("--limit", type=options.COUNT, metavar="N", help="Verify a sample of each task's cases.")
+@options.task_loading
+def verify(names: tuple[str, ...], **arguments: Any) -> None:
     """Prove that references score 1 and doing nothing does not. Default: all tasks."""
-    from ..views.tasks import show_verification
-
-    found = tryouts.verify(names, show=show_verification, **options)
-    sys.exit(0 if all(each.sound or (each.skipped and not names) for each in found) else 1)
+    results = tryouts.verify(names, show=views.show_verification, **arguments)
+    sys.exit(0 if all(result.sound or (result.skipped and not names) for result in results) else 1)
 
 
 @command.command()
-@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=_completion.tasks)
-@click.option("--source", type=_options.PATH, metavar="PATH", help="A local copy to take instead of downloading.")
-@_options.tasks_dir
-@_options.no_sandbox
+@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=completers.tasks)
+@click.option("--source", type=options.PATH, metavar="PATH", help="A local copy to take instead of downloading.")
+@options.tasks_dir
+@options.no_sandbox
 def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -> None:
     """Download what tasks need, to run them offline later. Default: all tasks.
 
     Cases that take minutes each to build, as those of swe-bench-lite do, are built only if their task is named.
     """
-    from ..views.tasks import show_prepared
-
     catalog, failed = tryouts.Catalog(tasks_dir), False
     for name in catalog.members(*names):
         try:
-            show_prepared(name, *catalog.prepare(name, source, build=name in names))
+            views.show_prepared(name, *catalog.prepare(name, source, build=name in names))
         except tryouts.Unavailable as error:
             click.echo(f"{name}: {error}", err=True)
             failed = True

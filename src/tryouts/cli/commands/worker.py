@@ -2,23 +2,16 @@ from contextlib import suppress
 
 import click
 
-from .. import options as _options
-from .. import shell_completion as _completion
+from .. import completers, options
 
 
 @click.command("worker")
 @click.argument("address")
-@click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...", shell_complete=_completion.candidates)
+@click.argument("candidates", nargs=-1, metavar="[CANDIDATE]...", shell_complete=completers.candidates)
 @click.option("--name", metavar="NAME", help="What its attempts record as their machine. Default: the host's name.")
-@click.option(
-    "--port",
-    default=0,
-    type=_options.whole(0, 65535),
-    metavar="N",
-    help="Where the scheduler reaches it. Default: any.",
-)
-@_options.credentials
-@_options.no_sandbox
+@options.port("Where the scheduler reaches it. Default: any.", lowest=0, default=0)
+@options.credentials
+@options.no_sandbox
 def command(address: str, candidates: tuple[str, ...], name: str | None, port: int) -> None:
     """Lend this machine to the cluster at ADDRESS.
 

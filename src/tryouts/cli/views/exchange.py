@@ -19,7 +19,7 @@ def show_bundled(bundled: Bundled) -> None:
 
 
 def show_imported(imported: Imported) -> None:
-    rows = [[name, each.tool, each.claim, each.confirmation] for name, each in imported.candidates.items()]
+    rows = [[name, origin.tool, origin.claim, origin.confirmation] for name, origin in imported.candidates.items()]
     if rows:
         show_table(["Candidate", "From", "Claim", "Regrading"], rows)
         say()
@@ -30,17 +30,14 @@ def show_imported(imported: Imported) -> None:
     if imported.disputes:
         say("\nThese replies do not earn the scores that came with them, so the regraded scores count instead.")
         say("They were edited, or graded by another version of tryouts.\n")
-        show_table(
-            ["Candidate", "Task", "Case", "Claimed", "Regraded"],
-            (
-                [each.candidate, each.task, each.case, _shown(each.claimed), _shown(each.regraded)]
-                for each in imported.disputes[:_DISPUTES_SHOWN]
-            ),
-            numeric=["Claimed", "Regraded"],
-        )
+        rows = [
+            [dispute.candidate, dispute.task, dispute.case, *map(_percent_or_dash, (dispute.claimed, dispute.regraded))]
+            for dispute in imported.disputes[:_DISPUTES_SHOWN]
+        ]
+        show_table(["Candidate", "Task", "Case", "Claimed", "Regraded"], rows, numeric=["Claimed", "Regraded"])
         if len(imported.disputes) > _DISPUTES_SHOWN:
             say(f"--json lists all {len(imported.disputes):,}.")
 
 
-def _shown(value: float | None) -> str:
+def _percent_or_dash(value: float | None) -> str:
     return "–" if value is None else percent(value)

@@ -1,12 +1,11 @@
-"""The end of a race, in the terminal."""
+"""The result of `tryouts pick`: the scores, who dropped out, and the verdict."""
 
 from ...runner.pick import PickResult
 from ...util.units import counted
-from .run import show_errors
-from .summaries import show_summaries
+from .run import show_errors, show_summaries
 from .terminal import say
 
-_UNSETTLED = {
+_WHY_STOPPED = {
     "time_budget": "The time budget is spent",
     "call_budget": "The budget of calls is spent",
     "out_of_cases": "The cases ran out",
@@ -19,17 +18,17 @@ def show_pick(result: PickResult) -> None:
     say()
     for name, why in result.dropped.items():
         say(f"{name} is out: {why}.")
-    say(_verdict(result), "bold")
+    say(_verdict_sentence(result), "bold")
     if result.attempts:
         saving = result.full_run_attempts / result.attempts
         say(
-            f"That took {counted(result.attempts, 'Attempt')} ({counted(result.calls, 'new call')}); a full run takes "
+            f"That took {counted(result.attempts, 'attempt')} ({counted(result.calls, 'new call')}); a full run takes "
             f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
         )
     show_errors(result.failures)
 
 
-def _verdict(result: PickResult) -> str:
+def _verdict_sentence(result: PickResult) -> str:
     within = f"within {100 * result.margin:g} points of the best"
     cheapest = "fastest" if result.prefer == "speed" else "smallest"
     if result.ending == "none_qualifies":
@@ -44,10 +43,10 @@ def _verdict(result: PickResult) -> str:
         return f"Safe choice: {result.choice} is {within}. It has not beaten {others}."
     if result.choice:
         so_far = f"the {cheapest} that is " if result.prefer else ""
-        return f"{_UNSETTLED[result.ending]}. So far, {result.choice} is {so_far}shown to be {within}."
+        return f"{_WHY_STOPPED[result.ending]}. So far, {result.choice} is {so_far}shown to be {within}."
     remedy = (
         "Add cases, or widen --margin." if result.ending == "out_of_cases" else "Running it again goes on from here."
     )
     return (
-        f"{_UNSETTLED[result.ending]} with no verdict. Still in, best first: {', '.join(result.contenders)}. {remedy}"
+        f"{_WHY_STOPPED[result.ending]} with no verdict. Still in, best first: {', '.join(result.contenders)}. {remedy}"
     )

@@ -1,17 +1,96 @@
-"""A run, or the forecast of one, in the terminal."""
+"""The scores and errors that a run ends with, advice on them, and the forecast of a dry run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
 
-from ...runner.dry_run import Forecast
-from ...runner.run import RunResult
+from ...analysis.summary import Summary
+from ...util.escaping import percent
 from ...util.units import counted
-from .summaries import show_summaries
-from .terminal import say
+from .figures import show_figures
+from .terminal import say, show_table
+
+if TYPE_CHECKING:
+    from ...runner.dry_run import Forecast
+
+_MIN_SHARE_FOR_REMEDY = 0.05  # of a task's attempts
+_OUTLIERS_SHOWN = 5
+_REMEDIES = {
+    "cut_off": "were cut off by the output cap. Raise --max-tokens (only those are run again), "
+    "or, for a model that thinks, set --reasoning-budget or --no-thinking",
+    "loop": "went round in a loop and were stopped. A higher cap would not help: a larger model or quant may, "
+    "and so may --temperature 0.7 or the server's penalty for repeats",
+    "context_overflow": "did not fit the context and score 0. Raise the server's context size, or use fewer slots",
+    "timeout": "passed the deadline. On slow hardware, raise --deadline (only those are run again)",
+}
 
 
-def show_run(result: RunResult) -> None:
-    show_summaries(result.summaries)
-    show_errors(result.failures)
+def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
+    """Print the table of scores and remarks on it. With `hints`, also warn where the order may be noise."""
+    if not summaries:
+        return
+    order = {task: index for index, task in enumerate(dict.fromkeys(summary.task for summary in summaries))}
+    ranked = sorted(
+        summaries, key=lambda summary: (order[summary.task], -(summary.score.mean if summary.score else -1))
+    )
+    headings = ["Task", "Candidate", "Score", "95% interval", "SD", "Tokens/s", "Attempts"]
+    show_table(headings, map(_score_row, ranked), numeric=headings[2:6])
+    for task, group in groupby((summary for summary in ranked if summary.figures), lambda summary: summary.task):
+        show_figures(task, list(group))
+    if remarks := [*(_order_warnings(ranked) if hints else ()), *_remarks(ranked)]:
+        say("\n" + "\n".join(remarks))
+
+
+def _score_row(summary: Summary) -> list[str]:
+    score, counts = summary.score, dict[str, int](summary.statuses)  # type: ignore[arg-type]
+    statuses = ", ".join(f"{count} {status}" for status, count in sorted(counts.items(), key=lambda item: -item[1]))
+    if grading := [f"{n} {how}" for how, n in (summary.opinions | {"ungraded": summary.ungraded}).items() if n]:
+        statuses += f" ({', '.join(grading)})"
+    if summary.attempts < (summary.planned or 0):
+        statuses = f"partial, {summary.attempts} of {summary.planned}: {statuses}".removesuffix(": ")
+    streams = f" ×{summary.concurrency}" if (summary.concurrency or 1) > 1 else ""
+    return [
+        f"{summary.task} (suite)" if summary.kind == "suite" else summary.task,
+        (summary.display_name or summary.candidate) + (f" ({summary.provenance})" if summary.provenance else ""),
+        percent(score.mean) if score else "–",
+        f"{100 * score.low:.1f}–{100 * score.high:.1f}" if score else "–",
+        "–" if summary.deviation is None else f"{100 * summary.deviation:.1f}",
+        f"{summary.decode_tps:,.1f}{streams}" if summary.decode_tps else "–",
+        statuses,
+    ]
+
+
+def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
+    """Yield the notes under the score table: reliability, outliers, and remedies for common failures."""
+    if any(summary.decode_tps and (summary.concurrency or 1) > 1 for summary in ranked):
+        yield "×N: the speed of each stream, with up to N running at once."
+    for summary in ranked:
+        where = f"{summary.candidate} on {summary.task}"
+        if summary.reliable is not None and summary.repeat_deviation is not None:
+            word = "reliable" if summary.reliable else "not reliable"
+            yield f"{where}: {word}, with an SD of {100 * summary.repeat_deviation:.1f} points between repeats."
+        if summary.outliers:
+            more = ", ..." if len(summary.outliers) > _OUTLIERS_SHOWN else ""
+            names = ", ".join([*summary.outliers][:_OUTLIERS_SHOWN]) + more
+            yield f"{where}: {counted(len(summary.outliers), 'outlier')}, counted all the same: {names}"
+        for status, count in summary.statuses.items() if summary.kind == "task" and not summary.provenance else ():
+            if status in _REMEDIES and count >= _MIN_SHARE_FOR_REMEDY * summary.attempts:
+                yield f"{where}: {count} of {summary.attempts} attempts {_REMEDIES[status]}."
+    if any("error" in summary.statuses and not summary.provenance for summary in ranked):
+        yield "Errors are not scored. `tryouts failures` shows them, and the same command tries them again."
+
+
+def _order_warnings(ranked: Sequence[Summary]) -> Iterator[str]:
+    """Yield warnings where a task's two leaders ran different numbers of cases, or their intervals overlap."""
+    unsure = False
+    for task, rows in groupby((summary for summary in ranked if summary.score), key=lambda summary: summary.task):
+        first, *others = rows
+        if others and first.score and others[0].score:
+            if first.attempts != others[0].attempts:
+                yield f"{task}: the leaders ran different numbers of cases, so their scores are not comparable."
+            unsure |= first.score.low <= others[0].score.high
+    if unsure:
+        yield "Where intervals overlap, the gap may be noise. `tryouts compare A B` tells whether it is real."
 
 
 def show_errors(failures: Mapping[str, str]) -> None:
@@ -19,16 +98,16 @@ def show_errors(failures: Mapping[str, str]) -> None:
         say(f"\nError: {candidate}: {failure}", stderr=True)
 
 
-def show_forecasts(forecasts: Iterable[Forecast]) -> None:
+def show_forecasts(forecasts: Iterable["Forecast"]) -> None:
     for forecast in forecasts:
         settings = ", ".join(f"{name}={value!r}" for name, value in forecast.settings.items())
         by_task = ", ".join(f"{task} {calls}" for task, calls in forecast.missing_calls.items())
         say(forecast.candidate, "bold")
         say(f"  Server:    {forecast.start}")
         say(f"  Settings:  {settings or 'those of the task and the server'}")
-        say(f"  Missing:   {counted(sum(forecast.missing_calls.values()), 'Call')} ({by_task})")
+        say(f"  Missing:   {counted(sum(forecast.missing_calls.values()), 'call')} ({by_task})")
         if forecast.profiles:
             profiles = ", ".join(f"{task} {profile}" for task, profile in forecast.profiles.items())
             say(f"  Agent:     Pi, whose whole attempt counts as one call above ({profiles})")
         if forecast.judged:
-            say(f"  Judging:   {counted(forecast.judged, 'Call')} more")
+            say(f"  Judging:   {counted(forecast.judged, 'call')} more")

@@ -1,14 +1,19 @@
-"""Tasks, suites and their proofs in the terminal."""
+"""The output of the `tryouts tasks` commands."""
 
+import shlex
 import textwrap
+from typing import TYPE_CHECKING
 
 from ...records import Case, Json, Repository, Suite, Task
 from ...tasks.verify import Verification
 from ...util.escaping import percent
 from ...util.units import counted
-from .terminal import say, show_table
+from .terminal import say, show_field, show_table
 
-_MOST_FAULTS = 5
+if TYPE_CHECKING:
+    from ...tasks.from_repo.make import MadeTask
+
+_MAX_FAULTS = 5
 
 
 def show_task(task: Task, limit: int) -> None:
@@ -18,23 +23,19 @@ def show_task(task: Task, limit: int) -> None:
     facts = {"Cases": len(task.cases), "Solver": task.solver, "Repeats": task.repeats, "Seed": task.seed}
     facts |= {"Defaults": task.defaults.given() or None, "Parameters": task.parameters or None}
     say("\n" + "\n".join(f"{name + ':':<12}{value}" for name, value in facts.items() if value is not None))
-    for case in map(_as_put, task.cases[:limit]):
+    for case in map(_with_full_prompt, task.cases[:limit]):
         say(f"\nCase {case.id}, graded by {case.check.__struct_config__.tag if case.check else 'nothing'}", "bold")
-        turns = [(each.role, each.content) for each in case.messages] + [("user", each) for each in case.follow_ups]
+        parts = [(message.role, message.content) for message in case.messages]
+        parts += [("user", follow_up) for follow_up in case.follow_ups]
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
-        for label, text in [
-            *turns,
-            ("tools", tools),
-            ("files", files),
-            ("expected", case.expected),
-            ("rubric", case.rubric),
-        ]:
-            if text:
-                say(f"  {label + ':':<11}{textwrap.indent(text, ' ' * 13).lstrip()}")
+        extras = {"tools": tools, "files": files, "expected": case.expected, "rubric": case.rubric}
+        for label, text in [*parts, *extras.items()]:
+            show_field(label, text or "")
 
 
-def _as_put(case: Case) -> Case:
+def _with_full_prompt(case: Case) -> Case:
+    """Return the case as a model would see it. A repository case gets its files and instructions in the prompt."""
     if not isinstance(case.workspace, Repository):
         return case
     from ...solvers.repository import as_put
@@ -42,17 +43,20 @@ def _as_put(case: Case) -> Case:
     return as_put(case, by_agent=case.workspace.solver == "agent")
 
 
-def described(task: Task, limit: int | None) -> Json:
+def task_as_json(task: Task, limit: int | None) -> Json:
     fields = ("id", "messages", "follow_ups", "tools", "response_schema", "check", "expected", "tags", "weight")
-    cases = [{name: getattr(case, name) for name in fields} for case in map(_as_put, task.cases[:limit])]
+    cases = [{name: getattr(case, name) for name in fields} for case in map(_with_full_prompt, task.cases[:limit])]
     return {name: getattr(task, name) for name in ("id", "version", "title", "description", "seed")} | {"cases": cases}
 
 
 def show_prepared(name: str, ready: int, cases: int) -> None:
+    """Print the outcome of `tasks prepare` for a task, `ready` of whose `cases` can run on this machine."""
     if not ready:
         say(f"{name}: downloaded; a run builds the cases that it needs, and `tryouts tasks prepare {name}` all")
+    elif ready < cases:
+        say(f"{name}: ready; {ready} of its {cases} cases count on this machine")
     else:
-        say(f"{name}: ready" + f"; {ready} of its {cases} cases count on this machine" * (ready < cases))
+        say(f"{name}: ready")
 
 
 def show_suite(suite: Suite) -> None:
@@ -67,8 +71,23 @@ def show_verification(verification: Verification) -> None:
         say("  no case has a check and a reference, so nothing shows that a reply can pass")
     for proof in verification.proofs:
         mean = "no score" if proof.mean is None else percent(proof.mean)
-        say(f"  {proof.name}: {mean} over {counted(proof.cases, 'Case')}")
-        for fault in proof.faults[:_MOST_FAULTS]:
+        say(f"  {proof.name}: {mean} over {counted(proof.cases, 'case')}")
+        for fault in proof.faults[:_MAX_FAULTS]:
             say(f"    {fault}", "red")
-        if len(proof.faults) > _MOST_FAULTS:
-            say(f"    and {len(proof.faults) - _MOST_FAULTS} more", "red")
+        if len(proof.faults) > _MAX_FAULTS:
+            say(f"    and {len(proof.faults) - _MAX_FAULTS} more", "red")
+
+
+def show_made_task(made: "MadeTask") -> None:
+    """Print how many cases `tasks from-repo` kept of each kind, and why it dropped the others."""
+    for harvest in made.harvests:
+        advice = " (out of time: --budget gives more)" if harvest.out_of_time else ""
+        say(f"{harvest.kind}: {harvest.kept} kept{advice}")
+        for reason, count in harvest.dropped.most_common():
+            say(f"  {count} dropped: {reason}")
+        if harvest.complaint and not harvest.kept:
+            say(f"  The tests said: {harvest.complaint}")
+            say("  Give them what they lack with --package, --python, --folder, --env or --test-command.")
+    total = sum(harvest.kept for harvest in made.harvests)
+    say(f"Made {made.folder}, with {counted(total, 'case')}. Next:")
+    say(f"  tryouts run CANDIDATE --tasks {shlex.quote(str(made.folder))}")

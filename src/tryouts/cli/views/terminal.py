@@ -1,27 +1,51 @@
-"""What every terminal view is built from."""
+"""Write text, tables, JSON and live progress to the terminal, with control characters escaped."""
 
+import datetime
 import sys
+import textwrap
+import time
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ...progress import Progress, notify
 from ...util.escaping import for_terminal
 
+if TYPE_CHECKING:
+    import rich.progress
 
-def console(*, stderr: bool = False) -> Console:
-    """Reads no markup in what it prints. Lines are folded for a terminal, but not for a pipe."""
+_LOG_EVERY_S = 15
+
+
+def _console(*, stderr: bool = False) -> Console:
+    """Return a Rich console that interprets no markup, and wraps lines on a terminal but not in a pipe."""
     stream = sys.stderr if stderr else sys.stdout
     return Console(file=stream, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 400)
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
-    console(stderr=stderr).print(Text(for_terminal(text), style), soft_wrap=True)
+    """Print a line of plain text in a Rich style, such as "bold"."""
+    _console(stderr=stderr).print(Text(for_terminal(text), style), soft_wrap=True)
+
+
+def show_field(label: str, text: str) -> None:
+    """Print an indented label with its text beside it, or nothing if the text is empty."""
+    if text:
+        say(f"  {label + ':':<11}{textwrap.indent(text, ' ' * 13).lstrip()}")
+
+
+def show_json(record: object) -> None:
+    from ...exchange.export import json_line
+
+    print(json_line(record), end="", flush=True)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: Sequence[str] = ()) -> None:
+    """Print a table. The columns whose headings are in `numeric` are aligned to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
         right = heading in numeric
@@ -30,4 +54,69 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], nu
         )
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else Text(for_terminal(cell)) for cell in row))
-    console().print(table)
+    _console().print(table)
+
+
+class TerminalProgress(Progress):
+    """Shows a run's progress on standard error: a bar on a terminal, or a line every 15 seconds in a pipe or log."""
+
+    def __init__(self) -> None:
+        self._bar: rich.progress.Progress | None = None
+        self._said: set[str] = set()
+        self._label, self._done, self._total = "", 0, 0
+        self._tokens = 0
+        self._began = self._logged = 0.0
+
+    def note(self, text: str) -> None:
+        if text not in self._said:  # each round of a run repeats its notes
+            self._said.add(text)
+            notify(text)
+
+    def begin(self, label: str, total: int | None = None) -> None:
+        self.end()
+        self._label, self._done, self._total = for_terminal(label), 0, total or 0
+        self._tokens = 0
+        self._began = self._logged = time.monotonic()
+        if sys.stderr.isatty():
+            from rich import progress
+
+            self._bar = progress.Progress(
+                progress.SpinnerColumn(),
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.TextColumn("{task.fields[state]}"),
+                console=_console(stderr=True),
+                transient=True,
+                refresh_per_second=4,
+            )
+            self._bar.add_task(self._label, total=total, state=self._status_text())
+            self._bar.start()
+
+    def advance(self) -> None:
+        self._done += 1
+        self._redraw()
+
+    def wrote(self, tokens: int) -> None:
+        self._tokens += tokens
+        self._redraw()
+
+    def _redraw(self) -> None:
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self._done, state=self._status_text())
+        elif time.monotonic() - self._logged > _LOG_EVERY_S:
+            self._logged = time.monotonic()
+            self.note(f"{self._label}: {self._status_text()}")
+
+    def end(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def _status_text(self) -> str:
+        parts = [f"{self._done}/{self._total}"] if self._total else []
+        if self._tokens:
+            parts.append(f"{self._tokens:,} tokens")
+        if self._total and self._done:
+            left_s = (time.monotonic() - self._began) / self._done * (self._total - self._done)
+            parts.append(f"{datetime.timedelta(seconds=round(left_s))} left")
+        return ", ".join(parts)
