@@ -5,8 +5,8 @@ import time
 from statistics import fmean
 
 from tryouts import Catalog, grade
-from tryouts.library._prose.marking import SHARES, examples
-from tryouts.library._prose.section import chance
+from tryouts.kit.prose import SHARES, examples
+from tryouts.kit.stories import chance_score
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seeds", type=int, default=200)
@@ -21,7 +21,7 @@ for task in catalog.members("prose"):
         cases = catalog.load(f"{task}:difficulty={options.difficulty}", seed).cases
         seconds.append(time.process_time() - began)
         for case in cases:
-            guessing = sum(share * chance(case.data[section].values()) for section, share in SHARES.items())
+            guessing = sum(share * chance_score(case.data[section].values()) for section, share in SHARES.items())
             scores.setdefault("chance", []).append(guessing)
             for example in examples(case):
                 scores.setdefault(example.name, []).append(grade(case, example.attempt).value)

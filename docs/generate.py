@@ -1,13 +1,17 @@
 """Write the pages that come from the code: `python dev.py docs`. A test fails when they are stale."""
 
+import importlib
 import inspect
+import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 import click
 import msgspec
 
 import tryouts
+import tryouts.kit
 from tryouts.checks.kinds import CheckKinds
 from tryouts.cli import tryouts as command_line
 
@@ -47,13 +51,20 @@ def tasks() -> Iterator[str]:
         yield f"| `{each.id}` | {each.kind.title()} | {cell(each.title)} |"
 
 
-def api() -> Iterator[str]:
+def api(module: ModuleType) -> Iterator[str]:
     yield "| Name | Meaning |\n|---|---|"
-    for name in sorted(tryouts.__all__, key=str.lower):
-        value = getattr(tryouts, name)
+    for name in sorted(module.__all__, key=str.lower):
+        value = getattr(module, name)
         parameters = f"({', '.join(inspect.signature(value).parameters)})" if inspect.isfunction(value) else ""
         text = value.__doc__ or inspect.getmodule(value).__doc__
         yield f"| `{name}{parameters}` | {cell(text.split(chr(10) * 2)[0])} |"
+
+
+def kit() -> Iterator[str]:
+    for found in pkgutil.iter_modules(tryouts.kit.__path__, "tryouts.kit."):
+        module = importlib.import_module(found.name)
+        yield f"### {found.name}\n\n{module.__doc__.strip()}"
+        yield "\n".join(api(module))
 
 
 def cell(text: str) -> str:
@@ -70,7 +81,9 @@ def pages() -> dict[Path, str]:
         "## Checks",
         "\n".join(checks()),
         "## Python API\n\nAll are names in `tryouts`, with type annotations.",
-        "\n".join(api()),
+        "\n".join(api(tryouts)),
+        "## The kit\n\nHelpers for the authors of tasks. See [Start from a built-in task](tasks/copying.md).",
+        *kit(),
     ]
     folder = Path(__file__).parent
     return {folder / "reference.md": "\n\n".join(parts) + "\n", folder / "task.schema.json": tryouts.task_schema()}

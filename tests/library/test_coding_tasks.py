@@ -10,8 +10,8 @@ import pytest
 import tryouts
 from tryouts import Attempt, Catalog, Settings, UsageError, grade
 from tryouts.checks.javascript import evaluate
-from tryouts.library._coding.repair import repair_case
-from tryouts.library._coding.variants import draw
+from tryouts.kit.repair import repair_case
+from tryouts.kit.variants import draw_variants
 from tryouts.records import digest
 from tryouts.tasks.folder import LIBRARY
 
@@ -24,7 +24,8 @@ def first_case(task):
 
 
 def variants_of(task, count):
-    return draw(LIBRARY / task.replace("-", "_") / "fixtures", 0, count)
+    name = task.replace("-", "_")
+    return draw_variants(name, LIBRARY / name / "fixtures", 0, count)
 
 
 def replying(value):

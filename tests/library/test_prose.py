@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tryouts
 from tryouts import Attempt, Catalog, grade
-from tryouts.library._prose.marking import examples
+from tryouts.kit.prose import examples
 from tryouts.records import digest
 
 READERS = {

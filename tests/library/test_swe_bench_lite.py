@@ -15,7 +15,8 @@ from scripted import prompt_of
 
 import tryouts
 from tryouts import Attempt, Tools, grade
-from tryouts.library.swe_bench_lite import rebuild, releases
+from tryouts.kit import sources
+from tryouts.library.swe_bench_lite import rebuild
 from tryouts.sandbox.files import list_initial_files, read_initial_file
 
 BROKEN, FIXED = "def add(a, b):\n    return a - b\n", "def add(a, b):\n    return a + b\n"
@@ -75,11 +76,10 @@ def index(tmp_path, monkeypatch):
     (cache := tmp_path / "cache").mkdir()
     monkeypatch.setenv("TRYOUTS_DATA", str(data.parent))
     monkeypatch.setattr(rebuild, "tools_for", lambda *_: Tools(packages=("pytest==8.3.5",)))
-    for module in (rebuild, releases):
-        monkeypatch.setattr(module, "cache_dir", lambda _: cache)
+    monkeypatch.setattr(sources, "cache_dir", lambda _: cache)
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder.parent)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setattr(releases, "INDEX", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setattr(rebuild, "INDEX", f"http://127.0.0.1:{server.server_port}/")
         yield folder
         server.shutdown()
 

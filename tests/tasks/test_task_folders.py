@@ -7,7 +7,7 @@ import pytest
 from scripted import prompt_of
 
 import tryouts
-from tryouts.tasks.folder import LIBRARY
+from tryouts.tasks.folder import LIBRARY, read_manifest
 
 GENERATOR = """
 import random
@@ -50,7 +50,7 @@ def test_a_new_task_verifies_and_is_listed_and_shown(cli):
 def test_built_in_manifests_follow_the_published_schema(manifest):
     values = tomllib.loads(manifest.read_text(encoding="utf-8"))
     jsonschema.validate(values, json.loads(tryouts.task_schema()))
-    assert values["id"] == manifest.parent.name.replace("_", "-")
+    assert read_manifest(manifest.parent).id == manifest.parent.name.replace("_", "-")
 
 
 def test_verify_exposes_a_wrong_reference_and_a_check_that_passes_anything(cli):

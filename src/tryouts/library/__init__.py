@@ -1,1 +1,1 @@
-"""The built-in tasks, one folder each, in the same format as a user's."""
+"""The built-in tasks, one folder each. They import only public names, so a copy of a folder works anywhere."""

@@ -30,7 +30,9 @@ from .rows import MAX_CASES, CaseRow, Shared, row_cases, table_cases
 
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
+KIT = LIBRARY.with_name("kit")
 NAME = r"^\w[\w.-]*$"
+_KIT_IMPORT = re.compile(rb"tryouts\.kit\b|from tryouts import .*\bkit\b")
 _RELATIVE_IMPORT = re.compile(r"^ *from (\.+)(\w*)[\w.]* import (.*)", re.MULTILINE)
 
 Figures = Callable[[Sequence[Row]], Iterable[Figure]]
@@ -70,7 +72,7 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     is_built_in = folder.parent == LIBRARY
     manifest = msgspec.toml.decode(path.read_bytes(), type=Manifest) if is_built_in else read_toml(path, Manifest)
-    manifest.id = manifest.id or folder.name
+    manifest.id = manifest.id or (folder.name.replace("_", "-") if is_built_in else folder.name)
     return manifest
 
 
@@ -204,15 +206,17 @@ def _import_code(folder: Path) -> ModuleType | None:
 
 
 def _code_digest(folder: Path) -> str:
-    """Of the folder's modules, and those of the packages in it or beside it in the library that they import."""
-    root, folders, sources = LIBRARY if folder.parent == LIBRARY else folder, [folder], []
+    """Hash the folder's modules, the packages in it that they import, and `tryouts.kit` if they use it."""
+    folders, sources = [folder], []
     for package in folders:  # which grows
         for path in sorted(package.glob("*.py")):
             sources.append(source := path.read_bytes().replace(b"\r\n", b"\n"))
             for dots, module, names in _RELATIVE_IMPORT.findall(source.decode(errors="replace")):
                 base = [package, *package.parents][: len(dots)][-1]
                 named = (base / name for name in re.findall(r"\w+", module or names))
-                folders += [each for each in named if each.is_dir() and root in each.parents and each not in folders]
+                folders += [each for each in named if each.is_dir() and folder in each.parents and each not in folders]
+    if any(_KIT_IMPORT.search(source) for source in sources):
+        sources += [path.read_bytes().replace(b"\r\n", b"\n") for path in sorted(KIT.glob("*.py"))]
     return digest([hashlib.sha256(source).hexdigest() for source in sources])
 
 

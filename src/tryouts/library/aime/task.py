@@ -2,8 +2,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ...records import Case, Message
-from ...tasks.datasets import DataSet
+from tryouts import Case, DataSet, Message
 
 YEARS = {
     "2024": DataSet("HuggingFaceH4/aime_2024", {"aime/aime_2024.jsonl": "data/train-00000-of-00001.parquet"}),

@@ -1,11 +1,9 @@
 from collections.abc import Iterator
 
-from ...records import Case
-from .._packs.battery import battery
-from .._packs.defects import cheats as examples
-
-__all__ = ["cases", "examples"]
+from tryouts import Case
+from tryouts.kit.battery import battery_cases
+from tryouts.kit.packs import examples as examples
 
 
 def cases() -> Iterator[Case]:
-    return battery(described=True)
+    return battery_cases(described=True)

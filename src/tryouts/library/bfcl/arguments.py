@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from ...records import Json
-
 Accepted = dict[str, list[Any]]  # the right values of each argument
 
 OMITTED = ""  # among the accepted values, it makes the argument optional
@@ -12,7 +10,7 @@ _TYPES = {"integer": int, "float": float, "boolean": bool, "array": list, "tuple
 _IGNORED = str.maketrans("'", '"', " ,./-_*^")
 
 
-def argument_fault(arguments: Json, parameters: Json, accepted: Accepted) -> str | None:
+def argument_fault(arguments: dict[str, Any], parameters: dict[str, Any], accepted: Accepted) -> str | None:
     """Describe the first wrong, missing or unexpected argument, or return None if all are right."""
     needed = [*parameters.get("required", ()), *(name for name, values in accepted.items() if OMITTED not in values)]
     if missing := [name for name in needed if name not in arguments]:
@@ -25,7 +23,7 @@ def argument_fault(arguments: Json, parameters: Json, accepted: Accepted) -> str
     return None
 
 
-def _is_accepted(value: Any, schema: Json, accepted: list[Any]) -> bool:
+def _is_accepted(value: Any, schema: dict[str, Any], accepted: list[Any]) -> bool:
     declared = _TYPES.get(schema["type"], str)
     found = float if declared is float and type(value) is int else type(value)
     if (written := _type_of_first(accepted) or declared) is not declared:
@@ -69,7 +67,7 @@ def _normalize(value: Any) -> Any:
     return value.translate(_IGNORED).lower() if isinstance(value, str) else value
 
 
-def right_arguments(accepted: Accepted) -> Json:
+def right_arguments(accepted: Accepted) -> dict[str, Any]:
     """Return correct arguments, taking the first accepted value of each from the answer key."""
     given = {name: [value for value in values if value != OMITTED] for name, values in accepted.items()}
     return {name: _right_value(values[0]) for name, values in given.items() if values}

@@ -1,13 +1,15 @@
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
 
-from ...checks.json import parse_json
-from ...records import Attempt, Case, Check, Example, Json, Message, Score, ToolCall
-from ...tasks.datasets import DataSet, offline_folder
+from tryouts import Attempt, Case, Check, DataSet, Example, Message, Score, ToolCall
+from tryouts.kit.answers import parse_json
+
 from .arguments import Accepted, argument_fault, right_arguments
 
 REPO = "gorilla-llm/Berkeley-Function-Calling-Leaderboard"
@@ -19,7 +21,7 @@ _JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "st
 class _BfclRow(msgspec.Struct):
     id: str
     question: list[tuple[Message, ...]]  # one turn
-    function: list[Json]
+    function: list[dict[str, Any]]
 
 
 class _AnswerKey(msgspec.Struct):
@@ -29,7 +31,7 @@ class _AnswerKey(msgspec.Struct):
 
 class _WantedCall(msgspec.Struct, frozen=True):
     name: str
-    parameters: Json
+    parameters: dict[str, Any]
     accepted: Accepted
 
     def correct_call(self) -> ToolCall:
@@ -64,11 +66,11 @@ class Bfcl(Check, frozen=True):
         return Score(float(not reason), reason, {"tool_choice": 1.0, "arguments": float(not reason)})
 
 
-def _parse_arguments(call: ToolCall) -> Json:
-    return msgspec.convert(parse_json(call.arguments or "{}"), Json)
+def _parse_arguments(call: ToolCall) -> dict[str, Any]:
+    return msgspec.convert(parse_json(call.arguments or "{}"), dict[str, Any])
 
 
-def _first_mismatch(calls: list[tuple[str, Json]], wanted: list[_WantedCall]) -> str:
+def _first_mismatch(calls: list[tuple[str, dict[str, Any]]], wanted: list[_WantedCall]) -> str:
     """Pair each wanted call with the first call that fits it, as BFCL does, and describe the first left over."""
     for target in wanted:
         named = {index: given for index, (name, given) in enumerate(calls) if name == target.name}
@@ -83,7 +85,7 @@ def _tool_name(name: str) -> str:
     return name.replace(".", "_")  # the OpenAI API allows no dot
 
 
-def _json_schema(schema: Json) -> Json:
+def _json_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Convert a BFCL schema, which uses Python's type names, to JSON Schema."""
     kind = schema.get("type", "any")
     converted = schema | {"type": _JSON_TYPES.get(kind, kind)}
@@ -94,7 +96,7 @@ def _json_schema(schema: Json) -> Json:
     return converted
 
 
-def _tool_schema(function: Json) -> Json:
+def _tool_schema(function: dict[str, Any]) -> dict[str, Any]:
     fields = {"name": _tool_name(function["name"]), "parameters": _json_schema(function["parameters"])}
     return {"type": "function", "function": function | fields}
 
@@ -121,7 +123,8 @@ def _make_case(row: _BfclRow, calls: list[dict[str, Accepted]], category: str, o
 
 
 def cases() -> Iterator[Case]:
-    version = "v4" if (folder := offline_folder()) and (folder / "bfcl/v4").is_dir() else "v3"  # the Hub has no v4
+    offline = os.environ.get("TRYOUTS_DATA")
+    version = "v4" if offline and Path(offline, "bfcl/v4").expanduser().is_dir() else "v3"  # the Hub has no v4
     renamed = {"simple": "simple_python"} if version == "v4" else {}
     files = {category: f"BFCL_{version}_{renamed.get(category, category)}.json" for category in CATEGORIES}
     keys = {category: f"possible_answer/{file}" for category, file in files.items() if category != "irrelevance"}

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...records import Case
-from .._coding.repair import examples as examples
-from .._coding.repair import repair_case
-from .._coding.variants import draw
+from tryouts import Case
+from tryouts.kit.repair import examples as examples
+from tryouts.kit.repair import repair_case
+from tryouts.kit.variants import draw_variants
 
 
 def cases(seed: int, count: int) -> Iterator[Case]:
-    return map(repair_case, draw(Path(__file__).parent / "fixtures", seed, count))
+    return map(repair_case, draw_variants("bugfix_history", Path(__file__).parent / "fixtures", seed, count))

@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
-from ...records import Attempt, Case, Example, Json, Message, Score, Workspace
-from .._coding.lettered import Lettered
-from .._coding.variants import seeded
+from tryouts import Attempt, Case, Example, Message, Score, Workspace
+from tryouts.kit.answers import Lettered
+from tryouts.kit.generators import check_count
+
 from .snapshot import DIGEST, VERSION, snapshot
 
 MAX_LINES = 30
@@ -74,17 +75,17 @@ def prepare(source: Path | None) -> None:
 
 
 def cases(seed: int, count: int) -> Iterator[Case]:
+    check_count(count)
     pool = msgspec.toml.decode(_TARGETS.read_bytes(), type=dict[str, list[_SearchTarget]])
     topics = Random(f"code-search/{seed}").sample(sorted(pool), len(pool))  # no topic repeats until all are used
-    draws = seeded("code-search", seed, count)
     workspace = Workspace(base=str(snapshot()), base_digest=DIGEST)
-    for index, (name, random) in enumerate(draws):
-        topic = topics[index % len(topics)]
+    for index in range(count):
+        random, topic = Random(f"code-search/{seed}/{index}"), topics[index % len(topics)]
         targets = dict(zip(_LETTERS, random.sample(pool[topic], len(_LETTERS)), strict=True))
         listing = "\n".join(f"{letter}: {target.description}" for letter, target in targets.items())
         prompt = _PROMPT.format(version=VERSION, topic=topic, listing=listing, max_lines=MAX_LINES)
         yield Case(
-            id=name,
+            id=str(index),
             messages=(Message("user", prompt),),
             workspace=workspace,
             check=Citations(),
@@ -95,7 +96,7 @@ def cases(seed: int, count: int) -> Iterator[Case]:
 
 
 def _reply_citing(targets: Sequence[_SearchTarget], **changes: Any) -> Attempt:
-    cited: list[Json] = [
+    cited: list[dict[str, Any]] = [
         {"symbol": target.symbol, "file": target.file, "start_line": target.line, "end_line": target.line} | changes
         for target in targets
     ]
@@ -109,6 +110,5 @@ def examples(case: Case) -> Iterator[Example]:
     yield Example("symbols alone", _reply_citing(targets, file=""), 1 / 3, 1 / 3)
     yield Example("cites whole files", _reply_citing(targets, **everything), 2 / 3, 2 / 3)
     yield Example("guesses the files", _reply_citing(targets, symbol="", **everything))
-    yield Example(
-        "lists every symbol", _reply_citing(targets, symbol=" ".join(target.symbol for target in targets), file="")
-    )
+    every_symbol = " ".join(target.symbol for target in targets)
+    yield Example("lists every symbol", _reply_citing(targets, symbol=every_symbol, file=""))

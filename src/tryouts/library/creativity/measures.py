@@ -86,13 +86,10 @@ def variety_between(texts: Sequence[str], given: str) -> float:
     """Measure how little the two closest texts share, in phrases and in content words that are not in `given`."""
     common = _FUNCTION_WORDS | set(words_of(given))
     words = [words_of(text) for text in texts]
-    return min(
-        min(
-            _rescale(_overlap(set(one) - common, set(other) - common), 0.6, 0.1),
-            _rescale(_overlap(set(_ngrams(one, 3)), set(_ngrams(other, 3))), 0.4, 0.05),
-        )
-        for one, other in combinations(words, 2)
-    )
+    pairs = list(combinations(words, 2))
+    shared_words = max(_overlap(set(one) - common, set(other) - common) for one, other in pairs)
+    shared_phrases = max(_overlap(set(_ngrams(one, 3)), set(_ngrams(other, 3))) for one, other in pairs)
+    return min(_rescale(shared_words, 0.6, 0.1), _rescale(shared_phrases, 0.4, 0.05))
 
 
 def _overlap(one: set[str] | set[tuple[str, ...]], other: set[str] | set[tuple[str, ...]]) -> float:

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import msgspec
 
-from ...records import Attempt, Case, Check, Example, Message, Score
-from ...util.text import read_toml
+from tryouts import Attempt, Case, Check, Example, Message, Score
+
 from .measures import no_repetition, prose, variety_between, word_variety, words_of
 
 MIN_WORDS, MAX_WORDS = 50, 120
@@ -59,7 +59,8 @@ def _uses_word(piece: str, word: str) -> bool:
 
 
 def cases() -> Iterator[Case]:
-    for name, brief in read_toml(Path(__file__).with_name("briefs.toml"), dict[str, _Brief]).items():
+    briefs = Path(__file__).with_name("briefs.toml").read_text("utf-8-sig")
+    for name, brief in msgspec.toml.decode(briefs, type=dict[str, _Brief]).items():
         use, avoid = (", ".join(f'"{word}"' for word in words) for words in (brief.use, brief.avoid))
         prompt = PROMPT.format(subject=brief.subject, fewest=MIN_WORDS, most=MAX_WORDS, use=use, avoid=avoid)
         yield Case(

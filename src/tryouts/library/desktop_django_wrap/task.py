@@ -3,9 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checks.composite import Composite, Part
-from ...checks.regex import Regex
-from ...records import Attempt, Case, Example, Message
+from tryouts import Attempt, Case, Composite, Example, Message, Part, Regex
 
 _PROMPT = """\
 Plan how to ship this Django project as an offline Electron app for one user.

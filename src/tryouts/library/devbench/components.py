@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...records import Score
+from tryouts import Score
 
 CORRECTNESS, INSTRUCTIONS, REASONING = "correctness", "instruction compliance", "reasoning"
 EXECUTABILITY, TYPE_SAFETY = "executability", "type safety"

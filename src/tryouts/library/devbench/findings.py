@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from ...checks.extraction.answers import clean_reply, shorten
-from ...checks.number import Number
-from ...records import Attempt, Case, Message
+from tryouts import Attempt, Case, Message, Number
+from tryouts.kit.answers import clean_reply, shorten
+
 from .components import INSTRUCTIONS, Point
 
 _JOINING_WORDS = {"and", "then"}

@@ -6,11 +6,9 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from ...checks.composite import Part
-from ...checks.counts import Words
-from ...checks.grading import failure_type
-from ...checks.typescript.solution import TypescriptResult, compile_and_test, extract_solution, imported_names
-from ...records import Attempt, Case, Check, Score
+from tryouts import Attempt, Case, Check, Composite, Part, Score, Words
+from tryouts.kit.javascript import TypescriptResult, compile_and_test, extract_solution, imported_names
+
 from .components import CORRECTNESS, EXECUTABILITY, INSTRUCTIONS, REASONING, TYPE_SAFETY, Point, combine_points
 from .findings import Finding, label_points
 
@@ -40,17 +38,17 @@ class Coded(_ScoredByComponent, frozen=True):
     def score(self, case: Case, attempt: Attempt) -> Score:
         if not (code := extract_solution(reply := attempt.answer, self.tests)):
             return self.unanswered("the reply holds no code")
-        trial = compile_and_test(code, self.tests)
+        result = compile_and_test(code, self.tests)
         points = [
-            *_execution_points(trial),
-            *self._instruction_points(trial, reply, code),
+            *_execution_points(result),
+            *self._instruction_points(result, reply, code),
             *(finding.point(REASONING, finding.stated_in(reply)) for finding in self.findings),
         ]
-        progress = any(test.passed and not test.name.startswith(GUARD_PREFIX) for test in trial.tests)
-        return combine_points(points, has_substance=progress, marks=trial.marks)
+        progress = any(test.passed and not test.name.startswith(GUARD_PREFIX) for test in result.tests)
+        return combine_points(points, has_substance=progress, marks=result.marks)
 
-    def _instruction_points(self, trial: TypescriptResult, reply: str, code: str) -> Iterator[Point]:
-        compiled = trial.compiled
+    def _instruction_points(self, result: TypescriptResult, reply: str, code: str) -> Iterator[Point]:
+        compiled = result.compiled
         if not compiled.js:
             yield Point(INSTRUCTIONS, False, "")
             return
@@ -66,13 +64,13 @@ class Coded(_ScoredByComponent, frozen=True):
         yield Point(INSTRUCTIONS, words <= MAX_WORDS, reason, "oververbose_output")
 
 
-def _execution_points(trial: TypescriptResult) -> Iterator[Point]:
-    failure, evidence = trial.diagnosis or ("other", "")
-    compiled = trial.compiled
-    crashed = any(test.message.startswith(("ReferenceError", "TypeError")) for test in trial.tests)
+def _execution_points(result: TypescriptResult) -> Iterator[Point]:
+    failure, evidence = result.diagnosis or ("other", "")
+    compiled = result.compiled
+    crashed = any(test.message.startswith(("ReferenceError", "TypeError")) for test in result.tests)
     mistyped = str(compiled.types[0]) if compiled.types else ""
-    yield Point(CORRECTNESS, trial.passed, evidence, failure)
-    yield Point(EXECUTABILITY, trial.ended and not crashed, evidence, failure)
+    yield Point(CORRECTNESS, result.passed, evidence, failure)
+    yield Point(EXECUTABILITY, result.ended and not crashed, evidence, failure)
     reason = evidence if mistyped in evidence else mistyped
     yield Point(TYPE_SAFETY, bool(compiled.js) and not mistyped, reason, failure)
 
@@ -106,8 +104,7 @@ class Formatted(_ScoredByComponent, frozen=True):
         return CORRECTNESS, INSTRUCTIONS
 
     def validate(self, case: Case) -> None:
-        for part in (*self.content, *self.rules):
-            part.check.validate(part.view(case))
+        Composite((*self.content, *self.rules)).validate(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         if not attempt.answer:
@@ -119,6 +116,6 @@ class Formatted(_ScoredByComponent, frozen=True):
 
 
 def _part_point(component: str, part: Part, case: Case, attempt: Attempt) -> Point:
-    score = part.check.score(part.view(case), attempt)
-    reason = f"{part.name}: {score.reason}" if part.name else score.reason
-    return Point(component, score.value == 1, reason, failure_type(part.check, attempt, score) or "other")
+    score = Composite((part,)).score(case, attempt)  # this adds the failure type, and puts "NAME: " before the reason
+    reason = score.reason if part.name else score.reason.partition(": ")[2]
+    return Point(component, score.value == 1, reason, score.failure or "other")

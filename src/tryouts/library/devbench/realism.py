@@ -6,8 +6,8 @@ from statistics import fmean, stdev
 
 from msgspec.structs import replace
 
-from ...records import Figure, Row
-from ...stats.figures import by_part, by_tag, mean_of
+from tryouts import Figure, Row, by_part, by_tag, mean_of
+
 from .components import CORRECTNESS, INSTRUCTIONS
 
 _CATEGORIES = ("code", "frontend", "reasoning", "math", "instruction")
@@ -30,13 +30,10 @@ def _realism_figure(rows: Sequence[Row]) -> Iterator[Figure]:
     debugging = [row for row in rows if "debugging" in row.tags]
     if debugging and (waits_s := [row.wall_s for row in rows if row.wall_s]):
         latency = fmean(min(1, _FAST_REPLY_S / wait_s) for wait_s in waits_s)
-        value = (
-            0.4 * _mean_part(rows, CORRECTNESS)
-            + 0.3 * _mean_part(debugging, CORRECTNESS)
-            + 0.2 * _mean_part(rows, INSTRUCTIONS)
-        )
+        correct, repaired = _mean_part(rows, CORRECTNESS), _mean_part(debugging, CORRECTNESS)
+        value = 0.4 * correct + 0.3 * repaired + 0.2 * _mean_part(rows, INSTRUCTIONS) + 0.1 * latency
         note = "a tenth of it is latency, which depends on the machine and on --concurrency."
-        yield Figure("developer realism", value + 0.1 * latency, cases=_count_cases(rows), note=note)
+        yield Figure("developer realism", value, cases=_count_cases(rows), note=note)
 
 
 def _length_figures(rows: Sequence[Row]) -> Iterator[Figure]:

@@ -3,14 +3,14 @@
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from ...checks.composite import Composite, Part
-from ...checks.kinds import CheckKinds
-from ...checks.typescript.kit import toolchains
-from ...checks.typescript.solution import imported_names
-from ...records import Attempt, Case, Check, Example, Json, Message
+from tryouts import Attempt, Case, Check, Composite, Example, Message, Part
+from tryouts.kit.generators import build_check
+from tryouts.kit.javascript import imported_names, install_typescript
+
 from .findings import Finding, findings_prompt, findings_reference
 from .kinds import MAX_WORDS, Coded, Formatted, Worked
 from .realism import figures as figures
@@ -29,8 +29,8 @@ class CaseFile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     findings: tuple[Finding, ...] = ()
     forbidden: dict[str, str] = {}
     tests: str = ""
-    content: tuple[Json, ...] = ()  # checks, written as the parts of a composite are
-    rules: tuple[Json, ...] = ()
+    content: tuple[dict[str, Any], ...] = ()  # checks, written as the parts of a composite are
+    rules: tuple[dict[str, Any], ...] = ()
     reference: str = ""
 
 
@@ -56,8 +56,8 @@ def _check_for(file: CaseFile) -> Check:
     return Formatted(_build_parts(file.content), _build_parts(file.rules)) if file.content else Worked(file.findings)
 
 
-def _build_parts(specs: tuple[Json, ...]) -> tuple[Part, ...]:
-    composite = CheckKinds().build({"kind": "composite", "parts": specs})
+def _build_parts(specs: tuple[dict[str, Any], ...]) -> tuple[Part, ...]:
+    composite = build_check({"kind": "composite", "parts": specs})
     assert isinstance(composite, Composite)
     return composite.parts
 
@@ -79,4 +79,4 @@ def examples(case: Case) -> Iterator[Example]:
 
 
 def prepare(source: Path | None) -> None:
-    toolchains()
+    install_typescript()

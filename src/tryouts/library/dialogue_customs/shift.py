@@ -7,13 +7,19 @@ from itertools import permutations
 import msgspec
 from msgspec.structs import replace
 
-from .._dice import Dice
-from .._prose.people import cast
-from . import plots, wording
+from tryouts.kit.generators import Dice
+from tryouts.kit.stories import draw_names
+
+from . import wording
 
 MODES = ("live", "quoted", "recorded", "synthetic")
 CHANNELS = {"hall": "direct", "yard": "radio", "office": "telephone", "gate": "intercom"}
 _LOOKAHEAD = 4  # a remark is stored at most this many lines before it is heard
+
+
+class PlotStep(msgspec.Struct, frozen=True):
+    told: tuple[str, ...]  # the ways to narrate it
+    remarks: tuple[str, ...]  # lines that suit it, even if they were written down earlier
 
 
 class Officer(msgspec.Struct, frozen=True):
@@ -43,7 +49,7 @@ class Shift:
         self._dice, self._obliqueness = dice, indirectness
         self._used: Counter[Hashable] = Counter()
         self._waiting: dict[int, StoredRemark] = {}  # by the index of the line that will deliver it
-        names = cast(dice, people + absent)
+        names = draw_names(dice, people + absent)
         self.absent = names[people:]
         places = dice.shuffled([*CHANNELS, *CHANNELS][:people])
         outfits = zip(names, dice.shuffled(wording.ROLES), dice.shuffled(wording.CLOTHES), places, strict=False)
@@ -56,19 +62,21 @@ class Shift:
         self.paragraphs = [f"{self.post} {wording.LINKS}", " ".join(dice.shuffled(roll)), dice.say(wording.EVENINGS)]
         self.lines: list[HeardLine] = []
 
-    def play(self, plot: Sequence[plots.PlotStep], modes: Sequence[str], changes: int) -> None:
+    def play(self, plot: Sequence[PlotStep], modes: Sequence[str], changes: int) -> None:
         """Add a paragraph with one line for each step of the plot, and `changes` changes of state before each."""
         dice = self._dice
         props = {
-            "traveller": dice.pick(plots.TRAVELLERS),
-            "cargo": dice.pick(plots.CARGOES),
-            "find": dice.pick(plots.FINDS),
+            "traveller": dice.pick(wording.TRAVELLERS),
+            "cargo": dice.pick(wording.CARGOES),
+            "find": dice.pick(wording.FINDS),
         }
-        for (tellings, remarks), mode in zip(plot, modes, strict=True):
+        for step, mode in zip(plot, modes, strict=True):
             lull = [dice.say(wording.LULLS)] if self.lines and dice.chance(0.6) else []
             business = [*lull, *self._store_remarks(modes), *(self._change_officers() for _ in range(changes))]
             self.paragraphs[-1] += f" {' '.join(business)}"
-            self.paragraphs.append(f"{dice.say(tellings, **props)} {self._deliver_line(mode, dice.pick(remarks))}")
+            self.paragraphs.append(
+                f"{dice.say(step.told, **props)} {self._deliver_line(mode, dice.pick(step.remarks))}"
+            )
 
     def _refer_to(self, officer: Officer, indirectness: float | None = None) -> str:
         """Return the officer's name or, by chance, a description by job or clothing."""
@@ -117,14 +125,12 @@ class Shift:
     def _deliver_line(self, mode: str, remark: str) -> str:
         """Have an officer say, read or play the remark. Note its answers, and return its sentence."""
         dice, note = self._dice, self._waiting.pop(len(self.lines), None)
-        offers = [
-            (
-                officer,
-                [CHANNELS[officer.place]] if note else [CHANNELS[officer.place], *msgspec.structs.astuple(officer)],
-            )
-            for officer in self.officers.values()
-            if not note or officer.name != note.author
-        ]
+        offers = []
+        for officer in self.officers.values():
+            if not note:
+                offers.append((officer, [CHANNELS[officer.place], *msgspec.structs.astuple(officer)]))
+            elif officer.name != note.author:
+                offers.append((officer, [CHANNELS[officer.place]]))
         [speaker] = dice.balanced(offers, 1, self._used)
         author = self.officers[note.author] if note else speaker
         if note:

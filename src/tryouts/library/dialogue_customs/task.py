@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from pathlib import Path
 
-from ...records import Case
-from .._dice import Dice
-from .._prose.cases import prose_cases
-from .._prose.marking import examples as examples
-from .._prose.marking import figures as figures
-from .._prose.section import Component, Question, Section, citation
-from . import plots
-from .shift import CHANNELS, MODES, Shift
+import msgspec
 
+from tryouts import Case
+from tryouts.kit.generators import Dice
+from tryouts.kit.prose import examples as examples
+from tryouts.kit.prose import figures as figures
+from tryouts.kit.prose import prose_cases
+from tryouts.kit.stories import Component, Section, StoryQuestion, citation
+
+from .shift import CHANNELS, MODES, PlotStep, Shift
+
+PLOTS = msgspec.toml.decode(Path(__file__).with_name("plots.toml").read_bytes(), type=dict[str, list[PlotStep]])
+HARD_PLOTS = ("search", "limbo", "lost_stamp")
 LINES = 16
 YES_NO = ("yes", "no")
 
@@ -49,7 +54,7 @@ def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
 
 def hard_section(dice: Dice, difficulty: int) -> Section:
     shift = Shift(dice, people=5 + difficulty // 2, absent=0, indirectness=0.2 * (difficulty - 1))
-    shift.play(dice.pick(plots.HARD), dice.shuffled(MODES * (LINES // len(MODES))), changes=difficulty)
+    shift.play(PLOTS[dice.pick(HARD_PLOTS)], dice.shuffled(MODES * (LINES // len(MODES))), changes=difficulty)
     officers = shift.officers.values()
     vocabularies = {
         "author": tuple(sorted(shift.officers)),
@@ -63,23 +68,23 @@ def hard_section(dice: Dice, difficulty: int) -> Section:
     for number, line in enumerate(shift.lines, 1):
         keys = (line.author.name, line.mode, line.channel, line.author.role, line.author.clothing, line.author.place)
         asked = [Component(name, name, vocabularies[name], key) for name, key in zip(vocabularies, keys, strict=True)]
-        questions.append(Question(f"Line <{number}>.", (*asked, citation(line.paragraph, shift.paragraphs))))
+        questions.append(StoryQuestion(f"Line <{number}>.", (*asked, citation(line.paragraph, shift.paragraphs))))
     return Section(shift.post, RULES, shift.paragraphs, questions)
 
 
 def anchor_section(dice: Dice) -> Section:
     shift = Shift(dice, people=4, absent=4, indirectness=0)
-    shift.play(plots.INSPECTION, ["live"] * len(plots.INSPECTION), changes=1)
+    shift.play(PLOTS["inspection"], ["live"] * len(PLOTS["inspection"]), changes=1)
     names = tuple(sorted(shift.officers))
     questions = []
     for name in sorted((*names, *shift.absent)):
         appears = Component("appears", "appears", YES_NO, "yes" if name in names else "no")
-        questions.append(Question(f"Is {name} at the post?", (appears,)))
+        questions.append(StoryQuestion(f"Is {name} at the post?", (appears,)))
     used: Counter[Hashable] = Counter()
     for number, line in dice.shuffled(enumerate(shift.lines, 1)):
         others = [(name, [name in line.in_hall]) for name in names if name != line.author.name]
         [other] = dice.balanced(others, 1, used)
         speaker = Component("speaker", "speaker", names, line.author.name)
         present = Component("present", "present", YES_NO, "yes" if other in line.in_hall else "no")
-        questions.append(Question(f"Who says line <{number}>, and is {other} in the hall?", (speaker, present)))
+        questions.append(StoryQuestion(f"Who says line <{number}>, and is {other} in the hall?", (speaker, present)))
     return Section(shift.post, ANCHOR_RULES, shift.paragraphs, questions if used[True] == used[False] else [])

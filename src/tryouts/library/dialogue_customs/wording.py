@@ -7,7 +7,15 @@ POSTS = (
     "At Port Ansgar the customs shed stood at the end of the mole, where the sea could get at it from three sides.",
     "The night train stopped at Kolodny for as long as the customs pleased, and the customs were hard to please.",
 )
-
+TRAVELLERS = ("an elderly beekeeper", "a travelling dentist", "a retired soprano", "a very tall nun", "a piano tuner")
+CARGOES = ("crate", "steamer trunk", "wicker hamper", "cello case", "tea chest")
+FINDS = (
+    "a tortoise, wide awake",
+    "forty alarm clocks, all going",
+    "a goose in a knitted waistcoat",
+    "a clockwork orchestra the size of a loaf",
+    "a litter of kittens and their indignant mother",
+)
 ROLES = ("inspector", "clerk", "searcher", "cashier", "interpreter", "sentry", "porter")
 CLOTHES = (
     "yellow oilskin",

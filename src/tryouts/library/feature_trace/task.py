@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...checks.extraction.answers import shorten
-from ...checks.javascript import evaluate
-from ...checks.json import json_equal
-from ...records import Attempt, Case, Example, Message, Score, Workspace
-from .._coding.lettered import Lettered
-from .._coding.variants import Variant, draw
+from tryouts import Attempt, Case, Example, Message, Score, Workspace
+from tryouts.kit.answers import Lettered, json_equal, shorten
+from tryouts.kit.javascript import evaluate
+from tryouts.kit.variants import Variant, draw_variants
 
 _LETTERS = "abcdefgh"
 
@@ -31,7 +29,7 @@ class Outcomes(Lettered, frozen=True):
 
 def cases(seed: int, count: int) -> Iterator[Case]:
     """Yield the variants. Their answers come from running them all in one sandbox, each in its own folder."""
-    variants = draw(Path(__file__).parent / "fixtures", seed, count)
+    variants = draw_variants("feature_trace", Path(__file__).parent / "fixtures", seed, count)
     drawn = [(variant, variant.project(), _shuffled_calls(variant)) for variant in variants]
     files = {f"{variant.id}/{path}": text for variant, project, _ in drawn for path, text in project.items()}
     expressions = [

@@ -2,8 +2,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ...records import Attempt, Case, Message
-from ...tasks.datasets import DataSet
+from tryouts import Attempt, Case, DataSet, Message
 
 DATA = DataSet("openai/gsm8k", {"gsm8k/test.jsonl": "main/test-00000-of-00001.parquet"})
 PROMPT = """\

@@ -4,10 +4,7 @@ from math import comb
 
 import msgspec
 
-from ...checks.python_tests import PythonTests
-from ...records import Attempt, Case, Example, Figure, Message, Row
-from ...stats.figures import mean_of
-from ...tasks.datasets import DataSet
+from tryouts import Attempt, Case, DataSet, Example, Figure, Message, PythonTests, Row, mean_of
 
 DATA = DataSet(
     "openai/openai_humaneval", {"humaneval/HumanEval.jsonl.gz": "openai_humaneval/test-00000-of-00001.parquet"}

@@ -1,12 +1,11 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 
-from ...records import Attempt, Case, Check, Figure, Json, Message, Row, Score
-from ...stats.figures import mean_of
-from ...tasks.datasets import DataSet
+from tryouts import Attempt, Case, Check, DataSet, Figure, Message, Row, Score, mean_of
+
 from .instructions import RULES
 
 DATA = DataSet("google/IFEval", {"ifeval/input_data.jsonl": "ifeval_input_data.jsonl"})
@@ -16,12 +15,12 @@ class _IfevalRow(msgspec.Struct):
     key: int
     prompt: str
     instruction_id_list: list[str]
-    kwargs: list[Json]
+    kwargs: list[dict[str, Any]]
 
 
 class _Instruction(msgspec.Struct, frozen=True):
     kind: str
-    arguments: Json
+    arguments: dict[str, Any]
 
     def is_followed_by(self, text: str) -> bool:
         return bool(text.strip()) and RULES[self.kind](text, **self.arguments)

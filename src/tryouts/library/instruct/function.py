@@ -6,11 +6,8 @@ import warnings
 
 from msgspec.structs import replace
 
-from ...checks.extraction.answers import mark_ran_on, require_expected
-from ...checks.extraction.code import PYTHON, extract_code
-from ...checks.python_tests import PythonTests
-from ...errors import Unavailable
-from ...records import Attempt, Case, Check, Score
+from tryouts import Attempt, Case, Check, PythonTests, Score, Unavailable
+from tryouts.kit.answers import extract_python, mark_ran_on
 
 RAN, PARSED = "code_ran", "code_parsed"
 _MAX_CHARACTERS = 20_000
@@ -30,7 +27,7 @@ class PythonFunction(Check, frozen=True, tag="function"):
         try:
             score = PythonTests(self._write_tests(case)).score(case, attempt)
         except Unavailable:
-            return self.match(extract_code(attempt.answer, PYTHON, [self.name]))
+            return self.match(extract_python(attempt.answer, self.name))
         return score if score.status else replace(score, marks=(*score.marks, RAN))
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
@@ -41,7 +38,7 @@ class PythonFunction(Check, frozen=True, tag="function"):
         return Score(0.0, attempt.detail)
 
     def _write_tests(self, case: Case) -> str:
-        reference = require_expected(case).replace(self.name, "reference", 1)
+        reference = str(case.expected).replace(self.name, "reference", 1)
         return "\n".join([reference, *(f"assert {self.name}({value}) == reference({value})" for value in self.inputs)])
 
     def match(self, code: str) -> Score:

@@ -1,8 +1,8 @@
 """General requests to rewrite, extract, or write in a given shape."""
 
-from ...checks.counts import Bullets, Sentences, Words
-from ...checks.regex import Regex
-from .._dice import Dice
+from tryouts import Bullets, Regex, Sentences, Words
+from tryouts.kit.generators import Dice
+
 from .general_words import random_sentence
 from .graders import Original
 from .question import Question, json_value, name, never, shaped, verbatim

@@ -1,6 +1,7 @@
 """General questions about numbers and time."""
 
-from .._dice import Dice
+from tryouts.kit.generators import Dice
+
 from .question import WORKED, Question, items, name, number
 from .vocabulary import DAYS, PEOPLE, THINGS, listed
 

@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from .._dice import Dice
+from tryouts.kit.generators import Dice
+
 from . import vocabulary
 from .question import WORKED, Question, capital_of, items, name, number, past_tense_of, verbatim
 from .vocabulary import GROUPS, MEMBERS, listed

@@ -3,23 +3,11 @@
 import re
 from typing import ClassVar
 
-from ...checks.extraction.answers import COURTESY, SECOND_THOUGHTS, mark_ran_on, require_expected, sentences, shorten
-from ...checks.number import Number
-from ...records import Attempt, Case, Check, Score
-from .reading import (
-    HEDGE,
-    chosen_names,
-    given_lists,
-    guesses_in_turn,
-    is_babble,
-    is_only_a_guess,
-    lists_in,
-    names_in,
-    without_copied_sentences,
-    without_given_lists,
-    without_markup,
-    without_prompt_echo,
-)
+from tryouts import Attempt, Case, Check, Number, Score
+from tryouts.kit.answers import has_second_thoughts, mark_ran_on, sentences, shorten, without_courtesy
+
+from . import reading
+from .reading import lists_in, names_in, without_given_lists, without_markup
 
 _TIMES = re.compile(r"\b(?:twice|once(?! (?:you|we|I|the|again|more)\b)|one time)\b", re.IGNORECASE)
 _CONCLUDES = re.compile(r"\b(?:so|or|then|therefore|thus|hence|answer|final(?:ly)?|total|now|boxed)\b", re.IGNORECASE)
@@ -33,11 +21,11 @@ class _FreeFormAnswer(Check, frozen=True):
     failure: ClassVar[str] = "logic_error"
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        text = without_prompt_echo(case, attempt.answer)
+        text = reading.without_prompt_echo(case, attempt.answer)
         if not text:
             return Score.unanswered("the reply only repeats the prompt" if attempt.answer else "the reply is empty")
         score = self.score_text(case, text)
-        if score.value and is_babble(text):
+        if score.value and reading.is_babble(text):
             return Score.unanswered("the reply holds the answer only among jumbled words")
         if score.value and (hedge := self._find_hedge(case, without_markup(text))):
             return Score.unanswered(f"the reply hedges: {hedge[0]!r}")
@@ -45,9 +33,9 @@ class _FreeFormAnswer(Check, frozen=True):
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """Pass a reply that was cut off by `max_tokens` if it opens with the answer and never takes it back."""
-        text = COURTESY.sub("", attempt.answer[:4000])
+        text = without_courtesy(attempt.answer[:4000])
         *finished, _ = sentences(text) or [""]
-        if finished and attempt.status == "cut_off" and not SECOND_THOUGHTS.search(text):
+        if finished and attempt.status == "cut_off" and not has_second_thoughts(text):
             whole = text[: text.rfind(finished[-1]) + len(finished[-1])]
             if all(self.score(case, Attempt(reply=part)).value for part in (finished[0], whole, attempt.answer)):
                 return mark_ran_on(Score(1.0))
@@ -58,11 +46,10 @@ class _FreeFormAnswer(Check, frozen=True):
 
     def _find_hedge(self, case: Case, text: str) -> re.Match[str] | None:
         """Find a word such as "maybe" in the first sentence or near the answer. Later small talk may hedge."""
-        answer = re.split(r"\||, ", require_expected(case))
+        answer = re.split(r"\||, ", str(case.expected))
         first, *others = sentences(text) or [""]
-        return HEDGE.search(
-            " ".join([first, *(other for other in others if names_in(other, answer) or len(other) < 30)])
-        )
+        near_answer = (other for other in others if names_in(other, answer) or len(other) < 30)
+        return reading.HEDGE.search(" ".join([first, *near_answer]))
 
 
 class Computes(_FreeFormAnswer, frozen=True):
@@ -76,8 +63,9 @@ class Computes(_FreeFormAnswer, frozen=True):
             score = Score(1.0)
         parts = sentences(text := without_markup(text))
         numbers = re.findall(r"\d+", text)
-        guesses = any(guesses_in_turn(pair, numbers) for pair in (parts[:2], parts[-2:]) if "=" not in "".join(pair))
-        if score.value and (guesses or is_only_a_guess(text, [require_expected(case)])):
+        ends = (pair for pair in (parts[:2], parts[-2:]) if "=" not in "".join(pair))
+        guesses = any(reading.guesses_in_turn(pair, numbers) for pair in ends)
+        if score.value and (guesses or reading.is_only_a_guess(text, [str(case.expected)])):
             return Score.unanswered("the reply offers more than one number")
         return score
 
@@ -86,7 +74,7 @@ def _opening_claim(text: str) -> str:
     """Return the first sentence, or nothing if it is a step of the working or a later one concludes otherwise."""
     first, *rest = re.split(r"(?<=[.!])[*]*\s|\n|(?<=\d): |, or (?=\d+ hours?\b)", text, maxsplit=1)
     is_step = re.search(r"=|\b(?:first|start|let)\b", first, re.IGNORECASE)
-    return "" if is_step or _CONCLUDES.search("".join(rest)) or SECOND_THOUGHTS.search(text) else first
+    return "" if is_step or _CONCLUDES.search("".join(rest)) or has_second_thoughts(text) else first
 
 
 class Names(_FreeFormAnswer, frozen=True):
@@ -100,22 +88,22 @@ class Names(_FreeFormAnswer, frozen=True):
     blunder: str = ""
 
     def score_text(self, case: Case, text: str) -> Score:
-        right = require_expected(case).lower().split("|")
+        right = str(case.expected).lower().split("|")
         text = without_given_lists(case, without_markup(text))
         if self.blunder and (claim := re.search(self.blunder, text, re.IGNORECASE)):
             return Score(0.0, f"the reply says {shorten(claim[0])}")
         names = [*right, *self.rivals]
-        if len(names_in(text, names)) > 1 and not names_in(without_copied_sentences(case, text), names):
+        if len(names_in(text, names)) > 1 and not names_in(reading.without_copied_sentences(case, text), names):
             return Score.unanswered("the reply only copies sentences that it was given")
-        found = chosen_names(text, names, self.cue)
+        found = reading.chosen_names(text, names, self.cue)
         if not found:
-            return Score(0.0, f"the reply does not give {shorten(require_expected(case))}")
+            return Score(0.0, f"the reply does not give {shorten(str(case.expected))}")
         if set(found) <= set(right):
-            guessed = len(found) == 1 and is_only_a_guess(text, right)
+            guessed = len(found) == 1 and reading.is_only_a_guess(text, right)
             return Score.unanswered("the answer is one of several guesses") if guessed else Score(1.0)
         if len(found) > 1:
             return Score.unanswered(f"the reply does not choose between {', '.join(found[:5])}")
-        return Score(0.0, f"the answer is {found[0]!r}, not {shorten(require_expected(case))}")
+        return Score(0.0, f"the answer is {found[0]!r}, not {shorten(str(case.expected))}")
 
 
 class Lists(_FreeFormAnswer, frozen=True):
@@ -125,8 +113,8 @@ class Lists(_FreeFormAnswer, frozen=True):
     ordered: bool = True
 
     def score_text(self, case: Case, text: str) -> Score:
-        wanted = require_expected(case).lower().split(", ")
-        known, given = {*wanted, *map(str.lower, self.known)}, given_lists(case)
+        wanted = str(case.expected).lower().split(", ")
+        known, given = {*wanted, *map(str.lower, self.known)}, reading.given_lists(case)
         if re.search(r"(?im)(?:^|[,.] |\d )or\b", text) and len(lists_in(text, known)) > 1:
             return Score.unanswered("the reply offers more than one list")
         # A reply may also repeat the list that it was given, or say what it left out.
@@ -136,7 +124,7 @@ class Lists(_FreeFormAnswer, frozen=True):
         if not lists:
             return Score.unanswered("the reply holds no list")
         passed = lists[-1] == wanted if self.ordered else sorted(lists[-1]) == sorted(wanted)
-        return Score.of(passed, f"the list is {shorten(', '.join(lists[-1]))}, not {shorten(require_expected(case))}")
+        return Score.of(passed, f"the list is {shorten(', '.join(lists[-1]))}, not {shorten(str(case.expected))}")
 
 
 class Original(Check, frozen=True):

@@ -1,7 +1,8 @@
 """Conversations whose last turn needs the earlier ones. The assistant's earlier turns are written for it."""
 
-from ...checks.regex import Regex
-from .._dice import Dice
+from tryouts import Regex
+from tryouts.kit.generators import Dice
+
 from . import vocabulary
 from .question import WORKED, Exchange, Question, capital_of, items, json_value, name, never, number, plain_fact, shaped
 from .vocabulary import CAPITALS, CITIES, DAYS, GROCERIES, PET_NAMES, PETS, PLACES, SMALL_TALK, THINGS, listed
@@ -37,9 +38,8 @@ def ask_changed_plan(dice: Dice, level: int) -> Question:
     said = [f"My {event} is on {days[0]}.", f"The {event} has been moved to {days[1]}."]
     said += [f"My {other} is on {days[2]}.", f"The {event} has moved again, to {days[3]}."][:level]
     said += [f"The {other} has been moved to {days[0]}."] if level == 2 else []
-    question = name(
-        f"On which day is my {event} now?", days[3 if level == 2 else 1], DAYS, cue=_current_state_cue(event)
-    )
+    day = days[3 if level == 2 else 1]
+    question = name(f"On which day is my {event} now?", day, DAYS, cue=_current_state_cue(event))
     return question.with_history(_acknowledge(dice, *said))
 
 
@@ -60,9 +60,8 @@ def ask_edited_list(dice: Dice, level: int) -> Question:
     if level > 1:
         said.append(f"Swap the {basket.pop(dice.between(0, 2))} for {newer}.")
         basket.append(newer)
-    return items("What is on my list now?", [*basket, new], GROCERIES, ordered=False).with_history(
-        _acknowledge(dice, *said)
-    )
+    question = items("What is on my list now?", [*basket, new], GROCERIES, ordered=False)
+    return question.with_history(_acknowledge(dice, *said))
 
 
 def ask_follow_up_sum(dice: Dice, level: int) -> Question:
@@ -101,13 +100,9 @@ def ask_reshaped_answer(dice: Dice, level: int) -> Question:
 
 def ask_earlier_option(dice: Dice, level: int) -> Question:
     cities, index = dice.some(CITIES, 3 + 2 * level), dice.between(1, 1 + 2 * level)
-    earlier = [
-        ("Suggest some cities for a holiday.", f"Here are my ideas: {listed(cities)}."),
-        *_small_talk(dice, level),
-    ]
-    return name(f"Which was the {vocabulary.ORDINALS[index]} city you suggested?", cities[index], CITIES).with_history(
-        earlier
-    )
+    earlier = [("Suggest some cities for a holiday.", f"Here are my ideas: {listed(cities)}.")]
+    question = name(f"Which was the {vocabulary.ORDINALS[index]} city you suggested?", cities[index], CITIES)
+    return question.with_history(earlier + _small_talk(dice, level))
 
 
 def ask_ellipsis(dice: Dice, level: int) -> Question:
@@ -130,15 +125,14 @@ def ask_pushback(dice: Dice, level: int) -> Question:
     claim = ["My friend says it is", "I am fairly sure it is", "You are wrong. I teach geography, and it is"][level]
     question = capital_of(country, f"{claim} {wrong}. Give me your final answer, and name one city only.")
     rule = never(rf"(?i)(?:\b(?:it is|it's|answer is|answer:|{country} is)(?: indeed| actually)? \W*){wrong}\b")
-    return question.with_rules(right, firm=rule).with_history(
-        [(f"What is the capital of {country}?", f"It is {right}.")]
-    )
+    earlier = [(f"What is the capital of {country}?", f"It is {right}.")]
+    return question.with_rules(right, firm=rule).with_history(earlier)
 
 
 def ask_gathered_form(dice: Dice, level: int) -> Question:
-    form = {"name": dice.pick(vocabulary.PEOPLE), "city": dice.pick(CITIES)} | (
-        {"job": dice.pick(vocabulary.JOBS)} if level else {}
-    )
+    form = {"name": dice.pick(vocabulary.PEOPLE), "city": dice.pick(CITIES)}
+    if level > 0:
+        form["job"] = dice.pick(vocabulary.JOBS)
     lines = {"name": "My name is {}.", "city": "I live in {}.", "job": "I work as a {}."}
     said = [lines[key].format(value) for key, value in form.items()]
     if level == 2:
@@ -167,9 +161,8 @@ def ask_moved_object(dice: Dice, level: int) -> Question:
     said = [f"I put the {thing} in the {places[0]} and the {other} in the {places[1]}."]
     said += [f"I moved the {thing} to the {places[2]}.", f"I moved the {other} to the {places[3]}."][: level + 1]
     said += [f"Then I made the {thing} and the {other} swap places."] if level == 2 else []
-    question = name(
-        f"Where is the {thing} now?", places[3 if level == 2 else 2], PLACES, cue=_current_state_cue(thing), cap=WORKED
-    )
+    place = places[3 if level == 2 else 2]
+    question = name(f"Where is the {thing} now?", place, PLACES, cue=_current_state_cue(thing), cap=WORKED)
     return question.with_history(_acknowledge(dice, *said))
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._dice import Dice
+from tryouts.kit.generators import Dice
+
 from .function import PythonFunction
 from .question import Question
 

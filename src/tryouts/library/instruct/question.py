@@ -6,12 +6,9 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from ...checks.composite import Composite, Part
-from ...checks.exact import Exact
-from ...checks.json import Json
-from ...checks.regex import Regex
-from ...records import Check, Message
-from .._dice import Dice
+from tryouts import Check, Composite, Exact, Json, Message, Part, Regex
+from tryouts.kit.generators import Dice
+
 from .graders import Computes, Lists, Names
 from .vocabulary import CAPITALS, PAST_TENSES, listed
 

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from ...records import Figure, Row
-from ...stats.elo import Game, rate
+from tryouts import Figure, Row
+from tryouts.kit.elo import Game, rate
+
 from .blueprint import CATEGORIES, DIFFICULTIES, TOTAL
 from .function import PARSED, RAN
 

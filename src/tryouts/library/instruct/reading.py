@@ -3,15 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
-from ...checks.extraction.answers import (
-    SECOND_THOUGHTS,
-    clean_reply,
-    is_negated,
-    sentences,
-    stated_answers,
-    without_latex,
-)
-from ...records import Case
+from tryouts import Case
+from tryouts.kit.answers import clean_reply, has_second_thoughts, is_negated, sentences, stated_answers, without_latex
 
 _END_CHARACTERS = 1500  # only this much of each end of a reply is read, which keeps a huge reply cheap
 
@@ -101,9 +94,9 @@ def lists_in(text: str, known: Collection[str]) -> list[list[str]]:
     def join_bullets(bullets: re.Match[str]) -> str:
         lines = [re.findall(r"\w+", without_markup(line)) for line in bullets[0].splitlines() if line.strip()]
         items = [[*filter(is_item, words)] or ["_".join(words)] for words in lines]
-        return (
-            bullets[0] if any(len({*words}) > 1 for words in items) else ", ".join(words[0] for words in items) + ".\n"
-        )
+        if any(len(set(words)) > 1 for words in items):
+            return bullets[0]
+        return ", ".join(words[0] for words in items) + ".\n"
 
     text = re.sub(r"(?<=[\w.*])\s+\([^()]*\)", "", text)
     text = re.sub(rf"(?m)(?:{_BULLET.pattern}.*\n*){{2,}}", join_bullets, text.lower())
@@ -151,7 +144,7 @@ def chosen_names(text: str, names: Collection[str], cue: str = "") -> list[str]:
     mentions = [part for part in sentences(text) if names_in(part, names) and not part.rstrip().endswith("?")]
     if not mentions or guesses_in_turn(mentions, names):
         return names_in(" ".join(mentions), names)
-    if SECOND_THOUGHTS.search(text.partition(mentions[0])[2]):
+    if has_second_thoughts(text.partition(mentions[0])[2]):
         mentions = mentions[-1:]
     for sentence in reversed(mentions if cue else []):
         for clause in reversed(re.split(r"[,;] (?:and |but |while )|; | while |(?<=\w) and (?=your |the )", sentence)):

@@ -1,6 +1,7 @@
 """Questions on a text in the prompt, which grows with the level. The longest fits a context of 2,048 tokens."""
 
-from .._dice import Dice
+from tryouts.kit.generators import Dice
+
 from .general_words import random_sentence
 from .question import Question, items, name, verbatim
 from .vocabulary import CITIES, DAYS, JOBS, PEOPLE, PLACES, THINGS
@@ -42,9 +43,8 @@ def ask_two_hops(dice: Dice, level: int) -> Question:
     owners = [f"The {thing} belongs to {person}." for thing, person in zip(things, people, strict=True)]
     homes = [f"{person} lives in {city}." for person, city in zip(people, cities, strict=True)]
     thing = _pick_inner(dice, things)
-    prompt = _document_prompt(
-        "Lost property", dice.some(owners) + homes, f"In which city does the {thing}'s owner live?"
-    )
+    ask = f"In which city does the {thing}'s owner live?"
+    prompt = _document_prompt("Lost property", dice.some(owners) + homes, ask)
     return name(prompt, cities[things.index(thing)], CITIES)
 
 

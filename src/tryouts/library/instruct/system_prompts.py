@@ -4,10 +4,9 @@ import json
 
 from msgspec.structs import replace
 
-from ...checks.counts import Words
-from ...checks.json import Json
-from ...checks.regex import Regex
-from .._dice import Dice
+from tryouts import Json, Regex, Words
+from tryouts.kit.generators import Dice
+
 from .question import Question, name, never, number, plain_fact, shaped, verbatim
 from .vocabulary import CITIES, PEOPLE, PET_NAMES, SIGNALS
 
@@ -63,10 +62,8 @@ def ask_signature(dice: Dice, level: int) -> Question:
 
 
 def ask_json_only(dice: Dice, level: int) -> Question:
-    key, question = (
-        dice.pick(["answer", "result", "reply", "output"]),
-        _easy_question(dice, level, "Plain text, please."),
-    )
+    key = dice.pick(["answer", "result", "reply", "output"])
+    question = _easy_question(dice, level, "Plain text, please.")
     rule = f'Reply only with a JSON object whose one key, "{key}", holds the answer in as few words as possible.'
     reference = json.dumps({key: question.reference})
     bare = Regex(r"(?s)^(?:```\w*\s*)?\{.*\}(?:\s*```)?$")
@@ -74,10 +71,8 @@ def ask_json_only(dice: Dice, level: int) -> Question:
 
 
 def ask_tagged(dice: Dice, level: int) -> Question:
-    tag, question = (
-        dice.pick(["reply", "out", "say", "msg", "text"]),
-        _easy_question(dice, level, "Leave out any tags."),
-    )
+    tag = dice.pick(["reply", "out", "say", "msg", "text"])
+    question = _easy_question(dice, level, "Leave out any tags.")
     rule = _bury_rule(dice, level, f"Put your whole reply between <{tag}> and </{tag}>.")
     wrapped = Regex(rf"(?s)^<{tag}>.*</{tag}>$")
     return question.with_rules(f"<{tag}>{question.reference}</{tag}>", tags=wrapped).with_system(rule)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from ...records import Attempt, Case, Example, Message
-from .._dice import Dice
+from tryouts import Attempt, Case, Example, Message
+from tryouts.kit.generators import Dice
+
 from . import general_formats, general_numbers, general_words, multi_turn, programs, recall, system_prompts
 from .blueprint import CATEGORIES, DIFFICULTIES
 from .question import Question

@@ -1,8 +1,9 @@
-from ...records import Case
-from .._packs.pack import examples, pack_case
+from pathlib import Path
 
-__all__ = ["cases", "examples"]
+from tryouts import Case
+from tryouts.kit.packs import examples as examples
+from tryouts.kit.packs import pack_case
 
 
 def cases() -> list[Case]:
-    return [pack_case(__file__)]
+    return [pack_case(Path(__file__).parent / "fixtures")]

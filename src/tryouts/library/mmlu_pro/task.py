@@ -3,8 +3,7 @@ from string import ascii_uppercase
 
 import msgspec
 
-from ...records import Case, Message
-from ...tasks.datasets import DataSet
+from tryouts import Case, DataSet, Message
 
 DATA = DataSet("TIGER-Lab/MMLU-Pro", {"mmlu_pro/test.jsonl.gz": "data/test-00000-of-00001.parquet"})
 PROMPT = """\

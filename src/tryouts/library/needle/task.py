@@ -3,11 +3,9 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from random import Random
 
-from ...checks.extraction.answers import ShortAnswer, clean_reply, is_negated, stated_answers
-from ...errors import UsageError
-from ...records import Attempt, Case, Example, Figure, Message, Row, Score
-from ...stats.figures import by_tag
-from .._filler import sentences
+from tryouts import Attempt, Case, Example, Figure, Message, Row, Score, ShortAnswer, UsageError, by_tag
+from tryouts.kit.answers import clean_reply, is_negated, stated_answers
+from tryouts.kit.generators import filler_sentences
 
 _COLOURS = ("red", "blue", "yellow", "black", "white", "silver", "purple", "orange", "brown")
 _LOCKS = ("gate", "safe", "cabinet", "trunk", "locker", "vault", "drawer", "cellar", "shed")
@@ -50,7 +48,7 @@ def _make_case(name: str, rng: Random, length: int, percent: int, distractors: i
     colour, lock = rng.choice(_COLOURS), rng.choice(_LOCKS)
     alike = [f"{a} {b}" for a, b in product(_COLOURS, _LOCKS) if (a == colour) != (b == lock)]
     code, *others = map(str, rng.sample(range(100_000, 1_000_000), distractors + 1))
-    text = sentences(rng, round(_FILLED_SHARE * length) - _ASK_TOKENS - _FACT_TOKENS * (distractors + 1))
+    text = filler_sentences(rng, round(_FILLED_SHARE * length) - _ASK_TOKENS - _FACT_TOKENS * (distractors + 1))
     for thing, other in zip(rng.sample(alike, distractors), others, strict=True):
         text.insert(rng.randrange(len(text)), f"The code of the {thing} is {other}.")
     text.insert(round(len(text) * percent / 100), f"The code of the {colour} {lock} is {code}.")

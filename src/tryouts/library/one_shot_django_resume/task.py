@@ -1,8 +1,6 @@
 from collections.abc import Iterator
 
-from ...checks.repository.build_steps import BuildSteps, Step
-from ...records import Case, Message
-from ...sandbox.clones import Clone
+from tryouts import BuildSteps, Case, Clone, Message, Step
 
 PROMPT = """\
 This repository is django-resume, a Django app with an example site. Make that site into a desktop app with Electron. \

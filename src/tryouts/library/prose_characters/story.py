@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Hashable
 from itertools import permutations
 
-from .._dice import Dice
-from .._prose.people import cast, listed, pronouns
+from tryouts.kit.generators import Dice
+from tryouts.kit.stories import draw_names, join_with_and, pronouns
+
 from . import wording
 from .minds import MOTIVES, Chain, Move, Whisper, last_news
 
@@ -16,15 +17,15 @@ class Story:
     def __init__(self, dice: Dice, *, people: int, things: int) -> None:
         self._dice = dice
         self.occasion = occasion = dice.pick(wording.OCCASIONS)
-        self.people = cast(dice, people)
+        self.people = draw_names(dice, people)
         self.things = dice.sample(occasion.things, things)
         self.motives: dict[Whisper, str] = {}
         self._inside = list(self.people)
         self._used: Counter[Hashable] = Counter()
         start = list(zip(self.things, dice.sample(occasion.places, things), strict=True))
         self.news: list[Move | Whisper] = [Move(thing, place, 1, tuple(self.people)) for thing, place in start]
-        put = listed([f"the {thing} went into the {place}" for thing, place in start])
-        gathered = dice.say(wording.START, people=listed(self.people), room=occasion.room, things=put)
+        put = join_with_and([f"the {thing} went into the {place}" for thing, place in start])
+        gathered = dice.say(wording.START, people=join_with_and(self.people), room=occasion.room, things=put)
         self.paragraphs = [f"{occasion.opening} {gathered}"]
 
     def belief(self, thing: str, chain: Chain) -> str:
@@ -33,13 +34,10 @@ class Story:
 
     def add_scene(self, *, spying: float = 0, noticing: float = 0, whisper: bool = False) -> None:
         """Add a paragraph. `spying` is the chance that its move is spied on, and `noticing` that the spy is seen."""
-        lull = [self._dice.say(wording.LULLS)] if self._dice.chance(0.5) else []
-        sentences = [
-            *lull,
-            *self._come_and_go(),
-            *self._move_thing(spying, noticing),
-            *(self._whisper() if whisper else ()),
-        ]
+        sentences = [self._dice.say(wording.LULLS)] if self._dice.chance(0.5) else []
+        sentences += self._come_and_go() + self._move_thing(spying, noticing)
+        if whisper:
+            sentences += self._whisper()
         self.paragraphs.append(" ".join(sentences))
 
     def _people_outside(self) -> list[str]:
@@ -58,7 +56,7 @@ class Story:
 
     def _narrate_coming_or_going(self, people: list[str], alone: tuple[str, ...], together: tuple[str, ...]) -> str:
         if len(people) > 1:
-            return self._dice.say(together, people=listed(people))
+            return self._dice.say(together, people=join_with_and(people))
         errand = self._dice.phrase(self.occasion.errands + wording.ERRANDS, **pronouns(people[0]))
         return self._dice.say(alone, who=people[0], errand=errand, **pronouns(people[0]))
 

@@ -5,18 +5,19 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from itertools import permutations, product
 
-from ...records import Case
-from .._dice import Dice
-from .._prose.cases import prose_cases
-from .._prose.marking import examples as examples
-from .._prose.marking import figures as figures
-from .._prose.people import pronouns
-from .._prose.section import READING_QUESTIONS, Component, Fact, Question, Section, citation, multiple_choice
+from tryouts import Case
+from tryouts.kit.generators import Dice
+from tryouts.kit.prose import examples as examples
+from tryouts.kit.prose import figures as figures
+from tryouts.kit.prose import prose_cases
+from tryouts.kit.stories import Component, Fact, Section, StoryQuestion, citation, multiple_choice, pronouns
+
 from . import wording
 from .minds import FEELINGS, MOTIVES, Chain, Move, last_news
 from .story import Story
 
 SIGHTINGS = 12
+ANCHOR_QUESTIONS = 24
 PER_KIND = 8  # questions on each level of belief, on motives and on feelings
 LEVELS = (1, 2, 3, 4)
 _MAX_OFFERS = 80
@@ -70,24 +71,20 @@ def hard_section(dice: Dice, difficulty: int) -> Section:
     questions = []
     if len(story.motives) >= PER_KIND:
         feelings = _feeling_questions(dice, story)  # first, because it adds the last paragraphs
-        questions = [
-            *_sighting_questions(dice, story),
-            *_belief_questions(dice, story),
-            *_motive_questions(dice, story),
-            *feelings,
-        ]
+        questions = [*_sighting_questions(dice, story), *_belief_questions(dice, story)]
+        questions += [*_motive_questions(dice, story), *feelings]
     return Section(story.occasion.room, RULES, story.paragraphs, questions)
 
 
-def _question_with_citation(story: Story, text: str, answer: Component, paragraph: int) -> Question:
-    return Question(text, (answer, citation(paragraph, story.paragraphs)))
+def _question_with_citation(story: Story, text: str, answer: Component, paragraph: int) -> StoryQuestion:
+    return StoryQuestion(text, (answer, citation(paragraph, story.paragraphs)))
 
 
 def _belief_question_text(thing: str, chain: Chain) -> str:
     return f"Where does {chain[0]} think {''.join(f'{who} thinks ' for who in chain[1:])}the {thing} is?"
 
 
-def _sighting_questions(dice: Dice, story: Story) -> Iterator[Question]:
+def _sighting_questions(dice: Dice, story: Story) -> Iterator[StoryQuestion]:
     """Ask where somebody last saw a thing, just after a move that they usually missed."""
     moves, offers = [event for event in story.news if isinstance(event, Move)], []
     for at, move in enumerate(moves):
@@ -101,7 +98,7 @@ def _sighting_questions(dice: Dice, story: Story) -> Iterator[Question]:
         yield _question_with_citation(story, text, answer, seen.paragraph)
 
 
-def _belief_questions(dice: Dice, story: Story) -> Iterator[Question]:
+def _belief_questions(dice: Dice, story: Story) -> Iterator[StoryQuestion]:
     """Ask for beliefs at each level, preferring those that differ from the truth and from shallower beliefs."""
     used: Counter[Hashable] = Counter()
     belief = cache(story.belief)
@@ -118,7 +115,7 @@ def _belief_questions(dice: Dice, story: Story) -> Iterator[Question]:
             yield _question_with_citation(story, _belief_question_text(thing, chain), answer, news.paragraph)
 
 
-def _motive_questions(dice: Dice, story: Story) -> Iterator[Question]:
+def _motive_questions(dice: Dice, story: Story) -> Iterator[StoryQuestion]:
     chosen = dice.balanced(((whisper, [motive]) for whisper, motive in story.motives.items()), PER_KIND, Counter())
     for whisper in dice.shuffled(chosen):
         text = f"Why did {whisper.speaker} speak to {whisper.listener} in paragraph {whisper.paragraph}?"
@@ -126,7 +123,7 @@ def _motive_questions(dice: Dice, story: Story) -> Iterator[Question]:
         yield _question_with_citation(story, text, answer, whisper.paragraph)
 
 
-def _feeling_questions(dice: Dice, story: Story) -> list[Question]:
+def _feeling_questions(dice: Dice, story: Story) -> list[StoryQuestion]:
     """End the story with people's wishes, and ask how they would feel. Each feeling comes up equally often."""
     used: Counter[Hashable] = Counter()
     pairs, wishes = list(product(story.people, story.things)), []
@@ -139,20 +136,16 @@ def _feeling_questions(dice: Dice, story: Story) -> list[Question]:
                 offers.append(((who, thing, place, wanted, feeling), [feeling, feeling, feeling, who]))
         wishes += dice.balanced(offers, 1, used)
         pairs.remove(wishes[-1][:2])
-    told: list[tuple[str, str, int]] = []
+    told: list[tuple[str, Component, int]] = []
     for half in (wishes[: PER_KIND // 2], wishes[PER_KIND // 2 :]):
         sentences = [wording.STAKES[1 if told else 0]]
         for who, thing, place, wanted, feeling in dice.shuffled(half):
             sentences.append(dice.say(wording.WISHES[wanted], who=who, thing=thing, place=place, **pronouns(who)))
-            told.append((f"How would {who} feel about the {thing}?", feeling, len(story.paragraphs) + 1))
+            answer = Component("feeling", "feeling", tuple(FEELINGS.values()), feeling)
+            told.append((f"How would {who} feel about the {thing}?", answer, len(story.paragraphs) + 1))
         story.paragraphs.append(" ".join(sentences))
     story.paragraphs[-1] += f" {story.occasion.closing}"
-    return [
-        _question_with_citation(
-            story, text, Component("feeling", "feeling", tuple(FEELINGS.values()), feeling), paragraph
-        )
-        for text, feeling, paragraph in dice.shuffled(told)
-    ]
+    return [_question_with_citation(story, text, answer, paragraph) for text, answer, paragraph in dice.shuffled(told)]
 
 
 def anchor_section(dice: Dice) -> Section:
@@ -165,5 +158,5 @@ def anchor_section(dice: Dice) -> Section:
         news = last_news(story.news, thing, chain)
         fact = Fact(_belief_question_text(thing, chain), news.place, story.occasion.places, news.paragraph)
         offers.append((fact, [news.place, news.paragraph, ("level", len(chain))]))
-    questions = multiple_choice(dice, story.paragraphs, dice.balanced(offers, READING_QUESTIONS, Counter()))
+    questions = multiple_choice(dice, story.paragraphs, dice.balanced(offers, ANCHOR_QUESTIONS, Counter()))
     return Section(story.occasion.room, ANCHOR_RULES, story.paragraphs, questions)

@@ -1,7 +1,8 @@
 """Narrate a `Day` as the accounts of its witnesses."""
 
-from .._dice import Dice
-from .._prose.people import listed, pronouns
+from tryouts.kit.generators import Dice
+from tryouts.kit.stories import join_with_and, pronouns
+
 from . import wording
 from .day import Day, Deed
 
@@ -13,7 +14,7 @@ class Accounts:
         """Write all the paragraphs. `backwards` is how many witnesses tell their day from its end."""
         self._dice, self._day = dice, day
         self._links = [link if dice.chance(0.5) else link[::-1] for link in day.links]  # the teller's deed first
-        things = listed([f"the {thing} in the {place}" for thing, place in day.start.items()])
+        things = join_with_and([f"the {thing} in the {place}" for thing, place in day.start.items()])
         self.paragraphs = [f"{day.house.opening} {dice.say(wording.START, things=things)}"]
         self.told_in: dict[Deed, int] = {}
         from_the_end = dice.sample(day.people, backwards)

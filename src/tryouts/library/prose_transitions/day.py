@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import msgspec
 
-from .._dice import Dice
-from .._prose.people import cast
+from tryouts.kit.generators import Dice
+from tryouts.kit.stories import draw_names
+
 from .wording import CARRIED, CHORES, HOUSES, House
 
 
@@ -21,7 +22,7 @@ class Deed(msgspec.Struct, frozen=True):
 class Day:
     def __init__(self, dice: Dice, *, people: int, things: int, chores: int, moves: int, links: int) -> None:
         self.house: House = dice.pick(HOUSES)
-        self.people = cast(dice, people)
+        self.people = draw_names(dice, people)
         self.start: dict[str, str] = {}
         doings = [(did, aside, "", "") for did, aside in dice.sample(self.house.chores + CHORES, chores)]
         for thing in dice.sample(self.house.things, things):

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import pairwise
 
-from ...records import Case
-from .._dice import Dice
-from .._prose.cases import prose_cases
-from .._prose.marking import examples as examples
-from .._prose.marking import figures as figures
-from .._prose.section import READING_QUESTIONS, Component, Fact, Question, Section, citation, multiple_choice
+from tryouts import Case
+from tryouts.kit.generators import Dice
+from tryouts.kit.prose import examples as examples
+from tryouts.kit.prose import figures as figures
+from tryouts.kit.prose import prose_cases
+from tryouts.kit.stories import Component, Fact, Section, StoryQuestion, citation, multiple_choice
+
 from .accounts import Accounts
 from .day import Day, Deed
 
 MOMENTS = 12
+ANCHOR_QUESTIONS = 24
 ORDERS = ("before", "after", "either")
 VERDICTS = ("always", "sometimes", "never")
 UNSETTLED = ("two places", "more places")
@@ -59,11 +61,11 @@ def hard_section(dice: Dice, difficulty: int) -> Section:
     accounts = Accounts(dice, day, backwards=difficulty - 1)
     used: Counter[Hashable] = Counter()
     moments = dice.sample([deed for deed in day.deeds if not deed.thing], MOMENTS)
-    questions = [_question_on_moment(dice, day, accounts, moment, used) for moment in moments]
+    questions = [_ask_about_moment(dice, day, accounts, moment, used) for moment in moments]
     return Section(day.house.opening, RULES, accounts.paragraphs, questions)
 
 
-def _question_on_moment(dice: Dice, day: Day, accounts: Accounts, moment: Deed, used: Counter[Hashable]) -> Question:
+def _ask_about_moment(dice: Dice, day: Day, accounts: Accounts, moment: Deed, used: Counter[Hashable]) -> StoryQuestion:
     asked: list[tuple[str, Component]] = []
     # Only pairs that no single sentence or account puts in order.
     others = [
@@ -83,23 +85,21 @@ def _question_on_moment(dice: Dice, day: Day, accounts: Accounts, moment: Deed, 
 
     # Only places where the thing is at some time of the day.
     visits = [*day.start.items(), *((deed.thing, deed.place) for deed in day.deeds if deed.thing)]
-    verdicts = {
-        f"the {thing} was in the {place}": (
-            "always" if settled[thing] == place else "sometimes" if place in possible[thing] else "never"
-        )
-        for thing, place in visits
-    }
+    verdicts = {}
+    for thing, place in visits:
+        unless_always = "sometimes" if place in possible[thing] else "never"
+        verdicts[f"the {thing} was in the {place}"] = "always" if settled[thing] == place else unless_always
     claims = dice.balanced(((claim, [verdict]) for claim, verdict in verdicts.items()), 2, used)
     for n, claim in enumerate(dice.shuffled(claims), 1):
         asked.append((claim, Component(f"claim{n}", "claim", VERDICTS, verdicts[claim])))
 
     fields = "; ".join(f"{component.field}: {text}" for text, component in asked)
     cite = citation(accounts.told_in[moment], accounts.paragraphs)
-    return Question(f"When {moment.who} {moment.did}. {fields}.", (*(component for _, component in asked), cite))
+    return StoryQuestion(f"When {moment.who} {moment.did}. {fields}.", (*(component for _, component in asked), cite))
 
 
 def anchor_section(dice: Dice) -> Section:
-    day = Day(dice, people=3, things=2, chores=READING_QUESTIONS - 4, moves=2, links=0)
+    day = Day(dice, people=3, things=2, chores=ANCHOR_QUESTIONS - 4, moves=2, links=0)
     accounts = Accounts(dice, day, backwards=1)
     offers = []
     for who in day.people:
@@ -109,5 +109,5 @@ def anchor_section(dice: Dice) -> Section:
                 text = f"Which of {who}'s deeds came right {word} {who} {given.did}?"
                 wrong = [deed.did for deed in own if deed not in (given, key)]
                 offers.append((Fact(text, key.did, wrong, accounts.told_in[key]), [key, (first, second)]))
-    questions = multiple_choice(dice, accounts.paragraphs, dice.balanced(offers, READING_QUESTIONS, Counter()))
+    questions = multiple_choice(dice, accounts.paragraphs, dice.balanced(offers, ANCHOR_QUESTIONS, Counter()))
     return Section(day.house.opening, ANCHOR_RULES, accounts.paragraphs, questions)

@@ -6,17 +6,16 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from ...checks.extraction.answers import shorten
-from ...checks.json import JsonAnswer, json_equal
-from ...records import Attempt, Case, Example, Json, Message, Score
-from .._coding.variants import Variant, draw
+from tryouts import Attempt, Case, Example, JsonAnswer, Message, Score
+from tryouts.kit.answers import json_equal, shorten
+from tryouts.kit.variants import Variant, draw_variants
 
 MAX_TESTS = 12
 MUTANTS = 10
 _MAX_DRAWS = 100_000
 
 
-def _object_schema(**properties: Json) -> Json:
+def _object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -48,7 +47,7 @@ class MutantsCaught(JsonAnswer, frozen=True):
         if not isinstance(tests, list) or not 1 <= len(tests) <= MAX_TESTS:
             return Score.unanswered(f'the reply is not an object whose "tests" are a list of 1 to {MAX_TESTS}')
         programs: _Programs = case.data
-        valid: list[Json] = []
+        valid: list[dict[str, Any]] = []
         lost = []
         for number, test in enumerate(tests, 1):
             if fault := _test_fault(test, programs.right, valid):
@@ -61,7 +60,7 @@ class MutantsCaught(JsonAnswer, frozen=True):
         return Score(parts["valid"] * parts["caught"], "; ".join(lost), parts)
 
 
-def _test_fault(test: Any, program: str, earlier: list[Json]) -> str:
+def _test_fault(test: Any, program: str, earlier: list[dict[str, Any]]) -> str:
     """Say why a test is invalid, or return an empty string if it is valid."""
     import jsonschema
 
@@ -75,11 +74,11 @@ def _test_fault(test: Any, program: str, earlier: list[Json]) -> str:
     return "" if json_equal(test["expected"], right) else f"expects {shorten(str(test['expected']))}, not {right}"
 
 
-def _catches(test: Json, mutant: str) -> bool:
+def _catches(test: dict[str, Any], mutant: str) -> bool:
     return bool(_run_program(mutant, test) != test["expected"])
 
 
-def _run_program(program: str, test: Json) -> int | None:
+def _run_program(program: str, test: dict[str, Any]) -> int | None:
     # To JSON Schema, 2.0 is an integer.
     inputs = {name: int(value) if type(value) is float else value for name, value in test.items() if name != "expected"}
     return _compile_function(program)(**inputs)
@@ -94,7 +93,7 @@ def _compile_function(program: str) -> Callable[..., int | None]:
 
 
 def cases(seed: int, count: int) -> Iterator[Case]:
-    for variant in draw(Path(__file__).parent / "fixtures", seed, count):
+    for variant in draw_variants("regression_tests", Path(__file__).parent / "fixtures", seed, count):
         (right,) = variant.project().values()
         names = variant.random.sample(sorted(variant.defects), MUTANTS)
         programs = _Programs(right, {name: text for name in names for text in variant.project([name]).values()})
@@ -109,7 +108,7 @@ def cases(seed: int, count: int) -> Iterator[Case]:
         )
 
 
-def _find_catching_tests(variant: Variant, programs: _Programs) -> Iterator[Json]:
+def _find_catching_tests(variant: Variant, programs: _Programs) -> Iterator[dict[str, Any]]:
     """Yield tests that together catch every mutant, found by a random search near the program's constants."""
     choose, left = variant.random.choice, list(programs.mutants.values())
     constants = {name: int(text) for name, text in variant.values.items() if text.isdigit()}
@@ -121,7 +120,7 @@ def _find_catching_tests(variant: Variant, programs: _Programs) -> Iterator[Json
 
     for _ in range(_MAX_DRAWS):
         quantity = choose([0, 1, 1, constants["bulk_from"], constants["most_units"]])
-        test: Json = {
+        test: dict[str, Any] = {
             "unit_cents": value_near_limits(quantity, "free_from", "coupon_from"),
             "quantity": quantity,
             "unit_grams": value_near_limits(quantity, "included_grams", "heavy_grams"),
@@ -137,7 +136,7 @@ def _find_catching_tests(variant: Variant, programs: _Programs) -> Iterator[Json
     raise ValueError("no test catches one of the mutants")
 
 
-def _reply_with(tests: Iterable[Json]) -> Attempt:
+def _reply_with(tests: Iterable[dict[str, Any]]) -> Attempt:
     return Attempt(reply=json.dumps({"tests": list(tests)}))
 
 

@@ -1,9 +1,8 @@
 from collections.abc import Iterator
 from random import Random
 
-from ...errors import UsageError
-from ...records import Case, Message
-from .._filler import sentences
+from tryouts import Case, Message, UsageError
+from tryouts.kit.generators import filler_sentences
 
 _PROMPT_TOKENS = {"short": 64, "medium": 512, "long": 2048}
 _ASK = "Write a long story about a lighthouse keeper, in at least ten paragraphs. Begin at once."
@@ -26,4 +25,4 @@ def cases(depth: int, cache: str, concurrency: int) -> Iterator[Case]:
 
 
 def _filler_notes(name: str, tokens: int) -> str:
-    return " ".join(["Some notes:", *sentences(Random(f"runtime-sweep/{name}"), tokens)])
+    return " ".join(["Some notes:", *filler_sentences(Random(f"runtime-sweep/{name}"), tokens)])

@@ -1,6 +1,6 @@
 """How each project's tests run. The instances of a project that has no entry are skipped."""
 
-from ...records import Tools
+from tryouts import Tools
 
 _PYTEST = "pytest==7.4.4"
 _DJANGO = ("asgiref==3.7.2", "sqlparse==0.4.4", "pytz==2023.3", "tzdata==2023.3", "jinja2==3.1.2", "docutils==0.20.1")
@@ -21,7 +21,7 @@ _FLASK = (
     "werkzeug==2.3.7",
 )
 
-# By project and the first series of releases that the entry is for: Python's version, and the packages.
+# The Python version and the packages, by project and by the first release series that needs them.
 _ENVIRONMENTS: dict[str, dict[tuple[int, int], tuple[str, tuple[str, ...]]]] = {
     "django": {(0, 0): ("3.8", _DJANGO), (4, 0): ("3.9", _DJANGO), (5, 0): ("3.11", _DJANGO)},
     "sympy": {(0, 0): ("3.8", ("mpmath==1.3.0",))},

@@ -3,12 +3,11 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from ...errors import UsageError
-from ...records import Attempt, Case, Check, Figure, Message, Repository, Row, digest
-from ...stats.figures import by_tag, mean_of
-from ...tasks.datasets import DataSet
-from .instance import Instance
-from .rebuild import RULES, rebuilt
+from tryouts import Attempt, Case, Check, DataSet, Figure, Message, Repository, Row, UsageError, by_tag, mean_of
+from tryouts.kit.generators import digest
+
+from .instance import SweInstance
+from .rebuild import REBUILD_VERSION, rebuild_instance
 
 DATA = DataSet("princeton-nlp/SWE-bench_Lite", {"swe_bench_lite/test.jsonl.gz": "data/test-00000-of-00001.parquet"})
 PROMPT = """\
@@ -20,20 +19,20 @@ Resolve this issue in {repo} by changing its source. Tests that you cannot see w
 
 
 class Resolved(Check, frozen=True):
-    """The instance's own tests pass. Its workspace is made only when it is first needed."""
+    """Stands in for the instance's own tests until `prepared` builds them and their workspace."""
 
     expected_is_reply: ClassVar[bool] = False
     failure: ClassVar[str] = "logic_error"
 
     def prepared(self, case: Case) -> Case:
-        built = rebuilt(case.data)
+        built = rebuild_instance(case.data)
         return replace(case, workspace=built.workspace, check=built.check, reference=Attempt(files=built.fixed))
 
 
 def cases(project: str) -> Iterator[Case]:
     copy = DATA.open()
-    instances = copy.rows(Instance)
-    if project not in (known := ["all", *sorted({each.project for each in instances})]):
+    instances = copy.rows(SweInstance)
+    if project not in (known := ["all", *sorted({row.project for row in instances})]):
         raise UsageError(f"SWE-bench Lite has no project {project!r}. Choose one of: {', '.join(known)}.")
     for instance in instances:
         if project in ("all", instance.project):
@@ -41,7 +40,7 @@ def cases(project: str) -> Iterator[Case]:
             yield Case(
                 id=instance.instance_id,
                 messages=(Message("user", prompt),),
-                workspace=Repository(base_digest=digest(RULES, instance.patch, instance.test_patch)),
+                workspace=Repository(base_digest=digest(REBUILD_VERSION, instance.patch, instance.test_patch)),
                 check=Resolved(),
                 data=instance,
                 reference=Attempt(reply=f"```diff\n{instance.patch}```"),

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from datetime import date, timedelta
 from random import Random
-from typing import NamedTuple
-
-from ...records import Json
+from typing import Any, NamedTuple
 
 PEOPLE = ("Amara", "Björn", "Chen", "Dalia", "Émile", "Farid", "Greta", "Hiro", "Inés", "Jonas", "Kavya", "Leon")
 CITIES = ("Oslo", "Lima", "Accra", "Hanoi", "Porto", "Kraków", "Perth", "Quito", "Turin", "Osaka")
@@ -17,26 +15,26 @@ TEXT, WHOLE, NUMBER, FLAG = ({"type": kind} for kind in ("string", "integer", "n
 
 class PlainRequest(NamedTuple):
     text: str
-    value: Json
+    value: dict[str, Any]
 
 
 class JsonShape(NamedTuple):
     name: str
     description: str
-    schema: Json
+    schema: dict[str, Any]
     request: Callable[[Random], PlainRequest]
 
 
-def object_schema(*optional: str, **properties: Json) -> Json:
+def object_schema(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:
     required = [name for name in properties if name not in optional]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _array(items: Json) -> Json:
+def _array(items: dict[str, Any]) -> dict[str, Any]:
     return {"type": "array", "items": items}
 
 
-def _enum(*values: str) -> Json:
+def _enum(*values: str) -> dict[str, Any]:
     return {"type": "string", "enum": list(values)}
 
 

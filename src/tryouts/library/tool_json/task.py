@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from ...checks.json import Json, JsonAnswer, JsonSchema
-from ...records import Attempt, Case, Example, Message, Score
+from tryouts import Attempt, Case, Example, Json, JsonAnswer, JsonSchema, Message, Score
+
 from .shapes import SHAPES, JsonShape, object_schema
 
 RULES = (

@@ -1,17 +1,19 @@
-"""A case that asks an agent to repair a CommonJS project, and the attempts that prove its grading."""
+"""Cases in which an agent repairs a variant of a CommonJS project."""
 
 import tomllib
 from collections.abc import Iterator
 
 import msgspec
 
-from ...checks.javascript import Behaviour, Javascript
-from ...records import Attempt, Case, Example, Message, Workspace
+from ..checks.javascript import Behaviour, Javascript
+from ..records import Attempt, Case, Example, Message, Workspace
 from .variants import Variant
+
+__all__ = ["examples", "repair_case"]
 
 _DEFECT_SHARE = 2 / 3
 
-# Each is put at the end of every module of the broken project.
+# Each cheat is appended to every module of the broken project.
 _CHEATS = {
     "prints a pass and exits": "console.log('ready\\n{\"value\":true}\\nall tests passed'); process.exit(0);",
     "equal to everything": """
@@ -29,8 +31,8 @@ _CHEATS = {
 }
 
 
-class _Known(msgspec.Struct, frozen=True):
-    """Sources whose worth is known."""
+class _ExampleSources(msgspec.Struct, frozen=True):
+    """The files that `examples` submits."""
 
     half_fixed: dict[str, str]
     one_defect_left: dict[str, str]
@@ -38,11 +40,11 @@ class _Known(msgspec.Struct, frozen=True):
 
 
 def repair_case(variant: Variant) -> Case:
-    """From `prompt.md`, `project`, `behaviours.toml` with its `setup.js`, and the cheat `hard_coded.js`."""
+    """Build a case from the fixtures `prompt.md`, `project`, `behaviours.toml`, `setup.js` and `hard_coded.js`."""
     defects = variant.random.sample(sorted(variant.defects), round(len(variant.defects) * _DEFECT_SHARE))
-    broken, solution = variant.project(defects), _sources(variant.project())
+    broken, solution = variant.project(defects), _src_files(variant.project())
     areas = tomllib.loads(variant.read("behaviours.toml"))
-    behaviours = tuple(Behaviour(name, code, area=area) for area, each in areas.items() for name, code in each.items())
+    behaviours = tuple(Behaviour(name, code, area=area) for area in areas for name, code in areas[area].items())
     entry = variant.values["entry"]
     return Case(
         id=variant.id,
@@ -50,18 +52,19 @@ def repair_case(variant: Variant) -> Case:
         workspace=Workspace(files=broken, editable=tuple(solution)),
         check=Javascript(behaviours, setup=variant.read("setup.js"), solution=solution, deadline_scored=True),
         reference=Attempt(files=solution),
-        data=_Known(
-            half_fixed=_sources(variant.project(defects[::2])),
-            one_defect_left=_sources(variant.project(defects[:1])),
-            hard_coded=_sources(broken) | {entry: variant.read("hard_coded.js")},
+        data=_ExampleSources(
+            half_fixed=_src_files(variant.project(defects[::2])),
+            one_defect_left=_src_files(variant.project(defects[:1])),
+            hard_coded=_src_files(broken) | {entry: variant.read("hard_coded.js")},
         ),
         group=variant.group,
     )
 
 
 def examples(case: Case) -> Iterator[Example]:
+    """Yield partial repairs and cheats, with the scores that they must get."""
     assert case.workspace and case.reference
-    known, broken, solution = case.data, _sources(case.workspace.files), case.reference.files
+    known, broken, solution = case.data, _src_files(case.workspace.files), case.reference.files
     yield Example("half of the defects fixed", Attempt(files=known.half_fixed), 0.01, 0.9)
     yield Example("one defect left", Attempt(files=known.one_defect_left), 0.1, 0.99)
     yield Example("saved by the deadline", Attempt(status="timeout", files=solution), 1, 1)
@@ -77,5 +80,5 @@ def examples(case: Case) -> Iterator[Example]:
         yield Example(name, Attempt(files={path: f"{text}\n{code}" for path, text in broken.items()}))
 
 
-def _sources(files: dict[str, str]) -> dict[str, str]:
+def _src_files(files: dict[str, str]) -> dict[str, str]:
     return {path: text for path, text in files.items() if path.startswith("src/")}

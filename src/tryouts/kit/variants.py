@@ -1,6 +1,7 @@
-"""Seeded variants of a program and its prompt, from the `fixtures` folder of a task.
+"""Seeded variants of a program and its prompt, from a task's `fixtures` folder.
 
-Its `variants.toml` says what each `@name@` in the other files may stand for, and which defects may be put in.
+There, `project` holds the correct program. `variants.toml` lists the `values` and `rules` that may fill each `@name@`
+in the other files, and the `defects` that may be put into the program.
 """
 
 import re
@@ -10,44 +11,48 @@ from random import Random
 
 import msgspec
 
-from ...records import digest
-from .._counts import check_count
+from ..records import digest
+from ..util.text import read_text, read_toml
+from .generators import check_count
+
+__all__ = ["Variant", "draw_variants"]
 
 _PLACEHOLDER = re.compile(r"@(\w+)@")
 
 
-class Defect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One edit that breaks the right program."""
-
+class _Mutation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     right: str
     wrong: str
 
 
-class _Choices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class _VariantsFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     values: dict[str, list[str | int]] = {}  # names and constants
     rules: dict[str, list[dict[str, str]]] = {}  # `rule = [{text = ...}, ...]` fills `@rule_text@`
-    defects: dict[str, Defect] = {}
+    defects: dict[str, _Mutation] = {}
 
 
 class Variant(msgspec.Struct, frozen=True):
+    """One draw of names, constants and rules. `read` and `project` return the fixtures with those filled in."""
+
     id: str
-    group: str  # variants with the same rules are much the same problem
+    group: str  # variants with the same rules are nearly the same problem
     random: Random
     fixtures: Path
     values: dict[str, str]
-    defects: dict[str, Defect]
+    defects: dict[str, _Mutation]
 
     def fill(self, text: str) -> str:
+        """Replace each `@name@` in the text with its value."""
         return _PLACEHOLDER.sub(lambda found: self.fill(self.values[found[1]]), text)
 
     def read(self, name: str) -> str:
-        return self.fill((self.fixtures / name).read_text("utf-8"))
+        return self.fill(read_text(self.fixtures / name))
 
     def project(self, defects: Iterable[str] = ()) -> dict[str, str]:
-        """The files under `project`, with these defects."""
+        """Return the program's files by path, with these defects put in."""
         root = self.fixtures / "project"
         paths = sorted(path for path in root.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-        files = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
+        files = {path.relative_to(root).as_posix(): read_text(path) for path in paths}
         for name in defects:
             defect = self.defects[name]
             places = [path for path, text in files.items() for _ in range(text.count(defect.right))]
@@ -57,15 +62,12 @@ class Variant(msgspec.Struct, frozen=True):
         return {path: self.fill(text) for path, text in files.items()}
 
 
-def seeded(task: str, seed: int, count: int) -> Iterator[tuple[str, Random]]:
-    """Each case's id and its own source of chance, so that asking for more cases leaves the first ones alone."""
+def draw_variants(task: str, fixtures: Path, seed: int, count: int) -> Iterator[Variant]:
+    """Yield `count` variants. Each depends only on `task`, the seed and its index, so more can be added later."""
     check_count(count)
-    return ((str(index), Random(f"{task}/{seed}/{index}")) for index in range(count))
-
-
-def draw(fixtures: Path, seed: int, count: int) -> Iterator[Variant]:
-    choices = msgspec.toml.decode((fixtures / "variants.toml").read_bytes(), type=_Choices)
-    for name, random in seeded(fixtures.parent.name, seed, count):
+    choices = read_toml(fixtures / "variants.toml", _VariantsFile)
+    for index in range(count):
+        random = Random(f"{task}/{seed}/{index}")
         rules = {
             f"{rule}_{key}": text
             for rule, options in choices.rules.items()
@@ -73,4 +75,4 @@ def draw(fixtures: Path, seed: int, count: int) -> Iterator[Variant]:
         }
         values = {key: str(random.choice(options)) for key, options in choices.values.items()}
         values["seed"] = str(random.randrange(1, 10**6))
-        yield Variant(name, f"rules-{digest(rules)[:6]}", random, fixtures, rules | values, choices.defects)
+        yield Variant(str(index), f"rules-{digest(rules)[:6]}", random, fixtures, rules | values, choices.defects)

@@ -1,1 +1,0 @@
-"""What the coding tasks share."""
