@@ -21,7 +21,7 @@ TRIES = 7
 
 
 def pi_alone_s(url: str) -> float:
-    """The same flags and a fresh configuration, with no sandbox, gateway or grader."""
+    """Time Pi by itself, with the same flags and a fresh configuration but no sandbox, gateway or grader."""
     with tempfile.TemporaryDirectory() as folder:
         provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [{"id": "reference"}]}
         Path(folder, "models.json").write_text(json.dumps({"providers": {"local": provider}}))

@@ -22,8 +22,8 @@ from tryouts.store.tasks import add_cases, add_task
 CANDIDATES, ATTEMPTS = 50, 100_000
 
 
-def fill(store: Path) -> None:
-    """Replies of 40 random words to a built-in task, so that each is scrubbed and regraded."""
+def fill_store(store: Path) -> None:
+    """Store replies of 40 random words to a built-in task, so that every one is scrubbed and regraded."""
     rng, task = random.Random(0), Catalog().load("capitals")
     words = ["".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=rng.randint(2, 8))) for _ in range(2000)]
     with open_store(store, create=True) as db, transaction(db):
@@ -40,7 +40,7 @@ def fill(store: Path) -> None:
                 add_attempt(db, run, case, repeat, attempt, grade(case.case, attempt))
 
 
-def write_bomb(path: Path) -> None:
+def write_zip_bomb(path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file, file.open(MANIFEST, "w") as member:
         for _ in range(1024):
             member.write(bytes(1 << 20))
@@ -48,12 +48,12 @@ def write_bomb(path: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        fill(Path(folder, ".tryouts"))
+        fill_store(Path(folder, ".tryouts"))
         cost = measure([*TRYOUTS, "bundle", "--out", "all.zip"], folder)
         print(f"bundle of {ATTEMPTS:,} attempts, {Path(folder, 'all.zip').stat().st_size / 1e6:.1f} MB: {cost}")
         for label in ("import", "import again"):
             print(f"{label}: {measure([*TRYOUTS, 'import', 'all.zip', '--store', 'theirs'], folder)}")
-        write_bomb(Path(folder, "bomb.zip"))
+        write_zip_bomb(Path(folder, "bomb.zip"))
         began = time.perf_counter()
         refused = subprocess.run([*TRYOUTS, "import", "bomb.zip"], cwd=folder, capture_output=True)
         print(f"1 GB expansion: exit {refused.returncode} in {time.perf_counter() - began:.2f} s")

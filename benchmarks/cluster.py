@@ -19,8 +19,8 @@ from harness import TRYOUTS, Cost, measure, reference_server, write_sums
 
 
 @contextmanager
-def started(pattern: str, *arguments: object) -> Iterator[tuple[psutil.Process, str]]:
-    """A command that keeps running, once its output matches."""
+def background_command(pattern: str, *arguments: object) -> Iterator[tuple[psutil.Process, str]]:
+    """Start a tryouts command, and yield its process and the first group of `pattern` once its output matches."""
     with subprocess.Popen([*TRYOUTS, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
         try:
             found = next(filter(None, (re.search(pattern, line) for line in process.stdout)))
@@ -30,29 +30,33 @@ def started(pattern: str, *arguments: object) -> Iterator[tuple[psutil.Process, 
 
 
 @contextmanager
-def cluster(urls: list[str]) -> Iterator[tuple[psutil.Process, list[str]]]:
-    """The scheduler, and the arguments of a run. Each worker has a server of its own."""
+def running_cluster(urls: list[str]) -> Iterator[tuple[psutil.Process, list[str]]]:
+    """Start a cluster with a worker for each URL. Yield the scheduler and the arguments that send a run to it."""
     with ExitStack() as stack:
-        scheduler, address = stack.enter_context(started(r"worker (\S+)", "cluster", "--host=127.0.0.1", "--port=0"))
+        scheduler, address = stack.enter_context(
+            background_command(r"worker (\S+)", "cluster", "--host=127.0.0.1", "--port=0")
+        )
         for n, url in enumerate(urls):
-            stack.enter_context(started("(joined)", "worker", address, f"reference={url}", "--name", f"worker-{n}"))
+            stack.enter_context(
+                background_command("(joined)", "worker", address, f"reference={url}", "--name", f"worker-{n}")
+            )
         yield scheduler, ["reference", "--cluster", address]
 
 
-def run(candidate: list[str], cases: int) -> Cost:
+def measure_run(candidate: list[str], cases: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         write_sums(Path(folder, "sums.jsonl"), cases)
         return measure([*TRYOUTS, "run", *candidate, "--tasks", "sums.jsonl"], folder)
 
 
-def scaling(seconds: int, kinds: list[str]) -> None:
-    """Each server makes one reply at a time, in half a second. The time is that of the whole command."""
+def print_scaling(seconds: int, kinds: list[str]) -> None:
+    """Time whole runs on one machine and on four. Each server makes one reply at a time, in half a second."""
 
     def timed(kind: str, count: int) -> float:
         with ExitStack() as stack:
             urls = [stack.enter_context(reference_server("--ttft-ms", 500, "--slots", 1)) for _ in range(count)]
-            candidate = stack.enter_context(cluster(urls))[1] if kind == "workers" else [",".join(urls)]
-            return run(candidate, 2 * seconds).wall_s
+            candidate = stack.enter_context(running_cluster(urls))[1] if kind == "workers" else [",".join(urls)]
+            return measure_run(candidate, 2 * seconds).wall_s
 
     with ThreadPoolExecutor(2 * len(kinds)) as threads:  # they mostly wait, so they can share the machine
         ones = {kind: threads.submit(timed, kind, 1) for kind in kinds}
@@ -62,12 +66,15 @@ def scaling(seconds: int, kinds: list[str]) -> None:
         print(f"{kind:<8}  one {one_s:.1f} s, four {four_s:.1f} s: {one_s / four_s:.2f} times as fast")
 
 
-def cost(sizes: list[int]) -> None:
-    with reference_server("--tokens", 64, "--tokens-per-chunk", 64, "--slots", 32) as url, cluster([url]) as found:
+def print_coordinator_cost(sizes: list[int]) -> None:
+    with (
+        reference_server("--tokens", 64, "--tokens-per-chunk", 64, "--slots", 32) as url,
+        running_cluster([url]) as found,
+    ):
         scheduler, candidate = found
         for cases in sizes:
             before_s = sum(scheduler.cpu_times()[:2])
-            own = run(candidate, cases)
+            own = measure_run(candidate, cases)
             scheduler_s, scheduler_mb = sum(scheduler.cpu_times()[:2]) - before_s, scheduler.memory_info().rss / 1e6
             print(f"{cases:>7,} cases  run {own}; scheduler {scheduler_s:.2f} s CPU, {scheduler_mb:.0f} MB", flush=True)
 
@@ -81,12 +88,12 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         environ.update(TRYOUTS_CREDENTIALS=f"{folder}/cluster.pem", TRYOUTS_PORTS="", TRYOUTS_CACHE=f"{folder}/cache")
-        with started("(worker)", "cluster", "--host=127.0.0.1", "--port=0"):
+        with background_command("(worker)", "cluster", "--host=127.0.0.1", "--port=0"):
             pass  # it makes the credentials, which the clusters then share
         if options.what != "cost":
-            scaling(options.seconds, options.kinds)
+            print_scaling(options.seconds, options.kinds)
         if options.what != "scaling":
-            cost(options.sizes)
+            print_coordinator_cost(options.sizes)
 
 
 if __name__ == "__main__":

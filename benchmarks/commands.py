@@ -23,8 +23,8 @@ import tryouts
 SKILLS = {"a": 0.8, "b": 0.75, "c": 0.5}
 
 
-def question(rng: random.Random, number: int) -> tuple[str, str, str, str]:
-    """The prompt, the right answer, a wrong one, and a tag."""
+def make_question(rng: random.Random, number: int) -> tuple[str, str, str, str]:
+    """Return a prompt, its right answer, a wrong one, and a tag."""
     story = " ".join(
         rng.choices(["the", "depot", "holds", "crates", "of", "pears", "since", "May"], k=rng.randint(5, 120))
     )
@@ -38,10 +38,10 @@ def question(rng: random.Random, number: int) -> tuple[str, str, str, str]:
     return f"{number}: {story}?", *kinds[kind], kind
 
 
-def start(stack: ExitStack, cases: int) -> list[str]:
+def start_candidates(stack: ExitStack, cases: int) -> list[str]:
     """Write the table, and serve a candidate of each skill."""
     rng = random.Random(cases)
-    rows = [question(rng, number) for number in range(cases)]
+    rows = [make_question(rng, number) for number in range(cases)]
     with Path("questions.csv").open("w", newline="") as file:
         csv.writer(file).writerows(
             [("id", "prompt", "expected", "tags"), *((n, p, e, t) for n, (p, e, _, t) in enumerate(rows))]
@@ -56,7 +56,7 @@ def start(stack: ExitStack, cases: int) -> list[str]:
 
 
 def steps(candidates: list[str]) -> Iterator[tuple[str, str, Callable[[], object]]]:
-    """The command line works in the store `cli`, and Python in the default one."""
+    """Yield each step's label, command line and Python call. The two use separate stores."""
     field, table = f"{' '.join(candidates)} --tasks questions.csv", "questions.csv"
     yield "tasks show", f"tasks show {table}", lambda: tryouts.Catalog().load(table)
     yield "tasks verify", f"tasks verify {table}", lambda: list(tryouts.verify([table]))
@@ -85,7 +85,7 @@ def main(sizes: list[int]) -> None:
     cells = defaultdict(list)
     for cases in [10, *sizes]:  # the first warms the imports and the bytecode caches
         with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
-            for name, command, call in steps(start(stack, cases)):
+            for name, command, call in steps(start_candidates(stack, cases)):
                 cost, began = measure([*TRYOUTS, *command.split()]), time.perf_counter()
                 call()
                 cells[name].append(f"{cost.wall_s:.2f} s, {cost.peak_mb:.0f} MB | {time.perf_counter() - began:.2f} s")

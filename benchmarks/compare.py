@@ -15,7 +15,7 @@ from tryouts.store.tasks import add_cases, add_task
 CASES = 500_000
 
 
-def fill(store: str) -> None:
+def fill_store(store: str) -> None:
     rng = random.Random(0)
     cases = [Case(id=str(n), messages=(Message("user", f"Question {n}? " * 8),), expected="1") for n in range(CASES)]
     call = Call(wall_s=1, first_token_s=0.1, last_token_s=1, chunks=40, prompt_tokens=30, output_tokens=40)
@@ -33,6 +33,6 @@ def fill(store: str) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        fill(folder)
+        fill_store(folder)
         command = [*TRYOUTS, "compare", "a", "b", "--store", folder]
         print(f"{2 * CASES:,} attempts: {typical([measure(command) for _ in range(3)])}")

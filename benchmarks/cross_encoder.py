@@ -10,7 +10,7 @@ from aiohttp import web
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 NAME = "cross-encoder/ms-marco-MiniLM-L6-v2"
-BATCH = 4  # of passages alike in length, so that little is padding
+BATCH = 4  # passages are batched by length, to keep padding small
 
 torch.set_num_threads(1)
 tokenizer, model = AutoTokenizer.from_pretrained(NAME), AutoModelForSequenceClassification.from_pretrained(NAME).eval()
@@ -22,7 +22,7 @@ async def models(_: web.Request) -> web.Response:
 
 async def rerank(request: web.Request) -> web.Response:
     body, results = await request.json(), []
-    documents = sorted(enumerate(body["documents"]), key=lambda each: len(each[1]))
+    documents = sorted(enumerate(body["documents"]), key=lambda item: len(item[1]))
     for start in range(0, len(documents), BATCH):
         indices, texts = zip(*documents[start : start + BATCH], strict=True)
         pairs = tokenizer([body["query"]] * len(texts), list(texts), padding=True, truncation=True, return_tensors="pt")

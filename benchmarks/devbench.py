@@ -1,7 +1,7 @@
 """Time the grading of DevBench's code cases against calling tsc, the test runner and ESLint afresh for each.
 
 The fresh tools get the same settings, and run with no sandbox.
-Usage: python benchmarks/devbench.py [N, for every Nth Case]
+Usage: python benchmarks/devbench.py [N, for every Nth case]
 """
 
 import json
@@ -27,7 +27,7 @@ module.exports = [{
 }];"""
 
 
-def afresh_s(case: tryouts.Case) -> float:
+def time_fresh_tools(case: tryouts.Case) -> float:
     node, packages = toolchains()
     modules, settings = packages.folders[0], KIT / "settings.json"
     code = extract_solution(case.reference.reply, case.check.tests)
@@ -53,7 +53,7 @@ def afresh_s(case: tryouts.Case) -> float:
         return time.perf_counter() - began
 
 
-def graded_s(case: tryouts.Case) -> float:
+def time_grading(case: tryouts.Case) -> float:
     began = time.perf_counter()
     score = tryouts.grade(case, case.reference)
     assert score.value == 1, score.reason
@@ -66,9 +66,9 @@ def main(step: int = 4) -> None:
     began = time.perf_counter()
     compile_module("", "")
     print(f"Starting the compiler, once a run: {time.perf_counter() - began:.2f} s")
-    times = [(case.tags[1], graded_s(case), afresh_s(case)) for case in cases]
+    times = [(case.tags[1], time_grading(case), time_fresh_tools(case)) for case in cases]
     for stack in (*sorted({stack for stack, *_ in times}), "all"):
-        chosen = [each for name, *each in times if stack in (name, "all")]
+        chosen = [seconds for name, *seconds in times if stack in (name, "all")]
         ours, afresh = map(fmean, zip(*chosen, strict=True))
         print(f"{stack:<11}{len(chosen):>3} cases: {ours:.2f} s against {afresh:.2f} s afresh, {ours / afresh:.0%}")
 

@@ -30,8 +30,8 @@ def first_token_ms(connection: http.client.HTTPConnection, body: bytes) -> float
     return taken * 1000
 
 
-def compare(direct_url: str, gateway_url: str) -> None:
-    """The two take turns, so that each difference is of neighbours in time."""
+def print_added_latency(direct_url: str, gateway_url: str) -> None:
+    """Print the added latency. Requests alternate between the two URLs, so that drift in load cancels out."""
     direct, through = (http.client.HTTPConnection(urlsplit(url).netloc) for url in (direct_url, gateway_url))
     for words in PROMPT_WORDS:
         request = {"model": "reference", "stream": True, "messages": [{"role": "user", "content": "word " * words}]}
@@ -46,8 +46,8 @@ async def time_through(name: str, listener: socket.socket, url: str) -> None:
     await (await asyncio.create_subprocess_exec(sys.executable, __file__, url, through)).wait()
 
 
-async def relay(url: str) -> None:
-    """The least that any process in between costs on this machine."""
+async def time_relay(url: str) -> None:
+    """Time a relay that only copies bytes, which is the least that any proxy can cost."""
 
     async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         while data := await reader.read(1 << 20):
@@ -63,7 +63,7 @@ async def relay(url: str) -> None:
         await asyncio.sleep(0.1)  # for both sides to hang up
 
 
-async def serve(url: str) -> None:
+async def time_gateway(url: str) -> None:
     from tryouts.gateway.recorder import Recorder
     from tryouts.gateway.server import Gateway
     from tryouts.models.candidates import resolve
@@ -79,8 +79,8 @@ async def serve(url: str) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        compare(*sys.argv[1:])
+        print_added_latency(*sys.argv[1:])
     else:
         with reference_server("--ttft-ms", 5, "--token-ms", 1, "--tokens", 3) as reference:
-            asyncio.run(serve(reference))
-            asyncio.run(relay(reference))
+            asyncio.run(time_gateway(reference))
+            asyncio.run(time_relay(reference))

@@ -22,7 +22,7 @@ assert evaluate(sys.argv[1], k=[1], problem_file=sys.argv[2])["pass@1"] == 1
 """
 
 
-def rewrite(source: Path, target: Path, **columns: str) -> Path:
+def extract_columns(source: Path, target: Path, **columns: str) -> Path:
     with gzip.open(source, "rt", encoding="utf-8") as lines:
         rows = ({name: row[column] for name, column in columns.items()} for row in map(json.loads, lines))
         target.write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -31,8 +31,8 @@ def rewrite(source: Path, target: Path, **columns: str) -> Path:
 
 def main(folder: Path) -> None:
     outputs, problems = DATA / "mmlu_pro/jamba-1.5-large_outputs.jsonl.gz", DATA / "humaneval/HumanEval.jsonl.gz"
-    choices = rewrite(outputs, folder / "choices.jsonl", case="question_id", reply="model_outputs")
-    bodies = rewrite(problems, folder / "bodies.jsonl", case="task_id", reply="canonical_solution")
+    choices = extract_columns(outputs, folder / "choices.jsonl", case="question_id", reply="model_outputs")
+    bodies = extract_columns(problems, folder / "bodies.jsonl", case="task_id", reply="canonical_solution")
     commands = {
         "mmlu-pro, 12,032 replies": [*TRYOUTS, "score", "mmlu-pro", choices],
         "humaneval, 164 solutions": [*TRYOUTS, "score", "humaneval", bodies],
@@ -43,9 +43,11 @@ def main(folder: Path) -> None:
         replies.write_text("".join(f'{{"case": {n}, "reply": "It is {n + 1}."}}\n' for n in range(rows)))
         print(f"a table, {rows:,} replies: {measure([*TRYOUTS, 'score', table, replies], folder)}")
     if find_spec("human_eval"):
-        samples = rewrite(problems, folder / "samples.jsonl", task_id="task_id", completion="canonical_solution")
+        samples = extract_columns(
+            problems, folder / "samples.jsonl", task_id="task_id", completion="canonical_solution"
+        )
         commands["the human-eval package"] = [sys.executable, "-c", HUMAN_EVAL, samples, problems]
-    timings = {name: partial(measure, each, folder, TRYOUTS_DATA=str(DATA)) for name, each in commands.items()}
+    timings = {name: partial(measure, argv, folder, TRYOUTS_DATA=str(DATA)) for name, argv in commands.items()}
     for name, cost in in_turns(timings, ROUNDS).items():
         print(f"{name}: {cost}")
 

@@ -11,6 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+REFSERVER = Path(__file__).resolve().parents[1] / "tests/support/refserver.py"
 TRYOUTS = [sys.executable, "-m", "tryouts"]
 
 
@@ -34,7 +35,7 @@ print(status, time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usag
 
 
 def measure(command: Sequence[object], folder: Path | str | None = None, **environment: str) -> Cost:
-    """With bytecode caches on, as users have them."""
+    """Run a command and return its time, CPU and peak memory, with bytecode caches on as users have them."""
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     meter = [sys.executable, "-S", "-c", _METER, *map(str, command)]
     status, wall_s, cpu_s, peak = map(
@@ -46,13 +47,14 @@ def measure(command: Sequence[object], folder: Path | str | None = None, **envir
 
 
 def typical(costs: Sequence[Cost]) -> Cost:
+    """Return the median of each figure."""
     return Cost(*map(median, zip(*costs, strict=True)))
 
 
 def in_turns(timings: Mapping[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:
-    """The typical cost of each. They take turns, so that a change in the machine's load falls on all alike."""
+    """Return each timing's median cost. They take turns, so that a change in the machine's load affects all alike."""
     costs = [{name: timing() for name, timing in timings.items()} for _ in range(rounds)]
-    return {name: typical([each[name] for each in costs]) for name in timings}
+    return {name: typical([turn[name] for turn in costs]) for name in timings}
 
 
 def write_sums(path: Path, cases: int) -> None:
@@ -64,11 +66,8 @@ def write_sums(path: Path, cases: int) -> None:
 
 @contextmanager
 def reference_server(*arguments: object) -> Iterator[str]:
-    command = [
-        sys.executable,
-        str(Path(__file__).resolve().parents[1] / "tests/support/refserver.py"),
-        *map(str, arguments),
-    ]
+    """Start the reference server, and yield its URL."""
+    command = [sys.executable, REFSERVER, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip()

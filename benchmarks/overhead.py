@@ -45,19 +45,19 @@ ARGUMENTS = {
 }
 
 
-def cost(tool: str, program: list[str], url: str, cases: int) -> Cost:
+def measure_tool(tool: str, program: list[str], url: str, cases: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         write_sums(Path(folder, "sums.jsonl"), cases)
         Path(folder, "sums.yaml").write_text(LM_EVAL_TASK)
         Path(folder, "sums.py").write_text(INSPECT_TASK)
         environment = {"HF_HUB_OFFLINE": "1", "HF_HOME": f"{folder}/hub", "LOCAL_API_KEY": "none"}
-        before = answered(url)
+        before = requests_served(url)
         found = measure([*program, *ARGUMENTS[tool].format(url=url).split(), "results"], folder, **environment)
-        assert answered(url) - before >= cases, f"{tool} did not ask every question"
+        assert requests_served(url) - before >= cases, f"{tool} did not ask every question"
         return found
 
 
-def answered(url: str) -> int:
+def requests_served(url: str) -> int:
     with urllib.request.urlopen(url.removesuffix("/v1") + "/stats") as response:
         return json.load(response)["requests"]
 
@@ -74,10 +74,10 @@ def main() -> None:
     tools = {"tryouts": TRYOUTS} | {name: [path] for name, path in peers.items() if path}
     with reference_server("--tokens", options.tokens, "--slots", 8) as url:
         for tool, program in tools.items():
-            cost(tool, program, url, 1)  # warms the bytecode caches
+            measure_tool(tool, program, url, 1)  # warms the bytecode caches
         for cases in options.sizes:
             timed = [tool for tool in tools if cases <= 10_000 or tool == "tryouts"]
-            timings = {tool: partial(cost, tool, tools[tool], url, cases) for tool in timed}
+            timings = {tool: partial(measure_tool, tool, tools[tool], url, cases) for tool in timed}
             for tool, found in in_turns(timings, options.tries if cases <= 1_000 else 1).items():
                 print(f"{tool:<8} {cases:>7,} cases  {found}", flush=True)
 

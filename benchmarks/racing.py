@@ -1,4 +1,4 @@
-"""How many calls `pick` saves: its own Race, replayed on 29 real models' answers to MMLU-Pro."""
+"""How many calls `pick` saves: its own racing code, replayed on 29 real models' answers to MMLU-Pro."""
 
 import csv
 import gzip
@@ -12,7 +12,7 @@ RACES, FIELD, MARGIN = 200, 8, 0.02
 
 
 def read_matrix() -> np.ndarray:
-    """Models × the questions that all of them answered."""
+    """Return the scores, with a row for each model and a column for each question that all of them answered."""
     with gzip.open(SHARED / "datasets/mmlu_pro/correctness_matrix.csv.gz", "rt") as file:
         return np.array([row[2:] for row in list(csv.reader(file))[1:] if all(row)], dtype=float).T
 
@@ -33,7 +33,7 @@ def main() -> None:
         "random": lambda rng: rng.choice(len(matrix), FIELD, replace=False),
         "neighbours in rank": lambda rng: by_skill[rng.integers(len(matrix) - FIELD + 1) :][:FIELD],
         "three closest": lambda _: min(
-            (by_skill[n : n + 3] for n in range(len(matrix) - 2)), key=lambda each: np.ptp(matrix[each].mean(axis=1))
+            (by_skill[n : n + 3] for n in range(len(matrix) - 2)), key=lambda trio: np.ptp(matrix[trio].mean(axis=1))
         ),
     }
     print(f"{matrix.shape[1]:,} questions. Saving is a full run's calls over the race's.")

@@ -56,7 +56,7 @@ def serving(model: Path) -> Iterator[str]:
             server.terminate()
 
 
-def lm_eval(program: str, model: Path, cap: int, cases: list[tryouts.Case], work: Path) -> Cost:
+def measure_lm_eval(program: str, model: Path, cap: int, cases: list[tryouts.Case], work: Path) -> Cost:
     folder = Path(tempfile.mkdtemp(dir=work, prefix=f"lm-eval-{model.stem}-{cap}-"))
     rows = (json.dumps({"prompt": case.prompt, "expected": case.expected}) + "\n" for case in cases)
     (folder / "sample.jsonl").write_text("".join(rows))
@@ -73,12 +73,12 @@ def lm_eval(program: str, model: Path, cap: int, cases: list[tryouts.Case], work
     return cost
 
 
-def ours(command: list[object], work: Path) -> Cost:
+def measure_tryouts(command: list[object], work: Path) -> Cost:
     store = tempfile.mkdtemp(dir=work, prefix=f"tryouts-{command[0]}-")
     cost = measure([*TRYOUTS, *command, "--tasks", "gsm8k", "--store", store])
-    for each in tryouts.summaries(store):
-        right = f"{each.score.mean * each.attempts:.0f} of {each.attempts} right"
-        print(f"  tryouts: {cost.wall_s:.0f} s, {each.candidate} {right}, {each.statuses}", flush=True)
+    for summary in tryouts.summaries(store):
+        right = f"{summary.score.mean * summary.attempts:.0f} of {summary.attempts} right"
+        print(f"  tryouts: {cost.wall_s:.0f} s, {summary.candidate} {right}, {summary.statuses}", flush=True)
     return cost
 
 
@@ -95,13 +95,13 @@ def main() -> None:
         work, whole_run_s = options.keep or Path(scratch), 0.0
         for size, cap in [*((size, CAP) for size in MODELS), ("360M", LM_EVAL_CAP), ("1.7B", LM_EVAL_CAP)]:
             timings = {
-                "tryouts": partial(ours, ["run", models[size], "--limit", CASES, "--max-tokens", cap], work),
-                "lm-eval": partial(lm_eval, options.lm_eval, models[size], cap, cases, work),
+                "tryouts": partial(measure_tryouts, ["run", models[size], "--limit", CASES, "--max-tokens", cap], work),
+                "lm-eval": partial(measure_lm_eval, options.lm_eval, models[size], cap, cases, work),
             }
             our_s, their_s = (cost.wall_s for cost in in_turns(timings, options.tries).values())
             print(f"{size} at {cap}: tryouts {our_s:.0f} s, lm-eval {their_s:.0f} s, {our_s / their_s:.2f} of its time")
             whole_run_s += their_s / CASES * len(task.cases) if cap == CAP else 0
-        race = partial(ours, ["pick", *models.values(), "--max-tokens", CAP], work)
+        race = partial(measure_tryouts, ["pick", *models.values(), "--max-tokens", CAP], work)
         pick_s = in_turns({"pick": race}, options.tries)["pick"].wall_s
         print(f"pick: {pick_s:.0f} s; lm-eval's whole run: {whole_run_s:.0f} s, {whole_run_s / pick_s:.0f} times that")
 

@@ -1,4 +1,4 @@
-"""How true `tryouts speed` is.
+"""How accurate `tryouts speed` is.
 
 python benchmarks/timing.py                       against the reference server's own clock
 python benchmarks/timing.py --llama-benchy PATH   the same, beside the llama-benchy of `pip install llama-benchy`
@@ -46,7 +46,7 @@ def by_tryouts(url: str, streams: int, folder: Path) -> Reading:
 
 
 def by_llama_benchy(program: str, url: str, streams: int, folder: Path) -> Reading:
-    """It gets the server's exact tokenizer, and a text in its cache, as on any run after its first."""
+    """Measure with llama-benchy, giving it the server's exact tokenizer and a cached text, as on a second run."""
     words = {"type": "WordLevel", "vocab": {"?": 0, "word": 1, "think": 2}, "unk_token": "?"}
     (folder / "tokenizer.json").write_text(json.dumps({"model": words, "pre_tokenizer": {"type": "WhitespaceSplit"}}))
     book = f"{url}/book"
@@ -81,23 +81,23 @@ class KernelsPeak(tryouts.Progress):
 
     def advance(self) -> None:
         servers = [process for guard in psutil.Process().children() for process in guard.children(recursive=True)]
-        marks = (re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text()) for each in servers)
+        marks = (re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text()) for server in servers)
         self.peak_bytes = sum(1024 * int(mark[1]) for mark in marks if mark) or self.peak_bytes
 
 
 def own_decode_tps(timings: dict) -> float:
-    """Of the steps after the first token, which prefill pays for."""
+    """Return the server's own decode rate, leaving out the first token, which belongs to prefill."""
     return (timings["predicted_n"] - 1) / timings["predicted_ms"] * 1e3
 
 
 def stamped_decode_tps(response: str, tokens: int) -> float:
-    """By the times that Ollama writes on its chunks, which unlike its own total take in sampling."""
+    """Return the decode rate by the timestamps on Ollama's chunks, which include sampling, unlike its own total."""
     events = [json.loads(line) for line in response.splitlines()]
-    first, *_, last = (datetime.fromisoformat(each["created_at"]) for each in events if not each["done"])
+    first, *_, last = (datetime.fromisoformat(event["created_at"]) for event in events if not event["done"])
     return (tokens - 1) / (last - first).total_seconds()
 
 
-def errors(calls: list[tryouts.Call], rates: list[float]) -> str:
+def format_errors(calls: list[tryouts.Call], rates: list[float]) -> str:
     found = [call.decode_tps / rate - 1 for call, rate in zip(calls, rates, strict=True)]
     return f"{median(found):+.2%} (worst of {len(found)}: {max(found, key=abs):+.2%})"
 
@@ -107,16 +107,18 @@ def against_real(candidate: str) -> None:
         result = tryouts.speed(
             candidate, prompts="short", store=store, keep_raw=True, progress=(kernel := KernelsPeak())
         )
-        attempts = [each for each in tryouts.attempts(store) if each["repeat"] >= 0]
+        attempts = [attempt for attempt in tryouts.attempts(store) if attempt["repeat"] >= 0]
     if not result.ok:
         sys.exit(f"{candidate} failed: {result.failures}")
-    (found,), calls = result.measurements, [each["calls"][0] for each in attempts]
+    (found,), calls = result.measurements, [attempt["calls"][0] for attempt in attempts]
     print(candidate)
-    print(f"  decode, against its own timings: {errors(calls, [own_decode_tps(c.server_timings) for c in calls])}")
+    print(
+        f"  decode, against its own timings: {format_errors(calls, [own_decode_tps(c.server_timings) for c in calls])}"
+    )
     if found.runtime == "ollama":
         streamed = [call.output_tokens - (call.finish_reason == "stop") for call in calls]
-        rates = [*map(stamped_decode_tps, (each["artifacts"]["response"] for each in attempts), streamed)]
-        print(f"  decode, against the times on its chunks: {errors(calls, rates)}")
+        rates = [*map(stamped_decode_tps, (attempt["artifacts"]["response"] for attempt in attempts), streamed)]
+        print(f"  decode, against the times on its chunks: {format_errors(calls, rates)}")
     error = found.footprint.ram.peak_bytes / kernel.peak_bytes - 1
     print(f"  peak memory: {error:+.2%} of {kernel.peak_bytes / 2**20:.0f} MiB", flush=True)
 

@@ -72,7 +72,7 @@ def scripted():
         server.stop()
 
 
-class Reference:
+class ReferenceServer:
     def __init__(self, url):
         self.url = url
 
@@ -99,7 +99,7 @@ def refserver(refserver_script, tmp_path):
             arguments = (*arguments, "--answers", path)
         command = [sys.executable, refserver_script, *map(str, arguments)]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
-        return Reference(processes[-1].stdout.readline().strip())
+        return ReferenceServer(processes[-1].stdout.readline().strip())
 
     yield start
     for process in processes:
@@ -121,7 +121,7 @@ def table(tmp_path):
 
 @pytest.fixture(scope="session")
 def llama_cpp():
-    """Installed beforehand, since compiling it would outlast a test's time limits."""
+    """Install llama.cpp before the test, since compiling it would outlast the test's timeouts."""
     return require_llama("server")
 
 

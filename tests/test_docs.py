@@ -41,7 +41,7 @@ def test_commands_and_their_options_exist(page):
         words, command = shlex.split(line, comments=True), command_line
         while isinstance(command, click.Group) and words and not words[0].startswith("-"):
             command = command.get_command(click.Context(command), words.pop(0))
-        flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+        flags = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
         unknown += [word for word in words if re.fullmatch(r"--[\w-]+", word) and word not in flags]
     assert unknown == []
 

@@ -40,7 +40,7 @@ PAGES = [
 
 
 def make_project(folder):
-    """A repository whose second commit repairs a function and adds its test."""
+    """Make a repository whose second commit repairs a function and adds its test."""
     folder.mkdir()
     test = "from shop import total\n\n\ndef test_one():\n    assert total([2]) == 2\n"
     code = 'def total(prices):\n    """Add up the prices."""\n    return {}\n'
@@ -75,7 +75,7 @@ def public_data(request):
 
 @pytest.fixture
 def ports(models, home, scripted, table, monkeypatch):  # noqa: F811
-    """Set up the reader's machine, and give the real port for each that a page names."""
+    """Set up the reader's machine, and return the real port for each one that a page names."""
     for name, path in models.items():
         Path(f"{name}.gguf").symlink_to(path)
     table([(f"What is {n} plus {n * 7}?", n * 8) for n in range(100)])
@@ -95,7 +95,8 @@ def ports(models, home, scripted, table, monkeypatch):  # noqa: F811
 
 
 @contextmanager
-def staying(line, log):
+def run_in_background(line, log):
+    """Keep a command running from its first output until the block ends, then stop it with Ctrl-C."""
     with log.open("w") as output:
         process = subprocess.Popen(
             ["bash", "-c", f"exec {line}"], stdin=subprocess.DEVNULL, stdout=output, stderr=output
@@ -112,9 +113,9 @@ def staying(line, log):
 
 def run(command, statuses):
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", timeout=300)
-    said = f"$ {command[-1]}\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
-    print(said)
-    assert str(done.returncode) in statuses.split(",") and "Traceback" not in done.stderr, said
+    transcript = f"$ {command[-1]}\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+    print(transcript)
+    assert str(done.returncode) in statuses.split(",") and "Traceback" not in done.stderr, transcript
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
@@ -137,7 +138,7 @@ def test_a_page_works_as_written(page, ports, tmp_path_factory, monkeypatch, pub
             elif language == "sh":
                 for line in filter(str.strip, block.replace("\\\n", "").splitlines()):
                     if "until Ctrl-C" in line:
-                        running.enter_context(staying(line, tmp_path_factory.mktemp("staying") / "log"))
+                        running.enter_context(run_in_background(line, tmp_path_factory.mktemp("staying") / "log"))
                     else:
                         run(["bash", "-c", line], marks.get("exit", "0"))
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from msgspec import inspect
@@ -23,7 +23,6 @@ from . import completers
 from .offer import ask_for_candidates
 from .refresh import refresh_reports_on_close
 
-F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
 
@@ -58,10 +57,10 @@ def whole_number(low: int, high: float = math.inf) -> Callable[[str], int]:
     return parse
 
 
-def _combine(*decorators: Decorator) -> Callable[[F], F]:
+def _combine(*decorators: Decorator) -> Decorator:
     """Return one decorator that has the effect of stacking `decorators` in this order."""
 
-    def decorate(function: F) -> F:
+    def decorate(function: Any) -> Any:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
@@ -283,15 +282,14 @@ def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candi
 
     values = {name: options.pop(name, None) for name in (*Settings.__struct_fields__, "system_file")}
     options["settings"] = parse_settings({k: v for k, v in values.items() if v is not None}, "On the command line")
-    given = {name: value for name in ("backend", "server_url") if (value := options.pop(name))}
+    overrides = {name: value for name in ("backend", "server_url") if (value := options.pop(name))}
     axes = parse_axes(options.pop("vary", ()))
     if both := [key for key in axes if is_given(key, options["settings"])]:
         raise UsageError(f"{both[0]} is both set and varied. Leave out one of the two.")
     config = read_config()
-    parsed = [
-        parse_candidate(text, config) for text in options.pop("candidates") or (ask_for_candidates() if offer else ())
-    ]
-    parsed = [replace(candidate, vary=candidate.vary | axes, **given) for candidate in parsed]
+    texts = options.pop("candidates") or (ask_for_candidates() if offer else ())
+    parsed = [parse_candidate(text, config) for text in texts]
+    parsed = [replace(candidate, vary=candidate.vary | axes, **overrides) for candidate in parsed]
     for key in options.pop("api_key_env"):
         _assign_api_key(parsed, key)
     return parsed

@@ -29,8 +29,5 @@ from .. import options, views
 @options.as_json
 def command(as_json: bool, **arguments: Any) -> None:
     """Write results to a file that is safe to share."""
-    bundled = tryouts.bundle(**arguments)
-    if as_json:
-        views.show_json(bundled)
-    else:
-        views.show_bundled(bundled)
+    show = views.show_json if as_json else views.show_bundled
+    show(tryouts.bundle(**arguments))

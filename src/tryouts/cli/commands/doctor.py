@@ -13,7 +13,5 @@ def command(update: bool, as_json: bool) -> None:
     if update:
         outcomes = [f"{runtime}: {outcome}." for runtime, outcome in tryouts.update_runtimes().items()]
         click.echo("\n".join(outcomes) or "tryouts has installed no runtime, so there is none to update.", err=True)
-    if as_json:
-        views.show_json(tryouts.doctor())
-    else:
-        views.show_checkup(tryouts.doctor())
+    show = views.show_json if as_json else views.show_checkup
+    show(tryouts.doctor())

@@ -26,8 +26,5 @@ def command(as_json: bool, **arguments: Any) -> None:
 
     REFERENCE and each QUANT are .gguf files or hf:org/repo:quant.
     """
-    drifts = tryouts.drift(progress=tryouts.TerminalProgress(), **arguments)
-    if as_json:
-        views.show_json(drifts)
-    else:
-        views.show_drifts(drifts)
+    show = views.show_json if as_json else views.show_drifts
+    show(tryouts.drift(progress=tryouts.TerminalProgress(), **arguments))

@@ -17,8 +17,6 @@ def command(path: str, store: str, as_json: bool) -> None:
     Reads llm-benchpacks, lm-eval, Inspect and llama-bench. Exits with 1 if regrading disputes a score.
     """
     imported = tryouts.import_results(path, store, progress=tryouts.TerminalProgress())
-    if as_json:
-        views.show_json(imported)
-    else:
-        views.show_imported(imported)
+    show = views.show_json if as_json else views.show_imported
+    show(imported)
     sys.exit(1 if imported.disputes else 0)

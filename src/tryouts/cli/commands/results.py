@@ -12,8 +12,5 @@ from .. import options, views
 @options.as_json
 def command(as_json: bool, **selection: Any) -> None:
     """Show the scores in the store."""
-    summaries = tryouts.summaries(**selection)
-    if as_json:
-        views.show_json(summaries)
-    else:
-        views.show_summaries(summaries)
+    show = views.show_json if as_json else views.show_summaries
+    show(tryouts.summaries(**selection))

@@ -83,7 +83,7 @@ def command(
 @click.option("--status", is_flag=True, help="Say whether it answers.")
 @click.option("--teardown", is_flag=True, help="Remove its container.")
 @click.option("--purge", is_flag=True, help="With --teardown, delete its settings too.")
-def _searxng(port: int | None, status: bool, teardown: bool, purge: bool) -> None:
+def searxng_command(port: int | None, status: bool, teardown: bool, purge: bool) -> None:
     """Run SearXNG in Docker, for web search without a key."""
     from ...cadre.setup import searxng
 

@@ -17,7 +17,7 @@ def command() -> None:
 @command.command("list")
 @options.tasks_dir
 @options.as_json
-def list_(tasks_dir: str | None, as_json: bool) -> None:
+def list_tasks(tasks_dir: str | None, as_json: bool) -> None:
     """List the tasks and suites."""
     listings = tryouts.Catalog(tasks_dir).list()
     if as_json:

@@ -73,7 +73,9 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
             more = ", ..." if len(summary.outliers) > _OUTLIERS_SHOWN else ""
             names = ", ".join([*summary.outliers][:_OUTLIERS_SHOWN]) + more
             yield f"{where}: {counted(len(summary.outliers), 'outlier')}, counted all the same: {names}"
-        for status, count in summary.statuses.items() if summary.kind == "task" and not summary.provenance else ():
+        if summary.kind != "task" or summary.provenance:
+            continue
+        for status, count in summary.statuses.items():
             if status in _REMEDIES and count >= _MIN_SHARE_FOR_REMEDY * summary.attempts:
                 yield f"{where}: {count} of {summary.attempts} attempts {_REMEDIES[status]}."
     if any("error" in summary.statuses and not summary.provenance for summary in ranked):
