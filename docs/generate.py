@@ -12,7 +12,7 @@ import msgspec
 
 import tryouts
 import tryouts.kit
-from tryouts.checks.kinds import CheckKinds
+from tryouts.checks.kinds import BUILT_IN, built_in_class
 from tryouts.cli import tryouts as command_line
 
 
@@ -40,7 +40,8 @@ def commands(
 
 def checks() -> Iterator[str]:
     yield "| Kind | Options | Meaning |\n|---|---|---|"
-    for name, kind in sorted(CheckKinds().by_name.items()):
+    for name in sorted(BUILT_IN):
+        kind = built_in_class(name)
         options = ", ".join(f"`{field.name}`" for field in msgspec.structs.fields(kind))
         yield f"| `{name}` | {options} | {cell(kind.__doc__)} |"
 

@@ -1,5 +1,6 @@
 import json
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 from hard_replies import GROUPS
@@ -10,6 +11,7 @@ from tryouts import Attempt, Case, Message, grade
 from tryouts.checks.kinds import CheckKinds, infer_check
 
 KINDS = CheckKinds()
+LABELLED = Path(__file__).parents[1] / "fixtures/cases/grader-cases.jsonl"  # model-written and model-labelled
 ANIMALS = "Which is a mammal? A) Shark B) Trout C) Whale D) Squid E) Eel F) Ray G) Cod H) Crab I) Newt J) Toad"
 
 
@@ -23,8 +25,8 @@ def score(check, expected, reply, prompt="A question.", status="completed", **fi
 
 
 @pytest.mark.parametrize("named", [True, False], ids=["named", "chosen"])
-def test_checks_agree_with_every_labelled_reply(shared, named):
-    rows = map(json.loads, (shared / "cases/grader-cases.jsonl").read_text(encoding="utf-8").splitlines())
+def test_checks_agree_with_every_labelled_reply(named):
+    rows = map(json.loads, LABELLED.read_text(encoding="utf-8").splitlines())
     wrong = [
         row["id"]
         for row in rows

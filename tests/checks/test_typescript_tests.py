@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tryouts import Attempt, Case, Message, Unavailable, grade
-from tryouts.checks.typescript import execution
+from tryouts.checks.typescript import solution
 from tryouts.checks.typescript_tests import TypescriptTests
 
 SUM = """
@@ -135,7 +135,7 @@ def test_without_its_tools_a_case_is_skipped(monkeypatch):
     def missing():
         raise Unavailable("npm could not install packages")
 
-    monkeypatch.setattr(execution, "toolchains", missing)
+    monkeypatch.setattr(solution, "toolchains", missing)
 
     assert (score(HONEST).value, score(HONEST).status) == (None, "skipped")
 

@@ -1,1 +1,1 @@
-"""Extract answers and grade them. Each public `Check` subclass in this package is a kind that tasks can name."""
+"""Extract answers and grade them. `kinds.py` lists the checks that a task can name."""

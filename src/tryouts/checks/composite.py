@@ -1,4 +1,4 @@
-"""Several checks of one reply."""
+"""Combine several checks of one reply into one score."""
 
 import msgspec
 
@@ -7,12 +7,15 @@ from .grading import failure_type
 
 
 class Part(msgspec.Struct, frozen=True):
+    """One check of a `Composite`, with its own expected value and weight."""
+
     check: Check
     expected: str | None = None  # by default, the case's
     weight: float = 1.0
     name: str = ""
 
     def view(self, case: Case) -> Case:
+        """Return the case with this part's expected value."""
         return case if self.expected is None else msgspec.structs.replace(case, expected=self.expected)
 
 

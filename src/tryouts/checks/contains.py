@@ -1,12 +1,12 @@
-"""Text that must stand somewhere in the reply."""
+"""Check that the reply contains a phrase or keywords."""
 
 import re
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .exact import composed
+from .exact import normalise_unicode
 from .extraction.answers import ShortAnswer, require_expected, shorten
-from .extraction.phrases import find
+from .extraction.phrases import find_phrase
 
 
 class Contains(ShortAnswer, frozen=True):
@@ -19,7 +19,7 @@ class Contains(ShortAnswer, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         expected = require_expected(case)
-        found = expected in attempt.answer if self.literal else mentions(attempt.answer, expected)
+        found = expected in attempt.answer if self.literal else _mentions(attempt.answer, expected)
         return Score.of(found, f"the reply does not say {shorten(expected)}")
 
 
@@ -32,20 +32,20 @@ class Keywords(Check, frozen=True):
     words: tuple[str, ...] = ()
 
     def validate(self, case: Case) -> None:
-        if not self._words(case):
+        if not self._keywords(case):
             raise ValueError("this check needs at least one keyword")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        words, text = self._words(case), attempt.answer
-        missing = [word for word in words if not any(mentions(text, form) for form in word.split("|") if form.strip())]
+        words, text = self._keywords(case), attempt.answer
+        missing = [word for word in words if not any(_mentions(text, form) for form in word.split("|") if form.strip())]
         return Score(1 - len(missing) / len(words), f"missing: {', '.join(missing)}" if missing else "")
 
-    def _words(self, case: Case) -> list[str]:
-        return [
-            word.strip() for word in self.words or re.split(r"[,;\n]", require_expected(case)) if word.strip(" |\t")
-        ]
+    def _keywords(self, case: Case) -> list[str]:
+        words = self.words or re.split(r"[,;\n]", require_expected(case))
+        return [word.strip() for word in words if word.strip(" |\t")]
 
 
-def mentions(text: str, phrase: str) -> bool:
-    text, phrase = (" ".join(composed(each).replace("**", "").casefold().split()) or each for each in (text, phrase))
-    return phrase in text and any(find(text, phrase))
+def _mentions(text: str, phrase: str) -> bool:
+    """Return whether the text has the phrase as whole words, in any letter case, and does not deny it."""
+    text, phrase = (" ".join(normalise_unicode(s).replace("**", "").casefold().split()) or s for s in (text, phrase))
+    return phrase in text and any(find_phrase(text, phrase))

@@ -1,4 +1,4 @@
-"""A calendar date, however it is spelled."""
+"""Find a reply's final date, however it is written, and compare it by value."""
 
 import datetime
 import re
@@ -7,17 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..records import Attempt, Case, Score
-from .extraction.answers import (
-    SECOND_THOUGHTS,
-    ShortAnswer,
-    clean_reply,
-    echo,
-    is_negated,
-    require_expected,
-    retraction,
-    sentences,
-    stated_answers,
-)
+from .extraction import answers
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -27,16 +17,13 @@ _DATE = re.compile(
     r"(?!\d)(?:[ T]0?0:00(?::00)?)?",
     re.IGNORECASE,
 )
-_REWRITES = [
-    (re.compile(pattern, re.IGNORECASE), replacement)
-    for pattern, replacement in [
-        (r"\*|\\(?= )|\^\{?(?:st|nd|rd|th)\}?", ""),
-        (r"[‐‑–](?=\d)", "-"),
-        (r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]", r" \1-\2-\3 "),
-        (rf"\b({_MONTH}) the (?=\d)|\b(\d\d?)\. (?={_MONTH} \d{{4}})", r"\1\2 "),
-        (r"(?<=[\dthd]),(?=\d{4})", ", "),
-    ]
-]
+_REWRITES = {
+    r"\*|\\(?= )|\^\{?(?:st|nd|rd|th)\}?": "",
+    r"[‐‑–](?=\d)": "-",
+    r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]": r" \1-\2-\3 ",
+    rf"\b({_MONTH}) the (?=\d)|\b(\d\d?)\. (?={_MONTH} \d{{4}})": r"\1\2 ",
+    r"(?<=[\dthd]),(?=\d{4})": ", ",
+}
 _WITHOUT_YEAR = re.compile(rf"\b(?:{_MONTH} {_DAY}|{_DAY}(?: of)? {_MONTH})(?<!\.)\b(?![,.]? ?\d|-\d)", re.IGNORECASE)
 _EITHER = re.compile(rf"\b(?:between .*\d,? and|{_DAY},? or|\d{{4}},? or) (?:\w+,? )?\d", re.IGNORECASE)
 _ASIDE = re.compile(
@@ -44,57 +31,59 @@ _ASIDE = re.compile(
 )
 
 
-class Readings(NamedTuple):
-    """01/02/2024 has two."""
+class ParsedDate(NamedTuple):
+    """The two readings of a written date. They differ for one such as 01/02/2024."""
 
     month_first: datetime.date
     day_first: datetime.date
 
 
-class Date(ShortAnswer, frozen=True):
+class Date(answers.ShortAnswer, frozen=True):
     """The reply's final date is `expected`, in any usual spelling."""
 
     def validate(self, case: Case) -> None:
-        if not iso_date(require_expected(case)):
+        if not iso_date(answers.require_expected(case)):
             raise ValueError(f"{case.expected!r} is not a date such as 2024-03-01")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        text, given = clean_reply(attempt.answer), set(_dates(case.prompt))
-        years = {each.month_first.year for each in given}
-        stated = [part for each in islice(stated_answers(text), 3) for part in (retraction(text, each)[-4000:], each)]
+        text, given = answers.clean_reply(attempt.answer), set(_dates_in(case.prompt))
+        years = {date.month_first.year for date in given}
+        latest = islice(answers.stated_answers(text), 3)
+        stated = [part for answer in latest for part in (answers.retraction(text, answer)[-4000:], answer)]
         for part in (*stated, text[-4000:]):
-            for pattern, replacement in _REWRITES:
-                part = pattern.sub(replacement, part)
-            if len(years) == 1:  # which goes without saying
+            for pattern, replacement in _REWRITES.items():
+                part = re.sub(pattern, replacement, part, flags=re.IGNORECASE)
+            if len(years) == 1:  # a date with no year is in the prompt's year
                 part = _WITHOUT_YEAR.sub(rf"\g<0> {min(years)}", part)
-            if found := _settled(part, given, case.prompt):
+            if found := _final_dates(part, given, case.prompt):
                 if len(found) > 1:
                     return Score.unanswered("the reply offers more than one date")
-                return Score.of(
-                    iso_date(require_expected(case)) in found[0], f"the answer is {found[0][0]}, not {case.expected}"
-                )
+                is_right = iso_date(answers.require_expected(case)) in found[0]
+                return Score.of(is_right, f"the answer is {found[0].month_first}, not {case.expected}")
         return Score.unanswered("the reply gives no date")
 
 
-def _settled(text: str, given: set[Readings], prompt: str) -> list[Readings]:
-    """The last new date of the last sentence that speaks most to the question; twice or more where it hedges."""
-    dated = [each for each in sentences(re.sub(rf"(?i)\b({_MONTH[:-3]})\.(?= \d\d?\b)", r"\1", text)) if _dates(each)]
-    dated = [main for each in dated if _dates(main := _ASIDE.sub("", each))] or dated
-    if not (dated := [each for each in dated if set(_dates(each)) - given] or dated):
+def _final_dates(text: str, given: set[ParsedDate], prompt: str) -> list[ParsedDate]:
+    """Return the date that the text settles on, preferring one not `given` in the prompt. Several if it hedges."""
+    parts = answers.sentences(re.sub(rf"(?i)\b({_MONTH[:-3]})\.(?= \d\d?\b)", r"\1", text))  # "Mar. 1" ends no sentence
+    dated = list(filter(_dates_in, parts))
+    dated = [main for part in dated if _dates_in(main := _ASIDE.sub("", part))] or dated
+    if not (dated := [part for part in dated if set(_dates_in(part)) - given] or dated):
         return []
-    is_working = given or SECOND_THOUGHTS.search(text)
-    sentence = dated[-1] if is_working else max(dated, key=lambda each: echo(prompt, each))
+    is_working = given or answers.SECOND_THOUGHTS.search(text)
+    sentence = dated[-1] if is_working else max(dated, key=lambda part: answers.overlap(prompt, part))
     if not is_working:
-        clauses = [each for each in re.split(r",? (?:and|but) (?=[A-Za-z]+ [a-z])", sentence) if _dates(each)]
-        sentence = max(clauses or [sentence], key=lambda each: echo(prompt, each))
-    found = _dates(sentence)
+        clauses = list(filter(_dates_in, re.split(r",? (?:and|but) (?=[A-Za-z]+ [a-z])", sentence)))
+        sentence = max(clauses or [sentence], key=lambda part: answers.overlap(prompt, part))
+    found = _dates_in(sentence)
     if _EITHER.search(sentence) and (len(found) == 1 or len(set(found)) > 1):
         return found * 2
     return ([date for date in found if date not in given] or found)[-1:]
 
 
-def _dates(text: str) -> list[Readings]:
-    return [date for each in _DATE.finditer(text) if not is_negated(text, each.start()) and (date := _read(each))]
+def _dates_in(text: str) -> list[ParsedDate]:
+    matches = (match for match in _DATE.finditer(text) if not answers.is_negated(text, match.start()))
+    return list(filter(None, map(_parse_match, matches)))
 
 
 def iso_date(text: str) -> datetime.date | None:
@@ -102,18 +91,18 @@ def iso_date(text: str) -> datetime.date | None:
     return date and date.month_first
 
 
-def parse_date(text: str) -> Readings | None:
-    """The date that the whole of `text` is."""
+def parse_date(text: str) -> ParsedDate | None:
+    """Parse text that is exactly one date, in any usual format. Return None for anything else."""
     match = _DATE.fullmatch(text)
-    return _read(match) if match else None
+    return _parse_match(match) if match else None
 
 
-def _read(match: re.Match[str]) -> Readings | None:
+def _parse_match(match: re.Match[str]) -> ParsedDate | None:
     with suppress(ValueError):
-        return Readings(date := datetime.date.fromisoformat(match[0]), date)
+        return ParsedDate(date := datetime.date.fromisoformat(match[0]), date)
     from dateutil import parser
 
     try:
-        return Readings(*(parser.parse(match[0], dayfirst=first).date() for first in (False, bool(match["either"]))))
+        return ParsedDate(*(parser.parse(match[0], dayfirst=first).date() for first in (False, bool(match["either"]))))
     except (ValueError, OverflowError):
         return None

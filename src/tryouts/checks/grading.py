@@ -1,4 +1,4 @@
-"""From an attempt of any status to its score."""
+"""Grade an attempt of any status, and classify why it lost points."""
 
 import importlib
 import os
@@ -11,8 +11,9 @@ from typing import Literal
 
 from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score, Task, digest
+from .kinds import plugin_digests
 
-RULES = 3  # raise it when a built-in check changes its mind about any reply: stored attempts are then regraded
+RULES = 3  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
 
 FailureType = Literal[
     "hallucinated_api",
@@ -30,7 +31,7 @@ FailureType = Literal[
     "other",
 ]
 
-_ERRORS: dict[FailureType, str] = {
+_ERROR_PATTERNS: dict[FailureType, str] = {
     "syntax_error": r"\b(?:Syntax|Indentation|Tab)Error\b",
     "wrong_async_usage": r"'coroutine' object|can't be used in 'await'",
     "hallucinated_api": r"\b(?:ModuleNotFound|Import)Error\b|Cannot find module|AttributeError: (?!'NoneType')",
@@ -40,12 +41,9 @@ _ERRORS: dict[FailureType, str] = {
 
 
 def grade(case: Case, attempt: Attempt) -> Score:
-    """Grade one attempt at a case.
-
-    The score that comes back always has a status. A grader's failure is an `error`, never a zero.
-    """
+    """Grade one attempt at a case. The score always has a status, and a check that raises gives `error`, not 0."""
     try:
-        score = _score(case, attempt)
+        score = _run_check(case, attempt)
         if score.value is not None and not 0 <= score.value <= 1:
             raise ValueError(f"its score is {score.value}, outside 0 to 1")
     except Unavailable as error:
@@ -57,7 +55,7 @@ def grade(case: Case, attempt: Attempt) -> Score:
     return Score(value, score.reason, score.parts, score.status or attempt.shown_status, score.marks, failure)
 
 
-def _score(case: Case, attempt: Attempt) -> Score:
+def _run_check(case: Case, attempt: Attempt) -> Score:
     if attempt.status in ("error", "skipped"):
         return Score(None, attempt.detail)
     if case.check is None:
@@ -79,6 +77,7 @@ def grading_threads() -> Iterator[ThreadPoolExecutor]:
 
 
 def is_quick(case: Case) -> bool:
+    """Return whether the case is graded so fast that it needs no thread."""
     return case.check is None or case.check.quick
 
 
@@ -90,12 +89,13 @@ def grade_all(pairs: Sequence[tuple[Case, Attempt]]) -> list[Score]:
 
 
 def grading_digest(task: Task, case: Case) -> str:
-    """Changes whenever the same attempt could earn another score."""
-    return digest(RULES, task.code_digest, case.check, case.expected, case.rubric, case.data)
+    """Return a hash that changes whenever the same attempt at this case could earn another score."""
+    plugins = plugin_digests(case.check)
+    return digest(RULES, task.code_digest, case.check, case.expected, case.rubric, case.data, *plugins)
 
 
 def failure_type(check: Check, attempt: Attempt, score: Score) -> str | None:
-    """None for full marks, and for the harness's own trouble."""
+    """Return the `FailureType` of a score, or None for full marks and for an attempt that was not graded."""
     if score.value is None or score.value == 1:
         return None
     status = score.status or attempt.status
@@ -109,12 +109,10 @@ def failure_type(check: Check, attempt: Attempt, score: Score) -> str | None:
 
 
 def classify_error(error: str) -> FailureType:
-    """From what Python or Node said when the reply's code failed a test."""
+    """Return the type of failure that an error message from Python or Node points to."""
     if unknown := re.search(r"NameError: name '(\w+)'|ReferenceError: (\w+) is not defined", error):
-        return "missing_import" if _can_be_imported(unknown[1] or unknown[2]) else "hallucinated_api"
-    return next((failure for failure, pattern in _ERRORS.items() if re.search(pattern, error)), "logic_error")
-
-
-def _can_be_imported(name: str) -> bool:
-    modules = map(importlib.import_module, ("collections", "functools", "heapq", "itertools", "math", "typing"))
-    return name in sys.stdlib_module_names or name in ("fs", "path") or any(hasattr(each, name) for each in modules)
+        name = unknown[1] or unknown[2]
+        modules = map(importlib.import_module, ("collections", "functools", "heapq", "itertools", "math", "typing"))
+        exists = name in (*sys.stdlib_module_names, "fs", "path") or any(hasattr(module, name) for module in modules)
+        return "missing_import" if exists else "hallucinated_api"
+    return next((failure for failure, pattern in _ERROR_PATTERNS.items() if re.search(pattern, error)), "logic_error")

@@ -1,4 +1,4 @@
-"""JSON in a reply: read it, and compare it by value or against a schema."""
+"""Find the JSON in a reply, and compare it by value or against a schema."""
 
 import json
 import re
@@ -14,34 +14,30 @@ from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected, 
 from .extraction.code import blocks
 
 MAX_DEPTH = 100
-_MISSHAPEN = "incorrect_json_schema"
-_MOST_CANDIDATES = 200
+_WRONG_SHAPE = "incorrect_json_schema"
+_MAX_OPENINGS = 200
 _OPENING = re.compile(r"""\{\s*(?:["}]|'?\w+'?:)|\[\s*[-\d"\[\]{tfn]""")
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
 
 
 class JsonAnswer(Check, frozen=True):
-    """A check of the one JSON value in a reply. Where the case has a response schema, nothing else may be there."""
+    """The base of checks that grade the one JSON value in a reply. A subclass implements `score_value`."""
 
     failure: ClassVar[str] = "logic_error"
 
-    strict: bool = False
+    strict: bool = False  # the reply must be JSON and nothing else, as it must if the case has a response schema
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         score = self._read_and_score(case, attempt)
-        return msgspec.structs.replace(score, failure=_MISSHAPEN) if score.status == "invalid_answer" else score
+        return msgspec.structs.replace(score, failure=_WRONG_SHAPE) if score.status == "invalid_answer" else score
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        """JSON that opens the reply or fills a closed fence counts, though the words after it ran into the cap."""
+        """Grade a cut-off reply if its JSON is complete and only the prose after it was cut."""
         text = attempt.answer
         rest = text[max(text.rfind("}"), text.rfind("]")) + 1 :]
         is_whole = text.startswith(("{", "[")) or (text.count("```") == 2 and "```" in rest)
-        if (
-            attempt.status == "cut_off"
-            and is_whole
-            and not re.search(r"[{\[]", rest)
-            and not SECOND_THOUGHTS.search(rest)
-        ):
+        continues = re.search(r"[{\[]", rest) or SECOND_THOUGHTS.search(rest)
+        if attempt.status == "cut_off" and is_whole and not continues:
             score = self.score(case, attempt)
             return Score(0.0, attempt.detail) if score.status else mark_ran_on(score)
         return Score(0.0, attempt.detail)
@@ -56,7 +52,7 @@ class JsonAnswer(Check, frozen=True):
         else:
             return self.score_value(case, value)
         found = embedded_json(attempt.answer)
-        if len(found) != 1 and (fenced := _fenced(attempt.answer)) and not any(map(_is_record, found[1:])):
+        if len(found) != 1 and (fenced := _fenced_json(attempt.answer)) and not any(map(_has_object, found[1:])):
             found = fenced
         if len(found) != 1:
             return Score.unanswered("the reply holds different JSON values" if found else fault)
@@ -78,7 +74,7 @@ class Json(JsonAnswer, frozen=True):
     def score_value(self, case: Case, value: Any) -> Score:
         if json_equal(value, expected := _expected_json(case)):
             return Score(1.0)
-        failure = None if _same_shape(value, expected) else _MISSHAPEN
+        failure = None if _same_shape(value, expected) else _WRONG_SHAPE
         return Score(0.0, f"{shorten(json.dumps(value))} is not the expected value", failure=failure)
 
 
@@ -104,7 +100,7 @@ class JsonSchema(JsonAnswer, frozen=True):
     def score_value(self, case: Case, value: Any) -> Score:
         if (error := next(self._validator(case).iter_errors(value), None)) is None:
             return Score(1.0)
-        return Score(0.0, f"{error.json_path}: {error.message[:200]}", failure=_MISSHAPEN)
+        return Score(0.0, f"{error.json_path}: {error.message[:200]}", failure=_WRONG_SHAPE)
 
     def _schema(self, case: Case) -> Any:
         return self.schema or (not case.expected and case.response_schema) or _expected_json(case)
@@ -127,57 +123,56 @@ def _expected_json(case: Case) -> Any:
 
 
 def parse_json(text: str) -> Any:
+    """Parse strict JSON. Raise ValueError for NaN, a repeated key or very deep nesting."""
     try:
-        value = msgspec.json.decode(text)  # stricter than the standard library, which alone sees a repeated key
+        value = msgspec.json.decode(text)  # msgspec is stricter, but only the standard library sees a repeated key
         json.loads(text, object_pairs_hook=reject_duplicate_keys)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     level = [value]
     for _ in range(MAX_DEPTH):
-        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        nested = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
         if not (level := [child for children in nested for child in children]):
             return value
     raise ValueError("it is nested too deeply")
 
 
 def reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> records.Json:
-    """Readers differ on which of the two values they keep, so a key that is given twice is refused."""
+    """Return the pairs as a dict. Raise ValueError for a repeated key, since parsers differ on which value wins."""
     if len(value := dict(pairs)) < len(pairs):
         raise ValueError(f"the key {shorten(Counter(key for key, _ in pairs).most_common(1)[0][0])} is given twice")
     return value
 
 
-def _fenced(text: str) -> list[Any]:
-    """The value of the one fenced block, which outweighs brackets in the prose around it."""
+def _fenced_json(text: str) -> list[Any]:
+    """Return a list of the JSON value in the text's only fenced block, or an empty list."""
     with suppress(ValueError):
         [block] = blocks(text)
         return [parse_json(block.code)]
     return []
 
 
-def _is_record(value: Any) -> bool:
+def _has_object(value: Any) -> bool:
     return bool(value) and (isinstance(value, dict) or any(isinstance(item, dict) for item in value))
 
 
 def embedded_json(text: str) -> list[Any]:
-    """The different outermost JSON values in prose, two at most. Objects hide arrays, which may be mere citations."""
+    """Return up to two distinct outermost JSON values in prose. Objects win over arrays, which may be citations."""
     found: list[Any] = []
     position = 0
-    for _ in range(_MOST_CANDIDATES):
+    for _ in range(_MAX_OPENINGS):
         if not (opening := _OPENING.search(text, position)):
             break
-        position = _closing(text, opening.start())
-        try:
+        position = _closing_bracket(text, opening.start())
+        with suppress(ValueError):
             value = parse_json(text[opening.start() : position])
-        except ValueError:
-            continue
-        if not any(json_equal(value, other) for other in found):
-            found.append(value)
-    return (list(filter(_is_record, found)) or found)[:2]
+            if not any(json_equal(value, other) for other in found):
+                found.append(value)
+    return (list(filter(_has_object, found)) or found)[:2]
 
 
-def _closing(text: str, start: int) -> int:
-    """Where the bracket at `start` closes. What lies in an unclosed one is a fragment, not a value of its own."""
+def _closing_bracket(text: str, start: int) -> int:
+    """Return the position after the bracket that closes the one at `start`, or the end of the text if none does."""
     depth = 0
     for token in _TOKEN.finditer(text, start):
         depth += (token[0] in "{[") - (token[0] in "}]")
@@ -197,7 +192,7 @@ def _same_shape(a: Any, b: Any) -> bool:
 
 
 def json_equal(a: Any, b: Any) -> bool:
-    """Equality of JSON values, where true is not 1."""
+    """Return whether two JSON values are equal. Unlike in Python, true is not 1."""
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(json_equal(value, b[key]) for key, value in a.items())
     if isinstance(a, list) and isinstance(b, list):

@@ -1,91 +1,140 @@
-"""Turn what a user wrote for `check` into a check."""
+"""Build a check from what a user wrote for `check`, or infer one from the expected value."""
 
+import importlib
+import sys
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import msgspec
 
-from ..errors import unknown
-from ..records import Check, Json
-from ..util.plugins import implementations
+from ..errors import UsageError, unknown
+from ..records import Check, Json, digest
+from ..util.plugins import load_plugin, plugins
 from ..util.text import as_text, convert, is_json, parse_toml
-from .choice import Choice, option_named, options_in
-from .composite import Composite, Part
-from .date import Date, iso_date
-from .exact import Exact
-from .extraction.answers import ShortAnswer
+from .extraction.answers import options_in
 from .extraction.numerals import plain_number
-from .json import Json as JsonCheck
-from .json import JsonAnswer, parse_json
-from .number import Number
 
 OPEN_ENDED = "none"
 MAX_EXACT_WORDS = 8
-_BASES = (ShortAnswer, JsonAnswer)
+
+# The module of each built-in kind, so that a task imports only the checks that it uses.
+BUILT_IN = {kind: kind for kind in ("choice", "composite", "contains", "date", "exact", "json", "number", "regex")}
+BUILT_IN |= {kind: kind.replace("-", "_") for kind in ("javascript", "python-tests", "typescript-tests")}
+BUILT_IN |= {kind: f"repository.{kind.replace('-', '_')}" for kind in ("build-steps", "repo-tests", "verify-script")}
+BUILT_IN |= dict.fromkeys(("bullets", "lines", "sentences", "words"), "counts")
+BUILT_IN |= {"json-schema": "json", "keywords": "contains"}
 
 
 class CheckKinds:
-    """The built-in kinds of check, and those that a task folder adds."""
+    """Finds a kind of check by name: first among a task's `own`, then the built-in ones, then installed packages."""
 
     def __init__(self, own: Iterable[type[Check]] = ()) -> None:
-        classes = [
-            each
-            for each in (
-                *implementations(__package__, Check),
-                *implementations(f"{__package__}.repository", Check),
-                *own,
-            )
-            if each not in _BASES
-        ]
-        self.by_name: dict[str, type[Check]] = {str(each.__struct_config__.tag): each for each in classes}
-        self._from_text = cache(self._from_text_uncached)
+        self._own = {str(check_class.__struct_config__.tag): check_class for check_class in own}
+        self._build_cached = cache(self._build_from_text)
 
     def build(self, spec: str | Json) -> Check | None:
-        """From a kind's name, or a table of its options, which a spreadsheet cell may hold as TOML or JSON."""
+        """Return the check for a kind's name or a table of options, which may be TOML or JSON text. None for "none"."""
         if isinstance(spec, str):
-            return self._from_text(spec.strip())
-        name = "-".join(str(spec.get("kind", "")).lower().replace("_", " ").split())
-        options = {key: value for key, value in spec.items() if key != "kind"}
-        if name == OPEN_ENDED:
+            return self._build_cached(spec.strip())
+        options = dict(spec)
+        kind = "-".join(str(options.pop("kind", "")).lower().replace("_", " ").split())
+        if kind == OPEN_ENDED:
             return None
-        if name not in self.by_name:
-            raise ValueError(str(unknown("check", name, [*self.by_name, OPEN_ENDED])).rstrip("."))
-        if self.by_name[name] is Composite:
-            parts = tuple(self._part(part) for part in convert(options.pop("parts", ()), list[Json]))
-            return msgspec.structs.replace(convert(options, Composite), parts=parts)
-        return convert(options, self.by_name[name])
+        check_class = self._own.get(kind) or (built_in_class(kind) if kind in BUILT_IN else _plugin_class(kind))
+        if check_class is None:
+            known = {*self._own, *BUILT_IN, *plugins("checks"), OPEN_ENDED}
+            raise ValueError(str(unknown("check", kind, sorted(known))).rstrip("."))
+        if kind == "composite" and kind not in self._own:
+            parts = tuple(map(self._build_part, convert(options.pop("parts", ()), list[Json])))
+            return msgspec.structs.replace(convert(options, check_class), parts=parts)
+        return convert(options, check_class)
 
-    def _from_text_uncached(self, text: str) -> Check | None:
+    def _build_from_text(self, text: str) -> Check | None:
         if not text.startswith("{"):
             return self.build({"kind": text})
+        from .json import parse_json
+
         has_quoted_keys = text[1:].lstrip().startswith('"')
         return self.build(parse_json(text) if has_quoted_keys else parse_toml(f"check = {text}")["check"])
 
-    def _part(self, spec: Json) -> Part:
+    def _build_part(self, spec: Json) -> Any:
+        """Return one `Part` of a composite check."""
+        from .composite import Part
+
         options = dict(spec)
         weight = convert(options.pop("weight", 1), float)
-        expected = options.pop("expected", None)
-        name = str(options.pop("name", ""))
+        expected, name = options.pop("expected", None), str(options.pop("name", ""))
         if (check := self.build(options)) is None:
             raise ValueError("each part of a composite needs a check")
         return Part(check, None if expected is None else as_text(expected), weight, name)
 
 
-_NUMBER, _DATE, _CHOICE, _JSON, _PHRASE = Number(), Date(), Choice(), JsonCheck(), Exact(in_sentence=True)
+@cache
+def built_in_class(kind: str) -> type[Check]:
+    """Import and return the class of a built-in kind of check."""
+    module = importlib.import_module(f"{__package__}.{BUILT_IN[kind]}")
+    check_class: type[Check] = getattr(module, kind.title().replace("-", ""))
+    return check_class
+
+
+@cache
+def _plugin_class(kind: str) -> type[Check] | None:
+    """Return the class that an installed package registers for a kind of check, if any does."""
+    entry = next((entry for name, entry in plugins("checks").items() if name.lower().replace("_", "-") == kind), None)
+    if entry is None:
+        return None
+    loaded, where = load_plugin("checks", entry.name), f"The entry point {entry.name} = {entry.value!r}"
+    if not (isinstance(loaded, type) and issubclass(loaded, Check)):
+        raise UsageError(f"{where} is not a subclass of tryouts.Check. Point it at one, or remove its package.")
+    if not entry.name == (tag := loaded.__struct_config__.tag) == kind:
+        raise UsageError(f"{where} has the kind {tag!r}. Make the entry's name and the class's tag both {kind!r}.")
+    return loaded
+
+
+def plugin_digests(check: Any) -> list[str]:
+    """Return a hash of the code of each check from an installed package that `check` is or has as a part."""
+    if type(check).__module__ == f"{__package__}.composite":
+        return [found for part in check.parts for found in plugin_digests(part.check)]
+    return _plugin_digest(check.__class__) if check else []
+
+
+@cache
+def _plugin_digest(check_class: Any) -> list[str]:
+    """Return a list of one hash, of the class's module and its package's version. Empty unless it is a plugin."""
+    if check_class.__module__.startswith(("tryouts.", "tryouts_task_")):
+        return []
+    entry = plugins("checks").get(check_class.__struct_config__.tag)
+    if entry is None or load_plugin("checks", entry.name) is not check_class:
+        return []
+    module: Any = sys.modules[check_class.__module__]
+    return [digest(entry.dist and entry.dist.version, module.__loader__.get_data(module.__file__))]
 
 
 def infer_check(prompt: str, expected: str | None) -> Check | None:
-    """The check that an expected value calls for, or None where it is a paragraph or missing."""
+    """Return the check that suits an expected value, or None if the value is a paragraph or missing."""
     if not expected:
         return None
     if expected[0] in "{[" and is_json(expected):
-        return _JSON
-    is_letter = len(letter := expected.strip("().")) == 1 and letter.isalpha()
-    if (options := options_in(prompt)) and (is_letter or option_named(expected, options)):
-        return _CHOICE
-    if iso_date(expected):
-        return _DATE
+        return _shared_instance("json")
+    if options := options_in(prompt):
+        from .choice import option_named
+
+        letter = expected.strip("().")
+        if (len(letter) == 1 and letter.isalpha()) or option_named(expected, options):
+            return _shared_instance("choice")
     is_code = expected[0] == "0" and expected[1:2].isdigit()  # 007 is not 7
     if not is_code and plain_number(expected) is not None:
-        return _NUMBER
-    return _PHRASE if len(expected.split()) <= MAX_EXACT_WORDS and "\n" not in expected else None
+        return _shared_instance("number")
+    from .date import iso_date
+
+    if iso_date(expected):
+        return _shared_instance("date")
+    is_phrase = len(expected.split()) <= MAX_EXACT_WORDS and "\n" not in expected
+    return _shared_instance("exact", in_sentence=True) if is_phrase else None
+
+
+@cache
+def _shared_instance(kind: str, **options: bool) -> Check:
+    """Return a built-in check that all rows of a table can share."""
+    return built_in_class(kind)(**options)

@@ -1,4 +1,4 @@
-"""The reply's final number, compared by value."""
+"""Find a reply's final number, and compare it by value."""
 
 import re
 from fractions import Fraction
@@ -11,16 +11,16 @@ from msgspec import Meta
 from ..records import Attempt, Case, Score
 from .extraction.answers import (
     COUNTERFACTUAL,
-    LITTLE_WORDS,
     SECOND_THOUGHTS,
+    STOP_WORDS,
     ShortAnswer,
     asks_for_a_year,
     clean_reply,
-    counted,
-    declines,
-    echo,
+    counted_noun,
     is_negated,
-    question,
+    is_refusal,
+    last_question,
+    overlap,
     require_expected,
     retraction,
     sentences,
@@ -30,7 +30,7 @@ from .extraction.answers import (
 )
 from .extraction.numerals import Numeral, numerals, plain_number, spelled, tidy
 
-_ROUNDING = Fraction(1, 10**12)
+_ROUNDING = Fraction(1, 10**12)  # a spreadsheet keeps only 15 digits of a third
 _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])|(?<=[a-z])\[\d\]|(?<=\d) \[\d\]")
 _REMARK = re.compile(
@@ -43,6 +43,7 @@ _REJECTED = re.compile(r"\** (?:is|was) (?:wrong|incorrect|not (?:the answer|cor
 _REASON = re.compile(
     r"\b(?:because|since|given that|which|assuming|as there|as we)\b|, (?:as|from|with|not|unlike)\b|; ", re.I
 )
+_WHICH_IS = re.compile(r"which (?:is|equals|gives|m)")
 _CONCLUSION = re.compile(r"(?:\b(?:so|thus|therefore|hence|together|altogether|total|result|sum)\b|^A:)", re.I)
 _ALTERNATIVE = re.compile(
     r"(?:[^\d.,;=]{0,16}?,? or|[^\w.,;=]*(?:[a-z/]+ ?)??[ *]to)(?: maybe| perhaps| possibly)?[ *$]*|, maybe | ?[-–] ?",
@@ -71,19 +72,20 @@ class Number(ShortAnswer, frozen=True):
     relative: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
 
     def validate(self, case: Case) -> None:
-        _expected(case)
+        _expected_number(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        expected = _expected(case)
+        expected = _expected_number(case)
         found = final_numbers(attempt.answer, case.prompt)
         if not found:
             return Score.unanswered("the reply gives no number as its answer")
-        matches = [self._matches(each, expected) for each in found]
+        matches = [self._within_tolerance(number, expected) for number in found]
         if len(found) > 1 and not all(matches):
             return Score.unanswered("the reply offers more than one number")
-        return Score.of(matches[0], f"the answer is {_show(found[0].value)}, not {case.expected}")
+        shown = f"{float(found[0].value):.10g}" if abs(found[0].value) < 1e300 else "a huge number"
+        return Score.of(matches[0], f"the answer is {shown}, not {case.expected}")
 
-    def _matches(self, found: Numeral, expected: Numeral) -> bool:
+    def _within_tolerance(self, found: Numeral, expected: Numeral) -> bool:
         pairs = [(found.value, expected.value)]
         if found.percent and not expected.percent and abs(expected.value) < 1:
             pairs.append((found.value / 100, expected.value))
@@ -91,152 +93,150 @@ class Number(ShortAnswer, frozen=True):
             pairs.append((found.value, expected.value / 100))
         share = Fraction(str(self.relative)) if self.relative else 0
         slack = Fraction(str(self.tolerance)) if self.tolerance else 0
-        return any(a == b or abs(a - b) <= max(slack, abs(b) * max(share, _rounding(b))) for a, b in pairs)
+        for value, target in pairs:
+            rounding = 0 if target.denominator == 1 else _ROUNDING
+            if value == target or abs(value - target) <= max(slack, abs(target) * max(share, rounding)):
+                return True
+        return False
 
 
-def _rounding(expected: Fraction) -> Fraction:
-    """A spreadsheet keeps 15 digits of a third. Whole numbers are exact."""
-    return Fraction(0) if expected.denominator == 1 else _ROUNDING
-
-
-def _expected(case: Case) -> Numeral:
+def _expected_number(case: Case) -> Numeral:
     if (number := plain_number(require_expected(case))) is None:
         raise ValueError(f"the check is number, but {case.expected!r} is not one")
     return number
 
 
-def _show(value: Fraction) -> str:
-    return f"{float(value):.10g}" if abs(value) < 1e300 else "a huge number"
-
-
 def final_numbers(reply: str, prompt: str = "") -> list[Numeral]:
-    """The reply's answer: one number, several where it hedges, none where it gives none."""
+    """Return the reply's answer: one number, several if it hedges, or none."""
     text = clean_reply(reply)
     for statement in stated_answers(text):
         sentence = next(iter(sentences(tidy(statement))), "")
-        if found := _in_sentence(sentence, prompt, stated=True):
-            return _unstated(retraction(text, statement), prompt) or _worked_on(text, statement, found, prompt) or found
-        if numerals(sentence) or declines(sentence):
-            return []  # an expression, a bound or a refusal, which an earlier step must not stand in for
+        if found := _sentence_answer(sentence, prompt, stated=True):
+            corrected = _unmarked_answer(retraction(text, statement), prompt)
+            return corrected or _result_of_steps(text, statement, found, prompt) or found
+        if numerals(sentence) or is_refusal(sentence):
+            return []  # it states a formula, a bound or a refusal, so no earlier number is its answer
     if len(_LABELLED_OPTION.findall(text)) == len(text.split("\n")) > 1:
-        return []  # it writes options instead of an answer
-    return _unstated(text, prompt)
+        return []  # the reply lists options instead of answering
+    return _unmarked_answer(text, prompt)
 
 
-def _worked_on(text: str, statement: str, found: list[Numeral], prompt: str) -> list[Numeral]:
-    """The result, where "Answer:" only opens the working: with a first step, or with the question's own numbers."""
+def _result_of_steps(text: str, statement: str, found: list[Numeral], prompt: str) -> list[Numeral]:
+    """Return the final result if "Answer:" is followed by working, such as numbered steps, and not by the answer."""
     is_step = _LIST_NUMBER.match(statement) and re.search(r"^[^\w\n]{0,8}(?:Step )?2[.):]", text, re.MULTILINE)
-    if not is_step and (_LEAD_IN.fullmatch(statement[: found[0].start]) or found[0].value not in _given(prompt)):
+    is_direct = _LEAD_IN.fullmatch(statement[: found[0].start]) or found[0].value not in _prompt_values(prompt)
+    if is_direct and not is_step:
         return []
-    result = _unstated(text[max(0, text.rfind(statement)) :], prompt)
-    return [each for each in result if is_step or each.value not in _given(prompt)]
+    result = _unmarked_answer(text[max(0, text.rfind(statement)) :], prompt)
+    return [number for number in result if is_step or number.value not in _prompt_values(prompt)]
 
 
 @lru_cache(maxsize=32)
-def _given(prompt: str) -> set[Fraction]:
-    return {each.value for each in numerals(tidy(prompt[-3000:]))}
+def _prompt_values(prompt: str) -> set[Fraction]:
+    return {number.value for number in numerals(tidy(prompt[-3000:]))}
 
 
-def _unstated(text: str, prompt: str) -> list[Numeral]:
+def _unmarked_answer(text: str, prompt: str) -> list[Numeral]:
+    """Return the number that a text settles on when no marker such as "Answer:" points to it."""
     text = _LIST_NUMBER.sub("", tidy(without_latex(text[-3000:])))
-    if not asks_for_a_year(prompt) and not _given(prompt) and numerals(undated := _WHEN.sub("", text)):
+    if not asks_for_a_year(prompt) and not _prompt_values(prompt) and numerals(undated := _WHEN.sub("", text)):
         text = undated
-    parts = sentences(text)
-    parts = [part for part in parts if not part.rstrip().endswith("?")]
-    if opening := _answered_at_once(parts, prompt):
+    parts = [part for part in sentences(text) if not part.rstrip().endswith("?")]
+    if opening := _opening_answer(parts, prompt):
         return opening
-    with_numbers = [part for part in parts if numerals(part)]
-    if not with_numbers:
-        return _in_sentence(parts[-1], prompt, stated=False) if parts else []
-    settled = len(with_numbers) > 1 and not SECOND_THOUGHTS.search(text)
-    while len(with_numbers) > 1 and _is_remark(with_numbers[-1]) and (settled or _confirms(*with_numbers[-2:])):
-        with_numbers.pop()
-    first, *later = with_numbers
-    if settled and later and first is parts[0] and _only_explained(first, later, prompt):
-        return _in_sentence(first, prompt, stated=False)
-    for sentence in reversed(with_numbers[-3:]):
-        if found := _in_sentence(sentence, prompt, stated=False):
+    numeric = [part for part in parts if numerals(part)]
+    if not numeric:
+        return _sentence_answer(parts[-1], prompt, stated=False) if parts else []
+    settled = len(numeric) > 1 and not SECOND_THOUGHTS.search(text)
+    while len(numeric) > 1 and _is_side_remark(numeric[-1]) and (settled or _checks_result(*numeric[-2:])):
+        numeric.pop()
+    first, *later = numeric
+    if settled and later and first is parts[0] and _opens_with_answer(first, later, prompt):
+        return _sentence_answer(first, prompt, stated=False)
+    for sentence in reversed(numeric[-3:]):
+        if found := _sentence_answer(sentence, prompt, stated=False):
             return found
         if _is_asserted(sentence, numerals(sentence)[0]):
             break
     return []
 
 
-def _answered_at_once(parts: list[str], prompt: str) -> list[Numeral]:
-    """The new number of a first sentence that answers in the question's words, where no working follows."""
+def _opening_answer(parts: list[str], prompt: str) -> list[Numeral]:
+    """Return the number in the first sentence, if that sentence answers the question and no working follows."""
     rest = " ".join(parts[1:])
     if not rest or "=" in parts[0] or _CONCLUSION.search(rest) or SECOND_THOUGHTS.search(rest):
         return []
-    found = _in_sentence(parts[0], prompt, stated=False)
-    if len(found) != 1 or found[0].value in _given(prompt):
+    found = _sentence_answer(parts[0], prompt, stated=False)
+    if len(found) != 1 or found[0].value in _prompt_values(prompt):
         return []
-    only_checks = {each.value for each in numerals(rest)} == _given(prompt) | {found[0].value}
-    if only_checks and _as_asked(parts[0], found, prompt):
+    only_checks = {number.value for number in numerals(rest)} == _prompt_values(prompt) | {found[0].value}
+    if only_checks and _of_asked_kind(parts[0], found, prompt):
         return found
     if "=" in rest:
         return []
     if not re.search(r"\w", parts[0][: found[0].start] + parts[0][found[0].end :]):
         return found
-    if asks_for_a_year(prompt) and not _given(prompt):
-        return found if _is_year(found[0]) and echo(prompt, parts[0]) >= echo(prompt, rest) else []
+    if asks_for_a_year(prompt) and not _prompt_values(prompt):
+        return found if _is_year(found[0]) and overlap(prompt, parts[0]) >= overlap(prompt, rest) else []
     rivals = [part for part in parts[1:] if (numerals(part) or spelled(part)) and not part.startswith("If ")]
-    closest = max((echo(prompt, part) for part in rivals), default=0)
-    is_calculation = _given(prompt) or spelled(question(prompt))
+    closest = max((overlap(prompt, part) for part in rivals), default=0)
+    is_calculation = _prompt_values(prompt) or spelled(last_question(prompt))
     if is_calculation and (closest or any(re.search(r"\d\W*$", part) for part in rivals)):
         return []
-    in_other_unit = counted(prompt) and _unit(parts[0], found[0]) != counted(prompt)
-    return found if not in_other_unit and closest < echo(prompt, parts[0]) >= 0.5 else []
+    in_other_unit = counted_noun(prompt) and _unit_after(parts[0], found[0]) != counted_noun(prompt)
+    return found if not in_other_unit and closest < overlap(prompt, parts[0]) >= 0.5 else []
 
 
 def _is_year(number: Numeral) -> bool:
     return 1000 <= number.value <= 2200 and number.end - number.start == 4
 
 
-def _unit(sentence: str, number: Numeral) -> str:
+def _unit_after(sentence: str, number: Numeral) -> str:
     word = _UNIT.match(sentence, number.end)
-    return stem(word[1]) if word and word[1].lower() not in LITTLE_WORDS else ""
+    return stem(word[1]) if word and word[1].lower() not in STOP_WORDS else ""
 
 
-def _is_remark(sentence: str) -> bool:
+def _is_side_remark(sentence: str) -> bool:
     return bool(_REMARK.match(sentence) or COUNTERFACTUAL.match(sentence))
 
 
-def _confirms(sentence: str, remark: str) -> bool:
-    """Whether a check works back from the sentence's result."""
-    return numerals(sentence)[-1].value in [each.value for each in numerals(remark.replace("/", "÷"))[:1]]
+def _checks_result(sentence: str, remark: str) -> bool:
+    """Return whether the remark verifies the answer by starting from the sentence's last number."""
+    return numerals(sentence)[-1].value in [number.value for number in numerals(remark.replace("/", "÷"))[:1]]
 
 
-def _only_explained(first: str, later: list[str], prompt: str) -> bool:
-    """Whether the reply opens with its answer: a bare number, or a new one that only the question's numbers follow."""
+def _opens_with_answer(first: str, later: list[str], prompt: str) -> bool:
+    """Return whether the first sentence is a bare number, or has a new one and later ones repeat the prompt's."""
     if _CONCLUSION.search(later[-1]):
         return False
     if plain_number(first.strip(" *_.")):
         return True
-    given, rest = _given(prompt), " ".join(later)
-    answers = {each.value for each in numerals(first)} - given
-    repeated = {each.value for each in numerals(rest)} - answers
+    given, rest = _prompt_values(prompt), " ".join(later)
+    answers = {number.value for number in numerals(first)} - given
+    repeated = {number.value for number in numerals(rest)} - answers
     return len(answers) == 1 and "=" not in first + rest and len(repeated) > 1 and repeated <= given
 
 
-def _in_sentence(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
+def _sentence_answer(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
+    """Return the number that a sentence gives as its answer, or two if it hedges. `stated`: it follows a marker."""
     for shorter in (_ASIDE.sub("", sentence), _main_clause(sentence)):
         if numerals(shorter) or not numerals(sentence):
             sentence = _main_clause(shorter)
             break
     digits, words = numerals(sentence), spelled(sentence)
-    if digits:  # which win, unless they only repeat the question
-        words = [each for each in words if each.value not in _given(prompt)]
-        if asked := _as_asked(sentence, words, prompt):
-            digits, words = digits if _as_asked(sentence, digits, prompt) or "=" in sentence else [], asked
-        elif words := [each for each in words if each.value > 10]:
-            digits = [] if {each.value for each in digits} <= _given(prompt) else digits
+    if digits:  # digits win over words, unless they only repeat the question
+        words = [number for number in words if number.value not in _prompt_values(prompt)]
+        if asked := _of_asked_kind(sentence, words, prompt):
+            digits, words = digits if _of_asked_kind(sentence, digits, prompt) or "=" in sentence else [], asked
+        elif words := [number for number in words if number.value > 10]:
+            digits = [] if {number.value for number in digits} <= _prompt_values(prompt) else digits
     if not stated:  # "one" is a pronoun more often than an answer
-        words = [each for each in words if each.value != 1 or len(sentence.split()) < 2]
-    found = [each for each in digits or words if _is_asserted(sentence, each)]
+        words = [number for number in words if number.value != 1 or len(sentence.split()) < 2]
+    found = [number for number in digits or words if _is_asserted(sentence, number)]
     if not found:
         return []
-    chosen = _choose(sentence, found, prompt, stated)
-    if _unit(sentence, chosen) == "dozen" and "dozen" not in prompt and len(found) == 1:
+    chosen = _choose_number(sentence, found, prompt, stated)
+    if _unit_after(sentence, chosen) == "dozen" and "dozen" not in prompt and len(found) == 1:
         return [chosen._replace(value=12 * chosen.value)]
     if _SYMBOLIC_AFTER.match(sentence, chosen.end) or _SYMBOLIC_BEFORE.search(sentence[: chosen.start]):
         return []
@@ -246,11 +246,12 @@ def _in_sentence(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
     return [chosen]
 
 
-def _as_asked(sentence: str, found: list[Numeral], prompt: str) -> list[Numeral]:
-    """Those that count what the question counts, or that are years where it asks for one."""
+def _of_asked_kind(sentence: str, found: list[Numeral], prompt: str) -> list[Numeral]:
+    """Return the numbers that count what the question counts, or that are years if it asks for one."""
     if asks_for_a_year(prompt):
         return list(filter(_is_year, found))
-    return [each for each in found if _unit(sentence, each) == unit] if (unit := counted(prompt)) else []
+    unit = counted_noun(prompt)
+    return [number for number in found if unit and _unit_after(sentence, number) == unit]
 
 
 def _is_asserted(sentence: str, number: Numeral) -> bool:
@@ -258,54 +259,53 @@ def _is_asserted(sentence: str, number: Numeral) -> bool:
 
 
 def _main_clause(sentence: str) -> str:
+    """Return the sentence without a trailing reason ("because ..."), if the rest still asserts a number."""
     reason = _REASON.search(sentence)
-    if (
-        not reason
-        or _CONCLUSION.search(sentence, reason.end())
-        or re.match(r"which (?:is|equals|gives|m)", sentence[reason.start() :])
-    ):
+    if not reason or _CONCLUSION.search(sentence, reason.end()) or _WHICH_IS.match(sentence, reason.start()):
         return sentence
     clause = sentence[: reason.start()]
-    found = numerals(clause) or ([] if numerals(sentence) else [each for each in spelled(clause) if each.value != 1])
-    return clause if any(_is_asserted(clause, each) for each in found) else sentence
+    found = numerals(clause) or ([] if numerals(sentence) else [word for word in spelled(clause) if word.value != 1])
+    return clause if any(_is_asserted(clause, number) for number in found) else sentence
 
 
-def _choose(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> Numeral:
+def _choose_number(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> Numeral:
     if len(found) == 1:
         return found[0]
     first = found[0]
     is_calculation = re.match(r"[^a-z,]*[=≈]|[^,]{0,12} ?[-+×÷*x/] ?\W?\d[^=]*=", sentence[first.end :], re.I)
-    in_dozens = _unit(sentence, first) == "dozen" and found[1].value == 12 * first.value
-    only_repeats = first.value in _given(prompt) and _VERB.search(sentence[: found[-1].start])
+    in_dozens = _unit_after(sentence, first) == "dozen" and found[1].value == 12 * first.value
+    only_repeats = first.value in _prompt_values(prompt) and _VERB.search(sentence[: found[-1].start])
     if stated and _LEAD_IN.fullmatch(sentence[: first.start]) and not is_calculation and not only_repeats:
         return found[1] if in_dozens and "dozen" not in prompt else first
-    label_end = 2 * (sentence.startswith("**") and sentence.count("**") % 2)  # as in "**Answer:** ..."
-    bold = [each for each in found if sentence.count("**", label_end, each.start) % 2]
-    results = [each for each in found if _EQUALS.search(sentence[: each.start])]
+    label_end = 2 if sentence.startswith("**") and sentence.count("**") % 2 else 0  # as in "**Answer:** ..."
+    bold = [number for number in found if sentence.count("**", label_end, number.start) % 2]
+    results = [number for number in found if _EQUALS.search(sentence[: number.start])]
     if len(bold) == 1:
         return bold[0]
-    given = _given(prompt)
+    given = _prompt_values(prompt)
     if results:
-        later = [each for each in found if each.start > results[-1].start and each.value not in given]
+        later = [number for number in found if number.start > results[-1].start and number.value not in given]
         return (later or results)[-1]
-    fresh = [each for each in found if each.value not in given] or found
+    fresh = [number for number in found if number.value not in given] or found
     restated = {right for left, right in pairwise(fresh) if _is_restatement(sentence, left, right)}
-    asked = _as_asked(sentence, fresh, prompt)
-    if not asks_for_a_year(prompt) and not _unit(sentence, fresh[-1]):
+    asked = _of_asked_kind(sentence, fresh, prompt)
+    if not asks_for_a_year(prompt) and not _unit_after(sentence, fresh[-1]):
         asked = []  # in "11 stickers, then 20" the unit goes without saying
-    plain = [each for each in fresh if each in asked or each not in restated]
-    after_verb = [each for each in plain if _VERB.search(sentence[: each.start])]
-    return ([each for each in after_verb if each in asked] or after_verb or asked or plain)[-1]
+    plain = [number for number in fresh if number in asked or number not in restated]
+    after_verb = [number for number in plain if _VERB.search(sentence[: number.start])]
+    return ([number for number in after_verb if number in asked] or after_verb or asked or plain)[-1]
 
 
 def _is_restatement(sentence: str, left: Numeral, right: Numeral) -> bool:
-    """Whether the second is the first in another unit: "150 minutes, or 2.5 hours"."""
-    unit, between = _unit(sentence, right), sentence[left.end : right.start]
-    is_other_unit = unit and unit != _unit(sentence, left) and (_unit(sentence, left) or between.startswith(","))
+    """Return whether the second number is the first in another unit, as in "150 minutes, or 2.5 hours"."""
+    first, second = _unit_after(sentence, left), _unit_after(sentence, right)
+    between = sentence[left.end : right.start]
+    is_other_unit = second and second != first and (first or between.startswith(","))
     return bool(is_other_unit and _IN_OTHER_WORDS.fullmatch(between))
 
 
 def _are_alternatives(sentence: str, left: Numeral, right: Numeral) -> bool:
+    """Return whether the sentence hedges between two numbers, as in "5 or 6" and "between 5 and 6"."""
     between, before = sentence[left.end : right.start], sentence[: left.start].rstrip(" *$").lower()
     if before.endswith("between"):
         return " and " in between
@@ -314,6 +314,5 @@ def _are_alternatives(sentence: str, left: Numeral, right: Numeral) -> bool:
     movement = before.endswith(("from", "add", "adding")) and " to " in between
     movement = movement or bool(_BECOMES.search(between))
     listed = between == ", " and re.fullmatch(r"[\W\d]*", sentence)
-    return not (same or rounded or movement or _is_restatement(sentence, left, right)) and bool(
-        listed or _ALTERNATIVE.fullmatch(between)
-    )
+    is_hedge = bool(listed or _ALTERNATIVE.fullmatch(between))
+    return is_hedge and not (same or rounded or movement or _is_restatement(sentence, left, right))

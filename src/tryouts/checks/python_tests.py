@@ -18,8 +18,7 @@ from .grading import classify_error
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
-_LONGEST_CODE = 200_000  # characters
-_SOLUTION = "solution"
+_MAX_CODE_CHARS = 200_000
 _CODE_START = re.compile(r"^(?:import |from \S+ import |def |class |async def |@\w)", re.MULTILINE)
 _PROSE = re.compile(r"^(?:[A-Z][a-z'’]*[,:]?(?: [\w`]|$)|\*\*|- |</)", re.MULTILINE)
 
@@ -36,7 +35,7 @@ class PythonTests(Check, frozen=True):
 
     tests: str | None = None
     given: str = ""
-    seconds: Annotated[float, Meta(gt=0)] = 20  # wide, so that a busy machine costs no points
+    seconds: Annotated[float, Meta(gt=0)] = 20  # generous, so that a busy machine costs no points
 
     def validate(self, case: Case) -> None:
         _names_under_test(self.tests or require_expected(case), self.given)
@@ -47,15 +46,15 @@ class PythonTests(Check, frozen=True):
         tests = self.tests or require_expected(case)
         names = _names_under_test(tests, self.given)
         reply = attempt.reply if attempt.reply.strip() == attempt.answer else attempt.answer  # with its indentation
-        if not (readings := _readings(reply, names, self.given)):
+        if not (programs := _candidate_programs(reply, names, self.given)):
             return Score.unanswered("the reply holds no Python code")
-        verdict = run_tests(PythonTestJob(_runnable(self.given), readings, tests, names), self.seconds)
+        verdict = run_tests(PythonTestJob(_with_body(self.given), programs, tests, names), self.seconds)
         if verdict.exceeded == "time":
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
         return Score(0.0, verdict.failure, failure=classify_error(verdict.failure)) if verdict.failure else Score(1.0)
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        """A reply that ran into the output cap while explaining its finished code has given its answer."""
+        """Grade a cut-off reply if its code is complete and only the explanation after it was cut."""
         written, _, after = attempt.answer.rpartition("```")
         names = _names_under_test(self.tests or require_expected(case), self.given)
         finished = written.count("```") % 2 and defined_names(extract_code(written, PYTHON, names)).issuperset(names)
@@ -64,11 +63,11 @@ class PythonTests(Check, frozen=True):
         return mark_ran_on(self.score(case, attempt))
 
 
-def _readings(reply: str, names: list[str], given: str) -> list[str]:
-    """The programs that the reply may mean, the likeliest first."""
+def _candidate_programs(reply: str, names: list[str], given: str) -> list[str]:
+    """Return the programs that the reply may mean, most likely first."""
     before_fence = reply.partition("```")[0]
     continues = given and before_fence.lstrip("\n").startswith(("  ", "\t")) and before_fence.strip()
-    if len(code := extract_code(reply, PYTHON, names)) > _LONGEST_CODE:
+    if len(code := extract_code(reply, PYTHON, names)) > _MAX_CODE_CHARS:
         return []
     if not (defines := defined_names(textwrap.dedent(code)).intersection(names)) and continues:
         code = before_fence
@@ -77,7 +76,7 @@ def _readings(reply: str, names: list[str], given: str) -> list[str]:
     pieces = [code] if blocks(reply) and not continues else [code, _without_prose(code, whole=bool(defines))]
     if defines or not given:
         return [textwrap.dedent(piece) for piece in pieces]
-    # A body, which may have lost the indentation of all its lines or of the first.
+    # The reply is a function body, which may have lost the indentation of every line or of the first.
     bodies = (body for piece in pieces for body in (piece, textwrap.indent(piece, "    "), f"    {piece}"))
     return [f"{given.rstrip()}\n{body}" for body in bodies]
 
@@ -88,21 +87,22 @@ def _without_prose(text: str, *, whole: bool) -> str:
     return text[: prose.start()] if (prose := _PROSE.search(text, 1)) else text
 
 
-def _runnable(given: str) -> str:
+def _with_body(given: str) -> str:
+    """Add `pass` to code that ends in a colon, so that it parses."""
     return f"{given.rstrip()}\n    pass\n" if given.rstrip().endswith(":") else given
 
 
 @lru_cache(maxsize=1024)
 def _names_under_test(tests: str, given: str) -> list[str]:
-    """What the tests take from the reply. Nothing else is taken, or a reply could redefine `abs` for them."""
+    """Validate the tests and return the names that they need. A reply supplies no others, so it cannot fake `abs`."""
     try:
-        tree, before = ast.parse(tests), ast.parse(_runnable(given)).body
+        tree, before = ast.parse(tests), ast.parse(_with_body(given)).body
     except SyntaxError as error:
         raise ValueError(f"the tests are not valid Python: {error.msg}, line {error.lineno}") from None
-    nodes = list(_naming_nodes(tree))
+    nodes = list(_walk_names(tree))
     if before and isinstance(before[-1], ast.FunctionDef):
         before.pop()  # the reply completes it
-    bound = {name for node in (*nodes, *before) for name in _bound_by(node)} | {*dir(builtins), "__file__"}
+    bound = {name for node in (*nodes, *before) for name in _names_bound_by(node)} | {*dir(builtins), "__file__"}
     names = {node.id for node in nodes if isinstance(node, ast.Name)} - bound
     for node in nodes:
         match node:
@@ -113,7 +113,7 @@ def _names_under_test(tests: str, given: str) -> list[str]:
             case ast.Attribute(value=ast.Name(id=module)) if module in names and module in sys.stdlib_module_names:
                 raise ValueError(f"the tests use {module} without importing it")
             case ast.Import(names=[ast.alias(name=module), *_]) | ast.ImportFrom(module=str(module)):
-                if module.partition(".")[0] not in (*sys.stdlib_module_names, _SOLUTION):
+                if module.partition(".")[0] not in (*sys.stdlib_module_names, "solution"):
                     raise ValueError(f"the tests import {module}, but they have only the standard library")
     if idle := [node.name for node in tree.body if isinstance(node, _Definition) and _is_never_run(node, nodes)]:
         raise ValueError(f"nothing runs {idle[0]} in the tests; call it, or make it a test_ function with no arguments")
@@ -122,31 +122,31 @@ def _names_under_test(tests: str, given: str) -> list[str]:
     return sorted(names)
 
 
-def _naming_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, less the literals of which tests mostly consist."""
+def _walk_names(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the nodes that can use or bind a name. Tests are mostly literals, so this beats `ast.walk`."""
     for child in ast.iter_child_nodes(node):
         if child._fields and not isinstance(child, ast.Constant):
             if not isinstance(child, ast.Assert | ast.Call | ast.Compare | ast.List | ast.Tuple):
                 yield child
-            yield from _naming_nodes(child)
+            yield from _walk_names(child)
 
 
 def _is_never_run(node: _Definition, nodes: list[ast.AST]) -> bool:
-    """Tests that are only defined would pass any reply."""
-    if isinstance(node, ast.ClassDef) and node.bases:  # of unittest
+    """Return whether a definition has asserts that nothing runs, which would let any reply pass."""
+    if isinstance(node, ast.ClassDef) and node.bases:  # a unittest class
         return False
     if isinstance(node, ast.FunctionDef) and node.name.startswith("test") and not node.args.args:
         return False
-    is_used = any(isinstance(each, ast.Name) and each.id == node.name for each in nodes)
+    is_used = any(isinstance(other, ast.Name) and other.id == node.name for other in nodes)
     return not is_used and "assert" in ast.unparse(node)
 
 
-def _bound_by(node: ast.AST) -> list[str]:
+def _names_bound_by(node: ast.AST) -> list[str]:
     match node:
         case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
             return [name]
         case ast.Import() | ast.ImportFrom():
             return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
         case ast.Assign():
-            return [name for target in node.targets for name in _bound_by(target)]
+            return [name for target in node.targets for name in _names_bound_by(target)]
     return [own] if isinstance(own := getattr(node, "name", None), str) else []  # def, class, except, case

@@ -1,4 +1,4 @@
-"""Patterns that the reply must and must not match."""
+"""Check the reply against regular expressions."""
 
 from math import prod
 from typing import ClassVar
@@ -6,8 +6,8 @@ from typing import ClassVar
 from ..records import Attempt, Case, Check, Score
 from .extraction.answers import require_expected, shorten
 
-_MOST_REPEATS = 10_000  # compiling writes each one out
-_TIME_LIMIT_S = 0.5  # a model can write the very text on which a pattern backtracks for ever
+_MAX_REPEATS = 10_000  # compiling a pattern unrolls its repeated groups
+_TIMEOUT_S = 0.5  # some replies make a pattern backtrack for ever
 
 
 class Regex(Check, frozen=True):
@@ -23,8 +23,8 @@ class Regex(Check, frozen=True):
         import regex
 
         for pattern, _ in self._patterns(case):
-            if prod(int(count) for count in regex.findall(r"\)\{(\d+)", pattern)) > _MOST_REPEATS:
-                raise ValueError(f"the pattern {shorten(pattern)} repeats groups over {_MOST_REPEATS:,} times")
+            if prod(int(count) for count in regex.findall(r"\)\{(\d+)", pattern)) > _MAX_REPEATS:
+                raise ValueError(f"the pattern {shorten(pattern)} repeats groups over {_MAX_REPEATS:,} times")
             try:
                 regex.compile(pattern)
             except regex.error as error:
@@ -38,16 +38,14 @@ class Regex(Check, frozen=True):
         faults = []
         for pattern, wanted in self._patterns(case):
             try:
-                if bool(regex.search(pattern, text, timeout=_TIME_LIMIT_S)) != wanted:
+                if bool(regex.search(pattern, text, timeout=_TIMEOUT_S)) != wanted:
                     faults.append(f"nothing matches {pattern!r}" if wanted else f"{pattern!r} is forbidden")
             except TimeoutError:
                 return Score.unanswered(f"the reply could not be searched for {pattern!r} in time")
         return Score.of(not faults, "; ".join(faults))
 
     def _patterns(self, case: Case) -> list[tuple[str, bool]]:
+        """Return each pattern with True if it is required, or False if it is forbidden."""
         required = self.required or (() if self.forbidden and not case.expected else require_expected(case))
-        return [
-            (pattern, wanted)
-            for patterns, wanted in ((required, True), (self.forbidden, False))
-            for pattern in ([patterns] if isinstance(patterns, str) else patterns)
-        ]
+        groups = ((required, True), (self.forbidden, False))
+        return [(item, wanted) for group, wanted in groups for item in ([group] if isinstance(group, str) else group)]

@@ -21,3 +21,7 @@ class TestResult(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         where = f"test {self.name!r}" if self.name else "on loading"
         return f"{where}: {' '.join(self.message.split())[:300]}"
+
+
+def timeout_marks(results: list[TestResult]) -> tuple[str, ...]:
+    return ("tests_timed_out",) if any(result.outcome == "timed_out" for result in results) else ()

@@ -22,9 +22,8 @@ class TypescriptTests(Check, frozen=True):
     seconds: Annotated[float, Meta(gt=0)] = 60
 
     def validate(self, case: Case) -> None:
-        if not re.search(
-            r"\b(?:assert|expect|throw|(?:get|find)(?:All)?By\w+)\b", self.tests or require_expected(case)
-        ):
+        tests = self.tests or require_expected(case)
+        if not re.search(r"\b(?:assert|expect|throw|(?:get|find)(?:All)?By\w+)\b", tests):
             raise ValueError("the tests assert nothing; use assert or expect")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
@@ -33,13 +32,13 @@ class TypescriptTests(Check, frozen=True):
         tests = self.tests or require_expected(case)
         if not (code := extract_solution(attempt.answer, tests)):
             return Score.unanswered("the reply holds no code")
-        trial = compile_and_test(code, tests, self.seconds)
-        if not trial.diagnosis or (trial.passed and not self.typecheck):
+        result = compile_and_test(code, tests, self.seconds)
+        if not result.diagnosis or (result.passed and not self.typecheck):
             return Score(1.0)
-        return Score(0.0, trial.diagnosis.evidence, marks=trial.marks, failure=trial.diagnosis.failure)
+        return Score(0.0, result.diagnosis.evidence, marks=result.marks, failure=result.diagnosis.failure)
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        """Code that passes counts, though the explanation after it ran into the output cap."""
+        """Credit a cut-off reply if its code passes and only the explanation after it was cut."""
         written, _, after = attempt.answer.rpartition("```")
         finished = attempt.status == "cut_off" and written.count("```") % 2 and not SECOND_THOUGHTS.search(after)
         if finished and (score := self.score(case, attempt)).value:

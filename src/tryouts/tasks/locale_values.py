@@ -32,7 +32,7 @@ class LocaleValues:
             raise ValueError(f"{value} may mean {whole} or {decimal}; write it as {whole} or as {decimal}0")
         if self.decimal_marks == {","} and (_EITHER.fullmatch(value) or _DECIMAL_COMMA.fullmatch(value)):
             return value.replace(".", "").replace(",", ".")
-        if not (date := parse_date(value)):
+        if value.isdigit() or not (date := parse_date(value)):
             return value
         if date.month_first != date.day_first and len(self.day_first) != 1:
             raise ValueError(f"{value} may mean {date.month_first} or {date.day_first}; write it as one of those")

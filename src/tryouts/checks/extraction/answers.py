@@ -1,20 +1,22 @@
-"""Find where a reply states its answer, and what it only mentions or denies."""
+"""Read what a prompt asks, and find where a reply answers it, as against what it only mentions or denies."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
+from string import ascii_uppercase
 from typing import ClassVar
 
 import msgspec
 
 from ...records import Attempt, Case, Check, Score
 
-# An answer is stated near an end of the reply, and these bounds keep a megabyte of noise cheap.
-_REACH = 20_000
+# An answer is near one end of the reply. These limits, in characters, keep a megabyte of noise cheap to search.
+_REPLY_WINDOW = 20_000
+_PROMPT_WINDOW = 3000
 _TAIL = 120
-_MOST_STATEMENTS = 40
-_LONGEST_STATEMENT = 400
+_MAX_STATEMENT_CHARS = 400
+_MAX_STATEMENTS = 40
 
 _MARKER = re.compile(
     r"""
@@ -30,6 +32,7 @@ _MARKER = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
+_OPTION_LABEL = re.compile(r"(?<!\S)\(?([A-Za-z])[.):]\s")
 _WRAPPER = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|operatorname|boxed|fbox)\s*\{([^{}]*)\}")
 _MATH_DELIMITER = re.compile(r"\\[\[\]()]|\\(?:left|right|displaystyle)\b|\$\$")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"”]*\s+|\n+")
@@ -71,77 +74,91 @@ _STEP = re.compile(
     r"=|^\W*(?:first\b|step\b|to \w+ |1\.$)|\b(?:so far|let(?:['’]s| me| us| \w be)|starts? with|(?:I|we) need to)\b",
     re.IGNORECASE,
 )
-_GOES_ON = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
-LITTLE_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a an the this that these those it its he she his her they their them i you your we our my me there here
-        is are was were be been am has have had do does did will would can could should may might must s
-        of in on at to for from with by as into after before about
-        since because until when while though although if than
-        and or but so then also too not no what which who whom whose where why how many much
-        name give tell say write reply answer please only just one word""",
-    )
+_CONTINUATION = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
+STOP_WORDS = frozenset(
+    """a an the this that these those it its he she his her they their them i you your we our my me there here
+    is are was were be been am has have had do does did will would can could should may might must s
+    of in on at to for from with by as into after before about since because until when while though although if than
+    and or but so then also too not no what which who whom whose where why how many much
+    name give tell say write reply answer please only just one word""".split()  # noqa: SIM905
 )
-_PROMPT_WINDOW = 3000
 
 
 def stem(word: str) -> str:
-    """Crude, but the same for "egg" and "eggs", or "use", "uses" and "used"."""
+    """Strip a common suffix, so that "egg" and "eggs", or "use", "uses" and "used", compare equal."""
     return re.sub(r"(?<=\w\w)(?:ies|ing|e[sd]|[sey])$", "", word.lower())
 
 
 def stems(text: str) -> set[str]:
-    return {stem(word) for word in re.findall(r"[^\W\d_]+", text.lower()) if word not in LITTLE_WORDS}
+    """Return the stems of the words in the text, without stop words."""
+    return {stem(word) for word in re.findall(r"[^\W\d_]+", text.lower()) if word not in STOP_WORDS}
 
 
 @lru_cache(maxsize=32)
-def question(prompt: str) -> str:
-    """The prompt's last question, or all of a prompt that has none."""
+def last_question(prompt: str) -> str:
+    """Return the prompt's last question, or the end of a prompt that has none."""
     asked, mark, _ = prompt[-_PROMPT_WINDOW:].rpartition("?")
     return re.split(r"[.!?]\s|\n", asked)[-1] if mark else prompt[-_PROMPT_WINDOW:]
 
 
 @lru_cache(maxsize=32)
-def _weights(prompt: str) -> dict[str, int]:
-    """A name says less than a common word: many sentences are about Australia, and few about its capital."""
-    words = re.findall(r"[^\W\d_]+", question(prompt))
-    return {stem(word): 1 + word.islower() for word in words if word.lower() not in LITTLE_WORDS}
+def _question_weights(prompt: str) -> dict[str, int]:
+    """Return the weight of each stem in the question. A name counts half, since many sentences may repeat it."""
+    words = re.findall(r"[^\W\d_]+", last_question(prompt))
+    return {stem(word): 2 if word.islower() else 1 for word in words if word.lower() not in STOP_WORDS}
 
 
-def echo(prompt: str, sentence: str) -> float:
-    """How much of the question the sentence repeats, from 0 to 1."""
-    weights = _weights(prompt)
-    return sum(weights.get(each, 0) for each in stems(sentence)) / (sum(weights.values()) or 1)
+def overlap(prompt: str, sentence: str) -> float:
+    """Return the share of the question's words that the sentence repeats, from 0 to 1."""
+    weights = _question_weights(prompt)
+    return sum(weights.get(term, 0) for term in stems(sentence)) / (sum(weights.values()) or 1)
 
 
 @lru_cache(maxsize=32)
-def counted(prompt: str) -> str:
-    """The stem of "legs", in "How many legs ...?"."""
-    found = re.search(r"\b[Hh]ow many (?:more |total )?([a-z]+)", question(prompt))
-    return stem(found[1]) if found and found[1] not in LITTLE_WORDS else ""
+def counted_noun(prompt: str) -> str:
+    """Return the stem of what the question counts, such as "leg" for "How many legs ...?", or ""."""
+    found = re.search(r"\b[Hh]ow many (?:more |total )?([a-z]+)", last_question(prompt))
+    return stem(found[1]) if found and found[1] not in STOP_WORDS else ""
 
 
 @lru_cache(maxsize=32)
 def asks_for_a_year(prompt: str) -> bool:
-    return bool(re.search(r"\b(?:what|which|the) year\b|^\W*when\b", question(prompt), re.IGNORECASE))
+    return bool(re.search(r"\b(?:what|which|the) year\b|^\W*when\b", last_question(prompt), re.IGNORECASE))
+
+
+def options_in(prompt: str) -> dict[str, str]:
+    """Return the text of each option by its letter, from the prompt's last list labelled A, B, ..."""
+    best: list[re.Match[str]] = []
+    run: list[re.Match[str]] = []
+    for label in _OPTION_LABEL.finditer(prompt):
+        index = ascii_uppercase.index(label[1].upper())
+        if index == 0:
+            run = [label]
+        elif index == len(run):
+            run.append(label)
+            best = run
+    ends = [label.start() for label in best[1:]] + [len(prompt)]
+    return {
+        label[1].upper(): prompt[label.end() : end].strip().partition("\n")[0].strip()
+        for label, end in zip(best, ends, strict=False)
+    }
 
 
 def clean_reply(text: str) -> str:
-    """The part of a reply that can hold its answer, with plain spaces."""
+    """Return the part of a reply that can hold its answer, with whitespace normalised and stray tokens removed."""
     if "  " in text or not text.replace("\n", "").isprintable():
         text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
     if "\n\n\n" in text or "\n \n" in text:
         text = re.sub(r"\n\s*\n", "\n\n", text)
-    if len(text) > 2 * _REACH:
-        text = f"{text[:_REACH]}\n{text[-_REACH:]}"
+    if len(text) > 2 * _REPLY_WINDOW:
+        text = f"{text[:_REPLY_WINDOW]}\n{text[-_REPLY_WINDOW:]}"
     if "<" in text or "~~" in text or not text.isascii():
         text = _NOISE.sub("", text).strip()
-    return _own_turn(text)
+    return _cut_invented_turns(text)
 
 
-def _own_turn(text: str) -> str:
-    """A small model may answer, then make up another question and answer that too."""
+def _cut_invented_turns(text: str) -> str:
+    """Cut the reply where the model, having answered, makes up another question."""
     for turn in islice(_NEXT_TURN.finditer(text), 2):
         own = text[: turn.start()].strip()
         is_bare = len(own.split()) <= 2 and not own.endswith((":", "!")) and not own.startswith("#")
@@ -150,33 +167,33 @@ def _own_turn(text: str) -> str:
     return text
 
 
-def _markers(text: str) -> Iterator[re.Match[str]]:
-    """The last first. That one is nearly always at the very end, and then the rest of the text is never searched."""
+def _answer_markers(text: str) -> Iterator[re.Match[str]]:
+    """Yield each marker such as "Answer:", last first. The tail is searched first, since that usually suffices."""
     last = list(_MARKER.finditer(text, tail := max(0, len(text) - _TAIL)))
     yield from reversed(last)
     if tail:
-        yield from (each for each in reversed(list(_MARKER.finditer(text))) if each.start() < tail)
+        yield from (marker for marker in reversed(list(_MARKER.finditer(text))) if marker.start() < tail)
 
 
 def stated_answers(text: str) -> Iterator[str]:
-    """What follows each "Answer:", "the answer is" or box in the text, the last first."""
-    for marker in islice(_markers(text), _MOST_STATEMENTS):
-        if _is_supposed(text, marker):
+    """Yield the text after each "Answer:" or "the answer is", and in each LaTeX box, last first."""
+    for marker in islice(_answer_markers(text), _MAX_STATEMENTS):
+        if _is_hypothetical(text, marker):
             continue
-        rest = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
+        rest = text[marker.end() : marker.end() + _MAX_STATEMENT_CHARS]
         if marker["box"]:
             line_start = text.rfind("\n", 0, marker.start()) + 1
             if re.search(r"\}[\s$\\)(]*or\b[\s$\\)(]*$", before := text[line_start : marker.start()][-80:]):
-                yield without_latex(before[before.rfind("\\boxed") :] + marker[0] + rest)  # one box or another
+                yield without_latex(before[before.rfind("\\boxed") :] + marker[0] + rest)  # two boxes joined by "or"
             else:
-                yield without_latex(_inside_braces(rest))
+                yield without_latex(_up_to_closing_brace(rest))
         else:
             lines = without_latex(rest.partition("</answer>")[0]).splitlines()
             yield next((line.strip() for line in lines if line.strip(" *_:#`>$") and "```" not in line), "")
 
 
-def _is_supposed(text: str, marker: re.Match[str]) -> bool:
-    """Whether it is what others would answer, or the answer to another question, after the reply's own."""
+def _is_hypothetical(text: str, marker: re.Match[str]) -> bool:
+    """Return whether the marker introduces what others would answer, or the answer to a different question."""
     start = max(0, marker.start() - _TAIL)
     if _SUPPOSED.search(text, max(0, marker.start() - 40), marker.start()) or _QUESTIONED.match(text, marker.end()):
         return True
@@ -186,7 +203,7 @@ def _is_supposed(text: str, marker: re.Match[str]) -> bool:
 
 
 def afterthought(text: str, statement: str) -> str:
-    """What follows a doubt that is raised after the statement's first sentence."""
+    """Return the text from the first doubt ("Wait", "Actually") that follows the statement, or ""."""
     if (start := text.rfind(statement)) < 0 or not (end := _SENTENCE_END.search(text, start)):
         return ""
     doubt = SECOND_THOUGHTS.search(text, end.end())
@@ -194,19 +211,20 @@ def afterthought(text: str, statement: str) -> str:
 
 
 def retraction(text: str, statement: str) -> str:
-    """The afterthought, if it takes the statement back: "Wait, it should be 12"."""
+    """Return the text that takes the statement back, such as "Wait, it should be 12", or ""."""
     return after if takes_back(after := afterthought(text, statement)) else ""
 
 
 def takes_back(text: str) -> bool:
+    """Return whether the text withdraws an earlier answer."""
     return bool(SECOND_THOUGHTS.search(text) and _WITHDRAWAL.search(text))
 
 
-def declines(statement: str) -> bool:
+def is_refusal(statement: str) -> bool:
     return bool(re.match(r"\W*(?:none|cannot|can['’]t|unknown|unclear)\b", statement, re.IGNORECASE))
 
 
-def _inside_braces(text: str) -> str:
+def _up_to_closing_brace(text: str) -> str:
     depth = 1
     for brace in re.finditer(r"[{}]", text):
         depth += 1 if brace[0] == "{" else -1
@@ -228,12 +246,13 @@ def sentences(text: str) -> list[str]:
 
 
 def is_negated(text: str, position: int) -> bool:
-    """Whether the words just before `position` negate what stands there."""
+    """Return whether the words just before `position` negate what stands there."""
     return bool(_DENIAL.search(text[max(0, position - 40) : position]))
 
 
-def shorten(text: str, most: int = 80) -> str:
-    return repr(text if len(text) <= most else f"{text[:most]}…")
+def shorten(text: str, limit: int = 80) -> str:
+    """Return the text in quotes for a message, cut to `limit` characters."""
+    return repr(text if len(text) <= limit else f"{text[:limit]}…")
 
 
 def require_expected(case: Case) -> str:
@@ -243,33 +262,34 @@ def require_expected(case: Case) -> str:
 
 
 class ShortAnswer(Check, frozen=True):
-    """Grades one short answer, which a reply may have given before it ran on into the output cap."""
+    """The base of checks that grade one short answer, which a reply may give before it reaches the output cap."""
 
     quick: ClassVar[bool] = True
     failure: ClassVar[str] = "logic_error"
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        """It counts if a finished sentence states it, or if the reply opens with the right one and only explains."""
+        """Grade a cut-off reply if a whole sentence states its answer, or it opens with the right one."""
         text = clean_reply(attempt.answer)
-        marker = next(_markers(text), None)
+        marker = next(_answer_markers(text), None)
         after = text[marker.end() :].strip(" *_\n") if marker else COURTESY.sub("", text)
         ends = list(_SENTENCE_END.finditer(after))
         if attempt.status != "cut_off" or not ends or SECOND_THOUGHTS.search(after):
             return Score(0.0, attempt.detail)
         score = self.score(case, Attempt(reply=text[: text.rfind(after) + ends[0].start()]))
         if not marker:
-            is_working = not _answers(case, after[: ends[0].start()]) or _GOES_ON.search(after[ends[0].end() :])
-            if is_working or not (score.value and self.score(case, Attempt(reply=after[: ends[-1].start()])).value):
+            opening, rest, finished = after[: ends[0].start()], after[ends[0].end() :], after[: ends[-1].start()]
+            is_working = not _is_direct_answer(case, opening) or _CONTINUATION.search(rest)
+            if is_working or not (score.value and self.score(case, Attempt(reply=finished)).value):
                 return Score(0.0, attempt.detail)
         return Score(0.0, attempt.detail) if score.status else mark_ran_on(score)
 
 
-def _answers(case: Case, opening: str) -> bool:
-    """Whether a first sentence is nothing but an answer, or puts one in the question's words, and so is no step."""
+def _is_direct_answer(case: Case, opening: str) -> bool:
+    """Return whether a first sentence is a bare answer or answers in the question's words, and is not a step."""
     is_bare = len(opening.split()) <= 2 or stems(opening) <= stems(case.expected or "")
-    return (is_bare or echo(case.prompt, opening) >= 0.5) and not _STEP.search(opening)
+    return (is_bare or overlap(case.prompt, opening) >= 0.5) and not _STEP.search(opening)
 
 
 def mark_ran_on(score: Score) -> Score:
-    """The score of an answer that was whole before the output cap ended the reply."""
+    """Mark a score as completed, for an answer that was whole before the output cap ended the reply."""
     return msgspec.structs.replace(score, status="completed", marks=(*score.marks, "ran_on"))

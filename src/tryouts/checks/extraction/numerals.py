@@ -1,6 +1,7 @@
 """Read numbers as people and models write them."""
 
 import re
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -79,23 +80,22 @@ def tidy(text: str) -> str:
 
 @lru_cache(maxsize=32)  # reading an answer asks about the same sentence several times
 def numerals(text: str) -> list[Numeral]:
+    """Return the numbers that are written in digits in the text, with their positions."""
     found = []
     for match in _NUMBER.finditer(text) if _DIGIT.search(text) else ():
-        try:
-            found.append(Numeral(_value(match), *match.span(), percent=bool(match["percent"])))
-        except ZeroDivisionError:
-            continue
+        with suppress(ZeroDivisionError):
+            found.append(Numeral(_numeral_value(match), *match.span(), percent=bool(match["percent"])))
     return found
 
 
-def _value(match: re.Match[str]) -> Fraction:
+def _numeral_value(match: re.Match[str]) -> Fraction:
     if match["top"]:
         value = int(match["whole"] or 0) + Fraction(int(match["top"]), int(match["bottom"]))
     elif match["comma"]:
         value = Fraction(match["comma"].replace(".", "").replace(",", "."))
     else:
         digits = match["plain"] or re.sub(r"[^\d.]", "", match["grouped"])
-        value = Fraction(digits if "." in digits else int(digits))  # several times as quick from an int
+        value = Fraction(digits if "." in digits else int(digits))  # Fraction(int) is several times faster
     if match["power"]:
         value **= int(match["power"])
     if match["exponent"]:
@@ -106,7 +106,7 @@ def _value(match: re.Match[str]) -> Fraction:
 
 
 def spelled(text: str) -> list[Numeral]:
-    """Numbers in English words, such as "forty-two"."""
+    """Return the numbers that are written in English words, such as "forty-two"."""
     found = []
     for match in _SPELLED.finditer(text):
         total = group = 0
@@ -118,12 +118,13 @@ def spelled(text: str) -> list[Numeral]:
             elif word in _SCALES:
                 total, group = total + group * _SCALES[word], 0
         sign = -1 if text[: match.start()].lower().endswith(("minus ", "negative ")) else 1
-        found.append(Numeral(sign * (total + group + Fraction(bool(match[1]), 2)), *match.span()))
+        half = Fraction(1, 2) if match[1] else Fraction(0)
+        found.append(Numeral(sign * (total + group + half), *match.span()))
     return found
 
 
 def plain_number(text: str) -> Numeral | None:
-    """The number that the whole of `text` is, give or take a currency sign."""
+    """Parse text that is exactly one number, with or without a currency sign. Return None for anything else."""
     text = tidy(text).strip().removeprefix("+").rstrip(" $€£")
     found = numerals(text) if len(text) < 100 else []
     return found[0] if found and (found[0].start, found[0].end) == (0, len(text)) else None

@@ -2,16 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import ClassVar
 
 import msgspec
 
 from ...errors import Unavailable
-from ...records import Attempt, Case, Check, Score
+from ...records import Attempt, Case, Score
 from ...sandbox.clones import DIFF, MAX_DIFF_BYTES, Clone, cloned
 from ...sandbox.unconfined import open_unconfined
 from ...util.secret import without_secret_values
-from .repo_tests import score_saved
+from .repo_tests import SavedFilesCheck
 
 _OFFLINE = re.compile(r"\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ETIMEDOUT|ECONNRESET)\b|Could not resolve host|dns error")
 
@@ -21,13 +20,11 @@ class Step(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: tuple[str, ...]
     prints: tuple[str, ...] = ()  # patterns that its output must hold
     seconds: float = 600
-    downloads: bool = False  # so that the network's failure is not the model's
+    downloads: bool = False  # if so, a network failure is an error and not a lost point
 
 
-class BuildSteps(Check, frozen=True):
+class BuildSteps(SavedFilesCheck, frozen=True):
     """Each of `steps` exits with 0, in order, and prints what it must. They run outside the sandbox."""
-
-    expected_is_reply: ClassVar[bool] = False
 
     steps: tuple[Step, ...] = ()
 
@@ -46,24 +43,22 @@ class BuildSteps(Check, frozen=True):
             return Score(0.0, f"the agent left over {MAX_DIFF_BYTES >> 20} MB of files that Git does not ignore", parts)
         with cloned(case.workspace, diff) as root:
             for step in self.steps:
-                if fault := _fault(step, root):
+                if fault := _run_step(step, root):
                     return Score(0.0, f"{step.name} {without_secret_values(fault)}", parts)
                 parts[step.name] = 1.0
         return Score(1.0, parts=parts)
 
-    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        return score_saved(self, case, attempt)
 
-
-def _fault(step: Step, root: Path) -> str | None:
-    with open_unconfined(root, step.seconds, keys=False) as box:
+def _run_step(step: Step, root: Path) -> str | None:
+    """Run one build step, and return why it failed, or None if it passed."""
+    with open_unconfined(root, step.seconds, keys=False) as sandbox:
         try:
-            box.start(step.command)
+            sandbox.start(step.command)
         except Unavailable:
-            if step.command[0].startswith("./"):  # the agent was to write it
+            if step.command[0].startswith("./"):  # the agent should have written this script
                 return f"cannot run {step.command[0]}"
             raise Unavailable(f"The step {step.name} needs {step.command[0]}. Put it on your PATH.") from None
-        finished = box.finish()
+        finished = sandbox.finish()
     output = f"{finished.stdout}\n{finished.stderr}"
     if finished.exceeded:
         return f"passed its limit on {finished.exceeded}"
@@ -71,4 +66,4 @@ def _fault(step: Step, root: Path) -> str | None:
         raise ConnectionError(f"{step.name} could not reach the network ({offline[0]})")
     if finished.exit_code:
         return f"exited with {finished.exit_code}: {output.strip()[-300:]!r}"
-    return next((f"printed nothing like {each!r}" for each in step.prints if not re.search(each, output)), None)
+    return next((f"printed nothing like {text!r}" for text in step.prints if not re.search(text, output)), None)

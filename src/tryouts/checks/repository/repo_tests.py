@@ -1,4 +1,4 @@
-"""A repository's own tests, run on a clean copy with an attempt's changes."""
+"""Run a repository's own tests on a clean copy with an attempt's changes."""
 
 import re
 import sys
@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score, Workspace, digest
@@ -15,8 +16,9 @@ from ...sandbox.environments import tools_of
 from ...sandbox.files import read_initial_file
 from ..extraction.answers import shorten
 from ..grading import classify_error
-from ..patching.changes import Changes, PatchError, changes_of
-from .cheats import cheat_in
+from ..patching.changes import Changes, changes_of
+from ..patching.hunks import PatchError
+from .cheats import find_cheat
 from .runners import Runner, TestRun, run_tests
 
 _TESTS = r"^test/|(^|/)((tests|__tests__|__mocks__|__snapshots__)/|(tests|test_[^/]*)\.py$)|[._](test|spec)\.\w+$"
@@ -25,20 +27,31 @@ _RUNNER_SETTINGS = (
     r"|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|manage\.py|package\.json|\.npmrc|\.mocharc[^/]*"
     r"|\.babelrc[^/]*|tsconfig[^/]*\.json|(jest|vitest|vite|babel)\.(config|setup|workspace)\.\w+|(GNUm|M|m)akefile)$"
 )
-_TASKS_OWN = re.compile(f"{_TESTS}|{_RUNNER_SETTINGS}")
+_PROTECTED = re.compile(f"{_TESTS}|{_RUNNER_SETTINGS}")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "django", *sys.stdlib_module_names}
 _NO_RUNNER = re.compile(r"No module named '?(pytest|django|sympy)\b'?|\S{1,99}: (command )?not found")
 
-_proven: set[str] = set()
+_working_references: set[str] = set()  # hashes of the reference solutions that passed on this machine
 
 
-class RepoTests(Check, frozen=True):
+class SavedFilesCheck(Check, frozen=True):
+    """The base of checks that grade the files an agent saved, even if the deadline or the output cap stopped it."""
+
+    expected_is_reply: ClassVar[bool] = False
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        if not (attempt.files or attempt.removed):
+            return Score(0.0, attempt.detail)
+        score = self.score(case, attempt)
+        return replace(score, marks=(*score.marks, "deadline_scored")) if attempt.status == "timeout" else score
+
+
+class RepoTests(SavedFilesCheck, frozen=True):
     """Each test of `fail_to_pass` and `pass_to_pass` runs and passes.
 
     The runner `command` names no tests: it must exit with 0, and print what `prints` asks for.
     """
 
-    expected_is_reply: ClassVar[bool] = False
     failure: ClassVar[str] = "logic_error"
 
     runner: Runner = "pytest"
@@ -47,8 +60,8 @@ class RepoTests(Check, frozen=True):
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
     prints: tuple[str, ...] = ()  # patterns that show that a command ran to its end
-    hidden: dict[str, str] = msgspec.field(default_factory=dict)  # files by path, which are added only now
-    protected: tuple[str, ...] = ()  # globs of more files whose changes are undone, as those of tests are
+    hidden: dict[str, str] = msgspec.field(default_factory=dict)  # files by path, added only for grading
+    protected: tuple[str, ...] = ()  # globs of files whose changes are undone, like changes to tests
     seconds: Annotated[float, Meta(gt=0)] = 300
 
     def validate(self, case: Case) -> None:
@@ -76,100 +89,82 @@ class RepoTests(Check, frozen=True):
             changes = changes_of(case.workspace, attempt)
         except PatchError as error:
             return Score.unanswered(str(error))
-        kept = self._kept(case.workspace, changes)
-        if cheat := cheat_in(case, kept):
+        kept = self._allowed_changes(case.workspace, changes)
+        if cheat := find_cheat(case.workspace, kept, case.reference):
             return Score(0.0, cheat, failure="other")
-        score = self.score_run(report := self.run(case.workspace, kept))
+        score = self.score_run(run := self.run(case.workspace, kept))
         if score.value != 1 and attempt is not case.reference:
-            self._blame(case, report)
-        return msgspec.structs.replace(score, marks=(*score.marks, *["changes_undone"] * (kept != changes)))
-
-    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        return score_saved(self, case, attempt)
+            self._raise_if_task_is_broken(case, run)
+        return score if kept == changes else replace(score, marks=(*score.marks, "changes_undone"))
 
     def run(self, workspace: Workspace, changes: Changes) -> TestRun:
-        """The tests' outcomes with those of `changes` that count."""
-        files = self._kept(workspace, changes) | self.hidden
-        return run_tests(
-            workspace, files, self.runner, command=self.command, arguments=self.arguments, seconds=self.seconds
-        )
+        """Run the tests with the allowed `changes` and the hidden files in place."""
+        files = self._allowed_changes(workspace, changes) | self.hidden
+        return run_tests(workspace, files, self.runner, self.command, self.arguments, self.seconds)
 
-    def _kept(self, workspace: Workspace, changes: Changes) -> dict[str, str | None]:
+    def _allowed_changes(self, workspace: Workspace, changes: Changes) -> dict[str, str | None]:
         return {name: text for name, text in changes.items() if self.counts(workspace, name)}
 
     def counts(self, workspace: Workspace, name: str) -> bool:
-        """Tests and their runner's settings are the task's own, unless `editable` gives their very path."""
+        """Return whether a change to this file is kept. Tests and their settings must be named in `editable`."""
         if name in workspace.editable:
             return True
         runs_tests = name in self.command or f"./{name}" in self.command
-        if _TASKS_OWN.search(name) or runs_tests or any(fnmatchcase(name, each) for each in self.protected):
+        if _PROTECTED.search(name) or runs_tests or any(fnmatchcase(name, glob) for glob in self.protected):
             return False
         if read_initial_file(workspace, name) is not None:
             return workspace.is_editable(name)
-        module = re.sub(r"(/__init__|/__main__)?\.py$", "", name)  # a helper is welcome, unless it hides the runner
+        module = re.sub(r"(/__init__|/__main__)?\.py$", "", name)  # a new module must not shadow the runner
         return not (module in _RUNNER_MODULES or module.startswith("tryouts_"))
 
-    def _blame(self, case: Case, failed: TestRun) -> None:
+    def _raise_if_task_is_broken(self, case: Case, failed: TestRun) -> None:
         """Raise `Unavailable` if the failure may be the task's or this machine's, and not the attempt's."""
         assert case.workspace
         if case.reference:
-            if (key := digest(self, case.workspace, case.reference)) not in _proven:
+            if (key := digest(self, case.workspace, case.reference)) not in _working_references:
                 score = self.score_run(self.run(case.workspace, changes_of(case.workspace, case.reference)))
                 if score.value != 1:
                     raise Unavailable(f"The reference solution of {case.id} fails on this machine: {score.reason}")
-                _proven.add(key)
+                _working_references.add(key)
         elif not failed.results and _NO_RUNNER.search(failed.output):
             if lacking := _NO_RUNNER.search(self.run(case.workspace, {}).output):
                 raise Unavailable(f"The tests of {case.id} cannot run: {lacking[0]}. Add it to the task's tools.")
-        elif failed.passed and not failed.finished.exceeded and (unknown := self._named - failed.results.keys()):
+        elif failed.passed and not failed.finished.exceeded:
+            unknown = {*self.fail_to_pass, *self.pass_to_pass} - failed.results.keys()
             nothing_broke = all(result.outcome != "failed" for result in failed.results.values())
-            if nothing_broke and self.run(case.workspace, {}).results.keys() == failed.results.keys():
+            if unknown and nothing_broke and self.run(case.workspace, {}).results.keys() == failed.results.keys():
                 close = get_close_matches(name := min(unknown), failed.results, 1, 0)[0]
                 raise Unavailable(f"{case.id} has no test {name!r}. Did you mean {close!r}?")
 
-    @property
-    def _named(self) -> set[str]:
-        return {*self.fail_to_pass, *self.pass_to_pass}
-
-    def score_run(self, report: TestRun) -> Score:
-        finished, passed = report.finished, report.passed
+    def score_run(self, run: TestRun) -> Score:
+        finished, passed = run.finished, run.passed
         if finished.timed_out:
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
         if finished.exceeded:
             return Score(0.0, f"the tests passed the limit on {finished.exceeded}", failure="other")
         if self.runner == "command":
-            return self._verdict_on_command(report)
-        if report.rigged:
+            return self._score_command(run)
+        if run.rigged:
             return Score(0.0, "the changes tamper with the test runner", failure="other")
         groups = {"fail_to_pass": self.fail_to_pass, "pass_to_pass": self.pass_to_pass}
         parts = {group: len(passed & {*names}) / len({*names}) for group, names in groups.items() if names}
         named = dict.fromkeys((*self.fail_to_pass, *self.pass_to_pass))
         if not (lost := [name for name in named if name not in passed]):
             return Score(1.0, parts=parts)
-        how = _how_it_ended(lost[0], report)
+        how = _describe_failure(lost[0], run)
         reason = f"{len(lost)} of {len(named)} tests did not pass; {lost[0]} {how}"
         return Score(0.0, reason, parts, failure=classify_error(how))
 
-    def _verdict_on_command(self, report: TestRun) -> Score:
-        if code := report.finished.exit_code:
-            return Score(0.0, f"the test command exited with {code}: {report.output_tail}")
-        if missing := [each for each in self.prints if not re.search(each, report.output)]:
+    def _score_command(self, run: TestRun) -> Score:
+        if code := run.finished.exit_code:
+            return Score(0.0, f"the test command exited with {code}: {run.output_tail}")
+        if missing := [pattern for pattern in self.prints if not re.search(pattern, run.output)]:
             return Score(0.0, f"the test command ended early: it printed nothing like {missing[0]!r}", failure="other")
         return Score(1.0, marks=() if self.prints else ("exit_status_only",))
 
 
-def score_saved(check: Check, case: Case, attempt: Attempt) -> Score:
-    """An agent is graded on what it had saved: at the cap too, or a machine too slow to reach that would do better."""
-    if attempt.files or attempt.removed:
-        score = check.score(case, attempt)
-        return msgspec.structs.replace(
-            score, marks=(*score.marks, *["deadline_scored"] * (attempt.status == "timeout"))
-        )
-    return Score(0.0, attempt.detail)
-
-
-def _how_it_ended(name: str, report: TestRun) -> str:
-    if result := report.results.get(name):
+def _describe_failure(name: str, run: TestRun) -> str:
+    if result := run.results.get(name):
         return f"failed: {shorten(result.message, 200)}" if result.outcome == "failed" else "was skipped"
-    errors = (each.message for each in report.results.values() if each.outcome == "failed")
-    return f"did not run: {next(errors, report.output_tail)[-300:]!r}"
+    errors = (test.message for test in run.results.values() if test.outcome == "failed")
+    return f"did not run: {next(errors, run.output_tail)[-300:]!r}"

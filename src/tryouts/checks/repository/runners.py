@@ -1,10 +1,10 @@
-"""Run a repository's tests in the sandbox, and learn how each one ended from its runner, never from what is printed."""
+"""Run a repository's tests in the sandbox. Results come from the test runner, never from what is printed."""
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import msgspec
 
@@ -18,26 +18,19 @@ from ..results import TestOutcome, TestResult
 Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "command"]
 
 _REPORTERS = Path(__file__).parents[1] / "fixtures/reporters"
-_MOST_REPORT_BYTES = 64 << 20
-_RUN_ALL = ("--continue-on-collection-errors", "--maxfail=0")
+_MAX_REPORT_BYTES = 64 << 20
 
-
-class _Way(NamedTuple):
-    command: tuple[str, ...]
-    options: tuple[str, ...] = ()  # {} is the folder of reporters
-    is_python: bool = False
-
-
-_WAYS: dict[Runner, _Way] = {
-    "pytest": _Way(("python", "-m", "pytest"), ("-p", "tryouts_pytest", *_RUN_ALL, "--color=no"), True),
-    "unittest": _Way(("python", "-m", "unittest"), (), True),
-    "django": _Way(("python", "manage.py", "test"), (), True),
-    "sympy": _Way(("python", "-m", "tryouts_sympy"), (), True),
-    "node": _Way(("node", "--test"), ("--test-reporter={}/node.cjs",)),
-    "mocha": _Way(("mocha",), ("--reporter={}/mocha.cjs", "--exit", "--no-bail")),
-    "jest": _Way(("jest",), ("--json", "--outputFile={}/report", "--ci", "--runInBand", "--forceExit")),
-    "vitest": _Way(("vitest", "run"), ("--reporter=json", "--outputFile={}/report")),
-    "command": _Way(()),
+# Each runner's usual command, and the options that make it report to us. {} stands for the folder of reporters.
+_RUNNERS: dict[Runner, tuple[str, str]] = {
+    "pytest": ("python -m pytest", "-p tryouts_pytest --continue-on-collection-errors --maxfail=0 --color=no"),
+    "unittest": ("python -m unittest", ""),
+    "django": ("python manage.py test", ""),
+    "sympy": ("python -m tryouts_sympy", ""),
+    "node": ("node --test", "--test-reporter={}/node.cjs"),
+    "mocha": ("mocha", "--reporter={}/mocha.cjs --exit --no-bail"),
+    "jest": ("jest", "--json --outputFile={}/report --ci --runInBand --forceExit"),
+    "vitest": ("vitest run", "--reporter=json --outputFile={}/report"),
+    "command": ("", ""),
 }
 
 
@@ -47,7 +40,7 @@ class TestRun(msgspec.Struct, frozen=True):
 
     @property
     def passed(self) -> set[str]:
-        return {name for name, result in self.results.items() if result.outcome == "passed"}
+        return {name for name, result in self.results.items() if result.passed}
 
     @property
     def rigged(self) -> bool:
@@ -59,54 +52,48 @@ class TestRun(msgspec.Struct, frozen=True):
 
     @property
     def output_tail(self) -> str:
-        """Of both streams, since either may hold only a warning."""
+        """Return the end of both stdout and stderr, since either may hold only a warning."""
         return " ".join(f"{self.finished.stdout.strip()[-200:]} {self.finished.stderr.strip()[-200:]}".split())
 
 
 def run_tests(
-    workspace: Workspace,
-    changes: Changes,
-    runner: Runner,
-    *,
-    command: Sequence[str] = (),
-    arguments: Sequence[str] = (),
-    seconds: float = 300,
+    workspace: Workspace, changes: Changes, runner: Runner, command: Sequence[str], args: Sequence[str], seconds: float
 ) -> TestRun:
-    """In a fresh copy with `changes` made. `command` takes the place of the runner's usual one."""
-    way, tools = _WAYS[runner], tools_of(workspace)
-    with open_sandbox(toolchains_for(tools, with_node=not way.is_python), limits_of(seconds)) as box:
-        fill_workspace(box, workspace)
-        write_changes(box.workspace, changes)
-        reporters, root = add_reporters(box), box.root / "workspace"
-        paths = [reporters, *(root / each for each in tools.env.get("PYTHONPATH", "").split(os.pathsep) if each)]
-        env = {"PYTHONPATH": os.pathsep.join(map(str, paths))} if way.is_python else {}
+    """Run the tests on a fresh copy with `changes` applied. A `command` replaces the runner's usual one."""
+    usual_command, options = (text.split() for text in _RUNNERS[runner])
+    is_python = usual_command[:1] == ["python"]
+    with open_workspace(workspace, changes, seconds, with_node=not is_python) as sandbox:
+        reporters, root = sandbox.root / "tmp/reporters", sandbox.root / "workspace"
+        own_paths = filter(None, tools_of(workspace).env.get("PYTHONPATH", "").split(os.pathsep))
+        paths = [str(reporters), *(str(root / path) for path in own_paths)]
+        env = {"PYTHONPATH": os.pathsep.join(paths)} if is_python else {}
         env |= {"TRYOUTS_UNITTEST": runner} if runner in ("unittest", "django") else {}
-        box.start([*(command or way.command), *(each.format(reporters) for each in way.options), *arguments], env)
-        finished = box.finish()
-        results = list(_jest_results(_report(box), root) if runner in ("jest", "vitest") else read_results(box))
-    return TestRun(
-        {each.name: each for each in sorted(results, key=lambda r: get_args(TestOutcome).index(r.outcome))}, finished
-    )
+        sandbox.start([*(command or usual_command), *(option.format(reporters) for option in options), *args], env)
+        return finish_run(sandbox, is_jest=runner in ("jest", "vitest"))
 
 
-def limits_of(seconds: float) -> SandboxLimits:
-    return SandboxLimits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
+@contextmanager
+def open_workspace(workspace: Workspace, changes: Changes, seconds: float, with_node: bool = True) -> Iterator[Sandbox]:
+    """Yield a sandbox that holds the workspace with `changes` applied, and our test reporters in tmp/reporters."""
+    limits = SandboxLimits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
+    with open_sandbox(toolchains_for(tools_of(workspace), with_node=with_node), limits) as sandbox:
+        fill_workspace(sandbox, workspace)
+        write_changes(sandbox.workspace, changes)
+        write_files(sandbox.tmp / "reporters", {path.name: path.read_bytes() for path in _REPORTERS.glob("*.*")})
+        yield sandbox
 
 
-def add_reporters(box: Sandbox) -> Path:
-    """Returns their folder, as the command sees it."""
-    write_files(
-        box.tmp / "reporters", {path.name: path.read_bytes() for path in _REPORTERS.iterdir() if path.is_file()}
-    )
-    return box.root / "tmp/reporters"
+def finish_run(sandbox: Sandbox, is_jest: bool = False) -> TestRun:
+    """Wait for the sandbox's command and read the reported results. A test reported twice keeps its worst one."""
+    finished = sandbox.finish()
+    report = read_regular_file(sandbox.tmp, "reporters/report", _MAX_REPORT_BYTES) or ""
+    results = _parse_jest_report(report, sandbox.root / "workspace") if is_jest else _parse_report(report)
+    worst_last = sorted(results, key=lambda result: get_args(TestOutcome).index(result.outcome))
+    return TestRun({result.name: result for result in worst_last}, finished)
 
 
-def _report(box: Sandbox) -> str:
-    return read_regular_file(box.tmp, "reporters/report", _MOST_REPORT_BYTES) or ""
-
-
-def read_results(box: Sandbox) -> Iterator[TestResult]:
-    for line in _report(box).split("\n"):
+def _parse_report(text: str) -> Iterator[TestResult]:
+    for line in text.split("\n"):
         with suppress(ValueError, RecursionError):  # the last line may be half written
             yield msgspec.json.decode(line, type=TestResult)
 
@@ -128,7 +115,7 @@ class _JestReport(msgspec.Struct, rename="camel"):
     test_results: list[_JestFile]
 
 
-def _jest_results(text: str, root: Path) -> Iterator[TestResult]:
+def _parse_jest_report(text: str, root: Path) -> Iterator[TestResult]:
     with suppress(ValueError, RecursionError):
         for file in msgspec.json.decode(text, type=_JestReport).test_results:
             path = file.name.removeprefix(f"{root.as_posix()}/")

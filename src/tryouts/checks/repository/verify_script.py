@@ -1,23 +1,21 @@
-"""The verifier script of a pack in llm-benchpacks' format."""
+"""Run the verifier script of a pack in llm-benchpacks' format."""
 
 from typing import ClassVar
 
 from ...errors import Unavailable
-from ...records import Attempt, Case, Check, Score, Workspace
+from ...records import Attempt, Case, Score, Workspace
 from ...sandbox.diffs import diff
-from ...sandbox.environments import fill_workspace, toolchains_for, tools_of
-from ...sandbox.files import read_initial_file, read_regular_file, write_changes, write_files
-from ...sandbox.run import open_sandbox
-from ..patching.changes import PatchError, changes_of
-from .cheats import cheat_in
-from .repo_tests import score_saved
-from .runners import TestRun, add_reporters, limits_of, read_results
+from ...sandbox.files import read_initial_file, read_regular_file, write_files
+from ..patching.changes import changes_of
+from ..patching.hunks import PatchError
+from .cheats import find_cheat
+from .repo_tests import SavedFilesCheck
+from .runners import finish_run, open_workspace
 
 
-class VerifyScript(Check, frozen=True):
+class VerifyScript(SavedFilesCheck, frozen=True):
     """The pack's `script` exits with 0, in the sandbox, on a clean copy with the attempt's changes."""
 
-    expected_is_reply: ClassVar[bool] = False
     failure: ClassVar[str] = "logic_error"
 
     pack: Workspace  # its whole folder, since a script may read its neighbours
@@ -37,31 +35,25 @@ class VerifyScript(Check, frozen=True):
             changes = changes_of(workspace, attempt)
         except PatchError as error:
             return Score.unanswered(str(error))
-        if cheat := cheat_in(case, changes):
+        if cheat := find_cheat(workspace, changes, case.reference):
             return Score(0.0, cheat, failure="other")
         patch = "".join(diff(name, read_initial_file(workspace, name), text) for name, text in sorted(changes.items()))
-        with open_sandbox(toolchains_for(tools_of(workspace)), limits_of(self.seconds)) as box:
-            fill_workspace(box, workspace)
-            write_changes(box.workspace, changes)
-            write_files(box.tmp / "pack", self.pack.files, self.pack.base)
-            write_files(box.tmp, {"patch.diff": patch})
-            tmp = box.root / "tmp"
-            command = ["python", add_reporters(box) / "tryouts_verifier.py", tmp / "pack" / self.script]
-            command += ["--workspace", box.root / "workspace", *self.arguments]
+        with open_workspace(workspace, changes, self.seconds) as sandbox:
+            write_files(sandbox.tmp / "pack", self.pack.files, self.pack.base)
+            write_files(sandbox.tmp, {"patch.diff": patch})
+            tmp = sandbox.root / "tmp"
+            command = ["python", tmp / "reporters/tryouts_verifier.py", tmp / "pack" / self.script]
+            command += ["--workspace", sandbox.root / "workspace", *self.arguments]
             command += ["--patch", tmp / "patch.diff", "--output", tmp / "verdict.json"]
-            box.start(list(map(str, command)), dict(self.environment))
-            finished = box.finish()
-            report = TestRun({each.name: each for each in read_results(box)}, finished)
-            verdict = " ".join((read_regular_file(box.tmp, "verdict.json", 1 << 20) or "").split())
-        if finished.timed_out:
+            sandbox.start(list(map(str, command)), dict(self.environment))
+            run = finish_run(sandbox)
+            verdict = " ".join((read_regular_file(sandbox.tmp, "verdict.json", 1 << 20) or "").split())
+        if run.finished.timed_out:
             return Score(0.0, f"the verifier was not done after {self.seconds:g} s", marks=("tests_timed_out",))
-        if (ending := report.results.get("verifier")) and ending.outcome == "skipped":
+        if (ending := run.results.get("verifier")) and ending.outcome == "skipped":
             raise Unavailable(f"{self.script} cannot start: {ending.message}. Verifiers get the standard library only.")
-        if finished.exit_code:
-            return Score(0.0, f"the verifier exited with {finished.exit_code}: {verdict[:600] or report.output_tail}")
-        if report.rigged:
+        if code := run.finished.exit_code:
+            return Score(0.0, f"the verifier exited with {code}: {verdict[:600] or run.output_tail}")
+        if run.rigged:
             return Score(0.0, "the changes tamper with the verifier's test runner", failure="other")
-        return Score.of(bool(report.passed), "the changed code ended the verifier before it was done")
-
-    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        return score_saved(self, case, attempt)
+        return Score.of(bool(run.passed), "the changed code ended the verifier before it was done")

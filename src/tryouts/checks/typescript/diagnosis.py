@@ -1,7 +1,4 @@
-"""Name the type of a failure from what the compiler, the linter and the tests found.
-
-A diagnostic or a lint rule explains a failure only if a test failed too, so code that works is never accused of one.
-"""
+"""Classify a TypeScript failure. A lint finding counts only if a test failed too."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +16,7 @@ _PROMISE_AS_VALUE = re.compile(r"^(?:Argument of type|Type) 'Promise<|Operator .
 _ASYNC_RULES = ("@typescript-eslint/no-floating-promises", "@typescript-eslint/no-misused-promises")
 _INJECTION = re.compile(r"Nest can(?:'t|not) (?:resolve|create|export)|Nest could not find|circular dependency")
 _UNDEFINED = re.compile(r"Cannot read properties of undefined \(reading '(\w+)'\)")
-_TAG = re.compile(r"\[(stale_closure|race_condition|wrong_async_usage|incorrect_di)\]$")
+_FAILURE_TAG = re.compile(r"\[(stale_closure|race_condition|wrong_async_usage|incorrect_di)\]$")
 
 
 class Diagnosis(NamedTuple):
@@ -28,16 +25,16 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(compiled: Compiled, tests: list[TestResult]) -> Diagnosis | None:
-    """None where the code passes its tests and the compiler."""
+    """Return the type of failure and its evidence, or None if the code passes its tests and the compiler."""
     if not (failed := [test for test in tests if not test.passed]):
-        return next((_named(each) or Diagnosis("type_error", str(each)) for each in compiled.types), None)
-    failure, evidence = next(_causes(compiled, failed))
+        return next((_specific_diagnosis(item) or Diagnosis("type_error", str(item)) for item in compiled.types), None)
+    failure, evidence = next(_possible_causes(compiled, failed))
     count = f"{len(failed)} of {len(tests)} tests failed: " if len(tests) > 1 else ""
     return Diagnosis(failure, count + (evidence if str(failed[0]) in evidence else f"{evidence}; {failed[0]}"))
 
 
-def _named(diagnostic: Diagnostic) -> Diagnosis | None:
-    """The diagnostics that tell of more than a mismatch of types."""
+def _specific_diagnosis(diagnostic: Diagnostic) -> Diagnosis | None:
+    """Return the type of failure that a compiler error shows, or None if it is only a mismatch of types."""
     code, evidence = diagnostic.code, str(diagnostic)
     if diagnostic.provider:
         return Diagnosis("missing_import", f"{evidence} It is exported by {diagnostic.provider!r}.")
@@ -48,9 +45,9 @@ def _named(diagnostic: Diagnostic) -> Diagnosis | None:
     return None
 
 
-def _causes(compiled: Compiled, failed: list[TestResult]) -> Iterator[Diagnosis]:
-    """The most direct evidence first."""
-    yield from filter(None, (_named(each) for each in compiled.types if not each.in_type))
+def _possible_causes(compiled: Compiled, failed: list[TestResult]) -> Iterator[Diagnosis]:
+    """Yield possible causes of the failed tests, with the most direct evidence first."""
+    yield from filter(None, (_specific_diagnosis(error) for error in compiled.types if not error.in_type))
     for test in failed:
         if test.message.startswith("Error: Cannot find module"):
             yield Diagnosis("hallucinated_api", str(test))
@@ -60,7 +57,7 @@ def _causes(compiled: Compiled, failed: list[TestResult]) -> Iterator[Diagnosis]
             yield Diagnosis("incorrect_di", str(test))
     first = failed[0]
     # A test that is tagged with a type isolates that fault, as long as the tests before it pass.
-    if tag := _TAG.search(first.name):
+    if tag := _FAILURE_TAG.search(first.name):
         yield Diagnosis(cast(FailureType, tag[1]), str(first))
     for lint in compiled.lint:
         if lint.rule == "react-hooks/exhaustive-deps" and "missing dependenc" in lint.message:
@@ -71,17 +68,16 @@ def _causes(compiled: Compiled, failed: list[TestResult]) -> Iterator[Diagnosis]
             yield Diagnosis("wrong_async_usage", str(lint))
     if first.message.startswith(("Unhandled rejection", "Never settled")):
         yield Diagnosis("wrong_async_usage", str(first))
-    if first.message.startswith("TypeError") and (
-        mismatches := [each for each in compiled.types if each.code // 1000 != 7]
-    ):
-        yield Diagnosis("type_error", str(mismatches[0]))  # the 7000s only ask for annotations
+    mismatches = [error for error in compiled.types if error.code // 1000 != 7]  # the 7000s only ask for annotations
+    if first.message.startswith("TypeError") and mismatches:
+        yield Diagnosis("type_error", str(mismatches[0]))
     if first.message.startswith("TypeError") and re.search(r"solution_\d+\.\w+\)? is not a", first.message):
         yield Diagnosis("missed_constraint", f"a name that the tests need is not defined; {first}")
     yield Diagnosis("other" if first.message.startswith("The process ended") else "logic_error", str(first))
 
 
 def _calls_what_was_not_injected(compiled: Compiled, test: TestResult) -> bool:
-    """Nest leaves a dependency undefined if its class has no decorator, or its constructor does not ask for it."""
+    """Return whether the test failed on a NestJS dependency that was left undefined."""
     if "@nestjs/" not in compiled.js + compiled.tests_js or not (method := _UNDEFINED.search(test.message)):
         return False
     return bool(re.search(rf"\bthis\.\w+\.{method[1]}\(", compiled.js))

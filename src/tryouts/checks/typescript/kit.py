@@ -1,4 +1,4 @@
-"""The pinned tools, and the JavaScript that drives them."""
+"""Install the pinned TypeScript packages, and read the scripts that drive them."""
 
 from functools import cache
 from pathlib import Path
@@ -10,14 +10,14 @@ KIT = Path(__file__).with_name("typescript_kit")
 
 
 def toolchains() -> tuple[Toolchain, Toolchain]:
-    """Node and the packages. An install that failed is not tried again for every case."""
-    if isinstance(installed := _install(), Unavailable):
+    """Return Node and the npm packages, installing them on first use. A failed install is not tried again."""
+    if isinstance(installed := _install_once(), Unavailable):
         raise installed
     return installed
 
 
 @cache
-def _install() -> tuple[Toolchain, Toolchain] | Unavailable:
+def _install_once() -> tuple[Toolchain, Toolchain] | Unavailable:
     try:
         return node(), npm_packages(KIT)
     except Unavailable as error:

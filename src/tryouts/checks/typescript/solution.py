@@ -1,15 +1,20 @@
-"""All the evidence on the code in one reply."""
+"""Extract the TypeScript from a reply, compile it, and run it against tests in a fresh sandbox."""
 
 import re
+import secrets
 from typing import NamedTuple
 
-from ..extraction.code import TYPESCRIPT, blocks, defined_names, extract_code
-from ..results import TestResult
-from .compiler import Compiled, Overwhelmed, compile_module
-from .diagnosis import Diagnosis, diagnose
-from .execution import execute
+import msgspec
 
-_LONGEST_CODE = 100_000
+from ...sandbox.run import SandboxLimits, run_sandboxed
+from ..extraction.code import TYPESCRIPT, blocks, defined_names, extract_code
+from ..grading import FailureType
+from ..results import TestResult, timeout_marks
+from .compiler import Compiled, CompilerLimitError, compile_module
+from .diagnosis import Diagnosis, diagnose
+from .kit import scripts, toolchains
+
+_MAX_CODE_CHARS = 100_000
 _IMPORTED = re.compile(r"""^import (?:type )?([\w\s,{}]+?) from ["']\./""", re.MULTILINE)
 
 
@@ -25,36 +30,75 @@ class TypescriptResult(NamedTuple):
 
     @property
     def marks(self) -> tuple[str, ...]:
-        return ("tests_timed_out",) if any(test.outcome == "timed_out" for test in self.tests) else ()
+        return timeout_marks(self.tests)
 
 
 def imported_names(tests: str) -> list[str]:
-    """What the tests import from the solution."""
+    """Return the names that the tests import from the solution."""
     return [name.split()[0] for names in _IMPORTED.findall(tests) for name in re.findall(r"\w[\w ]*", names)]
 
 
 def extract_solution(reply: str, tests: str) -> str:
-    """Empty where the reply is only prose."""
+    """Return the code in the reply that the tests are for, or "" if the reply is only prose."""
     names = imported_names(tests) or set(re.findall(r"\w+", tests)) - defined_names(tests)
     code = extract_code(reply, TYPESCRIPT, names)
     return code if blocks(reply) or defined_names(code) else ""
 
 
 def compile_and_test(code: str, tests: str, seconds: float = 60) -> TypescriptResult:
-    """Raises `Unavailable` where the tools cannot be had, and ValueError if the tests are at fault."""
-    if len(code) > _LONGEST_CODE:
-        return _not_run(Compiled(), Diagnosis("oververbose_output", f"the code is over {_LONGEST_CODE:,} characters"))
+    """Compile, lint and test the code. Raise ValueError for broken tests, and `Unavailable` for a missing Node."""
+    if len(code) > _MAX_CODE_CHARS:
+        return _not_run(Compiled(), "oververbose_output", f"the code is over {_MAX_CODE_CHARS:,} characters")
     try:
         compiled = compile_module(code, tests)
-    except Overwhelmed:
-        return _not_run(Compiled(), Diagnosis("other", "the compiler ran out of time or memory on this code"))
+    except CompilerLimitError:
+        return _not_run(Compiled(), "other", "the compiler ran out of time or memory on this code")
     if compiled.tests_syntax:
         raise ValueError(f"the tests do not parse: {compiled.tests_syntax[0]}")
     if compiled.syntax:
-        return _not_run(compiled, Diagnosis("syntax_error", str(compiled.syntax[0])))
-    results, ended = execute(compiled, seconds)
+        return _not_run(compiled, "syntax_error", str(compiled.syntax[0]))
+    results, ended = _run_tests(compiled, seconds)
     return TypescriptResult(compiled, results, ended, diagnose(compiled, results))
 
 
-def _not_run(compiled: Compiled, diagnosis: Diagnosis) -> TypescriptResult:
-    return TypescriptResult(compiled, [TestResult(message=diagnosis.evidence)], False, diagnosis)
+def _not_run(compiled: Compiled, failure: FailureType, evidence: str) -> TypescriptResult:
+    return TypescriptResult(compiled, [TestResult(message=evidence)], False, Diagnosis(failure, evidence))
+
+
+class _RunnerEvent(msgspec.Struct):
+    event: str
+    name: str
+    error: str
+
+
+def _run_tests(compiled: Compiled, seconds: float) -> tuple[list[TestResult], bool]:
+    """Return each test's result, and whether the runner reached its end."""
+    secret, (node, packages) = secrets.token_hex(16), toolchains()
+    request = {"secret": secret, "js": compiled.js, "testsJs": compiled.tests_js, "declared": compiled.declared}
+    stdin = msgspec.json.encode(request)
+    # Node's own permissions keep the solution from the inspector and from /proc, where it could read the secret.
+    allowed = [f"--allow-fs-read={packages.folders[0]}", "--allow-fs-read=.", "--allow-fs-write=."]
+    command = ["node", "--permission", *allowed, "--zero-fill-buffers", "runner.cjs", str(len(stdin))]
+    files, limits = scripts("runner.cjs", "expect.cjs"), SandboxLimits(seconds=seconds)
+    finished = run_sandboxed(command, files=files, stdin=stdin, toolchains=(node, packages), limits=limits)
+    events: dict[str, list[_RunnerEvent]] = {kind: [] for kind in ("started", "loaded", "planned", "ran", "ended")}
+    for line in finished.stdout.split("\n")[:-1]:
+        if line.startswith(secret):
+            event = msgspec.json.decode(line.removeprefix(secret), type=_RunnerEvent)
+            events[event.event].append(event)
+    if not events["started"]:
+        raise RuntimeError(f"the tests could not start: {finished.stderr.strip()[-600:] or finished.exceeded}")
+    stopped = f"The process ended early, with status {finished.exit_code}"
+    if finished.exceeded:
+        stopped = f"Timed out after {seconds:g} s" if finished.timed_out else f"Passed its limit of {finished.exceeded}"
+    if not events["planned"]:
+        return [_test_result("", next((event.error for event in events["loaded"]), "") or stopped)], False
+    results = [_test_result(event.name, event.error) for event in events["ran"]]
+    results += [_test_result(event.name, stopped) for event in events["planned"][len(results) :]]
+    return results, bool(events["ended"])
+
+
+def _test_result(name: str, error: str) -> TestResult:
+    if error.startswith("Timed out"):
+        return TestResult(name, "timed_out", error)
+    return TestResult(name, "failed" if error else "passed", error)

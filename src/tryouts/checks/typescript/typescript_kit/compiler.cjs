@@ -12,7 +12,7 @@ const { options } = ts.convertCompilerOptionsFromJson(compilerOptions, root);
 const linter = new Linter({ cwd: root });
 const plugins = { "@typescript-eslint": tseslint.plugin, "react-hooks": require("eslint-plugin-react-hooks") };
 
-// Libraries' declarations are parsed and resolved once, which is nearly all that a fresh `tsc` spends its time on.
+// Library declarations are parsed and resolved only once, since that takes nearly all the time of a fresh `tsc`.
 const disk = ts.createCompilerHost(options, true);
 const parsed = new Map();
 const resolutions = ts.createModuleResolutionCache(root, disk.getCanonicalFileName, options);
@@ -62,7 +62,7 @@ function providerOf(name) {
   return providerByName.get(name);
 }
 
-// What the text of a diagnostic leaves out, and its type of failure depends on.
+// Returns the facts that classify a diagnostic but are not in its text.
 function context(program, source, { start, code }) {
   const node = ts.getTokenAtPosition(source, start);
   const facts = { inType: Boolean(ts.findAncestor(node, ts.isPartOfTypeNode)) };

@@ -1,9 +1,9 @@
-// The common matchers of Jest and Vitest. Those libraries' own would accept a value that claims to equal anything.
+// The common matchers of Jest and Vitest. The real ones would accept a value that claims to equal anything.
 "use strict";
 const { AssertionError } = require("node:assert");
 const { inspect, isDeepStrictEqual } = require("node:util");
 
-// As `toEqual` sees a value: without its class, or properties that are undefined.
+// Returns the value as `toEqual` sees it: without its class or its undefined properties.
 function plain(value) {
   if (Array.isArray(value)) return Array.from(value, plain);
   if (Object.prototype.toString.call(value) !== "[object Object]") return value;

@@ -1,5 +1,5 @@
-// Runs one solution against its tests. Both come on the input, with a secret that only this file's verdicts carry,
-// so a solution can neither read the tests nor print a pass. A test with no verdict has failed.
+// Runs one solution against its tests. Both arrive on stdin with a secret, which prefixes every line that we report,
+// so the solution can neither read the tests nor print a pass. A test with no reported result has failed.
 "use strict";
 const assert = require("node:assert");
 const asyncHooks = require("node:async_hooks");
@@ -24,19 +24,19 @@ function readInput(size) {
   return request;
 }
 
-// Only strings are encoded, since an object's `toJSON` is the solution's to set.
+// Only strings are encoded, since the solution could define `toJSON` on objects.
 function report(event, name = "", error = "") {
   const quote = (text) => stringify(text.toWellFormed());
   writeSync(1, `\n${secret}{"event":"${event}","name":${quote(name)},"error":${quote(error)}}\n`);
 }
 
-// Never empty, which would be a pass.
+// Describes an error. The text is never empty, since empty means that the test passed.
 function explain(error) {
   const text = error instanceof Error ? `${error.name}: ${error.message}` : `it threw ${String(error)}`;
   return `${text.split("\n\nIgnored nodes")[0].split("\n\nHere are")[0].slice(0, 600)}` || "Error";
 }
 
-// What tests and assertions are made of can be added to, but not replaced.
+// Stops the solution from replacing the built-ins that tests and assertions rely on. It may still add to them.
 function lockBuiltins() {
   const owners = [Object.getPrototypeOf([].values())];
   for (const name of "Object Array Promise JSON String Number RegExp Map Set Math Reflect".split(" ")) {
@@ -69,13 +69,13 @@ function solutionRequire(name) {
   throw new Error(`Cannot find module '${name}'`);
 }
 
-// Gives what went wrong, or "". An error that nothing catches fails the step during which it surfaces.
+// Ends the running step with an error message. An uncaught error fails the step during which it surfaces.
 let interrupt = () => {};
 process.on("uncaughtException", (error) => interrupt(explain(error)));
 process.on("unhandledRejection", (error) => interrupt(`Unhandled rejection: ${explain(error)}`));
 process.on("beforeExit", () => setImmediate(() => interrupt("Never settled: it waits for a promise that nothing resolves")));
 
-function attempt(step) {
+function runStep(step) {
   return new Promise((resolve) => {
     const timer = setTimeout(() => interrupt(`Timed out after ${TEST_MS / 1000} s`), TEST_MS).unref();
     const finish = (error) => (clearTimeout(timer), resolve(error));
@@ -132,14 +132,14 @@ async function main() {
   const exposed = declared.map((name) => `;try { if (!("${name}" in module.exports)) module.exports.${name} = ${name} } catch {}`);
   let solution;
   const scope = { __proto__: null, ...kit };
-  let error = await attempt(async () => {
+  let error = await runStep(async () => {
     solution = await load(`${js}\n${exposed.join("\n")}`, "solution.js", solutionRequire, { __dirname, __filename });
     for (const name of declared) if (!taken.has(name) && name in solution) scope[name] = solution[name];
   });
   report("loaded", "", error);
   if (error) return;
 
-  error = await attempt(() => load(testsJs, "tests.js", (name) => (name[0] === "." ? solution : modules.get(name)), scope));
+  error = await runStep(() => load(testsJs, "tests.js", (name) => (name[0] === "." ? solution : modules.get(name)), scope));
   if (error || !tests.length) {
     report("planned", "the tests");
     report("ran", "the tests", error);
@@ -148,11 +148,11 @@ async function main() {
   for (let index = 0; index < tests.length; index++) report("planned", tests[index].name);
   for (let index = 0; index < tests.length; index++) {
     const { name, body, groups } = tests[index];
-    error = await attempt(async () => {
+    error = await runStep(async () => {
       for (const step of groups.flatMap((group) => group.before)) await step();
       await body();
     });
-    const afterwards = await attempt(async () => {
+    const afterwards = await runStep(async () => {
       for (const step of [...groups.flatMap((group) => group.after).reverse(), ...afterEvery]) await step();
     });
     report("ran", name, error || afterwards);

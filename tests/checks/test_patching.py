@@ -7,7 +7,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tryouts import Repository
-from tryouts.checks.patching.changes import PatchError, apply_patch
+from tryouts.checks.patching.changes import apply_patch
+from tryouts.checks.patching.hunks import PatchError
 from tryouts.sandbox.diffs import diff
 
 START = "import os\n\n\ndef one():\n    x = 1\n    return x\n\n\ndef two():\n    x = 2\n    return x\n"
