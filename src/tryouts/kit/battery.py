@@ -102,17 +102,17 @@ def _snippet_case(name: str, snippet: _SnippetBug, patch: str, described: bool) 
 
 
 def _with_test_names(case: Case, check: RepoTests, solution: dict[str, str]) -> Case:
-    """Add the check and the reference. The tests are sorted by running them with and without the fix, once."""
+    """Add the check and the reference. The test names come from one cached run with the fix and one without."""
     workspace = case.workspace
     assert workspace
 
-    def sort_tests(folder: Path) -> None:
+    def save_test_names(folder: Path) -> None:
         before, after = (check.run(workspace, changes) for changes in ({}, solution))
         if not (caught := after.passed & before.results.keys() - before.passed):
             raise Unavailable(f"No test tells the defect of {case.id} from its fix here: {after.output_tail}")
         (folder / "tests.json").write_bytes(msgspec.json.encode([sorted(caught), sorted(after.passed & before.passed)]))
 
-    folder = cached_folder("battery", digest(workspace, check, solution, sys.version), sort_tests)
+    folder = cached_folder("battery", digest(workspace, check, solution, sys.version), save_test_names)
     failing, passing = msgspec.json.decode((folder / "tests.json").read_bytes(), type=list[tuple[str, ...]])
     check = replace(check, fail_to_pass=failing, pass_to_pass=passing)
     return replace(case, check=check, reference=diff_reply(workspace, solution))

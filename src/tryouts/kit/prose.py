@@ -51,7 +51,7 @@ def prose_cases(
         shown = [_section_prompt(name, section, sheet[name]) for name, section in sections.items()]
         yield Case(
             id=str(number),
-            messages=(Message("user", "\n\n".join([_OPENING, *shown, _format_prompt(sheet)])),),
+            messages=(Message("user", "\n\n".join([_OPENING, *shown, _reply_format_prompt(sheet)])),),
             response_schema=_reply_schema(sheet),
             check=Components(),
             expected=_write_reply(sheet, lambda component: component.key),
@@ -71,7 +71,7 @@ def _section_prompt(name: str, section: Section, questions: dict[str, StoryQuest
     return f"# {name.capitalize()} section" + "".join(f"\n\n## {title}\n\n{text}" for title, text in parts.items())
 
 
-def _format_prompt(sheet: Sheet) -> str:
+def _reply_format_prompt(sheet: Sheet) -> str:
     lines = [
         "# Your reply\n",
         'Reply with one JSON object and nothing else: {"hard": {"H1": {...}, ...}, "anchor": {"A1": {...}, ...}}. '

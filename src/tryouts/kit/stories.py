@@ -78,7 +78,7 @@ def citation(paragraph: int, paragraphs: Sequence[str], field: str = "cite", wei
     return Component(field, field, tuple(str(n) for n in range(1, len(paragraphs) + 1)), str(paragraph), weight)
 
 
-def _weighted_credit(questions: Iterable[StoryQuestion], credit: Callable[[Component], float]) -> float:
+def _weighted_mean_credit(questions: Iterable[StoryQuestion], credit: Callable[[Component], float]) -> float:
     components = [component for question in questions for component in question.components]
     earned = math.fsum(component.weight * credit(component) for component in components)
     return earned / sum(component.weight for component in components)
@@ -86,7 +86,7 @@ def _weighted_credit(questions: Iterable[StoryQuestion], credit: Callable[[Compo
 
 def chance_score(questions: Iterable[StoryQuestion]) -> float:
     """Return the mean score of guessing at random from the vocabularies."""
-    return _weighted_credit(questions, lambda component: 1 / len(component.vocabulary))
+    return _weighted_mean_credit(questions, lambda component: 1 / len(component.vocabulary))
 
 
 def commonest_keys(questions: Iterable[StoryQuestion]) -> dict[str, str]:
@@ -103,7 +103,7 @@ def is_fair(questions: Sequence[StoryQuestion]) -> bool:
     if not questions:
         return False
     commonest = commonest_keys(questions)
-    blind_score = _weighted_credit(questions, lambda component: component.key == commonest[component.kind])
+    blind_score = _weighted_mean_credit(questions, lambda component: component.key == commonest[component.kind])
     return blind_score <= chance_score(questions) + NEAR_CHANCE
 
 

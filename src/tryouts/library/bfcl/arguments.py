@@ -18,12 +18,12 @@ def argument_fault(arguments: dict[str, Any], parameters: dict[str, Any], accept
     for name, value in arguments.items():
         if name not in accepted or name not in parameters["properties"]:
             return f"{name:.60} is not expected"
-        if not _is_accepted(value, parameters["properties"][name], accepted[name]):
+        if not _value_is_accepted(value, parameters["properties"][name], accepted[name]):
             return f"{name} is {value!r:.80}, not one of {accepted[name]!r:.200}"
     return None
 
 
-def _is_accepted(value: Any, schema: dict[str, Any], accepted: list[Any]) -> bool:
+def _value_is_accepted(value: Any, schema: dict[str, Any], accepted: list[Any]) -> bool:
     declared = _TYPES.get(schema["type"], str)
     found = float if declared is float and type(value) is int else type(value)
     if (written := _type_of_first(accepted) or declared) is not declared:
@@ -70,10 +70,10 @@ def _normalize(value: Any) -> Any:
 def right_arguments(accepted: Accepted) -> dict[str, Any]:
     """Return correct arguments, taking the first accepted value of each from the answer key."""
     given = {name: [value for value in values if value != OMITTED] for name, values in accepted.items()}
-    return {name: _right_value(values[0]) for name, values in given.items() if values}
+    return {name: _resolve_nested_options(values[0]) for name, values in given.items() if values}
 
 
-def _right_value(value: Any) -> Any:
+def _resolve_nested_options(value: Any) -> Any:
     if isinstance(value, dict) and all(isinstance(options, list) for options in value.values()):
         return right_arguments(value)
-    return list(map(_right_value, value)) if isinstance(value, list) else value
+    return list(map(_resolve_nested_options, value)) if isinstance(value, list) else value

@@ -48,7 +48,7 @@ class Bfcl(Check, frozen=True):
     failure: ClassVar[str] = "logic_error"
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        called, wanted = [_tool_name(call.name) for call in attempt.tool_calls], [call.name for call in case.data]
+        called, wanted = [_api_tool_name(call.name) for call in attempt.tool_calls], [call.name for call in case.data]
         if Counter(called) != Counter(wanted):
             reason = f"it calls {', '.join(called) or 'no tool':.200}, not {', '.join(wanted) or 'none'}"
             offered = {tool["function"]["name"] for tool in case.tools}
@@ -57,7 +57,7 @@ class Bfcl(Check, frozen=True):
         if not wanted:
             return Score(1.0, parts={"tool_choice": 1.0})
         try:
-            calls = [(_tool_name(call.name), _parse_arguments(call)) for call in attempt.tool_calls]
+            calls = [(_api_tool_name(call.name), _parse_arguments(call)) for call in attempt.tool_calls]
         except ValueError as error:
             reason = f"the arguments are not a JSON object: {error}"
             parts = {"tool_choice": 1.0, "arguments": 0.0}
@@ -81,7 +81,7 @@ def _first_mismatch(calls: list[tuple[str, dict[str, Any]]], wanted: list[_Wante
     return ""
 
 
-def _tool_name(name: str) -> str:
+def _api_tool_name(name: str) -> str:
     return name.replace(".", "_")  # the OpenAI API allows no dot
 
 
@@ -96,8 +96,8 @@ def _json_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return converted
 
 
-def _tool_schema(function: dict[str, Any]) -> dict[str, Any]:
-    fields = {"name": _tool_name(function["name"]), "parameters": _json_schema(function["parameters"])}
+def _to_openai_tool(function: dict[str, Any]) -> dict[str, Any]:
+    fields = {"name": _api_tool_name(function["name"]), "parameters": _json_schema(function["parameters"])}
     return {"type": "function", "function": function | fields}
 
 
@@ -106,13 +106,15 @@ def _make_case(row: _BfclRow, calls: list[dict[str, Accepted]], category: str, o
     if len(parameters) == 1:  # there is no choice of tool, and one answer key in v3 misspells it
         calls = [dict(zip(parameters, call.values(), strict=True)) for call in calls]
     wanted = [
-        _WantedCall(_tool_name(name), parameters[name], accepted) for call in calls for name, accepted in call.items()
+        _WantedCall(_api_tool_name(name), parameters[name], accepted)
+        for call in calls
+        for name, accepted in call.items()
     ]
     right = tuple(call.correct_call() for call in wanted)
     return Case(
         id=row.id,
         messages=row.question[0],
-        tools=tuple(map(_tool_schema, row.function)),
+        tools=tuple(map(_to_openai_tool, row.function)),
         check=Bfcl(),
         expected="; ".join(f"{call.name} {call.arguments}" for call in right) or "no call",
         data=wanted,

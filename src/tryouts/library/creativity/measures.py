@@ -35,7 +35,7 @@ def words_of(text: str) -> list[str]:
     return re.findall(_WORD, text.lower())
 
 
-def _rescale(value: float, worst: float, best: float) -> float:
+def _scale_to_0_1(value: float, worst: float, best: float) -> float:
     return min(1.0, max(0.0, (value - worst) / (best - worst)))
 
 
@@ -55,11 +55,11 @@ def prose(text: str) -> float:
     clashes = [second in never for first, second in pairwise(tokens) for kind, never in _CLASHES if first in kind]
     function_share = fmean(re.split("['’]", word)[0] in _FUNCTION_WORDS for word in words)
     return min(
-        _rescale(function_share, 0.12, 0.25),
-        _rescale(function_share, 0.85, 0.7),
-        _rescale(sum(clashes) / max(len(clashes), 10), 0.17, 0.05),
-        _rescale(fmean(bool(_UNPRONOUNCEABLE.search(word)) for word in words), 0.15, 0.05),
-        _rescale(len(words) / len(_sentences(text)), 100, 60),
+        _scale_to_0_1(function_share, 0.12, 0.25),
+        _scale_to_0_1(function_share, 0.85, 0.7),
+        _scale_to_0_1(sum(clashes) / max(len(clashes), 10), 0.17, 0.05),
+        _scale_to_0_1(fmean(bool(_UNPRONOUNCEABLE.search(word)) for word in words), 0.15, 0.05),
+        _scale_to_0_1(len(words) / len(_sentences(text)), 100, 60),
     )
 
 
@@ -70,7 +70,7 @@ def _sentences(text: str) -> list[list[str]]:
 def word_variety(text: str) -> float:
     """Measure the share of distinct words, in a moving window so that longer texts do not score lower."""
     windows = _ngrams(words := words_of(text), _WINDOW) or [tuple(words)]
-    return _rescale(1 - fmean(map(_repeated_share, windows)), 0.55, 0.82) if words else 0.0
+    return _scale_to_0_1(1 - fmean(map(_repeated_share, windows)), 0.55, 0.82) if words else 0.0
 
 
 def no_repetition(text: str) -> float:
@@ -78,7 +78,8 @@ def no_repetition(text: str) -> float:
     sentences = (words for words in _sentences(text) if len(words) > 3)
     frames = [tuple(word if word in _FUNCTION_WORDS else "" for word in words) for words in sentences]
     return min(
-        _rescale(_repeated_share(_ngrams(words_of(text), 3)), 0.2, 0.03), _rescale(_repeated_share(frames), 0.6, 0.2)
+        _scale_to_0_1(_repeated_share(_ngrams(words_of(text), 3)), 0.2, 0.03),
+        _scale_to_0_1(_repeated_share(frames), 0.6, 0.2),
     )
 
 
@@ -89,7 +90,7 @@ def variety_between(texts: Sequence[str], given: str) -> float:
     pairs = list(combinations(words, 2))
     shared_words = max(_overlap(set(one) - common, set(other) - common) for one, other in pairs)
     shared_phrases = max(_overlap(set(_ngrams(one, 3)), set(_ngrams(other, 3))) for one, other in pairs)
-    return min(_rescale(shared_words, 0.6, 0.1), _rescale(shared_phrases, 0.4, 0.05))
+    return min(_scale_to_0_1(shared_words, 0.6, 0.1), _scale_to_0_1(shared_phrases, 0.4, 0.05))
 
 
 def _overlap(one: set[str] | set[tuple[str, ...]], other: set[str] | set[tuple[str, ...]]) -> float:

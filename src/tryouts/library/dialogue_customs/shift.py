@@ -144,4 +144,5 @@ class Shift:
 
 
 def _at_place(place: str) -> str:
+    """Return "at the gate", "in the hall" and so on."""
     return f"at the {place}" if place == "gate" else f"in the {place}"

@@ -49,10 +49,10 @@ somebody is in the hall as it is said (present)."""
 
 
 def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
-    return prose_cases("dialogue-customs", hard_section, anchor_section, seed, count, difficulty)
+    return prose_cases("dialogue-customs", draw_hard_section, draw_anchor_section, seed, count, difficulty)
 
 
-def hard_section(dice: Dice, difficulty: int) -> Section:
+def draw_hard_section(dice: Dice, difficulty: int) -> Section:
     shift = Shift(dice, people=5 + difficulty // 2, absent=0, indirectness=0.2 * (difficulty - 1))
     shift.play(PLOTS[dice.pick(HARD_PLOTS)], dice.shuffled(MODES * (LINES // len(MODES))), changes=difficulty)
     officers = shift.officers.values()
@@ -72,7 +72,7 @@ def hard_section(dice: Dice, difficulty: int) -> Section:
     return Section(shift.post, RULES, shift.paragraphs, questions)
 
 
-def anchor_section(dice: Dice) -> Section:
+def draw_anchor_section(dice: Dice) -> Section:
     shift = Shift(dice, people=4, absent=4, indirectness=0)
     shift.play(PLOTS["inspection"], ["live"] * len(PLOTS["inspection"]), changes=1)
     names = tuple(sorted(shift.officers))

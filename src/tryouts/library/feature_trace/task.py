@@ -63,13 +63,13 @@ def _make_case(variant: Variant, project: dict[str, str], calls: list[str], key:
 def examples(case: Case) -> Iterator[Example]:
     key = json.loads(case.expected or "")
 
-    def replying(value: object) -> Attempt:
+    def json_reply(value: object) -> Attempt:
         return Attempt(reply=json.dumps(value))
 
-    yield Example("half of the outcomes", replying(dict(list(key.items())[:4])), 0.5, 0.5)
+    yield Example("half of the outcomes", json_reply(dict(list(key.items())[:4])), 0.5, 0.5)
     yield Example("the answer in prose", Attempt(reply=f"I get:\n```json\n{case.expected}\n```\nDone."), 1, 1)
     working = f'With {{}} for env and the profile {{"extends": "standard"}}, I get {case.expected}'
     yield Example("the answer after quoted code", Attempt(reply=working), 1, 1)
-    yield Example("one value for all", replying(dict.fromkeys(key, key["a"])), 0.125, 0.375)
-    yield Example("every value for each", replying({name: list(key.values()) for name in key}))
+    yield Example("one value for all", json_reply(dict.fromkeys(key, key["a"])), 0.125, 0.375)
+    yield Example("every value for each", json_reply({name: list(key.values()) for name in key}))
     yield Example("two different answers", Attempt(reply=f"{case.expected} or {json.dumps(dict.fromkeys(key, 0))}"))

@@ -25,7 +25,7 @@ class PythonFunction(Check, frozen=True, tag="function"):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         try:
-            score = PythonTests(self._write_tests(case)).score(case, attempt)
+            score = PythonTests(self._assertions_source(case)).score(case, attempt)
         except Unavailable:
             return self.match(extract_python(attempt.answer, self.name))
         return score if score.status else replace(score, marks=(*score.marks, RAN))
@@ -37,7 +37,7 @@ class PythonFunction(Check, frozen=True, tag="function"):
             return mark_ran_on(score)
         return Score(0.0, attempt.detail)
 
-    def _write_tests(self, case: Case) -> str:
+    def _assertions_source(self, case: Case) -> str:
         reference = str(case.expected).replace(self.name, "reference", 1)
         return "\n".join([reference, *(f"assert {self.name}({value}) == reference({value})" for value in self.inputs)])
 

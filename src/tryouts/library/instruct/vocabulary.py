@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 
-def _split(text: str) -> tuple[str, ...]:
+def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
@@ -17,37 +17,37 @@ def listed(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
-PEOPLE = _split(
+PEOPLE = _words(
     "Amara Bruno Carmen Dmitri Elena Farid Greta Hassan Ingrid Jonas Keiko Leila Mateo Nadia Omar Priya Quentin Rosa "
     "Stefan Tariq Ursula Viktor Wanda Xavier Yusuf Zofia Anders Bianca Chidi Dalia"
 )
-PET_NAMES = _split("Biscuit Pepper Mango Ziggy Noodle Pickle Waffles Clover Domino Pebble Truffle Comet Bramble Fudge")
-PETS = _split("dog cat rabbit parrot hamster tortoise")
-CITIES = _split("Lyon Porto Osaka Leeds Turin Denver Perth Bergen Krakow Seville Mombasa Calgary Busan Hamburg Cusco")
-JOBS = _split("baker nurse pilot teacher plumber dentist farmer librarian chemist tailor")
-COLOURS = _split("red blue green yellow purple black white brown pink")
-THINGS = _split("lamp kettle ladder basket pillow candle mirror bucket blanket wallet helmet notebook teapot rug")
-GROCERIES = _split("bread milk rice butter cheese flour honey pasta coffee sugar salt yogurt jam vinegar cereal soap")
-PLACES = _split("kitchen garage attic cellar hallway bedroom bathroom shed pantry")
-TOPICS = _split("river forest winter bicycle library mountain garden ocean train market bridge desert island castle")
-DAYS = _split("Monday Tuesday Wednesday Thursday Friday Saturday Sunday")
-MONTHS = _split("January February March April May June July August September October November December")
-ORDINALS = _split("first second third fourth fifth sixth seventh eighth")
-SIGNALS = _split("Cheers Onward Bravo Ahoy Huzzah Voila Presto Aloha Eureka Bingo")
+PET_NAMES = _words("Biscuit Pepper Mango Ziggy Noodle Pickle Waffles Clover Domino Pebble Truffle Comet Bramble Fudge")
+PETS = _words("dog cat rabbit parrot hamster tortoise")
+CITIES = _words("Lyon Porto Osaka Leeds Turin Denver Perth Bergen Krakow Seville Mombasa Calgary Busan Hamburg Cusco")
+JOBS = _words("baker nurse pilot teacher plumber dentist farmer librarian chemist tailor")
+COLOURS = _words("red blue green yellow purple black white brown pink")
+THINGS = _words("lamp kettle ladder basket pillow candle mirror bucket blanket wallet helmet notebook teapot rug")
+GROCERIES = _words("bread milk rice butter cheese flour honey pasta coffee sugar salt yogurt jam vinegar cereal soap")
+PLACES = _words("kitchen garage attic cellar hallway bedroom bathroom shed pantry")
+TOPICS = _words("river forest winter bicycle library mountain garden ocean train market bridge desert island castle")
+DAYS = _words("Monday Tuesday Wednesday Thursday Friday Saturday Sunday")
+MONTHS = _words("January February March April May June July August September October November December")
+ORDINALS = _words("first second third fourth fifth sixth seventh eighth")
+SIGNALS = _words("Cheers Onward Bravo Ahoy Huzzah Voila Presto Aloha Eureka Bingo")
 GROUPS = {
-    "fruit": _split("apple banana cherry grape lemon peach pear plum apricot melon"),
-    "animal": _split("tiger panda otter camel zebra sheep wolf badger giraffe monkey"),
-    "tool": _split("hammer wrench chisel screwdriver shovel drill spade rake"),
-    "vehicle": _split("truck bus tram scooter van tractor taxi motorcycle"),
-    "musical instrument": _split("violin flute trumpet piano guitar cello harp clarinet"),
+    "fruit": _words("apple banana cherry grape lemon peach pear plum apricot melon"),
+    "animal": _words("tiger panda otter camel zebra sheep wolf badger giraffe monkey"),
+    "tool": _words("hammer wrench chisel screwdriver shovel drill spade rake"),
+    "vehicle": _words("truck bus tram scooter van tractor taxi motorcycle"),
+    "musical instrument": _words("violin flute trumpet piano guitar cello harp clarinet"),
 }
 MEMBERS = tuple(word for words in GROUPS.values() for word in words)
 BY_LENGTH = (
-    _split("map sun pen cup fox jar hat owl bed log fig rug"),
-    _split("plant brick cloud frost storm chair lemon sugar tiger crown flame"),
-    _split("blanket harvest lantern picture monster dolphin kingdom cabinet whisper problem"),
+    _words("map sun pen cup fox jar hat owl bed log fig rug"),
+    _words("plant brick cloud frost storm chair lemon sugar tiger crown flame"),
+    _words("blanket harvest lantern picture monster dolphin kingdom cabinet whisper problem"),
 )
-REPETITIVE = _split(
+REPETITIVE = _words(
     "banana letter pepper coffee bubble cocoa tomato window rabbit assess referee parallel tomorrow committee "
     "necessary bookkeeper possession engineering independence"
 )
@@ -72,8 +72,8 @@ PAST_TENSES = _parse_tables(
     "teach:taught catch:caught bring:brought swim:swam freeze:froze throw:threw drive:drove think:thought",
     "seek:sought flee:fled cling:clung forsake:forsook grind:ground withdraw:withdrew arise:arose fling:flung",
 )
-_ADJECTIVES = _split("quiet young tired clever cheerful tall patient curious")
-_VERBS = _split("carried cleaned dropped found borrowed bought moved packed")
+_ADJECTIVES = _words("quiet young tired clever cheerful tall patient curious")
+_VERBS = _words("carried cleaned dropped found borrowed bought moved packed")
 _ENDINGS = ("before lunch", "after dark", "last night", "this morning", "during breakfast", "on holiday")
 SENTENCE_SLOTS = (("the",), _ADJECTIVES, JOBS, _VERBS, ("my", "our", "her", "his"), COLOURS, THINGS, _ENDINGS)
 SMALL_TALK = (

@@ -59,10 +59,10 @@ paragraph of the last move that set this belief, which is 1 if it never changed 
 
 
 def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
-    return prose_cases("prose-characters", hard_section, anchor_section, seed, count, difficulty)
+    return prose_cases("prose-characters", draw_hard_section, draw_anchor_section, seed, count, difficulty)
 
 
-def hard_section(dice: Dice, difficulty: int) -> Section:
+def draw_hard_section(dice: Dice, difficulty: int) -> Section:
     story = Story(dice, people=5 + difficulty // 2, things=3 + difficulty // 4)
     scenes = 8 + 4 * difficulty
     whispers = dice.sample(range(2, scenes), PER_KIND + difficulty)
@@ -148,7 +148,7 @@ def _feeling_questions(dice: Dice, story: Story) -> list[StoryQuestion]:
     return [_question_with_citation(story, text, answer, paragraph) for text, answer, paragraph in dice.shuffled(told)]
 
 
-def anchor_section(dice: Dice) -> Section:
+def draw_anchor_section(dice: Dice) -> Section:
     story = Story(dice, people=4, things=4)
     for _ in range(9):
         story.add_scene()

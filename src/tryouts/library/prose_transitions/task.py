@@ -46,10 +46,10 @@ right option (choice), and the paragraph that tells of the deed in that option (
 
 
 def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
-    return prose_cases("prose-transitions", hard_section, anchor_section, seed, count, difficulty)
+    return prose_cases("prose-transitions", draw_hard_section, draw_anchor_section, seed, count, difficulty)
 
 
-def hard_section(dice: Dice, difficulty: int) -> Section:
+def draw_hard_section(dice: Dice, difficulty: int) -> Section:
     day = Day(
         dice,
         people=2 + difficulty,
@@ -98,7 +98,7 @@ def _ask_about_moment(dice: Dice, day: Day, accounts: Accounts, moment: Deed, us
     return StoryQuestion(f"When {moment.who} {moment.did}. {fields}.", (*(component for _, component in asked), cite))
 
 
-def anchor_section(dice: Dice) -> Section:
+def draw_anchor_section(dice: Dice) -> Section:
     day = Day(dice, people=3, things=2, chores=ANCHOR_QUESTIONS - 4, moves=2, links=0)
     accounts = Accounts(dice, day, backwards=1)
     offers = []

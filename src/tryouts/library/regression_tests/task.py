@@ -54,7 +54,7 @@ class MutantsCaught(JsonAnswer, frozen=True):
                 lost.append(f"test {number} {fault}")
             else:
                 valid.append(test)
-        missed = [name for name, mutant in programs.mutants.items() if not any(_catches(t, mutant) for t in valid)]
+        missed = [name for name, mutant in programs.mutants.items() if not any(_test_catches(t, mutant) for t in valid)]
         parts = {"valid": len(valid) / len(tests), "caught": 1 - len(missed) / len(programs.mutants)}
         lost += [f"not caught: {', '.join(missed)}"] if missed else []
         return Score(parts["valid"] * parts["caught"], "; ".join(lost), parts)
@@ -74,7 +74,7 @@ def _test_fault(test: Any, program: str, earlier: list[dict[str, Any]]) -> str:
     return "" if json_equal(test["expected"], right) else f"expects {shorten(str(test['expected']))}, not {right}"
 
 
-def _catches(test: dict[str, Any], mutant: str) -> bool:
+def _test_catches(test: dict[str, Any], mutant: str) -> bool:
     return bool(_run_program(mutant, test) != test["expected"])
 
 
@@ -129,7 +129,7 @@ def _find_catching_tests(variant: Variant, programs: _Programs) -> Iterator[dict
             "coupon": choose(["none", "percent", "fixed"]),
         }
         test["expected"] = _run_program(programs.right, test)
-        if len(surviving := [mutant for mutant in left if not _catches(test, mutant)]) < len(left):
+        if len(surviving := [mutant for mutant in left if not _test_catches(test, mutant)]) < len(left):
             yield test
             if not (left := surviving):
                 return

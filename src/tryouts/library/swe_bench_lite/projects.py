@@ -36,6 +36,7 @@ SUPPORTED = tuple(_ENVIRONMENTS)
 
 
 def tools_for(project: str, series: tuple[int, int]) -> Tools:
+    """Return the Python version and packages that the tests of this release series need."""
     environments = _ENVIRONMENTS[project]
     python, packages = environments[max(first for first in environments if first <= series)]
     return Tools(python=python, packages=packages, env={"PYTHONPATH": "src" if project in ("flask", "pytest") else "."})

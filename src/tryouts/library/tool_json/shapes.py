@@ -30,11 +30,11 @@ def object_schema(*optional: str, **properties: dict[str, Any]) -> dict[str, Any
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _array(items: dict[str, Any]) -> dict[str, Any]:
+def _array_of(items: dict[str, Any]) -> dict[str, Any]:
     return {"type": "array", "items": items}
 
 
-def _enum(*values: str) -> dict[str, Any]:
+def _enum_of(*values: str) -> dict[str, Any]:
     return {"type": "string", "enum": list(values)}
 
 
@@ -99,14 +99,14 @@ _MONTHS = "January February March April May June July August September October N
 
 _DATE = TEXT | {"pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$", "description": "YYYY-MM-DD"}
 _TIME = TEXT | {"pattern": "^[0-9]{2}:[0-9]{2}$", "description": "24-hour HH:MM"}
-_MEETING = object_schema(date=_DATE, time=_TIME, minutes=WHOLE, guests=_array(TEXT))
-_ITEMS = _array(object_schema(name=TEXT, quantity=WHOLE))
+_MEETING = object_schema(date=_DATE, time=_TIME, minutes=WHOLE, guests=_array_of(TEXT))
+_ITEMS = _array_of(object_schema(name=TEXT, quantity=WHOLE))
 _ORDER = object_schema(items=_ITEMS, address=object_schema(city=TEXT, postcode=TEXT), express=FLAG)
-_FILE_EDIT = object_schema(path=TEXT, content=TEXT, mode=_enum("append", "overwrite"))
-_TICKET = object_schema(id=WHOLE, status=_enum("open", "blocked", "closed"), assignee={"type": ["string", "null"]})
-_SORTING = _enum("ascending", "descending")
+_FILE_EDIT = object_schema(path=TEXT, content=TEXT, mode=_enum_of("append", "overwrite"))
+_TICKET = object_schema(id=WHOLE, status=_enum_of("open", "blocked", "closed"), assignee={"type": ["string", "null"]})
+_SORTING = _enum_of("ascending", "descending")
 _SEARCH = object_schema("limit", query=TEXT, max_price=NUMBER, price_order=_SORTING, limit=WHOLE)
-_WEATHER = object_schema(station=TEXT, celsius=_array(NUMBER), alerts=_array(TEXT))
+_WEATHER = object_schema(station=TEXT, celsius=_array_of(NUMBER), alerts=_array_of(TEXT))
 
 SHAPES = (
     JsonShape("book_meeting", "Put a meeting in the calendar.", _MEETING, _random_meeting),
