@@ -135,6 +135,39 @@ def test_the_page_the_terminal_and_the_exports_agree(visit, large):
             assert row[name] == value or float(row[name]) == float(value)
 
 
+def test_a_short_run_has_the_same_ranks_means_and_words_as_in_the_terminal(visit, db):
+    task = pose(db, "sums", 100)
+    for name, values in (("all", [1] * 100), ("half", [1, 0] * 50), ("none", [0] * 5)):
+        record(db, enter(db, name), task, values)
+    page = visit()
+
+    assert (column(page, ".rank"), column(page, ".score")) == (["1–2", "2–3", "1–3"], ["100.0%", "50.0%", "0.0%"])
+    assert f"{page.locator('h1').text_content()}. {page.locator('.lede').text_content()}" == tryouts.rank().answer
+
+
+def test_a_filter_hides_rows_and_changes_neither_ranks_nor_the_answer(visit, db):
+    task = pose(db, "sums", 100)
+    for name, right in (("best", 100), ("middle", 60), ("worst", 10)):
+        record(db, enter(db, name), task, [float(n < right) for n in range(100)])
+    page = visit(candidate=["middle", "worst"])
+
+    assert (column(page, ".name"), column(page, ".rank")) == (["middle", "worst"], ["2", "3"])
+    expect(page.locator("h1")).to_have_text("best leads on sums with 100.0%")
+    expect(page.locator(".answer .notice")).to_contain_text("of all 3 ranked candidates. The filters hide 1.")
+    assert [(row["candidate"], row["best_rank"]) for row in exported(page)] == [("middle", "2"), ("worst", "3")]
+
+
+def test_any_task_tagged_by_length_and_position_has_the_needle_view(visit, db):
+    places = [(length, at) for length in (1024, 2048) for at in (0, 100)]
+    cases = [ask(f"q{n}", "?", tags=(f"length:{length}", f"position:{at}%")) for n, (length, at) in enumerate(places)]
+    record(db, enter(db, "a"), pose(db, "haystack", cases), [1, 1, 0, 1])
+    page = visit(view="needle")
+
+    assert page.locator(".needles button").all_text_contents() == ["✓", "✕", "✓", "✓"]
+    page.get_by_role("button", name="2048 tokens, 0% in").click()
+    assert settled(page).locator(".cases > details > summary .name").all_text_contents() == ["Case q2"]
+
+
 def test_halves_are_rounded_as_in_the_terminal(visit, large):
     shares = [n / 1600 for n in range(1601)]
     assert visit(large).evaluate("(shares) => shares.map(percent)", shares) == [*map(percent, shares)]
@@ -202,6 +235,7 @@ def test_a_missing_task_leaves_a_mean_unranked_until_only_shared_tasks_count(vis
 
     page.get_by_role("button", name="Compare on shared tasks").click()
     assert (column(page, ".score"), column(page, ".rank")) == (["75.0%", "37.5%", "37.5%"], ["1–3"] * 3)
+    assert [row["method"] for row in exported(page)] == ["mean, shared tasks"] * 3 + ["mean"] * 6
     page = visit(board="suite:s", shared=1, candidate=["whole", "most"])
     assert (column(page, ".score"), column(page, ".range")) == (["25.0%"] * 2, [""] * 2)
 
@@ -215,7 +249,7 @@ def test_best_of_is_a_labelled_option_and_the_newest_wins_ties(visit, db):
     page.get_by_label("Best of N").check()
     assert column(page, ".score") == ["50.0%"]
     expect(page.get_by_role("columnheader", name="Best of 3")).to_be_visible()
-    assert exported(page)[0]["method"] == "best of repeats"
+    assert {"method": "best of repeats", "score": "0.5", "low": ""}.items() <= exported(page)[0].items()
     page.get_by_role("button", name="a", exact=True).click()
     page.get_by_role("button", name="all 2").click()
     expect(page.locator("dialog .case")).to_contain_text("newer")

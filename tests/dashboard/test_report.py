@@ -8,19 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 import vl_convert
-from hypothesis import given
-from hypothesis import strategies as st
 from machines import until
 from stores import answered, ask, enter, fill, pose, record
 
 import tryouts
 from tryouts.records import Provenance
-from tryouts.stats.matchups import Scores, beaten
-from tryouts.stats.paired import ranks
 from tryouts.store.database import open_store
 from tryouts.store.runs import RunInfo
 
@@ -69,19 +64,6 @@ def test_scores_and_ranks_are_those_of_the_terminal():
             assert float(found[each.name, name]["score"]) == pytest.approx(each.mean)
             assert float(found[each.name, name]["decode_tps"]) == each.cost.decode_tps
     assert {"core", "prose", "coding"} <= {task for _, task in found}
-
-
-@given(st.integers(0, 10**6), st.integers(2, 6), st.integers(1, 120))
-def test_matchups_give_the_paired_ranks_where_all_ran_the_same_cases(seed, size, cases):
-    rng = np.random.default_rng(seed)
-    low = (rng.random((size, 1)) + rng.normal(0, 0.3, (size, cases))).clip(0, 1).round(seed % 3)
-    unscored, weights = rng.random(low.shape) < 0.02, rng.integers(1, 4, cases).astype(float)
-    scores = np.stack([np.where(unscored, 0, low), np.where(unscored, 1, low)], axis=1)
-
-    beats = beaten([[Scores([*map(str, range(cases))], *each, weights, [True] * cases) for each in scores]], [1])
-
-    found = [(1 + sum(each in others for others in beats), size - len(beats[each])) for each in range(size)]
-    assert found == ranks(scores, weights)
 
 
 def test_a_short_run_leaves_the_others_verdict_standing(db):

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from tryouts.stats.betting import ALPHA, STAKES
 from tryouts.stats.descriptive import estimate, is_reliable, outliers, samples, smallest_difference
-from tryouts.stats.paired import paired_difference, ranks
+from tryouts.stats.paired import TaskScores, beats, paired_difference
 from tryouts.stats.race import GROWTH_WITH_RELOADS, Race, round_ends
 
 
@@ -17,7 +18,14 @@ def exact(scores):
 
 
 def difference(a, b, margin=0.02):
-    return paired_difference(exact(a), exact(b), np.ones(len(a)), margin)
+    return paired_difference(1.0 * a - b, 1.0 * b - a, np.ones(len(a)), margin)
+
+
+def task_scores(low, high, weights):
+    cases, everywhere = np.arange(len(weights)), np.ones(low.shape, dtype=bool)
+    return TaskScores(
+        [*range(len(low))], cases, cases, weights, low, high, low, 1 * everywhere, low == high, everywhere
+    )
 
 
 def field(rng, skills, cases):
@@ -104,9 +112,9 @@ def test_the_verdicts():
 
 def test_a_verdict_must_hold_with_unscored_cases_counted_either_way():
     a, b = exact(np.ones(30)), exact(np.arange(30) >= 12)
-    assert paired_difference(a, b, np.ones(30), 0.02).verdict == "a"
+    assert paired_difference(a[0] - b[1], b[0] - a[1], np.ones(30), 0.02).verdict == "a"
     a[0, 18:] = 0
-    assert paired_difference(a, b, np.ones(30), 0.02).verdict == "undecided"
+    assert paired_difference(a[0] - b[1], b[0] - a[1], np.ones(30), 0.02).verdict == "undecided"
 
 
 @pytest.mark.parametrize("n", [30, 100, 1000, 10_000])
@@ -120,7 +128,19 @@ def test_the_smallest_difference_that_a_run_promises_is_about_right(n):
 
 def test_ranks_tie_what_cannot_be_told_apart():
     scores = field(np.random.default_rng(0), [0.7, 0.7, 0.3], 300)
-    assert ranks(np.array([exact(each) for each in scores]), np.ones(300)) == [(1, 2), (1, 2), (3, 3)]
+    assert np.argwhere(beats([task_scores(scores, scores, np.ones(300))], None)).tolist() == [[0, 2], [1, 2]]
+
+
+@given(st.integers(0, 10**6), st.integers(2, 6), st.integers(1, 120))
+def test_all_pairs_at_once_are_tested_as_the_plain_formula_tests_each(seed, size, cases):
+    rng = np.random.default_rng(seed)
+    values = (rng.random((size, 1)) + rng.normal(0, 0.3, (size, cases))).clip(0, 1).round(seed % 3)
+    unscored, weights = rng.random(values.shape) < 0.02, rng.choice([1.0, 2.0, 4.0], cases)
+    low, high = np.where(unscored, 0, values), np.where(unscored, 1, values)
+
+    wealth = (1 + ((low[:, None] - high) * weights / weights.max())[..., None] * STAKES).prod(axis=2).mean(axis=2)
+
+    assert (beats([task_scores(low, high, weights)], [1]) == (wealth >= size * (size - 1) / ALPHA)).all()
 
 
 @pytest.mark.parametrize("size", [2, 6])

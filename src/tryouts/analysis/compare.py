@@ -1,6 +1,6 @@
-"""Compare stored candidates on the cases that they share."""
+"""Rank stored candidates, or give a verdict on two of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -8,30 +8,31 @@ import numpy as np
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
 from ..records.names import Names, PathLike, listed
-from ..stats.betting import Floats
-from ..stats.paired import Verdict, paired_difference, ranks
+from ..stats.paired import Difference, TaskScores, Verdict, leads, paired_difference
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import opinion_counts
-from ..store.paired import Paired, read_paired
 from ..store.results import has_scores
+from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
 from ..store.tasks import StoredTask, read_cases, select_tasks, stored_suites
 from ..util.secret import without_keys
 from .margin import DEFAULT_MARGIN, as_share
+from .ranking import find_lead, make_leaderboard
 from .reproduce import reproducing_commands
 
-_MOST_FLIPS = 100
+_MAX_FLIPS = 100
 
 
 class Standing(msgspec.Struct, frozen=True, kw_only=True):
-    """One candidate, on the shared cases."""
+    """One candidate's place in a ranking."""
 
     name: str
-    mean: float | None
+    mean: float | None  # over all its cases of the ranked tasks; in a `Comparison`, over the cases that both ran
+    cases: int  # how many the mean rests on
     rank: tuple[int, int]  # the best and the worst that it may have
-    unscored: int  # cases, which every verdict counts either way
-    opinions: dict[str, int] = {}  # its scores on these tasks that are "model-judged" or "user-reviewed"
+    unscored: int  # cases with an attempt that has no score, which every verdict counts as both 0 and 1
+    opinions: dict[str, int] = {}  # how many of its scores are "model-judged", and how many "user-reviewed"
     cost: Cost
     candidate: Candidate
 
@@ -50,13 +51,15 @@ class Flips(msgspec.Struct, frozen=True):
 
 
 class Ranking(msgspec.Struct, frozen=True, kw_only=True):
-    """Several candidates on their shared cases."""
+    """Several candidates on the tasks that all of them ran."""
 
+    answer: str  # who leads, or the verdict, in words
+    leader: str | None  # the unbeaten candidate with the highest mean, unless its run was short
     standings: list[Standing]
     tasks: list[str]
-    cases: int
-    samples: int  # independent ones: variants of one case count once
-    unshared: int  # cases left out because not every candidate ran them
+    cases: int  # that every candidate ran
+    samples: int  # the independent ones among those: variants of one case count once
+    unshared: int  # cases that only some of the candidates ran
     differences: dict[str, list[object]]  # each setting or fact that is not the same for all, in their order
     reproduce: list[str]  # commands
 
@@ -64,7 +67,7 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
 class Comparison(Ranking, frozen=True, kw_only=True):
     """The verdict on two candidates.
 
-    Figures are A's less B's, as shares from 0 to 1.
+    Figures are A's minus B's, as shares from 0 to 1.
     """
 
     verdict: Verdict
@@ -81,6 +84,26 @@ class Comparison(Ranking, frozen=True, kw_only=True):
         return self.low > -self.margin
 
 
+def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Names = ()) -> Ranking:
+    """Rank stored candidates, best first and with ties.
+
+    Each pair is tested on the cases that both ran. By default, every candidate with a score on the tasks is ranked.
+    """
+    with open_store(store) as db:
+        chosen = select_candidates(db, candidates)
+        if not candidates:
+            ids = [task.id for task in select_tasks(db, tasks)]
+            chosen = [stored for stored in chosen if any(has_scores(db, stored.id, task) for task in ids)]
+            ours = [stored for stored in chosen if (stored.candidate.provenance or Provenance()).tool == "tryouts"]
+            chosen = ours or chosen
+        read = _read_tasks(db, chosen, tasks)
+        counted = {task: scores for task, scores in read.items() if scores.scored.any(axis=1).all()}
+        if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in counted.values()):
+            raise _nothing_in_common(db, chosen)
+        graded = sum(int(scores.graded.any(axis=0).sum()) for scores in read.values())
+        return _ranking(db, chosen, counted, listed(tasks), graded, best_first=True)[0]
+
+
 def compare(
     a: PathLike, b: PathLike, store: StorePath = DEFAULT_STORE, *, tasks: Names = (), margin: float = DEFAULT_MARGIN
 ) -> Comparison:
@@ -89,117 +112,142 @@ def compare(
     `margin` is in points out of 100. By default, every task that both ran counts by its number of cases.
     """
     with open_store(store) as db:
-        ranking, paired = _rank(db, select_candidates(db, [a, b]), listed(tasks))
-        found = paired_difference(paired.by_sample[0], paired.by_sample[1], paired.weights, margin := as_share(margin))
-        first, second = paired.by_case
+        pair, shared, graded = select_candidates(db, [a, b]), {}, 0
+        for task, scores in _read_tasks(db, pair, tasks).items():
+            graded += int(scores.graded.any(axis=0).sum())
+            if (both_ran := scores.shared_with(0)[1]).any():
+                shared[task] = scores.of_cases(both_ran)
+        if not (parts := list(shared.values())):
+            raise _nothing_in_common(db, pair)
+        ranking, shares = _ranking(db, pair, shared, listed(tasks), graded, best_first=False)
+        (a_leads, weights), (b_leads, _) = leads(parts, shares, 0), leads(parts, shares, 1)
+        found = paired_difference(a_leads[1], b_leads[0], weights[1], margin := as_share(margin))
+        more_cases = found.more_samples and found.more_samples * ranking.cases // ranking.samples
+        answer = _verdict_sentence(pair[0].label, pair[1].label, found, margin, more_cases)
         return Comparison(
-            **msgspec.structs.asdict(ranking),
+            **msgspec.structs.asdict(msgspec.structs.replace(ranking, answer=answer)),
             verdict=found.verdict,
             difference=found.difference,
             low=found.low,
             high=found.high,
             margin=margin,
-            more_cases=found.more_samples and found.more_samples * ranking.cases // ranking.samples,
-            flips=(_flips(db, paired, first[0] - second[1]), _flips(db, paired, second[0] - first[1])),
+            more_cases=more_cases,
+            flips=(_flips(db, parts, 0, 1), _flips(db, parts, 1, 0)),
         )
 
 
-def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Names = ()) -> Ranking:
-    """Rank stored candidates on the cases that all of them ran.
-
-    Best first, with ties. By default, of every candidate that ran the tasks.
-    """
-    with open_store(store) as db:
-        chosen = select_candidates(db, candidates)
-        if not candidates:
-            ids = [task.id for task in select_tasks(db, tasks)]
-            chosen = [each for each in chosen if any(has_scores(db, each.id, task) for task in ids)]
-            ours = [each for each in chosen if (each.candidate.provenance or Provenance()).tool == "tryouts"]
-            chosen = ours or chosen
-        return _rank(db, chosen, listed(tasks), best_first=True)[0]
-
-
-def _rank(
-    db: Database, candidates: list[StoredCandidate], labels: Sequence[str], *, best_first: bool = False
-) -> tuple[Ranking, Paired]:
-    if len(candidates) < 2 or len({each.id for each in candidates}) < len(candidates):
+def _read_tasks(db: Database, candidates: Sequence[StoredCandidate], labels: Names) -> dict[StoredTask, TaskScores]:
+    if len(ids := dict.fromkeys(stored.id for stored in candidates)) < max(2, len(candidates)):
         raise UsageError("A comparison needs two or more different candidates. `tryouts results` lists them.")
-    tasks = {task.id: task for task in select_tasks(db, labels)}
-    paired, weighted = _read(db, candidates, tasks, labels)
+    return {task: read_scores(db, dict.fromkeys(ids, task.id)) for task in select_tasks(db, labels)}
+
+
+def _nothing_in_common(db: Database, candidates: Sequence[StoredCandidate]) -> UsageError:
+    """Make the error for candidates that share no case. It points to earlier runs under the same names."""
+    names = {stored.candidate.name for stored in candidates}
+    others = [other for other in select_candidates(db) if other.candidate.name in names and other not in candidates]
+    hint = f", or name a run with other settings or weights: {_labels(others)}" if others else ""
+    return UsageError(
+        f"{_labels(candidates)} have no graded case in common. Run them on one task with the same --seed{hint}."
+    )
+
+
+def _labels(candidates: Sequence[StoredCandidate]) -> str:
+    return ", ".join(stored.label for stored in candidates)
+
+
+def _ranking(
+    db: Database,
+    candidates: Sequence[StoredCandidate],
+    scores: Mapping[StoredTask, TaskScores],
+    labels: Sequence[str],
+    graded_cases: int,
+    *,
+    best_first: bool,
+) -> tuple[Ranking, list[float] | None]:
+    """Rank the candidates on these scores. Also returns the tasks' weights, if `labels` names one suite.
+
+    `graded_cases` counts the cases that any of the candidates ran, including those that `scores` leaves out.
+    """
+    suite = stored_suites(db).get(labels[0]) if len(labels) == 1 else None
+    if suite and (missing := suite.tasks.keys() - {task.name for task in scores}):
+        raise UsageError(
+            f"{_labels(candidates)} share no graded case of {', '.join(sorted(missing))}, "
+            f"so {suite.id} has no verdict. Run it, or name the other tasks with --tasks."
+        )
+    parts, shares = list(scores.values()), [suite.tasks[task.name] for task in scores] if suite else None
+    leaderboard = make_leaderboard(parts, shares)
+    stored, names = {one.id: one for one in candidates}, {one.id: one.label for one in candidates}
+    gaps = np.hstack([(part.attempts > 0) & (part.low != part.high) & part.graded.any(axis=0) for part in parts])
+    unscored = dict(zip(stored, gaps.sum(axis=1).tolist(), strict=True))
     standings = [
         Standing(
-            name=candidate.label,
-            mean=float(np.average(low[scored], weights=paired.weights[scored]))
-            if (scored := low == high).any()
-            else None,
-            rank=span,
-            unscored=int((by_case[0] != by_case[1]).sum()),
-            opinions=opinion_counts(db, candidate.id, paired.tasks),
-            cost=cost_of(db, candidate.id),
-            candidate=candidate.candidate,
+            name=names[id := placing.candidate],
+            mean=placing.score.mean if placing.score else None,
+            cases=placing.cases,
+            rank=placing.rank,
+            unscored=unscored[id],
+            opinions=opinion_counts(db, id, [task.id for task in scores]),
+            cost=cost_of(db, id),
+            candidate=stored[id].candidate,
         )
-        for candidate, (low, high), by_case, span in zip(
-            candidates, paired.by_sample, paired.by_case, ranks(paired.by_sample, paired.weights), strict=True
-        )
+        for placing in leaderboard.placings
+        if placing.rank
     ]
-    if best_first:
-        standings.sort(key=lambda each: -(each.mean or 0))
-    shared = [tasks[id] for id in paired.tasks]
+    if not best_first:
+        standings.sort(key=lambda standing: list(names.values()).index(standing.name))
+    tasks = list(labels) if suite else [task.label for task in scores]
+    lead = find_lead(leaderboard, names, f"on {', '.join(tasks)}" if labels or len(tasks) == 1 else "overall")
+    common = [part.samples[part.attempts.all(axis=0) & part.graded.any(axis=0)] for part in parts]
     ranking = Ranking(
+        answer=lead.answer,
+        leader=names[lead.tied[0]] if lead.tied else None,
         standings=standings,
-        tasks=list(labels) if weighted else [task.label for task in shared],
-        cases=len(paired.case_ids),
-        samples=len(paired.weights),
-        unshared=paired.unshared,
-        differences=_differences([each.candidate for each in standings]),
-        reproduce=reproducing_commands(db, candidates, shared, labels if weighted else ()),
+        tasks=tasks,
+        cases=sum(map(len, common)),
+        samples=sum(int(np.count_nonzero(np.diff(samples, prepend=-1))) for samples in common),
+        unshared=graded_cases - sum(map(len, common)),
+        differences=_differing_facts([standing.candidate for standing in standings]),
+        reproduce=reproducing_commands(db, candidates, list(scores), labels if suite else ()),
     )
-    return ranking, paired
+    return ranking, shares
 
 
-def _read(
-    db: Database, candidates: list[StoredCandidate], tasks: dict[int, StoredTask], labels: Sequence[str]
-) -> tuple[Paired, bool]:
-    """The shared scores, and whether a suite weighs them."""
-    suite = stored_suites(db).get(labels[0]) if len(labels) == 1 else None
-    shares = {id: suite.tasks[task.name] if suite else None for id, task in tasks.items()}
-    names = ", ".join(each.label for each in candidates)
-    if not (paired := read_paired(db, [each.id for each in candidates], shares)):
-        named = {each.candidate.name for each in candidates}
-        others = [
-            each.label for each in select_candidates(db) if each.candidate.name in named and each not in candidates
-        ]
-        hint = f", or name a run with other settings or weights: {', '.join(others)}" if others else ""
-        raise UsageError(f"{names} have no graded case in common. Run them on one task with the same --seed{hint}.")
-    if suite and (missing := suite.tasks.keys() - {tasks[id].name for id in paired.tasks}):
-        raise UsageError(
-            f"{names} share no graded case of {', '.join(sorted(missing))}, so {suite.id} has no verdict. "
-            "Run it, or name the other tasks with --tasks."
-        )
-    return paired, bool(suite)
+def _verdict_sentence(a: str, b: str, found: Difference, margin: float, more_cases: int | None) -> str:
+    gap, low, high, margin = (100 * share for share in (found.difference, found.low, found.high, margin))
+    if found.verdict in ("a", "b"):
+        if found.verdict == "b":
+            a, b, gap, low, high = b, a, -gap, -high, -low
+        slight = f" That is within the margin of {margin:g}, so either will do." if high < margin else ""
+        return f"{a} is better than {b}, by {gap:.1f} points (95% interval {low:.1f} to {high:.1f}).{slight}"
+    figures = f"{gap:+.1f} points for {a} (95% interval {low:+.1f} to {high:+.1f})"
+    if found.verdict == "same":
+        return f"{a} and {b} are the same to within {margin:g} points: {figures}. Choose on speed or memory."
+    advice = "More cases alone may not settle it."
+    if more_cases:
+        advice = f"About {float(f'{more_cases:.2g}'):,.0f} more cases would settle it."
+    return f"Undecided between {a} and {b}: {figures}. {advice}"
 
 
-def _flips(db: Database, paired: Paired, leads: Floats) -> Flips:
-    places = np.flatnonzero(leads > 1e-9)
-    widest = places[np.argsort(-leads[places], kind="stable")[:_MOST_FLIPS]]
-    cases = read_cases(db, paired.case_ids[widest].tolist())
+def _flips(db: Database, tasks: Sequence[TaskScores], winner: int, loser: int) -> Flips:
+    """Find the cases on which the candidate in row `winner` scored more than the one in row `loser`."""
+    gaps = np.concatenate([task.low[winner] - task.high[loser] for task in tasks])
+    places = np.flatnonzero(gaps > 1e-9)
+    widest = places[np.argsort(-gaps[places], kind="stable")[:_MAX_FLIPS]]
+    cases = read_cases(db, np.concatenate([task.case_ids for task in tasks])[widest].tolist())
     return Flips(len(places), [Flip(task, case.id, " ".join(case.prompt[:200].split())) for task, case in cases])
 
 
-def _differences(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
-    facts = [_facts(candidate) for candidate in candidates]
-    columns = {name: [each.get(name) for each in facts] for fact in facts for name in fact}
+def _differing_facts(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
+    """Return each setting or fact of the server in which the candidates differ, with every candidate's value."""
+    facts = [_settings_and_server_facts(candidate) for candidate in candidates]
+    columns = {name: [own.get(name) for own in facts] for known in facts for name in known}
     return {name: values for name, values in columns.items() if any(value != values[0] for value in values)}
 
 
-def _facts(candidate: Candidate) -> Json:
+def _settings_and_server_facts(candidate: Candidate) -> Json:
     served: Json = msgspec.to_builtins(candidate.served) or {}
     shown = ("runtime", "build", "weights", "quant", "context", "template_sha256", "arguments")
-    settings = {
-        name: value for name, value in candidate.settings.given().items() if name not in ("context", "server_args")
-    }
-    return (
-        {name: served[name] for name in shown if name in served}
-        | dict(served.get("sampling", {}))
-        | without_keys(settings)
-    )
+    facts = {name: served[name] for name in shown if name in served} | dict(served.get("sampling", {}))
+    given = candidate.settings.given()
+    return facts | without_keys({name: given[name] for name in given if name not in ("context", "server_args")})

@@ -1,141 +1,114 @@
-"""The leaderboards: means as `tryouts results` has them, and ties by the test of `tryouts compare`."""
+"""Choose the leaderboards of a store, and have `analysis.ranking` fill them."""
 
 import re
 from collections.abc import Container, Iterator, Mapping
-from functools import cache, partial
-from statistics import fmean
-from typing import Literal
+from functools import cache
+from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from ..analysis.summary import Tally, _summary
-from ..exchange.built_in import built_in_folder
+from ..analysis.ranking import Leaderboard, Placing, find_lead, make_leaderboard
 from ..records import Suite
 from ..store.tasks import stored_suites
 from ..tasks.catalog import Catalog
-from .cells import Cells, Key, is_sweep
-from .records import Board, Cell, Entry
+from ..tasks.folder import LIBRARY, built_in_folders
+from ..util.text import read_toml
+from .cells import Cells
+from .records import Board, BoardKind
 
-EVERYTHING = "*"
-_BUILT_IN = re.compile(r"[\w-]+")  # as a source, where others have a path
-_ALWAYS = ("core", "prose", "coding")  # shown when one of their tasks has results, however it was run
+if TYPE_CHECKING:
+    from ..stats.paired import TaskScores
+
+_OVERALL = "*"
+_BUILT_IN_SOURCE = re.compile(r"[\w-]+")  # other tasks have a path as their source
+
+
+def featured_suites() -> dict[str, list[str]]:
+    """Return the built-in suites that get a leaderboard without having been run, and those that get an image."""
+    return read_toml(LIBRARY / "dashboard.toml", dict[str, list[str]])
 
 
 class Boards:
-    def __init__(self, cells: Cells, ours: Container[int]) -> None:
-        """Only the candidates that are `ours` are ranked."""
-        self.cells, self.ours, self.catalog = cells, ours, Catalog()
-        self.current: dict[str, dict[Key, Cell]] = {}
-        self._keys: dict[str, dict[int, dict[str, Key]]] = {}  # by Board, candidate and task
+    def __init__(self, cells: Cells, names: Mapping[int, str], foreign: Container[int]) -> None:
+        """`names` are the candidates' names. The `foreign` ones were measured by other tools, and are never ranked."""
+        self.cells, self.names, self.foreign = cells, names, foreign
+        self._scores = cache(self._read_scores)
 
     def all(self) -> list[Board]:
-        """The one that ranks the most candidates on the most tasks comes first. None is `tested` yet."""
-        boards, labels = [], {task.label: task for task in self.cells.tasks.values()}
-        for name, found in self.cells.by_board.items():
-            task, own = labels[name], {key: cell for key, cell in found.items() if key[0] in self.ours}
-            ran_here = any(not self.cells.candidates[key[0]].candidate.provenance for key in found)
-            withdrawn = ran_here and _BUILT_IN.fullmatch(task.source) and not built_in_folder(task.source)
-            emptied = task.source and not any(cell.repeats for cell in found.values())  # all its cases are retired
-            earlier = name != task.name or withdrawn or emptied
-            boards.append(self._board(name, task.title, "earlier" if earlier else "task", {name: 1}, {name: found}))
-            if not earlier and own:
-                self.current[name] = own
-        boards += self._suites()
-        return sorted(
-            boards,
-            key=lambda b: (b.kind in ("earlier", "shared"), -min(2, len(b.beats)), -len(b.beats) * len(b.shares)),
-        )
+        """Return every board. The first is the one that ranks the most candidates on the most tasks."""
+        cells, boards, current = self.cells, [], []
+        tasks, built_in = {task.label: task for task in cells.tasks.values()}, built_in_folders()
+        for label, found in cells.by_task.items():
+            task = tasks[label]
+            ran_here = any(not cells.candidates[id].candidate.provenance for id in found)
+            withdrawn = ran_here and _BUILT_IN_SOURCE.fullmatch(task.source) and task.source not in built_in
+            all_cases_retired = task.source and not any(cell.repeats for cell in found.values())
+            earlier = label != task.name or withdrawn or all_cases_retired
+            boards.append(self._board(label, task.title, "earlier" if earlier else "task", [label], {label: 1}))
+            if not earlier and any(id not in self.foreign for id in found):
+                current.append(label)
+        boards += self._suite_boards(current, runnable={label for label in current if tasks[label].source})
 
-    def tested(self, board: Board) -> Board:
-        """With who is shown to beat whom."""
-        cells, keys, ranked = self.cells, self._keys[board.id], [*board.beats]
+        def prominence(board: Board) -> tuple[bool, int, int]:
+            ranked = len(board.leaderboard.ranked)
+            return board.kind in ("task", "suite"), min(2, ranked), ranked * len(board.shares)
 
-        def matchups() -> dict[int, list[int]]:
-            from ..stats.matchups import beaten
+        return sorted(boards, key=prominence, reverse=True)
 
-            scores = [[cells.scores(keys[each][task]) for each in ranked] for task, _ in board.shares]
-            weights = [None if board.id.endswith(f":{EVERYTHING}") else share for _, share in board.shares]
-            return {a: [ranked[b] for b in bs] for a, bs in zip(ranked, beaten(scores, weights), strict=True)}
-
-        if len(ranked) < 2:
-            return board
-        basis = board.shares, [[cells.stamps[key] for key in keys[each].values()] for each in ranked]
-        return replace(board, beats=cells.memo.get(f"beats {board.id}", basis, dict[int, list[int]], matchups))
-
-    def _suites(self) -> Iterator[Board]:
-        suites = {name: suite for name in _ALWAYS if (suite := self.catalog.suite(name))}
+    def _suite_boards(self, current: list[str], runnable: Container[str]) -> Iterator[Board]:
+        """Yield a board for each suite with a `current` task, and one for the tasks that all its candidates ran."""
+        own = {
+            task: [cell for id, cell in self.cells.by_task[task].items() if id not in self.foreign] for task in current
+        }
+        scored = {task: {cell.candidate for cell in found if cell.weight} for task, found in own.items()}
+        # A task with nothing to grade, such as a speed test, has no share in a mean.
+        ungraded = {task for task, found in own.items() if all(cell.ungraded == cell.attempts for cell in found)}
+        ungraded |= {self.cells.tasks[id].name for id in self.cells.timed_tasks}
+        catalog = Catalog()
+        suites = {name: suite for name in featured_suites()["leaderboards"] if (suite := catalog.suite(name))}
         suites |= stored_suites(self.cells.db)
-        weights = {name: max(cell.weight for cell in found.values()) for name, found in self.current.items()}
-        sent = {task.label for task in self.cells.tasks.values() if not task.source}  # cannot be run here
-        if len(graded := {name: weight for name, weight in weights.items() if weight and name not in sent}) > 1:
-            suites[EVERYTHING] = Suite(title="Every task counts by its number of cases", tasks=graded)
+        sizes = {task: max(cell.weight for cell in own[task]) for task in current if scored[task] and task in runnable}
+        if len(sizes) > 1:
+            suites[_OVERALL] = Suite(title="Every task counts by its number of cases", tasks=sizes)
         for name, suite in suites.items():
-            if not (found := {task: self.current[task] for task in suite.tasks if task in self.current}):
-                continue
-            # A task with nothing to grade, such as a speed test, has no share in a mean.
-            shares = {task: share for task, share in suite.tasks.items() if weights.get(task, not is_sweep(task))}
-            yield (board := self._board(f"suite:{name}", suite.title, "suite", suite.tasks, found, shares))
-            scored = {task: {cell.candidate for cell in cells.values() if cell.weight} for task, cells in found.items()}
-            entered = set().union(*scored.values())
-            shared = {task: share for task, share in shares.items() if scored.get(task) == entered}
-            if 1 < len(shared) < len(board.shares):
-                yield self._board(f"shared:{name}", suite.title, "shared", shared, {n: found[n] for n in shared})
+            if tasks := [task for task in suite.tasks if task in own]:
+                shares = {task: share for task, share in suite.tasks.items() if task not in ungraded}
+                yield self._board(f"suite:{name}", suite.title, "suite", tasks, shares)
+                entered = set[int]().union(*(scored[task] for task in tasks))
+                shared = {task: share for task, share in shares.items() if scored.get(task) == entered}
+                if 1 < len(shared) < len(shares):
+                    yield self._board(f"shared:{name}", suite.title, "shared", list(shared), shared)
 
-    def _board(
-        self,
-        id: str,
-        title: str,
-        kind: Literal["suite", "task", "earlier", "shared"],
-        tasks: Mapping[str, float],
-        found: Mapping[str, Mapping[Key, Cell]],
-        shares: Mapping[str, float] | None = None,
-    ) -> Board:
-        cells, shares = self.cells, tasks if shares is None else shares
-        is_overall = id.endswith(f":{EVERYTHING}")
-        keys = self._keys[id] = {}
-        for task, by_key in found.items():
-            for key in by_key:
-                keys.setdefault(key[0], {})[task] = key
-        stamps = {each: [(task, cells.stamps[key]) for task, key in own.items()] for each, own in keys.items()}
+    def _board(self, id: str, title: str, kind: BoardKind, tasks: list[str], shares: Mapping[str, float]) -> Board:
+        """Make the board of the candidates that ran any of `tasks`, ranking those with a score on all of `shares`."""
+        by_task, name, where = self.cells.by_task, id, f"on {id}"
+        entered = sorted({candidate for task in tasks for candidate in by_task[task]})
+        if kind in ("suite", "shared"):
+            name = id.partition(":")[2]
+            where, entered = f"on {name}", [candidate for candidate in entered if candidate not in self.foreign]
+        if is_overall := name == _OVERALL:
+            name = where = "overall"
+        scored = [{c for c, cell in by_task[task].items() if cell.weight} if task in tasks else () for task in shares]
+        complete = [candidate for candidate in entered if scored and all(candidate in ids for ids in scored)]
 
-        def entry(candidate: int) -> Entry:
-            """Its counts are kept apart from its mean, so that a task which it never ran costs it no reading."""
-            work, slot = cache(partial(self._entry, tasks, keys[candidate])), f"{kind} {id} {candidate}"
-            counts = cells.memo.get(f"entry {slot}", stamps[candidate], Entry, work)
-            if tasks.keys() - keys[candidate].keys():
-                return replace(counts, score=None)
-            return cells.memo.get(f"mean {slot}", (tasks, stamps[candidate]), Entry, work)
+        def compute() -> Leaderboard:
+            scores = [self._scores(task).of_candidates(complete) for task in shares]
+            return make_leaderboard(scores, None if is_overall else list(shares.values()), self.foreign)
 
-        entries = [*map(entry, sorted(keys))]
-        entries.sort(key=lambda entry: -(entry.score.mean if entry.score else -1))
-        name = id if kind in ("task", "earlier") else id.partition(":")[2].replace(EVERYTHING, "overall")
-        where = name if is_overall else f"on {name}"
+        basis = shares, [by_task[task][candidate].shard for task in shares for candidate in complete]
+        found = self.cells.cache.get(f"{kind} {id}", basis, Leaderboard, compute) if complete else Leaderboard([])
+        placings = [*found.placings, *(Placing(candidate) for candidate in entered if candidate not in complete)]
         return Board(
             id=id,
             name=name,
             where=where,
             title=title,
             kind=kind,
+            tasks=tasks,
             shares=list(shares.items()),
-            entries=entries,
-            beats={each.candidate: [] for each in entries if each.score and each.candidate in self.ours},
+            leaderboard=Leaderboard(placings, found.uneven),
+            lead=find_lead(found, self.names, where),
         )
 
-    def _entry(self, tasks: Mapping[str, float], keys: Mapping[str, Key]) -> Entry:
-        stored = self.cells.candidates[next(iter(keys.values()))[0]]
-        tallies = {task: self.cells.tally(key) for task, key in keys.items()}
-        summary = _summary(stored, "", "suite", [(tallies.get(t) or Tally(), share) for t, share in tasks.items()])
-        timed = [
-            (seconds, count)
-            for task, key in keys.items()
-            if (seconds := self.cells.by_board[task][key].seconds) and (count := tallies[task].statuses.total())
-        ]
-        return Entry(
-            candidate=stored.id,
-            score=summary.score,
-            statuses=summary.statuses,
-            ungraded=summary.ungraded,
-            planned=summary.planned,
-            opinions=summary.opinions,
-            seconds=fmean(*zip(*timed, strict=True)) if timed else None,
-        )
+    def _read_scores(self, task: str) -> "TaskScores":
+        from ..store.scores import read_scores
+
+        return read_scores(self.cells.db, {id: cell.task_id for id, cell in self.cells.by_task[task].items()})

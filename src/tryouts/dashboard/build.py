@@ -12,14 +12,14 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from ..errors import TryoutsError, UsageError
-from ..records import Json, digest
+from ..records import digest
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
 from . import SITES, charts, documents
+from .background import Background
 from .boards import Boards
+from .cache import Cache
 from .cells import Cells
 from .folder import Folder, open_folder, owner_of
-from .helper import Helper
-from .memo import Cache
 from .profiles import profiles, timings
 from .records import Site
 from .shards import shard, write_texts
@@ -39,48 +39,61 @@ def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None,
     """Write the site, images, summary and dataset card to `out`, by default the folder `report` in the store."""
     home = Path(store).expanduser().resolve()
     path = (home / "report" if out is None else Path(out).expanduser()).resolve()
-    with open_store(store) as db, _opened(path, home) as folder, _no_collection(), Helper() as helper:
-        folder.claim("index.html")
+    with open_store(store) as db, _locked_folder(path, home) as folder, _gc_paused(), Background() as background:
+        folder.check_writable("index.html")
         begin_snapshot(db)
-        memo = Cache(home / "report.cache", edition := _edition())
-        cells = Cells(home, db, memo, edition, helper)
-        texts = helper.start(partial(write_texts, home, path, cells.scored, cells.case_shards))
-        extras = _Extras(folder, helper)
+        cache = Cache(home / "report.cache", _code_hash())
+        cells = Cells(home, db, cache, background)
+        wait_for_texts = background.start(partial(write_texts, home, path, cells.shown, cells.task_stamps))
+        extras = _Extras(folder, background)
+        extras.start("page/vega.js", charts.vega_script, charts.vega_version())
         if images and not (path / "dataset").exists():
-            helper.start(charts.warm_up)
-        site = _site(cells, lambda early: extras.draw(dict(charts.images(early)) if images else {}))
+            background.start(charts.warm_up)
+        site = _make_site(cells)
+        specs = dict(charts.image_specs(site)) if images else {}
+        for name, spec in specs.items():
+            extras.start(f"dataset/{name}.png", partial(charts.render_png, spec), digest(spec))
         site = _with_figures(site, cells, extras.problems)
-        texts()
+        results_csv, export_lines = documents.csv_files(site)
+        wait_for_texts()
         folder.write("page/results.js", shard("site", site))
+        folder.write("page/export.js", shard("export", export_lines))
         for page in _HERE.glob("page/*.*"):
             folder.write(page.name if page.suffix == ".html" else f"page/{page.name}", page.read_bytes())
-        memo.save()
-        (home / SITES).write_bytes(msgspec.json.encode(_sites(home) | {os.fspath(path): images}))
-        return Report(path / "index.html", documents.answer(site), extras.finish(site))
+        cache.save()
+        (home / SITES).write_bytes(msgspec.json.encode(_known_sites(home) | {os.fspath(path): images}))
+        failed = extras.wait()
+        drawn = [name for name in specs if f"dataset/{name}.png" not in failed]
+        extras.write("summary.md", lambda: documents.summary_markdown(site, drawn, "dataset/").encode())
+        extras.write("dataset/README.md", lambda: documents.dataset_card(site, drawn).encode())
+        extras.write("dataset/results.csv", results_csv.encode)
+        if documents.has_figures(site):
+            extras.write("dataset/figures.csv", lambda: documents.figures_csv(site).encode())
+        return Report(path / "index.html", documents.answer(site), extras.problems)
 
 
 def refresh_reports(store: StorePath = DEFAULT_STORE) -> list[Report]:
     """Bring up to date each site that `write_report` wrote for this store. The command line does so by itself."""
     home = Path(store).expanduser().resolve()
-    return [write_report(store, out, images=images) for out, images in _sites(home).items()]
+    return [write_report(store, out, images=images) for out, images in _known_sites(home).items()]
 
 
-def _sites(home: Path) -> dict[str, bool]:
-    """Whether each has images. A site that was deleted, or that another store wrote since, is forgotten."""
+def _known_sites(home: Path) -> dict[str, bool]:
+    """Return the folders that still hold this store's site, and whether each has images."""
     with suppress(OSError, msgspec.DecodeError):
         known = msgspec.json.decode((home / SITES).read_bytes(), type=dict[str, bool])
-        return {out: figures for out, figures in known.items() if owner_of(Path(out)) == _owner(home)}
+        return {out: images for out, images in known.items() if owner_of(Path(out)) == _store_id(home)}
     return {}
 
 
-def _owner(home: Path) -> str:
+def _store_id(home: Path) -> str:
     return digest(os.fsencode(home))
 
 
 @contextmanager
-def _opened(path: Path, home: Path) -> Iterator[Folder]:
+def _locked_folder(path: Path, home: Path) -> Iterator[Folder]:
     try:
-        with FileLock(home / "report.lock"), open_folder(path, _owner(home)) as folder:
+        with FileLock(home / "report.lock"), open_folder(path, _store_id(home)) as folder:
             yield folder
     except OSError as error:
         cause = f"{error.strerror} ({error.filename})" if error.filename else error.strerror
@@ -88,8 +101,8 @@ def _opened(path: Path, home: Path) -> Iterator[Folder]:
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
-    """Results hold no cycles, and searching them for some again and again would take a fifth of the time."""
+def _gc_paused() -> Iterator[None]:
+    """Pause the garbage collector. Results hold no cycles, and searching for some would take a fifth of the time."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -99,70 +112,54 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _edition() -> str:
-    """Changes with the code that works out the results, so that an upgrade reuses none."""
-    return digest(*(path.read_bytes() for path in sorted(_HERE.parents[1].rglob("*.py"))))
+def _code_hash() -> str:
+    """Return a digest of this package's code, so that an upgrade reuses nothing that older code computed."""
+    return digest(*(path.read_bytes() for path in sorted(_HERE.parent.rglob("*.py"))))
 
 
-def _site(cells: Cells, draw: Callable[[Site], None]) -> Site:
-    """`draw` is called as soon as there is enough for the images, which take as long as all the rest."""
+def _make_site(cells: Cells) -> Site:
+    """Return everything that the page shows, except the tasks' figures."""
     candidates = profiles(cells)
-    boards = Boards(cells, {each.id for each in candidates if not each.tool})
-    untested = boards.all()
-    first = {each.id for each in charts.drawn(untested)}
-    site = Site(
+    names = {profile.id: profile.name for profile in candidates}
+    return Site(
         candidates=candidates,
-        boards=[boards.tested(each) if each.id in first else each for each in untested],
-        cells=[cell for found in cells.by_board.values() for cell in found.values()],
+        boards=Boards(cells, names, foreign={profile.id for profile in candidates if profile.tool}).all(),
+        cells=[cell for found in cells.by_task.values() for cell in found.values()],
         timings=timings(cells),
         specs=dict(sorted(charts.read_specs().items())),
-        columns=documents.COLUMNS,
     )
-    draw(site)
-    return replace(site, boards=[*map(boards.tested, untested)])
 
 
 def _with_figures(site: Site, cells: Cells, problems: list[str]) -> Site:
-    """They are the work of a task's own code, which may fail."""
+    """Add each task's figures to its cells. Where the task's own code fails, add to `problems` instead."""
     found = []
-    for name, own in cells.by_board.items():
+    for task, own in cells.by_task.items():
         try:
-            found += [replace(cell, figures=cells.figures(key)) for key, cell in own.items()]
+            found += [replace(cell, figures=cells.figures(cell)) for cell in own.values()]
         except TryoutsError as error:
             found += own.values()
-            problems.append(f"The figures of {name} are left out: {error}")
+            problems.append(f"The figures of {task} are left out: {error}")
     return replace(site, cells=found)
 
 
 class _Extras:
-    """What the page stands without. Images are drawn while the rest is written."""
+    """Files that the leaderboard works without. One that fails is noted in `problems`, and stops nothing."""
 
-    def __init__(self, folder: Folder, helper: Helper) -> None:
-        self.folder, self.helper, self.problems = folder, helper, list[str]()
-        self.pending: dict[str, tuple[Callable[[], bytes], str]] = {}
-        self._start("page/vega.js", charts.vega_script, charts.vega_version())
+    def __init__(self, folder: Folder, background: Background) -> None:
+        self.folder, self.background, self.problems = folder, background, list[str]()
+        self._pending: dict[str, tuple[Callable[[], bytes], str]] = {}
 
-    def draw(self, specs: dict[str, Json]) -> None:
-        self.images = [*specs]
-        for name, spec in specs.items():
-            self._start(f"dataset/{name}.png", partial(charts.png, spec), digest(spec))
-
-    def _start(self, name: str, make: Callable[[], bytes], basis: str) -> None:
+    def start(self, name: str, make: Callable[[], bytes], basis: str) -> None:
+        """Make a file in the background, unless the one in the folder was made from `basis`."""
         if not self.folder.keep(name, basis):
-            self.pending[name] = self.helper.start(make), basis
+            self._pending[name] = self.background.start(make), basis
 
-    def finish(self, site: Site) -> list[str]:
-        """Returns what went wrong."""
-        failed = {name for name, (made, basis) in self.pending.items() if not self._write(name, made, basis)}
-        drawn = [name for name in self.images if f"dataset/{name}.png" not in failed]
-        self._write("summary.md", lambda: documents.summary(site, drawn, "dataset/").encode())
-        self._write("dataset/README.md", lambda: documents.card(site, drawn).encode())
-        self._write("dataset/results.csv", lambda: documents.results_csv(site).encode())
-        if documents.has_figures(site):
-            self._write("dataset/figures.csv", lambda: documents.figures_csv(site).encode())
-        return self.problems
+    def wait(self) -> set[str]:
+        """Write the files that were started, and return the names of those that failed."""
+        return {name for name, (result, basis) in self._pending.items() if not self.write(name, result, basis)}
 
-    def _write(self, name: str, make: Callable[[], bytes], basis: str = "-") -> bool:
+    def write(self, name: str, make: Callable[[], bytes], basis: str = "-") -> bool:
+        """Make and write a file now, and return whether that worked."""
         try:
             self.folder.write(name, make(), basis)
         except Exception as error:

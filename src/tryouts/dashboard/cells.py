@@ -6,159 +6,150 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 from statistics import fmean, median
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ..analysis.summary import Tally, figures_of
-from ..records import Figure, Json, digest
+from ..records import Figure, digest
 from ..records.names import split_parameters
-from ..stats.descriptive import samples
 from ..store.candidates import stored_candidates
-from ..store.cells import ResultGroup, case_stamps, cell_stamps, is_same_work, read_result_groups
+from ..store.cells import case_stamps, cell_stamps, is_same_work, read_case_tags, read_result_groups, timed_tasks
 from ..store.database import Database
 from ..store.results import Outcome, outcomes, planned_attempts, seconds_per_attempt
 from ..store.runs import read_run_infos
-from ..store.speed import SWEEP
 from ..store.tasks import stored_tasks
 from ..tasks.catalog import Catalog
-from .helper import Helper
-from .memo import Cache
-from .records import Cell
+from .background import Background
+from .cache import Cache
+from .records import Cell, Needle
 
-if TYPE_CHECKING:
-    from ..stats.matchups import Scores
+CellKey = tuple[int, int]  # a stored candidate and a stored task
 
-Key = tuple[int, int]  # a stored candidate and task
-
-_MOST_FIGURES = 100  # a table may give each case a tag of its own
-_NEEDLE = re.compile(r"s\d+-(\d+)-(\d+)-\d+")
+_MAX_FIGURES = 100  # a table may give each case a tag of its own
+_NEEDLE_TAG = re.compile(r"(length|position):([0-9]{1,9})%?")
 
 
 class Cells:
-    def __init__(self, store: Path, db: Database, memo: Cache, edition: str, helper: Helper) -> None:
-        self.db, self.memo = db, memo
-        self.candidates, self.tasks = stored_candidates(db), stored_tasks(db)
+    """The cells of a store. A stamp is a digest that changes whenever what it stands for does."""
+
+    def __init__(self, store: Path, db: Database, cached: Cache, background: Background) -> None:
+        self.db, self.cache = db, cached
+        self.candidates, self.tasks, self.timed_tasks = stored_candidates(db), stored_tasks(db), timed_tasks(db)
         of_cases = case_stamps(db)
-        self.case_shards = {task: digest(edition, task, of_cases.get(task)) for task in self.tasks}
-        self.stamps = {key: digest(key, self.case_shards[key[1]], own) for key, own in cell_stamps(db).items()}
-        self.scored = {key: stamp for key, stamp in self.stamps.items() if not is_sweep(self.tasks[key[1]].name)}
-        self._changed = [key for key, stamp in self.scored.items() if not memo.has(f"cell {key}", stamp)]
-        self._kinds = helper.start(partial(read_result_groups, store, self._changed))
-        self.circumstances = cache(partial(read_run_infos, db))
-        self._find = cache(Catalog().figures)
-        self._outcomes = cache(lambda key: list(outcomes(db, *key)))
-        self.tally = cache(lambda key: Tally(self._outcomes(key), planned_attempts(db, *key)))
+        self.task_stamps = {task: digest(cached.code_hash, task, of_cases.get(task)) for task in self.tasks}
+        self.stamps = {key: digest(key, self.task_stamps[key[1]], own) for key, own in cell_stamps(db).items()}
+        # Timings have a view of their own, and no cell.
+        self.shown = {key: stamp for key, stamp in self.stamps.items() if key[1] not in self.timed_tasks}
+        self._changed = [key for key, stamp in self.shown.items() if not cached.has(f"cell {key}", stamp)]
+        self._result_groups = background.start(partial(read_result_groups, store, self._changed))
+        self.run_infos = cache(partial(read_run_infos, db))
+        self._find_figures = cache(Catalog().figures)
+        self._outcomes = cache(self._read_outcomes)
+        self._places = cache(partial(_needle_places, db))
 
     @cached_property
-    def by_board(self) -> dict[str, dict[Key, Cell]]:
-        """An older version of a task has a Board of its own, unless it stands in for the same work on the latest."""
-        for key in self._changed:  # while the helper reads their Kinds
-            self.tally(key)
+    def by_task(self) -> dict[str, dict[int, Cell]]:
+        """The cells by task label and candidate. An older version of a task counts as the latest if it is the same."""
+        for key in self._changed:  # while the background job reads their result groups
+            self._outcomes(key)
         latest = {task.name: task.id for task in self.tasks.values() if task.label == task.name}
-        same = cache(partial(is_same_work, self.db))
-        boards: dict[str, dict[Key, Cell]] = defaultdict(dict)
-        for key in sorted(self.stamps, key=lambda key: (self.tasks[key[1]].label != self.tasks[key[1]].name, -key[1])):
-            task = self.tasks[key[1]]
-            if not is_sweep(task.name):
-                taken = task.id == latest[task.name] or any(key[0] == each[0] for each in boards.get(task.name, ()))
-                board = task.name if not taken and same(task.id, latest[task.name]) else task.label
-                cell = self.memo.get(f"cell {key}", self.stamps[key], Cell, partial(self._cell, key))
-                boards[board][key] = replace(cell, task=board)
-        return dict(sorted(boards.items()))
+        is_same = cache(partial(is_same_work, self.db))
+        found: dict[str, dict[int, Cell]] = defaultdict(dict)
+        for key in sorted(self.shown, key=lambda key: (key[1] != latest[self.tasks[key[1]].name], -key[1])):
+            candidate, task = key[0], self.tasks[key[1]]
+            may_stand_in = task.id != latest[task.name] and candidate not in found.get(task.name, ())
+            label = task.name if may_stand_in and is_same(task.id, latest[task.name]) else task.label
+            cell = self.cache.get(f"cell {key}", self.stamps[key], Cell, partial(self._make_cell, key))
+            found[label][candidate] = replace(cell, task=label)
+        return dict(sorted(found.items()))
 
-    def scores(self, key: Key) -> "Scores":
-        from ..stats.matchups import Scores
-
-        def work() -> Scores:
-            found = self._outcomes(key)
-            graded = {each.sample for each in found if each.value is not None or each.status == "error"}
-            if all(each.value is not None for each in found):
-                low = high = self.tally(key).values
-                weights = self.tally(key).weights
-            else:
-                (low, weights), (high, _) = (_samples(found, fill) for fill in (0, 1))
-            return Scores([*low], [*low.values()], [*high.values()], weights, [name in graded for name in low])
-
-        return self.memo.get(f"scores {key}", self.stamps[key], Scores, work)
-
-    def figures(self, key: Key) -> tuple[Figure, ...]:
-        """A task's own code makes them, and may have been edited since its last run."""
-        task = self.tasks[key[1]]
+    def figures(self, cell: Cell) -> tuple[Figure, ...]:
+        """Return a cell's figures. The task's own code makes them, and may have been edited since its last run."""
+        task = self.tasks[cell.task_id]
         code = Path(split_parameters(task.source)[0], "task.py")
-        basis = self.stamps[key], code.stat().st_mtime_ns if code.is_absolute() and code.is_file() else None
-        return self.memo.get(
-            f"figures {key}",
+        basis = cell.shard, code.stat().st_mtime_ns if code.is_absolute() and code.is_file() else None
+        return self.cache.get(
+            f"figures {cell.candidate} {task.id}",
             basis,
             tuple[Figure, ...],
-            lambda: figures_of(self.db, key[0], task, find=self._find)[:_MOST_FIGURES],
+            lambda: figures_of(self.db, cell.candidate, task, find=self._find_figures)[:_MAX_FIGURES],
         )
 
-    def _cell(self, key: Key) -> Cell:
-        kinds, task, found = self._kinds()[key], self.tasks[key[1]], self._outcomes(key)
-        current = [each for each in kinds if not each.retired]
-        runs = [self.circumstances(key[0]).get(run) for run in {each.run: None for each in kinds}]
+    def _make_cell(self, key: CellKey) -> Cell:
+        (results, tally), task = self._outcomes(key), self.tasks[key[1]]
+        groups = self._result_groups()[key]
+        current = [group for group in groups if not group.retired]
+        runs = [self.run_infos(key[0]).get(run) for run in dict.fromkeys(group.run for group in groups)]
         failures: Counter[str] = Counter()
-        for each in current:
-            failures.update({each.failure: each.attempts} if each.failure else {})
+        for group in current:
+            if group.failure:
+                failures[group.failure] += group.attempts
         shows_speed = not self.candidates[key[0]].candidate.handicap
+        has_one_speed = shows_speed and tally.rates and len(tally.machines) == 1
         return Cell(
             candidate=key[0],
-            task="",
+            task_id=task.id,
             version=task.version,
             shard=self.stamps[key],
-            case_shard=self.case_shards[task.id],
-            cases=digest(list({each.case_id: each.sample for each in found}.values())),
-            weight=sum(self.tally(key).weights),
+            case_shard=self.task_stamps[task.id],
+            weight=sum(tally.weights),
+            statuses=tally.statuses,
+            ungraded=tally.ungraded,
+            planned=tally.planned,
+            opinions=list(tally.opinions),
             seconds=seconds_per_attempt(self.db, *key) if shows_speed else None,
-            best=_best(found),
-            repeats=max(Counter(each.case_id for each in found).values(), default=0),
+            best=_mean_of_best_repeats(results),
+            repeats=max(Counter(outcome.case_id for outcome in results).values(), default=0),
             failures=failures,
-            caps=sorted({each.max_tokens for each in current if each.max_tokens and each.status == "cut_off"}),
+            caps=sorted({group.max_tokens for group in current if group.max_tokens and group.status == "cut_off"}),
             machines=list(dict.fromkeys(run.machine.hardware for run in runs if run and run.machine)),
-            ended_at=max((each.ended_at for each in kinds), default=0),
-            columns=_columns(current, self.tally(key), shows_speed) | {"version": task.version},
-            needles=_needles(found) if task.name.partition(":")[0] == "needle" else [],
+            ended_at=max((group.ended_at for group in groups), default=0),
+            needles=_needles(results, self._places(task.id)),
+            columns={
+                "task_decode_tps": median(tally.rates) if has_one_speed else None,
+                "deadline_scored": sum(g.attempts for g in current if g.status == "timeout" and g.earned),
+                "max_tokens": _join_distinct(group.max_tokens for group in current),
+                "deadline_s": _join_distinct(group.deadline_s for group in current),
+                "agent_profile": _join_distinct(group.agent_profile for group in current),
+                "version": task.version,
+            },
         )
 
-
-def is_sweep(task: str) -> bool:
-    """Its results are timings, and have a view of their own."""
-    return task.partition(":")[0] == SWEEP
-
-
-def _columns(kinds: Sequence[ResultGroup], tally: Tally, shows_speed: bool) -> Json:
-    return {
-        "task_decode_tps": median(tally.rates) if shows_speed and tally.rates and len(tally.machines) == 1 else None,
-        "deadline_scored": sum(each.attempts for each in kinds if each.status == "timeout" and each.earned),
-        "max_tokens": _listed(each.max_tokens for each in kinds),
-        "deadline_s": _listed(each.deadline_s for each in kinds),
-        "agent_profile": _listed(each.agent_profile for each in kinds),
-    }
+    def _read_outcomes(self, key: CellKey) -> tuple[list[Outcome], Tally]:
+        results = list(outcomes(self.db, *key))
+        return results, Tally(results, planned_attempts(self.db, *key))
 
 
-def _listed(values: Iterable[float | str | None]) -> str | None:
-    """Attempts may have run under several."""
-    known = sorted({each for each in values if each})
-    return " ".join(f"{each:g}" if isinstance(each, float) else str(each) for each in known) or None
+def _join_distinct(values: Iterable[float | str | None]) -> str | None:
+    """Join the distinct values with spaces, for a CSV column whose setting may differ between attempts."""
+    known = sorted(set(filter(None, values)))
+    return " ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in known) or None
 
 
-def _samples(found: Sequence[Outcome], fill: float) -> tuple[dict[str, float], list[float]]:
-    return samples((o.case_id, o.sample, o.weight, fill if o.value is None else o.value) for o in found)
-
-
-def _best(found: Sequence[Outcome]) -> float | None:
+def _mean_of_best_repeats(results: Sequence[Outcome]) -> float | None:
     best: dict[int, tuple[float, float]] = {}
-    for each in found:
-        if each.value is not None and each.value >= best.get(each.case_id, (0, 0))[0]:
-            best[each.case_id] = each.value, each.weight
+    for outcome in results:
+        if outcome.value is not None and outcome.value >= best.get(outcome.case_id, (0, 0))[0]:
+            best[outcome.case_id] = outcome.value, outcome.weight
     return fmean(*zip(*best.values(), strict=True)) if best else None
 
 
-def _needles(found: Sequence[Outcome]) -> list[tuple[int, int, float | None]]:
-    values: dict[tuple[int, int], list[float]] = {}
-    for each in found:
-        if place := _NEEDLE.fullmatch(each.sample):
-            known = values.setdefault((int(place[1]), int(place[2])), [])
-            known += [] if each.value is None else [each.value]
-    return [(*place, fmean(known) if known else None) for place, known in sorted(values.items())]
+def _needle_places(db: Database, task: int) -> dict[int, tuple[int, int]]:
+    """Return the length and the position of each case that is tagged with both, as in length:4096 and position:50%."""
+    places = {}
+    for case_id, tags in read_case_tags(db, task).items():
+        if len(numbers := {tag[1]: int(tag[2]) for tag in map(_NEEDLE_TAG.fullmatch, tags) if tag}) == 2:
+            places[case_id] = numbers["length"], numbers["position"]
+    return places
+
+
+def _needles(results: Sequence[Outcome], places: dict[int, tuple[int, int]]) -> list[Needle]:
+    """Return the mean score at each length and position."""
+    scored: dict[tuple[int, int], list[tuple[int, float]]] = {}
+    for outcome in results:
+        if place := places.get(outcome.case_id):
+            scored.setdefault(place, []).extend([] if outcome.value is None else [(outcome.case_id, outcome.value)])
+    return [
+        Needle(*place, fmean(value for _, value in pairs) if pairs else None, sorted(dict(pairs)))
+        for place, pairs in sorted(scored.items())
+    ]

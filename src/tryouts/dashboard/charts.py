@@ -8,13 +8,12 @@ import msgspec
 from ..records import Json, digest
 from ..util.escaping import for_terminal, percent
 from ..util.install import build_once, cache_dir
-from .documents import standings
+from .boards import featured_suites
 from .records import Board, Site
 
-_ALWAYS_DRAWN = ("suite:prose", "suite:coding")
 _FONT = "Liberation Sans"  # vl-convert brings it along, so it is the same everywhere, and needs no search
-_MOST_ROWS = 16  # an image is for a glance; the page and the summary have them all
-_MOST_LINES = 8  # more than there are colours that everyone can tell apart
+_MAX_ROWS = 16  # an image is for a glance; the page and the summary have them all
+_MAX_LINES = 8  # there are no more colours that everyone can tell apart
 
 
 def read_specs() -> dict[str, Json]:
@@ -28,86 +27,86 @@ def vega_version() -> str:
 
 
 def vega_script() -> bytes:
-    """It takes seconds to bundle, so that is done once on a machine."""
+    """Return Vega as one script for the page. Bundling it takes seconds, so the result is cached on this machine."""
     folder = cache_dir("vega") / vega_version()
     with build_once(folder) as needed:
         if needed:
             import vl_convert
 
             (folder / "vega.js").write_bytes(vl_convert.javascript_bundle().encode())  # type: ignore[call-arg]
-    return b"(() => {%s\n})();\n" % (folder / "vega.js").read_bytes()  # or its names would clash with the page's
+    return b"(() => {%s\n})();\n" % (folder / "vega.js").read_bytes()  # in a scope of its own
 
 
-def png(spec: Json) -> bytes:
+def render_png(spec: Json) -> bytes:
     import vl_convert
 
     return vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[])
 
 
 def warm_up() -> None:
-    """The first image takes most of a second more than the others."""
-    png({"mark": "point"})
+    """Draw a throwaway image, since the first one takes most of a second longer than the others."""
+    render_png({"mark": "point"})
 
 
-def drawn(boards: list[Board]) -> list[Board]:
-    """The one that the page opens on, and those of prose and coding."""
-    return [each for each in boards if (each is boards[0] or each.id in _ALWAYS_DRAWN) and each.beats]
+def image_specs(site: Site) -> Iterator[tuple[str, Json]]:
+    """Yield the name and the Vega-Lite spec of each image."""
+    featured = {f"suite:{name}" for name in featured_suites()["images"]}
+    for board in site.boards:
+        if board.leaderboard.ranked and (board is site.boards[0] or board.id in featured):
+            yield from _board_specs(site, board)
+    yield from _speed_specs(site)
 
 
-def images(site: Site) -> Iterator[tuple[str, Json]]:
-    """Each one's name and spec. Only the Boards that are `drawn` need to have been tested."""
-    names = {each.id: for_terminal(each.name) for each in site.candidates}
-    for board in drawn(site.boards):
-        yield from _of_board(site, board, names)
-    yield from _speed(site, names)
-
-
-def _of_board(site: Site, board: Board, names: dict[int, str]) -> Iterator[tuple[str, Json]]:
-    ranked = [each for each in standings(site, board) if each.rank]
-    rows = [
-        {"name": names[each.profile.id], "tied": each.is_tied, "tps": each.profile.cost.decode_tps}
-        | {"seconds": each.entry.seconds, "score": percent(score.mean), **msgspec.structs.asdict(score)}
-        for each in ranked
-        if (score := each.entry.score)
-    ]
-    title, order = for_terminal(board.where), [each.profile.id for each in ranked[:_MOST_ROWS]]
-    top = f" (the first {_MOST_ROWS} of {len(rows)})" * (len(rows) > _MOST_ROWS)
-    leaderboard = _spec(site, "leaderboard", f"Scores {title}, with 95% intervals{top}", rows[:_MOST_ROWS])
+def _board_specs(site: Site, board: Board) -> Iterator[tuple[str, Json]]:
+    """Yield a board's leaderboard, and for the first board also its trade-off and its heatmap."""
+    points = {
+        row.profile.id: {"name": for_terminal(row.profile.name), "tied": rank[0] == 1, "score": percent(score.mean)}
+        | {"tps": row.profile.cost.decode_tps, "seconds": row.seconds, **msgspec.structs.asdict(score)}
+        for row in site.rows(board)
+        if (rank := row.placing.rank) and (score := row.placing.score)
+    }
+    rows, order, where = list(points.values()), list(points)[:_MAX_ROWS], for_terminal(board.where)
+    top = f" (the first {_MAX_ROWS} of {len(rows)})" if len(rows) > _MAX_ROWS else ""
+    leaderboard = _spec(site, "leaderboard", f"Scores {where}, with 95% intervals{top}", rows[:_MAX_ROWS])
     if board is not site.boards[0]:
         yield board.name, leaderboard
-    else:
-        yield "leaderboard", leaderboard
-        field, label = ("tps", "Tokens/s") if all(row["tps"] for row in rows) else ("seconds", "Seconds an attempt")
-        if points := [row | {"x": row[field]} for row in rows if row[field]]:
-            spec = _spec(site, "tradeoff", f"Score {title}, against speed", points, xTitle=label, more=field == "tps")
-            yield "tradeoff", spec
-        cells = [
-            {"name": names[entry.candidate], "task": for_terminal(task.id), "mean": entry.score.mean}
-            | {"order": order.index(entry.candidate), "score": percent(entry.score.mean).removesuffix("%")}
+        return
+    yield "leaderboard", leaderboard
+    field, label = ("tps", "Tokens/s") if all(row["tps"] for row in rows) else ("seconds", "Seconds an attempt")
+    if timed := [row | {"x": row[field]} for row in rows if row[field]]:
+        title = f"Score {where}, against speed"
+        yield "tradeoff", _spec(site, "tradeoff", title, timed, xTitle=label, more=field == "tps")
+    if len(board.shares) > 1:
+        squares = [
+            {"name": points[placing.candidate]["name"], "task": for_terminal(task.id), "mean": placing.score.mean}
+            | {"order": order.index(placing.candidate), "score": percent(placing.score.mean).removesuffix("%")}
             for task in site.boards
             if task.kind == "task" and task.id in dict(board.shares)
-            for entry in task.entries
-            if entry.score and entry.candidate in order
+            for placing in task.leaderboard.placings
+            if placing.score and placing.candidate in order
         ]
-        if len(board.shares) > 1:
-            yield "heatmap", _spec(site, "heatmap", f"Scores by task{top}", cells)
+        yield "heatmap", _spec(site, "heatmap", f"Scores by task{top}", squares)
 
 
-def _speed(site: Site, names: dict[int, str]) -> Iterator[tuple[str, Json]]:
-    single = [each for each in site.timings if each.streams == 1 and each.cache == "cold" and each.decode_tps]
-    fastest = [*dict.fromkeys(each.candidate for each in sorted(single, key=lambda each: -(each.decode_tps or 0)))]
+def _speed_specs(site: Site) -> Iterator[tuple[str, Json]]:
+    """Yield the chart of decoding speed against context, if one stream was timed with a cold cache."""
+    names = {profile.id: for_terminal(profile.name) for profile in site.candidates}
+    single = [timing for timing in site.timings if timing.streams == 1 and timing.cache == "cold" and timing.decode_tps]
+    by_speed = sorted(single, key=lambda timing: -(timing.decode_tps or 0))
+    fastest = list(dict.fromkeys(timing.candidate for timing in by_speed))[:_MAX_LINES]
     lines = [
-        {"name": names[each.candidate], "x": each.context, "y": each.decode_tps}
-        for each in single
-        if each.context and each.candidate in fastest[:_MOST_LINES]
+        {"name": names[timing.candidate], "x": timing.context, "y": timing.decode_tps}
+        for timing in single
+        if timing.context and timing.candidate in fastest
     ]
     if lines:
         yield "speed", _spec(site, "speed", "Decoding speed against context", lines)
 
 
 def _spec(site: Site, name: str, title: str, rows: list[Json], **given: object) -> Json:
+    """Fill the named spec with its title, data, parameters and the dark theme."""
     spec, theme = site.specs[name], site.specs["themes"]["dark"]
-    values = theme["params"] | {each["name"]: each["value"] for each in spec.get("params", [])} | given
+    values = theme["params"] | {param["name"]: param["value"] for param in spec.get("params", [])} | given
     return spec | {
         "title": title,
         "padding": 24,

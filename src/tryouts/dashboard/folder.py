@@ -26,7 +26,7 @@ class Folder:
                 self._lines[fields[3]].append(fields)
 
     def keep(self, name: str, basis: str = "-") -> bool:
-        """Keep the file if it is there, and was made from `basis`."""
+        """Keep the file if it is there and was made from `basis`, and return whether it was."""
         for line in self._lines.get(name, [])[-1:]:
             with suppress(OSError):
                 if line[2] == basis and line[1] == str(os.lstat(f"{self.path}/{name}").st_size):
@@ -36,7 +36,7 @@ class Folder:
 
     def write(self, name: str, content: bytes, basis: str = "-") -> None:
         path, line = self.path / name, [_hash(content), str(len(content)), basis, name]
-        self.claim(name)
+        self.check_writable(name)
         # The ledger comes first, and the file arrives whole, so a killed report leaves nothing that looks foreign.
         print(*line, file=self._ledger, flush=True)
         self._lines[name].append(line)
@@ -49,12 +49,13 @@ class Folder:
             draft.replace(path)
         self._wanted[name] = line
 
-    def claim(self, name: str) -> None:
+    def check_writable(self, name: str) -> None:
+        """Raise `UsageError` if a file of this name exists and is not ours."""
         if os.path.lexists(path := self.path / name) and not self._is_ours(name):
             raise UsageError(f"{path} is not as tryouts wrote it, so it is left alone. Move it, or give another --out.")
 
-    def sweep(self, owner: str) -> None:
-        """Delete what is ours and was neither written nor kept."""
+    def delete_stale(self, owner: str) -> None:
+        """Delete our files that were neither written nor kept, and rewrite the ledger."""
         for name in self._lines.keys() - self._wanted.keys():
             if self._is_ours(name):
                 (self.path / name).unlink()
@@ -74,13 +75,14 @@ def open_folder(path: Path, owner: str) -> Iterator[Folder]:
     try:
         with (path / LEDGER).open("a+", encoding="utf-8", errors="replace") as ledger:
             yield (folder := Folder(path, ledger))
-            folder.sweep(owner)
+            folder.delete_stale(owner)
     finally:
         if not (path / LEDGER).stat().st_size:
             (path / LEDGER).unlink()
 
 
 def owner_of(path: Path) -> str | None:
+    """Return the id of the store that last wrote to this folder."""
     with suppress(OSError), (path / LEDGER).open(encoding="utf-8", errors="replace") as ledger:
         return ledger.readline().strip()
     return None

@@ -16,58 +16,60 @@ from ..stats.descriptive import Spread
 from ..store.candidates import StoredCandidate
 from ..store.speed import Cost, cost_of
 from ..util.text import as_text
-from .cells import Cells, is_sweep
+from .cells import Cells
 from .records import Profile, Timing
 
 _HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
 _NEVER_SHOWN = ("agent", "agent_folders")  # they are paths
-_WRITTEN = ("system", "reasoning_budget_message")
+_FREE_TEXT = ("system", "reasoning_budget_message")
 _WORD = re.compile(r"[\w.+-]{1,24}")
 
 
 def profiles(cells: Cells) -> list[Profile]:
+    """Return a profile of each candidate that has results."""
     stamps: dict[int, list[str]] = {}
     for (candidate, _), stamp in cells.stamps.items():
         stamps.setdefault(candidate, []).append(stamp)
-    listed = {id: _settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
-    ours = [each for id, each in listed.items() if not _tool(cells.candidates[id].candidate)]
-    found, labels = [], Counter(_file_name(each.label) for each in cells.candidates.values())
+    listed = {id: _public_settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
+    ours = [settings for id, settings in listed.items() if not _other_tool(cells.candidates[id].candidate)]
+    found, labels = [], Counter(_file_name(stored.label) for stored in cells.candidates.values())
     for id, settings in listed.items():
-        cost, machines = cells.memo.get(f"use {id}", stamps[id], tuple[Cost, list[str]], partial(_use, cells, id))
+        compute = partial(_cost_and_machines, cells, id)
+        cost, machines = cells.cache.get(f"cost {id}", stamps[id], tuple[Cost, list[str]], compute)
         unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
         found.append(_profile(_without_path(cells.candidates[id], labels), settings, unusual, cost, machines))
     return found
 
 
 def _without_path(stored: StoredCandidate, labels: Counter[str]) -> StoredCandidate:
-    """Some servers and tools name a model by its path, and so its candidate too."""
+    """Cut a candidate's name to its file name, since some servers and tools name a model by its path."""
     if (label := _file_name(stored.label)) == stored.label:
         return stored
-    candidate = replace(stored.candidate, name=_file_name(stored.candidate.name))
-    return replace(
-        stored, label=label if labels[label] == 1 else f"{label}@{stored.fingerprint[:6]}", candidate=candidate
-    )
+    if labels[label] > 1:
+        label += f"@{stored.fingerprint[:6]}"
+    return replace(stored, label=label, candidate=replace(stored.candidate, name=_file_name(stored.candidate.name)))
 
 
-def _settings(settings: Settings) -> dict[str, str]:
-    """Outside its folder of texts a site holds no path and no words of the user's, so a hash stands for those."""
+def _public_settings(settings: Settings) -> dict[str, str]:
+    """Return the settings as text, with a short hash in place of each path and of the user's own words."""
     texts = {name: as_text(value) for name, value in settings.given().items() if name not in _NEVER_SHOWN}
-    return {k: v if k not in _WRITTEN and _WORD.fullmatch(v) else f"#{digest(v)[:4]}" for k, v in texts.items()}
+    return {k: v if k not in _FREE_TEXT and _WORD.fullmatch(v) else f"#{digest(v)[:4]}" for k, v in texts.items()}
 
 
-def _tool(candidate: Candidate) -> str | None:
+def _other_tool(candidate: Candidate) -> str | None:
+    """Return the tool that measured the candidate, unless that was tryouts."""
     return candidate.provenance.tool if candidate.provenance and candidate.provenance.tool != "tryouts" else None
 
 
-def _use(cells: Cells, candidate: int) -> tuple[Cost, list[str]]:
-    machines = (run.machine.hardware for run in cells.circumstances(candidate).values() if run.machine)
+def _cost_and_machines(cells: Cells, candidate: int) -> tuple[Cost, list[str]]:
+    machines = (run.machine.hardware for run in cells.run_infos(candidate).values() if run.machine)
     return cost_of(cells.db, candidate), list(dict.fromkeys(machines))
 
 
 def _profile(
     stored: StoredCandidate, given: dict[str, str], unusual: list[str], cost: Cost, machines: list[str]
 ) -> Profile:
-    """`unusual` are the settings that not all candidates share."""
+    """Describe a candidate for the page. `unusual` names the `given` settings that not all candidates share."""
     candidate, settings = stored.candidate, stored.candidate.settings
     served = candidate.served or ServerInfo(runtime="", model="")
     origin = candidate.provenance
@@ -77,8 +79,8 @@ def _profile(
         "family": [candidate.family],
         "runtime": [served.runtime],
         "settings": [f"{k}={v}" for k, v in given.items() if k not in _HAS_OWN_FILTER] or ["defaults"],
-        "thinking": [(origin.thinking if origin else None) or _thinking(candidate, served)],
-        "agent": [(origin.agent if origin else None) or _agent(settings)],
+        "thinking": [(origin.thinking if origin else None) or _thinking_label(candidate, served)],
+        "agent": [(origin.agent if origin else None) or _agent_label(settings)],
         "provider": [origin.provider if origin else None],
         "machine": machines,
         "source": [str(origin), origin.claim] if origin else ["measured here"],
@@ -86,17 +88,17 @@ def _profile(
     facts = {"fingerprint": stored.fingerprint, **msgspec.to_builtins(served), "model": _file_name(served.model)}
     facts |= {"arguments": None, "notes": None, "server's notes": " ".join(served.notes), **given}
     facts |= {"source": ", ".join(filter(None, facets["source"])), **(msgspec.to_builtins(origin) or {})}
-    differing = [] if _tool(candidate) else [name for name in unusual if name != "reasoning_budget"]
+    differing = [] if _other_tool(candidate) else [name for name in unusual if name != "reasoning_budget"]
     badges = [served.runtime, served.quant, budget and f"reasoning budget {budget}"]
     badges += [*(f"{name.replace('_', ' ')} {given[name]}" for name in differing), str(origin or "")]
     return Profile(
         id=stored.id,
         name=(candidate.display_name if stored.label == candidate.name else None) or stored.label,
         label=stored.label,
-        tool=_tool(candidate),
+        tool=_other_tool(candidate),
         cost=cost,
         peak_bytes=cost.peak_bytes,
-        badges=[each for each in badges if each],
+        badges=list(filter(None, badges)),
         facets={name: [value for value in values if value] for name, values in facets.items()},
         facts=[(name.replace("_", " "), as_text(value)) for name, value in facts.items() if value not in ("", None)],
         columns={
@@ -115,34 +117,33 @@ def _profile(
     )
 
 
-def _thinking(candidate: Candidate, served: ServerInfo) -> str:
+def _thinking_label(candidate: Candidate, served: ServerInfo) -> str:
     if served.reasoning_room(candidate.settings) or candidate.settings.thinking:
         return "on"
     return "unknown" if served.thinks is None and candidate.settings.thinking is None else "off"
 
 
-def _agent(settings: Settings) -> str | None:
-    return (
-        PurePath(settings.agent[0]).name
-        if settings.agent
-        else settings.agent_profile and f"pi {settings.agent_profile}"
-    )
+def _agent_label(settings: Settings) -> str | None:
+    if settings.agent:
+        return PurePath(settings.agent[0]).name
+    return settings.agent_profile and f"pi {settings.agent_profile}"
 
 
 def _file_name(model: str) -> str:
-    """The path may be of another system's kind."""
+    """Return the last part of an absolute POSIX or Windows path, and any other text as it is."""
     return path.name if (path := PureWindowsPath(model)).root else model
 
 
 def timings(cells: Cells) -> list[Timing]:
-    stamps = {key: stamp for key, stamp in cells.stamps.items() if is_sweep(cells.tasks[key[1]].name)}
+    """Return the latest timing of each candidate under each condition."""
+    stamps = {key: stamp for key, stamp in cells.stamps.items() if key[1] in cells.timed_tasks}
     timed = [cells.candidates[id] for id in sorted({key[0] for key in stamps})]
-    return cells.memo.get("timings", list(stamps.values()), list[Timing], partial(_timings, cells, timed))
+    ids = {stored.label: stored.id for stored in timed}
 
+    def compute() -> list[Timing]:
+        return [_timing(ids[found.candidate], found) for found in read_measurements(cells.db, timed)]
 
-def _timings(cells: Cells, timed: Sequence[StoredCandidate]) -> list[Timing]:
-    ids = {each.label: each.id for each in timed}
-    return [_timing(ids[each.candidate], each) for each in read_measurements(cells.db, timed)]
+    return cells.cache.get("timings", list(stamps.values()), list[Timing], compute)
 
 
 def _timing(candidate: int, found: Measurement) -> Timing:

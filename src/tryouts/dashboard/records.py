@@ -1,86 +1,90 @@
 """What the page and the documents are made from."""
 
-from typing import Literal
+from collections import Counter
+from functools import cached_property
+from statistics import fmean
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from ..analysis.ranking import Lead, Leaderboard, Placing
 from ..records import Figure, Json, Status
-from ..stats.descriptive import Estimate
 from ..store.speed import Cost
 
+# "earlier" is a retired task or an older version; "shared" is a suite cut down to the tasks that everyone ran.
+BoardKind = Literal["suite", "task", "earlier", "shared"]
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
-    """One candidate on one Board."""
 
-    candidate: int
-    score: Estimate | None  # None where nothing was graded, or a task is missing
-    statuses: dict[Status, int]
-    ungraded: int
-    planned: int | None
-    opinions: dict[str, int]
-    seconds: float | None  # of an attempt, on average
+class Needle(NamedTuple):
+    """One square of the needle view."""
 
-    @property
-    def attempts(self) -> int:
-        return sum(self.statuses.values())
+    length: int
+    position: int  # in percent
+    mean: float | None
+    case_ids: list[int]
 
 
 class Cell(msgspec.Struct, frozen=True, kw_only=True):
     """What one candidate's attempts at one task show beside their mean."""
 
     candidate: int
-    task: str  # its Board
+    task: str = ""  # the id of its board
+    task_id: int  # of the stored version that it ran
     version: str
-    shard: str  # where, in the folder of texts, its attempts are listed
+    shard: str  # the file, in the folder of texts, that lists its attempts
     case_shard: str
-    cases: str  # a digest of which cases it ran
-    weight: float  # of its cases together
-    seconds: float | None
+    weight: float  # of its scored cases together
+    statuses: dict[Status, int]
+    ungraded: int
+    planned: int | None
+    opinions: list[str]  # "model-judged" and "user-reviewed", if it has such scores
+    seconds: float | None  # per attempt
     best: float | None  # the mean of each case's best repeat
     repeats: int
     failures: dict[str, int]
-    caps: list[int]  # the output caps that cut attempts off
+    caps: list[int]  # the values of max_tokens that cut attempts off
     machines: list[str]
     ended_at: float
-    needles: list[tuple[int, int, float | None]]  # length, position in percent, and mean
-    columns: Json  # of its line in a CSV file
+    needles: list[Needle]
+    columns: Json  # its part of a CSV line
     figures: tuple[Figure, ...] = ()
+
+    @property
+    def attempts(self) -> int:
+        return sum(self.statuses.values())
 
 
 class Board(msgspec.Struct, frozen=True, kw_only=True):
-    """A leaderboard. "shared" is a suite cut down to the tasks that all its candidates ran."""
+    """The leaderboard of a task or a suite."""
 
     id: str
     name: str
     where: str  # ends a sentence: "on core"
     title: str
-    kind: Literal["suite", "task", "earlier", "shared"]
-    shares: list[tuple[str, float]]  # by task
-    entries: list[Entry]  # the best first
-    beats: dict[int, list[int]]  # by candidate that is ranked
-
-    def rank(self, candidate: int) -> tuple[int, int] | None:
-        """The best and the worst that it may have."""
-        if candidate not in self.beats:
-            return None
-        return 1 + sum(candidate in each for each in self.beats.values()), len(self.beats) - len(self.beats[candidate])
+    kind: BoardKind
+    tasks: list[str]  # those of its tasks that have results
+    shares: list[tuple[str, float]]  # the weight of each task that a mean needs
+    leaderboard: Leaderboard
+    lead: Lead
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True):
+    """What the page says of a candidate."""
+
     id: int
     name: str
-    label: str  # what the command line calls it, less any folders
+    label: str  # what the command line calls it, without any folders
     tool: str | None  # the other tool that measured it; such results are never ranked
     cost: Cost
     peak_bytes: int | None
     badges: list[str]
     facets: dict[str, list[str]]  # what it can be filtered by
     facts: list[tuple[str, str]]
-    columns: Json  # of its lines in a CSV file
+    columns: Json  # its part of a CSV line
 
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
-    """The medians of a Measurement."""
+    """The medians of a `Measurement`."""
 
     candidate: int
     condition: str
@@ -98,10 +102,44 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...]
 
 
-class Site(msgspec.Struct, frozen=True, kw_only=True):
+class BoardRow(NamedTuple):
+    profile: Profile
+    placing: Placing
+    cells: list[Cell]
+
+    @property
+    def statuses(self) -> Counter[Status]:
+        counts = Counter[Status]()
+        for cell in self.cells:
+            counts.update(cell.statuses)
+        return counts
+
+    @property
+    def seconds(self) -> float | None:
+        """The mean time of an attempt."""
+        timed = [(cell.seconds, cell.attempts) for cell in self.cells if cell.seconds and cell.attempts]
+        return fmean(*zip(*timed, strict=True)) if timed else None
+
+
+class Site(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     candidates: list[Profile]
     boards: list[Board]  # the page opens on the first
     cells: list[Cell]
     timings: list[Timing]
     specs: dict[str, Json]
-    columns: Json  # of a CSV file, in order, with what each holds by default
+
+    def rows(self, board: Board) -> list[BoardRow]:
+        """Return the board's rows in order, each with its candidate's profile and cells."""
+        rows = []
+        for placing in board.leaderboard.placings:
+            cells = [self._cells[key] for task in board.tasks if (key := (placing.candidate, task)) in self._cells]
+            rows.append(BoardRow(self._profiles[placing.candidate], placing, cells))
+        return rows
+
+    @cached_property
+    def _cells(self) -> dict[tuple[int, str], Cell]:
+        return {(cell.candidate, cell.task): cell for cell in self.cells}
+
+    @cached_property
+    def _profiles(self) -> dict[int, Profile]:
+        return {profile.id: profile for profile in self.candidates}

@@ -1,4 +1,4 @@
-"""Cases and attempts as scripts that the page loads when it needs them: from disk it may load nothing else.
+"""Write cases and attempts as scripts that the page loads on demand. A page opened from disk can load only scripts.
 
 They have a folder of their own, which holds all that a user or a model wrote, so a site can be published without it.
 """
@@ -21,7 +21,7 @@ from .folder import Folder, open_folder
 
 TEXTS = "texts"
 _PAGE_CASES = 256  # the texts of cases whose stored ids fall in one such span share a file
-_LONGEST_TEXT = 200_000
+_MAX_TEXT_CHARS = 200_000
 
 
 class _Artifacts(msgspec.Struct, omit_defaults=True):
@@ -38,7 +38,7 @@ class _Solver(msgspec.Struct, omit_defaults=True):
     interventions: Any = None
 
 
-class _Reading(msgspec.Struct, omit_defaults=True):
+class _ShownAttempt(msgspec.Struct, omit_defaults=True):
     """What the page shows of an attempt. Raw requests and logs, which may name paths, are left out."""
 
     reply: str = ""
@@ -55,16 +55,17 @@ class _Reading(msgspec.Struct, omit_defaults=True):
     machine: str | None = None
 
 
-_read = msgspec.json.Decoder(_Reading).decode
+_decode_attempt = msgspec.json.Decoder(_ShownAttempt).decode
 
 
 def shard(name: str, data: object) -> bytes:
+    """Return a script that hands `data` to the page under this name."""
     # Parsing JSON is faster than parsing a script, and gives no meaning to a key such as __proto__.
     return b'receive("%s", %s);\n' % (name.encode(), msgspec.json.encode(msgspec.json.encode(data).decode()))
 
 
 def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], tasks: Mapping[int, str]) -> None:
-    """`cells` and `tasks` give the shards' names. These are digests, so a shard that is there is up to date."""
+    """Write the missing shards of `cells` and `tasks`. A shard's name is a digest, so one that exists is current."""
     with open_store(store) as db, open_folder(site / TEXTS, "") as folder:
         begin_snapshot(db)
         case_pages: dict[int, set[int]] = {}
@@ -73,21 +74,23 @@ def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], t
             case_pages.setdefault(task, set()).update(pages := read_case_pages(db, candidate, task, _PAGE_CASES))
             if not all(folder.keep(f"{name}{end}.js") for end in ("", *(f"-{page}" for page in pages))):
                 rows = _write_attempts(db, folder, candidate, task, name)
-                words = _words(candidates[candidate].candidate) | {"notes": "\n".join(notes.get((candidate, task), ()))}
-                _write(folder, name, {"rows": rows, "words": words})
+                words = _written_settings(candidates[candidate].candidate) | {
+                    "notes": "\n".join(notes.get((candidate, task), ()))
+                }
+                _write_shard(folder, name, {"rows": rows, "words": words})
         for task, wanted in case_pages.items():
             if missing := {page for page in wanted if not folder.keep(f"{tasks[task]}-{page}.js")}:
-                for page, cases in groupby(read_task_cases(db, task), lambda each: each[0] // _PAGE_CASES):
+                for page, cases in groupby(read_task_cases(db, task), lambda row: row[0] // _PAGE_CASES):
                     if page in missing:
-                        _write(folder, f"{tasks[task]}-{page}", {id: _case(case) for id, case in cases})
+                        _write_shard(folder, f"{tasks[task]}-{page}", {id: _shown_case(case) for id, case in cases})
 
 
-def _write(folder: Folder, name: str, data: object) -> None:
+def _write_shard(folder: Folder, name: str, data: object) -> None:
     folder.write(f"{name}.js", shard(name, data))
 
 
-def _words(candidate: Candidate) -> dict[str, str | None]:
-    """What the user wrote in its settings."""
+def _written_settings(candidate: Candidate) -> dict[str, str | None]:
+    """Return the settings that hold the user's own words."""
     settings = candidate.settings
     return {
         "system prompt": settings.system,
@@ -98,20 +101,20 @@ def _words(candidate: Candidate) -> dict[str, str | None]:
 
 
 def _write_attempts(db: Database, folder: Folder, candidate: int, task: int, name: str) -> list[tuple[Any, ...]]:
-    """Their texts, in pages. Returns a short row for each."""
+    """Write the texts of a cell's attempts in pages, and return a short row for each attempt."""
     rows = []
-    for page, members in groupby(read_result_records(db, candidate, task), lambda each: each[0] // _PAGE_CASES):
+    for page, members in groupby(read_result_records(db, candidate, task), lambda row: row[0] // _PAGE_CASES):
         texts = {}
         for *row, id, attempt, score in members:
             rows.append((page, id, *row))
-            pair = _read(attempt), msgspec.Raw(score)
-            texts[id] = pair if len(attempt) <= _LONGEST_TEXT else (_clipped(msgspec.to_builtins(pair[0])), pair[1])
-        _write(folder, f"{name}-{page}", texts)
+            pair = _decode_attempt(attempt), msgspec.Raw(score)
+            texts[id] = pair if len(attempt) <= _MAX_TEXT_CHARS else (_clipped(msgspec.to_builtins(pair[0])), pair[1])
+        _write_shard(folder, f"{name}-{page}", texts)
     return rows
 
 
-def _case(case: Case) -> Json:
-    turns = [*((each.role, each.content) for each in case.messages), *(("user", each) for each in case.follow_ups)]
+def _shown_case(case: Case) -> Json:
+    turns = [*((turn.role, turn.content) for turn in case.messages), *(("user", text) for text in case.follow_ups)]
     return {
         "turns": _clipped(turns),
         "expected": _clipped(case.expected),
@@ -122,9 +125,9 @@ def _case(case: Case) -> Json:
 
 
 def _clipped(value: Any) -> Any:
-    """With the middle of each long text left out."""
+    """Cut the middle out of each long text in a JSON value."""
     if isinstance(value, dict):
-        return {key: _clipped(each) for key, each in value.items()}
+        return {key: _clipped(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [*map(_clipped, value)]
-    return without_middle(value, _LONGEST_TEXT) if isinstance(value, str) else value
+    return without_middle(value, _MAX_TEXT_CHARS) if isinstance(value, str) else value

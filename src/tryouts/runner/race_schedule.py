@@ -10,7 +10,7 @@ from ..records.candidate import UNKNOWN
 from ..stats.betting import Floats
 from ..stats.race import GROWTH, GROWTH_WITH_RELOADS, Race, round_ends
 from ..store.database import Database
-from ..store.results import score_values
+from ..store.scores import SampleCases, read_sample_bounds
 from .candidate_run import CandidateRun
 from .grading import grade_stale
 from .job import Job
@@ -105,18 +105,12 @@ class RaceSchedule:
             grade_stale(self.db, selection.task_id, selection.task)
 
     def _read(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> Floats:
-        scores = np.array([[self._score(entrant, sample) for sample in samples] for entrant in running])
-        return scores.reshape(len(running), len(samples), 2).transpose(2, 0, 1)
-
-    def _score(self, entrant: CandidateRun, sample: Sample) -> tuple[float, float]:
-        """The least and the most that it may be, with unscored attempts counted either way."""
-        selection, low, high = self.selections[sample.selection], 0.0, 0.0
-        total = selection.repeats * sum(each.case.weight for each in sample.cases)
-        for each in sample.cases:
-            values = score_values(self.db, entrant.id or 0, selection.task_id, each, selection.repeats)
-            low += each.case.weight * sum(values)
-            high += each.case.weight * (sum(values) + selection.repeats - len(values))
-        return low / total, high / total
+        """Return the least and the most that each candidate may score on each sample, as 2 × candidates × samples."""
+        wanted = []
+        for sample in samples:
+            selection = self.selections[sample.selection]
+            wanted.append(SampleCases(selection.task_id, [case.id for case in sample.cases], selection.repeats))
+        return read_sample_bounds(self.db, [entrant.id or 0 for entrant in running], wanted)
 
 
 def _slots(job: Job, entrant: CandidateRun) -> int:

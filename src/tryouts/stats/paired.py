@@ -1,20 +1,55 @@
-"""Is the difference between two candidates real? The answer stays valid when a run is extended and one looks again."""
+"""Test candidates against each other, each pair on the cases that both ran.
+
+The answers stay valid when a run is extended and one looks again.
+"""
 
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from .betting import ALPHA, Evidence, Floats
 
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
 Verdict = Literal["a", "b", "same", "undecided"]
 
-_MOST_COPIES = 1e4
+_MAX_COPIES = 1e4
 
 
-class Difference(msgspec.Struct, frozen=True):
-    """A's mean less B's."""
+class TaskScores(NamedTuple):
+    """Several candidates' scores on the cases of one task."""
+
+    candidates: list[int]
+    # One item for each case:
+    case_ids: Ints
+    samples: Ints  # the cases of a group are adjacent and share a number, since they are not independent
+    weights: Floats
+    # A row for each candidate, and a column for each case:
+    low: Floats  # the mean of its repeats, where an attempt without a score counts 0
+    high: Floats  # the same, where such an attempt counts 1
+    means: Floats  # the mean of the repeats that have a score
+    attempts: NDArray[np.int32]
+    scored: Bools
+    graded: Bools  # it has a score, or would have but for an error; open-ended and skipped attempts have neither
+
+    def of_candidates(self, candidates: Sequence[int]) -> "TaskScores":
+        rows = [self.candidates.index(candidate) for candidate in candidates]
+        return TaskScores(list(candidates), *self[1:4], *(table[rows] for table in self[4:]))  # type: ignore[arg-type]
+
+    def of_cases(self, kept: Bools) -> "TaskScores":
+        return TaskScores(self.candidates, *(array[..., kept] for array in self[1:]))  # type: ignore[arg-type]
+
+    def shared_with(self, row: int) -> Bools:
+        """Mark, for each candidate, the cases that both it and the one in `row` ran, and that either is graded on."""
+        shared: Bools = (self.attempts > 0) & (self.attempts[row] > 0) & (self.graded | self.graded[row])
+        return shared
+
+
+class Difference(NamedTuple):
+    """A's mean minus B's, with its 95% interval."""
 
     verdict: Verdict
     difference: float
@@ -23,34 +58,66 @@ class Difference(msgspec.Struct, frozen=True):
     more_samples: int | None  # about how many would settle an undecided verdict, if they went as these did
 
 
-def paired_difference(a: Floats, b: Floats, weights: Floats, margin: float) -> Difference:
-    """`a` and `b` are low and high × samples. The two differ where an attempt has no score, and both must hold."""
-    for_a, for_b, tail = Evidence(a[0] - b[1], weights), Evidence(b[0] - a[1], weights), ALPHA / 2
+def sample_means(values: Floats, weights: Floats, samples: Ints) -> tuple[Floats, Floats]:
+    """Merge adjacent cases of the same sample along the last axis. Returns their weighted means and total weights."""
+    if (is_first := samples[1:] != samples[:-1]).all():
+        return values, weights
+    starts = np.flatnonzero([True, *is_first.tolist()])
+    totals = np.add.reduceat(weights, starts, axis=-1)
+    return np.add.reduceat(values * weights, starts, axis=-1) / totals.clip(min=1e-300), totals
+
+
+def leads(tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int) -> tuple[Floats, Floats]:
+    """Return the least that the candidate in `row` leads each candidate by on each sample, and the samples' weights.
+
+    Both are candidates × samples, and a sample that the two do not share has no weight. With `shares`, the tasks are
+    weighted as in a suite, and a pair must share cases of every task. Without, each task counts by its cases.
+    """
+    parts = [
+        sample_means(task.low[row] - task.high, task.weights * task.shared_with(row), task.samples) for task in tasks
+    ]
+    differences, weights = zip(*parts, strict=True)
+    if shares:
+        totals = np.array([part.sum(axis=1, keepdims=True) for part in weights])
+        scales = np.array(shares)[:, None, None] * totals.all(axis=0) / totals.clip(min=1e-300)
+        weights = tuple(part * scale for part, scale in zip(weights, scales, strict=True))
+    return np.hstack(differences), np.hstack(weights)
+
+
+def beats(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Bools:
+    """Return whether each candidate (a row) is shown to be better than each other (a column).
+
+    Each ordered pair takes an equal share of the risk, so all the answers hold together.
+    """
+    size = len(tasks[0].candidates)
+    found = np.zeros((size, size), dtype=bool)
+    for row in range(size):
+        differences, weights = leads(tasks, shares, row)
+        # A bet on differences whose sum is not above 0 cannot have gained.
+        if (rivals := (differences * weights).sum(axis=1) > 0).any():
+            found[row, rivals] = Evidence(differences[rivals], weights[rivals]).exceeds(0, ALPHA / (size * (size - 1)))
+    return found
+
+
+def paired_difference(a_leads: Floats, b_leads: Floats, weights: Floats, margin: float) -> Difference:
+    """Decide between two candidates, from the least that each leads the other by on each sample.
+
+    The two leads are opposites unless an attempt has no score. The verdict then holds whatever that score would be.
+    """
+    evidence, tail = Evidence(np.stack([a_leads, b_leads]), weights[None]), ALPHA / 2
 
     def verdict_with(copies: float) -> Verdict:
-        if for_a.exceeds(0, tail, copies):
-            return "a"
-        if for_b.exceeds(0, tail, copies):
-            return "b"
-        return "same" if all(each.exceeds(-margin, tail, copies) for each in (for_a, for_b)) else "undecided"
+        a_wins, b_wins = evidence.exceeds(0, tail, copies)
+        if a_wins or b_wins:
+            return "a" if a_wins else "b"
+        return "same" if evidence.exceeds(-margin, tail, copies).all() else "undecided"
 
     verdict, more = verdict_with(1), None
     if verdict == "undecided":
-        growing = (float(each) for each in np.geomspace(1.05, _MOST_COPIES, 100))
-        copies = next((each for each in growing if verdict_with(each) != "undecided"), None)
-        more = None if copies is None else math.ceil((copies - 1) * len(weights))
-    scored = (a[0] == a[1]) & (b[0] == b[1])
-    difference = float(np.average((a[0] - b[0])[scored], weights=weights[scored])) if scored.any() else 0.0
-    low, high = for_a.lower_bound(tail), -for_b.lower_bound(tail)
+        growing = np.geomspace(1.05, _MAX_COPIES, 100).tolist()
+        enough = next((copies for copies in growing if verdict_with(copies) != "undecided"), None)
+        more = None if enough is None else math.ceil((enough - 1) * len(weights))
+    scored = a_leads == -b_leads
+    difference = float(np.average(a_leads[scored], weights=weights[scored])) if scored.any() else 0.0
+    low, high = evidence.lower_bound(0, tail), -evidence.lower_bound(1, tail)
     return Difference(verdict, difference, min(low, difference), max(high, difference), more)
-
-
-def ranks(scores: Floats, weights: Floats) -> list[tuple[int, int]]:
-    """The best and the worst rank that each candidate may have. `scores` is candidates × low and high × samples.
-
-    Each ordered pair takes an equal share of the risk, so all the ranges hold together.
-    """
-    size = len(scores)
-    alpha = ALPHA / (size * (size - 1))
-    beats = np.array([[Evidence(a[0] - b[1], weights).exceeds(0, alpha) for b in scores] for a in scores])
-    return [(1 + int(beats[:, each].sum()), size - int(beats[each].sum())) for each in range(size)]

@@ -97,3 +97,14 @@ def is_same_work(db: Database, older: int, newer: int) -> bool:
     query = "SELECT name, hash, grading, weight, group_name FROM cases WHERE task = ? AND NOT retired"
     was, now = ({row[0]: row for row in db.execute(query, (task,))} for task in (older, newer))
     return bool(shared := was.keys() & now.keys()) and all(was[name] == now[name] for name in shared)
+
+
+def read_case_tags(db: Database, task: int) -> dict[int, list[str]]:
+    """Return the tags of each stored case of a task that has any."""
+    query = "SELECT id, json_extract(record, '$.tags') AS tags FROM cases WHERE task = ? AND tags IS NOT NULL"
+    return {id: msgspec.json.decode(tags) for id, tags in db.execute(query, (task,))}
+
+
+def timed_tasks(db: Database) -> set[int]:
+    """Return the stored tasks that `tryouts speed` has timed."""
+    return {task for (task,) in db.execute("SELECT task FROM runs WHERE json_type(record, '$.condition') = 'object'")}

@@ -9,7 +9,7 @@ from ..records import Attempt, Case, Json, Row, Score, Status
 from ..records.names import Names
 from .candidates import select_candidates
 from .database import DEFAULT_STORE, Database, StorePath, open_store
-from .tasks import StoredCase, StoredTask, select_tasks
+from .tasks import StoredTask, select_tasks
 
 
 class Outcome(NamedTuple):
@@ -46,16 +46,6 @@ def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
 def has_scores(db: Database, candidate: int, task: int) -> bool:
     query = "SELECT EXISTS (SELECT 1 FROM scores WHERE task = ? AND candidate = ? AND value IS NOT NULL)"
     return bool(db.execute(query, (task, candidate)).fetchone()[0])
-
-
-def score_values(db: Database, candidate: int, task: int, case: StoredCase, repeats: int) -> list[float]:
-    """Of those repeats that have a score."""
-    found = db.execute(
-        """SELECT value FROM scores
-        WHERE task = ? AND candidate = ? AND case_name = ? AND repeat < ? AND case_id = ? AND value IS NOT NULL""",
-        (task, candidate, case.case.id, repeats, case.id),
-    )
-    return [value for (value,) in found]
 
 
 def planned_attempts(db: Database, candidate: int, task: int) -> int | None:

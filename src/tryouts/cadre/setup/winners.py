@@ -55,12 +55,12 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
     if not (ranking := _rank_comparable(labels, store, tasks)):
         reason = f"{labels[-1]} is the latest candidate with results, and has none to be compared with."
         return Winners(members[labels[-1]], None, reason)
-    best, *rest = ranking.standings
+    best, *rest = sorted(ranking.standings, key=lambda standing: standing.name != ranking.leader)
     large = members[best.name]
     small = next((row for row in rest if members[row.name].source != large.source and _is_cheaper(row, best)), None)
     lead = "a real lead" if best.rank[1] == 1 else "a lead that may be chance"
     reason = (
-        f"{best.name} scored best on {', '.join(ranking.tasks)}: {best.mean or 0:.1%} of {ranking.cases} cases, {lead}."
+        f"{best.name} scored best on {', '.join(ranking.tasks)}: {best.mean or 0:.1%} of {best.cases} cases, {lead}."
     )
     if small:
         reason += f" {small.name} scored best of the much faster or smaller ones: {small.mean or 0:.1%}."

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Say whether A or B is better; or rank several, or all.
 
-    Uses the cases in the store that all of them ran, and makes no call.
+    Tests each pair on the stored cases that both ran, and makes no call.
     """
     if fail_if_worse and len(candidates) != 2:
         raise click.UsageError("--fail-if-worse takes two candidates: the new one, then the one to hold it against.")

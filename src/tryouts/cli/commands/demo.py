@@ -22,7 +22,7 @@ def command(store: str) -> None:
     views.show_summaries(result.summaries)
     views.show_errors(result.failures)
     if result.ok:
-        click.echo("\n" + views.sentence(tryouts.compare(models[0].stem, models[1].stem, store, tasks=["capitals"])))
+        click.echo("\n" + tryouts.compare(models[0].stem, models[1].stem, store, tasks=["capitals"]).answer)
     where = "" if store == ".tryouts" else f" --store {shlex.quote(store)}"
     click.echo(f"\nRead what went wrong:\n  tryouts failures {models[-1].stem}{where}")
     click.echo("Then ask your own questions, from a table with the columns prompt and expected:")

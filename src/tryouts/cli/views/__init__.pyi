@@ -23,5 +23,4 @@ from .terminal import show_json as show_json
 from .terminal import show_table as show_table
 from .verdicts import gate_sentence as gate_sentence
 from .verdicts import ranking_markdown as ranking_markdown
-from .verdicts import sentence as sentence
 from .verdicts import show_ranking as show_ranking

@@ -47,23 +47,24 @@ function boardControls(board) {
     (isBestOf() || site.cells.some((cell) => cell.repeats > 1)) && toggle("best", "Best of N"));
 }
 
-/** A filter that could leave nothing out is not shown. */
+/** Draws the menu of one filter, unless every candidate has the same values. */
 function filter(facet, open) {
-  const [chosen, each] = [query.getAll(facet), site.candidates.map((candidate) => facetOf(candidate, facet))];
-  const values = distinct([...each.flat(), ...chosen]).sort();
-  if (!chosen.length && each.every((own) => own.length === values.length)) return null;
+  const [chosen, owned] = [query.getAll(facet), site.candidates.map((candidate) => facetOf(candidate, facet))];
+  const values = distinct([...owned.flat(), ...chosen]).sort();
+  if (!chosen.length && owned.every((own) => own.length === values.length)) return null;
   const option = (value) => {
     const onchange = () => go({ [facet]: chosen.includes(value) ? chosen.filter((other) => other !== value) : [...chosen, value] });
     const box = h("input", { type: "checkbox", checked: chosen.includes(value), onchange, "data-key": `${facet} ${value}` });
-    return h("label", null, box, h("span", null, value), h("small", null, `${each.filter((own) => own.includes(value)).length}`));
+    return h("label", null, box, h("span", null, value), h("small", null, `${owned.filter((own) => own.includes(value)).length}`));
   };
   return h(chosen.length ? "details.filter.active" : "details.filter", { name: "filter", "data-facet": facet, open: open === facet },
     h("summary", { "data-key": facet }, facet, chosen.length && h("b", null, `${chosen.length}`)),
     h("div.menu", null, values.map(option)));
 }
 
-function exportCsv(write) {
-  const href = URL.createObjectURL(new Blob([write()], { type: "text/csv" }));
+async function exportCsv(selectLines) {
+  await loadScript("page/export.js");
+  const href = URL.createObjectURL(new Blob([selectLines(shards.get("export")).join("\n"), "\n"], { type: "text/csv" }));
   h("a", { href, download: "tryouts.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -77,9 +78,9 @@ function drawFrame(name, board) {
   };
   fill($("nav"), [...VIEWS].map(link));
   $("nav").scrollLeft = $("[aria-current]").offsetLeft - innerWidth / 3;
-  const write = name === "speed" ? site.timings.length && timingsCsv : board && selectionCsv;
+  const selectLines = name === "speed" ? site.timings.length && selectedTimingLines : board && selectedScoreLines;
   fill($(".actions"),
-    write && h("button.button", { onclick: () => exportCsv(write) }, "Export CSV"),
+    selectLines && h("button.button", { onclick: () => exportCsv(selectLines) }, "Export CSV"),
     h("button.button", { onclick: () => go({ theme: light ? null : "light" }), "data-key": "theme" }, light ? "Dark" : "Light"));
   const open = $(".filter[open]")?.dataset.facet;
   const scrolled = $(".filter[open] .menu")?.scrollTop;

@@ -3,7 +3,7 @@
 
 const PAGE_ROWS = 30;
 
-/** A cell's attempts without their texts. With best-of, the best of each case; the newest wins a tie. */
+/** Loads a cell's attempts without their texts. With best-of, keeps the best of each case; the newest wins a tie. */
 async function attemptsOf(cell) {
   const rows = (await loadShard(cell.shard)).rows.map(([page, id, caseId, name, repeat, status, value, failure, retired]) => (
     { cell, caseId, page, name, repeat, id, status, value, failure, retired }
@@ -26,7 +26,7 @@ function verdict({ value, status }) {
 
 const caseOf = async ({ cell, page, caseId }) => (await loadShard(`${cell.case_shard}-${page}`))[caseId];
 
-/** An id may be a hash, so the start of the prompt follows it. */
+/** Draws a case's id and the start of its prompt, since an id may be a hash. */
 function caseHeading(row) {
   const gist = later("span.gist", async () => (await caseOf(row)).turns.at(-1)[1].slice(0, 160));
   return [h("span.name", null, `Case ${row.name}` + (row.cell.repeats > 1 ? `, repeat ${row.repeat}` : "")), gist];
@@ -70,7 +70,7 @@ async function attemptBlocks({ cell, page, id, failure }) {
   ];
 }
 
-/** Rows that load their text when they are opened, a page at a time. The first starts open. */
+/** Draws rows that load their text when they are opened, a page at a time. The first starts open. */
 function caseList(items, summary, body) {
   const list = h("div.cases");
   const more = h("button.button", { onclick: () => extend() });
@@ -89,9 +89,9 @@ function caseList(items, summary, body) {
 }
 
 function cellDrawer(candidate, cell) {
-  const entry = entryOf(candidate, cell.task);
+  const { score } = placingOf(candidate, cell.task);
   const own = site.cells.filter((each) => each.candidate === candidate.id).map((each) => [each.task, each.task]);
-  const range = isBestOf() ? `best of ${cell.repeats}` : entry.score && `95% interval ${points(entry.score.low)}–${points(entry.score.high)}`;
+  const range = isBestOf() ? `best of ${cell.repeats}` : score && `95% interval ${points(score.low)}–${points(score.high)}`;
   const beside = () => go({ view: "replies", task: cell.task, a: candidate.label, b: null, open: null, on: null, only: null });
   const provenance = [
     ...candidate.facts,
@@ -106,19 +106,20 @@ function cellDrawer(candidate, cell) {
       h("button.button", { onclick: () => document.querySelector("dialog").close(), "data-key": "close" }, "Close")),
     h("div.row", null, chooser("on", "Task", own, cell.task, { only: null }), h("button.button", { onclick: beside }, "Side by side")),
     h("p.figure", null, percent(meanOn(candidate, cell.task)), h("small", null, range && ` ${range}`)),
-    h("p.statuses", null, statusCounts({ statuses: Object.entries(entry.statuses), attempts: attemptsIn(entry), planned: entry.planned, cells: [cell] })),
+    h("p.statuses", null, statusCounts(totalsOf([cell]))),
     cell.figures.length && folded("Figures", facts(cell.figures.map((each) => [each.name, [...figureTexts(each), each.note].join(" ")]))),
     folded("Settings, fingerprints and hardware", h("div.facts", null, facts(provenance), written)),
-    later("div", async () => cellAttempts(await attemptsOf(cell))));
+    later("div", async () => cellAttempts(cell, await attemptsOf(cell))));
 }
 
-function cellAttempts(rows) {
+function cellAttempts(cell, rows) {
   const current = rows.filter((row) => !row.retired);
   const groups = new Map([["failed", current.filter(hasFailed)], ["all", current], ["retired", rows.filter((row) => row.retired)]]);
   const chosen = query.get("only") ?? [...groups.keys()].find((key) => groups.get(key).length) ?? "all";
-  const [, kind, wanted] = chosen.match(/^(failure|case):(.*)/s) ?? [];
-  if (kind) groups.set(chosen, current.filter((row) => (kind === "case" ? row.name.includes(wanted) : row.failure === wanted)));
-  const label = (key) => (kind && key === chosen ? (kind === "case" ? "This cell" : words(wanted)) : key);
+  const [, kind, wanted] = chosen.match(/^(failure|needle):(.*)/s) ?? [];
+  const caseIds = cell.needles.find(([length, position]) => `${length}-${position}` === wanted)?.[3] ?? [];
+  if (kind) groups.set(chosen, current.filter((row) => (kind === "needle" ? caseIds.includes(row.caseId) : row.failure === wanted)));
+  const label = (key) => (kind && key === chosen ? (kind === "needle" ? "This cell" : words(wanted)) : key);
   const options = [...groups].filter(([key, some]) => key !== "retired" || some.length).map(([key, some]) => [key, `${label(key)} ${fixed(some.length, 0)}`]);
   const summary = (row) => [
     caseHeading(row),

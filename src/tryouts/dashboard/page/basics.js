@@ -4,7 +4,7 @@
 const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const UNKNOWN = "–";
 
-/** Escape sequences and changes of direction are shown instead of obeyed. */
+/** Replaces escape sequences and changes of direction with their visible codes. */
 function plain(text) {
   return text.replaceAll("\r\n", "\n").replace(CONTROL, (found) => {
     const code = found.charCodeAt(0).toString(16);
@@ -12,7 +12,7 @@ function plain(text) {
   });
 }
 
-/** The only way that anything gets into the page, so text is never read as HTML. `tag` may end in .classes. */
+/** Makes an element; `tag` may end in .classes. Nothing else adds to the page, so text is never read as HTML. */
 function h(tag, properties, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name);
@@ -32,7 +32,7 @@ function fill(element, ...children) {
   return element;
 }
 
-/** Exact halves go to the even digit, as they do in the terminal. */
+/** Formats a number. Exact halves go to the even digit, as they do in the terminal. */
 function fixed(value, digits = 1) {
   if (value === null || value === undefined) return UNKNOWN;
   const scale = 10 ** digits;
@@ -50,7 +50,7 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const distinct = (values) => [...new Set(values)];
 const least = (items, measure) => items.reduce((a, b) => (measure(b) < measure(a) ? b : a), items[0]);
 
-/** Of pairs of value and weight. */
+/** Takes pairs of value and weight. */
 const weightedMean = (pairs) =>
   pairs.length ? sum(pairs.map(([value, weight]) => value * weight)) / sum(pairs.map((pair) => pair[1])) : null;
 
@@ -76,7 +76,7 @@ function loadScript(src, advice = "Write the report again.") {
 const NO_TEXTS = "If the report was refreshed, reload this page. If it was published without its texts, it has only the scores.";
 const loadShard = (name) => loadScript(`texts/${name}.js`, NO_TEXTS).then(() => shards.get(name));
 
-/** An element that is filled once `content` is there. */
+/** Makes an element that is filled once `content` is there. */
 function later(tag, content) {
   const element = h(tag, { "aria-busy": "true" });
   Promise.resolve(element)
@@ -96,7 +96,7 @@ function panel(title, about, content, controls) {
   return h("section.panel", null, h("div.panel-head", null, heading, controls), content);
 }
 
-/** A heading may start with the classes of its column, as in ".num:Score". */
+/** Makes a table. A heading may start with the classes of its column, as in ".num:Score". */
 function table(classes, headings, rows) {
   const cells = headings.map((heading) => {
     const [, kind = "", text] = typeof heading === "string" ? heading.match(/^(?:(\.[a-z.]+):)?(.*)$/s) : [, "", heading];

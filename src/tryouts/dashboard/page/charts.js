@@ -1,7 +1,7 @@
 // The views that Vega draws, from the specs that the PNG images share. Vega is loaded only for these.
 "use strict";
 
-const MOST_LINES = 8; // more than there are colours that everyone can tell apart
+const MAX_LINES = 8; // there are no more colours that everyone can tell apart
 const COSTS = {
   speed: { label: "Speed", title: "Tokens/s (more is better)", more: true, of: (row) => row.candidate.cost.decode_tps },
   time: { label: "Time", title: "Seconds an attempt (less is better)", more: false, of: (row) => row.seconds },
@@ -18,7 +18,7 @@ function showTip(_, event, __, text) {
   tip.style.top = `${event.clientY + 14}px`;
 }
 
-/** As charts.py does it for a PNG. */
+/** Fills a spec with its parameters and a theme, as charts.py does for a PNG. */
 function themedSpec(name, given, themeName) {
   const [spec, theme] = [site.specs[name], site.specs.themes[themeName]];
   const values = { ...theme.params, ...Object.fromEntries(spec.params.map((each) => [each.name, each.value])), ...given };
@@ -26,7 +26,7 @@ function themedSpec(name, given, themeName) {
   return { ...spec, params, config: { ...site.specs.themes.config, ...theme.config } };
 }
 
-/** Making a chart is most of its cost, so a filter gives the one that stands other data. */
+/** Draws a chart. Making one is slow, so a later call gives the existing chart new data. */
 function chart(name, rows, given) {
   const { theme } = document.documentElement.dataset;
   const key = JSON.stringify([name, given, theme]);
@@ -58,7 +58,7 @@ function tradeoffsView({ board, ranked }) {
     high: row.high,
     tip: [row.candidate.name, percent(row.mean), `${fixed(row.candidate.cost.decode_tps)} tokens/s`, gigabytes(row.candidate.peak_bytes)].join("\n"),
   }));
-  const unknown = ranked.length > rows.length ? ` Not measured for ${counted(ranked.length - rows.length, "Candidate")}.` : "";
+  const unknown = ranked.length > rows.length ? ` Not measured for ${counted(ranked.length - rows.length, "candidate")}.` : "";
   return panel(
     `${isBestOf() ? "Best-of score" : "Score"} ${board.where}, against ${label.toLowerCase()}`,
     `Diamonds are the Pareto front: nothing else is better on both. Lines are 95% intervals.${unknown}`,
@@ -77,7 +77,7 @@ function speedView() {
   }
   const fastest = distinct(timings.toSorted((a, b) => b.decode_tps - a.decode_tps).map((each) => each.candidate));
   const cache = timings.some((each) => each.cache === "cold") ? "cold" : "warm";
-  const plotted = timings.filter((each) => each.cache === cache && fastest.indexOf(each.candidate) < MOST_LINES);
+  const plotted = timings.filter((each) => each.cache === cache && fastest.indexOf(each.candidate) < MAX_LINES);
   const single = plotted.filter((each) => each.streams === 1);
   const wave = plotted.find((each) => each.streams > 1);
   const waves = plotted.filter((each) => each.prompt === wave?.prompt && each.depth === wave?.depth);
@@ -92,7 +92,7 @@ function speedView() {
   const context = ["context", "Tokens of context"];
   const noCounts = ["This needs one stream alone, and a server that reports token counts."];
   return [
-    fastest.length > MOST_LINES && h("p.notice", null, `The charts show the ${MOST_LINES} fastest of ${fastest.length} candidates. Filter to see others.`),
+    fastest.length > MAX_LINES && h("p.notice", null, `The charts show the ${MAX_LINES} fastest of ${fastest.length} candidates. Filter to see others.`),
     h("div.pairs", null,
       lines("Decoding against context", "One stream.", single, context, ["decode_tps", "Tokens/s"], noCounts),
       lines("Throughput against concurrency", "All streams together.", waves, ["streams", "Streams"], ["throughput_tps", "Tokens/s"],

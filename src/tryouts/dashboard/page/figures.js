@@ -1,7 +1,7 @@
 // What a task shows beside its mean, such as a rating or its scores by tag.
 "use strict";
 
-/** Its value and its interval, as report/figures.py writes them. */
+/** Formats a figure's value and its interval, as `figure_text` does in Python. */
 function figureTexts({ value, low, high, unit }) {
   const [scale, suffix] = unit === null ? [100, "%"] : [1, ` ${unit}`.trimEnd()];
   const number = (each) => fixed(scale * each, value && Math.abs(scale * value) < 1 ? 3 : 1);
@@ -27,7 +27,7 @@ function figuresPanel(task, rows, controls) {
     if (!figure) return h("span.heat.none", null, "·");
     const [value, range] = figureTexts(figure);
     const share = figure.unit === null ? figure.value : 0;
-    return h(`span${shade(share)}`, { "--value": share, title: figure.cases && counted(figure.cases, "Case") }, value, h("small", null, range));
+    return h(`span${shade(share)}`, { "--value": share, title: figure.cases && counted(figure.cases, "case") }, value, h("small", null, range));
   };
   const lines = shown.map(([candidate, cell]) => h("tr", null, rowHeading(candidate.name), names.map((name) => h("td", null, box(cell, name)))));
   const noted = shown.flatMap(([candidate, cell]) => cell.figures.filter((each) => each.note).map((each) => [`${each.name}: ${each.note}`, candidate.name]));

@@ -1,4 +1,4 @@
-// Tables of shaded cells: Tasks, needles and types of failure.
+// Tables of shaded cells: tasks, needles and types of failure.
 "use strict";
 
 const shade = (value) => (value === null ? ".heat.none" : value > 0.58 ? ".heat.strong" : ".heat");
@@ -17,7 +17,7 @@ function tasksView({ board, tasks, rows }) {
   const heat = (candidate, task) => {
     const [cell, mean] = [cellOf(candidate, task), meanOn(candidate, task)];
     if (!cell) return h("span.heat.none", { title: "Not run" }, "·");
-    const unfinished = Object.keys(entryOf(candidate, task).statuses).some((status) => status !== "completed");
+    const unfinished = Object.keys(cell.statuses).some((status) => status !== "completed");
     const properties = { "--value": mean, "aria-label": `${candidate.name} on ${task}: ${percent(mean)}` };
     return cellButton(shade(mean) + (unfinished ? ".flagged" : ""), cell, properties, points(mean));
   };
@@ -44,7 +44,7 @@ function failuresView({ tasks, rows }) {
   const every = rows.flatMap((row) => row.cells);
   const totals = distinct(every.flatMap((cell) => Object.keys(cell.failures))).map((type) => [type, total(every, type)]);
   const types = totals.sort((a, b) => b[1] - a[1]).map(([type]) => type);
-  if (!types.length) return empty("No failures", `No graded attempt lost points on ${counted(tasks.length, "Task")}.`);
+  if (!types.length) return empty("No failures", `No graded attempt lost points on ${counted(tasks.length, "task")}.`);
   const most = Math.max(...rows.flatMap((row) => types.map((type) => total(row.cells, type) / (row.attempts || 1))));
   const heat = ({ candidate, cells, attempts }, type) => {
     const count = total(cells, type);
@@ -74,11 +74,12 @@ function needleView() {
     if (mean === null) return h("span.heat.none", { title: "Not run, or beyond its window" }, "·");
     const label = `${length} tokens, ${position}% in: ${percent(mean)}`;
     const text = mean === 1 ? "✓" : mean ? fixed(100 * mean, 0) : "✕";
-    return cellButton(shade(mean), cell, { only: `case:-${length}-${position}-`, "--value": mean, "aria-label": label }, text);
+    return cellButton(shade(mean), cell, { only: `needle:${length}-${position}`, "--value": mean, "aria-label": label }, text);
   };
+  const severalTasks = distinct(found.map((cell) => cell.task)).length > 1;
   const grid = (cell) =>
     h("figure", null,
-      h("figcaption", null, candidates.get(cell.candidate).name, cell.task !== "needle" && h("span.note", null, ` ${cell.task}`)),
+      h("figcaption", null, candidates.get(cell.candidate).name, severalTasks && h("span.note", null, ` ${cell.task}`)),
       table("grid.needles", [".rank:At", ...lengths.map((each) => (each % 1024 ? `${each}` : `${each / 1024}k`))],
         positions.map((at) => h("tr", null, h("th", { scope: "row" }, `${at}%`), lengths.map((length) => h("td", null, heat(cell, length, at)))))));
   const about = "Whether one fact is found, by the text's length in tokens and the fact's position. A dot was not run.";

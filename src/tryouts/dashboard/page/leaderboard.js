@@ -18,50 +18,38 @@ function leaderboardView(shown) {
   ];
 }
 
-function method({ tested, uneven }) {
+function method({ tested, source }) {
   if (isBestOf()) return "Each case counts by its best repeat. That flatters, so there are no intervals or ties.";
   if (!tested) return "Weighted means over the shared tasks. Intervals and ties are not known for this choice of tasks.";
-  const caution = uneven ? " These ran different cases: trust the ranks over the means." : "";
+  const caution = source.leaderboard.uneven ? " These ran different cases: trust the ranks over the means." : "";
   return `Means with 95% intervals. A range of ranks is a tie, by a paired test on the cases that both ran.${caution}`;
 }
 
-function answer({ board, tasks, ranked, rows, tested, uneven }) {
+function answer({ board, source, tasks, ranked, rows, tested, rowOf }) {
   const facts = [
     board.kind === "earlier" ? "Retired or older version" : board.kind === "task" && "Task",
-    counted(rows.length, "Candidate"),
-    board.kind === "suite" && counted(tasks.length, tasks.length < board.shares.length ? "shared task" : "Task"),
-    counted(sum(rows.map((row) => row.attempts)), "Attempt"),
+    counted(rows.length, "candidate"),
+    board.kind === "suite" && counted(tasks.length, tasks.length < board.shares.length ? "shared task" : "task"),
+    counted(sum(rows.map((row) => row.attempts)), "attempt"),
   ];
   const hero = (headline, ...rest) =>
     h("section.answer", null, h("p.eyebrow", null, facts.filter(Boolean).join(" · ")), h("h1", null, headline), rest);
   if (!ranked.length) return hero(`Results ${board.where}`);
-  const unbeaten = ranked.filter((row) => row.tied);
-  // A run that is unbeaten only for being short is nothing to recommend. documents.py has the same rule.
-  const most = Math.max(...unbeaten.map((row) => row.attempts));
-  const leader = unbeaten.find((row) => 2 * row.attempts >= most);
-  const short = unbeaten.filter((row) => 2 * row.attempts < most || (row.attempts < leader.attempts && row.high < leader.low));
-  const tied = unbeaten.filter((row) => !short.includes(row));
-  const [first, ...rest] = tied.length ? tied : ranked;
-  const name = h("em", null, first.candidate.name);
-  if (ranked.length === 1) {
-    const advice = "There is no other candidate to compare it with.";
-    return hero([name, ` scores ${percent(first.mean)} ${board.where}`], h("p.lede", null, advice));
-  }
   if (!tested) {
-    const what = isBestOf() ? `best-of-${mostRepeats(ranked)} score` : "mean";
-    return hero([name, ` has the highest ${what} ${board.where}`], h("p.lede", null, "Whether that lead is real is not tested."));
+    const what = isBestOf() ? `Best-of-${mostRepeats(ranked)} scores` : "Weighted means";
+    return hero(`${what} ${board.where}`, h("p.lede", null, "Whether any lead is real is not tested."));
   }
-  const lede = [
-    rest.length && `It is tied with ${namesOf(rest)}: the gap could be chance. `,
-    short.length && `Too few cases were run to rule out ${namesOf(short)}.`,
-    unbeaten.length === 1 && "No other candidate ties with it: the lead is real.",
-    uneven && !short.length && " They did not all run the same cases.",
-  ];
-  return hero([name, ` leads ${board.where}`], h("p.lede", null, lede), h("div.cards", null, cards(tied)));
+  const { headline, caveat, explanation } = source.lead;
+  const tied = source.lead.tied.map((id) => rowOf(candidates.get(id)));
+  const leader = tied[0]?.candidate.name ?? "";
+  const everyone = source.leaderboard.placings.filter((placing) => placing.rank).length;
+  const hidden = everyone - ranked.length;
+  return hero([h("em", null, leader), headline.slice(leader.length)],
+    h("p.lede", null, `${explanation} ${caveat}`.trim()),
+    hidden && h("p.notice", null, `This answer and the ranks are of all ${everyone} ranked candidates. The filters hide ${hidden}.`),
+    everyone > 1 && h("div.cards", null, cards(tied)));
 }
 
-const namesOf = (rows) =>
-  rows.length < 4 ? new Intl.ListFormat("en-GB").format(rows.map((row) => row.candidate.name)) : `${rows.length} others`;
 const mostRepeats = (rows) => Math.max(...rows.flatMap((row) => row.cells.map((cell) => cell.repeats)));
 
 function cards(tied) {
@@ -100,7 +88,7 @@ function leaderboard(rows, { board }) {
     const weakest = least(cells, (cell) => meanOn(candidate, cell.task) ?? 2);
     const missing = board.kind === "suite" && row.missing.length && `missing ${row.missing.slice(0, 3).join(", ")}${row.missing.length > 3 ? ` and ${row.missing.length - 3} more` : ""}`;
     return h(
-      row.tied ? "tr.tied" : "tr",
+      rank?.[0] === 1 ? "tr.tied" : "tr",
       null,
       h("td.rank", null, h("span", null, rank ? distinct(rank).join("–") : UNKNOWN)),
       h("th", { scope: "row" },

@@ -1,21 +1,21 @@
-// What the query string selects. Intervals and ties come with the data: only weighted means are worked out here.
+// What the query string selects. Order, ranks, intervals, the answer and CSV lines all come from Python.
 "use strict";
 
 const site = shards.get("site");
 const candidates = new Map(site.candidates.map((each) => [each.id, each]));
 const boards = new Map(site.boards.map((each) => [each.id, each]));
 const cells = new Map(site.cells.map((each) => [`${each.candidate} ${each.task}`, each]));
-const entries = new Map(site.boards.flatMap((b) => b.entries.map((each) => [`${each.candidate} ${b.id}`, each])));
+const placings = new Map(site.boards.flatMap((b) => b.leaderboard.placings.map((p) => [`${p.candidate} ${b.id}`, p])));
 const cellOf = (candidate, task) => cells.get(`${candidate.id} ${task}`);
-const entryOf = (candidate, board) => entries.get(`${candidate.id} ${board}`);
+const cellsOf = (candidate, board) => board.tasks.map((task) => cellOf(candidate, task)).filter(Boolean);
+const placingOf = (candidate, board) => placings.get(`${candidate.id} ${board}`);
 const labelled = (label) => site.candidates.find((each) => each.label === label);
-const attemptsIn = (entry) => sum(Object.values(entry.statuses));
 
 const FACETS = ["candidate", "model", "family", "runtime", "settings", "thinking", "agent", "provider", "result", "machine", "source"];
 
 let query = new URLSearchParams(location.search);
 
-/** A list sets several values, and null none. */
+/** Returns the query string with these changes. A list sets several values, and null removes the key. */
 function queryWith(changes) {
   const next = new URLSearchParams(query);
   for (const [key, value] of Object.entries(changes)) {
@@ -36,14 +36,15 @@ const isBestOf = () => query.has("best");
 function facetOf(candidate, facet, board = currentBoard()) {
   if (facet === "candidate") return [candidate.label];
   if (facet !== "result") return candidate.facets[facet];
-  const entry = board && entryOf(candidate, board.id);
-  if (!entry) return [];
-  const mean = entry.score?.mean;
+  const placing = board && placingOf(candidate, board.id);
+  if (!placing) return [];
+  const mean = placing.score?.mean;
   const result = mean === undefined ? "unscored" : mean > 1 - 1e-9 ? "passed" : mean ? "partly passed" : "failed";
-  return [result, ...Object.keys(entry.statuses).filter((status) => status !== "completed").map(words)];
+  const statuses = distinct(cellsOf(candidate, board).flatMap((cell) => Object.keys(cell.statuses)));
+  return [result, ...statuses.filter((status) => status !== "completed").map(words)];
 }
 
-/** Values of one filter are alternatives; all filters must hold. */
+/** Returns the candidates that match at least one value of every filter. */
 function selectedCandidates() {
   const filters = FACETS.map((facet) => [facet, query.getAll(facet)]).filter(([, wanted]) => wanted.length);
   return site.candidates.filter((each) =>
@@ -52,99 +53,64 @@ function selectedCandidates() {
 }
 
 function meanOn(candidate, task) {
-  return (isBestOf() ? cellOf(candidate, task)?.best : entryOf(candidate, task)?.score?.mean) ?? null;
+  return (isBestOf() ? cellOf(candidate, task)?.best : placingOf(candidate, task)?.score?.mean) ?? null;
 }
 
-/** The leaderboard of the selection: its tasks, and a row for each candidate, the best first. */
+/**
+ * Returns the selected tasks of a board, and a row for each selected candidate. `source` is the board that Python made
+ * for exactly those tasks. Without one, or with best-of, nothing is `tested`, and rows have only a weighted mean.
+ */
 function standings(board = currentBoard()) {
-  const entered = selectedCandidates().filter((each) => entryOf(each, board.id));
-  const scored = entered.filter((each) => board.shares.some(([task]) => meanOn(each, task) !== null));
-  const isShared = ([task]) => scored.every((each) => meanOn(each, task) !== null);
+  const entered = selectedCandidates().filter((candidate) => placingOf(candidate, board.id));
+  const scored = entered.filter((candidate) => board.shares.some(([task]) => meanOn(candidate, task) !== null));
+  const isShared = ([task]) => scored.every((candidate) => meanOn(candidate, task) !== null);
   const shares = query.has("shared") ? board.shares.filter(isShared) : board.shares;
   const tasks = shares.map(([task]) => task);
   const same = (other) => other?.shares.length === tasks.length && other.shares.every(([t]) => tasks.includes(t));
   const source = [board, boards.get(`shared:${board.id.slice("suite:".length)}`), boards.get(tasks[0])].find(same);
-  const rows = entered.map((each) => standing(each, shares, source));
-  const ranked = rows.filter((row) => row.mean !== null && !row.candidate.tool);
   const tested = Boolean(source) && !isBestOf();
-  for (const row of ranked) {
-    if (tested) {
-      const beats = (a, b) => source.beats[a.candidate.id].includes(b.candidate.id);
-      const [above, below] = [ranked.filter((other) => beats(other, row)), ranked.filter((other) => beats(row, other))];
-      row.rank = [1 + above.length, ranked.length - below.length];
-    }
-    row.tied = row.rank?.[0] === 1;
-  }
-  const best = (a, b) => (b.mean ?? -1) - (a.mean ?? -1);
-  const others = rows.filter((row) => !ranked.includes(row)).sort(best);
-  const uneven = tasks.some((task) => distinct(ranked.map((row) => cellOf(row.candidate, task).cases)).length > 1);
-  return { board, tasks, tested, uneven, ranked: ranked.sort(best), others, rows: [...ranked, ...others] };
+  const rowOf = (candidate) => standing(candidate, shares, source ?? { tasks }, tested && placingOf(candidate, source.id));
+  const place = (row) => source.leaderboard.placings.indexOf(row.placing) + 1 || Infinity;
+  const rows = entered.map(rowOf).sort((a, b) => (tested ? place(a) - place(b) : (b.mean ?? -1) - (a.mean ?? -1)));
+  const ranked = rows.filter((row) => (tested ? row.rank : row.mean !== null && !row.candidate.tool));
+  const others = rows.filter((row) => !ranked.includes(row));
+  return { board, source, tasks, tested, ranked, others, rows: [...ranked, ...others], rowOf };
 }
 
-function standing(candidate, shares, source) {
-  const parts = shares.map(([task]) => entryOf(candidate, task)).filter(Boolean);
-  const missing = shares.filter(([task]) => meanOn(candidate, task) === null).map(([task]) => task);
-  const entry = source && entryOf(candidate, source.id);
-  const score = isBestOf() ? null : entry?.score;
-  const plainMean = () => (missing.length ? null : weightedMean(shares.map(([t, share]) => [meanOn(candidate, t), share])));
-  const counts = new Map();
-  for (const [status, count] of (entry ? [entry] : parts).flatMap((each) => Object.entries(each.statuses))) {
-    counts.set(status, (counts.get(status) ?? 0) + count);
-  }
+function standing(candidate, shares, source, placing) {
+  const own = cellsOf(candidate, source);
+  const missing = shares.map(([task]) => task).filter((task) => meanOn(candidate, task) === null);
+  const untestedMean = () => (missing.length ? null : weightedMean(shares.map(([t, share]) => [meanOn(candidate, t), share])));
   return {
     candidate,
+    placing,
     missing,
-    mean: entry && !isBestOf() ? (score?.mean ?? null) : plainMean(),
-    low: score?.low,
-    high: score?.high,
-    statuses: [...counts],
-    attempts: sum([...counts.values()]),
-    planned: sum(parts.map((each) => each.planned ?? 0)),
-    opinions: distinct(parts.flatMap((each) => Object.keys(each.opinions))),
-    seconds: entry?.seconds ?? weightedMean(parts.filter((p) => p.seconds).map((p) => [p.seconds, attemptsIn(p)])),
-    cells: shares.map(([task]) => cellOf(candidate, task)).filter(Boolean),
+    rank: placing?.rank,
+    ...(placing ? (placing.score ?? { mean: null }) : { mean: untestedMean() }),
+    ...totalsOf(own),
+    opinions: distinct(own.flatMap((cell) => cell.opinions)),
+    seconds: weightedMean(own.filter((cell) => cell.seconds).map((cell) => [cell.seconds, sum(Object.values(cell.statuses))])),
   };
 }
 
-function csvCell(value) {
-  if (typeof value !== "string") return value ?? "";
-  const text = plain(value).replace(/^(?=\s*[=+\-@＝＋－＠]|\t)/, "'");
-  return /[",\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+/** Adds up the attempts of some cells. */
+function totalsOf(cells) {
+  const statuses = new Map();
+  for (const [status, count] of cells.flatMap((cell) => Object.entries(cell.statuses))) {
+    statuses.set(status, (statuses.get(status) ?? 0) + count);
+  }
+  return { cells, statuses: [...statuses], attempts: sum([...statuses.values()]), planned: sum(cells.map((cell) => cell.planned)) };
 }
 
-/** The columns of dataset/results.csv, and how each score was taken. */
-function selectionCsv() {
-  const shown = standings();
-  const parts = shown.board.kind === "suite" ? shown.tasks.filter((task) => boards.has(task)) : [];
-  const lines = [shown, ...parts.map((task) => standings(boards.get(task)))].flatMap(({ board, tasks, rows }) =>
-    rows
-      .filter((row) => shown.rows.some((each) => each.candidate === row.candidate))
-      .map(({ candidate, ...row }) => ({
-        ...site.columns,
-        ...Object.fromEntries(row.statuses),
-        ...candidate.columns,
-        ...cellOf(candidate, board.id)?.columns,
-        task: board.name,
-        score: row.mean,
-        low: row.low,
-        high: row.high,
-        best_rank: row.rank?.[0],
-        worst_rank: row.rank?.[1],
-        attempts: row.attempts,
-        seconds_an_attempt: row.seconds,
-        method: (isBestOf() ? "best of repeats" : "mean") + (tasks.length < board.shares.length ? ", shared tasks" : ""),
-      })),
-  );
-  return csv(lines);
+/** Picks the CSV lines of the selected candidates, on the board and on each of its selected tasks. */
+function selectedScoreLines(ready) {
+  const { source, tasks, rows } = standings();
+  const byBoard = new Map(Object.entries(isBestOf() ? ready.best : ready.mean));
+  const linesOf = (board) => rows.map((row) => byBoard.get(board)?.[row.candidate.id]);
+  return [ready.header, ...distinct([source?.id, ...tasks]).flatMap(linesOf).filter(Boolean)];
 }
 
-function timingsCsv() {
-  const selected = selectedCandidates().map((each) => each.id);
-  const shown = site.timings.filter((each) => selected.includes(each.candidate));
-  return csv(shown.map((each) => ({ ...each, candidate: candidates.get(each.candidate).label, flags: each.flags.join(" ") })));
-}
-
-function csv(lines) {
-  const rows = [Object.keys(lines[0] ?? {}), ...lines.map(Object.values)];
-  return rows.map((row) => `${row.map(csvCell).join(",")}\n`).join("");
+function selectedTimingLines(ready) {
+  const selected = selectedCandidates().map((candidate) => candidate.id);
+  return [ready.timingHeader, ...ready.timings.filter(([id]) => selected.includes(id)).map(([, line]) => line)];
 }

@@ -1,4 +1,4 @@
-"""A second core, which counts failures, writes texts and draws images while the leaderboards are worked out."""
+"""Use a second core to count failures, write texts and draw images while the leaderboards are computed."""
 
 import multiprocessing
 import os
@@ -14,13 +14,15 @@ from ..errors import TryoutsError
 T = TypeVar("T")
 
 
-class Helper:
+class Background:
+    """Runs jobs one after another, in a forked process where that is safe and otherwise in a thread."""
+
     def __enter__(self) -> Self:
-        # Only a fork is a process that does not run the caller's script again. It is safe only without other threads,
-        # and vl-convert has some that Python does not see.
+        # A spawned process would run the caller's script again. A fork is safe only without other threads, and
+        # vl-convert has some that Python does not see.
         can_fork = sys.platform == "linux" and threading.active_count() == 1 and "vl_convert" not in sys.modules
         self._executor: Executor = (
-            ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _end_with_parent)
+            ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _exit_with_parent)
             if can_fork
             else ThreadPoolExecutor(1)
         )
@@ -30,7 +32,7 @@ class Helper:
         self._executor.shutdown(cancel_futures=True)
 
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
-        """Returns what waits for the result. Jobs are done in turn."""
+        """Queue a job, and return a function that waits for its result."""
         try:
             future = self._executor.submit(work)
         except BrokenExecutor as error:
@@ -45,8 +47,8 @@ class Helper:
         return result
 
 
-def _end_with_parent() -> None:
-    """Or, after `kill -9`, it would hold the report's lock for ever."""
+def _exit_with_parent() -> None:
+    """Make this process exit when its parent does. After `kill -9` it would otherwise keep the report's lock."""
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

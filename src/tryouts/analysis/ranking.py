@@ -1,0 +1,141 @@
+"""The one ranking, which the terminal, the dashboard and the Python API all show.
+
+NumPy is loaded only to compute a leaderboard, so that a cached one can be shown without it.
+"""
+
+from collections.abc import Container, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ..stats.descriptive import Estimate, estimate
+from ..util.escaping import percent
+
+if TYPE_CHECKING:
+    from ..stats.paired import TaskScores
+
+_MAX_NAMED = 3
+
+
+class Placing(msgspec.Struct, frozen=True):
+    """One candidate's place on a leaderboard."""
+
+    candidate: int
+    score: Estimate | None = None  # over all the cases that it has scores on, as in `tryouts results`
+    cases: int = 0  # how many those are
+    attempts: int = 0
+    rank: tuple[int, int] | None = None  # the best and the worst that it may have; None if it is not ranked
+
+
+class Leaderboard(msgspec.Struct, frozen=True):
+    placings: list[Placing]  # the ranked ones first, each kind by falling mean
+    uneven: bool = False  # whether the ranked candidates ran different cases
+
+    @property
+    def ranked(self) -> list[Placing]:
+        return [placing for placing in self.placings if placing.rank]
+
+
+class Lead(msgspec.Struct, frozen=True):
+    """Who leads a leaderboard, and the words that say so."""
+
+    tied: list[int]  # the leader, then the candidates that tie with it
+    headline: str
+    caveat: str = ""
+    explanation: str = ""  # what the headline means, for a view that has room
+
+    @property
+    def answer(self) -> str:
+        return f"{self.headline}. {self.caveat}".strip()
+
+
+def make_leaderboard(
+    tasks: Sequence["TaskScores"], shares: Sequence[float] | None = None, unranked: Container[int] = ()
+) -> Leaderboard:
+    """Give each candidate of `tasks` its mean and its range of ranks. Those in `unranked` get only a mean.
+
+    `shares` weights the tasks, as a suite does. Without it, each task counts by its number of cases.
+    """
+    import numpy as np
+
+    from ..stats.paired import beats
+
+    candidates = tasks[0].candidates
+    ranks, uneven = {}, False
+    if ranked := [candidate for candidate in candidates if candidate not in unranked]:
+        tested = [task.of_candidates(ranked) for task in tasks]
+        wins = beats(tested, shares)
+        best, worst = 1 + wins.sum(axis=0), len(ranked) - wins.sum(axis=1)
+        ranks = {candidate: (int(best[row]), int(worst[row])) for row, candidate in enumerate(ranked)}
+        uneven = any((task.attempts.any(axis=0) != task.attempts.all(axis=0)).any() for task in tested)
+    cases, attempts = np.sum([(task.scored.sum(axis=1), task.attempts.sum(axis=1)) for task in tasks], axis=0)
+    placings = [
+        Placing(candidate, score, int(cases[row]), int(attempts[row]), ranks.get(candidate))
+        for row, (candidate, score) in enumerate(zip(candidates, _mean_scores(tasks, shares), strict=True))
+    ]
+    placings.sort(key=lambda placing: (not placing.rank, -placing.score.mean if placing.score else 1))
+    return Leaderboard(placings, uneven)
+
+
+def _mean_scores(tasks: Sequence["TaskScores"], shares: Sequence[float] | None) -> list[Estimate | None]:
+    """Return each candidate's mean over its own scored cases, with its interval."""
+    from ..stats.paired import sample_means
+
+    parts = [sample_means(task.means, task.weights * task.scored, task.samples) for task in tasks]
+    if not shares:  # a task counts the same for every candidate, by the most cases that any of them has scores on
+        sizes = [weights.sum(axis=1).max() for _, weights in parts]
+        shares = [size / (sum(sizes) or 1) for size in sizes]
+    found = []
+    for row in range(len(tasks[0].candidates)):
+        own_values: list[float] = []
+        own_weights: list[float] = []
+        for (values, weights), share in zip(parts, shares, strict=True):
+            scored = weights[row] > 0
+            own_values += values[row, scored].tolist()
+            own_weights += (share * weights[row, scored] / weights[row].sum()).tolist()
+        found.append(estimate(own_values, own_weights) if own_values else None)
+    return found
+
+
+def find_lead(leaderboard: Leaderboard, names: Mapping[int, str], where: str) -> Lead:
+    """Name the leader and those that tie with it. `where` ends a phrase, as in "leads on core".
+
+    The leader has the highest mean of the unbeaten, leaving out those that are unbeaten only because their run was
+    short: they have under half the attempts of another, or fewer than the leader and a far lower score.
+    """
+    if not (ranked := leaderboard.ranked):
+        return Lead([], "There is nothing to rank yet")
+    if not (unbeaten := [placing for placing in ranked if placing.rank and placing.rank[0] == 1]):
+        return Lead([], f"No candidate leads {where}", "Each is beaten by another on the cases that both ran.")
+    longest = max(placing.attempts for placing in unbeaten)
+    leader, *rivals = (placing for placing in unbeaten if 2 * placing.attempts >= longest)
+    name, score = names[leader.candidate], percent(leader.score.mean if leader.score else 0)
+    if len(ranked) == 1:
+        alone = "There is no other candidate to compare it with."
+        return Lead([leader.candidate], f"{name} scores {score} {where}", explanation=alone)
+    tied = [rival.candidate for rival in rivals if not _is_short_and_far_behind(rival, leader)]
+    headline, caveat, explanation = f"{name} leads {where} with {score}", "", ""
+    if tied:
+        headline += f", tied with {_list_names(tied, names)}"
+        explanation = "A tie means that the gap could be chance."
+    elif leader.rank == (1, 1):
+        explanation = "It beats every other candidate: the lead is real."
+    if short := [other.candidate for other in unbeaten if other is not leader and other.candidate not in tied]:
+        caveat = f"Too few cases were run to rule out {_list_names(short, names)}."
+    elif leaderboard.uneven:
+        caveat = "They did not all run the same cases."
+    return Lead([leader.candidate, *tied], headline, caveat, explanation)
+
+
+def _is_short_and_far_behind(rival: Placing, leader: Placing) -> bool:
+    is_far_behind = rival.score and leader.score and rival.score.high < leader.score.low
+    return bool(is_far_behind) and rival.attempts < leader.attempts
+
+
+def _list_names(candidates: Sequence[int], names: Mapping[int, str]) -> str:
+    return ", ".join(names[id] for id in candidates) if len(candidates) <= _MAX_NAMED else f"{len(candidates)} others"
+
+
+def rank_text(rank: tuple[int, int] | None) -> str:
+    """Format a range of ranks, as in "1" or "2–3"."""
+    return "–".join(map(str, dict.fromkeys(rank))) if rank else "–"

@@ -1,0 +1,108 @@
+"""Read scores as arrays, for the ranking, the comparison of two candidates and the race."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from ..stats.betting import Floats
+from ..stats.paired import Ints, TaskScores, sample_means
+from .database import Database, as_json
+
+_ERROR, _UNGRADED = -1, -2  # stand for a missing value, so that every row is read as numbers
+_LISTED = "IN (SELECT value FROM json_each(?))"
+
+
+class SampleCases(NamedTuple):
+    """The stored cases of one task that together make one sample, and how many repeats of each are wanted."""
+
+    task: int
+    case_ids: Sequence[int]
+    repeats: int
+
+
+def read_scores(
+    db: Database, tasks: Mapping[int, int], only: Sequence[int] | None = None, repeats: int | None = None
+) -> TaskScores:
+    """Read the scores of several candidates on one task.
+
+    `tasks` gives each candidate's stored version of that task. A case that several versions hold gets one column.
+    `only` names the cases to read, and the rest of the store is then not touched. With `repeats`, later repeats are
+    ignored and a missing one counts as an attempt without a score.
+    """
+    versions = sorted(set(tasks.values()))
+    where = f"task {_LISTED} AND NOT retired" if only is None else f"id {_LISTED}"
+    wanted = as_json(versions if only is None else only)
+    cases = _read_pairs(db, f"SELECT id, weight FROM cases WHERE {where}", wanted)
+    cases = cases[np.argsort(cases[:, 0])]
+    ids = cases[:, 0].astype(np.int64)
+    samples = _first_alike(db, ids, "group_name", f"{where} AND group_name IS NOT NULL", wanted)
+    originals = _first_alike(db, ids, "name, hash", where, wanted) if len(versions) > 1 else np.arange(len(ids))
+    kept = np.flatnonzero(originals == np.arange(len(ids)))
+    kept = kept[np.argsort(samples[kept], kind="stable")]
+    column_of = np.zeros(len(ids), dtype=np.intp)
+    column_of[kept] = np.arange(len(kept))
+
+    query = "SELECT case_id, coalesce(value, iif(status = 'error', ?, ?)) FROM scores WHERE task = ? AND candidate = ?"
+    if only is not None:
+        query += f" AND case_name IN (SELECT name FROM cases WHERE {where})"
+    if repeats:
+        query += f" AND repeat < {repeats:d}"
+    attempts, scored, points, errors = totals = np.zeros((4, len(tasks), len(kept)))
+    for row, (candidate, task) in enumerate(tasks.items() if len(ids) else ()):
+        parameters = (_ERROR, _UNGRADED, task, candidate, *([] if only is None else [wanted]))
+        case_ids, values = _read_pairs(db, query, *parameters).T
+        places = np.searchsorted(ids, case_ids.astype(np.int64)).clip(max=len(ids) - 1)
+        is_current = ids[places] == case_ids
+        columns, values = column_of[originals[places[is_current]]], values[is_current]
+        for total, amounts in zip(totals, (None, values >= 0, values.clip(min=0), values == _ERROR), strict=True):
+            total[row] = np.bincount(columns, amounts, len(kept))
+    expected = repeats or attempts.clip(min=1)
+    return TaskScores(
+        candidates=list(tasks),
+        case_ids=ids[kept],
+        samples=samples[kept],
+        weights=cases[kept, 1],
+        low=points / expected,
+        high=(points + (expected - scored)) / expected,
+        means=points / scored.clip(min=1),
+        attempts=attempts.astype(np.int32),
+        scored=scored > 0,
+        graded=scored + errors > 0,
+    )
+
+
+def read_sample_bounds(db: Database, candidates: Sequence[int], samples: Sequence[SampleCases]) -> Floats:
+    """Return the lowest and highest score that each candidate may have on each sample, as 2 × candidates × samples.
+
+    An attempt that is missing or has no score counts 0 in the first and 1 in the second.
+    """
+    by_task = defaultdict[tuple[int, int], dict[int, Sequence[int]]](dict)
+    for place, sample in enumerate(samples):
+        by_task[sample.task, sample.repeats][place] = sample.case_ids
+    bounds = np.zeros((2, len(candidates), len(samples)))
+    for (task, repeats), cases in by_task.items():
+        ids = list(chain.from_iterable(cases.values()))
+        scores = read_scores(db, dict.fromkeys(candidates, task), ids, repeats).of_candidates(candidates)
+        column_of = {id: column for column, id in enumerate(scores.case_ids.tolist())}
+        columns = [column_of[id] for id in ids]
+        places = np.repeat(list(cases), [len(members) for members in cases.values()])
+        by_case = np.stack([scores.low, scores.high])[..., columns]
+        bounds[..., list(cases)] = sample_means(by_case, scores.weights[columns], places)[0]
+    return bounds
+
+
+def _first_alike(db: Database, ids: Ints, columns: str, where: str, parameter: str) -> Ints:
+    """Return, for each of the sorted case `ids`, the index of the first case with the same values in `columns`."""
+    query = f"SELECT id, min(id) OVER (PARTITION BY {columns}) FROM cases WHERE {where}"
+    members, firsts = np.searchsorted(ids, _read_pairs(db, query, parameter).astype(np.int64).T)
+    indices = np.arange(len(ids))
+    indices[members] = firsts
+    return indices
+
+
+def _read_pairs(db: Database, query: str, *parameters: object) -> Floats:
+    """Run a query with two numeric columns, and return its rows as an array."""
+    return np.fromiter(chain.from_iterable(db.execute(query, parameters)), float).reshape(-1, 2)

@@ -1,0 +1,127 @@
+"""The terminal, the Python API and the report's documents all show one ranking."""
+
+import csv
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from stores import answered, ask, enter, pose, record
+
+import tryouts
+from tryouts.store.database import open_store
+from tryouts.store.tasks import add_suite
+
+SITE = Path(".tryouts/report")
+
+
+@pytest.fixture
+def db():
+    with open_store(create=True) as db:
+        yield db
+
+
+def page_boards():
+    """The boards as the page receives them, by id."""
+    script = (SITE / "page/results.js").read_text("utf-8")
+    site = json.loads(json.loads(script.removeprefix('receive("site", ').removesuffix(");\n")))
+    names = {profile["id"]: profile["name"] for profile in site["candidates"]}
+    return {board["id"]: board for board in site["boards"]}, names
+
+
+def test_a_short_run_blunts_nobody_else_and_every_view_agrees(db, cli):
+    task = pose(db, "sums", 100)
+    for name, values in (("none", [0] * 5), ("half", [1, 0] * 50), ("all", [1] * 100)):
+        record(db, enter(db, name), task, values)
+    rows = [("1–2", "all", "100.0%"), ("2–3", "half", "50.0%"), ("1–3", "none", "0.0%")]
+
+    ranking, terminal, report = tryouts.rank(), cli("compare").stdout, tryouts.write_report(images=False)
+
+    found = [(standing.rank, standing.mean, standing.cases) for standing in ranking.standings]
+    assert found == [((1, 2), 1, 100), ((2, 3), 0.5, 100), ((1, 3), 0, 5)]
+    assert re.findall(r"(\d–\d) +(\w+) +([\d.]+%)", terminal) == rows
+    assert re.findall(r"\| (\d–\d) \| (\w+) \| ([\d.]+%)", (SITE / "summary.md").read_text("utf-8")) == rows
+    assert ranking.answer == report.answer == "all leads on sums with 100.0%. Too few cases were run to rule out none."
+    assert ranking.answer in terminal and "All ran 5 cases of sums, and only some ran 95 more." in terminal
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_view_agrees_on_a_ragged_store(db, seed):
+    """Candidates ran different cases and repeats, of tasks with weights and groups, and some attempts are errors."""
+    rng, size = random.Random(seed), 2 + seed % 4
+    tasks = {}
+    for name in ("one", "two", "three"):
+        groups = [f"g{rng.randrange(30)}" if rng.random() < 0.3 else None for _ in range(rng.randint(20, 90))]
+        cases = [ask(str(n), "?", weight=rng.choice([1, 1, 2.5]), group=group) for n, group in enumerate(groups)]
+        tasks[name] = pose(db, name, cases)
+    add_suite(db, tryouts.Suite(id="mix", tasks={"one": 0.5, "two": 0.3, "three": 0.2}))
+    for number in range(size):
+        id, skill = enter(db, f"c{number}"), 1 - number / (size - 1)
+        for task, cases in tasks.values():
+            ran = cases[:1] + rng.sample(cases[1:], rng.choice([3, len(cases) // 2, len(cases) - 1, len(cases) - 1]))
+            values = [None, 0.5, *[1.0] * round(30 * skill), *[0.0] * round(30 - 30 * skill)]
+            record(db, id, (task, ran), [[0.5], *(rng.choices(values, k=rng.randint(1, 3)) for _ in ran[1:])])
+    tryouts.write_report(images=False)
+    boards, names = page_boards()
+    with (SITE / "dataset/results.csv").open(encoding="utf-8") as file:
+        lines = {(line["candidate"], line["task"]): line for line in csv.DictReader(file)}
+    means = {(summary.candidate, summary.task): summary.score.mean for summary in tryouts.summaries()}
+
+    for id, labels in (("suite:*", []), ("suite:mix", ["mix"]), *((name, [name]) for name in tasks)):
+        ranking, board = tryouts.rank(tasks=labels), boards[id]
+        placings = board["leaderboard"]["placings"]
+        assert [(standing.name, [*standing.rank], standing.mean) for standing in ranking.standings] == [
+            (names[placing["candidate"]], placing["rank"], placing["score"]["mean"]) for placing in placings
+        ]
+        assert ranking.answer == f"{board['lead']['headline']}. {board['lead']['caveat']}".strip()
+        for standing in ranking.standings:
+            line = lines[standing.name, board["name"]]
+            assert (int(line["best_rank"]), int(line["worst_rank"])) == standing.rank
+            assert float(line["score"]) == standing.mean
+            assert not labels or standing.mean == pytest.approx(means[standing.name, labels[0]])
+        if size == 2:
+            verdict = tryouts.compare(*(standing.name for standing in ranking.standings), tasks=labels).verdict
+            assert (verdict == "a") == (ranking.standings[0].rank == (1, 1))
+
+
+def test_two_candidates_are_compared_on_their_shared_cases_in_the_order_given(db):
+    task = pose(db, "sums", 40)
+    record(db, enter(db, "long"), task, [1] * 20 + [0] * 20)
+    record(db, enter(db, "short"), task, [0] * 20)
+
+    found = tryouts.compare("short", "long")
+
+    assert [(standing.name, standing.mean) for standing in found.standings] == [("short", 0), ("long", 1)]
+    assert (found.verdict, found.leader, found.cases, found.unshared) == ("b", "long", 20, 20)
+
+
+def test_nobody_leads_where_each_is_beaten_on_other_cases(db):
+    id, cases = pose(db, "sums", 90)
+    for number, name in enumerate("abc"):
+        won, lost = (cases[30 * (part % 3) :][:30] for part in (number, number + 1))
+        record(db, enter(db, name), (id, won + lost), [1] * 30 + [0] * 30)
+
+    ranking = tryouts.rank()
+
+    assert ranking.leader is None and ranking.answer.startswith("No candidate leads on sums.")
+    assert tryouts.write_report(images=False).answer == ranking.answer
+
+
+def test_a_task_with_nothing_to_grade_has_no_share_in_a_suites_board(db):
+    open_ended = answered(1)[0], tryouts.Score(None, status="completed")
+    sums, essays = pose(db, "sums", 30), pose(db, "essays", 2)
+    add_suite(db, tryouts.Suite(id="mix", tasks={"sums": 0.5, "essays": 0.5}))
+    for name, value in (("good", 1), ("poor", 0)):
+        record(db, enter(db, name), sums, [value] * 30)
+        record(db, enter(db, name), essays, [open_ended] * 2)
+    tryouts.write_report(images=False)
+
+    assert page_boards()[0]["suite:mix"]["lead"]["headline"] == "good leads on mix with 100.0%"
+
+
+def test_an_older_version_of_the_same_work_is_paired_with_the_latest(db):
+    record(db, enter(db, "old"), pose(db, "sums", 30), [1] * 30)
+    record(db, enter(db, "new"), pose(db, "sums", 30, version="2"), [0] * 30)
+
+    assert tryouts.write_report(images=False).answer == "old leads on sums with 100.0%."
