@@ -69,6 +69,7 @@ def _run_check(case: Case, attempt: Attempt) -> Score:
 
 @contextmanager
 def grading_threads() -> Iterator[ThreadPoolExecutor]:
+    """Yield a thread pool for slow checks, and cancel its queued work on exit."""
     threads = ThreadPoolExecutor(os.cpu_count(), "grader")
     try:
         yield threads

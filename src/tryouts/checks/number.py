@@ -156,7 +156,7 @@ def _unmarked_answer(text: str, prompt: str) -> list[Numeral]:
     for sentence in reversed(numeric[-3:]):
         if found := _sentence_answer(sentence, prompt, stated=False):
             return found
-        if _is_asserted(sentence, numerals(sentence)[0]):
+        if _is_not_denied(sentence, numerals(sentence)[0]):
             break
     return []
 
@@ -232,7 +232,7 @@ def _sentence_answer(sentence: str, prompt: str, *, stated: bool) -> list[Numera
             digits = [] if {number.value for number in digits} <= _prompt_values(prompt) else digits
     if not stated:  # "one" is a pronoun more often than an answer
         words = [number for number in words if number.value != 1 or len(sentence.split()) < 2]
-    found = [number for number in digits or words if _is_asserted(sentence, number)]
+    found = [number for number in digits or words if _is_not_denied(sentence, number)]
     if not found:
         return []
     chosen = _choose_number(sentence, found, prompt, stated)
@@ -254,7 +254,7 @@ def _of_asked_kind(sentence: str, found: list[Numeral], prompt: str) -> list[Num
     return [number for number in found if unit and _unit_after(sentence, number) == unit]
 
 
-def _is_asserted(sentence: str, number: Numeral) -> bool:
+def _is_not_denied(sentence: str, number: Numeral) -> bool:
     return not (is_negated(sentence, number.start) or _REJECTED.match(sentence, number.end))
 
 
@@ -265,10 +265,11 @@ def _main_clause(sentence: str) -> str:
         return sentence
     clause = sentence[: reason.start()]
     found = numerals(clause) or ([] if numerals(sentence) else [word for word in spelled(clause) if word.value != 1])
-    return clause if any(_is_asserted(clause, number) for number in found) else sentence
+    return clause if any(_is_not_denied(clause, number) for number in found) else sentence
 
 
 def _choose_number(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> Numeral:
+    """Return which of a sentence's numbers is the answer, such as the bold one or the one after an equals sign."""
     if len(found) == 1:
         return found[0]
     first = found[0]

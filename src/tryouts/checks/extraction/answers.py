@@ -256,6 +256,7 @@ def shorten(text: str, limit: int = 80) -> str:
 
 
 def require_expected(case: Case) -> str:
+    """Return the case's expected value. Raise ValueError if it has none."""
     if not case.expected:
         raise ValueError("this check needs an expected value")
     return case.expected

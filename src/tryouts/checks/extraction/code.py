@@ -52,7 +52,7 @@ def blocks(reply: str) -> list[CodeBlock]:
 
 def _make_block(opening: re.Match[str], code: str) -> CodeBlock:
     language = re.match(r"[\w+#]*", opening["info"].strip(" {.").lower())
-    if indent := opening["indent"]:  # as in a list item
+    if indent := opening["indent"]:  # the block is inside a list item
         code = "".join(line.removeprefix(indent) for line in code.splitlines(keepends=True))
     return CodeBlock(language[0] if language else "", code)
 

@@ -67,6 +67,7 @@ def _find_lines(lines: list[str], wanted: list[str]) -> list[int]:
 
 
 def _nearest_place(places: list[int], near: int | None, previous: int, old: list[str]) -> int:
+    """Return the place closest to line `near`. Without a line number, raise unless only one place fits."""
     if near is not None:
         return min(places, key=lambda at: abs(at - near))
     places = [at for at in places if at >= previous] or places  # hunks come in order
@@ -89,7 +90,9 @@ def _split_into_edits(hunk: Hunk) -> Iterator[_Edit]:
 
 
 def _context_lines(lines: Iterable[tuple[str, str]], without: str) -> list[str]:
-    return list(islice((text for sign, text in lines if sign != without), 4 * _CONTEXT_LINES))  # some are blank
+    return list(
+        islice((text for sign, text in lines if sign != without), 4 * _CONTEXT_LINES)
+    )  # extra, since some are blank
 
 
 def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) -> int:
@@ -117,7 +120,7 @@ def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) 
             spans[nonblank[at]] = nonblank[at + len(removed) - 1] + 1
         else:
             first, last = nonblank[at - 1] + 1 if at else 0, nonblank[at] if at < len(nonblank) else len(lines)
-            start = min(first + _leading_blanks(edit.before[::-1]), last)
+            start = min(first + _count_leading_blanks(edit.before[::-1]), last)
             spans[start] = min(start + len(edit.removed), last)
     start = _nearest_place(list(spans), near, previous, edit.removed or edit.before)
     # The line that was matched shows by how much the reply's indentation is off.
@@ -125,7 +128,7 @@ def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) 
     if not removed:
         theirs = _first_nonblank(edit.before[::-1] if best[1] else edit.after)
         ours = _first_nonblank(lines[:start][::-1] if best[1] else lines[start:])
-    lines[start : spans[start]] = _reindented(edit.added, theirs, ours, 1 if removed else _indent_step(lines))
+    lines[start : spans[start]] = _reindented(edit.added, theirs, ours, 1 if removed else _indent_width(lines))
     return start + len(edit.added)
 
 
@@ -168,17 +171,17 @@ def _code_indents(lines: list[str]) -> list[str]:
     return [_indent_of(line) for line in lines if line.lstrip()[:1] not in ("", "*")]
 
 
-def _indent_step(lines: list[str]) -> int:
+def _indent_width(lines: list[str]) -> int:
     indents = [indent for indent in _code_indents(lines) if indent]
     shares = {step: sum(len(indent) % step == 0 for indent in indents) / (len(indents) or 1) for step in (4, 2)}
     return next((step for step, share in shares.items() if share >= 0.8), 1)
 
 
 def _first_nonblank(lines: list[str]) -> list[str]:
-    return lines[_leading_blanks(lines) :][:1]
+    return lines[_count_leading_blanks(lines) :][:1]
 
 
-def _leading_blanks(lines: list[str]) -> int:
+def _count_leading_blanks(lines: list[str]) -> int:
     return next((at for at, line in enumerate(lines) if line.strip()), len(lines))
 
 

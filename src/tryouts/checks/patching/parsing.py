@@ -77,7 +77,7 @@ def _parse_block(opening: str, body: list[str], prose: list[str], is_path: _IsPa
     info = opening.lstrip("`~").strip()
     label = _first_nonblank(reversed(prose[-2:]))
     comment = first if re.fullmatch(r"(#|//|/\*|<!--|--) *((?i:file(name)?|path): *)?\S+ *(\*/|-->)?", first) else ""
-    path = next((name for text in (info, comment, label) if (name := _only_path(text, is_path))), "")
+    path = next((name for text in (info, comment, label) if (name := _sole_path_in(text, is_path))), "")
     if _SEARCH in body:
         yield from _parse_search_replace(body, path, is_path)
     elif re.match(r"(?i)(u?diff|patch)\b", info) or re.match(r"diff --git |--- \S|@@ |\*\*\* Begin Patch", first):
@@ -87,7 +87,7 @@ def _parse_block(opening: str, body: list[str], prose: list[str], is_path: _IsPa
         yield _whole_file(path, body[body.index(first) + 1 :] if labelled else body)
 
 
-def _only_path(text: str, is_path: _IsPath) -> str | None:
+def _sole_path_in(text: str, is_path: _IsPath) -> str | None:
     paths = set(filter(is_path, _PATH.findall(text))) if len(text) <= _MAX_LABEL_CHARS else set()
     return paths.pop() if len(paths) == 1 else None
 
@@ -114,7 +114,7 @@ def _parse_search_replace(lines: list[str], path: str, is_path: _IsPath) -> list
             sign = ""
         elif sign:
             hunk.lines.append((sign, line))
-        elif (name := _only_path(line, is_path)) and name != changes[-1].new:
+        elif (name := _sole_path_in(line, is_path)) and name != changes[-1].new:
             changes.append(FileChange(name, name))
     return [change for change in changes if change.hunks]
 

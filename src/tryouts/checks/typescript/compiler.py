@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 import msgspec
 
 from ...sandbox.run import Sandbox, SandboxLimits, sandboxed
-from .kit import scripts, toolchains
+from .kit import read_scripts, toolchains
 
 _TIMEOUT_S = 120
 
@@ -70,7 +70,7 @@ class _Compiler:
                     raise RuntimeError(f"the TypeScript compiler ended: {stderr[-600:]}")
 
     def _start(self) -> Sandbox:
-        files, limits = scripts("compiler.cjs", "settings.json"), SandboxLimits(seconds=None, memory_mb=3072)
+        files, limits = read_scripts("compiler.cjs", "settings.json"), SandboxLimits(seconds=None, memory_mb=3072)
         command = ["node", "--max-old-space-size=2048", "compiler.cjs"]
         sandbox = self._cleanup.enter_context(sandboxed(command, files=files, toolchains=toolchains(), limits=limits))
         if not _send_request(sandbox, b""):

@@ -24,5 +24,5 @@ def _install_once() -> tuple[Toolchain, Toolchain] | Unavailable:
         return error
 
 
-def scripts(*names: str) -> dict[str, bytes]:
+def read_scripts(*names: str) -> dict[str, bytes]:
     return {name: (KIT / name).read_bytes() for name in names}

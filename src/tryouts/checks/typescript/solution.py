@@ -12,7 +12,7 @@ from ..grading import FailureType
 from ..results import TestResult, timeout_marks
 from .compiler import Compiled, CompilerLimitError, compile_module
 from .diagnosis import Diagnosis, diagnose
-from .kit import scripts, toolchains
+from .kit import read_scripts, toolchains
 
 _MAX_CODE_CHARS = 100_000
 _IMPORTED = re.compile(r"""^import (?:type )?([\w\s,{}]+?) from ["']\./""", re.MULTILINE)
@@ -48,20 +48,20 @@ def extract_solution(reply: str, tests: str) -> str:
 def compile_and_test(code: str, tests: str, seconds: float = 60) -> TypescriptResult:
     """Compile, lint and test the code. Raise ValueError for broken tests, and `Unavailable` for a missing Node."""
     if len(code) > _MAX_CODE_CHARS:
-        return _not_run(Compiled(), "oververbose_output", f"the code is over {_MAX_CODE_CHARS:,} characters")
+        return _fail_early(Compiled(), "oververbose_output", f"the code is over {_MAX_CODE_CHARS:,} characters")
     try:
         compiled = compile_module(code, tests)
     except CompilerLimitError:
-        return _not_run(Compiled(), "other", "the compiler ran out of time or memory on this code")
+        return _fail_early(Compiled(), "other", "the compiler ran out of time or memory on this code")
     if compiled.tests_syntax:
         raise ValueError(f"the tests do not parse: {compiled.tests_syntax[0]}")
     if compiled.syntax:
-        return _not_run(compiled, "syntax_error", str(compiled.syntax[0]))
+        return _fail_early(compiled, "syntax_error", str(compiled.syntax[0]))
     results, ended = _run_tests(compiled, seconds)
     return TypescriptResult(compiled, results, ended, diagnose(compiled, results))
 
 
-def _not_run(compiled: Compiled, failure: FailureType, evidence: str) -> TypescriptResult:
+def _fail_early(compiled: Compiled, failure: FailureType, evidence: str) -> TypescriptResult:
     return TypescriptResult(compiled, [TestResult(message=evidence)], False, Diagnosis(failure, evidence))
 
 
@@ -79,7 +79,7 @@ def _run_tests(compiled: Compiled, seconds: float) -> tuple[list[TestResult], bo
     # Node's own permissions keep the solution from the inspector and from /proc, where it could read the secret.
     allowed = [f"--allow-fs-read={packages.folders[0]}", "--allow-fs-read=.", "--allow-fs-write=."]
     command = ["node", "--permission", *allowed, "--zero-fill-buffers", "runner.cjs", str(len(stdin))]
-    files, limits = scripts("runner.cjs", "expect.cjs"), SandboxLimits(seconds=seconds)
+    files, limits = read_scripts("runner.cjs", "expect.cjs"), SandboxLimits(seconds=seconds)
     finished = run_sandboxed(command, files=files, stdin=stdin, toolchains=(node, packages), limits=limits)
     events: dict[str, list[_RunnerEvent]] = {kind: [] for kind in ("started", "loaded", "planned", "ran", "ended")}
     for line in finished.stdout.split("\n")[:-1]:
