@@ -12,7 +12,7 @@ import pytest
 from make_exchange_fixtures import FOLDER, contents
 
 import tryouts
-from tryouts.exchange.bundle_schema import Sent
+from tryouts.exchange.bundle_schema import BundleResults
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_bytes())
 
@@ -56,7 +56,7 @@ def test_a_store_of_the_first_release_is_imported(store):
 def test_a_bundle_of_the_first_release_gives_every_value():
     with zipfile.ZipFile(FOLDER / "bundle.zip") as file:
         written = json.loads(data := file.read("results.json"))
-    read = json.loads(msgspec.json.encode(msgspec.json.decode(data, type=Sent)))
+    read = json.loads(msgspec.json.encode(msgspec.json.decode(data, type=BundleResults)))
 
     assert as_known_then(read, written) == written
     assert tryouts.import_results(FOLDER / "bundle.zip").candidates["early"].claim == "operator-curated"

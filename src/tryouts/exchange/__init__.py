@@ -1,1 +1,1 @@
-"""Results that travel: bundles, other stores, and the files of other tools."""
+"""Export and import results: bundles, other stores, and the files of other tools."""

@@ -1,4 +1,4 @@
-"""Grade sent replies again. Only the library's own tasks are loaded, and only with their own parameters."""
+"""Grade imported replies again. Only built-in tasks are loaded for this, and only with their default parameters."""
 
 import math
 from collections import defaultdict
@@ -12,21 +12,17 @@ from ..progress import Progress
 from ..records import Case, Score, Task
 from ..sandbox.run import is_sandbox_disabled
 from ..tasks.folder import LIBRARY, built_in_folders, load_folder, read_manifest
-from .bundle_schema import SentAttempt, SentTask
+from .bundle_schema import BundleTask
 
-MAX_SEEDS = 16  # of one task: each makes its cases afresh
+MAX_SEEDS = 16  # of one task, since each seed generates its cases again
 
-
-class Known(NamedTuple):
-    """The cases of one seed that are the same here as they were for the sender."""
-
-    task: Task
-    cases: dict[int, Case]  # by their place among those sent
+# A built-in task loaded with one seed, and its cases that equal the bundle's, by their index in the bundle's task.
+MatchedCases = tuple[Task, dict[int, Case]]
 
 
-class Regraded(NamedTuple):
-    known: list[Known]
-    scores: dict[int, Score]  # by the `id` of each SentAttempt that could be graded
+class RegradedTask(NamedTuple):
+    matched: list[MatchedCases]
+    scores: dict[int, Score]  # by the `id()` of each `BundleAttempt` that could be graded
 
 
 def built_in_folder(name: str) -> Path | None:
@@ -37,51 +33,53 @@ def built_in_suites() -> set[str]:
     return {path.stem for path in LIBRARY.glob("suites/*.toml")}
 
 
-def regrade_sent(sent: SentTask, progress: Progress) -> Regraded:
-    known = list(_known(sent, progress))
-    cases = {place: case for each in known for place, case in each.cases.items()}
-    if is_sandbox_disabled():  # that is for the user's own models, never for a stranger's file
-        cases = {place: case for place, case in cases.items() if is_quick(case)}
-    attempts = [each for run in sent.runs for each in run.attempts if each.case in cases and each.text != "withheld"]
-    if attempts:
-        progress.note(f"Grading {len(attempts):,} replies to {sent.name} again ...")
-    graded = zip(attempts, grade_all([(cases[each.case], each.attempt) for each in attempts]), strict=True)
-    scores, troubles = {}, set()
-    for each, score in graded:
-        if score.status in ("error", "skipped") and score.status != each.attempt.status:
-            troubles.add(score.reason)  # ours, so it says nothing of the sender
-        elif each.text == "whole" or agrees(each, score):
-            scores[id(each)] = score
-    if troubles:
-        progress.note(f"Some scores of {sent.name} stay unconfirmed: {min(troubles)}")
-    return Regraded(known, scores)
+def regrade_task(task: BundleTask, progress: Progress) -> RegradedTask:
+    """Grade the replies to those of an imported task's cases that a built-in task also has."""
+    matched = list(_match_built_in_cases(task, progress))
+    cases = {index: case for _, by_index in matched for index, case in by_index.items()}
+    if is_sandbox_disabled():  # --no-sandbox is for the user's own models, so a stranger's code is not run at all
+        cases = {index: case for index, case in cases.items() if is_quick(case)}
+    results = [result for result in task.attempts if result.case in cases and result.text != "withheld"]
+    if results:
+        progress.note(f"Grading {len(results):,} replies to {task.name} again ...")
+    graded = grade_all([(cases[result.case], result.attempt) for result in results])
+    scores, errors = {}, set()
+    for result, score in zip(results, graded, strict=True):
+        if score.status in ("error", "skipped") and score.status != result.attempt.status:
+            errors.add(score.reason)  # grading failed here, which says nothing about the sender
+        elif result.text == "whole" or scores_agree(result.score, score):
+            scores[id(result)] = score
+    if errors:
+        progress.note(f"Some scores of {task.name} stay unconfirmed: {min(errors)}")
+    return RegradedTask(matched, scores)
 
 
-def agrees(sent: SentAttempt, score: Score) -> bool:
-    if sent.score.value is None and sent.score.status in ("error", "skipped"):
-        return True  # the sender's grader failed, so it claimed nothing
-    if sent.score.value is None or score.value is None:
-        return sent.score.value == score.value
-    return math.isclose(sent.score.value, score.value, abs_tol=1e-6)
+def scores_agree(claimed: Score, regraded: Score) -> bool:
+    if claimed.value is None:  # if the sender's grading failed, it claimed nothing
+        return regraded.value is None or claimed.status in ("error", "skipped")
+    return regraded.value is not None and math.isclose(claimed.value, regraded.value, abs_tol=1e-6)
 
 
-def _known(sent: SentTask, progress: Progress) -> Iterator[Known]:
-    if not (sent.built_in and (folder := built_in_folder(sent.name))):
+def _match_built_in_cases(task: BundleTask, progress: Progress) -> Iterator[MatchedCases]:
+    """Load the built-in task once for each seed, and yield it with its cases whose id and hash match imported ones."""
+    if not (task.built_in and (folder := built_in_folder(task.name))):
         return
-    if (version := str(read_manifest(folder).version)) != sent.version:
-        progress.note(f"{sent.name} is of version {version} here, so the scores of {sent.version} stay unconfirmed.")
+    if (version := str(read_manifest(folder).version)) != task.version:
+        progress.note(f"{task.name} is of version {version} here, so the scores of {task.version} stay unconfirmed.")
         return
     by_seed = defaultdict[int, list[int]](list)
-    for place, each in enumerate(sent.cases):
-        by_seed[each.seed or 0].append(place)
+    for index, entry in enumerate(task.cases):
+        by_seed[entry.seed or 0].append(index)
     for seed in list(by_seed)[:MAX_SEEDS]:
         try:
-            task = load_folder(folder, seed, {})
+            loaded = load_folder(folder, seed, {})
         except TryoutsError as error:
-            progress.note(f"The scores of {sent.name} stay unconfirmed: {error}")
+            progress.note(f"The scores of {task.name} stay unconfirmed: {error}")
             return
-        ours = {case.id: case for case in task.cases}
-        pairs = ((place, ours.get(sent.cases[place].case.id)) for place in by_seed[seed])
-        yield Known(
-            task, {n: case for n, case in pairs if case and case.content_hash(task.defaults) == sent.cases[n].hash}
-        )
+        ours, matches = {case.id: case for case in loaded.cases}, {}
+        for index in by_seed[seed]:
+            case = ours.get(task.cases[index].case.id)
+            if case and case.content_hash(loaded.defaults) == task.cases[index].hash:
+                matches[index] = case
+        if matches:
+            yield loaded, matches

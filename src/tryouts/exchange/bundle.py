@@ -1,6 +1,7 @@
-"""A bundle: a ZIP file of results, and a manifest with its format and their hash."""
+"""Write and read a bundle: a ZIP file with results, and a manifest that gives its format and their hash."""
 
 import hashlib
+import io
 import os
 import re
 import zipfile
@@ -17,21 +18,21 @@ from ..records.provenance import Claim
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
 from ..store.tasks import stored_tasks
 from ..util.text import read_bytes
-from .bundle_schema import Sent
-from .files import Archive, check_relative, check_size, decode, inside, is_bomb, open_archive
-from .privacy import for_sharing
-from .stores import read_store
+from .bundle_schema import BundleResults
+from .files import Archive, check_json_size, check_relative, file_inside, is_bomb, open_archive, parse_json
+from .privacy import redact_results
+from .store_reading import read_store
 
 FORMAT = 1
 MANIFEST, RESULTS = "tryouts-bundle.json", "results.json"
 DEFAULT_BUNDLE = "tryouts-bundle.zip"
 
 
-class _Format(msgspec.Struct, frozen=True):
+class _BundleFormat(msgspec.Struct, frozen=True):
     format: Annotated[int, msgspec.Meta(ge=1)]
 
 
-class _Manifest(_Format, frozen=True):
+class _BundleManifest(_BundleFormat, frozen=True):
     tryouts: str  # the version that wrote it
     sha256: dict[str, str]  # by file
 
@@ -45,7 +46,7 @@ class Bundled(msgspec.Struct, frozen=True, kw_only=True):
     candidates: list[str]
     tasks: list[str]
     attempts: int
-    withheld: int  # attempts that went in without their text
+    withheld: int  # attempts whose text was left out
 
 
 def bundle(
@@ -65,20 +66,31 @@ def bundle(
     with open_store(store) as db:
         begin_snapshot(db)
         paths = [str(Path(store).expanduser().resolve()), *(task.source for task in stored_tasks(db).values())]
-        sent = for_sharing(read_store(db, candidates, tasks, claim), paths, own_text=own_text)
-    if not sent.tasks:
+        results = redact_results(read_store(db, candidates, tasks, claim), paths, own_text=own_text)
+    if not results.tasks:
         raise UsageError("There are no such results to bundle. `tryouts results` shows what the store holds.")
-    _write(path, sent)
-    with path.open("rb") as file:
-        return Bundled(
-            path=str(path),
-            bytes=path.stat().st_size,
-            sha256=hashlib.file_digest(file, "sha256").hexdigest(),
-            candidates=[each.name for each in sent.candidates.values()],
-            tasks=[each.name for each in sent.tasks],
-            attempts=sent.attempts,
-            withheld=sum(each.text == "withheld" for task in sent.tasks for run in task.runs for each in run.attempts),
-        )
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        data = _encode_bundle(results)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(data)
+        partial.replace(path)
+    except ValueError as error:
+        raise UsageError(f"No bundle can hold these results: {error}. Choose fewer candidates or --tasks.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Give another --out.") from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+    return Bundled(
+        path=str(path),
+        bytes=len(data),
+        sha256=hashlib.sha256(data).hexdigest(),
+        candidates=[candidate.name for candidate in results.candidates.values()],
+        tasks=[task.name for task in results.tasks],
+        attempts=results.attempt_count,
+        withheld=sum(result.text == "withheld" for task in results.tasks for result in task.attempts),
+    )
 
 
 def _is_bundle(path: Path) -> bool:
@@ -89,60 +101,47 @@ def _is_bundle(path: Path) -> bool:
         return False
 
 
-def _write(path: Path, sent: Sent) -> None:
-    results = msgspec.json.encode(sent)
-    manifest = _Manifest(FORMAT, version("tryouts"), {RESULTS: hashlib.sha256(results).hexdigest()})
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-
-    def pack(method: int) -> None:
-        with zipfile.ZipFile(partial, "w") as file:
-            for name, data in {MANIFEST: msgspec.json.encode(manifest), RESULTS: results}.items():
-                file.writestr(zipfile.ZipInfo(name), data, method)  # undated: same results, same bytes
-
-    try:
-        sent.validate()
-        check_size(results)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pack(zipfile.ZIP_DEFLATED)
-        if is_bomb(len(results) + (1 << 10), partial.stat().st_size):  # replies that go round in circles
-            pack(zipfile.ZIP_STORED)
-        partial.replace(path)
-    except ValueError as error:
-        raise UsageError(f"No bundle can hold these results: {error}. Choose fewer candidates or --tasks.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Give another --out.") from None
-    finally:
-        if partial.exists():
-            partial.unlink()
+def _encode_bundle(results: BundleResults, compression: int = zipfile.ZIP_DEFLATED) -> bytes:
+    """Return the bytes of a bundle. Raise ValueError if an import would refuse it."""
+    results.validate()
+    check_json_size(encoded := msgspec.json.encode(results))
+    manifest = _BundleManifest(FORMAT, version("tryouts"), {RESULTS: hashlib.sha256(encoded).hexdigest()})
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as file:
+        for name, data in {MANIFEST: msgspec.json.encode(manifest), RESULTS: encoded}.items():
+            file.writestr(zipfile.ZipInfo(name), data, compression)  # undated, so the same results give the same bytes
+    if is_bomb(len(encoded) + 1024, buffer.tell()):  # repetitive replies can compress too well to be imported
+        return _encode_bundle(results, zipfile.ZIP_STORED)
+    return buffer.getvalue()
 
 
-def read_bundle(archive: Archive) -> Sent:
+def read_bundle(archive: Archive) -> BundleResults:
     for name in archive.names:
         check_relative(name)
-    sent = _read(archive.read)  # first, since a later format may hold other files
+    results = _read_verified(archive.read)  # before the next check, since a later format may hold other files
     if sorted(archive.names) != sorted([MANIFEST, RESULTS]):
         raise ValueError(f"a bundle holds {MANIFEST} and {RESULTS}, and nothing else")
-    return sent
+    return results
 
 
-def read_unpacked(folder: Path) -> Sent:
-    """Some browsers unpack what they download."""
-    return _read(lambda name: read_bytes(inside(folder, name)))
+def read_unpacked(folder: Path) -> BundleResults:
+    """Read a bundle that was unpacked into a folder, as some browsers do with a download."""
+    return _read_verified(lambda name: read_bytes(file_inside(folder, name)))
 
 
-def _read(read: Callable[[str], bytes]) -> Sent:
+def _read_verified(read: Callable[[str], bytes]) -> BundleResults:
+    """Check a bundle's format and hash, and return its results. `read` returns the bytes of one of its files."""
     data = read(MANIFEST)
-    if (found := decode(data, _Format).format) > FORMAT:
+    if (found := parse_json(data, _BundleFormat).format) > FORMAT:
         raise UsageError(f"This bundle is of format {found}, and this tryouts reads {FORMAT}. Upgrade tryouts.")
-    manifest = decode(data, _Manifest)
+    manifest = parse_json(data, _BundleManifest)
     for name in manifest.sha256:
         check_relative(name)
-    if hashlib.sha256(results := read(RESULTS)).hexdigest() != manifest.sha256.get(RESULTS):
+    if hashlib.sha256(encoded := read(RESULTS)).hexdigest() != manifest.sha256.get(RESULTS):
         raise ValueError(f"{RESULTS} does not have the hash that its manifest gives")
     try:
-        return decode(results, Sent)
+        return parse_json(encoded, BundleResults)
     except msgspec.ValidationError as error:  # a later version may have a setting or a status that this one lacks
-        if _numbers(manifest.tryouts) <= _numbers(ours := version("tryouts")):
+        if _version_numbers(manifest.tryouts) <= _version_numbers(ours := version("tryouts")):
             raise
         raise UsageError(
             f"This bundle is from tryouts {manifest.tryouts[:40]}, and holds what {ours} does not know "
@@ -150,5 +149,5 @@ def _read(read: Callable[[str], bytes]) -> Sent:
         ) from None
 
 
-def _numbers(release: str) -> list[int]:
-    return [int(each) for each in re.findall(r"\d{1,9}", release)[:3]]
+def _version_numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", release)[:3]]

@@ -1,13 +1,13 @@
-"""Results on their way between stores. Every reader yields these records, and a bundle holds them as JSON."""
+"""The records that a bundle holds as JSON. Other stores and other tools' files are read into the same records."""
 
-import math
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
 from ..records import Attempt, Candidate, Case, Message, Score
-from ..store.judgements import Judgement
+from ..store.judgements import StoredJudgement
 from ..store.runs import RunInfo, RunOptions
 
 MAX_ATTEMPTS = 1_000_000
@@ -16,66 +16,62 @@ MAX_DEPTH = 40
 MAX_NAME = 300
 NO_PROMPT = (Message("user", ""),)
 
-Count = Annotated[int, Meta(ge=0)]
 
-
-class SentCase(msgspec.Struct, frozen=True, omit_defaults=True):
+class BundleCase(msgspec.Struct, frozen=True, omit_defaults=True):
     case: Case
     hash: str
     grading: str = ""
-    seed: Count | None = None
+    seed: Annotated[int, Meta(ge=0)] | None = None
 
 
-class SentJudgement(msgspec.Struct, frozen=True):
-    basis: str
-    judgement: Judgement
-    made_at: float
-
-
-class SentAttempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class BundleAttempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The attempt that counts for one case and repeat."""
 
-    case: Count  # its place among the task's cases
+    case: Annotated[int, Meta(ge=0)]  # an index into the task's cases
     repeat: Annotated[int, Meta(ge=0, le=MAX_ATTEMPTS)] = 0
     ended_at: float
     attempt: Attempt
     score: Score
-    text: Literal["whole", "redacted", "withheld"] = "whole"  # of what is graded
-    judgements: tuple[SentJudgement, ...] = ()
+    text: Literal["whole", "redacted", "withheld"] = "whole"  # how much of the graded text is included
+    judgements: tuple[StoredJudgement, ...] = ()
 
 
-class SentRun(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class BundleRun(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     candidate: str
     started_at: float
-    asked: RunOptions | None = None
-    circumstances: RunInfo = RunInfo()
-    attempts: list[SentAttempt] = []
+    options: RunOptions | None = msgspec.field(name="asked", default=None)
+    info: RunInfo = msgspec.field(name="circumstances", default=RunInfo())
+    attempts: list[BundleAttempt] = []
 
 
-class SentTask(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """It has no source: nothing that is sent can name code to load."""
+class BundleTask(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A task's cases and runs. It has no source, so that a bundle can never name code to load."""
 
     name: str
     version: str
     title: str = ""
     built_in: bool = False
-    cases: list[SentCase] = []
-    runs: list[SentRun] = []
+    cases: list[BundleCase] = []
+    runs: list[BundleRun] = []
+
+    @property
+    def attempts(self) -> list[BundleAttempt]:
+        return [attempt for run in self.runs for attempt in run.attempts]
 
 
-class Sent(msgspec.Struct, frozen=True, kw_only=True):
-    candidates: dict[str, Candidate]  # by an id that is the same each time that they are sent
-    tasks: list[SentTask]
+class BundleResults(msgspec.Struct, frozen=True, kw_only=True):
+    candidates: dict[str, Candidate]  # by an id that is the same in every bundle that holds the candidate
+    tasks: list[BundleTask]
     suites: tuple[str, ...] = ()  # built-in ones
 
     @property
-    def attempts(self) -> int:
-        return sum(len(run.attempts) for task in self.tasks for run in task.runs)
+    def attempt_count(self) -> int:
+        return sum(len(task.attempts) for task in self.tasks)
 
     def validate(self) -> None:
-        """Raise ValueError for what the types let through, but a store or its readers could not take."""
-        check_counts(self.attempts, len(self.candidates), len(self.tasks))
-        _validate_values(self, 0)
+        """Raise ValueError for values that fit the types, but that a store or its readers could not handle."""
+        check_counts(self.attempt_count, len(self.candidates), len(self.tasks))
+        _check_depth_and_numbers(msgspec.structs.astuple(self), 0)
         for id, candidate in self.candidates.items():
             if not (id.isascii() and id.isalnum() and 0 < len(candidate.name) <= MAX_NAME):
                 raise ValueError(f"a candidate needs an id, and a name of at most {MAX_NAME} characters")
@@ -84,62 +80,53 @@ class Sent(msgspec.Struct, frozen=True, kw_only=True):
         for task in self.tasks:
             self._validate_task(task)
 
-    def _validate_task(self, task: SentTask) -> None:
+    def _validate_task(self, task: BundleTask) -> None:
         if not 0 < len(task.name) <= MAX_NAME or len(task.version) > MAX_NAME:
             raise ValueError(f"a task needs a name and a version of at most {MAX_NAME} characters")
-        if not all(each.case.messages and each.case.weight >= 1e-9 for each in task.cases):
+        if not all(entry.case.messages and entry.case.weight >= 1e-9 for entry in task.cases):
             raise ValueError(f"a case of {task.name} has no message, or no weight")
         seen = set()
         for run in task.runs:
             if run.candidate not in self.candidates:
                 raise ValueError(f"a run of {task.name} is of a candidate that is not listed")
-            for each in run.attempts:
-                if each.case >= len(task.cases):
+            for result in run.attempts:
+                if result.case >= len(task.cases):
                     raise ValueError(f"an attempt at {task.name} is of a case that is not listed")
-                if (work := (run.candidate, task.cases[each.case].case.id, each.repeat)) in seen:
+                if (work := (run.candidate, task.cases[result.case].case.id, result.repeat)) in seen:
                     raise ValueError(f"{task.name} has case {work[1][:80]} twice in one repeat")
                 seen.add(work)
-                if not each.score.status or not 0 <= (each.score.value or 0) <= 1:
+                if not result.score.status or not 0 <= (result.score.value or 0) <= 1:
                     raise ValueError(f"a score of {task.name} has no status, or is outside 0 to 1")
-                if not all(map(_is_timing, (each.attempt.wall_s, *_timings(each.attempt)))):
+                if not _has_possible_timings(result.attempt):
                     raise ValueError(f"an attempt at {task.name} has an impossible time or token count")
 
 
 def check_counts(attempts: int = 0, candidates: int = 0, tasks: int = 0) -> None:
-    limits = {
-        "Attempts": (attempts, MAX_ATTEMPTS),
-        "Candidates": (candidates, MAX_CANDIDATES),
-        "Tasks": (tasks, MAX_TASKS),
-    }
-    for name, (count, limit) in limits.items():
+    """Raise ValueError if a count is over the limit of one import."""
+    limits = {"attempts": MAX_ATTEMPTS, "candidates": MAX_CANDIDATES, "tasks": MAX_TASKS}
+    for count, (name, limit) in zip((attempts, candidates, tasks), limits.items(), strict=True):
         if count > limit:
             raise ValueError(f"it holds over {limit:,} {name}")
 
 
-def _timings(attempt: Attempt) -> list[float | None]:
-    return [
-        value
-        for call in attempt.calls
-        for value in (call.wall_s, call.first_token_s, call.prompt_tokens, call.output_tokens, call.decode_tps)
-    ]
+def _has_possible_timings(attempt: Attempt) -> bool:
+    values = [attempt.wall_s]
+    for call in attempt.calls:
+        values += (call.wall_s, call.first_token_s, call.prompt_tokens, call.output_tokens, call.decode_tps)
+    return all(1e-12 < value < 1e15 for value in values if value)
 
 
-def _is_timing(value: float | None) -> bool:
-    return not value or 1e-12 < value < 1e15
-
-
-def _validate_values(value: object, depth: int) -> None:
-    if isinstance(value, msgspec.Struct):
-        value = msgspec.structs.astuple(value)
-    elif isinstance(value, dict):
-        value = tuple(value.values())
-    assert isinstance(value, tuple | list)
+def _check_depth_and_numbers(values: Iterable[object], depth: int) -> None:
+    """Raise ValueError if `values` are nested too deep, or hold NaN or a number that SQLite cannot store."""
     if depth > MAX_DEPTH:
         raise ValueError(f"its values are nested over {MAX_DEPTH} deep")
-    for each in value:
-        if not each or isinstance(each, str):
+    for value in values:
+        if not value or isinstance(value, str):
             continue
-        if not isinstance(each, int | float):
-            _validate_values(each, depth + 1)
-        elif not -(2**63) <= each < 2**63 or math.isnan(each):
-            raise ValueError("it holds a number that is out of range")
+        if isinstance(value, int | float):
+            if not -(2**63) <= value < 2**63:  # NaN fails every comparison
+                raise ValueError("it holds a number that is out of range")
+        elif isinstance(value, msgspec.Struct):
+            _check_depth_and_numbers(msgspec.structs.astuple(value), depth + 1)
+        elif isinstance(value, dict | tuple | list):
+            _check_depth_and_numbers(value.values() if isinstance(value, dict) else value, depth + 1)

@@ -1,4 +1,4 @@
-"""Read files that came from elsewhere, within limits. What is wrong with one is a ValueError."""
+"""Read untrusted JSON and ZIP files within size limits. A bad file raises ValueError."""
 
 import copy
 import io
@@ -15,35 +15,33 @@ from typing import TypeVar
 
 import msgspec
 
-from ..util.text import MAX_FILE_BYTES, read_bytes
+from ..util.text import MAX_FILE_BYTES, decode, read_bytes
 from .bundle_schema import MAX_ATTEMPTS
 
 T = TypeVar("T")
 
 MAX_MEMBERS = 200_000
-MAX_EXPANSION = 200  # times the size of the archive ...
-ANY_EXPANSION = 32 << 20  # ... once it is past this many bytes
-MAX_VALUES = 50_000_000  # of one JSON text: each takes up to 30 times its size in memory
+MAX_EXPANSION = 200  # times the size of the archive
+ALLOWED_BYTES = 32 << 20  # any archive may expand to this size
+MAX_VALUES = 50_000_000  # in one JSON text, since a parsed value takes up to 30 times its size in memory
 _ZSTANDARD = 93
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
-def read_json(path: Path) -> bytes:
-    """As UTF-8. What PowerShell redirects into a file is UTF-16."""
-    data = read_bytes(path)
-    return data if (encoding := json.detect_encoding(data)) == "utf-8" else data.decode(encoding).encode()
+def read_as_utf8(path: Path) -> bytes:
+    return decode(read_bytes(path)).encode()
 
 
-def check_size(data: bytes) -> None:
+def check_json_size(data: bytes) -> None:
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(f"it holds over {MAX_FILE_BYTES >> 20} MB of JSON")
     if len(data) > MAX_VALUES and sum(map(data.count, b",[{")) > MAX_VALUES:
         raise ValueError(f"it holds over {MAX_VALUES:,} values")
 
 
-def decode(data: bytes, shape: type[T]) -> T:
-    """JSON as Python writes it: NaN is read as unknown, and half a character as U+FFFD."""
-    check_size(data)
+def parse_json(data: bytes, shape: type[T]) -> T:
+    """Parse JSON into `shape`. As Python writes them, NaN is read as None and a lone surrogate as U+FFFD."""
+    check_json_size(data)
     try:
         return msgspec.json.decode(data, type=shape, strict=False)
     except msgspec.ValidationError:
@@ -53,28 +51,31 @@ def decode(data: bytes, shape: type[T]) -> T:
         return msgspec.json.decode(_SURROGATE.sub("\ufffd", lenient), type=shape, strict=False)
 
 
-def decode_lines(path: Path, shape: type[T]) -> Iterator[T]:
-    data = read_json(path)
+def parse_json_lines(path: Path, shape: type[T]) -> Iterator[T]:
+    data = read_as_utf8(path)
     if data.count(b"\n") > MAX_ATTEMPTS:
         raise ValueError(f"{path.name} has over {MAX_ATTEMPTS:,} lines")
     for number, line in enumerate(io.BytesIO(data), 1):
         try:
             if line.strip():
-                yield decode(line, shape)
+                yield parse_json(line, shape)
         except ValueError as error:
             raise ValueError(f"line {number} of {path.name}: {error}") from None
 
 
 def is_bomb(expanded: int, size: int) -> bool:
-    return expanded > max(ANY_EXPANSION, MAX_EXPANSION * size)
+    """Return whether a file of `size` bytes that expands to `expanded` bytes is over the limit."""
+    return expanded > max(ALLOWED_BYTES, MAX_EXPANSION * size)
 
 
 def check_relative(name: str) -> None:
+    """Raise ValueError if a path is absolute or could lead out of its folder."""
     if re.search(r"^/|^[A-Za-z]:|\\|\x00", name) or ".." in name.split("/"):
         raise ValueError(f"the path {name[:200]!r} leads outside it")
 
 
-def inside(folder: Path, name: str) -> Path:
+def file_inside(folder: Path, name: str) -> Path:
+    """Return the path of a file in `folder`. Raise ValueError if it is missing or leads outside, even by a link."""
     check_relative(name)
     if not (folder / name).resolve().is_relative_to(folder.resolve()):
         raise ValueError(f"the path {name[:200]!r} leads outside it")
@@ -89,10 +90,10 @@ class Archive:
     def __init__(self, file: zipfile.ZipFile, size: int) -> None:
         self._file, self._size = file, size
         self.names = file.namelist()
-        self._expanded = sum(each.file_size for each in file.infolist())
+        self._expanded = sum(member.file_size for member in file.infolist())
 
     def read(self, name: str) -> bytes:
-        """The limits are checked here, so that an archive which holds no results is only passed over."""
+        """Return a member's bytes. Limits are checked only here, so that an archive with no results is not refused."""
         if len(self.names) > MAX_MEMBERS:
             raise ValueError(f"it has over {MAX_MEMBERS:,} files")
         if is_bomb(self._expanded, self._size):
@@ -103,7 +104,7 @@ class Archive:
         if member.file_size > MAX_FILE_BYTES:
             raise ValueError(f"{name} would expand to over {MAX_FILE_BYTES >> 20} MB")
         if member.compress_type == _ZSTANDARD:
-            data = self._unzstd(member)
+            data = self._read_zstandard(member)
         elif member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             with self._file.open(member) as stream:
                 data = stream.read(member.file_size)
@@ -113,8 +114,8 @@ class Archive:
             raise ValueError(f"{name} is damaged")
         return data
 
-    def _unzstd(self, member: zipfile.ZipInfo) -> bytes:
-        """From its raw bytes, since zipfile reads no Zstandard before Python 3.14, and then only the first frame."""
+    def _read_zstandard(self, member: zipfile.ZipInfo) -> bytes:
+        """Decompress a member. zipfile reads no Zstandard before Python 3.14, and then only the first frame."""
         if sys.version_info >= (3, 14):
             from compression import zstd
         else:

@@ -1,31 +1,38 @@
-"""Write sent results into a store, once however often they come, and apart from the user's own attempts."""
+"""Write imported results into a store, apart from the user's own attempts. Importing them again adds nothing."""
 
-import math
 from collections import Counter
-from typing import Literal, get_args
+from functools import cache
+from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from ..records import Candidate, Provenance, Score
 from ..records.provenance import Confirmation
-from ..store.candidates import add_candidate, candidate_id, stored_candidates
-from ..store.database import Database, as_json
-from ..store.runs import AS_SENT, Run, add_attempt, set_run_options, set_score
+from ..store.candidates import add_candidate, candidate_id, stored_candidates, update_candidate
+from ..store.database import Database
+from ..store.judgements import save_judgement
+from ..store.runs import AS_SENT, Run, set_run_options
 from ..store.tasks import StoredCase, add_suite, stored_suites
+from ..store.transfer import (
+    attempt_end_times,
+    count_checked_scores,
+    delete_score,
+    find_score,
+    import_attempt,
+    import_run,
+)
 from ..tasks.catalog import Catalog
-from .built_in import Regraded, agrees, built_in_suites
-from .bundle_schema import Sent, SentAttempt, SentRun, SentTask
-from .case_matching import Homes
-from .stores import IMPORTED, REDACTED, WITHHELD, sent_id
+from .built_in import RegradedTask, built_in_suites, scores_agree
+from .bundle_schema import BundleAttempt, BundleResults, BundleRun, BundleTask
+from .case_matching import CaseMatcher
+from .store_reading import IMPORTED, REDACTED, WITHHELD, bundle_id
 
-_OUR_MARKS = {*get_args(Confirmation), WITHHELD, REDACTED}
-
-Merged = Literal["new", "known", "confirmed", "unconfirmed", "disputed"]
+_IMPORT_MARKS = {*get_args(Confirmation), WITHHELD, REDACTED}
 
 
 class Dispute(msgspec.Struct, frozen=True):
-    """A score that its own reply does not earn."""
+    """An imported score that differs from what its reply earns here."""
 
     candidate: str
     task: str
@@ -36,158 +43,124 @@ class Dispute(msgspec.Struct, frozen=True):
 
 
 class Merger:
-    """To be used inside one transaction."""
+    """Inside one transaction, call `merge` for each set of results, and then `update_candidates` once."""
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self.counts: Counter[Merged] = Counter()
+        self.counts: Counter[str] = Counter()  # attempts that are new or known, and scores by confirmation
         self.disputes: list[Dispute] = []
-        self.ids: dict[str, int] = {}  # in the store, by sent id
+        self.ids: dict[str, int] = {}  # each candidate's id in the store, by its id in the bundle
         self._before = stored_candidates(db)
-        own = (each for each in self._before.values() if not each.candidate.provenance)
-        self._own = {sent_id(db, each): each.id for each in own}
+        self._own = {
+            bundle_id(db, stored): id for id, stored in self._before.items() if not stored.candidate.provenance
+        }
         self._disputed: set[str] = set()
         self._merged: dict[str, Candidate] = {}
-        self._runs = {tuple(key): id for id, *key in db.execute("SELECT id, candidate, task, started_at FROM runs")}
 
-    def merge(self, sent: Sent, regraded: list[Regraded]) -> None:
-        """`regraded` is of each task in turn."""
-        for task, graded in zip(sent.tasks, regraded, strict=True):
-            self._note_disputes(task, graded, sent.candidates)
-        tasks = self._without_our_own(sent)
-        active = {run.candidate for task in tasks for run in task.runs}
-        candidates = {id: each for id, each in sent.candidates.items() if id in active}
+    def merge(self, results: BundleResults, regraded: list[RegradedTask]) -> None:
+        """Write `results` to the store. `regraded` has one entry for each of its tasks."""
+        own_ids = self._own.keys() & results.candidates.keys()
+        own_times = {id: attempt_end_times(self.db, self._own[id]) for id in own_ids}
+        runs = [self._drop_own_attempts(task, own_times) for task in results.tasks]
+        active = {run.candidate for of_task in runs for run in of_task}
+        candidates = {id: candidate for id, candidate in results.candidates.items() if id in active}
+        self._merged |= candidates
         for id, candidate in candidates.items():
             self.ids[id] = candidate_id(self.db, id + IMPORTED) or add_candidate(self.db, candidate, id + IMPORTED, "")
-        for task, graded in zip(tasks, regraded, strict=True):
-            self._merge_task(task, graded, candidates)
-        self._merged |= candidates
-        self._disputed |= {id for id, each in candidates.items() if _provenance(each).confirmation == "disputed"}
-        for name in (built_in_suites() & {*sent.suites}) - stored_suites(self.db).keys():
+            if _provenance(candidate).confirmation == "disputed":
+                self._disputed.add(id)
+        for task, graded, of_task in zip(results.tasks, regraded, runs, strict=True):
+            self._note_disputes(task, graded, results.candidates)
+            tools = [_provenance(candidates[run.candidate]).tool for run in of_task]
+            matchers = {tool: CaseMatcher(self.db, task, graded, tool) for tool in set(tools)}
+            for run, tool in zip(of_task, tools, strict=True):
+                self._merge_run(run, matchers[tool])
+        for name in (built_in_suites() & {*results.suites}) - stored_suites(self.db).keys():
             if suite := Catalog().suite(name):
                 add_suite(self.db, suite)
 
-    def label(self) -> None:
-        """Once all is merged."""
+    def update_candidates(self) -> None:
+        """Set each merged candidate's confirmation from all its stored scores. Once disputed, it stays disputed."""
         for id, candidate in self._merged.items():
-            self._label(id, candidate)
+            before = self._before.get(self.ids[id])
+            checked, scores = count_checked_scores(self.db, self.ids[id])
+            confirmation: Confirmation = "confirmed" if checked == scores else "partly confirmed"
+            if id in self._disputed or (before and _provenance(before.candidate).confirmation == "disputed"):
+                confirmation = "disputed"
+            elif not checked:
+                confirmation = "unconfirmed"
+            name = candidate.name.replace("@", "_")  # or it could pass for another candidate's NAME@FINGERPRINT
+            provenance = replace(_provenance(candidate), confirmation=confirmation)
+            update_candidate(self.db, self.ids[id], replace(candidate, name=name, provenance=provenance))
 
-    def _note_disputes(self, task: SentTask, regraded: Regraded, candidates: dict[str, Candidate]) -> None:
+    def _note_disputes(self, task: BundleTask, regraded: RegradedTask, candidates: dict[str, Candidate]) -> None:
         for run in task.runs:
-            for each in run.attempts:
-                if (ours := regraded.scores.get(id(each))) and not agrees(each, ours):
-                    work = (candidates[run.candidate].name, task.name, task.cases[each.case].case.id, each.repeat)
-                    self.disputes.append(Dispute(*work, each.score.value, ours.value))
+            for result in run.attempts:
+                if (ours := regraded.scores.get(id(result))) and not scores_agree(result.score, ours):
+                    work = (candidates[run.candidate].name, task.name, task.cases[result.case].case.id, result.repeat)
+                    self.disputes.append(Dispute(*work, result.score.value, ours.value))
                     self._disputed.add(run.candidate)
 
-    def _without_our_own(self, sent: Sent) -> list[SentTask]:
-        """This store's own attempts can come back to it, along with those that a copy of it has made since."""
-        query = "SELECT ended_at FROM attempts WHERE candidate = ?"
-        made = {id: {*self.db.execute(query, (self._own[id],))} for id in self._own.keys() & sent.candidates.keys()}
-        tasks = []
-        for task in sent.tasks:
-            runs = []
-            for run in task.runs:
-                others = [each for each in run.attempts if (each.ended_at,) not in made.get(run.candidate, ())]
-                self.counts["known"] += len(run.attempts) - len(others)
-                if others or run.circumstances.reported:
-                    runs.append(replace(run, attempts=others))
-            tasks.append(replace(task, runs=runs))
-        return tasks
+    def _drop_own_attempts(self, task: BundleTask, own_times: dict[str, set[float]]) -> list[BundleRun]:
+        """Return the task's runs without the attempts that this store made itself, known by their end times."""
+        runs = []
+        for run in task.runs:
+            others = [result for result in run.attempts if result.ended_at not in own_times.get(run.candidate, ())]
+            self.counts["known"] += len(run.attempts) - len(others)
+            if others or run.info.reported:
+                runs.append(replace(run, attempts=others))
+        return runs
 
-    def _merge_task(self, task: SentTask, regraded: Regraded, candidates: dict[str, Candidate]) -> None:
-        tools = [_provenance(candidates[run.candidate]).tool for run in task.runs]
-        homes = {tool: Homes(self.db, task, regraded if tool == "tryouts" else None, tool) for tool in set(tools)}
-        for run, tool in zip(task.runs, tools, strict=True):
-            self._merge_run(run, homes[tool])
+    def _merge_run(self, run: BundleRun, matcher: CaseMatcher) -> None:
+        @cache
+        def stored_run(task: int) -> Run:  # there is one for each task that the run's cases go to
+            stored = import_run(self.db, self.ids[run.candidate], task, run.started_at, run.info)
+            if run.options:
+                set_run_options(self.db, stored, run.options)
+            return stored
 
-    def _merge_run(self, sent: SentRun, homes: Homes) -> None:
-        runs: dict[int, Run] = {}  # by task, since only some of its cases may be known here
-        if sent.circumstances.reported:
-            runs[homes.apart()] = self._run(sent, homes.apart())
-        for each in sent.attempts:
-            task, case = homes.of(each.case)
-            score, confirmation = _checked(each, homes.scores.get(id(each)))
-            self.counts[confirmation] += score.value is not None
-            if task not in runs:
-                runs[task] = self._run(sent, task)
-            graded = replace(case, grading=AS_SENT) if confirmation == "unconfirmed" else case
-            self.counts[self._add(runs[task], graded, each, score, homes)] += 1
+        if run.info.reported:
+            stored_run(matcher.imported_task())
+        for result in run.attempts:
+            task, case = matcher.locate(result.case)
+            score, confirmation = _score_to_keep(result, matcher.scores.get(id(result)))
+            if score.value is not None:
+                self.counts[confirmation] += 1
+            if confirmation == "unconfirmed":
+                case = replace(case, grading=AS_SENT)
+            self._merge_attempt(stored_run(task), case, result, score, matcher.other_task(task))
 
-    def _run(self, sent: SentRun, task: int) -> Run:
-        key = (self.ids[sent.candidate], task, sent.started_at)
-        if key not in self._runs:
-            insert = "INSERT INTO runs (candidate, task, started_at, finished_at, record) VALUES (?1, ?2, ?3, ?3, '{}')"
-            self._runs[key] = self.db.execute(insert, key).lastrowid
-        run = Run(self._runs[key], key[0], task)
-        self.db.execute("UPDATE runs SET record = ? WHERE id = ?", (as_json(sent.circumstances), run.id))
-        if sent.asked:
-            set_run_options(self.db, run, sent.asked)
-        return run
-
-    def _add(self, run: Run, case: StoredCase, sent: SentAttempt, score: Score, homes: Homes) -> Merged:
-        """The later attempt counts. Of one that comes twice, the fuller text and the checked score are kept."""
-        work = (run.candidate, case.case.id, sent.repeat)
-        task, ended_at, grading, bare = self.db.execute(
-            """SELECT s.task, a.ended_at, s.grading, instr(s.record, ?) FROM scores s JOIN attempts a
-            ON a.id = s.attempt WHERE s.task IN (?, ?) AND s.candidate = ? AND s.case_name = ? AND s.repeat = ?""",
-            (f'"{WITHHELD}","unconfirmed"]', run.task, homes.other_than(run.task), *work),
-        ).fetchone() or (run.task, -math.inf, None, False)
-        is_new = sent.ended_at > ended_at
-        is_poorer = (case.grading == AS_SENT and grading != AS_SENT) or (sent.text == "withheld" and not bare)
-        if not is_new and (sent.ended_at < ended_at or is_poorer):
-            return "known"
-        if task != run.task:
-            query = "DELETE FROM scores WHERE task = ? AND candidate = ? AND case_name = ? AND repeat = ?"
-            self.db.execute(query, (task, *work))
-        if id := self._stored(run, case, sent):
-            set_score(self.db, run, case, sent.repeat, id, score)
-        else:
-            id = add_attempt(self.db, run, case, sent.repeat, sent.attempt, score, ended_at=sent.ended_at)
-        for each in sent.judgements:
-            values = (id, each.basis, *each.judgement, each.made_at)
-            self.db.execute("INSERT OR REPLACE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?)", values)
-        return "new" if is_new else "known"
-
-    def _stored(self, run: Run, case: StoredCase, sent: SentAttempt) -> int | None:
-        rows = self.db.execute(
-            """SELECT id FROM attempts
-            WHERE candidate = ? AND case_name = ? AND case_hash = ? AND repeat = ? AND ended_at = ? AND record = ?""",
-            (run.candidate, case.case.id, case.hash, sent.repeat, sent.ended_at, as_json(sent.attempt)),
-        )
-        return next((id for (id,) in rows), None)
-
-    def _label(self, id: str, candidate: Candidate) -> None:
-        """By all that the store holds of it. A dispute is never forgotten."""
-        before = self._before.get(self.ids[id])
-        checked, graded = self.db.execute(
-            """SELECT total(s.grading IS NOT ?), count(*) FROM tasks t
-            CROSS JOIN scores s ON s.task = t.id AND s.candidate = ? WHERE s.value IS NOT NULL""",
-            (AS_SENT, self.ids[id]),
-        ).fetchone()
-        confirmation: Confirmation = "confirmed" if checked == graded else "partly confirmed"
-        if id in self._disputed or (before and _provenance(before.candidate).confirmation == "disputed"):
-            confirmation = "disputed"
-        elif not checked:
-            confirmation = "unconfirmed"
-        name = candidate.name.replace("@", "_")  # or it could pass for another's NAME@FINGERPRINT
-        labelled = replace(candidate, name=name, provenance=replace(_provenance(candidate), confirmation=confirmation))
-        query = "UPDATE candidates SET name = ?, record = ? WHERE id = ?"
-        self.db.execute(query, (name, as_json(labelled), self.ids[id]))
+    def _merge_attempt(
+        self, run: Run, case: StoredCase, result: BundleAttempt, score: Score, other_task: int | None
+    ) -> None:
+        """Store an attempt unless a later one is there. A known one keeps its fuller text and its checked score."""
+        work = (run.candidate, case.case.id, result.repeat)
+        old = find_score(self.db, (run.task, other_task), *work)
+        self.counts["known" if old and result.ended_at <= old.ended_at else "new"] += 1
+        if old:
+            loses_check = case.grading == AS_SENT and old.grading != AS_SENT
+            loses_text = result.text == WITHHELD and WITHHELD not in old.score.marks
+            if result.ended_at < old.ended_at or (result.ended_at == old.ended_at and (loses_check or loses_text)):
+                return
+            if old.task != run.task:
+                delete_score(self.db, old.task, *work)
+        id = import_attempt(self.db, run, case, result.repeat, result.attempt, score, result.ended_at)
+        for judgement in result.judgements:
+            save_judgement(self.db, id, judgement)
 
 
 def _provenance(candidate: Candidate) -> Provenance:
     return candidate.provenance or Provenance()
 
 
-def _checked(sent: SentAttempt, ours: Score | None) -> tuple[Score, Literal["confirmed", "unconfirmed", "disputed"]]:
-    """The score to keep. What the sender says of its confirmation counts for nothing."""
-    text = () if sent.text == "whole" else (sent.text,)
+def _score_to_keep(result: BundleAttempt, ours: Score | None) -> tuple[Score, Confirmation]:
+    """Return the regraded score, or else the sender's, marked with its confirmation. The sender's mark is dropped."""
+    text = () if result.text == "whole" else (result.text,)
     if ours is None:
-        marks = (mark for mark in sent.score.marks if mark not in _OUR_MARKS)
-        return replace(sent.score, marks=(*marks, *text, "unconfirmed")), "unconfirmed"
-    if agrees(sent, ours):
+        marks = (mark for mark in result.score.marks if mark not in _IMPORT_MARKS)
+        return replace(result.score, marks=(*marks, *text, "unconfirmed")), "unconfirmed"
+    if scores_agree(result.score, ours):
         return replace(ours, marks=(*ours.marks, *text, "confirmed")), "confirmed"
-    claimed = "no score" if sent.score.value is None else f"{sent.score.value:g}"
+    claimed = "no score" if result.score.value is None else f"{result.score.value:g}"
     reason = "; ".join(filter(None, [f"the sender claimed {claimed}", ours.reason]))
     return replace(ours, reason=reason, marks=(*ours.marks, "disputed")), "disputed"

@@ -1,4 +1,4 @@
-"""Decide what of a store may leave this machine."""
+"""Remove from a store's results what must not leave this machine in a bundle."""
 
 import os
 import re
@@ -7,66 +7,46 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..records import Attempt, Candidate, Case, Json, Score, digest
-from ..store.runs import RunInfo
+from ..records import Attempt, Candidate, Case, Json, Score, Settings, digest
+from ..store.judgements import StoredJudgement
 from ..util.secret import SECRET_NAME, keys_in, without_keys
-from .bundle_schema import MAX_NAME, NO_PROMPT, Sent, SentAttempt, SentCase, SentJudgement, SentTask
-from .scrub import Scrubber, everywhere
+from .bundle_schema import MAX_NAME, NO_PROMPT, BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask
+from .scrub import Scrubber, map_strings
 
 HIDDEN = "[withheld]"
-_WORD = re.compile(r"[\w.,:=+-]{0,64}|\[\w+\]")  # a setting's value, as opposed to something that the user wrote
+_WORD = re.compile(r"[\w.,:=+-]{0,64}|\[\w+\]")  # a setting's value, as opposed to text that the user wrote
 _PUBLIC_SOURCE = re.compile(r"(?:hf|ollama|mlx):\w[\w./:-]*")
 _URL_HOST = re.compile(r"://(?:[^\s/@]*@)?\[?((?<=\[)[^\]]+|[^\s/:#,]+)")
-_PLACE = re.compile(r"(?i)host|rpc|url|endpoint|server|user")
-_WRITING = re.compile(r"(?i)prompt|system|message|template(?!.kwargs)")
-_SOLVER_FACTS = ("version", "profile", "sandbox", "interventions", "exit_code", "new_tokens")
+_ADDRESS_NAME = re.compile(r"(?i)host|rpc|url|endpoint|server|user")
+_PROMPT_NAME = re.compile(r"(?i)prompt|system|message|template(?!.kwargs)")
+_PUBLIC_SOLVER_FIELDS = ("version", "profile", "sandbox", "interventions", "exit_code", "new_tokens")
+_GRADED_FIELDS = ("reply", "earlier_replies", "tool_calls", "files")
+# An allowlist, so that a field which is added to `Attempt` later is left out.
+_TEXTLESS_FIELDS = ("status", "wall_s", "max_tokens", "deadline_s", "solver", "machine")
 
 
-def for_sharing(sent: Sent, paths: Iterable[str], *, own_text: bool) -> Sent:
-    """`paths` are those that the store knows of. With `own_text`, the user's prompts, their replies and notes stay."""
-    candidates = sent.candidates.values()
-    places = [place for each in candidates for place in (each.source, each.server_url or "")]
-    machines = _machines(sent)
-    scrub = Scrubber(
-        keys=[key for each in candidates for key in _keys(each)],
-        words=[] if own_text else [each.settings.reasoning_budget_message or "" for each in candidates],
-        hosts=[*_URL_HOST.findall(" ".join(places)), *machines],
-        paths=[
-            str(each)
-            for place in (*paths, *places)
-            if (path := Path(place)).is_absolute()
-            for each in _with_parent(path)
-        ],
-    )
-    prompted = {id for id, each in sent.candidates.items() if _has_own_words(each)}
-    sharing = _Sharing(scrub, own_text, prompted, machines)
-    return replace(
-        sent,
-        candidates={id: sharing.candidate(each) for id, each in sent.candidates.items()},
-        tasks=[sharing.task(each) for each in sent.tasks],
-    )
+def redact_results(results: BundleResults, paths: Iterable[str], *, own_text: bool) -> BundleResults:
+    """Remove secrets, hosts, `paths` and, unless `own_text`, the user's prompts, the replies to them and notes."""
+    redactor = _Redactor(results, paths, own_text)
+    candidates = {id: redactor.redact_candidate(candidate) for id, candidate in results.candidates.items()}
+    return replace(results, candidates=candidates, tasks=[redactor.redact_task(task) for task in results.tasks])
 
 
-def _machines(sent: Sent) -> dict[str, str]:
-    """Workers and replicas go by their host names. Numbers keep their timings apart just as well."""
-    runs = [run for task in sent.tasks for run in task.runs]
-    names = {each.attempt.machine for run in runs for each in run.attempts if each.attempt.machine}
-    names |= {name for run in runs for name in run.circumstances.workers}
-    return {name: f"#{number}" for number, name in enumerate(sorted(names), 1)}
-
-
-def _keys(candidate: Candidate) -> Iterator[str]:
-    """A server, an agent or a raw request may repeat these."""
-    settings = candidate.settings
+def _api_keys(candidate: Candidate) -> Iterator[str]:
+    """Yield the keys in a candidate's settings, which a server, an agent or a raw request may repeat."""
     yield os.environ.get(candidate.api_key_env or "", "")
-    yield from keys_in(settings.extra)
-    for _, flag, value in _flagged([*(settings.server_args or ()), *(settings.agent or ())]):
+    yield from keys_in(candidate.settings.extra)
+    for _, flag, value in _parse_flags(_command_words(candidate.settings)):
         if SECRET_NAME.search(flag) and not value.isdigit():
             yield value
 
 
-def _flagged(words: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    """Of each word of a command: what comes before its value, the flag that the value is of, and the value."""
+def _command_words(settings: Settings) -> list[str]:
+    return [*(settings.server_args or ()), *(settings.agent or ())]
+
+
+def _parse_flags(words: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Yield (prefix, flag, value) for each word: ("--a=", "--a", "1") for --a=1, and ("", "-b", "2") after -b."""
     before = ""
     for word in words:
         is_flag = bool(re.match(r"--?[A-Za-z]|[A-Z_]+=", word))
@@ -75,161 +55,148 @@ def _flagged(words: Sequence[str]) -> Iterator[tuple[str, str, str]]:
         before = word if is_flag and not equals else ""
 
 
-def _with_parent(path: Path) -> list[Path]:
-    return [path, path.parent] if len(path.parts) > 3 else [path]
+def _has_own_prompt(settings: Settings) -> bool:
+    """Return whether the settings show the model the user's own text, which any of its replies may quote."""
+    prompts = (value for name, value in (settings.extra or {}).items() if _PROMPT_NAME.search(name) and value)
+    has_flag = any("system" in flag for _, flag, _ in _parse_flags(_command_words(settings)))
+    return bool(settings.system) or has_flag or any(not isinstance(value, int | float) for value in prompts)
 
 
-def _has_own_words(candidate: Candidate) -> bool:
-    """Whether the model read words of the user's, which any of its replies may quote."""
-    settings = candidate.settings
-    written = (each for name, each in (settings.extra or {}).items() if _WRITING.search(name) and each)
-    flags = (flag for _, flag, _ in _flagged([*(settings.server_args or ()), *(settings.agent or ())]))
-    if any("system" in flag for flag in flags):
-        return True
-    return bool(settings.system or any(not isinstance(each, int | float) for each in written))
+class _Redactor:
+    def __init__(self, results: BundleResults, paths: Iterable[str], own_text: bool) -> None:
+        self.own_text, candidates = own_text, results.candidates.values()
+        self.prompted = {id for id, candidate in results.candidates.items() if _has_own_prompt(candidate.settings)}
+        # Workers and replicas are named after their hosts. Numbers keep their timings apart just as well.
+        machines = {result.attempt.machine or "" for task in results.tasks for result in task.attempts} - {""}
+        machines |= {name for task in results.tasks for run in task.runs for name in run.info.workers}
+        self.machines = {name: f"#{number}" for number, name in enumerate(sorted(machines), 1)}
+        sources = [source for candidate in candidates for source in (candidate.source, candidate.server_url or "")]
+        local = [path for path in map(Path, (*paths, *sources)) if path.is_absolute()]
+        self.scrub = Scrubber(
+            keys=[key for candidate in candidates for key in _api_keys(candidate)],
+            words=[] if own_text else [candidate.settings.reasoning_budget_message or "" for candidate in candidates],
+            hosts=[*_URL_HOST.findall(" ".join(sources)), *machines],
+            paths=map(str, local + [path.parent for path in local if len(path.parts) > 3]),
+        )
 
-
-class _Sharing:
-    def __init__(self, scrub: Scrubber, own_text: bool, prompted: set[str], machines: dict[str, str]) -> None:
-        self.scrub, self.own_text, self.prompted, self.machines = scrub, own_text, prompted, machines
-
-    def candidate(self, given: Candidate) -> Candidate:
+    def redact_candidate(self, given: Candidate) -> Candidate:
         settings, served = given.settings, given.served
         assert served
-        agent = settings.agent and (self.scrub.model(settings.agent[0]), *self._arguments(settings.agent[1:]))
+        agent = settings.agent and (self.scrub.model_name(settings.agent[0]), *self._redact_args(settings.agent[1:]))
         settings = replace(
             settings,
-            system=self._written(settings.system),
-            reasoning_budget_message=self._written(settings.reasoning_budget_message),
-            extra=settings.extra and self._json(settings.extra),
-            server_args=settings.server_args and self._arguments(settings.server_args),
+            system=self._hide_own_text(settings.system),
+            reasoning_budget_message=self._hide_own_text(settings.reasoning_budget_message),
+            extra=settings.extra and self._redact_json(settings.extra),
+            server_args=settings.server_args and self._redact_args(settings.server_args),
             agent=agent,
             agent_folders=None,
         )
-        arguments = served.arguments and tuple(
-            " ".join(self._arguments(each.split(" ", 1))) for each in served.arguments
-        )
-        name = given.name
-        # It spells out the settings that vary, or the folder that another tool wrote to.
+        args = served.arguments and tuple(" ".join(self._redact_args(pair.split(" ", 1))) for pair in served.arguments)
+        model, name = self.scrub.model_name(served.model), given.name
+        # A variant spells out the settings that vary, or the folder that another tool wrote to.
         if given.variant and not self.own_text and (settings != given.settings or given.provenance):
             name = f"{name.removesuffix(given.variant)}-{digest(given.variant)[:6]}"
         shared = Candidate(
             source=given.source if _PUBLIC_SOURCE.fullmatch(given.source) else "",
-            name=self.scrub.model(name)[-MAX_NAME:] or "model",
+            name=self.scrub.model_name(name)[-MAX_NAME:] or "model",
             display_name=given.display_name,
             family=given.family,
             settings=settings,
-            served=replace(
-                served, model=self.scrub.model(served.model), sampling=self._json(served.sampling), arguments=arguments
-            ),
+            served=replace(served, model=model, sampling=self._redact_json(served.sampling), arguments=args),
             provenance=given.provenance,
         )
-        return everywhere(shared, self.scrub.text)
+        return map_strings(shared, self.scrub.text)
 
-    def _written(self, text: str | None) -> str | None:
+    def _hide_own_text(self, text: str | None) -> str | None:
         return text if self.own_text or not text else HIDDEN
 
-    def _value(self, text: str) -> str:
+    def _hide_unless_one_word(self, text: str) -> str:
         return text if self.own_text or _WORD.fullmatch(text) else HIDDEN
 
-    def _json(self, values: Json) -> Json:
-        return {
-            name: everywhere(each, (lambda _: HIDDEN) if _WRITING.search(name) and not self.own_text else self._value)
-            for name, each in without_keys(values).items()
-        }
+    def _redact_json(self, values: Json) -> Json:
+        shared = {}
+        for name, value in without_keys(values).items():
+            is_prompt = _PROMPT_NAME.search(name) and not self.own_text
+            shared[name] = map_strings(value, (lambda _: HIDDEN) if is_prompt else self._hide_unless_one_word)
+        return shared
 
-    def _arguments(self, words: Sequence[str]) -> tuple[str, ...]:
+    def _redact_args(self, words: Sequence[str]) -> tuple[str, ...]:
         shared = []
-        for start, flag, value in _flagged(words):
-            hidden = SECRET_NAME.search(flag) or _PLACE.search(flag) or (_WRITING.search(flag) and not self.own_text)
-            shared.append(self._value(start) + (HIDDEN if value and hidden else self._value(self.scrub.model(value))))
+        for prefix, flag, value in _parse_flags(words):
+            is_prompt = _PROMPT_NAME.search(flag) and not self.own_text
+            is_private = value and (is_prompt or SECRET_NAME.search(flag) or _ADDRESS_NAME.search(flag))
+            value = HIDDEN if is_private else self._hide_unless_one_word(self.scrub.model_name(value))
+            shared.append(self._hide_unless_one_word(prefix) + value)
         return tuple(shared)
 
-    def task(self, task: SentTask) -> SentTask:
+    def redact_task(self, task: BundleTask) -> BundleTask:
         # A parameter that is a path or a URL brings the user's own files into a built-in task.
-        public = task.built_in and not re.search(r"[/\\]", task.name)
-        runs = [
-            replace(
-                run,
-                circumstances=self._circumstances(run.circumstances),
-                attempts=[self._attempt(each, public, run.candidate in self.prompted) for each in run.attempts],
-            )
-            for run in task.runs
-        ]
-        cases = [self._case(each, public) for each in task.cases]
+        is_public = task.built_in and not re.search(r"[/\\]", task.name)
+        runs = [self._redact_run(run, is_public) for run in task.runs]
+        cases = [self._redact_case(case, is_public) for case in task.cases]
         if task.built_in and ":" not in task.name:
             return replace(task, cases=cases, runs=runs)
         title = self.scrub.text(task.title) if task.built_in or self.own_text else ""
-        name, version = self._distinct(task.name), self._distinct(task.version)
+        name, version = self._scrub_name(task.name), self._scrub_name(task.version)
         return replace(task, name=name, version=version, title=title, cases=cases, runs=runs)
 
-    def _circumstances(self, given: RunInfo) -> RunInfo:
-        workers = {self.machines[name]: each for name, each in given.workers.items()}
-        note = given.note if self.own_text else ""
-        return everywhere(replace(given, workers=workers, note=note), self.scrub.text)
+    def _redact_run(self, run: BundleRun, is_public: bool) -> BundleRun:
+        workers = {self.machines[name]: machine for name, machine in run.info.workers.items()}
+        info = replace(run.info, workers=workers, note=run.info.note if self.own_text else "")
+        attempts = [self._redact_attempt(result, is_public, run.candidate in self.prompted) for result in run.attempts]
+        return replace(run, info=map_strings(info, self.scrub.text), attempts=attempts)
 
-    def _distinct(self, name: str) -> str:
-        """Names that differed still do once scrubbed."""
+    def _scrub_name(self, name: str) -> str:
+        """Scrub a name. If that changes it, add a digest, so that different names stay different."""
         return name if (scrubbed := self.scrub.text(name)) == name else f"{scrubbed}-{digest(name)[:6]}"
 
-    def _case(self, sent: SentCase, built_in: bool) -> SentCase:
-        """Whoever has tryouts has the prompts of built-in tasks."""
-        case = sent.case
-        id = case.id if built_in else self._distinct(case.id)
-        if self.own_text and not built_in:
-            return replace(sent, case=replace(everywhere(case, self.scrub.text), id=id))
-        return replace(
-            sent, case=Case(id=id, messages=NO_PROMPT, weight=case.weight, group=case.group and digest(case.group))
-        )
+    def _redact_case(self, entry: BundleCase, is_public: bool) -> BundleCase:
+        """Leave out a case's text, unless it is the user's own and was asked for. A receiver has the built-in ones."""
+        case = entry.case
+        id = case.id if is_public else self._scrub_name(case.id)
+        if self.own_text and not is_public:
+            return replace(entry, case=replace(map_strings(case, self.scrub.text), id=id))
+        group = case.group and digest(case.group)
+        return replace(entry, case=Case(id=id, messages=NO_PROMPT, weight=case.weight, group=group))
 
-    def _attempt(self, sent: SentAttempt, built_in: bool, prompted: bool) -> SentAttempt:
-        attempt, score, text = sent.attempt, sent.score, self.scrub.text
-        calls = tuple(replace(call, model=call.model and self.scrub.model(call.model)) for call in attempt.calls)
+    def _redact_attempt(self, result: BundleAttempt, is_public: bool, is_prompted: bool) -> BundleAttempt:
+        """Scrub an attempt. Withhold its text if the task or the system prompt is the user's own, unless `own_text`."""
+        attempt, scrub = result.attempt, self.scrub
+        calls = tuple(replace(call, model=call.model and scrub.model_name(call.model)) for call in attempt.calls)
         machine = attempt.machine and self.machines[attempt.machine]
         attempt = replace(attempt, calls=calls, solver=without_keys(attempt.solver), machine=machine)
         if not self.own_text:
-            solver = {name: each for name, each in attempt.solver.items() if name in _SOLVER_FACTS}
-            solver |= {"agent": agent} if isinstance(agent := attempt.solver.get("agent"), str) else {}  # not a command
-            diff = {name: each for name, each in attempt.artifacts.items() if name == "diff"}
+            solver = {name: value for name, value in attempt.solver.items() if name in _PUBLIC_SOLVER_FIELDS}
+            if isinstance(agent := attempt.solver.get("agent"), str):  # a name, not a command
+                solver["agent"] = agent
+            diff = {name: text for name, text in attempt.artifacts.items() if name == "diff"}
             attempt = replace(attempt, solver=solver, artifacts=diff)
-            if prompted or not built_in:
-                marks = tuple(filter(_WORD.fullmatch, score.marks))
-                bare = Score(
-                    score.value,
-                    parts=score.parts if built_in else {},
-                    status=score.status,
-                    marks=marks,
-                    failure=score.failure,
-                )
-                return replace(
-                    sent,
-                    attempt=everywhere(_without_text(attempt), text),
-                    score=everywhere(bare, text),
-                    text="withheld",
-                    judgements=tuple(self._judgement(each, "") for each in sent.judgements),
-                )
-        graded = {name: getattr(attempt, name) for name in _GRADED}
-        kept = {name: everywhere(each, self.scrub.known if built_in else text) for name, each in graded.items()}
-        rest = everywhere(replace(attempt, **{name: getattr(Attempt(), name) for name in _GRADED}), text)
+            if is_prompted or not is_public:
+                return self._withhold_text(result, attempt, keep_parts=is_public)
+        graded = {name: getattr(attempt, name) for name in _GRADED_FIELDS}
+        kept = {name: map_strings(value, scrub.known if is_public else scrub.text) for name, value in graded.items()}
+        rest = map_strings(replace(attempt, **{name: getattr(Attempt(), name) for name in _GRADED_FIELDS}), scrub.text)
         return replace(
-            sent,
+            result,
             attempt=replace(rest, **kept),
-            score=everywhere(score, text),
-            text="redacted" if kept != graded and sent.text == "whole" else sent.text,
-            judgements=tuple(self._judgement(each, each.judgement.reason) for each in sent.judgements),
+            score=map_strings(result.score, scrub.text),
+            text="redacted" if kept != graded and result.text == "whole" else result.text,
+            judgements=tuple(self._redact_judgement(stored, keep_reason=True) for stored in result.judgements),
         )
 
-    def _judgement(self, sent: SentJudgement, reason: str) -> SentJudgement:
-        name = self.scrub.model(sent.judgement.name)
-        return replace(sent, judgement=sent.judgement._replace(name=name, reason=self.scrub.text(reason)))
+    def _withhold_text(self, result: BundleAttempt, attempt: Attempt, *, keep_parts: bool) -> BundleAttempt:
+        """Return `result` with only the status and timings of `attempt`, and with no reason for its score."""
+        calls = tuple(replace(call, notes=()) for call in attempt.calls)
+        attempt = Attempt(**{name: getattr(attempt, name) for name in _TEXTLESS_FIELDS}, calls=calls)
+        score = result.score
+        parts, marks = score.parts if keep_parts else {}, tuple(filter(_WORD.fullmatch, score.marks))
+        score = Score(score.value, parts=parts, status=score.status, marks=marks, failure=score.failure)
+        attempt, score = map_strings((attempt, score), self.scrub.text)
+        judgements = tuple(self._redact_judgement(stored, keep_reason=False) for stored in result.judgements)
+        return replace(result, attempt=attempt, score=score, text="withheld", judgements=judgements)
 
-
-_GRADED = ("reply", "earlier_replies", "tool_calls", "files")
-
-
-def _without_text(attempt: Attempt) -> Attempt:
-    """Names what stays, so that a field which is added later stays out."""
-    kept = {
-        name: getattr(attempt, name) for name in ("status", "wall_s", "max_tokens", "deadline_s", "solver", "machine")
-    }
-    return Attempt(**kept, calls=tuple(replace(call, notes=()) for call in attempt.calls))
+    def _redact_judgement(self, stored: StoredJudgement, *, keep_reason: bool) -> StoredJudgement:
+        name = self.scrub.model_name(stored.judgement.name)
+        reason = self.scrub.text(stored.judgement.reason) if keep_reason else ""
+        return replace(stored, judgement=stored.judgement._replace(name=name, reason=reason))

@@ -1,1 +1,1 @@
-"""SQLite, its migrations, and what is read and written there."""
+"""The SQLite database of results: its schema, its migrations and every query."""

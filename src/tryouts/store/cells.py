@@ -1,4 +1,4 @@
-"""Read a store cell by cell: one candidate's results on one task."""
+"""Read a store cell by cell, as the dashboard does. A cell is one candidate's results on one task."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,40 +9,40 @@ import msgspec
 
 from ..records import Case, Status, digest
 from .database import Database, open_store
+from .results import RESULTS
 
-_CELL = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
-    WHERE s.task = ? AND s.candidate = ?"""
-_FAILURE = "iif(s.value < 1, json_extract(s.record, '$.failure'), NULL)"
+_FAILURE = "iif(s.value < 1, s.failure, NULL)"
 
 
 class ResultGroup(NamedTuple):
-    """Results of a cell that are alike in these ways, and how many there are."""
+    """The results of a cell that agree in every field before `attempts`."""
 
     run: int
     retired: bool
     status: Status
-    earned: bool  # any points
+    earned: bool  # whether they scored above 0
     failure: str | None
     max_tokens: int | None
     deadline_s: float | None
-    agent_profile: str | None  # the one that was used, where `auto` was asked for
-    attempts: int
-    ended_at: float  # the latest
+    agent_profile: str | None  # the one that was used, also where `auto` was asked for
+    attempts: int  # how many there are
+    ended_at: float  # of the latest
 
 
 def case_stamps(db: Database) -> dict[int, str]:
-    """By task, a digest that changes when one of its cases does."""
+    """Return a digest for each task that changes when one of its cases does."""
     query = """SELECT task, group_concat(id || retired || grading || weight || ifnull(group_name, '') || length(record))
         FROM cases GROUP BY task"""
     return {task: digest(text) for task, text in db.execute(query)}
 
 
 def cell_stamps(db: Database) -> dict[tuple[int, int], str]:
-    """By candidate and task, a digest that changes when one of their runs or scores does."""
+    """Return a digest for each (candidate, task) with results, which changes when one of its runs or scores does."""
     runs, scores = defaultdict(list), {}
-    for candidate, task, *run, record in db.execute("SELECT candidate, task, started_at, planned, record FROM runs"):
-        runs[candidate, task].append((*run, record))
-        if '"reported":' in record:  # another tool's results may be figures alone
+    query = "SELECT candidate, task, has_figures, started_at, planned, record FROM runs"
+    for candidate, task, has_figures, *run in db.execute(query):
+        runs[candidate, task].append(run)
+        if has_figures:  # another tool's results may have figures but no scores
             scores[candidate, task] = ""
     query = "SELECT candidate, task, group_concat(attempt || record) FROM scores GROUP BY task, candidate"
     scores |= {(candidate, task): text for candidate, task, text in db.execute(query)}
@@ -50,50 +50,42 @@ def cell_stamps(db: Database) -> dict[tuple[int, int], str]:
 
 
 def read_result_groups(store: Path, cells: Iterable[tuple[int, int]]) -> dict[tuple[int, int], list[ResultGroup]]:
+    """Return the results of each (candidate, task), grouped by run, status, failure and limits."""
+    query = f"""SELECT a.run, c.retired, s.status, s.value > 0, {_FAILURE}, a.max_tokens, a.deadline_s, a.agent_profile,
+        count(*), max(a.ended_at) {RESULTS} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8"""
     with open_store(store) as db:
-        return {key: _kinds_of(db, *key) for key in cells}
-
-
-def _kinds_of(db: Database, candidate: int, task: int) -> list[ResultGroup]:
-    rows = db.execute(
-        f"""SELECT a.run, c.retired, s.status, s.value > 0, {_FAILURE}, a.max_tokens, a.deadline_s,
-            iif(instr(a.record, '"profile":'), CAST(json_extract(a.record, '$.solver.profile') AS TEXT), NULL),
-            count(*), max(a.ended_at) {_CELL} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8""",
-        (task, candidate),
-    )
-    return [*map(ResultGroup._make, rows)]
+        return {(id, task): [ResultGroup(*row) for row in db.execute(query, (task, id))] for id, task in cells}
 
 
 def read_case_pages(db: Database, candidate: int, task: int, page_cases: int) -> list[int]:
+    """Return the pages that hold a cell's cases, where each page spans `page_cases` stored case ids."""
     query = "SELECT DISTINCT case_id / ? FROM scores WHERE task = ? AND candidate = ?"
     return [page for (page,) in db.execute(query, (page_cases, task, candidate))]
 
 
 def run_notes(db: Database) -> dict[tuple[int, int], list[str]]:
-    """By candidate and task."""
+    """Return the distinct notes of the runs of each (candidate, task)."""
     notes = defaultdict(list)
-    query = "SELECT DISTINCT candidate, task, json_extract(record, '$.note') AS note FROM runs WHERE length(note)"
-    for candidate, task, note in db.execute(query):
+    for candidate, task, note in db.execute("SELECT DISTINCT candidate, task, note FROM runs WHERE note != ''"):
         notes[candidate, task].append(note)
     return notes
 
 
 def read_result_records(db: Database, candidate: int, task: int) -> Iterator[tuple[Any, ...]]:
-    """Each result in the order of its case: a few columns, and then its attempt's id, attempt and score as JSON."""
-    return db.execute(
-        f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, c.retired, a.id, a.record, s.record
-        {_CELL} ORDER BY s.case_id, s.repeat""",
-        (task, candidate),
-    )
+    """Return a cell's results by case: the columns of a table row, the attempt's id, and attempt and score as JSON."""
+    query = f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, c.retired,
+        a.id, a.record, s.record {RESULTS} ORDER BY s.case_id, s.repeat"""
+    return db.execute(query, (task, candidate))
 
 
 def read_task_cases(db: Database, task: int) -> Iterator[tuple[int, Case]]:
+    """Yield each stored case of a task with its id, including retired ones."""
     for id, record in db.execute("SELECT id, record FROM cases WHERE task = ? ORDER BY id", (task,)):
         yield id, msgspec.json.decode(record, type=Case)
 
 
 def is_same_work(db: Database, older: int, newer: int) -> bool:
-    """Whether a version of a task asks and grades as a newer one does, as after a change of the deadline alone."""
+    """Return whether two versions of a task share cases, and ask and grade all of those in the same way."""
     query = "SELECT name, hash, grading, weight, group_name FROM cases WHERE task = ? AND NOT retired"
     was, now = ({row[0]: row for row in db.execute(query, (task,))} for task in (older, newer))
     return bool(shared := was.keys() & now.keys()) and all(was[name] == now[name] for name in shared)
@@ -101,10 +93,10 @@ def is_same_work(db: Database, older: int, newer: int) -> bool:
 
 def read_case_tags(db: Database, task: int) -> dict[int, list[str]]:
     """Return the tags of each stored case of a task that has any."""
-    query = "SELECT id, json_extract(record, '$.tags') AS tags FROM cases WHERE task = ? AND tags IS NOT NULL"
-    return {id: msgspec.json.decode(tags) for id, tags in db.execute(query, (task,))}
+    rows = db.execute("SELECT id, record FROM cases WHERE task = ? AND has_tags", (task,))
+    return {id: list(msgspec.json.decode(record, type=Case).tags) for id, record in rows}
 
 
 def timed_tasks(db: Database) -> set[int]:
     """Return the stored tasks that `tryouts speed` has timed."""
-    return {task for (task,) in db.execute("SELECT task FROM runs WHERE json_type(record, '$.condition') = 'object'")}
+    return {task for (task,) in db.execute("SELECT task FROM runs WHERE has_condition")}

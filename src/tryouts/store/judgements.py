@@ -1,4 +1,4 @@
-"""What a judge or the user said of open-ended attempts. These are facts, kept apart from the scores they give."""
+"""The grades that a judge or the user gave to open-ended attempts, kept apart from the scores that follow from them."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.json import decode
 
 from ..records import Attempt, Case, Score, digest
 from ..records.attempt import Grade
-from .database import Database, as_json, transaction
-from .runs import AS_SENT, ScoreKey, update_score
+from .database import Database, transaction
+from .runs import AS_SENT, MODEL_JUDGED, USER_REVIEWED, ScoreKey, update_score
 from .tasks import StoredTask
 
 GRADE_VALUES: dict[Grade, float] = {"good": 1.0, "partial": 0.5, "bad": 0.0}
-MODEL_JUDGED, USER_REVIEWED = "model-judged", "user-reviewed"
-USER = ""  # stands where a judge's fingerprint would
+USER = ""  # in place of a judge's fingerprint, for the user's own review
 
 
 class Judgement(NamedTuple):
@@ -25,8 +25,14 @@ class Judgement(NamedTuple):
     reason: str = ""
 
 
+class StoredJudgement(msgspec.Struct, frozen=True):
+    basis: str  # a digest of the rubric and the expected answer that it was made against
+    judgement: Judgement
+    made_at: float
+
+
 class OpenEndedAttempt(NamedTuple):
-    """The attempt that counts for an open-ended case and repeat."""
+    """The attempt that counts for one repeat of a case that has no check."""
 
     task: int
     key: ScoreKey
@@ -36,63 +42,58 @@ class OpenEndedAttempt(NamedTuple):
 
 
 def open_ended_attempts(db: Database, task: StoredTask) -> Iterator[OpenEndedAttempt]:
-    """Those with no check to grade them. A built-in task has none: its score never rests on an opinion."""
+    """Yield the attempts that no check grades. Only the user's own tasks have any."""
     rows = db.execute(
         """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id, c.grading, c.record, a.record
         FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
         WHERE s.task = ? AND NOT c.retired AND s.status NOT IN ('error', 'skipped') AND s.grading IS NOT ?
-            AND (s.value IS NULL OR json_extract(s.record, '$.marks[0]') IN (?, ?))
+            AND (s.value IS NULL OR s.opinion IS NOT NULL)
         ORDER BY s.case_id, s.candidate, s.repeat""",
-        (task.id, AS_SENT, MODEL_JUDGED, USER_REVIEWED),
+        (task.id, AS_SENT),
     )
     for *key, grading, case, attempt in rows.fetchall() if Path(task.source).is_absolute() else ():
-        decode = msgspec.json.decode
         yield OpenEndedAttempt(task.id, ScoreKey(*key), grading, decode(case, type=Case), decode(attempt, type=Attempt))
 
 
 def judgements(db: Database, attempt: int, case: Case) -> list[Judgement]:
-    """Those that hold, the user's first and then the latest. Only a judge's lapse when the rubric changes."""
-    rows = db.execute(
-        """SELECT judge, name, grade, reason FROM judgements WHERE attempt = ?1 AND (judge = ?2 OR basis = ?3)
-        ORDER BY judge != ?2, rowid DESC""",
-        (attempt, USER, _basis(case)),
-    )
-    return [Judgement(*row) for row in rows]
+    """Return an attempt's judgements: the user's, then judges' under the current rubric, the latest first."""
+    query = """SELECT judge, name, grade, reason FROM judgements WHERE attempt = ?1 AND (judge = ?2 OR basis = ?3)
+        ORDER BY judge != ?2, rowid DESC"""
+    return [Judgement(*row) for row in db.execute(query, (attempt, USER, _rubric_digest(case)))]
+
+
+def save_judgement(db: Database, attempt: int, stored: StoredJudgement) -> None:
+    values = (attempt, stored.basis, *stored.judgement, stored.made_at)
+    db.execute("INSERT OR REPLACE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
 
 def add_judgement(db: Database, judged: OpenEndedAttempt, judgement: Judgement) -> None:
-    """Keep it as the latest, and score the attempt by it unless the user has reviewed that."""
+    """Store a judgement and update the attempt's score. A review by the user outranks any judge."""
     with transaction(db):
-        db.execute(
-            "INSERT OR REPLACE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (judged.key.attempt, _basis(judged.case), *judgement, time.time()),
-        )
+        save_judgement(db, judged.key.attempt, StoredJudgement(_rubric_digest(judged.case), judgement, time.time()))
         if score := judged_score(db, judged.key.attempt, judged.case, judged.attempt):
             update_score(db, judged.task, judged.key, judged.grading, score)
 
 
 def judged_score(db: Database, attempt_id: int, case: Case, attempt: Attempt) -> Score | None:
+    """Return the score that an attempt's judgements give it, or None if it has none or its case has a check."""
     if case.check or not (found := judgements(db, attempt_id, case)):
         return None
     judge, name, grade, reason = found[0]
     mark = USER_REVIEWED if judge == USER else MODEL_JUDGED
-    who = mark if judge == USER else f"{mark} by {name}"
-    failure = None if grade == "good" else "oververbose_output" if attempt.status == "cut_off" else "other"
-    return Score(
-        GRADE_VALUES[grade], f"{who} as {grade}{reason and ': '}{reason}", {}, attempt.shown_status, (mark,), failure
-    )
+    verdict = f"{mark} as {grade}" if judge == USER else f"{mark} by {name} as {grade}"
+    reason = f"{verdict}: {reason}" if reason else verdict
+    failure = "oververbose_output" if attempt.status == "cut_off" else "other"
+    return Score(GRADE_VALUES[grade], reason, {}, attempt.shown_status, (mark,), None if grade == "good" else failure)
 
 
 def opinion_counts(db: Database, candidate: int, tasks: Sequence[int]) -> dict[str, int]:
-    """How many of its scores on these tasks are model-judged, and how many user-reviewed."""
-    rows = db.execute(
-        """SELECT json_extract(s.record, '$.marks[0]') AS mark, count(*) FROM scores s JOIN cases c ON c.id = s.case_id
-        WHERE EXISTS (SELECT 1 FROM judgements) AND s.task IN (SELECT value FROM json_each(?)) AND s.candidate = ?
-            AND NOT c.retired AND mark IN (?, ?) GROUP BY mark""",
-        (as_json(tasks), candidate, MODEL_JUDGED, USER_REVIEWED),
-    )
-    return dict(rows)
+    """Count the candidate's model-judged and user-reviewed scores on these tasks."""
+    query = f"""SELECT s.opinion, count(*) FROM scores s JOIN cases c ON c.id = s.case_id
+        WHERE s.task IN ({", ".join("?" for _ in tasks)}) AND s.candidate = ? AND s.opinion IS NOT NULL
+            AND NOT c.retired GROUP BY s.opinion"""
+    return dict(db.execute(query, (*tasks, candidate)))
 
 
-def _basis(case: Case) -> str:
+def _rubric_digest(case: Case) -> str:
     return digest(case.rubric, case.expected)

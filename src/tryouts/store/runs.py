@@ -1,4 +1,4 @@
-"""Write attempts, which are facts and never change, and scores, which are derived and do."""
+"""Runs and what they write: attempts, which never change, and scores, which grading again can change."""
 
 import time
 import zlib
@@ -9,16 +9,19 @@ import msgspec
 
 from ..records import Attempt, Figure, Score, Status
 from ..records.machine import Footprint, Machine
-from .database import Database, as_json, transaction
+from .database import Database, as_json, fetch_value, transaction
 from .tasks import StoredCase
 
 UNGRADED = Score(None, "not graded yet: run the same command again", status="error")
-WARMUP = -1  # the repeat of an attempt that is kept but never scored
+WARMUP = -1  # the repeat number of an attempt that is kept but never scored
 AS_SENT = "as sent"  # the grading of an imported score that could not be checked, and is never graded again
+MODEL_JUDGED, USER_REVIEWED = OPINIONS = "model-judged", "user-reviewed"  # the marks of a score that no check gave
+
+CacheState = Literal["cold", "warm"]
 
 
 class Run(NamedTuple):
-    """One candidate's go at one task, which may take several starts to finish."""
+    """One candidate's work on one task. An interrupted run is resumed under the same id."""
 
     id: int
     candidate: int
@@ -26,43 +29,51 @@ class Run(NamedTuple):
 
 
 class RunOptions(NamedTuple):
-    """What a run was asked for. It may have ended sooner."""
+    """What a run was asked to do. It may have stopped early."""
 
     seed: int
     limit: int | None
-    repeats: int | None  # None for the task's own
+    repeats: int | None  # None for the task's default
     planned: int  # attempts
 
 
-CacheState = Literal["cold", "warm"]
-
-
 class Condition(msgspec.Struct, frozen=True, kw_only=True):
-    """What one run of `tryouts speed` times."""
+    """The workload that one run of `tryouts speed` times."""
 
-    prompt: str  # a case of the sweep: short, medium or long
-    depth: int  # tokens of conversation before it
+    prompt: str  # short, medium or long
+    depth: int  # tokens of conversation before the prompt
     cache: CacheState
     concurrency: int
 
     def __str__(self) -> str:
-        depth, warm = f" @{self.depth}" * bool(self.depth), " warm" * (self.cache == "warm")
-        return f"{self.prompt}{depth}{warm}" + f" ×{self.concurrency}" * (self.concurrency > 1)
+        depth = f" @{self.depth}" if self.depth else ""
+        warm = " warm" if self.cache == "warm" else ""
+        streams = f" ×{self.concurrency}" if self.concurrency > 1 else ""
+        return self.prompt + depth + warm + streams
 
 
 class RunInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The record of a run."""
+    """Where and how a run took place."""
 
-    note: str = ""  # the user's own
+    note: str = ""  # from --note
     machine: Machine | None = None  # where tryouts ran; None for a run that made no call
-    workers: dict[str, Machine] = {}  # by the name that their attempts record
+    workers: dict[str, Machine] = {}  # by the name in `Attempt.machine`
     footprint: Footprint = Footprint()
-    condition: Condition | None = None  # None for an ordinary run
-    reported: tuple[Figure, ...] = ()  # of an imported run: what its own tool made of it
+    condition: Condition | None = None  # only for a run of `tryouts speed`
+    reported: tuple[Figure, ...] = ()  # only for a run imported from another tool: that tool's own figures
+
+
+class StoredRun(NamedTuple):
+    id: int
+    candidate: int
+    task: int
+    started_at: float
+    info: RunInfo
+    options: RunOptions | None
 
 
 class StoredAttempt(NamedTuple):
-    """Enough of a stored attempt to decide whether it can stand."""
+    """The columns of a stored attempt that decide whether it can be reused."""
 
     id: int
     status: Status
@@ -70,7 +81,7 @@ class StoredAttempt(NamedTuple):
     longest_reply_tokens: int | None
     deadline_s: float | None
     wall_s: float | None
-    scored: bool  # whether it is the one that this task's score is of
+    scored: bool  # whether the task's current score belongs to this attempt
 
 
 class ScoreKey(NamedTuple):
@@ -82,30 +93,32 @@ class ScoreKey(NamedTuple):
 
 
 def unfinished_run(db: Database, candidate: int, task: int) -> Run | None:
-    query = "SELECT id FROM runs WHERE candidate = ? AND task = ? AND finished_at IS NULL ORDER BY id DESC"
-    row = db.execute(query, (candidate, task)).fetchone()
-    return Run(row[0], candidate, task) if row else None
+    query = "SELECT max(id) FROM runs WHERE candidate = ? AND task = ? AND finished_at IS NULL"
+    return Run(found, candidate, task) if (found := fetch_value(db, query, candidate, task)) else None
 
 
 def open_run(db: Database, candidate: int, task: int) -> Run:
-    """The unfinished run if there is one, or else a new one."""
+    """Return the candidate's unfinished run of the task, or start a new one."""
+    query = "INSERT INTO runs (candidate, task, started_at, record) VALUES (?, ?, ?, '{}') RETURNING id"
     with transaction(db):
         if run := unfinished_run(db, candidate, task):
             return run
-        added = db.execute(
-            "INSERT INTO runs (candidate, task, started_at, record) VALUES (?, ?, ?, '{}')",
-            (candidate, task, time.time()),
-        )
-        return Run(added.lastrowid or 0, candidate, task)
+        return Run(fetch_value(db, query, candidate, task, time.time()) or 0, candidate, task)
 
 
-def set_run_options(db: Database, run: Run, asked: RunOptions) -> None:
-    db.execute("UPDATE runs SET seed = ?, case_limit = ?, repeats = ?, planned = ? WHERE id = ?", (*asked, run.id))
+def set_run_options(db: Database, run: Run, options: RunOptions) -> None:
+    db.execute("UPDATE runs SET seed = ?, case_limit = ?, repeats = ?, planned = ? WHERE id = ?", (*options, run.id))
 
 
-def read_run_options(db: Database, candidate: int, task: int) -> list[RunOptions]:
-    query = "SELECT seed, case_limit, repeats, planned FROM runs WHERE candidate = ? AND task = ? AND planned"
-    return [RunOptions(*row) for row in db.execute(query, (candidate, task))]
+def update_run_info(db: Database, run: int, info: RunInfo) -> None:
+    """Store the fields that `info` sets, and keep the run's other fields."""
+    query = """UPDATE runs SET record = json_patch(record, ?), note = coalesce(?, note), has_figures = has_figures OR ?,
+        has_condition = has_condition OR ? WHERE id = ?"""
+    db.execute(query, (*run_info_columns(info), run))
+
+
+def run_info_columns(info: RunInfo) -> tuple[str, str | None, bool, bool]:
+    return as_json(info), info.note or None, bool(info.reported), info.condition is not None
 
 
 def finish_runs(db: Database, runs: Iterable[Run]) -> None:
@@ -113,32 +126,45 @@ def finish_runs(db: Database, runs: Iterable[Run]) -> None:
         db.executemany("UPDATE runs SET finished_at = ? WHERE id = ?", [(time.time(), run.id) for run in runs])
 
 
-def update_run_info(db: Database, run: int, circumstances: RunInfo) -> None:
-    """Those that are given take the place of earlier ones."""
-    db.execute("UPDATE runs SET record = json_patch(record, ?) WHERE id = ?", (as_json(circumstances), run))
+def read_runs(db: Database, candidate: int, task: int | None = None) -> list[StoredRun]:
+    """Return a candidate's runs of one task, or of all tasks, in the order in which they were stored."""
+    query = """SELECT id, task, started_at, record, seed, case_limit, repeats, planned FROM runs
+        WHERE candidate = ? AND task = coalesce(?, task) ORDER BY id"""
+    runs = []
+    for id, task_id, started_at, record, *columns in db.execute(query, (candidate, task)):
+        info, options = msgspec.json.decode(record, type=RunInfo), RunOptions(*columns)
+        runs.append(StoredRun(id, candidate, task_id, started_at, info, options if options.planned else None))
+    return runs
+
+
+def read_run_options(db: Database, candidate: int, task: int) -> list[RunOptions]:
+    return [run.options for run in read_runs(db, candidate, task) if run.options]
 
 
 def read_run_infos(db: Database, candidate: int) -> dict[int, RunInfo]:
-    """By run, the latest first."""
-    rows = db.execute("SELECT id, record FROM runs WHERE candidate = ? ORDER BY id DESC", (candidate,))
-    return {run: msgspec.json.decode(record, type=RunInfo) for run, record in rows}
+    """Return the info of each of a candidate's runs, by run id, the latest first."""
+    return {run.id: run.info for run in reversed(read_runs(db, candidate))}
 
 
 def reported_figures(db: Database, candidate: int, task: int) -> tuple[Figure, ...]:
-    """The latest of each name."""
-    rows = db.execute("SELECT record FROM runs WHERE candidate = ? AND task = ? ORDER BY started_at", (candidate, task))
-    runs = (msgspec.json.decode(record, type=RunInfo) for (record,) in rows)
-    return tuple({figure.name: figure for run in runs for figure in run.reported}.values())
+    """Return the figures that another tool reported for imported runs: the latest figure of each name."""
+    runs = sorted(read_runs(db, candidate, task), key=lambda run: run.started_at)
+    return tuple({figure.name: figure for run in runs for figure in run.info.reported}.values())
+
+
+def read_attempt(db: Database, id: int) -> Attempt:
+    [record] = db.execute("SELECT record FROM attempts WHERE id = ?", (id,)).fetchone()
+    return msgspec.json.decode(record, type=Attempt)
 
 
 def read_run_attempts(db: Database, candidate: int, run: int) -> dict[int, Attempt]:
-    """By repeat, for a run of one case. Warmups are left out."""
+    """Return the attempts of a run that has one case, by repeat, without warmups."""
     query = "SELECT repeat, record FROM attempts WHERE candidate = ? AND run = ? AND repeat >= 0 ORDER BY repeat"
     return {repeat: msgspec.json.decode(record, type=Attempt) for repeat, record in db.execute(query, (candidate, run))}
 
 
 def earlier_attempts(db: Database, run: Run, case: StoredCase, repeat: int, *, any_run: bool) -> list[StoredAttempt]:
-    """The latest first."""
+    """Return the candidate's attempts at this case and repeat, the latest first: from this run, or from `any_run`."""
     rows = db.execute(
         """SELECT id, status, max_tokens, longest_reply_tokens, deadline_s, wall_s,
             id IS (SELECT attempt FROM scores WHERE task = ?1 AND candidate = ?2 AND case_name = ?3 AND repeat = ?5)
@@ -159,15 +185,17 @@ def add_attempt(
     *,
     ended_at: float | None = None,
 ) -> int:
+    """Store an attempt and return its id. Unless it is a warmup, it becomes the one that counts, with `score`."""
     longest = max((call.output_tokens or call.chunks for call in attempt.calls), default=None)
     concurrency = max((call.concurrency for call in attempt.calls), default=None)
     ended_at = time.time() if ended_at is None else ended_at
     work = (run.candidate, case.case.id, case.hash, repeat, run.id, ended_at, attempt.shown_status)
     limits = (attempt.max_tokens, longest, attempt.deadline_s)
     speed = (attempt.wall_s, attempt.ttft_s, attempt.decode_tps, concurrency)
-    reply_crc = zlib.crc32(as_json((attempt.reply, attempt.reasoning, attempt.files)).encode())
+    reply_crc = zlib.crc32(msgspec.json.encode((attempt.reply, attempt.reasoning, attempt.files)))
+    profile = profile if isinstance(profile := attempt.solver.get("profile"), str) else None
+    values = (*work, *limits, *speed, reply_crc, as_json(attempt), attempt.machine, profile)  # in the table's order
     with transaction(db):
-        values = (*work, *limits, *speed, reply_crc, as_json(attempt))
         id = db.execute(f"INSERT INTO attempts VALUES (NULL{', ?' * len(values)})", values).lastrowid or 0
         if repeat != WARMUP:
             set_score(db, run, case, repeat, id, score)
@@ -176,28 +204,28 @@ def add_attempt(
 
 def set_score(db: Database, run: Run, case: StoredCase, repeat: int, attempt: int, score: Score = UNGRADED) -> None:
     """Make `attempt` the one that counts for this case and repeat."""
-    key = (run.candidate, run.task, case.case.id, repeat, case.id, attempt)
-    db.execute(
-        "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, *_graded(case.grading, score))
-    )
+    values = (run.candidate, run.task, case.case.id, repeat, case.id, attempt, *_score_columns(case.grading, score))
+    db.execute("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
 def update_score(db: Database, task: int, stale: ScoreKey, grading: str, score: Score) -> None:
-    """Does nothing if a later attempt has taken its place meanwhile."""
+    """Replace a score, unless a later attempt has taken the place of its attempt."""
     db.execute(
-        """UPDATE scores SET grading = ?, status = ?, value = ?, record = ?
+        """UPDATE scores SET grading = ?, status = ?, value = ?, record = ?, opinion = ?, failure = ?, has_parts = ?
         WHERE task = ? AND candidate = ? AND case_name = ? AND repeat = ? AND attempt = ?""",
-        (*_graded(grading, score), task, *stale[:4]),
+        (*_score_columns(grading, score), task, *stale[:4]),
     )
 
 
-def _graded(grading: str, score: Score) -> tuple[str | None, Status | None, float | None, str]:
-    again = score.status in ("error", "skipped") and grading != AS_SENT
-    return None if again else grading, score.status, score.value, as_json(score)
+def _score_columns(grading: str, score: Score) -> tuple[object, ...]:
+    """Return the columns from `grading` on. A score that failed gets no grading, so that it is graded again."""
+    graded_by = None if score.status in ("error", "skipped") and grading != AS_SENT else grading
+    opinion = next((mark for mark in score.marks if mark in OPINIONS), None)
+    return graded_by, score.status, score.value, as_json(score), opinion, score.failure, bool(score.parts)
 
 
 def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool = False) -> Iterator[ScoreKey]:
-    """Scores whose grader failed or has changed since."""
+    """Return the scores whose check failed or has changed, or with `everything`, all that can be graded again."""
     rows = db.execute(
         """SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id
         FROM scores s JOIN cases c ON c.id = s.case_id
@@ -206,9 +234,3 @@ def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool 
         (task, seed, everything, AS_SENT),
     )
     return map(ScoreKey._make, rows.fetchall())
-
-
-def read_attempt(db: Database, id: int) -> Attempt:
-    return msgspec.json.decode(
-        db.execute("SELECT record FROM attempts WHERE id = ?", (id,)).fetchone()[0], type=Attempt
-    )

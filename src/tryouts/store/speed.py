@@ -1,4 +1,4 @@
-"""The circumstances of runs, and what they show of a candidate's speed and memory."""
+"""Work out a candidate's speed and memory use from its runs."""
 
 from statistics import median
 
@@ -6,20 +6,22 @@ import msgspec
 
 from .candidates import read_candidate
 from .database import Database
-from .runs import read_run_infos
+from .results import RESULTS
+from .runs import RunInfo, read_runs
+from .tasks import stored_tasks
 
-SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
-_ENOUGH_TIMINGS = 1000
+SWEEP = "runtime-sweep"
+_MAX_TIMINGS = 1000  # attempts that are read of each task
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):
-    """What it takes to use a candidate. What was never measured is None."""
+    """A candidate's speed and memory use. What was never measured is None."""
 
-    decode_tps: float | None  # the median of single streams
-    timed_on: str | None  # the task that this speed is from
+    decode_tps: float | None  # the median over attempts that ran alone
+    timed_on: str | None  # the task that this speed comes from
     peak_ram_bytes: int | None
     peak_vram_bytes: int | None
-    vram_unknown: bool = False  # it ran beside a GPU, and neither the driver nor the runtime told what it took of that
+    vram_unknown: bool = False  # the machine has a GPU, but neither the driver nor the runtime reported its use
     handicap: str | None = None  # why its speed is withheld
 
     @property
@@ -28,34 +30,33 @@ class Cost(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def cost_of(db: Database, candidate: int) -> Cost:
-    """From `tryouts speed` with its defaults, which is the same work for all; else from the latest task that tells."""
-    rates: dict[str, list[float]] = {}
-    runs: dict[str, set[int]] = {}
+    """Return the speed and memory that `tryouts speed` measured with its defaults, or else the latest task's."""
+    tasks, runs = stored_tasks(db), {run.id: run for run in read_runs(db, candidate)}
+    best_first = sorted(runs.values(), key=lambda run: (_is_default_speed_run(run.info), run.id), reverse=True)
+    rates: dict[str, list[float]] = {}  # these three are by task name
+    metered_runs: dict[str, set[int]] = {}
     machines: dict[str, str | None] = {}
-    for task_id, task in db.execute(
-        """SELECT t.id, t.name FROM runs r JOIN tasks t ON t.id = r.task WHERE r.candidate = ?
-        GROUP BY t.id ORDER BY t.name = ? DESC, max(r.id) DESC""",
-        (candidate, SWEEP),
-    ).fetchall():
-        for run, rate, machine in db.execute(
-            """SELECT a.run, CASE a.concurrency WHEN 1 THEN a.decode_tps END, json_extract(a.record, '$.machine')
-            FROM scores s JOIN attempts a ON a.id = s.attempt WHERE s.task = ? AND s.candidate = ? LIMIT ?""",
-            (task_id, candidate, _ENOUGH_TIMINGS),
-        ):
-            runs.setdefault(task, set()).add(run)
-            if rate and machines.setdefault(task, machine) == machine:  # never pooled across hardware
-                rates.setdefault(task, []).append(rate)
-    known = read_run_infos(db, candidate)
-    by_task = ([known[run] for run in each if run in known and known[run].footprint.ram] for each in runs.values())
-    metered = next(filter(None, by_task), [])
-    footprints = [each.footprint for each in metered]
+    query = f"SELECT a.run, iif(a.concurrency = 1, a.decode_tps, NULL), a.machine {RESULTS} LIMIT {_MAX_TIMINGS}"
+    for task in dict.fromkeys(tasks[run.task] for run in best_first):
+        for run_id, rate, machine in db.execute(query, (task.id, candidate)):
+            if run_id in runs and runs[run_id].info.footprint.ram:
+                metered_runs.setdefault(task.name, set()).add(run_id)
+            if rate and machines.setdefault(task.name, machine) == machine:  # never pooled across machines
+                rates.setdefault(task.name, []).append(rate)
+    infos = [runs[id].info for id in next(iter(metered_runs.values()), ())]
     handicap = read_candidate(db, candidate).handicap
     timed_on = None if handicap else next(iter(rates), None)
     return Cost(
         decode_tps=median(rates[timed_on]) if timed_on else None,
         timed_on=timed_on,
-        peak_ram_bytes=max((each.ram.peak_bytes for each in footprints if each.ram), default=None),
-        peak_vram_bytes=max((each.vram.peak_bytes for each in footprints if each.vram), default=None),
-        vram_unknown=any(each.machine and each.machine.gpus and not each.footprint.vram for each in metered),
+        peak_ram_bytes=max((info.footprint.ram.peak_bytes for info in infos if info.footprint.ram), default=None),
+        peak_vram_bytes=max((info.footprint.vram.peak_bytes for info in infos if info.footprint.vram), default=None),
+        vram_unknown=any(info.machine and info.machine.gpus and not info.footprint.vram for info in infos),
         handicap=handicap,
     )
+
+
+def _is_default_speed_run(info: RunInfo) -> bool:
+    """Return whether a run timed one stream with no history and no cache, which is the same work for all."""
+    condition = info.condition
+    return condition is not None and (condition.concurrency, condition.depth, condition.cache) == (1, 0, "cold")

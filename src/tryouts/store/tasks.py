@@ -1,4 +1,4 @@
-"""The tasks, suites and cases in a store."""
+"""Read and write the tasks, suites and cases in a store."""
 
 import itertools
 import time
@@ -10,7 +10,7 @@ import msgspec
 from ..errors import unknown
 from ..records import Case, Suite, Task
 from ..records.names import Names, listed, split_parameters
-from .database import Database, as_json, transaction
+from .database import Database, as_json, fetch_value, transaction
 
 
 class StoredTask(msgspec.Struct, frozen=True):
@@ -19,117 +19,121 @@ class StoredTask(msgspec.Struct, frozen=True):
     version: str
     source: str  # empty for an imported task, which is never loaded
     title: str
-    label: str  # its name; of several versions, all but the latest used are NAME@VERSION
+    label: str  # its name; where it has several versions, all but the last used are NAME@VERSION
 
 
 class StoredCase(msgspec.Struct, frozen=True, gc=False):
     id: int
     hash: str
-    grading: str
+    grading: str  # a digest of how it is graded
     case: Case
 
 
 def add_task(db: Database, task: Task) -> int:
+    """Add or update this version of a task, and return its id."""
+    query = """INSERT INTO tasks (name, version, source, title, used_at) VALUES (?1, ?2, ?3, ?4, ?5)
+        ON CONFLICT DO UPDATE SET source = ?3, title = ?4, used_at = ?5 RETURNING id"""
     with transaction(db):
-        name = _name_for(db, task)
-        row = db.execute(
-            """INSERT INTO tasks (name, version, source, title, used_at) VALUES (?1, ?2, ?3, ?4, ?5)
-            ON CONFLICT DO UPDATE SET source = ?3, title = ?4, used_at = ?5 RETURNING id""",
-            (name, task.version, task.source, task.title, time.time()),
-        ).fetchall()
-    return int(row[0][0])
+        return fetch_value(db, query, _stored_name(db, task), task.version, task.source, task.title, time.time()) or 0
 
 
 def task_id(db: Database, task: Task) -> int | None:
-    row = db.execute(
-        "SELECT id FROM tasks WHERE name = ? AND version = ?", (_name_for(db, task), task.version)
-    ).fetchone()
-    return row[0] if row else None
+    return find_task(db, _stored_name(db, task), task.version)
 
 
-def _name_for(db: Database, task: Task) -> str:
-    """Two files of one name are two tasks, but a file that has moved is still the same one."""
-    sources = dict(db.execute("SELECT name, source FROM tasks ORDER BY used_at"))
-    if own := [name for name, source in sources.items() if source == task.source and name.startswith(task.id)]:
-        return str(own[0])
+def find_task(db: Database, name: str, version: str) -> int | None:
+    return fetch_value(db, "SELECT id FROM tasks WHERE name = ? AND version = ?", name, version)
+
+
+def _stored_name(db: Database, task: Task) -> str:
+    """Return the task's name in the store. A second file of one name gets NAME-2, unless the first has moved."""
+    sources: dict[str, str] = dict(db.execute("SELECT name, source FROM tasks ORDER BY used_at"))
+    own = [name for name, source in sources.items() if source == task.source and name.startswith(task.id)]
     names = itertools.chain([task.id], (f"{task.id}-{number}" for number in itertools.count(2)))
-    return next(name for name in names if name not in sources or _is_gone(sources[name]))
+    return own[0] if own else next(name for name in names if name not in sources or _is_missing_file(sources[name]))
 
 
-def _is_gone(source: str) -> bool:
+def _is_missing_file(source: str) -> bool:
     return Path(source).is_absolute() and not Path(split_parameters(source)[0]).exists()
 
 
 def add_cases(
     db: Database, id: int, task: Task, wanted: Sequence[Case], grading: Callable[[Case], str]
 ) -> list[StoredCase]:
-    """Store the `wanted` cases, and bring those stored before up to date with the task. Returns `wanted`, in order."""
+    """Store the `wanted` cases and return them in order. Cases stored earlier are updated to match the task."""
     with transaction(db):
-        _refresh(db, id, task, grading)
-        return [_add_case(db, id, task, case, grading(case)) for case in wanted]
+        _update_cases(db, id, task, grading)
+        return [add_case(db, id, case, case.content_hash(task.defaults), grading(case), task.seed) for case in wanted]
 
 
-def _add_case(db: Database, id: int, task: Task, case: Case, grading: str) -> StoredCase:
-    key = (id, case.id, content_hash := case.content_hash(task.defaults))
-    if known := db.execute("SELECT id FROM cases WHERE task = ? AND name = ? AND hash = ?", key).fetchone():
-        return StoredCase(known[0], content_hash, grading, case)
+def add_case(db: Database, task: int, case: Case, hash: str, grading: str, seed: int | None) -> StoredCase:
+    """Store one case, unless the task already has a case with its id and hash."""
+    if known := fetch_value(db, "SELECT id FROM cases WHERE task = ? AND name = ? AND hash = ?", task, case.id, hash):
+        return StoredCase(known, hash, grading, case)
     added = db.execute(
-        """INSERT INTO cases (task, name, hash, seed, grading, weight, group_name, record)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-        (*key, task.seed, grading, case.weight, case.group, _record(case)),
+        """INSERT INTO cases (task, name, hash, seed, grading, weight, group_name, has_tags, record)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (task, case.id, hash, seed, grading, case.weight, case.group, bool(case.tags), _case_record(case)),
     )
-    return StoredCase(added.lastrowid or 0, content_hash, grading, case)
+    return StoredCase(added.lastrowid or 0, hash, grading, case)
 
 
-def _refresh(db: Database, id: int, task: Task, grading: Callable[[Case], str]) -> None:
+def restore_case_text(db: Database, stored: StoredCase) -> None:
+    """Replace a case's record if this one is longer. An imported case may first arrive without its prompt."""
+    query = "UPDATE cases SET record = ?1, has_tags = ?2 WHERE id = ?3 AND length(?1) > length(record)"
+    db.execute(query, (_case_record(stored.case), bool(stored.case.tags), stored.id))
+
+
+def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], str]) -> None:
+    """Retire the stored cases that the task has lost or reworded, and update the grading and details of the rest."""
     cases = {case.id: case for case in task.cases}
     retired, changed = [], []
     query = "SELECT id, name, hash, grading, retired, record FROM cases WHERE task = ? AND seed IS ?"
     for case_id, name, content_hash, *stored in db.execute(query, (id, task.seed)):
         if (case := cases.get(name)) is None or case.content_hash(task.defaults) != content_hash:
             retired.append((case_id,))
-        elif stored != (current := [grading(case), 0, _record(case)]):
-            changed.append((*current, case.weight, case.group, case_id))
+        elif stored != (current := [grading(case), 0, _case_record(case)]):
+            changed.append((*current, case.weight, case.group, bool(case.tags), case_id))
     db.executemany("UPDATE cases SET retired = 1 WHERE id = ? AND NOT retired", retired)
-    db.executemany(
-        "UPDATE cases SET grading = ?, retired = ?, record = ?, weight = ?, group_name = ? WHERE id = ?", changed
+    query = (
+        "UPDATE cases SET grading = ?, retired = ?, record = ?, weight = ?, group_name = ?, has_tags = ? WHERE id = ?"
     )
+    db.executemany(query, changed)
 
 
-def _record(case: Case) -> str:
-    """What a reader needs. Grading loads the task again, so a store holds no code and no hidden tests."""
+def _case_record(case: Case) -> str:
+    """Return the case as JSON, without its code and hidden tests. Grading gets those by loading the task again."""
     return as_json(msgspec.structs.replace(case, check=None, data=None, reference=None, workspace=None))
 
 
 def stored_tasks(db: Database) -> dict[int, StoredTask]:
     found: dict[int, StoredTask] = {}
     names = set()
-    for id, name, version, *rest in db.execute(
-        "SELECT id, name, version, source, title FROM tasks ORDER BY used_at DESC"
-    ):
-        found[id] = StoredTask(id, name, version, rest[0], rest[1], f"{name}@{version}" if name in names else name)
+    query = "SELECT id, name, version, source, title FROM tasks ORDER BY used_at DESC"
+    for id, name, version, source, title in db.execute(query):
+        found[id] = StoredTask(id, name, version, source, title, f"{name}@{version}" if name in names else name)
         names.add(name)
     return dict(sorted(found.items()))
 
 
 def select_tasks(db: Database, labels: Names = ()) -> list[StoredTask]:
-    """Those with these labels or paths, or in these suites; all where none is given."""
+    """Return the tasks with these labels or paths, or in these suites, or all tasks if no label is given."""
     stored, suites = list(stored_tasks(db).values()), stored_suites(db)
-    known = {each.source: each for each in sorted(stored, key=lambda each: each.label == each.name)}
-    known |= {each.label: each for each in stored}
+    known = {task.source: task for task in sorted(stored, key=lambda task: task.label == task.name)}
+    known |= {task.label: task for task in stored}
     chosen = []
     for label in listed(labels):
         if label in suites:
             chosen += [known[name] for name in suites[label].tasks if name in known]
-        elif task := known.get(label) or known.get(str(Path(label).resolve())):
-            chosen.append(task)
+        elif found := known.get(label) or known.get(str(Path(label).resolve())):
+            chosen.append(found)
         else:
-            raise unknown("Task in the store", label, [*(each.label for each in stored), *suites])
+            raise unknown("task in the store", label, [*(task.label for task in stored), *suites])
     return list(dict.fromkeys(chosen)) if labels else stored
 
 
 def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
-    """Each after the name of its task."""
+    """Return the task's name and the case for each of these stored case ids."""
     query = "SELECT t.name, c.record FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
     rows = (db.execute(query, (id,)).fetchone() for id in ids)
     return [(task, msgspec.json.decode(record, type=Case)) for task, record in rows]

@@ -1,1 +1,1 @@
-"""Readers of other tools' results, one file a tool."""
+"""Readers of other tools' results, one module for each format."""

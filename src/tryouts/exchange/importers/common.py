@@ -1,4 +1,4 @@
-"""What the readers share: from another tool's run to ours."""
+"""Helpers that turn another tool's run into the records of a bundle."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,56 +9,51 @@ from msgspec.structs import replace
 from ...records import Attempt, Candidate, Case, Figure, Json, Provenance, Score, ServerInfo, Settings, digest
 from ...store.runs import RunInfo
 from ...util.secret import without_keys
-from ..bundle_schema import MAX_NAME, Sent, SentAttempt, SentCase, SentRun, SentTask
+from ..bundle_schema import MAX_NAME, BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask
 
 
-class Tried(NamedTuple):
+class ImportedAttempt(NamedTuple):
     case: Case
     repeat: int
     attempt: Attempt
     score: Score
 
 
-def candidate_of(provenance: Provenance, served: ServerInfo, settings: Json | None = None) -> Candidate:
+def imported_candidate(provenance: Provenance, served: ServerInfo, settings: Json | None = None) -> Candidate:
     extra = without_keys({name: value for name, value in (settings or {}).items() if value is not None})
     name = served.model[-MAX_NAME:] or "unknown"
     return Candidate(source="", name=name, settings=Settings(extra=extra or None), served=served, provenance=provenance)
 
 
-def sent_run(
+def single_run(
     candidate: Candidate,
     identity: object,
     task: tuple[str, str],
     when: float,
-    circumstances: RunInfo,
-    tried: Sequence[Tried],
-) -> Sent:
-    """Runs are of one candidate where its record and `identity` are the same. `task` is a name and a version.
+    info: RunInfo,
+    attempts: Sequence[ImportedAttempt],
+) -> BundleResults:
+    """Return the results of one run of `task`, which is a name and a version.
 
-    The candidate's `variant` only ends its name, to tell it from others of the same model.
+    Runs with equal `candidate` and `identity` get the same candidate id. The `variant` is only appended to the name.
     """
     assert candidate.provenance
     id = digest(candidate.provenance.tool, replace(candidate, provenance=None, variant=""), identity)
     candidate = replace(candidate, name=(candidate.name + candidate.variant)[:MAX_NAME])
-    cases = {each.case.id: each.case for each in tried}
-    places = {name: place for place, name in enumerate(cases)}
-    attempts = [
-        SentAttempt(
-            case=places[case.id],
-            repeat=repeat,
-            ended_at=when,
-            attempt=attempt,
-            score=replace(score, status=attempt.status),
-        )
-        for case, repeat, attempt, score in tried
-    ]
-    run = SentRun(candidate=id, started_at=when, circumstances=circumstances, attempts=attempts)
-    hashed = [SentCase(case, digest(task[0], case.messages, case.expected)) for case in cases.values()]
-    return Sent(candidates={id: candidate}, tasks=[SentTask(name=task[0], version=task[1], cases=hashed, runs=[run])])
+    cases = {attempt.case.id: attempt.case for attempt in attempts}
+    indexes = {name: index for index, name in enumerate(cases)}
+    run = BundleRun(candidate=id, started_at=when, info=info)
+    for case, repeat, attempt, score in attempts:
+        score = replace(score, status=attempt.status)
+        result = BundleAttempt(case=indexes[case.id], repeat=repeat, ended_at=when, attempt=attempt, score=score)
+        run.attempts.append(result)
+    hashed = [BundleCase(case, digest(task[0], case.messages, case.expected)) for case in cases.values()]
+    tasks = [BundleTask(name=task[0], version=task[1], cases=hashed, runs=[run])]
+    return BundleResults(candidates={id: candidate}, tasks=tasks)
 
 
-def reported(name: str, value: float, error: object, *, is_share: bool) -> Figure:
-    """A tool's own result, with the 95% interval that its standard error gives."""
+def reported_figure(name: str, value: float, error: object, *, is_share: bool) -> Figure:
+    """Return a tool's own result as a figure, with the 95% interval that its standard error gives."""
     figure = Figure(name, value, unit=None if is_share else "")
     if not isinstance(error, int | float) or error <= 0:
         return figure
@@ -67,7 +62,7 @@ def reported(name: str, value: float, error: object, *, is_share: bool) -> Figur
 
 
 def unix_time(text: str | None) -> float:
-    """0 where there is no date."""
+    """Parse an ISO date, as UTC if it has no time zone. Return 0 if it is missing or invalid."""
     try:
         moment = datetime.fromisoformat(text or "")
     except ValueError:
@@ -75,6 +70,6 @@ def unix_time(text: str | None) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def share(value: object) -> float | None:
-    """A number that can stand as a score."""
+def as_score(value: object) -> float | None:
+    """Return `value` if it is a number from 0 to 1, and otherwise None."""
     return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
