@@ -9,13 +9,13 @@ from ..errors import UsageError, unknown
 from ..models.llama.limits import BETTER_BUILD
 from ..progress import Progress
 from ..store.database import Database
-from ..store.speed import SWEEP, Cost, cost_of
+from ..store.speed import Cost, cost_of
 from ..tasks.catalog import Catalog
 from ..util.units import gigabytes
 from .candidate_run import CandidateRun, take_turns
 from .job import Job
 from .run import select_all
-from .sweep import Sweep
+from .sweep import SWEEP, Sweep
 
 Preference = Literal["speed", "memory"]
 

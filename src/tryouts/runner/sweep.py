@@ -30,7 +30,6 @@ from ..store.runs import (
     unfinished_run,
     update_run_info,
 )
-from ..store.speed import SWEEP
 from ..store.tasks import StoredCase
 from ..util.event_loop import run_sync
 from .candidate_run import CandidateRun, entrants_of, take_turns
@@ -40,6 +39,7 @@ from .plan import Selection
 from .run import check_running_servers, select_all
 from .scheduler import metered
 
+SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
 PROMPTS = ("short", "medium", "long")
 _AXES = ("prompts", "depth", "cache", "concurrency")
 

@@ -10,7 +10,6 @@ from .results import RESULTS
 from .runs import RunInfo, read_runs
 from .tasks import stored_tasks
 
-SWEEP = "runtime-sweep"
 _MAX_TIMINGS = 1000  # attempts that are read of each task
 
 
