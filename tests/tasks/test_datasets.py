@@ -104,7 +104,7 @@ def test_a_gated_data_set_asks_for_a_token_once(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
     monkeypatch.setattr("getpass.getpass", lambda _: "hf_madeUp")
     for stream in ("stdin", "stderr"):
-        monkeypatch.setattr(f"sys.{stream}", SimpleNamespace(isatty=lambda: True, write=len))
+        monkeypatch.setattr(f"sys.{stream}", SimpleNamespace(isatty=lambda: True, write=len, flush=lambda: None))
 
     with pytest.raises(tryouts.Unavailable, match="Accept its terms"):
         tryouts.Catalog().load("gsm8k")

@@ -181,13 +181,15 @@ def test_a_command_that_the_changed_code_ends_early_does_not_pass():
 def test_a_test_command_is_read_as_its_runner_and_needs_no_package_manager(command, runner, words):
     scripts = {"test": "npm run unit", "unit": "jest src", "all": "npx eslint . && npm test"}
 
-    check, _ = runners.test_runner({"package.json": json.dumps({"scripts": scripts})}, command)
+    check, _ = runners.detect_test_runner({"package.json": json.dumps({"scripts": scripts})}, command)
 
     assert (check.runner, " ".join(check.command)) == (runner, words)
 
 
 def test_a_linter_in_the_test_script_is_left_out():
-    check, _ = runners.test_runner({"package.json": '{"scripts": {"test": "xo && ava && tsd"}}', "test.js": ""}, None)
+    check, _ = runners.detect_test_runner(
+        {"package.json": '{"scripts": {"test": "xo && ava && tsd"}}', "test.js": ""}, None
+    )
 
     assert check.command == ("ava",)
 
@@ -222,7 +224,7 @@ def test_a_faulty_manifest_is_refused(text):
 
 
 def test_too_large_a_repository_is_refused(monkeypatch):
-    monkeypatch.setattr("tryouts.tasks.from_repo.git._MOST_FILES", 1)
+    monkeypatch.setattr("tryouts.tasks.from_repo.git._MAX_FILES", 1)
     with pytest.raises(tryouts.UsageError, match="Give a folder inside it"):
         tryouts.from_repo(commit("shop", {"shop.py": SHOP, "test_shop.py": TESTS}))
 

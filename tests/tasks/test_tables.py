@@ -230,7 +230,7 @@ def test_options_are_trimmed_and_lettered_for_each_row():
         (
             '{"prompt": "a", "check": {"kind": "composite", "parts": 5}}',
             "q.jsonl",
-            "expected a list, but found a whole number",
+            "Expected `array`, got `int`",
         ),
         ("prompt,expected,check\na,|,keywords\n", "q.csv", "at least one keyword"),
         ("prompt,expected,weight\na,1,inf\n", "q.csv", "weight"),

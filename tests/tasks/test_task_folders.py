@@ -108,10 +108,27 @@ def test_a_folder_of_tasks_may_hold_other_files_but_no_id_twice(table):
         tryouts.Catalog("tasks").list()
 
 
-@pytest.mark.parametrize("manifest", ["a" + ".a" * 50_000 + " = 1", "a = " + "[" * 50_000], ids=["key", "array"])
-def test_a_manifest_that_is_nested_without_end_is_refused(manifest):
-    with pytest.raises(tryouts.UsageError, match=r"more than 100 parts|nested too deeply"):
-        tryouts.Catalog().load(folder(manifest))
+def test_a_manifest_that_is_nested_without_end_is_refused():
+    with pytest.raises(tryouts.UsageError, match="nested too deeply"):
+        tryouts.Catalog().load(folder("a = " + "[" * 50_000))
+
+
+def test_a_task_that_builds_in_a_clone_must_ask_for_the_network_and_credentials():
+    code = "from tryouts import *\ndef cases():\n"
+    code += "    yield Case(id='1', messages=[Message('user', 'Build')], workspace=Clone(source='.', commit='3dc54f8'))"
+
+    with pytest.raises(tryouts.UsageError, match="must say so"):
+        tryouts.Catalog().load(folder('solver = "one-shot"', task_py=code))
+    assert tryouts.Catalog().load(folder('solver = "one-shot"\nneeds = ["network", "credentials"]')).cases
+
+
+def test_a_table_is_found_without_listing_other_tasks_or_reading_suites(table, monkeypatch):
+    for name in ("built_in_folders", "plugins", "LIBRARY"):
+        monkeypatch.setattr(f"tryouts.tasks.catalog.{name}", None)
+    table([("a", "1")], "quiz.csv")
+    catalog = tryouts.Catalog()
+
+    assert [catalog.load(name).id for name in catalog.members("quiz.csv")] == ["quiz"]
 
 
 def test_only_a_task_that_is_named_has_its_costly_cases_built(cli):
@@ -143,9 +160,9 @@ def test_a_fault_in_a_task_s_code_names_its_line(cli):
     ("manifest", "words"),
     [
         ("repets = 2", ["no key named 'repets'", "repeats"]),
-        ('[[cases]]\nprompt = "a"\n[[cases]]\npromt = "b"', ["in cases (number 2), there is no key", "prompt"]),
-        ("[defaults]\ntemprature = 1", ["in defaults, there is no key named 'temprature'", "temperature"]),
-        ('repeats = "many"', ["in repeats, expected a whole number, but found text"]),
+        ('[[cases]]\nprompt = "a"\n[[cases]]\npromt = "b"', ["in cases (number 2): There is no key", "prompt"]),
+        ("[defaults]\ntemprature = 1", ["in defaults: There is no key named 'temprature'", "temperature"]),
+        ('repeats = "many"', ["task.toml", "Expected `int`, got `str`", "repeats", "Correct the file"]),
         ('cases = "C:\\Users\\me\\q.csv"', ["line 1", "single quotes"]),
     ],
 )

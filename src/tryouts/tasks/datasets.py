@@ -21,14 +21,14 @@ T = TypeVar("T")
 _REVISION = "revision"
 
 
-class Copy(msgspec.Struct, frozen=True):
-    """A data set on this machine, as JSON Lines."""
+class DataFiles(msgspec.Struct, frozen=True):
+    """A data set's JSON Lines files on this machine."""
 
     origin: str  # REPO@REVISION, or a digest of the files where they are the user's
     paths: dict[str, Path]
 
     def rows(self, shape: type[T], name: str | None = None) -> list[T]:
-        """Of the file `name`; by default, of the only one."""
+        """Read each line of the file `name`, by default the first file, as the type `shape`."""
         path = self.paths[name or next(iter(self.paths))]
         try:
             with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
@@ -44,25 +44,26 @@ class DataSet(msgspec.Struct, frozen=True):
     repo: str
     files: dict[str, str]  # the Hub's Parquet or JSON Lines files, by their names under TRYOUTS_DATA
 
-    def open(self) -> Copy:
+    def open(self) -> DataFiles:
+        """Return the files in `TRYOUTS_DATA` if that is set, and otherwise download them on first use."""
         if not (folder := offline_folder()):
-            return self._downloaded()
+            return self._open_cached()
         paths = {name: _offline_file(folder, name) for name in self.files}
         contents = digest([hashlib.sha256(read_bytes(path)).hexdigest() for path in paths.values()])
-        return Copy(f"{self.repo}@offline-{contents[:12]}", paths)
+        return DataFiles(f"{self.repo}@offline-{contents[:12]}", paths)
 
-    def _downloaded(self) -> Copy:
-        """The first download is kept, so that a run resumes offline, and on the revision that it began with."""
+    def _open_cached(self) -> DataFiles:
+        """Return the cached files, downloading them only once, so that a run resumes offline and on one revision."""
         folder = cache_dir("datasets") / f"{self.repo.replace('/', '--')}-{digest(self.files)[:8]}"
         paths = {name: folder / name.removesuffix(".gz") for name in self.files}
         with build_once(folder) as needed:
             if needed:
                 notify(f"Downloading {self.repo} from the Hugging Face Hub (once) ...")
-                (folder / _REVISION).write_text(self._fetch(paths))
-        return Copy(f"{self.repo}@{(folder / _REVISION).read_text()}", paths)
+                (folder / _REVISION).write_text(self._download(paths))
+        return DataFiles(f"{self.repo}@{(folder / _REVISION).read_text()}", paths)
 
-    def _fetch(self, paths: dict[str, Path]) -> str:
-        """Returns the revision."""
+    def _download(self, paths: dict[str, Path]) -> str:
+        """Download the files, write them to `paths` as JSON Lines, and return the revision."""
         from ..models.hub import download
 
         try:
@@ -70,7 +71,7 @@ class DataSet(msgspec.Struct, frozen=True):
                 snapshot = download(self.repo, [*self.files.values()], "dataset", scratch)
                 for name, remote in self.files.items():
                     paths[name].parent.mkdir(parents=True, exist_ok=True)
-                    paths[name].write_bytes(_json_lines(snapshot / remote))
+                    paths[name].write_bytes(_as_json_lines(snapshot / remote))
                 return snapshot.name
         except TryoutsError as error:
             cause = str(error)
@@ -80,6 +81,7 @@ class DataSet(msgspec.Struct, frozen=True):
 
 
 def offline_folder() -> Path | None:
+    """Return the folder that `TRYOUTS_DATA` names, or None if it is not set."""
     if not (name := os.environ.get("TRYOUTS_DATA")):
         return None
     if not (folder := Path(name).expanduser()).is_dir():
@@ -88,6 +90,7 @@ def offline_folder() -> Path | None:
 
 
 def _offline_file(folder: Path, name: str) -> Path:
+    """Find the file `name` in `folder`, either plain or compressed by gzip."""
     plain = folder / name.removesuffix(".gz")
     for path in (plain, plain.with_name(f"{plain.name}.gz")):
         if path.is_file():
@@ -95,17 +98,11 @@ def _offline_file(folder: Path, name: str) -> Path:
     raise Unavailable(f"TRYOUTS_DATA holds no {name}. Put it in {folder}, or unset TRYOUTS_DATA to download it.")
 
 
-def _json_lines(file: Path) -> bytes:
-    """Raises ValueError for anything else, so that a proxy's error page is never kept as the data."""
-    data = file.read_bytes()
-    if file.suffix != ".parquet":
-        msgspec.json.Decoder(dict).decode_lines(data)
-        return data
-    if not data.endswith(b"PAR1"):  # the reader would panic
-        raise ValueError(f"{file.name} is not a Parquet file")
-    from arro3.io import read_parquet
+def _as_json_lines(file: Path) -> bytes:
+    """Return a Parquet or JSON Lines file as JSON Lines. Anything else raises, so an error page is never cached."""
+    if file.suffix == ".parquet":
+        import carquet
 
-    table = read_parquet(file).read_all()
-    columns = [column.to_pylist() for column in table.columns]
-    rows = [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
-    return msgspec.json.Encoder().encode_lines(rows)
+        return msgspec.json.Encoder().encode_lines(carquet.read_table(file).to_pylist())
+    msgspec.json.Decoder(dict).decode_lines(data := file.read_bytes())
+    return data

@@ -1,16 +1,16 @@
-"""What one reply is shown of a file that it has to change."""
+"""Choose which parts of a file to show to a model that must change it in one reply."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import groupby
 
-_WHOLE_LINES = 400
+_MAX_WHOLE_FILE_LINES = 400
 _BLOCK_LINES = 100
 _MARGIN_LINES = 20
 
 
 def changed_spans(before: str, after: str) -> list[tuple[range, range]]:
-    """Each change, as its lines in the one text and in the other, counted from 0."""
+    """Return each change as its range of lines in `before` and in `after`, counted from 0."""
     old, new = before.split("\n"), after.split("\n")
     same = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
     steps = SequenceMatcher(None, old[same:], new[same:]).get_opcodes()
@@ -18,8 +18,8 @@ def changed_spans(before: str, after: str) -> list[tuple[range, range]]:
 
 
 def excerpts(name: str, text: str, spans: list[range]) -> Iterator[str]:
-    """A short file whole. Of a long one, fixed blocks, so that the middle of an excerpt tells nothing."""
-    if text.count("\n") <= _WHOLE_LINES:
+    """Yield NAME for a short file, else NAME:FIRST-LAST around `spans`, in fixed blocks that do not give them away."""
+    if text.count("\n") <= _MAX_WHOLE_FILE_LINES:
         yield name
         return
     near = (range(max(0, span.start - _MARGIN_LINES), span.stop + _MARGIN_LINES) for span in spans)
@@ -30,5 +30,5 @@ def excerpts(name: str, text: str, spans: list[range]) -> Iterator[str]:
 
 
 def around_changes(name: str, before: str, after: str) -> Iterator[str]:
-    """The excerpts of `before` that hold all that `after` changes."""
+    """Yield the excerpts of `before`, as NAME or NAME:FIRST-LAST, that hold every line which `after` changes."""
     return excerpts(name, before, [old for old, _ in changed_spans(before, after)])

@@ -1,7 +1,6 @@
-"""A task folder: `task.toml`, its cases, and perhaps a `task.py`."""
+"""Load a task folder: its `task.toml`, its cases, and its `task.py` if it has one."""
 
 import hashlib
-import importlib
 import importlib.machinery
 import importlib.util
 import inspect
@@ -24,37 +23,35 @@ from ..checks.kinds import CheckKinds, infer_check
 from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S
+from ..sandbox.clones import Clone
 from ..util.plugins import defined_in
 from ..util.text import as_text, read_text, read_toml
-from .rows import MAX_CASES, CaseRow, Shared, row_cases, table_cases
+from .rows import MAX_CASES, CaseRow, RowDefaults, row_cases, table_cases, with_system_prompt
 
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
 KIT = LIBRARY.with_name("kit")
-NAME = r"^\w[\w.-]*$"
+ID_PATTERN = r"^\w[\w.-]*$"
 _KIT_IMPORT = re.compile(rb"tryouts\.kit\b|from tryouts import .*\bkit\b")
 _RELATIVE_IMPORT = re.compile(r"^ *from (\.+)(\w*)[\w.]* import (.*)", re.MULTILINE)
 
 Figures = Callable[[Sequence[Row]], Iterable[Figure]]
+Permission = Literal["network", "credentials"]
 
 
 class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """The `task.toml` of a tryouts task folder."""
 
-    id: Annotated[str, Meta(pattern=NAME, description="By default, the folder's name.")] | None = None
+    id: Annotated[str, Meta(pattern=ID_PATTERN, description="By default, the folder's name.")] | None = None
     version: Annotated[str | int, Meta(description="Results of other versions are kept apart.")] = "1"
     title: str = ""
     description: str = ""
-    cases: Annotated[
-        str | list[CaseRow], Meta(description="A table's file name, or rows. Else task.py makes them.")
-    ] = []
+    cases: Annotated[str | list[CaseRow], Meta(description="A table's file name, or rows; by default, task.py's.")] = []
     check: Annotated[str | Json, Meta(description="The check of rows that name none.")] | None = None
     system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
     response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
     solver: Annotated[str, Meta(description="chat, agent or one-shot. By default, what suits the cases.")] | None = None
-    needs: Annotated[
-        tuple[Literal["network", "credentials"], ...], Meta(description="What the user must grant with --allow.")
-    ] = ()
+    needs: Annotated[tuple[Permission, ...], Meta(description="What the user must grant with --allow.")] = ()
     warmups: Annotated[int, Meta(ge=0, description="Calls that are made first and never counted.")] = 0
     repeats: Annotated[int, Meta(ge=1, description="Attempts at each case.")] = 1
     floor: Annotated[float, Meta(ge=0, lt=1, description="The most that doing nothing may score.")] = 0.0
@@ -64,8 +61,8 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 @cache
 def built_in_folders() -> dict[str, Path]:
-    """By id. A folder is named as its id with underscores, which spares reading every manifest."""
-    return {each.parent.name.replace("_", "-"): each.parent for each in LIBRARY.glob(f"*/{MANIFEST}")}
+    """Return the built-in task folders by id. A folder's name is its id with underscores, so no manifest is read."""
+    return {path.parent.name.replace("_", "-"): path.parent for path in LIBRARY.glob(f"*/{MANIFEST}")}
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -76,36 +73,31 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
-    manifest, code = read_manifest(folder), _import_code(folder)
-    name = str(manifest.id)
+def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = None) -> Task:
+    """Load the task in `folder`. `overrides` replace its default parameters, and `name` replaces its id."""
+    manifest, code = read_manifest(folder), _import_task_py(folder)
+    name = name or str(manifest.id)
     if unknown := overrides.keys() - manifest.parameters.keys():
         known = ", ".join(manifest.parameters) or "none"
         raise UsageError(f"{name} has no parameter {unknown.pop()!r}. Its parameters are: {known}.")
-    changed = ",".join(
-        f"{key}={as_text(value)}" for key, value in sorted(overrides.items()) if value != manifest.parameters[key]
-    )
-    suffix = f":{changed}" if changed else ""
+    changed = [f"{key}={as_text(new)}" for key, new in sorted(overrides.items()) if new != manifest.parameters[key]]
+    suffix = ":" + ",".join(changed) if changed else ""
     parameters = manifest.parameters | overrides
-    shared = Shared(
-        CheckKinds(defined_in(code, Check) if code else ()),
-        manifest.check,
-        manifest.system,
-        _schema(folder, manifest),
-        folder,
-    )
+    kinds = CheckKinds(defined_in(code, Check) if code else ())
+    defaults = RowDefaults(kinds, manifest.check, manifest.system, _response_schema(folder, manifest), folder)
     seeded, notes = False, tuple[str, ...]()
     if isinstance(manifest.cases, str):
-        cases, notes = table_cases(folder / manifest.cases, shared)
+        cases, notes = table_cases(folder / manifest.cases, defaults)
     elif manifest.cases or not (code and hasattr(code, "cases")):
-        cases, notes = row_cases(f"{folder / MANIFEST}, case", list(enumerate(manifest.cases, 1)), shared)
+        cases, notes = row_cases(f"{folder / MANIFEST}, case", list(enumerate(manifest.cases, 1)), defaults)
     else:
         seeded = "seed" in inspect.signature(code.cases).parameters
-        with _users_code(folder):
+        with _reporting_errors(folder):
             generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
-            cases = _completed(list(islice(generated, MAX_CASES + 1)), shared, f"s{seed}-" if seeded else "")
-    solver = manifest.solver or _usual_solver(cases)
-    if (solver == "one-shot" or manifest.needs) and {*manifest.needs} != {"network", "credentials"}:
+            cases = _complete_cases(list(islice(generated, MAX_CASES + 1)), defaults, f"s{seed}-" if seeded else "")
+    solver = manifest.solver or default_solver(cases)
+    is_unconfined = manifest.needs or any(isinstance(case.workspace, Clone) for case in cases)
+    if is_unconfined and {*manifest.needs} != {"network", "credentials"}:
         raise UsageError(f'{name} runs outside the sandbox, and must say so: needs = ["network", "credentials"].')
     return Task(
         id=name + suffix,
@@ -128,32 +120,34 @@ def load_folder(folder: Path, seed: int, overrides: Json) -> Task:
     )
 
 
-def _usual_solver(cases: Sequence[Case]) -> str:
+def default_solver(cases: Sequence[Case]) -> str:
+    """Return the name of the solver that suits the cases' workspaces."""
     if any(isinstance(case.workspace, Repository) for case in cases):
         return "repository"
     return "agent" if any(case.workspace for case in cases) else "chat"
 
 
 def prepare_folder(folder: Path, source: Path | None) -> None:
-    """Fetch what the task needs, by the `prepare(source)` of its task.py, if it has one."""
-    if prepare := getattr(_import_code(folder), "prepare", None):
-        with _users_code(folder):
+    """Call `prepare(source)` of the folder's task.py, if it has one, to download what the task needs."""
+    if prepare := getattr(_import_task_py(folder), "prepare", None):
+        with _reporting_errors(folder):
             prepare(source)
 
 
 def folder_figures(folder: Path, version: str) -> Figures | None:
-    """The `figures(rows)` of task.py, if it has one and the folder still holds that version of the task."""
-    if str(read_manifest(folder).version) != version or not (own := getattr(_import_code(folder), "figures", None)):
+    """Return `figures(rows)` of the folder's task.py, or None if it has none or the task's version has changed."""
+    if str(read_manifest(folder).version) != version or not (own := getattr(_import_task_py(folder), "figures", None)):
         return None
 
     def figures(rows: Sequence[Row]) -> list[Figure]:
-        with _users_code(folder):
+        with _reporting_errors(folder):
             return msgspec.convert(list(own(rows)), list[Figure])
 
     return figures
 
 
-def _schema(folder: Path, manifest: Manifest) -> Json | None:
+def _response_schema(folder: Path, manifest: Manifest) -> Json | None:
+    """Return the manifest's response schema, reading it from a file if the manifest names one."""
     if not isinstance(manifest.response_schema, str):
         return manifest.response_schema
     path = folder / manifest.response_schema
@@ -163,35 +157,34 @@ def _schema(folder: Path, manifest: Manifest) -> Json | None:
         raise UsageError(f"{path}: {error}. It must hold a JSON Schema.") from None
 
 
-def _completed(cases: list[Case], shared: Shared, prefix: str) -> list[Case]:
-    """Add what the manifest says for all, and the `prefix` that keeps one seed's ids apart from another's."""
+def _complete_cases(cases: list[Case], defaults: RowDefaults, id_prefix: str) -> list[Case]:
+    """Validate generated cases, fill in the manifest's defaults, and put `id_prefix` (the seed) before each id."""
     if not 0 < len(cases) <= MAX_CASES or not all(isinstance(case, Case) for case in cases):
         raise ValueError(f"cases() must yield from 1 to {MAX_CASES:,} of tryouts.Case, and nothing else")
     name, count = Counter(str(case.id) for case in cases).most_common(1)[0]
     if count > 1:
         raise ValueError(f"cases() yields the id {name!r} {count} times")
-    check = shared.kinds.build(shared.check) if shared.check else None
+    check = defaults.kinds.build(defaults.check) if defaults.check else None
     for index, case in enumerate(cases):
-        if not case.messages or not all(isinstance(each, Message) for each in case.messages):
+        if not case.messages or not all(isinstance(message, Message) for message in case.messages):
             raise ValueError(f'the messages of case {case.id} must be like (Message("user", "Hello"),)')
         if case.messages[-1].role != "user":
             raise ValueError(f"the messages of case {case.id} must end with the user's")
-        system = () if not shared.system or case.messages[0].role == "system" else (Message("system", shared.system),)
         expected = None if case.expected is None else as_text(case.expected)
         cases[index] = case = msgspec.structs.replace(
             case,
-            id=f"{prefix}{case.id}",
-            messages=(*system, *case.messages),
-            check=case.check or (check if shared.check or case.rubric else infer_check(case.prompt, expected)),
+            id=f"{id_prefix}{case.id}",
+            messages=with_system_prompt(case.messages, defaults.system),
+            check=case.check or (check if defaults.check or case.rubric else infer_check(case.prompt, expected)),
             expected=expected,
-            response_schema=case.response_schema or shared.response_schema,
+            response_schema=case.response_schema or defaults.response_schema,
         )
         if case.check:
             case.check.validate(case)
     return cases
 
 
-def _import_code(folder: Path) -> ModuleType | None:
+def _import_task_py(folder: Path) -> ModuleType | None:
     """Import task.py as part of a package, so that it can import its neighbours with `from . import`."""
     if not (folder / "task.py").exists():
         return None
@@ -201,34 +194,34 @@ def _import_code(folder: Path) -> ModuleType | None:
         spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
         spec.submodule_search_locations = [str(folder)]
         sys.modules.setdefault(package, importlib.util.module_from_spec(spec))
-    with _users_code(folder):
+    with _reporting_errors(folder):
         return importlib.import_module(f"{package}.task")
 
 
 def _code_digest(folder: Path) -> str:
     """Hash the folder's modules, the packages in it that they import, and `tryouts.kit` if they use it."""
     folders, sources = [folder], []
-    for package in folders:  # which grows
+    for package in folders:  # the list grows as imports are found
         for path in sorted(package.glob("*.py")):
             sources.append(source := path.read_bytes().replace(b"\r\n", b"\n"))
             for dots, module, names in _RELATIVE_IMPORT.findall(source.decode(errors="replace")):
                 base = [package, *package.parents][: len(dots)][-1]
                 named = (base / name for name in re.findall(r"\w+", module or names))
-                folders += [each for each in named if each.is_dir() and folder in each.parents and each not in folders]
+                folders += [sub for sub in named if sub.is_dir() and folder in sub.parents and sub not in folders]
     if any(_KIT_IMPORT.search(source) for source in sources):
         sources += [path.read_bytes().replace(b"\r\n", b"\n") for path in sorted(KIT.glob("*.py"))]
     return digest([hashlib.sha256(source).hexdigest() for source in sources])
 
 
 @contextmanager
-def _users_code(folder: Path) -> Iterator[None]:
+def _reporting_errors(folder: Path) -> Iterator[None]:
+    """Turn an exception from the folder's code into a UsageError that names the file and the line."""
     try:
         yield
     except TryoutsError:
         raise
     except (Exception, SystemExit) as error:
-        frames = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(str(folder))
-        ]
+        stack = traceback.extract_tb(error.__traceback__)
+        frames = [frame for frame in stack if frame.filename.startswith(str(folder))]
         where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else folder / "task.py"
         raise UsageError(f"{where}: {type(error).__name__}: {error}. Correct the task and run again.") from error

@@ -13,14 +13,13 @@ _COLUMNS = {"case": "case", "reply": "reply", "tool calls": "tool_calls"}
 
 
 def read_replies(path: Path, task: Task) -> list[tuple[Case, Attempt]]:
+    """Read a table of case ids and replies, and pair each reply with its case."""
     cases = {case.id: case for case in task.cases}
     pairs, has_replies = [], False
     for line, row in read_table(path, _COLUMNS, "case").rows:
         if (name := as_text(row.get("case", "")).strip()) not in cases:
-            raise UsageError(
-                f"{path}, line {line}: {task.id} has no case {name!r}. Its ids look like {task.cases[0].id!r}; "
-                "`tryouts tasks show --json` lists them."
-            )
+            remedy = f"Its ids look like {task.cases[0].id!r}; `tryouts tasks show --json` lists them."
+            raise UsageError(f"{path}, line {line}: {task.id} has no case {name!r}. {remedy}")
         try:
             calls = tuple(map(_tool_call, msgspec.convert(row.get("tool_calls", []), list[Json])))
         except msgspec.ValidationError as error:
@@ -33,6 +32,6 @@ def read_replies(path: Path, task: Task) -> list[tuple[Case, Attempt]]:
 
 
 def _tool_call(call: Json) -> ToolCall:
-    """In OpenAI's form, or as a bare name and arguments."""
+    """Parse a tool call that is in OpenAI's form, or is only a name and arguments."""
     function = msgspec.convert(call.get("function", call), Json)
     return ToolCall(msgspec.convert(function.get("name"), str), as_text(function.get("arguments", {})))

@@ -4,7 +4,7 @@ import ast
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Annotated, Any, NamedTuple
@@ -12,16 +12,15 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from ..checks.date import Date
+from ..checks.date import Date, parse_date
 from ..checks.json import parse_json
 from ..checks.kinds import OPEN_ENDED, CheckKinds, infer_check
 from ..checks.number import Number
 from ..checks.repository.repo_tests import RepoTests
 from ..errors import UsageError
-from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
+from ..records import Attempt, Case, Json, Message, Repository, Tools, Workspace, digest
 from ..records.task import split_shown
 from ..util.text import as_text, convert
-from .locale_values import LocaleValues
 from .table import read_table
 from .workspaces import read_texts, read_workspace
 
@@ -47,10 +46,7 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     workspace: Annotated[str, Meta(description="The folder that an agent starts in.")] | None = None
     editable: Annotated[tuple[str, ...], Meta(description="Its files that are graded, as paths or globs.")] = ()
     solution: Annotated[str, Meta(description="A folder of those files as they score 1.")] | None = None
-    shown: (
-        Annotated[tuple[str, ...], Meta(description="For repo-tests: the files that one reply sees. Default: all.")]
-        | None
-    ) = None
+    shown: Annotated[tuple[str, ...], Meta(description="For repo-tests: files shown; by default, all.")] | None = None
     tools: Annotated[Tools, Meta(description="For repo-tests: what the workspace needs to run.")] | None = None
 
 
@@ -61,15 +57,18 @@ _SYNONYMS = {
     "system": ("system prompt",),
     "tags": ("tag",),
 }
-_LETTERS = frozenset(ascii_lowercase[:10])  # columns of options
+_LETTERS = frozenset(ascii_lowercase[:10])  # columns A to J hold options
 COLUMNS = {field.replace("_", " "): field for field in CaseRow.__struct_fields__}
 COLUMNS |= {synonym: field for field, synonyms in _SYNONYMS.items() for synonym in synonyms}
 COLUMNS |= {f"{word}{letter}": letter for letter in _LETTERS for word in ("", "option ", "choice ")}
-_TABLE_FIELDS = {"prompt", "expected", "check", "system", "tags", "id"}
+_SPELL_CHECKED = ("prompt", "question", "expected", "answer", "check", "system", "tags", "id")
+_AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+|-?\d{1,3}(?:\.\d{3}){2,}")
+_DECIMAL_POINT = re.compile(r"-?(?:\d+|\d{1,3}(?:,\d{3})+)\.\d+|-?\d{1,3}(?:,\d{3}){2,}")
 
 
-class Shared(NamedTuple):
-    """What a task folder says for all of its rows."""
+class RowDefaults(NamedTuple):
+    """What a task folder gives to all of its rows."""
 
     kinds: CheckKinds
     check: str | Json | None = None
@@ -78,8 +77,39 @@ class Shared(NamedTuple):
     folder: Path | None = None
 
 
-def table_cases(path: Path, shared: Shared) -> tuple[list[Case], tuple[str, ...]]:
-    """The table's cases, and notes on what was decided for the user."""
+class ColumnLocale:
+    """How a column writes numbers and dates, learned from its unambiguous values. It decides 1,250 and 01/02/2024."""
+
+    def __init__(self, column: Iterable[str], separator: str | None) -> None:
+        self.decimal_marks: set[str] = set()
+        self.day_first: set[bool] = set()
+        for value in column:
+            if not _AMBIGUOUS_NUMBER.fullmatch(value):
+                marks = ((",", _DECIMAL_COMMA), (".", _DECIMAL_POINT))
+                self.decimal_marks.update(mark for mark, pattern in marks if pattern.fullmatch(value))
+            parts = re.match(r"(\d\d?)[-/.](\d\d?)[-/.]", value)
+            if parts and max(map(int, parts.groups())) > 12 and parse_date(value):
+                self.day_first.add(int(parts[1]) > 12)
+        if not self.decimal_marks and separator != ";":  # spreadsheets use semicolons where the comma is the decimal
+            self.decimal_marks = {"."}
+
+    def normalise(self, value: str) -> str:
+        """Rewrite a number with a decimal point, and a date in ISO form. Raises ValueError if it stays ambiguous."""
+        is_ambiguous = _AMBIGUOUS_NUMBER.fullmatch(value)
+        if is_ambiguous and len(self.decimal_marks) != 1:
+            whole, decimal = re.sub("[.,]", "", value), value.replace(",", ".")
+            raise ValueError(f"{value} may mean {whole} or {decimal}; write it as {whole} or as {decimal}0")
+        if self.decimal_marks == {","} and (is_ambiguous or _DECIMAL_COMMA.fullmatch(value)):
+            return value.replace(".", "").replace(",", ".")
+        if not (date := parse_date(value)):
+            return value
+        if date.month_first != date.day_first and len(self.day_first) != 1:
+            raise ValueError(f"{value} may mean {date.month_first} or {date.day_first}; write it as one of those")
+        return str(date.day_first if True in self.day_first else date.month_first)
+
+
+def table_cases(path: Path, defaults: RowDefaults) -> tuple[list[Case], tuple[str, ...]]:
+    """Read a table file, and return its cases with notes for the user on what was chosen or ignored."""
     table = read_table(path, COLUMNS, "prompt")
     unused: dict[str, None] = {}
     rows: list[tuple[int, CaseRow]] = []
@@ -87,33 +117,34 @@ def table_cases(path: Path, shared: Shared) -> tuple[list[Case], tuple[str, ...]
         if len(rows) == MAX_CASES:
             raise UsageError(f"{path} has more than {MAX_CASES:,} rows. Split it into smaller tables.")
         try:
-            rows.append((line, _row(cells, unused)))
+            rows.append((line, _parse_row(cells, unused)))
         except ValueError as error:
             raise UsageError(f"{path}, line {line}: {error}.") from None
-    if unused and all((row.expected, row.check, row.rubric, shared.check) == (None,) * 4 for _, row in rows):
+    if unused and all((row.expected, row.check, row.rubric, defaults.check) == (None,) * 4 for _, row in rows):
         raise UsageError(
             f"{path} has no expected values, but it has {', '.join(map(repr, unused))}. Name the column of answers "
             "expected; or, for open-ended questions, add a column check that says none."
         )
-    cases, notes = row_cases(f"{path}, line", rows, shared, table.separator)
-    return cases, (*table.notes, *notes, *([f"Columns not used: {', '.join(unused):.300}."] if unused else []))
+    cases, notes = row_cases(f"{path}, line", rows, defaults, table.separator)
+    if unused:
+        notes += (f"Columns not used: {', '.join(unused):.300}.",)
+    return cases, table.notes + notes
 
 
-def _row(cells: Json, unused: dict[str, None]) -> CaseRow:
+def _parse_row(cells: Json, unused: dict[str, None]) -> CaseRow:
+    """Convert one row's cells to a `CaseRow`, adding the names of unknown columns to `unused`."""
     if len(letters := sorted(cells.keys() & _LETTERS)) > 1 and "options" not in cells:
         if empty := sorted(set(ascii_lowercase[: len(letters)]) - {*letters}):
-            raise ValueError(
-                f"option {empty[0].upper()} is empty, but a later one is not; fill it in, or close the gap"
-            )
+            raise ValueError(f"option {empty[0].upper()} is empty, but a later one is not; fill it in or close the gap")
         cells["options"] = [cells.pop(letter) for letter in letters]
     for name in [name for name in cells if name not in CaseRow.__struct_fields__]:
-        close = name not in unused and difflib.get_close_matches(name, [*_TABLE_FIELDS, "question", "answer"], 1, 0.8)
+        close = name not in unused and difflib.get_close_matches(name, _SPELL_CHECKED, 1, 0.8)
         if close and COLUMNS[close[0]] not in cells:
             raise ValueError(f"{name!r} is not a column that tryouts knows; did you mean {close[0]!r}? Rename it")
         unused[name] = None
         del cells[name]
     if "options" in cells:
-        cells["options"] = _options(cells["options"])
+        cells["options"] = _parse_options(cells["options"])
     if isinstance(weight := cells.get("weight"), str):
         cells["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
     row = convert(cells, CaseRow)
@@ -122,38 +153,40 @@ def _row(cells: Json, unused: dict[str, None]) -> CaseRow:
     return row
 
 
-def _options(written: object) -> object:
-    """From a list in JSON or Python, lines, text split by |, or an object by letter. Labels are taken off."""
+def _parse_options(written: object) -> object:
+    """Parse options given as a list, as lines, split by | or keyed by letter, and strip labels such as "A)"."""
     if isinstance(written, str) and written.startswith("["):
         try:
             written = parse_json(written) if written.startswith('["') else ast.literal_eval(written)
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             raise ValueError("the options are not a list; write them like one|two|three") from None
     elif isinstance(written, str):
-        written = [each for each in re.split(r"[|\n]", written) if each.strip()]
+        written = [option for option in re.split(r"[|\n]", written) if option.strip()]
     if isinstance(written, dict) and "".join(sorted(written)).upper() == ascii_uppercase[: len(written)]:
         return [written[letter] for letter in sorted(written)]
     if isinstance(written, list):
         pairs = zip(ascii_uppercase, written, strict=False)
-        labelled = [re.fullmatch(rf"(?is) *\(?{letter}[.):] (.+)", str(each)) for letter, each in pairs]
-        return [each[1] for each in labelled if each] if all(labelled) and len(labelled) == len(written) else written
+        labelled = [re.fullmatch(rf"(?is) *\(?{letter}[.):] (.+)", str(option)) for letter, option in pairs]
+        if all(labelled) and len(labelled) == len(written):
+            return [match[1] for match in labelled if match]
     return written
 
 
 def row_cases(
-    where: str, rows: list[tuple[int, CaseRow]], shared: Shared, separator: str | None = None
+    where: str, rows: list[tuple[int, CaseRow]], defaults: RowDefaults, separator: str | None = None
 ) -> tuple[list[Case], tuple[str, ...]]:
+    """Make cases of numbered rows, with a note on the checks inferred. An error names `where` and the row's number."""
     if not rows:
         raise UsageError(f"{where.rpartition(',')[0]} holds no cases. Add at least one row with a prompt.")
-    spellings = LocaleValues((row.expected.strip() for _, row in rows if isinstance(row.expected, str)), separator)
+    locale = ColumnLocale((row.expected.strip() for _, row in rows if isinstance(row.expected, str)), separator)
     cases: dict[str, Case] = {}
     copies: Counter[str] = Counter()
-    chosen: Counter[Check | None] = Counter()
+    chosen: Counter[object] = Counter()
     rows.reverse()
     while rows:  # emptied as it goes, so that a large table is not held twice
         line, row = rows.pop()
         try:
-            case = _case(row, shared, spellings, chosen)
+            case = _make_case(row, defaults, locale, chosen)
             if case.id in cases:
                 if row.id is not None:
                     raise ValueError(f"the id {case.id!r} is used twice; give each row its own")
@@ -165,33 +198,31 @@ def row_cases(
         except (RecursionError, MemoryError):  # how Python's own parsers refuse
             raise UsageError(f"{where} {line}: it is nested too deeply. Simplify it.") from None
         cases[case.id] = case
-    return list(cases.values()), _say_which(chosen.most_common())
+    counts = [f"{kind} for {count}" for kind, count in chosen.most_common()]
+    return list(cases.values()), (f"Checks chosen from the expected values: {', '.join(counts)}.",) if counts else ()
 
 
-def _case(row: CaseRow, shared: Shared, spellings: LocaleValues, chosen: Counter[Check | None]) -> Case:
-    _validate(row, shared)
-    messages = _messages(row, shared)
+def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen: Counter[object]) -> Case:
+    """Make one row's case. If its check is inferred from the expected value, count its kind in `chosen`."""
+    _validate_row(row, defaults)
+    messages = _conversation(row, defaults)
     expected = None if row.expected is None else as_text(row.expected).strip() or None
-    if spec := row.check or (OPEN_ENDED if row.rubric else shared.check):
-        check = shared.kinds.build(spec)
-        if expected and isinstance(check, Number | Date) and isinstance(row.expected, str):
-            expected = spellings.settle(expected)
-    else:
-        if expected and isinstance(row.expected, str):
-            expected = spellings.settle(expected)
-        check = (
-            shared.kinds.build("choice") if row.options and expected else infer_check(messages[-1].content, expected)
-        )
-        chosen[check] += 1
+    spec = row.check or (OPEN_ENDED if row.rubric else defaults.check)
+    check = defaults.kinds.build(spec) if spec else None
+    if expected and isinstance(row.expected, str) and (not spec or isinstance(check, Number | Date)):
+        expected = locale.normalise(expected)
+    if not spec:
+        is_choice = row.options and expected
+        check = defaults.kinds.build("choice") if is_choice else infer_check(messages[-1].content, expected)
+        chosen[check.__struct_config__.tag if check else "ungraded (open-ended)"] += 1
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
+    given_id = re.sub(r"^(\d+)\.0$", r"\1", str(row.id).strip()) if row.id is not None else None
     case = Case(
-        # Named after its content, so that sorting the table or adding rows costs no finished work.
-        id=digest(messages, row.follow_ups)[:12]
-        if row.id is None
-        else re.sub(r"^(\d+)\.0$", r"\1", str(row.id).strip()),
+        # A hash of the content survives sorting the table or adding rows, so no finished work is lost.
+        id=digest(messages, row.follow_ups)[:12] if given_id is None else given_id,
         messages=messages,
         follow_ups=row.follow_ups,
-        response_schema=shared.response_schema,
+        response_schema=defaults.response_schema,
         max_tokens=row.max_tokens,
         check=check,
         expected=expected,
@@ -201,58 +232,55 @@ def _case(row: CaseRow, shared: Shared, spellings: LocaleValues, chosen: Counter
         tags=tuple(tag.strip() for tag in tags if tag.strip()),
         weight=row.weight,
     )
-    if row.workspace and shared.folder:
-        workspace = read_workspace(shared.folder / row.workspace, row.editable)
-        workspace = _repository(workspace, row, shared.folder) if isinstance(check, RepoTests) else workspace
-        solved = Attempt(files=read_texts(shared.folder / row.solution)) if row.solution else case.reference
+    if row.workspace and defaults.folder:
+        workspace = read_workspace(defaults.folder / row.workspace, row.editable)
+        workspace = _as_repository(workspace, row, defaults.folder) if isinstance(check, RepoTests) else workspace
+        solved = Attempt(files=read_texts(defaults.folder / row.solution)) if row.solution else case.reference
         case = msgspec.structs.replace(case, workspace=workspace, reference=solved)
     if check:
         check.validate(case)
     return case
 
 
-def _validate(row: CaseRow, shared: Shared) -> None:
+def _validate_row(row: CaseRow, defaults: RowDefaults) -> None:
     if len(row.options) > len(ascii_uppercase):
         raise ValueError(f"there are {len(row.options)} options, and only {len(ascii_uppercase)} letters for them")
     is_position = type(row.expected) is int and 0 <= row.expected <= len(row.options) > 0
     if is_position and row.expected not in row.options:
-        raise ValueError(
-            f"{row.expected} may count the options from 0 or from 1; give the letter, or the text in quotes"
-        )
-    if row.workspace and not shared.folder:
+        raise ValueError(f"{row.expected} may count the options from 0 or from 1; give the letter, or quote the text")
+    if row.workspace and not defaults.folder:
         raise ValueError("a row with a workspace belongs in a task folder; make one with `tryouts tasks new`")
-    if row.workspace and row.solution and shared.folder:
-        workspace, solution = ((shared.folder / each).resolve() for each in (row.workspace, row.solution))
-        if solution.is_relative_to(workspace):
+    if row.workspace and row.solution and defaults.folder:
+        solution = (defaults.folder / row.solution).resolve()
+        if solution.is_relative_to((defaults.folder / row.workspace).resolve()):
             raise ValueError("the solution lies inside the workspace, where the model would see it; move it out")
 
 
-def _repository(workspace: Workspace, row: CaseRow, folder: Path) -> Repository:
+def _as_repository(workspace: Workspace, row: CaseRow, folder: Path) -> Repository:
+    """Turn a workspace into a `Repository` with the row's shown files and tools, whose paths count from `folder`."""
     shown = tuple(filter(workspace.files.get, workspace.files)) if row.shown is None else row.shown
-    if missing := [each for each in shown if split_shown(each)[0] not in workspace.files]:
+    if missing := [entry for entry in shown if split_shown(entry)[0] not in workspace.files]:
         raise ValueError(f"the workspace has no text file {missing[0]} to show")
-    fields: Json = msgspec.structs.asdict(workspace)
-    fields["editable"] = workspace.editable or ("*",)
+    fields: Json = msgspec.structs.asdict(workspace) | {"editable": workspace.editable or ("*",)}
     tools = row.tools or Tools()
     modules, *folders = (
-        each and str((folder / Path(each).expanduser()).resolve()) for each in (tools.node_modules, *tools.folders)
+        path and str((folder / Path(path).expanduser()).resolve()) for path in (tools.node_modules, *tools.folders)
     )
     tools = msgspec.structs.replace(tools, node_modules=modules, folders=tuple(folders))
     return Repository(**fields, shown=shown, tools=tools)
 
 
-def _messages(row: CaseRow, shared: Shared) -> tuple[Message, ...]:
-    messages = list(row.messages)
+def _conversation(row: CaseRow, defaults: RowDefaults) -> tuple[Message, ...]:
+    """Return the row's conversation: the system prompt, earlier messages, and the prompt with its lettered options."""
+    messages = row.messages
     if prompt := (row.prompt or "").strip():
-        options = (f"{letter}) {str(each).strip()}" for letter, each in zip(ascii_uppercase, row.options, strict=False))
-        messages.append(Message("user", "\n".join([prompt, *options])))
+        options = (f"{letter}) {str(text).strip()}" for letter, text in zip(ascii_uppercase, row.options, strict=False))
+        messages += (Message("user", "\n".join([prompt, *options])),)
     if not messages or messages[-1].role != "user":
         raise ValueError("the row has no prompt; write one, or remove the row")
-    if (system := row.system or shared.system) and messages[0].role != "system":
-        messages.insert(0, Message("system", system))
-    return tuple(messages)
+    return with_system_prompt(messages, row.system or defaults.system)
 
 
-def _say_which(chosen: Iterable[tuple[Check | None, int]]) -> tuple[str, ...]:
-    parts = [f"{check.__struct_config__.tag if check else 'ungraded (open-ended)'} for {n}" for check, n in chosen]
-    return (f"Checks chosen from the expected values: {', '.join(parts)}.",) if parts else ()
+def with_system_prompt(messages: Sequence[Message], system: str | None) -> tuple[Message, ...]:
+    """Put a system prompt before the messages, unless they already start with one."""
+    return (Message("system", system), *messages) if system and messages[0].role != "system" else tuple(messages)

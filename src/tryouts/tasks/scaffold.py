@@ -7,7 +7,7 @@ import msgspec
 
 from ..errors import UsageError
 from ..records.names import PathLike
-from .folder import MANIFEST, NAME, Manifest
+from .folder import ID_PATTERN, MANIFEST, Manifest
 
 _SCHEMA_FILE = "task.schema.json"
 _MANIFEST = f"""\
@@ -32,10 +32,10 @@ colours,Name the three primary colours of light.,"red, green, blue",keywords
 """
 
 
-def vacant_folder(folder: PathLike) -> Path:
-    """An empty folder whose name can be a task's id."""
+def make_empty_folder(folder: PathLike) -> Path:
+    """Create an empty folder for a task. Raises UsageError if it is in use, or its name cannot be a task's id."""
     path = Path(folder)
-    if not re.match(NAME, path.name):
+    if not re.match(ID_PATTERN, path.name):
         raise UsageError(f"{path.name!r} cannot be a task's id. Use letters, digits, hyphens and underscores.")
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise UsageError(f"{path} already exists. Choose another name.")
@@ -45,17 +45,14 @@ def vacant_folder(folder: PathLike) -> Path:
 
 def new_task(folder: PathLike, title: str | None = None) -> Path:
     """Make a task folder to fill in."""
-    path = vacant_folder(folder)
+    path = make_empty_folder(folder)
     quoted = msgspec.json.encode(title or path.name).decode()
-    for name, text in {
-        MANIFEST: _MANIFEST.format(title=quoted),
-        "cases.csv": _CASES,
-        _SCHEMA_FILE: task_schema(),
-    }.items():
+    files = {MANIFEST: _MANIFEST.format(title=quoted), "cases.csv": _CASES, _SCHEMA_FILE: task_schema()}
+    for name, text in files.items():
         (path / name).write_text(text, encoding="utf-8")
     return path
 
 
 def task_schema() -> str:
-    """The JSON Schema of `task.toml`."""
+    """Return the JSON Schema of `task.toml`."""
     return msgspec.json.format(msgspec.json.encode(msgspec.json.schema(Manifest)).decode()) + "\n"

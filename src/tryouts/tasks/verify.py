@@ -1,7 +1,6 @@
-"""Make a task prove itself: its references score 1, and doing nothing earns no more than its floor."""
+"""Test a task: its references score 1, and doing nothing earns no more than its floor."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import islice
 from statistics import fmean
 
@@ -10,21 +9,21 @@ import msgspec
 from ..checks.grading import grade_all
 from ..errors import Unavailable
 from ..records import Attempt, Case, Example, Task
-from ..records.names import PathLike
+from ..records.names import Names, PathLike, listed
 from ..stats.descriptive import estimate
-from .catalog import Catalog, available, is_costly, sample
+from .catalog import Catalog, needs_build, runnable_cases, sample
 
-_SLACK = 1e-9
-_MOST_COSTLY = 5
+_TOLERANCE = 1e-9
+_MAX_BUILDS = 5
 
 
 class Proof(msgspec.Struct, frozen=True):
-    """What one kind of attempt scored over the cases."""
+    """What one kind of example attempt, such as the reference, scored over the cases."""
 
     name: str
     mean: float | None
     cases: int
-    faults: tuple[str, ...] = ()  # none where the task is sound
+    faults: tuple[str, ...] = ()  # empty if the task is sound
 
 
 class Verification(msgspec.Struct, frozen=True):
@@ -32,7 +31,7 @@ class Verification(msgspec.Struct, frozen=True):
 
     task: str
     proofs: list[Proof]
-    skipped: str = ""  # why, where what the task needs cannot be had
+    skipped: str = ""  # the reason, if something that the task needs is unavailable
 
     @property
     def sound(self) -> bool:
@@ -40,7 +39,7 @@ class Verification(msgspec.Struct, frozen=True):
 
 
 def verify(
-    tasks: Sequence[PathLike] | PathLike = (),
+    tasks: Names = (),
     *,
     limit: int | None = None,
     seed: int = 0,
@@ -49,56 +48,53 @@ def verify(
 ) -> list[Verification]:
     """Prove that each task's references score 1, and that doing nothing earns no more than its floor.
 
-    By default, of every task; but then of only a few cases where each has first to be built, which takes hours.
-    `show` gets each result as soon as it is known.
+    With no `tasks`, verify every task, but only five of the cases that need a build, since all would take hours.
+    `show` is called with each result as soon as it is known.
     """
     catalog, found = Catalog(tasks_dir), []
-    for name in catalog.members(*([tasks] if isinstance(tasks, str | os.PathLike) else tasks)):
+    for name in catalog.members(*listed(tasks)):
         try:
-            found.append(Verification(name, _proofs(catalog.load(name, seed), limit, named=bool(tasks))))
+            found.append(Verification(name, _grade_examples(catalog.load(name, seed), limit, named=bool(tasks))))
         except Unavailable as error:
             found.append(Verification(name, [], str(error)))
         show(found[-1])
     return found
 
 
-def _proofs(task: Task, limit: int | None, *, named: bool) -> list[Proof]:
+def _grade_examples(task: Task, limit: int | None, *, named: bool) -> list[Proof]:
+    """Grade the example attempts of the task's cases, and return each kind's mean and faults."""
     cases = [case for case in sample(task, 0, limit) if case.check]
-    costly = any(map(is_costly, cases))
-    cases = list(islice(available(cases), _MOST_COSTLY if costly and not named else None))
+    max_cases = _MAX_BUILDS if not named and any(map(needs_build, cases)) else None
+    cases = list(islice(runnable_cases(cases), max_cases))
     trials = [(case, example) for case in cases for example in _examples(task, case)]
     scores = grade_all([(case, example.attempt) for case, example in trials])
     if skipped := [score.reason for score in scores if score.status == "skipped"]:
         raise Unavailable(skipped[0])
-    values: dict[str, list[float]] = {}
-    faults: dict[str, list[str]] = {}
+    values = {example.name: list[float]() for _, example in trials}
+    faults = {name: list[str]() for name in values}
     for (case, example), score in zip(trials, scores, strict=True):
-        values.setdefault(example.name, []).extend([] if score.value is None else [score.value])
         if score.value is None:
-            faults.setdefault(example.name, []).append(f"{case.id} could not be graded: {score.reason}")
-        elif not example.low - _SLACK <= score.value <= example.high + _SLACK:
+            faults[example.name].append(f"{case.id} could not be graded: {score.reason}")
+            continue
+        values[example.name].append(score.value)
+        if not example.low - _TOLERANCE <= score.value <= example.high + _TOLERANCE:
             wanted = f"{example.low:g}" if example.low == example.high else f"{example.low:g} to {example.high:g}"
-            faults.setdefault(example.name, []).append(
-                f"{case.id} scores {score.value:g}, not {wanted}. {score.reason}"
-            )
+            faults[example.name].append(f"{case.id} scores {score.value:g}, not {wanted}. {score.reason}")
     if idle := values.get("doing nothing"):
         share = estimate(idle, [1.0] * len(idle))
-        # The floor is of the whole task, and a sample may lie above it by chance.
-        if (share.low if limit and limit < len(task.cases) else share.mean) > task.floor + _SLACK:
-            faults.setdefault("doing nothing", []).append(f"it scores more than the task's floor of {task.floor:g}")
-    return [
-        Proof(name, fmean(each) if each else None, len(each), (*faults.get(name, ()),)) for name, each in values.items()
-    ]
+        # The floor applies to the whole task, and a sample may lie above it by chance.
+        if (share.low if limit and limit < len(task.cases) else share.mean) > task.floor + _TOLERANCE:
+            faults["doing nothing"].append(f"it scores more than the task's floor of {task.floor:g}")
+    return [Proof(name, fmean(got) if got else None, len(got), tuple(faults[name])) for name, got in values.items()]
 
 
 def _examples(task: Task, case: Case) -> Iterator[Example]:
+    """Yield the attempts whose scores are known: the reference, doing nothing, and the task's own examples."""
     assert case.check is not None
     if case.reference or (case.expected and case.check.expected_is_reply):
         yield Example("reference", case.reference or Attempt(reply=case.expected or ""), 1, 1)
-    untouched = (
-        {path: text for path, text in case.workspace.files.items() if case.workspace.is_editable(path)}
-        if case.workspace
-        else {}
-    )
+    untouched = {}
+    if workspace := case.workspace:
+        untouched = {path: text for path, text in workspace.files.items() if workspace.is_editable(path)}
     yield Example("doing nothing", Attempt(files=untouched), 0, 1)
     yield from task.examples(case) if task.examples else ()

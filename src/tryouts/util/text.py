@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import re
 import shlex
 import sys
 import tomllib
@@ -18,14 +17,6 @@ from ..errors import UsageError, unknown
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 512 << 20
-_MOST_KEY_PARTS = 100
-_TYPE_NAMES = {"str": "text", "int": "a whole number", "float": "a number", "bool": "true or false"}
-_TYPE_NAMES |= {"array": "a list", "object": "a table"}
-_TOML_HINTS = {
-    "Invalid hex value|Unescaped": "; put a path or a pattern with backslashes in 'single quotes'",
-    "Invalid value": '; text needs straight quotes, as in name = "text", and true and false are in lower case',
-    "Cannot overwrite|Cannot declare": "; that key or table is given twice",
-}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -37,7 +28,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_within_limit(file: BufferedIOBase, path: Path, known_bytes: int = 0) -> bytes:
-    """In pieces, since a pipe or a compressed file does not tell its size."""
+    """Read to the end, or raise UsageError past MAX_FILE_BYTES. A pipe or gzip file has no size to check first."""
     data = BytesIO()
     while max(known_bytes, data.tell()) <= MAX_FILE_BYTES:
         if not data.write(file.read(1 << 20)):
@@ -70,68 +61,62 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
+    """Read a user's TOML file as the type `shape`."""
     try:
         return convert(parse_toml(read_text(path)), shape)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: {error}. Correct the file and run again.".replace("?.", "?")) from None
+        raise UsageError(f"{path}: {error}. Correct the file and run again.") from None
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    # The reader's time and memory grow with the square of a key's length.
-    part = r"""[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\."""
-    if re.search(rf"(?m)(?:^\[*+|[{{,])(?:{part}){{{_MOST_KEY_PARTS}}}", text):
-        raise ValueError(f"a key has more than {_MOST_KEY_PARTS} parts")
+    """Parse TOML. Raises ValueError with the place of the fault and the usual remedies."""
     try:
         return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
-        hint = next((hint for fault, hint in _TOML_HINTS.items() if re.match(fault, str(error))), "")
-        raise ValueError(f"{error}{hint}") from None
+        rules = """text needs "straight quotes", a backslash needs 'single quotes', and each key is given once"""
+        raise ValueError(f"{error}. In TOML, {rules}") from None
 
 
 def convert(value: object, shape: type[T]) -> T:
-    """What a user wrote, as a record. Raises ValueError in plain words."""
+    """Convert parsed TOML, JSON or cells to the type `shape`. Raises ValueError with the place of the fault."""
     try:
         return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:
-        fault, _, path = str(error).partition(" - at `$")
-    path = path.removesuffix("`")
-    where = re.sub(r"\[(\d+)\]", lambda index: f" (number {int(index[1]) + 1})", path.replace("[...]", "")).lstrip(".")
-    if key := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
-        keys = _keys(msgspec.inspect.type_info(shape), re.findall(r"\.(\w+)", path))
-        fault = str(unknown("key", key[1], keys)).removesuffix(".")
-    else:
-        fault = re.sub(r"`([\w |]+)`", _in_plain_words, fault).replace(", got", ", but found")
-        fault = fault.replace("Object missing required field", "Missing the key").replace("enum value", "value")
-    fault = fault[0].lower() + fault[1:]
-    raise ValueError(f"in {where}, {fault}" if where else fault)
+        _reject_unknown_keys(value, msgspec.inspect.type_info(shape))
+        raise ValueError(str(error)) from None
 
 
-def _in_plain_words(types: re.Match[str]) -> str:
-    return (
-        " or ".join(_TYPE_NAMES.get(name, repr(name)) for name in types[1].split(" | ") if name != "null") or "nothing"
-    )
-
-
-def _keys(kind: Any, path: list[str]) -> list[str]:
-    """Those of the record that lies at `path`, through any lists, tables and unions on the way."""
-    if isinstance(kind, msgspec.inspect.StructType):
+def _reject_unknown_keys(value: object, kind: Any, place: str = "") -> None:
+    """Raise ValueError, listing the valid keys, if `value` holds a key that its struct does not allow."""
+    if isinstance(value, dict) and isinstance(kind, msgspec.inspect.StructType):
         fields = {field.encode_name: field.type for field in kind.fields}
-        return _keys(fields.get(path[0]), path[1:]) if path else list(fields)
-    inner = [getattr(kind, name) for name in ("type", "item_type", "value_type") if hasattr(kind, name)]
-    return [key for each in getattr(kind, "types", inner) for key in _keys(each, path)]
+        for key, item in value.items():
+            if key not in fields and kind.forbid_unknown_fields:
+                fault = str(unknown("key", key, fields)).removesuffix(".")
+                raise ValueError(f"in {place[1:]}: {fault}" if place else fault)
+            _reject_unknown_keys(item, fields.get(key), f"{place}.{key}")
+    elif isinstance(value, dict) and hasattr(kind, "value_type"):
+        for key, item in value.items():
+            _reject_unknown_keys(item, kind.value_type, f"{place}.{key}")
+    elif isinstance(value, list) and hasattr(kind, "item_type"):
+        for number, item in enumerate(value, 1):
+            _reject_unknown_keys(item, kind.item_type, f"{place} (number {number})")
+    elif isinstance(kind, msgspec.inspect.UnionType | msgspec.inspect.Metadata):
+        for member in getattr(kind, "types", None) or [kind.type]:  # type: ignore[union-attr]
+            _reject_unknown_keys(value, member, place)
 
 
 def split_command(text: str) -> list[str]:
-    """As a shell would, but on Windows a backslash is part of a path. Raises ValueError for an open quote."""
+    """Split a command as a shell does, keeping backslashes on Windows. Raises ValueError for an open quote."""
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if sys.platform == "win32" else "\\"
     return list(lexer)
 
 
 def key_values(pairs: Iterable[str]) -> dict[str, Any]:
-    """Read KEY=VALUE pairs. A value is JSON where it parses as that, and text otherwise."""
+    """Parse KEY=VALUE pairs. A value is JSON where it parses as that, and text otherwise."""
     values = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
@@ -153,11 +138,12 @@ def is_json(text: str) -> bool:
 
 
 def as_text(value: object) -> str:
-    """The reverse of how `key_values` reads one."""
+    """Return text, a date or a time as it is written, and any other value as JSON."""
     return str(value) if isinstance(value, str | datetime.date | datetime.time) else msgspec.json.encode(value).decode()
 
 
-def without_middle(text: str, most: int) -> str:
-    if len(text) <= most:
+def without_middle(text: str, limit: int) -> str:
+    """Shorten text to about `limit` characters by leaving out its middle."""
+    if len(text) <= limit:
         return text
-    return f"{text[: most // 2]} [… {len(text) - most:,} characters …] {text[-most // 2 :]}"
+    return f"{text[: limit // 2]} [… {len(text) - limit:,} characters …] {text[-limit // 2 :]}"

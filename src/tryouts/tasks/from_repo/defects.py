@@ -1,19 +1,17 @@
-"""One small slip at a time, put into the source as it is today."""
+"""Draft cases by mutating one operator or constant in the source of the last commit."""
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from ...records import digest
 from ...util.syntax import grammar_of
 from ..excerpts import around_changes
-from .functions import descendants, functions, text_of
+from .functions import functions, text_of
 from .project import Draft, Project
-
-T = TypeVar("T")
 
 _PROMPT = "A defect has crept into the source of this repository."
 _PAIRS = (("==", "!="), ("===", "!=="), ("<", "<="), (">", ">="), ("+", "-"), ("and", "or"), ("&&", "||"), ("+=", "-="))
@@ -27,73 +25,74 @@ _PLAIN_LINE = re.compile(rb"""(?m)^(?![ \t]*(?:#|/|\*|--))[^"'\n]*$""")
 _SPACED_OPERATOR = re.compile(rb"(?<= )(?:[=!]==?|[<>]=?|[+-]=?|&&|\|\|)(?= )")
 
 
-class _Slip(NamedTuple):
+class _Mutation(NamedTuple):
     start: int  # in bytes
     end: int
     text: str
 
 
 def defect_drafts(project: Project, seed: int) -> Iterator[Draft | None]:
-    """Every function has its turn before any has a second."""
+    """Yield drafts with one mutation each, taking the functions in turn. Yields None for a step that finds none."""
     places = list[tuple[str, str]]()
     for file, text in project.sources.items():
-        names = {each.name for each in functions(file, text)} if grammar_of(file) else {""}
+        names = {function.name for function in functions(file, text)} if grammar_of(file) else {""}
         places += ((file, name) for name in names)
         yield None
-    waiting = deque((place, _slips(project.sources[place[0]], *place, seed)) for place in _shuffled(places, seed))
-    tree, seen = project.exported(project.head), set[tuple[str, _Slip]]()
+    places.sort(key=lambda place: digest(seed, place))
+    waiting = deque((place, _mutations(project.sources[place[0]], *place, seed)) for place in places)
+    tree, seen = project.export_tree(project.head), set[tuple[str, _Mutation]]()
     while waiting:
-        (file, function), slips = turn = waiting.popleft()
-        if not (slip := next((each for each in slips if (file, each) not in seen), None)):  # functions may nest
+        (file, function), mutations = turn = waiting.popleft()
+        if not (mutation := next((new for new in mutations if (file, new) not in seen), None)):  # functions may nest
             yield None
             continue
         waiting.append(turn)
-        seen.add((file, slip))
-        data = (sound := project.sources[file]).encode()
-        broken = (data[: slip.start] + slip.text.encode() + data[slip.end :]).decode()
+        seen.add((file, mutation))
+        data = (original := project.sources[file]).encode()
+        broken = (data[: mutation.start] + mutation.text.encode() + data[mutation.end :]).decode()
         tests = project.related_tests(file, function)
         yield Draft(
             id=f"defect-{digest(file, broken)[:10]}",
             kind="defect",
             prompt=_PROMPT,
             tree=tree,
-            files=project.metadata | {file: broken},
-            shown=tuple(around_changes(file, broken, sound)),
+            files=project.version_files | {file: broken},
+            shown=tuple(around_changes(file, broken, original)),
             check=project.check_for(tests),
-            fewer=tuple(test for name in tests for test in _naming(project, name, function)),
-            fix={file: sound},
+            nearest_tests=tuple(test for name in tests for test in _tests_mentioning(project, name, function)),
+            fix={file: original},
             group=f"{file}:{function}" if function else None,
         )
 
 
-def _shuffled(things: Iterable[T], seed: int) -> list[T]:
-    return sorted(things, key=lambda thing: digest(seed, thing))
-
-
-def _naming(project: Project, file: str, function: str) -> list[str]:
+def _tests_mentioning(project: Project, file: str, function: str) -> list[str]:
+    """Return the names of the tests in `file` that mention the function."""
     text = project.tests[file]
     lines = [range(at, at) for at, line in enumerate(text.split("\n")) if function in line]
     return project.tests_at(file, text, lines)
 
 
-def _slips(text: str, file: str, function: str, seed: int) -> Iterator[_Slip]:
-    """The file is parsed only when its function's turn comes."""
-    yield from _shuffled(_in_function(text, file, function) if function else _in_plain_lines(text), seed)
+def _mutations(text: str, file: str, function: str, seed: int) -> Iterator[_Mutation]:
+    """Yield the function's mutations in a seeded order. The file is parsed only when the first is asked for."""
+    found = _function_mutations(text, file, function) if function else _line_mutations(text)
+    yield from sorted(found, key=lambda mutation: digest(seed, mutation))
 
 
-def _in_function(text: str, file: str, function: str) -> Iterator[_Slip]:
-    for node in (node for each in functions(file, text) if each.name == function for node in descendants(each.node)):
-        if (wrong := _wrong(node)) is not None:
-            yield _Slip(node.start_byte, node.end_byte, wrong)
+def _function_mutations(text: str, file: str, function: str) -> Iterator[_Mutation]:
+    for node in (node for own in functions(file, text) if own.name == function for node in own.descendants):
+        if (wrong := _mutated_text(node)) is not None:
+            yield _Mutation(node.start_byte, node.end_byte, wrong)
 
 
-def _in_plain_lines(text: str) -> Iterator[_Slip]:
+def _line_mutations(text: str) -> Iterator[_Mutation]:
+    """Yield operator swaps in lines without comments or strings, for a language that has no grammar."""
     for line in _PLAIN_LINE.finditer(data := text.encode()):
         for found in _SPACED_OPERATOR.finditer(data, *line.span()):
-            yield _Slip(*found.span(), _OPERATORS[found[0].decode()])
+            yield _Mutation(*found.span(), _OPERATORS[found[0].decode()])
 
 
-def _wrong(node: Node) -> str | None:
+def _mutated_text(node: Node) -> str | None:
+    """Return wrong code to put in place of a constant, a negation or an operator. None for any other node."""
     if node.type in _LITERALS:
         return _CONSTANTS.get(text_of(node))
     if node.type in ("not_operator", "unary_expression") and node.children[0].type in ("not", "!"):

@@ -1,4 +1,4 @@
-"""A source file's named functions, from its syntax tree."""
+"""Find a source file's named functions in its syntax tree."""
 
 import re
 from collections.abc import Iterator
@@ -19,10 +19,11 @@ _WRAPPERS = {
     *("export_statement", "expression_statement", "assignment_expression", "pair"),
     *("lexical_declaration", "variable_declaration", "variable_declarator"),
 }
+_compile_query = cache(Query)
 
 
-class Function(NamedTuple):
-    """It keeps its file's whole tree alive, which is some fifty times the size of the text."""
+class SourceFunction(NamedTuple):
+    """A function in a syntax tree. Holding one keeps the whole tree in memory, at about 50 times the text's size."""
 
     name: str
     node: Node
@@ -34,7 +35,7 @@ class Function(NamedTuple):
 
     @property
     def documentation(self) -> list[Node]:
-        """Its docstring, or the comments right above it."""
+        """Return the function's docstring, or the comments right above it."""
         if self.node.type == "function_definition":
             body = self.node.child_by_field_name("body")
             first = body.named_child(0) if body and body.named_child_count else None
@@ -50,48 +51,43 @@ class Function(NamedTuple):
         return comments
 
     @property
-    def calls(self) -> set[str]:
-        callees = (node.child_by_field_name("function") for node in _within(self.node, self.grammar, _CALLS))
-        return {name for callee in callees if (name := _last_name(callee))}
+    def descendants(self) -> list[Node]:
+        return QueryCursor(_compile_query(self.grammar, "_ @node")).captures(self.node).get("node", [])
+
+    @property
+    def called_names(self) -> set[str]:
+        callees = (node.child_by_field_name("function") for node in _find_nodes(self.node, self.grammar, _CALLS))
+        return {name for callee in callees if (name := _last_identifier(callee))}
 
 
-def functions(file: str, text: str) -> Iterator[Function]:
-    """None for a language that has no grammar here."""
+def functions(file: str, text: str) -> Iterator[SourceFunction]:
+    """Yield the file's named functions, or nothing if there is no grammar for its language."""
     if grammar := grammar_of(file):
         text = text.partition("#[cfg(test)]")[0]  # Rust keeps its tests in its sources
-        for node in _within(Parser(grammar).parse(text.encode()).root_node, grammar, _FUNCTIONS):
-            if name := _name(node):
-                yield Function(name, node, grammar)
-
-
-def descendants(root: Node) -> Iterator[Node]:
-    waiting = [root]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += reversed(node.children)
+        for node in _find_nodes(Parser(grammar).parse(text.encode()).root_node, grammar, _FUNCTIONS):
+            if name := _function_name(node):
+                yield SourceFunction(name, node, grammar)
 
 
 def text_of(node: Node) -> str:
     return (node.text or b"").decode()
 
 
-def _within(root: Node, grammar: Language, kinds: tuple[str, ...]) -> list[Node]:
-    found = QueryCursor(_query(grammar, kinds)).captures(root).get("node", [])
+def _find_nodes(root: Node, grammar: Language, kinds: tuple[str, ...]) -> list[Node]:
+    """Return the nodes of these kinds under `root`, in the order of the text."""
+    source = " ".join(f"({kind}) @node" for kind in kinds if grammar.id_for_node_kind(kind, True))
+    found = QueryCursor(_compile_query(grammar, source)).captures(root).get("node", [])
     return sorted(found, key=lambda node: node.start_byte)
 
 
-@cache
-def _query(grammar: Language, kinds: tuple[str, ...]) -> Query:
-    return Query(grammar, " ".join(f"({kind}) @node" for kind in kinds if grammar.id_for_node_kind(kind, True)))
-
-
-def _name(node: Node) -> str | None:
+def _function_name(node: Node) -> str | None:
+    """Return a function's own name, or that of the variable or key that it is assigned to."""
     if (own := node.child_by_field_name("name")) or not node.parent or node.parent.type not in _WRAPPERS:
-        return _last_name(own)
-    return _last_name(next(filter(None, map(node.parent.child_by_field_name, ("name", "left", "key"))), None))
+        return _last_identifier(own)
+    return _last_identifier(next(filter(None, map(node.parent.child_by_field_name, ("name", "left", "key"))), None))
 
 
-def _last_name(node: Node | None) -> str | None:
-    """`send` of `self.socket.send`."""
+def _last_identifier(node: Node | None) -> str | None:
+    """Return the last identifier of an expression: `send` for `self.socket.send`."""
     found = node and re.match(r"[\w$]+", text_of(node)[:-200:-1])
     return found[0][::-1] if found else None

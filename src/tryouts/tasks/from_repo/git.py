@@ -12,9 +12,9 @@ from typing import IO, NamedTuple
 from ...errors import UsageError
 from ...util.git import GitFailed, run_git
 
-_MOST_FILES, _MOST_BYTES = 100_000, 1 << 30  # each test run copies them into the sandbox
-_MOST_COMMITS = 2000
-_MOST_TEXT_BYTES = 1 << 20
+_MAX_FILES, _MAX_BYTES = 100_000, 1 << 30  # each test run copies them into the sandbox
+_MAX_COMMITS = 2000
+_MAX_TEXT_BYTES = 1 << 20
 _LINK, _PROGRAM, _SUBMODULE = "120000", "100755", "160000"
 
 
@@ -33,29 +33,31 @@ Tree = Mapping[str, Blob]
 
 
 class Git:
-    """Paths count from `folder`, which may lie inside its repository. `scratch` holds one copy of each file read."""
+    """A reader of `folder`, which may be part of a repository. Each file that it reads is cached in `scratch`."""
 
     def __init__(self, folder: Path, scratch: Path) -> None:
         self.folder, self._scratch = folder, scratch
-        self.head = self._run("rev-parse", "--verify", "HEAD^{commit}").decode().strip()
-        sizes = [line.split()[3] for line in self._run("ls-tree", "-r", "-l", self.head).splitlines()]
-        if len(sizes) > _MOST_FILES or sum(map(int, filter(bytes.isdigit, sizes))) > _MOST_BYTES:
-            raise UsageError(
-                f"{folder} has more than {_MOST_FILES:,} files or {_MOST_BYTES >> 30} GB. Give a folder inside it."
-            )
+        self.head = self._run_git("rev-parse", "--verify", "HEAD^{commit}").decode().strip()
+        sizes = [line.split()[3] for line in self._run_git("ls-tree", "-r", "-l", self.head).splitlines()]
+        if len(sizes) > _MAX_FILES or sum(map(int, filter(bytes.isdigit, sizes))) > _MAX_BYTES:
+            limit = f"{_MAX_FILES:,} files or {_MAX_BYTES >> 30} GB"
+            raise UsageError(f"{folder} has more than {limit}. Give a folder inside it.")
 
     def commits(self) -> Iterator[Commit]:
-        """Newest first, without merges and first commits."""
+        """Yield the recent commits that have exactly one parent, newest first."""
         options = ("--min-parents=1", "--max-parents=1", "--no-renames", "--no-show-signature", "--relative", "-z")
-        log = self._run("log", f"-{_MOST_COMMITS}", *options, "--name-only", "--format=%x01%H %P", self.head, "--", ".")
+        log = self._run_git(
+            "log", f"-{_MAX_COMMITS}", *options, "--name-only", "--format=%x01%H %P", self.head, "--", "."
+        )
         for entry in os.fsdecode(log).split("\x01")[1:]:
             ids, *names = entry.split("\0")
             commit, parent = ids.split()
             yield Commit(commit, parent, [name.lstrip("\n") for name in names if name.strip()])
 
     def tree(self, commit: str) -> Tree:
+        """Return the commit's files by path, without submodules and unsafe paths."""
         tree = {}
-        for line in filter(None, os.fsdecode(self._run("ls-tree", "-r", "-z", commit)).split("\0")):
+        for line in filter(None, os.fsdecode(self._run_git("ls-tree", "-r", "-z", commit)).split("\0")):
             about, _, name = line.partition("\t")
             mode, _, id = about.split()
             if mode != _SUBMODULE and name.isprintable() and {"..", ".git"}.isdisjoint(name.lower().split("/")):
@@ -63,22 +65,22 @@ class Git:
         return tree
 
     def texts(self, tree: Tree) -> dict[str, str]:
-        """Of the files that are UTF-8 text of a workable size."""
-        self._fetch(tree.values())
+        """Return the contents of the tree's UTF-8 text files of up to 1 MB, by path."""
+        self._cache_missing_blobs(tree.values())
         texts = {}
         for name, blob in tree.items():
             with suppress(FileNotFoundError, UnicodeDecodeError):
-                if blob.mode != _LINK and self._copy(blob).stat().st_size <= _MOST_TEXT_BYTES:
-                    texts[name] = self._copy(blob).read_bytes().decode()
+                if blob.mode != _LINK and self._cached_path(blob).stat().st_size <= _MAX_TEXT_BYTES:
+                    texts[name] = self._cached_path(blob).read_bytes().decode()
         return texts
 
     def export(self, tree: Tree, target: Path) -> None:
-        """Files that several trees share are stored once, as hard links."""
-        self._fetch(tree.values())
+        """Write the tree's files into `target`. Files that several trees share are stored once, as hard links."""
+        self._cache_missing_blobs(tree.values())
         target.mkdir(parents=True)
         for name, blob in sorted(tree.items(), key=lambda entry: entry[1].mode == _LINK):
-            copy, path = self._copy(blob), target / name
-            if not copy.exists() or os.path.lexists(path):  # a partial clone; a disk that ignores case
+            copy, path = self._cached_path(blob), target / name
+            if not copy.exists() or os.path.lexists(path):  # not in a partial clone, or differs only in case
                 continue
             path.parent.mkdir(parents=True, exist_ok=True)
             if blob.mode != _LINK:
@@ -86,26 +88,26 @@ class Git:
                     path.hardlink_to(copy)
                 except OSError:
                     shutil.copy(copy, path)
-            elif _stays_inside(name, link := os.fsdecode(copy.read_bytes())):
+            elif _link_stays_in_tree(name, link := os.fsdecode(copy.read_bytes())):
                 with suppress(OSError):
                     path.symlink_to(link)
 
-    def _copy(self, blob: Blob) -> Path:
+    def _cached_path(self, blob: Blob) -> Path:
         return self._scratch / f"{blob.id}-{blob.mode}"
 
-    def _fetch(self, blobs: Iterable[Blob]) -> None:
-        wanted = [blob for blob in {*blobs} if not self._copy(blob).exists()]
+    def _cache_missing_blobs(self, blobs: Iterable[Blob]) -> None:
+        wanted = [blob for blob in {*blobs} if not self._cached_path(blob).exists()]
         if not wanted:
             return
         with TemporaryFile(dir=self._scratch) as stream:
-            self._run("cat-file", "--batch", stdin="".join(f"{blob.id}\n" for blob in wanted), into=stream)
+            self._run_git("cat-file", "--batch", stdin="".join(f"{blob.id}\n" for blob in wanted), into=stream)
             stream.seek(0)
             for blob in wanted:
                 if (size := stream.readline().split()[-1]).isdigit():
-                    self._copy(blob).write_bytes(stream.read(int(size) + 1)[:-1])
-                    self._copy(blob).chmod(0o755 if blob.mode == _PROGRAM else 0o644)
+                    self._cached_path(blob).write_bytes(stream.read(int(size) + 1)[:-1])
+                    self._cached_path(blob).chmod(0o755 if blob.mode == _PROGRAM else 0o644)
 
-    def _run(self, *arguments: str, stdin: str = "", into: IO[bytes] | None = None) -> bytes:
+    def _run_git(self, *arguments: str, stdin: str = "", into: IO[bytes] | None = None) -> bytes:
         # Nothing is written, and a partial clone does not fetch what it lacks.
         env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
         try:
@@ -115,5 +117,5 @@ class Git:
             raise UsageError(f"Git cannot read {self.folder}: {error}\n{remedy}") from None
 
 
-def _stays_inside(name: str, link: str) -> bool:
+def _link_stays_in_tree(name: str, link: str) -> bool:
     return not posixpath.normpath(posixpath.join(posixpath.dirname(name), link)).startswith(("/", ".."))

@@ -1,4 +1,4 @@
-"""Whether a fix can simply be copied: from a built or vendored copy, or from an installed release of the project."""
+"""Detect a fix that can be copied from a built or vendored file, or from an installed release of the project."""
 
 import re
 from collections import defaultdict
@@ -12,43 +12,40 @@ from ...sandbox.files import list_initial_files, read_initial_file
 from ..excerpts import changed_spans
 
 _CONTEXT_LINES = 2
-_TELLING_CHARACTERS = 30  # less than this turns up anywhere by chance
+_MIN_PASSAGE_CHARACTERS = 30  # a shorter passage can turn up anywhere by chance
 
 
-def squeezed(text: str) -> str:
-    """Without what differs between copies: layout, and the marks that comments put before each line."""
+@lru_cache(20_000)  # most files are the same from one case to the next
+def strip_layout(text: str) -> str:
+    """Remove white space and comment marks, which differ between copies of the same code."""
     return re.sub(r"(?m)^[ \t]*(\*|//|#)|\s+", "", text)
 
 
-def leaks(workspace: Repository, fix: Mapping[str, str | None]) -> bool:
-    passages = [
-        passage
-        for name, text in fix.items()
-        for passage in _passages(read_initial_file(workspace, name) or "", text or "")
-        if len(passage) >= _TELLING_CHARACTERS
-    ]
+def is_fix_leaked(workspace: Repository, fix: Mapping[str, str | None]) -> bool:
+    """Return whether more than half of the fix's text can be found in the workspace or its installed packages."""
+    passages: list[str] = []
+    for name, text in fix.items():
+        passages += _changed_passages(read_initial_file(workspace, name) or "", text or "")
     if not passages:
         return False
     texts = [read_initial_file(workspace, name) or "" for name in list_initial_files(workspace)]
-    for folder in _installed(workspace):
-        namesakes = (path for name in fix for path in _by_name(folder).get(PurePosixPath(name).name, ()))
+    for folder in _installed_package_folders(workspace):
+        namesakes = (path for name in fix for path in _index_files_by_name(folder).get(PurePosixPath(name).name, ()))
         texts += [path.read_text("utf-8", "replace") for path in namesakes]
-    readable = "".join(map(_squeezed_once, texts))
+    readable = "".join(map(strip_layout, texts))
     return sum(len(passage) for passage in passages if passage in readable) * 2 > sum(map(len, passages))
 
 
-_squeezed_once = lru_cache(20_000)(squeezed)  # most files are the same from one case to the next
-
-
-def _passages(before: str, after: str) -> Iterator[str]:
+def _changed_passages(before: str, after: str) -> Iterator[str]:
+    """Yield each changed passage of `after`, with a little context and without its layout."""
     lines = after.split("\n")
     for _, new in changed_spans(before, after):
-        passage = squeezed("\n".join(lines[max(0, new.start - _CONTEXT_LINES) : new.stop + _CONTEXT_LINES]))
-        if new or passage not in squeezed(before):
+        passage = strip_layout("\n".join(lines[max(0, new.start - _CONTEXT_LINES) : new.stop + _CONTEXT_LINES]))
+        if len(passage) >= _MIN_PASSAGE_CHARACTERS and (new or passage not in strip_layout(before)):
             yield passage
 
 
-def _installed(workspace: Repository) -> Iterator[Path]:
+def _installed_package_folders(workspace: Repository) -> Iterator[Path]:
     tools = workspace.tools
     yield from (Path(folder) for folder in (node_modules(tools), *tools.folders) if folder)
     if tools.packages:
@@ -56,7 +53,7 @@ def _installed(workspace: Repository) -> Iterator[Path]:
 
 
 @cache
-def _by_name(folder: Path) -> dict[str, list[Path]]:
+def _index_files_by_name(folder: Path) -> dict[str, list[Path]]:
     paths = defaultdict(list)
     for path in folder.rglob("*.*"):
         if path.is_file():

@@ -1,7 +1,7 @@
-"""A repository at its last commit, on its way to becoming a task folder."""
+"""The repository that cases are drafted from, at its last commit, and the drafts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from ...checks.repository.repo_tests import RepoTests
 from ...records import digest
+from ...sandbox.files import write_files
 from .functions import functions, text_of
 from .git import Git, Tree
-from .python_needs import installed_look
+from .python_needs import version_files
 from .roles import CODE, is_source, is_test
 from .saved import TREES, SavedCase
 
@@ -20,7 +21,7 @@ _BESIDE_LINES = 4
 
 
 class Dropped(Exception):
-    """Why a case is not kept: a reason to count by, and perhaps what the tests said."""
+    """Why a draft is dropped: a reason that is counted, and perhaps the tests' error."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         self.reason, self.detail = reason, detail
@@ -29,7 +30,7 @@ class Dropped(Exception):
 class Draft(SavedCase, frozen=True, kw_only=True):
     """A case whose tests have yet to be tried."""
 
-    fewer: tuple[str, ...] = ()  # the runner's arguments for just the nearest tests, should whole files be slow
+    nearest_tests: tuple[str, ...] = ()  # the runner's arguments to use if whole test files are too slow
 
 
 class Project:
@@ -39,7 +40,7 @@ class Project:
         self.texts = git.texts(self.head)
         self.runner: RepoTests = RepoTests()
         self.suffixes: tuple[str, ...] = CODE  # of the files that the runner tests
-        self.runs_whole = False  # a command that is given, or unknown, is handed no test files
+        self.runs_all_tests = False  # true for a given or unknown command, which is passed no test files
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -50,18 +51,19 @@ class Project:
         return {name: text for name, text in self.texts.items() if is_test(name, self.suffixes)}
 
     @cached_property
-    def metadata(self) -> dict[str, str]:
-        return installed_look(self.texts)
+    def version_files(self) -> dict[str, str]:
+        return version_files(self.texts)
 
-    def exported(self, tree: Tree) -> str:
-        """The name of the folder that now holds the tree."""
-        name = digest(sorted(tree.items()))
+    def export_tree(self, tree: Tree, replaced: Mapping[str, str] = {}) -> str:
+        """Write the tree, with some files' texts `replaced`, into the task folder once. Return its folder's name."""
+        name = digest(sorted(tree.items()), replaced) if replaced else digest(sorted(tree.items()))
         if not (path := self.folder / TREES / name).exists():
-            self.git.export(tree, path)
+            self.git.export({file: blob for file, blob in tree.items() if file not in replaced}, path)
+            write_files(path, replaced)
         return name
 
     def related_tests(self, file: str, function: str = "") -> list[str]:
-        """The few test files most likely to run this code, since a whole suite can take minutes."""
+        """Return the few test files most likely to run this code, since a whole suite can take minutes."""
         path = PurePosixPath(file)
         module = path.parent.name if path.stem in ("__init__", "index") else path.stem
         mention = re.compile(rf"{re.escape(function)}\b(?<!\w.{{{len(function)}}})" if function else "(?!)")
@@ -76,9 +78,9 @@ class Project:
         return sorted([name for name in closest if any(closeness(name))] or closest)
 
     def tests_at(self, file: str, text: str, lines: Sequence[range]) -> list[str]:
-        """pytest's names for the tests on or beside these lines. Other runners take only files."""
+        """Return pytest's ids of the tests on or near these lines. Other runners take only files, so they get none."""
         names = []
-        for test in functions(file, text) if self.runner.runner == "pytest" and not self.runs_whole else ():
+        for test in functions(file, text) if self.runner.runner == "pytest" and not self.runs_all_tests else ():
             first, last = test.lines[0] - _BESIDE_LINES, test.lines[-1] + _BESIDE_LINES
             if test.name.startswith("test") and any(first <= span.stop and span.start <= last for span in lines):
                 path, node = [test.name], test.node.parent
@@ -90,7 +92,8 @@ class Project:
         return names
 
     def check_for(self, tests: list[str]) -> RepoTests:
-        if self.runs_whole:
+        """Return the check that runs these test files."""
+        if self.runs_all_tests:
             return self.runner
         if self.runner.runner == "django":
             tests = [name.removesuffix(".py").replace("/", ".") for name in tests]

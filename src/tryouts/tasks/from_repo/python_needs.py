@@ -20,12 +20,12 @@ Texts = Mapping[str, str]
 _TEST_GROUPS = ("test", "tests", "testing")
 _REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](base|dev|tests?|testing))?\.txt")
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*+)(\[[^]]*\])?\s*+([<>=!~(][^;]*)?(;.*)?")
-# Of a requirement whose version is computed, the name alone is taken.
+# If a requirement's version is computed, only its name is taken.
 _LITERAL = re.compile(r"""(['"])(?P<whole>(?:(?!\1).)+)\1$|f?['"](?P<name>[\w.-]+) *[<>=~]""")
 _VERSION_FILE = re.compile(r"""(?m)^(?:[\w.]*\.)?(?:write_to|version[-_]file) *= *["'](\w[\w/]*\.py)["']""")
 
 
-class _Project(msgspec.Struct, frozen=True, rename="kebab"):
+class _ProjectTable(msgspec.Struct, frozen=True, rename="kebab"):
     name: str = ""
     version: str = "0.0.0"
     requires_python: str = ""
@@ -40,73 +40,72 @@ class _Poetry(msgspec.Struct, frozen=True, rename="kebab"):
     group: "dict[str, _Poetry]" = {}
 
 
-class _Tool(msgspec.Struct, frozen=True):
+class _ToolTable(msgspec.Struct, frozen=True):
     poetry: _Poetry = _Poetry()
 
 
 class _Pyproject(msgspec.Struct, rename="kebab"):
-    project: _Project = _Project()
+    project: _ProjectTable = _ProjectTable()
     dependency_groups: dict[str, list[str | dict[str, str]]] = {}
-    tool: _Tool = _Tool()
+    tool: _ToolTable = _ToolTable()
 
     @property
     def name(self) -> str:
-        return _normal(self.project.name or self.tool.poetry.name)
+        return _normalise(self.project.name or self.tool.poetry.name)
 
     def requirements(self) -> Iterator[str]:
-        """Its own, and those of its group for tests with all the groups and extras that this takes in."""
+        """Yield the project's requirements, and those of its test group with the groups and extras that it includes."""
         poetry = self.tool.poetry
         groups = {name: list(group.dependencies) for name, group in poetry.group.items()}
         groups |= self.project.optional_dependencies
         for name, members in self.dependency_groups.items():
-            lines = (each if isinstance(each, str) else f"{self.name}[{each.get('include-group')}]" for each in members)
+            lines = (item if isinstance(item, str) else f"{self.name}[{item.get('include-group')}]" for item in members)
             groups[name] = [*groups.get(name, ()), *lines]
         yield from (*self.project.dependencies, *poetry.dependencies, *poetry.dev_dependencies)
         waiting = [name for name in _TEST_GROUPS if name in groups] or ["dev"]
         while waiting:
             for line in groups.pop(waiting.pop(), ()):
                 name, _, extras = line.partition("[")
-                if _normal(name) == self.name:
+                if _normalise(name) == self.name:
                     waiting += re.findall(r"[\w.-]+", extras.partition("]")[0])
                 yield line
 
 
-class _Locked(msgspec.Struct):
+class _LockedPackage(msgspec.Struct):
     name: str
     version: str = ""
 
 
-class _Lock(msgspec.Struct):
-    package: list[_Locked] = []
+class _LockFile(msgspec.Struct):
+    package: list[_LockedPackage] = []
 
 
 def python_needs(texts: Texts, more: Sequence[str]) -> tuple[str, ...]:
-    """The requirements of the project and its tests, pinned where it has a lock file. Never the project itself.
-
-    One of `more` takes the place of a requirement of its name.
-    """
-    pyproject = _toml(texts, "pyproject.toml", _Pyproject)
-    locked = [each for lock in ("uv.lock", "poetry.lock", "pdm.lock") for each in _toml(texts, lock, _Lock).package]
+    """Return what pip must install for the tests, pinned by any lock file. `more` replaces those of its names."""
+    pyproject = _load_toml(texts, "pyproject.toml", _Pyproject)
+    locked = [
+        pin for lock in ("uv.lock", "poetry.lock", "pdm.lock") for pin in _load_toml(texts, lock, _LockFile).package
+    ]
     needs = {}
-    for line in (*pyproject.requirements(), *_legacy(texts)):
+    for line in (*pyproject.requirements(), *_legacy_requirements(texts)):
         if found := _REQUIREMENT.fullmatch(re.sub(r"(^|\s)(#|--|\\).*", "", line).strip("\ufeff \t")):
-            name = _normal(found[1])
-            versions = [each.version for each in locked if _normal(each.name) == name and each.version]
+            name = _normalise(found[1])
+            versions = [pin.version for pin in locked if _normalise(pin.name) == name and pin.version]
             wanted = f"=={versions[0]}" if len(versions) == 1 else (found[3] or "").strip()
             needs[name, found[2], found[4]] = f"{name}{found[2] or ''}{wanted}{found[4] or ''}"
-    left_out = {pyproject.name, "python", *(_normal(found[1]) for each in more if (found := _REQUIREMENT.match(each)))}
+    left_out = {pyproject.name, "python", *(_normalise(found[1]) for found in map(_REQUIREMENT.match, more) if found)}
     return (*sorted(need for (name, *_), need in needs.items() if name not in left_out), *more)
 
 
 def python_version(texts: Texts) -> str | None:
-    """None where the Python that runs tryouts is new enough."""
-    oldest = re.search(r"[>~=]=\s*3\.(\d+)", _toml(texts, "pyproject.toml", _Pyproject).project.requires_python)
+    """Return the oldest Python that the project allows, or None if the running Python is new enough."""
+    oldest = re.search(r"[>~=]=\s*3\.(\d+)", _load_toml(texts, "pyproject.toml", _Pyproject).project.requires_python)
     return f"3.{oldest[1]}" if oldest and int(oldest[1]) > sys.version_info.minor else None
 
 
-def installed_look(texts: Texts) -> dict[str, str]:
-    """The files with which a project that is neither built nor installed can still look up its own version."""
-    pyproject, files = _toml(texts, "pyproject.toml", _Pyproject), {}
+def version_files(texts: Texts) -> dict[str, str]:
+    """Return the files that let a project look up its own version without being built or installed."""
+    pyproject, files = _load_toml(texts, "pyproject.toml", _Pyproject), {}
     version = pyproject.project.version
     if (name := pyproject.name.replace("-", "_")).isidentifier():
         files[f"{name}.dist-info/METADATA"] = f"Name: {name}\nVersion: {version}\n"
@@ -115,31 +114,32 @@ def installed_look(texts: Texts) -> dict[str, str]:
     return files
 
 
-def _legacy(texts: Texts) -> Iterator[str]:
+def _legacy_requirements(texts: Texts) -> Iterator[str]:
+    """Yield the requirements in requirements files, setup.cfg and the literal lists of setup.py."""
     for name in filter(_REQUIREMENTS.fullmatch, texts):
         yield from texts[name].splitlines()
     with suppress(ConfigError):
         (config := ConfigParser(interpolation=None)).read_string(texts.get("setup.cfg", ""))
-        for place in (("options", "install_requires"), *(("options.extras_require", each) for each in _TEST_GROUPS)):
+        for place in (("options", "install_requires"), *(("options.extras_require", name) for name in _TEST_GROUPS)):
             yield from config.get(*place, fallback="").splitlines()
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         for node in ast.walk(ast.parse(texts.get("setup.py", ""))):
             for value in _requirement_lists(node):
-                lines = (_LITERAL.match(ast.unparse(each)) for each in getattr(value, "elts", ()))
+                lines = (_LITERAL.match(ast.unparse(item)) for item in getattr(value, "elts", ()))
                 yield from (line["whole"] or line["name"] for line in lines if line)
 
 
 def _requirement_lists(node: ast.AST) -> Iterator[ast.expr]:
-    """Only under setuptools' own names, since any other list would have pip install strangers' packages."""
-    for name, value in _given(node):
+    """Yield the lists under setuptools' own keywords. Any other list would have pip install unrelated packages."""
+    for name, value in _named_values(node):
         if name.lower() in ("install_requires", "tests_require"):
             yield value
         elif name.lower() == "extras_require":
-            yield from (members for extra, members in _given(value) if extra in _TEST_GROUPS)
+            yield from (members for extra, members in _named_values(value) if extra in _TEST_GROUPS)
 
 
-def _given(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
-    """Values by the name of their argument, variable or key."""
+def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    """Yield the name and value of a keyword argument or an assignment, or of each item of a dict."""
     match node:
         case ast.keyword(arg=str(name), value=value) | ast.Assign(targets=[ast.Name(id=name)], value=value):
             yield name, value
@@ -147,12 +147,13 @@ def _given(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
             yield from ((str(getattr(key, "value", "")), value) for key, value in zip(keys, values, strict=True))
 
 
-def _toml(texts: Texts, name: str, shape: type[T]) -> T:
+def _load_toml(texts: Texts, name: str, shape: type[T]) -> T:
     try:
         return msgspec.convert(parse_toml(texts.get(name, "").removeprefix("\ufeff")), shape)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"The repository's {name} cannot be read: {error}. Commit a correct one.") from None
 
 
-def _normal(name: str) -> str:
+def _normalise(name: str) -> str:
+    """Normalise a package's name as pip does: My_Shop becomes my-shop."""
     return re.sub(r"[-_.]+", "-", name.strip()).lower()

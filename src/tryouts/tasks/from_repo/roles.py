@@ -1,4 +1,4 @@
-"""What a file is for, by its path."""
+"""Tell source, tests and prose apart by their paths."""
 
 import re
 
@@ -13,7 +13,7 @@ CODE = (*PYTHON, *JAVASCRIPT, *".go .rs .c .h .cc .cpp .hpp .cs .java .kt .scala
 _PROSE = re.compile(
     r"(^|/)(docs?/|\.)|\.(md|rst|adoc)$|^[^/]*(change|history|news|authors|readme)[^/.]*(\.txt)?$", re.I
 )
-_ASIDE = re.compile(
+_NOT_MAIN_SOURCE = re.compile(
     r"(^|/)(examples?|bench\w*|scripts|vendor\w*|third.party|dist|build|fixtures|migrations)/"
     r"|\.(d|min|config)\.\w+$|^(setup|noxfile|versioneer)\.py$"
 )
@@ -23,7 +23,7 @@ _IN_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|spec)/[^/]+$")
 
 
 def is_protected(name: str) -> bool:
-    """Tests, their data and their runner's settings: what a solution cannot change."""
+    """Return whether a solution may not change the file: a test, its data, or the test runner's settings."""
     return not RepoTests(protected=PROTECTED).counts(Repository(files={name: ""}), name)
 
 
@@ -32,11 +32,11 @@ def is_prose(name: str) -> bool:
 
 
 def is_source(name: str, suffixes: tuple[str, ...] = CODE) -> bool:
-    return name.endswith(suffixes) and not (is_protected(name) or is_prose(name) or _ASIDE.search(name))
+    return name.endswith(suffixes) and not (is_protected(name) or is_prose(name) or _NOT_MAIN_SOURCE.search(name))
 
 
 def is_test(name: str, suffixes: tuple[str, ...] = CODE) -> bool:
-    """A file to hand to the test runner."""
+    """Return whether the file is one to pass to the test runner."""
     by_place = _IN_TEST_FOLDER.search(name) and not name.endswith(PYTHON)
     named = (_NAMED_AS_TEST.search(name) or by_place) and not _NO_TEST.search(name)
     return bool(named) and name.endswith(suffixes) and is_protected(name)

@@ -1,7 +1,8 @@
-"""The task folder that `from-repo` writes, and its cases when it is loaded again."""
+"""Write the task folder that `from-repo` makes, and load its cases again."""
 
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -22,7 +23,7 @@ TREES = "trees"
 
 _CASES = "cases.json"
 _CODE = '''\
-"""Made by `tryouts tasks from-repo`. To leave a Case out, delete it from cases.json."""
+"""Made by `tryouts tasks from-repo`. To leave a case out, delete it from cases.json."""
 
 from pathlib import Path
 
@@ -48,11 +49,9 @@ class Locates(JsonAnswer, frozen=True, kw_only=True):
         name = re.fullmatch(r"(?:[\w$]+(?:\.|::|#))*#?([\w$]+)(?:\(\))?", str(value.get("function")).strip())
         path = re.sub(r"^(\./|(.*/)?workspace/(?=" + re.escape(self.file) + "$))", "", str(value.get("file")).strip())
         parts = {"function": float(bool(name and name[1] == self.function)), "file": float(path == self.file)}
-        return (
-            Score(1.0, parts=parts)
-            if all(parts.values())
-            else Score(0.0, f"it is {self.function} in {self.file}", parts)
-        )
+        if all(parts.values()):
+            return Score(1.0, parts=parts)
+        return Score(0.0, f"it is {self.function} in {self.file}", parts)
 
 
 class SavedCase(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -60,10 +59,10 @@ class SavedCase(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     kind: Kind
     prompt: str
     tree: str  # a folder in TREES, named for what it holds
-    files: dict[str, str] = {}  # laid over it
+    files: dict[str, str] = {}  # written over the tree
     shown: tuple[str, ...] = ()
     check: RepoTests | Locates
-    fix: dict[str, str | None] = {}  # None for a file that it deletes
+    fix: dict[str, str | None] = {}  # the solution's files, with None for one that it deletes
     group: str | None = None
 
     def workspace(self, folder: Path, tools: Tools) -> Repository:
@@ -76,29 +75,33 @@ class SavedCase(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
             tools=tools if self.fix else Tools(),
         )
 
-    def reference(self) -> Attempt:
+    def reference_attempt(self) -> Attempt:
         if isinstance(self.check, Locates):
             return Attempt(reply=json.dumps({"function": self.check.function, "file": self.check.file}))
         files = {name: text for name, text in self.fix.items() if text is not None}
         return Attempt(files=files, removed=tuple(name for name in self.fix if name not in files))
 
 
-class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class CasesFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tools: Tools
     cases: list[SavedCase]
 
 
-def save(folder: Path, saved: Saved, title: str, description: str) -> None:
-    manifest = {"title": title, "description": description, "parameters": {"kind": "all"}}
+def write_task_files(folder: Path, saved: CasesFile, repository: str, commit: str) -> None:
+    """Write cases.json, task.py and task.toml, and delete the exported trees that no case uses."""
+    for tree in {*folder.glob(f"{TREES}/*")} - {folder / TREES / case.tree for case in saved.cases}:
+        shutil.rmtree(tree)
+    about = f"Made from {repository} at commit {commit[:10]}. It holds copies of that source: keep it as private."
+    manifest = {"title": f"Cases from the repository {repository}", "description": about, "parameters": {"kind": "all"}}
     (folder / _CASES).write_bytes(msgspec.json.format(msgspec.json.encode(saved)))
     (folder / "task.py").write_text(_CODE, encoding="utf-8")
     (folder / MANIFEST).write_text(tomli_w.dumps(manifest), encoding="utf-8")
 
 
 def from_repo_cases(folder: Path, kind: str) -> Iterator[Case]:
-    """The cases of a folder that `from_repo` made, whose `task.py` calls this."""
+    """Yield the cases of a folder that `from_repo` made. The folder's `task.py` calls this."""
     try:
-        saved = msgspec.json.decode(read_text(folder / _CASES), type=Saved)
+        saved = msgspec.json.decode(read_text(folder / _CASES), type=CasesFile)
     except (ValueError, msgspec.DecodeError) as error:
         raise UsageError(f"{folder / _CASES}: {error}. Correct it, or make the task again.") from None
     if not (chosen := [case for case in saved.cases if kind in ("all", case.kind)]):
@@ -111,7 +114,7 @@ def from_repo_cases(folder: Path, kind: str) -> Iterator[Case]:
             messages=(Message("user", case.prompt),),
             workspace=case.workspace(folder, saved.tools),
             check=case.check,
-            reference=case.reference(),
+            reference=case.reference_attempt(),
             tags=(case.kind,),
             group=case.group,
         )

@@ -1,4 +1,4 @@
-"""Keep a case only if its tests fail before the fix and pass after it, twice over, and the fix cannot be copied."""
+"""Keep a case only if its tests fail before the fix and pass after it, in two runs, and the fix cannot be copied."""
 
 import re
 import shlex
@@ -14,13 +14,13 @@ from ...records import Repository, Tools, digest
 from ...records.task import split_shown
 from ...sandbox.files import read_initial_file
 from ..excerpts import excerpts
-from .leaks import leaks
+from .leaks import is_fix_leaked
 from .project import Draft, Dropped, Project
 from .saved import SavedCase
 
 NEVER_PASS = "no test passes even with the fix"
 _QUICK_RUN_S = 15
-_LONGEST_RUN_S = 120
+_MAX_RUN_S = 120
 _TESTS_NAMED = 8
 _TESTS_SHOWN = 2
 _OUTPUT_SHOWN = 1500  # characters of each stream
@@ -29,58 +29,60 @@ _NUMBER = r"\d[\d.]*+(?: ?[mµn]?s\b)?"  # a time may change its unit
 _RULES = "Change the source only: changes to tests are undone. Break nothing else."
 
 
-class Trials:
+class DraftValidator:
     def __init__(self, project: Project, tools: Tools, deadline: float) -> None:
         self._project, self._tools, self._deadline = project, tools, deadline
-        self._sound: dict[str, tuple[TestRun, float]] = {}  # defects share the runs of the source as it should be
+        self._fixed_runs: dict[str, tuple[TestRun, float]] = {}  # runs with the fix, which defect drafts share
 
-    def kept(self, draft: Draft) -> SavedCase:
-        """With its tests named. Raises `Dropped`."""
+    def validate(self, draft: Draft) -> SavedCase:
+        """Run the draft's tests, and return it as a case that names them. Raises `Dropped` if it is unsuitable."""
         check = draft.check
         assert isinstance(check, RepoTests)
         workspace = draft.workspace(self._project.folder, self._tools)
-        if draft.fewer and self._after(draft, check, workspace, 0, _QUICK_RUN_S)[0].finished.timed_out:
-            check = replace(check, arguments=draft.fewer)
-        befores, afters, sound = [], [], []
+        if draft.nearest_tests and self._run_fixed(draft, check, workspace, 0, _QUICK_RUN_S)[0].finished.timed_out:
+            check = replace(check, arguments=draft.nearest_tests)
+        befores, afters, fixed_runs = [], [], []
         for turn in range(2):
-            after, seconds = self._after(draft, check, workspace, turn, _LONGEST_RUN_S)
-            sound.append(after)
+            after, seconds = self._run_fixed(draft, check, workspace, turn, _MAX_RUN_S)
+            fixed_runs.append(after)
             if after.finished.exceeded:
                 raise Dropped(f"its tests pass the limit on {after.finished.exceeded}")
-            afters.append(_passed(after, check))
+            afters.append(_passed_test_names(after, check))
             if not afters[-1]:
-                raise Dropped(NEVER_PASS, _complaint(after))
-            before = self._run(check, workspace, {}, 10 + 5 * seconds)
+                raise Dropped(NEVER_PASS, _first_failure_message(after))
+            before = self._run_tests(check, workspace, {}, 10 + 5 * seconds)
             if before.finished.exceeded:
                 raise Dropped("its tests do not end without the fix")
-            befores.append(_passed(before, check))
+            befores.append(_passed_test_names(before, check))
             passing = set.intersection(*afters)
             if not (failing := sorted(passing.difference(*befores))):
                 raise Dropped("its tests are flaky" if turn else "no test fails without the fix")
-            if not turn and leaks(workspace, draft.fix):
+            if not turn and is_fix_leaked(workspace, draft.fix):
                 raise Dropped("the answer can be read from the workspace")
         check = replace(check, seconds=max(check.seconds, round(20 * seconds)))
         if check.runner == "command":
-            check = replace(check, prints=_closing_line(sound, before))
+            check = replace(check, prints=_success_pattern(fixed_runs, before))
         else:
             steady = sorted(passing.intersection(*befores))
             check = replace(check, fail_to_pass=tuple(failing), pass_to_pass=tuple(steady))
         files = {split_shown(part)[0] for part in draft.shown}
-        tests = [part for part in _sources(failing, workspace) if split_shown(part)[0] not in files]
-        prompt = f"{draft.prompt} {_request(check, failing, before)}\n\n{_RULES}"
-        return replace(draft, prompt=prompt, shown=(*draft.shown, *tests), check=check, fewer=())
+        tests = [part for part in _failing_excerpts(failing, workspace) if split_shown(part)[0] not in files]
+        prompt = f"{draft.prompt} {_describe_failures(check, failing, before)}\n\n{_RULES}"
+        return replace(draft, prompt=prompt, shown=(*draft.shown, *tests), check=check, nearest_tests=())
 
-    def _after(
+    def _run_fixed(
         self, draft: Draft, check: RepoTests, workspace: Repository, turn: int, seconds: float
     ) -> tuple[TestRun, float]:
+        """Run the tests with the fix, or reuse an earlier run. Return the result and the seconds that it took."""
         key = digest(draft.tree, check, turn, draft.fix if draft.kind == "history" else None)
-        known = self._sound.get(key)
+        known = self._fixed_runs.get(key)
         if not known or (known[0].finished.timed_out and known[1] < seconds):
             began = time.monotonic()
-            self._sound[key] = self._run(check, workspace, draft.fix, seconds), time.monotonic() - began
-        return self._sound[key]
+            self._fixed_runs[key] = self._run_tests(check, workspace, draft.fix, seconds), time.monotonic() - began
+        return self._fixed_runs[key]
 
-    def _run(self, check: RepoTests, workspace: Repository, changes: Changes, seconds: float) -> TestRun:
+    def _run_tests(self, check: RepoTests, workspace: Repository, changes: Changes, seconds: float) -> TestRun:
+        """Run the tests with `changes` applied. Raises `Dropped` if the budget ends first."""
         left = self._deadline - time.monotonic()
         report = replace(check, seconds=max(0.1, min(seconds, left))).run(workspace, changes)
         if report.finished.timed_out and left < seconds:
@@ -88,7 +90,8 @@ class Trials:
         return report
 
 
-def _request(check: RepoTests, failing: Sequence[str], before: TestRun) -> str:
+def _describe_failures(check: RepoTests, failing: Sequence[str], before: TestRun) -> str:
+    """Write the part of the prompt that says which tests must pass and how they fail now."""
     if check.runner == "command":
         ends = (text.strip()[-_OUTPUT_SHOWN:] for text in (before.finished.stdout, before.finished.stderr))
         output = "\n".join(filter(None, ends))
@@ -97,34 +100,36 @@ def _request(check: RepoTests, failing: Sequence[str], before: TestRun) -> str:
     for name in failing[:_TESTS_NAMED]:
         message = before.results[name].message.strip().partition("\n")[0][:200] if name in before.results else ""
         lines.append(f"- {name}: {message}" if message else f"- {name}")
-    more = [f"- and {len(failing) - _TESTS_NAMED} more"] * (len(failing) > _TESTS_NAMED)
-    unloaded = [f"\nThey cannot be loaded: {_complaint(before)}"] * before.results.keys().isdisjoint(failing)
-    return "\n".join(["Make these tests pass:\n", *lines, *more, *unloaded])
+    if len(failing) > _TESTS_NAMED:
+        lines.append(f"- and {len(failing) - _TESTS_NAMED} more")
+    if before.results.keys().isdisjoint(failing):
+        lines.append(f"\nThey cannot be loaded: {_first_failure_message(before)}")
+    return "\n".join(["Make these tests pass:\n", *lines])
 
 
-def _closing_line(passing: Sequence[TestRun], failing: TestRun) -> tuple[str, ...]:
-    """A pattern for the last line that the command prints only when it passes, which an early exit would not."""
+def _success_pattern(passing: Sequence[TestRun], failing: TestRun) -> tuple[str, ...]:
+    """Return a pattern for the last line that the command prints only when it passes, to catch an early exit."""
     for line in reversed(passing[0].output.split("\n")[-_LINES_TRIED:]):
         pattern = _NUMBER.join(map(re.escape, re.split(_NUMBER, line.strip()[:200])))
-        steady = all(re.search(pattern, each.output) for each in passing)
+        steady = all(re.search(pattern, run.output) for run in passing)
         if re.search(r"[A-Za-z]{2}", line) and steady and not re.search(pattern, failing.output):
             return (pattern,)
     return ()
 
 
-def _passed(report: TestRun, check: RepoTests) -> set[str]:
+def _passed_test_names(report: TestRun, check: RepoTests) -> set[str]:
     if check.runner == "command":
         return set() if report.finished.exit_code else {"the command"}
     return report.passed
 
 
-def _complaint(report: TestRun) -> str:
-    message = next((each.message for each in report.results.values() if each.outcome == "failed"), "")
+def _first_failure_message(report: TestRun) -> str:
+    message = next((test.message for test in report.results.values() if test.outcome == "failed"), "")
     return " ".join(message.split())[-300:] or report.output_tail
 
 
-def _sources(failing: Sequence[str], workspace: Repository) -> Iterator[str]:
-    """Excerpts that hold the first of the tests."""
+def _failing_excerpts(failing: Sequence[str], workspace: Repository) -> Iterator[str]:
+    """Yield the excerpts of test files that hold the first few failing tests."""
     places: dict[str, list[range]] = {}
     for name in failing[:_TESTS_SHOWN]:
         if label := re.fullmatch(r"(\w+) \(([\w.]+)\.\w+\)", name):  # Django's
