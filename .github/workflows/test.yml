@@ -39,7 +39,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: >-
-          python dev.py test tests/checks/test_checks.py tests/tasks/test_tables.py tests/tasks/test_task_folders.py
+          python dev.py test tests/checks/test_checks.py tests/tasks/test_table.py tests/tasks/test_folder.py
           tests/models/test_settings.py tests/models/test_servers.py tests/cli/test_output.py
           tests/stats/test_statistics.py
 

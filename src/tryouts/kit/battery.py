@@ -13,7 +13,6 @@ from ..errors import Unavailable
 from ..records import Case, Message, Repository, Tools, digest
 from ..sandbox.files import read_initial_file
 from ..tasks.datasets import DataSet
-from ..util.text import read_toml
 from .packs import Defect, diff_reply, inject_defects
 from .sources import SourceRelease, cached_folder, release_folder
 
@@ -70,7 +69,7 @@ class _GoldPatch(msgspec.Struct):
 
 def battery_cases(*, described: bool) -> Iterator[Case]:
     """Yield the cases. Each prompt gives the symptom, and also the fix if `described` is set."""
-    specs, data = read_toml(_FIXTURES / "battery.toml", _BatteryFile), _DATA.open()
+    specs, data = msgspec.toml.decode((_FIXTURES / "battery.toml").read_bytes(), type=_BatteryFile), _DATA.open()
     patches = {row.instance_id: row.patch for row in data.rows(_GoldPatch)}
     correct = Repository(base=str(release_folder(_REQUESTS)), base_digest=_REQUESTS.hashes["sha256"], tools=_TOOLS)
     for name, spec in specs.requests.items():

@@ -101,7 +101,7 @@ class ColumnLocale:
             raise ValueError(f"{value} may mean {whole} or {decimal}; write it as {whole} or as {decimal}0")
         if self.decimal_marks == {","} and (is_ambiguous or _DECIMAL_COMMA.fullmatch(value)):
             return value.replace(".", "").replace(",", ".")
-        if not (date := parse_date(value)):
+        if value.isdigit() or not (date := parse_date(value)):
             return value
         if date.month_first != date.day_first and len(self.day_first) != 1:
             raise ValueError(f"{value} may mean {date.month_first} or {date.day_first}; write it as one of those")
@@ -119,7 +119,7 @@ def table_cases(path: Path, defaults: RowDefaults) -> tuple[list[Case], tuple[st
         try:
             rows.append((line, _parse_row(cells, unused)))
         except ValueError as error:
-            raise UsageError(f"{path}, line {line}: {error}.") from None
+            raise UsageError(f"{path}, line {line}: {error}. Correct the table and run again.") from None
     if unused and all((row.expected, row.check, row.rubric, defaults.check) == (None,) * 4 for _, row in rows):
         raise UsageError(
             f"{path} has no expected values, but it has {', '.join(map(repr, unused))}. Name the column of answers "
@@ -135,12 +135,12 @@ def _parse_row(cells: Json, unused: dict[str, None]) -> CaseRow:
     """Convert one row's cells to a `CaseRow`, adding the names of unknown columns to `unused`."""
     if len(letters := sorted(cells.keys() & _LETTERS)) > 1 and "options" not in cells:
         if empty := sorted(set(ascii_lowercase[: len(letters)]) - {*letters}):
-            raise ValueError(f"option {empty[0].upper()} is empty, but a later one is not; fill it in or close the gap")
+            raise ValueError(f"option {empty[0].upper()} is empty, but a later one is not")
         cells["options"] = [cells.pop(letter) for letter in letters]
     for name in [name for name in cells if name not in CaseRow.__struct_fields__]:
         close = name not in unused and difflib.get_close_matches(name, _SPELL_CHECKED, 1, 0.8)
         if close and COLUMNS[close[0]] not in cells:
-            raise ValueError(f"{name!r} is not a column that tryouts knows; did you mean {close[0]!r}? Rename it")
+            raise ValueError(f"{name!r} is not a column that tryouts knows (did you mean {close[0]!r}?)")
         unused[name] = None
         del cells[name]
     if "options" in cells:
@@ -195,7 +195,7 @@ def row_cases(
                 case = msgspec.structs.replace(case, id=f"{case.id}-{copies[case.id] + 1}", group=case.id)
         except (ValueError, UsageError) as error:
             raise UsageError(f"{where} {line}: {str(error).rstrip('.')}.") from None
-        except (RecursionError, MemoryError):  # how Python's own parsers refuse
+        except (RecursionError, MemoryError):  # what Python's own parsers raise for deep nesting
             raise UsageError(f"{where} {line}: it is nested too deeply. Simplify it.") from None
         cases[case.id] = case
     counts = [f"{kind} for {count}" for kind, count in chosen.most_common()]
@@ -245,7 +245,7 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
 def _validate_row(row: CaseRow, defaults: RowDefaults) -> None:
     if len(row.options) > len(ascii_uppercase):
         raise ValueError(f"there are {len(row.options)} options, and only {len(ascii_uppercase)} letters for them")
-    is_position = type(row.expected) is int and 0 <= row.expected <= len(row.options) > 0
+    is_position = row.options and type(row.expected) is int and 0 <= row.expected <= len(row.options)
     if is_position and row.expected not in row.options:
         raise ValueError(f"{row.expected} may count the options from 0 or from 1; give the letter, or quote the text")
     if row.workspace and not defaults.folder:
