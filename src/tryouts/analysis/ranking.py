@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ..stats.descriptive import Estimate, estimate
+from ..stats.descriptive import Estimate
 from ..util.escaping import percent
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def make_leaderboard(
     """
     import numpy as np
 
-    from ..stats.paired import beats
+    from ..stats.paired import beats, mean_scores
 
     candidates = tasks[0].candidates
     ranks, uneven = {}, False
@@ -71,30 +71,10 @@ def make_leaderboard(
     cases, attempts = np.sum([(task.scored.sum(axis=1), task.attempts.sum(axis=1)) for task in tasks], axis=0)
     placings = [
         Placing(candidate, score, int(cases[row]), int(attempts[row]), ranks.get(candidate))
-        for row, (candidate, score) in enumerate(zip(candidates, _mean_scores(tasks, shares), strict=True))
+        for row, (candidate, score) in enumerate(zip(candidates, mean_scores(tasks, shares), strict=True))
     ]
     placings.sort(key=lambda placing: (not placing.rank, -placing.score.mean if placing.score else 1))
     return Leaderboard(placings, uneven)
-
-
-def _mean_scores(tasks: Sequence["TaskScores"], shares: Sequence[float] | None) -> list[Estimate | None]:
-    """Return each candidate's mean over its own scored cases, with its interval."""
-    from ..stats.paired import sample_means
-
-    parts = [sample_means(task.means, task.weights * task.scored, task.samples) for task in tasks]
-    if not shares:  # a task counts the same for every candidate, by the most cases that any of them has scores on
-        sizes = [weights.sum(axis=1).max() for _, weights in parts]
-        shares = [size / (sum(sizes) or 1) for size in sizes]
-    found = []
-    for row in range(len(tasks[0].candidates)):
-        own_values: list[float] = []
-        own_weights: list[float] = []
-        for (values, weights), share in zip(parts, shares, strict=True):
-            scored = weights[row] > 0
-            own_values += values[row, scored].tolist()
-            own_weights += (share * weights[row, scored] / weights[row].sum()).tolist()
-        found.append(estimate(own_values, own_weights) if own_values else None)
-    return found
 
 
 def find_lead(leaderboard: Leaderboard, names: Mapping[int, str], where: str) -> Lead:

@@ -48,26 +48,32 @@ def samples(scores: Iterable[tuple[Hashable, str, float, float]]) -> tuple[dict[
 
 
 def estimate(values: Sequence[float], weights: Sequence[float]) -> Estimate:
-    """Return the weighted mean of independent values from 0 to 1, with its 95% interval.
-
-    Each bound is that of the Bayesian bootstrap after one more value is added, as bad for that bound as can be (Gaffke,
-    2005). For passes and failures that is exactly the Clopper-Pearson interval; steadier partial scores narrow it.
-    """
+    """Return the weighted mean of independent values from 0 to 1, with its 95% interval."""
     mean = min(1.0, fmean(values, weights))
-    weights = [*weights, max(weights)]
-    low = _bootstrap_quantile([*values, 0], weights, _TAIL)
-    return Estimate(mean, low, _bootstrap_quantile([*values, 1], weights, 1 - _TAIL))
+    squares = [math.fsum(w * w * (v - mean) ** n for v, w in zip(values, weights, strict=True)) for n in range(3)]
+    return estimate_from_sums(mean, len(values), math.fsum(weights), max(weights), squares)
 
 
-def _bootstrap_quantile(values: Sequence[float], weights: Sequence[float], share: float) -> float:
-    """Return a quantile of the bootstrapped mean, by the Beta distribution that has its mean and variance."""
-    total, mean = math.fsum(weights), fmean(values, weights)
-    squares = math.fsum((w * (v - mean) / total) ** 2 for v, w in zip(values, weights, strict=True))
-    variance = squares / (1 + 1 / len(values))
-    if variance < 1e-24:
-        return min(1.0, mean)
-    size = max(mean * (1 - mean) / variance - 1, 1e-3)
-    return _beta_quantile(share, mean * size, (1 - mean) * size)
+def estimate_from_sums(mean: float, count: int, total: float, heaviest: float, squares: Sequence[float]) -> Estimate:
+    """Add the 95% interval to a mean of `count` values, given the `total` and the `heaviest` of their weights.
+
+    `squares` are the sums of weight² × (value - mean)ⁿ for n = 0, 1 and 2. Each bound is that of the Bayesian bootstrap
+    after one more value is added, as bad for that bound as can be (Gaffke, 2005). For passes and failures that is
+    exactly the Clopper-Pearson interval; steadier partial scores narrow it.
+    """
+
+    def bound(added: float, share: float) -> float:
+        """Return a quantile of the Beta distribution that has the bootstrap's mean and variance."""
+        shift = (added - mean) * heaviest / (total + heaviest)
+        centre = mean + shift
+        scatter = squares[2] - 2 * shift * squares[1] + shift**2 * squares[0] + (heaviest * (added - centre)) ** 2
+        variance = scatter / (total + heaviest) ** 2 / (1 + 1 / (count + 1))
+        if variance < 1e-24:
+            return min(1.0, centre)
+        size = max(centre * (1 - centre) / variance - 1, 1e-3)
+        return _beta_quantile(share, centre * size, (1 - centre) * size)
+
+    return Estimate(mean, bound(0, _TAIL), bound(1, 1 - _TAIL))
 
 
 def _beta_quantile(share: float, a: float, b: float) -> float:

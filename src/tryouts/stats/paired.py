@@ -1,16 +1,17 @@
-"""Test candidates against each other, each pair on the cases that both ran.
+"""Average candidates' scores, and test each pair of candidates on the cases that both ran.
 
 The answers stay valid when a run is extended and one looks again.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .betting import ALPHA, Evidence, Floats
+from .descriptive import Estimate, estimate_from_sums
 
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
@@ -65,6 +66,25 @@ def sample_means(values: Floats, weights: Floats, samples: Ints) -> tuple[Floats
     starts = np.flatnonzero([True, *is_first.tolist()])
     totals = np.add.reduceat(weights, starts, axis=-1)
     return np.add.reduceat(values * weights, starts, axis=-1) / totals.clip(min=1e-300), totals
+
+
+def mean_scores(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Iterator[Estimate | None]:
+    """Yield each candidate's mean over its own scored cases, with its interval, as `estimate` would give them.
+
+    Without `shares`, a task counts for every candidate by the most cases that any of them has scores on.
+    """
+    parts = [sample_means(task.means, task.weights * task.scored, task.samples) for task in tasks]
+    totals = np.array([weights.sum(axis=1, keepdims=True) for _, weights in parts]).clip(min=1e-300)
+    sizes = totals.max(axis=(1, 2))
+    scaled = zip(parts, shares or sizes / sizes.sum(), totals, strict=True)
+    all_weights = np.hstack([share * weights / total for (_, weights), share, total in scaled])
+    for values, weights in zip(np.hstack([values for values, _ in parts]), all_weights, strict=True):
+        if not (total := math.fsum(weights.data)):
+            yield None
+            continue
+        mean = min(1.0, math.fsum((values * weights).data) / total)  # exact sums, so that it rounds as a summary's does
+        squares = [float((weights**2 * (values - mean) ** n).sum()) for n in range(3)]
+        yield estimate_from_sums(mean, int(np.count_nonzero(weights)), total, float(weights.max()), squares)
 
 
 def leads(tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int) -> tuple[Floats, Floats]:
