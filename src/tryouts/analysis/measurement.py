@@ -1,4 +1,4 @@
-"""The figures of one candidate under one condition, from its attempts."""
+"""Compute one candidate's speed and memory under one condition, from its attempts."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _TIMINGS = ("ttft_s", "first_answer_s", "prefill_tps", "decode_tps", "total_tps"
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     """One candidate's speed and memory under one condition.
 
-    Times and rates are those of each stream, unless said otherwise. What is unknown is None.
+    Times and rates are those of each stream, unless a field says otherwise. An unknown figure is None.
     """
 
     candidate: str
@@ -34,10 +34,10 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     prompt_tokens: float | None  # the three counts are medians
     cached_tokens: float | None
     output_tokens: float | None
-    ttft_s: Spread | None  # reasoning counts
+    ttft_s: Spread | None  # time to the first token, of reasoning or of the answer
     first_answer_s: Spread | None
     prefill_tps: Spread | None  # of all streams: tokens that were not cached, over the wait for the first token
-    prefill_estimated: bool  # the server reports no cached count, so only the words that it had never seen are counted
+    prefill_estimated: bool  # the server reports no cached count, so only text that is new to it is counted
     decode_tps: Spread | None
     total_tps: Spread | None  # output tokens over the whole request
     throughput_tps: Spread | None  # the same, of all streams together
@@ -45,25 +45,26 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     joules_per_token: float | None
     machine: Machine | None
     note: str
-    parity: Parity | None = None  # with the other candidates of the same result; None if there are none
+    parity: Parity | None = None  # whether the other timed candidates did the same work; None if there are none
     flags: tuple[str, ...] = ()  # reasons to doubt the figures
 
 
-def measurement(stored: StoredCandidate, circumstances: RunInfo, attempts: dict[int, Attempt]) -> Measurement:
-    condition, served = circumstances.condition, stored.candidate.served
+def measure(stored: StoredCandidate, run: RunInfo, attempts: dict[int, Attempt]) -> Measurement:
+    """Compute the figures of one timed run from its attempts, which are given by repeat."""
+    condition, served = run.condition, stored.candidate.served
     assert condition and served
     streams = condition.concurrency
-    timed = {repeat: each for repeat, each in attempts.items() if _is_timed(each, streams)}
-    calls = [each.calls[0] for each in timed.values()]
+    timed = {repeat: attempt for repeat, attempt in attempts.items() if not _why_not_timed(attempt, streams)}
+    calls = [attempt.calls[0] for attempt in timed.values()]
     grouped = ([timed[repeat] for repeat in wave] for _, wave in groupby(timed, lambda repeat: repeat // streams))
-    waves = [wave for wave in grouped if len(wave) == streams]
-    footprint = circumstances.footprint if timed else Footprint()
-    output = _total([call.output_tokens for call in calls]) if len(timed) == len(attempts) else None
+    waves = [wave for wave in grouped if len(wave) == streams]  # the attempts of a wave ran side by side
+    footprint = run.footprint if timed else Footprint()
+    output = _output_tokens(calls) if len(timed) == len(attempts) else None
     found = Measurement(
         candidate=stored.label,
         runtime=served.runtime,
         condition=condition,
-        statuses=dict(Counter(each.status for each in attempts.values())),
+        statuses=dict(Counter(attempt.status for attempt in attempts.values())),
         timed=len(timed),
         prompt_tokens=_median([call.prompt_tokens for call in calls]),
         cached_tokens=_median([call.cached_tokens for call in calls]),
@@ -74,35 +75,44 @@ def measurement(stored: StoredCandidate, circumstances: RunInfo, attempts: dict[
         prefill_estimated=any(call.cached_tokens is None or not call.prompt_tokens for call in calls),
         decode_tps=spread(call.decode_tps for call in calls),
         total_tps=spread(_output_tps([call]) for call in calls),
-        throughput_tps=spread(_output_tps([each.calls[0] for each in wave]) for wave in waves),
+        throughput_tps=spread(_output_tps([attempt.calls[0] for attempt in wave]) for wave in waves),
         footprint=footprint,
         joules_per_token=footprint.energy_j / output if footprint.energy_j and output else None,
-        machine=circumstances.machine,
-        note=circumstances.note,
+        machine=run.machine,
+        note=run.note,
     )
     if served.handicap:  # the raw timings stay in the attempts
         withheld = f"its speed is not shown, since {served.handicap}"
         return replace(found, **dict.fromkeys(_TIMINGS), flags=(withheld,))
-    flags = [*_left_out([*attempts.values()], streams), *_doubts(found, [*timed.values()]), *_noise(found)]
+    left_out = Counter(filter(None, (_why_not_timed(attempt, streams) for attempt in attempts.values())))
+    flags = [f"{count} of {len(attempts)} attempts are left out: {reason}" for reason, count in left_out.items()]
+    flags += [*_doubt_flags(found, [*timed.values()]), *_noise_flags(found)]
     if timed and streams > (served.slots or streams):
         flags.append(f"it has {served.slots} slots, so streams waited for their first token; raise --slots")
     return replace(found, flags=(*dict.fromkeys(flags), *served.notes))
 
 
-def _is_timed(attempt: Attempt, streams: int) -> bool:
-    """One that was sent again may find its prompt cached, or the server still at work on the first try."""
-    if attempt.status != "completed" or not (call := attempt.calls[0]).chunks:
-        return False
-    return not call.retries and call.concurrency == streams
+def _why_not_timed(attempt: Attempt, streams: int) -> str | None:
+    """Return why an attempt's timing cannot be used, or None if it can."""
+    if attempt.status == "skipped":
+        return f"{attempt.detail[:200]}; raise --context or lower --depth"
+    if attempt.status != "completed":
+        return f"{attempt.status} ({attempt.detail[:200]})"
+    if (call := attempt.calls[0]).retries:  # a retry may find its prompt cached, or the server busy with the first try
+        return "they had to be sent again"
+    if not call.chunks:
+        return "the reply was empty"
+    return None if call.concurrency == streams else "fewer streams ran than were asked for"
 
 
 def _prefill_tps(wave: Sequence[Attempt]) -> float | None:
-    waits = [each.ttft_s for each in wave if each.ttft_s]
-    tokens = [_new_tokens(each) for each in wave]
+    """Return the uncached prompt tokens of simultaneous attempts, over the longest wait for a first token."""
+    waits = [attempt.ttft_s for attempt in wave if attempt.ttft_s]
+    tokens = [_uncached_tokens(attempt) for attempt in wave]
     return sum(tokens) / max(waits) if len(waits) == len(wave) and min(tokens) >= _FEW_TOKENS else None
 
 
-def _new_tokens(attempt: Attempt) -> int:
+def _uncached_tokens(attempt: Attempt) -> int:
     call = attempt.calls[0]
     if call.prompt_tokens and call.cached_tokens is not None:
         return call.prompt_tokens - call.cached_tokens
@@ -110,11 +120,13 @@ def _new_tokens(attempt: Attempt) -> int:
 
 
 def _output_tps(together: Sequence[Call]) -> float | None:
-    tokens = _total([call.output_tokens for call in together])
+    """Return the output tokens of simultaneous calls, over the time that the slowest took."""
+    tokens = _output_tokens(together)
     return tokens / max(call.wall_s for call in together) if tokens else None
 
 
-def _total(counts: Sequence[int | None]) -> int | None:
+def _output_tokens(calls: Sequence[Call]) -> int | None:
+    counts = [call.output_tokens for call in calls]
     return None if None in counts else sum(filter(None, counts))
 
 
@@ -122,23 +134,8 @@ def _median(counts: Sequence[int | None]) -> float | None:
     return found.median if (found := spread(counts)) else None
 
 
-def _left_out(attempts: Sequence[Attempt], streams: int) -> Iterator[str]:
-    reasons = Counter(_why_not_timed(each) for each in attempts if not _is_timed(each, streams))
-    for reason, count in reasons.items():
-        yield f"{count} of {len(attempts)} attempts are left out: {reason}"
-
-
-def _why_not_timed(attempt: Attempt) -> str:
-    if attempt.status == "skipped":
-        return f"{attempt.detail[:200]}; raise --context or lower --depth"
-    if attempt.status != "completed":
-        return f"{attempt.status} ({attempt.detail[:200]})"
-    if attempt.calls[0].retries:
-        return "they had to be sent again"
-    return "fewer streams ran than were asked for" if attempt.calls[0].chunks else "the reply was empty"
-
-
-def _doubts(found: Measurement, timed: Sequence[Attempt]) -> Iterator[str]:
+def _doubt_flags(found: Measurement, timed: Sequence[Attempt]) -> Iterator[str]:
+    """Yield reasons to doubt what the server reported."""
     for attempt in timed:
         call = attempt.calls[0]
         yield from call.notes
@@ -156,7 +153,8 @@ def _doubts(found: Measurement, timed: Sequence[Attempt]) -> Iterator[str]:
         yield f"a short sample: replies had {found.output_tokens:.0f} of the {asked} tokens asked for"
 
 
-def _noise(found: Measurement) -> Iterator[str]:
+def _noise_flags(found: Measurement) -> Iterator[str]:
+    """Yield signs that the timings varied, or that the machine was busy or slowed."""
     if found.condition.concurrency == 1:  # streams that take turns differ by design
         if (decode := found.decode_tps) and (decode.stdev or 0) > _NOISY_DECODE * decode.median:
             yield f"noisy: the decode rate varies by over {_NOISY_DECODE:.0%}"

@@ -17,38 +17,39 @@ from ..util.secret import without_keys
 def reproducing_commands(
     db: Database, candidates: Sequence[StoredCandidate], tasks: Sequence[StoredTask], suites: Sequence[str]
 ) -> list[str]:
-    names = list(suites) or [_portable(task.source) for task in tasks]
+    """Return the `tryouts run` commands of the candidates, and then the `tryouts compare` of them all."""
+    names = list(suites) or [_without_folders(task.source) for task in tasks]
     selection = [word for name in names for word in ("--tasks", name)]
     commands = []
-    for each in (each for each in candidates if not each.candidate.provenance):  # a sender must not write our commands
-        asked = [one for task in tasks for one in read_run_options(db, each.id, task.id)]
-        source = f"{each.label}={_portable(each.candidate.source)}"
-        for seed in sorted({one.seed for one in asked}):
-            runs = [one for one in asked if one.seed == seed]
-            limit = not suites and all(one.limit for one in runs) and max(one.limit or 0 for one in runs)
-            repeats = max(one.repeats or 0 for one in runs)
-            sampling = [f"--{name}={n}" for name, n in {"seed": seed, "limit": limit, "repeats": repeats}.items() if n]
-            commands.append(shlex.join(["tryouts", "run", source, *selection, *sampling, *_options(each.candidate)]))
-    labels = list(suites) or [task.label for task in tasks]
-    compared = [*(each.label for each in candidates), *(word for label in labels for word in ("--tasks", label))]
-    return [*commands, shlex.join(["tryouts", "compare", *compared])]
+    for stored in candidates:
+        if stored.candidate.provenance:  # whoever sent an imported candidate must not get to write our commands
+            continue
+        asked = [run for task in tasks for run in read_run_options(db, stored.id, task.id)]
+        start = ["tryouts", "run", f"{stored.label}={_without_folders(stored.candidate.source)}", *selection]
+        for seed in sorted({run.seed for run in asked}):
+            runs = [run for run in asked if run.seed == seed]
+            limit = None if suites or not all(run.limit for run in runs) else max(run.limit or 0 for run in runs)
+            numbers = {"seed": seed, "limit": limit, "repeats": max(run.repeats or 0 for run in runs)}
+            sampling = [f"--{name}={number}" for name, number in numbers.items() if number]
+            commands.append(shlex.join([*start, *sampling, *_settings_as_options(stored.candidate)]))
+    selection = [word for label in suites or [task.label for task in tasks] for word in ("--tasks", label)]
+    return [*commands, shlex.join(["tryouts", "compare", *(stored.label for stored in candidates), *selection])]
 
 
-def _options(candidate: Candidate) -> Iterator[str]:
+def _settings_as_options(candidate: Candidate) -> Iterator[str]:
     for name, value in candidate.settings.given().items():
         flag = name.removesuffix("_s").replace("_", "-")
         if isinstance(value, bool):
             yield f"--{'' if value else 'no-'}{flag}"
         elif isinstance(value, dict):
-            yield from (
-                f"--{flag}={key}={msgspec.json.encode(each).decode()}" for key, each in without_keys(value).items()
-            )
+            for key, item in without_keys(value).items():
+                yield f"--{flag}={key}={msgspec.json.encode(item).decode()}"
         else:
-            yield f"--{flag}={shlex.join(map(_portable, value)) if isinstance(value, tuple) else value}"
+            yield f"--{flag}={shlex.join(map(_without_folders, value)) if isinstance(value, tuple) else value}"
     if candidate.api_key_env:
         yield f"--api-key-env={candidate.api_key_env}"
 
 
-def _portable(text: str) -> str:
-    """With each absolute path cut to its last part."""
+def _without_folders(text: str) -> str:
+    """Cut each absolute path in the text to its last part."""
     return re.sub(r"(?:^|(?<=[:=,]))(?:/(?!/)|[A-Za-z]:\\)(?:[^,=]*[/\\])?", "", text) if "://" not in text else text

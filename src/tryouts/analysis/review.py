@@ -34,6 +34,8 @@ class Blind(NamedTuple):
 
 
 class Agreement(msgspec.Struct, frozen=True):
+    """How far one judge agrees with the user."""
+
     judge: str
     replies: int  # that both it and the user graded
     same: Estimate  # the share with the same grade
@@ -64,18 +66,18 @@ def review(
 ) -> Review:
     """Put each reply to `ask` in random order, and save each grade at once. Identical replies are asked once."""
     with open_store(store) as db:
-        chosen = {each.id for each in select_candidates(db, candidates)}
+        chosen = {stored.id for stored in select_candidates(db, candidates)}
         attempts = [
-            each
+            reply
             for task in select_tasks(db, tasks)
-            for each in open_ended_attempts(db, task)
-            if each.key.candidate in chosen
+            for reply in open_ended_attempts(db, task)
+            if reply.key.candidate in chosen
         ]
         alike = defaultdict[tuple[str, ...], list[OpenEndedAttempt]](list)
         unfinished: list[OpenEndedAttempt] = []
-        for each in attempts:
-            if again or all(found.judge != USER for found in judgements(db, each.key.attempt, each.case)):
-                (alike[_texts(each)] if _is_readable(each) else unfinished).append(each)
+        for reply in attempts:
+            if again or all(found.judge != USER for found in judgements(db, reply.key.attempt, reply.case)):
+                (alike[_shown_texts(reply)] if _has_answer(reply) else unfinished).append(reply)
         waiting, graded = random.sample(list(alike.values()), len(alike)), 0
         for number, group in enumerate(shown := waiting[:limit], 1):
             answer = ask(Blind(number, len(shown), texts_to_judge(group[0].case, group[0].attempt)))
@@ -83,28 +85,32 @@ def review(
                 break
             if answer != "skip":
                 graded += 1
-                for each in group:
-                    add_judgement(db, each, Judgement(USER, "", answer))
-        if graded == len(waiting):  # any sooner, and these zeros would outweigh a sample of the rest
-            for each in unfinished:
-                add_judgement(db, each, Judgement(USER, "", "bad", each.attempt.detail or "the reply is empty"))
+                for reply in group:
+                    add_judgement(db, reply, Judgement(USER, "", answer))
+        if graded == len(waiting):  # added earlier, these zeros would outweigh a small sample of graded replies
+            for reply in unfinished:
+                add_judgement(db, reply, Judgement(USER, "", "bad", reply.attempt.detail or "the reply is empty"))
         return Review(graded, len(waiting) - graded, _agreements(db, attempts))
 
 
-def _is_readable(each: OpenEndedAttempt) -> bool:
-    return each.attempt.status == "completed" and bool(each.attempt.answer)
+def _has_answer(reply: OpenEndedAttempt) -> bool:
+    return reply.attempt.status == "completed" and bool(reply.attempt.answer)
 
 
-def _texts(each: OpenEndedAttempt) -> tuple[str, ...]:
-    return tuple(texts_to_judge(each.case, each.attempt).values())
+def _shown_texts(reply: OpenEndedAttempt) -> tuple[str, ...]:
+    return tuple(texts_to_judge(reply.case, reply.attempt).values())
 
 
 def _agreements(db: Database, attempts: Sequence[OpenEndedAttempt]) -> list[Agreement]:
+    """Compare each judge with the user, on the distinct replies that both graded."""
     pairs = defaultdict[tuple[str, str], dict[tuple[str, ...], tuple[float, float]]](dict)
-    for each in filter(_is_readable, attempts):
-        found = judgements(db, each.key.attempt, each.case)
+    for reply in filter(_has_answer, attempts):
+        found = judgements(db, reply.key.attempt, reply.case)
         for other in found[1:] if found and found[0].judge == USER else ():
-            pairs[other.judge, other.name][_texts(each)] = (GRADE_VALUES[found[0].grade], GRADE_VALUES[other.grade])
+            pairs[other.judge, other.name][_shown_texts(reply)] = (
+                GRADE_VALUES[found[0].grade],
+                GRADE_VALUES[other.grade],
+            )
     return [_agreement(name, list(values.values())) for (_, name), values in pairs.items()]
 
 

@@ -63,9 +63,9 @@ def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None,
         cache.save()
         (home / SITES).write_bytes(msgspec.json.encode(_known_sites(home) | {os.fspath(path): images}))
         failed = extras.wait()
-        drawn = [name for name in specs if f"dataset/{name}.png" not in failed]
-        extras.write("summary.md", lambda: documents.summary_markdown(site, drawn, "dataset/").encode())
-        extras.write("dataset/README.md", lambda: documents.dataset_card(site, drawn).encode())
+        summary, card = documents.summary_and_card(site, [n for n in specs if f"dataset/{n}.png" not in failed])
+        extras.write("summary.md", summary.encode)
+        extras.write("dataset/README.md", card.encode)
         extras.write("dataset/results.csv", results_csv.encode)
         if documents.has_figures(site):
             extras.write("dataset/figures.csv", lambda: documents.figures_csv(site).encode())

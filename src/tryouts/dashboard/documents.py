@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import get_args
 
@@ -46,9 +47,9 @@ def answer(site: Site) -> str:
     return site.boards[0].lead.answer if site.boards else "There is nothing to rank yet."
 
 
-def summary_markdown(site: Site, images: Iterable[str], folder: str = "") -> str:
-    """Return the answer, links to the `images` in `folder`, and every leaderboard."""
-    parts = ["# Results", f"**{for_markdown(answer(site))}**", *(f"![{n}]({folder}{n}.png)" for n in images), _METHOD]
+def summary_and_card(site: Site, images: Sequence[str]) -> tuple[str, str]:
+    """Return summary.md and the dataset card. Both hold the answer, links to the `images`, and every leaderboard."""
+    parts = [_METHOD]
     for kind in ("suite", "task", "earlier"):
         for board in (board for board in site.boards if board.kind == kind):
             note, rows = " (retired, or an older version)" if kind == "earlier" else "", site.rows(board)
@@ -57,12 +58,13 @@ def summary_markdown(site: Site, images: Iterable[str], folder: str = "") -> str
                 parts.append(_UNEVEN)
             if kind != "suite":
                 parts.append("\n".join(_figures_table(rows)))
-    return "\n\n".join(filter(None, parts)) + "\n"
 
+    def results(folder: str) -> str:
+        links = [f"![{name}]({folder}{name}.png)" for name in images]
+        return "\n\n".join(["# Results", f"**{for_markdown(answer(site))}**", *links, *filter(None, parts)]) + "\n"
 
-def dataset_card(site: Site, images: Iterable[str]) -> str:
     about = "\n`results.csv` has a row for each candidate on each suite and task, as measured by `tryouts`.\n"
-    return _CARD.format(_FIGURES_CONFIG if has_figures(site) else "") + summary_markdown(site, images) + about
+    return results("dataset/"), _CARD.format(_FIGURES_CONFIG if has_figures(site) else "") + results("") + about
 
 
 def has_figures(site: Site) -> bool:
@@ -151,6 +153,11 @@ def figures_csv(site: Site) -> str:
 
 def _csv_line(values: Iterable[object]) -> str:
     """Format one CSV line, without its line end, in which no text can act as a formula or an escape sequence."""
-    safe = [for_spreadsheet(for_terminal(value)) if isinstance(value, str) else value for value in values]
+    safe = [_spreadsheet_text(value) if isinstance(value, str) else value for value in values]
     csv.writer(out := io.StringIO(), lineterminator="\n").writerow(safe)
     return out.getvalue()[:-1]
+
+
+@lru_cache(1024)
+def _spreadsheet_text(text: str) -> str:
+    return for_spreadsheet(for_terminal(text))

@@ -8,36 +8,38 @@ from .descriptive import estimate, samples
 
 
 def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:
-    """The mean of one value from 0 to 1 for each row, weighed and with an interval as the task's own mean is."""
+    """Make a figure of one value from 0 to 1 for each row, with the weights and interval of the task's own mean."""
     named, weights = samples(sorted((row.case, row.group or row.case, row.weight, value) for row, value in values))
     mean = estimate(list(named.values()), weights)
     return Figure(name, mean.mean, mean.low, mean.high, cases=len({row.case for row, _ in values}))
 
 
 def by_tag(rows: Sequence[Row]) -> Iterator[Figure]:
-    """A tag that every row has would only repeat the task's mean."""
-    tagged = _named((tag, row, row.score or 0.0) for row in rows for tag in dict.fromkeys(row.tags))
+    """Yield the mean score of each tag, except a tag that every row has, which would repeat the task's mean."""
+    tagged = _group_by_name((tag, row, row.score or 0.0) for row in rows for tag in dict.fromkeys(row.tags))
     return (mean_of(tag, values) for tag, values in sorted(tagged.items()) if len(values) < len(rows))
 
 
 def by_part(rows: Sequence[Row]) -> Iterator[Figure]:
-    """An attempt with no answer to take apart scores 0 in each part that all the others have, unless its tags set it
-    apart from all of them as another kind of case."""
-    parts = _named((name, row, value) for row in rows for name, value in row.parts.items())
+    """Yield the mean of each part of the score, such as "tests" or "style", whose values are from 0 to 1.
+
+    A failed attempt has no parts. It scores 0 in each part that all the others have, unless it shares no tag with them.
+    """
+    parts = _group_by_name((name, row, value) for row in rows for name, value in row.parts.items())
     tags = {tag for row in rows if row.parts for tag in row.tags}
     alike = (row for row in rows if not row.tags or not tags.isdisjoint(row.tags))
     failed = [(row, 0.0) for row in alike if not row.parts and not row.score and row.status != "completed"]
-    taken_apart = sum(bool(row.parts) for row in rows)
+    with_parts = sum(bool(row.parts) for row in rows)
     for name, values in parts.items():
         if all(0 <= value <= 1 for _, value in values):
-            yield mean_of(name, values + failed if len(values) == taken_apart else values)
+            yield mean_of(name, values + failed if len(values) == with_parts else values)
 
 
 def default_figures(rows: Sequence[Row]) -> Iterable[Figure]:
     return [*by_tag(rows), *by_part(rows)]
 
 
-def _named(entries: Iterable[tuple[str, Row, float]]) -> dict[str, list[tuple[Row, float]]]:
+def _group_by_name(entries: Iterable[tuple[str, Row, float]]) -> dict[str, list[tuple[Row, float]]]:
     named = defaultdict(list)
     for name, row, value in entries:
         named[name].append((row, value))

@@ -14,10 +14,10 @@ class Prefill(NamedTuple):
 
 
 def parity(prefills: Sequence[Prefill | None]) -> Parity:
-    """The first status that holds. None stands for a candidate that has no timing of the case."""
-    present = [each for each in prefills if each is not None]
-    prompts = [each.prompt_tokens for each in present if each.prompt_tokens is not None]
-    cached = [each.cached_tokens for each in present if each.cached_tokens is not None]
+    """Return the first reason why the prefills cannot be compared, or "comparable". None is an untimed candidate."""
+    present = [prefill for prefill in prefills if prefill is not None]
+    prompts = [prefill.prompt_tokens for prefill in present if prefill.prompt_tokens is not None]
+    cached = [prefill.cached_tokens for prefill in present if prefill.cached_tokens is not None]
     if not present or len(present) < len(prefills):
         return "missing-case"
     if len(prompts) < len(present):

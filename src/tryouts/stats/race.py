@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from .betting import ALPHA, STAKES, Floats, log_gains, log_wealth
 
 SHORTEST_ROUND = 8
-# Of the samples seen, from one round to the next. A round overshoots the verdict, but each one may cost a reload.
+# How fast the number of samples grows. A long round overshoots the verdict, but each round may cost a model reload.
 GROWTH, GROWTH_WITH_RELOADS = 1.05, 1.4
-_CLEAR_LEAD = 0.1  # one that trails by so much runs on until it is beaten, which takes few more samples
+_CLEAR_LEAD = 0.1  # a candidate that trails by this much runs until it is beaten, which takes few more samples
 _PAIRS_SHARE = 0.2  # of the risk, for gamblers on single pairs, who do better where the lead keeps changing
 _BATCH = 128  # samples at once, which bounds the memory
 
 
 def round_ends(samples: int, growth: float, at_once: int = 1) -> Iterator[int]:
-    """How many samples have been seen after each round. Each fills a server that takes `at_once`."""
+    """Yield the number of samples seen after each round. A round fills a server that takes `at_once` requests."""
     seen = 0
     while seen < samples:
         seen = min(samples, max(seen + SHORTEST_ROUND, seen + at_once, round(seen * growth)))
@@ -31,6 +31,7 @@ class _Gamblers:
         self.wealth, self.peak = np.zeros(shape), np.zeros(shape)
 
     def play(self, who: tuple[NDArray[np.intp], ...], gains: Floats) -> None:
+        """Add the log gains of a run of samples to the gamblers at the indices `who`."""
         paths = self._gains[who][..., None, :] + gains.cumsum(axis=-2)
         wealth = log_wealth(paths)
         self._gains[who], self.wealth[who] = paths[..., -1, :], wealth[..., -1]
@@ -54,20 +55,22 @@ class Race:
         self.unbeaten = np.ones(size, dtype=bool)
         self._near = np.ones(size, dtype=bool)  # not shown to trail by more than the margin
         self._points, self._weight = np.zeros(size), 0.0
-        self._against = _Gamblers(size, size)  # by candidate, and by the rival that gets the margin; its own is none
+        self._against = _Gamblers(size, size)  # by candidate and by the rival given the margin; the diagonal gives none
         self._pairs, self._too_far = _Gamblers(size, size), _Gamblers(size)
 
     def feed(self, scores: Floats, weights: Floats) -> None:
-        """`scores` is low and high × running candidates × samples; the two differ where an attempt has no score."""
+        """Take a round of scores, as low and high × running candidates × samples, and decide who keeps running."""
         for start in range(0, len(weights) if len(self.running) > 1 else 0, _BATCH):
-            self._play(scores[..., start : start + _BATCH], weights[start : start + _BATCH])
+            self._place_bets(scores[..., start : start + _BATCH], weights[start : start + _BATCH])
         self.samples[self.running] += len(weights)
         leader = self.ranked()[0]
         _rule_out(self.unbeaten, self._against.peak.diagonal(), spared=leader)
         _rule_out(self._near, self._too_far.peak, spared=leader)
-        self.running = [each for each in range(self.size) if each == leader or self._is_needed(each, leader)]
+        self.running = [
+            index for index in range(self.size) if index == leader or self._must_keep_running(index, leader)
+        ]
 
-    def _play(self, scores: Floats, weights: Floats) -> None:
+    def _place_bets(self, scores: Floats, weights: Floats) -> None:
         (low, high), who = scores, np.array(self.running)
         earned = low * weights
         before = self._points[who, None] + earned.cumsum(axis=1) - earned
@@ -79,19 +82,19 @@ class Race:
         self._pairs.play(np.ix_(who, who), log_gains(low - high[:, None], weights, -self.margin))
         if self.costs is not None:
             self._too_far.play((who,), log_gains(deficit, weights, self.margin))
-        # One that rests keeps its distance from the leader, in case it is needed again.
+        # A paused candidate keeps its distance from the leader, in case it is needed again.
         gains = np.full(self.size, earned[before[:, 0].argmax()].sum())
         gains[who] = earned.sum(axis=1)
         self._points += gains
         self._weight += weights.sum()
 
     def ranked(self) -> list[int]:
-        """The unbeaten, best first."""
+        """Return the unbeaten candidates, best first."""
         unbeaten = np.flatnonzero(self.unbeaten).tolist()
-        return sorted(unbeaten, key=lambda each: (each not in self.running, -self._points[each]))
+        return sorted(unbeaten, key=lambda index: (index not in self.running, -self._points[index]))
 
     def _keeps_up(self, candidate: int, other: int) -> bool:
-        """Whether `other`, should it be the best, is shown to lead `candidate` by less than the margin."""
+        """Return whether `other`, should it be the best, is shown to lead `candidate` by less than the margin."""
         if candidate == other or not self.unbeaten[other]:
             return True
         focused = self._against.peak[other, candidate] + np.log(1 - _PAIRS_SHARE)
@@ -100,37 +103,41 @@ class Race:
 
     @property
     def choice(self) -> int | None:
-        """The best, or with `costs` the cheapest, of those shown to be within the margin of the best."""
+        """The best candidate, or with `costs` the cheapest, of those shown to be within the margin of the best."""
         order = self.ranked() if self.costs is None else sorted(range(self.size), key=self.costs.__getitem__)
-        return next((each for each in order if all(self._keeps_up(each, other) for other in range(self.size))), None)
+        return next((index for index in order if all(self._keeps_up(index, other) for other in range(self.size))), None)
 
     @property
     def settled(self) -> bool:
         return len(self.running) == 1 and self.choice is not None
 
-    def _is_needed(self, candidate: int, leader: int) -> bool:
+    def _must_keep_running(self, candidate: int, leader: int) -> bool:
+        """Return whether more of this candidate's scores could still change the answer."""
         if self.costs is not None:
             choice = self.choice
             undercuts = [
-                each
-                for each in np.flatnonzero(self._near).tolist()
-                if choice is None or self.costs[each] < self.costs[choice]
+                index
+                for index in np.flatnonzero(self._near).tolist()
+                if choice is None or self.costs[index] < self.costs[choice]
             ]
             return candidate in undercuts or bool(undercuts and self.unbeaten[candidate])
         if not self.unbeaten[candidate] or not self._keeps_up(leader, candidate):
             return bool(self.unbeaten[candidate])
         is_clear = self._points[leader] - self._points[candidate] >= _CLEAR_LEAD * self._weight
-        return bool(is_clear and self._against.peak[candidate, candidate] < _bar(2))
+        return bool(is_clear and self._against.peak[candidate, candidate] < _log_threshold(2))
 
 
-def _bar(standing: int) -> float:
-    """Holm's: it falls as the field shrinks, and the risk of telling any equals apart stays at α."""
+def _log_threshold(standing: int) -> float:
+    """Return the log wealth that beats a candidate. By Holm's method it falls as the field shrinks, at a risk of α."""
     return float(np.log(max(2, standing) / ALPHA))
 
 
 def _rule_out(standing: NDArray[np.bool_], peaks: Floats, spared: int) -> None:
+    """Clear `standing` for each candidate, other than `spared`, whose gambler's peak wealth has beaten it."""
     others = standing & (np.arange(len(peaks)) != spared)
-    if (peaks[others] >= _bar(2)).all():  # a false winner has to beat one of any two equals, whatever the field
+    if (
+        peaks[others] >= _log_threshold(2)
+    ).all():  # a false winner has to beat one of any two equals, whatever the field
         standing &= ~others
-    while (out := others & standing & (peaks >= _bar(standing.sum()))).any():
+    while (out := others & standing & (peaks >= _log_threshold(standing.sum()))).any():
         standing &= ~out
