@@ -1,6 +1,7 @@
-"""A store and a bundle of the first release open in every later one, and those of a later one are refused."""
+"""Stores and bundles of every release open in later ones, and those of a later release are refused."""
 
 import json
+import os
 import shutil
 import sqlite3
 import zipfile
@@ -46,11 +47,40 @@ def test_a_store_of_the_first_release_gives_every_value(store):
     assert_has_its_results()
 
 
-def test_a_store_of_the_first_release_is_imported(store):
-    store.rename("theirs.sqlite")
+def test_a_store_of_the_second_schema_gives_every_value(store):
+    shutil.copy(FOLDER / "store-2.sqlite", store)
+    expected = json.loads((FOLDER / "store-2.json").read_bytes())
 
-    assert tryouts.import_results("theirs.sqlite").new == 34
+    assert as_known_then(contents(".tryouts"), expected) == expected
     assert_has_its_results()
+
+
+def test_a_read_only_store_of_the_first_release_gives_every_value_and_is_not_changed(store, monkeypatch):
+    may_access = os.access  # root may write anywhere, whatever a folder's mode
+    monkeypatch.setattr(
+        os, "access", lambda path, *rest, **options: ".tryouts" not in str(path) and may_access(path, *rest, **options)
+    )
+
+    assert as_known_then(contents(".tryouts"), EXPECTED["store"]) == EXPECTED["store"]
+    assert tryouts.bundle().attempts == 34
+    assert [*store.parent.iterdir()] == [store] and store.read_bytes() == (FOLDER / "results.sqlite").read_bytes()
+
+
+def test_a_store_of_the_first_release_gives_the_bundle_that_it_gave_then(store):
+    tryouts.bundle("now.zip", own_text=True, claim="operator-curated")
+
+    with zipfile.ZipFile("now.zip") as now, zipfile.ZipFile(FOLDER / "bundle.zip") as then:
+        assert json.loads(now.read("results.json")) == json.loads(then.read("results.json"))
+
+
+@pytest.mark.parametrize("name", ["results.sqlite", "store-2.sqlite"])
+def test_an_earlier_store_is_imported_and_not_changed(name):
+    Path("theirs").mkdir()
+    theirs = Path(shutil.copy(FOLDER / name, "theirs/results.sqlite"))
+
+    assert tryouts.import_results("theirs").new == 34
+    assert_has_its_results()
+    assert [*theirs.parent.iterdir()] == [theirs] and theirs.read_bytes() == (FOLDER / name).read_bytes()
 
 
 def test_a_bundle_of_the_first_release_gives_every_value():

@@ -1,6 +1,7 @@
-"""Write the store and the bundle that every later version must still read, and what it must find in them.
+"""Write a store of the current schema that every later version must still read, and what it must find in it.
 
-Run it only before a format is released. Every table, column and field is given a value.
+Run it once for each new migration. Every table, column and field is given a value. The fixtures of earlier schemas
+are never written again.
 """
 
 import shutil
@@ -29,6 +30,7 @@ from tryouts.store.runs import (
     set_run_options,
     update_run_info,
 )
+from tryouts.store.schema import MIGRATIONS
 from tryouts.store.tasks import add_cases, add_suite, add_task, read_cases, stored_suites, stored_tasks
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "exchange"
@@ -77,7 +79,8 @@ def record_everything(store):
         set_run_options(db, run, RunOptions(seed=7, limit=3, repeats=2, planned=6))
         update_run_info(db, run.id, full(RunInfo, condition=None))
         add_attempt(db, run, stored[0], 1, Attempt(reply="superseded"), Score(0.0, status="completed"))
-        add_attempt(db, run, stored[0], 1, full(Attempt, status="cut_off"), full(Score, value=0.25, status="cut_off"))
+        attempt = full(Attempt, status="cut_off", solver={"profile": "its-profile"})
+        add_attempt(db, run, stored[0], 1, attempt, full(Score, value=0.25, status="cut_off"))
         for each in stored[1:]:
             add_attempt(db, run, each, 0, Attempt(reply="Roses."), Score(None, status="completed"))
         finish_runs(db, [run])
@@ -119,18 +122,17 @@ def respond(request):
 
 
 def make(folder):
+    fixture = folder / f"store-{len(MIGRATIONS)}.sqlite"
+    assert not fixture.exists(), f"{fixture} is never written again"
     server = Scripted(respond)
-    with tempfile.TemporaryDirectory() as store, tempfile.TemporaryDirectory() as theirs:
+    with tempfile.TemporaryDirectory() as store:
         tryouts.run([f"early={server.url}"], "capitals", store=store)
         tryouts.speed([f"early={server.url}"], prompts=["short"], repeats=2, store=store)
         server.stop()
         record_everything(store)
-        tryouts.bundle(folder / "bundle.zip", store, own_text=True, claim="operator-curated")
-        tryouts.import_results(folder / "bundle.zip", theirs)
-        expected = {"store": contents(store), "bundle": contents(theirs, ["full"])}
-        (folder / "expected.json").write_bytes(msgspec.json.encode(expected))
-        shutil.copy(Path(store, FILE), folder)
-    assert not (empty := empty_columns(folder / FILE)), f"give a value to {empty}"
+        assert not (empty := empty_columns(Path(store, FILE))), f"give a value to {empty}"
+        fixture.with_suffix(".json").write_bytes(msgspec.json.encode(contents(store)))
+        shutil.copy(Path(store, FILE), fixture)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def answered(value, reply=None, *, tps=50.0, failure="logic_error", streams=1, p
 
 
 def fill(store, *, candidates, tasks=8, cases=20, extras=False):
-    """The tasks of `core` come first. `extras` adds the needle task and timings."""
+    """Fill a store with random results, on the tasks of `core` first. `extras` adds the needle task and timings."""
     rng, core = random.Random(0), Catalog().suite("core")
     names = [*core.tasks, *(f"table-{n}" for n in range(tasks))][:tasks]
     with open_store(store, create=True) as db:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from ..checks.grading import grade_all, is_quick
@@ -23,10 +22,6 @@ MatchedCases = tuple[Task, dict[int, Case]]
 class RegradedTask(NamedTuple):
     matched: list[MatchedCases]
     scores: dict[int, Score]  # by the `id()` of each `BundleAttempt` that could be graded
-
-
-def built_in_folder(name: str) -> Path | None:
-    return built_in_folders().get(name)
 
 
 def built_in_suites() -> set[str]:
@@ -62,7 +57,7 @@ def scores_agree(claimed: Score, regraded: Score) -> bool:
 
 def _match_built_in_cases(task: BundleTask, progress: Progress) -> Iterator[MatchedCases]:
     """Load the built-in task once for each seed, and yield it with its cases whose id and hash match imported ones."""
-    if not (task.built_in and (folder := built_in_folder(task.name))):
+    if not (task.built_in and (folder := built_in_folders().get(task.name))):
         return
     if (version := str(read_manifest(folder).version)) != task.version:
         progress.note(f"{task.name} is of version {version} here, so the scores of {task.version} stay unconfirmed.")

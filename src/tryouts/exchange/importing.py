@@ -18,7 +18,8 @@ from ..store.candidates import StoredCandidate, stored_candidates
 from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_store, transaction
 from ..store.tasks import stored_tasks
 from ..tasks.benchpack import is_benchpack
-from .built_in import built_in_folder, regrade_task
+from ..tasks.folder import built_in_folders
+from .built_in import regrade_task
 from .bundle import MANIFEST, read_bundle, read_unpacked
 from .bundle_schema import BundleResults, check_counts
 from .files import MAX_MEMBERS, open_archive, parse_json, parse_json_lines, read_as_utf8
@@ -92,7 +93,7 @@ def _check_readable(db: Database, candidates: list[StoredCandidate]) -> None:
     try:
         read_measurements(db, candidates)
         for task in stored_tasks(db).values():
-            for stored in candidates if built_in_folder(task.source) else ():
+            for stored in candidates if task.source in built_in_folders() else ():
                 figures_of(db, stored.id, task)
     except (UsageError, LookupError, TypeError, ArithmeticError) as error:
         raise ValueError(f"it lacks what a run of tryouts records ({error})") from None

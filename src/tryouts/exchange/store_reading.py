@@ -16,7 +16,8 @@ from ..store.judgements import StoredJudgement
 from ..store.runs import StoredRun, read_runs
 from ..store.tasks import StoredTask, select_tasks, stored_suites
 from ..store.transfer import count_rows, judgements_by_attempt, read_case, read_results, shared_attempt_bytes
-from .built_in import built_in_folder, built_in_suites
+from ..tasks.folder import built_in_folders
+from .built_in import built_in_suites
 from .bundle_schema import BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask, check_counts
 from .files import is_bomb
 
@@ -74,7 +75,7 @@ def _read_task(
         name=task.name,
         version=task.version,
         title=task.title,
-        built_in=task.source == task.name and built_in_folder(task.name.partition(":")[0]) is not None,
+        built_in=task.source == task.name and task.name.partition(":")[0] in built_in_folders(),
         cases=[BundleCase(*read_case(db, id)) for id in indexes],
         runs=[
             BundleRun(

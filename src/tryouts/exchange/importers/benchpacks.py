@@ -23,7 +23,7 @@ from .common import ImportedAttempt, imported_candidate, single_run, unix_time
 MANIFEST, ROWS, HARDWARE, METADATA = "benchpack-bundle.json", "run.jsonl", "hardware.json", "run-metadata.json"
 
 
-class _Pack(Struct, frozen=True):
+class _PackId(Struct, frozen=True):
     id: str
     version: str = ""
 
@@ -53,7 +53,7 @@ class _PackRepoTask(Struct, frozen=True):
 
 
 class _PackRow(Struct, frozen=True):
-    pack: _Pack
+    pack: _PackId
     case: str
     model: str
     ok: bool
@@ -135,7 +135,7 @@ def _convert_runs(rows: list[_PackRow], files: dict[str, Path], name: str, claim
     """Yield a run for each pack, model and adapter in `rows`. `files` are by role, and `name` is their folder's."""
     metadata = parse_json(read_as_utf8(files["run-metadata"]), Json) if "run-metadata" in files else {}
     machine = _read_machine(files["hardware"]) if "hardware" in files else None
-    groups = defaultdict[tuple[_Pack, str, str], list[_PackRow]](list)
+    groups = defaultdict[tuple[_PackId, str, str], list[_PackRow]](list)
     for row in rows:
         groups[row.pack, row.model, row.adapter].append(row)
     check_counts(candidates=len(groups))
