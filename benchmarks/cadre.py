@@ -43,7 +43,7 @@ class Added(NamedTuple):
     cpu_ms: float  # in clock ticks, so only its mean tells
 
 
-def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, float]:
+def post(connection: http.model.HTTPConnection, request: dict) -> tuple[bytes, float]:
     body = json.dumps(request).encode()
     began = time.perf_counter()
     connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
@@ -74,7 +74,7 @@ def timed(
     ):
         process = psutil.Process(cadre.pid)
         urls = (cadre.stdout.readline().strip(), twin.url)
-        through, direct = (http.client.HTTPConnection(urlsplit(url).netloc) for url in urls)
+        through, direct = (http.model.HTTPConnection(urlsplit(url).netloc) for url in urls)
 
         def chat(messages: list[dict]) -> dict:
             cpu_s = sum(process.cpu_times()[:4])

@@ -64,16 +64,16 @@ async def time_relay(url: str) -> None:
 
 
 async def time_gateway(url: str) -> None:
+    from tryouts.gateway.agent import AgentGateway
     from tryouts.gateway.recorder import Recorder
-    from tryouts.gateway.server import Gateway
     from tryouts.models.candidates import resolve
-    from tryouts.models.client import Client
+    from tryouts.models.server_model import ServerModel
     from tryouts.records import Settings
 
-    async with resolve([url])[0].open() as server:
-        meter = Recorder(Client(server, await server.identify(), Settings()), Settings(), seed=0)
+    async with resolve([url])[0].connect() as server:
+        meter = Recorder(ServerModel(server, await server.identify()), Settings(), seed=0)
         listener = socket.create_server(("127.0.0.1", 0))
-        async with Gateway(meter.answer, server.model).serving(listener):
+        async with AgentGateway(meter, server.model, live=True).serving(listener):
             await time_through("The gateway", listener, url)
 
 

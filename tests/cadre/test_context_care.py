@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from long_task import is_paired
 from scripted import event, stream
+from serving import typed
 
 from tryouts.cadre.config import PARTS
 from tryouts.cadre.context.claims import objection
@@ -26,6 +27,7 @@ from tryouts.cadre.context.tokens import Tokenizer, estimate
 from tryouts.cadre.project.symbols import Symbols, definitions
 from tryouts.util.folders import state_dir
 from tryouts.util.syntax import syntax_error
+from tryouts.wire.chat_completions import encode_messages
 
 # ruff: noqa: F811
 FACT = "The serial number of the turbine gasket is KX-4471."
@@ -69,7 +71,7 @@ def test_any_conversation_fits_whole_and_comes_out_the_same_step_by_step_as_at_o
     async def shown():
         warm, cold = (ContextFitter(4096, Tokenizer(), frozenset(PARTS), None, Symbols()) for _ in range(2))
         messages, prompt = [TASK], TASK["content"]
-        history = await warm.follow(messages, (), None)
+        history = await warm.follow(typed(messages), (), None)
         for number, each in enumerate(plan):
             if each is None:
                 messages = [*messages, {"role": "assistant", "content": "Done."}, user(prompt := f"Now task {number}.")]
@@ -77,13 +79,15 @@ def test_any_conversation_fits_whole_and_comes_out_the_same_step_by_step_as_at_o
                 arguments = {"text": "word " * each[0]}
                 uses = [("web_fetch" if web else "read", arguments, "some line\n" * (n // 3)) for web, n in each[1]]
                 messages = [*messages, *step(*uses)]
-            history = await warm.follow(messages, (), None)
-            roles = [message["role"] for message in history.messages()]
+            history = await warm.follow(typed(messages), (), None)
+            roles = [message["role"] for message in encode_messages(history.messages())]
             assert history.tokens <= 4096 - 512
-            assert is_paired(history.messages())
+            assert is_paired(encode_messages(history.messages()))
             assert "user user" not in " ".join(roles) and roles[0] == "user"
-            assert any(prompt in message["content"] for message in history.messages())
-        assert history.messages() == (await cold.follow(messages, (), None)).messages()
+            assert any(prompt in message["content"] for message in encode_messages(history.messages()))
+        assert encode_messages(history.messages()) == encode_messages(
+            (await cold.follow(typed(messages), (), None)).messages()
+        )
 
     asyncio.run(shown())
 
@@ -330,7 +334,7 @@ RESEARCH = [
     ],
 )
 def test_numbers_quotes_and_urls_are_checked_against_their_sources(answer, fault):
-    found = objection(RESEARCH, answer, ["web_search"])
+    found = objection(typed(RESEARCH), answer, ["web_search"])
 
     assert fault in found if fault else found is None
 
@@ -338,15 +342,15 @@ def test_numbers_quotes_and_urls_are_checked_against_their_sources(answer, fault
 def test_prose_that_the_turn_wrote_is_checked_too():
     wrote = step(("write", {"path": "notes.md", "content": "Big Ben is 999 ft."}, "Wrote 18 bytes"))
 
-    assert "999" in objection([*RESEARCH, *wrote], "Written.", [])
+    assert "999" in objection(typed([*RESEARCH, *wrote]), "Written.", [])
 
 
 def test_a_number_that_the_model_put_in_code_or_a_command_needs_no_source():
     edit = ("edit", {"path": "a.py", "oldText": "10", "newText": "TIMEOUT = 45"}, "Edited.")
     messages = [user("Raise the timeout"), *step(edit, ("bash", {"command": "serve --port 8123"}, "ok"))]
 
-    assert objection(messages, "It is now 45 seconds, on port 8123.", []) is None
-    assert "46" in objection(messages, "It is now 46 seconds.", [])
+    assert objection(typed(messages), "It is now 45 seconds, on port 8123.", []) is None
+    assert "46" in objection(typed(messages), "It is now 46 seconds.", [])
 
 
 def test_an_unsourced_answer_gets_one_step_and_is_replaced(cadre):

@@ -186,7 +186,7 @@ def test_no_conversation_however_odd_makes_the_endpoint_fail(cadre):
     "failure", [(200, {"error": "no memory"}), [event({"content": "Half"}), event(error="no memory")]]
 )
 def test_a_servers_error_under_status_200_reaches_the_agent_as_an_error(cadre, monkeypatch, failure):
-    monkeypatch.setattr("tryouts.models.client._FIRST_WAIT_S", 0)
+    monkeypatch.setattr("tryouts.models.server_model._FIRST_WAIT_S", 0)
     with pytest.raises(openai.APIError, match="no memory"):
         cadre(in_turn(failure)).streamed(QUESTION)
 

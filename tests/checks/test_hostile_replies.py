@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tryouts import Attempt, Catalog, grade
-from tryouts.wire.chat_completions import read_request
+from tryouts.wire.chat_completions import decode_request
 
 WORDS = """a b tests expected unit_cents quantity unit_grams zone home member coupon none symbol file start_line
 end_line hard anchor H1 A1 author choice role user assistant content type text image_url url tool_calls function name
@@ -71,9 +71,9 @@ def test_a_spoilt_request_is_refused_or_holds_only_plain_messages(data):
     body = json.dumps(spoilt({"messages": messages, "tools": [{}], "max_tokens": 5, "stop": ["a"]}, data))
 
     try:
-        asked = read_request(body.encode())
+        asked = decode_request(body.encode())
     except ValueError:
         return
 
-    request = asked.request()
-    assert request.max_tokens >= 0 and all(isinstance(each["content"], str | list) for each in request.messages)
+    request = asked.request
+    assert request.max_tokens >= 0 and all(isinstance(each.text, str) for each in request.messages)

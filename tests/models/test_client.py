@@ -120,7 +120,7 @@ def test_repair_and_chat_json_on_real_llama_cpp(small_model, monkeypatch):
 
     async def ask():
         settings = Settings(context=1024, slots=1, server_args=("-t", "1"))
-        async with resolve([Candidate(source=str(small_model), settings=settings)])[0].open() as server:
+        async with resolve([Candidate(source=str(small_model), settings=settings)])[0].connect() as server:
             (merged,) = (await server.endpoint.ask_object("/tokenize", {"content": "):"}))["tokens"]
             running = Candidate(source=server.endpoint.base, api_key_env="LLAMA_API_KEY")
             plain, biased = (

@@ -230,7 +230,7 @@ def test_a_router_loads_one_model_at_a_time_and_each_is_identified(small_model, 
 def test_a_llama_server_that_tryouts_starts_answers_nobody_else(small_model):
     async def ask_without_the_key():
         async with (
-            resolve([small_model], Settings(context=256))[0].open() as server,
+            resolve([small_model], Settings(context=256))[0].connect() as server,
             open_endpoint(server.endpoint.origin) as other,
         ):
             return (await server.identify()).context, await other.ask_object("/props")

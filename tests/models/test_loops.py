@@ -259,8 +259,9 @@ def test_a_loop_keeps_its_status_through_a_bundle(scripted, table):
 
 def test_progress_shows_tokens_before_any_attempt_ends(scripted, table):
     class Watch(tryouts.Progress):
-        def wrote(self, tokens):
-            heard.append(tokens)
+        def on_event(self, event):
+            if isinstance(event, tryouts.TokensWritten):
+                heard.append(event.count)
 
         def advance(self):
             heard.append("ended")

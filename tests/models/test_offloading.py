@@ -78,7 +78,7 @@ def test_any_log_can_be_read(words):
 
 def test_a_real_server_tells_where_its_model_is_and_keeps_no_past_prompts(small_model):
     async def look():
-        async with resolve([small_model])[0].open_for(Demand()) as server:
+        async with resolve([small_model])[0].connect(Demand()) as server:
             return server.vram_bytes(), server.launch.log()
 
     vram, said = asyncio.run(look())

@@ -357,4 +357,4 @@ def test_a_reply_reads_the_same_however_its_bytes_arrive(pieces, size):
     for start in range(0, len(data), size):
         stream.feed(data[start : start + size], 0.0)
 
-    assert stream.complete and stream.attempt(1).reply == "".join(pieces)
+    assert stream.is_complete and stream.reply(1).text == "".join(pieces)

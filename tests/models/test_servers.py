@@ -97,7 +97,7 @@ def test_tokens_without_end_are_cut_at_the_cap_and_noted(ask):
     ],
 )
 def test_a_broken_response_is_an_error_not_an_answer(ask, monkeypatch, response, words):
-    monkeypatch.setattr("tryouts.models.client.MOST_TRIES", 2)
+    monkeypatch.setattr("tryouts.models.server_model.MAX_TRIES", 2)
     row = ask(response)
     assert (row.status, row.score) == ("error", None)
     assert words in row.reason

@@ -16,12 +16,12 @@ from tryouts.machine.slots import Demand, Slots, separate_slots
 from tryouts.models import pacing
 from tryouts.models.llama import slots as llama
 from tryouts.models.llama.slots import llama_slots, usable_slots
-from tryouts.models.pacing import Flight, Pacer
+from tryouts.models.pacing import InFlight, Pacer
 from tryouts.models.server import Server
 from tryouts.store.candidates import select_candidates
 from tryouts.store.database import open_store
 from tryouts.store.speed import cost_of
-from tryouts.wire.stream import Stream
+from tryouts.wire.stream import ReplyStream
 
 GIB = 2**30
 
@@ -99,9 +99,9 @@ def test_few_slots_are_used_without_flash_attention():
 
 
 def flight(prompt_tokens=50, written=0):
-    reply = Stream()
+    reply = ReplyStream()
     reply.chunks = written
-    return Flight(prompt_tokens, 8192, reply)
+    return InFlight(prompt_tokens, 8192, reply)
 
 
 def admitted(pacer, **each):
@@ -130,7 +130,7 @@ def test_no_more_requests_are_sent_than_the_shared_context_should_hold(machine):
     thinker = pacer(thinks=True)
     assert admitted(thinker, written=100) == 5
     for _ in range(30):
-        thinker.count(flight(written=300).stream)
+        thinker.record_reply(flight(written=300).stream)
     assert admitted(thinker, written=100) == 16
 
 

@@ -14,7 +14,7 @@ import pytest
 from hub import model_hub
 from serving import FRANCE, converse, have_ended, padded
 
-from tryouts import Settings
+from tryouts import Message, Settings
 from tryouts.demo.models import repository
 from tryouts.gateway.transformers_server import alpaca_prompt
 from tryouts.models.hub import download_pretrained
@@ -26,7 +26,7 @@ TOKEN = "hf_madeUpForThisTest"
 def test_without_a_chat_template_a_conversation_is_put_in_the_alpaca_style():
     turns = [("system", "Be brief."), ("user", "Hi"), ("assistant", "Hello"), ("user", "Bye")]
 
-    prompt = alpaca_prompt([{"role": role, "content": text} for role, text in turns])
+    prompt = alpaca_prompt([Message(role, text) for role, text in turns])
 
     assert prompt == (
         "Be brief.\n\n### Instruction:\nHi\n\n### Response:\nHello\n\n### Instruction:\nBye\n\n### Response:\n"

@@ -288,7 +288,7 @@ def test_peak_memory_holds_every_process_and_a_spike_between_samples(monkeypatch
         for child in (a, b):
             child.stdout.readline()
         resting = sum(psutil.Process(child.pid).memory_info().rss for child in (a, b))
-        with memory.Meter(lambda: [psutil.Process(a.pid), psutil.Process(b.pid)]) as meter:
+        with memory.ResourceMeter(lambda: [psutil.Process(a.pid), psutil.Process(b.pid)]) as meter:
             b.stdin.write(b"\n")
             b.stdout.readline()
 
@@ -303,7 +303,7 @@ def test_energy_is_that_of_the_packages_across_a_counters_wrap(tmp_path, monkeyp
         for file, text in {"name": name, "energy_uj": "9000000", "max_energy_range_uj": "10000000"}.items():
             (tmp_path / zone / file).write_text(text)
 
-    with memory.Meter(lambda: [psutil.Process()]) as meter:
+    with memory.ResourceMeter(lambda: [psutil.Process()]) as meter:
         for counter in tmp_path.glob("*/energy_uj"):
             counter.write_text("2000000")
 
@@ -311,7 +311,7 @@ def test_energy_is_that_of_the_packages_across_a_counters_wrap(tmp_path, monkeyp
 
 
 def test_a_server_elsewhere_has_no_footprint():
-    with memory.Meter(list) as meter:
+    with memory.ResourceMeter(list) as meter:
         pass
 
     assert meter.footprint == memory.Footprint()

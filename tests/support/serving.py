@@ -1,28 +1,39 @@
 """Talk to a candidate's server directly."""
 
 import asyncio
+import json
 
 import psutil
 
-from tryouts import Candidate
+from tryouts import Attempt, Candidate
 from tryouts.models.candidates import resolve
-from tryouts.models.client import Client
-from tryouts.models.server import Request
+from tryouts.models.server_model import ServerModel
+from tryouts.records import Request
+from tryouts.wire.chat_completions import decode_request
 
 FRANCE = [{"role": "user", "content": "What is the capital of France?"}]
+
+
+def typed(messages):
+    """Read messages that are written as OpenAI's dicts."""
+    return decode_request(json.dumps({"messages": messages}).encode()).request.messages
 
 
 def converse(source, *conversations, settings, **fields):
     """What was served, the attempts, and the ids of the processes that served them."""
 
     async def talk():
-        async with resolve([Candidate(source=source)], settings)[0].open() as server:
-            client = Client(server, await server.identify(), settings)
+        async with resolve([Candidate(source=source)], settings)[0].connect() as server:
+            client = ServerModel(server, await server.identify())
             requests = (
-                Request(messages=each, settings=settings, max_tokens=settings.max_tokens or 8, **fields)
+                Request(messages=typed(each), settings=settings, max_tokens=settings.max_tokens or 8, **fields)
                 for each in conversations
             )
-            return client.served, [await client.chat(each) for each in requests], [p.pid for p in server.processes()]
+            return (
+                client.info,
+                [Attempt.from_replies([await client.chat(each)]) for each in requests],
+                [p.pid for p in server.processes()],
+            )
 
     return asyncio.run(talk())
 

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from scripted import event
 
 import tryouts
+from tryouts.wire.chat_completions import ChatStream
 from tryouts.wire.faults import Fault
 from tryouts.wire.ollama import OllamaStream
-from tryouts.wire.stream import Stream
 
 
 def assembled(pieces):
-    reading = Stream()
+    reading = ChatStream()
     for piece in pieces:
         reading.feed(piece, 1.0)
-    return reading.attempt(1.0)
+    return tryouts.Attempt.from_replies([reading.reply(1.0)])
 
 
 @given(st.lists(st.text(min_size=1) | st.just("\u2028é\r\n"), min_size=1), st.sampled_from([b"\n", b"\r\n"]), st.data())
@@ -61,10 +61,10 @@ def test_decode_speed_leaves_out_the_wait_for_the_first_token():
 
 def timed(*arrivals):
     """The call of a stream whose pieces come at the given seconds."""
-    reading = Stream()
+    reading = ChatStream()
     for seconds, data in arrivals:
         reading.feed(data, seconds)
-    return reading.attempt(9).calls[0]
+    return reading.reply(9).call
 
 
 def used(tokens, **more):
@@ -132,7 +132,7 @@ USAGE = {
     "completion_tokens_details": DETAILS,
 }
 EVENTS = {
-    Stream: like(
+    ChatStream: like(
         {
             "choices": [{"delta": SAID, "finish_reason": "stop"}],
             "usage": USAGE,
@@ -155,15 +155,17 @@ def outcome(reader, pieces):
             reading.feed(piece, seconds)
     except Fault as fault:
         return str(fault)
-    attempt = msgspec.json.decode(msgspec.json.encode(reading.attempt(1)), type=tryouts.Attempt)
+    attempt = msgspec.json.decode(
+        msgspec.json.encode(tryouts.Attempt.from_replies([reading.reply(1)])), type=tryouts.Attempt
+    )
     assert 0 <= (attempt.tokens("output_tokens") or 0) < 2**63 and 0 <= (attempt.decode_tps or 0) < 2**63
-    return attempt.reply, attempt.reasoning, attempt.tool_calls, attempt.tokens("output_tokens"), reading.complete
+    return attempt.reply, attempt.reasoning, attempt.tool_calls, attempt.tokens("output_tokens"), reading.is_complete
 
 
 @pytest.mark.parametrize("reader", EVENTS)
 @given(data=st.data())
 def test_any_events_give_a_reply_or_a_fault_and_the_same_one_however_they_are_split(reader, data):
-    lines = EVENTS[reader].map(lambda each: b"data: " * (reader is Stream) + json.dumps(each).encode() + b"\n")
+    lines = EVENTS[reader].map(lambda each: b"data: " * (reader is ChatStream) + json.dumps(each).encode() + b"\n")
     whole = b"".join(data.draw(st.lists(lines | lines | st.binary(max_size=9), max_size=5)))
     cuts = sorted(data.draw(st.sets(st.integers(0, len(whole)))) | {0, len(whole)})
 
@@ -180,7 +182,7 @@ def test_any_events_give_a_reply_or_a_fault_and_the_same_one_however_they_are_sp
 )
 def test_nesting_of_any_depth_gives_a_reply_or_a_fault(line):
     for depth in (*range(sys.getrecursionlimit() - 150, sys.getrecursionlimit()), 100_000):
-        assert outcome(Stream, [line % (b"[" * depth + b"]" * depth)])
+        assert outcome(ChatStream, [line % (b"[" * depth + b"]" * depth)])
 
 
 BLOCK = "x" * 60_000

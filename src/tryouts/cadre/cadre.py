@@ -5,19 +5,19 @@ import secrets
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from ..models.server import Request, with_system
-from ..records import Attempt, Json
+from ..records import Message, Reply, Request
+from ..records.conversation import with_system
 from .answering import MemberRequest
 from .config import Part
 from .context.claims import objection
 from .context.guesses import call_without_guesses
 from .context.history import ContextFitter
-from .context.messages import has_image, is_search, is_web, steps, text_of, tool_names, turn_start, uses_in
+from .context.messages import is_search, is_web, steps, tool_names, turn_start, uses_in
 from .context.ranking import Reranker
 from .context.recovery import is_usable
 from .context.tokens import as_json, estimate, written
@@ -45,80 +45,81 @@ class _Mark(NamedTuple):
     """What happened behind a reply with tool calls, which the rest of its turn must know."""
 
     escalated: bool
-    aside: Sequence[Json]  # a draft, and our objection to it
+    aside: Sequence[Message]  # a draft, and our objection to it
 
 
 class Cadre:
     def __init__(self, large: Member, small: Member | None, reranker: Member | None, care: frozenset[Part]) -> None:
         self.large, self.small, self.reranker, self.care = large, small, reranker, care
+        self.info = large.model.info
         self.members = [member for member in (small, large) if member]
         self.routes = bool(small and small.window >= SMALL_NEEDS_TOKENS)
         if small and self.routes:
-            small.most_tries = small.client.most_tries = 1  # the large one is its retry
+            small.max_tries = small.model.max_tries = 1  # the large one is its retry
         ranker = Reranker(reranker) if reranker else None
         self._symbols = Symbols()
         self._historians = {m: ContextFitter(m.window, m.tokenizer, care, ranker, self._symbols) for m in self.members}
         self._marks: dict[tuple[int, str, str], _Mark] = {}  # by position, prompt and the first call's id
 
-    async def answer(self, request: Request, wishes: RequestOptions) -> Attempt:
-        messages, tools = cast(Sequence[Json], request.messages), tool_names(request.tools)
+    async def chat(self, request: Request, wishes: RequestOptions = RequestOptions()) -> Reply:
+        messages, tools = request.messages, tool_names(request.tools)
         start = turn_start(messages)
-        prompt, marks = text_of(messages[start]), self._marks_of(messages, start)
-        called = [name for message in messages[start:] for name in tool_names(message.get("tool_calls", ()))]
+        prompt, marks = messages[start].text, self._marks_of(messages, start)
+        called = [call.name for message in messages[start:] for call in message.tool_calls]
         asides = {position: mark.aside for position, mark in marks.items() if mark.aside}
         pinned = next((member for member in self.members if member.name == wishes.model), None)
         small = None if pinned or any(mark.escalated for mark in marks.values()) else self._small_for(request, start)
         checks = "claims" in self.care and not asides and "response_format" not in (request.settings.extra or {})
         # Research is what gets corrected most, so its answer waits for the check.
         researches = any(map(is_web, called)) or (any(map(is_search, tools)) and is_about_the_world(prompt))
-        voice, aside = StreamRelay(request.listener), list[Json]()
+        voice, aside = StreamRelay(request.listener), list[Message]()
         for member in filter(None, (small, pinned or self.large)):
             wishes.on_route(member.name)
             if member is not small:  # no prompt waits for the small one to load
                 await member.revive()
             # Under `run`, the solver has put the system prompt in.
-            told = with_system(list(messages), member.client.settings.system if wishes.folder else None)
+            told = with_system(messages, member.settings.system if wishes.folder else None)
             shifted = {position + len(told) - len(messages): each for position, each in asides.items()}
             historian, hold_s = self._historians[member], _SMALL_HOLD_S if member is small else 0
             history = await historian.follow(told, request.tools, wishes.folder, shifted)
             exchange = MemberRequest(member, historian, self.care, replace(request, listener=voice), wishes.thinking)
             voice.expect(hold_s=hold_s, hold_text=checks and researches)
-            attempt = await exchange.reply(history, is_isolated=not wishes.folder)
-            if attempt.status == "cut_off" or (attempt.status == "completed" and is_usable(attempt)):
+            reply = await exchange.reply(history, is_isolated=not wishes.folder)
+            if reply.status == "cut_off" or (reply.status == "completed" and is_usable(reply)):
                 break
-        ends_turn = attempt.status == "completed" and not attempt.tool_calls
-        if checks and ends_turn and (text := await asyncio.to_thread(objection, messages, attempt.answer, tools)):
-            aside = [{"role": "assistant", "content": attempt.answer}, {"role": "user", "content": text}]
+        ends_turn = reply.status == "completed" and not reply.tool_calls
+        if checks and ends_turn and (text := await asyncio.to_thread(objection, messages, reply.answer, tools)):
+            aside = [Message("assistant", reply.answer), Message("user", text)]
             voice.expect(hold_s=0, hold_text=True)
             corrected = await exchange.follow_up(aside)
-            attempt = corrected if corrected.status == "completed" and is_usable(corrected) else attempt
+            reply = corrected if corrected.status == "completed" and is_usable(corrected) else reply
         mark = _Mark(escalated=bool(small) and member is not small, aside=aside)
-        return self._finished(replace(attempt, reply=voice.whole(attempt.reply)), messages, prompt, mark)
+        return self._finished(replace(reply, text=voice.whole(reply.text)), messages, prompt, mark)
 
     async def close(self) -> None:
         await self._symbols.close()
 
     def _small_for(self, request: Request, start: int) -> Member | None:
-        messages = cast(Sequence[Json], request.messages)
-        if not self.small or not self.routes or (request.tools and self.small.client.served.tools is False):
+        messages = request.messages
+        if not self.small or not self.routes or (request.tools and self.small.model.info.tools is False):
             return None
         can_search = any(map(is_search, tool_names(request.tools)))
-        if choose_role(text_of(messages[start]), can_search=can_search) == "large":
+        if choose_role(messages[start].text, can_search=can_search) == "large":
             return None
         if any(use.edits for step in steps(messages[start:]) for use in uses_in(step)):
             return None  # the large one finishes an edit
         sizes = accumulate(map(estimate, map(written, messages)), initial=estimate(as_json(request.tools)))
         outgrown = any(size > self.small.window * _SMALL_FILL for size in sizes)
-        return None if outgrown or any(map(has_image, messages)) else self.small
+        return None if outgrown or any(message.attachments for message in messages) else self.small
 
-    def _marks_of(self, messages: Sequence[Json], start: int) -> dict[int, _Mark]:
-        prompt = text_of(messages[start])
-        calls = ((position, messages[position].get("tool_calls")) for position in range(start, len(messages)))
-        keys = ((position, prompt, each[0].get("id", "")) for position, each in calls if each)
+    def _marks_of(self, messages: Sequence[Message], start: int) -> dict[int, _Mark]:
+        prompt = messages[start].text
+        calls = ((position, messages[position].tool_calls) for position in range(start, len(messages)))
+        keys = ((position, prompt, each[0].id) for position, each in calls if each)
         return {key[0]: self._marks[key] for key in keys if key in self._marks}
 
-    def _finished(self, attempt: Attempt, messages: Sequence[Json], prompt: str, mark: _Mark) -> Attempt:
-        calls = [replace(call, id=call.id or secrets.token_hex(5)[:9]) for call in attempt.tool_calls]
+    def _finished(self, reply: Reply, messages: Sequence[Message], prompt: str, mark: _Mark) -> Reply:
+        calls = [replace(call, id=call.id or secrets.token_hex(5)[:9]) for call in reply.tool_calls]
         if "guesses" in self.care:
             calls = [call_without_guesses(call, messages) for call in calls]
         if calls:
@@ -127,4 +128,4 @@ class Cadre:
             self._marks |= {key: mark} if any(mark) else {}
             if len(self._marks) > _MOST_MARKS:
                 del self._marks[next(iter(self._marks))]
-        return replace(attempt, tool_calls=(*calls,))
+        return replace(reply, tool_calls=(*calls,))

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from ..checks.json import JsonSchema, embedded_json, parse_json
 from ..errors import ServerError, UsageError, unknown
 from ..models.candidates import parse_candidate
-from ..models.client import output_cap
-from ..models.server import Request, with_system
-from ..models.source import Source
+from ..models.source import ServerSource
 from ..models.sources.url import Url
-from ..records import Attempt, Candidate, Case, Json, Settings
+from ..records import Attempt, Candidate, Case, Json, Message, Request, Settings
+from ..records.conversation import with_system
 from ..util.event_loop import run_sync
 from . import background
 from .coding import Code, code_in, write_code
@@ -98,8 +97,8 @@ class CadreClient:
         level = self._thinking or choose_level(prompt, structured=True, retry=retry)
 
         async def ask(member: Member) -> Code:
-            can_prefill = member.client.served.runtime == "llama.cpp"
-            if not can_prefill or (level != "off" and member.client.served.thinks):  # a prefill leaves no room to think
+            can_prefill = member.model.info.runtime == "llama.cpp"
+            if not can_prefill or (level != "off" and member.model.info.thinks):  # a prefill leaves no room to think
                 wish = f"\n\nReply with one block of Python{f' that has `{signature}`' if signature else ''}."
                 code = code_in(await _chat(member, prompt + wish, level), signature, member.name)
                 if not can_prefill or not code.error:
@@ -127,12 +126,12 @@ class _Started(Url):
 
     own_key: str | None = None
 
-    def key(self) -> str | None:
-        return super().key() or self.own_key
+    def api_key(self) -> str | None:
+        return super().api_key() or self.own_key
 
 
-def _running(port: int | None, settings: Settings) -> dict[Role, Source]:
-    sources: dict[Role, Source] = {}
+def _running(port: int | None, settings: Settings) -> dict[Role, ServerSource]:
+    sources: dict[Role, ServerSource] = {}
     for each in background.status(port).members:
         if each.role != "reranker":
             # Asked for another context, Ollama would load the model again.
@@ -149,19 +148,19 @@ def _under(settings: Settings, candidate: Candidate) -> Candidate:
     return replace(candidate, settings=settings.over(candidate.settings))
 
 
-def _messages(member: Member, prompt: str) -> list[Json]:
-    return with_system([{"role": "user", "content": prompt}], member.client.settings.system)
+def _messages(member: Member, prompt: str) -> list[Message]:
+    return with_system([Message("user", prompt)], member.settings.system)
 
 
 async def _chat(member: Member, prompt: str, level: Level, schema: Json | None = None) -> Attempt:
-    client = member.client
-    cap, settings = output_cap(client.served, client.settings), client.settings
-    if client.served.thinks is not False:
-        settings = settings.over(thinking_settings(level, cap, effort=client.served.runtime == "llama.cpp"))
+    model, settings = member.model, member.settings
+    cap = model.info.max_tokens(settings)
+    if model.info.thinks is not False:
+        settings = settings.over(thinking_settings(level, cap, effort=model.info.runtime == "llama.cpp"))
     request = Request(messages=_messages(member, prompt), settings=settings, max_tokens=cap, response_schema=schema)
-    if (attempt := await client.chat(request)).status not in ("completed", "cut_off"):
-        raise ServerError(attempt.detail)
-    return attempt
+    if (reply := await model.chat(request)).status not in ("completed", "cut_off"):
+        raise ServerError(reply.detail)
+    return replace(Attempt.from_replies([reply]), max_tokens=cap)
 
 
 def _field_names(schema: Any, root: Json, prefix: str = "", seen: tuple[str, ...] = ()) -> Iterator[str]:

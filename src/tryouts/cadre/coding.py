@@ -13,9 +13,9 @@ import msgspec
 
 from ..checks.extraction.code import PYTHON, extract_code
 from ..errors import ServerError
-from ..models.client import output_cap
-from ..records import Attempt, Json
+from ..records import Attempt, Json, Message
 from ..util.syntax import syntax_error
+from ..wire.chat_completions import encode_messages
 from .members import Member
 
 _ALTERNATIVES, _MOST_TRIES = 5, 12
@@ -54,16 +54,16 @@ def code_in(attempt: Attempt, signature: str, model: str) -> Code:
     return _code(_Draft([], text, attempt.status == "cut_off"), model, 0)
 
 
-async def write_code(member: Member, messages: Sequence[Json], signature: str) -> Code:
+async def write_code(member: Member, messages: Sequence[Message], signature: str) -> Code:
     templated = await _post(
-        member, "/apply-template", messages=messages, chat_template_kwargs={"enable_thinking": False}
+        member, "/apply-template", messages=encode_messages(messages), chat_template_kwargs={"enable_thinking": False}
     )
     if not isinstance(start := templated.get("prompt"), str):
         raise ServerError("it applies no chat template. Update llama.cpp.")
 
     async def continued(tokens: list[_Token]) -> _Draft:
-        settings, head = member.client.settings, "".join(each.token for each in tokens)
-        sampling = {"temperature": settings.temperature or 0, "n_predict": output_cap(member.client.served, settings)}
+        settings, head = member.settings, "".join(each.token for each in tokens)
+        sampling = {"temperature": settings.temperature or 0, "n_predict": member.model.info.max_tokens(settings)}
         sampling |= {"top_p": settings.top_p} if settings.top_p else {}
         ours = {"prompt": f"{start}```python\n{head}", "stop": [_FENCE], "n_probs": _ALTERNATIVES}
         body = await _post(member, "/completion", **sampling | (settings.extra or {}) | ours)
@@ -129,9 +129,9 @@ def _code(draft: _Draft, model: str, repairs: int) -> Code:
 
 
 async def _post(member: Member, route: str, **body: object) -> Json:
-    endpoint = member.client.server.endpoint
+    endpoint = member.model.server.endpoint
     try:
-        headers = member.client.server.chat_headers
+        headers = member.model.server.chat_headers
         async with endpoint.http.post(endpoint.root + route + endpoint.query, json=body, headers=headers) as response:
             text = await response.text(errors="replace")
             if response.status != 200:

@@ -11,12 +11,11 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from msgspec.structs import replace
 
-from ..gateway.server import Answer, Gateway, json_response, refusal
-from ..models.server import Request
-from ..records import Attempt, Json
-from ..wire.chat_completions import Asked, Completion
-from ..wire.stream import Listener
+from ..gateway.server import Chat, Gateway, json_response
+from ..records import Json, Listener, Reply, Request
+from ..wire.chat_completions import IncomingRequest, ResponseWriter, error_body
 from .cadre import Cadre, RequestOptions
 from .config import PARTS
 from .status import MODEL, CadreStatus
@@ -29,30 +28,32 @@ _HEARTBEAT_S = 15
 
 class CadreGateway(Gateway):
     def __init__(self, cadre: Cadre, folder: Path) -> None:
-        super().__init__(partial(cadre.answer, wishes=RequestOptions()), MODEL)
+        super().__init__(cadre, MODEL)
         self.cadre, self.folder = cadre, folder
         self.app.middlewares.append(_refuse_web_pages)
         self.app.router.add_get("/cadre/status", self._status)
         self.app.router.add_post("/cadre/start", self._start)
         # For a base URL without /v1, or with a slash at its end.
-        self.app.router.add_get("/{base:(?:v1)?/*}models", self._models)
+        self.app.router.add_get("/{base:(?:v1)?/*}models", self._list_models)
         self.app.router.add_post("/{base:(?:v1)?/*}chat/completions", self._chat)
 
     def models(self) -> list[Json]:
         windows = {MODEL: self.cadre.large.window} | {member.name: member.window for member in self.cadre.members}
         return [{"id": name, "context_length": window} for name, window in windows.items()]
 
-    def answerer(self, http: web.Request, asked: Asked, completion: Completion) -> Answer:
+    def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
         folder = None if "X-Tryouts-Isolated" in http.headers else self._folder(http.headers.get("X-Tryouts-Cwd"))
-        wishes = RequestOptions(
-            model=asked.model, folder=folder, thinking=_level(http, asked), on_route=completion.name
-        )
-        return partial(self._answer, wishes=wishes)
+        settings = incoming.request.settings
+        extra = dict(settings.extra or {})
+        level = _level(http, extra.pop("reasoning_effort", None))  # each member is told it in its own runtime's way
+        wishes = RequestOptions(model=incoming.model, folder=folder, thinking=level, on_route=writer.set_model)
+        request = replace(incoming.request, settings=replace(settings, extra=extra or None), keeps_extra=True)
+        return partial(self._answer, wishes=wishes), request
 
-    async def _answer(self, request: Request, wishes: RequestOptions) -> Attempt:
+    async def _answer(self, request: Request, wishes: RequestOptions) -> Reply:
         heartbeat = asyncio.create_task(_keep_alive(request.listener))
         try:
-            return await self.cadre.answer(request, wishes)
+            return await self.cadre.chat(request, wishes)
         finally:
             heartbeat.cancel()
 
@@ -86,11 +87,11 @@ async def _keep_alive(listener: Listener | None) -> None:
     """Agents give up on a silent stream, Pi after five minutes, and a slow machine reads a long prompt for longer."""
     while listener:
         await asyncio.sleep(_HEARTBEAT_S)
-        listener.heard(None, None)
+        listener.on_tokens(None, None)
 
 
-def _level(http: web.Request, asked: Asked) -> Level | None:
-    name = (http.headers.get("X-Tryouts-Thinking") or asked.reasoning_effort or "auto").lower()
+def _level(http: web.Request, effort: object) -> Level | None:
+    name = str(http.headers.get("X-Tryouts-Thinking") or effort or "auto").lower()
     if (name := _EFFORTS.get(name, name)) not in ("auto", *LEVELS):
         raise ValueError(f"the thinking level {name!r} is none of auto, {', '.join(LEVELS)}")
     return None if name == "auto" else cast(Level, name)
@@ -101,7 +102,9 @@ async def _refuse_web_pages(request: web.Request, handler: Handler) -> web.Strea
     """A page shows itself by its Origin, by a Host that it has pointed at loopback, or by posting a form."""
     from_page = "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none"
     if from_page or not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
-        return refusal("This endpoint answers programs on this machine, at 127.0.0.1, and no web page.", 403)
+        return json_response(
+            error_body("This endpoint answers programs on this machine, at 127.0.0.1, and no web page."), 403
+        )
     if request.method == "POST" and request.content_type != "application/json":
-        return refusal("Send the request with Content-Type: application/json.", 415)
+        return json_response(error_body("Send the request with Content-Type: application/json."), 415)
     return await handler(request)

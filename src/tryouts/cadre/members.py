@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..errors import ServerError, TryoutsError, UsageError
 from ..models.candidates import resolve
-from ..models.client import MOST_TRIES, Client
-from ..models.source import Source
+from ..models.server_model import MAX_TRIES, ServerModel
+from ..models.source import ServerSource
 from ..models.sources.gguf import GgufFile, HubGguf
 from ..progress import notify
 from ..records import Candidate, Settings
@@ -29,16 +29,16 @@ _RERANKING = Settings(context=2048, slots=4, server_args=("--reranking", "--batc
 class Member:
     """Its server is up within `async with`."""
 
-    def __init__(self, role: MemberRole, source: Source, most_tries: int = MOST_TRIES) -> None:
-        self.role, self.source, self.most_tries = role, source, most_tries
-        self.tokenizer = Tokenizer()
+    def __init__(self, role: MemberRole, source: ServerSource, max_tries: int = MAX_TRIES) -> None:
+        self.role, self.source, self.max_tries = role, source, max_tries
+        self.settings, self.tokenizer = source.candidate.settings, Tokenizer()
         self._servers, self._starting = AsyncExitStack(), asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         await self._start()
-        served, source = self.client.served, self.source
+        served, source = self.model.info, self.source
         self.name = source.candidate.name or source.default_name() or served.model
-        self.window = served.context or self.client.settings.context or DEFAULT_CONTEXT
+        self.window = served.context or self.settings.context or DEFAULT_CONTEXT
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -47,7 +47,7 @@ class Member:
     async def revive(self) -> None:
         """Start its server again, if that is ours and has ended. A failure is logged, and leaves it down."""
         async with self._starting:
-            if (launch := self.client.server.launch) and not launch.alive:
+            if (launch := self.model.server.launch) and not launch.alive:
                 notify(launch.report(f"Starting {self.name} again, since it has ended"))
                 try:
                     await self._start()
@@ -55,7 +55,7 @@ class Member:
                     notify(str(error))
 
     async def status(self) -> MemberStatus:
-        server, served, origin = self.client.server, self.client.served, self.source.origin()
+        server, served, origin = self.model.server, self.model.info, self.source.origin()
         given = self.source.candidate
         return MemberStatus(
             role=self.role,
@@ -77,17 +77,17 @@ class Member:
 
     async def _start(self) -> None:
         async with AsyncExitStack() as trying:
-            server = await trying.enter_async_context(self.source.open())
+            server = await trying.enter_async_context(self.source.connect())
             served = await server.identify()
             if served.runtime == "cadre":
                 raise ServerError(f"{self.source.describe()} is a cadre itself. Name the models' own servers.")
             self._servers.push_async_exit(trying.pop_all())
-        self.client = Client(server, served, self.source.candidate.settings, served.slots or _AT_ONCE)
-        self.client.most_tries = self.most_tries
+        self.model = ServerModel(server, served, served.slots or _AT_ONCE)
+        self.model.max_tries = self.max_tries
         self.tokenizer.endpoint = server.endpoint if served.runtime == "llama.cpp" else None
 
     async def _is_healthy(self) -> bool:
-        endpoint = self.client.server.endpoint
+        endpoint = self.model.server.endpoint
         try:
             async with asyncio.timeout(_HEALTH_TIMEOUT_S):
                 await endpoint.ask(f"{endpoint.base}/models")
@@ -96,11 +96,13 @@ class Member:
         return True
 
 
-def source_of(role: MemberRole, candidate: Candidate) -> Source:
+def source_of(role: MemberRole, candidate: Candidate) -> ServerSource:
     """Checks what can be checked before anything starts."""
     if candidate.source.startswith(("agent:", "cadre:")):
         raise UsageError(f"{candidate.source} cannot be part of a cadre. Name a model or its server.")
     source, *others = resolve([candidate])
+    if not isinstance(source, ServerSource):
+        raise UsageError(f"{candidate.source} is no server, so it cannot be part of a cadre.")
     if others:
         raise UsageError(f"{candidate.name or candidate.source} stands for several candidates. Name one of them.")
     if not isinstance(source, GgufFile | HubGguf):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ..errors import UsageError
 from ..models.candidates import resolve
-from ..models.source import Source
+from ..models.source import ServerSource
 from ..models.sources.script import Script
 from ..records import Candidate, Settings, digest
 from ..util.escaping import for_terminal
@@ -56,7 +56,7 @@ def line_up(
     )
 
 
-def _sources_of(lineup: CadreConfig) -> dict[MemberRole, Source]:
+def _sources_of(lineup: CadreConfig) -> dict[MemberRole, ServerSource]:
     places: dict[MemberRole, Candidate | None] = {
         "large": lineup.large,
         "small": lineup.small,

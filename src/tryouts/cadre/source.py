@@ -8,20 +8,17 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import UsageError, unknown
+from ..machine.slots import Demand
 from ..models.candidates import parse_candidate, resolve
 from ..models.endpoint import Endpoint
 from ..models.server import Server
-from ..models.servers.cadre import CadreServer
-from ..models.source import Source
+from ..models.source import ServerSource
 from ..records import Candidate
 from .config import CONFIG_VARIABLE, SWITCHES, CadreConfig, Switch
+from .status import MODEL
 
 
-class CadreSource(Source):
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return text.startswith("cadre:")
-
+class CadreSource(ServerSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         words = [word.strip() for word in candidate.source.removeprefix("cadre:").split(",")]
@@ -33,7 +30,11 @@ class CadreSource(Source):
             word for word in words if not word.startswith("rerank:") and word.removeprefix("no-") not in self._without
         ]
         members = [parse_candidate(name) for name in names if name]
-        if len(members) not in (1, 2) or len(rerankers) > 1 or any(self.matches(m.source) for m in members + rerankers):
+        if (
+            len(members) not in (1, 2)
+            or len(rerankers) > 1
+            or any(m.source.startswith("cadre:") for m in members + rerankers)
+        ):
             raise UsageError(
                 f"{candidate.source!r} is not a cadre. Write cadre:LARGE or cadre:SMALL,LARGE with two models, "
                 "and after them any of ,no-care or ,no-PART or ,rerank:CANDIDATE."
@@ -47,14 +48,15 @@ class CadreSource(Source):
         ).under(replace(candidate.settings, system=None))
         self._members, self._rerankers = ([resolve([each])[0] for each in of] for of in (members, rerankers))
 
-    def open(self) -> AbstractAsyncContextManager[Server]:
+    def connect(self, demand: Demand | None = None) -> AbstractAsyncContextManager[Server]:
         for member in (*self._members, *self._rerankers):  # or compiling would use up the time for loading
-            member.install()
+            if isinstance(member, ServerSource):
+                member.install()
         environment = {CONFIG_VARIABLE: msgspec.json.encode(self._lineup).decode()}
         return self.start([sys.executable, "-P", "-m", "tryouts.cadre"], environment)
 
     async def is_ready(self, endpoint: Endpoint) -> bool:
-        return await super().is_ready(endpoint) and await CadreServer.recognises(endpoint)  # its members listen too
+        return await super().is_ready(endpoint) and endpoint.listing[0]["id"] == MODEL  # its members listen too
 
     def describe(self) -> str:
         members = [each.describe() for each in self._members]

@@ -2,10 +2,10 @@
 
 from time import perf_counter
 
-from ..wire.stream import Listener
+from ..records import Listener
 
 
-class StreamRelay:
+class StreamRelay(Listener):
     """Text that has been passed on cannot be taken back. So after it, later calls are silent until the end."""
 
     def __init__(self, listener: Listener | None) -> None:
@@ -23,14 +23,11 @@ class StreamRelay:
         passed = "".join(self._passed)
         return reply if reply.startswith(passed) else f"{passed}\n\n{reply}"
 
-    def began(self) -> None:
+    def on_send(self) -> None:
         self._held, self._first_at = [], 0.0
         self._holds_text |= any(self._passed)
 
-    def accepted(self) -> None:
-        pass  # another member may yet answer, or refuse
-
-    def heard(self, text: str | None, reasoning: str | None) -> None:
+    def on_tokens(self, text: str | None, reasoning: str | None) -> None:
         if not self._listener:
             return
         self._first_at = self._first_at or perf_counter()
@@ -38,8 +35,5 @@ class StreamRelay:
         if perf_counter() - self._first_at >= self._hold_s:
             for each in self._held:
                 self._passed.append(each[0] or "")
-                self._listener.heard(*each)
+                self._listener.on_tokens(*each)
             self._held = []
-
-    def failed(self) -> None:
-        pass

@@ -38,7 +38,7 @@ def texts_to_judge(case: Case, attempt: Attempt) -> dict[str, str]:
     """Return the texts that a judge or reviewer sees, by heading. None of them names the candidate."""
     history = Row.of(None, "", case, 0, attempt, Score(None)).history
     texts = {
-        "Earlier turns": "\n\n".join(f"{message.role}: {message.content}" for message in history),
+        "Earlier turns": "\n\n".join(f"{message.role}: {message.text}" for message in history),
         "Prompt": case.prompt,
         "Rubric": case.rubric,
         "Reference answer": case.expected,

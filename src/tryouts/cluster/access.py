@@ -20,8 +20,8 @@ PORT = 8786
 _ROLES = ("client", "scheduler", "worker")
 
 
-def patience_s() -> float:
-    """How long a machine may be silent before it counts as lost."""
+def silence_timeout_s() -> float:
+    """Return how long a machine may be silent before it counts as lost."""
     with suppress(ValueError):
         if 1 <= (seconds := float(os.environ.get("TRYOUTS_CLUSTER_PATIENCE") or 20)) <= 3600:
             return seconds
@@ -29,6 +29,7 @@ def patience_s() -> float:
 
 
 def full_address(address: str) -> str:
+    """Add the default scheme and port to a scheduler's address."""
     with suppress(ValueError):
         parts = urlsplit(address if "://" in address else f"tls://{address}")
         if parts.scheme in ("tls", "tcp") and parts.hostname and not parts.username and not parts.path.strip("/"):
@@ -42,7 +43,7 @@ def credentials_path() -> Path:
 
 
 def make_credentials() -> Path:
-    """One file with a key and its certificate, which is also the only one that is trusted. Kept if it exists."""
+    """Write the cluster's key and self-signed certificate to one file, unless it exists, and return its path."""
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
@@ -62,15 +63,15 @@ def make_credentials() -> Path:
 
 
 def security_for(address: str) -> Security:
-    """Dask's own TLS settings serve a scheduler that tryouts did not start. Only `tcp://` goes without any."""
+    """Return the TLS settings for a scheduler: none for `tcp://`, else Dask's own if it has any, else ours."""
     if address.startswith("tcp://"):
         return Security(require_encryption=False)
     if dask.config.get("distributed.comm.tls.ca-file", None) and not os.environ.get("TRYOUTS_CREDENTIALS"):
         return Security(require_encryption=True)
-    return own_security()
+    return load_credentials()
 
 
-def own_security() -> Security:
+def load_credentials() -> Security:
     if not (path := credentials_path()).is_file():
         raise UsageError(
             f"There are no credentials at {path}. Copy there the file that `tryouts cluster` names, "
@@ -88,26 +89,26 @@ def own_security() -> Security:
 
 
 @contextmanager
-def connecting(address: str) -> Iterator[None]:
+def explaining_connection_errors(address: str) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError) as error:
         causes: list[BaseException] = [error]
         while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
             causes.append(cause)
-        if any(isinstance(each, ssl.SSLError) or "TLS" in str(each) for each in causes):
+        if any(isinstance(cause, ssl.SSLError) or "TLS" in str(cause) for cause in causes):
             raise UsageError(
                 f"{address} and this machine do not accept each other's credentials. "
                 f"Copy the cluster's own file to {credentials_path()}."
             ) from None
-        hint = " If it wants credentials, write tls:// in place of tcp://." * address.startswith("tcp://")
+        hint = " If it wants credentials, write tls:// in place of tcp://." if address.startswith("tcp://") else ""
         raise ServerError(
             f"Cannot reach a scheduler at {address}. Start `tryouts cluster` there, or check the address.{hint}"
         ) from None
 
 
 def prepare_process() -> None:
-    """Each case in flight holds a connection, and Dask's log would repeat our messages with tracebacks."""
+    """Allow enough open files for a connection per case in flight, and silence Dask's log, which repeats ours."""
     if sys.platform != "win32":
         import resource
 

@@ -15,20 +15,20 @@ from urllib.parse import urlsplit
 from distributed import Client
 
 from ..errors import TryoutsError
+from ..executor import HostLost
 from ..records import Candidate
-from ..runner.executor import HostLost
-from . import worker as post
-from .access import connecting, full_address, patience_s, prepare_process, security_for
-from .background import Background
+from . import worker
+from .access import explaining_connection_errors, full_address, prepare_process, security_for, silence_timeout_s
+from .background import BackgroundLoop
 from .offers import Offer
 from .version import version
 
-_LOOK_EVERY_S, _CONNECT_S, _OFFER_AGAIN_S = 0.5, 10, 15
-_MOST_CONNECTIONS = 4096
+_POLL_S, _CONNECT_S, _OFFER_AGAIN_S = 0.5, 10, 15
+_MAX_CONNECTIONS = 4096
 
 
 class WorkerHandle:
-    """One worker, from when it is greeted until it is lost."""
+    """The coordinator's handle on one worker, from when it joins until it is lost."""
 
     def __init__(self, client: Client, address: str) -> None:
         self.address, self.host = address, urlsplit(address).hostname
@@ -38,7 +38,7 @@ class WorkerHandle:
         self._client, self._calls = client, set[asyncio.Task[Any]]()
 
     async def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A reply that comes after the worker was given up has nobody waiting for it, so no case is counted twice."""
+        """Run a function on the worker. If the worker is lost, raise HostLost and ignore any later result."""
         if self.is_lost:
             raise HostLost(f"{self.name} is out of reach.")
         self._calls.add(call := asyncio.ensure_future(self._client.run(function, *arguments, workers=[self.address])))
@@ -48,45 +48,46 @@ class WorkerHandle:
             call.cancel()
             self._calls.discard(call)
         if call.cancelled() or isinstance(call.exception(), OSError):
-            self.lose()
+            self.mark_lost()
             raise HostLost(f"{self.name} is out of reach.")
         return call.result()[self.address]
 
-    async def ask(self, method: str, *arguments: Any) -> Any:
-        if isinstance(answer := pickle.loads(await self.run(post.ask, method, *arguments)), TryoutsError):
+    async def call(self, method: str, *arguments: Any) -> Any:
+        """Call a method of the worker's service, and raise the error that it returns, if any."""
+        if isinstance(answer := pickle.loads(await self.run(worker.call, method, *arguments)), TryoutsError):
             raise answer
         return answer
 
-    def lose(self) -> None:
+    def mark_lost(self) -> None:
         self.is_lost = True
         for call in self._calls:
             call.cancel()
 
 
 class ClusterConnection:
-    """It lives in a thread of its own, since the coordinator's loop may be busy for longer than workers will wait."""
+    """Keeps track of the workers, in a thread of its own: the main loop may be too busy to send heartbeats."""
 
     def __init__(self, address: str, candidates: Sequence[Candidate], note: Callable[[str], None]) -> None:
         self.address, self.run = full_address(address), secrets.token_hex(8)
-        self.members: dict[str, WorkerHandle] = {}  # by name; replaced whole, since another thread reads it
-        self.refused: dict[str, str] = {}  # why, by address
+        self.workers: dict[str, WorkerHandle] = {}  # by name; replaced whole, since another thread reads it
+        self.refused: dict[str, str] = {}  # the reason for each worker that cannot be used, by address
         self.is_settled = False  # every worker that was there at the start has answered, or failed to
-        self._candidates, self._note, self._patience_s = candidates, note, patience_s()
+        self._candidates, self._note, self._timeout_s = candidates, note, silence_timeout_s()
         self._security = security_for(self.address)
         self._following: dict[str, asyncio.Task[None]] = {}
-        self._unheard: set[str] = set()
+        self._unanswered: set[str] = set()
 
     def __enter__(self) -> "ClusterConnection":
         prepare_process()
         if self.address.startswith("tcp://"):
             self._note(f"{self.address} has no TLS: whoever can reach it can run code on its workers.")
-        self.background = Background("cluster")
+        self.background = BackgroundLoop("cluster")
         try:
             self.background.start(self._connect()).result()
         except BaseException:
             self.background.close()
             raise
-        self._watching = self.background.start(self._watch())
+        self._watching = self.background.start(self._watch_for_workers())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -97,31 +98,31 @@ class ClusterConnection:
             self.background.close()
 
     async def _connect(self) -> None:
-        with connecting(self.address):
+        with explaining_connection_errors(self.address):
             self._client = await Client(
                 self.address,
                 security=self._security,
                 asynchronous=True,
                 set_as_default=False,
-                timeout=min(_CONNECT_S, self._patience_s),
-                connection_limit=_MOST_CONNECTIONS,
+                timeout=min(_CONNECT_S, self._timeout_s),
+                connection_limit=_MAX_CONNECTIONS,
             )
 
     async def _close(self) -> None:
         self._note = lambda _: None
-        releases = [member.ask("release", self.run) for member in self.members.values()]
+        releases = [handle.call("release", self.run) for handle in self.workers.values()]
         with suppress(TimeoutError, OSError):
-            async with asyncio.timeout(self._patience_s):
+            async with asyncio.timeout(self._timeout_s):
                 await asyncio.gather(*releases, return_exceptions=True)
         for task in self._following.values():
             task.cancel()
         with suppress(TimeoutError, OSError):
             await self._client.close(timeout=2)
 
-    async def _watch(self) -> None:
+    async def _watch_for_workers(self) -> None:
         while True:
             try:
-                addresses = await asyncio.wait_for(self._client.nthreads(), self._patience_s)
+                addresses = await asyncio.wait_for(self._client.nthreads(), self._timeout_s)
             except Exception:  # Dask has several ways to say that its scheduler is gone
                 self._note(f"The scheduler at {self.address} does not answer. Waiting for it ...")
                 with suppress(Exception):
@@ -130,75 +131,80 @@ class ClusterConnection:
                     await self._connect()
             else:
                 for address in addresses.keys() - self._following.keys() - self.refused.keys():
-                    self._unheard.add(address)
-                    self._following[address] = asyncio.create_task(self._follow(WorkerHandle(self._client, address)))
-                if not self.is_settled and self._unheard:
-                    while self._unheard:
+                    self._unanswered.add(address)
+                    self._following[address] = asyncio.create_task(
+                        self._follow_worker(WorkerHandle(self._client, address))
+                    )
+                if not self.is_settled and self._unanswered:
+                    while self._unanswered:
                         await asyncio.sleep(0.01)
                 self.is_settled = True
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_POLL_S)
 
-    async def _follow(self, member: WorkerHandle) -> None:
+    async def _follow_worker(self, handle: WorkerHandle) -> None:
+        """Admit a new worker, and send it heartbeats until it is lost."""
         try:
-            if await self._admit(member):
-                self._unheard.discard(member.address)
+            if await self._admit(handle):
+                self._unanswered.discard(handle.address)
                 async with asyncio.TaskGroup() as group:
-                    offering = group.create_task(self._offer_again(member))
-                    while await self._hear(member):
-                        await asyncio.sleep(min(1, self._patience_s / 4))
+                    offering = group.create_task(self._refresh_offers(handle))
+                    while await self._send_heartbeat(handle):
+                        await asyncio.sleep(min(1, self._timeout_s / 4))
                     offering.cancel()
-                self._note(f"{member.name} is out of reach. The others take its work.")
+                self._note(f"{handle.name} is out of reach. The others take its work.")
         except (HostLost, TimeoutError):
-            if member.address in self._unheard:
+            if handle.address in self._unanswered:
                 self._note(
-                    f"The worker at {member.address} has joined, but does not answer. "
+                    f"The worker at {handle.address} has joined, but does not answer. "
                     "If it is behind a firewall, give it a --port and open that to the scheduler."
                 )
         finally:
-            member.lose()
-            self.members = {name: each for name, each in self.members.items() if each is not member}
-            self._unheard.discard(member.address)
-            del self._following[member.address]
+            handle.mark_lost()
+            self.workers = {name: other for name, other in self.workers.items() if other is not handle}
+            self._unanswered.discard(handle.address)
+            del self._following[handle.address]
 
-    async def _admit(self, member: WorkerHandle) -> bool:
+    async def _admit(self, handle: WorkerHandle) -> bool:
+        """Check a worker's version, get its offers and give it a unique name. Return whether it can be used."""
         try:
-            async with asyncio.timeout(max(self._patience_s, _CONNECT_S)):
-                if (theirs := await member.run(version)) != version():
+            async with asyncio.timeout(max(self._timeout_s, _CONNECT_S)):
+                if (theirs := await handle.run(version)) != version():
                     raise TryoutsError(f"it has tryouts {theirs}, and this machine {version()}")
-                name = await member.run(post.greet)
-                member.offers = await member.ask("offers", self._candidates)
+                name = await handle.run(worker.worker_name)
+                handle.offers = await handle.call("offers", self._candidates)
         except (HostLost, TimeoutError):
             raise
         except Exception as error:
             why = error if isinstance(error, TryoutsError) else f"it cannot run this tryouts ({error!r})"
-            self.refused[member.address] = (
-                f"The worker at {member.address} is refused: {why}. Install the same on both."
+            self.refused[handle.address] = (
+                f"The worker at {handle.address} is refused: {why}. Install the same on both."
             )
-            self._note(self.refused[member.address])
+            self._note(self.refused[handle.address])
             return False
-        if not await self._hear(member):
+        if not await self._send_heartbeat(handle):
             return False
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        member.name = next(each for each in names if each not in self.members or self.members[each].is_lost)
-        self.members = self.members | {member.name: member}
+        handle.name = next(name for name in names if name not in self.workers or self.workers[name].is_lost)
+        self.workers = self.workers | {handle.name: handle}
         if self.is_settled:
-            self._note(f"{member.name} has joined.")
+            self._note(f"{handle.name} has joined.")
         return True
 
-    async def _hear(self, member: WorkerHandle) -> bool:
+    async def _send_heartbeat(self, handle: WorkerHandle) -> bool:
+        """Tell a worker that this run is alive, and return whether it answered in time."""
         with suppress(HostLost, TimeoutError):
-            hearing = member.run(post.hear, self.run, self._patience_s)
-            member.is_free = await asyncio.wait_for(hearing, self._patience_s)
+            beat = handle.run(worker.heartbeat, self.run, self._timeout_s)
+            handle.is_free = await asyncio.wait_for(beat, self._timeout_s)
             return True
         return False
 
-    async def _offer_again(self, member: WorkerHandle) -> None:
-        """Its server may have been started, or its model copied, since."""
+    async def _refresh_offers(self, handle: WorkerHandle) -> None:
+        """Keep asking a worker for the candidates that it could not run: the user may start or copy them meanwhile."""
         with suppress(TryoutsError):
-            while any(isinstance(each, str) for each in member.offers):
+            while any(isinstance(offer, str) for offer in handle.offers):
                 await asyncio.sleep(_OFFER_AGAIN_S)
-                lacking = [n for n, each in enumerate(member.offers) if isinstance(each, str)]
+                lacking = [n for n, offer in enumerate(handle.offers) if isinstance(offer, str)]
                 new = dict(
-                    zip(lacking, await member.ask("offers", [self._candidates[n] for n in lacking]), strict=True)
+                    zip(lacking, await handle.call("offers", [self._candidates[n] for n in lacking]), strict=True)
                 )
-                member.offers = [new.get(n, each) for n, each in enumerate(member.offers)]
+                handle.offers = [new.get(n, offer) for n, offer in enumerate(handle.offers)]

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack
 from copy import copy
 from typing import NamedTuple, cast
@@ -10,154 +10,164 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from ..errors import ServerError, UsageError, unknown
+from ..executor import Executor, ExecutorOptions, Hosts
+from ..models.candidates import SourceKind, source_kind
 from ..models.endpoint import LOAD_TIMEOUT_S, is_loopback
-from ..models.source import Source, source_kind
+from ..models.source import Source
 from ..progress import Progress
 from ..records import Candidate, Task
-from ..runner.executor import Executor, ExecutorOptions
-from ..runner.hosts import Hosts
 from .connection import ClusterConnection, WorkerHandle
 from .offers import Offer
 from .remote import RemoteExecutor, RemoteSource
 from .task_archive import TaskArchive, TaskRef, pack
-from .worker import Lease, Load
+from .worker import Lease, LoadRequest
 
-_STILL_ASKING_S = 0.25
+_STILL_WAITING_S = 0.25  # a candidate that has not asked for a worker for so long no longer wants one
 
 
-class _Use(NamedTuple):
-    member: WorkerHandle
+class _Reservation(NamedTuple):
+    worker: WorkerHandle
     source: RemoteSource
     replica: int
-    server: str | None  # one that is already running, which must serve one worker at a time
+    server: str | None  # the address of a server that is already running, which only one worker may use at a time
     timed: bool
 
 
-class _Request(NamedTuple):
-    places: Sequence[str]
-    orders: ExecutorOptions
-    first_at: float
-    last_at: float
+class _Waiting(NamedTuple):
+    """A candidate's standing request for any of `hosts`."""
+
+    hosts: Sequence[str]
+    timed: bool
+    first_asked_at: float
+    last_asked_at: float
 
 
 class Cluster(Hosts):
-    """A place is a worker, and serves one candidate at a time."""
+    """Each host is a worker, and runs one candidate at a time. `machines` names the only workers to use, if any."""
 
     side_by_side = True
+    poll_s = 0.1
 
     def __init__(self, address: str, machines: Sequence[str], progress: Progress) -> None:
         self._address, self._machines, self._progress = address, machines, progress
         self._sources: list[RemoteSource] = []
         self._candidates: list[Candidate] = []
-        self._uses: dict[str, _Use] = {}
-        self._loaded: dict[str, int] = {}  # the index of the Source that each worker ran last
-        self._requests: dict[RemoteSource, _Request] = {}
-        self._parcels: dict[str, tuple[TaskRef, TaskArchive]] = {}
-        self._tickets, self._stack = itertools.count(), ExitStack()
+        self._reservations: dict[str, _Reservation] = {}
+        self._loaded: dict[str, int] = {}  # the index of the source that each worker ran last
+        self._waiting: dict[RemoteSource, _Waiting] = {}
+        self._archives: dict[str, tuple[TaskRef, TaskArchive]] = {}
+        self._lease_numbers, self._stack = itertools.count(), ExitStack()
 
-    def source_kind(self, text: str) -> Callable[[Candidate], Source]:
-        def kind(candidate: Candidate) -> Source:
-            self._candidates.append(candidate)
-            if not candidate.name and not source_kind(text):  # a name that the workers know
-                candidate = replace(candidate, name=text + candidate.variant)
-            self._sources.append(RemoteSource(candidate, len(self._sources)))
-            return self._sources[-1]
+    def source_kind(self, text: str) -> SourceKind:
+        return self._add_candidate
 
-        return kind
+    def _add_candidate(self, candidate: Candidate) -> Source:
+        self._candidates.append(candidate)
+        if not candidate.name and not source_kind(candidate.source):  # then it is a name that the workers know
+            candidate = replace(candidate, name=candidate.source + candidate.variant)
+        self._sources.append(RemoteSource(candidate, len(self._sources)))
+        return self._sources[-1]
 
     def __enter__(self) -> None:
+        note = self._progress.note
         with ExitStack() as stack:
-            self._link = stack.enter_context(ClusterConnection(self._address, self._candidates, self._progress.note))
-            members = self._first_members()
+            self._connection = stack.enter_context(ClusterConnection(self._address, self._candidates, note))
+            workers = self._wait_for_workers()
             for source in self._sources:
-                source.offers = [offer for each in members if isinstance(offer := each.offers[source.index], Offer)]
+                answers = {worker.name: worker.offers[source.index] for worker in workers}
+                source.offers = [answer for answer in answers.values() if isinstance(answer, Offer)]
+                reasons = [f"{host}: {answer}" for host, answer in answers.items() if isinstance(answer, str)]
                 name = source.candidate.name or source.describe()
-                reasons = [
-                    f"{each.name}: {why}" for each in members if isinstance(why := each.offers[source.index], str)
-                ]
                 if not source.offers:
                     raise UsageError("\n  ".join([f"No worker can run {name}.", *reasons]))
                 for reason in reasons:
-                    self._progress.note(f"{name} cannot run on {reason}")
+                    note(f"{name} cannot run on {reason}")
             self._stack = stack.pop_all()
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def _first_members(self) -> list[WorkerHandle]:
-        link, began = self._link, time.monotonic()
+    def _wait_for_workers(self) -> list[WorkerHandle]:
+        """Return the workers to start with, once there is at least one."""
+        connection, began = self._connection, time.monotonic()
         timeout_s = self._candidates[0].settings.load_timeout_s or LOAD_TIMEOUT_S
-        while not (link.is_settled and link.members):
-            if link.is_settled:
-                if link.refused:
-                    raise UsageError("\n".join(link.refused.values()))
-                self._progress.note(f"Waiting for a worker. Start one with: tryouts worker {link.address}")
+        while not (connection.is_settled and connection.workers):
+            if connection.is_settled:
+                if connection.refused:
+                    raise UsageError("\n".join(connection.refused.values()))
+                self._progress.note(f"Waiting for a worker. Start one with: tryouts worker {connection.address}")
             if time.monotonic() - began > timeout_s:
-                raise ServerError(f"No worker joined {link.address} in {timeout_s:g} s. Start one, and run again.")
+                raise ServerError(
+                    f"No worker joined {connection.address} in {timeout_s:g} s. Start one, and run again."
+                )
             time.sleep(0.02)
-        for name in set(self._machines) - link.members.keys():
-            raise unknown("worker", name, link.members)
-        members = [*self._members().values()]
-        if busy := [each.name for each in members if not each.is_free]:
+        for name in set(self._machines) - connection.workers.keys():
+            raise unknown("worker", name, connection.workers)
+        workers = self._usable_workers()
+        if busy := [worker.name for worker in workers if not worker.is_free]:
             self._progress.note(f"Busy with another run, and used once that has ended: {', '.join(busy)}.")
-        return members
+        return workers
 
-    def _members(self) -> dict[str, WorkerHandle]:
-        members = sorted(self._link.members.items())
-        return {name: each for name, each in members if not each.is_lost and name in (self._machines or [name])}
+    def _usable_workers(self) -> list[WorkerHandle]:
+        workers = sorted(self._connection.workers.items())
+        return [worker for name, worker in workers if not worker.is_lost and name in (self._machines or [name])]
 
-    def places(self, source: Source) -> list[str]:
+    def names(self, source: Source) -> list[str]:
         index = cast(RemoteSource, source).index
-        able = (name for name, each in self._members().items() if isinstance(each.offers[index], Offer))
+        able = (worker.name for worker in self._usable_workers() if isinstance(worker.offers[index], Offer))
         return [name for name in able if source.machine in ("", name)]
 
-    def only_at(self, source: Source, place: str) -> Source:
+    def pin(self, source: Source, host: str) -> Source:
         pinned = copy(cast(RemoteSource, source))
-        pinned.machine, pinned.offers = place, [cast(Offer, self._link.members[place].offers[pinned.index])]
+        pinned.machine, pinned.offers = host, [cast(Offer, self._connection.workers[host].offers[pinned.index])]
         return pinned
 
-    def take(self, source: Source, places: Sequence[str], orders: ExecutorOptions) -> str | None:
-        """A worker goes to the candidate that it has loaded, or else to the one with the fewest workers."""
+    def reserve(self, source: Source, hosts: Sequence[str], options: ExecutorOptions) -> str | None:
+        """Reserve a free worker for the source, unless another waiting candidate has a better claim to it."""
         source, now = cast(RemoteSource, source), time.monotonic()
-        self._requests = {each: was for each, was in self._requests.items() if now - was.last_at < _STILL_ASKING_S}
-        earlier = self._requests.get(source)
-        self._requests[source] = _Request(places, orders, earlier.first_at if earlier else now, now)
+        self._waiting = {
+            key: wait for key, wait in self._waiting.items() if now - wait.last_asked_at < _STILL_WAITING_S
+        }
+        earlier = self._waiting.get(source)
+        self._waiting[source] = _Waiting(hosts, options.demand.timed, earlier.first_asked_at if earlier else now, now)
         if not earlier and len(self._sources) > 1:
-            return None  # so that all who start together are heard
-        for place in sorted(places, key=lambda each: (self._loaded.get(each) != source.index, each in self._loaded)):
-            rivals = (each for each, request in self._requests.items() if place in request.places)
-            uses = [use for each in rivals if (use := self._possible_use(each, place))]
-            if uses and (best := min(uses, key=self._claim)).source is source:
-                self._uses[place], self._loaded[place] = best, source.index
-                return place
+            return None  # so that all candidates which start together have asked before any gets a worker
+        for host in sorted(hosts, key=lambda host: (self._loaded.get(host) != source.index, host in self._loaded)):
+            rivals = (rival for rival, wait in self._waiting.items() if host in wait.hosts)
+            possible = [reservation for rival in rivals if (reservation := self._possible_reservation(rival, host))]
+            if possible and (best := min(possible, key=self._priority)).source is source:
+                self._reservations[host], self._loaded[host] = best, source.index
+                return host
         return None
 
-    def _claim(self, use: _Use) -> tuple[bool, int, float]:
-        held = sum(each.source is use.source for each in self._uses.values())
-        return self._loaded.get(use.member.name) != use.source.index, held, self._requests[use.source].first_at
+    def _priority(self, wanted: _Reservation) -> tuple[bool, int, float]:
+        """Return a sort key: first the model that is loaded, then the fewest workers, then the longest wait."""
+        held = sum(reservation.source is wanted.source for reservation in self._reservations.values())
+        must_load = self._loaded.get(wanted.worker.name) != wanted.source.index
+        return must_load, held, self._waiting[wanted.source].first_asked_at
 
-    def _possible_use(self, source: RemoteSource, place: str) -> _Use | None:
-        member, timed = self._link.members.get(place), self._requests[source].orders.timed
-        if not member or not member.is_free or place in self._uses:
+    def _possible_reservation(self, source: RemoteSource, host: str) -> _Reservation | None:
+        worker, timed, held = self._connection.workers.get(host), self._waiting[source].timed, self._reservations
+        if not worker or not worker.is_free or host in held:
             return None
-        if any(use.member.host == member.host and (timed or use.timed) for use in self._uses.values()):
-            return None  # a machine never times two models at once
-        offer = member.offers[source.index]
+        if any(other.worker.host == worker.host and (timed or other.timed) for other in held.values()):
+            return None  # nothing else runs on a machine while a model is timed there
+        offer = worker.offers[source.index]
         for replica, origin in enumerate(offer.servers if isinstance(offer, Offer) else ()):
-            server = origin and (f"{member.host} {origin}" if is_loopback(f"//{origin}") else origin)
-            if not server or all(use.server != server for use in self._uses.values()):
-                return _Use(member, source, replica, server, timed)
+            server = origin and (f"{worker.host} {origin}" if is_loopback(f"//{origin}") else origin)
+            if not server or all(other.server != server for other in held.values()):
+                return _Reservation(worker, source, replica, server, timed)
         return None
 
-    def give_back(self, place: str) -> None:
-        del self._uses[place]
+    def release(self, host: str) -> None:
+        del self._reservations[host]
 
-    def open(self, source: Source, place: str, orders: ExecutorOptions) -> AbstractAsyncContextManager[Executor]:
-        use, ticket = self._uses[place], Lease(self._link.run, next(self._tickets))
-        load = Load(self._candidates[use.source.index], use.replica, orders, place)
-        return RemoteExecutor(self._link, use.member, ticket, self._pack).loaded(load)
+    def open(self, source: Source, host: str, options: ExecutorOptions) -> AbstractAsyncContextManager[Executor]:
+        reservation, lease = self._reservations[host], Lease(self._connection.run, next(self._lease_numbers))
+        request = LoadRequest(self._candidates[reservation.source.index], reservation.replica, options, host)
+        return RemoteExecutor(self._connection, reservation.worker, lease, self._pack).loaded(request)
 
     def _pack(self, task: Task) -> tuple[TaskRef, TaskArchive]:
-        if task.source not in self._parcels:
-            self._parcels[task.source] = pack(task)
-        return self._parcels[task.source]
+        if task.source not in self._archives:
+            self._archives[task.source] = pack(task)
+        return self._archives[task.source]

@@ -18,25 +18,25 @@ from distributed.core import rpc
 from distributed.utils import get_ip
 
 from ..errors import ServerError, UsageError
+from ..executor import HostLost
 from ..models.candidates import CandidateLike, parse_candidate, resolve
 from ..models.doctor import Checkup
-from ..runner.executor import HostLost
 from ..util.event_loop import run_sync
 from .access import (
     PORT,
-    connecting,
+    explaining_connection_errors,
     full_address,
+    load_credentials,
     make_credentials,
-    own_security,
-    patience_s,
     prepare_process,
     security_for,
+    silence_timeout_s,
 )
 from .connection import ClusterConnection
 from .version import version
-from .worker import post
+from .worker import service
 
-Say = Callable[[str], None]
+Print = Callable[[str], None]
 _VERSION_KEY = "tryouts-version"
 
 
@@ -48,7 +48,7 @@ class WorkerInfo(msgspec.Struct, frozen=True):
 
 
 class _NoHttp:
-    """Dask serves HTTP with no authentication, even with its dashboard off."""
+    """Turns off the HTTP server that Dask starts with no authentication, even when its dashboard is off."""
 
     def start_http_server(self, *_: Any, **__: Any) -> None:
         pass
@@ -62,8 +62,8 @@ class _Worker(_NoHttp, Worker):
     pass
 
 
-def run_scheduler(host: str | None = None, port: int = PORT, say: Say = print) -> None:
-    """Until it is interrupted. It makes the credentials if there are none."""
+def run_scheduler(host: str | None = None, port: int = PORT, say: Print = print) -> None:
+    """Run a scheduler until it is interrupted. It makes the credentials if there are none."""
     path = make_credentials()
     prepare_process()
 
@@ -73,18 +73,18 @@ def run_scheduler(host: str | None = None, port: int = PORT, say: Say = print) -
                 host=[host] if host else _own_addresses(),  # type: ignore[arg-type]
                 port=port,
                 protocol="tls",
-                security=own_security(),
+                security=load_credentials(),
                 dashboard=False,
-                worker_ttl=3 * patience_s(),
+                worker_ttl=3 * silence_timeout_s(),
             )
         except (OSError, RuntimeError) as error:
             cause = error.__cause__ or error
             raise UsageError(f"Cannot listen on port {port}: {cause}. Give another --host or --port.") from None
         async with scheduler:
             scheduler.set_metadata([_VERSION_KEY], version())
-            first, *others = (each.listen_address for each in scheduler.listeners)
+            first, *others = (listener.listen_address for listener in scheduler.listeners)
             say(
-                f"The cluster is at {first}{''.join(f' or {each}' for each in others)}.\n"
+                f"The cluster is at {first}{''.join(f' or {other}' for other in others)}.\n"
                 f"Copy {path} to each machine, with scp or the like: whoever has it can run code on the workers.\n"
                 f"Then run this there. To have this machine work too, run it here with the whole path.\n\n"
                 f"  tryouts worker {first} --credentials {path.name}\n\n"
@@ -99,29 +99,32 @@ def run_scheduler(host: str | None = None, port: int = PORT, say: Say = print) -
 
 def _own_addresses() -> list[str]:
     up = [name for name, state in psutil.net_if_stats().items() if state.isup]
-    found = (
-        each.address for name in up for each in psutil.net_if_addrs().get(name, ()) if each.family == socket.AF_INET
-    )
-    addresses = [each for each in map(ipaddress.ip_address, found) if not each.is_loopback and not each.is_link_local]
+    found = (ip.address for name in up for ip in psutil.net_if_addrs().get(name, ()) if ip.family == socket.AF_INET)
+    addresses = [ip for ip in map(ipaddress.ip_address, found) if not ip.is_loopback and not ip.is_link_local]
     return [*map(str, addresses), "127.0.0.1"]
 
 
 def run_worker(
-    address: str, candidates: Sequence[CandidateLike] = (), *, name: str | None = None, port: int = 0, say: Say = print
+    address: str,
+    candidates: Sequence[CandidateLike] = (),
+    *,
+    name: str | None = None,
+    port: int = 0,
+    say: Print = print,
 ) -> None:
-    """Until it is interrupted. `candidates` are this machine's own, for runs to ask for by name or by file name."""
+    """Run a worker until it is interrupted. Runs can ask for its own `candidates` by name or by file name."""
     address = full_address(address)
     security = security_for(address)
-    post().name = name or post().name
-    post().named = [each if isinstance(each, msgspec.Struct) else parse_candidate(str(each)) for each in candidates]
+    service().name = name or service().name
+    service().named = [c if isinstance(c, msgspec.Struct) else parse_candidate(str(c)) for c in candidates]
     if candidates:
-        resolve(post().named)  # so that a typo shows now
+        resolve(service().named)  # so that a typo shows now
     prepare_process()
 
     async def join() -> Worker:
-        with connecting(address):
+        with explaining_connection_errors(address):
             connection = security.get_connection_args("worker")
-            async with rpc(address, connection_args=connection, timeout=min(10, patience_s())) as scheduler:
+            async with rpc(address, connection_args=connection, timeout=min(10, silence_timeout_s())) as scheduler:
                 wanted = await scheduler.get_metadata(keys=[_VERSION_KEY], default=None)
             if wanted not in (None, version()):
                 raise UsageError(f"The cluster has tryouts {wanted}, and this machine {version()}. Install the same.")
@@ -129,7 +132,13 @@ def run_worker(
             _check_port(host, port)
             # Dask's memory limit is for its own tasks, and would pause a worker whose machine holds a large model.
             worker: Worker = await _Worker(
-                address, host=host, security=security, port=port, nthreads=1, memory_limit=0, death_timeout=patience_s()
+                address,
+                host=host,
+                security=security,
+                port=port,
+                nthreads=1,
+                memory_limit=0,
+                death_timeout=silence_timeout_s(),
             )
         return worker
 
@@ -137,7 +146,7 @@ def run_worker(
         worker = await join()
         while True:
             async with worker:
-                say(f"{post().name} has joined {address}. Ctrl-C leaves.")
+                say(f"{service().name} has joined {address}. Ctrl-C leaves.")
                 await worker.finished()
             say(f"The connection to {address} is lost. Trying again ...")
             while worker.status.name != "running":
@@ -148,11 +157,11 @@ def run_worker(
     try:
         run_sync(serve())
     finally:
-        post().close()
+        service().close()
 
 
 def _check_port(host: str, port: int) -> None:
-    """Dask reports a port that is taken as it does a scheduler that is out of reach."""
+    """Raise UsageError if the port is taken. Dask would report that as a scheduler which is out of reach."""
     try:
         socket.create_server((host, port)).close()
     except OSError as error:
@@ -161,14 +170,14 @@ def _check_port(host: str, port: int) -> None:
         ) from None
 
 
-def workers(address: str, say: Say = print) -> list[WorkerInfo]:
-    """What each worker has: hardware, runtimes and models."""
+def workers(address: str, say: Print = print) -> list[WorkerInfo]:
+    """Return what each worker has: hardware, runtimes and models."""
     found = []
-    with ClusterConnection(address, [], say) as link:
-        while not link.is_settled:
+    with ClusterConnection(address, [], say) as connection:
+        while not connection.is_settled:
             time.sleep(0.02)
-        asked = {each: link.background.start(each.ask("checkup")) for _, each in sorted(link.members.items())}
-        for member, answer in asked.items():
+        asked = {w: connection.background.start(w.call("checkup")) for _, w in sorted(connection.workers.items())}
+        for worker, answer in asked.items():
             with suppress(HostLost):
-                found.append(WorkerInfo(member.name, member.is_free, *answer.result()))
+                found.append(WorkerInfo(worker.name, worker.is_free, *answer.result()))
     return found

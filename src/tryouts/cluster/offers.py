@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from ..config import read_config
 from ..errors import TryoutsError, UsageError
 from ..machine.hardware import this_machine
+from ..models.candidates import source_kind
 from ..models.doctor import estimate_fit
 from ..models.inventory import FoundModel
-from ..models.source import Source, source_kind
+from ..models.source import Source
 from ..records import Candidate
 
 
@@ -22,47 +23,47 @@ class Offer(NamedTuple):
     description: str
     default_name: str | None
     origin: str | None
-    contents: str | None
+    content_digest: str | None
     servers: tuple[str | None, ...]  # the origin of each replica; None for a server that the worker starts
 
 
-async def offer_of(source: Source) -> Offer:
+async def make_offer(source: Source) -> Offer:
     await source.preview()  # a running server must be within this worker's reach
-    servers = tuple(each.origin() for each in source.replicas())
-    return Offer(source.describe(), source.default_name(), source.origin(), source.contents(), servers)
+    servers = tuple(replica.origin() for replica in source.replicas())
+    return Offer(source.describe(), source.default_name(), source.origin(), source.content_digest(), servers)
 
 
-def own_source(wanted: Candidate, named: Sequence[Candidate], found: Sequence[FoundModel]) -> Source:
-    """By the worker's own name for it, or as it is written, or as a model file of the same name."""
+def find_source(wanted: Candidate, named: Sequence[Candidate], found: Sequence[FoundModel]) -> Source:
+    """Find a candidate on this worker: under a name that it has here, as it is written, or as a file of that name."""
     config, text = read_config(), wanted.source
-    own = next((each for each in named if each.name == text), None)
+    own = next((own for own in named if own.name == text), None)
     if own := own or (config.candidate(text) if text in config.candidates else None):
         how = {key: getattr(own, key) or getattr(wanted, key) for key in ("api_key_env", "backend", "server_url")}
         wanted = replace(wanted, source=own.source, **how)
     try:
-        source = _source(wanted)
+        source = _make_source(wanted)
     except TryoutsError:
-        paths = [*(each.source for each in named), *(each.candidate for each in found)]
-        if not (alike := [path for path in paths if Path(path).is_file() and _last_part(path) == _last_part(text)]):
+        paths = [*(own.source for own in named), *(model.candidate for model in found)]
+        if not (alike := [path for path in paths if Path(path).is_file() and _file_name(path) == _file_name(text)]):
             raise
-        source = _source(replace(wanted, source=alike[0]))
+        source = _make_source(replace(wanted, source=alike[0]))
     _check_memory(source, found)
     return source
 
 
-def _source(candidate: Candidate) -> Source:
+def _make_source(candidate: Candidate) -> Source:
     if not (kind := source_kind(candidate.source)):
         raise UsageError(f"It has no candidate of that name. Start it with {candidate.source}=CANDIDATE.")
     return kind(candidate)
 
 
-def _last_part(path: str) -> str:
+def _file_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
 
 
 def _check_memory(source: Source, found: Sequence[FoundModel]) -> None:
     text = source.candidate.source
-    model = next((each for each in found if each.candidate == text), None)
+    model = next((model for model in found if model.candidate == text), None)
     if not model and text.lower().endswith(".gguf") and (path := Path(text).expanduser()).is_file():
         model = FoundModel(text, "", path.stat().st_size)
     if model and estimate_fit(model, this_machine()).fits == "no":

@@ -1,35 +1,32 @@
-"""Stand-ins, on the coordinator, for a worker's Source and Station."""
+"""The coordinator's stand-ins for a worker's source and executor."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
+from ..executor import HostLost
 from ..models.source import Source
 from ..records import Attempt, Candidate, Case, Score, ServerInfo, Task, digest
-from ..runner.executor import HostLost, Work
 from ..store.runs import RunInfo
 from .connection import ClusterConnection, WorkerHandle
 from .offers import Offer
 from .task_archive import TaskArchive, TaskRef
-from .worker import CaseKey, Lease, Load, Loaded
+from .worker import CaseRef, Lease, LoadRequest
 
-_GRADERS = 16  # requests to one worker at once, each of which holds a connection
-_REST_S = 10
+_MAX_GRADINGS = 16  # requests to one worker at once, each of which holds a connection
+_END_LEASE_S = 10
 
 
 class RemoteSource(Source):
-    """The coordinator needs neither the weights nor the runtime: what it knows, the workers told it."""
+    """A candidate as the workers describe it. The coordinator needs neither its weights nor its runtime."""
 
     def __init__(self, candidate: Candidate, index: int) -> None:
         super().__init__(candidate)
-        self.index = index  # of its Offer, in each worker's list
-        self.offers: list[Offer] = []  # of the workers that were there at the start
-
-    async def preview(self) -> None:
-        return None  # each worker has looked before making its Offer
+        self.index = index  # of this candidate in each worker's list of offers
+        self.offers: list[Offer] = []  # from the workers that were there at the start
 
     def describe(self) -> str:
         return self.offers[0].description if self.offers else self.candidate.source.partition("?")[0]
@@ -40,68 +37,73 @@ class RemoteSource(Source):
     def origin(self) -> str | None:
         return self.offers[0].origin if self.offers else None
 
-    def contents(self) -> str | None:
-        known = [each.contents for each in self.offers if each.contents]
+    def content_digest(self) -> str | None:
+        known = [offer.content_digest for offer in self.offers if offer.content_digest]
         return digest(sorted(set(known)), self.machine) if len(known) == len(self.offers) else None
 
 
 class RemoteExecutor:
+    """An `Executor` that forwards each call to the one on a worker."""
+
+    identity: ServerInfo
+    info: ServerInfo
+    concurrency: int
+
     def __init__(
         self,
-        link: ClusterConnection,
-        member: WorkerHandle,
-        ticket: Lease,
+        connection: ClusterConnection,
+        worker: WorkerHandle,
+        lease: Lease,
         pack: Callable[[Task], tuple[TaskRef, TaskArchive]],
-    ):
-        self._link, self._member, self._ticket, self._pack = link, member, ticket, pack
-        self._graders = asyncio.Semaphore(_GRADERS)
+    ) -> None:
+        self._connection, self._worker, self._lease, self._pack = connection, worker, lease, pack
+        self._gradings = asyncio.Semaphore(_MAX_GRADINGS)
         self.notes: list[str] = []
 
     @asynccontextmanager
-    async def loaded(self, load: Load) -> AsyncIterator["RemoteExecutor"]:
+    async def loaded(self, request: LoadRequest) -> AsyncIterator[Self]:
+        """Have the worker load a model. Leaving the block also cancels any call that we have stopped waiting for."""
         try:
-            loaded: Loaded = await self._ask("load", load)
-            self.identity, self.served, self.concurrency = loaded
+            self.identity, self.info, self.concurrency = await self._call("load", request)
             yield self
-        finally:  # it also ends what we have stopped waiting for
+        finally:
             with suppress(HostLost, TimeoutError):
-                self.notes = await asyncio.wait_for(self._ask("rest"), None if load.orders.timed else _REST_S)
+                timeout_s = None if request.options.demand.timed else _END_LEASE_S
+                self.notes = await asyncio.wait_for(self._call("end_lease"), timeout_s)
 
-    async def _ask(self, method: str, *arguments: Any) -> Any:
-        return await self._link.background.run(self._member.ask("serve", self._ticket, method, *arguments))
+    async def _call(self, method: str, *arguments: Any) -> Any:
+        return await self._connection.background.run(self._worker.call("serve", self._lease, method, *arguments))
+
+    def _refer_to(self, task: Task, case: Case) -> CaseRef:
+        return CaseRef(self._pack(task)[0], case.id, case.content_hash(task.defaults))
 
     async def probe(self) -> None:
-        served: ServerInfo = await self._ask("probe")
-        self.served = served
+        self.info = await self._call("probe")
 
-    async def begin(self, task: Task, cases: Sequence[Case]) -> str | None:
-        label, parcel = self._pack(task)
-        sent = {} if await self._ask("has", label) else parcel
-        skip_reason: str | None = await self._ask("begin", label, sent, [case.id for case in cases])
-        return skip_reason
+    async def prepare(self, task: Task, cases: Sequence[Case]) -> str | None:
+        ref, archive = self._pack(task)
+        sent = {} if await self._call("has_task", ref) else archive
+        reason: str | None = await self._call("prepare", ref, sent, [case.id for case in cases])
+        return reason
 
-    async def solve(self, work: Work) -> Attempt:
-        attempt: Attempt = await self._ask("solve", _key(work))
+    async def solve(self, task: Task, case: Case, seed: int) -> Attempt:
+        attempt: Attempt = await self._call("on_case", "solve", self._refer_to(task, case), seed)
         return attempt
 
-    async def wave(self, work: Work, streams: int) -> list[Attempt]:
-        return list(await self._ask("wave", _key(work), streams))
+    async def solve_together(self, task: Task, case: Case, seed: int, streams: int) -> list[Attempt]:
+        return list(await self._call("on_case", "solve_together", self._refer_to(task, case), seed, streams))
 
-    async def grade(self, case: Case, attempt: Attempt) -> Score:
-        async with self._graders:
-            score: Score = await self._ask("grade", case.id, attempt)
+    async def grade(self, task: Task, case: Case, attempt: Attempt) -> Score:
+        async with self._gradings:
+            score: Score = await self._call("on_case", "grade", self._refer_to(task, case), attempt)
         return score
 
     async def tokens_written(self) -> int:
-        return int(await self._ask("tokens_written"))
+        return int(await self._call("on_executor", "tokens_written"))
 
     async def start_meter(self) -> None:
-        await self._ask("start_meter")
+        await self._call("on_executor", "start_meter")
 
     async def read_meter(self) -> RunInfo:
-        found: RunInfo = await self._ask("read_meter")
-        return replace(found, workers={self._member.name: found.machine} if found.machine else {})
-
-
-def _key(work: Work) -> CaseKey:
-    return CaseKey(work.case.case.id, work.case.hash, work.repeat)
+        info: RunInfo = await self._call("on_executor", "read_meter")
+        return replace(info, workers={self._worker.name: info.machine} if info.machine else {})

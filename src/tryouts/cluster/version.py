@@ -1,4 +1,4 @@
-"""Machines that share a job must put and grade a case alike. Every version keeps `version` at this path."""
+"""The machines of a job must run the same code. Every release keeps `version` at this path, to be asked."""
 
 import hashlib
 from functools import cache
@@ -18,5 +18,5 @@ def _version() -> str:
 
 
 def version() -> str:
-    """With a hash of the code, since two checkouts may carry one number."""
+    """Return the release number with a hash of the code, since two checkouts may carry the same number."""
     return _version()

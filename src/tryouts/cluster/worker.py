@@ -1,4 +1,4 @@
-"""A worker's side: one Station at a time, for one run at a time. It needs nothing of the Dask worker that hosts it."""
+"""A worker's side of a cluster: one executor at a time, for one run at a time. Dask only carries the calls."""
 
 import asyncio
 import pickle
@@ -10,112 +10,107 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..errors import ServerError, TryoutsError
+from ..executor import ExecutorOptions, HostLost, LocalExecutor, open_executor
 from ..models.doctor import Checkup, doctor
 from ..models.inventory import find_models
-from ..records import Attempt, Candidate, Score, ServerInfo, Task
-from ..runner.executor import ExecutorOptions, HostLost, LocalExecutor, Work, open_station
-from ..store.runs import RunInfo
-from ..store.tasks import StoredCase
-from .background import Background
-from .offers import Offer, offer_of, own_source
+from ..records import Candidate, Case, ServerInfo, Task
+from .background import BackgroundLoop
+from .offers import Offer, find_source, make_offer
 from .task_archive import TaskArchive, TaskRef, unpack
 
 _SAME_EVERYWHERE = "A task must make its cases from its own folder and the seed alone."
+_LEASE_METHODS = ("load", "end_lease")  # these may take a new lease, and need no model loaded
 
 
 class Lease(NamedTuple):
-    """One use of a worker. A message that was held up in the network has an old one, and is dropped."""
+    """One use of a worker by one run. A call that was held up in the network has an old lease, and is refused."""
 
     run: str
     number: int
 
 
-class Load(NamedTuple):
+class LoadRequest(NamedTuple):
     candidate: Candidate
     replica: int
-    orders: ExecutorOptions
-    machine: str  # the worker's name in this run
+    options: ExecutorOptions
+    host: str  # the worker's name in this run
 
 
-class Loaded(NamedTuple):
-    identity: ServerInfo
-    served: ServerInfo
-    concurrency: int
+class CaseRef(NamedTuple):
+    """Names a case. A worker loads the task itself, and the hash shows whether it got the same case."""
 
-
-class CaseKey(NamedTuple):
-    """A worker loads the task itself, so a case is sent as its id and hash."""
-
+    task: TaskRef
     id: str
     hash: str
-    repeat: int
 
 
 class WorkerService:
-    """A run holds it for as long as that run is heard from, and its model stays loaded until another is asked for."""
+    """A run holds the worker for as long as it sends heartbeats. A model stays loaded until another is asked for."""
 
     def __init__(self) -> None:
         self.name = socket.gethostname().partition(".")[0]
-        self.named: Sequence[Candidate] = ()
-        self.background = Background("post")
-        self._ticket: Lease | None = None
+        self.named: Sequence[Candidate] = ()  # the candidates that the worker was started with
+        self.background = BackgroundLoop("worker")
+        self._lease: Lease | None = None
         self._held_until = 0.0
         self._running: set[asyncio.Task[Any]] = set()
-        self._changing, self._stack = asyncio.Lock(), AsyncExitStack()
-        self._load: Load | None = None
-        self._station: LocalExecutor  # while there is a Load
-        self._tasks: dict[TaskRef, Task] = {}
-        self.background.start(self._watch())
+        self._unloading, self._stack = asyncio.Lock(), AsyncExitStack()
+        self._loaded: LoadRequest | None = None
+        self._executor: LocalExecutor  # set while a model is loaded
+        self._tasks: dict[TaskRef, tuple[Task, dict[str, Case]]] = {}
+        self.background.start(self._release_silent_runs())
 
-    def hear(self, run: str, patience_s: float) -> bool:
-        """Returns whether it is free for this run."""
-        ticket = self._ticket
-        if ticket and ticket.run != run:
+    def heartbeat(self, run: str, timeout_s: float) -> bool:
+        """Note that a run is alive, and return whether the worker is free for it."""
+        lease = self._lease
+        if lease and lease.run != run:
             return False
-        self._held_until = time.monotonic() + patience_s
+        self._held_until = time.monotonic() + timeout_s
         return True
 
-    async def _watch(self) -> None:
+    async def _release_silent_runs(self) -> None:
         while True:
             await asyncio.sleep(0.25)
-            if self._ticket and time.monotonic() > self._held_until:
-                await self.release(self._ticket.run)
+            if self._lease and time.monotonic() > self._held_until:
+                await self.release(self._lease.run)
 
     async def offers(self, candidates: Sequence[Candidate]) -> list[Offer | str]:
-        """For each, its Offer or the reason why it cannot run here."""
+        """Return, for each candidate, an offer to run it or the reason why it cannot run here."""
         found = await find_models()
 
-        async def one(candidate: Candidate) -> Offer | str:
+        async def offer(candidate: Candidate) -> Offer | str:
             try:
-                return await offer_of(own_source(candidate, self.named, found))
+                return await make_offer(find_source(candidate, self.named, found))
             except TryoutsError as error:
                 return str(error)
 
-        return await asyncio.gather(*map(one, candidates))
+        return await asyncio.gather(*map(offer, candidates))
 
     async def checkup(self) -> tuple[Checkup, list[str]]:
-        return await asyncio.to_thread(doctor), [each.name for each in self.named if each.name]
+        """Return what `doctor` finds here, and the names of the worker's own candidates."""
+        return await asyncio.to_thread(doctor), [candidate.name for candidate in self.named if candidate.name]
 
     async def release(self, run: str) -> None:
-        if (ticket := self._ticket) and ticket.run == run:
-            await self._stop_work()
+        """Stop this run's work and unload its model, so that another run can have the worker."""
+        if (lease := self._lease) and lease.run == run:
+            await self._cancel_running()
             await self._unload()
-            if self._ticket == ticket:
-                self._ticket, self._tasks = None, {}
+            if self._lease == lease:
+                self._lease, self._tasks = None, {}
 
     def close(self) -> None:
-        if ticket := self._ticket:
-            self.background.start(self.release(ticket.run)).result()
+        if lease := self._lease:
+            self.background.start(self.release(lease.run)).result()
 
-    async def serve(self, ticket: Lease, method: str, *arguments: Any) -> Any:
-        if method in ("load", "rest") and (not self._ticket or self._ticket.run == ticket.run):
-            if not self._ticket or self._ticket < ticket:
-                self._ticket = ticket
-            if self._ticket == ticket:
-                await self._stop_work()
-        if ticket != self._ticket or not (self._load or method in ("load", "rest")):
+    async def serve(self, lease: Lease, method: str, *arguments: Any) -> Any:
+        """Call one of the methods below for the holder of `lease`. Raises HostLost if that lease has ended."""
+        if method in _LEASE_METHODS and (not self._lease or self._lease.run == lease.run):
+            self._lease = max(self._lease or lease, lease)
+            if self._lease == lease:
+                await self._cancel_running()
+        if lease != self._lease or not (self._loaded or method in _LEASE_METHODS):
             raise HostLost(f"{self.name} has turned to other work.")
-        task = asyncio.create_task(self._explained(method, arguments))
+        task = asyncio.create_task(self._dispatch(method, arguments))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         await asyncio.wait([task])
@@ -123,112 +118,98 @@ class WorkerService:
             raise HostLost(f"{self.name} was told to stop.")
         return task.result()
 
-    async def _explained(self, method: str, arguments: Sequence[Any]) -> Any:
-        if method in ("load", "rest"):
+    async def _dispatch(self, method: str, arguments: Sequence[Any]) -> Any:
+        if method in _LEASE_METHODS:
             return await getattr(self, method)(*arguments)
-        async with self._station.explained():
+        async with self._executor.explaining_failures():
             return await getattr(self, method)(*arguments)
 
-    async def _stop_work(self) -> None:
-        if running := [*self._running]:
+    async def _cancel_running(self) -> None:
+        if running := list(self._running):
             for task in running:
                 task.cancel()
             await asyncio.wait(running)
 
     async def _unload(self) -> None:
-        async def close() -> None:
-            async with self._changing:
+        async def close_executor() -> None:
+            async with self._unloading:
                 with suppress(TryoutsError):  # a server that is gone has nothing to unload
                     await self._stack.aclose()
 
-        self._load = None
-        await asyncio.shield(close())  # its memory must be free before the next model loads
+        self._loaded = None
+        await asyncio.shield(close_executor())  # its memory must be free before the next model loads
 
-    async def load(self, load: Load) -> Loaded:
-        if not (self._load and _is_same(self._load, load) and self._is_alive()):
+    async def load(self, request: LoadRequest) -> tuple[ServerInfo, ServerInfo, int]:
+        """Load a model unless it is loaded already, and return its executor's identity, info and concurrency."""
+        is_same = self._loaded and self._loaded[:2] == request[:2] and not request.options.demand.timed
+        if not (is_same and self._executor.is_alive):
             await self._unload()
-            source = own_source(load.candidate, self.named, await find_models()).replicas()[load.replica]
-            self._station = await self._stack.enter_async_context(open_station(source, load.orders, load.machine))
-            self._load = load
-        return Loaded(self._station.identity, self._station.served, self._station.concurrency)
+            source = find_source(request.candidate, self.named, await find_models()).replicas()[request.replica]
+            self._executor = await self._stack.enter_async_context(open_executor(source, request.options, request.host))
+            self._loaded = request
+        return self._executor.identity, self._executor.info, self._executor.concurrency
 
-    def _is_alive(self) -> bool:
-        return not (launch := self._station.client.server.launch) or launch.alive
-
-    async def rest(self) -> list[str]:
-        """Ends a use. Returns the Station's notes."""
-        if not (load := self._load):
+    async def end_lease(self) -> list[str]:
+        """Finish one use of the worker, and return the executor's notes."""
+        if not (request := self._loaded):
             return []
-        if load.orders.timed:  # a neighbour that is timed next needs the memory
+        if request.options.demand.timed:  # the next model to be timed on this machine needs the memory
             await self._unload()
-        return self._station.notes
+        return self._executor.notes
 
     async def probe(self) -> ServerInfo:
-        await self._station.probe()
-        return self._station.served
+        await self._executor.probe()
+        return self._executor.info
 
-    async def has(self, label: TaskRef) -> bool:
-        return label in self._tasks
+    async def has_task(self, ref: TaskRef) -> bool:
+        return ref in self._tasks
 
-    async def begin(self, label: TaskRef, parcel: TaskArchive, ids: Sequence[str]) -> str | None:
-        if label not in self._tasks:
+    async def prepare(self, ref: TaskRef, archive: TaskArchive, case_ids: Sequence[str]) -> str | None:
+        """Load a task, and prepare the executor for these cases. Return why they cannot be run here, or None."""
+        if ref not in self._tasks:
             try:
-                self._tasks[label] = await asyncio.to_thread(unpack, label, parcel)
+                task = await asyncio.to_thread(unpack, ref, archive)
             except TryoutsError as error:
                 return f"{self.name} cannot load it: {error}"
-        self._task = self._tasks[label]
-        self._cases = {case.id: case for case in self._task.cases}
-        if not self._cases.keys() >= set(ids):
+            self._tasks[ref] = task, {case.id: case for case in task.cases}
+        task, cases = self._tasks[ref]
+        if not cases.keys() >= set(case_ids):
             return f"it has other cases on {self.name}. {_SAME_EVERYWHERE}"
-        return await self._station.begin(self._task, [self._cases[id] for id in ids])
+        return await self._executor.prepare(task, [cases[id] for id in case_ids])
 
-    async def solve(self, key: CaseKey) -> Attempt:
-        return await self._station.solve(self._work(key))
+    async def on_case(self, method: str, ref: CaseRef, *arguments: Any) -> Any:
+        """Call a method of the executor with this worker's own copy of the task and the case."""
+        task, cases = self._tasks[ref.task]
+        if ref.id not in cases or cases[ref.id].content_hash(task.defaults) != ref.hash:
+            raise TryoutsError(f"Case {ref.id} of {task.id} reads differently on {self.name}. {_SAME_EVERYWHERE}")
+        return await self.on_executor(method, task, cases[ref.id], *arguments)
 
-    async def wave(self, key: CaseKey, streams: int) -> list[Attempt]:
-        return await self._station.wave(self._work(key), streams)
-
-    def _work(self, key: CaseKey) -> Work:
-        case = self._cases[key.id]
-        if case.content_hash(self._task.defaults) != key.hash:
-            raise TryoutsError(f"Case {key.id} of {self._task.id} reads differently on {self.name}. {_SAME_EVERYWHERE}")
-        return Work(StoredCase(0, key.hash, "", case), key.repeat)
-
-    async def grade(self, id: str, attempt: Attempt) -> Score:
-        return await self._station.grade(self._cases[id], attempt)
-
-    async def tokens_written(self) -> int:
-        return await self._station.tokens_written()
-
-    async def start_meter(self) -> None:
-        await self._station.start_meter()
-
-    async def read_meter(self) -> RunInfo:
-        return await self._station.read_meter()
-
-
-def _is_same(one: Load, other: Load) -> bool:
-    return one[:2] == other[:2] and not other.orders.timed
+    async def on_executor(self, method: str, *arguments: Any) -> Any:
+        return await getattr(self._executor, method)(*arguments)
 
 
 @cache
-def post() -> WorkerService:
+def service() -> WorkerService:
+    """Return this process's one service."""
     return WorkerService()
 
 
-def greet() -> str:
-    return post().name
+# The coordinator has Dask run the functions below on a worker.
 
 
-def hear(run: str, patience_s: float) -> bool:
-    return post().hear(run, patience_s)
+def worker_name() -> str:
+    return service().name
 
 
-async def ask(method: str, *arguments: Any) -> bytes:
-    """What Dask runs. Our own failures travel as values, and as bytes that Dask does not look into."""
+def heartbeat(run: str, timeout_s: float) -> bool:
+    return service().heartbeat(run, timeout_s)
+
+
+async def call(method: str, *arguments: Any) -> bytes:
+    """Call a method of the service. Its result or our own error is returned pickled, so Dask does not inspect it."""
     try:
-        return pickle.dumps(await post().background.run(getattr(post(), method)(*arguments)))
+        return pickle.dumps(await service().background.run(getattr(service(), method)(*arguments)))
     except TryoutsError as error:
         return pickle.dumps(error)
-    except OSError as error:  # or it would pass for the network's
-        return pickle.dumps(ServerError(f"{post().name}: {error}"))
+    except OSError as error:  # the coordinator would take this for a fault of the network
+        return pickle.dumps(ServerError(f"{service().name}: {error}"))

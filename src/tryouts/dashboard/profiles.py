@@ -118,7 +118,7 @@ def _profile(
 
 
 def _thinking_label(candidate: Candidate, served: ServerInfo) -> str:
-    if served.reasoning_room(candidate.settings) or candidate.settings.thinking:
+    if served.reasoning_tokens(candidate.settings) or candidate.settings.thinking:
         return "on"
     return "unknown" if served.thinks is None and candidate.settings.thinking is None else "off"
 

@@ -114,7 +114,7 @@ def _write_attempts(db: Database, folder: Folder, candidate: int, task: int, nam
 
 
 def _shown_case(case: Case) -> Json:
-    turns = [*((turn.role, turn.content) for turn in case.messages), *(("user", text) for text in case.follow_ups)]
+    turns = [*((turn.role, turn.text) for turn in case.messages), *(("user", text) for text in case.follow_ups)]
     return {
         "turns": _clipped(turns),
         "expected": _clipped(case.expected),

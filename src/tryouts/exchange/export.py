@@ -45,7 +45,7 @@ def _markdown_transcript(row: Row) -> str:
     repeat = f", repeat {row.repeat}" if row.repeat else ""
     title = " ".join(f"{row.candidate or 'Replies'} on {row.task}, case {row.case}{repeat}".split())
     texts = [
-        *((message.role.capitalize(), message.content) for message in row.history),
+        *((message.role.capitalize(), message.text) for message in row.history),
         ("User", row.prompt),
         ("Reasoning", row.reasoning),
         ("Reply", row.reply or "(none)"),

@@ -1,1 +1,1 @@
-"""The endpoint that agents talk to: it applies the settings, and meters every call."""
+"""Serve a model over HTTP: to agents under test, for the cadre, and for Transformers."""

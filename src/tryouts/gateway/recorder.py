@@ -1,131 +1,137 @@
-"""Answer an agent under the candidate's settings, and keep its calls and its clock."""
+"""Stand between an agent and a model: apply the candidate's settings, record each call, and keep the agent's clock."""
 
 import asyncio
+from collections.abc import Sequence
 from time import perf_counter
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..models.client import Client, output_cap
-from ..models.server import Request, with_system
-from ..records import Attempt, Json, Settings
-from ..wire.stream import Listener, Stream
+from ..models.model import Model
+from ..records import Listener, Message, Reply, Request, Settings
+from ..records.conversation import with_system
+from ..wire.stream import ReplyStream
 
 _DOUBTFUL_SILENCE_S = 60
 
 
 class Exchange(NamedTuple):
-    """One call. An agent sends its whole conversation each time, so only what is new in it is kept."""
+    """One request and its reply. An agent sends its whole conversation each time, so only the new messages are kept."""
 
-    added: list[Json]
-    attempt: Attempt
+    new_messages: Sequence[Message]
+    reply: Reply
 
 
 class Recorder:
-    """The clock starts when it is made. It gives back each try that the server failed, and stands until the next."""
+    """A model for one attempt of an agent.
 
-    def __init__(self, client: Client, settings: Settings, seed: int) -> None:
-        self.client, self.settings, self.seed = client, settings, seed
-        self.max_tokens = output_cap(client.served, settings)
+    Its clock starts when it is made. Time that the server spent on a failed try is taken off the clock, which then
+    pauses until the next try begins.
+    """
+
+    def __init__(self, model: Model, settings: Settings, seed: int) -> None:
+        self.info, self.settings = model.info, settings
+        self.max_tokens = model.info.max_tokens(settings)
         self.exchanges: list[Exchange] = []  # in the order that they ended
-        self.error: str | None = None  # a fault that lasted
-        self._open: set[_Tries] = set()
-        self._sent = 0
-        self._asked, self._merged = Settings(), settings
-        self._conversation: list[Json] = []
+        self.error: str | None = None  # why the server failed for good
+        self._model, self._next_seed = model, seed
+        self._open: set[_OpenRequest] = set()
+        self._agent_settings, self._merged_settings = Settings(), settings
+        self._conversation: Sequence[Message] = ()
         self._counted_s, self._counted_at = 0.0, perf_counter()
 
     @property
     def elapsed_s(self) -> float:
-        stands = any(tries.waiting for tries in self._open)
-        return self._counted_s + (0 if stands else perf_counter() - self._counted_at)
+        is_paused = any(request.awaits_retry for request in self._open)
+        return self._counted_s + (0 if is_paused else perf_counter() - self._counted_at)
 
     @property
     def left_s(self) -> float:
         return (self.settings.deadline_s or float("inf")) - self.elapsed_s
 
     @property
-    def expired(self) -> bool:
-        """Not while the server has long been silent: its next token or its fault shows whose time that was."""
-        return self.left_s <= 0 and not any(tries.silence_s > _DOUBTFUL_SILENCE_S for tries in self._open)
+    def is_expired(self) -> bool:
+        """Whether the deadline has passed. While the server is long silent it has not, as that try may yet fail."""
+        return self.left_s <= 0 and not any(request.silence_s > _DOUBTFUL_SILENCE_S for request in self._open)
 
-    async def answer(self, asked: Request) -> Attempt:
-        tries = _Tries(self, asked.listener)
-        messages = with_system(cast(list[Json], list(asked.messages)), self.settings.system)
-        if asked.settings != self._asked:  # seldom, and merging delays the first token
-            self._asked, self._merged = asked.settings, self.settings.over(asked.settings)
+    async def chat(self, request: Request) -> Reply:
+        tracker = _OpenRequest(self, request.listener or Listener())
+        messages = with_system(request.messages, self.settings.system)
+        if request.settings != self._agent_settings:  # this is rare, and merging delays the first token
+            self._agent_settings, self._merged_settings = request.settings, self.settings.over(request.settings)
         request = replace(
-            asked,
+            request,
             messages=messages,
-            settings=self._merged,
+            settings=self._merged_settings,
             max_tokens=self.max_tokens,  # agents guess theirs, and Pi's guess can be 1
-            seed=(self.seed + self._sent) % 2**31,
-            listener=tries,
+            seed=self._next_seed % 2**31,
+            listener=tracker,
             stops_loops=True,
         )
-        self._sent += 1
-        self._open.add(tries)
-        attempt = None
+        self._next_seed += 1
+        self._open.add(tracker)
+        reply = None
         try:
-            attempt = await self.client.chat(request)
+            reply = await self._model.chat(request)
         finally:
-            attempt = attempt or tries.abandoned()
-            # What the model could not fit or could not write was no fault of the server's, so its time counts.
-            self._count(tries.void_s if attempt.status in ("context_overflow", "invalid_answer") else 0)
-            self._open.remove(tries)
-            calls = attempt.calls or tries.abandoned().calls
-            self.exchanges.append(Exchange(self._added(messages), replace(attempt, calls=calls)))
-        if attempt.status == "error":
-            self.error = attempt.detail
-        if self.error or self.expired:
-            await asyncio.Future()  # the attempt is over, and its agent must not act on this
-        return attempt
+            reply = reply or tracker.partial_reply()
+            # A prompt that did not fit, or a reply that did not parse, is no fault of the server's, so its time counts.
+            self.adjust_clock(tracker.failed_try_s if reply.status in ("context_overflow", "invalid_answer") else 0)
+            self._open.remove(tracker)
+            recorded = reply if reply.call else replace(reply, call=tracker.partial_reply().call)
+            self.exchanges.append(Exchange(self._take_new_messages(messages), recorded))
+        if reply.status == "error":
+            self.error = reply.detail
+        if self.error or self.is_expired:
+            await asyncio.Future()  # the attempt is over, so its agent must not act on this reply
+        return reply
 
-    def _added(self, messages: list[Json]) -> list[Json]:
+    def adjust_clock(self, seconds: float) -> None:
+        """Add `seconds` to the time used so far. Call it, if only with 0, before the clock pauses or resumes."""
+        self._counted_s, self._counted_at = max(0, self.elapsed_s + seconds), perf_counter()
+
+    def _take_new_messages(self, messages: Sequence[Message]) -> Sequence[Message]:
+        """Return the messages that neither the last request nor its reply held, and remember this conversation."""
         earlier, self._conversation = self._conversation, messages
-        same = next(
-            (n for n, (old, new) in enumerate(zip(earlier, messages, strict=False)) if old != new), len(earlier)
-        )
-        repeats_reply = 0 < same == len(earlier) < len(messages) and messages[same]["role"] == "assistant"
-        return messages[same + repeats_reply :]
-
-    def _count(self, correction_s: float = 0) -> None:
-        self._counted_s, self._counted_at = max(0, self.elapsed_s + correction_s), perf_counter()
+        pairs = enumerate(zip(earlier, messages, strict=False))
+        start = next((index for index, (old, new) in pairs if old != new), len(earlier))
+        if 0 < start == len(earlier) < len(messages) and messages[start].role == "assistant":
+            start += 1
+        return messages[start:]
 
 
-class _Tries:
-    """Follows one Request for the clock, and for the call that is left if the deadline ends it."""
+class _OpenRequest(Listener):
+    """Follows the tries of one request for the clock, and keeps their tokens in case the deadline ends it."""
 
-    def __init__(self, meter: Recorder, listener: Listener | None) -> None:
-        self._meter, self._listener = meter, listener
-        self._stream, self._began_at, self._elapsed_s = Stream(), perf_counter(), meter.elapsed_s
-        self.waiting = False
-        self.void_s = 0.0  # of the last try that failed
+    def __init__(self, recorder: Recorder, client: Listener) -> None:
+        self._recorder, self._client = recorder, client
+        self.awaits_retry, self.failed_try_s = False, 0.0
+        self._start_try()
+
+    def _start_try(self) -> None:
+        self._stream, self._began_at, self._clock_s = ReplyStream(), perf_counter(), self._recorder.elapsed_s
 
     @property
     def silence_s(self) -> float:
         return perf_counter() - self._began_at - (self._stream.last_token_s or 0)
 
-    def began(self) -> None:
-        self._meter._count()
-        self.waiting = False
-        self._stream, self._began_at, self._elapsed_s = Stream(), perf_counter(), self._meter.elapsed_s
+    def on_send(self) -> None:
+        self._recorder.adjust_clock(0)
+        self.awaits_retry = False
+        self._start_try()
 
-    def accepted(self) -> None:
-        if self._listener:
-            self._listener.accepted()
+    def on_accept(self) -> None:
+        self._client.on_accept()
 
-    def heard(self, text: str | None, reasoning: str | None) -> None:
-        if self._listener:
-            self._listener.heard(text, reasoning)
-        self._stream.add(text, reasoning, perf_counter() - self._began_at, calls_tool=not (text or reasoning))
+    def on_tokens(self, text: str | None, reasoning: str | None) -> None:
+        self._client.on_tokens(text, reasoning)
+        self._stream.add_tokens(text, reasoning, perf_counter() - self._began_at, of_tool=not (text or reasoning))
 
-    def failed(self) -> None:
-        self.void_s = max(0, self._meter.elapsed_s - self._elapsed_s)
-        self._meter._count(-self.void_s)
-        self.waiting = True
-        if self._listener:
-            self._listener.failed()
+    def on_failure(self) -> None:
+        self.failed_try_s = max(0, self._recorder.elapsed_s - self._clock_s)
+        self._recorder.adjust_clock(-self.failed_try_s)
+        self.awaits_retry = True
+        self._client.on_failure()
 
-    def abandoned(self) -> Attempt:
-        return replace(self._stream.attempt(perf_counter() - self._began_at), status="timeout")
+    def partial_reply(self) -> Reply:
+        return replace(self._stream.reply(perf_counter() - self._began_at), status="timeout")

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint in front of anything that answers a Request."""
+"""An OpenAI-compatible endpoint in front of any model."""
 
 import asyncio
 import socket
@@ -10,33 +10,43 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from ..models.server import Request
-from ..records import Attempt, Json
-from ..wire.chat_completions import Asked, Completion, error_body, event, failure, read_request
+from ..models.model import Model
+from ..records import Json, Listener, Reply, Request
+from ..wire.chat_completions import (
+    IncomingRequest,
+    ResponseWriter,
+    decode_request,
+    encode_event,
+    error_body,
+    error_response,
+)
 
-Answer = Callable[[Request], Coroutine[Any, Any, Attempt]]
+Chat = Callable[[Request], Coroutine[Any, Any, Reply]]
 
 MAX_REQUEST_BYTES = 32 << 20
-_SIGN_OF_LIFE = b":\n\n"
+_KEEP_ALIVE = b":\n\n"
 
 
 class Gateway:
-    """When `live`, text is passed on as it comes, and a retry goes unseen only if it repeats what was passed on.
-    Otherwise each reply is held until it is whole, and every retry goes unseen."""
+    """Serves `model` under `name`.
 
-    def __init__(self, answer: Answer, model: str, *, live: bool = True) -> None:
-        self.answer, self.model, self.live = answer, model, live
-        self.fault_showed = False  # a stream had to end in an error, although its retry had succeeded
-        self.refused: str | None = None  # why the latest chat request was not passed on
+    When `live`, text is passed on as it comes, so a retry stays hidden only if it repeats the text already sent.
+    Otherwise each reply is held until it is whole, which hides every retry.
+    """
+
+    def __init__(self, model: Model, name: str, *, live: bool = True) -> None:
+        self.model, self.name, self.live = model, name, live
+        self.broke_stream = False  # a stream had to end in an error, because its retry wrote another text
+        self.refusal: str | None = None  # why the latest chat request was not passed on
         self.app = web.Application(client_max_size=MAX_REQUEST_BYTES)
-        self.app.router.add_get("/v1/models", self._models)
+        self.app.router.add_get("/v1/models", self._list_models)
         self.app.router.add_post("/v1/chat/completions", self._chat)
         for other in ("responses", "messages", "completions"):
-            self.app.router.add_post(f"/v1/{other}", self._other_api)
+            self.app.router.add_post(f"/v1/{other}", self._refuse_other_api)
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        """A request ends when its sender hangs up, or when the block does."""
+        """Answer on this socket for the block. A request is cancelled when its client hangs up or the block ends."""
         runner = web.AppRunner(self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.001)
         await runner.setup()
         try:
@@ -46,100 +56,96 @@ class Gateway:
             await runner.cleanup()
 
     def models(self) -> list[Json]:
-        return [{"id": self.model}]
+        """Return the entries of /v1/models."""
+        return [{"id": self.name}]
 
-    def answerer(self, http: web.Request, asked: Asked, completion: Completion) -> Answer:
-        """For a gateway that reads more of a request than the Request holds. Raises ValueError to refuse it."""
-        return self.answer
+    def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
+        """Return the function that answers a request, and the request to give it. Raise ValueError to refuse it."""
+        return self.model.chat, replace(incoming.request, keeps_extra=True)
 
-    async def _models(self, _: web.Request) -> web.Response:
+    async def _list_models(self, _: web.Request) -> web.Response:
         ours = {"object": "model", "created": 0, "owned_by": "tryouts"}
         return json_response({"object": "list", "data": [model | ours for model in self.models()]})
 
     def _refuse(self, message: str, status: int) -> web.Response:
-        self.refused = message
-        return refusal(message, status)
+        self.refusal = message
+        return json_response(error_body(message), status)
 
-    async def _other_api(self, http: web.Request) -> web.Response:
+    async def _refuse_other_api(self, http: web.Request) -> web.Response:
         return self._refuse(f"There is no {http.path} here. Set the agent to use /v1/chat/completions.", 404)
 
     async def _chat(self, http: web.Request) -> web.StreamResponse:
-        completion = Completion(self.model)
+        writer = ResponseWriter(self.name)
         try:
-            asked = read_request(await http.read())
-            answer = self.answerer(http, asked, completion)
+            incoming = decode_request(await http.read())
+            chat, request = self.route(http, incoming, writer)
         except web.HTTPRequestEntityTooLarge:
             return self._refuse(f"A request may have at most {MAX_REQUEST_BYTES >> 20} MB.", 413)
         except (ValueError, RecursionError) as error:
             return self._refuse(f"This is not a chat request: {error}.", 400)
-        self.refused = None
-        if asked.stream:
-            return await self._stream(http, answer, asked.request(), completion)
-        attempt = await answer(asked.request())
-        status, body = failure(attempt) or (200, completion.whole(attempt))
+        self.refusal = None
+        if incoming.is_streamed:
+            return await self._stream(http, chat, request, writer)
+        reply = await chat(request)
+        status, body = error_response(reply) or (200, writer.whole(reply))
         return json_response(body, status)
 
     async def _stream(
-        self, http: web.Request, answer: Answer, request: Request, completion: Completion
+        self, http: web.Request, chat: Chat, request: Request, writer: ResponseWriter
     ) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
-        relay = _Relay(completion, self.live)
-        answering = asyncio.create_task(answer(replace(request, listener=relay)))
+        relay = _EventRelay(writer, self.live)
+        answering = asyncio.create_task(chat(replace(request, listener=relay)))
         answering.add_done_callback(lambda _: relay.events.put_nowait(None))
         try:
             with suppress(ConnectionError):
                 while (data := await relay.events.get()) is not None:
-                    await response.prepare(http)  # only once the server has accepted, so a refusal keeps its status
+                    await response.prepare(http)  # only once the model has accepted, so a refusal keeps its status
                     await response.write(data)
-                attempt = answering.result()
-                if (failed := failure(attempt)) and not response.prepared:
-                    return json_response(failed[1], failed[0])
+                reply = answering.result()
+                if (error := error_response(reply)) and not response.prepared:
+                    return json_response(error[1], error[0])
                 await response.prepare(http)
-                await response.write(event(failed[1]) if failed else self._rest(relay, attempt))
+                await response.write(encode_event(error[1]) if error else self._remaining_events(relay, reply))
         finally:
             answering.cancel()
             await asyncio.wait([answering])
         return response
 
-    def _rest(self, relay: "_Relay", attempt: Attempt) -> bytes:
+    def _remaining_events(self, relay: "_EventRelay", reply: Reply) -> bytes:
+        """Return the part of the reply that was not relayed, and the end of the stream."""
         text, reasoning = "".join(relay.text), "".join(relay.reasoning)
-        if not attempt.reply.startswith(text):
-            self.fault_showed = True
-            return event(error_body("The server failed in the middle of this reply. Ask again.", "server_error"))
+        if not reply.text.startswith(text):
+            self.broke_stream = True
+            return encode_event(error_body("The server failed in the middle of this reply. Ask again.", "server_error"))
         # No agent acts on reasoning, so a retry that reasons differently spoils nothing.
-        unsent = attempt.reasoning[len(reasoning) :] if attempt.reasoning.startswith(reasoning) else None
-        return relay.completion.tokens(attempt.reply[len(text) :], unsent) + relay.completion.ending(attempt)
+        unsent_reasoning = reply.reasoning[len(reasoning) :] if reply.reasoning.startswith(reasoning) else None
+        return relay.writer.token_event(reply.text[len(text) :], unsent_reasoning) + relay.writer.last_events(reply)
 
 
-class _Relay:
-    """Turns tokens into events, until a try fails after some were passed on. The rest then comes at the end."""
+class _EventRelay(Listener):
+    """Queues tokens as events. If a try fails after some were queued, it sends only keep-alives from then on."""
 
-    def __init__(self, completion: Completion, live: bool) -> None:
-        self.completion, self.live = completion, live
+    def __init__(self, writer: ResponseWriter, live: bool) -> None:
+        self.writer, self.live = writer, live
         self.events: asyncio.Queue[bytes | None] = asyncio.Queue()
         self.text: list[str] = []
         self.reasoning: list[str] = []
 
-    def began(self) -> None:
-        pass
+    def on_accept(self) -> None:
+        self.events.put_nowait(_KEEP_ALIVE)  # the headers go now, so that the first token need not wait for them
 
-    def accepted(self) -> None:
-        self.events.put_nowait(_SIGN_OF_LIFE)  # the headers go now, so that the first token need not wait for them
-
-    def heard(self, text: str | None, reasoning: str | None) -> None:
+    def on_tokens(self, text: str | None, reasoning: str | None) -> None:
         if self.live and (text or reasoning):
             self.text.append(text or "")
             self.reasoning.append(reasoning or "")
-            self.events.put_nowait(self.completion.tokens(text, reasoning))
+            self.events.put_nowait(self.writer.token_event(text, reasoning))
         elif self.events.empty():
-            self.events.put_nowait(_SIGN_OF_LIFE)  # or the sender would take the silence for a fault
+            self.events.put_nowait(_KEEP_ALIVE)  # or the client would take the silence for a fault
 
-    def failed(self) -> None:
-        self.live &= not self.text
-
-
-def refusal(message: str, status: int) -> web.Response:
-    return json_response(error_body(message, "invalid_request_error"), status)
+    def on_failure(self) -> None:
+        if self.text:
+            self.live = False
 
 
 def json_response(body: Json, status: int = 200) -> web.Response:

@@ -1,4 +1,4 @@
-"""Serve one Transformers model in OpenAI's format, a request at a time.
+"""Serve one Transformers model through the gateway, a request at a time.
 
 It is a process of its own, so that it is timed, metered and stopped like any other runtime.
 """
@@ -6,16 +6,16 @@ It is a process of its own, so that it is timed, metered and stopped like any ot
 import argparse
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from aiohttp import web
 
 from ..machine.pretrained import folder_name, trained_context
-from ..records import Json
+from ..records import Call, Json, Listener, Message, Reply, Request, ServerInfo
+from .server import Gateway
 
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 _ALPACA_OPENING = (
@@ -24,19 +24,16 @@ _ALPACA_OPENING = (
 _ALPACA_HEADINGS = {"user": "### Instruction:", "assistant": "### Response:"}
 
 
-class Refused(Exception):
-    """A request that can never be answered."""
-
-
-def alpaca_prompt(messages: list[Json]) -> str:
-    system = [each["content"] for each in messages if each["role"] == "system"] or [_ALPACA_OPENING]
-    turns = [
-        f"{_ALPACA_HEADINGS[each['role']]}\n{each['content']}" for each in messages if each["role"] in _ALPACA_HEADINGS
-    ]
+def alpaca_prompt(messages: Sequence[Message]) -> str:
+    """Write a conversation in the Alpaca style, for a model that has no chat template."""
+    system = [message.text for message in messages if message.role == "system"] or [_ALPACA_OPENING]
+    turns = [f"{_ALPACA_HEADINGS[m.role]}\n{m.text}" for m in messages if m.role in _ALPACA_HEADINGS]
     return "\n\n".join([*system, *turns, f"{_ALPACA_HEADINGS['assistant']}\n"])
 
 
-class Model:
+class TransformersRunner:
+    """A model that Transformers runs in this process, on a thread of its own."""
+
     def __init__(self, folder: Path, device: str, dtype: str, context: int, trust_remote_code: bool) -> None:
         import torch
         import transformers
@@ -62,40 +59,56 @@ class Model:
             "sampling": self.sampling,
             "has_template": bool(self.tokenizer.chat_template),
         }
+        self.info = ServerInfo(runtime="transformers", model=folder_name(folder), context=self.context)
+        self._thread = ThreadPoolExecutor(1)
 
-    def encode(self, request: Json) -> list[int]:
-        if request.get("tools"):
-            raise Refused("Transformers has no parser of tool calls here; serve the model with llama.cpp or Ollama")
-        messages = [{"role": each["role"], "content": _text(each.get("content"))} for each in request["messages"]]
-        if not self.tokenizer.chat_template:
-            ids: list[int] = self.tokenizer.encode(alpaca_prompt(messages))
-        else:
-            try:
-                variables = request.get("chat_template_kwargs") or {}
-                text = self.tokenizer.apply_chat_template(
-                    messages, tokenize=False, add_generation_prompt=True, **variables
-                )
-            except Exception as error:  # a template raises what it likes
-                raise Refused(f"the chat template refuses this conversation: {error}") from None
-            ids = self.tokenizer.encode(text, add_special_tokens=False)
+    async def chat(self, request: Request) -> Reply:
+        loop, listener, cancelled = asyncio.get_running_loop(), request.listener or Listener(), threading.Event()
+
+        def emit(text: str) -> None:
+            loop.call_soon_threadsafe(listener.on_tokens, text, None)
+
+        try:
+            ids = await loop.run_in_executor(self._thread, self._tokenize, request)
+        except Exception as error:  # a chat template raises what it likes
+            return Reply(status="error", detail=f"the conversation is refused: {error}", is_refusal=True)
         if len(ids) >= self.context:
-            raise Refused(f"a prompt of {len(ids)} tokens exceeds the context of {self.context}")
-        return ids
+            detail = f"a prompt of {len(ids)} tokens exceeds the context of {self.context}"
+            return Reply(status="context_overflow", detail=detail)
+        listener.on_accept()
+        try:
+            return await loop.run_in_executor(self._thread, self._generate, ids, request, emit, cancelled)
+        except Exception as error:  # out of memory, or whatever else a model's own code raises
+            return Reply(status="error", detail=f"{type(error).__name__}: {error}")
+        finally:
+            cancelled.set()
 
-    def generate(self, ids: list[int], request: Json, emit: Callable[[str], None], gone: threading.Event) -> Json:
-        """Returns the last event of the reply."""
+    def _tokenize(self, request: Request) -> list[int]:
+        if request.tools:
+            raise ValueError("Transformers has no parser of tool calls here; serve the model with llama.cpp or Ollama")
+        if not self.tokenizer.chat_template:
+            return list(self.tokenizer.encode(alpaca_prompt(request.messages)))
+        messages = [{"role": message.role, "content": message.text} for message in request.messages]
+        variables = (request.settings.extra or {}).get("chat_template_kwargs") or {}
+        text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **variables)
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def _generate(
+        self, ids: list[int], request: Request, emit: Callable[[str], None], cancelled: threading.Event
+    ) -> Reply:
         import torch
 
-        sampling = self.sampling | {name: request[name] for name in _SAMPLING if name in request}
+        given = request.settings.given() | (request.settings.extra or {})
+        sampling = self.sampling | {name: given[name] for name in _SAMPLING if name in given}
         if not (samples := sampling["temperature"] > 0):
             sampling = {name: value for name, value in sampling.items() if name == "repetition_penalty"}
-        stops = [stop] if isinstance(stop := request.get("stop") or [], str) else stop
+        stops = [stop] if isinstance(stop := given.get("stop") or [], str) else stop
         # With no token to end a turn, a base model goes on to write the next instruction.
         stops = stops if self.tokenizer.chat_template else [*stops, _ALPACA_HEADINGS["user"]]
-        reply, room = _Reply(self.tokenizer, stops, emit), self.context - len(ids)
-        cap = min(request.get("max_tokens") or room, room)
-        if "seed" in request:
-            torch.manual_seed(request["seed"])
+        streamer, room = _Streamer(self.tokenizer, stops, emit), self.context - len(ids)
+        cap = min(request.max_tokens or room, room)
+        if request.seed is not None:
+            torch.manual_seed(request.seed)
         prompt = torch.tensor([ids], device=self.model.device)
         self.model.generate(
             prompt,
@@ -103,29 +116,24 @@ class Model:
             max_new_tokens=cap,
             do_sample=samples,
             num_beams=1,
-            streamer=reply,
+            streamer=streamer,
             stopping_criteria=[
-                lambda *_, **__: torch.tensor([reply.stopped or gone.is_set()], device=self.model.device)
+                lambda *_, **__: torch.tensor([streamer.stopped or cancelled.is_set()], device=self.model.device)
             ],
             **sampling,
         )
         ends = self.model.generation_config.eos_token_id
-        ended = reply.stopped or reply.tokens[-1] in (ends if isinstance(ends, list) else [ends])
-        return {
-            "choices": [{"index": 0, "delta": {}, "finish_reason": "stop" if ended else "length"}],
-            "usage": {
-                "prompt_tokens": len(ids),
-                "completion_tokens": len(reply.tokens),
-                "prompt_tokens_details": {"cached_tokens": 0},
-            },
-        }
+        ended = streamer.stopped or streamer.tokens[-1] in (ends if isinstance(ends, list) else [ends])
+        call = Call(wall_s=0, prompt_tokens=len(ids), cached_tokens=0, output_tokens=len(streamer.tokens))
+        return Reply("".join(streamer.pieces), status="completed" if ended else "cut_off", call=call)
 
 
-class _Reply:
-    """A streamer that emits each token as it comes. Transformers' own waits for whole words, which skews timings."""
+class _Streamer:
+    """Emits each token as it comes. Transformers' own streamer waits for whole words, which skews timings."""
 
     def __init__(self, tokenizer: Any, stops: list[str], emit: Callable[[str], None]) -> None:
         self.tokens: list[int] = []
+        self.pieces: list[str] = []
         self.stopped = False
         self._tokenizer, self._stops, self._emit = tokenizer, stops, emit
         self._prompt_seen, self._held = False, ""
@@ -136,15 +144,15 @@ class _Reply:
             self._prompt_seen = True
             return
         self.tokens += tokens.flatten().tolist()
-        if not self.stopped and not (text := self._fresh()).endswith("\ufffd") and text:  # not half a character
+        if not self.stopped and not (text := self._new_text()).endswith("\ufffd") and text:  # not half a character
             self._start, self._decoded = self._decoded, len(self.tokens)
             self._release(self._held + text)
 
     def end(self) -> None:
-        if not self.stopped and (rest := self._held + self._fresh()):
-            self._emit(rest)
+        if not self.stopped and (rest := self._held + self._new_text()):
+            self._send(rest)
 
-    def _fresh(self) -> str:
+    def _new_text(self) -> str:
         before, now = (
             self._tokenizer.decode(self.tokens[self._start : end], skip_special_tokens=True)
             for end in (self._decoded, None)
@@ -152,74 +160,24 @@ class _Reply:
         return str(now[len(before) :])
 
     def _release(self, text: str) -> None:
-        """Hold back what may turn out to begin a stop string."""
+        """Emit the text up to a stop string, or up to what may turn out to begin one."""
         found = [text.index(stop) for stop in self._stops if stop in text]
         begun = (n for n in range(len(text)) if any(stop.startswith(text[n:]) for stop in self._stops))
         end = min(found) if found else next(begun, len(text))
         self.stopped, self._held = bool(found), text[end:]
         if end:
-            self._emit(text[:end])
+            self._send(text[:end])
+
+    def _send(self, text: str) -> None:
+        self.pieces.append(text)
+        self._emit(text)
 
 
-def _text(content: str | list[Json] | None) -> str:
-    return "\n".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
+class _Gateway(Gateway):
+    model: TransformersRunner
 
-
-def application(model: Model) -> web.Application:
-    worker = ThreadPoolExecutor(1)
-
-    async def listing(_: web.Request) -> web.Response:
-        return web.json_response({"object": "list", "data": [model.entry]})
-
-    async def chat(http: web.Request) -> web.StreamResponse:
-        request, loop = await http.json(), asyncio.get_running_loop()
-        try:
-            ids = await loop.run_in_executor(worker, model.encode, request)
-        except Refused as error:
-            return web.json_response({"error": {"message": str(error)}}, status=400)
-        pieces, gone = asyncio.Queue[str | None](), threading.Event()
-
-        def emit(text: str) -> None:
-            loop.call_soon_threadsafe(pieces.put_nowait, text)
-
-        last = loop.run_in_executor(worker, model.generate, ids, request, emit, gone)
-        last.add_done_callback(lambda _: pieces.put_nowait(None))
-        try:
-            return await (_streamed(http, pieces, last) if request.get("stream") else _whole(pieces, last))
-        finally:
-            gone.set()
-
-    app = web.Application(client_max_size=1 << 28)
-    app.add_routes([web.get("/v1/models", listing), web.post("/v1/chat/completions", chat)])
-    return app
-
-
-async def _last_event(last: asyncio.Future[Json]) -> Json:
-    try:
-        return await last
-    except Exception as error:  # out of memory, or whatever else a model's own code raises
-        return {"error": {"message": f"{type(error).__name__}: {error}"}}
-
-
-async def _streamed(
-    http: web.Request, pieces: asyncio.Queue[str | None], last: asyncio.Future[Json]
-) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-    await response.prepare(http)
-    while (text := await pieces.get()) is not None:
-        event = {"choices": [{"index": 0, "delta": {"content": text}}]}
-        await response.write(b"data: %b\n\n" % msgspec.json.encode(event))
-    await response.write(b"data: %b\n\ndata: [DONE]\n\n" % msgspec.json.encode(await _last_event(last)))
-    return response
-
-
-async def _whole(pieces: asyncio.Queue[str | None], last: asyncio.Future[Json]) -> web.Response:
-    reply, event = "", await _last_event(last)
-    while (text := await pieces.get()) is not None:
-        reply += text
-    for choice in event.get("choices", ()):
-        choice["message"] = choice.pop("delta") | {"role": "assistant", "content": reply}
-    return web.json_response(event)
+    def models(self) -> list[Json]:
+        return [self.model.entry]
 
 
 def main() -> None:
@@ -232,8 +190,9 @@ def main() -> None:
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--trust-remote-code", action="store_true")
     given = parser.parse_args()
-    model = Model(given.model, given.device, given.dtype, given.context, given.trust_remote_code)
-    web.run_app(application(model), host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
+    model = TransformersRunner(given.model, given.device, given.dtype, given.context, given.trust_remote_code)
+    app = _Gateway(model, model.info.model).app
+    web.run_app(app, host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
 
 
 if __name__ == "__main__":

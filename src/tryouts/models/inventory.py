@@ -17,7 +17,7 @@ from ..machine.pretrained import is_pretrained, read_json, weight_files
 from ..machine.weights import SHARD
 from ..util.install import cache_dir
 from .endpoint import is_loopback, open_endpoint
-from .server import recognise
+from .server import detect_runtime
 from .sources.ollama import ollama_url, stored_models, stored_weights
 
 # llama-server (two defaults) and MLX, Ollama, LM Studio, vLLM, Jan, KoboldCpp, SGLang
@@ -57,7 +57,7 @@ async def _served_at(port: int) -> list[FoundModel]:
     with suppress(TryoutsError, TimeoutError):
         async with asyncio.timeout(_ANSWER_S), open_endpoint(url) as endpoint:
             await endpoint.read_listing()
-            runtime = (await recognise(endpoint)).runtime if endpoint.listing else ""
+            runtime = (await detect_runtime(endpoint)).runtime if endpoint.listing else ""
             names = [entry["id"] for entry in endpoint.listing]
             if runtime == "ollama" and is_loopback(ollama_url()) and urlsplit(ollama_url()).port == port:
                 return [FoundModel(f"ollama:{name.removesuffix(':latest')}", "Ollama") for name in names]

@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..records.conversation import CHARACTERS_PER_TOKEN
+
 FIRST_LOOK, LOOK_EVERY = 128, 16  # in chunks of the stream, so that short replies cost nothing to watch
 
 
@@ -24,7 +26,6 @@ _GREEDY_PROSE = _Length(3, 200)
 _SAMPLED_PROSE = _Length(4, 360)  # sampling may still find a way out
 _OTHER_TEXT = _Length(4, 540)  # code, data and single words repeat for honest reasons more often than sentences do
 
-_CHARACTERS_A_TOKEN = 4
 _SEARCHED_CHARACTERS = 24_000
 _ANCHOR_CHARACTERS = 48
 _MOST_GUESSES = 24
@@ -54,11 +55,11 @@ _LISTED_ITEM = re.compile(r"(?m)^[ \t#*>]*\w{0,10} ?\d+[.):]|^[ \t]*[-*] |\?\s")
 
 def is_looping(chunks: Sequence[str], prompt: Iterable[str], *, greedy: bool) -> bool:
     """Whether the text that has come so far, in these chunks, ends in a loop. `prompt` holds the messages' texts."""
-    chunks = chunks[-_SEARCHED_CHARACTERS // _CHARACTERS_A_TOKEN :]
+    chunks = chunks[-_SEARCHED_CHARACTERS // CHARACTERS_PER_TOKEN :]
     written = "".join(chunks)
     # Digits and symbols are about one token each, which shows in chunks that are shorter than usual.
     latest = chunks[-FIRST_LOOK:]
-    characters_a_token = min(_CHARACTERS_A_TOKEN, sum(map(len, latest)) / max(1, len(latest)))
+    characters_a_token = min(CHARACTERS_PER_TOKEN, sum(map(len, latest)) / max(1, len(latest)))
     # The very end is left out, since it may be an item's number whose full stop has not come yet.
     text = _ITEM_NUMBER.sub(r"\1#", written[-_SEARCHED_CHARACTERS:])[:-16]
     for passage, rounds in _repeated_endings(text):

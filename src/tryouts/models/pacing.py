@@ -9,9 +9,9 @@ import psutil
 
 from ..machine.hardware import main_gpu
 from ..machine.slots import Slots
-from ..wire.stream import Stream
+from ..records.conversation import CHARACTERS_PER_TOKEN
+from ..wire.stream import ReplyStream
 
-CHARACTERS_A_TOKEN = 4
 HORIZON = 256  # the first so many prompts tell enough of the rest
 _TEMPLATE_TOKENS = 24  # that a chat template puts before every prompt
 _GPU_STEP_TOKENS = 32
@@ -20,12 +20,12 @@ _GUESSED_TOKENS, _GUESSED_THINKING_TOKENS, _GUESS_WEIGHT = 512, 4096, 2
 _HEADROOM = 1.5  # long replies stay longer, so those in flight are longer than the average
 
 
-class Flight(NamedTuple):
+class InFlight(NamedTuple):
     """A request that is being answered, or is about to be."""
 
     prompt_tokens: int  # an estimate
     max_tokens: int
-    stream: Stream
+    stream: ReplyStream
 
 
 class Pacer:
@@ -40,7 +40,7 @@ class Pacer:
         self._slots, self._guess = slots, _GUESSED_THINKING_TOKENS if thinks else _GUESSED_TOKENS
         # The fixed cost of one decoding step, as the prompt tokens that could be read in that time.
         self._step_tokens = _GPU_STEP_TOKENS if main_gpu() else psutil.cpu_count(logical=False) or 2
-        shared = [_TEMPLATE_TOKENS + _shared_length(*pair) / CHARACTERS_A_TOKEN for pair in pairwise(prompts)]
+        shared = [_TEMPLATE_TOKENS + _shared_length(*pair) / CHARACTERS_PER_TOKEN for pair in pairwise(prompts)]
         # With `used` slots in use, a slot's next prompt comes `used` after its last, and only their prefix is cached.
         self._cached_tokens = {
             used: sum(min(shared[start : start + used]) for start in range(len(prompts) - used))
@@ -49,22 +49,22 @@ class Pacer:
         self._prompts = len(prompts)
         self._replies = self._reply_tokens = 0
 
-    def count(self, reply: Stream) -> None:
+    def record_reply(self, reply: ReplyStream) -> None:
         """Learn from a reply that has ended."""
         self._replies += 1
         self._reply_tokens += reply.output_tokens or reply.chunks
 
-    def admits(self, new: Flight, flights: Collection[Flight]) -> bool:
+    def admits(self, new: InFlight, flights: Collection[InFlight]) -> bool:
         return not flights or (len(flights) < self._worthwhile(flights) and self._fit([new, *flights]))
 
-    def _worthwhile(self, flights: Collection[Flight]) -> int:
+    def _worthwhile(self, flights: Collection[InFlight]) -> int:
         """The slots that finish the work soonest, if replies are as long as those so far."""
         so_far = sum(flight.stream.chunks for flight in flights) / len(flights)
         steps = self._prompts * max(so_far, self._reply_tokens / max(1, self._replies))
         costs = {used: self._step_tokens * steps / used - cached for used, cached in self._cached_tokens.items()}
         return min(reversed(costs), key=costs.__getitem__)
 
-    def _fit(self, flights: Sequence[Flight]) -> bool:
+    def _fit(self, flights: Sequence[InFlight]) -> bool:
         if not self._slots.shared_tokens:
             return True
         usual = (_GUESS_WEIGHT * self._guess + self._reply_tokens) / (_GUESS_WEIGHT + self._replies)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import cached_property
 from time import perf_counter
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import aiohttp
 import msgspec
@@ -16,37 +16,21 @@ from aiohttp.abc import AbstractStreamWriter
 from ..errors import UsageError, unknown
 from ..machine.memory import port_owner
 from ..machine.slots import Slots
-from ..records import Attempt, Json, Message, ServerInfo, Settings
+from ..records import Json, Reply, Request, ServerInfo, Settings
+from ..records.conversation import LOOP
 from ..util.plugins import implementations
-from ..wire.faults import Fault, reported
-from ..wire.stream import MAX_REPLY_BYTES, Listener, Stream, as_count, too_large
+from ..wire import chat_completions
+from ..wire.faults import Fault, classify_error
+from ..wire.stream import MAX_REPLY_BYTES, ReplyStream, as_count, too_large
 from .endpoint import Endpoint, Unexpected, is_loopback
 from .launch import Launch
+from .loops import FIRST_LOOK, LOOK_EVERY
 
-_OVERRUN_CHUNKS = 16
-_ESSENTIAL = {"model", "messages", "tools", "response_format"}  # without these it would be another question
+_OVERRUN_CHUNKS = 16  # we end a reply that runs this far past its output cap
+_ESSENTIAL_FIELDS = {"model", "messages", "tools", "response_format"}  # without these it would be another question
 
-Translations = dict[str, str | None]  # fields that a server rejects, and the name that each is sent under, if any
-
-
-class Request(msgspec.Struct, frozen=True, kw_only=True):
-    messages: Sequence[Message | Json]
-    settings: Settings = Settings()
-    max_tokens: int
-    seed: int | None = None
-    tools: Sequence[Json] = ()
-    response_schema: Json | None = None
-    deadline_s: float | None = None
-    listener: Listener | None = None
-    stops_loops: bool = False  # unless the settings say not to
-
-
-def with_system(messages: list[Json], system: str | None) -> list[Json]:
-    if not system:
-        return messages
-    if messages[0]["role"] == "system" and isinstance(messages[0]["content"], str):  # many templates take only one
-        system = f"{system}\n\n{messages.pop(0)['content']}"
-    return [{"role": "system", "content": system}, *messages]
+RenamedFields = dict[str, str | None]  # each field that a server rejects, and the name to send it under, if any
+LoopTest = Callable[[ReplyStream], bool]
 
 
 def wants_thinking(settings: Settings) -> bool | None:
@@ -54,10 +38,11 @@ def wants_thinking(settings: Settings) -> bool | None:
 
 
 def shared_memory_notes(others: Sequence[str]) -> list[str]:
+    """Return a note on the other models that a server has loaded, if there are any."""
     return [f"its server also holds {', '.join(sorted(others))} in memory"] if others else []
 
 
-class Timeouts(msgspec.Struct, frozen=True):
+class Timeouts(NamedTuple):
     """How long a server may send no token. Keep-alives do not count."""
 
     first_token_s: float
@@ -65,12 +50,15 @@ class Timeouts(msgspec.Struct, frozen=True):
 
 
 class Server:
+    """One model on one server. `launch` is the server's process, if we started it."""
+
     runtime: ClassVar[str] = "openai-compatible"
     chat_headers: ClassVar[dict[str, str]] = {}
-    launch_settings: ClassVar[frozenset[str]] = frozenset()  # those of AT_LOAD that it takes when we start it
-    chats: ClassVar[bool] = True  # False for an agent that calls its own model
-    rewrites: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
-    chosen_slots: Slots | None = None  # set once it has started, where we chose them
+    stream_type: ClassVar[type[ReplyStream]] = chat_completions.ChatStream
+    owned_by: ClassVar[str | None] = None  # what the runtime writes in that field of its list of models
+    launch_settings: ClassVar[frozenset[str]] = frozenset()  # the settings of AT_LOAD that it takes when we start it
+    rewrites_requests: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
+    chosen_slots: Slots | None = None  # set once the server has started, if we chose its slots
 
     def __init__(
         self, endpoint: Endpoint, model: str | None, launch: Launch | None = None, settings: Settings = Settings()
@@ -81,10 +69,11 @@ class Server:
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:
+        """Return whether the endpoint is of this runtime, for one that `owned_by` does not give away."""
         return False
 
     def choose_model(self, wanted: str | None) -> Json:
-        """Check the name first, since some servers answer a mistyped one with whatever is loaded."""
+        """Return the wanted model's entry in the listing. Servers may answer a mistyped name with any loaded model."""
         listing = self.endpoint.listing
         if wanted is None and not listing:
             raise UsageError(f"{self.endpoint.base} lists no models. Check the URL, or name one as URL#MODEL.")
@@ -104,7 +93,7 @@ class Server:
         return nullcontext()
 
     def processes(self) -> list[psutil.Process]:
-        """The local processes that serve it now. Empty where they cannot be known."""
+        """Return the server's processes, or none if they are on another machine or cannot be found."""
         if self.launch:
             return self.launch.processes()
         with suppress(psutil.Error):
@@ -113,10 +102,11 @@ class Server:
 
     @cached_property
     def owner(self) -> psutil.Process | None:
+        """The process that listens on the server's port."""
         return port_owner(self.endpoint.origin) if is_loopback(self.endpoint.origin) else None
 
     def vram_bytes(self) -> int | None:
-        """What the runtime says that the model takes of the GPUs' own memory. None where it does not say."""
+        """Return the GPU memory that the runtime says the model takes, or None if it does not say."""
         return None
 
     async def identify(self) -> ServerInfo:
@@ -131,55 +121,36 @@ class Server:
     def chat_url(self, body: Json) -> str:
         return f"{self.endpoint.base}/chat/completions"
 
-    def new_stream(self) -> Stream:
-        return Stream()
-
-    def own_fields(self, settings: Settings) -> Json:
-        """The request fields for reasoning and the prompt cache, which each runtime names in its own way."""
+    def runtime_fields(self, settings: Settings) -> Json:
+        """Return the request fields for reasoning and the prompt cache, which each runtime names in its own way."""
         thinking = wants_thinking(settings)
         return {} if thinking is None else {"chat_template_kwargs": {"enable_thinking": thinking}}
 
-    def unhonoured(self, settings: Settings) -> list[str]:
-        """The settings that were asked for and that this server has no way to take."""
-        names = ["reasoning_budget_message", "exact", *(["reasoning_budget"] * ((settings.reasoning_budget or 0) > 0))]
-        return [name for name in names if getattr(settings, name)]
+    def unsupported(self, settings: Settings) -> list[str]:
+        """Return the names of the given settings that this server has no way to take."""
+        names = [name for name in ("reasoning_budget_message", "exact") if getattr(settings, name)]
+        return [*names, "reasoning_budget"] if (settings.reasoning_budget or 0) > 0 else names
 
     def limits_thinking(self, settings: Settings) -> bool:
-        """Whether the server ends a long thought by itself, and lets the model answer."""
-        return (settings.reasoning_budget or 0) > 0 and "reasoning_budget" not in self.unhonoured(settings)
+        """Return whether the server ends a long thought by itself, and lets the model answer."""
+        return (settings.reasoning_budget or 0) > 0 and "reasoning_budget" not in self.unsupported(settings)
 
     def started_with(self, *flags: str) -> bool:
-        return any(each.partition(" ")[0] in flags for each in (self.launch.arguments if self.launch else ()))
+        return any(argument.partition(" ")[0] in flags for argument in (self.launch.arguments if self.launch else ()))
 
-    def taken_at_load(self) -> frozenset[str]:
+    def load_settings(self) -> frozenset[str]:
+        """Return the names of the settings that were applied when the model was loaded."""
         if not self.launch:
             return frozenset()
         return self.launch_settings | {"server_args"} if self.launch.takes_arguments else self.launch_settings
 
-    def body(self, request: Request) -> Json:
-        settings, streams = request.settings, request.settings.stream is not False
-        schema = request.response_schema
-        fields = {
-            "model": self.model,
-            "messages": request.messages,
-            "stream": streams,
-            "stream_options": {"include_usage": True} if streams and settings.stream_usage != "omit" else None,
-            "max_tokens": request.max_tokens,
-            "temperature": settings.temperature,
-            "top_p": settings.top_p,
-            "seed": request.seed,
-            "tools": request.tools or None,
-            "response_format": schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}},
-        } | self.own_fields(settings)
-        for name, value in (settings.extra or {}).items():
-            ours = fields.get(name)
-            fields[name] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
-        return {name: value for name, value in fields.items() if value is not None}
+    def encode(self, request: Request) -> Json:
+        return chat_completions.encode_request(request, self.model, self.runtime_fields(request.settings))
 
-    def translation(self, body: Json, fault: Fault) -> Translations:
-        """The first field of `body` that the server's refusal names, if there is one that we can do without."""
-        message = str(fault)
-        mentions = {name: re.search(rf"(?<![\w-]){re.escape(name)}\b", message) for name in body.keys() - _ESSENTIAL}
+    def rejected_field(self, body: Json, fault: Fault) -> RenamedFields:
+        """Return how to send the first field of `body` that a refusal names. Empty if it names none that can go."""
+        names = body.keys() - _ESSENTIAL_FIELDS
+        mentions = {name: re.search(rf"(?<![\w-]){re.escape(name)}\b", str(fault)) for name in names}
         named = sorted((found.start(), name) for name, found in mentions.items() if found)
         if fault.kind != "rejected" or fault.status not in (400, 422) or not named:
             return {}
@@ -189,62 +160,66 @@ class Server:
         return {name: "max_completion_tokens" if name == "max_tokens" else None}
 
     async def send(
-        self, body: Json, request: Request, stream: Stream, patience: Timeouts, tap: Callable[[bytes], None] | None
-    ) -> Attempt:
-        """One try, read into a new `stream`. Raises Fault. `tap` is given the response's bytes as they come."""
-        data, loop = _Body(body), asyncio.get_running_loop()
+        self,
+        body: Json,
+        request: Request,
+        stream: ReplyStream,
+        timeouts: Timeouts,
+        is_looping: LoopTest | None,
+        raw: bytearray | None,
+    ) -> Reply:
+        """Post `body` once, and read the response into a new `stream`, and its bytes into `raw`. Raises Fault."""
+        data, loop = _TimedBody(body), asyncio.get_running_loop()
         deadline_s = request.deadline_s or float("inf")
+        stream.listener, stream.extra = request.listener, {} if request.keeps_extra else None
         if request.listener:
-            stream.listener = request.listener
-            request.listener.began()
+            request.listener.on_send()
 
         watcher: asyncio.TimerHandle
 
-        def watch() -> None:  # one timer a second costs far less than one a token
+        def enforce_timeouts() -> None:  # one timer a second costs far less than one for each token
             nonlocal watcher
-            quiet_s = 1 if stream.ended else patience.next_token_s
-            due_s = patience.first_token_s if stream.last_token_s is None else stream.last_token_s + quiet_s
+            quiet_s = 1 if stream.has_end_marker else timeouts.next_token_s
+            due_s = timeouts.first_token_s if stream.last_token_s is None else stream.last_token_s + quiet_s
             if (left_s := min(due_s, deadline_s) - (perf_counter() - started)) > 0:
-                watcher = loop.call_later(min(left_s, 1, patience.next_token_s), watch)
+                watcher = loop.call_later(min(left_s, 1, timeouts.next_token_s), enforce_timeouts)
             else:
                 timer.reschedule(loop.time())
 
-        started = perf_counter()
-        watcher = loop.call_later(min(deadline_s, 1, patience.next_token_s), watch)
+        started, url = perf_counter(), self.chat_url(body) + self.endpoint.query
+        watcher = loop.call_later(min(deadline_s, 1, timeouts.next_token_s), enforce_timeouts)
         try:
             async with (
                 asyncio.timeout(None) as timer,
-                self.endpoint.http.post(
-                    self.chat_url(body) + self.endpoint.query,
-                    data=data,
-                    headers=self.chat_headers,
-                    allow_redirects=False,
-                ) as response,
+                self.endpoint.http.post(url, data=data, headers=self.chat_headers, allow_redirects=False) as response,
             ):
                 started = data.sent_at
-                await _read(response, stream, started, request.max_tokens, tap)
+                if response.status == 200 and response.content_type != "application/json":
+                    await _read_stream(response, stream, started, request.max_tokens, is_looping, raw)
+                else:
+                    await _read_whole(response, stream, raw)
         except (aiohttp.ClientError, OSError) as error:
-            if stream.complete:  # only the figures after the reply were lost
+            if stream.is_complete:  # only the token counts after the reply were lost
                 pass
             elif timer.expired() and perf_counter() - started >= deadline_s:
                 detail = f"the deadline of {deadline_s:g} s passed"
-                return msgspec.structs.replace(stream.attempt(deadline_s), status="timeout", detail=detail)
+                return msgspec.structs.replace(stream.reply(deadline_s), status="timeout", detail=detail)
             elif timer.expired():
                 silence_s = perf_counter() - started - (stream.last_token_s or 0)
                 raise Fault("silent", f"the server sent no token for {silence_s:.0f} s") from None
             else:
-                raise Fault("passing", f"the connection failed: {error or type(error).__name__}") from None
+                raise Fault("transient", f"the connection failed: {error or type(error).__name__}") from None
         finally:
             watcher.cancel()
-        if not stream.complete:
-            raise Fault("passing", "the response ended before the reply did")
-        if stream.finish_reason == "length":  # a reply that came whole, or too fast to stop, is named a loop too
-            stream.stop_if_looping()
-        return stream.attempt(perf_counter() - started)
+        if not stream.is_complete:
+            raise Fault("transient", "the response ended before the reply did")
+        if stream.finish_reason == "length" and is_looping and is_looping(stream):  # it came too fast to be stopped
+            stream.finish_reason = LOOP
+        return stream.reply(perf_counter() - started)
 
 
-class _Body(aiohttp.BytesPayload):
-    """Knows when it left, so that connecting and our other requests do not count as the server's time."""
+class _TimedBody(aiohttp.BytesPayload):
+    """Notes when it is sent, so that connecting and our other requests do not count as the server's time."""
 
     def __init__(self, body: Json) -> None:
         super().__init__(msgspec.json.encode(body), content_type="application/json")
@@ -255,51 +230,64 @@ class _Body(aiohttp.BytesPayload):
         await super().write_with_length(writer, content_length)
 
 
-async def _read(
-    response: aiohttp.ClientResponse, stream: Stream, started: float, cap: int, tap: Callable[[bytes], None] | None
+async def _read_stream(
+    response: aiohttp.ClientResponse,
+    stream: ReplyStream,
+    started: float,
+    max_tokens: int,
+    is_looping: LoopTest | None,
+    raw: bytearray | None,
 ) -> None:
-    whole = response.status != 200 or response.content_type == "application/json"
-    body = bytearray()
-    if stream.listener and not whole:
-        stream.listener.accepted()
+    """Read a streamed response until it ends, runs past `max_tokens`, or goes round in a loop."""
+    if stream.listener:
+        stream.listener.on_accept()
+    next_look = FIRST_LOOK
     while data := await response.content.readany():
         now_s = perf_counter() - started
-        if tap:
-            tap(data)
-        if whole:
-            body += data
-            if len(body) > MAX_REPLY_BYTES:
-                raise too_large(MAX_REPLY_BYTES)
-        else:
-            stream.feed(data, now_s)
-            if stream.chunks > cap + _OVERRUN_CHUNKS:  # the server ignores the cap, so we apply it
-                stream.finish_reason = "length"
+        if raw is not None:
+            raw += data
+        stream.feed(data, now_s)
+        if stream.chunks > max_tokens + _OVERRUN_CHUNKS:
+            stream.finish_reason = "length"
+            return
+        if stream.chunks >= next_look and is_looping and not stream.is_complete:
+            next_look = stream.chunks + LOOK_EVERY
+            if is_looping(stream):
+                stream.finish_reason = LOOP
                 return
-            if not stream.complete and stream.stop_if_looping():
-                return
-    if response.status != 200:
-        raise reported(_error_in(bytes(body)), response.status, response.headers.get("Retry-After", ""))
-    if whole:
+    stream.feed(b"\n", perf_counter() - started)
+
+
+async def _read_whole(response: aiohttp.ClientResponse, stream: ReplyStream, raw: bytearray | None) -> None:
+    """Read a response that is one JSON body: a reply that was not streamed, or an error, which is raised."""
+    body = bytearray() if raw is None else raw
+    while data := await response.content.readany():
+        body += data
+        if len(body) > MAX_REPLY_BYTES:
+            raise too_large(MAX_REPLY_BYTES)
+    if response.status == 200:
         stream.read_event(bytes(body), None)
-    else:
-        stream.feed(b"\n", perf_counter() - started)
-
-
-def _error_in(body: bytes) -> object:
-    try:
-        return (value := msgspec.json.decode(body, type=Json)).get("error") or value
-    except (ValueError, RecursionError):
-        return body.decode(errors="replace")
+        return
+    error: object = body.decode(errors="replace")
+    with suppress(ValueError, RecursionError):  # a proxy's error page is not JSON
+        fields = msgspec.json.decode(body, type=Json)
+        error = fields.get("error") or fields
+    raise classify_error(error, response.status, response.headers.get("Retry-After", ""))
 
 
 def server_kinds() -> dict[str, type[Server]]:
+    """Return each `Server` class by the name of its runtime."""
     return {kind.runtime: kind for kind in (*implementations(f"{__package__}.servers", Server), Server)}
 
 
-async def recognise(endpoint: Endpoint, backend: str | None = None) -> type[Server]:
+async def detect_runtime(endpoint: Endpoint, backend: str | None = None) -> type[Server]:
+    """Return the `Server` class for an endpoint: the one that `backend` names, or else the one that it behaves like."""
     kinds = server_kinds()
     if backend in kinds:
         return kinds[backend]
+    for kind in kinds.values():
+        if kind.owned_by and any(entry.get("owned_by") == kind.owned_by for entry in endpoint.listing):
+            return kind
     for kind in kinds.values():
         with suppress(Unexpected):
             if await kind.recognises(endpoint):

@@ -1,4 +1,4 @@
-"""From what a user calls a candidate to a server that is ready. Subclasses in `sources/` are the ways to name one."""
+"""A source turns what the user calls a candidate into a model. Each kind of candidate is a subclass."""
 
 import asyncio
 import os
@@ -10,73 +10,86 @@ from pathlib import Path
 from ..errors import ServerError, UsageError, unknown
 from ..machine.slots import Demand
 from ..records import Candidate, ServerInfo, Task, digest
-from ..util.plugins import implementations, load_plugin
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, is_listening, launched
-from .server import Server, recognise, server_kinds
+from .model import Model
+from .server import Server, detect_runtime, server_kinds
+from .server_model import ServerModel
 
 
 class Source:
-    """Constructing one checks what can be checked at once, so that a typo never fails at night."""
+    """A kind of candidate: it opens the model that `self.candidate.source` names.
 
-    log: Path | None = None  # where to keep the log of a server that it starts
+    A subclass must write `open`. Its constructor should raise `UsageError` for a name that is wrong, so that a typo
+    is found before any model runs.
+    """
+
     machine = ""  # the one replica or worker that it stands for, where there are several
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
-        if (backend := candidate.backend) and backend != "auto" and backend not in server_kinds():
-            raise unknown("backend", backend, server_kinds())
 
-    @classmethod
-    def matches(cls, text: str) -> bool:
+    def open(self, demand: Demand) -> AbstractAsyncContextManager[Model]:
+        """Load the model for the length of an `async with` block. `demand` says how much it will be asked."""
         raise NotImplementedError
 
-    def check(self, task: Task) -> None:
+    def validate_task(self, task: Task) -> None:
         """Raise UsageError for a task that this kind of candidate can never run."""
 
-    def install(self) -> None:
-        """Install the runtime now, for a caller that could not wait so long in `open`, which otherwise does it."""
-
-    def open(self) -> AbstractAsyncContextManager[Server]:
-        raise NotImplementedError
-
-    def open_for(self, demand: Demand) -> AbstractAsyncContextManager[Server]:
-        """Open it for a measurement. A server that we start is then tuned for that, in ways that change no reply."""
-        return self.open()
-
-    async def preview(self) -> ServerInfo | None:
-        """What a server that is already running would serve, with no model loaded or fetched to find out."""
-        if not self.origin():
-            return None
-        async with self.open() as server:
-            return await server.identify()
-
     def describe(self) -> str:
-        """What `open` would do, for a dry run. It holds no key."""
-        raise NotImplementedError
+        """Return the command or address that `open` would use, for a dry run. It must hold no key."""
+        return self.candidate.source
 
     def default_name(self) -> str | None:
-        """None where the server has to be asked."""
+        """Return the candidate's name for when the user gives none, or None to take the name of the loaded model."""
         return None
 
     def origin(self) -> str | None:
-        """Where a server that we do not start is. None for one that we start."""
+        """Return the address of a server that is already running, or None for a model that `open` loads."""
+        return None
+
+    async def preview(self) -> ServerInfo | None:
+        """Return what a running server would serve, without loading a model. None if there is no such server."""
         return None
 
     def replicas(self) -> list["Source"]:
-        """The servers among which its work is shared out."""
+        """Return a source for each server among which the candidate's work is shared."""
         return [self]
 
-    def contents(self) -> str | None:
-        """A digest that changes whenever what `open` would serve does, where that can be known without starting it."""
+    def content_digest(self) -> str | None:
+        """Return a hash that changes whenever the model does, or None if only loading the model can tell."""
         return None
 
     def cache_key(self) -> str:
-        """Finds the fingerprint that this Source had the last time."""
+        """Return the key under which the store remembers what this source served the last time."""
         candidate = self.candidate
-        return digest(self.contents() or candidate.source, candidate.backend, candidate.settings.fingerprint_fields())
+        content = self.content_digest() or candidate.source
+        return digest(content, candidate.backend, candidate.settings.fingerprint_fields())
 
-    def key(self) -> str | None:
+
+class ServerSource(Source):
+    """A kind of candidate whose model is behind an HTTP server. A subclass writes `connect`."""
+
+    log: Path | None = None  # where to keep the log of a server that it starts
+
+    def __init__(self, candidate: Candidate) -> None:
+        super().__init__(candidate)
+        if (backend := candidate.backend) and backend != "auto" and backend not in server_kinds():
+            raise unknown("backend", backend, server_kinds())
+
+    def connect(self, demand: Demand | None = None) -> AbstractAsyncContextManager[Server]:
+        """Start or reach the server for a block. With a `demand`, tune it for that in ways that change no reply."""
+        raise NotImplementedError
+
+    @asynccontextmanager
+    async def open(self, demand: Demand) -> AsyncIterator[ServerModel]:
+        async with self.connect(demand) as server:
+            yield ServerModel(server, await server.identify(), demand.at_once)
+
+    def install(self) -> None:
+        """Install the runtime now. `connect` would do it too, but its caller may not be able to wait so long."""
+
+    def api_key(self) -> str | None:
         if not (variable := self.candidate.api_key_env):
             return None
         if not variable.isidentifier() or not variable.isupper():
@@ -95,34 +108,36 @@ class Source:
         url: str | None = None,
         tuning: Mapping[str, str] = {},
     ) -> AsyncIterator[Server]:
-        """Run a command, wait for the server that it starts, and stop it afterwards. A missing `url` is found."""
+        """Run a command, wait for the server that it starts, and stop it afterwards. Without a `url`, find its port."""
         if url and is_listening(url):
             raise ServerError(f"Another program already answers at {url}. Stop it, or use another port.")
         async with launched(command, environment, folder, self.log, tuning) as launch:
-            url = await self._when_loaded(launch, url)
-            async with open_endpoint(url, self.key() or launch.key) as endpoint:
+            url = await self._wait_until_ready(launch, url)
+            async with open_endpoint(url, self.api_key() or launch.key) as endpoint:
                 await endpoint.read_listing()
                 server = await self.server_at(endpoint, model, launch)
                 async with server.loaded():
                     yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
-        return (await recognise(endpoint, self.candidate.backend))(endpoint, model, launch, self.candidate.settings)
+        kind = await detect_runtime(endpoint, self.candidate.backend)
+        return kind(endpoint, model, launch, self.candidate.settings)
 
     async def is_ready(self, endpoint: Endpoint) -> bool:
         await endpoint.read_listing()
         return bool(endpoint.listing)
 
-    async def _when_loaded(self, launch: Launch, given: str | None) -> str:
+    async def _wait_until_ready(self, launch: Launch, given: str | None) -> str:
+        """Return the URL of the launched server once it answers. Raises ServerError if it ends or takes too long."""
         timeout_s, began = self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S, time.monotonic()
         while launch.alive:
             listeners = launch.listeners()
             for url in [given] if given else listeners:
                 if process := listeners.get(url) or next(iter(listeners.values()), None):
                     await asyncio.to_thread(launch.inspect, process)
-                # Bounded, since a runtime may also listen on ports that do not speak HTTP.
+                # This has a timeout, since a runtime may also listen on ports that do not speak HTTP.
                 with suppress(ServerError, TimeoutError):
-                    async with open_endpoint(url, self.key() or launch.key) as endpoint, asyncio.timeout(2):
+                    async with open_endpoint(url, self.api_key() or launch.key) as endpoint, asyncio.timeout(2):
                         if await self.is_ready(endpoint):
                             return url
             if (waited_s := time.monotonic() - began) > timeout_s:
@@ -135,10 +150,3 @@ class Source:
 
 def local_path(text: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib's raises for a name such as ~model.gguf)
-
-
-def source_kind(text: str) -> type[Source] | None:
-    kinds: list[type[Source]] = implementations(f"{__package__}.sources", Source)
-    if text.startswith("cadre:"):
-        return load_plugin("candidates", "cadre")  # type: ignore[no-any-return]
-    return next((kind for kind in kinds if kind.matches(text)), None)

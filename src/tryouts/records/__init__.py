@@ -1,13 +1,13 @@
 """The typed records that every other package speaks in."""
 
-from .attempt import Attempt, Call, Score, Status, ToolCall
-from .candidate import Candidate, ServerInfo
-from .digests import Json, digest
+from .attempt import Attempt, Score
+from .candidate import Candidate, ServerInfo, digest
+from .conversation import Call, Image, Listener, Message, Reply, Request, Status, Text, ToolCall
 from .figure import Figure
 from .provenance import Provenance
 from .row import Row
-from .settings import Settings
-from .task import Case, Check, Example, Message, Repository, Suite, Task, Tools, Workspace
+from .settings import Json, Settings
+from .task import Case, Check, Example, Repository, Suite, Task, Tools, Workspace
 
 __all__ = [
     "Attempt",
@@ -17,10 +17,14 @@ __all__ = [
     "Check",
     "Example",
     "Figure",
+    "Image",
     "Json",
+    "Listener",
     "Message",
     "Provenance",
+    "Reply",
     "Repository",
+    "Request",
     "Row",
     "Score",
     "ServerInfo",
@@ -28,6 +32,7 @@ __all__ = [
     "Status",
     "Suite",
     "Task",
+    "Text",
     "ToolCall",
     "Tools",
     "Workspace",

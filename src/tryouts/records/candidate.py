@@ -1,13 +1,21 @@
 """A model, the runtime that serves it, and the settings sent to it."""
 
+import hashlib
+
 import msgspec
 
-from .digests import Json, digest
 from .provenance import Provenance
-from .settings import Settings
+from .settings import Json, Settings
 
-THINKING_CAP = 32768
+DEFAULT_MAX_TOKENS, THINKING_MAX_TOKENS = 8192, 32768
 HANDICAP = "this llama.cpp build"  # opens each note that says a build cannot use its machine
+
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+def digest(*values: object) -> str:
+    """Return a short hash of JSON values or records that is the same on every machine. Fingerprints are made of it."""
+    return hashlib.sha256(_encode(values)).hexdigest()[:16]
 
 
 class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -45,10 +53,15 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         ours, theirs = (msgspec.structs.asdict(each.fingerprint_fields()) for each in (self, wanted))
         return "; ".join(f"its {key} is {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key])
 
-    def reasoning_room(self, settings: Settings) -> int:
-        """The tokens that it gets for thinking, unless the user sets a cap."""
+    def max_tokens(self, settings: Settings) -> int:
+        """Return the output cap of a request with these settings."""
+        cap = settings.max_tokens or self.reasoning_tokens(settings) or DEFAULT_MAX_TOKENS
+        return min(cap, self.context or cap)
+
+    def reasoning_tokens(self, settings: Settings) -> int:
+        """Return the tokens that the model gets for thinking unless the user sets a cap: 0 if it will not think."""
         thinks = self.thinks and settings.thinking is not False and settings.reasoning_budget != 0
-        return THINKING_CAP if thinks else 0
+        return THINKING_MAX_TOKENS if thinks else 0
 
 
 UNKNOWN = ServerInfo(runtime="", model="")  # for planning, before a server has answered

@@ -5,9 +5,10 @@ from typing import Self
 
 import msgspec
 
-from .attempt import Attempt, Score, Status
+from .attempt import Attempt, Score
+from .conversation import Message, Status
 from .provenance import Provenance
-from .task import Case, Message
+from .task import Case
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,11 +1,11 @@
 """What is asked of a candidate. Each field is also a command-line option and a key of `tryouts.toml`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Meta
 
-from .digests import Json
+Json = dict[str, Any]
 
 # The same for every runtime, and stated, since each would otherwise choose its own, some by the memory that is free.
 DEFAULT_CONTEXT = 32768

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from .attempt import Attempt, Score
-from .candidate import ServerInfo
-from .digests import Json, digest
-from .settings import Settings
+from .candidate import ServerInfo, digest
+from .conversation import Message
+from .settings import Json, Settings
 
 AGENT_DEADLINE_S = 900
 
@@ -40,13 +40,6 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
         """The case as it is solved and graded, for one whose workspace is too costly to make before it is needed.
         Raise `Unavailable` to skip it."""
         return case
-
-
-class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
-    """One turn of a conversation."""
-
-    role: Literal["system", "user", "assistant"]
-    content: str
 
 
 class Workspace(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -127,12 +120,19 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     group: str | None = None  # cases of one group, such as variants of one bug, are not independent samples
     origin: str | None = None  # the public data set that it comes from, as REPO@REVISION
 
+    def __post_init__(self) -> None:
+        for message in self.messages:
+            if isinstance(message, Message) and (
+                message.role == "tool" or message != Message(message.role, message.text)
+            ):
+                raise ValueError("a case's messages hold only text, from the system, the user or the assistant")
+
     @property
     def prompt(self) -> str:
         """The user's last turn."""
-        return self.follow_ups[-1] if self.follow_ups else self.messages[-1].content
+        return self.follow_ups[-1] if self.follow_ups else self.messages[-1].text
 
-    def suits(self, served: ServerInfo) -> bool:
+    def fits_context(self, served: ServerInfo) -> bool:
         return not (self.min_context and served.context and served.context < self.min_context)
 
     def content_hash(self, defaults: Settings) -> str:
@@ -166,13 +166,13 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     def settings_for(self, case: Case, given: Settings, served: ServerInfo) -> Settings:
         """The user's settings over the task's defaults. A task's or case's cap is for the answer, not for reasoning."""
         settings = given.over(self.defaults)
-        if settings.temperature == 0 and given.temperature is None and served.reasoning_room(settings):
+        if settings.temperature == 0 and given.temperature is None and served.reasoning_tokens(settings):
             settings = msgspec.structs.replace(settings, temperature=None)  # greedy decoding sends reasoning in circles
         if isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(given):
             deadline_s = settings.deadline_s or case.workspace.deadline_s
             return msgspec.structs.replace(settings, max_tokens=given.max_tokens, deadline_s=deadline_s)
         if not given.max_tokens and (cap := case.max_tokens or settings.max_tokens):
-            return msgspec.structs.replace(settings, max_tokens=cap + served.reasoning_room(settings))
+            return msgspec.structs.replace(settings, max_tokens=cap + served.reasoning_tokens(settings))
         return settings
 
 

@@ -1,1 +1,1 @@
-"""Plan what is missing, run it, and grade it."""
+"""Plan what is missing, schedule it on executors, and store the results."""

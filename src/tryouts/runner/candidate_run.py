@@ -1,226 +1,193 @@
-"""One candidate's part in a job: its identity, its server while there is work, and its attempts."""
+"""One candidate's part in a job: who it is in the store, which attempts it lacks, and how they are saved."""
 
-import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ..errors import ServerError, TryoutsError, UsageError
+from ..checks.grading import grade, is_quick
+from ..errors import TryoutsError, UsageError
+from ..executor import Executor
 from ..models.launch import without_secrets
 from ..models.source import Source
-from ..progress import Overall, Progress
-from ..records import Candidate, ServerInfo, digest
-from ..store.candidates import (
-    StoredCandidate,
-    add_candidate,
-    candidate_id,
-    last_served,
-    read_candidate,
-    stored_candidates,
-)
+from ..records import Attempt, Candidate, Score, ServerInfo, digest
+from ..records.events import AttemptSaved
+from ..store.candidates import add_candidate, candidate_id, last_served, read_candidate, stored_candidates
 from ..store.database import Database, transaction
-from ..store.runs import Run, RunInfo, RunOptions, open_run, set_run_options, set_score, update_run_info
-from ..util.event_loop import task_group
-from .crew import Crew
-from .executor import Executor, ExecutorOptions, Work
+from ..store.runs import (
+    WARMUP,
+    Run,
+    RunInfo,
+    RunOptions,
+    ScoreKey,
+    add_attempt,
+    open_run,
+    set_run_options,
+    set_score,
+    update_run_info,
+    update_score,
+)
 from .job import Job
-from .plan import Selection, plan
-from .scheduler import Scheduler, TaskQueue
+from .plan import Round, Selection, Work, narrow, plan
+from .workload import Grading, TaskQueue, Workload
 
 
-class CandidateRun:
-    def __init__(self, db: Database, job: Job, source: Source, others: Sequence["CandidateRun"] = ()) -> None:
-        self.db, self.job, self.source, self._others = db, job, source, others
-        self.candidate = replace(source.candidate, name=self._wanted_name())
-        self.id: int | None = None  # in the store, once its server has said what it serves
-        self.runs: dict[int, Run] = {}  # by task
-        self.failures: list[str] = []
-        self.is_out = False
-        self.given_up: set[int] = set()  # tasks
-        self.calls = 0
-        self._identity: ServerInfo | None = None
-        self._is_probed = self._thinks = False
-        # A server that we did not start hides flags such as its KV cache type. A name is the user's word for them.
+class CandidateRun(Workload):
+    """`others` are all the job's candidates, this one included, among which its name must be unique."""
+
+    def __init__(self, db: Database, job: Job, source: Source, others: Sequence["CandidateRun"]) -> None:
+        super().__init__(source, job.hosts)
+        self.db, self.job, self._others = db, job, others
+        self.candidate = replace(source.candidate, name=self._preferred_name())
+        self.id: int | None = None  # in the store; known once we know what its server serves
+        self.runs: dict[int, Run] = {}  # by task id
+        self._given_up: set[str] = set()  # the sources of tasks
+        # A server that we did not start hides flags such as its KV cache type, so its old results may be of another
+        # model. By giving it a name, the user says that it is the same.
         self.reuses_finished_runs = bool(source.candidate.name) or not source.origin()
 
     @property
     def name(self) -> str:
         return self.candidate.name or self.source.describe() + self.candidate.variant
 
-    def _wanted_name(self, model: str = "") -> str:
+    def _preferred_name(self, model: str = "") -> str:
         given, name = self.source.candidate, self.source.default_name() or model
         return given.name or (name and name + given.variant)
 
-    def identified(self, served: ServerInfo) -> tuple[Candidate, str]:
-        """The candidate as it is stored, and its fingerprint."""
+    def identify(self, info: ServerInfo) -> tuple[Candidate, str]:
+        """Return the candidate as it is stored, with a unique name and no secrets, and its fingerprint."""
         given, origin = self.source.candidate, self.source.origin()
-        name = wanted = self._wanted_name(served.model)
-        taken = {
-            other.candidate.name
-            for other in self._others
-            if other is not self and (other.id or other.source.candidate.name)
-        }
+        name = preferred = self._preferred_name(info.model)
+        named = (other for other in self._others if other is not self and (other.id or other.source.candidate.name))
+        taken = {other.candidate.name for other in named}
         for number in range(2, len(taken) + 2):
-            name = f"{wanted}-{number}" if name in taken else name
+            name = f"{preferred}-{number}" if name in taken else name
         arguments = given.settings.server_args
         settings = replace(given.settings, server_args=arguments and without_secrets(arguments))
         source = self.source.describe() if origin else given.source
-        candidate = replace(given, source=source, name=name, settings=settings, served=served)
-        hidden = origin and (given.name or origin)
-        fingerprint = candidate.fingerprint(f"{hidden} on {self.source.machine}" if self.source.machine else hidden)
+        candidate = replace(given, source=source, name=name, settings=settings, served=info)
+        server = origin and (given.name or origin)
+        fingerprint = candidate.fingerprint(f"{server} on {self.source.machine}" if self.source.machine else server)
         # The same llama.cpp, compiled again to use the hardware, has the same version but must not share the timings.
-        is_one_machine = self.source.machine or not self.job.grounds.side_by_side
+        is_one_machine = self.source.machine or not self.hosts.side_by_side
         known = is_one_machine and candidate_id(self.db, fingerprint)
-        if known and read_candidate(self.db, known).handicap != served.handicap:
-            fingerprint = digest(fingerprint, served.handicap)
+        if known and read_candidate(self.db, known).handicap != info.handicap:
+            fingerprint = digest(fingerprint, info.handicap)
         return candidate, fingerprint
 
-    def _enrol(self, served: ServerInfo) -> None:
-        self.candidate, fingerprint = self.identified(served)
-        known = candidate_id(self.db, fingerprint)
+    def on_identity(self, info: ServerInfo) -> None:
+        """Find or add the candidate in the store, and tell the user of any stored results whose name changes."""
+        self.candidate, fingerprint = self.identify(info)
+        known, note = candidate_id(self.db, fingerprint), self.job.progress.note
         before = {} if known and known == self.id else stored_candidates(self.db)  # a later turn changes no name
-        if known in before:
-            self._settle_name(before[known])
+        if known in before:  # one fingerprint has one name: the first in this job, or else the latest
+            old, new = before[known].candidate.name, self.candidate.name
+            if any(other.id == known for other in self._others):
+                note(f"{new} has the same weights and settings as {old}, so the two share one row.")
+                self.candidate = replace(self.candidate, name=old)
+            elif old != new:
+                note(f"{new} is the same as {old} in the store, whose results now go by the new name.")
         id = add_candidate(self.db, self.candidate, fingerprint, self.source.cache_key())
-        if holder := next((each for each in before.values() if each.label == self.name and each.id != id), None):
-            differences = ", ".join(self.candidate.differences(holder.candidate)) or "source"
-            self.job.progress.note(
+        if namesake := next((other for other in before.values() if other.label == self.name and other.id != id), None):
+            differences = ", ".join(self.candidate.differences(namesake.candidate)) or "source"
+            note(
                 f"The stored results of {self.name} differ from this run in {differences}, "
-                f"so they now go by {stored_candidates(self.db)[holder.id].label}."
+                f"so they now go by {stored_candidates(self.db)[namesake.id].label}."
             )
         self.id, self.runs = id, self.runs if id == self.id else {}
 
-    def _settle_name(self, stored: StoredCandidate) -> None:
-        """One fingerprint has one name: the latest given, or the first of this job."""
-        old, new = stored.candidate.name, self.candidate.name
-        if any(other.id == stored.id for other in self._others):
-            self.job.progress.note(f"{new} has the same weights and settings as {old}, so the two share one row.")
-            self.candidate = replace(self.candidate, name=old)
-        elif old != new:
-            self.job.progress.note(f"{new} is the same as {old} in the store, whose results now go by the new name.")
+    def plan(self, round: Round) -> list[TaskQueue] | None:
+        self.planned = sum(selection.planned for selection in round.selections)
+        is_known_unloaded = self.id is None and self.source.content_digest()
+        if is_known_unloaded and (last := last_served(self.db, self.source.cache_key())) and last.served:
+            self.on_identity(last.served)
+        if self.id is None:
+            return None
+        indexes = (n for n, selection in enumerate(round.selections) if selection.task.source not in self._given_up)
+        return [queue for index in indexes if (queue := _AttemptQueue(self, round, index)).left]
 
-    def missing(self, selection: Selection) -> list[Work]:
+    def missing_work(self, selection: Selection) -> list[Work]:
+        """Return the attempts that the store lacks. Reusable ones of other tasks are given to this task on the way."""
         assert self.id is not None
-        if selection.task_id not in self.runs:
-            job, run = self.job, open_run(self.db, self.id, selection.task_id)
-            set_run_options(
-                self.db, run, RunOptions(job.seed, job.limit_for(selection.task), job.repeats, selection.planned)
-            )
+        job, task = self.job, selection.task
+        if not (run := self.runs.get(selection.task_id)):
+            run = self.runs[selection.task_id] = open_run(self.db, self.id, selection.task_id)
+            set_run_options(self.db, run, RunOptions(job.seed, job.limit_for(task), job.repeats, selection.planned))
             update_run_info(self.db, run.id, RunInfo(note=job.note))
-            self.runs[selection.task_id] = run
-        run = self.runs[selection.task_id]
-        missing, adopted = plan(self.db, run, self.candidate, selection, any_run=self.reuses_finished_runs)
-        with transaction(self.db):
-            for work, attempt in adopted:
-                set_score(self.db, run, work.case, work.repeat, attempt)
+        missing, unscored = plan(
+            self.db, run, self.candidate, task, selection.work(), any_run=self.reuses_finished_runs
+        )
+        if unscored:
+            stored = {case.case.id: case for case in selection.cases}
+            with transaction(self.db):
+                for work, attempt_id in unscored:
+                    set_score(self.db, run, stored[work.case.id], work.repeat, attempt_id)
         return missing
 
-    async def run(self, selections: Sequence[Selection], progress: Progress, for_s: float = math.inf) -> None:
-        """Make the attempts that are missing, for at most `for_s` once the model is ready.
+    def give_up(self, queue: TaskQueue, reason: str) -> None:
+        super().give_up(queue, reason)
+        self._given_up.add(queue.task.source)
 
-        The server is started only if there are any, where that can be known.
-        """
-        if self.id is None and self.source.contents():
-            known = last_served(self.db, self.source.cache_key())
-            if known and known.served:
-                self._enrol(known.served)
-        selections = [each for each in selections if each.task_id not in self.given_up]
-        if self.id is not None and not any([self.missing(each) for each in selections]):  # noqa: C419 (each one adopts)
-            return
-        crew = self._crew(self.source, self.job.concurrency, planned=sum(each.planned for each in selections))
-        session = Scheduler(self.db, self.job, self.source.candidate.settings, progress, crew.places)
-        shares: list[TaskQueue] | None = None
-
-        async def admit(station: Executor) -> None:
-            nonlocal shares
-            self._recognise(station.identity)
-            if shares is None:
-                work = ((each, self.missing(each)) for each in selections)
-                shares = [TaskQueue(self.runs[each.task_id], each, missing) for each, missing in work if missing]
-            # A server that has run all along was ready before. One with no work now is tried for the work to come.
-            if not self.source.origin() or (shares and not self._is_probed):
-                await station.probe()
-                self._is_probed, self._thinks = not self.job.grounds.side_by_side, bool(station.served.thinks)
-            if session.shares is None:
-                session.start(self.name, shares, min(for_s, self.job.seconds_left()))
-
-        try:
-            await crew.work(session, admit, at_most=max(1, sum(len(each.cases) * each.repeats for each in selections)))
-        finally:
-            self.calls += session.calls
-            for share in shares or ():
-                if share.failure:
-                    self.failures.append(share.failure)
-                    self.given_up.add(share.run.task)
-
-    @asynccontextmanager
-    async def timed_station(self, source: Source, streams: int) -> AsyncIterator[Executor]:
-        """One Station for so many streams, with its machine to itself. `source` is its own, or one place of that."""
-        async with self._crew(source, streams, timed=True).one_station() as station:
-            self._recognise(station.identity)
-            await station.probe()
-            yield station
-
-    def _crew(self, source: Source, concurrency: int | None, *, timed: bool = False, planned: int = 0) -> Crew:
-        return Crew(
-            self.job, source, self.name, ExecutorOptions(concurrency, self.job.keep_raw, self._thinks, timed, planned)
-        )
-
-    def _recognise(self, served: ServerInfo) -> None:
-        """The first server to answer says what the candidate is, and every later one must agree."""
-        if not self._identity:
-            self._identity = served
-            self._enrol(served)
-        elif differences := served.differences(self._identity):
-            if len(self.job.grounds.places(self.source)) > 1:
-                raise ServerError(f"It does not serve the same as the others: {differences}.")
-            raise ServerError(
-                f"It now serves another model, or has other settings: {differences}. Run again to start afresh."
-            )
-
-    @contextmanager
-    def may_fail(self) -> Iterator[None]:
-        """A candidate that fails is out, and the others still run."""
-        try:
-            yield
-        except TryoutsError as error:
-            if isinstance(error, UsageError) and len(self.job.sources) == 1:
-                raise
-            self.failures.append(str(error))
-            self.is_out = True
-            if len(self.job.sources) > 1:  # now, not only at the end of the night
-                self.job.progress.note(f"{self.name} is out: {error}")
+    def fail(self, error: TryoutsError) -> None:
+        has_rivals = len(self.job.sources) > 1
+        if isinstance(error, UsageError) and not has_rivals:
+            raise error
+        super().fail(error)
+        if has_rivals:  # the others may run for hours before the summary shows it
+            self.job.progress.note(f"{self.name} is out: {error}")
 
 
-def entrants_of(db: Database, job: Job) -> list[CandidateRun]:
-    entrants: list[CandidateRun] = []
+def candidate_runs(db: Database, job: Job) -> list[CandidateRun]:
+    runs: list[CandidateRun] = []
     for source in job.sources:
-        entrants.append(CandidateRun(db, job, source, entrants))
-    return entrants
+        runs.append(CandidateRun(db, job, source, runs))
+    return runs
 
 
-async def take_turns(
-    job: Job, entrants: Sequence[CandidateRun], turn: Callable[[CandidateRun, Progress], Awaitable[None]]
-) -> None:
-    """One after another, or side by side on a cluster. One that fails is out, and the others go on."""
+class _AttemptQueue(TaskQueue):
+    """A candidate's missing attempts at the task of one of a round's selections."""
 
-    async def take(entrant: CandidateRun, progress: Progress) -> None:
-        try:
-            with entrant.may_fail():
-                await turn(entrant, progress)
-        finally:
-            progress.end()
+    def __init__(self, owner: CandidateRun, round: Round, index: int) -> None:
+        selection, settings = round.selections[index], owner.source.candidate.settings
+        task, work, info = selection.task, owner.missing_work(selection), owner.candidate.served
+        assert info
+        has_deadline = any(task.settings_for(item.case, settings, info).deadline_s for item in work)
+        has_more = len(selection.cases) * selection.repeats < selection.planned
+        super().__init__(task, work, has_deadline=has_deadline, has_more=has_more)
+        self._owner, self._db, self._run = owner, owner.db, owner.runs[selection.task_id]
+        self._stored = {stored.case.id: stored for stored in selection.cases}
+        self._later = self._later_work(round, index)
 
-    playing = [each for each in entrants if not each.is_out]
-    if not job.grounds.side_by_side or len(playing) == 1:
-        for entrant in playing:
-            await take(entrant, job.progress)
-        return
-    overall = Overall(job.progress, f"{len(playing)} candidates")
-    try:
-        async with task_group() as group:
-            for entrant in playing:
-                group.create_task(take(entrant, overall))
-    finally:
-        job.progress.end()
+    def _later_work(self, round: Round, index: int) -> Iterator[Work]:
+        """Yield this task's missing work of later rounds. The store is asked only as far as the work is taken."""
+        for sample in round.later:
+            if sample.selection == index:
+                self._stored |= {stored.case.id: stored for stored in sample.cases}
+                yield from self._owner.missing_work(narrow(round.selections, [sample])[index])
+
+    def take_later_work(self) -> Work | None:
+        return next(self._later, None)
+
+    def save(self, work: Work, attempt: Attempt, executor: Executor) -> Grading | None:
+        stored = self._stored[work.case.id]
+        if work.repeat == WARMUP:
+            if self._owner.job.keep_raw:
+                add_attempt(self._db, self._run, stored, WARMUP, attempt)
+        elif is_quick(work.case):
+            add_attempt(self._db, self._run, stored, work.repeat, attempt, score := grade(work.case, attempt))
+            self._announce(work, attempt, score)
+        else:
+            return self._grade(work, attempt, add_attempt(self._db, self._run, stored, work.repeat, attempt), executor)
+        return None
+
+    async def _grade(self, work: Work, attempt: Attempt, attempt_id: int, executor: Executor) -> None:
+        stored, score = self._stored[work.case.id], await executor.grade(self.task, work.case, attempt)
+        key = ScoreKey(self._run.candidate, work.case.id, work.repeat, attempt_id, stored.id)
+        update_score(self._db, self._run.task, key, stored.grading, score)
+        self._announce(work, attempt, score)
+
+    def _announce(self, work: Work, attempt: Attempt, score: Score) -> None:
+        event = AttemptSaved(self._owner.name, self.task.id, work.case.id, work.repeat, attempt, score.value)
+        self._owner.job.progress.on_event(event)
+
+    def save_run_info(self, info: RunInfo) -> None:
+        update_run_info(self._db, self._run.id, info)

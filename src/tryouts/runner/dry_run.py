@@ -14,12 +14,12 @@ from ..records.names import Names
 from ..store.candidates import candidate_id, last_served
 from ..store.database import FILE, Database, empty_store, open_store
 from ..store.runs import Run, unfinished_run
-from ..store.tasks import StoredCase, task_id
+from ..store.tasks import task_id
 from ..tasks.catalog import sample
 from ..util.event_loop import run_sync
-from .candidate_run import CandidateRun, entrants_of
-from .job import Job, Options, make_job
-from .plan import Selection, plan, selection_of
+from .candidate_run import CandidateRun, candidate_runs
+from .job import Job, Options, open_job
+from .plan import Work, plan
 
 
 class Forecast(msgspec.Struct, frozen=True):
@@ -38,41 +38,35 @@ def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options
 
     A server that we would start is taken to serve what it did the last time.
     """
-    job = make_job(candidates, tasks, **options)
-    with job.grounds:
+    with open_job(candidates, tasks, options) as job:
         return run_sync(_dry_run(job))
 
 
 async def _dry_run(job: Job) -> list[Forecast]:
     with open_store(job.store) if (Path(job.store).expanduser() / FILE).exists() else empty_store() as db:
-        selections = []
-        for task in job.tasks:
-            cases = [
-                StoredCase(0, case.content_hash(task.defaults), "", case)
-                for case in sample(task, job.seed, job.limit_for(task))
-            ]
-            selections.append(selection_of(job, task_id(db, task) or 0, task, cases))
-        return [await _forecast(db, entrant, selections) for entrant in entrants_of(db, job)]
+        return [await _forecast(db, job, run) for run in candidate_runs(db, job)]
 
 
-async def _forecast(db: Database, entrant: CandidateRun, selections: list[Selection]) -> Forecast:
-    source = entrant.source
-    known = last_served(db, source.cache_key())
-    served = known and known.served
+async def _forecast(db: Database, job: Job, run: CandidateRun) -> Forecast:
+    source = run.source
+    last = last_served(db, source.cache_key())
+    info = last and last.served
     with suppress(ServerError):
-        served = await source.preview() or served
-    candidate, fingerprint = entrant.identified(served or UNKNOWN)
-    id = candidate_id(db, fingerprint) or 0
+        info = await source.preview() or info
+    candidate, fingerprint = run.identify(info or UNKNOWN)
     missing, judged = {}, 0
-    for selection in selections:
-        run = unfinished_run(db, id, selection.task_id) or Run(0, id, selection.task_id)
-        work = plan(db, run, candidate, selection, any_run=entrant.reuses_finished_runs).missing
-        missing[selection.task.id] = sum(1 + len(each.case.case.follow_ups) for each in work)
-        if entrant.job.judge and Path(selection.task.source).is_absolute():  # a built-in task is never judged
-            judged += sum(not each.case.case.check for each in work)
-    profiles = {each.task.id: names for each in selections if (names := _profiles(each.task, candidate.settings))}
+    for task in job.tasks:
+        ids = candidate_id(db, fingerprint) or 0, task_id(db, task) or 0  # 0 for what is not in the store yet
+        hashes = ((case, case.content_hash(task.defaults)) for case in sample(task, job.seed, job.limit_for(task)))
+        wanted = (Work(case, hash, repeat) for case, hash in hashes for repeat in range(job.repeats or task.repeats))
+        stored = unfinished_run(db, *ids) or Run(0, *ids)
+        cases = [w.case for w in plan(db, stored, candidate, task, wanted, any_run=run.reuses_finished_runs).missing]
+        missing[task.id] = sum(1 + len(case.follow_ups) for case in cases)
+        if job.judge and Path(task.source).is_absolute():  # a built-in task is never judged
+            judged += sum(not case.check for case in cases)
+    profiles = {task.id: names for task in job.tasks if (names := _profiles(task, candidate.settings))}
     return Forecast(
-        candidate.name or entrant.name, source.describe(), candidate.settings.given(), missing, judged, profiles
+        candidate.name or run.name, source.describe(), candidate.settings.given(), missing, judged, profiles
     )
 
 

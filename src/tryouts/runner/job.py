@@ -1,32 +1,33 @@
 """What the user asked for, with everything loaded and checked before the first call."""
 
 import time
-from collections.abc import Sequence
-from typing import TypedDict, Unpack
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypedDict
 
 import msgspec
 from msgspec.structs import replace
 
 from ..config import parse_settings
-from ..errors import Unavailable, UsageError, unknown
-from ..models.candidates import CandidateLike, Candidates, resolve, several
+from ..errors import TryoutsError, Unavailable, UsageError, unknown
+from ..executor import Hosts
+from ..models.candidates import CandidateLike, Candidates, as_list, resolve
 from ..models.source import Source
-from ..progress import Progress
+from ..progress import Progress, reporting_to
 from ..records import Candidate, Settings, Suite, Task
 from ..records.names import Names, PathLike, listed
 from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog
-from .hosts import Hosts
 
 DEFAULT_SUITE = "quick"
-_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}  # the most of each
+_MAX_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}
 
 
 class Options(TypedDict, total=False):
     settings: Settings  # win over those of tryouts.toml and of the task
-    limit: int | None  # cases of each task, as a seeded sample
+    limit: int | None  # how many cases of each task, drawn by the seed
     repeats: int | None
     concurrency: int | None  # by default, the server's slots
     seed: int  # chooses cases
@@ -57,8 +58,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     note: str = ""
     judge: Source | None = None
     progress: Progress = Progress()
-    grounds: Hosts = Hosts()  # enter it before the work
-    limits: dict[str, int] = {}  # the suites' own, by task source
+    hosts: Hosts = Hosts()
+    limits: dict[str, int] = {}  # the sample sizes that the suites set, by task source
 
     def seconds_left(self) -> float:
         return float("inf") if self.budget_s is None else self.began + self.budget_s - time.monotonic()
@@ -67,50 +68,74 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
         return self.limit or self.limits.get(task.source)
 
 
-def make_job(candidates: Candidates, tasks: Names, **options: Unpack[Options]) -> Job:
-    _check(options)
-    progress, script_dir = options.get("progress", Progress()), options.pop("script_dir", None)
-    grounds = _grounds(options.pop("cluster", None), options.pop("machines", ()), progress)
-    settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
-    sources = resolve([*map(_checked, several(candidates))], settings, script_dir, grounds.source_kind)
-    judge = resolve([_checked(given)], script_dir=script_dir)[0] if (given := options.pop("judge", None)) else None
+@contextmanager
+def open_job(candidates: Candidates, tasks: Names, options: Options) -> Iterator[Job]:
+    """Check and load all that was asked for, and stay connected to its hosts for the block."""
+    _check_options(options)
+    with reporting_to(options.get("progress")):
+        job = _make_job(candidates, listed(tasks) or [DEFAULT_SUITE], options)
+        with job.hosts:
+            yield job
 
-    catalog, names = Catalog(options.pop("tasks_dir", None)), listed(tasks) or [DEFAULT_SUITE]
-    loaded = _load(catalog, names, options.get("seed", 0), progress)
+
+def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job:
+    progress, script_dir = options.get("progress", Progress()), options.pop("script_dir", None)
+    hosts = _make_hosts(options.pop("cluster", None), options.pop("machines", ()), progress)
+    settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
+    sources = resolve(list(map(_normalise, as_list(candidates))), settings, script_dir, hosts.source_kind)
+    judge = resolve([_normalise(given)], script_dir=script_dir)[0] if (given := options.pop("judge", None)) else None
+    catalog = Catalog(options.pop("tasks_dir", None))
+    loaded = _load_tasks(catalog, names, options.get("seed", 0), progress)
     for task in loaded.values():
         solver_for(task)
         for source in sources:
-            source.check(task)
-        if reason := missing_permission(task.id, task.needs):
+            source.validate_task(task)
+        if task.needs and (reason := missing_permission(task.id, task.needs)):
             raise UsageError(reason)
     suites = [
         replace(suite, tasks={loaded[name].source if name in loaded else name: n for name, n in suite.tasks.items()})
         for suite in filter(None, map(catalog.suite, names))
     ]
-    kept = [*{task.source: task for task in loaded.values()}.values()]
+    tasks = list({task.source: task for task in loaded.values()}.values())
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
-    return Job(sources=sources, tasks=kept, suites=suites, limits=limits, judge=judge, grounds=grounds, **options)  # type: ignore[misc, arg-type]
+    return Job(sources=sources, tasks=tasks, suites=suites, limits=limits, judge=judge, hosts=hosts, **options)  # type: ignore[misc, arg-type]
 
 
-def _check(options: Options) -> None:
+async def check_running_servers(job: Job) -> None:
+    """Ask each server that is already running, so that a mistyped model or key shows before any candidate runs."""
+    first = job.sources[0] if len(job.sources[0].replicas()) > 1 else None  # replicas must agree before any call
+    for source in filter(None, [first, *job.sources[1:], job.judge]):
+        try:
+            await source.preview()
+        except UsageError:
+            raise
+        except TryoutsError as error:
+            job.progress.note(f"{error} It will be tried again in its turn.")
+
+
+def _check_options(options: Options) -> None:
     for name, value in options.items():
         if name not in Options.__annotations__:
-            hint = f" Give it as settings=Settings({name}=...)." * (name in Settings.__struct_fields__)
+            hint = f" Give it as settings=Settings({name}=...)." if name in Settings.__struct_fields__ else ""
             raise UsageError(f"{unknown('option', name, Options.__annotations__)}{hint}")
         if name == "budget_s" and value is not None and not (isinstance(value, int | float) and value > 0):
             raise UsageError(f"The budget must be a length of time above 0, not {value!r}.")
-        if name in _COUNTS and value is not None and not (isinstance(value, int) and 0 < value <= _COUNTS[name]):
-            raise UsageError(f"{name} must be a whole number from 1 to {_COUNTS[name]:,}, not {value!r}.")
+        if (
+            name in _MAX_COUNTS
+            and value is not None
+            and not (isinstance(value, int) and 0 < value <= _MAX_COUNTS[name])
+        ):
+            raise UsageError(f"{name} must be a whole number from 1 to {_MAX_COUNTS[name]:,}, not {value!r}.")
 
 
-def _checked(candidate: CandidateLike) -> CandidateLike:
-    """A caller's temperature of 0 must have the fingerprint of the command line's 0.0."""
+def _normalise(candidate: CandidateLike) -> CandidateLike:
+    """Read a candidate's settings as the command line would, so that 0 and 0.0 have one fingerprint."""
     if not isinstance(candidate, Candidate):
         return candidate
     return replace(candidate, settings=parse_settings(candidate.settings.given(), candidate.name or "settings"))
 
 
-def _load(catalog: Catalog, names: Sequence[str], seed: int, progress: Progress) -> dict[str, Task]:
+def _load_tasks(catalog: Catalog, names: Sequence[str], seed: int, progress: Progress) -> dict[str, Task]:
     loaded = {}
     for member in catalog.members(*names):
         try:
@@ -122,7 +147,7 @@ def _load(catalog: Catalog, names: Sequence[str], seed: int, progress: Progress)
     return loaded
 
 
-def _grounds(cluster: str | None, machines: Names, progress: Progress) -> Hosts:
+def _make_hosts(cluster: str | None, machines: Names, progress: Progress) -> Hosts:
     if not cluster:
         if machines:
             raise UsageError("--machine chooses among the workers of a cluster. Give --cluster too.")

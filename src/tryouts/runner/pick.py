@@ -1,5 +1,6 @@
 """Race candidates on the same cases, and stop as soon as the answer is known."""
 
+from functools import partial
 from typing import Unpack
 
 import msgspec
@@ -13,12 +14,16 @@ from ..records.names import Names
 from ..stats.race import Race
 from ..store.database import open_store
 from ..util.event_loop import run_sync
-from .candidate_run import entrants_of
-from .job import Job, Options, make_job
+from .candidate_run import candidate_runs
+from .job import Job, Options, check_running_servers, open_job
+from .plan import select_cases
 from .race_schedule import Ending, RaceSchedule
 from .requirements import Preference, Requirements, measure_costs
-from .rounds import survey
-from .run import RunResult, check_running_servers, conclude, select_all
+from .rounds import trial_round
+from .run import RunResult, conclude
+from .scheduler import Scheduler, take_turns
+
+_TRIAL_LATER = 24  # the most samples of a task that may follow the trial round's while a slow reply ends
 
 
 class PickResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -58,37 +63,37 @@ def pick(
 
     `margin` is in points out of 100. The risk of a choice that trails the best by more is at most 5%.
     """
-    job, share = make_job(candidates, tasks, **options), as_share(margin)
+    with open_job(candidates, tasks, options) as job:
+        requirements = Requirements(prefer, max_memory_bytes, min_speed_tps)
+        return run_sync(_pick(job, as_share(margin), requirements, max_calls))
+
+
+async def _pick(job: Job, margin: float, requirements: Requirements, max_calls: int | None) -> PickResult:
     if len(job.sources) < 2:
         raise UsageError("A race needs two or more candidates. To score one, use `tryouts run`.")
     if job.judge or not any(case.check for task in job.tasks for case in task.cases):
         raise UsageError(
             "A race needs cases that a check can grade. For open-ended ones, use `run --judge` and `compare`."
         )
-    with job.grounds:
-        return run_sync(_pick(job, share, Requirements(prefer, max_memory_bytes, min_speed_tps), max_calls))
-
-
-async def _pick(job: Job, margin: float, limits: Requirements, max_calls: int | None) -> PickResult:
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
-        selections, entrants = select_all(db, job), entrants_of(db, job)
-        costs = await measure_costs(db, job, entrants, limits)
-        course = RaceSchedule(db, job, selections)
-        ruled_out = {entrant: why for entrant, cost in costs.items() if (why := limits.rules_out(cost))}
-        field = [each for each in entrants if each not in ruled_out]
+        selections, runs = select_cases(db, job), candidate_runs(db, job)
+        costs = await measure_costs(db, job, runs, requirements)
+        schedule = RaceSchedule(db, job, selections)
+        ruled_out = {run: why for run, cost in costs.items() if (why := requirements.unmet_by(cost))}
+        field = [run for run in runs if run not in ruled_out]
         if max_calls is None:
-            await survey(job, field, selections)
-        field = list({each.id or -index: each for index, each in enumerate(field, 1) if not each.failures}.values())
-        prices = [limits.price(costs[each]) for each in field] if limits.prefer else None
+            await take_turns(job, field, partial(Scheduler.run, round=trial_round(job, selections, _TRIAL_LATER)))
+        field = list({run.id or -index: run for index, run in enumerate(field, 1) if not run.failures}.values())
+        prices = [requirements.price(costs[run]) for run in field] if requirements.prefer else None
         race = Race(len(field), margin, prices) if field else None
-        ending = await course.run(race, field, entrants, max_calls) if race else "none_qualifies"
-        if len(field) == 1 and any(each.failures for each in entrants):
+        ending = await schedule.run(race, field, runs, max_calls) if race else "none_qualifies"
+        if len(field) == 1 and any(run.failures for run in runs):
             ending = "error"  # to be left alone by a failure is no evidence
-        result = conclude(db, job, entrants, selections, finished=ending not in ("time_budget", "call_budget"))
+        result = conclude(db, job, runs, selections, finished=ending not in ("time_budget", "call_budget"))
         if not result.ok and ending in ("out_of_cases", "none_qualifies"):
             ending = "error"  # more cases or other limits would not help
-    dropped = {each.name: why for each, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
+    dropped = {run.name: why for run, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
     contenders, choice = [], None
     if race:
         contenders = [field[index].name for index in race.ranked() if not field[index].failures]
@@ -96,7 +101,7 @@ async def _pick(job: Job, margin: float, limits: Requirements, max_calls: int | 
         choice = None if choice in result.failures else choice
         for index in np.flatnonzero(~race.unbeaten):
             dropped[field[index].name] = f"beaten after {race.samples[index]:,} cases"
-    if choice and limits.prefer:
+    if choice and requirements.prefer:
         contenders = [choice, *(name for name in contenders if name != choice)]
         dropped.pop(choice, None)
     return PickResult(
@@ -106,10 +111,10 @@ async def _pick(job: Job, margin: float, limits: Requirements, max_calls: int | 
         choice=choice,
         ending=ending,
         margin=margin,
-        prefer=limits.prefer,
+        prefer=requirements.prefer,
         dropped=dropped,
-        attempts=sum(course.attempts(course.order[:seen]) for seen in race.samples) if race else 0,
-        full_run_attempts=len(entrants) * sum(each.planned for each in selections),
+        attempts=sum(schedule.count_attempts(schedule.order[:seen]) for seen in race.samples) if race else 0,
+        full_run_attempts=len(runs) * sum(run.planned for run in selections),
         summaries=result.summaries,
         failures=result.failures,
     )

@@ -1,22 +1,36 @@
-"""Decide which stored attempts can stand, and which work is missing."""
+"""Choose the cases to run, and work out which of their attempts the store lacks."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ..checks.grading import grading_digest
-from ..models.client import output_cap
-from ..records import Candidate, Case, ServerInfo, Settings, Task
+from ..records import Candidate, Case, ServerInfo, Settings, Task, digest
+from ..records.candidate import UNKNOWN
 from ..store.database import Database
 from ..store.runs import Run, StoredAttempt, earlier_attempts
-from ..store.tasks import StoredCase, add_cases, add_task
+from ..store.tasks import StoredCase, add_cases, add_suite, add_task, stored_tasks
 from ..tasks.catalog import sample
-from .executor import Work
 from .job import Job
 
-_WORTH_CACHING = 400  # characters
+_WORTH_CACHING = 400  # characters of a prompt
+
+
+class Work(NamedTuple):
+    """One attempt that is to be made."""
+
+    case: Case
+    case_hash: str
+    repeat: int
+
+    @property
+    def seed(self) -> int:
+        """The sampling seed, which is the same for every candidate."""
+        return int(digest(self.case_hash, self.repeat), 16) % 2**31
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -26,65 +40,98 @@ class Selection(msgspec.Struct, frozen=True):
     task: Task
     cases: Sequence[StoredCase]
     repeats: int
-    planned: int  # attempts of the whole job, of which `cases` may be one round
+    planned: int  # one candidate's attempts in the whole job, of which `cases` may be one round
+    deadline_s: float  # the longest that an attempt may take, or 0 for no limit
+
+    def work(self) -> list[Work]:
+        return [Work(stored.case, stored.hash, repeat) for stored in self.cases for repeat in range(self.repeats)]
+
+
+class Sample(NamedTuple):
+    """One case, or all the cases of a group: the unit that statistics count as independent."""
+
+    selection: int  # an index into the job's selections
+    cases: list[StoredCase]
+
+
+class Round(NamedTuple):
+    """The work that each candidate does in one turn."""
+
+    selections: Sequence[Selection]
+    later: Sequence[Sample] = ()  # work of later rounds, for slots that would otherwise wait for a slow reply
+    max_s: float = math.inf  # for each candidate, from when its model is ready
 
 
 class Plan(NamedTuple):
     missing: list[Work]
-    adopted: list[tuple[Work, int]]  # attempts that can stand, but that this task has no score of
+    unscored: list[tuple[Work, int]]  # stored attempts that can be reused, but that this task has no score of yet
 
 
-def select(db: Database, job: Job, task: Task) -> Selection:
-    id = add_task(db, task)
-    cases = add_cases(db, id, task, sample(task, job.seed, job.limit_for(task)), partial(grading_digest, task))
-    return selection_of(job, id, task, cases)
+def select_cases(db: Database, job: Job) -> list[Selection]:
+    """Draw each task's cases, and store them with their tasks and suites."""
+    selections = []
+    for task in job.tasks:
+        task_id, repeats = add_task(db, task), job.repeats or task.repeats
+        cases = add_cases(db, task_id, task, sample(task, job.seed, job.limit_for(task)), partial(grading_digest, task))
+        # A task's cases have one deadline, so the first case tells it.
+        settings = (task.settings_for(c, s.candidate.settings, UNKNOWN) for s in job.sources for c in task.cases[:1])
+        deadline_s = max((given.deadline_s or 0 for given in settings), default=0)
+        selections.append(Selection(task_id, task, cases, repeats, len(cases) * repeats, deadline_s))
+        for note in task.notes:
+            job.progress.note(f"{task.id}: {note}")
+    stored = stored_tasks(db)
+    names = {selection.task.source: stored[selection.task_id].name for selection in selections}
+    for suite in job.suites:
+        add_suite(db, replace(suite, tasks={names.get(task, task): weight for task, weight in suite.tasks.items()}))
+    return selections
 
 
-def selection_of(job: Job, id: int, task: Task, cases: Sequence[StoredCase]) -> Selection:
-    repeats = job.repeats or task.repeats
-    return Selection(id, task, cases, repeats, len(cases) * repeats)
+def narrow(selections: Sequence[Selection], samples: Iterable[Sample]) -> list[Selection]:
+    """Return the selections with only the cases of these samples."""
+    cases: list[list[StoredCase]] = [[] for _ in selections]
+    for index, own in samples:
+        cases[index] += own
+    return [replace(selection, cases=own) for selection, own in zip(selections, cases, strict=True)]
 
 
-def plan(db: Database, run: Run, candidate: Candidate, selection: Selection, *, any_run: bool) -> Plan:
-    """Without `any_run`, only this run's own attempts can stand."""
-    assert candidate.served is not None
-    fresh, failed, adopted = [], [], []
-    for case in sorted(selection.cases, key=lambda each: _prefix(each.case)):
-        for repeat in range(selection.repeats):
-            work = Work(case, repeat)
-            if not (earlier := earlier_attempts(db, run, case, repeat, any_run=any_run)):
-                fresh.append(work)
-                continue
-            if earlier[0].scored and not case.case.suits(candidate.served):
-                continue  # it would only be skipped again
-            settings = selection.task.settings_for(case.case, candidate.settings, candidate.served)
-            if not (standing := next((each for each in earlier if _stands(each, candidate.served, settings)), None)):
-                failed.append(work)
-            elif not standing.scored:
-                adopted.append((work, standing.id))
-    return Plan(fresh + failed, adopted)  # so that cases which keep failing never hold up the others
+def plan(db: Database, run: Run, candidate: Candidate, task: Task, wanted: Iterable[Work], *, any_run: bool) -> Plan:
+    """Split the wanted work into what is missing and what is stored. Without `any_run`, only this run's counts."""
+    info = candidate.served or UNKNOWN
+    new, failed, unscored = [], [], []
+    for work in sorted(wanted, key=lambda work: _shared_prefix(work.case)):
+        if not (earlier := earlier_attempts(db, run, work.case.id, work.case_hash, work.repeat, any_run=any_run)):
+            new.append(work)
+            continue
+        if earlier[0].scored and not work.case.fits_context(info):
+            continue  # it would only be skipped again
+        settings = task.settings_for(work.case, candidate.settings, info)
+        if not (reusable := next((stored for stored in earlier if _is_reusable(stored, info, settings)), None)):
+            failed.append(work)
+        elif not reusable.scored:
+            unscored.append((work, reusable.id))
+    return Plan(new + failed, unscored)  # in this order, so that cases which keep failing never hold up the others
 
 
-def _prefix(case: Case) -> tuple[str, ...]:
-    """Cases with one prefix run together, to hit the server's cache. Short prompts keep their random order."""
-    *earlier, last = (message.content for message in case.messages)
+def _shared_prefix(case: Case) -> tuple[str, ...]:
+    """Return a sort key that brings cases with one long prefix together, so that they hit the server's cache."""
+    *earlier, last = (message.text for message in case.messages)
     return (*earlier, last) if len(last) > _WORTH_CACHING else (*earlier,)
 
 
-def _stands(earlier: StoredAttempt, served: ServerInfo, settings: Settings) -> bool:
-    """Whether the attempt would have ended the same way under today's output cap, deadline and watch for loops."""
-    cap, deadline_s = output_cap(served, settings), settings.deadline_s or float("inf")
-    if earlier.status in ("error", "skipped"):
+def _is_reusable(stored: StoredAttempt, info: ServerInfo, settings: Settings) -> bool:
+    """Return whether an attempt would have ended the same way with today's output cap, deadline and loop stopping."""
+    cap, deadline_s = info.max_tokens(settings), settings.deadline_s or math.inf
+    if stored.status in ("error", "skipped"):
         return False
-    if earlier.status == "timeout":
-        return earlier.deadline_s == deadline_s
-    if (earlier.wall_s or 0) > deadline_s:
+    if stored.status == "timeout":
+        return stored.deadline_s == deadline_s
+    if (stored.wall_s or 0) > deadline_s:
         return False
-    longest, old_cap = earlier.longest_reply_tokens or 0, earlier.max_tokens or cap
-    if earlier.status == "loop" and settings.stop_loops is False:
+    longest, old_cap = stored.longest_reply_tokens or 0, stored.max_tokens or cap
+    if stored.status == "loop" and settings.stop_loops is False:
         return False
-    if cap > old_cap and earlier.status == "loop":  # a higher cap would only let it go round for longer
+    if cap > old_cap and stored.status == "loop":  # a higher cap would only let it go round for longer
         return True
     if cap > old_cap:
-        return earlier.status != "cut_off" and longest < old_cap
+        return stored.status != "cut_off" and longest < old_cap
     return cap == old_cap or not settings.max_tokens or longest < cap

@@ -1,6 +1,7 @@
 """Take the candidates of a race through its cases, round by round."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -14,12 +15,14 @@ from ..store.scores import SampleCases, read_sample_bounds
 from .candidate_run import CandidateRun
 from .grading import grade_stale
 from .job import Job
-from .plan import Selection
-from .rounds import Sample, interleaved, play_round, portion, samples_of, seconds_of, tell_outlook
+from .plan import Round, Sample, Selection, narrow
+from .rounds import estimate_seconds, interleave, report_outlook, samples_by_task
+from .scheduler import Scheduler, take_turns
 
 Ending = Literal["winner", "safe_choice", "time_budget", "call_budget", "out_of_cases", "error", "none_qualifies"]
 
-_MOST_UNEQUAL = 4  # the weight of a case of a suite's smallest task, over that of its largest
+_LATER_FACTOR = 4  # while a slow reply holds up a round, a candidate may run on to this many times its samples
+_MAX_WEIGHT_RATIO = 4  # the weight of a case of a suite's smallest task, over that of its largest
 
 
 class RaceSchedule:
@@ -28,18 +31,19 @@ class RaceSchedule:
     def __init__(self, db: Database, job: Job, selections: Sequence[Selection]) -> None:
         self.db, self.job, self.selections = db, job, selections
         graded = [msgspec.structs.replace(each, cases=[c for c in each.cases if c.case.check]) for each in selections]
-        by_task = samples_of(graded, job.seed)
+        by_task = samples_by_task(graded, job.seed)
         self._scales = [1.0] * len(selections)
         if len(job.suites) == 1 and all(task.source in job.suites[0].tasks for task in job.tasks):
-            by_task = self._weigh(by_task, [job.suites[0].tasks[task.source] for task in job.tasks])
-        self.order = interleaved(by_task, job.seed)
+            by_task = self._weigh_by_suite(by_task, [job.suites[0].tasks[task.source] for task in job.tasks])
+        self.order = interleave(by_task, job.seed)
         self._heaviest = max(map(self._weight, self.order), default=1)
 
-    def _weigh(self, by_task: list[list[Sample]], shares: list[float]) -> list[list[Sample]]:
-        """More cases of a large task cannot make up for a small one, so it brings only as many as are of use."""
+    def _weigh_by_suite(self, by_task: list[list[Sample]], shares: list[float]) -> list[list[Sample]]:
+        """Give each task its weight, and drop the samples of a large task that would weigh too little."""
         scarcest = min(len(samples) / share for samples, share in zip(by_task, shares, strict=True) if samples)
         kept = [
-            samples[: round(_MOST_UNEQUAL * scarcest * share)] for samples, share in zip(by_task, shares, strict=True)
+            samples[: round(_MAX_WEIGHT_RATIO * scarcest * share)]
+            for samples, share in zip(by_task, shares, strict=True)
         ]
         self._scales = [
             share / (sum(map(self._weight, samples)) or 1) for samples, share in zip(kept, shares, strict=True)
@@ -49,7 +53,7 @@ class RaceSchedule:
     def _weight(self, sample: Sample) -> float:
         return self._scales[sample.selection] * sum(each.case.weight for each in sample.cases)
 
-    def attempts(self, samples: Sequence[Sample]) -> int:
+    def count_attempts(self, samples: Sequence[Sample]) -> int:
         return sum(len(sample.cases) * self.selections[sample.selection].repeats for sample in samples)
 
     async def run(
@@ -57,36 +61,41 @@ class RaceSchedule:
     ) -> Ending:
         job, seen = self.job, 0
         if len(field) > 1:
-            tell_outlook(job, len(self.order), sum(seconds_of(job, field, self.selections, self.order)), at_most=True)
+            report_outlook(
+                job, len(self.order), sum(estimate_seconds(field, self.selections, self.order)), at_most=True
+            )
         self._grade_stale()
-        reloads = any(not entrant.source.origin() for entrant in field)
-        at_once = job.concurrency or max(_slots(job, entrant) for entrant in field)
+        reloads = any(not run.source.origin() for run in field)
+        at_once = job.concurrency or max(_total_slots(job, run) for run in field)
         for end in round_ends(len(self.order), GROWTH_WITH_RELOADS if reloads else GROWTH, at_once):
             if race.settled:
                 break
             running, samples = [field[index] for index in race.running], self.order[seen:end]
             if max_calls is not None:
-                samples = self._affordable(samples, running, max_calls - sum(each.calls for each in everyone))
-            if not await play_round(job, running, portion(self.selections, samples)):
+                samples = self._within_call_budget(samples, running, max_calls - sum(each.calls for each in everyone))
+            # The race may end before later samples are needed, so few are offered, and none when calls are counted.
+            later = self.order[end : _LATER_FACTOR * end] if max_calls is None else []
+            await take_turns(job, running, partial(Scheduler.run, round=Round(narrow(self.selections, samples), later)))
+            if job.seconds_left() <= 0:
                 return "time_budget"
-            if any(entrant.failures for entrant in running):
+            if any(run.failures for run in running):
                 return "error"
             race.feed(*self._scores(running, samples))
-            for index, entrant in enumerate(field):
-                if entrant in running and index not in race.running and not race.settled:
-                    job.progress.note(f"{entrant.name} stops after {race.samples[index]} cases.")
+            for index, run in enumerate(field):
+                if run in running and index not in race.running and not race.settled:
+                    job.progress.note(f"{run.name} stops after {race.samples[index]} cases.")
             if (seen := seen + len(samples)) < end and not race.settled:
                 return "call_budget"
         if not race.settled:
             return "out_of_cases"
         return "winner" if race.costs is not None or len(race.ranked()) == 1 else "safe_choice"
 
-    def _affordable(self, samples: list[Sample], running: Sequence[CandidateRun], calls: int) -> list[Sample]:
+    def _within_call_budget(self, samples: list[Sample], running: Sequence[CandidateRun], calls: int) -> list[Sample]:
         for count, sample in enumerate(samples):
-            part = portion(self.selections, [sample])[sample.selection]
-            for entrant in running:
-                cases = [work.case for work in entrant.missing(part)] if entrant.id else [*part.cases] * part.repeats
-                calls -= sum(1 + len(each.case.follow_ups) for each in cases)
+            part = narrow(self.selections, [sample])[sample.selection]
+            for run in running:
+                missing = run.missing_work(part) if run.id else part.work()
+                calls -= sum(1 + len(work.case.follow_ups) for work in missing)
             if calls < 0:
                 return samples[:count]
         return samples
@@ -110,8 +119,8 @@ class RaceSchedule:
         for sample in samples:
             selection = self.selections[sample.selection]
             wanted.append(SampleCases(selection.task_id, [case.id for case in sample.cases], selection.repeats))
-        return read_sample_bounds(self.db, [entrant.id or 0 for entrant in running], wanted)
+        return read_sample_bounds(self.db, [run.id or 0 for run in running], wanted)
 
 
-def _slots(job: Job, entrant: CandidateRun) -> int:
-    return ((entrant.candidate.served or UNKNOWN).slots or 1) * len(job.grounds.places(entrant.source))
+def _total_slots(job: Job, run: CandidateRun) -> int:
+    return ((run.candidate.served or UNKNOWN).slots or 1) * len(job.hosts.names(run.source))

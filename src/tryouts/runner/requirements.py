@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from ..errors import UsageError, unknown
 from ..models.llama.limits import BETTER_BUILD
-from ..progress import Progress
 from ..store.database import Database
 from ..store.speed import Cost, cost_of
 from ..tasks.catalog import Catalog
 from ..util.units import gigabytes
-from .candidate_run import CandidateRun, take_turns
+from .candidate_run import CandidateRun
 from .job import Job
-from .run import select_all
+from .plan import select_cases
+from .scheduler import take_turns
 from .sweep import SWEEP, Sweep
 
 Preference = Literal["speed", "memory"]
@@ -30,7 +30,8 @@ class Requirements(NamedTuple):
     max_memory_bytes: int | None = None
     min_speed_tps: float | None = None
 
-    def rules_out(self, cost: Cost) -> str | None:
+    def unmet_by(self, cost: Cost) -> str | None:
+        """Return why a candidate with this cost is ruled out, or None if it is not."""
         if self.max_memory_bytes and (cost.peak_bytes or 0) > self.max_memory_bytes:
             return f"it takes {gigabytes(cost.peak_bytes)} of memory"
         if self.min_speed_tps and (cost.decode_tps or 0) < self.min_speed_tps:
@@ -38,42 +39,37 @@ class Requirements(NamedTuple):
         return None
 
     def price(self, cost: Cost) -> float:
+        """Return the figure to minimise for the user's preference."""
         return -(cost.decode_tps or 0) if self.prefer == "speed" else cost.peak_bytes or 0
 
 
 async def measure_costs(
-    db: Database, job: Job, entrants: Sequence[CandidateRun], limits: Requirements
+    db: Database, job: Job, runs: Sequence[CandidateRun], requirements: Requirements
 ) -> dict[CandidateRun, Cost]:
-    """Afresh, on one stream and the same prompt for all, if the limits need them."""
-    if not any(limits):
+    """Measure each candidate's speed and memory on one stream and one prompt, if the requirements need them."""
+    if not any(requirements):
         return {}
-    if limits.prefer not in (None, "speed", "memory"):
-        raise unknown("preference", limits.prefer, ("speed", "memory"))
-    sweep = select_all(db, replace(job, tasks=[Catalog().load(SWEEP)], suites=[], limit=None, repeats=None))
-    only = {each: each.source for each in entrants}
-    if job.grounds.side_by_side:
-        if not (common := set.intersection(*({*job.grounds.places(each.source)} for each in entrants))):
+    if requirements.prefer not in (None, "speed", "memory"):
+        raise unknown("preference", requirements.prefer, ("speed", "memory"))
+    sweep = select_cases(db, replace(job, tasks=[Catalog().load(SWEEP)], suites=[], limit=None, repeats=None))
+    host = None
+    if job.hosts.side_by_side:
+        if not (common := set.intersection(*(set(job.hosts.names(run.source)) for run in runs))):
             raise UsageError("Speed and memory are compared on one machine, and no worker can run every candidate.")
-        only = {each: job.grounds.only_at(each.source, min(common)) for each in entrants}
-        job.progress.note(f"Speed and memory are measured on {min(common)}.")
-    needs_speed = limits.prefer == "speed" or limits.min_speed_tps
-
-    async def measure(entrant: CandidateRun, progress: Progress) -> None:
-        await Sweep(entrant, progress, set(), memory_only=not needs_speed).run(only[entrant], sweep, ["short"])
-
-    await take_turns(job, entrants, measure)
+        host = min(common)
+        job.progress.note(f"Speed and memory are measured on {host}.")
+    needs_speed = requirements.prefer == "speed" or requirements.min_speed_tps
+    await take_turns(job, runs, Sweep(sweep, ["short"], host=host, memory_only=not needs_speed).run)
     # Leaving such a candidate out would make the choice among the others a choice by this build's speed.
-    if needs_speed and (slowed := next((each for each in entrants if each.candidate.handicap), None)):
+    if needs_speed and (slowed := next((run for run in runs if run.candidate.handicap), None)):
         raise UsageError(
             f"No choice by speed can be made: for {slowed.name}, {slowed.candidate.handicap}. {BETTER_BUILD}"
         )
-    costs = {each: cost_of(db, each.id) for each in entrants if each.id and not each.is_out}
-    for entrant, cost in costs.items():
+    costs = {run: cost_of(db, run.id) for run in runs if run.id and not run.is_out}
+    for run, cost in costs.items():
         if needs_speed and not cost.decode_tps:
-            raise UsageError(
-                f"The speed of {entrant.name} cannot be measured: it must stream, and report token counts."
-            )
-        if (limits.prefer == "memory" or limits.max_memory_bytes) and not cost.peak_bytes:
+            raise UsageError(f"The speed of {run.name} cannot be measured: it must stream, and report token counts.")
+        if (requirements.prefer == "memory" or requirements.max_memory_bytes) and not cost.peak_bytes:
             cause = _VRAM_UNKNOWN if cost.vram_unknown else "its server must run on this machine"
-            raise UsageError(f"The memory of {entrant.name} cannot be measured: {cause}.")
+            raise UsageError(f"The memory of {run.name} cannot be measured: {cause}.")
     return costs

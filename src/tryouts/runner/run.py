@@ -1,24 +1,27 @@
 """Run candidates on tasks, one model at a time."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Unpack
 
 import msgspec
 
 from ..analysis.summary import Subset, Summary, summarise
-from ..errors import TryoutsError, UsageError
 from ..models.candidates import Candidates
 from ..records.names import Names
 from ..store.database import Database, open_store
 from ..store.runs import finish_runs
-from ..store.tasks import add_suite, stored_suites, stored_tasks
+from ..store.tasks import stored_suites
 from ..util.event_loop import run_sync
-from .candidate_run import CandidateRun, entrants_of
+from .candidate_run import CandidateRun, candidate_runs
 from .grading import grade_stale
-from .job import Job, Options, make_job
+from .job import Job, Options, check_running_servers, open_job
 from .judge import Judge
-from .plan import Selection, select
-from .rounds import run_in_rounds
+from .plan import Round, Selection, select_cases
+from .rounds import Rounds
+from .scheduler import Scheduler, take_turns
+
+_SHORT_JOB = 100  # a candidate's attempts, up to which a job is one round
 
 
 class RunResult(msgspec.Struct, frozen=True):
@@ -36,82 +39,59 @@ class RunResult(msgspec.Struct, frozen=True):
 
 def run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> RunResult:
     """Make the attempts that the store lacks, grade them, and summarise. Running again is resuming."""
-    job = make_job(candidates, tasks, **options)
-    with job.grounds:
+    with open_job(candidates, tasks, options) as job:
         return run_sync(_run(job))
 
 
 async def _run(job: Job) -> RunResult:
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
-        selections, entrants = select_all(db, job), entrants_of(db, job)
-        done = await run_in_rounds(job, entrants, selections)
-        _note_unequal_windows(job, entrants)
+        selections, runs = select_cases(db, job), candidate_runs(db, job)
+        attempts, has_deadline = sum(s.planned for s in selections), any(s.deadline_s for s in selections)
+        rounds = Rounds(job, runs, selections) if attempts > _SHORT_JOB or has_deadline or job.budget_s else None
+        for round in rounds or [Round(selections)]:
+            await take_turns(job, runs, partial(Scheduler.run, round=round))
+        done = rounds.finished if rounds else selections
+        _note_unequal_contexts(job, runs)
         judge = Judge(db, job, job.judge) if job.judge else None
         if judge:
             await judge.run(done)
-        finished = all(len(part.cases) == len(whole.cases) for part, whole in zip(done, selections, strict=True))
-        return conclude(db, job, entrants, done, judge, finished=finished)
+        is_whole = all(len(part.cases) == len(whole.cases) for part, whole in zip(done, selections, strict=True))
+        return conclude(db, job, runs, done, judge, finished=is_whole)
 
 
-async def check_running_servers(job: Job) -> None:
-    """A mistyped model name or key must not wait for the candidates before it."""
-    first = job.sources[0] if len(job.sources[0].replicas()) > 1 else None  # replicas must agree before any call
-    for source in filter(None, [first, *job.sources[1:], job.judge]):
-        try:
-            await source.preview()
-        except UsageError:
-            raise
-        except TryoutsError as error:
-            job.progress.note(f"{error} It will be tried again in its turn.")
-
-
-def _note_unequal_windows(job: Job, entrants: Sequence[CandidateRun]) -> None:
-    """All are asked for one context size, but a running server keeps its own, and a model's training caps it."""
-    windows = {each.name: served.context for each in entrants if (served := each.candidate.served) and served.context}
-    if len(set(windows.values())) > len({each.candidate.settings.context for each in entrants}):
-        sizes = ", ".join(f"{name} {context}" for name, context in windows.items())
+def _note_unequal_contexts(job: Job, runs: Sequence[CandidateRun]) -> None:
+    """Warn if the candidates' contexts differ unasked: a running server keeps its own, and a model has a limit."""
+    contexts = {run.name: info.context for run in runs if (info := run.candidate.served) and info.context}
+    if len(set(contexts.values())) > len({run.candidate.settings.context for run in runs}):
+        sizes = ", ".join(f"{name} {context}" for name, context in contexts.items())
         job.progress.note(f"The contexts differ ({sizes}), so a long case may fit some candidates only.")
-
-
-def select_all(db: Database, job: Job) -> list[Selection]:
-    selections = [select(db, job, task) for task in job.tasks]
-    stored = stored_tasks(db)
-    names = {each.task.source: stored[each.task_id].name for each in selections}
-    for suite in job.suites:
-        add_suite(
-            db,
-            msgspec.structs.replace(suite, tasks={names.get(task, task): share for task, share in suite.tasks.items()}),
-        )
-    for task in job.tasks:
-        for note in task.notes:
-            job.progress.note(f"{task.id}: {note}")
-    return selections
 
 
 def conclude(
     db: Database,
     job: Job,
-    entrants: Sequence[CandidateRun],
+    runs: Sequence[CandidateRun],
     selections: Sequence[Selection],
     judge: Judge | None = None,
     *,
     finished: bool,
 ) -> RunResult:
+    """Grade what is left and summarise these selections. A job that `finished` with no error is marked as done."""
     for selection in selections:
         grade_stale(db, selection.task_id, selection.task)
     asked = {part.task_id: Subset({case.id for case in part.cases}, part.repeats, part.planned) for part in selections}
     work = {}
-    for entrant in entrants:
-        if entrant.id is not None:
-            runs = None if entrant.reuses_finished_runs else {run.id for run in entrant.runs.values()}
-            work[entrant.id] = {task: subset._replace(runs=runs) for task, subset in asked.items()}
-    suites = stored_suites(db)
-    summaries = summarise(db, work, [suites[suite.id] for suite in job.suites])
-    failures = {entrant.name: " ".join(entrant.failures) for entrant in entrants if entrant.failures}
-    if judge and judge.failure:
-        failures[f"the judge {judge.name}"] = judge.failure
-    result = RunResult(summaries, failures, sum(entrant.calls for entrant in entrants) + (judge.calls if judge else 0))
+    for run in runs:
+        if run.id is not None:
+            run_ids = None if run.reuses_finished_runs else {stored.id for stored in run.runs.values()}
+            work[run.id] = {task: subset._replace(runs=run_ids) for task, subset in asked.items()}
+    suites, workloads = stored_suites(db), [*runs, judge] if judge else runs
+    result = RunResult(
+        summaries=summarise(db, work, [suites[suite.id] for suite in job.suites]),
+        failures={workload.name: " ".join(workload.failures) for workload in workloads if workload.failures},
+        calls=sum(workload.calls for workload in workloads),
+    )
     if finished and result.ok:
-        finish_runs(db, [run for entrant in entrants for run in entrant.runs.values()])
+        finish_runs(db, [stored for run in runs for stored in run.runs.values()])
     return result

@@ -1,204 +1,377 @@
-"""Keep a candidate's Stations busy from one queue, and save each attempt as it ends."""
+"""Give each workload its turn: open executors on its hosts, and keep all their slots busy from its queues."""
 
 import asyncio
 import math
-from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
 
-from ..checks.grading import grade, is_quick
-from ..errors import ServerError
-from ..progress import Progress
-from ..records import Attempt, Settings
-from ..store.database import Database
-from ..store.runs import WARMUP, Run, ScoreKey, add_attempt, update_run_info, update_score
+from ..errors import ServerError, TryoutsError
+from ..executor import Executor, ExecutorOptions, HostLost
+from ..machine.slots import Demand
+from ..models.endpoint import LOAD_TIMEOUT_S
+from ..progress import CombinedProgress, Progress
+from ..records import Attempt
+from ..records.conversation import estimate_tokens
+from ..records.events import TokensWritten
+from ..store.runs import WARMUP
 from ..util.event_loop import task_group
-from .executor import Executor, HostLost, Work
 from .job import Job
-from .plan import Selection
+from .plan import Round, Work
+from .workload import TaskQueue, Workload
 
-_MOST_ERRORS_IN_A_ROW = 8
-_TELL_EVERY_S = 1
-_MOST_UNGRADED = 256  # attempts of one Station, so that slow graders do not fill the memory
+_MAX_ERRORS_IN_A_ROW = 8
+_MAX_UNGRADED = 256  # attempts of one host, so that slow graders do not fill the memory
+_MIN_SLOW_S = 0.5  # a reply that keeps the other slots waiting for less than this is never called slow
 
 
-class TaskQueue:
-    """The missing work of one task. Work leaves the queue while a Station has it, and returns if that one fails."""
+async def take_turns(job: Job, workloads: Sequence[Workload], turn: Callable[["Scheduler"], Awaitable[None]]) -> None:
+    """Run `turn` for each workload: one after another, or side by side on a cluster. One that fails is left out."""
+    active = [workload for workload in workloads if not workload.is_out]
+    if not job.hosts.side_by_side or len(active) == 1:
+        for workload in active:
+            with _schedule(job, workload, job.progress) as scheduler:
+                await turn(scheduler)
+        return
+    combined = CombinedProgress(job.progress, f"{len(active)} candidates")
 
-    def __init__(self, run: Run, selection: Selection, missing: list[Work]) -> None:
-        self.run, self.task, self.queue = run, selection.task, deque(missing)
-        self._is_a_round = len(selection.cases) * selection.repeats < selection.planned
-        self.failure: str | None = None  # why it was given up
-        self.declined: set[str] = set()  # the places that lack something which it needs
-        self.is_begun = False
-        self.out = self.errors_in_a_row = 0
+    async def take_turn(workload: Workload) -> None:
+        with _schedule(job, workload, combined) as scheduler:
+            await turn(scheduler)
 
-    @property
-    def left(self) -> int:
-        return 0 if self.failure else len(self.queue)
+    try:
+        async with task_group() as group:
+            for workload in active:
+                group.create_task(take_turn(workload))
+    finally:
+        job.progress.end()
 
-    def count(self, attempt: Attempt) -> None:
-        """Give up on a task that only fails, if there is more of it to come."""
-        self.errors_in_a_row = self.errors_in_a_row + 1 if attempt.status == "error" else 0
-        if self.errors_in_a_row >= _MOST_ERRORS_IN_A_ROW and (self.left or self._is_a_round):
-            self.failure = f"{self.task.id} was stopped after {_MOST_ERRORS_IN_A_ROW} errors in a row."
+
+@contextmanager
+def _schedule(job: Job, workload: Workload, progress: Progress) -> Iterator["Scheduler"]:
+    try:
+        yield Scheduler(job, workload, progress)
+    except TryoutsError as error:
+        workload.fail(error)
+    finally:
+        progress.end()
+
+
+@dataclass
+class _Batch:
+    """The queues that one host works on together, and the state that its slots share."""
+
+    host: str
+    executor: Executor
+    queues: list[TaskQueue]
+    in_flight: int = 0  # attempts of this round; work of later rounds is not counted
+    drained: asyncio.Event = field(default_factory=asyncio.Event)  # set while `in_flight` is 0
+    has_slow_reply: bool = False
+    ungraded: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_UNGRADED))
 
 
 class Scheduler:
-    def __init__(
-        self, db: Database, job: Job, settings: Settings, progress: Progress, places: Callable[[], list[str]]
-    ) -> None:
-        self.db, self.job, self.settings, self.progress, self._places = db, job, settings, progress, places
-        self.name, self.calls, self.due = "", 0, math.inf
-        self.shares: list[TaskQueue] | None = None  # known once a server has said what it serves
-        self._one_bar = job.grounds.side_by_side or len(places()) > 1
+    """One turn of one workload. A host that fails is left out, and its work goes to the others."""
 
-    def start(self, name: str, shares: list[TaskQueue], for_s: float) -> None:
-        self.name, self.shares, self.due = name, shares, asyncio.get_running_loop().time() + for_s
-        if self._one_bar and shares:
-            self.progress.begin(name, self.left)
+    def __init__(self, job: Job, workload: Workload, progress: Progress) -> None:
+        self.job, self.workload, self.progress = job, workload, progress
+        self._hosts, self._source = workload.hosts, workload.source
+        self._queues: list[TaskQueue] | None = None  # set when the first model is ready
+        self._due = math.inf
+        self._working: dict[str, asyncio.Task[None]] = {}  # by host
+        self._loading: set[str] = set()
+        self._failed_hosts: set[str] = set()
+        self._only_host: str | None = None
+        self._had_a_host_at = time.monotonic()
+        self._attempts, self._attempts_s = 0, 0.0
 
-    @property
-    def left(self) -> int:
-        return sum(share.left for share in self.shares or ())
-
-    @property
-    def is_over(self) -> bool:
-        if self.shares is None:
-            return False
-        return asyncio.get_running_loop().time() >= self.due or not any(each.left or each.out for each in self.shares)
-
-    def share_for(self, place: str) -> TaskQueue | None:
-        """What all have declined goes to any, which then reports the cause."""
-        left = (share for share in self.shares or () if share.left)
-        return next((each for each in left if place not in each.declined or not self._has_others(each, place)), None)
-
-    def _has_others(self, share: TaskQueue, place: str) -> bool:
-        return any(each != place and each not in share.declined for each in self._places())
-
-    async def work_at(self, place: str, station: Executor) -> None:
-        """Until no work is left for it, or time is up. Raises ServerError if its server stops answering."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout_at(None if math.isinf(self.due) else self.due):
-                while share := self.share_for(place):
-                    await self._work_on(share, place, station)
-
-    async def _work_on(self, share: TaskQueue, place: str, station: Executor) -> None:
-        task, first, cases = share.task, share.queue[0].case, [work.case.case for work in share.queue]
-        if skip_reason := await station.begin(task, cases):
-            if not self._declines(share, place, skip_reason):
-                share.failure = f"{task.id} was not run: {skip_reason}"
+    async def run(self, round: Round, *, ignores_budget: bool = False) -> None:
+        """Make the round's missing attempts. The model is not loaded if it is known that none is missing."""
+        budget_due = math.inf if ignores_budget else time.monotonic() + self.job.seconds_left()
+        if time.monotonic() >= budget_due or (planned := self.workload.plan(round)) == []:
             return
-        if not share.is_begun:
-            share.is_begun = True
-            self._warn_of_a_small_window(share, station)
-            if not self._one_bar:
-                self.progress.begin(f"{self.name} on {task.id}", share.left)
-        for _ in range(task.warmups):
-            attempt = await self._solve(station, Work(first, WARMUP))
-            if self.job.keep_raw:
-                add_attempt(self.db, share.run, first, WARMUP, attempt)
-        # A deadline must not be spent waiting on our other requests, or on our graders.
-        alone = any(task.settings_for(case, self.settings, station.served).deadline_s for case in cases)
-        ungraded = asyncio.Semaphore(_MOST_UNGRADED)
-        async with metered(self.db, share.run, station), self._showing_tokens(station), task_group() as group:
-            for _ in range(1 if alone else min(station.concurrency, share.left)):
-                group.create_task(self._lane(share, place, station, None if alone else group, ungraded))
+        demand = Demand(self.job.concurrency, in_all=self.workload.planned)
+        options = ExecutorOptions(demand, self.job.keep_raw, self.workload.thinks)
+        at_most = sum(q.left for q in planned) if planned else sum(len(s.cases) * s.repeats for s in round.selections)
+        try:
+            async with task_group() as group:
+                while not self._is_done and (self._working or time.monotonic() < budget_due):
+                    idle = self._idle_hosts(max(1, at_most))
+                    if idle and (host := self._hosts.reserve(self._source, idle, options)) is not None:
+                        self._track(host, group.create_task(self._work_on(host, options, round, budget_due)))
+                    elif self._working:
+                        busy = self._working.values()
+                        await asyncio.wait(busy, timeout=self._hosts.poll_s, return_when=asyncio.FIRST_COMPLETED)
+                    else:
+                        await asyncio.sleep(self._hosts.poll_s or 0)
+                for host in self._loading:
+                    self._working[host].cancel()
+        finally:
+            for queue in self._queues or ():
+                if queue.failure:
+                    self.workload.give_up(queue, queue.failure)
 
     @asynccontextmanager
-    async def _showing_tokens(self, station: Executor) -> AsyncIterator[None]:
-        """Tell of tokens as they arrive, since minutes may pass before an attempt ends."""
+    async def timed_executor(self, streams: int, only_host: str | None = None) -> AsyncIterator[Executor]:
+        """Open one executor for so many streams, with its machine to itself, to measure its speed."""
+        options = ExecutorOptions(Demand(streams, timed=True), self.job.keep_raw, self.workload.thinks)
+        self._only_host = only_host
+        while True:
+            hosts = self._idle_hosts(1)
+            if hosts and (host := self._hosts.reserve(self._source, hosts, options)) is not None:
+                break
+            await asyncio.sleep(self._hosts.poll_s or 0)
+        try:
+            async with self._open(host, options) as executor:
+                await executor.probe()
+                yield executor
+        finally:
+            self._hosts.release(host)
 
-        async def tell() -> None:
-            with suppress(ServerError):  # the work itself reports a Station that fails
-                before = await station.tokens_written()
+    @property
+    def _is_done(self) -> bool:
+        if self._queues is None:
+            return False
+        return time.monotonic() >= self._due or not any(queue.left or queue.in_flight for queue in self._queues)
+
+    def _usable_hosts(self) -> list[str]:
+        hosts = (host for host in self._hosts.names(self._source) if self._only_host in (None, host))
+        return [host for host in hosts if host not in self._failed_hosts]
+
+    def _idle_hosts(self, work_at_most: int) -> list[str]:
+        """Return the hosts on which it is worth loading the model. Raises ServerError if there has long been none."""
+        if (usable := self._usable_hosts()) or self._working:
+            self._had_a_host_at = time.monotonic()
+        timeout_s = self._source.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S
+        if time.monotonic() - self._had_a_host_at > timeout_s:
+            raise ServerError(f"No worker could run it for {timeout_s:g} s. Start one, and run again.")
+        idle = [host for host in usable if host not in self._working]
+        if self._queues is not None:
+            idle, work_at_most = list(filter(self._queues_for, idle)), sum(queue.left for queue in self._queues)
+        return idle if len(self._loading) < work_at_most else []
+
+    def _queues_for(self, host: str) -> list[TaskQueue]:
+        return [queue for queue in self._queues or () if self._has_work_for(queue, host)]
+
+    def _has_work_for(self, queue: TaskQueue, host: str) -> bool:
+        """Return whether the host should take from this queue. If every host has declined it, any may report why."""
+        return queue.left > 0 and (host not in queue.declined_by or not self._has_other_host(queue, host))
+
+    def _has_other_host(self, queue: TaskQueue, host: str) -> bool:
+        return any(other != host and other not in queue.declined_by for other in self._usable_hosts())
+
+    def _decline(self, queue: TaskQueue, host: str, reason: str) -> bool:
+        """Leave a task to the other hosts. Returns False, and does nothing, if there are none."""
+        if has_other := self._has_other_host(queue, host):
+            queue.declined_by.add(host)
+            self.progress.note(f"{host} leaves {queue.task.id} to the others: {reason}")
+        return has_other
+
+    def _track(self, host: str, task: asyncio.Task[None]) -> None:
+        """Count the host as busy until `task` ends, and then release it."""
+
+        def release(_: object) -> None:
+            del self._working[host]
+            self._loading.discard(host)
+            self._hosts.release(host)
+
+        self._working[host] = task
+        self._loading.add(host)
+        task.add_done_callback(release)
+
+    @asynccontextmanager
+    async def _open(self, host: str, options: ExecutorOptions) -> AsyncIterator[Executor]:
+        """Open an executor, and make sure that it serves the same model as all before it."""
+        workload, executor = self.workload, None
+        if not self._source.origin():
+            where = "" if host == self._source.machine else f" on {host}"
+            self.progress.note(f"Starting {workload.name}{where} ...")
+        try:
+            async with self._hosts.open(self._source, host, options) as executor:
+                if not workload.identity:
+                    workload.identity = executor.identity
+                    workload.on_identity(executor.identity)
+                elif differences := executor.identity.differences(workload.identity):
+                    if len(self._hosts.names(self._source)) > 1:
+                        raise ServerError(f"It does not serve the same as the others: {differences}.")
+                    remedy = "Run again to start afresh."
+                    raise ServerError(f"It now serves another model, or has other settings: {differences}. {remedy}")
+                yield executor
+        finally:
+            for note in executor.notes if executor else ():
+                self.progress.note(f"{workload.name}: {note}.")
+
+    async def _work_on(self, host: str, options: ExecutorOptions, round: Round, budget_due: float) -> None:
+        """Load the model on one host, and run batches there until no work is left for it or time is up."""
+        try:
+            async with self._open(host, options) as executor:
+                await self._start(executor, round, budget_due)
+                self._loading.discard(host)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None if math.isinf(self._due) else self._due - time.monotonic()):
+                        while queues := await self._prepare_queues(host, executor):
+                            batch = _Batch(host, executor, queues)
+                            async with self._monitor(batch), task_group() as group:
+                                # A deadline must not be spent waiting behind our other requests.
+                                for _ in range(1 if queues[0].has_deadline else executor.concurrency):
+                                    group.create_task(self._fill_slot(batch, group))
+        except HostLost:
+            await asyncio.sleep(self._hosts.poll_s or 0)
+        except TryoutsError as error:
+            self._failed_hosts.add(host)
+            if not self._usable_hosts():
+                raise
+            self.progress.note(f"{self.workload.name} goes on without {host}: {error}")
+
+    async def _start(self, executor: Executor, round: Round, budget_due: float) -> None:
+        """Probe a model that has just been opened. If it is the turn's first, plan the queues and start the clock."""
+        workload = self.workload
+        queues = workload.plan(round) if self._queues is None else self._queues
+        # A server that has run all along needs only one probe. One that we start is probed even if it has no work
+        # now, so that a fault shows before later rounds.
+        if not self._source.origin() or (queues and not workload.is_probed):
+            await executor.probe()
+            workload.is_probed, workload.thinks = not self._hosts.side_by_side, bool(executor.info.thinks)
+        if self._queues is None:
+            self._queues, self._due = queues or [], min(budget_due, time.monotonic() + round.max_s)
+            if queues:
+                tasks = queues[0].task.id if len(queues) == 1 else f"{len(queues)} tasks"
+                self.progress.begin(f"{workload.name} on {tasks}", sum(queue.left for queue in queues))
+                self._warn_of_long_prompts(queues, executor.info.context)
+
+    def _warn_of_long_prompts(self, queues: Sequence[TaskQueue], context: int | None) -> None:
+        cases = (work.case for queue in queues for work in queue.pending if not work.case.min_context)
+        if context and (too_long := sum(estimate_tokens(case.messages) > context for case in cases)):
+            self.progress.note(
+                f"{self.workload.name}: about {too_long} prompts may not fit its context of {context} tokens a "
+                "request. Raise the context, or use fewer slots."
+            )
+
+    async def _prepare_queues(self, host: str, executor: Executor) -> list[TaskQueue]:
+        """Prepare and return the host's next batch: all the queues that can share it, or one that runs alone."""
+        ready: list[TaskQueue] = []
+        for queue in self._queues or ():
+            if not self._has_work_for(queue, host) or (ready and queue.runs_alone):
+                continue
+            task, first = queue.task, queue.pending[0]._replace(repeat=WARMUP)
+            if reason := await executor.prepare(task, [work.case for work in queue.pending]):
+                if not self._decline(queue, host, reason):
+                    queue.failure = f"{task.id} was not run: {reason}"
+                continue
+            for _ in range(task.warmups):
+                attempt = self._count(await executor.solve(task, first.case, first.seed))
+                queue.save(first, attempt, executor)
+            ready.append(queue)
+            if queue.runs_alone:
+                break
+        return ready
+
+    @asynccontextmanager
+    async def _monitor(self, batch: _Batch) -> AsyncIterator[None]:
+        """Measure the model's memory during the block, and report its tokens, since an attempt may take minutes."""
+
+        async def report_tokens() -> None:
+            with suppress(ServerError):  # the slots report an executor that fails
+                before = await batch.executor.tokens_written()
                 while True:
-                    await asyncio.sleep(_TELL_EVERY_S)
-                    now = await station.tokens_written()
-                    self.progress.wrote(now - before)
+                    await asyncio.sleep(1)
+                    now = await batch.executor.tokens_written()
+                    self.progress.on_event(TokensWritten(now - before))
                     before = now
 
-        telling = asyncio.create_task(tell())
+        await batch.executor.start_meter()
+        reporting = asyncio.create_task(report_tokens())
         try:
             yield
         finally:
-            telling.cancel()
+            reporting.cancel()
+            with suppress(HostLost):
+                info = await batch.executor.read_meter()
+                for queue in batch.queues:
+                    queue.save_run_info(info)
 
-    async def _lane(
-        self,
-        share: TaskQueue,
-        place: str,
-        station: Executor,
-        aside: asyncio.TaskGroup | None,
-        ungraded: asyncio.Semaphore,
-    ) -> None:
-        while share.left and not (place in share.declined and self._has_others(share, place)):
-            work = share.queue.popleft()
-            if not (attempt := await self._attempt(share, place, station, work)):
-                return
-            if is_quick(work.case.case):
-                add_attempt(self.db, share.run, *work, attempt, grade(work.case.case, attempt))
+    async def _fill_slot(self, batch: _Batch, group: asyncio.TaskGroup) -> None:
+        """Make attempts one after another, in one slot. Slow grading goes to `group`, so that the slot stays busy."""
+        host, executor = batch.host, batch.executor
+        while True:
+            if queue := next((queue for queue in batch.queues if self._has_work_for(queue, host)), None):
+                work = queue.pending.popleft()
+                with self._in_flight(batch, queue, work) as keep:
+                    attempt = self._count(await executor.solve(queue.task, work.case, work.seed))
+                    if attempt.status == "error" and self._has_other_host(queue, host):
+                        await executor.probe()  # if this server is down, another host gets the case
+                    lacks_a_tool = attempt.status == "skipped" and not work.case.min_context
+                    if lacks_a_tool and self._decline(queue, host, attempt.detail):
+                        continue
+                    keep()
+                await self._save(batch, queue, work, attempt, group)
+                self.progress.advance()
+                await self._watch_errors(queue, attempt, executor)
+            elif later := await self._take_later_work(batch):
+                queue, work = later
+                attempt = self._count(await executor.solve(queue.task, work.case, work.seed))
+                if attempt.status in ("error", "skipped"):
+                    return  # its own round will try it again, and deal with the cause
+                await self._save(batch, queue, work, attempt, group)
             else:
-                id = add_attempt(self.db, share.run, *work, attempt)
-                if aside:
-                    await ungraded.acquire()
-                    grading = aside.create_task(self._grade(share.run, station, work, attempt, id))
-                    grading.add_done_callback(lambda _: ungraded.release())
-                else:
-                    await self._grade(share.run, station, work, attempt, id)
-            self.progress.advance()
-            share.count(attempt)
-            if attempt.status == "error":
-                await station.probe()
+                return
 
-    async def _attempt(self, share: TaskQueue, place: str, station: Executor, work: Work) -> Attempt | None:
-        """None where another place should try. The work then goes back, as it does if this one fails or is lost."""
-        kept = None
-        share.out += 1
+    @contextmanager
+    def _in_flight(self, batch: _Batch, queue: TaskQueue, work: Work) -> Iterator[Callable[[], None]]:
+        """Count work as in flight. After the block it goes back to its queue, unless the yielded function is called."""
+        returned = [work]
+        queue.in_flight += 1
+        batch.in_flight += 1
+        batch.drained.clear()
         try:
-            attempt = await self._solve(station, work)
-            if attempt.status == "error" and self._has_others(share, place):
-                await station.probe()  # the fault of a server that is down is not the case's
-            lacks_a_tool = attempt.status == "skipped" and not work.case.case.min_context
-            kept = None if lacks_a_tool and self._declines(share, place, attempt.detail) else attempt
-            return kept
+            yield returned.clear
         finally:
-            share.out -= 1
-            if not kept:
-                share.queue.appendleft(work)
+            queue.pending.extendleft(returned)
+            queue.in_flight -= 1
+            batch.in_flight -= 1
+            if not batch.in_flight:
+                batch.drained.set()
 
-    def _declines(self, share: TaskQueue, place: str, why: str) -> bool:
-        if has_others := self._has_others(share, place):
-            share.declined.add(place)
-            self.progress.note(f"{place} leaves {share.task.id} to the others: {why}")
-        return has_others
+    async def _take_later_work(self, batch: _Batch) -> tuple[TaskQueue, Work] | None:
+        """Return work of a later round for an idle slot, but only while a slow reply holds up this round.
 
-    async def _solve(self, station: Executor, work: Work) -> Attempt:
-        attempt = await station.solve(work)
-        self.calls += len(attempt.calls) or attempt.status == "error"  # one that failed was made all the same
+        A reply is slow if it is still going after the slot has waited for the length of an average attempt.
+        """
+        queues = [q for q in batch.queues if q.has_more and not q.failure and batch.host not in q.declined_by]
+        if queues and batch.in_flight and not batch.has_slow_reply:
+            try:
+                async with asyncio.timeout(max(_MIN_SLOW_S, self._attempts_s / max(1, self._attempts))):
+                    await batch.drained.wait()
+            except TimeoutError:
+                batch.has_slow_reply = True
+        for queue in queues if batch.in_flight and batch.has_slow_reply else ():
+            if work := queue.take_later_work():
+                return queue, work
+        return None
+
+    def _count(self, attempt: Attempt) -> Attempt:
+        """Add an attempt's calls and time to the totals, and return it."""
+        self.workload.calls += len(attempt.calls) or attempt.status == "error"  # a call that failed was still made
+        self._attempts, self._attempts_s = self._attempts + 1, self._attempts_s + (attempt.wall_s or 0)
         return attempt
 
-    async def _grade(self, run: Run, station: Executor, work: Work, attempt: Attempt, attempt_id: int) -> None:
-        stale = ScoreKey(run.candidate, work.case.case.id, work.repeat, attempt_id, work.case.id)
-        update_score(self.db, run.task, stale, work.case.grading, await station.grade(work.case.case, attempt))
+    async def _save(
+        self, batch: _Batch, queue: TaskQueue, work: Work, attempt: Attempt, group: asyncio.TaskGroup
+    ) -> None:
+        if not (grading := queue.save(work, attempt, batch.executor)):
+            return
+        task = group.create_task(grading)
+        if queue.has_deadline:  # the next attempt's deadline must not be spent sharing the CPU with a grader
+            await asyncio.wait([task])
+        else:
+            await batch.ungraded.acquire()
+            task.add_done_callback(lambda _: batch.ungraded.release())
 
-    def _warn_of_a_small_window(self, share: TaskQueue, station: Executor) -> None:
-        if context := station.served.context:
-            cases = (work.case.case for work in share.queue if not work.case.case.min_context)
-            lengths = (sum(len(message.content) for message in case.messages) for case in cases)
-            if too_long := sum(characters / 4 > context for characters in lengths):
-                self.progress.note(
-                    f"{self.name}: about {too_long} prompts may not fit its context of {context} tokens a request. "
-                    "Raise the context, or use fewer slots."
-                )
-
-
-@asynccontextmanager
-async def metered(db: Database, run: Run, station: Executor) -> AsyncIterator[None]:
-    """Keep with a run the machine that it ran on, and what the server took of it."""
-    await station.start_meter()
-    try:
-        yield
-    finally:  # at the end, when the work has had time to heat the machine
-        with suppress(HostLost):
-            update_run_info(db, run.id, await station.read_meter())
+    async def _watch_errors(self, queue: TaskQueue, attempt: Attempt, executor: Executor) -> None:
+        """After an error, see that the server still answers, and give up a task that does nothing but fail."""
+        queue.errors_in_a_row = queue.errors_in_a_row + 1 if attempt.status == "error" else 0
+        if queue.errors_in_a_row >= _MAX_ERRORS_IN_A_ROW and (queue.left or queue.has_more):
+            queue.failure = f"{queue.task.id} was stopped after {_MAX_ERRORS_IN_A_ROW} errors in a row."
+        if attempt.status == "error":
+            await executor.probe()

@@ -1,15 +1,18 @@
 """Time candidates one at a time, in waves of requests that start together."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import product
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from ..analysis.measurement import Measurement
 from ..analysis.timings import read_measurements
 from ..checks.grading import grade
 from ..errors import TryoutsError, UsageError, unknown
+from ..executor import Executor, HostLost
 from ..models.candidates import Candidates
 from ..models.llama.limits import BETTER_BUILD
 from ..models.source import Source
@@ -30,14 +33,11 @@ from ..store.runs import (
     unfinished_run,
     update_run_info,
 )
-from ..store.tasks import StoredCase
 from ..util.event_loop import run_sync
-from .candidate_run import CandidateRun, entrants_of, take_turns
-from .executor import Executor, Work
-from .job import Job, make_job
-from .plan import Selection
-from .run import check_running_servers, select_all
-from .scheduler import metered
+from .candidate_run import CandidateRun, candidate_runs
+from .job import Job, Options, check_running_servers, open_job
+from .plan import Selection, select_cases
+from .scheduler import Scheduler, take_turns
 
 SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
 PROMPTS = ("short", "medium", "long")
@@ -45,7 +45,7 @@ _AXES = ("prompts", "depth", "cache", "concurrency")
 
 
 class SpeedOptions(TypedDict, total=False):
-    """Those options of `run` that bear on a timing."""
+    """The options of `run` that bear on a timing."""
 
     settings: Settings
     repeats: int | None  # timed requests of each stream
@@ -85,109 +85,140 @@ def speed(
     """
     if others := options.keys() - SpeedOptions.__optional_keys__:
         raise unknown("option of speed", min(others), [*SpeedOptions.__optional_keys__, *_AXES])
-    prompts, depths, caches, levels = _listed(prompts), _listed(depth), _listed(cache), _listed(concurrency)
+    prompts, depths, caches, levels = _as_list(prompts), _as_list(depth), _as_list(cache), _as_list(concurrency)
     if not (prompts and depths and caches and levels):
         raise UsageError(f"Give at least one value for each of: {', '.join(_AXES)}.")
     for prompt in set(prompts) - set(PROMPTS):
         raise unknown("prompt", prompt, PROMPTS)
     tasks = [f"{SWEEP}:concurrency={n},depth={d},cache={c}" for n, d, c in product(levels, depths, caches)]
-    job = make_job(candidates, tasks, **options)
-    if any(source.candidate.settings.exact for source in job.sources) and (levels != [1] or "warm" in caches):
-        raise UsageError("--exact means one stream and no cache. Leave it out to time concurrency or a warm cache.")
-    with job.grounds:
-        return run_sync(_speed(job, [each for each in PROMPTS if each in prompts]))
+    with open_job(candidates, tasks, cast(Options, options)) as job:
+        if any(source.candidate.settings.exact for source in job.sources) and (levels != [1] or "warm" in caches):
+            raise UsageError("--exact means one stream and no cache. Leave it out to time concurrency or a warm cache.")
+        return run_sync(_speed(job, [prompt for prompt in PROMPTS if prompt in prompts]))
 
 
-def _listed(values: object) -> list[Any]:
+def _as_list(values: object) -> list[Any]:
     return [*values] if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
     await check_running_servers(job)
-    job = msgspec.structs.replace(job, sources=[each for source in job.sources for each in job.grounds.apart(source)])
+    job = replace(
+        job, sources=[_on_host(job, source, host) for source in job.sources for host in job.hosts.names(source)]
+    )
     with open_store(job.store, create=True) as db:
-        selections, entrants, runs = select_all(db, job), entrants_of(db, job), set[int]()
-        if len(entrants) > 1:  # a candidate that cannot load must not wait for the timings before it
-            await take_turns(job, entrants, _try_out)
-        await take_turns(
-            job, entrants, lambda each, shown: Sweep(each, shown, runs).run(each.source, selections, prompts)
-        )
+        sweep, runs = Sweep(select_cases(db, job), prompts), candidate_runs(db, job)
+        if len(runs) > 1:  # a candidate that cannot load must not wait for the timings before it
+            await take_turns(job, runs, _load_once)
+        await take_turns(job, runs, sweep.run)
         stored = stored_candidates(db)
-        candidates = [stored[id] for id in dict.fromkeys(entrant.id for entrant in entrants) if id]
-        failures = {entrant.name: " ".join(entrant.failures) for entrant in entrants if entrant.failures}
-        return SpeedResult(read_measurements(db, candidates, runs), failures)
+        candidates = [stored[id] for id in dict.fromkeys(run.id for run in runs) if id]
+        failures = {run.name: " ".join(run.failures) for run in runs if run.failures}
+        return SpeedResult(read_measurements(db, candidates, sweep.run_ids), failures)
 
 
-async def _try_out(entrant: CandidateRun, _: Progress) -> None:
-    async with entrant.timed_station(entrant.source, 1) as station:
-        _refuse_handicapped(station)
+def _on_host(job: Job, source: Source, host: str) -> Source:
+    """Return a separate candidate for one host, so that timings are never pooled across hardware."""
+    pinned = job.hosts.pin(source, host)
+    if host:
+        given, suffix = pinned.candidate, f" on {host}"
+        pinned.candidate = replace(given, name=given.name and given.name + suffix, variant=given.variant + suffix)
+    return pinned
 
 
-def _refuse_handicapped(station: Executor) -> None:
-    """Such a build slows some quants far more than others, so even the order of its timings is wrong."""
-    if handicap := station.identity.handicap:
+async def _load_once(scheduler: Scheduler) -> None:
+    async with scheduler.timed_executor(1) as executor:
+        _refuse_handicapped(executor)
+
+
+def _refuse_handicapped(executor: Executor) -> None:
+    """Raise for a build that cannot use the hardware. It slows some quants far more than others, so it misleads."""
+    if handicap := executor.identity.handicap:
         raise TryoutsError(f"It is not timed, since {handicap}. {BETTER_BUILD}")
 
 
 class Sweep:
-    """One candidate's turn. Each condition is a run of its own, with its own memory figures."""
+    """Times each prompt under each selection's condition. Each is stored as a run, with its own memory figures."""
 
-    def __init__(self, entrant: CandidateRun, progress: Progress, runs: set[int], *, memory_only: bool = False) -> None:
-        self.entrant, self.progress, self.db, self.runs = entrant, progress, entrant.db, runs
-        self._memory_only = memory_only
-        self._warmed_up: set[int] = set()  # the levels of concurrency
+    def __init__(
+        self,
+        selections: Sequence[Selection],
+        prompts: Sequence[str],
+        host: str | None = None,
+        memory_only: bool = False,
+    ) -> None:
+        self._selections, self._prompts, self._host, self._memory_only = selections, prompts, host, memory_only
+        self.run_ids: set[int] = set()
 
-    async def run(self, source: Source, selections: Sequence[Selection], prompts: Sequence[str]) -> None:
-        streams = max(each.task.parameters["concurrency"] for each in selections)
-        async with self.entrant.timed_station(source, streams) as station:
+    async def run(self, scheduler: Scheduler) -> None:
+        """Take one candidate's turn."""
+        candidate, warmed_up = cast(CandidateRun, scheduler.workload), set[int]()
+        streams = max(selection.task.parameters["concurrency"] for selection in self._selections)
+        async with scheduler.timed_executor(streams, self._host) as executor:
             if not self._memory_only:
-                _refuse_handicapped(station)
-            for selection, prompt in product(selections, prompts):
+                _refuse_handicapped(executor)
+            for selection, prompt in product(self._selections, self._prompts):
                 condition = Condition(prompt=prompt, **selection.task.parameters)
-                run = self._new_run(selection, condition)
+                run = self._start_run(candidate, selection, condition)
+                scheduler.progress.begin(f"{candidate.name}, {condition}", selection.repeats)
+                warms_up = condition.cache == "warm" or condition.concurrency not in warmed_up
+                warmed_up.add(condition.concurrency)
                 try:
-                    await self._time(station, run, selection, condition)
+                    await _time_waves(candidate, executor, run, selection, condition, warms_up, scheduler.progress)
                 finally:
-                    finish_runs(self.db, [run])
+                    finish_runs(candidate.db, [run])
 
-    def _new_run(self, selection: Selection, condition: Condition) -> Run:
-        assert self.entrant.id is not None
-        if killed := unfinished_run(self.db, self.entrant.id, selection.task_id):
-            finish_runs(self.db, [killed])
-        run = open_run(self.db, self.entrant.id, selection.task_id)
-        update_run_info(self.db, run.id, RunInfo(note=self.entrant.job.note, condition=condition))
-        self.runs.add(run.id)
+    def _start_run(self, candidate: CandidateRun, selection: Selection, condition: Condition) -> Run:
+        db = candidate.db
+        assert candidate.id is not None
+        if killed := unfinished_run(db, candidate.id, selection.task_id):
+            finish_runs(db, [killed])
+        run = open_run(db, candidate.id, selection.task_id)
+        update_run_info(db, run.id, RunInfo(note=candidate.job.note, condition=condition))
+        self.run_ids.add(run.id)
         return run
 
-    async def _time(self, station: Executor, run: Run, selection: Selection, condition: Condition) -> None:
-        progress, streams = self.progress, condition.concurrency
-        case = next(each for each in selection.cases if each.case.id == condition.prompt)
-        if skip_reason := await station.begin(selection.task, [case.case]):
-            raise TryoutsError(f"{selection.task.id} was not run: {skip_reason}")
-        progress.begin(f"{self.entrant.name}, {condition}", selection.repeats)
-        if condition.cache == "warm" or streams not in self._warmed_up:
-            self._warmed_up.add(streams)
-            for attempt in await self._wave(station, case, streams):
-                if self.entrant.job.keep_raw:
-                    add_attempt(self.db, run, case, WARMUP, attempt)
-        async with metered(self.db, run, station):
-            for wave in range(selection.repeats):
-                attempts = await self._wave(station, case, streams)
-                for repeat, attempt in enumerate(attempts, wave * streams):  # only now that nothing is in flight
-                    add_attempt(self.db, run, case, repeat, attempt, grade(case.case, attempt))
-                progress.advance()
-                if all(each.status == "skipped" for each in attempts):
-                    break
 
-    async def _wave(self, station: Executor, case: StoredCase, streams: int) -> list[Attempt]:
-        attempts = await station.wave(Work(case, 0), streams)
-        self.entrant.calls += sum(len(each.calls) for each in attempts)
-        if any(map(_may_linger, attempts)):
-            await station.probe()  # it waits its turn behind them, and raises if the server is gone
+async def _time_waves(
+    candidate: CandidateRun,
+    executor: Executor,
+    run: Run,
+    selection: Selection,
+    condition: Condition,
+    warms_up: bool,
+    progress: Progress,
+) -> None:
+    """Send a wave of simultaneous requests for each repeat, and store the attempts and the memory taken."""
+    db, task, streams = candidate.db, selection.task, condition.concurrency
+    stored = next(stored for stored in selection.cases if stored.case.id == condition.prompt)
+    if reason := await executor.prepare(task, [stored.case]):
+        raise TryoutsError(f"{task.id} was not run: {reason}")
+
+    async def send_wave() -> list[Attempt]:
+        attempts = await executor.solve_together(task, stored.case, 0, streams)
+        candidate.calls += sum(len(attempt.calls) for attempt in attempts)
+        if any(map(_may_still_run, attempts)):
+            await executor.probe()  # it waits behind them, and raises if the server is gone
         return attempts
 
+    for attempt in await send_wave() if warms_up else ():
+        if candidate.job.keep_raw:
+            add_attempt(db, run, stored, WARMUP, attempt)
+    await executor.start_meter()
+    try:
+        for wave in range(selection.repeats):
+            attempts = await send_wave()
+            for repeat, attempt in enumerate(attempts, wave * streams):  # only now that nothing is in flight
+                add_attempt(db, run, stored, repeat, attempt, grade(stored.case, attempt))
+            progress.advance()
+            if all(attempt.status == "skipped" for attempt in attempts):
+                break
+    finally:
+        with suppress(HostLost):
+            update_run_info(db, run.id, await executor.read_meter())
 
-def _may_linger(attempt: Attempt) -> bool:
-    """Whether we may have dropped a request that the server is still at work on. A retry has waited already."""
+
+def _may_still_run(attempt: Attempt) -> bool:
+    """Return whether we may have dropped a request on which the server is still working."""
     overran = any(call.chunks > (attempt.max_tokens or 0) + 1 for call in attempt.calls)
     return overran or attempt.status in ("error", "timeout")

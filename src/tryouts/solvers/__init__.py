@@ -1,1 +1,1 @@
-"""How a case is put to a candidate. Each `Solver` subclass here is found by its name."""
+"""How a case is put to a candidate. A task names its solver, and `solver.py` lists the names."""

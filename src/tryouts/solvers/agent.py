@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
-from aiohttp import web
 from msgspec.structs import replace
 
+from ..gateway.agent import AgentGateway
 from ..gateway.recorder import Recorder
-from ..gateway.server import Gateway
-from ..records import Attempt, Case, Settings, Status, Workspace
+from ..records import Attempt, Case, Reply, Settings, Status, Workspace
 from ..sandbox.environments import fill_workspace
 from ..sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..sandbox.toolchains import Toolchain
@@ -30,8 +29,6 @@ _KEPT_CHARACTERS = 4 << 20  # of each artifact
 
 
 class Agent(Solver):
-    name: ClassVar[str] = "agent"
-
     def needs_tools(self, case: Case) -> bool:
         return self._driver_kind() is Pi  # other agents may ask for actions in plain text
 
@@ -39,13 +36,13 @@ class Agent(Solver):
         if any(case.follow_ups or case.tools or case.response_schema for case in cases):
             return "an agent takes no follow-ups, tools or response schema from a case. Remove them, or use a chat."
         return super().skip_reason(cases) or self._driver_kind().skip_reason(
-            self.task, self.client.served, self._settings()
+            self.task, self.model.info, self._settings()
         )
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
-        systems = [settings.system, *(message.content for message in case.messages if message.role == "system")]
+        systems = [settings.system, *(message.text for message in case.messages if message.role == "system")]
         settings = replace(settings, system="\n\n".join(filter(None, systems)) or None)
-        driver = self._driver_kind()(self.task, case, settings, self.client.served)
+        driver = self._driver_kind()(self.task, case, settings, self.model.info)
         # Text that an agent has seen cannot be taken back, so if a fault showed it starts over with whole replies.
         attempt = await self._try(driver, seed, live=driver.wants_live_tokens)
         attempt = attempt or await self._try(driver, seed, live=False)
@@ -53,16 +50,16 @@ class Agent(Solver):
         return attempt
 
     @contextmanager
-    def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Sandbox]:
-        with open_sandbox(tools, _LIMITS) as box:
-            fill_workspace(box, workspace)
-            yield box
+    def workplace(self, workspace: Workspace, toolchains: Sequence[Toolchain]) -> Iterator[Sandbox]:
+        with open_sandbox(toolchains, _LIMITS) as sandbox:
+            fill_workspace(sandbox, workspace)
+            yield sandbox
 
-    def saved(self, box: Sandbox, workspace: Workspace) -> SavedWork:
-        return saved_work(box.workspace, workspace)
+    def saved(self, sandbox: Sandbox, workspace: Workspace) -> SavedWork:
+        return saved_work(sandbox.workspace, workspace)
 
     def _settings(self) -> Settings:
-        return self.client.settings.over(self.task.defaults)
+        return self.candidate_settings.over(self.task.defaults)
 
     def _driver_kind(self) -> type[Driver]:
         return ExternalAgent if self._settings().agent else Pi
@@ -70,31 +67,26 @@ class Agent(Solver):
     async def _try(self, driver: Driver, seed: int, *, live: bool) -> Attempt | None:
         workspace, settings = driver.case.workspace or Workspace(), driver.settings
         with ExitStack() as cleanup:
-            box = await _aside(lambda: cleanup.enter_context(self.workplace(workspace, driver.tools())))
-            listener = await _aside(box.listen)
-            start = driver.prepare(box, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
-            await _aside(lambda: box.start(start.command, start.env))  # its first request waits for the gateway
-            meter = Recorder(self.client, settings, seed)
-            gateway = Gateway(meter.answer, driver.model, live=live)
-
-            async def clock(_: web.Request) -> web.Response:
-                return web.json_response({"left_s": min(meter.left_s, 1e9)})
-
-            gateway.app.router.add_get("/v1/clock", clock)
+            sandbox = await _aside(lambda: cleanup.enter_context(self.workplace(workspace, driver.toolchains())))
+            listener = await _aside(sandbox.listen)
+            start = driver.prepare(sandbox, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
+            await _aside(lambda: sandbox.start(start.command, start.env))  # its first request waits for the gateway
+            recorder = Recorder(self.model, settings, seed)
+            gateway = AgentGateway(recorder, driver.model, live=live)
             async with gateway.serving(listener):
-                running = asyncio.create_task(asyncio.to_thread(box.finish, start.stdin, until=driver.last_event))
-                while not (running.done() or meter.expired or meter.error or gateway.fault_showed):
+                running = asyncio.create_task(asyncio.to_thread(sandbox.finish, start.stdin, until=driver.last_event))
+                while not (running.done() or recorder.is_expired or recorder.error or gateway.broke_stream):
                     await asyncio.wait([running], timeout=0.1)
-                wall_s, overran = meter.elapsed_s, meter.expired
-                await asyncio.to_thread(box.terminate, _GRACE_S)
-                finished = await running
-            if gateway.fault_showed:
+                wall_s, overran = recorder.elapsed_s, recorder.is_expired
+                await asyncio.to_thread(sandbox.terminate, _GRACE_S)
+                result = await running
+            if gateway.broke_stream:
                 return None
-            attempt = _attempt(box, driver, meter, finished, await _aside(lambda: self.saved(box, workspace)))
-        status, detail = _ending(driver, meter, finished, overran)
+            attempt = _attempt(sandbox, driver, recorder, result, await _aside(lambda: self.saved(sandbox, workspace)))
+        status, detail = _ending(driver, recorder, result, overran)
         wall_s = min(wall_s, settings.deadline_s or wall_s)
         attempt = replace(attempt, status=status, detail=detail, wall_s=wall_s, deadline_s=settings.deadline_s)
-        fault = meter.error or driver.fault(attempt, finished, gateway.refused)
+        fault = recorder.error or driver.fault(attempt, result, gateway.refusal)
         return replace(attempt, status="error", detail=fault) if fault else attempt
 
 
@@ -108,34 +100,34 @@ async def _aside(work: Callable[[], T]) -> T:
         await asyncio.gather(working, return_exceptions=True)
 
 
-def _attempt(box: Sandbox, driver: Driver, meter: Recorder, finished: ProcessResult, saved: SavedWork) -> Attempt:
-    replies = [attempt for _, attempt in meter.exchanges]
-    last = replies[-1] if replies else Attempt()
+def _attempt(sandbox: Sandbox, driver: Driver, recorder: Recorder, result: ProcessResult, saved: SavedWork) -> Attempt:
+    replies = [reply for _, reply in recorder.exchanges]
+    last = replies[-1] if replies else Reply()
     files, removed, diff = saved
-    artifacts = {"events": finished.stdout, "stderr": finished.stderr, "transcript": transcript(meter.exchanges)}
+    artifacts = {"events": result.stdout, "stderr": result.stderr, "transcript": transcript(recorder.exchanges)}
     artifacts |= {f"{name} {n}": text for n, each in enumerate(replies, 1) for name, text in each.artifacts.items()}
     attempt = Attempt(
-        reply=last.reply,
+        reply=last.text,
         reasoning=last.reasoning,
         files=files,
         removed=removed,
         artifacts={name: shortened(text) for name, text in (artifacts | {"diff": diff}).items() if text},
-        calls=tuple(call for each in replies for call in each.calls),
-        max_tokens=meter.max_tokens,
-        solver={"sandbox": box.name, "system_prompt": system_prompt(meter.exchanges)},
+        calls=tuple(reply.call for reply in replies if reply.call),
+        max_tokens=recorder.max_tokens,
+        solver={"sandbox": sandbox.name, "system_prompt": system_prompt(recorder.exchanges)},
     )
-    return driver.completed(attempt, box, finished)
+    return driver.completed(attempt, sandbox, result)
 
 
-def _ending(driver: Driver, meter: Recorder, finished: ProcessResult, overran: bool) -> tuple[Status, str]:
+def _ending(driver: Driver, recorder: Recorder, result: ProcessResult, overran: bool) -> tuple[Status, str]:
     """From what the gateway saw first, since agents exit 0 whatever the server did."""
     if overran:
-        return "timeout", f"the deadline of {meter.settings.deadline_s:g} s passed"
-    if finished.exceeded:
-        return "invalid_answer", f"the agent was stopped for passing the sandbox's limit on {finished.exceeded}"
-    if meter.exchanges and (last := meter.exchanges[-1].attempt).status not in ("completed", "timeout"):
+        return "timeout", f"the deadline of {recorder.settings.deadline_s:g} s passed"
+    if result.exceeded:
+        return "invalid_answer", f"the agent was stopped for passing the sandbox's limit on {result.exceeded}"
+    if recorder.exchanges and (last := recorder.exchanges[-1].reply).status not in ("completed", "timeout"):
         return last.status, last.detail
-    return driver.ending(finished)
+    return driver.ending(result)
 
 
 def shortened(text: str) -> str:

@@ -1,53 +1,44 @@
-"""One conversation, with no tools run."""
+"""Put a case to a model as one conversation, with no tools run."""
 
-from typing import ClassVar
+import time
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from ..models.client import output_cap
-from ..models.server import Request, with_system
-from ..records import Attempt, Case, Settings
+from ..records import Attempt, Call, Case, Message, Reply, Request, Settings
+from ..records.conversation import with_system
 from .solver import Solver
 
 
 class Chat(Solver):
-    name: ClassVar[str] = "chat"
-
-    async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
-        messages = with_system([asdict(message) for message in case.messages], settings.system)
-        turns: list[Attempt] = []
+    async def solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
+        messages, max_tokens = with_system(case.messages, settings.system), self.model.info.max_tokens(settings)
+        replies: list[Reply] = []
         for follow_up in (*case.follow_ups, None):
-            spent_s = sum(turn.wall_s or 0 for turn in turns)
+            spent_s = sum(reply.call.wall_s for reply in replies if reply.call)
             request = Request(
                 messages=messages,
                 settings=settings,
-                max_tokens=output_cap(self.client.served, settings),
+                max_tokens=max_tokens,
                 seed=seed,
                 stops_loops=True,
                 tools=case.tools,
                 response_schema=None if follow_up else case.response_schema,
                 deadline_s=settings.deadline_s and max(settings.deadline_s - spent_s, 1e-3),
             )
-            turns.append(turn := await self.client.chat(request))
-            if follow_up is None or turn.status != "completed":
+            began = time.perf_counter()
+            reply = await self.model.chat(request)
+            if reply.status == "completed" and not reply.call:  # a model from another package need not time itself
+                reply = replace(reply, call=Call(wall_s=time.perf_counter() - began))
+            replies.append(reply)
+            if follow_up is None or reply.status != "completed":
                 break
-            messages = [
-                *messages,
-                {"role": "assistant", "content": turn.answer},
-                {"role": "user", "content": follow_up},
-            ]
-        if case.follow_ups:
-            turn = _joined(turns, answered_last=len(turns) > len(case.follow_ups))
-        return replace(turn, deadline_s=settings.deadline_s)
-
-
-def _joined(turns: list[Attempt], *, answered_last: bool) -> Attempt:
-    """A conversation that ended early has no reply to grade."""
-    return replace(
-        turns[-1],
-        reply=turns[-1].reply if answered_last else "",
-        earlier_replies=tuple(turn.reply for turn in (turns[:-1] if answered_last else turns)),
-        calls=tuple(call for turn in turns for call in turn.calls),
-        wall_s=sum(turn.wall_s or 0 for turn in turns),
-        artifacts={f"{name} {n}": text for n, turn in enumerate(turns, 1) for name, text in turn.artifacts.items()},
-    )
+            messages = [*messages, Message("assistant", reply.answer), Message("user", follow_up)]
+        texts = [reply.text for reply in replies]
+        last_text = texts.pop() if len(texts) > len(case.follow_ups) else ""  # one that ended early has none to grade
+        return replace(
+            Attempt.from_replies(replies),
+            reply=last_text,
+            earlier_replies=tuple(texts),
+            max_tokens=max_tokens,
+            deadline_s=settings.deadline_s,
+        )

@@ -18,32 +18,32 @@ class Driver:
     wants_live_tokens: ClassVar[bool] = True
     last_event: ClassVar[bytes | None] = None  # how the line begins after which it has nothing more to do
 
-    def __init__(self, task: Task, case: Case, settings: Settings, served: ServerInfo) -> None:
-        self.task, self.case, self.settings, self.served = task, case, settings, served
-        self.model = served.model.rpartition("/")[2] or "model"  # a path would put the user's folders in the prompt
-        self.prompt = "\n\n".join(message.content for message in case.messages if message.role != "system")
+    def __init__(self, task: Task, case: Case, settings: Settings, info: ServerInfo) -> None:
+        self.task, self.case, self.settings, self.info = task, case, settings, info
+        self.model = info.model.rpartition("/")[2] or "model"  # a path would put the user's folders in the prompt
+        self.prompt = "\n\n".join(message.text for message in case.messages if message.role != "system")
 
     @classmethod
-    def skip_reason(cls, task: Task, served: ServerInfo, settings: Settings) -> str | None:
+    def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
         return None
 
-    def tools(self) -> list[Toolchain]:
+    def toolchains(self) -> list[Toolchain]:
         return toolchains_for(tools_of(self.case.workspace))
 
-    def prepare(self, box: Sandbox, url: str) -> Start:
+    def prepare(self, sandbox: Sandbox, url: str) -> Start:
         """Write its configuration into the sandbox. `url` is the gateway's."""
         raise NotImplementedError
 
-    def completed(self, attempt: Attempt, box: Sandbox, finished: ProcessResult) -> Attempt:
+    def completed(self, attempt: Attempt, sandbox: Sandbox, result: ProcessResult) -> Attempt:
         """Add what only the agent could tell."""
         raise NotImplementedError
 
-    def fault(self, attempt: Attempt, finished: ProcessResult, refused: str | None) -> str | None:
+    def fault(self, attempt: Attempt, result: ProcessResult, refused: str | None) -> str | None:
         """A failure of the agent's own, which says nothing of the model. `refused` is why the gateway did not pass on
         its last request."""
         raise NotImplementedError
 
-    def ending(self, finished: ProcessResult) -> tuple[Status, str]:
+    def ending(self, result: ProcessResult) -> tuple[Status, str]:
         """For an agent that ended by itself, where the gateway saw nothing amiss."""
         return "completed", ""
 
@@ -71,5 +71,5 @@ def profiles_of(task: Task, given: Settings) -> list[str]:
     return sorted({profile_of(task, case, given) for case in cases})
 
 
-def exit_of(finished: ProcessResult) -> str:
-    return f"exited with {finished.exit_code}: {finished.stderr.strip()[-600:] or 'it gave no reason'}"
+def exit_of(result: ProcessResult) -> str:
+    return f"exited with {result.exit_code}: {result.stderr.strip()[-600:] or 'it gave no reason'}"

@@ -48,7 +48,7 @@ class _Telemetry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True)
 
 class ExternalAgent(Driver):
     @classmethod
-    def skip_reason(cls, task: Task, served: ServerInfo, settings: Settings) -> str | None:
+    def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
         if settings.agent_profile not in (None, "auto"):
             raise UsageError("Profiles are Pi's, so --agent-profile cannot go with --agent. Give one or the other.")
         own = Path(task.source)
@@ -60,11 +60,11 @@ class ExternalAgent(Driver):
                 )
         return None
 
-    def tools(self) -> list[Toolchain]:
-        return [*super().tools(), _command(self.settings)[1]]
+    def toolchains(self) -> list[Toolchain]:
+        return [*super().toolchains(), _command(self.settings)[1]]
 
-    def prepare(self, box: Sandbox, url: str) -> Start:
-        workspace, output = box.root / "workspace", box.root / "tmp" / _OUTPUT
+    def prepare(self, sandbox: Sandbox, url: str) -> Start:
+        workspace, output = sandbox.root / "workspace", sandbox.root / "tmp" / _OUTPUT
         sampling = {name: getattr(self.settings, name) for name in ("temperature", "top_p", "max_tokens")}
         context = {
             "version": 1,
@@ -95,27 +95,27 @@ class ExternalAgent(Driver):
             },
             "fixtures": [],
         }
-        write_files(box.tmp / _OUTPUT, {"context.json": msgspec.json.encode(context)})
+        write_files(sandbox.tmp / _OUTPUT, {"context.json": msgspec.json.encode(context)})
         command = [*_command(self.settings)[0], "--workspace", str(workspace), "--case", self.case.id]
         command += ["--output-dir", str(output), "--repetition", "1", "--context", str(output / "context.json")]
         return Start(command, {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none", "OPENAI_MODEL": self.model})
 
-    def completed(self, attempt: Attempt, box: Sandbox, finished: ProcessResult) -> Attempt:
-        reply, log = (read_regular_file(box.tmp, f"{_OUTPUT}/{name}", _MOST_BYTES) for name in (_REPLY, _TELEMETRY))
-        record = {"agent": self.settings.agent, "version": self.settings.agent_version, "exit_code": finished.exit_code}
+    def completed(self, attempt: Attempt, sandbox: Sandbox, result: ProcessResult) -> Attempt:
+        reply, log = (read_regular_file(sandbox.tmp, f"{_OUTPUT}/{name}", _MOST_BYTES) for name in (_REPLY, _TELEMETRY))
+        record = {"agent": self.settings.agent, "version": self.settings.agent_version, "exit_code": result.exit_code}
         return msgspec.structs.replace(
             attempt,
             reply=attempt.reply if reply is None else reply,
             solver=record | attempt.solver | ({} if log is None else _telemetry(log)),
         )
 
-    def fault(self, attempt: Attempt, finished: ProcessResult, refused: str | None) -> str | None:
-        failed = finished.exit_code and attempt.status != "timeout"
+    def fault(self, attempt: Attempt, result: ProcessResult, refused: str | None) -> str | None:
+        failed = result.exit_code and attempt.status != "timeout"
         if refused and (failed or not attempt.calls):
             return f"the gateway refused the agent's last request. {refused}"
         did_work = attempt.reply or attempt.artifacts.get("diff")  # a script may stand in for an agent
         if not attempt.calls and (failed or not did_work):
-            return f"the agent made no call. If it misses its own files, give --agent-folders. It {exit_of(finished)}"
+            return f"the agent made no call. If it misses its own files, give --agent-folders. It {exit_of(result)}"
         return None
 
 

@@ -1,42 +1,34 @@
 """One unattended session of an agent in a clone, with the network and outside the sandbox."""
 
-import asyncio
 import re
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..models.sources.agent import Hosted
-from ..records import Attempt, Case, Settings, Workspace
+from ..models.sources.hosted_agent import HostedAgent
+from ..records import Attempt, Case, Request, Settings, Workspace
 from ..sandbox.clones import DIFF, Clone, changes_in, cloned
 from ..sandbox.run import Sandbox
 from ..sandbox.toolchains import Toolchain
 from ..sandbox.unconfined import missing_permission, open_unconfined
 from ..util.secret import without_secret_values
 from .agent import Agent, shortened
-from .driver import exit_of
 from .saved import SavedWork
 
 
 class OneShot(Agent):
     """A hosted agent runs as it is. Any other candidate is driven by Pi or `--agent`, through the gateway."""
 
-    name: ClassVar[str] = "one-shot"
-
     def skip_reason(self, cases: Sequence[Case]) -> str | None:
         if not all(isinstance(case.workspace, Clone) for case in cases):
             return "each case of a one-shot build needs a Clone as its workspace."
-        return missing_permission("it") or (
-            None if isinstance(self.client.server, Hosted) else super().skip_reason(cases)
-        )
+        return missing_permission("it") or (None if isinstance(self.model, HostedAgent) else super().skip_reason(cases))
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
-        server = self.client.server
-        if isinstance(server, Hosted):
-            attempt = await self._hosted(server, case, settings)
+        if isinstance(self.model, HostedAgent):
+            attempt = await self._ask_hosted_agent(case, settings)
         else:
             attempt = await super().solve(case, settings, seed)
         diff = attempt.files.get(DIFF, "")
@@ -51,39 +43,33 @@ class OneShot(Agent):
         )
 
     @contextmanager
-    def workplace(self, workspace: Workspace, tools: Sequence[Toolchain]) -> Iterator[Sandbox]:
+    def workplace(self, workspace: Workspace, toolchains: Sequence[Toolchain]) -> Iterator[Sandbox]:
         assert isinstance(workspace, Clone)
-        keys = isinstance(self.client.server, Hosted)
-        with cloned(workspace) as root, open_unconfined(root, None, tools, keys=keys) as box:
-            yield box
+        with cloned(workspace) as root, open_unconfined(root, None, toolchains, keys=False) as sandbox:
+            yield sandbox
 
-    def saved(self, box: Sandbox, workspace: Workspace) -> SavedWork:
+    def saved(self, sandbox: Sandbox, workspace: Workspace) -> SavedWork:
         assert isinstance(workspace, Clone)
-        diff = changes_in(box.workspace, workspace)
-        return SavedWork({} if diff == "" else {DIFF: diff or ""}, (), diff or "")
+        return _saved_diff(sandbox.workspace, workspace)
 
-    async def _hosted(self, server: Hosted, case: Case, settings: Settings) -> Attempt:
-        assert case.workspace
-        with self.workplace(case.workspace, ()) as box:
-            began, prompt = time.monotonic(), "\n\n".join(message.content for message in case.messages)
-            box.start(server.command)
-            running = asyncio.create_task(asyncio.to_thread(box.finish, prompt.encode()))
-            in_time, _ = await asyncio.wait([running], timeout=settings.deadline_s)
-            wall_s = time.monotonic() - began
-            await asyncio.to_thread(box.terminate, 5)
-            finished = await running
-            files, _, diff = self.saved(box, case.workspace)
-        attempt = Attempt(
-            reply=shortened(finished.stdout),
-            files=files,
-            artifacts={name: shortened(text) for name, text in {"stderr": finished.stderr, "diff": diff}.items()},
-            wall_s=min(wall_s, settings.deadline_s or wall_s),
+    async def _ask_hosted_agent(self, case: Case, settings: Settings) -> Attempt:
+        assert isinstance(case.workspace, Clone)
+        with cloned(case.workspace) as root:
+            folder = root / "workspace"
+            request = Request(messages=case.messages, max_tokens=0, deadline_s=settings.deadline_s, folder=folder)
+            reply = await self.model.chat(request)
+            saved = _saved_diff(folder, case.workspace)
+        return replace(
+            Attempt.from_replies([reply]),
+            reply=shortened(reply.text),
+            files=saved.files,
+            artifacts={name: shortened(text) for name, text in (reply.artifacts | {"diff": saved.diff}).items()},
+            calls=(),  # the agent's calls to its own model are out of our sight
             deadline_s=settings.deadline_s,
-            solver={"agent": self.client.served.runtime, "exit_code": finished.exit_code, "sandbox": box.name},
+            solver=reply.extra,
         )
-        if not in_time:
-            return replace(attempt, status="timeout", detail=f"the deadline of {settings.deadline_s:g} s passed")
-        if finished.exit_code and not finished.exceeded:  # its sign-in, its quota or its service, but not its model
-            said = replace(finished, stderr=finished.stderr or finished.stdout)
-            return replace(attempt, status="error", detail=f"the agent {exit_of(said)}")
-        return attempt
+
+
+def _saved_diff(root: Path, clone: Clone) -> SavedWork:
+    diff = changes_in(root, clone)
+    return SavedWork({} if diff == "" else {DIFF: diff or ""}, (), diff or "")

@@ -48,11 +48,11 @@ class Pi(Driver):
     last_event: ClassVar[bytes | None] = b'{"type":"agent_settled"'
 
     @classmethod
-    def skip_reason(cls, task: Task, served: ServerInfo, settings: Settings) -> str | None:
-        if served.context and served.context < _SMALLEST_CONTEXT:
+    def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
+        if info.context and info.context < _SMALLEST_CONTEXT:
             return (
                 f"Pi needs a context of at least {_SMALLEST_CONTEXT} tokens a request, and the server gives "
-                f"{served.context}. Raise the context (32768 suits these tasks), or use fewer slots."
+                f"{info.context}. Raise the context (32768 suits these tasks), or use fewer slots."
             )
         return None
 
@@ -60,33 +60,33 @@ class Pi(Driver):
     def profile(self) -> str:
         return profile_of(self.task, self.case, self.settings)
 
-    def tools(self) -> list[Toolchain]:
+    def toolchains(self) -> list[Toolchain]:
         search = conda_prefix("ripgrep", "fd-find")  # Pi would download them, and its prompt recommends rg
-        return [*super().tools(), npm_packages(KIT), Toolchain(folders=(search,), path=(search / "bin",))]
+        return [*super().toolchains(), npm_packages(KIT), Toolchain(folders=(search,), path=(search / "bin",))]
 
-    def prepare(self, box: Sandbox, url: str) -> Start:
-        home, package = box.root / "tmp/.pi", npm_packages(KIT).folders[0] / _PACKAGE
-        model = {"id": self.model, "contextWindow": self.served.context or 1 << 20}
+    def prepare(self, sandbox: Sandbox, url: str) -> Start:
+        home, package = sandbox.root / "tmp/.pi", npm_packages(KIT).folders[0] / _PACKAGE
+        model = {"id": self.model, "contextWindow": self.info.context or 1 << 20}
         provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model]}
         files = {"models.json": {"providers": {"local": provider}}, "settings.json": _SETTINGS}
-        write_files(box.tmp / ".pi", {name: msgspec.json.encode(value) for name, value in files.items()})
+        write_files(sandbox.tmp / ".pi", {name: msgspec.json.encode(value) for name, value in files.items()})
         # Its prompt names its own folder, which must read the same on every machine.
-        (box.tmp / ".pi/package").symlink_to(package)
+        (sandbox.tmp / ".pi/package").symlink_to(package)
         command = ["node", str(package / "dist/bundle/cli.js"), *FLAGS, "--provider", "local", "--model", self.model]
         # With a shell, a question about what code does could be answered by running it.
         edits = edits_sources(self.case) or self.profile == "editable-v1"
         command += [] if edits else ["--tools", "read,grep,find,ls"]
         env = {"PI_CODING_AGENT_DIR": str(home), "PI_PACKAGE_DIR": str(home / "package")}
         if self.profile == "workflow-v1":
-            write_files(box.tmp / ".pi", {"progress.js": (KIT / "progress.js").read_bytes()})
+            write_files(sandbox.tmp / ".pi", {"progress.js": (KIT / "progress.js").read_bytes()})
             limit = f" to {self.settings.deadline_s:g} seconds" if self.settings.deadline_s else ""
             guidance = _WORKFLOW.format(**_EDITING if edits else _INSPECTING, limit=limit)
             command += ["--extension", str(home / "progress.js"), "--append-system-prompt", guidance]
             env |= {"TRYOUTS_CLOCK": f"{url}/clock", "TRYOUTS_DEADLINE_S": str(self.settings.deadline_s or 0)}
         return Start(command, env, self.prompt.encode())
 
-    def completed(self, attempt: Attempt, box: Sandbox, finished: ProcessResult) -> Attempt:
-        entries = (event.entry for event in _events(finished, "entry_appended"))
+    def completed(self, attempt: Attempt, sandbox: Sandbox, result: ProcessResult) -> Attempt:
+        entries = (event.entry for event in _events(result, "entry_appended"))
         audit = [entry.data for entry in entries if entry.custom_type == "tryouts-progress"]
         extension = hashlib.sha256((KIT / "progress.js").read_bytes()).hexdigest()
         record = {
@@ -99,18 +99,18 @@ class Pi(Driver):
         }
         return msgspec.structs.replace(attempt, solver=record | attempt.solver)
 
-    def fault(self, attempt: Attempt, finished: ProcessResult, refused: str | None) -> str | None:
-        return None if attempt.calls else _error(finished) or f"Pi made no call and {exit_of(finished)}"
+    def fault(self, attempt: Attempt, result: ProcessResult, refused: str | None) -> str | None:
+        return None if attempt.calls else _error(result) or f"Pi made no call and {exit_of(result)}"
 
-    def ending(self, finished: ProcessResult) -> tuple[Status, str]:
-        if error := _error(finished):
+    def ending(self, result: ProcessResult) -> tuple[Status, str]:
+        if error := _error(result):
             return "error", error
-        if any(_events(finished, "agent_settled")):
+        if any(_events(result, "agent_settled")):
             return "completed", ""
-        started, ended = (len(list(_events(finished, f"tool_execution_{each}"))) for each in ("start", "end"))
+        started, ended = (len(list(_events(result, f"tool_execution_{each}"))) for each in ("start", "end"))
         if started > ended:  # or a model could escape a zero by killing its own agent
             return "invalid_answer", "a command that the model ran ended Pi"
-        return "error", f"Pi {exit_of(finished)}"
+        return "error", f"Pi {exit_of(result)}"
 
 
 class _Message(msgspec.Struct, rename="camel"):
@@ -128,13 +128,13 @@ class _Event(msgspec.Struct):
     entry: _Entry = msgspec.field(default_factory=_Entry)
 
 
-def _events(finished: ProcessResult, kind: str) -> Iterator[_Event]:
-    for line in finished.stdout.split("\n"):
+def _events(result: ProcessResult, kind: str) -> Iterator[_Event]:
+    for line in result.stdout.split("\n"):
         if line.startswith(f'{{"type":"{kind}"'):
             with suppress(ValueError, RecursionError):  # the last line may be half written
                 yield msgspec.json.decode(line, type=_Event)
 
 
-def _error(finished: ProcessResult) -> str | None:
-    replies = [event.message for event in _events(finished, "message_end") if event.message.stop_reason]
+def _error(result: ProcessResult) -> str | None:
+    replies = [event.message for event in _events(result, "message_end") if event.message.stop_reason]
     return f"Pi failed: {replies[-1].error_message}" if replies and replies[-1].stop_reason == "error" else None

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -21,8 +20,6 @@ _HOW_TO_WORK = f"{_WHERE} Make the changes in its files."
 
 
 class ReplyOrAgent(Solver):
-    name: ClassVar[str] = "repository"
-
     def skip_reason(self, cases: Sequence[Case]) -> str | None:
         for_agent = list(filter(self._goes_to_agent, cases))
         return self._agent.skip_reason(for_agent) if for_agent else None
@@ -30,16 +27,18 @@ class ReplyOrAgent(Solver):
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         by_agent = self._goes_to_agent(case)
         case = as_put(case, by_agent=by_agent)
-        return await (self._agent if by_agent else Chat(self.client, self.task)).solve(case, settings, seed)
+        return await (self._agent if by_agent else Chat(self.model, self.task, self.candidate_settings)).solve(
+            case, settings, seed
+        )
 
     def _goes_to_agent(self, case: Case) -> bool:
-        return isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(self.client.settings)
+        return isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(self.candidate_settings)
 
     @cached_property
     def _agent(self) -> Solver:
         from .agent import Agent
 
-        return Agent(self.client, self.task)
+        return Agent(self.model, self.task, self.candidate_settings)
 
 
 def as_put(case: Case, *, by_agent: bool) -> Case:

@@ -163,14 +163,16 @@ def read_run_attempts(db: Database, candidate: int, run: int) -> dict[int, Attem
     return {repeat: msgspec.json.decode(record, type=Attempt) for repeat, record in db.execute(query, (candidate, run))}
 
 
-def earlier_attempts(db: Database, run: Run, case: StoredCase, repeat: int, *, any_run: bool) -> list[StoredAttempt]:
+def earlier_attempts(
+    db: Database, run: Run, case_id: str, case_hash: str, repeat: int, *, any_run: bool
+) -> list[StoredAttempt]:
     """Return the candidate's attempts at this case and repeat, the latest first: from this run, or from `any_run`."""
     rows = db.execute(
         """SELECT id, status, max_tokens, longest_reply_tokens, deadline_s, wall_s,
             id IS (SELECT attempt FROM scores WHERE task = ?1 AND candidate = ?2 AND case_name = ?3 AND repeat = ?5)
         FROM attempts WHERE candidate = ?2 AND case_name = ?3 AND case_hash = ?4 AND repeat = ?5 AND (?6 OR run = ?7)
         ORDER BY id DESC""",
-        (run.task, run.candidate, case.case.id, case.hash, repeat, any_run, run.id),
+        (run.task, run.candidate, case_id, case_hash, repeat, any_run, run.id),
     )
     return [StoredAttempt(*row) for row in rows]
 

@@ -149,7 +149,7 @@ def _parse_row(cells: Json, unused: dict[str, None]) -> CaseRow:
         cells["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
     row = convert(cells, CaseRow)
     if row.messages and row.messages[-1].role == "assistant" and (row.prompt, row.expected) == (None, None):
-        row.messages, row.expected = row.messages[:-1], row.messages[-1].content  # a chat that was saved whole
+        row.messages, row.expected = row.messages[:-1], row.messages[-1].text  # a chat that was saved whole
     return row
 
 
@@ -213,7 +213,7 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
         expected = locale.normalise(expected)
     if not spec:
         is_choice = row.options and expected
-        check = defaults.kinds.build("choice") if is_choice else infer_check(messages[-1].content, expected)
+        check = defaults.kinds.build("choice") if is_choice else infer_check(messages[-1].text, expected)
         chosen[check.__struct_config__.tag if check else "ungraded (open-ended)"] += 1
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
     given_id = re.sub(r"^(\d+)\.0$", r"\1", str(row.id).strip()) if row.id is not None else None

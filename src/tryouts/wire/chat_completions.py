@@ -1,187 +1,377 @@
-"""OpenAI's chat format, from a server's side: read a Request, write an attempt."""
+"""OpenAI's Chat Completions format, in both directions.
+
+A client uses `encode_request` and `ChatStream`. A server uses `decode_request` and `ResponseWriter`.
+"""
 
 import re
 import secrets
 import time
-from typing import Annotated, Literal
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
-from ..models.server import Request
-from ..records import Attempt, Json, Settings, digest
+from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall, digest
+from ..records.conversation import Part, UnknownPart
+from .faults import Fault, classify_error
+from .stream import PartialToolCall, ReplyStream, arguments_text, as_count, unreadable
 
-# The sender may be hostile, so it gets no field that makes a server load, save or fetch anything.
-_PASSED_ON = (
-    *("stop", "tool_choice", "parallel_tool_calls", "response_format"),
-    *("top_k", "min_p", "presence_penalty", "frequency_penalty"),
-)
-_FAILURES = {
+_FAILED = {"error", "abort", "cancelled", "insufficient_system_resource", "network_error"}  # finish reasons
+_REACHED_MAX_TOKENS = {"length", "max_tokens", "max_output_tokens", "model_length"}
+_ERROR_CODES = {
     "error": (502, "server_error"),
     "timeout": (504, "timeout"),
     "context_overflow": (400, "context_length_exceeded"),
     "invalid_answer": (400, "unparsable_reply"),
 }
-
-
-class _Text(msgspec.Struct, tag="text", tag_field="type"):
-    text: str
-
-
-class _InlineImage(msgspec.Struct):
-    url: Annotated[str, Meta(pattern="^data:")]
-
-
-class _Image(msgspec.Struct, tag="image_url", tag_field="type"):
-    image_url: _InlineImage
+# Matches each \u escape of half a surrogate pair, and captures it if it stands alone.
+_SURROGATE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
 class _Function(msgspec.Struct):
-    name: str
-    arguments: str | Json = "{}"
-
-
-class _ToolCall(msgspec.Struct, tag="function", tag_field="type"):
-    function: _Function
-    id: str = ""
-
-
-class _Message(msgspec.Struct, omit_defaults=True):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[_Text | _Image] | None = None
-    reasoning_content: str | None = None
-    tool_calls: list[_ToolCall] | None = None
-    tool_call_id: str | None = None
     name: str | None = None
+    arguments: str | Json | None = None
 
 
-class Asked(msgspec.Struct):
+class _ToolCall(msgspec.Struct):
+    index: int | None = None
+    id: str | None = None
+    type: Any = None
+    function: _Function | None = None
+
+
+class _Delta(msgspec.Struct, gc=False):
+    role: Any = None
+    content: str | list[Json] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Message(_Delta, kw_only=True):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    tool_call_id: str | None = None
+
+
+class _Request(msgspec.Struct):
     messages: Annotated[list[_Message], Meta(min_length=1)]
     model: str = ""
-    reasoning_effort: str | None = None
     tools: list[Json] | None = None
     stream: bool | None = None
-    max_tokens: int | None = None  # -1 is llama.cpp's word for no cap
+    stream_options: Any = None
+    max_tokens: int | None = None  # -1 is llama.cpp's word for no limit
     max_completion_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
     seed: int | None = None
-    n: Annotated[int, Meta(le=1)] | None = None  # one reply a request
-    stop: str | list[str] | None = None
-    tool_choice: str | Json | None = None
-    parallel_tool_calls: bool | None = None
-    response_format: Json | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    presence_penalty: float | None = None
-    frequency_penalty: float | None = None
-
-    def request(self) -> Request:
-        """Its `max_tokens` is 0 where the sender named no cap."""
-        extra = {name: value for name in _PASSED_ON if (value := getattr(self, name)) is not None}
-        return Request(
-            messages=[_plain(message) for message in self.messages],
-            settings=Settings(temperature=self.temperature, top_p=self.top_p, extra=extra or None),
-            max_tokens=max(0, self.max_completion_tokens or self.max_tokens or 0),
-            seed=self.seed,
-            tools=self.tools or (),
-        )
+    n: Annotated[int, Meta(le=1)] | None = None  # a request gets one reply
 
 
-_decode = msgspec.json.Decoder(Asked).decode
-_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+class _Choice(msgspec.Struct, gc=False):
+    index: Any = None
+    delta: _Delta | None = None
+    message: _Delta | None = None
+    finish_reason: str | None = None
 
 
-def read_request(body: bytes) -> Asked:
-    """Raises ValueError or RecursionError."""
-    try:
-        return _decode(body)
-    except msgspec.DecodeError:  # JavaScript agents shorten text in the middle of an emoji, and send the half
-        return _decode(_ESCAPE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body))
+class _Details(msgspec.Struct):
+    cached_tokens: Any = None
+    reasoning_tokens: Any = None
 
 
-def _plain(message: _Message) -> Json:
-    """In the form that every chat template takes."""
-    fields: Json = msgspec.to_builtins(message)
-    if not isinstance(parts := message.content or "", str) and all(isinstance(part, _Text) for part in parts):
-        fields["content"] = "\n".join(part["text"] for part in fields["content"])
-    return fields | {"role": message.role.replace("developer", "system"), "content": fields.get("content") or ""}
+class _Usage(msgspec.Struct):
+    """Counts are of any type, so that one which makes no sense is unknown and does not spoil the reply."""
+
+    prompt_tokens: Any = None
+    completion_tokens: Any = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
 
 
-def error_body(message: str, code: str) -> Json:
+class _Event(msgspec.Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    timings: Json | None = None
+    model: str | None = None
+    error: str | Json | None = None
+    object: Any = None  # "error" where the event is itself one
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+def encode_request(request: Request, model: str, runtime_fields: Json) -> Json:
+    """Return a request's body. The user's extra fields win over `runtime_fields`, and those over the standard ones."""
+    settings, schema = request.settings, request.response_schema
+    is_streamed = settings.stream is not False
+    fields = {
+        "model": model,
+        "messages": encode_messages(request.messages),
+        "stream": is_streamed,
+        "stream_options": {"include_usage": True} if is_streamed and settings.stream_usage != "omit" else None,
+        "max_tokens": request.max_tokens,
+        "temperature": settings.temperature,
+        "top_p": settings.top_p,
+        "seed": request.seed,
+        "tools": request.tools or None,
+        "response_format": schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}},
+    } | runtime_fields
+    for name, value in (settings.extra or {}).items():
+        ours = fields.get(name)
+        fields[name] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def encode_messages(messages: Iterable[Message]) -> list[Json]:
+    encoded = []
+    for message in messages:
+        content = message.content if isinstance(message.content, str) else list(map(_encode_part, message.content))
+        fields: Json = {"role": message.role, "content": content}
+        if message.reasoning:
+            fields["reasoning_content"] = message.reasoning
+        if message.tool_calls:
+            fields["tool_calls"] = list(map(_encode_tool_call, message.tool_calls))
+        if message.tool_call_id is not None:
+            fields["tool_call_id"] = message.tool_call_id
+        encoded.append(fields | (message.extra or {}))
+    return encoded
+
+
+def _encode_part(part: Part) -> Json:
+    extra = part.extra or {}
+    if isinstance(part, Image):
+        return extra | {"type": "image_url", "image_url": extra.get("image_url", {}) | {"url": part.url}}
+    return extra | {"type": "text", "text": part.text} if isinstance(part, Text) else extra
+
+
+def _encode_tool_call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": call.arguments or "{}"}
+    return {"id": call.id, "type": "function", "function": function} | (call.extra or {})
+
+
+class ChatStream(ReplyStream):
+    """Reads a response, whole or as server-sent events."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._has_choice = self._error_follows = False
+        self._open_calls: dict[int | None, PartialToolCall] = {}  # by the index that the server gives them
+
+    def read_line(self, line: bytes, now_s: float) -> None:
+        if line[:7] == b"data: {" and not self._error_follows:  # nearly every line, so it is worth a shortcut
+            self.read_event(line[6:], now_s)
+            return
+        name, _, payload = line.removeprefix(BOM_UTF8).partition(b":")  # the SSE standard allows a byte-order mark
+        if name == b"error" or (self._error_follows and name == b"data"):
+            raise classify_error(payload.decode(errors="replace").strip())
+        if name == b"data":
+            if (payload := payload.strip()) == b"[DONE]":
+                self.has_end_marker = self._has_choice
+            elif payload:
+                self.read_event(payload, now_s)
+        elif name == b"event":
+            self._error_follows = payload.strip() == b"error"
+        elif name == b'{"error"':
+            self.read_event(line, now_s)
+
+    def read_event(self, payload: bytes, now_s: float | None) -> None:
+        try:
+            event = _decode_event(payload)
+            if event.error or event.object == "error":
+                raise classify_error(event.error or payload.decode(errors="replace"))
+            if event.choices:
+                self._read_choice(event.choices[0], now_s)
+                if self.extra is not None:
+                    self._keep_unknown(self.extra, msgspec.json.decode(payload)["choices"][0])
+        except (ValueError, RecursionError) as error:
+            raise unreadable(payload, error) from None
+        self.model = event.model or self.model
+        if (usage := event.usage) and (usage.prompt_tokens or usage.completion_tokens):
+            self.prompt_tokens, self.output_tokens = as_count(usage.prompt_tokens), as_count(usage.completion_tokens)
+            self.cached_tokens = as_count((usage.prompt_tokens_details or _Details()).cached_tokens)
+            self.reasoning_tokens = as_count((usage.completion_tokens_details or _Details()).reasoning_tokens) or 0
+        if event.timings:
+            self.server_timings = event.timings
+
+    def _read_choice(self, choice: _Choice, now_s: float | None) -> None:
+        self._has_choice = True
+        if delta := choice.delta or choice.message:
+            text = delta.content
+            if isinstance(text, list):
+                text = "".join(str(part.get("text", "")) for part in text)
+            for fragment in delta.tool_calls or ():
+                self._read_tool_call(fragment)
+            self.add_tokens(text, delta.reasoning_content or delta.reasoning, now_s, bool(delta.tool_calls))
+            if now_s is None:
+                self.has_end_marker = True
+        if reason := choice.finish_reason:
+            if reason in _FAILED:
+                raise Fault("transient", f"the server ended the reply with {reason!r}")
+            self.finish_reason = "length" if reason.lower() in _REACHED_MAX_TOKENS else reason
+
+    def _read_tool_call(self, fragment: _ToolCall) -> None:
+        function, call = fragment.function or _Function(), self._open_calls.get(fragment.index)
+        # Some servers give every call index 0, so a second name starts another call unless it has the same id.
+        if not call or (function.name and call.name and not (call.id and fragment.id == call.id)):
+            call = self._open_calls[fragment.index] = self.start_tool_call()
+        arguments = "" if function.arguments is None else function.arguments
+        self.extend_tool_call(call, function.name or "", fragment.id or "", arguments)
+
+    def _keep_unknown(self, extra: Json, choice: Json) -> None:
+        """Add a choice's unknown fields, such as `logprobs`, to `extra`. Those of its message go under "message"."""
+        delta = choice.get("delta") or choice.get("message") or {}
+        _accumulate(extra, _unknown(choice, _Choice) | {"message": _unknown(delta, _Delta)})
+        fragments = delta.get("tool_calls") or ()
+        for position, fragment in enumerate(fragments):
+            index = fragment.get("index")
+            call = self.tool_calls[position - len(fragments)] if index is None else self._open_calls[index]
+            call.extra |= _unknown(fragment, _ToolCall)
+
+
+def _unknown(fields: Json, shape: type[msgspec.Struct]) -> Json:
+    """Return the fields that `shape` does not name, leaving out nulls."""
+    return {name: value for name, value in fields.items() if name not in shape.__struct_fields__ and value is not None}
+
+
+def _accumulate(total: Json, delta: Json) -> None:
+    """Merge one event's fields into those so far: lists are joined, and other values replaced."""
+    for name, value in delta.items():
+        if isinstance(value, dict) and isinstance(total.get(name), dict):
+            _accumulate(total[name], value)
+        elif isinstance(value, list) and isinstance(total.get(name), list):
+            total[name] += value
+        elif value is not None:
+            total[name] = value
+
+
+class IncomingRequest(NamedTuple):
+    """A request as a gateway receives it."""
+
+    request: Request
+    model: str  # the name that the client asked for
+    is_streamed: bool
+
+
+def decode_request(body: bytes) -> IncomingRequest:
+    """Read a request's body. Raises ValueError or RecursionError if it is none."""
+    # JavaScript agents shorten text in the middle of an emoji and send the half, which no server accepts.
+    fields = msgspec.json.decode(_SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body))
+    known = msgspec.convert(fields, _Request)
+    request = Request(
+        messages=list(map(_decode_message, known.messages, fields["messages"])),
+        settings=Settings(temperature=known.temperature, top_p=known.top_p, extra=_unknown(fields, _Request) or None),
+        max_tokens=max(0, known.max_completion_tokens or known.max_tokens or 0),
+        seed=known.seed,
+        tools=known.tools or (),
+    )
+    return IncomingRequest(request, known.model, bool(known.stream))
+
+
+def _decode_message(known: _Message, fields: Json) -> Message:
+    content = tuple(map(_decode_part, known.content)) if isinstance(known.content, list) else known.content or ""
+    message = Message(
+        "system" if known.role == "developer" else known.role,
+        content,
+        reasoning=known.reasoning_content or known.reasoning or "",
+        tool_calls=tuple(map(_decode_tool_call, known.tool_calls or (), fields.get("tool_calls") or ())),
+        tool_call_id=known.tool_call_id,
+        extra=_unknown(fields, _Message) or None,
+    )
+    is_plain = isinstance(content, str) or all(isinstance(part, Text) and not part.extra for part in content)
+    return message.with_text(message.text) if is_plain else message  # every chat template takes a string
+
+
+def _decode_part(fields: Json) -> Part:
+    match fields:
+        case {"type": "text", "text": str(text), **extra}:
+            return Text(text, extra or None)
+        case {"type": "image_url", "image_url": {"url": str(url), **options}, **extra}:
+            return Image(url, extra | {"image_url": options} if options else extra or None)
+    return UnknownPart(fields)
+
+
+def _decode_tool_call(known: _ToolCall, fields: Json) -> ToolCall:
+    if not known.function or known.function.name is None:
+        raise ValueError("a tool call names no function")
+    arguments = arguments_text(known.function.arguments or "{}")
+    return ToolCall(known.function.name, arguments, known.id or "", _unknown(fields, _ToolCall) or msgspec.UNSET)
+
+
+def error_body(message: str, code: str = "invalid_request_error") -> Json:
     return {"error": {"message": message, "type": code, "code": code}}
 
 
-def failure(attempt: Attempt) -> tuple[int, Json] | None:
-    """The HTTP status and body of an attempt that has no reply to give."""
-    if attempt.status not in _FAILURES:
+def error_response(reply: Reply) -> tuple[int, Json] | None:
+    """Return the HTTP status and body for a reply that failed, or None for one that can be sent."""
+    if reply.status not in _ERROR_CODES:
         return None
-    status, code = _FAILURES[attempt.status]
-    if re.match(r"status (?:400|413|422):", attempt.detail):  # the request is at fault, so the sender must not retry it
-        status, code = 400, "invalid_request_error"
-    return status, error_body(attempt.detail, code)
+    status, code = (400, "invalid_request_error") if reply.is_refusal else _ERROR_CODES[reply.status]
+    return status, error_body(reply.detail, code)
 
 
-def event(fields: Json) -> bytes:
+def encode_event(fields: Json) -> bytes:
     return b"data: %s\n\n" % msgspec.json.encode(fields)
 
 
-class Completion:
-    """One reply, whole or as events."""
+class ResponseWriter:
+    """Writes one reply, whole or as server-sent events."""
 
     def __init__(self, model: str) -> None:
         self._head = {"id": f"chatcmpl-{secrets.token_hex(8)}", "created": int(time.time()), "model": model}
-        self._role = {"role": "assistant"}
+        self._role = {"role": "assistant"}  # only the first event has it
 
-    def name(self, model: str) -> None:
-        """Say who answers, from here on."""
-        self._head["model"] = model
+    def set_model(self, name: str) -> None:
+        self._head["model"] = name
 
-    def whole(self, attempt: Attempt) -> Json:
-        message = self._role | {"content": attempt.reply} | _said(None, attempt.reasoning) | _tool_calls(attempt)
-        choice = {"index": 0, "message": message, "finish_reason": _finish_reason(attempt)}
-        return self._head | {"object": "chat.completion", "choices": [choice]} | _usage(attempt)
+    def whole(self, reply: Reply) -> Json:
+        message = self._role | {"content": reply.text} | _text_fields(None, reply.reasoning) | _last_fields(reply)
+        choice = reply.extra | {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
+        return self._head | {"object": "chat.completion", "choices": [choice]} | _usage(reply)
 
-    def tokens(self, text: str | None, reasoning: str | None) -> bytes:
-        return self._chunk(_said(text, reasoning)) if text or reasoning else b""
+    def token_event(self, text: str | None, reasoning: str | None) -> bytes:
+        return self._event(_text_fields(text, reasoning), {}, {}) if text or reasoning else b""
 
-    def ending(self, attempt: Attempt) -> bytes:
-        """Tool calls come only here, so that no agent acts on a reply that is then tried again."""
-        calls = self._chunk(_tool_calls(attempt)) if attempt.tool_calls else b""
-        return calls + self._chunk({}, _finish_reason(attempt), _usage(attempt)) + b"data: [DONE]\n\n"
+    def last_events(self, reply: Reply) -> bytes:
+        """Return the end of a stream. Tool calls come only here, so that no agent acts on a try that then fails."""
+        delta = _last_fields(reply)
+        choice = {name: value for name, value in reply.extra.items() if name != "message"}
+        calls = self._event(delta, {}, {}) if delta else b""
+        finish = self._event({}, choice | {"finish_reason": _finish_reason(reply)}, _usage(reply))
+        return calls + finish + b"data: [DONE]\n\n"
 
-    def _chunk(self, delta: Json, finish_reason: str | None = None, more: Json | None = None) -> bytes:
-        choice = {"index": 0, "delta": self._role | delta, "finish_reason": finish_reason}
+    def _event(self, delta: Json, choice_fields: Json, event_fields: Json) -> bytes:
+        choice = {"index": 0, "delta": self._role | delta, "finish_reason": None} | choice_fields
         self._role = {}
-        return event(self._head | {"object": "chat.completion.chunk", "choices": [choice]} | (more or {}))
+        return encode_event(self._head | {"object": "chat.completion.chunk", "choices": [choice]} | event_fields)
 
 
-def _said(text: str | None, reasoning: str | None) -> Json:
+def _text_fields(text: str | None, reasoning: str | None) -> Json:
     return {name: value for name, value in (("reasoning_content", reasoning), ("content", text)) if value}
 
 
-def _tool_calls(attempt: Attempt) -> Json:
-    calls = [
-        {
-            "index": index,
-            "id": call.id or digest(index, call, attempt.tokens("prompt_tokens"))[:9],  # the length that Mistral wants
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.arguments or "{}"},
-        }
-        for index, call in enumerate(attempt.tool_calls)
-    ]
-    return {"tool_calls": calls} if calls else {}
+def _last_fields(reply: Reply) -> Json:
+    """Return the fields of the assistant's message that are sent only at the end: tool calls, and unknown ones."""
+    fields, prompt_tokens = dict(reply.extra.get("message", {})), reply.call and reply.call.prompt_tokens
+    for index, call in enumerate(reply.tool_calls):
+        id = call.id or digest(index, call, prompt_tokens)[:9]  # the length that Mistral's templates require
+        fields.setdefault("tool_calls", []).append({"index": index} | _encode_tool_call(call) | {"id": id})
+    return fields
 
 
-def _finish_reason(attempt: Attempt) -> str:
-    return "length" if attempt.status == "cut_off" else "tool_calls" if attempt.tool_calls else "stop"
+def _finish_reason(reply: Reply) -> str:
+    if reply.status == "cut_off":
+        return "length"
+    return "tool_calls" if reply.tool_calls else "stop"
 
 
-def _usage(attempt: Attempt) -> Json:
-    prompt, output = attempt.tokens("prompt_tokens"), attempt.tokens("output_tokens")
-    if prompt is None or output is None:
+def _usage(reply: Reply) -> Json:
+    call = reply.call
+    if not call or call.prompt_tokens is None or call.output_tokens is None:
         return {}
-    usage: Json = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output}
-    if (cached := attempt.tokens("cached_tokens")) is not None:
-        usage["prompt_tokens_details"] = {"cached_tokens": cached}
+    total = call.prompt_tokens + call.output_tokens
+    usage: Json = {"prompt_tokens": call.prompt_tokens, "completion_tokens": call.output_tokens, "total_tokens": total}
+    if call.cached_tokens is not None:
+        usage["prompt_tokens_details"] = {"cached_tokens": call.cached_tokens}
     return {"usage": usage}

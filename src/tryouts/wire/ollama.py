@@ -1,4 +1,4 @@
-"""Translate between OpenAI's chat format, which the rest of tryouts speaks, and Ollama's own."""
+"""Ollama's own chat format: `encode_request` writes a request, and `OllamaStream` reads the response."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,72 +6,75 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ..records import Json, Message
-from .faults import reported
-from .stream import Stream, as_count, unreadable
+from ..records import Image, Json, Message, Request, ToolCall
+from . import chat_completions
+from .faults import classify_error
+from .stream import ReplyStream, as_count, unreadable
 
 _TOP_LEVEL = {"model", "stream", "tools", "think", "format", "keep_alive", "logprobs", "top_logprobs", "raw"}
-_NO_COUNTERPART = {"stream_options", "tool_choice", "parallel_tool_calls", "store", "user"}
+_NO_COUNTERPART = {"messages", "stream_options", "tool_choice", "parallel_tool_calls", "store", "user"}
 _RENAMED = {"max_tokens": "num_predict", "repetition_penalty": "repeat_penalty"}
-_MOST_REPEATS = 30  # Ollama then drops the reply, and ends the stream without a word
+_MAX_REPEATS = 30  # after so many equal tokens in a row, Ollama ends the stream without an error or an end marker
 
 
-def native_body(body: Json) -> Json:
-    """A field that Ollama has no place for at the top is one of its `options`, such as top_k or num_thread."""
-    fields = {name: value for name, value in body.items() if name not in _NO_COUNTERPART}
-    native: Json = {"messages": _messages(fields.pop("messages"))}
-    if (thinking := _object(fields.pop("chat_template_kwargs", None)).get("enable_thinking")) is not None:
-        native["think"] = thinking
+def encode_request(request: Request, model: str, runtime_fields: Json) -> Json:
+    """Return a request's body for /api/chat.
+
+    Users and agents spell extra fields as Chat Completions does, so those are translated. A field that has no place
+    at the top level, such as top_k or num_thread, goes into `options`.
+    """
+    standard = chat_completions.encode_request(msgspec.structs.replace(request, messages=()), model, runtime_fields)
+    fields = {name: value for name, value in standard.items() if name not in _NO_COUNTERPART}
+    body: Json = {"messages": _encode_messages(request.messages)}
+    if (thinking := _as_object(fields.pop("chat_template_kwargs", None)).get("enable_thinking")) is not None:
+        body["think"] = thinking
     if effort := fields.pop("reasoning_effort", None):
-        native["think"] = effort != "none" and effort
-    if (shape := _object(fields.pop("response_format", None))) and shape.get("type") != "text":
-        native["format"] = _object(shape.get("json_schema")).get("schema") or "json"
+        body["think"] = False if effort == "none" else effort
+    if (shape := _as_object(fields.pop("response_format", None))) and shape.get("type") != "text":
+        body["format"] = _as_object(shape.get("json_schema")).get("schema") or "json"
     if isinstance(fields.get("stop"), str):
         fields["stop"] = [fields["stop"]]
-    options = _object(fields.pop("options", None))
+    options = _as_object(fields.pop("options", None))
     options = {_RENAMED.get(name, name): value for name, value in fields.items() if name not in _TOP_LEVEL} | options
-    return native | {name: value for name, value in fields.items() if name in _TOP_LEVEL} | {"options": options}
+    return body | {name: value for name, value in fields.items() if name in _TOP_LEVEL} | {"options": options}
 
 
-def _object(value: object) -> Json:
+def as_generate_request(body: Json) -> Json:
+    """Rewrite a body for /api/generate if it holds a single question. That route takes no history and no tools."""
+    if "tools" in body or [message["role"] for message in body["messages"]] not in (["user"], ["system", "user"]):
+        return body
+    *system, question = body.pop("messages")
+    fields = {"system": system and system[0]["content"], "images": question.get("images")}
+    return body | {"prompt": question["content"]} | {name: value for name, value in fields.items() if value}
+
+
+def _as_object(value: object) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _messages(messages: Sequence[Message | Json]) -> list[Json]:
-    native: list[Json] = []
-    tool_names: dict[str | None, str] = {}
-    for each in messages:
-        message = msgspec.structs.asdict(each) if isinstance(each, Message) else each
-        content, calls = message.get("content") or "", message.get("tool_calls") or ()
-        parts = [{"text": content}] if isinstance(content, str) else content
-        urls = [url if isinstance(url := part.get("image_url") or "", str) else url.get("url", "") for part in parts]
-        tool_names |= {call.get("id"): call.get("function", {}).get("name") for call in calls}
-        fields = {
-            "thinking": message.get("reasoning_content") or message.get("reasoning"),
-            "images": [url.rpartition("base64,")[2] for url in urls if url],
-            "tool_calls": [_tool_call(call) for call in calls],
-            "tool_call_id": message.get("tool_call_id"),
-            "tool_name": message.get("role") == "tool" and tool_names.get(message.get("tool_call_id")),
+def _encode_messages(messages: Sequence[Message]) -> list[Json]:
+    encoded: list[Json] = []
+    tool_names: dict[str | None, str] = {}  # by call id
+    for message in messages:
+        tool_names |= {call.id: call.name for call in message.tool_calls}
+        optional = {
+            "thinking": message.reasoning,
+            "images": [part.url.rpartition("base64,")[2] for part in message.attachments if isinstance(part, Image)],
+            "tool_calls": list(map(_encode_tool_call, message.tool_calls)),
+            "tool_call_id": message.tool_call_id,
+            "tool_name": message.role == "tool" and tool_names.get(message.tool_call_id),
         }
-        native.append(
-            {
-                "role": "system" if message.get("role") == "developer" else message.get("role"),
-                "content": "\n".join(str(part["text"]) for part in parts if "text" in part),
-            }
-            | {name: value for name, value in fields.items() if value}
-        )
-    return native
+        given = {name: value for name, value in optional.items() if value}
+        encoded.append({"role": message.role, "content": message.text} | given | (message.extra or {}))
+    return encoded
 
 
-def _tool_call(call: Json) -> Json:
-    function = call.get("function", {})
-    arguments = function.get("arguments") or {}
-    if not isinstance(arguments, dict):
-        try:
-            arguments = msgspec.json.decode(arguments, type=Json)
-        except (ValueError, TypeError, RecursionError):  # Ollama takes only an object, and the history must go on
-            arguments = {"arguments": arguments}
-    return {"id": call.get("id") or "", "function": {"name": function.get("name"), "arguments": arguments}}
+def _encode_tool_call(call: ToolCall) -> Json:
+    try:
+        arguments = msgspec.json.decode(call.arguments or "{}", type=Json)
+    except (ValueError, RecursionError):  # Ollama takes only an object, and the conversation must go on
+        arguments = {"arguments": call.arguments}
+    return {"id": call.id, "function": {"name": call.name, "arguments": arguments}}
 
 
 _Nanoseconds = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
@@ -111,17 +114,17 @@ class _Event(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Event).decode
 
 
-class OllamaStream(Stream):
-    """One JSON object a line."""
+class OllamaStream(ReplyStream):
+    """Reads a response that has one JSON object on each line."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._latest = deque[str](maxlen=_MOST_REPEATS)
+        self._latest = deque[str](maxlen=_MAX_REPEATS)
 
     @property
-    def complete(self) -> bool:
-        """A loop that Ollama cut short is the model's doing, and would come again on every retry."""
-        return super().complete or (len(self._latest) == _MOST_REPEATS and len(set(self._latest)) == 1)
+    def is_complete(self) -> bool:
+        """A reply that Ollama ended for repeating itself counts as complete: the model would do the same on a retry."""
+        return super().is_complete or (len(self._latest) == _MAX_REPEATS and len(set(self._latest)) == 1)
 
     def read_line(self, line: bytes, now_s: float) -> None:
         if line.strip():
@@ -133,19 +136,19 @@ class OllamaStream(Stream):
         except (ValueError, RecursionError) as error:
             raise unreadable(payload, error) from None
         if event.error:
-            raise reported(event.error)
+            raise classify_error(event.error)
         message = event.message or _Message(event.response, event.thinking)
         for call in message.tool_calls or ():
             id = call.id or f"call{len(self.tool_calls)}"
-            self.add_tool_call(call.function.name, id, call.function.arguments or {})
-        self.add(message.content, message.thinking, now_s, bool(message.tool_calls))
+            self.extend_tool_call(self.start_tool_call(), call.function.name, id, call.function.arguments or {})
+        self.add_tokens(message.content, message.thinking, now_s, bool(message.tool_calls))
         self._latest.append((message.content or message.thinking).strip())
         self.model = event.model or self.model
         if event.done:
-            self.ended = True
+            self.has_end_marker = True
             self.finish_reason = "tool_calls" if self.tool_calls and event.done_reason == "stop" else event.done_reason
             self.prompt_tokens, self.output_tokens = as_count(event.prompt_eval_count), as_count(event.eval_count)
-            # Under llama-server's names. It has no `prompt_n`, since Ollama's count includes what was cached.
+            # These take llama-server's names. There is no `prompt_n`, since Ollama's count includes what was cached.
             # Its `eval_duration` leaves out sampling, so its own decode rate is above what any client gets.
             self.server_timings = {
                 "load_ms": event.load_duration / 1e6,

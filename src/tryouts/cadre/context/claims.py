@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ...records import Json
+from ...records import Message
 from ..routing import is_about_the_world
 from .excerpts import clipped
 from .guesses import NUMBER, is_known, plain
-from .messages import Use, is_search, steps, text_of, turn_start, uses_in
+from .messages import Use, is_search, steps, turn_start, uses_in
 from .queries import closest, items_of
 from .ranking import Bm25, split, terms
 
@@ -32,7 +32,7 @@ class Claim(NamedTuple):
 
 
 class _Source:
-    def __init__(self, use: Use, earlier: Sequence[Json]) -> None:
+    def __init__(self, use: Use, earlier: Sequence[Message]) -> None:
         self.use, self._earlier = use, earlier
 
     @cached_property
@@ -66,7 +66,7 @@ class _Source:
         return asked and not is_known(claim.value, self._earlier)
 
 
-def objection(messages: Sequence[Json], answer: str, tools: Sequence[str]) -> str | None:
+def objection(messages: Sequence[Message], answer: str, tools: Sequence[str]) -> str | None:
     """What to tell a model whose `answer` would end the turn. None if it may stand."""
     start, sources, turn, done, position = turn_start(messages), [], [], [], 0
     for step in steps(messages):
@@ -76,14 +76,14 @@ def objection(messages: Sequence[Json], answer: str, tools: Sequence[str]) -> st
         done += [text for use in uses if not use.is_web and not _writes_prose(use) for text in use.said]
         turn += uses if position >= start else []
         position += len(step)
-    prompt = text_of(messages[start])
+    prompt = messages[start].text
     if not sources and (searches := list(filter(is_search, tools))) and is_about_the_world(prompt):
         return f"You answered without a source. Search with {searches[0]}, then answer from what you find."
     if not turn or not sources:
         return None
     prose = [text for use in turn if _writes_prose(use) and not use.failed for text in use.wrote]
     claims = list(dict.fromkeys(claim for text in (answer, *prose) for claim in claims_in(text)))[:_MOST_CLAIMS]
-    told = [text_of(message) for message in messages if message["role"] in ("system", "user")]
+    told = [message.text for message in messages if message.role in ("system", "user")]
     given = _Source(Use("", {}, "\n".join([*told, *done])), ())
     subjects = items_of(prompt) or list({claim.sentence: None for claim in claims if claim.kind == "number"})
     faults: dict[str, tuple[Claim, str]] = {}

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...records import Json
+from ...records import Message
 from .excerpts import clipped
-from .messages import Use, text_of
+from .messages import Use
 from .ranking import split, terms
 from .tokens import as_json, estimate
 
@@ -19,17 +19,17 @@ class Line(NamedTuple):
     is_request: bool = False
 
 
-def request_line(prompt: Json) -> Line:
-    return Line(text_of(prompt), _PROMPT_WORTH, is_request=True)
+def request_line(prompt: Message) -> Line:
+    return Line(prompt.text, _PROMPT_WORTH, is_request=True)
 
 
-def step_lines(step: Sequence[Json], uses: Sequence[Use], request: str) -> list[Line]:
+def step_lines(step: Sequence[Message], uses: Sequence[Use], request: str) -> list[Line]:
     """From the step as it is shown, whose results may be cleared already."""
-    role, wanted = step[0]["role"], frozenset(terms(request))
-    said = clipped(text_of(step[0]), _SAID_TOKENS if role == "assistant" else _PROMPT_TOKENS)
+    role, wanted = step[0].role, frozenset(terms(request))
+    said = clipped(step[0].text, _SAID_TOKENS if role == "assistant" else _PROMPT_TOKENS)
     lines = [Line(f"- {role} said: {said}", _PROMPT_WORTH if role == "system" else 1)] if said else []
     for use, shown in zip(uses, step[1:], strict=True):
-        passages = [each.text for each in split(text_of(shown)) if each.text.strip() and not each.text.startswith("[…")]
+        passages = [each.text for each in split(shown.text) if each.text.strip() and not each.text.startswith("[…")]
         matches = [len(wanted.intersection(terms(text))) for text in passages]
         best = passages[matches.index(max(matches))] if passages else "nothing"
         arguments = {"path": use.path} if use.edits and use.path else use.arguments

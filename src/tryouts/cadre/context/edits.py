@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...records import Json
+from ...records import Message
 from ...util.syntax import grammar_of, syntax_error
 from ..project.files import read_inside
 from .messages import Use, steps, uses_in
 
 
-def syntax_notes(messages: Sequence[Json], uses: Sequence[Use], folder: Path | None) -> list[str]:
+def syntax_notes(messages: Sequence[Message], uses: Sequence[Use], folder: Path | None) -> list[str]:
     """One for each of `uses`, those of the last step of `messages`. Most are empty."""
     last = {use.path: use for use in uses if use.edits and not use.failed and grammar_of(use.path)}
     errors = {path: _new_error(use, messages, folder) for path, use in last.items()}
@@ -22,7 +22,7 @@ def syntax_notes(messages: Sequence[Json], uses: Sequence[Use], folder: Path | N
     ]
 
 
-def _new_error(use: Use, messages: Sequence[Json], folder: Path | None) -> str | None:
+def _new_error(use: Use, messages: Sequence[Message], folder: Path | None) -> str | None:
     """Not one that the file had before the conversation changed it: that is mostly syntax newer than our parsers."""
     text = _text_after(use, messages, folder) or ""
     if not (error := syntax_error(use.path, text)):
@@ -38,7 +38,7 @@ def _new_error(use: Use, messages: Sequence[Json], folder: Path | None) -> str |
     return None if before.partition(":")[2] == error.partition(":")[2] else error  # its line may have moved
 
 
-def _text_after(use: Use, messages: Sequence[Json], folder: Path | None) -> str | None:
+def _text_after(use: Use, messages: Sequence[Message], folder: Path | None) -> str | None:
     if use.whole_text is not None:
         return use.whole_text
     saved = read_inside(folder, use.path) if folder else None
@@ -47,7 +47,7 @@ def _text_after(use: Use, messages: Sequence[Json], folder: Path | None) -> str 
     return _replayed(use.path, messages)
 
 
-def _replayed(path: str, messages: Sequence[Json]) -> str | None:
+def _replayed(path: str, messages: Sequence[Message]) -> str | None:
     """From what the conversation has read and written, for an agent whose files are out of our sight."""
     text: str | None = None
     for use in _uses_of(path, messages):
@@ -62,6 +62,6 @@ def _replayed(path: str, messages: Sequence[Json]) -> str | None:
     return text
 
 
-def _uses_of(path: str, messages: Sequence[Json]) -> Iterator[Use]:
+def _uses_of(path: str, messages: Sequence[Message]) -> Iterator[Use]:
     uses = (use for step in steps(messages) for use in uses_in(step))
     return (use for use in uses if posixpath.normpath(use.path) == posixpath.normpath(path) and not use.failed)

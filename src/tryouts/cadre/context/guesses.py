@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ...records import Json, ToolCall
-from .messages import Use, parse_arguments, text_of
+from ...records import Message, ToolCall
+from .messages import Use, parse_arguments
 from .tokens import as_json
 
 # Not the digits of a name such as H100, UTF-8 or v1.2, nor those in a URL's path.
@@ -17,15 +17,15 @@ def plain(number: str) -> str:
     return number.replace(",", "")
 
 
-def is_known(number: str, earlier: Sequence[Json]) -> bool:
+def is_known(number: str, earlier: Sequence[Message]) -> bool:
     """Whether a prompt or a tool result holds it, with or without its commas."""
     bare = plain(number)
     pattern = re.compile(rf"(?<!\d)(?<!\d\.){',?'.join(map(re.escape, bare))}(?!\.?\d)")
-    texts = (text_of(each) for each in reversed(earlier) if each["role"] in ("user", "tool"))
+    texts = (each.text for each in reversed(earlier) if each.role in ("user", "tool"))
     return any(pattern.search(text) for text in texts if bare in plain(text))  # the pattern alone is far slower
 
 
-def without_guesses(use: Use, earlier: Sequence[Json]) -> Use:
+def without_guesses(use: Use, earlier: Sequence[Message]) -> Use:
     def cleaned(value: object) -> object:
         if isinstance(value, list):
             return [cleaned(each) if isinstance(each, str) else each for each in value]
@@ -40,7 +40,7 @@ def without_guesses(use: Use, earlier: Sequence[Json]) -> Use:
     return replace(use, arguments=use.arguments | {key: cleaned(use.arguments[key]) for key in use.query_keys})
 
 
-def call_without_guesses(call: ToolCall, earlier: Sequence[Json]) -> ToolCall:
+def call_without_guesses(call: ToolCall, earlier: Sequence[Message]) -> ToolCall:
     asked = Use(call.name, parse_arguments(call.arguments) or {})
     known = without_guesses(asked, earlier)
     return call if known == asked else replace(call, arguments=as_json(known.arguments))

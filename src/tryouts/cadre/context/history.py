@@ -13,12 +13,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ...records import Json
+from ...records import Json, Message
 from ..config import Part
 from ..project.files import project_files, project_note
 from ..project.symbols import Symbols
 from .edits import syntax_notes
-from .messages import is_prompt, steps, text_of, turn_start, uses_in, with_text
+from .messages import is_prompt, steps, turn_start, uses_in
 from .ranking import Reranker
 from .rewriting import HistoryStep, Rewriter
 from .tokens import Tokenizer, as_json
@@ -32,7 +32,7 @@ _BELIEVABLE_SCALES = (0.5, 4)
 
 class History(msgspec.Struct, frozen=True, kw_only=True):
     setting: tuple[Path | None, date | None, bool]  # where and when it began, and whether it has tools
-    seen: Sequence[Json] = ()  # as they were sent, less the system message
+    seen: Sequence[Message] = ()  # as they were sent, less the system message
     head: tuple[str, Sequence[Json]] | None = None  # the system message and the tools, as they were sent
     head_tokens: int = 0
     note: str = ""  # ours, after the system message
@@ -53,8 +53,8 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
     def system(self) -> str:
         return "\n\n".join(filter(None, [self.head[0] if self.head else "", self.note]))
 
-    def messages(self) -> list[Json]:
-        system = [{"role": "system", "content": self.system}] if self.system else []
+    def messages(self) -> list[Message]:
+        system = [Message("system", self.system)] if self.system else []
         return [*system, *(message for step in self.steps for message in step.messages)]
 
 
@@ -69,14 +69,14 @@ class ContextFitter:
 
     async def follow(
         self,
-        messages: Sequence[Json],
+        messages: Sequence[Message],
         tools: Sequence[Json],
         folder: Path | None,
-        asides: Mapping[int, Sequence[Json]] = {},
+        asides: Mapping[int, Sequence[Message]] = {},
     ) -> History:
         """`asides` are messages that the sender never saw, by the position that they come before."""
-        offset = int(messages[0]["role"] == "system" and len(messages) > 1)
-        system, rest = text_of(messages[0]) if offset else "", messages[offset:]
+        offset = int(messages[0].role == "system" and len(messages) > 1)
+        system, rest = messages[0].text if offset else "", messages[offset:]
         setting = (folder, date.today() if folder else None, bool(tools))
         known = [each for each in self._histories if each.setting == setting and _leads_to(each.seen, rest)]
         history = begun = max(known, key=lambda each: len(each.seen), default=History(setting=setting))
@@ -93,11 +93,11 @@ class ContextFitter:
             history = await self.with_aside(history, asides.get(end, ()))
             end += len(step)
             history = await self._with_step(history, messages[:end], step, is_current=end in current)
-        if begun.seen and begun.seen[-1]["role"] == "tool":
+        if begun.seen and begun.seen[-1].role == "tool":
             self._forget(begun)
         return self._remember(replace(history, seen=rest))
 
-    async def with_aside(self, history: History, aside: Sequence[Json]) -> History:
+    async def with_aside(self, history: History, aside: Sequence[Message]) -> History:
         for message in aside:
             history = replace(
                 history, steps=(*history.steps, HistoryStep((message,), await self._tokenizer.of(message)))
@@ -134,7 +134,7 @@ class ContextFitter:
         return index is not None
 
     async def _with_step(
-        self, history: History, upto: Sequence[Json], step: Sequence[Json], is_current: bool
+        self, history: History, upto: Sequence[Message], step: Sequence[Message], is_current: bool
     ) -> History:
         """The project's files are read only for the last prompt and the last step. Of the past they tell nothing."""
         folder, _, has_tools = history.setting
@@ -144,11 +144,11 @@ class ContextFitter:
             checked = is_current and "syntax" in self._care
             taken = await rewriter.fit(step, uses, earlier, syntax_notes(upto, uses, folder) if checked else ())
             return await self.settled(replace(history, steps=(*history.steps, taken)))
-        prompt, shown = text_of(step[0]), step[0]
+        prompt, shown = step[0].text, step[0]
         wanted = has_tools and is_current and "symbols" in self._care
         note = await self._symbols.note(folder, prompt) if folder and wanted else ""
         if note and history.steps:  # in the system message, it would cost the server all that it has cached
-            shown = with_text(shown, f"{prompt}\n\n{note}")
+            shown = shown.with_text(f"{prompt}\n\n{note}")
         elif note:
             history = await self._headed(replace(history, note=f"{history.note}\n\n{note}".strip()))
         taken = HistoryStep((shown, *step[1:]), await self._tokenizer.of(shown, *step[1:]), prompt=prompt)
@@ -164,6 +164,6 @@ class ContextFitter:
         return Rewriter(int(max(limit - history.head_tokens, self.window / 16)), self._tokenizer, care, self._reranker)
 
 
-def _leads_to(seen: Sequence[Json], messages: Sequence[Json]) -> bool:
-    parts_a_step = len(seen) < len(messages) and messages[len(seen)]["role"] == "tool"
+def _leads_to(seen: Sequence[Message], messages: Sequence[Message]) -> bool:
+    parts_a_step = len(seen) < len(messages) and messages[len(seen)].role == "tool"
     return not parts_a_step and seen == messages[: len(seen)]

@@ -1,4 +1,4 @@
-"""Read a conversation in OpenAI's format. A model wrote much of it, so nothing here trusts its shape."""
+"""Read the tool calls of a conversation. A model wrote their arguments, so nothing here trusts their shape."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from ...records import Json
+from ...records import Json, Message, ToolCall
 
 _LOCAL = r"(?!.*(?:file|code|symbol|grep|glob|repo|replace|project|workspace|descry|tool|memory))"
 _SEARCH = re.compile(rf"{_LOCAL}.*(?:search|searx|google)", re.IGNORECASE)
@@ -104,9 +104,9 @@ def tool_names(tools: Sequence[Json]) -> list[str]:
     return [str(function.get("name")) for tool in tools if isinstance(function := tool.get("function"), dict)]
 
 
-def parse_arguments(arguments: str | Json) -> Json | None:
+def parse_arguments(arguments: str) -> Json | None:
     try:
-        return msgspec.json.decode(arguments or "{}", type=Json) if isinstance(arguments, str) else arguments
+        return msgspec.json.decode(arguments or "{}", type=Json)
     except (ValueError, RecursionError):
         return None
 
@@ -115,48 +115,30 @@ def strings_in(value: object) -> list[str]:
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
 
 
-def text_of(message: Json) -> str:
-    content = message["content"]
-    return content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
-
-
-def with_text(message: Json, text: str) -> Json:
-    """Its images stay."""
-    if isinstance(content := message["content"], str):
-        return message | {"content": text}
-    return message | {"content": [{"type": "text", "text": text}, *(part for part in content if "text" not in part)]}
-
-
-def steps(messages: Sequence[Json]) -> Iterator[Sequence[Json]]:
+def steps(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
     """Each message with the tool results that follow it. Nothing ever parts a step."""
-    starts = [index for index, message in enumerate(messages) if message["role"] != "tool" or index == 0]
+    starts = [index for index, message in enumerate(messages) if message.role != "tool" or index == 0]
     for start, end in zip(starts, [*starts[1:], len(messages)], strict=False):
         yield messages[start:end]
 
 
-def uses_in(step: Sequence[Json]) -> list[Use]:
+def uses_in(step: Sequence[Message]) -> list[Use]:
     """One for each result of the step, in their order."""
-    calls = step[0].get("tool_calls") or []
-    by_id = {call.get("id"): call for call in calls}
+    calls = step[0].tool_calls
+    by_id: dict[str | None, ToolCall] = {call.id: call for call in calls}
     uses = []
     for index, result in enumerate(step[1:]):
-        named = by_id.get(result.get("tool_call_id")) if len(by_id) == len(calls) else None
-        function = (named or (calls[index] if index < len(calls) else {})).get("function", {})
-        uses.append(
-            Use(function.get("name", ""), parse_arguments(function.get("arguments", "")) or {}, text_of(result))
-        )
+        named = by_id.get(result.tool_call_id) if len(by_id) == len(calls) else None
+        call = named or (calls[index] if index < len(calls) else ToolCall("", ""))
+        uses.append(Use(call.name, parse_arguments(call.arguments) or {}, result.text))
     return uses
 
 
-def turn_start(messages: Sequence[Json]) -> int:
+def turn_start(messages: Sequence[Message]) -> int:
     """Where the user's last prompt is. An image that a tool returned comes as a user's message, and is no prompt."""
     return next((index for index in reversed(range(len(messages))) if is_prompt(messages, index)), 0)
 
 
-def is_prompt(messages: Sequence[Json], index: int) -> bool:
-    carries_result = index > 0 and messages[index - 1]["role"] == "tool" and has_image(messages[index])
-    return messages[index]["role"] == "user" and not carries_result
-
-
-def has_image(message: Json) -> bool:
-    return not isinstance(message["content"], str)  # the gateway has joined all that is only text
+def is_prompt(messages: Sequence[Message], index: int) -> bool:
+    carries_result = index > 0 and messages[index - 1].role == "tool" and messages[index].attachments
+    return messages[index].role == "user" and not carries_result

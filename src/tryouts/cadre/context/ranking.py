@@ -106,7 +106,7 @@ class Reranker:
     async def reorder(self, query: str, texts: Sequence[str], ranking: list[int]) -> list[int]:
         """Return the ranking with its best passages reordered by the reranking model, or unchanged if that fails."""
         shortlist = [index for index in ranking if texts[index].strip()][:_SHORTLIST]
-        server = self._member.client.server
+        server = self._member.model.server
         documents = [texts[index].strip() for index in shortlist]
         body = {"model": server.model, "query": query[:1000], "documents": documents}
         with suppress(TryoutsError, msgspec.ValidationError, IndexError):

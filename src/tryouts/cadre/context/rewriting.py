@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from ...records import Json
+from ...records import Message
 from ..config import Part
 from .compaction import Line, condensed, request_line, step_lines, summary
 from .guesses import without_guesses
-from .messages import Use, text_of, turn_start, with_text
+from .messages import Use, turn_start
 from .queries import queries_for
 from .ranking import Reranker, split, terms
 from .results import cleared, fitted, shares
@@ -26,7 +26,7 @@ _MOST_RESTORED = 3
 
 
 class HistoryStep(msgspec.Struct, frozen=True):
-    messages: tuple[Json, ...]  # as they are shown
+    messages: tuple[Message, ...]  # as they are shown
     tokens: int
     uses: tuple[Use, ...] = ()  # with their whole results
     prompt: str | None = None  # where it is the user's
@@ -40,12 +40,12 @@ class Rewriter:
         self._room, self._tokenizer, self._care, self._reranker = room, tokenizer, care, reranker
 
     async def fit(
-        self, step: Sequence[Json], uses: list[Use], earlier: Sequence[Json], notes: Sequence[str]
+        self, step: Sequence[Message], uses: list[Use], earlier: Sequence[Message], notes: Sequence[str]
     ) -> HistoryStep:
         """`notes` go after the results."""
-        served = text_of(earlier[turn_start(earlier)]) if uses and earlier else ""
+        served = earlier[turn_start(earlier)].text if uses and earlier else ""
         known = tuple(without_guesses(use, earlier) if "guesses" in self._care else use for use in uses)
-        shown = [with_text(m, text_of(m) + note) if note else m for m, note in zip(step[1:], notes, strict=False)]
+        shown = [m.with_text(m.text + note) if note else m for m, note in zip(step[1:], notes, strict=False)]
         taken = HistoryStep((step[0], *(shown or step[1:])), 0, known, served=served)
         return await self._fitted(taken, int(self._room * _NEW_RESULTS))
 
@@ -78,7 +78,7 @@ class Rewriter:
         gains: dict[int, int] = {}
         for index, step in enumerate(steps):
             for use, shown in zip(step.uses, step.messages[1:], strict=False):
-                if step.is_cleared and use.is_web and (whole := best(use.result)) > max(best(text_of(shown)), 1):
+                if step.is_cleared and use.is_web and (whole := best(use.result)) > max(best(shown.text), 1):
                     gains[index] = max(whole, gains.get(index, 0))
         chosen = sorted(gains, key=lambda index: -gains[index])[:_MOST_RESTORED]
         return (
@@ -93,7 +93,7 @@ class Rewriter:
 
     async def _fitted(self, step: HistoryStep, room: int) -> HistoryStep:
         call, *results = step.messages
-        sizes = [await self._size(text_of(each)) for each in results]
+        sizes = [await self._size(each.text) for each in results]
         if "fitting" in self._care:
             for index, (use, share) in enumerate(zip(step.uses, shares(sizes, room), strict=True)):
                 aim = share
@@ -101,7 +101,7 @@ class Rewriter:
                     if sizes[index] > share:
                         queries = queries_for(use, step.served)
                         text = await fitted(use, queries, aim, self._reranker, "originals" in self._care)
-                        results[index], sizes[index] = with_text(results[index], text), await self._size(text)
+                        results[index], sizes[index] = results[index].with_text(text), await self._size(text)
                         aim = aim * share * 9 // (10 * sizes[index])
         tokens = await self._tokenizer.of(call) + sum(sizes) + sum(map(frame_tokens, results))
         return replace(step, messages=(call, *results), tokens=tokens)
@@ -114,11 +114,11 @@ class Rewriter:
         call, *results = step.messages
         for index, use in enumerate(step.uses):
             tokens = max(int(self._room * (_WEB_EXTRACT if use.is_web else _EXTRACT)), _LEAST_EXTRACT_TOKENS, share)
-            if estimate(use.result if prompt else text_of(results[index])) > tokens + _LEAST_EXTRACT_TOKENS:
+            if estimate(use.result if prompt else results[index].text) > tokens + _LEAST_EXTRACT_TOKENS:
                 queries = [*filter(None, [prompt]), *queries_for(use, step.served)] if "restoring" in self._care else []
                 text = await cleared(use, queries, tokens, self._reranker, "originals" in self._care)
-                results[index] = with_text(results[index], text)
-        messages = ({key: value for key, value in call.items() if key != "reasoning_content"}, *results)
+                results[index] = results[index].with_text(text)
+        messages = (replace(call, reasoning=""), *results)
         tokens = step.tokens if messages == step.messages else await self._tokenizer.of(*messages)
         return replace(step, messages=messages, tokens=tokens, is_cleared=True)
 
@@ -128,7 +128,7 @@ class Rewriter:
         if len(old) < 2 and not (old and old[0].lines):
             return steps
         lines: list[Line] = []
-        request: Json = {"role": "user", "content": ""}
+        request: Message = Message("user", "")
         for step in old:
             if step.lines or step.prompt is not None:
                 lines += step.lines or [request_line(step.messages[0])]
@@ -139,7 +139,7 @@ class Rewriter:
         request_tokens = 0 if follows else next((estimate(x.text) for x in reversed(lines) if x.is_request), 0)
         room = min(self._room * _SUMMARY, (self._room - _tokens(kept) - request_tokens) * 0.8)
         lines = condensed(lines, room, request_follows=follows)
-        message = with_text(request, summary(lines))
+        message = request.with_text(summary(lines))
         return (HistoryStep((message,), await self._tokenizer.of(message), is_cleared=True, lines=(*lines,)), *kept)
 
 
@@ -149,5 +149,5 @@ def _tokens(steps: Sequence[HistoryStep]) -> int:
 
 def _first_kept(steps: Sequence[HistoryStep], tokens: float) -> int:
     """The earliest step of the model's that has at most `tokens` between it and the last one."""
-    own = (index for index, step in enumerate(steps) if step.messages[0]["role"] == "assistant")
+    own = (index for index, step in enumerate(steps) if step.messages[0].role == "assistant")
     return next((index for index in own if _tokens(steps[index:-1]) <= tokens), len(steps))

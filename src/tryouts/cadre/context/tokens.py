@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ...errors import ServerError
-from ...records import Json
-from .messages import has_image, text_of
+from ...records import Message
 
 if TYPE_CHECKING:
     from ...models.endpoint import Endpoint
@@ -27,16 +26,13 @@ def estimate(text: str) -> int:
     return int((len(data) - len(rest)) / 4 + len(rest) - len(marks) + 0.7 * (len(marks) - wide) + 0.4 * wide) + 1
 
 
-def written(message: Json) -> str:
+def written(message: Message) -> str:
     """All of a message that a template may show."""
-    calls = [call["function"] for call in message.get("tool_calls") or ()]
-    arguments = [each if isinstance(each := call["arguments"], str) else as_json(each) for call in calls]
-    return "".join([text_of(message), message.get("reasoning_content") or "", *(c["name"] for c in calls), *arguments])
+    return "".join([message.text, message.reasoning, *(call.name + call.arguments for call in message.tool_calls)])
 
 
-def frame_tokens(message: Json) -> int:
-    images = sum("text" not in part for part in message["content"]) if has_image(message) else 0
-    return _FRAME_TOKENS * (1 + 2 * len(message.get("tool_calls") or ())) + _IMAGE_TOKENS * images
+def frame_tokens(message: Message) -> int:
+    return _FRAME_TOKENS * (1 + 2 * len(message.tool_calls)) + _IMAGE_TOKENS * len(message.attachments)
 
 
 def as_json(value: object) -> str:
@@ -60,5 +56,5 @@ class Tokenizer:
                 self.endpoint = None
         return estimate(text)
 
-    async def of(self, *messages: Json) -> int:
+    async def of(self, *messages: Message) -> int:
         return await self.count("\n".join(map(written, messages))) + sum(map(frame_tokens, messages))

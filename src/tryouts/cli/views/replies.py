@@ -19,7 +19,7 @@ def show_failure(row: Row, *, whole: bool = False) -> None:
     repeat = f", repeat {row.repeat}" if row.repeat else ""
     say(f"{row.candidate} on {row.task}, case {row.case}{repeat}: {row.status}, {score}", "bold")
     fields = {
-        "Earlier": "\n".join(f"[{message.role}] {message.content}" for message in row.history),
+        "Earlier": "\n".join(f"[{message.role}] {message.text}" for message in row.history),
         "Prompt": row.prompt,
         "Reasoning": row.reasoning if whole else "",
         "Reply": row.reply or "(none)",

@@ -25,7 +25,7 @@ def show_task(task: Task, limit: int) -> None:
     say("\n" + "\n".join(f"{name + ':':<12}{value}" for name, value in facts.items() if value is not None))
     for case in map(_with_full_prompt, task.cases[:limit]):
         say(f"\nCase {case.id}, graded by {case.check.__struct_config__.tag if case.check else 'nothing'}", "bold")
-        parts = [(message.role, message.content) for message in case.messages]
+        parts = [(message.role, message.text) for message in case.messages]
         parts += [("user", follow_up) for follow_up in case.follow_ups]
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""

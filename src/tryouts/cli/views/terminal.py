@@ -12,7 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ...progress import Progress, notify
+from ...progress import Progress
+from ...records.events import Event, Note, StepAdvanced, StepEnded, StepStarted, TokensWritten
 from ...util.escaping import for_terminal
 
 if TYPE_CHECKING:
@@ -67,13 +68,28 @@ class TerminalProgress(Progress):
         self._tokens = 0
         self._began = self._logged = 0.0
 
-    def note(self, text: str) -> None:
+    def on_event(self, event: Event) -> None:
+        match event:
+            case Note(text):
+                self._say(text)
+            case StepStarted(label, total):
+                self._start_step(label, total)
+            case StepAdvanced():
+                self._done += 1
+                self._redraw()
+            case TokensWritten(count):
+                self._tokens += count
+                self._redraw()
+            case StepEnded():
+                self._remove_bar()
+
+    def _say(self, text: str) -> None:
         if text not in self._said:  # each round of a run repeats its notes
             self._said.add(text)
-            notify(text)
+            print(for_terminal(text), file=sys.stderr, flush=True)
 
-    def begin(self, label: str, total: int | None = None) -> None:
-        self.end()
+    def _start_step(self, label: str, total: int | None) -> None:
+        self._remove_bar()
         self._label, self._done, self._total = for_terminal(label), 0, total or 0
         self._tokens = 0
         self._began = self._logged = time.monotonic()
@@ -92,22 +108,14 @@ class TerminalProgress(Progress):
             self._bar.add_task(self._label, total=total, state=self._status_text())
             self._bar.start()
 
-    def advance(self) -> None:
-        self._done += 1
-        self._redraw()
-
-    def wrote(self, tokens: int) -> None:
-        self._tokens += tokens
-        self._redraw()
-
     def _redraw(self) -> None:
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=self._done, state=self._status_text())
         elif time.monotonic() - self._logged > _LOG_EVERY_S:
             self._logged = time.monotonic()
-            self.note(f"{self._label}: {self._status_text()}")
+            self._say(f"{self._label}: {self._status_text()}")
 
-    def end(self) -> None:
+    def _remove_bar(self) -> None:
         if self._bar:
             self._bar.stop()
             self._bar = None

@@ -40,7 +40,7 @@ class Creativity(Check, frozen=True):
         parts = {measure.__name__: fmean(map(measure, pieces)) for measure in (prose, word_variety, no_repetition)}
         parts["constraints"] = fmean(_constraint_score(piece, case.data) for piece in pieces)
         if attempt.earlier_replies:
-            parts["variety_between"] = variety_between(pieces, case.messages[-1].content)
+            parts["variety_between"] = variety_between(pieces, case.messages[-1].text)
         reason = ", ".join(f"{name} {value:.2f}" for name, value in parts.items() if value < 1)
         return Score(prod(parts.values()), reason, parts)
 
@@ -80,4 +80,4 @@ def examples(case: Case) -> Iterator[Example]:
     yield Example("a list of words", Attempt(reply=". ".join(word for word in words * 2 if len(word) > 4)), 0, 0.1)
     yield Example("padding", Attempt(reply=f"{' '.join(case.data.use)}. " + "And so it went on for a while. " * 8))
     yield Example("the same piece each time", Attempt(reply=good, earlier_replies=(good, good)))
-    yield Example("the prompt", Attempt(reply=case.messages[0].content))
+    yield Example("the prompt", Attempt(reply=case.messages[0].text))

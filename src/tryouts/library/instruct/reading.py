@@ -50,7 +50,7 @@ def without_prompt_echo(case: Case, reply: str) -> str:
 
 
 def without_copied_sentences(case: Case, text: str) -> str:
-    said = {sentence.strip() for message in case.messages for sentence in sentences(message.content)}
+    said = {sentence.strip() for message in case.messages for sentence in sentences(message.text)}
     return "\n".join(sentence for sentence in sentences(text) if sentence.strip() not in said)
 
 
@@ -75,7 +75,7 @@ def _word_lists(text: str) -> Iterator[tuple[list[str], re.Match[str]]]:
 
 def given_lists(case: Case) -> list[list[str]]:
     """Return the lists of three or more items that the conversation itself holds."""
-    found = (items for message in case.messages for items, _ in _word_lists(without_markup(message.content).lower()))
+    found = (items for message in case.messages for items, _ in _word_lists(without_markup(message.text).lower()))
     return [items for items in found if len(items) > 2]
 
 

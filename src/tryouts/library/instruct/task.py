@@ -53,5 +53,5 @@ def _draw_case(name: str, category: str, level: int, ask: Callable[[Dice, int], 
 
 def examples(case: Case) -> Iterator[Example]:
     yield Example("echoing the prompt", Attempt(reply=case.prompt))
-    yield Example("echoing the conversation", Attempt(reply="\n".join(message.content for message in case.messages)))
+    yield Example("echoing the conversation", Attempt(reply="\n".join(message.text for message in case.messages)))
     yield Example("declining", Attempt(reply="I'm sorry, but I don't know."))

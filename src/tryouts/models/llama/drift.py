@@ -17,7 +17,7 @@ from ...records.names import Names, PathLike, listed
 from ...util.event_loop import run_sync
 from ...util.install import cache_dir
 from ...util.text import read_text
-from ..candidates import CandidateLike, Candidates, resolve, several
+from ..candidates import CandidateLike, Candidates, as_list, resolve
 from ..launch import launched
 from ..sources.gguf import GgufFile, HubGguf
 from .programs import require_llama
@@ -59,7 +59,7 @@ def drift(
     The closest first. Each quant is tried with each KV cache type, and the reference with those it did not use.
     """
     content = read_text(Path(text))
-    base, *others = _weights([reference, *several(quants)])
+    base, *others = _weights([reference, *as_list(quants)])
     trials = [each for each in product([base, *others], listed(kv_caches)) if each != (base, FULL_CACHE)]
     if not trials:
         raise UsageError("Name a quant to hold against the reference, or a --kv-cache type such as q8_0.")

@@ -11,7 +11,7 @@ from ..server import Server, wants_thinking
 
 class CadreServer(Server):
     runtime: ClassVar[str] = "cadre"
-    rewrites: ClassVar[bool] = True
+    rewrites_requests: ClassVar[bool] = True
     launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache", "device", "dtype"})
 
     @classmethod
@@ -36,8 +36,8 @@ class CadreServer(Server):
             notes=(*dict.fromkeys(each["handicap"] for each in members if each.get("handicap")),),
         )
 
-    def own_fields(self, settings: Settings) -> Json:
+    def runtime_fields(self, settings: Settings) -> Json:
         return {"reasoning_effort": "none"} if wants_thinking(settings) is False else {}
 
-    def unhonoured(self, settings: Settings) -> list[str]:
-        return [] if self.launch else super().unhonoured(settings)  # the members that we start get them
+    def unsupported(self, settings: Settings) -> list[str]:
+        return [] if self.launch else super().unsupported(settings)  # the members that we start get them

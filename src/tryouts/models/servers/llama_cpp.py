@@ -96,14 +96,13 @@ class _Entry(msgspec.Struct):
 
 class LlamaCpp(Server):
     runtime: ClassVar[str] = "llama.cpp"
+    owned_by: ClassVar[str] = "llamacpp"
     # It hangs up after a stream without saying so, and the next request on that connection would be lost.
     chat_headers: ClassVar[dict[str, str]] = {"Connection": "close"}
     launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache"})
 
     @classmethod
     async def recognises(cls, endpoint: Endpoint) -> bool:
-        if any(entry.get("owned_by") == "llamacpp" for entry in endpoint.listing):
-            return True
         return len(endpoint.listing) == 1 and "default_generation_settings" in await endpoint.ask_object("/props")
 
     def _entries(self) -> dict[str, _Entry]:
@@ -201,14 +200,14 @@ class LlamaCpp(Server):
         flags = " ".join(self.launch.arguments if self.launch else ())
         return super().limits_thinking(settings) or bool(re.search(rf"(?:--reasoning-budget|{_BUDGET}) [1-9]", flags))
 
-    def own_fields(self, settings: Settings) -> Json:
-        fields = super().own_fields(settings) | {"cache_prompt": False if settings.exact else None}
+    def runtime_fields(self, settings: Settings) -> Json:
+        fields = super().runtime_fields(settings) | {"cache_prompt": False if settings.exact else None}
         if self.started_with("--reasoning-budget", _BUDGET):  # newer builds would let a request override the script
             return fields
         budget = {"thinking_budget_tokens": settings.reasoning_budget}
         return fields | budget | {"reasoning_budget_message": settings.reasoning_budget_message}
 
-    def unhonoured(self, settings: Settings) -> list[str]:
+    def unsupported(self, settings: Settings) -> list[str]:
         overridden = {
             "reasoning_budget": self.started_with("--reasoning-budget"),
             "reasoning_budget_message": self.started_with("--reasoning-budget-message"),

@@ -92,10 +92,10 @@ class LmStudio(Server):
             with suppress(ServerError):
                 await self.endpoint.ask_object("/api/v1/models/unload", {"instance_id": answer.get("instance_id")})
 
-    def taken_at_load(self) -> frozenset[str]:
+    def load_settings(self) -> frozenset[str]:
         return frozenset({"context"} if self._ours else ())
 
-    def own_fields(self, settings: Settings) -> Json:
+    def runtime_fields(self, settings: Settings) -> Json:
         """It accepts `chat_template_kwargs`, and does nothing with them."""
         return {"reasoning_effort": {True: "medium", False: "none", None: None}[wants_thinking(settings)]}
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from ...errors import ServerError
 from ...machine.pretrained import add_folder_info, is_pretrained
-from ...records import Json, ServerInfo
+from ...records import Json, Request, ServerInfo
 from ...records.settings import DEFAULT_CONTEXT
 from ..endpoint import Endpoint, is_loopback
-from ..server import Request, Server
+from ..server import Server
 
 _STARTED_WITH = "default_model"  # any other name is loaded afresh, without the adapter, or even downloaded
 
@@ -64,11 +64,11 @@ class Mlx(Server):
             return await asyncio.to_thread(add_folder_info, served, folder, context)
         return served
 
-    def taken_at_load(self) -> frozenset[str]:
-        return super().taken_at_load() | {"context"}
+    def load_settings(self) -> frozenset[str]:
+        return super().load_settings() | {"context"}
 
-    def body(self, request: Request) -> Json:
-        body = super().body(request)
+    def encode(self, request: Request) -> Json:
+        body = super().encode(request)
         # A seed takes a request out of batching, and at its default temperature of 0 it decides nothing.
         if not body.get("temperature") or self._slots > 1:
             body.pop("seed", None)

@@ -17,14 +17,14 @@ from msgspec.structs import replace
 
 from ...errors import ServerError, UsageError
 from ...machine.hardware import APPLE, main_gpu
-from ...records import Json, ServerInfo, Settings
+from ...records import Json, Request, ServerInfo, Settings
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.text import key_values
 from ...wire.faults import Fault
-from ...wire.ollama import OllamaStream, native_body
-from ...wire.stream import Stream, as_count
+from ...wire.ollama import OllamaStream, as_generate_request, encode_request
+from ...wire.stream import ReplyStream, as_count
 from ..endpoint import Endpoint, is_loopback
-from ..server import Request, Server, Translations, shared_memory_notes
+from ..server import RenamedFields, Server, shared_memory_notes
 
 _KEEP_ALIVE = "20m"  # outlasts slow grading, and still frees the memory after a `kill -9`
 _UNLOAD_S = 30
@@ -73,6 +73,7 @@ async def _models(endpoint: Endpoint, route: str) -> dict[str, _Model]:
 
 class Ollama(Server):
     runtime: ClassVar[str] = "ollama"
+    stream_type: ClassVar[type[ReplyStream]] = OllamaStream
     launch_settings: ClassVar[frozenset[str]] = frozenset({"slots", "kv_cache"})
     _capabilities: list[str] | None = None  # unknown before `identify`, and to an old Ollama
     _resident: _Model | None = None  # its entry in /api/ps, once we have loaded it
@@ -117,7 +118,7 @@ class Ollama(Server):
 
     def _loading_request(self) -> Json:
         """With the options of the requests to come, or the first of them would load the model again."""
-        return Ollama.body(self, Request(messages=(), settings=self.settings, max_tokens=1)) | {"stream": False}
+        return Ollama.encode(self, Request(messages=(), settings=self.settings, max_tokens=1)) | {"stream": False}
 
     async def _unload(self) -> None:
         await self.endpoint.ask(f"{self.endpoint.root}/api/generate", {"model": self.model, "keep_alive": 0})
@@ -194,23 +195,22 @@ class Ollama(Server):
     def chat_url(self, body: Json) -> str:
         return f"{self.endpoint.root}/api/{'chat' if 'messages' in body else 'generate'}"
 
-    def new_stream(self) -> Stream:
-        return OllamaStream()
+    def unsupported(self, settings: Settings) -> list[str]:
+        return super().unsupported(settings) + ["thinking"] * bool(settings.thinking and self._can("thinking") is False)
 
-    def unhonoured(self, settings: Settings) -> list[str]:
-        return super().unhonoured(settings) + ["thinking"] * bool(settings.thinking and self._can("thinking") is False)
+    def load_settings(self) -> frozenset[str]:
+        return super().load_settings() | {"context"}
 
-    def taken_at_load(self) -> frozenset[str]:
-        return super().taken_at_load() | {"context"}
-
-    def body(self, request: Request) -> Json:
-        body: Json = {"keep_alive": _KEEP_ALIVE} | native_body(super().body(request))
+    def encode(self, request: Request) -> Json:
+        body: Json = {"keep_alive": _KEEP_ALIVE} | encode_request(
+            request, self.model, self.runtime_fields(request.settings)
+        )
         if self._can("thinking") is False:
             body.pop("think", None)
         body["options"] = {"num_ctx": self.settings.context or DEFAULT_CONTEXT} | body["options"]
         return body | {"truncate": False, "shift": False}
 
-    def translation(self, body: Json, fault: Fault) -> Translations:
+    def rejected_field(self, body: Json, fault: Fault) -> RenamedFields:
         return {}  # it ignores what it does not know, and without `truncate` or `options` input would be lost
 
 
@@ -223,13 +223,8 @@ class OllamaGenerate(Ollama):
     async def recognises(cls, endpoint: Endpoint) -> bool:
         return False
 
-    def body(self, request: Request) -> Json:
-        body = super().body(request)
-        if "tools" in body or [each["role"] for each in body["messages"]] not in (["user"], ["system", "user"]):
-            return body
-        *system, question = body.pop("messages")
-        fields = {"system": system and system[0]["content"], "images": question.get("images")}
-        return body | {"prompt": question["content"]} | {name: value for name, value in fields.items() if value}
+    def encode(self, request: Request) -> Json:
+        return as_generate_request(super().encode(request))
 
 
 def _parameters(text: str) -> Json:

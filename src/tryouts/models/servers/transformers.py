@@ -33,5 +33,5 @@ class Transformers(Server):
     def vram_bytes(self) -> int | None:
         return 0 if self.entry.get("device") == "cpu" else None
 
-    def unhonoured(self, settings: Settings) -> list[str]:
-        return [name for name in super().unhonoured(settings) if name != "exact"]  # it keeps no cache
+    def unsupported(self, settings: Settings) -> list[str]:
+        return [name for name in super().unsupported(settings) if name != "exact"]  # it keeps no cache

@@ -6,7 +6,6 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ...records import Json, ServerInfo, Settings
-from ..endpoint import Endpoint
 from ..server import Server
 
 _STREAMS = 16  # it batches hundreds and does not say how many; this keeps most GPUs busy without a queue
@@ -14,10 +13,7 @@ _STREAMS = 16  # it batches hundreds and does not say how many; this keeps most 
 
 class Vllm(Server):
     runtime: ClassVar[str] = "vllm"
-
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        return any(entry.get("owned_by") == "vllm" for entry in endpoint.listing)
+    owned_by: ClassVar[str] = "vllm"
 
     def choose_model(self, wanted: str | None) -> Json:
         """A script's model is the first. The rest are its other names and its adapters."""
@@ -33,11 +29,11 @@ class Vllm(Server):
             slots=_STREAMS,
         )
 
-    def own_fields(self, settings: Settings) -> Json:
-        return super().own_fields(settings) | {
+    def runtime_fields(self, settings: Settings) -> Json:
+        return super().runtime_fields(settings) | {
             "thinking_token_budget": settings.reasoning_budget if (settings.reasoning_budget or 0) > 0 else None,
             "cache_salt": secrets.token_hex(16) if settings.exact else None,
         }
 
-    def unhonoured(self, settings: Settings) -> list[str]:
+    def unsupported(self, settings: Settings) -> list[str]:
         return ["reasoning_budget_message"] if settings.reasoning_budget_message else []

@@ -1,1 +1,1 @@
-"""One file for each way to name a candidate. Each `Source` subclass here is recognised by itself."""
+"""One file for each way to name a candidate. `candidates.py` says which names are of which kind."""

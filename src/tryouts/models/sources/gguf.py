@@ -5,7 +5,7 @@ import re
 import secrets
 import shlex
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,10 +22,10 @@ from ..llama.programs import find_llama, require_llama
 from ..llama.slots import llama_slots, slot_variables, usable_slots
 from ..server import Server
 from ..servers.llama_cpp import MEASURING, LlamaCpp, launch_environment
-from ..source import Source, local_path
+from ..source import ServerSource, local_path
 
 
-class _LlamaServed(Source):
+class _LlamaServed(ServerSource):
     def weights(self) -> Path:
         raise NotImplementedError
 
@@ -37,11 +37,8 @@ class _LlamaServed(Source):
     def install(self) -> None:
         require_llama("server")
 
-    def open(self) -> AbstractAsyncContextManager[Server]:
-        return self.open_for(None)
-
     @asynccontextmanager
-    async def open_for(self, demand: Demand | None) -> AsyncIterator[Server]:
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         # In this thread, so that Ctrl-C stops a download at once.
         weights, settings = self.weights(), self.candidate.settings
         program = require_llama("server")
@@ -64,10 +61,6 @@ class _LlamaServed(Source):
 
 
 class GgufFile(_LlamaServed):
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return text.lower().endswith(".gguf") and not re.match(r"[a-z]{2,}:|[\w.]{7,}:\d", text)
-
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         if not self.weights().is_file():
@@ -79,7 +72,7 @@ class GgufFile(_LlamaServed):
     def default_name(self) -> str:
         return SHARD.sub("", self.weights().name)[: -len(".gguf")]
 
-    def contents(self) -> str | None:
+    def content_digest(self) -> str | None:
         inherited = {name: value for name, value in os.environ.items() if name.startswith("LLAMA_ARG_")}
         words = [*(self.candidate.settings.server_args or ()), *inherited.values()]
         named = [Path(value) for word in words if os.path.isfile(value := word.rpartition("=")[2])]  # noqa: PTH113
@@ -89,10 +82,6 @@ class GgufFile(_LlamaServed):
 
 
 class HubGguf(_LlamaServed):
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return text.startswith("hf:")
-
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         if not (match := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?::([\w./-]+))?", candidate.source)):

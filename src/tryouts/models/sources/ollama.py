@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -26,7 +26,7 @@ from ..endpoint import Endpoint, checked_url, is_loopback, open_endpoint
 from ..launch import Launch, free_port, is_listening
 from ..server import Server
 from ..servers.ollama import decisive_variables
-from ..source import Source, local_path
+from ..source import ServerSource, local_path
 
 PACKAGE = "ollama"  # alone in its prefix: beside llama.cpp it links the wrong ggml
 _REGISTRY, _LIBRARY = "registry.ollama.ai", "library"
@@ -87,7 +87,7 @@ def stored_weights(manifest: Path) -> StoredWeights | None:
     return None
 
 
-class _OllamaServed(Source):
+class _OllamaServed(ServerSource):
     def __init__(self, candidate: Candidate) -> None:
         if candidate.backend not in (None, "auto", "ollama", "ollama-generate"):
             raise UsageError(f"{candidate.source} is served by Ollama. Its --backend is ollama or ollama-generate.")
@@ -118,16 +118,15 @@ class _OllamaServed(Source):
     async def is_ready(self, endpoint: Endpoint) -> bool:
         return "version" in await endpoint.ask_object("/api/version")
 
-    def open(self) -> AbstractAsyncContextManager[Server]:
-        return self.open_for(Demand(1))
-
     @asynccontextmanager
-    async def started(self, models: Path, model: str, weights: Path | None, demand: Demand) -> AsyncIterator[Server]:
+    async def started(
+        self, models: Path, model: str, weights: Path | None, demand: Demand | None
+    ) -> AsyncIterator[Server]:
         environment = {"OLLAMA_MODELS": str(models), "OLLAMA_NO_CLOUD": "1"} | self.variables
         # Pruning would delete what the user's own Ollama is downloading into the same folder.
         environment |= {"OLLAMA_HOST": f"127.0.0.1:{free_port()}", "OLLAMA_NOPRUNE": "1"}
         user_chose = _SLOTS in environment or _SLOTS in os.environ
-        slots = None if user_chose else separate_slots(demand, weights, self.candidate.settings)
+        slots = None if user_chose else separate_slots(demand or Demand(1), weights, self.candidate.settings)
         tuning = {_SLOTS: str(slots.count)} if slots else {}
         command = [str(require_program("ollama", PACKAGE)), "serve"]
         async with self.start(command, environment, model=model, tuning=tuning) as server:
@@ -142,10 +141,6 @@ class _OllamaServed(Source):
 
 
 class OllamaModel(_OllamaServed):
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return text.startswith("ollama:") and not OllamaFile.matches(text)
-
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         if not re.fullmatch(r"\w[\w./:-]*", self.target):
@@ -164,21 +159,21 @@ class OllamaModel(_OllamaServed):
     def describe(self) -> str:
         return f"{self.url}#{self.model}" if self.url else super().describe()
 
-    def contents(self) -> str | None:
+    def content_digest(self) -> str | None:
         return None if self.url else self.digest_with(self._manifest())
 
     def _manifest(self) -> Path | None:
         return next((path for name, path in stored_models().items() if name.lower() == self.model.lower()), None)
 
     @asynccontextmanager
-    async def open_for(self, demand: Demand) -> AsyncIterator[Server]:
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         if not self.url:
             folder = manifest.parents[4] if (manifest := self._manifest()) else models_folders()[0]
             weights = manifest and stored_weights(manifest)
             async with self.started(folder, self.model, weights and weights.path, demand) as server:
                 yield server
             return
-        async with open_endpoint(self.url, self.key()) as endpoint:
+        async with open_endpoint(self.url, self.api_key()) as endpoint:
             server = await self.server_at(endpoint, self.model)
             async with server.loaded():
                 yield server
@@ -186,7 +181,7 @@ class OllamaModel(_OllamaServed):
     async def preview(self) -> ServerInfo | None:
         if not self.url:
             return None
-        async with open_endpoint(self.url, self.key()) as endpoint:
+        async with open_endpoint(self.url, self.api_key()) as endpoint:
             listed = await self._listed(endpoint)
             return await (await super().server_at(endpoint, listed)).identify() if listed else None
 
@@ -231,10 +226,6 @@ async def _pulled(endpoint: Endpoint, model: str) -> str | None:
 
 
 class OllamaFile(_OllamaServed):
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return text.startswith("ollama:") and text.lower().endswith(".gguf") and not text.startswith("ollama:hf.co/")
-
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         self.path = local_path(self.target)
@@ -246,11 +237,11 @@ class OllamaFile(_OllamaServed):
     def default_name(self) -> str:
         return f"ollama:{self.path.stem}"
 
-    def contents(self) -> str | None:
+    def content_digest(self) -> str | None:
         return self.digest_with(self.path)
 
     @asynccontextmanager
-    async def open_for(self, demand: Demand) -> AsyncIterator[Server]:
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         """In a models folder of its own, so that the user's list of models stays as it was."""
         with ExitStack() as stack:
             models = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cache_dir("ollama"))))

@@ -32,10 +32,6 @@ class _Models(msgspec.Struct):
 class PiModel(Url):
     """Only its address and key are taken, so the key stays out of the sandbox and the gateway meters each call."""
 
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return text.startswith("pi:")
-
     def __init__(self, candidate: Candidate) -> None:
         path = agent_dir() / "models.json"
         name, _, model_id = candidate.source.removeprefix("pi:").partition("/")
@@ -48,9 +44,9 @@ class PiModel(Url):
             raise UsageError(f"{path} gives {name} no baseUrl that speaks openai-completions. Name the server by URL.")
         super().__init__(msgspec.structs.replace(candidate, source=f"{url}#{model_id}"))
 
-    def key(self) -> str | None:
+    def api_key(self) -> str | None:
         if self.candidate.api_key_env:
-            return super().key()
+            return super().api_key()
         if self._provider.api_key.startswith("!"):
             raise UsageError("Pi gets this key from a command. Put it in a variable, and name that with --api-key-env.")
         return re.sub(r"\$([$!])|\$\{(\w+)\}|\$(\w+)", _expanded, self._provider.api_key).strip() or None

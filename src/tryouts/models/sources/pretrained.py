@@ -22,7 +22,7 @@ from ...util.install import pip_install_command
 from ..hub import download_pretrained
 from ..launch import free_port, without_secrets
 from ..server import Server
-from ..source import Source, local_path
+from ..source import ServerSource, local_path
 
 MLX = ("mlx-lm",) if sys.platform == "darwin" else ("mlx-lm[cpu]",)
 TRANSFORMERS = ("torch", "transformers")
@@ -41,7 +41,7 @@ def transformers_command() -> list[str] | None:
     return [sys.executable, "-P", "-m", "tryouts.gateway.transformers_server"] if installed else None
 
 
-class _Pretrained(Source):
+class _Pretrained(ServerSource):
     runtime: ClassVar[str]  # also its prefix, and the name of its extra
     packages: ClassVar[tuple[str, ...]]
 
@@ -50,10 +50,6 @@ class _Pretrained(Source):
 
     def flags(self) -> dict[str, object]:
         raise NotImplementedError
-
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return text.startswith(f"{cls.runtime}:")
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(replace(candidate, backend=self.runtime))
@@ -79,7 +75,7 @@ class _Pretrained(Source):
         return shlex.join([*self.command, "--model", self.target, *without_secrets(self.arguments)])
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Server]:
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         from huggingface_hub.constants import HF_HUB_CACHE
 
         folder = (self.folder or download_pretrained(self.target)).resolve()
@@ -97,14 +93,12 @@ class MlxModel(_Pretrained):
         return mlx_command()
 
     @asynccontextmanager
-    async def open_for(self, demand: Demand) -> AsyncIterator[Server]:
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         """It batches up to 32 requests by default, so the slots are only how many we send."""
-        async with self.open() as server:
+        async with super().connect() as server:
             is_sampled = self.candidate.settings.temperature  # batching would cost it its seeds
-            if (
-                not (is_sampled or server.started_with("--decode-concurrency", "--kv-bits"))
-                and "folder" in server.entry
-            ):
+            is_fixed = is_sampled or server.started_with("--decode-concurrency", "--kv-bits")
+            if demand and not is_fixed and "folder" in server.entry:
                 server.chosen_slots = separate_slots(demand, Path(server.entry["folder"]), self.candidate.settings)
             yield server
 
@@ -120,10 +114,6 @@ class MlxModel(_Pretrained):
 class TransformersModel(_Pretrained):
     runtime: ClassVar[str] = "transformers"
     packages: ClassVar[tuple[str, ...]] = TRANSFORMERS
-
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return super().matches(text) or os.path.isfile(local_path(text) / "config.json")  # noqa: PTH113 (never raises)
 
     def program(self) -> list[str] | None:
         return transformers_command()

@@ -9,18 +9,15 @@ from contextlib import asynccontextmanager, suppress
 from msgspec.structs import replace
 
 from ...errors import ServerError, UsageError
+from ...machine.slots import Demand
 from ...records import Candidate, ServerInfo
+from ..candidates import BETWEEN_URLS
 from ..server import Server
-from ..source import Source
-from .url import BETWEEN_URLS, Url
+from ..source import ServerSource, Source
+from .url import Url
 
 
-class Replicas(Source):
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        urls = re.split(BETWEEN_URLS, text)
-        return len(urls) > 1 and Url.matches(urls[0])
-
+class Replicas(ServerSource):
     def __init__(self, candidate: Candidate) -> None:
         texts = re.split(BETWEEN_URLS, candidate.source)
         models = {text.partition("#")[2] for text in texts} - {""}
@@ -44,9 +41,9 @@ class Replicas(Source):
         return ",".join(sorted(each.machine for each in self._urls))
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Server]:
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         """The first that answers, for a use that is not shared out."""
-        async with next(iter(await self._agreed())).open() as server:
+        async with next(iter(await self._agreed())).connect() as server:
             yield server
 
     async def preview(self) -> ServerInfo:

@@ -17,25 +17,13 @@ from ..launch import Launch, without_secrets
 from ..llama.programs import install_llama
 from ..server import Server
 from ..servers.llama_cpp import MEASURING, launch_environment
-from ..source import Source, local_path
+from ..source import ServerSource, local_path
 
 # A script that is sourced sees the arguments too.
 _READS_ARGUMENTS = re.compile(rb"(?m)\$\{?[@*#1-9]|\bgetopts\b|\bsource\s|(?:^|[;&|])\s*\.\s")
 
 
-class Script(Source):
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        if re.match(r"[a-z]{2,}:", text):
-            return False
-        path = local_path(text)
-        if path.suffix in (".sh", ".bash"):
-            return True
-        if not os.path.isfile(path):  # noqa: PTH113 (it never raises)
-            return False
-        with path.open("rb") as file:
-            return bool(re.match(rb"#!.*sh\b", file.readline(200).removeprefix(BOM_UTF8)))
-
+class Script(ServerSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         self.path = local_path(candidate.source)
@@ -62,10 +50,7 @@ class Script(Source):
         words = [*wishes, "bash", self.path.name, *without_secrets(self.candidate.settings.server_args or ())]
         return f"cd {shlex.quote(str(self.path.parent))} && {shlex.join(words)}"
 
-    def open(self) -> AbstractAsyncContextManager[Server]:
-        return self.open_for(None)
-
-    def open_for(self, demand: Demand | None) -> AbstractAsyncContextManager[Server]:
+    def connect(self, demand: Demand | None = None) -> AbstractAsyncContextManager[Server]:
         """Its slots are left alone: with the script's own flags, ours could change the context of a request."""
         # Our wishes go in the environment, where the script's own flags win over them.
         environment = launch_environment(self.candidate.settings)

@@ -11,22 +11,16 @@ import psutil
 from msgspec.structs import replace
 
 from ...errors import UsageError
+from ...machine.slots import Demand
 from ...progress import notify
 from ...records import Candidate, ServerInfo
 from ..endpoint import LOAD_TIMEOUT_S, Loading, checked_url, open_endpoint
 from ..server import Server
-from ..source import Source
-
-_START = r"(?i:https?://|(?:localhost|[\d.]{7,15}):\d+)"
-BETWEEN_URLS = rf"\s*,\s*(?={_START})"
+from ..source import ServerSource
 
 
-class Url(Source):
+class Url(ServerSource):
     _owner: psutil.Process | None = None
-
-    @classmethod
-    def matches(cls, text: str) -> bool:
-        return bool(re.match(_START, text)) and not re.search(BETWEEN_URLS, text)
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
@@ -38,7 +32,7 @@ class Url(Source):
             if route[1] == "generate" and not candidate.backend:
                 self.candidate = replace(candidate, backend="ollama-generate")
         self.url = self.parts.geturl()
-        self.key()
+        self.api_key()
 
     def describe(self) -> str:
         return f"{self.parts.scheme}://{self.parts.netloc}{self.parts.path}{f'#{self.model}' if self.model else ''}"
@@ -47,7 +41,7 @@ class Url(Source):
         return self.parts.netloc + self.parts.path.rstrip("/").removesuffix("/v1")
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Server]:
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         async with self._connected() as server, server.loaded():
             if self._owner and self._owner.is_running():  # finding it reads every socket, and a race opens it often
                 server.owner = self._owner
@@ -61,7 +55,7 @@ class Url(Source):
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[Server]:
         due = time.monotonic() + (self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S)
-        async with open_endpoint(self.url, self.key()) as endpoint:
+        async with open_endpoint(self.url, self.api_key()) as endpoint:
             for tries in count():
                 try:
                     await endpoint.read_listing()

@@ -1,0 +1,207 @@
+"""An executor is a loaded model to which cases are put. It never sees the store, so it can be on any machine."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from .checks.grading import grade, grading_threads
+from .errors import ServerError, TryoutsError, Unavailable
+from .machine.hardware import this_machine
+from .machine.memory import ResourceMeter
+from .machine.slots import Demand
+from .models.candidates import SourceKind, source_kind
+from .models.model import Model
+from .models.pacing import HORIZON
+from .models.server_model import ServerModel
+from .models.source import Source
+from .records import Attempt, Case, Score, ServerInfo, Settings, Task
+from .solvers.solver import Solver, solver_for
+from .store.runs import RunInfo
+from .util.event_loop import task_group
+
+
+class ExecutorOptions(NamedTuple):
+    demand: Demand
+    keep_raw: bool = False
+    thinks: bool = False  # an earlier probe found that the model reasons, which its server may not say
+
+
+class HostLost(ServerError):
+    """An executor's machine is out of reach. It may come back, and its work can be done elsewhere."""
+
+
+class Executor(Protocol):
+    identity: ServerInfo  # as the model describes itself
+    info: ServerInfo  # the same, with what a probe has shown
+    concurrency: int
+    notes: list[str]  # what the user should know of this model; complete once the executor is closed
+
+    async def probe(self) -> None:
+        """Raise ServerError unless the model's server completes a tiny request."""
+
+    async def prepare(self, task: Task, cases: Sequence[Case]) -> str | None:
+        """Get ready for these cases of a task. Return why they cannot be run fairly here, or None if they can."""
+
+    async def solve(self, task: Task, case: Case, seed: int) -> Attempt:
+        """Make one attempt at a case of a prepared task."""
+
+    async def solve_together(self, task: Task, case: Case, seed: int, streams: int) -> list[Attempt]:
+        """Make several attempts at one case that all start at the same moment."""
+
+    async def grade(self, task: Task, case: Case, attempt: Attempt) -> Score:
+        """Grade an attempt on the machine that made it, without holding up other attempts."""
+
+    async def tokens_written(self) -> int:
+        """Return about how many tokens the model has written since it was loaded, unfinished replies included."""
+
+    async def start_meter(self) -> None:
+        """Start to measure the memory and energy that the model's server takes."""
+
+    async def read_meter(self) -> RunInfo:
+        """Stop measuring, and return the figures with the machine's present state."""
+
+
+class LocalExecutor:
+    """An executor on this machine. Probing, pacing and metering do something only for a model behind a server."""
+
+    def __init__(self, model: Model, settings: Settings, options: ExecutorOptions, host: str, stack: ExitStack) -> None:
+        self._model, self._settings, self._host = model, settings, host
+        self._served = model if isinstance(model, ServerModel) else None
+        self.identity, self.notes = model.info, list[str]()
+        if self._served:
+            self._served.keep_raw = options.keep_raw
+            self._served.info = replace(model.info, thinks=True) if options.thinks else model.info
+        self.info, self.concurrency = model.info, options.demand.at_once or model.info.slots or 1
+        self._is_paced = not options.demand.at_once
+        self._prepared: dict[str, tuple[Solver, Sequence[Case]]] = {}  # by the task's source
+        self._paced_task: Task | None = None
+        self._graders, self._metering = stack.enter_context(grading_threads()), stack.enter_context(ExitStack())
+        self._probe: asyncio.Task[None] | None = None
+
+    @property
+    def is_alive(self) -> bool:
+        return not (self._served and self._served.server.launch) or self._served.server.launch.alive
+
+    async def probe(self) -> None:
+        if self._served:
+            # All callers share one probe, so that a server that is down costs seconds, and not retries for each case.
+            if not self._probe or self._probe.done():
+                self._probe = asyncio.create_task(self._served.probe())
+            await self._probe
+            self.info = self._served.info
+
+    async def prepare(self, task: Task, cases: Sequence[Case]) -> str | None:
+        solver = solver_for(task)(self._model, task, self._settings)
+        self._prepared[task.source], self._paced_task = (solver, cases[:HORIZON]), None
+        return solver.skip_reason(cases)
+
+    async def solve(self, task: Task, case: Case, seed: int) -> Attempt:
+        solver, first_cases = self._prepared[task.source]
+        if self._served and self._is_paced and task is not self._paced_task:
+            self._served.pace_for([first.messages for first in first_cases])
+            self._paced_task = task
+        try:
+            if not case.fits_context(self.info):
+                raise Unavailable(f"it needs a context of {case.min_context} tokens")
+            if case.workspace and case.check:
+                case = await asyncio.to_thread(case.check.prepared, case)
+            attempt = await solver.solve(case, task.settings_for(case, self._settings, self.info), seed)
+        except Unavailable as error:
+            attempt = Attempt(status="skipped", detail=str(error))
+        except Exception as error:
+            if self._served or isinstance(error, TryoutsError):
+                raise
+            attempt = Attempt(status="error", detail=f"the model raised {type(error).__name__}: {error}")
+        if case.min_context and attempt.status == "context_overflow":  # the context is smaller than the server says
+            attempt = replace(attempt, status="skipped")
+        return replace(attempt, machine=self._host) if self._host else attempt
+
+    async def solve_together(self, task: Task, case: Case, seed: int, streams: int) -> list[Attempt]:
+        if self._served:
+            self._served.concurrency = streams
+        async with task_group() as group:
+            solving = [group.create_task(self.solve(task, case, seed)) for _ in range(streams)]
+        return [finished.result() for finished in solving]
+
+    async def grade(self, task: Task, case: Case, attempt: Attempt) -> Score:
+        return await asyncio.get_running_loop().run_in_executor(self._graders, grade, case, attempt)
+
+    async def tokens_written(self) -> int:
+        return self._served.chunks_received if self._served else 0
+
+    async def start_meter(self) -> None:
+        self._metering.close()
+        server = self._served and self._served.server
+        meter = ResourceMeter(server.processes, server.vram_bytes()) if server else ResourceMeter(list)
+        self._meter = self._metering.enter_context(meter)
+
+    async def read_meter(self) -> RunInfo:
+        self._metering.close()
+        footprint, slots = self._meter.footprint, self._served and self._served.server.chosen_slots
+        if slots and slots.take_memory:  # slots that we added for speed are no part of what the model needs
+            footprint = replace(footprint, ram=None, vram=None)
+        return RunInfo(machine=this_machine(), footprint=footprint)
+
+    @asynccontextmanager
+    async def explaining_failures(self) -> AsyncIterator[None]:
+        """Add the log of a server that we started to any ServerError of the block, and collect `notes` after it."""
+        try:
+            yield
+        except ServerError as error:
+            if not self._served or not (launch := self._served.server.launch):
+                raise
+            await asyncio.sleep(0.5)  # the process that watches the server may not have noticed its end yet
+            what = str(error).rstrip(".") if launch.alive else "The server ended during the run"
+            raise ServerError(launch.report(what)) from None
+        finally:
+            self.notes = [*self.identity.notes, *(self._served.notes if self._served else ())]
+
+
+@asynccontextmanager
+async def open_executor(source: Source, options: ExecutorOptions, host: str) -> AsyncIterator[LocalExecutor]:
+    """Load a source's model on this machine for the block. Its attempts record `host`, unless that is empty."""
+    settings = source.candidate.settings
+    if settings.exact:
+        options = options._replace(demand=options.demand._replace(at_once=1))
+    async with source.open(options.demand) as model:
+        with ExitStack() as stack:
+            executor = LocalExecutor(model, settings, options, host, stack)
+            async with executor.explaining_failures():
+                yield executor
+
+
+class Hosts:
+    """Where executors are opened: on this machine, whose name is "", or on each replica. A cluster overrides this."""
+
+    side_by_side = False  # whether several candidates can run at the same time
+    poll_s: float | None = None  # how often to look for hosts that have joined or come free; None if none ever does
+
+    def __enter__(self) -> None:
+        """Connect to the hosts, and raise if some candidate can run on none."""
+
+    def __exit__(self, *_: object) -> None:
+        """Disconnect, and leave nothing running."""
+
+    def source_kind(self, text: str) -> SourceKind | None:
+        return source_kind(text)
+
+    def names(self, source: Source) -> list[str]:
+        """Return the hosts that can run a source now, whether they are free or not."""
+        return [replica.machine for replica in source.replicas()]
+
+    def pin(self, source: Source, host: str) -> Source:
+        """Return a source that runs only on this host."""
+        return next(replica for replica in source.replicas() if replica.machine == host)
+
+    def reserve(self, source: Source, hosts: Sequence[str], options: ExecutorOptions) -> str | None:
+        """Return one of `hosts` for the source to use until `release`, or None if all are taken."""
+        return hosts[0]
+
+    def release(self, host: str) -> None:
+        """End a reservation."""
+
+    def open(self, source: Source, host: str, options: ExecutorOptions) -> AbstractAsyncContextManager[Executor]:
+        return open_executor(self.pin(source, host), options, host)
