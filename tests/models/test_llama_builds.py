@@ -124,7 +124,7 @@ def sha256(data):
 
 def forget():
     """As a new process would."""
-    for remembered in (programs._install_once, release._releases, limits.ask, limits._start_log):
+    for remembered in (programs._install_once, release._fetch_releases, limits.llama_output, limits._startup_log):
         remembered.cache_clear()
 
 

@@ -32,7 +32,7 @@ def machine(monkeypatch):
     monkeypatch.setattr(slots, "main_gpu", lambda: None)
     monkeypatch.setattr(pacing, "main_gpu", lambda: None)
     monkeypatch.setattr(pacing.psutil, "cpu_count", lambda logical=True: 4)
-    monkeypatch.setattr(llama, "ask", lambda *_: "(env: LLAMA_ARG_KV_UNIFIED)")
+    monkeypatch.setattr(llama, "llama_output", lambda *_: "(env: LLAMA_ARG_KV_UNIFIED)")
     return lambda free_gib: monkeypatch.setattr(slots, "_free_bytes", lambda: free_gib * GIB)
 
 
@@ -88,7 +88,7 @@ def test_the_users_choice_of_slots_stands_and_an_old_build_is_left_alone(machine
         assert chosen(header(), server_args=flags) is None
     assert chosen(header(), slots=2) is None and chosen(header(), server_args=("-ctk", "q8_0", "-t", "1"))
 
-    monkeypatch.setattr(llama, "ask", lambda *_: "-np, --parallel N")
+    monkeypatch.setattr(llama, "llama_output", lambda *_: "-np, --parallel N")
     assert chosen(header()) is None
 
 

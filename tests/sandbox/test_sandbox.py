@@ -32,13 +32,13 @@ def running(mark):
 
 
 def test_a_command_gets_its_files_and_input_and_gives_its_output():
-    done = run_sandboxed(
+    result = run_sandboxed(
         ["sh", "-c", 'cat a/b.txt - && echo "$1" >&2 && echo more >> a/b.txt && exit 3', "sh", "it's $HOME"],
         files={"a/b.txt": "é\r\n"},
         stdin=b"in",
     )
 
-    assert (done.exit_code, done.stdout, done.stderr, done.timed_out) == (3, "é\r\nin", "it's $HOME\n", False)
+    assert (result.exit_code, result.stdout, result.stderr, result.timed_out) == (3, "é\r\nin", "it's $HOME\n", False)
 
 
 def test_the_home_folder_the_graders_and_the_store_cannot_be_read(tmp_path, monkeypatch):
@@ -50,28 +50,28 @@ def test_the_home_folder_the_graders_and_the_store_cannot_be_read(tmp_path, monk
         path.write_text("secret")
     private += [Path(tryouts.__file__).parent / "checks/grading.py", Path(pytest.__file__)]
 
-    done = run_sandboxed(["sh", "-c", 'env; cat "$@"', "sh", *map(str, private)], toolchains=[python(), node()])
+    result = run_sandboxed(["sh", "-c", 'env; cat "$@"', "sh", *map(str, private)], toolchains=[python(), node()])
 
-    assert "secret" not in done.stdout
-    assert len(done.stderr.splitlines()) == len(private)
+    assert "secret" not in result.stdout
+    assert len(result.stderr.splitlines()) == len(private)
 
 
 def test_tryouts_stays_hidden_inside_a_folder_that_is_shown():
     package = Path(tryouts.__file__).resolve().parent
 
-    done = run_sandboxed(["cat", str(package / "errors.py")], toolchains=[Toolchain(folders=(package.parent,))])
+    result = run_sandboxed(["cat", str(package / "errors.py")], toolchains=[Toolchain(folders=(package.parent,))])
 
-    assert done.exit_code == 1 and not done.stdout
+    assert result.exit_code == 1 and not result.stdout
 
 
 def test_a_listener_outside_cannot_be_reached():
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        done = run_python(f"import socket; socket.create_connection({listener.getsockname()}, 2)")
+        result = run_python(f"import socket; socket.create_connection({listener.getsockname()}, 2)")
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
 
-    assert "Error" in done.stderr
+    assert "Error" in result.stderr
 
 
 def test_nothing_outside_the_workspace_can_be_written(tmp_path):
@@ -80,10 +80,10 @@ def test_nothing_outside_the_workspace_can_be_written(tmp_path):
     shown.chmod(0o777)
     script = 'for f in "$@" mine "$TMPDIR/mine"; do (echo x > "$f") 2>/dev/null && basename "$f"; done'
 
-    done = run_sandboxed(["sh", "-c", script, "sh", f"{shown}/new", "/new"], toolchains=[Toolchain(folders=(shown,))])
+    result = run_sandboxed(["sh", "-c", script, "sh", f"{shown}/new", "/new"], toolchains=[Toolchain(folders=(shown,))])
     run_sandboxed(["sh", "-c", f"mkdir -p {tmp_path}; echo x > {tmp_path}/new"])
 
-    assert done.stdout.split() == ["mine", "mine"]
+    assert result.stdout.split() == ["mine", "mine"]
     assert list(tmp_path.rglob("*")) == [shown]
 
 
@@ -103,9 +103,9 @@ def test_a_command_starts_only_once_its_launch_script_is_gone(monkeypatch):
 
 @linux
 def test_its_user_has_a_name_and_localhost_an_address():
-    done = run_python("import getpass, socket; print(getpass.getuser(), socket.gethostbyname('localhost'))")
+    result = run_python("import getpass, socket; print(getpass.getuser(), socket.gethostbyname('localhost'))")
 
-    assert done.stdout == "user 127.0.0.1\n"
+    assert result.stdout == "user 127.0.0.1\n"
 
 
 @pytest.mark.parametrize("no_sandbox", ["", "1"])
@@ -113,9 +113,9 @@ def test_a_daemon_that_holds_the_pipes_does_not_outlive_the_command(no_sandbox, 
     monkeypatch.setenv("TRYOUTS_NO_SANDBOX", no_sandbox)
     mark = uuid.uuid4().hex
 
-    done = run_python("import os, time\nif not os.fork(): os.setsid(); time.sleep(600)\nprint('done')", mark)
+    result = run_python("import os, time\nif not os.fork(): os.setsid(); time.sleep(600)\nprint('done')", mark)
 
-    assert (done.stdout, done.timed_out) == ("done\n", False)
+    assert (result.stdout, result.timed_out) == ("done\n", False)
     assert not running(mark)
 
 
@@ -127,9 +127,9 @@ def test_nothing_outlives_a_kill_of_tryouts(no_sandbox, tmp_path):
 from tryouts.sandbox.run import sandboxed
 from tryouts.sandbox.toolchains import python
 own_group = "import os, time; os.fork() or os.setsid(); time.sleep(0.5); print('up', flush=True); time.sleep(60)"
-with sandboxed(["python", "-c", own_group, "{mark}"], toolchains=[python()]) as box:
-    print(box.stdout.readline(), flush=True)
-    box.wait()""")
+with sandboxed(["python", "-c", own_group, "{mark}"], toolchains=[python()]) as sandbox:
+    print(sandbox.stdout.readline(), flush=True)
+    sandbox.wait()""")
     environment = os.environ | {"TRYOUTS_NO_SANDBOX": no_sandbox, "TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, env=environment) as owner:
         owner.stdout.readline()
@@ -161,10 +161,10 @@ with sandboxed(["python", "-c", own_group, "{mark}"], toolchains=[python()]) as 
     ],
 )
 def test_a_command_that_passes_a_limit_is_killed(command, limits, exceeded):
-    done = run_sandboxed(command, toolchains=[python(), node()], limits=limits)
+    result = run_sandboxed(command, toolchains=[python(), node()], limits=limits)
 
-    assert (done.exceeded, done.timed_out, done.exit_code) == (exceeded, exceeded == "time", 137)
-    assert len(done.stdout) <= limits.output_bytes
+    assert (result.exceeded, result.timed_out, result.exit_code) == (exceeded, exceeded == "time", 137)
+    assert len(result.stdout) <= limits.output_bytes
 
 
 def test_node_runs_within_a_small_memory_limit():
@@ -178,18 +178,18 @@ def test_node_runs_within_a_small_memory_limit():
 def test_the_disk_fills_at_its_limit():
     script = "for n in 1 2 3 4 5 6; do head -c 1000000 /dev/zero > $n || break; done; cat * | wc -c"
 
-    done = run_sandboxed(["sh", "-c", script], limits=SandboxLimits(disk_mb=2))
+    result = run_sandboxed(["sh", "-c", script], limits=SandboxLimits(disk_mb=2))
 
-    assert "No space" in done.stderr and int(done.stdout) <= 2 << 20
+    assert "No space" in result.stderr and int(result.stdout) <= 2 << 20
 
 
 def test_a_warm_process_outlives_the_thread_that_started_it():
     block = sandboxed(["cat"])
     with ThreadPoolExecutor(1) as thread:
-        box = thread.submit(block.__enter__).result()
+        sandbox = thread.submit(block.__enter__).result()
     try:
-        assert box.wait(0.1) is None
-        assert box.finish(b"still here").stdout == "still here"
+        assert sandbox.wait(0.1) is None
+        assert sandbox.finish(b"still here").stdout == "still here"
     finally:
         block.__exit__(None, None, None)
 
@@ -198,10 +198,10 @@ def test_links_and_pipes_left_in_the_workspace_lead_nowhere(tmp_path):
     (tmp_path / "key.js").write_text("secret")
     script = f"ln -s {tmp_path}/key.js a.js; ln -s {tmp_path} lib; mkfifo b.js; echo ok > c.js"
 
-    with sandboxed(["sh", "-c", script]) as box:
-        box.finish()
-        assert list(list_regular_files(box.workspace)) == ["c.js"]
-        saved = [read_regular_file(box.workspace, name, 100) for name in ("a.js", "lib/key.js", "b.js", "c.js")]
+    with sandboxed(["sh", "-c", script]) as sandbox:
+        sandbox.finish()
+        assert list(list_regular_files(sandbox.workspace)) == ["c.js"]
+        saved = [read_regular_file(sandbox.workspace, name, 100) for name in ("a.js", "lib/key.js", "b.js", "c.js")]
 
     assert saved == [None, None, None, "ok\n"]
 
@@ -254,8 +254,9 @@ from tryouts.sandbox import bubblewrap
 from tryouts.sandbox.run import SandboxLimits, run_sandboxed, sandboxed
 os.setgroups([]); os.setgid(65534); os.setuid(65534)
 import ctypes; ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)  # dumpable, as a process that began as this user is
-with sandboxed(["sh", "-c", f"id -u; cat given {os.getcwd()}/diary; echo saved > new"], files={"given": "x "}) as box:
-    print(box.finish().stdout, (box.workspace / "new").read_text())
+command = ["sh", "-c", f"id -u; cat given {os.getcwd()}/diary; echo saved > new"]
+with sandboxed(command, files={"given": "x "}) as sandbox:
+    print(sandbox.finish().stdout, (sandbox.workspace / "new").read_text())
 forks = ["sh", "-c", "for n in `seq 14`; do sleep 60 & done; wait"]
 print(run_sandboxed(forks, limits=SandboxLimits(processes=10)).exceeded)
 """
@@ -267,6 +268,6 @@ print(run_sandboxed(forks, limits=SandboxLimits(processes=10)).exceeded)
         os.chown(home, 65534, 65534)
         environment = {"HOME": home, "PATH": f"{home}/bubblewrap/bin:/usr/bin:/bin"}
         command = [sys.executable, "-c", f"import ctypes, concurrent.futures.thread\n{script}"]
-        done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
+        result = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
 
-    assert done.stdout.split() == ["65534", "x", "saved", "processes"], done.stderr
+    assert result.stdout.split() == ["65534", "x", "saved", "processes"], result.stderr

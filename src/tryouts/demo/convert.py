@@ -3,19 +3,16 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import Unavailable
+from ..machine.pretrained import read_json
+from ..records import Json
 
 Weights = NDArray[np.float32]
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_text(encoding="utf-8"))
 
 
 def read_weights(path: Path) -> Iterator[tuple[str, Weights]]:
@@ -38,7 +35,7 @@ def interleave_rotary_rows(weights: Weights, heads: int) -> Weights:
     return halves.transpose(0, 2, 1, 3).reshape(weights.shape)
 
 
-def add_architecture(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def add_architecture(out: gguf.GGUFWriter, config: Json) -> None:
     out.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     out.add_vocab_size(config["vocab_size"])
     out.add_context_length(config["max_position_embeddings"])
@@ -52,7 +49,7 @@ def add_architecture(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     out.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def add_tokenizer(out: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
+def add_tokenizer(out: gguf.GGUFWriter, source: Path, config: Json) -> None:
     tokenizer = read_json(source / "tokenizer.json")
     vocab, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     special = {t["content"] for t in tokenizer["added_tokens"] if t["special"]}
@@ -70,7 +67,7 @@ def add_tokenizer(out: gguf.GGUFWriter, source: Path, config: dict[str, Any]) ->
     out.add_chat_template(read_json(source / "tokenizer_config.json")["chat_template"])
 
 
-def convert(source: Path, target: Path, model_name: str) -> None:
+def convert_to_gguf(source: Path, target: Path, model_name: str) -> None:
     config = read_json(source / "config.json")
     out = gguf.GGUFWriter(target, "llama")
     out.add_name(model_name)

@@ -15,38 +15,31 @@ Size = Literal["135M", "360M", "1.7B"]
 
 
 def repository(size: Size) -> str:
+    """Return the Hugging Face repository of the SmolLM2 model of this size."""
     return f"HuggingFaceTB/SmolLM2-{size}-Instruct"
 
 
 def demo_models(progress: Progress = Progress(), quants: Sequence[str] = ("Q8_0", "Q2_K")) -> list[Path]:
-    """GGUF files of SmolLM2-135M-Instruct, made once and then cached."""
+    """Return GGUF files of SmolLM2-135M-Instruct, which are made once and then cached."""
     return [smollm2("135M", quant, progress) for quant in quants]
 
 
 def smollm2(size: Size, quant: str, progress: Progress = Progress()) -> Path:
-    """A GGUF file of SmolLM2-Instruct, made once and then cached. The benchmarks use the larger sizes."""
+    """Return a GGUF file of SmolLM2-Instruct, made once and then cached. The benchmarks use the larger sizes."""
     folder = cache_dir("demo") / (quant if size == "135M" else f"{size}-{quant}")
     target = folder / f"smollm2-{size.lower()}-{quant}.gguf"
     with build_once(folder) as needed:
         if needed and quant == "F16":
-            _convert(size, target, progress)
+            from .convert import convert_to_gguf
+
+            progress.note(f"Getting {repository(size)} ...")
+            files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+            convert_to_gguf(download(repository(size), files), target, f"SmolLM2 {size} Instruct")
         elif needed:
-            _quantise(smollm2(size, "F16", progress), target, quant, progress)
+            with without_compiling():  # any build is quick enough for this
+                command = [*require_llama("quantize"), str(smollm2(size, "F16", progress)), str(target), quant]
+            progress.note(f"Making the {quant} quant ...")
+            result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            if result.returncode:
+                raise Unavailable(f"llama-quantize failed; see that the disk has room:\n{result.stderr[-1000:]}")
     return target
-
-
-def _convert(size: Size, target: Path, progress: Progress) -> None:
-    from .convert import convert
-
-    progress.note(f"Getting {repository(size)} ...")
-    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    convert(download(repository(size), files), target, f"SmolLM2 {size} Instruct")
-
-
-def _quantise(source: Path, target: Path, quant: str, progress: Progress) -> None:
-    with without_compiling():  # any build is quick enough for this
-        command = [*require_llama("quantize"), str(source), str(target), quant]
-    progress.note(f"Making the {quant} quant ...")
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise Unavailable(f"llama-quantize failed; see that the disk has room:\n{done.stderr[-1000:]}")

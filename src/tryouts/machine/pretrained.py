@@ -1,4 +1,4 @@
-"""A folder of safetensors weights in the Hub's layout, which both MLX and Transformers load."""
+"""Read a model folder in the Hugging Face layout, which both MLX and Transformers load."""
 
 import hashlib
 import re
@@ -19,15 +19,17 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def is_pretrained(folder: Path) -> bool:
+    """Return whether a folder holds a config.json and weights."""
     return (folder / "config.json").is_file() and bool(weight_files(folder))
 
 
 def folder_name(folder: Path) -> str:
-    """A snapshot in the Hub's cache is named for its commit, and its repository is named further up."""
+    """Return a model folder's name. For a snapshot in the Hub's cache, that is the name of its repository."""
     return folder.parts[-3].rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name
 
 
 def read_json(path: Path) -> Json:
+    """Read a JSON object, or return {} if the file is missing or damaged."""
     with suppress(OSError, ValueError, RecursionError):
         return msgspec.json.decode(path.read_bytes(), type=Json)
     return {}
@@ -39,7 +41,7 @@ def trained_context(config: Json) -> int | None:
 
 
 def add_folder_info(served: ServerInfo, folder: Path, context: int) -> ServerInfo:
-    """Add what the files say. `context` is the window asked for, which the trained length caps."""
+    """Add the weights' hash, quant, context and template from a model folder. The trained length caps `context`."""
     config, files = read_json(folder / "config.json"), weight_files(folder)
     jinja = folder / "chat_template.jinja"
     in_config = read_json(folder / "tokenizer_config.json").get("chat_template") or ""

@@ -17,13 +17,13 @@ from .kv_cache import kv_cache_bytes
 from .pretrained import weight_files
 from .weights import shards
 
-_MOST_ON_A_CPU, _MOST_ON_A_GPU = 16, 32
-_MOST_SEPARATE = 8  # of slots with a context each, which take time to set up as well as memory
+_MAX_CPU_SLOTS, _MAX_GPU_SLOTS = 16, 32
+_MAX_SEPARATE_SLOTS = 8  # slots with a context each take time to set up, as well as memory
 _SHARE_FOR_SLOTS = 0.5  # of the memory that the model leaves; the rest covers buffers and our estimates' errors
 
 
 class Demand(NamedTuple):
-    """What a server is started for."""
+    """The load that a server is started for."""
 
     at_once: int | None = None  # the requests that will be sent together; None for as many as finish the work soonest
     timed: bool = False  # its speed and memory are measured with just these slots
@@ -31,27 +31,28 @@ class Demand(NamedTuple):
 
 
 class Slots(msgspec.Struct, frozen=True):
-    """What we chose for a server."""
+    """The slots that tryouts chose for a server."""
 
     count: int
-    shared_tokens: int | None = None  # the context that they share, where each has not its own
-    take_memory: bool = False  # so the server takes more than the model does in daily use
+    shared_tokens: int | None = None  # the context that they share, unless each has its own
+    take_memory: bool = False  # whether they make the server use more memory than it would in daily use
 
 
 def max_slots(demand: Demand) -> int:
-    return demand.at_once or (_MOST_ON_A_GPU if main_gpu() else _MOST_ON_A_CPU)
+    """Return how many requests a server should work on at once: as demanded, or else our cap for a CPU or a GPU."""
+    return demand.at_once or (_MAX_GPU_SLOTS if main_gpu() else _MAX_CPU_SLOTS)
 
 
 def extra_slots_that_fit(model_bytes: int, slot_bytes: int) -> int:
-    """How many more slots of `slot_bytes` there is room for, beside a model that takes `model_bytes` without them."""
+    """Return how many more slots of `slot_bytes` fit in free memory, beside a model of `model_bytes`."""
     return max(0, int(_SHARE_FOR_SLOTS * (_free_bytes() - model_bytes) / slot_bytes))
 
 
 def separate_slots(demand: Demand, weights: Path | None, settings: Settings) -> Slots:
-    """For a server in which every slot has a whole context of its own. One, unless more are known to fit."""
+    """Choose the slots for a server that gives each a whole context: one, unless more are known to fit."""
     if not weights or not (slot_bytes := kv_cache_bytes(weights, settings.context or DEFAULT_CONTEXT)):
         return Slots(1)
-    wanted = demand.at_once or min(_MOST_SEPARATE, demand.in_all or _MOST_SEPARATE)
+    wanted = demand.at_once or min(_MAX_SEPARATE_SLOTS, demand.in_all or _MAX_SEPARATE_SLOTS)
     count = min(wanted, 1 + extra_slots_that_fit(weights_bytes(weights) + slot_bytes, slot_bytes))
     return Slots(count, take_memory=count > 1 and not demand.timed)
 
@@ -62,5 +63,5 @@ def weights_bytes(weights: Path) -> int:
 
 
 def _free_bytes() -> int:
-    """Where the model will be: on the GPUs that have memory of their own, or else in RAM."""
+    """Return the memory available to a model: that of the discrete GPUs, or else free RAM."""
     return nvidia_free_bytes() or sum(gpu.memory_bytes or 0 for gpu in gpus()) or psutil.virtual_memory().available

@@ -1,6 +1,5 @@
-"""What this machine has, what it lacks, and which of its models should fit."""
+"""Report which programs this machine has and lacks, and which of its models should fit in memory."""
 
-import os
 import shutil
 import sys
 from importlib.metadata import version
@@ -22,8 +21,8 @@ from .sources.pretrained import MLX, TRANSFORMERS, mlx_command, transformers_com
 
 Fit = Literal["on the GPU", "in memory", "partly on the GPU", "with a smaller --context", "no"]
 
-_BY_ITSELF = "tryouts installs it from conda-forge when it is first needed"
-_LLAMA_BY_ITSELF = "tryouts downloads or compiles it when it is first needed"
+_FROM_CONDA = "tryouts installs it from conda-forge when it is first needed"
+_LLAMA_REMEDY = "tryouts downloads or compiles it when it is first needed"
 _BUFFERS_BYTES = 1 << 29
 _USABLE_RAM = 0.75  # the system needs the rest, and macOS gives a GPU no more
 
@@ -56,7 +55,7 @@ def doctor() -> Checkup:
     Installs nothing, and loads no model.
     """
     machine = this_machine()
-    return Checkup(machine, _programs(), [estimate_fit(found, machine) for found in run_sync(find_models())])
+    return Checkup(machine, _find_programs(), [estimate_fit(found, machine) for found in run_sync(find_models())])
 
 
 def update_runtimes() -> dict[str, str]:
@@ -69,48 +68,43 @@ def update_runtimes() -> dict[str, str]:
 
 
 def estimate_fit(found: FoundModel, machine: Machine) -> SizedModel:
+    """Estimate the memory that a model needs, and whether it fits on this machine's GPUs or in its RAM."""
     if not found.weights_bytes:
         return SizedModel(found, None, None)
-    least = found.weights_bytes + _BUFFERS_BYTES
-    needs = least + (found.kv_cache_bytes or 0)
+    without_cache = found.weights_bytes + _BUFFERS_BYTES
+    needs = without_cache + (found.kv_cache_bytes or 0)
     ram, vram = machine.ram_bytes * _USABLE_RAM, sum(gpu.memory_bytes or 0 for gpu in machine.gpus)
     verdicts: dict[Fit, bool] = {
         "on the GPU": needs <= vram,
         "partly on the GPU": vram > 0 and needs <= ram + vram,
         "in memory": needs <= ram,
-        "with a smaller --context": least <= ram + vram,
+        "with a smaller --context": without_cache <= ram + vram,
         "no": True,
     }
     return SizedModel(found, needs, next(verdict for verdict, holds in verdicts.items() if holds))
 
 
-def _programs() -> list[Program]:
+def _find_programs() -> list[Program]:
     llama, mlx = find_llama("server") or find_generic("server"), mlx_command()
     lms = shutil.which("lms") or shutil.which("lms", path=Path.home() / ".lmstudio/bin")
+    mlx_found = (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None
+    llama_found = llama[0] if llama else None
+    transformers = version("transformers") if transformers_command() else None
     programs = [
-        Program(
-            "llama.cpp",
-            ".gguf files, hf:",
-            llama[0] if llama else None,
-            _LLAMA_BY_ITSELF,
-            handicaps(llama) if llama else (),
-        ),
-        Program("Ollama", "ollama:", _text(find_program("ollama", OLLAMA)), _BY_ITSELF),
-        Program("MLX", "mlx:", (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None, pip_install_command(*MLX)),
-        Program(
-            "Transformers",
-            "transformers:",
-            version("transformers") if transformers_command() else None,
-            pip_install_command(*TRANSFORMERS),
-        ),
+        Program("llama.cpp", ".gguf files, hf:", llama_found, _LLAMA_REMEDY, handicaps(llama) if llama else ()),
+        _conda_program("Ollama", "ollama:", "ollama", OLLAMA),
+        Program("MLX", "mlx:", mlx_found, pip_install_command(*MLX)),
+        Program("Transformers", "transformers:", transformers, pip_install_command(*TRANSFORMERS)),
         Program("LM Studio", "its URL", lms, "get it from lmstudio.ai, then run `lms server start`"),
         Program("vLLM", "its URL, or a script", shutil.which("vllm"), "pip install vllm"),
-        Program("Node", "agents, JavaScript tasks", _text(find_program("node", CONDA_NODE)), _BY_ITSELF),
+        _conda_program("Node", "agents, JavaScript tasks", "node", CONDA_NODE),
     ]
     if sys.platform == "linux":
-        programs.append(Program("bubblewrap", "running code", _text(find_program("bwrap", "bubblewrap")), _BY_ITSELF))
+        programs.append(_conda_program("bubblewrap", "running code", "bwrap", "bubblewrap"))
     return programs
 
 
-def _text(path: Path | None) -> str | None:
-    return os.fspath(path) if path else None
+def _conda_program(name: str, needed_for: str, command: str, package: str) -> Program:
+    """Describe a program that tryouts can install from conda-forge, with its path if it is already here."""
+    path = find_program(command, package)
+    return Program(name, needed_for, str(path) if path else None, _FROM_CONDA)

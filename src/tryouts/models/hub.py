@@ -23,78 +23,76 @@ T = TypeVar("T")
 
 DEFAULT_QUANT = "Q4_K_M"
 _LOG_IN = "give --hf-token or run `hf auth login`"
-_BESIDE_WEIGHTS = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
+_SUPPORT_FILE_SUFFIXES = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 
 
 def download(repo: str, names: list[str], repo_type: str | None = None, cache: str | None = None) -> Path:
-    """The folder, named for their one commit, that holds these files of the repository. Fetched in this order."""
+    """Download these files of one commit, in order, and return the snapshot folder that holds them."""
     from huggingface_hub import hf_hub_download
 
-    one = partial(hf_hub_download, repo, repo_type=repo_type, cache_dir=cache)
+    fetch_file = partial(hf_hub_download, repo, repo_type=repo_type, cache_dir=cache)
 
-    def fetch() -> Path:  # not by snapshot_download, whose threads go on after Ctrl-C
-        folder = Path(one(names[0])).parents[len(PurePosixPath(names[0]).parents) - 1]
+    def fetch_all() -> Path:  # not by snapshot_download, whose threads go on after Ctrl-C
+        folder = Path(fetch_file(names[0])).parents[len(PurePosixPath(names[0]).parents) - 1]
         for name in names[1:]:
-            one(name, revision=folder.name)
+            fetch_file(name, revision=folder.name)
         return folder
 
-    return _from_hub(repo, fetch)
+    return _call_hub(repo, fetch_all)
 
 
 def download_pretrained(repo: str) -> Path:
-    """A whole cached copy wins, as for GGUF."""
+    """Return the folder of a repository's weights, config and tokenizer. A complete cached copy is used first."""
     from huggingface_hub import list_repo_files, try_to_load_from_cache
 
     with suppress(ValueError):  # a name that the Hub cannot have is reported below
-        if isinstance(config := try_to_load_from_cache(repo, "config.json"), str) and _is_whole(Path(config).parent):
+        config = try_to_load_from_cache(repo, "config.json")
+        if isinstance(config, str) and _is_fully_downloaded(Path(config).parent):
             return Path(config).parent
-    names = [name for name in _from_hub(repo, lambda: list_repo_files(repo)) if "/" not in name]
+    names = [name for name in _call_hub(repo, lambda: list_repo_files(repo)) if "/" not in name]
     weights = [name for name in names if name.endswith(".safetensors") and not name.startswith("consolidated")]
     weights = weights or [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
     if not weights or "config.json" not in names:
         raise UsageError(f"{repo} holds no config.json with weights beside it. For GGUF files, write hf:{repo}.")
-    # The weights come last, so that a download which was cut short is never taken for whole.
-    return download(repo, [name for name in names if name.endswith(_BESIDE_WEIGHTS)] + weights)
+    # The weights come last, so that a download which was cut short is never taken for complete.
+    return download(repo, [name for name in names if name.endswith(_SUPPORT_FILE_SUFFIXES)] + weights)
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_fully_downloaded(folder: Path) -> bool:
     shards = {name for index in folder.glob("*.index.json") for name in read_json(index).get("weight_map", {}).values()}
     suffix = ".safetensors" if any(folder.glob("*.safetensors")) else ".bin"
-    there = all((folder / name).is_file() for name in shards if name.endswith(suffix))
-    return is_pretrained(folder) and there and any(folder.glob("tokenizer*"))
+    has_shards = all((folder / name).is_file() for name in shards if name.endswith(suffix))
+    return is_pretrained(folder) and has_shards and any(folder.glob("tokenizer*"))
 
 
 def download_gguf(repo: str, quant: str | None) -> Path:
-    """A cached copy wins, so that a run resumes offline, and on the weights that it began with."""
+    """Return a repository's GGUF file of that quant. A cached copy comes first, so a run resumes on the same file."""
     from huggingface_hub import list_repo_files, scan_cache_dir
     from huggingface_hub.errors import CacheNotFound
 
-    try:
-        revisions = [each for cached in scan_cache_dir().repos if cached.repo_id == repo for each in cached.revisions]
-    except CacheNotFound:
-        revisions = []
-    for revision in sorted(revisions, key=lambda each: each.last_modified, reverse=True):
-        names = [file.file_path.relative_to(revision.snapshot_path).as_posix() for file in revision.files]
-        if files := _of_quant(names, quant or DEFAULT_QUANT):
-            return revision.snapshot_path / files[0]
-    names = _from_hub(repo, lambda: list_repo_files(repo))
+    with suppress(CacheNotFound):
+        revisions = [rev for cached in scan_cache_dir().repos if cached.repo_id == repo for rev in cached.revisions]
+        for revision in sorted(revisions, key=lambda rev: rev.last_modified, reverse=True):
+            names = [file.file_path.relative_to(revision.snapshot_path).as_posix() for file in revision.files]
+            if files := _files_of_quant(names, quant or DEFAULT_QUANT):
+                return revision.snapshot_path / files[0]
+    names = _call_hub(repo, lambda: list_repo_files(repo))
     names = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
     if not names:
         raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")
     offered = sorted({quant_in(name) or name for name in names})
-    if not (files := _of_quant(names, quant or (offered[0] if len(offered) == 1 else DEFAULT_QUANT))):
+    if not (files := _files_of_quant(names, quant or (offered[0] if len(offered) == 1 else DEFAULT_QUANT))):
         raise UsageError(
             f"{repo} has no {quant or DEFAULT_QUANT}. Write hf:{repo}:QUANT with one of: {', '.join(offered)}."
         )
     return download(repo, files) / files[0]
 
 
-def _of_quant(names: list[str], quant: str) -> list[str]:
-    """The file of that quant, or all of its shards. None where a shard is missing."""
-    matching = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
-    matching = sorted(
-        (name for name in matching if quant.upper() in (quant_in(name), name.upper())), key=lambda n: (len(n), n)
-    )
+def _files_of_quant(names: list[str], quant: str) -> list[str]:
+    """Return the GGUF file of that quant, or all of its shards. Return [] if a shard is missing."""
+    models = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
+    matching = [name for name in models if quant.upper() in (quant_in(name), name.upper())]
+    matching.sort(key=lambda name: (len(name), name))
     if not matching or not (shard := SHARD.search(matching[0])):
         return matching[:1]
     shards = [name for name in matching if SHARD.sub("", name) == SHARD.sub("", matching[0])]
@@ -102,13 +100,13 @@ def _of_quant(names: list[str], quant: str) -> list[str]:
 
 
 def gguf_label(name: str, names: list[str]) -> str:
-    """The shortest way to ask for the file `name` among a repository's `names`."""
+    """Return the shortest label that selects the file `name` among `names`: its quant, or else its full name."""
     quant = quant_in(name)
-    return quant if quant and _of_quant(names, quant)[:1] == [name] else name
+    return quant if quant and _files_of_quant(names, quant)[:1] == [name] else name
 
 
 def _ask_for_token(repo: str) -> bool:
-    """Whether the user typed one. It lasts as long as this process, and is saved nowhere."""
+    """Prompt for a Hub token, and return whether one was typed. It is kept only in this process's environment."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
     with suppress(EOFError), _stopped_by_ctrl_c():
@@ -120,24 +118,25 @@ def _ask_for_token(repo: str) -> bool:
 
 @contextmanager
 def _stopped_by_ctrl_c() -> Iterator[None]:
-    """Under asyncio, Ctrl-C only asks for a cancellation at the next `await`, which a download never reaches."""
+    """Let Ctrl-C interrupt blocking code. Under asyncio it would otherwise wait for the next `await`."""
     handler = signal.getsignal(signal.SIGINT)
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield
         return
 
-    def stop(number: int, frame: FrameType | None) -> None:
+    def cancel_now(number: int, frame: FrameType | None) -> None:
         handler(number, frame)
         raise asyncio.CancelledError
 
-    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGINT, cancel_now)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
 
 
-def _from_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
+def _call_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
+    """Call `fetch`, and turn the Hub's errors into ours. For a gated repository, ask once for a token."""
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
     try:
@@ -145,7 +144,7 @@ def _from_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
             return fetch()
     except GatedRepoError:
         if may_ask and _ask_for_token(repo):
-            return _from_hub(repo, fetch, may_ask=False)
+            return _call_hub(repo, fetch, may_ask=False)
         raise UsageError(f"{repo} is gated. Accept its terms on huggingface.co, then {_LOG_IN}.") from None
     except RepositoryNotFoundError:
         raise UsageError(f"The Hub has no repository {repo}. Check the name; for a private one, {_LOG_IN}.") from None

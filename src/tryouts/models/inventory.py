@@ -1,10 +1,9 @@
-"""The models that are already on this machine: served on the usual loopback ports, or on disk."""
+"""Find the models that are already on this machine: served on the usual loopback ports, or on disk."""
 
 import asyncio
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,16 +12,18 @@ import msgspec
 
 from ..errors import TryoutsError, UsageError
 from ..machine.kv_cache import kv_cache_bytes
-from ..machine.pretrained import is_pretrained, read_json, weight_files
-from ..machine.weights import SHARD
+from ..machine.pretrained import is_pretrained, read_json
+from ..machine.slots import weights_bytes
+from ..machine.weights import shards
 from ..util.install import cache_dir
 from .endpoint import is_loopback, open_endpoint
+from .hub import gguf_label
 from .server import detect_runtime
 from .sources.ollama import ollama_url, stored_models, stored_weights
 
 # llama-server (two defaults) and MLX, Ollama, LM Studio, vLLM, Jan, KoboldCpp, SGLang
 USUAL_PORTS = (8080, 9931, 11434, 1234, 8000, 1337, 5001, 30000)
-_ANSWER_S = 2
+_PROBE_TIMEOUT_S = 2
 _NOT_FOR_CHAT = re.compile(r"mmproj|embed|rerank|whisper|minilm|\bbge\b", re.IGNORECASE)
 
 
@@ -34,15 +35,15 @@ class FoundModel(msgspec.Struct, frozen=True):
 
 
 async def find_models() -> list[FoundModel]:
-    served = [each for found in await asyncio.gather(*map(_served_at, _ports())) for each in found]
-    stored = [*_in_ollama(), *_ggufs("LM Studio", _lm_studio_folders()), *_folders_in_lm_studio(), *_in_hub_cache()]
-    stored += _ggufs("tryouts demo", [cache_dir() / "demo"])
+    served = [model for found in await asyncio.gather(*map(_models_served_at, _ports_to_probe())) for model in found]
+    stored = [*_models_in_ollama(), *_models_in_lm_studio(), *_models_in_hub_cache()]
+    stored += [_model_on_disk(str(path), "tryouts demo", path) for path in _ggufs_under(cache_dir() / "demo")]
     # A model of Ollama's may be in both lists, and the one on disk knows more.
-    found = {each.candidate: each for each in [*served, *stored]}
-    return [each for each in found.values() if not _NOT_FOR_CHAT.search(re.split(r"[/\\#]", each.candidate)[-1])]
+    found = {model.candidate: model for model in [*served, *stored]}
+    return [model for model in found.values() if not _NOT_FOR_CHAT.search(re.split(r"[/\\#]", model.candidate)[-1])]
 
 
-def _ports() -> list[int]:
+def _ports_to_probe() -> list[int]:
     if (given := os.environ.get("TRYOUTS_PORTS")) is None:
         ollama = urlsplit(ollama_url()).port if is_loopback(ollama_url()) else None
         return [*dict.fromkeys([*USUAL_PORTS, *([ollama] if ollama else [])])]
@@ -52,10 +53,10 @@ def _ports() -> list[int]:
     return [int(word) for word in words]
 
 
-async def _served_at(port: int) -> list[FoundModel]:
+async def _models_served_at(port: int) -> list[FoundModel]:
     url = f"http://127.0.0.1:{port}"
     with suppress(TryoutsError, TimeoutError):
-        async with asyncio.timeout(_ANSWER_S), open_endpoint(url) as endpoint:
+        async with asyncio.timeout(_PROBE_TIMEOUT_S), open_endpoint(url) as endpoint:
             await endpoint.read_listing()
             runtime = (await detect_runtime(endpoint)).runtime if endpoint.listing else ""
             names = [entry["id"] for entry in endpoint.listing]
@@ -65,7 +66,7 @@ async def _served_at(port: int) -> list[FoundModel]:
     return []
 
 
-def _in_ollama() -> Iterator[FoundModel]:
+def _models_in_ollama() -> Iterator[FoundModel]:
     for name, manifest in stored_models().items():
         if weights := stored_weights(manifest):
             yield FoundModel(
@@ -73,47 +74,39 @@ def _in_ollama() -> Iterator[FoundModel]:
             )
 
 
-def _lm_studio_folders() -> list[Path]:
+def _models_in_lm_studio() -> Iterator[FoundModel]:
     chosen = read_json(Path.home() / ".lmstudio/settings.json").get("downloadsFolder")
-    return [Path(str(chosen or Path.home() / ".lmstudio/models")), Path.home() / ".cache/lm-studio/models"]
+    roots = [Path(str(chosen or Path.home() / ".lmstudio/models")), Path.home() / ".cache/lm-studio/models"]
+    for path in _ggufs_under(*roots):
+        yield _model_on_disk(str(path), "LM Studio", path)
+    for config in (config for root in roots for config in sorted(root.glob("*/*/config.json"))):
+        if is_pretrained(config.parent):
+            yield _model_on_disk(f"mlx:{config.parent}", "LM Studio", config.parent)
 
 
-def _folders_in_lm_studio() -> Iterator[FoundModel]:
-    for root in _lm_studio_folders():
-        for config in sorted(root.glob("*/*/config.json")):
-            if is_pretrained(config.parent):
-                yield _folder(f"mlx:{config.parent}", "LM Studio", config.parent)
+def _ggufs_under(*roots: Path) -> Iterator[Path]:
+    """Yield the GGUF files under these folders. Of a split model, yield only the first shard."""
+    for path in sorted(path for root in roots for path in root.rglob("*.gguf")):
+        if path.is_file() and [path] == shards(path)[:1]:
+            yield path
 
 
-def _ggufs(place: str, roots: Iterable[Path]) -> Iterator[FoundModel]:
-    paths = sorted(path for root in roots for path in root.rglob("*.gguf") if path.is_file())
-    sizes = Counter[str]()  # of each model, with all its shards
-    for path in paths:
-        sizes[SHARD.sub("", str(path))] += path.stat().st_size
-    for path in paths:
-        if not (shard := SHARD.search(path.name)) or shard[0].startswith("-00001"):
-            yield FoundModel(str(path), place, sizes[SHARD.sub("", str(path))], kv_cache_bytes(path))
-
-
-def _in_hub_cache() -> Iterator[FoundModel]:
+def _models_in_hub_cache() -> Iterator[FoundModel]:
     from huggingface_hub.constants import HF_HUB_CACHE
-
-    from .hub import gguf_label
 
     place = "Hugging Face cache"
     for snapshot in sorted(Path(HF_HUB_CACHE).glob("models--*/snapshots/*")):
         repo = snapshot.parts[-3].removeprefix("models--").replace("--", "/")
         names = [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*.gguf")]
-        for found in _ggufs(place, [snapshot]):
-            if "mmproj" not in (name := Path(found.candidate).relative_to(snapshot).as_posix()):
-                yield msgspec.structs.replace(found, candidate=f"hf:{repo}:{gguf_label(name, names)}")
+        for path in _ggufs_under(snapshot):
+            if "mmproj" not in (name := path.relative_to(snapshot).as_posix()):
+                yield _model_on_disk(f"hf:{repo}:{gguf_label(name, names)}", place, path)
         config = read_json(snapshot / "config.json")
-        writes = re.search(r"CausalLM|LMHead|ConditionalGeneration", str(config.get("architectures")))
-        if writes and is_pretrained(snapshot):
+        generates_text = re.search(r"CausalLM|LMHead|ConditionalGeneration", str(config.get("architectures")))
+        if generates_text and is_pretrained(snapshot):
             runtime = "mlx" if "quantization" in config or "mlx" in repo.lower() else "transformers"
-            yield _folder(f"{runtime}:{repo}", place, snapshot)
+            yield _model_on_disk(f"{runtime}:{repo}", place, snapshot)
 
 
-def _folder(candidate: str, place: str, folder: Path) -> FoundModel:
-    size = sum(path.stat().st_size for path in weight_files(folder) if path.is_file())
-    return FoundModel(candidate, place, size, kv_cache_bytes(folder))
+def _model_on_disk(candidate: str, place: str, weights: Path) -> FoundModel:
+    return FoundModel(candidate, place, weights_bytes(weights), kv_cache_bytes(weights))

@@ -1,4 +1,4 @@
-"""A server process that we start, watch and always stop."""
+"""Start a server process, inspect it while it runs, and always stop it."""
 
 import asyncio
 import os
@@ -20,8 +20,8 @@ from ..machine.weights import file_sha256
 from ..util import processes
 
 _SECRET_FLAG = re.compile(r"(?:--|LLAMA_ARG_|LLAMA_)(?:api.key|hf.token)|-hft$", re.IGNORECASE)
-# Where it listens and what it is called change no reply. The weights are recorded by their hash.
-_PLACE_FLAG = re.compile(
+# A server's address and name do not affect its replies. The weights are recorded by their hash.
+_LOCATION_FLAG = re.compile(
     r"(?:--|LLAMA_ARG_)(?:port|host|alias|model|log.file|served.model.name)$|-[ma]$", re.IGNORECASE
 )
 _OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
@@ -36,7 +36,7 @@ class Launch:
         self.folder = Path()  # the server's working folder
         self.key: str | None = None
         self.arguments: tuple[str, ...] = ()
-        self.takes_arguments = True  # a script may pass over those that it is given
+        self.takes_arguments = True  # a script may ignore those that it is given
 
     @property
     def exit_status(self) -> int | None:
@@ -50,43 +50,44 @@ class Launch:
         with suppress(psutil.Error):
             guard = psutil.Process(self._guard.pid)
             if sys.platform == "win32":  # a virtual environment's python.exe only starts the real one
-                guard = next((each for each in guard.children() if _GUARD in each.cmdline()), guard)
+                guard = next((child for child in guard.children() if _GUARD in child.cmdline()), guard)
             return guard.children(recursive=True)
         return []
 
     def listeners(self) -> dict[str, psutil.Process]:
-        """The URLs that our own processes listen on, so that another program on a port is never measured."""
+        """Return the URLs that the launched processes listen on, so that no other program is measured by mistake."""
         found = {}
         for process in self.processes():
             with suppress(psutil.Error):
-                for each in process.net_connections("tcp"):
-                    if each.status == psutil.CONN_LISTEN and each.laddr:
-                        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(each.laddr.ip, each.laddr.ip)
-                        found[f"http://{f'[{host}]' if ':' in host else host}:{each.laddr.port}"] = process
+                for tcp in process.net_connections("tcp"):
+                    if tcp.status == psutil.CONN_LISTEN and tcp.laddr:
+                        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(tcp.laddr.ip, tcp.laddr.ip)
+                        found[f"http://{f'[{host}]' if ':' in host else host}:{tcp.laddr.port}"] = process
         return found
 
     def without_tuning(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """Our own tuning depends on the machine and the job, and so must stay out of a fingerprint."""
+        """Drop the variables that tryouts set for speed. They vary by machine and job, so no fingerprint has them."""
         return {name: value for name, value in environment.items() if self._tuning.get(name) != value}
 
     def inspect(self, server: psutil.Process) -> None:
-        """Read what the server was really started with, whatever a script did to our wishes."""
+        """Record the server's real folder, API key and arguments, which a script may have changed."""
         with suppress(psutil.Error):
             variables = self.without_tuning(server.environ())
             environment = sorted(f"{k}={v}" for k, v in variables.items() if k.startswith("LLAMA_A"))
             command = server.cmdline()
             is_subcommand = [Path(word).stem for word in command[:2]] == ["llama", "serve"]
-            flags = _flags([*environment, *command[1 + is_subcommand :]])
+            flags = _pair_flags_with_values([*environment, *command[1 + is_subcommand :]])
             self.folder = Path(server.cwd())
             keys = [value for flag, value in flags if re.search(r"(?i)api.key$", flag)]
             self.key = keys[-1].split(",")[0] if keys else None
             self.arguments = tuple(
-                f"{flag} {self._pathless(value)}".strip()
+                f"{flag} {self._without_local_paths(value)}".strip()
                 for flag, value in flags
-                if not _SECRET_FLAG.match(flag) and not _PLACE_FLAG.match(flag)
+                if not _SECRET_FLAG.match(flag) and not _LOCATION_FLAG.match(flag)
             )
 
-    def _pathless(self, value: str) -> str:
+    def _without_local_paths(self, value: str) -> str:
+        """Replace each file in an argument by its hash, and any other absolute path by its last part."""
         words = []
         for word in [value] if os.path.exists(self.folder / value) else value.split():  # noqa: PTH110
             if os.path.isfile(self.folder / word):  # noqa: PTH113
@@ -96,7 +97,7 @@ class Launch:
         return " ".join(words)
 
     def log(self) -> str:
-        """Of a long one, the start and the end."""
+        """Return the server's log with keys hidden. Of a long log, return only the start and the end."""
         size = self._log.seek(0, os.SEEK_END)
         self._log.seek(0)
         start = self._log.read(_LOG_BYTES)
@@ -107,7 +108,7 @@ class Launch:
         return text.replace(self.key, "[hidden]") if self.key else text
 
     def report(self, what: str) -> str:
-        """`what` happened, with the likely cause and the end of the log."""
+        """Return an error message: `what` happened, the likely cause, and the end of the log."""
         log, code = self.log()[-20_000:], self.exit_status
         ending = "" if code is None else f" (exit status {code})"
         short_of_memory = _OUT_OF_MEMORY.search(log) or code == 128 + 9
@@ -121,8 +122,8 @@ class Launch:
         return f"{what}{ending}.{advice} {f'The end of its log:{tail}' if tail else 'Its log is empty.'}"
 
 
-def _flags(words: Iterable[str]) -> list[tuple[str, str]]:
-    """Each flag or variable with its value. What comes before the first flag is a value with no flag."""
+def _pair_flags_with_values(words: Iterable[str]) -> list[tuple[str, str]]:
+    """Pair each flag or variable with its value. Words before the first flag get the flag ""."""
     flags: list[tuple[str, str]] = []
     for word in words:
         if re.match(r"--?[a-zA-Z]|LLAMA_A\w+=", word):
@@ -136,6 +137,7 @@ def _flags(words: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:
+    """Return a server's arguments with the values of API keys and Hub tokens hidden."""
     hidden = (word.partition("=")[0] if _SECRET_FLAG.match(word) else word for word in arguments)
     before = ["", *arguments]
     return tuple(
@@ -163,9 +165,9 @@ async def launched(
     kept: Path | None = None,
     tuning: Mapping[str, str] = {},
 ) -> AsyncIterator[Launch]:
-    """`kept` is a file for its log, which is otherwise thrown away.
+    """Run a command during the block, then stop all that it started. Its log is saved only if `kept` names a file.
 
-    `tuning` holds variables that change no reply. The user's own values win over them.
+    `tuning` holds variables that affect speed but not replies. The user's own values override them.
     """
     tuning = {name: value for name, value in tuning.items() if name not in os.environ}
     with kept.open("a+b") if kept else tempfile.TemporaryFile("a+b") as log:
@@ -177,7 +179,7 @@ async def launched(
             stderr=log,
             cwd=folder,
             env={**os.environ, **environment, **tuning},
-            # Out of the reach of Ctrl-C, which would end it before it has ended the server.
+            # Keep Ctrl-C from the guard, which would otherwise die before it has stopped the server.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )

@@ -1,4 +1,4 @@
-"""A Git repository at one commit: fresh copies of it, and what has been changed in one."""
+"""Make fresh copies of a Git repository at one commit, and read what was changed in a copy."""
 
 import os
 import re
@@ -14,9 +14,9 @@ from ..records import Workspace, digest
 from ..util.git import GitFailed, run_git
 from ..util.install import build_once, cache_dir
 
-DIFF = "changes.diff"  # the one file that an attempt at a Clone saves; empty if it would be too large
-MAX_DIFF_BYTES = 64 << 20  # of the files that it adds or changes
-_INSTALLED = ("node_modules", ".venv", "__pycache__")
+DIFF = "changes.diff"  # the one file that an attempt on a `Clone` saves; empty if it would be too large
+MAX_DIFF_BYTES = 64 << 20  # of the files that an attempt adds or changes
+_DEPENDENCY_FOLDERS = ("node_modules", ".venv", "__pycache__")
 
 
 class Clone(Workspace, frozen=True, kw_only=True):
@@ -33,10 +33,10 @@ class Clone(Workspace, frozen=True, kw_only=True):
 
 @contextmanager
 def cloned(clone: Clone, diff: str = "") -> Iterator[Path]:
-    """A folder whose `workspace` holds that commit alone, with no later history and no remote to push to."""
+    """Yield a temporary folder whose `workspace` is the commit with `diff` applied, with no history or remote."""
     with TemporaryDirectory(prefix="tryouts-", ignore_cleanup_errors=True) as name:
         workspace = Path(name).resolve() / "workspace"
-        _git(Path(name), "clone", "--quiet", "--depth=1", _mirror(clone).as_uri(), str(workspace))
+        _git(Path(name), "clone", "--quiet", "--depth=1", _cached_bare_clone(clone).as_uri(), str(workspace))
         _git(workspace, "remote", "remove", "origin")
         if diff:
             _git(workspace, "apply", "--whitespace=nowarn", "-", stdin=diff.encode())
@@ -44,30 +44,30 @@ def cloned(clone: Clone, diff: str = "") -> Iterator[Path]:
 
 
 def changes_in(folder: Path, clone: Clone) -> str | None:
-    """As a diff, unless they are too large. It takes a fresh copy's history, since an agent may change its own."""
+    """Return the diff from the commit to `folder`, or None if too large. The agent's own .git is not trusted."""
     with cloned(clone) as fresh:
         (info := fresh / "workspace/.git/info").mkdir(exist_ok=True)
-        (info / "exclude").write_text("".join(f"{name}/\n" for name in _INSTALLED))
+        (info / "exclude").write_text("".join(f"{name}/\n" for name in _DEPENDENCY_FOLDERS))
         folder.mkdir(exist_ok=True)
         for parent, folders, _ in os.walk(folder):
-            if ".git" in folders:  # a generator of projects runs `git init`, and Git would leave out all that it made
+            if ".git" in folders:  # project generators run `git init`, and Git would skip such a nested repository
                 shutil.rmtree(Path(parent, ".git"), ignore_errors=True)
-            folders[:] = [name for name in folders if name not in (".git", *_INSTALLED)]
-        places = (f"--git-dir={info.parent}", f"--work-tree={folder}")
-        changed = _git(folder, *places, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split(b"\0")
+            folders[:] = [name for name in folders if name not in (".git", *_DEPENDENCY_FOLDERS)]
+        git_dirs = (f"--git-dir={info.parent}", f"--work-tree={folder}")
+        changed = _git(folder, *git_dirs, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split(b"\0")
         paths = (folder / os.fsdecode(name) for name in changed)
         if sum(path.lstat().st_size for path in paths if path.is_file()) > MAX_DIFF_BYTES:
             return None
-        _git(folder, *places, "add", "--all")
-        show = (*places, "diff-index", "--cached", "--patch", "--binary", "HEAD")
+        _git(folder, *git_dirs, "add", "--all")
+        diff_command = (*git_dirs, "diff-index", "--cached", "--patch", "--binary", "HEAD")
         try:
-            return _git(folder, *show).decode()
+            return _git(folder, *diff_command).decode()
         except UnicodeDecodeError:
             (info / "attributes").write_text("* -diff\n")
-            return _git(folder, *show).decode()
+            return _git(folder, *diff_command).decode()
 
 
-def _mirror(clone: Clone) -> Path:
+def _cached_bare_clone(clone: Clone) -> Path:
     folder = cache_dir("sources") / f"clone-{digest(clone.source, clone.commit)}"
     with build_once(folder) as needed:
         if needed:

@@ -1,4 +1,4 @@
-"""What a repository needs to run: a pinned Python with its packages, and whatever else its `Tools` name."""
+"""Turn a repository's `Tools` into toolchains: a pinned Python with its packages, Node, and other folders."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ from ..records import Repository, Tools, Workspace, digest
 from ..util.install import build_once, cache_dir, conda_prefix
 from .base import Sandbox
 from .files import write_files
-from .toolchains import NPM_FILES, Toolchain, install, node, npm_installed, python
+from .toolchains import NPM_FILES, Toolchain, node, npm_installed, python, run_installer
 
 
 def tools_of(workspace: Workspace | None) -> Tools:
@@ -22,25 +22,28 @@ def tools_of(workspace: Workspace | None) -> Tools:
 
 
 def toolchains_for(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:
-    own = [Path(folder) for folder in (*tools.folders, node_modules(tools)) if folder]
-    if missing := [folder for folder in own if not folder.exists()]:
+    folders = [Path(folder) for folder in (*tools.folders, node_modules(tools)) if folder]
+    if missing := [folder for folder in folders if not folder.exists()]:
         raise Unavailable(
             f"The task needs {missing[0]}, which is not on this machine. Install it, or correct its path."
         )
-    path = [folder / name for folder in own for name in ("bin", ".bin") if (folder / name).is_dir()]
-    given = Toolchain(folders=tuple(own), path=tuple(path), env=tools.env)
-    return [python_environment(tools.packages, tools.python), *([node()] if with_node else []), given]
+    path = [folder / name for folder in folders for name in ("bin", ".bin") if (folder / name).is_dir()]
+    custom = Toolchain(folders=tuple(folders), path=tuple(path), env=tools.env)
+    return [python_environment(tools.packages, tools.python), *([node()] if with_node else []), custom]
 
 
 def node_modules(tools: Tools) -> Path | None:
+    """Return the node_modules folder that `tools` name, installing it first if they give npm manifests."""
     if not tools.npm:
         return Path(tools.node_modules) if tools.node_modules else None
     return npm_installed("repository", {name: tools.npm.get(name, "").encode() for name in NPM_FILES}).folders[0]
 
 
-def fill_workspace(box: Sandbox, workspace: Workspace) -> None:
-    write_files(box.workspace, workspace.files, workspace.base)
-    if (modules := node_modules(tools_of(workspace))) and not os.path.lexists(link := box.workspace / "node_modules"):
+def fill_workspace(sandbox: Sandbox, workspace: Workspace) -> None:
+    """Write a workspace's files into the sandbox, with links to its npm packages."""
+    write_files(sandbox.workspace, workspace.files, workspace.base)
+    link = sandbox.workspace / "node_modules"
+    if (modules := node_modules(tools_of(workspace))) and not os.path.lexists(link):
         link.mkdir()  # not one link, since test runners keep their caches in it
         for package in modules.iterdir():
             if package.name not in (".cache", ".vite", ".vite-temp"):
@@ -49,11 +52,10 @@ def fill_workspace(box: Sandbox, workspace: Workspace) -> None:
 
 @cache
 def python_environment(packages: tuple[str, ...] = (), version: str | None = None) -> Toolchain:
-    """`python` with what pip makes of the arguments `packages`, installed once. Such a `version` as "3.9" comes from
-    conda-forge."""
+    """Return a Python toolchain with these pip `packages`, installed once. A `version` comes from conda-forge."""
     if packages and not version and not find_spec("ensurepip"):  # Debian ships it apart
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    base = _conda_python(version) if version else python()
+    base = _conda_python_toolchain(version) if version else python()
     if not packages:
         return base
     prefix = cache_dir("python").resolve() / digest(str(base.program), packages)
@@ -61,16 +63,15 @@ def python_environment(packages: tuple[str, ...] = (), version: str | None = Non
     with build_once(prefix) as needed:
         if needed:
             notify(f"Installing {', '.join(packages)} from PyPI (once) ...")
-            install("Python", [str(base.program), "-I", "-m", "venv", str(prefix)])
-            install(
-                "Python", [str(programs / "python"), "-I", "-m", "pip", "install", "--quiet", "--no-input", *packages]
-            )
-            # It holds copies of requests, urllib3 and more, in which an agent could look up a fix.
-            install("Python", [str(programs / "python"), "-I", "-m", "pip", "uninstall", "--quiet", "--yes", "pip"])
+            pip = [str(programs / "python"), "-I", "-m", "pip", "--quiet", "--no-input"]
+            run_installer("Python", [str(base.program), "-I", "-m", "venv", str(prefix)])
+            run_installer("Python", [*pip, "install", *packages])
+            # pip holds copies of requests, urllib3 and more, in which an agent could look up a fix.
+            run_installer("Python", [*pip, "uninstall", "--yes", "pip"])
     return msgspec.structs.replace(base, folders=(prefix, *base.folders), path=(programs,), program=programs / "python")
 
 
-def _conda_python(version: str) -> Toolchain:
+def _conda_python_toolchain(version: str) -> Toolchain:
     prefix = conda_prefix(f"python {version}.*", "pip").resolve()
     program = prefix / ("python.exe" if sys.platform == "win32" else "bin/python")
     return Toolchain(folders=(prefix,), path=(program.parent,), env=python().env, program=program)

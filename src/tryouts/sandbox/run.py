@@ -8,34 +8,26 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..errors import Unavailable
-from .base import WAY_OUT, ProcessResult, Sandbox, SandboxLimits
+from .base import NO_SANDBOX_HINT, ProcessResult, Sandbox, SandboxLimits
 from .files import write_files
 from .toolchains import Toolchain
 
 __all__ = ["ProcessResult", "Sandbox", "SandboxLimits", "open_sandbox", "run_sandboxed", "sandboxed"]
 
-NO_SANDBOX = "TRYOUTS_NO_SANDBOX"  # what --no-sandbox sets, so that it reaches every grader
-
 
 def is_sandbox_disabled() -> bool:
-    return os.environ.get(NO_SANDBOX) == "1"
+    return os.environ.get("TRYOUTS_NO_SANDBOX") == "1"  # --no-sandbox sets it
 
 
 def run_sandboxed(
-    command: Sequence[str],
-    *,
-    files: Mapping[str, str | bytes] = {},
-    base: Path | str | None = None,
-    stdin: bytes = b"",
-    toolchains: Sequence[Toolchain] = (),
-    limits: SandboxLimits = SandboxLimits(),  # noqa: B008 (frozen)
-    env: Mapping[str, str] = {},
+    command: Sequence[str], *, stdin: bytes = b"", limits: SandboxLimits = SandboxLimits(), **options: Any
 ) -> ProcessResult:
-    """The workspace holds `files`, laid over a copy of the `base` folder."""
-    with sandboxed(command, files=files, base=base, toolchains=toolchains, limits=limits, env=env) as box:
-        return box.finish(stdin)
+    """Run a command to its end in a sandbox. The other options are those of `sandboxed`."""
+    with sandboxed(command, limits=limits, **options) as sandbox:
+        return sandbox.finish(stdin)
 
 
 @contextmanager
@@ -45,25 +37,27 @@ def sandboxed(
     files: Mapping[str, str | bytes] = {},
     base: Path | str | None = None,
     toolchains: Sequence[Toolchain] = (),
-    limits: SandboxLimits = SandboxLimits(seconds=None),  # noqa: B008 (frozen)
+    limits: SandboxLimits = SandboxLimits(seconds=None),
     env: Mapping[str, str] = {},
 ) -> Iterator[Sandbox]:
-    """A running command, with binary pipes `stdin`, `stdout` and `stderr`, of which the caller bounds what it reads.
-    Any thread may use it. All of it is killed when the block ends."""
-    with open_sandbox(toolchains, limits) as box:
-        write_files(box.workspace, files, base)
-        box.start(command, env)
-        yield box
+    """Start a command in a sandbox, with `files` on top of a copy of `base`, and kill it when the block ends.
+
+    Any thread may use its binary pipes `stdin`, `stdout` and `stderr`. The caller must limit how much it reads.
+    """
+    with open_sandbox(toolchains, limits) as sandbox:
+        write_files(sandbox.workspace, files, base)
+        sandbox.start(command, env)
+        yield sandbox
 
 
 @contextmanager
 def open_sandbox(toolchains: Sequence[Toolchain], limits: SandboxLimits) -> Iterator[Sandbox]:
-    """An empty sandbox, to fill and then `start`. Raises `Unavailable` where none works."""
+    """Open an empty sandbox, for the caller to fill and `start`. Raise `Unavailable` if none works here."""
     with ExitStack() as cleanup:
-        yield _kind()(cleanup, toolchains, limits)
+        yield _sandbox_class()(cleanup, toolchains, limits)
 
 
-def _kind() -> type[Sandbox]:
+def _sandbox_class() -> type[Sandbox]:
     if is_sandbox_disabled():
         return Sandbox
     if sys.platform == "linux":
@@ -75,4 +69,6 @@ def _kind() -> type[Sandbox]:
 
         self_test(Seatbelt)
         return Seatbelt
-    raise Unavailable(f"Code that a model wrote needs a sandbox, and this system has none: use WSL 2. {WAY_OUT}")
+    raise Unavailable(
+        f"Code that a model wrote needs a sandbox, and this system has none: use WSL 2. {NO_SANDBOX_HINT}"
+    )

@@ -1,4 +1,4 @@
-"""macOS: a Seatbelt profile, which has to pass a test of its walls before it is trusted."""
+"""The macOS sandbox: a Seatbelt profile, which must pass a test of its isolation before it is trusted."""
 
 import json
 import secrets
@@ -6,14 +6,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
 
 from ..errors import Unavailable
-from .base import SYSTEM_PATH, WAY_OUT, Sandbox, SandboxLimits
+from .base import NO_SANDBOX_HINT, SYSTEM_PATH, Sandbox, SandboxLimits
 from .toolchains import private_folders, python
 
 _SYSTEM = (
@@ -57,7 +56,7 @@ def environment():
         raise PermissionError
     return io.BytesIO()
 
-trials = {
+probes = {
     "write its workspace": lambda: open("mine", "w"),
     "reach the gateway": lambda: socket.create_connection(("127.0.0.1", int(open_port)), 5),
     "read outside": lambda: open(secret),
@@ -65,9 +64,9 @@ trials = {
     "reach another port": lambda: socket.create_connection(("127.0.0.1", int(closed_port)), 5),
     "read another process's environment": environment,
 }
-for name, trial in trials.items():
+for name, probe in probes.items():
     try:
-        trial().close()
+        probe().close()
         print(name)
     except OSError:
         pass
@@ -75,7 +74,8 @@ for name, trial in trials.items():
 
 
 class Seatbelt(Sandbox):
-    name: ClassVar[str] = "seatbelt"
+    name = "seatbelt"
+    system_path = SYSTEM_PATH
     _port: int | None = None
 
     def listen(self) -> socket.socket:
@@ -83,53 +83,49 @@ class Seatbelt(Sandbox):
         self._port = listener.getsockname()[1]
         return listener
 
-    def _system_path(self) -> Sequence[str]:
-        return SYSTEM_PATH
-
-    def _wrapped(self, command: list[str]) -> list[str]:
+    def _wrap_command(self, command: list[str]) -> list[str]:
         shown = {
             *map(Path, _SYSTEM),
             *(folder.resolve() for toolchain in self.toolchains for folder in toolchain.folders),
         }
-        return [
-            "/usr/bin/sandbox-exec",
-            "-p",
-            _profile(shown, private_folders() - shown, self.root, self._port),
-            *command,
-        ]
+        profile = _build_profile(shown, private_folders() - shown, self.root, self._port)
+        return ["/usr/bin/sandbox-exec", "-p", profile, *command]
 
 
-def _profile(shown: set[Path], hidden: Iterable[Path], own: Path, port: int | None) -> str:
-    """The last rule that matches wins, so parents come first."""
+def _build_profile(shown: set[Path], hidden: Iterable[Path], writable: Path, port: int | None) -> str:
+    """Return the text of a Seatbelt profile. The last rule that matches wins, so parent folders come first."""
     rules = [_RULES]
     for path in sorted({*shown, *hidden}):
-        rules.append(f"({'allow' if path in shown else 'deny'} file-read-data file-map-executable {_under(path)})")
-    rules.append(f"(allow file-read-data file-read-xattr file-map-executable file-write* {_under(own)})")
+        action = "allow" if path in shown else "deny"
+        rules.append(f"({action} file-read-data file-map-executable {_subpath_filter(path)})")
+    rules.append(f"(allow file-read-data file-read-xattr file-map-executable file-write* {_subpath_filter(writable)})")
     if port:
         rules.append(f'(allow network-outbound (remote ip "localhost:{port}"))')
     return "\n".join(rules)
 
 
-def _under(path: Path) -> str:
+def _subpath_filter(path: Path) -> str:
     return f"(subpath {json.dumps(str(path), ensure_ascii=False)})"
 
 
 @cache
 def self_test(kind: type[Sandbox]) -> None:
-    """Raises `Unavailable` unless code in this kind of sandbox can do its work, and nothing more."""
+    """Raise `Unavailable` unless code in this kind of sandbox can use its workspace and port, and nothing else."""
     with ExitStack() as cleanup:
         secret = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "secret")
         secret.touch()
-        box = kind(cleanup, [python()], SandboxLimits())
-        listeners = (cleanup.enter_context(socket.create_server(("127.0.0.1", 0))), box.listen())
-        ports, key, pipe = [str(each.getsockname()[1]) for each in listeners], secrets.token_hex(8), subprocess.PIPE
+        sandbox = kind(cleanup, [python()], SandboxLimits())
+        listeners = (cleanup.enter_context(socket.create_server(("127.0.0.1", 0))), sandbox.listen())
+        ports, key = [str(listener.getsockname()[1]) for listener in listeners], secrets.token_hex(8)
         waiting = [sys.executable, "-S", "-c", "import sys; sys.stdin.read()"]
-        neighbour = cleanup.enter_context(subprocess.Popen(waiting, stdin=pipe, env={"KEY": key}))
+        neighbour = cleanup.enter_context(subprocess.Popen(waiting, stdin=subprocess.PIPE, env={"KEY": key}))
         try:
-            box.start(["python", "-c", _SELF_TEST, str(secret), *ports, str(neighbour.pid), key])
+            sandbox.start(["python", "-c", _SELF_TEST, str(secret), *ports, str(neighbour.pid), key])
         except OSError as error:
-            raise Unavailable(f"The sandbox does not start: {error}. {WAY_OUT}") from None
-        finished = box.finish()
-    if (could := finished.stdout.splitlines()) != ["write its workspace", "reach the gateway"]:
-        found = f"code in it could {', '.join(could)}" if could else f"nothing ran in it ({finished.stderr.strip()})"
-        raise Unavailable(f"The sandbox failed its own test: {found}. A Linux virtual machine has one. {WAY_OUT}")
+            raise Unavailable(f"The sandbox does not start: {error}. {NO_SANDBOX_HINT}") from None
+        result = sandbox.finish()
+    if (could := result.stdout.splitlines()) != ["write its workspace", "reach the gateway"]:
+        found = f"code in it could {', '.join(could)}" if could else f"nothing ran in it ({result.stderr.strip()})"
+        raise Unavailable(
+            f"The sandbox failed its own test: {found}. A Linux virtual machine has one. {NO_SANDBOX_HINT}"
+        )

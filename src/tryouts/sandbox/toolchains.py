@@ -1,4 +1,4 @@
-"""Programs that sandboxed code may use. Each is seen read-only, at the path that it has outside."""
+"""Programs that sandboxed code may use. Each is visible read-only, at the same path as outside the sandbox."""
 
 import os
 import shutil
@@ -9,15 +9,16 @@ import sysconfig
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from ..errors import Unavailable
 from ..progress import notify
 from ..records import digest
-from ..util.install import build_once, cache_dir, conda_prefix
+from ..util.install import build_once, cache_dir, conda_prefix, conda_program
 
-_OLDEST_NODE = (22, 19)
+_MIN_NODE_VERSION = (22, 19)
 CONDA_NODE = "nodejs 24.*"
 NPM_FILES = ("package.json", "package-lock.json")
 
@@ -31,29 +32,27 @@ class Toolchain(msgspec.Struct, frozen=True, kw_only=True):
 
 @cache
 def python() -> Toolchain:
-    """`python` and `python3`: the interpreter that runs tryouts, with the standard library alone."""
+    """Return the toolchain for `python` and `python3`: tryouts' own interpreter, with only the standard library."""
     program = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-    libraries = (Path(sys.base_prefix, "lib"), Path(sysconfig.get_path("stdlib")), program.parent.parent / "lib")
+    libraries = [Path(sys.base_prefix, "lib"), Path(sysconfig.get_path("stdlib")), program.parent.parent / "lib"]
     env = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
-    return _interpreter(program, ("python", "python3"), libraries, env)
+    return _link_interpreter(program, ("python", "python3"), libraries, env)
 
 
 @cache
 def node() -> Toolchain:
-    """`node`: the user's own if it is new enough, else conda-forge's."""
-    if not (program := _own_node()):
-        prefix = conda_prefix(CONDA_NODE)
-        program = (prefix / ("node.exe" if sys.platform == "win32" else "bin/node")).resolve()
-    return _interpreter(program, ("node",), (program.parent.parent / "lib",), {"NO_COLOR": "1"})
+    """Return the toolchain for `node`."""
+    program = node_program()
+    return _link_interpreter(program, ("node",), [program.parent.parent / "lib"], {"NO_COLOR": "1"})
 
 
 def npm_packages(folder: Path) -> Toolchain:
-    """What the package-lock.json in `folder` pins, installed once. Node's `require` finds it, and `folders[0]` is
-    its node_modules. Use it together with `node()`."""
+    """Return the toolchain of the npm packages that `folder` pins. `folders[0]` is its node_modules."""
     return npm_installed(folder.name, {name: (folder / name).read_bytes() for name in NPM_FILES})
 
 
 def npm_installed(title: str, manifests: dict[str, bytes]) -> Toolchain:
+    """Install once the npm packages that these manifest files pin, and return them as a toolchain."""
     prefix = cache_dir("npm").resolve() / f"{title}-{digest(manifests)[:8]}"
     with build_once(prefix) as needed:
         if needed:
@@ -66,55 +65,49 @@ def npm_installed(title: str, manifests: dict[str, bytes]) -> Toolchain:
 
 
 def private_folders() -> set[Path]:
-    """What stays hidden even where it lies inside a folder that is shown."""
-    ours = (
-        Path(__file__).parents[1],
-        cache_dir(),
-        Path(".tryouts"),
-        Path(os.environ.get("TRYOUTS_DATA") or ".tryouts"),
-    )
+    """Return the folders that a sandbox hides even if they lie inside a visible one."""
+    data = Path(os.environ.get("TRYOUTS_DATA") or ".tryouts")
+    ours = (Path(__file__).parents[1], cache_dir(), Path(".tryouts"), data)
     packages = map(Path, (site.getusersitepackages(), *site.getsitepackages([sys.base_prefix, sys.prefix])))
     return {folder.resolve() for folder in (Path.home(), *ours, *packages) if os.path.isdir(folder)}  # noqa: PTH112 (it never raises)
 
 
-def _interpreter(program: Path, names: tuple[str, ...], libraries: tuple[Path, ...], env: dict[str, str]) -> Toolchain:
-    """Shows the program and its libraries, and not their prefix, which can be the home folder itself."""
+def _link_interpreter(program: Path, names: tuple[str, ...], libraries: list[Path], env: dict[str, str]) -> Toolchain:
+    """Return a toolchain with the program under `names`. Its prefix stays hidden, since it may be the home folder."""
     if sys.platform == "win32":
         return Toolchain(folders=(program.parent,), path=(program.parent,), env=env, program=program)
     links = cache_dir("links").resolve() / digest(str(program), names)
     with build_once(links) as needed:
         for name in names if needed else ():
             (links / name).symlink_to(program)
-    found = {each for folder in libraries if folder.is_dir() for each in (folder, folder.resolve())} - {Path("/lib")}
+    found = {path for folder in libraries if folder.is_dir() for path in (folder, folder.resolve())} - {Path("/lib")}
     outermost = sorted(folder for folder in found if not found & set(folder.parents))
     return Toolchain(folders=(program, links, *outermost), path=(links,), env=env, program=program)
 
 
-def _own_node() -> Path | None:
-    if not (found := shutil.which("node")):
-        return None
-    # What is on PATH may be a version manager's shim.
-    asked = subprocess.run([found, "-p", "process.versions.node + ' ' + process.execPath"], capture_output=True)
-    version, _, program = os.fsdecode(asked.stdout).strip().partition(" ")
-    if asked.returncode or tuple(map(int, version.split(".")[:2])) < _OLDEST_NODE:
-        return None
-    return Path(program).resolve()
+@cache
+def node_program() -> Path:
+    """Return the user's own `node` if it is new enough, or else conda-forge's."""
+    if found := shutil.which("node"):  # it may be a version manager's shim, so it is asked for its real path
+        result = subprocess.run([found, "-p", "process.versions.node + ' ' + process.execPath"], capture_output=True)
+        version, _, program = os.fsdecode(result.stdout).strip().partition(" ")
+        if not result.returncode and tuple(map(int, version.split(".")[:2])) >= _MIN_NODE_VERSION:
+            return Path(program).resolve()
+    return conda_program("node", CONDA_NODE).resolve()
 
 
 def npm(prefix: Path, *arguments: str) -> None:
-    """Outside the sandbox, for the network, and so without any package's scripts."""
-    program = node().program
-    assert program
-    path = os.pathsep.join([str(program.parent), *os.get_exec_path()])
+    """Run npm in `prefix`. It needs the network, so it runs outside the sandbox, with packages' scripts disabled."""
+    path = os.pathsep.join([str(node_program().parent), *os.get_exec_path()])
     found = shutil.which("npm", path=path) or str(conda_prefix(CONDA_NODE) / "bin/npm")
     command = [found, *arguments, "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-    install("npm", command, cwd=prefix, env=os.environ | {"PATH": path})
+    run_installer("npm", command, cwd=prefix, env=os.environ | {"PATH": path})
 
 
-def install(what: str, command: Sequence[str], cwd: Path | None = None, env: dict[str, str] | None = None) -> None:
-    done = subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
-        complaint = (done.stderr or done.stdout).decode(errors="replace").strip()[-600:]
+def run_installer(what: str, command: Sequence[str], **options: Any) -> None:
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, **options)
+    if result.returncode:
+        output = (result.stderr or result.stdout).decode(errors="replace").strip()[-600:]
         raise Unavailable(
-            f"{what} packages could not be installed: {complaint}\nCheck their versions, the network and the disk."
+            f"{what} packages could not be installed: {output}\nCheck their versions, the network and the disk."
         )

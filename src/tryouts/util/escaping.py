@@ -1,4 +1,4 @@
-"""Keep what models and users wrote as text, wherever it is shown."""
+"""Escape text from models and users, so that no terminal, spreadsheet or Markdown viewer acts on it."""
 
 import re
 
@@ -9,22 +9,22 @@ _NUMBER = re.compile(r"-\d+(?:\.\d+)?")
 
 
 def for_terminal(text: str) -> str:
-    """Escape sequences are shown instead of obeyed."""
+    """Escape control characters, so that a terminal shows them instead of obeying them."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
 def for_spreadsheet(text: str) -> str:
-    """A leading apostrophe stops a cell from being run as a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def for_markdown(text: str) -> str:
-    """One line in which nothing is read as markup, a link or HTML."""
+    """Return the text as one line in which nothing is read as markup, a link or HTML."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(for_terminal(text).split()))
 
 
 def markdown_code(text: str, *, inline: bool = False) -> str:
-    """Between more backticks than the text holds in a row."""
+    """Wrap text as Markdown code, in a fence longer than any run of backticks in it."""
     fence = "`" * max(1 if inline else 3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return (" " if inline else "\n").join([fence, for_terminal(text), fence])
 

@@ -3,39 +3,27 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Like `asyncio.run`, but also from a notebook, whose own loop is already running."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _in_another_thread(coroutine)
-    return asyncio.run(coroutine)
-
-
-def _in_another_thread(coroutine: Coroutine[Any, Any, T]) -> T:
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(coroutine)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            finally:
-                loop.call_soon_threadsafe(task.cancel)  # after an interrupt, so that servers are stopped
-    finally:
-        loop.close()
+    """Run a coroutine to its end. Unlike `asyncio.run`, this works in a notebook, whose loop is already running."""
+    if asyncio._get_running_loop() is None:
+        return asyncio.run(coroutine)
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+        task = loop.create_task(coroutine)
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)  # after an interrupt, so that servers are stopped
 
 
 @asynccontextmanager
 async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """A TaskGroup that raises its first failure as itself."""
+    """Open a `TaskGroup` that raises its first failure directly, not inside an `ExceptionGroup`."""
     try:
         async with asyncio.TaskGroup() as group:
             yield group

@@ -1,7 +1,8 @@
-"""Programs that tryouts needs: the user's own where there is one, else conda-forge's build, with no root."""
+"""Find the programs that tryouts needs, or install them from conda-forge into its cache, without root."""
 
 import importlib.util
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -15,7 +16,21 @@ import platformdirs
 from ..errors import Unavailable
 from ..progress import notify
 from ..records import digest
-from .event_loop import run_sync
+
+_CHANNEL = "https://conda.anaconda.org/conda-forge"
+# For each conda platform: the version and build of micromamba, and its archive's SHA-256.
+_MICROMAMBA = {
+    "linux-64": ("2.9.0-0", "8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd"),
+    "linux-aarch64": ("2.9.0-0", "e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f"),
+    "osx-64": ("2.5.0-1", "a3b4390290481d5ea22fe8014cb99c857117013beea05ad95fd9268239e04a26"),
+    "osx-arm64": ("2.5.0-1", "1fb6b0c237ac6fa07b3d33baa56c08f51316564cd5cfa536d5ff5ecf114efadb"),
+    "win-64": ("2.9.0-0", "97a336f4ab794bd96a6a4da5e6ed63e75a1d31830414a182419b23d3b36f3fe0"),
+}
+# micromamba.exe needs Microsoft's C++ runtime, which neither Windows nor Python brings.
+_WINDOWS_RUNTIME = (
+    f"{_CHANNEL}/win-64/vc14_runtime-14.51.36247-habf1de7_41.conda",
+    "4e4cb599cdc41bf2109d1464c127b5bcbddf548ce3e322e612afb691338b48f8",
+)
 
 
 def cache_dir(*parts: str) -> Path:
@@ -26,7 +41,7 @@ def cache_dir(*parts: str) -> Path:
 
 @contextmanager
 def build_once(folder: Path) -> Iterator[bool]:
-    """Yield whether `folder` still has to be filled. It counts as done only if the block ends well."""
+    """Yield whether `folder` must still be filled, under a lock. It is marked complete if the block succeeds."""
     done = folder / ".complete"
     if done.exists():
         yield False
@@ -42,75 +57,108 @@ def build_once(folder: Path) -> Iterator[bool]:
 
 
 def find_program(name: str, *packages: str) -> Path | None:
-    """The program on PATH, or else the copy that `require_program` installed."""
+    """Return the program on PATH, or else the copy already installed from the conda-forge `packages`."""
     return Path(found) if (found := shutil.which(name)) else find_conda_program(name, *packages)
 
 
 def require_program(name: str, *packages: str) -> Path:
-    """Like `find_program`, but installs the conda-forge `packages` if there is none."""
+    """Return the program on PATH, or else from the conda-forge `packages`, installing them if needed."""
     return find_program(name, *packages) or conda_program(name, *packages)
 
 
 def find_conda_program(name: str, *packages: str) -> Path | None:
-    prefix = _prefix(packages)
-    found = (prefix / ".complete").exists() and shutil.which(name, path=_bin_path(prefix))
-    return Path(found) if found else None
+    prefix = _install_folder_for(packages)
+    return _program_in(prefix, name) if (prefix / ".complete").exists() else None
 
 
 def conda_program(name: str, *packages: str) -> Path:
-    """The program of these conda-forge packages, which are installed if need be."""
-    if not (found := shutil.which(name, path=_bin_path(conda_prefix(*packages)))):
+    """Return a program of these conda-forge packages, installing them if needed."""
+    if not (found := _program_in(conda_prefix(*packages), name)):
         raise Unavailable(f"conda-forge's {packages[0]} holds no {name} for this system. Put {name} on your PATH.")
-    return Path(found)
+    return found
 
 
 def pip_install_command(*packages: str) -> str:
-    """For the environment that tryouts runs in, which need not be the active one, nor have pip."""
+    """Return a shell command that installs `packages` into tryouts' own environment, with pip or else uv."""
     has_pip = importlib.util.find_spec("pip")
     words = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
     return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)([*words, *packages])
 
 
 def conda_prefix(*packages: str) -> Path:
-    """A folder that holds exactly these conda-forge packages and what they depend on."""
-    prefix = _prefix(packages)
+    """Return a folder that holds these conda-forge packages and their dependencies, installing them once."""
+    prefix = _install_folder_for(packages)
     with build_once(prefix) as needed:
         if needed:
             notify(f"Installing {', '.join(packages)} from conda-forge (once) ...")
-            run_sync(_install(packages, prefix))
+            _run_micromamba("create", prefix, packages)
     return prefix
 
 
 def update_conda(package: str) -> str | None:
-    """Bring a package that we installed up to date, and say what happened. None if we never installed it."""
-    prefix = _prefix([package])
+    """Update a conda-forge package, and return a message on the outcome. None if we never installed it."""
+    prefix = _install_folder_for([package])
     if not (prefix / ".complete").exists():
         return None
 
-    def installed() -> str:
+    def installed_build() -> str:
         return ", ".join(sorted(record.stem for record in prefix.glob(f"conda-meta/{package}-[0-9]*.json")))
 
-    before = installed()
-    run_sync(_install([package], prefix))
-    return f"{before} is the newest build" if installed() == before else f"updated to {installed()}"
+    before = installed_build()
+    _run_micromamba("update", prefix, [package])
+    return f"{before} is the newest build" if installed_build() == before else f"updated to {installed_build()}"
 
 
-async def _install(packages: Sequence[str], prefix: Path) -> None:
-    import rattler
+def _run_micromamba(action: str, prefix: Path, packages: Sequence[str]) -> None:
+    """Create or update `prefix` from conda-forge alone, ignoring the user's own conda settings."""
+    from urllib.request import getproxies
 
+    from filelock import FileLock
+
+    root = cache_dir("conda")
+    options = ["--yes", "--no-rc", "--no-env", "--no-pyc", "--no-shortcuts", "--override-channels", "-c", _CHANNEL]
+    if certificates := os.environ.get("SSL_CERT_FILE"):
+        options += ["--ssl-verify", certificates]
+    # The system's proxy settings, which on macOS and Windows are not in the environment.
+    env = {f"{scheme.upper()}_PROXY": url for scheme, url in getproxies().items()} | os.environ
+    env |= dict.fromkeys(("HOME", "USERPROFILE", "XDG_CACHE_HOME"), str(root))  # it keeps lists and caches there
+    progress = 2 if os.isatty(2) else subprocess.DEVNULL  # to standard error, if that is a terminal
     try:
-        records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, cache_dir=cache_dir("packages"), show_progress=sys.stderr.isatty())
-    except Exception as error:  # rattler's errors share no base class
+        command = [str(_micromamba()), action, *options, "-r", str(root), "-p", str(prefix), *packages]
+        with FileLock(root / "install.lock"):  # all prefixes share one package cache
+            result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=progress, stderr=subprocess.PIPE, env=env)
+        if result.returncode:
+            raise Unavailable(result.stderr.decode(errors="replace").strip()[-600:])
+    except (Unavailable, OSError) as error:
         raise Unavailable(
-            f"Could not install {', '.join(packages)} from conda-forge: {error}\n"
+            f"Could not install {', '.join(packages)} from conda-forge: {error.__cause__ or error}\n"
             "Check the network and the disk, or install it yourself and put it on your PATH."
         ) from None
 
 
-def _prefix(packages: Sequence[str]) -> Path:
+def _micromamba() -> Path:
+    """Return the pinned micromamba for this system, which is downloaded on first use."""
+    from .downloads import download_archive
+
+    system = {"darwin": "osx", "win32": "win"}.get(sys.platform, sys.platform)
+    cpu = "64" if system == "win" else platform.machine().replace("x86_", "")  # Windows on Arm runs x64 programs
+    if (subdir := f"{system}-{cpu}") not in _MICROMAMBA:
+        raise Unavailable(f"tryouts has no installer for {subdir}.")
+    version, sha256 = _MICROMAMBA[subdir]
+    program = cache_dir("conda") / f"micromamba-{version}-{subdir}" / "micromamba.exe"  # Unix ignores the suffix
+    with build_once(folder := program.parent) as needed:
+        if needed:
+            contents = download_archive(f"{_CHANNEL}/{subdir}/micromamba-{version}.tar.bz2", sha256, folder)
+            next(contents.glob("**/bin/micromamba*")).replace(program)
+            if system == "win":
+                shutil.copytree(download_archive(*_WINDOWS_RUNTIME, folder), folder, dirs_exist_ok=True)
+    return program
+
+
+def _install_folder_for(packages: Sequence[str]) -> Path:
     return cache_dir("programs") / f"{packages[0].split()[0]}-{digest(packages)[:8]}"
 
 
-def _bin_path(prefix: Path) -> str:
-    return os.pathsep.join(str(prefix / folder) for folder in ("bin", "Library/bin", "."))
+def _program_in(prefix: Path, name: str) -> Path | None:
+    found = shutil.which(name, path=os.pathsep.join(str(prefix / folder) for folder in ("bin", "Library/bin", ".")))
+    return Path(found) if found else None

@@ -1,4 +1,4 @@
-"""What counts as a secret: whatever goes by a name that a key might have."""
+"""Recognise secrets by the names that they are kept under, such as `api_key`, and hide them."""
 
 import os
 import re
@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 SECRET_NAME = re.compile(r"(?i)key(?!word)|token(?!s|iz)|secret|passw|auth(?!or\b)|credential|cookie|header|^-hft$")
-_NO_SECRETS = {"XAUTHORITY"}  # a file's path, which a program with a window needs
+_NOT_SECRET = {"XAUTHORITY"}  # only a path, and graphical programs need it
 
 
 def is_secret_variable(name: str) -> bool:
-    return name not in _NO_SECRETS and bool(SECRET_NAME.search(name))
+    return name not in _NOT_SECRET and bool(SECRET_NAME.search(name))
 
 
 def secret_values() -> list[str]:
-    """Of the environment. A short one would be found in ordinary text."""
+    """Return the values of secret environment variables, except short ones, which ordinary text may contain."""
     return [value for name, value in os.environ.items() if is_secret_variable(name) and len(value) >= 8]
 
 
@@ -27,25 +27,25 @@ def without_secret_values(text: str) -> str:
 
 
 def keys_in(value: object, secret: bool = False) -> Iterator[str]:
-    """Of JSON: the text that `without_keys` hides."""
+    """Yield the strings in a JSON value that are under a secret's name, such as `api_key`."""
     if isinstance(value, dict):
-        for name, each in value.items():
-            yield from keys_in(each, secret or bool(SECRET_NAME.search(name)))
+        for name, item in value.items():
+            yield from keys_in(item, secret or bool(SECRET_NAME.search(name)))
     elif isinstance(value, list):
-        for each in value:
-            yield from keys_in(each, secret)
+        for item in value:
+            yield from keys_in(item, secret)
     elif secret and isinstance(value, str):
         yield value
 
 
 def without_keys(value: T) -> T:
-    """Of JSON: hide the text under any name that a key might go by."""
+    """Return a JSON value with "[key]" in place of whatever is under a secret's name, such as `api_key`."""
     hidden: Any = value
     if isinstance(value, dict):
         hidden = {
-            name: "[key]" if SECRET_NAME.search(name) and isinstance(each, str | dict | list) else without_keys(each)
-            for name, each in value.items()
+            name: "[key]" if SECRET_NAME.search(name) and isinstance(item, str | dict | list) else without_keys(item)
+            for name, item in value.items()
         }
     elif isinstance(value, list):
-        hidden = [without_keys(each) for each in value]
+        hidden = [without_keys(item) for item in value]
     return hidden  # type: ignore[no-any-return]

@@ -1,10 +1,10 @@
-"""Lengths of time, sizes and counts, as people write and read them."""
+"""Parse and format durations, sizes and counts."""
 
 import re
 
 
 def parse_seconds(text: str) -> float:
-    """Such as 8h, 1h30m or 90s."""
+    """Parse a duration such as 8h, 1h30m or 90s."""
     units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
     part = r"(\d+(?:\.\d+)?) ?(d|h|m|s)(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?"
     if not re.fullmatch(f"(?:{part})+", text.lower()):
@@ -13,13 +13,14 @@ def parse_seconds(text: str) -> float:
 
 
 def parse_bytes(text: str) -> int:
-    """Such as 16GB, 7.5 GiB or 500M."""
+    """Parse a size such as 16GB, 7.5 GiB or 500M."""
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i)?b?", text.lower())):
         raise ValueError(f"{text!r} is not a size. Write it like 16GB or 500MB.")
     return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "kmgt".index(match[2])))
 
 
 def duration(seconds: float) -> str:
+    """Format a duration in seconds, minutes or hours, whichever reads best."""
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
@@ -30,4 +31,5 @@ def gigabytes(size: int | None) -> str:
 
 
 def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
+    """Format a count with its noun, such as "1 case" or "2,000 cases"."""
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""The terms in which a release and a compilation offer a build of llama.cpp."""
+"""What downloaded and compiled builds of llama.cpp have in common."""
 
 import shutil
 import sys
@@ -13,20 +13,20 @@ Backend = Literal["cuda", "rocm", "vulkan", "metal", "cpu"]
 
 
 class BuildOffer(NamedTuple):
-    """A build that can be had."""
+    """A build that can be installed."""
 
     name: str  # of its folder in the cache; a newer build has another
     install: Callable[[Path, Path], None]  # puts its programs in the first folder, and may work in the second
 
 
-class Unusable(Unavailable):
+class UnusableBuild(Unavailable):
     """A build that does not compile or run here. It is not tried again until the user asks for an update."""
 
 
 def wanted_backends() -> list[list[Backend]]:
-    """The backends that suit this machine, in groups from the best to the last that is worth having.
+    """Return the backends that suit this machine, in groups from best to worst.
 
-    For an NVIDIA GPU there is no group for the CPU, since even conda-forge's generic build can use that GPU.
+    An NVIDIA GPU gets no CPU group, since even conda-forge's generic build can use that GPU.
     """
     match main_gpu():
         case ("Apple", _):

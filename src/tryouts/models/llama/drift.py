@@ -23,7 +23,7 @@ from ..sources.gguf import GgufFile, HubGguf
 from .programs import require_llama
 
 FULL_CACHE = "f16"
-_FEWEST_TOKENS = 100  # llama-perplexity gives no statistics on fewer
+_MIN_TOKENS = 100  # llama-perplexity gives no statistics on fewer
 _FIGURES = (r"Mean\s+KLD:\s*(\S+)\s*±\s*(\S+)", r"99\.0%\s+KLD:\s*(\S+)", r"Same top p:\s*(\S+)")
 
 
@@ -56,14 +56,14 @@ def drift(
 ) -> list[Drift]:
     """Measure how far quants and KV cache types stray from a reference, on a text file.
 
-    The closest first. Each quant is tried with each KV cache type, and the reference with those it did not use.
+    Returns the closest first. Each quant is tried with each KV cache type, and the reference with those it did not use.
     """
     content = read_text(Path(text))
-    base, *others = _weights([reference, *as_list(quants)])
-    trials = [each for each in product([base, *others], listed(kv_caches)) if each != (base, FULL_CACHE)]
-    if not trials:
+    base, *others = _names_and_weights([reference, *as_list(quants)])
+    combinations = [pair for pair in product([base, *others], listed(kv_caches)) if pair != (base, FULL_CACHE)]
+    if not combinations:
         raise UsageError("Name a quant to hold against the reference, or a --kv-cache type such as q8_0.")
-    vocabularies = {name: _vocabulary(path) for name, path in (base, *others)}
+    vocabularies = {name: _vocabulary_size(path) for name, path in (base, *others)}
     if len(set(vocabularies.values())) > 1:
         raise UsageError(f"{', '.join(vocabularies)} have different vocabularies. Give quants of one model.")
     needed = min(chunks, len(content.encode()) // context + 1) * (context // 2) * vocabularies[base[0]] * 2
@@ -75,35 +75,33 @@ def drift(
         Path(scratch, "text").write_text(content, encoding="utf-8")
         common = ["-c", str(context), "--kl-divergence-base", "logits", *server_args]
 
-        def perplexity(name: str, arguments: list[str], success: str) -> str:
+        def run_perplexity(name: str, arguments: list[str], success: str) -> str:
             progress.note(f"Reading with {name} ...")
-            return run_sync(_perplexity(name, [*arguments, *common], Path(scratch), success))
+            return run_sync(_run_perplexity(name, [*arguments, *common], Path(scratch), success))
 
-        log = perplexity(base[0], ["-m", str(base[1]), "-f", "text", "--chunks", str(chunks)], "Final estimate")
+        log = run_perplexity(base[0], ["-m", str(base[1]), "-f", "text", "--chunks", str(chunks)], "Final estimate")
         tokens = int(re.findall(r"over (\d+) chunks", log)[-1]) * (context - 1 - context // 2)
-        if tokens < _FEWEST_TOKENS:
+        if tokens < _MIN_TOKENS:
             raise UsageError(f"Only {tokens} tokens would be compared. Give more text, or raise --chunks.")
-        found = []
-        for (name, path), cache in trials:
+
+        def measure_drift(name: str, path: Path, cache: str) -> Drift:
             arguments = ["-m", str(path), "-ctk", cache, "-ctv", cache, "--kl-divergence"]
-            log = perplexity(f"{name}, cache {cache}", arguments, "Same top p:")
-            mean, error, p99, same = (float(each) for pattern in _FIGURES for each in _groups(pattern, log))
-            found.append(
-                Drift(
-                    candidate=name,
-                    kv_cache=cache,
-                    weights_bytes=path.stat().st_size,
-                    mean_kl=mean,
-                    mean_kl_error=error,
-                    p99_kl=p99,
-                    top_token_agreement=same / 100,
-                    tokens=tokens,
-                )
+            mean, error, p99, same = _parse_figures(run_perplexity(f"{name}, cache {cache}", arguments, "Same top p:"))
+            return Drift(
+                candidate=name,
+                kv_cache=cache,
+                weights_bytes=path.stat().st_size,
+                mean_kl=mean,
+                mean_kl_error=error,
+                p99_kl=p99,
+                top_token_agreement=same / 100,
+                tokens=tokens,
             )
-    return sorted(found, key=lambda each: each.mean_kl)
+
+        return sorted((measure_drift(*model, cache) for model, cache in combinations), key=lambda drift: drift.mean_kl)
 
 
-def _weights(candidates: Sequence[CandidateLike]) -> list[tuple[str, Path]]:
+def _names_and_weights(candidates: Sequence[CandidateLike]) -> list[tuple[str, Path]]:
     found = []
     for source in resolve(candidates, Settings()):
         if not isinstance(source, GgufFile | HubGguf):
@@ -114,7 +112,7 @@ def _weights(candidates: Sequence[CandidateLike]) -> list[tuple[str, Path]]:
     return list(dict.fromkeys(found))
 
 
-def _vocabulary(path: Path) -> int:
+def _vocabulary_size(path: Path) -> int:
     from gguf import GGUFReader
 
     try:
@@ -123,7 +121,8 @@ def _vocabulary(path: Path) -> int:
         raise UsageError(f"{path} is not a GGUF model. Check that its download finished.") from None
 
 
-async def _perplexity(name: str, arguments: list[str], folder: Path, success: str) -> str:
+async def _run_perplexity(name: str, arguments: list[str], folder: Path, success: str) -> str:
+    """Run llama-perplexity in `folder` and return its log. Raise if the log lacks the text `success`."""
     async with launched([*require_llama("perplexity"), *arguments], folder=folder) as launch:
         while launch.alive:
             await asyncio.sleep(0.1)
@@ -137,7 +136,9 @@ async def _perplexity(name: str, arguments: list[str], folder: Path, success: st
         return log
 
 
-def _groups(pattern: str, log: str) -> tuple[str, ...]:
-    if not (found := re.search(pattern, log)):
+def _parse_figures(log: str) -> list[float]:
+    """Return the mean KL divergence, its error, its 99th percentile, and the percentage of equal top tokens."""
+    found = [re.search(pattern, log) for pattern in _FIGURES]
+    if not all(found):
         raise ServerError("This llama-perplexity words its results in a way that tryouts does not know. Upgrade both.")
-    return found.groups()
+    return [float(number) for match in found if match for number in match.groups()]

@@ -1,4 +1,4 @@
-"""Ask a llama.cpp build what it can use. One that cannot use this machine is several times slower, and says nothing."""
+"""Check whether a llama.cpp build can use this CPU and GPU. One that cannot is several times slower, silently."""
 
 import ctypes
 import os
@@ -27,13 +27,15 @@ _WINDOWS_FEATURES = {"avx2": 40, "avx": 39, "asimddp": 43}  # for IsProcessorFea
 
 
 def handicaps(server: Command, *, with_gpu: bool = True) -> tuple[str, ...]:
-    """What keeps this build from showing a model's true speed here, as notes for the user."""
-    gpu = main_gpu() if with_gpu else None
-    notes = (vector_note(_start_log(server), cpu_flags()), gpu and gpu_note(ask(*server, "--list-devices"), gpu.name))
+    """Return notes on what keeps this build from running at full speed here: unused CPU instructions or GPU."""
+    notes = [vector_note(_startup_log(server), cpu_flags())]
+    if with_gpu and (gpu := main_gpu()):
+        notes.append(gpu_note(llama_output(*server, "--list-devices"), gpu.name))
     return tuple(note for note in notes if note)
 
 
 def vector_note(log: str, flags: set[str]) -> str | None:
+    """Return a note if a build's log shows that it does not use the best vector instructions in the CPU's `flags`."""
     line = re.search(r"system_info:.*CPU :.*", log)
     best = next((name for flag, name in _VECTOR_INSTRUCTIONS.items() if flag in flags), None)
     if not line or not best or f" {best} = 1" in line[0]:
@@ -42,6 +44,7 @@ def vector_note(log: str, flags: set[str]) -> str | None:
 
 
 def gpu_note(listing: str, gpu: str) -> str | None:
+    """Return a note if a build's `--list-devices` output shows no GPU."""
     _, listed, devices = listing.partition("Available devices:")
     if not listed or re.search(r"(?m)^\s+(?!BLAS|CPU)\w+: ", devices):
         return None
@@ -49,8 +52,8 @@ def gpu_note(listing: str, gpu: str) -> str | None:
 
 
 def why_unusable(server: Command, *, with_gpu: bool) -> str | None:
-    """Prove a build that we got by running it. Returns what is wrong with it, if anything."""
-    if "system_info:" not in (log := _start_log(server)):
+    """Run a newly installed build, and return what is wrong with it, or None."""
+    if "system_info:" not in (log := _startup_log(server)):
         return f"it does not run here: {log.strip()[-300:] or 'it printed nothing'}"
     return next(iter(handicaps(server, with_gpu=with_gpu)), None)
 
@@ -69,19 +72,18 @@ def cpu_flags() -> set[str]:
 
 
 @cache
-def _start_log(server: Command) -> str:
-    """A server lists its instructions only on the way to loading a model, so it is given one that is not there."""
-    return ask(
-        *server, "-lv", "4", "-m", f"{os.devnull}/absent.gguf", "--host", "127.0.0.1", "--port", str(free_port())
-    )
+def _startup_log(server: Command) -> str:
+    """Return the log in which a server lists its CPU instructions, by starting it on a model that does not exist."""
+    absent = f"{os.devnull}/absent.gguf"
+    return llama_output(*server, "-lv", "4", "-m", absent, "--host", "127.0.0.1", "--port", str(free_port()))
 
 
 @cache
-def ask(*command: str) -> str:
-    """All that a short command prints, with none of the user's settings for llama.cpp in effect."""
+def llama_output(*command: str) -> str:
+    """Return all that a short llama.cpp command prints, when run without the user's LLAMA_ variables."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=120)
+        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=120)
     except (OSError, subprocess.SubprocessError) as error:
         return str(error)
-    return (done.stdout + done.stderr).decode(errors="replace")
+    return (result.stdout + result.stderr).decode(errors="replace")

@@ -12,8 +12,8 @@ _MIB = 1 << 20
 
 
 def vram_bytes(log: str) -> int | None:
-    """What the model takes of the GPUs' own memory: 0 if it is all in RAM, and None if the log does not tell."""
-    if not (buffers := _buffers(log)):
+    """Return the VRAM that the log says the model takes: 0 if it is all in RAM, None if the log does not say."""
+    if not (buffers := _buffer_sizes(log)):
         return None
     return sum(
         size for (place, _), size in buffers.items() if not (_ON_THE_CPU.match(place) or _SHARES_RAM.match(place))
@@ -37,7 +37,7 @@ def spill_note(log: str, weights_bytes: int | None, embedding_bytes: int) -> str
     overflowing = re.findall(r"[1-9]\d* layers \( *(\d+) overflowing\)", log)
     if overflowing and (partial := int(overflowing[-1])):
         return f"parts of {partial} of its {layers} layers are on the CPU, not the GPU"
-    buffers = _buffers(log)
+    buffers = _buffer_sizes(log)
     gpu_weights = sum(
         size for (place, kind), size in buffers.items() if kind == "model" and not _ON_THE_CPU.match(place)
     )
@@ -56,8 +56,8 @@ def spill_note(log: str, weights_bytes: int | None, embedding_bytes: int) -> str
     return None
 
 
-def _buffers(log: str) -> Counter[tuple[str, str]]:
-    """The bytes of each place, such as CUDA0 or CPU_Mapped, by what they hold."""
+def _buffer_sizes(log: str) -> Counter[tuple[str, str]]:
+    """Return the logged buffer sizes in bytes, by place (such as CUDA0 or CPU_Mapped) and kind."""
     sizes = Counter[tuple[str, str]]()
     for place, kind, mib in _BUFFER.findall(log):
         if kind == "compute":  # it is reserved again, not added to, whenever the graph changes

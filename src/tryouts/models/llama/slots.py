@@ -10,9 +10,9 @@ from ...machine.kv_cache import kv_cache_bytes, slot_state_bytes
 from ...machine.slots import Demand, Slots, extra_slots_that_fit, max_slots, weights_bytes
 from ...records import Settings
 from ...records.settings import DEFAULT_CONTEXT
-from .limits import Command, ask
+from .limits import Command, llama_output
 
-_OWN_DEFAULT = 4
+_LLAMA_DEFAULT_SLOTS = 4
 _COUNT, _UNIFIED = "LLAMA_ARG_N_PARALLEL", "LLAMA_ARG_KV_UNIFIED"
 # The flags and variables with which the user chooses the slots, or the size of the cache that they share.
 _USERS_CHOICE = re.compile(
@@ -23,25 +23,26 @@ _CHECKPOINTS = 3  # copies of a slot's state that the server keeps in the course
 
 
 def llama_slots(server: Command, weights: Path, settings: Settings, demand: Demand) -> Slots | None:
-    """None where the user has chosen, or where the build is so old that its slots would divide the context.
+    """Choose llama-server's slots, or return None if the user has chosen or an old build would split the context.
 
-    As by default, the slots share one KV cache, of which each may fill all. So for most models they cost no memory.
+    The slots share one KV cache, which any of them may fill. So for most models they cost no memory.
     """
     if settings.slots or any(map(_USERS_CHOICE.match, [*(settings.server_args or ()), *os.environ])):
         return None
-    if _UNIFIED not in ask(*server, "--help"):
+    if _UNIFIED not in llama_output(*server, "--help"):
         return None
     count, context = max_slots(demand), settings.context or DEFAULT_CONTEXT
     if state_bytes := _CHECKPOINTS * slot_state_bytes(weights):
         model_bytes = weights_bytes(weights) + (kv_cache_bytes(weights, context) or 0)
-        count = min(count, _OWN_DEFAULT + extra_slots_that_fit(model_bytes, state_bytes))
-    return Slots(count, context, take_memory=bool(state_bytes) and count > _OWN_DEFAULT and not demand.timed)
+        count = min(count, _LLAMA_DEFAULT_SLOTS + extra_slots_that_fit(model_bytes, state_bytes))
+    return Slots(count, context, take_memory=bool(state_bytes) and count > _LLAMA_DEFAULT_SLOTS and not demand.timed)
 
 
 def slot_variables(slots: Slots | None) -> dict[str, str]:
+    """Return the environment variables that give llama-server these slots."""
     return {_COUNT: str(slots.count), _UNIFIED: "1"} if slots else {}
 
 
 def usable_slots(slots: Slots, log: str) -> Slots:
-    """Without flash attention each slot works through the whole shared cache, so many are slower than a few."""
-    return replace(slots, count=min(slots.count, _OWN_DEFAULT)) if _NO_FLASH_ATTENTION.search(log) else slots
+    """Cap the slots if the log shows flash attention is off: each then scans the whole cache, so many are slow."""
+    return replace(slots, count=min(slots.count, _LLAMA_DEFAULT_SLOTS)) if _NO_FLASH_ATTENTION.search(log) else slots

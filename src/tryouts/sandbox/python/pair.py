@@ -1,4 +1,4 @@
-"""The two sandboxes of a test run, and the messages between them."""
+"""Run Python tests and their solution in two sandboxes, and relay the messages between them."""
 
 import atexit
 import json
@@ -16,8 +16,8 @@ from ..base import Exceeded, Sandbox
 from ..run import sandboxed
 from ..toolchains import python
 from .guest import frames
-from .guest.reuse import MACHINES, NEEDS_ITS_OWN
-from .guest.roles import VERDICT
+from .guest.reuse import MACHINES, NEEDS_FRESH_SANDBOX
+from .guest.roles import RESULT_PREFIX
 
 _REUSABLE = sys.platform == "linux" and platform.machine() in MACHINES
 _KILLED_BY_SECCOMP = 128 + 31
@@ -25,120 +25,116 @@ _PURE = r"(?:math|random|string|typing|copy|re|itertools|functools|collections|h
 _OTHER_IMPORT = re.compile(
     rf"(?m)^[ \t]*+(?:from (?!{_PURE} )(?=\S+ import )|import (?!{_PURE}(?: as \w+)?$))|__import__|mock|builtins"
 )
-_IDLE_S = 2  # a sandbox is watched all the while, which would disturb the timing of a model
+_IDLE_S = 2  # an idle sandbox is still polled, which would disturb the timing of a model
 
 
 class PythonTestJob(msgspec.Struct, frozen=True):
-    given: str  # runs first, on both sides
-    readings: list[str]  # of the solution; the first that compiles is run
+    given: str  # code that runs first, in both sandboxes
+    readings: list[str]  # ways to read the solution from the reply; the first that compiles is run
     tests: str
     names: list[str]  # that the tests take from the solution
 
 
 class PythonTestResult(msgspec.Struct, frozen=True):
-    failure: str = ""  # empty where the tests ran to their end
+    failure: str = ""  # empty if the tests passed
     exceeded: Exceeded | None = None
 
 
-def run_tests(trial: PythonTestJob, seconds: float) -> PythonTestResult:
-    verdict = _REUSABLE and (_take_idle() or _Pair(reused=True)).run(trial, seconds)
-    return verdict or _Pair(reused=False).run(trial, seconds) or _ENDED
-
-
 _ENDED = PythonTestResult("the code ended its process before the tests were done")
+_idle: dict["_SandboxPair", threading.Timer] = {}  # pairs kept for reuse, with the timers that close them
 
 
-class _Pair:
+def run_tests(job: PythonTestJob, seconds: float) -> PythonTestResult:
+    """Run the tests against the solution: in a reused pair of sandboxes if possible, or else in a fresh pair."""
+    result = _REUSABLE and (_take_idle_pair() or _SandboxPair(reused=True)).run(job, seconds)
+    return result or _SandboxPair(reused=False).run(job, seconds) or _ENDED
+
+
+class _SandboxPair:
     def __init__(self, *, reused: bool) -> None:
         self.reused = reused
         files = {f"guest/{path.name}": path.read_bytes() for path in (Path(__file__).parent / "guest").glob("*.py")}
-        entry = "reuse import serve" if reused else "roles import play"
+        entry = "reuse import serve" if reused else "roles import run_role"
         with ExitStack() as stack:
-            self.tests, self.solution = (
-                stack.enter_context(
-                    sandboxed(
-                        ["python", "-S", "-c", f"from guest.{entry} as go; go({role!r})"],
-                        files=files,
-                        toolchains=[python()],
-                    )
-                )
-                for role in ("tests", "solution")
-            )
-            self.close = stack.pop_all().close
-        for box in (self.tests, self.solution) if reused else ():  # a confined fork can exceed little but its time
-            box.watch_interval_s = Sandbox.watch_interval_s
 
-    def run(self, trial: PythonTestJob, seconds: float) -> PythonTestResult | None:
-        """None where the code needs a sandbox of its own."""
+            def start_sandbox(role: str) -> Sandbox:
+                command = ["python", "-S", "-c", f"from guest.{entry} as main; main({role!r})"]
+                return stack.enter_context(sandboxed(command, files=files, toolchains=[python()]))
+
+            self.tests, self.solution = start_sandbox("tests"), start_sandbox("solution")
+            self.close = stack.pop_all().close
+        if reused:  # a confined fork can exceed little but its time, so it is polled less often
+            self.tests.watch_interval_s = self.solution.watch_interval_s = Sandbox.watch_interval_s
+
+    def run(self, job: PythonTestJob, seconds: float) -> PythonTestResult | None:
+        """Run one job, then keep or close the pair. Return None if the job must be run again in a fresh pair."""
         with ExitStack() as stack:
             stack.callback(self.close)
-            clock = _after(seconds, self._out_of_time)
+            timer = _start_timer(seconds, self._kill_for_timeout)
             try:
-                verdict, fit_for_more = self._converse(trial)
+                result, reusable = self._relay_messages(job)
             finally:
-                clock.cancel()
-                clock.join()
-            if fit_for_more and not self.solution.exceeded:
+                timer.cancel()
+                timer.join()
+            if reusable and not self.solution.exceeded:
                 stack.pop_all()
-                _keep_idle(self)
-            return verdict
+                _keep_idle_pair(self)
+            return result
 
-    def _converse(self, trial: PythonTestJob) -> tuple[PythonTestResult | None, bool]:
-        message, box, heard = json.dumps(msgspec.structs.asdict(trial)).encode(), self.tests, False
+    def _relay_messages(self, job: PythonTestJob) -> tuple[PythonTestResult | None, bool]:
+        """Pass messages between the two sandboxes. Return the tests' result, and whether the pair can be reused."""
+        message, sandbox, tests_started = json.dumps(msgspec.structs.asdict(job)).encode(), self.tests, False
         try:
-            while not (message := _exchange(box := self.tests, message)).startswith(VERDICT):
-                heard = True
-                message = _exchange(box := self.solution, message) or b"nothing"
+            while not (message := _send_and_receive(sandbox := self.tests, message)).startswith(RESULT_PREFIX):
+                tests_started = True
+                message = _send_and_receive(sandbox := self.solution, message) or b"nothing"
         except (EOFError, OSError):
-            return self._broken(box, heard), False
-        verdict = PythonTestResult(message.removeprefix(VERDICT).decode())
+            return self._explain_broken_pipe(sandbox, tests_started), False
+        result = PythonTestResult(message.removeprefix(RESULT_PREFIX).decode())
         with suppress(EOFError, OSError):
-            return verdict, self.reused and _leaves_no_trace(trial) and self._end_fork()
-        return verdict, False
+            if self.reused and _imports_only_pure_modules(job):
+                return result, not _send_and_receive(self.solution, b"")  # an empty message ends the solution's fork
+        return result, False
 
-    def _end_fork(self) -> bool:
-        return not _exchange(self.solution, b"")
-
-    def _broken(self, box: Sandbox, heard: bool) -> PythonTestResult | None:
+    def _explain_broken_pipe(self, sandbox: Sandbox, tests_started: bool) -> PythonTestResult | None:
+        """Return the result for a sandbox that stopped answering, or None if the job needs a fresh pair."""
         if exceeded := self.solution.exceeded or self.tests.exceeded:
             return PythonTestResult(f"the code exceeded its limit of {exceeded}", exceeded)
-        if self.reused and (box.wait(1) in (NEEDS_ITS_OWN, _KILLED_BY_SECCOMP) or not heard):
+        if self.reused and (sandbox.wait(1) in (NEEDS_FRESH_SANDBOX, _KILLED_BY_SECCOMP) or not tests_started):
             return None
-        if not heard:  # no code of the model's has run yet
-            box.kill()
-            raise RuntimeError(f"Python did not start in the sandbox: {box.stderr.read(2000).decode(errors='replace')}")
+        if not tests_started:  # no code of the model's has run yet
+            sandbox.kill()
+            stderr = sandbox.stderr.read(2000).decode(errors="replace")
+            raise RuntimeError(f"Python did not start in the sandbox: {stderr}")
         return _ENDED
 
-    def _out_of_time(self) -> None:
-        for box in (self.solution, self.tests):
-            box.kill("time")
+    def _kill_for_timeout(self) -> None:
+        for sandbox in (self.solution, self.tests):
+            sandbox.kill("time")
 
 
-def _leaves_no_trace(trial: PythonTestJob) -> bool:
-    """The next attempt's tests run in the same process, which a module such as `sys` could have changed."""
-    return not _OTHER_IMPORT.search(f"{trial.given}\n{trial.tests}")
+def _imports_only_pure_modules(job: PythonTestJob) -> bool:
+    """Return whether the tests avoid modules such as `sys`, through which they could affect the next job's tests."""
+    return not _OTHER_IMPORT.search(f"{job.given}\n{job.tests}")
 
 
-def _exchange(box: Sandbox, message: bytes) -> bytes:
-    frames.send(box.stdin, message)
-    return frames.receive(box.stdout)
+def _send_and_receive(sandbox: Sandbox, message: bytes) -> bytes:
+    frames.send(sandbox.stdin, message)
+    return frames.receive(sandbox.stdout)
 
 
-def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
+def _start_timer(seconds: float, action: Callable[[], None]) -> threading.Timer:
     timer = threading.Timer(seconds, action)
     timer.daemon = True
     timer.start()
     return timer
 
 
-_idle: dict[_Pair, threading.Timer] = {}
+def _keep_idle_pair(pair: _SandboxPair) -> None:
+    _idle[pair] = _start_timer(_IDLE_S, lambda: pair.close() if _idle.pop(pair, None) else None)
 
 
-def _keep_idle(pair: _Pair) -> None:
-    _idle[pair] = _after(_IDLE_S, lambda: pair.close() if _idle.pop(pair, None) else None)
-
-
-def _take_idle() -> _Pair | None:
+def _take_idle_pair() -> _SandboxPair | None:
     with suppress(KeyError):
         pair, timer = _idle.popitem()
         timer.cancel()
@@ -147,6 +143,6 @@ def _take_idle() -> _Pair | None:
 
 
 @atexit.register
-def _close_idle() -> None:
-    while pair := _take_idle():
+def _close_idle_pairs() -> None:
+    while pair := _take_idle_pair():
         pair.close()

@@ -1,9 +1,9 @@
-"""Messages on a pipe, each behind its length."""
+"""Send and receive length-prefixed messages on a pipe."""
 
 from typing import IO
 
 HEADER_BYTES = 4
-MOST_BYTES = 32 << 20
+MAX_BYTES = 32 << 20
 
 
 def send(pipe: IO[bytes], message: bytes) -> None:
@@ -14,6 +14,6 @@ def send(pipe: IO[bytes], message: bytes) -> None:
 def receive(pipe: IO[bytes]) -> bytes:
     header = pipe.read(HEADER_BYTES)
     size = int.from_bytes(header)
-    if len(header) < HEADER_BYTES or size > MOST_BYTES or len(message := pipe.read(size)) < size:
+    if len(header) < HEADER_BYTES or size > MAX_BYTES or len(message := pipe.read(size)) < size:
         raise EOFError
     return message

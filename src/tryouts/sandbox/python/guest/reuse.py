@@ -5,7 +5,7 @@ tries is killed by the kernel, and its attempt is run again in a sandbox of its 
 need no fork, since no code of the model's runs beside them.
 """
 
-# Every system imports its constants, but only Linux has its calls.
+# Every system imports this module's constants, but only Linux has the calls that it makes.
 # mypy: disable-error-code="attr-defined"
 
 import ctypes
@@ -16,10 +16,10 @@ import struct
 from importlib import import_module
 
 from .frames import HEADER_BYTES
-from .roles import play
+from .roles import run_role
 
-NEEDS_ITS_OWN = 99  # our exit code
-MACHINES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}  # with the kernel's word for each
+NEEDS_FRESH_SANDBOX = 99  # the exit code that asks for the job to be run again
+MACHINES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}  # with seccomp's AUDIT_ARCH value for each
 
 # System call numbers, on each of MACHINES.
 _HARMLESS = {
@@ -59,8 +59,8 @@ _SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS, _FILTER = 4, 22, 38, 2
 _OFTEN_IMPORTED = ("copy", "heapq", "string", "typing")
 
 
-def _filter() -> bytes:
-    """A seccomp program: each step is an operation, how far to jump if true and if false, and an operand."""
+def _seccomp_filter() -> bytes:
+    """Build the seccomp program. Each step is an operation, the jumps if true and if false, and an operand."""
     machine = os.uname().machine
     column = list(MACHINES).index(machine)
     allow, kill = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _KILL)
@@ -75,13 +75,13 @@ def _filter() -> bytes:
 
 
 def serve(role: str) -> None:
-    """Pass each message to the fork and its answer back. An empty one ends the fork, and the next starts another."""
-    libc, steps = ctypes.CDLL(None), ctypes.create_string_buffer(_filter())
+    """Run `role` for many jobs. Each job's solution runs in a new confined fork, which an empty message ends."""
+    libc, steps = ctypes.CDLL(None), ctypes.create_string_buffer(_seccomp_filter())
     program = struct.pack("HP", len(steps) // 8, ctypes.addressof(steps))
 
     def prctl(option: int, value: int, pointer: bytes | None = None) -> None:
         if libc.prctl(option, ctypes.c_ulong(value), pointer, None, None):
-            os._exit(NEEDS_ITS_OWN)
+            os._exit(NEEDS_FRESH_SANDBOX)
 
     def confine() -> None:
         prctl(_SET_NO_NEW_PRIVS, 1)
@@ -92,48 +92,48 @@ def serve(role: str) -> None:
         import_module(name)
     gc.freeze()  # else a fork's first collection would copy every page
     if role == "tests":
-        play(role, before=confine)
+        run_role(role, before=confine)
     while True:
-        (its_input, to_fork), (from_fork, its_output) = os.pipe(), os.pipe()
+        (fork_input, to_fork), (from_fork, fork_output) = os.pipe(), os.pipe()
         if not (fork := os.fork()):
             try:
                 os.close(to_fork)
                 os.close(from_fork)
-                play(role, its_input, its_output, confine)
+                run_role(role, fork_input, fork_output, confine)
             finally:
                 os._exit(1)
-        os.close(its_input)
-        os.close(its_output)
-        _relay(fork, to_fork, from_fork)
+        os.close(fork_input)
+        os.close(fork_output)
+        _relay_to_fork(fork, to_fork, from_fork)
         os.close(to_fork)
         os.close(from_fork)
         os.write(1, bytes(HEADER_BYTES))
 
 
-def _relay(fork: int, to_fork: int, from_fork: int) -> None:
+def _relay_to_fork(fork: int, to_fork: int, from_fork: int) -> None:
     try:
-        while (header := _header(0)) != bytes(HEADER_BYTES):
-            _forward(header, 0, to_fork)
-            _forward(_header(from_fork), from_fork, 1)
+        while (header := _read_header(0)) != bytes(HEADER_BYTES):
+            _forward_message(header, 0, to_fork)
+            _forward_message(_read_header(from_fork), from_fork, 1)
     except (EOFError, OSError):
-        code = _end(fork)
-        os._exit(NEEDS_ITS_OWN if code in (-signal.SIGSYS, NEEDS_ITS_OWN) else 1)
-    _end(fork)
+        code = _kill_fork(fork)
+        os._exit(NEEDS_FRESH_SANDBOX if code in (-signal.SIGSYS, NEEDS_FRESH_SANDBOX) else 1)
+    _kill_fork(fork)
 
 
-def _end(fork: int) -> int:
+def _kill_fork(fork: int) -> int:
     os.kill(fork, signal.SIGKILL)
     return os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
 
 
-def _header(source: int) -> bytes:
+def _read_header(source: int) -> bytes:
     if len(header := os.read(source, HEADER_BYTES)) < HEADER_BYTES:
         raise EOFError
     return header
 
 
-def _forward(header: bytes, source: int, target: int) -> None:
-    """From pipe to pipe inside the kernel: what never enters our memory is not inherited by a later fork."""
+def _forward_message(header: bytes, source: int, target: int) -> None:
+    """Splice a message from pipe to pipe. It never enters our memory, so no later fork inherits it."""
     os.write(target, header)
     left = int.from_bytes(header)
     while left:

@@ -1,4 +1,4 @@
-"""What the two sandboxes do for one attempt."""
+"""The two roles in a test run: one process serves the solution, and the other runs the tests."""
 
 import json
 import os
@@ -10,34 +10,34 @@ from types import CodeType, FunctionType, ModuleType
 from typing import IO, Any
 
 from . import frames
-from .peer import CALLBACKS, EVERYTHING, Peer
+from .peer import ALL_OPERATIONS, CALLBACKS, Peer
 
-VERDICT = b"verdict "
+RESULT_PREFIX = b"verdict "
 SOLUTION = "solution"  # the module from which tests may import
 
 
-def solution(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+def _serve_solution(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
     module = sys.modules[SOLUTION] = ModuleType(SOLUTION)
 
-    def load(given: str, readings: list[str]) -> None:
+    def load_solution(given: str, readings: list[str]) -> None:
         exec(given, vars(module))
         source, code = _first_that_compiles(readings)
         try:
             exec(code, vars(module))
         except Exception as error:
-            if not _is_only_an_example(source, error):
+            if not _failed_after_last_definition(source, error):
                 raise
 
-    def name(wanted: str) -> Any:
+    def look_up_name(wanted: str) -> Any:
         if wanted not in vars(module):
             raise NameError(f"the reply does not define {wanted}")
         return vars(module)[wanted]
 
-    Peer(incoming, outgoing, {**EVERYTHING, "load": load, "name": name}).serve()
+    Peer(incoming, outgoing, {**ALL_OPERATIONS, "load": load_solution, "name": look_up_name}).serve()
 
 
-def _is_only_an_example(source: str, error: Exception) -> bool:
-    """Whether it failed after its last definition, as a line that calls input() does. Then the tests decide."""
+def _failed_after_last_definition(source: str, error: Exception) -> bool:
+    """Return whether the error came from trailing example code, such as a call of input(), which is forgiven."""
     failed_at = error.__traceback__ and error.__traceback__.tb_next
     defines = [line.startswith(("def ", "class ", "async def ")) for line in source.split("\n")]
     return bool(failed_at and any(defines) and not any(defines[failed_at.tb_lineno - 1 :]))
@@ -53,14 +53,14 @@ def _first_that_compiles(readings: list[str]) -> tuple[str, CodeType]:
     raise errors[0]
 
 
-def tests(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+def _serve_test_jobs(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
     while True:
         job, failure = json.loads(frames.receive(incoming)), ""
         try:
             _run_tests(Peer(incoming, outgoing, CALLBACKS), **job)
         except BaseException as error:
-            failure = _describe(error, job["tests"])
-        frames.send(outgoing, VERDICT + failure.encode(errors="replace"))
+            failure = _describe_failure(error, job["tests"])
+        frames.send(outgoing, RESULT_PREFIX + failure.encode(errors="replace"))
 
 
 def _run_tests(peer: Peer, given: str, readings: list[str], tests: str, names: list[str]) -> None:
@@ -82,7 +82,7 @@ def _run_tests(peer: Peer, given: str, readings: list[str], tests: str, names: l
         unittest.defaultTestLoader.loadTestsFromModule(module).debug()
 
 
-def _describe(error: BaseException, tests: str) -> str:
+def _describe_failure(error: BaseException, tests: str) -> str:
     line, trace = "", error.__traceback__
     while trace:
         if trace.tb_frame.f_code.co_filename == "tests":
@@ -92,11 +92,11 @@ def _describe(error: BaseException, tests: str) -> str:
     return f"{what}, at: {line[:200]}" if line else what
 
 
-def play(role: str, incoming: int = 0, outgoing: int = 1, before: Callable[[], None] = lambda: None) -> None:
-    """Whatever the code prints goes nowhere, and it has no input."""
+def run_role(role: str, incoming: int = 0, outgoing: int = 1, before: Callable[[], None] = lambda: None) -> None:
+    """Act as "solution" or "tests" on these descriptors, with the standard streams sent to the null device."""
     pipes = os.fdopen(os.dup(incoming), "rb"), os.fdopen(os.dup(outgoing), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nowhere, stream)
     before()
-    {"solution": solution, "tests": tests}[role](*pipes)
+    {"solution": _serve_solution, "tests": _serve_test_jobs}[role](*pipes)

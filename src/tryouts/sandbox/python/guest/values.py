@@ -7,9 +7,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-_COLLECTIONS: dict[str, Any] = {each.__name__: each for each in (tuple, list, set, frozenset, deque, bytes, bytearray)}
+_COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, list, set, frozenset, deque, bytes, bytearray)}
 _MAPPINGS: dict[str, Any] = {"Counter": Counter, "dict": dict}
-# By module and name, the types that their own text describes, and the method that reads it.
+# Types that are sent as their `str`, with the method that parses it; None for the constructor.
 _TEXTUAL = {
     "builtins.complex": None,
     "decimal.Decimal": None,
@@ -21,7 +21,7 @@ _TEXTUAL = {
 
 
 def encode(value: Any, refer: Callable[[Any], Any]) -> Any:
-    """`refer` stands in for what is not a plain value."""
+    """Convert a value to JSON data. An object that is not a plain value is replaced by `refer(object)`."""
     if value is None or isinstance(value, bool | float | str):
         return value
     if isinstance(value, int):
@@ -33,7 +33,7 @@ def encode(value: Any, refer: Callable[[Any], Any]) -> Any:
     if isinstance(value, range | slice):
         return [type(value).__name__, [value.start, value.stop, value.step]]
     if isinstance(value, type) and issubclass(value, Exception):
-        return ["exception", [each.__name__ for each in value.__mro__ if issubclass(each, Exception)]]
+        return ["exception", [base.__name__ for base in value.__mro__ if issubclass(base, Exception)]]
     for name, kind in _MAPPINGS.items():
         if isinstance(value, kind):
             return [name, [[encode(key, refer), encode(item, refer)] for key, item in value.items()]]
@@ -44,6 +44,7 @@ def encode(value: Any, refer: Callable[[Any], Any]) -> Any:
 
 
 def decode(data: Any, resolve: Callable[[str, Any], Any]) -> Any:
+    """Rebuild a value from `encode`'s data. `resolve` turns a reference back into an object."""
     if not isinstance(data, list):
         return data
     name, content = data
@@ -54,7 +55,7 @@ def decode(data: Any, resolve: Callable[[str, Any], Any]) -> Any:
     if name == "int":
         return int(content, 16)
     if name == "exception":
-        return _exception(*content)
+        return _exception_class(*content)
     if name in (*_TEXTUAL, "datetime.timedelta"):
         module, _, attribute = name.partition(".")
         kind = getattr(import_module(module), attribute)
@@ -67,13 +68,10 @@ def decode(data: Any, resolve: Callable[[str, Any], Any]) -> Any:
 
 
 @cache
-def _exception(name: str = "Exception", *bases: str) -> type[Exception]:
-    """The built-in of that name, or a stand-in that `except` catches as it would the original."""
+def _exception_class(name: str = "Exception", *bases: str) -> type[Exception]:
+    """Return the built-in exception of that name, or a stand-in class derived from the named bases."""
     known = getattr(builtins, name, None)
-    if (
-        isinstance(known, type)
-        and issubclass(known, Exception)
-        and not issubclass(known, UnicodeError | ExceptionGroup)
-    ):
+    needs_special_arguments = (UnicodeError, ExceptionGroup)
+    if isinstance(known, type) and issubclass(known, Exception) and not issubclass(known, needs_special_arguments):
         return known
-    return type(name, (_exception(*bases),), {})
+    return type(name, (_exception_class(*bases),), {})
