@@ -87,5 +87,5 @@ def _setting(key: str, value: Any, where: str) -> tuple[str, Any]:
         seconds = isinstance(value, str) and name.endswith("_s") and value[-1:].isalpha() and parse_seconds(value)
         return name, getattr(convert({name: seconds or value}, Settings), name)
     except ValueError as error:
-        cause = str(error).removeprefix(f"in {name}, ").rstrip(".")
+        cause = str(error).rstrip(".")
         raise UsageError(f"{where}: {key} cannot be {value!r}: {cause}. See `tryouts run --help`.") from None

@@ -296,7 +296,7 @@ def test_the_gateway_refuses_to_have_the_server_fetch_an_address(scripted, quest
 
     row, _ = run(server, question, agent=agent(f"ask(messages=[{{'role': 'user', 'content': [{json.dumps(image)}]}}])"))
 
-    assert (row.status, server.requests) == ("error", []) and "^data:" in row.reason
+    assert (row.status, server.requests) == ("error", []) and "data: URLs" in row.reason
 
 
 @pytest.mark.parametrize(

@@ -283,7 +283,7 @@ def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candi
     values = {name: options.pop(name, None) for name in (*Settings.__struct_fields__, "system_file")}
     options["settings"] = parse_settings({k: v for k, v in values.items() if v is not None}, "On the command line")
     overrides = {name: value for name in ("backend", "server_url") if (value := options.pop(name))}
-    axes = parse_axes(options.pop("vary", ()))
+    axes = parse_axes(varied) if (varied := options.pop("vary", ())) else {}
     if both := [key for key in axes if is_given(key, options["settings"])]:
         raise UsageError(f"{both[0]} is both set and varied. Leave out one of the two.")
     config = read_config()

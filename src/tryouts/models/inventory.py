@@ -58,7 +58,7 @@ async def _models_served_at(port: int) -> list[FoundModel]:
     with suppress(TryoutsError, TimeoutError):
         async with asyncio.timeout(_PROBE_TIMEOUT_S), open_endpoint(url) as endpoint:
             await endpoint.read_listing()
-            runtime = (await detect_runtime(endpoint)).runtime if endpoint.listing else ""
+            runtime = await detect_runtime(endpoint) if endpoint.listing else ""
             names = [entry["id"] for entry in endpoint.listing]
             if runtime == "ollama" and is_loopback(ollama_url()) and urlsplit(ollama_url()).port == port:
                 return [FoundModel(f"ollama:{name.removesuffix(':latest')}", "Ollama") for name in names]

@@ -1,6 +1,7 @@
 """Identify and call any OpenAI-compatible server. Subclasses in `servers/` add what one runtime does differently."""
 
 import asyncio
+import pkgutil
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -18,14 +19,24 @@ from ..machine.memory import port_owner
 from ..machine.slots import Slots
 from ..records import Json, Reply, Request, ServerInfo, Settings
 from ..records.conversation import LOOP
-from ..util.plugins import implementations
 from ..wire import chat_completions
 from ..wire.faults import Fault, classify_error
 from ..wire.stream import MAX_REPLY_BYTES, ReplyStream, as_count, too_large
-from .endpoint import Endpoint, Unexpected, is_loopback
+from .endpoint import Endpoint, is_loopback
 from .launch import Launch
 from .loops import FIRST_LOOK, LOOK_EVERY
 
+RUNTIMES = {
+    "cadre": "servers.cadre:CadreServer",
+    "llama.cpp": "servers.llama_cpp:LlamaCpp",
+    "lm-studio": "servers.lm_studio:LmStudio",
+    "mlx": "servers.mlx:Mlx",
+    "ollama": "servers.ollama:Ollama",
+    "ollama-generate": "servers.ollama:OllamaGenerate",
+    "transformers": "servers.transformers:Transformers",
+    "vllm": "servers.vllm:Vllm",
+    "openai-compatible": "server:Server",
+}
 _OVERRUN_CHUNKS = 16  # we end a reply that runs this far past its output cap
 _ESSENTIAL_FIELDS = {"model", "messages", "tools", "response_format"}  # without these it would be another question
 
@@ -55,7 +66,6 @@ class Server:
     runtime: ClassVar[str] = "openai-compatible"
     chat_headers: ClassVar[dict[str, str]] = {}
     stream_type: ClassVar[type[ReplyStream]] = chat_completions.ChatStream
-    owned_by: ClassVar[str | None] = None  # what the runtime writes in that field of its list of models
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # the settings of AT_LOAD that it takes when we start it
     rewrites_requests: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
     chosen_slots: Slots | None = None  # set once the server has started, if we chose its slots
@@ -66,11 +76,6 @@ class Server:
         self.endpoint, self.launch, self.settings = endpoint, launch, settings
         self.entry = self.choose_model(model)
         self.model = str(self.entry["id"])
-
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        """Return whether the endpoint is of this runtime, for one that `owned_by` does not give away."""
-        return False
 
     def choose_model(self, wanted: str | None) -> Json:
         """Return the wanted model's entry in the listing. Servers may answer a mistyped name with any loaded model."""
@@ -275,21 +280,30 @@ async def _read_whole(response: aiohttp.ClientResponse, stream: ReplyStream, raw
     raise classify_error(error, response.status, response.headers.get("Retry-After", ""))
 
 
-def server_kinds() -> dict[str, type[Server]]:
-    """Return each `Server` class by the name of its runtime."""
-    return {kind.runtime: kind for kind in (*implementations(f"{__package__}.servers", Server), Server)}
+def server_class(runtime: str) -> type[Server]:
+    """Import and return the `Server` class of one of `RUNTIMES`."""
+    kind: type[Server] = pkgutil.resolve_name(f"{__package__}.{RUNTIMES[runtime]}")
+    return kind
 
 
-async def detect_runtime(endpoint: Endpoint, backend: str | None = None) -> type[Server]:
-    """Return the `Server` class for an endpoint: the one that `backend` names, or else the one that it behaves like."""
-    kinds = server_kinds()
-    if backend in kinds:
-        return kinds[backend]
-    for kind in kinds.values():
-        if kind.owned_by and any(entry.get("owned_by") == kind.owned_by for entry in endpoint.listing):
-            return kind
-    for kind in kinds.values():
-        with suppress(Unexpected):
-            if await kind.recognises(endpoint):
-                return kind
-    return Server
+async def detect_runtime(endpoint: Endpoint) -> str:
+    """Return the name of the runtime behind an endpoint, judged by its list of models and its own routes."""
+    listing, ask = endpoint.listing, endpoint.ask_object
+    owners, ids = [entry.get("owned_by") for entry in listing], {entry["id"] for entry in listing}
+    if "tryouts" in owners and "cadre" in ids:
+        return "cadre"
+    if "vllm" in owners:
+        return "vllm"
+    if "llamacpp" in owners or (len(listing) == 1 and "default_generation_settings" in await ask("/props")):
+        return "llama.cpp"
+    match await ask("/api/v1/models"), await ask("/api/v0/models"):
+        case ({"models": [{"key": _, "loaded_instances": _}, *_]}, _) | (_, {"data": [{"compatibility_type": _}, *_]}):
+            return "lm-studio"
+    is_bare = listing and all(entry.keys() == {"id", "object", "created"} for entry in listing)
+    if is_bare and await ask("/health") == {"status": "ok"}:
+        return "mlx"
+    match "version" in await ask("/api/version") and await ask("/api/tags"):
+        # Other servers imitate these routes, but list their models there under other names.
+        case {"models": list(tags)} if {str(tag.get("name")) for tag in tags if isinstance(tag, dict)} == ids:
+            return "ollama"
+    return Server.runtime

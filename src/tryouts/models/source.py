@@ -13,7 +13,7 @@ from ..records import Candidate, ServerInfo, Task, digest
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, is_listening, launched
 from .model import Model
-from .server import Server, detect_runtime, server_kinds
+from .server import RUNTIMES, Server, detect_runtime, server_class
 from .server_model import ServerModel
 
 
@@ -74,8 +74,8 @@ class ServerSource(Source):
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
-        if (backend := candidate.backend) and backend != "auto" and backend not in server_kinds():
-            raise unknown("backend", backend, server_kinds())
+        if (backend := candidate.backend) and backend != "auto" and backend not in RUNTIMES:
+            raise unknown("backend", backend, RUNTIMES)
 
     def connect(self, demand: Demand | None = None) -> AbstractAsyncContextManager[Server]:
         """Start or reach the server for a block. With a `demand`, tune it for that in ways that change no reply."""
@@ -120,7 +120,8 @@ class ServerSource(Source):
                     yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
-        kind = await detect_runtime(endpoint, self.candidate.backend)
+        backend = self.candidate.backend
+        kind = server_class(backend if backend in RUNTIMES else await detect_runtime(endpoint))
         return kind(endpoint, model, launch, self.candidate.settings)
 
     async def is_ready(self, endpoint: Endpoint) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from ..analysis.summary import Summary, summaries
@@ -23,23 +22,21 @@ from ..tasks.replies import read_replies
 _BATCH = 256
 
 
-def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = False) -> Counter[str]:
-    """Bring the task's scores up to date, for every candidate. Returns how many of each status were graded."""
+def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = False) -> None:
+    """Grade again, for every candidate, the task's scores whose grader failed or has changed; or else `everything`."""
     cases = {case.id: case for case in task.cases}
-    stale = (each for each in stale_scores(db, task_id, task.seed, everything=everything) if each.case_name in cases)
-    if is_sandbox_disabled():  # that is for the user's own models, never for code that came in a bundle
-        imported = {id for id, each in stored_candidates(db).items() if each.candidate.provenance}
-        stale = (each for each in stale if each.candidate not in imported or is_quick(cases[each.case_name]))
-    graded: Counter[str] = Counter()
-    while batch := list(islice(stale, _BATCH)):
-        pairs = [(cases[each.case_name], read_attempt(db, each.attempt)) for each in batch]
+    keys = [key for key in stale_scores(db, task_id, task.seed, everything=everything) if key.case_name in cases]
+    if keys and is_sandbox_disabled():  # that is for the user's own models, never for code that came in a bundle
+        imported = {id for id, stored in stored_candidates(db).items() if stored.candidate.provenance}
+        keys = [key for key in keys if key.candidate not in imported or is_quick(cases[key.case_name])]
+    for start in range(0, len(keys), _BATCH):
+        batch = keys[start : start + _BATCH]
+        pairs = [(cases[key.case_name], read_attempt(db, key.attempt)) for key in batch]
         scores = grade_all(pairs)
         with transaction(db):
-            for each, (case, attempt), score in zip(batch, pairs, scores, strict=True):
-                judged = judged_score(db, each.attempt, case, attempt)
-                update_score(db, task_id, each, grading_digest(task, case), judged or score)
-        graded.update(str(score.status) for score in scores)
-    return graded
+            for key, (case, attempt), score in zip(batch, pairs, scores, strict=True):
+                judged = judged_score(db, key.attempt, case, attempt)
+                update_score(db, task_id, key, grading_digest(task, case), judged or score)
 
 
 def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Progress = Progress()) -> list[Summary]:

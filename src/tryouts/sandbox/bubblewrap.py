@@ -161,9 +161,9 @@ class Bubblewrap(Sandbox):
 
     def _count_threads_and_memory(self) -> tuple[int, int]:
         threads = memory_kb = 0
-        for status in self._proc.glob("[0-9]*/status"):
-            with suppress(OSError):
-                for name, _, value in (line.partition(b":") for line in status.read_bytes().split(b"\n")):
+        for process in self._proc.glob("[0-9]*"):
+            with suppress(OSError):  # it may have ended since it was listed
+                for name, _, value in (line.partition(b":") for line in (process / "status").read_bytes().split(b"\n")):
                     if name == b"Threads":
                         threads += int(value)
                     elif name in (b"RssAnon", b"RssShmem", b"VmSwap"):

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from ..records import Attempt, Case, Message, Repository, Settings
 from ..records.task import split_shown
 from ..sandbox.files import read_initial_file
-from .chat import Chat
-from .solver import Solver
+from .solver import Chat, Solver
 
 _HOW_TO_REPLY = """\
 Reply with your changes as a unified diff in a ```diff block, with paths from the repository's root. \

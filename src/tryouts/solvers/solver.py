@@ -1,15 +1,19 @@
-"""What every solver has in common."""
+"""The base of every solver, and the plain chat that most tasks use."""
 
 import pkgutil
+import time
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from ..errors import unknown
 from ..models.model import Model
-from ..records import Attempt, Case, Settings, Task
+from ..records import Attempt, Call, Case, Message, Reply, Request, Settings, Task
+from ..records.conversation import with_system
 
 # Each is imported only when a task uses it, so that a chat does not wait for what agents import.
 _SOLVERS = {
-    "chat": "chat:Chat",
+    "chat": "solver:Chat",
     "timed": "timed:TimedChat",
     "repository": "repository:ReplyOrAgent",
     "agent": "agent:Agent",
@@ -39,6 +43,43 @@ class Solver:
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         """Make one attempt, with the settings that hold for this case. Raising `Unavailable` skips the case."""
         raise NotImplementedError
+
+
+class Chat(Solver):
+    """Puts a case to the model as one conversation, with no tools run."""
+
+    async def solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
+        messages, max_tokens = with_system(case.messages, settings.system), self.model.info.max_tokens(settings)
+        replies: list[Reply] = []
+        for follow_up in (*case.follow_ups, None):
+            spent_s = sum(reply.call.wall_s for reply in replies if reply.call)
+            request = Request(
+                messages=messages,
+                settings=settings,
+                max_tokens=max_tokens,
+                seed=seed,
+                stops_loops=True,
+                tools=case.tools,
+                response_schema=None if follow_up else case.response_schema,
+                deadline_s=settings.deadline_s and max(settings.deadline_s - spent_s, 1e-3),
+            )
+            began = time.perf_counter()
+            reply = await self.model.chat(request)
+            if reply.status == "completed" and not reply.call:  # a model from another package need not time itself
+                reply = replace(reply, call=Call(wall_s=time.perf_counter() - began))
+            replies.append(reply)
+            if follow_up is None or reply.status != "completed":
+                break
+            messages = [*messages, Message("assistant", reply.answer), Message("user", follow_up)]
+        texts = [reply.text for reply in replies]
+        last_text = texts.pop() if len(texts) > len(case.follow_ups) else ""  # one that ended early has none to grade
+        return replace(
+            Attempt.from_replies(replies),
+            reply=last_text,
+            earlier_replies=tuple(texts),
+            max_tokens=max_tokens,
+            deadline_s=settings.deadline_s,
+        )
 
 
 def solver_for(task: Task) -> type[Solver]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..models.model import Model
 from ..records import Attempt, Case, Message, Settings, Task
-from .chat import Chat
+from .solver import Chat
 
 
 class TimedChat(Chat):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -27,12 +27,19 @@ from .workspaces import read_texts, read_workspace
 MAX_CASES = 2_000_000
 
 
+class Turn(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """One message of a conversation."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
 class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     """One case. It needs `prompt` or `messages`."""
 
     id: str | int | float | None = None
     prompt: str | None = None
-    messages: Annotated[tuple[Message, ...], Meta(description="The conversation before `prompt`.")] = ()
+    messages: Annotated[tuple[Turn, ...], Meta(description="The conversation before `prompt`.")] = ()
     follow_ups: Annotated[tuple[str, ...], Meta(description="User turns sent one by one after each reply.")] = ()
     system: str | None = None
     options: Annotated[tuple[str | int | float, ...], Meta(description="Listed under the prompt as A, B, ...")] = ()
@@ -149,7 +156,7 @@ def _parse_row(cells: Json, unused: dict[str, None]) -> CaseRow:
         cells["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
     row = convert(cells, CaseRow)
     if row.messages and row.messages[-1].role == "assistant" and (row.prompt, row.expected) == (None, None):
-        row.messages, row.expected = row.messages[:-1], row.messages[-1].text  # a chat that was saved whole
+        row.messages, row.expected = row.messages[:-1], row.messages[-1].content  # a chat that was saved whole
     return row
 
 
@@ -272,7 +279,7 @@ def _as_repository(workspace: Workspace, row: CaseRow, folder: Path) -> Reposito
 
 def _conversation(row: CaseRow, defaults: RowDefaults) -> tuple[Message, ...]:
     """Return the row's conversation: the system prompt, earlier messages, and the prompt with its lettered options."""
-    messages = row.messages
+    messages = tuple(Message(turn.role, turn.content) for turn in row.messages)
     if prompt := (row.prompt or "").strip():
         options = (f"{letter}) {str(text).strip()}" for letter, text in zip(ascii_uppercase, row.options, strict=False))
         messages += (Message("user", "\n".join([prompt, *options])),)

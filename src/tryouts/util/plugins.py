@@ -1,7 +1,5 @@
 """Find what other installed packages add to tryouts through entry points."""
 
-import importlib
-import pkgutil
 from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
@@ -37,12 +35,6 @@ def load_plugin(group: Group, name: str) -> Any:
 
 
 def defined_in(module: ModuleType, base: type) -> list[Any]:
-    """The public subclasses of `base` that the module itself defines."""
+    """Return the public subclasses of `base` that the module itself defines."""
     classes = [value for name, value in vars(module).items() if isinstance(value, type) and not name.startswith("_")]
-    return [each for each in classes if issubclass(each, base) and each.__module__ == module.__name__]
-
-
-@cache
-def implementations(package: str, base: type) -> list[Any]:
-    modules = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
-    return [each for module in modules for each in defined_in(importlib.import_module(module.name), base)]
+    return [cls for cls in classes if issubclass(cls, base) and cls.__module__ == module.__name__]

@@ -1,1 +1,1 @@
-"""One file for each server's quirks. Each `Server` subclass here is recognised by itself."""
+"""One file for each server's quirks. `server.py` lists them, and tells which one a server is."""

@@ -5,7 +5,6 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ...records import Json, ServerInfo, Settings
-from ..endpoint import Endpoint
 from ..server import Server, wants_thinking
 
 
@@ -13,10 +12,6 @@ class CadreServer(Server):
     runtime: ClassVar[str] = "cadre"
     rewrites_requests: ClassVar[bool] = True
     launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache", "device", "dtype"})
-
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        return any(entry["id"] == "cadre" and entry.get("owned_by") == "tryouts" for entry in endpoint.listing)
 
     def choose_model(self, wanted: str | None) -> Json:
         # What is measured must not depend on this machine's files or the date, nor show them to a sandboxed agent.

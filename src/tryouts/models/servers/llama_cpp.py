@@ -19,7 +19,7 @@ from ...machine.pretrained import THINKING_TEMPLATE
 from ...machine.weights import weights_sha256
 from ...records import Json, ServerInfo, Settings
 from ...wire.stream import as_count
-from ..endpoint import LOAD_TIMEOUT_S, Endpoint
+from ..endpoint import LOAD_TIMEOUT_S
 from ..launch import free_port
 from ..llama import placement
 from ..llama.limits import handicaps
@@ -96,14 +96,9 @@ class _Entry(msgspec.Struct):
 
 class LlamaCpp(Server):
     runtime: ClassVar[str] = "llama.cpp"
-    owned_by: ClassVar[str] = "llamacpp"
     # It hangs up after a stream without saying so, and the next request on that connection would be lost.
     chat_headers: ClassVar[dict[str, str]] = {"Connection": "close"}
     launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache"})
-
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        return len(endpoint.listing) == 1 and "default_generation_settings" in await endpoint.ask_object("/props")
 
     def _entries(self) -> dict[str, _Entry]:
         listed = self.endpoint.shaped(self.endpoint.listing, list[_Entry])

@@ -56,10 +56,6 @@ class LmStudio(Server):
     runtime: ClassVar[str] = "lm-studio"
     _ours = False  # we loaded the model, and so chose its context
 
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        return bool(await _models(endpoint))
-
     def choose_model(self, wanted: str | None) -> Json:
         """It comes with an embedding model, which is no reason to ask the user."""
         chat = [entry for entry in self.endpoint.listing if not entry["id"].startswith("text-embedding-")]

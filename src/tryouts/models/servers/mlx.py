@@ -12,7 +12,7 @@ from ...errors import ServerError
 from ...machine.pretrained import add_folder_info, is_pretrained
 from ...records import Json, Request, ServerInfo
 from ...records.settings import DEFAULT_CONTEXT
-from ..endpoint import Endpoint, is_loopback
+from ..endpoint import is_loopback
 from ..server import Server
 
 _STARTED_WITH = "default_model"  # any other name is loaded afresh, without the adapter, or even downloaded
@@ -22,11 +22,6 @@ class Mlx(Server):
     runtime: ClassVar[str] = "mlx"
     launch_settings: ClassVar[frozenset[str]] = frozenset({"slots", "kv_cache"})
     _build: str | None = None
-
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        bare = endpoint.listing and all(entry.keys() == {"id", "object", "created"} for entry in endpoint.listing)
-        return bool(bare) and await endpoint.ask_object("/health") == {"status": "ok"}
 
     def choose_model(self, wanted: str | None) -> Json:
         """It lists the Hub's cache, and then the folder that it was started with, if any."""

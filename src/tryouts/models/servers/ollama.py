@@ -78,14 +78,6 @@ class Ollama(Server):
     _capabilities: list[str] | None = None  # unknown before `identify`, and to an old Ollama
     _resident: _Model | None = None  # its entry in /api/ps, once we have loaded it
 
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        if "version" not in await endpoint.ask_object("/api/version"):
-            return False
-        # Other servers imitate these routes, but list their models there under other names.
-        tags = (await endpoint.read("/api/tags", _Models)).models
-        return tags is not None and {each.name for each in tags} == {entry["id"] for entry in endpoint.listing}
-
     def choose_model(self, wanted: str | None) -> Json:
         if not self.endpoint.listing:
             raise UsageError(f"The Ollama at {self.endpoint.origin} has no models. Name one as ollama:NAME to get it.")
@@ -218,10 +210,6 @@ class OllamaGenerate(Ollama):
     """/api/generate for a single question. It has no place for history or tools, so those go to /api/chat."""
 
     runtime: ClassVar[str] = "ollama-generate"
-
-    @classmethod
-    async def recognises(cls, endpoint: Endpoint) -> bool:
-        return False
 
     def encode(self, request: Request) -> Json:
         return as_generate_request(super().encode(request))

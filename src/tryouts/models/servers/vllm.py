@@ -13,7 +13,6 @@ _STREAMS = 16  # it batches hundreds and does not say how many; this keeps most 
 
 class Vllm(Server):
     runtime: ClassVar[str] = "vllm"
-    owned_by: ClassVar[str] = "vllm"
 
     def choose_model(self, wanted: str | None) -> Json:
         """A script's model is the first. The rest are its other names and its adapters."""
