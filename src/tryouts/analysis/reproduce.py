@@ -9,7 +9,7 @@ import msgspec
 from ..records import Candidate
 from ..store.candidates import StoredCandidate
 from ..store.database import Database
-from ..store.runs import read_run_options
+from ..store.runs import read_runs
 from ..store.tasks import StoredTask
 from ..util.secret import without_keys
 
@@ -24,7 +24,7 @@ def reproducing_commands(
     for stored in candidates:
         if stored.candidate.provenance:  # whoever sent an imported candidate must not get to write our commands
             continue
-        asked = [run for task in tasks for run in read_run_options(db, stored.id, task.id)]
+        asked = [run.options for task in tasks for run in read_runs(db, stored.id, task.id) if run.options]
         start = ["tryouts", "run", f"{stored.label}={_without_folders(stored.candidate.source)}", *selection]
         for seed in sorted({run.seed for run in asked}):
             runs = [run for run in asked if run.seed == seed]

@@ -23,7 +23,7 @@ from .built_in import regrade_task
 from .bundle import MANIFEST, read_bundle, read_unpacked
 from .bundle_schema import BundleResults, check_counts
 from .files import MAX_MEMBERS, open_archive, parse_json, parse_json_lines, read_as_utf8
-from .importers import benchpacks, inspect_log, llama_bench, lm_eval, one_shot
+from .importers import benchpacks, inspect_log, llama_bench, lm_eval
 from .merge import Dispute, Merger
 from .store_reading import read_other_store
 
@@ -58,9 +58,8 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
         raise UsageError(f"{path} is a task, and holds no results. Give it to `tryouts run` with --tasks.")
     if not found:
         raise UsageError(f"{path} holds no results that tryouts reads. Give {_KINDS}.")
-    regraded = [
-        [regrade_task(task, progress) for task in results.tasks] for results in found
-    ]  # slow, so before locking
+    # Regrading is slow, so it comes before the store is locked.
+    regraded = [[regrade_task(task, progress) for task in results.tasks] for results in found]
     with open_store(store, create=True) as db, transaction(db):
         merger = Merger(db)
         for results, graded in zip(found, regraded, strict=True):
@@ -110,7 +109,7 @@ def _read_folder(root: Path) -> Iterator[BundleResults]:
             if next(seen) > MAX_MEMBERS:
                 raise UsageError(f"{root} has over {MAX_MEMBERS:,} files. Name the folder that holds the results.")
             path = Path(folder, name)
-            if marker or (path.suffix in _SUFFIXES and not lm_eval.is_samples(path)):
+            if marker or (path.suffix in _SUFFIXES and not lm_eval.is_samples_file(path)):
                 yield from _read_file(path)
 
 
@@ -121,9 +120,8 @@ def _refuse_on_error(path: Path) -> Iterator[None]:
         yield
     except (ValueError, OverflowError, OSError, RecursionError, MemoryError) as error:
         cause = _CAUSES.get(type(error), str(error)[:500])
-        raise UsageError(
-            f"{path} was refused: {cause}. Nothing was imported. Leave it out, or get a sound or smaller copy."
-        ) from None
+        remedy = "Nothing was imported. Leave it out, or get a sound or smaller copy."
+        raise UsageError(f"{path} was refused: {cause}. {remedy}") from None
 
 
 def _read_file(path: Path) -> Iterator[BundleResults]:
@@ -143,14 +141,14 @@ def _read_by_kind(path: Path) -> Iterable[BundleResults]:
         return [read_other_store(path)]
     if start.startswith(b"PK") or path.suffix in (".zip", ".eval"):
         with open_archive(path) as archive:
-            return [read_bundle(archive)] if MANIFEST in archive.names else inspect_log.from_archive(archive)
+            return [read_bundle(archive)] if MANIFEST in archive.names else inspect_log.read_eval_log(archive)
     if path.name == MANIFEST:
         return [read_unpacked(path.parent)]
     if path.name == benchpacks.MANIFEST:
         return benchpacks.from_bundle(path.parent)
     if path.name == benchpacks.HARDWARE and path.with_name(benchpacks.ROWS).is_file():
         return benchpacks.from_rows(path.with_name(benchpacks.ROWS))
-    if lm_eval.is_samples(path):
+    if lm_eval.is_samples_file(path):
         return lm_eval.from_samples(path)
     # The keys that tell formats apart are ASCII, so this finds them in any encoding, UTF-16 included.
     return _read_json_by_kind(path, start.replace(b"\0", b"").decode("ascii", "ignore").lstrip())
@@ -171,9 +169,9 @@ def _read_json_by_kind(path: Path, start: str) -> Iterable[BundleResults]:
         return []
     match parse_json(data := read_as_utf8(path), dict[str, msgspec.Raw]):
         case {"eval": _, "version": _}:
-            return inspect_log.from_json(data)
+            return inspect_log.read_json_log(data)
         case {"results": tasks, "config": _} | {"results": tasks, "configs": _} if bytes(tasks).startswith(b"{"):
             return lm_eval.from_results(path)
         case {"rows": _, "target": _}:
-            return one_shot.from_json(data)
+            return benchpacks.from_one_shot(data)
     return []

@@ -51,9 +51,8 @@ class Merger:
         self.disputes: list[Dispute] = []
         self.ids: dict[str, int] = {}  # each candidate's id in the store, by its id in the bundle
         self._before = stored_candidates(db)
-        self._own = {
-            bundle_id(db, stored): id for id, stored in self._before.items() if not stored.candidate.provenance
-        }
+        own = [stored for stored in self._before.values() if not stored.candidate.provenance]
+        self._own = {bundle_id(db, stored): stored.id for stored in own}
         self._disputed: set[str] = set()
         self._merged: dict[str, Candidate] = {}
 

@@ -133,10 +133,8 @@ def map_strings(value: T, change: Callable[[str], str]) -> T:
         changed = change(value)
     elif isinstance(value, msgspec.Struct):
         fields = zip(value.__struct_fields__, msgspec.structs.astuple(value), strict=True)
-        texts = {name: item for name, item in fields if item and not isinstance(item, int | float)}
-        changed = msgspec.structs.replace(
-            value, **{name: map_strings(item, change) for name, item in texts.items() if name not in _FIXED}
-        )
+        texts = {key: item for key, item in fields if item and not isinstance(item, int | float) and key not in _FIXED}
+        changed = msgspec.structs.replace(value, **{key: map_strings(item, change) for key, item in texts.items()})
     elif isinstance(value, dict):
         changed = {change(key): map_strings(item, change) for key, item in value.items()}
     elif isinstance(value, tuple | list):

@@ -41,7 +41,7 @@ def read_store(
     ids = {stored.id: bundle_id(db, stored) for stored in chosen}
     runs = sorted((run for id in ids for run in read_runs(db, id)), key=lambda run: (run.started_at, run.id))
     judgements = judgements_by_attempt(db)
-    found = [_read_task(db, task, ids, runs, judgements) for task in select_tasks(db, tasks)]
+    found = [_read_task_results(db, task, ids, runs, judgements) for task in select_tasks(db, tasks)]
     active = {run.candidate for task in found for run in task.runs}
     return BundleResults(
         candidates={
@@ -54,7 +54,7 @@ def read_store(
     )
 
 
-def _read_task(
+def _read_task_results(
     db: Database, task: StoredTask, ids: dict[int, str], runs: list[StoredRun], judged: dict[int, list[StoredJudgement]]
 ) -> BundleTask:
     indexes: dict[int, int] = {}  # into the bundle's cases, by stored case id

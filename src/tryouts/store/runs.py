@@ -137,10 +137,6 @@ def read_runs(db: Database, candidate: int, task: int | None = None) -> list[Sto
     return runs
 
 
-def read_run_options(db: Database, candidate: int, task: int) -> list[RunOptions]:
-    return [run.options for run in read_runs(db, candidate, task) if run.options]
-
-
 def read_run_infos(db: Database, candidate: int) -> dict[int, RunInfo]:
     """Return the info of each of a candidate's runs, by run id, the latest first."""
     return {run.id: run.info for run in reversed(read_runs(db, candidate))}

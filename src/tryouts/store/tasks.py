@@ -95,10 +95,8 @@ def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], s
         elif stored != (current := [grading(case), 0, _case_record(case)]):
             changed.append((*current, case.weight, case.group, bool(case.tags), case_id))
     db.executemany("UPDATE cases SET retired = 1 WHERE id = ? AND NOT retired", retired)
-    query = (
-        "UPDATE cases SET grading = ?, retired = ?, record = ?, weight = ?, group_name = ?, has_tags = ? WHERE id = ?"
-    )
-    db.executemany(query, changed)
+    columns = "grading, retired, record, weight, group_name, has_tags"
+    db.executemany(f"UPDATE cases SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE id = ?", changed)
 
 
 def _case_record(case: Case) -> str:

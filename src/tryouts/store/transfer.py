@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.json import decode
@@ -22,21 +22,11 @@ class StoredScore(NamedTuple):
     score: Score
 
 
-class StoredResult(NamedTuple):
-    case_id: int
-    repeat: int
-    run: int
-    attempt_id: int
-    ended_at: float
-    attempt: Attempt
-    score: Score
-
-
-def read_results(db: Database, candidate: int, task: int) -> Iterator[StoredResult]:
-    """Yield a candidate's results on a task's current cases."""
+def read_results(db: Database, candidate: int, task: int) -> Iterator[tuple[int, int, int, int, float, Attempt, Score]]:
+    """Yield (case id, repeat, run, attempt id, end time, attempt, score) for each result on a task's current cases."""
     query = f"SELECT s.case_id, s.repeat, a.run, a.id, a.ended_at, a.record, s.record {RESULTS} AND NOT c.retired"
-    for *columns, attempt, score in db.execute(query, (task, candidate)):
-        yield StoredResult._make((*columns, decode(attempt, type=Attempt), decode(score, type=Score)))
+    for case, repeat, run, id, ended_at, attempt, score in db.execute(query, (task, candidate)):
+        yield case, repeat, run, id, ended_at, decode(attempt, type=Attempt), decode(score, type=Score)
 
 
 def read_case(db: Database, id: int) -> tuple[Case, str, str, int | None]:
@@ -107,9 +97,7 @@ def import_attempt(
     return id or add_attempt(db, run, case, repeat, attempt, score, ended_at=ended_at)
 
 
-def find_score(
-    db: Database, tasks: tuple[int, int | None], candidate: int, case: str, repeat: int
-) -> StoredScore | None:
+def find_score(db: Database, tasks: Sequence[int | None], candidate: int, case: str, repeat: int) -> StoredScore | None:
     """Return the candidate's score for a case and repeat, in whichever of two tasks has one."""
     query = """SELECT s.task, a.ended_at, s.grading, s.record FROM scores s JOIN attempts a ON a.id = s.attempt
         WHERE s.task IN (?, ?) AND s.candidate = ? AND s.case_name = ? AND s.repeat = ?"""

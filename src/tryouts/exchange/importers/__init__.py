@@ -1,1 +1,1 @@
-"""Readers of other tools' results, one module for each format."""
+"""Readers of other tools' results, one module for each tool."""

@@ -1,4 +1,4 @@
-"""Read the result folders and bundles of llm-benchpacks."""
+"""Read the result folders, bundles and one-shot rows of llm-benchpacks."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -10,13 +10,13 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...records import Attempt, Call, Case, Figure, Json, Provenance, Score, ServerInfo, Status
+from ...records import Attempt, Call, Case, Figure, Json, Message, Provenance, Score, ServerInfo, Status
 from ...records.machine import Gpu, Machine
 from ...records.provenance import Claim
 from ...stats.parity import Prefill, parity
 from ...store.runs import RunInfo
 from ...util.text import read_bytes
-from ..bundle_schema import NO_PROMPT, BundleResults, check_counts
+from ..bundle_schema import NO_PROMPT, BundleResults
 from ..files import check_relative, file_inside, parse_json, parse_json_lines, read_as_utf8
 from .common import ImportedAttempt, imported_candidate, single_run, unix_time
 
@@ -101,6 +101,46 @@ class _PackManifest(Struct):
     provenance: Claim = "self-reported"
 
 
+class _OneShotName(Struct, frozen=True):
+    id: str | None = None
+    name: str | None = None
+    family: str | None = None
+
+
+class _OneShotThinking(Struct, frozen=True):
+    level: str | None = None
+
+
+class _OneShotTiming(Struct, frozen=True):
+    wall_seconds: float | None = None
+
+
+class _OneShotRow(Struct):
+    label: str
+    status: str
+    model: _OneShotName
+    date: str | None = None
+    harness: _OneShotName = _OneShotName()
+    provider: _OneShotName = _OneShotName()
+    thinking: _OneShotThinking = _OneShotThinking()
+    timing: _OneShotTiming = _OneShotTiming()
+    diff: Json | None = None
+    verification: Json | None = None
+    notes: str | None = None
+
+
+class _OneShotTarget(Struct):
+    project: str
+    version: str = ""
+    workload: str = ""
+
+
+class _OneShotFile(Struct):
+    schema_version: Literal[1]
+    target: _OneShotTarget
+    rows: list[_OneShotRow]
+
+
 def from_rows(path: Path) -> Iterator[BundleResults]:
     """Read a run.jsonl, with the hardware and metadata files that lie beside it."""
     names = {"hardware": HARDWARE, "run-metadata": METADATA}
@@ -138,7 +178,6 @@ def _convert_runs(rows: list[_PackRow], files: dict[str, Path], name: str, claim
     groups = defaultdict[tuple[_PackId, str, str], list[_PackRow]](list)
     for row in rows:
         groups[row.pack, row.model, row.adapter].append(row)
-    check_counts(candidates=len(groups))
     for (pack, model, adapter), group in groups.items():
         served = ServerInfo(
             runtime=_nested_text(metadata, "runtime", "name") or adapter,
@@ -215,3 +254,32 @@ def _median_rates(rows: list[_PackRow]) -> Iterator[Figure]:
             if values := [value for row in group if row.timing and (value := getattr(row.timing, rate))]:
                 note = f"prefill speed is left out: {status}" if status != "comparable" and rate == "total_tps" else ""
                 yield Figure(f"{case}, median {rate}", median(values), unit="tokens/s", note=note)
+
+
+def from_one_shot(data: bytes) -> Iterator[BundleResults]:
+    """Read one-shot rows. Each is one attempt by a coding agent at one large job."""
+    results = parse_json(data, _OneShotFile)
+    return (_convert_one_shot_row(row, results.target) for row in results.rows)
+
+
+def _convert_one_shot_row(row: _OneShotRow, target: _OneShotTarget) -> BundleResults:
+    provenance = Provenance(
+        tool="llm-benchpacks",
+        claim="operator-curated",
+        provider=row.provider.name or row.provider.id,
+        agent=row.harness.name or row.harness.id,
+        thinking="off" if row.thinking.level == "none" else row.thinking.level,
+    )
+    served = ServerInfo(runtime=provenance.provider or "", model=row.model.id or row.model.name or "")
+    candidate = replace(imported_candidate(provenance, served), name=row.label, family=row.model.family)
+    notes, finished = row.notes or "", row.status in ("pass", "fail")
+    attempt = Attempt(
+        status="completed" if finished else "error",  # a run that was interrupted says nothing about the model
+        wall_s=row.timing.wall_seconds,
+        detail="" if finished else f"{row.status}: {notes}",
+        solver={"agent": provenance.agent, "diff": row.diff, "verification": row.verification},
+    )
+    score = Score.of(row.status == "pass", notes) if finished else Score(None, attempt.detail)
+    imported = ImportedAttempt(Case(id=target.project, messages=(Message("user", target.workload),)), 0, attempt, score)
+    task = (f"one-shot-{target.project}", target.version)
+    return single_run(candidate, row.date, task, unix_time(row.date), RunInfo(note=notes), [imported])

@@ -106,11 +106,11 @@ class _InspectLog(Struct):
     samples: list[_LogSample] | None = None
 
 
-def from_json(data: bytes) -> list[BundleResults]:
+def read_json_log(data: bytes) -> list[BundleResults]:
     return [_convert_log(parse_json(data, _InspectLog))]
 
 
-def from_archive(archive: Archive) -> list[BundleResults]:
+def read_eval_log(archive: Archive) -> list[BundleResults]:
     names = dict.fromkeys(archive.names)  # of two members with one name, the later is read
     if not (header := next((name for name in ("header.json", "_journal/start.json") if name in names), None)):
         return []
@@ -179,9 +179,8 @@ def _convert_attempt(sample: _LogSample, model: str) -> Attempt:
     if usage := sample.model_usage.get(model):  # any other model in the log is a grader
         cached, written = usage.input_tokens_cache_read, usage.input_tokens_cache_write
         prompt = None if usage.input_tokens is None else usage.input_tokens + (cached or 0) + (written or 0)
-        calls = [
-            Call(wall_s=wall_s or 0, prompt_tokens=prompt, cached_tokens=cached, output_tokens=usage.output_tokens)
-        ]
+        output = usage.output_tokens
+        calls.append(Call(wall_s=wall_s or 0, prompt_tokens=prompt, cached_tokens=cached, output_tokens=output))
     return Attempt(status=status, reply=reply, reasoning=reasoning, calls=tuple(calls), wall_s=wall_s, detail=detail)
 
 

@@ -1,7 +1,7 @@
 """Read the JSON and JSON Lines of llama-bench. Its rates leave out tokenizing and sampling."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, convert
@@ -43,20 +43,18 @@ _NOT_SETTINGS = {*_BenchTest.__struct_fields__, "build_number", "model_n_params"
 
 def from_rows(rows: Iterable[Json]) -> list[BundleResults]:
     """Return a run for each combination of model, hardware and settings in llama-bench's rows."""
-    runs = defaultdict[str, list[tuple[_BenchTest, Json]]](list)
-    values = defaultdict[str, set[str]](set)  # of each setting
+    runs = defaultdict[str, list[_BenchTest]](list)
+    settings_of: dict[str, Json] = {}  # both by a digest of model, settings and hardware
     attempts = 0
     for row in (row for row in rows if row.get("avg_ts") is not None):  # a test with no rate is skipped
         test = convert(row, _BenchTest, strict=False)
         check_counts(attempts := attempts + len(test.samples_ts), len(runs))
         settings = {name: value for name, value in row.items() if name not in _NOT_SETTINGS}
-        runs[digest(_server_info(test), settings, test.cpu_info, test.gpu_info)].append((test, settings))
-        for name, value in settings.items():
-            values[name].add(as_text(value))
-    varied = {name for name, seen in values.items() if len(seen) > 1}
-    return [
-        _convert_run([test for test, _ in tests], tests[0][1], varied, identity) for identity, tests in runs.items()
-    ]
+        runs[identity := digest(_server_info(test), settings, test.cpu_info, test.gpu_info)].append(test)
+        settings_of.setdefault(identity, settings)
+    values = {(name, as_text(value)) for settings in settings_of.values() for name, value in settings.items()}
+    varied = {name for name, count in Counter(name for name, _ in values).items() if count > 1}
+    return [_tests_as_run(tests, settings_of[identity], varied, identity) for identity, tests in runs.items()]
 
 
 def _server_info(test: _BenchTest) -> ServerInfo:
@@ -70,14 +68,13 @@ def _server_info(test: _BenchTest) -> ServerInfo:
     )
 
 
-def _convert_run(tests: list[_BenchTest], settings: Json, varied: set[str], identity: str) -> BundleResults:
+def _tests_as_run(tests: list[_BenchTest], settings: Json, varied: set[str], identity: str) -> BundleResults:
     latest = {test.name: test for test in sorted(tests, key=lambda test: unix_time(test.test_time))}
     figures = tuple(Figure(name, test.avg_ts, unit="tokens/s") for name, test in latest.items())
     hardware = ", ".join(filter(None, (tests[0].cpu_info, tests[0].gpu_info)))
     variant = "".join(f"+{name}={as_text(value)}" for name, value in settings.items() if name in varied)
-    candidate = replace(
-        imported_candidate(Provenance(tool="llama-bench"), _server_info(tests[0]), settings), variant=variant
-    )
+    candidate = imported_candidate(Provenance(tool="llama-bench"), _server_info(tests[0]), settings)
+    candidate = replace(candidate, variant=variant)
     attempts = [attempt for test in latest.values() for attempt in _convert_attempts(test)]
     when = max(unix_time(test.test_time) for test in tests)
     return single_run(candidate, identity, ("speed", "1"), when, RunInfo(note=hardware, reported=figures), attempts)

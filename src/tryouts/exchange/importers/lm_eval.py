@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ...records import Attempt, Case, Figure, Json, Message, Provenance, Score, ServerInfo
 from ...store.runs import RunInfo
 from ...util.text import as_text
-from ..bundle_schema import BundleResults, check_counts
+from ..bundle_schema import BundleResults
 from ..files import parse_json, parse_json_lines, read_as_utf8
 from .common import ImportedAttempt, as_score, imported_candidate, reported_figure, single_run
 
@@ -49,10 +49,9 @@ class _LmEvalSample(Struct):
     resps: list[Any] = []
     filtered_resps: list[Any] = []
     filter: str = "none"
-    metrics: list[str] | None = None
 
 
-def is_samples(path: Path) -> bool:
+def is_samples_file(path: Path) -> bool:
     return bool(_SAMPLES.fullmatch(path.name))
 
 
@@ -67,7 +66,6 @@ def from_samples(path: Path) -> Iterator[BundleResults]:
 def from_results(path: Path) -> Iterator[BundleResults]:
     """Yield a run for each task and filter in a results file, with the samples that lie beside it."""
     results = parse_json(read_as_utf8(path), _LmEvalResults)
-    check_counts(tasks=len(results.results))
     config = results.config
     served = ServerInfo(
         runtime=config.model or "lm-eval",
@@ -119,11 +117,8 @@ def _convert_sample(sample: _LmEvalSample, line: Json, metrics: list[str]) -> Im
     given = sample.arguments
     requests = [list(request.values()) for request in given.values()] if isinstance(given, dict) else given
     prompt = as_text(requests[0][0]) if requests and requests[0] else ""
-    case = Case(
-        id=str(sample.doc_id),
-        messages=(Message("user", prompt),),
-        expected=None if sample.target is None else as_text(sample.target),
-    )
+    expected = None if sample.target is None else as_text(sample.target)
+    case = Case(id=str(sample.doc_id), messages=(Message("user", prompt),), expected=expected)
     parts = {name: value for name in metrics if (value := as_score(line.get(name))) is not None}
     if not parts:
         score = Score(None, "none of its metrics is a share from 0 to 1")
