@@ -24,11 +24,11 @@ from urllib.parse import urlsplit
 import psutil
 from harness import SHARED, TRYOUTS
 
-from tryouts.cadre.context.messages import Use
+from tryouts.cadre.context.messages import ToolUse
 from tryouts.cadre.context.ranking import Reranker
-from tryouts.cadre.context.results import fitted
+from tryouts.cadre.context.results import fit_result
 from tryouts.cadre.context.tokens import estimate
-from tryouts.cadre.members import Member, source_of
+from tryouts.cadre.members import Member, member_source
 from tryouts.models.candidates import parse_candidate
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
@@ -38,12 +38,12 @@ from scripted import Scripted, llama_props
 STEPS, WINDOW = 100, 16384
 
 
-class Added(NamedTuple):
+class Overhead(NamedTuple):
     wall_ms: float
-    cpu_ms: float  # in clock ticks, so only its mean tells
+    cpu_ms: float  # counted in clock ticks, so only its mean is meaningful
 
 
-def post(connection: http.model.HTTPConnection, request: dict) -> tuple[bytes, float]:
+def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, float]:
     body = json.dumps(request).encode()
     began = time.perf_counter()
     connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
@@ -52,7 +52,7 @@ def post(connection: http.model.HTTPConnection, request: dict) -> tuple[bytes, f
 
 @contextmanager
 def project(files: int) -> Iterator[str]:
-    """A repository with ten functions in each file."""
+    """Yield a temporary repository with ten functions in each file."""
     with tempfile.TemporaryDirectory() as folder:
         for number in range(files):
             (path := Path(folder, f"package{number % 100}/module{number}.py")).parent.mkdir(exist_ok=True)
@@ -64,8 +64,8 @@ def project(files: int) -> Iterator[str]:
 @contextmanager
 def timed(
     window: int, model: Callable[[], object], files: int = 0
-) -> Iterator[tuple[Callable, list[dict], list[Added]]]:
-    """A way to chat, what the server was sent, and the ms that each request took over sending that to a twin."""
+) -> Iterator[tuple[Callable, list[dict], list[Overhead]]]:
+    """Start a cadre. Yield a chat function, the server's requests, and the time that the cadre added to each."""
     server, twin = Scripted(model(), routes=llama_props(window)), Scripted(model())
     command, added = [*TRYOUTS, "serve", server.url, "--port", "0"], []
     with (
@@ -74,13 +74,13 @@ def timed(
     ):
         process = psutil.Process(cadre.pid)
         urls = (cadre.stdout.readline().strip(), twin.url)
-        through, direct = (http.model.HTTPConnection(urlsplit(url).netloc) for url in urls)
+        through, direct = (http.client.HTTPConnection(urlsplit(url).netloc) for url in urls)
 
         def chat(messages: list[dict]) -> dict:
             cpu_s = sum(process.cpu_times()[:4])
             reply, taken_ms = post(through, {"messages": messages, "tools": long_task.TOOLS})
             direct_ms = post(direct, server.requests[-1])[1]
-            added.append(Added(taken_ms - direct_ms, (sum(process.cpu_times()[:4]) - cpu_s) * 1000))
+            added.append(Overhead(taken_ms - direct_ms, (sum(process.cpu_times()[:4]) - cpu_s) * 1000))
             return json.loads(reply)["choices"][0]["message"]
 
         try:
@@ -89,13 +89,13 @@ def timed(
             cadre.terminate()
 
 
-def run_long(window: int, reports_usage: bool = True) -> tuple[list[dict], list[Added], list[dict]]:
+def run_long(window: int, reports_usage: bool = True) -> tuple[list[dict], list[Overhead], list[dict]]:
     with timed(window, lambda: long_task.Model(STEPS, reports_usage)) as (chat, requests, added):
         messages = long_task.work(chat, lambda step: long_task.log_part(step, 10 * WINDOW // STEPS))
     return requests, added, messages
 
 
-def spread(added: list[Added]) -> str:
+def describe_overhead(added: list[Overhead]) -> str:
     wall, cpu = zip(*added, strict=True)
     return f"adds {median(wall):.1f} ms (median), {quantiles(wall, n=10)[-1]:.1f} (p90), {mean(cpu):.1f} of CPU (mean)"
 
@@ -103,19 +103,23 @@ def spread(added: list[Added]) -> str:
 def long() -> None:
     for reports_usage in (True, False):
         requests, added, _ = run_long(WINDOW, reports_usage)
-        largest = max(long_task.tokens_of(each) + each["max_tokens"] for each in requests)
+        largest = max(long_task.tokens_of(request) + request["max_tokens"] for request in requests)
         print(
             f"16k window, {'with' if reports_usage else 'no'} usage: {long_task.repeated_share(requests):.1%} "
-            f"of prompt tokens repeat; prompt and reply limit at most {largest}; {spread(added)}"
+            f"of prompt tokens repeat; prompt and reply limit at most {largest}; {describe_overhead(added)}"
         )
     requests, added, messages = run_long(40960)
-    near = [(ms, size) for ms, each in zip(added, requests, strict=True) if (size := long_task.tokens_of(each)) > 28000]
+    near = [
+        (ms, size)
+        for ms, request in zip(added, requests, strict=True)
+        if (size := long_task.tokens_of(request)) > 28000
+    ]
     added, sizes = zip(*near, strict=True)
-    print(f"40k window, {len(near)} prompts of about {mean(sizes):.0f} tokens: {spread(added)}")
+    print(f"40k window, {len(near)} prompts of about {mean(sizes):.0f} tokens: {describe_overhead(added)}")
     with timed(65536, lambda: "Done.") as (chat, requests, added):
         for number in range(STEPS):
             chat([messages[0], {"role": "user", "content": f"{number}. {long_task.REQUEST}"}, *messages[2:38]])
-    print(f"a new conversation of {long_task.tokens_of(requests[-1])} tokens each time: {spread(added[1:])}")
+    print(f"a new conversation of {long_task.tokens_of(requests[-1])} tokens each time: {describe_overhead(added[1:])}")
 
 
 def scale() -> None:
@@ -130,7 +134,7 @@ def scale() -> None:
             for more in range(11):
                 chat(messages[: 1 + 2 * (steps + more)])
         print(f"a conversation of {steps} steps: {added[0].cpu_ms:.0f} ms of CPU when new")
-        print(f"  each further step {spread(added[1:])}")
+        print(f"  each further step {describe_overhead(added[1:])}")
     for files in (1000, 10_000):
         with timed(32768, lambda: "Done.", files) as (chat, _, added):
             for number in range(8):
@@ -143,21 +147,23 @@ def scale() -> None:
 
 
 def xquad_cases() -> list[tuple[str, str, str]]:
-    """Each question, its answer, and its article shuffled among five others."""
+    """Return each question with its answer, and its article shuffled among five others."""
     articles = json.loads((SHARED / "datasets/xquad/xquad.en.json").read_text(encoding="utf-8"))["data"]
-    texts = ["\n\n".join(each["context"] for each in article["paragraphs"]) for article in articles]
-    dice, cases = random.Random(0), []
+    texts = ["\n\n".join(paragraph["context"] for paragraph in article["paragraphs"]) for article in articles]
+    rng, cases = random.Random(0), []
     for own, article in zip(texts, articles, strict=True):
         for asked in (asked for paragraph in article["paragraphs"] for asked in paragraph["qas"]):
-            pages = [own, *dice.sample([text for text in texts if text != own], 5)]
-            cases.append((asked["question"], asked["answers"][0]["text"], "\n\n".join(dice.sample(pages, 6))))
-    return dice.sample(cases, len(cases))
+            pages = [own, *rng.sample([text for text in texts if text != own], 5)]
+            cases.append((asked["question"], asked["answers"][0]["text"], "\n\n".join(rng.sample(pages, 6))))
+    return rng.sample(cases, len(cases))
 
 
 async def xquad(reranker: str | None, start: int, limit: int | None) -> None:
     cases = xquad_cases()[start:][:limit]
     async with (
-        Member("reranker", source_of("reranker", parse_candidate(reranker))) if reranker else nullcontext() as member
+        Member("reranker", member_source("reranker", parse_candidate(reranker)))
+        if reranker
+        else nullcontext() as member
     ):
         rankers = {"BM25": None}
         if member:
@@ -166,7 +172,9 @@ async def xquad(reranker: str | None, start: int, limit: int | None) -> None:
             for name, ranker in rankers.items():
                 survived, kept = 0, []
                 for question, answer, result in cases:
-                    text = await fitted(Use(tool, {}, result), [question], estimate(result) // 20, ranker, keep=False)
+                    text = await fit_result(
+                        ToolUse(tool, {}, result), [question], estimate(result) // 20, ranker, keep=False
+                    )
                     survived += answer in text
                     kept.append(len(text) / len(result))
                 print(

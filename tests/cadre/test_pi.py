@@ -17,7 +17,7 @@ from homes import home, pi_command  # noqa: F401
 from scripted import llama_props, stream
 
 from tryouts.cadre import background
-from tryouts.cadre.config import own_cadre
+from tryouts.cadre.config import load_user_config
 from tryouts.cadre.pi.launch import EXTENSION
 from tryouts.cadre.processes import running
 from tryouts.cadre.setup.changes import apply, plan_setup
@@ -95,7 +95,7 @@ def models(home, scripted):
         for name, window in (("minnow", 8192), ("whale", 16384))
     )
     write_cadre(f'port = {free_port()}\n[large]\nsource = "{large.url}"\n[small]\nsource = "{small.url}"')
-    yield small, large, (config := own_cadre())
+    yield small, large, (config := load_user_config())
     background.stop(config.port)
 
 

@@ -11,7 +11,7 @@ from scripted import llama_props
 
 import tryouts
 from tryouts import Candidate, ServerError, Settings, Unavailable, UsageError
-from tryouts.cadre.config import DEFAULT_LARGE, DEFAULT_SMALL, config_path, own_cadre
+from tryouts.cadre.config import DEFAULT_LARGE, DEFAULT_SMALL, config_path, load_user_config
 from tryouts.cadre.setup.json_file import JsonFile
 from tryouts.cli.commands.setup import command
 
@@ -41,7 +41,7 @@ def agent(home):  # noqa: F811
 
 
 def sources():
-    config = own_cadre()
+    config = load_user_config()
     return config.large.source, config.small.source if config.small else ""
 
 
@@ -57,7 +57,7 @@ def test_setup_adds_only_ours_and_a_second_run_changes_nothing(setup, agent):
 
     assert "already set up" in setup("--yes")
     assert files(agent.parent, stamped=True) == once
-    assert (own_cadre().large, own_cadre().small) == (DEFAULT_LARGE, DEFAULT_SMALL)
+    assert (load_user_config().large, load_user_config().small) == (DEFAULT_LARGE, DEFAULT_SMALL)
     ours = json.dumps(str(agent / "tryouts.js"))
     assert (agent / "settings.json").read_bytes().decode() == SETTINGS.replace('access"', f'access",\r\n\t{ours}')
     models = (agent / "models.json").read_text()
@@ -211,8 +211,8 @@ def test_the_wizard_asks_again_after_a_wrong_answer_and_needs_a_yes(setup, home)
     shown = setup(input="\n".join([*answers, "", ""]))
 
     assert "There is no file missing.gguf" in shown
-    assert own_cadre().large == Candidate(source="hf:org/big", settings=Settings(slots=2, context=65536))
-    assert (own_cadre().small.settings, own_cadre().reranker.source) == (
+    assert load_user_config().large == Candidate(source="hf:org/big", settings=Settings(slots=2, context=65536))
+    assert (load_user_config().small.settings, load_user_config().reranker.source) == (
         Settings(slots=2, context=16384),
         "hf:org/ranker",
     )
@@ -231,11 +231,11 @@ def test_it_proposes_the_best_model_and_the_best_much_smaller_one(setup, scripte
     candidates = [Candidate(source=url, settings=sampling if url == urls[1] else Settings()) for url in urls]
     tryouts.run(candidates, [table([(f"{n} is it?", "yes") for n in range(10)])])
 
-    assert "--winners" in setup("--yes") and own_cadre().large == DEFAULT_LARGE
+    assert "--winners" in setup("--yes") and load_user_config().large == DEFAULT_LARGE
     assert "may be chance" in setup("--yes", "--winners")
     assert sources() == (urls[1], urls[3])
-    assert own_cadre().large.settings == Settings(temperature=0.6, extra={"top_k": 20}, context=32768, slots=4)
-    assert own_cadre().small.settings.temperature is None
+    assert load_user_config().large.settings == Settings(temperature=0.6, extra={"top_k": 20}, context=32768, slots=4)
+    assert load_user_config().small.settings.temperature is None
     assert "already set up" in setup(input="\n" * 9)
 
 
@@ -256,13 +256,13 @@ def test_a_name_from_tryouts_toml_brings_its_settings_and_a_new_model_drops_them
 
     setup("--yes", "--model", "mine", "--context", 9000)
     arguments = ("--lora", str(Path("lora.gguf").absolute()))
-    assert own_cadre().large.settings == Settings(top_p=0.9, server_args=arguments, context=9000, slots=4)
+    assert load_user_config().large.settings == Settings(top_p=0.9, server_args=arguments, context=9000, slots=4)
     edited = config_path().read_text() + "# Mine.\n"
     config_path().write_text(edited)
     assert "already set up" in setup("--yes")
 
     setup("--yes", "--model", "a/c")
-    assert own_cadre().large.settings == Settings(context=9000, slots=4)
+    assert load_user_config().large.settings == Settings(context=9000, slots=4)
     assert config_path().with_suffix(".toml.before-tryouts").read_text() == edited
 
 

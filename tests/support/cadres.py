@@ -12,7 +12,7 @@ from scripted import llama_props
 
 from tryouts import Candidate
 from tryouts.cadre.config import config_path
-from tryouts.cadre.serving import line_up, serving
+from tryouts.cadre.serving import build_config, serving
 
 
 def write_cadre(text):
@@ -36,7 +36,7 @@ def user(text):
 
 
 def step(*uses):
-    """A message with tool calls, and their results. Each use is a name, arguments and a result."""
+    """Return a message with tool calls, and their results. Each use is a name, arguments and a result."""
     calls = [
         {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
         for n, (name, arguments, _) in enumerate(uses)
@@ -46,7 +46,7 @@ def step(*uses):
 
 
 def in_turn(*replies):
-    """For a Scripted server. The last reply is repeated."""
+    """Return a responder for a `Scripted` server that gives these replies in order, and then repeats the last."""
     left = list(replies)
     return lambda _: left.pop(0) if left[1:] else left[0]
 
@@ -64,14 +64,14 @@ class Served:
         return "".join(chunk.choices[0].delta.content or "" for chunk in self.chat(*messages, stream=True, **fields))
 
     def shown(self, *messages, **fields):
-        """The messages that the large one is sent for these."""
+        """Send these messages to the cadre, and return those that it sent to the large model."""
         self.chat(*messages, **fields)
         return self.large.requests[-1]["messages"]
 
 
 @pytest.fixture
 def cadre(scripted, tmp_path_factory, monkeypatch):
-    """Takes what the large one and, if there is one, the small one respond."""
+    """Yield a function that starts a cadre, given the responders of its large and, optionally, its small model."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_STATE_HOME", str(home))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home))
@@ -84,9 +84,9 @@ def cadre(scripted, tmp_path_factory, monkeypatch):
             scripted(respond, models=[name], routes=llama_props(size)) if respond else None
             for respond, name, size in ((small, "minnow", small_window), (large, "whale", window))
         ]
-        members = [Candidate(source=each.url) for each in servers if each]
-        lineup = line_up(members, reranker=reranker and Candidate(source=reranker), without=without, port=0)
-        url = asyncio.run_coroutine_threadsafe(stack.enter_async_context(serving(lineup)), loop).result()
+        members = [Candidate(source=server.url) for server in servers if server]
+        config = build_config(members, reranker=reranker and Candidate(source=reranker), without=without, port=0)
+        url = asyncio.run_coroutine_threadsafe(stack.enter_async_context(serving(config)), loop).result()
         return Served(url, *servers)
 
     yield start

@@ -13,7 +13,7 @@ _WORDS = [f"{a}{b}{c}" for a in ("re", "con", "de", "pro", "") for b in ("duc", 
 
 
 def prompt_text(request):
-    """As a template might write it."""
+    """Return the request as a chat template might write it."""
     parts = [json.dumps(request.get("tools"))]
     for message in request["messages"]:
         parts += [f"<{message['role']}>", message["content"], json.dumps(message.get("tool_calls", ""))]
@@ -25,16 +25,16 @@ def tokens_of(request):
 
 
 def repeated_share(requests):
-    """Of all prompt tokens, those that begin the request before too."""
+    """Return the share of prompt tokens that repeat the start of the previous request."""
     texts = [prompt_text(request) for request in requests]
-    shared = (_common(*pair) for pair in pairwise(texts))
+    shared = (_common_prefix_length(*pair) for pair in pairwise(texts))
     return sum(shared) / sum(map(len, texts))
 
 
 def log_part(number, tokens):
-    dice, lines = random.Random(number), [f"part {number}"]
+    rng, lines = random.Random(number), [f"part {number}"]
     while sum(map(len, lines)) + len(lines) < 4 * tokens:
-        lines.append(" ".join(dice.choices(_WORDS, k=10)))
+        lines.append(" ".join(rng.choices(_WORDS, k=10)))
     return "\n".join(lines)
 
 
@@ -50,7 +50,7 @@ class Model:
 
 
 def work(chat, result_of):
-    """`chat(messages)` gives the model's message, and `result_of(step)` what its call returns."""
+    """Run an agent's loop. `chat(messages)` gives the model's message, and `result_of(step)` its tool's result."""
     messages = [{"role": "system", "content": "You are a careful agent. " * 160}, {"role": "user", "content": REQUEST}]
     while (reply := chat(messages)).get("tool_calls"):
         result = result_of(len(messages) // 2)
@@ -70,5 +70,5 @@ def is_paired(messages):
     return not open_ids
 
 
-def _common(a, b):
+def _common_prefix_length(a, b):
     return bisect_left(range(1, len(a) + 1), True, key=lambda length: a[:length] != b[:length])

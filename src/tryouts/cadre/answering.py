@@ -1,84 +1,106 @@
-"""One Request with one member: its sizes and thinking, and the calls that it takes to get a reply."""
+"""Get one member's reply to one request: set its limits and thinking, and retry if it overflows or is cut off."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ..records import Message, Reply, Request, Settings
-from .config import Part
 from .context.history import ContextFitter, History
-from .context.recovery import continuation, is_usable
+from .context.messages import parse_arguments
 from .members import Member
-from .thinking import AUTO_LEVEL, Level, thinking_settings
+from .thinking import AUTO_LEVEL, ThinkingLevel, thinking_settings
 
-_SQUEEZES = (0.7, 0.45, 0.2)  # shares of the prompt to try, when the server finds it too long
-_DOUBT = 1.3  # how far an estimate may be too high
-_LEAST_REPLY_TOKENS = 16
+_SHRINK_SHARES = (0.7, 0.45, 0.2)  # shares of the prompt to try, when the server finds it too long
+_ESTIMATE_SLACK = 1.3  # an estimate may be this many times too high
+_MIN_REPLY_TOKENS = 16
+_THOUGHT_CHARACTERS = 1200  # of a cut-off reply, shown to the model again
 
 
 class MemberRequest:
-    def __init__(
-        self, member: Member, historian: ContextFitter, care: frozenset[Part], request: Request, level: Level | None
-    ) -> None:
-        self._member, self._historian, self._care, self._request, self._level = member, historian, care, request, level
-        self._cap = request.max_tokens or member.model.info.max_tokens(member.settings)
+    """One request to one member, which may take several calls to its server."""
+
+    def __init__(self, member: Member, fitter: ContextFitter, request: Request, level: ThinkingLevel | None) -> None:
+        self._member, self._fitter, self._features = member, fitter, fitter.features
+        self._request, self._level = request, level
+        self._max_tokens = request.max_tokens or member.model.info.max_tokens(member.settings)
         self._history: History
         self._output_tokens = 0
 
     async def reply(self, history: History, *, is_isolated: bool) -> Reply:
+        """Send the history and return the reply. A reply that is cut off before it is usable is continued once."""
         self._history, window = history, self._member.window
-        # An agent takes its cap from the window less a history that we have shortened, and Pi's can come to 1.
-        if "sizes" in self._care and self._request.tools and not is_isolated and history.tokens > window / 4:
-            self._cap = max(self._cap, window // 4)
-        self._cap = min(self._cap, self._member.settings.max_tokens or self._cap)
-        reply = await self._call(self._level)
-        if reply.status == "cut_off" and "recovery" in self._care and not is_usable(reply):
-            if self._history.tokens + self._cap > window:  # the window, not the cap, may have ended it
-                await self._squeeze(_SQUEEZES[0])
-            again = await self.follow_up(continuation(reply), "off")
+        # An agent sets max_tokens to the window less its own unshortened history, so Pi's can fall to 1.
+        if "sizes" in self._features and self._request.tools and not is_isolated and history.tokens > window / 4:
+            self._max_tokens = max(self._max_tokens, window // 4)
+        self._max_tokens = min(self._max_tokens, self._member.settings.max_tokens or self._max_tokens)
+        reply = await self._send_until_it_fits(self._level)
+        if reply.status == "cut_off" and "recovery" in self._features and not is_usable(reply):
+            if self._history.tokens + self._max_tokens > window:  # a full window may have cut it off
+                await self._shrink_history(_SHRINK_SHARES[0])
+            again = await self.follow_up(_continuation_messages(reply), "off")
             return again if again.status in ("completed", "cut_off") else reply
         return reply
 
-    async def follow_up(self, aside: Sequence[Message], level: Level | None = None) -> Reply:
-        self._history = await self._historian.with_aside(self._history, aside)
-        return await self._call(level or self._level)
+    async def follow_up(self, aside: Sequence[Message], level: ThinkingLevel | None = None) -> Reply:
+        """Add messages that the agent never sees to the history, and return the next reply."""
+        self._history = await self._fitter.with_aside(self._history, aside)
+        return await self._send_until_it_fits(level or self._level)
 
-    async def _call(self, level: Level | None) -> Reply:
-        """Its usage has the last prompt's tokens, which tell an agent how full the window is, and all of the output."""
-        reply = await self._send(level)
-        for share in _SQUEEZES:
-            if reply.status == "context_overflow" and await self._squeeze(share):
-                reply = await self._send(level)
+    async def _send_until_it_fits(self, level: ThinkingLevel | None) -> Reply:
+        """Send the history, shrinking it while it overflows. The output tokens of all calls so far are summed."""
+        reply = await self._send_once(level)
+        for share in _SHRINK_SHARES:
+            if reply.status == "context_overflow" and await self._shrink_history(share):
+                reply = await self._send_once(level)
         if not (call := reply.call) or call.output_tokens is None:
             return reply
-        self._historian.learn(self._history, call.prompt_tokens)
+        self._fitter.calibrate(self._history, call.prompt_tokens)
         self._output_tokens += call.output_tokens
         return replace(reply, call=replace(call, output_tokens=self._output_tokens))
 
-    async def _squeeze(self, share: float) -> bool:
-        old, historian = self._history, self._historian
-        new = await historian.settled(old, share * min(old.tokens / (historian.window - historian.reply_tokens), 1))
-        self._history = historian.revise(old, new)
+    async def _shrink_history(self, share: float) -> bool:
+        """Shrink the history to `share` of its size, and return whether it got smaller."""
+        old, fitter = self._history, self._fitter
+        new = await fitter.shrink_to_fit(old, share * min(old.tokens / (fitter.window - fitter.reply_tokens), 1))
+        self._history = fitter.replace_history(old, new)
         return new.counted < old.counted
 
-    async def _send(self, level: Level | None) -> Reply:
-        member, tokens, cap = self._member, self._history.tokens, self._cap
-        if "sizes" in self._care:
-            if tokens > member.window * (1 if member.tokenizer.is_exact else _DOUBT):
+    async def _send_once(self, level: ThinkingLevel | None) -> Reply:
+        """Call the server once, with `max_tokens` cut to the room that the prompt leaves."""
+        member, tokens, limit = self._member, self._history.tokens, self._max_tokens
+        if "sizes" in self._features:
+            if tokens > member.window * (1 if member.tokenizer.endpoint else _ESTIMATE_SLACK):
                 detail = f"the prompt of about {tokens} tokens exceeds the context window of {member.window} tokens"
                 return Reply(status="context_overflow", detail=detail)
-            cap = min(cap, max(member.window - tokens, _LEAST_REPLY_TOKENS))
-        settings = self._thinking(level, cap, member.settings.over(self._request.settings))
-        request = replace(self._request, messages=self._history.messages(), settings=settings, max_tokens=cap)
+            limit = min(limit, max(member.window - tokens, _MIN_REPLY_TOKENS))
+        settings = self._with_thinking(level, limit, member.settings.over(self._request.settings))
+        request = replace(self._request, messages=self._history.messages(), settings=settings, max_tokens=limit)
         return await member.model.chat(request)
 
-    def _thinking(self, level: Level | None, cap: int, settings: Settings) -> Settings:
-        """The sender's level wins over the member's settings, and those over ours."""
+    def _with_thinking(self, level: ThinkingLevel | None, limit: int, settings: Settings) -> Settings:
+        """Add thinking to the settings. The request's level wins, then the member's settings, then our default."""
         model = self._member.model
-        if model.info.thinks is False or not (level or "thinking" in self._care):
+        if model.info.thinks is False or not (level or "thinking" in self._features):
             return settings
         effort = "chat_template_kwargs" in model.server.runtime_fields(Settings(thinking=True))
-        ours = thinking_settings(level or ("off" if settings.thinking is False else AUTO_LEVEL), cap, effort=effort)
-        if "thinking" not in self._care:
+        ours = thinking_settings(level or ("off" if settings.thinking is False else AUTO_LEVEL), limit, effort=effort)
+        if "thinking" not in self._features:
             ours = replace(ours, reasoning_budget=None)
         return ours.over(settings) if level else settings.over(ours)
+
+
+def is_usable(reply: Reply) -> bool:
+    """Return whether the reply has tool calls whose arguments all parse, or else an answer."""
+    if reply.tool_calls:
+        return all(parse_arguments(call.arguments) is not None for call in reply.tool_calls)
+    return bool(reply.answer)
+
+
+def _continuation_messages(reply: Reply) -> list[Message]:
+    """Return the messages that ask a model to finish a reply that was cut off."""
+    thought = (reply.reasoning or reply.text).replace("<think>", "")[-_THOUGHT_CHARACTERS:].strip()
+    advice = "Do it in smaller tool calls." if reply.tool_calls else "Think no more: answer now, or call a tool."
+    return [
+        Message("assistant", f"(Cut off.) {thought}".strip()),
+        Message("user", f"Your reply ran out of room. {advice}"),
+    ]

@@ -16,8 +16,8 @@ from ..progress import notify
 from ..records import digest
 from ..util.folders import state_dir
 from ..util.processes import kill_process_tree
-from .config import CONFIG_VARIABLE, CadreConfig, own_cadre
-from .processes import STOP_TIMEOUT_S, add_user, running, start_lock
+from .config import CONFIG_VARIABLE, CadreConfig, load_user_config
+from .processes import STOP_TIMEOUT_S, add_user, port_lock, running
 from .status import CadreStatus
 
 _STATUS_TIMEOUT_S = 5
@@ -30,7 +30,7 @@ def detach(config: CadreConfig) -> CadreStatus:
 
     config = replace(config, port=config.port or free_port())
     add_user(config.port, os.getpid())
-    with start_lock(config.port):
+    with port_lock(config.port, "starting"):  # so that two callers at once share one cadre
         if config.port not in running():
             _start_process(config, Path.cwd())
         elif running()[config.port].config_digest != digest(config):
@@ -45,10 +45,10 @@ def detach(config: CadreConfig) -> CadreStatus:
 def attach(pid: int, port: int | None = None) -> CadreStatus:
     """Register a process as a user of the running cadre. If none runs, start the user's own until its users end."""
     add_user(port := resolve_port(port), pid)
-    with start_lock(port):
+    with port_lock(port, "starting"):
         if port not in running():
             # Not in the project, whose tryouts.toml could choose the command to start.
-            _start_process(replace(own_cadre(), port=port), state_dir("empty"))
+            _start_process(replace(load_user_config(), port=port), state_dir("empty"))
     return _fetch_status(port, "start")
 
 
@@ -71,7 +71,7 @@ def resolve_port(port: int | None) -> int:
     ports = sorted(running())
     if port or len(ports) == 1:
         return port or ports[0]
-    if (configured := own_cadre().port) in ports or not ports:
+    if (configured := load_user_config().port) in ports or not ports:
         return configured
     raise UsageError(f"Cadres run on the ports {', '.join(map(str, ports))}. Say which with --port.")
 

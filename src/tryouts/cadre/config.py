@@ -14,13 +14,14 @@ from ..util.text import read_toml
 
 MemberRole = Literal["large", "small", "reranker"]
 # The features of context management. Cadres' fingerprints depend on their names and their order.
-Part = Literal[
+ContextFeature = Literal[
     "sizes", "fitting", "clearing", "restoring", "originals", "guesses", "compaction",
     "project", "symbols", "syntax", "thinking", "claims", "recovery",
 ]  # fmt: skip
-Switch = Literal["care", Part]  # a value of `--without`, where "care" stands for every feature
+Features = frozenset[ContextFeature]
+Switch = Literal["care", ContextFeature]  # a value of `--without`, where "care" stands for every feature
 ROLES: tuple[MemberRole, ...] = get_args(MemberRole)
-PARTS: tuple[Part, ...] = get_args(Part)
+FEATURES: tuple[ContextFeature, ...] = get_args(ContextFeature)
 SWITCHES: tuple[Switch, ...] = get_args(Switch)
 
 CONFIG_VARIABLE = "TRYOUTS_CADRE_CONFIG"  # passes a `CadreConfig`, as JSON, to `python -m tryouts.cadre`
@@ -42,11 +43,11 @@ class CadreConfig(msgspec.Struct, frozen=True, kw_only=True):
         return {role: candidate for role in ROLES if (candidate := getattr(self, role))}
 
     @property
-    def care(self) -> frozenset[Part]:
+    def features(self) -> Features:
         """The features of context management that are on."""
-        return frozenset() if "care" in self.without else frozenset(PARTS).difference(self.without)
+        return frozenset() if "care" in self.without else frozenset(FEATURES).difference(self.without)
 
-    def under(self, settings: Settings) -> Self:
+    def with_overrides(self, settings: Settings) -> Self:
         """Return a copy in which `settings` override those of the large and the small model."""
         small = self.small and override_settings(self.small, settings)
         return replace(self, large=override_settings(self.large, settings), small=small)
@@ -68,7 +69,7 @@ def config_path() -> Path:
     return config_dir() / "cadre.toml"
 
 
-def own_cadre() -> CadreConfig:
+def load_user_config() -> CadreConfig:
     """Read the user's `cadre.toml`, or return the default cadre if there is no such file."""
     if not (path := config_path()).exists():
         return CadreConfig(large=DEFAULT_LARGE, small=DEFAULT_SMALL, port=DEFAULT_PORT)

@@ -1,4 +1,4 @@
-"""The gateway that a user's own agents talk to. Unlike a sandbox's, a browser can reach it."""
+"""The cadre's HTTP endpoint. Unlike a sandbox's gateway, a browser could reach it, so it refuses web pages."""
 
 import asyncio
 import os
@@ -17,9 +17,9 @@ from ..gateway.server import Chat, Gateway, json_response
 from ..records import Json, Listener, Reply, Request
 from ..wire.chat_completions import IncomingRequest, ResponseWriter, error_body
 from .cadre import Cadre, RequestOptions
-from .config import PARTS
+from .config import FEATURES
 from .status import MODEL, CadreStatus
-from .thinking import LEVELS, Level
+from .thinking import LEVELS, ThinkingLevel
 
 _LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?", re.IGNORECASE)
 _EFFORTS = {"none": "off", "xhigh": "high", "max": "high"}
@@ -31,8 +31,8 @@ class CadreGateway(Gateway):
         super().__init__(cadre, MODEL)
         self.cadre, self.folder = cadre, folder
         self.app.middlewares.append(_refuse_web_pages)
-        self.app.router.add_get("/cadre/status", self._status)
-        self.app.router.add_post("/cadre/start", self._start)
+        self.app.router.add_get("/cadre/status", self._report_status)
+        self.app.router.add_post("/cadre/start", self._restart_servers)
         # For a base URL without /v1, or with a slash at its end.
         self.app.router.add_get("/{base:(?:v1)?/*}models", self._list_models)
         self.app.router.add_post("/{base:(?:v1)?/*}chat/completions", self._chat)
@@ -42,69 +42,70 @@ class CadreGateway(Gateway):
         return [{"id": name, "context_length": window} for name, window in windows.items()]
 
     def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
-        folder = None if "X-Tryouts-Isolated" in http.headers else self._folder(http.headers.get("X-Tryouts-Cwd"))
+        folder = None if "X-Tryouts-Isolated" in http.headers else self._working_folder(http)
         settings = incoming.request.settings
         extra = dict(settings.extra or {})
-        level = _level(http, extra.pop("reasoning_effort", None))  # each member is told it in its own runtime's way
-        wishes = RequestOptions(model=incoming.model, folder=folder, thinking=level, on_route=writer.set_model)
+        level = _requested_level(http, extra.pop("reasoning_effort", None))  # each runtime has its own field for it
+        options = RequestOptions(model=incoming.model, folder=folder, thinking=level, on_route=writer.set_model)
         request = replace(incoming.request, settings=replace(settings, extra=extra or None), keeps_extra=True)
-        return partial(self._answer, wishes=wishes), request
+        return partial(self._chat_with_heartbeat, options=options), request
 
-    async def _answer(self, request: Request, wishes: RequestOptions) -> Reply:
+    async def _chat_with_heartbeat(self, request: Request, options: RequestOptions) -> Reply:
         heartbeat = asyncio.create_task(_keep_alive(request.listener))
         try:
-            return await self.cadre.chat(request, wishes)
+            return await self.cadre.chat(request, options)
         finally:
             heartbeat.cancel()
 
-    def _folder(self, header: str | None) -> Path:
-        if not header:
+    def _working_folder(self, http: web.Request) -> Path:
+        """Return the folder that X-Tryouts-Cwd names, or the default. Raise ValueError if it names none."""
+        if not (header := http.headers.get("X-Tryouts-Cwd")):
             return self.folder
         for text in (header, unquote(header)):
             if Path(text).is_absolute() and os.path.isdir(text):  # noqa: PTH112 (it never raises)
                 return Path(text).resolve()
         raise ValueError(f"X-Tryouts-Cwd must be the absolute path of a folder, and {header!r} is not")
 
-    async def _start(self, http: web.Request) -> web.Response:
+    async def _restart_servers(self, http: web.Request) -> web.Response:
         for member in filter(None, (self.cadre.large, self.cadre.small, self.cadre.reranker)):
-            await member.revive()
-        return await self._status(http)
+            await member.restart_if_ended()
+        return await self._report_status(http)
 
-    async def _status(self, http: web.Request) -> web.Response:
+    async def _report_status(self, http: web.Request) -> web.Response:
         cadre = self.cadre
-        members = await asyncio.gather(*(each.status() for each in (*cadre.members, cadre.reranker) if each))
+        members = await asyncio.gather(*(member.status() for member in (*cadre.members, cadre.reranker) if member))
         status = CadreStatus(
             url=f"http://{http.host}/v1",
             members=members,
             routes_to_small=cadre.routes and members[0].healthy,
-            care=[part for part in PARTS if part in cadre.care],
+            care=[feature for feature in FEATURES if feature in cadre.features],
             folder=str(self.folder),
         )
         return json_response(msgspec.to_builtins(status))
 
 
 async def _keep_alive(listener: Listener | None) -> None:
-    """Agents give up on a silent stream, Pi after five minutes, and a slow machine reads a long prompt for longer."""
+    """Send heartbeats until cancelled. A slow machine may read a prompt for longer than an agent waits in silence."""
     while listener:
         await asyncio.sleep(_HEARTBEAT_S)
         listener.on_tokens(None, None)
 
 
-def _level(http: web.Request, effort: object) -> Level | None:
+def _requested_level(http: web.Request, effort: object) -> ThinkingLevel | None:
+    """Return the thinking level that the header or `reasoning_effort` asks for, or None for "auto"."""
     name = str(http.headers.get("X-Tryouts-Thinking") or effort or "auto").lower()
     if (name := _EFFORTS.get(name, name)) not in ("auto", *LEVELS):
         raise ValueError(f"the thinking level {name!r} is none of auto, {', '.join(LEVELS)}")
-    return None if name == "auto" else cast(Level, name)
+    return None if name == "auto" else cast(ThinkingLevel, name)
 
 
 @web.middleware
 async def _refuse_web_pages(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """A page shows itself by its Origin, by a Host that it has pointed at loopback, or by posting a form."""
+    """Refuse requests from web pages, which have an Origin, a Host that is not loopback, or a body that is not JSON."""
     from_page = "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none"
     if from_page or not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
-        return json_response(
-            error_body("This endpoint answers programs on this machine, at 127.0.0.1, and no web page."), 403
-        )
+        message = "This endpoint answers programs on this machine, at 127.0.0.1, and no web page."
+        return json_response(error_body(message), 403)
     if request.method == "POST" and request.content_type != "application/json":
         return json_response(error_body("Send the request with Content-Type: application/json."), 415)
     return await handler(request)

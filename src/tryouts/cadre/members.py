@@ -1,7 +1,7 @@
-"""The servers of a cadre: start them, and say how they are."""
+"""Start the servers of a cadre, and report their status."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Self
 
 from msgspec.structs import replace
@@ -20,14 +20,14 @@ from .status import MemberStatus
 
 KEY_VARIABLE = "LLAMA_API_KEY"
 
-_AT_ONCE = 8  # for a server that names no slots, and so queues by itself
+_DEFAULT_CONCURRENCY = 8  # for a server that reports no slots, and so queues requests itself
 _HEALTH_TIMEOUT_S = 2
 # A reranker reads a question and a passage in one batch.
 _RERANKING = Settings(context=2048, slots=4, server_args=("--reranking", "--batch-size", "2048", "-ub", "2048"))
 
 
 class Member:
-    """Its server is up within `async with`."""
+    """One model of a cadre. Its server is running inside `async with`."""
 
     def __init__(self, role: MemberRole, source: ServerSource, max_tries: int = MAX_TRIES) -> None:
         self.role, self.source, self.max_tries = role, source, max_tries
@@ -35,7 +35,7 @@ class Member:
         self._servers, self._starting = AsyncExitStack(), asyncio.Lock()
 
     async def __aenter__(self) -> Self:
-        await self._start()
+        await self._connect()
         served, source = self.model.info, self.source
         self.name = source.candidate.name or source.default_name() or served.model
         self.window = served.context or self.settings.context or DEFAULT_CONTEXT
@@ -44,13 +44,13 @@ class Member:
     async def __aexit__(self, *_: object) -> None:
         await self._servers.aclose()
 
-    async def revive(self) -> None:
-        """Start its server again, if that is ours and has ended. A failure is logged, and leaves it down."""
+    async def restart_if_ended(self) -> None:
+        """Restart the server if we started it and it has ended. A failure is logged, and leaves it down."""
         async with self._starting:
             if (launch := self.model.server.launch) and not launch.alive:
                 notify(launch.report(f"Starting {self.name} again, since it has ended"))
                 try:
-                    await self._start()
+                    await self._connect()
                 except TryoutsError as error:
                     notify(str(error))
 
@@ -75,29 +75,28 @@ class Member:
             log=str(self.source.log) if server.launch and self.source.log else None,
         )
 
-    async def _start(self) -> None:
-        async with AsyncExitStack() as trying:
-            server = await trying.enter_async_context(self.source.connect())
+    async def _connect(self) -> None:
+        async with AsyncExitStack() as stack:
+            server = await stack.enter_async_context(self.source.connect())
             served = await server.identify()
             if served.runtime == "cadre":
                 raise ServerError(f"{self.source.describe()} is a cadre itself. Name the models' own servers.")
-            self._servers.push_async_exit(trying.pop_all())
-        self.model = ServerModel(server, served, served.slots or _AT_ONCE)
+            self._servers.push_async_exit(stack.pop_all())
+        self.model = ServerModel(server, served, served.slots or _DEFAULT_CONCURRENCY)
         self.model.max_tries = self.max_tries
         self.tokenizer.endpoint = server.endpoint if served.runtime == "llama.cpp" else None
 
     async def _is_healthy(self) -> bool:
         endpoint = self.model.server.endpoint
-        try:
+        with suppress(TryoutsError, TimeoutError):
             async with asyncio.timeout(_HEALTH_TIMEOUT_S):
                 await endpoint.ask(f"{endpoint.base}/models")
-        except (TryoutsError, TimeoutError):
-            return False
-        return True
+            return True
+        return False
 
 
-def source_of(role: MemberRole, candidate: Candidate) -> ServerSource:
-    """Checks what can be checked before anything starts."""
+def member_source(role: MemberRole, candidate: Candidate) -> ServerSource:
+    """Return the source that serves a candidate in this role, or raise UsageError if it cannot be a member."""
     if candidate.source.startswith(("agent:", "cadre:")):
         raise UsageError(f"{candidate.source} cannot be part of a cadre. Name a model or its server.")
     source, *others = resolve([candidate])
@@ -111,6 +110,5 @@ def source_of(role: MemberRole, candidate: Candidate) -> ServerSource:
     arguments = (*(("--device", settings.device) if settings.device else ()), *(settings.server_args or ()))
     if role == "reranker":
         settings, arguments = settings.over(_RERANKING), (*(_RERANKING.server_args or ()), *arguments)
-    return type(source)(
-        replace(source.candidate, settings=replace(settings, device=None, server_args=arguments or None))
-    )
+    settings = replace(settings, device=None, server_args=arguments or None)
+    return type(source)(replace(source.candidate, settings=settings))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import NoReturn
 
 import msgspec
 import psutil
@@ -21,41 +21,32 @@ _POLL_S = 0.2
 STOP_TIMEOUT_S = 15
 
 
-class Note(msgspec.Struct, frozen=True):
+class PidFile(msgspec.Struct, frozen=True):
     pid: int
     began: float
     config_digest: str = msgspec.field(default="", name="lineup")  # of a cadre's `CadreConfig`
     key: str | None = None  # the API key that a cadre generated for the servers that it starts
 
-    @classmethod
-    def of(cls, pid: int, config_digest: str = "", key: str | None = None) -> Self:
-        return cls(pid, _start_time(psutil.Process(pid)), config_digest, key)
-
 
 @contextmanager
-def recorded(port: int, record: Note) -> Iterator[None]:
-    """Keep a PID file for the cadre on this port until the block ends."""
-    (path := state_dir("running") / str(port)).write_bytes(msgspec.json.encode(record))
+def keep_pid_file(port: int, config_digest: str, key: str | None) -> Iterator[None]:
+    """Record this process as the cadre on this port until the block ends."""
+    _write_pid_file(path := state_dir("running") / str(port), os.getpid(), config_digest, key)
     try:
         yield
     finally:
         path.unlink(missing_ok=True)
 
 
-def running() -> dict[int, Note]:
+def running() -> dict[int, PidFile]:
     """Return the PID files of the running cadres, by port."""
     return _live_pid_files(state_dir("running"))
 
 
 def add_user(port: int, pid: int) -> None:
     """Keep the cadre on this port running while this process lives. If it is already stopping, wait for that."""
-    with _lock(port, "users"):
-        (state_dir("users", str(port)) / str(pid)).write_bytes(msgspec.json.encode(Note.of(pid)))
-
-
-def start_lock(port: int) -> FileLock:
-    """Return the lock to hold while starting a cadre, so that two callers at once share one cadre."""
-    return _lock(port, "starting")
+    with port_lock(port, "users"):
+        _write_pid_file(state_dir("users", str(port)) / str(pid), pid)
 
 
 def exit_when_unused(port: int) -> NoReturn:
@@ -64,23 +55,27 @@ def exit_when_unused(port: int) -> NoReturn:
     while True:
         time.sleep(_POLL_S)
         if not _live_pid_files(folder):
-            with _lock(port, "users"):
+            with port_lock(port, "users"):
                 if not _live_pid_files(folder):
                     for path in folder.glob("*"):
                         path.unlink(missing_ok=True)
                     kill_process_tree(os.getpid(), STOP_TIMEOUT_S)
 
 
-def _lock(port: int, name: str) -> FileLock:
-    return FileLock(state_dir("locks") / f"{port}-{name}")
+def port_lock(port: int, purpose: str) -> FileLock:
+    return FileLock(state_dir("locks") / f"{port}-{purpose}")
 
 
-def _live_pid_files(folder: Path) -> dict[int, Note]:
+def _write_pid_file(path: Path, pid: int, config_digest: str = "", key: str | None = None) -> None:
+    path.write_bytes(msgspec.json.encode(PidFile(pid, _start_time(psutil.Process(pid)), config_digest, key)))
+
+
+def _live_pid_files(folder: Path) -> dict[int, PidFile]:
     """Return the PID files in the folder whose processes are alive, by the number in their names."""
     found = {}
     for path in folder.glob("*"):
         with suppress(psutil.Error, OSError, ValueError):
-            record = msgspec.json.decode(path.read_bytes(), type=Note)
+            record = msgspec.json.decode(path.read_bytes(), type=PidFile)
             process = psutil.Process(record.pid)
             if abs(_start_time(process) - record.began) < 2 and is_alive(process):
                 found[int(path.name)] = record

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Role = Literal["small", "large"]
+ModelSize = Literal["small", "large"]
 
 SMALL_NEEDS_TOKENS = 8192  # the smallest context, per slot, with which the small model gets work
 _MAX_SIMPLE_PROMPT_CHARS = 400
@@ -43,7 +43,7 @@ def is_about_the_world(prompt: str) -> bool:
     return bool(asks and not personal and not _LOCAL_CODE.search(text))
 
 
-def choose_role(prompt: str, *, can_search: bool = False) -> Role:
+def choose_size(prompt: str, *, can_search: bool = False) -> ModelSize:
     """Return "small" for one short question or a single-spot edit, and "large" for any other prompt."""
     if len(prompt) > _MAX_SIMPLE_PROMPT_CHARS or (can_search and is_about_the_world(prompt)):
         return "large"

@@ -1,10 +1,9 @@
-"""Start a cadre's servers and its endpoint, and keep them until the block or the process ends."""
+"""Start a cadre's servers and its endpoint, and keep them running."""
 
 import asyncio
 import os
 import secrets
 import socket
-import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -13,22 +12,21 @@ from msgspec.structs import replace
 
 from ..errors import UsageError
 from ..models.candidates import resolve
-from ..models.source import ServerSource
 from ..models.sources.script import Script
+from ..progress import notify
 from ..records import Candidate, Settings, digest
-from ..util.escaping import for_terminal
 from ..util.folders import state_dir
 from .cadre import Cadre
-from .config import DEFAULT_PORT, CadreConfig, MemberRole, Switch, own_cadre
-from .context.originals import forget_old
+from .config import DEFAULT_PORT, CadreConfig, MemberRole, Switch, load_user_config
+from .context.results import delete_old_results
 from .endpoint import CadreGateway
-from .members import KEY_VARIABLE, Member, source_of
-from .processes import Note, recorded
+from .members import KEY_VARIABLE, Member, member_source
+from .processes import keep_pid_file
 from .routing import SMALL_NEEDS_TOKENS
 from .status import MODEL
 
 
-def line_up(
+def build_config(
     candidates: Sequence[Candidate] = (),
     settings: Settings = Settings(),
     reranker: Candidate | None = None,
@@ -36,76 +34,70 @@ def line_up(
     port: int | None = None,
     script_dir: str | None = None,
 ) -> CadreConfig:
-    """The candidates given, the small one first, or else the user's own cadre."""
+    """Return the config for these candidates, the small one first. With none, start from the user's `cadre.toml`."""
     if len(candidates) > 2:
         raise UsageError("A cadre has one or two candidates. Name the small one and then the large one.")
     if candidates:
-        found = (resolve([each], script_dir=script_dir)[0] for each in candidates)
-        candidates = [
-            replace(each, source=source.candidate.source) if isinstance(source, Script) else each
-            for each, source in zip(candidates, found, strict=True)
-        ]
-        lineup = CadreConfig(large=candidates[-1], small=candidates[0] if candidates[1:] else None, port=DEFAULT_PORT)
+        *small, large = (_with_script_path(candidate, script_dir) for candidate in candidates)
+        config = CadreConfig(large=large, small=small[0] if small else None, port=DEFAULT_PORT)
     else:
-        lineup = own_cadre()
+        config = load_user_config()
     return replace(
-        lineup.under(settings),
-        reranker=reranker or lineup.reranker,
-        without=(*lineup.without, *without),
-        port=lineup.port if port is None else port,
+        config.with_overrides(settings),
+        reranker=reranker or config.reranker,
+        without=(*config.without, *without),
+        port=config.port if port is None else port,
     )
 
 
-def _sources_of(lineup: CadreConfig) -> dict[MemberRole, ServerSource]:
-    places: dict[MemberRole, Candidate | None] = {
-        "large": lineup.large,
-        "small": lineup.small,
-        "reranker": lineup.reranker,
-    }
-    return {place: source_of(place, candidate) for place, candidate in places.items() if candidate}
+def _with_script_path(candidate: Candidate, script_dir: str | None) -> Candidate:
+    """Replace the name of a launch script by its path. Any other candidate is returned unchanged."""
+    source = resolve([candidate], script_dir=script_dir)[0]
+    return replace(candidate, source=source.candidate.source) if isinstance(source, Script) else candidate
 
 
 @asynccontextmanager
-async def serving(lineup: CadreConfig, key: str | None = None) -> AsyncIterator[str]:
-    """Yields the endpoint's URL. Whoever connects while the models load is answered once they have."""
-    sources = _sources_of(lineup)
+async def serving(config: CadreConfig, key: str | None = None) -> AsyncIterator[str]:
+    """Run the cadre inside the block, and yield its URL. Requests that come while the models load wait for them."""
+    sources = {role: member_source(role, candidate) for role, candidate in config.members.items()}
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(lineup.port))
+        listener = stack.enter_context(_listen(config.port))
         port = listener.getsockname()[1]
-        if not lineup.private:
-            stack.enter_context(recorded(port, Note.of(os.getpid(), digest(lineup), key)))
-            stack.callback(asyncio.create_task(forget_old()).cancel)
+        if not config.private:
+            stack.enter_context(keep_pid_file(port, digest(config), key))
+            stack.callback(asyncio.create_task(delete_old_results()).cancel)
         members: dict[MemberRole, Member] = {}
-        for place, source in sources.items():  # in turn, so that each sees what memory the last has left
+        for role, source in sources.items():  # one at a time, so that each sees how much memory is left
             if not source.origin():
-                _note(f"Starting {source.candidate.name or source.default_name() or source.describe()} ...")
-            source.log = None if lineup.private else state_dir("logs") / f"{port}-{place}.log"
-            members[place] = await stack.enter_async_context(Member(place, source))
-        _name_apart(list(members.values()))
-        cadre = Cadre(members["large"], members.get("small"), members.get("reranker"), lineup.care)
+                notify(f"Starting {source.candidate.name or source.default_name() or source.describe()} ...")
+            source.log = None if config.private else state_dir("logs") / f"{port}-{role}.log"
+            members[role] = await stack.enter_async_context(Member(role, source))
+        _make_names_unique(list(members.values()))
+        cadre = Cadre(members["large"], members.get("small"), members.get("reranker"), config.features)
         stack.push_async_callback(cadre.close)
         if cadre.small and not cadre.routes:
-            _note(f"{cadre.small.name} gets no work: it has under {SMALL_NEEDS_TOKENS} tokens a slot.")
+            notify(f"{cadre.small.name} gets no work: it has under {SMALL_NEEDS_TOKENS} tokens a slot.")
         async with CadreGateway(cadre, Path.cwd().resolve()).serving(listener):
             yield f"http://127.0.0.1:{port}/v1"
 
 
-def serve(lineup: CadreConfig) -> None:
-    """Prints the endpoint's URL once it answers, and returns when interrupted."""
+def serve(config: CadreConfig) -> None:
+    """Run the cadre until interrupted, and print its URL once it answers."""
     # Without a key, a llama-server answers any web page that finds its port. The servers that we start inherit this.
-    key = None if os.environ.get(KEY_VARIABLE) else secrets.token_hex(16)
-    os.environ |= {KEY_VARIABLE: key} if key else {}
+    key = None
+    if not os.environ.get(KEY_VARIABLE):
+        key = os.environ[KEY_VARIABLE] = secrets.token_hex(16)
 
     async def until_interrupted() -> None:
-        async with serving(lineup, key) as url:
-            _note(f"The cadre is ready. Its model is named {MODEL!r}.")
+        async with serving(config, key) as url:
+            notify(f"The cadre is ready. Its model is named {MODEL!r}.")
             print(url, flush=True)
             await asyncio.Future()
 
     try:
         asyncio.run(until_interrupted())
     except KeyboardInterrupt:
-        _note("Stopped.")
+        notify("Stopped.")
 
 
 def _listen(port: int) -> socket.socket:
@@ -118,12 +110,9 @@ def _listen(port: int) -> socket.socket:
         ) from None
 
 
-def _name_apart(members: Sequence[Member]) -> None:
+def _make_names_unique(members: Sequence[Member]) -> None:
+    """Add the role to any member's name that another member, or the cadre itself, also has."""
     names = [MODEL, *(member.name for member in members)]
     for member in members:
         if names.count(member.name) > 1:
             member.name += f"-{member.role}"
-
-
-def _note(text: str) -> None:
-    print(for_terminal(text), file=sys.stderr, flush=True)

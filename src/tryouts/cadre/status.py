@@ -4,7 +4,7 @@ import msgspec
 
 from ..records import Settings
 from ..util.escaping import for_terminal
-from .config import PARTS, MemberRole, Part
+from .config import FEATURES, ContextFeature, MemberRole
 from .routing import SMALL_NEEDS_TOKENS
 
 MODEL = "cadre"  # the model name that has a prompt routed
@@ -32,7 +32,7 @@ class CadreStatus(msgspec.Struct, frozen=True, kw_only=True):
     url: str
     members: list[MemberStatus]
     routes_to_small: bool
-    care: list[Part]  # the features of context management that are on
+    care: list[ContextFeature]  # the features of context management that are on
     folder: str  # the project folder for a request that names none
 
     @property
@@ -50,7 +50,7 @@ class CadreStatus(msgspec.Struct, frozen=True, kw_only=True):
         if (first := self.members[0]).role == "small" and not self.routes_to_small:
             cause = f"needs {SMALL_NEEDS_TOKENS} tokens a slot" if first.healthy else "is down"
             lines.append(f"Everything goes to the large one, since the small one {cause}.")
-        off = ", ".join(part for part in PARTS if part not in self.care)
+        off = ", ".join(feature for feature in FEATURES if feature not in self.care)
         state = f"on, without {off}" if off else "on"
         lines.append(f"Context care: {state if self.care else 'off'}")
         return for_terminal("\n".join(lines))

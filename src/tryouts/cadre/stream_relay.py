@@ -6,7 +6,7 @@ from ..records import Listener
 
 
 class StreamRelay(Listener):
-    """Text that has been passed on cannot be taken back. So after it, later calls are silent until the end."""
+    """Forwards tokens to a listener. Sent text cannot be taken back, so once there is some, later calls send none."""
 
     def __init__(self, listener: Listener | None) -> None:
         self._listener = listener
@@ -14,12 +14,12 @@ class StreamRelay(Listener):
         self._held: list[tuple[str | None, str | None]] = []
         self._hold_s, self._first_at, self._holds_text = 0.0, 0.0, False
 
-    def expect(self, *, hold_s: float, hold_text: bool) -> None:
-        """Tokens wait for `hold_s` after the first, so that an early failure goes unseen."""
+    def hold(self, *, hold_s: float, hold_text: bool) -> None:
+        """Hold back the next call's tokens for `hold_s`, to hide an early failure. `hold_text` holds all its text."""
         self._hold_s, self._holds_text = hold_s, hold_text
 
-    def whole(self, reply: str) -> str:
-        """The reply that the listener can still be given."""
+    def final_text(self, reply: str) -> str:
+        """Return the final text, put after whatever was already streamed if it does not start with that."""
         passed = "".join(self._passed)
         return reply if reply.startswith(passed) else f"{passed}\n\n{reply}"
 
@@ -33,7 +33,7 @@ class StreamRelay(Listener):
         self._first_at = self._first_at or perf_counter()
         self._held.append((None if self._holds_text else text, reasoning))
         if perf_counter() - self._first_at >= self._hold_s:
-            for each in self._held:
-                self._passed.append(each[0] or "")
-                self._listener.on_tokens(*each)
+            for held_text, held_reasoning in self._held:
+                self._passed.append(held_text or "")
+                self._listener.on_tokens(held_text, held_reasoning)
             self._held = []

@@ -5,18 +5,18 @@ from typing import Literal, get_args
 
 from ..records import Settings
 
-Level = Literal["off", "minimal", "low", "medium", "high"]
-LEVELS: tuple[Level, ...] = get_args(Level)
-AUTO_LEVEL: Level = "low"  # for an agent's prompts
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high"]
+LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
+AUTO_LEVEL: ThinkingLevel = "low"  # for an agent's prompts
 
-_BUDGET_TOKENS: dict[Level, int] = {"minimal": 256, "low": 1024, "medium": 4096, "high": 16384}
+_BUDGET_TOKENS: dict[ThinkingLevel, int] = {"minimal": 256, "low": 1024, "medium": 4096, "high": 16384}
 _NEEDS_THOUGHT = re.compile(
     r"\b(?:why|diagnos\w+|debug\w*|root cause|investigate|analy[sz]e|plan(?:ning)?|design|architect\w*|trade-?offs?)\b",
     re.IGNORECASE,
 )
 
 
-def thinking_settings(level: Level, max_tokens: int, *, effort: bool = True) -> Settings:
+def thinking_settings(level: ThinkingLevel, max_tokens: int, *, effort: bool = True) -> Settings:
     """Return the settings for a thinking level. The budget is at most half of `max_tokens`, to leave room to answer.
 
     `effort` also passes `reasoning_effort` to the chat template, as low or high: the values that all templates know.
@@ -28,6 +28,6 @@ def thinking_settings(level: Level, max_tokens: int, *, effort: bool = True) -> 
     return Settings(thinking=True, reasoning_budget=budget, extra=named if effort else None)
 
 
-def choose_level(prompt: str, *, structured: bool = False, retry: bool = False) -> Level:
+def choose_level(prompt: str, *, structured: bool = False, retry: bool = False) -> ThinkingLevel:
     """Return the thinking level for one request. `structured` means code or JSON; a `retry` follows a failed test."""
     return AUTO_LEVEL if retry or (not structured and _NEEDS_THOUGHT.search(prompt)) else "off"

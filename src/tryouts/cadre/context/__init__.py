@@ -1,1 +1,1 @@
-"""Context care: what a member is shown of a conversation, and the checks of what it replies."""
+"""Context management: keep a conversation inside a model's window, and check its answers."""

@@ -7,27 +7,23 @@ from pathlib import Path
 from ...records import Message
 from ...util.syntax import grammar_of, syntax_error
 from ..project.files import read_inside
-from .messages import Use, steps, uses_in
+from .messages import ToolUse, steps, uses_in
 
 
-def syntax_notes(messages: Sequence[Message], uses: Sequence[Use], folder: Path | None) -> list[str]:
-    """One for each of `uses`, those of the last step of `messages`. Most are empty."""
+def syntax_notes(messages: Sequence[Message], uses: Sequence[ToolUse], folder: Path | None) -> list[str]:
+    """Return a note for each tool use of the last step: the syntax error that it left, or ""."""
     last = {use.path: use for use in uses if use.edits and not use.failed and grammar_of(use.path)}
-    errors = {path: _new_error(use, messages, folder) for path, use in last.items()}
-    return [
-        f"\n[{use.path} now has a syntax error, at {errors[use.path]}. Fix it before you go on.]"
-        if last.get(use.path) is use and errors[use.path]
-        else ""
-        for use in uses
-    ]
+    errors = {id(use): error for use in last.values() if (error := _new_syntax_error(use, messages, folder))}
+    note = "\n[{} now has a syntax error, at {}. Fix it before you go on.]"
+    return [note.format(use.path, errors[id(use)]) if id(use) in errors else "" for use in uses]
 
 
-def _new_error(use: Use, messages: Sequence[Message], folder: Path | None) -> str | None:
-    """Not one that the file had before the conversation changed it: that is mostly syntax newer than our parsers."""
-    text = _text_after(use, messages, folder) or ""
+def _new_syntax_error(use: ToolUse, messages: Sequence[Message], folder: Path | None) -> str | None:
+    """Return the syntax error in an edited file, unless it was there before: that is usually just newer syntax."""
+    text = _text_after_edit(use, messages, folder) or ""
     if not (error := syntax_error(use.path, text)):
         return None
-    for edit in reversed([each for each in _uses_of(use.path, messages) if each.edits]):
+    for edit in reversed([other for other in _uses_of_path(use.path, messages) if other.edits]):
         if not edit.replacements:
             return error
         for old, new in edit.replacements:
@@ -38,19 +34,20 @@ def _new_error(use: Use, messages: Sequence[Message], folder: Path | None) -> st
     return None if before.partition(":")[2] == error.partition(":")[2] else error  # its line may have moved
 
 
-def _text_after(use: Use, messages: Sequence[Message], folder: Path | None) -> str | None:
+def _text_after_edit(use: ToolUse, messages: Sequence[Message], folder: Path | None) -> str | None:
+    """Return a file's text after an edit: from the call, from the disk, or else rebuilt from the conversation."""
     if use.whole_text is not None:
         return use.whole_text
     saved = read_inside(folder, use.path) if folder else None
-    if saved is not None and all(new in saved for _, new in use.replacements):  # or it is another project's file
+    if saved is not None and all(new in saved for _, new in use.replacements):  # otherwise it is another project's file
         return saved
-    return _replayed(use.path, messages)
+    return _replay_edits(use.path, messages)
 
 
-def _replayed(path: str, messages: Sequence[Message]) -> str | None:
-    """From what the conversation has read and written, for an agent whose files are out of our sight."""
+def _replay_edits(path: str, messages: Sequence[Message]) -> str | None:
+    """Rebuild a file's text from the conversation's reads and edits, or return None if they do not tell it."""
     text: str | None = None
-    for use in _uses_of(path, messages):
+    for use in _uses_of_path(path, messages):
         if not use.edits:
             whole = "read" in use.name.lower() and len(use.arguments) == 1 and not syntax_error(path, use.result)
             text = use.result if whole else text
@@ -62,6 +59,7 @@ def _replayed(path: str, messages: Sequence[Message]) -> str | None:
     return text
 
 
-def _uses_of(path: str, messages: Sequence[Message]) -> Iterator[Use]:
+def _uses_of_path(path: str, messages: Sequence[Message]) -> Iterator[ToolUse]:
+    """Yield the successful tool uses on this path, in order."""
     uses = (use for step in steps(messages) for use in uses_in(step))
     return (use for use in uses if posixpath.normpath(use.path) == posixpath.normpath(path) and not use.failed)

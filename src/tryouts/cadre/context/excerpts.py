@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 
 import msgspec
 
-from .messages import Use
+from .messages import ToolUse
 from .ranking import Bm25, Passage, Reranker, split
 from .tokens import estimate
 
@@ -20,7 +20,7 @@ _MAX_TITLE_CHARS = 160
 _GAP, _SHORT_GAP = "[… lines {}-{}]\n", "… "
 
 
-async def excerpt(use: Use, queries: Sequence[str], tokens: int, reranker: Reranker | None = None) -> str:
+async def excerpt(use: ToolUse, queries: Sequence[str], tokens: int, reranker: Reranker | None = None) -> str:
     """Shorten a tool result to `tokens`, keeping its start, its end and the passages that match the queries.
 
     Each query gets its best passage before any gets a second. The reranker is used only for the first query.
@@ -36,17 +36,16 @@ async def excerpt(use: Use, queries: Sequence[str], tokens: int, reranker: Reran
         selection.take(_titles_and_urls(passages), tokens * _HITS)
     matches = [index for index in chain(*zip_longest(*rankings)) if index is not None]
     selection.take(matches[:1], tokens)
-    selection.take(
-        everything[: 1 if use.is_web else None], min(selection.tokens + tokens * _OPENING, tokens), unbroken=True
-    )
+    opening = everything[:1] if use.is_web else everything
+    selection.take(opening, min(selection.tokens + tokens * _OPENING, tokens), unbroken=True)
     if not use.is_web:  # a command's outcome is at the end of its output
         selection.take(reversed(everything), min(selection.tokens + tokens * _ENDING, tokens), unbroken=True)
     selection.take(matches, tokens)
     selection.take(everything, tokens, unbroken=True)
-    return selection.text() if selection.kept else clipped(passages[matches[0]].text if matches else use.result, tokens)
+    return selection.text() if selection.kept else clip(passages[matches[0]].text if matches else use.result, tokens)
 
 
-def clipped(text: str, tokens: int) -> str:
+def clip(text: str, tokens: int) -> str:
     """Return the start of the text on one line, in about `tokens` tokens."""
     line = " ".join(text[: 8 * tokens].split())
     if (size := estimate(line)) <= tokens and len(text) <= 8 * tokens:
@@ -54,7 +53,7 @@ def clipped(text: str, tokens: int) -> str:
     return line[: len(line) * tokens // max(size, tokens, 1)] + "…"
 
 
-def _split_and_rank(use: Use, queries: Sequence[str]) -> tuple[list[Passage], list[list[int]]]:
+def _split_and_rank(use: ToolUse, queries: Sequence[str]) -> tuple[list[Passage], list[list[int]]]:
     """Split a tool result into passages, and return them with their ranking for passage query."""
     text = use.result
     if use.is_web and text.startswith(("{", "[")):

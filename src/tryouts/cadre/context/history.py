@@ -1,11 +1,10 @@
-"""A conversation as one member is shown it.
+"""Turn an agent's conversation into the shorter one that a model is sent.
 
-Steps are taken one at a time, and each is decided once. So a request repeats the last one's prompt and adds to it,
-until the window is full. Only then is it rewritten, and from as late a point as will do.
+Each step is shortened once and then remembered, so a request extends the previous prompt and the server's cache hits.
+Earlier steps are rewritten only when the window is full.
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -14,30 +13,32 @@ import msgspec
 from msgspec.structs import replace
 
 from ...records import Json, Message
-from ..config import Part
+from ..config import Features
 from ..project.files import project_files, project_note
-from ..project.symbols import Symbols
+from ..project.symbols import SymbolSearch
 from .edits import syntax_notes
 from .messages import is_prompt, steps, turn_start, uses_in
 from .ranking import Reranker
 from .rewriting import HistoryStep, Rewriter
 from .tokens import Tokenizer, as_json
 
-_REMEMBERED = 32
+_MAX_HISTORIES = 32
 _PROJECT_SHARE = 1 / 24  # of the window
-_REPLY_SHARE, _MOST_REPLY_TOKENS = 1 / 8, 8192  # the least that a reply is left
+_REPLY_SHARE, _MAX_REPLY_TOKENS = 1 / 8, 8192  # reserved for the reply
 _MARGIN_TOKENS = 64
-_BELIEVABLE_SCALES = (0.5, 4)
+_MIN_SCALE, _MAX_SCALE = 0.5, 4  # a server's count outside these multiples of ours is not believed
 
 
 class History(msgspec.Struct, frozen=True, kw_only=True):
-    setting: tuple[Path | None, date | None, bool]  # where and when it began, and whether it has tools
-    seen: Sequence[Message] = ()  # as they were sent, less the system message
-    head: tuple[str, Sequence[Json]] | None = None  # the system message and the tools, as they were sent
+    """One conversation: the agent's messages, and the shortened steps that stand for them."""
+
+    scope: tuple[Path | None, date | None, bool]  # its folder, its date, and whether it has tools
+    seen: Sequence[Message] = ()  # the agent's messages, without the system message
+    head: tuple[str, Sequence[Json]] | None = None  # the agent's system message and tools
     head_tokens: int = 0
-    note: str = ""  # ours, after the system message
+    note: str = ""  # what we add to the system message
     steps: tuple[HistoryStep, ...] = ()
-    scale: float = 1  # the server's last count over ours
+    scale: float = 1  # the server's last token count divided by ours
 
     @property
     def counted(self) -> int:
@@ -45,7 +46,7 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def tokens(self) -> int:
-        """The server has not yet seen the last step, so its count is never scaled down."""
+        """The expected size of the prompt. The server has not seen the last step, so that is never scaled down."""
         last = self.steps[-1].tokens if self.steps else 0
         return int(self.scale * (self.counted - last) + max(self.scale, 1) * last) + _MARGIN_TOKENS
 
@@ -59,111 +60,113 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ContextFitter:
-    def __init__(
-        self, window: int, tokenizer: Tokenizer, care: frozenset[Part], reranker: Reranker | None, symbols: Symbols
-    ) -> None:
-        self.window, self._tokenizer, self._care = window, tokenizer, care
-        self._reranker, self._symbols = reranker, symbols
-        self.reply_tokens = min(int(window * _REPLY_SHARE), _MOST_REPLY_TOKENS)
-        self._histories: deque[History] = deque(maxlen=_REMEMBERED)
+    """Fits conversations into one model's window."""
 
-    async def follow(
+    def __init__(
+        self, window: int, tokenizer: Tokenizer, features: Features, reranker: Reranker | None, symbols: SymbolSearch
+    ) -> None:
+        self.window, self._tokenizer, self.features = window, tokenizer, features
+        self._reranker, self._symbols = reranker, symbols
+        self.reply_tokens = min(int(window * _REPLY_SHARE), _MAX_REPLY_TOKENS)
+        self._histories: dict[int, History] = {}  # by id(), oldest first
+
+    async def history_for(
         self,
         messages: Sequence[Message],
         tools: Sequence[Json],
         folder: Path | None,
         asides: Mapping[int, Sequence[Message]] = {},
     ) -> History:
-        """`asides` are messages that the sender never saw, by the position that they come before."""
+        """Return the history for these messages, continuing the longest one that is remembered.
+
+        `asides` are messages that the agent never saw, each under the position before which it goes.
+        """
         offset = int(messages[0].role == "system" and len(messages) > 1)
         system, rest = messages[0].text if offset else "", messages[offset:]
-        setting = (folder, date.today() if folder else None, bool(tools))
-        known = [each for each in self._histories if each.setting == setting and _leads_to(each.seen, rest)]
-        history = begun = max(known, key=lambda each: len(each.seen), default=History(setting=setting))
-        if not history.seen and folder and tools and "project" in self._care:
+        scope = (folder, date.today() if folder else None, bool(tools))
+        known = [old for old in self._histories.values() if old.scope == scope and _is_prefix(old.seen, rest)]
+        history = resumed = max(known, key=lambda old: len(old.seen), default=History(scope=scope))
+        if not history.seen and folder and tools and "project" in self.features:
             files = await asyncio.to_thread(project_files, folder)
             history = replace(history, note=project_note(files, date.today(), int(self.window * _PROJECT_SHARE)))
         if history.head != (system, tools):
-            history = await self.settled(await self._headed(replace(history, head=(system, tools))))
+            history = await self.shrink_to_fit(await self._count_head_tokens(replace(history, head=(system, tools))))
         end = offset + len(history.seen)
         current = (turn_start(messages) + 1, len(messages))
         for step in steps(messages[end:]):
-            if end + 1 == len(messages) and history.steps:  # so that an edited prompt costs no replay
+            if end + 1 == len(messages) and history.steps:  # so that an edited prompt can start from here
                 self._remember(replace(history, seen=rest[:-1]))
             history = await self.with_aside(history, asides.get(end, ()))
             end += len(step)
             history = await self._with_step(history, messages[:end], step, is_current=end in current)
-        if begun.seen and begun.seen[-1].role == "tool":
-            self._forget(begun)
+        if resumed.seen and resumed.seen[-1].role == "tool":
+            self._histories.pop(id(resumed), None)
         return self._remember(replace(history, seen=rest))
 
     async def with_aside(self, history: History, aside: Sequence[Message]) -> History:
+        """Append messages that the agent never sees, and shrink the history if it no longer fits."""
         for message in aside:
-            history = replace(
-                history, steps=(*history.steps, HistoryStep((message,), await self._tokenizer.of(message)))
-            )
-        return await self.settled(history) if aside else history
+            step = HistoryStep((message,), await self._tokenizer.count_messages(message))
+            history = replace(history, steps=(*history.steps, step))
+        return await self.shrink_to_fit(history) if aside else history
 
-    async def settled(self, history: History, share: float = 1) -> History:
-        """Within `share` of the prompt's part of the window, if the parts of care that are on can do that."""
+    async def shrink_to_fit(self, history: History, share: float = 1) -> History:
+        """Shrink the history to `share` of the room for a prompt, as far as the features that are on allow."""
         if history.tokens <= (self.window - self.reply_tokens) * share:
             return history
-        return replace(history, steps=await self._rewriter(history, share).shrunk(history.steps))
+        return replace(history, steps=await self._rewriter(history, share).shrink(history.steps))
 
-    def learn(self, history: History, prompt_tokens: int | None) -> None:
-        """A short prompt is mostly template, which says nothing of a long one."""
-        scale, (low, high) = (prompt_tokens or 0) / max(history.counted, 1), _BELIEVABLE_SCALES
-        if low <= scale <= high and history.counted > self.window / 8:
-            self.revise(history, replace(history, scale=scale))
+    def calibrate(self, history: History, prompt_tokens: int | None) -> None:
+        """Scale future estimates by the server's own count. Short prompts are ignored, as they are mostly template."""
+        scale = (prompt_tokens or 0) / max(history.counted, 1)
+        if _MIN_SCALE <= scale <= _MAX_SCALE and history.counted > self.window / 8:
+            self.replace_history(history, replace(history, scale=scale))
 
-    def revise(self, old: History, new: History) -> History:
-        if self._forget(old):
-            self._histories.append(new)
+    def replace_history(self, old: History, new: History) -> History:
+        """Remember `new` in place of `old`, if that is still remembered, and return `new`."""
+        if self._histories.pop(id(old), None):
+            self._histories[id(new)] = new
         return new
 
-    def _remember(self, history: History) -> History:
-        for twin in [each for each in self._histories if (each.setting, each.seen) == (history.setting, history.seen)]:
-            self._forget(twin)
-        self._histories.append(history)
-        return history
-
-    def _forget(self, history: History) -> bool:
-        index = next((index for index, each in enumerate(self._histories) if each is history), None)
-        if index is not None:
-            del self._histories[index]
-        return index is not None
+    def _remember(self, new: History) -> History:
+        others = [old for old in self._histories.values() if (old.scope, old.seen) != (new.scope, new.seen)]
+        self._histories = {id(history): history for history in [*others, new][-_MAX_HISTORIES:]}
+        return new
 
     async def _with_step(
         self, history: History, upto: Sequence[Message], step: Sequence[Message], is_current: bool
     ) -> History:
-        """The project's files are read only for the last prompt and the last step. Of the past they tell nothing."""
-        folder, _, has_tools = history.setting
+        """Append one step, shortened to fit. The project's files are read only for a current step."""
+        folder, _, has_tools = history.scope
         earlier, rewriter = upto[: -len(step)], self._rewriter(history)
         if not is_prompt(upto, len(earlier)):
             uses = uses_in(step)
-            checked = is_current and "syntax" in self._care
-            taken = await rewriter.fit(step, uses, earlier, syntax_notes(upto, uses, folder) if checked else ())
-            return await self.settled(replace(history, steps=(*history.steps, taken)))
+            notes = syntax_notes(upto, uses, folder) if is_current and "syntax" in self.features else ()
+            added = await rewriter.fit_new_step(step, uses, earlier, notes)
+            return await self.shrink_to_fit(replace(history, steps=(*history.steps, added)))
         prompt, shown = step[0].text, step[0]
-        wanted = has_tools and is_current and "symbols" in self._care
-        note = await self._symbols.note(folder, prompt) if folder and wanted else ""
-        if note and history.steps:  # in the system message, it would cost the server all that it has cached
+        wanted = has_tools and is_current and "symbols" in self.features
+        note = await self._symbols.describe_matches(folder, prompt) if folder and wanted else ""
+        if note and history.steps:  # changing the system message now would empty the server's cache
             shown = shown.with_text(f"{prompt}\n\n{note}")
         elif note:
-            history = await self._headed(replace(history, note=f"{history.note}\n\n{note}".strip()))
-        taken = HistoryStep((shown, *step[1:]), await self._tokenizer.of(shown, *step[1:]), prompt=prompt)
-        return await self.settled(replace(history, steps=(*await rewriter.restored(history.steps, prompt), taken)))
+            history = await self._count_head_tokens(replace(history, note=f"{history.note}\n\n{note}".strip()))
+        added = HistoryStep((shown, *step[1:]), await self._tokenizer.count_messages(shown, *step[1:]), prompt=prompt)
+        return await self.shrink_to_fit(replace(history, steps=(*await rewriter.restore(history.steps, prompt), added)))
 
-    async def _headed(self, history: History) -> History:
+    async def _count_head_tokens(self, history: History) -> History:
         tools = as_json(history.head[1]) if history.head and history.head[1] else ""
         return replace(history, head_tokens=await self._tokenizer.count(history.system + tools))
 
     def _rewriter(self, history: History, share: float = 1) -> Rewriter:
+        """Return a rewriter for the room that the system message, the tools and the reply leave."""
         limit = ((self.window - self.reply_tokens) * share - _MARGIN_TOKENS) / max(history.scale, 1)
-        care = self._care if history.setting[0] else self._care - {"originals"}
-        return Rewriter(int(max(limit - history.head_tokens, self.window / 16)), self._tokenizer, care, self._reranker)
+        features = self.features if history.scope[0] else self.features - {"originals"}
+        room = int(max(limit - history.head_tokens, self.window / 16))
+        return Rewriter(room, self._tokenizer, features, self._reranker)
 
 
-def _leads_to(seen: Sequence[Message], messages: Sequence[Message]) -> bool:
-    parts_a_step = len(seen) < len(messages) and messages[len(seen)].role == "tool"
-    return not parts_a_step and seen == messages[: len(seen)]
+def _is_prefix(seen: Sequence[Message], messages: Sequence[Message]) -> bool:
+    """Return whether `messages` begins with `seen`, and `seen` ends with a whole step."""
+    splits_a_step = len(seen) < len(messages) and messages[len(seen)].role == "tool"
+    return not splits_a_step and seen == messages[: len(seen)]

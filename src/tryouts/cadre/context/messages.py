@@ -23,8 +23,8 @@ _NEW_KEYS = ("newText", "new_string", "new_str", "newString", "new_text")
 _QUERY_KEYS = ("query", "queries", "q", "search_query", "search_term", "keywords")
 
 
-class Use(msgspec.Struct, frozen=True):
-    """A tool call, with its result where that has come."""
+class ToolUse(msgspec.Struct, frozen=True):
+    """A tool call with parsed arguments, and its result if there is one yet."""
 
     name: str
     arguments: Json
@@ -36,6 +36,7 @@ class Use(msgspec.Struct, frozen=True):
 
     @property
     def is_web(self) -> bool:
+        """Return whether a tool's name suggests a web search or a fetch."""
         return is_web(self.name)
 
     @property
@@ -48,34 +49,28 @@ class Use(msgspec.Struct, frozen=True):
 
     @property
     def failed(self) -> bool:
-        """OpenAI's format has no flag for it, so this goes by how a short result begins."""
+        """Whether the tool failed. The API has no flag for that, so this looks at how a short result begins."""
         return len(self.result) < 2000 and bool(_FAILURE.match(self.result))
 
     @property
     def whole_text(self) -> str | None:
-        """What it writes, where that is the whole file."""
+        """The new content of the file, if the call writes a whole file."""
         appends = self.arguments.get("append") or self.arguments.get("mode") == "append"
         return None if appends or self.replacements else self.argument("content", "file_text", "contents")
 
     @property
     def replacements(self) -> list[tuple[str, str]]:
+        """The pairs of old and new text, if the call edits parts of a file."""
         listed = self.arguments.get("edits")
-        edits = [
-            Use("", each)
-            for each in (listed if isinstance(listed, list) else [self.arguments])
-            if isinstance(each, dict)
-        ]
+        items = listed if isinstance(listed, list) else [self.arguments]
+        edits = [ToolUse("", item) for item in items if isinstance(item, dict)]
         pairs = ((edit.argument(*_OLD_KEYS), edit.argument(*_NEW_KEYS)) for edit in edits)
         return [(old, new) for old, new in pairs if old is not None and new is not None]
 
     @property
     def wrote(self) -> list[str]:
+        """Every text that the call writes to a file."""
         return [self.whole_text or "", *(new for _, new in self.replacements)]
-
-    @property
-    def said(self) -> list[str]:
-        """What it writes or runs."""
-        return [*self.wrote, self.argument("command", "cmd") or ""]
 
     @property
     def query_keys(self) -> list[str]:
@@ -83,20 +78,24 @@ class Use(msgspec.Struct, frozen=True):
 
     @property
     def query(self) -> str:
-        return " ".join(text for key in self.query_keys for text in strings_in(self.arguments[key]))
+        values = (self.arguments[key] for key in self.query_keys)
+        items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+        return " ".join(item for item in items if isinstance(item, str))
 
     def argument(self, *names: str) -> str | None:
+        """Return the first of these arguments that holds a string."""
         return next((value for name in names if isinstance(value := self.arguments.get(name), str)), None)
 
 
 @lru_cache(256)
 def is_search(name: str) -> bool:
-    """Of the web. Agents name their tools freely, so this goes by the usual words."""
+    """Return whether a tool's name suggests a web search."""
     return bool(_SEARCH.match(name))
 
 
 @lru_cache(256)
 def is_web(name: str) -> bool:
+    """Return whether a tool's name suggests a web search or a fetch."""
     return is_search(name) or bool(_FETCH.match(name))
 
 
@@ -111,34 +110,31 @@ def parse_arguments(arguments: str) -> Json | None:
         return None
 
 
-def strings_in(value: object) -> list[str]:
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
-
-
 def steps(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
-    """Each message with the tool results that follow it. Nothing ever parts a step."""
+    """Split messages into steps. A step is one message and the tool results that follow it."""
     starts = [index for index, message in enumerate(messages) if message.role != "tool" or index == 0]
     for start, end in zip(starts, [*starts[1:], len(messages)], strict=False):
         yield messages[start:end]
 
 
-def uses_in(step: Sequence[Message]) -> list[Use]:
-    """One for each result of the step, in their order."""
+def uses_in(step: Sequence[Message]) -> list[ToolUse]:
+    """Pair each tool result of a step with its call, in the order of the results."""
     calls = step[0].tool_calls
     by_id: dict[str | None, ToolCall] = {call.id: call for call in calls}
     uses = []
     for index, result in enumerate(step[1:]):
         named = by_id.get(result.tool_call_id) if len(by_id) == len(calls) else None
         call = named or (calls[index] if index < len(calls) else ToolCall("", ""))
-        uses.append(Use(call.name, parse_arguments(call.arguments) or {}, result.text))
+        uses.append(ToolUse(call.name, parse_arguments(call.arguments) or {}, result.text))
     return uses
 
 
 def turn_start(messages: Sequence[Message]) -> int:
-    """Where the user's last prompt is. An image that a tool returned comes as a user's message, and is no prompt."""
+    """Return the index of the user's last prompt."""
     return next((index for index in reversed(range(len(messages))) if is_prompt(messages, index)), 0)
 
 
 def is_prompt(messages: Sequence[Message], index: int) -> bool:
+    """Return whether the user wrote this message. Agents also use the user's role to pass on a tool's image."""
     carries_result = index > 0 and messages[index - 1].role == "tool" and messages[index].attachments
     return messages[index].role == "user" and not carries_result

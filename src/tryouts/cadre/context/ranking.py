@@ -25,12 +25,9 @@ _IDEOGRAPH = r"\u2e80-\ua4cf\uf900-\ufaff"
 _WORD = re.compile(rf"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[{_IDEOGRAPH}]|[^\W\d_a-zA-Z{_IDEOGRAPH}]+")
 _SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)[\"”')\]]*\s+(?![a-z])|[。！？]")
 _STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        "a about an and are as at be been by can did do does for from had has have how i if in into is it its many me"
-        " much my of on or our please s that the their there these they this to was we were what when where which who"
-        " why will with would you your",
-    )
+    "a about an and are as at be been by can did do does for from had has have how i if in into is it its many me much"  # noqa: SIM905
+    " my of on or our please s that the their there these they this to was we were what when where which who why will"
+    " with would you your".split()
 )
 
 
@@ -111,8 +108,7 @@ class Reranker:
         body = {"model": server.model, "query": query[:1000], "documents": documents}
         with suppress(TryoutsError, msgspec.ValidationError, IndexError):
             reply = await server.endpoint.ask_object("/v1/rerank", body) if len(shortlist) > 1 else {}
-            results = sorted(
-                msgspec.convert(reply.get("results"), list[_RerankResult]), key=lambda r: -r.relevance_score
-            )
+            results = msgspec.convert(reply.get("results"), list[_RerankResult])
+            results.sort(key=lambda result: -result.relevance_score)
             return list(dict.fromkeys([*(shortlist[result.index] for result in results), *ranking]))
         return ranking

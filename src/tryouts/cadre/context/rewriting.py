@@ -1,153 +1,158 @@
-"""Make steps fit the room that they have: fit new results, clear those that were read, and last of all condense."""
+"""Make steps fit their room: first shorten new results, then clear old ones, and last of all compact the steps."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import msgspec
 from msgspec.structs import replace
 
 from ...records import Message
-from ..config import Part
-from .compaction import Line, condensed, request_line, step_lines, summary
+from ..config import Features
+from .compaction import SummaryLine, drop_lines_to_fit, join_summary, request_line, step_lines
 from .guesses import without_guesses
-from .messages import Use, turn_start
-from .queries import queries_for
+from .messages import ToolUse, turn_start
 from .ranking import Reranker, split, terms
-from .results import cleared, fitted, shares
+from .results import clear_result, divide_room, fit_result, queries_for
 from .tokens import Tokenizer, estimate, frame_tokens
 
-# Shares of the room.
+# Shares of the room that the steps have.
 _NEW_RESULTS = 0.4
 _EXTRACT, _WEB_EXTRACT = 1 / 160, 1 / 32
-_GENEROUS = 0.5  # extracts share out this much before they shrink to the sizes above
-_CLEARED_STEPS = 0.75  # past this, they are condensed
+_ALL_EXTRACTS = 0.5  # extracts may fill this much before they shrink to the sizes above
+_CLEARED_STEPS = 0.75  # cleared steps that fill more than this are compacted
 _SUMMARY, _STEPS_KEPT = 0.45, 0.05
-_LEAST_EXTRACT_TOKENS = 64
-_MOST_RESTORED = 3
+_MIN_EXTRACT_TOKENS = 64
+_MAX_RESTORED = 3
 
 
 class HistoryStep(msgspec.Struct, frozen=True):
-    messages: tuple[Message, ...]  # as they are shown
+    messages: tuple[Message, ...]  # as the model sees them
     tokens: int
-    uses: tuple[Use, ...] = ()  # with their whole results
-    prompt: str | None = None  # where it is the user's
-    served: str = ""  # the prompt that its calls served
+    uses: tuple[ToolUse, ...] = ()  # with their whole results
+    prompt: str | None = None  # set if the step is the user's prompt
+    request: str = ""  # the prompt for which its tool calls were made
     is_cleared: bool = False
-    lines: tuple[Line, ...] = ()  # where it stands for steps that were condensed
+    lines: tuple[SummaryLine, ...] = ()  # set if the step is a summary of earlier steps
 
 
 class Rewriter:
-    def __init__(self, room: int, tokenizer: Tokenizer, care: frozenset[Part], reranker: Reranker | None) -> None:
-        self._room, self._tokenizer, self._care, self._reranker = room, tokenizer, care, reranker
+    def __init__(self, room: int, tokenizer: Tokenizer, features: Features, reranker: Reranker | None) -> None:
+        self._room, self._tokenizer, self._features, self._reranker = room, tokenizer, features, reranker
 
-    async def fit(
-        self, step: Sequence[Message], uses: list[Use], earlier: Sequence[Message], notes: Sequence[str]
+    async def fit_new_step(
+        self, step: Sequence[Message], uses: list[ToolUse], earlier: Sequence[Message], notes: Sequence[str]
     ) -> HistoryStep:
-        """`notes` go after the results."""
-        served = earlier[turn_start(earlier)].text if uses and earlier else ""
-        known = tuple(without_guesses(use, earlier) if "guesses" in self._care else use for use in uses)
-        shown = [m.with_text(m.text + note) if note else m for m, note in zip(step[1:], notes, strict=False)]
-        taken = HistoryStep((step[0], *(shown or step[1:])), 0, known, served=served)
-        return await self._fitted(taken, int(self._room * _NEW_RESULTS))
+        """Return a new step with its results shortened to their share of the room, and `notes` added after them."""
+        request = earlier[turn_start(earlier)].text if uses and earlier else ""
+        known = tuple(without_guesses(use, earlier) if "guesses" in self._features else use for use in uses)
+        shown = [old.with_text(old.text + note) if note else old for old, note in zip_longest(step[1:], notes)]
+        added = HistoryStep((step[0], *shown), 0, known, request=request)
+        return await self._fit_results(added, int(self._room * _NEW_RESULTS))
 
-    async def shrunk(self, steps: tuple[HistoryStep, ...]) -> tuple[HistoryStep, ...]:
-        """The last step has not been read, so it is touched only if nothing else will do."""
+    async def shrink(self, steps: tuple[HistoryStep, ...]) -> tuple[HistoryStep, ...]:
+        """Clear and compact steps until they fit. The last step is unread, so it changes only if it must."""
         if not steps:
             return steps
-        if "clearing" in self._care:
-            read, spare = steps[:-1], self._room * _GENEROUS - _tokens([each for each in steps if each.is_cleared])
+        if "clearing" in self._features:
+            read, cleared = steps[:-1], [step for step in steps if step.is_cleared]
+            spare = self._room * _ALL_EXTRACTS - _total_tokens(cleared)
             share = int(spare / max(sum(len(step.uses) for step in read if not step.is_cleared), 1))
-            steps = (*[step if step.is_cleared else await self._cleared(step, share) for step in read], steps[-1])
-        if "compaction" in self._care and (_tokens(steps[:-1]) > self._room * _CLEARED_STEPS or self._over(steps)):
-            steps = await self._compacted(steps, _first_kept(steps, self._room * _STEPS_KEPT))
-        if self._over(steps) and (last := steps[-1]).uses:
-            left = self._room - _tokens(steps[:-1]) - await self._tokenizer.of(last.messages[0])
-            steps = (*steps[:-1], await self._fitted(last, max(left, 0) * 9 // 10))
-        if self._over(steps) and "compaction" in self._care:
-            steps = await self._compacted(steps, len(steps))
+            steps = (*[step if step.is_cleared else await self._clear_results(step, share) for step in read], steps[-1])
+        is_crowded = _total_tokens(steps[:-1]) > self._room * _CLEARED_STEPS or self._overflows(steps)
+        if is_crowded and "compaction" in self._features:
+            steps = await self._compact(steps, _first_step_to_keep(steps, self._room * _STEPS_KEPT))
+        if self._overflows(steps) and (last := steps[-1]).uses:
+            left = self._room - _total_tokens(steps[:-1]) - await self._tokenizer.count_messages(last.messages[0])
+            steps = (*steps[:-1], await self._fit_results(last, max(left, 0) * 9 // 10))
+        if self._overflows(steps) and "compaction" in self._features:
+            steps = await self._compact(steps, len(steps))
         return steps
 
-    async def restored(self, steps: tuple[HistoryStep, ...], prompt: str) -> tuple[HistoryStep, ...]:
-        """For a new prompt, bring back passages of the few cleared results that it matches clearly better."""
-        if "restoring" not in self._care:
+    async def restore(self, steps: tuple[HistoryStep, ...], prompt: str) -> tuple[HistoryStep, ...]:
+        """Bring back passages that match a new prompt, from the few cleared web results where that gains most."""
+        if "restoring" not in self._features:
             return steps
         wanted = frozenset(terms(prompt[-2000:]))
 
-        def best(text: str) -> int:
-            return max((len(wanted.intersection(terms(each.text))) for each in split(text)), default=0)
+        def best_match(text: str) -> int:
+            return max((len(wanted.intersection(terms(passage.text))) for passage in split(text)), default=0)
 
-        gains: dict[int, int] = {}
-        for index, step in enumerate(steps):
-            for use, shown in zip(step.uses, step.messages[1:], strict=False):
-                if step.is_cleared and use.is_web and (whole := best(use.result)) > max(best(shown.text), 1):
-                    gains[index] = max(whole, gains.get(index, 0))
-        chosen = sorted(gains, key=lambda index: -gains[index])[:_MOST_RESTORED]
-        return (
-            *[
-                await self._cleared(each, each.tokens // len(each.uses), prompt) if n in chosen else each
-                for n, each in enumerate(steps)
-            ],
-        )
+        def gain(step: HistoryStep) -> int:
+            results = zip(step.uses, step.messages[1:], strict=False)
+            matches = ((best_match(use.result), best_match(shown.text)) for use, shown in results if use.is_web)
+            return max((whole for whole, shown in matches if whole > max(shown, 1)), default=0)
 
-    def _over(self, steps: Sequence[HistoryStep]) -> bool:
-        return _tokens(steps) > self._room
+        gains = {index: value for index, step in enumerate(steps) if step.is_cleared and (value := gain(step))}
+        restored = list(steps)
+        for index in sorted(gains, key=lambda index: -gains[index])[:_MAX_RESTORED]:
+            step = steps[index]
+            restored[index] = await self._clear_results(step, step.tokens // len(step.uses), prompt)
+        return tuple(restored)
 
-    async def _fitted(self, step: HistoryStep, room: int) -> HistoryStep:
+    def _overflows(self, steps: Sequence[HistoryStep]) -> bool:
+        return _total_tokens(steps) > self._room
+
+    async def _fit_results(self, step: HistoryStep, room: int) -> HistoryStep:
+        """Shorten the step's results to share `room` tokens, and count the step's tokens."""
         call, *results = step.messages
-        sizes = [await self._size(each.text) for each in results]
-        if "fitting" in self._care:
-            for index, (use, share) in enumerate(zip(step.uses, shares(sizes, room), strict=True)):
+        sizes = [await self._count_tokens(result.text) for result in results]
+        if "fitting" in self._features:
+            for index, (use, share) in enumerate(zip(step.uses, divide_room(sizes, room), strict=True)):
                 aim = share
                 for _ in range(2):  # the excerpt goes by an estimate, which the tokenizer may find too low
                     if sizes[index] > share:
-                        queries = queries_for(use, step.served)
-                        text = await fitted(use, queries, aim, self._reranker, "originals" in self._care)
-                        results[index], sizes[index] = results[index].with_text(text), await self._size(text)
+                        queries = queries_for(use, step.request)
+                        text = await fit_result(use, queries, aim, self._reranker, "originals" in self._features)
+                        results[index], sizes[index] = results[index].with_text(text), await self._count_tokens(text)
                         aim = aim * share * 9 // (10 * sizes[index])
-        tokens = await self._tokenizer.of(call) + sum(sizes) + sum(map(frame_tokens, results))
+        tokens = await self._tokenizer.count_messages(call) + sum(sizes) + sum(map(frame_tokens, results))
         return replace(step, messages=(call, *results), tokens=tokens)
 
-    async def _size(self, text: str) -> int:
-        """What is surely too large is not worth the server's counting."""
+    async def _count_tokens(self, text: str) -> int:
+        """Count the tokens of a text, but only estimate them if it is far too large anyway."""
         return rough if (rough := estimate(text)) > 4 * self._room else await self._tokenizer.count(text)
 
-    async def _cleared(self, step: HistoryStep, share: int, prompt: str | None = None) -> HistoryStep:
+    async def _clear_results(self, step: HistoryStep, share: int, prompt: str | None = None) -> HistoryStep:
+        """Replace the step's results by excerpts of about `share` tokens, and drop its reasoning."""
         call, *results = step.messages
         for index, use in enumerate(step.uses):
-            tokens = max(int(self._room * (_WEB_EXTRACT if use.is_web else _EXTRACT)), _LEAST_EXTRACT_TOKENS, share)
-            if estimate(use.result if prompt else results[index].text) > tokens + _LEAST_EXTRACT_TOKENS:
-                queries = [*filter(None, [prompt]), *queries_for(use, step.served)] if "restoring" in self._care else []
-                text = await cleared(use, queries, tokens, self._reranker, "originals" in self._care)
+            tokens = max(int(self._room * (_WEB_EXTRACT if use.is_web else _EXTRACT)), _MIN_EXTRACT_TOKENS, share)
+            if estimate(use.result if prompt else results[index].text) > tokens + _MIN_EXTRACT_TOKENS:
+                queries = queries_for(use, step.request) if "restoring" in self._features else []
+                queries = [prompt, *queries] if prompt else queries
+                text = await clear_result(use, queries, tokens, self._reranker, "originals" in self._features)
                 results[index] = results[index].with_text(text)
         messages = (replace(call, reasoning=""), *results)
-        tokens = step.tokens if messages == step.messages else await self._tokenizer.of(*messages)
+        tokens = step.tokens if messages == step.messages else await self._tokenizer.count_messages(*messages)
         return replace(step, messages=messages, tokens=tokens, is_cleared=True)
 
-    async def _compacted(self, steps: tuple[HistoryStep, ...], first_kept: int) -> tuple[HistoryStep, ...]:
-        """Into one message of the user's, since many templates want turns to alternate."""
+    async def _compact(self, steps: tuple[HistoryStep, ...], first_kept: int) -> tuple[HistoryStep, ...]:
+        """Summarise the steps before `first_kept` as one user message, since many templates need alternating roles."""
         old, kept = steps[:first_kept], steps[first_kept:]
         if len(old) < 2 and not (old and old[0].lines):
             return steps
-        lines: list[Line] = []
-        request: Message = Message("user", "")
+        lines: list[SummaryLine] = []
+        latest = Message("user", "")
         for step in old:
             if step.lines or step.prompt is not None:
                 lines += step.lines or [request_line(step.messages[0])]
-                request = step.messages[0]
+                latest = step.messages[0]
             else:
-                lines += step_lines(step.messages, step.uses, step.served)
+                lines += step_lines(step.messages, step.uses, step.request)
         follows = any(step.prompt is not None for step in kept)
-        request_tokens = 0 if follows else next((estimate(x.text) for x in reversed(lines) if x.is_request), 0)
-        room = min(self._room * _SUMMARY, (self._room - _tokens(kept) - request_tokens) * 0.8)
-        lines = condensed(lines, room, request_follows=follows)
-        message = request.with_text(summary(lines))
-        return (HistoryStep((message,), await self._tokenizer.of(message), is_cleared=True, lines=(*lines,)), *kept)
+        request_tokens = 0 if follows else next((estimate(line.text) for line in lines[::-1] if line.is_request), 0)
+        room = min(self._room * _SUMMARY, (self._room - _total_tokens(kept) - request_tokens) * 0.8)
+        lines = drop_lines_to_fit(lines, room, request_follows=follows)
+        message = latest.with_text(join_summary(lines))
+        tokens = await self._tokenizer.count_messages(message)
+        return (HistoryStep((message,), tokens, is_cleared=True, lines=tuple(lines)), *kept)
 
 
-def _tokens(steps: Sequence[HistoryStep]) -> int:
+def _total_tokens(steps: Sequence[HistoryStep]) -> int:
     return sum(step.tokens for step in steps)
 
 
-def _first_kept(steps: Sequence[HistoryStep], tokens: float) -> int:
-    """The earliest step of the model's that has at most `tokens` between it and the last one."""
+def _first_step_to_keep(steps: Sequence[HistoryStep], tokens: float) -> int:
+    """Return the index of the earliest assistant step that leaves at most `tokens` before the last step."""
     own = (index for index, step in enumerate(steps) if step.messages[0].role == "assistant")
-    return next((index for index in own if _tokens(steps[index:-1]) <= tokens), len(steps))
+    return next((index for index in own if _total_tokens(steps[index:-1]) <= tokens), len(steps))

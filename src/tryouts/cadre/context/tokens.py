@@ -18,7 +18,7 @@ _PLAIN, _DIGITS, _ASCII = (string.ascii_letters + " ").encode(), string.digits.e
 
 
 def estimate(text: str) -> int:
-    """Many tokenizers give each digit a token, and nearly each mark."""
+    """Estimate the tokens in a text. Many tokenizers spend a token on each digit, and on most punctuation."""
     data = text.encode(errors="replace")
     rest = data.translate(None, _PLAIN)
     marks = rest.translate(None, _DIGITS)
@@ -26,12 +26,13 @@ def estimate(text: str) -> int:
     return int((len(data) - len(rest)) / 4 + len(rest) - len(marks) + 0.7 * (len(marks) - wide) + 0.4 * wide) + 1
 
 
-def written(message: Message) -> str:
-    """All of a message that a template may show."""
+def message_text(message: Message) -> str:
+    """Return all the text of a message that a chat template may show."""
     return "".join([message.text, message.reasoning, *(call.name + call.arguments for call in message.tool_calls)])
 
 
 def frame_tokens(message: Message) -> int:
+    """Estimate the tokens that a message costs beyond its text: the template's markup, and images."""
     return _FRAME_TOKENS * (1 + 2 * len(message.tool_calls)) + _IMAGE_TOKENS * len(message.attachments)
 
 
@@ -40,21 +41,16 @@ def as_json(value: object) -> str:
 
 
 class Tokenizer:
-    endpoint: "Endpoint | None" = None
-
-    @property
-    def is_exact(self) -> bool:
-        return self.endpoint is not None
+    endpoint: "Endpoint | None" = None  # of a server that can tokenize; without one, counts are estimates
 
     async def count(self, text: str) -> int:
         if self.endpoint and text:
             with suppress(ServerError):
-                if isinstance(
-                    tokens := (await self.endpoint.ask_object("/tokenize", {"content": text})).get("tokens"), list
-                ):
+                tokens = (await self.endpoint.ask_object("/tokenize", {"content": text})).get("tokens")
+                if isinstance(tokens, list):
                     return len(tokens)
                 self.endpoint = None
         return estimate(text)
 
-    async def of(self, *messages: Message) -> int:
-        return await self.count("\n".join(map(written, messages))) + sum(map(frame_tokens, messages))
+    async def count_messages(self, *messages: Message) -> int:
+        return await self.count("\n".join(map(message_text, messages))) + sum(map(frame_tokens, messages))

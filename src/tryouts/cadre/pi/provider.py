@@ -8,7 +8,7 @@ import msgspec
 from ...errors import ServerError, UsageError
 from ...records import Json
 from .. import background
-from ..config import DEFAULT_LARGE, CadreConfig, own_cadre
+from ..config import DEFAULT_LARGE, CadreConfig, load_user_config
 from ..status import MODEL, CadreStatus
 
 PROVIDER = "tryouts"
@@ -25,11 +25,11 @@ def status_hook(_: bytes) -> Json:
     try:
         return _describe_running(background.status(_port_from_environment()))
     except ServerError as error:
-        config = msgspec.structs.replace(own_cadre(), port=background.resolve_port(_port_from_environment()))
+        config = msgspec.structs.replace(load_user_config(), port=background.resolve_port(_port_from_environment()))
         return {
             "provider": planned_provider(config),
             "healthy": False,
-            "compacts": "compaction" in config.care,
+            "compacts": "compaction" in config.features,
             "text": str(error).replace("`tryouts serve --detach`", "/cadre-start"),
         }
 

@@ -23,7 +23,7 @@ _HERE_DOCUMENT = re.compile(
 )
 _INTERPRETER = re.compile(r"(?<![\w.])(?:(?:ba|z)?sh|python[\d.]*|node|perl|ruby)\b")
 _SHELL = re.compile(r"(?:\S*/)?(?:ba|z)?sh -\w*c")
-_PATH_IN_WORD = re.compile(
+_INNER_PATH = re.compile(
     r"""(?:^-[a-zA-Z]|file://|(?<![\w./~$}*:)\]-]))((?:/|~/|\.\./|\$\{?\w+\}?/)[^\s'"`;|&()<>,:]*)"""
 )
 _DEVICE = re.compile(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/\d+)")
@@ -75,7 +75,7 @@ def _inline_here_document(found: re.Match[str]) -> str:
 
 def _paths_in_word(program: str, word: str, folder: Path) -> Iterator[Mention]:
     """Yield the word as a path, and any paths inside it, as in `--out=../x` or an inline script."""
-    inner = [text for text in _PATH_IN_WORD.findall(word) if text.strip("/")]
+    inner = [text for text in _INNER_PATH.findall(word) if text.strip("/")]
     for text in dict.fromkeys([word, *re.findall(r"^[\w-]+=(\S+)$", word), *inner]):
         if _DEVICE.fullmatch(text) or text == "//" or (text == "/" and program in _TAKES_SLASH):
             continue

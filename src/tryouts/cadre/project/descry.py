@@ -16,6 +16,7 @@ from .files import find_on_path
 
 _TIMEOUT_S = 5  # a first index can take minutes, and continues in the background
 _MAX_TERMS = 12
+_HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "tryouts", "version": "1"}}
 
 
 def find_descry() -> str | None:
@@ -65,10 +66,7 @@ class Descry:
             self._process = await asyncio.create_subprocess_exec(
                 program, cwd=folder, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, limit=1 << 24
             )
-            client = {"name": "tryouts", "version": "1"}
-            await self._call_method(
-                "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-            )
+            await self._call_method("initialize", _HELLO)
             self._send_message({"method": "notifications/initialized"})
             await self._call_method("tools/call", {"name": "descry_ensure", "arguments": {}})
             return True

@@ -33,10 +33,8 @@ class Symbol(NamedTuple):
 
 def name_nodes(grammar: Language, text: str) -> list[Node]:
     """Parse source code, and return the node that names symbol function, class and type, in order."""
-    root = Parser(grammar).parse(text.encode()).root_node
-    return sorted(
-        QueryCursor(_definition_query(grammar)).captures(root).get("name", []), key=lambda node: node.start_byte
-    )
+    captures = QueryCursor(_definition_query(grammar)).captures(Parser(grammar).parse(text.encode()).root_node)
+    return sorted(captures.get("name", []), key=lambda node: node.start_byte)
 
 
 def definitions(path: str, text: str) -> list[Symbol]:
@@ -118,12 +116,12 @@ class _ProjectSearch:
             await self._descry.close()
 
 
-class Symbols:
+class SymbolSearch:
     def __init__(self) -> None:
         self._descry = find_descry()
         self._projects: dict[Path, _ProjectSearch] = {}  # least recently used first
 
-    async def note(self, folder: Path, prompt: str) -> str:
+    async def describe_matches(self, folder: Path, prompt: str) -> str:
         """Return text for the model that lists the symbols in `folder` that match the prompt."""
         project = self._projects.pop(folder) if folder in self._projects else _ProjectSearch(folder, self._descry)
         self._projects[folder] = project

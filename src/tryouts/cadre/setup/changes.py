@@ -16,7 +16,7 @@ from ...errors import UsageError
 from ...models.sources.pi import agent_dir
 from ...records import Json
 from ...util.text import read_bytes
-from ..config import CadreConfig, as_toml, config_path, own_cadre
+from ..config import CadreConfig, as_toml, config_path, load_user_config
 from ..pi.launch import EXTENSION
 from ..pi.provider import PROVIDER, planned_provider
 from ..status import MODEL
@@ -40,7 +40,7 @@ def plan_setup(config: CadreConfig) -> list[SetupChange]:
     """Return the file changes that would set this cadre up. Raise UsageError if a file cannot be parsed."""
     settings, models = _read_pi_files()
     wanted: dict[Path, bytes | None] = {}
-    if not config_path().exists() or as_toml(own_cadre()) != as_toml(config):
+    if not config_path().exists() or as_toml(load_user_config()) != as_toml(config):
         wanted |= {_backup_path(config_path()): _read_if_exists(config_path()), config_path(): as_toml(config)}
     added = {models: models.with_entry("providers", PROVIDER, _merge_provider(models, planned_provider(config)))}
     if not any(map(_is_tryouts_package, packages := settings.get("packages", list))):
@@ -77,9 +77,8 @@ def apply(changes: Sequence[SetupChange]) -> None:
             if needed.exists() and not os.access(needed, os.W_OK):
                 raise UsageError(f"{needed} is read-only, so nothing was changed. Make it writable, and run again.")
     for change in changes:
-        _write_atomically(
-            change.path, change.after, like=change.path.with_suffix("") if change.is_backup else change.path
-        )
+        original = change.path.with_suffix("") if change.is_backup else change.path
+        _write_atomically(change.path, change.after, like=original)
 
 
 def _read_pi_files() -> tuple[JsonFile, JsonFile]:
@@ -158,9 +157,8 @@ def _backup_path(path: Path) -> Path:
 
 
 def _changes_needed(wanted: dict[Path, bytes | None]) -> list[SetupChange]:
-    return [
-        SetupChange(path, before, after) for path, after in wanted.items() if (before := _read_if_exists(path)) != after
-    ]
+    changes = (SetupChange(path, _read_if_exists(path), after) for path, after in wanted.items())
+    return [change for change in changes if change.before != change.after]
 
 
 def _read_if_exists(path: Path) -> bytes | None:

@@ -12,7 +12,7 @@ from ...errors import UsageError
 from ...models.candidates import parse_candidate
 from ...records import Candidate, Json, Settings
 from ..config import DEFAULT_LARGE, DEFAULT_SMALL, ROLES, CadreConfig, MemberRole
-from ..members import source_of
+from ..members import member_source
 
 Runtime = Literal["llama.cpp", "ollama"]
 ModelProfile = Literal["two", "large", "small"]
@@ -63,7 +63,7 @@ def check_members(config: CadreConfig, only: str | None = None) -> CadreConfig:
     """Return the config, or raise UsageError if a model could not be started. `only` limits the check to one role."""
     for role, candidate in config.members.items():
         if only in (None, role):
-            source_of(role, candidate)
+            member_source(role, candidate)
     return config
 
 
@@ -87,7 +87,7 @@ def _absolute_if_file(word: str) -> str:
 
 
 def _source_for_runtime(runtime: Runtime | None, source: str) -> str:
-    """Rewrite a Hub id or a .gguf path into the form that the apply_options runtime serves."""
+    """Rewrite a Hub id or a .gguf path into the form that the chosen runtime serves."""
     if runtime == "llama.cpp":
         source = re.sub(r"^ollama:(?=.*\.gguf$)", "", source.replace("ollama:hf.co/", "hf:"))
         return DEFAULT_SMALL.source if source == _OLLAMA_SMALL else source

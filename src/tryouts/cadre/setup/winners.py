@@ -14,7 +14,7 @@ from ...store.candidates import select_candidates
 from ...store.database import FILE, StorePath, open_store
 from ...store.results import has_scores
 from ...store.tasks import select_tasks
-from ..members import source_of
+from ..members import member_source
 from .choices import make_portable
 
 if TYPE_CHECKING:
@@ -59,9 +59,8 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
     large = members[best.name]
     small = next((row for row in rest if members[row.name].source != large.source and _is_cheaper(row, best)), None)
     lead = "a real lead" if best.rank[1] == 1 else "a lead that may be chance"
-    reason = (
-        f"{best.name} scored best on {', '.join(ranking.tasks)}: {best.mean or 0:.1%} of {best.cases} cases, {lead}."
-    )
+    score = f"{best.mean or 0:.1%} of {best.cases} cases"
+    reason = f"{best.name} scored best on {', '.join(ranking.tasks)}: {score}, {lead}."
     if small:
         reason += f" {small.name} scored best of the much faster or smaller ones: {small.mean or 0:.1%}."
     return Winners(large, members[small.name] if small else None, reason)
@@ -93,7 +92,7 @@ def _as_member(stored: Candidate, project: Path) -> Candidate | None:
     if served.runtime == "ollama" and re.match(r"http://(?:127\.0\.0\.1|localhost):11434", stored.source):
         member = Candidate(source=f"ollama:{served.model}", settings=member.settings)  # so that the cadre starts Ollama
     with suppress(UsageError), chdir(project):
-        source_of("large", member := make_portable(member))
+        member_source("large", member := make_portable(member))
         return member
     return None
 

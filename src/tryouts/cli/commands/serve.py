@@ -4,7 +4,7 @@ from typing import Any
 import click
 import msgspec
 
-from ...cadre.config import PARTS, SWITCHES, Switch
+from ...cadre.config import FEATURES, SWITCHES, Switch
 from ...errors import UsageError
 from .. import completers, options
 
@@ -22,7 +22,7 @@ from .. import completers, options
     multiple=True,
     type=click.Choice(SWITCHES),
     metavar="PART",
-    help=f"Turn off a part of context care: {', '.join(PARTS)}; or care, for all. Repeatable.",
+    help=f"Turn off a part of context care: {', '.join(FEATURES)}; or care, for all. Repeatable.",
 )
 @click.option("--detach", is_flag=True, help="Keep serving in the background, until --stop.")
 @click.option("--status", is_flag=True, help="Show each server's health, model file and context.")
@@ -56,13 +56,13 @@ def command(
     if stop:
         print("Stopped." if background.stop(port) else "No cadre was running.", file=sys.stderr)
         return
-    from ...cadre.serving import line_up, serve
+    from ...cadre.serving import build_config, serve
     from ...models.candidates import parse_candidate
 
     candidates = options.pop_candidates(arguments, offer=False)
     ranker = parse_candidate(reranker) if reranker else None
-    lineup = line_up(candidates, arguments["settings"], ranker, without, port, arguments["script_dir"])
+    config = build_config(candidates, arguments["settings"], ranker, without, port, arguments["script_dir"])
     if detach:
-        print(background.detach(lineup).url)
+        print(background.detach(config).url)
     else:
-        serve(lineup)
+        serve(config)

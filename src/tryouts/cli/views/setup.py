@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from ...cadre.config import DEFAULT_LARGE, CadreConfig, config_path, own_cadre
+from ...cadre.config import DEFAULT_LARGE, CadreConfig, config_path, load_user_config
 from ...cadre.processes import running
 from ...cadre.setup.changes import SetupChange
 from ...cadre.setup.choices import ModelProfile, Runtime, apply_options, check_members, with_member
@@ -25,7 +25,7 @@ _SECRET = re.compile(
 
 def propose_cadre(winners: Winners | None, *, takes_winners: bool, asks: bool) -> CadreConfig:
     """Return the cadre to start from: the winners, unless one is already set up and the user wants to keep it."""
-    config = own_cadre()
+    config = load_user_config()
     if not winners:
         if takes_winners:
             raise UsageError("No candidate that can be served has results here. Use `tryouts run`, or give --store.")

@@ -17,14 +17,14 @@ from long_task import is_paired
 from scripted import event, stream
 from serving import typed
 
-from tryouts.cadre.config import PARTS
-from tryouts.cadre.context.claims import objection
+from tryouts.cadre.config import FEATURES
+from tryouts.cadre.context.claims import correction_request
 from tryouts.cadre.context.excerpts import excerpt
 from tryouts.cadre.context.history import ContextFitter
-from tryouts.cadre.context.messages import Use
+from tryouts.cadre.context.messages import ToolUse
 from tryouts.cadre.context.ranking import split
 from tryouts.cadre.context.tokens import Tokenizer, estimate
-from tryouts.cadre.project.symbols import Symbols, definitions
+from tryouts.cadre.project.symbols import SymbolSearch, definitions
 from tryouts.util.folders import state_dir
 from tryouts.util.syntax import syntax_error
 from tryouts.wire.chat_completions import encode_messages
@@ -69,9 +69,9 @@ _STEP = st.one_of(st.none(), st.tuples(_SIZES, st.lists(st.tuples(st.booleans(),
 @given(st.lists(_STEP, max_size=10))
 def test_any_conversation_fits_whole_and_comes_out_the_same_step_by_step_as_at_once(plan):
     async def shown():
-        warm, cold = (ContextFitter(4096, Tokenizer(), frozenset(PARTS), None, Symbols()) for _ in range(2))
+        warm, cold = (ContextFitter(4096, Tokenizer(), frozenset(FEATURES), None, SymbolSearch()) for _ in range(2))
         messages, prompt = [TASK], TASK["content"]
-        history = await warm.follow(typed(messages), (), None)
+        history = await warm.history_for(typed(messages), (), None)
         for number, each in enumerate(plan):
             if each is None:
                 messages = [*messages, {"role": "assistant", "content": "Done."}, user(prompt := f"Now task {number}.")]
@@ -79,14 +79,14 @@ def test_any_conversation_fits_whole_and_comes_out_the_same_step_by_step_as_at_o
                 arguments = {"text": "word " * each[0]}
                 uses = [("web_fetch" if web else "read", arguments, "some line\n" * (n // 3)) for web, n in each[1]]
                 messages = [*messages, *step(*uses)]
-            history = await warm.follow(typed(messages), (), None)
+            history = await warm.history_for(typed(messages), (), None)
             roles = [message["role"] for message in encode_messages(history.messages())]
             assert history.tokens <= 4096 - 512
             assert is_paired(encode_messages(history.messages()))
             assert "user user" not in " ".join(roles) and roles[0] == "user"
             assert any(prompt in message["content"] for message in encode_messages(history.messages()))
         assert encode_messages(history.messages()) == encode_messages(
-            (await cold.follow(typed(messages), (), None)).messages()
+            (await cold.history_for(typed(messages), (), None)).messages()
         )
 
     asyncio.run(shown())
@@ -96,7 +96,8 @@ def test_any_conversation_fits_whole_and_comes_out_the_same_step_by_step_as_at_o
 def test_passages_join_into_the_whole_and_an_excerpt_keeps_to_its_room(text, tokens, web):
     assert "".join(each.text for each in split(text)) == text
     assert (
-        estimate(asyncio.run(excerpt(Use("web_search" if web else "read", {}, text), ["ab"], tokens))) <= 2 * tokens + 8
+        estimate(asyncio.run(excerpt(ToolUse("web_search" if web else "read", {}, text), ["ab"], tokens)))
+        <= 2 * tokens + 8
     )
 
 
@@ -334,7 +335,7 @@ RESEARCH = [
     ],
 )
 def test_numbers_quotes_and_urls_are_checked_against_their_sources(answer, fault):
-    found = objection(typed(RESEARCH), answer, ["web_search"])
+    found = correction_request(typed(RESEARCH), answer, ["web_search"])
 
     assert fault in found if fault else found is None
 
@@ -342,15 +343,15 @@ def test_numbers_quotes_and_urls_are_checked_against_their_sources(answer, fault
 def test_prose_that_the_turn_wrote_is_checked_too():
     wrote = step(("write", {"path": "notes.md", "content": "Big Ben is 999 ft."}, "Wrote 18 bytes"))
 
-    assert "999" in objection(typed([*RESEARCH, *wrote]), "Written.", [])
+    assert "999" in correction_request(typed([*RESEARCH, *wrote]), "Written.", [])
 
 
 def test_a_number_that_the_model_put_in_code_or_a_command_needs_no_source():
     edit = ("edit", {"path": "a.py", "oldText": "10", "newText": "TIMEOUT = 45"}, "Edited.")
     messages = [user("Raise the timeout"), *step(edit, ("bash", {"command": "serve --port 8123"}, "ok"))]
 
-    assert objection(typed(messages), "It is now 45 seconds, on port 8123.", []) is None
-    assert "46" in objection(typed(messages), "It is now 46 seconds.", [])
+    assert correction_request(typed(messages), "It is now 45 seconds, on port 8123.", []) is None
+    assert "46" in correction_request(typed(messages), "It is now 46 seconds.", [])
 
 
 def test_an_unsourced_answer_gets_one_step_and_is_replaced(cadre):

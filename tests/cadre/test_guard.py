@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tryouts.cadre.context.originals import keep
+from tryouts.cadre.context.results import save_result
 from tryouts.cadre.pi.hooks import answers
 
 
@@ -53,7 +53,7 @@ def test_a_project_in_a_system_folder_does_not_open_its_neighbours(allows):
 def test_what_pi_or_the_cadre_sends_a_model_to_may_be_read_and_not_written(allows, tmp_path):
     shown = [str(tmp_path / name) for name in ("home/skills/pdf/SKILL.md", "other/tip.md", "home/SKILL.md")]
     output = str(Path(tempfile.gettempdir(), "pi-bash-0123abcd.log"))
-    offered = ["~/skills/pdf/scripts/fill.py", "TOP/other/tip.md", output, str(keep("a page"))]
+    offered = ["~/skills/pdf/scripts/fill.py", "TOP/other/tip.md", output, str(save_result("a page"))]
 
     assert [allows("read", path, shown=shown) for path in offered] == [True] * 4
     assert [allows("write", path, shown=shown) for path in offered] == [False] * 4

@@ -17,8 +17,8 @@ import tryouts
 from tryouts.cadre import background
 from tryouts.cadre.config import config_path
 from tryouts.cadre.processes import running
-from tryouts.cadre.routing import choose_role
-from tryouts.cadre.serving import line_up
+from tryouts.cadre.routing import choose_size
+from tryouts.cadre.serving import build_config
 
 # ruff: noqa: F811
 QUESTION = user("What does parse_header in http.py do?")
@@ -52,9 +52,9 @@ def test_questions_and_single_spot_edits_go_to_the_small_one_and_all_else_to_the
         "hmm",
         "",
     ]
-    assert [prompt for prompt in small if choose_role(prompt) != "small"] == []
-    assert [prompt for prompt in large if choose_role(prompt) != "large"] == []
-    assert choose_role("Who built the Eiffel Tower?", can_search=True) == "large"
+    assert [prompt for prompt in small if choose_size(prompt) != "small"] == []
+    assert [prompt for prompt in large if choose_size(prompt) != "large"] == []
+    assert choose_size("Who built the Eiffel Tower?", can_search=True) == "large"
 
 
 def test_a_turn_stays_on_the_small_one_until_it_outgrows_it_or_has_edited(cadre):
@@ -123,18 +123,18 @@ def test_a_bad_header_is_named(cadre, header):
 
 
 def test_the_users_cadre_holds_candidates_as_tryouts_toml_does(cadre):
-    assert line_up().small.settings.context == 16384
+    assert build_config().small.settings.context == 16384
     write_cadre('without = ["claims"]\n[large]\nsource = "mine.gguf"\nslots = 2\nextra = {top_k = 20}')
     (beside := config_path().with_name("mine.gguf")).touch()
-    lineup = line_up()
+    config = build_config()
 
-    assert (lineup.small, lineup.port, "claims" in lineup.care) == (None, 8090, False)
-    assert lineup.large == tryouts.Candidate(
+    assert (config.small, config.port, "claims" in config.features) == (None, 8090, False)
+    assert config.large == tryouts.Candidate(
         source=str(beside), settings=tryouts.Settings(slots=2, extra={"top_k": 20})
     )
     write_cadre('[large]\nsource = "hf:a/b"\nslots = 0')
     with pytest.raises(tryouts.UsageError, match=r"cadre\.toml, \[large].*slots"):
-        line_up()
+        build_config()
 
 
 @pytest.mark.parametrize("base", ["", "/v1", "/v1/"])
@@ -225,7 +225,7 @@ def test_a_script_is_found_in_the_folder_given_and_a_cadre_is_no_member(tmp_path
     (script := tmp_path / "scripts/big.sh").parent.mkdir()
     script.touch()
 
-    assert line_up([tryouts.Candidate(source="big")], script_dir="scripts").large.source.endswith("big.sh")
+    assert build_config([tryouts.Candidate(source="big")], script_dir="scripts").large.source.endswith("big.sh")
     assert "cannot be part of a cadre" in cli("serve", "cadre:hf:a/b", "--port", 0, code=2).stderr
 
 
@@ -287,7 +287,7 @@ def test_a_mistyped_cadre_is_refused_before_anything_starts(text):
 def test_on_real_llama_cpp_it_routes_keeps_web_pages_out_and_starts_an_ended_server_again(cadre, small_model):
     settings = tryouts.Settings(context=8192, slots=1, max_tokens=2, server_args=("-t", "1"))
     members = [tryouts.Candidate(source=str(small_model), name=name) for name in ("little", "big")]
-    status = background.detach(line_up(members, settings, port=0))
+    status = background.detach(build_config(members, settings, port=0))
     served, large = Served(status.url, None, None), status.members[1].url
     try:
         assert [served.chat(prompt, max_tokens=500).model for prompt in (QUESTION, user("Write a poem."))] == [
