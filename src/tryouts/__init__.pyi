@@ -3,12 +3,12 @@ from .analysis.compare import Ranking as Ranking
 from .analysis.compare import compare as compare
 from .analysis.compare import rank as rank
 from .analysis.measurement import Measurement as Measurement
+from .analysis.measurement import measurements as measurements
 from .analysis.review import Blind as Blind
 from .analysis.review import Review as Review
 from .analysis.review import review as review
 from .analysis.summary import Summary as Summary
 from .analysis.summary import summaries as summaries
-from .analysis.timings import measurements as measurements
 from .cadre.client import CadreClient as CadreClient
 from .cadre.coding import Code as Code
 from .cadre.project.slicing import scan_symbols as scan_symbols

@@ -26,7 +26,7 @@ def page_boards():
     """The boards as the page receives them, by id."""
     script = (SITE / "page/results.js").read_text("utf-8")
     site = json.loads(json.loads(script.removeprefix('receive("site", ').removesuffix(");\n")))
-    names = {profile["id"]: profile["name"] for profile in site["candidates"]}
+    names = {profile["id"]: profile["name"] for profile in site["candidates"].values()}
     return {board["id"]: board for board in site["boards"]}, names
 
 
@@ -74,7 +74,7 @@ def test_every_view_agrees_on_a_ragged_store(db, seed):
         assert [(standing.name, [*standing.rank], standing.mean) for standing in ranking.standings] == [
             (names[placing["candidate"]], placing["rank"], placing["score"]["mean"]) for placing in placings
         ]
-        assert ranking.answer == f"{board['lead']['headline']}. {board['lead']['caveat']}".strip()
+        assert ranking.answer == board["lead"]["answer"]
         for standing in ranking.standings:
             line = lines[standing.name, board["name"]]
             assert (int(line["best_rank"]), int(line["worst_rank"])) == standing.rank
@@ -117,7 +117,7 @@ def test_a_task_with_nothing_to_grade_has_no_share_in_a_suites_board(db):
         record(db, enter(db, name), essays, [open_ended] * 2)
     tryouts.write_report(images=False)
 
-    assert page_boards()[0]["suite:mix"]["lead"]["headline"] == "good leads on mix with 100.0%"
+    assert page_boards()[0]["suite:mix"]["lead"]["answer"] == "good leads on mix with 100.0%."
 
 
 def test_an_older_version_of_the_same_work_is_paired_with_the_latest(db):

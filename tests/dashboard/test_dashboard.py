@@ -142,7 +142,9 @@ def test_a_short_run_has_the_same_ranks_means_and_words_as_in_the_terminal(visit
     page = visit()
 
     assert (column(page, ".rank"), column(page, ".score")) == (["1–2", "2–3", "1–3"], ["100.0%", "50.0%", "0.0%"])
-    assert f"{page.locator('h1').text_content()}. {page.locator('.lede').text_content()}" == tryouts.rank().answer
+    assert (
+        f"{page.locator('h1').inner_text()} with 100.0%. {page.locator('.lede').inner_text()}" == tryouts.rank().answer
+    )
 
 
 def test_a_filter_hides_rows_and_changes_neither_ranks_nor_the_answer(visit, db):
@@ -152,7 +154,7 @@ def test_a_filter_hides_rows_and_changes_neither_ranks_nor_the_answer(visit, db)
     page = visit(candidate=["middle", "worst"])
 
     assert (column(page, ".name"), column(page, ".rank")) == (["middle", "worst"], ["2", "3"])
-    expect(page.locator("h1")).to_have_text("best leads on sums with 100.0%")
+    expect(page.locator("h1")).to_have_text("best leads on sums")
     expect(page.locator(".answer .notice")).to_contain_text("of all 3 ranked candidates. The filters hide 1.")
     assert [(row["candidate"], row["best_rank"]) for row in exported(page)] == [("middle", "2"), ("worst", "3")]
 

@@ -275,3 +275,11 @@ def test_a_killed_report_leaves_no_process_and_holds_up_no_other(cli):
 
     until(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE)
     assert cli("report").stderr == "" and (SITE / "dataset/leaderboard.png").exists()
+
+
+def test_a_site_that_is_up_to_date_is_refreshed_without_numpy():
+    fill(".tryouts", candidates=3, tasks=2, cases=3)
+    report()
+
+    code = "import sys, tryouts; assert tryouts.refresh_reports() and 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

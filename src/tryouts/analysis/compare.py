@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
 from ..records.names import Names, PathLike, listed
-from ..stats.paired import Difference, TaskScores, Verdict, leads, paired_difference
+from ..stats.paired import Difference, PairVerdict, TaskScores, leads, paired_difference
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import opinion_counts
@@ -70,7 +70,7 @@ class Comparison(Ranking, frozen=True, kw_only=True):
     Figures are A's minus B's, as shares from 0 to 1.
     """
 
-    verdict: Verdict
+    verdict: PairVerdict
     difference: float
     low: float
     high: float
@@ -100,8 +100,7 @@ def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Nam
         counted = {task: scores for task, scores in read.items() if scores.scored.any(axis=1).all()}
         if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in counted.values()):
             raise _nothing_in_common(db, chosen)
-        graded = sum(int(scores.graded.any(axis=0).sum()) for scores in read.values())
-        return _ranking(db, chosen, counted, listed(tasks), graded, best_first=True)[0]
+        return _ranking(db, chosen, read, counted, listed(tasks), best_first=True)[0]
 
 
 def compare(
@@ -112,14 +111,12 @@ def compare(
     `margin` is in points out of 100. By default, every task that both ran counts by its number of cases.
     """
     with open_store(store) as db:
-        pair, shared, graded = select_candidates(db, [a, b]), {}, 0
-        for task, scores in _read_tasks(db, pair, tasks).items():
-            graded += int(scores.graded.any(axis=0).sum())
-            if (both_ran := scores.shared_with(0)[1]).any():
-                shared[task] = scores.of_cases(both_ran)
+        read = _read_tasks(db, pair := select_candidates(db, [a, b]), tasks)
+        both_ran = {task: scores.shared_with(0)[1] for task, scores in read.items()}
+        shared = {task: read[task].of_cases(cases) for task, cases in both_ran.items() if cases.any()}
         if not (parts := list(shared.values())):
             raise _nothing_in_common(db, pair)
-        ranking, shares = _ranking(db, pair, shared, listed(tasks), graded, best_first=False)
+        ranking, shares = _ranking(db, pair, read, shared, listed(tasks), best_first=False)
         (a_leads, weights), (b_leads, _) = leads(parts, shares, 0), leads(parts, shares, 1)
         found = paired_difference(a_leads[1], b_leads[0], weights[1], margin := as_share(margin))
         more_cases = found.more_samples and found.more_samples * ranking.cases // ranking.samples
@@ -159,16 +156,13 @@ def _labels(candidates: Sequence[StoredCandidate]) -> str:
 def _ranking(
     db: Database,
     candidates: Sequence[StoredCandidate],
+    read: Mapping[StoredTask, TaskScores],
     scores: Mapping[StoredTask, TaskScores],
     labels: Sequence[str],
-    graded_cases: int,
     *,
     best_first: bool,
 ) -> tuple[Ranking, list[float] | None]:
-    """Rank the candidates on these scores. Also returns the tasks' weights, if `labels` names one suite.
-
-    `graded_cases` counts the cases that any of the candidates ran, including those that `scores` leaves out.
-    """
+    """Rank on `scores`, the part of `read` that counts. Also returns the tasks' weights if `labels` is a suite."""
     suite = stored_suites(db).get(labels[0]) if len(labels) == 1 else None
     if suite and (missing := suite.tasks.keys() - {task.name for task in scores}):
         raise UsageError(
@@ -206,7 +200,7 @@ def _ranking(
         tasks=tasks,
         cases=sum(map(len, common)),
         samples=sum(int(np.count_nonzero(np.diff(samples, prepend=-1))) for samples in common),
-        unshared=graded_cases - sum(map(len, common)),
+        unshared=sum(int(task.graded.any(axis=0).sum()) for task in read.values()) - sum(map(len, common)),
         differences=_differing_facts([standing.candidate for standing in standings]),
         reproduce=reproducing_commands(db, candidates, list(scores), labels if suite else ()),
     )

@@ -1,7 +1,7 @@
-"""Compute one candidate's speed and memory under one condition, from its attempts."""
+"""Compute each candidate's speed and memory under each condition, from the attempts that `tryouts speed` stored."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 
 import msgspec
@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from ..records import Attempt, Call, Status
 from ..records.machine import Footprint, Machine
 from ..stats.descriptive import Spread, spread
-from ..stats.parity import Parity
-from ..store.candidates import StoredCandidate
-from ..store.runs import Condition, RunInfo
+from ..stats.parity import Parity, Prefill, parity
+from ..store.candidates import StoredCandidate, select_candidates
+from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
+from ..store.runs import Condition, RunInfo, read_run_attempts, read_run_infos
 
 _FEW_TOKENS = 16  # a prefill of so few takes about as long as one of a single token
 _NOISY_DECODE, _NOISY_FIRST_TOKEN, _JITTER_S = 0.1, 0.2, 0.005
@@ -49,7 +50,39 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()  # reasons to doubt the figures
 
 
-def measure(stored: StoredCandidate, run: RunInfo, attempts: dict[int, Attempt]) -> Measurement:
+def measurements(store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = ()) -> list[Measurement]:
+    """Read the latest stored timing of each candidate under each condition."""
+    with open_store(store) as db:
+        return read_measurements(db, select_candidates(db, candidates))
+
+
+def read_measurements(
+    db: Database, candidates: Sequence[StoredCandidate], runs: Container[int] | None = None
+) -> list[Measurement]:
+    """Return the latest timings by condition and candidate. Parity ignores a candidate that was never timed."""
+    found: dict[Condition, dict[int, Measurement]] = {}
+    for stored in candidates:
+        for run, info in read_run_infos(db, stored.id).items():
+            condition = info.condition
+            if not condition or stored.id in found.get(condition, {}) or (runs is not None and run not in runs):
+                continue
+            if attempts := read_run_attempts(db, stored.id, run):
+                found.setdefault(condition, {})[stored.id] = _measure(stored, info, attempts)
+    timed = {id for by_candidate in found.values() for id in by_candidate}
+    compared = []
+    for condition in sorted(found, key=_sort_key):
+        work = {id: Prefill(one.prompt_tokens, one.cached_tokens) for id, one in found[condition].items() if one.timed}
+        status = parity([work.get(id) for id in timed]) if len(timed) > 1 else None
+        compared += [replace(timing, parity=status) for timing in found[condition].values()]
+    return compared
+
+
+def _sort_key(condition: Condition) -> tuple[int, int, str, int]:
+    prompt_size = {"short": 0, "long": 2}.get(condition.prompt, 1)
+    return condition.concurrency, condition.depth, condition.cache, prompt_size
+
+
+def _measure(stored: StoredCandidate, run: RunInfo, attempts: dict[int, Attempt]) -> Measurement:
     """Compute the figures of one timed run from its attempts, which are given by repeat."""
     condition, served = run.condition, stored.candidate.served
     assert condition and served

@@ -14,6 +14,7 @@ from ..util.escaping import percent
 if TYPE_CHECKING:
     from ..stats.paired import TaskScores
 
+NOTHING_TO_RANK = "There is nothing to rank yet."
 _MAX_NAMED = 3
 
 
@@ -40,13 +41,9 @@ class Lead(msgspec.Struct, frozen=True):
     """Who leads a leaderboard, and the words that say so."""
 
     tied: list[int]  # the leader, then the candidates that tie with it
-    headline: str
-    caveat: str = ""
-    explanation: str = ""  # what the headline means, for a view that has room
-
-    @property
-    def answer(self) -> str:
-        return f"{self.headline}. {self.caveat}".strip()
+    answer: str  # a sentence or two
+    headline: str = ""  # the same as a headline and its detail, for a view that has room
+    detail: str = ""
 
 
 def make_leaderboard(
@@ -63,7 +60,7 @@ def make_leaderboard(
     candidates = tasks[0].candidates
     ranks, uneven = {}, False
     if ranked := [candidate for candidate in candidates if candidate not in unranked]:
-        tested = [task.of_candidates(ranked) for task in tasks]
+        tested = tasks if ranked == candidates else [task.of_candidates(ranked) for task in tasks]
         wins = beats(tested, shares)
         best, worst = 1 + wins.sum(axis=0), len(ranked) - wins.sum(axis=1)
         ranks = {candidate: (int(best[row]), int(worst[row])) for row, candidate in enumerate(ranked)}
@@ -84,27 +81,28 @@ def find_lead(leaderboard: Leaderboard, names: Mapping[int, str], where: str) ->
     short: they have under half the attempts of another, or fewer than the leader and a far lower score.
     """
     if not (ranked := leaderboard.ranked):
-        return Lead([], "There is nothing to rank yet")
+        return Lead([], NOTHING_TO_RANK)
     if not (unbeaten := [placing for placing in ranked if placing.rank and placing.rank[0] == 1]):
-        return Lead([], f"No candidate leads {where}", "Each is beaten by another on the cases that both ran.")
+        headline, detail = f"No candidate leads {where}", "Each is beaten by another on the cases that both ran."
+        return Lead([], f"{headline}. {detail}", headline, detail)
     longest = max(placing.attempts for placing in unbeaten)
     leader, *rivals = (placing for placing in unbeaten if 2 * placing.attempts >= longest)
     name, score = names[leader.candidate], percent(leader.score.mean if leader.score else 0)
     if len(ranked) == 1:
-        alone = "There is no other candidate to compare it with."
-        return Lead([leader.candidate], f"{name} scores {score} {where}", explanation=alone)
+        headline = f"{name} scores {score} {where}"
+        return Lead([leader.candidate], f"{headline}.", headline, "There is no other candidate to compare it with.")
     tied = [rival.candidate for rival in rivals if not _is_short_and_far_behind(rival, leader)]
-    headline, caveat, explanation = f"{name} leads {where} with {score}", "", ""
+    headline, tie, caveat = f"{name} leads {where}", "", ""
+    detail = "It beats every other candidate: the lead is real." if leader.rank == (1, 1) else ""
     if tied:
-        headline += f", tied with {_list_names(tied, names)}"
-        explanation = "A tie means that the gap could be chance."
-    elif leader.rank == (1, 1):
-        explanation = "It beats every other candidate: the lead is real."
+        tie = f", tied with {_list_names(tied, names)}"
+        detail = f"It is tied with {_list_names(tied, names)}: the gap could be chance."
     if short := [other.candidate for other in unbeaten if other is not leader and other.candidate not in tied]:
         caveat = f"Too few cases were run to rule out {_list_names(short, names)}."
     elif leaderboard.uneven:
         caveat = "They did not all run the same cases."
-    return Lead([leader.candidate, *tied], headline, caveat, explanation)
+    answer = f"{headline} with {score}{tie}. {caveat}".strip()
+    return Lead([leader.candidate, *tied], answer, headline, f"{detail} {caveat}".strip())
 
 
 def _is_short_and_far_behind(rival: Placing, leader: Placing) -> bool:

@@ -67,12 +67,8 @@ def review(
     """Put each reply to `ask` in random order, and save each grade at once. Identical replies are asked once."""
     with open_store(store) as db:
         chosen = {stored.id for stored in select_candidates(db, candidates)}
-        attempts = [
-            reply
-            for task in select_tasks(db, tasks)
-            for reply in open_ended_attempts(db, task)
-            if reply.key.candidate in chosen
-        ]
+        replies = (reply for task in select_tasks(db, tasks) for reply in open_ended_attempts(db, task))
+        attempts = [reply for reply in replies if reply.key.candidate in chosen]
         alike = defaultdict[tuple[str, ...], list[OpenEndedAttempt]](list)
         unfinished: list[OpenEndedAttempt] = []
         for reply in attempts:
@@ -107,10 +103,8 @@ def _agreements(db: Database, attempts: Sequence[OpenEndedAttempt]) -> list[Agre
     for reply in filter(_has_answer, attempts):
         found = judgements(db, reply.key.attempt, reply.case)
         for other in found[1:] if found and found[0].judge == USER else ():
-            pairs[other.judge, other.name][_shown_texts(reply)] = (
-                GRADE_VALUES[found[0].grade],
-                GRADE_VALUES[other.grade],
-            )
+            grades = GRADE_VALUES[found[0].grade], GRADE_VALUES[other.grade]
+            pairs[other.judge, other.name][_shown_texts(reply)] = grades
     return [_agreement(name, list(values.values())) for (_, name), values in pairs.items()]
 
 

@@ -12,7 +12,7 @@ import msgspec
 from ..records import Figure, Provenance, Status, Suite
 from ..records.names import Names, listed
 from ..stats.descriptive import Estimate, deviation, estimate, is_reliable, outliers, samples
-from ..stats.figures import default_figures
+from ..stats.figures import by_part, by_tag
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.results import Outcome, has_tags_or_parts, outcomes, planned_attempts, scored_rows
@@ -130,8 +130,7 @@ def _tally_task(
     db: Database, candidate: int, task: StoredTask, subset: Subset | None, find: Callable[[str, str], Figures | None]
 ) -> Tally:
     def results() -> Iterator[Outcome]:  # never a list, which would double the memory of a large run
-        stored = outcomes(db, candidate, task.id)
-        yield from filter(subset.holds, stored) if subset else stored
+        yield from filter(subset.holds if subset else None, outcomes(db, candidate, task.id))
 
     planned = subset.planned if subset else planned_attempts(db, candidate, task.id)
     only = ((outcome.case_id, outcome.repeat) for outcome in results()) if subset else None
@@ -204,7 +203,7 @@ def figures_of(
         return ()  # a large plain table is never decoded
     counted = None if only is None else set(only)
     rows = [row for work, row in scored_rows(db, candidate, task) if counted is None or work in counted]
-    return tuple((own or default_figures)(rows)) if rows else ()
+    return tuple(own(rows)) if own and rows else (*by_tag(rows), *by_part(rows))
 
 
 def figure_text(figure: Figure) -> str:

@@ -14,7 +14,7 @@ from ..errors import TryoutsError
 T = TypeVar("T")
 
 
-class Background:
+class BackgroundJobs:
     """Runs jobs one after another, in a forked process where that is safe and otherwise in a thread."""
 
     def __enter__(self) -> Self:

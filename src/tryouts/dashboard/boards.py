@@ -12,7 +12,7 @@ from ..tasks.catalog import Catalog
 from ..tasks.folder import LIBRARY, built_in_folders
 from ..util.text import read_toml
 from .cells import Cells
-from .records import Board, BoardKind
+from .records import Board, BoardKind, Profile
 
 if TYPE_CHECKING:
     from ..stats.paired import TaskScores
@@ -27,9 +27,9 @@ def featured_suites() -> dict[str, list[str]]:
 
 
 class Boards:
-    def __init__(self, cells: Cells, names: Mapping[int, str], foreign: Container[int]) -> None:
-        """`names` are the candidates' names. The `foreign` ones were measured by other tools, and are never ranked."""
-        self.cells, self.names, self.foreign = cells, names, foreign
+    def __init__(self, cells: Cells, candidates: Mapping[int, Profile]) -> None:
+        self.cells, self.names = cells, {id: profile.name for id, profile in candidates.items()}
+        self.foreign = {id for id, profile in candidates.items() if profile.tool}  # of other tools, so never ranked
         self._scores = cache(self._read_scores)
 
     def all(self) -> list[Board]:

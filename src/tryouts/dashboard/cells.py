@@ -10,6 +10,7 @@ from statistics import fmean, median
 from msgspec.structs import replace
 
 from ..analysis.summary import Tally, figures_of
+from ..errors import TryoutsError
 from ..records import Figure, digest
 from ..records.names import split_parameters
 from ..store.candidates import stored_candidates
@@ -19,7 +20,7 @@ from ..store.results import Outcome, outcomes, planned_attempts, seconds_per_att
 from ..store.runs import read_run_infos
 from ..store.tasks import stored_tasks
 from ..tasks.catalog import Catalog
-from .background import Background
+from .background import BackgroundJobs
 from .cache import Cache
 from .records import Cell, Needle
 
@@ -32,8 +33,8 @@ _NEEDLE_TAG = re.compile(r"(length|position):([0-9]{1,9})%?")
 class Cells:
     """The cells of a store. A stamp is a digest that changes whenever what it stands for does."""
 
-    def __init__(self, store: Path, db: Database, cached: Cache, background: Background) -> None:
-        self.db, self.cache = db, cached
+    def __init__(self, store: Path, db: Database, cached: Cache, background: BackgroundJobs) -> None:
+        self.db, self.cache, self.problems = db, cached, list[str]()
         self.candidates, self.tasks, self.timed_tasks = stored_candidates(db), stored_tasks(db), timed_tasks(db)
         of_cases = case_stamps(db)
         self.task_stamps = {task: digest(cached.code_hash, task, of_cases.get(task)) for task in self.tasks}
@@ -44,7 +45,7 @@ class Cells:
         self._result_groups = background.start(partial(read_result_groups, store, self._changed))
         self.run_infos = cache(partial(read_run_infos, db))
         self._find_figures = cache(Catalog().figures)
-        self._outcomes = cache(self._read_outcomes)
+        self._outcomes = cache(lambda key: list(outcomes(db, *key)))
         self._places = cache(partial(_needle_places, db))
 
     @cached_property
@@ -61,9 +62,14 @@ class Cells:
             label = task.name if may_stand_in and is_same(task.id, latest[task.name]) else task.label
             cell = self.cache.get(f"cell {key}", self.stamps[key], Cell, partial(self._make_cell, key))
             found[label][candidate] = replace(cell, task=label)
+        for label, cells in found.items():
+            try:
+                cells |= {id: replace(cell, figures=self._figures(cell)) for id, cell in cells.items()}
+            except TryoutsError as error:
+                self.problems.append(f"The figures of {label} are left out: {error}")
         return dict(sorted(found.items()))
 
-    def figures(self, cell: Cell) -> tuple[Figure, ...]:
+    def _figures(self, cell: Cell) -> tuple[Figure, ...]:
         """Return a cell's figures. The task's own code makes them, and may have been edited since its last run."""
         task = self.tasks[cell.task_id]
         code = Path(split_parameters(task.source)[0], "task.py")
@@ -76,8 +82,8 @@ class Cells:
         )
 
     def _make_cell(self, key: CellKey) -> Cell:
-        (results, tally), task = self._outcomes(key), self.tasks[key[1]]
-        groups = self._result_groups()[key]
+        results, groups, task = self._outcomes(key), self._result_groups()[key], self.tasks[key[1]]
+        tally = Tally(results)
         current = [group for group in groups if not group.retired]
         runs = [self.run_infos(key[0]).get(run) for run in dict.fromkeys(group.run for group in groups)]
         failures: Counter[str] = Counter()
@@ -95,7 +101,7 @@ class Cells:
             weight=sum(tally.weights),
             statuses=tally.statuses,
             ungraded=tally.ungraded,
-            planned=tally.planned,
+            planned=planned_attempts(self.db, *key),
             opinions=list(tally.opinions),
             seconds=seconds_per_attempt(self.db, *key) if shows_speed else None,
             best=_mean_of_best_repeats(results),
@@ -114,10 +120,6 @@ class Cells:
                 "version": task.version,
             },
         )
-
-    def _read_outcomes(self, key: CellKey) -> tuple[list[Outcome], Tally]:
-        results = list(outcomes(self.db, *key))
-        return results, Tally(results, planned_attempts(self.db, *key))
 
 
 def _join_distinct(values: Iterable[float | str | None]) -> str | None:

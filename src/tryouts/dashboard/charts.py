@@ -11,13 +11,14 @@ from ..util.install import build_once, cache_dir
 from .boards import featured_suites
 from .records import Board, Site
 
+_SPECS = Path(__file__).with_name("specs")
 _FONT = "Liberation Sans"  # vl-convert brings it along, so it is the same everywhere, and needs no search
 _MAX_ROWS = 16  # an image is for a glance; the page and the summary have them all
 _MAX_LINES = 8  # there are no more colours that everyone can tell apart
 
 
 def read_specs() -> dict[str, Json]:
-    return {path.stem: msgspec.json.decode(path.read_bytes()) for path in Path(__file__).parent.glob("specs/*.json")}
+    return {path.stem: msgspec.json.decode(path.read_bytes()) for path in sorted(_SPECS.glob("*.json"))}
 
 
 def vega_version() -> str:
@@ -41,11 +42,6 @@ def render_png(spec: Json) -> bytes:
     import vl_convert
 
     return vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[])
-
-
-def warm_up() -> None:
-    """Draw a throwaway image, since the first one takes most of a second longer than the others."""
-    render_png({"mark": "point"})
 
 
 def image_specs(site: Site) -> Iterator[tuple[str, Json]]:
@@ -90,12 +86,11 @@ def _board_specs(site: Site, board: Board) -> Iterator[tuple[str, Json]]:
 
 def _speed_specs(site: Site) -> Iterator[tuple[str, Json]]:
     """Yield the chart of decoding speed against context, if one stream was timed with a cold cache."""
-    names = {profile.id: for_terminal(profile.name) for profile in site.candidates}
     single = [timing for timing in site.timings if timing.streams == 1 and timing.cache == "cold" and timing.decode_tps]
     by_speed = sorted(single, key=lambda timing: -(timing.decode_tps or 0))
     fastest = list(dict.fromkeys(timing.candidate for timing in by_speed))[:_MAX_LINES]
     lines = [
-        {"name": names[timing.candidate], "x": timing.context, "y": timing.decode_tps}
+        {"name": for_terminal(site.candidates[timing.candidate].name), "x": timing.context, "y": timing.decode_tps}
         for timing in single
         if timing.context and timing.candidate in fastest
     ]
@@ -106,11 +101,11 @@ def _speed_specs(site: Site) -> Iterator[tuple[str, Json]]:
 def _spec(site: Site, name: str, title: str, rows: list[Json], **given: object) -> Json:
     """Fill the named spec with its title, data, parameters and the dark theme."""
     spec, theme = site.specs[name], site.specs["themes"]["dark"]
-    values = theme["params"] | {param["name"]: param["value"] for param in spec.get("params", [])} | given
+    values = theme | {param["name"]: param["value"] for param in spec.get("params", [])} | given
     return spec | {
         "title": title,
         "padding": 24,
         "data": {"name": "rows", "values": rows},
         "params": [{"name": name, "value": value} for name, value in values.items()],
-        "config": site.specs["themes"]["config"] | theme["config"] | {"font": _FONT},
+        "config": site.specs["themes"]["config"] | {"font": _FONT},
     }

@@ -9,7 +9,7 @@ from typing import get_args
 
 from msgspec.structs import asdict, astuple
 
-from ..analysis.ranking import rank_text
+from ..analysis.ranking import NOTHING_TO_RANK, rank_text
 from ..analysis.summary import figure_notes, figure_text
 from ..records import Figure, Json, Status
 from ..util.escaping import for_markdown, for_spreadsheet, for_terminal, percent
@@ -44,15 +44,15 @@ _COLUMNS: Json = {  # of results.csv, with their defaults
 
 def answer(site: Site) -> str:
     """Say who leads the first board."""
-    return site.boards[0].lead.answer if site.boards else "There is nothing to rank yet."
+    return site.boards[0].lead.answer if site.boards else NOTHING_TO_RANK
 
 
-def summary_and_card(site: Site, images: Sequence[str]) -> tuple[str, str]:
-    """Return summary.md and the dataset card. Both hold the answer, links to the `images`, and every leaderboard."""
+def documents(site: Site, images: Sequence[str]) -> dict[str, str]:
+    """Return summary.md, the dataset card and figures.csv by file name. `images` names the pictures to link to."""
     parts = [_METHOD]
     for kind in ("suite", "task", "earlier"):
         for board in (board for board in site.boards if board.kind == kind):
-            note, rows = " (retired, or an older version)" if kind == "earlier" else "", site.rows(board)
+            note, rows = " (retired, or an older version)" if kind == "earlier" else "", list(site.rows(board))
             parts += [f"## {for_markdown(board.name)}{note}", "\n".join(_leaderboard_table(rows))]
             if board.leaderboard.uneven:
                 parts.append(_UNEVEN)
@@ -64,11 +64,14 @@ def summary_and_card(site: Site, images: Sequence[str]) -> tuple[str, str]:
         return "\n\n".join(["# Results", f"**{for_markdown(answer(site))}**", *links, *filter(None, parts)]) + "\n"
 
     about = "\n`results.csv` has a row for each candidate on each suite and task, as measured by `tryouts`.\n"
-    return results("dataset/"), _CARD.format(_FIGURES_CONFIG if has_figures(site) else "") + results("") + about
-
-
-def has_figures(site: Site) -> bool:
-    return any(cell.figures for cell in site.cells)
+    cells = [cell for found in site.cells.values() for cell in found.values()]
+    figures = [(site.candidates[c.candidate].label, c.task, *astuple(figure)) for c in cells for figure in c.figures]
+    card = _CARD.format(_FIGURES_CONFIG if figures else "") + results("") + about
+    files = {"summary.md": results("dataset/"), "dataset/README.md": card}
+    if figures:
+        header = "candidate", "task", *Figure.__struct_fields__
+        files["dataset/figures.csv"] = "".join(f"{_csv_line(row)}\n" for row in [header, *figures])
+    return files
 
 
 def _figures_table(rows: Sequence[BoardRow]) -> Iterator[str]:
@@ -107,7 +110,7 @@ def csv_files(site: Site) -> tuple[str, Json]:
     results = [header := _csv_line(_COLUMNS)]
     means: dict[str, dict[int, str]] = {}
     bests: dict[str, dict[int, str]] = {}
-    has_repeats = any(cell.repeats > 1 for cell in site.cells)
+    has_repeats = any(cell.repeats > 1 for found in site.cells.values() for cell in found.values())
     for board in site.boards:
         scope = ", shared tasks" if board.kind == "shared" else ""
         mean, best = (_csv_line(["", method + scope]) for method in ("mean", "best of repeats"))
@@ -119,11 +122,10 @@ def csv_files(site: Site) -> tuple[str, Json]:
             if has_repeats:
                 columns |= dict.fromkeys(("low", "high", "best_rank", "worst_rank")) | {"score": _best_of(board, row)}
                 bests.setdefault(board.id, {})[row.profile.id] = _csv_line(columns.values()) + best
-    labels = {profile.id: profile.label for profile in site.candidates}
     timings = []
     for timing in site.timings:
-        columns = asdict(timing) | {"candidate": labels[timing.candidate], "flags": " ".join(timing.flags)}
-        timings.append((timing.candidate, _csv_line(columns.values())))
+        texts = {"candidate": site.candidates[timing.candidate].label, "flags": " ".join(timing.flags)}
+        timings.append((timing.candidate, _csv_line((asdict(timing) | texts).values())))
     scores = {"header": f"{header},method", "mean": means, "best": bests or means}
     return "\n".join(results) + "\n", scores | {"timingHeader": _csv_line(Timing.__struct_fields__), "timings": timings}
 
@@ -143,12 +145,6 @@ def _best_of(board: Board, row: BoardRow) -> float | None:
     """Return the row's mean where each case counts by its best repeat."""
     best, shares = {cell.task: cell.best or 0 for cell in row.cells}, dict(board.shares)
     return fmean([best[task] for task in shares], list(shares.values())) if row.placing.score else None
-
-
-def figures_csv(site: Site) -> str:
-    labels = {profile.id: profile.label for profile in site.candidates}
-    rows = ((labels[cell.candidate], cell.task, *astuple(figure)) for cell in site.cells for figure in cell.figures)
-    return "".join(f"{_csv_line(row)}\n" for row in [("candidate", "task", *Figure.__struct_fields__), *rows])
 
 
 def _csv_line(values: Iterable[object]) -> str:

@@ -9,8 +9,7 @@ from pathlib import PurePath, PureWindowsPath
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.measurement import Measurement
-from ..analysis.timings import read_measurements
+from ..analysis.measurement import Measurement, read_measurements
 from ..records import Candidate, ServerInfo, Settings, digest
 from ..stats.descriptive import Spread
 from ..store.candidates import StoredCandidate
@@ -25,19 +24,19 @@ _FREE_TEXT = ("system", "reasoning_budget_message")
 _WORD = re.compile(r"[\w.+-]{1,24}")
 
 
-def profiles(cells: Cells) -> list[Profile]:
+def profiles(cells: Cells) -> dict[int, Profile]:
     """Return a profile of each candidate that has results."""
     stamps: dict[int, list[str]] = {}
     for (candidate, _), stamp in cells.stamps.items():
         stamps.setdefault(candidate, []).append(stamp)
     listed = {id: _public_settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
     ours = [settings for id, settings in listed.items() if not _other_tool(cells.candidates[id].candidate)]
-    found, labels = [], Counter(_file_name(stored.label) for stored in cells.candidates.values())
+    found, labels = {}, Counter(_file_name(stored.label) for stored in cells.candidates.values())
     for id, settings in listed.items():
         compute = partial(_cost_and_machines, cells, id)
         cost, machines = cells.cache.get(f"cost {id}", stamps[id], tuple[Cost, list[str]], compute)
         unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
-        found.append(_profile(_without_path(cells.candidates[id], labels), settings, unusual, cost, machines))
+        found[id] = _profile(_without_path(cells.candidates[id], labels), settings, unusual, cost, machines)
     return found
 
 

@@ -1,7 +1,7 @@
 """What the page and the documents are made from."""
 
 from collections import Counter
-from functools import cached_property
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -109,10 +109,7 @@ class BoardRow(NamedTuple):
 
     @property
     def statuses(self) -> Counter[Status]:
-        counts = Counter[Status]()
-        for cell in self.cells:
-            counts.update(cell.statuses)
-        return counts
+        return sum((Counter(cell.statuses) for cell in self.cells), Counter[Status]())
 
     @property
     def seconds(self) -> float | None:
@@ -121,25 +118,15 @@ class BoardRow(NamedTuple):
         return fmean(*zip(*timed, strict=True)) if timed else None
 
 
-class Site(msgspec.Struct, frozen=True, kw_only=True, dict=True):
-    candidates: list[Profile]
+class Site(msgspec.Struct, frozen=True):
+    candidates: dict[int, Profile]
     boards: list[Board]  # the page opens on the first
-    cells: list[Cell]
+    cells: dict[str, dict[int, Cell]]  # by task and candidate
     timings: list[Timing]
     specs: dict[str, Json]
 
-    def rows(self, board: Board) -> list[BoardRow]:
-        """Return the board's rows in order, each with its candidate's profile and cells."""
-        rows = []
+    def rows(self, board: Board) -> Iterator[BoardRow]:
+        """Yield the board's rows in order, each with its candidate's profile and cells."""
         for placing in board.leaderboard.placings:
-            cells = [self._cells[key] for task in board.tasks if (key := (placing.candidate, task)) in self._cells]
-            rows.append(BoardRow(self._profiles[placing.candidate], placing, cells))
-        return rows
-
-    @cached_property
-    def _cells(self) -> dict[tuple[int, str], Cell]:
-        return {(cell.candidate, cell.task): cell for cell in self.cells}
-
-    @cached_property
-    def _profiles(self) -> dict[int, Profile]:
-        return {profile.id: profile for profile in self.candidates}
+            cells = [cell for task in board.tasks if (cell := self.cells[task].get(placing.candidate))]
+            yield BoardRow(self.candidates[placing.candidate], placing, cells)

@@ -74,9 +74,7 @@ def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], t
             case_pages.setdefault(task, set()).update(pages := read_case_pages(db, candidate, task, _PAGE_CASES))
             if not all(folder.keep(f"{name}{end}.js") for end in ("", *(f"-{page}" for page in pages))):
                 rows = _write_attempts(db, folder, candidate, task, name)
-                words = _written_settings(candidates[candidate].candidate) | {
-                    "notes": "\n".join(notes.get((candidate, task), ()))
-                }
+                words = _users_words(candidates[candidate].candidate, notes.get((candidate, task), []))
                 _write_shard(folder, name, {"rows": rows, "words": words})
         for task, wanted in case_pages.items():
             if missing := {page for page in wanted if not folder.keep(f"{tasks[task]}-{page}.js")}:
@@ -89,14 +87,15 @@ def _write_shard(folder: Folder, name: str, data: object) -> None:
     folder.write(f"{name}.js", shard(name, data))
 
 
-def _written_settings(candidate: Candidate) -> dict[str, str | None]:
-    """Return the settings that hold the user's own words."""
+def _users_words(candidate: Candidate, notes: list[str]) -> dict[str, str | None]:
+    """Return what the user wrote in a candidate's settings and in the notes of its runs."""
     settings = candidate.settings
     return {
         "system prompt": settings.system,
         "end of reasoning": settings.reasoning_budget_message,
         "request fields": as_text(without_keys(settings.extra)) if settings.extra else None,
         "arguments": shlex.join((candidate.served and candidate.served.arguments) or ()),
+        "notes": "\n".join(notes),
     }
 
 

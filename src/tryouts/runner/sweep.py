@@ -8,8 +8,7 @@ from typing import Any, TypedDict, Unpack, cast
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.measurement import Measurement
-from ..analysis.timings import read_measurements
+from ..analysis.measurement import Measurement, read_measurements
 from ..checks.grading import grade
 from ..errors import TryoutsError, UsageError, unknown
 from ..executor import Executor, HostLost

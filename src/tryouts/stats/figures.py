@@ -35,10 +35,6 @@ def by_part(rows: Sequence[Row]) -> Iterator[Figure]:
             yield mean_of(name, values + failed if len(values) == with_parts else values)
 
 
-def default_figures(rows: Sequence[Row]) -> Iterable[Figure]:
-    return [*by_tag(rows), *by_part(rows)]
-
-
 def _group_by_name(entries: Iterable[tuple[str, Row, float]]) -> dict[str, list[tuple[Row, float]]]:
     named = defaultdict(list)
     for name, row, value in entries:

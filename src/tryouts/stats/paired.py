@@ -15,7 +15,7 @@ from .descriptive import Estimate, estimate_from_sums
 
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-Verdict = Literal["a", "b", "same", "undecided"]
+PairVerdict = Literal["a", "b", "same", "undecided"]
 
 _MAX_COPIES = 1e4
 
@@ -41,6 +41,8 @@ class TaskScores(NamedTuple):
         return TaskScores(list(candidates), *self[1:4], *(table[rows] for table in self[4:]))  # type: ignore[arg-type]
 
     def of_cases(self, kept: Bools) -> "TaskScores":
+        if kept.all():
+            return self
         return TaskScores(self.candidates, *(array[..., kept] for array in self[1:]))  # type: ignore[arg-type]
 
     def shared_with(self, row: int) -> Bools:
@@ -52,7 +54,7 @@ class TaskScores(NamedTuple):
 class Difference(NamedTuple):
     """A's mean minus B's, with its 95% interval."""
 
-    verdict: Verdict
+    verdict: PairVerdict
     difference: float
     low: float
     high: float
@@ -126,7 +128,7 @@ def paired_difference(a_leads: Floats, b_leads: Floats, weights: Floats, margin:
     """
     evidence, tail = Evidence(np.stack([a_leads, b_leads]), weights[None]), ALPHA / 2
 
-    def verdict_with(copies: float) -> Verdict:
+    def verdict_with(copies: float) -> PairVerdict:
         a_wins, b_wins = evidence.exceeds(0, tail, copies)
         if a_wins or b_wins:
             return "a" if a_wins else "b"

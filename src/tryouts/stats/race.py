@@ -66,9 +66,7 @@ class Race:
         leader = self.ranked()[0]
         _rule_out(self.unbeaten, self._against.peak.diagonal(), spared=leader)
         _rule_out(self._near, self._too_far.peak, spared=leader)
-        self.running = [
-            index for index in range(self.size) if index == leader or self._must_keep_running(index, leader)
-        ]
+        self.running = [index for index in range(self.size) if self._must_keep_running(index, leader)]
 
     def _place_bets(self, scores: Floats, weights: Floats) -> None:
         (low, high), who = scores, np.array(self.running)
@@ -113,13 +111,11 @@ class Race:
 
     def _must_keep_running(self, candidate: int, leader: int) -> bool:
         """Return whether more of this candidate's scores could still change the answer."""
+        if candidate == leader:
+            return True
         if self.costs is not None:
-            choice = self.choice
-            undercuts = [
-                index
-                for index in np.flatnonzero(self._near).tolist()
-                if choice is None or self.costs[index] < self.costs[choice]
-            ]
+            choice, near = self.choice, np.flatnonzero(self._near).tolist()
+            undercuts = [index for index in near if choice is None or self.costs[index] < self.costs[choice]]
             return candidate in undercuts or bool(undercuts and self.unbeaten[candidate])
         if not self.unbeaten[candidate] or not self._keeps_up(leader, candidate):
             return bool(self.unbeaten[candidate])
@@ -135,9 +131,8 @@ def _log_threshold(standing: int) -> float:
 def _rule_out(standing: NDArray[np.bool_], peaks: Floats, spared: int) -> None:
     """Clear `standing` for each candidate, other than `spared`, whose gambler's peak wealth has beaten it."""
     others = standing & (np.arange(len(peaks)) != spared)
-    if (
-        peaks[others] >= _log_threshold(2)
-    ).all():  # a false winner has to beat one of any two equals, whatever the field
+    # A false winner has to beat one of any two equals, however large the field.
+    if (peaks[others] >= _log_threshold(2)).all():
         standing &= ~others
     while (out := others & standing & (peaks >= _log_threshold(standing.sum()))).any():
         standing &= ~out

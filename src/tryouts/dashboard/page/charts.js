@@ -21,9 +21,9 @@ function showTip(_, event, __, text) {
 /** Fills a spec with its parameters and a theme, as charts.py does for a PNG. */
 function themedSpec(name, given, themeName) {
   const [spec, theme] = [site.specs[name], site.specs.themes[themeName]];
-  const values = { ...theme.params, ...Object.fromEntries(spec.params.map((each) => [each.name, each.value])), ...given };
+  const values = { ...theme, ...Object.fromEntries(spec.params.map((each) => [each.name, each.value])), ...given };
   const params = Object.entries(values).map(([name, value]) => ({ name, value }));
-  return { ...spec, params, config: { ...site.specs.themes.config, ...theme.config } };
+  return { ...spec, params, config: site.specs.themes.config };
 }
 
 /** Draws a chart. Making one is slow, so a later call gives the existing chart new data. */

@@ -39,13 +39,13 @@ function answer({ board, source, tasks, ranked, rows, tested, rowOf }) {
     const what = isBestOf() ? `Best-of-${mostRepeats(ranked)} scores` : "Weighted means";
     return hero(`${what} ${board.where}`, h("p.lede", null, "Whether any lead is real is not tested."));
   }
-  const { headline, caveat, explanation } = source.lead;
+  const { headline, detail } = source.lead;
   const tied = source.lead.tied.map((id) => rowOf(candidates.get(id)));
   const leader = tied[0]?.candidate.name ?? "";
   const everyone = source.leaderboard.placings.filter((placing) => placing.rank).length;
   const hidden = everyone - ranked.length;
   return hero([h("em", null, leader), headline.slice(leader.length)],
-    h("p.lede", null, `${explanation} ${caveat}`.trim()),
+    h("p.lede", null, detail),
     hidden && h("p.notice", null, `This answer and the ranks are of all ${everyone} ranked candidates. The filters hide ${hidden}.`),
     everyone > 1 && h("div.cards", null, cards(tied)));
 }

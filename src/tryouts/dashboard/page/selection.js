@@ -1,7 +1,8 @@
 // What the query string selects. Order, ranks, intervals, the answer and CSV lines all come from Python.
 "use strict";
 
-const site = shards.get("site");
+const received = shards.get("site");
+const site = { ...received, candidates: Object.values(received.candidates), cells: Object.values(received.cells).flatMap(Object.values) };
 const candidates = new Map(site.candidates.map((each) => [each.id, each]));
 const boards = new Map(site.boards.map((each) => [each.id, each]));
 const cells = new Map(site.cells.map((each) => [`${each.candidate} ${each.task}`, each]));
