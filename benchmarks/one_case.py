@@ -1,4 +1,4 @@
-"""Trace `tryouts run` on one case: the source files in which a function runs, and the calls from `run` to the socket."""
+"""Trace `tryouts run` on one case: the files in which a function runs, and the calls from `run` to the socket."""
 
 import asyncio
 import inspect

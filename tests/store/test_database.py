@@ -160,3 +160,12 @@ def test_only_a_migration_looks_inside_a_stored_record():
     inside = re.compile(r"\b(instr|json_(extract|type|each|tree|array_length))\([\w.]*record|record (->|LIKE|GLOB)")
 
     assert [path.name for path in SOURCE.glob("store/*.py") if inside.search(path.read_text("utf-8"))] == ["schema.py"]
+
+
+def test_a_dry_run_leaves_an_old_store_as_it_is(expected, scripted, table):
+    before = tables()
+
+    [forecast] = tryouts.dry_run(scripted().url, table([("One?", 1)]))
+
+    assert (forecast.missing_calls, before["version"]) == ({"questions": 1}, (1,))
+    assert tables() == before

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
-from ..records.names import Names, PathLike, listed
 from ..stats.paired import Difference, PairVerdict, TaskScores, leads, paired_difference
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
@@ -17,6 +16,7 @@ from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
 from ..store.tasks import StoredTask, read_cases, select_tasks, stored_suites
 from ..util.secret import without_keys
+from ..util.text import Names, PathLike, listed
 from .margin import DEFAULT_MARGIN, as_share
 from .ranking import find_lead, make_leaderboard
 from .reproduce import reproducing_commands

@@ -9,7 +9,6 @@ import msgspec
 
 from ..checks.judging import texts_to_judge
 from ..records.attempt import Grade
-from ..records.names import Names
 from ..stats.descriptive import Estimate, estimate
 from ..store.candidates import select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
@@ -23,6 +22,7 @@ from ..store.judgements import (
     open_ended_attempts,
 )
 from ..store.tasks import select_tasks
+from ..util.text import Names
 
 
 class Blind(NamedTuple):

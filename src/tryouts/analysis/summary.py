@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from ..records import Figure, Provenance, Status, Suite
-from ..records.names import Names, listed
 from ..stats.descriptive import Estimate, deviation, estimate, is_reliable, outliers, samples
 from ..stats.figures import by_part, by_tag
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
@@ -20,6 +19,7 @@ from ..store.runs import reported_figures
 from ..store.tasks import StoredTask, select_tasks, stored_suites, stored_tasks
 from ..tasks.catalog import Catalog
 from ..tasks.folder import Figures
+from ..util.text import Names, listed
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):

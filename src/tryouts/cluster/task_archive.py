@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from ..errors import UsageError
 from ..records import Task, digest
-from ..records.names import split_parameters
 from ..sandbox.files import LEFT_OUT
 from ..tasks.catalog import Catalog
 from ..util.install import build_once, cache_dir
+from ..util.text import split_parameters
 
 _MAX_BYTES = 2**29
 

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from ..analysis.summary import Tally, figures_of
 from ..errors import TryoutsError
 from ..records import Figure, digest
-from ..records.names import split_parameters
 from ..store.candidates import stored_candidates
 from ..store.cells import case_stamps, cell_stamps, is_same_work, read_case_tags, read_result_groups, timed_tasks
 from ..store.database import Database
@@ -20,6 +19,7 @@ from ..store.results import Outcome, outcomes, planned_attempts, seconds_per_att
 from ..store.runs import read_run_infos
 from ..store.tasks import stored_tasks
 from ..tasks.catalog import Catalog
+from ..util.text import split_parameters
 from .background import BackgroundJobs
 from .cache import Cache
 from .records import Cell, Needle

@@ -13,11 +13,10 @@ from typing import Annotated
 import msgspec
 
 from ..errors import UsageError
-from ..records.names import Names
 from ..records.provenance import Claim
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
 from ..store.tasks import stored_tasks
-from ..util.text import read_bytes
+from ..util.text import Names, read_bytes
 from .bundle_schema import BundleResults
 from .files import Archive, check_json_size, check_relative, file_inside, is_bomb, open_archive, parse_json
 from .privacy import redact_results

@@ -8,7 +8,6 @@ import msgspec
 from msgspec.structs import replace
 
 from ..records import Provenance, digest
-from ..records.names import Names
 from ..records.provenance import Claim
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import Database, open_copy
@@ -17,6 +16,7 @@ from ..store.runs import StoredRun, read_runs
 from ..store.tasks import StoredTask, select_tasks, stored_suites
 from ..store.transfer import count_rows, judgements_by_attempt, read_case, read_results, shared_attempt_bytes
 from ..tasks.folder import built_in_folders
+from ..util.text import Names
 from .built_in import built_in_suites
 from .bundle_schema import BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask, check_counts
 from .files import is_bomb

@@ -10,13 +10,13 @@ from ..errors import ServerError
 from ..models.candidates import Candidates
 from ..records import Json, Settings, Task
 from ..records.candidate import UNKNOWN
-from ..records.names import Names
 from ..store.candidates import candidate_id, last_served
 from ..store.database import FILE, Database, empty_store, open_store
 from ..store.runs import Run, unfinished_run
 from ..store.tasks import task_id
 from ..tasks.catalog import sample
 from ..util.event_loop import run_sync
+from ..util.text import Names
 from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, open_job
 from .plan import Work, plan
@@ -43,7 +43,9 @@ def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options
 
 
 async def _dry_run(job: Job) -> list[Forecast]:
-    with open_store(job.store) if (Path(job.store).expanduser() / FILE).exists() else empty_store() as db:
+    with (
+        open_store(job.store, upgrade=False) if (Path(job.store).expanduser() / FILE).exists() else empty_store() as db
+    ):
         return [await _forecast(db, job, run) for run in candidate_runs(db, job)]
 
 

@@ -9,7 +9,6 @@ from ..checks.grading import grade_all, grading_digest, is_quick
 from ..errors import TryoutsError, UsageError
 from ..progress import Progress
 from ..records import Row, Task
-from ..records.names import Names, PathLike
 from ..sandbox.run import is_sandbox_disabled
 from ..store.candidates import stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
@@ -18,6 +17,7 @@ from ..store.runs import read_attempt, stale_scores, update_score
 from ..store.tasks import add_cases, select_tasks, stored_seeds
 from ..tasks.catalog import Catalog
 from ..tasks.replies import read_replies
+from ..util.text import Names, PathLike
 
 _BATCH = 256
 

@@ -15,11 +15,11 @@ from ..models.candidates import CandidateLike, Candidates, as_list, resolve
 from ..models.source import Source
 from ..progress import Progress, reporting_to
 from ..records import Candidate, Settings, Suite, Task
-from ..records.names import Names, PathLike, listed
 from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog
+from ..util.text import Names, PathLike, listed
 
 DEFAULT_SUITE = "quick"
 _MAX_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}

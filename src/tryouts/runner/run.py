@@ -8,11 +8,11 @@ import msgspec
 
 from ..analysis.summary import Subset, Summary, summarise
 from ..models.candidates import Candidates
-from ..records.names import Names
 from ..store.database import Database, open_store
 from ..store.runs import finish_runs
 from ..store.tasks import stored_suites
 from ..util.event_loop import run_sync
+from ..util.text import Names
 from .candidate_run import CandidateRun, candidate_runs
 from .grading import grade_stale
 from .job import Job, Options, check_running_servers, open_job

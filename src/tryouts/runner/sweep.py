@@ -17,7 +17,6 @@ from ..models.llama.limits import BETTER_BUILD
 from ..models.source import Source
 from ..progress import Progress
 from ..records import Attempt, Settings
-from ..records.names import PathLike
 from ..store.candidates import stored_candidates
 from ..store.database import StorePath, open_store
 from ..store.runs import (
@@ -33,6 +32,7 @@ from ..store.runs import (
     update_run_info,
 )
 from ..util.event_loop import run_sync
+from ..util.text import PathLike
 from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, check_running_servers, open_job
 from .plan import Selection, select_cases

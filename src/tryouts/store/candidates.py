@@ -7,7 +7,7 @@ import msgspec
 
 from ..errors import unknown
 from ..records import Candidate
-from ..records.names import Names, listed
+from ..util.text import Names, listed
 from .database import Database, as_json, fetch_value
 
 

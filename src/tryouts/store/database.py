@@ -28,8 +28,8 @@ StorePath = str | os.PathLike[str]
 
 
 @contextmanager
-def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False) -> Iterator[Database]:
-    """Open the store in `folder`. An old one is migrated: in place, or as a temporary copy if it is read-only."""
+def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False, upgrade: bool = True) -> Iterator[Database]:
+    """Open the store in `folder`. An old one is migrated in place if it is writable and `upgrade`, else as a copy."""
     path = Path(folder).expanduser() / FILE
     if not path.exists() and not create:
         raise UsageError(f"There are no results in {folder}. Use `tryouts run` first, or give --store.")
@@ -39,7 +39,7 @@ def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False) -> It
             is_writable = os.access(path.parent, os.W_OK) and (not path.exists() or os.access(path, os.W_OK))
             db = stack.enter_context(_connect(path.absolute().as_uri() if is_writable else _read_only_uri(path)))
             is_old = _schema_version(db, path) < len(MIGRATIONS)
-            if is_old and is_writable:
+            if is_old and is_writable and upgrade:
                 from filelock import FileLock
 
                 with FileLock(f"{path}.lock"):  # a second process waits here, and then finds nothing to migrate

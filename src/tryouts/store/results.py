@@ -7,7 +7,7 @@ from msgspec.json import decode
 from msgspec.structs import asdict, replace
 
 from ..records import Attempt, Case, Json, Row, Score, Status
-from ..records.names import Names
+from ..util.text import Names
 from .candidates import select_candidates
 from .database import DEFAULT_STORE, Database, StorePath, fetch_value, open_store
 from .tasks import StoredTask, select_tasks

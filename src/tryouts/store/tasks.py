@@ -9,7 +9,7 @@ import msgspec
 
 from ..errors import unknown
 from ..records import Case, Suite, Task
-from ..records.names import Names, listed, split_parameters
+from ..util.text import Names, listed, split_parameters
 from .database import Database, as_json, fetch_value, transaction
 
 

@@ -16,9 +16,8 @@ from ..config import read_config
 from ..errors import Unavailable, UsageError, unknown
 from ..progress import notify
 from ..records import Case, Check, Suite, Task, digest
-from ..records.names import PathLike, listed, split_parameters
 from ..util.plugins import load_plugin, plugins
-from ..util.text import key_values
+from ..util.text import PathLike, key_values, listed, split_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import LIBRARY, MANIFEST, Figures, Manifest, built_in_folders, read_manifest

@@ -101,8 +101,12 @@ def _offline_file(folder: Path, name: str) -> Path:
 def _as_json_lines(file: Path) -> bytes:
     """Return a Parquet or JSON Lines file as JSON Lines. Anything else raises, so an error page is never cached."""
     if file.suffix == ".parquet":
-        import carquet
+        from arro3.io import read_parquet
 
-        return msgspec.json.Encoder().encode_lines(carquet.read_table(file).to_pylist())
+        if not file.read_bytes().endswith(b"PAR1"):  # the reader would panic
+            raise ValueError(f"{file.name} is not a Parquet file")
+        table = read_parquet(file).read_all()
+        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        return msgspec.json.Encoder().encode_lines([dict(zip(table.column_names, row, strict=True)) for row in rows])
     msgspec.json.Decoder(dict).decode_lines(data := file.read_bytes())
     return data

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import UsageError
-from ..records.names import PathLike
+from ..util.text import PathLike
 from .folder import ID_PATTERN, MANIFEST, Manifest
 
 _SCHEMA_FILE = "task.schema.json"

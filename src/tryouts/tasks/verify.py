@@ -9,8 +9,8 @@ import msgspec
 from ..checks.grading import grade_all
 from ..errors import Unavailable
 from ..records import Attempt, Case, Example, Task
-from ..records.names import Names, PathLike, listed
 from ..stats.descriptive import estimate
+from ..util.text import Names, PathLike, listed
 from .catalog import Catalog, needs_build, runnable_cases, sample
 
 _TOLERANCE = 1e-9

@@ -2,10 +2,12 @@
 
 import datetime
 import json
+import os
+import re
 import shlex
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +17,8 @@ import msgspec
 from ..errors import UsageError, unknown
 
 T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+Names = PathLike | Sequence[PathLike]  # where the API takes several, one will do
 
 MAX_FILE_BYTES = 512 << 20
 
@@ -106,6 +110,16 @@ def _reject_unknown_keys(value: object, kind: Any, place: str = "") -> None:
     elif isinstance(kind, msgspec.inspect.UnionType | msgspec.inspect.Metadata):
         for member in getattr(kind, "types", None) or [kind.type]:  # type: ignore[union-attr]
             _reject_unknown_keys(value, member, place)
+
+
+def listed(names: Names) -> list[str]:
+    return [os.fspath(names)] if isinstance(names, str | os.PathLike) else [os.fspath(name) for name in names]
+
+
+def split_parameters(task: str) -> tuple[str, str]:
+    """Split NAME:key=value,... into the name and the parameters. A path may hold colons, and so may a value."""
+    found = None if os.path.lexists(task) else re.fullmatch(r"(.+?):(\w+=.*)", task, re.DOTALL)
+    return (found[1], found[2]) if found else (task, "")
 
 
 def split_command(text: str) -> list[str]:

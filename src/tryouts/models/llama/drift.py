@@ -13,10 +13,9 @@ import msgspec
 from ...errors import ServerError, UsageError
 from ...progress import Progress
 from ...records import Settings
-from ...records.names import Names, PathLike, listed
 from ...util.event_loop import run_sync
 from ...util.install import cache_dir
-from ...util.text import read_text
+from ...util.text import Names, PathLike, listed, read_text
 from ..candidates import CandidateLike, Candidates, as_list, resolve
 from ..launch import launched
 from ..sources.gguf import GgufFile, HubGguf

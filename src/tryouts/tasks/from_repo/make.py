@@ -13,10 +13,10 @@ import msgspec
 from ...errors import TryoutsError, Unavailable, UsageError, unknown
 from ...progress import Progress
 from ...records import Tools
-from ...records.names import Names, PathLike, listed
 from ...sandbox.environments import toolchains_for
 from ...sandbox.files import write_files
 from ...sandbox.toolchains import NPM_FILES, npm
+from ...util.text import Names, PathLike, listed
 from ..scaffold import make_empty_folder
 from .defects import defect_drafts
 from .git import Git
