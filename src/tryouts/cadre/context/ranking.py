@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-import snowballstemmer
 
 from ...errors import TryoutsError
 
@@ -24,6 +23,8 @@ _MAX_PASSAGE_CHARS, _SHORT_LINE_CHARS = 480, 160
 _IDEOGRAPH = r"\u2e80-\ua4cf\uf900-\ufaff"
 _WORD = re.compile(rf"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[{_IDEOGRAPH}]|[^\W\d_a-zA-Z{_IDEOGRAPH}]+")
 _SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)[\"”')\]]*\s+(?![a-z])|[。！？]")
+_SUFFIX = re.compile(r"(?<=...)(?:ing|ed|ies|es|(?<!s)s|e|y)$")
+_STEM_LETTERS = 6
 _STOP_WORDS = frozenset(
     "a about an and are as at be been by can did do does for from had has have how i if in into is it its many me much"  # noqa: SIM905
     " my of on or our please s that the their there these they this to was we were what when where which who why will"
@@ -38,11 +39,11 @@ class Passage(NamedTuple):
 
 @lru_cache(1 << 16)
 def _stem(word: str) -> str:
-    """Return the word's stem, or "" for a stop word. A stemmer has state, so threads cannot share one."""
+    """Return the word's stem, or "" for a stop word. Cutting it short also suits languages other than English."""
     word = word.lower()
     if word in _STOP_WORDS:
         return ""
-    return str(snowballstemmer.stemmer("english").stemWord(word)) if word.isascii() and word.isalpha() else word
+    return word if word.isdigit() else _SUFFIX.sub("", word)[:_STEM_LETTERS]
 
 
 def terms(text: str) -> list[str]:
