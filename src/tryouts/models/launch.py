@@ -31,6 +31,8 @@ _GUARD = processes.__file__
 
 
 class Launch:
+    """A command that `launched` has started, with its processes and its log."""
+
     def __init__(self, guard: subprocess.Popen[bytes], log: IO[bytes], tuning: Mapping[str, str]) -> None:
         self._guard, self._log, self._tuning = guard, log, tuning
         self.folder = Path()  # the server's working folder

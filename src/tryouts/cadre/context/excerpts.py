@@ -54,11 +54,11 @@ def clip(text: str, tokens: int) -> str:
 
 
 def _split_and_rank(use: ToolUse, queries: Sequence[str]) -> tuple[list[Passage], list[list[int]]]:
-    """Split a tool result into passages, and return them with their ranking for passage query."""
+    """Split a tool result into passages, and return them with their ranking for each query."""
     text = use.result
     if use.is_web and text.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            text = msgspec.json.format(text, indent=1)  # a line for passage title and URL
+            text = msgspec.json.format(text, indent=1)  # a line for each title and URL
     passages = split(text)
     index = Bm25([passage.text for passage in passages] if queries else [])
     return passages, [index.ranking(query, 0 if use.is_web else _WEAK_MATCH) for query in queries]
@@ -86,7 +86,7 @@ class _PassageSelection:
         self.tokens = self._gap_tokens
 
     def take(self, indices: Iterable[int], limit: float, *, unbroken: bool = False) -> None:
-        """Keep passage of these passages that fits in `limit`. With `unbroken`, stop at the first that does not."""
+        """Keep each of these passages that fits in `limit`. With `unbroken`, stop at the first that does not."""
         for index in indices:
             if index in self.kept:
                 continue

@@ -36,7 +36,6 @@ class ToolUse(msgspec.Struct, frozen=True):
 
     @property
     def is_web(self) -> bool:
-        """Return whether a tool's name suggests a web search or a fetch."""
         return is_web(self.name)
 
     @property

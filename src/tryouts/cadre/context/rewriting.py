@@ -17,11 +17,11 @@ from .tokens import Tokenizer, estimate, frame_tokens
 
 # Shares of the room that the steps have.
 _NEW_RESULTS = 0.4
-_EXTRACT, _WEB_EXTRACT = 1 / 160, 1 / 32
-_ALL_EXTRACTS = 0.5  # extracts may fill this much before they shrink to the sizes above
+_EXCERPT, _WEB_EXCERPT = 1 / 160, 1 / 32
+_ALL_EXCERPTS = 0.5  # excerpts may fill this much before they shrink to the sizes above
 _CLEARED_STEPS = 0.75  # cleared steps that fill more than this are compacted
 _SUMMARY, _STEPS_KEPT = 0.45, 0.05
-_MIN_EXTRACT_TOKENS = 64
+_MIN_EXCERPT_TOKENS = 64
 _MAX_RESTORED = 3
 
 
@@ -55,7 +55,7 @@ class Rewriter:
             return steps
         if "clearing" in self._features:
             read, cleared = steps[:-1], [step for step in steps if step.is_cleared]
-            spare = self._room * _ALL_EXTRACTS - _total_tokens(cleared)
+            spare = self._room * _ALL_EXCERPTS - _total_tokens(cleared)
             share = int(spare / max(sum(len(step.uses) for step in read if not step.is_cleared), 1))
             steps = (*[step if step.is_cleared else await self._clear_results(step, share) for step in read], steps[-1])
         is_crowded = _total_tokens(steps[:-1]) > self._room * _CLEARED_STEPS or self._overflows(steps)
@@ -116,8 +116,8 @@ class Rewriter:
         """Replace the step's results by excerpts of about `share` tokens, and drop its reasoning."""
         call, *results = step.messages
         for index, use in enumerate(step.uses):
-            tokens = max(int(self._room * (_WEB_EXTRACT if use.is_web else _EXTRACT)), _MIN_EXTRACT_TOKENS, share)
-            if estimate(use.result if prompt else results[index].text) > tokens + _MIN_EXTRACT_TOKENS:
+            tokens = max(int(self._room * (_WEB_EXCERPT if use.is_web else _EXCERPT)), _MIN_EXCERPT_TOKENS, share)
+            if estimate(use.result if prompt else results[index].text) > tokens + _MIN_EXCERPT_TOKENS:
                 queries = queries_for(use, step.request) if "restoring" in self._features else []
                 queries = [prompt, *queries] if prompt else queries
                 text = await clear_result(use, queries, tokens, self._reranker, "originals" in self._features)

@@ -55,7 +55,7 @@ def _reason_to_block(call: _GuardQuestion) -> str | None:
 def _paths_in_call(call: _GuardQuestion, folder: Path) -> list[Mention]:
     if call.tool in ("bash", "powershell"):
         return list(paths_in(call.command.replace("\\", "/") if call.tool == "powershell" else call.command, folder))
-    text = message_text = call.path or "."
+    text = spelling = call.path or "."
     if text.startswith("file://"):
         from urllib.request import url2pathname
 
@@ -63,7 +63,7 @@ def _paths_in_call(call: _GuardQuestion, folder: Path) -> list[Mention]:
     elif re.match(r"~(?:$|[/\\])", text):
         text = f"{Path.home()}{text[1:]}"
     # Pi removes `..` before it follows any link.
-    return [Mention(message_text, Path(os.path.normpath(folder / text)), is_written=call.tool in ("write", "edit"))]
+    return [Mention(spelling, Path(os.path.normpath(folder / text)), is_written=call.tool in ("write", "edit"))]
 
 
 def _is_system_path(path: Path, folder: Path) -> bool:

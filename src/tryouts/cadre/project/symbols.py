@@ -32,7 +32,7 @@ class Symbol(NamedTuple):
 
 
 def name_nodes(grammar: Language, text: str) -> list[Node]:
-    """Parse source code, and return the node that names symbol function, class and type, in order."""
+    """Parse source code, and return the node that names each function, class and type, in order."""
     captures = QueryCursor(_definition_query(grammar)).captures(Parser(grammar).parse(text.encode()).root_node)
     return sorted(captures.get("name", []), key=lambda node: node.start_byte)
 
@@ -52,13 +52,13 @@ class SymbolIndex:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        # For symbol file: its time and size, and symbol of its symbols with the search terms of its name.
+        # For each file: its time and size, and each of its symbols with the search terms of its name.
         self._files: dict[str, tuple[tuple[int, int], list[tuple[Symbol, list[str]]]]] = {}
         self._last_listing: tuple[str, ...] = ()
         self.is_closed = False
 
     def update(self, prompt: str = "") -> None:
-        """SymbolIndex new and changed files. Those whose paths match the prompt go first, as a search may not wait."""
+        """Index new and changed files. Those whose paths match the prompt go first, as a search may not wait."""
         if (files := project_files(self._folder)) is self._last_listing:
             return
         self._last_listing, wanted = files, frozenset(terms(prompt))

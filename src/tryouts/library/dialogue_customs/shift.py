@@ -46,7 +46,7 @@ class HeardLine(msgspec.Struct, frozen=True):
 class Shift:
     def __init__(self, dice: Dice, *, people: int, absent: int, indirectness: float) -> None:
         """Set the scene. `indirectness` is the chance that an officer who acts is called by job or clothing."""
-        self._dice, self._obliqueness = dice, indirectness
+        self._dice, self._indirectness = dice, indirectness
         self._used: Counter[Hashable] = Counter()
         self._waiting: dict[int, StoredRemark] = {}  # by the index of the line that will deliver it
         names = draw_names(dice, people + absent)
@@ -80,7 +80,7 @@ class Shift:
 
     def _refer_to(self, officer: Officer, indirectness: float | None = None) -> str:
         """Return the officer's name or, by chance, a description by job or clothing."""
-        if not self._dice.chance(self._obliqueness if indirectness is None else indirectness):
+        if not self._dice.chance(self._indirectness if indirectness is None else indirectness):
             return officer.name
         wordings = self._dice.pick((wording.BY_ROLE, wording.BY_CLOTHING))
         return self._dice.phrase(wordings, role=officer.role, clothing=officer.clothing)

@@ -48,7 +48,7 @@ def _fetch_releases(address: str) -> list[_Release]:
 
 
 def _suitable_variants(release: _Release, backend: Backend) -> Iterator[tuple[str, list[_Asset]]]:
-    """Yield extra variant that suits, such as win-cuda-12.4-x64, with its archives. The newest toolkit comes first."""
+    """Yield each variant that suits, such as win-cuda-12.4-x64, with its archives. The newest toolkit comes first."""
     checkable = [asset for asset in release.assets if (asset.digest or "").startswith("sha256:")]
     pattern = re.compile(rf"llama-{re.escape(release.tag_name)}-bin-({_variant_pattern(backend)})\.(?:tar\.gz|zip)")
     matches = [(found, asset) for asset in checkable if (found := pattern.fullmatch(asset.name))]
