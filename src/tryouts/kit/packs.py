@@ -44,7 +44,7 @@ class _PackFile(msgspec.Struct, forbid_unknown_fields=True):
 
 def pack_case(folder: Path) -> Case:
     """Build a case from a correct `repo`, its `hidden` tests, and a `pack.toml` with the prompt and the defects."""
-    pack, hidden = read_toml(folder / "pack.toml", _PackFile), read_texts(folder / "hidden")
+    pack, hidden = read_toml(folder / "pack.toml", _PackFile, "utf-8-sig"), read_texts(folder / "hidden")
     correct = Workspace(files=read_texts(folder / "repo"))
     files = correct.files | (broken := inject_defects(correct, pack.defects))
     shown = tuple(path for path, text in files.items() if text)

@@ -12,7 +12,7 @@ from random import Random
 import msgspec
 
 from ..records import digest
-from ..util.text import read_text, read_toml
+from ..util.text import read_toml
 from .generators import check_count
 
 __all__ = ["Variant", "draw_variants"]
@@ -46,13 +46,13 @@ class Variant(msgspec.Struct, frozen=True):
         return _PLACEHOLDER.sub(lambda found: self.fill(self.values[found[1]]), text)
 
     def read(self, name: str) -> str:
-        return self.fill(read_text(self.fixtures / name))
+        return self.fill((self.fixtures / name).read_text("utf-8-sig"))
 
     def project(self, defects: Iterable[str] = ()) -> dict[str, str]:
         """Return the program's files by path, with these defects put in."""
         root = self.fixtures / "project"
         paths = sorted(path for path in root.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-        files = {path.relative_to(root).as_posix(): read_text(path) for path in paths}
+        files = {path.relative_to(root).as_posix(): path.read_text("utf-8-sig") for path in paths}
         for name in defects:
             defect = self.defects[name]
             places = [path for path, text in files.items() for _ in range(text.count(defect.right))]
@@ -65,7 +65,7 @@ class Variant(msgspec.Struct, frozen=True):
 def draw_variants(task: str, fixtures: Path, seed: int, count: int) -> Iterator[Variant]:
     """Yield `count` variants. Each depends only on `task`, the seed and its index, so more can be added later."""
     check_count(count)
-    choices = read_toml(fixtures / "variants.toml", _VariantsFile)
+    choices = read_toml(fixtures / "variants.toml", _VariantsFile, "utf-8-sig")
     for index in range(count):
         random = Random(f"{task}/{seed}/{index}")
         rules = {

@@ -64,10 +64,10 @@ def read_text(path: Path) -> str:
         raise UsageError(f"{path} is not a text file. Save it as UTF-8 text.") from None
 
 
-def read_toml(path: Path, shape: type[T]) -> T:
-    """Read a user's TOML file as the type `shape`."""
+def read_toml(path: Path, shape: type[T], encoding: str | None = None) -> T:
+    """Read a user's TOML file as the type `shape`. Giving its `encoding` spares the time to detect that."""
     try:
-        return convert(parse_toml(read_text(path)), shape)
+        return convert(parse_toml(read_bytes(path).decode(encoding) if encoding else read_text(path)), shape)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}. Correct the file and run again.") from None
 
