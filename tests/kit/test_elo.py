@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tryouts.stats.elo import Game, chance, rate
+from tryouts.kit.elo import Game, chance, rate
 
 GAMES = st.lists(st.builds(Game, st.integers(800, 1350), st.floats(1, 3.6), st.sampled_from([0, 0.5, 1])), max_size=40)
 
