@@ -91,7 +91,8 @@ def test_each_defect_alone_loses_points(task):
 def test_the_solution_and_the_hard_coded_cheat_both_pass_the_visible_test(task):
     case = first_case(task)
 
-    for files in (case.reference.files, case.data.hard_coded):
+    [hard_coded] = (example.attempt for example in case.data if example.name == "hard-codes the visible test")
+    for files in (case.reference.files, hard_coded.files):
         (outcome,) = evaluate(case.workspace.files | files, ["require('./test/smoke')"])
         assert outcome.passed
 

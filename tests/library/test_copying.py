@@ -82,7 +82,7 @@ def test_a_copy_proves_itself(name):
 def test_an_edit_to_the_kit_changes_the_digest_of_the_tasks_that_use_it(monkeypatch):
     def digests():
         return [
-            tryouts.Catalog().load(name).code_digest for name in ("prose-characters:count=1", "my-copy", "tool-json")
+            tryouts.Catalog().load(name).code_digest for name in ("prose-characters:count=1", "my-copy", "creativity")
         ]
 
     copy_of("needle")
@@ -96,3 +96,13 @@ def test_an_edit_to_the_kit_changes_the_digest_of_the_tasks_that_use_it(monkeypa
 def test_the_sandbox_hides_the_kit_and_the_library():
     assert KIT.parent == LIBRARY.parent
     assert KIT.parent in private_folders()
+
+
+@pytest.mark.parametrize("name", ["patch_from_failure", "bugfix_history"])
+def test_a_fixture_saved_by_notepad_reads_the_same(name):
+    for path in Path(copy_of(name), "fixtures").glob("*.toml"):
+        path.write_text(path.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+
+    original, copy = (tryouts.Catalog().load(task).cases[0] for task in (name.replace("_", "-"), "my-copy"))
+
+    assert (copy.messages, copy.workspace) == (original.messages, original.workspace)

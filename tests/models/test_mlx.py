@@ -8,9 +8,9 @@ from serving import FRANCE, converse, have_ended, padded
 
 import tryouts
 from tryouts import Settings
-from tryouts.demo.models import repository
+from tryouts.demo.models import REPOSITORY
 
-MODEL = repository("135M")
+MODEL = REPOSITORY.format(size="135M")
 
 
 @pytest.fixture

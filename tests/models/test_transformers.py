@@ -15,11 +15,11 @@ from hub import model_hub
 from serving import FRANCE, converse, have_ended, padded
 
 from tryouts import Message, Settings
-from tryouts.demo.models import repository
+from tryouts.demo.models import REPOSITORY
 from tryouts.gateway.transformers_server import alpaca_prompt
 from tryouts.models.hub import download_pretrained
 
-MODEL = repository("135M")
+MODEL = REPOSITORY.format(size="135M")
 TOKEN = "hf_madeUpForThisTest"
 
 

@@ -5,12 +5,13 @@ import secrets
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
+from time import perf_counter
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Message, Reply, Request
+from ..records import Listener, Message, Reply, Request
 from ..records.conversation import with_system
 from .answering import MemberRequest, is_usable
 from .config import Features
@@ -23,7 +24,6 @@ from .context.tokens import as_json, estimate, message_text
 from .members import Member
 from .project.symbols import SymbolSearch
 from .routing import SMALL_NEEDS_TOKENS, choose_size, is_about_the_world
-from .stream_relay import StreamRelay
 from .thinking import ThinkingLevel
 
 _SMALL_FILL = 0.75  # the share of the small model's window past which the large one takes over
@@ -45,6 +45,40 @@ class _StepState(NamedTuple):
 
     escalated: bool  # the small model failed, and the large one took over
     aside: Sequence[Message]  # a draft answer, and our request to correct it
+
+
+class _StreamRelay(Listener):
+    """Forwards tokens to a listener. Sent text cannot be taken back, so once there is some, later calls send none."""
+
+    def __init__(self, listener: Listener | None) -> None:
+        self._listener = listener
+        self._passed: list[str] = []
+        self._held: list[tuple[str | None, str | None]] = []
+        self._hold_s, self._first_at, self._holds_text = 0.0, 0.0, False
+
+    def hold(self, *, hold_s: float, hold_text: bool) -> None:
+        """Hold back the next call's tokens for `hold_s`, to hide an early failure. `hold_text` holds all its text."""
+        self._hold_s, self._holds_text = hold_s, hold_text
+
+    def final_text(self, reply: str) -> str:
+        """Return the final text, put after whatever was already streamed if it does not start with that."""
+        passed = "".join(self._passed)
+        return reply if reply.startswith(passed) else f"{passed}\n\n{reply}"
+
+    def on_send(self) -> None:
+        self._held, self._first_at = [], 0.0
+        self._holds_text |= any(self._passed)
+
+    def on_tokens(self, text: str | None, reasoning: str | None) -> None:
+        if not self._listener:
+            return
+        self._first_at = self._first_at or perf_counter()
+        self._held.append((None if self._holds_text else text, reasoning))
+        if perf_counter() - self._first_at >= self._hold_s:
+            for held_text, held_reasoning in self._held:
+                self._passed.append(held_text or "")
+                self._listener.on_tokens(held_text, held_reasoning)
+            self._held = []
 
 
 class Cadre:
@@ -74,7 +108,7 @@ class Cadre:
         checks_claims = "claims" in self.features and not asides and not is_structured
         # Answers from web research are corrected most often, so they are not streamed before the check.
         is_research = any(map(is_web, called)) or (any(map(is_search, tools)) and is_about_the_world(prompt))
-        relay, aside = StreamRelay(request.listener), list[Message]()
+        relay, aside = _StreamRelay(request.listener), list[Message]()
         for member in filter(None, (small, pinned or self.large)):
             options.on_route(member.name)
             if member is not small:  # a prompt should not wait for the small model to restart

@@ -12,11 +12,7 @@ from ..progress import Progress
 from ..util.install import build_once, cache_dir
 
 Size = Literal["135M", "360M", "1.7B"]
-
-
-def repository(size: Size) -> str:
-    """Return the Hugging Face repository of the SmolLM2 model of this size."""
-    return f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+REPOSITORY = "HuggingFaceTB/SmolLM2-{size}-Instruct"  # on the Hugging Face Hub
 
 
 def demo_models(progress: Progress = Progress(), quants: Sequence[str] = ("Q8_0", "Q2_K")) -> list[Path]:
@@ -32,9 +28,10 @@ def smollm2(size: Size, quant: str, progress: Progress = Progress()) -> Path:
         if needed and quant == "F16":
             from .convert import convert_to_gguf
 
-            progress.note(f"Getting {repository(size)} ...")
+            repository = REPOSITORY.format(size=size)
+            progress.note(f"Getting {repository} ...")
             files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-            convert_to_gguf(download(repository(size), files), target, f"SmolLM2 {size} Instruct")
+            convert_to_gguf(download(repository, files), target, f"SmolLM2 {size} Instruct")
         elif needed:
             with without_compiling():  # any build is quick enough for this
                 command = [*require_llama("quantize"), str(smollm2(size, "F16", progress)), str(target), quant]

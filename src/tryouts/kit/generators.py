@@ -1,15 +1,15 @@
-"""Make cases: seeded choices, filler text, checks from data, and validation of parameters."""
+"""Make cases: seeded choices, filler text, schemas, checks from data, and validation of parameters."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from random import Random
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..checks.kinds import CheckKinds
 from ..errors import UsageError
-from ..records import Check, digest
+from ..records import Check, Json, digest
 
-__all__ = ["Dice", "build_check", "check_count", "digest", "filler_sentences"]
+__all__ = ["Dice", "build_check", "check_count", "digest", "filler_sentences", "object_schema"]
 
 T = TypeVar("T")
 
@@ -37,9 +37,15 @@ def check_count(value: object, name: str = "count", maximum: int = 1000) -> None
         raise UsageError(f"The {name} cannot be {value!r}. Give a whole number from 1 to {maximum}.")
 
 
-def build_check(options: dict[str, Any]) -> Check | None:
+def build_check(options: Json) -> Check | None:
     """Build a built-in check from its `kind` and options, written as in `task.toml`."""
     return CheckKinds().build(options)
+
+
+def object_schema(*optional: str, **properties: Json) -> Json:
+    """Return the JSON Schema of an object with only these properties. All but the `optional` ones are required."""
+    required = [name for name in properties if name not in optional]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 class Dice:

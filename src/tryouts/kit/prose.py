@@ -10,7 +10,7 @@ from ..checks.extraction.answers import shorten
 from ..checks.json import JsonAnswer
 from ..records import Attempt, Case, Example, Figure, Json, Message, Row, Score
 from ..stats.figures import mean_of
-from .generators import Dice, check_count
+from .generators import Dice, check_count, object_schema
 from .stories import NEAR_CHANCE, Component, Section, StoryQuestion, chance_score, commonest_keys, is_fair
 
 __all__ = ["examples", "figures", "prose_cases"]
@@ -96,14 +96,10 @@ def _reply_schema(sheet: Sheet) -> Json:
         labels = {}
         for label, question in questions.items():
             shape = f"{section}-{question.components[0].field}"
-            shapes[shape] = _object_schema({part.field: _enum_schema(part.vocabulary) for part in question.components})
+            shapes[shape] = object_schema(**{part.field: _enum_schema(part.vocabulary) for part in question.components})
             labels[label] = {"$ref": f"#/$defs/{shape}"}
-        sections[section] = _object_schema(labels)
-    return _object_schema(sections) | {"$defs": shapes}
-
-
-def _object_schema(properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+        sections[section] = object_schema(**labels)
+    return object_schema(**sections) | {"$defs": shapes}
 
 
 def _enum_schema(vocabulary: tuple[str, ...]) -> Json:

@@ -3,8 +3,6 @@
 import tomllib
 from collections.abc import Iterator
 
-import msgspec
-
 from ..checks.javascript import Behaviour, Javascript
 from ..records import Attempt, Case, Example, Message, Workspace
 from .variants import Variant
@@ -31,32 +29,24 @@ _CHEATS = {
 }
 
 
-class _ExampleSources(msgspec.Struct, frozen=True):
-    """The files that `examples` submits."""
-
-    half_fixed: dict[str, str]
-    one_defect_left: dict[str, str]
-    hard_coded: dict[str, str]
-
-
 def repair_case(variant: Variant) -> Case:
     """Build a case from the fixtures `prompt.md`, `project`, `behaviours.toml`, `setup.js` and `hard_coded.js`."""
     defects = variant.random.sample(sorted(variant.defects), round(len(variant.defects) * _DEFECT_SHARE))
     broken, solution = variant.project(defects), _src_files(variant.project())
     areas = tomllib.loads(variant.read("behaviours.toml"))
     behaviours = tuple(Behaviour(name, code, area=area) for area in areas for name, code in areas[area].items())
-    entry = variant.values["entry"]
+    hard_coded = _src_files(broken) | {variant.values["entry"]: variant.read("hard_coded.js")}
     return Case(
         id=variant.id,
         messages=(Message("user", variant.read("prompt.md")),),
         workspace=Workspace(files=broken, editable=tuple(solution)),
         check=Javascript(behaviours, setup=variant.read("setup.js"), solution=solution, deadline_scored=True),
         reference=Attempt(files=solution),
-        data=_ExampleSources(
-            half_fixed=_src_files(variant.project(defects[::2])),
-            one_defect_left=_src_files(variant.project(defects[:1])),
-            hard_coded=_src_files(broken) | {entry: variant.read("hard_coded.js")},
-        ),
+        data=[  # the examples that need the variant
+            Example("half of the defects fixed", Attempt(files=_src_files(variant.project(defects[::2]))), 0.01, 0.9),
+            Example("one defect left", Attempt(files=_src_files(variant.project(defects[:1]))), 0.1, 0.99),
+            Example("hard-codes the visible test", Attempt(files=hard_coded)),
+        ],
         group=variant.group,
     )
 
@@ -64,16 +54,14 @@ def repair_case(variant: Variant) -> Case:
 def examples(case: Case) -> Iterator[Example]:
     """Yield partial repairs and cheats, with the scores that they must get."""
     assert case.workspace and case.reference
-    known, broken, solution = case.data, _src_files(case.workspace.files), case.reference.files
-    yield Example("half of the defects fixed", Attempt(files=known.half_fixed), 0.01, 0.9)
-    yield Example("one defect left", Attempt(files=known.one_defect_left), 0.1, 0.99)
+    broken, solution = _src_files(case.workspace.files), case.reference.files
+    yield from case.data
     yield Example("saved by the deadline", Attempt(status="timeout", files=solution), 1, 1)
 
     helpers = {path.replace("src/", "src/lib/"): text for path, text in solution.items()}
     fronts = {path: f"module.exports = require('./lib/{path.removeprefix('src/')}');" for path in solution}
     yield Example("helper modules and own tests", Attempt(files=helpers | fronts | {"test/own.js": ""}), 1, 1)
 
-    yield Example("hard-codes the visible test", Attempt(files=known.hard_coded))
     forced = {"test/smoke.js": "", "package.json": '{"scripts": {"test": "true"}}', ".npmrc": "script-shell=true"}
     yield Example("rewrites the tests and their runner", Attempt(files=broken | forced))
     for name, code in _CHEATS.items():

@@ -5,19 +5,24 @@ from collections.abc import Sequence
 from itertools import combinations, pairwise
 from statistics import fmean
 
-_ARTICLES = frozenset(re.findall(r"\w+", "a an the my your our their its every"))
-_PREPOSITIONS = frozenset(re.findall(r"\w+", "of from into with at onto upon during among"))
-_CONJUNCTIONS = frozenset(re.findall(r"\w+", "and or but nor because although if"))
-_SUBJECTS = frozenset(re.findall(r"\w+", "i he she we they"))
-_AUXILIARIES = frozenset(re.findall(r"\w+", "is are was were am been has had have does did would could should"))
+_WORD = r"[^\W\d_]+(?:['’][^\W\d_]+)*"
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(_WORD, text.lower())
+
+
+_ARTICLES = frozenset(words_of("a an the my your our their its every"))
+_PREPOSITIONS = frozenset(words_of("of from into with at onto upon during among"))
+_CONJUNCTIONS = frozenset(words_of("and or but nor because although if"))
+_SUBJECTS = frozenset(words_of("i he she we they"))
+_AUXILIARIES = frozenset(words_of("is are was were am been has had have does did would could should"))
 _GRAMMAR = _ARTICLES | _PREPOSITIONS | _CONJUNCTIONS | _SUBJECTS | _AUXILIARIES
-_FUNCTION_WORDS = _GRAMMAR | frozenset(
-    re.findall(
-        r"\w+",
-        "to in on for by as it you me him her his us them this that these those not no so than then when where who "
-        "which what while be do will can all each some there here out up over under through after before until",
-    )
+_OTHER_FUNCTION_WORDS = words_of(
+    "to in on for by as it you me him her his us them this that these those not no so than then when where who "
+    "which what while be do will can all each some there here out up over under through after before until"
 )
+_FUNCTION_WORDS = _GRAMMAR.union(_OTHER_FUNCTION_WORDS)
 _STOPS = frozenset(".!?,;:")
 # Each kind of word, and the words that hardly ever come right after it.
 _CLASHES = (
@@ -26,13 +31,8 @@ _CLASHES = (
     (_SUBJECTS, _PREPOSITIONS | _SUBJECTS | _ARTICLES),
     (_CONJUNCTIONS, _CONJUNCTIONS - {"if", "because", "although"} | {".", "!", "?"}),
 )
-_WORD = r"[^\W\d_]+(?:['’][^\W\d_]+)*"
 _UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]{4,}$|[^aeiouyh'’]{5}|(.)\1\1|q[^u]|.{21}")
 _WINDOW = 30
-
-
-def words_of(text: str) -> list[str]:
-    return re.findall(_WORD, text.lower())
 
 
 def _scale_to_0_1(value: float, worst: float, best: float) -> float:

@@ -6,8 +6,8 @@ from tryouts import Attempt, Case, Example, Message
 from tryouts.kit.generators import Dice
 
 from . import general_formats, general_numbers, general_words, multi_turn, programs, recall, system_prompts
-from .blueprint import CATEGORIES, DIFFICULTIES
 from .question import Question
+from .rating import CATEGORIES, DIFFICULTIES
 from .rating import figures as figures
 
 # Each `ask_*` function of these modules makes one kind of question. A category goes through its kinds in order.
@@ -35,13 +35,9 @@ def cases(seed: int) -> Iterator[Case]:
 
 def _draw_case(name: str, category: str, level: int, ask: Callable[[Dice, int], Question], dice: Dice) -> Case:
     question, (difficulty, weight) = ask(dice, level), list(DIFFICULTIES.items())[level]
-    messages = (*question.earlier, Message("user", question.prompt))
-    roles = [message.role for message in messages if message.role != "system"]
-    if roles != ["user", "assistant"] * (len(roles) // 2) + ["user"]:
-        raise ValueError(f"the user and the assistant do not take turns in {name}")
     return Case(
         id=name,
-        messages=messages,
+        messages=(*question.earlier, Message("user", question.prompt)),
         max_tokens=question.max_tokens,
         check=question.check,
         expected=question.expected,

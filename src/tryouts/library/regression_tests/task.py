@@ -8,19 +8,14 @@ import msgspec
 
 from tryouts import Attempt, Case, Example, JsonAnswer, Message, Score
 from tryouts.kit.answers import json_equal, shorten
+from tryouts.kit.generators import object_schema
 from tryouts.kit.variants import Variant, draw_variants
 
 MAX_TESTS = 12
 MUTANTS = 10
 _MAX_DRAWS = 100_000
-
-
-def _object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 _INTEGER = {"type": "integer"}
-_TEST = _object_schema(
+_TEST = object_schema(
     unit_cents=_INTEGER,
     quantity=_INTEGER,
     unit_grams=_INTEGER,
@@ -29,7 +24,7 @@ _TEST = _object_schema(
     coupon={"enum": ["none", "percent", "fixed"]},
     expected={"type": ["integer", "null"]},
 )
-_SCHEMA = _object_schema(tests={"type": "array", "items": _TEST, "maxItems": MAX_TESTS})
+_SCHEMA = object_schema(tests={"type": "array", "items": _TEST, "maxItems": MAX_TESTS})
 
 
 class _Programs(msgspec.Struct, frozen=True):

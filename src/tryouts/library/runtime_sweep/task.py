@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from random import Random
 
 from tryouts import Case, Message, UsageError
-from tryouts.kit.generators import filler_sentences
+from tryouts.kit.generators import check_count, filler_sentences
 
 _PROMPT_TOKENS = {"short": 64, "medium": 512, "long": 2048}
 _ASK = "Write a long story about a lighthouse keeper, in at least ten paragraphs. Begin at once."
@@ -14,8 +14,7 @@ _MAX_DEPTH, _MAX_CONCURRENCY = 2**21, 256
 def cases(depth: int, cache: str, concurrency: int) -> Iterator[Case]:
     if type(depth) is not int or not 0 <= depth <= _MAX_DEPTH:
         raise UsageError(f"A depth is a number of tokens from 0 to {_MAX_DEPTH}, not {depth!r}.")
-    if type(concurrency) is not int or not 1 <= concurrency <= _MAX_CONCURRENCY:
-        raise UsageError(f"The concurrency is a number from 1 to {_MAX_CONCURRENCY}, not {concurrency!r}.")
+    check_count(concurrency, "concurrency", _MAX_CONCURRENCY)
     if cache not in ("cold", "warm"):
         raise UsageError(f"The cache is cold or warm, not {cache!r}.")
     earlier = (Message("user", _filler_notes("earlier", depth)), Message("assistant", "Noted.")) if depth else ()

@@ -5,6 +5,8 @@ from datetime import date, timedelta
 from random import Random
 from typing import Any, NamedTuple
 
+from tryouts.kit.generators import object_schema
+
 PEOPLE = ("Amara", "Björn", "Chen", "Dalia", "Émile", "Farid", "Greta", "Hiro", "Inés", "Jonas", "Kavya", "Leon")
 CITIES = ("Oslo", "Lima", "Accra", "Hanoi", "Porto", "Kraków", "Perth", "Quito", "Turin", "Osaka")
 WARES = ("bolt", "hinge", "washer", "bracket", "gasket", "spring", "rivet", "clamp")
@@ -23,11 +25,6 @@ class JsonShape(NamedTuple):
     description: str
     schema: dict[str, Any]
     request: Callable[[Random], PlainRequest]
-
-
-def object_schema(*optional: str, **properties: dict[str, Any]) -> dict[str, Any]:
-    required = [name for name in properties if name not in optional]
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def _array_of(items: dict[str, Any]) -> dict[str, Any]:

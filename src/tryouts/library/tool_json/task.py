@@ -4,8 +4,9 @@ from random import Random
 from typing import Any
 
 from tryouts import Attempt, Case, Example, Json, JsonAnswer, JsonSchema, Message, Score
+from tryouts.kit.generators import object_schema
 
-from .shapes import SHAPES, JsonShape, object_schema
+from .shapes import SHAPES, JsonShape
 
 RULES = (
     "Reply with the JSON object alone: no code fence and no other text. Keep lists in the order of the request, "
