@@ -92,7 +92,7 @@ def run_scheduler(host: str | None = None, port: int = PORT, say: Print = print)
             )
             await scheduler.finished()
 
-    # Without it, each call would pay for a TLS handshake.
+    # Without this setting, each call would pay for a TLS handshake.
     with dask.config.set({"distributed.scheduler.reuse-broadcast-comm": True}):
         run_sync(serve())
 

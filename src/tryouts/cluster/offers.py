@@ -1,4 +1,4 @@
-"""Whether this worker can run a candidate, and from which of its own files or servers."""
+"""Find out whether this worker can run a candidate, and from which of its own files or servers."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from ..records import Candidate
 
 
 class Offer(NamedTuple):
-    """What a worker's own Source says of itself."""
+    """A worker's word that it can run a candidate, with what its own source says of that candidate."""
 
     description: str
     default_name: str | None

@@ -28,7 +28,7 @@ class TaskRef(NamedTuple):
 class PackedFile(NamedTuple):
     compressed: bytes
     is_program: bool
-    is_link: bool = False  # then it holds the target
+    is_link: bool = False  # if so, `compressed` holds its target
 
 
 TaskArchive = dict[str, PackedFile]

@@ -18,7 +18,7 @@ def figures(rows: Sequence[Row]) -> Iterator[Figure]:
     yield from by_part(rows)
     for figure in by_tag(rows):
         if figure.name in (*_CATEGORIES, "debugging"):
-            yield replace(figure, name=f"{figure.name} Cases")
+            yield replace(figure, name=f"{figure.name} cases")
     yield from _realism_figure(rows)
     yield from _length_figures(rows)
     yield from _repeat_spread(rows)
