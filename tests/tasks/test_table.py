@@ -26,6 +26,7 @@ def load(content, name="questions.csv"):
     "saved",
     [
         CLEAN.encode("utf-8-sig"),
+        f"\ufeff{CLEAN}".encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
@@ -44,6 +45,12 @@ def load(content, name="questions.csv"):
 )
 def test_a_table_loads_the_same_however_it_was_saved(saved):
     assert load(saved).cases == load(CLEAN).cases
+
+
+def test_json_lines_files_with_byte_order_marks_can_be_joined():
+    joined = b"".join(f'{{"prompt": "{prompt}"}}\n'.encode("utf-8-sig") for prompt in "ab")
+
+    assert [case.prompt for case in load(joined, "joined.jsonl").cases] == ["a", "b"]
 
 
 def test_a_spreadsheet_and_json_lines_load_like_csv():

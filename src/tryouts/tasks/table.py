@@ -24,7 +24,7 @@ from . import sheets
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", *SPREADSHEETS)
 _MAX_TITLE_ROWS = 30
-_GAP = re.compile(r"(?:[\s,\[\]]|(?://|#).*)*+")  # commas, brackets and comments between objects
+_GAP = re.compile(r"(?:[\s,\[\]\ufeff]|(?://|#).*)*+")  # what stands between objects, also in joined files
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")  # under the header of a Markdown table
 
 Columns = Mapping[str, str]  # maps each accepted heading, in lower case, to its column
@@ -54,7 +54,7 @@ def read_table(path: Path, columns: Columns, required: str) -> Table:
 
 def _column_name(cell: str, columns: Columns) -> str:
     """Return the column that a heading means, or the tidied heading if it is not one of `columns`."""
-    name = " ".join(cell.strip('\u200b"*#: \xa0').lower().replace("_", " ").replace("-", " ").split())
+    name = " ".join(cell.strip('\ufeff\u200b"*#: \xa0').lower().replace("_", " ").replace("-", " ").split())
     return columns.get(name, name)
 
 
