@@ -13,8 +13,7 @@ from pathlib import Path
 from statistics import fmean
 
 import tryouts
-from tryouts.checks.typescript.compiler import compile_module
-from tryouts.checks.typescript.kit import KIT, toolchains
+from tryouts.checks.typescript.compiler import KIT, compile_module, toolchains
 from tryouts.checks.typescript.solution import extract_solution
 
 ESLINT_CONFIG = """

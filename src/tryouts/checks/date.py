@@ -87,6 +87,7 @@ def _dates_in(text: str) -> list[ParsedDate]:
 
 
 def iso_date(text: str) -> datetime.date | None:
+    """Parse text that is exactly a date such as 2024-03-01. Return None for anything else."""
     date = parse_date(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
     return date and date.month_first
 

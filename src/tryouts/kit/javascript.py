@@ -1,7 +1,7 @@
 """Run JavaScript and TypeScript in the sandbox."""
 
 from ..checks.javascript import evaluate
-from ..checks.typescript.kit import toolchains
+from ..checks.typescript.compiler import toolchains
 from ..checks.typescript.solution import TypescriptResult, compile_and_test, extract_solution, imported_names
 
 __all__ = [

@@ -11,7 +11,7 @@ from ..checks.repository.repo_tests import RepoTests
 from ..records import Attempt, Case, Example, Message, Repository, Tools, Workspace
 from ..sandbox.diffs import diff
 from ..sandbox.files import read_initial_file
-from ..tasks.workspaces import read_texts
+from ..tasks.workspaces import read_workspace
 from ..util.text import read_toml
 
 __all__ = ["examples", "pack_case"]
@@ -44,8 +44,8 @@ class _PackFile(msgspec.Struct, forbid_unknown_fields=True):
 
 def pack_case(folder: Path) -> Case:
     """Build a case from a correct `repo`, its `hidden` tests, and a `pack.toml` with the prompt and the defects."""
-    pack, hidden = read_toml(folder / "pack.toml", _PackFile, "utf-8-sig"), read_texts(folder / "hidden")
-    correct = Workspace(files=read_texts(folder / "repo"))
+    pack, hidden = read_toml(folder / "pack.toml", _PackFile, "utf-8-sig"), read_workspace(folder / "hidden").files
+    correct = Workspace(files=read_workspace(folder / "repo").files)
     files = correct.files | (broken := inject_defects(correct, pack.defects))
     shown = tuple(path for path, text in files.items() if text)
     repository = Repository(files=files, shown=shown, tools=Tools(packages=pack.packages))

@@ -22,6 +22,7 @@ def tools_of(workspace: Workspace | None) -> Tools:
 
 
 def toolchains_for(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:
+    """Return the toolchains that a repository's `tools` ask for, installing any that are missing."""
     folders = [Path(folder) for folder in (*tools.folders, node_modules(tools)) if folder]
     if missing := [folder for folder in folders if not folder.exists()]:
         raise Unavailable(

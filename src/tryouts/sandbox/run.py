@@ -38,7 +38,6 @@ def sandboxed(
     base: Path | str | None = None,
     toolchains: Sequence[Toolchain] = (),
     limits: SandboxLimits = SandboxLimits(seconds=None),
-    env: Mapping[str, str] = {},
 ) -> Iterator[Sandbox]:
     """Start a command in a sandbox, with `files` on top of a copy of `base`, and kill it when the block ends.
 
@@ -46,7 +45,7 @@ def sandboxed(
     """
     with open_sandbox(toolchains, limits) as sandbox:
         write_files(sandbox.workspace, files, base)
-        sandbox.start(command, env)
+        sandbox.start(command)
         yield sandbox
 
 

@@ -175,7 +175,7 @@ def _make_case(folder: Path, pack: _Benchpack, row: _PackCase) -> Case:
 
 
 def _read_repository(path: Path, row: _PackCase) -> Repository:
-    tree, harness = read_workspace(path, ()), row.harness or _Harness()
+    tree, harness = read_workspace(path), row.harness or _Harness()
     return Repository(
         files=tree.files,
         base=str(path),  # for its links and file modes
@@ -201,7 +201,7 @@ def _make_check(folder: Path, scoring: _Scoring, arguments: tuple[str, ...]) -> 
         case "verify-script":
             _pack_path(folder, script := scoring.require("script"))
             environment = tuple(scoring.environment.items())
-            return VerifyScript(read_workspace(folder, ()), script, arguments, environment, scoring.timeout_s)
+            return VerifyScript(read_workspace(folder), script, arguments, environment, scoring.timeout_s)
     return None
 
 

@@ -41,6 +41,8 @@ class DataFiles(msgspec.Struct, frozen=True):
 
 
 class DataSet(msgspec.Struct, frozen=True):
+    """A data set on the Hugging Face Hub, and which of its files a task needs. `open` gives them on this machine."""
+
     repo: str
     files: dict[str, str]  # the Hub's Parquet or JSON Lines files, by their names under TRYOUTS_DATA
 

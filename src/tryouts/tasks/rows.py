@@ -22,7 +22,7 @@ from ..records import Attempt, Case, Json, Message, Repository, Tools, Workspace
 from ..records.task import split_shown
 from ..util.text import as_text, convert
 from .table import read_table
-from .workspaces import read_texts, read_workspace
+from .workspaces import read_workspace
 
 MAX_CASES = 2_000_000
 
@@ -242,7 +242,7 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
     if row.workspace and defaults.folder:
         workspace = read_workspace(defaults.folder / row.workspace, row.editable)
         workspace = _as_repository(workspace, row, defaults.folder) if isinstance(check, RepoTests) else workspace
-        solved = Attempt(files=read_texts(defaults.folder / row.solution)) if row.solution else case.reference
+        solved = Attempt(files=read_workspace(defaults.folder / row.solution).files) if row.solution else case.reference
         case = msgspec.structs.replace(case, workspace=workspace, reference=solved)
     if check:
         check.validate(case)

@@ -117,9 +117,8 @@ def _rows_under_header(
         if path.suffix.lower() not in SPREADSHEETS and any(cell.strip() for cell in cells[width:]):
             raise UsageError(f"{path}, line {line}: more cells than headings. Quote a cell that holds a separator.")
         row = {name: text for name, cell in zip(names, cells, strict=False) if name and (text := cell.strip())}
-        if (
-            row and cells != headings and not all(map(_MARKDOWN_RULE.fullmatch, row.values()))
-        ):  # joined files repeat the header
+        is_header = cells == headings or all(map(_MARKDOWN_RULE.fullmatch, row.values()))  # joined files repeat it
+        if row and not is_header:
             yield line, row
 
 

@@ -18,7 +18,7 @@ _ADVICE = "Give a folder that holds only what the work needs, without installed 
 _Stamp = tuple[str, int, int, int]  # name, mode, size and time of change
 
 
-def read_workspace(folder: Path, editable: tuple[str, ...]) -> Workspace:
+def read_workspace(folder: Path, editable: tuple[str, ...] = ()) -> Workspace:
     """Read a folder's text files. The workspace also refers to the folder if it holds binaries, links or programs."""
     stamps = _stat_files(folder)
     texts, whole_digest = _read_files(folder, stamps)
@@ -26,11 +26,6 @@ def read_workspace(folder: Path, editable: tuple[str, ...]) -> Workspace:
     base = None if is_plain and not whole_digest else str(folder)
     globs = tuple(_editable_glob(folder, typed) for typed in editable)
     return Workspace(files=texts, editable=globs, base=base, base_digest=whole_digest)
-
-
-def read_texts(folder: Path) -> dict[str, str]:
-    """Return the text files under a folder, by relative path."""
-    return dict(read_workspace(folder, ()).files)
 
 
 def _editable_glob(folder: Path, typed: str) -> str:
@@ -49,7 +44,7 @@ def _stat_files(folder: Path) -> tuple[_Stamp, ...]:
     for path in _walk_files_and_links(folder):
         status = path.lstat()
         if path.name == "task.toml":
-            raise ValueError(f"{folder} holds {path}, so it would show the agent a task; give the files a folder apart")
+            raise ValueError(f"{folder} holds {path}, so it would show the agent a task; use a separate folder")
         stamps.append((path.relative_to(folder).as_posix(), status.st_mode, status.st_size, status.st_ctime_ns))
         if len(stamps) > MAX_FILES or (total := total + status.st_size) > MAX_BYTES:
             raise ValueError(f"{folder} holds more than {MAX_FILES:,} files or {MAX_BYTES >> 20} MB. {_ADVICE}")

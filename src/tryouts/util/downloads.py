@@ -53,6 +53,7 @@ def _open_url(url: str, accept: str = "*/*") -> Iterator[HTTPResponse]:
 
 
 def fetch_bytes(url: str, accept: str = "*/*") -> bytes:
+    """Download a URL into memory, cut off at 256 MB. Raise `Unavailable` if that fails."""
     with _open_url(url, accept) as response:
         return response.read(MAX_DOWNLOAD_BYTES)
 
@@ -93,6 +94,8 @@ def _unpack_conda_package(archive: Path, folder: Path) -> None:
 
 
 class SourceRelease(msgspec.Struct, frozen=True, rename="kebab"):
+    """A project's source archive on a package index such as PyPI, with its address and its hashes by algorithm."""
+
     filename: str
     url: str
     hashes: dict[str, str]

@@ -234,6 +234,7 @@ def _up_to_closing_brace(text: str) -> str:
 
 
 def without_latex(text: str) -> str:
+    """Remove LaTeX's maths delimiters and its wrappers for text, fonts and boxes, keeping what they hold."""
     if "\\" not in text and "$$" not in text:
         return text
     for _ in range(3):  # wrappers nest
@@ -242,6 +243,7 @@ def without_latex(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
+    """Split text at line breaks and at the space after a full stop, ! or ?, leaving out blank parts."""
     return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 

@@ -78,7 +78,7 @@ def extract_code(reply: str, languages: Collection[str], names: Collection[str] 
     return code
 
 
-def _assemble(pieces: list[str], names: Collection[str] = ()) -> str:
+def _assemble(pieces: list[str], names: Collection[str]) -> str:
     """Join the last piece that defines the most of `names` (or else the longest) with the pieces that it needs."""
     if not pieces:
         return ""

@@ -78,6 +78,8 @@ def _intended_changes(stated: list[FileChange], tree: "_FileTree") -> list[FileC
 
 
 class _FileTree:
+    """A workspace's files, with the changes applied so far. It finds the file that a change is meant for."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.changed = workspace, dict[str, str | None]()
         self.guesses_left = _MAX_GUESSES

@@ -90,9 +90,8 @@ def _split_into_edits(hunk: Hunk) -> Iterator[_Edit]:
 
 
 def _context_lines(lines: Iterable[tuple[str, str]], without: str) -> list[str]:
-    return list(
-        islice((text for sign, text in lines if sign != without), 4 * _CONTEXT_LINES)
-    )  # extra, since some are blank
+    texts = (text for sign, text in lines if sign != without)
+    return list(islice(texts, 4 * _CONTEXT_LINES))  # more than are compared, since some are blank
 
 
 def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) -> int:
@@ -108,14 +107,14 @@ def _apply_edit(lines: list[str], edit: _Edit, near: int | None, previous: int) 
         return above + _context_score(after, content[end : end + _CONTEXT_LINES]), above
 
     places = _find_lines(content, removed) if removed else _insertion_places(content, before, after)
-    ballot = {at: score_context(at) for at in places}
-    best = max(ballot.values(), default=None)
+    scores = {at: score_context(at) for at in places}
+    best = max(scores.values(), default=None)
     if best is None:
         present = set(content)
         lost = next((line for line in removed if line not in present), (removed or before or after or [""])[0])
         raise PatchError(f"the file has no lines like the hunk's, at {shorten(lost)}")
     spans = {}
-    for at in (at for at, tally in ballot.items() if tally == best):
+    for at in (at for at, score in scores.items() if score == best):
         if removed:
             spans[nonblank[at]] = nonblank[at + len(removed) - 1] + 1
         else:

@@ -103,9 +103,9 @@ class RepoTests(SavedFilesCheck, frozen=True):
         return run_tests(workspace, files, self.runner, self.command, self.arguments, self.seconds)
 
     def _allowed_changes(self, workspace: Workspace, changes: Changes) -> dict[str, str | None]:
-        return {name: text for name, text in changes.items() if self.counts(workspace, name)}
+        return {name: text for name, text in changes.items() if self.keeps_change_to(workspace, name)}
 
-    def counts(self, workspace: Workspace, name: str) -> bool:
+    def keeps_change_to(self, workspace: Workspace, name: str) -> bool:
         """Return whether a change to this file is kept. Tests and their settings must be named in `editable`."""
         if name in workspace.editable:
             return True

@@ -1,14 +1,18 @@
-"""Run the TypeScript compiler and linter in a long-lived sandbox, which never executes a model's code."""
+"""Install TypeScript and ESLint, and run them in a long-lived sandbox, which never executes a model's code."""
 
 import atexit
 import threading
 from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
 
 import msgspec
 
+from ...errors import Unavailable
 from ...sandbox.run import Sandbox, SandboxLimits, sandboxed
-from .kit import read_scripts, toolchains
+from ...sandbox.toolchains import Toolchain, node, npm_packages
 
+KIT = Path(__file__).with_name("typescript_kit")
 _TIMEOUT_S = 120
 
 
@@ -48,6 +52,25 @@ class Compiled(msgspec.Struct, frozen=True, rename="camel"):
 
 class CompilerLimitError(Exception):
     """The code made a newly started compiler run out of time or memory."""
+
+
+def toolchains() -> tuple[Toolchain, Toolchain]:
+    """Return Node and the npm packages, installing them on first use. A failed install is not tried again."""
+    if isinstance(installed := _install_once(), Unavailable):
+        raise installed
+    return installed
+
+
+@cache
+def _install_once() -> tuple[Toolchain, Toolchain] | Unavailable:
+    try:
+        return node(), npm_packages(KIT)
+    except Unavailable as error:
+        return error
+
+
+def read_scripts(*names: str) -> dict[str, bytes]:
+    return {name: (KIT / name).read_bytes() for name in names}
 
 
 class _Compiler:

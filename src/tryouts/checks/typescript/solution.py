@@ -10,15 +10,16 @@ from ...sandbox.run import SandboxLimits, run_sandboxed
 from ..extraction.code import TYPESCRIPT, blocks, defined_names, extract_code
 from ..grading import FailureType
 from ..results import TestResult, timeout_marks
-from .compiler import Compiled, CompilerLimitError, compile_module
+from .compiler import Compiled, CompilerLimitError, compile_module, read_scripts, toolchains
 from .diagnosis import Diagnosis, diagnose
-from .kit import read_scripts, toolchains
 
 _MAX_CODE_CHARS = 100_000
 _IMPORTED = re.compile(r"""^import (?:type )?([\w\s,{}]+?) from ["']\./""", re.MULTILINE)
 
 
 class TypescriptResult(NamedTuple):
+    """What `compile_and_test` found: compiler and lint findings, each test's result, and the cause of any failure."""
+
     compiled: Compiled
     tests: list[TestResult]  # a single one with no name, if the code failed before the tests began
     ended: bool  # the code loaded, and neither hung nor ended the process

@@ -78,7 +78,7 @@ class _SandboxPair:
                 timer.join()
             if reusable and not self.solution.exceeded:
                 stack.pop_all()
-                _keep_idle_pair(self)
+                _idle[self] = _start_timer(_IDLE_S, lambda: self.close() if _idle.pop(self, None) else None)
             return result
 
     def _relay_messages(self, job: PythonTestJob) -> tuple[PythonTestResult | None, bool]:
@@ -128,10 +128,6 @@ def _start_timer(seconds: float, action: Callable[[], None]) -> threading.Timer:
     timer.daemon = True
     timer.start()
     return timer
-
-
-def _keep_idle_pair(pair: _SandboxPair) -> None:
-    _idle[pair] = _start_timer(_IDLE_S, lambda: pair.close() if _idle.pop(pair, None) else None)
 
 
 def _take_idle_pair() -> _SandboxPair | None:

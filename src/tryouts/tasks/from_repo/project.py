@@ -34,6 +34,8 @@ class Draft(SavedCase, frozen=True, kw_only=True):
 
 
 class Project:
+    """A repository's files at its last commit, how its tests run, and the task `folder` that is being made."""
+
     def __init__(self, git: Git, folder: Path) -> None:
         self.git, self.folder = git, folder
         self.head = git.tree(git.head)

@@ -24,7 +24,7 @@ _IN_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|spec)/[^/]+$")
 
 def is_protected(name: str) -> bool:
     """Return whether a solution may not change the file: a test, its data, or the test runner's settings."""
-    return not RepoTests(protected=PROTECTED).counts(Repository(files={name: ""}), name)
+    return not RepoTests(protected=PROTECTED).keeps_change_to(Repository(files={name: ""}), name)
 
 
 def is_prose(name: str) -> bool:
