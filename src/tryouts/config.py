@@ -1,4 +1,4 @@
-"""The user's `tryouts.toml`: named candidates, suites, and settings for all."""
+"""The user's `tryouts.toml`: named candidates, suites, and settings that all candidates share."""
 
 import os
 from pathlib import Path
@@ -13,8 +13,8 @@ from .util.units import parse_seconds
 
 PATH = Path("tryouts.toml")
 _CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}
-_COMMAND_WORDS = {"server_args", "agent", "agent_folders"}
-# These would go to the server behind the back of the record.
+_COMMAND_SETTINGS = {"server_args", "agent", "agent_folders"}
+# Fields that `extra` may not set, since the stored results would not show it, each with the advice to give.
 _NOT_EXTRA = {"messages": "The task makes them.", "model": "Name it as URL#model."} | dict.fromkeys(
     ("temperature", "top_p", "max_tokens", "stream"), "It is a setting of its own."
 )
@@ -38,14 +38,14 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def read_config() -> Config:
     config = read_toml(PATH, Config) if PATH.exists() else Config()
     for name, table in config.candidates.items():
-        if isinstance(table, dict) and table and all(isinstance(each, dict) for each in table.values()):
+        if isinstance(table, dict) and table and all(isinstance(value, dict) for value in table.values()):
             raise UsageError(f'{PATH}: a name with a dot needs quotes, as in [candidates."{name}.{min(table)}"].')
     return config
 
 
 def parse_table(table: Json, where: str) -> Candidate:
-    """A candidate as a TOML file holds it, with its settings beside its source."""
-    table = {_plain(key): value for key, value in table.items()}
+    """Parse a candidate's TOML table, which has its settings beside its source. `where` is for error messages."""
+    table = {_as_field_name(key): value for key, value in table.items()}
     if "source" not in table:
         raise UsageError(f'{where} does not say what to run. Add a line such as source = "model.gguf".')
     settings = parse_settings({key: table[key] for key in table.keys() - _CANDIDATE_KEYS}, where)
@@ -57,32 +57,32 @@ def parse_table(table: Json, where: str) -> Candidate:
 
 
 def parse_settings(values: Json, where: str) -> Settings:
-    """Settings from outside. Keys and values may be spelt as the options are, and `system_file` stands for `system`."""
-    values = {_plain(key): value for key, value in values.items()}
+    """Parse and validate a user's settings, which may be spelt as the options are. `system_file` gives `system`."""
+    values = {_as_field_name(key): value for key, value in values.items()}
     if (file := values.pop("system_file", None)) is not None:
         if "system" in values:
             raise UsageError(f"{where}: there is both a system prompt and a file with one. Leave out one of the two.")
         values["system"] = read_text(Path(str(file)).expanduser()).strip()
-    settings = Settings(**dict(_setting(key, value, where) for key, value in values.items()))
-    if ours := sorted((settings.extra or {}).keys() & _NOT_EXTRA):
-        raise UsageError(f"{where}: {ours[0]} cannot be an extra request field. {_NOT_EXTRA[ours[0]]}")
+    settings = Settings(**dict(_parse_setting(key, value, where) for key, value in values.items()))
+    if reserved := sorted((settings.extra or {}).keys() & _NOT_EXTRA):
+        raise UsageError(f"{where}: {reserved[0]} cannot be an extra request field. {_NOT_EXTRA[reserved[0]]}")
     if settings.agent and not settings.agent_version:  # an edited agent must not resume the old one's work
         files = [Path(word).expanduser() for word in settings.agent if os.path.isfile(os.path.expanduser(word))]  # noqa: PTH111, PTH113 (they never raise)
         return msgspec.structs.replace(settings, agent_version=digest([file.read_bytes() for file in files]))
     return settings
 
 
-def _plain(key: str) -> str:
+def _as_field_name(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
-def _setting(key: str, value: Any, where: str) -> tuple[str, Any]:
+def _parse_setting(key: str, value: Any, where: str) -> tuple[str, Any]:
     name = f"{key}_s" if f"{key}_s" in Settings.__struct_fields__ else key
     if name not in Settings.__struct_fields__:
         hint = " A field of the server's own goes in `extra`."
         raise UsageError(f"{where}: {unknown('setting', key, Settings.__struct_fields__)}{hint}")
     try:
-        if isinstance(value, str) and name in _COMMAND_WORDS:
+        if isinstance(value, str) and name in _COMMAND_SETTINGS:
             return name, tuple(split_command(value))
         seconds = isinstance(value, str) and name.endswith("_s") and value[-1:].isalpha() and parse_seconds(value)
         return name, getattr(convert({name: seconds or value}, Settings), name)

@@ -14,7 +14,7 @@ from .machine.memory import ResourceMeter
 from .machine.slots import Demand
 from .models.candidates import SourceKind, source_kind
 from .models.model import Model
-from .models.pacing import HORIZON
+from .models.pacing import MAX_PACED_PROMPTS
 from .models.server_model import ServerModel
 from .models.source import Source
 from .records import Attempt, Case, Score, ServerInfo, Settings, Task
@@ -95,7 +95,7 @@ class LocalExecutor:
 
     async def prepare(self, task: Task, cases: Sequence[Case]) -> str | None:
         solver = solver_for(task)(self._model, task, self._settings)
-        self._prepared[task.source], self._paced_task = (solver, cases[:HORIZON]), None
+        self._prepared[task.source], self._paced_task = (solver, cases[:MAX_PACED_PROMPTS]), None
         return solver.skip_reason(cases)
 
     async def solve(self, task: Task, case: Case, seed: int) -> Attempt:

@@ -13,21 +13,21 @@ from scripted import event, stream
 
 import tryouts
 from tryouts import Settings
-from tryouts.models.loops import FIRST_LOOK, LOOK_EVERY, is_looping
+from tryouts.models.loops import FIRST_SCAN_CHUNKS, SCAN_EVERY_CHUNKS, is_looping
 
 QUESTION = "Tom has 1,200 apples and eats 3 a day. How many are left after a week?"
 ROUND = "So we need to work out how many apples are left. "
 
 
 def tokens(text):
-    """About as a tokenizer splits it: a word, a digit or a mark at a time."""
+    """Split a text roughly as a tokenizer does: into words, digits and marks."""
     return re.findall(r" ?[^\W\d]{1,9}|\d| ?[^\w\s]{1,2}|\s", text)
 
 
 def stopped_at(text, prompt=QUESTION, greedy=True):
-    """After how many tokens, or None."""
+    """Return after how many tokens the text would be stopped as a loop, or None."""
     chunks = tokens(text)
-    looks = range(FIRST_LOOK, len(chunks), LOOK_EVERY)
+    looks = range(FIRST_SCAN_CHUNKS, len(chunks), SCAN_EVERY_CHUNKS)
     return next((count for count in looks if is_looping(chunks[:count], [prompt], greedy=greedy)), None)
 
 
@@ -167,11 +167,11 @@ def test_their_own_questions_do_not_excuse_real_loops(fixtures, shared):
 
 def test_no_real_reply_that_scored_is_stopped(shared):
     data = shared / "datasets"
-    replies = [each["response"] for each in lines_of(data / "ifeval/input_response_data_gpt4_20231107_145030.jsonl")]
+    replies = [line["response"] for line in lines_of(data / "ifeval/input_response_data_gpt4_20231107_145030.jsonl")]
     for row in lines_of(data / "gsm8k/example_model_solutions.jsonl.gz"):
-        replies += [each["solution"] for each in row.values() if isinstance(each, dict) and each["is_correct"]]
+        replies += [answer["solution"] for answer in row.values() if isinstance(answer, dict) and answer["is_correct"]]
     answered = lines_of(data / "mmlu_pro/jamba-1.5-large_outputs.jsonl.gz")
-    replies += [each["model_outputs"] for each in answered if each["pred"]]
+    replies += [line["model_outputs"] for line in answered if line["pred"]]
     for conversation in lines_of(data / "tau_airline/conversations.jsonl.gz"):
         for turn in conversation["messages"]:
             replies.append(turn.get("content") or "")
@@ -238,12 +238,12 @@ def test_only_turning_it_off_runs_a_loop_again_and_under_the_same_fingerprint(sc
     server, questions = f"m={scripted(slowly()).url}", table([(QUESTION, 1179)])
     runs = [Settings(max_tokens=2000), Settings(max_tokens=4000), Settings(max_tokens=4000, stop_loops=False)]
 
-    assert [tryouts.run(server, questions, settings=each).calls for each in runs] == [1, 0, 1]
+    assert [tryouts.run(server, questions, settings=settings).calls for settings in runs] == [1, 0, 1]
     assert [(row.candidate, row.status, row.reply) for row in tryouts.rows()] == [("m", "cut_off", ROUND * 100)]
 
 
 def test_a_timing_is_never_stopped(scripted):
-    events = [piece for each in stream(ROUND * 60, finish="length") for piece in (each, 0.0002)]
+    events = [piece for chunk in stream(ROUND * 60, finish="length") for piece in (chunk, 0.0002)]
     result = tryouts.speed(scripted(events).url, prompts="short", repeats=1, settings=Settings(max_tokens=1000))
 
     assert result.measurements[0].output_tokens == 661

@@ -115,7 +115,7 @@ def test_what_does_not_fit_overflows_and_no_turn_is_dropped(running, route):
         f"http://{running.host}{route}", padded(240), history, FRANCE, settings=Settings(context=256, temperature=0)
     )
 
-    assert [each.status for each in attempts[:2]] == ["context_overflow"] * 2
+    assert [attempt.status for attempt in attempts[:2]] == ["context_overflow"] * 2
     assert "Paris" in attempts[2].reply
     assert (served.runtime, served.context) == ("ollama" if route == "/v1" else "ollama-generate", 256)
 
@@ -242,7 +242,7 @@ class StandIn(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", kind)
         self.end_headers()
-        self.wfile.write("".join(json.dumps(each) + "\n" for each in events).encode())
+        self.wfile.write("".join(json.dumps(event) + "\n" for event in events).encode())
 
     def log_message(self, *_):
         pass
@@ -352,7 +352,7 @@ def test_a_missing_model_is_pulled_but_not_by_a_dry_run_and_a_typo_lists_those_t
 @given(st.lists(st.text(min_size=1), max_size=8), st.integers(1, 50))
 def test_a_reply_reads_the_same_however_its_bytes_arrive(pieces, size):
     events = [*(said(content=piece) for piece in pieces), DONE]
-    data, stream = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in events).encode(), OllamaStream()
+    data, stream = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in events).encode(), OllamaStream()
 
     for start in range(0, len(data), size):
         stream.feed(data[start : start + size], 0.0)

@@ -101,7 +101,7 @@ def test_a_setting_that_the_server_cannot_take_is_recorded_as_not_applied(cli, s
 )
 def test_bad_input_exits_2_with_its_cause_and_makes_no_call(cli, scripted, table, arguments, message):
     server = scripted()
-    done = cli("run", *(each.replace("URL", server.url) for each in arguments), "--tasks", table([("Q", "1")]), code=2)
+    done = cli("run", *(word.replace("URL", server.url) for word in arguments), "--tasks", table([("Q", "1")]), code=2)
     assert (message in done.stderr, server.requests) == (True, [])
 
 

@@ -104,9 +104,9 @@ def flight(prompt_tokens=50, written=0):
     return InFlight(prompt_tokens, 8192, reply)
 
 
-def admitted(pacer, **each):
+def admitted(pacer, **sizes):
     flights = []
-    while pacer.admits(new := flight(**each), flights):
+    while pacer.admits(new := flight(**sizes), flights):
         flights.append(new)
     return len(flights)
 

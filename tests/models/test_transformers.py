@@ -153,7 +153,9 @@ def test_a_folder_without_a_template_is_prompted_in_the_alpaca_style_seeded_and_
     served, attempts, _ = converse("base", FRANCE, FRANCE, settings=settings, seed=1)
 
     assert "Alpaca" in served.notes[0]
-    assert [(each.status, each.reply.strip()) for each in attempts] == [("completed", "The capital of France")] * 2
+    assert [(attempt.status, attempt.reply.strip()) for attempt in attempts] == [
+        ("completed", "The capital of France")
+    ] * 2
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def in_turn(*replies):
 
 
 def run(server, task, **settings):
-    """The latest row, and its attempt."""
+    """Return the latest row and its attempt."""
     tryouts.run(f"m={server.url}", task, limit=1, settings=Settings(**settings))
     return list(tryouts.rows())[-1], SimpleNamespace(**list(tryouts.attempts())[-1])
 
@@ -66,11 +66,11 @@ def question():
 
 @pytest.fixture
 def history_repair():
-    """The tool calls that solve the case of bugfix-history that a request is about."""
+    """Return the tool calls that solve whichever case of bugfix-history a request is about."""
     cases = tryouts.Catalog().load("bugfix-history", 0).cases
 
     def writes(request):
-        case = next(each for each in cases if each.prompt.strip() == request["messages"][1]["content"])
+        case = next(case for case in cases if case.prompt.strip() == request["messages"][1]["content"])
         return stream(tool_calls=[("write", {"path": p, "content": text}) for p, text in case.reference.files.items()])
 
     return writes
@@ -82,7 +82,7 @@ def test_pi_solves_a_repair(scripted, history_repair):
     row, attempt = run(server, "bugfix-history", temperature=0.25, max_tokens=5000)
 
     assert (row.status, row.score, row.reply) == ("completed", 1.0, "Repaired.")
-    assert [(each["temperature"], each["max_tokens"]) for each in server.requests] == [(0.25, 5000)] * 2
+    assert [(request["temperature"], request["max_tokens"]) for request in server.requests] == [(0.25, 5000)] * 2
     assert len(attempt.calls) == 2 and attempt.deadline_s == 900
     assert (attempt.solver["profile"], attempt.solver["extension_sha256"]) == ("editable-v1", None)
     assert attempt.solver["system_prompt"] == server.requests[0]["messages"][0]["content"]
@@ -109,10 +109,10 @@ def test_a_loop_is_warned_then_loses_its_tools(scripted, question):
 
     assert (row.status, row.score) == ("completed", 1.0)
     results = [message["content"] for message in server.requests[-1]["messages"] if message["role"] == "tool"]
-    assert ["[Notice]" in each for each in results] == [False, False, True, False, False, True]
+    assert ["[Notice]" in result for result in results] == [False, False, True, False, False, True]
     assert "const retries = 7" in results[0]
     assert attempt.solver["interventions"] == {"repeat_warning": 1, "tools_disabled": 1}
-    assert all(each["text"] in "".join(results) for each in attempt.solver["audit"])
+    assert all(entry["text"] in "".join(results) for entry in attempt.solver["audit"])
     assert {tool["function"]["name"] for tool in server.requests[0]["tools"]} == {"read", "grep", "find", "ls"}
 
 
@@ -122,7 +122,7 @@ def test_new_evidence_resets_the_count_and_an_endless_loop_is_stopped(scripted, 
 
     row, attempt = run(server, question)
 
-    assert [each["kind"] for each in attempt.solver["audit"]] == ["repeat_warning", "tools_disabled", "stopped"]
+    assert [entry["kind"] for entry in attempt.solver["audit"]] == ["repeat_warning", "tools_disabled", "stopped"]
     assert len(server.requests) == 3 + 5 + 2
     assert "[tool]\nconfig.js" in attempt.artifacts["transcript"]
     assert (row.status, row.score) == ("invalid_answer", 0)
@@ -137,7 +137,7 @@ def test_the_end_of_the_time_is_kept_for_the_answer(scripted, question, monkeypa
 
     row, attempt = run(server, question)
 
-    audit = [(each["kind"], each["left_s"]) for each in attempt.solver["audit"]]
+    audit = [(entry["kind"], entry["left_s"]) for entry in attempt.solver["audit"]]
     assert audit == [("deadline_warning", 80), ("deadline_reserve", 40)]
     assert server.requests[-1]["tool_choice"] == "none" and row.score == 1
 
@@ -151,7 +151,7 @@ def test_profiles_never_share_a_row_and_auto_is_the_default(scripted, question):
     _, baseline = run(server, question, agent_profile="baseline")
 
     assert len({row.fingerprint for row in tryouts.rows()}) == 2
-    assert ["How to work" in each["messages"][0]["content"] for each in server.requests] == [True, False]
+    assert ["How to work" in request["messages"][0]["content"] for request in server.requests] == [True, False]
     assert baseline.solver["profile"] == "baseline"
 
 
@@ -167,7 +167,7 @@ def test_only_declared_files_and_new_helpers_are_graded(scripted, repair):
     assert ".git" not in seen and "a + b" not in seen
     assert sorted(attempt.files) == ["lib/sum.js", "src/add.js"] and row.score == 1
     assert Path(repair, "project/src/add.js").read_text() == BROKEN
-    assert all(each.sound for each in tryouts.verify([repair]))
+    assert all(result.sound for result in tryouts.verify([repair]))
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def ask(**fields):
     if not fields.get("stream"):
         return json.load(response)["choices"][0]["message"]["content"]
     events = [json.loads(line[5:]) for line in response if line.startswith(b"data: {")]
-    return "".join(each["choices"][0]["delta"].get("content", "") for each in events)
+    return "".join(event["choices"][0]["delta"].get("content", "") for event in events)
 """
 
 
@@ -259,7 +259,7 @@ ask()""")
 
     assert (row.status, row.score, row.parts) == ("timeout", 0, {"saved_files": 1})
     assert "asked to end" in attempt.artifacts["events"] and attempt.solver["exit_code"] == 137
-    assert [each.chunks for each in attempt.calls] == [1]
+    assert [call.chunks for call in attempt.calls] == [1]
 
 
 def test_the_clock_stands_while_a_fault_is_retried(scripted, question):
@@ -269,7 +269,7 @@ def test_the_clock_stands_while_a_fault_is_retried(scripted, question):
     row, attempt = run(server, question, agent=agent("print(ask(stream=True))"), deadline_s=2.9)
 
     assert (row.status, row.score, attempt.artifacts["events"]) == ("completed", 1, "It is 7\n")
-    assert [each.retries for each in attempt.calls] == [2]
+    assert [call.retries for call in attempt.calls] == [2]
 
 
 def test_an_agent_that_saw_a_broken_reply_starts_over(scripted, question):

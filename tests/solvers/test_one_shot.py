@@ -114,6 +114,19 @@ def test_a_local_model_builds_through_pi(task, scripted):
     assert (row.status, row.score, len(attempt["calls"])) == ("completed", 1, 2)
 
 
+def test_a_hosted_agent_says_which_solver_a_task_with_a_clone_needs(task, agent):
+    agent("codex", "open('/dev/null/ran', 'w')")
+    Path("chat").mkdir()
+    Path("chat/task.toml").write_text('solver = "chat"\nneeds = ["network", "credentials"]')
+    case = "Case(id='1', messages=[Message('user', 'Go')], expected='1', workspace=Clone(source='.', commit='abcdef0'))"
+    Path("chat/task.py").write_text(f"from tryouts import *\ndef cases():\n    yield {case}")
+
+    tryouts.run("agent:codex/big", "./chat")
+
+    [row] = tryouts.rows()
+    assert row.status == "error" and 'solver = "one-shot"' in row.reason
+
+
 def test_it_runs_only_by_name_and_when_allowed(task, agent, monkeypatch):
     agent("codex", "open('/dev/null/ran', 'w')")
     monkeypatch.setenv("TRYOUTS_ALLOW", "network")

@@ -6,9 +6,8 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, zip_longest
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import aiohttp
 import msgspec
 
 from ..checks.extraction.code import PYTHON, extract_code
@@ -18,8 +17,6 @@ from ..records.conversation import with_system
 from ..util.syntax import syntax_error
 from ..wire.chat_completions import encode_messages
 from .members import Member
-
-T = TypeVar("T")
 
 _ALTERNATIVES, _MAX_REPAIRS = 5, 12
 _SUSPECTS = 3  # tokens to try changing, since a parser may notice a mistake a little late
@@ -62,7 +59,8 @@ async def write_code(member: Member, prompt: str, signature: str) -> Code:
     """Have llama.cpp continue `signature`. While the code does not parse, try other tokens near the error."""
     messages = encode_messages(with_system([Message("user", prompt)], member.settings.system))
     body: Json = {"messages": messages, "chat_template_kwargs": {"enable_thinking": False}}
-    if not isinstance(start := (await _post(member, "/apply-template", body, Json)).get("prompt"), str):
+    post, headers = member.model.server.endpoint.post, member.model.server.chat_headers
+    if not isinstance(start := (await post("/apply-template", body, Json, headers)).get("prompt"), str):
         raise ServerError("it applies no chat template. Update llama.cpp.")
 
     async def complete(tokens: list[_SampledToken]) -> _CodeDraft:
@@ -71,7 +69,7 @@ async def write_code(member: Member, prompt: str, signature: str) -> Code:
         if settings.top_p:
             sampling["top_p"] = settings.top_p
         ours = {"prompt": f"{start}```python\n{head}", "stop": [_FENCE], "n_probs": _ALTERNATIVES}
-        reply = await _post(member, "/completion", sampling | (settings.extra or {}) | ours, _LlamaCompletion)
+        reply = await post("/completion", sampling | (settings.extra or {}) | ours, _LlamaCompletion, headers)
         return _CodeDraft([*tokens, *reply.completion_probabilities], head + reply.content, reply.stop_type == "limit")
 
     best = await complete([_SampledToken(signature.strip("\n").rstrip())])
@@ -125,16 +123,3 @@ def _finish_code(draft: _CodeDraft, model: str, repairs: int) -> Code:
     error = syntax_error("code.py", draft.text) if draft.text.strip() else "the reply holds no code"
     error = "it was cut off at the output cap" if draft.is_cut_off else error
     return Code(text=draft.text.rstrip() + "\n", model=model, error=error, repairs=repairs)
-
-
-async def _post(member: Member, route: str, body: Json, shape: type[T]) -> T:
-    """Post to one of llama.cpp's own routes and decode the answer, with no timeout. Raise ServerError on failure."""
-    endpoint, headers = member.model.server.endpoint, member.model.server.chat_headers
-    try:
-        async with endpoint.http.post(endpoint.root + route + endpoint.query, json=body, headers=headers) as response:
-            text = await response.text(errors="replace")
-            if response.status != 200:
-                raise ServerError(f"{route} gave status {response.status}: {endpoint.redact(text[:500])}")
-            return msgspec.json.decode(text, type=shape)
-    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        raise ServerError(f"{route} failed: {endpoint.redact(str(error))}") from None

@@ -13,7 +13,7 @@ from typing import Annotated
 import msgspec
 
 from ..errors import UsageError
-from ..records.provenance import Claim
+from ..records.candidate import Claim
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
 from ..store.tasks import stored_tasks
 from ..util.text import Names, read_bytes

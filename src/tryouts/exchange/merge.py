@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..records import Candidate, Provenance, Score
-from ..records.provenance import Confirmation
+from ..records.candidate import Confirmation
 from ..store.candidates import add_candidate, candidate_id, stored_candidates, update_candidate
 from ..store.database import Database
 from ..store.judgements import save_judgement

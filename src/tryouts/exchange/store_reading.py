@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..records import Provenance, digest
-from ..records.provenance import Claim
+from ..records.candidate import Claim
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import Database, open_copy
 from ..store.judgements import StoredJudgement

@@ -1,8 +1,9 @@
 """A server's address and key, and the connections to it."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -16,10 +17,12 @@ from ..wire.stream import MAX_REPLY_BYTES
 T = TypeVar("T")
 
 LOAD_TIMEOUT_S = 600
-_QUESTION_TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
+_ASK_TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 
 
 class Endpoint:
+    """Makes the requests to a server that are not chats, such as listing its models or loading one."""
+
     def __init__(self, url: str, key: str | None, http: aiohttp.ClientSession) -> None:
         parts = urlsplit(url)
         self.origin = f"{parts.scheme}://{parts.netloc}"
@@ -31,107 +34,99 @@ class Endpoint:
 
     @property
     def root(self) -> str:
-        """Where a server's own routes lie, beside /v1."""
+        """The URL without /v1, under which the server has its own routes."""
         return self.base.removesuffix("/v1")
 
     async def read_listing(self) -> None:
-        """Settle whether the address needs /v1 added, and read the models on offer."""
+        """Read the server's list of models, and find out whether its address needs /v1 added."""
         given, versioned = self.base, f"{self.root}/v1"
         for base in dict.fromkeys([versioned, given] if given == self.origin else [given, versioned]):
             body = await self.ask(f"{base}/models")
             entries = body.get("data") if isinstance(body, dict) else body
             if isinstance(entries, list):
                 self.base = base
-                self.listing = [each for each in entries if isinstance(each, dict) and isinstance(each.get("id"), str)]
+                self.listing = [item for item in entries if isinstance(item, dict) and isinstance(item.get("id"), str)]
                 return
         self.base = versioned if given == self.origin else given
 
     async def ask(self, url: str, body: Json | None = None, **query: str) -> Any:
-        """The JSON at `url`, by POST if there is a `body`. None where the server has no such route."""
-        try:
-            async with self.http.request(
-                "POST" if body else "GET",
-                url + self.query,
-                params=query,
-                json=body,
-                timeout=_QUESTION_TIMEOUT,
-                allow_redirects=False,
-            ) as response:
-                if response.status == 401 and url.endswith("/models"):
-                    remedy = "Check the key" if self._key else "Name the variable that holds one with --api-key-env"
-                    raise UsageError(f"{self.origin} wants a valid API key. {remedy}.")
-                if response.status == 503:
-                    raise Loading(f"{self.origin} is still loading its model. Wait, or raise --load-timeout.")
-                return msgspec.json.decode(await self._body(response)) if response.status == 200 else None
-        except (aiohttp.ClientError, TimeoutError) as error:
-            cause = self.redact(str(error)) or "it did not answer"
-            raise ServerError(f"Cannot reach {self.origin} ({cause}). Start the server, or check the URL.") from None
-        except (ValueError, RecursionError):
-            return None
+        """Return the JSON at `url`, or None if the server has no such route. A `body` is sent by POST."""
+        status, text = await self._request(url, body, params=query, timeout=_ASK_TIMEOUT)
+        if status == 401 and url.endswith("/models"):
+            remedy = "Check the key" if self._key else "Name the variable that holds one with --api-key-env"
+            raise UsageError(f"{self.origin} wants a valid API key. {remedy}.")
+        if status == 503:
+            raise StillLoading(f"{self.origin} is still loading its model. Wait, or raise --load-timeout.")
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(text) if status == 200 else None
+        return None
 
-    async def ask_object(self, route: str, body: Json | None = None) -> Json:
-        """The object at one of the server's own routes. Empty where there is none."""
-        answer = await self.ask(self.root + route, body)
+    async def ask_object(self, route: str, body: Json | None = None, **query: str) -> Json:
+        """Return the JSON object at one of the server's own routes, or an empty one if there is none."""
+        answer = await self.ask(self.root + route, body, **query)
         return answer if isinstance(answer, dict) else {}
 
-    async def read(self, route: str, shape: type[T], body: Json | None = None, **query: str) -> T:
-        """The same as a record, whose fields all have defaults. Raises Unexpected for an answer of another shape."""
-        answer = await self.ask(self.root + route, body, **query)
-        return self.shaped(answer if isinstance(answer, dict) else {}, shape)
-
-    def shaped(self, answer: object, shape: type[T]) -> T:
+    def convert(self, answer: object, shape: type[T]) -> T:
+        """Convert the server's answer to the type `shape`. Raises ServerError if it does not fit."""
         try:
             return msgspec.convert(answer, shape, strict=False)
         except msgspec.ValidationError as error:
-            raise Unexpected(
+            raise ServerError(
                 f"{self.origin} describes itself in a way that tryouts cannot read ({error}). "
                 "To use it without its own routes, give --backend openai-compatible."
             ) from None
 
-    async def command(self, route: str, body: Json, timeout_s: float | None = None) -> Json:
-        """Have the server do something slow, such as loading a model. Raises ServerError with its reason."""
-        timeout = aiohttp.ClientTimeout(total=timeout_s or LOAD_TIMEOUT_S)
+    async def post(self, route: str, body: Json, shape: type[T], headers: dict[str, str] | None = None) -> T:
+        """Post to one of the server's own routes, with no timeout, and decode the answer. Raises ServerError."""
+        status, text = await self._request(self.root + route, body, headers=headers)
+        if status != 200:
+            raise ServerError(f"{route} gave status {status}: {self.redact(text.strip())[:2000]}")
         try:
-            async with self.http.post(
-                self.root + route + self.query, json=body, timeout=timeout, allow_redirects=False
-            ) as response:
-                text = (await self._body(response)).decode(errors="replace")
-                if response.status != 200:
-                    raise ServerError(f"{self.origin} could not load the model: {self.redact(text.strip())[:2000]}")
-                return msgspec.json.decode(text, type=Json)
-        except TimeoutError:
-            raise ServerError(f"The model was not loaded after {timeout.total:g} s. Raise --load-timeout.") from None
-        except (aiohttp.ClientError, ValueError, RecursionError) as error:
-            raise ServerError(f"{self.origin} failed while loading the model: {self.redact(str(error))}") from None
+            return msgspec.json.decode(text, type=shape)
+        except (ValueError, RecursionError) as error:
+            raise ServerError(f"the answer of {route} cannot be read: {error}") from None
 
-    async def _body(self, response: aiohttp.ClientResponse) -> bytearray:
-        body = bytearray()
-        async for data in response.content.iter_any():
-            body += data
-            if len(body) > MAX_REPLY_BYTES:
-                raise ServerError(f"{self.origin} answers with over {MAX_REPLY_BYTES >> 20} MB. Check the URL.")
-        return body
+    async def load_model(self, route: str, body: Json, timeout_s: float | None) -> Json:
+        """Post a request that makes the server load a model, and wait for its answer. Raises ServerError."""
+        try:
+            async with asyncio.timeout(timeout_s := timeout_s or LOAD_TIMEOUT_S):
+                return await self.post(route, body, Json)
+        except TimeoutError:
+            raise ServerError(f"The model was not loaded after {timeout_s:g} s. Raise --load-timeout.") from None
+        except ServerError as error:
+            raise ServerError(f"{self.origin} could not load the model: {error}") from None
+
+    async def _request(self, url: str, body: Json | None, **options: Any) -> tuple[int, str]:
+        """Send a GET, or a POST if there is a `body`, and return the response's status and text."""
+        method, url, content = "POST" if body else "GET", url + self.query, bytearray()
+        try:
+            async with self.http.request(method, url, json=body, allow_redirects=False, **options) as response:
+                async for data in response.content.iter_any():
+                    content += data
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise ServerError(f"{self.origin} answers with over {MAX_REPLY_BYTES >> 20} MB. Check the URL.")
+                return response.status, content.decode(errors="replace")
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            cause = self.redact(str(error)) or "it did not answer"
+            raise ServerError(f"Cannot reach {self.origin} ({cause}). Start the server, or check the URL.") from None
 
     def redact(self, text: str) -> str:
+        """Hide the API key and the URL's query in a text, such as an error message."""
         for secret in (self._key, self.query):
             text = text.replace(secret, "[hidden]") if secret and len(secret) > 3 else text
         return text
 
 
-class Loading(ServerError):
-    """The server is there, but not yet ready."""
+class StillLoading(ServerError):
+    """The server answers, but has not yet loaded its model."""
 
 
-class Unexpected(ServerError):
-    """A route of the server's own does not answer as its runtime does."""
-
-
-def checked_url(text: str) -> tuple[SplitResult, str | None]:
-    """The address as a user writes it, and the model after its `#`."""
+def parse_url(text: str) -> tuple[SplitResult, str | None]:
+    """Split a user's `URL#MODEL` into the URL's parts and the model. Raises UsageError if it is not valid."""
     url, _hash, model = (text if "://" in text else f"http://{text}").partition("#")
     try:
         parts = urlsplit(url.strip())
-        _ = parts.port, (parts.hostname or "").encode("idna")
+        _ = parts.port, (parts.hostname or "").encode("idna")  # each raises if it is malformed
     except ValueError as error:
         raise UsageError(f"The URL is not valid ({error}). Write it like http://127.0.0.1:8080/v1.") from None
     if parts.scheme not in ("http", "https") or not parts.hostname:

@@ -24,7 +24,7 @@ from ..wire.faults import Fault, classify_error
 from ..wire.stream import MAX_REPLY_BYTES, ReplyStream, as_count, too_large
 from .endpoint import Endpoint, is_loopback
 from .launch import Launch
-from .loops import FIRST_LOOK, LOOK_EVERY
+from .loops import FIRST_SCAN_CHUNKS, SCAN_EVERY_CHUNKS
 
 RUNTIMES = {
     "cadre": "servers.cadre:CadreServer",
@@ -246,7 +246,7 @@ async def _read_stream(
     """Read a streamed response until it ends, runs past `max_tokens`, or goes round in a loop."""
     if stream.listener:
         stream.listener.on_accept()
-    next_look = FIRST_LOOK
+    next_scan = FIRST_SCAN_CHUNKS
     while data := await response.content.readany():
         now_s = perf_counter() - started
         if raw is not None:
@@ -255,8 +255,8 @@ async def _read_stream(
         if stream.chunks > max_tokens + _OVERRUN_CHUNKS:
             stream.finish_reason = "length"
             return
-        if stream.chunks >= next_look and is_looping and not stream.is_complete:
-            next_look = stream.chunks + LOOK_EVERY
+        if stream.chunks >= next_scan and is_looping and not stream.is_complete:
+            next_scan = stream.chunks + SCAN_EVERY_CHUNKS
             if is_looping(stream):
                 stream.finish_reason = LOOP
                 return

@@ -1,14 +1,18 @@
 """A model, the runtime that serves it, and the settings sent to it."""
 
 import hashlib
+from typing import Literal
 
 import msgspec
 
-from .provenance import Provenance
 from .settings import Json, Settings
 
+Tool = Literal["tryouts", "llm-benchpacks", "lm-eval", "inspect", "llama-bench"]
+Claim = Literal["self-reported", "operator-curated", "independently-reproduced"]
+Confirmation = Literal["confirmed", "partly confirmed", "unconfirmed", "disputed"]
+
 DEFAULT_MAX_TOKENS, THINKING_MAX_TOKENS = 8192, 32768
-HANDICAP = "this llama.cpp build"  # opens each note that says a build cannot use its machine
+HANDICAP = "this llama.cpp build"  # the start of every note that says a build cannot use the hardware
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -31,26 +35,26 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     context: int | None = None  # of one request
     template_sha256: str | None = None
     sampling: Json = {}  # the server's own defaults
-    arguments: tuple[str, ...] | None = None  # less ports, paths and keys; None unless we started the server
+    arguments: tuple[str, ...] | None = None  # without ports, paths and keys; None unless we started the server
     slots: int | None = None
     thinks: bool | None = None
-    tools: bool | None = None  # False where the server would drop them silently
+    tools: bool | None = None  # False if the server would silently drop a request's tools
     notes: tuple[str, ...] = ()  # what a reader of its figures should know
 
     @property
     def handicap(self) -> str | None:
-        """Why its timings say nothing of the model's speed: its build could not use the CPU or the GPU."""
+        """The note that the server's build cannot make full use of the CPU or GPU, which voids its timings."""
         return next((note for note in self.notes if note.startswith(HANDICAP)), None)
 
     def fingerprint_fields(self) -> "ServerInfo":
-        """What can change a reply."""
+        """Return a copy with only the fields that can change a reply."""
         served = msgspec.structs.replace(self, slots=None, notes=())
         # A renamed file is the same model.
         return msgspec.structs.replace(served, model="", weights=None, quant=None) if self.weights_sha256 else served
 
     def differences(self, wanted: "ServerInfo") -> str:
-        """What keeps the two from sharing a fingerprint, in words."""
-        ours, theirs = (msgspec.structs.asdict(each.fingerprint_fields()) for each in (self, wanted))
+        """Describe, in words, each fingerprint field that differs from `wanted`. Empty if none does."""
+        ours, theirs = (msgspec.structs.asdict(info.fingerprint_fields()) for info in (self, wanted))
         return "; ".join(f"its {key} is {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key])
 
     def max_tokens(self, settings: Settings) -> int:
@@ -67,6 +71,20 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 UNKNOWN = ServerInfo(runtime="", model="")  # for planning, before a server has answered
 
 
+class Provenance(msgspec.Struct, frozen=True, kw_only=True):
+    """Where an imported result came from, and how far it is confirmed."""
+
+    tool: Tool = "tryouts"  # another tool's results have tasks of their own, and are never ranked with ours
+    claim: Claim = "self-reported"  # as the sender states it
+    confirmation: Confirmation = "unconfirmed"  # by regrading its replies here; each score's marks hold its own
+    provider: str | None = None  # this and the next two describe a hosted agent
+    agent: str | None = None
+    thinking: str | None = None
+
+    def __str__(self) -> str:
+        return f"imported, {self.confirmation}" if self.tool == "tryouts" else f"from {self.tool}"
+
+
 class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A model, the runtime that serves it, and the settings sent to it."""
 
@@ -78,8 +96,8 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     backend: str | None = None
     server_url: str | None = None
     settings: Settings = Settings()
-    vary: Json = {}  # lists of values, by setting or server flag: it stands for one candidate of each combination
-    variant: str = ""  # which combination this is, as the end of its name
+    vary: Json = {}  # lists of values, by setting or server flag; each combination becomes a candidate
+    variant: str = ""  # the suffix of its name that says which combination it is
     served: ServerInfo | None = None  # known once its server has answered
     provenance: Provenance | None = None  # None unless its results were imported
 
@@ -88,14 +106,14 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.served.handicap if self.served else None
 
     def fingerprint(self, origin: str | None = None) -> str:
-        """`origin` tells apart servers that we did not start, since they hide flags such as the KV cache type."""
+        """Hash all that can change a reply. `origin` separates servers that we did not start, as they hide flags."""
         assert self.served is not None
         return digest(self.served.fingerprint_fields(), self.settings.fingerprint_fields(), origin)
 
     def differences(self, other: "Candidate") -> list[str]:
-        """The names of what keeps the two from sharing a fingerprint."""
+        """Return the names of the fingerprint fields and settings in which the two candidates differ."""
         ours, theirs = (
-            msgspec.structs.asdict((each.served or UNKNOWN).fingerprint_fields()) | each.settings.fingerprint_fields()
-            for each in (self, other)
+            msgspec.structs.asdict((one.served or UNKNOWN).fingerprint_fields()) | one.settings.fingerprint_fields()
+            for one in (self, other)
         )
         return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]

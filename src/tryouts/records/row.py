@@ -1,4 +1,4 @@
-"""One attempt and its score, flat, as exports show it."""
+"""Results as a task's author and an export see them: a row for each attempt, and figures computed from rows."""
 
 from itertools import zip_longest
 from typing import Self
@@ -6,8 +6,8 @@ from typing import Self
 import msgspec
 
 from .attempt import Attempt, Score
+from .candidate import Provenance
 from .conversation import Message, Status
-from .provenance import Provenance
 from .task import Case
 
 
@@ -81,14 +81,26 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             tags=case.tags,
             origin=case.origin,
             notes=tuple(dict.fromkeys(note for call in attempt.calls for note in call.notes)),
-            history=_history(case, attempt),
+            history=_turns_before_prompt(case, attempt),
             weight=case.weight,
             group=case.group,
             machine=attempt.machine,
         )
 
 
-def _history(case: Case, attempt: Attempt) -> tuple[Message, ...]:
+class Figure(msgspec.Struct, frozen=True):
+    """Something that a task shows beside its mean."""
+
+    name: str
+    value: float
+    low: float | None = None  # its 95% interval, where it has one
+    high: float | None = None
+    unit: str | None = None  # None for a share from 0 to 1, which is shown as a percentage
+    cases: int | None = None  # how many cases it is computed from
+    note: str = ""  # what a reader must know to use it
+
+
+def _turns_before_prompt(case: Case, attempt: Attempt) -> tuple[Message, ...]:
     turns = list(case.messages)
     for reply, follow_up in zip_longest(attempt.earlier_replies, case.follow_ups, fillvalue=""):
         turns += [Message("assistant", reply), Message("user", follow_up)]

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 Json = dict[str, Any]
 
-# The same for every runtime, and stated, since each would otherwise choose its own, some by the memory that is free.
+# Given to every runtime, since each would otherwise choose its own size, some according to the free memory.
 DEFAULT_CONTEXT = 32768
 # Left out of fingerprints: these decide how long we wait or how we listen, never what the model writes.
 NEUTRAL = frozenset(
@@ -32,7 +32,7 @@ def _help(text: str) -> Meta:
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """What is asked of a candidate.
 
-    None leaves the choice to the next in line: command line, `tryouts.toml`, the task, the server.
+    A value comes from the first of these that is not None: command line, `tryouts.toml`, the task, the server.
     """
 
     temperature: Annotated[float, Meta(ge=0, le=100), _help("Sampling temperature.")] | None = None
@@ -59,24 +59,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     stream: Annotated[bool, _help("Stream replies (the default), which times the first token.")] | None = None
     stream_usage: Annotated[_Usage, _help("Whether to ask for token counts in a stream.")] | None = None
 
-    solver: Annotated[_Solver, _help("How a repository task is solved: by one chat reply, or by an agent.")] | None = (
-        None
-    )
+    solver: Annotated[_Solver, _help("Solve a repository task by one chat reply, or by an agent.")] | None = None
     agent_profile: Annotated[_Profile, _help("The help that Pi gets. Default: what suits the task.")] | None = None
     agent: Annotated[_Words, _help("The command of another agent, in place of Pi.")] | None = None
     agent_folders: Annotated[_Words, _help("Folders that this agent needs to read inside the sandbox.")] | None = None
     agent_version: Annotated[str, _help("Keeps its builds apart. Default: a hash of its files.")] | None = None
 
     def given(self) -> Json:
+        """Return the settings that are not None, by name."""
         return {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
 
     def fingerprint_fields(self) -> Json:
-        """The settings that can change a reply."""
+        """Return the given settings that can change a reply."""
         given = self.given()
         if self.agent_profile == "auto":
             del given["agent_profile"]
         return {name: value for name, value in given.items() if name not in NEUTRAL}
 
     def over(self, defaults: Self) -> Self:
+        """Return these settings, with `defaults` filling in those that are None. The `extra` fields are merged."""
         extra = (defaults.extra or {}) | (self.extra or {})
         return msgspec.structs.replace(defaults, **self.given() | {"extra": extra or None})

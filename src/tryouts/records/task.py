@@ -16,6 +16,7 @@ AGENT_DEADLINE_S = 900
 
 
 def _kind(class_name: str) -> str:
+    """Return a check's kind, which is its class name in kebab case."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name.rpartition(".")[2]).lower()
 
 
@@ -24,7 +25,7 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
 
     quick: ClassVar[bool] = False  # takes microseconds, so it needs no thread of its own
     expected_is_reply: ClassVar[bool] = True  # False where `expected` is a pattern, a schema or a count
-    failure: ClassVar[str] = "other"  # the type of a lost point, where the score names none: see checks/grading.py
+    failure: ClassVar[str] = "other"  # the type of failure for a score that names none: see checks/grading.py
 
     def score(self, case: "Case", attempt: Attempt) -> Score:
         raise NotImplementedError
@@ -37,8 +38,7 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
         """Raise ValueError, before any call is made, if this check could never grade `case`."""
 
     def prepared(self, case: "Case") -> "Case":
-        """The case as it is solved and graded, for one whose workspace is too costly to make before it is needed.
-        Raise `Unavailable` to skip it."""
+        """Return the case with any costly workspace made, just before it is used. Raise `Unavailable` to skip it."""
         return case
 
 
@@ -47,12 +47,12 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     files: dict[str, str] = {}  # text by relative path, laid over `base`
     base: str | None = None  # a folder on this machine, for trees too large to hold as text
-    base_digest: str | None = None  # stands for `base` in the case's hash
+    base_digest: str | None = None  # replaces `base` in the case's hash
     editable: tuple[str, ...] = ()  # paths or globs of the files that are graded; none where the reply is the answer
 
     def is_editable(self, path: str) -> bool:
-        """In a glob, `*` also matches across folders."""
-        return any(path == each or fnmatchcase(path, each.replace("**/", "*")) for each in self.editable)
+        """Return whether `path` matches an entry of `editable`. In a glob, `*` also matches across folders."""
+        return any(path == glob or fnmatchcase(path, glob.replace("**/", "*")) for glob in self.editable)
 
 
 class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -62,7 +62,7 @@ class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
     packages: tuple[str, ...] = ()  # pip's arguments: pinned requirements
     npm: dict[str, str] = {}  # a package.json and its package-lock.json by name, whose packages are installed once
     node_modules: str | None = None  # or else an installed folder, which the workspace links to
-    folders: tuple[str, ...] = ()  # more to show, each with its `bin` on PATH
+    folders: tuple[str, ...] = ()  # more folders that the sandbox may read, each with its `bin` on PATH
     env: dict[str, str] = {}
 
 
@@ -70,7 +70,7 @@ class Repository(Workspace, frozen=True, kw_only=True):
     """A workspace that one reply or an agent may change. An attempt holds only the files that changed."""
 
     editable: tuple[str, ...] = ("*",)
-    # What a reply is shown after the prompt, as PATH or PATH:FIRST-LAST. None where the prompt says all there is.
+    # The files that are added to a chat's prompt, as PATH or PATH:FIRST-LAST. None leaves the prompt as it is.
     shown: tuple[str, ...] | None = ()
     tools: Tools = Tools()
     solver: Literal["chat", "agent"] = "chat"  # unless the user chooses
@@ -81,13 +81,13 @@ class Repository(Workspace, frozen=True, kw_only=True):
 
 
 def split_shown(entry: str) -> tuple[str, tuple[int, int] | None]:
-    """An entry of `Repository.shown`, as its path and its first and last line."""
+    """Split an entry of `Repository.shown` into its path and, if it has them, its first and last line."""
     part = re.fullmatch(r"(.+):(\d+)-(\d+)", entry)
     return (part[1], (int(part[2]), int(part[3]))) if part else (entry, None)
 
 
 class Example(msgspec.Struct, frozen=True):
-    """An attempt whose worth is known, with which a task proves its check."""
+    """An attempt whose score must lie between `low` and `high`, with which a task tests its check."""
 
     name: str
     attempt: Attempt
@@ -136,6 +136,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         return not (self.min_context and served.context and served.context < self.min_context)
 
     def content_hash(self, defaults: Settings) -> str:
+        """Hash all that the model sees, and the task's default settings that can change a reply."""
         workspace = self.workspace and msgspec.structs.replace(self.workspace, base=None)
         return digest(
             self.messages, self.follow_ups, self.tools, self.response_schema, workspace, defaults.fingerprint_fields()
@@ -149,22 +150,22 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     version: str = "1"
     title: str = ""
     description: str = ""
-    source: str  # what loads it again: a built-in id, or an absolute path
+    source: str  # a built-in id or an absolute path, from which it can be loaded again
     cases: Sequence[Case]
     seed: int | None = None  # None where the cases do not depend on one
     parameters: Json = {}  # given to its generator
     solver: str = "chat"
-    needs: tuple[str, ...] = ()  # what the sandbox withholds, so that the user must allow it
+    needs: tuple[str, ...] = ()  # permissions, such as the network, that the user must grant with --allow
     defaults: Settings = Settings()
     warmups: int = 0
     repeats: int = 1
     floor: float = 0.0  # the most that doing nothing may score, as a mean
     code_digest: str = ""  # of the code that grades it, so that an edit there regrades
     examples: Callable[[Case], Sequence[Example]] | None = None
-    notes: tuple[str, ...] = ()  # what loading it decided, which the user should hear
+    notes: tuple[str, ...] = ()  # for the user: what was assumed while loading it
 
     def settings_for(self, case: Case, given: Settings, served: ServerInfo) -> Settings:
-        """The user's settings over the task's defaults. A task's or case's cap is for the answer, not for reasoning."""
+        """Return the user's settings over the task's. A task's or case's `max_tokens` gets room added for thinking."""
         settings = given.over(self.defaults)
         if settings.temperature == 0 and given.temperature is None and served.reasoning_tokens(settings):
             settings = msgspec.structs.replace(settings, temperature=None)  # greedy decoding sends reasoning in circles

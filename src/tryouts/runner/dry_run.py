@@ -8,8 +8,9 @@ import msgspec
 
 from ..errors import ServerError
 from ..models.candidates import Candidates
-from ..records import Json, Settings, Task
+from ..records import Json
 from ..records.candidate import UNKNOWN
+from ..solvers.driver import pi_profiles
 from ..store.candidates import candidate_id, last_served
 from ..store.database import FILE, Database, empty_store, open_store
 from ..store.runs import Run, unfinished_run
@@ -29,8 +30,8 @@ class Forecast(msgspec.Struct, frozen=True):
     start: str  # the command that would be run, or the URL that would be used
     settings: Json
     missing_calls: dict[str, int]  # by task; an agent's attempt counts as one
-    judged: int  # of those, the replies that then cost a call to the judge
-    profiles: dict[str, str]  # by task: the help that Pi would get
+    judged: int  # how many of those replies also need a call to the judge
+    profiles: dict[str, str]  # by task: the profile, or level of help, that Pi would get
 
 
 def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> list[Forecast]:
@@ -39,10 +40,10 @@ def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options
     A server that we would start is taken to serve what it did the last time.
     """
     with open_job(candidates, tasks, options) as job:
-        return run_sync(_dry_run(job))
+        return run_sync(_forecast_all(job))
 
 
-async def _dry_run(job: Job) -> list[Forecast]:
+async def _forecast_all(job: Job) -> list[Forecast]:
     with (
         open_store(job.store, upgrade=False) if (Path(job.store).expanduser() / FILE).exists() else empty_store() as db
     ):
@@ -50,13 +51,14 @@ async def _dry_run(job: Job) -> list[Forecast]:
 
 
 async def _forecast(db: Database, job: Job, run: CandidateRun) -> Forecast:
+    """Count the calls that one candidate still needs for each of the job's tasks."""
     source = run.source
     last = last_served(db, source.cache_key())
     info = last and last.served
     with suppress(ServerError):
         info = await source.preview() or info
     candidate, fingerprint = run.identify(info or UNKNOWN)
-    missing, judged = {}, 0
+    missing, judged, profiles = {}, 0, {}
     for task in job.tasks:
         ids = candidate_id(db, fingerprint) or 0, task_id(db, task) or 0  # 0 for what is not in the store yet
         hashes = ((case, case.content_hash(task.defaults)) for case in sample(task, job.seed, job.limit_for(task)))
@@ -66,13 +68,7 @@ async def _forecast(db: Database, job: Job, run: CandidateRun) -> Forecast:
         missing[task.id] = sum(1 + len(case.follow_ups) for case in cases)
         if job.judge and Path(task.source).is_absolute():  # a built-in task is never judged
             judged += sum(not case.check for case in cases)
-    profiles = {task.id: names for task in job.tasks if (names := _profiles(task, candidate.settings))}
-    return Forecast(
-        candidate.name or run.name, source.describe(), candidate.settings.given(), missing, judged, profiles
-    )
-
-
-def _profiles(task: Task, given: Settings) -> str:
-    from ..solvers.driver import profiles_of
-
-    return " and ".join(profiles_of(task, given))
+        if names := pi_profiles(task, candidate.settings):
+            profiles[task.id] = " and ".join(names)
+    name = candidate.name or run.name
+    return Forecast(name, source.describe(), candidate.settings.given(), missing, judged, profiles)

@@ -1,4 +1,4 @@
-"""Grade attempts that are already made: stored ones, or replies from a file. No call is needed."""
+"""Grade attempts that already exist, from the store or from a file of replies. No model is called."""
 
 from collections import Counter
 from functools import partial
@@ -19,18 +19,18 @@ from ..tasks.catalog import Catalog
 from ..tasks.replies import read_replies
 from ..util.text import Names, PathLike
 
-_BATCH = 256
+_BATCH_SIZE = 256
 
 
 def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = False) -> None:
-    """Grade again, for every candidate, the task's scores whose grader failed or has changed; or else `everything`."""
+    """Regrade the task's stored attempts whose grader failed or has changed. With `everything`, regrade all."""
     cases = {case.id: case for case in task.cases}
     keys = [key for key in stale_scores(db, task_id, task.seed, everything=everything) if key.case_name in cases]
-    if keys and is_sandbox_disabled():  # that is for the user's own models, never for code that came in a bundle
+    if keys and is_sandbox_disabled():  # never run imported code without the sandbox
         imported = {id for id, stored in stored_candidates(db).items() if stored.candidate.provenance}
         keys = [key for key in keys if key.candidate not in imported or is_quick(cases[key.case_name])]
-    for start in range(0, len(keys), _BATCH):
-        batch = keys[start : start + _BATCH]
+    for start in range(0, len(keys), _BATCH_SIZE):
+        batch = keys[start : start + _BATCH_SIZE]
         pairs = [(cases[key.case_name], read_attempt(db, key.attempt)) for key in batch]
         scores = grade_all(pairs)
         with transaction(db):
@@ -42,23 +42,22 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
 def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Progress = Progress()) -> list[Summary]:
     """Grade the stored attempts again with the tasks as they are now, and summarise the result."""
     with open_store(store) as db:
-        chosen, lost = select_tasks(db, tasks), []
+        chosen, failures = select_tasks(db, tasks), []
         for stored in chosen:
             for seed in stored_seeds(db, stored.id) if stored.source else ():
                 try:
                     task = Catalog().load(stored.source, seed or 0)
                 except TryoutsError as error:
-                    lost.append(f"{stored.label} was not regraded: {error}")
+                    failures.append(f"{stored.label} was not regraded: {error}")
                     break
                 if task.version != stored.version:
-                    progress.note(
-                        f"{stored.label} is of version {stored.version}, not {task.version}; its scores stay."
-                    )
+                    versions = f"of version {stored.version}, not {task.version}"
+                    progress.note(f"{stored.label} is {versions}; its scores stay.")
                     break
                 add_cases(db, stored.id, task, (), partial(grading_digest, task))
                 grade_stale(db, stored.id, task, everything=True)
-        if lost:
-            raise UsageError("\n".join(lost))
+        if failures:
+            raise UsageError("\n".join(failures))
     return summaries(store, tasks=tasks)
 
 

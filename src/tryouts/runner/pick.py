@@ -23,21 +23,21 @@ from .rounds import trial_round
 from .run import RunResult, conclude
 from .scheduler import Scheduler, take_turns
 
-_TRIAL_LATER = 24  # the most samples of a task that may follow the trial round's while a slow reply ends
+_MAX_SAMPLES_AFTER_TRIAL = 24  # of each task, for idle slots while a slow reply holds up the trial round
 
 
 class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     """How a race ended."""
 
-    winner: str | None  # all others are beaten; with a preference, it is the cheapest that is good enough
+    winner: str | None  # it has beaten all others; with `prefer`, it is the cheapest that is good enough
     contenders: list[str]  # those that are not beaten, best first
-    calls: int  # made now, as opposed to found in the store
+    calls: int  # made by this race, not found in the store
     choice: str | None  # the one to use: the winner, or one that is shown to be within the margin of the best
     ending: Ending
     margin: float
     prefer: Preference | None
     dropped: dict[str, str]  # why each of the others is out
-    attempts: int  # that the verdict rests on
+    attempts: int  # how many the verdict is based on
     full_run_attempts: int
     summaries: list[Summary]
     failures: dict[str, str]
@@ -65,10 +65,10 @@ def pick(
     """
     with open_job(candidates, tasks, options) as job:
         requirements = Requirements(prefer, max_memory_bytes, min_speed_tps)
-        return run_sync(_pick(job, as_share(margin), requirements, max_calls))
+        return run_sync(_run_race(job, as_share(margin), requirements, max_calls))
 
 
-async def _pick(job: Job, margin: float, requirements: Requirements, max_calls: int | None) -> PickResult:
+async def _run_race(job: Job, margin: float, requirements: Requirements, max_calls: int | None) -> PickResult:
     if len(job.sources) < 2:
         raise UsageError("A race needs two or more candidates. To score one, use `tryouts run`.")
     if job.judge or not any(case.check for task in job.tasks for case in task.cases):
@@ -81,26 +81,28 @@ async def _pick(job: Job, margin: float, requirements: Requirements, max_calls: 
         costs = await measure_costs(db, job, runs, requirements)
         schedule = RaceSchedule(db, job, selections)
         ruled_out = {run: why for run, cost in costs.items() if (why := requirements.unmet_by(cost))}
-        field = [run for run in runs if run not in ruled_out]
+        racers = [run for run in runs if run not in ruled_out]
         if max_calls is None:
-            await take_turns(job, field, partial(Scheduler.run, round=trial_round(job, selections, _TRIAL_LATER)))
-        field = list({run.id or -index: run for index, run in enumerate(field, 1) if not run.failures}.values())
-        prices = [requirements.price(costs[run]) for run in field] if requirements.prefer else None
-        race = Race(len(field), margin, prices) if field else None
-        ending = await schedule.run(race, field, runs, max_calls) if race else "none_qualifies"
-        if len(field) == 1 and any(run.failures for run in runs):
-            ending = "error"  # to be left alone by a failure is no evidence
+            trial = trial_round(job, selections, _MAX_SAMPLES_AFTER_TRIAL)
+            await take_turns(job, racers, partial(Scheduler.run, round=trial))
+        # Candidates that turn out to have the same fingerprint race as one.
+        racers = list({run.id or -index: run for index, run in enumerate(racers, 1) if not run.failures}.values())
+        prices = [requirements.price(costs[run]) for run in racers] if requirements.prefer else None
+        race = Race(len(racers), margin, prices) if racers else None
+        ending = await schedule.run(race, racers, runs, max_calls) if race else "none_qualifies"
+        if len(racers) == 1 and any(run.failures for run in runs):
+            ending = "error"  # it has not won just because the others failed
         result = conclude(db, job, runs, selections, finished=ending not in ("time_budget", "call_budget"))
         if not result.ok and ending in ("out_of_cases", "none_qualifies"):
             ending = "error"  # more cases or other limits would not help
     dropped = {run.name: why for run, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
     contenders, choice = [], None
     if race:
-        contenders = [field[index].name for index in race.ranked() if not field[index].failures]
-        choice = None if race.choice is None or (race.size, ending) == (1, "error") else field[race.choice].name
+        contenders = [racers[index].name for index in race.ranked() if not racers[index].failures]
+        choice = None if race.choice is None or (race.size, ending) == (1, "error") else racers[race.choice].name
         choice = None if choice in result.failures else choice
         for index in np.flatnonzero(~race.unbeaten):
-            dropped[field[index].name] = f"beaten after {race.samples[index]:,} cases"
+            dropped[racers[index].name] = f"beaten after {race.samples[index]:,} cases"
     if choice and requirements.prefer:
         contenders = [choice, *(name for name in contenders if name != choice)]
         dropped.pop(choice, None)
@@ -114,7 +116,7 @@ async def _pick(job: Job, margin: float, requirements: Requirements, max_calls: 
         prefer=requirements.prefer,
         dropped=dropped,
         attempts=sum(schedule.count_attempts(schedule.order[:seen]) for seen in race.samples) if race else 0,
-        full_run_attempts=len(runs) * sum(run.planned for run in selections),
+        full_run_attempts=len(runs) * sum(selection.planned for selection in selections),
         summaries=result.summaries,
         failures=result.failures,
     )

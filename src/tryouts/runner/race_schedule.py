@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ..records.candidate import UNKNOWN
 from ..stats.betting import Floats
@@ -22,7 +22,7 @@ from .scheduler import Scheduler, take_turns
 Ending = Literal["winner", "safe_choice", "time_budget", "call_budget", "out_of_cases", "error", "none_qualifies"]
 
 _LATER_FACTOR = 4  # while a slow reply holds up a round, a candidate may run on to this many times its samples
-_MAX_WEIGHT_RATIO = 4  # the weight of a case of a suite's smallest task, over that of its largest
+_MAX_WEIGHT_RATIO = 4  # in a suite, no task's cases weigh more than this many times another's
 
 
 class RaceSchedule:
@@ -30,7 +30,7 @@ class RaceSchedule:
 
     def __init__(self, db: Database, job: Job, selections: Sequence[Selection]) -> None:
         self.db, self.job, self.selections = db, job, selections
-        graded = [msgspec.structs.replace(each, cases=[c for c in each.cases if c.case.check]) for each in selections]
+        graded = [replace(part, cases=[c for c in part.cases if c.case.check]) for part in selections]
         by_task = samples_by_task(graded, job.seed)
         self._scales = [1.0] * len(selections)
         if len(job.suites) == 1 and all(task.source in job.suites[0].tasks for task in job.tasks):
@@ -41,38 +41,36 @@ class RaceSchedule:
     def _weigh_by_suite(self, by_task: list[list[Sample]], shares: list[float]) -> list[list[Sample]]:
         """Give each task its weight, and drop the samples of a large task that would weigh too little."""
         scarcest = min(len(samples) / share for samples, share in zip(by_task, shares, strict=True) if samples)
-        kept = [
-            samples[: round(_MAX_WEIGHT_RATIO * scarcest * share)]
-            for samples, share in zip(by_task, shares, strict=True)
-        ]
-        self._scales = [
-            share / (sum(map(self._weight, samples)) or 1) for samples, share in zip(kept, shares, strict=True)
-        ]
+        kept = []
+        for index, (samples, share) in enumerate(zip(by_task, shares, strict=True)):
+            kept.append(samples[: round(_MAX_WEIGHT_RATIO * scarcest * share)])
+            self._scales[index] = share / (sum(map(self._weight, kept[-1])) or 1)
         return kept
 
     def _weight(self, sample: Sample) -> float:
-        return self._scales[sample.selection] * sum(each.case.weight for each in sample.cases)
+        return self._scales[sample.selection] * sum(stored.case.weight for stored in sample.cases)
 
     def count_attempts(self, samples: Sequence[Sample]) -> int:
         return sum(len(sample.cases) * self.selections[sample.selection].repeats for sample in samples)
 
     async def run(
-        self, race: Race, field: list[CandidateRun], everyone: Sequence[CandidateRun], max_calls: int | None
+        self, race: Race, racers: list[CandidateRun], everyone: Sequence[CandidateRun], max_calls: int | None
     ) -> Ending:
+        """Run rounds until the race is settled or cannot go on, and return how it ended."""
         job, seen = self.job, 0
-        if len(field) > 1:
-            report_outlook(
-                job, len(self.order), sum(estimate_seconds(field, self.selections, self.order)), at_most=True
-            )
+        if len(racers) > 1:
+            seconds = sum(estimate_seconds(racers, self.selections, self.order))
+            report_outlook(job, len(self.order), seconds, at_most=True)
         self._grade_stale()
-        reloads = any(not run.source.origin() for run in field)
-        at_once = job.concurrency or max(_total_slots(job, run) for run in field)
+        reloads = any(not run.source.origin() for run in racers)
+        slots = (((run.candidate.served or UNKNOWN).slots or 1) * len(job.hosts.names(run.source)) for run in racers)
+        at_once = job.concurrency or max(slots)
         for end in round_ends(len(self.order), GROWTH_WITH_RELOADS if reloads else GROWTH, at_once):
             if race.settled:
                 break
-            running, samples = [field[index] for index in race.running], self.order[seen:end]
+            running, samples = [racers[index] for index in race.running], self.order[seen:end]
             if max_calls is not None:
-                samples = self._within_call_budget(samples, running, max_calls - sum(each.calls for each in everyone))
+                samples = self._samples_within_calls(samples, running, max_calls - sum(run.calls for run in everyone))
             # The race may end before later samples are needed, so few are offered, and none when calls are counted.
             later = self.order[end : _LATER_FACTOR * end] if max_calls is None else []
             await take_turns(job, running, partial(Scheduler.run, round=Round(narrow(self.selections, samples), later)))
@@ -80,8 +78,8 @@ class RaceSchedule:
                 return "time_budget"
             if any(run.failures for run in running):
                 return "error"
-            race.feed(*self._scores(running, samples))
-            for index, run in enumerate(field):
+            race.feed(*self._scores_and_weights(running, samples))
+            for index, run in enumerate(racers):
                 if run in running and index not in race.running and not race.settled:
                     job.progress.note(f"{run.name} stops after {race.samples[index]} cases.")
             if (seen := seen + len(samples)) < end and not race.settled:
@@ -90,7 +88,7 @@ class RaceSchedule:
             return "out_of_cases"
         return "winner" if race.costs is not None or len(race.ranked()) == 1 else "safe_choice"
 
-    def _within_call_budget(self, samples: list[Sample], running: Sequence[CandidateRun], calls: int) -> list[Sample]:
+    def _samples_within_calls(self, samples: list[Sample], running: Sequence[CandidateRun], calls: int) -> list[Sample]:
         for count, sample in enumerate(samples):
             part = narrow(self.selections, [sample])[sample.selection]
             for run in running:
@@ -100,12 +98,12 @@ class RaceSchedule:
                 return samples[:count]
         return samples
 
-    def _scores(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> tuple[Floats, Floats]:
-        """Read in the race's order, never in the order that attempts finished."""
-        scores = self._read(running, samples)
+    def _scores_and_weights(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> tuple[Floats, Floats]:
+        """Return the candidates' score bounds and the samples' weights. A sample that none has scored weighs 0."""
+        scores = self._read_score_bounds(running, samples)
         if (scores[0] != scores[1]).any():  # a grader failed, or an attempt was taken over from another task
             self._grade_stale()
-            scores = self._read(running, samples)
+            scores = self._read_score_bounds(running, samples)
         nobody_scored = (scores[0] == 0).all(axis=0) & (scores[1] == 1).all(axis=0)
         return scores, np.array([self._weight(sample) / self._heaviest for sample in samples]) * ~nobody_scored
 
@@ -113,14 +111,10 @@ class RaceSchedule:
         for selection in self.selections:
             grade_stale(self.db, selection.task_id, selection.task)
 
-    def _read(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> Floats:
-        """Return the least and the most that each candidate may score on each sample, as 2 × candidates × samples."""
+    def _read_score_bounds(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> Floats:
+        """Return each candidate's lowest and highest possible score on each sample, as 2 × candidates × samples."""
         wanted = []
         for sample in samples:
             selection = self.selections[sample.selection]
             wanted.append(SampleCases(selection.task_id, [case.id for case in sample.cases], selection.repeats))
         return read_sample_bounds(self.db, [run.id or 0 for run in running], wanted)
-
-
-def _total_slots(job: Job, run: CandidateRun) -> int:
-    return ((run.candidate.served or UNKNOWN).slots or 1) * len(job.hosts.names(run.source))

@@ -1,4 +1,4 @@
-"""What a race asks of candidates beside quality: speed and memory."""
+"""What a race asks of candidates besides quality: speed and memory."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -60,11 +60,10 @@ async def measure_costs(
         job.progress.note(f"Speed and memory are measured on {host}.")
     needs_speed = requirements.prefer == "speed" or requirements.min_speed_tps
     await take_turns(job, runs, Sweep(sweep, ["short"], host=host, memory_only=not needs_speed).run)
-    # Leaving such a candidate out would make the choice among the others a choice by this build's speed.
+    # Refuse rather than drop a candidate on a slow build, since the build would then decide the race.
     if needs_speed and (slowed := next((run for run in runs if run.candidate.handicap), None)):
-        raise UsageError(
-            f"No choice by speed can be made: for {slowed.name}, {slowed.candidate.handicap}. {BETTER_BUILD}"
-        )
+        cause = f"for {slowed.name}, {slowed.candidate.handicap}"
+        raise UsageError(f"No choice by speed can be made: {cause}. {BETTER_BUILD}")
     costs = {run: cost_of(db, run.id) for run in runs if run.id and not run.is_out}
     for run, cost in costs.items():
         if needs_speed and not cost.decode_tps:

@@ -1,4 +1,4 @@
-"""Any other agent, from an argument list. The contract is that of llm-benchpacks, so its agents run unchanged."""
+"""Any agent other than Pi, started by a command. It is called as llm-benchpacks does, so its agents run unchanged."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,17 +12,17 @@ from ..sandbox.files import read_regular_file, write_files
 from ..sandbox.programs import resolve_agent_command
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain
-from .driver import Driver, Start, exit_of
+from .driver import AgentCommand, Driver, describe_exit
 
 _OUTPUT, _REPLY, _TELEMETRY = "agent", "reply.txt", "model-calls.jsonl"
-_MOST_BYTES = 4 << 20
+_MAX_BYTES = 4 << 20  # of each file that the agent reports in
 
 _Word = Annotated[str, Meta(max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
 _Count = Annotated[int, Meta(ge=0)]
 
 
 class _Telemetry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """An agent's own account of one call. Only these fields are kept, so that no prompt or key is."""
+    """An agent's own record of one call. Only these fields are allowed, so that no prompt or key is stored."""
 
     schema_version: Literal[1]
     sequence: Annotated[int, Meta(ge=1)]
@@ -51,9 +51,9 @@ class ExternalAgent(Driver):
     def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
         if settings.agent_profile not in (None, "auto"):
             raise UsageError("Profiles are Pi's, so --agent-profile cannot go with --agent. Give one or the other.")
-        own = Path(task.source)
-        for folder in _command(settings)[1].folders if own.is_absolute() else ():
-            if own.resolve().is_relative_to(folder.resolve()):
+        task_folder = Path(task.source)
+        for folder in _command_and_toolchain(settings)[1].folders if task_folder.is_absolute() else ():
+            if task_folder.resolve().is_relative_to(folder.resolve()):
                 raise UsageError(
                     f"The agent could read {folder}, and so the answers of {task.id}. "
                     "Keep its code in a folder of its own, and give that to --agent-folders."
@@ -61,9 +61,9 @@ class ExternalAgent(Driver):
         return None
 
     def toolchains(self) -> list[Toolchain]:
-        return [*super().toolchains(), _command(self.settings)[1]]
+        return [*super().toolchains(), _command_and_toolchain(self.settings)[1]]
 
-    def prepare(self, sandbox: Sandbox, url: str) -> Start:
+    def prepare(self, sandbox: Sandbox, url: str) -> AgentCommand:
         workspace, output = sandbox.root / "workspace", sandbox.root / "tmp" / _OUTPUT
         sampling = {name: getattr(self.settings, name) for name in ("temperature", "top_p", "max_tokens")}
         context = {
@@ -96,34 +96,31 @@ class ExternalAgent(Driver):
             "fixtures": [],
         }
         write_files(sandbox.tmp / _OUTPUT, {"context.json": msgspec.json.encode(context)})
-        command = [*_command(self.settings)[0], "--workspace", str(workspace), "--case", self.case.id]
+        command = [*_command_and_toolchain(self.settings)[0], "--workspace", str(workspace), "--case", self.case.id]
         command += ["--output-dir", str(output), "--repetition", "1", "--context", str(output / "context.json")]
-        return Start(command, {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none", "OPENAI_MODEL": self.model})
+        return AgentCommand(command, {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none", "OPENAI_MODEL": self.model})
 
-    def completed(self, attempt: Attempt, sandbox: Sandbox, result: ProcessResult) -> Attempt:
-        reply, log = (read_regular_file(sandbox.tmp, f"{_OUTPUT}/{name}", _MOST_BYTES) for name in (_REPLY, _TELEMETRY))
+    def add_details(self, attempt: Attempt, sandbox: Sandbox, result: ProcessResult) -> Attempt:
+        reply, log = (read_regular_file(sandbox.tmp, f"{_OUTPUT}/{name}", _MAX_BYTES) for name in (_REPLY, _TELEMETRY))
         record = {"agent": self.settings.agent, "version": self.settings.agent_version, "exit_code": result.exit_code}
-        return msgspec.structs.replace(
-            attempt,
-            reply=attempt.reply if reply is None else reply,
-            solver=record | attempt.solver | ({} if log is None else _telemetry(log)),
-        )
+        record |= attempt.solver | ({} if log is None else _parse_telemetry(log))
+        return msgspec.structs.replace(attempt, reply=attempt.reply if reply is None else reply, solver=record)
 
-    def fault(self, attempt: Attempt, result: ProcessResult, refused: str | None) -> str | None:
-        failed = result.exit_code and attempt.status != "timeout"
-        if refused and (failed or not attempt.calls):
-            return f"the gateway refused the agent's last request. {refused}"
+    def find_fault(self, attempt: Attempt, result: ProcessResult, refusal: str | None) -> str | None:
+        failed, exited = result.exit_code and attempt.status != "timeout", describe_exit(result)
+        if refusal and (failed or not attempt.calls):
+            return f"the gateway refused the agent's last request. {refusal}"
         did_work = attempt.reply or attempt.artifacts.get("diff")  # a script may stand in for an agent
         if not attempt.calls and (failed or not did_work):
-            return f"the agent made no call. If it misses its own files, give --agent-folders. It {exit_of(result)}"
+            return f"the agent made no call. If it misses its own files, give --agent-folders. It {exited}"
         return None
 
 
-def _command(settings: Settings) -> tuple[list[str], Toolchain]:
+def _command_and_toolchain(settings: Settings) -> tuple[list[str], Toolchain]:
     return resolve_agent_command(settings.agent or (), settings.agent_folders or ())
 
 
-def _telemetry(log: str) -> Json:
+def _parse_telemetry(log: str) -> Json:
     valid, invalid = [], 0
     for line in filter(str.strip, log.split("\n")):
         try:

@@ -1,4 +1,4 @@
-"""One unattended session of an agent in a clone, with the network and outside the sandbox."""
+"""A one-shot build: one unattended session of an agent in a clone, with the network and outside the sandbox."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,15 +11,19 @@ from ..models.sources.hosted_agent import HostedAgent
 from ..records import Attempt, Case, Request, Settings, Workspace
 from ..sandbox.clones import DIFF, Clone, changes_in, cloned
 from ..sandbox.run import Sandbox
-from ..sandbox.toolchains import Toolchain
 from ..sandbox.unconfined import missing_permission, open_unconfined
 from ..util.secret import without_secret_values
-from .agent import Agent, shortened
+from .agent import Agent, shorten_artifact
+from .driver import Driver
 from .saved import SavedWork
+
+_DIFF_LINES = {"files_changed": "^diff --git ", "insertions": r'^\+(?!\+\+ [b/"])', "deletions": r'^-(?!-- [a/"])'}
 
 
 class OneShot(Agent):
     """A hosted agent runs as it is. Any other candidate is driven by Pi or `--agent`, through the gateway."""
+
+    is_sandboxed_agent = False
 
     def skip_reason(self, cases: Sequence[Case]) -> str | None:
         if not all(isinstance(case.workspace, Clone) for case in cases):
@@ -32,23 +36,22 @@ class OneShot(Agent):
         else:
             attempt = await super().solve(case, settings, seed)
         diff = attempt.files.get(DIFF, "")
-        kinds = {"files_changed": "diff --git ", "insertions": r"\+(?!\+\+ [b/\"])", "deletions": r"-(?!-- [a/\"])"}
         return replace(
             attempt,
             reply=without_secret_values(attempt.reply),
             detail=without_secret_values(attempt.detail),
             files={name: without_secret_values(text) for name, text in attempt.files.items()},
             artifacts={name: without_secret_values(text) for name, text in attempt.artifacts.items()},
-            solver=attempt.solver | {name: len(re.findall(f"(?m)^{start}", diff)) for name, start in kinds.items()},
+            solver=attempt.solver | {name: len(re.findall(line, diff, re.M)) for name, line in _DIFF_LINES.items()},
         )
 
     @contextmanager
-    def workplace(self, workspace: Workspace, toolchains: Sequence[Toolchain]) -> Iterator[Sandbox]:
+    def open_workspace(self, workspace: Workspace, driver: Driver) -> Iterator[Sandbox]:
         assert isinstance(workspace, Clone)
-        with cloned(workspace) as root, open_unconfined(root, None, toolchains, keys=False) as sandbox:
+        with cloned(workspace) as root, open_unconfined(root, None, driver.toolchains(), keys=False) as sandbox:
             yield sandbox
 
-    def saved(self, sandbox: Sandbox, workspace: Workspace) -> SavedWork:
+    def read_work(self, sandbox: Sandbox, workspace: Workspace) -> SavedWork:
         assert isinstance(workspace, Clone)
         return _saved_diff(sandbox.workspace, workspace)
 
@@ -61,15 +64,16 @@ class OneShot(Agent):
             saved = _saved_diff(folder, case.workspace)
         return replace(
             Attempt.from_replies([reply]),
-            reply=shortened(reply.text),
+            reply=shorten_artifact(reply.text),
             files=saved.files,
-            artifacts={name: shortened(text) for name, text in (reply.artifacts | {"diff": saved.diff}).items()},
-            calls=(),  # the agent's calls to its own model are out of our sight
+            artifacts={key: shorten_artifact(text) for key, text in (reply.artifacts | {"diff": saved.diff}).items()},
+            calls=(),  # we cannot see the agent's calls to its own model
             deadline_s=settings.deadline_s,
             solver=reply.extra,
         )
 
 
 def _saved_diff(root: Path, clone: Clone) -> SavedWork:
+    """Return the changes in `root` as one file that holds their diff. That file is empty if the diff is too large."""
     diff = changes_in(root, clone)
     return SavedWork({} if diff == "" else {DIFF: diff or ""}, (), diff or "")

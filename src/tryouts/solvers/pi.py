@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
 
 import msgspec
 
@@ -14,16 +13,16 @@ from ..sandbox.files import write_files
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain, npm_packages
 from ..util.install import conda_prefix
-from .driver import Driver, Start, edits_sources, exit_of, profile_of
+from .driver import AgentCommand, Driver, describe_exit, edits_sources, pi_profile
 
 KIT = Path(__file__).parent / "pi_kit"
 _PACKAGE = "@earendil-works/pi-coding-agent"
-_SMALLEST_CONTEXT = 8192  # its prompt and tools take a sixth of that, before any file is read
+_MIN_CONTEXT = 8192  # its prompt and tools take a sixth of that, before any file is read
 FLAGS = (
     *("--mode", "json", "--offline", "--no-session", "--no-approve"),
     *("--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes", "--no-context-files"),
 )
-# The gateway retries, and the deadline bounds. Compaction would hide an overflow.
+# Pi needs no retries or timeouts, as the gateway has both. Compaction would hide a context overflow.
 _SETTINGS = {"retry": {"enabled": False}, "compaction": {"enabled": False}, "httpIdleTimeoutMs": 0}
 
 _WORKFLOW = """\
@@ -44,33 +43,33 @@ _INSPECTING = {
 
 
 class Pi(Driver):
-    wants_live_tokens: ClassVar[bool] = False  # it acts only on whole replies
-    last_event: ClassVar[bytes | None] = b'{"type":"agent_settled"'
+    wants_live_tokens = False  # it acts only on whole replies
+    last_event = b'{"type":"agent_settled"'
 
     @classmethod
     def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
-        if info.context and info.context < _SMALLEST_CONTEXT:
+        if info.context and info.context < _MIN_CONTEXT:
             return (
-                f"Pi needs a context of at least {_SMALLEST_CONTEXT} tokens a request, and the server gives "
+                f"Pi needs a context of at least {_MIN_CONTEXT} tokens a request, and the server gives "
                 f"{info.context}. Raise the context (32768 suits these tasks), or use fewer slots."
             )
         return None
 
     @property
     def profile(self) -> str:
-        return profile_of(self.task, self.case, self.settings)
+        return pi_profile(self.task, self.case, self.settings)
 
     def toolchains(self) -> list[Toolchain]:
         search = conda_prefix("ripgrep", "fd-find")  # Pi would download them, and its prompt recommends rg
         return [*super().toolchains(), npm_packages(KIT), Toolchain(folders=(search,), path=(search / "bin",))]
 
-    def prepare(self, sandbox: Sandbox, url: str) -> Start:
+    def prepare(self, sandbox: Sandbox, url: str) -> AgentCommand:
         home, package = sandbox.root / "tmp/.pi", npm_packages(KIT).folders[0] / _PACKAGE
         model = {"id": self.model, "contextWindow": self.info.context or 1 << 20}
         provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model]}
         files = {"models.json": {"providers": {"local": provider}}, "settings.json": _SETTINGS}
         write_files(sandbox.tmp / ".pi", {name: msgspec.json.encode(value) for name, value in files.items()})
-        # Its prompt names its own folder, which must read the same on every machine.
+        # Pi's prompt names its package folder, so link that to a path that is the same on every machine.
         (sandbox.tmp / ".pi/package").symlink_to(package)
         command = ["node", str(package / "dist/bundle/cli.js"), *FLAGS, "--provider", "local", "--model", self.model]
         # With a shell, a question about what code does could be answered by running it.
@@ -83,10 +82,10 @@ class Pi(Driver):
             guidance = _WORKFLOW.format(**_EDITING if edits else _INSPECTING, limit=limit)
             command += ["--extension", str(home / "progress.js"), "--append-system-prompt", guidance]
             env |= {"TRYOUTS_CLOCK": f"{url}/clock", "TRYOUTS_DEADLINE_S": str(self.settings.deadline_s or 0)}
-        return Start(command, env, self.prompt.encode())
+        return AgentCommand(command, env, self.prompt.encode())
 
-    def completed(self, attempt: Attempt, sandbox: Sandbox, result: ProcessResult) -> Attempt:
-        entries = (event.entry for event in _events(result, "entry_appended"))
+    def add_details(self, attempt: Attempt, sandbox: Sandbox, result: ProcessResult) -> Attempt:
+        entries = (event.entry for event in _parse_events(result, "entry_appended"))
         audit = [entry.data for entry in entries if entry.custom_type == "tryouts-progress"]
         extension = hashlib.sha256((KIT / "progress.js").read_bytes()).hexdigest()
         record = {
@@ -99,42 +98,42 @@ class Pi(Driver):
         }
         return msgspec.structs.replace(attempt, solver=record | attempt.solver)
 
-    def fault(self, attempt: Attempt, result: ProcessResult, refused: str | None) -> str | None:
-        return None if attempt.calls else _error(result) or f"Pi made no call and {exit_of(result)}"
+    def find_fault(self, attempt: Attempt, result: ProcessResult, refusal: str | None) -> str | None:
+        return None if attempt.calls else _last_reply_error(result) or f"Pi made no call and {describe_exit(result)}"
 
-    def ending(self, result: ProcessResult) -> tuple[Status, str]:
-        if error := _error(result):
+    def status_at_exit(self, result: ProcessResult) -> tuple[Status, str]:
+        if error := _last_reply_error(result):
             return "error", error
-        if any(_events(result, "agent_settled")):
+        if any(_parse_events(result, "agent_settled")):
             return "completed", ""
-        started, ended = (len(list(_events(result, f"tool_execution_{each}"))) for each in ("start", "end"))
-        if started > ended:  # or a model could escape a zero by killing its own agent
+        started, ended = (len(list(_parse_events(result, f"tool_execution_{edge}"))) for edge in ("start", "end"))
+        if started > ended:  # not an error, or a model could avoid a zero by killing its own agent
             return "invalid_answer", "a command that the model ran ended Pi"
-        return "error", f"Pi {exit_of(result)}"
+        return "error", f"Pi {describe_exit(result)}"
 
 
-class _Message(msgspec.Struct, rename="camel"):
+class _PiMessage(msgspec.Struct, rename="camel"):
     stop_reason: str = ""
     error_message: str = ""
 
 
-class _Entry(msgspec.Struct, rename="camel"):
+class _PiEntry(msgspec.Struct, rename="camel"):
     custom_type: str = ""
     data: Json = {}
 
 
-class _Event(msgspec.Struct):
-    message: _Message = msgspec.field(default_factory=_Message)
-    entry: _Entry = msgspec.field(default_factory=_Entry)
+class _PiEvent(msgspec.Struct):
+    message: _PiMessage = msgspec.field(default_factory=_PiMessage)
+    entry: _PiEntry = msgspec.field(default_factory=_PiEntry)
 
 
-def _events(result: ProcessResult, kind: str) -> Iterator[_Event]:
+def _parse_events(result: ProcessResult, kind: str) -> Iterator[_PiEvent]:
     for line in result.stdout.split("\n"):
         if line.startswith(f'{{"type":"{kind}"'):
             with suppress(ValueError, RecursionError):  # the last line may be half written
-                yield msgspec.json.decode(line, type=_Event)
+                yield msgspec.json.decode(line, type=_PiEvent)
 
 
-def _error(result: ProcessResult) -> str | None:
-    replies = [event.message for event in _events(result, "message_end") if event.message.stop_reason]
+def _last_reply_error(result: ProcessResult) -> str | None:
+    replies = [event.message for event in _parse_events(result, "message_end") if event.message.stop_reason]
     return f"Pi failed: {replies[-1].error_message}" if replies and replies[-1].stop_reason == "error" else None

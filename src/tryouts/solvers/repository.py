@@ -1,4 +1,4 @@
-"""A repository, changed by one reply or by an agent."""
+"""Solve a repository case: by one chat reply that holds the changes, or by an agent that makes them."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from .solver import Chat, Solver
 
 _HOW_TO_REPLY = """\
 Reply with your changes as a unified diff in a ```diff block, with paths from the repository's root. \
-Or give each changed file in full: its path on a line of its own, then its text in a code block."""
+Or give entry changed file in full: its path on a line of its own, then its text in a code block."""
 _WHERE = "The repository is your working folder."
 _HOW_TO_WORK = f"{_WHERE} Make the changes in its files."
 
@@ -25,10 +25,8 @@ class ReplyOrAgent(Solver):
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         by_agent = self._goes_to_agent(case)
-        case = as_put(case, by_agent=by_agent)
-        return await (self._agent if by_agent else Chat(self.model, self.task, self.candidate_settings)).solve(
-            case, settings, seed
-        )
+        solver = self._agent if by_agent else Chat(self.model, self.task, self.candidate_settings)
+        return await solver.solve(with_full_prompt(case, by_agent=by_agent), settings, seed)
 
     def _goes_to_agent(self, case: Case) -> bool:
         return isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(self.candidate_settings)
@@ -40,11 +38,11 @@ class ReplyOrAgent(Solver):
         return Agent(self.model, self.task, self.candidate_settings)
 
 
-def as_put(case: Case, *, by_agent: bool) -> Case:
-    """The case with its whole prompt: the files that a reply is shown, and how to give the changes."""
+def with_full_prompt(case: Case, *, by_agent: bool) -> Case:
+    """Return the case with instructions added to its prompt, and for a chat reply also the files to show."""
     if not isinstance(case.workspace, Repository) or case.workspace.shown is None:
         return case
-    files = (_shown(case.workspace, each) for each in case.workspace.shown)
+    files = (_format_shown_file(case.workspace, entry) for entry in case.workspace.shown)
     if case.workspace.editable:
         parts = [case.prompt.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])]
     else:  # a question about the repository
@@ -52,7 +50,8 @@ def as_put(case: Case, *, by_agent: bool) -> Case:
     return replace(case, messages=(*case.messages[:-1], Message("user", "\n\n".join(parts))))
 
 
-def _shown(repository: Repository, entry: str) -> str:
+def _format_shown_file(repository: Repository, entry: str) -> str:
+    """Return an entry of `Repository.shown` as its path, followed by its text in a code block."""
     title, part = split_shown(entry)
     lines = (read_initial_file(repository, title) or "").removesuffix("\n").split("\n")
     if part:

@@ -7,9 +7,9 @@ from ..records import Repository, Workspace
 from ..sandbox.diffs import diff
 from ..sandbox.files import MAX_FILE_BYTES, list_initial_files, list_regular_files, read_initial_file, read_regular_file
 
-_HELPER_BYTES, _TOTAL_BYTES = 64 << 10, 16 << 20
-_MOST_HELPERS = 50
-_SOURCE_KINDS = ({".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"}, {".c", ".h", ".cc", ".cpp", ".hpp"})
+_MAX_HELPER_BYTES, _MAX_TOTAL_BYTES = 64 << 10, 16 << 20
+_MAX_HELPERS = 50
+_SUFFIX_FAMILIES = ({".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"}, {".c", ".h", ".cc", ".cpp", ".hpp"})
 _CACHES = {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 
 
@@ -19,17 +19,19 @@ class SavedWork(NamedTuple):
     diff: str
 
 
-def saved_work(folder: Path, workspace: Workspace) -> SavedWork:
-    """The editable files, and small new ones of their kind, since an honest solution may add a helper module.
-    Of a repository, only those that changed."""
+def read_saved_work(folder: Path, workspace: Workspace) -> SavedWork:
+    """Read the editable files, and small new files in the same language, since a solution may add a helper module.
+
+    For a `Repository`, read only the files that changed.
+    """
     if not workspace.editable:
         return SavedWork({}, (), "")
-    started = list_initial_files(workspace)
-    present = {name for name in list_regular_files(folder) if name in started or _CACHES.isdisjoint(name.split("/"))}
-    suffixes = {PurePosixPath(name).suffix for name in (*workspace.editable, *filter(workspace.is_editable, started))}
-    suffixes = suffixes.union(*(kind for kind in _SOURCE_KINDS if kind & suffixes)) - {""}
+    initial = list_initial_files(workspace)
+    present = {name for name in list_regular_files(folder) if name in initial or _CACHES.isdisjoint(name.split("/"))}
+    suffixes = {PurePosixPath(name).suffix for name in (*workspace.editable, *filter(workspace.is_editable, initial))}
+    suffixes = suffixes.union(*(family for family in _SUFFIX_FAMILIES if family & suffixes)) - {""}
     changed = {}
-    for name in sorted(started):
+    for name in sorted(initial):
         after = read_regular_file(folder, name, MAX_FILE_BYTES)
         if after != read_initial_file(workspace, name):
             changed[name] = after
@@ -37,19 +39,18 @@ def saved_work(folder: Path, workspace: Workspace) -> SavedWork:
     if ".js" in suffixes and not only_changes:
         suffixes.add(".json")  # which `require` loads too
 
-    # In this order, so that neither litter nor untouched files can crowd out the work.
+    # Changed files are read first, so that stray or untouched files cannot use up the size limit.
     untouched = () if only_changes else sorted(workspace.files.keys() - changed.keys())
-    new = sorted(present - started, key=lambda name: (name.count("/"), name))
+    new = sorted(present - initial, key=lambda name: (name.count("/"), name))
     helpers = [name for name in new if PurePosixPath(name).suffix in suffixes and not workspace.is_editable(name)]
-    most_bytes = dict.fromkeys(filter(workspace.is_editable, (*changed, *new)), MAX_FILE_BYTES)
-    most_bytes |= dict.fromkeys(helpers[:_MOST_HELPERS], _HELPER_BYTES)
-    most_bytes |= dict.fromkeys(filter(workspace.is_editable, untouched), MAX_FILE_BYTES)
-    files, room = {}, _TOTAL_BYTES
-    for name, most in most_bytes.items():
-        if (text := read_regular_file(folder, name, min(most, room))) is not None:
+    max_bytes = dict.fromkeys(filter(workspace.is_editable, (*changed, *new)), MAX_FILE_BYTES)
+    max_bytes |= dict.fromkeys(helpers[:_MAX_HELPERS], _MAX_HELPER_BYTES)
+    max_bytes |= dict.fromkeys(filter(workspace.is_editable, untouched), MAX_FILE_BYTES)
+    files, room = {}, _MAX_TOTAL_BYTES
+    for name, limit in max_bytes.items():
+        if (text := read_regular_file(folder, name, min(limit, room))) is not None:
             files[name], room = text, room - len(text)
-    removed = tuple(
-        name for name, text in changed.items() if text is None and (only_changes or workspace.is_editable(name))
-    )
+    gone = (name for name, text in changed.items() if text is None)
+    removed = tuple(name for name in gone if only_changes or workspace.is_editable(name))
     diffs = (diff(name, read_initial_file(workspace, name), text) for name, text in sorted((changed | files).items()))
     return SavedWork(files, removed, "".join(diffs))

@@ -3,6 +3,7 @@
 import pkgutil
 import time
 from collections.abc import Sequence
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -24,6 +25,8 @@ _SOLVERS = {
 
 class Solver:
     """Puts one task's cases to a model, and never sees a check. `settings` are the candidate's own."""
+
+    is_sandboxed_agent: ClassVar[bool] = False
 
     def __init__(self, model: Model, task: Task, settings: Settings) -> None:
         self.model, self.task, self.candidate_settings = model, task, settings

@@ -1,4 +1,4 @@
-"""A chat that is made for its timing."""
+"""A chat whose purpose is to be timed."""
 
 import asyncio
 import re
@@ -12,42 +12,40 @@ from .solver import Chat
 
 
 class TimedChat(Chat):
-    """Opens each message with a random number, so that no cache holds it, and takes the output cap as the goal.
+    """Starts each message with a random number, so that no cache holds it. Reaching the output cap counts as success.
 
-    Two of the task's parameters are its own. `concurrency` is the most requests at once. With `cache = "warm"`,
-    the numbers stay the same for the whole run, but for that of a prompt that follows earlier turns.
+    It reads two of the task's parameters. `concurrency` limits the requests at once. With `cache = "warm"`, the
+    number stays the same for the whole run, except in a prompt that follows earlier turns.
     """
 
     def __init__(self, model: Model, task: Task, settings: Settings) -> None:
         super().__init__(model, task, settings)
         self._streams = asyncio.Semaphore(task.parameters.get("concurrency", 1))
-        self._kept = _number() if task.parameters.get("cache") == "warm" else None
+        self._warm_prefix = _random_prefix() if task.parameters.get("cache") == "warm" else None
 
     async def solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
         *earlier, prompt = case.messages
-        opening = self._kept or _number()
-        messages = [_opened(each, opening) for each in earlier] + [_opened(prompt, _number() if earlier else opening)]
-        new = messages[len(earlier) or 1 :] if self._kept else messages
+        prefix = self._warm_prefix or _random_prefix()
+        messages = [_with_prefix(message, prefix) for message in earlier]
+        messages.append(_with_prefix(prompt, _random_prefix() if earlier else prefix))
+        uncached = messages[len(earlier) or 1 :] if self._warm_prefix else messages
         # Reasoning is timed like any other text, so a model that thinks gets no more room.
         cap = self.candidate_settings.max_tokens or self.task.defaults.max_tokens or settings.max_tokens
-        system = settings.system and f"{opening} {settings.system}"
+        system = settings.system and f"{prefix} {settings.system}"
         settings = replace(settings, max_tokens=cap, stop_loops=False, system=system)
         async with self._streams:
             # With a seed, mlx-lm would take the request out of its batch.
             attempt = await super().solve(replace(case, messages=(*messages,)), settings, None)
         if attempt.status == "cut_off":
             attempt = replace(attempt, status="completed", detail="")
-        return replace(attempt, solver={"new_tokens": sum(_fewest_tokens(each.text) for each in new)})
+        min_tokens = sum(len(re.findall(r"\w+|[^\w\s]+", message.text)) for message in uncached)
+        return replace(attempt, solver={"new_tokens": min_tokens})
 
 
-def _number() -> str:
-    """Always of one length, so that every prompt has the same number of tokens."""
+def _random_prefix() -> str:
+    """Return a random number of fixed length, so that every prompt has the same number of tokens."""
     return f"{secrets.randbelow(10**12):012}"
 
 
-def _opened(message: Message, number: str) -> Message:
-    return message if message.role == "assistant" else Message(message.role, f"{number} {message.text}")
-
-
-def _fewest_tokens(text: str) -> int:
-    return len(re.findall(r"\w+|[^\w\s]+", text))
+def _with_prefix(message: Message, prefix: str) -> Message:
+    return message if message.role == "assistant" else Message(message.role, f"{prefix} {message.text}")

@@ -129,6 +129,14 @@ def split_command(text: str) -> list[str]:
     return list(lexer)
 
 
+def json_or_text(text: str) -> Any:
+    """Return the JSON value that `text` spells, or else the text itself."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+
+
 def key_values(pairs: Iterable[str]) -> dict[str, Any]:
     """Parse KEY=VALUE pairs. A value is JSON where it parses as that, and text otherwise."""
     values = {}
@@ -136,10 +144,7 @@ def key_values(pairs: Iterable[str]) -> dict[str, Any]:
         key, equals, text = pair.partition("=")
         if not key or not equals:
             raise UsageError(f"{pair!r} is not of the form KEY=VALUE. Write it like top_k=20.")
-        try:
-            values[key] = msgspec.json.decode(text)
-        except (msgspec.DecodeError, RecursionError):
-            values[key] = text
+        values[key] = json_or_text(text)
     return values
 
 

@@ -4,7 +4,7 @@ import click
 
 import tryouts
 
-from ...records.provenance import Claim
+from ...records.candidate import Claim
 from .. import options, views
 
 

@@ -38,9 +38,9 @@ def _with_full_prompt(case: Case) -> Case:
     """Return the case as a model would see it. A repository case gets its files and instructions in the prompt."""
     if not isinstance(case.workspace, Repository):
         return case
-    from ...solvers.repository import as_put
+    from ...solvers.repository import with_full_prompt
 
-    return as_put(case, by_agent=case.workspace.solver == "agent")
+    return with_full_prompt(case, by_agent=case.workspace.solver == "agent")
 
 
 def task_as_json(task: Task, limit: int | None) -> Json:

@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...records import Attempt, Call, Case, Figure, Json, Message, Provenance, Score, ServerInfo, Status
+from ...records.candidate import Claim
 from ...records.machine import Gpu, Machine
-from ...records.provenance import Claim
 from ...stats.parity import Prefill, parity
 from ...store.runs import RunInfo
 from ...util.text import read_bytes

@@ -1,1 +1,1 @@
-"""One file for each server's quirks. `server.py` lists them, and tells which one a server is."""
+"""What each runtime does differently, one file for each. `server.py` lists them, and detects which one a server is."""

@@ -1,6 +1,4 @@
-"""`tryouts serve`, as a candidate."""
-
-from typing import ClassVar
+"""The server of `tryouts serve`, measured as a candidate."""
 
 from msgspec.structs import replace
 
@@ -9,30 +7,30 @@ from ..server import Server, wants_thinking
 
 
 class CadreServer(Server):
-    runtime: ClassVar[str] = "cadre"
-    rewrites_requests: ClassVar[bool] = True
-    launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache", "device", "dtype"})
+    runtime = "cadre"
+    rewrites_requests = True
+    launch_settings = frozenset({"context", "slots", "kv_cache", "device", "dtype"})
 
     def choose_model(self, wanted: str | None) -> Json:
-        # What is measured must not depend on this machine's files or the date, nor show them to a sandboxed agent.
+        # Keep this machine's files and the date out of its replies: they would affect scores, and leak to an agent.
         self.endpoint.http.headers["X-Tryouts-Isolated"] = "1"
         return super().choose_model(wanted or "cadre")
 
     async def identify(self) -> ServerInfo:
         status = await self.endpoint.ask_object("/cadre/status")
-        members = [each for each in status.get("members", ()) if each["role"] != "reranker"]
-        fingerprints = [f"{each['role']} {each['fingerprint']}" for each in status.get("members", ())]
-        care = status.get("care", [])
+        members = status.get("members", ())
+        writers = [member for member in members if member["role"] != "reranker"]
+        fingerprints = [f"{member['role']} {member['fingerprint']}" for member in members]
         return replace(
             await super().identify(),
-            arguments=(*fingerprints, f"care {','.join(care) or 'off'}"),
-            slots=min((each["slots"] or 1 for each in members), default=1),
-            thinks=any(each["thinks"] for each in members) or None,
-            notes=(*dict.fromkeys(each["handicap"] for each in members if each.get("handicap")),),
+            arguments=(*fingerprints, f"care {','.join(status.get('care', [])) or 'off'}"),
+            slots=min((member["slots"] or 1 for member in writers), default=1),
+            thinks=any(member["thinks"] for member in writers) or None,
+            notes=(*dict.fromkeys(member["handicap"] for member in writers if member.get("handicap")),),
         )
 
     def runtime_fields(self, settings: Settings) -> Json:
         return {"reasoning_effort": "none"} if wants_thinking(settings) is False else {}
 
     def unsupported(self, settings: Settings) -> list[str]:
-        return [] if self.launch else super().unsupported(settings)  # the members that we start get them
+        return [] if self.launch else super().unsupported(settings)  # a cadre that we start passes them to its members

@@ -25,9 +25,9 @@ from ..llama import placement
 from ..llama.limits import handicaps
 from ..server import Server, shared_memory_notes
 
-MEASURING = {
-    "LLAMA_ARG_LOG_VERBOSITY": "4",  # newer builds log where the model is only from this level
-    "LLAMA_ARG_CACHE_RAM": "0",  # or up to 8 GiB of past prompts, which seldom come again, would count as its memory
+MEASURING_VARIABLES = {
+    "LLAMA_ARG_LOG_VERBOSITY": "4",  # newer builds need this level to log which device holds the model
+    "LLAMA_ARG_CACHE_RAM": "0",  # or up to 8 GiB of cached prompts would count as the model's memory
 }
 _CPU_ON_PURPOSE = re.compile(r"(?:-dev|--device|LLAMA_ARG_DEVICE) none|(?:-ngl|\S*gpu.layers) 0", re.IGNORECASE)
 _SAMPLING = re.compile(r"temperature|top_\w+|\w+_p|\w+_penalty|dry_multiplier|mirostat|xtc_probability|dynatemp_range")
@@ -42,6 +42,7 @@ def quant_in(name: str) -> str | None:
 
 
 def launch_environment(settings: Settings) -> dict[str, str]:
+    """Return the variables that give llama-server these settings and a free port."""
     values = {
         "LLAMA_ARG_HOST": "127.0.0.1",
         "LLAMA_ARG_PORT": free_port(),
@@ -55,39 +56,39 @@ def launch_environment(settings: Settings) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value is not None}
 
 
-class _Defaults(msgspec.Struct, frozen=True):
+class _GenerationDefaults(msgspec.Struct, frozen=True):
     n_ctx: int | None = None
     params: Json | None = None
 
 
-class _Caps(msgspec.Struct, frozen=True):
+class _TemplateAbilities(msgspec.Struct, frozen=True):
     supports_tools: bool | None = None
 
 
 class _Props(msgspec.Struct):
-    default_generation_settings: _Defaults = _Defaults()
+    default_generation_settings: _GenerationDefaults = _GenerationDefaults()
     chat_template: str | None = None
-    chat_template_caps: _Caps | None = None
+    chat_template_caps: _TemplateAbilities | None = None
     model_path: str | None = None
     model_ftype: str | None = None
     build_info: str | None = None
     total_slots: int | None = None
 
 
-class _Meta(msgspec.Struct):
+class _ModelMeta(msgspec.Struct):
     size: int | None = None
     n_vocab: int = 0
     n_embd: int = 0
 
 
-class _Status(msgspec.Struct):
+class _RouterStatus(msgspec.Struct):
     value: str = ""
 
 
-class _Entry(msgspec.Struct):
+class _ListedModel(msgspec.Struct):
     id: str
-    meta: _Meta | None = None
-    status: _Status | None = None  # only a router has one: a server that loads each model in a process of its own
+    meta: _ModelMeta | None = None
+    status: _RouterStatus | None = None  # set only by a router, which runs each model in a process of its own
 
     @property
     def is_loaded(self) -> bool:
@@ -95,65 +96,67 @@ class _Entry(msgspec.Struct):
 
 
 class LlamaCpp(Server):
-    runtime: ClassVar[str] = "llama.cpp"
-    # It hangs up after a stream without saying so, and the next request on that connection would be lost.
+    runtime = "llama.cpp"
+    # The server closes the connection after a stream without warning, so a second request on it would be lost.
     chat_headers: ClassVar[dict[str, str]] = {"Connection": "close"}
-    launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "slots", "kv_cache"})
+    launch_settings = frozenset({"context", "slots", "kv_cache"})
 
-    def _entries(self) -> dict[str, _Entry]:
-        listed = self.endpoint.shaped(self.endpoint.listing, list[_Entry])
-        return {self.model: _Entry(self.model)} | {entry.id: entry for entry in listed}
+    def _listed_models(self) -> dict[str, _ListedModel]:
+        listed = self.endpoint.convert(self.endpoint.listing, list[_ListedModel])
+        return {self.model: _ListedModel(self.model)} | {entry.id: entry for entry in listed}
 
     @asynccontextmanager
     async def loaded(self) -> AsyncIterator[None]:
-        """A router keeps several models in memory, so one that it loads for us is unloaded before the next."""
-        if self._entries()[self.model].is_loaded:
+        """Have a router load the model if it has not, and unload it afterwards to free the memory for the next."""
+        if self._listed_models()[self.model].is_loaded:
             yield
             return
         try:
             await self.endpoint.ask_object("/models/load", {"model": self.model})
-            if not (await self._after("loading")).is_loaded:
+            if not (await self._wait_while("loading")).is_loaded:
                 raise ServerError(f"{self.endpoint.origin} could not load {self.model}. Its log tells why.")
             yield
         finally:
             with suppress(ServerError):
                 await self.endpoint.ask_object("/models/unload", {"model": self.model})
-                await self._after("loaded")
+                await self._wait_while("loaded")
 
-    async def _after(self, state: str) -> _Entry:
+    async def _wait_while(self, state: str) -> _ListedModel:
+        """Wait until a router's model leaves `state`, and return its entry in the listing."""
         timeout_s, began = self.settings.load_timeout_s or LOAD_TIMEOUT_S, time.monotonic()
         while time.monotonic() - began < timeout_s:
             await self.endpoint.read_listing()
-            if not (entry := self._entries()[self.model]).status or entry.status.value != state or self._died():
+            entry = self._listed_models()[self.model]
+            if not entry.status or entry.status.value != state or self._model_process_died():
                 return entry
             await asyncio.sleep(0.1)
         raise ServerError(f"{self.model} was still {state} after {timeout_s:g} s. Raise --load-timeout.")
 
-    def _died(self) -> bool:
-        """Now and then a router misses the end of a model's process, and says "loading" for ever."""
+    def _model_process_died(self) -> bool:
+        """Return whether the model's process has ended. A router sometimes misses that, and says "loading" for ever."""
         with suppress(psutil.Error):
             processes = self.processes()
-            living = [each for each in processes if each.status() != psutil.STATUS_ZOMBIE]
-            return len(living) < len(processes) and all(self.model not in each.cmdline() for each in living)
+            living = [process for process in processes if process.status() != psutil.STATUS_ZOMBIE]
+            return len(living) < len(processes) and all(self.model not in process.cmdline() for process in living)
         return False
 
     async def identify(self) -> ServerInfo:
-        entries = self._entries()
+        entries = self._listed_models()
         entry = entries.pop(self.model)
         query = {"model": self.model, "autoload": "false"} if entry.status else {}
-        props = await self.endpoint.read("/props", _Props, None, **query)
+        props = self.endpoint.convert(await self.endpoint.ask_object("/props", None, **query), _Props)
         defaults, template = props.default_generation_settings, props.chat_template
         weights = PureWindowsPath(props.model_path or "").name or None  # it splits at either kind of slash
-        ours = self.launch.folder / props.model_path if self.launch and props.model_path else None
-        meta = entry.meta or _Meta()
+        file = self.launch.folder / props.model_path if self.launch and props.model_path else None
+        meta = entry.meta or _ModelMeta()
         sampling = {name: value for name, value in (defaults.params or {}).items() if isinstance(value, int | float)}
-        others = [each.id for each in entries.values() if each.status and each.is_loaded]
+        others = [other.id for other in entries.values() if other.status and other.is_loaded]
         return replace(
             await super().identify(),
             model=PureWindowsPath(self.model).name if self.model.endswith(".gguf") else self.model,
             build=props.build_info,
             weights=weights,
-            weights_sha256=await asyncio.to_thread(weights_sha256, ours) if ours and ours.is_file() else None,
+            weights_sha256=await asyncio.to_thread(weights_sha256, file) if file and file.is_file() else None,
             weights_bytes=meta.size,
             quant=quant_in(weights or self.model) or props.model_ftype,
             context=as_count(defaults.n_ctx) or None,
@@ -162,11 +165,11 @@ class LlamaCpp(Server):
             slots=as_count(props.total_slots) or None,
             thinks=bool(THINKING_TEMPLATE.search(template)) if template else None,
             tools=props.chat_template_caps.supports_tools if props.chat_template_caps else None,
-            notes=(*await asyncio.to_thread(self._notes, meta), *shared_memory_notes(others)),
+            notes=(*await asyncio.to_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
         )
 
-    def _notes(self, meta: _Meta) -> tuple[str, ...]:
-        """What its build cannot use, and what of the model is not on the GPU. Known only on this machine."""
+    def _hardware_notes(self, meta: _ModelMeta) -> tuple[str, ...]:
+        """Return notes on hardware that a local server's build cannot use, and on weights that miss the GPU."""
         processes = self.processes()
         for process in processes:
             with suppress(psutil.Error):
@@ -178,13 +181,14 @@ class LlamaCpp(Server):
                     return (*handicaps(command), *filter(None, [self._spill_note(meta, processes)]))
         return ()
 
-    def _spill_note(self, meta: _Meta, processes: list[psutil.Process]) -> str | None:
+    def _spill_note(self, meta: _ModelMeta, processes: list[psutil.Process]) -> str | None:
+        """Return a note on the share of the weights that did not fit on the GPU, or None."""
         log = self.launch.log() if self.launch else ""
         if placement.vram_bytes(log) is not None:
             return placement.spill_note(log, meta.size, 2 * meta.n_vocab * meta.n_embd)
-        # With no log to read, weights that are on the GPU still show in its memory.
+        # Without a log, compare the GPU memory in use with the size of the weights.
         vram = nvidia_vram_bytes({process.pid for process in processes})
-        if vram and meta.size and vram < 0.8 * meta.size:  # the embeddings always stay behind
+        if vram and meta.size and vram < 0.8 * meta.size:  # the embeddings always stay on the CPU
             return f"at least {1 - vram / meta.size:.0%} of its weights are on the CPU, not the GPU"
         return None
 
@@ -199,12 +203,9 @@ class LlamaCpp(Server):
         fields = super().runtime_fields(settings) | {"cache_prompt": False if settings.exact else None}
         if self.started_with("--reasoning-budget", _BUDGET):  # newer builds would let a request override the script
             return fields
-        budget = {"thinking_budget_tokens": settings.reasoning_budget}
-        return fields | budget | {"reasoning_budget_message": settings.reasoning_budget_message}
+        budget, message = settings.reasoning_budget, settings.reasoning_budget_message
+        return fields | {"thinking_budget_tokens": budget, "reasoning_budget_message": message}
 
     def unsupported(self, settings: Settings) -> list[str]:
-        overridden = {
-            "reasoning_budget": self.started_with("--reasoning-budget"),
-            "reasoning_budget_message": self.started_with("--reasoning-budget-message"),
-        }
-        return [name for name, lost in overridden.items() if lost and getattr(settings, name) is not None]
+        given = (name for name in ("reasoning_budget", "reasoning_budget_message") if name in settings.given())
+        return [name for name in given if self.started_with(f"--{name.replace('_', '-')}")]  # the flag overrides it

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -15,32 +14,32 @@ from ...records.settings import DEFAULT_CONTEXT
 from ..endpoint import is_loopback
 from ..server import Server
 
-_STARTED_WITH = "default_model"  # any other name is loaded afresh, without the adapter, or even downloaded
+_DEFAULT_MODEL = "default_model"  # the model that it was started with; any other name reloads it without its adapter
 
 
 class Mlx(Server):
-    runtime: ClassVar[str] = "mlx"
-    launch_settings: ClassVar[frozenset[str]] = frozenset({"slots", "kv_cache"})
+    runtime = "mlx"
+    launch_settings = frozenset({"slots", "kv_cache"})
     _build: str | None = None
 
     def choose_model(self, wanted: str | None) -> Json:
-        """It lists the Hub's cache, and then the folder that it was started with, if any."""
+        """Prefer the folder that the server was started with, which it lists last, after the Hub's cache."""
         last = self.endpoint.listing[-1]["id"] if self.endpoint.listing else ""
-        if last.startswith("/") and wanted in (None, _STARTED_WITH, last, Path(last).name):
-            return {"id": _STARTED_WITH, "folder": last}
-        if wanted == _STARTED_WITH or (wanted is None and self.launch):
-            return {"id": _STARTED_WITH}
+        if last.startswith("/") and wanted in (None, _DEFAULT_MODEL, last, Path(last).name):
+            return {"id": _DEFAULT_MODEL, "folder": last}
+        if wanted == _DEFAULT_MODEL or (wanted is None and self.launch):
+            return {"id": _DEFAULT_MODEL}
         return super().choose_model(wanted)
 
     @asynccontextmanager
     async def loaded(self) -> AsyncIterator[None]:
-        """It listens before the model has loaded, and tells its version only in a reply."""
+        """Send a tiny chat and wait, since the server listens before it has loaded. The reply gives its version."""
         hello = {"model": self.model, "messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 1}
         try:
-            reply = await self.endpoint.command("/v1/chat/completions", hello, self.settings.load_timeout_s)
+            reply = await self.endpoint.load_model("/v1/chat/completions", hello, self.settings.load_timeout_s)
         except ServerError as error:
             raise ServerError(self.launch.report(str(error).rstrip(".")) if self.launch else str(error)) from None
-        self._build = "-".join(str(reply.get("system_fingerprint") or "").split("-")[:2]) or None  # mlx-lm's, and MLX's
+        self._build = "-".join(str(reply.get("system_fingerprint") or "").split("-")[:2]) or None  # mlx-lm, then MLX
         yield
 
     @property
@@ -50,21 +49,20 @@ class Mlx(Server):
         return self.chosen_slots.count if self.chosen_slots else self.settings.slots or 1
 
     async def identify(self) -> ServerInfo:
-        # It never checks a prompt's length, so the window is ours to hold it to.
+        # The server never checks a prompt's length, so we choose the context size and enforce it.
         context, folder = self.settings.context or DEFAULT_CONTEXT, Path(self.entry.get("folder", self.model))
-        served = replace(
-            await super().identify(), model=folder.name, build=self._build, context=context, slots=self._slots
-        )
+        info = await super().identify()
+        info = replace(info, model=folder.name, build=self._build, context=context, slots=self._slots)
         if "folder" in self.entry and is_loopback(self.endpoint.origin) and is_pretrained(folder):
-            return await asyncio.to_thread(add_folder_info, served, folder, context)
-        return served
+            return await asyncio.to_thread(add_folder_info, info, folder, context)
+        return info
 
     def load_settings(self) -> frozenset[str]:
         return super().load_settings() | {"context"}
 
     def encode(self, request: Request) -> Json:
         body = super().encode(request)
-        # A seed takes a request out of batching, and at its default temperature of 0 it decides nothing.
+        # A request with a seed is not batched. At the server's default temperature of 0, a seed has no effect.
         if not body.get("temperature") or self._slots > 1:
             body.pop("seed", None)
         return body

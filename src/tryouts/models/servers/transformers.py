@@ -1,8 +1,7 @@
-"""Our own server for Transformers models, which says all there is to know of itself in its listing."""
+"""Our own server for Transformers models, which describes itself fully in its list of models."""
 
 import asyncio
 from pathlib import Path
-from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -12,19 +11,19 @@ from ..server import Server
 
 
 class Transformers(Server):
-    runtime: ClassVar[str] = "transformers"
-    launch_settings: ClassVar[frozenset[str]] = frozenset({"context", "device", "dtype"})
+    runtime = "transformers"
+    launch_settings = frozenset({"context", "device", "dtype"})
 
     async def identify(self) -> ServerInfo:
-        served, entry = await super().identify(), self.entry
+        info, entry = await super().identify(), self.entry
         if "folder" not in entry:
-            return served
+            return info
         return replace(
-            await asyncio.to_thread(add_folder_info, served, Path(entry["folder"]), entry["context_length"]),
+            await asyncio.to_thread(add_folder_info, info, Path(entry["folder"]), entry["context_length"]),
             build=entry["build"],
             quant=entry["dtype"],
             sampling=entry["sampling"],
-            arguments=(f"--device {entry['device']}", f"--dtype {entry['dtype']}"),  # what "auto" came to
+            arguments=(f"--device {entry['device']}", f"--dtype {entry['dtype']}"),  # never "auto"
             slots=1,
             tools=False,
             notes=() if entry["has_template"] else ("it has no chat template, so prompts are in the Alpaca style",),

@@ -1,21 +1,20 @@
 """vLLM, as its source and docs describe it."""
 
 import secrets
-from typing import ClassVar
 
 from msgspec.structs import replace
 
 from ...records import Json, ServerInfo, Settings
 from ..server import Server
 
-_STREAMS = 16  # it batches hundreds and does not say how many; this keeps most GPUs busy without a queue
+_ASSUMED_SLOTS = 16  # vLLM does not report its batch size; this many keep most GPUs busy without queueing
 
 
 class Vllm(Server):
-    runtime: ClassVar[str] = "vllm"
+    runtime = "vllm"
 
     def choose_model(self, wanted: str | None) -> Json:
-        """A script's model is the first. The rest are its other names and its adapters."""
+        """Take the first model of a server that we started, unless one is named. The rest are aliases and adapters."""
         return self.endpoint.listing[0] if self.launch and not wanted else super().choose_model(wanted)
 
     async def identify(self) -> ServerInfo:
@@ -25,7 +24,7 @@ class Vllm(Server):
             await super().identify(),
             build=version if isinstance(version, str) else None,
             weights=weights.rstrip("/").rpartition("/")[2],
-            slots=_STREAMS,
+            slots=_ASSUMED_SLOTS,
         )
 
     def runtime_fields(self, settings: Settings) -> Json:

@@ -1,1 +1,1 @@
-"""One file for each way to name a candidate. `candidates.py` says which names are of which kind."""
+"""The built-in kinds of candidate, one file for each. `candidates.py` tells the kind from a candidate's name."""

@@ -21,12 +21,13 @@ from ..launch import Launch, without_secrets
 from ..llama.programs import find_llama, require_llama
 from ..llama.slots import llama_slots, slot_variables, usable_slots
 from ..server import Server
-from ..servers.llama_cpp import MEASURING, LlamaCpp, launch_environment
+from ..servers.llama_cpp import MEASURING_VARIABLES, LlamaCpp, launch_environment
 from ..source import ServerSource, local_path
 
 
-class _LlamaServed(ServerSource):
+class _GgufSource(ServerSource):
     def weights(self) -> Path:
+        """Return the path of the GGUF file, after downloading it if need be."""
         raise NotImplementedError
 
     def describe(self) -> str:
@@ -39,28 +40,28 @@ class _LlamaServed(ServerSource):
 
     @asynccontextmanager
     async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
-        # In this thread, so that Ctrl-C stops a download at once.
+        # Download in this thread, so that Ctrl-C stops it at once.
         weights, settings = self.weights(), self.candidate.settings
         program = require_llama("server")
         command = [*program, "-m", str(weights), *(settings.server_args or ())]
-        # It answers requests from any web page, so it gets a key, which `Launch` reads back.
+        # Without a key, any web page could call llama-server. `Launch` reads the key back from the process.
         environment = self._environment() | {"LLAMA_API_KEY": os.environ.get("LLAMA_API_KEY") or secrets.token_hex(16)}
         slots = demand and llama_slots(program, weights, settings, demand)
-        tuning = MEASURING | slot_variables(slots) if demand else {}
+        tuning = MEASURING_VARIABLES | slot_variables(slots) if demand else {}
         async with self.start(command, environment, tuning=tuning) as server:
             assert server.launch
             server.chosen_slots = slots and usable_slots(slots, server.launch.log())
             yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
-        return LlamaCpp(endpoint, model, launch, self.candidate.settings)  # a --backend is meant for the others
+        return LlamaCpp(endpoint, model, launch, self.candidate.settings)  # --backend is for other candidates
 
     def _environment(self) -> dict[str, str]:
         settings = self.candidate.settings
         return launch_environment(replace(settings, context=settings.context or DEFAULT_CONTEXT))
 
 
-class GgufFile(_LlamaServed):
+class GgufFile(_GgufSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         if not self.weights().is_file():
@@ -81,7 +82,7 @@ class GgufFile(_LlamaServed):
         return digest([file_stamp(path) for path in (Path(program[0]), self.weights(), *named)], inherited)
 
 
-class HubGguf(_LlamaServed):
+class HubGguf(_GgufSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         if not (match := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?::([\w./-]+))?", candidate.source)):

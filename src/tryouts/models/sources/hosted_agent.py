@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,30 +14,31 @@ from msgspec.structs import replace
 from ...errors import UsageError, unknown
 from ...machine.slots import Demand
 from ...records import Call, Candidate, Reply, Request, ServerInfo, Task
+from ...sandbox.clones import Clone
 from ...sandbox.unconfined import open_unconfined
 from ..source import Source
 
 
-class _Preset(NamedTuple):
+class _AgentPreset(NamedTuple):
     """How to run one agent so that it reads its prompt from standard input and asks no questions."""
 
-    arguments: str
-    effort: str
+    arguments: str  # {} stands for the model
+    effort: str  # the arguments that set one of `efforts`
     efforts: tuple[str, ...]
 
 
 _PRESETS = {
-    "codex": _Preset(
+    "codex": _AgentPreset(
         "exec --dangerously-bypass-approvals-and-sandbox --model {}",
         "--config model_reasoning_effort={}",
         ("none", "minimal", "low", "medium", "high", "xhigh"),
     ),
-    "claude": _Preset(
+    "claude": _AgentPreset(
         "--print --permission-mode bypassPermissions --no-session-persistence --model {}",
         "--effort {}",
         ("low", "medium", "high", "xhigh", "max"),
     ),
-    "pi": _Preset(
+    "pi": _AgentPreset(
         "--print --no-session --no-context-files --no-skills --no-prompt-templates --model {}",
         "--thinking {}",
         ("off", "minimal", "low", "medium", "high", "xhigh"),
@@ -51,7 +53,8 @@ class HostedAgent:
         self._command, self.info = command, info
 
     async def chat(self, request: Request) -> Reply:
-        assert request.folder
+        if not request.folder:
+            return Reply(status="error", detail='a hosted agent needs a task with solver = "one-shot"', is_refusal=True)
         prompt = "\n\n".join(message.text for message in request.messages)
         with open_unconfined(request.folder.parent, None, keys=True) as sandbox:  # its tmp/ goes beside the folder
             began = time.monotonic()
@@ -69,7 +72,7 @@ class HostedAgent:
         )
         if not in_time:
             return replace(reply, status="timeout", detail=f"the deadline of {request.deadline_s:g} s passed")
-        if result.exit_code and not result.exceeded:  # its sign-in, its quota or its service failed, not its model
+        if result.exit_code and not result.exceeded:  # blame its sign-in, quota or service, not its model
             cause = (result.stderr or result.stdout).strip()[-600:] or "it gave no reason"
             return replace(reply, status="error", detail=f"the agent exited with {result.exit_code}: {cause}")
         return reply
@@ -92,7 +95,7 @@ class HostedAgentSource(Source):
         self._command += [word.format(effort) for word in preset.effort.split()] if effort else []
 
     def validate_task(self, task: Task) -> None:
-        if task.solver != "one-shot":
+        if not all(isinstance(case.workspace, Clone) for case in task.cases):
             raise UsageError(f"{self.candidate.source} runs only one-shot builds, not {task.id}. Give a model's URL.")
 
     def describe(self) -> str:
@@ -103,15 +106,13 @@ class HostedAgentSource(Source):
 
     @asynccontextmanager
     async def open(self, demand: Demand) -> AsyncIterator[HostedAgent]:
-        command = [self._command[0], "--version"]
-        said = await asyncio.to_thread(
-            subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
+        run = partial(subprocess.run, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        version = await asyncio.to_thread(run, [self._command[0], "--version"])
         ignored = sorted(self.candidate.settings.given().keys() - {"deadline_s"})
         info = ServerInfo(
             runtime=self._agent,
             model=self._model,
-            build=(said.stdout or said.stderr).strip()[:80] or None,
+            build=(version.stdout or version.stderr).strip()[:80] or None,
             arguments=tuple(self._command[1:]),
             notes=tuple(f"{name} is not applied: this agent has no way to take it" for name in ignored),
         )

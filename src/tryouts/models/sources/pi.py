@@ -12,34 +12,38 @@ from ...util.text import read_text
 from .url import Url
 
 
-class _Model(msgspec.Struct, rename="camel"):
+class _PiModelEntry(msgspec.Struct, rename="camel"):
     id: str
     base_url: str | None = None
     api: str | None = None
 
 
-class _Provider(msgspec.Struct, rename="camel"):
+class _PiProvider(msgspec.Struct, rename="camel"):
     base_url: str | None = None
     api: str = "openai-completions"
     api_key: str = ""
-    models: list[_Model] = []
+    models: list[_PiModelEntry] = []
 
 
-class _Models(msgspec.Struct):
-    providers: dict[str, _Provider] = {}
+class _PiModelsFile(msgspec.Struct):
+    providers: dict[str, _PiProvider] = {}
 
 
 class PiModel(Url):
-    """Only its address and key are taken, so the key stays out of the sandbox and the gateway meters each call."""
+    """Takes only the address and the key from Pi's models.json, and then calls the server like any other URL."""
 
     def __init__(self, candidate: Candidate) -> None:
         path = agent_dir() / "models.json"
         name, _, model_id = candidate.source.removeprefix("pi:").partition("/")
-        providers = _read(path).providers
+        text = without_last_commas(without_comments(read_text(path)))
+        try:
+            providers = msgspec.json.decode(text, type=_PiModelsFile).providers
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UsageError(f"{path}: {error}. Correct it, or name the server by URL.") from None
         if name not in providers:
             raise unknown(f"provider in {path}", name, providers)
         self._provider = provider = providers[name]
-        model = next((each for each in provider.models if each.id == model_id), _Model(model_id))
+        model = next((entry for entry in provider.models if entry.id == model_id), _PiModelEntry(model_id))
         if not (url := model.base_url or provider.base_url) or (model.api or provider.api) != "openai-completions":
             raise UsageError(f"{path} gives {name} no baseUrl that speaks openai-completions. Name the server by URL.")
         super().__init__(msgspec.structs.replace(candidate, source=f"{url}#{model_id}"))
@@ -49,35 +53,28 @@ class PiModel(Url):
             return super().api_key()
         if self._provider.api_key.startswith("!"):
             raise UsageError("Pi gets this key from a command. Put it in a variable, and name that with --api-key-env.")
-        return re.sub(r"\$([$!])|\$\{(\w+)\}|\$(\w+)", _expanded, self._provider.api_key).strip() or None
+        return re.sub(r"\$([$!])|\$\{(\w+)\}|\$(\w+)", _expand_variable, self._provider.api_key).strip() or None
 
 
 def agent_dir() -> Path:
-    """Where Pi keeps its settings."""
+    """Return the folder in which Pi keeps its settings."""
     return Path(os.path.abspath(os.path.expanduser(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")))  # noqa: PTH100, PTH111 (as Pi reads it)
 
 
 def without_comments(text: str) -> str:
-    """Of models.json. Spaces take their place, so that all else keeps its position."""
-    return _blanked(r"//[^\r\n]*", text)
+    """Replace the // comments in JSON text by spaces, so that everything else keeps its position."""
+    return _blank_outside_strings(r"//[^\r\n]*", text)
 
 
 def without_last_commas(text: str) -> str:
-    return _blanked(r",(?=\s*[}\]])", text)
+    return _blank_outside_strings(r",(?=\s*[}\]])", text)
 
 
-def _blanked(pattern: str, text: str) -> str:
+def _blank_outside_strings(pattern: str, text: str) -> str:
     return re.sub(rf'("(?:\\.|[^"\\])*+"?)|{pattern}', lambda found: found[1] or " " * len(found[0]), text)
 
 
-def _read(path: Path) -> _Models:
-    try:
-        return msgspec.json.decode(without_last_commas(without_comments(read_text(path))), type=_Models)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: {error}. Correct it, or name the server by URL.") from None
-
-
-def _expanded(found: re.Match[str]) -> str:
+def _expand_variable(found: re.Match[str]) -> str:
     if not (value := found[1] or os.environ.get(found[2] or found[3])):
         raise UsageError(f"The variable {found[2] or found[3]} holds no API key. Set it and run again.")
     return value

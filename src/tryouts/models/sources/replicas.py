@@ -1,4 +1,4 @@
-"""Running servers that serve the same model, as one candidate: their URLs joined by commas."""
+"""Several running servers of the same model, used as one candidate. It is named by their URLs, joined by commas."""
 
 import asyncio
 import re
@@ -21,13 +21,13 @@ class Replicas(ServerSource):
     def __init__(self, candidate: Candidate) -> None:
         texts = re.split(BETWEEN_URLS, candidate.source)
         models = {text.partition("#")[2] for text in texts} - {""}
-        if len(models) == 1:  # named once, it holds for all
+        if len(models) == 1:  # a model that is named once applies to every URL
             texts = [f"{text.partition('#')[0]}#{next(iter(models))}" for text in texts]
         self._urls = [Url(replace(candidate, source=text)) for text in texts]
         super().__init__(replace(self._urls[0].candidate, source=candidate.source))
-        for each in self._urls:
-            each.machine = each.origin()
-        origin, count = Counter(each.machine for each in self._urls).most_common(1)[0]
+        for url in self._urls:
+            url.machine = url.origin()
+        origin, count = Counter(url.machine for url in self._urls).most_common(1)[0]
         if count > 1:
             raise UsageError(f"{origin} is named twice among the replicas. For more cases at once, use --concurrency.")
 
@@ -35,27 +35,27 @@ class Replicas(ServerSource):
         return [*self._urls]
 
     def describe(self) -> str:
-        return ",".join(each.describe() for each in self._urls)
+        return ",".join(url.describe() for url in self._urls)
 
     def origin(self) -> str:
-        return ",".join(sorted(each.machine for each in self._urls))
+        return ",".join(sorted(url.machine for url in self._urls))
 
     @asynccontextmanager
     async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
-        """The first that answers, for a use that is not shared out."""
-        async with next(iter(await self._agreed())).connect() as server:
+        """Connect to the first replica that answers, for work that is not shared among them."""
+        async with next(iter(await self._preview_replicas())).connect() as server:
             yield server
 
     async def preview(self) -> ServerInfo:
-        return next(iter((await self._agreed()).values()))
+        return next(iter((await self._preview_replicas()).values()))
 
-    async def _agreed(self) -> dict[Url, ServerInfo]:
-        """Those that answer. Raises UsageError if they do not serve the same."""
-        found = await asyncio.gather(*map(_served_by, self._urls))
-        answers = {url: served for url, served in zip(self._urls, found, strict=True) if served}
+    async def _preview_replicas(self) -> dict[Url, ServerInfo]:
+        """Return what each replica that answers is serving. Raises UsageError if they differ."""
+        found = await asyncio.gather(*map(_preview_if_up, self._urls))
+        answers = {url: info for url, info in zip(self._urls, found, strict=True) if info}
         (first, wanted), *others = answers.items() or [(self._urls[0], await self._urls[0].preview())]
-        for other, served in others:
-            if differences := served.differences(wanted):
+        for other, info in others:
+            if differences := info.differences(wanted):
                 raise UsageError(
                     f"{other.machine} is no replica of {first.machine}: {differences}. "
                     "Make them agree, or name them as two candidates, with a space between."
@@ -63,7 +63,7 @@ class Replicas(ServerSource):
         return answers or {first: wanted}
 
 
-async def _served_by(url: Url) -> ServerInfo | None:
+async def _preview_if_up(url: Url) -> ServerInfo | None:
     with suppress(ServerError):
         return await url.preview()
     return None

@@ -14,7 +14,7 @@ from ...errors import UsageError
 from ...machine.slots import Demand
 from ...progress import notify
 from ...records import Candidate, ServerInfo
-from ..endpoint import LOAD_TIMEOUT_S, Loading, checked_url, open_endpoint
+from ..endpoint import LOAD_TIMEOUT_S, StillLoading, open_endpoint, parse_url
 from ..server import Server
 from ..source import ServerSource
 
@@ -24,7 +24,7 @@ class Url(ServerSource):
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
-        self.parts, self.model = checked_url(candidate.source)
+        self.parts, self.model = parse_url(candidate.source)
         if self.parts.hostname in ("huggingface.co", "hf.co"):
             raise UsageError("That is a page of the Hugging Face Hub, not a server. Write hf:org/repo[:quant].")
         if route := re.search(r"/api/(chat|generate)/?$", self.parts.path):  # Ollama's own routes
@@ -32,7 +32,7 @@ class Url(ServerSource):
             if route[1] == "generate" and not candidate.backend:
                 self.candidate = replace(candidate, backend="ollama-generate")
         self.url = self.parts.geturl()
-        self.api_key()
+        self.api_key()  # raises now if the key is missing
 
     def describe(self) -> str:
         return f"{self.parts.scheme}://{self.parts.netloc}{self.parts.path}{f'#{self.model}' if self.model else ''}"
@@ -42,25 +42,25 @@ class Url(ServerSource):
 
     @asynccontextmanager
     async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
-        async with self._connected() as server, server.loaded():
-            if self._owner and self._owner.is_running():  # finding it reads every socket, and a race opens it often
+        async with self._connect_when_ready() as server, server.loaded():
+            if self._owner and self._owner.is_running():  # finding the process is slow, and a race connects often
                 server.owner = self._owner
             yield server
             self._owner = server.owner
 
     async def preview(self) -> ServerInfo:
-        async with self._connected() as server:
+        async with self._connect_when_ready() as server:
             return await server.identify()
 
     @asynccontextmanager
-    async def _connected(self) -> AsyncIterator[Server]:
+    async def _connect_when_ready(self) -> AsyncIterator[Server]:
         due = time.monotonic() + (self.candidate.settings.load_timeout_s or LOAD_TIMEOUT_S)
         async with open_endpoint(self.url, self.api_key()) as endpoint:
             for tries in count():
                 try:
                     await endpoint.read_listing()
                     break
-                except Loading:
+                except StillLoading:
                     if time.monotonic() > due:
                         raise
                     if not tries:

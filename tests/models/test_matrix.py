@@ -19,7 +19,7 @@ OK = [("Say ok.", "ok")]
 
 def stored():
     with open_store() as db:
-        return {each.label: each.candidate for each in select_candidates(db)}
+        return {found.label: found.candidate for found in select_candidates(db)}
 
 
 class Notes(tryouts.Progress):
@@ -35,8 +35,8 @@ def test_each_combination_is_a_named_candidate_with_its_settings(cli, scripted, 
 
     cli("run", server.url, "--tasks", table(OK), "--vary", "thinking=on,off", "--vary", "extra.top_k=1,20")
 
-    assert list(stored()) == [f"scripted+thinking={each}+top_k={k}" for each in ("on", "off") for k in (1, 20)]
-    sent = [(each["chat_template_kwargs"]["enable_thinking"], each["top_k"]) for each in server.requests]
+    assert list(stored()) == [f"scripted+thinking={switch}+top_k={k}" for switch in ("on", "off") for k in (1, 20)]
+    sent = [(request["chat_template_kwargs"]["enable_thinking"], request["top_k"]) for request in server.requests]
     assert sent == [(True, 1), (True, 20), (False, 1), (False, 20)]
 
 
@@ -59,7 +59,7 @@ def test_the_config_varies_settings_and_flags_and_the_command_line_fixes_one():
 
     varied = [source.candidate for source in resolve(["m"], Settings(temperature=0.2))]
 
-    assert [each.name for each in varied] == ["m+ub=256+mlock=on", "m+ub=512+mlock=on"]
+    assert [one.name for one in varied] == ["m+ub=256+mlock=on", "m+ub=512+mlock=on"]
     assert varied[1].settings == Settings(temperature=0.2, server_args=("-t", "1", "-ub", "512", "--mlock"))
     assert len(resolve(["m"])) == 4
 
@@ -103,7 +103,7 @@ def test_values_with_commas_are_a_json_list_and_long_ones_are_numbered():
 
     varied = expand(Candidate(source="m.gguf", name="m", vary=axes))
 
-    assert [each.name for each in varied[:2]] == ["m+system=1+server_args=none", "m+system=1+server_args=-fa_on"]
+    assert [one.name for one in varied[:2]] == ["m+system=1+server_args=none", "m+system=1+server_args=-fa_on"]
     assert varied[1].settings == Settings(system="Be brief, please.", server_args=("-fa", "on"))
 
 
@@ -111,7 +111,7 @@ def test_values_with_commas_are_a_json_list_and_long_ones_are_numbered():
 def test_every_combination_has_a_name_of_its_own(prompts):
     varied = expand(Candidate(source="m.gguf", name="m", vary={"system": prompts, "thinking": [True, False]}))
 
-    assert len({each.name for each in varied}) == 2 * len(prompts)
+    assert len({one.name for one in varied}) == 2 * len(prompts)
 
 
 def test_before_a_long_run_a_broken_candidate_is_told_first_and_holds_up_no_other(scripted, table):
