@@ -9,7 +9,7 @@ import click
 import pytest
 
 import tryouts
-from tryouts.checks.kinds import CheckKinds
+from tryouts.checks.kinds import built_in_class
 from tryouts.cli import tryouts as command_line
 
 RELEASE = tomllib.loads((Path(__file__).parent / "fixtures/release-0.1.0.toml").read_text(encoding="utf-8"))
@@ -37,7 +37,7 @@ def members_of_class(name):
 
 
 def options_of_check(kind):
-    return set(CheckKinds().by_name[kind].__struct_fields__)
+    return set(built_in_class(kind).__struct_fields__)
 
 
 @pytest.mark.parametrize(

@@ -1,115 +1,87 @@
-from .analysis.compare import Comparison as Comparison
-from .analysis.compare import Ranking as Ranking
-from .analysis.compare import compare as compare
-from .analysis.compare import rank as rank
-from .analysis.measurement import Measurement as Measurement
-from .analysis.measurement import measurements as measurements
-from .analysis.review import Blind as Blind
-from .analysis.review import Review as Review
-from .analysis.review import review as review
-from .analysis.summary import Summary as Summary
-from .analysis.summary import summaries as summaries
+from .analysis.compare import Comparison as Comparison, Ranking as Ranking, compare as compare, rank as rank
+from .analysis.measurement import Measurement as Measurement, measurements as measurements
+from .analysis.review import Blind as Blind, Review as Review, review as review
+from .analysis.summary import Summary as Summary, summaries as summaries
 from .cadre.client import CadreClient as CadreClient
 from .cadre.coding import Code as Code
-from .cadre.project.slicing import scan_symbols as scan_symbols
-from .cadre.project.slicing import slice_function as slice_function
+from .cadre.project.slicing import scan_symbols as scan_symbols, slice_function as slice_function
 from .checks.choice import Choice as Choice
-from .checks.composite import Composite as Composite
-from .checks.composite import Part as Part
+from .checks.composite import Composite as Composite, Part as Part
 from .checks.contains import Contains as Contains
-from .checks.counts import Bullets as Bullets
-from .checks.counts import Lines as Lines
-from .checks.counts import Sentences as Sentences
-from .checks.counts import Words as Words
+from .checks.counts import Bullets as Bullets, Lines as Lines, Sentences as Sentences, Words as Words
 from .checks.exact import Exact as Exact
 from .checks.extraction.answers import ShortAnswer as ShortAnswer
 from .checks.grading import grade as grade
-from .checks.javascript import Behaviour as Behaviour
-from .checks.javascript import Javascript as Javascript
-from .checks.json import Json as Json
-from .checks.json import JsonAnswer as JsonAnswer
-from .checks.json import JsonSchema as JsonSchema
+from .checks.javascript import Behaviour as Behaviour, Javascript as Javascript
+from .checks.json import Json as Json, JsonAnswer as JsonAnswer, JsonSchema as JsonSchema
 from .checks.number import Number as Number
 from .checks.python_tests import PythonTests as PythonTests
 from .checks.regex import Regex as Regex
-from .checks.repository.build_steps import BuildSteps as BuildSteps
-from .checks.repository.build_steps import Step as Step
+from .checks.repository.build_steps import BuildSteps as BuildSteps, Step as Step
 from .checks.repository.repo_tests import RepoTests as RepoTests
 from .cli.views.terminal import TerminalProgress as TerminalProgress
-from .dashboard.build import Report as Report
-from .dashboard.build import refresh_reports as refresh_reports
-from .dashboard.build import write_report as write_report
+from .dashboard.build import Report as Report, refresh_reports as refresh_reports, write_report as write_report
 from .demo.models import demo_models as demo_models
-from .errors import ServerError as ServerError
-from .errors import TryoutsError as TryoutsError
-from .errors import Unavailable as Unavailable
-from .errors import UsageError as UsageError
-from .exchange.bundle import Bundled as Bundled
-from .exchange.bundle import bundle as bundle
+from .errors import (
+    ServerError as ServerError,
+    TryoutsError as TryoutsError,
+    Unavailable as Unavailable,
+    UsageError as UsageError,
+)
+from .exchange.bundle import Bundled as Bundled, bundle as bundle
 from .exchange.export import export as export
-from .exchange.importing import Imported as Imported
-from .exchange.importing import import_results as import_results
+from .exchange.importing import Imported as Imported, import_results as import_results
 from .machine.slots import Demand as Demand
-from .models.doctor import Checkup as Checkup
-from .models.doctor import doctor as doctor
-from .models.doctor import update_runtimes as update_runtimes
-from .models.llama.drift import Drift as Drift
-from .models.llama.drift import drift as drift
+from .models.doctor import Checkup as Checkup, doctor as doctor, update_runtimes as update_runtimes
+from .models.llama.drift import Drift as Drift, drift as drift
 from .models.model import Model as Model
 from .models.source import Source as Source
 from .progress import Progress as Progress
-from .records import Attempt as Attempt
-from .records import Call as Call
-from .records import Candidate as Candidate
-from .records import Case as Case
-from .records import Check as Check
-from .records import Example as Example
-from .records import Figure as Figure
-from .records import Image as Image
-from .records import Listener as Listener
-from .records import Message as Message
-from .records import Provenance as Provenance
-from .records import Reply as Reply
-from .records import Repository as Repository
-from .records import Request as Request
-from .records import Row as Row
-from .records import Score as Score
-from .records import ServerInfo as ServerInfo
-from .records import Settings as Settings
-from .records import Suite as Suite
-from .records import Task as Task
-from .records import Text as Text
-from .records import ToolCall as ToolCall
-from .records import Tools as Tools
-from .records import Workspace as Workspace
-from .records.events import AttemptSaved as AttemptSaved
-from .records.events import Note as Note
-from .records.events import StepAdvanced as StepAdvanced
-from .records.events import StepEnded as StepEnded
-from .records.events import StepStarted as StepStarted
-from .records.events import TokensWritten as TokensWritten
-from .runner.dry_run import Forecast as Forecast
-from .runner.dry_run import dry_run as dry_run
-from .runner.grading import regrade as regrade
-from .runner.grading import score as score
-from .runner.pick import PickResult as PickResult
-from .runner.pick import pick as pick
-from .runner.run import RunResult as RunResult
-from .runner.run import run as run
-from .runner.sweep import SpeedResult as SpeedResult
-from .runner.sweep import speed as speed
+from .records import (
+    Attempt as Attempt,
+    Call as Call,
+    Candidate as Candidate,
+    Case as Case,
+    Check as Check,
+    Example as Example,
+    Figure as Figure,
+    Image as Image,
+    Listener as Listener,
+    Message as Message,
+    Provenance as Provenance,
+    Reply as Reply,
+    Repository as Repository,
+    Request as Request,
+    Row as Row,
+    Score as Score,
+    ServerInfo as ServerInfo,
+    Settings as Settings,
+    Suite as Suite,
+    Task as Task,
+    Text as Text,
+    ToolCall as ToolCall,
+    Tools as Tools,
+    Workspace as Workspace,
+)
+from .records.events import (
+    AttemptSaved as AttemptSaved,
+    Note as Note,
+    StepAdvanced as StepAdvanced,
+    StepEnded as StepEnded,
+    StepStarted as StepStarted,
+    TokensWritten as TokensWritten,
+)
+from .runner.dry_run import Forecast as Forecast, dry_run as dry_run
+from .runner.grading import regrade as regrade, score as score
+from .runner.pick import PickResult as PickResult, pick as pick
+from .runner.run import RunResult as RunResult, run as run
+from .runner.sweep import SpeedResult as SpeedResult, speed as speed
 from .sandbox.clones import Clone as Clone
-from .stats.figures import by_part as by_part
-from .stats.figures import by_tag as by_tag
-from .stats.figures import mean_of as mean_of
-from .store.results import attempts as attempts
-from .store.results import rows as rows
+from .stats.figures import by_part as by_part, by_tag as by_tag, mean_of as mean_of
+from .store.results import attempts as attempts, rows as rows
 from .tasks.catalog import Catalog as Catalog
 from .tasks.datasets import DataSet as DataSet
-from .tasks.from_repo.make import MadeTask as MadeTask
-from .tasks.from_repo.make import from_repo as from_repo
+from .tasks.from_repo.make import MadeTask as MadeTask, from_repo as from_repo
 from .tasks.from_repo.saved import from_repo_cases as from_repo_cases
-from .tasks.scaffold import new_task as new_task
-from .tasks.scaffold import task_schema as task_schema
-from .tasks.verify import Verification as Verification
-from .tasks.verify import verify as verify
+from .tasks.scaffold import new_task as new_task, task_schema as task_schema
+from .tasks.verify import Verification as Verification, verify as verify

@@ -11,8 +11,7 @@ import long_task
 import openai
 import pytest
 from cadres import cadre, in_turn, step, tools, user  # noqa: F401
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from long_task import is_paired
 from scripted import event, stream
 from serving import typed

@@ -9,8 +9,7 @@ import openai
 import psutil
 import pytest
 from cadres import Served, cadre, in_turn, step, tools, user, wait_for, write_cadre  # noqa: F401
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scripted import event, llama_props, stream
 
 import tryouts

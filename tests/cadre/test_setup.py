@@ -5,15 +5,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from homes import home, pi_command  # noqa: F401
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scripted import llama_props
 
 import tryouts
 from tryouts import Candidate, ServerError, Settings, Unavailable, UsageError
 from tryouts.cadre.config import DEFAULT_LARGE, DEFAULT_SMALL, config_path, load_user_config
 from tryouts.cadre.setup.json_file import JsonFile
-from tryouts.cli.commands.setup import command
+from tryouts.cli.commands.setup import setup_command as command
 
 SETTINGS = '\ufeff{\r\n\t"theme": "dünkel",\r\n\t"packages": ["npm:pi-web-access"],\r\n\t"big": 1.50e3\r\n}'
 MODELS = """{

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 from hard_replies import GROUPS
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tryouts import Attempt, Case, Message, grade
 from tryouts.checks.kinds import CheckKinds, infer_check

@@ -1,5 +1,4 @@
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tryouts.checks.extraction.code import PYTHON, TYPESCRIPT, blocks, extract_code
 

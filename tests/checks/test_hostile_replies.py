@@ -4,8 +4,7 @@ import json
 from functools import cache
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tryouts import Attempt, Catalog, grade
 from tryouts.wire.chat_completions import decode_request

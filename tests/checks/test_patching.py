@@ -3,8 +3,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 from tryouts import Repository
 from tryouts.checks.patching.changes import apply_patch

@@ -4,8 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from instruct_solver import solve
 
 import tryouts

@@ -6,8 +6,7 @@ from statistics import fmean
 import jsonschema
 import prose_readers
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import tryouts
 from tryouts import Attempt, Catalog, grade

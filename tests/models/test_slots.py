@@ -5,8 +5,7 @@ from pathlib import Path
 
 import gguf
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scripted import llama_props, stream
 
 import tryouts

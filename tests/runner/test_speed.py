@@ -5,8 +5,7 @@ from itertools import count
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scripted import llama_props, prompt_of, stream
 
 import tryouts

@@ -4,8 +4,7 @@ import json
 
 import pytest
 from cadres import cadre, user  # noqa: F401
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scripted import event
 
 import tryouts

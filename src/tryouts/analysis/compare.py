@@ -17,7 +17,7 @@ from ..store.speed import Cost, cost_of
 from ..store.tasks import StoredTask, read_cases, select_tasks, stored_suites
 from ..util.secret import without_keys
 from ..util.text import Names, PathLike, listed
-from .margin import DEFAULT_MARGIN, as_share
+from ..util.units import DEFAULT_MARGIN, as_share
 from .ranking import find_lead, make_leaderboard
 from .reproduce import reproducing_commands
 

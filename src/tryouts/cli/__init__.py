@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import importlib
 import io
 import os
 import pkgutil
@@ -14,35 +13,36 @@ import click
 
 from ..errors import TryoutsError, unknown
 from ..progress import notify
-from . import commands
 
+# Under each heading of --help: the module in `commands` that holds each command.
 _HEADINGS = {
-    "Measure": ("demo", "run", "pick", "speed", "drift", "tasks"),
-    "Read the results": ("results", "compare", "failures", "report", "export"),
-    "Grade": ("regrade", "review", "score"),
-    "Share": ("bundle", "import"),
-    "Daily use": ("setup", "pi", "serve"),
-    "Many machines": ("cluster", "worker"),
+    "Measure": dict.fromkeys(("demo", "run", "pick", "speed", "drift"), "measure") | {"tasks": "tasks"},
+    "Read the results": dict.fromkeys(("results", "compare", "failures", "report", "export"), "read"),
+    "Grade": dict.fromkeys(("regrade", "review", "score"), "grade"),
+    "Share": dict.fromkeys(("bundle", "import"), "share"),
+    "Daily use": {"setup": "setup", "pi": "daily", "serve": "daily"},
+    "Many machines": dict.fromkeys(("cluster", "worker"), "machines"),
+    "Also": dict.fromkeys(("completion", "doctor"), "machines"),
 }
+_MODULES = {name: module for modules in _HEADINGS.values() for name, module in modules.items()}
 
 
 class _LazyGroup(click.Group):
-    """Imports each command from its module in `commands` when it is needed, and lists them under headings."""
+    """Imports a command only when it is needed, and lists the commands under headings."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _MODULES:
             if ctx.resilient_parsing or cmd_name.startswith("-"):
                 return None
-            raise unknown("command", cmd_name, self.list_commands(ctx))
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+            raise unknown("command", cmd_name, _MODULES)
+        command: click.Command = pkgutil.resolve_name(f"{__name__}.commands.{_MODULES[cmd_name]}:{cmd_name}_command")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        others = [name for name in self.list_commands(ctx) if not any(name in names for names in _HEADINGS.values())]
-        for heading, names in (_HEADINGS | {"Also": others}).items():
+        for heading, names in _HEADINGS.items():
             listed = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(heading):
                 formatter.write_dl([(f"{command.name:<10}", command.get_short_help_str(200)) for command in listed])

@@ -11,14 +11,13 @@ import click
 from msgspec import inspect
 from msgspec.structs import replace
 
-from ..analysis.margin import DEFAULT_MARGIN
 from ..config import parse_settings, read_config
 from ..dashboard import SITES
 from ..errors import UsageError
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD
 from ..util.text import key_values
-from ..util.units import parse_seconds
+from ..util.units import DEFAULT_MARGIN, parse_seconds
 from . import completers
 from .offer import ask_for_candidates
 from .refresh import refresh_reports_on_close

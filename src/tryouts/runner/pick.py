@@ -6,7 +6,6 @@ from typing import Unpack
 import msgspec
 import numpy as np
 
-from ..analysis.margin import DEFAULT_MARGIN, as_share
 from ..analysis.summary import Summary
 from ..errors import UsageError
 from ..models.candidates import Candidates
@@ -14,6 +13,7 @@ from ..stats.race import Race
 from ..store.database import open_store
 from ..util.event_loop import run_sync
 from ..util.text import Names
+from ..util.units import DEFAULT_MARGIN, as_share
 from .candidate_run import candidate_runs
 from .job import Job, Options, check_running_servers, open_job
 from .plan import select_cases

@@ -2,6 +2,10 @@
 
 import re
 
+from ..errors import UsageError
+
+DEFAULT_MARGIN = 2.0  # in points out of 100: a difference that is too small to matter
+
 
 def parse_seconds(text: str) -> float:
     """Parse a duration such as 8h, 1h30m or 90s."""
@@ -33,3 +37,10 @@ def gigabytes(size: int | None) -> str:
 def counted(number: int, thing: str) -> str:
     """Format a count with its noun, such as "1 case" or "2,000 cases"."""
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def as_share(points: float) -> float:
+    """Convert a margin in points to a share of 1, or raise `UsageError` if it is out of range."""
+    if not 0 <= points < 100:
+        raise UsageError(f"The margin is in points, from 0 to under 100, not {points:g}.")
+    return points / 100

@@ -1,1 +1,1 @@
-"""One module for each command. `--help` imports them all, so each imports the engine only when it runs."""
+"""The commands, grouped by their use. `--help` imports them all, so they import the engine only once they run."""

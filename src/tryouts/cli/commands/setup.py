@@ -33,7 +33,7 @@ _MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": completers.c
 @click.option("--dry-run", is_flag=True, help="Ask nothing, and only show what would change.")
 @click.option("--undo", is_flag=True, help="Take the cadre out of Pi's settings.")
 @click.pass_context
-def command(
+def setup_command(
     ctx: click.Context,
     /,
     winners: bool,
@@ -78,7 +78,7 @@ def command(
         wizard.show_done(changes)
 
 
-@command.command("searxng")
+@setup_command.command("searxng")
 @options.port("On 127.0.0.1. Default: 8888.")
 @click.option("--status", is_flag=True, help="Say whether it answers.")
 @click.option("--teardown", is_flag=True, help="Remove its container.")

@@ -10,11 +10,11 @@ from .. import completers, options, views
 
 
 @click.group("tasks")
-def command() -> None:
+def tasks_command() -> None:
     """List, show, make and verify tasks."""
 
 
-@command.command("list")
+@tasks_command.command("list")
 @options.tasks_dir
 @options.as_json
 def list_tasks(tasks_dir: str | None, as_json: bool) -> None:
@@ -26,7 +26,7 @@ def list_tasks(tasks_dir: str | None, as_json: bool) -> None:
         views.show_table(["Id", "Kind", "Title"], ([item.id, item.kind.title(), item.title] for item in listings))
 
 
-@command.command()
+@tasks_command.command()
 @click.argument("name", metavar="T", shell_complete=completers.tasks)
 @click.option("--limit", type=options.COUNT, metavar="N", help="How many cases to show. Default: 3, or all as JSON.")
 @options.task_loading
@@ -43,7 +43,7 @@ def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json
         views.show_task(found, limit or 3)
 
 
-@command.command()
+@tasks_command.command()
 @click.argument("folder", type=options.PATH)
 @click.option("--title", metavar="TEXT", help="Shown by `tasks list`. Default: the folder's name.")
 def new(folder: str, title: str | None) -> None:
@@ -52,7 +52,7 @@ def new(folder: str, title: str | None) -> None:
     click.echo(f"Made {path}. Put your questions in {path / 'cases.csv'}, then:\n  tryouts tasks verify {path}")
 
 
-@command.command("from-repo")
+@tasks_command.command("from-repo")
 @click.argument("path", type=options.PATH)
 @click.option(
     "--out", type=options.PATH, metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout."
@@ -96,7 +96,7 @@ def from_repo(path: str, env: tuple[str, ...], **arguments: Any) -> None:
     views.show_made_task(tryouts.from_repo(path, env=variables, progress=tryouts.TerminalProgress(), **arguments))
 
 
-@command.command()
+@tasks_command.command()
 @click.argument("names", nargs=-1, metavar="[T]...", shell_complete=completers.tasks)
 @click.option("--limit", type=options.COUNT, metavar="N", help="Verify a sample of each task's cases.")
 @options.task_loading
@@ -106,7 +106,7 @@ def verify(names: tuple[str, ...], **arguments: Any) -> None:
     sys.exit(0 if all(result.sound or (result.skipped and not names) for result in results) else 1)
 
 
-@command.command()
+@tasks_command.command()
 @click.argument("names", nargs=-1, metavar="[T]...", shell_complete=completers.tasks)
 @click.option("--source", type=options.PATH, metavar="PATH", help="A local copy to take instead of downloading.")
 @options.tasks_dir
@@ -126,7 +126,7 @@ def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -
     sys.exit(1 if failed else 0)
 
 
-@command.command()
+@tasks_command.command()
 def schema() -> None:
     """Print the JSON Schema of task.toml."""
     click.echo(tryouts.task_schema(), nl=False)

@@ -1,26 +1,17 @@
 from .drift import show_drifts as show_drifts
-from .exchange import show_bundled as show_bundled
-from .exchange import show_imported as show_imported
-from .machines import numbered_models as numbered_models
-from .machines import show_checkup as show_checkup
-from .machines import show_workers as show_workers
+from .exchange import show_bundled as show_bundled, show_imported as show_imported
+from .machines import numbered_models as numbered_models, show_checkup as show_checkup, show_workers as show_workers
 from .pick import show_pick as show_pick
-from .replies import show_blind as show_blind
-from .replies import show_failure as show_failure
-from .replies import show_review as show_review
-from .run import show_errors as show_errors
-from .run import show_forecasts as show_forecasts
-from .run import show_summaries as show_summaries
+from .replies import show_blind as show_blind, show_failure as show_failure, show_review as show_review
+from .run import show_errors as show_errors, show_forecasts as show_forecasts, show_summaries as show_summaries
 from .speed import show_speed as show_speed
-from .tasks import show_made_task as show_made_task
-from .tasks import show_prepared as show_prepared
-from .tasks import show_suite as show_suite
-from .tasks import show_task as show_task
-from .tasks import show_verification as show_verification
-from .tasks import task_as_json as task_as_json
-from .terminal import say as say
-from .terminal import show_json as show_json
-from .terminal import show_table as show_table
-from .verdicts import gate_sentence as gate_sentence
-from .verdicts import ranking_markdown as ranking_markdown
-from .verdicts import show_ranking as show_ranking
+from .tasks import (
+    show_made_task as show_made_task,
+    show_prepared as show_prepared,
+    show_suite as show_suite,
+    show_task as show_task,
+    show_verification as show_verification,
+    task_as_json as task_as_json,
+)
+from .terminal import say as say, show_json as show_json, show_table as show_table
+from .verdicts import gate_sentence as gate_sentence, ranking_markdown as ranking_markdown, show_ranking as show_ranking

@@ -2,8 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tryouts import Case
-from tryouts.kit.repair import examples as examples
-from tryouts.kit.repair import repair_case
+from tryouts.kit.repair import examples as examples, repair_case
 from tryouts.kit.variants import draw_variants
 
 

@@ -8,9 +8,7 @@ import msgspec
 
 from tryouts import Case
 from tryouts.kit.generators import Dice
-from tryouts.kit.prose import examples as examples
-from tryouts.kit.prose import figures as figures
-from tryouts.kit.prose import prose_cases
+from tryouts.kit.prose import examples as examples, figures as figures, prose_cases
 from tryouts.kit.stories import Component, Section, StoryQuestion, citation
 
 from .shift import CHANNELS, MODES, PlotStep, Shift

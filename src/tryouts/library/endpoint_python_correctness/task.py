@@ -1,8 +1,7 @@
 from pathlib import Path
 
 from tryouts import Case
-from tryouts.kit.packs import examples as examples
-from tryouts.kit.packs import pack_case
+from tryouts.kit.packs import examples as examples, pack_case
 
 
 def cases() -> list[Case]:

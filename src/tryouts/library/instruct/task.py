@@ -7,8 +7,7 @@ from tryouts.kit.generators import Dice
 
 from . import general_formats, general_numbers, general_words, multi_turn, programs, recall, system_prompts
 from .question import Question
-from .rating import CATEGORIES, DIFFICULTIES
-from .rating import figures as figures
+from .rating import CATEGORIES, DIFFICULTIES, figures as figures
 
 # Each `ask_*` function of these modules makes one kind of question. A category goes through its kinds in order.
 _MODULES = {

@@ -6,9 +6,7 @@ from itertools import pairwise
 
 from tryouts import Case
 from tryouts.kit.generators import Dice
-from tryouts.kit.prose import examples as examples
-from tryouts.kit.prose import figures as figures
-from tryouts.kit.prose import prose_cases
+from tryouts.kit.prose import examples as examples, figures as figures, prose_cases
 from tryouts.kit.stories import Component, Fact, Section, StoryQuestion, citation, multiple_choice
 
 from .accounts import Accounts

@@ -1,3 +1,5 @@
+"""The commands that put a cadre to daily use."""
+
 import sys
 from typing import Any
 
@@ -7,6 +9,34 @@ import msgspec
 from ...cadre.config import FEATURES, SWITCHES, Switch
 from ...errors import UsageError
 from .. import completers, options
+
+
+@click.command(
+    "pi",
+    context_settings={
+        "ignore_unknown_options": True,
+        "allow_interspersed_args": False,
+        "help_option_names": ["--help"],
+    },
+)
+@options.port("Of the cadre, where several run.")
+@click.option("--hook", hidden=True)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PI ARGUMENT]...")
+def pi_command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -> None:
+    """Start the Pi coding agent on your cadre.
+
+    A cadre that does not run is started, and stops when the last Pi that uses it has ended. Other arguments go to Pi,
+    and -h shows its help.
+    """
+    if hook:
+        from ...cadre.pi.hooks import answers
+
+        for line in answers(hook, sys.stdin.buffer):
+            click.echo(line, nl=False)
+        return
+    from ...cadre.pi.launch import run_pi
+
+    run_pi(arguments, port)
 
 
 @click.command("serve", cls=options.SectionedCommand)
@@ -29,7 +59,7 @@ from .. import completers, options
 @click.option("--stop", is_flag=True, help="Stop the cadre and the servers that it started.")
 @options.as_json
 @options.candidates_without(options.AGENTS, "vary", "deadline_s")
-def command(
+def serve_command(
     port: int | None,
     reranker: str | None,
     without: tuple[Switch, ...],

@@ -1,3 +1,6 @@
+"""The commands that move results between stores."""
+
+import sys
 from typing import Any, get_args
 
 import click
@@ -27,7 +30,22 @@ from .. import options, views
     help="What you say of these results.",
 )
 @options.as_json
-def command(as_json: bool, **arguments: Any) -> None:
+def bundle_command(as_json: bool, **arguments: Any) -> None:
     """Write results to a file that is safe to share."""
     show = views.show_json if as_json else views.show_bundled
     show(tryouts.bundle(**arguments))
+
+
+@click.command("import")
+@click.argument("path", type=options.PATH)
+@options.store
+@options.as_json
+def import_command(path: str, store: str, as_json: bool) -> None:
+    """Merge a bundle, a store or another tool's results.
+
+    Reads llm-benchpacks, lm-eval, Inspect and llama-bench. Exits with 1 if regrading disputes a score.
+    """
+    imported = tryouts.import_results(path, store, progress=tryouts.TerminalProgress())
+    show = views.show_json if as_json else views.show_imported
+    show(imported)
+    sys.exit(1 if imported.disputes else 0)

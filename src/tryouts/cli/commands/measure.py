@@ -1,0 +1,156 @@
+"""The commands that run models: `demo`, `run`, `pick`, `speed` and `drift`."""
+
+import shlex
+import sys
+from typing import Any
+
+import click
+
+import tryouts
+
+from ...util.text import split_command
+from ...util.units import parse_bytes
+from .. import completers, options, views
+
+
+@click.command("demo")
+@options.store
+def demo_command(store: str) -> None:
+    """Compare two quants of a small model, installing what is needed."""
+    from ...models.llama.programs import without_compiling
+
+    progress = tryouts.TerminalProgress()
+    models = tryouts.demo_models(progress)
+    settings = tryouts.Settings(temperature=0, max_tokens=64)
+    with without_compiling():
+        result = tryouts.run(models, "capitals", settings=settings, store=store, progress=progress)
+    views.show_summaries(result.summaries)
+    views.show_errors(result.failures)
+    if result.ok:
+        click.echo("\n" + tryouts.compare(models[0].stem, models[1].stem, store, tasks=["capitals"]).answer)
+    where = "" if store == ".tryouts" else f" --store {shlex.quote(store)}"
+    click.echo(f"\nRead what went wrong:\n  tryouts failures {models[-1].stem}{where}")
+    click.echo("Then ask your own questions, from a table with the columns prompt and expected:")
+    click.echo(f"  tryouts run {shlex.quote(str(models[0]))} --tasks questions.csv")
+    sys.exit(0 if result.ok else 1)
+
+
+@click.command("run", cls=options.SectionedCommand)
+@options.cases
+@options.store
+@options.budget
+@click.option(
+    "--judge",
+    metavar="CANDIDATE",
+    shell_complete=completers.candidates,
+    help="Grades your open-ended cases, after the others have run.",
+)
+@click.option("--dry-run", is_flag=True, help="Show what would start and how many calls are missing.")
+@options.running
+def run_command(dry_run: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
+    """Run candidates on tasks. Running again is resuming.
+
+    A CANDIDATE is a URL (with #model where it serves several), a .gguf file, hf:org/repo[:quant], a launch script,
+    ollama:NAME, mlx:NAME, transformers:NAME, cadre:SMALL,LARGE, or a name from tryouts.toml. NAME=CANDIDATE names one.
+    URLs joined by commas are replicas. With none, it offers the models that are on this machine.
+    """
+    candidates = options.pop_candidates(arguments)
+    if dry_run:
+        views.show_forecasts(tryouts.dry_run(candidates, tasks, **arguments))
+        return
+    result = tryouts.run(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
+    views.show_summaries(result.summaries)
+    views.show_errors(result.failures)
+    sys.exit(0 if result.ok else 1)
+
+
+@click.command("pick", cls=options.SectionedCommand)
+@options.cases
+@options.store
+@options.as_json
+@options.margin
+@click.option(
+    "--prefer", type=click.Choice(["speed", "memory"]), help="The fastest or smallest within the margin wins."
+)
+@click.option(
+    "--max-memory", "max_memory_bytes", type=parse_bytes, metavar="SIZE", help="Rule out what takes more, such as 16GB."
+)
+@click.option("--min-speed", "min_speed_tps", type=float, metavar="TOKENS/S", help="Rule out what is slower.")
+@options.budget
+@click.option("--max-calls", type=options.COUNT, metavar="N", help="Stop before more new calls than this.")
+@options.running
+def pick_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
+    """Race candidates, and stop as soon as the best is known."""
+    candidates = options.pop_candidates(arguments)
+    result = tryouts.pick(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
+    if as_json:
+        views.show_json(result)
+        views.show_errors(result.failures)
+    else:
+        views.show_pick(result)
+    sys.exit(0 if result.ok else 1)
+
+
+def _list_option(flag: str, kind: Any, default: str, help: str) -> options.Decorator:
+    """Declare an option that takes several values, separated by commas or given by repeating it."""
+
+    def parse_list(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[Any]:
+        return [kind.convert(part.strip(), option, context) for text in texts for part in text.split(",")]
+
+    return click.option(
+        flag, multiple=True, default=[default], show_default=True, callback=parse_list, metavar="LIST", help=help
+    )
+
+
+@click.command("speed", cls=options.SectionedCommand)
+@_list_option("--prompts", click.STRING, "short,medium,long", "Of about 64, 512 and 2048 tokens.")
+@_list_option("--depth", click.INT, "0", "Tokens of conversation before the prompt, such as 0,8192.")
+@_list_option("--cache", click.STRING, "cold", "The state of the prefix cache: cold, warm or cold,warm.")
+@_list_option("--concurrency", click.INT, "1", "Requests that start together, such as 1,4,8,16.")
+@click.option("--repeats", type=options.COUNT, metavar="N", help="Timed requests of each stream. Default: 5.")
+@click.option("--stored", is_flag=True, help="Time nothing: show the latest stored figures, of all or the named.")
+@options.note
+@options.keep_raw
+@options.store
+@options.as_json
+@options.cluster
+@options.candidates_without(options.AGENTS)
+def speed_command(stored: bool, as_json: bool, **arguments: Any) -> None:
+    """Time candidates, and measure their memory. It always measures afresh.
+
+    Replies are 128 tokens long unless --max-tokens says otherwise. CANDIDATE is as for `tryouts run`.
+    """
+    if stored:
+        result = tryouts.SpeedResult(tryouts.measurements(arguments["store"], candidates=arguments["candidates"]), {})
+        if not result.measurements:
+            raise tryouts.UsageError("The store holds no such timings. Use `tryouts speed CANDIDATE` first.")
+    else:
+        result = tryouts.speed(options.pop_candidates(arguments), progress=tryouts.TerminalProgress(), **arguments)
+    if as_json:
+        views.show_json(result)
+    else:
+        views.show_speed(result.measurements)
+    views.show_errors(result.failures)
+    sys.exit(0 if stored or result.ok else 1)
+
+
+@click.command("drift")
+@click.argument("reference", shell_complete=completers.candidates)
+@click.argument("quants", nargs=-1, metavar="[QUANT]...", shell_complete=completers.candidates)
+@click.option("--text", required=True, type=options.PATH, metavar="FILE", help="Text like your own work.")
+@click.option(
+    "--kv-cache", "kv_caches", multiple=True, default=["f16"], metavar="TYPE", help="Such as q8_0. Repeatable."
+)
+@click.option(
+    "--context", type=options.whole_number(32), default=512, metavar="N", show_default=True, help="Tokens a chunk."
+)
+@click.option("--chunks", type=options.COUNT, default=16, metavar="N", show_default=True, help="The most to read.")
+@click.option("--server-args", type=split_command, default="", metavar="'ARG ...'", help="More for llama-perplexity.")
+@options.as_json
+def drift_command(as_json: bool, **arguments: Any) -> None:
+    """Rank quants and KV cache types by how far they stray, without generating.
+
+    REFERENCE and each QUANT are .gguf files or hf:org/repo:quant.
+    """
+    show = views.show_json if as_json else views.show_drifts
+    show(tryouts.drift(progress=tryouts.TerminalProgress(), **arguments))
