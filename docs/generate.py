@@ -56,7 +56,8 @@ def api(module: ModuleType) -> Iterator[str]:
     yield "| Name | Meaning |\n|---|---|"
     for name in sorted(module.__all__, key=str.lower):
         value = getattr(module, name)
-        parameters = f"({', '.join(inspect.signature(value).parameters)})" if inspect.isfunction(value) else ""
+        has_parameters = inspect.isfunction(value) or getattr(value, "__struct_fields__", None)
+        parameters = f"({', '.join(inspect.signature(value).parameters)})" if has_parameters else ""
         text = value.__doc__ or inspect.getmodule(value).__doc__
         yield f"| `{name}{parameters}` | {cell(text.split(chr(10) * 2)[0])} |"
 

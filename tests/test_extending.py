@@ -34,12 +34,34 @@ def test_its_candidates_are_run_graded_by_its_check_and_not_run_again(package, c
     assert [attempt["wall_s"] is not None for attempt in tryouts.attempts()] == [True] * 4
 
 
-def test_a_model_that_raises_gives_errors_and_no_score(package, cli):
-    package.write_text(package.read_text().replace("split()[-1]", "split()[99]"))
+@pytest.mark.parametrize(
+    ("result", "reason"),
+    [
+        ("word[99]", "raised IndexError: string index out of range (in chat, line"),
+        ("word", "return a valid Reply"),
+        ("Reply(None)", "`$.text`"),
+        ("Reply(word, status='failed')", "`$.status`"),
+        ("Reply(word, call=tryouts.Call(wall_s=1, output_tokens=1.5))", "`$.call.output_tokens`"),
+    ],
+)
+def test_a_model_that_raises_or_replies_wrongly_gives_errors_and_no_score(package, cli, result, reason):
+    package.write_text("import tryouts\n" + re.sub(r"return Reply.*", f"return {result}", package.read_text()))
 
     cli("run", "echo:loud", "--tasks", "words.csv", code=1)
 
-    assert {(row.status, row.score, "IndexError" in row.reason) for row in tryouts.rows()} == {("error", None, True)}
+    assert {(row.status, row.score, reason in row.reason) for row in tryouts.rows()} == {("error", None, True)}
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [(["--slots", 2], ("completed", 2)), ([], ("completed", 1)), (["--deadline", 0.01], ("timeout", 1))],
+)
+def test_a_model_is_held_to_the_slots_and_the_deadline(package, cli, options, ending):
+    package.write_text("import asyncio\n" + package.read_text().replace("word =", "await asyncio.sleep(0.2); word ="))
+
+    cli("run", "echo:loud", "--tasks", "words.csv", *options)
+
+    assert {(row.status, row.concurrency) for row in tryouts.rows()} == {ending}
 
 
 @pytest.mark.parametrize(

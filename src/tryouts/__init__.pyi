@@ -46,7 +46,6 @@ from .records import (
     Example as Example,
     Figure as Figure,
     Image as Image,
-    Listener as Listener,
     Message as Message,
     Provenance as Provenance,
     Reply as Reply,

@@ -8,12 +8,12 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from .checks.grading import grade, grading_threads
-from .errors import ServerError, TryoutsError, Unavailable
+from .errors import ServerError, Unavailable
 from .machine.hardware import this_machine
 from .machine.memory import ResourceMeter
 from .machine.slots import Demand
 from .models.candidates import SourceKind, source_kind
-from .models.model import Model
+from .models.model import GuardedModel, Model
 from .models.pacing import MAX_PACED_PROMPTS
 from .models.server_model import ServerModel
 from .models.source import Source
@@ -111,10 +111,6 @@ class LocalExecutor:
             attempt = await solver.solve(case, task.settings_for(case, self._settings, self.info), seed)
         except Unavailable as error:
             attempt = Attempt(status="skipped", detail=str(error))
-        except Exception as error:
-            if self._served or isinstance(error, TryoutsError):
-                raise
-            attempt = Attempt(status="error", detail=f"the model raised {type(error).__name__}: {error}")
         if case.min_context and attempt.status == "context_overflow":  # the context is smaller than the server says
             attempt = replace(attempt, status="skipped")
         return replace(attempt, machine=self._host) if self._host else attempt
@@ -167,8 +163,11 @@ async def open_executor(source: Source, options: ExecutorOptions, host: str) -> 
     if settings.exact:
         options = options._replace(demand=options.demand._replace(at_once=1))
     async with source.open(options.demand) as model:
+        is_ours = type(model).__module__.startswith(f"{__package__}.")
         with ExitStack() as stack:
-            executor = LocalExecutor(model, settings, options, host, stack)
+            executor = LocalExecutor(
+                model if is_ours else GuardedModel(model, settings.slots), settings, options, host, stack
+            )
             async with executor.explaining_failures():
                 yield executor
 

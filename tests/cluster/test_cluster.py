@@ -339,8 +339,8 @@ def test_a_run_outlasts_a_killed_worker_a_cut_cable_and_a_killed_coordinator(
     scores = {row.case: row.score for row in tryouts.rows()}
     assert scores == {row.case: row.score for row in tryouts.rows("alone")}
     assert (len(scores), sum(scores.values())) == (300, 200)
-    assert have_ended(abandoned)
-    assert not servers_of(b) + servers_of(c)
+    # The second run may end on one worker before the other has given up on the first run.
+    until(lambda: have_ended(abandoned) and not servers_of(b) + servers_of(c))
     assert not any("Traceback" in each.said() for each in machines.processes)
 
 

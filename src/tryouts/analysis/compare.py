@@ -15,7 +15,7 @@ from ..store.results import has_scores
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
 from ..store.tasks import StoredTask, read_cases, select_tasks, stored_suites
-from ..util.secret import without_keys
+from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
 from .ranking import find_lead, make_leaderboard
@@ -244,4 +244,4 @@ def _settings_and_server_facts(candidate: Candidate) -> Json:
     shown = ("runtime", "build", "weights", "quant", "context", "template_sha256", "arguments")
     facts = {name: served[name] for name in shown if name in served} | dict(served.get("sampling", {}))
     given = candidate.settings.given()
-    return facts | without_keys({name: given[name] for name in given if name not in ("context", "server_args")})
+    return facts | redact_secrets({name: given[name] for name in given if name not in ("context", "server_args")})

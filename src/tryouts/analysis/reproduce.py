@@ -11,7 +11,7 @@ from ..store.candidates import StoredCandidate
 from ..store.database import Database
 from ..store.runs import read_runs
 from ..store.tasks import StoredTask
-from ..util.secret import without_keys
+from ..util.secret import redact_secrets
 
 
 def reproducing_commands(
@@ -42,7 +42,7 @@ def _settings_as_options(candidate: Candidate) -> Iterator[str]:
         if isinstance(value, bool):
             yield f"--{'' if value else 'no-'}{flag}"
         elif isinstance(value, dict):
-            for key, item in without_keys(value).items():
+            for key, item in redact_secrets(value).items():
                 yield f"--{flag}={key}={msgspec.json.encode(item).decode()}"
         else:
             yield f"--{flag}={shlex.join(map(_without_folders, value)) if isinstance(value, tuple) else value}"

@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 from msgspec.structs import replace
 
 from ..gateway.server import Chat, Gateway, json_response
-from ..records import Json, Listener, Reply, Request
+from ..records import Listener, Reply, Request
 from ..wire.chat_completions import IncomingRequest, ResponseWriter, error_body
 from .cadre import Cadre, RequestOptions
 from .config import FEATURES
@@ -36,10 +36,8 @@ class CadreGateway(Gateway):
         # For a base URL without /v1, or with a slash at its end.
         self.app.router.add_get("/{base:(?:v1)?/*}models", self._list_models)
         self.app.router.add_post("/{base:(?:v1)?/*}chat/completions", self._chat)
-
-    def models(self) -> list[Json]:
         windows = {MODEL: self.cadre.large.window} | {member.name: member.window for member in self.cadre.members}
-        return [{"id": name, "context_length": window} for name, window in windows.items()]
+        self.listing = [{"id": name, "context_length": window} for name, window in windows.items()]
 
     def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
         folder = None if "X-Tryouts-Isolated" in http.headers else self._working_folder(http)

@@ -88,7 +88,7 @@ def _plugin_class(kind: str) -> type[Check] | None:
     if not (isinstance(loaded, type) and issubclass(loaded, Check)):
         raise UsageError(f"{where} is not a subclass of tryouts.Check. Point it at one, or remove its package.")
     if not entry.name == (tag := loaded.__struct_config__.tag) == kind:
-        raise UsageError(f"{where} has the kind {tag!r}. Make the entry's name and the class's tag both {kind!r}.")
+        raise UsageError(f"{where} has the kind {tag!r}. Name the entry point after the class's kind.")
     return loaded
 
 

@@ -17,9 +17,9 @@ from distributed import Client
 from ..errors import TryoutsError
 from ..executor import HostLost
 from ..records import Candidate
+from ..util.event_loop import BackgroundLoop
 from . import worker
 from .access import explaining_connection_errors, full_address, prepare_process, security_for, silence_timeout_s
-from .background import BackgroundLoop
 from .offers import Offer
 from .version import version
 
@@ -170,7 +170,7 @@ class ClusterConnection:
             async with asyncio.timeout(max(self._timeout_s, _CONNECT_S)):
                 if (theirs := await handle.run(version)) != version():
                     raise TryoutsError(f"it has tryouts {theirs}, and this machine {version()}")
-                name = await handle.run(worker.worker_name)
+                name = await handle.call("get_name")
                 handle.offers = await handle.call("offers", self._candidates)
         except (HostLost, TimeoutError):
             raise

@@ -72,7 +72,9 @@ class RemoteExecutor:
                 self.notes = await asyncio.wait_for(self._call("end_lease"), timeout_s)
 
     async def _call(self, method: str, *arguments: Any) -> Any:
-        return await self._connection.background.run(self._worker.call("serve", self._lease, method, *arguments))
+        return await self._connection.background.await_result(
+            self._worker.call("serve", self._lease, method, *arguments)
+        )
 
     def _refer_to(self, task: Task, case: Case) -> CaseRef:
         return CaseRef(self._pack(task)[0], case.id, case.content_hash(task.defaults))

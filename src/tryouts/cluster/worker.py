@@ -14,7 +14,7 @@ from ..executor import ExecutorOptions, HostLost, LocalExecutor, open_executor
 from ..models.doctor import Checkup, doctor
 from ..models.inventory import find_models
 from ..records import Candidate, Case, ServerInfo, Task
-from .background import BackgroundLoop
+from ..util.event_loop import BackgroundLoop
 from .offers import Offer, find_source, make_offer
 from .task_archive import TaskArchive, TaskRef, unpack
 
@@ -85,6 +85,9 @@ class WorkerService:
                 return str(error)
 
         return await asyncio.gather(*map(offer, candidates))
+
+    async def get_name(self) -> str:
+        return self.name
 
     async def checkup(self) -> tuple[Checkup, list[str]]:
         """Return what `doctor` finds here, and the names of the worker's own candidates."""
@@ -197,10 +200,6 @@ def service() -> WorkerService:
 # The coordinator has Dask run the functions below on a worker.
 
 
-def worker_name() -> str:
-    return service().name
-
-
 def heartbeat(run: str, timeout_s: float) -> bool:
     return service().heartbeat(run, timeout_s)
 
@@ -208,7 +207,7 @@ def heartbeat(run: str, timeout_s: float) -> bool:
 async def call(method: str, *arguments: Any) -> bytes:
     """Call a method of the service. Its result or our own error is returned pickled, so Dask does not inspect it."""
     try:
-        return pickle.dumps(await service().background.run(getattr(service(), method)(*arguments)))
+        return pickle.dumps(await service().background.await_result(getattr(service(), method)(*arguments)))
     except TryoutsError as error:
         return pickle.dumps(error)
     except OSError as error:  # the coordinator would take this for a fault of the network

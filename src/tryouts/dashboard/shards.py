@@ -15,7 +15,7 @@ from ..records import Candidate, Case, Json, ToolCall
 from ..store.candidates import stored_candidates
 from ..store.cells import read_case_pages, read_result_records, read_task_cases, run_notes
 from ..store.database import Database, begin_snapshot, open_store
-from ..util.secret import without_keys
+from ..util.secret import redact_secrets
 from ..util.text import as_text, without_middle
 from .folder import Folder, open_folder
 
@@ -93,7 +93,7 @@ def _users_words(candidate: Candidate, notes: list[str]) -> dict[str, str | None
     return {
         "system prompt": settings.system,
         "end of reasoning": settings.reasoning_budget_message,
-        "request fields": as_text(without_keys(settings.extra)) if settings.extra else None,
+        "request fields": as_text(redact_secrets(settings.extra)) if settings.extra else None,
         "arguments": shlex.join((candidate.served and candidate.served.arguments) or ()),
         "notes": "\n".join(notes),
     }

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..records import Attempt, Candidate, Case, Json, Score, Settings, digest
 from ..store.judgements import StoredJudgement
-from ..util.secret import SECRET_NAME, keys_in, without_keys
+from ..util.secret import SECRET_NAME, keys_in, redact_secrets
 from .bundle_schema import MAX_NAME, NO_PROMPT, BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask
 from .scrub import Scrubber, map_strings
 
@@ -116,7 +116,7 @@ class _Redactor:
 
     def _redact_json(self, values: Json) -> Json:
         shared = {}
-        for name, value in without_keys(values).items():
+        for name, value in redact_secrets(values).items():
             is_prompt = _PROMPT_NAME.search(name) and not self.own_text
             shared[name] = map_strings(value, (lambda _: HIDDEN) if is_prompt else self._hide_unless_one_word)
         return shared
@@ -165,7 +165,7 @@ class _Redactor:
         attempt, scrub = result.attempt, self.scrub
         calls = tuple(replace(call, model=call.model and scrub.model_name(call.model)) for call in attempt.calls)
         machine = attempt.machine and self.machines[attempt.machine]
-        attempt = replace(attempt, calls=calls, solver=without_keys(attempt.solver), machine=machine)
+        attempt = replace(attempt, calls=calls, solver=redact_secrets(attempt.solver), machine=machine)
         if not self.own_text:
             solver = {name: value for name, value in attempt.solver.items() if name in _PUBLIC_SOLVER_FIELDS}
             if isinstance(agent := attempt.solver.get("agent"), str):  # a name, not a command

@@ -36,6 +36,7 @@ class Gateway:
 
     def __init__(self, model: Model, name: str, *, live: bool = True) -> None:
         self.model, self.name, self.live = model, name, live
+        self.listing: list[Json] = [{"id": name}]  # the entries of /v1/models
         self.broke_stream = False  # a stream had to end in an error, because its retry wrote another text
         self.refusal: str | None = None  # why the latest chat request was not passed on
         self.app = web.Application(client_max_size=MAX_REQUEST_BYTES)
@@ -55,17 +56,13 @@ class Gateway:
         finally:
             await runner.cleanup()
 
-    def models(self) -> list[Json]:
-        """Return the entries of /v1/models."""
-        return [{"id": self.name}]
-
     def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
         """Return the function that answers a request, and the request to give it. Raise ValueError to refuse it."""
         return self.model.chat, replace(incoming.request, keeps_extra=True)
 
     async def _list_models(self, _: web.Request) -> web.Response:
         ours = {"object": "model", "created": 0, "owned_by": "tryouts"}
-        return json_response({"object": "list", "data": [model | ours for model in self.models()]})
+        return json_response({"object": "list", "data": [model | ours for model in self.listing]})
 
     def _refuse(self, message: str, status: int) -> web.Response:
         self.refusal = message

@@ -14,7 +14,7 @@ from typing import Any
 from aiohttp import web
 
 from ..machine.pretrained import folder_name, trained_context
-from ..records import Call, Json, Listener, Message, Reply, Request, ServerInfo
+from ..records import Call, Listener, Message, Reply, Request, ServerInfo
 from .server import Gateway
 
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
@@ -173,13 +173,6 @@ class _Streamer:
         self._emit(text)
 
 
-class _Gateway(Gateway):
-    model: TransformersRunner
-
-    def models(self) -> list[Json]:
-        return [self.model.entry]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, required=True)
@@ -191,8 +184,9 @@ def main() -> None:
     parser.add_argument("--trust-remote-code", action="store_true")
     given = parser.parse_args()
     model = TransformersRunner(given.model, given.device, given.dtype, given.context, given.trust_remote_code)
-    app = _Gateway(model, model.info.model).app
-    web.run_app(app, host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
+    gateway = Gateway(model, model.info.model)
+    gateway.listing = [model.entry]
+    web.run_app(gateway.app, host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
 
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ def _reply_schema(sheet: Sheet) -> Json:
 def _enum_schema(vocabulary: tuple[str, ...]) -> Json:
     return {
         "type": "integer" if vocabulary[0].isdigit() else "string",
-        "enum": [_number_or_text(word) for word in vocabulary],
+        "enum": [_int_if_digits(word) for word in vocabulary],
     }
 
 
@@ -151,7 +151,7 @@ def _normalize(value: object) -> str:
     return str(value).strip().casefold().removeprefix("the ")
 
 
-def _number_or_text(word: str) -> str | int:
+def _int_if_digits(word: str) -> str | int:
     return int(word) if word.isdigit() else word
 
 
@@ -160,7 +160,7 @@ def _write_reply(sheet: Sheet, answer: Callable[[Component], str]) -> str:
     reply: Json = {section: {} for section in sheet}
     for section, questions in sheet.items():
         for label, question in questions.items():
-            reply[section][label] = {part.field: _number_or_text(answer(part)) for part in question.components}
+            reply[section][label] = {part.field: _int_if_digits(answer(part)) for part in question.components}
     return json.dumps(reply)
 
 

@@ -105,12 +105,11 @@ def resolve(
             paths = (local_path(folder) / name for name in (text, f"{text}.sh"))
             text = next((str(path) for path in paths if os.path.isfile(path)), text)
         if not (kind := source_kind(text)):
-            known = (
-                f", or one of the names in tryouts.toml: {', '.join(config.candidates)}" if config.candidates else ""
-            )
+            added = "".join(f", {prefix}:NAME" for prefix in plugins("candidates"))
+            known = f", or a name in tryouts.toml: {', '.join(config.candidates)}" if config.candidates else ""
             raise UsageError(
                 f"{text!r} is not a candidate. Give a URL such as http://127.0.0.1:8080/v1, a .gguf file, "
-                f"a launch script, hf:org/repo[:quant], ollama:NAME, mlx:NAME, transformers:NAME{known}. "
+                f"a launch script, hf:org/repo[:quant], ollama:NAME, mlx:NAME, transformers:NAME{added}{known}. "
                 "If it is a task, it needs a --tasks of its own."
             )
         merged = settings.over(candidate.settings.over(config.shared_settings()))

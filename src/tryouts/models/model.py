@@ -1,8 +1,15 @@
 """The one interface through which solvers, the judge, the gateway and the cadre talk to a model."""
 
+import asyncio
+import traceback
+from time import perf_counter
 from typing import Protocol
 
-from ..records import Reply, Request, ServerInfo
+import msgspec
+from msgspec.structs import replace
+
+from ..errors import TryoutsError
+from ..records import Call, Reply, Request, ServerInfo
 
 
 class Model(Protocol):
@@ -12,3 +19,37 @@ class Model(Protocol):
 
     async def chat(self, request: Request) -> Reply:
         """Continue the request's conversation. A failure comes back as a reply with the status "error"."""
+
+
+class GuardedModel:
+    """Wraps another package's model: times it, holds it to the deadline, and turns its mistakes into errors."""
+
+    def __init__(self, model: Model, slots: int | None) -> None:
+        self._model, self.info = model, replace(model.info, slots=slots or model.info.slots)
+        self._concurrency: dict[object, int] = {}  # for each request in flight, the most that have run together
+
+    async def chat(self, request: Request) -> Reply:
+        key, began = object(), perf_counter()
+        in_flight = self._concurrency | {key: 0}
+        self._concurrency = {other: max(most, len(in_flight)) for other, most in in_flight.items()}
+        try:
+            async with asyncio.timeout(request.deadline_s) as deadline:
+                reply = await self._model.chat(request)
+            reply = msgspec.json.decode(msgspec.json.encode(reply), type=Reply)  # or it could not be read once stored
+        except TryoutsError:
+            raise
+        except Exception as error:
+            if deadline.expired():
+                reply = Reply(status="timeout", detail=f"the deadline of {request.deadline_s:g} s passed")
+            else:
+                return Reply(status="error", detail=_describe(error))
+        finally:
+            concurrency = self._concurrency.pop(key)
+        return replace(reply, call=replace(reply.call or Call(wall_s=perf_counter() - began), concurrency=concurrency))
+
+
+def _describe(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    if place.filename == __file__:
+        return f"the model's chat must be async, and return a valid Reply: {error}"
+    return f"the model raised {type(error).__name__}: {error} (in {place.name}, line {place.lineno})"

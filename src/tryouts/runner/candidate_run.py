@@ -124,7 +124,7 @@ class CandidateRun(Workload):
         return missing
 
     def give_up(self, queue: TaskQueue, reason: str) -> None:
-        super().give_up(queue, reason)
+        self.failures.append(reason)
         self._given_up.add(queue.task.source)
 
     def fail(self, error: TryoutsError) -> None:
@@ -155,7 +155,7 @@ class _AttemptQueue(TaskQueue):
         super().__init__(task, work, has_deadline=has_deadline, has_more=has_more)
         self._owner, self._db, self._run = owner, owner.db, owner.runs[selection.task_id]
         self._stored = {stored.case.id: stored for stored in selection.cases}
-        self._later = self._later_work(round, index)
+        self.later = self._later_work(round, index)
 
     def _later_work(self, round: Round, index: int) -> Iterator[Work]:
         """Yield this task's missing work of later rounds. The store is asked only as far as the work is taken."""
@@ -163,9 +163,6 @@ class _AttemptQueue(TaskQueue):
             if sample.selection == index:
                 self._stored |= {stored.case.id: stored for stored in sample.cases}
                 yield from self._owner.missing_work(narrow(round.selections, [sample])[index])
-
-    def take_later_work(self) -> Work | None:
-        return next(self._later, None)
 
     def save(self, work: Work, attempt: Attempt, executor: Executor) -> Grading | None:
         stored = self._stored[work.case.id]

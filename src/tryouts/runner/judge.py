@@ -80,9 +80,6 @@ class Judge(Workload):
                 )
         return [_VerdictQueue(self, work)] if work else []
 
-    def give_up(self, queue: TaskQueue, reason: str) -> None:
-        """Record nothing: `run` reports all the replies that got no grade together."""
-
     def fail(self, error: TryoutsError) -> None:
         super().fail(TryoutsError(f"{error} The replies are saved, and the same command judges them."))
 

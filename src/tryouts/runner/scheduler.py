@@ -148,11 +148,9 @@ class Scheduler:
             raise ServerError(f"No worker could run it for {timeout_s:g} s. Start one, and run again.")
         idle = [host for host in usable if host not in self._working]
         if self._queues is not None:
-            idle, work_at_most = list(filter(self._queues_for, idle)), sum(queue.left for queue in self._queues)
+            idle = [host for host in idle if any(self._has_work_for(queue, host) for queue in self._queues)]
+            work_at_most = sum(queue.left for queue in self._queues)
         return idle if len(self._loading) < work_at_most else []
-
-    def _queues_for(self, host: str) -> list[TaskQueue]:
-        return [queue for queue in self._queues or () if self._has_work_for(queue, host)]
 
     def _has_work_for(self, queue: TaskQueue, host: str) -> bool:
         """Return whether the host should take from this queue. If every host has declined it, any may report why."""
@@ -346,7 +344,7 @@ class Scheduler:
             except TimeoutError:
                 batch.has_slow_reply = True
         for queue in queues if batch.in_flight and batch.has_slow_reply else ():
-            if work := queue.take_later_work():
+            if work := next(queue.later, None):
                 return queue, work
         return None
 

@@ -1,7 +1,7 @@
 """What the scheduler works on: a model, and a queue of cases for each task. Candidates and the judge are workloads."""
 
 from collections import deque
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Iterator
 from typing import Any
 
 from ..errors import TryoutsError
@@ -21,6 +21,7 @@ class TaskQueue:
         self.task, self.pending = task, deque(work)
         self.has_deadline = has_deadline
         self.has_more = has_more  # later rounds hold more of this task
+        self.later: Iterator[Work] = iter(())  # work of later rounds, for slots that would be idle
         self.failure: str | None = None  # why the task was given up
         self.declined_by: set[str] = set()  # the hosts that lack something which the task needs
         self.in_flight = self.errors_in_a_row = 0
@@ -33,10 +34,6 @@ class TaskQueue:
     def runs_alone(self) -> bool:
         """Whether other tasks must wait, since they would use up this one's deadline or spoil its timings."""
         return self.has_deadline or self.task.warmups > 0
-
-    def take_later_work(self) -> Work | None:
-        """Remove and return work of a later round, if there is any."""
-        return None
 
     def save(self, work: Work, attempt: Attempt, executor: Executor) -> Grading | None:
         """Store an attempt. If grading it is slow, return that job for the scheduler to run."""
@@ -71,7 +68,6 @@ class Workload:
 
     def give_up(self, queue: TaskQueue, reason: str) -> None:
         """Record that a task has failed, and leave it out of later rounds."""
-        self.failures.append(reason)
 
     def fail(self, error: TryoutsError) -> None:
         """Record that the model has failed, and leave it out of later rounds."""

@@ -24,5 +24,5 @@ class JudgeSolver(Solver):
             if reply.status == "completed" and read_verdict(reply.answer, case.data):
                 self._sends_schema = sends_schema
                 return Attempt.from_replies(replies)
-        detail = reply.detail or f"it wrote {without_middle(reply.answer, 120)!r}"
+        detail = reply.detail or f"it wrote {without_middle(reply.answer, 120)!r}, not JSON with a reason and a grade"
         return replace(Attempt.from_replies(replies), status="error", detail=detail)

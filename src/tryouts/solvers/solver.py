@@ -1,7 +1,6 @@
 """The base of every solver, and the plain chat that most tasks use."""
 
 import pkgutil
-import time
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from ..errors import unknown
 from ..models.model import Model
-from ..records import Attempt, Call, Case, Message, Reply, Request, Settings, Task
+from ..records import Attempt, Case, Message, Reply, Request, Settings, Task
 from ..records.conversation import with_system
 
 # Each is imported only when a task uses it, so that a chat does not wait for what agents import.
@@ -66,11 +65,7 @@ class Chat(Solver):
                 response_schema=None if follow_up else case.response_schema,
                 deadline_s=settings.deadline_s and max(settings.deadline_s - spent_s, 1e-3),
             )
-            began = time.perf_counter()
-            reply = await self.model.chat(request)
-            if reply.status == "completed" and not reply.call:  # a model from another package need not time itself
-                reply = replace(reply, call=Call(wall_s=time.perf_counter() - began))
-            replies.append(reply)
+            replies.append(reply := await self.model.chat(request))
             if follow_up is None or reply.status != "completed":
                 break
             messages = [*messages, Message("assistant", reply.answer), Message("user", follow_up)]

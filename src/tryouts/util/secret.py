@@ -38,14 +38,14 @@ def keys_in(value: object, secret: bool = False) -> Iterator[str]:
         yield value
 
 
-def without_keys(value: T) -> T:
+def redact_secrets(value: T) -> T:
     """Return a JSON value with "[key]" in place of whatever is under a secret's name, such as `api_key`."""
     hidden: Any = value
     if isinstance(value, dict):
         hidden = {
-            name: "[key]" if SECRET_NAME.search(name) and isinstance(item, str | dict | list) else without_keys(item)
+            name: "[key]" if SECRET_NAME.search(name) and isinstance(item, str | dict | list) else redact_secrets(item)
             for name, item in value.items()
         }
     elif isinstance(value, list):
-        hidden = [without_keys(item) for item in value]
+        hidden = [redact_secrets(item) for item in value]
     return hidden  # type: ignore[no-any-return]

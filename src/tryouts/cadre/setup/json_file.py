@@ -83,15 +83,15 @@ class JsonFile:
 
     def _entry_spans(self, opening: int) -> Iterator[_EntrySpan]:
         """Yield the key and position of each entry of the object or list whose bracket is at `opening`."""
-        position, index = self._next_token(opening + 1), 0
+        position, index = self._next_item_start(opening + 1), 0
         while self._bare[position] not in "]}":
             key, value_start = index, position
             if self._bare[opening] == "{":
                 key, after = _DECODER.raw_decode(self._bare, position)
-                value_start = self._next_token(after)
+                value_start = self._next_item_start(after)
             _, end = _DECODER.raw_decode(self._bare, value_start)
             yield _EntrySpan(key, position, value_start, end)
-            position, index = self._next_token(end), index + 1
+            position, index = self._next_item_start(end), index + 1
 
     def _find_entry(self, opening: int, key: Key) -> _EntrySpan | None:
         return {entry.key: entry for entry in self._entry_spans(opening)}.get(key)  # of a repeated key, the last counts
@@ -117,7 +117,7 @@ class JsonFile:
     def _format_value(self, value: Any, indent: str) -> str:
         return json.dumps(value, indent=self._indent_step).replace("\n", self._newline + indent)
 
-    def _next_token(self, position: int) -> int:
+    def _next_item_start(self, position: int) -> int:
         return next(_TOKEN_START.finditer(self._bare, position)).start()
 
     def _indent_at(self, position: int) -> str:

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from ...analysis.summary import Summary
+from ...analysis.summary import Summary, figure_notes, figure_text
 from ...util.escaping import percent
 from ...util.units import counted
-from .figures import show_figures
 from .terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ _REMEDIES = {
     "context_overflow": "did not fit the context and score 0. Raise the server's context size, or use fewer slots",
     "timeout": "passed the deadline. On slow hardware, raise --deadline (only those are run again)",
 }
+_MAX_FIGURES, _MAX_COLUMNS = 30, 3
 
 
 def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
@@ -36,7 +36,7 @@ def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
     headings = ["Task", "Candidate", "Score", "95% interval", "SD", "Tokens/s", "Attempts"]
     show_table(headings, map(_score_row, ranked), numeric=headings[2:6])
     for task, group in groupby((summary for summary in ranked if summary.figures), lambda summary: summary.task):
-        show_figures(task, list(group))
+        _show_figures(task, list(group))
     if remarks := [*(_order_warnings(ranked) if hints else ()), *_remarks(ranked)]:
         say("\n" + "\n".join(remarks))
 
@@ -113,3 +113,26 @@ def show_forecasts(forecasts: Iterable["Forecast"]) -> None:
             say(f"  Agent:     Pi, whose whole attempt counts as one call above ({profiles})")
         if forecast.judged:
             say(f"  Judging:   {counted(forecast.judged, 'call')} more")
+
+
+def _show_figures(task: str, summaries: Sequence[Summary]) -> None:
+    """Print a task's extra figures, in as many tables as its candidates need, and the notes on them."""
+    names = list(dict.fromkeys(figure.name for summary in summaries for figure in summary.figures))
+    for start in range(0, len(summaries), _MAX_COLUMNS):
+        _show_figure_table(task, names[:_MAX_FIGURES], summaries[start : start + _MAX_COLUMNS])
+    if len(names) > _MAX_FIGURES:
+        say(f"`tryouts results --json` has {len(names) - _MAX_FIGURES} more.")
+    for note in figure_notes({summary.display_name or summary.candidate: summary.figures for summary in summaries}):
+        say(note)
+
+
+def _show_figure_table(task: str, names: list[str], summaries: Sequence[Summary]) -> None:
+    headings = [summary.display_name or summary.candidate for summary in summaries]
+    columns = [{figure.name: figure for figure in summary.figures} for summary in summaries]
+    rows = []
+    for name in names:
+        figures = [column.get(name) for column in columns]
+        counts = sorted({figure.cases for figure in figures if figure and figure.cases})
+        rows.append([name, "/".join(map(str, counts)), *(figure_text(figure) if figure else "–" for figure in figures)])
+    say()
+    show_table([task, "Cases", *headings], rows, numeric=["Cases"])

@@ -81,7 +81,7 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
     if slowed := [standing for standing in standings if standing.cost.handicap]:
         yield f"No speed is shown for {', '.join(one.name for one in slowed)}, since {slowed[0].cost.handicap}."
     elif not all(standing.cost.decode_tps for standing in standings):
-        yield "Speed is shown only where one stream ran alone; `tryouts speed` measures it."
+        yield "Speed is shown only where one stream ran alone; the speed command measures it."
     elif len({standing.cost.timed_on for standing in standings}) > 1:
         yield "The speeds are from different tasks; `tryouts speed` times all on the same work."
     for name, values in ranking.differences.items():

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...records import Attempt, Candidate, Case, Figure, Json, Provenance, Score, ServerInfo, Settings, digest
 from ...store.runs import RunInfo
-from ...util.secret import without_keys
+from ...util.secret import redact_secrets
 from ..bundle_schema import MAX_NAME, BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask
 
 
@@ -20,7 +20,7 @@ class ImportedAttempt(NamedTuple):
 
 
 def imported_candidate(provenance: Provenance, served: ServerInfo, settings: Json | None = None) -> Candidate:
-    extra = without_keys({name: value for name, value in (settings or {}).items() if value is not None})
+    extra = redact_secrets({name: value for name, value in (settings or {}).items() if value is not None})
     name = served.model[-MAX_NAME:] or "unknown"
     return Candidate(source="", name=name, settings=Settings(extra=extra or None), served=served, provenance=provenance)
 
