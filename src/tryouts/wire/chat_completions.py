@@ -279,8 +279,8 @@ def _decode_message(known: _Message, fields: Json) -> Message:
         tool_call_id=known.tool_call_id,
         extra=_unknown(fields, _Message) or None,
     )
-    is_plain = isinstance(content, str) or all(isinstance(part, Text) and not part.extra for part in content)
-    return message.with_text(message.text) if is_plain else message  # every chat template takes a string
+    is_only_text = not isinstance(content, str) and all(isinstance(part, Text) and not part.extra for part in content)
+    return message.with_text(message.text) if is_only_text else message  # every chat template takes a string
 
 
 def _decode_part(fields: Json) -> Part:
