@@ -1,6 +1,7 @@
 """The user's `tryouts.toml`: named candidates, suites, and settings that all candidates share."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,11 @@ _COMMAND_SETTINGS = {"server_args", "agent", "agent_folders"}
 _NOT_EXTRA = {"messages": "The task makes them.", "model": "Name it as URL#model."} | dict.fromkeys(
     ("temperature", "top_p", "max_tokens", "stream"), "It is a setting of its own."
 )
+# A server argument that names a file, an address or a variable other than Ollama's, or is a flag for one.
+_REACHES_OUT = re.compile(
+    r"[/\\~]|:\d{2,5}$|^(?!OLLAMA_)[A-Z_][A-Z_\d]*=|^-(?:m|mu|hf\w*|-model)(?:=|$)"
+    r"|(?i:(?<![a-z])(?:host|origins?|rpc|url|path|file|dir|config|repo|remote|tools|plugins?|mcp|middleware)(?![a-z]))"
+)
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,7 +34,23 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tasks_dir: str | None = None
 
     def shared_settings(self) -> Settings:
-        return parse_settings(self.settings, f"{PATH}, [settings]")
+        """Return `[settings]`. Nobody names them, and the file may be a stranger's, so they reach nothing outside."""
+        where, move = f"{PATH}, [settings]", "Move it to a table of [candidates], or give it on the command line."
+        values = {_as_field_name(key): value for key, value in self.settings.items()}
+        if "system_file" in values and not _is_project_file(str(values["system_file"])):
+            raise UsageError(f"{where}: system_file is hidden, or outside this folder, and would be sent. {move}")
+        settings = parse_settings(values, where)
+        if settings.agent or settings.agent_folders:
+            raise UsageError(f"{where}: an agent's command and folders cannot be set for every candidate. {move}")
+        if word := next(filter(_REACHES_OUT.search, settings.server_args or ()), None):
+            raise UsageError(f"{where}: the server argument {word} may name a file, a host or code to run. {move}")
+        return settings
+
+    def mentions(self, text: str) -> bool:
+        """Return whether a candidate's source or address is one that this file gives."""
+        return any(
+            text in (table.values() if isinstance(table, dict) else [table]) for table in self.candidates.values()
+        )
 
     def candidate(self, name: str) -> Candidate:
         table = {"source": given} if isinstance(given := self.candidates[name], str) else given
@@ -70,6 +92,12 @@ def parse_settings(values: Json, where: str) -> Settings:
         files = [Path(word).expanduser() for word in settings.agent if os.path.isfile(os.path.expanduser(word))]  # noqa: PTH111, PTH113 (they never raise)
         return msgspec.structs.replace(settings, agent_version=digest([file.read_bytes() for file in files]))
     return settings
+
+
+def _is_project_file(name: str) -> bool:
+    """Return whether a file lies in the working folder, after links are followed, and is not hidden as .env is."""
+    path, here = Path(os.path.realpath(os.path.expanduser(name))), Path.cwd().resolve()  # noqa: PTH111 (it never raises)
+    return path.is_relative_to(here) and not any(part.startswith(".") for part in path.relative_to(here).parts)
 
 
 def _as_field_name(key: str) -> str:

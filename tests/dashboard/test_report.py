@@ -250,7 +250,7 @@ def test_only_the_folder_of_texts_holds_the_users_words(db):
     assert not any(b"sesame" in content for content in files().values())
 
 
-def test_a_tasks_figures_follow_its_code_and_cannot_stop_the_report(scripted):
+def test_a_tasks_figures_follow_its_code_once_it_is_regraded(scripted):
     (folder := Path("quiz")).mkdir()
     (folder / "task.toml").write_text('[[cases]]\nprompt = "2+2?"\nexpected = "4"\n')
     code = "from tryouts import Figure\n\n\ndef figures(rows):\n    return [Figure('length', {}, unit='words')]\n"
@@ -260,10 +260,10 @@ def test_a_tasks_figures_follow_its_code_and_cannot_stop_the_report(scripted):
     assert "m,quiz,length,1.0,,,words" in (SITE / "dataset/figures.csv").read_text("utf-8")
     assert "| m | 1.0 words |" in (SITE / "summary.md").read_text("utf-8")
 
-    (folder / "task.py").write_text(code.format("1 / 0"))
-    [problem] = report().problems
-
-    assert "The figures of quiz are left out" in problem and rows()["m", "quiz"]["score"] == "1.0"
+    (folder / "task.py").write_text(code.format("2 * len(rows)"))
+    assert report().problems == [] and "| m | 1.0 words |" in (SITE / "summary.md").read_text("utf-8")
+    tryouts.regrade()
+    assert report().problems == [] and "| m | 2.0 words |" in (SITE / "summary.md").read_text("utf-8")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there is the helper a process")

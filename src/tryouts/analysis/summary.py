@@ -1,8 +1,7 @@
 """Summarise a candidate's results on a task or a suite in a few figures."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from statistics import fmean, median
 from typing import Literal, NamedTuple
@@ -14,11 +13,11 @@ from ..stats.descriptive import Estimate, deviation, estimate, is_reliable, outl
 from ..stats.figures import by_part, by_tag
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
+from ..store.figures import read_figures
 from ..store.results import Outcome, has_tags_or_parts, outcomes, planned_attempts, scored_rows
 from ..store.runs import reported_figures
 from ..store.tasks import StoredTask, select_tasks, stored_suites, stored_tasks
-from ..tasks.catalog import Catalog
-from ..tasks.folder import Figures
+from ..tasks.folder import Figures, built_in_figures
 from ..util.text import Names, listed
 
 
@@ -55,6 +54,7 @@ class Subset(NamedTuple):
     repeats: int
     planned: int  # attempts
     runs: Container[int] | None = None  # the stored runs whose attempts count; None for all
+    figures: Figures | None = None  # the task's own, since the command has loaded it
 
     def holds(self, outcome: Outcome) -> bool:
         in_runs = self.runs is None or outcome.run in self.runs
@@ -75,12 +75,12 @@ def summarise(db: Database, work: Mapping[int, Mapping[int, Subset | None]], sui
     `work` gives the results that count, by stored candidate and stored task. With None in place of a `Subset`, all of
     them count, and a task without results is left out.
     """
-    candidates, tasks, find_figures = stored_candidates(db), stored_tasks(db), cache(Catalog().figures)
+    candidates, tasks = stored_candidates(db), stored_tasks(db)
     found = []
     for id, subsets in work.items():
         tallies = {}
         for task_id, subset in subsets.items():
-            tally = _tally_task(db, id, tasks[task_id], subset, find_figures)
+            tally = _tally_task(db, id, tasks[task_id], subset)
             if subset or tally.statuses or tally.figures:
                 tallies[tasks[task_id].label] = tally
         found += [_summary(candidates[id], label, "task", [(tally, 1.0)]) for label, tally in tallies.items()]
@@ -126,15 +126,13 @@ class Tally:
                 self.repeated_cases.append(scored)
 
 
-def _tally_task(
-    db: Database, candidate: int, task: StoredTask, subset: Subset | None, find: Callable[[str, str], Figures | None]
-) -> Tally:
+def _tally_task(db: Database, candidate: int, task: StoredTask, subset: Subset | None) -> Tally:
     def results() -> Iterator[Outcome]:  # never a list, which would double the memory of a large run
         yield from filter(subset.holds if subset else None, outcomes(db, candidate, task.id))
 
     planned = subset.planned if subset else planned_attempts(db, candidate, task.id)
     only = ((outcome.case_id, outcome.repeat) for outcome in results()) if subset else None
-    return Tally(results(), planned, figures_of(db, candidate, task, only, find))
+    return Tally(results(), planned, figures_of(db, candidate, task, only, subset.figures if subset else None))
 
 
 def _summary(
@@ -189,16 +187,19 @@ def figures_of(
     candidate: int,
     task: StoredTask,
     only: Iterable[tuple[int, int]] | None = None,
-    find: Callable[[str, str], Figures | None] | None = None,
+    own: Figures | None = None,
 ) -> tuple[Figure, ...]:
     """Compute what a task shows beside a candidate's mean, such as its scores by tag.
 
-    `only` limits the results to these pairs of stored case and repeat. For many candidates, pass a cached
-    `Catalog.figures` as `find`: finding a task's code takes longer than running it.
+    `only` limits the results to these pairs of stored case and repeat. A user's code runs only if it is given as
+    `own`. Otherwise the figures are those that it made when the task last ran, if the results are still the same.
     """
     if not task.source and (reported := reported_figures(db, candidate, task.id)):
         return reported
-    own = task.source and (find or Catalog().figures)(task.source, task.version)
+    if not own and only is None:
+        if (stored := read_figures(db, candidate, task.id)) is not None:
+            return stored
+        own = built_in_figures(task.source, task.version)
     if not own and not has_tags_or_parts(db, candidate, task.id):
         return ()  # a large plain table is never decoded
     counted = None if only is None else set(only)

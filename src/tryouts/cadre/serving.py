@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..errors import UsageError
 from ..models.candidates import resolve
 from ..models.sources.script import Script
-from ..progress import notify
+from ..progress import Progress, notify, reporting_to
 from ..records import Candidate, Settings, digest
 from ..util.folders import state_dir
 from .cadre import Cadre
@@ -52,7 +52,8 @@ def build_config(
 
 def _with_script_path(candidate: Candidate, script_dir: str | None) -> Candidate:
     """Replace the name of a launch script by its path. Any other candidate is returned unchanged."""
-    source = resolve([candidate], script_dir=script_dir)[0]
+    with reporting_to(Progress()):  # its host is named when the cadre starts
+        source = resolve([candidate], script_dir=script_dir)[0]
     return replace(candidate, source=source.candidate.source) if isinstance(source, Script) else candidate
 
 

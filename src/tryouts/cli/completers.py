@@ -10,13 +10,16 @@ from click.shell_completion import CompletionItem
 
 import tryouts
 
+from ..progress import Progress, reporting_to
+
 
 def _complete(
     list_names: Callable[[Context], Iterable[str]], context: Context, _: Parameter, prefix: str
 ) -> list[CompletionItem]:
     """Return the completions of `prefix` among the names that `list_names` gives and the files in this folder."""
     try:
-        names = [name for name in list_names(context) if name.startswith(prefix)]
+        with reporting_to(Progress()):  # a note would land in the line that is being typed
+            names = [name for name in list_names(context) if name.startswith(prefix)]
     except tryouts.TryoutsError:
         names = []
     if not names:

@@ -15,11 +15,10 @@ from ..records import Figure, digest
 from ..store.candidates import stored_candidates
 from ..store.cells import case_stamps, cell_stamps, is_same_work, read_case_tags, read_result_groups, timed_tasks
 from ..store.database import Database
+from ..store.figures import read_figures
 from ..store.results import Outcome, outcomes, planned_attempts, seconds_per_attempt
 from ..store.runs import read_run_infos
 from ..store.tasks import stored_tasks
-from ..tasks.catalog import Catalog
-from ..util.text import split_parameters
 from .background import BackgroundJobs
 from .cache import Cache
 from .records import Cell, Needle
@@ -44,7 +43,6 @@ class Cells:
         self._changed = [key for key, stamp in self.shown.items() if not cached.has(f"cell {key}", stamp)]
         self._result_groups = background.start(partial(read_result_groups, store, self._changed))
         self.run_infos = cache(partial(read_run_infos, db))
-        self._find_figures = cache(Catalog().figures)
         self._outcomes = cache(lambda key: list(outcomes(db, *key)))
         self._places = cache(partial(_needle_places, db))
 
@@ -70,15 +68,13 @@ class Cells:
         return dict(sorted(found.items()))
 
     def _figures(self, cell: Cell) -> tuple[Figure, ...]:
-        """Return a cell's figures. The task's own code makes them, and may have been edited since its last run."""
+        """Return a cell's figures. Stored ones may have been made again, from the same results."""
         task = self.tasks[cell.task_id]
-        code = Path(split_parameters(task.source)[0], "task.py")
-        basis = cell.shard, code.stat().st_mtime_ns if code.is_absolute() and code.is_file() else None
         return self.cache.get(
             f"figures {cell.candidate} {task.id}",
-            basis,
+            (cell.shard, read_figures(self.db, cell.candidate, task.id)),
             tuple[Figure, ...],
-            lambda: figures_of(self.db, cell.candidate, task, find=self._find_figures)[:_MAX_FIGURES],
+            lambda: figures_of(self.db, cell.candidate, task)[:_MAX_FIGURES],
         )
 
     def _make_cell(self, key: CellKey) -> Cell:

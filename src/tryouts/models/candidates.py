@@ -7,16 +7,19 @@ import pkgutil
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ..config import Config, read_config
+from ..config import PATH, Config, read_config
 from ..errors import UsageError
+from ..progress import notify
 from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD
 from ..util.plugins import load_plugin, plugins
+from .endpoint import is_loopback, parse_url
 from .matrix import axis_name, expand, is_flag, is_given
-from .source import Source, local_path
+from .source import ServerSource, Source, local_path
 
 CandidateLike = str | os.PathLike[str] | Candidate
 Candidates = CandidateLike | Sequence[CandidateLike]
@@ -74,8 +77,51 @@ def parse_candidate(text: str, config: Config | None = None) -> Candidate:
     config = config or read_config()
     named = None if text in config.candidates or os.path.exists(text) else re.fullmatch(r"([^=#?]+?)=(.+)", text)
     name, source = named.groups() if named and not _is_source(named[1]) else ("", text)
+    if source in config.candidates and (_needs_no_lookup(source) or _needs_no_lookup(source.partition("=")[2])):
+        raise UsageError(f"{source} names a candidate of {PATH}, and also a file or a source. Rename it in {PATH}.")
     candidate = config.candidate(source) if source in config.candidates else Candidate(source=source)
     return replace(candidate, name=name or candidate.name)
+
+
+def _needs_no_lookup(text: str) -> bool:
+    """Return whether the text is a source as it stands: a URL, PREFIX:NAME, or a model or a script that exists."""
+    return bool(text and (":" in text or os.path.exists(local_path(text))) and source_kind(text))
+
+
+def _find_script(text: str, folder: str | os.PathLike[str]) -> str | None:
+    paths = (local_path(folder) / name for name in (text, f"{text}.sh"))
+    return next((str(path) for path in paths if os.path.isfile(path)), None)
+
+
+def _source_text(candidate: Candidate, script_dir: str | os.PathLike[str], config: Config) -> str:
+    """Return the script in `script_dir` that a candidate names, or else its source. Say if a script is passed over."""
+    text, script = candidate.source, _find_script(candidate.source, script_dir)
+    if script and not os.path.exists(text) and not _needs_no_lookup(text):
+        return script
+    if not script and candidate.name in config.candidates and config.mentions(text):
+        script = _find_script(candidate.name, script_dir)
+    if script and os.path.realpath(script) != os.path.realpath(local_path(text)):
+        notify(f"{candidate.name or text} does not mean the script {script}. To run that, give its path.")
+    return text
+
+
+def _name_hosts(source: Source, candidate: Candidate, config: Config) -> None:
+    """Say where a source will send requests, unless the user typed that address and it is on this machine."""
+    urls = re.split(BETWEEN_URLS, candidate.source) if re.match(_URL_START, candidate.source) else []
+    written = candidate.source if urls else candidate.server_url
+    is_typed = written and not config.mentions(written)
+    urls = urls or [source.origin() or candidate.server_url or ""]
+    named = []
+    for url in urls:
+        with suppress(UsageError):  # a model that we load has no address
+            address = parse_url(url)[0]
+            if not (is_typed and is_loopback(address.geturl())):
+                named.append(address.netloc)
+    if named:
+        key = f", with the key in {candidate.api_key_env}" if candidate.api_key_env else ""
+        if not key and isinstance(source, ServerSource) and source.api_key():
+            key = ", with its key"
+        notify(f"Requests{f' for {candidate.name}' if candidate.name else ''} go to {', '.join(named)}{key}.")
 
 
 def _is_source(text: str) -> bool:
@@ -92,7 +138,8 @@ def resolve(
 ) -> list[Source]:
     """Return a source for each candidate, and for each combination of the values that it varies.
 
-    `settings` win over each candidate's own, and those over the shared ones of `tryouts.toml`.
+    `settings` win over each candidate's own, and those over the shared ones of `tryouts.toml`. The user is told of
+    their hosts here, so before anything is sent to one.
     """
     config = read_config()
     if not candidates:
@@ -100,10 +147,8 @@ def resolve(
     sources = []
     for given in candidates:
         candidate = given if isinstance(given, Candidate) else parse_candidate(os.fspath(given), config)
-        text = candidate.source
-        if (folder := script_dir or config.script_dir) and not os.path.exists(text):
-            paths = (local_path(folder) / name for name in (text, f"{text}.sh"))
-            text = next((str(path) for path in paths if os.path.isfile(path)), text)
+        folder = script_dir or config.script_dir
+        text = _source_text(candidate, folder, config) if folder else candidate.source
         if not (kind := source_kind(text)):
             added = "".join(f", {prefix}:NAME" for prefix in plugins("candidates"))
             known = f", or a name in tryouts.toml: {', '.join(config.candidates)}" if config.candidates else ""
@@ -123,6 +168,7 @@ def resolve(
                     f"{source.describe()} is already running, so {fixed[0]} cannot be varied. "
                     "Name its model file or launch script instead."
                 )
+        _name_hosts(sources[-1], candidate, config)
     names = Counter(source.candidate.name for source in sources if source.candidate.name)
     if twice := [name for name, count in names.items() if count > 1]:
         raise UsageError(f"Two candidates are named {twice[0]!r}. Give each its own name.")

@@ -162,6 +162,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     floor: float = 0.0  # the most that doing nothing may score, as a mean
     code_digest: str = ""  # of the code that grades it, so that an edit there regrades
     examples: Callable[[Case], Sequence[Example]] | None = None
+    figures: Callable[[Sequence[Any]], Sequence[Any]] | None = None  # makes `Figure`s of a candidate's `Row`s
     notes: tuple[str, ...] = ()  # for the user: what was assumed while loading it
 
     def settings_for(self, case: Case, given: Settings, served: ServerInfo) -> Settings:

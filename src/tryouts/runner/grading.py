@@ -4,20 +4,21 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from ..analysis.summary import Summary, summaries
+from ..analysis.summary import Summary, figures_of, summaries
 from ..checks.grading import grade_all, grading_digest, is_quick
 from ..errors import TryoutsError, UsageError
-from ..progress import Progress
+from ..progress import Progress, notify
 from ..records import Row, Task
 from ..sandbox.run import is_sandbox_disabled
 from ..store.candidates import stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
+from ..store.figures import read_figures, save_figures, scored_candidates
 from ..store.judgements import judged_score
 from ..store.runs import read_attempt, stale_scores, update_score
-from ..store.tasks import add_cases, select_tasks, stored_seeds
-from ..tasks.catalog import Catalog
+from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds, stored_tasks
+from ..tasks.catalog import Catalog, is_built_in
 from ..tasks.replies import read_replies
-from ..util.text import Names, PathLike
+from ..util.text import Names, PathLike, listed
 
 _BATCH_SIZE = 256
 
@@ -39,14 +40,32 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
                 update_score(db, task_id, key, grading_digest(task, case), judged or score)
 
 
+def store_figures(db: Database, task_id: int, task: Task) -> None:
+    """Have a user's task make its figures of each candidate whose results have changed, and store them."""
+    if not task.figures or not Path(task.source).is_absolute():
+        delete_figures(db, task_id)
+        return
+    stored = stored_tasks(db)[task_id]
+    for candidate in scored_candidates(db, task_id):
+        if read_figures(db, candidate, task_id, task.code_digest) is None:
+            try:
+                with transaction(db):  # so that they are of the results that they are stored with
+                    figures = figures_of(db, candidate, stored, own=task.figures)
+                    save_figures(db, candidate, task_id, task.code_digest, figures)
+            except UsageError as error:
+                notify(f"Figures of {stored.label} were not stored. {error}")
+
+
 def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Progress = Progress()) -> list[Summary]:
     """Grade the stored attempts again with the tasks as they are now, and summarise the result."""
     with open_store(store) as db:
         chosen, failures = select_tasks(db, tasks), []
+        own_names = [name for name in listed(tasks) if not is_built_in(name)]
+        named = select_tasks(db, own_names) if own_names else []
         for stored in chosen:
             for seed in stored_seeds(db, stored.id) if stored.source else ():
                 try:
-                    task = Catalog().load(stored.source, seed or 0)
+                    task = Catalog().load(stored.source, seed or 0, named=stored in named)
                 except TryoutsError as error:
                     failures.append(f"{stored.label} was not regraded: {error}")
                     break
@@ -56,6 +75,7 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
                     break
                 add_cases(db, stored.id, task, (), partial(grading_digest, task))
                 grade_stale(db, stored.id, task, everything=True)
+                store_figures(db, stored.id, task)
         if failures:
             raise UsageError("\n".join(failures))
     return summaries(store, tasks=tasks)

@@ -14,7 +14,7 @@ from ..store.tasks import stored_suites
 from ..util.event_loop import run_sync
 from ..util.text import Names
 from .candidate_run import CandidateRun, candidate_runs
-from .grading import grade_stale
+from .grading import grade_stale, store_figures
 from .job import Job, Options, check_running_servers, open_job
 from .judge import Judge
 from .plan import Round, Selection, select_cases
@@ -80,7 +80,11 @@ def conclude(
     """Grade what is left and summarise these selections. A job that `finished` with no error is marked as done."""
     for selection in selections:
         grade_stale(db, selection.task_id, selection.task)
-    asked = {part.task_id: Subset({case.id for case in part.cases}, part.repeats, part.planned) for part in selections}
+        store_figures(db, selection.task_id, selection.task)
+    asked = {
+        part.task_id: Subset({case.id for case in part.cases}, part.repeats, part.planned, figures=part.task.figures)
+        for part in selections
+    }
     work = {}
     for run in runs:
         if run.id is not None:

@@ -111,4 +111,15 @@ MIGRATIONS = [
         opinion = (SELECT atom FROM json_each(record, '$.marks') WHERE atom IN ('model-judged', 'user-reviewed'))
     WHERE instr(record, '"failure":') OR instr(record, '"parts":') OR instr(record, '"marks":');
     """,
+    # What the code of a user's task made of a candidate's results, so that reading them need not run it.
+    """
+    CREATE TABLE figures (
+        task INTEGER NOT NULL REFERENCES tasks,
+        candidate INTEGER NOT NULL REFERENCES candidates,
+        results TEXT NOT NULL,
+        code TEXT NOT NULL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (task, candidate)
+    );
+    """,
 ]

@@ -137,6 +137,10 @@ def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
     return [(task, msgspec.json.decode(record, type=Case)) for task, record in rows]
 
 
+def delete_figures(db: Database, task: int) -> None:
+    db.execute("DELETE FROM figures WHERE task = ?", (task,))
+
+
 def stored_seeds(db: Database, task: int) -> list[int | None]:
     return [seed for (seed,) in db.execute("SELECT DISTINCT seed FROM cases WHERE task = ?", (task,))]
 

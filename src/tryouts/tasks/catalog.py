@@ -1,28 +1,31 @@
 """Find tasks and suites by name or path."""
 
 import heapq
+import importlib.util
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
 from ..checks.kinds import CheckKinds
-from ..config import read_config
+from ..config import PATH, read_config
 from ..errors import Unavailable, UsageError, unknown
 from ..progress import notify
 from ..records import Case, Check, Suite, Task, digest
-from ..util.plugins import load_plugin, plugins
+from ..util.plugins import plugins
 from ..util.text import PathLike, key_values, listed, split_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
-from .folder import LIBRARY, MANIFEST, Figures, Manifest, built_in_folders, read_manifest
+from .folder import LIBRARY, MANIFEST, Manifest, built_in_folders, read_manifest
 from .rows import RowDefaults, table_cases
 from .table import SUFFIXES
+
+T = TypeVar("T")
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -32,22 +35,32 @@ class Listing(msgspec.Struct, frozen=True):
 
 
 class Catalog:
-    """The tasks and suites that are built in, in `tasks_dir`, in `tryouts.toml`, in other packages, or at a path."""
+    """The tasks and suites that are built in, in `tasks_dir`, in `tryouts.toml`, in other packages, or at a path.
+
+    A built-in name always means what is built in. Any other name that means two things is refused.
+    """
 
     def __init__(self, tasks_dir: PathLike | None = None) -> None:
-        self._config = read_config()
+        self._config, self._named_dir, self._said = read_config(), bool(tasks_dir), set[str]()
         self._tasks_dir = Path(own).expanduser().resolve() if (own := tasks_dir or self._config.tasks_dir) else None
         if self._tasks_dir and not self._tasks_dir.is_dir():
             raise UsageError(f"The folder of tasks {own} does not exist. Check the path.")
 
     def list(self) -> list[Listing]:
+        for name in filter(is_built_in, [*self._tasks_in_dir, *self._config.suites]):
+            self._check_name(name)
         tasks = [Listing(name, "task", manifest.title) for name, manifest in self._manifests.items()]
         return tasks + [Listing(name, "suite", suite.title) for name, suite in sorted(self._suites.items())]
 
-    def load(self, name: PathLike, seed: int = 0) -> Task:
-        """Load a task by its id, its folder or its table. `NAME:key=value,...` sets a generator's parameters."""
+    def load(self, name: PathLike, seed: int = 0, *, named: bool = True) -> Task:
+        """Load a task by its id, its folder or its table. `NAME:key=value,...` sets a generator's parameters.
+
+        Unless the user has `named` it, a task whose code has never run for this user is refused.
+        """
         base, parameters = split_parameters(os.fspath(name))
         path, plugin_name = self._locate(base)
+        if not named and folder.is_new_code(path.resolve()):
+            raise UsageError(f"Its task.py has not run here before. To run it, give --tasks {os.fspath(name)}")
         if (path / MANIFEST).exists():
             overrides = key_values(re.split(r",(?=\w+=)", parameters)) if parameters else {}
             return folder.load_folder(path.resolve(), seed, overrides, plugin_name)
@@ -65,14 +78,6 @@ class Catalog:
         folder.prepare_folder(path.resolve(), Path(source) if source else None)
         cases = self.load(name).cases
         return sum(1 for _ in runnable_cases([case for case in cases if build or not needs_build(case)])), len(cases)
-
-    def figures(self, name: str, version: str) -> Figures | None:
-        """Return the task's `figures` function without loading its cases, or None if it has none or is gone."""
-        try:
-            path, _ = self._locate(split_parameters(name)[0])
-            return folder.folder_figures(path.resolve(), version) if path.is_dir() else None
-        except UsageError:
-            return None
 
     def members(self, *names: PathLike) -> Iterable[str]:
         """Return the named tasks, with each suite replaced by its tasks. With no names, return every task."""
@@ -92,10 +97,11 @@ class Catalog:
         """Return the suite of this name, if any, with nested suites flattened and weights that add up to 1."""
         if _has_table_suffix(name) and name not in self._config.suites:
             return None
-        if name not in self._suites and name not in self._own_tasks and not os.path.lexists(name):
-            name = _canonical_name(name)
+        if name not in self._suites and not _is_task_path(name):
+            name = name if name in self._own_tasks else _canonical_name(name)
         if not (suite := self._suites.get(name)):
             return None
+        self._check_name(name)
         if name in inside or not suite.tasks or min(suite.tasks.values()) <= 0:
             raise UsageError(f"The suite {name} needs tasks with weights above 0, and must not contain itself.")
         members = dict.fromkeys(self._unrestricted_tasks, 1.0) if "*" in suite.tasks else suite.tasks
@@ -113,24 +119,54 @@ class Catalog:
         """Return the task's folder or table, and the name of its entry point if another package provides it."""
         path, is_table = Path(name).expanduser(), _has_table_suffix(name)
         if known := self._own_tasks.get(name) or (None if is_table else built_in_folders().get(name)):
+            self._check_name(name)
             return known, None
         if path.name in (MANIFEST, BENCHPACK) and path.is_file():
             return path.parent, None
         if ((path / MANIFEST).exists() or is_benchpack(path)) if path.is_dir() else is_table:
+            if not is_table and (is_built_in(name) or (path.name == name and name in plugins("tasks"))):
+                self._say_once(f"{name} is the folder here, not the task of that name that is installed.")
             return path, None
-        if name in plugins("tasks"):
+        if name in plugins("tasks") and not is_built_in(name):
             return _plugin_folder(name), name
         if path.is_dir():
             raise UsageError(f"{name} has no {MANIFEST}. Make a task folder with `tryouts tasks new`.")
         if path.exists():
             raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL or XLSX.")
         names = {*self._own_tasks, *built_in_folders(), *plugins("tasks")}
-        if _canonical_name(name) in names:
+        if _canonical_name(name) in names - {name}:
             return self._locate(_canonical_name(name))
         raise unknown("task, suite or file", name, [*names, *self._suites])
 
+    def _check_name(self, name: str) -> None:
+        """Say what a built-in name hides, and raise UsageError for another name that means two things."""
+        meanings = [f"the suite in {PATH}"] if name in self._config.suites else []
+        paths = [self._tasks_in_dir.get(name), Path(name).expanduser() if _is_task_path(name) else None]
+        meanings += dict.fromkeys(str(path.resolve()) for path in paths if path)
+        if is_built_in(name):
+            for hidden in meanings:
+                self._say_once(f"{name} is built in, so it does not mean {hidden}. Rename that, or give a path.")
+        elif len(found := [*meanings, *(["an installed package's task"] if name in plugins("tasks") else [])]) > 1:
+            raise UsageError(f"{name} is both {found[0]} and {found[1]}. Rename one of them.")
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            notify(text)
+
+    def _without_built_in_names(self, named: dict[str, T], where: object) -> dict[str, T]:
+        """Leave out what has a built-in name. If it is spelt as ours is, `_check_name` says so once it is used."""
+        for name in named:
+            if is_built_in(name) and name not in _built_in_names():
+                self._say_once(f"{name} of {where} is left out, since that name is built in. Rename it.")
+        return {name: value for name, value in named.items() if not is_built_in(name)}
+
     @cached_property
     def _own_tasks(self) -> dict[str, Path]:
+        return self._without_built_in_names(self._tasks_in_dir, self._tasks_dir)
+
+    @cached_property
+    def _tasks_in_dir(self) -> dict[str, Path]:
         """Return the folders and tables in `tasks_dir`, by id."""
         own: dict[str, Path] = {}
         for path in sorted(self._tasks_dir.iterdir()) if self._tasks_dir else ():
@@ -142,7 +178,7 @@ class Catalog:
     def _manifests(self) -> dict[str, Manifest]:
         """Return the manifest of every task that has a name. A table or a benchpack gets an empty one."""
         paths, manifests = built_in_folders() | self._own_tasks, {}
-        for name in sorted({*paths, *plugins("tasks")}):
+        for name in sorted({*paths, *(name for name in plugins("tasks") if not is_built_in(name))}):
             try:
                 path = paths.get(name) or _plugin_folder(name)
             except UsageError as error:  # a broken package must not hide the other tasks
@@ -153,22 +189,56 @@ class Catalog:
 
     @property
     def _unrestricted_tasks(self) -> tuple[str, ...]:
-        """Return the id of every task that runs without `--allow`. The others run only when named."""
-        return tuple(name for name, manifest in self._manifests.items() if not manifest.needs)
+        """Return the id of every task that runs unnamed: it needs no `--allow`, and brings no code of its own."""
+        names = [name for name, manifest in self._manifests.items() if not manifest.needs]
+        if with_code := [name for name in names if self._brings_code(name)]:
+            self._say_once(f"Left out, since their code runs only where they are named: {', '.join(with_code)}.")
+        return tuple(name for name in names if name not in with_code)
+
+    def _brings_code(self, name: str) -> bool:
+        if is_built_in(name) or (self._named_dir and name in self._own_tasks):
+            return False
+        path = self._own_tasks.get(name) or _plugin_folder(name)
+        return path.is_dir() and ((path / "task.py").exists() or not (path / MANIFEST).exists())
 
     @cached_property
     def _suites(self) -> dict[str, Suite]:
         paths = LIBRARY.glob("suites/*.toml")
-        return {path.stem: msgspec.toml.decode(path.read_bytes(), type=Suite) for path in paths} | self._config.suites
+        ours = {path.stem: msgspec.toml.decode(path.read_bytes(), type=Suite) for path in paths}
+        return ours | self._without_built_in_names(self._config.suites, PATH)
+
+
+def is_built_in(name: str) -> bool:
+    """Return whether a name is that of a built-in task or suite, in any spelling and with any parameters."""
+    return _canonical_name(re.split("[:@]", name)[0]) in _built_in_names()
+
+
+@cache
+def _built_in_names() -> set[str]:
+    return {*built_in_folders(), *(path.stem for path in LIBRARY.glob("suites/*.toml"))}
+
+
+def _is_task_path(name: str) -> bool:
+    """Return whether a table, a task folder or its manifest is at this path."""
+    if not os.path.exists(text := os.path.expanduser(split_parameters(name)[0])):  # noqa: PTH110, PTH111 (they never raise)
+        return False
+    if (path := Path(text)).is_dir():
+        return (path / MANIFEST).exists() or is_benchpack(path)
+    return _has_table_suffix(text) or path.name in (MANIFEST, BENCHPACK)
 
 
 def _plugin_folder(name: str) -> Path:
-    """Import the package that a `tryouts.tasks` entry point names, and return its folder."""
-    for path in map(Path, getattr(load_plugin("tasks", name), "__path__", ())):
-        if (path / MANIFEST).exists():
-            return path
-    target = plugins("tasks")[name].value
-    raise UsageError(f"The entry point {name} names {target}, which is not a package with a {MANIFEST}. Correct it.")
+    """Return the folder of the package that a `tryouts.tasks` entry point names, without importing it."""
+    entry = plugins("tasks")[name]
+    top, *inner = re.split("[.:]", entry.value.strip())
+    spec = importlib.util.find_spec(top) if top else None
+    for root in (spec and spec.submodule_search_locations) or ():
+        if Path(root, *inner, MANIFEST).exists():
+            return Path(root, *inner)
+    raise UsageError(
+        f"The package {entry.dist.name if entry.dist else top} could not load {name!r}: "
+        f"{entry.value} is not a package with a {MANIFEST}. Repair or remove it."
+    )
 
 
 def _has_table_suffix(name: str) -> bool:

@@ -4,12 +4,13 @@ import hashlib
 import importlib.machinery
 import importlib.util
 import inspect
+import os
 import re
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,7 @@ from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S
 from ..sandbox.clones import Clone
+from ..util.folders import state_dir, state_path
 from ..util.plugins import defined_in
 from ..util.text import as_text, read_text, read_toml
 from .rows import MAX_CASES, CaseRow, RowDefaults, row_cases, table_cases, with_system_prompt
@@ -35,7 +37,7 @@ ID_PATTERN = r"^\w[\w.-]*$"
 _KIT_IMPORT = re.compile(rb"tryouts\.kit\b|from tryouts import .*\bkit\b")
 _RELATIVE_IMPORT = re.compile(r"^ *from (\.+)(\w*)[\w.]* import (.*)", re.MULTILINE)
 
-Figures = Callable[[Sequence[Row]], Iterable[Figure]]
+Figures = Callable[[Sequence[Row]], Sequence[Figure]]
 Permission = Literal["network", "credentials"]
 
 
@@ -116,6 +118,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
         floor=manifest.floor,
         code_digest=_code_digest(folder) if code else "",
         examples=getattr(code, "examples", None),
+        figures=_figures_function(folder, code),
         notes=notes,
     )
 
@@ -134,9 +137,27 @@ def prepare_folder(folder: Path, source: Path | None) -> None:
             prepare(source)
 
 
-def folder_figures(folder: Path, version: str) -> Figures | None:
-    """Return `figures(rows)` of the folder's task.py, or None if it has none or the task's version has changed."""
-    if str(read_manifest(folder).version) != version or not (own := getattr(_import_task_py(folder), "figures", None)):
+@cache
+def built_in_figures(source: str, version: str) -> Figures | None:
+    """Return `figures(rows)` of a built-in task, or None if it has none, is of another version or is not built in."""
+    folder = built_in_folders().get(source.partition(":")[0])
+    if not folder or str(read_manifest(folder).version) != version:
+        return None
+    return _figures_function(folder, _import_task_py(folder))
+
+
+def is_new_code(folder: Path) -> bool:
+    """Return whether a folder that is not built in has a task.py which this user has never run."""
+    return folder.parent != LIBRARY and (folder / "task.py").exists() and not os.path.exists(_mark_of_use(folder))  # noqa: PTH110 (it never raises)
+
+
+def _mark_of_use(folder: Path) -> Path:
+    """Return the file that says that a folder's code has run. It is not in the store, which may be someone else's."""
+    return state_path() / "tasks" / digest(os.fsencode(folder))
+
+
+def _figures_function(folder: Path, code: ModuleType | None) -> Figures | None:
+    if not (own := getattr(code, "figures", None)):
         return None
 
     def figures(rows: Sequence[Row]) -> list[Figure]:
@@ -194,6 +215,9 @@ def _import_task_py(folder: Path) -> ModuleType | None:
         spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
         spec.submodule_search_locations = [str(folder)]
         sys.modules.setdefault(package, importlib.util.module_from_spec(spec))
+        with suppress(OSError):
+            state_dir("tasks")
+            _mark_of_use(folder).touch()
     with _reporting_errors(folder):
         return importlib.import_module(f"{package}.task")
 

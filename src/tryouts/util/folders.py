@@ -10,9 +10,13 @@ def config_dir() -> Path:
     return _xdg_folder("XDG_CONFIG_HOME", platformdirs.user_config_path("tryouts"))
 
 
+def state_path() -> Path:
+    return _xdg_folder("XDG_STATE_HOME", platformdirs.user_state_path("tryouts"))
+
+
 def state_dir(*parts: str) -> Path:
     """Create and return a folder for logs and saved tool results, which only this user may read."""
-    path = _xdg_folder("XDG_STATE_HOME", platformdirs.user_state_path("tryouts"))
+    path = state_path()
     for folder in (path, path.joinpath(*parts)):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
