@@ -113,7 +113,7 @@ MIGRATIONS = [
     """,
     # What the code of a user's task made of a candidate's results, so that reading them need not run it.
     """
-    CREATE TABLE figures (
+    CREATE TABLE IF NOT EXISTS figures (
         task INTEGER NOT NULL REFERENCES tasks,
         candidate INTEGER NOT NULL REFERENCES candidates,
         results TEXT NOT NULL,
