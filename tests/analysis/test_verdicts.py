@@ -148,7 +148,7 @@ def test_comparing_points_to_the_results_whose_name_a_later_run_took(cli, named,
     tryouts.run([a, b], table(questions(2), "one.csv"), settings=Settings(temperature=0))
     told = cli("run", a, "--tasks", table(questions(2), "two.csv")).stderr
 
-    (earlier,) = re.findall(r"a@\w+", cli("compare", "a", "b", code=2).stderr)
+    (earlier,) = re.findall(r"a\+temperature=0", cli("compare", "a", "b", code=2).stderr)
     assert f"differ from this run in temperature, so they now go by {earlier}." in " ".join(told.split())
     assert tryouts.compare(earlier, "b").cases == 2
 

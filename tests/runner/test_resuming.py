@@ -96,7 +96,8 @@ def test_other_settings_or_weights_never_share_a_row(scripted, table):
 
 def test_two_servers_of_one_model_are_two_candidates(scripted, table):
     result = tryouts.run([scripted(obey).url, scripted("no").url], table(QUESTIONS[:2]))
-    assert [(each.candidate, each.score.mean) for each in result.summaries] == [("scripted", 1), ("scripted-2", 0)]
+    assert [each.score.mean for each in result.summaries] == [1, 0]
+    assert all(each.candidate.startswith("scripted+port=") for each in result.summaries)
 
 
 def test_raising_the_cap_reruns_only_the_attempts_that_hit_it(cli, scripted, table):

@@ -69,7 +69,7 @@ def expected():
             record(db, enter(db, "m"), task, results, circumstances=info)
     written = tables()
     with closing(sqlite3.connect(FILE)) as db:
-        for table, column in re.findall(r"ALTER TABLE (\w+) ADD COLUMN (\w+)", MIGRATIONS[1]):
+        for table, column in re.findall(r"ALTER TABLE (\w+) ADD COLUMN (\w+)", "".join(MIGRATIONS[1:])):
             db.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
         db.execute("PRAGMA user_version = 1")
     return written

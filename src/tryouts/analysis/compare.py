@@ -182,7 +182,7 @@ def _ranking(
             rank=placing.rank,
             unscored=unscored[id],
             opinions=opinion_counts(db, id, [task.id for task in scores]),
-            cost=cost_of(db, id),
+            cost=cost_of(db, id, stored[id].timed_with),
             candidate=stored[id].candidate,
         )
         for placing in leaderboard.placings

@@ -11,9 +11,10 @@ from ..records import Attempt, Call, Status
 from ..records.machine import Footprint, Machine
 from ..stats.descriptive import Spread, spread
 from ..stats.parity import Parity, Prefill, parity
-from ..store.candidates import StoredCandidate, select_candidates
+from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
-from ..store.runs import Condition, RunInfo, read_run_attempts, read_run_infos
+from ..store.runs import Condition, RunInfo, read_run_attempts
+from ..store.speed import read_timing_runs
 
 _FEW_TOKENS = 16  # a prefill of so few takes about as long as one of a single token
 _NOISY_DECODE, _NOISY_FIRST_TOKEN, _JITTER_S = 0.1, 0.2, 0.005
@@ -61,13 +62,17 @@ def read_measurements(
 ) -> list[Measurement]:
     """Return the latest timings by condition and candidate. Parity ignores a candidate that was never timed."""
     found: dict[Condition, dict[int, Measurement]] = {}
+    everyone, shown = stored_candidates(db), {stored.label for stored in candidates}
     for stored in candidates:
-        for run, info in read_run_infos(db, stored.id).items():
-            condition = info.condition
-            if not condition or stored.id in found.get(condition, {}) or (runs is not None and run not in runs):
+        # A timing that is shown under its own name is not shown again for the others that it counts for.
+        owners = [id for id in stored.timed_with if everyone[id].label not in shown - {stored.label}]
+        timings = [run for id in (stored.id, *owners) for run in read_timing_runs(db, id)]
+        for run in sorted(timings, key=lambda run: (everyone[run.candidate].label != stored.label, -run.id)):
+            condition = run.info.condition
+            if not condition or stored.id in found.get(condition, {}) or (runs is not None and run.id not in runs):
                 continue
-            if attempts := read_run_attempts(db, stored.id, run):
-                found.setdefault(condition, {})[stored.id] = _measure(stored, info, attempts)
+            if attempts := read_run_attempts(db, run.candidate, run.id):
+                found.setdefault(condition, {})[stored.id] = _measure(stored, run.info, attempts)
     timed = {id for by_candidate in found.values() for id in by_candidate}
     compared = []
     for condition in sorted(found, key=_sort_key):

@@ -20,12 +20,12 @@ def reproducing_commands(
     """Return the `tryouts run` commands of the candidates, and then the `tryouts compare` of them all."""
     names = list(suites) or [_without_folders(task.source) for task in tasks]
     selection = [word for name in names for word in ("--tasks", name)]
-    commands = []
+    commands, names_of = [], {stored.id: stored.label.replace("=", "-") for stored in candidates}  # as NAME=SOURCE
     for stored in candidates:
         if stored.candidate.provenance:  # whoever sent an imported candidate must not get to write our commands
             continue
         asked = [run.options for task in tasks for run in read_runs(db, stored.id, task.id) if run.options]
-        start = ["tryouts", "run", f"{stored.label}={_without_folders(stored.candidate.source)}", *selection]
+        start = ["tryouts", "run", f"{names_of[stored.id]}={_without_folders(stored.candidate.source)}", *selection]
         for seed in sorted({run.seed for run in asked}):
             runs = [run for run in asked if run.seed == seed]
             limit = None if suites or not all(run.limit for run in runs) else max(run.limit or 0 for run in runs)
@@ -33,7 +33,7 @@ def reproducing_commands(
             sampling = [f"--{name}={number}" for name, number in numbers.items() if number]
             commands.append(shlex.join([*start, *sampling, *_settings_as_options(stored.candidate)]))
     selection = [word for label in suites or [task.label for task in tasks] for word in ("--tasks", label)]
-    return [*commands, shlex.join(["tryouts", "compare", *(stored.label for stored in candidates), *selection])]
+    return [*commands, shlex.join(["tryouts", "compare", *names_of.values(), *selection])]
 
 
 def _settings_as_options(candidate: Candidate) -> Iterator[str]:

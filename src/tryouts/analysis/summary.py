@@ -16,7 +16,7 @@ from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.figures import read_figures
 from ..store.results import Outcome, has_tags_or_parts, outcomes, planned_attempts, scored_rows
 from ..store.runs import reported_figures
-from ..store.tasks import StoredTask, select_tasks, stored_suites, stored_tasks
+from ..store.tasks import StoredTask, is_sweep, select_tasks, stored_suites, stored_tasks
 from ..tasks.folder import Figures, built_in_figures
 from ..util.text import Names, listed
 
@@ -66,7 +66,8 @@ def summaries(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks
     with open_store(store) as db:
         whole_tasks = dict.fromkeys(task.id for task in select_tasks(db, tasks))
         suites = [suite for suite in stored_suites(db).values() if not tasks or suite.id in listed(tasks)]
-        return summarise(db, {candidate.id: whole_tasks for candidate in select_candidates(db, candidates)}, suites)
+        found = summarise(db, {candidate.id: whole_tasks for candidate in select_candidates(db, candidates)}, suites)
+    return [summary for summary in found if summary.task in listed(tasks) or not is_sweep(summary.task)]
 
 
 def summarise(db: Database, work: Mapping[int, Mapping[int, Subset | None]], suites: Sequence[Suite]) -> list[Summary]:

@@ -28,13 +28,14 @@ def profiles(cells: Cells) -> dict[int, Profile]:
     """Return a profile of each candidate that has results."""
     stamps: dict[int, list[str]] = {}
     for (candidate, _), stamp in cells.stamps.items():
-        stamps.setdefault(candidate, []).append(stamp)
+        stamps.setdefault(cells.candidates[candidate].joins or candidate, []).append(stamp)
     listed = {id: _public_settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
     ours = [settings for id, settings in listed.items() if not _other_tool(cells.candidates[id].candidate)]
-    found, labels = {}, Counter(_file_name(stored.label) for stored in cells.candidates.values())
+    found, labels = {}, Counter(_file_name(stored.label) for stored in cells.candidates.values() if not stored.joins)
     for id, settings in listed.items():
         compute = partial(_cost_and_machines, cells, id)
-        cost, machines = cells.cache.get(f"cost {id}", stamps[id], tuple[Cost, list[str]], compute)
+        basis = [stamps.get(other) for other in (id, *cells.candidates[id].timed_with)]
+        cost, machines = cells.cache.get(f"cost {id}", basis, tuple[Cost, list[str]], compute)
         unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
         found[id] = _profile(_without_path(cells.candidates[id], labels), settings, unusual, cost, machines)
     return found
@@ -62,7 +63,7 @@ def _other_tool(candidate: Candidate) -> str | None:
 
 def _cost_and_machines(cells: Cells, candidate: int) -> tuple[Cost, list[str]]:
     machines = (run.machine.hardware for run in cells.run_infos(candidate).values() if run.machine)
-    return cost_of(cells.db, candidate), list(dict.fromkeys(machines))
+    return cost_of(cells.db, candidate, cells.candidates[candidate].timed_with), list(dict.fromkeys(machines))
 
 
 def _profile(
@@ -136,13 +137,13 @@ def _file_name(model: str) -> str:
 def timings(cells: Cells) -> list[Timing]:
     """Return the latest timing of each candidate under each condition."""
     stamps = {key: stamp for key, stamp in cells.stamps.items() if key[1] in cells.timed_tasks}
-    timed = [cells.candidates[id] for id in sorted({key[0] for key in stamps})]
+    timed = [cells.candidates[id] for id in sorted({cells.candidates[id].joins or id for id, _ in stamps})]
     ids = {stored.label: stored.id for stored in timed}
 
     def compute() -> list[Timing]:
         return [_timing(ids[found.candidate], found) for found in read_measurements(cells.db, timed)]
 
-    return cells.cache.get("timings", list(stamps.values()), list[Timing], compute)
+    return cells.cache.get("timings", [*stamps.values(), *ids.items()], list[Timing], compute)
 
 
 def _timing(candidate: int, found: Measurement) -> Timing:

@@ -59,7 +59,8 @@ class Merger:
     def merge(self, results: BundleResults, regraded: list[RegradedTask]) -> None:
         """Write `results` to the store. `regraded` has one entry for each of its tasks."""
         own_ids = self._own.keys() & results.candidates.keys()
-        own_times = {id: attempt_end_times(self.db, self._own[id]) for id in own_ids}
+        owners = {id: (self._own[id], *self._before[self._own[id]].timed_with) for id in own_ids}
+        own_times = {id: {at for own in owners[id] for at in attempt_end_times(self.db, own)} for id in own_ids}
         runs = [self._drop_own_attempts(task, own_times) for task in results.tasks]
         active = {run.candidate for of_task in runs for run in of_task}
         candidates = {id: candidate for id, candidate in results.candidates.items() if id in active}

@@ -13,7 +13,7 @@ from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import Database, open_copy
 from ..store.judgements import StoredJudgement
 from ..store.runs import StoredRun, read_runs
-from ..store.tasks import StoredTask, select_tasks, stored_suites
+from ..store.tasks import StoredTask, is_sweep, select_tasks, stored_suites
 from ..store.transfer import count_rows, judgements_by_attempt, read_case, read_results, shared_attempt_bytes
 from ..tasks.folder import built_in_folders
 from ..util.text import Names
@@ -39,19 +39,48 @@ def read_store(
     """Return the attempt that counts for each case and repeat of the chosen candidates and tasks, or of all."""
     chosen = select_candidates(db, candidates)
     ids = {stored.id: bundle_id(db, stored) for stored in chosen}
-    runs = sorted((run for id in ids for run in read_runs(db, id)), key=lambda run: (run.started_at, run.id))
+    owners = {id for stored in chosen for id in (stored.id, *stored.timed_with)}
+    runs = sorted((run for id in owners for run in read_runs(db, id)), key=lambda run: (run.started_at, run.id))
     judgements = judgements_by_attempt(db)
-    found = [_read_task_results(db, task, ids, runs, judgements) for task in select_tasks(db, tasks)]
+    found = [
+        _read_task_results(
+            db, task, _timing_ids(chosen, ids, runs, task) if is_sweep(task.name) else ids, runs, judgements
+        )
+        for task in select_tasks(db, tasks)
+    ]
     active = {run.candidate for task in found for run in task.runs}
     return BundleResults(
         candidates={
-            ids[stored.id]: replace(stored.candidate, provenance=stored.candidate.provenance or Provenance(claim=claim))
+            ids[stored.id]: replace(
+                stored.candidate,
+                name=_shared_name(stored),
+                provenance=stored.candidate.provenance or Provenance(claim=claim),
+            )
             for stored in chosen
             if ids[stored.id] in active
         },
         tasks=[task for task in found if task.runs],
         suites=tuple(sorted(stored_suites(db).keys() & built_in_suites())),
     )
+
+
+def _shared_name(stored: StoredCandidate) -> str:
+    """Return a candidate's label, since its receiver does not get the folder or address that tells it apart."""
+    candidate = stored.candidate  # a variant may have to be withheld, which it can be only at the end of a name
+    is_plain = not candidate.provenance and "@" not in stored.label and stored.label.endswith(candidate.variant)
+    return stored.label if is_plain else candidate.name
+
+
+def _timing_ids(
+    chosen: list[StoredCandidate], ids: dict[int, str], runs: list[StoredRun], task: StoredTask
+) -> dict[int, str]:
+    """Return the bundle's id for each stored candidate whose timings go into it: the latest that count for each."""
+    latest = {run.candidate: place for place, run in enumerate(runs) if run.task == task.id}
+    found: dict[int, str] = {}
+    for stored in sorted(chosen, key=lambda stored: -stored.used_at):
+        others = (id for id in stored.timed_with if id in latest and id not in ids and id not in found)
+        found[max([stored.id, *others], key=lambda id: latest.get(id, -1))] = ids[stored.id]
+    return found
 
 
 def _read_task_results(

@@ -1,5 +1,6 @@
 """One candidate's part in a job: who it is in the store, which attempts it lacks, and how they are saved."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -11,7 +12,15 @@ from ..models.launch import without_secrets
 from ..models.source import Source
 from ..records import Attempt, Candidate, Score, ServerInfo, digest
 from ..records.events import AttemptSaved
-from ..store.candidates import add_candidate, candidate_id, last_served, read_candidate, stored_candidates
+from ..store.candidates import (
+    StoredCandidate,
+    add_candidate,
+    candidate_id,
+    last_served,
+    read_candidate,
+    stored_candidates,
+    update_candidate,
+)
 from ..store.database import Database, transaction
 from ..store.runs import (
     WARMUP,
@@ -26,19 +35,21 @@ from ..store.runs import (
     update_run_info,
     update_score,
 )
+from ..store.tasks import is_sweep
 from .job import Job
 from .plan import Round, Selection, Work, narrow, plan
 from .workload import Grading, TaskQueue, Workload
 
 
 class CandidateRun(Workload):
-    """`others` are all the job's candidates, this one included, among which its name must be unique."""
+    """`others` are all the job's candidates, this one included, whose labels depend on one another."""
 
     def __init__(self, db: Database, job: Job, source: Source, others: Sequence["CandidateRun"]) -> None:
         super().__init__(source, job.hosts)
         self.db, self.job, self._others = db, job, others
         self.candidate = replace(source.candidate, name=self._preferred_name())
         self.id: int | None = None  # in the store; known once we know what its server serves
+        self._stored: StoredCandidate | None = None
         self.runs: dict[int, Run] = {}  # by task id
         self._given_up: set[str] = set()  # the sources of tasks
         # A server that we did not start hides flags such as its KV cache type, so its old results may be of another
@@ -47,20 +58,22 @@ class CandidateRun(Workload):
 
     @property
     def name(self) -> str:
-        return self.candidate.name or self.source.describe() + self.candidate.variant
+        """Its label in the store. Until it has one, its name, or its source if others of the job have that name."""
+        if self._stored:
+            return self._stored.label
+        name, variant = self.candidate.name, self.candidate.variant
+        if name and not self.source.candidate.name and sum(other.candidate.name == name for other in self._others) > 1:
+            return self.candidate.source + variant
+        return name or self.source.describe() + variant
 
     def _preferred_name(self, model: str = "") -> str:
         given, name = self.source.candidate, self.source.default_name() or model
         return given.name or (name and name + given.variant)
 
     def identify(self, info: ServerInfo) -> tuple[Candidate, str]:
-        """Return the candidate as it is stored, with a unique name and no secrets, and its fingerprint."""
+        """Return the candidate as it is stored, with no secrets, and its fingerprint."""
         given, origin = self.source.candidate, self.source.origin()
-        name = preferred = self._preferred_name(info.model)
-        named = (other for other in self._others if other is not self and (other.id or other.source.candidate.name))
-        taken = {other.candidate.name for other in named}
-        for number in range(2, len(taken) + 2):
-            name = f"{preferred}-{number}" if name in taken else name
+        name = self._preferred_name(info.model)
         arguments = given.settings.server_args
         settings = replace(given.settings, server_args=arguments and without_secrets(arguments))
         source = self.source.describe() if origin else given.source
@@ -75,25 +88,50 @@ class CandidateRun(Workload):
         return candidate, fingerprint
 
     def on_identity(self, info: ServerInfo) -> None:
-        """Find or add the candidate in the store, and tell the user of any stored results whose name changes."""
+        """Find or add the candidate in the store, and tell the user of any stored results whose label changes."""
         self.candidate, fingerprint = self.identify(info)
-        known, note = candidate_id(self.db, fingerprint), self.job.progress.note
-        before = {} if known and known == self.id else stored_candidates(self.db)  # a later turn changes no name
-        if known in before:  # one fingerprint has one name: the first in this job, or else the latest
-            old, new = before[known].candidate.name, self.candidate.name
-            if any(other.id == known for other in self._others):
-                note(f"{new} has the same weights and settings as {old}, so the two share one row.")
-                self.candidate = replace(self.candidate, name=old)
-            elif old != new:
-                note(f"{new} is the same as {old} in the store, whose results now go by the new name.")
-        id = add_candidate(self.db, self.candidate, fingerprint, self.source.cache_key())
-        if namesake := next((other for other in before.values() if other.label == self.name and other.id != id), None):
-            differences = ", ".join(self.candidate.differences(namesake.candidate)) or "source"
-            note(
-                f"The stored results of {self.name} differ from this run in {differences}, "
-                f"so they now go by {stored_candidates(self.db)[namesake.id].label}."
+        known, is_timing = candidate_id(self.db, fingerprint), all(is_sweep(task.id) for task in self.job.tasks)
+        if known and known == self.id and self._stored:  # a later turn changes no label
+            update_candidate(self.db, known, replace(self._stored.candidate, served=info))
+            return
+        before = stored_candidates(self.db, self._scored_so_far(is_timing))
+        if (old := before.get(known or 0)) and self._keeps_name(old, is_timing):
+            id, self._stored = old.id, old
+        else:
+            if old and old.candidate.name != self.candidate.name:
+                self.job.progress.note(f"{self.name} is the same as {old.label} in the store, and takes its results.")
+            is_named = bool(self.source.candidate.name)
+            id = add_candidate(self.db, self.candidate, fingerprint, self.source.cache_key(), is_named)
+            self._stored = StoredCandidate(
+                id, fingerprint, self.candidate.name, self.candidate, is_named, True, time.time()
             )
         self.id, self.runs = id, self.runs if id == self.id else {}
+        after = stored_candidates(self.db, self._scored_so_far(is_timing))
+        for other in self._others:
+            other._stored = after.get(other.id or 0)
+        ours = {other.id for other in self._others}
+        for was in before.values():
+            if was.is_scored and was.id not in ours and after[was.id].label != was.label:
+                differences = ", ".join(self.candidate.differences(was.candidate)) or "source"
+                self.job.progress.note(
+                    f"The stored results of {was.label} differ from this run in {differences}, "
+                    f"so they now go by {after[was.id].label}."
+                )
+
+    def _scored_so_far(self, is_timing: bool) -> list[StoredCandidate]:
+        """Return the job's candidates that are known so far, as they will be stored once they have scores."""
+        known = (other._stored for other in self._others if other._stored and not is_timing)
+        return [replace(stored, is_scored=True) for stored in known]
+
+    def _keeps_name(self, old: StoredCandidate, is_timing: bool) -> bool:
+        """Return whether the stored candidate keeps its name. One fingerprint has one name, as a rule the latest."""
+        is_in_job = any(other.id == old.id for other in self._others)
+        keeps = is_in_job or (is_timing and old.is_scored)
+        if is_in_job or (keeps and old.candidate.name != self.candidate.name):
+            self.job.progress.note(
+                f"{self.name} has the same weights and settings as {old.label}, so the two share one row."
+            )
+        return keeps
 
     def plan(self, round: Round) -> list[TaskQueue] | None:
         self.planned = sum(selection.planned for selection in round.selections)

@@ -1,17 +1,19 @@
 """Say what a run would do, without starting a server, making a call or changing the store."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Unpack
 
 import msgspec
+from msgspec.structs import replace
 
 from ..errors import ServerError
 from ..models.candidates import Candidates
 from ..records import Json
 from ..records.candidate import UNKNOWN
 from ..solvers.driver import pi_profiles
-from ..store.candidates import candidate_id, last_served
+from ..store.candidates import StoredCandidate, candidate_id, last_served, stored_candidates
 from ..store.database import FILE, Database, empty_store, open_store
 from ..store.runs import Run, unfinished_run
 from ..store.tasks import task_id
@@ -47,11 +49,14 @@ async def _forecast_all(job: Job) -> list[Forecast]:
     with (
         open_store(job.store, upgrade=False) if (Path(job.store).expanduser() / FILE).exists() else empty_store() as db
     ):
-        return [await _forecast(db, job, run) for run in candidate_runs(db, job)]
+        found = [await _forecast(db, job, run, -number) for number, run in enumerate(candidate_runs(db, job), 1)]
+        labelled = stored_candidates(db, [stored for _, stored in found])
+        labels = {stored.fingerprint: stored.label for stored in labelled.values()}
+        return [replace(forecast, candidate=labels[stored.fingerprint]) for forecast, stored in found]
 
 
-async def _forecast(db: Database, job: Job, run: CandidateRun) -> Forecast:
-    """Count the calls that one candidate still needs for each of the job's tasks."""
+async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple[Forecast, StoredCandidate]:
+    """Count the calls that one candidate still needs for each task. Also return it as it would be stored."""
     source = run.source
     last = last_served(db, source.cache_key())
     info = last and last.served
@@ -70,5 +75,7 @@ async def _forecast(db: Database, job: Job, run: CandidateRun) -> Forecast:
             judged += sum(not case.check for case in cases)
         if names := pi_profiles(task, candidate.settings):
             profiles[task.id] = " and ".join(names)
-    name = candidate.name or run.name
-    return Forecast(name, source.describe(), candidate.settings.given(), missing, judged, profiles)
+    named = replace(candidate, name=candidate.name or run.name)
+    key = fingerprint if info else str(id)  # models that were never loaded all have one fingerprint
+    stored_as = StoredCandidate(id, key, named.name, named, bool(source.candidate.name), used_at=time.time())
+    return Forecast(named.name, source.describe(), candidate.settings.given(), missing, judged, profiles), stored_as

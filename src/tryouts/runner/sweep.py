@@ -31,6 +31,7 @@ from ..store.runs import (
     unfinished_run,
     update_run_info,
 )
+from ..store.tasks import SWEEP
 from ..util.event_loop import run_sync
 from ..util.text import PathLike
 from .candidate_run import CandidateRun, candidate_runs
@@ -38,7 +39,6 @@ from .job import Job, Options, check_running_servers, open_job
 from .plan import Selection, select_cases
 from .scheduler import Scheduler, take_turns
 
-SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
 PROMPTS = ("short", "medium", "long")
 _AXES = ("prompts", "depth", "cache", "concurrency")
 
@@ -111,7 +111,7 @@ async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
             await take_turns(job, runs, _load_once)
         await take_turns(job, runs, sweep.run)
         stored = stored_candidates(db)
-        candidates = [stored[id] for id in dict.fromkeys(run.id for run in runs) if id]
+        candidates = [stored[id] for id in dict.fromkeys(stored[run.id].joins or run.id for run in runs if run.id)]
         failures = {run.name: " ".join(run.failures) for run in runs if run.failures}
         return SpeedResult(read_measurements(db, candidates, sweep.run_ids), failures)
 

@@ -8,9 +8,9 @@ from msgspec.structs import asdict, replace
 
 from ..records import Attempt, Case, Json, Row, Score, Status
 from ..util.text import Names
-from .candidates import select_candidates
+from .candidates import select_candidates, with_timings
 from .database import DEFAULT_STORE, Database, StorePath, fetch_value, open_store
-from .tasks import StoredTask, select_tasks
+from .tasks import StoredTask, is_sweep, select_tasks
 
 # One candidate's results on one task, as part of a query. Its parameters are the task and the candidate.
 RESULTS = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
@@ -89,8 +89,8 @@ def rows(
     query = f"""SELECT c.retired, s.repeat, c.record, a.record, s.record
         {RESULTS} {only_failed} ORDER BY s.case_id, s.repeat"""
     with open_store(store) as db:
-        chosen = select_tasks(db, tasks)
-        for candidate in select_candidates(db, candidates):
+        chosen = [task for task in select_tasks(db, tasks) if tasks or not (failed and is_sweep(task.name))]
+        for candidate in with_timings(db, select_candidates(db, candidates)):
             for task in chosen:
                 for retired, repeat, *records in db.execute(query, (task.id, candidate.id)):
                     yield replace(
@@ -107,7 +107,7 @@ def attempts(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks:
     query = """SELECT a.candidate, r.task, a.case_name, a.repeat, a.ended_at, a.record
         FROM attempts a JOIN runs r ON r.id = a.run ORDER BY a.id"""
     with open_store(store) as db:
-        names = {stored.id: stored.label for stored in select_candidates(db, candidates)}
+        names = {stored.id: stored.label for stored in with_timings(db, select_candidates(db, candidates))}
         labels = {stored.id: stored.label for stored in select_tasks(db, tasks)}
         for candidate, task, case, repeat, ended_at, record in db.execute(query):
             if candidate in names and task in labels:

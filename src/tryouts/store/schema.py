@@ -122,4 +122,7 @@ MIGRATIONS = [
         PRIMARY KEY (task, candidate)
     );
     """,
+    """
+    ALTER TABLE candidates ADD COLUMN is_named INTEGER;
+    """,
 ]

@@ -1,5 +1,6 @@
 """Work out a candidate's speed and memory use from its runs."""
 
+from collections.abc import Sequence
 from statistics import median
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from .candidates import read_candidate
 from .database import Database
 from .results import RESULTS
-from .runs import RunInfo, read_runs
+from .runs import RunInfo, StoredRun, read_runs
 from .tasks import stored_tasks
 
 _MAX_TIMINGS = 1000  # attempts that are read of each task
@@ -28,16 +29,18 @@ class Cost(msgspec.Struct, frozen=True, kw_only=True):
         return None if self.vram_unknown else (self.peak_ram_bytes or 0) + (self.peak_vram_bytes or 0) or None
 
 
-def cost_of(db: Database, candidate: int) -> Cost:
+def cost_of(db: Database, candidate: int, timed_with: Sequence[int] = ()) -> Cost:
     """Return the speed and memory that `tryouts speed` measured with its defaults, or else the latest task's."""
-    tasks, runs = stored_tasks(db), {run.id: run for run in read_runs(db, candidate)}
+    borrowed = (run for other in timed_with for run in read_timing_runs(db, other))
+    tasks, runs = stored_tasks(db), {run.id: run for run in (*read_runs(db, candidate), *borrowed)}
     best_first = sorted(runs.values(), key=lambda run: (_is_default_speed_run(run.info), run.id), reverse=True)
+    owners = {run.task: run.candidate for run in reversed(best_first)}
     rates: dict[str, list[float]] = {}  # these three are by task name
     metered_runs: dict[str, set[int]] = {}
     machines: dict[str, str | None] = {}
     query = f"SELECT a.run, iif(a.concurrency = 1, a.decode_tps, NULL), a.machine {RESULTS} LIMIT {_MAX_TIMINGS}"
     for task in dict.fromkeys(tasks[run.task] for run in best_first):
-        for run_id, rate, machine in db.execute(query, (task.id, candidate)):
+        for run_id, rate, machine in db.execute(query, (task.id, owners[task.id])):
             if run_id in runs and runs[run_id].info.footprint.ram:
                 metered_runs.setdefault(task.name, set()).add(run_id)
             if rate and machines.setdefault(task.name, machine) == machine:  # never pooled across machines
@@ -53,6 +56,12 @@ def cost_of(db: Database, candidate: int) -> Cost:
         vram_unknown=any(info.machine and info.machine.gpus and not info.footprint.vram for info in infos),
         handicap=handicap,
     )
+
+
+def read_timing_runs(db: Database, candidate: int) -> list[StoredRun]:
+    query = "SELECT DISTINCT task FROM runs WHERE candidate = ? AND has_condition"
+    runs = (run for (task,) in db.execute(query, (candidate,)) for run in read_runs(db, candidate, task))
+    return [run for run in runs if run.info.condition]
 
 
 def _is_default_speed_run(info: RunInfo) -> bool:

@@ -12,6 +12,8 @@ from ..records import Case, Suite, Task
 from ..util.text import Names, listed, split_parameters
 from .database import Database, as_json, fetch_value, transaction
 
+SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
+
 
 class StoredTask(msgspec.Struct, frozen=True):
     id: int
@@ -27,6 +29,10 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
     hash: str
     grading: str  # a digest of how it is graded
     case: Case
+
+
+def is_sweep(name: str) -> bool:
+    return name.partition(":")[0] == SWEEP
 
 
 def add_task(db: Database, task: Task) -> int:
