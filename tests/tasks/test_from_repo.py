@@ -203,7 +203,7 @@ def test_the_needs_of_tests_are_gathered_from_each_kind_of_manifest():
     setup += "setup(extras_require={'test': ['e']}, **more)"
     texts = {"pyproject.toml": pyproject, "setup.py": setup, "uv.lock": "package = [{ name = 'A', version = '2' }]"}
 
-    assert python_needs(texts, ["c==3"]) == ("a==2", "b", "d", "e", "c==3")
+    assert python_needs(texts, ["c==3"]).packages == ("a==2", "b", "d", "e", "c==3")
 
 
 def test_a_project_whose_version_file_is_built_can_be_imported():

@@ -60,6 +60,10 @@ class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
 
     python: str | None = None  # such as "3.9", from conda-forge; by default, the one that runs tryouts
     packages: tuple[str, ...] = ()  # pip's arguments: pinned requirements
+    # Where a package comes from, by its name or else by "*": the first of these places that has it. A place is an
+    # index's URL, "links:URL" for a page or folder of files, "default" for pip's own settings, or "provided" for a
+    # package that is there without being installed.
+    sources: dict[str, tuple[str, ...]] = {}
     npm: dict[str, str] = {}  # a package.json and its package-lock.json by name, whose packages are installed once
     node_modules: str | None = None  # or else an installed folder, which the workspace links to
     folders: tuple[str, ...] = ()  # more folders that the sandbox may read, each with its `bin` on PATH

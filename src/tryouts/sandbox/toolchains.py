@@ -101,7 +101,10 @@ def npm(prefix: Path, *arguments: str) -> None:
     path = os.pathsep.join([str(node_program().parent), *os.get_exec_path()])
     found = shutil.which("npm", path=path) or str(conda_prefix(CONDA_NODE) / "bin/npm")
     command = [found, *arguments, "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-    run_installer("npm", command, cwd=prefix, env=os.environ | {"PATH": path})
+    # npm prepares a package from Git or a folder in spite of that option, so it is also given no shell to do it with.
+    no_scripts = {"npm_config_ignore_scripts": "true", "npm_config_script_shell": os.devnull, "npm_config_git": "git"}
+    inherited = {name: value for name, value in os.environ.items() if name.lower() not in no_scripts}
+    run_installer("npm", command, cwd=prefix, env=inherited | no_scripts | {"PATH": path})
 
 
 def run_installer(what: str, command: Sequence[str], **options: Any) -> None:

@@ -9,6 +9,23 @@ T = TypeVar("T")
 
 SECRET_NAME = re.compile(r"(?i)key(?!word)|token(?!s|iz)|secret|passw|auth(?!or\b)|credential|cookie|header|^-hft$")
 _NOT_SECRET = {"XAUTHORITY"}  # only a path, and graphical programs need it
+_LOGIN = re.compile(r"(?<=://)(?<!ssh://)([^\s/'\"<>]+)@([\w.:-]+)")
+
+logins: dict[str, str] = {}  # USER:PASSWORD by host, as taken out of URLs. They last as long as the process
+
+
+def without_logins(text: str) -> str:
+    return _LOGIN.sub(r"\2", text)
+
+
+def remember_logins(text: str) -> str:
+    """Move the logins of the URLs in `text` to `logins`, except those that only name a variable."""
+    logins.update({host: login for login, host in _LOGIN.findall(text) if "$" not in login})
+    return without_logins(text)
+
+
+def with_login(url: str) -> str:
+    return re.sub(r"(?<=://)[^/]+", lambda host: "@".join(filter(None, (logins.get(host[0]), host[0]))), url, count=1)
 
 
 def is_secret_variable(name: str) -> bool:

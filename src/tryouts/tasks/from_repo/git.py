@@ -2,8 +2,9 @@
 
 import os
 import posixpath
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,10 +12,16 @@ from typing import IO, NamedTuple
 
 from ...errors import UsageError
 from ...util.git import GitFailed, run_git
+from ...util.secret import remember_logins
+from .roles import CODE
 
 _MAX_FILES, _MAX_BYTES = 100_000, 1 << 30  # each test run copies them into the sandbox
 _MAX_COMMITS = 2000
 _MAX_TEXT_BYTES = 1 << 20
+_MANIFEST = re.compile(
+    r"(^|/)((pyproject|uv)\.toml|setup\.(py|cfg)|pip\.conf|Pipfile|\w+\.lock|package\.json|pnpm-workspace\.yaml)$"
+    r"|(requirements|constraints).*\.(txt|in)$"
+)
 _LINK, _PROGRAM, _SUBMODULE = "120000", "100755", "160000"
 
 
@@ -54,10 +61,18 @@ class Git:
             commit, parent = ids.split()
             yield Commit(commit, parent, [name.lstrip("\n") for name in names if name.strip()])
 
-    def tree(self, commit: str) -> Tree:
+    def manifests_around(self) -> dict[str, str]:
+        """Return the manifests in the rest of the repository, by their paths from the folder."""
+        if not (prefix := os.fsdecode(self._run_git("rev-parse", "--show-prefix")).strip()):
+            return {}
+        whole = self.tree(self.head, "--full-tree")
+        outside = [name for name in whole if _MANIFEST.search(name) and not name.startswith(prefix)]
+        return self.texts({posixpath.relpath(f"/{name}", f"/{prefix}"): whole[name] for name in outside})
+
+    def tree(self, commit: str, *options: str) -> Tree:
         """Return the commit's files by path, without submodules and unsafe paths."""
         tree = {}
-        for line in filter(None, os.fsdecode(self._run_git("ls-tree", "-r", "-z", commit)).split("\0")):
+        for line in filter(None, os.fsdecode(self._run_git("ls-tree", "-r", "-z", *options, commit)).split("\0")):
             about, _, name = line.partition("\t")
             mode, _, id = about.split()
             if mode != _SUBMODULE and name.isprintable() and {"..", ".git"}.isdisjoint(name.lower().split("/")):
@@ -66,7 +81,7 @@ class Git:
 
     def texts(self, tree: Tree) -> dict[str, str]:
         """Return the contents of the tree's UTF-8 text files of up to 1 MB, by path."""
-        self._cache_missing_blobs(tree.values())
+        self._cache_missing_blobs(tree)
         texts = {}
         for name, blob in tree.items():
             with suppress(FileNotFoundError, UnicodeDecodeError):
@@ -76,7 +91,7 @@ class Git:
 
     def export(self, tree: Tree, target: Path) -> None:
         """Write the tree's files into `target`. Files that several trees share are stored once, as hard links."""
-        self._cache_missing_blobs(tree.values())
+        self._cache_missing_blobs(tree)
         target.mkdir(parents=True)
         for name, blob in sorted(tree.items(), key=lambda entry: entry[1].mode == _LINK):
             copy, path = self._cached_path(blob), target / name
@@ -95,16 +110,21 @@ class Git:
     def _cached_path(self, blob: Blob) -> Path:
         return self._scratch / f"{blob.id}-{blob.mode}"
 
-    def _cache_missing_blobs(self, blobs: Iterable[Blob]) -> None:
-        wanted = [blob for blob in {*blobs} if not self._cached_path(blob).exists()]
+    def _cache_missing_blobs(self, tree: Tree) -> None:
+        """Fetch the tree's files. Those that are not code lose the logins in their URLs, such as a private index's."""
+        wanted = {blob: name for name, blob in tree.items() if not self._cached_path(blob).exists()}
         if not wanted:
             return
         with TemporaryFile(dir=self._scratch) as stream:
             self._run_git("cat-file", "--batch", stdin="".join(f"{blob.id}\n" for blob in wanted), into=stream)
             stream.seek(0)
-            for blob in wanted:
+            for blob, name in wanted.items():
                 if (size := stream.readline().split()[-1]).isdigit():
-                    self._cached_path(blob).write_bytes(stream.read(int(size) + 1)[:-1])
+                    content = stream.read(int(size) + 1)[:-1]
+                    if name.endswith(("setup.py", ".sh")) or not name.endswith(CODE):
+                        with suppress(UnicodeDecodeError):
+                            content = remember_logins(content.decode()).encode()
+                    self._cached_path(blob).write_bytes(content)
                     self._cached_path(blob).chmod(0o755 if blob.mode == _PROGRAM else 0o644)
 
     def _run_git(self, *arguments: str, stdin: str = "", into: IO[bytes] | None = None) -> bytes:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 
 from ...records import Repository
-from ...sandbox.environments import node_modules, python_environment
+from ...sandbox.environments import node_modules, python_toolchain
 from ...sandbox.files import list_initial_files, read_initial_file
 from ..excerpts import changed_spans
 
@@ -49,7 +49,7 @@ def _installed_package_folders(workspace: Repository) -> Iterator[Path]:
     tools = workspace.tools
     yield from (Path(folder) for folder in (node_modules(tools), *tools.folders) if folder)
     if tools.packages:
-        yield python_environment(tools.packages, tools.python).folders[0]
+        yield python_toolchain(tools).folders[0]
 
 
 @cache

@@ -10,17 +10,16 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from ...errors import TryoutsError, Unavailable, UsageError, unknown
+from ...errors import TryoutsError, UsageError, unknown
 from ...progress import Progress
 from ...records import Tools
 from ...sandbox.environments import toolchains_for
-from ...sandbox.files import write_files
-from ...sandbox.toolchains import NPM_FILES, npm
 from ...util.text import Names, PathLike, listed
 from ..scaffold import make_empty_folder
 from .defects import defect_drafts
 from .git import Git
 from .history import history_drafts
+from .npm_needs import with_npm
 from .project import Draft, Dropped, Project
 from .python_needs import python_needs, python_version
 from .roles import PYTHON
@@ -131,32 +130,19 @@ def _install_dependencies(project: Project, given: Tools) -> Tools:
     """Install what the project's tests need, and return `given` with those dependencies added."""
     texts, tools = project.texts, given
     if project.runner.runner == "pytest" or any(name.endswith(PYTHON) for name in project.tests):
-        needs = python_needs(texts, given.packages)
-        has_pytest = any(re.match(r"pytest(?![\w-])", need) for need in needs)
+        needs = python_needs(texts, given.packages, project.git.folder, project.git.manifests_around())
+        packages, sources = needs.packages, needs.sources
+        has_pytest = any(re.match(r"pytest(?![\w-])", need) for need in packages)
         if not has_pytest and project.runner.runner not in ("django", "unittest"):
-            needs += ("pytest",)
-        has_src = any(re.fullmatch(r"src/.+\.py", name) for name in texts) and "src/__init__.py" not in texts
-        env = {"PYTHONPATH": "src:." if has_src else "."} | given.env
-        tools = msgspec.structs.replace(tools, python=given.python or python_version(texts), packages=needs, env=env)
+            packages += ("pytest",)
+            if sources.get("pytest") == ("provided",) or ("*" in sources and "pytest" not in sources):
+                sources = sources | {"pytest": tuple(dict.fromkeys((*sources.get("*", ()), "default")))}
+        version, env = given.python or python_version(texts), needs.env | given.env
+        tools = msgspec.structs.replace(tools, python=version, packages=packages, sources=sources, env=env)
     if project.suffixes != PYTHON and ((package := read_package_json(texts)).dependencies or package.dev_dependencies):
-        tools = _with_npm(project, tools)
+        tools = with_npm(project, tools)
     toolchains_for(tools, with_node=project.suffixes != PYTHON)
     return tools
-
-
-def _with_npm(project: Project, tools: Tools) -> Tools:
-    """Add the project's npm packages to `tools`, or the checkout's node_modules if npm cannot install them."""
-    try:
-        with TemporaryDirectory() as scratch:
-            write_files(Path(scratch), {name: project.texts[name] for name in NPM_FILES if name in project.texts})
-            npm(Path(scratch), "install", "--package-lock-only")  # keeps the versions that a lock file gives
-            locked = {name: Path(scratch, name).read_text(encoding="utf-8") for name in NPM_FILES}
-        toolchains_for(with_npm := msgspec.structs.replace(tools, npm=locked))
-    except Unavailable:  # workspaces, private registries and other package managers
-        if not (own := project.git.folder / "node_modules").is_dir():
-            raise
-        return msgspec.structs.replace(tools, node_modules=str(own))
-    return with_npm
 
 
 def _gather_cases(

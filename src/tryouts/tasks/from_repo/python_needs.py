@@ -1,23 +1,36 @@
 """Work out from a Python project's manifests what its tests need. None of its code is run."""
 
 import ast
+import json
+import posixpath
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from configparser import ConfigParser, Error as ConfigError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from ...errors import UsageError
+from ...records import Tools
+from ...sandbox.packages import normalise
+from ...util.secret import remember_logins
 from ...util.text import parse_toml
+from .python_sources import DeclaredSources
 
 T = TypeVar("T")
 Texts = Mapping[str, str]
 
 _TEST_GROUPS = ("test", "tests", "testing")
 _REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](base|dev|tests?|testing))?\.txt")
+_OTHER_REQUIREMENTS = re.compile(r"[^/]*(requirements|constraints)(/?[^/]*)\.(txt|in)")
+_INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[ =]*(\S+)")
+_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
+_PACKAGE_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
+_NO_SIBLING = re.compile(r"(^|/)(tests?|testing|fixtures|examples?|docs?|templates?|node_modules)/")
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*+)(\[[^]]*\])?\s*+([<>=!~(][^;]*)?(;.*)?")
 # If a requirement's version is computed, only its name is taken.
 _LITERAL = re.compile(r"""(['"])(?P<whole>(?:(?!\1).)+)\1$|f?['"](?P<name>[\w.-]+) *[<>=~]""")
@@ -41,6 +54,8 @@ class _Poetry(msgspec.Struct, frozen=True, rename="kebab"):
 
 class _ToolTable(msgspec.Struct, frozen=True):
     poetry: _Poetry = _Poetry()
+    uv: dict[str, Any] = {}
+    pdm: dict[str, Any] = {}
 
 
 class _Pyproject(msgspec.Struct, rename="kebab"):
@@ -50,23 +65,28 @@ class _Pyproject(msgspec.Struct, rename="kebab"):
 
     @property
     def name(self) -> str:
-        return _normalise(self.project.name or self.tool.poetry.name)
+        return normalise(self.project.name or self.tool.poetry.name)
 
-    def requirements(self) -> Iterator[str]:
-        """Yield the project's requirements, and those of its test group with the groups and extras that it includes."""
+    def requirements(self, extras: Sequence[str] | None = None) -> Iterator[str]:
+        """Yield the project's requirements, and those of `extras` or else of its test group, with all they include."""
         poetry = self.tool.poetry
         groups = {name: list(group.dependencies) for name, group in poetry.group.items()}
-        groups |= self.project.optional_dependencies
+        groups |= self.project.optional_dependencies | self.tool.pdm.get("dev-dependencies", {})
+        if dev := self.tool.uv.get("dev-dependencies"):
+            groups["dev"] = [*groups.get("dev", ()), *dev]
         for name, members in self.dependency_groups.items():
             lines = (item if isinstance(item, str) else f"{self.name}[{item.get('include-group')}]" for item in members)
             groups[name] = [*groups.get(name, ()), *lines]
-        yield from (*self.project.dependencies, *poetry.dependencies, *poetry.dev_dependencies)
-        waiting = [name for name in _TEST_GROUPS if name in groups] or ["dev"]
+        yield from (*self.project.dependencies, *poetry.dependencies)
+        if extras is None:
+            yield from poetry.dev_dependencies
+            extras = [name for name in _TEST_GROUPS if name in groups] or ["dev"]
+        waiting = list(extras)
         while waiting:
             for line in groups.pop(waiting.pop(), ()):
-                name, _, extras = line.partition("[")
-                if _normalise(name) == self.name:
-                    waiting += re.findall(r"[\w.-]+", extras.partition("]")[0])
+                name, _, included = line.partition("[")
+                if normalise(name) == self.name:
+                    waiting += re.findall(r"[\w.-]+", included.partition("]")[0])
                 yield line
 
 
@@ -79,21 +99,68 @@ class _LockFile(msgspec.Struct):
     package: list[_LockedPackage] = []
 
 
-def python_needs(texts: Texts, more: Sequence[str]) -> tuple[str, ...]:
-    """Return what pip must install for the tests, pinned by any lock file. `more` replaces those of its names."""
-    pyproject = _load_toml(texts, "pyproject.toml", _Pyproject)
-    locked = [
-        pin for lock in ("uv.lock", "poetry.lock", "pdm.lock") for pin in _load_toml(texts, lock, _LockFile).package
-    ]
-    needs = {}
-    for line in (*pyproject.requirements(), *_legacy_requirements(texts)):
-        if found := _REQUIREMENT.fullmatch(re.sub(r"(^|\s)(#|--|\\).*", "", line).strip("\ufeff \t")):
-            name = _normalise(found[1])
-            versions = [pin.version for pin in locked if _normalise(pin.name) == name and pin.version]
-            wanted = f"=={versions[0]}" if len(versions) == 1 else (found[3] or "").strip()
-            needs[name, found[2], found[4]] = f"{name}{found[2] or ''}{wanted}{found[4] or ''}"
-    left_out = {pyproject.name, "python", *(_normalise(found[1]) for found in map(_REQUIREMENT.match, more) if found)}
-    return (*sorted(need for (name, *_), need in needs.items() if name not in left_out), *more)
+def python_needs(texts: Texts, more: Sequence[str], root: Path = Path(), around: Mapping[str, str] = {}) -> Tools:
+    """Return the packages that the tests need, pinned by any lock file, with their sources and the PYTHONPATH.
+
+    `more` replaces those of its names. `around` holds the manifests in the rest of the repository, by their paths
+    from `root`. A package that lies among `texts` is not installed, but put on the path.
+    """
+    declared, files = DeclaredSources(root), {**around, **texts}
+    given = list(filter(None, (declared.read_line(_absolute(line), ".") for line in more)))
+    declared.take_given_index()
+    parents = [posixpath.normpath("../" * depth or ".") for depth in range(len(root.parts) + 1)]
+    locked = [pin for folder in parents for pin in _read_sources(files, folder, declared)]
+    own = _package_name(files, ".")
+    folders = {posixpath.dirname(name) for name in files if posixpath.basename(name) in _PACKAGE_FILES}
+    siblings = {
+        _package_name(files, folder): folder for folder in sorted(folders) if not _NO_SIBLING.search(folder + "/")
+    }
+    siblings = {name: folder for name, folder in siblings.items() if name and folder and name not in declared.pinned}
+
+    needs, path, provided = {}, ["."], {own}
+    waiting = [*given, *_requirements(files, ".", declared, None)]
+    given_names = {normalise(found[1]) for found in map(_REQUIREMENT.match, given) if found}
+    followed = set()
+    for index, line in enumerate(waiting):  # the list grows as the repository's other packages are found
+        if not (found := _REQUIREMENT.fullmatch(line)):
+            continue
+        name, extras, marker = normalise(found[1]), found[2] or "", found[4] or ""
+        where = declared.direct.get(name) or siblings.get(name)
+        if name in (own, "python") or (name in given_names and index >= len(given)):
+            continue
+        if where == "." or (where in folders and not where.startswith("..")):
+            provided |= {name, _package_name(files, where)}
+            if (where, extras) not in followed:
+                followed.add((where, extras))
+                path.append(where)
+                _read_sources(files, where, declared)
+                waiting += _requirements(files, where, declared, re.findall(r"[\w.-]+", extras))
+        elif where:
+            url = where if ":" in where else (root / where).resolve().as_uri()
+            needs[name, extras, marker] = (
+                url if name.startswith("unnamed-") else f"{name}{extras} @ {url} {marker}".strip()
+            )
+        else:
+            versions = [pin.version for pin in locked if normalise(pin.name) == name and pin.version]
+            is_locked = len(versions) == 1 and name not in given_names
+            wanted = f"=={versions[0]}" if is_locked else (found[3] or "").strip()
+            needs[name, extras, marker] = f"{name}{extras}{wanted}{marker}"
+
+    names = {name for name, *_ in needs}
+    sources: dict[str, tuple[str, ...]] = {"*": declared.places} if declared.places != ("default",) else {}
+    for pattern, index_url in declared.pinned.items():
+        for name in [name for name in names if fnmatchcase(name, pattern)] if "*" in pattern else [pattern]:
+            if index_url != "default" or "*" in sources:
+                sources[name] = (index_url,)
+    sources = {name: () if "" in places else places for name, places in sources.items()}
+    sources |= dict.fromkeys(sorted({*declared.direct, *declared.members, *siblings}), ())
+    sources |= dict.fromkeys(sorted(provided), ("provided",))
+    packages = sorted(needs.items(), key=lambda need: (need[0][0] in given_names, need[1]))
+    return Tools(
+        packages=(*(need for _, need in packages), *(line for line in given if not _REQUIREMENT.fullmatch(line))),
+        sources={name: places for name, places in sources.items() if name and not name.startswith("unnamed-")},
+        env={"PYTHONPATH": ":".join(root for folder in dict.fromkeys(path) for root in _import_roots(texts, folder))},
+    )
 
 
 def python_version(texts: Texts) -> str | None:
@@ -113,28 +180,127 @@ def version_files(texts: Texts) -> dict[str, str]:
     return files
 
 
-def _legacy_requirements(texts: Texts) -> Iterator[str]:
-    """Yield the requirements in requirements files, setup.cfg and the literal lists of setup.py."""
-    for name in filter(_REQUIREMENTS.fullmatch, texts):
-        yield from texts[name].splitlines()
+def _absolute(package: str) -> str:
+    """Return a package as the user typed it, with any path made absolute and any login taken out."""
+    typed = re.sub(r"(?:^|(?<=@) *)([.~][^\s[]*)", lambda path: str(Path(path[1]).expanduser().resolve()), package)
+    return remember_logins(typed)
+
+
+def _import_roots(texts: Texts, folder: str) -> list[str]:
+    src = _join(folder, "src")
+    has_src = any(name.startswith(f"{src}/") and name.endswith(".py") for name in texts)
+    return [src, folder] if has_src and f"{src}/__init__.py" not in texts else [folder]
+
+
+def _package_name(texts: Texts, folder: str) -> str:
+    """Return the name of the package in `folder`, or "" if it cannot be told."""
+    with suppress(UsageError):  # a template, perhaps
+        if name := _load_toml(texts, _join(folder, "pyproject.toml"), _Pyproject).name:
+            return name
+    values = (value for key, value in _setup_values(texts, folder) if key.lower() in ("name", "package_name"))
+    literals = [value.value for value in values if isinstance(value, ast.Constant) and isinstance(value.value, str)]
+    return normalise(_read_ini(texts, folder, "setup.cfg").get("metadata", "name", fallback="".join(literals[:1])))
+
+
+def _read_sources(texts: Texts, folder: str, declared: DeclaredSources) -> list[_LockedPackage]:
+    """Note the sources that the manifests in `folder` declare, and return the packages of its lock files."""
+    locked = []
+    for lock in (_join(folder, name) for name in _LOCKS):
+        locked += _load_toml(texts, lock, _LockFile).package
+        with _reading(lock):
+            declared.read_lock(_load_toml(texts, lock, dict).get("package", ()), folder)
+    with _reading(name := _join(folder, "uv.toml")):
+        declared.read_uv(_load_toml(texts, name, dict), folder)
+    with _reading(name := _join(folder, "pyproject.toml")):
+        tool = _load_toml(texts, name, dict).get("tool", {})
+        declared.read_uv(tool.get("uv", {}), folder)
+        declared.read_poetry(tool.get("poetry", {}), folder)
+        declared.read_pdm(tool.get("pdm", {}), folder)
+    with _reading(name := _join(folder, "Pipfile.lock")):
+        declared.read_pipfile(json.loads(texts.get(name, "{}")), folder)
+    with _reading(name := _join(folder, "Pipfile")):
+        declared.read_pipfile(_load_toml(texts, name, dict), folder)
+    for settings in (_read_ini(texts, folder, name) for name in ("setup.cfg", "pip.conf", "pip.ini")):
+        for section in filter(settings.has_section, ("options", "easy_install", "global", "install")):
+            for option, value in settings.items(section):
+                declared.read_option(f"{option} {value}", folder)
+    for key, links in _setup_values(texts, folder):
+        for link in _literals(links) if key.lower() == "dependency_links" else ():
+            declared.read_option(f"find-links {link}", folder)
+    for name in _files_matching(_OTHER_REQUIREMENTS, texts, folder):
+        _requirement_file(texts, name, folder, declared)
+    return locked
+
+
+def _requirements(texts: Texts, folder: str, declared: DeclaredSources, extras: Sequence[str] | None) -> list[str]:
+    """Return what the package in `folder` needs with `extras`, or else for its tests. Their sources are noted."""
+    with _reading(name := _join(folder, "pyproject.toml")):
+        lines = list(_load_toml(texts, name, _Pyproject).requirements(extras))
+    pipfile = _load_toml(texts, _join(folder, "Pipfile"), dict)
+    for section in ("packages", "dev-packages") if extras is None else ("packages",):
+        for name, spec in pipfile.get(section, {}).items():
+            lines.append(name + str(spec.get("version", "") if isinstance(spec, dict) else spec).strip("*"))
+    groups, config = _TEST_GROUPS if extras is None else extras, _read_ini(texts, folder, "setup.cfg")
+    for place in (("options", "install_requires"), *(("options.extras_require", name) for name in groups)):
+        lines += config.get(*place, fallback="").splitlines()
+    for value in _requirement_lists(texts, folder, groups):
+        lines += _literals(value)
+    needs = list(filter(None, (declared.read_line(_strip_comment(line), folder) for line in lines)))
+    for name in _files_matching(_REQUIREMENTS, texts, folder):
+        needs += _requirement_file(texts, name, folder, declared)
+    return needs
+
+
+def _requirement_file(
+    texts: Texts, name: str, folder: str, declared: DeclaredSources, above: tuple[str, ...] = ()
+) -> list[str]:
+    """Return the requirements of a file and of those that it includes. Their sources are noted."""
+    needs: list[str] = []
+    for line in map(_strip_comment, re.sub(r"\\\r?\n", " ", texts[name]).splitlines()):
+        if not (include := _INCLUDE.fullmatch(line)):
+            needs += filter(None, [declared.read_line(line, folder)])
+        elif (inner := _join(posixpath.dirname(name), include[2])) not in texts:
+            declared.read_option("index-url $UNKNOWN", folder)  # it may name an index, so no name is known to be public
+        elif inner not in above:
+            included = _requirement_file(texts, inner, folder, declared, (*above, name))
+            needs += included if include[1] in ("-r", "--requirement") else []
+    return needs
+
+
+def _strip_comment(line: str) -> str:
+    return re.sub(r"(^|\s)(#|--hash|--config-settings|--global-option|\\).*", "", line).strip("\ufeff \t")
+
+
+def _files_matching(pattern: re.Pattern[str], texts: Texts, folder: str) -> list[str]:
+    prefix = "" if folder == "." else f"{folder}/"
+    return [name for name in texts if name.startswith(prefix) and pattern.fullmatch(name[len(prefix) :])]
+
+
+def _read_ini(texts: Texts, folder: str, name: str) -> ConfigParser:
+    config = ConfigParser(interpolation=None)
     with suppress(ConfigError):
-        (config := ConfigParser(interpolation=None)).read_string(texts.get("setup.cfg", ""))
-        for place in (("options", "install_requires"), *(("options.extras_require", name) for name in _TEST_GROUPS)):
-            yield from config.get(*place, fallback="").splitlines()
+        config.read_string(texts.get(_join(folder, name), ""))
+    return config
+
+
+def _setup_values(texts: Texts, folder: str) -> Iterator[tuple[str, ast.expr]]:
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        for node in ast.walk(ast.parse(texts.get("setup.py", ""))):
-            for value in _requirement_lists(node):
-                lines = (_LITERAL.match(ast.unparse(item)) for item in getattr(value, "elts", ()))
-                yield from (line["whole"] or line["name"] for line in lines if line)
+        for node in ast.walk(ast.parse(texts.get(_join(folder, "setup.py"), ""))):
+            yield from _named_values(node)
 
 
-def _requirement_lists(node: ast.AST) -> Iterator[ast.expr]:
+def _literals(value: ast.expr) -> list[str]:
+    lines = (_LITERAL.match(ast.unparse(item)) for item in getattr(value, "elts", ()))
+    return [line["whole"] or line["name"] for line in lines if line]
+
+
+def _requirement_lists(texts: Texts, folder: str, extras: Sequence[str]) -> Iterator[ast.expr]:
     """Yield the lists under setuptools' own keywords. Any other list would have pip install unrelated packages."""
-    for name, value in _named_values(node):
+    for name, value in _setup_values(texts, folder):
         if name.lower() in ("install_requires", "tests_require"):
             yield value
         elif name.lower() == "extras_require":
-            yield from (members for extra, members in _named_values(value) if extra in _TEST_GROUPS)
+            yield from (members for extra, members in _named_values(value) if extra in extras)
 
 
 def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
@@ -147,12 +313,18 @@ def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _load_toml(texts: Texts, name: str, shape: type[T]) -> T:
-    try:
+    with _reading(name):
         return msgspec.convert(parse_toml(texts.get(name, "").removeprefix("\ufeff")), shape)
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Turn the errors that a faulty manifest causes into one that names it."""
+    try:
+        yield
+    except (ValueError, TypeError, AttributeError, KeyError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"The repository's {name} cannot be read: {error}. Commit a correct one.") from None
 
 
-def _normalise(name: str) -> str:
-    """Normalise a package's name as pip does: My_Shop becomes my-shop."""
-    return re.sub(r"[-_.]+", "-", name.strip()).lower()
+def _join(folder: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, name))
