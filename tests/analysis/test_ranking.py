@@ -48,12 +48,15 @@ def test_a_short_run_blunts_nobody_else_and_every_view_agrees(db, cli):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_every_view_agrees_on_a_ragged_store(db, seed):
-    """Candidates ran different cases and repeats, of tasks with weights and groups, and some attempts are errors."""
+    """Candidates ran different cases and repeats, with weights, groups and copies, and some attempts are errors."""
     rng, size = random.Random(seed), 2 + seed % 4
     tasks = {}
     for name in ("one", "two", "three"):
         groups = [f"g{rng.randrange(30)}" if rng.random() < 0.3 else None for _ in range(rng.randint(20, 90))]
-        cases = [ask(str(n), "?", weight=rng.choice([1, 1, 2.5]), group=group) for n, group in enumerate(groups)]
+        cases = [
+            ask(str(n), f"{rng.randrange(400)}?", weight=rng.choice([1, 1, 2.5]), group=group)
+            for n, group in enumerate(groups)
+        ]
         tasks[name] = pose(db, name, cases)
     add_suite(db, tryouts.Suite(id="mix", tasks={"one": 0.5, "two": 0.3, "three": 0.2}))
     for number in range(size):

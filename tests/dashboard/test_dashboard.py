@@ -332,7 +332,7 @@ def test_a_run_that_is_unbeaten_only_for_being_short_is_not_recommended(visit, d
 
 def test_a_tasks_figures_are_shown_as_the_terminal_has_them(visit, db, scripted, cli):
     tryouts.run([f"m={scripted('no').url}"], "instruct", limit=3)
-    cases = [ask(str(n), "?", tags=("odd" if n % 2 else "even",)) for n in range(4)]
+    cases = [ask(str(n), f"{n}?", tags=("odd" if n % 2 else "even",)) for n in range(4)]
     record(db, enter(db, "a"), pose(db, "sums", cases), [1, 0, 1, 1])
     said = RunInfo(reported=(Figure("acc", 0.0004), Figure("perplexity", 1234.56, unit="")))
     theirs = enter(db, "theirs", provenance=Provenance(tool="lm-eval"))

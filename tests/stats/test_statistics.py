@@ -23,7 +23,7 @@ def difference(a, b, margin=0.02):
 def task_scores(low, high, weights):
     cases, everywhere = np.arange(len(weights)), np.ones(low.shape, dtype=bool)
     return TaskScores(
-        [*range(len(low))], cases, cases, weights, low, high, low, 1 * everywhere, low == high, everywhere
+        [*range(len(low))], cases, cases, cases, weights, low, high, low, 1 * everywhere, low == high, everywhere
     )
 
 

@@ -3,6 +3,7 @@ from stores import ask, enter, pose, record
 
 from tryouts.store.database import open_store
 from tryouts.store.scores import SampleCases, read_sample_bounds
+from tryouts.store.tasks import Samples
 
 
 def test_bounds_follow_the_samples_order_and_count_what_has_no_score_both_ways():
@@ -18,7 +19,7 @@ def test_bounds_follow_the_samples_order_and_count_what_has_no_score_both_ways()
             SampleCases(sums[0], [one, two], 2),  # the third repeat is not wanted
         ]
 
-        low, high = read_sample_bounds(db, [a, absent], samples)
+        low, high = read_sample_bounds(db, [a, absent], samples, Samples())
 
     assert (low.tolist(), high.tolist()) == ([[0.5, 0.5, 0.25], [0, 0, 0]], [[1, 0.5, 0.625], [1, 1, 1]])
 
@@ -29,7 +30,7 @@ def test_reading_a_round_costs_no_more_in_a_large_store():
             id, task, counted = enter(db, "a"), pose(db, "sums", cases), []
             record(db, id, task, [1] * cases)
             db.set_progress_handler(lambda: counted.append(1), 1)
-            assert np.all(read_sample_bounds(db, [id], [SampleCases(task[0], [task[1][0].id], 1)]) == 1)
+            assert np.all(read_sample_bounds(db, [id], [SampleCases(task[0], [task[1][0].id], 1)], Samples()) == 1)
             return len(counted)
 
     assert steps(300) < 1.5 * steps(3)

@@ -89,7 +89,9 @@ def _made_up(rng, chance, tps, *, partial):
 
 def _needles_and_timings(db, id, rng, tps, where):
     places = [(1024 << n, position) for n in range(6) for position in (0, 50, 100)]
-    hidden = [ask(f"s0-{n}-{at}-0", "Find the code.", tags=(f"length:{n}", f"position:{at}%")) for n, at in places]
+    hidden = [
+        ask(f"s0-{n}-{at}-0", f"Find code {n}-{at}.", tags=(f"length:{n}", f"position:{at}%")) for n, at in places
+    ]
     needle = pose(db, "needle", hidden, source="needle")
     record(db, id, needle, [answered(float(rng.random() * 40000 > n), tps=tps) for n, _ in places])
     sweep = pose(db, "runtime-sweep", [ask("short", "Write.")], source="runtime-sweep")

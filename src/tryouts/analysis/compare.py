@@ -7,14 +7,14 @@ import numpy as np
 
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
-from ..stats.paired import Difference, PairVerdict, TaskScores, leads, paired_difference
+from ..stats.paired import Difference, PairVerdict, TaskScores, count_cases, leads, paired_difference
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import opinion_counts
 from ..store.results import has_scores
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
-from ..store.tasks import StoredTask, read_cases, select_tasks, stored_suites
+from ..store.tasks import StoredTask, read_cases, read_samples, select_tasks, stored_suites
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
@@ -47,7 +47,7 @@ class Flips(msgspec.Struct, frozen=True):
     """The cases on which one candidate scored more than the other."""
 
     count: int
-    cases: list[Flip]  # the widest gaps first; at most 100
+    cases: list[Flip]  # the widest gaps first, without copies; at most 100
 
 
 class Ranking(msgspec.Struct, frozen=True, kw_only=True):
@@ -136,7 +136,9 @@ def compare(
 def _read_tasks(db: Database, candidates: Sequence[StoredCandidate], labels: Names) -> dict[StoredTask, TaskScores]:
     if len(ids := dict.fromkeys(stored.id for stored in candidates)) < max(2, len(candidates)):
         raise UsageError("A comparison needs two or more different candidates. `tryouts results` lists them.")
-    return {task: read_scores(db, dict.fromkeys(ids, task.id)) for task in select_tasks(db, labels)}
+    tasks = select_tasks(db, labels)
+    samples = read_samples(db, [task.id for task in tasks])
+    return {task: read_scores(db, dict.fromkeys(ids, task.id), samples) for task in tasks}
 
 
 def _nothing_in_common(db: Database, candidates: Sequence[StoredCandidate]) -> UsageError:
@@ -172,8 +174,8 @@ def _ranking(
     parts, shares = list(scores.values()), [suite.tasks[task.name] for task in scores] if suite else None
     leaderboard = make_leaderboard(parts, shares)
     stored, names = {one.id: one for one in candidates}, {one.id: one.label for one in candidates}
-    gaps = np.hstack([(part.attempts > 0) & (part.low != part.high) & part.graded.any(axis=0) for part in parts])
-    unscored = dict(zip(stored, gaps.sum(axis=1).tolist(), strict=True))
+    gaps = [(part.attempts > 0) & (part.low != part.high) & part.graded.any(axis=0) for part in parts]
+    unscored = dict(zip(stored, count_cases(parts, gaps)[0].tolist(), strict=True))
     standings = [
         Standing(
             name=names[id := placing.candidate],
@@ -192,15 +194,16 @@ def _ranking(
         standings.sort(key=lambda standing: list(names.values()).index(standing.name))
     tasks = list(labels) if suite else [task.label for task in scores]
     lead = find_lead(leaderboard, names, f"on {', '.join(tasks)}" if labels or len(tasks) == 1 else "overall")
-    common = [part.samples[part.attempts.all(axis=0) & part.graded.any(axis=0)] for part in parts]
+    cases, samples = count_cases(parts, [part.attempts.all(axis=0) & part.graded.any(axis=0) for part in parts])
+    graded, _ = count_cases(list(read.values()), [task.graded.any(axis=0) for task in read.values()])
     ranking = Ranking(
         answer=lead.answer,
         leader=names[lead.tied[0]] if lead.tied else None,
         standings=standings,
         tasks=tasks,
-        cases=sum(map(len, common)),
-        samples=sum(int(np.count_nonzero(np.diff(samples, prepend=-1))) for samples in common),
-        unshared=sum(int(task.graded.any(axis=0).sum()) for task in read.values()) - sum(map(len, common)),
+        cases=int(cases),
+        samples=int(samples),
+        unshared=int(graded - cases),
         differences=_differing_facts([standing.candidate for standing in standings]),
         reproduce=reproducing_commands(db, candidates, list(scores), labels if suite else ()),
     )
@@ -226,10 +229,13 @@ def _verdict_sentence(a: str, b: str, found: Difference, margin: float, more_cas
 def _flips(db: Database, tasks: Sequence[TaskScores], winner: int, loser: int) -> Flips:
     """Find the cases on which the candidate in row `winner` scored more than the one in row `loser`."""
     gaps = np.concatenate([task.low[winner] - task.high[loser] for task in tasks])
+    count, _ = count_cases(tasks, [task.low[winner] - task.high[loser] > 1e-9 for task in tasks])
     places = np.flatnonzero(gaps > 1e-9)
+    _, firsts = np.unique(np.concatenate([task.questions for task in tasks])[places], return_index=True)
+    places = places[np.sort(firsts)]
     widest = places[np.argsort(-gaps[places], kind="stable")[:_MAX_FLIPS]]
     cases = read_cases(db, np.concatenate([task.case_ids for task in tasks])[widest].tolist())
-    return Flips(len(places), [Flip(task, case.id, " ".join(case.prompt[:200].split())) for task, case in cases])
+    return Flips(int(count), [Flip(task, case.id, " ".join(case.prompt[:200].split())) for task, case in cases])
 
 
 def _differing_facts(candidates: Sequence[Candidate]) -> dict[str, list[object]]:

@@ -55,7 +55,7 @@ def make_leaderboard(
     """
     import numpy as np
 
-    from ..stats.paired import beats, mean_scores
+    from ..stats.paired import beats, count_cases, mean_scores
 
     candidates = tasks[0].candidates
     ranks, uneven = {}, False
@@ -65,7 +65,8 @@ def make_leaderboard(
         best, worst = 1 + wins.sum(axis=0), len(ranked) - wins.sum(axis=1)
         ranks = {candidate: (int(best[row]), int(worst[row])) for row, candidate in enumerate(ranked)}
         uneven = any((task.attempts.any(axis=0) != task.attempts.all(axis=0)).any() for task in tested)
-    cases, attempts = np.sum([(task.scored.sum(axis=1), task.attempts.sum(axis=1)) for task in tasks], axis=0)
+    cases, _ = count_cases(tasks, [task.scored for task in tasks])
+    attempts = np.sum([task.attempts.sum(axis=1) for task in tasks], axis=0)
     placings = [
         Placing(candidate, score, int(cases[row]), int(attempts[row]), ranks.get(candidate))
         for row, (candidate, score) in enumerate(zip(candidates, mean_scores(tasks, shares), strict=True))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import groupby
 from statistics import fmean, median
 from typing import Literal, NamedTuple
@@ -16,7 +17,16 @@ from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.figures import read_figures
 from ..store.results import Outcome, has_tags_or_parts, outcomes, planned_attempts, scored_rows
 from ..store.runs import reported_figures
-from ..store.tasks import StoredTask, is_sweep, select_tasks, stored_suites, stored_tasks
+from ..store.tasks import (
+    Samples,
+    StoredTask,
+    is_sweep,
+    read_cases,
+    read_samples,
+    select_tasks,
+    stored_suites,
+    stored_tasks,
+)
 from ..tasks.folder import Figures, built_in_figures
 from ..util.text import Names, listed
 
@@ -77,18 +87,21 @@ def summarise(db: Database, work: Mapping[int, Mapping[int, Subset | None]], sui
     them count, and a task without results is left out.
     """
     candidates, tasks = stored_candidates(db), stored_tasks(db)
-    found = []
+    samples_of, found = cache(partial(read_samples, db)), []
+    ids = {task.label: task.id for task in tasks.values()}
     for id, subsets in work.items():
         tallies = {}
         for task_id, subset in subsets.items():
-            tally = _tally_task(db, id, tasks[task_id], subset)
+            tally = _tally_task(db, id, tasks[task_id], subset, samples_of((task_id,)))
             if subset or tally.statuses or tally.figures:
                 tallies[tasks[task_id].label] = tally
-        found += [_summary(candidates[id], label, "task", [(tally, 1.0)]) for label, tally in tallies.items()]
+        for label, tally in tallies.items():
+            found.append(_summary(db, candidates[id], label, "task", [(tally, 1.0)], samples_of((ids[label],))))
         for suite in suites:
             if suite.tasks.keys() & tallies.keys():
                 parts = [(tallies.get(label) or Tally(), share) for label, share in suite.tasks.items()]
-                found.append(_summary(candidates[id], suite.id, "suite", parts))
+                joint = samples_of(tuple(ids[label] for label in suite.tasks if label in tallies))
+                found.append(_summary(db, candidates[id], suite.id, "suite", parts, joint))
     return found
 
 
@@ -107,7 +120,7 @@ class Tally:
         self.repeated_cases: list[list[Outcome]] = []
         self.values, self.weights = samples(self._count_and_yield_scores(results))
 
-    def _count_and_yield_scores(self, results: Iterable[Outcome]) -> Iterator[tuple[int, str, float, float]]:
+    def _count_and_yield_scores(self, results: Iterable[Outcome]) -> Iterator[tuple[int, int, float, float]]:
         for _, of_one_case in groupby(results, lambda outcome: outcome.case_id):
             scored = []
             for outcome in of_one_case:
@@ -127,9 +140,9 @@ class Tally:
                 self.repeated_cases.append(scored)
 
 
-def _tally_task(db: Database, candidate: int, task: StoredTask, subset: Subset | None) -> Tally:
+def _tally_task(db: Database, candidate: int, task: StoredTask, subset: Subset | None, known: Samples) -> Tally:
     def results() -> Iterator[Outcome]:  # never a list, which would double the memory of a large run
-        yield from filter(subset.holds if subset else None, outcomes(db, candidate, task.id))
+        yield from filter(subset.holds if subset else None, outcomes(db, candidate, task.id, known))
 
     planned = subset.planned if subset else planned_attempts(db, candidate, task.id)
     only = ((outcome.case_id, outcome.repeat) for outcome in results()) if subset else None
@@ -137,18 +150,21 @@ def _tally_task(db: Database, candidate: int, task: StoredTask, subset: Subset |
 
 
 def _summary(
-    candidate: StoredCandidate, name: str, kind: Literal["task", "suite"], parts: list[tuple[Tally, float]]
+    db: Database,
+    candidate: StoredCandidate,
+    name: str,
+    kind: Literal["task", "suite"],
+    parts: list[tuple[Tally, float]],
+    joint: Samples,
 ) -> Summary:
-    """Combine the tallies of tasks, each with its share of the mean, into one summary."""
+    """Combine the tallies of tasks, each with its share of the mean, into one summary. `joint` spans those tasks."""
     tallies = [tally for tally, _ in parts]
     single = tallies[0] if kind == "task" else Tally()  # a suite has no deviation, outliers or figures
     # A task that was run but has nothing to grade, such as a speed test, has no share in a mean.
     complete = all(tally.values or 0 < tally.ungraded == tally.statuses.total() for tally in tallies)
-    values = [value for tally in tallies for value in tally.values.values()]
-    weights = []
-    for tally, share in parts:
-        total = sum(tally.weights)
-        weights += [share * weight / total for weight in tally.weights]
+    values, weights = (single.values, single.weights) if kind == "task" else samples(_weigh_by_share(parts, joint))
+    flagged = outliers(single.values)
+    names = (case.group or case.id for _, case in read_cases(db, list(flagged)))
     one_machine = len({machine for tally in tallies for machine in tally.machines}) == 1
     rates = [rate for tally in tallies for rate in tally.rates]
     repeat_means = _repeat_means(single.repeated_cases)
@@ -157,9 +173,9 @@ def _summary(
         display_name=candidate.candidate.display_name,
         task=name,
         kind=kind,
-        score=estimate(values, weights) if values and complete else None,
+        score=estimate([*values.values()], weights) if values and complete else None,
         deviation=deviation([*single.values.values()]),
-        outliers=outliers(single.values),
+        outliers=dict(zip(names, flagged.values(), strict=True)),
         repeat_deviation=deviation(repeat_means),
         reliable=is_reliable(repeat_means),
         statuses=dict(sum((tally.statuses for tally in tallies), Counter())),
@@ -171,6 +187,14 @@ def _summary(
         figures=single.figures,
         provenance=candidate.candidate.provenance,
     )
+
+
+def _weigh_by_share(parts: list[tuple[Tally, float]], joint: Samples) -> Iterator[tuple[int, int, float, float]]:
+    """Yield each task's samples as scores of the suite's samples, with weights that add up to the task's share."""
+    for tally, share in parts:
+        total = sum(tally.weights)
+        for (sample, value), weight in zip(tally.values.items(), tally.weights, strict=True):
+            yield sample, joint.of(sample), share * weight / total, value
 
 
 def _repeat_means(cases: list[list[Outcome]]) -> list[float]:

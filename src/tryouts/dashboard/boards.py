@@ -90,7 +90,15 @@ class Boards:
         complete = [candidate for candidate in entered if scored and all(candidate in ids for ids in scored)]
 
         def compute() -> Leaderboard:
-            scores = [self._scores(task).of_candidates(complete) for task in shares]
+            from ..stats.paired import join_samples
+
+            samples = self.cells.samples(
+                tuple(sorted({cell.task_id for task in shares for cell in by_task[task].values()}))
+            )
+            scores = [
+                join_samples(self._scores(task).of_candidates(complete), samples.firsts, samples.originals)
+                for task in shares
+            ]
             return make_leaderboard(scores, None if is_overall else list(shares.values()), self.foreign)
 
         basis = shares, [by_task[task][candidate].shard for task in shares for candidate in complete]
@@ -111,4 +119,5 @@ class Boards:
     def _read_scores(self, task: str) -> "TaskScores":
         from ..store.scores import read_scores
 
-        return read_scores(self.cells.db, {id: cell.task_id for id, cell in self.cells.by_task[task].items()})
+        versions = {id: cell.task_id for id, cell in self.cells.by_task[task].items()}
+        return read_scores(self.cells.db, versions, self.cells.samples(tuple(sorted({*versions.values()}))))

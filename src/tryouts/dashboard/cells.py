@@ -18,7 +18,7 @@ from ..store.database import Database
 from ..store.figures import read_figures
 from ..store.results import Outcome, outcomes, planned_attempts, seconds_per_attempt
 from ..store.runs import read_run_infos
-from ..store.tasks import stored_tasks
+from ..store.tasks import read_samples, stored_tasks
 from .background import BackgroundJobs
 from .cache import Cache
 from .records import Cell, Needle
@@ -43,7 +43,8 @@ class Cells:
         self._changed = [key for key, stamp in self.shown.items() if not cached.has(f"cell {key}", stamp)]
         self._result_groups = background.start(partial(read_result_groups, store, self._changed))
         self.run_infos = cache(partial(read_run_infos, db))
-        self._outcomes = cache(lambda key: list(outcomes(db, *key)))
+        self.samples = cache(partial(read_samples, db))
+        self._outcomes = cache(lambda key: list(outcomes(db, key[0], key[1], self.samples(key[1:]))))
         self._places = cache(partial(_needle_places, db))
 
     @cached_property

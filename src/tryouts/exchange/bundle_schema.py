@@ -22,6 +22,7 @@ class BundleCase(msgspec.Struct, frozen=True, omit_defaults=True):
     hash: str
     grading: str = ""
     seed: Annotated[int, Meta(ge=0)] | None = None
+    question: Annotated[str, Meta(max_length=64)] | None = None  # only where it has a copy of another hash
 
 
 class BundleAttempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

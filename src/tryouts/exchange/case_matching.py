@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..checks.grading import grading_digest
-from ..store.database import Database
+from ..store.database import Database, as_json, recorded_question
 from ..store.tasks import StoredCase, add_case, add_cases, add_task, find_task, restore_case_text
 from ..store.transfer import add_imported_task, find_current_case
 from .built_in import RegradedTask
@@ -47,6 +47,7 @@ class CaseMatcher:
         local = self._local_id
         if local and (id := find_current_case(self.db, local, entry.case.id, entry.hash, entry.grading)):
             return local, StoredCase(id, entry.hash, entry.grading, entry.case)
-        stored = add_case(self.db, self.imported_task(), entry.case, entry.hash, entry.grading, entry.seed)
+        question = entry.question or recorded_question(as_json(entry.case), entry.hash)
+        stored = add_case(self.db, self.imported_task(), entry.case, entry.hash, entry.grading, entry.seed, question)
         restore_case_text(self.db, stored)
         return self.imported_task(), stored

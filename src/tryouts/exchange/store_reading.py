@@ -14,7 +14,14 @@ from ..store.database import Database, open_copy
 from ..store.judgements import StoredJudgement
 from ..store.runs import StoredRun, read_runs
 from ..store.tasks import StoredTask, is_sweep, select_tasks, stored_suites
-from ..store.transfer import count_rows, judgements_by_attempt, read_case, read_results, shared_attempt_bytes
+from ..store.transfer import (
+    count_rows,
+    judgements_by_attempt,
+    read_case,
+    read_results,
+    respelled_questions,
+    shared_attempt_bytes,
+)
 from ..tasks.folder import built_in_folders
 from ..util.text import Names
 from .built_in import built_in_suites
@@ -41,10 +48,10 @@ def read_store(
     ids = {stored.id: bundle_id(db, stored) for stored in chosen}
     owners = {id for stored in chosen for id in (stored.id, *stored.timed_with)}
     runs = sorted((run for id in owners for run in read_runs(db, id)), key=lambda run: (run.started_at, run.id))
-    judgements = judgements_by_attempt(db)
+    judgements, questions = judgements_by_attempt(db), respelled_questions(db)
     found = [
         _read_task_results(
-            db, task, _timing_ids(chosen, ids, runs, task) if is_sweep(task.name) else ids, runs, judgements
+            db, task, _timing_ids(chosen, ids, runs, task) if is_sweep(task.name) else ids, runs, judgements, questions
         )
         for task in select_tasks(db, tasks)
     ]
@@ -84,7 +91,12 @@ def _timing_ids(
 
 
 def _read_task_results(
-    db: Database, task: StoredTask, ids: dict[int, str], runs: list[StoredRun], judged: dict[int, list[StoredJudgement]]
+    db: Database,
+    task: StoredTask,
+    ids: dict[int, str],
+    runs: list[StoredRun],
+    judged: dict[int, list[StoredJudgement]],
+    questions: set[str],
 ) -> BundleTask:
     indexes: dict[int, int] = {}  # into the bundle's cases, by stored case id
     by_run = defaultdict[int, list[BundleAttempt]](list)
@@ -105,7 +117,7 @@ def _read_task_results(
         version=task.version,
         title=task.title,
         built_in=task.source == task.name and task.name.partition(":")[0] in built_in_folders(),
-        cases=[BundleCase(*read_case(db, id)) for id in indexes],
+        cases=[BundleCase(*read_case(db, id, questions)) for id in indexes],
         runs=[
             BundleRun(
                 candidate=ids[run.candidate],

@@ -20,6 +20,11 @@ def _kind(class_name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name.rpartition(".")[2]).lower()
 
 
+def fold(text: str) -> str:
+    """Return the text in lower case, with single spaces between its words."""
+    return " ".join(text.casefold().split())
+
+
 class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unknown_fields=True, omit_defaults=True):
     """Grades a saved attempt. A subclass's fields are its options, and `class JsonSchema` is named `json-schema`."""
 
@@ -145,6 +150,13 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         return digest(
             self.messages, self.follow_ups, self.tools, self.response_schema, workspace, defaults.fingerprint_fields()
         )
+
+    def question_hash(self) -> str | None:
+        """Hash the question and its expected value, ignoring letter case and spacing. None if it has a workspace."""
+        if self.workspace:
+            return None
+        texts = (*(message.text for message in self.messages), *self.follow_ups, self.expected or "")
+        return digest([fold(text) for text in texts], self.tools)
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True):

@@ -198,8 +198,8 @@ class _AttemptQueue(TaskQueue):
     def _later_work(self, round: Round, index: int) -> Iterator[Work]:
         """Yield this task's missing work of later rounds. The store is asked only as far as the work is taken."""
         for sample in round.later:
-            if sample.selection == index:
-                self._stored |= {stored.case.id: stored for stored in sample.cases}
+            if index in sample:
+                self._stored |= {stored.case.id: stored for stored in sample[index]}
                 yield from self._owner.missing_work(narrow(round.selections, [sample])[index])
 
     def save(self, work: Work, attempt: Attempt, executor: Executor) -> Grading | None:

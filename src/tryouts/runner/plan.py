@@ -13,7 +13,7 @@ from ..records import Candidate, Case, ServerInfo, Settings, Task, digest
 from ..records.candidate import UNKNOWN
 from ..store.database import Database
 from ..store.runs import Run, StoredAttempt, earlier_attempts
-from ..store.tasks import StoredCase, add_cases, add_suite, add_task, stored_tasks
+from ..store.tasks import Samples, StoredCase, add_cases, add_suite, add_task, read_samples, stored_tasks
 from ..tasks.catalog import sample
 from .job import Job
 
@@ -42,16 +42,13 @@ class Selection(msgspec.Struct, frozen=True):
     repeats: int
     planned: int  # one candidate's attempts in the whole job, of which `cases` may be one round
     deadline_s: float  # the longest that an attempt may take, or 0 for no limit
+    samples: Samples = Samples()  # of all the job's tasks together
 
     def work(self) -> list[Work]:
         return [Work(stored.case, stored.hash, repeat) for stored in self.cases for repeat in range(self.repeats)]
 
 
-class Sample(NamedTuple):
-    """One case, or all the cases of a group: the unit that statistics count as independent."""
-
-    selection: int  # an index into the job's selections
-    cases: list[StoredCase]
+Sample = dict[int, list[StoredCase]]  # cases that statistics count as one, by index into the job's selections
 
 
 class Round(NamedTuple):
@@ -83,14 +80,16 @@ def select_cases(db: Database, job: Job) -> list[Selection]:
     names = {selection.task.source: stored[selection.task_id].name for selection in selections}
     for suite in job.suites:
         add_suite(db, replace(suite, tasks={names.get(task, task): weight for task, weight in suite.tasks.items()}))
-    return selections
+    samples = read_samples(db, [selection.task_id for selection in selections])
+    return [replace(selection, samples=samples) for selection in selections]
 
 
 def narrow(selections: Sequence[Selection], samples: Iterable[Sample]) -> list[Selection]:
     """Return the selections with only the cases of these samples."""
     cases: list[list[StoredCase]] = [[] for _ in selections]
-    for index, own in samples:
-        cases[index] += own
+    for parts in samples:
+        for index, own in parts.items():
+            cases[index] += own
     return [replace(selection, cases=own) for selection, own in zip(selections, cases, strict=True)]
 
 

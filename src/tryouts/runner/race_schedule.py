@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, product
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from ..records.candidate import UNKNOWN
 from ..stats.betting import Floats
+from ..stats.paired import sample_means
 from ..stats.race import GROWTH, GROWTH_WITH_RELOADS, Race, round_ends
 from ..store.database import Database
 from ..store.scores import SampleCases, read_sample_bounds
@@ -33,9 +35,10 @@ class RaceSchedule:
         graded = [replace(part, cases=[c for c in part.cases if c.case.check]) for part in selections]
         by_task = samples_by_task(graded, job.seed)
         self._scales = [1.0] * len(selections)
-        if len(job.suites) == 1 and all(task.source in job.suites[0].tasks for task in job.tasks):
+        self._is_suite = len(job.suites) == 1 and all(task.source in job.suites[0].tasks for task in job.tasks)
+        if self._is_suite:
             by_task = self._weigh_by_suite(by_task, [job.suites[0].tasks[task.source] for task in job.tasks])
-        self.order = interleave(by_task, job.seed)
+        self.order = interleave(selections, by_task, job.seed)
         self._heaviest = max(map(self._weight, self.order), default=1)
 
     def _weigh_by_suite(self, by_task: list[list[Sample]], shares: list[float]) -> list[list[Sample]]:
@@ -48,10 +51,21 @@ class RaceSchedule:
         return kept
 
     def _weight(self, sample: Sample) -> float:
-        return self._scales[sample.selection] * sum(stored.case.weight for stored in sample.cases)
+        """Weigh a sample as `pool` does: by every task of a suite that holds it, or else by each question once."""
+        if self._is_suite:
+            return sum(self._weights_by_task(sample))
+        originals, cases = self.selections[0].samples.originals, chain.from_iterable(sample.values())
+        return sum({originals.get(stored.id, stored.id): stored.case.weight for stored in cases}.values())
+
+    def _weights_by_task(self, sample: Sample) -> list[float]:
+        weigh = self.selections[0].samples.weigh
+        return [
+            self._scales[index] * sum(weigh(stored.id, stored.case.weight) for stored in cases)
+            for index, cases in sample.items()
+        ]
 
     def count_attempts(self, samples: Sequence[Sample]) -> int:
-        return sum(len(sample.cases) * self.selections[sample.selection].repeats for sample in samples)
+        return sum(len(sample[index]) * self.selections[index].repeats for sample in samples for index in sample)
 
     async def run(
         self, race: Race, racers: list[CandidateRun], everyone: Sequence[CandidateRun], max_calls: int | None
@@ -90,8 +104,8 @@ class RaceSchedule:
 
     def _samples_within_calls(self, samples: list[Sample], running: Sequence[CandidateRun], calls: int) -> list[Sample]:
         for count, sample in enumerate(samples):
-            part = narrow(self.selections, [sample])[sample.selection]
-            for run in running:
+            parts = narrow(self.selections, [sample])
+            for run, part in product(running, (parts[index] for index in sample)):
                 missing = run.missing_work(part) if run.id else part.work()
                 calls -= sum(1 + len(work.case.follow_ups) for work in missing)
             if calls < 0:
@@ -113,8 +127,12 @@ class RaceSchedule:
 
     def _read_score_bounds(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> Floats:
         """Return each candidate's lowest and highest possible score on each sample, as 2 × candidates × samples."""
-        wanted = []
-        for sample in samples:
-            selection = self.selections[sample.selection]
-            wanted.append(SampleCases(selection.task_id, [case.id for case in sample.cases], selection.repeats))
-        return read_sample_bounds(self.db, [run.id or 0 for run in running], wanted)
+        wanted, weights, places = [], [], []
+        for place, sample in enumerate(samples):
+            for index, cases in sample.items():
+                selection = self.selections[index]
+                wanted.append(SampleCases(selection.task_id, [case.id for case in cases], selection.repeats))
+                places.append(place)
+            weights += self._weights_by_task(sample)
+        bounds = read_sample_bounds(self.db, [run.id or 0 for run in running], wanted, self.selections[0].samples)
+        return sample_means(bounds, np.array(weights), np.array(places))[0]

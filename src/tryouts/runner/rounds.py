@@ -22,19 +22,35 @@ _GUESSED_ATTEMPT_S = 60
 
 
 def samples_by_task(selections: Sequence[Selection], seed: int) -> list[list[Sample]]:
-    """Group each task's cases into samples, in seeded random order."""
+    """Group each task's cases into samples, in seeded random order. `interleave` joins those that tasks share."""
+
+    def place(cases: list[StoredCase]) -> str:
+        return digest(seed, min(stored.case.group or stored.case.id for stored in cases))
+
     by_task = []
     for index, selection in enumerate(selections):
-        groups: dict[str, list[StoredCase]] = defaultdict(list)
+        groups: dict[int, list[StoredCase]] = defaultdict(list)
         for stored in selection.cases:
-            groups[stored.case.group or stored.case.id].append(stored)
-        by_task.append([Sample(index, groups[name]) for name in sorted(groups, key=lambda name: digest(seed, name))])
+            groups[selection.samples.of(stored.id)].append(stored)
+        by_task.append([{index: cases} for cases in sorted(groups.values(), key=place)])
     return by_task
 
 
-def interleave(by_task: Sequence[Sequence[Sample]], seed: int) -> list[Sample]:
-    """Merge the tasks' samples, so that every stretch of the result is a fair draw from all the tasks."""
-    turns = [queue for samples in by_task for queue in [iter(samples)] * len(samples)]
+def interleave(selections: Sequence[Selection], by_task: Sequence[Sequence[Sample]], seed: int) -> list[Sample]:
+    """Merge the tasks' samples, so that every stretch of the result is a fair draw from all the tasks.
+
+    A sample that several tasks hold comes once, at its turn in the first of them, with the cases of all.
+    """
+    joined: dict[int, Sample] = {}
+    turns: list[Iterator[Sample]] = []
+    for index, samples in enumerate(by_task):
+        own = []
+        for sample in samples:
+            if (first := joined.setdefault(selections[index].samples.of(sample[index][0].id), sample)) is sample:
+                own.append(sample)
+            else:
+                first.update(sample)
+        turns += [iter(own)] * len(own)
     random.Random(seed).shuffle(turns)
     return [next(queue) for queue in turns]
 
@@ -68,7 +84,7 @@ class Rounds:
 
     def __iter__(self) -> Iterator[Round]:
         job, runs, selections = self._job, self._runs, self._selections
-        order, began = interleave(samples_by_task(selections, job.seed), job.seed), time.monotonic()
+        order, began = interleave(selections, samples_by_task(selections, job.seed), job.seed), time.monotonic()
         if job.budget_s is None and len(runs) == len(selections) == 1:
             report_outlook(job, len(order), None)  # its progress bar tells the time left
             yield Round(selections)
@@ -110,4 +126,7 @@ def estimate_seconds(
                 attempt_s = (paces[index] or selection.deadline_s / 2 or slowest_s) / hosts
                 for work in run.missing_work(selection):
                     by_case[index, work.case.id] += attempt_s
-    return [sum(by_case.get((index, stored.case.id), 0) for stored in cases) for index, cases in samples]
+    return [
+        sum(by_case.get((index, stored.case.id), 0) for index in sample for stored in sample[index])
+        for sample in samples
+    ]

@@ -5,8 +5,11 @@ import operator
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import groupby
 from statistics import fmean, median, quantiles
+from typing import TypeVar
 
 import msgspec
+
+Name = TypeVar("Name", bound=Hashable)
 
 _TAIL = 0.025  # on each side of a 95% interval
 _MAX_RELIABLE_VARIATION = 0.1
@@ -31,14 +34,14 @@ class Spread(msgspec.Struct, frozen=True, kw_only=True):
     count: int
 
 
-def samples(scores: Iterable[tuple[Hashable, str, float, float]]) -> tuple[dict[str, float], list[float]]:
+def samples(scores: Iterable[tuple[Hashable, Name, float, float]]) -> tuple[dict[Name, float], list[float]]:
     """Average the repeats of a case, and the cases of a group, into independent samples.
 
     Each score is a case, the name of its sample, a weight and a value. The scores of one case must be adjacent, so that
     a large run is never held in memory. Returns the samples' values by name, and their weights in the same order.
     """
-    values: dict[str, float] = {}
-    weights: dict[str, float] = {}
+    values: dict[Name, float] = {}
+    weights: dict[Name, float] = {}
     for (_, sample, weight), of_one_case in groupby(scores, operator.itemgetter(0, 1, 2)):
         repeats = [score[3] for score in of_one_case]
         before = weights.get(sample, 0.0)
@@ -133,7 +136,7 @@ def is_reliable(repeat_means: Sequence[float]) -> bool | None:
     return None if stdev is None or not any(repeat_means) else stdev / fmean(repeat_means) < _MAX_RELIABLE_VARIATION
 
 
-def outliers(values: Mapping[str, float]) -> dict[str, tuple[str, ...]]:
+def outliers(values: Mapping[Name, float]) -> dict[Name, tuple[str, ...]]:
     """Return the name of each outlier with the rules that flag it. Plain passes and failures have no outliers."""
     numbers = list(values.values())
     if len(numbers) < 4 or set(numbers) <= {0, 1} or not (stdev := deviation(numbers)):

@@ -9,7 +9,8 @@ from .descriptive import estimate, samples
 
 def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:
     """Make a figure of one value from 0 to 1 for each row, with the weights and interval of the task's own mean."""
-    named, weights = samples(sorted((row.case, row.group or row.case, row.weight, value) for row, value in values))
+    scores = ((row.case, (bool(row.group), row.group or row.case), row.weight, value) for row, value in values)
+    named, weights = samples(sorted(scores))
     mean = estimate(list(named.values()), weights)
     return Figure(name, mean.mean, mean.low, mean.high, cases=len({row.case for row, _ in values}))
 

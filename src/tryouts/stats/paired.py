@@ -4,11 +4,11 @@ The answers stay valid when a run is extended and one looks again.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .betting import ALPHA, Evidence, Floats
 from .descriptive import Estimate, estimate_from_sums
@@ -26,7 +26,8 @@ class TaskScores(NamedTuple):
     candidates: list[int]
     # One item for each case:
     case_ids: Ints
-    samples: Ints  # the cases of a group are adjacent and share a number, since they are not independent
+    samples: Ints  # cases that are not independent share a number, also across tasks, and in a task are adjacent
+    questions: Ints  # so do the copies of one question, within its sample
     weights: Floats
     # A row for each candidate, and a column for each case:
     low: Floats  # the mean of its repeats, where an attempt without a score counts 0
@@ -38,7 +39,7 @@ class TaskScores(NamedTuple):
 
     def of_candidates(self, candidates: Sequence[int]) -> "TaskScores":
         rows = [self.candidates.index(candidate) for candidate in candidates]
-        return TaskScores(list(candidates), *self[1:4], *(table[rows] for table in self[4:]))  # type: ignore[arg-type]
+        return TaskScores(list(candidates), *self[1:5], *(table[rows] for table in self[5:]))  # type: ignore[arg-type]
 
     def of_cases(self, kept: Bools) -> "TaskScores":
         if kept.all():
@@ -61,6 +62,20 @@ class Difference(NamedTuple):
     more_samples: int | None  # about how many would settle an undecided verdict, if they went as these did
 
 
+def look_up(mapping: Mapping[int, int], keys: Ints, defaults: Ints) -> Ints:
+    return np.fromiter(map(mapping.get, keys.tolist(), defaults.tolist()), np.int64) if mapping else defaults
+
+
+def join_samples(task: TaskScores, firsts: Mapping[int, int], originals: Mapping[int, int]) -> TaskScores:
+    """Number the cases by the `firsts` of their samples and the `originals` that they copy, and sort them by those."""
+    if not firsts:
+        return task
+    ids = task.case_ids
+    task = task._replace(samples=look_up(firsts, ids, ids), questions=look_up(originals, ids, ids))
+    order = np.lexsort((task.questions, task.samples))
+    return TaskScores(task.candidates, *(array[..., order] for array in task[1:]))  # type: ignore[arg-type]
+
+
 def sample_means(values: Floats, weights: Floats, samples: Ints) -> tuple[Floats, Floats]:
     """Merge adjacent cases of the same sample along the last axis. Returns their weighted means and total weights."""
     if (is_first := samples[1:] != samples[:-1]).all():
@@ -70,17 +85,46 @@ def sample_means(values: Floats, weights: Floats, samples: Ints) -> tuple[Floats
     return np.add.reduceat(values * weights, starts, axis=-1) / totals.clip(min=1e-300), totals
 
 
+def pool(tasks: Sequence[TaskScores], parts: Sequence[tuple[Floats, Floats]], *, add: bool) -> tuple[Floats, Floats]:
+    """Merge the values and weights of each task's cases into those of the samples, along the last axis.
+
+    A question that several tasks hold weighs as much as in one of them. With `add`, as in a suite, its weights add up.
+    """
+    if len(tasks) == 1:
+        return sample_means(*parts[0], tasks[0].samples)
+    by_question = [sample_means(*part, task.questions) for task, part in zip(tasks, parts, strict=True)]
+    values, weights = (np.hstack(arrays) for arrays in zip(*by_question, strict=True))
+    samples, questions = np.hstack([np.stack([t.samples, t.questions])[:, _starts(t.questions)] for t in tasks])
+    order = np.lexsort((questions, samples))
+    weights, starts = weights[..., order], _starts(questions[order])
+    values, totals = sample_means(values[..., order], weights, questions[order])
+    return sample_means(
+        values, totals if add else np.maximum.reduceat(weights, starts, axis=-1), samples[order][starts]
+    )
+
+
+def _starts(numbers: Ints) -> Ints:
+    return np.flatnonzero(np.diff(numbers, prepend=-1))
+
+
+def count_cases(tasks: Sequence[TaskScores], marks: Sequence[ArrayLike]) -> tuple[Ints, Ints]:
+    """Count the marked cases of the tasks along the last axis, and their samples. What tasks share counts once."""
+    ones = [np.asarray(marked, float) for marked in marks]
+    _, cases = pool(tasks, list(zip(ones, ones, strict=True)), add=False)
+    return cases.sum(axis=-1).astype(np.int64), np.count_nonzero(cases, axis=-1)
+
+
 def mean_scores(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Iterator[Estimate | None]:
     """Yield each candidate's mean over its own scored cases, with its interval, as `estimate` would give them.
 
     Without `shares`, a task counts for every candidate by the most cases that any of them has scores on.
     """
-    parts = [sample_means(task.means, task.weights * task.scored, task.samples) for task in tasks]
+    parts = [(task.means, task.weights * task.scored) for task in tasks]
     totals = np.array([weights.sum(axis=1, keepdims=True) for _, weights in parts]).clip(min=1e-300)
     sizes = totals.max(axis=(1, 2))
     scaled = zip(parts, shares or sizes / sizes.sum(), totals, strict=True)
-    all_weights = np.hstack([share * weights / total for (_, weights), share, total in scaled])
-    for values, weights in zip(np.hstack([values for values, _ in parts]), all_weights, strict=True):
+    parts = [(values, share * weights / total) for (values, weights), share, total in scaled]
+    for values, weights in zip(*map(np.ascontiguousarray, pool(tasks, parts, add=bool(shares))), strict=True):
         if not (total := math.fsum(weights.data)):
             yield None
             continue
@@ -95,15 +139,13 @@ def leads(tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int)
     Both are candidates × samples, and a sample that the two do not share has no weight. With `shares`, the tasks are
     weighted as in a suite, and a pair must share cases of every task. Without, each task counts by its cases.
     """
-    parts = [
-        sample_means(task.low[row] - task.high, task.weights * task.shared_with(row), task.samples) for task in tasks
-    ]
+    parts = [(task.low[row] - task.high, task.weights * task.shared_with(row)) for task in tasks]
     differences, weights = zip(*parts, strict=True)
     if shares:
         totals = np.array([part.sum(axis=1, keepdims=True) for part in weights])
         scales = np.array(shares)[:, None, None] * totals.all(axis=0) / totals.clip(min=1e-300)
         weights = tuple(part * scale for part, scale in zip(weights, scales, strict=True))
-    return np.hstack(differences), np.hstack(weights)
+    return pool(tasks, list(zip(differences, weights, strict=True)), add=bool(shares))
 
 
 def beats(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Bools:

@@ -31,7 +31,8 @@ class ResultGroup(NamedTuple):
 
 def case_stamps(db: Database) -> dict[int, str]:
     """Return a digest for each task that changes when one of its cases does."""
-    query = """SELECT task, group_concat(id || retired || grading || weight || ifnull(group_name, '') || length(record))
+    query = """SELECT task, group_concat(id || retired || grading || weight || ifnull(group_name, '') || length(record)
+        || ifnull(question, ''))
         FROM cases GROUP BY task"""
     return {task: digest(text) for task, text in db.execute(query)}
 

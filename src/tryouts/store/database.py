@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from ..errors import TryoutsError, UsageError
+from ..records import Case, Settings
 from .schema import MIGRATIONS
 
 DEFAULT_STORE = ".tryouts"
@@ -126,7 +127,17 @@ def _make_folder(folder: Path) -> None:
 def _migrate(db: Database, version: int) -> None:
     """Apply the migrations after `version` in one transaction, so that an interrupted one changes nothing."""
     if pending := MIGRATIONS[version:]:
+        db.create_function("question_hash", 2, recorded_question)
         db.executescript(f"BEGIN IMMEDIATE; {''.join(pending)} PRAGMA user_version = {len(MIGRATIONS)}; COMMIT;")
+
+
+def recorded_question(record: str, content_hash: str) -> str | None:
+    """Return a stored case's `question_hash`, if its record holds all that the model saw. It lacks any workspace."""
+    try:
+        case = msgspec.json.decode(record, type=Case)
+    except (msgspec.DecodeError, TypeError, RecursionError):
+        return None
+    return case.question_hash() if case.content_hash(Settings()) == content_hash else None
 
 
 def _schema_version(db: Database, path: Path) -> int:

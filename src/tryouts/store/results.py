@@ -10,7 +10,7 @@ from ..records import Attempt, Case, Json, Row, Score, Status
 from ..util.text import Names
 from .candidates import select_candidates, with_timings
 from .database import DEFAULT_STORE, Database, StorePath, fetch_value, open_store
-from .tasks import StoredTask, is_sweep, select_tasks
+from .tasks import Samples, StoredTask, is_sweep, read_samples, select_tasks
 
 # One candidate's results on one task, as part of a query. Its parameters are the task and the candidate.
 RESULTS = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
@@ -23,8 +23,8 @@ class Outcome(NamedTuple):
     case_id: int
     repeat: int
     run: int
-    sample: str  # the case's group, or else its id; results that share it are not independent
-    weight: float
+    sample: int  # results that share it are not independent
+    weight: float  # copies of a case share its weight
     status: Status
     value: float | None
     decode_tps: float | None
@@ -34,12 +34,15 @@ class Outcome(NamedTuple):
     machine: str | None = None
 
 
-def outcomes(db: Database, candidate: int, task: int) -> Iterator[Outcome]:
-    """Return the numbers of a candidate's results on a task's current cases."""
-    query = f"""SELECT s.case_id, s.repeat, a.run, coalesce(c.group_name, c.name), c.weight, s.status, s.value,
+def outcomes(db: Database, candidate: int, task: int, samples: Samples) -> Iterator[Outcome]:
+    """Yield the numbers of a candidate's results on a task's current cases."""
+    query = f"""SELECT s.case_id, s.repeat, a.run, s.case_id, c.weight, s.status, s.value,
         a.decode_tps, a.concurrency, a.reply_crc, s.opinion, a.machine
         {RESULTS} AND NOT c.retired ORDER BY s.case_name, s.repeat"""
-    return map(Outcome._make, db.execute(query, (task, candidate)))
+    for outcome in map(Outcome._make, db.execute(query, (task, candidate))):
+        if (id := outcome.case_id) in samples.firsts:
+            outcome = outcome._replace(sample=samples.of(id), weight=samples.weigh(id, outcome.weight))
+        yield outcome
 
 
 def has_scores(db: Database, candidate: int, task: int) -> bool:
@@ -69,10 +72,18 @@ def has_tags_or_parts(db: Database, candidate: int, task: int) -> bool:
 
 
 def scored_rows(db: Database, candidate: int, task: StoredTask) -> Iterator[tuple[tuple[int, int], Row]]:
-    """Yield ((stored case id, repeat), row) for each result that counts towards the mean."""
+    """Yield ((stored case id, repeat), row) for each result that counts towards the mean.
+
+    The rows of one sample get one group, and copies share their weight, so that a figure counts them as the mean does.
+    """
+    samples, groups = read_samples(db, [task.id]), dict[int, str]()
     query = f"SELECT c.id, s.repeat, c.record, a.record, s.record {RESULTS} AND NOT c.retired AND s.value IS NOT NULL"
     for case_id, repeat, *records in db.execute(query, (task.id, candidate)):
-        yield (case_id, repeat), _decode_row(None, task, repeat, *records)
+        row = _decode_row(None, task, repeat, *records)
+        if case_id in samples.firsts:
+            group = groups.setdefault(samples.of(case_id), row.group or row.case)
+            row = replace(row, group=group, weight=samples.weigh(case_id, row.weight))
+        yield (case_id, repeat), row
 
 
 def _decode_row(candidate: str | None, task: StoredTask, repeat: int, case: str, attempt: str, score: str) -> Row:

@@ -125,4 +125,9 @@ MIGRATIONS = [
     """
     ALTER TABLE candidates ADD COLUMN is_named INTEGER;
     """,
+    # `question_hash` is a function of ours: see database.py.
+    """
+    ALTER TABLE cases ADD COLUMN question TEXT;
+    UPDATE cases SET question = question_hash(record, hash);
+    """,
 ]

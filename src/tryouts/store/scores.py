@@ -8,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..stats.betting import Floats
-from ..stats.paired import Ints, TaskScores, sample_means
+from ..stats.paired import Ints, TaskScores, join_samples, look_up, sample_means
 from .database import Database, as_json
+from .tasks import Samples
 
 _ERROR, _UNGRADED = -1, -2  # stand for a missing value, so that every row is read as numbers
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
 class SampleCases(NamedTuple):
-    """The stored cases of one task that together make one sample, and how many repeats of each are wanted."""
+    """The stored cases of one task that belong to one sample, and how many repeats of each are wanted."""
 
     task: int
     case_ids: Sequence[int]
@@ -24,11 +25,16 @@ class SampleCases(NamedTuple):
 
 
 def read_scores(
-    db: Database, tasks: Mapping[int, int], only: Sequence[int] | None = None, repeats: int | None = None
+    db: Database,
+    tasks: Mapping[int, int],
+    samples: Samples,
+    only: Sequence[int] | None = None,
+    repeats: int | None = None,
 ) -> TaskScores:
     """Read the scores of several candidates on one task.
 
     `tasks` gives each candidate's stored version of that task. A case that several versions hold gets one column.
+    `samples` are those of every task that these scores will be pooled with.
     `only` names the cases to read, and the rest of the store is then not touched. With `repeats`, later repeats are
     ignored and a missing one counts as an attempt without a score.
     """
@@ -38,10 +44,8 @@ def read_scores(
     cases = _read_pairs(db, f"SELECT id, weight FROM cases WHERE {where}", wanted)
     cases = cases[np.argsort(cases[:, 0])]
     ids = cases[:, 0].astype(np.int64)
-    samples = _first_alike(db, ids, "group_name", f"{where} AND group_name IS NOT NULL", wanted)
-    originals = _first_alike(db, ids, "name, hash", where, wanted) if len(versions) > 1 else np.arange(len(ids))
+    originals = _first_versions(db, ids, where, wanted) if len(versions) > 1 else np.arange(len(ids))
     kept = np.flatnonzero(originals == np.arange(len(ids)))
-    kept = kept[np.argsort(samples[kept], kind="stable")]
     column_of = np.zeros(len(ids), dtype=np.intp)
     column_of[kept] = np.arange(len(kept))
 
@@ -60,11 +64,12 @@ def read_scores(
         for total, amounts in zip(totals, (None, values >= 0, values.clip(min=0), values == _ERROR), strict=True):
             total[row] = np.bincount(columns, amounts, len(kept))
     expected = repeats or attempts.clip(min=1)
-    return TaskScores(
+    scores = TaskScores(
         candidates=list(tasks),
         case_ids=ids[kept],
-        samples=samples[kept],
-        weights=cases[kept, 1],
+        samples=ids[kept],
+        questions=ids[kept],
+        weights=cases[kept, 1] / look_up(samples.copies, ids[kept], np.ones_like(kept)),
         low=points / expected,
         high=(points + (expected - scored)) / expected,
         means=points / scored.clip(min=1),
@@ -72,9 +77,12 @@ def read_scores(
         scored=scored > 0,
         graded=scored + errors > 0,
     )
+    return join_samples(scores, samples.firsts, samples.originals)
 
 
-def read_sample_bounds(db: Database, candidates: Sequence[int], samples: Sequence[SampleCases]) -> Floats:
+def read_sample_bounds(
+    db: Database, candidates: Sequence[int], samples: Sequence[SampleCases], known: Samples
+) -> Floats:
     """Return the lowest and highest score that each candidate may have on each sample, as 2 × candidates × samples.
 
     An attempt that is missing or has no score counts 0 in the first and 1 in the second.
@@ -85,7 +93,7 @@ def read_sample_bounds(db: Database, candidates: Sequence[int], samples: Sequenc
     bounds = np.zeros((2, len(candidates), len(samples)))
     for (task, repeats), cases in by_task.items():
         ids = list(chain.from_iterable(cases.values()))
-        scores = read_scores(db, dict.fromkeys(candidates, task), ids, repeats).of_candidates(candidates)
+        scores = read_scores(db, dict.fromkeys(candidates, task), known, ids, repeats).of_candidates(candidates)
         column_of = {id: column for column, id in enumerate(scores.case_ids.tolist())}
         columns = [column_of[id] for id in ids]
         places = np.repeat(list(cases), [len(members) for members in cases.values()])
@@ -94,9 +102,9 @@ def read_sample_bounds(db: Database, candidates: Sequence[int], samples: Sequenc
     return bounds
 
 
-def _first_alike(db: Database, ids: Ints, columns: str, where: str, parameter: str) -> Ints:
-    """Return, for each of the sorted case `ids`, the index of the first case with the same values in `columns`."""
-    query = f"SELECT id, min(id) OVER (PARTITION BY {columns}) FROM cases WHERE {where}"
+def _first_versions(db: Database, ids: Ints, where: str, parameter: str) -> Ints:
+    """Return, for each of the sorted case `ids`, the index of the same case in the first version that holds it."""
+    query = f"SELECT id, min(id) OVER (PARTITION BY name, hash) FROM cases WHERE {where}"
     members, firsts = np.searchsorted(ids, _read_pairs(db, query, parameter).astype(np.int64).T)
     indices = np.arange(len(ids))
     indices[members] = firsts

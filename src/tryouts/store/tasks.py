@@ -1,9 +1,11 @@
-"""Read and write the tasks, suites and cases in a store."""
+"""Read and write the tasks, suites and cases in a store, and find which cases are one sample."""
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -29,6 +31,21 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
     hash: str
     grading: str  # a digest of how it is graded
     case: Case
+
+
+class Samples(NamedTuple):
+    """Which stored cases are not independent of each other. A case that is not listed is a sample by itself."""
+
+    firsts: Mapping[int, int] = {}  # the first case of each case's sample
+    originals: Mapping[int, int] = {}  # the first case that asks each case's question
+    copies: Mapping[int, int] = {}  # how many times the case's own task asks its question; the copies share one weight
+
+    def of(self, case_id: int) -> int:
+        """Return the id of the case's sample, which is that of its first case."""
+        return self.firsts.get(case_id, case_id)
+
+    def weigh(self, case_id: int, weight: float) -> float:
+        return weight / self.copies.get(case_id, 1)
 
 
 def is_sweep(name: str) -> bool:
@@ -69,17 +86,22 @@ def add_cases(
     """Store the `wanted` cases and return them in order. Cases stored earlier are updated to match the task."""
     with transaction(db):
         _update_cases(db, id, task, grading)
-        return [add_case(db, id, case, case.content_hash(task.defaults), grading(case), task.seed) for case in wanted]
+        return [
+            add_case(db, id, case, case.content_hash(task.defaults), grading(case), task.seed, case.question_hash())
+            for case in wanted
+        ]
 
 
-def add_case(db: Database, task: int, case: Case, hash: str, grading: str, seed: int | None) -> StoredCase:
+def add_case(
+    db: Database, task: int, case: Case, hash: str, grading: str, seed: int | None, question: str | None = None
+) -> StoredCase:
     """Store one case, unless the task already has a case with its id and hash."""
     if known := fetch_value(db, "SELECT id FROM cases WHERE task = ? AND name = ? AND hash = ?", task, case.id, hash):
         return StoredCase(known, hash, grading, case)
     added = db.execute(
-        """INSERT INTO cases (task, name, hash, seed, grading, weight, group_name, has_tags, record)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (task, case.id, hash, seed, grading, case.weight, case.group, bool(case.tags), _case_record(case)),
+        """INSERT INTO cases (task, name, hash, seed, grading, question, weight, group_name, has_tags, record)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (task, case.id, hash, seed, grading, question, case.weight, case.group, bool(case.tags), _case_record(case)),
     )
     return StoredCase(added.lastrowid or 0, hash, grading, case)
 
@@ -94,15 +116,15 @@ def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], s
     """Retire the stored cases that the task has lost or reworded, and update the grading and details of the rest."""
     cases = {case.id: case for case in task.cases}
     retired, changed = [], []
-    query = "SELECT id, name, hash, grading, retired, record FROM cases WHERE task = ? AND seed IS ?"
+    query = "SELECT id, name, hash, grading, retired, record, question FROM cases WHERE task = ? AND seed IS ?"
     for case_id, name, content_hash, *stored in db.execute(query, (id, task.seed)):
         if (case := cases.get(name)) is None or case.content_hash(task.defaults) != content_hash:
             retired.append((case_id,))
-        elif stored != (current := [grading(case), 0, _case_record(case)]):
+        elif stored != (current := [grading(case), 0, _case_record(case), case.question_hash()]):
             changed.append((*current, case.weight, case.group, bool(case.tags), case_id))
     db.executemany("UPDATE cases SET retired = 1 WHERE id = ? AND NOT retired", retired)
-    columns = "grading, retired, record, weight, group_name, has_tags"
-    db.executemany(f"UPDATE cases SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE id = ?", changed)
+    columns = "grading, retired, record, question, weight, group_name, has_tags"
+    db.executemany(f"UPDATE cases SET ({columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?", changed)
 
 
 def _case_record(case: Case) -> str:
@@ -145,6 +167,43 @@ def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
 
 def delete_figures(db: Database, task: int) -> None:
     db.execute("DELETE FROM figures WHERE task = ?", (task,))
+
+
+def read_samples(db: Database, tasks: Iterable[int]) -> Samples:
+    """Find the samples among the current cases of these tasks. This alone decides what counts as independent.
+
+    Cases are copies if the model sees the same in them, or if they have one `question_hash`. A sample is all the cases
+    that are joined by being copies or by sharing a group, directly or through others.
+    """
+    tasks = list(tasks)
+    # Another tool's results are counted as that tool counted them: they often come without their prompts.
+    query = "SELECT id FROM tasks WHERE source != '' OR name GLOB 'imported/*'"
+    ours = as_json([id for (id,) in db.execute(query) if id in tasks])
+    firsts: dict[int, int] = {}
+    owners: dict[int, int] = {}
+
+    def first(id: int) -> int:
+        while (earlier := firsts.setdefault(id, id)) != id:
+            firsts[id] = firsts[earlier]  # keeps the chains short
+            id = earlier
+        return id
+
+    def join_by(column: str) -> None:
+        query = f"""SELECT json_group_array(id), json_group_array(task) FROM cases
+            WHERE task IN (SELECT value FROM json_each(?)) AND NOT retired AND {column} != ''
+            GROUP BY {column} HAVING count(*) > 1"""
+        for columns in db.execute(query, (ours,)):
+            owners.update(alike := dict(zip(*map(msgspec.json.decode, columns), strict=True)))
+            joined = set(map(first, alike))
+            firsts.update(dict.fromkeys(joined, min(joined)))
+
+    join_by("hash")
+    join_by("question")
+    originals = {id: first(id) for id in owners}
+    counts = Counter((task, originals[id]) for id, task in owners.items())
+    copies = {id: count for id, task in owners.items() if (count := counts[task, originals[id]]) > 1}
+    join_by("group_name")
+    return Samples({id: first(id) for id in owners}, originals, copies)
 
 
 def stored_seeds(db: Database, task: int) -> list[int | None]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.json import decode
@@ -29,10 +29,17 @@ def read_results(db: Database, candidate: int, task: int) -> Iterator[tuple[int,
         yield case, repeat, run, id, ended_at, decode(attempt, type=Attempt), decode(score, type=Score)
 
 
-def read_case(db: Database, id: int) -> tuple[Case, str, str, int | None]:
-    """Return a stored case, its hash, its grading digest and its seed."""
-    [(record, hash, grading, seed)] = db.execute("SELECT record, hash, grading, seed FROM cases WHERE id = ?", (id,))
-    return decode(record, type=Case), hash, grading, seed
+def read_case(db: Database, id: int, questions: Container[str]) -> tuple[Case, str, str, int | None, str | None]:
+    """Return a stored case, its hash, its grading digest, its seed and, if among `questions`, its question's hash."""
+    query = "SELECT record, hash, grading, seed, question FROM cases WHERE id = ?"
+    [(record, hash, grading, seed, question)] = db.execute(query, (id,))
+    return decode(record, type=Case), hash, grading, seed, question if question in questions else None
+
+
+def respelled_questions(db: Database) -> set[str]:
+    """Return the hash of each question that has copies which the cases' own hashes would not reveal."""
+    query = "SELECT question FROM cases WHERE question IS NOT NULL GROUP BY question HAVING min(hash) != max(hash)"
+    return {question for (question,) in db.execute(query)}
 
 
 def judgements_by_attempt(db: Database) -> dict[int, list[StoredJudgement]]:

@@ -19,7 +19,7 @@ from ..checks.number import Number
 from ..checks.repository.repo_tests import RepoTests
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Message, Repository, Tools, Workspace, digest
-from ..records.task import split_shown
+from ..records.task import fold, split_shown
 from ..util.text import as_text, convert
 from .table import read_table
 from .workspaces import read_workspace
@@ -48,6 +48,7 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     reference: Annotated[str, Meta(description="A reply that scores 1, where `expected` is not one.")] | None = None
     rubric: Annotated[str, Meta(description="What a judge or you grade an open-ended reply by.")] | None = None
     tags: tuple[str, ...] | str = ()
+    group: Annotated[str | int | float, Meta(description="Cases of one group are one sample.")] | None = None
     weight: Annotated[float, Meta(gt=0, le=1e12)] = 1.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     workspace: Annotated[str, Meta(description="The folder that an agent starts in.")] | None = None
@@ -63,12 +64,13 @@ _SYNONYMS = {
     "options": ("choices",),
     "system": ("system prompt",),
     "tags": ("tag",),
+    "group": ("groups", "group id", "groupid", "group name", "groupname", "group key", "group no"),
 }
 _LETTERS = frozenset(ascii_lowercase[:10])  # columns A to J hold options
 COLUMNS = {field.replace("_", " "): field for field in CaseRow.__struct_fields__}
 COLUMNS |= {synonym: field for field, synonyms in _SYNONYMS.items() for synonym in synonyms}
 COLUMNS |= {f"{word}{letter}": letter for letter in _LETTERS for word in ("", "option ", "choice ")}
-_SPELL_CHECKED = ("prompt", "question", "expected", "answer", "check", "system", "tags", "id")
+_SPELL_CHECKED = ("prompt", "question", "expected", "answer", "check", "system", "tags", "id", "group")
 _AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+|-?\d{1,3}(?:\.\d{3}){2,}")
 _DECIMAL_POINT = re.compile(r"-?(?:\d+|\d{1,3}(?:,\d{3})+)\.\d+|-?\d{1,3}(?:,\d{3}){2,}")
@@ -197,9 +199,8 @@ def row_cases(
             if case.id in cases:
                 if row.id is not None:
                     raise ValueError(f"the id {case.id!r} is used twice; give each row its own")
-                copies[case.id] += 1  # a question asked twice is not a second sample
-                cases[case.id] = msgspec.structs.replace(cases[case.id], group=case.id)
-                case = msgspec.structs.replace(case, id=f"{case.id}-{copies[case.id] + 1}", group=case.id)
+                copies[case.id] += 1
+                case = msgspec.structs.replace(case, id=f"{case.id}-{copies[case.id] + 1}")
         except (ValueError, UsageError) as error:
             raise UsageError(f"{where} {line}: {str(error).rstrip('.')}.") from None
         except (RecursionError, MemoryError):  # what Python's own parsers raise for deep nesting
@@ -223,10 +224,9 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
         check = defaults.kinds.build("choice") if is_choice else infer_check(messages[-1].text, expected)
         chosen[check.__struct_config__.tag if check else "ungraded (open-ended)"] += 1
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
-    given_id = re.sub(r"^(\d+)\.0$", r"\1", str(row.id).strip()) if row.id is not None else None
     case = Case(
         # A hash of the content survives sorting the table or adding rows, so no finished work is lost.
-        id=digest(messages, row.follow_ups)[:12] if given_id is None else given_id,
+        id=digest(messages, row.follow_ups)[:12] if row.id is None else _label(row.id),
         messages=messages,
         follow_ups=row.follow_ups,
         response_schema=defaults.response_schema,
@@ -238,6 +238,7 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
         reference=None if row.reference is None else Attempt(reply=row.reference),
         tags=tuple(tag.strip() for tag in tags if tag.strip()),
         weight=row.weight,
+        group=None if row.group is None else fold(_label(row.group)) or None,
     )
     if row.workspace and defaults.folder:
         workspace = read_workspace(defaults.folder / row.workspace, row.editable)
@@ -247,6 +248,11 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
     if check:
         check.validate(case)
     return case
+
+
+def _label(cell: str | float) -> str:
+    """Return an id or a group as text. A spreadsheet or a data frame may have written 7 as 7.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", str(cell).strip())
 
 
 def _validate_row(row: CaseRow, defaults: RowDefaults) -> None:
