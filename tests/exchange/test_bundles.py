@@ -19,8 +19,8 @@ from stores import answered, enter, fill, pose, record
 
 import tryouts
 from tryouts import Settings, UsageError
-from tryouts.exchange.scrub import Scrubber
 from tryouts.store.database import open_store
+from tryouts.util.scrub import Scrubber
 
 BUNDLE = "tryouts-bundle.zip"
 OWN = [("What did Acme pay for the merger?", "41"), ("And for the warehouse?", "7")]

@@ -240,12 +240,12 @@ def _flips(db: Database, tasks: Sequence[TaskScores], winner: int, loser: int) -
 
 def _differing_facts(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
     """Return each setting or fact of the server in which the candidates differ, with every candidate's value."""
-    facts = [_settings_and_server_facts(candidate) for candidate in candidates]
+    facts = [settings_and_server_facts(candidate) for candidate in candidates]
     columns = {name: [own.get(name) for own in facts] for known in facts for name in known}
     return {name: values for name, values in columns.items() if any(value != values[0] for value in values)}
 
 
-def _settings_and_server_facts(candidate: Candidate) -> Json:
+def settings_and_server_facts(candidate: Candidate) -> Json:
     served: Json = msgspec.to_builtins(candidate.served) or {}
     shown = ("runtime", "build", "weights", "quant", "context", "template_sha256", "arguments")
     facts = {name: served[name] for name in shown if name in served} | dict(served.get("sampling", {}))

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
+from ..analysis.sharing import Sharing
 from ..errors import UsageError
 from ..records import digest
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
@@ -19,10 +20,11 @@ from .boards import Boards
 from .cache import Cache
 from .cells import Cells
 from .documents import answer, csv_files, documents
-from .folder import Folder, open_folder, owner_of
+from .folder import Folder, clear_folder, open_folder, owner_of
 from .profiles import profiles, timings
 from .records import Site
-from .shards import shard, write_texts
+from .shards import DEFAULT_SITE, TEXTS, has_texts, shard, write_texts
+from .task_words import with_shared_tasks
 
 _HERE = Path(__file__).parent
 
@@ -35,24 +37,42 @@ class Report(msgspec.Struct, frozen=True):
     problems: list[str]  # images, figures and documents that could not be written
 
 
-def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None, *, images: bool = True) -> Report:
-    """Write the site, images, summary and dataset card to `out`, by default the folder `report` in the store."""
+def write_report(
+    store: StorePath = DEFAULT_STORE, out: StorePath | None = None, *, images: bool = True, texts: bool = True
+) -> Report:
+    """Write the site, images, summary and dataset card to `out`, by default the folder `report` in the store.
+
+    Without `texts`, no file holds a prompt, a reply, a note, or a title or a tag of the user's own.
+    """
+    return _write_site(store, out, images=images, texts=texts, refresh=False)
+
+
+def _write_site(store: StorePath, out: StorePath | None, *, images: bool, texts: bool, refresh: bool) -> Report:
     home = Path(store).expanduser().resolve()
-    path = (home / "report" if out is None else Path(out).expanduser()).resolve()
-    with open_store(store) as db, _locked_folder(path, home) as folder, _gc_paused(), BackgroundJobs() as jobs:
+    path = (home / DEFAULT_SITE if out is None else Path(out).expanduser()).resolve()
+    with open_store(store) as db, _locked_folder(path, home, refresh) as folder, _gc_paused(), BackgroundJobs() as jobs:
         folder.check_writable("index.html")
+        if not texts and not refresh and not clear_folder(path / TEXTS):
+            raise UsageError(f"{path / TEXTS} holds files that tryouts did not write. Move it, or give another --out.")
         begin_snapshot(db)
         cache = Cache(home / "report.cache", _code_hash())
         cells = Cells(home, db, cache, jobs)
-        wait_for_texts = jobs.start(partial(write_texts, home, path, cells.shown, cells.task_stamps))
+        write = partial(write_texts, home, path, cells.shown, cells.task_stamps, refresh=refresh)
+        wait_for_texts = jobs.start(write) if texts else lambda: None
         pending: dict[str, tuple[Callable[[], bytes], str]] = {}  # files that the page works without, and their basis
         if not folder.keep("page/vega.js", version := charts.vega_version()):
             pending["page/vega.js"] = jobs.start(charts.vega_script), version
         if images and not (path / "dataset").exists():
             jobs.start(partial(charts.render_png, {"mark": "point"}))  # the first image takes a second longer
-        candidates = profiles(cells)
-        site = Site(candidates, Boards(cells, candidates).all(), cells.by_task, timings(cells), charts.read_specs())
+        paths = [os.fspath(home), *(task.source for task in cells.tasks.values())]
+        sharing = Sharing([stored.candidate for stored in cells.candidates.values()], paths)
+        candidates = profiles(cells, sharing)
+        site = Site(
+            candidates, Boards(cells, candidates).all(), cells.by_task, timings(cells, sharing), charts.read_specs()
+        )
+        site = with_shared_tasks(site, cells, sharing, own_words=texts)
         specs = dict(charts.image_specs(site)) if images else {}
+        specs = {name: spec for name, spec in specs.items() if not folder.is_unwanted(f"dataset/{name}.png")}
         for name, spec in specs.items():
             if not folder.keep(file := f"dataset/{name}.png", digest(spec)):
                 pending[file] = jobs.start(partial(charts.render_png, spec)), digest(spec)
@@ -66,15 +86,18 @@ def write_report(store: StorePath = DEFAULT_STORE, out: StorePath | None = None,
         (home / SITES).write_bytes(msgspec.json.encode(_known_sites(home) | {os.fspath(path): images}))
         failed = _write_optional(folder, pending)
         drawn = [name for name in specs if f"dataset/{name}.png" not in failed]
-        texts = documents(site, drawn) | {"dataset/results.csv": results_csv}
-        failed |= _write_optional(folder, {name: (text.encode, "-") for name, text in texts.items()})
+        written = documents(site, drawn) | {"dataset/results.csv": results_csv}
+        failed |= _write_optional(folder, {name: (text.encode, "-") for name, text in written.items()})
         return Report(path / "index.html", answer(site), [*cells.problems, *failed.values()])
 
 
 def refresh_reports(store: StorePath = DEFAULT_STORE) -> list[Report]:
-    """Bring up to date each site that `write_report` wrote for this store. The command line does so by itself."""
-    home = Path(store).expanduser().resolve()
-    return [write_report(store, out, images=images) for out, images in _known_sites(home).items()]
+    """Bring up to date each site that `write_report` wrote for this store. The command line does so by itself.
+
+    What was left out or deleted stays out, and a site outside the store gets new scores but no new texts.
+    """
+    sites = _known_sites(Path(store).expanduser().resolve())
+    return [_write_site(store, out, images=sites[out], texts=has_texts(Path(out)), refresh=True) for out in sites]
 
 
 def _known_sites(home: Path) -> dict[str, bool]:
@@ -90,9 +113,9 @@ def _store_id(home: Path) -> str:
 
 
 @contextmanager
-def _locked_folder(path: Path, home: Path) -> Iterator[Folder]:
+def _locked_folder(path: Path, home: Path, refresh: bool) -> Iterator[Folder]:
     try:
-        with FileLock(home / "report.lock"), open_folder(path, _store_id(home)) as folder:
+        with FileLock(home / "report.lock"), open_folder(path, _store_id(home), refresh=refresh) as folder:
             yield folder
     except OSError as error:
         cause = f"{error.strerror} ({error.filename})" if error.filename else error.strerror

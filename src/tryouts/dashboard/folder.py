@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TextIO
 
 from ..errors import UsageError
@@ -14,9 +14,12 @@ LEDGER = ".tryouts-files"  # the owner, and then a line for each file that was w
 
 
 class Folder:
-    """A file is ours while it holds what the ledger says that we wrote."""
+    """A file is ours while it holds what the ledger says that we wrote.
 
-    def __init__(self, path: Path, ledger: TextIO) -> None:
+    In a `refresh`, a file or a folder that the user has deleted is not written again.
+    """
+
+    def __init__(self, path: Path, ledger: TextIO, *, refresh: bool) -> None:
         self.path, self._ledger = path, ledger
         self._lines: dict[str, list[list[str]]] = defaultdict(list)
         self._wanted: dict[str, list[str]] = {}
@@ -24,6 +27,18 @@ class Folder:
         for line in ledger:
             if len(fields := line.split()) == 4:
                 self._lines[fields[3]].append(fields)
+        self.deleted = {name for name in self._lines if refresh and not os.path.lexists(f"{path}/{name}")}
+        self._wanted |= {name: self._lines[name][-1] for name in self.deleted}  # so that the next refresh knows
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._lines)
+
+    def is_unwanted(self, name: str) -> bool:
+        """Return whether the user has deleted this file, or the folder that it would be in."""
+        parent = PurePosixPath(name).parent
+        is_folder_gone = not (self.path / parent).exists() and any(old.startswith(f"{parent}/") for old in self.deleted)
+        return name in self.deleted or is_folder_gone
 
     def keep(self, name: str, basis: str = "-") -> bool:
         """Keep the file if it is there and was made from `basis`, and return whether it was."""
@@ -35,6 +50,8 @@ class Folder:
         return False
 
     def write(self, name: str, content: bytes, basis: str = "-") -> None:
+        if self.deleted and self.is_unwanted(name):
+            return
         path, line = self.path / name, [_hash(content), str(len(content)), basis, name]
         self.check_writable(name)
         # The ledger comes first, and the file arrives whole, so a killed report leaves nothing that looks foreign.
@@ -70,15 +87,27 @@ class Folder:
 
 
 @contextmanager
-def open_folder(path: Path, owner: str) -> Iterator[Folder]:
+def open_folder(path: Path, owner: str, *, refresh: bool = False) -> Iterator[Folder]:
     path.mkdir(parents=True, exist_ok=True)
     try:
         with (path / LEDGER).open("a+", encoding="utf-8", errors="replace") as ledger:
-            yield (folder := Folder(path, ledger))
+            yield (folder := Folder(path, ledger, refresh=refresh))
             folder.delete_stale(owner)
     finally:
         if not (path / LEDGER).stat().st_size:
             (path / LEDGER).unlink()
+
+
+def clear_folder(path: Path) -> bool:
+    """Delete our files from a folder, and then the folder. Return False if it holds others, and so is still there."""
+    if path.is_dir():
+        with open_folder(path, ""):
+            pass
+        for name in (LEDGER, f"{LEDGER}.draft"):
+            (path / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            path.rmdir()
+    return not os.path.lexists(path)
 
 
 def owner_of(path: Path) -> str | None:

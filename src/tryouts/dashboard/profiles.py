@@ -1,59 +1,64 @@
 """What the page says of each candidate, and what it can be filtered by."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from pathlib import PurePath, PureWindowsPath
 
 import msgspec
 from msgspec.structs import replace
 
 from ..analysis.measurement import Measurement, read_measurements
+from ..analysis.sharing import Sharing
 from ..records import Candidate, ServerInfo, Settings, digest
 from ..stats.descriptive import Spread
 from ..store.candidates import StoredCandidate
 from ..store.speed import Cost, cost_of
+from ..util.scrub import map_strings
 from ..util.text import as_text
 from .cells import Cells
 from .records import Profile, Timing
 
 _HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
-_NEVER_SHOWN = ("agent", "agent_folders")  # they are paths
-_FREE_TEXT = ("system", "reasoning_budget_message")
 _WORD = re.compile(r"[\w.+-]{1,24}")
 
 
-def profiles(cells: Cells) -> dict[int, Profile]:
+def profiles(cells: Cells, sharing: Sharing) -> dict[int, Profile]:
     """Return a profile of each candidate that has results."""
     stamps: dict[int, list[str]] = {}
     for (candidate, _), stamp in cells.stamps.items():
         stamps.setdefault(cells.candidates[candidate].joins or candidate, []).append(stamp)
-    listed = {id: _public_settings(cells.candidates[id].candidate.settings) for id in sorted(stamps)}
+    shared = _for_sharing([cells.candidates[id] for id in sorted(stamps)], sharing)
+    listed = {
+        id: _short_settings(cells.candidates[id].candidate.settings, shared[id].candidate.settings) for id in shared
+    }
     ours = [settings for id, settings in listed.items() if not _other_tool(cells.candidates[id].candidate)]
-    found, labels = {}, Counter(_file_name(stored.label) for stored in cells.candidates.values() if not stored.joins)
+    found = {}
     for id, settings in listed.items():
         compute = partial(_cost_and_machines, cells, id)
         basis = [stamps.get(other) for other in (id, *cells.candidates[id].timed_with)]
         cost, machines = cells.cache.get(f"cost {id}", basis, tuple[Cost, list[str]], compute)
         unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
-        found[id] = _profile(_without_path(cells.candidates[id], labels), settings, unusual, cost, machines)
+        found[id] = _profile(shared[id], settings, unusual, *map_strings((cost, machines), sharing.scrub.text))
     return found
 
 
-def _without_path(stored: StoredCandidate, labels: Counter[str]) -> StoredCandidate:
-    """Cut a candidate's name to its file name, since some servers and tools name a model by its path."""
-    if (label := _file_name(stored.label)) == stored.label:
-        return stored
-    if labels[label] > 1:
-        label += f"@{stored.fingerprint[:6]}"
-    return replace(stored, label=label, candidate=replace(stored.candidate, name=_file_name(stored.candidate.name)))
+def _for_sharing(candidates: Sequence[StoredCandidate], sharing: Sharing) -> dict[int, StoredCandidate]:
+    """Return the candidates as they may be shared. A display name is used only where the label is the plain name."""
+    labels, found = sharing.labels({stored.label: stored.candidate for stored in candidates}), {}
+    for stored in candidates:
+        shared = sharing.candidate(stored.candidate)
+        display_name = shared.display_name if stored.label == stored.candidate.name else None
+        found[stored.id] = replace(
+            stored, label=labels[stored.label], candidate=replace(shared, display_name=display_name)
+        )
+    return found
 
 
-def _public_settings(settings: Settings) -> dict[str, str]:
-    """Return the settings as text, with a short hash in place of each path and of the user's own words."""
-    texts = {name: as_text(value) for name, value in settings.given().items() if name not in _NEVER_SHOWN}
-    return {k: v if k not in _FREE_TEXT and _WORD.fullmatch(v) else f"#{digest(v)[:4]}" for k, v in texts.items()}
+def _short_settings(given: Settings, shared: Settings) -> dict[str, str]:
+    """Return each setting as one word. What is long or withheld becomes a hash, by which it can still be filtered."""
+    texts = {name: as_text(value) for name, value in shared.given().items() if name != "agent"}
+    hashes = {name: f"#{digest(as_text(value))[:4]}" for name, value in given.given().items()}
+    return {name: text if _WORD.fullmatch(text) else hashes[name] for name, text in texts.items()}
 
 
 def _other_tool(candidate: Candidate) -> str | None:
@@ -75,7 +80,7 @@ def _profile(
     origin = candidate.provenance
     budget = {None: None, -1: "unlimited"}.get(settings.reasoning_budget, str(settings.reasoning_budget))
     facets: dict[str, Sequence[str | None]] = {
-        "model": [_file_name(served.model)],
+        "model": [served.model],
         "family": [candidate.family],
         "runtime": [served.runtime],
         "settings": [f"{k}={v}" for k, v in given.items() if k not in _HAS_OWN_FILTER] or ["defaults"],
@@ -85,7 +90,7 @@ def _profile(
         "machine": machines,
         "source": [str(origin), origin.claim] if origin else ["measured here"],
     }
-    facts = {"fingerprint": stored.fingerprint, **msgspec.to_builtins(served), "model": _file_name(served.model)}
+    facts = {"fingerprint": stored.fingerprint, **msgspec.to_builtins(served)}
     facts |= {"arguments": None, "notes": None, "server's notes": " ".join(served.notes), **given}
     facts |= {"source": ", ".join(filter(None, facets["source"])), **(msgspec.to_builtins(origin) or {})}
     differing = [] if _other_tool(candidate) else [name for name in unusual if name != "reasoning_budget"]
@@ -93,7 +98,7 @@ def _profile(
     badges += [*(f"{name.replace('_', ' ')} {given[name]}" for name in differing), str(origin or "")]
     return Profile(
         id=stored.id,
-        name=(candidate.display_name if stored.label == candidate.name else None) or stored.label,
+        name=candidate.display_name or stored.label,
         label=stored.label,
         tool=_other_tool(candidate),
         cost=cost,
@@ -106,7 +111,7 @@ def _profile(
             "decode_tps": cost.decode_tps,
             "peak_bytes": cost.peak_bytes,
             "source": facets["source"][0],
-            "model": _file_name(served.model),
+            "model": served.model,
             "runtime": served.runtime,
             "quant": served.quant,
             "temperature": settings.temperature,
@@ -125,16 +130,11 @@ def _thinking_label(candidate: Candidate, served: ServerInfo) -> str:
 
 def _agent_label(settings: Settings) -> str | None:
     if settings.agent:
-        return PurePath(settings.agent[0]).name
+        return settings.agent[0]
     return settings.agent_profile and f"pi {settings.agent_profile}"
 
 
-def _file_name(model: str) -> str:
-    """Return the last part of an absolute POSIX or Windows path, and any other text as it is."""
-    return path.name if (path := PureWindowsPath(model)).root else model
-
-
-def timings(cells: Cells) -> list[Timing]:
+def timings(cells: Cells, sharing: Sharing) -> list[Timing]:
     """Return the latest timing of each candidate under each condition."""
     stamps = {key: stamp for key, stamp in cells.stamps.items() if key[1] in cells.timed_tasks}
     timed = [cells.candidates[id] for id in sorted({cells.candidates[id].joins or id for id, _ in stamps})]
@@ -143,7 +143,8 @@ def timings(cells: Cells) -> list[Timing]:
     def compute() -> list[Timing]:
         return [_timing(ids[found.candidate], found) for found in read_measurements(cells.db, timed)]
 
-    return cells.cache.get("timings", [*stamps.values(), *ids.items()], list[Timing], compute)
+    found = cells.cache.get("timings", [*stamps.values(), *ids.items()], list[Timing], compute)
+    return [replace(timing, flags=map_strings(timing.flags, sharing.scrub.text)) for timing in found]
 
 
 def _timing(candidate: int, found: Measurement) -> Timing:

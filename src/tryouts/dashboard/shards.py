@@ -17,9 +17,9 @@ from ..store.cells import read_case_pages, read_result_records, read_task_cases,
 from ..store.database import Database, begin_snapshot, open_store
 from ..util.secret import redact_secrets
 from ..util.text import as_text, without_middle
-from .folder import Folder, open_folder
+from .folder import LEDGER, Folder, open_folder
 
-TEXTS = "texts"
+DEFAULT_SITE, TEXTS = "report", "texts"
 _PAGE_CASES = 256  # the texts of cases whose stored ids fall in one such span share a file
 _MAX_TEXT_CHARS = 200_000
 
@@ -64,9 +64,24 @@ def shard(name: str, data: object) -> bytes:
     return b'receive("%s", %s);\n' % (name.encode(), msgspec.json.encode(msgspec.json.encode(data).decode()))
 
 
-def write_texts(store: Path, site: Path, cells: Mapping[tuple[int, int], str], tasks: Mapping[int, str]) -> None:
-    """Write the missing shards of `cells` and `tasks`. A shard's name is a digest, so one that exists is current."""
-    with open_store(store) as db, open_folder(site / TEXTS, "") as folder:
+def has_texts(site: Path) -> bool:
+    return (site / TEXTS / LEDGER).exists()
+
+
+def write_texts(
+    store: Path, site: Path, cells: Mapping[tuple[int, int], str], tasks: Mapping[int, str], *, refresh: bool
+) -> None:
+    """Write the missing shards of `cells` and `tasks`. A shard's name is a digest, so one that exists is current.
+
+    A `refresh` adds none outside the store, where the site may be published, or once the user has deleted one.
+    """
+    with open_store(store) as db, open_folder(site / TEXTS, "", refresh=refresh) as folder:
+        if refresh and (folder.deleted or site != store / DEFAULT_SITE):
+            current = {*cells.values(), *tasks.values()}
+            for name in folder.names:
+                if name.removesuffix(".js").partition("-")[0] in current:
+                    folder.keep(name)
+            return
         begin_snapshot(db)
         case_pages: dict[int, set[int]] = {}
         candidates, notes = stored_candidates(db), run_notes(db)

@@ -70,14 +70,15 @@ def failures_command(limit: int, whole: bool, **selection: Any) -> None:
 )
 @click.option("--open", "show", is_flag=True, help="Open it in a browser.")
 @click.option("--no-images", is_flag=True, help="Leave out the PNG images.")
-def report_command(store: str, out: str | None, show: bool, no_images: bool) -> None:
+@click.option("--no-texts", is_flag=True, help="Leave out prompts, replies, notes and your tags, to publish the site.")
+def report_command(store: str, out: str | None, show: bool, no_images: bool, no_texts: bool) -> None:
     """Write a dashboard that opens from disk, with images, a summary and a dataset card.
 
-    From then on, each run refreshes it. Your prompts and replies are in its folder `texts`, and nowhere else.
+    From then on, each run refreshes it. What you left out or deleted stays out.
     """
     import webbrowser
 
-    report = tryouts.write_report(store, out, images=not no_images)
+    report = tryouts.write_report(store, out, images=not no_images, texts=not no_texts)
     views.say(report.answer, "bold")
     views.say(str(report.index))
     for problem in report.problems:

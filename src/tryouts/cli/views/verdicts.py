@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
-from ...analysis.compare import Comparison, Ranking, Standing
+from msgspec.structs import replace
+
+from ...analysis.compare import Comparison, Ranking, Standing, settings_and_server_facts
 from ...analysis.ranking import rank_text
+from ...analysis.sharing import HIDDEN, Sharing
 from ...util.escaping import for_markdown, markdown_code, percent
+from ...util.scrub import map_strings, renamer
 from ...util.units import counted, gigabytes
 from .terminal import say, show_table
 
@@ -34,9 +38,7 @@ def show_ranking(ranking: Ranking) -> None:
 
 def ranking_markdown(ranking: Ranking) -> str:
     """Return a claim that can be published: the verdict, what was measured, and how to measure it again."""
-    from ...exchange.scrub import Scrubber
-
-    scrubbed = Scrubber((), (), ()).known
+    ranking = _for_sharing(ranking)
     lines = [[*_HEADINGS, "Weights (SHA-256)"]]
     for standing in ranking.standings:
         served = standing.candidate.served
@@ -46,11 +48,30 @@ def ranking_markdown(ranking: Ranking) -> str:
     parts = [
         f"**{for_markdown(ranking.answer)}**",
         "\n".join(table),
-        "\n".join(f"- {for_markdown(scrubbed(remark))}" for remark in _remarks(ranking)),
+        "\n".join(f"- {for_markdown(remark)}" for remark in _remarks(ranking)),
         "To reproduce:",
-        markdown_code(scrubbed("\n".join(ranking.reproduce))),
+        markdown_code("\n".join(ranking.reproduce)),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _for_sharing(ranking: Ranking) -> Ranking:
+    """Return the ranking with its candidates, names and differences as they may be shared."""
+    sharing = Sharing([standing.candidate for standing in ranking.standings])
+    names = sharing.labels({standing.name: standing.candidate for standing in ranking.standings})
+    names |= {task: sharing.name(task) for task in ranking.tasks}
+    shared = [sharing.candidate(standing.candidate) for standing in ranking.standings]
+    facts = [*map(settings_and_server_facts, shared)]
+    differences: dict[str, list[object]] = {
+        name: [None if value is None else own.get(name, HIDDEN) for value, own in zip(values, facts, strict=True)]
+        for name, values in ranking.differences.items()
+    }
+    standings = [
+        replace(one, name=names[one.name], candidate=candidate, cost=map_strings(one.cost, sharing.scrub.text))
+        for one, candidate in zip(ranking.standings, shared, strict=True)
+    ]
+    renamed = map_strings(replace(ranking, standings=[], differences={}, reproduce=[]), renamer(names))
+    return replace(renamed, standings=standings, differences=differences, reproduce=ranking.reproduce)
 
 
 def _table_row(standing: Standing) -> list[str]:

@@ -4,7 +4,7 @@ import getpass
 import platform
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..util.secret import secret_values
+from .secret import secret_values
 
 T = TypeVar("T")
 
@@ -94,8 +94,13 @@ class Scrubber:
 
     def model_name(self, name: str) -> str:
         """Scrub a model's name. If the name is a path, keep only its last part."""
-        is_path = re.match(r"/|~|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\", name)
-        return self.text(re.split(r"[/\\]", name.rstrip("/\\"))[-1] if is_path else name)
+        return self.text(file_name(name))
+
+
+def file_name(name: str) -> str:
+    """Return the last part of a name that is clearly a path, on any system, and any other name as it is."""
+    is_path = re.match(r"/|~|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\", name)
+    return re.split(r"[/\\]", name.rstrip("/\\"))[-1] if is_path else name
 
 
 def _rules_for_words(kind: str, pattern: str, words: Iterable[str]) -> list[_Rule]:
@@ -124,6 +129,13 @@ def _replacer(rules: Sequence[_Rule]) -> Callable[[str], str]:
     return scrub
 
 
+def renamer(names: Mapping[str, str]) -> Callable[[str], str]:
+    """Return a function that replaces each of these names, wherever it stands in a text, by its new one."""
+    longest_first = sorted(filter(None, names), key=len, reverse=True)
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})(?!\w)")
+    return lambda text: pattern.sub(lambda found: names[found[0]], text)
+
+
 def map_strings(value: T, change: Callable[[str], str]) -> T:
     """Apply `change` to every string in a nested value, so that a field which is added later is scrubbed too."""
     changed: Any = value
@@ -138,5 +150,5 @@ def map_strings(value: T, change: Callable[[str], str]) -> T:
     elif isinstance(value, dict):
         changed = {change(key): map_strings(item, change) for key, item in value.items()}
     elif isinstance(value, tuple | list):
-        changed = type(value)(map_strings(item, change) for item in value)
+        changed = getattr(value, "_make", type(value))(map_strings(item, change) for item in value)
     return changed  # type: ignore[no-any-return]
