@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from .checks.grading import grade, grading_threads
+from .checks.grading import Graders
 from .errors import ServerError, Unavailable
 from .machine.hardware import this_machine
 from .machine.memory import ResourceMeter
@@ -21,6 +21,7 @@ from .records import Attempt, Case, Score, ServerInfo, Settings, Task
 from .solvers.solver import Solver, solver_for
 from .store.runs import RunInfo
 from .util.event_loop import task_group
+from .util.stopping import in_thread
 
 
 class ExecutorOptions(NamedTuple):
@@ -78,7 +79,7 @@ class LocalExecutor:
         self._is_paced = not options.demand.at_once
         self._prepared: dict[str, tuple[Solver, Sequence[Case]]] = {}  # by the task's source
         self._paced_task: Task | None = None
-        self._graders, self._metering = stack.enter_context(grading_threads()), stack.enter_context(ExitStack())
+        self._graders, self._metering = Graders(), stack.enter_context(ExitStack())
         self._probe: asyncio.Task[None] | None = None
 
     @property
@@ -107,7 +108,7 @@ class LocalExecutor:
             if not case.fits_context(self.info):
                 raise Unavailable(f"it needs a context of {case.min_context} tokens")
             if case.workspace and case.check:
-                case = await asyncio.to_thread(case.check.prepared, case)
+                case = await in_thread(case.check.prepared, case)
             attempt = await solver.solve(case, task.settings_for(case, self._settings, self.info), seed)
         except Unavailable as error:
             attempt = Attempt(status="skipped", detail=str(error))
@@ -123,7 +124,7 @@ class LocalExecutor:
         return [finished.result() for finished in solving]
 
     async def grade(self, task: Task, case: Case, attempt: Attempt) -> Score:
-        return await asyncio.get_running_loop().run_in_executor(self._graders, grade, case, attempt)
+        return await self._graders.grade(case, attempt)
 
     async def tokens_written(self) -> int:
         return self._served.chunks_received if self._served else 0

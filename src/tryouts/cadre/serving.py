@@ -15,6 +15,7 @@ from ..models.candidates import resolve
 from ..models.sources.script import Script
 from ..progress import Progress, notify, reporting_to
 from ..records import Candidate, Settings, digest
+from ..util.event_loop import run_sync
 from ..util.folders import state_dir
 from .cadre import Cadre
 from .config import DEFAULT_PORT, CadreConfig, MemberRole, Switch, load_user_config
@@ -96,7 +97,7 @@ def serve(config: CadreConfig) -> None:
             await asyncio.Future()
 
     try:
-        asyncio.run(until_interrupted())
+        run_sync(until_interrupted())
     except KeyboardInterrupt:
         notify("Stopped.")
 

@@ -1,16 +1,19 @@
 """Grade an attempt of any status, and classify why it lost points."""
 
+import asyncio
 import importlib
+import math
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score, Task, digest
+from ..util.event_loop import run_sync, task_group
+from ..util.stopping import in_thread
 from .kinds import plugin_digests
 
 RULES = 3  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
@@ -67,14 +70,15 @@ def _run_check(case: Case, attempt: Attempt) -> Score:
     return (case.check.score if attempt.status == "completed" else case.check.score_unfinished)(case, attempt)
 
 
-@contextmanager
-def grading_threads() -> Iterator[ThreadPoolExecutor]:
-    """Yield a thread pool for slow checks, and cancel its queued work on exit."""
-    threads = ThreadPoolExecutor(os.cpu_count(), "grader")
-    try:
-        yield threads
-    finally:
-        threads.shutdown(cancel_futures=True)  # after Ctrl-C, the next run grades what is left
+class Graders:
+    """Grades attempts in threads, one for each CPU. Cancelling a grading ends the code that it runs."""
+
+    def __init__(self) -> None:
+        self._free = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def grade(self, case: Case, attempt: Attempt) -> Score:
+        async with self._free:
+            return await in_thread(grade, case, attempt)
 
 
 def is_quick(case: Case) -> bool:
@@ -83,10 +87,27 @@ def is_quick(case: Case) -> bool:
 
 
 def grade_all(pairs: Sequence[tuple[Case, Attempt]]) -> list[Score]:
-    if all(is_quick(case) for case, _ in pairs):
-        return [grade(*pair) for pair in pairs]
-    with grading_threads() as threads:
-        return list(threads.map(lambda pair: grade(*pair), pairs))
+    scores = grade_within(pairs, math.inf)
+    return [scores[index] for index in range(len(pairs))]
+
+
+def grade_within(pairs: Sequence[tuple[Case, Attempt]], seconds: float) -> dict[int, Score]:
+    """Return scores by index: of all quick checks, and of the slow ones that end within `seconds`."""
+    scores = {index: grade(*pair) for index, pair in enumerate(pairs) if is_quick(pair[0])}
+    slow, graders = [index for index in range(len(pairs)) if index not in scores], Graders()
+
+    async def grade_one(index: int) -> None:
+        scores[index] = await graders.grade(*pairs[index])
+
+    async def grade_slow() -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if math.isinf(seconds) else seconds), task_group() as group:
+                for index in slow:
+                    group.create_task(grade_one(index))
+
+    if slow and seconds > 0:
+        run_sync(grade_slow())
+    return scores
 
 
 def grading_digest(task: Task, case: Case) -> str:

@@ -32,7 +32,7 @@ class TypescriptTests(Check, frozen=True):
         tests = self.tests or require_expected(case)
         if not (code := extract_solution(attempt.answer, tests)):
             return Score.unanswered("the reply holds no code")
-        result = compile_and_test(code, tests, self.seconds)
+        result = compile_and_test(code, tests, self.seconds, reference=case.reference.reply if case.reference else "")
         if not result.diagnosis or (result.passed and not self.typecheck):
             return Score(1.0)
         return Score(0.0, result.diagnosis.evidence, marks=result.marks, failure=result.diagnosis.failure)

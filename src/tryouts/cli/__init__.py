@@ -7,6 +7,7 @@ import os
 import pkgutil
 import signal
 import sys
+import threading
 from typing import NoReturn
 
 import click
@@ -85,6 +86,11 @@ def main() -> NoReturn:
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing it would fail again at exit
         _abort(f"Error: {error}. See that the disk has room and that the path is writable.", 1)
+    finally:
+        if any(thread.name == "stoppable" for thread in threading.enumerate()):
+            from ..util.processes import stop_descendants
+
+            stop_descendants()  # a task's own check did not heed its stop, and may have started programs
 
 
 def _abort(message: str, code: int) -> NoReturn:

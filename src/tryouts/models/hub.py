@@ -1,16 +1,12 @@
 """Download from the Hugging Face Hub, with progress, into its usual cache."""
 
-import asyncio
 import getpass
 import os
-import signal
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
-from types import FrameType
 from typing import TypeVar
 
 from ..errors import Unavailable, UsageError
@@ -109,30 +105,11 @@ def _ask_for_token(repo: str) -> bool:
     """Prompt for a Hub token, and return whether one was typed. It is kept only in this process's environment."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
-    with suppress(EOFError), _stopped_by_ctrl_c():
+    with suppress(EOFError):
         if token := getpass.getpass(f"{repo} is gated. A Hugging Face token (hidden, not saved): ").strip():
             os.environ["HF_TOKEN"] = token
             return True
     return False
-
-
-@contextmanager
-def _stopped_by_ctrl_c() -> Iterator[None]:
-    """Let Ctrl-C interrupt blocking code. Under asyncio it would otherwise wait for the next `await`."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def cancel_now(number: int, frame: FrameType | None) -> None:
-        handler(number, frame)
-        raise asyncio.CancelledError
-
-    signal.signal(signal.SIGINT, cancel_now)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _call_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
@@ -140,8 +117,7 @@ def _call_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
     try:
-        with _stopped_by_ctrl_c():
-            return fetch()
+        return fetch()
     except GatedRepoError:
         if may_ask and _ask_for_token(repo):
             return _call_hub(repo, fetch, may_ask=False)

@@ -1,11 +1,13 @@
 """Grade attempts that already exist, from the store or from a file of replies. No model is called."""
 
+import math
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from ..analysis.summary import Summary, figures_of, summaries
-from ..checks.grading import grade_all, grading_digest, is_quick
+from ..checks.grading import grade_all, grade_within, grading_digest, is_quick
 from ..errors import TryoutsError, UsageError
 from ..progress import Progress, notify
 from ..records import Row, Task
@@ -23,21 +25,28 @@ from ..util.text import Names, PathLike, listed
 _BATCH_SIZE = 256
 
 
-def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = False) -> None:
-    """Regrade the task's stored attempts whose grader failed or has changed. With `everything`, regrade all."""
+def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = False, due: float = math.inf) -> set[str]:
+    """Regrade the task's stored attempts whose grader failed or has changed. With `everything`, regrade all.
+
+    Slow checks stop when the monotonic clock reaches `due`. Return the ids of the cases that this leaves ungraded.
+    """
     cases = {case.id: case for case in task.cases}
     keys = [key for key in stale_scores(db, task_id, task.seed, everything=everything) if key.case_name in cases]
     if keys and is_sandbox_disabled():  # never run imported code without the sandbox
         imported = {id for id, stored in stored_candidates(db).items() if stored.candidate.provenance}
         keys = [key for key in keys if key.candidate not in imported or is_quick(cases[key.case_name])]
+    left = set()
     for start in range(0, len(keys), _BATCH_SIZE):
         batch = keys[start : start + _BATCH_SIZE]
         pairs = [(cases[key.case_name], read_attempt(db, key.attempt)) for key in batch]
-        scores = grade_all(pairs)
+        scores = grade_within(pairs, due - time.monotonic())
+        left |= {key.case_name for index, key in enumerate(batch) if index not in scores}
         with transaction(db):
-            for key, (case, attempt), score in zip(batch, pairs, scores, strict=True):
+            for index, score in scores.items():
+                key, (case, attempt) = batch[index], pairs[index]
                 judged = judged_score(db, key.attempt, case, attempt)
                 update_score(db, task_id, key, grading_digest(task, case), judged or score)
+    return left
 
 
 def store_figures(db: Database, task_id: int, task: Task) -> None:

@@ -61,8 +61,13 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     hosts: Hosts = Hosts()
     limits: dict[str, int] = {}  # the sample sizes that the suites set, by task source
 
+    @property
+    def due(self) -> float:
+        """When the budget ends, by the monotonic clock."""
+        return float("inf") if self.budget_s is None else self.began + self.budget_s
+
     def seconds_left(self) -> float:
-        return float("inf") if self.budget_s is None else self.began + self.budget_s - time.monotonic()
+        return self.due - time.monotonic()
 
     def limit_for(self, task: Task) -> int | None:
         return self.limit or self.limits.get(task.source)

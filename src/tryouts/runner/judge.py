@@ -40,7 +40,7 @@ class Judge(Workload):
         """Judge every candidate in the store on these cases, so that all are measured by one judge."""
         attempts, tasks = list[OpenEndedAttempt](), stored_tasks(self.db)
         for selection in selections:
-            grade_stale(self.db, selection.task_id, selection.task)
+            grade_stale(self.db, selection.task_id, selection.task, due=self.job.due)
             if wanted := {stored.id for stored in selection.cases if not stored.case.check}:
                 found = open_ended_attempts(self.db, tasks[selection.task_id])
                 attempts += [judged for judged in found if judged.key.case_id in wanted]

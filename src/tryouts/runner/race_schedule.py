@@ -123,7 +123,7 @@ class RaceSchedule:
 
     def _grade_stale(self) -> None:
         for selection in self.selections:
-            grade_stale(self.db, selection.task_id, selection.task)
+            grade_stale(self.db, selection.task_id, selection.task, due=self.job.due)
 
     def _read_score_bounds(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> Floats:
         """Return each candidate's lowest and highest possible score on each sample, as 2 × candidates × samples."""

@@ -78,13 +78,14 @@ def conclude(
     finished: bool,
 ) -> RunResult:
     """Grade what is left and summarise these selections. A job that `finished` with no error is marked as done."""
-    for selection in selections:
-        grade_stale(db, selection.task_id, selection.task)
-        store_figures(db, selection.task_id, selection.task)
-    asked = {
-        part.task_id: Subset({case.id for case in part.cases}, part.repeats, part.planned, figures=part.task.figures)
-        for part in selections
-    }
+    asked = {}
+    for part in selections:
+        if ungraded := grade_stale(db, part.task_id, part.task, due=job.due):
+            job.progress.note(f"The budget ended before all of {part.task.id} was graded. The same command goes on.")
+            finished = False
+        store_figures(db, part.task_id, part.task)
+        graded = {stored.id for stored in part.cases if stored.case.id not in ungraded}
+        asked[part.task_id] = Subset(graded, part.repeats, part.planned, figures=part.task.figures)
     work = {}
     for run in runs:
         if run.id is not None:

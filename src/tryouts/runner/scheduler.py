@@ -88,7 +88,7 @@ class Scheduler:
 
     async def run(self, round: Round, *, ignores_budget: bool = False) -> None:
         """Make the round's missing attempts. The model is not loaded if it is known that none is missing."""
-        budget_due = math.inf if ignores_budget else time.monotonic() + self.job.seconds_left()
+        budget_due = math.inf if ignores_budget else self.job.due
         if time.monotonic() >= budget_due or (planned := self.workload.plan(round)) == []:
             return
         demand = Demand(self.job.concurrency, in_all=self.workload.planned)
@@ -96,13 +96,13 @@ class Scheduler:
         at_most = sum(q.left for q in planned) if planned else sum(len(s.cases) * s.repeats for s in round.selections)
         try:
             async with task_group() as group:
-                while not self._is_done and (self._working or time.monotonic() < budget_due):
+                while not self._is_done and time.monotonic() < budget_due:
                     idle = self._idle_hosts(max(1, at_most))
                     if idle and (host := self._hosts.reserve(self._source, idle, options)) is not None:
                         self._track(host, group.create_task(self._work_on(host, options, round, budget_due)))
                     elif self._working:
-                        busy = self._working.values()
-                        await asyncio.wait(busy, timeout=self._hosts.poll_s, return_when=asyncio.FIRST_COMPLETED)
+                        busy, wait_s = self._working.values(), self._hosts.poll_s or budget_due - time.monotonic()
+                        await asyncio.wait(busy, timeout=wait_s, return_when=asyncio.FIRST_COMPLETED)
                     else:
                         await asyncio.sleep(self._hosts.poll_s or 0)
                 for host in self._loading:

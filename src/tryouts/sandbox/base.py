@@ -20,6 +20,7 @@ import psutil
 
 from ..errors import Unavailable
 from ..util.processes import living_tree, shell_exit_code, stop_processes
+from ..util.stopping import on_stop
 from .toolchains import Toolchain
 
 Exceeded = Literal["time", "memory", "processes", "disk", "output"]
@@ -120,7 +121,8 @@ class Sandbox:
             stdout = threads.submit(self._read_output, self.stdout, until)
             stderr = threads.submit(self._read_output, self.stderr)
             try:
-                code = self.wait()
+                with on_stop(self.kill):
+                    code = self.wait()
             finally:
                 self.kill()  # a child may still hold the pipes
         assert code is not None

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +19,7 @@ from ..progress import notify
 from ..records import digest
 from ..util.install import build_once, cache_dir, conda_prefix
 from ..util.secret import logins, with_login, without_logins
+from ..util.stopping import run_program
 from ..util.text import parse_toml
 from .files import list_regular_files, write_files
 from .run import SandboxLimits, open_sandbox
@@ -126,10 +126,9 @@ class _Installer:
         """Run pip until it is done, or else return the source that must be built before it can go on."""
         given = {"pip": str(self._pip), "built": str(self._built), "sources": self._sources, "logins": logins}
         options = ["--quiet", "--no-input", "--disable-pip-version-check", "--no-build-isolation", "--prefer-binary"]
-        result = subprocess.run(
+        result = run_program(
             [self._program, "-I", _GUARDED_PIP, command, *options, "-f", self._built, *self._options, *arguments],
             input=json.dumps(given).encode(),
-            capture_output=True,
             env=os.environ | dict.fromkeys(("TMPDIR", "TEMP"), str(self._tmp)) | {"GIT_TERMINAL_PROMPT": "0"},
         )
         if source := re.search(rb"(?m)^BUILD (.*)", result.stdout):

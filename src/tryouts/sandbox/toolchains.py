@@ -17,6 +17,7 @@ from ..errors import Unavailable
 from ..progress import notify
 from ..records import digest
 from ..util.install import build_once, cache_dir, conda_prefix, conda_program
+from ..util.stopping import run_program
 
 _MIN_NODE_VERSION = (22, 19)
 CONDA_NODE = "nodejs 24.*"
@@ -108,7 +109,7 @@ def npm(prefix: Path, *arguments: str) -> None:
 
 
 def run_installer(what: str, command: Sequence[str], **options: Any) -> None:
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, **options)
+    result = run_program(command, **options)
     if result.returncode:
         output = (result.stderr or result.stdout).decode(errors="replace").strip()[-600:]
         raise Unavailable(

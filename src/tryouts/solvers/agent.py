@@ -1,9 +1,8 @@
 """An agent in a sandboxed workspace, which reaches the candidate only through the gateway."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -12,14 +11,13 @@ from ..gateway.recorder import Exchange, Recorder
 from ..records import Attempt, Case, Message, Reply, Settings, Status, Text, Workspace
 from ..sandbox.environments import fill_workspace
 from ..sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
+from ..util.stopping import in_thread
 from ..util.text import without_middle
 from .driver import Driver
 from .external_agent import ExternalAgent
 from .pi import Pi
 from .saved import SavedWork, read_saved_work
 from .solver import Solver
-
-T = TypeVar("T")
 
 _LIMITS = SandboxLimits(seconds=None, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
 _GRACE_S = 1
@@ -64,10 +62,10 @@ class Agent(Solver):
         """Run the agent once. With `live` it gets tokens as they come; returns None if such a stream broke off."""
         workspace, settings = driver.case.workspace or Workspace(), driver.settings
         with ExitStack() as cleanup:
-            sandbox = await _run_in_thread(lambda: cleanup.enter_context(self.open_workspace(workspace, driver)))
-            listener = await _run_in_thread(sandbox.listen)
+            sandbox = await in_thread(lambda: cleanup.enter_context(self.open_workspace(workspace, driver)))
+            listener = await in_thread(sandbox.listen)
             launch = driver.prepare(sandbox, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
-            await _run_in_thread(lambda: sandbox.start(launch.command, launch.env))  # it waits for the gateway
+            await in_thread(lambda: sandbox.start(launch.command, launch.env))  # it waits for the gateway
             recorder = Recorder(self.model, settings, seed)
             gateway = AgentGateway(recorder, driver.model, live=live)
             async with gateway.serving(listener):
@@ -79,22 +77,13 @@ class Agent(Solver):
                 result = await running
             if gateway.broke_stream:
                 return None
-            saved = await _run_in_thread(lambda: self.read_work(sandbox, workspace))
+            saved = await in_thread(lambda: self.read_work(sandbox, workspace))
             attempt = driver.add_details(_build_attempt(sandbox, recorder, result, saved), sandbox, result)
         status, detail = _final_status(driver, recorder, result, overran)
         wall_s = min(wall_s, settings.deadline_s or wall_s)
         attempt = replace(attempt, status=status, detail=detail, wall_s=wall_s, deadline_s=settings.deadline_s)
         fault = recorder.error or driver.find_fault(attempt, result, gateway.refusal)
         return replace(attempt, status="error", detail=fault) if fault else attempt
-
-
-async def _run_in_thread(work: Callable[[], T]) -> T:
-    """Run slow work without disturbing timed calls. If cancelled, wait for it, so that what it opens gets closed."""
-    working = asyncio.create_task(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(working)
-    finally:
-        await asyncio.gather(working, return_exceptions=True)
 
 
 def _build_attempt(sandbox: Sandbox, recorder: Recorder, result: ProcessResult, saved: SavedWork) -> Attempt:

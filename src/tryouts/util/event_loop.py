@@ -1,25 +1,72 @@
 """Run coroutines from ordinary code, in a group, or in another thread."""
 
 import asyncio
+import signal
+import sys
 import threading
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+ctrl_c = threading.Event()  # set from a Ctrl-C until the coroutine that it cancelled has ended
+_BLOCKED_S = 0.3
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine to its end. Unlike `asyncio.run`, this works in a notebook, whose loop is already running."""
     if asyncio._get_running_loop() is None:
-        return asyncio.run(coroutine)
+        with asyncio.Runner() as runner, _cancelled_by_ctrl_c(task := runner.get_loop().create_task(coroutine)):
+            return runner.get_loop().run_until_complete(task)
     with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
         task = loop.create_task(coroutine)
         try:
             return thread.submit(loop.run_until_complete, task).result()
         finally:
             loop.call_soon_threadsafe(task.cancel)  # after an interrupt, so that servers are stopped
+
+
+@contextmanager
+def _cancelled_by_ctrl_c(task: asyncio.Task[Any]) -> Iterator[None]:
+    """Have Ctrl-C cancel the task, even if blocking code such as an install keeps it from its next `await`."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    loop, is_blocked = task.get_loop(), threading.Event()
+
+    def signal_again() -> None:
+        is_blocked.set()
+        if sys.platform == "win32":
+            signal.raise_signal(signal.SIGINT)
+        else:  # only a signal to the main thread ends the system call that it waits in
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+    def on_signal(*_: object) -> None:
+        if not ctrl_c.is_set():
+            ctrl_c.set()
+            task.cancel()
+            timer.start()
+            loop.call_soon_threadsafe(timer.cancel)
+        elif not is_blocked.is_set():
+            raise KeyboardInterrupt  # a second Ctrl-C does not wait for servers to stop
+        else:
+            is_blocked.clear()
+            if asyncio.current_task(loop):
+                raise asyncio.CancelledError
+
+    timer = threading.Timer(_BLOCKED_S, signal_again)
+    signal.signal(signal.SIGINT, on_signal)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if ctrl_c.is_set():
+            ctrl_c.clear()
+            raise KeyboardInterrupt from None
 
 
 @asynccontextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from .install import require_program
+from .stopping import run_program
 
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # in a hook, they name another repository
 _SETTINGS = ("-c", "core.autocrlf=false", "-c", "core.excludesFile=")
@@ -21,11 +22,10 @@ def run_git(
 ) -> bytes:
     """Run Git in `folder` and return its output, or write the output `into` a file. Raise `GitFailed` on an error."""
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
-    result = subprocess.run(
+    result = run_program(
         [require_program("git", "git"), "-C", folder, *_SETTINGS, *arguments],
         input=stdin,
         stdout=into or subprocess.PIPE,
-        stderr=subprocess.PIPE,
         env={**inherited, "GIT_TERMINAL_PROMPT": "0", **env},
     )
     if result.returncode:

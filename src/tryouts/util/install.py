@@ -115,6 +115,8 @@ def _run_micromamba(action: str, prefix: Path, packages: Sequence[str]) -> None:
 
     from filelock import FileLock
 
+    from .stopping import run_program
+
     root = cache_dir("conda")
     options = ["--yes", "--no-rc", "--no-env", "--no-pyc", "--no-shortcuts", "--override-channels", "-c", _CHANNEL]
     if certificates := os.environ.get("SSL_CERT_FILE"):
@@ -126,7 +128,7 @@ def _run_micromamba(action: str, prefix: Path, packages: Sequence[str]) -> None:
     try:
         command = [str(_micromamba()), action, *options, "-r", str(root), "-p", str(prefix), *packages]
         with FileLock(root / "install.lock"):  # all prefixes share one package cache
-            result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=progress, stderr=subprocess.PIPE, env=env)
+            result = run_program(command, stdout=progress, env=env)
         if result.returncode:
             raise Unavailable(result.stderr.decode(errors="replace").strip()[-600:])
     except (Unavailable, OSError) as error:

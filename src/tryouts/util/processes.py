@@ -56,6 +56,10 @@ def stop_processes(find: Callable[[], Iterable[psutil.Process]], grace_s: float 
         time.sleep(_POLL_S)
 
 
+def stop_descendants() -> None:
+    stop_processes(lambda: psutil.Process().children(recursive=True))
+
+
 def kill_process_tree(pid: int, grace_s: float) -> None:
     """Terminate a process, give it `grace_s` to stop its descendants, then kill whatever is left of the tree."""
     with suppress(psutil.NoSuchProcess):

@@ -4,6 +4,7 @@ import re
 import sys
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Annotated, ClassVar
 
 import msgspec
@@ -18,6 +19,7 @@ from ..extraction.answers import shorten
 from ..grading import classify_error
 from ..patching.changes import Changes, changes_of
 from ..patching.hunks import PatchError
+from ..time_limit import DEFAULT_SECONDS, TimeLimit
 from .cheats import find_cheat
 from .runners import Runner, TestRun, run_tests
 
@@ -62,7 +64,7 @@ class RepoTests(SavedFilesCheck, frozen=True):
     prints: tuple[str, ...] = ()  # patterns that show that a command ran to its end
     hidden: dict[str, str] = msgspec.field(default_factory=dict)  # files by path, added only for grading
     protected: tuple[str, ...] = ()  # globs of files whose changes are undone, like changes to tests
-    seconds: Annotated[float, Meta(gt=0)] = 300
+    seconds: Annotated[float, Meta(gt=0)] = DEFAULT_SECONDS  # at most; see `TimeLimit`
 
     def validate(self, case: Case) -> None:
         if not (case.workspace and case.workspace.editable):
@@ -92,15 +94,32 @@ class RepoTests(SavedFilesCheck, frozen=True):
         kept = self._allowed_changes(case.workspace, changes)
         if cheat := find_cheat(case.workspace, kept, case.reference):
             return Score(0.0, cheat, failure="other")
-        score = self.score_run(run := self.run(case.workspace, kept))
+        limit = TimeLimit.for_workspace(self.seconds, case, attempt, partial(self._run_baseline, case))
+        run = self.run(case.workspace, kept, limit)
+        score = limit.timed_out("the tests were") if run.finished.timed_out else self.score_run(run)
         if score.value != 1 and attempt is not case.reference:
             self._raise_if_task_is_broken(case, run)
         return score if kept == changes else replace(score, marks=(*score.marks, "changes_undone"))
 
-    def run(self, workspace: Workspace, changes: Changes) -> TestRun:
+    def run(self, workspace: Workspace, changes: Changes, limit: TimeLimit | None = None) -> TestRun:
         """Run the tests with the allowed `changes` and the hidden files in place."""
         files = self._allowed_changes(workspace, changes) | self.hidden
-        return run_tests(workspace, files, self.runner, self.command, self.arguments, self.seconds)
+        return run_tests(workspace, files, self.runner, self.command, self.arguments, limit or TimeLimit(self.seconds))
+
+    def _run_baseline(self, case: Case) -> bool:
+        """Run the tests on the solution, or else untouched. Return whether they ran as far as on a right answer."""
+        assert case.workspace
+        if case.reference:
+            return self._score_reference(case).value == 1
+        run = self.run(case.workspace, {})
+        return not run.finished.exceeded and run.results.keys() >= {*self.fail_to_pass, *self.pass_to_pass}
+
+    def _score_reference(self, case: Case) -> Score:
+        assert case.workspace and case.reference
+        score = self.score_run(self.run(case.workspace, changes_of(case.workspace, case.reference)))
+        if score.value == 1:
+            _working_references.add(digest(self, case.workspace, case.reference))
+        return score
 
     def _allowed_changes(self, workspace: Workspace, changes: Changes) -> dict[str, str | None]:
         return {name: text for name, text in changes.items() if self.keeps_change_to(workspace, name)}
@@ -121,11 +140,9 @@ class RepoTests(SavedFilesCheck, frozen=True):
         """Raise `Unavailable` if the failure may be the task's or this machine's, and not the attempt's."""
         assert case.workspace
         if case.reference:
-            if (key := digest(self, case.workspace, case.reference)) not in _working_references:
-                score = self.score_run(self.run(case.workspace, changes_of(case.workspace, case.reference)))
-                if score.value != 1:
-                    raise Unavailable(f"The reference solution of {case.id} fails on this machine: {score.reason}")
-                _working_references.add(key)
+            is_known_to_work = digest(self, case.workspace, case.reference) in _working_references
+            if not is_known_to_work and (score := self._score_reference(case)).value != 1:
+                raise Unavailable(f"The reference solution of {case.id} fails on this machine: {score.reason}")
         elif not failed.results and _NO_RUNNER.search(failed.output):
             if lacking := _NO_RUNNER.search(self.run(case.workspace, {}).output):
                 raise Unavailable(f"The tests of {case.id} cannot run: {lacking[0]}. Add it to the task's tools.")
@@ -139,7 +156,7 @@ class RepoTests(SavedFilesCheck, frozen=True):
     def score_run(self, run: TestRun) -> Score:
         finished, passed = run.finished, run.passed
         if finished.timed_out:
-            return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
+            return TimeLimit(self.seconds).timed_out("the tests were")
         if finished.exceeded:
             return Score(0.0, f"the tests passed the limit on {finished.exceeded}", failure="other")
         if self.runner == "command":

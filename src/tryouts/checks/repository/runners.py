@@ -14,6 +14,7 @@ from ...sandbox.files import read_regular_file, write_changes, write_files
 from ...sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..patching.changes import Changes
 from ..results import TestOutcome, TestResult
+from ..time_limit import TimeLimit
 
 Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "command"]
 
@@ -57,19 +58,24 @@ class TestRun(msgspec.Struct, frozen=True):
 
 
 def run_tests(
-    workspace: Workspace, changes: Changes, runner: Runner, command: Sequence[str], args: Sequence[str], seconds: float
+    workspace: Workspace,
+    changes: Changes,
+    runner: Runner,
+    command: Sequence[str],
+    args: Sequence[str],
+    limit: TimeLimit,
 ) -> TestRun:
     """Run the tests on a fresh copy with `changes` applied. A `command` replaces the runner's usual one."""
     usual_command, options = (text.split() for text in _RUNNERS[runner])
     is_python = usual_command[:1] == ["python"]
-    with open_workspace(workspace, changes, seconds, with_node=not is_python) as sandbox:
+    with open_workspace(workspace, changes, limit.seconds, with_node=not is_python) as sandbox:
         reporters, root = sandbox.root / "tmp/reporters", sandbox.root / "workspace"
         own_paths = filter(None, tools_of(workspace).env.get("PYTHONPATH", "").split(os.pathsep))
         paths = [str(reporters), *(str(root / path) for path in own_paths)]
         env = {"PYTHONPATH": os.pathsep.join(paths)} if is_python else {}
         env |= {"TRYOUTS_UNITTEST": runner} if runner in ("unittest", "django") else {}
         sandbox.start([*(command or usual_command), *(option.format(reporters) for option in options), *args], env)
-        return finish_run(sandbox, is_jest=runner in ("jest", "vitest"))
+        return finish_run(sandbox, limit, is_jest=runner in ("jest", "vitest"))
 
 
 @contextmanager
@@ -83,9 +89,9 @@ def open_workspace(workspace: Workspace, changes: Changes, seconds: float, with_
         yield sandbox
 
 
-def finish_run(sandbox: Sandbox, is_jest: bool = False) -> TestRun:
+def finish_run(sandbox: Sandbox, limit: TimeLimit, is_jest: bool = False) -> TestRun:
     """Wait for the sandbox's command and read the reported results. A test reported twice keeps its worst one."""
-    finished = sandbox.finish()
+    finished = limit.finish(sandbox)
     report = read_regular_file(sandbox.tmp, "reporters/report", _MAX_REPORT_BYTES) or ""
     results = _parse_jest_report(report, sandbox.root / "workspace") if is_jest else _parse_report(report)
     worst_last = sorted(results, key=lambda result: get_args(TestOutcome).index(result.outcome))

@@ -1,16 +1,18 @@
 """Run the verifier script of a pack in llm-benchpacks' format."""
 
+from functools import partial
 from typing import ClassVar
 
 from ...errors import Unavailable
 from ...records import Attempt, Case, Score, Workspace
 from ...sandbox.diffs import diff
 from ...sandbox.files import read_initial_file, read_regular_file, write_files
-from ..patching.changes import changes_of
+from ..patching.changes import Changes, changes_of
 from ..patching.hunks import PatchError
+from ..time_limit import DEFAULT_SECONDS, TimeLimit
 from .cheats import find_cheat
 from .repo_tests import SavedFilesCheck
-from .runners import finish_run, open_workspace
+from .runners import TestRun, finish_run, open_workspace
 
 
 class VerifyScript(SavedFilesCheck, frozen=True):
@@ -22,7 +24,7 @@ class VerifyScript(SavedFilesCheck, frozen=True):
     script: str
     arguments: tuple[str, ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
-    seconds: float = 300
+    seconds: float = DEFAULT_SECONDS  # at most; see `TimeLimit`
 
     def validate(self, case: Case) -> None:
         if not case.workspace:
@@ -37,19 +39,10 @@ class VerifyScript(SavedFilesCheck, frozen=True):
             return Score.unanswered(str(error))
         if cheat := find_cheat(workspace, changes, case.reference):
             return Score(0.0, cheat, failure="other")
-        patch = "".join(diff(name, read_initial_file(workspace, name), text) for name, text in sorted(changes.items()))
-        with open_workspace(workspace, changes, self.seconds) as sandbox:
-            write_files(sandbox.tmp / "pack", self.pack.files, self.pack.base)
-            write_files(sandbox.tmp, {"patch.diff": patch})
-            tmp = sandbox.root / "tmp"
-            command = ["python", tmp / "reporters/tryouts_verifier.py", tmp / "pack" / self.script]
-            command += ["--workspace", sandbox.root / "workspace", *self.arguments]
-            command += ["--patch", tmp / "patch.diff", "--output", tmp / "verdict.json"]
-            sandbox.start(list(map(str, command)), dict(self.environment))
-            run = finish_run(sandbox)
-            verdict = " ".join((read_regular_file(sandbox.tmp, "verdict.json", 1 << 20) or "").split())
+        limit = TimeLimit.for_workspace(self.seconds, case, attempt, partial(self._run_baseline, case))
+        run, verdict = self._run(workspace, changes, limit)
         if run.finished.timed_out:
-            return Score(0.0, f"the verifier was not done after {self.seconds:g} s", marks=("tests_timed_out",))
+            return limit.timed_out("the verifier was")
         if (ending := run.results.get("verifier")) and ending.outcome == "skipped":
             raise Unavailable(f"{self.script} cannot start: {ending.message}. Verifiers get the standard library only.")
         if code := run.finished.exit_code:
@@ -57,3 +50,24 @@ class VerifyScript(SavedFilesCheck, frozen=True):
         if run.rigged:
             return Score(0.0, "the changes tamper with the verifier's test runner", failure="other")
         return Score.of(bool(run.passed), "the changed code ended the verifier before it was done")
+
+    def _run_baseline(self, case: Case) -> bool:
+        """Run the script on the solution, or else untouched. Return whether it came to a verdict."""
+        assert case.workspace
+        changes = changes_of(case.workspace, case.reference) if case.reference else {}
+        run, _ = self._run(case.workspace, changes, TimeLimit(self.seconds))
+        return not (run.finished.exceeded or (case.reference and run.finished.exit_code))
+
+    def _run(self, workspace: Workspace, changes: Changes, limit: TimeLimit) -> tuple[TestRun, str]:
+        """Run the script, and return its run and the verdict that it wrote."""
+        patch = "".join(diff(name, read_initial_file(workspace, name), text) for name, text in sorted(changes.items()))
+        with open_workspace(workspace, changes, limit.seconds) as sandbox:
+            write_files(sandbox.tmp / "pack", self.pack.files, self.pack.base)
+            write_files(sandbox.tmp, {"patch.diff": patch})
+            tmp = sandbox.root / "tmp"
+            command = ["python", tmp / "reporters/tryouts_verifier.py", tmp / "pack" / self.script]
+            command += ["--workspace", sandbox.root / "workspace", *self.arguments]
+            command += ["--patch", tmp / "patch.diff", "--output", tmp / "verdict.json"]
+            sandbox.start(list(map(str, command)), dict(self.environment))
+            run = finish_run(sandbox, limit)
+            return run, " ".join((read_regular_file(sandbox.tmp, "verdict.json", 1 << 20) or "").split())

@@ -11,6 +11,7 @@ import msgspec
 from ...errors import Unavailable
 from ...sandbox.run import Sandbox, SandboxLimits, sandboxed
 from ...sandbox.toolchains import Toolchain, node, npm_packages
+from ...util.stopping import on_stop
 
 KIT = Path(__file__).with_name("typescript_kit")
 _TIMEOUT_S = 120
@@ -114,10 +115,11 @@ def _send_request(sandbox: Sandbox, request: bytes) -> bytes:
     timer = threading.Timer(_TIMEOUT_S, sandbox.kill, ["time"])
     timer.start()
     try:
-        with suppress(OSError):
-            sandbox.stdin.write(request)
-            sandbox.stdin.flush()
-        line = sandbox.stdout.readline()
+        with on_stop(sandbox.kill):
+            with suppress(OSError):
+                sandbox.stdin.write(request)
+                sandbox.stdin.flush()
+            line = sandbox.stdout.readline()
         return line if line.endswith(b"\n") else b""
     finally:
         timer.cancel()

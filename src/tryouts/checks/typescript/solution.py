@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...sandbox.run import SandboxLimits, run_sandboxed
+from ...sandbox.run import SandboxLimits, sandboxed
 from ..extraction.code import TYPESCRIPT, blocks, defined_names, extract_code
 from ..grading import FailureType
 from ..results import TestResult, timeout_marks
+from ..time_limit import Baseline, TimeLimit
 from .compiler import Compiled, CompilerLimitError, compile_module, read_scripts, toolchains
 from .diagnosis import Diagnosis, diagnose
 
@@ -46,8 +47,11 @@ def extract_solution(reply: str, tests: str) -> str:
     return code if blocks(reply) or defined_names(code) else ""
 
 
-def compile_and_test(code: str, tests: str, seconds: float = 60) -> TypescriptResult:
-    """Compile, lint and test the code. Raise ValueError for broken tests, and `Unavailable` for a missing Node."""
+def compile_and_test(code: str, tests: str, seconds: float = 60, *, reference: str = "") -> TypescriptResult:
+    """Compile, lint and test the code. Raise ValueError for broken tests, and `Unavailable` for a missing Node.
+
+    With a `reference`, which is a right reply, tests that take far longer than on it end before `seconds`.
+    """
     if len(code) > _MAX_CODE_CHARS:
         return _fail_early(Compiled(), "oververbose_output", f"the code is over {_MAX_CODE_CHARS:,} characters")
     try:
@@ -58,7 +62,10 @@ def compile_and_test(code: str, tests: str, seconds: float = 60) -> TypescriptRe
         raise ValueError(f"the tests do not parse: {compiled.tests_syntax[0]}")
     if compiled.syntax:
         return _fail_early(compiled, "syntax_error", str(compiled.syntax[0]))
-    results, ended = _run_tests(compiled, seconds)
+    baseline = Baseline(
+        lambda: compile_and_test(extract_solution(reference, tests), tests, seconds).passed, (tests, reference)
+    )
+    results, ended = _run_tests(compiled, TimeLimit(seconds, baseline if reference else None))
     return TypescriptResult(compiled, results, ended, diagnose(compiled, results))
 
 
@@ -72,7 +79,7 @@ class _RunnerEvent(msgspec.Struct):
     error: str
 
 
-def _run_tests(compiled: Compiled, seconds: float) -> tuple[list[TestResult], bool]:
+def _run_tests(compiled: Compiled, limit: TimeLimit) -> tuple[list[TestResult], bool]:
     """Return each test's result, and whether the runner reached its end."""
     secret, (node, packages) = secrets.token_hex(16), toolchains()
     request = {"secret": secret, "js": compiled.js, "testsJs": compiled.tests_js, "declared": compiled.declared}
@@ -80,8 +87,9 @@ def _run_tests(compiled: Compiled, seconds: float) -> tuple[list[TestResult], bo
     # Node's own permissions keep the solution from the inspector and from /proc, where it could read the secret.
     allowed = [f"--allow-fs-read={packages.folders[0]}", "--allow-fs-read=.", "--allow-fs-write=."]
     command = ["node", "--permission", *allowed, "--zero-fill-buffers", "runner.cjs", str(len(stdin))]
-    files, limits = read_scripts("runner.cjs", "expect.cjs"), SandboxLimits(seconds=seconds)
-    finished = run_sandboxed(command, files=files, stdin=stdin, toolchains=(node, packages), limits=limits)
+    files, limits = read_scripts("runner.cjs", "expect.cjs"), SandboxLimits(seconds=limit.seconds)
+    with sandboxed(command, files=files, toolchains=(node, packages), limits=limits) as sandbox:
+        finished = limit.finish(sandbox, stdin)
     events: dict[str, list[_RunnerEvent]] = {kind: [] for kind in ("started", "loaded", "planned", "ran", "ended")}
     for line in finished.stdout.split("\n")[:-1]:
         if line.startswith(secret):
@@ -91,7 +99,9 @@ def _run_tests(compiled: Compiled, seconds: float) -> tuple[list[TestResult], bo
         raise RuntimeError(f"the tests could not start: {finished.stderr.strip()[-600:] or finished.exceeded}")
     stopped = f"The process ended early, with status {finished.exit_code}"
     if finished.exceeded:
-        stopped = f"Timed out after {seconds:g} s" if finished.timed_out else f"Passed its limit of {finished.exceeded}"
+        stopped = f"Passed its limit of {finished.exceeded}"
+    if finished.timed_out:
+        stopped = f"Timed out after {limit.seconds:g} s"
     if not events["planned"]:
         return [_test_result("", next((event.error for event in events["loaded"]), "") or stopped)], False
     results = [_test_result(event.name, event.error) for event in events["ran"]]

@@ -38,7 +38,7 @@ class Coded(_ScoredByComponent, frozen=True):
     def score(self, case: Case, attempt: Attempt) -> Score:
         if not (code := extract_solution(reply := attempt.answer, self.tests)):
             return self.unanswered("the reply holds no code")
-        result = compile_and_test(code, self.tests)
+        result = compile_and_test(code, self.tests, reference=case.reference.reply if case.reference else "")
         points = [
             *_execution_points(result),
             *self._instruction_points(result, reply, code),

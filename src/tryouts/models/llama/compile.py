@@ -14,6 +14,7 @@ import psutil
 
 from ...util.downloads import PYPI, SourceRelease, download_archive, progress_bar, source_releases
 from ...util.install import require_program
+from ...util.stopping import on_stop
 from .builds import Backend, BuildOffer, UnusableBuild
 
 _TOOLS = ("llama-server", "llama-quantize", "llama-perplexity")
@@ -83,9 +84,10 @@ def _run_build_step(command: Sequence[Path | str], show_progress: Callable[[str]
         errors="replace",
     ) as process:
         try:
-            for line in process.stdout or ():
-                show_progress(line)
-                last.append(line.rstrip()[:300])
+            with on_stop(process.terminate):
+                for line in process.stdout or ():
+                    show_progress(line)
+                    last.append(line.rstrip()[:300])
         except BaseException:
             process.terminate()  # ninja then ends its compilers
             raise

@@ -18,6 +18,7 @@ from ...machine.hardware import nvidia_vram_bytes
 from ...machine.pretrained import THINKING_TEMPLATE
 from ...machine.weights import weights_sha256
 from ...records import Json, ServerInfo, Settings
+from ...util.stopping import in_thread
 from ...wire.stream import as_count
 from ..endpoint import LOAD_TIMEOUT_S
 from ..launch import free_port
@@ -156,7 +157,7 @@ class LlamaCpp(Server):
             model=PureWindowsPath(self.model).name if self.model.endswith(".gguf") else self.model,
             build=props.build_info,
             weights=weights,
-            weights_sha256=await asyncio.to_thread(weights_sha256, file) if file and file.is_file() else None,
+            weights_sha256=await in_thread(weights_sha256, file) if file and file.is_file() else None,
             weights_bytes=meta.size,
             quant=quant_in(weights or self.model) or props.model_ftype,
             context=as_count(defaults.n_ctx) or None,
@@ -165,7 +166,7 @@ class LlamaCpp(Server):
             slots=as_count(props.total_slots) or None,
             thinks=bool(THINKING_TEMPLATE.search(template)) if template else None,
             tools=props.chat_template_caps.supports_tools if props.chat_template_caps else None,
-            notes=(*await asyncio.to_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
+            notes=(*await in_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
         )
 
     def _hardware_notes(self, meta: _ModelMeta) -> tuple[str, ...]:

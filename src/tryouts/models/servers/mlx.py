@@ -1,6 +1,5 @@
 """mlx-lm's server."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from ...errors import ServerError
 from ...machine.pretrained import add_folder_info, is_pretrained
 from ...records import Json, Request, ServerInfo
 from ...records.settings import DEFAULT_CONTEXT
+from ...util.stopping import in_thread
 from ..endpoint import is_loopback
 from ..server import Server
 
@@ -54,7 +54,7 @@ class Mlx(Server):
         info = await super().identify()
         info = replace(info, model=folder.name, build=self._build, context=context, slots=self._slots)
         if "folder" in self.entry and is_loopback(self.endpoint.origin) and is_pretrained(folder):
-            return await asyncio.to_thread(add_folder_info, info, folder, context)
+            return await in_thread(add_folder_info, info, folder, context)
         return info
 
     def load_settings(self) -> frozenset[str]:

@@ -1,12 +1,12 @@
 """Our own server for Transformers models, which describes itself fully in its list of models."""
 
-import asyncio
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...machine.pretrained import add_folder_info
 from ...records import ServerInfo, Settings
+from ...util.stopping import in_thread
 from ..server import Server
 
 
@@ -19,7 +19,7 @@ class Transformers(Server):
         if "folder" not in entry:
             return info
         return replace(
-            await asyncio.to_thread(add_folder_info, info, Path(entry["folder"]), entry["context_length"]),
+            await in_thread(add_folder_info, info, Path(entry["folder"]), entry["context_length"]),
             build=entry["build"],
             quant=entry["dtype"],
             sampling=entry["sampling"],

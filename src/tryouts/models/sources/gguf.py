@@ -15,6 +15,7 @@ from ...machine.slots import Demand
 from ...machine.weights import SHARD, file_stamp
 from ...records import Candidate, digest
 from ...records.settings import DEFAULT_CONTEXT
+from ...util.stopping import in_thread
 from ..endpoint import Endpoint
 from ..hub import download_gguf
 from ..launch import Launch, without_secrets
@@ -42,7 +43,7 @@ class _GgufSource(ServerSource):
     async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         # Download in this thread, so that Ctrl-C stops it at once.
         weights, settings = self.weights(), self.candidate.settings
-        program = require_llama("server")
+        program = await in_thread(require_llama, "server")
         command = [*program, "-m", str(weights), *(settings.server_args or ())]
         # Without a key, any web page could call llama-server. `Launch` reads the key back from the process.
         environment = self._environment() | {"LLAMA_API_KEY": os.environ.get("LLAMA_API_KEY") or secrets.token_hex(16)}

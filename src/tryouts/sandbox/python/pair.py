@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from ...util.stopping import on_stop
 from ..base import Exceeded, Sandbox
 from ..run import sandboxed
 from ..toolchains import python
@@ -70,9 +71,10 @@ class _SandboxPair:
         """Run one job, then keep or close the pair. Return None if the job must be run again in a fresh pair."""
         with ExitStack() as stack:
             stack.callback(self.close)
-            timer = _start_timer(seconds, self._kill_for_timeout)
+            timer = _start_timer(seconds, lambda: self._kill("time"))
             try:
-                result, reusable = self._relay_messages(job)
+                with on_stop(self._kill):
+                    result, reusable = self._relay_messages(job)
             finally:
                 timer.cancel()
                 timer.join()
@@ -108,9 +110,9 @@ class _SandboxPair:
             raise RuntimeError(f"Python did not start in the sandbox: {stderr}")
         return _ENDED
 
-    def _kill_for_timeout(self) -> None:
+    def _kill(self, exceeded: Exceeded | None = None) -> None:
         for sandbox in (self.solution, self.tests):
-            sandbox.kill("time")
+            sandbox.kill(exceeded)
 
 
 def _imports_only_pure_modules(job: PythonTestJob) -> bool:
