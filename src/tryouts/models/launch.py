@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -16,14 +16,9 @@ from urllib.parse import urlsplit
 import psutil
 
 from ..machine.memory import url_port
-from ..machine.weights import file_sha256
 from ..util import processes
+from .arguments import SECRET_FLAG, Start, pair_flags_with_values
 
-_SECRET_FLAG = re.compile(r"(?:--|LLAMA_ARG_|LLAMA_)(?:api.key|hf.token)|-hft$", re.IGNORECASE)
-# A server's address and name do not affect its replies. The weights are recorded by their hash.
-_LOCATION_FLAG = re.compile(
-    r"(?:--|LLAMA_ARG_)(?:port|host|alias|model|log.file|served.model.name)$|-[ma]$", re.IGNORECASE
-)
 _OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
 _TOO_NEW = re.compile(r"unknown (?:model architecture|pre-tokenizer type): '[^'\n]{0,80}'|invalid ggml type \d+")
 _LOG_LINES, _LOG_BYTES = 15, 1 << 20
@@ -33,8 +28,9 @@ _GUARD = processes.__file__
 class Launch:
     """A command that `launched` has started, with its processes and its log."""
 
-    def __init__(self, guard: subprocess.Popen[bytes], log: IO[bytes], tuning: Mapping[str, str]) -> None:
+    def __init__(self, guard: subprocess.Popen[bytes], log: IO[bytes], tuning: Mapping[str, str], began: float) -> None:
         self._guard, self._log, self._tuning = guard, log, tuning
+        self._began = began
         self.folder = Path()  # the server's working folder
         self.key: str | None = None
         self.arguments: tuple[str, ...] = ()
@@ -71,32 +67,21 @@ class Launch:
         """Drop the variables that tryouts set for speed. They vary by machine and job, so no fingerprint has them."""
         return {name: value for name, value in environment.items() if self._tuning.get(name) != value}
 
-    def inspect(self, server: psutil.Process) -> None:
-        """Record the server's real folder, API key and arguments, which a script may have changed."""
+    def inspect(self, server: psutil.Process, script: str) -> None:
+        """Record the server's real folder, API key and arguments, which the text of a `script` may have changed."""
         with suppress(psutil.Error):
             variables = self.without_tuning(server.environ())
             environment = sorted(f"{k}={v}" for k, v in variables.items() if k.startswith("LLAMA_A"))
             command = server.cmdline()
             is_subcommand = [Path(word).stem for word in command[:2]] == ["llama", "serve"]
-            flags = _pair_flags_with_values([*environment, *command[1 + is_subcommand :]])
+            flags = pair_flags_with_values([*environment, *command[1 + is_subcommand :]])
             self.folder = Path(server.cwd())
             keys = [value for flag, value in flags if re.search(r"(?i)api.key$", flag)]
             self.key = keys[-1].split(",")[0] if keys else None
-            self.arguments = tuple(
-                f"{flag} {self._without_local_paths(value)}".strip()
-                for flag, value in flags
-                if not _SECRET_FLAG.match(flag) and not _LOCATION_FLAG.match(flag)
-            )
-
-    def _without_local_paths(self, value: str) -> str:
-        """Replace each file in an argument by its hash, and any other absolute path by its last part."""
-        words = []
-        for word in [value] if os.path.exists(self.folder / value) else value.split():  # noqa: PTH110
-            if os.path.isfile(self.folder / word):  # noqa: PTH113
-                words.append(f"sha256:{file_sha256(self.folder / word)[:12]}")
-            else:
-                words.append(Path(word).name if Path(word).is_absolute() else word)
-        return " ".join(words)
+            ports = {str(url_port(url)) for url in self.listeners()}
+            pids = {str(self._guard.pid), *(str(process.pid) for process in self.processes())}
+            start = Start(f"{self._guard.args!r}\n{script}", self.folder, self._began, ports, pids)
+            self.arguments = start.lasting_arguments(flags)
 
     def log(self) -> str:
         """Return the server's log with keys hidden. Of a long log, return only the start and the end."""
@@ -124,26 +109,12 @@ class Launch:
         return f"{what}{ending}.{advice} {f'The end of its log:{tail}' if tail else 'Its log is empty.'}"
 
 
-def _pair_flags_with_values(words: Iterable[str]) -> list[tuple[str, str]]:
-    """Pair each flag or variable with its value. Words before the first flag get the flag ""."""
-    flags: list[tuple[str, str]] = []
-    for word in words:
-        if re.match(r"--?[a-zA-Z]|LLAMA_A\w+=", word):
-            flag, _, value = word.partition("=")
-            flags.append((flag, value))
-        elif flags and flags[-1][0].startswith("-"):
-            flags[-1] = (flags[-1][0], f"{flags[-1][1]} {word}".strip())
-        else:
-            flags.append(("", word))
-    return flags
-
-
 def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:
     """Return a server's arguments with the values of API keys and Hub tokens hidden."""
-    hidden = (word.partition("=")[0] if _SECRET_FLAG.match(word) else word for word in arguments)
+    hidden = (word.partition("=")[0] if SECRET_FLAG.match(word) else word for word in arguments)
     before = ["", *arguments]
     return tuple(
-        "[hidden]" if _SECRET_FLAG.match(flag) and "=" not in flag else word
+        "[hidden]" if SECRET_FLAG.match(flag) and "=" not in flag else word
         for flag, word in zip(before, hidden, strict=False)
     )
 
@@ -174,6 +145,7 @@ async def launched(
     tuning = {name: value for name, value in tuning.items() if name not in os.environ}
     with kept.open("a+b") if kept else tempfile.TemporaryFile("a+b") as log:
         log.truncate(0)
+        began = os.fstat(log.fileno()).st_mtime  # files are dated by a clock that lags behind `time.time`
         guard = subprocess.Popen(
             [sys.executable, "-P", _GUARD, *command],
             stdin=subprocess.PIPE,
@@ -186,7 +158,7 @@ async def launched(
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         try:
-            yield Launch(guard, log, tuning)
+            yield Launch(guard, log, tuning, began)
         finally:
             assert guard.stdin is not None
             guard.stdin.close()

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..errors import ServerError, UsageError, unknown
 from ..machine.slots import Demand
 from ..records import Candidate, ServerInfo, Task, digest
+from ..util.stopping import in_thread
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, is_listening, launched
 from .model import Model
@@ -71,6 +72,7 @@ class ServerSource(Source):
     """A kind of candidate whose model is behind an HTTP server. A subclass writes `connect`."""
 
     log: Path | None = None  # where to keep the log of a server that it starts
+    script = ""  # the text of the script that starts it, if one does
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
@@ -135,7 +137,7 @@ class ServerSource(Source):
             listeners = launch.listeners()
             for url in [given] if given else listeners:
                 if process := listeners.get(url) or next(iter(listeners.values()), None):
-                    await asyncio.to_thread(launch.inspect, process)
+                    await in_thread(launch.inspect, process, self.script)
                 # This has a timeout, since a runtime may also listen on ports that do not speak HTTP.
                 with suppress(ServerError, TimeoutError):
                     async with open_endpoint(url, self.api_key() or launch.key) as endpoint, asyncio.timeout(2):

@@ -6,6 +6,7 @@ import shlex
 import shutil
 from codecs import BOM_UTF8
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 
 from ...errors import UsageError
 from ...machine.slots import Demand
@@ -20,6 +21,7 @@ from ..source import ServerSource, local_path
 
 # Matches a script that may use its arguments, either itself or in another script that it sources.
 _READS_ARGUMENTS = re.compile(rb"(?m)\$\{?[@*#1-9]|\bgetopts\b|\bsource\s|(?:^|[;&|])\s*\.\s")
+_SOURCED = re.compile(r"(?m)^\s*(?:source|\.)\s+[\"']?(?:\$\(dirname [^)]*\)[\"']?/)?([^\s\"';]+)")
 
 
 class Script(ServerSource):
@@ -36,6 +38,7 @@ class Script(ServerSource):
                 f"Bash cannot read {candidate.source} as it is saved. "
                 "Save it as UTF-8, with LF line endings and no byte-order mark."
             )
+        self.script = _with_sourced_files(self.text.decode(errors="replace"), self.path.parent)
         self.address = parse_url(candidate.server_url) if candidate.server_url else None
 
     def default_name(self) -> str:
@@ -64,3 +67,10 @@ class Script(ServerSource):
         assert launch
         launch.takes_arguments = bool(_READS_ARGUMENTS.search(self.text))
         return await super().server_at(endpoint, model, launch)
+
+
+def _with_sourced_files(script: str, folder: Path) -> str:
+    """Return a script's text, followed by that of the files which it sources."""
+    paths = (folder / os.path.expandvars(os.path.expanduser(name)) for name in _SOURCED.findall(script))  # noqa: PTH111
+    readable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))  # noqa: PTH113
+    return "\n".join([script, *(path.read_text("utf-8", "replace") for path in readable)])
