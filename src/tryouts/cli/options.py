@@ -127,13 +127,22 @@ task_loading = _combine(seed, tasks_dir, no_sandbox)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 note = _option(_RECORD, "--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
 keep_raw = _option(_RECORD, "--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
-credentials = _environment_option(
-    _CLUSTER,
-    "--credentials",
-    "TRYOUTS_CREDENTIALS",
-    type=PATH,
-    metavar="FILE",
-    help="The cluster's credentials. Default: the file that `tryouts cluster` makes.",
+credentials = _combine(
+    _environment_option(
+        _CLUSTER,
+        "--credentials",
+        "TRYOUTS_CREDENTIALS",
+        type=PATH,
+        metavar="FILE",
+        help="The cluster's credentials. Default: the file that `tryouts cluster` makes.",
+    ),
+    _environment_option(
+        _CLUSTER,
+        "--no-tls",
+        "TRYOUTS_NO_TLS",
+        is_flag=True,
+        help="Allow a tcp:// scheduler on another machine. Unsafe.",
+    ),
 )
 cluster = _combine(
     _option(_CLUSTER, "--cluster", metavar="ADDRESS", help="Have the workers of this scheduler do the work."),

@@ -3,6 +3,7 @@
 import datetime
 import logging
 import os
+import re
 import ssl
 import sys
 from collections.abc import Iterator
@@ -14,10 +15,13 @@ import dask
 from distributed.security import Security
 
 from ..errors import ServerError, UsageError
+from ..models.endpoint import is_loopback
 from ..util.folders import config_dir
 
 PORT = 8786
 _ROLES = ("client", "scheduler", "worker")
+# OpenSSL's reasons for refusing a peer. A scheduler that is down or ends in mid-handshake gives TLS errors too.
+_REFUSED = re.compile(r"CERTIFICATE_VERIFY_FAILED|ALERT_(?:UNKNOWN_CA|DECRYPT_ERROR|ACCESS_DENIED|\w*CERTIFICATE)")
 
 
 def silence_timeout_s() -> float:
@@ -68,6 +72,11 @@ def make_credentials() -> Path:
 def security_for(address: str) -> Security:
     """Return the TLS settings for a scheduler: none for `tcp://`, else Dask's own if it has any, else ours."""
     if address.startswith("tcp://"):
+        if not is_loopback(address) and os.environ.get("TRYOUTS_NO_TLS") != "1":  # --no-tls sets it
+            raise UsageError(
+                f"{address} has no authentication, so whoever can reach it could run code on this machine. "
+                "Use tls://, or on a network that only you can use, give --no-tls."
+            )
         return Security(require_encryption=False)
     if dask.config.get("distributed.comm.tls.ca-file", None) and not os.environ.get("TRYOUTS_CREDENTIALS"):
         return Security(require_encryption=True)
@@ -99,7 +108,7 @@ def explaining_connection_errors(address: str) -> Iterator[None]:
         causes: list[BaseException] = [error]
         while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
             causes.append(cause)
-        if any(isinstance(cause, ssl.SSLError) or "TLS" in str(cause) for cause in causes):
+        if any(_REFUSED.search(str(cause)) for cause in causes):
             raise UsageError(
                 f"{address} and this machine do not accept each other's credentials. "
                 f"Copy the cluster's own file to {credentials_path()}."

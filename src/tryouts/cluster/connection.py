@@ -7,6 +7,7 @@ import asyncio
 import itertools
 import pickle
 import secrets
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,15 +17,15 @@ from distributed import Client
 
 from ..errors import TryoutsError
 from ..executor import HostLost
-from ..records import Candidate
 from ..util.event_loop import BackgroundLoop
 from . import worker
 from .access import explaining_connection_errors, full_address, prepare_process, security_for, silence_timeout_s
-from .offers import Offer
+from .offers import Offer, Wanted
 from .version import version
 
 _POLL_S, _CONNECT_S, _OFFER_AGAIN_S = 0.5, 10, 15
 _MAX_CONNECTIONS = 4096
+LEAVING_S = 0.5  # how long a run that was stopped waits for an answer; the worker goes on to tidy up without it
 
 
 class WorkerHandle:
@@ -67,7 +68,7 @@ class WorkerHandle:
 class ClusterConnection:
     """Keeps track of the workers, in a thread of its own: the main loop may be too busy to send heartbeats."""
 
-    def __init__(self, address: str, candidates: Sequence[Candidate], note: Callable[[str], None]) -> None:
+    def __init__(self, address: str, candidates: Sequence[Wanted], note: Callable[[str], None]) -> None:
         self.address, self.run = full_address(address), secrets.token_hex(8)
         self.workers: dict[str, WorkerHandle] = {}  # by name; replaced whole, since another thread reads it
         self.refused: dict[str, str] = {}  # the reason for each worker that cannot be used, by address
@@ -79,8 +80,6 @@ class ClusterConnection:
 
     def __enter__(self) -> "ClusterConnection":
         prepare_process()
-        if self.address.startswith("tcp://"):
-            self._note(f"{self.address} has no TLS: whoever can reach it can run code on its workers.")
         self.background = BackgroundLoop("cluster")
         try:
             self.background.start(self._connect()).result()
@@ -92,8 +91,9 @@ class ClusterConnection:
 
     def __exit__(self, *_: object) -> None:
         self._watching.cancel()
+        is_interrupted = isinstance(sys.exception(), KeyboardInterrupt)
         try:
-            self.background.start(self._close()).result()
+            self.background.start(self._close(LEAVING_S if is_interrupted else self._timeout_s)).result()
         finally:
             self.background.close()
 
@@ -108,16 +108,16 @@ class ClusterConnection:
                 connection_limit=_MAX_CONNECTIONS,
             )
 
-    async def _close(self) -> None:
+    async def _close(self, timeout_s: float) -> None:
         self._note = lambda _: None
         releases = [handle.call("release", self.run) for handle in self.workers.values()]
         with suppress(TimeoutError, OSError):
-            async with asyncio.timeout(self._timeout_s):
+            async with asyncio.timeout(timeout_s):
                 await asyncio.gather(*releases, return_exceptions=True)
         for task in self._following.values():
             task.cancel()
         with suppress(TimeoutError, OSError):
-            await self._client.close(timeout=2)
+            await asyncio.wait_for(self._client.close(), LEAVING_S)
 
     async def _watch_for_workers(self) -> None:
         while True:
@@ -171,7 +171,7 @@ class ClusterConnection:
                 if (theirs := await handle.run(version)) != version():
                     raise TryoutsError(f"it has tryouts {theirs}, and this machine {version()}")
                 name = await handle.call("get_name")
-                handle.offers = await handle.call("offers", self._candidates)
+            handle.offers = await self._ask_for_offers(handle)
         except (HostLost, TimeoutError):
             raise
         except Exception as error:
@@ -189,6 +189,17 @@ class ClusterConnection:
         if self.is_settled:
             self._note(f"{handle.name} has joined.")
         return True
+
+    async def _ask_for_offers(self, handle: WorkerHandle) -> list[Offer | str]:
+        """Wait for a worker's offers for as long as it is alive, since hashing a large model takes minutes."""
+        asking = asyncio.create_task(handle.call("offers", self._candidates))
+        try:
+            while not (await asyncio.wait([asking], timeout=1))[0]:
+                if not await self._send_heartbeat(handle):
+                    raise HostLost(f"{handle.name} is out of reach.")
+            return list(asking.result())
+        finally:
+            asking.cancel()
 
     async def _send_heartbeat(self, handle: WorkerHandle) -> bool:
         """Tell a worker that this run is alive, and return whether it answered in time."""

@@ -2,9 +2,11 @@
 
 import itertools
 import time
+from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack
 from copy import copy
+from functools import cache
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
@@ -17,7 +19,8 @@ from ..models.source import Source
 from ..progress import Progress
 from ..records import Candidate, Task
 from .connection import ClusterConnection, WorkerHandle
-from .offers import Offer
+from .named_files import first_difference, hash_files
+from .offers import Offer, Wanted
 from .remote import RemoteExecutor, RemoteSource
 from .task_archive import TaskArchive, TaskRef, pack
 from .worker import Lease, LoadRequest
@@ -51,18 +54,19 @@ class Cluster(Hosts):
     def __init__(self, address: str, machines: Sequence[str], progress: Progress) -> None:
         self._address, self._machines, self._progress = address, machines, progress
         self._sources: list[RemoteSource] = []
-        self._candidates: list[Candidate] = []
+        self._candidates: list[Wanted] = []
         self._reservations: dict[str, _Reservation] = {}
         self._loaded: dict[str, int] = {}  # the index of the source that each worker ran last
         self._waiting: dict[RemoteSource, _Waiting] = {}
         self._archives: dict[str, tuple[TaskRef, TaskArchive]] = {}
         self._lease_numbers, self._stack = itertools.count(), ExitStack()
+        self._note_once = cache(progress.note)
 
     def source_kind(self, text: str) -> SourceKind:
         return self._add_candidate
 
     def _add_candidate(self, candidate: Candidate) -> Source:
-        self._candidates.append(candidate)
+        self._candidates.append(Wanted(candidate, hash_files(candidate)))
         if not candidate.name and not source_kind(candidate.source):  # then it is a name that the workers know
             candidate = replace(candidate, name=candidate.source + candidate.variant)
         self._sources.append(RemoteSource(candidate, len(self._sources)))
@@ -81,8 +85,36 @@ class Cluster(Hosts):
                 if not source.offers:
                     raise UsageError("\n  ".join([f"No worker can run {name}.", *reasons]))
                 for reason in reasons:
-                    note(f"{name} cannot run on {reason}")
+                    self._note_once(f"{name} cannot run on {reason}")
+                if source_kind(source.candidate.source):  # under a name, each worker may have a script of its own
+                    self._agree_on_files(source, {h: a for h, a in answers.items() if isinstance(a, Offer)})
             self._stack = stack.pop_all()
+
+    def _agree_on_files(self, source: RemoteSource, offers: dict[str, Offer]) -> None:
+        """Settle the files that only workers have, and say whose they are. Raise UsageError if the workers differ."""
+        for (first, one), (second, other) in itertools.permutations(offers.items(), 2):
+            if name := first_difference(source.candidate, other.files, one.files):
+                raise UsageError(
+                    f"{first} and {second} do not have the same {name}. "
+                    "Give both the same file, or choose whose counts with --machine."
+                )
+        own = self._candidates[source.index].files
+        source.files = dict(ChainMap(own, *(offer.files for offer in offers.values())))
+        for word in sorted(source.files.keys() - own.keys()):
+            whose = ", ".join(
+                f"{word or offer.path} on {host}" for host, offer in offers.items() if word in offer.files
+            )
+            self._progress.note(f"{word or source.candidate.source} is not on this machine. Using {whose}.")
+
+    def _offer(self, worker: WorkerHandle, source: RemoteSource) -> Offer | None:
+        """Return a worker's offer for a source, unless it has none, or has joined later with other files."""
+        if not isinstance(offer := worker.offers[source.index], Offer):
+            self._note_once(f"{source.candidate.name or source.describe()} cannot run on {worker.name}: {offer}")
+        elif name := first_difference(source.candidate, offer.files, source.files):
+            self._note_once(f"{worker.name} is left out: its {name} is not the same as that of the others.")
+        else:
+            return offer
+        return None
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
@@ -90,7 +122,7 @@ class Cluster(Hosts):
     def _wait_for_workers(self) -> list[WorkerHandle]:
         """Return the workers to start with, once there is at least one."""
         connection, began = self._connection, time.monotonic()
-        timeout_s = self._candidates[0].settings.load_timeout_s or LOAD_TIMEOUT_S
+        timeout_s = self._candidates[0].candidate.settings.load_timeout_s or LOAD_TIMEOUT_S
         while not (connection.is_settled and connection.workers):
             if connection.is_settled:
                 if connection.refused:
@@ -113,8 +145,7 @@ class Cluster(Hosts):
         return [worker for name, worker in workers if not worker.is_lost and name in (self._machines or [name])]
 
     def names(self, source: Source) -> list[str]:
-        index = cast(RemoteSource, source).index
-        able = (worker.name for worker in self._usable_workers() if isinstance(worker.offers[index], Offer))
+        able = (worker.name for worker in self._usable_workers() if self._offer(worker, cast(RemoteSource, source)))
         return [name for name in able if source.machine in ("", name)]
 
     def pin(self, source: Source, host: str) -> Source:
@@ -152,8 +183,8 @@ class Cluster(Hosts):
             return None
         if any(other.worker.host == worker.host and (timed or other.timed) for other in held.values()):
             return None  # nothing else runs on a machine while a model is timed there
-        offer = worker.offers[source.index]
-        for replica, origin in enumerate(offer.servers if isinstance(offer, Offer) else ()):
+        offer = self._offer(worker, source)
+        for replica, origin in enumerate(offer.servers if offer else ()):
             server = origin and (f"{worker.host} {origin}" if is_loopback(f"//{origin}") else origin)
             if not server or all(other.server != server for other in held.values()):
                 return _Reservation(worker, source, replica, server, timed)
@@ -164,7 +195,8 @@ class Cluster(Hosts):
 
     def open(self, source: Source, host: str, options: ExecutorOptions) -> AbstractAsyncContextManager[Executor]:
         reservation, lease = self._reservations[host], Lease(self._connection.run, next(self._lease_numbers))
-        request = LoadRequest(self._candidates[reservation.source.index], reservation.replica, options, host)
+        wanted = self._candidates[reservation.source.index]._replace(files=reservation.source.files)
+        request = LoadRequest(wanted, reservation.replica, options, host)
         return RemoteExecutor(self._connection, reservation.worker, lease, self._pack).loaded(request)
 
     def _pack(self, task: Task) -> tuple[TaskRef, TaskArchive]:

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import os
+import re
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -38,6 +39,12 @@ from .worker import service
 
 Print = Callable[[str], None]
 _VERSION_KEY = "tryouts-version"
+_CONNECT_S = 5
+# The last is where Tailscale and its like have their addresses.
+_PRIVATE_NETWORKS = list(map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")))
+_VIRTUAL_INTERFACE = re.compile(
+    r"docker|br-|virbr|veth|vEthernet|vmnet|vboxnet|bridge|lx[cd]br|cni|podman|u?tun|wg|tailscale"
+)
 
 
 class WorkerInfo(msgspec.Struct, frozen=True):
@@ -70,7 +77,7 @@ def run_scheduler(host: str | None = None, port: int = PORT, say: Print = print)
     async def serve() -> None:
         try:
             scheduler = await _Scheduler(
-                host=[host] if host else _own_addresses(),  # type: ignore[arg-type]
+                host=[host] if host else _default_addresses(),  # type: ignore[arg-type]
                 port=port,
                 protocol="tls",
                 security=load_credentials(),
@@ -83,8 +90,9 @@ def run_scheduler(host: str | None = None, port: int = PORT, say: Print = print)
         async with scheduler:
             scheduler.set_metadata([_VERSION_KEY], version())
             first, *others = (listener.listen_address for listener in scheduler.listeners)
+            alone = "" if host or others else " This machine has no private address: for others to join, give --host."
             say(
-                f"The cluster is at {first}{''.join(f' or {other}' for other in others)}.\n"
+                f"The cluster is at {first}{''.join(f' or {other}' for other in others)}.{alone}\n"
                 f"Copy {path} to each machine, with scp or the like: whoever has it can run code on the workers.\n"
                 f"Then run this there. To have this machine work too, run it here with the whole path.\n\n"
                 f"  tryouts worker {first} --credentials {path.name}\n\n"
@@ -97,11 +105,13 @@ def run_scheduler(host: str | None = None, port: int = PORT, say: Print = print)
         run_sync(serve())
 
 
-def _own_addresses() -> list[str]:
+def _default_addresses() -> list[str]:
+    """Return one address of this machine's in a private network, if it has any, and loopback."""
     up = [name for name, state in psutil.net_if_stats().items() if state.isup]
+    up.sort(key=lambda name: bool(_VIRTUAL_INTERFACE.match(name)))
     found = (ip.address for name in up for ip in psutil.net_if_addrs().get(name, ()) if ip.family == socket.AF_INET)
-    addresses = [ip for ip in map(ipaddress.ip_address, found) if not ip.is_loopback and not ip.is_link_local]
-    return [*map(str, addresses), "127.0.0.1"]
+    private = [ip for ip in found if any(ipaddress.ip_address(ip) in network for network in _PRIVATE_NETWORKS)]
+    return [*private[:1], "127.0.0.1"]
 
 
 def run_worker(
@@ -124,8 +134,10 @@ def run_worker(
     async def join() -> Worker:
         with explaining_connection_errors(address):
             connection = security.get_connection_args("worker")
-            async with rpc(address, connection_args=connection, timeout=min(10, silence_timeout_s())) as scheduler:
-                wanted = await scheduler.get_metadata(keys=[_VERSION_KEY], default=None)
+            # A scheduler that is frozen accepts a connection, and then says nothing.
+            async with rpc(address, connection_args=connection, timeout=_CONNECT_S) as scheduler:
+                asking = scheduler.get_metadata(keys=[_VERSION_KEY], default=None)
+                wanted = await asyncio.wait_for(asking, _CONNECT_S + silence_timeout_s())
             if wanted not in (None, version()):
                 raise UsageError(f"The cluster has tryouts {wanted}, and this machine {version()}. Install the same.")
             host = get_ip(urlsplit(address).hostname or "")
@@ -143,16 +155,20 @@ def run_worker(
         return worker
 
     async def serve() -> None:
-        worker = await join()
+        is_waiting = False
         while True:
-            async with worker:
-                say(f"{service().name} has joined {address}. Ctrl-C leaves.")
-                await worker.finished()
-            say(f"The connection to {address} is lost. Trying again ...")
-            while worker.status.name != "running":
-                await asyncio.sleep(1)
-                with suppress(ServerError):
-                    worker = await join()
+            try:
+                worker = await join()
+            except ServerError as error:
+                if not is_waiting:
+                    say(f"{error} Trying again until Ctrl-C ...")
+            else:
+                async with worker:
+                    say(f"{service().name} has joined {address}. Ctrl-C leaves.")
+                    await worker.finished()
+                say(f"The connection to {address} is lost. Trying again ...")
+            is_waiting = True
+            await asyncio.sleep(1)
 
     try:
         run_sync(serve())

@@ -11,7 +11,8 @@ from ..executor import HostLost
 from ..models.source import Source
 from ..records import Attempt, Candidate, Case, Score, ServerInfo, Task, digest
 from ..store.runs import RunInfo
-from .connection import ClusterConnection, WorkerHandle
+from .connection import LEAVING_S, ClusterConnection, WorkerHandle
+from .named_files import FileHashes
 from .offers import Offer
 from .task_archive import TaskArchive, TaskRef
 from .worker import CaseRef, Lease, LoadRequest
@@ -27,6 +28,7 @@ class RemoteSource(Source):
         super().__init__(candidate)
         self.index = index  # of this candidate in each worker's list of offers
         self.offers: list[Offer] = []  # from the workers that were there at the start
+        self.files: FileHashes = {}  # that every worker must have: the user's, or else the first workers'
 
     def describe(self) -> str:
         return self.offers[0].description if self.offers else self.candidate.source.partition("?")[0]
@@ -67,14 +69,18 @@ class RemoteExecutor:
             self.identity, self.info, self.concurrency = await self._call("load", request)
             yield self
         finally:
-            with suppress(HostLost, TimeoutError):
+            with suppress(HostLost):
                 timeout_s = None if request.options.demand.timed else _END_LEASE_S
-                self.notes = await asyncio.wait_for(self._call("end_lease"), timeout_s)
+                self.notes = await self._call("end_lease", timeout_s=timeout_s)
 
-    async def _call(self, method: str, *arguments: Any) -> Any:
-        return await self._connection.background.await_result(
-            self._worker.call("serve", self._lease, method, *arguments)
-        )
+    async def _call(self, method: str, *arguments: Any, timeout_s: float | None = None) -> Any:
+        task = asyncio.current_task()
+        call = self._connection.background.await_result(self._worker.call("serve", self._lease, method, *arguments))
+        try:
+            async with asyncio.timeout(LEAVING_S if task and task.cancelling() else timeout_s):
+                return await call
+        except TimeoutError:
+            raise HostLost(f"{self._worker.name} does not answer.") from None
 
     def _refer_to(self, task: Task, case: Case) -> CaseRef:
         return CaseRef(self._pack(task)[0], case.id, case.content_hash(task.defaults))

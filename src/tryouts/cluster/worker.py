@@ -15,7 +15,8 @@ from ..models.doctor import Checkup, doctor
 from ..models.inventory import find_models
 from ..records import Candidate, Case, ServerInfo, Task
 from ..util.event_loop import BackgroundLoop
-from .offers import Offer, find_source, make_offer
+from ..util.stopping import in_thread
+from .offers import Offer, Wanted, find_source, make_offer
 from .task_archive import TaskArchive, TaskRef, unpack
 
 _SAME_EVERYWHERE = "A task must make its cases from its own folder and the seed alone."
@@ -30,7 +31,7 @@ class Lease(NamedTuple):
 
 
 class LoadRequest(NamedTuple):
-    candidate: Candidate
+    wanted: Wanted
     replica: int
     options: ExecutorOptions
     host: str  # the worker's name in this run
@@ -74,13 +75,13 @@ class WorkerService:
             if self._lease and time.monotonic() > self._held_until:
                 await self.release(self._lease.run)
 
-    async def offers(self, candidates: Sequence[Candidate]) -> list[Offer | str]:
+    async def offers(self, candidates: Sequence[Wanted]) -> list[Offer | str]:
         """Return, for each candidate, an offer to run it or the reason why it cannot run here."""
         found = await find_models()
 
-        async def offer(candidate: Candidate) -> Offer | str:
+        async def offer(wanted: Wanted) -> Offer | str:
             try:
-                return await make_offer(find_source(candidate, self.named, found))
+                return await make_offer(*await in_thread(find_source, wanted, self.named, found))
             except TryoutsError as error:
                 return str(error)
 
@@ -91,7 +92,7 @@ class WorkerService:
 
     async def checkup(self) -> tuple[Checkup, list[str]]:
         """Return what `doctor` finds here, and the names of the worker's own candidates."""
-        return await asyncio.to_thread(doctor), [candidate.name for candidate in self.named if candidate.name]
+        return await in_thread(doctor), [candidate.name for candidate in self.named if candidate.name]
 
     async def release(self, run: str) -> None:
         """Stop this run's work and unload its model, so that another run can have the worker."""
@@ -147,7 +148,8 @@ class WorkerService:
         is_same = self._loaded and self._loaded[:2] == request[:2] and not request.options.demand.timed
         if not (is_same and self._executor.is_alive):
             await self._unload()
-            source = find_source(request.candidate, self.named, await find_models()).replicas()[request.replica]
+            source, _ = await in_thread(find_source, request.wanted, self.named, await find_models())
+            source = source.replicas()[request.replica]
             self._executor = await self._stack.enter_async_context(open_executor(source, request.options, request.host))
             self._loaded = request
         return self._executor.identity, self._executor.info, self._executor.concurrency
@@ -171,7 +173,7 @@ class WorkerService:
         """Load a task, and prepare the executor for these cases. Return why they cannot be run here, or None."""
         if ref not in self._tasks:
             try:
-                task = await asyncio.to_thread(unpack, ref, archive)
+                task = await in_thread(unpack, ref, archive)
             except TryoutsError as error:
                 return f"{self.name} cannot load it: {error}"
             self._tasks[ref] = task, {case.id: case for case in task.cases}

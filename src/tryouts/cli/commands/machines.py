@@ -11,7 +11,7 @@ from .. import completers, options, views
 
 
 @click.command("cluster")
-@click.option("--host", metavar="IP", help="The address to listen on. Default: each of this machine's.")
+@click.option("--host", metavar="IP", help="The address to listen on. Default: one private address, and loopback.")
 @options.port("The port to listen on. Default: 8786.", lowest=0, default=8786)
 @click.option("--show", metavar="ADDRESS", help="Start nothing: show what the workers of this cluster have.")
 @options.credentials
