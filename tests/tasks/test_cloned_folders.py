@@ -212,3 +212,14 @@ def test_a_typed_host_is_named_if_it_is_another_machine(capsys):
     resolve(["http://one.invalid:81/v1?key=sesame,http://two.invalid/v1"])  # which connects to nothing
 
     assert capsys.readouterr().err == "Requests go to one.invalid:81, two.invalid.\n"
+
+
+@pytest.mark.parametrize("command", ["pick small big --tasks capitals", "speed big", "serve big --port 0"])
+def test_every_command_names_a_host_before_its_first_request(cli, scripted, command):
+    server = scripted(models=["one", "two"])  # so that each command ends at the first answer, for want of a model
+    configure(f'[candidates]\nsmall = "{server.url}"\nbig = "{server.url}"')
+
+    said = cli(*command.split(), code=2, timeout=60).stderr
+
+    assert said.count(f"Requests for big go to {server.url.split('/')[2]}.") == 1
+    assert said.index("Requests for big") < said.index("two")

@@ -73,7 +73,8 @@ function loadScript(src, advice = "Write the report again.") {
   return scripts.get(src);
 }
 
-const NO_TEXTS = "Reload this page. If that does not help, this site has only the scores: `tryouts report` adds the texts.";
+const NO_TEXTS =
+  "If the report was refreshed, reload this page. If it was published without its texts, it has only the scores: tryouts report adds them.";
 const loadShard = (name) => loadScript(`texts/${name}.js`, NO_TEXTS).then(() => shards.get(name));
 
 /** Makes an element that is filled once `content` is there. */
