@@ -127,6 +127,7 @@ task_loading = _combine(seed, tasks_dir, no_sandbox)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 note = _option(_RECORD, "--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
 keep_raw = _option(_RECORD, "--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
+fresh = _option(_RECORD, "--fresh", is_flag=True, help="Ask everything again. Stored results are kept apart.")
 credentials = _combine(
     _environment_option(
         _CLUSTER,
@@ -277,7 +278,7 @@ def candidates_without(*without: str) -> Decorator:
     )
 
 
-running = _combine(candidates_without(), note, keep_raw, cluster, no_sandbox)  # for `run` and `pick`
+running = _combine(candidates_without(), fresh, note, keep_raw, cluster, no_sandbox)  # for `run` and `pick`
 
 
 def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candidate]:

@@ -1,5 +1,6 @@
 """One candidate's part in a job: who it is in the store, which attempts it lacks, and how they are saved."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,7 @@ from ..store.candidates import (
     StoredCandidate,
     add_candidate,
     candidate_id,
+    generations,
     last_served,
     read_candidate,
     stored_candidates,
@@ -29,6 +31,7 @@ from ..store.runs import (
     RunOptions,
     ScoreKey,
     add_attempt,
+    has_attempts,
     open_run,
     set_run_options,
     set_score,
@@ -38,6 +41,7 @@ from ..store.runs import (
 from ..store.tasks import is_sweep
 from .job import Job
 from .plan import Round, Selection, Work, narrow, plan
+from .spot_check import SpotCheck
 from .workload import Grading, TaskQueue, Workload
 
 
@@ -52,9 +56,13 @@ class CandidateRun(Workload):
         self._stored: StoredCandidate | None = None
         self.runs: dict[int, Run] = {}  # by task id
         self._given_up: set[str] = set()  # the sources of tasks
-        # A server that we did not start hides flags such as its KV cache type, so its old results may be of another
-        # model. By giving it a name, the user says that it is the same.
+        # A server that we did not start hides flags such as its KV cache type, and a spot check finds only a plain
+        # change. By giving it a name, the user says that there is no slight one.
         self.reuses_finished_runs = bool(source.candidate.name) or not source.origin()
+        self.is_checked = job.fresh or not source.origin() or not has_attempts(db)  # or else it needs no spot check
+        self.max_check_calls = math.inf
+        self.new_work: set[tuple[int, int]] = set()  # the stored case and the repeat of each attempt that it has made
+        self._generations: dict[str, str] = others[0]._generations if others else {}  # by served fingerprint
 
     @property
     def name(self) -> str:
@@ -87,9 +95,32 @@ class CandidateRun(Workload):
             fingerprint = digest(fingerprint, info.handicap)
         return candidate, fingerprint
 
+    def generation(self, fingerprint: str) -> str:
+        """Return the fingerprint under which this job stores what is served as `fingerprint`."""
+        if fingerprint not in self._generations:
+            stored, unused = generations(self.db, fingerprint)
+            is_new = not stored or (self.job.fresh and has_attempts(self.db, candidate_id(self.db, stored[0])))
+            self._generations[fingerprint] = unused if is_new else stored[0]
+        return self._generations[fingerprint]
+
+    async def check_stored(self) -> bool:
+        if self.is_checked or self.max_check_calls < 0:
+            return self.is_checked
+        check, self.max_check_calls = SpotCheck(self, self.max_check_calls), -1  # it gets one try
+        try:
+            await check.run()
+        finally:
+            self.calls += check.calls
+        if check.generation and check.identity:
+            self._generations[check.fingerprint], self.is_checked = check.generation, True
+            self.identity, self.is_probed, self.thinks = check.identity, check.is_probed, check.thinks
+            self.on_identity(check.identity)
+        return self.is_checked
+
     def on_identity(self, info: ServerInfo) -> None:
         """Find or add the candidate in the store, and tell the user of any stored results whose label changes."""
-        self.candidate, fingerprint = self.identify(info)
+        self.candidate, served_as = self.identify(info)
+        fingerprint = self.generation(served_as)
         known, is_timing = candidate_id(self.db, fingerprint), all(is_sweep(task.id) for task in self.job.tasks)
         if known and known == self.id and self._stored:  # a later turn changes no label
             update_candidate(self.db, known, replace(self._stored.candidate, served=info))
@@ -112,10 +143,10 @@ class CandidateRun(Workload):
         ours = {other.id for other in self._others}
         for was in before.values():
             if was.is_scored and was.id not in ours and after[was.id].label != was.label:
-                differences = ", ".join(self.candidate.differences(was.candidate)) or "source"
+                differences = ", ".join(self.candidate.differences(was.candidate))
+                why = f"differ from this run in {differences}" if differences else "are kept apart from this run's"
                 self.job.progress.note(
-                    f"The stored results of {was.label} differ from this run in {differences}, "
-                    f"so they now go by {after[was.id].label}."
+                    f"The stored results of {was.label} {why}, so they now go by {after[was.id].label}."
                 )
 
     def _scored_so_far(self, is_timing: bool) -> list[StoredCandidate]:
@@ -181,6 +212,18 @@ def candidate_runs(db: Database, job: Job) -> list[CandidateRun]:
     return runs
 
 
+async def check_all_stored(job: Job, runs: Sequence[CandidateRun], max_calls: int | None) -> None:
+    """Make the spot checks now, and not each in its candidate's first turn, with at most so many calls in all."""
+    for run in runs:
+        if max_calls is not None:
+            run.max_check_calls = max_calls - sum(other.calls for other in runs)
+        try:
+            if job.seconds_left() > 0:
+                await run.check_stored()
+        except TryoutsError as error:
+            run.fail(error)
+
+
 class _AttemptQueue(TaskQueue):
     """A candidate's missing attempts at the task of one of a round's selections."""
 
@@ -207,11 +250,12 @@ class _AttemptQueue(TaskQueue):
         if work.repeat == WARMUP:
             if self._owner.job.keep_raw:
                 add_attempt(self._db, self._run, stored, WARMUP, attempt)
-        elif is_quick(work.case):
-            add_attempt(self._db, self._run, stored, work.repeat, attempt, score := grade(work.case, attempt))
-            self._announce(work, attempt, score)
-        else:
+            return None
+        self._owner.new_work.add((stored.id, work.repeat))
+        if not is_quick(work.case):
             return self._grade(work, attempt, add_attempt(self._db, self._run, stored, work.repeat, attempt), executor)
+        add_attempt(self._db, self._run, stored, work.repeat, attempt, score := grade(work.case, attempt))
+        self._announce(work, attempt, score)
         return None
 
     async def _grade(self, work: Work, attempt: Attempt, attempt_id: int, executor: Executor) -> None:

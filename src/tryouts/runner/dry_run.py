@@ -23,6 +23,7 @@ from ..util.text import Names
 from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, open_job
 from .plan import Work, plan
+from .spot_check import SpotCheck
 
 
 class Forecast(msgspec.Struct, frozen=True):
@@ -34,6 +35,7 @@ class Forecast(msgspec.Struct, frozen=True):
     missing_calls: dict[str, int]  # by task; an agent's attempt counts as one
     judged: int  # how many of those replies also need a call to the judge
     profiles: dict[str, str]  # by task: the profile, or level of help, that Pi would get
+    spot_checks: int = 0  # the most stored attempts that are made again first; if they differ, nothing is reused
 
 
 def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> list[Forecast]:
@@ -62,7 +64,11 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
     info = last and last.served
     with suppress(ServerError):
         info = await source.preview() or info
-    candidate, fingerprint = run.identify(info or UNKNOWN)
+    candidate, served_as = run.identify(info or UNKNOWN)
+    check = SpotCheck(run)
+    if not run.is_checked:
+        check.on_identity(info or UNKNOWN)
+    fingerprint = check.generation or run.generation(served_as)
     missing, judged, profiles = {}, 0, {}
     for task in job.tasks:
         ids = candidate_id(db, fingerprint) or 0, task_id(db, task) or 0  # 0 for what is not in the store yet
@@ -78,4 +84,5 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
     named = replace(candidate, name=candidate.name or run.name)
     key = fingerprint if info else str(id)  # models that were never loaded all have one fingerprint
     stored_as = StoredCandidate(id, key, named.name, named, bool(source.candidate.name), used_at=time.time())
-    return Forecast(named.name, source.describe(), candidate.settings.given(), missing, judged, profiles), stored_as
+    settings = candidate.settings.given()
+    return Forecast(named.name, source.describe(), settings, missing, judged, profiles, len(check.to_ask)), stored_as

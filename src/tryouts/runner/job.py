@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     tasks_dir: PathLike | None
     script_dir: PathLike | None
     keep_raw: bool
+    fresh: bool  # ask everything again, and keep what is stored apart
     budget_s: float | None  # stop after so long, with paired results
     note: str  # the user's own, kept with the run
     judge: CandidateLike | None  # grades open-ended cases after the others have run, with its own settings
@@ -53,6 +54,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     store: StorePath = DEFAULT_STORE
     keep_raw: bool = False
+    fresh: bool = False
     budget_s: float | None = None
     began: float = msgspec.field(default_factory=time.monotonic)
     note: str = ""

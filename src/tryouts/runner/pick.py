@@ -14,7 +14,7 @@ from ..store.database import open_store
 from ..util.event_loop import run_sync
 from ..util.text import Names
 from ..util.units import DEFAULT_MARGIN, as_share
-from .candidate_run import candidate_runs
+from .candidate_run import candidate_runs, check_all_stored
 from .job import Job, Options, check_running_servers, open_job
 from .plan import select_cases
 from .race_schedule import Ending, RaceSchedule
@@ -31,7 +31,9 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
 
     winner: str | None  # it has beaten all others; with `prefer`, it is the cheapest that is good enough
     contenders: list[str]  # those that are not beaten, best first
-    calls: int  # made by this race, not found in the store
+    calls: int  # made by this race, with those of spot checks
+    reused: int = 0  # attempts in the summaries that were found in the store
+    new: int = 0  # attempts that this race made and stored
     choice: str | None  # the one to use: the winner, or one that is shown to be within the margin of the best
     ending: Ending
     margin: float
@@ -78,6 +80,7 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, runs = select_cases(db, job), candidate_runs(db, job)
+        await check_all_stored(job, runs, max_calls)
         costs = await measure_costs(db, job, runs, requirements)
         schedule = RaceSchedule(db, job, selections)
         ruled_out = {run: why for run, cost in costs.items() if (why := requirements.unmet_by(cost))}
@@ -110,6 +113,8 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
         winner=choice if ending == "winner" else None,
         contenders=contenders,
         calls=result.calls,
+        reused=result.reused,
+        new=result.new,
         choice=choice,
         ending=ending,
         margin=margin,

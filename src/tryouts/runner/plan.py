@@ -104,7 +104,7 @@ def plan(db: Database, run: Run, candidate: Candidate, task: Task, wanted: Itera
         if earlier[0].scored and not work.case.fits_context(info):
             continue  # it would only be skipped again
         settings = task.settings_for(work.case, candidate.settings, info)
-        if not (reusable := next((stored for stored in earlier if _is_reusable(stored, info, settings)), None)):
+        if not (reusable := next((stored for stored in earlier if is_reusable(stored, info, settings)), None)):
             failed.append(work)
         elif not reusable.scored:
             unscored.append((work, reusable.id))
@@ -117,7 +117,7 @@ def _shared_prefix(case: Case) -> tuple[str, ...]:
     return (*earlier, last) if len(last) > _WORTH_CACHING else (*earlier,)
 
 
-def _is_reusable(stored: StoredAttempt, info: ServerInfo, settings: Settings) -> bool:
+def is_reusable(stored: StoredAttempt, info: ServerInfo, settings: Settings) -> bool:
     """Return whether an attempt would have ended the same way with today's output cap, deadline and loop stopping."""
     cap, deadline_s = info.max_tokens(settings), settings.deadline_s or math.inf
     if stored.status in ("error", "skipped"):

@@ -72,6 +72,8 @@ class RaceSchedule:
     ) -> Ending:
         """Run rounds until the race is settled or cannot go on, and return how it ended."""
         job, seen = self.job, 0
+        if not all(run.is_checked for run in racers):  # their stored scores may be another model's
+            return "time_budget" if job.seconds_left() <= 0 else "call_budget"
         if len(racers) > 1:
             seconds = sum(estimate_seconds(racers, self.selections, self.order))
             report_outlook(job, len(self.order), seconds, at_most=True)

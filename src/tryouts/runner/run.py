@@ -29,7 +29,9 @@ class RunResult(msgspec.Struct, frozen=True):
 
     summaries: list[Summary]
     failures: dict[str, str]  # by candidate: why it could not run, or was stopped
-    calls: int  # made by this run, as opposed to found in the store
+    calls: int  # made by this run, with those of the judge and of spot checks
+    reused: int = 0  # attempts in the summaries that were found in the store
+    new: int = 0  # attempts that this run made and stored
 
     @property
     def ok(self) -> bool:
@@ -78,7 +80,7 @@ def conclude(
     finished: bool,
 ) -> RunResult:
     """Grade what is left and summarise these selections. A job that `finished` with no error is marked as done."""
-    asked = {}
+    asked, summarised = {}, set[int]()  # a budget can leave new attempts outside the summaries
     for part in selections:
         if ungraded := grade_stale(db, part.task_id, part.task, due=job.due):
             job.progress.note(f"The budget ended before all of {part.task.id} was graded. The same command goes on.")
@@ -86,17 +88,23 @@ def conclude(
         store_figures(db, part.task_id, part.task)
         graded = {stored.id for stored in part.cases if stored.case.id not in ungraded}
         asked[part.task_id] = Subset(graded, part.repeats, part.planned, figures=part.task.figures)
-    work = {}
+        summarised |= graded
+    work, new_work = {}, set[tuple[int, int, int]]()
     for run in runs:
-        if run.id is not None:
+        if run.id is not None and run.is_checked:
+            new_work |= {(run.id, *key) for key in run.new_work}
             run_ids = None if run.reuses_finished_runs else {stored.id for stored in run.runs.values()}
             work[run.id] = {task: subset._replace(runs=run_ids) for task, subset in asked.items()}
     suites, workloads = stored_suites(db), [*runs, judge] if judge else runs
+    summaries = summarise(db, work, [suites[suite.id] for suite in job.suites])
+    counted = sum(summary.attempts for summary in summaries if summary.kind == "task")
     result = RunResult(
-        summaries=summarise(db, work, [suites[suite.id] for suite in job.suites]),
+        summaries=summaries,
         failures={workload.name: " ".join(workload.failures) for workload in workloads if workload.failures},
         calls=sum(workload.calls for workload in workloads),
+        reused=counted - sum(case_id in summarised for _, case_id, _ in new_work),
+        new=len(new_work),
     )
-    if finished and result.ok:
+    if finished and result.ok and all(run.is_checked for run in runs):
         finish_runs(db, [stored for run in runs for stored in run.runs.values()])
     return result

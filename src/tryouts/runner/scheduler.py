@@ -89,7 +89,9 @@ class Scheduler:
     async def run(self, round: Round, *, ignores_budget: bool = False) -> None:
         """Make the round's missing attempts. The model is not loaded if it is known that none is missing."""
         budget_due = math.inf if ignores_budget else self.job.due
-        if time.monotonic() >= budget_due or (planned := self.workload.plan(round)) == []:
+        if time.monotonic() >= budget_due or not await self.workload.check_stored():
+            return
+        if (planned := self.workload.plan(round)) == []:
             return
         demand = Demand(self.job.concurrency, in_all=self.workload.planned)
         options = ExecutorOptions(demand, self.job.keep_raw, self.workload.thinks)

@@ -58,6 +58,10 @@ class Workload:
     def name(self) -> str:
         raise NotImplementedError
 
+    async def check_stored(self) -> bool:
+        """Make sure that what the store holds is this model's, before it is used. Return False if that is not known."""
+        return True
+
     def on_identity(self, info: ServerInfo) -> None:
         """Take note of what the model is, when it is first loaded."""
         raise NotImplementedError

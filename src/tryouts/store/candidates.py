@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import unknown
-from ..records import Candidate
+from ..records import Candidate, digest
 from ..util.text import Names, listed
 from .database import Database, as_json, fetch_value
 from .labels import label_candidates, load_key
@@ -137,3 +137,16 @@ def last_served(db: Database, cache_key: str) -> Candidate | None:
 
 def candidate_id(db: Database, fingerprint: str) -> int | None:
     return fetch_value(db, "SELECT id FROM candidates WHERE fingerprint = ?", fingerprint)
+
+
+def generations(db: Database, fingerprint: str) -> tuple[list[str], str]:
+    """Return the fingerprints under which one served fingerprint is stored, the last used first, and one for the next.
+
+    There are several if its server was found to have changed, or was run with --fresh.
+    """
+    used_at: dict[str, float] = {}
+    stored_as = fingerprint
+    while (when := fetch_value(db, "SELECT used_at FROM candidates WHERE fingerprint = ?", stored_as)) is not None:
+        used_at[stored_as] = when
+        stored_as = digest(fingerprint, len(used_at))
+    return sorted(used_at, key=used_at.__getitem__)[::-1], stored_as

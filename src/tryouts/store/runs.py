@@ -84,6 +84,18 @@ class StoredAttempt(NamedTuple):
     scored: bool  # whether the task's current score belongs to this attempt
 
 
+class StoredResult(NamedTuple):
+    """An attempt that counts in some task, and the score that a check gave it."""
+
+    task: int
+    case_name: str
+    hash: str
+    repeat: int
+    grading: str | None
+    value: float
+    attempt: StoredAttempt
+
+
 class ScoreKey(NamedTuple):
     candidate: int
     case_name: str
@@ -171,6 +183,23 @@ def earlier_attempts(
         (run.task, run.candidate, case_id, case_hash, repeat, any_run, run.id),
     )
     return [StoredAttempt(*row) for row in rows]
+
+
+def has_attempts(db: Database, candidate: int | None = None) -> bool:
+    """Return whether the candidate, or else any, has made an attempt that is not just a timing."""
+    query = """SELECT EXISTS (SELECT 1 FROM runs r CROSS JOIN attempts a ON a.candidate = r.candidate AND a.run = r.id
+        WHERE r.candidate = coalesce(?, r.candidate) AND NOT r.has_condition
+            AND a.status NOT IN ('error', 'skipped'))"""
+    return bool(fetch_value(db, query, candidate))
+
+
+def stored_results(db: Database, candidate: int) -> list[StoredResult]:
+    """Return the candidate's results on all tasks, without those that have no score or only an opinion for one."""
+    query = """SELECT s.task, s.case_name, a.case_hash, s.repeat, s.grading, s.value,
+            a.id, a.status, a.max_tokens, a.longest_reply_tokens, a.deadline_s, a.wall_s, 1
+        FROM tasks t CROSS JOIN scores s ON s.task = t.id AND s.candidate = ? JOIN attempts a ON a.id = s.attempt
+        WHERE s.value IS NOT NULL AND s.opinion IS NULL"""
+    return [StoredResult._make((*row[:6], StoredAttempt(*row[6:]))) for row in db.execute(query, (candidate,))]
 
 
 def add_attempt(

@@ -25,6 +25,7 @@ def demo_command(store: str) -> None:
     with without_compiling():
         result = tryouts.run(models, "capitals", settings=settings, store=store, progress=progress)
     views.show_summaries(result.summaries)
+    views.show_reuse(result.reused, result.new)
     views.show_errors(result.failures)
     if result.ok:
         click.echo("\n" + tryouts.compare(models[0].stem, models[1].stem, store, tasks=["capitals"]).answer)
@@ -60,6 +61,7 @@ def run_command(dry_run: bool, tasks: tuple[str, ...], **arguments: Any) -> None
         return
     result = tryouts.run(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
     views.show_summaries(result.summaries)
+    views.show_reuse(result.reused, result.new)
     views.show_errors(result.failures)
     sys.exit(0 if result.ok else 1)
 

@@ -2,7 +2,12 @@ from .exchange import show_bundled as show_bundled, show_imported as show_import
 from .machines import numbered_models as numbered_models, show_checkup as show_checkup, show_workers as show_workers
 from .pick import show_pick as show_pick
 from .replies import show_blind as show_blind, show_failure as show_failure, show_review as show_review
-from .run import show_errors as show_errors, show_forecasts as show_forecasts, show_summaries as show_summaries
+from .run import (
+    show_errors as show_errors,
+    show_forecasts as show_forecasts,
+    show_reuse as show_reuse,
+    show_summaries as show_summaries,
+)
 from .speed import show_drifts as show_drifts, show_speed as show_speed
 from .tasks import (
     show_made_task as show_made_task,

@@ -2,7 +2,7 @@
 
 from ...runner.pick import PickResult
 from ...util.units import counted
-from .run import show_errors, show_summaries
+from .run import show_errors, show_reuse, show_summaries
 from .terminal import say
 
 _WHY_STOPPED = {
@@ -15,6 +15,7 @@ _WHY_STOPPED = {
 
 def show_pick(result: PickResult) -> None:
     show_summaries(result.summaries, hints=False)
+    show_reuse(result.reused, result.new)
     say()
     for name, why in result.dropped.items():
         say(f"{name} is out: {why}.")

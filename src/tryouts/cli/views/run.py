@@ -95,6 +95,10 @@ def _order_warnings(ranked: Sequence[Summary]) -> Iterator[str]:
         yield "Where intervals overlap, the gap may be noise. `tryouts compare A B` tells whether it is real."
 
 
+def show_reuse(reused: int, new: int) -> None:
+    say(f"\nAttempts: {reused:,} reused from the store, {new:,} new.")
+
+
 def show_errors(failures: Mapping[str, str]) -> None:
     for candidate, failure in failures.items():
         say(f"\nError: {candidate}: {failure}", stderr=True)
@@ -108,6 +112,9 @@ def show_forecasts(forecasts: Iterable["Forecast"]) -> None:
         say(f"  Server:    {forecast.start}")
         say(f"  Settings:  {settings or 'those of the task and the server'}")
         say(f"  Missing:   {counted(sum(forecast.missing_calls.values()), 'call')} ({by_task})")
+        if forecast.spot_checks:
+            asked = f"up to {forecast.spot_checks} stored attempts are made again first"
+            say(f"  Checking:  {asked}. If their scores differ, nothing is reused")
         if forecast.profiles:
             profiles = ", ".join(f"{task} {profile}" for task, profile in forecast.profiles.items())
             say(f"  Agent:     Pi, whose whole attempt counts as one call above ({profiles})")
