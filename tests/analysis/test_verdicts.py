@@ -160,7 +160,7 @@ def test_pick_finds_the_winner_in_few_calls_reuses_them_and_labels_partial_means
 
     assert (found["winner"], found["contenders"], found["calls"]) == ("good", ["good"], sum(asked.values()))
     assert asked["poor"] < asked["fair"] == asked["good"] < 100
-    assert all(text in cli(*arguments).stdout for text in ("Winner: good", "(0 new calls)", "a full run takes 9,000"))
+    assert all(text in cli(*arguments).stdout for text in ("Winner: good", ", 0 new.", "a full run takes 9,000"))
     assert f"partial, {asked['poor']} of 3000" in cli("results", "poor").stdout
 
 
@@ -251,7 +251,7 @@ def test_a_run_that_its_budget_stops_is_paired_and_goes_on_later(cli, named, tab
     assert first.ok
     assert 0 < first.summaries[0].attempts == first.summaries[1].attempts < first.summaries[0].planned == 600
     pause_s = 0
-    assert first.calls + tryouts.run(candidates, asked).calls == 1200
+    assert first.new + tryouts.run(candidates, asked).new == 1200
 
 
 def test_a_long_run_tries_every_candidate_first_and_says_what_it_will_take_and_show(cli, named, table):

@@ -94,7 +94,7 @@ def test_named_replicas_go_on_from_the_work_of_one_server(scripted, table):
     one, other = scripted(adder()), scripted(adder())
     tryouts.run(f"mine={one.url}", table(SUMS), limit=10)
 
-    assert tryouts.run(f"mine={joined(other, one)}", table(SUMS)).calls == 30
+    assert tryouts.run(f"mine={joined(other, one)}", table(SUMS)).new == 30
 
 
 def test_a_model_that_is_named_once_holds_for_all(scripted, table):

@@ -15,6 +15,7 @@ from tryouts import Settings
 from tryouts.records import ServerInfo
 
 QUESTIONS = [(f"Say {n}", str(n)) for n in range(30)]
+CHECKED = 10  # stored cases that a running server is asked again
 
 
 def obey(request):
@@ -41,7 +42,7 @@ def test_the_same_command_repeats_only_the_cases_in_flight(cli, scripted, table,
     assert process.returncode != 0
     server.respond = obey
     assert "100.0%" in cli(*arguments).stdout
-    assert (len(server.requests), len(list(tryouts.rows()))) == (34, 30)
+    assert (len(server.requests), len(list(tryouts.rows()))) == (34 + CHECKED, 30)
 
 
 def test_a_full_disk_loses_nothing(cli, scripted, table):
@@ -54,7 +55,7 @@ def test_a_full_disk_loses_nothing(cli, scripted, table):
     assert "disk has room" in full.stderr
     assert 1 < len(server.requests) < 30
     assert "30 completed" in cli(*arguments).stdout
-    assert len(server.requests) == 31
+    assert len(server.requests) == 31 + CHECKED
 
 
 def test_two_runs_share_a_store(scripted, table):
@@ -68,8 +69,8 @@ def test_two_runs_share_a_store(scripted, table):
 def test_finished_work_is_reused_under_a_name_and_not_without_one(scripted, table):
     url, questions = scripted(obey).url, table(QUESTIONS)
 
-    assert [tryouts.run(f"mine={url}", questions, limit=limit).calls for limit in (10, 10, 15)] == [10, 0, 5]
-    assert [tryouts.run(url, questions, limit=10).calls for _ in range(2)] == [10, 10]
+    assert [tryouts.run(f"mine={url}", questions, limit=limit).new for limit in (10, 10, 15)] == [10, 0, 5]
+    assert [tryouts.run(url, questions, limit=10).new for _ in range(2)] == [10, 10]
     assert len(list(tryouts.rows(candidates=["scripted"]))) == 10
     assert len(list(tryouts.attempts(candidates=["scripted"]))) == 20
 
@@ -81,7 +82,7 @@ def test_only_errors_are_tried_again(scripted, table):
     second = tryouts.run(server.url, table(QUESTIONS))
 
     assert (first.ok, first.summaries[0].score.mean) == (False, 1)
-    assert (second.ok, second.calls, second.summaries[0].statuses) == (True, 1, {"completed": 30})
+    assert (second.ok, second.calls, second.summaries[0].statuses) == (True, 1 + CHECKED, {"completed": 30})
 
 
 def test_other_settings_or_weights_never_share_a_row(scripted, table):
@@ -111,16 +112,16 @@ def test_raising_the_cap_reruns_only_the_attempts_that_hit_it(cli, scripted, tab
         "6 of 30 attempts were cut off by the output cap. Raise --max-tokens"
         in cli("run", candidate, "--tasks", questions, "--max-tokens", 10).stdout
     )
-    assert tryouts.run(candidate, questions, settings=Settings(max_tokens=10)).calls == 0
+    assert tryouts.run(candidate, questions, settings=Settings(max_tokens=10)).calls == CHECKED
     raised = tryouts.run(candidate, questions, settings=Settings(max_tokens=100))
-    assert (raised.calls, raised.summaries[0].score.mean, len(tryouts.summaries())) == (6, 1, 1)
+    assert (raised.calls, raised.summaries[0].score.mean, len(tryouts.summaries())) == (6 + CHECKED, 1, 1)
 
 
 def test_an_edited_prompt_is_run_again_and_the_old_one_no_longer_counts(scripted, table):
     candidate = f"m={scripted(obey).url}"
     tryouts.run(candidate, table([("Say 1", "1"), ("Say 3", "2")]))
 
-    assert tryouts.run(candidate, table([("Say 1", "1"), ("Say 2", "2")])).calls == 1
+    assert tryouts.run(candidate, table([("Say 1", "1"), ("Say 2", "2")])).new == 1
     assert [(each.score.mean, each.attempts) for each in tryouts.summaries()] == [(1, 2)]
 
 
@@ -146,7 +147,7 @@ def test_a_grader_that_failed_is_retried_alone(scripted):
     assert tryouts.run(url, "task").summaries[0].statuses == {"error": 1}
     Path("key").write_text("1")
     mended = tryouts.run(url, "task")
-    assert (mended.calls, mended.summaries[0].score.mean) == (0, 1)
+    assert (mended.new, mended.summaries[0].score.mean) == (0, 1)
 
 
 def test_two_tables_of_one_name_are_two_tasks(scripted, table):
@@ -227,8 +228,7 @@ def test_python_and_the_command_line_resume_each_other_s_work(cli, scripted, tab
     cli("run", f"mine={server.url}", "--tasks", asked, "--temperature", 0)
 
     assert (
-        tryouts.run(tryouts.Candidate(source=server.url, name="mine", settings=Settings(temperature=0)), asked).calls
-        == 0
+        tryouts.run(tryouts.Candidate(source=server.url, name="mine", settings=Settings(temperature=0)), asked).new == 0
     )
     with pytest.raises(tryouts.UsageError, match=r"settings=Settings\(temperature"):
         tryouts.run(server.url, asked, temperature=0)

@@ -23,7 +23,7 @@ def show_pick(result: PickResult) -> None:
     if result.attempts:
         saving = result.full_run_attempts / result.attempts
         say(
-            f"That took {counted(result.attempts, 'attempt')} ({counted(result.calls, 'new call')}); a full run takes "
+            f"That took {counted(result.attempts, 'attempt')} ({counted(result.calls, 'call')}); a full run takes "
             f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
         )
     show_errors(result.failures)
