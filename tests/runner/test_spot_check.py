@@ -101,15 +101,17 @@ def test_a_task_that_was_not_named_runs_no_code_and_goes_to_no_new_host(scripted
     assert len({row.candidate for row in tryouts.summaries()}) == 2
 
 
-@pytest.mark.parametrize("cases", [1, 2, 3, 5])
-def test_a_change_shows_on_a_tiny_table(scripted, table, cases):
+@pytest.mark.parametrize(
+    ("cases", "respond", "mean"), [(1, "no", 0), (3, "no", 0), (5, "no", 0), (2, obey_half, 0.5), (4, obey_half, 0.5)]
+)
+def test_a_change_shows_on_a_tiny_table(scripted, table, cases, respond, mean):
     server, questions = scripted(obey), table(QUESTIONS[:cases])
     tryouts.run(f"mine={server.url}", questions)
     assert counts(tryouts.run(f"mine={server.url}", questions)) == (cases, cases, 0)
-    server.respond = "no"
+    server.respond = respond
 
     assert tryouts.run(f"mine={server.url}", questions).calls <= 10 + cases
-    assert stored() == [(0, cases), (1, cases)]
+    assert stored() == [(mean, cases), (1, cases)]
 
 
 def test_other_words_noise_and_a_corrected_answer_are_no_change(scripted, table):

@@ -7,7 +7,7 @@ is a generation of that fingerprint, and a candidate of its own in the store. Th
 import math
 import random
 from collections import defaultdict
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 MAX_ASKED = 10
 _FIRST_LOOK = 4  # attempts, after which a plain change ends the check
-_OTHER_SEED = 10**6  # added to the repeat of a case that is asked more than once
+_OTHER_SEED = 10**6  # the repeat from which a case that is asked more than once gets its seeds
 
 
 class SpotCheck(Workload):
@@ -48,7 +48,8 @@ class SpotCheck(Workload):
         self.to_ask: list[Question] = []
         self._answers: list[tuple[Question, float | None]] = []
         self._generations: dict[str, Generation] = {}  # by fingerprint, the latest first
-        self._queues: list[_QuestionQueue] = []  # one for each of `to_ask`
+        self._queues: dict[tuple[int, str], _QuestionQueue] = {}  # by the task's id() and the replica
+        self._replicas = [replica.machine for replica in run.source.replicas()]
         self._queued, self._last_fault = 0, ""
 
     @property
@@ -95,9 +96,11 @@ class SpotCheck(Workload):
         if not self.fingerprint:
             return None
         if not self.generation and not self._queued:
-            self._make_queues()
+            for question, replica in product(self.to_ask, self._replicas):
+                others = set(self._replicas) - {replica}
+                self._queues[id(question.task), replica] = _QuestionQueue(self, question.task, others)
             self._queue_up_to(min(_FIRST_LOOK, self._distinct))
-        return [*dict.fromkeys(self._queues)] if self._queued else []
+        return [*self._queues.values()] if self._queued else []
 
     def _describe(self) -> str:
         """Say what a settled check has found."""
@@ -108,6 +111,8 @@ class SpotCheck(Workload):
         answered = [(question.score, score) for question, score in self._answers if score is not None]
         asked = f"{counted(min(len(self._answers), self._distinct), 'stored case')} that it was asked again"
         if self.generation == self._latest:
+            if differing := sum(old != new for old, new in answered):
+                asked += f", beyond {counted(differing, 'score')} that may differ by chance"
             return f"{self.name} shows no change on {asked}."
         was, now = (f"{fmean(scores):.0%}" for scores in zip(*answered, strict=True))
         change = f"it scores {now}, not {was}" if was != now else "it passes and fails other ones"
@@ -120,8 +125,12 @@ class SpotCheck(Workload):
         if score is None or is_cut_sooner or attempt.status == "timeout":  # none of which tells of the model
             score, self._last_fault = None, attempt.detail or reason
         self._answers.append((question, score))
-        if len(self._answers) == self._queued and not self._settle():
-            self._queue_up_to(self._distinct if self._queued < self._distinct else MAX_ASKED)
+        if len(self._answers) < self._queued or self._settle():
+            return
+        if self._queued == self._distinct:  # a small table leaves calls over, to see whether its changes are steady
+            changed = (question for question, score in self._answers if score != question.score)
+            self.to_ask[self._distinct :] = islice(cycle(changed), MAX_ASKED - self._distinct)
+        self._queue_up_to(self._distinct if self._queued < self._distinct else MAX_ASKED)
 
     def give_up(self, queue: TaskQueue, reason: str) -> None:
         self._last_fault = reason.rstrip(".")
@@ -130,21 +139,14 @@ class SpotCheck(Workload):
     def _is_half_answered(self) -> bool:
         return 2 * sum(score is not None for _, score in self._answers) >= max(1, self._queued)
 
-    def _make_queues(self) -> None:
-        """Deal the questions out among the replicas, since any one of them may be the one that has changed."""
-        replicas = [replica.machine for replica in self.source.replicas()]
-        queues: dict[tuple[int, str], _QuestionQueue] = {}
-        for question, replica in zip(self.to_ask, cycle(replicas)):
-            queue = queues.setdefault((id(question.task), replica), _QuestionQueue(self, question.task))
-            queue.declined_by = set(replicas) - {replica}
-            self._queues.append(queue)
-
     def _queue_up_to(self, count: int) -> None:
+        """Deal more questions out among the replicas, since any one of them may be the one that has changed."""
         if sum(1 + len(question.work.case.follow_ups) for question in self.to_ask[:count]) > self._max_calls:
             return
         for place, question in enumerate(self.to_ask[self._queued : count], self._queued):
-            work = question.work._replace(repeat=question.work.repeat + _OTHER_SEED * (place // self._distinct))
-            self._queues[place].add(work, question)
+            repeat = question.work.repeat if place < self._distinct else _OTHER_SEED + place
+            queue = self._queues[id(question.task), self._replicas[place % len(self._replicas)]]
+            queue.add(question.work._replace(repeat=repeat), question)
         self._queued = count
 
     def _settle(self) -> bool:
@@ -174,8 +176,9 @@ class SpotCheck(Workload):
 
 
 class _QuestionQueue(TaskQueue):
-    def __init__(self, check: SpotCheck, task: Task) -> None:
+    def __init__(self, check: SpotCheck, task: Task, other_replicas: set[str]) -> None:
         super().__init__(replace(task, warmups=0), ())
+        self.declined_by = other_replicas
         self._check, self._questions = check, dict[tuple[str, int], Question]()
 
     def add(self, work: Work, question: Question) -> None:

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 _LIKELY, _CERTAIN = 6.635, 13.0  # values of G that chance passes 1 time in 100, and 1 in 3,000
 _MIN_ONE_WAY = 9  # chance moves so many scores the same way 1 time in 256
+_MIN_STEADY_SHARE = 0.4  # of the scores of a small table
 
 
 class Retest(NamedTuple):
-    """A stored attempt's score, and the scores that its case got when it was asked again."""
+    """A stored attempt's score, and its case's new scores. Only a case whose first differs has more than one."""
 
     old: float
     new: Sequence[float]
@@ -34,20 +35,32 @@ def representative(scores: Sequence[float], count: int, rng: random.Random) -> l
 def has_changed(stored: Sequence[float], retests: Sequence[Retest], *, is_last_look: bool) -> bool:
     """Return whether the retests differ beyond chance from the `stored` scores, among which they were drawn.
 
-    They do if the mean has moved, if passes and failures have changed places, or if nearly all scores have moved the
-    same way. Before the last look, only a change that is all but certain counts.
+    Before the last look, only a change that is all but certain counts.
     """
-    if all(score == old for old, new in retests for score in new):
+    if all(new[0] == old for old, new in retests):
         return False
-    if _g_statistic(stored, [score for _, new in retests for score in new]) > (_LIKELY if is_last_look else _CERTAIN):
-        return True
+    moved = _g_statistic(stored, [new[0] for _, new in retests])
+    if not is_last_look:
+        return moved > _CERTAIN
+    return moved > _LIKELY or _is_reversed(retests) or _is_one_way(retests)
+
+
+def _is_reversed(retests: Sequence[Retest]) -> bool:
+    """Return whether passes and failures have changed places, which may leave the mean as it was."""
     once_passed = [score for old, new in retests if old > 0.5 for score in new]
     once_failed = [score for old, new in retests if old <= 0.5 for score in new]
-    is_reversed = once_passed and once_failed and fmean(once_passed) < fmean(once_failed)
-    if is_reversed and _g_statistic(once_passed, once_failed) > _CERTAIN:
-        return True
-    rises = [fmean(new) > old for old, new in retests if not math.isclose(fmean(new), old)]
-    return len(rises) >= _MIN_ONE_WAY and len(set(rises)) == 1
+    if not once_passed or not once_failed or fmean(once_passed) >= fmean(once_failed):
+        return False
+    return _g_statistic(once_passed, once_failed) > _CERTAIN
+
+
+def _is_one_way(retests: Sequence[Retest]) -> bool:
+    """Return whether scores moved only one way: nearly all of them, or many that were asked again and stayed there."""
+    changed = [(old, new) for old, new in retests if new[0] != old]
+    if len({(score > old) - (score < old) for old, new in changed for score in new}) > 1:
+        return False
+    is_steady = any(len(new) > 1 for _, new in changed) and all(len(set(new)) == 1 for _, new in changed)
+    return len(changed) >= _MIN_ONE_WAY or (is_steady and len(changed) >= _MIN_STEADY_SHARE * len(retests))
 
 
 def _g_statistic(first: Sequence[float], second: Sequence[float]) -> float:
