@@ -98,7 +98,16 @@ def test_cases_go_where_their_candidate_can_run(pair, table):
     }
     assert machines_by_candidate()["poor"] == {"b"}
     assert "poor cannot run on a" in notes.text
-    assert tryouts.run(["good", "poor"], table(SUMS), cluster=pair.address, repeats=2).calls == 0
+    again = tryouts.run(["good", "poor"], table(SUMS), cluster=pair.address, repeats=2)
+    assert (again.calls, again.reused, again.new) == (20, 160, 0)
+
+
+def test_a_worker_s_server_that_has_changed_starts_afresh(pair, table, monkeypatch):
+    tryouts.run("poor", table(SUMS), cluster=pair.address)
+    monkeypatch.setattr(pair.servers["poor"], "respond", add)
+    changed = tryouts.run("poor", table(SUMS), cluster=pair.address)
+
+    assert (changed.summaries[0].score.mean, changed.reused, len(tryouts.summaries())) == (1, 0, 2)
 
 
 def test_one_candidate_is_shared_out_and_a_machine_can_be_chosen(pair, table):

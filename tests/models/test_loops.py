@@ -237,7 +237,7 @@ def test_only_turning_it_off_runs_a_loop_again_and_under_the_same_fingerprint(sc
     server, questions = f"m={scripted(slowly()).url}", table([(QUESTION, 1179)])
     runs = [Settings(max_tokens=2000), Settings(max_tokens=4000), Settings(max_tokens=4000, stop_loops=False)]
 
-    assert [tryouts.run(server, questions, settings=settings).calls for settings in runs] == [1, 0, 1]
+    assert [tryouts.run(server, questions, settings=settings).new for settings in runs] == [1, 0, 1]
     assert [(row.candidate, row.status, row.reply) for row in tryouts.rows()] == [("m", "cut_off", ROUND * 100)]
 
 

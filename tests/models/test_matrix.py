@@ -43,7 +43,7 @@ def test_a_longer_list_runs_only_what_is_new_but_only_under_a_name_that_the_user
     url, questions = scripted().url, table(OK)
 
     def calls(name, *temperatures):
-        return tryouts.run(Candidate(source=url, name=name, vary={"temperature": temperatures}), questions).calls
+        return tryouts.run(Candidate(source=url, name=name, vary={"temperature": temperatures}), questions).new
 
     assert [calls("m", 0, 1), calls("m", 0, 0.5, 1)] == [2, 1]
     assert [calls("", 0, 1), calls("", 0, 1)] == [2, 2]

@@ -330,13 +330,13 @@ def test_a_loop_that_ollama_ends_without_a_word_is_the_models_reply_but_a_broken
 def test_other_weights_under_the_same_name_are_another_candidate(stand_in, table):
     questions = table([("Say ok.", "ok")])
 
-    def calls():
-        return tryouts.run("mine=ollama:m", questions).calls
+    def new():
+        return tryouts.run("mine=ollama:m", questions).new
 
-    before = [calls(), calls()]
+    before = [new(), new()]
     stand_in.digest = "b" * 64
 
-    assert [*before, calls()] == [1, 0, 1]
+    assert [*before, new()] == [1, 0, 1]
 
 
 def test_a_missing_model_is_pulled_but_not_by_a_dry_run_and_a_typo_lists_those_there(stand_in, cli, table):

@@ -132,11 +132,14 @@ def test_cases_are_asked_again_with_their_seeds_and_both_passes_and_failures(scr
 
 
 def test_a_lower_cap_is_no_change(scripted, table):
-    server = scripted(lambda request: stream("Hm", finish="length") if request["max_tokens"] < 9 else obey(request))
-    tryouts.run(f"mine={server.url}", table(QUESTIONS))
-    tryouts.run(f"mine={server.url}", table(QUESTIONS), settings=Settings(max_tokens=8))
+    def respond(request):
+        is_cut = request["max_tokens"] < 9 and int(obey(request)) % 4 == 0  # it need not be as brief as the last time
+        return stream("Hm", finish="length") if is_cut else obey(request)
 
-    assert len(stored()) == 1
+    candidate = f"mine={scripted(respond).url}"
+    tryouts.run(candidate, table(QUESTIONS))
+
+    assert tryouts.run(candidate, table(QUESTIONS), settings=Settings(max_tokens=8)).reused == 40
 
 
 def test_an_error_is_evidence_neither_of_a_change_nor_of_none(cli, scripted, table):
