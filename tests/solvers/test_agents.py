@@ -147,11 +147,12 @@ def test_profiles_never_share_a_row_and_auto_is_the_default(scripted, question):
 
     run(server, question)
     run(server, question, agent_profile="auto")
-    assert len(server.requests) == 1
+    assert len(list(tryouts.attempts())) == 1
     _, baseline = run(server, question, agent_profile="baseline")
 
     assert len({row.fingerprint for row in tryouts.rows()}) == 2
-    assert ["How to work" in request["messages"][0]["content"] for request in server.requests] == [True, False]
+    helped = ["How to work" in request["messages"][0]["content"] for request in server.requests]
+    assert helped == [True, True, False]  # the second is a spot check
     assert baseline.solver["profile"] == "baseline"
 
 
@@ -246,7 +247,7 @@ def test_an_edited_agent_does_not_resume_the_old_ones_work(scripted, question):
     for answer in ("7", "7", "8"):
         run(server, question, agent=agent(f"ask(); open(context['run']['reply_path'], 'w').write('{answer}')"))
 
-    assert sorted(row.score for row in tryouts.rows()) == [0, 1] and len(server.requests) == 2
+    assert sorted(row.score for row in tryouts.rows()) == [0, 1] and len(list(tryouts.attempts())) == 2
 
 
 def test_an_agent_is_terminated_then_killed_and_a_timeout_scores_zero(scripted, repair):
