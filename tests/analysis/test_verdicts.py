@@ -87,7 +87,7 @@ def test_errors_cannot_make_a_verdict(named, table):
 
     tryouts.run(named(a=flaky, b=knows(0.6)), table(questions(100)), concurrency=1)
     found = tryouts.compare("a", "b")
-    assert (found.standings[0].mean, found.standings[0].unscored, found.verdict) == (1, 40, "undecided")
+    assert (found.standings[0].mean, found.standings[0].unscored, found.verdict) == (None, 40, "undecided")
 
 
 def test_a_suite_s_weights_carry_through_compare_and_pick(named, table):
@@ -99,7 +99,8 @@ def test_a_suite_s_weights_carry_through_compare_and_pick(named, table):
     assert tryouts.pick(candidates, "mine").winner == "ones"
     tryouts.run(candidates, "mine")
     assert tryouts.compare("ones", "twos", tasks=["mine"]).difference == pytest.approx(0.6)
-    assert tryouts.compare("ones", "twos").difference == pytest.approx(-0.5)
+    assert tryouts.compare("ones", "twos").difference == pytest.approx(0.6)
+    assert tryouts.compare("ones", "twos", tasks=["small", "large"]).difference == pytest.approx(-0.5)
 
 
 def test_many_candidates_are_ranked_with_ties(cli, named, table):
@@ -258,7 +259,7 @@ def test_a_long_run_tries_every_candidate_first_and_says_what_it_will_take_and_s
     Path("broken.sh").write_text("exit 1")
     done = cli("run", *named(a=knows(1)), "broken.sh", "--tasks", table(questions(200)), code=1)
 
-    assert "of work is left. With 200 cases, a difference of about 10.1 points" in done.stderr
+    assert "of work is left. With 200 cases, a difference of about 6.8 points" in done.stderr
     assert done.stderr.index("Starting broken") < done.stderr.index("of work is left")
     assert "not a length of time" in cli("run", "x.gguf", "--budget", "8", code=2).stderr
 

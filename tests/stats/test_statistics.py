@@ -4,27 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 from scipy import stats
+from simulation import replay_race, task_scores
 
 from tryouts.stats.betting import ALPHA, STAKES
 from tryouts.stats.descriptive import estimate, is_reliable, outliers, samples, smallest_difference
-from tryouts.stats.paired import TaskScores, beats, paired_difference
-from tryouts.stats.race import GROWTH_WITH_RELOADS, Race, round_ends
+from tryouts.stats.race import PACE_WITH_RELOADS
+from tryouts.stats.verdicts import PairTest, beats, paired_difference
 
 
-def exact(scores):
-    """As low and high, which are the same where every attempt has a score."""
-    return np.stack([scores, scores]).astype(float)
-
-
-def difference(a, b, margin=0.02):
-    return paired_difference(1.0 * a - b, 1.0 * b - a, np.ones(len(a)), margin)
-
-
-def task_scores(low, high, weights):
-    cases, everywhere = np.arange(len(weights)), np.ones(low.shape, dtype=bool)
-    return TaskScores(
-        [*range(len(low))], cases, cases, cases, weights, low, high, low, 1 * everywhere, low == high, everywhere
-    )
+def difference(a, b, margin=0.02, planned=None):
+    return paired_difference([task_scores([a, b], planned=planned)], None, margin)
 
 
 def field(rng, skills, cases):
@@ -34,12 +23,7 @@ def field(rng, skills, cases):
 
 
 def raced(scores, margin=0.02, costs=None):
-    race, seen = Race(len(scores), margin, costs), 0
-    for end in round_ends(scores.shape[1], GROWTH_WITH_RELOADS):
-        if not race.settled:
-            race.feed(exact(scores[race.running, seen:end]), np.ones(end - seen))
-            seen = end
-    return race
+    return replay_race(scores, PACE_WITH_RELOADS, margin, costs)[0]
 
 
 @pytest.mark.parametrize(("passes", "n"), [(0, 5), (5, 5), (2, 5), (1, 1), (29, 30), (3, 1000), (50_000, 100_000)])
@@ -110,28 +94,28 @@ def test_the_verdicts():
 
 
 def test_a_verdict_must_hold_with_unscored_cases_counted_either_way():
-    a, b = exact(np.ones(30)), exact(np.arange(30) >= 12)
-    assert paired_difference(a[0] - b[1], b[0] - a[1], np.ones(30), 0.02).verdict == "a"
-    a[0, 18:] = 0
-    assert paired_difference(a[0] - b[1], b[0] - a[1], np.ones(30), 0.02).verdict == "undecided"
+    a, b = np.ones(30), np.arange(30) >= 12
+    assert difference(a, b).verdict == "a"
+    a[18:] = np.nan
+    assert difference(a, b).verdict == difference(a, b, planned=30).verdict == "undecided"
 
 
 @pytest.mark.parametrize("n", [30, 100, 1000, 10_000])
 def test_the_smallest_difference_that_a_run_promises_is_about_right(n):
     def verdict(gap):
         wins, losses = round(n * max(gap, (0.2 + gap) / 2)), round(n * max(0, (0.2 - gap) / 2))
-        return difference(np.arange(n) < wins, np.arange(n) >= n - losses, margin=0).verdict
+        return difference(np.arange(n) < wins, np.arange(n) >= n - losses, margin=0, planned=n).verdict
 
     assert (verdict(0.8 * smallest_difference(n)), verdict(1.25 * smallest_difference(n))) == ("undecided", "a")
 
 
 def test_ranks_tie_what_cannot_be_told_apart():
     scores = field(np.random.default_rng(0), [0.7, 0.7, 0.3], 300)
-    assert np.argwhere(beats([task_scores(scores, scores, np.ones(300))], None)).tolist() == [[0, 2], [1, 2]]
+    assert np.argwhere(beats([task_scores(scores)], None)).tolist() == [[0, 2], [1, 2]]
 
 
 @given(st.integers(0, 10**6), st.integers(2, 6), st.integers(1, 120))
-def test_all_pairs_at_once_are_tested_as_the_plain_formula_tests_each(seed, size, cases):
+def test_with_no_planned_look_each_pair_is_tested_as_the_plain_formula_says(seed, size, cases):
     rng = np.random.default_rng(seed)
     values = (rng.random((size, 1)) + rng.normal(0, 0.3, (size, cases))).clip(0, 1).round(seed % 3)
     unscored, weights = rng.random(values.shape) < 0.02, rng.choice([1.0, 2.0, 4.0], cases)
@@ -139,7 +123,11 @@ def test_all_pairs_at_once_are_tested_as_the_plain_formula_tests_each(seed, size
 
     wealth = (1 + ((low[:, None] - high) * weights / weights.max())[..., None] * STAKES).prod(axis=2).mean(axis=2)
 
-    assert (beats([task_scores(low, high, weights)], [1]) == (wealth >= size * (size - 1) / ALPHA)).all()
+    task = task_scores(np.where(unscored, np.nan, values), weights=weights)
+    shown = np.array([[PairTest([task], [1], a, b).shows(0) for b in range(size)] for a in range(size)])
+    assert (shown == (wealth >= 2 / ALPHA)).all()
+    found = beats([task], [1])
+    assert (found <= shown).all() and (found >= (wealth >= size * (size - 1) / ALPHA)).all()
 
 
 @pytest.mark.parametrize("size", [2, 6])

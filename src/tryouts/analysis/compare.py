@@ -1,13 +1,15 @@
 """Rank stored candidates, or give a verdict on two of them."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
-from ..stats.paired import Difference, PairVerdict, TaskScores, count_cases, leads, paired_difference
+from ..stats.paired import TaskScores, count_cases
+from ..stats.verdicts import Difference, PairTest, PairVerdict, paired_difference
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import opinion_counts
@@ -18,7 +20,7 @@ from ..store.tasks import StoredTask, read_cases, read_samples, select_tasks, st
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
-from .ranking import find_lead, make_leaderboard
+from .ranking import OVERALL, Contest, find_lead, main_contest, make_leaderboard, overall_shares, points_up
 from .reproduce import reproducing_commands
 
 _MAX_FLIPS = 100
@@ -29,6 +31,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
 
     name: str
     mean: float | None  # over all its cases of the ranked tasks; in a `Comparison`, over the cases that both ran
+    bounds: tuple[float, float]  # the mean if its failed attempts scored 0, and if 1; if over 2% failed, there is none
     cases: int  # how many the mean rests on
     rank: tuple[int, int]  # the best and the worst that it may have
     unscored: int  # cases with an attempt that has no score, which every verdict counts as both 0 and 1
@@ -51,11 +54,13 @@ class Flips(msgspec.Struct, frozen=True):
 
 
 class Ranking(msgspec.Struct, frozen=True, kw_only=True):
-    """Several candidates on the tasks that all of them ran."""
+    """Several candidates on a suite, a task, or several tasks."""
 
     answer: str  # who leads, or the verdict, in words
     leader: str | None  # the unbeaten candidate with the highest mean, unless its run was short
+    advice: str  # where the leader of several is tied: what can be concluded, and what to do
     standings: list[Standing]
+    unranked: list[str]  # the candidates that lack one of the tasks
     tasks: list[str]
     cases: int  # that every candidate ran
     samples: int  # the independent ones among those: variants of one case count once
@@ -84,6 +89,18 @@ class Comparison(Ranking, frozen=True, kw_only=True):
         return self.low > -self.margin
 
 
+class _Scope(NamedTuple):
+    """The scores that count, and how."""
+
+    scores: dict[StoredTask, TaskScores]
+    shares: list[float] | None  # of the tasks; None where each counts by its cases
+    contest: Contest
+
+    @property
+    def parts(self) -> list[TaskScores]:
+        return list(self.scores.values())
+
+
 def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Names = ()) -> Ranking:
     """Rank stored candidates, best first and with ties.
 
@@ -97,10 +114,21 @@ def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Nam
             ours = [stored for stored in chosen if (stored.candidate.provenance or Provenance()).tool == "tryouts"]
             chosen = ours or chosen
         read = _read_tasks(db, chosen, tasks)
-        counted = {task: scores for task, scores in read.items() if scores.scored.any(axis=1).all()}
-        if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in counted.values()):
+        has_score = np.any([scores.scored.any(axis=1) for scores in read.values()], axis=0)
+        scoring = [stored.id for stored, is_in in zip(chosen, has_score, strict=True) if is_in]
+        entrants = {task: _graded_candidates(scores) & {*scoring} for task, scores in read.items()}
+        scope = _choose_scope(db, chosen, read, entrants, listed(tasks))
+        ids = [
+            id
+            for id in scoring
+            if all(id in entrants[task] for task in scope.scores)
+            and any(part.of_candidates([id]).scored.any() for part in scope.parts)
+        ]
+        scope = scope._replace(scores={task: scores.of_candidates(ids) for task, scores in scope.scores.items()})
+        if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in scope.parts):
             raise _nothing_in_common(db, chosen)
-        return _ranking(db, chosen, read, counted, listed(tasks), best_first=True)[0]
+        read = {task: scores.of_candidates(ids) for task, scores in read.items()}
+        return _ranking(db, chosen, read, scope, listed(tasks), best_first=True)
 
 
 def compare(
@@ -108,21 +136,19 @@ def compare(
 ) -> Comparison:
     """Say whether stored candidate `a` or `b` is better, on the cases that both ran.
 
-    `margin` is in points out of 100. By default, every task that both ran counts by its number of cases.
+    `margin` is in points out of 100. By default, every task that both ran counts: by its number of cases, or if it
+    was run as part of a suite, by its weight there.
     """
     with open_store(store) as db:
         read = _read_tasks(db, pair := select_candidates(db, [a, b]), tasks)
-        both_ran = {task: scores.shared_with(0)[1] for task, scores in read.items()}
-        shared = {task: read[task].of_cases(cases) for task, cases in both_ran.items() if cases.any()}
-        if not (parts := list(shared.values())):
-            raise _nothing_in_common(db, pair)
-        ranking, shares = _ranking(db, pair, read, shared, listed(tasks), best_first=False)
-        (a_leads, weights), (b_leads, _) = leads(parts, shares, 0), leads(parts, shares, 1)
-        found = paired_difference(a_leads[1], b_leads[0], weights[1], margin := as_share(margin))
-        more_cases = found.more_samples and found.more_samples * ranking.cases // ranking.samples
-        answer = _verdict_sentence(pair[0].label, pair[1].label, found, margin, more_cases)
+        scope = _pair_scope(db, pair, read, listed(tasks))
+        ranking, parts = _ranking(db, pair, read, scope, listed(tasks), best_first=False), scope.parts
+        found = paired_difference(parts, scope.shares, margin := as_share(margin))
+        more_cases = found.more_samples and found.more_samples * ranking.cases // (ranking.samples or 1)
+        answer = _verdict_sentence(ranking.standings, found, margin, more_cases)
+        leader = {"a": pair[0].label, "b": pair[1].label}.get(found.verdict, ranking.leader)
         return Comparison(
-            **msgspec.structs.asdict(msgspec.structs.replace(ranking, answer=answer)),
+            **msgspec.structs.asdict(msgspec.structs.replace(ranking, answer=answer, leader=leader, advice="")),
             verdict=found.verdict,
             difference=found.difference,
             low=found.low,
@@ -131,6 +157,62 @@ def compare(
             more_cases=more_cases,
             flips=(_flips(db, parts, 0, 1), _flips(db, parts, 1, 0)),
         )
+
+
+def pair_tests(
+    db: Database, pair: Sequence[StoredCandidate], labels: Sequence[str]
+) -> tuple[PairTest, PairTest] | None:
+    """Return the tests by which `compare` finds that A leads B, and that B leads A. None if it would refuse the two."""
+    try:
+        scope = _pair_scope(db, pair, _read_tasks(db, pair, labels), labels)
+    except UsageError:
+        return None
+    return PairTest(scope.parts, scope.shares, 0, 1), PairTest(scope.parts, scope.shares, 1, 0)
+
+
+def _graded_candidates(scores: TaskScores) -> set[int]:
+    return {id for id, graded in zip(scores.candidates, scores.graded, strict=True) if graded.any()}
+
+
+def _pair_scope(
+    db: Database, pair: Sequence[StoredCandidate], read: Mapping[StoredTask, TaskScores], labels: Sequence[str]
+) -> _Scope:
+    """Return what counts between two candidates, which is only the cases that both ran."""
+    both_ran = {task: scores.shared_with(0)[1] for task, scores in read.items()}
+    entrants = {task: {stored.id for stored in pair if cases.any()} for task, cases in both_ran.items()}
+    scope = _choose_scope(db, pair, read, entrants, labels)
+    return scope._replace(scores={task: scores.of_cases(both_ran[task]) for task, scores in scope.scores.items()})
+
+
+def _choose_scope(
+    db: Database,
+    candidates: Sequence[StoredCandidate],
+    read: Mapping[StoredTask, TaskScores],
+    entrants: Mapping[StoredTask, set[int]],
+    labels: Sequence[str],
+) -> _Scope:
+    """Choose the tasks and their weights, as the report does for its answer. `labels` are those that the user named."""
+    tasks, entered = {task.label: task for task in read}, {task.label: ids for task, ids in entrants.items() if ids}
+    # A task with nothing to grade, such as a speed test, has no share in a mean.
+    ungraded = {task.label for task, scores in read.items() if scores.attempts.any() and not scores.graded.any()}
+    suites = {name: suite for name, suite in stored_suites(db).items() if not labels or name in labels}
+    gradable = {name: [task for task in suites[name].tasks if task not in ungraded] for name in reversed(suites)}
+    contest = main_contest(entered, gradable | {OVERALL: sorted(entered) if len(entered) > 1 else []})
+    if len(labels) == 1 and labels[0] in suites:
+        contest = Contest(gradable[labels[0]], labels[0])
+        if missing := [task for task in contest.tasks if len(entered.get(task, ())) < 2]:
+            raise UsageError(
+                f"{_labels(candidates)} share no graded case of {', '.join(sorted(missing))}, "
+                f"so {contest.suite} has no verdict. Run it, or name the other tasks with --tasks."
+            )
+    if not contest or not contest.tasks or not entered:
+        raise _nothing_in_common(db, candidates)
+    scores = {tasks[label]: read[tasks[label]] for label in contest.tasks}
+    if contest.suite in suites:
+        return _Scope(scores, [suites[contest.suite].tasks[label] for label in contest.tasks], contest)
+    sizes = {task.label: float((part.weights * part.graded).sum(axis=1).max()) for task, part in scores.items()}
+    shares = overall_shares(sizes, list(suites.values()))
+    return _Scope(scores, list(shares.values()) if shares else None, contest)
 
 
 def _read_tasks(db: Database, candidates: Sequence[StoredCandidate], labels: Names) -> dict[StoredTask, TaskScores]:
@@ -159,27 +241,23 @@ def _ranking(
     db: Database,
     candidates: Sequence[StoredCandidate],
     read: Mapping[StoredTask, TaskScores],
-    scores: Mapping[StoredTask, TaskScores],
+    scope: _Scope,
     labels: Sequence[str],
     *,
     best_first: bool,
-) -> tuple[Ranking, list[float] | None]:
-    """Rank on `scores`, the part of `read` that counts. Also returns the tasks' weights if `labels` is a suite."""
-    suite = stored_suites(db).get(labels[0]) if len(labels) == 1 else None
-    if suite and (missing := suite.tasks.keys() - {task.name for task in scores}):
-        raise UsageError(
-            f"{_labels(candidates)} share no graded case of {', '.join(sorted(missing))}, "
-            f"so {suite.id} has no verdict. Run it, or name the other tasks with --tasks."
-        )
-    parts, shares = list(scores.values()), [suite.tasks[task.name] for task in scores] if suite else None
-    leaderboard = make_leaderboard(parts, shares)
-    stored, names = {one.id: one for one in candidates}, {one.id: one.label for one in candidates}
+) -> Ranking:
+    """Rank on `scope`, the part of `read` that counts."""
+    scores, parts, contest = scope.scores, scope.parts, scope.contest
+    leaderboard = make_leaderboard(parts, scope.shares)
+    stored = {one.id: one for one in candidates if one.id in parts[0].candidates}
+    names = {id: one.label for id, one in stored.items()}
     gaps = [(part.attempts > 0) & (part.low != part.high) & part.graded.any(axis=0) for part in parts]
     unscored = dict(zip(stored, count_cases(parts, gaps)[0].tolist(), strict=True))
     standings = [
         Standing(
             name=names[id := placing.candidate],
             mean=placing.score.mean if placing.score else None,
+            bounds=placing.bounds,
             cases=placing.cases,
             rank=placing.rank,
             unscored=unscored[id],
@@ -192,25 +270,29 @@ def _ranking(
     ]
     if not best_first:
         standings.sort(key=lambda standing: list(names.values()).index(standing.name))
-    tasks = list(labels) if suite else [task.label for task in scores]
-    lead = find_lead(leaderboard, names, f"on {', '.join(tasks)}" if labels or len(tasks) == 1 else "overall")
+    suite = None if contest.suite == OVERALL else contest.suite
+    suites = [suite] if suite and contest.is_whole else []
+    where = f"on {suite or ', '.join(contest.tasks)}" if labels or contest.suite != OVERALL else "overall"
+    lead = find_lead(leaderboard, names, where)
     cases, samples = count_cases(parts, [part.attempts.all(axis=0) & part.graded.any(axis=0) for part in parts])
     graded, _ = count_cases(list(read.values()), [task.graded.any(axis=0) for task in read.values()])
-    ranking = Ranking(
+    return Ranking(
         answer=lead.answer,
         leader=names[lead.tied[0]] if lead.tied else None,
+        advice=lead.advice,
         standings=standings,
-        tasks=tasks,
+        unranked=[one.label for one in candidates if one.id not in stored],
+        tasks=suites or contest.tasks,
         cases=int(cases),
         samples=int(samples),
         unshared=int(graded - cases),
         differences=_differing_facts([standing.candidate for standing in standings]),
-        reproduce=reproducing_commands(db, candidates, list(scores), labels if suite else ()),
+        reproduce=reproducing_commands(db, list(stored.values()), list(scores), suites),
     )
-    return ranking, shares
 
 
-def _verdict_sentence(a: str, b: str, found: Difference, margin: float, more_cases: int | None) -> str:
+def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: float, more_cases: int | None) -> str:
+    a, b = (standing.name for standing in standings)
     gap, low, high, margin = (100 * share for share in (found.difference, found.low, found.high, margin))
     if found.verdict in ("a", "b"):
         if found.verdict == "b":
@@ -221,9 +303,18 @@ def _verdict_sentence(a: str, b: str, found: Difference, margin: float, more_cas
     if found.verdict == "same":
         return f"{a} and {b} are the same to within {margin:g} points: {figures}. Choose on speed or memory."
     advice = "More cases alone may not settle it."
-    if more_cases:
+    if failing := [standing.name for standing in standings if standing.mean is None]:
+        # The difference on the cases that are left says little.
+        figures = f"too many attempts of {' and '.join(failing)} have no score"
+        advice = "`tryouts failures` shows why, and running again retries them."
+    elif more_cases:
         advice = f"About {float(f'{more_cases:.2g}'):,.0f} more cases would settle it."
-    return f"Undecided between {a} and {b}: {figures}. {advice}"
+    limits = sorted([(max(0, -found.low), a), (max(0, found.high), b)], key=lambda limit: limit[0])
+    (least, safer), (most, other) = limits
+    return (
+        f"Undecided between {a} and {b}: {figures}. {safer} is at most {points_up(least)} points worse, and {other} at "
+        f"most {points_up(most)}. If that will do, take {safer}. {advice}"
+    )
 
 
 def _flips(db: Database, tasks: Sequence[TaskScores], winner: int, loser: int) -> Flips:

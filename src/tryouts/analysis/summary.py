@@ -10,7 +10,16 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from ..records import Figure, Provenance, Status, Suite
-from ..stats.descriptive import Estimate, deviation, estimate, is_reliable, outliers, samples
+from ..stats.descriptive import (
+    Estimate,
+    allow_for_failures,
+    deviation,
+    estimate,
+    is_reliable,
+    mean_bounds,
+    outliers,
+    samples,
+)
 from ..stats.figures import by_part, by_tag
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
@@ -38,7 +47,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     display_name: str | None = None
     task: str
     kind: Literal["task", "suite"] = "task"
-    score: Estimate | None  # None where nothing was graded, and for a suite with a task missing
+    score: Estimate | None  # None where nothing was graded or over 2% failed, and for a suite with a task missing
+    bounds: tuple[float, float] | None = None  # where attempts failed: the mean if those scored 0, and if they scored 1
     deviation: float | None = None  # the standard deviation between cases
     outliers: dict[str, tuple[str, ...]] = {}  # the rules that flag each outlying case, which still counts
     repeat_deviation: float | None = None  # the standard deviation between the means of whole repeats
@@ -118,11 +128,20 @@ class Tally:
         self.machines: set[str | None] = set()
         self.ungraded = self.concurrency = 0
         self.repeated_cases: list[list[Outcome]] = []
+        self.graded_weight = self.failed_weight = 0.0  # of the cases; the first includes the second
         self.values, self.weights = samples(self._count_and_yield_scores(results))
+
+    @property
+    def failed(self) -> float:
+        """The share of the mean's weight that has no score because attempts failed."""
+        return self.failed_weight / (self.graded_weight or 1)
+
+    def bounds(self) -> tuple[float, float]:
+        return mean_bounds(fmean(self.values.values(), self.weights) if self.values else 0, self.failed)
 
     def _count_and_yield_scores(self, results: Iterable[Outcome]) -> Iterator[tuple[int, int, float, float]]:
         for _, of_one_case in groupby(results, lambda outcome: outcome.case_id):
-            scored = []
+            scored, failed = [], 0
             for outcome in of_one_case:
                 self.statuses[outcome.status] += 1
                 if outcome.opinion:
@@ -136,6 +155,10 @@ class Tally:
                     yield outcome.case_id, outcome.sample, outcome.weight, outcome.value
                 elif outcome.status == "completed":
                     self.ungraded += 1
+                failed += outcome.failed
+            if scored or failed:
+                self.graded_weight += outcome.weight
+                self.failed_weight += outcome.weight * failed / (failed + len(scored))
             if len(scored) > 1:
                 self.repeated_cases.append(scored)
 
@@ -163,6 +186,14 @@ def _summary(
     # A task that was run but has nothing to grade, such as a speed test, has no share in a mean.
     complete = all(tally.values or 0 < tally.ungraded == tally.statuses.total() for tally in tallies)
     values, weights = (single.values, single.weights) if kind == "task" else samples(_weigh_by_share(parts, joint))
+    score, bounds = estimate([*values.values()], weights) if values and complete else None, None
+    if score and any(tally.failed for tally in tallies):
+        graded = [(*tally.bounds(), share) for tally, share in parts if tally.values]
+        lows, highs, shares = zip(*graded, strict=True)
+        bounds = fmean(lows, shares), fmean(highs, shares)
+        score = allow_for_failures(score, bounds[1] - bounds[0])
+    if bounds and not score:
+        single = Tally()  # the rest of its figures would be of the cases that are left, too
     flagged = outliers(single.values)
     names = (case.group or case.id for _, case in read_cases(db, list(flagged)))
     one_machine = len({machine for tally in tallies for machine in tally.machines}) == 1
@@ -173,7 +204,8 @@ def _summary(
         display_name=candidate.candidate.display_name,
         task=name,
         kind=kind,
-        score=estimate([*values.values()], weights) if values and complete else None,
+        score=score,
+        bounds=bounds,
         deviation=deviation([*single.values.values()]),
         outliers=dict(zip(names, flagged.values(), strict=True)),
         repeat_deviation=deviation(repeat_means),

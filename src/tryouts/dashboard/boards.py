@@ -1,11 +1,21 @@
 """Choose the leaderboards of a store, and have `analysis.ranking` fill them."""
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..analysis.ranking import Leaderboard, Placing, find_lead, make_leaderboard
+from ..analysis.ranking import (
+    OVERALL,
+    Contest,
+    Leaderboard,
+    Placing,
+    find_lead,
+    main_contest,
+    make_leaderboard,
+    overall_shares,
+    suite_contests,
+)
 from ..records import Suite
 from ..store.tasks import stored_suites
 from ..tasks.catalog import Catalog
@@ -17,13 +27,18 @@ from .records import Board, BoardKind, Profile
 if TYPE_CHECKING:
     from ..stats.paired import TaskScores
 
-_OVERALL = "*"
 _BUILT_IN_SOURCE = re.compile(r"[\w-]+")  # other tasks have a path as their source
 
 
 def featured_suites() -> dict[str, list[str]]:
     """Return the built-in suites that get a leaderboard without having been run, and those that get an image."""
     return read_toml(LIBRARY / "dashboard.toml", dict[str, list[str]])
+
+
+def _board_id(contest: Contest) -> str:
+    if not contest.suite:
+        return contest.tasks[0]
+    return f"{'suite' if contest.is_whole else 'shared'}:{contest.suite}"
 
 
 class Boards:
@@ -33,7 +48,7 @@ class Boards:
         self._scores = cache(self._read_scores)
 
     def all(self) -> list[Board]:
-        """Return every board. The first is the one that ranks the most candidates on the most tasks."""
+        """Return every board. The first is the one that a plain `compare` shows."""
         cells, boards, current = self.cells, [], []
         tasks, built_in = {task.label: task for task in cells.tasks.values()}, built_in_folders()
         for label, found in cells.by_task.items():
@@ -45,49 +60,73 @@ class Boards:
             boards.append(self._board(label, task.title, "earlier" if earlier else "task", [label], {label: 1}))
             if not earlier and any(id not in self.foreign for id in found):
                 current.append(label)
-        boards += self._suite_boards(current, runnable={label for label in current if tasks[label].source})
+        suite_boards, main = self._suite_boards(current, runnable={label for label in current if tasks[label].source})
 
-        def prominence(board: Board) -> tuple[bool, int, int]:
+        def prominence(board: Board) -> tuple[bool, bool, int, int]:
             ranked = len(board.leaderboard.ranked)
-            return board.kind in ("task", "suite"), min(2, ranked), ranked * len(board.shares)
+            return board.id == main, board.kind in ("task", "suite"), min(2, ranked), ranked * len(board.shares)
 
-        return sorted(boards, key=prominence, reverse=True)
+        return sorted(boards + suite_boards, key=prominence, reverse=True)
 
-    def _suite_boards(self, current: list[str], runnable: Container[str]) -> Iterator[Board]:
-        """Yield a board for each suite with a `current` task, and one for the tasks that all its candidates ran."""
+    def _suite_boards(self, current: list[str], runnable: Container[str]) -> tuple[list[Board], str | None]:
+        """Return a board for each suite with a `current` task, and one for the tasks that all its candidates ran.
+
+        Also returns the id of the board that comes first, which may be that of a task.
+        """
         own = {
             task: [cell for id, cell in self.cells.by_task[task].items() if id not in self.foreign] for task in current
         }
-        scored = {task: {cell.candidate for cell in found if cell.weight} for task, found in own.items()}
+        scoring = {cell.candidate for found in own.values() for cell in found if cell.weight}
+        entrants = {
+            task: ids for task in own if (ids := {cell.candidate for cell in own[task] if cell.graded_weight} & scoring)
+        }
         # A task with nothing to grade, such as a speed test, has no share in a mean.
-        ungraded = {task for task, found in own.items() if all(cell.ungraded == cell.attempts for cell in found)}
+        ungraded = {task for task, found in own.items() if not any(cell.graded_weight for cell in found)}
         ungraded |= {self.cells.tasks[id].name for id in self.cells.timed_tasks}
-        catalog = Catalog()
-        suites = {name: suite for name in featured_suites()["leaderboards"] if (suite := catalog.suite(name))}
-        suites |= stored_suites(self.cells.db)
-        sizes = {task: max(cell.weight for cell in own[task]) for task in current if scored[task] and task in runnable}
+        catalog, stored = Catalog(), stored_suites(self.cells.db)
+        suites = {name: suite for name in featured_suites()["leaderboards"] if (suite := catalog.suite(name))} | stored
+        sizes = {task: max(cell.graded_weight for cell in own[task]) for task in entrants if task in runnable}
         if len(sizes) > 1:
-            suites[_OVERALL] = Suite(title="Every task counts by its number of cases", tasks=sizes)
+            suites[OVERALL] = Suite(title="Every task counts by its number of cases", tasks=sizes)
+        gradable = {name: [task for task in suite.tasks if task not in ungraded] for name, suite in suites.items()}
+        boards = []
         for name, suite in suites.items():
-            if tasks := [task for task in suite.tasks if task in own]:
-                shares = {task: share for task, share in suite.tasks.items() if task not in ungraded}
-                yield self._board(f"suite:{name}", suite.title, "suite", tasks, shares)
-                entered = set[int]().union(*(scored[task] for task in tasks))
-                shared = {task: share for task, share in shares.items() if scored.get(task) == entered}
-                if 1 < len(shared) < len(shares):
-                    yield self._board(f"shared:{name}", suite.title, "shared", list(shared), shared)
+            if not (tasks := [task for task in suite.tasks if task in own]):
+                continue
+            for contest in suite_contests(name, gradable[name], entrants):
+                title, shares = suite.title, {task: suite.tasks[task] for task in contest.tasks}
+                if name == OVERALL and (weighted := overall_shares(shares, list(stored.values()))):
+                    title, shares = f"{title}, or by its weight in a suite that was run", weighted
+                kind: BoardKind = "suite" if contest.is_whole else "shared"
+                by_cases = name == OVERALL and not weighted
+                shown = tasks if contest.is_whole else contest.tasks
+                boards.append(self._board(_board_id(contest), title, kind, shown, shares, by_cases=by_cases))
+        main = main_contest(entrants, {name: gradable.get(name, []) for name in [*reversed(stored), OVERALL]})
+        return boards, _board_id(main) if main else None
 
-    def _board(self, id: str, title: str, kind: BoardKind, tasks: list[str], shares: Mapping[str, float]) -> Board:
-        """Make the board of the candidates that ran any of `tasks`, ranking those with a score on all of `shares`."""
+    def _board(
+        self,
+        id: str,
+        title: str,
+        kind: BoardKind,
+        tasks: list[str],
+        shares: Mapping[str, float],
+        *,
+        by_cases: bool = False,
+    ) -> Board:
+        """Make the board of the candidates that ran any of `tasks`, ranking those graded on all of `shares`."""
         by_task, name, where = self.cells.by_task, id, f"on {id}"
         entered = sorted({candidate for task in tasks for candidate in by_task[task]})
         if kind in ("suite", "shared"):
             name = id.partition(":")[2]
             where, entered = f"on {name}", [candidate for candidate in entered if candidate not in self.foreign]
-        if is_overall := name == _OVERALL:
+        if name == OVERALL:
             name = where = "overall"
-        scored = [{c for c, cell in by_task[task].items() if cell.weight} if task in tasks else () for task in shares]
-        complete = [candidate for candidate in entered if scored and all(candidate in ids for ids in scored)]
+        complete = []
+        for candidate in entered:
+            cells = [by_task.get(task, {}).get(candidate) for task in shares]
+            if all(cell and cell.graded_weight for cell in cells) and any(cell and cell.weight for cell in cells):
+                complete.append(candidate)
 
         def compute() -> Leaderboard:
             from ..stats.paired import join_samples
@@ -99,7 +138,7 @@ class Boards:
                 join_samples(self._scores(task).of_candidates(complete), samples.firsts, samples.originals)
                 for task in shares
             ]
-            return make_leaderboard(scores, None if is_overall else list(shares.values()), self.foreign)
+            return make_leaderboard(scores, None if by_cases else list(shares.values()), self.foreign)
 
         basis = shares, [by_task[task][candidate].shard for task in shares for candidate in complete]
         found = self.cells.cache.get(f"{kind} {id}", basis, Leaderboard, compute) if complete else Leaderboard([])
@@ -112,7 +151,7 @@ class Boards:
             kind=kind,
             tasks=tasks,
             shares=list(shares.items()),
-            leaderboard=Leaderboard(placings, found.uneven),
+            leaderboard=Leaderboard(placings, found.uneven, found.shortfall),
             lead=find_lead(found, self.names, where),
         )
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..analysis.summary import Tally, figures_of
 from ..errors import TryoutsError
 from ..records import Figure, digest
+from ..stats.descriptive import MAX_FAILED
 from ..store.candidates import stored_candidates
 from ..store.cells import case_stamps, cell_stamps, is_same_work, read_case_tags, read_result_groups, timed_tasks
 from ..store.database import Database
@@ -70,6 +71,8 @@ class Cells:
 
     def _figures(self, cell: Cell) -> tuple[Figure, ...]:
         """Return a cell's figures. Stored ones may have been made again, from the same results."""
+        if not cell.has_mean:
+            return ()
         task = self.tasks[cell.task_id]
         return self.cache.get(
             f"figures {cell.candidate} {task.id}",
@@ -96,12 +99,14 @@ class Cells:
             shard=self.stamps[key],
             case_shard=self.task_stamps[task.id],
             weight=sum(tally.weights),
+            graded_weight=tally.graded_weight,
+            has_mean=(has_mean := tally.failed <= MAX_FAILED),
             statuses=tally.statuses,
             ungraded=tally.ungraded,
             planned=planned_attempts(self.db, *key),
             opinions=list(tally.opinions),
             seconds=seconds_per_attempt(self.db, *key) if shows_speed else None,
-            best=_mean_of_best_repeats(results),
+            best=_mean_of_best_repeats(results) if has_mean else None,
             repeats=max(Counter(outcome.case_id for outcome in results).values(), default=0),
             failures=failures,
             caps=sorted({group.max_tokens for group in current if group.max_tokens and group.status == "cut_off"}),

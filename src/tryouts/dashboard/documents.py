@@ -28,10 +28,12 @@ configs:
 """
 _METHOD = (
     "Scores are means with 95% intervals. A range of ranks is a tie: each pair is tested on the cases that both ran, "
-    "and all the ranges of a table hold together with 95% confidence. A mean with a task missing is not ranked."
+    "and all the ranges of a table hold together with 95% confidence. A mean with a task missing is not ranked. "
+    "A candidate with over 2% of its attempts failed has no mean, and is ranked however those would have scored."
 )
 _FIGURES_CONFIG = "  - config_name: figures\n    data_files: figures.csv\n"
 _UNEVEN = "These did not all run the same cases, so their means are not comparable. Trust the ranks."
+_NOTES = {"earlier": " (retired, or an older version)", "shared": " (the tasks that all ran)"}
 _MAX_FIGURE_COLUMNS = 12
 _COLUMNS: Json = {  # of results.csv, with their defaults
     **dict.fromkeys(("candidate", "task", "score", "low", "high", "best_rank", "worst_rank", "attempts")),
@@ -50,18 +52,25 @@ def answer(site: Site) -> str:
 def documents(site: Site, images: Sequence[str]) -> dict[str, str]:
     """Return summary.md, the dataset card and figures.csv by file name. `images` names the pictures to link to."""
     parts = [_METHOD]
-    for kind in ("suite", "task", "earlier"):
-        for board in (board for board in site.boards if board.kind == kind):
-            note, rows = " (retired, or an older version)" if kind == "earlier" else "", list(site.rows(board))
+    for kind in ("shared", "suite", "task", "earlier"):
+        for board in (board for board in site.boards[: 1 if kind == "shared" else None] if board.kind == kind):
+            note, rows = _NOTES.get(kind, ""), list(site.rows(board))
             parts += [f"## {for_markdown(board.name)}{note}", "\n".join(_leaderboard_table(rows))]
             if board.leaderboard.uneven:
                 parts.append(_UNEVEN)
-            if kind != "suite":
+            if kind in ("task", "earlier"):
                 parts.append("\n".join(_figures_table(rows)))
+
+    advice = [for_markdown(board.lead.advice) for board in site.boards[:1]]
 
     def results(folder: str) -> str:
         links = [f"![{name}]({folder}{name}.png)" for name in images]
-        return "\n\n".join(["# Results", f"**{for_markdown(answer(site))}**", *links, *filter(None, parts)]) + "\n"
+        return (
+            "\n\n".join(
+                ["# Results", f"**{for_markdown(answer(site))}**", *filter(None, advice), *links, *filter(None, parts)]
+            )
+            + "\n"
+        )
 
     about = "\n`results.csv` has a row for each candidate on each suite and task, as measured by `tryouts`.\n"
     cells = [cell for found in site.cells.values() for cell in found.values()]

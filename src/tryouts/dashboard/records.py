@@ -34,6 +34,8 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     shard: str  # the file, in the folder of texts, that lists its attempts
     case_shard: str
     weight: float  # of its scored cases together
+    graded_weight: float  # the same, with the cases whose attempts failed
+    has_mean: bool  # False if too many did
     statuses: dict[Status, int]
     ungraded: int
     planned: int | None

@@ -26,10 +26,12 @@ from ..store.candidates import (
 from ..store.database import Database, transaction
 from ..store.runs import (
     WARMUP,
+    Ask,
     Run,
     RunInfo,
     RunOptions,
     ScoreKey,
+    add_ask,
     add_attempt,
     has_attempts,
     open_run,
@@ -182,6 +184,7 @@ class CandidateRun(Workload):
             run = self.runs[selection.task_id] = open_run(self.db, self.id, selection.task_id)
             set_run_options(self.db, run, RunOptions(job.seed, job.limit_for(task), job.repeats, selection.planned))
             update_run_info(self.db, run.id, RunInfo(note=job.note))
+            add_ask(self.db, run, Ask(job.asked_at, *selection.sizes(job), selection.repeats))
         missing, unscored = plan(
             self.db, run, self.candidate, task, selection.work(), any_run=self.reuses_finished_runs
         )

@@ -56,6 +56,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     keep_raw: bool = False
     fresh: bool = False
     budget_s: float | None = None
+    asked_at: float = msgspec.field(default_factory=time.time)
     began: float = msgspec.field(default_factory=time.monotonic)
     note: str = ""
     judge: Source | None = None

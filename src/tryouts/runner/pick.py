@@ -4,7 +4,6 @@ from functools import partial
 from typing import Unpack
 
 import msgspec
-import numpy as np
 
 from ..analysis.summary import Summary
 from ..errors import UsageError
@@ -38,6 +37,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     ending: Ending
     margin: float
     prefer: Preference | None
+    shortfall: float | None  # with no choice: the most that the first contender can be behind the best
     dropped: dict[str, str]  # why each of the others is out
     attempts: int  # how many the verdict is based on
     full_run_attempts: int
@@ -91,8 +91,12 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
         # Candidates that turn out to have the same fingerprint race as one.
         racers = list({run.id or -index: run for index, run in enumerate(racers, 1) if not run.failures}.values())
         prices = [requirements.price(costs[run]) for run in racers] if requirements.prefer else None
-        race = Race(len(racers), margin, prices) if racers else None
-        ending = await schedule.run(race, racers, runs, max_calls) if race else "none_qualifies"
+        race = Race(len(racers), margin, prices, schedule.alpha) if racers else None
+        ending: Ending = "none_qualifies"
+        finish = None
+        if race:
+            ending, finish = await schedule.run(race, racers, runs, max_calls)
+        shortfall = schedule.shortfall(racers, finish) if finish and finish.choice is None else None
         if len(racers) == 1 and any(run.failures for run in runs):
             ending = "error"  # it has not won just because the others failed
         result = conclude(db, job, runs, selections, finished=ending not in ("time_budget", "call_budget"))
@@ -100,12 +104,14 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
             ending = "error"  # more cases or other limits would not help
     dropped = {run.name: why for run, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
     contenders, choice = [], None
-    if race:
-        contenders = [racers[index].name for index in race.ranked() if not racers[index].failures]
-        choice = None if race.choice is None or (race.size, ending) == (1, "error") else racers[race.choice].name
+    if race and finish:
+        contenders = [racers[index].name for index in finish.contenders if not racers[index].failures]
+        is_unopposed = (race.size, ending) == (1, "error")
+        choice = None if finish.choice is None or is_unopposed else racers[finish.choice].name
         choice = None if choice in result.failures else choice
-        for index in np.flatnonzero(~race.unbeaten):
-            dropped[racers[index].name] = f"beaten after {race.samples[index]:,} cases"
+        for index, run in enumerate(racers):
+            if index not in finish.contenders:
+                dropped[run.name] = f"beaten after {race.samples[index]:,} cases"
     if choice and requirements.prefer:
         contenders = [choice, *(name for name in contenders if name != choice)]
         dropped.pop(choice, None)
@@ -119,6 +125,7 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
         ending=ending,
         margin=margin,
         prefer=requirements.prefer,
+        shortfall=shortfall,
         dropped=dropped,
         attempts=sum(schedule.count_attempts(schedule.order[:seen]) for seen in race.samples) if race else 0,
         full_run_attempts=len(runs) * sum(selection.planned for selection in selections),

@@ -44,6 +44,11 @@ class Selection(msgspec.Struct, frozen=True):
     deadline_s: float  # the longest that an attempt may take, or 0 for no limit
     samples: Samples = Samples()  # of all the job's tasks together
 
+    def sizes(self, job: Job) -> tuple[int, int]:
+        """Return how many cases the job would run of this task without --limit, and how many it does."""
+        cases, held = self.planned // self.repeats, len(self.task.cases)
+        return max(cases, min(held, job.limits.get(self.task.source) or held)), cases
+
     def work(self) -> list[Work]:
         return [Work(stored.case, stored.hash, repeat) for stored in self.cases for repeat in range(self.repeats)]
 

@@ -1,19 +1,25 @@
 """Take the candidates of a race through its cases, round by round."""
 
-from collections.abc import Sequence
-from functools import partial
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import chain, product
 from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
 
+from ..analysis.compare import pair_tests
 from ..records.candidate import UNKNOWN
-from ..stats.betting import Floats
+from ..stats.betting import ALPHA, Floats
+from ..stats.looks import look_shares
 from ..stats.paired import sample_means
-from ..stats.race import GROWTH, GROWTH_WITH_RELOADS, Race, round_ends
+from ..stats.race import PACE, PACE_WITH_RELOADS, Finish, Race
+from ..stats.verdicts import PairTest, shortfall
+from ..store.candidates import stored_candidates
 from ..store.database import Database
 from ..store.scores import SampleCases, read_sample_bounds
+from ..store.tasks import stored_tasks
 from .candidate_run import CandidateRun
 from .grading import grade_stale
 from .job import Job
@@ -36,6 +42,11 @@ class RaceSchedule:
         by_task = samples_by_task(graded, job.seed)
         self._scales = [1.0] * len(selections)
         self._is_suite = len(job.suites) == 1 and all(task.source in job.suites[0].tasks for task in job.tasks)
+        sizes = [selection.sizes(job) for selection in selections]
+        planned_share = sum(look_shares(*map(sum, zip(*sizes, strict=True))))
+        self.alpha = ALPHA * (1 - planned_share)  # the risk that is left for the race
+        # A planned look needs every case, so a table that has one is raced whole.
+        self._max_ratio = math.inf if planned_share else _MAX_WEIGHT_RATIO
         if self._is_suite:
             by_task = self._weigh_by_suite(by_task, [job.suites[0].tasks[task.source] for task in job.tasks])
         self.order = interleave(selections, by_task, job.seed)
@@ -46,7 +57,7 @@ class RaceSchedule:
         scarcest = min(len(samples) / share for samples, share in zip(by_task, shares, strict=True) if samples)
         kept = []
         for index, (samples, share) in enumerate(zip(by_task, shares, strict=True)):
-            kept.append(samples[: round(_MAX_WEIGHT_RATIO * scarcest * share)])
+            kept.append(samples[: round(min(len(samples), self._max_ratio * scarcest * share))])
             self._scales[index] = share / (sum(map(self._weight, kept[-1])) or 1)
         return kept
 
@@ -69,40 +80,98 @@ class RaceSchedule:
 
     async def run(
         self, race: Race, racers: list[CandidateRun], everyone: Sequence[CandidateRun], max_calls: int | None
-    ) -> Ending:
+    ) -> tuple[Ending, Finish]:
         """Run rounds until the race is settled or cannot go on, and return how it ended."""
-        job, seen = self.job, 0
+        job = self.job
         if not all(run.is_checked for run in racers):  # their stored scores may be another model's
-            return "time_budget" if job.seconds_left() <= 0 else "call_budget"
+            return "time_budget" if job.seconds_left() <= 0 else "call_budget", Finish(race.ranked(), None, False, [])
         if len(racers) > 1:
             seconds = sum(estimate_seconds(racers, self.selections, self.order))
             report_outlook(job, len(self.order), seconds, at_most=True)
         self._grade_stale()
         reloads = any(not run.source.origin() for run in racers)
         slots = (((run.candidate.served or UNKNOWN).slots or 1) * len(job.hosts.names(run.source)) for run in racers)
-        at_once = job.concurrency or max(slots)
-        for end in round_ends(len(self.order), GROWTH_WITH_RELOADS if reloads else GROWTH, at_once):
-            if race.settled:
+        pace = PACE_WITH_RELOADS if reloads else PACE
+        pace = pace._replace(shortest=max(pace.shortest, job.concurrency or max(slots)))  # a round fills the server
+        run_round = partial(self._run_round, everyone, max_calls)
+        seen, stop = 0, None
+        for end in pace.round_ends(len(self.order)):
+            if race.settled or stop:
                 break
-            running, samples = [racers[index] for index in race.running], self.order[seen:end]
-            if max_calls is not None:
-                samples = self._samples_within_calls(samples, running, max_calls - sum(run.calls for run in everyone))
+            running = [racers[index] for index in race.running]
             # The race may end before later samples are needed, so few are offered, and none when calls are counted.
             later = self.order[end : _LATER_FACTOR * end] if max_calls is None else []
-            await take_turns(job, running, partial(Scheduler.run, round=Round(narrow(self.selections, samples), later)))
-            if job.seconds_left() <= 0:
-                return "time_budget"
-            if any(run.failures for run in running):
-                return "error"
+            samples, stop = await run_round(running, self.order[seen:end], later)
+            if stop in ("time_budget", "error"):
+                break
             race.feed(*self._scores_and_weights(running, samples))
             for index, run in enumerate(racers):
                 if run in running and index not in race.running and not race.settled:
                     job.progress.note(f"{run.name} stops after {race.samples[index]} cases.")
-            if (seen := seen + len(samples)) < end and not race.settled:
-                return "call_budget"
-        if not race.settled:
-            return "out_of_cases"
-        return "winner" if race.costs is not None or len(race.ranked()) == 1 else "safe_choice"
+            seen = end
+        finish, caught_up = self._finish(race, racers), np.zeros(race.size, dtype=int)
+        while not stop and (step := race.catch_up(finish, len(self.order), pace)):
+            # One that rested may lack earlier samples too, so each starts from the first.
+            who, end = step
+            start = int(caught_up[who].min())
+            samples, stop = await run_round([racers[index] for index in who], self.order[start:end], [])
+            caught_up[who] = caught_up[who].clip(min=start + len(samples))
+            race.samples = np.maximum(race.samples, caught_up)
+            finish = self._finish(race, racers)
+        if stop == "error" or not finish.is_settled:
+            return stop or "out_of_cases", finish
+        return "winner" if race.costs is not None or len(finish.contenders) == 1 else "safe_choice", finish
+
+    async def _run_round(
+        self,
+        everyone: Sequence[CandidateRun],
+        max_calls: int | None,
+        running: list[CandidateRun],
+        wanted: list[Sample],
+        later: list[Sample],
+    ) -> tuple[list[Sample], Ending | None]:
+        """Run as many of the `wanted` samples as the budgets allow. Returns those, and why to stop, if it must."""
+        samples = wanted
+        if max_calls is not None:
+            samples = self._samples_within_calls(wanted, running, max_calls - sum(run.calls for run in everyone))
+        await take_turns(
+            self.job, running, partial(Scheduler.run, round=Round(narrow(self.selections, samples), later))
+        )
+        if self.job.seconds_left() <= 0:
+            return [], "time_budget"
+        if any(run.failures for run in running):
+            return [], "error"
+        return samples, "call_budget" if len(samples) < len(wanted) else None
+
+    def _finish(self, race: Race, racers: Sequence[CandidateRun]) -> Finish:
+        self._grade_stale()
+        test_of = self._pair_tests(racers)
+
+        @cache
+        def shows(a: int, b: int, line: float) -> bool:
+            return bool((test := test_of(a, b)) and test.shows(line))
+
+        return race.finish(shows)
+
+    def shortfall(self, racers: Sequence[CandidateRun], finish: Finish) -> float | None:
+        """Return the most that the leader can be behind the best, if it has been compared with every contender."""
+        test_of, (leader, *rivals) = self._pair_tests(racers), finish.contenders
+        tests = [test for rival in rivals if (test := test_of(leader, rival))]
+        return shortfall(tests) if len(tests) == len(rivals) else None
+
+    def _pair_tests(self, racers: Sequence[CandidateRun]) -> Callable[[int, int], PairTest | None]:
+        """Return a function that gives `compare`'s test of one racer leading another, on the store as it is now."""
+        candidates, tasks = stored_candidates(self.db), stored_tasks(self.db)
+        labels = [tasks[selection.task_id].label for selection in self.selections]
+        suites = [suite.id for suite in self.job.suites]
+
+        @cache
+        def tests(a: int, b: int) -> tuple[PairTest, PairTest] | None:
+            pair = [candidates[id] for id in (racers[a].id, racers[b].id) if id]
+            # With a task of its suite missing, it is a race on the others.
+            return (self._is_suite and pair_tests(self.db, pair, suites)) or pair_tests(self.db, pair, suites + labels)
+
+        return lambda a, b: both[a > b] if (both := tests(min(a, b), max(a, b))) else None
 
     def _samples_within_calls(self, samples: list[Sample], running: Sequence[CandidateRun], calls: int) -> list[Sample]:
         for count, sample in enumerate(samples):

@@ -5,10 +5,12 @@ line that they bet against, the game is at best fair, and by Ville's inequality 
 start with probability at most α. We spread the start over many stakes, so no effect size has to be guessed.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+import math
 
-Floats = NDArray[np.float64]
+import numpy as np
+
+from . import gaffke
+from .gaffke import Floats as Floats
 
 ALPHA = 0.05
 # Denser near 0, since a small difference needs a small stake and is the more sensitive to it.
@@ -29,7 +31,7 @@ def log_wealth(summed_gains: Floats) -> Floats:
 
 
 class Evidence:
-    """Rows of weighted paired differences from -1 to 1, each row tested by itself.
+    """Weighted paired differences from -1 to 1, and the two tests of their mean being above a line.
 
     The samples are counted by their distinct values, so that a test on a million of them costs little.
     """
@@ -37,26 +39,15 @@ class Evidence:
     def __init__(self, differences: Floats, weights: Floats) -> None:
         # One integer holds a difference, rounded down to 4 decimals, and a weight, rounded to 6.
         steps = np.floor(differences * 1e4 + 1e-6).astype(np.int64)
-        shares = np.rint(1e6 * weights / weights.max(axis=1, keepdims=True)).astype(np.int64)
-        ordered = np.sort(steps << 20 | shares)
-        is_first = np.ones(ordered.shape, dtype=bool)
-        is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-        starts = np.flatnonzero(is_first)
-        distinct, places = np.unique(ordered[is_first], return_inverse=True)
-        self._differences, self._weights = (distinct >> 20) / 1e4, distinct % 2**20 / 1e6
-        self._counts = np.zeros((len(ordered), len(distinct)))
-        self._counts[starts // ordered.shape[1], places] = np.diff(starts, append=ordered.size)
+        shares = np.rint(1e6 * weights / weights.max(initial=1e-300)).astype(np.int64)
+        distinct, counts = np.unique((steps << 20 | shares)[shares > 0], return_counts=True)
+        self._differences, self._weights, self._counts = (distinct >> 20) / 1e4, distinct % 2**20 / 1e6, 1.0 * counts
 
-    def exceeds(self, line: float, alpha: float, copies: float = 1) -> NDArray[np.bool_]:
-        """Return whether each row's mean is shown to be above `line`, or would be by `copies` times as much data."""
-        gains = np.einsum("rd,ds->rs", self._counts, log_gains(self._differences, self._weights, line))
-        shown: NDArray[np.bool_] = log_wealth(copies * gains) >= -np.log(alpha)
-        return shown
+    def anytime_p(self, line: float, copies: float = 1) -> float:
+        """Return a p-value that holds however often one looks, of these samples or of `copies` times as many."""
+        gains = np.einsum("d,ds->s", self._counts, log_gains(self._differences, self._weights, line))
+        return math.exp(-max(0.0, float(log_wealth(copies * gains))))
 
-    def lower_bound(self, row: int, alpha: float) -> float:
-        """Return the highest line that the mean of this row is shown to exceed."""
-        low, high = -1.0, 1.0
-        for _ in range(24):
-            middle = (low + high) / 2
-            low, high = (middle, high) if self.exceeds(middle, alpha)[row] else (low, middle)
-        return low
+    def planned_p(self, line: float, copies: float = 1) -> float:
+        """Return a p-value that holds for one look, whose samples were fixed beforehand."""
+        return gaffke.p_value(self._weights * (self._differences - line), copies * self._counts, -1 - line)

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import groupby
-from statistics import fmean, median, quantiles
+from statistics import NormalDist, fmean, median, quantiles
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +14,9 @@ Name = TypeVar("Name", bound=Hashable)
 _TAIL = 0.025  # on each side of a 95% interval
 _MAX_RELIABLE_VARIATION = 0.1
 _FENCE_IQRS, _FENCE_Z = 1.5, 3
+MAX_FAILED = 0.02 + 1e-9  # of a mean's weight, so that its failed attempts cannot move it by more than 2 points
+MOST_PLANNED_SHARE = 0.9  # of the risk
+_FEWEST_PLANNED, _SMALL_TABLE, _LARGE_TABLE = 6, 300, 1000  # cases
 
 
 class Estimate(msgspec.Struct, frozen=True):
@@ -77,6 +80,21 @@ def estimate_from_sums(mean: float, count: int, total: float, heaviest: float, s
         return _beta_quantile(share, centre * size, (1 - centre) * size)
 
     return Estimate(mean, bound(0, _TAIL), bound(1, 1 - _TAIL))
+
+
+def allow_for_failures(scored: Estimate, failed: float) -> Estimate | None:
+    """Widen the interval of the scored attempts, for the share that `failed` and might have scored 0 or 1.
+
+    Returns None if that share is more than slight: the attempts that fail are often those of the hard cases.
+    """
+    if failed > MAX_FAILED:
+        return None
+    return Estimate(scored.mean, scored.low * (1 - failed), scored.high + (1 - scored.high) * failed)
+
+
+def mean_bounds(scored: float, failed: float) -> tuple[float, float]:
+    """Return the least and the most that a mean can be, from that of the `scored` attempts and the share `failed`."""
+    return scored * (1 - failed), scored + (1 - scored) * failed
 
 
 def _beta_quantile(share: float, a: float, b: float) -> float:
@@ -154,6 +172,20 @@ def outliers(values: Mapping[Name, float]) -> dict[Name, tuple[str, ...]]:
     return found
 
 
+def planned_share(cases: int) -> float:
+    """Return the share of the risk that a look at so many cases gets, where that number was fixed beforehand.
+
+    A race seldom finishes a large table, so there it is all left for the looks on the way.
+    """
+    if cases < _FEWEST_PLANNED:  # no result could decide anything
+        return 0.0
+    size = math.log(_LARGE_TABLE / cases) / math.log(_LARGE_TABLE / _SMALL_TABLE)
+    return MOST_PLANNED_SHARE * min(1.0, max(0.0, size))
+
+
 def smallest_difference(samples: int) -> float:
     """Estimate the smallest difference that `compare` can show, if the two disagree on a fifth of the samples."""
+    if share := planned_share(samples):
+        z = -NormalDist().inv_cdf(share * _TAIL)
+        return min(1.0, max(min(z, 3.2) * math.sqrt(0.2 / samples) + 1 / samples, 6 / samples))
     return min(1.0, max(3.2 * math.sqrt(0.2 / samples), 8 / samples))

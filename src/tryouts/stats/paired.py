@@ -1,29 +1,37 @@
-"""Average candidates' scores, and test each pair of candidates on the cases that both ran.
-
-The answers stay valid when a run is extended and one looks again.
-"""
+"""Candidates' scores as arrays: each one's mean, and each pair's differences on the cases that both ran."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .betting import ALPHA, Evidence, Floats
-from .descriptive import Estimate, estimate_from_sums
+from .betting import Floats
+from .descriptive import Estimate, allow_for_failures, estimate_from_sums, mean_bounds
 
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-PairVerdict = Literal["a", "b", "same", "undecided"]
 
-_MAX_COPIES = 1e4
+
+class Plan(NamedTuple):
+    """What a candidate was asked to run of a task, and how far it has come."""
+
+    asks: Sequence[tuple[float, int, int]] = ()  # of each command: its time, the table's size, and the cases it drew
+    repeats: int = 1  # that the first of them asked for
+    finished: int = 0  # how many of its first cases have all those repeats
+
+    def sizes_at(self, time: float) -> tuple[int, int]:
+        """Return the largest table, and the most cases, that it had been asked to run by then."""
+        _, tables, cases = zip(*(ask for ask in self.asks if ask[0] <= time), strict=True)
+        return max(tables), max(cases)
 
 
 class TaskScores(NamedTuple):
     """Several candidates' scores on the cases of one task."""
 
     candidates: list[int]
+    plans: list[Plan]  # one for each candidate
     # One item for each case:
     case_ids: Ints
     samples: Ints  # cases that are not independent share a number, also across tasks, and in a task are adjacent
@@ -35,31 +43,42 @@ class TaskScores(NamedTuple):
     means: Floats  # the mean of the repeats that have a score
     attempts: NDArray[np.int32]
     scored: Bools
-    graded: Bools  # it has a score, or would have but for an error; open-ended and skipped attempts have neither
+    failed: Floats  # the share of its repeats that are errors, or were skipped though another candidate has a score
+    turns: Floats  # how many cases the candidate had tried before this one; infinite if it has not tried it
+    first_low: Floats  # `low` and `high` of just the repeats that it was first asked for
+    first_high: Floats
+
+    @property
+    def graded(self) -> Bools:
+        """Whether it has a score, or would have but for a failure. An open-ended attempt has neither."""
+        return self.scored | (self.failed > 0)
 
     def of_candidates(self, candidates: Sequence[int]) -> "TaskScores":
         rows = [self.candidates.index(candidate) for candidate in candidates]
-        return TaskScores(list(candidates), *self[1:5], *(table[rows] for table in self[5:]))  # type: ignore[arg-type]
+        plans = [self.plans[row] for row in rows]
+        return TaskScores(list(candidates), plans, *self[2:6], *(table[rows] for table in self[6:]))  # type: ignore[arg-type]
 
     def of_cases(self, kept: Bools) -> "TaskScores":
         if kept.all():
             return self
-        return TaskScores(self.candidates, *(array[..., kept] for array in self[1:]))  # type: ignore[arg-type]
+        return TaskScores(*self[:2], *(array[..., kept] for array in self[2:]))  # type: ignore[arg-type]
 
     def shared_with(self, row: int) -> Bools:
-        """Mark, for each candidate, the cases that both it and the one in `row` ran, and that either is graded on."""
-        shared: Bools = (self.attempts > 0) & (self.attempts[row] > 0) & (self.graded | self.graded[row])
+        """Mark, for each candidate, the cases that both it and the one in `row` ran, and that either is graded on.
+
+        One that only failed was stopped for it, and counts as having failed on the rest too.
+        """
+        graded = self.graded
+        ran = (self.attempts > 0) | graded.any(axis=1, keepdims=True) & ~self.scored.any(axis=1, keepdims=True)
+        shared: Bools = ran & ran[row] & (graded | graded[row])
         return shared
 
 
-class Difference(NamedTuple):
-    """A's mean minus B's, with its 95% interval."""
+class Mean(NamedTuple):
+    """A candidate's mean score."""
 
-    verdict: PairVerdict
-    difference: float
-    low: float
-    high: float
-    more_samples: int | None  # about how many would settle an undecided verdict, if they went as these did
+    estimate: Estimate | None  # None if too many of its attempts failed
+    bounds: tuple[float, float]  # what the mean would be if those had all scored 0, and if they had all scored 1
 
 
 def look_up(mapping: Mapping[int, int], keys: Ints, defaults: Ints) -> Ints:
@@ -73,7 +92,7 @@ def join_samples(task: TaskScores, firsts: Mapping[int, int], originals: Mapping
     ids = task.case_ids
     task = task._replace(samples=look_up(firsts, ids, ids), questions=look_up(originals, ids, ids))
     order = np.lexsort((task.questions, task.samples))
-    return TaskScores(task.candidates, *(array[..., order] for array in task[1:]))  # type: ignore[arg-type]
+    return TaskScores(*task[:2], *(array[..., order] for array in task[2:]))  # type: ignore[arg-type]
 
 
 def sample_means(values: Floats, weights: Floats, samples: Ints) -> tuple[Floats, Floats]:
@@ -114,23 +133,29 @@ def count_cases(tasks: Sequence[TaskScores], marks: Sequence[ArrayLike]) -> tupl
     return cases.sum(axis=-1).astype(np.int64), np.count_nonzero(cases, axis=-1)
 
 
-def mean_scores(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Iterator[Estimate | None]:
-    """Yield each candidate's mean over its own scored cases, with its interval, as `estimate` would give them.
+def mean_scores(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Iterator[Mean]:
+    """Yield each candidate's mean over its own cases, with its interval, as its summary would give them.
 
-    Without `shares`, a task counts for every candidate by the most cases that any of them has scores on.
+    Without `shares`, a task counts for every candidate by the most cases that any of them is graded on.
     """
     parts = [(task.means, task.weights * task.scored) for task in tasks]
     totals = np.array([weights.sum(axis=1, keepdims=True) for _, weights in parts]).clip(min=1e-300)
-    sizes = totals.max(axis=(1, 2))
-    scaled = zip(parts, shares or sizes / sizes.sum(), totals, strict=True)
+    graded = np.array([(task.weights * task.graded).sum(axis=1) for task in tasks]).clip(min=1e-300)
+    task_shares = shares or graded.max(axis=1) / graded.max(axis=1).sum()
+    failed = np.array([(task.weights * task.failed).sum(axis=1) for task in tasks]) / graded
+    means = np.array([(values * weights).sum(axis=1) for values, weights in parts]) / totals[..., 0]
+    bounds = np.average(mean_bounds(means, failed), axis=1, weights=task_shares).T.tolist()
+    scaled = zip(parts, task_shares, totals, strict=True)
     parts = [(values, share * weights / total) for (values, weights), share, total in scaled]
-    for values, weights in zip(*map(np.ascontiguousarray, pool(tasks, parts, add=bool(shares))), strict=True):
+    pooled = map(np.ascontiguousarray, pool(tasks, parts, add=bool(shares)))
+    for values, weights, (low, high) in zip(*pooled, bounds, strict=True):
         if not (total := math.fsum(weights.data)):
-            yield None
+            yield Mean(None, (low, high))
             continue
         mean = min(1.0, math.fsum((values * weights).data) / total)  # exact sums, so that it rounds as a summary's does
         squares = [float((weights**2 * (values - mean) ** n).sum()) for n in range(3)]
-        yield estimate_from_sums(mean, int(np.count_nonzero(weights)), total, float(weights.max()), squares)
+        scored = estimate_from_sums(mean, int(np.count_nonzero(weights)), total, float(weights.max()), squares)
+        yield Mean(allow_for_failures(scored, high - low), (low, high) if high > low else (mean, mean))
 
 
 def leads(tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int) -> tuple[Floats, Floats]:
@@ -146,42 +171,3 @@ def leads(tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int)
         scales = np.array(shares)[:, None, None] * totals.all(axis=0) / totals.clip(min=1e-300)
         weights = tuple(part * scale for part, scale in zip(weights, scales, strict=True))
     return pool(tasks, list(zip(differences, weights, strict=True)), add=bool(shares))
-
-
-def beats(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Bools:
-    """Return whether each candidate (a row) is shown to be better than each other (a column).
-
-    Each ordered pair takes an equal share of the risk, so all the answers hold together.
-    """
-    size = len(tasks[0].candidates)
-    found = np.zeros((size, size), dtype=bool)
-    for row in range(size):
-        differences, weights = leads(tasks, shares, row)
-        # A bet on differences whose sum is not above 0 cannot have gained.
-        if (rivals := (differences * weights).sum(axis=1) > 0).any():
-            found[row, rivals] = Evidence(differences[rivals], weights[rivals]).exceeds(0, ALPHA / (size * (size - 1)))
-    return found
-
-
-def paired_difference(a_leads: Floats, b_leads: Floats, weights: Floats, margin: float) -> Difference:
-    """Decide between two candidates, from the least that each leads the other by on each sample.
-
-    The two leads are opposites unless an attempt has no score. The verdict then holds whatever that score would be.
-    """
-    evidence, tail = Evidence(np.stack([a_leads, b_leads]), weights[None]), ALPHA / 2
-
-    def verdict_with(copies: float) -> PairVerdict:
-        a_wins, b_wins = evidence.exceeds(0, tail, copies)
-        if a_wins or b_wins:
-            return "a" if a_wins else "b"
-        return "same" if evidence.exceeds(-margin, tail, copies).all() else "undecided"
-
-    verdict, more = verdict_with(1), None
-    if verdict == "undecided":
-        growing = np.geomspace(1.05, _MAX_COPIES, 100).tolist()
-        enough = next((copies for copies in growing if verdict_with(copies) != "undecided"), None)
-        more = None if enough is None else math.ceil((enough - 1) * len(weights))
-    scored = a_leads == -b_leads
-    difference = float(np.average(a_leads[scored], weights=weights[scored])) if scored.any() else 0.0
-    low, high = evidence.lower_bound(0, tail), -evidence.lower_bound(1, tail)
-    return Difference(verdict, difference, min(low, difference), max(high, difference), more)

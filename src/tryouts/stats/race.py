@@ -1,26 +1,44 @@
 """Find the best of several candidates in as few paired scores as will prove it. docs/statistics.md has the proofs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .betting import ALPHA, STAKES, Floats, log_gains, log_wealth
 
-SHORTEST_ROUND = 8
-# How fast the number of samples grows. A long round overshoots the verdict, but each round may cost a model reload.
-GROWTH, GROWTH_WITH_RELOADS = 1.05, 1.4
 _CLEAR_LEAD = 0.1  # a candidate that trails by this much runs until it is beaten, which takes few more samples
 _PAIRS_SHARE = 0.2  # of the risk, for gamblers on single pairs, who do better where the lead keeps changing
 _BATCH = 128  # samples at once, which bounds the memory
 
 
-def round_ends(samples: int, growth: float, at_once: int = 1) -> Iterator[int]:
-    """Yield the number of samples seen after each round. A round fills a server that takes `at_once` requests."""
-    seen = 0
-    while seen < samples:
-        seen = min(samples, max(seen + SHORTEST_ROUND, seen + at_once, round(seen * growth)))
-        yield seen
+class Pace(NamedTuple):
+    """How fast the number of samples grows. A long round overshoots the verdict, but each may cost a model reload."""
+
+    growth: float
+    shortest: int  # samples in a round
+
+    def round_end(self, seen: int, samples: int) -> int:
+        """Return how many of the `samples` have been seen after one more round."""
+        return min(samples, max(seen + self.shortest, round(seen * self.growth)))
+
+    def round_ends(self, samples: int) -> Iterator[int]:
+        seen = 0
+        while seen < samples:
+            yield (seen := self.round_end(seen, samples))
+
+
+PACE, PACE_WITH_RELOADS = Pace(1.02, 4), Pace(1.25, 8)
+
+
+class Finish(NamedTuple):
+    """How a race stands, in terms that the tests of each pair bear out."""
+
+    contenders: list[int]  # the leader, then those that it has not beaten
+    choice: int | None  # shown to be within the margin of the best
+    is_settled: bool
+    lagging: list[int]  # the rivals that must run more samples, beside the leader, to settle it
 
 
 class _Gamblers:
@@ -46,10 +64,11 @@ class Race:
     shows that rival to be within the margin of it, so most of the risk is not divided among pairs.
 
     With `costs`, the answer is the cheapest candidate within the margin of the best, which need never lead.
+    `alpha` is the risk, less any that a planned look takes.
     """
 
-    def __init__(self, size: int, margin: float, costs: Sequence[float] | None = None) -> None:
-        self.size, self.margin, self.costs = size, margin, costs
+    def __init__(self, size: int, margin: float, costs: Sequence[float] | None = None, alpha: float = ALPHA) -> None:
+        self.size, self.margin, self.costs, self.alpha = size, margin, costs, alpha
         self.running = list(range(size))
         self.samples = np.zeros(size, dtype=int)
         self.unbeaten = np.ones(size, dtype=bool)
@@ -64,8 +83,8 @@ class Race:
             self._place_bets(scores[..., start : start + _BATCH], weights[start : start + _BATCH])
         self.samples[self.running] += len(weights)
         leader = self.ranked()[0]
-        _rule_out(self.unbeaten, self._against.peak.diagonal(), spared=leader)
-        _rule_out(self._near, self._too_far.peak, spared=leader)
+        self._rule_out(self.unbeaten, self._against.peak.diagonal(), spared=leader)
+        self._rule_out(self._near, self._too_far.peak, spared=leader)
         self.running = [index for index in range(self.size) if self._must_keep_running(index, leader)]
 
     def _place_bets(self, scores: Floats, weights: Floats) -> None:
@@ -97,7 +116,7 @@ class Race:
             return True
         focused = self._against.peak[other, candidate] + np.log(1 - _PAIRS_SHARE)
         by_pair = self._pairs.peak[other, candidate] + np.log(_PAIRS_SHARE / (self.size - 1))
-        return bool(max(focused, by_pair) >= -np.log(ALPHA))
+        return bool(max(focused, by_pair) >= -np.log(self.alpha))
 
     @property
     def choice(self) -> int | None:
@@ -120,19 +139,66 @@ class Race:
         if not self.unbeaten[candidate] or not self._keeps_up(leader, candidate):
             return bool(self.unbeaten[candidate])
         is_clear = self._points[leader] - self._points[candidate] >= _CLEAR_LEAD * self._weight
-        return bool(is_clear and self._against.peak[candidate, candidate] < _log_threshold(2))
+        return bool(is_clear and self._against.peak[candidate, candidate] < self._log_threshold(2))
 
+    def _log_threshold(self, standing: int) -> float:
+        """Return the log wealth that beats a candidate. By Holm's method it falls as the field shrinks."""
+        return float(np.log(max(2, standing) / self.alpha))
 
-def _log_threshold(standing: int) -> float:
-    """Return the log wealth that beats a candidate. By Holm's method it falls as the field shrinks, at a risk of α."""
-    return float(np.log(max(2, standing) / ALPHA))
+    def _rule_out(self, standing: NDArray[np.bool_], peaks: Floats, spared: int) -> None:
+        """Clear `standing` for each candidate, other than `spared`, whose gambler's peak wealth has beaten it."""
+        others = standing & (np.arange(len(peaks)) != spared)
+        # A false winner has to beat one of any two equals, however large the field.
+        if (peaks[others] >= self._log_threshold(2)).all():
+            standing &= ~others
+        while (out := others & standing & (peaks >= self._log_threshold(standing.sum()))).any():
+            standing &= ~out
 
+    def finish(self, shows: Callable[[int, int, float], bool]) -> Finish:
+        """Hold the race's answer against `shows(a, b, line)`: whether a leads b by over `line` on all that both ran.
 
-def _rule_out(standing: NDArray[np.bool_], peaks: Floats, spared: int) -> None:
-    """Clear `standing` for each candidate, other than `spared`, whose gambler's peak wealth has beaten it."""
-    others = standing & (np.arange(len(peaks)) != spared)
-    # A false winner has to beat one of any two equals, however large the field.
-    if (peaks[others] >= _log_threshold(2)).all():
-        standing &= ~others
-    while (out := others & standing & (peaks >= _log_threshold(standing.sum()))).any():
-        standing &= ~out
+        That is what `compare` will say, so it has the last word. It may know more than the race, by a planned look or
+        from earlier runs, or less, since the race beats a candidate with whichever rival led at the time.
+        """
+        order = list(dict.fromkeys([*self.ranked(), *range(self.size)]))
+        leader = next(
+            (one for one in order if not any(shows(other, one, 0) for other in order if other != one)), order[0]
+        )
+        rivals = [other for other in order if other != leader and not shows(leader, other, 0)]
+
+        def keeps_up(one: int) -> bool:
+            others = [other for other in order if other != one]
+            if one == self.choice:
+                return all(shows(one, other, -self.margin) for other in others if shows(other, one, 0))
+            return all(shows(one, other, -self.margin) for other in others)
+
+        if self.costs is not None:
+            choice = next(filter(keeps_up, sorted(order, key=self.costs.__getitem__)), None)
+            is_cheapest = choice is not None and all(
+                self.costs[one] >= self.costs[choice] or not self._near[one] or shows(leader, one, self.margin)
+                for one in order
+            )
+            is_settled = is_cheapest or (self.settled and choice == self.choice)
+            return Finish([leader, *rivals], choice, is_settled, [])
+        is_own = self.settled and leader == self.choice
+        lagging = [
+            other
+            for other in rivals
+            if not (is_own and self.unbeaten[other])
+            and not (shows(leader, other, -self.margin) and shows(other, leader, -self.margin))
+        ]
+        is_safe = all(
+            (leader == self.choice and self.unbeaten[other]) or shows(leader, other, -self.margin) for other in rivals
+        )
+        return Finish([leader, *rivals], leader if is_safe else None, not lagging, lagging)
+
+    def catch_up(self, finish: Finish, samples: int, pace: Pace) -> tuple[list[int], int] | None:
+        """Return who runs next to settle a finish, and up to which of the `samples`. None if they have run them all."""
+        if not finish.lagging:
+            return None
+        leader = finish.contenders[0]
+        shared = np.minimum(self.samples[finish.lagging], self.samples[leader])
+        if (seen := int(shared.min())) >= samples:
+            return None
+        behind = [one for one, count in zip(finish.lagging, shared, strict=True) if count == seen]
+        return [leader, *behind], pace.round_end(seen, samples)

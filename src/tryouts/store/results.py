@@ -16,6 +16,10 @@ from .tasks import Samples, StoredTask, is_sweep, read_samples, select_tasks
 RESULTS = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
     WHERE s.task = ? AND s.candidate = ?"""
 
+# Whether the score `s` failed: it is an error, or was skipped on a case that can be graded, since another score is.
+FAILED = """(s.status = 'error' OR s.status = 'skipped' AND EXISTS (SELECT 1 FROM candidates other CROSS JOIN scores o
+    ON o.task = s.task AND o.candidate = other.id AND o.case_name = s.case_name WHERE o.value IS NOT NULL))"""
+
 
 class Outcome(NamedTuple):
     """The numbers of one result, without its text."""
@@ -32,12 +36,13 @@ class Outcome(NamedTuple):
     reply_crc: int
     opinion: str | None = None  # "model-judged" or "user-reviewed", where no check gave the score
     machine: str | None = None
+    failed: bool = False  # it has no score, though its case can be graded
 
 
 def outcomes(db: Database, candidate: int, task: int, samples: Samples) -> Iterator[Outcome]:
     """Yield the numbers of a candidate's results on a task's current cases."""
     query = f"""SELECT s.case_id, s.repeat, a.run, s.case_id, c.weight, s.status, s.value,
-        a.decode_tps, a.concurrency, a.reply_crc, s.opinion, a.machine
+        a.decode_tps, a.concurrency, a.reply_crc, s.opinion, a.machine, s.value IS NULL AND {FAILED}
         {RESULTS} AND NOT c.retired ORDER BY s.case_name, s.repeat"""
     for outcome in map(Outcome._make, db.execute(query, (task, candidate))):
         if (id := outcome.case_id) in samples.firsts:

@@ -37,6 +37,15 @@ class RunOptions(NamedTuple):
     planned: int  # attempts
 
 
+class Ask(msgspec.Struct, frozen=True, array_like=True):
+    """What one command asked a candidate to run of a task."""
+
+    at: float  # the same for all the candidates and tasks of the command
+    table: int  # how many cases it would have run without --limit
+    cases: int
+    repeats: int
+
+
 class Condition(msgspec.Struct, frozen=True, kw_only=True):
     """The workload that one run of `tryouts speed` times."""
 
@@ -61,6 +70,7 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     footprint: Footprint = Footprint()
     condition: Condition | None = None  # only for a run of `tryouts speed`
     reported: tuple[Figure, ...] = ()  # only for a run imported from another tool: that tool's own figures
+    asks: tuple[Ask, ...] = ()  # one for each command that began or resumed it
 
 
 class StoredRun(NamedTuple):
@@ -120,6 +130,11 @@ def open_run(db: Database, candidate: int, task: int) -> Run:
 
 def set_run_options(db: Database, run: Run, options: RunOptions) -> None:
     db.execute("UPDATE runs SET seed = ?, case_limit = ?, repeats = ?, planned = ? WHERE id = ?", (*options, run.id))
+
+
+def add_ask(db: Database, run: Run, ask: Ask) -> None:
+    query = "UPDATE runs SET record = json_insert(record, '$.asks', json('[]'), '$.asks[#]', json(?)) WHERE id = ?"
+    db.execute(query, (as_json(ask), run.id))
 
 
 def update_run_info(db: Database, run: int, info: RunInfo) -> None:

@@ -1,5 +1,6 @@
 """Read scores as arrays, for the ranking, the comparison of two candidates and the race."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -8,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..stats.betting import Floats
-from ..stats.paired import Ints, TaskScores, join_samples, look_up, sample_means
+from ..stats.paired import Bools, Ints, Plan, TaskScores, join_samples, look_up, sample_means
 from .database import Database, as_json
+from .plans import read_plan
+from .results import FAILED
 from .tasks import Samples
 
-_ERROR, _UNGRADED = -1, -2  # stand for a missing value, so that every row is read as numbers
+_FAILED, _UNGRADED = -1, -2  # stand for a missing value, so that every row is read as numbers
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
@@ -49,33 +52,55 @@ def read_scores(
     column_of = np.zeros(len(ids), dtype=np.intp)
     column_of[kept] = np.arange(len(kept))
 
-    query = "SELECT case_id, coalesce(value, iif(status = 'error', ?, ?)) FROM scores WHERE task = ? AND candidate = ?"
+    query = f"""SELECT case_id, coalesce(value, iif({FAILED}, {_FAILED}, {_UNGRADED})) FROM scores s
+        WHERE task = ?1 AND candidate = ?2 AND repeat < ?3"""
     if only is not None:
         query += f" AND case_name IN (SELECT name FROM cases WHERE {where})"
-    if repeats:
-        query += f" AND repeat < {repeats:d}"
-    attempts, scored, points, errors = totals = np.zeros((4, len(tasks), len(kept)))
-    for row, (candidate, task) in enumerate(tasks.items() if len(ids) else ()):
-        parameters = (_ERROR, _UNGRADED, task, candidate, *([] if only is None else [wanted]))
-        case_ids, values = _read_pairs(db, query, *parameters).T
+
+    def columns_of(case_ids: Floats) -> tuple[Ints, Bools]:
+        """Return the columns of the cases that have one, and mark those cases."""
         places = np.searchsorted(ids, case_ids.astype(np.int64)).clip(max=len(ids) - 1)
         is_current = ids[places] == case_ids
-        columns, values = column_of[originals[places[is_current]]], values[is_current]
-        for total, amounts in zip(totals, (None, values >= 0, values.clip(min=0), values == _ERROR), strict=True):
-            total[row] = np.bincount(columns, amounts, len(kept))
-    expected = repeats or attempts.clip(min=1)
+        return column_of[originals[places[is_current]]], is_current
+
+    def add_up(candidate: int, repeats: int | None) -> Floats:
+        """Count each case's attempts, its scored ones, their points, and its failed ones."""
+        parameters = (tasks[candidate], candidate, repeats or sys.maxsize, *([] if only is None else [wanted]))
+        case_ids, values = _read_pairs(db, query, *parameters).T
+        columns, is_current = columns_of(case_ids)
+        values = values[is_current]
+        amounts = None, values >= 0, values.clip(min=0), values == _FAILED
+        return np.array([np.bincount(columns, amount, len(kept)) for amount in amounts], float)
+
+    totals, firsts = np.zeros((2, 4, len(tasks), len(kept)))
+    plans, turns = [Plan()] * len(tasks), np.full(totals.shape[1:], np.inf)
+    for row, (candidate, task) in enumerate(tasks.items() if len(ids) else ()):
+        totals[:, row] = firsts[:, row] = add_up(candidate, repeats)
+        if only is None:
+            plans[row], tried = read_plan(db, candidate, task, versions)
+            columns, is_current = columns_of(np.array([id or 0 for id in tried]))
+            turns[row, columns] = np.flatnonzero(is_current)
+            if tried and totals[0, row].max() > plans[row].repeats:
+                firsts[:, row] = add_up(candidate, plans[row].repeats)
+    attempts, scored, points, failed = totals
+    low, high = _bounds(totals, repeats)
+    first_low, first_high = _bounds(firsts, repeats)
     scores = TaskScores(
         candidates=list(tasks),
+        plans=plans,
         case_ids=ids[kept],
         samples=ids[kept],
         questions=ids[kept],
         weights=cases[kept, 1] / look_up(samples.copies, ids[kept], np.ones_like(kept)),
-        low=points / expected,
-        high=(points + (expected - scored)) / expected,
+        low=low,
+        high=high,
         means=points / scored.clip(min=1),
         attempts=attempts.astype(np.int32),
         scored=scored > 0,
-        graded=scored + errors > 0,
+        failed=failed / (scored + failed).clip(min=1),
+        turns=turns,
+        first_low=first_low,
+        first_high=first_high,
     )
     return join_samples(scores, samples.firsts, samples.originals)
 
@@ -100,6 +125,13 @@ def read_sample_bounds(
         by_case = np.stack([scores.low, scores.high])[..., columns]
         bounds[..., list(cases)] = sample_means(by_case, scores.weights[columns], places)[0]
     return bounds
+
+
+def _bounds(totals: Floats, repeats: int | None) -> tuple[Floats, Floats]:
+    """Return the mean of each case's repeats, where one without a score counts 0, and where it counts 1."""
+    attempts, scored, points, _ = totals
+    expected = repeats or attempts.clip(min=1)
+    return points / expected, (points + (expected - scored)) / expected
 
 
 def _first_versions(db: Database, ids: Ints, where: str, parameter: str) -> Ints:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ...analysis.ranking import mean_text
 from ...errors import UsageError
 from ...records import Candidate, Settings
 from ...store.candidates import select_candidates
@@ -59,10 +60,12 @@ def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
     large = members[best.name]
     small = next((row for row in rest if members[row.name].source != large.source and _is_cheaper(row, best)), None)
     lead = "a real lead" if best.rank[1] == 1 else "a lead that may be chance"
-    score = f"{best.mean or 0:.1%} of {best.cases} cases"
+    score = f"{mean_text(best.mean, best.bounds)} of {best.cases} cases"
     reason = f"{best.name} scored best on {', '.join(ranking.tasks)}: {score}, {lead}."
     if small:
-        reason += f" {small.name} scored best of the much faster or smaller ones: {small.mean or 0:.1%}."
+        reason += (
+            f" {small.name} scored best of the much faster or smaller ones: {mean_text(small.mean, small.bounds)}."
+        )
     return Winners(large, members[small.name] if small else None, reason)
 
 

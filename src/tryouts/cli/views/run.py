@@ -30,15 +30,19 @@ def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
     if not summaries:
         return
     order = {task: index for index, task in enumerate(dict.fromkeys(summary.task for summary in summaries))}
-    ranked = sorted(
-        summaries, key=lambda summary: (order[summary.task], -(summary.score.mean if summary.score else -1))
-    )
+    ranked = sorted(summaries, key=lambda summary: (order[summary.task], -_least_mean(summary)))
     headings = ["Task", "Candidate", "Score", "95% interval", "SD", "Tokens/s", "Attempts"]
     show_table(headings, map(_score_row, ranked), numeric=headings[2:6])
     for task, group in groupby((summary for summary in ranked if summary.figures), lambda summary: summary.task):
         _show_figures(task, list(group))
     if remarks := [*(_order_warnings(ranked) if hints else ()), *_remarks(ranked)]:
         say("\n" + "\n".join(remarks))
+
+
+def _least_mean(summary: Summary) -> float:
+    if summary.bounds:
+        return summary.bounds[0]
+    return summary.score.mean if summary.score else -1
 
 
 def _score_row(summary: Summary) -> list[str]:
@@ -66,6 +70,9 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         yield "×N: the speed of each stream, with up to N running at once."
     for summary in ranked:
         where = f"{summary.candidate} on {summary.task}"
+        if summary.bounds and not summary.score:
+            least, most = map(percent, summary.bounds)
+            yield f"{where}: too many attempts failed to give a mean. They leave it anywhere from {least} to {most}."
         if summary.reliable is not None and summary.repeat_deviation is not None:
             word = "reliable" if summary.reliable else "not reliable"
             yield f"{where}: {word}, with an SD of {100 * summary.repeat_deviation:.1f} points between repeats."

@@ -23,7 +23,7 @@ def gate_sentence(comparison: Comparison) -> str:
 
 
 def show_ranking(ranking: Ranking) -> None:
-    say(ranking.answer + "\n", "bold")
+    say(f"{ranking.answer} {ranking.advice}".strip() + "\n", "bold")
     show_table(_HEADINGS, [_table_row(standing) for standing in ranking.standings], numeric=_HEADINGS[2:])
     say("\n" + "\n".join(_remarks(ranking)))
     if isinstance(ranking, Comparison):
@@ -92,12 +92,17 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
     else:
         yield f"All ran {paired}, and only some ran {ranking.unshared:,} more."
         yield "On the tasks named here, each pair is tested on the cases that both ran, and each mean is over its own."
+    if ranking.unranked:
+        yield f"Not ranked, for want of a score on every one of these tasks: {', '.join(ranking.unranked)}."
     if len(standings) > 2:
         yield "A range of ranks is a tie. All the ranges hold together with 95% confidence."
     for one in standings:
         for how, count in one.opinions.items():
             yield f"{one.name} has {counted(count, f'{how} score')}."
-        if one.unscored:
+        if one.mean is None:
+            least, most = map(percent, one.bounds)
+            yield f"{one.name} has no score on {one.unscored:,} of them, so its mean is between {least} and {most}."
+        elif one.unscored:
             yield f"{one.name} has no score on {one.unscored:,} of them; the verdict holds however those would go."
     if slowed := [standing for standing in standings if standing.cost.handicap]:
         yield f"No speed is shown for {', '.join(one.name for one in slowed)}, since {slowed[0].cost.handicap}."

@@ -99,7 +99,7 @@ function viewContent({ draw, onBoard }, board) {
 }
 
 function render() {
-  query = new URLSearchParams(location.search);
+  query = readQuery();
   const focused = document.activeElement?.dataset.key;
   const name = VIEWS.has(query.get("view")) ? query.get("view") : site.boards.length || !site.timings.length ? "leaderboard" : "speed";
   const selection = `${queryWith({ open: null, on: null, only: null })} ${innerWidth}`;

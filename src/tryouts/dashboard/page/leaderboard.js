@@ -66,7 +66,9 @@ function cards(tied) {
   const machines = distinct(timed.flatMap((row) => row.candidate.facets.machine)).length;
   const [speed, size] = tied.length > 1 ? ["Fastest of the tied", "Smallest of the tied"] : ["Its speed", "Its memory"];
   return first && [
-    card(tied.length > 1 ? "Best of the tied" : "Its score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
+    first.mean === null
+      ? card("Its score is at least", points(first.placing.bounds[0]), "%", first.candidate.name, "Too many attempts failed to give a mean")
+      : card(tied.length > 1 ? "Best of the tied" : "Its score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
     fastest
       ? card(speed, fixed(fastest.candidate.cost.decode_tps), " tokens/s", fastest.candidate.name,
           `${among(timed)}${tied.length > 1 ? `Scores ${percent(fastest.mean)}` : "Decoding one stream"}${machines > 1 ? `; timed on ${machines} machines` : ""}`)
@@ -87,6 +89,7 @@ function leaderboard(rows, { board }) {
     const { candidate, rank, cells } = row;
     const weakest = least(cells, (cell) => meanOn(candidate, cell.task) ?? 2);
     const missing = board.kind === "suite" && row.missing.length && `missing ${row.missing.slice(0, 3).join(", ")}${row.missing.length > 3 ? ` and ${row.missing.length - 3} more` : ""}`;
+    const failed = row.placing?.cases && `attempts failed: anywhere in ${row.placing.bounds.map(points).join("–")}`;
     return h(
       rank?.[0] === 1 ? "tr.tied" : "tr",
       null,
@@ -95,7 +98,7 @@ function leaderboard(rows, { board }) {
         weakest ? cellButton(".name", weakest, {}, candidate.name) : h("span.name", null, candidate.name),
         h("span.badges", null, [...candidate.badges, ...row.opinions].join(" · "))),
       h("td.num.score", null, percent(row.mean)),
-      h("td.track", null, row.mean === null ? h("span.note", null, missing || "nothing is graded") : track(row)),
+      h("td.track", null, row.mean === null ? h("span.note", null, failed || missing || "nothing is graded") : track(row)),
       h("td.num.wide", null, fixed(candidate.cost.decode_tps)),
       h("td.num.wide", null, gigabytes(candidate.peak_bytes)),
       h("td.num.wide", null, duration(row.seconds)),

@@ -14,7 +14,19 @@ const labelled = (label) => site.candidates.find((each) => each.label === label)
 
 const FACETS = ["candidate", "model", "family", "runtime", "settings", "thinking", "agent", "provider", "result", "machine", "source"];
 
-let query = new URLSearchParams(location.search);
+// The page shows a board of shared tasks as its suite's board, narrowed to those tasks.
+const firstBoard = boards.get(site.boards[0]?.id.replace(/^shared:/, "suite:")) ?? site.boards[0];
+
+let query = readQuery();
+
+function readQuery() {
+  const found = new URLSearchParams(location.search);
+  if (!found.has("board") && site.boards[0]?.kind === "shared") {
+    found.set("board", firstBoard.id);
+    found.set("shared", 1);
+  }
+  return found;
+}
 
 /** Returns the query string with these changes. A list sets several values, and null removes the key. */
 function queryWith(changes) {
@@ -31,7 +43,7 @@ function go(changes) {
   render();
 }
 
-const currentBoard = () => boards.get(query.get("board")) ?? site.boards[0];
+const currentBoard = () => boards.get(query.get("board")) ?? firstBoard;
 const isBestOf = () => query.has("best");
 
 function facetOf(candidate, facet, board = currentBoard()) {
@@ -63,8 +75,8 @@ function meanOn(candidate, task) {
  */
 function standings(board = currentBoard()) {
   const entered = selectedCandidates().filter((candidate) => placingOf(candidate, board.id));
-  const scored = entered.filter((candidate) => board.shares.some(([task]) => meanOn(candidate, task) !== null));
-  const isShared = ([task]) => scored.every((candidate) => meanOn(candidate, task) !== null);
+  const scored = entered.filter((candidate) => board.shares.some(([task]) => cellOf(candidate, task)?.weight));
+  const isShared = ([task]) => scored.every((candidate) => cellOf(candidate, task)?.graded_weight);
   const shares = query.has("shared") ? board.shares.filter(isShared) : board.shares;
   const tasks = shares.map(([task]) => task);
   const same = (other) => other?.shares.length === tasks.length && other.shares.every(([t]) => tasks.includes(t));

@@ -1,0 +1,153 @@
+"""Decide which of two candidates is better, and which of many beat which. docs/statistics.md has the reasons.
+
+Most of the risk goes to a planned look, and the rest to a test that stays valid however often one looks.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .betting import ALPHA, Evidence, Floats
+from .looks import Look, planned_looks
+from .paired import Bools, TaskScores, leads
+
+PairVerdict = Literal["a", "b", "same", "undecided"]
+
+_TAIL = ALPHA / 2
+# A planned look's verdict stands while all the samples pass its test at this many times the risk: 10% on one side.
+_SLACK = 4.5
+_MAX_COPIES = 1e4
+
+
+class Difference(NamedTuple):
+    """A's mean minus B's, with its 95% interval."""
+
+    verdict: PairVerdict
+    difference: float
+    low: float
+    high: float
+    more_samples: int | None  # about how many would settle an undecided verdict, if they went as these did
+
+
+class PairTest:
+    """The test of whether the candidate in `row` leads the one in `rival`, whatever unscored attempts would score."""
+
+    def __init__(
+        self,
+        tasks: Sequence[TaskScores],
+        shares: Sequence[float] | None,
+        row: int,
+        rival: int,
+        known: tuple[Floats, Floats] | None = None,
+    ) -> None:
+        """`known` is what `leads` returns for `row`, where the caller has it."""
+        self._tasks, self._shares, self._pair = tasks, shares, (row, rival)
+        self.leads, self.weights = (table[rival] for table in known or leads(tasks, shares, row))
+        self.looks = planned_looks(tasks, row, rival)
+        self._all = Evidence(self.leads, self.weights)
+
+    @cached_property
+    def _taken(self) -> list[tuple[Look, Evidence]]:
+        """The planned looks whose samples are all in, with those samples."""
+        taken = []
+        for look in (look for look in self.looks if not look.missing):
+            shares = self._shares and [self._shares[index] for index in look.sizes]
+            differences, weights = leads(look.scores(self._tasks, *self._pair), shares, 0)
+            taken.append((look, Evidence(differences[1], weights[1])))
+        return taken
+
+    def anytime_p(self, line: float, copies: float = 1) -> float:
+        """Return the p-value of the test that may be made at any time, with what the planned looks leave it."""
+        return self._all.anytime_p(line, copies) / (1 - sum(look.share for look in self.looks))
+
+    def p_value(self, line: float, enough: float = 0) -> float:
+        """Return the least risk at which the lead is shown to exceed `line`, or any risk that is at most `enough`."""
+        p = self.anytime_p(line)
+        if p <= enough or all(look.missing for look in self.looks):
+            return p
+        if (p_of_all := self._all.planned_p(line)) > _SLACK * _TAIL:
+            return p
+        for look, evidence in self._taken:
+            # Added rows are more of the same work. An added task is not, so it must bear the verdict out in full.
+            slack = _SLACK if len(look.sizes) == len(self._tasks) else 1
+            p = min(p, max(evidence.planned_p(line), p_of_all / slack) / look.share)
+        return p
+
+    def shows(self, line: float) -> bool:
+        """Return whether the lead is shown to exceed `line`."""
+        return line <= -1 or self.p_value(line, _TAIL) <= _TAIL
+
+    def would_show(self, line: float, copies: float, look: Look | None = None) -> bool:
+        """Return whether `copies` times as many samples like these would show it: at a planned `look`, or else."""
+        if line <= -1:
+            return True
+        return (self._all.planned_p(line, copies) / look.share if look else self.anytime_p(line, copies)) <= _TAIL
+
+    def lower_bound(self) -> float:
+        """Return the highest line that the lead is shown to exceed."""
+        low, high = -1.0, 1.0
+        for _ in range(20):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self.shows(middle) else (low, middle)
+        return low
+
+
+def paired_difference(tasks: Sequence[TaskScores], shares: Sequence[float] | None, margin: float) -> Difference:
+    """Decide between the candidates in rows 0 and 1."""
+    a, b = PairTest(tasks, shares, 0, 1), PairTest(tasks, shares, 1, 0)
+    verdict: PairVerdict = "undecided"
+    if a.shows(0):
+        verdict = "a"
+    elif b.shows(0):
+        verdict = "b"
+    elif a.shows(-margin) and b.shows(-margin):
+        verdict = "same"
+    scored = (a.leads == -b.leads) & (a.weights > 0)
+    difference = float(np.average(a.leads[scored], weights=a.weights[scored])) if scored.any() else 0.0
+    more = _more_samples(a, b, margin, sum(len(task.case_ids) for task in tasks)) if verdict == "undecided" else None
+    return Difference(verdict, difference, min(a.lower_bound(), difference), max(-b.lower_bound(), difference), more)
+
+
+def _more_samples(a: PairTest, b: PairTest, margin: float, cases: int) -> int | None:
+    """Estimate how many more samples would give a verdict, by finishing a planned look or by going on regardless."""
+    ways: list[tuple[float, Look | None]] = [(1 + look.missing / cases, look) for look in a.looks if look.missing]
+    ways += [(copies, None) for copies in np.geomspace(1.05, _MAX_COPIES, 100).tolist()]
+    for copies, look in sorted(ways, key=lambda way: way[0]):
+        has_winner = any(test.would_show(0, copies, look) for test in (a, b))
+        if has_winner or all(test.would_show(-margin, copies, look) for test in (a, b)):
+            return math.ceil(round((copies - 1) * len(a.weights), 6))
+    return None
+
+
+def beats(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Bools:
+    """Return whether each candidate (a row) is shown to be better than each other (a column).
+
+    By Holm's method, all the answers hold together. One that beats every other, as `paired_difference` would say of
+    each pair, needs no such correction: it has had to pass all of its tests, not just one.
+    """
+    size = len(tasks[0].candidates)
+    pairs, p_values = size * (size - 1) // 2, np.ones((size, size))
+    for row in range(size):
+        differences, weights = known = leads(tasks, shares, row)
+        for rival in np.flatnonzero((differences * weights).sum(axis=1) > 0).tolist():
+            p_values[row, rival] = PairTest(tasks, shares, row, rival, known).p_value(0, _TAIL / pairs)
+    found = np.zeros((size, size), dtype=bool)
+    for left, place in zip(range(pairs, 0, -1), np.argsort(p_values, axis=None), strict=False):
+        if p_values.flat[place] > _TAIL / left:
+            break
+        found.flat[place] = True
+    alone = p_values <= _TAIL
+    found |= alone & (alone.sum(axis=1, keepdims=True) == size - 1)
+    return found
+
+
+def shortfall(tests: Sequence[PairTest]) -> float:
+    """Return the most that a candidate can be behind the best of its rivals, from its tests against each."""
+    bound = 0.0
+    for test in tests:
+        if not test.shows(bound):
+            bound = test.lower_bound()
+    return abs(bound)

@@ -1,0 +1,91 @@
+"""Made-up scores as the statistics take them, for simulations that need no store."""
+
+from functools import cache
+
+import numpy as np
+
+from tryouts.stats.betting import ALPHA
+from tryouts.stats.looks import look_shares
+from tryouts.stats.paired import Plan, TaskScores
+from tryouts.stats.race import PACE, Race
+from tryouts.stats.verdicts import PairTest
+
+
+def task_scores(scores, *, planned=None, table=None, first=None, weights=None):
+    """Return the scores of candidates (rows) on cases (columns), where NaN is an error.
+
+    They were first asked to run `planned` cases of a `table`, and scored `first` on those before any added repeats.
+    """
+    scores = np.asarray(scores, float)
+    first = scores if first is None else np.asarray(first, float)
+    cases, failed = np.arange(scores.shape[1]), np.isnan(scores)
+    plan = Plan([(0, table or planned, planned)], 1, len(cases)) if planned else Plan()
+    return TaskScores(
+        candidates=[*range(len(scores))],
+        plans=[plan] * len(scores),
+        case_ids=cases,
+        samples=cases,
+        questions=cases,
+        weights=np.ones(len(cases)) if weights is None else weights,
+        low=np.where(failed, 0, scores),
+        high=np.where(failed, 1, scores),
+        means=np.where(failed, 0, scores),
+        attempts=np.ones(scores.shape, np.int32),
+        scored=~failed,
+        failed=1.0 * failed,
+        turns=np.broadcast_to(1.0 * cases, scores.shape),
+        first_low=np.where(np.isnan(first), 0, first),
+        first_high=np.where(np.isnan(first), 1, first),
+    )
+
+
+def tells_apart(task):
+    """Return whether `compare` would call one of the two candidates better."""
+    ahead = int(task.low[1].sum() > task.low[0].sum())
+    return PairTest([task], None, ahead, 1 - ahead).shows(0)
+
+
+def replay_race(scores, pace=PACE, margin=0.02, costs=None):
+    """Race candidates (rows) through a table of cases (columns) as `pick` does. Returns the race and its finish."""
+    size, cases = scores.shape
+    race, seen = Race(size, margin, costs, ALPHA * (1 - sum(look_shares(cases, cases)))), 0
+    for end in pace.round_ends(cases):
+        if not race.settled:
+            race.feed(np.stack([scores[race.running, seen:end]] * 2), np.ones(end - seen))
+            seen = end
+
+    @cache
+    def pair_test(a, b, shared):
+        return PairTest([task_scores(scores[[a, b], :shared], planned=cases)], None, 0, 1)
+
+    def shows(a, b, line):
+        return pair_test(a, b, min(race.samples[[a, b]])).shows(line)
+
+    while step := race.catch_up(finish := race.finish(shows), cases, pace):
+        race.samples[step[0]] = race.samples[step[0]].clip(min=step[1])
+    return race, finish
+
+
+def passes(rng, cases, gap, losses=0.05):
+    """Return two candidates' passes, where the second alone passes a share `losses`, and the first `gap` more."""
+    draws = rng.random(cases)
+    return 1.0 * np.stack([draws >= losses, (draws < losses) | (draws >= 2 * losses + gap)])
+
+
+# Ways for two equals to score on so many cases.
+EQUALS = {
+    "passes, 10% differing": lambda rng, cases: passes(rng, cases, 0),
+    "passes, all differing": lambda rng, cases: passes(rng, cases, 0, 0.5),
+    "partial scores": lambda rng, cases: rng.beta(0.5, 0.5, (2, cases)).round(2),
+    "small leads, rare zeros": lambda rng, cases: np.stack([1.0 * (rng.random(cases) < 0.9), np.full(cases, 0.9)]),
+}
+
+
+def ever_told_apart(rng, draw, planned, looks):
+    """Return whether two equals are told apart at any of the sizes in `looks`, or after a second or third repeat."""
+    first, *repeats = (draw(rng, max(looks)) for _ in range(3))
+    seen = [task_scores(first[:, :size], planned=planned) for size in looks]
+    for count in (1, 2):
+        means = np.mean([first, *repeats[:count]], axis=0)
+        seen += [task_scores(means[:, :size], planned=planned, first=first[:, :size]) for size in (planned, max(looks))]
+    return any(map(tells_apart, seen))
