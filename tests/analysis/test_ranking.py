@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 import random
 import re
 from pathlib import Path
@@ -195,7 +194,9 @@ def test_failing_a_whole_task_does_not_take_it_out_of_the_ranking(db):
     record(db, b, hard, [1] * 70 + [0] * 30)
 
     assert (
-        tryouts.write_report(images=False).answer == tryouts.rank().answer == "b leads overall with 60.0%, tied with a."
+        tryouts.write_report(images=False).answer
+        == tryouts.rank().answer
+        == "b leads overall with 60.0%. Too few cases were run to rule out a."
     )
     assert tryouts.compare("a", "b").verdict == "undecided"
 
@@ -248,7 +249,7 @@ def test_a_tie_says_how_far_behind_the_leader_can_be_in_every_view(db, cli):
     tryouts.write_report(images=False)
 
     found = tryouts.compare("b", "a")
-    limit = f"a is at most {math.ceil(1000 * found.high) / 10} points worse"
+    limit = f"a is at most {100 * found.high:.1f} points worse"
 
     assert limit in found.answer and limit in cli("compare").stdout
     assert limit in page_boards()[0]["sums"]["lead"]["detail"]

@@ -20,7 +20,7 @@ from ..store.tasks import StoredTask, read_cases, read_samples, select_tasks, st
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
-from .ranking import OVERALL, Contest, find_lead, main_contest, make_leaderboard, overall_shares, points_up
+from .ranking import OVERALL, Contest, find_lead, main_contest, make_leaderboard, overall_shares
 from .reproduce import reproducing_commands
 
 _MAX_FLIPS = 100
@@ -312,8 +312,8 @@ def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: 
     limits = sorted([(max(0, -found.low), a), (max(0, found.high), b)], key=lambda limit: limit[0])
     (least, safer), (most, other) = limits
     return (
-        f"Undecided between {a} and {b}: {figures}. {safer} is at most {points_up(least)} points worse, and {other} at "
-        f"most {points_up(most)}. If that will do, take {safer}. {advice}"
+        f"Undecided between {a} and {b}: {figures}. {safer} is at most {100 * least:.1f} points worse, and {other} at "
+        f"most {100 * most:.1f}. If that will do, take {safer}. {advice}"
     )
 
 

@@ -3,7 +3,6 @@
 NumPy is loaded only to compute a leaderboard, so that a cached one can be shown without it.
 """
 
-import math
 from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -177,13 +176,8 @@ def shortfall_sentence(name: str, shortfall: float, *, has_failures: bool = Fals
     remedy = "run again to retry the attempts that failed" if has_failures else "run more cases"
     if not shortfall:
         return f"{name} is shown to be no worse than those that it ties with, so take it."
-    limit = f"{name} is at most {points_up(shortfall)} points worse than the best."
+    limit = f"{name} is at most {100 * shortfall:.1f} points worse than the best."
     return f"{limit} If that will do, take it; if not, {remedy}."
-
-
-def points_up(share: float) -> str:
-    """Format a share as points, rounded up, so that "at most" stays true."""
-    return f"{math.ceil(round(1000 * share, 6)) / 10:.1f}"
 
 
 def mean_text(mean: float | None, bounds: tuple[float, float]) -> str:

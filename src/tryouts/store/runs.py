@@ -133,7 +133,8 @@ def set_run_options(db: Database, run: Run, options: RunOptions) -> None:
 
 
 def add_ask(db: Database, run: Run, ask: Ask) -> None:
-    query = "UPDATE runs SET record = json_insert(record, '$.asks', json('[]'), '$.asks[#]', json(?)) WHERE id = ?"
+    query = """UPDATE runs SET record = json_set(record, '$.asks',
+        json_insert(coalesce(json_extract(record, '$.asks'), '[]'), '$[#]', json(?))) WHERE id = ?"""
     db.execute(query, (as_json(ask), run.id))
 
 

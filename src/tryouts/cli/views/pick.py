@@ -1,6 +1,5 @@
 """The result of `tryouts pick`: the scores, who dropped out, and the verdict."""
 
-from ...analysis.ranking import points_up
 from ...runner.pick import PickResult
 from ...util.units import counted
 from .run import show_errors, show_reuse, show_summaries
@@ -50,7 +49,7 @@ def _verdict_sentence(result: PickResult) -> str:
     if result.ending == "out_of_cases":
         remedy = "More cases would narrow it."
     if result.shortfall is not None and result.ending != "error":
-        limit = f"{result.contenders[0]} is at most {points_up(result.shortfall)} points worse than the best."
+        limit = f"{result.contenders[0]} is at most {100 * result.shortfall:.1f} points worse than the best."
         remedy = f"{limit} If that will do, take it. {remedy}"
     return (
         f"{_WHY_STOPPED[result.ending]} with no verdict. Still in, best first: {', '.join(result.contenders)}. {remedy}"
