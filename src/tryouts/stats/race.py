@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .betting import ALPHA, STAKES, Floats, log_gains, log_wealth
 
+_FIRST_ROUND = 8  # fewer samples can decide nothing
 _CLEAR_LEAD = 0.1  # a candidate that trails by this much runs until it is beaten, which takes few more samples
 _PAIRS_SHARE = 0.2  # of the risk, for gamblers on single pairs, who do better where the lead keeps changing
 _BATCH = 128  # samples at once, which bounds the memory
@@ -21,7 +22,7 @@ class Pace(NamedTuple):
 
     def round_end(self, seen: int, samples: int) -> int:
         """Return how many of the `samples` have been seen after one more round."""
-        return min(samples, max(seen + self.shortest, round(seen * self.growth)))
+        return min(samples, max(_FIRST_ROUND, seen + self.shortest, round(seen * self.growth)))
 
     def round_ends(self, samples: int) -> Iterator[int]:
         seen = 0

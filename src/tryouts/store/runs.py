@@ -133,9 +133,9 @@ def set_run_options(db: Database, run: Run, options: RunOptions) -> None:
 
 
 def add_ask(db: Database, run: Run, ask: Ask) -> None:
-    query = """UPDATE runs SET record = json_set(record, '$.asks',
-        json_insert(coalesce(json_extract(record, '$.asks'), '[]'), '$[#]', json(?))) WHERE id = ?"""
-    db.execute(query, (as_json(ask), run.id))
+    with transaction(db):
+        [record] = db.execute("SELECT record FROM runs WHERE id = ?", (run.id,)).fetchone()
+        update_run_info(db, run.id, RunInfo(asks=(*msgspec.json.decode(record, type=RunInfo).asks, ask)))
 
 
 def update_run_info(db: Database, run: int, info: RunInfo) -> None:
