@@ -31,7 +31,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
 
     name: str
     mean: float | None  # over all its cases of the ranked tasks; in a `Comparison`, over the cases that both ran
-    bounds: tuple[float, float]  # the mean if its failed attempts scored 0, and if 1; if over 2% failed, there is none
+    bounds: tuple[float, float]  # the mean if its failed attempts scored 0, and if 1; if over 5% failed, there is none
     cases: int  # how many the mean rests on
     rank: tuple[int, int]  # the best and the worst that it may have
     unscored: int  # cases with an attempt that has no score, which every verdict counts as both 0 and 1

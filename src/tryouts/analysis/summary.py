@@ -47,7 +47,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     display_name: str | None = None
     task: str
     kind: Literal["task", "suite"] = "task"
-    score: Estimate | None  # None where nothing was graded or over 2% failed, and for a suite with a task missing
+    score: Estimate | None  # None where nothing was graded or over 5% failed, and for a suite with a task missing
     bounds: tuple[float, float] | None = None  # where attempts failed: the mean if those scored 0, and if they scored 1
     deviation: float | None = None  # the standard deviation between cases
     outliers: dict[str, tuple[str, ...]] = {}  # the rules that flag each outlying case, which still counts

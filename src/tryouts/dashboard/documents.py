@@ -29,7 +29,7 @@ configs:
 _METHOD = (
     "Scores are means with 95% intervals. A range of ranks is a tie: each pair is tested on the cases that both ran, "
     "and all the ranges of a table hold together with 95% confidence. A mean with a task missing is not ranked. "
-    "A candidate with over 2% of its attempts failed has no mean, and is ranked however those would have scored."
+    "A candidate with over 5% of its attempts failed has no mean, and is ranked however those would have scored."
 )
 _FIGURES_CONFIG = "  - config_name: figures\n    data_files: figures.csv\n"
 _UNEVEN = "These did not all run the same cases, so their means are not comparable. Trust the ranks."

@@ -14,7 +14,7 @@ Name = TypeVar("Name", bound=Hashable)
 _TAIL = 0.025  # on each side of a 95% interval
 _MAX_RELIABLE_VARIATION = 0.1
 _FENCE_IQRS, _FENCE_Z = 1.5, 3
-MAX_FAILED = 0.02 + 1e-9  # of a mean's weight, so that its failed attempts cannot move it by more than 2 points
+MAX_FAILED = 0.05 + 1e-9  # of the weight of a mean that is still given; the excess allows for rounding
 MOST_PLANNED_SHARE = 0.9  # of the risk
 _FEWEST_PLANNED, _SMALL_TABLE, _LARGE_TABLE = 6, 300, 1000  # cases
 
