@@ -93,14 +93,11 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
         prices = [requirements.price(costs[run]) for run in racers] if requirements.prefer else None
         race = Race(len(racers), margin, prices, schedule.alpha) if racers else None
         ending: Ending = "none_qualifies"
-        finish = None
+        finish = shortfall = None
         if race:
             ending, finish = await schedule.run(race, racers, runs, max_calls)
-        shortfall = (
-            schedule.shortfall(racers, finish)
-            if race and finish and finish.choice is None and race.samples.any()
-            else None
-        )
+            if finish.choice is None and race.samples.any():
+                shortfall = schedule.shortfall(racers, finish)
         if len(racers) == 1 and any(run.failures for run in runs):
             ending = "error"  # it has not won just because the others failed
         result = conclude(db, job, runs, selections, finished=ending not in ("time_budget", "call_budget"))
