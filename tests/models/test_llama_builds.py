@@ -357,7 +357,7 @@ def test_the_same_version_compiled_properly_does_not_inherit_the_slow_timings(ha
     notes.clear()
     fast, again = (tryouts.run(server, questions, settings=settings) for _ in range(2))
 
-    assert [each.calls for each in (slow, fast, again)] == [1, 1, 0]
+    assert [result.new for result in (slow, fast, again)] == [1, 1, 0]
     assert [bool(each.decode_tps) for each in tryouts.summaries()] == [False, True]
 
 
