@@ -156,7 +156,7 @@ def test_two_tables_of_one_name_are_two_tasks(scripted, table):
     tables = [table([("Say 1", "1")], "a/q.csv"), table([("Say 2", "3")], "b/q.csv")]
     assert [(each.task, each.score.mean) for each in tryouts.run(scripted(obey).url, tables).summaries] == [
         ("q", 1),
-        ("q-2", 0),
+        ("b-q", 0),
     ]
 
 

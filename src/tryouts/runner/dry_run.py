@@ -70,8 +70,9 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
         check.on_identity(info or UNKNOWN)
     fingerprint = check.generation or run.generation(served_as)
     missing, judged, profiles = {}, 0, {}
+    sources = [task.source for task in job.tasks]
     for task in job.tasks:
-        ids = candidate_id(db, fingerprint) or 0, task_id(db, task) or 0  # 0 for what is not in the store yet
+        ids = candidate_id(db, fingerprint) or 0, task_id(db, task, sources) or 0  # 0 for what is not in the store yet
         hashes = ((case, case.content_hash(task.defaults)) for case in sample(task, job.seed, job.limit_for(task)))
         wanted = (Work(case, hash, repeat) for case, hash in hashes for repeat in range(job.repeats or task.repeats))
         stored = unfinished_run(db, *ids) or Run(0, *ids)

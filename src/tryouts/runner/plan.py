@@ -71,9 +71,9 @@ class Plan(NamedTuple):
 
 def select_cases(db: Database, job: Job) -> list[Selection]:
     """Draw each task's cases, and store them with their tasks and suites."""
-    selections = []
+    selections, sources = [], [task.source for task in job.tasks]
     for task in job.tasks:
-        task_id, repeats = add_task(db, task), job.repeats or task.repeats
+        task_id, repeats = add_task(db, task, sources), job.repeats or task.repeats
         cases = add_cases(db, task_id, task, sample(task, job.seed, job.limit_for(task)), partial(grading_digest, task))
         # A task's cases have one deadline, so the first case tells it.
         settings = (task.settings_for(c, s.candidate.settings, UNKNOWN) for s in job.sources for c in task.cases[:1])

@@ -1,9 +1,11 @@
 """Read and write the tasks, suites and cases in a store, and find which cases are one sample."""
 
+import filecmp
 import itertools
+import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ import msgspec
 from ..errors import unknown
 from ..records import Case, Suite, Task
 from ..util.text import Names, listed, split_parameters
-from .database import Database, as_json, fetch_value, transaction
+from .database import FILE, Database, as_json, fetch_value, transaction
 
 SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
 
@@ -52,32 +54,114 @@ def is_sweep(name: str) -> bool:
     return name.partition(":")[0] == SWEEP
 
 
-def add_task(db: Database, task: Task) -> int:
-    """Add or update this version of a task, and return its id."""
+def add_task(db: Database, task: Task, beside: Collection[str] = ()) -> int:
+    """Add or update this version of a task, and return its id. `beside` are the sources of the tasks run with it.
+
+    A task that was renamed or moved keeps its results, under its new name.
+    """
     query = """INSERT INTO tasks (name, version, source, title, used_at) VALUES (?1, ?2, ?3, ?4, ?5)
-        ON CONFLICT DO UPDATE SET source = ?3, title = ?4, used_at = ?5 RETURNING id"""
+        ON CONFLICT DO UPDATE SET title = ?4, used_at = ?5 RETURNING id"""
     with transaction(db):
-        return fetch_value(db, query, _stored_name(db, task), task.version, task.source, task.title, time.time()) or 0
+        sources = _sources_by_name(db)
+        name = _recognise(db, task, sources, beside)
+        source = sources[name] if name and not _has_moved(db, sources[name], task.source) else task.source
+        if not name or source != sources[name]:
+            earlier, name = name, _free_name(task, sources.keys() - {name})
+            if earlier:
+                _move_task(db, earlier, name, source)
+        return fetch_value(db, query, name, task.version, source, task.title, time.time()) or 0
 
 
-def task_id(db: Database, task: Task) -> int | None:
-    return find_task(db, _stored_name(db, task), task.version)
+def task_id(db: Database, task: Task, beside: Collection[str] = ()) -> int | None:
+    name = _recognise(db, task, _sources_by_name(db), beside)
+    return find_task(db, name, task.version) if name else None
 
 
 def find_task(db: Database, name: str, version: str) -> int | None:
     return fetch_value(db, "SELECT id FROM tasks WHERE name = ? AND version = ?", name, version)
 
 
-def _stored_name(db: Database, task: Task) -> str:
-    """Return the task's name in the store. A second file of one name gets NAME-2, unless the first has moved."""
-    sources: dict[str, str] = dict(db.execute("SELECT name, source FROM tasks ORDER BY used_at"))
-    own = [name for name, source in sources.items() if source == task.source and name.startswith(task.id)]
-    names = itertools.chain([task.id], (f"{task.id}-{number}" for number in itertools.count(2)))
-    return own[0] if own else next(name for name in names if name not in sources or _is_missing_file(sources[name]))
+def _sources_by_name(db: Database) -> dict[str, str]:
+    return dict(db.execute("SELECT name, source FROM tasks ORDER BY used_at"))
 
 
-def _is_missing_file(source: str) -> bool:
-    return Path(source).is_absolute() and not Path(split_parameters(source)[0]).exists()
+def _recognise(db: Database, task: Task, sources: Mapping[str, str], beside: Collection[str]) -> str | None:
+    """Return the name under which the store holds the task: from its own place, an earlier one, or an exact copy."""
+    if own := [name for name, source in sources.items() if source == task.source and task.id in name]:
+        return own[0]
+    path, parameters = _split_source(task.source)
+    others = {
+        name: source
+        for name, source in sources.items()
+        if source not in beside and _split_source(source)[1] == parameters
+    }
+    if moved := [name for name, source in others.items() if _has_moved(db, source, task.source)]:
+        hashes = {case.content_hash(task.defaults) for case in task.cases}
+        shares = {name: _share_still_asked(db, name, hashes) for name in moved}
+        for name in sorted(moved, key=shares.__getitem__, reverse=True):
+            # A folder's id names it, and its cases may depend on the seed. Any table may be called questions.csv.
+            is_namesake = _split_source(sources[name])[0].name == path.name and (path.is_dir() or shares[name] > 0)
+            if shares[name] > 0.5 or is_namesake:
+                return name
+    if sum(_split_source(source)[0].name == path.name for source in beside) > 1:
+        return None  # two tasks of one run are never stored as one
+    return next((name for name, source in others.items() if _is_exact_copy(_split_source(source)[0], path)), None)
+
+
+def _split_source(source: str) -> tuple[Path, str]:
+    path, parameters = split_parameters(source)
+    return Path(path), parameters
+
+
+def _has_moved(db: Database, source: str, new_source: str) -> bool:
+    """Return whether a stored task may now lie at `new_source`, since it is no longer anywhere else.
+
+    If the store was copied with its project, the task's place in the copy counts, whatever became of the original.
+    """
+    old, new = _split_source(source)[0], _split_source(new_source)[0]
+    if not (old.is_absolute() and new.is_absolute()):
+        return False
+    store = Path(fetch_value(db, "SELECT file FROM pragma_database_list") or "").parent
+    if project := next((folder for folder in store.parents if folder in new.parents), None):
+        stores = ((folder, folder / store.relative_to(project) / FILE) for folder in old.parents)
+        if original := next((folder for folder, file in stores if os.path.lexists(file)), None):
+            old = project / old.relative_to(original)
+    return (old == new and source != new_source) or not os.path.lexists(old)
+
+
+def _share_still_asked(db: Database, name: str, hashes: Container[str]) -> float:
+    """Return the share of the task's stored cases that have one of these hashes."""
+    query = """SELECT hash FROM cases
+        WHERE task = (SELECT id FROM tasks WHERE name = ? ORDER BY used_at DESC LIMIT 1) AND NOT retired"""
+    found = [hash in hashes for (hash,) in db.execute(query, (name,))]
+    return sum(found) / max(1, len(found))
+
+
+def _is_exact_copy(old: Path, new: Path) -> bool:
+    """Return whether two tables, or two task folders, have one name and the same bytes."""
+    if not (old.is_absolute() and new.is_absolute() and old.name == new.name):
+        return False
+    try:
+        paths = ((root, path) for root in (old, new) for path in (root, *root.rglob("*")))
+        files = {path.relative_to(root) for root, path in paths if path.is_file() and "__pycache__" not in path.parts}
+        return bool(files) and all(filecmp.cmp(old / file, new / file, shallow=False) for file in files)
+    except OSError:
+        return False
+
+
+def _free_name(task: Task, taken: Container[str]) -> str:
+    """Return the task's id, or if another task has it, the id after the name of the folder that the task lies in."""
+    folder = _split_source(task.source)[0].parent.name
+    names = [task.id, f"{folder}-{task.id}"] if folder else [task.id]
+    numbered = (f"{task.id}-{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain(names, numbered) if name not in taken)
+
+
+def _move_task(db: Database, name: str, new_name: str, source: str) -> None:
+    db.execute("UPDATE tasks SET name = ?, source = ? WHERE name = ?", (new_name, source, name))
+    for suite in stored_suites(db).values():
+        tasks = {new_name if task == name else task: weight for task, weight in suite.tasks.items()}
+        add_suite(db, msgspec.structs.replace(suite, tasks=tasks))
 
 
 def add_cases(
@@ -151,11 +235,20 @@ def select_tasks(db: Database, labels: Names = ()) -> list[StoredTask]:
     for label in listed(labels):
         if label in suites:
             chosen += [known[name] for name in suites[label].tasks if name in known]
-        elif found := known.get(label) or known.get(str(Path(label).resolve())):
+        elif found := known.get(label) or _task_at(db, Path(label).resolve(), known):
             chosen.append(found)
         else:
             raise unknown("task in the store", label, [*(task.label for task in stored), *suites])
     return list(dict.fromkeys(chosen)) if labels else stored
+
+
+def _task_at(db: Database, path: Path, known: Mapping[str, StoredTask]) -> StoredTask | None:
+    """Return the task that was run from this path, or from the same file or folder before it was moved or copied."""
+    namesakes = (source for source in known if Path(source).name == path.name and os.path.lexists(path))
+    earlier = (
+        source for source in namesakes if _has_moved(db, source, str(path)) or _is_exact_copy(Path(source), path)
+    )
+    return known.get(str(path)) or known.get(next(earlier, str(path)))
 
 
 def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
