@@ -277,3 +277,23 @@ def test_a_row_of_a_task_folder_is_a_repository_case(scripted):
 
     assert [row.score for row in tryouts.rows()] == [1]
     assert "lines 2 to 2 of 2" in prompt_of(server.requests[0]) and "def add" not in prompt_of(server.requests[0])
+
+
+@pytest.mark.parametrize("ending", ["", " && echo 1 ok in 0.$$ s"])
+@pytest.mark.parametrize("solution", [None, Attempt(files={"value.sh": "echo fixed it; value=2"})])
+def test_a_command_with_no_prints_does_not_pass_on_an_early_exit(ending, solution):
+    files = {"value.sh": "value=1\n", "check.sh": f". ./value.sh; [ $value = 2 ]{ending}"}
+    check = RepoTests("command", command=("sh", "check.sh"))
+    case = Case(id="value", messages=(), workspace=Repository(files=files), check=check, reference=solution)
+    answers = ("value=2  # no exit", "value=2; [ $value ] || exit 1", "exit 0", "value=1; exit", "exec true")
+
+    assert [grade(case, Attempt(files={"value.sh": text})).value for text in answers] == [1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("code", ["import sys; sys.exit()", "import os\nos._exit(0)", "raise SystemExit", "quit()"])
+def test_python_that_exits_early_passes_no_silent_command(code):
+    files = {"value.py": "VALUE = 1", "check.py": "from value import VALUE\nassert VALUE == 2"}
+    check = RepoTests("command", command=("python", "check.py"))
+    case = Case(id="value", messages=(), workspace=Repository(files=files), check=check)
+
+    assert [grade(case, Attempt(files={"value.py": text})).value for text in (code, "VALUE = 2")] == [0, 1]

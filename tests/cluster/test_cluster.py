@@ -5,7 +5,7 @@ import socket
 import ssl
 import sys
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import dask
@@ -168,6 +168,7 @@ def cases(seed, size):
 
     assert (summary.attempts, summary.score.mean) == (30, 1)
     assert all(row.marks[0] == row.machine and not row.marks[1].startswith(str(folder)) for row in tryouts.rows())
+    assert not any(Path(row.marks[1]).exists() for row in tryouts.rows())
 
 
 def test_a_task_that_one_worker_cannot_load_goes_to_the_other(pair, tmp_path):
@@ -394,5 +395,6 @@ def test_a_workspace_reaches_a_worker_with_its_links(monkeypatch, tmp_path):
     Path("mine/start/alias").symlink_to("lib")
     Path("mine/task.toml").write_text('[[cases]]\nprompt = "Read it."\nexpected = "text"\nworkspace = "start"')
 
-    there = Path(unpack(*pack(tryouts.Catalog().load("mine"))).cases[0].workspace.base)
-    assert (there.is_relative_to(tmp_path / "cache"), (there / "alias").readlink()) == (True, Path("lib"))
+    with ExitStack() as run:
+        there = Path(unpack(*pack(tryouts.Catalog().load("mine")), run).cases[0].workspace.base)
+        assert (there.is_relative_to(tmp_path / "cache"), (there / "alias").readlink()) == (True, Path("lib"))

@@ -18,6 +18,7 @@ from tryouts.errors import Unavailable
 from tryouts.sandbox.environments import toolchains_for
 from tryouts.sandbox.run import run_sandboxed
 from tryouts.tasks.from_repo.python_needs import python_needs
+from tryouts.util.install import cache_dir
 
 BACKEND = """
 import os, zipfile
@@ -107,7 +108,9 @@ def indexes(monkeypatch, tmp_path):
     settings = {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": public.url, "PIP_NO_CACHE_DIR": "1", "PIP_RETRIES": "0"}
     for name, value in (settings | {"npm_config_registry": public.url, "PLANTED": "dummy"}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("tryouts.sandbox.packages.cache_dir", lambda name: write(tmp_path / name, {"made": ""}))
+    (cache := tmp_path / "cache").mkdir()
+    (cache / "programs").symlink_to(cache_dir("programs"))  # so that only the packages are installed afresh
+    monkeypatch.setenv("TRYOUTS_CACHE", str(cache))
     Path("planted").write_text("dummy")
     yield public, private
     for index in (public, private):
@@ -284,3 +287,25 @@ def test_npm_runs_no_script_of_a_package_from_git(indexes, tmp_path):
     with pytest.raises(tryouts.TryoutsError):
         tryouts.from_repo(commit("js", {"package.json": manifest, "a.test.js": ""}))
     assert not Path("planted.ran").exists()
+
+
+@pytest.mark.parametrize("way", ["git", "links", "variable", "given index", "given path", "uv"])
+def test_the_command_line_installs_from_each_source(indexes, cli, monkeypatch, way):
+    public, private = indexes
+    private.add("acme_lib")
+    library = commit("lib", source_files("acme_lib", "private"))
+    uv = f'[tool.uv]\nsources.acme-lib.index = "a"\nindex = [{{ name = "a", url = "{private.url}", explicit = true }}]'
+    monkeypatch.setenv("OURS", private.url)
+    files, *options = {
+        "git": [{"pyproject.toml": POETRY + f'{{ git = "{library.as_uri()}" }}'}],
+        "links": [{"requirements.txt": f"-f {private.folder}/acme-lib\nacme-lib"}],
+        "variable": [{"requirements.txt": "-i ${OURS}\nacme-lib"}],
+        "given index": [{"requirements.txt": "-i ${UNSET}\nacme-lib"}, f"--package=--index-url={private.url}"],
+        "given path": [{"pyproject.toml": POETRY + '{ path = "../gone" }'}, "--package", "acme-lib @ ./lib"],
+        "uv": [{"pyproject.toml": NEEDS + uv}],
+    }[way]
+    repo = commit("shop", files | {"shop.py": SHOP, "test_shop.py": TESTS})
+
+    done = cli("tasks", "from-repo", repo, "--kind=defect", "--test-command", "python -m unittest", *options)
+
+    assert "defect: 1 kept" in done.stdout and not public.asked

@@ -1,19 +1,31 @@
 """Carry a user's own task folder or table to a worker."""
 
 import os
+import re
+import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from secrets import token_hex
 from typing import NamedTuple
+
+from filelock import FileLock
 
 from ..errors import UsageError
 from ..records import Task, digest
-from ..sandbox.files import LEFT_OUT
+from ..sandbox.files import given_files
+from ..sandbox.left_behind import ARCHIVES, left_behind
 from ..tasks.catalog import Catalog
-from ..util.install import build_once, cache_dir
+from ..tasks.workspaces import files_read, walk_files_and_links
+from ..util.install import cache_dir
+from ..util.secret import is_secret_file
 from ..util.text import split_parameters
 
 _MAX_BYTES = 2**29
+_MANIFESTS = ("task.toml", "benchpack.toml", "cases.json")
+_PATH_SETTING = re.compile(r"""\b(?:cases|response_schema|schema|path|prompt_file|script) *= *["']([^"'\n]+)""")
+_STRING = re.compile(r"""(?=["']([\w./ -]{1,200})["'])""")
 
 
 class TaskRef(NamedTuple):
@@ -39,7 +51,7 @@ def pack(task: Task) -> tuple[TaskRef, TaskArchive]:
     source = split_parameters(task.source)[0]
     if not (path := Path(source)).is_absolute():
         return TaskRef(task.source, "", task.seed or 0, None), {}
-    files = [*_files_in(path)] if path.is_dir() else [path]
+    files = sorted({*_files_in(path), *_workspace_files(task, path)}) if path.is_dir() else [path]
     if (size := sum(file.lstat().st_size for file in files)) > _MAX_BYTES:
         raise UsageError(
             f"{path} holds {size / 2**20:,.0f} MiB, and at most {_MAX_BYTES // 2**20} are sent to workers. "
@@ -50,15 +62,43 @@ def pack(task: Task) -> tuple[TaskRef, TaskArchive]:
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
-    """Yield a task folder's files and links, leaving out what a workspace would."""
-    for entry in sorted(folder.iterdir()):
-        if entry.is_file():
+    """Yield a task folder's files and links, without what stays behind."""
+    named = _named_in(folder)
+    for entry in walk_files_and_links(folder, left_behind(folder, named) | {".venv"}):
+        if entry.parent != folder or not entry.is_symlink():
             yield entry
-        elif entry.name not in (*LEFT_OUT, ".venv"):
-            for parent, folders, names in os.walk(entry):
-                folders[:] = sorted({*folders} - {*LEFT_OUT})
-                paths = (Path(parent, name) for name in (*folders, *sorted(names)))
-                yield from (path for path in paths if path.is_symlink() or path.is_file())
+        elif entry.is_dir():  # a link beside task.toml is followed
+            yield from walk_files_and_links(entry, left_behind(entry))
+        elif entry.is_file() and (entry.name in named or not is_secret_file(entry.resolve().name, entry)):
+            yield entry
+
+
+def _named_in(folder: Path) -> set[str]:
+    """Return the task's own files, the paths that its manifest gives, and those in its code that do not look secret."""
+    code = [path.name for path in folder.glob("*.py") if (folder / "task.py").exists()]
+    named = {*_MANIFESTS, "task.py"}
+    for name in (*_MANIFESTS[:2], *code):
+        with suppress(OSError):
+            text = (folder / name).read_text("utf-8", "replace")
+            if name in code:
+                modules = re.findall(r"from \.(?: import )?(\w+)", text)
+                strings = (*_STRING.findall(text), *modules, *(f"{module}.py" for module in modules))
+                named |= {string for string in strings if not is_secret_file(string, folder / string)}
+            else:
+                named |= {*_PATH_SETTING.findall(text)}
+    return {Path(name).as_posix() for name in named}
+
+
+def _workspace_files(task: Task, folder: Path) -> Iterator[Path]:
+    """Yield what the task's workspaces hold of `folder`, since they may lie in a part of it that Git ignores."""
+    paths = [place / name for (place, _), names in files_read.items() for name in names]
+    based = [case.workspace for case in task.cases if case.workspace and case.workspace.base]
+    for base in {Path(str(workspace.base)) for workspace in based}:
+        paths += walk_files_and_links(base, left_behind(base)) if base.is_relative_to(folder) else ()
+    for workspace in based:
+        paths += [Path(str(workspace.base), name) for name in given_files(workspace).keys() - workspace.files.keys()]
+    inside = (path for path in paths if path.is_relative_to(folder) and ".." not in path.parts)
+    yield from filter(os.path.lexists, inside)
 
 
 def _pack_file(path: Path, task: Path) -> PackedFile:
@@ -68,16 +108,28 @@ def _pack_file(path: Path, task: Path) -> PackedFile:
     return PackedFile(zlib.compress(path.read_bytes(), 1), bool(path.stat().st_mode & 0o100))
 
 
-def unpack(ref: TaskRef, archive: TaskArchive) -> Task:
-    """Write an archive into the cache, unless it is there, and load its task."""
+def unpack(ref: TaskRef, archive: TaskArchive, until: ExitStack) -> Task:
+    """Write an archive into the cache, and load its task. Its files are deleted when `until` closes."""
     if not ref.digest:
         return Catalog().load(ref.name, ref.seed)
-    with build_once(folder := cache_dir("parcels") / ref.digest) as needed:
-        for name, file in archive.items() if needed else ():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            if file.is_link:
-                (folder / name).symlink_to(os.fsdecode(zlib.decompress(file.compressed)))
-            else:
-                (folder / name).touch(0o700 if file.is_program else 0o600)
-                (folder / name).write_bytes(zlib.decompress(file.compressed))
+    folder = cache_dir(ARCHIVES) / token_hex(8)
+    until.callback(delete_unused_archives)
+    until.enter_context(FileLock(f"{folder}.lock", thread_local=False))
+    folder.mkdir(0o700)
+    for name, file in archive.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if file.is_link:
+            (folder / name).symlink_to(os.fsdecode(zlib.decompress(file.compressed)))
+        else:
+            (folder / name).touch(0o700 if file.is_program else 0o600)
+            (folder / name).write_bytes(zlib.decompress(file.compressed))
     return Catalog().load(f"{folder / ref.name}{ref.parameters}", ref.seed)
+
+
+def delete_unused_archives() -> None:
+    """Delete each unpacked archive that no worker holds the lock of, such as one that a killed worker left."""
+    for folder in filter(Path.is_dir, cache_dir(ARCHIVES).iterdir()):
+        with suppress(OSError):  # a lock that is held raises TimeoutError
+            with FileLock(lock := f"{folder}.lock", timeout=0):
+                shutil.rmtree(folder)
+            Path(lock).unlink(missing_ok=True)

@@ -5,7 +5,7 @@ import pickle
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from ..records import Candidate, Case, ServerInfo, Task
 from ..util.event_loop import BackgroundLoop
 from ..util.stopping import in_thread
 from .offers import Offer, Wanted, find_source, make_offer
-from .task_archive import TaskArchive, TaskRef, unpack
+from .task_archive import TaskArchive, TaskRef, delete_unused_archives, unpack
 
 _SAME_EVERYWHERE = "A task must make its cases from its own folder and the seed alone."
 _LEASE_METHODS = ("load", "end_lease")  # these may take a new lease, and need no model loaded
@@ -59,6 +59,8 @@ class WorkerService:
         self._loaded: LoadRequest | None = None
         self._executor: LocalExecutor  # set while a model is loaded
         self._tasks: dict[TaskRef, tuple[Task, dict[str, Case]]] = {}
+        self._archives = ExitStack()  # closing it deletes the tasks' files
+        delete_unused_archives()
         self.background.start(self._release_silent_runs())
 
     def heartbeat(self, run: str, timeout_s: float) -> bool:
@@ -101,6 +103,7 @@ class WorkerService:
             await self._unload()
             if self._lease == lease:
                 self._lease, self._tasks = None, {}
+                self._archives.close()
 
     def close(self) -> None:
         if lease := self._lease:
@@ -173,7 +176,7 @@ class WorkerService:
         """Load a task, and prepare the executor for these cases. Return why they cannot be run here, or None."""
         if ref not in self._tasks:
             try:
-                task = await in_thread(unpack, ref, archive)
+                task = await in_thread(unpack, ref, archive, self._archives)
             except TryoutsError as error:
                 return f"{self.name} cannot load it: {error}"
             self._tasks[ref] = task, {case.id: case for case in task.cases}

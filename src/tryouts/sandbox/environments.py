@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import Unavailable
 from ..records import Repository, Tools, Workspace
 from .base import Sandbox
-from .files import write_files
+from .files import given_files, write_files
 from .toolchains import NPM_FILES, Toolchain, node, npm_installed, python
 
 
@@ -43,7 +43,7 @@ def node_modules(tools: Tools) -> Path | None:
 
 def fill_workspace(sandbox: Sandbox, workspace: Workspace) -> None:
     """Write a workspace's files into the sandbox, with links to its npm packages."""
-    write_files(sandbox.workspace, workspace.files, workspace.base)
+    write_files(sandbox.workspace, given_files(workspace), workspace.base)
     link = sandbox.workspace / "node_modules"
     if (modules := node_modules(tools_of(workspace))) and not os.path.lexists(link):
         link.mkdir()  # not one link, since test runners keep their caches in it

@@ -9,24 +9,23 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..records import Workspace
+from ..records.task import split_shown
+from .left_behind import NEVER_COPIED, is_left_behind, is_within, left_behind
 
-LEFT_OUT = (".git", ".tryouts", "__pycache__", ".DS_Store")  # the history and the store may hold the solution
 _TOOL_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
 _MAX_DEPTH = 30
 MAX_FILE_BYTES = 4 << 20  # the largest file that can be changed
 
 
 def write_files(folder: Path, files: Mapping[str, str | bytes], base: Path | str | None = None) -> None:
-    """Write `files` on top of a copy of `base`, without what is `LEFT_OUT`. Nothing is written through a link."""
+    """Write `files` on top of a copy of `base`, without what stays behind. Nothing is written through a link."""
     if base:
-        shutil.copytree(
-            base,
-            folder,
-            symlinks=True,
-            dirs_exist_ok=True,
-            ignore=shutil.ignore_patterns(*LEFT_OUT),
-            copy_function=_copy_writable,
-        )
+        behind = {Path(base, name) for name in left_behind(Path(base))}
+
+        def ignore(parent: str, names: list[str]) -> list[str]:
+            return [name for name in names if name in NEVER_COPIED or (behind and Path(parent, name) in behind)]
+
+        shutil.copytree(base, folder, symlinks=True, dirs_exist_ok=True, ignore=ignore, copy_function=_copy_writable)
         for path in (folder, *(inner for inner in folder.rglob("*") if inner.is_dir() and not inner.is_symlink())):
             path.chmod(0o755)
     for name, content in files.items():
@@ -74,7 +73,20 @@ def read_initial_file(workspace: Workspace, name: str) -> str | None:
     """Return a file's text as the workspace has it before any change, or None if it has no such file."""
     if name in workspace.files or not workspace.base:
         return workspace.files.get(name)
+    if is_left_behind(Path(workspace.base), name) and name not in _named_paths(workspace):
+        return None
     return read_regular_file(Path(workspace.base), name, MAX_FILE_BYTES)
+
+
+def given_files(workspace: Workspace) -> dict[str, str]:
+    """Return what is laid over the workspace's `base`: its `files`, and those that come along since it names them."""
+    base = workspace.base
+    named = [name for name in _named_paths(workspace) if base and is_left_behind(Path(base), name)]
+    return {name: text for name in named if (text := read_initial_file(workspace, name)) is not None} | workspace.files
+
+
+def _named_paths(workspace: Workspace) -> list[str]:
+    return [*workspace.editable, *(split_shown(entry)[0] for entry in getattr(workspace, "shown", None) or ())]
 
 
 def write_changes(folder: Path, changes: Mapping[str, str | None]) -> None:
@@ -100,4 +112,7 @@ def _path_steps(folder: Path, name: str) -> list[Path]:
 
 
 def list_initial_files(workspace: Workspace) -> set[str]:
-    return {*workspace.files, *(list_regular_files(Path(workspace.base)) if workspace.base else ())}
+    if not workspace.base:
+        return set(workspace.files)
+    behind = left_behind(base := Path(workspace.base))
+    return {*given_files(workspace), *(name for name in list_regular_files(base) if not is_within(name, behind))}

@@ -201,7 +201,13 @@ def _make_check(folder: Path, scoring: _Scoring, arguments: tuple[str, ...]) -> 
         case "verify-script":
             _pack_path(folder, script := scoring.require("script"))
             environment = tuple(scoring.environment.items())
-            return VerifyScript(read_workspace(folder), script, arguments, environment, scoring.timeout_s)
+            return VerifyScript(
+                read_workspace(folder, named=[Path(script).as_posix()]),
+                script,
+                arguments,
+                environment,
+                scoring.timeout_s,
+            )
     return None
 
 

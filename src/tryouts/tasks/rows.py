@@ -241,9 +241,13 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
         group=None if row.group is None else fold(_label(row.group)) or None,
     )
     if row.workspace and defaults.folder:
-        workspace = read_workspace(defaults.folder / row.workspace, row.editable)
+        shown = [split_shown(entry)[0] for entry in row.shown or ()]
+        workspace = read_workspace(defaults.folder / row.workspace, row.editable, shown)
         workspace = _as_repository(workspace, row, defaults.folder) if isinstance(check, RepoTests) else workspace
-        solved = Attempt(files=read_workspace(defaults.folder / row.solution).files) if row.solution else case.reference
+        solved = case.reference
+        if row.solution:
+            named = [glob.removesuffix("/*") for glob in workspace.editable]
+            solved = Attempt(files=read_workspace(defaults.folder / row.solution, named=(*named, *shown)).files)
         case = msgspec.structs.replace(case, workspace=workspace, reference=solved)
     if check:
         check.validate(case)

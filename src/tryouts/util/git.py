@@ -10,7 +10,6 @@ from .install import require_program
 from .stopping import run_program
 
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # in a hook, they name another repository
-_SETTINGS = ("-c", "core.autocrlf=false", "-c", "core.excludesFile=")
 
 
 class GitFailed(Exception):
@@ -18,12 +17,18 @@ class GitFailed(Exception):
 
 
 def run_git(
-    folder: Path, *arguments: str, stdin: bytes = b"", into: IO[bytes] | None = None, env: Mapping[str, str] = {}
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    into: IO[bytes] | None = None,
+    env: Mapping[str, str] = {},
+    with_global_ignores: bool = False,
 ) -> bytes:
     """Run Git in `folder` and return its output, or write the output `into` a file. Raise `GitFailed` on an error."""
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    settings = ("-c", "core.autocrlf=false", *(() if with_global_ignores else ("-c", "core.excludesFile=")))
     result = run_program(
-        [require_program("git", "git"), "-C", folder, *_SETTINGS, *arguments],
+        [require_program("git", "git"), "-C", folder, *settings, *arguments],
         input=stdin,
         stdout=into or subprocess.PIPE,
         env={**inherited, "GIT_TERMINAL_PROMPT": "0", **env},

@@ -21,6 +21,7 @@ from ..patching.changes import Changes, changes_of
 from ..patching.hunks import PatchError
 from ..time_limit import DEFAULT_SECONDS, TimeLimit
 from .cheats import find_cheat
+from .endings import count_added_exits, success_pattern
 from .runners import Runner, TestRun, run_tests
 
 _TESTS = r"^test/|(^|/)((tests|__tests__|__mocks__|__snapshots__)/|(tests|test_[^/]*)\.py$)|[._](test|spec)\.\w+$"
@@ -34,6 +35,7 @@ _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "dja
 _NO_RUNNER = re.compile(r"No module named '?(pytest|django|sympy)\b'?|\S{1,99}: (command )?not found")
 
 _working_references: set[str] = set()  # hashes of the reference solutions that passed on this machine
+_learned_prints: dict[str, tuple[str, ...]] = {}  # by the same hashes: how a command with no `prints` ends
 
 
 class SavedFilesCheck(Check, frozen=True):
@@ -97,6 +99,8 @@ class RepoTests(SavedFilesCheck, frozen=True):
         limit = TimeLimit.for_workspace(self.seconds, case, attempt, partial(self._run_baseline, case))
         run = self.run(case.workspace, kept, limit)
         score = limit.timed_out("the tests were") if run.finished.timed_out else self.score_run(run)
+        if score.value == 1 and self.runner == "command" and not self.prints and attempt is not case.reference:
+            score = self._score_ending(case, kept, run)
         if score.value != 1 and attempt is not case.reference:
             self._raise_if_task_is_broken(case, run)
         return score if kept == changes else replace(score, marks=(*score.marks, "changes_undone"))
@@ -171,6 +175,20 @@ class RepoTests(SavedFilesCheck, frozen=True):
         how = _describe_failure(lost[0], run)
         reason = f"{len(lost)} of {len(named)} tests did not pass; {lost[0]} {how}"
         return Score(0.0, reason, parts, failure=classify_error(how))
+
+    def _score_ending(self, case: Case, changes: Changes, run: TestRun) -> Score:
+        """Grade a passing command that has no `prints`, by how it ends on the solution, or else by the code."""
+        assert case.workspace
+        solution = changes_of(case.workspace, case.reference) if case.reference else {}
+        if solution and (key := digest(self, case.workspace, case.reference)) not in _learned_prints:
+            *passing, failing = (self.run(case.workspace, given) for given in (solution, solution, {}))
+            is_sound = not any(passed.finished.exit_code for passed in passing)
+            _learned_prints[key] = success_pattern(passing, failing, solution) if is_sound else ()
+        if solution and _learned_prints[key]:
+            return replace(self, prints=_learned_prints[key])._score_command(run)
+        if count_added_exits(case.workspace, changes) > count_added_exits(case.workspace, solution):
+            return Score(0.0, "the changes add an exit, and nothing shows that the tests ended", failure="other")
+        return self._score_command(run)
 
     def _score_command(self, run: TestRun) -> Score:
         if code := run.finished.exit_code:

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 from ...errors import UsageError
 from ...util.git import GitFailed, run_git
-from ...util.secret import remember_logins
+from ...util.secret import is_secret_file, remember_logins
 from .roles import CODE
 
 _MAX_FILES, _MAX_BYTES = 100_000, 1 << 30  # each test run copies them into the sandbox
@@ -80,13 +80,14 @@ class Git:
         return tree
 
     def texts(self, tree: Tree) -> dict[str, str]:
-        """Return the contents of the tree's UTF-8 text files of up to 1 MB, by path."""
+        """Return the contents of the tree's UTF-8 text files of up to 1 MB, by path, except secret ones."""
         self._cache_missing_blobs(tree)
         texts = {}
         for name, blob in tree.items():
             with suppress(FileNotFoundError, UnicodeDecodeError):
-                if blob.mode != _LINK and self._cached_path(blob).stat().st_size <= _MAX_TEXT_BYTES:
-                    texts[name] = self._cached_path(blob).read_bytes().decode()
+                copy = self._cached_path(blob)
+                if blob.mode != _LINK and copy.stat().st_size <= _MAX_TEXT_BYTES and not is_secret_file(name, copy):
+                    texts[name] = copy.read_bytes().decode()
         return texts
 
     def export(self, tree: Tree, target: Path) -> None:

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from ...checks.repository.repo_tests import RepoTests
 from ...records import digest
-from ...sandbox.files import write_files
+from ...sandbox.files import write_changes, write_files
+from ...sandbox.left_behind import TREES, is_within, left_behind
 from .functions import functions, text_of
 from .git import Git, Tree
 from .python_needs import version_files
 from .roles import CODE, is_source, is_test
-from .saved import TREES, SavedCase
+from .saved import SavedCase
 
 _RELATED_TESTS = 3
 _BESIDE_LINES = 4
@@ -62,6 +63,8 @@ class Project:
         if not (path := self.folder / TREES / name).exists():
             self.git.export({file: blob for file, blob in tree.items() if file not in replaced}, path)
             write_files(path, replaced)
+            behind = left_behind(path)
+            write_changes(path, {file: None for file in tree if is_within(file, behind)})
         return name
 
     def related_tests(self, file: str, function: str = "") -> list[str]:

@@ -14,12 +14,12 @@ from ...checks.json import JsonAnswer
 from ...checks.repository.repo_tests import RepoTests
 from ...errors import UsageError, unknown
 from ...records import Attempt, Case, Message, Repository, Score, Tools
+from ...sandbox.left_behind import TREES
 from ...util.text import read_text
 from ..folder import MANIFEST
 
 Kind = Literal["history", "defect", "search"]
 KINDS: tuple[Kind, ...] = ("history", "defect", "search")
-TREES = "trees"
 
 _CASES = "cases.json"
 _CODE = '''\

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ...checks.patching.changes import Changes
+from ...checks.repository.endings import success_pattern
 from ...checks.repository.repo_tests import RepoTests
 from ...checks.repository.runners import TestRun
 from ...records import Repository, Tools, digest
@@ -24,8 +25,6 @@ _MAX_RUN_S = 120
 _TESTS_NAMED = 8
 _TESTS_SHOWN = 2
 _OUTPUT_SHOWN = 1500  # characters of each stream
-_LINES_TRIED = 20
-_NUMBER = r"\d[\d.]*+(?: ?[mµn]?s\b)?"  # a time may change its unit
 _RULES = "Change the source only: changes to tests are undone. Break nothing else."
 
 
@@ -61,7 +60,7 @@ class DraftValidator:
                 raise Dropped("the answer can be read from the workspace")
         check = replace(check, seconds=max(check.seconds, round(20 * seconds)))
         if check.runner == "command":
-            check = replace(check, prints=_success_pattern(fixed_runs, before))
+            check = replace(check, prints=success_pattern(fixed_runs, before, draft.fix))
         else:
             steady = sorted(passing.intersection(*befores))
             check = replace(check, fail_to_pass=tuple(failing), pass_to_pass=tuple(steady))
@@ -105,16 +104,6 @@ def _describe_failures(check: RepoTests, failing: Sequence[str], before: TestRun
     if before.results.keys().isdisjoint(failing):
         lines.append(f"\nThey cannot be loaded: {_first_failure_message(before)}")
     return "\n".join(["Make these tests pass:\n", *lines])
-
-
-def _success_pattern(passing: Sequence[TestRun], failing: TestRun) -> tuple[str, ...]:
-    """Return a pattern for the last line that the command prints only when it passes, to catch an early exit."""
-    for line in reversed(passing[0].output.split("\n")[-_LINES_TRIED:]):
-        pattern = _NUMBER.join(map(re.escape, re.split(_NUMBER, line.strip()[:200])))
-        steady = all(re.search(pattern, run.output) for run in passing)
-        if re.search(r"[A-Za-z]{2}", line) and steady and not re.search(pattern, failing.output):
-            return (pattern,)
-    return ()
 
 
 def _passed_test_names(report: TestRun, check: RepoTests) -> set[str]:
