@@ -166,7 +166,7 @@ class LlamaCpp(Server):
             slots=as_count(props.total_slots) or None,
             thinks=bool(THINKING_TEMPLATE.search(template)) if template else None,
             tools=props.chat_template_caps.supports_tools if props.chat_template_caps else None,
-            notes=(*await in_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
+            notes=(*await asyncio.to_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
         )
 
     def _hardware_notes(self, meta: _ModelMeta) -> tuple[str, ...]:

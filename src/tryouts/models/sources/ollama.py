@@ -21,6 +21,7 @@ from ...records import Candidate, ServerInfo, digest
 from ...util.downloads import progress_bar
 from ...util.install import cache_dir, find_program, require_program
 from ...util.secret import SECRET_NAME
+from ...util.stopping import in_thread
 from ..endpoint import Endpoint, is_loopback, open_endpoint, parse_url
 from ..launch import Launch, free_port, is_listening
 from ..server import Server
@@ -133,7 +134,7 @@ class _OllamaSource(ServerSource):
         user_chose = _SLOTS_VARIABLE in environment or _SLOTS_VARIABLE in os.environ
         slots = None if user_chose else separate_slots(demand or Demand(1), weights, self.candidate.settings)
         tuning = {_SLOTS_VARIABLE: str(slots.count)} if slots else {}
-        command = [str(require_program("ollama", PACKAGE)), "serve"]
+        command = [str(await in_thread(require_program, "ollama", PACKAGE)), "serve"]
         async with self.start(command, environment, model=model, tuning=tuning) as server:
             server.chosen_slots = slots
             yield server

@@ -5,12 +5,14 @@ import re
 import shlex
 import shutil
 from codecs import BOM_UTF8
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from ...errors import UsageError
 from ...machine.slots import Demand
 from ...records import Candidate
+from ...util.stopping import in_thread
 from ...util.text import read_bytes
 from ..endpoint import Endpoint, parse_url
 from ..launch import Launch, without_secrets
@@ -50,7 +52,8 @@ class Script(ServerSource):
         words = [*variables, "bash", self.path.name, *without_secrets(self.candidate.settings.server_args or ())]
         return f"cd {shlex.quote(str(self.path.parent))} && {shlex.join(words)}"
 
-    def connect(self, demand: Demand | None = None) -> AbstractAsyncContextManager[Server]:
+    @asynccontextmanager
+    async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         """Run the script. We choose no slots, since beside its own flags that could change a request's context."""
         # The settings go in the environment, so that the script's own flags override them.
         environment = launch_environment(self.candidate.settings)
@@ -58,10 +61,12 @@ class Script(ServerSource):
         if url and url.port:
             environment["LLAMA_ARG_PORT"] = str(url.port)
         if re.search(rb"(?m)^[^#\n]*(?<![/\w])llama-server\b", self.text) and not shutil.which("llama-server"):
-            environment["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{install_llama('server').parent}"
+            program = await in_thread(install_llama, "server")
+            environment["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{program.parent}"
         command = [self.bash, str(self.path), *(self.candidate.settings.server_args or ())]
         tuning = MEASURING_VARIABLES if demand else {}
-        return self.start(command, environment, self.path.parent, model, url.geturl() if url else None, tuning)
+        async with self.start(command, environment, self.path.parent, model, url and url.geturl(), tuning) as server:
+            yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
         assert launch
