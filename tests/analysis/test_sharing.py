@@ -91,6 +91,18 @@ def test_no_canary_of_a_store_is_shared(cli):
     assert b"tryouts run" in files["claim"] and b"-t 4" in files["claim"]
 
 
+def test_a_claim_does_not_name_the_candidates_that_it_leaves_out(cli):
+    with open_store(create=True) as db:
+        sums, words = pose(db, "sums", 3), pose(db, "words", [ask("1", "Why?")])
+        for name in ("a", "b"):
+            record(db, enter(db, name), sums, [1, 0, 1]), record(db, enter(db, name), words, [1])
+        record(db, enter(db, "/srv/canary/m"), sums, [1, 1, 1])
+
+    claim = cli("compare", "--markdown", "--tasks", "sums", "--tasks", "words").stdout
+
+    assert "canary" not in claim and "1 candidate" in claim
+
+
 @pytest.mark.parametrize(
     ("source", "shared"),
     [

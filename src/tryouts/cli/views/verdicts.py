@@ -71,7 +71,8 @@ def _for_sharing(ranking: Ranking) -> Ranking:
         for one, candidate in zip(ranking.standings, shared, strict=True)
     ]
     renamed = map_strings(replace(ranking, standings=[], differences={}, reproduce=[]), renamer(names))
-    return replace(renamed, standings=standings, differences=differences, reproduce=ranking.reproduce)
+    others = [counted(len(ranking.unranked), "candidate")] if ranking.unranked else []  # their labels may be private
+    return replace(renamed, standings=standings, unranked=others, differences=differences, reproduce=ranking.reproduce)
 
 
 def _table_row(standing: Standing) -> list[str]:
