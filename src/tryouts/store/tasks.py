@@ -282,9 +282,11 @@ def read_samples(db: Database, tasks: Iterable[int]) -> Samples:
         return id
 
     def join_by(column: str) -> None:
-        query = f"""SELECT json_group_array(id), json_group_array(task) FROM cases
-            WHERE task IN (SELECT value FROM json_each(?)) AND NOT retired AND {column} != ''
-            GROUP BY {column} HAVING count(*) > 1"""
+        cases = f"FROM cases WHERE task IN (SELECT value FROM json_each(?)) AND NOT retired AND {column} != ''"
+        values = (fetch_value(db, f"SELECT group_concat({column}) {cases}", ours) or "").split(",")
+        if len(set(values)) == len(values):  # as is usual, and much quicker to see than by sorting
+            return
+        query = f"SELECT json_group_array(id), json_group_array(task) {cases} GROUP BY {column} HAVING count(*) > 1"
         for columns in db.execute(query, (ours,)):
             owners.update(alike := dict(zip(*map(msgspec.json.decode, columns), strict=True)))
             joined = set(map(first, alike))
