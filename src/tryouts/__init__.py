@@ -3,4 +3,14 @@
 import lazy_loader
 
 # Importing on first use keeps the command line's start instant.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    """Import a public name, and have it check its arguments."""
+    if name not in __all__:
+        return _load(name)  # which raises
+    from .util.arguments import with_checks
+
+    public = globals()[name] = with_checks(_load(name))
+    return public

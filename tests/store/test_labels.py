@@ -15,6 +15,7 @@ from tryouts import Candidate, ServerInfo, Settings
 from tryouts.records import digest
 from tryouts.store.candidates import add_candidate, select_candidates
 from tryouts.store.database import empty_store
+from tryouts.store.runs import Condition, RunInfo
 
 QUESTIONS = [(f"Say {n}", "one two three") for n in range(4)]
 COLD = Settings(temperature=0)
@@ -162,3 +163,17 @@ def test_a_timing_counts_for_every_sampling_but_not_for_another_context(scripted
     assert [timing.candidate for timing in tryouts.measurements(candidates=["scripted"])] == ["scripted+temperature=0"]
     with closing(sqlite3.connect(".tryouts/results.sqlite")) as db:
         assert select_candidates(db, "scripted")[0].timed_with == (1,)
+
+
+def test_a_timing_stays_with_the_scores_that_its_server_gave_then(db):
+    def enter(fingerprint, settings, info):
+        served = ServerInfo(runtime="llama.cpp", model="model")
+        candidate = Candidate(source="http://localhost:1/v1", name="mine", served=served, settings=settings)
+        record(db, add_candidate(db, candidate, fingerprint, "key", True), pose(db, "sums", 1), [1], circumstances=info)
+
+    timing = RunInfo(condition=Condition(prompt="short", depth=0, cache="cold", concurrency=1))
+    enter("before", COLD, None), enter("timed", Settings(), timing), enter("after", COLD, None)
+    assert [stored.timed_with for stored in select_candidates(db)] == [(2,), ()]
+
+    enter("timed", Settings(), timing)
+    assert [stored.timed_with for stored in select_candidates(db)] == [(), (2,)] and labels(db)[1] == "mine"

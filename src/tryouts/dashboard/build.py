@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +83,8 @@ def _write_site(store: StorePath, out: StorePath | None, *, images: bool, texts:
         for page in _HERE.glob("page/*.*"):
             folder.write(page.name if page.suffix == ".html" else f"page/{page.name}", page.read_bytes())
         cache.save()
-        (home / SITES).write_bytes(msgspec.json.encode(_known_sites(home) | {os.fspath(path): images}))
+        with suppress(OSError):  # a store that cannot be written gets no more runs, so there is nothing to refresh
+            (home / SITES).write_bytes(msgspec.json.encode(_known_sites(home) | {os.fspath(path): images}))
         failed = _write_optional(folder, pending)
         drawn = [name for name in specs if f"dataset/{name}.png" not in failed]
         written = documents(site, drawn) | {"dataset/results.csv": results_csv}
@@ -115,8 +116,10 @@ def _store_id(home: Path) -> str:
 @contextmanager
 def _locked_folder(path: Path, home: Path, refresh: bool) -> Iterator[Folder]:
     try:
-        with FileLock(home / "report.lock"), open_folder(path, _store_id(home), refresh=refresh) as folder:
-            yield folder
+        with ExitStack() as stack:
+            with suppress(OSError):  # the store may be read-only
+                stack.enter_context(FileLock(home / "report.lock"))
+            yield stack.enter_context(open_folder(path, _store_id(home), refresh=refresh))
     except OSError as error:
         cause = f"{error.strerror} ({error.filename})" if error.filename else error.strerror
         raise UsageError(f"Cannot write the report to {path}: {cause}. Give another --out.") from None

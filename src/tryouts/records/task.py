@@ -132,7 +132,9 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     def __post_init__(self) -> None:
         for message in self.messages:
             if isinstance(message, Message) and (
-                message.role == "tool" or message != Message(message.role, message.text)
+                message.role == "tool"
+                or not isinstance(message.content, str)
+                or message != Message(message.role, message.content)
             ):
                 raise ValueError("a case's messages hold only text, from the system, the user or the assistant")
 

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..errors import UsageError
 from ..records import Figure, Row
 from .descriptive import estimate, samples
 
 
 def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:
     """Make a figure of one value from 0 to 1 for each row, with the weights and interval of the task's own mean."""
+    if not values:
+        raise UsageError(f"The figure {name!r} is a mean of no values. Give at least one, or leave it out.")
     scores = ((row.case, (bool(row.group), row.group or row.case), row.weight, value) for row, value in values)
     named, weights = samples(sorted(scores))
     mean = estimate(list(named.values()), weights)

@@ -1,17 +1,19 @@
 """Read and write the candidates in a store."""
 
+import math
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from ..errors import unknown
-from ..records import Candidate, digest
+from ..records import Candidate, Provenance, digest
+from ..records.candidate import UNKNOWN
 from ..util.text import Names, listed
-from .database import Database, as_json, fetch_value
-from .labels import label_candidates, load_key
+from .database import Database, as_json, fetch_value, from_json, note_damage
+from .labels import label_candidates, shared_timings
 from .tasks import SWEEP
 
 
@@ -23,6 +25,8 @@ class StoredCandidate(msgspec.Struct, frozen=True):
     is_named: bool | None = None  # whether the user gave its name; None if imported, or stored by release 0.1.0
     is_scored: bool = True  # False if it was only timed
     used_at: float = 0.0
+    first_run_at: float = math.inf
+    timed_at: float | None = None  # when its latest timing began
     aliases: tuple[str, ...] = ()  # other names that select it
     timed_with: tuple[int, ...] = ()  # the others of the same weights, runtime and load settings, whose timings count
     joins: int | None = None  # if it was only timed: the one of those that has its name, and stands for it
@@ -47,10 +51,12 @@ def stored_candidates(db: Database, about_to_run: Sequence[StoredCandidate] = ()
     """Return every candidate by its id, labelled as it will be once those `about_to_run` have run."""
     found = {stored.fingerprint: stored for stored in sorted(about_to_run, key=lambda stored: -stored.used_at)}
     query = """SELECT id, fingerprint, record, is_named, EXISTS (SELECT 1 FROM runs r JOIN tasks t ON t.id = r.task
-            WHERE r.candidate = c.id AND NOT r.has_condition AND t.name != ?1 AND t.name NOT GLOB ?1 || ':*'), used_at
+            WHERE r.candidate = c.id AND NOT r.has_condition AND t.name != ?1 AND t.name NOT GLOB ?1 || ':*'), used_at,
+            ifnull((SELECT min(started_at) FROM runs WHERE candidate = c.id), used_at),
+            (SELECT max(started_at) FROM runs WHERE candidate = c.id AND has_condition)
         FROM candidates c ORDER BY used_at DESC, id DESC"""
     for id, fingerprint, record, *columns in db.execute(query, (SWEEP,)):
-        candidate = msgspec.json.decode(record, type=Candidate)
+        candidate = _decode_candidate(db, id, record)
         found.setdefault(fingerprint, StoredCandidate(id, fingerprint, candidate.name, candidate, *columns))
     candidates = _relate([*found.values()]) if len(found) > 1 else found.values()
     return {stored.id: stored for stored in sorted(candidates, key=lambda stored: stored.id)}
@@ -58,21 +64,17 @@ def stored_candidates(db: Database, about_to_run: Sequence[StoredCandidate] = ()
 
 def _relate(candidates: Sequence[StoredCandidate]) -> list[StoredCandidate]:
     """Give each candidate a label of its own, and find those that share timings. The latest come first."""
-    labels, keys = label_candidates(candidates), {stored.id: load_key(stored) for stored in candidates}
-    alike = defaultdict(list)
-    for stored in candidates:
-        alike[keys[stored.id]].append(stored)
+    timed_with = shared_timings(candidates)
+    candidates = [replace(stored, timed_with=timed_with[stored.id]) for stored in candidates]
+    labels, joined = label_candidates(candidates), []
     related: dict[str, StoredCandidate] = {}
-    joined = []
     for stored in sorted(candidates, key=_precedence):
         label, *aliases = labels[stored.id]
-        others = tuple(other.id for other in alike[keys[stored.id]] if not _is_other_version(stored, other))
-        stored = replace(stored, label=label, aliases=tuple(aliases), timed_with=others)
-        if (holder := related.get(label)) and not stored.is_scored and holder.id in others:
+        stored = replace(stored, label=label, aliases=tuple(aliases))
+        if (holder := related.get(label)) and not stored.is_scored and stored.id in holder.timed_with:
             joined.append(replace(stored, joins=holder.id))
-        elif holder:
-            label = f"{stored.candidate.name}@{stored.fingerprint[:6]}"
-            related[label + stored.fingerprint[6:]] = replace(stored, label=label)
+        elif holder:  # such as a name that spells another's label
+            related[stored.fingerprint] = replace(stored, label=f"{stored.candidate.name}@{stored.fingerprint[:6]}")
         else:
             related[label] = stored
     return [*related.values(), *joined]
@@ -81,12 +83,6 @@ def _relate(candidates: Sequence[StoredCandidate]) -> list[StoredCandidate]:
 def _precedence(stored: StoredCandidate) -> tuple[bool, bool]:
     """Return a sort key by which neither an import nor a timing takes a name from the user's own scores."""
     return bool(stored.candidate.provenance), not stored.is_scored
-
-
-def _is_other_version(one: StoredCandidate, other: StoredCandidate) -> bool:
-    """Return whether two were asked for alike, so that only a change in their server can have set them apart."""
-    asked = [(stored.candidate.name, stored.candidate.settings.fingerprint_fields()) for stored in (one, other)]
-    return asked[0] == asked[1]
 
 
 def select_candidates(db: Database, labels: Names = ()) -> list[StoredCandidate]:
@@ -126,13 +122,22 @@ def with_timings(db: Database, chosen: Sequence[StoredCandidate]) -> list[Stored
 
 def read_candidate(db: Database, id: int) -> Candidate:
     [record] = db.execute("SELECT record FROM candidates WHERE id = ?", (id,)).fetchone()
-    return msgspec.json.decode(record, type=Candidate)
+    return _decode_candidate(db, id, record)
+
+
+def _decode_candidate(db: Database, id: int, record: str) -> Candidate:
+    """Decode a stored candidate. A damaged one, which is named to the user, keeps only its name."""
+    if (candidate := from_json(record, Candidate)) and candidate.name and candidate.served:
+        return candidate
+    name, cache_key = db.execute("SELECT name, recipe FROM candidates WHERE id = ?", (id,)).fetchone()
+    note_damage(f"the candidate {name}", "Its results are kept. Its next run or import stores it again.")
+    return Candidate(source="", name=name, served=UNKNOWN, provenance=None if cache_key else Provenance())
 
 
 def last_served(db: Database, cache_key: str) -> Candidate | None:
     """Return the last used candidate with this cache key, which includes what its server reported then."""
     record = fetch_value(db, "SELECT record FROM candidates WHERE recipe = ? ORDER BY used_at DESC", cache_key)
-    return msgspec.json.decode(record, type=Candidate) if record else None
+    return from_json(record, Candidate) if record else None
 
 
 def candidate_id(db: Database, fingerprint: str) -> int | None:

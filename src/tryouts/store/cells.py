@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
-from ..records import Case, Status, digest
-from .database import Database, open_store
+from ..records import Attempt, Case, Score, Status, digest
+from .database import Database, as_json, from_json, open_store
 from .results import RESULTS
+from .runs import decode_attempt, decode_score
+from .tasks import decode_case
 
 _FAILURE = "iif(s.value < 1, s.failure, NULL)"
 
@@ -40,12 +40,12 @@ def case_stamps(db: Database) -> dict[int, str]:
 def cell_stamps(db: Database) -> dict[tuple[int, int], str]:
     """Return a digest for each (candidate, task) with results, which changes when one of its runs or scores does."""
     runs, scores = defaultdict(list), {}
-    query = "SELECT candidate, task, has_figures, started_at, planned, record FROM runs"
+    query = "SELECT candidate, task, has_figures, started_at, planned, CAST(record AS BLOB) FROM runs"
     for candidate, task, has_figures, *run in db.execute(query):
         runs[candidate, task].append(run)
         if has_figures:  # another tool's results may have figures but no scores
             scores[candidate, task] = ""
-    query = "SELECT candidate, task, group_concat(attempt || record) FROM scores GROUP BY task, candidate"
+    query = "SELECT candidate, task, CAST(group_concat(attempt || record) AS BLOB) FROM scores GROUP BY task, candidate"
     scores |= {(candidate, task): text for candidate, task, text in db.execute(query)}
     return {key: digest(text, runs[key]) for key, text in scores.items()}
 
@@ -76,13 +76,15 @@ def read_result_records(db: Database, candidate: int, task: int) -> Iterator[tup
     """Return a cell's results by case: the columns of a table row, the attempt's id, and attempt and score as JSON."""
     query = f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, c.retired,
         a.id, a.record, s.record {RESULTS} ORDER BY s.case_id, s.repeat"""
-    return db.execute(query, (task, candidate))
+    for *columns, id, attempt, score in db.execute(query, (task, candidate)):
+        attempt = attempt if from_json(attempt, Attempt) else as_json(decode_attempt(db, id, attempt))
+        yield *columns, id, attempt, score if from_json(score, Score) else as_json(decode_score(db, id, score))
 
 
 def read_task_cases(db: Database, task: int) -> Iterator[tuple[int, Case]]:
     """Yield each stored case of a task with its id, including retired ones."""
     for id, record in db.execute("SELECT id, record FROM cases WHERE task = ? ORDER BY id", (task,)):
-        yield id, msgspec.json.decode(record, type=Case)
+        yield id, decode_case(db, id, record)
 
 
 def is_same_work(db: Database, older: int, newer: int) -> bool:
@@ -95,7 +97,7 @@ def is_same_work(db: Database, older: int, newer: int) -> bool:
 def read_case_tags(db: Database, task: int) -> dict[int, list[str]]:
     """Return the tags of each stored case of a task that has any."""
     rows = db.execute("SELECT id, record FROM cases WHERE task = ? AND has_tags", (task,))
-    return {id: list(msgspec.json.decode(record, type=Case).tags) for id, record in rows}
+    return {id: list(decode_case(db, id, record).tags) for id, record in rows}
 
 
 def timed_tasks(db: Database) -> set[int]:

@@ -3,10 +3,8 @@
 import math
 from collections.abc import Sequence
 
-import msgspec
-
 from ..records import Figure, digest
-from .database import Database, as_json, fetch_value
+from .database import Database, as_json, fetch_value, from_json
 from .results import RESULTS
 
 
@@ -15,7 +13,7 @@ def read_figures(db: Database, candidate: int, task: int, code: str | None = Non
     query = "SELECT results, code, record FROM figures WHERE task = ? AND candidate = ?"
     for results, made_by, record in db.execute(query, (task, candidate)).fetchall():
         if code in (None, made_by) and results == _results_digest(db, candidate, task):
-            return msgspec.json.decode(record, type=tuple[Figure, ...])
+            return from_json(record, tuple[Figure, ...])
     return None
 
 
@@ -30,5 +28,5 @@ def scored_candidates(db: Database, task: int) -> list[int]:
 
 
 def _results_digest(db: Database, candidate: int, task: int) -> str:
-    query = f"SELECT group_concat(s.attempt || s.record || c.record) {RESULTS} AND NOT c.retired"
+    query = f"SELECT CAST(group_concat(s.attempt || s.record || c.record) AS BLOB) {RESULTS} AND NOT c.retired"
     return digest(fetch_value(db, query, task, candidate))

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec.json import decode
 
 from ..records import Attempt, Case, Score, digest
 from ..records.attempt import Grade
 from .database import Database, transaction
-from .runs import AS_SENT, MODEL_JUDGED, USER_REVIEWED, ScoreKey, update_score
-from .tasks import StoredTask
+from .runs import AS_SENT, DAMAGED_ATTEMPT, MODEL_JUDGED, USER_REVIEWED, ScoreKey, decode_attempt, update_score
+from .tasks import DAMAGED, StoredTask, decode_case
 
 GRADE_VALUES: dict[Grade, float] = {"good": 1.0, "partial": 0.5, "bad": 0.0}
 USER = ""  # in place of a judge's fingerprint, for the user's own review
@@ -51,8 +50,11 @@ def open_ended_attempts(db: Database, task: StoredTask) -> Iterator[OpenEndedAtt
         ORDER BY s.case_id, s.candidate, s.repeat""",
         (task.id, AS_SENT),
     )
-    for *key, grading, case, attempt in rows.fetchall() if Path(task.source).is_absolute() else ():
-        yield OpenEndedAttempt(task.id, ScoreKey(*key), grading, decode(case, type=Case), decode(attempt, type=Attempt))
+    for *columns, grading, case_record, record in rows.fetchall() if Path(task.source).is_absolute() else ():
+        key = ScoreKey(*columns)
+        case, attempt = decode_case(db, key.case_id, case_record), decode_attempt(db, key.attempt, record)
+        if case.prompt != DAMAGED and attempt is not DAMAGED_ATTEMPT:
+            yield OpenEndedAttempt(task.id, key, grading, case, attempt)
 
 
 def judgements(db: Database, attempt: int, case: Case) -> list[Judgement]:

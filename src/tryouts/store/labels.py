@@ -1,8 +1,9 @@
-"""Tell apart the candidates of one name, by what differs between them.
+"""Relate the candidates of a store: tell apart those of one name, and find those that share timings.
 
 Labels go into pages and bundles, so a hash stands for each host and for all free text, and no home folder is shown.
 """
 
+import math
 import re
 import time
 from collections import defaultdict
@@ -41,8 +42,8 @@ def label_candidates(candidates: Sequence["StoredCandidate"]) -> Labels:
     for (name, is_imported), group in groups.items():
         name += "+imported" if is_imported and (name, False) in groups else ""
         scored = [stored for stored in group if stored.is_scored]
-        hosts = {} if is_imported else {load_key(stored): stored for stored in reversed(scored)}
-        joined = {one.id: hosts[key].id for one in group if not one.is_scored and (key := load_key(one)) in hosts}
+        joined = {id: host.id for host in reversed(scored) for id in host.timed_with}
+        joined = {stored.id: joined[stored.id] for stored in group if not stored.is_scored and stored.id in joined}
         timed = [stored for stored in group if not stored.is_scored and stored.id not in joined]
         of_scored, of_all = _tell_apart(name, scored), _tell_apart(name, scored + timed)
         labels |= {id: of_scored.get(id, []) + found for id, found in of_all.items()}
@@ -50,7 +51,30 @@ def label_candidates(candidates: Sequence["StoredCandidate"]) -> Labels:
     return labels
 
 
-def load_key(stored: "StoredCandidate") -> str:
+def shared_timings(candidates: Sequence["StoredCandidate"]) -> dict[int, tuple[int, ...]]:
+    """Return, for each candidate, the others whose timings count for it."""
+    alike, shared = defaultdict(list), {}
+    for stored in candidates:
+        alike[_load_key(stored)].append(stored)
+    for group in alike.values():
+        for stored in group:
+            # Of a server that we did not start, two runs that were asked for alike are apart since it has changed.
+            starts = [
+                other.first_run_at for other in group if _address(other.candidate) and _is_asked_alike(stored, other)
+            ]
+            since = stored.first_run_at if any(start < stored.first_run_at for start in starts) else -math.inf
+            until = min((start for start in starts if start > stored.first_run_at), default=math.inf)
+            times = {other.id: other.timed_at or max(other.used_at, other.first_run_at) for other in group}
+            shared[stored.id] = tuple(id for id, at in times.items() if id != stored.id and since <= at < until)
+    return shared
+
+
+def _is_asked_alike(one: "StoredCandidate", other: "StoredCandidate") -> bool:
+    asked = [(stored.candidate.name, stored.candidate.settings.fingerprint_fields()) for stored in (one, other)]
+    return asked[0] == asked[1]
+
+
+def _load_key(stored: "StoredCandidate") -> str:
     """Hash all that decides a candidate's speed and memory: its weights, runtime, load settings and machine."""
     candidate = stored.candidate
     if candidate.provenance or not (served := candidate.served) or served == UNKNOWN:

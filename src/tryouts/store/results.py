@@ -1,20 +1,21 @@
 """Read results. A result is the attempt that counts for one case and repeat, with its score."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from msgspec.json import decode
 from msgspec.structs import asdict, replace
 
-from ..records import Attempt, Case, Json, Row, Score, Status
+from ..records import Json, Row, Status
 from ..util.text import Names
 from .candidates import select_candidates, with_timings
 from .database import DEFAULT_STORE, Database, StorePath, fetch_value, open_store
-from .tasks import Samples, StoredTask, is_sweep, read_samples, select_tasks
+from .runs import decode_attempt, decode_score
+from .tasks import Samples, StoredTask, decode_case, is_sweep, read_samples, select_tasks
 
 # One candidate's results on one task, as part of a query. Its parameters are the task and the candidate.
 RESULTS = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
     WHERE s.task = ? AND s.candidate = ?"""
+_RECORDS = "c.id, c.record, a.id, a.record, s.record"
 
 # Whether the score `s` failed: it is an error, or was skipped on a case that can be graded, since another score is.
 FAILED = """(s.status = 'error' OR s.status = 'skipped' AND EXISTS (SELECT 1 FROM candidates other CROSS JOIN scores o
@@ -82,19 +83,19 @@ def scored_rows(db: Database, candidate: int, task: StoredTask) -> Iterator[tupl
     The rows of one sample get one group, and copies share their weight, so that a figure counts them as the mean does.
     """
     samples, groups = read_samples(db, [task.id]), dict[int, str]()
-    query = f"SELECT c.id, s.repeat, c.record, a.record, s.record {RESULTS} AND NOT c.retired AND s.value IS NOT NULL"
+    query = f"SELECT c.id, s.repeat, {_RECORDS} {RESULTS} AND NOT c.retired AND s.value IS NOT NULL"
     for case_id, repeat, *records in db.execute(query, (task.id, candidate)):
-        row = _decode_row(None, task, repeat, *records)
+        row = _decode_row(db, None, task, repeat, records)
         if case_id in samples.firsts:
             group = groups.setdefault(samples.of(case_id), row.group or row.case)
             row = replace(row, group=group, weight=samples.weigh(case_id, row.weight))
         yield (case_id, repeat), row
 
 
-def _decode_row(candidate: str | None, task: StoredTask, repeat: int, case: str, attempt: str, score: str) -> Row:
-    return Row.of(
-        candidate, task.label, decode(case, type=Case), repeat, decode(attempt, type=Attempt), decode(score, type=Score)
-    )
+def _decode_row(db: Database, candidate: str | None, task: StoredTask, repeat: int, records: list[Any]) -> Row:
+    case_id, case, id, attempt, score = records
+    result = decode_attempt(db, id, attempt), decode_score(db, id, score)
+    return Row.of(candidate, task.label, decode_case(db, case_id, case), repeat, *result)
 
 
 def rows(
@@ -102,7 +103,7 @@ def rows(
 ) -> Iterator[Row]:
     """Yield a row for the latest attempt at each case and repeat. With `failed`, only those short of full marks."""
     only_failed = "AND NOT c.retired AND coalesce(s.value < 1, s.status != 'completed')" if failed else ""
-    query = f"""SELECT c.retired, s.repeat, c.record, a.record, s.record
+    query = f"""SELECT c.retired, s.repeat, {_RECORDS}
         {RESULTS} {only_failed} ORDER BY s.case_id, s.repeat"""
     with open_store(store) as db:
         chosen = [task for task in select_tasks(db, tasks) if tasks or not (failed and is_sweep(task.name))]
@@ -110,7 +111,7 @@ def rows(
             for task in chosen:
                 for retired, repeat, *records in db.execute(query, (task.id, candidate.id)):
                     yield replace(
-                        _decode_row(candidate.label, task, repeat, *records),
+                        _decode_row(db, candidate.label, task, repeat, records),
                         fingerprint=candidate.fingerprint,
                         task_version=task.version,
                         retired=bool(retired),
@@ -120,12 +121,12 @@ def rows(
 
 def attempts(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> Iterator[Json]:
     """Yield every attempt with its calls and artifacts, including superseded ones and warmups (repeat -1)."""
-    query = """SELECT a.candidate, r.task, a.case_name, a.repeat, a.ended_at, a.record
+    query = """SELECT a.candidate, r.task, a.case_name, a.repeat, a.ended_at, a.id, a.record
         FROM attempts a JOIN runs r ON r.id = a.run ORDER BY a.id"""
     with open_store(store) as db:
         names = {stored.id: stored.label for stored in with_timings(db, select_candidates(db, candidates))}
         labels = {stored.id: stored.label for stored in select_tasks(db, tasks)}
-        for candidate, task, case, repeat, ended_at, record in db.execute(query):
+        for candidate, task, case, repeat, ended_at, id, record in db.execute(query):
             if candidate in names and task in labels:
                 work = {"candidate": names[candidate], "task": labels[task], "case": case, "repeat": repeat}
-                yield work | {"ended_at": ended_at} | asdict(decode(record, type=Attempt))
+                yield work | {"ended_at": ended_at} | asdict(decode_attempt(db, id, record))

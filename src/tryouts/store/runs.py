@@ -9,10 +9,11 @@ import msgspec
 
 from ..records import Attempt, Figure, Score, Status
 from ..records.machine import Footprint, Machine
-from .database import Database, as_json, fetch_value, transaction
-from .tasks import StoredCase
+from .database import Database, as_json, fetch_value, from_json, note_damage, transaction
+from .tasks import DAMAGED, StoredCase
 
 UNGRADED = Score(None, "not graded yet: run the same command again", status="error")
+DAMAGED_ATTEMPT = Attempt(status="error", detail=DAMAGED)
 WARMUP = -1  # the repeat number of an attempt that is kept but never scored
 AS_SENT = "as sent"  # the grading of an imported score that could not be checked, and is never graded again
 MODEL_JUDGED, USER_REVIEWED = OPINIONS = "model-judged", "user-reviewed"  # the marks of a score that no check gave
@@ -135,13 +136,13 @@ def set_run_options(db: Database, run: Run, options: RunOptions) -> None:
 def add_ask(db: Database, run: Run, ask: Ask) -> None:
     with transaction(db):
         [record] = db.execute("SELECT record FROM runs WHERE id = ?", (run.id,)).fetchone()
-        update_run_info(db, run.id, RunInfo(asks=(*msgspec.json.decode(record, type=RunInfo).asks, ask)))
+        update_run_info(db, run.id, RunInfo(asks=(*(from_json(record, RunInfo) or RunInfo()).asks, ask)))
 
 
 def update_run_info(db: Database, run: int, info: RunInfo) -> None:
     """Store the fields that `info` sets, and keep the run's other fields."""
-    query = """UPDATE runs SET record = json_patch(record, ?), note = coalesce(?, note), has_figures = has_figures OR ?,
-        has_condition = has_condition OR ? WHERE id = ?"""
+    query = """UPDATE runs SET record = json_patch(iif(json_valid(record), record, '{}'), ?), note = coalesce(?, note),
+        has_figures = has_figures OR ?, has_condition = has_condition OR ? WHERE id = ?"""
     db.execute(query, (*run_info_columns(info), run))
 
 
@@ -160,8 +161,12 @@ def read_runs(db: Database, candidate: int, task: int | None = None) -> list[Sto
         WHERE candidate = ? AND task = coalesce(?, task) ORDER BY id"""
     runs = []
     for id, task_id, started_at, record, *columns in db.execute(query, (candidate, task)):
-        info, options = msgspec.json.decode(record, type=RunInfo), RunOptions(*columns)
-        runs.append(StoredRun(id, candidate, task_id, started_at, info, options if options.planned else None))
+        if not (info := from_json(record, RunInfo)):
+            note_damage(f"run {id}", "Its scores are kept, but not its machine, memory or note.")
+        options = RunOptions(*columns)
+        runs.append(
+            StoredRun(id, candidate, task_id, started_at, info or RunInfo(), options if options.planned else None)
+        )
     return runs
 
 
@@ -178,13 +183,36 @@ def reported_figures(db: Database, candidate: int, task: int) -> tuple[Figure, .
 
 def read_attempt(db: Database, id: int) -> Attempt:
     [record] = db.execute("SELECT record FROM attempts WHERE id = ?", (id,)).fetchone()
-    return msgspec.json.decode(record, type=Attempt)
+    return decode_attempt(db, id, record)
+
+
+def decode_attempt(db: Database, id: int, record: str) -> Attempt:
+    """Decode a stored attempt. A damaged one is named to the user, and is read as an error."""
+    if attempt := from_json(record, Attempt):
+        return attempt
+    note_damage(_describe_attempt(db, id), "The next run asks that case again.")
+    return DAMAGED_ATTEMPT
+
+
+def decode_score(db: Database, attempt: int, record: str) -> Score:
+    """Decode the stored score of an attempt. Of a damaged one, which is named to the user, the value is kept."""
+    if score := from_json(record, Score):
+        return score
+    note_damage(f"the score of {_describe_attempt(db, attempt)}", "The next run grades it again.")
+    value, status = db.execute("SELECT value, status FROM scores WHERE attempt = ?", (attempt,)).fetchone()
+    return Score(value, DAMAGED, status=status)
+
+
+def _describe_attempt(db: Database, id: int) -> str:
+    query = """SELECT c.name, a.case_name, t.name FROM attempts a JOIN candidates c ON c.id = a.candidate
+        JOIN runs r ON r.id = a.run JOIN tasks t ON t.id = r.task WHERE a.id = ?"""
+    return "{}'s attempt at case {} of {}".format(*db.execute(query, (id,)).fetchone())
 
 
 def read_run_attempts(db: Database, candidate: int, run: int) -> dict[int, Attempt]:
     """Return the attempts of a run that has one case, by repeat, without warmups."""
-    query = "SELECT repeat, record FROM attempts WHERE candidate = ? AND run = ? AND repeat >= 0 ORDER BY repeat"
-    return {repeat: msgspec.json.decode(record, type=Attempt) for repeat, record in db.execute(query, (candidate, run))}
+    query = "SELECT repeat, id, record FROM attempts WHERE candidate = ? AND run = ? AND repeat >= 0 ORDER BY repeat"
+    return {repeat: decode_attempt(db, id, record) for repeat, id, record in db.execute(query, (candidate, run))}
 
 
 def earlier_attempts(
@@ -192,13 +220,18 @@ def earlier_attempts(
 ) -> list[StoredAttempt]:
     """Return the candidate's attempts at this case and repeat, the latest first: from this run, or from `any_run`."""
     rows = db.execute(
-        """SELECT id, status, max_tokens, longest_reply_tokens, deadline_s, wall_s,
-            id IS (SELECT attempt FROM scores WHERE task = ?1 AND candidate = ?2 AND case_name = ?3 AND repeat = ?5)
+        """SELECT id, status, max_tokens, longest_reply_tokens, deadline_s, wall_s, record,
+            (SELECT s.record FROM scores s
+                WHERE task = ?1 AND s.candidate = ?2 AND s.case_name = ?3 AND s.repeat = ?5 AND attempt = attempts.id)
         FROM attempts WHERE candidate = ?2 AND case_name = ?3 AND case_hash = ?4 AND repeat = ?5 AND (?6 OR run = ?7)
         ORDER BY id DESC""",
         (run.task, run.candidate, case_id, case_hash, repeat, any_run, run.id),
     )
-    return [StoredAttempt(*row) for row in rows]
+    return [
+        StoredAttempt._make((id, *columns, score is not None and from_json(score, Score) is not None))
+        for id, *columns, record, score in rows
+        if decode_attempt(db, id, record) is not DAMAGED_ATTEMPT
+    ]
 
 
 def has_attempts(db: Database, candidate: int | None = None) -> bool:

@@ -128,6 +128,6 @@ MIGRATIONS = [
     # `question_hash` is a function of ours: see database.py.
     """
     ALTER TABLE cases ADD COLUMN question TEXT;
-    UPDATE cases SET question = question_hash(record, hash);
+    UPDATE cases SET question = question_hash(CAST(record AS BLOB), hash);
     """,
 ]

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import msgspec
 
 from ..errors import unknown
-from ..records import Case, Suite, Task
+from ..records import Case, Message, Suite, Task
 from ..util.text import Names, listed, split_parameters
-from .database import FILE, Database, as_json, fetch_value, transaction
+from .database import FILE, Database, as_json, fetch_value, from_json, note_damage, transaction
 
+DAMAGED = "[its stored record is damaged]"
 SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
 
 
@@ -251,11 +252,21 @@ def _task_at(db: Database, path: Path, known: Mapping[str, StoredTask]) -> Store
     return known.get(str(path)) or known.get(next(earlier, str(path)))
 
 
+def decode_case(db: Database, id: int, record: str) -> Case:
+    """Decode a stored case. A damaged one is named to the user, and only its prompt says that it is."""
+    if (case := from_json(record, Case)) and case.messages:
+        return case
+    query = "SELECT t.name, c.name, c.weight, c.group_name FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
+    task, name, weight, group = db.execute(query, (id,)).fetchone()
+    note_damage(f"case {name} of {task}", "The next run of that task stores it again.")
+    return Case(id=name, messages=(Message("user", DAMAGED),), weight=weight, group=group)
+
+
 def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
     """Return the task's name and the case for each of these stored case ids."""
     query = "SELECT t.name, c.record FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
-    rows = (db.execute(query, (id,)).fetchone() for id in ids)
-    return [(task, msgspec.json.decode(record, type=Case)) for task, record in rows]
+    rows = {id: db.execute(query, (id,)).fetchone() for id in ids}
+    return [(rows[id][0], decode_case(db, id, rows[id][1])) for id in ids]
 
 
 def delete_figures(db: Database, task: int) -> None:
@@ -310,4 +321,10 @@ def add_suite(db: Database, suite: Suite) -> None:
 
 
 def stored_suites(db: Database) -> dict[str, Suite]:
-    return {name: msgspec.json.decode(record, type=Suite) for name, record in db.execute("SELECT * FROM suites")}
+    suites = {}
+    for name, record in db.execute("SELECT name, record FROM suites"):
+        if suite := from_json(record, Suite):
+            suites[name] = suite
+        else:
+            note_damage(f"the suite {name}", "The next run of that suite stores it again.")
+    return suites

@@ -5,14 +5,22 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec.json import decode
-
 from ..records import Attempt, Case, Score
 from .database import Database, as_json, fetch_value
 from .judgements import Judgement, StoredJudgement
 from .results import RESULTS
-from .runs import AS_SENT, Run, RunInfo, add_attempt, run_info_columns, set_score
-from .tasks import StoredCase
+from .runs import (
+    AS_SENT,
+    DAMAGED_ATTEMPT,
+    Run,
+    RunInfo,
+    add_attempt,
+    decode_attempt,
+    decode_score,
+    run_info_columns,
+    set_score,
+)
+from .tasks import StoredCase, decode_case
 
 
 class StoredScore(NamedTuple):
@@ -25,15 +33,16 @@ class StoredScore(NamedTuple):
 def read_results(db: Database, candidate: int, task: int) -> Iterator[tuple[int, int, int, int, float, Attempt, Score]]:
     """Yield (case id, repeat, run, attempt id, end time, attempt, score) for each result on a task's current cases."""
     query = f"SELECT s.case_id, s.repeat, a.run, a.id, a.ended_at, a.record, s.record {RESULTS} AND NOT c.retired"
-    for case, repeat, run, id, ended_at, attempt, score in db.execute(query, (task, candidate)):
-        yield case, repeat, run, id, ended_at, decode(attempt, type=Attempt), decode(score, type=Score)
+    for case, repeat, run, id, ended_at, record, score in db.execute(query, (task, candidate)):
+        if (attempt := decode_attempt(db, id, record)) is not DAMAGED_ATTEMPT:  # its receiver would dispute its score
+            yield case, repeat, run, id, ended_at, attempt, decode_score(db, id, score)
 
 
 def read_case(db: Database, id: int, questions: Container[str]) -> tuple[Case, str, str, int | None, str | None]:
     """Return a stored case, its hash, its grading digest, its seed and, if among `questions`, its question's hash."""
     query = "SELECT record, hash, grading, seed, question FROM cases WHERE id = ?"
     [(record, hash, grading, seed, question)] = db.execute(query, (id,))
-    return decode(record, type=Case), hash, grading, seed, question if question in questions else None
+    return decode_case(db, id, record), hash, grading, seed, question if question in questions else None
 
 
 def respelled_questions(db: Database) -> set[str]:
@@ -106,10 +115,10 @@ def import_attempt(
 
 def find_score(db: Database, tasks: Sequence[int | None], candidate: int, case: str, repeat: int) -> StoredScore | None:
     """Return the candidate's score for a case and repeat, in whichever of two tasks has one."""
-    query = """SELECT s.task, a.ended_at, s.grading, s.record FROM scores s JOIN attempts a ON a.id = s.attempt
+    query = """SELECT s.task, a.ended_at, s.grading, a.id, s.record FROM scores s JOIN attempts a ON a.id = s.attempt
         WHERE s.task IN (?, ?) AND s.candidate = ? AND s.case_name = ? AND s.repeat = ?"""
     row = db.execute(query, (*tasks, candidate, case, repeat)).fetchone()
-    return StoredScore(row[0], row[1], row[2], decode(row[3], type=Score)) if row else None
+    return StoredScore(row[0], row[1], row[2], decode_score(db, row[3], row[4])) if row else None
 
 
 def delete_score(db: Database, task: int, candidate: int, case: str, repeat: int) -> None:

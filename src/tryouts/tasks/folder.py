@@ -4,6 +4,7 @@ import hashlib
 import importlib.machinery
 import importlib.util
 import inspect
+import math
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
+from numbers import Integral
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Literal
@@ -22,9 +24,10 @@ from msgspec import Meta
 
 from ..checks.kinds import CheckKinds, infer_check
 from ..errors import TryoutsError, UsageError
-from ..records import Case, Check, Figure, Json, Message, Repository, Row, Settings, Task, digest
+from ..records import Case, Check, Figure, Json, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S
 from ..sandbox.clones import Clone
+from ..util.arguments import conform
 from ..util.folders import state_dir, state_path
 from ..util.plugins import defined_in
 from ..util.text import as_text, read_text, read_toml
@@ -187,22 +190,32 @@ def _complete_cases(cases: list[Case], defaults: RowDefaults, id_prefix: str) ->
         raise ValueError(f"cases() yields the id {name!r} {count} times")
     check = defaults.kinds.build(defaults.check) if defaults.check else None
     for index, case in enumerate(cases):
-        if not case.messages or not all(isinstance(message, Message) for message in case.messages):
-            raise ValueError(f'the messages of case {case.id} must be like (Message("user", "Hello"),)')
+        case = _well_typed(case)
         if case.messages[-1].role != "user":
             raise ValueError(f"the messages of case {case.id} must end with the user's")
-        expected = None if case.expected is None else as_text(case.expected)
         cases[index] = case = msgspec.structs.replace(
             case,
             id=f"{id_prefix}{case.id}",
             messages=with_system_prompt(case.messages, defaults.system),
-            check=case.check or (check if defaults.check or case.rubric else infer_check(case.prompt, expected)),
-            expected=expected,
+            check=case.check or (check if defaults.check or case.rubric else infer_check(case.prompt, case.expected)),
             response_schema=case.response_schema or defaults.response_schema,
         )
         if case.check:
             case.check.validate(case)
     return cases
+
+
+def _well_typed(case: Case) -> Case:
+    """Check the type of each of a case's fields. Its id and group may be numbers, and `expected` any JSON value."""
+    numbers = {name: str(value) for name in ("id", "group") if isinstance(value := getattr(case, name), Integral)}
+    expected = None if case.expected is None else as_text(case.expected)
+    case = conform(msgspec.structs.replace(case, expected=expected, **numbers), Case, f"in case {case.id}, Case")
+    if not case.messages:
+        raise ValueError(f'the messages of case {case.id} must be like (Message("user", "Hello"),)')
+    if not 0 <= case.weight < math.inf:
+        raise ValueError(f"the weight of case {case.id} must be a number from 0 up, not {case.weight}")
+    msgspec.json.encode((case.tools, case.response_schema, case.data))  # raises for what is not JSON
+    return case
 
 
 def _import_task_py(folder: Path) -> ModuleType | None:

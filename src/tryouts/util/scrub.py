@@ -76,7 +76,9 @@ class Scrubber:
     def __init__(
         self, keys: Iterable[str], hosts: Iterable[str], paths: Iterable[str], words: Iterable[str] = ()
     ) -> None:
-        paths = {*paths, str(Path.home()), str(Path.cwd()), tempfile.gettempdir()}
+        paths = {*paths, str(Path.home()), str(Path.cwd())}
+        with suppress(OSError):  # on a full disk, no folder passes for one
+            paths.add(tempfile.gettempdir())
         users = {Path.home().name, *re.findall(r"[/\\](?:home|Users)[/\\]([^/\\\n]+)", "\n".join(paths))}
         with suppress(OSError, KeyError):
             users.add(getpass.getuser())

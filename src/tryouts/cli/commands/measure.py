@@ -59,7 +59,10 @@ def run_command(dry_run: bool, tasks: tuple[str, ...], **arguments: Any) -> None
     if dry_run:
         views.show_forecasts(tryouts.dry_run(candidates, tasks, **arguments))
         return
-    result = tryouts.run(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
+    from ...runner.run import run  # not by its public name, since click has checked the arguments' types
+    from ..views.terminal import TerminalProgress
+
+    result = run(candidates, tasks, progress=TerminalProgress(), **arguments)
     views.show_summaries(result.summaries)
     views.show_reuse(result.reused, result.new)
     views.show_errors(result.failures)

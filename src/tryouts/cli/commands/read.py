@@ -17,7 +17,9 @@ from .. import options, views
 def results_command(as_json: bool, **selection: Any) -> None:
     """Show the scores in the store."""
     show = views.show_json if as_json else views.show_summaries
-    show(tryouts.summaries(**selection))
+    show(summaries := tryouts.summaries(**selection))
+    if not summaries:
+        click.echo("There are no such scores. `tryouts speed --stored` shows timings.", err=True)
 
 
 @click.command("compare")
