@@ -176,3 +176,20 @@ def test_one_ctrl_c_reaches_code_that_blocks_the_event_loop():
             run_sync(block())
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def test_a_result_that_arrives_with_ctrl_c_is_not_used():
+    async def grade():
+        os.kill(os.getpid(), signal.SIGINT)
+        return 0
+
+    async def conclude():
+        stored.append(run_sync(grade()))
+
+    stored, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_sync(conclude())
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert stored == []

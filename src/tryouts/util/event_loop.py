@@ -23,9 +23,12 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
         task = loop.create_task(coroutine)
         try:
-            return thread.submit(loop.run_until_complete, task).result()
+            result = thread.submit(loop.run_until_complete, task).result()
         finally:
             loop.call_soon_threadsafe(task.cancel)  # after an interrupt, so that servers are stopped
+    if ctrl_c.is_set():  # only the main thread handles signals, so the other may have taken its effects for a result
+        raise asyncio.CancelledError
+    return result
 
 
 @contextmanager
