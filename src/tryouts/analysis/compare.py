@@ -302,19 +302,17 @@ def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: 
     figures = f"{gap:+.1f} points for {a} (95% interval {low:+.1f} to {high:+.1f})"
     if found.verdict == "same":
         return f"{a} and {b} are the same to within {margin:g} points: {figures}. Choose on speed or memory."
-    advice = "More cases alone may not settle it."
+    (least, safer), (most, other) = sorted([(max(0, -low), a), (max(0, high), b)], key=lambda limit: limit[0])
+    limits = f"{safer} is at most {least:.1f} points worse, and {other} at most {most:.1f}."
     if failing := [standing.name for standing in standings if standing.mean is None]:
-        # The difference on the cases that are left says little.
-        figures = f"too many attempts of {' and '.join(failing)} have no score"
-        advice = "`tryouts failures` shows why, and running again retries them."
-    elif more_cases:
+        return (
+            f"Undecided between {a} and {b}: too many attempts of {' and '.join(failing)} have no score. {limits} "
+            "`tryouts failures` shows why, and running again retries them."
+        )
+    advice = "More cases alone may not settle it."
+    if more_cases:
         advice = f"About {float(f'{more_cases:.2g}'):,.0f} more cases would settle it."
-    limits = sorted([(max(0, -found.low), a), (max(0, found.high), b)], key=lambda limit: limit[0])
-    (least, safer), (most, other) = limits
-    return (
-        f"Undecided between {a} and {b}: {figures}. {safer} is at most {100 * least:.1f} points worse, and {other} at "
-        f"most {100 * most:.1f}. If that will do, take {safer}. {advice}"
-    )
+    return f"Undecided between {a} and {b}: {figures}. {limits} If that will do, take {safer}. {advice}"
 
 
 def _flips(db: Database, tasks: Sequence[TaskScores], winner: int, loser: int) -> Flips:

@@ -21,8 +21,8 @@ def p_value(terms: Floats, counts: Floats, worst: float) -> float:
     It inverts the sum's Laplace transform, along the line through the saddle point, where little cancels.
     """
     terms, counts = np.append(terms, worst), np.append(counts, 1)
-    if (terms * counts).sum() <= 0:
-        return 1.0  # it is not far below a half, and so decides nothing
+    if (counts * terms).sum() <= math.sqrt((counts * terms**2).sum()):
+        return 1.0  # a sum within one standard deviation of 0 decides nothing, and is not worth the work
     saddle = _saddle_point(terms, counts)
     slopes = terms / (1 + saddle * terms)
     width = 1 / math.sqrt((counts * slopes**2).sum() + saddle**-2)
@@ -51,7 +51,7 @@ def p_value(terms: Floats, counts: Floats, worst: float) -> float:
 def _saddle_point(terms: Floats, counts: Floats) -> float:
     """Find roughly where the transform over its argument is least, between 0 and its first pole."""
     low, high = 0.0, -1 / float(terms.min())
-    for _ in range(16):
+    for _ in range(10):
         middle = (low + high) / 2
         is_falling = (counts * terms / (1 + middle * terms)).sum() + 1 / middle > 0
         low, high = (middle, high) if is_falling else (low, middle)

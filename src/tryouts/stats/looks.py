@@ -16,6 +16,7 @@ class Look(NamedTuple):
     share: float  # of the risk
     sizes: dict[int, tuple[int, int]]  # by the index of a task: how many cases each of the two was asked to run
     missing: int  # how many cases it still waits for
+    is_everything: bool  # whether the two have run nothing else
 
     def scores(self, tasks: Sequence[TaskScores], row: int, rival: int) -> list[TaskScores]:
         """Return the scores that it tests, with the two candidates in rows 0 and 1."""
@@ -50,5 +51,6 @@ def planned_looks(tasks: Sequence[TaskScores], row: int, rival: int) -> list[Loo
     for share, sizes in zip(shares, (tables, cases), strict=True):
         if share:
             lacking = (max(0, a - plans[n][0].finished, b - plans[n][1].finished) for n, (a, b) in sizes.items())
-            looks.append(Look(share, sizes, sum(lacking)))
+            within = (plans[n][0].tried <= a and plans[n][1].tried <= b for n, (a, b) in sizes.items())
+            looks.append(Look(share, sizes, sum(lacking), len(sizes) == len(tasks) and all(within)))
     return looks

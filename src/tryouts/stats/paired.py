@@ -20,6 +20,7 @@ class Plan(NamedTuple):
     asks: Sequence[tuple[float, int, int]] = ()  # of each command: its time, the table's size, and the cases it drew
     repeats: int = 1  # that the first of them asked for
     finished: int = 0  # how many of its first cases have all those repeats
+    tried: float = math.inf  # how many cases it has tried; infinite if it has made more repeats since
 
     def sizes_at(self, time: float) -> tuple[int, int]:
         """Return the largest table, and the most cases, that it had been asked to run by then."""

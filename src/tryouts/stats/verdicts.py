@@ -54,6 +54,9 @@ class PairTest:
         """The planned looks whose samples are all in, with those samples."""
         taken = []
         for look in (look for look in self.looks if not look.missing):
+            if look.is_everything:
+                taken.append((look, self._all))
+                continue
             shares = self._shares and [self._shares[index] for index in look.sizes]
             differences, weights = leads(look.scores(self._tasks, *self._pair), shares, 0)
             taken.append((look, Evidence(differences[1], weights[1])))
@@ -73,7 +76,8 @@ class PairTest:
         for look, evidence in self._taken:
             # Added rows are more of the same work. An added task is not, so it must bear the verdict out in full.
             slack = _SLACK if len(look.sizes) == len(self._tasks) else 1
-            p = min(p, max(evidence.planned_p(line), p_of_all / slack) / look.share)
+            p_of_look = p_of_all if look.is_everything else evidence.planned_p(line)
+            p = min(p, max(p_of_look, p_of_all / slack) / look.share)
         return p
 
     def shows(self, line: float) -> bool:

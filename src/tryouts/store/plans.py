@@ -1,5 +1,6 @@
 """Read what a candidate was asked to run of a task, and how far it has come. The planned look rests on that."""
 
+import math
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
@@ -38,7 +39,9 @@ def read_plan(db: Database, candidate: int, task: int, versions: Sequence[int]) 
     whole = [id for _, _, id in takewhile(lambda case: case[1] >= repeats or not case[2], tried)]
     has_run_all = sum(map(bool, whole)) >= asks[-1].table  # though rows may have been deleted before it came to them
     sizes = [(ask.at, ask.table, ask.cases) for ask in asks]
-    return Plan(sizes, repeats, sys.maxsize if has_run_all else len(whole)), [id for _, _, id in tried]
+    finished = sys.maxsize if has_run_all else len(whole)
+    count = math.inf if any(case[1] > repeats for case in tried) else len(tried)
+    return Plan(sizes, repeats, finished, count), [id for _, _, id in tried]
 
 
 def _read_asks(db: Database, candidate: int, task: int) -> list[Ask]:

@@ -80,7 +80,7 @@ def read_scores(
             plans[row], tried = read_plan(db, candidate, task, versions)
             columns, is_current = columns_of(np.array([id or 0 for id in tried]))
             turns[row, columns] = np.flatnonzero(is_current)
-            if tried and totals[0, row].max() > plans[row].repeats:
+            if tried and plans[row].tried == np.inf:
                 firsts[:, row] = add_up(candidate, plans[row].repeats)
     attempts, scored, points, failed = totals
     low, high = _bounds(totals, repeats)
