@@ -146,14 +146,14 @@ def test_nobody_leads_or_has_a_mean_on_the_easy_cases_that_are_left(db, cli, fai
     answer, (a, b), found = tryouts.write_report(images=False).answer, tryouts.summaries(), tryouts.compare("a", "b")
 
     assert answer == tryouts.rank().answer == "b leads on sums with 80.0%, tied with a."
-    assert (a.score, a.bounds, a.figures, b.score.mean) == (None, pytest.approx((0.7, 1)), (), 0.8)
+    assert (a.score, a.bounds, b.score.mean) == (None, pytest.approx((0.7, 1)), 0.8)
     assert (found.verdict, found.leader, found.standings[0].mean) == ("undecided", "b", None)
     assert "running again retries them" in found.answer
     shown = cli("results").stdout
     assert re.findall(r"sums +(\w) +(\S+)", shown) == [("b", "80.0%"), ("a", "–")] and "from 70.0% to 100.0%" in shown
     assert "| 1–2 | a | – | – |" in (SITE / "summary.md").read_text("utf-8")
     assert "\na,sums,,,,1,2," in (SITE / "dataset/results.csv").read_text("utf-8")
-    assert "\na," not in (SITE / "dataset/figures.csv").read_text("utf-8")
+    assert ("\na," in (SITE / "dataset/figures.csv").read_text("utf-8")) == bool(a.figures) == bool(failure)
 
 
 def test_one_that_wins_however_its_failures_would_go_leads_with_what_it_has_earned(db):

@@ -11,6 +11,7 @@ import msgspec
 
 from ..records import Figure, Provenance, Status, Suite
 from ..stats.descriptive import (
+    MAX_FAILED,
     Estimate,
     allow_for_failures,
     deviation,
@@ -136,6 +137,11 @@ class Tally:
         """The share of the mean's weight that has no score because attempts failed."""
         return self.failed_weight / (self.graded_weight or 1)
 
+    @property
+    def has_figures(self) -> bool:
+        """False if errors would flatter them. Skips take whole kinds of case, and figures show how the others went."""
+        return self.failed <= MAX_FAILED or self.statuses["error"] <= MAX_FAILED * self.statuses.total()
+
     def bounds(self) -> tuple[float, float]:
         return mean_bounds(fmean(self.values.values(), self.weights) if self.values else 0, self.failed)
 
@@ -193,7 +199,7 @@ def _summary(
         bounds = fmean(lows, shares), fmean(highs, shares)
         score = allow_for_failures(score, bounds[1] - bounds[0])
     if bounds and not score:
-        single = Tally()  # the rest of its figures would be of the cases that are left, too
+        single = Tally(figures=single.figures if single.has_figures else ())  # its spread is of what is left, too
     flagged = outliers(single.values)
     names = (case.group or case.id for _, case in read_cases(db, list(flagged)))
     one_machine = len({machine for tally in tallies for machine in tally.machines}) == 1

@@ -71,7 +71,7 @@ class Cells:
 
     def _figures(self, cell: Cell) -> tuple[Figure, ...]:
         """Return a cell's figures. Stored ones may have been made again, from the same results."""
-        if not cell.has_mean:
+        if not cell.has_figures:
             return ()
         task = self.tasks[cell.task_id]
         return self.cache.get(
@@ -100,13 +100,13 @@ class Cells:
             case_shard=self.task_stamps[task.id],
             weight=sum(tally.weights),
             graded_weight=tally.graded_weight,
-            has_mean=(has_mean := tally.failed <= MAX_FAILED),
+            has_figures=tally.has_figures,
             statuses=tally.statuses,
             ungraded=tally.ungraded,
             planned=planned_attempts(self.db, *key),
             opinions=list(tally.opinions),
             seconds=seconds_per_attempt(self.db, *key) if shows_speed else None,
-            best=_mean_of_best_repeats(results) if has_mean else None,
+            best=_mean_of_best_repeats(results) if tally.failed <= MAX_FAILED else None,
             repeats=max(Counter(outcome.case_id for outcome in results).values(), default=0),
             failures=failures,
             caps=sorted({group.max_tokens for group in current if group.max_tokens and group.status == "cut_off"}),

@@ -35,7 +35,7 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     case_shard: str
     weight: float  # of its scored cases together
     graded_weight: float  # the same, with the cases whose attempts failed
-    has_mean: bool  # False if too many did
+    has_figures: bool  # False if errors would flatter them
     statuses: dict[Status, int]
     ungraded: int
     planned: int | None
