@@ -242,6 +242,21 @@ def test_a_missing_task_leaves_a_mean_unranked_until_only_shared_tasks_count(vis
     assert (column(page, ".score"), column(page, ".range")) == (["25.0%"] * 2, [""] * 2)
 
 
+def test_the_page_opens_on_the_tasks_that_both_ran_and_gives_no_mean_of_an_easy_remainder(visit, db):
+    one, two, three = (
+        pose(db, name, [ask(str(n), f"{name} {n}") for n in range(50)]) for name in ("one", "two", "three")
+    )
+    for name, task, values in (("a", one, [1] * 50), ("a", two, [1] * 20 + [None] * 30), ("a", three, [1])):
+        record(db, enter(db, name), task, values)
+    for task in (one, two):
+        record(db, enter(db, "b"), task, [0] * 50)
+    page = visit()
+
+    assert (column(page, ".score"), column(page, ".rank")) == (["–", "0.0%"], ["1", "2"])
+    expect(page.get_by_text("anywhere in 70.0–100.0")).to_be_visible()
+    expect(page.get_by_text("Its score is at least")).to_be_visible()
+
+
 def test_best_of_is_a_labelled_option_and_the_newest_wins_ties(visit, db):
     repeats = [[answered(1, "older"), answered(1, "newer"), answered(0, "wrong")], [0, 0, 0]]
     record(db, enter(db, "a"), pose(db, "sums", 2), repeats)
