@@ -173,4 +173,4 @@ def test_real_slots_change_neither_the_context_nor_the_fingerprint(small_model, 
     tryouts.speed(small_model, prompts="short", repeats=1, settings=settings)
     note()
 
-    assert seen == [2, slots.max_slots(Demand()), 1]
+    assert seen == [2, slots.max_slots(Demand()), slots.max_slots(Demand())]  # a timing rewrites no record

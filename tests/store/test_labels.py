@@ -87,7 +87,16 @@ def test_results_that_differ_in_nothing_known_go_by_their_date(db):
     add(db, "http://localhost:1/v1"), add(db, "http://127.0.0.1:1/v1")
     db.execute("UPDATE candidates SET used_at = 1781524800 WHERE id = 1")
 
-    assert labels(db)[0].startswith("model+date=2026-06-1") and labels(db)[1] == "model"
+    assert labels(db)[0].startswith("model+until=2026-06-1") and labels(db)[1] == "model"
+
+
+def test_an_older_label_stays_when_the_latest_runs_again_even_in_the_same_second(db):
+    add(db, "http://localhost:1/v1"), add(db, "http://127.0.0.1:1/v1")
+    db.execute("UPDATE candidates SET used_at = 1781524800 + id / 10.0")
+    before = labels(db)
+    db.execute("UPDATE candidates SET used_at = used_at + 86400 WHERE id = 2")
+
+    assert labels(db) == before and "@" not in before[0]
 
 
 def test_a_label_holds_no_private_text(db):

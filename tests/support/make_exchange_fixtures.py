@@ -16,9 +16,10 @@ from msgspec import inspect
 from scripted import Scripted, prompt_of, stream
 
 import tryouts
-from tryouts import Attempt, Candidate, Case, Score, Suite, Task
+from tryouts import Attempt, Candidate, Case, Figure, Message, Score, Suite, Task
 from tryouts.store.candidates import add_candidate, stored_candidates
 from tryouts.store.database import FILE, open_store
+from tryouts.store.figures import save_figures
 from tryouts.store.judgements import Judgement, add_judgement, judgements, open_ended_attempts
 from tryouts.store.runs import (
     RunInfo,
@@ -69,7 +70,8 @@ def full(kind, **given):
 
 
 def record_everything(store):
-    cases = [full(Case, id=id, **NEVER_STORED) for id in ("graded", "judged", "retired")]
+    messages = (Message("system", "Be brief."), Message("user", "Write a poem."))
+    cases = [full(Case, id=id, messages=messages, **NEVER_STORED) for id in ("graded", "judged", "retired")]
     task = Task(id="poems", version="3", title="Poems", source="/tasks/poems.csv", cases=cases, seed=7)
     with open_store(store) as db:
         id = add_task(db, task)
@@ -88,6 +90,7 @@ def record_everything(store):
         [judged] = open_ended_attempts(db, stored_tasks(db)[id])
         add_judgement(db, judged, Judgement("j" * 16, "judge", "good", "it rhymes"))
         add_judgement(db, judged, Judgement("", "", "partial"))
+        save_figures(db, run.candidate, id, "its-code", [full(Figure)])
 
 
 def contents(store, candidates=()):

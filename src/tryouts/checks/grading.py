@@ -16,7 +16,7 @@ from ..util.event_loop import run_sync, task_group
 from ..util.stopping import in_thread
 from .kinds import plugin_digests
 
-RULES = 3  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
+RULES = 4  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
 
 FailureType = Literal[
     "hallucinated_api",

@@ -174,7 +174,8 @@ def _label_settings(members: Sequence["StoredCandidate"]) -> list[str]:
 def _label_older(members: Sequence["StoredCandidate"], settings: Sequence[str]) -> list[str]:
     """Return what sets each candidate apart from the later ones of the same settings. Nothing for the latest."""
     suffixes = [""] * len(members)
-    for texts in zip(*map(_describe_served, members), strict=True):
+    is_latest = [settings.index(own) == index for index, own in enumerate(settings)]
+    for texts in zip(*map(_describe_served, members, is_latest), strict=True):
         latest: dict[tuple[str, str], str] = {}
         for index, text in enumerate(texts):
             if text != latest.setdefault((settings[index], suffixes[index]), text):
@@ -182,13 +183,12 @@ def _label_older(members: Sequence["StoredCandidate"], settings: Sequence[str]) 
     return suffixes
 
 
-def _describe_served(stored: "StoredCandidate") -> Iterator[str]:
+def _describe_served(stored: "StoredCandidate", is_latest: bool) -> Iterator[str]:
     """Yield all that may set a candidate apart from another of the same place and settings, the most telling first."""
     served = stored.candidate.served or UNKNOWN
     yield from (f"+{field}={_short(getattr(served, field))}" for field in _SERVED)
     yield from (f"+{key}={_hash(getattr(served, field))}" for key, field in _HASHED.items())
-    for layout in ("+date=%Y-%m-%d", "+time=%H:%M:%S"):
-        yield time.strftime(layout, time.localtime(stored.used_at))
+    yield "" if is_latest else time.strftime("+until=%Y-%m-%dT%H:%M:%S", time.localtime(stored.used_at))
     yield f"@{stored.fingerprint[:6]}"
 
 

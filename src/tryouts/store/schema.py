@@ -110,10 +110,15 @@ MIGRATIONS = [
     UPDATE scores SET failure = json_extract(record, '$.failure'), has_parts = json_type(record, '$.parts') IS NOT NULL,
         opinion = (SELECT atom FROM json_each(record, '$.marks') WHERE atom IN ('model-judged', 'user-reviewed'))
     WHERE instr(record, '"failure":') OR instr(record, '"parts":') OR instr(record, '"marks":');
-    """,
-    # What the code of a user's task made of a candidate's results, so that reading them need not run it.
-    """
-    CREATE TABLE IF NOT EXISTS figures (
+
+    ALTER TABLE candidates ADD COLUMN is_named INTEGER;
+
+    -- question_hash is a function of ours: see database.py.
+    ALTER TABLE cases ADD COLUMN question TEXT;
+    UPDATE cases SET question = question_hash(CAST(record AS BLOB), hash);
+
+    -- What the code of a user's task made of a candidate's results, so that reading them need not run it.
+    CREATE TABLE figures (
         task INTEGER NOT NULL REFERENCES tasks,
         candidate INTEGER NOT NULL REFERENCES candidates,
         results TEXT NOT NULL,
@@ -121,13 +126,5 @@ MIGRATIONS = [
         record TEXT NOT NULL,
         PRIMARY KEY (task, candidate)
     );
-    """,
-    """
-    ALTER TABLE candidates ADD COLUMN is_named INTEGER;
-    """,
-    # `question_hash` is a function of ours: see database.py.
-    """
-    ALTER TABLE cases ADD COLUMN question TEXT;
-    UPDATE cases SET question = question_hash(CAST(record AS BLOB), hash);
     """,
 ]
