@@ -39,4 +39,4 @@ print(tryouts.compare("a", "b").verdict)
     done = subprocess.run(
         [sys.executable, "-c", program], env=os.environ | {"PYTHONPATH": str(unpacked)}, capture_output=True, text=True
     )
-    assert (done.stdout, done.stderr) == ("a\n", "")
+    assert (done.stdout, done.stderr) == ("a\n", ""), done.stderr

@@ -317,7 +317,8 @@ def test_without_a_sandbox_code_is_matched_and_marked(monkeypatch):
 
 
 def run(scripted, reply, **options):
-    cases = {tuple(message.content for message in case.messages): case for case in load(options.get("seed", 0))}
+    asked = [*load(), *load(options.get("seed", 0))]  # a later run asks some stored cases again
+    cases = {tuple(message.content for message in case.messages): case for case in asked}
     server = scripted(lambda request: reply(cases[tuple(message["content"] for message in request["messages"])]))
     summary = tryouts.run(f"m={server.url}", "instruct", concurrency=4, **options).summaries[0]
     return {figure.name: figure for figure in summary.figures}

@@ -67,7 +67,8 @@ def test_a_gguf_file_is_served_identified_stopped_and_not_loaded_again_for_nothi
     first, again = cli(*arguments), cli(*arguments)
 
     assert "100.0%" in first.stdout
-    assert (again.stdout, "Starting" in first.stderr, "Starting" in again.stderr) == (first.stdout, True, False)
+    assert again.stdout == first.stdout.replace("0 reused from the store, 2 new", "2 reused from the store, 0 new")
+    assert ("Starting" in first.stderr, "Starting" in again.stderr) == (True, False)
     [model] = served()
     assert (model.runtime, model.quant, model.context, len(model.weights_sha256)) == ("llama.cpp", "Q8_0", 1024, 64)
     assert model.arguments == ("LLAMA_ARG_CTX_SIZE 1024", "-t 1")

@@ -80,7 +80,7 @@ class Scrubber:
         with suppress(OSError):  # on a full disk, no folder passes for one
             paths.add(tempfile.gettempdir())
         users = {Path.home().name, *re.findall(r"[/\\](?:home|Users)[/\\]([^/\\\n]+)", "\n".join(paths))}
-        with suppress(OSError, KeyError):
+        with suppress(OSError, KeyError, ImportError):
             users.add(getpass.getuser())
         hosts = {*hosts, platform.node(), platform.node().partition(".")[0]}
         known = [
