@@ -168,11 +168,12 @@ def _move_task(db: Database, name: str, new_name: str, source: str) -> None:
 def add_cases(
     db: Database, id: int, task: Task, wanted: Sequence[Case], grading: Callable[[Case], str]
 ) -> list[StoredCase]:
-    """Store the `wanted` cases and return them in order. Cases stored earlier are updated to match the task."""
+    """Store the task's `wanted` cases and return them in order. Cases stored earlier are updated to match the task."""
     with transaction(db):
-        _update_cases(db, id, task, grading)
+        known = _update_cases(db, id, task, grading)
         return [
-            add_case(db, id, case, case.content_hash(task.defaults), grading(case), task.seed, case.question_hash())
+            known.get(case.id)
+            or add_case(db, id, case, case.content_hash(task.defaults), grading(case), task.seed, case.question_hash())
             for case in wanted
         ]
 
@@ -197,19 +198,22 @@ def restore_case_text(db: Database, stored: StoredCase) -> None:
     db.execute(query, (_case_record(stored.case), bool(stored.case.tags), stored.id))
 
 
-def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], str]) -> None:
-    """Retire the stored cases that the task has lost or reworded, and update the grading and details of the rest."""
+def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], str]) -> dict[str, StoredCase]:
+    """Retire the stored cases that the task has lost or reworded. Update the rest, and return them by name."""
     cases = {case.id: case for case in task.cases}
-    retired, changed = [], []
+    kept, retired, changed = {}, [], []
     query = "SELECT id, name, hash, grading, retired, record, question FROM cases WHERE task = ? AND seed IS ?"
     for case_id, name, content_hash, *stored in db.execute(query, (id, task.seed)):
         if (case := cases.get(name)) is None or case.content_hash(task.defaults) != content_hash:
             retired.append((case_id,))
-        elif stored != (current := [grading(case), 0, _case_record(case), case.question_hash()]):
+            continue
+        kept[name] = StoredCase(case_id, content_hash, grading(case), case)
+        if stored != (current := [kept[name].grading, 0, _case_record(case), case.question_hash()]):
             changed.append((*current, case.weight, case.group, bool(case.tags), case_id))
     db.executemany("UPDATE cases SET retired = 1 WHERE id = ? AND NOT retired", retired)
     columns = "grading, retired, record, question, weight, group_name, has_tags"
     db.executemany(f"UPDATE cases SET ({columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?", changed)
+    return kept
 
 
 def _case_record(case: Case) -> str:
