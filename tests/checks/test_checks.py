@@ -7,7 +7,8 @@ from hard_replies import GROUPS
 from hypothesis import given, strategies as st
 
 from tryouts import Attempt, Case, Message, grade
-from tryouts.checks.kinds import CheckKinds, infer_check
+from tryouts.checks.inference import infer_check
+from tryouts.checks.kinds import CheckKinds
 
 KINDS = CheckKinds()
 LABELLED = Path(__file__).parents[1] / "fixtures/cases/grader-cases.jsonl"  # model-written and model-labelled

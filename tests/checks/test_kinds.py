@@ -71,7 +71,8 @@ def test_every_check_in_the_package_is_listed_under_its_kind():
 def test_a_built_in_kind_loads_no_other_check_and_reads_no_entry_points(python):
     code = """
 import sys
-from tryouts.checks.kinds import CheckKinds, infer_check, plugin_digests, plugins
+from tryouts.checks.inference import infer_check
+from tryouts.checks.kinds import CheckKinds, plugin_digests, plugins
 assert plugin_digests(CheckKinds().build("number")) == plugin_digests(infer_check("2+2?", "4")) == []
 print(plugins.cache_info().misses, *sorted(name for name in sys.modules if name.count(".") == 2 and ".checks." in name))
 """

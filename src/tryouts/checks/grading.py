@@ -10,13 +10,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score, Task, digest
 from ..util.event_loop import run_sync, task_group
 from ..util.stopping import in_thread
 from .kinds import plugin_digests
 
-RULES = 4  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
+RULES = 5  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
 
 FailureType = Literal[
     "hallucinated_api",
@@ -55,7 +57,7 @@ def grade(case: Case, attempt: Attempt) -> Score:
         return Score(None, f"the check failed: {type(error).__name__}: {error}", status="error")
     value = None if score.value is None else float(score.value)
     failure = failure_type(case.check, attempt, score) if case.check else None
-    return Score(value, score.reason, score.parts, score.status or attempt.shown_status, score.marks, failure)
+    return replace(score, value=value, status=score.status or attempt.shown_status, failure=failure)
 
 
 def _run_check(case: Case, attempt: Attempt) -> Score:

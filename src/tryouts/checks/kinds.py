@@ -1,4 +1,4 @@
-"""Build a check from what a user wrote for `check`, or infer one from the expected value."""
+"""Build a check from what a user wrote for `check`."""
 
 import importlib
 import sys
@@ -11,12 +11,9 @@ import msgspec
 from ..errors import UsageError, unknown
 from ..records import Check, Json, digest
 from ..util.plugins import load_plugin, plugins
-from ..util.text import as_text, convert, is_json, parse_toml
-from .extraction.answers import options_in
-from .extraction.numerals import plain_number
+from ..util.text import as_text, convert, parse_toml
 
 OPEN_ENDED = "none"
-MAX_EXACT_WORDS = 8
 
 # The module of each built-in kind, so that a task imports only the checks that it uses.
 BUILT_IN = {kind: kind for kind in ("choice", "composite", "contains", "date", "exact", "json", "number", "regex")}
@@ -109,32 +106,3 @@ def _plugin_digest(check_class: Any) -> list[str]:
         return []
     module: Any = sys.modules[check_class.__module__]
     return [digest(entry.dist and entry.dist.version, module.__loader__.get_data(module.__file__))]
-
-
-def infer_check(prompt: str, expected: str | None) -> Check | None:
-    """Return the check that suits an expected value, or None if the value is a paragraph or missing."""
-    if not expected:
-        return None
-    if expected[0] in "{[" and is_json(expected):
-        return _shared_instance("json")
-    if options := options_in(prompt):
-        from .choice import option_named
-
-        letter = expected.strip("().")
-        if (len(letter) == 1 and letter.isalpha()) or option_named(expected, options):
-            return _shared_instance("choice")
-    is_code = expected[0] == "0" and expected[1:2].isdigit()  # 007 is not 7
-    if not is_code and plain_number(expected) is not None:
-        return _shared_instance("number")
-    from .date import iso_date
-
-    if iso_date(expected):
-        return _shared_instance("date")
-    is_phrase = len(expected.split()) <= MAX_EXACT_WORDS and "\n" not in expected
-    return _shared_instance("exact", in_sentence=True) if is_phrase else None
-
-
-@cache
-def _shared_instance(kind: str, **options: bool) -> Check:
-    """Return a built-in check that all rows of a table can share."""
-    return built_in_class(kind)(**options)

@@ -82,6 +82,7 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     status: Status | None = None  # set by a check to override the attempt's status
     marks: tuple[str, ...] = ()  # facts that leave the value alone, such as "format_fault"
     failure: str | None = None  # the type of failure, where the check has evidence for one
+    picked: str | None = None  # the label that the reply chose, where the answer is one of a closed set
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> Self:
@@ -92,3 +93,8 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     def unanswered(cls, reason: str) -> Self:
         """Return a zero for a reply that states no single answer. It is counted apart from wrong answers."""
         return cls(0.0, reason, status="invalid_answer")
+
+    @classmethod
+    def unsure(cls, reason: str) -> Self:
+        """Return no value, for a reply that rules cannot tell to be right or wrong. A judge or the user can."""
+        return cls(None, reason, status="unsure")

@@ -13,7 +13,9 @@ import msgspec
 
 from .settings import Json, Settings
 
-Status = Literal["completed", "invalid_answer", "cut_off", "loop", "timeout", "context_overflow", "error", "skipped"]
+Status = Literal[
+    "completed", "invalid_answer", "unsure", "cut_off", "loop", "timeout", "context_overflow", "error", "skipped"
+]
 Role = Literal["system", "user", "assistant", "tool"]
 
 LOOP = "loop"  # the finish reason of a reply that was repeating itself when it ended

@@ -43,6 +43,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...]
     notes: tuple[str, ...]
     history: tuple[Message, ...] = ()  # the conversation before `prompt`
+    picked: str | None = None  # the label that the reply chose
     weight: float = 1.0
     group: str | None = None
     origin: str | None = None  # of a public case: REPO@REVISION
@@ -78,6 +79,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             parts=score.parts,
             marks=score.marks,
             failure=score.failure,
+            picked=score.picked,
             tags=case.tags,
             origin=case.origin,
             notes=tuple(dict.fromkeys(note for call in attempt.calls for note in call.notes)),

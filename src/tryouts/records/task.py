@@ -129,15 +129,6 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     group: str | None = None  # cases of one group, such as variants of one bug, are not independent samples
     origin: str | None = None  # the public data set that it comes from, as REPO@REVISION
 
-    def __post_init__(self) -> None:
-        for message in self.messages:
-            if isinstance(message, Message) and (
-                message.role == "tool"
-                or not isinstance(message.content, str)
-                or message != Message(message.role, message.content)
-            ):
-                raise ValueError("a case's messages hold only text, from the system, the user or the assistant")
-
     @property
     def prompt(self) -> str:
         """The user's last turn."""

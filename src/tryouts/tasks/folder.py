@@ -22,7 +22,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from ..checks.kinds import CheckKinds, infer_check
+from ..checks.inference import infer_check
+from ..checks.kinds import CheckKinds
 from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Repository, Row, Settings, Task, digest
 from ..records.task import AGENT_DEADLINE_S

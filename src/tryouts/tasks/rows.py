@@ -13,8 +13,9 @@ import msgspec
 from msgspec import Meta
 
 from ..checks.date import Date, parse_date
+from ..checks.inference import Column
 from ..checks.json import parse_json
-from ..checks.kinds import OPEN_ENDED, CheckKinds, infer_check
+from ..checks.kinds import OPEN_ENDED, CheckKinds
 from ..checks.number import Number
 from ..checks.repository.repo_tests import RepoTests
 from ..errors import UsageError
@@ -188,6 +189,7 @@ def row_cases(
     if not rows:
         raise UsageError(f"{where.rpartition(',')[0]} holds no cases. Add at least one row with a prompt.")
     locale = ColumnLocale((row.expected.strip() for _, row in rows if isinstance(row.expected, str)), separator)
+    column = Column(as_text(row.expected).strip() for _, row in rows if row.expected is not None and not row.check)
     cases: dict[str, Case] = {}
     copies: Counter[str] = Counter()
     chosen: Counter[object] = Counter()
@@ -195,7 +197,7 @@ def row_cases(
     while rows:  # emptied as it goes, so that a large table is not held twice
         line, row = rows.pop()
         try:
-            case = _make_case(row, defaults, locale, chosen)
+            case = _make_case(row, defaults, locale, column, chosen)
             if case.id in cases:
                 if row.id is not None:
                     raise ValueError(f"the id {case.id!r} is used twice; give each row its own")
@@ -210,7 +212,9 @@ def row_cases(
     return list(cases.values()), (f"Checks chosen from the expected values: {', '.join(counts)}.",) if counts else ()
 
 
-def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen: Counter[object]) -> Case:
+def _make_case(
+    row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, column: Column, chosen: Counter[object]
+) -> Case:
     """Make one row's case. If its check is inferred from the expected value, count its kind in `chosen`."""
     _validate_row(row, defaults)
     messages = _conversation(row, defaults)
@@ -219,10 +223,6 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
     check = defaults.kinds.build(spec) if spec else None
     if expected and isinstance(row.expected, str) and (not spec or isinstance(check, Number | Date)):
         expected = locale.normalise(expected)
-    if not spec:
-        is_choice = row.options and expected
-        check = defaults.kinds.build("choice") if is_choice else infer_check(messages[-1].text, expected)
-        chosen[check.__struct_config__.tag if check else "ungraded (open-ended)"] += 1
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
     case = Case(
         # A hash of the content survives sorting the table or adding rows, so no finished work is lost.
@@ -240,6 +240,9 @@ def _make_case(row: CaseRow, defaults: RowDefaults, locale: ColumnLocale, chosen
         weight=row.weight,
         group=None if row.group is None else fold(_label(row.group)) or None,
     )
+    if not spec:
+        case = msgspec.structs.replace(case, check=(check := column.check_for(case)))
+        chosen[check.__struct_config__.tag if check else "ungraded (open-ended)"] += 1
     if row.workspace and defaults.folder:
         shown = [split_shown(entry)[0] for entry in row.shown or ()]
         workspace = read_workspace(defaults.folder / row.workspace, row.editable, shown)
