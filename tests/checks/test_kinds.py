@@ -79,7 +79,7 @@ print(plugins.cache_info().misses, *sorted(name for name in sys.modules if name.
 
     assert python(code).stdout.split() == [
         "0",
-        *(f"tryouts.checks.{name}" for name in ("extraction", "kinds", "number")),
+        *(f"tryouts.checks.{name}" for name in ("extraction", "inference", "kinds", "number")),
     ]
 
 
