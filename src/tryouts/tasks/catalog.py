@@ -21,9 +21,10 @@ from ..util.plugins import plugins
 from ..util.text import PathLike, key_values, listed, split_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
+from .columns import SOUGHT, table_cases
 from .folder import LIBRARY, MANIFEST, Manifest, built_in_folders, read_manifest
-from .rows import RowDefaults, table_cases
-from .table import SUFFIXES
+from .rows import RowDefaults
+from .table import SUFFIXES, read_table
 
 T = TypeVar("T")
 
@@ -68,7 +69,7 @@ class Catalog:
             raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
         if path.is_dir():
             return load_benchpack(path.resolve())
-        cases, notes = table_cases(path, RowDefaults(CheckKinds()))
+        cases, notes = table_cases(read_table(path, SOUGHT), RowDefaults(CheckKinds()))
         return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
 
     def prepare(self, name: PathLike, source: PathLike | None = None, *, build: bool = True) -> tuple[int, int]:

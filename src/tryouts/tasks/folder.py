@@ -32,7 +32,9 @@ from ..util.arguments import conform
 from ..util.folders import state_dir, state_path
 from ..util.plugins import defined_in
 from ..util.text import as_text, read_text, read_toml
-from .rows import MAX_CASES, CaseRow, RowDefaults, row_cases, table_cases, with_system_prompt
+from .columns import SOUGHT, table_cases
+from .rows import CaseRow, RowDefaults, row_cases, with_system_prompt
+from .table import MAX_ROWS, read_table
 
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
@@ -93,14 +95,14 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     defaults = RowDefaults(kinds, manifest.check, manifest.system, _response_schema(folder, manifest), folder)
     seeded, notes = False, tuple[str, ...]()
     if isinstance(manifest.cases, str):
-        cases, notes = table_cases(folder / manifest.cases, defaults)
+        cases, notes = table_cases(read_table(folder / manifest.cases, SOUGHT), defaults)
     elif manifest.cases or not (code and hasattr(code, "cases")):
         cases, notes = row_cases(f"{folder / MANIFEST}, case", list(enumerate(manifest.cases, 1)), defaults)
     else:
         seeded = "seed" in inspect.signature(code.cases).parameters
         with _reporting_errors(folder):
             generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
-            cases = _complete_cases(list(islice(generated, MAX_CASES + 1)), defaults, f"s{seed}-" if seeded else "")
+            cases = _complete_cases(list(islice(generated, MAX_ROWS + 1)), defaults, f"s{seed}-" if seeded else "")
     solver = manifest.solver or default_solver(cases)
     is_unconfined = manifest.needs or any(isinstance(case.workspace, Clone) for case in cases)
     if is_unconfined and {*manifest.needs} != {"network", "credentials"}:
@@ -184,8 +186,8 @@ def _response_schema(folder: Path, manifest: Manifest) -> Json | None:
 
 def _complete_cases(cases: list[Case], defaults: RowDefaults, id_prefix: str) -> list[Case]:
     """Validate generated cases, fill in the manifest's defaults, and put `id_prefix` (the seed) before each id."""
-    if not 0 < len(cases) <= MAX_CASES or not all(isinstance(case, Case) for case in cases):
-        raise ValueError(f"cases() must yield from 1 to {MAX_CASES:,} of tryouts.Case, and nothing else")
+    if not 0 < len(cases) <= MAX_ROWS or not all(isinstance(case, Case) for case in cases):
+        raise ValueError(f"cases() must yield from 1 to {MAX_ROWS:,} of tryouts.Case, and nothing else")
     name, count = Counter(str(case.id) for case in cases).most_common(1)[0]
     if count > 1:
         raise ValueError(f"cases() yields the id {name!r} {count} times")

@@ -7,24 +7,25 @@ import msgspec
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Task, ToolCall
 from ..util.text import as_text
-from .table import read_table
+from .table import Sought, fold_heading, read_table
 
-_COLUMNS = {"case": "case", "reply": "reply", "tool calls": "tool_calls"}
+_SOUGHT = Sought({"case"}, {"reply", "tool calls"})
 
 
 def read_replies(path: Path, task: Task) -> list[tuple[Case, Attempt]]:
     """Read a table of case ids and replies, and pair each reply with its case."""
     cases = {case.id: case for case in task.cases}
     pairs, has_replies = [], False
-    for line, row in read_table(path, _COLUMNS, "case").rows:
+    for line, cells in read_table(path, _SOUGHT).rows:
+        row = {fold_heading(heading): cell for heading, cell in cells.items()}
         if (name := as_text(row.get("case", "")).strip()) not in cases:
             remedy = f"Its ids look like {task.cases[0].id!r}; `tryouts tasks show --json` lists them."
             raise UsageError(f"{path}, line {line}: {task.id} has no case {name!r}. {remedy}")
         try:
-            calls = tuple(map(_tool_call, msgspec.convert(row.get("tool_calls", []), list[Json])))
+            calls = tuple(map(_tool_call, msgspec.convert(row.get("tool calls", []), list[Json])))
         except msgspec.ValidationError as error:
             raise UsageError(f"{path}, line {line}: tool_calls: {error}. Give each a name and arguments.") from None
-        has_replies |= "reply" in row or "tool_calls" in row
+        has_replies |= "reply" in row or "tool calls" in row
         pairs.append((cases[name], Attempt(reply=as_text(row.get("reply", "")), tool_calls=calls)))
     if not has_replies:
         raise UsageError(f'{path} holds no replies. Write each row as {{"case": "...", "reply": "..."}}.')

@@ -1,12 +1,10 @@
 """Make cases of the rows that a user wrote, in a table or in `task.toml`."""
 
-import ast
-import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from string import ascii_lowercase, ascii_uppercase
+from string import ascii_uppercase
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
@@ -14,18 +12,14 @@ from msgspec import Meta
 
 from ..checks.date import Date, parse_date
 from ..checks.inference import Column
-from ..checks.json import parse_json
 from ..checks.kinds import OPEN_ENDED, CheckKinds
 from ..checks.number import Number
 from ..checks.repository.repo_tests import RepoTests
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Message, Repository, Tools, Workspace, digest
 from ..records.task import fold, split_shown
-from ..util.text import as_text, convert
-from .table import read_table
+from ..util.text import as_text
 from .workspaces import read_workspace
-
-MAX_CASES = 2_000_000
 
 
 class Turn(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -59,19 +53,6 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
     tools: Annotated[Tools, Meta(description="For repo-tests: what the workspace needs to run.")] | None = None
 
 
-_SYNONYMS = {
-    "prompt": ("question", "prompts", "questions"),
-    "expected": ("answer", "answers", "expected answer", "expected output", "expected value", "correct answer"),
-    "options": ("choices",),
-    "system": ("system prompt",),
-    "tags": ("tag",),
-    "group": ("groups", "group id", "groupid", "group name", "groupname", "group key", "group no"),
-}
-_LETTERS = frozenset(ascii_lowercase[:10])  # columns A to J hold options
-COLUMNS = {field.replace("_", " "): field for field in CaseRow.__struct_fields__}
-COLUMNS |= {synonym: field for field, synonyms in _SYNONYMS.items() for synonym in synonyms}
-COLUMNS |= {f"{word}{letter}": letter for letter in _LETTERS for word in ("", "option ", "choice ")}
-_SPELL_CHECKED = ("prompt", "question", "expected", "answer", "check", "system", "tags", "id", "group")
 _AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+|-?\d{1,3}(?:\.\d{3}){2,}")
 _DECIMAL_POINT = re.compile(r"-?(?:\d+|\d{1,3}(?:,\d{3})+)\.\d+|-?\d{1,3}(?:,\d{3}){2,}")
@@ -116,70 +97,6 @@ class ColumnLocale:
         if date.month_first != date.day_first and len(self.day_first) != 1:
             raise ValueError(f"{value} may mean {date.month_first} or {date.day_first}; write it as one of those")
         return str(date.day_first if True in self.day_first else date.month_first)
-
-
-def table_cases(path: Path, defaults: RowDefaults) -> tuple[list[Case], tuple[str, ...]]:
-    """Read a table file, and return its cases with notes for the user on what was chosen or ignored."""
-    table = read_table(path, COLUMNS, "prompt")
-    unused: dict[str, None] = {}
-    rows: list[tuple[int, CaseRow]] = []
-    for line, cells in table.rows:
-        if len(rows) == MAX_CASES:
-            raise UsageError(f"{path} has more than {MAX_CASES:,} rows. Split it into smaller tables.")
-        try:
-            rows.append((line, _parse_row(cells, unused)))
-        except ValueError as error:
-            raise UsageError(f"{path}, line {line}: {error}. Correct the table and run again.") from None
-    if unused and all((row.expected, row.check, row.rubric, defaults.check) == (None,) * 4 for _, row in rows):
-        raise UsageError(
-            f"{path} has no expected values, but it has {', '.join(map(repr, unused))}. Name the column of answers "
-            "expected; or, for open-ended questions, add a column check that says none."
-        )
-    cases, notes = row_cases(f"{path}, line", rows, defaults, table.separator)
-    if unused:
-        notes += (f"Columns not used: {', '.join(unused):.300}.",)
-    return cases, table.notes + notes
-
-
-def _parse_row(cells: Json, unused: dict[str, None]) -> CaseRow:
-    """Convert one row's cells to a `CaseRow`, adding the names of unknown columns to `unused`."""
-    if len(letters := sorted(cells.keys() & _LETTERS)) > 1 and "options" not in cells:
-        if empty := sorted(set(ascii_lowercase[: len(letters)]) - {*letters}):
-            raise ValueError(f"option {empty[0].upper()} is empty, but a later one is not")
-        cells["options"] = [cells.pop(letter) for letter in letters]
-    for name in [name for name in cells if name not in CaseRow.__struct_fields__]:
-        close = name not in unused and difflib.get_close_matches(name, _SPELL_CHECKED, 1, 0.8)
-        if close and COLUMNS[close[0]] not in cells:
-            raise ValueError(f"{name!r} is not a column that tryouts knows (did you mean {close[0]!r}?)")
-        unused[name] = None
-        del cells[name]
-    if "options" in cells:
-        cells["options"] = _parse_options(cells["options"])
-    if isinstance(weight := cells.get("weight"), str):
-        cells["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
-    row = convert(cells, CaseRow)
-    if row.messages and row.messages[-1].role == "assistant" and (row.prompt, row.expected) == (None, None):
-        row.messages, row.expected = row.messages[:-1], row.messages[-1].content  # a chat that was saved whole
-    return row
-
-
-def _parse_options(written: object) -> object:
-    """Parse options given as a list, as lines, split by | or keyed by letter, and strip labels such as "A)"."""
-    if isinstance(written, str) and written.startswith("["):
-        try:
-            written = parse_json(written) if written.startswith('["') else ast.literal_eval(written)
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            raise ValueError("the options are not a list; write them like one|two|three") from None
-    elif isinstance(written, str):
-        written = [option for option in re.split(r"[|\n]", written) if option.strip()]
-    if isinstance(written, dict) and "".join(sorted(written)).upper() == ascii_uppercase[: len(written)]:
-        return [written[letter] for letter in sorted(written)]
-    if isinstance(written, list):
-        pairs = zip(ascii_uppercase, written, strict=False)
-        labelled = [re.fullmatch(rf"(?is) *\(?{letter}[.):] (.+)", str(option)) for letter, option in pairs]
-        if all(labelled) and len(labelled) == len(written):
-            return [match[1] for match in labelled if match]
-    return written
 
 
 def row_cases(
