@@ -8,4 +8,4 @@ from .candidate import Candidate, Provenance, ServerInfo, digest
 from .conversation import Call, Image, Listener, Message, Reply, Request, Status, Text, ToolCall
 from .row import Figure, Row
 from .settings import Json, Settings
-from .task import Case, Check, Example, Repository, Suite, Task, Tools, Workspace
+from .task import Case, Check, Example, Logged, Repository, Suite, Task, Tools, Workspace

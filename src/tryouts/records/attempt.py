@@ -72,6 +72,11 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The reply without inline reasoning."""
         return without_reasoning(self.reply)
 
+    @property
+    def answer_and_calls(self) -> str:
+        """The answer, and then each tool call on a line of its own: all that a reader or a judge should see."""
+        return "\n".join(filter(None, (self.answer, *map(str, self.tool_calls))))
+
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     """What an attempt was worth, and why it lost points."""

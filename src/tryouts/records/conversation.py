@@ -55,6 +55,9 @@ class ToolCall(msgspec.Struct, frozen=True):
     id: str = ""
     extra: Json | msgspec.UnsetType = msgspec.UNSET
 
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments})"
+
 
 class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """One turn of a conversation. A tool's result is a message with the role "tool"."""

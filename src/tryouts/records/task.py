@@ -104,6 +104,12 @@ class Example(msgspec.Struct, frozen=True):
     high: float = 0.0
 
 
+class Logged(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Says that a case's `expected` and `reference` are what a model once replied, which may be wrong."""
+
+    model: str | None = None  # as the app asked for it; None where the log does not say
+
+
 class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """One problem: what the model sees, and how its attempt is graded."""
 
@@ -115,6 +121,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     tools: tuple[Json, ...] = ()
     response_schema: Json | None = None
     workspace: Workspace | None = None
+    settings: Settings | None = None  # over the task's defaults, such as the `tool_choice` of a logged request
     max_tokens: int | None = None
     min_context: int | None = None  # a candidate with a smaller window skips the case, instead of scoring 0
 
@@ -124,6 +131,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     rubric: str | None = None  # what a judge or the user grades an open-ended reply by
     data: Any = None  # anything else that the check needs, as JSON values or Structs
     reference: Attempt | None = None  # scores 1; by default, `expected` given as the reply
+    logged: Logged | None = None  # where it is set, the score is agreement with a log, and not accuracy
     tags: tuple[str, ...] = ()
     weight: float = 1.0
     group: str | None = None  # cases of one group, such as variants of one bug, are not independent samples
@@ -140,9 +148,8 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     def content_hash(self, defaults: Settings) -> str:
         """Hash all that the model sees, and the task's default settings that can change a reply."""
         workspace = self.workspace and msgspec.structs.replace(self.workspace, base=None)
-        return digest(
-            self.messages, self.follow_ups, self.tools, self.response_schema, workspace, defaults.fingerprint_fields()
-        )
+        settings = (self.settings.over(defaults) if self.settings else defaults).fingerprint_fields()
+        return digest(self.messages, self.follow_ups, self.tools, self.response_schema, workspace, settings)
 
     def question_hash(self) -> str | None:
         """Hash the question and its expected value, ignoring letter case and spacing. None if it has a workspace."""
@@ -176,7 +183,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
 
     def settings_for(self, case: Case, given: Settings, served: ServerInfo) -> Settings:
         """Return the user's settings over the task's. A task's or case's `max_tokens` gets room added for thinking."""
-        settings = given.over(self.defaults)
+        settings = given.over(case.settings.over(self.defaults) if case.settings else self.defaults)
         if settings.temperature == 0 and given.temperature is None and served.reasoning_tokens(settings):
             settings = msgspec.structs.replace(settings, temperature=None)  # greedy decoding sends reasoning in circles
         if isinstance(case.workspace, Repository) and case.workspace.goes_to_agent(given):
