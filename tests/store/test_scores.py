@@ -19,7 +19,7 @@ def test_bounds_follow_the_samples_order_and_count_what_has_no_score_both_ways()
             SampleCases(sums[0], [one, two], 2),  # the third repeat is not wanted
         ]
 
-        low, high = read_sample_bounds(db, [a, absent], samples, Samples())
+        low, high, _ = read_sample_bounds(db, [a, absent], samples, Samples())
 
     assert (low.tolist(), high.tolist()) == ([[0.5, 0.5, 0.25], [0, 0, 0]], [[1, 0.5, 0.625], [1, 1, 1]])
 

@@ -33,6 +33,7 @@ def task_scores(scores, *, planned=None, table=None, first=None, weights=None):
         attempts=np.ones(scores.shape, np.int32),
         scored=~failed,
         failed=1.0 * failed,
+        unsure=np.zeros(scores.shape, np.int32),
         turns=np.broadcast_to(1.0 * cases, scores.shape),
         first_low=np.where(np.isnan(first), 0, first),
         first_high=np.where(np.isnan(first), 1, first),

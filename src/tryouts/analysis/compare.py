@@ -20,7 +20,7 @@ from ..store.tasks import StoredTask, read_cases, read_samples, select_tasks, st
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
-from .ranking import OVERALL, Contest, find_lead, main_contest, make_leaderboard, overall_shares
+from .ranking import OVERALL, Contest, find_lead, main_contest, make_leaderboard, overall_shares, settle_unsure
 from .reproduce import reproducing_commands
 
 _MAX_FLIPS = 100
@@ -35,6 +35,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     cases: int  # how many the mean rests on
     rank: tuple[int, int]  # the best and the worst that it may have
     unscored: int  # cases with an attempt that has no score, which every verdict counts as both 0 and 1
+    unsure: int = 0  # replies among those that the rules could not tell to be right or wrong
     opinions: dict[str, int] = {}  # how many of its scores are "model-judged", and how many "user-reviewed"
     cost: Cost
     candidate: Candidate
@@ -114,7 +115,7 @@ def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Nam
             ours = [stored for stored in chosen if (stored.candidate.provenance or Provenance()).tool == "tryouts"]
             chosen = ours or chosen
         read = _read_tasks(db, chosen, tasks)
-        has_score = np.any([scores.scored.any(axis=1) for scores in read.values()], axis=0)
+        has_score = np.any([scores.answered.any(axis=1) for scores in read.values()], axis=0)
         scoring = [stored.id for stored, is_in in zip(chosen, has_score, strict=True) if is_in]
         entrants = {task: _graded_candidates(scores) & {*scoring} for task, scores in read.items()}
         scope = _choose_scope(db, chosen, read, entrants, listed(tasks))
@@ -122,7 +123,7 @@ def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Nam
             id
             for id in scoring
             if all(id in entrants[task] for task in scope.scores)
-            and any(part.of_candidates([id]).scored.any() for part in scope.parts)
+            and any(part.of_candidates([id]).answered.any() for part in scope.parts)
         ]
         scope = scope._replace(scores={task: scores.of_candidates(ids) for task, scores in scope.scores.items()})
         if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in scope.parts):
@@ -261,6 +262,7 @@ def _ranking(
             cases=placing.cases,
             rank=placing.rank,
             unscored=unscored[id],
+            unsure=placing.unsure,
             opinions=opinion_counts(db, id, [task.id for task in scores]),
             cost=cost_of(db, id, stored[id].timed_with),
             candidate=stored[id].candidate,
@@ -304,6 +306,11 @@ def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: 
         return f"{a} and {b} are the same to within {margin:g} points: {figures}. Choose on speed or memory."
     (least, safer), (most, other) = sorted([(max(0, -low), a), (max(0, high), b)], key=lambda limit: limit[0])
     limits = f"{safer} is at most {least:.1f} points worse, and {other} at most {most:.1f}."
+    unsure = sum(standing.unsure for standing in standings)
+    if unsure and (not more_cases or any(standing.mean is None for standing in standings)):
+        return (
+            f"Undecided between {a} and {b}. {limits} If that will do, take {safer}; if not, {settle_unsure(unsure)}."
+        )
     if failing := [standing.name for standing in standings if standing.mean is None]:
         return (
             f"Undecided between {a} and {b}: too many attempts of {' and '.join(failing)} have no score. {limits} "
@@ -312,6 +319,8 @@ def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: 
     advice = "More cases alone may not settle it."
     if more_cases:
         advice = f"About {float(f'{more_cases:.2g}'):,.0f} more cases would settle it."
+    if unsure:
+        advice += f" Or {settle_unsure(unsure)}."
     return f"Undecided between {a} and {b}: {figures}. {limits} If that will do, take {safer}. {advice}"
 
 

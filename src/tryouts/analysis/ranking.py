@@ -29,6 +29,7 @@ class Placing(msgspec.Struct, frozen=True):
     attempts: int = 0
     rank: tuple[int, int] | None = None  # the best and the worst that it may have; None if it is not ranked
     bounds: tuple[float, float] = (0, 1)  # its mean if all of its failed attempts scored 0, and if they scored 1
+    unsure: int = 0  # how many of those are replies that the rules could not tell to be right or wrong
 
 
 class Leaderboard(msgspec.Struct, frozen=True):
@@ -118,9 +119,10 @@ def make_leaderboard(
         uneven = any((task.attempts.any(axis=0) != task.attempts.all(axis=0)).any() for task in tested)
     cases, _ = count_cases(tasks, [task.scored for task in tasks])
     attempts = np.sum([task.attempts.sum(axis=1) for task in tasks], axis=0)
+    unsure = np.sum([task.unsure.sum(axis=1) for task in tasks], axis=0).tolist()
     placings = [
-        Placing(candidate, mean.estimate, int(cases[row]), int(attempts[row]), ranks.get(candidate), mean.bounds)
-        for row, (candidate, mean) in enumerate(zip(candidates, mean_scores(tasks, shares), strict=True))
+        Placing(id, mean.estimate, int(cases[row]), int(attempts[row]), ranks.get(id), mean.bounds, unsure[row])
+        for row, (id, mean) in enumerate(zip(candidates, mean_scores(tasks, shares), strict=True))
     ]
     placings.sort(key=lambda placing: (not placing.rank, -placing.bounds[0]))
     if not (front := _front_runners(placings)) or front[0].rank == (1, 1):
@@ -161,8 +163,7 @@ def find_lead(leaderboard: Leaderboard, names: Mapping[int, str], where: str) ->
     if tied:
         tie = f", tied with {_list_names(tied, names)}"
         detail = f"It is tied with {_list_names(tied, names)}: the gap could be chance."
-        has_failures = any(placing.bounds[0] < placing.bounds[1] for placing in (leader, *rivals))
-        advice = shortfall_sentence(name, leaderboard.shortfall or 0, has_failures=has_failures)
+        advice = _shortfall_sentence(name, leaderboard.shortfall or 0, [leader, *rivals])
     if short := [other.candidate for other in unbeaten if other is not leader and other.candidate not in tied]:
         caveat = f"Too few cases were run to rule out {_list_names(short, names)}."
     elif leaderboard.uneven:
@@ -171,13 +172,28 @@ def find_lead(leaderboard: Leaderboard, names: Mapping[int, str], where: str) ->
     return Lead([leader.candidate, *tied], answer, headline, " ".join(filter(None, [detail, caveat, advice])), advice)
 
 
-def shortfall_sentence(name: str, shortfall: float, *, has_failures: bool = False) -> str:
+def _shortfall_sentence(name: str, shortfall: float, tied: Sequence[Placing]) -> str:
     """Say what can be concluded of a leader that has not beaten all the others, and what to do."""
-    remedy = "run again to retry the attempts that failed" if has_failures else "run more cases"
+    remedy = "run more cases"
+    if unsure := sum(placing.unsure for placing in tied):
+        remedy = settle_unsure(unsure)
+    elif any(placing.bounds[0] < placing.bounds[1] for placing in tied):
+        remedy = "run again to retry the attempts that failed"
     if not shortfall:
         return f"{name} is shown to be no worse than those that it ties with, so take it."
     limit = f"{name} is at most {100 * shortfall:.1f} points worse than the best."
     return f"{limit} If that will do, take it; if not, {remedy}."
+
+
+def settle_unsure(count: int) -> str:
+    """Give the remedy for so many unsure replies, as the end of a sentence."""
+    replies = "the unsure reply" if count == 1 else f"the {count:,} unsure replies"
+    return f"settle {replies} with --judge or `tryouts review`"
+
+
+def bounds_text(bounds: tuple[float, float]) -> str:
+    """Format the least and the most that a mean can be, as in "40.0–90.0%"."""
+    return f"{100 * bounds[0]:.1f}–{percent(bounds[1])}"
 
 
 def mean_text(mean: float | None, bounds: tuple[float, float]) -> str:

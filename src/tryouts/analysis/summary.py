@@ -1,6 +1,6 @@
 """Summarise a candidate's results on a task or a suite in a few figures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import groupby
@@ -8,8 +8,9 @@ from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from ..records import Figure, Provenance, Status, Suite
+from ..records import Figure, Provenance, Row, Status, Suite
 from ..stats.descriptive import (
     MAX_FAILED,
     Estimate,
@@ -48,8 +49,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     display_name: str | None = None
     task: str
     kind: Literal["task", "suite"] = "task"
-    score: Estimate | None  # None where nothing was graded or over 5% failed, and for a suite with a task missing
-    bounds: tuple[float, float] | None = None  # where attempts failed: the mean if those scored 0, and if they scored 1
+    score: Estimate | None  # None where nothing was graded or over 5% have no score, and for a suite short of a task
+    bounds: tuple[float, float] | None = None  # where attempts failed or are unsure: the mean if those scored 0, and 1
     deviation: float | None = None  # the standard deviation between cases
     outliers: dict[str, tuple[str, ...]] = {}  # the rules that flag each outlying case, which still counts
     repeat_deviation: float | None = None  # the standard deviation between the means of whole repeats
@@ -66,6 +67,11 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def attempts(self) -> int:
         return sum(self.statuses.values())
+
+    @property
+    def unsure(self) -> int:
+        """How many replies the rules could not tell to be right or wrong."""
+        return self.statuses.get("unsure", 0)
 
 
 class Subset(NamedTuple):
@@ -134,8 +140,12 @@ class Tally:
 
     @property
     def failed(self) -> float:
-        """The share of the mean's weight that has no score because attempts failed."""
+        """The share of the mean's weight that has no score because attempts failed or are unsure."""
         return self.failed_weight / (self.graded_weight or 1)
+
+    @property
+    def is_answered(self) -> bool:
+        return bool(self.values or self.statuses["unsure"])
 
     @property
     def has_figures(self) -> bool:
@@ -190,14 +200,14 @@ def _summary(
     tallies = [tally for tally, _ in parts]
     single = tallies[0] if kind == "task" else Tally()  # a suite has no deviation, outliers or figures
     # A task that was run but has nothing to grade, such as a speed test, has no share in a mean.
-    complete = all(tally.values or 0 < tally.ungraded == tally.statuses.total() for tally in tallies)
+    complete = all(tally.is_answered or 0 < tally.ungraded == tally.statuses.total() for tally in tallies)
     values, weights = (single.values, single.weights) if kind == "task" else samples(_weigh_by_share(parts, joint))
     score, bounds = estimate([*values.values()], weights) if values and complete else None, None
-    if score and any(tally.failed for tally in tallies):
-        graded = [(*tally.bounds(), share) for tally, share in parts if tally.values]
+    if complete and any(tally.failed for tally in tallies):
+        graded = [(*tally.bounds(), share) for tally, share in parts if tally.is_answered]
         lows, highs, shares = zip(*graded, strict=True)
         bounds = fmean(lows, shares), fmean(highs, shares)
-        score = allow_for_failures(score, bounds[1] - bounds[0])
+        score = score and allow_for_failures(score, bounds[1] - bounds[0])
     if bounds and not score:
         single = Tally(figures=single.figures if single.has_figures else ())  # its spread is of what is left, too
     flagged = outliers(single.values)
@@ -266,8 +276,21 @@ def figures_of(
     if not own and not has_tags_or_parts(db, candidate, task.id):
         return ()  # a large plain table is never decoded
     counted = None if only is None else set(only)
-    rows = [row for work, row in scored_rows(db, candidate, task) if counted is None or work in counted]
-    return tuple(own(rows)) if own and rows else (*by_tag(rows), *by_part(rows))
+    answered = [row for work, row in scored_rows(db, candidate, task) if counted is None or work in counted]
+    rows = [row for row in answered if row.score is not None]
+    return tuple(own(rows)) if own and rows else (*_allow_for_unsure(by_tag(rows), answered), *by_part(rows))
+
+
+def _allow_for_unsure(tags: Iterable[Figure], rows: Sequence[Row]) -> Iterator[Figure]:
+    """Widen the interval of each tag's mean for its unsure replies, which that mean leaves out."""
+    weights, unsure = defaultdict[str, float](float), defaultdict[str, float](float)
+    for row in rows:
+        for tag in set(row.tags):
+            weights[tag] += row.weight
+            unsure[tag] += row.weight * (row.score is None)
+    for mean in tags:
+        share = unsure[mean.name] / weights[mean.name]
+        yield replace(mean, low=mean_bounds(mean.low or 0, share)[0], high=mean_bounds(mean.high or 0, share)[1])
 
 
 def figure_text(figure: Figure) -> str:

@@ -40,9 +40,13 @@ class Composite(Check, frozen=True):
         earned = sum(part.weight * value for part, value in zip(self.parts, values.values(), strict=True))
         mean = earned / sum(part.weight for part in self.parts)
         pairs = zip(self.parts, scores.values(), strict=True)
+        reason = "; ".join(f"{name}: {score.reason}" for name, score in scores.items() if score.value != 1)
+        unsure = [score.status == "unsure" for score in scores.values() if score.value != 1]
+        if any(unsure) and (self.partial or all(unsure)):
+            return Score.unsure(reason)
         return Score(
             mean if self.partial else float(mean == 1),
-            "; ".join(f"{name}: {score.reason}" for name, score in scores.items() if score.value != 1),
+            reason,
             values,
             status="invalid_answer" if all(score.status == "invalid_answer" for score in scores.values()) else None,
             marks=tuple(dict.fromkeys(mark for score in scores.values() for mark in score.marks)),

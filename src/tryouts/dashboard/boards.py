@@ -76,7 +76,7 @@ class Boards:
         own = {
             task: [cell for id, cell in self.cells.by_task[task].items() if id not in self.foreign] for task in current
         }
-        scoring = {cell.candidate for found in own.values() for cell in found if cell.weight}
+        scoring = {cell.candidate for found in own.values() for cell in found if cell.is_answered}
         entrants = {
             task: ids for task in own if (ids := {cell.candidate for cell in own[task] if cell.graded_weight} & scoring)
         }
@@ -125,7 +125,7 @@ class Boards:
         complete = []
         for candidate in entered:
             cells = [by_task.get(task, {}).get(candidate) for task in shares]
-            if all(cell and cell.graded_weight for cell in cells) and any(cell and cell.weight for cell in cells):
+            if all(cell and cell.graded_weight for cell in cells) and any(cell and cell.is_answered for cell in cells):
                 complete.append(candidate)
 
         def compute() -> Leaderboard:

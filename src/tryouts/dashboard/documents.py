@@ -9,7 +9,7 @@ from typing import get_args
 
 from msgspec.structs import asdict, astuple
 
-from ..analysis.ranking import NOTHING_TO_RANK, rank_text
+from ..analysis.ranking import NOTHING_TO_RANK, bounds_text, rank_text
 from ..analysis.summary import figure_notes, figure_text
 from ..records import Figure, Json, Status
 from ..util.escaping import for_markdown, for_spreadsheet, for_terminal, percent
@@ -29,7 +29,7 @@ configs:
 _METHOD = (
     "Scores are means with 95% intervals. A range of ranks is a tie: each pair is tested on the cases that both ran, "
     "and all the ranges of a table hold together with 95% confidence. A mean with a task missing is not ranked. "
-    "A candidate with over 5% of its attempts failed has no mean, and is ranked however those would have scored."
+    "A candidate with over 5% of its attempts failed or unsure has no mean, and is ranked however those would score."
 )
 _FIGURES_CONFIG = "  - config_name: figures\n    data_files: figures.csv\n"
 _UNEVEN = "These did not all run the same cases, so their means are not comparable. Trust the ranks."
@@ -104,7 +104,7 @@ def _leaderboard_table(rows: Sequence[BoardRow]) -> Iterator[str]:
         cells = [
             rank_text(row.placing.rank),
             for_markdown(profile.name),
-            percent(score.mean) if score else "–",
+            percent(score.mean) if score else bounds_text(row.placing.bounds) if row.placing.unsure else "–",
             f"{100 * score.low:.1f}–{100 * score.high:.1f}" if score else "–",
             f"{profile.cost.decode_tps:,.1f}" if profile.cost.decode_tps else "–",
             f"{profile.peak_bytes / 1e9:.2f} GB" if profile.peak_bytes else "–",

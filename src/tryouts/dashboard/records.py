@@ -55,6 +55,10 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     def attempts(self) -> int:
         return sum(self.statuses.values())
 
+    @property
+    def is_answered(self) -> bool:
+        return bool(self.weight or self.statuses.get("unsure"))
+
 
 class Board(msgspec.Struct, frozen=True, kw_only=True):
     """The leaderboard of a task or a suite."""

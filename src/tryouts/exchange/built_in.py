@@ -50,8 +50,8 @@ def regrade_task(task: BundleTask, progress: Progress) -> RegradedTask:
 
 
 def scores_agree(claimed: Score, regraded: Score) -> bool:
-    if claimed.value is None:  # if the sender's grading failed, it claimed nothing
-        return regraded.value is None or claimed.status in ("error", "skipped")
+    if claimed.value is None:  # if the sender's grading failed or was unsure, it claimed nothing
+        return regraded.value is None or claimed.status in ("error", "skipped", "unsure")
     return regraded.value is not None and math.isclose(claimed.value, regraded.value, abs_tol=1e-6)
 
 

@@ -184,20 +184,20 @@ class RaceSchedule:
         return samples
 
     def _scores_and_weights(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> tuple[Floats, Floats]:
-        """Return the candidates' score bounds and the samples' weights. A sample that none has scored weighs 0."""
+        """Return the candidates' score bounds and the samples' weights. A sample that none answered weighs 0."""
         scores = self._read_score_bounds(running, samples)
         if (scores[0] != scores[1]).any():  # a grader failed, or an attempt was taken over from another task
             self._grade_stale()
             scores = self._read_score_bounds(running, samples)
-        nobody_scored = (scores[0] == 0).all(axis=0) & (scores[1] == 1).all(axis=0)
-        return scores, np.array([self._weight(sample) / self._heaviest for sample in samples]) * ~nobody_scored
+        weights = np.array([self._weight(sample) / self._heaviest for sample in samples])
+        return scores[:2], weights * scores[2].any(axis=0)
 
     def _grade_stale(self) -> None:
         for selection in self.selections:
             grade_stale(self.db, selection.task_id, selection.task, due=self.job.due)
 
     def _read_score_bounds(self, running: Sequence[CandidateRun], samples: Sequence[Sample]) -> Floats:
-        """Return each candidate's lowest and highest possible score on each sample, as 2 × candidates × samples."""
+        """Return what `read_sample_bounds` does, for samples that may span several tasks."""
         wanted, weights, places = [], [], []
         for place, sample in enumerate(samples):
             for index, cases in sample.items():

@@ -20,7 +20,7 @@ from ..progress import Progress
 from ..records import Attempt, ServerInfo, Task
 from ..stats.change import Retest, has_changed, representative
 from ..store.candidates import candidate_id, generations
-from ..store.runs import has_attempts, read_runs
+from ..store.runs import UNSURE_VALUE, has_attempts, read_runs
 from ..store.tasks import task_id
 from ..util.units import counted
 from .grading import grade_stale
@@ -190,7 +190,8 @@ class _QuestionQueue(TaskQueue):
         async def grade_and_tell() -> None:
             case = work.case
             score = grade(case, attempt) if is_quick(case) else await executor.grade(self.task, case, attempt)
-            self._check.on_answer(self._questions[case.id, work.repeat], attempt, score.value, score.reason)
+            value = UNSURE_VALUE if score.status == "unsure" else score.value
+            self._check.on_answer(self._questions[case.id, work.repeat], attempt, value, score.reason)
             self.in_flight -= 1
 
         self.in_flight += 1  # the scheduler must not stop before it is graded, since more may then be queued

@@ -44,7 +44,8 @@ class TaskScores(NamedTuple):
     means: Floats  # the mean of the repeats that have a score
     attempts: NDArray[np.int32]
     scored: Bools
-    failed: Floats  # the share of its repeats that are errors, or were skipped though another candidate has a score
+    failed: Floats  # the share of its repeats that are errors or unsure, or were skipped though another was graded
+    unsure: NDArray[np.int32]  # how many of them the rules could not tell to be right or wrong
     turns: Floats  # how many cases the candidate had tried before this one; infinite if it has not tried it
     first_low: Floats  # `low` and `high` of just the repeats that it was first asked for
     first_high: Floats
@@ -53,6 +54,11 @@ class TaskScores(NamedTuple):
     def graded(self) -> Bools:
         """Whether it has a score, or would have but for a failure. An open-ended attempt has neither."""
         return self.scored | (self.failed > 0)
+
+    @property
+    def answered(self) -> Bools:
+        """Whether it gave a reply that was graded, if only as unsure."""
+        return self.scored | (self.unsure > 0)
 
     def of_candidates(self, candidates: Sequence[int]) -> "TaskScores":
         rows = [self.candidates.index(candidate) for candidate in candidates]
@@ -70,7 +76,7 @@ class TaskScores(NamedTuple):
         One that only failed was stopped for it, and counts as having failed on the rest too.
         """
         graded = self.graded
-        ran = (self.attempts > 0) | graded.any(axis=1, keepdims=True) & ~self.scored.any(axis=1, keepdims=True)
+        ran = (self.attempts > 0) | graded.any(axis=1, keepdims=True) & ~self.answered.any(axis=1, keepdims=True)
         shared: Bools = ran & ran[row] & (graded | graded[row])
         return shared
 

@@ -62,6 +62,10 @@ class PairTest:
             taken.append((look, Evidence(differences[1], weights[1])))
         return taken
 
+    @property
+    def least_mean(self) -> float:
+        return float(np.average(self.leads, weights=self.weights))
+
     def anytime_p(self, line: float, copies: float = 1) -> float:
         """Return the p-value of the test that may be made at any time, with what the planned looks leave it."""
         return self._all.anytime_p(line, copies) / (1 - sum(look.share for look in self.looks))
@@ -109,8 +113,11 @@ def paired_difference(tasks: Sequence[TaskScores], shares: Sequence[float] | Non
         verdict = "b"
     elif a.shows(-margin) and b.shows(-margin):
         verdict = "same"
-    scored = (a.leads == -b.leads) & (a.weights > 0)
-    difference = float(np.average(a.leads[scored], weights=a.weights[scored])) if scored.any() else 0.0
+    known = [task.of_cases((task.low == task.high).all(axis=0)) for task in tasks]
+    differences, weights = (table[1] for table in leads(known, shares, 0))
+    difference = float(np.average(differences, weights=weights)) if weights.any() else 0.0
+    if a.weights.any():  # the cases that have both scores may differ by more than all the cases can
+        difference = min(max(difference, a.least_mean), -b.least_mean)
     more = _more_samples(a, b, margin, sum(len(task.case_ids) for task in tasks)) if verdict == "undecided" else None
     return Difference(verdict, difference, min(a.lower_bound(), difference), max(-b.lower_bound(), difference), more)
 

@@ -17,9 +17,10 @@ RESULTS = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a
     WHERE s.task = ? AND s.candidate = ?"""
 _RECORDS = "c.id, c.record, a.id, a.record, s.record"
 
-# Whether the score `s` failed: it is an error, or was skipped on a case that can be graded, since another score is.
-FAILED = """(s.status = 'error' OR s.status = 'skipped' AND EXISTS (SELECT 1 FROM candidates other CROSS JOIN scores o
-    ON o.task = s.task AND o.candidate = other.id AND o.case_name = s.case_name WHERE o.value IS NOT NULL))"""
+# Whether the score `s` failed: it is an error or unsure, or was skipped on a case that another was graded on.
+FAILED = """(s.status IN ('error', 'unsure') OR s.status = 'skipped' AND EXISTS (SELECT 1 FROM candidates other
+    CROSS JOIN scores o ON o.task = s.task AND o.candidate = other.id AND o.case_name = s.case_name
+    WHERE o.value IS NOT NULL OR o.status = 'unsure'))"""
 
 
 class Outcome(NamedTuple):
@@ -52,7 +53,9 @@ def outcomes(db: Database, candidate: int, task: int, samples: Samples) -> Itera
 
 
 def has_scores(db: Database, candidate: int, task: int) -> bool:
-    query = "SELECT EXISTS (SELECT 1 FROM scores WHERE task = ? AND candidate = ? AND value IS NOT NULL)"
+    """Return whether a check or a judge has graded any of the candidate's replies, if only to be unsure."""
+    query = """SELECT EXISTS (SELECT 1 FROM scores WHERE task = ? AND candidate = ?
+        AND (value IS NOT NULL OR status = 'unsure'))"""
     return bool(fetch_value(db, query, task, candidate))
 
 
@@ -78,12 +81,13 @@ def has_tags_or_parts(db: Database, candidate: int, task: int) -> bool:
 
 
 def scored_rows(db: Database, candidate: int, task: StoredTask) -> Iterator[tuple[tuple[int, int], Row]]:
-    """Yield ((stored case id, repeat), row) for each result that counts towards the mean.
+    """Yield ((stored case id, repeat), row) for each result that counts towards the mean, or is unsure.
 
     The rows of one sample get one group, and copies share their weight, so that a figure counts them as the mean does.
     """
     samples, groups = read_samples(db, [task.id]), dict[int, str]()
-    query = f"SELECT c.id, s.repeat, {_RECORDS} {RESULTS} AND NOT c.retired AND s.value IS NOT NULL"
+    query = f"""SELECT c.id, s.repeat, {_RECORDS} {RESULTS} AND NOT c.retired
+        AND (s.value IS NOT NULL OR s.status = 'unsure')"""
     for case_id, repeat, *records in db.execute(query, (task.id, candidate)):
         row = _decode_row(db, None, task, repeat, records)
         if case_id in samples.firsts:

@@ -15,6 +15,7 @@ from .tasks import DAMAGED, StoredCase
 UNGRADED = Score(None, "not graded yet: run the same command again", status="error")
 DAMAGED_ATTEMPT = Attempt(status="error", detail=DAMAGED)
 WARMUP = -1  # the repeat number of an attempt that is kept but never scored
+UNSURE_VALUE = 0.5  # what a spot check takes an unsure reply for, since that too tells of the model
 AS_SENT = "as sent"  # the grading of an imported score that could not be checked, and is never graded again
 MODEL_JUDGED, USER_REVIEWED = OPINIONS = "model-judged", "user-reviewed"  # the marks of a score that no check gave
 
@@ -244,10 +245,10 @@ def has_attempts(db: Database, candidate: int | None = None) -> bool:
 
 def stored_results(db: Database, candidate: int) -> list[StoredResult]:
     """Return the candidate's results on all tasks, without those that have no score or only an opinion for one."""
-    query = """SELECT s.task, s.case_name, a.case_hash, s.repeat, s.grading, s.value,
+    query = f"""SELECT s.task, s.case_name, a.case_hash, s.repeat, s.grading, coalesce(s.value, {UNSURE_VALUE}),
             a.id, a.status, a.max_tokens, a.longest_reply_tokens, a.deadline_s, a.wall_s, 1
         FROM tasks t CROSS JOIN scores s ON s.task = t.id AND s.candidate = ? JOIN attempts a ON a.id = s.attempt
-        WHERE s.value IS NOT NULL AND s.opinion IS NULL"""
+        WHERE (s.value IS NOT NULL OR s.status = 'unsure') AND s.opinion IS NULL"""
     return [StoredResult._make((*row[:6], StoredAttempt(*row[6:]))) for row in db.execute(query, (candidate,))]
 
 

@@ -15,7 +15,7 @@ from .plans import read_plan
 from .results import FAILED
 from .tasks import Samples
 
-_FAILED, _UNGRADED = -1, -2  # stand for a missing value, so that every row is read as numbers
+_UNSURE, _FAILED, _UNGRADED = -1, -2, -3  # stand for a missing value, so that every row is read as numbers
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
@@ -52,8 +52,9 @@ def read_scores(
     column_of = np.zeros(len(ids), dtype=np.intp)
     column_of[kept] = np.arange(len(kept))
 
-    query = f"""SELECT case_id, coalesce(value, iif({FAILED}, {_FAILED}, {_UNGRADED})) FROM scores s
-        WHERE task = ?1 AND candidate = ?2 AND repeat < ?3"""
+    query = f"""SELECT case_id,
+            coalesce(value, iif(status = 'unsure', {_UNSURE}, iif({FAILED}, {_FAILED}, {_UNGRADED})))
+        FROM scores s WHERE task = ?1 AND candidate = ?2 AND repeat < ?3"""
     if only is not None:
         query += f" AND case_name IN (SELECT name FROM cases WHERE {where})"
 
@@ -64,15 +65,15 @@ def read_scores(
         return column_of[originals[places[is_current]]], is_current
 
     def add_up(candidate: int, repeats: int | None) -> Floats:
-        """Count each case's attempts, its scored ones, their points, and its failed ones."""
+        """Count each case's attempts, its scored ones, their points, its failed ones, and the unsure among those."""
         parameters = (tasks[candidate], candidate, repeats or sys.maxsize, *([] if only is None else [wanted]))
         case_ids, values = _read_pairs(db, query, *parameters).T
         columns, is_current = columns_of(case_ids)
         values = values[is_current]
-        amounts = None, values >= 0, values.clip(min=0), values == _FAILED
+        amounts = None, values >= 0, values.clip(min=0), (values < 0) & (values >= _FAILED), values == _UNSURE
         return np.array([np.bincount(columns, amount, len(kept)) for amount in amounts], float)
 
-    totals, firsts = np.zeros((2, 4, len(tasks), len(kept)))
+    totals, firsts = np.zeros((2, 5, len(tasks), len(kept)))
     plans, turns = [Plan()] * len(tasks), np.full(totals.shape[1:], np.inf)
     for row, (candidate, task) in enumerate(tasks.items() if len(ids) else ()):
         totals[:, row] = firsts[:, row] = add_up(candidate, repeats)
@@ -82,7 +83,7 @@ def read_scores(
             turns[row, columns] = np.flatnonzero(is_current)
             if tried and plans[row].tried == np.inf:
                 firsts[:, row] = add_up(candidate, plans[row].repeats)
-    attempts, scored, points, failed = totals
+    attempts, scored, points, failed, unsure = totals
     low, high = _bounds(totals, repeats)
     first_low, first_high = _bounds(firsts, repeats)
     scores = TaskScores(
@@ -98,6 +99,7 @@ def read_scores(
         attempts=attempts.astype(np.int32),
         scored=scored > 0,
         failed=failed / (scored + failed).clip(min=1),
+        unsure=unsure.astype(np.int32),
         turns=turns,
         first_low=first_low,
         first_high=first_high,
@@ -108,28 +110,28 @@ def read_scores(
 def read_sample_bounds(
     db: Database, candidates: Sequence[int], samples: Sequence[SampleCases], known: Samples
 ) -> Floats:
-    """Return the lowest and highest score that each candidate may have on each sample, as 2 × candidates × samples.
+    """Return the lowest and highest score that each candidate may have on each sample, and the share that it answered.
 
-    An attempt that is missing or has no score counts 0 in the first and 1 in the second.
+    That is 3 × candidates × samples. An attempt that is missing or has no score counts 0 in the first, 1 in the second.
     """
     by_task = defaultdict[tuple[int, int], dict[int, Sequence[int]]](dict)
     for place, sample in enumerate(samples):
         by_task[sample.task, sample.repeats][place] = sample.case_ids
-    bounds = np.zeros((2, len(candidates), len(samples)))
+    bounds = np.zeros((3, len(candidates), len(samples)))
     for (task, repeats), cases in by_task.items():
         ids = list(chain.from_iterable(cases.values()))
         scores = read_scores(db, dict.fromkeys(candidates, task), known, ids, repeats).of_candidates(candidates)
         column_of = {id: column for column, id in enumerate(scores.case_ids.tolist())}
         columns = [column_of[id] for id in ids]
         places = np.repeat(list(cases), [len(members) for members in cases.values()])
-        by_case = np.stack([scores.low, scores.high])[..., columns]
+        by_case = np.stack([scores.low, scores.high, scores.answered])[..., columns]
         bounds[..., list(cases)] = sample_means(by_case, scores.weights[columns], places)[0]
     return bounds
 
 
 def _bounds(totals: Floats, repeats: int | None) -> tuple[Floats, Floats]:
     """Return the mean of each case's repeats, where one without a score counts 0, and where it counts 1."""
-    attempts, scored, points, _ = totals
+    attempts, scored, points, *_ = totals
     expected = repeats or attempts.clip(min=1)
     return points / expected, (points + (expected - scored)) / expected
 

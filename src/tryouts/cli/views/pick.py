@@ -1,5 +1,6 @@
 """The result of `tryouts pick`: the scores, who dropped out, and the verdict."""
 
+from ...analysis.ranking import settle_unsure
 from ...runner.pick import PickResult
 from ...util.units import counted
 from .run import show_errors, show_reuse, show_summaries
@@ -47,7 +48,9 @@ def _verdict_sentence(result: PickResult) -> str:
         return f"{_WHY_STOPPED[result.ending]}. So far, {result.choice} is {so_far}shown to be {within}."
     remedy = "Running it again goes on from here."
     if result.ending == "out_of_cases":
-        remedy = "More cases would narrow it."
+        still_in = (one for one in result.summaries if one.kind == "task" and one.candidate in result.contenders)
+        unsure = sum(summary.unsure for summary in still_in)
+        remedy = f"To narrow it, {settle_unsure(unsure)}." if unsure else "More cases would narrow it."
     if result.shortfall is not None and result.ending != "error":
         limit = f"{result.contenders[0]} is at most {100 * result.shortfall:.1f} points worse than the best."
         remedy = f"{limit} If that will do, take it. {remedy}"

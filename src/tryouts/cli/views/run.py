@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from ...analysis.ranking import bounds_text, settle_unsure
 from ...analysis.summary import Summary, figure_notes, figure_text
 from ...util.escaping import percent
 from ...util.units import counted
@@ -56,7 +57,7 @@ def _score_row(summary: Summary) -> list[str]:
     return [
         f"{summary.task} (suite)" if summary.kind == "suite" else summary.task,
         (summary.display_name or summary.candidate) + (f" ({summary.provenance})" if summary.provenance else ""),
-        percent(score.mean) if score else "–",
+        percent(score.mean) if score else bounds_text(summary.bounds) if summary.bounds and summary.unsure else "–",
         f"{100 * score.low:.1f}–{100 * score.high:.1f}" if score else "–",
         "–" if summary.deviation is None else f"{100 * summary.deviation:.1f}",
         f"{summary.decode_tps:,.1f}{streams}" if summary.decode_tps else "–",
@@ -70,7 +71,7 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         yield "×N: the speed of each stream, with up to N running at once."
     for summary in ranked:
         where = f"{summary.candidate} on {summary.task}"
-        if summary.bounds and not summary.score:
+        if summary.bounds and not summary.score and not summary.unsure:
             least, most = map(percent, summary.bounds)
             yield f"{where}: too many attempts failed to give a mean. They leave it anywhere from {least} to {most}."
         if summary.reliable is not None and summary.repeat_deviation is not None:
@@ -85,6 +86,12 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         for status, count in summary.statuses.items():
             if status in _REMEDIES and count >= _MIN_SHARE_FOR_REMEDY * summary.attempts:
                 yield f"{where}: {count} of {summary.attempts} attempts {_REMEDIES[status]}."
+    if unsure := sum(summary.unsure for summary in ranked if summary.kind == "task"):
+        yield (
+            "An unsure reply is one that the rules cannot tell to be right or wrong. Means and figures leave it out, "
+            "and a score's interval or range allows for either. `tryouts failures` shows each. "
+            f"To narrow the scores, {settle_unsure(unsure)}."
+        )
     if any("error" in summary.statuses and not summary.provenance for summary in ranked):
         yield "Errors are not scored. `tryouts failures` shows them, and the same command tries them again."
 

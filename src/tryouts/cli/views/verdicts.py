@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ...analysis.compare import Comparison, Ranking, Standing, settings_and_server_facts
-from ...analysis.ranking import rank_text
+from ...analysis.ranking import bounds_text, rank_text
 from ...analysis.sharing import HIDDEN, Sharing
 from ...util.escaping import for_markdown, markdown_code, percent
 from ...util.scrub import map_strings, renamer
@@ -76,7 +76,8 @@ def _for_sharing(ranking: Ranking) -> Ranking:
 
 
 def _table_row(standing: Standing) -> list[str]:
-    mean = "–" if standing.mean is None else percent(standing.mean)
+    no_mean = bounds_text(standing.bounds) if standing.unsure else "–"
+    mean = no_mean if standing.mean is None else percent(standing.mean)
     speed = f"{standing.cost.decode_tps:,.1f}" if standing.cost.decode_tps else "–"
     return [rank_text(standing.rank), standing.name, mean, speed, gigabytes(standing.cost.peak_bytes)]
 
@@ -100,11 +101,13 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
     for one in standings:
         for how, count in one.opinions.items():
             yield f"{one.name} has {counted(count, f'{how} score')}."
+        lacks = f"{one.name} has no score on {one.unscored:,} of them"
+        lacks += f" ({one.unsure:,} unsure)" if one.unsure else ""
         if one.mean is None:
             least, most = map(percent, one.bounds)
-            yield f"{one.name} has no score on {one.unscored:,} of them, so its mean is between {least} and {most}."
+            yield f"{lacks}, so its mean is between {least} and {most}."
         elif one.unscored:
-            yield f"{one.name} has no score on {one.unscored:,} of them; the verdict holds however those would go."
+            yield f"{lacks}; the verdict holds however those would go."
     if slowed := [standing for standing in standings if standing.cost.handicap]:
         yield f"No speed is shown for {', '.join(one.name for one in slowed)}, since {slowed[0].cost.handicap}."
     elif not all(standing.cost.decode_tps for standing in standings):

@@ -50,6 +50,7 @@ function answer({ board, source, tasks, ranked, rows, tested, rowOf }) {
     everyone > 1 && h("div.cards", null, cards(tied)));
 }
 
+const lacking = ({ placing }) => (placing.unsure ? "replies are unsure" : "attempts failed");
 const mostRepeats = (rows) => Math.max(...rows.flatMap((row) => row.cells.map((cell) => cell.repeats)));
 
 function cards(tied) {
@@ -67,7 +68,7 @@ function cards(tied) {
   const [speed, size] = tied.length > 1 ? ["Fastest of the tied", "Smallest of the tied"] : ["Its speed", "Its memory"];
   return first && [
     first.mean === null
-      ? card("Its score is at least", points(first.placing.bounds[0]), "%", first.candidate.name, "Too many attempts failed to give a mean")
+      ? card("Its score is at least", points(first.placing.bounds[0]), "%", first.candidate.name, `Too many ${lacking(first)} to give a mean`)
       : card(tied.length > 1 ? "Best of the tied" : "Its score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
     fastest
       ? card(speed, fixed(fastest.candidate.cost.decode_tps), " tokens/s", fastest.candidate.name,
@@ -89,7 +90,7 @@ function leaderboard(rows, { board }) {
     const { candidate, rank, cells } = row;
     const weakest = least(cells, (cell) => meanOn(candidate, cell.task) ?? 2);
     const missing = board.kind === "suite" && row.missing.length && `missing ${row.missing.slice(0, 3).join(", ")}${row.missing.length > 3 ? ` and ${row.missing.length - 3} more` : ""}`;
-    const failed = row.placing?.cases && `attempts failed: anywhere in ${row.placing.bounds.map(points).join("–")}`;
+    const failed = (row.placing?.cases || row.placing?.unsure) && `${lacking(row)}: anywhere in ${row.placing.bounds.map(points).join("–")}`;
     return h(
       rank?.[0] === 1 ? "tr.tied" : "tr",
       null,
