@@ -1,4 +1,4 @@
-"""What the gateway adds to the first token, for a client in a process of its own, beside a bare relay.
+"""What the gateway and `tryouts record` add to the first token of a client in its own process, beside a bare relay.
 
 python benchmarks/gateway.py
 """
@@ -7,12 +7,14 @@ import asyncio
 import http.client
 import json
 import socket
+import subprocess
 import sys
+import tempfile
 import time
 from statistics import median, quantiles
 from urllib.parse import urlsplit
 
-from harness import reference_server
+from harness import TRYOUTS, reference_server
 
 ROUNDS = 300
 PROMPT_WORDS = (10, 2000, 20000)
@@ -77,10 +79,22 @@ async def time_gateway(url: str) -> None:
             await time_through("The gateway", listener, url)
 
 
+def time_record(url: str) -> None:
+    print("tryouts record", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*TRYOUTS, "record", url, "--out", f"{folder}/log.jsonl"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as proxy:
+            try:
+                print_added_latency(url, proxy.stdout.readline().strip())
+            finally:
+                proxy.terminate()
+
+
 if __name__ == "__main__":
     if sys.argv[1:]:
         print_added_latency(*sys.argv[1:])
     else:
         with reference_server("--ttft-ms", 5, "--token-ms", 1, "--tokens", 3) as reference:
             asyncio.run(time_gateway(reference))
+            time_record(reference)
             asyncio.run(time_relay(reference))

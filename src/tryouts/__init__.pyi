@@ -31,6 +31,7 @@ from .errors import (
 from .exchange.bundle import Bundled as Bundled, bundle as bundle
 from .exchange.export import export as export
 from .exchange.importing import Imported as Imported, import_results as import_results
+from .gateway.proxy import record as record
 from .machine.slots import Demand as Demand
 from .models.doctor import Checkup as Checkup, doctor as doctor, update_runtimes as update_runtimes
 from .models.llama.drift import Drift as Drift, drift as drift

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -13,7 +12,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec.structs import replace
 
-from ..gateway.server import Chat, Gateway, json_response
+from ..gateway.loopback import json_response, refuse_web_pages
+from ..gateway.server import Chat, Gateway
 from ..records import Listener, Reply, Request
 from ..wire.chat_completions import IncomingRequest, ResponseWriter, error_body
 from .cadre import Cadre, RequestOptions
@@ -21,7 +21,6 @@ from .config import FEATURES
 from .status import MODEL, CadreStatus
 from .thinking import LEVELS, ThinkingLevel
 
-_LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?", re.IGNORECASE)
 _EFFORTS = {"none": "off", "xhigh": "high", "max": "high"}
 _HEARTBEAT_S = 15
 
@@ -30,7 +29,7 @@ class CadreGateway(Gateway):
     def __init__(self, cadre: Cadre, folder: Path) -> None:
         super().__init__(cadre, MODEL)
         self.cadre, self.folder = cadre, folder
-        self.app.middlewares.append(_refuse_web_pages)
+        self.app.middlewares.extend((refuse_web_pages, _require_json))
         self.app.router.add_get("/cadre/status", self._report_status)
         self.app.router.add_post("/cadre/start", self._restart_servers)
         # For a base URL without /v1, or with a slash at its end.
@@ -98,12 +97,8 @@ def _requested_level(http: web.Request, effort: object) -> ThinkingLevel | None:
 
 
 @web.middleware
-async def _refuse_web_pages(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Refuse requests from web pages, which have an Origin, a Host that is not loopback, or a body that is not JSON."""
-    from_page = "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none"
-    if from_page or not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
-        message = "This endpoint answers programs on this machine, at 127.0.0.1, and no web page."
-        return json_response(error_body(message), 403)
+async def _require_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Refuse what a form can send, since an old browser gives a form no Origin."""
     if request.method == "POST" and request.content_type != "application/json":
         return json_response(error_body("Send the request with Content-Type: application/json."), 415)
     return await handler(request)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import secrets
-import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..errors import UsageError
+from ..gateway.loopback import listen
 from ..models.candidates import resolve
 from ..models.sources.script import Script
 from ..progress import Progress, notify, reporting_to
@@ -63,7 +63,8 @@ async def serving(config: CadreConfig, key: str | None = None) -> AsyncIterator[
     """Run the cadre inside the block, and yield its URL. Requests that come while the models load wait for them."""
     sources = {role: member_source(role, candidate) for role, candidate in config.members.items()}
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(config.port))
+        remedy = "See `tryouts serve --status`, or choose another with --port."
+        listener = stack.enter_context(listen(config.port, remedy))
         port = listener.getsockname()[1]
         if not config.private:
             stack.enter_context(keep_pid_file(port, digest(config), key))
@@ -100,16 +101,6 @@ def serve(config: CadreConfig) -> None:
         run_sync(until_interrupted())
     except KeyboardInterrupt:
         notify("Stopped.")
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise UsageError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
-            "See `tryouts serve --status`, or choose another with --port."
-        ) from None
 
 
 def _make_names_unique(members: Sequence[Member]) -> None:

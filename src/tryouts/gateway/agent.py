@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from ..records import Image, Message, Request, Text
 from ..wire.chat_completions import IncomingRequest, ResponseWriter
+from .loopback import json_response
 from .recorder import Recorder
-from .server import Chat, Gateway, json_response
+from .server import Chat, Gateway
 
 # Of the fields that we don't know, only these are passed on. Others could make a server load, save or fetch something.
 _ALLOWED_FIELDS = {"stop", "tool_choice", "parallel_tool_calls", "response_format"}

@@ -2,11 +2,10 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
-import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
@@ -20,6 +19,7 @@ from ..wire.chat_completions import (
     error_body,
     error_response,
 )
+from .loopback import json_response, serving
 
 Chat = Callable[[Request], Coroutine[Any, Any, Reply]]
 
@@ -45,16 +45,8 @@ class Gateway:
         for other in ("responses", "messages", "completions"):
             self.app.router.add_post(f"/v1/{other}", self._refuse_other_api)
 
-    @asynccontextmanager
-    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        """Answer on this socket for the block. A request is cancelled when its client hangs up or the block ends."""
-        runner = web.AppRunner(self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.001)
-        await runner.setup()
-        try:
-            await web.SockSite(runner, listener).start()
-            yield
-        finally:
-            await runner.cleanup()
+    def serving(self, listener: socket.socket) -> AbstractAsyncContextManager[None]:
+        return serving(self.app, listener)
 
     def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
         """Return the function that answers a request, and the request to give it. Raise ValueError to refuse it."""
@@ -143,7 +135,3 @@ class _EventRelay(Listener):
     def on_failure(self) -> None:
         if self.text:
             self.live = False
-
-
-def json_response(body: Json, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
