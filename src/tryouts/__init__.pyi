@@ -19,6 +19,7 @@ from .checks.python_tests import PythonTests as PythonTests
 from .checks.regex import Regex as Regex
 from .checks.repository.build_steps import BuildSteps as BuildSteps, Step as Step
 from .checks.repository.repo_tests import RepoTests as RepoTests
+from .checks.rubric import Rubric as Rubric
 from .cli.views.terminal import TerminalProgress as TerminalProgress
 from .dashboard.build import Report as Report, refresh_reports as refresh_reports, write_report as write_report
 from .demo.models import demo_models as demo_models

@@ -17,10 +17,12 @@ from scripted import Scripted, prompt_of, stream
 
 import tryouts
 from tryouts import Attempt, Candidate, Case, Figure, Message, Score, Suite, Task
+from tryouts.records.attempt import Doubt
+from tryouts.records.question import Question
 from tryouts.store.candidates import add_candidate, stored_candidates
 from tryouts.store.database import FILE, open_store
 from tryouts.store.figures import save_figures
-from tryouts.store.judgements import Judgement, add_judgement, judgements, open_ended_attempts
+from tryouts.store.judgements import Judgement, add_judgement, judgements, mark_drawn, open_replies
 from tryouts.store.runs import (
     RunInfo,
     RunOptions,
@@ -32,7 +34,7 @@ from tryouts.store.runs import (
     update_run_info,
 )
 from tryouts.store.schema import MIGRATIONS
-from tryouts.store.tasks import add_cases, add_suite, add_task, read_cases, stored_suites, stored_tasks
+from tryouts.store.tasks import add_cases, add_suite, add_task, read_cases, stored_suites
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "exchange"
 NEVER_STORED = dict.fromkeys(("check", "data", "reference", "workspace"))
@@ -72,6 +74,7 @@ def full(kind, **given):
 def record_everything(store):
     messages = (Message("system", "Be brief."), Message("user", "Write a poem."))
     cases = [full(Case, id=id, messages=messages, **NEVER_STORED) for id in ("graded", "judged", "retired")]
+    cases[1] = msgspec.structs.replace(cases[1], logged=None)  # or half credit would not be on offer
     task = Task(id="poems", version="3", title="Poems", source="/tasks/poems.csv", cases=cases, seed=7)
     with open_store(store) as db:
         id = add_task(db, task)
@@ -82,14 +85,17 @@ def record_everything(store):
         update_run_info(db, run.id, full(RunInfo, condition=None))
         add_attempt(db, run, stored[0], 1, Attempt(reply="superseded"), Score(0.0, status="completed"))
         attempt = full(Attempt, status="cut_off", solver={"profile": "its-profile"})
-        add_attempt(db, run, stored[0], 1, attempt, full(Score, value=0.25, status="cut_off"))
+        add_attempt(
+            db, run, stored[0], 1, attempt, full(Score, value=0.25, status="cut_off", doubt=Doubt("its-rubric"))
+        )
         for each in stored[1:]:
             add_attempt(db, run, each, 0, Attempt(reply="Roses."), Score(None, status="completed"))
         finish_runs(db, [run])
         add_cases(db, id, msgspec.structs.replace(task, cases=cases[:2]), [], lambda _: "its-grading")
-        [judged] = open_ended_attempts(db, stored_tasks(db)[id])
+        [judged] = open_replies(db, id)
         add_judgement(db, judged, Judgement("j" * 16, "judge", "good", "it rhymes"))
         add_judgement(db, judged, Judgement("", "", "partial"))
+        mark_drawn(db, judged)
         save_figures(db, run.candidate, id, "its-code", [full(Figure)])
 
 
@@ -105,7 +111,10 @@ def contents(store, candidates=()):
             "candidates": {each.label: each.candidate for each in chosen},
             "runs": {each.label: list(read_run_infos(db, each.id).values()) for each in chosen},
             "suites": stored_suites(db),
-            "judged": [(case := read_cases(db, [id])[0][1], judgements(db, attempt, case)) for attempt, id in judged],
+            "judged": [
+                (case := read_cases(db, [id])[0][1], judgements(db, attempt, Question(case, Attempt(), Score(None))))
+                for attempt, id in judged
+            ],
             "attempts": list(tryouts.attempts(store, candidates=candidates)),
             "rows": {f"{row.candidate} {row.task} {row.case} {row.repeat}": row for row in rows},
         }

@@ -9,6 +9,8 @@ from .conversation import LOOP, Call, Reply, Status, ToolCall, without_reasoning
 from .settings import Json
 
 Grade = Literal["good", "partial", "bad"]  # what a judge or a reviewer gives an open-ended reply
+# Beside a logged reply, "good" is as good, "better" is better, and with "neither" both are wrong. "unsure" is no grade.
+Opinion = Literal[Grade, "better", "neither", "unsure"]
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -78,6 +80,13 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return "\n".join(filter(None, (self.answer, *map(str, self.tool_calls))))
 
 
+class Doubt(msgspec.Struct, frozen=True):
+    """What an unsure check leaves to a judge or the user, where that is not just whether the reply gives `expected`."""
+
+    rubric: str
+    values: dict[Opinion, float] = msgspec.field(default_factory=lambda: {"good": 1.0, "bad": 0.0})  # by grade
+
+
 class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     """What an attempt was worth, and why it lost points."""
 
@@ -88,6 +97,7 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     marks: tuple[str, ...] = ()  # facts that leave the value alone, such as "format_fault"
     failure: str | None = None  # the type of failure, where the check has evidence for one
     picked: str | None = None  # the label that the reply chose, where the answer is one of a closed set
+    doubt: Doubt | None = None
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> Self:

@@ -22,6 +22,7 @@ from ..util.event_loop import run_sync
 from ..util.text import Names
 from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, open_job
+from .judge import calls_to_judge
 from .plan import Work, plan
 from .spot_check import SpotCheck
 
@@ -33,7 +34,7 @@ class Forecast(msgspec.Struct, frozen=True):
     start: str  # the command that would be run, or the URL that would be used
     settings: Json
     missing_calls: dict[str, int]  # by task; an agent's attempt counts as one
-    judged: int  # how many of those replies also need a call to the judge
+    judged: int  # calls to the judge, besides those for replies that turn out unsure
     profiles: dict[str, str]  # by task: the profile, or level of help, that Pi would get
     spot_checks: int = 0  # the most stored attempts that are made again first; if they differ, nothing is reused
 
@@ -79,7 +80,7 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
         cases = [w.case for w in plan(db, stored, candidate, task, wanted, any_run=run.reuses_finished_runs).missing]
         missing[task.id] = sum(1 + len(case.follow_ups) for case in cases)
         if job.judge and Path(task.source).is_absolute():  # a built-in task is never judged
-            judged += sum(not case.check for case in cases)
+            judged += sum(map(calls_to_judge, cases))
         if names := pi_profiles(task, candidate.settings):
             profiles[task.id] = " and ".join(names)
     named = replace(candidate, name=candidate.name or run.name)

@@ -15,7 +15,7 @@ from ..sandbox.run import is_sandbox_disabled
 from ..store.candidates import stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
 from ..store.figures import read_figures, save_figures, scored_candidates
-from ..store.judgements import judged_score
+from ..store.judgements import apply_judgements, apply_reviews, is_judged
 from ..store.runs import read_attempt, stale_scores, update_score
 from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds, stored_tasks
 from ..tasks.catalog import Catalog, is_built_in
@@ -43,9 +43,9 @@ def grade_stale(db: Database, task_id: int, task: Task, *, everything: bool = Fa
         left |= {key.case_name for index, key in enumerate(batch) if index not in scores}
         with transaction(db):
             for index, score in scores.items():
-                key, (case, attempt) = batch[index], pairs[index]
-                judged = judged_score(db, key.attempt, case, attempt)
-                update_score(db, task_id, key, grading_digest(task, case), judged or score)
+                update_score(db, task_id, batch[index], grading_digest(task, pairs[index][0]), score)
+            apply_judgements(db, task_id, {key.case_name for key in batch if is_judged(db, key.attempt)})
+    apply_reviews(db, task_id)
     return left
 
 

@@ -57,7 +57,9 @@ async def _run(job: Job) -> RunResult:
         _note_unequal_contexts(job, runs)
         judge = Judge(db, job, job.judge) if job.judge else None
         if judge:
-            await judge.run(done)
+            for part in done:
+                grade_stale(db, part.task_id, part.task, due=job.due)
+            await judge.run(done, ignores_budget=True)
         is_whole = all(len(part.cases) == len(whole.cases) for part, whole in zip(done, selections, strict=True))
         return conclude(db, job, runs, done, judge, finished=is_whole)
 
@@ -80,6 +82,8 @@ def conclude(
     finished: bool,
 ) -> RunResult:
     """Grade what is left and summarise these selections. A job that `finished` with no error is marked as done."""
+    if judge:
+        judge.conclude()
     asked, summarised = {}, set[int]()  # a budget can leave new attempts outside the summaries
     for part in selections:
         if ungraded := grade_stale(db, part.task_id, part.task, due=job.due):

@@ -1,27 +1,39 @@
 """Ask a model for its verdict on another model's reply."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
-from ..checks.judging import VERDICT_SCHEMA, read_verdict
+from ..checks.judging import Verdict, read_verdict, verdict_schema
 from ..records import Attempt, Case, Reply, Request, Settings
 from ..util.text import without_middle
 from .solver import Solver
 
 
-class JudgeSolver(Solver):
-    """A case's messages are the question to the judge, and its `data` is the answer that is judged."""
+class Ballot(NamedTuple):
+    """The `data` of a case whose messages are a question to the judge."""
 
+    grades: tuple[str, ...]
+    material: str  # the texts that it is shown
+    may_retry: bool
+
+    def read(self, answer: str) -> Verdict | None:
+        return read_verdict(answer, self.material, self.grades)
+
+
+class JudgeSolver(Solver):
     _sends_schema = True  # some servers refuse a response schema, so we keep to the way that worked last
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
+        ballot: Ballot = case.data
         settings = self.candidate_settings.over(Settings(temperature=0))
         request = Request(messages=case.messages, settings=settings, max_tokens=self.model.info.max_tokens(settings))
         replies: list[Reply] = []
-        for sends_schema in (self._sends_schema, not self._sends_schema):
-            schema = VERDICT_SCHEMA if sends_schema else None
+        for sends_schema in (self._sends_schema, not self._sends_schema)[: 1 + ballot.may_retry]:
+            schema = verdict_schema(ballot.grades) if sends_schema else None
             reply = await self.model.chat(replace(request, seed=0, stops_loops=True, response_schema=schema))
             replies.append(reply)
-            if reply.status == "completed" and read_verdict(reply.answer, case.data):
+            if reply.status == "completed" and ballot.read(reply.answer):
                 self._sends_schema = sends_schema
                 return Attempt.from_replies(replies)
         detail = reply.detail or f"it wrote {without_middle(reply.answer, 120)!r}, not JSON with a reason and a grade"

@@ -282,15 +282,18 @@ def add_attempt(
 def set_score(db: Database, run: Run, case: StoredCase, repeat: int, attempt: int, score: Score = UNGRADED) -> None:
     """Make `attempt` the one that counts for this case and repeat."""
     values = (run.candidate, run.task, case.case.id, repeat, case.id, attempt, *_score_columns(case.grading, score))
-    db.execute("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+    db.execute("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", values)
 
 
-def update_score(db: Database, task: int, stale: ScoreKey, grading: str, score: Score) -> None:
-    """Replace a score, unless a later attempt has taken the place of its attempt."""
+def update_score(
+    db: Database, task: int, stale: ScoreKey, grading: str, score: Score, checked: Score | None = None
+) -> None:
+    """Replace a score, unless a later attempt has taken the place of its attempt. An opinion's has `checked`."""
     db.execute(
-        """UPDATE scores SET grading = ?, status = ?, value = ?, record = ?, opinion = ?, failure = ?, has_parts = ?
+        """UPDATE scores SET grading = ?, status = ?, value = ?, record = ?, opinion = ?, failure = ?, has_parts = ?,
+            checked = ?
         WHERE task = ? AND candidate = ? AND case_name = ? AND repeat = ? AND attempt = ?""",
-        (*_score_columns(grading, score), task, *stale[:4]),
+        (*_score_columns(grading, score), checked and as_json(checked), task, *stale[:4]),
     )
 
 

@@ -113,6 +113,10 @@ MIGRATIONS = [
 
     ALTER TABLE candidates ADD COLUMN is_named INTEGER;
 
+    -- The score that a check gave, where an opinion has taken its place.
+    ALTER TABLE scores ADD COLUMN checked TEXT;
+    ALTER TABLE judgements ADD COLUMN is_random INTEGER NOT NULL DEFAULT 0;
+
     -- question_hash is a function of ours: see database.py.
     ALTER TABLE cases ADD COLUMN question TEXT;
     UPDATE cases SET question = question_hash(CAST(record AS BLOB), hash);

@@ -53,8 +53,8 @@ def respelled_questions(db: Database) -> set[str]:
 
 def judgements_by_attempt(db: Database) -> dict[int, list[StoredJudgement]]:
     found = defaultdict(list)
-    for attempt, basis, *judgement, made_at in db.execute("SELECT * FROM judgements ORDER BY rowid"):
-        found[attempt].append(StoredJudgement(basis, Judgement(*judgement), made_at))
+    for attempt, basis, *judgement, made_at, is_random in db.execute("SELECT * FROM judgements ORDER BY rowid"):
+        found[attempt].append(StoredJudgement(basis, Judgement(*judgement), made_at, bool(is_random)))
     return found
 
 

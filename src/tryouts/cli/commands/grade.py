@@ -21,24 +21,24 @@ def regrade_command(**arguments: Any) -> None:
     sys.exit(1 if any("error" in summary.statuses and not summary.provenance for summary in summaries) else 0)
 
 
-_KEYS = {"g": "good", "p": "partial", "b": "bad", "s": "skip", "q": "quit"}
-
-
 @click.command("review")
 @options.stored_results
 @click.option("--limit", type=options.COUNT, metavar="N", help="Grade a random sample of N replies.")
 @click.option("--again", is_flag=True, help="Also show the replies that you have graded.")
+@click.option("--disagreements", is_flag=True, help="Only unsure replies, and those that lost against a log.")
 def review_command(**arguments: Any) -> None:
-    """Grade open-ended replies yourself, blind and shuffled, and see how often the judge agreed."""
+    """Grade replies yourself, blind and shuffled, and see how often the judge agreed."""
 
     def ask_for_grade(blind: "tryouts.Blind") -> Any:
         views.show_blind(blind)
-        answers = click.Choice([*_KEYS, *_KEYS.values()], case_sensitive=False)
+        answers = {key: word for word in (*blind.answers, "skip", "quit") for key in (word[0], word)}
+        lead = "Which is right? " if "both" in answers else ""
+        offer = "".join(f"[{word[0]}]{word[1:]}, " for word in blind.answers)
         try:
-            answer = click.prompt("[g]ood, [p]artial, [b]ad, [s]kip or [q]uit", type=answers, show_choices=False)
+            choice = click.Choice(list(answers), case_sensitive=False)
+            return answers[click.prompt(f"{lead}{offer}[s]kip or [q]uit", type=choice, show_choices=False)]
         except click.Abort:  # Ctrl-C, or the end of the input
             return "quit"
-        return _KEYS[answer[0]]
 
     views.show_review(tryouts.review(ask_for_grade, **arguments))
 

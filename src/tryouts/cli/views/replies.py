@@ -43,7 +43,7 @@ def show_review(review: "Review") -> None:
     if review.graded or review.left:
         say(f"\nYou graded {review.graded}, and {review.left} are left. `tryouts results` shows the scores.")
     else:
-        say("No open-ended reply of your own tasks is waiting. --again shows those that you have graded.")
+        say("No reply to your own tasks is waiting for a grade. --again shows those that you have graded.")
     for agreement in review.agreements:
         same = agreement.same
         say(
