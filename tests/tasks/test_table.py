@@ -206,7 +206,7 @@ def test_options_are_trimmed_and_lettered_for_each_row():
     [
         ("", "q.csv", "q.csv is empty"),
         ("prompt,expected\n", "q.csv", "holds no cases"),
-        ("What is 1+1?,2\n", "q.csv", "no column named prompt or question"),
+        ("Frage,Antwort\nWas ist 1+1?,2\n", "q.csv", "no column named prompt or question"),
         ("prompt,expected\n" + "a,1\n" * 5 + '"open,2\nb,3\n', "q.csv", "q.csv, line 7: bad quoting"),
         ("prompt,expected\nOne, two?,3\n", "q.csv", "line 2: more cells"),
         ('{"prompt": "a"}\n' * 6 + '{"prompt": oops}\n', "q.jsonl", "q.jsonl, line 7: not valid JSON"),
@@ -226,7 +226,7 @@ def test_options_are_trimmed_and_lettered_for_each_row():
         ("prompt,expected\na,01/02/2024\n", "q.csv", "may mean 2024-01-02 or 2024-02-01"),
         ("not a workbook", "q.xlsx", "not a readable spreadsheet"),
         ("question,A,B,C,answer\npick,w,,y,C\n", "q.csv", "option B is empty"),
-        ('{"question": "pick", "choices": ["3", "1"], "answer": 1}', "q.jsonl", "from 0 or from 1"),
+        ('{"question": "pick", "choices": ["3", "1"], "answer": 1}', "q.jsonl", "q.jsonl:numbered=0 or"),
         (json.dumps({"prompt": "pick", "options": [*range(27)]}), "q.jsonl", "only 26 letters"),
         ('{"prompt": "a", "expected": 1, "expected": 2}', "q.jsonl", "'expected' is given twice"),
         ('{"prompt": "a", "question": "b"}', "q.jsonl", "two columns mean 'prompt'"),

@@ -37,15 +37,21 @@ def download(repo: str, names: list[str], repo_type: str | None = None, cache: s
     return _call_hub(repo, fetch_all)
 
 
+def list_files(repo: str, repo_type: str | None = None) -> list[str]:
+    from huggingface_hub import list_repo_files
+
+    return _call_hub(repo, lambda: list_repo_files(repo, repo_type=repo_type))
+
+
 def download_pretrained(repo: str) -> Path:
     """Return the folder of a repository's weights, config and tokenizer. A complete cached copy is used first."""
-    from huggingface_hub import list_repo_files, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     with suppress(ValueError):  # a name that the Hub cannot have is reported below
         config = try_to_load_from_cache(repo, "config.json")
         if isinstance(config, str) and _is_fully_downloaded(Path(config).parent):
             return Path(config).parent
-    names = [name for name in _call_hub(repo, lambda: list_repo_files(repo)) if "/" not in name]
+    names = [name for name in list_files(repo) if "/" not in name]
     weights = [name for name in names if name.endswith(".safetensors") and not name.startswith("consolidated")]
     weights = weights or [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
     if not weights or "config.json" not in names:
@@ -63,7 +69,7 @@ def _is_fully_downloaded(folder: Path) -> bool:
 
 def download_gguf(repo: str, quant: str | None) -> Path:
     """Return a repository's GGUF file of that quant. A cached copy comes first, so a run resumes on the same file."""
-    from huggingface_hub import list_repo_files, scan_cache_dir
+    from huggingface_hub import scan_cache_dir
     from huggingface_hub.errors import CacheNotFound
 
     with suppress(CacheNotFound):
@@ -72,7 +78,7 @@ def download_gguf(repo: str, quant: str | None) -> Path:
             names = [file.file_path.relative_to(revision.snapshot_path).as_posix() for file in revision.files]
             if files := _files_of_quant(names, quant or DEFAULT_QUANT):
                 return revision.snapshot_path / files[0]
-    names = _call_hub(repo, lambda: list_repo_files(repo))
+    names = list_files(repo)
     names = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
     if not names:
         raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")

@@ -21,10 +21,10 @@ from ..util.plugins import plugins
 from ..util.text import PathLike, key_values, listed, split_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
-from .columns import SOUGHT, table_cases
+from .columns import sought, table_cases
 from .folder import LIBRARY, MANIFEST, Manifest, built_in_folders, read_manifest
 from .rows import RowDefaults
-from .table import SUFFIXES, read_table
+from .table import SUFFIXES, read_table, split_suffix
 
 T = TypeVar("T")
 
@@ -58,24 +58,26 @@ class Catalog:
 
         Unless the user has `named` it, a task whose code has never run for this user is refused.
         """
-        base, parameters = split_parameters(os.fspath(name))
+        base, parameters = _split_name(name)
         path, plugin_name = self._locate(base)
         if not named and folder.is_new_code(path.resolve()):
             raise UsageError(f"Its task.py has not run here before. To run it, give --tasks {os.fspath(name)}")
         if (path / MANIFEST).exists():
             overrides = key_values(re.split(r",(?=\w+=)", parameters)) if parameters else {}
             return folder.load_folder(path.resolve(), seed, overrides, plugin_name)
-        if parameters:
-            raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
         if path.is_dir():
+            if parameters:
+                raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
             return load_benchpack(path.resolve())
-        cases, notes = table_cases(read_table(path, SOUGHT), RowDefaults(CheckKinds()))
-        return Task(id=path.stem, source=str(path.resolve()), cases=cases, notes=notes)
+        given = dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", parameters) if pair)
+        cases, notes = table_cases(read_table(path, sought(given)), RowDefaults(CheckKinds()), given)
+        source = f"{path.resolve()}:{parameters}" if parameters else str(path.resolve())
+        return Task(id=split_suffix(path.name)[0], source=source, cases=cases, notes=notes)
 
     def prepare(self, name: PathLike, source: PathLike | None = None, *, build: bool = True) -> tuple[int, int]:
         """Download what the task needs, or take it from the local copy `source`. Return how many of its cases are
         ready to run here, and how many it has. Without `build`, cases that need a build of their own are left out."""
-        path, _ = self._locate(split_parameters(os.fspath(name))[0])
+        path, _ = self._locate(_split_name(name)[0])
         folder.prepare_folder(path.resolve(), Path(source) if source else None)
         cases = self.load(name).cases
         return sum(1 for _ in runnable_cases([case for case in cases if build or not needs_build(case)])), len(cases)
@@ -133,7 +135,7 @@ class Catalog:
         if path.is_dir():
             raise UsageError(f"{name} has no {MANIFEST}. Make a task folder with `tryouts tasks new`.")
         if path.exists():
-            raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL or XLSX.")
+            raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL, Parquet or XLSX.")
         names = {*self._own_tasks, *built_in_folders(), *plugins("tasks")}
         if _canonical_name(name) in names - {name}:
             return self._locate(_canonical_name(name))
@@ -219,6 +221,19 @@ def _built_in_names() -> set[str]:
     return {*built_in_folders(), *(path.stem for path in LIBRARY.glob("suites/*.toml"))}
 
 
+def _split_name(name: PathLike) -> tuple[str, str]:
+    """Split a task's name from its parameters. A data set on the Hub is downloaded, and then is a table."""
+    base, parameters = split_parameters(os.fspath(name))
+    if not base.startswith("hf:"):
+        return base, parameters
+    from .hub_tables import hub_table
+
+    pairs = [pair for pair in re.split(r",(?=\w+=)", parameters) if pair]
+    given = dict(pair.split("=", 1) for pair in pairs)
+    path = hub_table(base.removeprefix("hf:"), given.get("config"), given.get("split"))
+    return str(path), ",".join(pair for pair in pairs if not pair.startswith(("config=", "split=")))
+
+
 def _is_task_path(name: str) -> bool:
     """Return whether a table, a task folder or its manifest is at this path."""
     if not os.path.exists(text := os.path.expanduser(split_parameters(name)[0])):  # noqa: PTH110, PTH111 (they never raise)
@@ -243,7 +258,7 @@ def _plugin_folder(name: str) -> Path:
 
 
 def _has_table_suffix(name: str) -> bool:
-    return Path(name).suffix.lower() in SUFFIXES
+    return split_suffix(name)[1] in SUFFIXES
 
 
 def _canonical_name(name: str) -> str:
@@ -259,7 +274,7 @@ def _task_id(path: Path) -> str | None:
         return read_manifest(path).id
     if path.is_dir():
         return path.name if is_benchpack(path) else None
-    return path.stem if _has_table_suffix(path.name) else None
+    return split_suffix(path.name)[0] if _has_table_suffix(path.name) else None
 
 
 def sample(task: Task, seed: int, limit: int | None = None) -> list[Case]:

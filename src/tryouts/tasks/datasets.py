@@ -15,6 +15,7 @@ from ..progress import notify
 from ..records import digest
 from ..util.install import build_once, cache_dir
 from ..util.text import read_bytes, read_within_limit
+from .parquet import parquet_rows
 
 T = TypeVar("T")
 
@@ -103,12 +104,6 @@ def _offline_file(folder: Path, name: str) -> Path:
 def _as_json_lines(file: Path) -> bytes:
     """Return a Parquet or JSON Lines file as JSON Lines. Anything else raises, so an error page is never cached."""
     if file.suffix == ".parquet":
-        from arro3.io import read_parquet
-
-        if not file.read_bytes().endswith(b"PAR1"):  # the reader would panic
-            raise ValueError(f"{file.name} is not a Parquet file")
-        table = read_parquet(file).read_all()
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        return msgspec.json.Encoder().encode_lines([dict(zip(table.column_names, row, strict=True)) for row in rows])
+        return msgspec.json.Encoder().encode_lines(list(parquet_rows(file, names_classes=False)))
     msgspec.json.Decoder(dict).decode_lines(data := file.read_bytes())
     return data

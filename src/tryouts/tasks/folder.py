@@ -32,7 +32,7 @@ from ..util.arguments import conform
 from ..util.folders import state_dir, state_path
 from ..util.plugins import defined_in
 from ..util.text import as_text, read_text, read_toml
-from .columns import SOUGHT, table_cases
+from .columns import sought, table_cases
 from .rows import CaseRow, RowDefaults, row_cases, with_system_prompt
 from .table import MAX_ROWS, read_table
 
@@ -95,7 +95,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     defaults = RowDefaults(kinds, manifest.check, manifest.system, _response_schema(folder, manifest), folder)
     seeded, notes = False, tuple[str, ...]()
     if isinstance(manifest.cases, str):
-        cases, notes = table_cases(read_table(folder / manifest.cases, SOUGHT), defaults)
+        cases, notes = table_cases(read_table(folder / manifest.cases, sought({})), defaults)
     elif manifest.cases or not (code and hasattr(code, "cases")):
         cases, notes = row_cases(f"{folder / MANIFEST}, case", list(enumerate(manifest.cases, 1)), defaults)
     else:

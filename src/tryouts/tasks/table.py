@@ -1,15 +1,17 @@
 """Read a table into rows of cells, as people really save one. What its columns mean is for `columns.py` to say."""
 
 import csv
+import gzip
 import io
 import json
 import re
 import subprocess
 import sys
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import msgspec
@@ -17,11 +19,11 @@ import msgspec
 from ..checks.json import reject_duplicate_keys
 from ..errors import UsageError
 from ..records import Json
-from ..util.text import MAX_FILE_BYTES, read_bytes, read_text
+from ..util.text import MAX_FILE_BYTES, read_bytes, read_within_limit, to_text
 from . import sheets
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", *SPREADSHEETS)
+SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", *SPREADSHEETS)
 MAX_ROWS = 2_000_000
 _MAX_TITLE_ROWS = 30
 _GAP = re.compile(r"(?:[\s,\[\]\ufeff]|(?://|#).*)*+")  # what stands between objects, also in joined files
@@ -33,11 +35,13 @@ class Table(NamedTuple):
     """Rows of cells from anywhere. A row has its line number, and its non-empty cells by their headings as written."""
 
     name: str  # for messages
-    headings: tuple[str, ...]  # 1, 2, ... in a file with no header
+    headings: tuple[str, ...]
     rows: list[tuple[int, Json]]
     separator: str | None = None
     notes: tuple[str, ...] = ()
     unit: str = "line"  # what the rows' numbers count
+    is_text: bool = False  # its format has no lists or numbers, so every cell is text
+    has_header: bool = True  # if not, its headings are 1, 2, ...
 
     def error(self, line: int, fault: object) -> UsageError:
         return UsageError(f"{self.name}, {self.unit} {line}: {fault}. Correct the table and run again.")
@@ -69,20 +73,55 @@ def fold_heading(heading: str) -> str:
     return " ".join(spaced.lower().split())
 
 
+def split_suffix(name: str) -> tuple[str, str]:
+    """Return a file's stem and its format's suffix in lower case, which for `q.jsonl.gz` are `q` and `.jsonl`."""
+    path = PurePath(name[:-3] if name.lower().endswith(".gz") else name)
+    return path.stem, path.suffix.lower()
+
+
 def read_table(path: Path, sought: Sought) -> Table:
     """Read a table file of any format, whether or not it has the headings that are `sought`."""
-    suffix = path.suffix.lower()
+    suffix = split_suffix(path.name)[1]
     if suffix in SPREADSHEETS:
         return _read_spreadsheet(path, sought)
-    text = read_text(path)
+    if suffix == ".parquet":
+        return _read_parquet(path)
+    text = to_text(_read_unpacked(path), path)
     if pasted := re.fullmatch(r"\s*```\w*(\n.*\n)```\s*", text, re.DOTALL):  # from a chat
         text = pasted[1]
     if not text.strip():
         raise UsageError(f"{path} is empty. Add a row for each case.")
     if "json" in suffix or text.lstrip().startswith('{"'):
         return table_of(str(path), _json_rows(path, text, sought))
-    separator = _find_separator(path, text, sought)
-    return _under_header(path, _csv_records(path, text, separator), sought)._replace(separator=separator)
+    separator = _find_separator(text, suffix, sought)
+    table = _under_header(path, _csv_records(path, text, separator), sought)._replace(separator=separator)
+    if separator == "," and len(table.headings) > 2:
+        from .shifted import refuse_shifted_cells
+
+        refuse_shifted_cells(table, text)
+    return table
+
+
+def _read_unpacked(path: Path) -> bytes:
+    if not (data := read_bytes(path)).startswith(b"\x1f\x8b"):
+        return data
+    try:
+        return read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(f"{path} cannot be unpacked ({error}). Get a fresh copy.") from None
+
+
+def _read_parquet(path: Path) -> Table:
+    from .parquet import parquet_rows
+
+    try:
+        return table_of(str(path), enumerate(parquet_rows(path), 1), "row")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise UsageError(
+            f"{path} cannot be read as Parquet ({error}). Get a fresh copy, or save it as JSONL."
+        ) from None
 
 
 def table_of(name: str, objects: Iterable[tuple[int, Json]], unit: str = "line") -> Table:
@@ -102,11 +141,11 @@ def _within_limit(name: object, rows: Iterable[tuple[int, Json]]) -> Iterator[tu
         raise UsageError(f"{name} has more than {MAX_ROWS:,} rows. Split it into smaller tables.")
 
 
-def _find_separator(path: Path, text: str, sought: Sought) -> str:
+def _find_separator(text: str, suffix: str, sought: Sought) -> str:
     """Return the separator that best splits the header. `csv.Sniffer` fails on titles, short rows and one column."""
     lines = text.lstrip()[:100_000].split("\n")[:_MAX_TITLE_ROWS]
-    separators = "\t,;|" if path.suffix.lower() in (".tsv", ".txt") else ",;\t|"
-    counts = {mark: max(sought.among(line.split(mark)) for line in lines) for mark in separators}
+    separators = "\t,;|" if suffix in (".tsv", ".txt") else ",;\t|"
+    counts = {mark: max(_as_header(line.split(mark), sought) for line in lines) for mark in separators}
     if not any(counts.values()):
         counts = {mark: sum(mark in line for line in lines) for mark in separators}
     return max(counts, key=counts.__getitem__)
@@ -132,22 +171,35 @@ def _csv_records(path: Path, text: str, separator: str) -> Iterator[tuple[int, l
         raise UsageError(f"{path}, line {line}: bad quoting ({error}). {remedy}") from None
 
 
-def _find_header(top: Sequence[list[str]], sought: Sought) -> tuple[int, list[str]]:
-    """Return the index of the first row under the header, and the headings. A title may read "Questions"."""
-    if any(counts := [sought.among(cells) for cells in top]):
-        return (index := counts.index(max(counts))) + 1, top[index]
+def _as_header(cells: Sequence[str], sought: Sought) -> int:
+    """Return how well a row serves as the header. A question's option may happen to be "problem"."""
+    count = sought.among(cells)
+    return count if count != 1 or all(_NAME.fullmatch(cell.strip()) for cell in cells[:1] if cell.strip()) else 0
+
+
+def _find_header(top: Sequence[list[str]], sought: Sought) -> tuple[int, list[str] | None]:
+    """Return the index of the first row of data, and the header if there is one. A title may read "Questions"."""
     filled = [[text for cell in cells if (text := cell.strip())] for cells in top]
-    index = next(index for index, cells in enumerate(filled) if len(cells) >= min(2, max(map(len, filled))))
-    if all(map(_NAME.fullmatch, filled[index])):
+    widths = sorted(len(cells) for cells in filled if cells) or [0]
+    counts = [_as_header(cells, sought) for cells in top]
+    if max(counts) and (len(filled[index := counts.index(max(counts))]) > 1 or widths[len(widths) // 2] == 1):
         return index + 1, top[index]
-    return index, [str(number) for number in range(1, max(map(len, top)) + 1)]
+    is_wide = (len(cells) >= min(2, widths[-1]) and "sep=" not in cells for cells in filled)
+    index = next((index for index, found in enumerate(is_wide) if found), 0)
+    names = filled[index]
+    is_header = all(map(_NAME.fullmatch, names)) and not (len(names) > 3 and len(names[-1]) == 1 < len(names[-2]))
+    return (index + 1, top[index]) if is_header else (index, None)
 
 
 def _under_header(path: Path, records: Iterator[tuple[int, list[str]]], sought: Sought) -> Table:
     """Find the header among the records, and make a table of the rows below it."""
     top = list(islice(records, _MAX_TITLE_ROWS))
     start, header = _find_header([cells for _, cells in top], sought)
-    names = [cell.strip("\ufeff\u200b \xa0") for cell in header]
+    if header is None:
+        width = max(index for _, cells in top for index, cell in enumerate(cells, 1) if cell.strip())
+        names = [str(number) for number in range(1, width + 1)]
+    else:
+        names = [cell.strip("\ufeff\u200b \xa0") for cell in header]
     for name in names:
         if names.count(name) > 1 and any(fold_heading(name) in known for known in sought):
             raise UsageError(f"{path}, line {top[start - 1][0]}: two columns are named {name!r}. Rename or remove one.")
@@ -162,14 +214,15 @@ def _under_header(path: Path, records: Iterator[tuple[int, list[str]]], sought: 
             if row and not is_header:
                 yield line, row
 
-    return Table(str(path), tuple(dict.fromkeys(filter(None, names))), list(_within_limit(path, rows())))
+    headings = tuple(dict.fromkeys(filter(None, names)))
+    return Table(str(path), headings, list(_within_limit(path, rows())), is_text=True, has_header=header is not None)
 
 
 def _json_rows(path: Path, text: str, sought: Sought) -> Iterator[tuple[int, Json]]:
     """Yield each JSON object as a row, with its line number. Objects may span lines, or stand in an array."""
     # Python's json writes NaN for an empty cell of a data frame.
     decoder = json.JSONDecoder(object_pairs_hook=reject_duplicate_keys, parse_constant=lambda _: None)
-    line, position, length = 1, 0, len(text.strip())
+    line, position = 1, 0
     while (start := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", position, start)
         try:
@@ -181,17 +234,26 @@ def _json_rows(path: Path, text: str, sought: Sought) -> Iterator[tuple[int, Jso
             raise UsageError(f"{path}, line {line}: not valid JSON ({fault}). Correct that line.") from None
         if not isinstance(value, dict):
             raise UsageError(f'{path}, line {line}: not a JSON object. Write each row as {{"name": "value"}}.')
-        is_whole_file = position - start == length
-        for fields in _unwrap_rows(value, sought) if is_whole_file else [value]:
+        for fields in _nested_rows(value, sought) or [value]:
             yield line, fields
         line += text.count("\n", start, position)
 
 
-def _unwrap_rows(value: Json, sought: Sought) -> list[Json]:
-    """Return the rows inside an object such as {"name": "Quiz", "questions": [...]}, or else the object as one row."""
-    lists = (rows for rows in value.values() if isinstance(rows, list) and all(isinstance(row, dict) for row in rows))
-    tables = [rows for rows in lists if rows and sought.among(rows[0])]
-    return tables[0] if len(tables) == 1 else [value]
+def _nested_rows(value: Json, sought: Sought, depth: int = 4) -> list[Json]:
+    """Return the rows inside an object such as {"passage": "...", "questions": [...]}, with its other fields."""
+    lists = {key: rows for key, rows in value.items() if type(rows) is list and rows and type(rows[0]) is dict}
+    if not (lists and depth) or sought.among(value.keys() - lists.keys() - {"instruction"}):
+        return []
+    tables = {}
+    for key, rows in lists.items():
+        if all(isinstance(row, dict) for row in rows):
+            inner = [_nested_rows(row, sought, depth - 1) or [row] for row in rows]
+            if sought.among(inner[0][0]):
+                tables[key] = list(chain(*inner))
+    if len(tables) != 1:
+        return []
+    around = {key: cell for key, cell in value.items() if key not in tables and fold_heading(key) != "id"}
+    return [around | row for rows in tables.values() for row in rows]
 
 
 def _read_spreadsheet(path: Path, sought: Sought) -> Table:

@@ -58,8 +58,12 @@ def decode(data: bytes) -> str:
 
 def read_text(path: Path) -> str:
     """Read a user's text file, with its line endings as \\n."""
+    return to_text(read_bytes(path), path)
+
+
+def to_text(data: bytes, path: Path) -> str:
     try:
-        return decode(read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n")
+        return decode(data).replace("\r\n", "\n").replace("\r", "\n")
     except ValueError:
         raise UsageError(f"{path} is not a text file. Save it as UTF-8 text.") from None
 

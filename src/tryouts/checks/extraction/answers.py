@@ -186,7 +186,7 @@ def stated_answers(text: str) -> Iterator[str]:
             if re.search(r"\}[\s$\\)(]*or\b[\s$\\)(]*$", before := text[line_start : marker.start()][-80:]):
                 yield without_latex(before[before.rfind("\\boxed") :] + marker[0] + rest)  # two boxes joined by "or"
             else:
-                yield without_latex(_up_to_closing_brace(rest))
+                yield without_latex(up_to_closing_brace(rest))
         else:
             lines = without_latex(rest.partition("</answer>")[0]).splitlines()
             yield next((line.strip() for line in lines if line.strip(" *_:#`>$") and "```" not in line), "")
@@ -224,7 +224,7 @@ def is_refusal(statement: str) -> bool:
     return bool(re.match(r"\W*(?:none|cannot|can['’]t|unknown|unclear)\b", statement, re.IGNORECASE))
 
 
-def _up_to_closing_brace(text: str) -> str:
+def up_to_closing_brace(text: str) -> str:
     depth = 1
     for brace in re.finditer(r"[{}]", text):
         depth += 1 if brace[0] == "{" else -1
