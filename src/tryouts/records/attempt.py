@@ -5,7 +5,8 @@ from typing import Literal, Self
 
 import msgspec
 
-from .conversation import LOOP, Call, Reply, Status, ToolCall, without_reasoning
+from .conversation import LOOP, Call, Reply, Status, ToolCall
+from .reasoning import without_reasoning
 from .settings import Json
 
 Grade = Literal["good", "partial", "bad"]  # what a judge or a reviewer gives an open-ended reply

@@ -4,13 +4,13 @@ These records belong to no API. `wire` converts them to and from each API's form
 sender wrote that tryouts does not know, so that it reaches the other side unchanged.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from .reasoning import without_reasoning
 from .settings import Json, Settings
 
 Status = Literal[
@@ -20,8 +20,6 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 LOOP = "loop"  # the finish reason of a reply that was repeating itself when it ended
 CHARACTERS_PER_TOKEN = 4  # a rough figure, for when no tokenizer is at hand
-
-_REASONING_TAG = re.compile(r"(</?think(?:ing)?>|\[/?THINK\]|<\|channel\|>(?:analysis|final)<\|message\|>)", re.I)
 
 
 class Text(msgspec.Struct, frozen=True, tag="text", omit_defaults=True):
@@ -102,20 +100,6 @@ def with_system(messages: Sequence[Message], system: str | None) -> list[Message
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
     return sum(len(message.text) for message in messages) // CHARACTERS_PER_TOKEN
-
-
-def without_reasoning(text: str) -> str:
-    """Remove inline reasoning: closed blocks, a block that never closes, and all that precedes a lone closing tag."""
-    first, *rest = _REASONING_TAG.split(text)
-    kept, is_thinking = [first], False
-    for tag, following in zip(rest[::2], rest[1::2], strict=True):
-        closes = tag[1] == "/" or "final" in tag
-        if closes:
-            if not is_thinking:
-                kept.clear()
-            kept.append(following)
-        is_thinking = not closes
-    return "".join(kept).strip()
 
 
 class Listener:
