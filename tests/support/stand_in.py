@@ -30,6 +30,7 @@ if __name__ == "__main__" and "LLAMA_ARG_PORT" in os.environ:
     slots = int(os.environ.get("LLAMA_ARG_N_PARALLEL", 0))
     context = int(os.environ.get("LLAMA_ARG_CTX_SIZE", 32768)) // (slots or 1)
     routes = llama_props(context, slots or 4, model_path=weights) | {"/health": {"status": "ok"}}
+    routes["/props"]["modalities"] = {"vision": "LLAMA_ARG_MMPROJ" in os.environ}
     name = Path(weights).name
     Scripted(responder(name), models=[name], routes=routes, port=int(os.environ["LLAMA_ARG_PORT"]))
     threading.Event().wait()

@@ -18,6 +18,7 @@ from ..sandbox.files import given_files
 from ..sandbox.left_behind import ARCHIVES, left_behind
 from ..tasks.catalog import Catalog
 from ..tasks.workspaces import files_read, walk_files_and_links
+from ..util import images
 from ..util.install import cache_dir
 from ..util.secret import is_secret_file
 from ..util.text import split_parameters
@@ -52,12 +53,16 @@ def pack(task: Task) -> tuple[TaskRef, TaskArchive]:
     if not (path := Path(source)).is_absolute():
         return TaskRef(task.source, "", task.seed or 0, None), {}
     files = sorted({*_files_in(path), *_workspace_files(task, path)}) if path.is_dir() else [path]
-    if (size := sum(file.lstat().st_size for file in files)) > _MAX_BYTES:
+    pictures = _image_files(task, path if path.is_dir() else path.parent)
+    if (size := sum(file.lstat().st_size for file in {*files, *pictures})) > _MAX_BYTES:
         raise UsageError(
             f"{path} holds {size / 2**20:,.0f} MiB, and at most {_MAX_BYTES // 2**20} are sent to workers. "
             "Move out what the task does not need."
         )
-    archive = {file.relative_to(path.parent).as_posix(): _pack_file(file, path) for file in files}
+    archive = {
+        file.relative_to(path.parent).as_posix(): _pack_file(file, path) for file in files if file not in pictures
+    }
+    archive |= {file.relative_to(path.parent).as_posix(): _pack_file(file, file) for file in sorted(pictures)}
     return TaskRef(path.name, task.source.removeprefix(source), task.seed or 0, digest(archive)), archive
 
 
@@ -99,6 +104,17 @@ def _workspace_files(task: Task, folder: Path) -> Iterator[Path]:
         paths += [Path(str(workspace.base), name) for name in given_files(workspace).keys() - workspace.files.keys()]
     inside = (path for path in paths if path.is_relative_to(folder) and ".." not in path.parts)
     yield from filter(os.path.lexists, inside)
+
+
+def _image_files(task: Task, folder: Path) -> set[Path]:
+    """Return the files of the task's images. Raise UsageError for one outside `folder`."""
+    found = set[Path]()
+    for name in {url for case in task.cases for url in case.images} & images.files.keys():
+        paths = {Path(os.path.normpath(path)) for path in images.files[name]}
+        if not (inside := {path for path in paths if path.is_relative_to(folder) and path.exists()}):
+            raise UsageError(f"Workers get only the images inside {folder}. Move {min(paths)} there.")
+        found |= inside
+    return found
 
 
 def _pack_file(path: Path, task: Path) -> PackedFile:

@@ -148,8 +148,9 @@ class WorkerService:
 
     async def load(self, request: LoadRequest) -> tuple[ServerInfo, ServerInfo, int]:
         """Load a model unless it is loaded already, and return its executor's identity, info and concurrency."""
-        is_same = self._loaded and self._loaded[:2] == request[:2] and not request.options.demand.timed
-        if not (is_same and self._executor.is_alive):
+        loaded, demand = self._loaded, request.options.demand
+        is_same = loaded and loaded[:2] == request[:2] and loaded.options.demand.has_images == demand.has_images
+        if not (is_same and not demand.timed and self._executor.is_alive):
             await self._unload()
             source, _ = await in_thread(find_source, request.wanted, self.named, await find_models())
             source = source.replicas()[request.replica]

@@ -15,10 +15,12 @@ import msgspec
 from ..errors import UsageError
 from ..records.candidate import Claim
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
+from ..store.images import read_shared_image
 from ..store.tasks import stored_tasks
 from ..util.text import Names, read_bytes
 from .bundle_schema import BundleResults
 from .files import Archive, check_json_size, check_relative, file_inside, is_bomb, open_archive, parse_json
+from .images import with_stored_images
 from .privacy import redact_results
 from .store_reading import read_store
 
@@ -57,7 +59,7 @@ def bundle(
     own_text: bool = False,
     claim: Claim = "self-reported",
 ) -> Bundled:
-    """Write results to share. With `own_text`, the user's prompts, the replies to them and notes go in too."""
+    """Write results to share. With `own_text`, the user's prompts and images, the replies and notes go in too."""
     path = Path(out).expanduser()
     path = path / DEFAULT_BUNDLE if path.is_dir() else path
     if path.exists() and not _is_bundle(path):
@@ -70,7 +72,7 @@ def bundle(
         raise UsageError("There are no such results to bundle. `tryouts results` shows what the store holds.")
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        data = _encode_bundle(results)
+        data = _encode_bundle(with_stored_images(results, Path(store).expanduser(), read_shared_image))
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(data)
         partial.replace(path)

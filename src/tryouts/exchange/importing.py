@@ -23,6 +23,7 @@ from .built_in import regrade_task
 from .bundle import MANIFEST, read_bundle, read_unpacked
 from .bundle_schema import BundleResults, check_counts
 from .files import MAX_MEMBERS, open_archive, parse_json, parse_json_lines, read_as_utf8
+from .images import with_images_in_cases
 from .importers import benchpacks, inspect_log, llama_bench, lm_eval
 from .merge import Dispute, Merger
 from .store_reading import read_other_store
@@ -130,7 +131,7 @@ def _read_file(path: Path) -> Iterator[BundleResults]:
         for results in _read_by_kind(path) if path.is_file() else ():
             results.validate()
             if results.tasks:
-                yield results
+                yield with_images_in_cases(results)
 
 
 def _read_by_kind(path: Path) -> Iterable[BundleResults]:

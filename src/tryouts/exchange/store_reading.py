@@ -11,6 +11,7 @@ from ..records import Provenance, digest
 from ..records.candidate import Claim
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import Database, open_copy
+from ..store.images import read_image
 from ..store.judgements import StoredJudgement
 from ..store.runs import StoredRun, read_runs
 from ..store.tasks import StoredTask, is_sweep, select_tasks, stored_suites
@@ -27,6 +28,7 @@ from ..util.text import Names
 from .built_in import built_in_suites
 from .bundle_schema import BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask, check_counts
 from .files import is_bomb
+from .images import with_stored_images
 
 IMPORTED = "-imported"  # ends an imported candidate's fingerprint, so that no local run reuses its attempts
 WITHHELD, REDACTED = "withheld", "redacted"  # marks of a score whose attempt was imported without all of its text
@@ -139,7 +141,7 @@ def read_other_store(path: Path) -> BundleResults:
             check_counts(*count_rows(db))
             if is_bomb(shared_attempt_bytes(db), path.stat().st_size):
                 raise ValueError("its scores share attempts far more often than those of real runs do")
-            results = read_store(db)
+            results = with_stored_images(read_store(db), path.parent, read_image)
     except (sqlite3.Error, TypeError) as error:
         raise ValueError(f"it is not a store of tryouts, or is damaged ({error})") from None
     # Decoding checks the types, since SQLite lets any column hold a value of any type.

@@ -28,6 +28,7 @@ class Demand(NamedTuple):
     at_once: int | None = None  # the requests that will be sent together; None for as many as finish the work soonest
     timed: bool = False  # its speed and memory are measured with just these slots
     in_all: int = 0  # the attempts of the whole job, where that is known
+    has_images: bool = False
 
 
 class Slots(msgspec.Struct, frozen=True):

@@ -3,7 +3,7 @@
 import getpass
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -13,6 +13,7 @@ from ..errors import Unavailable, UsageError
 from ..machine.pretrained import is_pretrained, read_json
 from ..machine.weights import SHARD
 from ..util.secret import without_secret_values
+from .projectors import choose_projector
 from .servers.llama_cpp import quant_in
 
 T = TypeVar("T")
@@ -69,15 +70,9 @@ def _is_fully_downloaded(folder: Path) -> bool:
 
 def download_gguf(repo: str, quant: str | None) -> Path:
     """Return a repository's GGUF file of that quant. A cached copy comes first, so a run resumes on the same file."""
-    from huggingface_hub import scan_cache_dir
-    from huggingface_hub.errors import CacheNotFound
-
-    with suppress(CacheNotFound):
-        revisions = [rev for cached in scan_cache_dir().repos if cached.repo_id == repo for rev in cached.revisions]
-        for revision in sorted(revisions, key=lambda rev: rev.last_modified, reverse=True):
-            names = [file.file_path.relative_to(revision.snapshot_path).as_posix() for file in revision.files]
-            if files := _files_of_quant(names, quant or DEFAULT_QUANT):
-                return revision.snapshot_path / files[0]
+    for folder, names in _cached_snapshots(repo):
+        if files := _files_of_quant(names, quant or DEFAULT_QUANT):
+            return folder / files[0]
     names = list_files(repo)
     names = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
     if not names:
@@ -88,6 +83,27 @@ def download_gguf(repo: str, quant: str | None) -> Path:
             f"{repo} has no {quant or DEFAULT_QUANT}. Write hf:{repo}:QUANT with one of: {', '.join(offered)}."
         )
     return download(repo, files) / files[0]
+
+
+def download_projector(repo: str, model: str) -> Path | None:
+    """Return a repository's projector for the GGUF file `model`, or None if it has none. A cached copy comes first."""
+    for folder, names in _cached_snapshots(repo):
+        if name := choose_projector(model, [model, *names]):
+            return folder / name
+    name = choose_projector(model, list_files(repo), one_source=True)
+    return download(repo, [name]) / name if name else None
+
+
+def _cached_snapshots(repo: str) -> Iterator[tuple[Path, list[str]]]:
+    """Yield the folder of each cached revision, newest first, with the names of the files in it."""
+    from huggingface_hub import scan_cache_dir
+    from huggingface_hub.errors import CacheNotFound
+
+    with suppress(CacheNotFound):
+        revisions = [rev for cached in scan_cache_dir().repos if cached.repo_id == repo for rev in cached.revisions]
+        for revision in sorted(revisions, key=lambda rev: rev.last_modified, reverse=True):
+            folder = revision.snapshot_path
+            yield folder, [file.file_path.relative_to(folder).as_posix() for file in revision.files]
 
 
 def _files_of_quant(names: list[str], quant: str) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import cached_property
+from pathlib import Path
 from time import perf_counter
 from typing import ClassVar, NamedTuple
 
@@ -69,6 +70,7 @@ class Server:
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # the settings of AT_LOAD that it takes when we start it
     rewrites_requests: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
     chosen_slots: Slots | None = None  # set once the server has started, if we chose its slots
+    projector: Path | None = None  # likewise, if we chose one for images
 
     def __init__(
         self, endpoint: Endpoint, model: str | None, launch: Launch | None = None, settings: Settings = Settings()

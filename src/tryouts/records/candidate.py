@@ -39,6 +39,8 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     slots: int | None = None
     thinks: bool | None = None
     tools: bool | None = None  # False if the server would silently drop a request's tools
+    sees: bool | None = None  # whether it takes images; None if it does not say
+    projector_sha256: str | None = None  # of one that tryouts chose for it
     notes: tuple[str, ...] = ()  # what a reader of its figures should know
 
     @property
@@ -47,14 +49,17 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return next((note for note in self.notes if note.startswith(HANDICAP)), None)
 
     def fingerprint_fields(self) -> "ServerInfo":
-        """Return a copy with only the fields that can change a reply."""
-        served = msgspec.structs.replace(self, slots=None, notes=())
+        """Return a copy with only the fields that can change any reply. A projector changes only those to images."""
+        served = msgspec.structs.replace(self, slots=None, sees=None, projector_sha256=None, notes=())
         # A renamed file is the same model.
         return msgspec.structs.replace(served, model="", weights=None, quant=None) if self.weights_sha256 else served
 
+    def compared_fields(self) -> Json:
+        return msgspec.structs.asdict(self.fingerprint_fields()) | {"projector_sha256": self.projector_sha256}
+
     def differences(self, wanted: "ServerInfo") -> str:
         """Describe, in words, each fingerprint field that differs from `wanted`. Empty if none does."""
-        ours, theirs = (msgspec.structs.asdict(info.fingerprint_fields()) for info in (self, wanted))
+        ours, theirs = self.compared_fields(), wanted.compared_fields()
         return "; ".join(f"its {key} is {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key])
 
     def max_tokens(self, settings: Settings) -> int:
@@ -113,7 +118,6 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def differences(self, other: "Candidate") -> list[str]:
         """Return the names of the fingerprint fields and settings in which the two candidates differ."""
         ours, theirs = (
-            msgspec.structs.asdict((one.served or UNKNOWN).fingerprint_fields()) | one.settings.fingerprint_fields()
-            for one in (self, other)
+            (one.served or UNKNOWN).compared_fields() | one.settings.fingerprint_fields() for one in (self, other)
         )
         return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]

@@ -4,7 +4,7 @@ These records belong to no API. `wire` converts them to and from each API's form
 sender wrote that tryouts does not know, so that it reaches the other side unchanged.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +20,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 LOOP = "loop"  # the finish reason of a reply that was repeating itself when it ended
 CHARACTERS_PER_TOKEN = 4  # a rough figure, for when no tokenizer is at hand
+IMAGE_TOKENS = 1024  # likewise
 
 
 class Text(msgspec.Struct, frozen=True, tag="text", omit_defaults=True):
@@ -30,7 +31,7 @@ class Text(msgspec.Struct, frozen=True, tag="text", omit_defaults=True):
 
 
 class Image(msgspec.Struct, frozen=True, tag="image", omit_defaults=True):
-    """An image in a message, as a `data:` URL or a link."""
+    """An image in a message, as a `data:` URL or a link. In a case, `images/HASH.png` stands for a file."""
 
     url: str
     extra: Json | None = None
@@ -82,6 +83,18 @@ class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
         """The parts that are not text."""
         return [] if isinstance(self.content, str) else [part for part in self.content if not isinstance(part, Text)]
 
+    @property
+    def images(self) -> list[str]:
+        """The URL of each image."""
+        return [part.url for part in self.attachments if isinstance(part, Image)]
+
+    def with_images(self, change: Callable[[str], str]) -> "Message":
+        """Return a copy with `change` applied to the URL of each image."""
+        if isinstance(self.content, str):
+            return self
+        parts = (Image(change(part.url), part.extra) if isinstance(part, Image) else part for part in self.content)
+        return msgspec.structs.replace(self, content=tuple(parts))
+
     def with_text(self, text: str) -> "Message":
         """Return a copy with other text, and the same attachments."""
         attachments = self.attachments
@@ -99,7 +112,8 @@ def with_system(messages: Sequence[Message], system: str | None) -> list[Message
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
-    return sum(len(message.text) for message in messages) // CHARACTERS_PER_TOKEN
+    per_image = IMAGE_TOKENS * CHARACTERS_PER_TOKEN
+    return sum(len(message.text) + per_image * len(message.attachments) for message in messages) // CHARACTERS_PER_TOKEN
 
 
 class Listener:

@@ -43,6 +43,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...]
     notes: tuple[str, ...]
     history: tuple[Message, ...] = ()  # the conversation before `prompt`
+    images: tuple[str, ...] = ()  # those that go with `prompt`, each as its file in the store or as a link
     picked: str | None = None  # the label that the reply chose
     weight: float = 1.0
     group: str | None = None
@@ -84,6 +85,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             origin=case.origin,
             notes=tuple(dict.fromkeys(note for call in attempt.calls for note in call.notes)),
             history=_turns_before_prompt(case, attempt),
+            images=() if case.follow_ups else tuple(case.messages[-1].images),
             weight=case.weight,
             group=case.group,
             machine=attempt.machine,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -142,6 +143,17 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         """The user's last turn."""
         return self.follow_ups[-1] if self.follow_ups else self.messages[-1].text
 
+    @property
+    def images(self) -> list[str]:
+        """The URL of each image in the conversation."""
+        return [url for message in self.messages if not isinstance(message.content, str) for url in message.images]
+
+    def with_images(self, change: Callable[[str], str]) -> "Case":
+        """Return the case with `change` applied to the URL of each image."""
+        if not self.images:
+            return self
+        return msgspec.structs.replace(self, messages=tuple(message.with_images(change) for message in self.messages))
+
     def fits_context(self, served: ServerInfo) -> bool:
         return not (self.min_context and served.context and served.context < self.min_context)
 
@@ -156,10 +168,10 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         if self.workspace:
             return None
         texts = (*(message.text for message in self.messages), *self.follow_ups, self.expected or "")
-        return digest([fold(text) for text in texts], self.tools)
+        return digest([fold(text) for text in texts], self.tools, *self.images)
 
 
-class Task(msgspec.Struct, frozen=True, kw_only=True):
+class Task(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """A versioned set of cases, with their solver and default settings."""
 
     id: str
@@ -180,6 +192,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     examples: Callable[[Case], Sequence[Example]] | None = None
     figures: Callable[[Sequence[Any]], Sequence[Any]] | None = None  # makes `Figure`s of a candidate's `Row`s
     notes: tuple[str, ...] = ()  # for the user: what was assumed while loading it
+
+    @cached_property
+    def has_images(self) -> bool:
+        return any(case.images for case in self.cases)
 
     def settings_for(self, case: Case, given: Settings, served: ServerInfo) -> Settings:
         """Return the user's settings over the task's. A task's or case's `max_tokens` gets room added for thinking."""

@@ -95,7 +95,18 @@ class CandidateRun(Workload):
         known = is_one_machine and candidate_id(self.db, fingerprint)
         if known and read_candidate(self.db, known).handicap != info.handicap:
             fingerprint = digest(fingerprint, info.handicap)
+        # A projector changes only replies to images. So the first joins the row, and only another is kept apart.
+        if projector := self._stored_projector(fingerprint):
+            if not info.projector_sha256:
+                candidate = replace(candidate, served=replace(info, projector_sha256=projector))
+            elif info.projector_sha256 != projector:
+                fingerprint = digest(fingerprint, info.projector_sha256)
         return candidate, fingerprint
+
+    def _stored_projector(self, fingerprint: str) -> str | None:
+        ids = filter(None, (candidate_id(self.db, stored) for stored in generations(self.db, fingerprint)[0]))
+        infos = filter(None, (read_candidate(self.db, id).served for id in ids))
+        return next(filter(None, (info.projector_sha256 for info in infos)), None)
 
     def generation(self, fingerprint: str) -> str:
         """Return the fingerprint under which this job stores what is served as `fingerprint`."""
@@ -125,7 +136,7 @@ class CandidateRun(Workload):
         fingerprint = self.generation(served_as)
         known, is_timing = candidate_id(self.db, fingerprint), all(is_sweep(task.id) for task in self.job.tasks)
         if known and known == self.id and self._stored:  # a later turn changes no label
-            update_candidate(self.db, known, replace(self._stored.candidate, served=info))
+            update_candidate(self.db, known, replace(self._stored.candidate, served=self.candidate.served))
             return
         before = stored_candidates(self.db, self._scored_so_far(is_timing))
         if (old := before.get(known or 0)) and self._keeps_name(old, is_timing):
@@ -168,7 +179,7 @@ class CandidateRun(Workload):
 
     def plan(self, round: Round) -> list[TaskQueue] | None:
         self.planned = sum(selection.planned for selection in round.selections)
-        is_known_unloaded = self.id is None and self.source.content_digest()
+        is_known_unloaded = self.id is None and not self.job.has_images and self.source.content_digest()
         if is_known_unloaded and (last := last_served(self.db, self.source.cache_key())) and last.served:
             self.on_identity(last.served)
         if self.id is None:

@@ -69,6 +69,10 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
         """When the budget ends, by the monotonic clock."""
         return float("inf") if self.budget_s is None else self.began + self.budget_s
 
+    @property
+    def has_images(self) -> bool:
+        return any(task.has_images for task in self.tasks)
+
     def seconds_left(self) -> float:
         return self.due - time.monotonic()
 

@@ -93,7 +93,7 @@ class Scheduler:
             return
         if (planned := self.workload.plan(round)) == []:
             return
-        demand = Demand(self.job.concurrency, in_all=self.workload.planned)
+        demand = Demand(self.job.concurrency, in_all=self.workload.planned, has_images=self.job.has_images)
         options = ExecutorOptions(demand, self.job.keep_raw, self.workload.thinks)
         at_most = sum(q.left for q in planned) if planned else sum(len(s.cases) * s.repeats for s in round.selections)
         try:

@@ -10,6 +10,7 @@ from ..errors import unknown
 from ..models.model import Model
 from ..records import Attempt, Case, Message, Reply, Request, Settings, Task
 from ..records.conversation import with_system
+from ..util.stopping import in_thread
 
 # Each is imported only when a task uses it, so that a chat does not wait for what agents import.
 _SOLVERS = {
@@ -40,6 +41,11 @@ class Solver:
                 "the server would drop its tools without a word, as the chat template has no place for them. "
                 "Use a model or a chat template that supports tools."
             )
+        if self.model.info.sees is False and self.task.has_images:
+            return (
+                "it holds images, and this model cannot see. Use a vision model. "
+                "A GGUF file needs its projector beside it, as mmproj-NAME.gguf, or else --server-args '--mmproj FILE'."
+            )
         return None
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
@@ -52,6 +58,8 @@ class Chat(Solver):
 
     async def solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
         messages, max_tokens = with_system(case.messages, settings.system), self.model.info.max_tokens(settings)
+        if case.images:
+            messages = await in_thread(_with_image_data, messages)
         replies: list[Reply] = []
         for follow_up in (*case.follow_ups, None):
             spent_s = sum(reply.call.wall_s for reply in replies if reply.call)
@@ -78,6 +86,12 @@ class Chat(Solver):
             max_tokens=max_tokens,
             deadline_s=settings.deadline_s,
         )
+
+
+def _with_image_data(messages: Sequence[Message]) -> list[Message]:
+    from ..util.images import for_sending
+
+    return [message.with_images(for_sending) for message in messages]
 
 
 def solver_for(task: Task) -> type[Solver]:

@@ -1,6 +1,7 @@
 """Read results. A result is the attempt that counts for one case and repeat, with its score."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -96,10 +97,15 @@ def scored_rows(db: Database, candidate: int, task: StoredTask) -> Iterator[tupl
         yield (case_id, repeat), row
 
 
-def _decode_row(db: Database, candidate: str | None, task: StoredTask, repeat: int, records: list[Any]) -> Row:
-    case_id, case, id, attempt, score = records
-    result = decode_attempt(db, id, attempt), decode_score(db, id, score)
-    return Row.of(candidate, task.label, decode_case(db, case_id, case), repeat, *result)
+def _decode_row(
+    db: Database, candidate: str | None, task: StoredTask, repeat: int, records: list[Any], store: StorePath = ""
+) -> Row:
+    case_id, record, id, attempt, score = records
+    if (case := decode_case(db, case_id, record)).images:
+        from .images import with_image_paths
+
+        case = with_image_paths(case, Path(store).expanduser())
+    return Row.of(candidate, task.label, case, repeat, decode_attempt(db, id, attempt), decode_score(db, id, score))
 
 
 def rows(
@@ -115,7 +121,7 @@ def rows(
             for task in chosen:
                 for retired, repeat, *records in db.execute(query, (task.id, candidate.id)):
                     yield replace(
-                        _decode_row(db, candidate.label, task, repeat, records),
+                        _decode_row(db, candidate.label, task, repeat, records, store),
                         fingerprint=candidate.fingerprint,
                         task_version=task.version,
                         retired=bool(retired),

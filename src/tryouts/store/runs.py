@@ -272,6 +272,10 @@ def add_attempt(
     reply_crc = zlib.crc32(msgspec.json.encode((attempt.reply, attempt.reasoning, attempt.files)))
     profile = profile if isinstance(profile := attempt.solver.get("profile"), str) else None
     values = (*work, *limits, *speed, reply_crc, as_json(attempt), attempt.machine, profile)  # in the table's order
+    if case.case.images:
+        from .images import keep_images
+
+        keep_images(db, case.case)
     with transaction(db):
         id = db.execute(f"INSERT INTO attempts VALUES (NULL{', ?' * len(values)})", values).lastrowid or 0
         if repeat != WARMUP:

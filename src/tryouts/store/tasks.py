@@ -218,6 +218,10 @@ def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], s
 
 def _case_record(case: Case) -> str:
     """Return the case as JSON, without its code and hidden tests. Grading gets those by loading the task again."""
+    if case.images:
+        from ..util.images import for_storing
+
+        case = case.with_images(for_storing)
     return as_json(msgspec.structs.replace(case, check=None, data=None, reference=None, workspace=None))
 
 

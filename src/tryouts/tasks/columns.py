@@ -6,6 +6,7 @@ or a part of one. Cells that are more than plain text go through the readers in 
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from ..errors import UsageError, unknown
 from ..records import Case, Json
@@ -23,6 +24,7 @@ _HEADINGS = {field: field.replace("_", " ") for field in CaseRow.__struct_fields
     "context": "context, passage > contexts, passages, retrieved contexts, retrieval context > reference contexts"
     " > paragraph, paragraphs, article, story, document, documents > text",
     "messages": "messages > conversations, conversation, chat history, history",
+    "image": "image, images, image path, image paths, image file, image files",
     "system": "system, system prompt",
     "options": "options, choices > endings, multiple choice targets, mc1 targets, target scores > mc2 targets",
     "wrong": "best incorrect answer > incorrect answers, wrong answers, distractors",
@@ -83,6 +85,7 @@ def table_cases(
         refuse_if_unclear(table, columns, unused, given, bool(defaults.check))
     table.check_cells(used)
     notes = table.notes + _describe(columns, unused)
+    defaults = defaults._replace(table_folder=Path(table.name).parent)
     cases, more = row_cases(
         f"{table.name}, {table.unit}", _read_rows(table, columns, numbered), defaults, table.separator
     )

@@ -34,6 +34,7 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
 
     id: str | int | float | None = None
     prompt: str | None = None
+    image: Annotated[str | tuple[str, ...], Meta(description="Files of images that go with `prompt`.")] = ()
     messages: Annotated[tuple[Turn, ...], Meta(description="The conversation before `prompt`.")] = ()
     follow_ups: Annotated[tuple[str, ...], Meta(description="User turns sent one by one after each reply.")] = ()
     system: str | None = None
@@ -66,6 +67,7 @@ class RowDefaults(NamedTuple):
     system: str | None = None
     response_schema: Json | None = None
     folder: Path | None = None
+    table_folder: Path | None = None  # where the paths of images start, if not in `folder`
 
 
 class ColumnLocale:
@@ -215,6 +217,11 @@ def _conversation(row: CaseRow, defaults: RowDefaults) -> tuple[Message, ...]:
         messages += (Message("user", "\n".join([prompt, *options])),)
     if not messages or messages[-1].role != "user":
         raise ValueError("the row has no prompt; write one, or remove the row")
+    if row.image:
+        from .images import row_images
+
+        images = row_images(row.image, defaults.table_folder or defaults.folder or Path())
+        messages = (*messages[:-1], Message("user", (*images, *messages[-1].parts)))
     return with_system_prompt(messages, row.system or defaults.system)
 
 

@@ -8,12 +8,12 @@ import msgspec
 
 from ...errors import ServerError
 from ...records import Message
+from ...records.conversation import IMAGE_TOKENS
 
 if TYPE_CHECKING:
     from ...models.endpoint import Endpoint
 
 _FRAME_TOKENS = 8  # what a template puts round a message or a tool call
-_IMAGE_TOKENS = 1024
 _PLAIN, _DIGITS, _ASCII = (string.ascii_letters + " ").encode(), string.digits.encode(), bytes(range(128))
 
 
@@ -33,7 +33,7 @@ def message_text(message: Message) -> str:
 
 def frame_tokens(message: Message) -> int:
     """Estimate the tokens that a message costs beyond its text: the template's markup, and images."""
-    return _FRAME_TOKENS * (1 + 2 * len(message.tool_calls)) + _IMAGE_TOKENS * len(message.attachments)
+    return _FRAME_TOKENS * (1 + 2 * len(message.tool_calls)) + IMAGE_TOKENS * len(message.attachments)
 
 
 def as_json(value: object) -> str:

@@ -66,10 +66,15 @@ class _TemplateAbilities(msgspec.Struct, frozen=True):
     supports_tools: bool | None = None
 
 
+class _Modalities(msgspec.Struct, frozen=True):
+    vision: bool | None = None
+
+
 class _Props(msgspec.Struct):
     default_generation_settings: _GenerationDefaults = _GenerationDefaults()
     chat_template: str | None = None
     chat_template_caps: _TemplateAbilities | None = None
+    modalities: _Modalities = _Modalities()
     model_path: str | None = None
     model_ftype: str | None = None
     build_info: str | None = None
@@ -166,6 +171,8 @@ class LlamaCpp(Server):
             slots=as_count(props.total_slots) or None,
             thinks=bool(THINKING_TEMPLATE.search(template)) if template else None,
             tools=props.chat_template_caps.supports_tools if props.chat_template_caps else None,
+            sees=props.modalities.vision,
+            projector_sha256=await in_thread(weights_sha256, self.projector) if self.projector else None,
             notes=(*await asyncio.to_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
         )
 

@@ -26,6 +26,10 @@ class _Quant(msgspec.Struct):
     name: str | None = None
 
 
+class _Capabilities(msgspec.Struct):
+    vision: bool | None = None
+
+
 class _StudioModel(msgspec.Struct):
     key: str
     loaded_instances: list[_Instance]
@@ -33,6 +37,7 @@ class _StudioModel(msgspec.Struct):
     quantization: _Quant | None = None
     size_bytes: int | None = None
     max_context_length: int | None = None
+    capabilities: _Capabilities | None = None
 
 
 class _StudioModelV0(msgspec.Struct):
@@ -106,5 +111,6 @@ class LmStudio(Server):
             quant=model.quantization.name if model.quantization else None,
             context=instance.config.context_length if instance else self._context_for(model),
             slots=(instance.config.parallel if instance else None) or 1,
+            sees=model.capabilities.vision if model.capabilities else None,
             notes=(*shared_memory_notes(others),),
         )

@@ -52,7 +52,7 @@ class Mlx(Server):
         # The server never checks a prompt's length, so we choose the context size and enforce it.
         context, folder = self.settings.context or DEFAULT_CONTEXT, Path(self.entry.get("folder", self.model))
         info = await super().identify()
-        info = replace(info, model=folder.name, build=self._build, context=context, slots=self._slots)
+        info = replace(info, model=folder.name, build=self._build, context=context, slots=self._slots, sees=False)
         if "folder" in self.entry and is_loopback(self.endpoint.origin) and is_pretrained(folder):
             return await in_thread(add_folder_info, info, folder, context)
         return info

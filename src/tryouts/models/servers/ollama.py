@@ -138,6 +138,7 @@ class Ollama(Server):
             slots=self._usable_slots(variables.get("OLLAMA_NUM_PARALLEL", "")),
             thinks=self._has_capability("thinking"),
             tools=self._has_capability("tools"),
+            sees=self._has_capability("vision"),
             notes=await self._memory_notes(),
         )
 

@@ -26,6 +26,7 @@ class Transformers(Server):
             arguments=(f"--device {entry['device']}", f"--dtype {entry['dtype']}"),  # never "auto"
             slots=1,
             tools=False,
+            sees=False,
             notes=() if entry["has_template"] else ("it has no chat template, so prompts are in the Alpaca style",),
         )
 

@@ -17,18 +17,25 @@ from ...records import Candidate, digest
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.stopping import in_thread
 from ..endpoint import Endpoint
-from ..hub import download_gguf
+from ..hub import download_gguf, download_projector
 from ..launch import Launch, without_secrets
 from ..llama.programs import find_llama, require_llama
 from ..llama.slots import llama_slots, slot_variables, usable_slots
+from ..projectors import projector_beside
 from ..server import Server
 from ..servers.llama_cpp import MEASURING_VARIABLES, LlamaCpp, launch_environment
 from ..source import ServerSource, local_path
+
+_PROJECTOR_FLAG = re.compile(r"(?i)(?:-mmu?|(?:--|LLAMA_ARG_)(?:no.)?mmproj(?:.url|.auto)?)(?:=|$)")
 
 
 class _GgufSource(ServerSource):
     def weights(self) -> Path:
         """Return the path of the GGUF file, after downloading it if need be."""
+        raise NotImplementedError
+
+    def projector(self) -> Path | None:
+        """Return the path of the model's projector for images, if it has one, after downloading it if need be."""
         raise NotImplementedError
 
     def describe(self) -> str:
@@ -49,9 +56,13 @@ class _GgufSource(ServerSource):
         environment = self._environment() | {"LLAMA_API_KEY": os.environ.get("LLAMA_API_KEY") or secrets.token_hex(16)}
         slots = demand and llama_slots(program, weights, settings, demand)
         tuning = MEASURING_VARIABLES | slot_variables(slots) if demand else {}
+        is_users_choice = any(map(_PROJECTOR_FLAG.match, [*(settings.server_args or ()), *os.environ]))
+        if projector := demand and demand.has_images and not is_users_choice and self.projector():
+            tuning["LLAMA_ARG_MMPROJ"] = str(projector)
         async with self.start(command, environment, tuning=tuning) as server:
             assert server.launch
             server.chosen_slots = slots and usable_slots(slots, server.launch.log())
+            server.projector = projector or None
             yield server
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
@@ -70,6 +81,9 @@ class GgufFile(_GgufSource):
 
     def weights(self) -> Path:
         return local_path(self.candidate.source)
+
+    def projector(self) -> Path | None:
+        return projector_beside(self.weights())
 
     def default_name(self) -> str:
         return SHARD.sub("", self.weights().name)[: -len(".gguf")]
@@ -92,6 +106,9 @@ class HubGguf(_GgufSource):
 
     def weights(self) -> Path:
         return download_gguf(self.repo, self.quant)
+
+    def projector(self) -> Path | None:
+        return download_projector(self.repo, self.weights().name)
 
     def default_name(self) -> str:
         return self.candidate.source.partition("/")[2]

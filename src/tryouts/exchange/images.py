@@ -1,0 +1,32 @@
+"""Carry the images of results' cases, each once."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..util import images
+from ..util.text import MAX_FILE_BYTES
+from .bundle_schema import BundleResults, BundleTask
+
+
+def with_stored_images(results: BundleResults, store: Path, read: Callable[[Path, str], bytes | None]) -> BundleResults:
+    """Add the images that the cases name. A case whose text was withheld names none."""
+    found, size = {}, 0
+    for name in sorted({url for task in results.tasks for entry in task.cases for url in entry.case.images}):
+        if content := read(store, name):
+            found[name] = content
+            if (size := size + len(content)) > MAX_FILE_BYTES:
+                raise ValueError(f"the images take over {MAX_FILE_BYTES >> 20} MB")
+    return replace(results, images=found)
+
+
+def with_images_in_cases(results: BundleResults) -> BundleResults:
+    """Put each image in the cases that name it. The store then names it by its hash, whatever its sender called it."""
+    urls = {name: images.as_data_url(content) for name, content in results.images.items()}
+
+    def filled(task: BundleTask) -> BundleTask:
+        cases = [replace(entry, case=entry.case.with_images(lambda url: urls.get(url, url))) for entry in task.cases]
+        return replace(task, cases=cases)
+
+    return replace(results, tasks=list(map(filled, results.tasks)), images={}) if urls else results
