@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
+from pictures import draw_receipt
 from playwright.sync_api import expect, sync_playwright
 from stores import answered, ask, enter, fill, pose, record
 
@@ -19,6 +20,7 @@ from tryouts.store.database import open_store
 from tryouts.store.runs import RunInfo
 from tryouts.store.tasks import add_suite
 from tryouts.util.escaping import percent
+from tryouts.util.images import as_data_url
 
 VIEWS = {
     "Trade-offs": ".chart svg .mark-symbol path",
@@ -384,3 +386,22 @@ def test_a_site_without_its_texts_keeps_its_scores_and_says_why(browser, db):
         page.goto(f"{index.as_uri()}?open=a&on=sums")
         expect(page.locator("dialog")).to_contain_text("published without its texts")
         assert column(page, ".score") == ["50.0%"]
+
+
+def test_a_stored_image_is_shown_and_a_link_is_never_loaded(visit, scripted):
+    draw_receipt("tea.png", {"tea": 1})
+    urls = [as_data_url(Path("tea.png").read_bytes()), "https://images.invalid/a.png"]
+    Path("looks").mkdir()
+    Path("looks/task.toml").touch()
+    Path("looks/task.py").write_text(
+        "from tryouts import Case, Exact, Image, Message, Text\n"
+        "def cases(seed):\n"
+        f"    asked = Message('user', (*map(Image, {urls}), Text('Total?')))\n"
+        "    return [Case(id='1', messages=(asked,), expected='1', check=Exact())]"
+    )
+    tryouts.run([scripted("2").url], ["./looks"])
+    page = settled(visit(open="scripted", on="looks"))
+
+    expect(page.locator(".pictures img")).to_have_js_property("naturalWidth", 420)
+    expect(page.locator(".pictures")).to_contain_text(urls[1])
+    assert not list(tryouts.write_report(images=False, texts=False).index.parent.rglob("*.png"))

@@ -46,6 +46,13 @@ def test_a_column_of_images_is_sent_and_each_is_stored_once(scripted, receipts):
     assert tea.question_hash() != jam.question_hash()
 
 
+def test_failures_and_exports_name_the_stored_file(cli, scripted, receipts):
+    tryouts.run([scripted("9.99").url], [receipts])
+    name = next(Path(".tryouts/images").iterdir()).name
+    for command in (["failures"], *(["export", "--format", format] for format in ("jsonl", "csv", "markdown"))):
+        assert cli(*command).stdout.count(name) == 1
+
+
 def test_only_a_changed_image_is_asked_again(scripted, receipts):
     server = scripted("4.50")
     tryouts.run([server.url], [receipts])
@@ -128,13 +135,12 @@ def test_images_are_shared_only_when_asked_for_and_without_metadata(scripted, re
 
 
 @posix_only
-def test_another_store_cannot_pass_a_file_off_as_its_image(scripted, receipts):
+def test_another_store_cannot_pass_a_file_off_as_its_image(cli, scripted, receipts):
     tryouts.run([scripted("4.50").url], [receipts], store="theirs")
     draw_receipt("private.png", {"private": 1})
-    shutil.rmtree("work")
     for path in Path("theirs/images").iterdir():
         path.unlink(), path.symlink_to(Path("private.png").absolute())
-    tryouts.import_results("theirs")
+    cli("import", "theirs")
     assert (len(list(tryouts.rows())), contents(".tryouts/images")) == (2, [])
 
 

@@ -59,10 +59,9 @@ def pack(task: Task) -> tuple[TaskRef, TaskArchive]:
             f"{path} holds {size / 2**20:,.0f} MiB, and at most {_MAX_BYTES // 2**20} are sent to workers. "
             "Move out what the task does not need."
         )
-    archive = {
-        file.relative_to(path.parent).as_posix(): _pack_file(file, path) for file in files if file not in pictures
-    }
-    archive |= {file.relative_to(path.parent).as_posix(): _pack_file(file, file) for file in sorted(pictures)}
+    packed = {file: _pack_file(file, path) for file in files if file not in pictures}
+    packed |= {file: _pack_file(file, file) for file in sorted(pictures)}  # a link to one is followed
+    archive = {file.relative_to(path.parent).as_posix(): content for file, content in packed.items()}
     return TaskRef(path.name, task.source.removeprefix(source), task.seed or 0, digest(archive)), archive
 
 

@@ -15,6 +15,8 @@ from ..records import Candidate, Case, Json, ToolCall
 from ..store.candidates import stored_candidates
 from ..store.cells import read_case_pages, read_result_records, read_task_cases, run_notes
 from ..store.database import Database, begin_snapshot, open_store
+from ..store.images import read_shared_image, stored_images
+from ..util.images import FOLDER as IMAGES, is_name
 from ..util.secret import redact_secrets
 from ..util.text import as_text, without_middle
 from .folder import LEDGER, Folder, open_folder
@@ -79,10 +81,13 @@ def write_texts(
         if refresh and (folder.deleted or site != store / DEFAULT_SITE):
             current = {*cells.values(), *tasks.values()}
             for name in folder.names:
-                if name.removesuffix(".js").partition("-")[0] in current:
+                if name.removesuffix(".js").partition("-")[0] in current or is_name(f"{IMAGES}/{name}"):
                     folder.keep(name)
             return
         begin_snapshot(db)
+        for image in stored_images(store):
+            if not folder.keep(name := Path(image).name) and (content := read_shared_image(store, image)):
+                folder.write(name, content)
         case_pages: dict[int, set[int]] = {}
         candidates, notes = stored_candidates(db), run_notes(db)
         for (candidate, task), name in cells.items():
@@ -131,11 +136,17 @@ def _shown_case(case: Case) -> Json:
     turns = [*((turn.role, turn.text) for turn in case.messages), *(("user", text) for text in case.follow_ups)]
     return {
         "turns": _clipped(turns),
+        "images": [[*map(_shown_image, turn.images)] for turn in case.messages] if case.images else None,
         "expected": _clipped(case.expected),
         "rubric": case.rubric,
         "tags": case.tags,
         "origin": case.origin,
     }
+
+
+def _shown_image(url: str) -> dict[str, str]:
+    """Return an image's file in the site, or else its link, which the page shows as text and never loads."""
+    return {"file": f"{TEXTS}/{Path(url).name}"} if is_name(url) else {"link": without_middle(url, 300)}
 
 
 def _clipped(value: Any) -> Any:

@@ -47,6 +47,7 @@ def _markdown_transcript(row: Row) -> str:
     texts = [
         *((message.role.capitalize(), message.text) for message in row.history),
         ("User", row.prompt),
+        ("Images", "\n".join(row.all_images)),
         ("Reasoning", row.reasoning),
         ("Reply", row.reply or "(none)"),
         ("Expected", row.expected),

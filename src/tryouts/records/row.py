@@ -54,6 +54,11 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     machine: str | None = None  # the worker or replica
     provenance: Provenance | None = None  # of an imported candidate
 
+    @property
+    def all_images(self) -> list[str]:
+        """The images of the whole conversation."""
+        return [*(url for message in self.history for url in message.images), *self.images]
+
     @classmethod
     def of(cls, candidate: str | None, task: str, case: Case, repeat: int, attempt: Attempt, score: Score) -> Self:
         return cls(

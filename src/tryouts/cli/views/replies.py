@@ -21,6 +21,7 @@ def show_failure(row: Row, *, whole: bool = False) -> None:
     fields = {
         "Earlier": "\n".join(f"[{message.role}] {message.text}" for message in row.history),
         "Prompt": row.prompt,
+        "Images": "\n".join(row.all_images),
         "Reasoning": row.reasoning if whole else "",
         "Reply": row.reply or "(none)",
         "Expected": row.expected or "",

@@ -32,10 +32,18 @@ function caseHeading(row) {
   return [h("span.name", null, `Case ${row.name}` + (row.cell.repeats > 1 ? `, repeat ${row.repeat}` : "")), gist];
 }
 
+function picture({ file, link }) {
+  if (!file) return h("p.note", null, `An image that is not shown: ${link}`);
+  return h("a", { href: file, target: "_blank" }, h("img", { src: file, alt: "An image that the model was given" }));
+}
+
 async function caseBlocks(row) {
-  const { turns, expected, rubric, tags, origin } = await caseOf(row);
+  const { turns, images, expected, rubric, tags, origin } = await caseOf(row);
   return [
-    turns.map(([role, text]) => block(role === "user" ? "Prompt" : role, text)),
+    turns.map(([role, text], index) => [
+      block(role === "user" ? "Prompt" : role, text),
+      images?.[index]?.length && h("div.block.pictures", null, images[index].map(picture)),
+    ]),
     block("Expected", expected),
     block("Rubric", rubric),
     h("p.note", null, [...tags, origin].filter(Boolean).join(" · ")),
