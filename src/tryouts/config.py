@@ -39,6 +39,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         values = {_as_field_name(key): value for key, value in self.settings.items()}
         if "system_file" in values and not _is_project_file(str(values["system_file"])):
             raise UsageError(f"{where}: system_file is hidden, or outside this folder, and would be sent. {move}")
+        if (file := prompt_file(values.get("prompt"))) and not _is_project_file(file):
+            raise UsageError(f"{where}: the prompt's file is hidden, or outside this folder, and would be sent. {move}")
         settings = parse_settings(values, where)
         if settings.agent or settings.agent_folders:
             raise UsageError(f"{where}: an agent's command and folders cannot be set for every candidate. {move}")
@@ -85,6 +87,10 @@ def parse_settings(values: Json, where: str) -> Settings:
         if "system" in values:
             raise UsageError(f"{where}: there is both a system prompt and a file with one. Leave out one of the two.")
         values["system"] = read_text(Path(str(file)).expanduser()).strip()
+    if file := prompt_file(values.get("prompt")):
+        values["prompt"] = read_text(Path(file).expanduser()).strip()
+    if isinstance(prompt := values.get("prompt"), str) and not prompt.strip():
+        raise UsageError(f"{where}: {file or 'the prompt'} is empty. Write a template like 'Intent of: {{{{text}}}}'.")
     settings = Settings(**dict(_parse_setting(key, value, where) for key, value in values.items()))
     if reserved := sorted((settings.extra or {}).keys() & _NOT_EXTRA):
         raise UsageError(f"{where}: {reserved[0]} cannot be an extra request field. {_NOT_EXTRA[reserved[0]]}")
@@ -92,6 +98,11 @@ def parse_settings(values: Json, where: str) -> Settings:
         files = [Path(word).expanduser() for word in settings.agent if os.path.isfile(os.path.expanduser(word))]  # noqa: PTH111, PTH113 (they never raise)
         return msgspec.structs.replace(settings, agent_version=digest([file.read_bytes() for file in files]))
     return settings
+
+
+def prompt_file(prompt: object) -> str | None:
+    """Return the file of a prompt that is given as @FILE. A template may start with @ too."""
+    return prompt[1:] if isinstance(prompt, str) and prompt.startswith("@") and "{" not in prompt else None
 
 
 def _is_project_file(name: str) -> bool:

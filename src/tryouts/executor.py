@@ -18,7 +18,7 @@ from .models.pacing import MAX_PACED_PROMPTS
 from .models.server_model import ServerModel
 from .models.source import Source
 from .records import Attempt, Case, Score, ServerInfo, Settings, Task
-from .solvers.solver import Solver, solver_for
+from .solvers.solver import Prompters, Solver, solver_for
 from .store.runs import RunInfo
 from .util.event_loop import task_group
 from .util.stopping import in_thread
@@ -78,6 +78,7 @@ class LocalExecutor:
         self.info, self.concurrency = model.info, options.demand.at_once or model.info.slots or 1
         self._is_paced = not options.demand.at_once
         self._prepared: dict[str, tuple[Solver, Sequence[Case]]] = {}  # by the task's source
+        self._prompters = Prompters(settings)
         self._paced_task: Task | None = None
         self._graders, self._metering = Graders(), stack.enter_context(ExitStack())
         self._probe: asyncio.Task[None] | None = None
@@ -96,7 +97,9 @@ class LocalExecutor:
 
     async def prepare(self, task: Task, cases: Sequence[Case]) -> str | None:
         solver = solver_for(task)(self._model, task, self._settings)
-        self._prepared[task.source], self._paced_task = (solver, cases[:MAX_PACED_PROMPTS]), None
+        prompter = self._prompters.of(task)
+        first_cases = [prompter(case) if prompter else case for case in cases[:MAX_PACED_PROMPTS]]
+        self._prepared[task.source], self._paced_task = (solver, first_cases), None
         return solver.skip_reason(cases)
 
     async def solve(self, task: Task, case: Case, seed: int) -> Attempt:
@@ -104,6 +107,8 @@ class LocalExecutor:
         if self._served and self._is_paced and task is not self._paced_task:
             self._served.pace_for([first.messages for first in first_cases])
             self._paced_task = task
+        if prompter := self._prompters.of(task):
+            case = prompter(case)
         try:
             if not case.fits_context(self.info):
                 raise Unavailable(f"it needs a context of {case.min_context} tokens")
@@ -114,6 +119,7 @@ class LocalExecutor:
             attempt = Attempt(status="skipped", detail=str(error))
         if case.min_context and attempt.status == "context_overflow":  # the context is smaller than the server says
             attempt = replace(attempt, status="skipped")
+        attempt = replace(attempt, messages=case.wording) if prompter else attempt
         return replace(attempt, machine=self._host) if self._host else attempt
 
     async def solve_together(self, task: Task, case: Case, seed: int, streams: int) -> list[Attempt]:

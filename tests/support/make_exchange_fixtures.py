@@ -37,7 +37,7 @@ from tryouts.store.schema import MIGRATIONS
 from tryouts.store.tasks import add_cases, add_suite, add_task, read_cases, stored_suites
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "exchange"
-NEVER_STORED = dict.fromkeys(("check", "data", "reference", "workspace"))
+NEVER_STORED = dict.fromkeys(("check", "data", "reference", "workspace", "variables"))
 
 
 def full(kind, **given):

@@ -112,6 +112,7 @@ class Sharing:
         return replace(
             given,
             system=self._hide_own_text(given.system),
+            prompt=self._hide_own_text(given.prompt),
             reasoning_budget_message=self._hide_own_text(given.reasoning_budget_message),
             extra=given.extra and self._redact_json(given.extra),
             server_args=given.server_args and self._redact_args(given.server_args),
@@ -173,4 +174,8 @@ def has_own_prompt(settings: Settings) -> bool:
     """Return whether the settings show the model the user's own text, which any of its replies may quote."""
     prompts = (value for name, value in (settings.extra or {}).items() if _PROMPT_NAME.search(name) and value)
     has_flag = any("system" in flag for _, flag, _ in _parse_flags(_command_words(settings)))
-    return bool(settings.system) or has_flag or any(not isinstance(value, int | float) for value in prompts)
+    return (
+        bool(settings.system or settings.prompt)
+        or has_flag
+        or any(not isinstance(value, int | float) for value in prompts)
+    )

@@ -67,7 +67,7 @@ def _run_check(case: Case, attempt: Attempt) -> Score:
         return Score(None, attempt.detail or "open-ended: not graded")
     if attempt.status not in ("completed", "cut_off", "timeout"):
         return Score(0.0, attempt.detail)
-    case = case.check.prepared(case)
+    case = case.check.prepared(case).as_sent(attempt)
     assert case.check is not None
     return (case.check.score if attempt.status == "completed" else case.check.score_unfinished)(case, attempt)
 

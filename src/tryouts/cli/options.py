@@ -93,6 +93,7 @@ COUNT = whole_number(1)
 PATH = click.Path(readable=False)  # only for shell completion: the code that opens a path reports its faults
 _CASES, _RECORD, _CLUSTER, _SANDBOX = "Cases", "What is kept", "Many machines", "The sandbox"
 _REPLIES, _SERVERS, _WAITING, AGENTS = "Replies", "Servers", "Waiting and streaming", "Agents"
+PROMPTS = "Prompts"
 
 store = click.option(
     "--store",
@@ -195,6 +196,19 @@ cases = _combine(
     seed,
     tasks_dir,
 )
+prompts = _combine(
+    _option(
+        PROMPTS,
+        "--prompt",
+        "prompts",
+        multiple=True,
+        metavar="TEMPLATE",
+        help="Such as 'Intent of: {{text}}', or @FILE. Repeatable: each makes a candidate.",
+    ),
+    _option(PROMPTS, "--expected", metavar="COLUMN", help="The column of a table that holds the answers."),
+    _option(PROMPTS, "--labels", metavar="A,B", help="Words for its values 0, 1, ..., or like 1=poor,2=good."),
+)
+shots = _option(PROMPTS, "--shots", type=whole_number(0, 1000), metavar="N", help="Solved examples to show first.")
 
 
 def port(help: str, *, lowest: int = 1, default: int | None = None) -> Decorator:
@@ -205,6 +219,8 @@ def port(help: str, *, lowest: int = 1, default: int | None = None) -> Decorator
 def _help_heading_of(setting: str) -> str:
     if setting.startswith(("agent", "solver")):
         return AGENTS
+    if setting in ("prompt", "shots", "replace_system"):
+        return PROMPTS
     if setting.endswith("_s") or setting.startswith("stream"):
         return _WAITING
     return _SERVERS if setting in AT_LOAD else _REPLIES
@@ -278,7 +294,7 @@ def candidates_without(*without: str) -> Decorator:
     )
 
 
-running = _combine(candidates_without(), fresh, note, keep_raw, cluster, no_sandbox)  # for `run` and `pick`
+running = _combine(prompts, candidates_without("prompt"), fresh, note, keep_raw, cluster, no_sandbox)  # `run`, `pick`
 
 
 def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candidate]:
@@ -293,7 +309,8 @@ def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candi
     options["settings"] = parse_settings({k: v for k, v in values.items() if v is not None}, "On the command line")
     overrides = {name: value for name in ("backend", "server_url") if (value := options.pop(name))}
     axes = parse_axes(varied) if (varied := options.pop("vary", ())) else {}
-    if both := [key for key in axes if is_given(key, options["settings"])]:
+    given = replace(options["settings"], prompt=next(iter(options.get("prompts", ())), None))
+    if both := [key for key in axes if is_given(key, given)]:
         raise UsageError(f"{both[0]} is both set and varied. Leave out one of the two.")
     config = read_config()
     texts = options.pop("candidates") or (ask_for_candidates() if offer else ())

@@ -21,7 +21,7 @@ from ..tasks.workspaces import files_read, walk_files_and_links
 from ..util import images
 from ..util.install import cache_dir
 from ..util.secret import is_secret_file
-from ..util.text import split_parameters
+from ..util.text import split_parameters, with_parameters
 
 _MAX_BYTES = 2**29
 _MANIFESTS = ("task.toml", "benchpack.toml", "cases.json")
@@ -62,7 +62,9 @@ def pack(task: Task) -> tuple[TaskRef, TaskArchive]:
     packed = {file: _pack_file(file, path) for file in files if file not in pictures}
     packed |= {file: _pack_file(file, file) for file in sorted(pictures)}  # a link to one is followed
     archive = {file.relative_to(path.parent).as_posix(): content for file, content in packed.items()}
-    return TaskRef(path.name, task.source.removeprefix(source), task.seed or 0, digest(archive)), archive
+    has_variables = path.is_file() and task.cases[0].variables is not None
+    parameters = with_parameters(task.source, {"variables": "true"} if has_variables else {}).removeprefix(source)
+    return TaskRef(path.name, parameters, task.seed or 0, digest(archive)), archive
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ..records import Candidate, Case, Json, ToolCall
+from ..records import Candidate, Case, Json, Message, ToolCall
 from ..store.candidates import stored_candidates
 from ..store.cells import read_case_pages, read_result_records, read_task_cases, run_notes
 from ..store.database import Database, begin_snapshot, open_store
@@ -43,6 +43,7 @@ class _Solver(msgspec.Struct, omit_defaults=True):
 class _ShownAttempt(msgspec.Struct, omit_defaults=True):
     """What the page shows of an attempt. Raw requests and logs, which may name paths, are left out."""
 
+    messages: tuple[Message, ...] = ()
     reply: str = ""
     reasoning: str = ""
     earlier_replies: tuple[str, ...] = ()
@@ -112,6 +113,7 @@ def _users_words(candidate: Candidate, notes: list[str]) -> dict[str, str | None
     settings = candidate.settings
     return {
         "system prompt": settings.system,
+        "prompt template": settings.prompt,
         "end of reasoning": settings.reasoning_budget_message,
         "request fields": as_text(redact_secrets(settings.extra)) if settings.extra else None,
         "arguments": shlex.join((candidate.served and candidate.served.arguments) or ()),

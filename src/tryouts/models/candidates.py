@@ -18,7 +18,7 @@ from ..records import Candidate, Settings
 from ..records.settings import AT_LOAD
 from ..util.plugins import load_plugin, plugins
 from .endpoint import is_loopback, parse_url
-from .matrix import axis_name, expand, is_flag, is_given
+from .matrix import Prompts, axis_name, expand, is_flag, is_given, prompt_axis
 from .source import ServerSource, Source, local_path
 
 CandidateLike = str | os.PathLike[str] | Candidate
@@ -135,11 +135,13 @@ def resolve(
     settings: Settings = Settings(),
     script_dir: str | os.PathLike[str] | None = None,
     source_kind: Callable[[str], SourceKind | None] = source_kind,
+    prompts: Prompts = (),
+    default_prompts: Callable[[], Prompts] = tuple,
 ) -> list[Source]:
     """Return a source for each candidate, and for each combination of the values that it varies.
 
-    `settings` win over each candidate's own, and those over the shared ones of `tryouts.toml`. The user is told of
-    their hosts here, so before anything is sent to one.
+    `settings` win over each candidate's own, and those over the shared ones of `tryouts.toml`. `prompts` win over
+    all, and `default_prompts` over none. The user is told of the hosts here, so before anything is sent to one.
     """
     config = read_config()
     if not candidates:
@@ -159,6 +161,8 @@ def resolve(
             )
         merged = settings.over(candidate.settings.over(config.shared_settings()))
         axes = {axis_name(key): v for key, v in candidate.vary.items() if not is_given(axis_name(key), settings)}
+        if own := prompts or (not merged.prompt and "prompt" not in axes and default_prompts()):
+            axes |= prompt_axis(own)
         candidate = replace(candidate, source=text, settings=merged, vary=axes)
         for varied in expand(candidate) if axes else [candidate]:
             sources.append(source := kind(varied))

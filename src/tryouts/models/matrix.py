@@ -3,13 +3,14 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from ..config import parse_settings
+from ..config import parse_settings, prompt_file
 from ..errors import UsageError
 from ..records import Candidate, Json, Settings
 from ..records.settings import NEUTRAL
@@ -19,6 +20,9 @@ from ..util.text import json_or_text
 _MAX_COMBINATIONS = 256
 _SWITCHES = {"on": True, "off": False}
 _READABLE_LABEL = re.compile(r"[\w.:=/ -]{0,32}")
+_JINJA_OR_ROLE = re.compile(r'\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|"role": *"\w+"|"content":|\\n', re.DOTALL)
+
+Prompts = str | Mapping[str, str] | Sequence[str]  # each a template or @FILE; a mapping gives them names
 
 
 def parse_axes(texts: Iterable[str]) -> Json:
@@ -36,6 +40,11 @@ def parse_axes(texts: Iterable[str]) -> Json:
         else:
             axes[key] = [json_or_text(word) for word in words] if key.startswith("extra.") else words
     return axes
+
+
+def prompt_axis(prompts: Prompts) -> Json:
+    """Return the axis that makes a candidate of each prompt, or no axis if there is none."""
+    return {"prompt": [prompts] if isinstance(prompts, str) else prompts} if prompts else {}
 
 
 def axis_name(key: str) -> str:
@@ -59,14 +68,16 @@ def expand(candidate: Candidate) -> list[Candidate]:
         settings, variant = candidate.settings, candidate.variant
         for label, change in points:
             arguments = (*(settings.server_args or ()), *(change.server_args or ()))
-            settings, variant = replace(change.over(settings), server_args=arguments or None), f"{variant}+{label}"
+            settings, variant = replace(change.over(settings), server_args=arguments or None), variant + label
         name = candidate.name and candidate.name + variant.removeprefix(candidate.variant)
         expanded.append(replace(candidate, name=name, settings=settings, vary={}, variant=variant))
     return expanded
 
 
 def _axis_points(key: str, values: Any) -> list[tuple[str, Settings]]:
-    """Return, for each value of an axis, its label in a candidate's name and the settings that it gives."""
+    """Return, for each value of an axis, its suffix to a candidate's name and the settings that it gives."""
+    names = [*values] if key == "prompt" and isinstance(values, Mapping) else None
+    values = [*values.values()] if names else values
     if not isinstance(values, list | tuple) or not values:
         raise UsageError(f"The values to vary {key} over must be a list, such as [0, 0.7], not {values!r}.")
     if {key, f"{key}_s"} & NEUTRAL:
@@ -74,16 +85,31 @@ def _axis_points(key: str, values: Any) -> list[tuple[str, Settings]]:
     changes = [_axis_value_as_settings(key, value) for value in values]
     if len({msgspec.json.encode(change) for change in changes}) < len(changes):
         raise UsageError(f"{key} has one value twice. Give each once.")
-    labels = [_value_as_label(value) for value in values]
+    if key == "prompt" and len(changes) == 1:
+        return [("", changes[0])]
+    labels = names or (_prompt_names(values) if key == "prompt" else [_value_as_label(value) for value in values])
     is_readable = all(_READABLE_LABEL.fullmatch(label) for label in labels) and not SECRET_NAME.search(key)
     labels = ["_".join(label.split()) or "none" for label in labels]
     if not is_readable or len(set(labels)) < len(labels):
         labels = [str(number) for number in range(1, len(labels) + 1)]
     short_key = key.removeprefix("extra.").lstrip("-")
-    return [(f"{short_key}={label}", change) for label, change in zip(labels, changes, strict=True)]
+    return [(f"+{short_key}={label}", change) for label, change in zip(labels, changes, strict=True)]
+
+
+def _prompt_names(prompts: Sequence[Any]) -> list[str]:
+    """Name each prompt after its file, or after its first words that the others do not all start with."""
+    words = [re.findall(r"\w+", _JINJA_OR_ROLE.sub(" ", str(prompt)).lower()) for prompt in prompts]
+    inline = [own for own, prompt in zip(words, prompts, strict=True) if not prompt_file(prompt)]
+    start = next((index for index, same in enumerate(itertools.zip_longest(*inline)) if len({*same}) > 1), 0)
+    return [
+        Path(file).stem if (file := prompt_file(prompt)) else "-".join(own[start : start + 3])[:24] or "plain"
+        for own, prompt in zip(words, prompts, strict=True)
+    ]
 
 
 def _axis_value_as_settings(key: str, value: Any) -> Settings:
+    if key == "prompt":
+        return parse_settings({key: value}, "In the prompts")
     where = f"In the matrix, {key} = {value!r}"
     if key.startswith("extra."):
         return parse_settings({"extra": {key.removeprefix("extra."): value}}, where)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import msgspec
 
-from .conversation import LOOP, Call, Reply, Status, ToolCall
+from .conversation import LOOP, Call, Message, Reply, Status, ToolCall
 from .reasoning import without_reasoning
 from .settings import Json
 
@@ -18,6 +18,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What happened when a candidate tried a case once."""
 
     status: Status = "completed"
+    messages: tuple[Message, ...] = ()  # those sent in place of the case's, if the candidate words cases its own way
     reply: str = ""
     reasoning: str = ""  # where the server sends it apart from the reply
     earlier_replies: tuple[str, ...] = ()  # the replies to all turns but the last

@@ -31,7 +31,7 @@ class Question:
     """
 
     def __init__(self, case: Case, attempt: Attempt, checked: Score) -> None:
-        self.case, self.attempt, self.checked = case, attempt, checked
+        self.case, self.attempt, self.checked = case.as_sent(attempt), attempt, checked
         self.is_comparison = case.logged is not None
         self.is_open = checked.value is None  # no check has decided it
         self.is_unsure = checked.status == "unsure"

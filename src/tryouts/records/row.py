@@ -61,6 +61,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, candidate: str | None, task: str, case: Case, repeat: int, attempt: Attempt, score: Score) -> Self:
+        case = case.as_sent(attempt)
         return cls(
             candidate=candidate,
             task=task,

@@ -17,6 +17,7 @@ NEUTRAL = frozenset(
 AT_LOAD = frozenset({"context", "slots", "kv_cache", "device", "dtype", "server_args"})
 
 _Count = Annotated[int, Meta(ge=1, le=10**9)]
+_Shots = Annotated[int, Meta(ge=0, le=1000)]
 _Budget = Annotated[int, Meta(ge=-1, le=10**9)]
 _Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 _Words = tuple[str, ...]
@@ -43,6 +44,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     reasoning_budget: Annotated[_Budget, _help("Most reasoning tokens in a reply: -1 unlimited, 0 none.")] | None = None
     reasoning_budget_message: Annotated[str, _help("Ends the reasoning when its budget is spent.")] | None = None
     system: Annotated[str, _help("A system prompt, put before the case's own.")] | None = None
+    replace_system: Annotated[bool, _help("Leave out the case's own system prompt.")] | None = None
+    prompt: Annotated[str, _help("A Jinja template over a table's columns, or @FILE.")] | None = None
+    shots: Annotated[_Shots, _help("Solved examples to show first, from cases that are then not tested.")] | None = None
     extra: Annotated[Json, _help("More request fields, as KEY=VALUE.")] | None = None
     exact: Annotated[bool, _help("One case at a time with the prompt cache off.")] | None = None
 
@@ -64,6 +68,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     agent: Annotated[_Words, _help("The command of another agent, in place of Pi.")] | None = None
     agent_folders: Annotated[_Words, _help("Folders that this agent needs to read inside the sandbox.")] | None = None
     agent_version: Annotated[str, _help("Keeps its builds apart. Default: a hash of its files.")] | None = None
+
+    @property
+    def rewords_cases(self) -> bool:
+        return bool(self.prompt or self.shots or self.replace_system)
 
     def given(self) -> Json:
         """Return the settings that are not None, by name."""

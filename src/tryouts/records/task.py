@@ -123,6 +123,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     response_schema: Json | None = None
     workspace: Workspace | None = None
     settings: Settings | None = None  # over the task's defaults, such as the `tool_choice` of a logged request
+    variables: Json | None = None  # for prompt templates, by name; never the expected value
     max_tokens: int | None = None
     min_context: int | None = None  # a candidate with a smaller window skips the case, instead of scoring 0
 
@@ -154,6 +155,18 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
             return self
         return msgspec.structs.replace(self, messages=tuple(message.with_images(change) for message in self.messages))
 
+    @property
+    def wording(self) -> tuple[Message, ...]:
+        """The messages without their images, as an attempt keeps them."""
+        return tuple(msgspec.structs.replace(message, content=message.text) for message in self.messages)
+
+    def as_sent(self, attempt: Attempt) -> "Case":
+        """Return the case as it was worded for this attempt."""
+        if not attempt.messages:
+            return self
+        *earlier, last = attempt.messages
+        return msgspec.structs.replace(self, messages=(*earlier, self.messages[-1].with_text(last.text)))
+
     def fits_context(self, served: ServerInfo) -> bool:
         return not (self.min_context and served.context and served.context < self.min_context)
 
@@ -182,6 +195,8 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     cases: Sequence[Case]
     seed: int | None = None  # None where the cases do not depend on one
     parameters: Json = {}  # given to its generator
+    needs_prompt: bool = False  # its cases' messages only list their variables, so a template must word them
+    held_out: frozenset[str] = frozenset()  # the ids of cases that a job keeps for examples, and never tests
     solver: str = "chat"
     needs: tuple[str, ...] = ()  # permissions, such as the network, that the user must grant with --allow
     defaults: Settings = Settings()

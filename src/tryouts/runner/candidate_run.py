@@ -13,6 +13,7 @@ from ..models.launch import without_secrets
 from ..models.source import Source
 from ..records import Attempt, Candidate, Score, ServerInfo, digest
 from ..records.events import AttemptSaved
+from ..solvers.solver import Prompters
 from ..store.candidates import (
     StoredCandidate,
     add_candidate,
@@ -57,6 +58,7 @@ class CandidateRun(Workload):
         self.id: int | None = None  # in the store; known once we know what its server serves
         self._stored: StoredCandidate | None = None
         self.runs: dict[int, Run] = {}  # by task id
+        self.prompters = Prompters(source.candidate.settings)
         self._given_up: set[str] = set()  # the sources of tasks
         # A server that we did not start hides flags such as its KV cache type, and a spot check finds only a plain
         # change. By giving it a name, the user says that there is no slight one.
@@ -197,7 +199,13 @@ class CandidateRun(Workload):
             update_run_info(self.db, run.id, RunInfo(note=job.note))
             add_ask(self.db, run, Ask(job.asked_at, *selection.sizes(job), selection.repeats))
         missing, unscored = plan(
-            self.db, run, self.candidate, task, selection.work(), any_run=self.reuses_finished_runs
+            self.db,
+            run,
+            self.candidate,
+            task,
+            selection.work(),
+            any_run=self.reuses_finished_runs,
+            prompter=self.prompters.of(task),
         )
         if unscored:
             stored = {case.case.id: case for case in selection.cases}

@@ -77,7 +77,10 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
         hashes = ((case, case.content_hash(task.defaults)) for case in sample(task, job.seed, job.limit_for(task)))
         wanted = (Work(case, hash, repeat) for case, hash in hashes for repeat in range(job.repeats or task.repeats))
         stored = unfinished_run(db, *ids) or Run(0, *ids)
-        cases = [w.case for w in plan(db, stored, candidate, task, wanted, any_run=run.reuses_finished_runs).missing]
+        planned = plan(
+            db, stored, candidate, task, wanted, any_run=run.reuses_finished_runs, prompter=run.prompters.of(task)
+        )
+        cases = [work.case for work in planned.missing]
         missing[task.id] = sum(1 + len(case.follow_ups) for case in cases)
         if job.judge and Path(task.source).is_absolute():  # a built-in task is never judged
             judged += sum(map(calls_to_judge, cases))

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 from ..analysis.summary import Summary, figures_of, summaries
 from ..checks.grading import grade_all, grade_within, grading_digest, is_quick
@@ -21,6 +22,7 @@ from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds,
 from ..tasks.catalog import Catalog, is_built_in
 from ..tasks.replies import read_replies
 from ..util.text import Names, PathLike, listed
+from .prompts import PromptOptions, worded_tasks
 
 _BATCH_SIZE = 256
 
@@ -90,9 +92,18 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
     return summaries(store, tasks=tasks)
 
 
-def score(task: PathLike, replies: PathLike, *, seed: int = 0, tasks_dir: PathLike | None = None) -> list[Row]:
+def score(
+    task: PathLike,
+    replies: PathLike,
+    *,
+    seed: int = 0,
+    tasks_dir: PathLike | None = None,
+    **options: Unpack[PromptOptions],
+) -> list[Row]:
     """Grade a file of rows with `case` and `reply`. Several rows of one case are its repeats."""
-    loaded = Catalog(tasks_dir).load(task, seed)
+    loaded, *others = worded_tasks(Catalog(tasks_dir), task, seed, **options)
+    if others:
+        raise UsageError("Replies are graded against one prompt. Give the one that they answer, with --prompt.")
     pairs = read_replies(Path(replies), loaded)
     repeats: Counter[str] = Counter()
     rows = []

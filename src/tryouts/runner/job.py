@@ -1,9 +1,9 @@
 """What the user asked for, with everything loaded and checked before the first call."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TypedDict
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -20,12 +20,13 @@ from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog
 from ..util.text import Names, PathLike, listed
+from .prompts import PromptOptions, parameters_for, with_prompts_checked
 
 DEFAULT_SUITE = "quick"
 _MAX_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}
 
 
-class Options(TypedDict, total=False):
+class Options(PromptOptions, total=False):
     settings: Settings  # win over those of tryouts.toml and of the task
     limit: int | None  # how many cases of each task, drawn by the seed
     repeats: int | None
@@ -94,10 +95,15 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
     progress, script_dir = options.get("progress", Progress()), options.pop("script_dir", None)
     hosts = _make_hosts(options.pop("cluster", None), options.pop("machines", ()), progress)
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
-    sources = resolve(list(map(_normalise, as_list(candidates))), settings, script_dir, hosts.source_kind)
+    catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
+    prompts = options.pop("prompts", ()), partial(catalog.prompts, *names)
+    sources = resolve(list(map(_normalise, as_list(candidates))), settings, script_dir, hosts.source_kind, *prompts)
     judge = resolve([_normalise(given)], script_dir=script_dir)[0] if (given := options.pop("judge", None)) else None
-    catalog = Catalog(options.pop("tasks_dir", None))
-    loaded = _load_tasks(catalog, names, options.get("seed", 0), progress)
+    wordings = [source.candidate.settings for source in sources]
+    expected, labels = options.pop("expected", None), options.pop("labels", None)
+    rewords = any(wording.rewords_cases for wording in wordings)
+    table = parameters_for(wordings, expected, labels) if rewords or expected or labels else {}
+    loaded = _load_tasks(catalog, names, seed, table, progress)
     for task in loaded.values():
         solver_for(task)
         for source in sources:
@@ -108,8 +114,10 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
         replace(suite, tasks={loaded[name].source if name in loaded else name: n for name, n in suite.tasks.items()})
         for suite in filter(None, map(catalog.suite, names))
     ]
-    tasks = list({task.source: task for task in loaded.values()}.values())
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
+    tasks = list({task.source: task for task in loaded.values()}.values())
+    if rewords or any(task.needs_prompt for task in tasks):
+        tasks = [with_prompts_checked(t, wordings, seed, options.get("limit") or limits.get(t.source)) for t in tasks]
     return Job(sources=sources, tasks=tasks, suites=suites, limits=limits, judge=judge, hosts=hosts, **options)  # type: ignore[misc, arg-type]
 
 
@@ -147,11 +155,13 @@ def _normalise(candidate: CandidateLike) -> CandidateLike:
     return replace(candidate, settings=parse_settings(candidate.settings.given(), candidate.name or "settings"))
 
 
-def _load_tasks(catalog: Catalog, names: Sequence[str], seed: int, progress: Progress) -> dict[str, Task]:
+def _load_tasks(
+    catalog: Catalog, names: Sequence[str], seed: int, table: Mapping[str, str], progress: Progress
+) -> dict[str, Task]:
     loaded = {}
-    for member in catalog.members(*names):
+    for member, name in catalog.for_tables([*catalog.members(*names)], table).items():
         try:
-            loaded[member] = catalog.load(member, seed)
+            loaded[member] = catalog.load(name, seed)
         except Unavailable as error:
             if member in names:
                 raise

@@ -1,7 +1,7 @@
 """Choose the cases to run, and work out which of their attempts the store lacks."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class Selection(msgspec.Struct, frozen=True):
 
     def sizes(self, job: Job) -> tuple[int, int]:
         """Return how many cases the job would run of this task without --limit, and how many it does."""
-        cases, held = self.planned // self.repeats, len(self.task.cases)
+        cases, held = self.planned // self.repeats, len(self.task.cases) - len(self.task.held_out)
         return max(cases, min(held, job.limits.get(self.task.source) or held)), cases
 
     def work(self) -> list[Work]:
@@ -98,7 +98,16 @@ def narrow(selections: Sequence[Selection], samples: Iterable[Sample]) -> list[S
     return [replace(selection, cases=own) for selection, own in zip(selections, cases, strict=True)]
 
 
-def plan(db: Database, run: Run, candidate: Candidate, task: Task, wanted: Iterable[Work], *, any_run: bool) -> Plan:
+def plan(
+    db: Database,
+    run: Run,
+    candidate: Candidate,
+    task: Task,
+    wanted: Iterable[Work],
+    *,
+    any_run: bool,
+    prompter: Callable[[Case], Case] | None = None,
+) -> Plan:
     """Split the wanted work into what is missing and what is stored. Without `any_run`, only this run's counts."""
     info = candidate.served or UNKNOWN
     new, failed, unscored = [], [], []
@@ -108,6 +117,9 @@ def plan(db: Database, run: Run, candidate: Candidate, task: Task, wanted: Itera
             continue
         if earlier[0].scored and not work.case.fits_context(info):
             continue  # it would only be skipped again
+        if prompter:  # what a template draws on can change while the case stays the same
+            sent = prompter(work.case).wording
+            earlier = [stored for stored in earlier if stored.messages == sent]
         settings = task.settings_for(work.case, candidate.settings, info)
         if not (reusable := next((stored for stored in earlier if is_reusable(stored, info, settings)), None)):
             failed.append(work)

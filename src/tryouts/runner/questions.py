@@ -72,7 +72,7 @@ class Generation:
         seed = rng.getrandbits(32)
         by_task = [found for task in tasks if (found := self._questions(task, seed))]
         pool = [*{question.key: question for found in by_task if is_cheap(found) for question in found}.values()]
-        for task in () if pool else self._other_tasks(tasks):
+        for task in () if pool or self._candidate.settings.prompt else self._other_tasks(tasks):
             if found := self._questions(task, seed):
                 by_task.append(found)
                 if is_cheap(found):

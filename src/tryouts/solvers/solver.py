@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
@@ -11,6 +11,9 @@ from ..models.model import Model
 from ..records import Attempt, Case, Message, Reply, Request, Settings, Task
 from ..records.conversation import with_system
 from ..util.stopping import in_thread
+
+if TYPE_CHECKING:
+    from .prompts import Prompter
 
 # Each is imported only when a task uses it, so that a chat does not wait for what agents import.
 _SOLVERS = {
@@ -92,6 +95,23 @@ def _with_image_data(messages: Sequence[Message]) -> list[Message]:
     from ..util.images import for_sending
 
     return [message.with_images(for_sending) for message in messages]
+
+
+class Prompters:
+    """Keeps what words each task's cases for one candidate, since making that may read all the cases."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._made = settings, dict[str, "Prompter"]()
+
+    def of(self, task: Task) -> "Prompter | None":
+        """Return None if the task's cases are sent as they are."""
+        if task.solver in ("timed", "judge") or not self._settings.rewords_cases:
+            return None
+        if not (made := self._made.get(task.source)) or made.task is not task:
+            from .prompts import Prompter
+
+            made = self._made[task.source] = Prompter(task, self._settings)
+        return made
 
 
 def solver_for(task: Task) -> type[Solver]:

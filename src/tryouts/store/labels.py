@@ -25,7 +25,7 @@ _LOOPBACK = re.compile(r"^(?:localhost|127\.0\.0\.1|\[::1\])(?=[:/]|$)")
 _WORD = re.compile(r"[\w.-]{1,48}")
 _FLAG_OR_NUMBER = re.compile(r"--?[a-z][\w-]{0,30}|-?\d{1,9}(?:\.\d+)?|on|off|b?f\d\d|i?q\d\w{0,4}")
 _DEFAULTS = "+defaults"
-_FREE_TEXT = ("system", "reasoning_budget_message", "agent_version")
+_FREE_TEXT = ("system", "prompt", "reasoning_budget_message", "agent_version")
 _SERVED = ("runtime", "model", "quant", "weights", "build", "context", "arguments")
 _HASHED = {"weights": "weights_sha256", "template": "template_sha256", "sampling": "sampling"}
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from ..records import Attempt, Figure, Score, Status
+from ..records import Attempt, Figure, Message, Score, Status
 from ..records.machine import Footprint, Machine
 from .database import Database, as_json, fetch_value, from_json, note_damage, transaction
 from .tasks import DAMAGED, StoredCase
@@ -94,6 +94,7 @@ class StoredAttempt(NamedTuple):
     deadline_s: float | None
     wall_s: float | None
     scored: bool  # whether the task's current score belongs to this attempt
+    messages: tuple[Message, ...] = ()  # as in `Attempt`
 
 
 class StoredResult(NamedTuple):
@@ -229,9 +230,9 @@ def earlier_attempts(
         (run.task, run.candidate, case_id, case_hash, repeat, any_run, run.id),
     )
     return [
-        StoredAttempt._make((id, *columns, score is not None and from_json(score, Score) is not None))
+        StoredAttempt._make((id, *columns, score is not None and bool(from_json(score, Score)), attempt.messages))
         for id, *columns, record, score in rows
-        if decode_attempt(db, id, record) is not DAMAGED_ATTEMPT
+        if (attempt := decode_attempt(db, id, record)) is not DAMAGED_ATTEMPT
     ]
 
 

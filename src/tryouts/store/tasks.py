@@ -3,6 +3,7 @@
 import filecmp
 import itertools
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
@@ -154,6 +155,8 @@ def _free_name(task: Task, taken: Container[str]) -> str:
     """Return the task's id, or if another task has it, the id after the name of the folder that the task lies in."""
     folder = _split_source(task.source)[0].parent.name
     names = [task.id, f"{folder}-{task.id}"] if folder else [task.id]
+    if column := re.search(r"(?:^|,)expected=[^,]*", _split_source(task.source)[1]):
+        names.insert(1, f"{task.id}:{column[0].lstrip(',')}")
     numbered = (f"{task.id}-{number}" for number in itertools.count(2))
     return next(name for name in itertools.chain(names, numbered) if name not in taken)
 
@@ -222,7 +225,7 @@ def _case_record(case: Case) -> str:
         from ..util.images import for_storing
 
         case = case.with_images(for_storing)
-    return as_json(msgspec.structs.replace(case, check=None, data=None, reference=None, workspace=None))
+    return as_json(msgspec.structs.replace(case, check=None, data=None, reference=None, workspace=None, variables=None))
 
 
 def stored_tasks(db: Database) -> dict[int, StoredTask]:
@@ -257,7 +260,8 @@ def _task_at(db: Database, path: Path, known: Mapping[str, StoredTask]) -> Store
     earlier = (
         source for source in namesakes if _has_moved(db, source, str(path)) or _is_exact_copy(Path(source), path)
     )
-    return known.get(str(path)) or known.get(next(earlier, str(path)))
+    with_options = (source for source in reversed([*known]) if path.is_file() and _split_source(source)[0] == path)
+    return known.get(str(path)) or known.get(next(itertools.chain(with_options, earlier), str(path)))
 
 
 def decode_case(db: Database, id: int, record: str) -> Case:

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -18,7 +18,7 @@ from ..errors import Unavailable, UsageError, unknown
 from ..progress import notify
 from ..records import Case, Check, Suite, Task, digest
 from ..util.plugins import plugins
-from ..util.text import PathLike, key_values, listed, split_parameters
+from ..util.text import PathLike, key_values, listed, split_parameters, with_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .columns import sought, table_cases
@@ -70,9 +70,30 @@ class Catalog:
                 raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
             return load_benchpack(path.resolve())
         given = dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", parameters) if pair)
-        cases, notes = table_cases(read_table(path, sought(given)), RowDefaults(CheckKinds()), given)
-        source = f"{path.resolve()}:{parameters}" if parameters else str(path.resolve())
-        return Task(id=split_suffix(path.name)[0], source=source, cases=cases, notes=notes)
+        defaults, needs_prompt = RowDefaults(CheckKinds()), False
+        if given.keys() & {"expected", "labels", "variables"}:
+            from .variables import read_cases
+
+            cases, notes, given, needs_prompt = read_cases(path, defaults, given)
+        else:
+            cases, notes = table_cases(read_table(path, sought(given)), defaults, given)
+        source = with_parameters(str(path.resolve()), given)
+        return Task(id=split_suffix(path.name)[0], source=source, cases=cases, notes=notes, needs_prompt=needs_prompt)
+
+    def for_tables(self, names: Sequence[str], parameters: Mapping[str, str]) -> dict[str, str]:
+        """Return what to load for each of these tasks, so that the tables among them get these parameters."""
+        tables = [name for name in names if parameters and not self._folder_of(name)]
+        if not tables and parameters.keys() & {"expected", "labels"}:
+            raise UsageError("--expected and --labels are for a table, such as a CSV file. Give one with --tasks.")
+        return {name: with_parameters(name, parameters) if name in tables else name for name in names}
+
+    def prompts(self, *names: PathLike) -> dict[str, str]:
+        """Return the templates, by name, that these tasks bring for the candidates that have none."""
+        paths = map(self._folder_of, self.members(*names))
+        first, *others = [read_manifest(path).prompts if path and (path / MANIFEST).exists() else {} for path in paths]
+        if any(other != first for other in others):
+            raise UsageError("These tasks bring different prompts. Run them one at a time, or give --prompt.")
+        return first
 
     def prepare(self, name: PathLike, source: PathLike | None = None, *, build: bool = True) -> tuple[int, int]:
         """Download what the task needs, or take it from the local copy `source`. Return how many of its cases are
@@ -117,6 +138,11 @@ class Catalog:
         if wrong := [task for task, limit in limits.items() if task not in weights or limit < 1]:
             raise UsageError(f"The suite {name} has a limit for {wrong[0]}. Limit only its own tasks, to 1 or more.")
         return Suite(id=name, title=suite.title, tasks=weights, limits=limits)
+
+    def _folder_of(self, name: str) -> Path | None:
+        """Return a task's folder, or None for a table."""
+        path = None if name.startswith("hf:") else self._locate(split_parameters(name)[0])[0]
+        return path if path and path.is_dir() else None
 
     def _locate(self, name: str) -> tuple[Path, str | None]:
         """Return the task's folder or table, and the name of its entry point if another package provides it."""
@@ -279,7 +305,8 @@ def _task_id(path: Path) -> str | None:
 
 def sample(task: Task, seed: int, limit: int | None = None) -> list[Case]:
     """Return up to `limit` cases in a seeded random order. A larger limit only adds cases to a smaller one."""
-    return heapq.nsmallest(limit or len(task.cases), task.cases, key=lambda case: digest(seed, case.id))
+    cases = [case for case in task.cases if case.id not in task.held_out] if task.held_out else task.cases
+    return heapq.nsmallest(limit or len(cases), cases, key=lambda case: digest(seed, case.id))
 
 
 def needs_build(case: Case) -> bool:

@@ -37,6 +37,7 @@ _HEADINGS = {field: field.replace("_", " ") for field in CaseRow.__struct_fields
     "group": "group, groups, group id, groupid, group name, groupname, group key, group no",
 }
 _RANKED = {role: [rank.split(", ") for rank in ranks.split(" > ")] for role, ranks in _HEADINGS.items()}
+ROLES = _RANKED.keys()
 _KNOWN = {name for ranks in _RANKED.values() for rank in ranks for name in rank}
 # Headings that mean something else in a table without one of these roles or headings.
 _ONLY_BESIDE = dict.fromkeys(("goal", "ctx", "sent1", "sentence", "correct", "cop", "label"), ("options",)) | {

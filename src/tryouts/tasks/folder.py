@@ -55,6 +55,9 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     title: str = ""
     description: str = ""
     cases: Annotated[str | list[CaseRow], Meta(description="A table's file name, or rows; by default, task.py's.")] = []
+    prompts: Annotated[dict[str, str], Meta(description="Templates by name, for candidates that have none.")] = {}
+    expected: Annotated[str, Meta(description="The column of the table that holds the answers.")] | None = None
+    labels: Annotated[list[str] | dict[str, str], Meta(description="Words for that column's values.")] | None = None
     check: Annotated[str | Json, Meta(description="The check of rows that name none.")] | None = None
     system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
     response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
@@ -93,8 +96,13 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     parameters = manifest.parameters | overrides
     kinds = CheckKinds(defined_in(code, Check) if code else ())
     defaults = RowDefaults(kinds, manifest.check, manifest.system, _response_schema(folder, manifest), folder)
-    seeded, notes = False, tuple[str, ...]()
-    if isinstance(manifest.cases, str):
+    seeded, notes, needs_prompt = False, tuple[str, ...](), False
+    if isinstance(manifest.cases, str) and (manifest.prompts or manifest.expected or manifest.labels):
+        from .variables import read_cases, table_parameters
+
+        given = table_parameters(manifest.expected, manifest.labels, variables=bool(manifest.prompts))
+        cases, notes, _, needs_prompt = read_cases(folder / manifest.cases, defaults, given)
+    elif isinstance(manifest.cases, str):
         cases, notes = table_cases(read_table(folder / manifest.cases, sought({})), defaults)
     elif manifest.cases or not (code and hasattr(code, "cases")):
         cases, notes = row_cases(f"{folder / MANIFEST}, case", list(enumerate(manifest.cases, 1)), defaults)
@@ -126,6 +134,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
         examples=getattr(code, "examples", None),
         figures=_figures_function(folder, code),
         notes=notes,
+        needs_prompt=needs_prompt,
     )
 
 

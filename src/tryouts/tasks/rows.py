@@ -145,7 +145,7 @@ def _make_case(
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
     case = Case(
         # A hash of the content survives sorting the table or adding rows, so no finished work is lost.
-        id=digest(messages, row.follow_ups)[:12] if row.id is None else _label(row.id),
+        id=digest(messages, row.follow_ups)[:12] if row.id is None else as_label(row.id),
         messages=messages,
         follow_ups=row.follow_ups,
         response_schema=defaults.response_schema,
@@ -157,7 +157,7 @@ def _make_case(
         reference=None if row.reference is None else Attempt(reply=row.reference),
         tags=tuple(tag.strip() for tag in tags if tag.strip()),
         weight=row.weight,
-        group=None if row.group is None else fold(_label(row.group)) or None,
+        group=None if row.group is None else fold(as_label(row.group)) or None,
     )
     if not spec:
         case = msgspec.structs.replace(case, check=(check := column.check_for(case)))
@@ -176,7 +176,7 @@ def _make_case(
     return case
 
 
-def _label(cell: str | float) -> str:
+def as_label(cell: str | float) -> str:
     """Return an id or a group as text. A spreadsheet or a data frame may have written 7 as 7.0."""
     return re.sub(r"^(\d+)\.0$", r"\1", str(cell).strip())
 

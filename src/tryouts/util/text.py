@@ -7,7 +7,7 @@ import re
 import shlex
 import sys
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -124,6 +124,12 @@ def split_parameters(task: str) -> tuple[str, str]:
     """Split NAME:key=value,... into the name and the parameters. A path may hold colons, and so may a value."""
     found = None if os.path.lexists(task) else re.fullmatch(r"(.+?):(\w+=.*)", task, re.DOTALL)
     return (found[1], found[2]) if found else (task, "")
+
+
+def with_parameters(task: str, parameters: Mapping[str, str]) -> str:
+    """Return a task's name with more parameters, which win over those that it has."""
+    pairs = ",".join(f"{key}={value}" for key, value in parameters.items())
+    return f"{task}{',' if split_parameters(task)[1] else ':'}{pairs}" if pairs else task
 
 
 def split_command(text: str) -> list[str]:

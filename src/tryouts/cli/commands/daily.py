@@ -58,7 +58,7 @@ def pi_command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -
 @click.option("--status", is_flag=True, help="Show each server's health, model file and context.")
 @click.option("--stop", is_flag=True, help="Stop the cadre and the servers that it started.")
 @options.as_json
-@options.candidates_without(options.AGENTS, "vary", "deadline_s")
+@options.candidates_without(options.AGENTS, options.PROMPTS, "vary", "deadline_s")
 def serve_command(
     port: int | None,
     reranker: str | None,

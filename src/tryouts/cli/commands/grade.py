@@ -47,6 +47,7 @@ def review_command(**arguments: Any) -> None:
 @click.argument("task", metavar="T", shell_complete=completers.tasks)
 @click.argument("replies", type=options.PATH, metavar="REPLIES.jsonl")
 @options.row_format
+@options.prompts
 @options.task_loading
 def score_command(task: str, replies: str, format: Any, **arguments: Any) -> None:
     """Grade replies that were made elsewhere.

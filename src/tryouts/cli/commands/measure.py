@@ -119,7 +119,7 @@ def _list_option(flag: str, kind: Any, default: str, help: str) -> options.Decor
 @options.store
 @options.as_json
 @options.cluster
-@options.candidates_without(options.AGENTS)
+@options.candidates_without(options.AGENTS, options.PROMPTS)
 def speed_command(stored: bool, as_json: bool, **arguments: Any) -> None:
     """Time candidates, and measure their memory. It always measures afresh.
 

@@ -29,18 +29,26 @@ def list_tasks(tasks_dir: str | None, as_json: bool) -> None:
 @tasks_command.command()
 @click.argument("name", metavar="T", shell_complete=completers.tasks)
 @click.option("--limit", type=options.COUNT, metavar="N", help="How many cases to show. Default: 3, or all as JSON.")
+@options.prompts
+@options.shots
 @options.task_loading
 @options.as_json
-def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json: bool) -> None:
+def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json: bool, **prompts: Any) -> None:
     """Describe a task or a suite, with some of its cases."""
+    from ...runner.prompts import worded_tasks
+
     catalog = tryouts.Catalog(tasks_dir)
-    found = catalog.suite(name) or catalog.load(name, seed)
+    if suite := catalog.suite(name):
+        (views.show_json if as_json else views.show_suite)(suite)
+        return
+    tasks = [*worded_tasks(catalog, name, seed, tryouts.Settings(shots=prompts.pop("shots")), **prompts)]
     if as_json:
-        views.show_json(found if isinstance(found, tryouts.Suite) else views.task_as_json(found, limit))
-    elif isinstance(found, tryouts.Suite):
-        views.show_suite(found)
-    else:
-        views.show_task(found, limit or 3)
+        found = [views.task_as_json(task, limit) for task in tasks]
+        views.show_json(found if len(found) > 1 else found[0])
+        return
+    for number, task in enumerate(tasks):
+        click.echo("\n" * bool(number), nl=False)
+        views.show_task(task, limit or 3)
 
 
 @tasks_command.command()

@@ -37,11 +37,14 @@ function picture({ file, link }) {
   return h("a", { href: file, target: "_blank" }, h("img", { src: file, alt: "An image that the model was given" }));
 }
 
+const attemptOf = async ({ cell, page, id }) => (await loadShard(`${cell.shard}-${page}`))[id];
+
 async function caseBlocks(row) {
+  const [{ messages: sent }] = await attemptOf(row);
   const { turns, images, expected, rubric, tags, origin } = await caseOf(row);
   return [
     turns.map(([role, text], index) => [
-      block(role === "user" ? "Prompt" : role, text),
+      block(role !== "user" ? role : sent ? "Case" : "Prompt", text),
       images?.[index]?.length && h("div.block.pictures", null, images[index].map(picture)),
     ]),
     block("Expected", expected),
@@ -50,8 +53,8 @@ async function caseBlocks(row) {
   ];
 }
 
-async function attemptBlocks({ cell, page, id, failure }) {
-  const [found, score] = (await loadShard(`${cell.shard}-${page}`))[id];
+async function attemptBlocks(row) {
+  const [[found, score], { failure }] = [await attemptOf(row), row];
   const tokens = (found.calls ?? []).map((call) => call.output_tokens);
   const pre = (content) => content && h("pre", { tabindex: 0 }, content);
   const diffLine = (line) => h(line[0] === "+" ? "ins" : line[0] === "-" ? "del" : "span", null, `${line}\n`);
@@ -67,6 +70,7 @@ async function attemptBlocks({ cell, page, id, failure }) {
     (score.marks ?? []).map(words),
   ];
   return [
+    found.messages?.map(({ role, content }) => block(role === "user" ? "Prompt" : role, content)),
     folded("Earlier replies", pre(found.earlier_replies?.join("\n\n"))),
     folded("Reasoning", pre(found.reasoning)),
     block("Reply", found.reply ?? "(none)"),
