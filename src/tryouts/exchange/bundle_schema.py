@@ -60,11 +60,11 @@ class BundleTask(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [attempt for run in self.runs for attempt in run.attempts]
 
 
-class BundleResults(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class BundleResults(msgspec.Struct, frozen=True, kw_only=True):
     candidates: dict[str, Candidate]  # by an id that is the same in every bundle that holds the candidate
     tasks: list[BundleTask]
     suites: tuple[str, ...] = ()  # built-in ones
-    images: dict[str, bytes] = {}  # by the name that the cases give
+    images: dict[str, bytes] | msgspec.UnsetType = msgspec.UNSET  # by the name that the cases give
 
     @property
     def attempt_count(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ..util import images
@@ -18,15 +19,17 @@ def with_stored_images(results: BundleResults, store: Path, read: Callable[[Path
             found[name] = content
             if (size := size + len(content)) > MAX_FILE_BYTES:
                 raise ValueError(f"the images take over {MAX_FILE_BYTES >> 20} MB")
-    return replace(results, images=found)
+    return replace(results, images=found or UNSET)
 
 
 def with_images_in_cases(results: BundleResults) -> BundleResults:
     """Put each image in the cases that name it. The store then names it by its hash, whatever its sender called it."""
+    if not results.images:
+        return results
     urls = {name: images.as_data_url(content) for name, content in results.images.items()}
 
     def filled(task: BundleTask) -> BundleTask:
         cases = [replace(entry, case=entry.case.with_images(lambda url: urls.get(url, url))) for entry in task.cases]
         return replace(task, cases=cases)
 
-    return replace(results, tasks=list(map(filled, results.tasks)), images={}) if urls else results
+    return replace(results, tasks=list(map(filled, results.tasks)), images=UNSET)
