@@ -134,7 +134,7 @@ def _listing_cases(
 ) -> tuple[list[Case], tuple[str, ...]]:
     """Make cases whose prompts list each row's cells. Those are never sent, but give a case its id and hash."""
     has_options = len(columns.get("options", ())) == 1  # columns a and b are more likely what a template adds up
-    roles = {*_ANSWERS, *_UNLISTED, "group", "weight", *["options"] * has_options} & columns.keys()
+    roles = {*_ANSWERS, *_UNLISTED, "image", "group", "weight", *["options"] * has_options} & columns.keys()
     kept, unlisted = _only(table, _headings(columns, roles)), _headings(columns, _UNLISTED)
     for (_, cells), row in zip(kept.rows, rows, strict=True):
         content = _content({heading: cell for heading, cell in row.items() if heading not in unlisted} or row)
