@@ -34,6 +34,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     reused: int = 0  # attempts in the summaries that were found in the store
     new: int = 0  # attempts that this race made and stored
     choice: str | None  # the one to use: the winner, or one that is shown to be within the margin of the best
+    prompt: str | None = None  # the template of the choice
     ending: Ending
     margin: float
     prefer: Preference | None
@@ -123,6 +124,7 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
         reused=result.reused,
         new=result.new,
         choice=choice,
+        prompt=next((run.candidate.settings.prompt for run in runs if run.name == choice), None),
         ending=ending,
         margin=margin,
         prefer=requirements.prefer,

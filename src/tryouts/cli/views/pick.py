@@ -1,5 +1,7 @@
 """The result of `tryouts pick`: the scores, who dropped out, and the verdict."""
 
+import shlex
+
 from ...analysis.ranking import settle_unsure
 from ...runner.pick import PickResult
 from ...util.units import counted
@@ -27,6 +29,8 @@ def show_pick(result: PickResult) -> None:
             f"That took {counted(result.attempts, 'attempt')} ({counted(result.calls, 'call')}); a full run takes "
             f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
         )
+    if result.prompt:
+        say(f"\nTo use its prompt:\n  --prompt {shlex.quote(result.prompt)}")
     show_errors(result.failures)
 
 
