@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from ..errors import UsageError
-from ..records import digest
 from ..records.attempt import Grade, Opinion
 from ..records.question import Question
 from ..stats.descriptive import Estimate, estimate
@@ -91,7 +90,7 @@ def review(
         waiting = defaultdict[str, list[StoredReply]](list)
         for reply, _ in order:
             if not reply.question.obvious and (again or not _is_reviewed(db, reply)):
-                waiting[_shown(reply.question)].append(reply)
+                waiting[reply.question.key].append(reply)
         left = len(waiting)
         graded = _ask_in_order(db, ask, order, waiting, min(left, left if limit is None else limit))
         return Review(graded, left - graded, _agreements(db, undecided))
@@ -108,7 +107,7 @@ def _ask_in_order(
     asked, graded, came_up = 0, 0, []
     for reply, is_drawn in order:
         came_up += [reply] * is_drawn
-        if alike := waiting.pop(_shown(reply.question), None):
+        if alike := waiting.pop(reply.question.key, None):
             asked += 1
             if asked > total or (grade := _ask(ask, reply.question, asked, total)) is None:
                 return graded  # to keep those since the last answer would favour replies that need no question
@@ -158,12 +157,6 @@ def _is_reviewed(db: Database, reply: StoredReply) -> bool:
     return any(found.judge == USER for found in judgements(db, reply.key.attempt, reply.question))
 
 
-def _shown(question: Question) -> str:
-    """Return a digest that replies share if one grade holds for both."""
-    case, earlier = question.case, question.attempt.earlier_replies
-    return digest(case.messages, case.follow_ups, earlier, question.basis, question.answer, list(question.values))
-
-
 def _agreements(db: Database, replies: Sequence[StoredReply]) -> list[Agreement]:
     """Compare each judge with the user, on the distinct replies of the random sample that both graded."""
     pairs, sample = defaultdict[tuple[str, str], dict[str, tuple[float, float]]](dict), drawn_attempts(db)
@@ -173,7 +166,7 @@ def _agreements(db: Database, replies: Sequence[StoredReply]) -> list[Agreement]
             for other in found if found and found[0].judge == USER else ():
                 if other.judge != USER:
                     values = question.values[found[0].grade], question.values[other.grade]
-                    pairs[other.judge, other.name][_shown(question)] = values
+                    pairs[other.judge, other.name][question.key] = values
     return [_agreement(name, list(values.values())) for (_, name), values in pairs.items()]
 
 

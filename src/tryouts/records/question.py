@@ -68,6 +68,12 @@ class Question:
         kind = ["logged"] if self.is_comparison else ["unsure"] if self.is_unsure else []
         return digest(self.rubric, self.reference, *kind)
 
+    @cached_property
+    def key(self) -> str:
+        """A digest that replies share if one grade holds for both."""
+        turns = self.case.messages, self.case.follow_ups, self.attempt.earlier_replies
+        return digest(turns, self.basis, self.answer, self.obvious, list(self.values))
+
     @property
     def repeats_log(self) -> bool:
         return self.is_comparison and (self.checked.value == 1 or self.reply.split() == (self.reference or "").split())

@@ -82,7 +82,7 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
         )
         cases = [work.case for work in planned.missing]
         missing[task.id] = sum(1 + len(case.follow_ups) for case in cases)
-        if job.judge and Path(task.source).is_absolute():  # a built-in task is never judged
+        if job.judges(task):
             judged += sum(map(calls_to_judge, cases))
         if names := pi_profiles(task, candidate.settings):
             profiles[task.id] = " and ".join(names)

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
+from typing import TypedDict
 
 import msgspec
 from msgspec.structs import replace
@@ -39,7 +41,7 @@ class Options(PromptOptions, total=False):
     fresh: bool  # ask everything again, and keep what is stored apart
     budget_s: float | None  # stop after so long, with paired results
     note: str  # the user's own, kept with the run
-    judge: CandidateLike | None  # grades open-ended cases after the others have run, with its own settings
+    judge: CandidateLike | None  # grades open-ended and unsure replies, with its own settings
     cluster: str | None  # the address of a scheduler, whose workers then do the work
     machines: Names  # only the workers of these names
     progress: Progress
@@ -76,6 +78,10 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
 
     def seconds_left(self) -> float:
         return self.due - time.monotonic()
+
+    def judges(self, task: Task) -> bool:
+        """Return whether a judge grades what the task's checks cannot. A built-in task is never judged."""
+        return self.judge is not None and Path(task.source).is_absolute()
 
     def limit_for(self, task: Task) -> int | None:
         return self.limit or self.limits.get(task.source)

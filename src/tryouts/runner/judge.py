@@ -11,6 +11,7 @@ from ..executor import Executor, Hosts
 from ..models.source import Source
 from ..records import Attempt, Case, ServerInfo, Task
 from ..records.attempt import Opinion
+from ..records.question import Question
 from ..solvers.judge import Ballot
 from ..store.database import Database, transaction
 from ..store.judgements import USER, Judgement, StoredReply, add_judgement, judgements, open_replies
@@ -35,8 +36,9 @@ class Judge(Workload):
         self.db, self.job = db, job
         self.model_name = source.candidate.name or source.default_name() or source.describe()
         self.fingerprint = source.content_digest() and source.cache_key()  # None until the model is loaded
-        self.waiting: dict[tuple[int, int], StoredReply] = {}  # of this turn, by task and attempt
-        self.faults: dict[tuple[int, int], str] = {}  # why a reply got no grade; this job does not ask about it again
+        self.waiting: dict[str, list[StoredReply]] = {}  # of this turn, by `Question.key`
+        self.faults: dict[str, str] = {}  # why a question got no verdict; this job does not ask it again
+        self._ungraded: set[int] = set()  # the attempts that those leave without a grade
         self._max_calls = math.inf
 
     @property
@@ -59,11 +61,12 @@ class Judge(Workload):
         for selection in selections:
             cases = {stored.case.id: stored for stored in selection.cases}
             for reply in open_replies(self.db, selection.task_id, cases):
-                key, stored = (reply.task, reply.key.attempt), cases[reply.key.case_name]
-                is_wanted = candidates is None or reply.key.candidate in candidates
-                if is_wanted and reply.key.case_id == stored.id and key not in self.faults:
-                    self.waiting[key] = reply
+                is_current = reply.key.case_id == cases[reply.key.case_name].id
+                if is_current and (candidates is None or reply.key.candidate in candidates):
+                    self.waiting.setdefault(reply.question.key, []).append(reply)
         self.planned += len(self.waiting)
+        for key in self.faults.keys() & self.waiting:
+            self.drop(key, self.faults[key])
         if self.waiting:
             round = Round(selections)
             await take_turns(self.job, [self], lambda scheduler: scheduler.run(round, ignores_budget=ignores_budget))
@@ -71,9 +74,9 @@ class Judge(Workload):
     def conclude(self) -> None:
         """Report, at the end of the job, the replies that it failed to grade, or that it was given none."""
         if not self.planned:
-            self.job.progress.note(f"{self.model_name} had nothing to judge: no reply was open-ended or unsure.")
+            self.job.progress.note(f"{self.model_name} was given no open-ended or unsure reply of your tasks to judge.")
         if self.faults and not self.failures:
-            ungraded, (*_, fault) = len(self.faults) + len(self.waiting), self.faults.values()
+            ungraded, (*_, fault) = len(self._ungraded) + sum(map(len, self.waiting.values())), self.faults.values()
             self.failures.append(
                 f"{ungraded} replies got no grade: {fault}. "
                 "Run the same command again, name another judge, or use `tryouts review`."
@@ -89,32 +92,38 @@ class Judge(Workload):
         if not self.fingerprint:
             return None
         with transaction(self.db):
-            for reply in list(self.waiting.values()):
-                self._settle_without_call(reply)
+            for key in list(self.waiting):
+                self._settle_without_call(key)
         spare, asked = self._max_calls, []
-        for reply in self.waiting.values():
+        for reply, *_ in self.waiting.values():
             if spare < (calls := calls_to_judge(reply.question.case, is_unsure=True)):
                 break
             spare -= calls
-            asked += [(reply, log_first) for log_first in (False, True)[:calls]]
+            asked += [(reply.question, log_first) for log_first in (False, True)[:calls]]
         # A judge that cannot see is refused the replies about images, and still grades the others.
         queues = {has_images: _VerdictQueue(self) for has_images in (False, True)}
-        for number, (reply, log_first) in enumerate(asked):
-            has_images = any(message.attachments for message in reply.question.case.messages)
-            queues[has_images].add(reply, log_first, may_retry=number < spare)
+        for number, (question, log_first) in enumerate(asked):
+            has_images = any(message.attachments for message in question.case.messages)
+            queues[has_images].add(question, log_first, may_retry=number < spare)
         return [queue for queue in queues.values() if queue.left]
 
-    def _settle_without_call(self, reply: StoredReply) -> None:
-        found = [each for each in judgements(self.db, reply.key.attempt, reply.question) if each.judge != USER]
-        own = next((each for each in found if each.judge == self.fingerprint), None)
-        if own and own is found[0]:
-            del self.waiting[reply.task, reply.key.attempt]
-        elif known := (own.grade, own.reason) if own else reply.question.obvious:  # `own` takes another judge's place
-            self.settle(reply, *known)
+    def _settle_without_call(self, key: str) -> None:
+        """Give the grade that is obvious, or that this judge once gave one of these replies, if there is one."""
+        replies = self.waiting[key]
+        found = [[j for j in judgements(self.db, r.key.attempt, r.question) if j.judge != USER] for r in replies]
+        own = next((each for of_one in found for each in of_one if each.judge == self.fingerprint), None)
+        if known := (own.grade, own.reason) if own else replies[0].question.obvious:
+            # Where another judge's grade is the latest, this one takes its place again.
+            self.waiting[key] = [reply for reply, of_one in zip(replies, found, strict=True) if of_one[:1] != [own]]
+            self.settle(key, *known)
 
-    def settle(self, reply: StoredReply, grade: Opinion, reason: str) -> None:
-        add_judgement(self.db, reply, Judgement(self.fingerprint or "", self.model_name, grade, reason))
-        del self.waiting[reply.task, reply.key.attempt]
+    def settle(self, key: str, grade: Opinion, reason: str) -> None:
+        for reply in self.waiting.pop(key):
+            add_judgement(self.db, reply, Judgement(self.fingerprint or "", self.model_name, grade, reason))
+
+    def drop(self, key: str, fault: str) -> None:
+        self.faults[key] = fault
+        self._ungraded |= {reply.key.attempt for reply in self.waiting.pop(key, ())}
 
     def give_up(self, queue: TaskQueue, reason: str) -> None:
         self.is_out = True
@@ -129,28 +138,27 @@ class _VerdictQueue(TaskQueue):
     def __init__(self, judge: Judge) -> None:
         super().__init__(_TASK, ())
         self._judge = judge
-        self._asked: dict[str, tuple[StoredReply, bool]] = {}  # each reply and `log_first`, by the id of the case
-        self._verdicts: dict[tuple[int, int], dict[bool, Verdict]] = {}  # of comparisons, by `log_first`
+        self._asked: dict[str, tuple[Question, bool]] = {}  # with `log_first`, by the id of the judge's case
+        self._verdicts: dict[str, dict[bool, Verdict]] = {}  # of comparisons, by `log_first`
 
-    def add(self, reply: StoredReply, log_first: bool, *, may_retry: bool) -> None:
-        question, id = reply.question, str(len(self._asked))
+    def add(self, question: Question, log_first: bool, *, may_retry: bool) -> None:
         material = "\n".join(text for heading, text in question.texts().items() if heading != "Rubric")
-        ballot = Ballot(grades_for(question), material, may_retry)
-        self._asked[id] = reply, log_first
-        self.pending.append(
-            Work(Case(id=id, messages=judge_messages(question, log_first=log_first), data=ballot), "", 0)
+        ballot, messages = (
+            Ballot(grades_for(question), material, may_retry),
+            judge_messages(question, log_first=log_first),
         )
+        case = Case(id=str(len(self._asked)), messages=messages, data=ballot)
+        self._asked[case.id] = question, log_first
+        self.pending.append(Work(case, "", 0))
 
     def save(self, work: Work, attempt: Attempt, executor: Executor) -> None:
-        judge, (reply, log_first) = self._judge, self._asked[work.case.id]
-        key = reply.task, reply.key.attempt
+        question, log_first = self._asked[work.case.id]
         if attempt.status != "completed" or not (verdict := work.case.data.read(attempt.answer)):
-            judge.faults[key] = attempt.detail
-            judge.waiting.pop(key, None)
-        elif not reply.question.is_comparison:
-            judge.settle(reply, verdict.grade, verdict.reason)
+            self._judge.drop(question.key, attempt.detail)
+        elif not question.is_comparison:
+            self._judge.settle(question.key, verdict.grade, verdict.reason)
         else:
-            verdicts = self._verdicts.setdefault(key, {})
+            verdicts = self._verdicts.setdefault(question.key, {})
             verdicts[log_first] = verdict
             if len(verdicts) == 2:
-                judge.settle(reply, *combine(verdicts[False], verdicts[True]))
+                self._judge.settle(question.key, *combine(verdicts[False], verdicts[True]))

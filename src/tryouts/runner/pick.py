@@ -15,6 +15,7 @@ from ..util.text import Names
 from ..util.units import DEFAULT_MARGIN, as_share
 from .candidate_run import candidate_runs, check_all_stored
 from .job import Job, Options, check_running_servers, open_job
+from .judge import Judge
 from .plan import select_cases
 from .race_schedule import Ending, RaceSchedule
 from .requirements import Preference, Requirements, measure_costs
@@ -30,7 +31,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
 
     winner: str | None  # it has beaten all others; with `prefer`, it is the cheapest that is good enough
     contenders: list[str]  # those that are not beaten, best first
-    calls: int  # made by this race, with those of spot checks
+    calls: int  # made by this race, with those of the judge and of spot checks
     reused: int = 0  # attempts in the summaries that were found in the store
     new: int = 0  # attempts that this race made and stored
     choice: str | None  # the one to use: the winner, or one that is shown to be within the margin of the best
@@ -74,16 +75,15 @@ def pick(
 async def _run_race(job: Job, margin: float, requirements: Requirements, max_calls: int | None) -> PickResult:
     if len(job.sources) < 2:
         raise UsageError("A race needs two or more candidates. To score one, use `tryouts run`.")
-    if job.judge or not any(case.check for task in job.tasks for case in task.cases):
-        raise UsageError(
-            "A race needs cases that a check can grade. For open-ended ones, use `run --judge` and `compare`."
-        )
+    if not any(job.judges(task) or any(case.check for case in task.cases) for task in job.tasks):
+        raise UsageError("A race needs cases that a check can grade. For open-ended ones of your own, give --judge.")
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, runs = select_cases(db, job), candidate_runs(db, job)
         await check_all_stored(job, runs, max_calls)
         costs = await measure_costs(db, job, runs, requirements)
-        schedule = RaceSchedule(db, job, selections)
+        judge = Judge(db, job, job.judge) if job.judge else None
+        schedule = RaceSchedule(db, job, selections, judge)
         ruled_out = {run: why for run, cost in costs.items() if (why := requirements.unmet_by(cost))}
         racers = [run for run in runs if run not in ruled_out]
         if max_calls is None:
@@ -101,7 +101,7 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
                 shortfall = schedule.shortfall(racers, finish)
         if len(racers) == 1 and any(run.failures for run in runs):
             ending = "error"  # it has not won just because the others failed
-        result = conclude(db, job, runs, selections, finished=ending not in ("time_budget", "call_budget"))
+        result = conclude(db, job, runs, selections, judge, finished=ending not in ("time_budget", "call_budget"))
         if not result.ok and ending in ("out_of_cases", "none_qualifies"):
             ending = "error"  # more cases or other limits would not help
     dropped = {run.name: why for run, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")

@@ -14,15 +14,17 @@ from ..records.candidate import UNKNOWN
 from ..stats.betting import ALPHA, Floats
 from ..stats.looks import look_shares
 from ..stats.paired import sample_means
-from ..stats.race import PACE, PACE_WITH_RELOADS, Finish, Race
+from ..stats.race import PACE, PACE_WITH_RELOADS, Finish, Pace, Race
 from ..stats.verdicts import PairTest, shortfall
 from ..store.candidates import stored_candidates
 from ..store.database import Database
+from ..store.judgements import apply_reviews
 from ..store.scores import SampleCases, read_sample_bounds
 from ..store.tasks import stored_tasks
 from .candidate_run import CandidateRun
 from .grading import grade_stale
 from .job import Job
+from .judge import Judge, calls_to_judge
 from .plan import Round, Sample, Selection, narrow
 from .rounds import estimate_seconds, interleave, report_outlook, samples_by_task
 from .scheduler import Scheduler, take_turns
@@ -30,15 +32,19 @@ from .scheduler import Scheduler, take_turns
 Ending = Literal["winner", "safe_choice", "time_budget", "call_budget", "out_of_cases", "error", "none_qualifies"]
 
 _LATER_FACTOR = 4  # while a slow reply holds up a round, a candidate may run on to this many times its samples
+_PACE_WITH_JUDGE = Pace(1.5, 16)  # a judge that we start is large as a rule, so 1,000 samples load it only 11 times
 _MAX_WEIGHT_RATIO = 4  # in a suite, no task's cases weigh more than this many times another's
 
 
 class RaceSchedule:
     """The samples of a race, in the order that every candidate meets them."""
 
-    def __init__(self, db: Database, job: Job, selections: Sequence[Selection]) -> None:
-        self.db, self.job, self.selections = db, job, selections
-        graded = [replace(part, cases=[c for c in part.cases if c.case.check]) for part in selections]
+    def __init__(self, db: Database, job: Job, selections: Sequence[Selection], judge: Judge | None = None) -> None:
+        self.db, self.job, self.selections, self.judge = db, job, selections, judge
+        graded = [
+            part if job.judges(part.task) else replace(part, cases=[c for c in part.cases if c.case.check])
+            for part in selections
+        ]
         by_task = samples_by_task(graded, job.seed)
         self._scales = [1.0] * len(selections)
         self._is_suite = len(job.suites) == 1 and all(task.source in job.suites[0].tasks for task in job.tasks)
@@ -92,15 +98,18 @@ class RaceSchedule:
         reloads = any(not run.source.origin() for run in racers)
         slots = (((run.candidate.served or UNKNOWN).slots or 1) * len(job.hosts.names(run.source)) for run in racers)
         pace = PACE_WITH_RELOADS if reloads else PACE
+        if job.judge and not job.judge.origin():
+            pace = _PACE_WITH_JUDGE
         pace = pace._replace(shortest=max(pace.shortest, job.concurrency or max(slots)))  # a round fills the server
-        run_round = partial(self._run_round, everyone, max_calls)
+        run_round = partial(self._run_round, racers, everyone, max_calls)
         seen, stop = 0, None
         for end in pace.round_ends(len(self.order)):
             if race.settled or stop:
                 break
             running = [racers[index] for index in race.running]
-            # The race may end before later samples are needed, so few are offered, and none when calls are counted.
-            later = self.order[end : _LATER_FACTOR * end] if max_calls is None else []
+            # The race may end before later samples are needed, so few are offered. None are when calls are counted, or
+            # when they might be left unjudged.
+            later = self.order[end : _LATER_FACTOR * end] if max_calls is None and not self.judge else []
             samples, stop = await run_round(running, self.order[seen:end], later)
             if stop in ("time_budget", "error"):
                 break
@@ -124,6 +133,7 @@ class RaceSchedule:
 
     async def _run_round(
         self,
+        racers: Sequence[CandidateRun],
         everyone: Sequence[CandidateRun],
         max_calls: int | None,
         running: list[CandidateRun],
@@ -131,16 +141,26 @@ class RaceSchedule:
         later: list[Sample],
     ) -> tuple[list[Sample], Ending | None]:
         """Run as many of the `wanted` samples as the budgets allow. Returns those, and why to stop, if it must."""
-        samples = wanted
-        if max_calls is not None:
-            samples = self._samples_within_calls(wanted, running, max_calls - sum(run.calls for run in everyone))
-        await take_turns(
-            self.job, running, partial(Scheduler.run, round=Round(narrow(self.selections, samples), later))
-        )
+        judge = self.judge
+
+        def calls_left() -> float:
+            return math.inf if max_calls is None else max_calls - sum(one.calls for one in (*everyone, judge) if one)
+
+        samples = wanted if max_calls is None else self._samples_within_calls(wanted, running, calls_left())
+        parts = narrow(self.selections, samples)
+        await take_turns(self.job, running, partial(Scheduler.run, round=Round(parts, later)))
+        for part in parts:
+            apply_reviews(self.db, part.task_id, [stored.case.id for stored in part.cases])
+        if judge and not any(run.failures for run in running):
+            self._grade_stale()
+            # Also what is stored of those that rest, since a reply that is unjudged beside a judged one blunts a test.
+            await judge.run(parts, {run.id for run in racers}, max_calls=calls_left())
         if self.job.seconds_left() <= 0:
             return [], "time_budget"
-        if any(run.failures for run in running):
+        if any(run.failures for run in running) or (judge and judge.is_out):
             return [], "error"
+        if judge and judge.waiting:
+            return [], "call_budget"
         return samples, "call_budget" if len(samples) < len(wanted) else None
 
     def _finish(self, race: Race, racers: Sequence[CandidateRun]) -> Finish:
@@ -173,12 +193,15 @@ class RaceSchedule:
 
         return lambda a, b: both[a > b] if (both := tests(min(a, b), max(a, b))) else None
 
-    def _samples_within_calls(self, samples: list[Sample], running: Sequence[CandidateRun], calls: int) -> list[Sample]:
+    def _samples_within_calls(
+        self, samples: list[Sample], running: Sequence[CandidateRun], calls: float
+    ) -> list[Sample]:
         for count, sample in enumerate(samples):
             parts = narrow(self.selections, [sample])
             for run, part in product(running, (parts[index] for index in sample)):
                 missing = run.missing_work(part) if run.id else part.work()
                 calls -= sum(1 + len(work.case.follow_ups) for work in missing)
+                calls -= sum(calls_to_judge(work.case) for work in missing) if self.job.judges(part.task) else 0
             if calls < 0:
                 return samples[:count]
         return samples

@@ -12,6 +12,13 @@ from ...util.text import split_command
 from ...util.units import parse_bytes
 from .. import completers, options, views
 
+_judge = click.option(
+    "--judge",
+    metavar="CANDIDATE",
+    shell_complete=completers.candidates,
+    help="Grades the replies to your own tasks that no check can.",
+)
+
 
 @click.command("demo")
 @options.store
@@ -40,12 +47,7 @@ def demo_command(store: str) -> None:
 @options.cases
 @options.store
 @options.budget
-@click.option(
-    "--judge",
-    metavar="CANDIDATE",
-    shell_complete=completers.candidates,
-    help="Grades your open-ended cases, after the others have run.",
-)
+@_judge
 @click.option("--dry-run", is_flag=True, help="Show what would start and how many calls are missing.")
 @options.running
 def run_command(dry_run: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
@@ -82,6 +84,7 @@ def run_command(dry_run: bool, tasks: tuple[str, ...], **arguments: Any) -> None
 )
 @click.option("--min-speed", "min_speed_tps", type=float, metavar="TOKENS/S", help="Rule out what is slower.")
 @options.budget
+@_judge
 @click.option("--max-calls", type=options.COUNT, metavar="N", help="Stop before more new calls than this.")
 @options.running
 def pick_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> None:

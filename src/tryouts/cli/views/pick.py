@@ -12,7 +12,7 @@ _WHY_STOPPED = {
     "time_budget": "The time budget is spent",
     "call_budget": "The budget of calls is spent",
     "out_of_cases": "The cases ran out",
-    "error": "A candidate failed",
+    "error": "A model failed",
 }
 
 
