@@ -10,7 +10,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from scripted import prompt_of, stream
+from pictures import draw_receipt, images_in
+from scripted import llama_props, prompt_of, stream
 
 import tryouts
 from tryouts.store.database import open_store
@@ -117,6 +118,22 @@ def test_a_composite_leaves_only_its_rubrics_to_the_judge(serve, scripted, parti
 
     assert scores() == expected
     assert [section(each, "Rubric") for each in judge.requests] == ["Is polite.\nPromises no date."] * (1 + partial)
+
+
+def test_the_judge_and_the_user_get_a_case_s_image(serve, scripted, table):
+    draw_receipt("tea.png", {"tea": 4.5})
+    rows = [("Sum it up.", "Is true.", "tea.png"), ("Describe Oslo.", "Is true.", "")]
+    task, candidates = table(rows, header=("prompt", "rubric", "image")), serve(one="Tea.")
+    blind_judge = scripted(verdict("bad"), routes={"/props": llama_props(modalities={"vision": False})})
+    assert "cannot see" in str(tryouts.run(candidates, task, judge=blind_judge.url).failures)
+    assert len(blind_judge.requests) == 1
+
+    judge, shown = scripted(verdict("good")), []
+    tryouts.run(candidates, task, judge=judge.url)
+    tryouts.review(lambda blind: shown.append(blind.texts.get("Images")) or "skip")
+
+    sent = [image for request in judge.requests for image in images_in(request)]
+    assert sent == [Path(path).read_bytes() for path in shown if path] == [Path("tea.png").read_bytes()]
 
 
 def write_log(reply):

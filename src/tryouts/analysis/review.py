@@ -3,6 +3,8 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -13,6 +15,7 @@ from ..records.question import Question
 from ..stats.descriptive import Estimate, estimate
 from ..store.candidates import select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
+from ..store.images import with_image_paths
 from ..store.judgements import (
     USER,
     Judgement,
@@ -92,12 +95,22 @@ def review(
             if not reply.question.obvious and (again or not _is_reviewed(db, reply)):
                 waiting[reply.question.key].append(reply)
         left = len(waiting)
-        graded = _ask_in_order(db, ask, order, waiting, min(left, left if limit is None else limit))
+        graded = _ask_in_order(
+            db,
+            partial(_ask, ask, Path(store).expanduser()),
+            order,
+            waiting,
+            min(left, left if limit is None else limit),
+        )
         return Review(graded, left - graded, _agreements(db, undecided))
 
 
 def _ask_in_order(
-    db: Database, ask: Ask, order: Sequence[tuple[StoredReply, bool]], waiting: dict[str, list[StoredReply]], total: int
+    db: Database,
+    ask: Callable[[Question, int, int], Opinion | None],
+    order: Sequence[tuple[StoredReply, bool]],
+    waiting: dict[str, list[StoredReply]],
+    total: int,
 ) -> int:
     """Ask `total` of the `waiting` questions as their replies come up, and return how many were answered.
 
@@ -109,7 +122,7 @@ def _ask_in_order(
         came_up += [reply] * is_drawn
         if alike := waiting.pop(reply.question.key, None):
             asked += 1
-            if asked > total or (grade := _ask(ask, reply.question, asked, total)) is None:
+            if asked > total or (grade := ask(reply.question, asked, total)) is None:
                 return graded  # to keep those since the last answer would favour replies that need no question
             with transaction(db):
                 for each in alike if grade != "unsure" else ():
@@ -128,14 +141,15 @@ def _add_to_sample(db: Database, replies: Sequence[StoredReply]) -> None:
             mark_drawn(db, reply)
 
 
-def _ask(ask: Ask, question: Question, number: int, total: int) -> Opinion | None:
+def _ask(ask: Ask, store: Path, question: Question, number: int, total: int) -> Opinion | None:
     """Return the user's grade, "unsure" if they skip the reply, or None if they quit."""
     log_first = random.random() < 0.5
     grades: dict[str, Opinion] = {grade: grade for grade in question.values}
     if question.is_comparison:
         grades = {"1": "bad", "2": "better"} if log_first else {"1": "better", "2": "bad"}
         grades |= {"both": "good", "neither": "neither"}
-    answer = ask(Blind(number, total, question.texts(log_first=log_first), tuple(grades)))
+    images = {"Images": "\n".join(with_image_paths(question.case, store).images)} if question.case.images else {}
+    answer = ask(Blind(number, total, images | question.texts(log_first=log_first), tuple(grades)))
     if not question.is_comparison:
         grades.setdefault("partial", "bad")
     if answer not in (*grades, "skip", "quit"):

@@ -77,7 +77,7 @@ def judge_messages(question: Question, *, log_first: bool = False) -> tuple[Mess
         marker = digest(marker, texts)[:12]
     sections = [f"=== {heading} {marker} ===\n{text}\n=== End {marker} ===" for heading, text in texts.items()]
     ask = _CONTROL_TOKEN.sub(r"\g<0> ", "\n\n".join([*sections, _ASK.format(grades=", ".join(grades), last=last)]))
-    images = [part for message in question.case.messages for part in message.attachments if isinstance(part, Image)]
+    images = [Image(url) for url in question.case.images]
     system = f"{_instructions(question)}\n{_RULES.format(marker=marker)}"
     return Message("system", system), Message("user", (*images, Text(ask)) if images else ask)
 

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
 
 from .attempt import Attempt, Opinion, Score
 from .candidate import digest
@@ -112,8 +111,7 @@ class Question:
 
 
 def _content(message: Message) -> str:
-    attachments = ("[an attachment]" for _ in message.attachments)
-    return "\n".join(filter(None, chain([message.text], attachments, map(str, message.tool_calls))))
+    return "\n".join(filter(None, (*("[image]" for _ in message.images), message.text, *map(str, message.tool_calls))))
 
 
 def _in_one_style(text: str) -> str:

@@ -1,11 +1,12 @@
 """Have a model judge the replies that no check could grade, once the candidates have left the memory to it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from ..checks.judging import Verdict, combine, grades_for, judge_messages
+from ..checks.judging import Verdict, combine, judge_messages
 from ..errors import TryoutsError
 from ..executor import Executor, Hosts
 from ..models.source import Source
@@ -19,8 +20,6 @@ from .job import Job
 from .plan import Round, Selection, Work
 from .scheduler import take_turns
 from .workload import TaskQueue, Workload
-
-_TASK = Task(id="replies to judge", source="judge", cases=(), solver="judge")
 
 
 def calls_to_judge(case: Case, *, is_unsure: bool = False) -> int:
@@ -61,9 +60,11 @@ class Judge(Workload):
         for selection in selections:
             cases = {stored.case.id: stored for stored in selection.cases}
             for reply in open_replies(self.db, selection.task_id, cases):
-                is_current = reply.key.case_id == cases[reply.key.case_name].id
-                if is_current and (candidates is None or reply.key.candidate in candidates):
-                    self.waiting.setdefault(reply.question.key, []).append(reply)
+                stored = cases[reply.key.case_name]
+                if reply.key.case_id == stored.id and (candidates is None or reply.key.candidate in candidates):
+                    # The task's own case, since the store's lacks its images.
+                    question = Question(stored.case, reply.question.attempt, reply.question.checked)
+                    self.waiting.setdefault(question.key, []).append(reply._replace(question=question))
         self.planned += len(self.waiting)
         for key in self.faults.keys() & self.waiting:
             self.drop(key, self.faults[key])
@@ -100,12 +101,13 @@ class Judge(Workload):
                 break
             spare -= calls
             asked += [(reply.question, log_first) for log_first in (False, True)[:calls]]
-        # A judge that cannot see is refused the replies about images, and still grades the others.
-        queues = {has_images: _VerdictQueue(self) for has_images in (False, True)}
+        # A judge that cannot see is refused the questions about images, and still answers the others.
+        by_images = defaultdict[bool, list[Case]](list)
         for number, (question, log_first) in enumerate(asked):
-            has_images = any(message.attachments for message in question.case.messages)
-            queues[has_images].add(question, log_first, may_retry=number < spare)
-        return [queue for queue in queues.values() if queue.left]
+            ballot = Ballot(question, log_first, may_retry=number < spare)
+            case = Case(id=str(number), messages=judge_messages(question, log_first=log_first), data=ballot)
+            by_images[bool(case.images)].append(case)
+        return [_VerdictQueue(self, cases) for cases in by_images.values()]
 
     def _settle_without_call(self, key: str) -> None:
         """Give the grade that is obvious, or that this judge once gave one of these replies, if there is one."""
@@ -135,25 +137,15 @@ class Judge(Workload):
 
 
 class _VerdictQueue(TaskQueue):
-    def __init__(self, judge: Judge) -> None:
-        super().__init__(_TASK, ())
+    def __init__(self, judge: Judge, cases: Sequence[Case]) -> None:
+        task = Task(id="grading", source=f"judge from {cases[0].id}", cases=cases, solver="judge")
+        super().__init__(task, (Work(case, "", 0) for case in cases))
         self._judge = judge
-        self._asked: dict[str, tuple[Question, bool]] = {}  # with `log_first`, by the id of the judge's case
-        self._verdicts: dict[str, dict[bool, Verdict]] = {}  # of comparisons, by `log_first`
-
-    def add(self, question: Question, log_first: bool, *, may_retry: bool) -> None:
-        material = "\n".join(text for heading, text in question.texts().items() if heading != "Rubric")
-        ballot, messages = (
-            Ballot(grades_for(question), material, may_retry),
-            judge_messages(question, log_first=log_first),
-        )
-        case = Case(id=str(len(self._asked)), messages=messages, data=ballot)
-        self._asked[case.id] = question, log_first
-        self.pending.append(Work(case, "", 0))
+        self._verdicts: dict[str, dict[bool, Verdict]] = {}  # of comparisons, by `Question.key` and `log_first`
 
     def save(self, work: Work, attempt: Attempt, executor: Executor) -> None:
-        question, log_first = self._asked[work.case.id]
-        if attempt.status != "completed" or not (verdict := work.case.data.read(attempt.answer)):
+        question, log_first, _ = ballot = work.case.data
+        if attempt.status != "completed" or not (verdict := ballot.read(attempt.answer)):
             self._judge.drop(question.key, attempt.detail)
         elif not question.is_comparison:
             self._judge.settle(question.key, verdict.grade, verdict.reason)

@@ -4,21 +4,24 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..checks.judging import Verdict, read_verdict, verdict_schema
+from ..checks.judging import Verdict, grades_for, read_verdict, verdict_schema
 from ..records import Attempt, Case, Reply, Request, Settings
+from ..records.question import Question
+from ..util.stopping import in_thread
 from ..util.text import without_middle
-from .solver import Solver
+from .solver import Solver, with_image_data
 
 
 class Ballot(NamedTuple):
     """The `data` of a case whose messages are a question to the judge."""
 
-    grades: tuple[str, ...]
-    material: str  # the texts that it is shown
+    question: Question
+    log_first: bool
     may_retry: bool
 
     def read(self, answer: str) -> Verdict | None:
-        return read_verdict(answer, self.material, self.grades)
+        material = "\n".join(text for heading, text in self.question.texts().items() if heading != "Rubric")
+        return read_verdict(answer, material, grades_for(self.question))
 
 
 class JudgeSolver(Solver):
@@ -27,10 +30,11 @@ class JudgeSolver(Solver):
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         ballot: Ballot = case.data
         settings = self.candidate_settings.over(Settings(temperature=0))
-        request = Request(messages=case.messages, settings=settings, max_tokens=self.model.info.max_tokens(settings))
+        messages = await in_thread(with_image_data, case.messages) if case.images else case.messages
+        request = Request(messages=messages, settings=settings, max_tokens=self.model.info.max_tokens(settings))
         replies: list[Reply] = []
         for sends_schema in (self._sends_schema, not self._sends_schema)[: 1 + ballot.may_retry]:
-            schema = verdict_schema(ballot.grades) if sends_schema else None
+            schema = verdict_schema(grades_for(ballot.question)) if sends_schema else None
             reply = await self.model.chat(replace(request, seed=0, stops_loops=True, response_schema=schema))
             replies.append(reply)
             if reply.status == "completed" and ballot.read(reply.answer):

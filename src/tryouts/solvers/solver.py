@@ -62,7 +62,7 @@ class Chat(Solver):
     async def solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
         messages, max_tokens = with_system(case.messages, settings.system), self.model.info.max_tokens(settings)
         if case.images:
-            messages = await in_thread(_with_image_data, messages)
+            messages = await in_thread(with_image_data, messages)
         replies: list[Reply] = []
         for follow_up in (*case.follow_ups, None):
             spent_s = sum(reply.call.wall_s for reply in replies if reply.call)
@@ -91,7 +91,7 @@ class Chat(Solver):
         )
 
 
-def _with_image_data(messages: Sequence[Message]) -> list[Message]:
+def with_image_data(messages: Sequence[Message]) -> list[Message]:
     from ..util.images import for_sending
 
     return [message.with_images(for_sending) for message in messages]
