@@ -124,7 +124,7 @@ def test_the_judge_and_the_user_get_a_case_s_image(serve, scripted, table):
     draw_receipt("tea.png", {"tea": 4.5})
     rows = [("Sum it up.", "Is true.", "tea.png"), ("Describe Oslo.", "Is true.", "")]
     task, candidates = table(rows, header=("prompt", "rubric", "image")), serve(one="Tea.")
-    blind_judge = scripted(verdict("bad"), routes={"/props": llama_props(modalities={"vision": False})})
+    blind_judge = scripted(verdict("bad"), routes=llama_props(modalities={"vision": False}))
     assert "cannot see" in str(tryouts.run(candidates, task, judge=blind_judge.url).failures)
     assert len(blind_judge.requests) == 1
 
@@ -301,6 +301,15 @@ def test_the_judge_s_calls_count_towards_the_limit_and_the_race_resumes(scripted
         endings.append(result.ending)
 
     assert (endings[0], endings[-1]) == ("call_budget", "winner")
+
+
+def test_the_planned_look_waits_until_all_is_judged(serve, scripted, towns):
+    candidates = serve(alpha="splendid", omega="dull")
+    tryouts.run(candidates, towns(40))
+
+    result = tryouts.pick(candidates, towns(40), judge=scripted(by_quality).url, max_calls=14)
+
+    assert (result.ending, tryouts.compare("alpha", "omega").verdict) == ("call_budget", "undecided")
 
 
 def test_asking_a_judge_again_never_passes_the_limit(serve, scripted, towns):

@@ -40,8 +40,18 @@ def read_plan(db: Database, candidate: int, task: int, versions: Sequence[int]) 
     has_run_all = sum(map(bool, whole)) >= asks[-1].table  # though rows may have been deleted before it came to them
     sizes = [(ask.at, ask.table, ask.cases) for ask in asks]
     finished = sys.maxsize if has_run_all else len(whole)
+    if unjudged := _count_unjudged(db, candidate, task):  # or the look would be taken again as each grade comes in
+        finished = min(finished, max(0, len(tried) - unjudged))
     count = math.inf if any(case[1] > repeats for case in tried) else len(tried)
     return Plan(sizes, repeats, finished, count), [id for _, _, id in tried]
+
+
+def _count_unjudged(db: Database, candidate: int, task: int) -> int:
+    """Count the cases that wait for a judge or the user, if those have begun to grade the candidate's replies."""
+    query = """SELECT count(DISTINCT case_id) FROM scores s JOIN cases c ON c.id = s.case_id
+        WHERE s.task = ?1 AND candidate = ?2 AND value IS NULL AND status NOT IN ('error', 'skipped', 'unsure')
+            AND NOT c.retired AND EXISTS (SELECT 1 FROM scores WHERE task = ?1 AND candidate = ?2 AND opinion NOT NULL)"""
+    return fetch_value(db, query, task, candidate) or 0
 
 
 def _read_asks(db: Database, candidate: int, task: int) -> list[Ask]:
