@@ -1,9 +1,9 @@
-import json
 import re
 import subprocess
 import sys
 
 import pytest
+from judges import by_quality, verdict
 from scripted import prompt_of
 
 import tryouts
@@ -12,14 +12,6 @@ from tryouts.records.question import Question
 
 HEADER = ("prompt", "rubric")
 ROWS = [("Describe Oslo.", "Names the fjord."), ("Describe Bergen.", "Names the rain.")]
-
-
-def verdict(grade):
-    return json.dumps({"reason": f"it is {grade}", "grade": grade})
-
-
-def by_quality(request):
-    return verdict("good" if "splendid" in prompt_of(request) else "bad")
 
 
 def scores():
@@ -55,7 +47,7 @@ def test_a_judge_scores_open_ended_rows_and_is_labelled(run, scripted, cli):
     assert not re.search("alpha|omega", str(judge.requests))
     assert "2 model-judged" in cli("results").stdout
     assert "omega has 2 model-judged scores" in cli("compare", "alpha", "omega").stdout
-    assert "model-judged by scripted as bad: it is bad" in cli("failures").stdout
+    assert "model-judged by scripted as bad: that is how I see it" in cli("failures").stdout
 
 
 def test_verdicts_survive_regrading_and_cost_no_calls_again(run, scripted):
@@ -146,7 +138,7 @@ def test_a_review_is_blind_wins_over_the_judge_and_measures_it(run, scripted):
     tryouts.regrade()
     run(judge)
 
-    assert not re.search("alpha|omega|it is", "".join(seen))
+    assert not re.search("alpha|omega|I see it", "".join(seen))
     assert (agreement.replies, agreement.same.mean, agreement.by_chance, agreement.kinder) == (4, 0.75, 0.5, 1)
     assert scores()["alpha", "Describe Bergen."] == (0, ("user-reviewed",))
     assert tryouts.review(ask).graded == 0
