@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ from hub import COMMIT, serving_hub
 from huggingface_hub.errors import GatedRepoError
 
 import tryouts
+from tryouts.tasks.hub_tables import choose_files
 
 GSM8K = "openai/gsm8k/main/test-00000-of-00001.parquet"
 
@@ -22,10 +24,9 @@ def column(values):
     return Array(values, DataType.string() if isinstance(values[0], str) else DataType.int64())
 
 
-def parquet(*rows):
-    write_parquet(
-        Table.from_pydict({name: column([row[name] for row in rows]) for name in rows[0]}), file := io.BytesIO()
-    )
+def parquet(*rows, metadata=None):
+    columns = {name: column([row[name] for row in rows]) for name in rows[0]}
+    write_parquet(Table.from_pydict(columns, metadata=metadata), file := io.BytesIO())
     return file.getvalue()
 
 
@@ -35,6 +36,10 @@ def hub(tmp_path):
     files = {}
 
     def body_at(path):
+        if "/tree/" in path:
+            repo = path.removeprefix("/api/datasets/").partition("/tree/")[0]
+            names = [name.removeprefix(f"{repo}/") for name in files if name.startswith(f"{repo}/")]
+            return json.dumps([{"type": "file", "path": name, "size": 1, "oid": COMMIT} for name in names]).encode()
         repo, _, rest = path.removeprefix("/datasets/").partition("/resolve/")
         return files.get(f"{repo}/{rest.partition('/')[2]}", b"")
 
@@ -52,6 +57,52 @@ def test_a_data_set_is_downloaded_once_and_its_revision_is_exported(hub, cli, sc
 
     row = json.loads(cli("export", "--format", "jsonl").stdout)
     assert (row["case"], row["score"], row["origin"]) == ("0", 1, f"openai/gsm8k@{COMMIT}")
+
+
+def test_any_data_set_is_a_table_that_is_downloaded_once(hub, cli, scripted):
+    for name in (
+        "easy/test-00000-of-00002",
+        "easy/test-00001-of-00002",
+        "easy/train-00000-of-00001",
+        "hard/dev-00000-of-00001",
+    ):
+        hub.files[f"ida/bees/{name}.parquet"] = parquet({"ask": f"Is it {name}?", "choices": ["x", "y"], "answer": 0})
+
+    assert "easy, hard. Say hf:ida/bees:config=" in cli("tasks", "show", "hf:ida/bees", code=2, env=hub.env).stderr
+    assert "test, train" in cli("tasks", "show", "hf:ida/bees:config=easy,split=dev", code=2, env=hub.env).stderr
+    cli("tasks", "prepare", task := "hf:ida/bees:config=easy,prompt=ask", env=hub.env)
+    hub.files.clear()
+    cli("run", scripted("A").url, "--tasks", task, env=hub.env)
+
+    rows = map(json.loads, cli("export", "--format", "jsonl").stdout.splitlines())
+    assert [(row["task"], row["score"]) for row in rows] == [("bees-easy-test", 1)] * 2
+
+
+@pytest.mark.parametrize(
+    ("names", "config", "chosen"),
+    [
+        (["README.md", "data/train-00000-of-00001.parquet", "data/validation-00000-of-00001-ab12.parquet"], None, 2),
+        (["dataset_infos.json", "train.csv", "test.csv", "test.jsonl.gz"], None, 3),
+        (["databricks-dolly-15k.jsonl"], None, 0),
+        (["gpqa_main.csv", "gpqa_diamond.csv"], "gpqa_diamond", 1),
+        (["de/train/0000.parquet", "de/test/0000.parquet", "fr/test/0000.parquet"], "de", 1),
+        (["data/law_dev.csv", "data/law_test.csv", "data/art_test.csv"], "law", 1),
+    ],
+)
+def test_a_split_is_found_by_the_names_of_its_files(names, config, chosen):
+    assert choose_files("ida/bees", names, config, None)[2] == [names[chosen]]
+
+
+def test_parquet_is_a_table_whose_classes_go_by_their_names():
+    features = {"answer": {"_type": "ClassLabel", "names": ["no", "yes"]}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    (path := Path("q.parquet")).write_bytes(data := parquet({"question": "Is it?", "answer": 1}, metadata=metadata))
+    assert [(case.prompt, case.expected) for case in tryouts.Catalog().load(path).cases] == [("Is it?", "yes")]
+
+    for spoilt in (b"", data[:-9], data[:20] + data[-60:]):
+        path.write_bytes(spoilt)
+        with pytest.raises(tryouts.UsageError, match="cannot be read as Parquet"):
+            tryouts.Catalog().load(path)
 
 
 def test_every_benchmark_reads_the_files_that_the_hub_serves(hub, cli, shared):

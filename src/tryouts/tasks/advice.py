@@ -10,6 +10,7 @@ _SPELLINGS = {name: name for name in ("prompt", "expected", "check", "system", "
 _SPELLINGS |= {"question": "prompt", "answer": "expected"}
 _LABELS = ("label", "labels", "category", "intent", "class", "sentiment", "label text", "target")
 _REPLIES = ("response", "output", "actual output")
+_SELF_CONTAINED = ("turns", "mc1 targets", "mc2 targets", "target scores")  # for a judge, or options with scores
 _GRADING = ("expected", "assertions", "check", "rubric")
 # Headings of data sets that only their own graders can grade, with the built-in task that has it.
 _BUILT_IN = {
@@ -34,21 +35,15 @@ def refuse_if_unclear(
     _refuse_misspelling(table, columns, unused, given)
     if not columns.keys() & {"prompt", "messages"}:
         raise UsageError(_no_prompt(table, columns))
-    has_answers = "messages" in columns and "prompt" not in columns  # in its last turns
+    needs_answers = "prompt" in columns and names.isdisjoint(_SELF_CONTAINED)  # a saved chat ends in its answer
     filled = [heading for heading in unused if any(heading in cells for _, cells in table.rows)]
     candidates = [heading for heading in filled if not fold_heading(heading).endswith(" id")]
-    if is_ungraded and candidates and not has_answers and not _carries_answers(table, columns, names):
+    if is_ungraded and candidates and needs_answers:
         likely = next((heading for heading in candidates if fold_heading(heading) in _LABELS + _REPLIES), "COLUMN")
         raise UsageError(
             f"{table.name} has no expected values, but it has {_quoted(candidates)}. If one of those holds the right "
             f"answers, say {table.name}:expected={likely}. For open-ended questions, say {table.name}:check=none"
         )
-
-
-def _carries_answers(table: Table, columns: Mapping[str, list[str]], names: Collection[str]) -> bool:
-    """Return whether the table needs no column of answers: its options have scores, or it is turns for a judge."""
-    first = table.rows[0][1].get(columns.get("options", [""])[0])
-    return "turns" in names or (isinstance(first, dict) and not first.keys() & {"text", "A", "a"})
 
 
 def _refuse_misspelling(

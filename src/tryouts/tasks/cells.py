@@ -38,10 +38,10 @@ def spread(table: Table) -> Table:
     headings = dict.fromkeys(table.headings)
     for holder in [heading for heading in table.headings if fold_heading(heading) in _HOLDERS]:
         for cells in (cells for _, cells in table.rows if isinstance(cells.get(holder), dict)):
-            if len(cells[holder]) == 1:
-                (cells[holder],) = cells[holder].values()
+            inner = {key: cell for key, cell in cells.pop(holder).items() if cell is not None}
+            if len(inner) == 1:
+                (cells[holder],) = inner.values()
             else:
-                inner = {key: cell for key, cell in cells.pop(holder).items() if cell is not None}
                 cells |= inner | cells
                 headings |= dict.fromkeys(inner)
         if not any(holder in cells for _, cells in table.rows):
@@ -116,9 +116,9 @@ class CellReader:
             prompt, *fields["follow_ups"] = (turn.get("content") if isinstance(turn, dict) else turn for turn in turns)
             if self._names.get("expected") == "reference" and isinstance(answers := fields.get("expected"), list):
                 fields["expected"], fields["check"] = answers[-1] if answers else None, OPEN_ENDED  # one for each turn
-        elif isinstance(prompt, list):
+        elif isinstance(prompt, list) and any(isinstance(turn, dict) and _speaker(turn) for turn in prompt):
             prompt, messages = "", messages + _chat(prompt)
-        passage = "\n\n".join(filter(None, _passages(_literal(fields.pop("context"))))) if "context" in fields else ""
+        passage = "\n\n".join(filter(None, _passages(fields.pop("context", None))))
         if "context" in self._names:
             self._passages.append(digest(passage)[:12] if passage else None)
         prompt = as_text(prompt)
@@ -153,8 +153,7 @@ def _chat(cell: object) -> list[Json]:
     for turn in cell if isinstance(cell, list) else [cell]:
         if isinstance(turn, list) and len(turn) == 2:
             messages += [{"role": "user", "content": turn[0]}, {"role": "assistant", "content": turn[1]}]
-        elif isinstance(turn, dict) and (speaker := turn.get("role") or turn.get("from") or turn.get("type")):
-            role = _SPEAKERS.get(name := str(speaker).lower(), name)
+        elif isinstance(turn, dict) and (role := _speaker(turn)):
             if role == "system" and turn.get("name") in ("example_user", "example_assistant"):
                 role = turn["name"].removeprefix("example_")
             if turn.get("tool_calls"):
@@ -165,17 +164,23 @@ def _chat(cell: object) -> list[Json]:
     return messages
 
 
+def _speaker(turn: Json) -> str:
+    name = str(turn.get("role") or turn.get("from") or turn.get("type") or "").lower()
+    return _SPEAKERS.get(name, name)
+
+
 def _passages(cell: object) -> Iterator[str]:
-    """Yield the passages of a text, a list, a document with its title, or columns of titles and sentences."""
-    if isinstance(cell, dict) and (key := next(filter(cell.__contains__, _TEXT_KEYS), None)):
-        if isinstance(titles := cell.get("title"), list) and isinstance(cell[key], list):
-            yield from _passages([[*pair] for pair in zip(titles, cell[key], strict=False)])
+    """Yield the passages of a list, a document with its title, or columns of those. Other data is sent as written."""
+    value = _literal(cell)
+    if isinstance(value, dict) and (key := next(filter(value.__contains__, _TEXT_KEYS), None)):
+        if isinstance(titles := value.get("title"), list) and isinstance(value[key], list):
+            yield from _passages([[*pair] for pair in zip(titles, value[key], strict=False)])
         else:
-            yield from _passages([titles, [cell[key]]] if titles else cell[key])
-    elif isinstance(cell, list) and [*map(type, cell)] == [str, list]:
-        yield f"{cell[0]}\n{' '.join(_passages(cell[1]))}"
-    elif isinstance(cell, list):
-        for item in cell:
+            yield from _passages([titles, [value[key]]] if titles else value[key])
+    elif isinstance(value, list) and [*map(type, value)] == [str, list]:
+        yield f"{value[0]}\n{' '.join(_passages(value[1]))}"
+    elif isinstance(value, list) and all(isinstance(item, str | list | dict) for item in value):
+        for item in value:
             yield from _passages(item)
     elif cell is not None:
         yield as_text(cell).strip()

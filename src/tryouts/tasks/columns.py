@@ -30,7 +30,7 @@ _HEADINGS = {field: field.replace("_", " ") for field in CaseRow.__struct_fields
     "wrong": "best incorrect answer > incorrect answers, wrong answers, distractors",
     "expected": "expected, expected answer, expected output, expected value, expected response, correct answer"
     " > answer key, answer idx, answer number, ground truth, ground truths, ideal, reference answer, gold answer"
-    ", golden answers, best answer, final answer > answer, answers > correct answers, accepted answers, target, targets"
+    ", golden answers, best answer, final answer > answer, answers, answers spans > correct answers, accepted answers, target, targets"
     " > answer index, correct option, correct, cop, label > reference, references > solution"
     " > output, outputs, output text, completion, response",
     "tags": "tags, tag",
@@ -84,6 +84,13 @@ def table_cases(
         from .advice import refuse_if_unclear
 
         refuse_if_unclear(table, columns, unused, given, bool(defaults.check))
+    if {"options", "expected"} <= columns.keys() and not any(
+        key in cells for key in columns["expected"] for _, cells in table.rows
+    ):
+        raise UsageError(
+            f"{table.name} has options, but its column {columns['expected'][0]} is empty, as in a test split whose "
+            "answers are secret. Take a split that has them; on the Hub, add the parameter split=validation."
+        )
     table.check_cells(used)
     notes = table.notes + _describe(columns, unused)
     defaults = defaults._replace(table_folder=Path(table.name).parent)
@@ -124,7 +131,7 @@ def find_columns(table: Table, given: Mapping[str, str], has_check: bool) -> Col
         around = names | columns.keys()
         fitting = {key: name for key, name in free.items() if not around.isdisjoint(_ONLY_BESIDE.get(name, [name]))}
         if role != "solution":
-            take(role, _best_ranked(table, role, fitting) or _series(role, fitting))
+            take(role, _best_ranked(table, role, fitting) or _series(role, free))
     return {role: headings for role, headings in columns.items() if headings}
 
 

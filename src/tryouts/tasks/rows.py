@@ -1,5 +1,6 @@
 """Make cases of the rows that a user wrote, in a table or in `task.toml`."""
 
+import datetime
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ from ..checks.kinds import OPEN_ENDED, CheckKinds
 from ..checks.number import Number
 from ..checks.repository.repo_tests import RepoTests
 from ..errors import UsageError
-from ..records import Attempt, Case, Json, Message, Repository, Tools, Workspace, digest
+from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
 from ..records.task import fold, split_shown
 from ..util.text import as_text
 from .workspaces import read_workspace
@@ -57,6 +58,8 @@ class CaseRow(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False
 _AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+|-?\d{1,3}(?:\.\d{3}){2,}")
 _DECIMAL_POINT = re.compile(r"-?(?:\d+|\d{1,3}(?:,\d{3})+)\.\d+|-?\d{1,3}(?:,\d{3}){2,}")
+_DATE_SERIAL = re.compile(r"[1-7]\d{4}(?:[.,]0+)?")  # days since 1899, as a spreadsheet holds a date of our time
+_ASKS_FOR_DATE = re.compile(r"(?i)\b(?:(?:what|which)(?: \w+){0,3} date|(?:what|which) day|yyyy)\b|^when\b[^.,]*\?")
 
 
 class RowDefaults(NamedTuple):
@@ -76,7 +79,11 @@ class ColumnLocale:
     def __init__(self, column: Iterable[str], separator: str | None) -> None:
         self.decimal_marks: set[str] = set()
         self.day_first: set[bool] = set()
+        self.dates = self.others = 0
         for value in column:
+            if not _DATE_SERIAL.fullmatch(value):
+                is_date = value[:1].isdigit() and not value.isdigit() and parse_date(value) is not None
+                self.dates, self.others = self.dates + is_date, self.others + (not is_date)
             if not _AMBIGUOUS_NUMBER.fullmatch(value):
                 marks = ((",", _DECIMAL_COMMA), (".", _DECIMAL_POINT))
                 self.decimal_marks.update(mark for mark, pattern in marks if pattern.fullmatch(value))
@@ -85,6 +92,16 @@ class ColumnLocale:
                 self.day_first.add(int(parts[1]) > 12)
         if not self.decimal_marks and separator != ";":  # spreadsheets use semicolons where the comma is the decimal
             self.decimal_marks = {"."}
+
+    def read_serial(self, value: str, prompt: str, check: Check | None) -> str:
+        """Return the date of a spreadsheet's serial number if the check is `date`. Raises ValueError if it may be one."""
+        if not _DATE_SERIAL.fullmatch(value) or isinstance(check, Number):
+            return value
+        date = datetime.date(1899, 12, 30) + datetime.timedelta(int(value[:5]))
+        if not check and (self.dates > self.others or _ASKS_FOR_DATE.search(prompt)):
+            remedy = "write it as that date, or give the row the check date or number"
+            raise ValueError(f"{value} may be a spreadsheet's serial number for {date}; {remedy}")
+        return str(date) if check else value
 
     def normalise(self, value: str) -> str:
         """Rewrite a number with a decimal point, and a date in ISO form. Raises ValueError if it stays ambiguous."""
@@ -140,8 +157,9 @@ def _make_case(
     expected = None if row.expected is None else as_text(row.expected).strip() or None
     spec = row.check or (OPEN_ENDED if row.rubric else defaults.check)
     check = defaults.kinds.build(spec) if spec else None
-    if expected and isinstance(row.expected, str) and (not spec or isinstance(check, Number | Date)):
-        expected = locale.normalise(expected)
+    if expected and (not spec or isinstance(check, Number | Date)):
+        expected = expected if row.options else locale.read_serial(expected, messages[-1].text, check)
+        expected = locale.normalise(expected) if isinstance(row.expected, str) else expected
     tags = re.split(r"[,;|]", row.tags) if isinstance(row.tags, str) else row.tags
     case = Case(
         # A hash of the content survives sorting the table or adding rows, so no finished work is lost.

@@ -4,9 +4,12 @@ import shlex
 import textwrap
 from typing import TYPE_CHECKING
 
-from ...records import Case, Json, Repository, Suite, Task
+import msgspec
+
+from ...records import Case, Check, Json, Repository, Suite, Task
 from ...tasks.verify import Verification
 from ...util.escaping import percent
+from ...util.text import as_text, without_middle
 from ...util.units import counted
 from .terminal import say, show_field, show_table
 
@@ -24,14 +27,31 @@ def show_task(task: Task, limit: int) -> None:
     facts |= {"Defaults": task.defaults.given() or None, "Parameters": task.parameters or None}
     say("\n" + "\n".join(f"{name + ':':<12}{value}" for name, value in facts.items() if value is not None))
     for case in map(_with_full_prompt, task.cases[:limit]):
-        say(f"\nCase {case.id}, graded by {case.check.__struct_config__.tag if case.check else 'nothing'}", "bold")
+        grader = case.check.__struct_config__.tag if case.check else "a judge or you"
+        say(f"\nCase {case.id}, graded by {grader}", "bold")
         parts = [(message.role, message.text) for message in case.messages]
         parts += [("user", follow_up) for follow_up in case.follow_ups]
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
         extras = {"tools": tools, "files": files, "expected": case.expected, "rubric": case.rubric}
+        extras |= {"check": case.check and _check_options(case.check)}
         for label, text in [*parts, *extras.items()]:
             show_field(label, text or "")
+    kinds = {type(case.check) for case in task.cases[:limit] if case.check}
+    if rules := sorted(
+        f"{kind.__struct_config__.tag}: {_first_paragraph(kind.__doc__)}" for kind in kinds if kind.__doc__
+    ):
+        say("\n" + "\n".join(rules))
+
+
+def _check_options(check: Check) -> str:
+    """Return the options of a check that differ from its defaults."""
+    options = {name: value for name, value in msgspec.to_builtins(check, enc_hook=str).items() if name != "kind"}
+    return without_middle(", ".join(f"{name} = {as_text(value)}" for name, value in options.items()), 500)
+
+
+def _first_paragraph(text: str) -> str:
+    return " ".join(text.partition("\n\n")[0].replace("`", "").split())
 
 
 def _with_full_prompt(case: Case) -> Case:
@@ -44,7 +64,17 @@ def _with_full_prompt(case: Case) -> Case:
 
 
 def task_as_json(task: Task, limit: int | None) -> Json:
-    fields = ("id", "messages", "follow_ups", "tools", "response_schema", "check", "expected", "tags", "weight")
+    fields: tuple[str, ...] = (
+        "id",
+        "messages",
+        "follow_ups",
+        "tools",
+        "response_schema",
+        "check",
+        "expected",
+        "rubric",
+    )
+    fields += ("tags", "weight")
     cases = [{name: getattr(case, name) for name in fields} for case in map(_with_full_prompt, task.cases[:limit])]
     return {name: getattr(task, name) for name in ("id", "version", "title", "description", "seed")} | {"cases": cases}
 
