@@ -259,6 +259,11 @@ def test_a_table_with_no_header_is_a_question_any_options_and_the_answer(content
     assert ([case.prompt for case in cases], [case.expected for case in cases]) == (prompts, expected)
 
 
+def test_a_title_and_a_total_are_no_rows_but_a_question_with_no_answer_is():
+    cases = load("Sums\n\nWhat is 1 + 1?\t\nAnd 2 + 2?\t4\nAnd 3 + 3?\t6\nTotal\t10\n", "q.tsv").cases
+    assert [case.expected for case in cases] == [None, "4", "6"]
+
+
 def test_parameters_give_columns_their_roles_and_stay_with_the_task():
     content = f"Titel\n\nFrage;Kopf;Text;Antwort;Fach\n{Q};Bees;{PASSAGE};Ida;Natur\n"
     task = load(content, "q.csv", ":prompt=Frage,context=kopf+text,expected=Antwort,tags=Fach,check=contains")
@@ -344,6 +349,11 @@ def test_a_serial_number_is_a_date_only_where_the_check_says_so():
 def test_promptfoos_assertions_grade_as_they_say(assertions, right, wrong):
     load(as_csv({"question": Q} | {f"__expected{n}": cell for n, cell in enumerate(assertions, 1)}), "q.csv")
     assert scores("q.csv", (0, right), (0, wrong)) == [1, 0]
+
+
+@pytest.mark.parametrize("heading", ["__EXPECTED", "Expected"])
+def test_promptfoos_column_is_known_however_it_is_headed(heading):
+    assert load(f"question,{heading}\n{Q},llm-rubric:Is polite\n", "q.csv").cases[0].rubric == "Is polite"
 
 
 def test_a_packed_file_is_read_and_a_cut_one_is_refused():

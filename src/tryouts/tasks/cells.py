@@ -54,7 +54,7 @@ def roles_by_position(table: Table) -> dict[str, list[str]]:
     first, *middle, last = table.headings if len(table.headings) > 1 else ("", "")
     prompts, answers = ([cells.get(heading, "") for _, cells in table.rows] for heading in (first, last))
     if middle:
-        fits = len(middle) > 1 and {*answers} <= {*ascii_uppercase[: len(middle)]}
+        fits = len(middle) > 1 and {*map(str.upper, answers)} <= {*ascii_uppercase[: len(middle)]}
     else:
         asks = sum(bool(re.search("[?？؟]", prompt)) for prompt in prompts) > len(prompts) / 2
         is_labelled = len({*answers}) <= len(answers) / 4 or len({*answers}) <= 2 < len(answers)
@@ -165,7 +165,7 @@ def _chat(cell: object) -> list[Json]:
 
 
 def _speaker(turn: Json) -> str:
-    name = str(turn.get("role") or turn.get("from") or turn.get("type") or "").lower()
+    name = str(turn.get("role") or turn.get("from") or turn.get("type") or "").strip().lower()
     return _SPEAKERS.get(name, name)
 
 

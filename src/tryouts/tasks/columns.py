@@ -30,7 +30,8 @@ _HEADINGS = {field: field.replace("_", " ") for field in CaseRow.__struct_fields
     "wrong": "best incorrect answer > incorrect answers, wrong answers, distractors",
     "expected": "expected, expected answer, expected output, expected value, expected response, correct answer"
     " > answer key, answer idx, answer number, ground truth, ground truths, ideal, reference answer, gold answer"
-    ", golden answers, best answer, final answer > answer, answers, answers spans > correct answers, accepted answers, target, targets"
+    ", golden answers, best answer, final answer > answer, answers, answers spans"
+    " > correct answers, accepted answers, target, targets"
     " > answer index, correct option, correct, cop, label > reference, references > solution"
     " > output, outputs, output text, completion, response",
     "tags": "tags, tag",
@@ -52,6 +53,7 @@ _SERIES = {
 }
 _PARTS = ("instruction", "context", "wrong", "assertions")  # the roles that are no field of a row
 _PREFIX = re.compile(r"^(?:in|out)puts?[ .]")  # LangSmith exports `question` as `input_question`
+_ASSERTION = re.compile(r"(?:not-)?(?:i?contains(?:-all|-any)?|equals|llm-rubric):")
 _EVIDENT = ("question", "answer", "answers", "a")  # no note need say what these mean
 _NUMBERED = "numbered"  # the parameter that says how a number names an option
 
@@ -122,7 +124,7 @@ def find_columns(table: Table, given: Mapping[str, str], has_check: bool) -> Col
             for heading in headings:
                 del free[heading]
 
-    take("assertions", [heading for heading in free if re.fullmatch(r"__expected\d*", heading)])
+    take("assertions", [heading for heading in free if _holds_assertions(table, heading)])
     if "workspace" in names:
         take("solution", _best_ranked(table, "solution", free))
     if has_check or names & {"check", "rubric"}:
@@ -138,6 +140,14 @@ def find_columns(table: Table, given: Mapping[str, str], has_check: bool) -> Col
 def _name(heading: str) -> str:
     name = fold_heading(heading)
     return bare if name not in _KNOWN and (bare := _PREFIX.sub("", name)) in _KNOWN else name
+
+
+def _holds_assertions(table: Table, heading: str) -> bool:
+    """Return whether a column is promptfoo's `__expected`, even if it has lost its underscores."""
+    if not re.fullmatch(r"expected ?\d*", fold_heading(heading)):
+        return False
+    cells = [str(cells.get(heading)) for _, cells in table.rows[:20]]
+    return heading.startswith("__") or sum(map(bool, map(_ASSERTION.match, cells))) > len(cells) / 2
 
 
 def _headings_named(table: Table, names: str) -> list[str]:

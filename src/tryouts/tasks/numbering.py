@@ -7,54 +7,61 @@ from ..errors import UsageError, unknown
 from .rows import CaseRow
 from .table import Table
 
-_MEANINGS = {"0": "count the options from 0", "1": "count them from 1", "no": "be the text of an option"}
+_TEXT = "no"
+_MEANINGS = {"0": "count the options from 0", "1": "count them from 1", _TEXT: "be the text of an option"}
 
 
 def name_options_by_letter(table: Table, rows: list[tuple[int, CaseRow]], numbered: str | None) -> None:
     """Replace each expected value that counts its row's options by the letter. `numbered` is the user's word on it."""
     if numbered not in (None, *_MEANINGS):
         raise unknown("way of numbering", str(numbered), _MEANINGS)
-    numeric = [(line, row) for line, row in rows if row.options and _numbers(row)]
-    if not numeric:
+    if not (numeric := [(line, row) for line, row in rows if row.options and _numbers(row)]):
         return
     readings = {way: [_letters(row, way) for _, row in numeric] for way in _MEANINGS}
-    fitting = [way for way, letters in readings.items() if all(letters)]
-    is_quoted = not table.is_text and all(isinstance(row.expected, str) for _, row in numeric)
-    has_texts = any(row.expected in row.options and len(str(row.expected)) > 1 and not _numbers(row) for _, row in rows)
-    if numbered or not fitting or ("no" in fitting and (is_quoted or has_texts)):
-        fitting = [numbered or max(readings, key=lambda way: (sum(map(bool, readings[way])), way))]
-    elif "no" not in fitting and sum(map(bool, readings["no"])) > len(numeric) / 2:
-        fitting.append("no")  # perhaps with a slip in one row
-    if others := [way for way in fitting if readings[way] != readings[fitting[0]]]:
-        pairs = zip(numeric, readings[fitting[0]], readings[others[0]], strict=True)
-        line, row = next(place for place, one, other in pairs if one != other)
-        meanings, remedies = [_MEANINGS[way] for way in fitting], [f"{table.name}:numbered={way}" for way in fitting]
-        raise UsageError(
-            f"{table.name}, {table.unit} {line}: the answer {row.expected} may {', or '.join(meanings)}. "
-            f"Say which, with {' or '.join(remedies)}"
-        )
-    for (line, row), letters in zip(numeric, readings[way := fitting[0]], strict=True):
-        if not letters:
+    # Quotes in JSON say that a number is text, and so do other rows that give an option's text.
+    is_text = (not table.is_text and all(isinstance(row.expected, str) for _, row in numeric)) or any(
+        row.expected in row.options and not _numbers(row) and len(str(row.expected)) > 1 for _, row in rows
+    )
+    way, *others = [numbered] if numbered else _likely_ways(readings, is_text)
+    for index, (line, row) in enumerate(numeric):
+        if any(readings[other][index] != readings[way][index] for other in others):
+            meanings = ", or ".join(_MEANINGS[each] for each in (way, *others))
+            remedies = " or ".join(f"{table.name}:numbered={each}" for each in (way, *others))
+            where = f"{table.name}, {table.unit} {line}"
+            raise UsageError(f"{where}: the answer {row.expected} may {meanings}. Say which, with {remedies}")
+        if not (letters := readings[way][index]):
             raise table.error(line, f"the answers seem to {_MEANINGS[way]}, but {row.expected} names no option")
-        if way != "no" or isinstance(row.expected, list):
-            row.expected = letters if len(letters) > 1 else letters[0]
-        else:
+        if way == _TEXT and str(row.expected) in map(str, row.options):
             row.expected = str(row.expected)
+        else:
+            row.expected = letters if len(letters) > 1 else letters[0]
 
 
-def _numbers(row: CaseRow) -> list[int]:
+def _likely_ways(readings: dict[str, list[list[str]]], is_text: bool) -> list[str]:
+    """Return the ways of reading that fit every row, or else the one that fits most."""
+    shares = {way: sum(map(bool, letters)) / len(letters) for way, letters in readings.items()}
+    if is_text and shares[_TEXT] == 1:
+        return [_TEXT]
+    if not (fitting := [way for way, share in shares.items() if share == 1]):
+        return [max(reversed(shares), key=shares.__getitem__)]
+    return [*fitting, _TEXT] if 0.5 < shares[_TEXT] < 1 else fitting  # texts with a slip in one row
+
+
+def _number(value: object) -> int | None:
+    """Return the whole number that a cell holds, however a spreadsheet wrote it."""
+    whole = re.fullmatch(r"(?i)(-?\d{1,9})(?:\.00?|(?:\.0+)?e\+?0+)?", str(value).strip())
+    return int(whole[1]) if whole else None
+
+
+def _numbers(row: CaseRow) -> list[int | None]:
     """Return the whole numbers that make up the expected value, or [] if it is anything else."""
-    values = row.expected if isinstance(row.expected, list) else [row.expected]
-    found = [re.fullmatch(r"(-?\d{1,9})(?:\.0)?", str(value).strip()) for value in values]
-    return [int(match[1]) for match in found if match] if all(found) else []
+    numbers = [*map(_number, row.expected if isinstance(row.expected, list) else [row.expected])]
+    return [] if None in numbers else numbers
 
 
 def _letters(row: CaseRow, way: str) -> list[str]:
     """Return the letters of the options that the row's numbers name when read this way, or [] if one names none."""
-    labels = [str(option).strip().removesuffix(".0") for option in row.options]
-    if way != "no":
-        labels = [str(index) for index in range(int(way), int(way) + len(labels))]
+    labels = map(_number, row.options) if way == _TEXT else range(int(way), int(way) + len(row.options))
     letters = dict(zip(labels, ascii_uppercase, strict=False))
-    values = row.expected if isinstance(row.expected, list) else [row.expected]
-    found = [letters.get(str(value).strip().removesuffix(".0"), "") for value in values]
+    found = [letters.get(number, "") for number in _numbers(row)]
     return found if all(found) else []

@@ -94,7 +94,7 @@ class ColumnLocale:
             self.decimal_marks = {"."}
 
     def read_serial(self, value: str, prompt: str, check: Check | None) -> str:
-        """Return the date of a spreadsheet's serial number if the check is `date`. Raises ValueError if it may be one."""
+        """Return a spreadsheet's serial number as a date if the check asks for one. Raises ValueError if in doubt."""
         if not _DATE_SERIAL.fullmatch(value) or isinstance(check, Number):
             return value
         date = datetime.date(1899, 12, 30) + datetime.timedelta(int(value[:5]))

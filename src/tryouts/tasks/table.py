@@ -28,6 +28,7 @@ MAX_ROWS = 2_000_000
 _MAX_TITLE_ROWS = 30
 _GAP = re.compile(r"(?:[\s,\[\]\ufeff]|(?://|#).*)*+")  # what stands between objects, also in joined files
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")  # under the header of a Markdown table
+_TOTAL = re.compile(r"(?i)(?:grand )?(?:total|sum):?(?:\t-?\d[\d.,]*)+")
 _NAME = re.compile(r"[\W_]*[^\W\d_][\w ./()%-]{0,39}(?<!\.)[*:]*")  # what could be a heading
 
 
@@ -184,8 +185,8 @@ def _find_header(top: Sequence[list[str]], sought: Sought) -> tuple[int, list[st
     counts = [_as_header(cells, sought) for cells in top]
     if max(counts) and (len(filled[index := counts.index(max(counts))]) > 1 or widths[len(widths) // 2] == 1):
         return index + 1, top[index]
-    is_wide = (len(cells) >= min(2, widths[-1]) and "sep=" not in cells for cells in filled)
-    index = next((index for index, found in enumerate(is_wide) if found), 0)
+    is_title = [len(cells) < min(2, widths[-1]) and not "".join(cells).endswith("?") for cells in filled]
+    index = 0 if all(is_title) else is_title.index(False)
     names = filled[index]
     is_header = all(map(_NAME.fullmatch, names)) and not (len(names) > 3 and len(names[-1]) == 1 < len(names[-2]))
     return (index + 1, top[index]) if is_header else (index, None)
@@ -215,7 +216,10 @@ def _under_header(path: Path, records: Iterator[tuple[int, list[str]]], sought: 
                 yield line, row
 
     headings = tuple(dict.fromkeys(filter(None, names)))
-    return Table(str(path), headings, list(_within_limit(path, rows())), is_text=True, has_header=header is not None)
+    table = Table(str(path), headings, list(_within_limit(path, rows())), is_text=True, has_header=header is not None)
+    if len(table.rows) > 1 and _TOTAL.fullmatch("\t".join(table.rows[-1][1].values())):
+        return table._replace(notes=(f"Line {table.rows.pop()[0]} is a total, and is left out.",))
+    return table
 
 
 def _json_rows(path: Path, text: str, sought: Sought) -> Iterator[tuple[int, Json]]:
@@ -270,4 +274,5 @@ def _read_spreadsheet(path: Path, sought: Sought) -> Table:
     if not (names := names or [name for name, rows in book.items() if any(rows)]):
         raise UsageError(f"{path} is empty. Add a row for each case.")
     unused = (f"Only the sheet {names[0]} is used, not {', '.join(names[1:])}.",) if names[1:] else ()
-    return _under_header(path, enumerate(book[names[0]], 1), sought)._replace(notes=unused)
+    table = _under_header(path, enumerate(book[names[0]], 1), sought)
+    return table._replace(notes=unused + table.notes)

@@ -34,7 +34,7 @@ def show_task(task: Task, limit: int) -> None:
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
         extras = {"tools": tools, "files": files, "expected": case.expected, "rubric": case.rubric}
-        extras |= {"check": case.check and _check_options(case.check)}
+        extras |= {"check": _check_options(case.check) if case.check else None}
         for label, text in [*parts, *extras.items()]:
             show_field(label, text or "")
     kinds = {type(case.check) for case in task.cases[:limit] if case.check}
