@@ -45,6 +45,8 @@ LAYOUTS = {
     "Alpaca with no input": ({"instruction": Q, "input": "", "output": "Ida", "text": "### ..."}, Q, "Ida"),
     "Dolly": ({"instruction": Q, "context": PASSAGE, "response": "Ida", "category": "qa"}, ABOUT, "Ida"),
     "data as context": ({"context": "[3, 1]", "question": Q, "answer": "Ida"}, f"[3, 1]\n\n{Q}", "Ida"),
+    "a history in prose": ({"history": PASSAGE, "question": Q, "answer": "Ida"}, ABOUT, "Ida"),
+    "a prompt and its input": ({"prompt": Q, "input": PASSAGE, "expected": "Ida"}, ABOUT, "Ida"),
     "completions": ({"prompt": Q, "completion": " Ida"}, Q, "Ida"),
     "SQuAD": (
         {"context": PASSAGE, "question": Q, "answers": {"text": ["Ida"] * 2, "answer_start": [0, 0]}},

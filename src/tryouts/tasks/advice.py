@@ -76,6 +76,8 @@ def _no_prompt(table: Table, columns: Mapping[str, list[str]]) -> str:
     else:
         found = f"no header, so its columns go by their numbers, from 1 to {len(table.headings)}"
     answers = "" if "expected" in columns or len(table.headings) == 1 else ",expected=COLUMN"
+    if not table.has_header and len(table.headings) > 3:
+        answers += ",options=COLUMN+COLUMN"
     return (
         f"{table.name} has {found}. Say which holds the prompts, with {table.name}:prompt=COLUMN{answers}, "
         "or make prompts of the columns with --prompt '... {{COLUMN}}'"

@@ -44,7 +44,7 @@ def spread(table: Table) -> Table:
             else:
                 cells |= inner | cells
                 headings |= dict.fromkeys(inner)
-        if not any(holder in cells for _, cells in table.rows):
+        if len(headings) > 1 and not any(holder in cells for _, cells in table.rows):
             del headings[holder]
     return table._replace(headings=tuple(headings))
 
@@ -57,17 +57,16 @@ def roles_by_position(table: Table) -> dict[str, list[str]]:
         fits = len(middle) > 1 and {*map(str.upper, answers)} <= {*ascii_uppercase[: len(middle)]}
     else:
         asks = sum(bool(re.search("[?？؟]", prompt)) for prompt in prompts) > len(prompts) / 2
-        is_labelled = len({*answers}) <= len(answers) / 4 or len({*answers}) <= 2 < len(answers)
-        fits = asks and not (is_labelled and any(map(str.isalpha, {*"".join(answers)})) and len(answers) > 20)
-        fits = fits or (not is_labelled and len("".join(prompts)) > 3 * len("".join(answers)) > 0)
+        is_labelled = len({*answers}) <= len(answers) / 4 or len({*answers}) <= 2 < len(answers)  # needs a template
+        fits = not is_labelled and (asks or len("".join(prompts)) > 3 * len("".join(answers)) > 0)
     return {"prompt": [first], "options": middle, "expected": [last]} if fits else {}
 
 
 class CellReader:
     """Turns the cells of a table's rows, by their roles, into `CaseRow`s."""
 
-    def __init__(self, table: Table, columns: Mapping[str, list[str]], numbered: str | None) -> None:
-        self._table, self._numbered = table, numbered
+    def __init__(self, table: Table, columns: Mapping[str, list[str]], numbered: str | None, check: object) -> None:
+        self._table, self._numbered, self._check = table, numbered, check
         self._names = {role: fold_heading(headings[0]) for role, headings in columns.items()}
         answers = [cells[key] for _, cells in table.rows for key in columns.get("expected", ()) if key in cells]
         # A user's `expected` is kept as written. So is a list in one row of many, which may be what some code prints.
@@ -91,20 +90,21 @@ class CellReader:
             fields["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
         return convert(fields, CaseRow)
 
-    def finish(self, rows: list[tuple[int, CaseRow]]) -> list[tuple[int, CaseRow]]:
+    def finish(self, rows: list[tuple[int, CaseRow]]) -> None:
         """Settle what only the whole table can tell."""
         name_options_by_letter(self._table, rows, self._numbered)
         if "group" not in self._names and _MIN_PASSAGES <= len({*self._passages}) < len(rows):
             for (_, row), passage in zip(rows, self._passages, strict=True):
                 row.group = passage  # questions on one passage are no independent samples
-        return rows
 
     def _read_answer(self, fields: Json) -> None:
         answer = _literal(fields["expected"]) if self._has_lists else fields["expected"]
         if not self._is_verbatim and (accepted := _accepted(answer)) is not None:
             answer = accepted[0] if len(accepted) == 1 else accepted or _NO_ANSWER
             fields.setdefault("check", "any-of" if len(accepted) > 1 else None)
-        elif isinstance(answer, str) and not (fields.get("rubric") or fields.get("check") not in (None, "number")):
+        elif (
+            isinstance(answer, str) and "rubric" not in fields and fields.get("check", self._check) in (None, "number")
+        ):
             answer = _final_answer(answer)
         fields["expected"] = answer if isinstance(answer, list | str) else fields["expected"]
 

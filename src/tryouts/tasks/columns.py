@@ -5,7 +5,7 @@ or a part of one. Cells that are more than plain text go through the readers in 
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ..errors import UsageError, unknown
@@ -22,7 +22,7 @@ _HEADINGS = {field: field.replace("_", " ") for field in CaseRow.__struct_fields
     " > input, inputs, input text > instruction > goal, ctx, sent1, sentence",
     "instruction": "instruction, task prefix",
     "context": "context, passage > contexts, passages, retrieved contexts, retrieval context > reference contexts"
-    " > paragraph, paragraphs, article, story, document, documents > text",
+    " > paragraph, paragraphs, article, story, document, documents > text, input, history, chat history, conversation",
     "messages": "messages > conversations, conversation, chat history, history",
     "image": "image, images, image path, image paths, image file, image files",
     "system": "system, system prompt",
@@ -75,7 +75,8 @@ def table_cases(
     numbered = given.pop(_NUMBERED, None)
     if given.get("check") and not _headings_named(table, given["check"]):
         defaults = defaults._replace(check=given.pop("check"))
-    if not table.is_text:
+    has_shapes = any(map(_has_shape, (cell for _, cells in table.rows for cell in cells.values())))
+    if has_shapes and not table.is_text:
         from .cells import spread
 
         table = spread(table)
@@ -96,9 +97,15 @@ def table_cases(
     table.check_cells(used)
     notes = table.notes + _describe(columns, unused)
     defaults = defaults._replace(table_folder=Path(table.name).parent)
-    cases, more = row_cases(
-        f"{table.name}, {table.unit}", _read_rows(table, columns, numbered), defaults, table.separator
-    )
+    reader = None
+    if has_shapes or numbered or columns.keys() & {*_PARTS, "options", "messages", "weight"}:
+        from .cells import CellReader
+
+        reader = CellReader(table, columns, numbered, defaults.check)
+    rows = _read_rows(table, columns, reader.row if reader else lambda fields: convert(fields, CaseRow))
+    if reader:
+        reader.finish(rows)
+    cases, more = row_cases(f"{table.name}, {table.unit}", rows, defaults, table.separator)
     return cases, notes + more
 
 
@@ -163,8 +170,8 @@ def _best_ranked(table: Table, role: str, free: Mapping[str, str]) -> list[str]:
     best: list[str] = []
     for rank in _RANKED[role]:
         for heading in [heading for heading, name in free.items() if name in rank]:
-            if free[heading].endswith(("history", "conversation")) and table.is_text:
-                continue  # prose, such as a patient's
+            if role == "messages" and not any(str(cells.get(heading))[:1] == "[" for _, cells in table.rows):
+                continue  # prose, such as a patient's history
             if not best or free[best[0]] in rank or _never_share_a_row(table, role, best, heading):
                 best.append(heading)
     return best
@@ -196,29 +203,23 @@ def _describe(columns: Columns, unused: list[str]) -> tuple[str, ...]:
     return tuple(f"{title}: {', '.join(items):.300}." for title, items in notes if items)
 
 
-def _read_rows(table: Table, columns: Columns, numbered: str | None) -> list[tuple[int, CaseRow]]:
-    """Convert each row's cells to a `CaseRow`."""
-    reader = None
-    if not table.is_text or columns.keys() & {*_PARTS, "options", "messages", "weight"} or _has_shapes(table):
-        from .cells import CellReader
-
-        reader = CellReader(table, columns, numbered)
+def _read_rows(table: Table, columns: Columns, read: Callable[[Json], CaseRow]) -> list[tuple[int, CaseRow]]:
     rows = []
     table.rows.reverse()
     while table.rows:  # emptied as it goes, so that a large table is not held twice
         line, cells = table.rows.pop()
         try:
-            fields = _by_role(table, cells, columns)
-            rows.append((line, reader.row(fields) if reader else convert(fields, CaseRow)))
+            rows.append((line, read(_by_role(table, cells, columns))))
         except ValueError as error:
             raise table.error(line, error) from None
-    return reader.finish(rows) if reader else rows
+    return rows
 
 
-def _has_shapes(table: Table) -> bool:
-    """Return whether any text in the table may be a list, an object or a worked solution."""
-    texts = (cell for _, cells in table.rows for cell in cells.values())
-    return any(text[0] in "[{" or "####" in text or "\n" in text or "\\boxed" in text for text in texts)
+def _has_shape(cell: object) -> bool:
+    """Return whether a cell may be a list, an object or a worked solution."""
+    if isinstance(cell, str):
+        return cell.startswith(("[", "{")) or "####" in cell or "\nA:" in cell or "\\boxed" in cell
+    return isinstance(cell, list | dict)
 
 
 def _by_role(table: Table, cells: Json, columns: Columns) -> Json:

@@ -59,6 +59,7 @@ _AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+|-?\d{1,3}(?:\.\d{3}){2,}")
 _DECIMAL_POINT = re.compile(r"-?(?:\d+|\d{1,3}(?:,\d{3})+)\.\d+|-?\d{1,3}(?:,\d{3}){2,}")
 _DATE_SERIAL = re.compile(r"[1-7]\d{4}(?:[.,]0+)?")  # days since 1899, as a spreadsheet holds a date of our time
+_WRITTEN_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1(?:\d\d|\d{4})$")
 _ASKS_FOR_DATE = re.compile(r"(?i)\b(?:(?:what|which)(?: \w+){0,3} date|(?:what|which) day|yyyy)\b|^when\b[^.,]*\?")
 
 
@@ -81,9 +82,10 @@ class ColumnLocale:
         self.day_first: set[bool] = set()
         self.dates = self.others = 0
         for value in column:
-            if not _DATE_SERIAL.fullmatch(value):
-                is_date = value[:1].isdigit() and not value.isdigit() and parse_date(value) is not None
-                self.dates, self.others = self.dates + is_date, self.others + (not is_date)
+            if _WRITTEN_DATE.match(value):
+                self.dates += 1
+            elif not _DATE_SERIAL.fullmatch(value):
+                self.others += 1
             if not _AMBIGUOUS_NUMBER.fullmatch(value):
                 marks = ((",", _DECIMAL_COMMA), (".", _DECIMAL_POINT))
                 self.decimal_marks.update(mark for mark, pattern in marks if pattern.fullmatch(value))

@@ -14,6 +14,11 @@ _THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2},(?=\d{3}(?!\d))")
 def refuse_shifted_cells(table: Table, text: str) -> None:
     """Raise UsageError for a row with a comma that stands as in a sentence or a number, unlike the table's own."""
     lines = _QUOTED.sub(lambda cell: '""' + "\n" * cell[0].count("\n"), text).split("\n")
+    if (
+        not any(_IN_PROSE.search(line) for line in lines if ", " in line)
+        and len({line.count(",") for line in lines if line}) == 1
+    ):
+        return
     typed = [lines[line - 1] for line, _ in table.rows]
     header = next((line for line in reversed(lines[: table.rows[0][0] - 1]) if line.strip(", ")), "") if typed else ""
     is_padded = ", " in header or sum(", " in line for line in typed) > max(1, len(typed) / 2)
