@@ -5,6 +5,7 @@ from .analysis.summary import Summary as Summary, summaries as summaries
 from .cadre.client import CadreClient as CadreClient
 from .cadre.coding import Code as Code
 from .cadre.project.slicing import scan_symbols as scan_symbols, slice_function as slice_function
+from .checks.any_of import AnyOf as AnyOf
 from .checks.choice import Choice as Choice
 from .checks.composite import Composite as Composite, Part as Part
 from .checks.contains import Contains as Contains
@@ -14,6 +15,8 @@ from .checks.extraction.answers import ShortAnswer as ShortAnswer
 from .checks.grading import grade as grade
 from .checks.javascript import Behaviour as Behaviour, Javascript as Javascript
 from .checks.json import Json as Json, JsonAnswer as JsonAnswer, JsonSchema as JsonSchema
+from .checks.label import Label as Label
+from .checks.label_set import LabelSet as LabelSet
 from .checks.number import Number as Number
 from .checks.python_tests import PythonTests as PythonTests
 from .checks.regex import Regex as Regex
@@ -78,7 +81,7 @@ from .runner.pick import PickResult as PickResult, pick as pick
 from .runner.run import RunResult as RunResult, run as run
 from .runner.sweep import SpeedResult as SpeedResult, speed as speed
 from .sandbox.clones import Clone as Clone
-from .stats.figures import by_part as by_part, by_tag as by_tag, mean_of as mean_of
+from .stats.figures import by_label as by_label, by_part as by_part, by_tag as by_tag, mean_of as mean_of
 from .store.results import attempts as attempts, rows as rows
 from .tasks.catalog import Catalog as Catalog
 from .tasks.datasets import DataSet as DataSet

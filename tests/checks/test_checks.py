@@ -340,6 +340,10 @@ EXPECTED = {
     "keywords": "x,y",
     "json": "{}",
     "date": "2024-03-01",
+    "time": "14:30",
+    "label": "x",
+    "label-set": "x, y",
+    "any-of": "x|7 km",
 }
 EXPECTED |= {None: "x y", "json-schema": '{"type": "string"}', "sentences": "2", "bullets": "2", "regex": "^x$"}
 
@@ -361,7 +365,7 @@ def test_a_megabyte_of_noise_scores_nothing(unit):
 )
 def test_no_reply_breaks_a_check(pieces):
     for kind, expected in EXPECTED.items():
-        assert 0 <= score(kind, expected, "".join(pieces), ANIMALS).value <= 1
+        assert 0 <= (score(kind, expected, "".join(pieces), ANIMALS).value or 0) <= 1
 
 
 @pytest.mark.parametrize("reply", ["\\[\\]", "$$. ", "\\[\nx = 1"])
@@ -375,7 +379,7 @@ def test_no_splice_of_two_replies_breaks_a_check(group, data):
     first, second = (data.draw(st.sampled_from([*right, *wrong])) for _ in range(2))
     reply = first[data.draw(st.integers(0, len(first))) :] + second[: data.draw(st.integers(0, len(second)))]
 
-    assert {score(check, expected, reply, prompt, status).value for status in ("completed", "cut_off")} <= {0, 1}
+    assert {score(check, expected, reply, prompt, status).value for status in ("completed", "cut_off")} <= {0, 1, None}
 
 
 PENS = "Sam buys 6 boxes of 12 pens. How many pens has he?"

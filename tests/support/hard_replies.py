@@ -1072,3 +1072,237 @@ group(
     right=["There is no doubt that the capital is Canberra."],
     wrong=["I doubt the capital is Canberra.", "It used to be Canberra.", "The former capital is Canberra."],
 )
+
+# Labels, sets of labels and accepted answers.
+MOODS = 'Classify the review as very negative, negative, neutral or positive: "The plot drags and the jokes fall flat."'
+INTENTS = (
+    "Pick one intent: card_arrival, card_delivery_estimate, exchange_rate, lost_or_stolen_card, top_up_failed.\n\n"
+    'Customer: "I am still waiting on my card, and what is the exchange rate today?"'
+)
+group(
+    None,
+    MOODS,
+    "negative",
+    right=[
+        "Negative",
+        "**Sentiment:** negative",
+        "The review is negative, not very negative.",
+        "The sentiment of this review is negative. The reviewer finds nothing positive in it.",
+        "The review expresses a negative opinion of the film.",
+        '{"sentiment": "negative", "confidence": 0.8}',
+        "It is not positive. It is negative.",
+        "The first half sounds neutral. Overall, the review is negative.",
+        "Positive. Wait, I misread it. It is negative.",
+        "Although it opens in a neutral way, the review is clearly negative.",
+    ],
+    wrong=[
+        "very negative",
+        "Very_Negative",
+        "This review is very negative.",
+        "negative or neutral",
+        "Negative/Neutral",
+        "It is not negative.",
+        "I cannot tell whether it is negative.",
+        "Neutral. It has a negative word or two.",
+        "Negative. Actually, no, it is neutral.",
+        "very negative, negative, neutral or positive",
+        "non-negative",
+        "It may look negative, but it is neutral.",
+        "It is neither negative nor positive.",
+    ],
+)
+group(
+    None,
+    INTENTS,
+    "card_arrival",
+    right=[
+        "card arrival",
+        "Card Arrival.",
+        "card\\_arrival",
+        "Intent: `card_arrival`",
+        'The customer asks "I am still waiting on my card, and what is the exchange rate today?": card_arrival.',
+        'The intent is "card_arrival", because the card has not come.',
+        "This falls under the card arrival category.",
+    ],
+    wrong=[
+        "card_arrival_delay",
+        "card arrival delay",
+        "card_delivery_estimate",
+        "card_arrival, exchange_rate",
+        "card_arrival\nexchange_rate",
+        "Card arrival is usually within five days of your order.",
+        "It is exchange_rate rather than card_arrival.",
+        "card",
+    ],
+)
+group(None, "How is the soup?", "negative", right=["It is negative."], wrong=["very negative", "It is very negative."])
+group(None, "What does she get?", "refund", right=["She gets a refund."], wrong=["no refund", "She gets no refund."])
+group(
+    None,
+    "Which are mammals? Choose all that apply.\nA) whale\nB) snake\nC) bat\nD) trout",
+    "A, C",
+    right=[
+        "C, A",
+        "AC",
+        "The whale and the bat.",
+        "A and C are mammals. B is a reptile.",
+        "A) whale\nC) bat",
+        "The answers are A and C, not B.",
+        "A) whale: yes\nB) snake: no\nC) bat: yes\nD) trout: no",
+        "Answer: A, B\nWait, that is wrong. It is A and C.",
+    ],
+    wrong=["A", "A, B, C", "A or C", "A and C. D is one too.", "A and C, and possibly D", "Not A and C.", "B and D"],
+)
+group(
+    None,
+    'Which topics fit "I was charged twice and the app crashes"?',
+    "billing, bug",
+    right=[
+        "bug, billing",
+        "The topics are billing and bug.",
+        '["bug", "billing"]',
+        "1. Billing\n2. Bug",
+        "billing\nbug",
+    ],
+    wrong=["bug", "billing, bug, login", "billing or bug", "billing, not bug", "- billing\n- bug\n- shipping"],
+)
+group(
+    None,
+    "Sort these words: pear, fig, apple",
+    "apple, fig, pear",
+    right=["apple, fig, pear"],
+    wrong=["fig, apple, pear", "apple, fig"],
+)
+group(
+    None,
+    "who wrote the song he ain't heavy",
+    '["Bobby Scott", "Bob Russell"]',
+    right=["Bob Russell", "It was written by Bobby Scott and Bob Russell."],
+    wrong=["Bob Dylan", "Not Bobby Scott.", "Bobby Scott or Neil Diamond"],
+)
+group(None, "Extract the names: Ann met Bo.", '["Ann", "Bo"]', right=['["Ann", "Bo"]', "Bo and Ann"], wrong=["Ann"])
+
+# Names that are part of something else.
+group(None, "Which country is it?", "Guinea", right=["It is Guinea."], wrong=["Equatorial Guinea", "Guinea-Bissau"])
+group(None, "Who wrote 1984?", "Orwell", right=["George Orwell wrote it."], wrong=["Orwell did not write it."])
+group(None, "Which is the largest Swiss city?", "Zürich", right=["Zurich", "It is Zurich."], wrong=["Bern, not Zurich"])
+group(None, "What is the formula of carbon monoxide?", "CO", right=["CO"], wrong=["Co", "CO2"])
+group(None, "Mikä on Norjan pääkaupunki?", "Oslo", right=["Oslo", "Norjan pääkaupunki: Oslo"], wrong=["Se ei ole Oslo"])
+
+# Quantities and times.
+group(
+    None,
+    "How far is the lake?",
+    "5 km",
+    right=["5,000 m", "five kilometres", "About 3.1 miles (5 km).", "It is a 5-km walk.", "5 km, or about 3.1 miles"],
+    wrong=["5 m", "5 miles", "5 km/h", "5 km²", "5", "50 km", "5 or 6 km", "3 miles", "It is not 5 km."],
+)
+group(
+    None,
+    "How long is the film?",
+    "90 minutes",
+    right=["1.5 hours", "1 hour and 30 minutes", "1h 30min", "It runs for 90 min."],
+    wrong=["90 seconds", "1 hour", "2 hours 90 minutes"],
+)
+group(
+    None,
+    "What does it cost?",
+    "£10",
+    right=["10 pounds", "GBP 10", "£10.00", "10"],
+    wrong=["€10", "10 dollars", "£100"],
+)
+group(None, "What is the change?", "$0.50", right=["50 cents"], wrong=["$50", "0.50 cents"])
+group(None, "How hot is it?", "100°C", right=["212 °F", "100 degrees"], wrong=["100°F", "100 K"])
+group(None, "It takes 120 minutes. How many hours is that?", "2", right=["2 hours"], wrong=["2 minutes"])
+group(None, "How many sacks had he?", "four", right=["4", "He had four sacks."], wrong=["fourteen", "forty-four"])
+group(
+    None,
+    "When does the train leave?",
+    "14:30",
+    right=["2:30 p.m.", "At 14:30, from platform 5.", "14h30", "2:30 in the afternoon"],
+    wrong=["2:30 AM", "2:30", "14:30 or 15:30", "Not 14:30, but 15:00.", "14:03"],
+)
+
+# Other languages.
+group(
+    None,
+    "Was ist die Hauptstadt von Norwegen?",
+    "Oslo",
+    right=["Die Hauptstadt von Norwegen ist Oslo.", "Nicht Bergen, sondern Oslo.", "Oslo ist die Hauptstadt."],
+    wrong=["nicht Oslo", "Oslo ist es nicht.", "Oslo oder Bergen", "Viele denken, es sei Oslo, aber es ist Bergen."],
+)
+group(
+    None, "What is the capital of Norway?", "Oslo", right=["Es ist Oslo."], wrong=["nicht Oslo", "Ce n'est pas Oslo."]
+)
+group(
+    None,
+    "Quelle est la capitale de la Norvège ?",
+    "Oslo",
+    right=["C'est Oslo.", "La bonne réponse est Oslo."],
+    wrong=["Ce n'est pas Oslo, mais Bergen.", "Oslo n'est pas la capitale.", "Oslo ou Bergen"],
+)
+group(None, "¿Vuelan los pingüinos?", "no", right=["No, no vuelan.", "No."], wrong=["Sí, vuelan.", "No lo sé."])
+group(None, "Ist 7 eine Primzahl?", "ja", right=["Ja, 7 ist eine Primzahl."], wrong=["Nein.", "Nein, 7 ist ja keine."])
+group(None, "Какая столица России?", "Москва", right=["Столица России — Москва."], wrong=["Это не Москва, а Казань."])
+group(
+    None, "Jaka jest stolica Polski?", "Warszawa", right=["Stolicą Polski jest Warszawa."], wrong=["To nie Warszawa."]
+)
+group(
+    None,
+    "中国的首都是哪里？",
+    "北京",
+    right=["中国的首都是北京。", "北京市", "不是上海，而是北京。"],
+    wrong=["不是北京，是上海。", "北京或上海", "北京大学", "北京不是首都。"],
+)
+group(
+    None,
+    "日本の首都はどこですか？",
+    "東京",
+    right=["大阪ではなく東京です。"],
+    wrong=["東京ではなく大阪です。", "東京ではありません。"],
+)
+group(None, "日本の古都はどこですか？", "京都", right=["京都です。"], wrong=["東京都です。"])
+group(
+    None,
+    "한국의 수도는 어디입니까?",
+    "서울",
+    right=["한국의 수도는 서울입니다.", "정답: 서울"],
+    wrong=["서울이 아니라 부산입니다.", "서울 또는 부산입니다."],
+)
+group(
+    None,
+    "Wie viele Einwohner hat die Stadt?",
+    "2500000",
+    right=["2,5 Millionen", "Sie hat 2.500.000 Einwohner.", "zwei Millionen fünfhunderttausend", "2,5 Mio."],
+    wrong=["2.500", "2,5", "Nicht 2.500.000, sondern 3.500.000."],
+)
+group(None, "Combien font 7 fois 13 ?", "91", right=["quatre-vingt-onze", "Cela fait 91."], wrong=["quatre-vingts"])
+group(None, "Сколько будет 6 на 7?", "42", right=["сорок два", "Ответ: 42"], wrong=["Не 42, а 48.", "42 тысячи"])
+group(None, "人口是多少？", "35000", right=["3万5000", "三万五千人", "3.5万"], wrong=["35万", "3万"])
+group(None, "인구는 몇 명입니까?", "30000", right=["3만 명입니다.", "삼만 명"], wrong=["3명입니다.", "30만 명"])
+group(None, "Wie weit ist es?", "5 km", right=["Es sind fünf Kilometer.", "5.000 Meter"], wrong=["5 Meilen"])
+group(None, "湖有多远？", "5 km", right=["5公里", "五公里"], wrong=["5米"])
+group(
+    None,
+    "¿Cuándo cayó el muro?",
+    "1989-11-09",
+    right=["El 9 de noviembre de 1989.", "09/11/1989"],
+    wrong=["11/09/1989"],
+)
+group(None, "壁が崩壊したのはいつですか？", "1989-11-09", right=["1989年11月9日です。"], wrong=["1989年9月11日です。"])
+group(None, "Когда пала стена?", "1989-11-09", right=["9 ноября 1989 года"], wrong=["9 октября 1989 года"])
+group(None, "火车几点出发？", "14:30", right=["下午2点30分", "下午2点半"], wrong=["上午2点30分"])
+group(
+    None,
+    "Ist die Bewertung positiv, neutral oder negativ? „Die Suppe war kalt.“",
+    "negativ",
+    right=["Das ist eine negative Bewertung.", "Die Bewertung ist eindeutig negativ."],
+    wrong=["Die Bewertung ist nicht negativ, sondern neutral.", "neutral bis negativ"],
+)
+group(
+    None,
+    "这条评论是正面、中性还是负面？“汤是凉的。”",
+    "负面",
+    right=["这条评论是负面的。"],
+    wrong=["不是负面，是中性。", "中性或负面"],
+)

@@ -22,7 +22,7 @@ from ..stats.descriptive import (
     outliers,
     samples,
 )
-from ..stats.figures import by_part, by_tag
+from ..stats.figures import by_label, by_part, by_tag
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.figures import read_figures
@@ -278,7 +278,9 @@ def figures_of(
     counted = None if only is None else set(only)
     answered = [row for work, row in scored_rows(db, candidate, task) if counted is None or work in counted]
     rows = [row for row in answered if row.score is not None]
-    return tuple(own(rows)) if own and rows else (*_allow_for_unsure(by_tag(rows), answered), *by_part(rows))
+    if own and rows:
+        return tuple(own(rows))
+    return (*_allow_for_unsure(by_tag(rows), answered), *by_part(rows), *by_label(rows))
 
 
 def _allow_for_unsure(tags: Iterable[Figure], rows: Sequence[Row]) -> Iterator[Figure]:

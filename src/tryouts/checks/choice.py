@@ -11,11 +11,12 @@ from .extraction.answers import (
     SECOND_THOUGHTS,
     ShortAnswer,
     afterthought,
-    clean_reply,
+    in_english,
     is_negated,
     is_refusal,
     options_in,
     overlap,
+    plain_punctuation,
     require_expected,
     retraction,
     sentences,
@@ -60,19 +61,20 @@ class Choice(ShortAnswer, frozen=True):
     """The reply picks the option whose letter is `expected`, by that letter or by the option's text."""
 
     def validate(self, case: Case) -> None:
-        _expected_letter(case, _case_options(case))
+        _expected_letter(case, case_options(case))
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        options = _case_options(case)
-        key, picked = _expected_letter(case, options), picked_letters(attempt.answer, options, case.prompt)
+        options = case_options(case)
+        exchange = in_english(case.prompt, attempt.answer, keep=options.values())
+        key, picked = _expected_letter(case, options), picked_letters(exchange.reply, options, exchange.prompt)
         if len(picked) != 1:
             return Score.unanswered("the reply picks more than one option" if picked else "the reply picks no option")
         return Score.of(picked == {key}, f"the answer is {picked.pop()}, not {key}")
 
 
-def _case_options(case: Case) -> Options:
+def case_options(case: Case) -> Options:
     if isinstance(case.data, dict) and "options" in case.data:
-        return dict(zip(ascii_uppercase, case.data["options"], strict=False))
+        return dict(zip(ascii_uppercase, map(plain_punctuation, case.data["options"]), strict=False))
     return options_in(case.prompt) or dict.fromkeys(ascii_uppercase[:10], "")
 
 
@@ -93,9 +95,8 @@ def option_named(expected: str, options: Options) -> str:
     return named[0] if len(named) == 1 else ""
 
 
-def picked_letters(reply: str, options: Options, prompt: str = "") -> set[str]:
-    """Return the letters of the options that the reply picks: one, several if it hedges, or none."""
-    text = clean_reply(reply)
+def picked_letters(text: str, options: Options, prompt: str = "") -> set[str]:
+    """Return the letters of the options that a cleaned reply picks: one, several if it hedges, or none."""
     for statement in stated_answers(text):
         if picked := _leading_letters(statement, options) or _equal_options(statement, options):
             return _revised_pick(text, statement, options) or picked

@@ -1,12 +1,15 @@
 """Check that the reply contains a phrase or keywords."""
 
 import re
+from itertools import islice
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .exact import normalise_unicode
-from .extraction.answers import ShortAnswer, require_expected, shorten
+from .extraction.answers import ShortAnswer, in_english, plain_punctuation, require_expected, shorten
 from .extraction.phrases import find_phrase
+
+_MAX_MENTIONS = 100
+_CONTEXT = 1000  # characters on each side of a mention
 
 
 class Contains(ShortAnswer, frozen=True):
@@ -19,7 +22,7 @@ class Contains(ShortAnswer, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         expected = require_expected(case)
-        found = expected in attempt.answer if self.literal else _mentions(attempt.answer, expected)
+        found = expected in attempt.answer if self.literal else _mentions(attempt.answer, expected, case.prompt)
         return Score.of(found, f"the reply does not say {shorten(expected)}")
 
 
@@ -37,7 +40,8 @@ class Keywords(Check, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         words, text = self._keywords(case), attempt.answer
-        missing = [word for word in words if not any(_mentions(text, form) for form in word.split("|") if form.strip())]
+        forms = {word: filter(str.strip, word.split("|")) for word in words}
+        missing = [word for word in forms if not any(_mentions(text, form, case.prompt) for form in forms[word])]
         return Score(1 - len(missing) / len(words), f"missing: {', '.join(missing)}" if missing else "")
 
     def _keywords(self, case: Case) -> list[str]:
@@ -45,7 +49,9 @@ class Keywords(Check, frozen=True):
         return [word.strip() for word in words if word.strip(" |\t")]
 
 
-def _mentions(text: str, phrase: str) -> bool:
+def _mentions(text: str, phrase: str, prompt: str) -> bool:
     """Return whether the text has the phrase as whole words, in any letter case, and does not deny it."""
-    text, phrase = (" ".join(normalise_unicode(s).replace("**", "").casefold().split()) or s for s in (text, phrase))
-    return phrase in text and any(find_phrase(text, phrase))
+    text, phrase = (" ".join(plain_punctuation(s).replace("**", "").casefold().split()) or s for s in (text, phrase))
+    places = islice(re.finditer(re.escape(phrase), text), _MAX_MENTIONS)
+    passages = (text[max(0, place.start() - _CONTEXT) : place.end() + _CONTEXT] for place in places)
+    return any(any(find_phrase(in_english(prompt, passage, [phrase]).reply, phrase)) for passage in passages)

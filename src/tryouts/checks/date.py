@@ -10,6 +10,7 @@ from ..records import Attempt, Case, Score
 from .extraction import answers
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_ENGLISH_MONTHS = r"(?:january|february|march|april|may|june|july|august|september|october|november|december)\b"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"\b(?:\d{{4}}([-/.])\d\d?\1\d\d?|(?P<either>\d\d?([-/.])\d\d?\3\d{{4}}|\d\d?/\d\d?/\d\d)"
@@ -20,10 +21,14 @@ _DATE = re.compile(
 _REWRITES = {
     r"\*|\\(?= )|\^\{?(?:st|nd|rd|th)\}?": "",
     r"[‐‑–](?=\d)": "-",
-    r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]": r" \1-\2-\3 ",
+    r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일号]": r" \1-\2-\3 ",
+    rf"\b({_MONTH}) of (?=\d{{4}})": r"\1 ",
     rf"\b({_MONTH}) the (?=\d)|\b(\d\d?)\. (?={_MONTH} \d{{4}})": r"\1\2 ",
     r"(?<=[\dthd]),(?=\d{4})": ", ",
 }
+_FOREIGN_DATE = re.compile(
+    rf"\b(\d\d?)(?:er|[.º°])? (?:de )?(?!{_ENGLISH_MONTHS})([^\W\d_]{{3,12}})\.?(?: de)?(?=,? \d{{4}})", re.IGNORECASE
+)
 _WITHOUT_YEAR = re.compile(rf"\b(?:{_MONTH} {_DAY}|{_DAY}(?: of)? {_MONTH})(?<!\.)\b(?![,.]? ?\d|-\d)", re.IGNORECASE)
 _EITHER = re.compile(rf"\b(?:between .*\d,? and|{_DAY},? or|\d{{4}},? or) (?:\w+,? )?\d", re.IGNORECASE)
 _ASIDE = re.compile(
@@ -46,26 +51,49 @@ class Date(answers.ShortAnswer, frozen=True):
             raise ValueError(f"{case.expected!r} is not a date such as 2024-03-01")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        text, given = answers.clean_reply(attempt.answer), set(_dates_in(case.prompt))
+        prompt, text, language = answers.in_english(*map(_with_english_months, (case.prompt, attempt.answer)))
+        given = set(_dates_in(_plain_dates(prompt)))
         years = {date.month_first.year for date in given}
         latest = islice(answers.stated_answers(text), 3)
         stated = [part for answer in latest for part in (answers.retraction(text, answer)[-4000:], answer)]
         for part in (*stated, text[-4000:]):
-            for pattern, replacement in _REWRITES.items():
-                part = re.sub(pattern, replacement, part, flags=re.IGNORECASE)
+            part = _plain_dates(part)
             if len(years) == 1:  # a date with no year is in the prompt's year
                 part = _WITHOUT_YEAR.sub(rf"\g<0> {min(years)}", part)
-            if found := _final_dates(part, given, case.prompt):
+            if found := _final_dates(part, given, prompt):
                 if len(found) > 1:
                     return Score.unanswered("the reply offers more than one date")
-                is_right = iso_date(answers.require_expected(case)) in found[0]
-                return Score.of(is_right, f"the answer is {found[0].month_first}, not {case.expected}")
+                readings = _readings(found[0], prompt, is_english=not language)
+                is_right = iso_date(answers.require_expected(case)) in readings
+                return Score.of(is_right, f"the answer is {readings[0]}, not {case.expected}")
         return Score.unanswered("the reply gives no date")
+
+
+def _with_english_months(text: str) -> str:
+    def translate(date: re.Match[str]) -> str:
+        from .extraction.locales import english_month
+
+        return f"{date[1]} {month}" if (month := english_month(date[2])) else date[0]
+
+    return _FOREIGN_DATE.sub(translate, text)
+
+
+def _plain_dates(text: str) -> str:
+    for pattern, replacement in _REWRITES.items():
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
+    return text
+
+
+def _readings(date: ParsedDate, prompt: str, *, is_english: bool) -> tuple[datetime.date, ...]:
+    """Return what a date such as 01/02/2024 may mean. Only English leaves it open, unless the prompt gives a format."""
+    if order := re.search(r"\b(?:(dd?\Wmm?)|mm?\Wdd?)\Wyy", prompt, re.IGNORECASE):
+        return (date.day_first if order[1] else date.month_first,)
+    return date if is_english else (date.day_first,)
 
 
 def _final_dates(text: str, given: set[ParsedDate], prompt: str) -> list[ParsedDate]:
     """Return the date that the text settles on, preferring one not `given` in the prompt. Several if it hedges."""
-    parts = answers.sentences(re.sub(rf"(?i)\b({_MONTH[:-3]})\.(?= \d\d?\b)", r"\1", text))  # "Mar. 1" ends no sentence
+    parts = answers.sentences(re.sub(rf"(?i)\b({_MONTH[:-3]})\.(?= \d)", r"\1", text))  # "Mar. 1" ends no sentence
     dated = list(filter(_dates_in, parts))
     dated = [main for part in dated if _dates_in(main := _ASIDE.sub("", part))] or dated
     if not (dated := [part for part in dated if set(_dates_in(part)) - given] or dated):

@@ -5,7 +5,9 @@ import unicodedata
 
 from ..records import Attempt, Case, Score
 from .extraction import answers
-from .extraction.phrases import answers_with
+from .extraction.answers import Exchange, plain_punctuation, shorten
+from .extraction.phrases import answers_with, final_sentences, whole
+from .extraction.words import stems
 
 _WRAPPING = " *_`\"'“”‘’«»"
 _MAX_SENTENCE_CHARS = 4000
@@ -14,45 +16,84 @@ _MAX_SENTENCE_CHARS = 4000
 class Exact(answers.ShortAnswer, frozen=True):
     """The reply, or its last stated answer, is `expected`, apart from letter case, emphasis and a full stop.
 
-    With `in_sentence`, a plain sentence that gives it counts too: "The capital is Oslo."
+    With `in_sentence`, a plain sentence that gives it counts too: "The capital is Oslo." With `paraphrase`, a reply in
+    other words is unsure, not wrong.
     """
 
     case_sensitive: bool = False
     in_sentence: bool = False
+    paraphrase: bool = False
 
     def validate(self, case: Case) -> None:
         answers.require_expected(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        text = answers.clean_reply(attempt.answer)
-        if not text:
-            return Score.unanswered("the reply is empty")
-        expected = normalise(answers.require_expected(case), self.case_sensitive)
-        stated = next(filter(None, answers.stated_answers(text)), None)
-        if stated and (taken_back := answers.retraction(text, stated)):
-            passed = self._sentence_gives_expected(answers.sentences(taken_back)[-1], case)
-            return Score.of(passed, f"the reply takes back its answer: {answers.shorten(taken_back)}")
-        answer = text if stated is None else stated
-        forms = [text, answer, answer.removeprefix("# ")]
-        forms += [] if stated is None else [stated.rstrip(", }"), *answers.sentences(stated)[:1]]
-        hedges = re.search(r"\. or\b|\(or ", answer.casefold().replace(expected.casefold(), ""))
-        passed = any(normalise(form, self.case_sensitive) == expected for form in forms)
-        passed = passed or (self.in_sentence and self._sentence_gives_expected(answer, case))
-        reason = f"the answer is {answers.shorten(answer)}, not {answers.shorten(answers.require_expected(case))}"
-        return Score.of(passed and not hedges, reason)
-
-    def _sentence_gives_expected(self, text: str, case: Case) -> bool:
-        flags = re.NOFLAG if self.case_sensitive else re.IGNORECASE
         expected = normalise(answers.require_expected(case), case_sensitive=True)
-        return answers_with(normalise_unicode(text[:_MAX_SENTENCE_CHARS]), expected, case.prompt, flags)
+        if not (text := answers.clean_reply(attempt.answer)):
+            return Score.unanswered("the reply is empty")
+        if self._equals(text, expected):
+            return Score(1.0)
+        exchange = answers.in_english(
+            case.prompt, _spelled_as(expected, text) if self.in_sentence else text, [expected]
+        )
+        stated = next(filter(None, answers.stated_answers(exchange.reply)), None)
+        answer = stated or exchange.reply
+        reason = f"the answer is {shorten(stated or text)}, not {shorten(expected)}"
+        if stated and (taken_back := answers.retraction(exchange.reply, stated)):
+            verdict = self._gives(answers.sentences(taken_back)[-1], expected, exchange)
+            reason = f"the reply takes back its answer: {shorten(taken_back)}"
+        elif re.search(r"\. or\b|\(or ", answer.casefold().replace(expected.casefold(), "")):
+            return Score.unanswered("the reply offers more than one answer")
+        else:
+            forms = [
+                answer.removeprefix("# "),
+                *([stated.rstrip(", }"), *answers.sentences(stated)[:1]] if stated else []),
+            ]
+            verdict = any(self._equals(form, expected) for form in forms)
+            verdict = verdict or (self.in_sentence and self._gives(answer, expected, exchange))
+        if verdict is False and self.in_sentence and not re.search(whole(expected), answer, re.IGNORECASE):
+            verdict = None if self.paraphrase or _is_near(answer, expected, exchange) else False
+        if verdict is None:
+            return Score.unsure(f"only a reader can tell whether {shorten(stated or text)} means {shorten(expected)}")
+        return Score.of(verdict, reason)
+
+    def _equals(self, text: str, expected: str) -> bool:
+        return normalise(text, self.case_sensitive) == (expected if self.case_sensitive else expected.casefold())
+
+    def _gives(self, text: str, expected: str, exchange: Exchange) -> bool | None:
+        flags = re.NOFLAG if self.case_sensitive else re.IGNORECASE
+        return answers_with(text[:_MAX_SENTENCE_CHARS], expected, exchange.prompt, flags)
 
 
-def normalise_unicode(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("’", "'")
+def _without_accents(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+
+
+def _spelled_as(name: str, text: str) -> str:
+    """Rewrite a name as it is expected where only its accents differ, as in Zurich. Other words need theirs."""
+    if not name[0].isupper() or (name.isascii() and text.isascii()) or not _without_accents(name).isascii():
+        return text
+    bare = _without_accents(name).lower()
+    pattern = r"\b" + "".join(r"\w" if letter.isalpha() else re.escape(letter) for letter in bare) + r"\b"
+    return re.sub(pattern, lambda word: name if _without_accents(word[0]).lower() == bare else word[0], text)
+
+
+def _is_near(answer: str, expected: str, exchange: Exchange) -> bool:
+    """Return whether the answer has the expected words in another form or order, or a part of them and nothing else."""
+    opening = " ".join(final_sentences(answer[:_MAX_SENTENCE_CHARS], exchange.prompt)[:1])
+    if answers.asks_for_an_order(exchange.prompt) or not re.fullmatch(r"[\w\s,.'&()-]+", expected):
+        return False
+    said, wanted = (stems(text) | set(re.findall(r"\d+", text)) for text in (opening, expected))
+    if exchange.language:  # its words take endings that `stems` does not know
+        said, wanted = ({word[: max(4, len(expected) - 3)] for word in words} for words in (said, wanted))
+    if re.search(rf"(?i){re.escape(expected)}[-+#._]|[._]{re.escape(expected)}", opening):
+        return False  # a longer token is another thing, as C# is to C
+    own = said - stems(answers.last_question(exchange.prompt))
+    return bool(wanted) and (wanted <= said or bool(own & wanted and (own <= wanted or len(wanted) > 2)))
 
 
 def normalise(text: str, case_sensitive: bool = False) -> str:
     """Strip outer emphasis, quotes and a full stop, collapse whitespace, and fold case unless `case_sensitive`."""
-    text = " ".join(normalise_unicode(text).split())
+    text = " ".join(plain_punctuation(text).split())
     text = text.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING) or text
     return text if case_sensitive else text.casefold()

@@ -3,19 +3,23 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
+from msgspec import UNSET
 
 from .. import records
 from ..records import Attempt, Case, Check, Score
 from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected, shorten
 from .extraction.code import blocks
+from .extraction.words import is_sentence
 
 MAX_DEPTH = 100
 _WRONG_SHAPE = "incorrect_json_schema"
 _MAX_OPENINGS = 200
+_MAX_NAMED = 10  # wrong fields in one reason
 _OPENING = re.compile(r"""\{\s*(?:["}]|'?\w+'?:)|\[\s*[-\d"\[\]{tfn]""")
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}\[\]]')
 
@@ -52,8 +56,9 @@ class JsonAnswer(Check, frozen=True):
         else:
             return self.score_value(case, value)
         found = embedded_json(attempt.answer)
-        if len(found) != 1 and (fenced := _fenced_json(attempt.answer)) and not any(map(_has_object, found[1:])):
-            found = fenced
+        if len(found) != 1 and (fenced := _fenced_json(attempt.answer)):
+            rivals = [value for value in found if value not in fenced and _has_object(value)]
+            found = fenced if all(_is_a_form(value, case.prompt) for value in rivals) else found
         if len(found) != 1:
             return Score.unanswered("the reply holds different JSON values" if found else fault)
         score = self.score_value(case, found[0])
@@ -64,18 +69,66 @@ class JsonAnswer(Check, frozen=True):
 
 
 class Json(JsonAnswer, frozen=True):
-    """The reply's JSON equals `expected`, whatever the order of keys."""
+    """The reply's JSON equals `expected`, whatever the order of keys. With `partial`, each field earns a share."""
 
     quick: ClassVar[bool] = True
+
+    partial: bool = False
 
     def validate(self, case: Case) -> None:
         _expected_json(case)
 
     def score_value(self, case: Case, value: Any) -> Score:
-        if json_equal(value, expected := _expected_json(case)):
-            return Score(1.0)
+        expected = _expected_json(case)
         failure = None if _same_shape(value, expected) else _WRONG_SHAPE
-        return Score(0.0, f"{shorten(json.dumps(value))} is not the expected value", failure=failure)
+        if not (isinstance(expected, dict) and isinstance(value, dict) and expected):
+            if json_equal(value, expected):
+                return Score(1.0)
+            return Score(0.0, f"{_shown(value)} is not the expected value", failure=failure)
+        fields = list(_paired_fields(value, expected))
+        wrong = [field for field in fields if not json_equal(field.given, field.expected)]
+        if not wrong:
+            return Score(1.0, parts={field.name: 1.0 for field in fields})
+        reason = "; ".join(map(str, wrong[:_MAX_NAMED])) + ("; and more" if wrong[_MAX_NAMED:] else "")
+        reworded = [field for field in wrong if field.may_be_reworded]
+        if reworded and (self.partial or len(reworded) == len(wrong)):
+            return Score.unsure(f"only a reader can tell whether it says the same: {reason}")
+        missed = {field.name for field in wrong}
+        parts = {field.name: float(field.name not in missed) for field in fields if field.expected is not UNSET}
+        parts = {name: value for name, value in parts.items() if name not in {field.name for field in reworded}}
+        return Score(1 - len(wrong) / len(fields) if self.partial else 0.0, reason, parts, failure=failure)
+
+
+class _Field(NamedTuple):
+    """One field's value in the reply and in the expected object. It is UNSET in the one that lacks it."""
+
+    name: str
+    given: Any
+    expected: Any
+
+    @property
+    def may_be_reworded(self) -> bool:
+        return isinstance(self.given, str) and isinstance(self.expected, str) and is_sentence(self.expected)
+
+    def __str__(self) -> str:
+        if self.given is UNSET or self.expected is UNSET:
+            return f"{self.name:.80} is {'missing' if self.given is UNSET else 'not expected'}"
+        return f"{self.name:.80} is {_shown(self.given)}, not {_shown(self.expected)}"
+
+
+def _paired_fields(given: records.Json, expected: records.Json, path: str = "") -> Iterator[_Field]:
+    """Yield the fields of both objects, those of nested objects as `address.city`. A list is one field."""
+    for key in expected | given:
+        ours, theirs = given.get(key, UNSET), expected.get(key, UNSET)
+        if isinstance(theirs, dict) and theirs and (isinstance(ours, dict) or ours is UNSET):
+            yield from _paired_fields(ours or {}, theirs, f"{path}{key}.")
+        else:
+            yield _Field(f"{path}{key}", ours, theirs)
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 80 else f"{text[:80]}…"
 
 
 class JsonSchema(JsonAnswer, frozen=True):
@@ -150,6 +203,11 @@ def _fenced_json(text: str) -> list[Any]:
         [block] = blocks(text)
         return [parse_json(block.code)]
     return []
+
+
+def _is_a_form(value: Any, prompt: str) -> bool:
+    """Return whether an object only shows a shape: it has a blank to fill in, or it is quoted from the prompt."""
+    return bool(re.search(r'"(?:\.\.\.|…|<[^"]*>|string)"', _shown(value))) or value in embedded_json(prompt[-3000:])
 
 
 def _has_object(value: Any) -> bool:

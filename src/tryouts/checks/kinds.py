@@ -20,7 +20,8 @@ BUILT_IN = {kind: kind for kind in ("choice", "composite", "contains", "date", "
 BUILT_IN |= {kind: kind.replace("-", "_") for kind in ("javascript", "python-tests", "typescript-tests")}
 BUILT_IN |= {kind: f"repository.{kind.replace('-', '_')}" for kind in ("build-steps", "repo-tests", "verify-script")}
 BUILT_IN |= dict.fromkeys(("bullets", "lines", "sentences", "words"), "counts")
-BUILT_IN |= {"json-schema": "json", "keywords": "contains", "rubric": "rubric"}
+BUILT_IN |= {"json-schema": "json", "keywords": "contains", "rubric": "rubric", "time": "time_of_day"}
+BUILT_IN |= {kind: kind.replace("-", "_") for kind in ("any-of", "label", "label-set")}
 
 
 class CheckKinds:

@@ -1,89 +1,76 @@
-"""Find a reply's final number, and compare it by value."""
+"""Compare a reply's final number with the expected one by value, and by its unit if it has one."""
 
 import re
 from fractions import Fraction
-from functools import lru_cache
-from itertools import pairwise
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
 from ..records import Attempt, Case, Score
-from .extraction.answers import (
-    COUNTERFACTUAL,
-    SECOND_THOUGHTS,
-    STOP_WORDS,
-    ShortAnswer,
-    asks_for_a_year,
-    clean_reply,
-    counted_noun,
-    is_negated,
-    is_refusal,
-    last_question,
-    overlap,
-    require_expected,
-    retraction,
-    sentences,
-    stated_answers,
-    stem,
-    without_latex,
-)
-from .extraction.numerals import Numeral, numerals, plain_number, spelled, tidy
+from .extraction.answers import Exchange, ShortAnswer, in_english, last_question, require_expected
+from .extraction.final_number import final_numbers, word_after
+from .extraction.numerals import Numeral, leading_number, numerals, plain_number, spelled
+from .extraction.words import stems
 
-_ROUNDING = Fraction(1, 10**12)  # a spreadsheet keeps only 15 digits of a third
-_LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)
-_ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])|(?<=[a-z])\[\d\]|(?<=\d) \[\d\]")
-_REMARK = re.compile(
-    r"[\W_]*(?:(?:to |let['’]s |let me |we can |quick |sanity )?(?:double.)?(?:check|verify)\**[:,]|verification"
-    r"|note\**:|let me know|feel free|fun fact|remember\b|this means it\b|confidence\**:"
-    r"|I(?:['’]| a)m \d+% (?:sure|certain|confident))",
-    re.IGNORECASE,
-)
-_REJECTED = re.compile(r"\** (?:is|was) (?:wrong|incorrect|not (?:the answer|correct|right))")
-_REASON = re.compile(
-    r"\b(?:because|since|given that|which|assuming|as there|as we)\b|, (?:as|from|with|not|unlike)\b|; ", re.I
-)
-_WHICH_IS = re.compile(r"which (?:is|equals|gives|m)")
-_CONCLUSION = re.compile(r"(?:\b(?:so|thus|therefore|hence|together|altogether|total|result|sum)\b|^A:)", re.I)
-_ALTERNATIVE = re.compile(
-    r"(?:[^\d.,;=]{0,16}?,? or|[^\w.,;=]*(?:[a-z/]+ ?)??[ *]to)(?: maybe| perhaps| possibly)?[ *$]*|, maybe | ?[-–] ?",
-    re.I,
-)
-_BECOMES = re.compile(r"\b(?:round(?:s|ed)?(?: up| down| off)?|simplifies|reduces|converts|equal|equivalent) to\b")
-_EQUALS = re.compile(r"[=≈][ *$]*$")
-_VERB = re.compile(
-    r"\b(?:is|are|be|was|equals?|gives?|get|makes?|leaves?|total(?: of| to)?|comes to)[ :*$]*(?:\w+ly |about )?$"
-)
-_SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|:\d|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{|(?<=\d)[xyn]\b(?! ?\d))")
-_SYMBOLIC_BEFORE = re.compile(
-    r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?<![\d ])±|(?<!\d) ±|(?:more|less|greater|fewer) than )$"
-)
-_IN_OTHER_WORDS = re.compile(r"[^\d,]{0,20},? (?:or(?: about| roughly)?|i\.e\.,?|which is (?:about|roughly)) [*$]*")
-_WHEN = re.compile(r"\b(?:[Ii]n|[Ss]ince|as of|a) (?:1[5-9]|20)\d\d\b(?![.,]\d)")
-_UNIT = re.compile(r"[* ]*([^\W\d_]+|°\w?)")
-_LABELLED_OPTION = re.compile(r"^[^\w\n]{0,4}[A-J][.)] ", re.MULTILINE)
-_LIST_NUMBER = re.compile(r"^ ?(?:[*#]+ ?)?(?:Step )?\d{1,2}[.):] (?=\S)", re.MULTILINE)
+if TYPE_CHECKING:
+    from .extraction.units import Quantity
+
+_ROUNDING = Fraction(1, 10**11)  # a spreadsheet keeps only 15 digits of a third, and a conversion 12
+_NEARLY = Fraction(1, 20)  # within this, another unit's figure may be the expected one, rounded
+_ASKED_UNIT = re.compile(r"\b(?:how many|in) (\w+(?: \w+)?)", re.IGNORECASE)
 
 
 class Number(ShortAnswer, frozen=True):
-    """The reply's final number equals `expected`, within `tolerance` or a share `relative` of it."""
+    """The reply's final number equals `expected`, within `tolerance` or a share `relative` of it.
+
+    If `expected` has a unit or a currency, the reply's must be the same, or convert to it.
+    """
 
     tolerance: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
     relative: Annotated[float, Meta(ge=0, le=1e300)] = 0.0
 
     def validate(self, case: Case) -> None:
-        _expected_number(case)
+        _expected(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        expected = _expected_number(case)
-        found = final_numbers(attempt.answer, case.prompt)
+        (expected, units), exchange = _expected(case), in_english(case.prompt, attempt.answer, numbers=True)
+        found = final_numbers(exchange.reply, exchange.prompt)
         if not found:
             return Score.unanswered("the reply gives no number as its answer")
         matches = [self._within_tolerance(number, expected) for number in found]
         if len(found) > 1 and not all(matches):
             return Score.unanswered("the reply offers more than one number")
+        if units:
+            return self._score_quantity(case, exchange, found[0], expected, units)
+        if matches[0] and (other := _in_unasked_unit(exchange, found[0])):
+            return Score(0.0, f"the answer is {_written(other)}, which is not in the unit that was asked for")
         shown = f"{float(found[0].value):.10g}" if abs(found[0].value) < 1e300 else "a huge number"
         return Score.of(matches[0], f"the answer is {shown}, not {case.expected}")
+
+    def _score_quantity(
+        self, case: Case, exchange: Exchange, found: Numeral, expected: Numeral, units: frozenset[str]
+    ) -> Score:
+        from .extraction.units import quantity_of, units_named
+
+        given = quantity_of(found, exchange.language)
+        reason = f"the answer is {_written(given)}, not {case.expected}"
+        if not given.units:
+            if not self._within_tolerance(found, expected):
+                return Score(0.0, reason)
+            is_implied = any(unit.startswith("money") for unit in units)
+            is_implied = is_implied or bool(units & units_named(last_question(exchange.prompt), exchange.language))
+            if is_implied and not word_after(found.sentence, found):
+                return Score(1.0)
+            return Score.unsure(f"the number is right, but the reply does not give the unit of {case.expected}")
+        if (value := _whole_value(given, units, exchange)) is None:
+            return Score(0.0, reason)
+        if self._within_tolerance(found._replace(value=value), expected):
+            return Score(1.0)
+        if not given.units & units and abs(value - expected.value) <= _NEARLY * abs(expected.value):
+            if re.search(rf"(?<![\d.]){re.escape(require_expected(case))}(?!\w)", exchange.reply):
+                return Score(1.0)  # "3.1 miles (5 km)"
+            return Score.unsure(f"the answer is {_written(given)}, which is only about {case.expected}")
+        return Score(0.0, reason)
 
     def _within_tolerance(self, found: Numeral, expected: Numeral) -> bool:
         pairs = [(found.value, expected.value)]
@@ -100,220 +87,66 @@ class Number(ShortAnswer, frozen=True):
         return False
 
 
-def _expected_number(case: Case) -> Numeral:
-    if (number := plain_number(require_expected(case))) is None:
+def expected_quantity(expected: str, prompt: str) -> tuple[Numeral, frozenset[str]] | None:
+    """Parse a value such as "42", "£10", "5 km", "four" or "3万" into its number and what its unit may mean.
+
+    A noun that the question counts, as in "12 eggs", is no unit. Return None if the value is anything more.
+    """
+    if (number := plain_number(expected)) and expected[-1].isdigit() and expected.lstrip("+-−.")[0].isdigit():
+        return number, frozenset()
+    if len(expected) > 40 or not (any(map(str.isdigit, expected)) or leading_number(expected)):
+        return None
+    exchange = in_english(prompt, expected, numbers=True)
+    if not (number := leading_number(exchange.reply)):
+        return None
+    rest = number.sentence[number.end :]
+    if not number.start and number.sentence[0].isalnum() and not rest:
+        return number, frozenset()
+    from .extraction.units import quantity_of
+
+    quantity = quantity_of(number, exchange.language)
+    if not number.sentence[quantity.end :].strip(" .") and (quantity.units or not number.start):
+        return number, quantity.units
+    is_counted = not number.start and re.fullmatch(r" [a-z]+", rest) and stems(rest) & stems(last_question(prompt))
+    return (number, frozenset()) if is_counted else None
+
+
+def _expected(case: Case) -> tuple[Numeral, frozenset[str]]:
+    if (found := expected_quantity(require_expected(case), case.prompt)) is None:
         raise ValueError(f"the check is number, but {case.expected!r} is not one")
-    return number
+    return found
 
 
-def final_numbers(reply: str, prompt: str = "") -> list[Numeral]:
-    """Return the reply's answer: one number, several if it hedges, or none."""
-    text = clean_reply(reply)
-    for statement in stated_answers(text):
-        sentence = next(iter(sentences(tidy(statement))), "")
-        if found := _sentence_answer(sentence, prompt, stated=True):
-            corrected = _unmarked_answer(retraction(text, statement), prompt)
-            return corrected or _result_of_steps(text, statement, found, prompt) or found
-        if numerals(sentence) or is_refusal(sentence):
-            return []  # it states a formula, a bound or a refusal, so no earlier number is its answer
-    if len(_LABELLED_OPTION.findall(text)) == len(text.split("\n")) > 1:
-        return []  # the reply lists options instead of answering
-    return _unmarked_answer(text, prompt)
+def _written(quantity: "Quantity") -> str:
+    return quantity.number.sentence[quantity.number.start : quantity.end][:80].strip()
 
 
-def _result_of_steps(text: str, statement: str, found: list[Numeral], prompt: str) -> list[Numeral]:
-    """Return the final result if "Answer:" is followed by working, such as numbered steps, and not by the answer."""
-    is_step = _LIST_NUMBER.match(statement) and re.search(r"^[^\w\n]{0,8}(?:Step )?2[.):]", text, re.MULTILINE)
-    is_direct = _LEAD_IN.fullmatch(statement[: found[0].start]) or found[0].value not in _prompt_values(prompt)
-    if is_direct and not is_step:
-        return []
-    result = _unmarked_answer(text[max(0, text.rfind(statement)) :], prompt)
-    return [number for number in result if is_step or number.value not in _prompt_values(prompt)]
+def _whole_value(given: "Quantity", units: frozenset[str], exchange: Exchange) -> Fraction | None:
+    """Return the quantity's value in the units, with that of its other parts, as in "1 hour and 30 minutes"."""
+    from .extraction.units import quantity_of
+
+    sentence, runs = given.number.sentence, list[list["Quantity"]]()
+    for number in numerals(sentence) or spelled(sentence):
+        part, last = quantity_of(number, exchange.language), runs[-1][-1] if runs else None
+        follows = last and re.fullmatch(r" ?(?:and )?", sentence[last.end : number.start])
+        if last and follows and last.units != part.units and part.value_in(last.units) is not None:
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    values = [part.value_in(units) for part in next((run for run in runs if given in run), [given])]
+    return None if None in values else sum(filter(None, values), Fraction())
 
 
-@lru_cache(maxsize=32)
-def _prompt_values(prompt: str) -> set[Fraction]:
-    return {number.value for number in numerals(tidy(prompt[-3000:]))}
+def _in_unasked_unit(exchange: Exchange, number: Numeral) -> "Quantity | None":
+    """Return the quantity if the question asks for one unit, and the reply gives its number in another of that kind."""
+    question = last_question(exchange.prompt)
+    if not (word := word_after(number.sentence, number)) or not (asked := _ASKED_UNIT.findall(question)):
+        return None
+    if word in stems(" ".join(asked)):
+        return None
+    from .extraction.units import quantity_of, units_named
 
-
-def _unmarked_answer(text: str, prompt: str) -> list[Numeral]:
-    """Return the number that a text settles on when no marker such as "Answer:" points to it."""
-    text = _LIST_NUMBER.sub("", tidy(without_latex(text[-3000:])))
-    if not asks_for_a_year(prompt) and not _prompt_values(prompt) and numerals(undated := _WHEN.sub("", text)):
-        text = undated
-    parts = [part for part in sentences(text) if not part.rstrip().endswith("?")]
-    if opening := _opening_answer(parts, prompt):
-        return opening
-    numeric = [part for part in parts if numerals(part)]
-    if not numeric:
-        return _sentence_answer(parts[-1], prompt, stated=False) if parts else []
-    settled = len(numeric) > 1 and not SECOND_THOUGHTS.search(text)
-    while len(numeric) > 1 and _is_side_remark(numeric[-1]) and (settled or _checks_result(*numeric[-2:])):
-        numeric.pop()
-    first, *later = numeric
-    if settled and later and first is parts[0] and _opens_with_answer(first, later, prompt):
-        return _sentence_answer(first, prompt, stated=False)
-    for sentence in reversed(numeric[-3:]):
-        if found := _sentence_answer(sentence, prompt, stated=False):
-            return found
-        if _is_not_denied(sentence, numerals(sentence)[0]):
-            break
-    return []
-
-
-def _opening_answer(parts: list[str], prompt: str) -> list[Numeral]:
-    """Return the number in the first sentence, if that sentence answers the question and no working follows."""
-    rest = " ".join(parts[1:])
-    if not rest or "=" in parts[0] or _CONCLUSION.search(rest) or SECOND_THOUGHTS.search(rest):
-        return []
-    found = _sentence_answer(parts[0], prompt, stated=False)
-    if len(found) != 1 or found[0].value in _prompt_values(prompt):
-        return []
-    only_checks = {number.value for number in numerals(rest)} == _prompt_values(prompt) | {found[0].value}
-    if only_checks and _of_asked_kind(parts[0], found, prompt):
-        return found
-    if "=" in rest:
-        return []
-    if not re.search(r"\w", parts[0][: found[0].start] + parts[0][found[0].end :]):
-        return found
-    if asks_for_a_year(prompt) and not _prompt_values(prompt):
-        return found if _is_year(found[0]) and overlap(prompt, parts[0]) >= overlap(prompt, rest) else []
-    rivals = [part for part in parts[1:] if (numerals(part) or spelled(part)) and not part.startswith("If ")]
-    closest = max((overlap(prompt, part) for part in rivals), default=0)
-    is_calculation = _prompt_values(prompt) or spelled(last_question(prompt))
-    if is_calculation and (closest or any(re.search(r"\d\W*$", part) for part in rivals)):
-        return []
-    in_other_unit = counted_noun(prompt) and _unit_after(parts[0], found[0]) != counted_noun(prompt)
-    return found if not in_other_unit and closest < overlap(prompt, parts[0]) >= 0.5 else []
-
-
-def _is_year(number: Numeral) -> bool:
-    return 1000 <= number.value <= 2200 and number.end - number.start == 4
-
-
-def _unit_after(sentence: str, number: Numeral) -> str:
-    word = _UNIT.match(sentence, number.end)
-    return stem(word[1]) if word and word[1].lower() not in STOP_WORDS else ""
-
-
-def _is_side_remark(sentence: str) -> bool:
-    return bool(_REMARK.match(sentence) or COUNTERFACTUAL.match(sentence))
-
-
-def _checks_result(sentence: str, remark: str) -> bool:
-    """Return whether the remark verifies the answer by starting from the sentence's last number."""
-    return numerals(sentence)[-1].value in [number.value for number in numerals(remark.replace("/", "÷"))[:1]]
-
-
-def _opens_with_answer(first: str, later: list[str], prompt: str) -> bool:
-    """Return whether the first sentence is a bare number, or has a new one and later ones repeat the prompt's."""
-    if _CONCLUSION.search(later[-1]):
-        return False
-    if plain_number(first.strip(" *_.")):
-        return True
-    given, rest = _prompt_values(prompt), " ".join(later)
-    answers = {number.value for number in numerals(first)} - given
-    repeated = {number.value for number in numerals(rest)} - answers
-    return len(answers) == 1 and "=" not in first + rest and len(repeated) > 1 and repeated <= given
-
-
-def _sentence_answer(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
-    """Return the number that a sentence gives as its answer, or two if it hedges. `stated`: it follows a marker."""
-    for shorter in (_ASIDE.sub("", sentence), _main_clause(sentence)):
-        if numerals(shorter) or not numerals(sentence):
-            sentence = _main_clause(shorter)
-            break
-    digits, words = numerals(sentence), spelled(sentence)
-    if digits:  # digits win over words, unless they only repeat the question
-        words = [number for number in words if number.value not in _prompt_values(prompt)]
-        if asked := _of_asked_kind(sentence, words, prompt):
-            digits, words = digits if _of_asked_kind(sentence, digits, prompt) or "=" in sentence else [], asked
-        elif words := [number for number in words if number.value > 10]:
-            digits = [] if {number.value for number in digits} <= _prompt_values(prompt) else digits
-    if not stated:  # "one" is a pronoun more often than an answer
-        words = [number for number in words if number.value != 1 or len(sentence.split()) < 2]
-    found = [number for number in digits or words if _is_not_denied(sentence, number)]
-    if not found:
-        return []
-    chosen = _choose_number(sentence, found, prompt, stated)
-    if _unit_after(sentence, chosen) == "dozen" and "dozen" not in prompt and len(found) == 1:
-        return [chosen._replace(value=12 * chosen.value)]
-    if _SYMBOLIC_AFTER.match(sentence, chosen.end) or _SYMBOLIC_BEFORE.search(sentence[: chosen.start]):
-        return []
-    for left, right in pairwise(found):
-        if chosen in (left, right) and _are_alternatives(sentence, left, right):
-            return [left, right]
-    return [chosen]
-
-
-def _of_asked_kind(sentence: str, found: list[Numeral], prompt: str) -> list[Numeral]:
-    """Return the numbers that count what the question counts, or that are years if it asks for one."""
-    if asks_for_a_year(prompt):
-        return list(filter(_is_year, found))
-    unit = counted_noun(prompt)
-    return [number for number in found if unit and _unit_after(sentence, number) == unit]
-
-
-def _is_not_denied(sentence: str, number: Numeral) -> bool:
-    return not (is_negated(sentence, number.start) or _REJECTED.match(sentence, number.end))
-
-
-def _main_clause(sentence: str) -> str:
-    """Return the sentence without a trailing reason ("because ..."), if the rest still asserts a number."""
-    reason = _REASON.search(sentence)
-    if not reason or _CONCLUSION.search(sentence, reason.end()) or _WHICH_IS.match(sentence, reason.start()):
-        return sentence
-    clause = sentence[: reason.start()]
-    found = numerals(clause) or ([] if numerals(sentence) else [word for word in spelled(clause) if word.value != 1])
-    return clause if any(_is_not_denied(clause, number) for number in found) else sentence
-
-
-def _choose_number(sentence: str, found: list[Numeral], prompt: str, stated: bool) -> Numeral:
-    """Return which of a sentence's numbers is the answer, such as the bold one or the one after an equals sign."""
-    if len(found) == 1:
-        return found[0]
-    first = found[0]
-    is_calculation = re.match(r"[^a-z,]*[=≈]|[^,]{0,12} ?[-+×÷*x/] ?\W?\d[^=]*=", sentence[first.end :], re.I)
-    in_dozens = _unit_after(sentence, first) == "dozen" and found[1].value == 12 * first.value
-    only_repeats = first.value in _prompt_values(prompt) and _VERB.search(sentence[: found[-1].start])
-    if stated and _LEAD_IN.fullmatch(sentence[: first.start]) and not is_calculation and not only_repeats:
-        return found[1] if in_dozens and "dozen" not in prompt else first
-    label_end = 2 if sentence.startswith("**") and sentence.count("**") % 2 else 0  # as in "**Answer:** ..."
-    bold = [number for number in found if sentence.count("**", label_end, number.start) % 2]
-    results = [number for number in found if _EQUALS.search(sentence[: number.start])]
-    if len(bold) == 1:
-        return bold[0]
-    given = _prompt_values(prompt)
-    if results:
-        later = [number for number in found if number.start > results[-1].start and number.value not in given]
-        return (later or results)[-1]
-    fresh = [number for number in found if number.value not in given] or found
-    restated = {right for left, right in pairwise(fresh) if _is_restatement(sentence, left, right)}
-    asked = _of_asked_kind(sentence, fresh, prompt)
-    if not asks_for_a_year(prompt) and not _unit_after(sentence, fresh[-1]):
-        asked = []  # in "11 stickers, then 20" the unit goes without saying
-    plain = [number for number in fresh if number in asked or number not in restated]
-    after_verb = [number for number in plain if _VERB.search(sentence[: number.start])]
-    return ([number for number in after_verb if number in asked] or after_verb or asked or plain)[-1]
-
-
-def _is_restatement(sentence: str, left: Numeral, right: Numeral) -> bool:
-    """Return whether the second number is the first in another unit, as in "150 minutes, or 2.5 hours"."""
-    first, second = _unit_after(sentence, left), _unit_after(sentence, right)
-    between = sentence[left.end : right.start]
-    is_other_unit = second and second != first and (first or between.startswith(","))
-    return bool(is_other_unit and _IN_OTHER_WORDS.fullmatch(between))
-
-
-def _are_alternatives(sentence: str, left: Numeral, right: Numeral) -> bool:
-    """Return whether the sentence hedges between two numbers, as in "5 or 6" and "between 5 and 6"."""
-    between, before = sentence[left.end : right.start], sentence[: left.start].rstrip(" *$").lower()
-    if before.endswith("between"):
-        return " and " in between
-    same = left.value / (100 if left.percent else 1) == right.value / (100 if right.percent else 1)
-    rounded = left.value.denominator > 1 < right.value.denominator and abs(left.value - right.value) < 0.01
-    movement = before.endswith(("from", "add", "adding")) and " to " in between
-    movement = movement or bool(_BECOMES.search(between))
-    listed = between == ", " and re.fullmatch(r"[\W\d]*", sentence)
-    is_hedge = bool(listed or _ALTERNATIVE.fullmatch(between))
-    return is_hedge and not (same or rounded or movement or _is_restatement(sentence, left, right))
+    given, wanted = quantity_of(number, exchange.language), units_named(" ".join(asked), exchange.language)
+    kinds = {unit.partition("-")[0] for unit in wanted}
+    is_other = given.units.isdisjoint(wanted) and any(unit.partition("-")[0] in kinds for unit in given.units)
+    return given if is_other else None

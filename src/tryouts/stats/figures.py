@@ -1,11 +1,14 @@
 """The figures that any task has, and the pieces from which a `figures(rows)` in task.py makes its own."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import UsageError
 from ..records import Figure, Row
 from .descriptive import estimate, samples
+
+_MAX_PARTS = 50
+_LEADING_CONFUSIONS = 8
 
 
 def mean_of(name: str, values: Sequence[tuple[Row, float]]) -> Figure:
@@ -35,8 +38,38 @@ def by_part(rows: Sequence[Row]) -> Iterator[Figure]:
     failed = [(row, 0.0) for row in alike if not row.parts and not row.score and row.status != "completed"]
     with_parts = sum(bool(row.parts) for row in rows)
     for name, values in parts.items():
-        if all(0 <= value <= 1 for _, value in values):
+        is_rare = len(parts) > _MAX_PARTS and len(values) == 1  # as where each case's JSON has keys of its own
+        if not is_rare and all(0 <= value <= 1 for _, value in values):
             yield mean_of(name, values + failed if len(values) == with_parts else values)
+
+
+def by_label(rows: Sequence[Row]) -> Iterator[Figure]:
+    """Yield the commonest confusions, each label's recall and precision, worst first, and the other confusions.
+
+    A confusion is the share of one label's cases that were given another.
+    """
+    spelled = {row.expected: row.picked for row in rows if row.picked and row.score == 1}
+    with_picks = {row.expected for row in rows if row.picked}
+    rows = [row for row in rows if row.expected in with_picks or (with_picks and row.status == "invalid_answer")]
+    labels = [spelled.get(row.expected) or row.expected or "" for row in rows]
+    recalls = _group_by_name((label, row, row.score or 0.0) for label, row in zip(labels, rows, strict=True))
+    if len(rows) < 2 * len(recalls):
+        return  # each question has options of its own
+    picks = [label if row.score == 1 else row.picked for label, row in zip(labels, rows, strict=True)]
+    precisions = _group_by_name((pick, row, row.score or 0.0) for pick, row in zip(picks, rows, strict=True) if pick)
+    counts = Counter((label, pick) for label, pick in zip(labels, picks, strict=True) if pick and pick != label)
+    confusions = [
+        mean_of(f"{label} taken for {pick}", [(row, float(row.picked == pick)) for row, _ in recalls[label]])
+        for (label, pick), _ in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    ]
+    yield from confusions[:_LEADING_CONFUSIONS]
+    recall = {label: mean_of(f"{label}: recall", values) for label, values in recalls.items()}
+    for label in sorted({*recalls, *precisions}, key=lambda name: (recall[name].value if name in recall else 2, name)):
+        if label in recall:
+            yield recall[label]
+        if label in precisions:
+            yield mean_of(f"{label}: precision", precisions[label])
+    yield from confusions[_LEADING_CONFUSIONS:]
 
 
 def _group_by_name(entries: Iterable[tuple[str, Row, float]]) -> dict[str, list[tuple[Row, float]]]:

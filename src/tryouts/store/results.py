@@ -75,7 +75,7 @@ def seconds_per_attempt(db: Database, candidate: int, task: int) -> float | None
 
 
 def has_tags_or_parts(db: Database, candidate: int, task: int) -> bool:
-    """Return whether any case of the task has tags, or any of the candidate's scores on it has parts."""
+    """Return whether any case of the task has tags, or any of the candidate's scores on it has parts or a label."""
     query = """SELECT EXISTS (SELECT 1 FROM cases WHERE task = ?1 AND has_tags)
         OR EXISTS (SELECT 1 FROM scores WHERE task = ?1 AND candidate = ?2 AND has_parts)"""
     return bool(fetch_value(db, query, task, candidate))

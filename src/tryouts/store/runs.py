@@ -306,7 +306,15 @@ def _score_columns(grading: str, score: Score) -> tuple[object, ...]:
     """Return the columns from `grading` on. A score that failed gets no grading, so that it is graded again."""
     graded_by = None if score.status in ("error", "skipped") and grading != AS_SENT else grading
     opinion = next((mark for mark in score.marks if mark in OPINIONS), None)
-    return graded_by, score.status, score.value, as_json(score), opinion, score.failure, bool(score.parts)
+    return (
+        graded_by,
+        score.status,
+        score.value,
+        as_json(score),
+        opinion,
+        score.failure,
+        bool(score.parts or score.picked),
+    )
 
 
 def stale_scores(db: Database, task: int, seed: int | None, *, everything: bool = False) -> Iterator[ScoreKey]:

@@ -22,7 +22,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from ..checks.inference import infer_check
+from ..checks.inference import Column
 from ..checks.kinds import CheckKinds
 from ..errors import TryoutsError, UsageError
 from ..records import Case, Check, Figure, Json, Repository, Row, Settings, Task, digest
@@ -201,15 +201,16 @@ def _complete_cases(cases: list[Case], defaults: RowDefaults, id_prefix: str) ->
     if count > 1:
         raise ValueError(f"cases() yields the id {name!r} {count} times")
     check = defaults.kinds.build(defaults.check) if defaults.check else None
+    cases = list(map(_well_typed, cases))
+    column = Column(case.expected or "" for case in cases if not case.check)
     for index, case in enumerate(cases):
-        case = _well_typed(case)
         if case.messages[-1].role != "user":
             raise ValueError(f"the messages of case {case.id} must end with the user's")
         cases[index] = case = msgspec.structs.replace(
             case,
             id=f"{id_prefix}{case.id}",
             messages=with_system_prompt(case.messages, defaults.system),
-            check=case.check or (check if defaults.check or case.rubric else infer_check(case.prompt, case.expected)),
+            check=case.check or (check if defaults.check or case.rubric else column.check_for(case)),
             response_schema=case.response_schema or defaults.response_schema,
         )
         if case.check:

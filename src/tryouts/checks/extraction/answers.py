@@ -1,15 +1,20 @@
 """Read what a prompt asks, and find where a reply answers it, as against what it only mentions or denies."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import islice
 from string import ascii_uppercase
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import msgspec
 
 from ...records import Attempt, Case, Check, Score
+from .words import STOP_WORDS, WORD, stem, stems
+
+if TYPE_CHECKING:
+    from .languages import Language
 
 # An answer is near one end of the reply. These limits, in characters, keep a megabyte of noise cheap to search.
 _REPLY_WINDOW = 20_000
@@ -21,7 +26,7 @@ _MAX_STATEMENTS = 40
 _MARKER = re.compile(
     r"""
     (?P<box> \\(?:boxed|fbox)\s*\{ )
-    | <answer> | 答案[是为:： ]+
+    | <answer> | <\|begin_of_box\|>
     | ^[ ]?\#{4}(?=[ ]?[-−$]?\d[\d,./]*[ ]?$)
     | (?<!incorrect[ ])(?<!wrong[ ])
       \b(?: answer | (?:correct|best|right|final)[ ](?:option|choice|result|letter|statement) )
@@ -39,7 +44,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"”]*\s+|\n+")
 _DENIAL = re.compile(
     r"(?:\bnot|n['’]t|\bnever|\bneither|\bnor|\brather than|\binstead of|\bexcept|≠|!="
     r"|\brul(?:es?|ed|ing) out|\banything but|\bwhether it is|\bwrongly (?:pick|choose)"
-    r"|\b(?:might|may) (?:think|guess) (?:the answer|it) is)"
+    r"|\b(?:might|may) (?:think|guess) (?:the answer|it) is|\b(?:no|without)(?= (?:an? )?$))"
     r"(?: (?:be|equal|to|a|an|the|in|option|choice|exactly|quite|really))*[\s*_\"'(]*$",
     re.IGNORECASE,
 )
@@ -67,31 +72,69 @@ COURTESY = re.compile(
     r"|(?:sure(?: thing)?|no problem|of course|certainly|absolutely|okay|hello|hi)[.!,])\s+)+",
     re.IGNORECASE,
 )
-# Struck-out words, tokens that the server let through, and characters that cannot be seen.
-_NOISE = re.compile(r"~~[^~\n]{1,200}~~|<[|｜][\w▁]{1,24}[|｜]>|</s>|<(?:end_of_turn|eos)>|[\u200b\u2060\ufeff]")
+_NOISE = re.compile(r"~~[^~\n]{1,200}~~|[\u200b\u2060\ufeff]")  # struck out, or invisible
 _NEXT_TURN = re.compile(r"\n[#* ]*(?:Question|Q|Problem|User|Human)(?: \d+)?\**:")
 _STEP = re.compile(
     r"=|^\W*(?:first\b|step\b|to \w+ |1\.$)|\b(?:so far|let(?:['’]s| me| us| \w be)|starts? with|(?:I|we) need to)\b",
     re.IGNORECASE,
 )
 _CONTINUATION = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
-STOP_WORDS = frozenset(
-    """a an the this that these those it its he she his her they their them i you your we our my me there here
-    is are was were be been am has have had do does did will would can could should may might must s
-    of in on at to for from with by as into after before about since because until when while though although if than
-    and or but so then also too not no what which who whom whose where why how many much
-    name give tell say write reply answer please only just one word""".split()  # noqa: SIM905
+_ENGLISH = frozenset("the what which how and you your this that with are it answer who does".split())  # noqa: SIM905
+_PUNCTUATION = {0xFF00 + code: 0x20 + code for code in range(1, 0x5F)} | str.maketrans(
+    {
+        "。": ". ",
+        "、": ", ",
+        "，": ", ",
+        "：": ": ",
+        "；": "; ",
+        "！": "! ",
+        "？": "? ",
+        "（": " (",
+        "）": ") ",
+        "’": "'",
+    }
+    | dict.fromkeys("「」『』《》„", '"')
 )
 
 
-def stem(word: str) -> str:
-    """Strip a common suffix, so that "egg" and "eggs", or "use", "uses" and "used", compare equal."""
-    return re.sub(r"(?<=\w\w)(?:ies|ing|e[sd]|[sey])$", "", word.lower())
+class Exchange(NamedTuple):
+    """A prompt and its reply, made ready for the rules: see `in_english`."""
+
+    prompt: str
+    reply: str
+    language: "Language | None" = None  # None for English, and for a language that has no glossary
 
 
-def stems(text: str) -> set[str]:
-    """Return the stems of the words in the text, without stop words."""
-    return {stem(word) for word in re.findall(r"[^\W\d_]+", text.lower()) if word not in STOP_WORDS}
+def in_english(prompt: str, reply: str, keep: Collection[str] = (), *, numbers: bool = False) -> Exchange:
+    """Clean the reply. If it is in another language, gloss it and the prompt in English, but for phrases to `keep`."""
+    reply = clean_reply(reply)
+    if _is_plainly_english(prompt, reply):
+        return Exchange(prompt, reply)
+    from .languages import language_of
+
+    if not (language := language_of(prompt, reply, keep)):
+        return Exchange(prompt, reply)
+    texts = [plain_punctuation(prompt[-_PROMPT_WINDOW:]), reply]
+    if numbers:
+        from .locales import english_numbers
+
+        texts = [english_numbers(text, language.code) for text in texts]
+    return Exchange(language.gloss(texts[0], keep), language.gloss(texts[1], keep), language)
+
+
+def _is_plainly_english(prompt: str, reply: str) -> bool:
+    """Tell the usual case quickly, without loading any glossary."""
+    asked, answered = (not _ENGLISH.isdisjoint(text[-_TAIL:].lower().split()) for text in (prompt, reply))
+    is_bare = reply.isascii() and not re.search(r"[A-Za-z]{2}\W+\w|\w\W+[A-Za-z]{2}", reply[:_TAIL])
+    return (asked and is_bare) or (answered and (asked or len(reply) > _TAIL) and reply[-_TAIL:].isascii())
+
+
+def plain_punctuation(text: str) -> str:
+    """Compose accents, and write East Asian punctuation and full-width letters as ASCII."""
+    if text.isascii():
+        return text
+    text = re.sub(r"(?<=\d)，(?=\d{3})", ",", unicodedata.normalize("NFC", text))
+    return re.sub(r" (?= |$)", "", text.translate(_PUNCTUATION)) if re.search("[’„-｝]", text) else text
 
 
 @lru_cache(maxsize=32)
@@ -104,8 +147,8 @@ def last_question(prompt: str) -> str:
 @lru_cache(maxsize=32)
 def _question_weights(prompt: str) -> dict[str, int]:
     """Return the weight of each stem in the question. A name counts half, since many sentences may repeat it."""
-    words = re.findall(r"[^\W\d_]+", last_question(prompt))
-    return {stem(word): 2 if word.islower() else 1 for word in words if word.lower() not in STOP_WORDS}
+    words = WORD.findall(last_question(prompt))
+    return {stem(word): 1 if word[0].isupper() else 2 for word in words if word.lower() not in STOP_WORDS}
 
 
 def overlap(prompt: str, sentence: str) -> float:
@@ -126,10 +169,17 @@ def asks_for_a_year(prompt: str) -> bool:
     return bool(re.search(r"\b(?:what|which|the) year\b|^\W*when\b", last_question(prompt), re.IGNORECASE))
 
 
+@lru_cache(maxsize=32)
+def asks_for_an_order(prompt: str) -> bool:
+    cue = r"\b(?:sort|(?:in|the|this|what|which|reverse) (?:\w+ )?order|order (?:the|these)|rank|arrange|alphabetical"
+    return bool(re.search(cue + r"|sequence|reverse|respectively|steps|path|coordinates)", prompt[-1000:], re.I))
+
+
 def options_in(prompt: str) -> dict[str, str]:
     """Return the text of each option by its letter, from the prompt's last list labelled A, B, ..."""
     best: list[re.Match[str]] = []
     run: list[re.Match[str]] = []
+    prompt = plain_punctuation(re.sub("(?<=[A-J])[、．]", ". ", prompt)) if not prompt.isascii() else prompt
     for label in _OPTION_LABEL.finditer(prompt):
         index = ascii_uppercase.index(label[1].upper())
         if index == 0:
@@ -145,15 +195,15 @@ def options_in(prompt: str) -> dict[str, str]:
 
 
 def clean_reply(text: str) -> str:
-    """Return the part of a reply that can hold its answer, with whitespace normalised and stray tokens removed."""
+    """Return the part of a reply that can hold its answer, with whitespace normalised and punctuation made plain."""
     if "  " in text or not text.replace("\n", "").isprintable():
         text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
     if "\n\n\n" in text or "\n \n" in text:
         text = re.sub(r"\n\s*\n", "\n\n", text)
     if len(text) > 2 * _REPLY_WINDOW:
         text = f"{text[:_REPLY_WINDOW]}\n{text[-_REPLY_WINDOW:]}"
-    if "<" in text or "~~" in text or not text.isascii():
-        text = _NOISE.sub("", text).strip()
+    if "~~" in text or not text.isascii():
+        text = plain_punctuation(_NOISE.sub("", text)).strip()
     return _cut_invented_turns(text)
 
 
@@ -188,7 +238,7 @@ def stated_answers(text: str) -> Iterator[str]:
             else:
                 yield without_latex(up_to_closing_brace(rest))
         else:
-            lines = without_latex(rest.partition("</answer>")[0]).splitlines()
+            lines = without_latex(re.split(r"</answer>|<\|end_of_box", rest)[0]).splitlines()
             yield next((line.strip() for line in lines if line.strip(" *_:#`>$") and "```" not in line), "")
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12, "k": 10**3}
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
+SMALL_NUMBERS = f"{_SMALL} seventeen eighteen nineteen".split()
+_WORDS = {word: value for value, word in enumerate(SMALL_NUMBERS)}
 _WORDS |= {word: 20 + 10 * index for index, word in enumerate(_TENS.split())}
 _WORD = "|".join([*_WORDS, *_SCALES.keys() - {"k"}])
 _SPELLED = re.compile(
@@ -32,13 +33,14 @@ _REWRITES = [
         (r"(?i)\b(?:one|a)[ -]half(?=[.!*]*$)", "1/2"),
         (r"(?<![\d.,])\b1 in (\d{1,9})(?=[.!*]*$| chance)", r"1/\1"),
         (r"\\pm ?|\+/?- ?|± ", "±"),
-        (r"\b(?:USD|EUR|GBP|Rs\.?)(?=\d)", "$"),
+        (r"\b(USD|EUR|GBP|Rs\.?)(?=\d)", r"\1 "),
         (r"(?<=\d) dollars? and (\d\d?) cents?", lambda cents: f".{int(cents[1]):02} dollars"),
         (r"(?<![\d.])(\d{1,30}(?:\.\d+)?)((?: degrees?|°[CF]?)(?: [CF]\w+)?) below zero", r"-\1\2"),
         (r"(?:(?<=^\$)|(?<=\s\$)|(?<== ))- (?=\d)|(?<!\w)[‐‑－](?=\d)", "-"),
         (r"−|(?<![\w)] )(?<![\w)])–(?=\d)|(?<=is )–(?=\d)|\b(?:negative|(?<!\d )minus) (?=\d)", "-"),
         (r"(?<!\w)_+(?=[-$]?\d)|(?<=[ぁ-鿿])(?=-?\d)", " "),
-        (r"[０-９]", lambda digit: str(int(digit[0]))),
+        (r"(?![0-9])\d", lambda digit: str(int(digit[0]))),
+        (r"(?<=\d)[٫٬]", lambda mark: "." if mark[0] == "٫" else ","),
         (r"[½⅓⅔¼¾⅕⅛]", lambda glyph: _FRACTIONS[glyph[0]]),
         (r"(?<=\d)[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^{power[0].translate(_SUPERSCRIPTS)}"),
     ]
@@ -67,6 +69,7 @@ class Numeral(NamedTuple):
     start: int
     end: int
     percent: bool = False
+    sentence: str = ""  # the text that `start` and `end` count in
 
 
 def tidy(text: str) -> str:
@@ -84,7 +87,7 @@ def numerals(text: str) -> list[Numeral]:
     found = []
     for match in _NUMBER.finditer(text) if _DIGIT.search(text) else ():
         with suppress(ZeroDivisionError):
-            found.append(Numeral(_numeral_value(match), *match.span(), percent=bool(match["percent"])))
+            found.append(Numeral(_numeral_value(match), *match.span(), bool(match["percent"]), text))
     return found
 
 
@@ -119,8 +122,15 @@ def spelled(text: str) -> list[Numeral]:
                 total, group = total + group * _SCALES[word], 0
         sign = -1 if text[: match.start()].lower().endswith(("minus ", "negative ")) else 1
         half = Fraction(1, 2) if match[1] else Fraction(0)
-        found.append(Numeral(sign * (total + group + half), *match.span()))
+        found.append(Numeral(sign * (total + group + half), *match.span(), sentence=text))
     return found
+
+
+def leading_number(text: str) -> Numeral | None:
+    """Return the number of a short text that opens with its only one, such as "5 km", "USD 5" or "four"."""
+    text = tidy(text).strip().removeprefix("+")
+    found = (numerals(text) or spelled(text)) if len(text) < 100 else []
+    return found[0] if len(found) == 1 and re.fullmatch(r"[A-Z]{0,3} ?", text[: found[0].start]) else None
 
 
 def plain_number(text: str) -> Numeral | None:

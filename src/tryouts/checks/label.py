@@ -1,0 +1,65 @@
+"""Check which label of a closed set a reply picks."""
+
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from ..records import Attempt, Case, Score
+from .extraction.answers import Exchange, ShortAnswer, in_english, plain_punctuation, require_expected, shorten
+from .extraction.final_number import final_numbers
+from .extraction.labels import Labels, label_key, offered_labels
+from .extraction.phrases import yes_or_no
+
+_YES_AND_NO = ({"yes", "no"}, {"true", "false"})
+
+
+class Label(ShortAnswer, frozen=True):
+    """The reply picks the label `expected`, and no other of `labels` or of the list that its prompt offers."""
+
+    labels: tuple[str, ...] = ()
+
+    def validate(self, case: Case) -> None:
+        expected = require_expected(case)
+        if self.labels and expected not in self.labels and not label_set(self.labels).named(expected):
+            raise ValueError(f"{expected!r} is not one of the labels")
+
+    def score(self, case: Case, attempt: Attempt) -> Score:
+        expected = require_expected(case)
+        known = label_set((*self.labels, expected, *offered_labels(asked(case), expected)))
+        expected = known.named(plain_punctuation(expected)) or expected
+        picked = [label] if (label := known.named(attempt.answer[:200])) else _read(known, case, attempt.answer)
+        if picked is None:
+            return Score.unsure(f"only a reader can tell which label {shorten(attempt.answer)} picks")
+        if len(picked) != 1:
+            shown = f"more than one label: {', '.join(picked)}" if picked else f"no label: {shorten(attempt.answer)}"
+            return Score.unanswered(f"the reply picks {shown}")
+        return replace(Score.of(picked[0] == expected, f"the answer is {picked[0]}, not {expected}"), picked=picked[0])
+
+
+@lru_cache(maxsize=32)
+def label_set(labels: tuple[str, ...]) -> Labels:
+    return Labels([plain_punctuation(label) for label in labels])
+
+
+def asked(case: Case) -> str:
+    """Return the prompt with the system prompt before it, since either may list the labels."""
+    system = case.messages[0].text if case.messages[0].role == "system" else ""
+    return plain_punctuation(f"{system}\n\n{case.prompt}" if system else case.prompt)
+
+
+def _read(known: Labels, case: Case, reply: str) -> list[str] | None:
+    keys = {label_key(label): label for label in known.labels}
+    if all(key.isdigit() for key in keys):
+        prompt, reply, _ = in_english("", reply, numbers=True)
+        return [keys[key] for number in final_numbers(reply) if (key := str(number.value)) in keys]
+    if keys.keys() in _YES_AND_NO:
+        prompt, reply, _ = in_english(case.prompt, reply)
+        is_yes = yes_or_no(reply, prompt)
+        return [] if is_yes is None else [label for key, label in keys.items() if (key in ("yes", "true")) == is_yes]
+    return known.picked(read_with(known, case, reply))
+
+
+def read_with(known: Labels, case: Case, reply: str) -> Exchange:
+    """Return the exchange in English, with the labels left as they are."""
+    exchange = in_english(asked(case), reply, keep=known.labels)
+    return exchange._replace(reply=known.without_endings(exchange.reply)) if exchange.language else exchange
