@@ -181,6 +181,12 @@ def test_a_right_answer_that_is_known_by_its_place_is_shuffled_among_the_wrong(o
     assert all(f"{case.expected}) Ida" in case.prompt and case.prompt.count("\n") == 3 for case in cases)
 
 
+@pytest.mark.parametrize("shape", [list, lambda cells: dict(enumerate(cells))], ids=["lists", "pandas"])
+def test_json_may_hold_a_table_column_by_column(shape):
+    task = load({"question": shape(["A?", "B?"]), "ground_truth": shape([1, 2])}, "q.json")
+    assert [(case.prompt, case.expected) for case in task.cases] == [("A?", "1"), ("B?", "2")]
+
+
 def test_turns_are_a_prompt_and_its_follow_ups():
     (case,) = load({"question_id": 81, "category": "facts", "turns": [Q, "Why?"], "reference": ["Ida", "Honey"]}).cases
     assert (case.messages[0].text, case.follow_ups, case.expected, case.check) == (Q, ("Why?",), "Honey", None)

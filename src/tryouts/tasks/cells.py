@@ -86,6 +86,8 @@ class CellReader:
         self._read_prompt(fields)
         if "options" in fields or "wrong" in fields:
             _read_options(fields)
+        if isinstance(fields.get("image"), dict):
+            raise ValueError("its image is stored in the table; save the images as files, and give their paths")
         if isinstance(weight := fields.get("weight"), str):
             fields["weight"] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", weight)
         return convert(fields, CaseRow)

@@ -88,7 +88,7 @@ def table_cases(
 
         refuse_if_unclear(table, columns, unused, given, bool(defaults.check))
     if {"options", "expected"} <= columns.keys() and not any(
-        key in cells for key in columns["expected"] for _, cells in table.rows
+        cells.get(key, "") != "" for key in columns["expected"] for _, cells in table.rows
     ):
         raise UsageError(
             f"{table.name} has options, but its column {columns['expected'][0]} is empty, as in a test split whose "

@@ -1,5 +1,7 @@
 """Read the rows of a Parquet file."""
 
+import datetime
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +27,7 @@ def parquet_rows(path: Path, *, names_classes: bool = True) -> Iterator[Json]:
         for batch in batches:
             if (size := size + batch.nbytes) > 4 * MAX_FILE_BYTES:
                 raise ValueError(f"it unpacks to more than {4 * MAX_FILE_BYTES >> 30} GB")
-            columns: Json = {name: batch.column(name).to_pylist() for name in batch.column_names}
+            columns: Json = {name: [*map(_as_cell, batch.column(name).to_pylist())] for name in batch.column_names}
             for name, names in classes.items():
                 columns[name] = [names.get(number) for number in columns[name]]
             yield from (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
@@ -33,6 +35,13 @@ def parquet_rows(path: Path, *, names_classes: bool = True) -> Iterator[Json]:
         raise
     except BaseException as error:  # the reader's panics are no Exception
         raise ValueError(str(error)) from None
+
+
+def _as_cell(value: object) -> object:
+    """Undo what a data frame does to a date, and to an empty cell."""
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date()
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def _class_names(metadata: dict[str, str]) -> dict[str, dict[Any, str]]:

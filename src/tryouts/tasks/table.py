@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import json
 import re
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from ..checks.json import reject_duplicate_keys
 from ..errors import UsageError
 from ..records import Json
 from ..util.text import MAX_FILE_BYTES, read_bytes, read_within_limit, to_text
@@ -26,7 +24,6 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", *SPREADSHEETS)
 MAX_ROWS = 2_000_000
 _MAX_TITLE_ROWS = 30
-_GAP = re.compile(r"(?:[\s,\[\]\ufeff]|(?://|#).*)*+")  # what stands between objects, also in joined files
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")  # under the header of a Markdown table
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:total|sum):?(?:\t-?\d[\d.,]*)+")
 _NAME = re.compile(r"[\W_]*[^\W\d_][\w ./()%-]{0,39}(?<!\.)[*:]*")  # what could be a heading
@@ -93,7 +90,9 @@ def read_table(path: Path, sought: Sought) -> Table:
     if not text.strip():
         raise UsageError(f"{path} is empty. Add a row for each case.")
     if "json" in suffix or text.lstrip().startswith('{"'):
-        return table_of(str(path), _json_rows(path, text, sought))
+        from .json_rows import json_rows
+
+        return table_of(str(path), json_rows(path, text, sought))
     separator = _find_separator(text, suffix, sought)
     table = _under_header(path, _csv_records(path, text, separator), sought)._replace(separator=separator)
     if separator == "," and len(table.headings) > 2:
@@ -220,44 +219,6 @@ def _under_header(path: Path, records: Iterator[tuple[int, list[str]]], sought: 
     if len(table.rows) > 1 and _TOTAL.fullmatch("\t".join(table.rows[-1][1].values())):
         return table._replace(notes=(f"Line {table.rows.pop()[0]} is a total, and is left out.",))
     return table
-
-
-def _json_rows(path: Path, text: str, sought: Sought) -> Iterator[tuple[int, Json]]:
-    """Yield each JSON object as a row, with its line number. Objects may span lines, or stand in an array."""
-    # Python's json writes NaN for an empty cell of a data frame.
-    decoder = json.JSONDecoder(object_pairs_hook=reject_duplicate_keys, parse_constant=lambda _: None)
-    line, position = 1, 0
-    while (start := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", position, start)
-        try:
-            value, position = decoder.raw_decode(text, start)
-            msgspec.json.encode(value)  # raises for half of a surrogate pair, which could not be stored
-        except (ValueError, RecursionError) as error:
-            line += text.count("\n", start, len(text[: getattr(error, "pos", 0)].rstrip()))
-            fault = getattr(error, "msg", error)
-            raise UsageError(f"{path}, line {line}: not valid JSON ({fault}). Correct that line.") from None
-        if not isinstance(value, dict):
-            raise UsageError(f'{path}, line {line}: not a JSON object. Write each row as {{"name": "value"}}.')
-        for fields in _nested_rows(value, sought) or [value]:
-            yield line, fields
-        line += text.count("\n", start, position)
-
-
-def _nested_rows(value: Json, sought: Sought, depth: int = 4) -> list[Json]:
-    """Return the rows inside an object such as {"passage": "...", "questions": [...]}, with its other fields."""
-    lists = {key: rows for key, rows in value.items() if type(rows) is list and rows and type(rows[0]) is dict}
-    if not (lists and depth) or sought.among(value.keys() - lists.keys() - {"instruction"}):
-        return []
-    tables = {}
-    for key, rows in lists.items():
-        if all(isinstance(row, dict) for row in rows):
-            inner = [_nested_rows(row, sought, depth - 1) or [row] for row in rows]
-            if sought.among(inner[0][0]):
-                tables[key] = list(chain(*inner))
-    if len(tables) != 1:
-        return []
-    around = {key: cell for key, cell in value.items() if key not in tables and fold_heading(key) != "id"}
-    return [around | row for rows in tables.values() for row in rows]
 
 
 def _read_spreadsheet(path: Path, sought: Sought) -> Table:
