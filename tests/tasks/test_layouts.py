@@ -47,6 +47,7 @@ LAYOUTS = {
     "data as context": ({"context": "[3, 1]", "question": Q, "answer": "Ida"}, f"[3, 1]\n\n{Q}", "Ida"),
     "a history in prose": ({"history": PASSAGE, "question": Q, "answer": "Ida"}, ABOUT, "Ida"),
     "a prompt and its input": ({"prompt": Q, "input": PASSAGE, "expected": "Ida"}, ABOUT, "Ida"),
+    "a text for training": ({"question": Q, "answer": "Ida", "text": f"Q: {Q} A: Ida"}, Q, "Ida"),
     "completions": ({"prompt": Q, "completion": " Ida"}, Q, "Ida"),
     "SQuAD": (
         {"context": PASSAGE, "question": Q, "answers": {"text": ["Ida"] * 2, "answer_start": [0, 0]}},
@@ -300,6 +301,7 @@ def test_a_response_may_be_an_earlier_systems_so_the_user_says():
         ("prompt,entry_point,canonical_solution,test\na,b,c,d\n", "", "built-in task humaneval"),
         ("question,choices,answer\nA?,x|y,\n", "", "split=validation"),
         ("question,choices,answer\nA?,x|y,0\nB?,x|y,1\nC?,x|y,7\n", "", "line 4: the answers seem to count"),
+        ("prompt,review,expected\nIs it kind?,A joy.,yes\nIs it kind?,So dull.,no\n", "", "q.csv:context=review"),
         ("prompt,expected\na,1\n", ":expected=gold", "no column of q.csv named 'gold'"),
         ("prompt,expected\na,1\n", ":promt=a", "Did you mean prompt?"),
         ("prompt,expected,tags\nOne, two?,3\nB?,4\n", "", "line 2: the comma in 'One, two?'"),

@@ -11,6 +11,8 @@ _SPELLINGS |= {"question": "prompt", "answer": "expected"}
 _LABELS = ("label", "labels", "category", "intent", "class", "sentiment", "label text", "target")
 _REPLIES = ("response", "output", "actual output")
 _SELF_CONTAINED = ("turns", "mc1 targets", "mc2 targets", "target scores")  # for a judge, or options with scores
+_SENT = ("system", "messages", "instruction", "context", "prompt", "options", "image", "follow_ups", "workspace")
+_SAMPLE_ROWS = 100
 _GRADING = ("expected", "assertions", "check", "rubric")
 # Headings of data sets that only their own graders can grade, with the built-in task that has it.
 _BUILT_IN = {
@@ -35,6 +37,17 @@ def refuse_if_unclear(
     _refuse_misspelling(table, columns, unused, given)
     if not columns.keys() & {"prompt", "messages"}:
         raise UsageError(_no_prompt(table, columns))
+    answers = [cells.get(heading, "") for heading in columns.get("expected", ()) for _, cells in table.rows]
+    if "options" in columns and answers and answers.count("") == len(answers):
+        raise UsageError(
+            f"{table.name} has options, but its column {columns['expected'][0]} is empty, as in a test split whose "
+            "answers are secret. Take a split that has them; on the Hub, add the parameter split=validation."
+        )
+    if answers and "context" not in given and (heading := _unsent_text(table, columns, unused)):
+        raise UsageError(
+            f"{table.name} expects different answers to one prompt, in rows that differ in {heading!r}. To send that "
+            f"column, say {table.name}:context={heading}. To leave it out, say {table.name}:context="
+        )
     needs_answers = "prompt" in columns and names.isdisjoint(_SELF_CONTAINED)  # a saved chat ends in its answer
     filled = [heading for heading in unused if any(heading in cells for _, cells in table.rows)]
     candidates = [heading for heading in filled if not fold_heading(heading).endswith(" id")]
@@ -61,10 +74,27 @@ def _refuse_misspelling(
                     )
 
 
+def _unsent_text(table: Table, columns: Mapping[str, list[str]], unused: list[str]) -> str | None:
+    """Return the unused column with the most text, if most rows repeat a prompt and their answers differ."""
+    sent = [heading for role in _SENT for heading in columns.get(role, ())]
+    sample = [cells for _, cells in table.rows[:_SAMPLE_ROWS]]
+
+    def distinct(headings: list[str]) -> int:
+        return len({str([cells.get(heading) for heading in headings]) for cells in sample})
+
+    texts = [heading for heading in unused if any(" " in str(cells.get(heading)) for cells in sample)]
+    is_repeated = distinct(sent) <= len(sample) / 2 and distinct(sent) < distinct(sent + columns["expected"])
+    return _longest(table, texts) if texts and is_repeated else None
+
+
+def _longest(table: Table, headings: Collection[str]) -> str:
+    sample = table.rows[:_SAMPLE_ROWS]
+    return max(headings, key=lambda heading: sum(len(str(cells.get(heading, ""))) for _, cells in sample))
+
+
 def _no_prompt(table: Table, columns: Mapping[str, list[str]]) -> str:
     """Return the message for a table in which no column is known to hold prompts."""
-    sample = [cells for _, cells in table.rows[:100]]
-    text = max(table.headings, key=lambda heading: sum(len(str(cells.get(heading, ""))) for cells in sample))
+    text = _longest(table, table.headings)
     labels = [heading for heading in table.headings if heading != text and fold_heading(heading) in _LABELS]
     if labels:
         return (

@@ -121,6 +121,8 @@ class CellReader:
         elif isinstance(prompt, list) and any(isinstance(turn, dict) and _speaker(turn) for turn in prompt):
             prompt, messages = "", messages + _chat(prompt)
         passage = "\n\n".join(filter(None, _passages(fields.pop("context", None))))
+        if self._names.get("context") == "text" and as_text(prompt) in passage:
+            passage = ""  # the row as written out for training, with its answer
         if "context" in self._names:
             self._passages.append(digest(passage)[:12] if passage else None)
         prompt = as_text(prompt)

@@ -83,17 +83,10 @@ def table_cases(
     columns = find_columns(table, given, bool(defaults.check))
     used = {heading for headings in columns.values() for heading in headings}
     unused = [heading for heading in table.headings if heading not in used]
-    if unused or not columns.keys() & {"prompt", "messages"}:
+    if unused or "options" in columns or not columns.keys() & {"prompt", "messages"}:
         from .advice import refuse_if_unclear
 
         refuse_if_unclear(table, columns, unused, given, bool(defaults.check))
-    if {"options", "expected"} <= columns.keys() and not any(
-        cells.get(key, "") != "" for key in columns["expected"] for _, cells in table.rows
-    ):
-        raise UsageError(
-            f"{table.name} has options, but its column {columns['expected'][0]} is empty, as in a test split whose "
-            "answers are secret. Take a split that has them; on the Hub, add the parameter split=validation."
-        )
     table.check_cells(used)
     notes = table.notes + _describe(columns, unused)
     defaults = defaults._replace(table_folder=Path(table.name).parent)
