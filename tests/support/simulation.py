@@ -6,7 +6,7 @@ import numpy as np
 
 from tryouts.stats.betting import ALPHA
 from tryouts.stats.looks import look_shares
-from tryouts.stats.paired import Plan, TaskScores
+from tryouts.stats.paired import Plan, Reviews, TaskScores
 from tryouts.stats.race import PACE, Race
 from tryouts.stats.verdicts import PairTest
 
@@ -23,6 +23,7 @@ def task_scores(scores, *, planned=None, table=None, first=None, weights=None):
     return TaskScores(
         candidates=[*range(len(scores))],
         plans=[plan] * len(scores),
+        reviews={},
         case_ids=cases,
         samples=cases,
         questions=cases,
@@ -90,3 +91,30 @@ def ever_told_apart(rng, draw, planned, looks):
         means = np.mean([first, *repeats[:count]], axis=0)
         seen += [task_scores(means[:, :size], planned=planned, first=first[:, :size]) for size in (planned, max(looks))]
     return any(map(tells_apart, seen))
+
+
+# The chances that a judge passes a right reply and a wrong one. Where 70% are right, each is off by 10 points.
+JUDGES = {
+    "kind": (1, 1 / 3),
+    "harsh": (6 / 7, 0),
+    "kind and careless": (13 / 14, 1 / 2),
+    "blind": (0.8, 0.8),
+}
+
+
+def judged_replies(rng, judge, cases, turns=1, right=0.7, alike=0.5):
+    """Return the user's and the judge's scores. A share `alike` of a conversation's turns go as its first does."""
+    draws = rng.random((2, cases))
+    draws = np.where(rng.random(cases) < alike, draws[:, np.arange(cases) // turns * turns], draws)
+    truth = draws[0] < right
+    return 1.0 * truth, 1.0 * (draws[1] < np.where(truth, *judge))
+
+
+def reviewed_scores(replies, drawn, turns=1):
+    """Return the scores of candidates with these `replies`, of which the user has reviewed those at `drawn`."""
+    cases, stored, reviews = np.arange(len(replies[0][0])), [], {}
+    for candidate, ((truth, judge), own) in enumerate(zip(replies, drawn, strict=True)):
+        is_drawn = np.isin(cases, own)
+        stored.append(np.where(is_drawn, truth, judge))
+        reviews[candidate] = Reviews(cases, judge, np.where(is_drawn, truth, np.nan), is_drawn)
+    return task_scores(stored, planned=len(cases))._replace(reviews=reviews, samples=cases // turns)

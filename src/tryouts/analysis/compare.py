@@ -20,7 +20,7 @@ from ..store.tasks import StoredTask, read_cases, read_samples, select_tasks, st
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
-from .ranking import OVERALL, Contest, find_lead, main_contest, make_leaderboard, overall_shares, settle_unsure
+from .ranking import OVERALL, Contest, find_lead, grading_remedy, main_contest, make_leaderboard, overall_shares
 from .reproduce import reproducing_commands
 
 _MAX_FLIPS = 100
@@ -36,6 +36,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     rank: tuple[int, int]  # the best and the worst that it may have
     unscored: int  # cases with an attempt that has no score, which every verdict counts as both 0 and 1
     unsure: int = 0  # replies among those that the rules could not tell to be right or wrong
+    reviews: int | None = None  # how many random reviews correct its scores; None if they are taken as they stand
     opinions: dict[str, int] = {}  # how many of its scores are "model-judged", and how many "user-reviewed"
     cost: Cost
     candidate: Candidate
@@ -263,6 +264,7 @@ def _ranking(
             rank=placing.rank,
             unscored=unscored[id],
             unsure=placing.unsure,
+            reviews=placing.reviews,
             opinions=opinion_counts(db, id, [task.id for task in scores]),
             cost=cost_of(db, id, stored[id].timed_with),
             candidate=stored[id].candidate,
@@ -306,12 +308,11 @@ def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: 
         return f"{a} and {b} are the same to within {margin:g} points: {figures}. Choose on speed or memory."
     (least, safer), (most, other) = sorted([(max(0, -low), a), (max(0, high), b)], key=lambda limit: limit[0])
     limits = f"{safer} is at most {least:.1f} points worse, and {other} at most {most:.1f}."
-    unsure = sum(standing.unsure for standing in standings)
-    if unsure and (not more_cases or any(standing.mean is None for standing in standings)):
-        return (
-            f"Undecided between {a} and {b}. {limits} If that will do, take {safer}; if not, {settle_unsure(unsure)}."
-        )
-    if failing := [standing.name for standing in standings if standing.mean is None]:
+    failing, remedy = [standing.name for standing in standings if standing.mean is None], grading_remedy(standings)
+    if remedy and (failing or not more_cases):
+        figures = "" if failing else f": {figures}"
+        return f"Undecided between {a} and {b}{figures}. {limits} If that will do, take {safer}; if not, {remedy}."
+    if failing:
         return (
             f"Undecided between {a} and {b}: too many attempts of {' and '.join(failing)} have no score. {limits} "
             "`tryouts failures` shows why, and running again retries them."
@@ -319,8 +320,8 @@ def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: 
     advice = "More cases alone may not settle it."
     if more_cases:
         advice = f"About {float(f'{more_cases:.2g}'):,.0f} more cases would settle it."
-    if unsure:
-        advice += f" Or {settle_unsure(unsure)}."
+    if remedy:
+        advice += f" Or {remedy}."
     return f"Undecided between {a} and {b}: {figures}. {limits} If that will do, take {safer}. {advice}"
 
 

@@ -4,13 +4,14 @@ NumPy is loaded only to compute a leaderboard, so that a cached one can be shown
 """
 
 from collections.abc import Container, Iterator, Mapping, Sequence, Set
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import msgspec
 
 from ..records import Suite
 from ..stats.descriptive import Estimate
 from ..util.escaping import percent
+from ..util.units import counted
 
 if TYPE_CHECKING:
     from ..stats.paired import TaskScores
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 NOTHING_TO_RANK = "There is nothing to rank yet."
 OVERALL = "*"  # stands for the suite of every task
 _MAX_NAMED = 3
+
+
+class Graded(Protocol):
+    @property
+    def unsure(self) -> int: ...
+    @property
+    def reviews(self) -> int | None: ...
 
 
 class Placing(msgspec.Struct, frozen=True):
@@ -30,6 +38,7 @@ class Placing(msgspec.Struct, frozen=True):
     rank: tuple[int, int] | None = None  # the best and the worst that it may have; None if it is not ranked
     bounds: tuple[float, float] = (0, 1)  # its mean if all of its failed attempts scored 0, and if they scored 1
     unsure: int = 0  # how many of those are replies that the rules could not tell to be right or wrong
+    reviews: int | None = None  # how many random reviews correct its score; None if it is taken as it stands
 
 
 class Leaderboard(msgspec.Struct, frozen=True):
@@ -106,7 +115,8 @@ def make_leaderboard(
     """
     import numpy as np
 
-    from ..stats.paired import count_cases, mean_scores
+    from ..stats.paired import count_cases
+    from ..stats.reviews import corrected_means
     from ..stats.verdicts import PairTest, beats, shortfall
 
     candidates = tasks[0].candidates
@@ -121,8 +131,10 @@ def make_leaderboard(
     attempts = np.sum([task.attempts.sum(axis=1) for task in tasks], axis=0)
     unsure = np.sum([task.unsure.sum(axis=1) for task in tasks], axis=0).tolist()
     placings = [
-        Placing(id, mean.estimate, int(cases[row]), int(attempts[row]), ranks.get(id), mean.bounds, unsure[row])
-        for row, (id, mean) in enumerate(zip(candidates, mean_scores(tasks, shares), strict=True))
+        Placing(id, score, int(cases[row]), int(attempts[row]), ranks.get(id), bounds, unsure[row], reviews)
+        for row, (id, (score, bounds, reviews)) in enumerate(
+            zip(candidates, corrected_means(tasks, shares), strict=True)
+        )
     ]
     placings.sort(key=lambda placing: (not placing.rank, -placing.bounds[0]))
     if not (front := _front_runners(placings)) or front[0].rank == (1, 1):
@@ -174,21 +186,32 @@ def find_lead(leaderboard: Leaderboard, names: Mapping[int, str], where: str) ->
 
 def _shortfall_sentence(name: str, shortfall: float, tied: Sequence[Placing]) -> str:
     """Say what can be concluded of a leader that has not beaten all the others, and what to do."""
-    remedy = "run more cases"
-    if unsure := sum(placing.unsure for placing in tied):
-        remedy = settle_unsure(unsure)
-    elif any(placing.bounds[0] < placing.bounds[1] for placing in tied):
-        remedy = "run again to retry the attempts that failed"
+    has_failures = any(placing.bounds[0] < placing.bounds[1] for placing in tied)
+    remedy = grading_remedy(tied) or (
+        "run again to retry the attempts that failed" if has_failures else "run more cases"
+    )
     if not shortfall:
         return f"{name} is shown to be no worse than those that it ties with, so take it."
     limit = f"{name} is at most {100 * shortfall:.1f} points worse than the best."
     return f"{limit} If that will do, take it; if not, {remedy}."
 
 
-def settle_unsure(count: int) -> str:
-    """Give the remedy for so many unsure replies, as the end of a sentence."""
+def grading_remedy(scores: Sequence[Graded]) -> str | None:
+    """Say what grading would narrow these scores, as the end of a sentence. None if they need none."""
+    if any(one.reviews is not None for one in scores):
+        return "grade more replies in `tryouts review`"
+    count = sum(one.unsure for one in scores)
     replies = "the unsure reply" if count == 1 else f"the {count:,} unsure replies"
-    return f"settle {replies} with --judge or `tryouts review`"
+    return f"settle {replies} with --judge or `tryouts review`" if count else None
+
+
+def correction_text(reviews: int) -> str:
+    """Say how random reviews have corrected a score, after the name of its candidate."""
+    if not reviews:
+        return (
+            "has none of your random reviews, so the judge's bias on it is unknown. Give its name to `tryouts review`."
+        )
+    return f"has its score corrected by {counted(reviews, 'random review')} of yours."
 
 
 def bounds_text(bounds: tuple[float, float]) -> str:

@@ -26,7 +26,7 @@ from ..stats.figures import by_label, by_part, by_tag
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.figures import read_figures
-from ..store.results import Outcome, has_tags_or_parts, outcomes, planned_attempts, scored_rows
+from ..store.results import Outcome, correcting_reviews, has_tags_or_parts, outcomes, planned_attempts, scored_rows
 from ..store.runs import reported_figures
 from ..store.tasks import (
     Samples,
@@ -61,6 +61,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     decode_tps: float | None  # the median speed of one stream; None if several machines made the attempts
     concurrency: int | None
     opinions: dict[str, int] = {}  # how many scores are "model-judged", and how many "user-reviewed"
+    reviews: int | None = None  # how many random reviews correct `score`; None if the scores are taken as they stand
     figures: tuple[Figure, ...] = ()  # what the task shows beside its mean
     provenance: Provenance | None = None  # where an imported candidate came from
 
@@ -104,21 +105,29 @@ def summarise(db: Database, work: Mapping[int, Mapping[int, Subset | None]], sui
     them count, and a task without results is left out.
     """
     candidates, tasks = stored_candidates(db), stored_tasks(db)
-    samples_of, found = cache(partial(read_samples, db)), []
+    samples_of, found = cache(partial(read_samples, db)), list[Summary]()
     ids = {task.label: task.id for task in tasks.values()}
+    is_reviewed = cache(partial(correcting_reviews, db))
+
+    def summary(id: int, name: str, kind: Literal["task", "suite"], parts: dict[str, tuple[Tally, float]]) -> Summary:
+        shares = {ids[label]: share for label, (tally, share) in parts.items() if tally.is_answered}
+        joint = samples_of(tuple(ids[label] for label, (tally, _) in parts.items() if tally.statuses))
+        plain = _summary(db, candidates[id], name, kind, list(parts.values()), joint)
+        if (plain.score or plain.bounds) and any(map(is_reviewed, shares)):
+            return _corrected(db, plain, id, shares, work[id], joint)
+        return plain
+
     for id, subsets in work.items():
         tallies = {}
         for task_id, subset in subsets.items():
             tally = _tally_task(db, id, tasks[task_id], subset, samples_of((task_id,)))
             if subset or tally.statuses or tally.figures:
                 tallies[tasks[task_id].label] = tally
-        for label, tally in tallies.items():
-            found.append(_summary(db, candidates[id], label, "task", [(tally, 1.0)], samples_of((ids[label],))))
+        found += (summary(id, label, "task", {label: (tally, 1.0)}) for label, tally in tallies.items())
         for suite in suites:
             if suite.tasks.keys() & tallies.keys():
-                parts = [(tallies.get(label) or Tally(), share) for label, share in suite.tasks.items()]
-                joint = samples_of(tuple(ids[label] for label in suite.tasks if label in tallies))
-                found.append(_summary(db, candidates[id], suite.id, "suite", parts, joint))
+                parts = {label: (tallies.get(label) or Tally(), share) for label, share in suite.tasks.items()}
+                found.append(summary(id, suite.id, "suite", parts))
     return found
 
 
@@ -235,6 +244,24 @@ def _summary(
         figures=single.figures,
         provenance=candidate.candidate.provenance,
     )
+
+
+def _corrected(
+    db: Database,
+    summary: Summary,
+    candidate: int,
+    shares: Mapping[int, float],
+    subsets: Mapping[int, Subset | None],
+    joint: Samples,
+) -> Summary:
+    """Replace the summary's score with the one that the user's reviews correct. `shares` are by stored task."""
+    from ..stats.reviews import corrected_means  # only now is NumPy worth loading
+    from ..store.scores import read_scores
+
+    read = {task: read_scores(db, {candidate: task}, joint) for task in shares}
+    parts = [scores.among(own.case_ids) if (own := subsets[task]) else scores for task, scores in read.items()]
+    score, (least, most), reviews = next(corrected_means(parts, list(shares.values())))
+    return replace(summary, score=score, bounds=(least, most) if least < most else None, reviews=reviews)
 
 
 def _weigh_by_share(parts: list[tuple[Tally, float]], joint: Samples) -> Iterator[tuple[int, int, float, float]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from ..analysis.ranking import (
@@ -17,6 +17,7 @@ from ..analysis.ranking import (
     suite_contests,
 )
 from ..records import Suite
+from ..store.results import correcting_reviews
 from ..store.tasks import stored_suites
 from ..tasks.catalog import Catalog
 from ..tasks.folder import LIBRARY, built_in_folders
@@ -45,7 +46,7 @@ class Boards:
     def __init__(self, cells: Cells, candidates: Mapping[int, Profile]) -> None:
         self.cells, self.names = cells, {id: profile.name for id, profile in candidates.items()}
         self.foreign = {id for id, profile in candidates.items() if profile.tool}  # of other tools, so never ranked
-        self._scores = cache(self._read_scores)
+        self._scores, self._reviews = cache(self._read_scores), cache(partial(correcting_reviews, cells.db))
 
     def all(self) -> list[Board]:
         """Return every board. The first is the one that a plain `compare` shows."""
@@ -140,7 +141,8 @@ class Boards:
             ]
             return make_leaderboard(scores, None if by_cases else list(shares.values()), self.foreign)
 
-        basis = shares, [by_task[task][candidate].shard for task in shares for candidate in complete]
+        own = [by_task[task][candidate] for task in shares for candidate in complete]
+        basis = shares, [(cell.shard, self._reviews(cell.task_id)) for cell in own]
         found = self.cells.cache.get(f"{kind} {id}", basis, Leaderboard, compute) if complete else Leaderboard([])
         placings = [*found.placings, *(Placing(candidate) for candidate in entered if candidate not in complete)]
         return Board(

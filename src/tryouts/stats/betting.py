@@ -6,6 +6,7 @@ start with probability at most α. We spread the start over many stakes, so no e
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,9 +18,9 @@ ALPHA = 0.05
 STAKES = ((np.arange(32) + 0.5) / 32) ** 1.5
 
 
-def log_gains(differences: Floats, weights: Floats, line: float) -> Floats:
+def log_gains(differences: Floats, weights: Floats, line: float, floor: float = -1) -> Floats:
     """Return the log gain of each stake (a new last axis) on each difference exceeding `line`. Weights are up to 1."""
-    gains: Floats = np.log1p((weights * (differences - line) / (1 + line))[..., None] * STAKES)
+    gains: Floats = np.log1p((weights * (differences - line) / (line - floor))[..., None] * STAKES)
     return gains
 
 
@@ -30,13 +31,23 @@ def log_wealth(summed_gains: Floats) -> Floats:
     return wealth
 
 
+def highest_line(shows: Callable[[float], bool], low: float) -> float:
+    """Return the highest line from `low` to 1 that a mean is shown to exceed."""
+    high = 1.0
+    for _ in range(20):
+        middle = (low + high) / 2
+        low, high = (middle, high) if shows(middle) else (low, middle)
+    return low
+
+
 class Evidence:
-    """Weighted paired differences from -1 to 1, and the two tests of their mean being above a line.
+    """Weighted scores or paired differences, none below `floor`, and the two tests of their mean being above a line.
 
     The samples are counted by their distinct values, so that a test on a million of them costs little.
     """
 
-    def __init__(self, differences: Floats, weights: Floats) -> None:
+    def __init__(self, differences: Floats, weights: Floats, floor: float = -1) -> None:
+        self._floor = floor
         # One integer holds a difference, rounded down to 4 decimals, and a weight, rounded to 6.
         steps = np.floor(differences * 1e4 + 1e-6).astype(np.int64)
         shares = np.rint(1e6 * weights / weights.max(initial=1e-300)).astype(np.int64)
@@ -45,9 +56,9 @@ class Evidence:
 
     def anytime_p(self, line: float, copies: float = 1) -> float:
         """Return a p-value that holds however often one looks, of these samples or of `copies` times as many."""
-        gains = np.einsum("d,ds->s", self._counts, log_gains(self._differences, self._weights, line))
+        gains = np.einsum("d,ds->s", self._counts, log_gains(self._differences, self._weights, line, self._floor))
         return math.exp(-max(0.0, float(log_wealth(copies * gains))))
 
     def planned_p(self, line: float, copies: float = 1) -> float:
         """Return a p-value that holds for one look, whose samples were fixed beforehand."""
-        return gaffke.p_value(self._weights * (self._differences - line), copies * self._counts, -1 - line)
+        return gaffke.p_value(self._weights * (self._differences - line), copies * self._counts, self._floor - line)

@@ -1,7 +1,7 @@
 """Candidates' scores as arrays: each one's mean, and each pair's differences on the cases that both ran."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +28,21 @@ class Plan(NamedTuple):
         return max(tables), max(cases)
 
 
+class Reviews(NamedTuple):
+    """What the judge and the user make of each of a candidate's replies that no check could grade. NaN is no grade."""
+
+    case_ids: Ints
+    judge: Floats
+    user: Floats
+    is_drawn: Bools  # into the random sample. One that the user skipped may have any score
+
+
 class TaskScores(NamedTuple):
     """Several candidates' scores on the cases of one task."""
 
     candidates: list[int]
     plans: list[Plan]  # one for each candidate
+    reviews: Mapping[int, Reviews]  # by candidate, where the user's reviews are to correct its scores
     # One item for each case:
     case_ids: Ints
     samples: Ints  # cases that are not independent share a number, also across tasks, and in a task are adjacent
@@ -63,12 +73,15 @@ class TaskScores(NamedTuple):
     def of_candidates(self, candidates: Sequence[int]) -> "TaskScores":
         rows = [self.candidates.index(candidate) for candidate in candidates]
         plans = [self.plans[row] for row in rows]
-        return TaskScores(list(candidates), plans, *self[2:6], *(table[rows] for table in self[6:]))  # type: ignore[arg-type]
+        return TaskScores(list(candidates), plans, *self[2:7], *(table[rows] for table in self[7:]))  # type: ignore[arg-type]
 
     def of_cases(self, kept: Bools) -> "TaskScores":
         if kept.all():
             return self
-        return TaskScores(*self[:2], *(array[..., kept] for array in self[2:]))  # type: ignore[arg-type]
+        return TaskScores(*self[:3], *(array[..., kept] for array in self[3:]))  # type: ignore[arg-type]
+
+    def among(self, case_ids: Container[int]) -> "TaskScores":
+        return self.of_cases(np.array([id in case_ids for id in self.case_ids.tolist()], dtype=bool))
 
     def shared_with(self, row: int) -> Bools:
         """Mark, for each candidate, the cases that both it and the one in `row` ran, and that either is graded on.
@@ -86,6 +99,7 @@ class Mean(NamedTuple):
 
     estimate: Estimate | None  # None if too many of its attempts failed
     bounds: tuple[float, float]  # what the mean would be if those had all scored 0, and if they had all scored 1
+    reviews: int | None = None  # how many random reviews correct it; None if its scores are taken as they stand
 
 
 def look_up(mapping: Mapping[int, int], keys: Ints, defaults: Ints) -> Ints:
@@ -99,7 +113,7 @@ def join_samples(task: TaskScores, firsts: Mapping[int, int], originals: Mapping
     ids = task.case_ids
     task = task._replace(samples=look_up(firsts, ids, ids), questions=look_up(originals, ids, ids))
     order = np.lexsort((task.questions, task.samples))
-    return TaskScores(*task[:2], *(array[..., order] for array in task[2:]))  # type: ignore[arg-type]
+    return TaskScores(*task[:3], *(array[..., order] for array in task[3:]))  # type: ignore[arg-type]
 
 
 def sample_means(values: Floats, weights: Floats, samples: Ints) -> tuple[Floats, Floats]:
@@ -171,10 +185,16 @@ def leads(tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int)
     Both are candidates × samples, and a sample that the two do not share has no weight. With `shares`, the tasks are
     weighted as in a suite, and a pair must share cases of every task. Without, each task counts by its cases.
     """
-    parts = [(task.low[row] - task.high, task.weights * task.shared_with(row)) for task in tasks]
-    differences, weights = zip(*parts, strict=True)
+    return pool_shared(tasks, shares, row, [task.low[row] - task.high for task in tasks])
+
+
+def pool_shared(
+    tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int, values: Sequence[Floats]
+) -> tuple[Floats, Floats]:
+    """Pool `values`, which have a row for each candidate, as `leads` does its differences."""
+    weights = [task.weights * task.shared_with(row) for task in tasks]
     if shares:
         totals = np.array([part.sum(axis=1, keepdims=True) for part in weights])
         scales = np.array(shares)[:, None, None] * totals.all(axis=0) / totals.clip(min=1e-300)
-        weights = tuple(part * scale for part, scale in zip(weights, scales, strict=True))
-    return pool(tasks, list(zip(differences, weights, strict=True)), add=bool(shares))
+        weights = [part * scale for part, scale in zip(weights, scales, strict=True)]
+    return pool(tasks, list(zip(values, weights, strict=True)), add=bool(shares))

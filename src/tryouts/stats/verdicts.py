@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .betting import ALPHA, Evidence, Floats
+from .betting import ALPHA, Evidence, Floats, highest_line
 from .looks import Look, planned_looks
 from .paired import Bools, TaskScores, leads
+from .reviews import Corrected, is_corrected
 
 PairVerdict = Literal["a", "b", "same", "undecided"]
 
@@ -45,6 +46,12 @@ class PairTest:
     ) -> None:
         """`known` is what `leads` returns for `row`, where the caller has it."""
         self._tasks, self._shares, self._pair = tasks, shares, (row, rival)
+        if is_corrected(tasks, row, rival):
+            pair = Corrected(tasks, shares, row, rival)
+            self.leads, self.weights = (table[1] for table in leads(pair.tasks, shares, 0))
+            self.looks = list[Look]()  # nobody plans how many replies they will review
+            self._all = pair.leads()
+            return
         self.leads, self.weights = (table[rival] for table in known or leads(tasks, shares, row))
         self.looks = planned_looks(tasks, row, rival)
         self._all = Evidence(self.leads, self.weights)
@@ -96,11 +103,7 @@ class PairTest:
 
     def lower_bound(self) -> float:
         """Return the highest line that the lead is shown to exceed."""
-        low, high = -1.0, 1.0
-        for _ in range(20):
-            middle = (low + high) / 2
-            low, high = (middle, high) if self.shows(middle) else (low, middle)
-        return low
+        return highest_line(self.shows, -1)
 
 
 def paired_difference(tasks: Sequence[TaskScores], shares: Sequence[float] | None, margin: float) -> Difference:
@@ -114,11 +117,16 @@ def paired_difference(tasks: Sequence[TaskScores], shares: Sequence[float] | Non
     elif a.shows(-margin) and b.shows(-margin):
         verdict = "same"
     known = [task.of_cases((task.low == task.high).all(axis=0)) for task in tasks]
+    if has_reviews := is_corrected(tasks, 0, 1):
+        pair = (task.of_cases(task.scored[0] & task.scored[1]) for task in Corrected(tasks, shares, 0, 1).tasks)
+        known = [task._replace(low=task.means, high=task.means) for task in pair]
     differences, weights = (table[1] for table in leads(known, shares, 0))
     difference = float(np.average(differences, weights=weights)) if weights.any() else 0.0
     if a.weights.any():  # the cases that have both scores may differ by more than all the cases can
         difference = min(max(difference, a.least_mean), -b.least_mean)
-    more = _more_samples(a, b, margin, sum(len(task.case_ids) for task in tasks)) if verdict == "undecided" else None
+    more = None
+    if verdict == "undecided" and not has_reviews:  # or else it takes more reviews, too
+        more = _more_samples(a, b, margin, sum(len(task.case_ids) for task in tasks))
     return Difference(verdict, difference, min(a.lower_bound(), difference), max(-b.lower_bound(), difference), more)
 
 
@@ -143,7 +151,8 @@ def beats(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Bools:
     pairs, p_values = size * (size - 1) // 2, np.ones((size, size))
     for row in range(size):
         differences, weights = known = leads(tasks, shares, row)
-        for rival in np.flatnonzero((differences * weights).sum(axis=1) > 0).tolist():
+        may_lead = ((differences * weights).sum(axis=1) > 0) | any(task.reviews for task in tasks)
+        for rival in np.flatnonzero(may_lead & (np.arange(size) != row)).tolist():
             p_values[row, rival] = PairTest(tasks, shares, row, rival, known).p_value(0, _TAIL / pairs)
     found = np.zeros((size, size), dtype=bool)
     for left, place in zip(range(pairs, 0, -1), np.argsort(p_values, axis=None), strict=False):

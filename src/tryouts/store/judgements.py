@@ -190,12 +190,12 @@ def _score(question: Question, judgement: Judgement) -> Score:
 
 
 def read_reviews(db: Database, candidate: int, task: int) -> Reviews:
-    """Return the judge's and the user's values, for correcting the judge's bias. Both are empty if none was drawn."""
+    """Return the judge's and the user's values, for correcting the judge's bias."""
     query = f"""SELECT s.case_id, s.repeat, s.attempt, s.value, iif(s.opinion = '{USER_REVIEWED}', s.case_name, NULL)
         FROM scores s JOIN cases c ON c.id = s.case_id
         WHERE s.task = ? AND s.candidate = ? AND {_GRADABLE} AND {_UNDECIDED}"""
     drawn, reviews = drawn_attempts(db), Reviews([], [])
-    rows = db.execute(query, (task, candidate)).fetchall() if drawn else []
+    rows = db.execute(query, (task, candidate)).fetchall()
     reviewed = _read_replies(db, task, f"s.candidate = {candidate:d}", {row[-1] for row in rows} - {None})
     questions = {reply.key.attempt: reply.question for reply in reviewed}
     for case_id, repeat, attempt, value, reviewed_case in rows:
@@ -207,7 +207,7 @@ def read_reviews(db: Database, candidate: int, task: int) -> Reviews:
         else:
             continue
         (reviews.sample if attempt in drawn else reviews.rest).append(pair)
-    return reviews if reviews.sample else Reviews([], [])
+    return reviews
 
 
 def opinion_counts(db: Database, candidate: int, tasks: Sequence[int]) -> dict[str, int]:

@@ -10,8 +10,10 @@ from ..records import Json, Row, Status
 from ..util.text import Names
 from .candidates import select_candidates, with_timings
 from .database import DEFAULT_STORE, Database, StorePath, fetch_value, open_store
-from .runs import decode_attempt, decode_score
+from .runs import MODEL_JUDGED, decode_attempt, decode_score
 from .tasks import Samples, StoredTask, decode_case, is_sweep, read_samples, select_tasks
+
+MIN_REVIEWS = 20  # of a task's replies, drawn at random. Fewer would leave every score open
 
 # One candidate's results on one task, as part of a query. Its parameters are the task and the candidate.
 RESULTS = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt
@@ -58,6 +60,16 @@ def has_scores(db: Database, candidate: int, task: int) -> bool:
     query = """SELECT EXISTS (SELECT 1 FROM scores WHERE task = ? AND candidate = ?
         AND (value IS NOT NULL OR status = 'unsure'))"""
     return bool(fetch_value(db, query, task, candidate))
+
+
+def correcting_reviews(db: Database, task: int) -> int:
+    """Count the task's random reviews, or return 0 if they are too few to correct anything, or nothing needs it."""
+    query = """SELECT count(*) FROM judgements j CROSS JOIN attempts a ON a.id = j.attempt
+        CROSS JOIN scores s ON (s.task, s.candidate, s.case_name, s.repeat) = (?, a.candidate, a.case_name, a.repeat)
+        JOIN cases c ON c.id = s.case_id WHERE j.is_random AND s.attempt = a.id AND NOT c.retired"""
+    needed = "SELECT 1 FROM scores WHERE task = ? AND (opinion = ? OR status = 'unsure')"
+    drawn = fetch_value(db, query, task) or 0
+    return drawn if drawn >= MIN_REVIEWS and fetch_value(db, needed, task, MODEL_JUDGED) else 0
 
 
 def planned_attempts(db: Database, candidate: int, task: int) -> int | None:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..stats.betting import Floats
-from ..stats.paired import Bools, Ints, Plan, TaskScores, join_samples, look_up, sample_means
+from ..stats.paired import Bools, Ints, Plan, Reviews, TaskScores, join_samples, look_up, sample_means
 from .database import Database, as_json
+from .judgements import read_reviews
 from .plans import read_plan
-from .results import FAILED
+from .results import FAILED, correcting_reviews
 from .tasks import Samples
 
 _UNSURE, _FAILED, _UNGRADED = -1, -2, -3  # stand for a missing value, so that every row is read as numbers
@@ -73,6 +74,15 @@ def read_scores(
         amounts = None, values >= 0, values.clip(min=0), (values < 0) & (values >= _FAILED), values == _UNSURE
         return np.array([np.bincount(columns, amount, len(kept)) for amount in amounts], float)
 
+    def reviews_of(candidate: int) -> Reviews:
+        sample, rest = read_reviews(db, candidate, tasks[candidate])
+        case_ids, _, judge, user = np.array(sample + rest, float).reshape(-1, 4).T
+        columns, is_current = columns_of(case_ids)
+        is_drawn = np.arange(len(case_ids)) < len(sample)
+        return Reviews(ids[kept][columns], judge[is_current], user[is_current], is_drawn[is_current])
+
+    reviewed = [task for task in versions if only is None and len(ids) and correcting_reviews(db, task)]
+    reviews = {candidate: reviews_of(candidate) for candidate, task in tasks.items() if task in reviewed}
     totals, firsts = np.zeros((2, 5, len(tasks), len(kept)))
     plans, turns = [Plan()] * len(tasks), np.full(totals.shape[1:], np.inf)
     for row, (candidate, task) in enumerate(tasks.items() if len(ids) else ()):
@@ -89,6 +99,7 @@ def read_scores(
     scores = TaskScores(
         candidates=list(tasks),
         plans=plans,
+        reviews={candidate: own for candidate, own in reviews.items() if np.isnan(own.user).any()},
         case_ids=ids[kept],
         samples=ids[kept],
         questions=ids[kept],

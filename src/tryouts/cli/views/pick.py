@@ -2,7 +2,7 @@
 
 import shlex
 
-from ...analysis.ranking import settle_unsure
+from ...analysis.ranking import grading_remedy
 from ...runner.pick import PickResult
 from ...util.units import counted
 from .run import show_errors, show_reuse, show_summaries
@@ -52,9 +52,8 @@ def _verdict_sentence(result: PickResult) -> str:
         return f"{_WHY_STOPPED[result.ending]}. So far, {result.choice} is {so_far}shown to be {within}."
     remedy = "Running it again goes on from here."
     if result.ending == "out_of_cases":
-        still_in = (one for one in result.summaries if one.kind == "task" and one.candidate in result.contenders)
-        unsure = sum(summary.unsure for summary in still_in)
-        remedy = f"To narrow it, {settle_unsure(unsure)}." if unsure else "More cases would narrow it."
+        still_in = [one for one in result.summaries if one.kind == "task" and one.candidate in result.contenders]
+        remedy = f"To narrow it, {grading}." if (grading := grading_remedy(still_in)) else "More cases would narrow it."
     if result.shortfall is not None and result.ending != "error":
         limit = f"{result.contenders[0]} is at most {100 * result.shortfall:.1f} points worse than the best."
         remedy = f"{limit} If that will do, take it. {remedy}"

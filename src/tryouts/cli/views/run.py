@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from ...analysis.ranking import bounds_text, settle_unsure
+from ...analysis.ranking import bounds_text, correction_text, grading_remedy
 from ...analysis.summary import Summary, figure_notes, figure_text
 from ...util.escaping import percent
 from ...util.units import counted
@@ -74,6 +74,10 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         if summary.bounds and not summary.score and not summary.unsure:
             least, most = map(percent, summary.bounds)
             yield f"{where}: too many attempts failed to give a mean. They leave it anywhere from {least} to {most}."
+        if summary.reviews is not None:
+            yield f"{where} {correction_text(summary.reviews)}" + " Its figures are not." * bool(
+                summary.reviews and summary.figures
+            )
         if summary.reliable is not None and summary.repeat_deviation is not None:
             word = "reliable" if summary.reliable else "not reliable"
             yield f"{where}: {word}, with an SD of {100 * summary.repeat_deviation:.1f} points between repeats."
@@ -86,11 +90,11 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         for status, count in summary.statuses.items():
             if status in _REMEDIES and count >= _MIN_SHARE_FOR_REMEDY * summary.attempts:
                 yield f"{where}: {count} of {summary.attempts} attempts {_REMEDIES[status]}."
-    if unsure := sum(summary.unsure for summary in ranked if summary.kind == "task"):
+    if unsure := [summary for summary in ranked if summary.unsure and summary.kind == "task" and not summary.reviews]:
         yield (
             "An unsure reply is one that the rules cannot tell to be right or wrong. Means and figures leave it out, "
             "and a score's interval or range allows for either. `tryouts failures` shows each. "
-            f"To narrow the scores, {settle_unsure(unsure)}."
+            f"To narrow the scores, {grading_remedy(unsure)}."
         )
     if any("error" in summary.statuses and not summary.provenance for summary in ranked):
         yield "Errors are not scored. `tryouts failures` shows them, and the same command tries them again."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ...analysis.compare import Comparison, Ranking, Standing, settings_and_server_facts
-from ...analysis.ranking import bounds_text, rank_text
+from ...analysis.ranking import bounds_text, correction_text, rank_text
 from ...analysis.sharing import HIDDEN, Sharing
 from ...util.escaping import for_markdown, markdown_code, percent
 from ...util.scrub import map_strings, renamer
@@ -101,12 +101,14 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
     for one in standings:
         for how, count in one.opinions.items():
             yield f"{one.name} has {counted(count, f'{how} score')}."
+        if one.reviews is not None:
+            yield f"{one.name} {correction_text(one.reviews)}"
         lacks = f"{one.name} has no score on {one.unscored:,} of them"
         lacks += f" ({one.unsure:,} unsure)" if one.unsure else ""
         if one.mean is None:
             least, most = map(percent, one.bounds)
             yield f"{lacks}, so its mean is between {least} and {most}."
-        elif one.unscored:
+        elif one.unscored and one.reviews is None:
             yield f"{lacks}; the verdict holds however those would go."
     if slowed := [standing for standing in standings if standing.cost.handicap]:
         yield f"No speed is shown for {', '.join(one.name for one in slowed)}, since {slowed[0].cost.handicap}."

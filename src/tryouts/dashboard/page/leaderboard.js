@@ -91,13 +91,14 @@ function leaderboard(rows, { board }) {
     const weakest = least(cells, (cell) => meanOn(candidate, cell.task) ?? 2);
     const missing = board.kind === "suite" && row.missing.length && `missing ${row.missing.slice(0, 3).join(", ")}${row.missing.length > 3 ? ` and ${row.missing.length - 3} more` : ""}`;
     const failed = (row.placing?.cases || row.placing?.unsure) && `${lacking(row)}: anywhere in ${row.placing.bounds.map(points).join("–")}`;
+    const corrected = row.placing?.reviews == null ? [] : [`corrected by ${counted(row.placing.reviews, "random review")}`];
     return h(
       rank?.[0] === 1 ? "tr.tied" : "tr",
       null,
       h("td.rank", null, h("span", null, rank ? distinct(rank).join("–") : UNKNOWN)),
       h("th", { scope: "row" },
         weakest ? cellButton(".name", weakest, {}, candidate.name) : h("span.name", null, candidate.name),
-        h("span.badges", null, [...candidate.badges, ...row.opinions].join(" · "))),
+        h("span.badges", null, [...candidate.badges, ...row.opinions, ...corrected].join(" · "))),
       h("td.num.score", null, percent(row.mean)),
       h("td.track", null, row.mean === null ? h("span.note", null, failed || missing || "nothing is graded") : track(row)),
       h("td.num.wide", null, fixed(candidate.cost.decode_tps)),
