@@ -36,9 +36,7 @@ def verdicts(rng, judge, turns, gap, looks):
     return any(PairTest(task, None, *pair).shows(0) for task in tasks for pair in [(0, 1), (1, 0)][: 1 if gap else 2])
 
 
-print(
-    "| Judge | Turns | Covered at 20 | 50 | 100 | Width at 100 | Reviews alone | Equals ever told apart | 20 points found |"
-)
+print("| Judge | Turns | Covered at 20 | 50 | 100 | Width at 100 | Reviews alone | False verdicts | 20 points found |")
 for name, judge in JUDGES.items():
     for turns in (1, 10):
         rng = np.random.default_rng(0)

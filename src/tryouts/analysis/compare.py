@@ -13,6 +13,7 @@ from ..stats.verdicts import Difference, PairTest, PairVerdict, paired_differenc
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import opinion_counts
+from ..store.logged import logged_cases
 from ..store.results import has_scores
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
@@ -20,8 +21,10 @@ from ..store.tasks import StoredTask, read_cases, read_samples, select_tasks, st
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
+from .gate import Gate
 from .ranking import OVERALL, Contest, find_lead, grading_remedy, main_contest, make_leaderboard, overall_shares
 from .reproduce import reproducing_commands
+from .trial import Bar, Trial, find_yardstick
 
 _MAX_FLIPS = 100
 
@@ -69,6 +72,7 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
     unshared: int  # cases that only some of the candidates ran
     differences: dict[str, list[object]]  # each setting or fact that is not the same for all, in their order
     reproduce: list[str]  # commands
+    gate: Gate | None = None  # on a log whose own model is among the candidates: which of the others could replace it
 
 
 class Comparison(Ranking, frozen=True, kw_only=True):
@@ -103,10 +107,13 @@ class _Scope(NamedTuple):
         return list(self.scores.values())
 
 
-def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Names = ()) -> Ranking:
+def rank(
+    candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Names = (), margin: float = DEFAULT_MARGIN
+) -> Ranking:
     """Rank stored candidates, best first and with ties.
 
     Each pair is tested on the cases that both ran. By default, every candidate with a score on the tasks is ranked.
+    `margin`, in points, is how far one may trail the model that wrote a log.
     """
     with open_store(store) as db:
         chosen = select_candidates(db, candidates)
@@ -130,7 +137,7 @@ def rank(candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Nam
         if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in scope.parts):
             raise _nothing_in_common(db, chosen)
         read = {task: scores.of_candidates(ids) for task, scores in read.items()}
-        return _ranking(db, chosen, read, scope, listed(tasks), best_first=True)
+        return _ranking(db, chosen, read, scope, listed(tasks), as_share(margin), best_first=True)
 
 
 def compare(
@@ -143,9 +150,9 @@ def compare(
     """
     with open_store(store) as db:
         read = _read_tasks(db, pair := select_candidates(db, [a, b]), tasks)
-        scope = _pair_scope(db, pair, read, listed(tasks))
-        ranking, parts = _ranking(db, pair, read, scope, listed(tasks), best_first=False), scope.parts
-        found = paired_difference(parts, scope.shares, margin := as_share(margin))
+        scope, margin = _pair_scope(db, pair, read, listed(tasks)), as_share(margin)
+        ranking, parts = _ranking(db, pair, read, scope, listed(tasks), margin, best_first=False), scope.parts
+        found = paired_difference(parts, scope.shares, margin)
         more_cases = found.more_samples and found.more_samples * ranking.cases // (ranking.samples or 1)
         answer = _verdict_sentence(ranking.standings, found, margin, more_cases)
         leader = {"a": pair[0].label, "b": pair[1].label}.get(found.verdict, ranking.leader)
@@ -245,6 +252,7 @@ def _ranking(
     read: Mapping[StoredTask, TaskScores],
     scope: _Scope,
     labels: Sequence[str],
+    margin: float,
     *,
     best_first: bool,
 ) -> Ranking:
@@ -292,7 +300,19 @@ def _ranking(
         unshared=int(graded - cases),
         differences=_differing_facts([standing.candidate for standing in standings]),
         reproduce=reproducing_commands(db, list(stored.values()), list(scores), suites),
+        gate=_gate(db, list(stored.values()), scope, margin),
     )
+
+
+def _gate(db: Database, candidates: Sequence[StoredCandidate], scope: _Scope, margin: float) -> Gate | None:
+    """Hold the other candidates against the one that wrote the log, if there is such a one."""
+    scores = {task.id: part for task, part in scope.scores.items()}
+    logged = logged_cases(db, scores)
+    index = find_yardstick([stored.candidate for stored in candidates], logged.values())
+    if index is None or len(candidates) < 2:
+        return None
+    trial = Trial(db, candidates, scores, scope.shares, logged, Bar(yardstick=candidates[index].id, margin=margin))
+    return trial.gate(", ".join(scope.contest.tasks))
 
 
 def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: float, more_cases: int | None) -> str:

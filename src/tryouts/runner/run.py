@@ -6,6 +6,7 @@ from typing import Unpack
 
 import msgspec
 
+from ..analysis.gate import Gate
 from ..analysis.summary import Subset, Summary, summarise
 from ..models.candidates import Candidates
 from ..store.database import Database, open_store
@@ -13,6 +14,7 @@ from ..store.runs import finish_runs
 from ..store.tasks import stored_suites
 from ..util.event_loop import run_sync
 from ..util.text import Names
+from ..util.units import as_bar
 from .candidate_run import CandidateRun, candidate_runs
 from .grading import grade_stale, store_figures
 from .job import Job, Options, check_running_servers, open_job
@@ -32,20 +34,28 @@ class RunResult(msgspec.Struct, frozen=True):
     calls: int  # made by this run, with those of the judge and of spot checks
     reused: int = 0  # attempts in the summaries that were found in the store
     new: int = 0  # attempts that this run made and stored
+    gates: list[Gate] = []  # with `fail_under`: one for each candidate on each suite, and on each task that is in none
 
     @property
     def ok(self) -> bool:
-        """False if errors are left, which the same call would try again."""
-        return not self.failures and not any("error" in summary.statuses for summary in self.summaries)
+        """False if errors are left, which the same call would try again, or if a gate failed."""
+        has_errors = self.failures or any("error" in summary.statuses for summary in self.summaries)
+        return not has_errors and all(gate.passed for gate in self.gates)
 
 
-def run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> RunResult:
-    """Make the attempts that the store lacks, grade them, and summarise. Running again is resuming."""
+def run(
+    candidates: Candidates, tasks: Names = (), *, fail_under: float | None = None, **options: Unpack[Options]
+) -> RunResult:
+    """Make the attempts that the store lacks, grade them, and summarise. Running again is resuming.
+
+    With `fail_under`, in percent, the result is `ok` only if every score is shown to be at least that.
+    """
+    bar = None if fail_under is None else as_bar(fail_under)
     with open_job(candidates, tasks, options) as job:
-        return run_sync(_run(job))
+        return run_sync(_run(job, bar))
 
 
-async def _run(job: Job) -> RunResult:
+async def _run(job: Job, bar: float | None) -> RunResult:
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, runs = select_cases(db, job), candidate_runs(db, job)
@@ -61,7 +71,12 @@ async def _run(job: Job) -> RunResult:
                 grade_stale(db, part.task_id, part.task, due=job.due)
             await judge.run(done, ignores_budget=True)
         is_whole = all(len(part.cases) == len(whole.cases) for part, whole in zip(done, selections, strict=True))
-        return conclude(db, job, runs, done, judge, finished=is_whole)
+        result = conclude(db, job, runs, done, judge, finished=is_whole)
+        if bar is None:
+            return result
+        from .gates import gates_of  # only a gate is worth loading NumPy
+
+        return msgspec.structs.replace(result, gates=list(gates_of(db, job, runs, done, result.summaries, bar)))
 
 
 def _note_unequal_contexts(job: Job, runs: Sequence[CandidateRun]) -> None:

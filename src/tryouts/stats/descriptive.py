@@ -189,3 +189,8 @@ def smallest_difference(samples: int) -> float:
         z = -NormalDist().inv_cdf(share * _TAIL)
         return min(1.0, max(min(z, 3.2) * math.sqrt(0.2 / samples) + 1 / samples, 6 / samples))
     return min(1.0, max(3.2 * math.sqrt(0.2 / samples), 8 / samples))
+
+
+def fewest_samples(bar: float) -> int:
+    """Return how many samples it takes to show a score of `bar`, if every one has full marks."""
+    return math.ceil(math.log(_TAIL) / math.log(bar))

@@ -81,7 +81,7 @@ def is_corrected(tasks: Sequence[TaskScores], *rows: int) -> bool:
 
 
 class Corrected:
-    """The scores of one candidate, or of two on the cases that both ran, corrected by the reviews of just those cases."""
+    """The scores of one candidate, or of two on the cases that both ran, corrected by the reviews of those alone."""
 
     def __init__(self, tasks: Sequence[TaskScores], shares: Sequence[float] | None, *rows: int) -> None:
         own = (task.of_candidates([task.candidates[row] for row in rows]) for task in tasks)

@@ -20,7 +20,7 @@ PairVerdict = Literal["a", "b", "same", "undecided"]
 _TAIL = ALPHA / 2
 # A planned look's verdict stands while all the samples pass its test at this many times the risk: 10% on one side.
 _SLACK = 4.5
-_MAX_COPIES = 1e4
+MAX_COPIES = 1e4
 
 
 class Difference(NamedTuple):
@@ -101,6 +101,10 @@ class PairTest:
             return True
         return (self._all.planned_p(line, copies) / look.share if look else self.anytime_p(line, copies)) <= _TAIL
 
+    def later_p(self, line: float, copies: float) -> float:
+        """Return the p-value of `copies` times as many samples like these, where no planned look is left."""
+        return self.anytime_p(line, copies)
+
     def lower_bound(self) -> float:
         """Return the highest line that the lead is shown to exceed."""
         return highest_line(self.shows, -1)
@@ -133,7 +137,7 @@ def paired_difference(tasks: Sequence[TaskScores], shares: Sequence[float] | Non
 def _more_samples(a: PairTest, b: PairTest, margin: float, cases: int) -> int | None:
     """Estimate how many more samples would give a verdict, by finishing a planned look or by going on regardless."""
     ways: list[tuple[float, Look | None]] = [(1 + look.missing / cases, look) for look in a.looks if look.missing]
-    ways += [(copies, None) for copies in np.geomspace(1.05, _MAX_COPIES, 100).tolist()]
+    ways += [(copies, None) for copies in np.geomspace(1.05, MAX_COPIES, 100).tolist()]
     for copies, look in sorted(ways, key=lambda way: way[0]):
         has_winner = any(test.would_show(0, copies, look) for test in (a, b))
         if has_winner or all(test.would_show(-margin, copies, look) for test in (a, b)):

@@ -44,3 +44,13 @@ def as_share(points: float) -> float:
     if not 0 <= points < 100:
         raise UsageError(f"The margin is in points, from 0 to under 100, not {points:g}.")
     return points / 100
+
+
+def as_bar(percent: float) -> float:
+    """Convert the score that a gate asks for to a share of 1. One that would pass anything, or nothing, is refused."""
+    if not 1 < percent < 100:
+        raise UsageError(
+            f"--fail-under takes a percentage above 1 and under 100, such as 90, not {percent:g}."
+            + " No number of cases can show that every reply will be right." * (percent == 100)
+        )
+    return percent / 100

@@ -43,14 +43,26 @@ def demo_command(store: str) -> None:
     sys.exit(0 if result.ok else 1)
 
 
+def _fail_under(help: str) -> options.Decorator:
+    return click.option("--fail-under", type=_percent, metavar="PERCENT", help=help)
+
+
+def _percent(text: str) -> float:
+    try:
+        return float(text.removesuffix("%"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a percentage. Write it like 90 or 99.5.") from None
+
+
 @click.command("run", cls=options.SectionedCommand)
 @options.cases
 @options.store
 @options.budget
 @_judge
+@_fail_under("Exit 1 unless every score is shown to be at least this.")
 @click.option("--dry-run", is_flag=True, help="Show what would start and how many calls are missing.")
 @options.running
-def run_command(dry_run: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
+def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...], **arguments: Any) -> None:
     """Run candidates on tasks. Running again is resuming.
 
     A CANDIDATE is a URL (with #model where it serves several), a .gguf file, hf:org/repo[:quant], a launch script,
@@ -64,9 +76,10 @@ def run_command(dry_run: bool, tasks: tuple[str, ...], **arguments: Any) -> None
     from ...runner.run import run  # not by its public name, since click has checked the arguments' types
     from ..views.terminal import TerminalProgress
 
-    result = run(candidates, tasks, progress=TerminalProgress(), **arguments)
+    result = run(candidates, tasks, fail_under=fail_under, progress=TerminalProgress(), **arguments)
     views.show_summaries(result.summaries)
     views.show_reuse(result.reused, result.new)
+    views.show_gates(result.gates)
     views.show_errors(result.failures)
     sys.exit(0 if result.ok else 1)
 

@@ -40,7 +40,11 @@ def compare_command(
     if as_json and markdown:
         raise click.UsageError("Give --json or --markdown, not both.")
     pair = len(candidates) == 2
-    found = tryouts.compare(*candidates, margin=margin, **selection) if pair else tryouts.rank(candidates, **selection)
+    found = (
+        tryouts.compare(*candidates, margin=margin, **selection)
+        if pair
+        else tryouts.rank(candidates, margin=margin, **selection)
+    )
     if as_json:
         views.show_json(found)
     elif markdown:

@@ -10,6 +10,7 @@ from ...analysis.sharing import HIDDEN, Sharing
 from ...util.escaping import for_markdown, markdown_code, percent
 from ...util.scrub import map_strings, renamer
 from ...util.units import counted, gigabytes
+from .gates import show_entrants
 from .terminal import say, show_table
 
 _FLIPS_SHOWN = 5
@@ -26,6 +27,10 @@ def show_ranking(ranking: Ranking) -> None:
     say(f"{ranking.answer} {ranking.advice}".strip() + "\n", "bold")
     show_table(_HEADINGS, [_table_row(standing) for standing in ranking.standings], numeric=_HEADINGS[2:])
     say("\n" + "\n".join(_remarks(ranking)))
+    if ranking.gate:
+        say()
+        show_entrants(ranking.gate)
+        say(ranking.gate.answer, "bold")
     if isinstance(ranking, Comparison):
         for standing, flips in zip(ranking.standings, ranking.flips, strict=True):
             if flips.count:
@@ -70,7 +75,7 @@ def _for_sharing(ranking: Ranking) -> Ranking:
         replace(one, name=names[one.name], candidate=candidate, cost=map_strings(one.cost, sharing.scrub.text))
         for one, candidate in zip(ranking.standings, shared, strict=True)
     ]
-    renamed = map_strings(replace(ranking, standings=[], differences={}, reproduce=[]), renamer(names))
+    renamed = map_strings(replace(ranking, standings=[], differences={}, reproduce=[], gate=None), renamer(names))
     others = [counted(len(ranking.unranked), "candidate")] if ranking.unranked else []  # their labels may be private
     return replace(renamed, standings=standings, unranked=others, differences=differences, reproduce=ranking.reproduce)
 

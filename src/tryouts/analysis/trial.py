@@ -1,0 +1,164 @@
+"""Hold candidates against a bar: a score that the user sets, or that of the app's own model less the margin.
+
+`run --fail-under`, `pick` and `compare` all take their gate from here.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from ..records import Candidate
+from ..stats.bars import BarTest
+from ..stats.descriptive import spread
+from ..stats.paired import TaskScores, count_cases
+from ..stats.reviews import corrected_means
+from ..store.candidates import StoredCandidate
+from ..store.database import Database
+from ..store.logged import LoggedCase, logged_cases, read_waits
+from ..store.scores import read_scores
+from ..store.speed import Cost, cost_of
+from ..store.tasks import read_samples
+from .gate import Entrant, Finding, Gate, gate_sentences
+
+
+class Bar(NamedTuple):
+    """What is good enough: `score`, or else the score of the stored candidate `yardstick` less the `margin`."""
+
+    score: float | None = None
+    yardstick: int | None = None
+    margin: float = 0.0
+    prefers_speed: bool = False
+
+
+def find_yardstick(candidates: Sequence[Candidate], logged: Iterable[LoggedCase]) -> int | None:
+    """Return the index of the candidate that is a logged model: by its name, or as the only one that serves it."""
+    for model, _ in Counter(case.model.lower() for case in logged if case.model).most_common():
+        named = [index for index, one in enumerate(candidates) if one.name.lower() == model]
+        if len(found := named or [index for index, one in enumerate(candidates) if model in _models(one)]) == 1:
+            return found[0]
+    return None
+
+
+def _models(candidate: Candidate) -> set[str]:
+    """Return the names by which an app may have asked for the candidate's model."""
+    names = candidate.name, candidate.served.model if candidate.served else ""
+    return {form for name in map(str.lower, names) for form in (name, name.removesuffix(":latest"))}
+
+
+def read_trial(
+    db: Database, candidates: Sequence[int], cases: Mapping[int, Container[int]]
+) -> tuple[dict[int, TaskScores], dict[int, LoggedCase]]:
+    """Read the scores on these cases of each stored task, and what those tasks' logs say."""
+    samples = read_samples(db, list(cases))
+    scores = {task: read_scores(db, dict.fromkeys(candidates, task), samples).among(ids) for task, ids in cases.items()}
+    return scores, logged_cases(db, cases)
+
+
+class Trial:
+    """Candidates held against a bar. `tasks` has their scores, in their order and by stored task, with its `shares`."""
+
+    def __init__(
+        self,
+        db: Database,
+        candidates: Sequence[StoredCandidate],
+        tasks: Mapping[int, TaskScores],
+        shares: Sequence[float] | None,
+        logged: Mapping[int, LoggedCase],
+        bar: Bar,
+    ) -> None:
+        self._db, self._candidates, self._tasks, self._shares, self._bar = db, candidates, tasks, shares, bar
+        ids = [stored.id for stored in candidates]
+        self.yardstick = None if bar.yardstick is None else ids.index(bar.yardstick)
+        self._logged, self._rows = logged, [row for row in range(len(ids)) if row != self.yardstick]
+        self._parts = list(tasks.values())
+        if self.yardstick is not None:  # what another model logged is no measure of it
+            models = _models(candidates[self.yardstick].candidate)
+            others = {id for id, case in logged.items() if case.model and case.model.lower() not in models}
+            self._parts = [part.among({*part.case_ids.tolist()} - others) for part in self._parts]
+        self.sides = {row: self._test(row).side for row in self._rows}
+
+    @cached_property
+    def _costs(self) -> list[Cost]:
+        return [cost_of(self._db, stored.id, stored.timed_with) for stored in self._candidates]
+
+    def _price(self, row: int) -> float:
+        cost = self._costs[row]
+        return -(cost.decode_tps or -inf) if self._bar.prefers_speed else cost.peak_bytes or inf
+
+    @property
+    def order(self) -> list[int]:
+        """The candidates but the yardstick, smallest first. Those of unknown size come last, as they were given."""
+        return sorted(self._rows, key=self._price)
+
+    @property
+    def choice(self) -> int | None:
+        return next((row for row in self.order if self.sides[row] == "above"), None)
+
+    @cached_property
+    def _uses(self) -> dict[str, list[TaskScores]]:
+        members = defaultdict[str, set[int]](set)
+        for id, case in self._logged.items():
+            members[case.use or ""].add(id)
+        uses = sorted(members, key=lambda use: -len(members[use])) if len(members) > 1 else []
+        return {use: [part.among(members[use]) for part in self._parts] for use in uses if use}
+
+    def _test(self, row: int, use: str | None = None) -> BarTest:
+        line = -self._bar.margin if self._bar.score is None else self._bar.score
+        if use is not None:
+            return BarTest(self._uses[use], None, row, self.yardstick, line)
+        return BarTest(self._parts, self._shares, row, self.yardstick, line, len(self._rows))
+
+    def has_open_use(self, row: int) -> bool:
+        """Return whether more of the cases that were asked for could decide a use for this candidate."""
+        unfinished = (use for use, parts in self._uses.items() if not all(p.attempts[row].all() for p in parts))
+        return any(self._test(row, use).side == "undecided" for use in unfinished)
+
+    def gate(self, where: str) -> Gate:
+        """Give the whole answer. `where` names the tasks."""
+        entrants, choice = [self._entrant(row) for row in self.order], self.choice
+        gate = Gate(
+            answer="",
+            choice=None if choice is None else self._candidates[choice].label,
+            bar=self._bar.score,
+            yardstick=None if self.yardstick is None else self._entrant(self.yardstick),
+            margin=None if self.yardstick is None else self._bar.margin,
+            entrants=entrants,
+        )
+        prices = [self._price(row) for row in self.order if self.sides[row] != "below"]
+        rank = "first" if inf in prices else "fastest" if self._bar.prefers_speed else "smallest"
+        return replace(gate, answer=" ".join(gate_sentences(gate, where, is_log=bool(self._logged), rank=rank)))
+
+    def _entrant(self, row: int) -> Entrant:
+        stored, cost = self._candidates[row], self._costs[row]
+        timed = zip(self._tasks, self._parts, strict=True) if not cost.handicap else ()
+        waits = [wait for id, part in timed for wait in read_waits(self._db, stored.id, id, {*part.case_ids.tolist()})]
+        own = [part.of_candidates([stored.id]) for part in self._parts]
+        return Entrant(
+            **asdict(self._finding(row)),
+            uses=[self._finding(row, use) for use in self._uses],
+            ungraded=int(count_cases(own, [(part.attempts[0] > 0) & ~part.graded[0] for part in own])[0]),
+            unsure=sum(int(part.unsure.sum()) for part in own),
+            reviews=next(corrected_means(own, self._shares)).reviews,
+            cost=cost,
+            latency_s=spread(wait.wall_s for wait in waits),
+            first_token_s=spread(wait.first_token_s for wait in waits),
+            concurrency=max((wait.concurrency or 1 for wait in waits), default=None),
+        )
+
+    def _finding(self, row: int, use: str | None = None) -> Finding:
+        stored, test = self._candidates[row], None if row == self.yardstick else self._test(row, use)
+        own = [part.of_candidates([stored.id]) for part in (self._parts if use is None else self._uses[use])]
+        graded = [part for part in own if part.graded.any()] if use is not None or not self._shares else own
+        mean = next(corrected_means(graded, self._shares if use is None else None)).estimate if graded else None
+        return Finding(
+            name=stored.label if use is None else use,
+            side=test.side if test else "yardstick",
+            mean=mean.mean if mean else None,
+            least=test.least() if test else None,
+            cases=int(count_cases(own, [part.graded[0] for part in own])[0]),
+            more_cases=test.more_cases() if test else None,
+        )
