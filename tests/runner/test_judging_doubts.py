@@ -110,7 +110,7 @@ def towns(table):
 
 def test_the_sample_pairs_the_judge_with_the_user_and_keeps_what_was_skipped(serve, scripted, towns):
     tryouts.run(serve(one="splendid"), towns(10), judge=scripted(by_quality).url)
-    assert reviews() == ([], [])
+    assert reviews().sample == []
 
     answers = iter(["bad", "skip", "partial", "quit"])
     tryouts.review(lambda _: next(answers))

@@ -311,7 +311,7 @@ def _gate(db: Database, candidates: Sequence[StoredCandidate], scope: _Scope, ma
     index = find_yardstick([stored.candidate for stored in candidates], logged.values())
     if index is None or len(candidates) < 2:
         return None
-    trial = Trial(db, candidates, scores, scope.shares, logged, Bar(yardstick=candidates[index].id, margin=margin))
+    trial = Trial(db, candidates, scores, scope.shares, logged, Bar(yardstick=index, margin=margin))
     return trial.gate(", ".join(scope.contest.tasks))
 
 

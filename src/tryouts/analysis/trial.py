@@ -26,7 +26,7 @@ from .gate import Entrant, Finding, Gate, gate_sentences
 
 
 class Bar(NamedTuple):
-    """What is good enough: `score`, or else the score of the stored candidate `yardstick` less the `margin`."""
+    """What is good enough: `score`, or else that of the candidate with the index `yardstick`, less the `margin`."""
 
     score: float | None = None
     yardstick: int | None = None
@@ -71,9 +71,8 @@ class Trial:
         bar: Bar,
     ) -> None:
         self._db, self._candidates, self._tasks, self._shares, self._bar = db, candidates, tasks, shares, bar
-        ids = [stored.id for stored in candidates]
-        self.yardstick = None if bar.yardstick is None else ids.index(bar.yardstick)
-        self._logged, self._rows = logged, [row for row in range(len(ids)) if row != self.yardstick]
+        self.yardstick = bar.yardstick
+        self._logged, self._rows = logged, [row for row in range(len(candidates)) if row != self.yardstick]
         self._parts = list(tasks.values())
         if self.yardstick is not None:  # what another model logged is no measure of it
             models = _models(candidates[self.yardstick].candidate)

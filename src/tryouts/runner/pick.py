@@ -1,23 +1,27 @@
 """Race candidates on the same cases, and stop as soon as the answer is known."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
 import msgspec
 
+from ..analysis.gate import Gate
 from ..analysis.summary import Summary
+from ..analysis.trial import Bar
 from ..errors import UsageError
 from ..models.candidates import Candidates
 from ..stats.race import Race
 from ..store.database import open_store
 from ..util.event_loop import run_sync
 from ..util.text import Names
-from ..util.units import DEFAULT_MARGIN, as_share
-from .candidate_run import candidate_runs, check_all_stored
+from ..util.units import DEFAULT_MARGIN, as_bar, as_share
+from .bar_race import race_to_bar, yardstick_of
+from .candidate_run import CandidateRun, candidate_runs, check_all_stored
 from .job import Job, Options, check_running_servers, open_job
 from .judge import Judge
 from .plan import select_cases
-from .race_schedule import Ending, RaceSchedule
+from .race_schedule import Ending, Outcome, RaceSchedule
 from .requirements import Preference, Requirements, measure_costs
 from .rounds import trial_round
 from .run import RunResult, conclude
@@ -40,6 +44,8 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     margin: float
     prefer: Preference | None
     shortfall: float | None  # with no choice: the most that the first contender can be behind the best
+    fail_under: float | None = None  # as a share
+    gate: Gate | None = None  # with that, or where a log's own model races: who is good enough, and for which uses
     dropped: dict[str, str]  # why each of the others is out
     attempts: int  # how many the verdict is based on
     full_run_attempts: int
@@ -48,8 +54,8 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        """False if errors are left, which the same call would try again."""
-        return RunResult(self.summaries, self.failures, self.calls).ok
+        """False if errors are left, which the same call would try again, or if none passed `fail_under`."""
+        return RunResult(self.summaries, self.failures, self.calls).ok and not (self.fail_under and not self.choice)
 
 
 def pick(
@@ -57,6 +63,7 @@ def pick(
     tasks: Names = (),
     *,
     margin: float = DEFAULT_MARGIN,
+    fail_under: float | None = None,
     prefer: Preference | None = None,
     max_memory_bytes: int | None = None,
     min_speed_tps: float | None = None,
@@ -65,23 +72,28 @@ def pick(
 ) -> PickResult:
     """Race candidates, and stop as soon as the best is known.
 
-    `margin` is in points out of 100. The risk of a choice that trails the best by more is at most 5%.
+    `margin` is in points out of 100. The risk of a choice that trails the best by more is at most 5%. The choice is
+    the smallest that is good enough, and not the best, with `fail_under` in percent, or if a candidate wrote the log.
     """
+    score = None if fail_under is None else as_bar(fail_under)
     with open_job(candidates, tasks, options) as job:
         requirements = Requirements(prefer, max_memory_bytes, min_speed_tps)
-        return run_sync(_run_race(job, as_share(margin), requirements, max_calls))
+        return run_sync(_run_race(job, as_share(margin), score, requirements, max_calls))
 
 
-async def _run_race(job: Job, margin: float, requirements: Requirements, max_calls: int | None) -> PickResult:
-    if len(job.sources) < 2:
-        raise UsageError("A race needs two or more candidates. To score one, use `tryouts run`.")
+async def _run_race(
+    job: Job, margin: float, score: float | None, requirements: Requirements, max_calls: int | None
+) -> PickResult:
+    if len(job.sources) < 2 and score is None:
+        raise UsageError("A race needs two or more candidates, or --fail-under. To score one, use `tryouts run`.")
     if not any(job.judges(task) or any(case.check for case in task.cases) for task in job.tasks):
         raise UsageError("A race needs cases that a check can grade. For open-ended ones of your own, give --judge.")
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, runs = select_cases(db, job), candidate_runs(db, job)
         await check_all_stored(job, runs, max_calls)
-        costs = await measure_costs(db, job, runs, requirements)
+        yardstick = await yardstick_of(db, runs, selections) if score is None else None
+        costs = await measure_costs(db, job, [run for run in runs if run is not yardstick], requirements)
         judge = Judge(db, job, job.judge) if job.judge else None
         schedule = RaceSchedule(db, job, selections, judge)
         ruled_out = {run: why for run, cost in costs.items() if (why := requirements.unmet_by(cost))}
@@ -91,30 +103,24 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
             await take_turns(job, racers, partial(Scheduler.run, round=trial))
         # Candidates that turn out to have the same fingerprint race as one.
         racers = list({run.id or -index: run for index, run in enumerate(racers, 1) if not run.failures}.values())
-        prices = [requirements.price(costs[run]) for run in racers] if requirements.prefer else None
-        race = Race(len(racers), margin, prices, schedule.alpha) if racers else None
-        ending: Ending = "none_qualifies"
-        finish = shortfall = None
-        if race:
-            ending, finish = await schedule.run(race, racers, runs, max_calls)
-            if finish.choice is None and race.samples.any():
-                shortfall = schedule.shortfall(racers, finish)
-        if len(racers) == 1 and any(run.failures for run in runs):
-            ending = "error"  # it has not won just because the others failed
+        if not racers or (yardstick and (yardstick not in racers or len(racers) < 2)):
+            outcome = Outcome("none_qualifies")
+        elif yardstick or score is not None:
+            bar = Bar(score, racers.index(yardstick) if yardstick else None, margin, requirements.prefer == "speed")
+            outcome = await race_to_bar(schedule, racers, runs, max_calls, bar)
+        else:
+            prices = [requirements.price(costs[run]) for run in racers] if requirements.prefer else None
+            race = Race(len(racers), margin, prices, schedule.alpha)
+            outcome = await _race_for_the_best(schedule, racers, runs, max_calls, race)
+        ending = outcome.ending
         result = conclude(db, job, runs, selections, judge, finished=ending not in ("time_budget", "call_budget"))
         if not result.ok and ending in ("out_of_cases", "none_qualifies"):
             ending = "error"  # more cases or other limits would not help
     dropped = {run.name: why for run, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
-    contenders, choice = [], None
-    if race and finish:
-        contenders = [racers[index].name for index in finish.contenders if not racers[index].failures]
-        is_unopposed = (race.size, ending) == (1, "error")
-        choice = None if finish.choice is None or is_unopposed else racers[finish.choice].name
-        choice = None if choice in result.failures else choice
-        for index, run in enumerate(racers):
-            if index not in finish.contenders:
-                dropped[run.name] = f"beaten after {race.samples[index]:,} cases"
-    if choice and requirements.prefer:
+    dropped |= {racers[index].name: why for index, why in outcome.dropped.items()}
+    contenders = [racers[index].name for index in outcome.contenders if not racers[index].failures]
+    choice = None if outcome.choice is None or racers[outcome.choice].failures else racers[outcome.choice].name
+    if choice and (requirements.prefer or outcome.gate):
         contenders = [choice, *(name for name in contenders if name != choice)]
         dropped.pop(choice, None)
     return PickResult(
@@ -128,10 +134,29 @@ async def _run_race(job: Job, margin: float, requirements: Requirements, max_cal
         ending=ending,
         margin=margin,
         prefer=requirements.prefer,
-        shortfall=shortfall,
+        shortfall=outcome.shortfall,
+        fail_under=score,
+        gate=outcome.gate,
         dropped=dropped,
-        attempts=sum(schedule.count_attempts(schedule.order[:seen]) for seen in race.samples) if race else 0,
+        attempts=sum(schedule.count_attempts(schedule.order[:seen]) for seen in outcome.samples),
         full_run_attempts=len(runs) * sum(selection.planned for selection in selections),
         summaries=result.summaries,
         failures=result.failures,
     )
+
+
+async def _race_for_the_best(
+    schedule: RaceSchedule,
+    racers: list[CandidateRun],
+    everyone: Sequence[CandidateRun],
+    max_calls: int | None,
+    race: Race,
+) -> Outcome:
+    ending, finish = await schedule.run(race, racers, everyone, max_calls)
+    shortfall = schedule.shortfall(racers, finish) if finish.choice is None and race.samples.any() else None
+    beaten = (index for index in range(race.size) if index not in finish.contenders)
+    dropped = {index: f"beaten after {race.samples[index]:,} cases" for index in beaten}
+    outcome = Outcome(ending, finish.choice, finish.contenders, dropped, race.samples, shortfall)
+    if race.size == 1 and any(run.failures for run in everyone):  # it has not won just because the others failed
+        return outcome._replace(ending="error", choice=None)
+    return outcome

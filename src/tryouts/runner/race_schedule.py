@@ -1,15 +1,16 @@
 """Take the candidates of a race through its cases, round by round."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain, product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from ..analysis.compare import pair_tests
+from ..analysis.gate import Gate
 from ..records.candidate import UNKNOWN
 from ..stats.betting import ALPHA, Floats
 from ..stats.looks import look_shares
@@ -19,6 +20,7 @@ from ..stats.verdicts import PairTest, shortfall
 from ..store.candidates import stored_candidates
 from ..store.database import Database
 from ..store.judgements import apply_reviews
+from ..store.results import correcting_reviews
 from ..store.scores import SampleCases, read_sample_bounds
 from ..store.tasks import stored_tasks
 from .candidate_run import CandidateRun
@@ -34,6 +36,18 @@ Ending = Literal["winner", "safe_choice", "time_budget", "call_budget", "out_of_
 _LATER_FACTOR = 4  # while a slow reply holds up a round, a candidate may run on to this many times its samples
 _PACE_WITH_JUDGE = Pace(1.5, 16)  # a judge that we start is large as a rule, so 1,000 samples load it only 11 times
 _MAX_WEIGHT_RATIO = 4  # in a suite, no task's cases weigh more than this many times another's
+
+
+class Outcome(NamedTuple):
+    """How a race ended. Racers go by their index."""
+
+    ending: Ending
+    choice: int | None = None
+    contenders: Sequence[int] = ()
+    dropped: Mapping[int, str] = {}  # with the reason
+    samples: Iterable[int] = ()  # that each has run
+    shortfall: float | None = None
+    gate: Gate | None = None
 
 
 class RaceSchedule:
@@ -53,8 +67,9 @@ class RaceSchedule:
         self.alpha = ALPHA * (1 - planned_share)  # the risk that is left for the race
         # A planned look needs every case, so a table that has one is raced whole.
         self._max_ratio = math.inf if planned_share else _MAX_WEIGHT_RATIO
+        self.shares = {part.task_id: job.suites[0].tasks[part.task.source] for part in selections if self._is_suite}
         if self._is_suite:
-            by_task = self._weigh_by_suite(by_task, [job.suites[0].tasks[task.source] for task in job.tasks])
+            by_task = self._weigh_by_suite(by_task, [self.shares[part.task_id] for part in selections])
         self.order = interleave(selections, by_task, job.seed)
         self._heaviest = max(map(self._weight, self.order), default=1)
 
@@ -84,26 +99,39 @@ class RaceSchedule:
     def count_attempts(self, samples: Sequence[Sample]) -> int:
         return sum(len(sample[index]) * self.selections[index].repeats for sample in samples for index in sample)
 
-    async def run(
-        self, race: Race, racers: list[CandidateRun], everyone: Sequence[CandidateRun], max_calls: int | None
-    ) -> tuple[Ending, Finish]:
-        """Run rounds until the race is settled or cannot go on, and return how it ended."""
+    def unchecked(self, racers: Sequence[CandidateRun]) -> Ending | None:
+        """Return the budget that ended before a racer's spot check did. Its stored scores may be another model's."""
+        if all(run.is_checked for run in racers):
+            return None
+        return "time_budget" if self.job.seconds_left() <= 0 else "call_budget"
+
+    def start(self, racers: Sequence[CandidateRun]) -> Pace:
+        """Say how long the race may take, bring the stored scores up to date, and choose the size of its rounds."""
         job = self.job
-        if not all(run.is_checked for run in racers):  # their stored scores may be another model's
-            return "time_budget" if job.seconds_left() <= 0 else "call_budget", Finish(race.ranked(), None, False, [])
         if len(racers) > 1:
             seconds = sum(estimate_seconds(racers, self.selections, self.order))
             report_outlook(job, len(self.order), seconds, at_most=True)
-        self._grade_stale()
+        self.grade_stale()
         reloads = any(not run.source.origin() for run in racers)
         slots = (((run.candidate.served or UNKNOWN).slots or 1) * len(job.hosts.names(run.source)) for run in racers)
         pace = PACE_WITH_RELOADS if reloads else PACE
         if job.judge and not job.judge.origin():
             pace = _PACE_WITH_JUDGE
-        pace = pace._replace(shortest=max(pace.shortest, job.concurrency or max(slots)))  # a round fills the server
-        run_round = partial(self._run_round, racers, everyone, max_calls)
+        return pace._replace(shortest=max(pace.shortest, job.concurrency or max(slots)))  # a round fills the server
+
+    async def run(
+        self, race: Race, racers: list[CandidateRun], everyone: Sequence[CandidateRun], max_calls: int | None
+    ) -> tuple[Ending, Finish]:
+        """Run rounds until the race is settled or cannot go on, and return how it ended."""
+        if ending := self.unchecked(racers):
+            return ending, Finish(race.ranked(), None, False, [])
+        job, pace = self.job, self.start(racers)
+        run_round = partial(self.run_round, racers, everyone, max_calls)
         seen, stop = 0, None
-        for end in pace.round_ends(len(self.order)):
+        # The race's own gamblers would bet on uncorrected scores, so reviews leave all to `compare`'s tests.
+        if is_corrected := any(correcting_reviews(self.db, part.task_id) for part in self.selections):
+            race.samples = (self._read_score_bounds(racers, self.order)[2] > 0.999).sum(axis=1)
+        for end in pace.round_ends(0 if is_corrected else len(self.order)):
             if race.settled or stop:
                 break
             running = [racers[index] for index in race.running]
@@ -131,7 +159,7 @@ class RaceSchedule:
             return stop or "out_of_cases", finish
         return "winner" if race.costs is not None or len(finish.contenders) == 1 else "safe_choice", finish
 
-    async def _run_round(
+    async def run_round(
         self,
         racers: Sequence[CandidateRun],
         everyone: Sequence[CandidateRun],
@@ -152,7 +180,7 @@ class RaceSchedule:
         for part in parts:
             apply_reviews(self.db, part.task_id, [stored.case.id for stored in part.cases])
         if judge and not any(run.failures for run in running):
-            self._grade_stale()
+            self.grade_stale()
             # Also what is stored of those that rest, since a reply that is unjudged beside a judged one blunts a test.
             await judge.run(parts, {run.id for run in racers}, max_calls=calls_left())
         if self.job.seconds_left() <= 0:
@@ -164,7 +192,7 @@ class RaceSchedule:
         return samples, "call_budget" if len(samples) < len(wanted) else None
 
     def _finish(self, race: Race, racers: Sequence[CandidateRun]) -> Finish:
-        self._grade_stale()
+        self.grade_stale()
         test_of = self._pair_tests(racers)
 
         @cache
@@ -210,12 +238,12 @@ class RaceSchedule:
         """Return the candidates' score bounds and the samples' weights. A sample that none answered weighs 0."""
         scores = self._read_score_bounds(running, samples)
         if (scores[0] != scores[1]).any():  # a grader failed, or an attempt was taken over from another task
-            self._grade_stale()
+            self.grade_stale()
             scores = self._read_score_bounds(running, samples)
         weights = np.array([self._weight(sample) / self._heaviest for sample in samples])
         return scores[:2], weights * scores[2].any(axis=0)
 
-    def _grade_stale(self) -> None:
+    def grade_stale(self) -> None:
         for selection in self.selections:
             grade_stale(self.db, selection.task_id, selection.task, due=self.job.due)
 

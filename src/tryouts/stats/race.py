@@ -180,7 +180,9 @@ class Race:
                 for one in order
             )
             is_settled = is_cheapest or (self.settled and choice == self.choice)
-            return Finish([leader, *rivals], choice, is_settled, [])
+            # A race that was fed has itself run all that it could.
+            lagging = [] if is_settled or self._weight else [other for other in order if other != leader]
+            return Finish([leader, *rivals], choice, is_settled, lagging)
         is_own = self.settled and leader == self.choice
         lagging = [
             other

@@ -89,6 +89,7 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
 @options.store
 @options.as_json
 @options.margin
+@_fail_under("The smallest that is shown to score this wins. Exit 1 if none is.")
 @click.option(
     "--prefer", type=click.Choice(["speed", "memory"]), help="The fastest or smallest within the margin wins."
 )

@@ -5,6 +5,7 @@ import shlex
 from ...analysis.ranking import grading_remedy
 from ...runner.pick import PickResult
 from ...util.units import counted
+from .gates import show_entrants
 from .run import show_errors, show_reuse, show_summaries
 from .terminal import say
 
@@ -20,6 +21,8 @@ def show_pick(result: PickResult) -> None:
     show_summaries(result.summaries, hints=False)
     show_reuse(result.reused, result.new)
     say()
+    if result.gate:
+        show_entrants(result.gate)
     for name, why in result.dropped.items():
         say(f"{name} is out: {why}.")
     say(_verdict_sentence(result), "bold")
@@ -35,6 +38,9 @@ def show_pick(result: PickResult) -> None:
 
 
 def _verdict_sentence(result: PickResult) -> str:
+    if result.gate:
+        is_cut_short = result.ending in ("time_budget", "call_budget", "error")
+        return f"{_WHY_STOPPED[result.ending]}. {result.gate.answer}" if is_cut_short else result.gate.answer
     within = f"within {100 * result.margin:g} points of the best"
     cheapest = "fastest" if result.prefer == "speed" else "smallest"
     if result.ending == "none_qualifies":

@@ -1,0 +1,102 @@
+"""Race candidates against a bar, and not each other: the smallest that is good enough wins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..analysis.trial import Bar, Trial, find_yardstick, read_trial
+from ..errors import TryoutsError
+from ..stats.paired import Ints, TaskScores
+from ..store.candidates import stored_candidates
+from ..store.database import Database
+from ..store.logged import logged_cases
+from ..store.tasks import stored_tasks
+from .candidate_run import CandidateRun
+from .plan import Selection, narrow
+from .race_schedule import Ending, Outcome, RaceSchedule
+
+_MAX_SAMPLES_FOR_USES = 1000  # a race that is settled goes on to this many, while a use of its choice is undecided
+_LEAST_GROWTH = 1.1  # of the samples in a round, since each round reads and tests all the scores
+
+
+async def yardstick_of(
+    db: Database, runs: Sequence[CandidateRun], selections: Sequence[Selection]
+) -> CandidateRun | None:
+    """Return the candidate that wrote the log, before any has been sent a case."""
+    if not (logged := logged_cases(db, (part.task_id for part in selections))):
+        return None
+    candidates = []
+    for run in runs:
+        try:
+            served = run.candidate.served or await run.source.preview()
+        except TryoutsError:  # it fails again in its turn, and is reported then
+            served = None
+        candidates.append(replace(run.candidate, served=served))
+    index = find_yardstick(candidates, logged.values())
+    return None if index is None else runs[index]
+
+
+async def race_to_bar(
+    schedule: RaceSchedule,
+    racers: list[CandidateRun],
+    everyone: Sequence[CandidateRun],
+    max_calls: int | None,
+    bar: Bar,
+) -> Outcome:
+    """Run each candidate until it is above or below the bar, or a smaller one is above it."""
+    if stop := schedule.unchecked(racers):
+        return Outcome(stop, contenders=range(len(racers)))
+    order, pace = schedule.order, schedule.start(racers)
+    pace = pace._replace(growth=max(pace.growth, _LEAST_GROWTH))
+    seen, running = np.zeros(len(racers), dtype=int), list(range(len(racers)))
+    while True:
+        start = int(seen[running].min())
+        wanted = order[start : pace.round_end(start, len(order))]
+        samples, stop = await schedule.run_round(
+            racers, everyone, max_calls, [racers[row] for row in running], wanted, []
+        )
+        seen[running] = seen[running].clip(min=start + len(samples))
+        if not all(run.id for run in racers):  # one has not even been loaded
+            return Outcome(stop or "error", contenders=range(len(racers)))
+        trial = _read_trial(schedule, racers, bar)
+        running = [row for row in _needed(trial, seen) if seen[row] < len(order)]
+        if stop or not running:
+            break
+        running += [] if bar.yardstick is None else [bar.yardstick]
+    tasks = stored_tasks(schedule.db)
+    gate = trial.gate(", ".join(tasks[part.task_id].label for part in schedule.selections))
+    contenders = [row for row in trial.order if trial.sides[row] != "below"]
+    dropped = {row: "it is shown to fall short" for row in trial.order if row not in contenders}
+    ending: Ending = "out_of_cases" if contenders else "none_qualifies"
+    if trial.choice is not None and contenders[0] == trial.choice and stop != "error":
+        ending = "winner"
+    elif stop:
+        ending = stop
+    return Outcome(ending, trial.choice, contenders, dropped, seen, gate=gate)
+
+
+def _needed(trial: Trial, seen: Ints) -> list[int]:
+    """Return the candidates whose further scores could change the answer."""
+    order, choice = trial.order, trial.choice
+    smaller = order if choice is None else order[: order.index(choice)]
+    needed = [row for row in smaller if trial.sides[row] == "undecided"]
+    if choice is not None and seen[choice] < _MAX_SAMPLES_FOR_USES and trial.has_open_use(choice):
+        needed.append(choice)
+    return needed
+
+
+def _read_trial(schedule: RaceSchedule, racers: Sequence[CandidateRun], bar: Bar) -> Trial:
+    schedule.grade_stale()
+    stored = stored_candidates(schedule.db)
+    candidates = [stored[run.id or 0] for run in racers]
+    cases = {part.task_id: {case.id for case in part.cases} for part in narrow(schedule.selections, schedule.order)}
+    scores, logged = read_trial(schedule.db, [one.id for one in candidates], cases)
+    scores = {task: _awaiting_the_judge(part) for task, part in scores.items() if cases[task]}
+    shares = [schedule.shares[task] for task in scores] if schedule.shares else None
+    return Trial(schedule.db, candidates, scores, shares, logged, bar)
+
+
+def _awaiting_the_judge(scores: TaskScores) -> TaskScores:
+    """Count a stored reply that is not judged yet as any score. Left out, it would leave the verdict to the checks."""
+    return scores._replace(failed=np.where((scores.attempts > 0) & ~scores.graded, 1.0, scores.failed))
