@@ -72,7 +72,7 @@ def full(kind, **given):
 
 
 def record_everything(store):
-    messages = (Message("system", "Be brief."), Message("user", "Write a poem."))
+    messages = (Message("system", "Be brief."), Message("assistant", "Hello."), Message("user", "Write a poem."))
     cases = [full(Case, id=id, messages=messages, **NEVER_STORED) for id in ("graded", "judged", "retired")]
     cases[1] = msgspec.structs.replace(cases[1], logged=None)  # or half credit would not be on offer
     task = Task(id="poems", version="3", title="Poems", source="/tasks/poems.csv", cases=cases, seed=7)

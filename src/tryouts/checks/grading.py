@@ -63,6 +63,9 @@ def grade(case: Case, attempt: Attempt) -> Score:
 def _run_check(case: Case, attempt: Attempt) -> Score:
     if attempt.status in ("error", "skipped"):
         return Score(None, attempt.detail)
+    if case.logged and attempt.tool_calls and not case.expects_calls:
+        names = ", ".join(call.name for call in attempt.tool_calls)
+        return Score(0.0, f"it called {names:.200}, where the log replied in text")
     if case.check is None:
         return Score(None, attempt.detail or "open-ended: not graded")
     if attempt.status not in ("completed", "cut_off", "timeout"):

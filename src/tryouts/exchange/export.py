@@ -45,12 +45,13 @@ def _markdown_transcript(row: Row) -> str:
     repeat = f", repeat {row.repeat}" if row.repeat else ""
     title = " ".join(f"{row.candidate or 'Replies'} on {row.task}, case {row.case}{repeat}".split())
     texts = [
-        *((message.role.capitalize(), message.text) for message in row.history),
-        ("User", row.prompt),
+        *((message.role.capitalize(), message.text_and_calls) for message in row.history),
+        (row.prompt_role.capitalize(), row.prompt),
         ("Images", "\n".join(row.all_images)),
         ("Reasoning", row.reasoning),
-        ("Reply", row.reply or "(none)"),
-        ("Expected", row.expected),
+        ("Reply", row.reply or ("" if row.tool_calls else "(none)")),
+        ("Tool calls", "\n".join(map(str, row.tool_calls))),
+        ("Logged" if row.logged else "Expected", row.expected),
         ("Reason", row.reason),
         ("Tags and marks", ", ".join((*row.tags, *row.marks))),
     ]

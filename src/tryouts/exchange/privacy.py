@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from ..analysis.sharing import WORD, Sharing, has_own_prompt
-from ..records import Attempt, Candidate, Case, Score, digest
+from ..records import Attempt, Candidate, Case, Logged, Score, digest
 from ..store.judgements import StoredJudgement
 from ..util.scrub import map_strings
 from ..util.secret import redact_secrets
@@ -64,7 +64,10 @@ class _Redactor:
         if self.own_text and not is_public:
             return replace(entry, case=replace(map_strings(case, self.scrub.text), id=id))
         group = case.group and digest(case.group)
-        return replace(entry, case=Case(id=id, messages=NO_PROMPT, weight=case.weight, group=group))
+        return replace(
+            entry,
+            case=Case(id=id, messages=NO_PROMPT, weight=case.weight, group=group, logged=case.logged and Logged()),
+        )
 
     def _redact_attempt(self, result: BundleAttempt, is_public: bool, is_prompted: bool) -> BundleAttempt:
         """Scrub an attempt. Withhold its text if the task or the system prompt is the user's own, unless `own_text`."""

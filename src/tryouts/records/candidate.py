@@ -14,7 +14,7 @@ Confirmation = Literal["confirmed", "partly confirmed", "unconfirmed", "disputed
 DEFAULT_MAX_TOKENS, THINKING_MAX_TOKENS = 8192, 32768
 HANDICAP = "this llama.cpp build"  # the start of every note that says a build cannot use the hardware
 
-_encode = msgspec.json.Encoder(order="deterministic").encode
+_encode = msgspec.json.Encoder(order="deterministic", enc_hook=tuple).encode  # the hook is for a `History`
 
 
 def digest(*values: object) -> str:

@@ -79,6 +79,10 @@ class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
         return "\n".join(part.text for part in self.content if isinstance(part, Text))
 
     @property
+    def text_and_calls(self) -> str:
+        return "\n".join(filter(None, (self.text, *map(str, self.tool_calls))))
+
+    @property
     def attachments(self) -> list[Part]:
         """The parts that are not text."""
         return [] if isinstance(self.content, str) else [part for part in self.content if not isinstance(part, Text)]
@@ -101,6 +105,14 @@ class Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
         return msgspec.structs.replace(self, content=(Text(text), *attachments) if attachments else text)
 
 
+def message_of(
+    role: Role, parts: Sequence[Part], calls: Sequence[ToolCall] = (), tool_call_id: str | None = None
+) -> Message:
+    """Make a message of parts. If all are text it holds a string, which every chat template takes."""
+    message = Message(role, tuple(parts), tool_calls=tuple(calls), tool_call_id=tool_call_id)
+    return message if message.attachments else message.with_text(message.text)
+
+
 def with_system(messages: Sequence[Message], system: str | None) -> list[Message]:
     """Put a system prompt first. It is joined to any that is there, since many chat templates take only one."""
     if not system:
@@ -113,7 +125,8 @@ def with_system(messages: Sequence[Message], system: str | None) -> list[Message
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
     per_image = IMAGE_TOKENS * CHARACTERS_PER_TOKEN
-    return sum(len(message.text) + per_image * len(message.attachments) for message in messages) // CHARACTERS_PER_TOKEN
+    texts = ((each.text_and_calls if each.tool_calls else each.text, each.attachments) for each in messages)
+    return sum(len(text) + per_image * len(attachments) for text, attachments in texts) // CHARACTERS_PER_TOKEN
 
 
 class Listener:

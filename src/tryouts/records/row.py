@@ -7,7 +7,7 @@ import msgspec
 
 from .attempt import Attempt, Score
 from .candidate import Provenance
-from .conversation import Message, Status
+from .conversation import Message, Role, Status, ToolCall
 from .task import Case
 
 
@@ -44,6 +44,9 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     history: tuple[Message, ...] = ()  # the conversation before `prompt`
     images: tuple[str, ...] = ()  # those that go with `prompt`, each as its file in the store or as a link
+    prompt_role: Role = "user"  # in a log, `prompt` may be a tool's result
+    tool_calls: tuple[ToolCall, ...] = ()  # those of the reply
+    logged: bool = False  # `expected` is a logged reply, so `score` is agreement with it
     picked: str | None = None  # the label that the reply chose
     weight: float = 1.0
     group: str | None = None
@@ -92,6 +95,9 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             notes=tuple(dict.fromkeys(note for call in attempt.calls for note in call.notes)),
             history=_turns_before_prompt(case, attempt),
             images=() if case.follow_ups else tuple(case.messages[-1].images),
+            prompt_role="user" if case.follow_ups else case.messages[-1].role,
+            tool_calls=attempt.tool_calls,
+            logged=case.logged is not None,
             weight=case.weight,
             group=case.group,
             machine=attempt.machine,

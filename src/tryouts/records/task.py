@@ -117,7 +117,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     id: str
 
     # What the model sees.
-    messages: tuple[Message, ...]
+    messages: tuple[Message, ...]  # of a long logged case, a `History`, which reads like a tuple
     follow_ups: tuple[str, ...] = ()  # user turns sent one by one after each reply; the last reply is graded
     tools: tuple[Json, ...] = ()
     response_schema: Json | None = None
@@ -141,8 +141,12 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
 
     @property
     def prompt(self) -> str:
-        """The user's last turn."""
+        """The user's last turn. In a log, it may be a tool's result."""
         return self.follow_ups[-1] if self.follow_ups else self.messages[-1].text
+
+    @property
+    def expects_calls(self) -> bool:
+        return bool(self.reference and self.reference.tool_calls)
 
     @property
     def images(self) -> list[str]:
@@ -174,14 +178,26 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         """Hash all that the model sees, and the task's default settings that can change a reply."""
         workspace = self.workspace and msgspec.structs.replace(self.workspace, base=None)
         settings = (self.settings.over(defaults) if self.settings else defaults).fingerprint_fields()
-        return digest(self.messages, self.follow_ups, self.tools, self.response_schema, workspace, settings)
+        hashed, messages = self._to_hash()
+        return digest(messages, self.follow_ups, self.tools, self.response_schema, workspace, settings, *hashed)
 
     def question_hash(self) -> str | None:
         """Hash the question and its expected value, ignoring letter case and spacing. None if it has a workspace."""
         if self.workspace:
             return None
-        texts = (*(message.text for message in self.messages), *self.follow_ups, self.expected or "")
-        return digest([fold(text) for text in texts], self.tools, *self.images)
+        hashed, messages = self._to_hash()
+        texts = (*(message.text for message in messages), *self.follow_ups, self.expected or "")
+        others = (part for message in messages for part in (*message.images, *map(str, message.tool_calls)))
+        return digest([fold(text) for text in texts], self.tools, *others, *hashed)
+
+    def _to_hash(self) -> tuple[list[str], Sequence[Message]]:
+        """Split the messages into hashes and those still to hash, so that a log's turns are not hashed over again."""
+        if not self.logged or len(self.messages) <= 2:
+            return [], self.messages
+        from .history import History
+
+        history = History.of(self.messages)
+        return [history.earlier.key] if history.earlier else [], [history.last]
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True, dict=True):

@@ -28,6 +28,11 @@ class Work(NamedTuple):
     repeat: int
 
     @property
+    def conversation(self) -> str | None:
+        """What it shares with the other turns of a logged conversation, each of which needs the last one's cache."""
+        return self.case.group if self.case.logged else None
+
+    @property
     def seed(self) -> int:
         """The sampling seed, which is the same for every candidate."""
         return int(digest(self.case_hash, self.repeat), 16) % 2**31
@@ -130,6 +135,8 @@ def plan(
 
 def _shared_prefix(case: Case) -> tuple[str, ...]:
     """Return a sort key that brings cases with one long prefix together, so that they hit the server's cache."""
+    if case.logged and case.group:  # by use, and each conversation in order
+        return *case.tags, case.group, f"{len(case.messages):09}"
     *earlier, last = (message.text for message in case.messages)
     return (*earlier, last) if len(last) > _WORTH_CACHING else (*earlier,)
 

@@ -295,8 +295,9 @@ class Scheduler:
         """Make attempts one after another, in one slot. Slow grading goes to `group`, so that the slot stays busy."""
         host, executor = batch.host, batch.executor
         while True:
-            if queue := next((queue for queue in batch.queues if self._has_work_for(queue, host)), None):
-                work = queue.pending.popleft()
+            queues = (queue for queue in batch.queues if self._has_work_for(queue, host))
+            if taken := next(((queue, work) for queue in queues if (work := queue.take(host))), None):
+                queue, work = taken
                 with self._in_flight(batch, queue, work) as keep:
                     attempt = self._count(await executor.solve(queue.task, work.case, work.seed))
                     if attempt.status == "error" and self._has_other_host(queue, host):
@@ -320,7 +321,8 @@ class Scheduler:
     @contextmanager
     def _in_flight(self, batch: _Batch, queue: TaskQueue, work: Work) -> Iterator[Callable[[], None]]:
         """Count work as in flight. After the block it goes back to its queue, unless the yielded function is called."""
-        returned = [work]
+        returned, turn = [work], (batch.host, work.conversation or "")
+        queue.answering.append(turn)
         queue.in_flight += 1
         batch.in_flight += 1
         batch.drained.clear()
@@ -328,6 +330,7 @@ class Scheduler:
             yield returned.clear
         finally:
             queue.pending.extendleft(returned)
+            queue.answering.remove(turn)
             queue.in_flight -= 1
             batch.in_flight -= 1
             if not batch.in_flight:

@@ -24,11 +24,24 @@ class TaskQueue:
         self.later: Iterator[Work] = iter(())  # work of later rounds, for slots that would be idle
         self.failure: str | None = None  # why the task was given up
         self.declined_by: set[str] = set()  # the hosts that lack something which the task needs
+        self.answering: list[tuple[str, str]] = []  # the host and the conversation (or "") of all work in flight
         self.in_flight = self.errors_in_a_row = 0
 
     @property
     def left(self) -> int:
         return 0 if self.failure else len(self.pending)
+
+    def take(self, host: str) -> Work | None:
+        """Take the first work whose conversation is not being answered, or at least not on this host.
+
+        A slot that has ended a turn thus gets the next one, and the server finds the history in that slot's cache.
+        """
+        for busy in ({each for _, each in self.answering}, {each for on, each in self.answering if on == host}):
+            for index, work in enumerate(self.pending):
+                if work.conversation not in busy:
+                    del self.pending[index]
+                    return work
+        return None
 
     @property
     def runs_alone(self) -> bool:

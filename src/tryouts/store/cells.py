@@ -97,7 +97,7 @@ def is_same_work(db: Database, older: int, newer: int) -> bool:
 def read_case_tags(db: Database, task: int) -> dict[int, list[str]]:
     """Return the tags of each stored case of a task that has any."""
     rows = db.execute("SELECT id, record FROM cases WHERE task = ? AND has_tags", (task,))
-    return {id: list(decode_case(db, id, record).tags) for id, record in rows}
+    return {id: list(decode_case(db, id, record, whole=False).tags) for id, record in rows}
 
 
 def timed_tasks(db: Database) -> set[int]:

@@ -113,7 +113,7 @@ def _decode_row(
     db: Database, candidate: str | None, task: StoredTask, repeat: int, records: list[Any], store: StorePath = ""
 ) -> Row:
     case_id, record, id, attempt, score = records
-    if (case := decode_case(db, case_id, record)).images:
+    if (case := decode_case(db, case_id, record, whole=candidate is not None)).images:
         from .images import with_image_paths
 
         case = with_image_paths(case, Path(store).expanduser())

@@ -121,6 +121,9 @@ MIGRATIONS = [
     ALTER TABLE cases ADD COLUMN question TEXT;
     UPDATE cases SET question = question_hash(CAST(record AS BLOB), hash);
 
+    -- The earlier messages and the tools of logged cases. A message follows the one whose key is `earlier`.
+    CREATE TABLE shared_parts (key TEXT PRIMARY KEY, earlier TEXT, record TEXT NOT NULL);
+
     -- What the code of a user's task made of a candidate's results, so that reading them need not run it.
     CREATE TABLE figures (
         task INTEGER NOT NULL REFERENCES tasks,

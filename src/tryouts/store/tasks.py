@@ -173,24 +173,34 @@ def add_cases(
 ) -> list[StoredCase]:
     """Store the task's `wanted` cases and return them in order. Cases stored earlier are updated to match the task."""
     with transaction(db):
-        known = _update_cases(db, id, task, grading)
-        return [
-            known.get(case.id)
-            or add_case(db, id, case, case.content_hash(task.defaults), grading(case), task.seed, case.question_hash())
-            for case in wanted
-        ]
+        written: set[str] = set()
+        known = _update_cases(db, id, task, grading, written)
+
+        def add(case: Case) -> StoredCase:
+            hash = case.content_hash(task.defaults)
+            return add_case(db, id, case, hash, grading(case), task.seed, case.question_hash(), written)
+
+        return [known.get(case.id) or add(case) for case in wanted]
 
 
 def add_case(
-    db: Database, task: int, case: Case, hash: str, grading: str, seed: int | None, question: str | None = None
+    db: Database,
+    task: int,
+    case: Case,
+    hash: str,
+    grading: str,
+    seed: int | None,
+    question: str | None = None,
+    written: set[str] | None = None,
 ) -> StoredCase:
     """Store one case, unless the task already has a case with its id and hash."""
     if known := fetch_value(db, "SELECT id FROM cases WHERE task = ? AND name = ? AND hash = ?", task, case.id, hash):
         return StoredCase(known, hash, grading, case)
+    record = _case_record(db, case, written)
     added = db.execute(
         """INSERT INTO cases (task, name, hash, seed, grading, question, weight, group_name, has_tags, record)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (task, case.id, hash, seed, grading, question, case.weight, case.group, bool(case.tags), _case_record(case)),
+        (task, case.id, hash, seed, grading, question, case.weight, case.group, bool(case.tags), record),
     )
     return StoredCase(added.lastrowid or 0, hash, grading, case)
 
@@ -198,10 +208,12 @@ def add_case(
 def restore_case_text(db: Database, stored: StoredCase) -> None:
     """Replace a case's record if this one is longer. An imported case may first arrive without its prompt."""
     query = "UPDATE cases SET record = ?1, has_tags = ?2 WHERE id = ?3 AND length(?1) > length(record)"
-    db.execute(query, (_case_record(stored.case), bool(stored.case.tags), stored.id))
+    db.execute(query, (_case_record(db, stored.case), bool(stored.case.tags), stored.id))
 
 
-def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], str]) -> dict[str, StoredCase]:
+def _update_cases(
+    db: Database, id: int, task: Task, grading: Callable[[Case], str], written: set[str]
+) -> dict[str, StoredCase]:
     """Retire the stored cases that the task has lost or reworded. Update the rest, and return them by name."""
     cases = {case.id: case for case in task.cases}
     kept, retired, changed = {}, [], []
@@ -211,7 +223,7 @@ def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], s
             retired.append((case_id,))
             continue
         kept[name] = StoredCase(case_id, content_hash, grading(case), case)
-        if stored != (current := [kept[name].grading, 0, _case_record(case), case.question_hash()]):
+        if stored != (current := [kept[name].grading, 0, _case_record(db, case, written), case.question_hash()]):
             changed.append((*current, case.weight, case.group, bool(case.tags), case_id))
     db.executemany("UPDATE cases SET retired = 1 WHERE id = ? AND NOT retired", retired)
     columns = "grading, retired, record, question, weight, group_name, has_tags"
@@ -219,13 +231,18 @@ def _update_cases(db: Database, id: int, task: Task, grading: Callable[[Case], s
     return kept
 
 
-def _case_record(case: Case) -> str:
+def _case_record(db: Database, case: Case, written: set[str] | None = None) -> str:
     """Return the case as JSON, without its code and hidden tests. Grading gets those by loading the task again."""
+    case = msgspec.structs.replace(case, check=None, data=None, reference=None, workspace=None, variables=None)
+    if case.logged:
+        from .shared_parts import record_with_keys
+
+        return record_with_keys(db, case, set() if written is None else written)
     if case.images:
         from ..util.images import for_storing
 
         case = case.with_images(for_storing)
-    return as_json(msgspec.structs.replace(case, check=None, data=None, reference=None, workspace=None, variables=None))
+    return as_json(case)
 
 
 def stored_tasks(db: Database) -> dict[int, StoredTask]:
@@ -264,9 +281,16 @@ def _task_at(db: Database, path: Path, known: Mapping[str, StoredTask]) -> Store
     return known.get(str(path)) or known.get(next(itertools.chain(with_options, earlier), str(path)))
 
 
-def decode_case(db: Database, id: int, record: str) -> Case:
-    """Decode a stored case. A damaged one is named to the user, and only its prompt says that it is."""
-    if (case := from_json(record, Case)) and case.messages:
+def decode_case(db: Database, id: int, record: str, *, whole: bool = True) -> Case:
+    """Decode a stored case. A damaged one is named to the user, and only its prompt says that it is.
+
+    Unless it is wanted `whole`, a logged case comes without its earlier messages and its tools.
+    """
+    if (case := from_json(record, Case)) and case.logged and whole:
+        from .shared_parts import with_parts
+
+        case = with_parts(db, case, record)
+    if case and case.messages:
         return case
     query = "SELECT t.name, c.name, c.weight, c.group_name FROM cases c JOIN tasks t ON t.id = c.task WHERE c.id = ?"
     task, name, weight, group = db.execute(query, (id,)).fetchone()

@@ -69,6 +69,11 @@ class Catalog:
             if parameters:
                 raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
             return load_benchpack(path.resolve())
+        if not parameters and split_suffix(path.name)[1] in (".jsonl", ".ndjson", ".json"):
+            from .logs import load_log
+
+            if log := load_log(path):
+                return log
         given = dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", parameters) if pair)
         defaults, needs_prompt = RowDefaults(CheckKinds()), False
         if given.keys() & {"expected", "labels", "variables"}:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
@@ -17,10 +17,18 @@ _GAP = re.compile(r"(?:[\s,\[\]\ufeff]|(?://|#).*)*+")  # what stands between ob
 
 
 def json_rows(path: Path, text: str, sought: Sought) -> Iterator[tuple[int, Json]]:
-    """Yield each JSON object as a row, with its line number. Objects may span lines, or stand in an array."""
+    first = list(islice(objects := json_objects(path, text), 2))
+    is_whole_file = len(first) == 1 and text.lstrip().startswith("{")
+    for line, value in chain(first, objects):
+        for fields in _nested_rows(value, sought) or (is_whole_file and _transposed(value)) or [value]:
+            yield line, fields
+
+
+def json_objects(path: Path, text: str) -> Iterator[tuple[int, Json]]:
+    """Yield each JSON object with its line number. Objects may span lines, or stand in an array."""
     # Python's json writes NaN for an empty cell of a data frame.
     decoder = json.JSONDecoder(object_pairs_hook=reject_duplicate_keys, parse_constant=lambda _: None)
-    line, position, length = 1, 0, len(text.strip())
+    line, position = 1, 0
     while (start := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", position, start)
         try:
@@ -32,9 +40,7 @@ def json_rows(path: Path, text: str, sought: Sought) -> Iterator[tuple[int, Json
             raise UsageError(f"{path}, line {line}: not valid JSON ({fault}). Correct that line.") from None
         if not isinstance(value, dict):
             raise UsageError(f'{path}, line {line}: not a JSON object. Write each row as {{"name": "value"}}.')
-        is_whole_file = position - start == length
-        for fields in _nested_rows(value, sought) or (is_whole_file and _transposed(value)) or [value]:
-            yield line, fields
+        yield line, value
         line += text.count("\n", start, position)
 
 

@@ -124,6 +124,26 @@ def encode_request(request: Request, model: str, runtime_fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def function_tool(fields: Json, parameters: Json | None) -> Json:
+    """Return a tool as this format and `Request.tools` spell it, from another format's fields."""
+    function = {"name": fields["name"], "description": fields.get("description"), "parameters": parameters}
+    function["strict"] = fields.get("strict") or None
+    return {"type": "function", "function": {name: value for name, value in function.items() if value is not None}}
+
+
+def named_tool(name: str) -> Json:
+    """Return the `tool_choice` that demands one tool."""
+    return {"type": "function", "function": {"name": name}}
+
+
+def schema_format(fields: Json) -> Json:
+    """Return the `response_format` for another format's fields, which hold a JSON Schema and perhaps its name."""
+    schema = {
+        name: fields[name] for name in ("name", "description", "schema", "strict") if fields.get(name) is not None
+    }
+    return {"type": "json_schema", "json_schema": {"name": "reply"} | schema}
+
+
 def encode_messages(messages: Iterable[Message]) -> list[Json]:
     encoded = []
     for message in messages:
@@ -258,15 +278,19 @@ def decode_request(body: bytes) -> IncomingRequest:
     """Read a request's body. Raises ValueError or RecursionError if it is none."""
     # JavaScript agents shorten text in the middle of an emoji and send the half, which no server accepts.
     fields = msgspec.json.decode(_SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body))
+    return IncomingRequest(read_request(fields), fields.get("model", ""), bool(fields.get("stream")))
+
+
+def read_request(fields: Json) -> Request:
+    """Read a request's fields. Raises ValueError if they are none."""
     known = msgspec.convert(fields, _Request)
-    request = Request(
+    return Request(
         messages=list(map(_decode_message, known.messages, fields["messages"])),
         settings=Settings(temperature=known.temperature, top_p=known.top_p, extra=_unknown(fields, _Request) or None),
         max_tokens=max(0, known.max_completion_tokens or known.max_tokens or 0),
         seed=known.seed,
         tools=known.tools or (),
     )
-    return IncomingRequest(request, known.model, bool(known.stream))
 
 
 def _decode_message(known: _Message, fields: Json) -> Message:

@@ -19,12 +19,13 @@ def show_failure(row: Row, *, whole: bool = False) -> None:
     repeat = f", repeat {row.repeat}" if row.repeat else ""
     say(f"{row.candidate} on {row.task}, case {row.case}{repeat}: {row.status}, {score}", "bold")
     fields = {
-        "Earlier": "\n".join(f"[{message.role}] {message.text}" for message in row.history),
-        "Prompt": row.prompt,
+        "Earlier": "\n".join(f"[{message.role}] {message.text_and_calls}" for message in row.history),
+        "Result" if row.prompt_role == "tool" else "Prompt": row.prompt,
         "Images": "\n".join(row.all_images),
         "Reasoning": row.reasoning if whole else "",
-        "Reply": row.reply or "(none)",
-        "Expected": row.expected or "",
+        "Reply": row.reply or ("" if row.tool_calls else "(none)"),
+        "Calls": "\n".join(map(str, row.tool_calls)),
+        "Logged" if row.logged else "Expected": row.expected or "",
         "Reason": f"{row.failure}: {row.reason}" if row.failure else row.reason,
     }
     for label, text in fields.items():

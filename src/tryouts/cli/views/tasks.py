@@ -29,7 +29,7 @@ def show_task(task: Task, limit: int) -> None:
     for case in map(_with_full_prompt, task.cases[:limit]):
         grader = case.check.__struct_config__.tag if case.check else "a judge or you"
         say(f"\nCase {case.id}, graded by {grader}", "bold")
-        parts = [(message.role, message.text) for message in case.messages]
+        parts = [(message.role, message.text_and_calls) for message in case.messages]
         parts += [("user", follow_up) for follow_up in case.follow_ups]
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
@@ -75,7 +75,8 @@ def task_as_json(task: Task, limit: int | None) -> Json:
         "rubric",
     )
     fields += ("tags", "weight")
-    cases = [{name: getattr(case, name) for name in fields} for case in map(_with_full_prompt, task.cases[:limit])]
+    shown = map(_with_full_prompt, task.cases[:limit])
+    cases = [{name: getattr(case, name) for name in fields} | {"messages": tuple(case.messages)} for case in shown]
     return {name: getattr(task, name) for name in ("id", "version", "title", "description", "seed")} | {"cases": cases}
 
 

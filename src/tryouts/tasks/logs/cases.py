@@ -1,0 +1,107 @@
+"""Make cases of a log's turns, and tell the user what was made of the log."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...checks.inference import Column
+from ...checks.tool_calls import ToolCalls
+from ...errors import UsageError
+from ...records import Attempt, Case, Logged, Task, digest
+from ...util.text import is_json
+from ...util.units import counted
+from ..table import MAX_ROWS, split_suffix
+from .conversations import conversation_keys
+from .entries import Entries
+from .turns import NO_REQUEST, NO_RESPONSE, UNREADABLE, Turn, Turns
+from .uses import use_names
+
+_FENCED = re.compile(r"```(?:json)?\s*([{\[].*[}\]])\s*```", re.DOTALL | re.IGNORECASE)
+_LINES_NAMED = 3
+
+
+def log_task(path: Path, entries: Entries) -> Task:
+    turns = Turns()
+    for line, entry in entries:
+        turns.add(line, entry)
+        if len(turns.found) > MAX_ROWS:
+            raise UsageError(f"{path} holds more than {MAX_ROWS:,} replies. Split it into smaller logs.")
+    turns.finish()
+    left_out, found = " ".join(_left_out(turns)), turns.found
+    if not found:
+        remedy = "Each line needs a request and its response, or a conversation with a reply."
+        if turns.left_out[NO_RESPONSE] or turns.left_out[NO_REQUEST]:
+            remedy += " For a batch, put the lines of its input and its output into one file."
+        raise UsageError(f"{path} holds no reply to compare with. {left_out} {remedy}")
+    del turns  # its indexes are as large as the cases
+    cases = _with_checks(list(_cases(found)))
+    notes = (*_notes(cases), *filter(None, [left_out]))
+    return Task(id=split_suffix(path.name)[0], source=str(path.resolve()), cases=cases, notes=notes)
+
+
+def _cases(turns: Sequence[Turn]) -> Iterator[Case]:
+    conversations, copies, logged = conversation_keys(turns), Counter[str](), cache(Logged)
+    setups: dict[int, str] = {}
+    for turn, conversation, use in zip(turns, conversations, use_names(turns, conversations), strict=True):
+        setup, history = turn.setup, turn.history
+        if id(setup) not in setups:
+            setups[id(setup)] = digest(setup.tools, setup.settings) if setup.tools or setup.settings.given() else ""
+        # A plain question has the messages and the id that it would have in a table.
+        messages: Any = tuple(history) if len(history) <= 2 else history
+        name = turn.name or digest(messages if len(history) <= 2 else history.key, setups[id(setup)] or ())[:12]
+        copies[name] += 1
+        reference = Attempt(reply=turn.reply.text, tool_calls=turn.reply.tool_calls)
+        expected = reference.answer_and_calls
+        yield Case(
+            id=name if copies[name] == 1 else f"{name}-{copies[name]}",
+            messages=messages,
+            tools=tuple(setup.tools),
+            response_schema=setup.response_schema,
+            settings=setup.settings if setup.settings.given() else None,
+            max_tokens=setup.max_tokens or None,
+            expected=fenced[1] if (fenced := _FENCED.fullmatch(expected)) and is_json(fenced[1]) else expected,
+            reference=reference,
+            logged=logged(turn.model),
+            tags=(use,),
+            group=conversation,
+        )
+
+
+def _with_checks(cases: list[Case]) -> list[Case]:
+    """Give each case the check that suits its reply, among the other replies of its use."""
+    texts, calls = defaultdict(list), ToolCalls()
+    for case in cases:
+        if not case.expects_calls:
+            texts[case.tags].append(case.expected or "")
+    columns = {use: Column(expected) for use, expected in texts.items()}
+    for index, case in enumerate(cases):
+        cases[index] = replace(case, check=calls if case.expects_calls else columns[case.tags].check_for(case))
+    return cases
+
+
+def _notes(cases: Sequence[Case]) -> Iterator[str]:
+    models = Counter(case.logged.model for case in cases if case.logged and case.logged.model)
+    by = f" by {', '.join(name for name, _ in models.most_common(_LINES_NAMED)):.200}" if models else ""
+    replies = "1 reply" if len(cases) == 1 else f"{len(cases):,} replies"
+    conversations = counted(len({case.group for case in cases}), "conversation")
+    yield f"A log of {replies}{by} in {conversations}. Scores are agreement with it, not accuracy."
+    uses: dict[str, Counter[object]] = defaultdict(Counter)
+    for case in cases:
+        uses[case.tags[0]][case.check.__struct_config__.tag if case.check else "prose"] += 1
+    for use, kinds in sorted(uses.items(), key=lambda item: -item[1].total()):
+        yield f'Use "{use}": {", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())}.'
+    if any("prose" in kinds for kinds in uses.values()):
+        yield "Prose is ungraded unless you give a --judge, or use `tryouts review`."
+
+
+def _left_out(turns: Turns) -> Iterator[str]:
+    for reason, lines in turns.left_out.items():
+        if lines:
+            named = ", ".join(map(str, sorted(lines)[:_LINES_NAMED])) + (", ..." if lines[_LINES_NAMED:] else "")
+            fault = f": {turns.first_fault:.200}" if reason == UNREADABLE else ""
+            yield f"Left out: {counted(len(lines), 'line')} that {reason} (line {named}{fault})."

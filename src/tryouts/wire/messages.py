@@ -1,0 +1,136 @@
+"""Anthropic's Messages format: read a request, and a response that was saved whole or as its events.
+
+Fields that only Chat Completions has a place for, such as `tool_choice`, go into `Settings.extra` in its spelling.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall
+from ..records.conversation import Part, UnknownPart, message_of
+from .chat_completions import function_tool, named_tool, schema_format
+from .stream import arguments_text
+
+_OWN_BLOCKS = {"tool_use", "tool_result", "image", "document", "thinking", "redacted_thinking"}
+_TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
+_UNFINISHED = {"max_tokens", "model_context_window_exceeded", "pause_turn", "refusal"}
+
+
+class _Turn(msgspec.Struct):
+    role: str
+    content: str | list[Json] | None = None
+
+
+class _Request(msgspec.Struct):
+    messages: list[_Turn]
+    system: str | list[Json] | None = None
+    tools: list[Json] | None = None
+    tool_choice: Json | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    stop_sequences: list[str] | None = None
+    output_config: Json | None = None
+    output_format: Json | None = None  # its name while it was a beta
+
+
+def is_request(fields: Json) -> bool:
+    """Return whether a request has anything that Chat Completions lacks. If not, both formats read it alike."""
+    if any("tool_calls" in turn or turn.get("role") == "tool" for turn in fields["messages"]):
+        return False
+    blocks = (
+        block for turn in fields["messages"] if isinstance(turn.get("content"), list) for block in turn["content"]
+    )
+    return (
+        any(map(fields.get, ("system", "stop_sequences", "output_config", "output_format")))
+        or any("input_schema" in tool for tool in fields.get("tools") or ())
+        or any(block.get("type") in _OWN_BLOCKS for block in blocks)
+    )
+
+
+def read_request(fields: Json) -> Request:
+    """Read a request. Tools that only Anthropic's servers define are left out. Raises ValueError if it is none."""
+    known = msgspec.convert(fields, _Request)
+    system = [message_of("system", _parts(known.system))] if known.system else []
+    choice, shape = known.tool_choice or {}, (known.output_config or {}).get("format") or known.output_format
+    extra = {
+        "tool_choice": named_tool(choice["name"]) if "name" in choice else _TOOL_CHOICES.get(choice.get("type", "")),
+        "parallel_tool_calls": False if choice.get("disable_parallel_tool_use") else None,
+        "stop": known.stop_sequences,
+        "response_format": shape and schema_format(shape),
+    }
+    return Request(
+        messages=[*system, *(message for turn in known.messages for message in _messages(turn))],
+        max_tokens=known.max_tokens or 0,
+        settings=Settings(temperature=known.temperature, top_p=known.top_p, extra=extra),
+        tools=[function_tool(tool, tool["input_schema"]) for tool in known.tools or () if "input_schema" in tool],
+    )
+
+
+def read_response(fields: Json) -> Reply:
+    """Read a whole response. It is `skipped` if it holds what only Anthropic's servers can make, such as a search."""
+    [message] = _messages(_Turn("assistant", fields["content"]))
+    if message.attachments:
+        return Reply(status="skipped")
+    status: Any = "cut_off" if fields.get("stop_reason") in _UNFINISHED else "completed"
+    return Reply(message.text, tool_calls=message.tool_calls, status=status)
+
+
+def read_events(events: Iterable[Json]) -> Reply:
+    """Read the events of a streamed response."""
+    blocks: dict[int, Json] = {}
+    pieces: dict[int, list[str]] = {}
+    stop_reason = None
+    for event in events:
+        match event:
+            case {"type": "content_block_start", "index": index, "content_block": dict(block)}:
+                blocks[index], pieces[index] = block, []
+            case {"type": "content_block_delta", "index": index, "delta": {"text": piece} | {"partial_json": piece}}:
+                pieces[index].append(piece)
+            case {"type": "message_delta", "delta": {"stop_reason": reason}}:
+                stop_reason = reason
+            case {"type": "error"}:
+                return Reply(status="error")
+    for index, block in blocks.items():
+        if text := "".join(pieces[index]):
+            block |= {"text": block["text"] + text} if "text" in block else {"input": text}
+    content = [*blocks.values()]
+    return read_response({"content": content, "stop_reason": stop_reason}) if stop_reason else Reply(status="cut_off")
+
+
+def _messages(turn: _Turn) -> Iterator[Message]:
+    """Yield a turn's messages. Each result of a tool is one, and comes before what the user says in the same turn."""
+    if turn.role not in ("user", "assistant", "system"):
+        raise ValueError(f"a message has the role {turn.role!r}")
+    role: Any = turn.role
+    blocks = turn.content if isinstance(turn.content, list) else []
+    parts, calls, results = _parts(turn.content), [], 0
+    for block in blocks:
+        if block.get("type") == "tool_result":
+            results += 1
+            yield message_of("tool", _parts(block.get("content")), tool_call_id=block["tool_use_id"])
+        elif block.get("type") == "tool_use":
+            calls.append(ToolCall(block["name"], arguments_text(block["input"]), block.get("id", "")))
+    if role == "assistant" and not any(isinstance(part, Image | UnknownPart) for part in parts):
+        parts = [Text("".join(part.text for part in parts if isinstance(part, Text)))]  # citations split a sentence
+    if parts or not results:
+        yield message_of(role, parts, calls)
+
+
+def _parts(content: str | list[Json] | None) -> list[Part]:
+    parts: list[Part] = []
+    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content or ():
+        match block:
+            case {"type": "text", "text": text} | {"type": "document", "source": {"type": "text", "data": text}}:
+                parts.append(Text(text))
+            case {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}:
+                parts.append(Image(f"data:{kind};base64,{data}"))
+            case {"type": "image", "source": {"type": "url", "url": str(url)}}:
+                parts.append(Image(url))
+            case {"type": "tool_use" | "tool_result" | "thinking" | "redacted_thinking"}:
+                pass
+            case _:
+                parts.append(UnknownPart(block))
+    return parts
