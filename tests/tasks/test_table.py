@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from tryouts import Catalog, UsageError
+from tryouts.records import Settings
 from tryouts.tasks.catalog import sample
 
 CLEAN = 'prompt,expected\n"Largest city in Brazil, by people?",São Paulo\nHalf of 5?,2.5\nNew Year 2025?,2024-12-31\n'
@@ -135,7 +136,10 @@ def test_options_load_the_same_from_other_tools(content, name):
 def test_the_last_turn_of_a_saved_chat_is_its_expected_value():
     chat = {"messages": [{"role": "user", "content": "1+1?"}, {"role": "assistant", "content": "2"}]}
 
-    assert load(json.dumps(chat), "q.jsonl").cases == load("prompt,expected\n1+1?,2\n").cases
+    [saved], [row] = load(json.dumps(chat), "q.jsonl").cases, load("prompt,expected\n1+1?,2\n").cases
+
+    assert (saved.id, saved.messages, saved.expected, saved.check) == (row.id, row.messages, row.expected, row.check)
+    assert saved.content_hash(Settings()) == row.content_hash(Settings()) and saved.logged
 
 
 @pytest.mark.parametrize("prompt", ["What is +AGEAYgBj- here?", "a ~{<:Ky2;S{#~} b", "Fill {x}, {{x}} and $HOME"])
