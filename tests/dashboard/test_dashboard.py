@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 from urllib.parse import urlencode
 
+import logs
 import pytest
 from pictures import draw_receipt
 from playwright.sync_api import expect, sync_playwright
@@ -405,3 +406,17 @@ def test_a_stored_image_is_shown_and_a_link_is_never_loaded(visit, scripted):
     expect(page.locator(".pictures img")).to_have_js_property("naturalWidth", 420)
     expect(page.locator(".pictures")).to_contain_text(urls[1])
     assert not list(tryouts.write_report(images=False, texts=False).index.parent.rglob("*.png"))
+
+
+def test_a_logged_turn_shows_its_calls_and_its_figure_is_called_agreement(visit, scripted):
+    chat = [logs.user(HOSTILE), logs.called("get_order", number="A7"), logs.result("late"), logs.called("refund", n=5)]
+    server = scripted(logs.replayer([chat], lambda given: given | {"n": 6} if "n" in given else given))
+    tryouts.run([f"small={server.url}"], logs.write_log([{"tools": [logs.ORDER_TOOL], "messages": chat}]))
+
+    page = visit()
+    expect(page.get_by_role("columnheader", name="Agreement")).to_be_visible()
+    page.locator(".leaderboard .name").click()
+
+    blocks = settled(page).locator("dialog .case > .block > pre").all_text_contents()
+    assert blocks[:4] == ['get_order({"number": "A7"})', "late", 'refund({"n": 5})', 'refund({"n": 6})']
+    expect(page.get_by_text("1 earlier message")).to_be_visible()

@@ -33,7 +33,7 @@ def test_a_case_is_sent_as_the_app_sent_it(scripted):
     log = write_log([pair(messages, said("{}"), user="someone", slot_save_path="x", **fields)])
 
     tryouts.run([server.url], log)
-    tryouts.run([server.url], log, temperature=1)
+    tryouts.run([server.url], log, settings=tryouts.Settings(temperature=1))
 
     sent = server.requests[0]
     assert history_key(sent["messages"]) == history_key(messages) and sent["messages"][-1]["tool_call_id"] == "c0"
@@ -101,8 +101,8 @@ def test_the_store_holds_each_message_once_and_mends_a_damaged_one(scripted):
 
 def test_a_bundle_keeps_a_logs_text_only_if_asked(scripted, cli):
     tryouts.run([f"a={scripted(replayer([chat(0)])).url}"], log_of([chat(0)]))
-    cli("bundle", "plain.zip")
-    cli("bundle", "own.zip", "--own-text")
+    cli("bundle", "--out", "plain.zip")
+    cli("bundle", "--out", "own.zip", "--own-text")
 
     for name in ("plain", "own"):
         assert (

@@ -17,7 +17,7 @@ from ..store.logged import logged_cases
 from ..store.results import has_scores
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
-from ..store.tasks import StoredTask, read_cases, read_samples, select_tasks, stored_suites
+from ..store.tasks import StoredTask, is_log, read_cases, read_samples, select_tasks, stored_suites
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
@@ -73,6 +73,7 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
     differences: dict[str, list[object]]  # each setting or fact that is not the same for all, in their order
     reproduce: list[str]  # commands
     gate: Gate | None = None  # on a log whose own model is among the candidates: which of the others could replace it
+    is_agreement: bool = False  # the means are agreement with a log, and not accuracy
 
 
 class Comparison(Ranking, frozen=True, kw_only=True):
@@ -301,6 +302,7 @@ def _ranking(
         differences=_differing_facts([standing.candidate for standing in standings]),
         reproduce=reproducing_commands(db, list(stored.values()), list(scores), suites),
         gate=_gate(db, list(stored.values()), scope, margin),
+        is_agreement=all(is_log(db, task) for task in scores),
     )
 
 

@@ -31,6 +31,7 @@ from ..store.runs import reported_figures
 from ..store.tasks import (
     Samples,
     StoredTask,
+    is_log,
     is_sweep,
     read_cases,
     read_samples,
@@ -64,6 +65,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     reviews: int | None = None  # how many random reviews correct `score`; None if the scores are taken as they stand
     figures: tuple[Figure, ...] = ()  # what the task shows beside its mean
     provenance: Provenance | None = None  # where an imported candidate came from
+    is_agreement: bool = False  # the score is agreement with a log, and not accuracy
 
     @property
     def attempts(self) -> int:

@@ -102,6 +102,7 @@ _FILLER = {
         "what",
     ],
 }
+_ORDERING = {"from", "to", "than", "before", "after"}
 _SHORT_WORDS = 6  # in a text of so few words, each may decide what it means
 _MIN_OVERLAP = 0.2
 
@@ -135,6 +136,8 @@ def compare_texts(expected: str, given: str, enums: Collection[str]) -> tuple[bo
     if any(map(_NEGATION.fullmatch, wanted)) != any(map(_NEGATION.fullmatch, written)):
         return None, "may say the opposite of the log's"
     stems, other_stems = ({word[:5].removesuffix("s") for word in words} for words in (wanted, written))
+    if len(stems) <= _SHORT_WORDS and wanted != written and _ORDERING.intersection(wanted):
+        return None, "has other words than the log's, or another order"
     needed = 1 if len(stems) <= _SHORT_WORDS else _MIN_OVERLAP
     return len(stems & other_stems) >= needed * len(stems) or None, "has other words than the log's"
 

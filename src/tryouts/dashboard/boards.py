@@ -17,6 +17,7 @@ from ..analysis.ranking import (
     suite_contests,
 )
 from ..records import Suite
+from ..store.logged import is_log
 from ..store.results import correcting_reviews
 from ..store.tasks import stored_suites
 from ..tasks.catalog import Catalog
@@ -145,6 +146,7 @@ class Boards:
         basis = shares, [(cell.shard, self._reviews(cell.task_id)) for cell in own]
         found = self.cells.cache.get(f"{kind} {id}", basis, Leaderboard, compute) if complete else Leaderboard([])
         placings = [*found.placings, *(Placing(candidate) for candidate in entered if candidate not in complete)]
+        stored = {cell.task_id for task in tasks for cell in by_task[task].values()}
         return Board(
             id=id,
             name=name,
@@ -155,6 +157,7 @@ class Boards:
             shares=list(shares.items()),
             leaderboard=Leaderboard(placings, found.uneven, found.shortfall),
             lead=find_lead(found, self.names, where),
+            measure="Agreement" if all(is_log(self.cells.db, task) for task in stored) else "Score",
         )
 
     def _read_scores(self, task: str) -> "TaskScores":

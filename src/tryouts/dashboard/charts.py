@@ -63,15 +63,18 @@ def _board_specs(site: Site, board: Board) -> Iterator[tuple[str, Json]]:
     }
     rows, order, where = list(points.values()), list(points)[:_MAX_ROWS], for_terminal(board.where)
     top = f" (the first {_MAX_ROWS} of {len(rows)})" if len(rows) > _MAX_ROWS else ""
-    leaderboard = _spec(site, "leaderboard", f"Scores {where}, with 95% intervals{top}", rows[:_MAX_ROWS])
+    leaderboard = _spec(site, "leaderboard", f"{board.measure} {where}, with 95% intervals{top}", rows[:_MAX_ROWS])
     if board is not site.boards[0]:
         yield board.name, leaderboard
         return
     yield "leaderboard", leaderboard
     field, label = ("tps", "Tokens/s") if all(row["tps"] for row in rows) else ("seconds", "Seconds an attempt")
     if timed := [row | {"x": row[field]} for row in rows if row[field]]:
-        title = f"Score {where}, against speed"
-        yield "tradeoff", _spec(site, "tradeoff", title, timed, xTitle=label, more=field == "tps")
+        title = f"{board.measure} {where}, against speed"
+        yield (
+            "tradeoff",
+            _spec(site, "tradeoff", title, timed, xTitle=label, measure=board.measure, more=field == "tps"),
+        )
     if len(board.shares) > 1:
         squares = [
             {"name": points[placing.candidate]["name"], "task": for_terminal(task.id), "mean": placing.score.mean}

@@ -55,7 +55,7 @@ def documents(site: Site, images: Sequence[str]) -> dict[str, str]:
     for kind in ("shared", "suite", "task", "earlier"):
         for board in (board for board in site.boards[: 1 if kind == "shared" else None] if board.kind == kind):
             note, rows = _NOTES.get(kind, ""), list(site.rows(board))
-            parts += [f"## {for_markdown(board.name)}{note}", "\n".join(_leaderboard_table(rows))]
+            parts += [f"## {for_markdown(board.name)}{note}", "\n".join(_leaderboard_table(rows, board.measure))]
             if board.leaderboard.uneven:
                 parts.append(_UNEVEN)
             if kind in ("task", "earlier"):
@@ -96,8 +96,8 @@ def _figures_table(rows: Sequence[BoardRow]) -> Iterator[str]:
             yield "\n" + for_markdown(note)
 
 
-def _leaderboard_table(rows: Sequence[BoardRow]) -> Iterator[str]:
-    yield "| Rank | Candidate | Score | 95% interval | Tokens/s | Memory | Attempts | Runs as |"
+def _leaderboard_table(rows: Sequence[BoardRow], measure: str) -> Iterator[str]:
+    yield f"| Rank | Candidate | {measure} | 95% interval | Tokens/s | Memory | Attempts | Runs as |"
     yield "|--:|---|--:|--:|--:|--:|---|---|"
     for row in rows:
         profile, score = row.profile, row.placing.score

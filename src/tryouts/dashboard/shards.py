@@ -4,7 +4,7 @@ They have a folder of their own, which holds all that a user or a model wrote, s
 """
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,7 @@ def write_texts(
             if missing := {page for page in wanted if not folder.keep(f"{tasks[task]}-{page}.js")}:
                 for page, cases in groupby(read_task_cases(db, task), lambda row: row[0] // _PAGE_CASES):
                     if page in missing:
-                        _write_shard(folder, f"{tasks[task]}-{page}", {id: _shown_case(case) for id, case in cases})
+                        _write_shard(folder, f"{tasks[task]}-{page}", _shown_cases(cases))
 
 
 def _write_shard(folder: Folder, name: str, data: object) -> None:
@@ -134,11 +134,20 @@ def _write_attempts(db: Database, folder: Folder, candidate: int, task: int, nam
     return rows
 
 
+def _shown_cases(cases: Iterable[tuple[int, Case]]) -> Json:
+    """Return the cases by id. They refer to their turns by number, since those of a log share most of them."""
+    turns: dict[tuple[str, str, tuple[str, ...]], int] = {}
+    shown = {}
+    for id, case in cases:
+        own = [(message.role, message.text_and_calls, tuple(message.images)) for message in case.messages]
+        own += [("user", text, ()) for text in case.follow_ups]
+        shown[id] = _shown_case(case) | {"turns": [turns.setdefault(turn, len(turns)) for turn in own]}
+    return {"cases": shown, "turns": [(role, _clipped(text), [*map(_shown_image, urls)]) for role, text, urls in turns]}
+
+
 def _shown_case(case: Case) -> Json:
-    turns = [*((turn.role, turn.text) for turn in case.messages), *(("user", text) for text in case.follow_ups)]
     return {
-        "turns": _clipped(turns),
-        "images": [[*map(_shown_image, turn.images)] for turn in case.messages] if case.images else None,
+        "logged": case.logged is not None,
         "expected": _clipped(case.expected),
         "rubric": case.rubric,
         "tags": case.tags,

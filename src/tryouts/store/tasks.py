@@ -305,6 +305,12 @@ def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
     return [(rows[id][0], decode_case(db, id, rows[id][1])) for id in ids]
 
 
+def is_log(db: Database, task: int) -> bool:
+    """Return whether a task was made of a log, so that its scores are agreement. Its first case tells."""
+    record = fetch_value(db, "SELECT record FROM cases WHERE task = ? AND NOT retired LIMIT 1", task)
+    return bool(record and (case := from_json(record, Case)) and case.logged)
+
+
 def delete_figures(db: Database, task: int) -> None:
     db.execute("DELETE FROM figures WHERE task = ?", (task,))
 

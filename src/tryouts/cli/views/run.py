@@ -32,7 +32,8 @@ def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
         return
     order = {task: index for index, task in enumerate(dict.fromkeys(summary.task for summary in summaries))}
     ranked = sorted(summaries, key=lambda summary: (order[summary.task], -_least_mean(summary)))
-    headings = ["Task", "Candidate", "Score", "95% interval", "SD", "Tokens/s", "Attempts"]
+    measure = "Agreement" if all(summary.is_agreement for summary in ranked) else "Score"
+    headings = ["Task", "Candidate", measure, "95% interval", "SD", "Tokens/s", "Attempts"]
     show_table(headings, map(_score_row, ranked), numeric=headings[2:6])
     for task, group in groupby((summary for summary in ranked if summary.figures), lambda summary: summary.task):
         _show_figures(task, list(group))
@@ -69,6 +70,10 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
     """Yield the notes under the score table: reliability, outliers, and remedies for common failures."""
     if any(summary.decode_tps and (summary.concurrency or 1) > 1 for summary in ranked):
         yield "×N: the speed of each stream, with up to N running at once."
+    if (logs := [summary for summary in ranked if summary.is_agreement]) and len(logs) < len(ranked):
+        yield f"The score on {', '.join(dict.fromkeys(log.task for log in logs))} is agreement with a log, not accuracy."
+    if any(log.ungraded for log in logs):
+        yield "Ungraded replies are prose, and are left out. --judge MODEL compares them with the log's."
     for summary in ranked:
         where = f"{summary.candidate} on {summary.task}"
         if summary.bounds and not summary.score and not summary.unsure:

@@ -14,7 +14,6 @@ from .gates import show_entrants
 from .terminal import say, show_table
 
 _FLIPS_SHOWN = 5
-_HEADINGS = ["Rank", "Candidate", "Score", "Tokens/s", "Memory"]
 
 
 def gate_sentence(comparison: Comparison) -> str:
@@ -25,7 +24,8 @@ def gate_sentence(comparison: Comparison) -> str:
 
 def show_ranking(ranking: Ranking) -> None:
     say(f"{ranking.answer} {ranking.advice}".strip() + "\n", "bold")
-    show_table(_HEADINGS, [_table_row(standing) for standing in ranking.standings], numeric=_HEADINGS[2:])
+    headings = _headings(ranking)
+    show_table(headings, [_table_row(standing) for standing in ranking.standings], numeric=headings[2:])
     say("\n" + "\n".join(_remarks(ranking)))
     if ranking.gate:
         say()
@@ -44,7 +44,7 @@ def show_ranking(ranking: Ranking) -> None:
 def ranking_markdown(ranking: Ranking) -> str:
     """Return a claim that can be published: the verdict, what was measured, and how to measure it again."""
     ranking = _for_sharing(ranking)
-    lines = [[*_HEADINGS, "Weights (SHA-256)"]]
+    lines = [[*_headings(ranking), "Weights (SHA-256)"]]
     for standing in ranking.standings:
         served = standing.candidate.served
         lines.append([*_table_row(standing), (served and served.weights_sha256) or "not known"])
@@ -78,6 +78,10 @@ def _for_sharing(ranking: Ranking) -> Ranking:
     renamed = map_strings(replace(ranking, standings=[], differences={}, reproduce=[], gate=None), renamer(names))
     others = [counted(len(ranking.unranked), "candidate")] if ranking.unranked else []  # their labels may be private
     return replace(renamed, standings=standings, unranked=others, differences=differences, reproduce=ranking.reproduce)
+
+
+def _headings(ranking: Ranking) -> list[str]:
+    return ["Rank", "Candidate", "Agreement" if ranking.is_agreement else "Score", "Tokens/s", "Memory"]
 
 
 def _table_row(standing: Standing) -> list[str]:

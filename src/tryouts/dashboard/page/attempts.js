@@ -24,7 +24,10 @@ function verdict({ value, status }) {
   return h(`span.verdict.${kind}`, null, `${sign} ${text.filter(Boolean).join(" ")}`);
 }
 
-const caseOf = async ({ cell, page, caseId }) => (await loadShard(`${cell.case_shard}-${page}`))[caseId];
+async function caseOf({ cell, page, caseId }) {
+  const { cases, turns } = await loadShard(`${cell.case_shard}-${page}`);
+  return { ...cases[caseId], turns: cases[caseId].turns.map((number) => turns[number]) };
+}
 
 /** Draws a case's id and the start of its prompt, since an id may be a hash. */
 function caseHeading(row) {
@@ -41,13 +44,17 @@ const attemptOf = async ({ cell, page, id }) => (await loadShard(`${cell.shard}-
 
 async function caseBlocks(row) {
   const [{ messages: sent }] = await attemptOf(row);
-  const { turns, images, expected, rubric, tags, origin } = await caseOf(row);
+  const { turns, logged, expected, rubric, tags, origin } = await caseOf(row);
+  const labels = { user: sent ? "Case" : "Prompt", tool: "Tool result" };
+  const drawn = turns.map(([role, text, images]) => [
+    block(labels[role] ?? role, text),
+    images.length && h("div.block.pictures", null, images.map(picture)),
+  ]);
+  const earlier = logged ? drawn.splice(0, turns.length - (turns.at(-1)[0] === "tool" ? 2 : 1)) : [];
   return [
-    turns.map(([role, text], index) => [
-      block(role !== "user" ? role : sent ? "Case" : "Prompt", text),
-      images?.[index]?.length && h("div.block.pictures", null, images[index].map(picture)),
-    ]),
-    block("Expected", expected),
+    earlier.length && folded(counted(earlier.length, "earlier message"), h("div.earlier", null, earlier)),
+    drawn,
+    block(logged ? "Logged reply" : "Expected", expected),
     block("Rubric", rubric),
     h("p.note", null, [...tags, origin].filter(Boolean).join(" · ")),
   ];
@@ -73,7 +80,7 @@ async function attemptBlocks(row) {
     found.messages?.map(({ role, content }) => block(role === "user" ? "Prompt" : role, content)),
     folded("Earlier replies", pre(found.earlier_replies?.join("\n\n"))),
     folded("Reasoning", pre(found.reasoning)),
-    block("Reply", found.reply ?? "(none)"),
+    block("Reply", found.reply ?? (!found.tool_calls && "(none)")),
     block("Tool calls", found.tool_calls?.map((call) => `${call.name}(${call.arguments})`).join("\n")),
     block(failure ? `Why points were lost: ${words(failure)}` : "Reason", score.reason ?? found.detail, "pre.reason"),
     folded("Transcript", pre(found.artifacts?.transcript)),

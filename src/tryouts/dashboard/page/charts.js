@@ -60,10 +60,10 @@ function tradeoffsView({ board, ranked }) {
   }));
   const unknown = ranked.length > rows.length ? ` Not measured for ${counted(ranked.length - rows.length, "candidate")}.` : "";
   return panel(
-    `${isBestOf() ? "Best-of score" : "Score"} ${board.where}, against ${label.toLowerCase()}`,
+    `${isBestOf() ? `Best-of ${board.measure.toLowerCase()}` : board.measure} ${board.where}, against ${label.toLowerCase()}`,
     `Diamonds are the Pareto front: nothing else is better on both. Lines are 95% intervals.${unknown}`,
     rows.length
-      ? chart("tradeoff", rows, { xTitle: title, more, labels: innerWidth < 560 ? 3 : 9 })
+      ? chart("tradeoff", rows, { xTitle: title, measure: board.measure, more, labels: innerWidth < 560 ? 3 : 9 })
       : empty("Nothing to plot", `This needs ranked candidates whose ${label.toLowerCase()} is known.`, "tryouts speed CANDIDATE..."),
     segments("against", Object.entries(COSTS).map(([key, each]) => [key, each.label]), chosen),
   );

@@ -47,13 +47,13 @@ function answer({ board, source, tasks, ranked, rows, tested, rowOf }) {
   return hero([h("em", null, leader), headline.slice(leader.length)],
     h("p.lede", null, detail),
     hidden && h("p.notice", null, `This answer and the ranks are of all ${everyone} ranked candidates. The filters hide ${hidden}.`),
-    everyone > 1 && h("div.cards", null, cards(tied)));
+    everyone > 1 && h("div.cards", null, cards(tied, board.measure.toLowerCase())));
 }
 
 const lacking = ({ placing }) => (placing.unsure ? "replies are unsure" : "attempts failed");
 const mostRepeats = (rows) => Math.max(...rows.flatMap((row) => row.cells.map((cell) => cell.repeats)));
 
-function cards(tied) {
+function cards(tied, measure) {
   const card = (label, value, unit, name, note) =>
     h("div.card", null, h("p.eyebrow", null, label), h("p.figure", null, value, h("small", null, unit)), h("p.who", null, name), h("p.note", null, note));
   const [first] = tied;
@@ -68,8 +68,8 @@ function cards(tied) {
   const [speed, size] = tied.length > 1 ? ["Fastest of the tied", "Smallest of the tied"] : ["Its speed", "Its memory"];
   return first && [
     first.mean === null
-      ? card("Its score is at least", points(first.placing.bounds[0]), "%", first.candidate.name, `Too many ${lacking(first)} to give a mean`)
-      : card(tied.length > 1 ? "Best of the tied" : "Its score", points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
+      ? card(`Its ${measure} is at least`, points(first.placing.bounds[0]), "%", first.candidate.name, `Too many ${lacking(first)} to give a mean`)
+      : card(tied.length > 1 ? "Best of the tied" : `Its ${measure}`, points(first.mean), "%", first.candidate.name, `95% interval ${points(first.low)}–${points(first.high)}`),
     fastest
       ? card(speed, fixed(fastest.candidate.cost.decode_tps), " tokens/s", fastest.candidate.name,
           `${among(timed)}${tied.length > 1 ? `Scores ${percent(fastest.mean)}` : "Decoding one stream"}${machines > 1 ? `; timed on ${machines} machines` : ""}`)
@@ -84,7 +84,7 @@ function cards(tied) {
 }
 
 function leaderboard(rows, { board }) {
-  const score = isBestOf() ? `Best of ${mostRepeats(rows)}` : "Score";
+  const score = isBestOf() ? `Best of ${mostRepeats(rows)}` : board.measure;
   const headings = [".rank:Rank", "Candidate", `.num:${score}`, ".track:95% interval", ".num.wide:Tokens/s", ".num.wide:Memory", ".num.wide:Time", ".wide:Attempts"];
   const line = (row) => {
     const { candidate, rank, cells } = row;

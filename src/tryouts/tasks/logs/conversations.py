@@ -6,7 +6,7 @@ the conversation in which a reply of its history was made.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from ...records import Message, digest
 from ...records.history import History
@@ -23,24 +23,22 @@ def conversation_keys(turns: Sequence[Turn]) -> list[str]:
     with "Hi" into one sample.
     """
     keys = [""] * len(turns)
-    made_in: dict[object, str | None] = {}  # by a reply's marks; None where several conversations have the mark
+    made_in: dict[object, str] = {}  # the first conversation with a reply of this mark
+    common: set[object] = set()  # the marks that several conversations have
     continued: Counter[object] = Counter()
     first_copies: dict[tuple[str, int], str] = {}
     for index in sorted(range(len(turns)), key=lambda index: len(turns[index].history)):
-        history, own, is_opening = turns[index].history, None, True
-        for mark in _earlier_marks(history):
-            is_opening = False
-            if conversation := made_in.get(mark):
-                continued[mark] += 1
-                own = conversation if continued[mark] <= MAX_REPEATS else None
-                break
+        history, own = turns[index].history, None
+        known = (mark for mark in _earlier_marks(history) if mark in made_in)
+        if (nearest := next(known, None)) is not None:
+            mark = next((mark for mark in chain([nearest], known) if mark not in common), nearest)
+            continued[mark] += 1
+            own = made_in[mark] if continued[mark] <= (1 if mark in common else MAX_REPEATS) else None
         request = history.key, id(turns[index].setup)
         if not own and request in first_copies:
-            own = digest(history.key, index) if is_opening else first_copies[request]
+            own = digest(history.key, index) if nearest is None else first_copies[request]
         keys[index] = first_copies.setdefault(request, own := own or history.key)
-        for mark in _marks(history, turns[index].reply):
-            if made_in.setdefault(mark, own) != own:
-                made_in[mark] = None
+        common.update(mark for mark in _marks(history, turns[index].reply) if made_in.setdefault(mark, own) != own)
     return keys
 
 

@@ -128,18 +128,20 @@ def _with_tools(message: Json) -> Json:
 def _as_sent_again(request: Request) -> Request:
     """Return the request without what only the logged host understands, and with its settings checked."""
     given = request.settings
+    msgspec.convert([tool["function"]["name"] for tool in request.tools], list[str])
     extra = {name: value for name in _SENT_FIELDS if (value := (given.extra or {}).get(name)) is not None}
     if not request.tools:
         extra = {name: value for name, value in extra.items() if "tool" not in name}
     shape = msgspec.convert(extra.get("response_format", {}), Json)
     if shape.get("type") not in ("json_object", "json_schema"):
         extra.pop("response_format", None)
+    schema = msgspec.convert(shape.get("json_schema", {}).get("schema"), Json | None)
     fields = {"temperature": given.temperature, "top_p": given.top_p or None, "extra": extra or None}
     return replace(
         request,
         messages=list(map(plain, request.messages)),
         settings=msgspec.convert(fields, Settings),
-        response_schema=msgspec.convert(shape.get("json_schema", {}).get("schema"), Json | None),
+        response_schema=schema,
     )
 
 

@@ -66,6 +66,8 @@ class Turns:
     def _read(self, line: int, entry: Json, body: Json | None, response: Any) -> None:
         if body is None:
             return self.left_out[NO_REQUEST].append(line)
+        if response is None and body is not entry:
+            return self.left_out[NO_RESPONSE].append(line)
         try:
             ready = [(line, entry, read_exchange(body, response))]
             while ready:

@@ -70,9 +70,10 @@ def _setting(turn: Turn, openings: dict[str, tuple[str, bool]]) -> _Setting:
     openings[turn.history.key] = openings[history.key] = opening
     setup = turn.setup
     shape = (setup.settings.extra or {}).get("response_format") or {}
-    fields = " ".join(sorted((setup.response_schema or {}).get("properties") or ()))
+    properties = (setup.response_schema or {}).get("properties")
+    fields = " ".join(sorted(properties)) if isinstance(properties, dict) else ""
     format = f"{shape.get('json_schema', {}).get('name', '')}:{fields}" if shape else ""
-    return _Setting(*opening, tuple(sorted(str(tool["function"]["name"]) for tool in setup.tools)), format)
+    return _Setting(*opening, tuple(sorted(tool["function"]["name"] for tool in setup.tools)), format)
 
 
 def _sentences(text: str) -> dict[str, str]:
