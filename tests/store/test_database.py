@@ -71,7 +71,7 @@ def expected():
     with closing(sqlite3.connect(FILE)) as db:
         for table, column in re.findall(r"ALTER TABLE (\w+) ADD COLUMN (\w+)", "".join(MIGRATIONS[1:])):
             db.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
-        db.executescript("DROP TABLE figures; PRAGMA user_version = 1")
+        db.executescript("DROP TABLE figures; DROP TABLE shared_parts; PRAGMA user_version = 1")
     return written
 
 

@@ -306,5 +306,6 @@ def test_the_shared_logs_load(shared):
 def test_a_real_log_loads_as_it_is(shared):
     task = Catalog().load(shared / "datasets/tau_airline/conversations.jsonl.gz")
 
-    assert (len(task.cases), sum(case.expects_calls for case in task.cases), groups(task)) == (2454, 1164, 200)
+    # Two of its 200 conversations have the same first two turns, so they are one sample.
+    assert (len(task.cases), sum(case.expects_calls for case in task.cases), groups(task)) == (2454, 1164, 199)
     assert {case.tags for case in task.cases} == {("airline agent policy",)}

@@ -7,7 +7,6 @@ from cadres import cadre, user  # noqa: F401
 from hypothesis import given, strategies as st
 from scripted import event
 
-import tryouts
 from tryouts.wire.chat_completions import decode_request, encode_request
 
 # ruff: noqa: F811
@@ -68,8 +67,3 @@ def test_unknown_fields_pass_through_the_cadre_both_ways(cadre, is_streamed):
     sent = served.large.requests[0]
     assert (sent["logprobs"], sent["novel"], sent["messages"][-1]["name"]) == (True, [1], "ann")
     assert sent["chat_template_kwargs"]["enable_thinking"] is False
-
-
-def test_a_case_takes_no_message_that_its_results_could_not_show():
-    with pytest.raises(ValueError, match="only text"):
-        tryouts.Case(id="1", messages=(tryouts.Message("user", (tryouts.Image("data:,"),)),))

@@ -302,7 +302,7 @@ def _ranking(
         differences=_differing_facts([standing.candidate for standing in standings]),
         reproduce=reproducing_commands(db, list(stored.values()), list(scores), suites),
         gate=_gate(db, list(stored.values()), scope, margin),
-        is_agreement=all(is_log(db, task) for task in scores),
+        is_agreement=all(is_log(db, task.id) for task in scores),
     )
 
 

@@ -115,6 +115,7 @@ def summarise(db: Database, work: Mapping[int, Mapping[int, Subset | None]], sui
         shares = {ids[label]: share for label, (tally, share) in parts.items() if tally.is_answered}
         joint = samples_of(tuple(ids[label] for label, (tally, _) in parts.items() if tally.statuses))
         plain = _summary(db, candidates[id], name, kind, list(parts.values()), joint)
+        plain = replace(plain, is_agreement=all(is_log(db, ids[label]) for label in parts if label in ids))
         if (plain.score or plain.bounds) and any(map(is_reviewed, shares)):
             return _corrected(db, plain, id, shares, work[id], joint)
         return plain

@@ -17,9 +17,8 @@ from ..analysis.ranking import (
     suite_contests,
 )
 from ..records import Suite
-from ..store.logged import is_log
 from ..store.results import correcting_reviews
-from ..store.tasks import stored_suites
+from ..store.tasks import is_log, stored_suites
 from ..tasks.catalog import Catalog
 from ..tasks.folder import LIBRARY, built_in_folders
 from ..util.text import read_toml

@@ -3,8 +3,9 @@
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from .database import Database, fetch_value
+from .database import Database
 from .results import RESULTS
+from .tasks import is_log
 
 _IS_LOGGED = "iif(json_valid(record), json_type(record, '$.logged') = 'object', 0)"
 
@@ -22,10 +23,9 @@ class Wait(NamedTuple):
 
 def logged_cases(db: Database, tasks: Iterable[int]) -> dict[int, LoggedCase]:
     """Return the model and the use of each current case. A task whose first case was not logged is not read."""
-    current = "FROM cases WHERE task = ? AND NOT retired"
-    logs = (task for task in tasks if fetch_value(db, f"SELECT {_IS_LOGGED} {current} LIMIT 1", task))
+    logs = (task for task in tasks if is_log(db, task))
     query = f"""SELECT id, json_extract(record, '$.logged.model'), json_extract(record, '$.tags[0]')
-        {current} AND {_IS_LOGGED}"""
+        FROM cases WHERE task = ? AND NOT retired AND {_IS_LOGGED}"""
     return {id: LoggedCase(*columns) for task in logs for id, *columns in db.execute(query, (task,))}
 
 

@@ -71,7 +71,7 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
     if any(summary.decode_tps and (summary.concurrency or 1) > 1 for summary in ranked):
         yield "×N: the speed of each stream, with up to N running at once."
     if (logs := [summary for summary in ranked if summary.is_agreement]) and len(logs) < len(ranked):
-        yield f"The score on {', '.join(dict.fromkeys(log.task for log in logs))} is agreement with a log, not accuracy."
+        yield f"The score on {', '.join(dict.fromkeys(log.task for log in logs))} is agreement with a log."
     if any(log.ungraded for log in logs):
         yield "Ungraded replies are prose, and are left out. --judge MODEL compares them with the log's."
     for summary in ranked:

@@ -32,7 +32,7 @@ def conversation_keys(turns: Sequence[Turn]) -> list[str]:
         known = (mark for mark in _earlier_marks(history) if mark in made_in)
         if (nearest := next(known, None)) is not None:
             mark = next((mark for mark in chain([nearest], known) if mark not in common), nearest)
-            continued[mark] += 1
+            continued.update({nearest, mark})
             own = made_in[mark] if continued[mark] <= (1 if mark in common else MAX_REPEATS) else None
         request = history.key, id(turns[index].setup)
         if not own and request in first_copies:
