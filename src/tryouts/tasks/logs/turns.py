@@ -139,7 +139,8 @@ class Turns:
         if history:
             messages = messages[1:] if instructions else messages
             if old != instructions:
-                history, messages = None, [*filter(None, [instructions]), *history[bool(old) :], *messages]
+                messages = [*filter(None, [instructions]), *history[bool(old) :], *messages]
+                history = None
         for message in messages:
             history = self._extended(history, message)
         assert history is not None
