@@ -19,6 +19,7 @@ from ..records import Case, Json, Message, Settings, Task, digest
 from ..records.conversation import Role
 from ..records.task import fold
 from ..util.text import convert
+from ..util.units import counted
 from . import templates
 
 _BATCH_SIZE = 100
@@ -65,7 +66,9 @@ class Prompter:
             index, reason = json.loads(done.stdout)
             raise self._explain(cases[index], reason)
         if done.returncode:
-            raise UsageError(f"{self._name} takes over {templates.MAX_SECONDS} seconds to fill in. Simplify it.")
+            why = done.stderr.decode(errors="replace").strip()
+            why = f"it takes over {templates.MAX_SECONDS} seconds" if why.startswith("Timeout") else why[-200:]
+            raise UsageError(f"{self._name} could not be filled in: {why}. Simplify it.")
         if cases and not any(case.images or self._names & self._cells(case).keys() for case in cases):
             raise UsageError(f"{self._name} would be the same for every case. {self._advice(cases[0])} {_FILES}")
 
@@ -169,5 +172,5 @@ def holding_out(task: Task, count: int) -> Task:
     held_out = frozenset(case.id for case in task.cases if question(case) in questions or case.group in groups)
     if len(held_out) == len(task.cases):
         raise UsageError(f"With {count} examples, {task.id} has no case left to test. Ask for fewer shots.")
-    note = f"{len(held_out):,} of its cases are kept for examples, and not tested."
+    note = f"Kept for examples, and not tested: {counted(len(held_out), 'case')}."
     return replace(task, held_out=held_out, notes=(*task.notes, note))

@@ -58,7 +58,8 @@ def read_cases(path: Path, defaults: RowDefaults, parameters: Mapping[str, str])
         _put_in_words(table, columns, _words_by_value(json_or_text(labels)))
     if not wants_variables:
         return TableCases(*table_cases(table, defaults, given), deciding)
-    if not (has_check or columns.keys() & {"check", *_ANSWERS} or len(table.headings) == 1 or "messages" in columns):
+    may_hold_answers = len(table.headings) > max(1, len(_headings(columns, columns)))
+    if may_hold_answers and not (has_check or columns.keys() & {"check", *_ANSWERS}):
         raise UsageError(
             f"{table.name} has {', '.join(table.headings):.300}. Say which holds the answers, with --expected COLUMN; "
             f"or, for open-ended questions, give it as {table.name}:check=none."
