@@ -146,6 +146,16 @@ def test_a_server_that_all_can_reach_is_not_overloaded_and_its_key_stays_on_the_
     assert not any(KEY.encode() in path.read_bytes() for path in Path(".tryouts").iterdir())
 
 
+def test_a_worker_words_a_tables_cells_by_the_template(pair, scripted):
+    Path("sums.csv").write_text("question,sign,total\nOne?,+,1\nTwo?,-,2\nThree?,=,3\n")
+    server, settings = scripted("1"), tryouts.Settings(prompt="{{sign}} {{question}}", shots=1)
+
+    assert tryouts.run(server.url, "sums.csv", expected="total", settings=settings, cluster=pair.address).new == 2
+
+    sent = {message["content"] for request in server.requests for message in request["messages"][::2]}
+    assert sent == {"+ One?", "- Two?", "= Three?"} > {row.prompt for row in tryouts.rows()}
+
+
 def test_a_task_folder_reaches_the_workers_and_is_graded_there(pair, tmp_path):
     (folder := tmp_path / "mine").mkdir()
     (folder / "task.toml").write_text("parameters = {size = 1}")

@@ -173,6 +173,15 @@ def test_any_task_tagged_by_length_and_position_has_the_needle_view(visit, db):
     assert settled(page).locator(".cases > details > summary .name").all_text_contents() == ["Case q2"]
 
 
+def test_an_attempt_shows_the_prompt_as_it_was_sent(visit, scripted):
+    Path("food.csv").write_text("text,kind\napple,fruit\n")
+    tryouts.run(f"m={scripted('fruit').url}", "food.csv", prompts="The kind of <{{text}}>", expected="kind")
+
+    page = settled(visit(open="m", on="food"))
+
+    expect(page.get_by_text("The kind of <apple>")).to_be_visible()
+
+
 def test_halves_are_rounded_as_in_the_terminal(visit, large):
     shares = [n / 1600 for n in range(1601)]
     assert visit(large).evaluate("(shares) => shares.map(percent)", shares) == [*map(percent, shares)]

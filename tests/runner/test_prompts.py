@@ -1,4 +1,5 @@
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,18 @@ def test_each_prompt_is_a_candidate_on_the_same_cases(server, cli):
     assert [summary.score.mean for summary in tryouts.regrade()] in ([1, 0], [0, 1])
 
 
+def test_a_race_names_the_best_prompt_and_shows_how_to_use_it(scripted, cli):
+    write("sums.csv", "a,b,sum\n" + "".join(f"{n},1,{n + 1}\n" for n in range(40)))
+    server = scripted(
+        lambda request: str(sum(map(int, prompt_of(request).split("+")))) if "+" in prompt_of(request) else "0"
+    )
+    prompts = ("--prompt", "{{a}}+{{b}}", "--prompt", "{{a}} and {{b}}")
+
+    shown = cli("pick", f"m={server.url}", "--tasks", "sums.csv", "--expected", "sum", *prompts).stdout
+
+    assert "Winner: m+prompt=plain," in shown and "--prompt '{{a}}+{{b}}'" in shown
+
+
 def test_prompts_of_separate_runs_pair_though_they_use_other_columns(server):
     write("shop.csv", "question,shop,expected\napple,a,fruit\nleek,b,vegetable\n")
     tryouts.run(f"plain={server.url}", "shop.csv")
@@ -91,7 +104,8 @@ def test_an_edit_to_the_file_a_cell_or_the_labels_asks_again(server):
         ("@gone.txt", "Cannot read gone.txt"),
         ("{{text}} {% if %}", "is no template: line 1"),
         ('[{"role": "user", "content": "{{text}}"},]', "not valid JSON"),
-        ('[{"role": "system", "content": "{{text}}"}]', "must be the user's"),
+        ("- role: user\n  content: '{{text}}'", "not valid JSON"),
+        ('```json\n[{"role": "system", "content": "{{text}}"}]\n```', "must be the user's"),
         ("{{ text.__class__ }}", "unsafe"),
         ("{{text}} {% include 'food.csv' %}", "fails on case"),
         ("{{ text * 9000000 }}", "more than 16,000,000 characters"),
@@ -234,8 +248,6 @@ def test_tasks_show_words_the_cases(server, cli):
 
 
 def test_a_bundle_holds_a_prompt_only_if_asked(scripted):
-    import zipfile
-
     tryouts.run(scripted("Paris").url, "capitals", limit=2, prompts=["Zebra {{prompt}}", "Quagga {{prompt}}"])
 
     for own_text in (False, True):

@@ -18,13 +18,16 @@ from ..errors import UsageError
 from ..records import Case, Json, Message, Settings, Task, digest
 from ..records.conversation import Role
 from ..records.task import fold
-from ..util.text import convert
+from ..util.text import convert, without_middle
 from ..util.units import counted
 from . import templates
 
 _BATCH_SIZE = 100
 _FILES = "Give a file as @FILE."
-_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'“](?:role|content)\b""")
+# A list of messages, perhaps under a comment or in the fence of a chat. YAML matches too, so that it is refused.
+_MESSAGES = re.compile(
+    r"""(?:\s|```\w*|(?://|#)[^\n]*\n)*+((?:\[\s*\{\s*["'“]?|- +)(?:role|content)["'”]? *:.*?)(?:```)?\s*""", re.DOTALL
+)
 
 
 class _Turn(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,7 +41,7 @@ class Prompter:
     def __init__(self, task: Task, settings: Settings) -> None:
         self.task, self._settings = task, settings
         text = settings.prompt or ""
-        self._name = f"The prompt {text[:40] + '…' * (len(text) > 40)!r}"
+        self._name = f"The prompt {without_middle(' '.join(text.split()), 80)!r}"
         try:
             self._turns = _parse_turns(text) if text else []
             self._names = {name for turn in self._turns for name in templates.names_in(turn.content)}
@@ -124,10 +127,10 @@ def _as_name(heading: str) -> str:
 
 def _parse_turns(text: str) -> list[_Turn]:
     """Parse a template that is a JSON list of messages, or else is the user's message. Raises ValueError."""
-    if not _MESSAGES.match(text):
+    if not (listed := _MESSAGES.fullmatch(text)):
         return [_Turn("user", text)]
     try:
-        turns = convert(json.loads(text, strict=False), list[_Turn])
+        turns = convert(json.loads(listed[1], strict=False), list[_Turn])
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"it starts as a list of messages, but is not valid JSON ({error})") from None
     if turns[-1].role != "user":
