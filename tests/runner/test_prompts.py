@@ -248,8 +248,12 @@ def test_tasks_show_words_the_cases(server, cli):
 
 
 def test_a_bundle_holds_a_prompt_only_if_asked(scripted):
-    tryouts.run(scripted("Paris").url, "capitals", limit=2, prompts=["Zebra {{prompt}}", "Quagga {{prompt}}"])
+    tryouts.run(
+        scripted("Paris").url, "capitals", limit=2, prompts=["Zebra {{prompt}}", "@" + write("terse.txt", "{{prompt}}")]
+    )
 
     for own_text in (False, True):
-        with zipfile.ZipFile(tryouts.bundle(own_text=own_text).path) as file:
+        bundled = tryouts.bundle(own_text=own_text)
+        assert "scripted+prompt=terse" in bundled.candidates
+        with zipfile.ZipFile(bundled.path) as file:
             assert (b"zebra" in file.read("results.json").lower()) == own_text

@@ -97,13 +97,14 @@ class Sharing:
         if given.provenance and given.variant and "=" not in given.variant and not self.own_text:
             label = label.replace(given.variant, f"-{digest(given.variant)[:6]}")
         if given.variant and (settings := self._settings(given.settings)) != given.settings:
-            shown = as_text(settings.given())
+            shown, template = as_text(settings.given()), (given.settings.prompt or "").lower()
 
             def hide(varied: re.Match[str]) -> str:
                 key, value = varied.groups()
                 is_shown = value in shown and not (_PROMPT_NAME.search(key) and not self.own_text)
                 is_plain = re.fullmatch(r"\d{1,6}(?:\.\d+)?|on|off|none", value)
-                return varied[0] if is_shown or is_plain else f"+{key}={digest(value)[:6]}"
+                is_name = key == "prompt" and not all(word in template for word in value.split("-"))  # not a quotation
+                return varied[0] if is_shown or is_plain or is_name else f"+{key}={digest(value)[:6]}"
 
             label = label.replace(given.variant, _VARIED.sub(hide, given.variant))
         return self.scrub.known(file_name(label))

@@ -77,7 +77,8 @@ async function attemptBlocks(row) {
     (score.marks ?? []).map(words),
   ];
   return [
-    found.messages?.map(({ role, content }) => block(role === "user" ? "Prompt" : role, content)),
+    folded("Before the prompt", pre(found.messages?.slice(0, -1).map(({ role, content }) => `${role}: ${content}`).join("\n\n"))),
+    block("Prompt", found.messages?.at(-1).content),
     folded("Earlier replies", pre(found.earlier_replies?.join("\n\n"))),
     folded("Reasoning", pre(found.reasoning)),
     block("Reply", found.reply ?? (!found.tool_calls && "(none)")),
