@@ -116,7 +116,7 @@ def test_other_requests_pass_unchanged_and_are_not_logged(api, method, path, bod
     with tryouts.record(api.url, LOG) as base, asking(base, body, path, headers, method) as response:
         assert (response.status, response.headers["X-Request-Id"], response.read()) == (307, "7", b"\xff moved")
 
-    direct, through = ((*seen[:2], {*seen[2]} - {("Connection", "close")}, seen[3]) for seen in api.seen)
+    direct, through = ((*seen[:2], {*seen[2]}, seen[3]) for seen in api.seen)
     assert through[:2] + through[3:] == direct[:2] + direct[3:]
     assert through[2] - {("Content-Length", "0")} == direct[2]
     assert entries() == []

@@ -48,20 +48,11 @@ def record(url: str, out: str | Path, port: int = 0) -> Iterator[str]:
 
 @asynccontextmanager
 async def _proxying(upstream: SplitResult, listener: socket, log: LogFile) -> AsyncIterator[None]:
-    if is_loopback(upstream.geturl()):  # llama-server closes a connection after a stream without warning
-        force_close, proxy = True, None
-    else:
-        is_direct = urllib.request.proxy_bypass(upstream.netloc)
-        force_close, proxy = False, None if is_direct else urllib.request.getproxies().get(upstream.scheme)
-    connector = aiohttp.TCPConnector(
-        limit=0,
-        force_close=force_close,
-        keepalive_timeout=None if force_close else _KEEP_ALIVE_S,
-        ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-    )
+    is_direct = is_loopback(upstream.geturl()) or urllib.request.proxy_bypass(upstream.netloc)
+    trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     async with aiohttp.ClientSession(
-        connector=connector,
-        proxy=proxy,
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=trusted),
+        proxy=None if is_direct else urllib.request.getproxies().get(upstream.scheme),  # trust_env reads .netrc too
         timeout=aiohttp.ClientTimeout(total=None),  # the app has its own
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
@@ -98,6 +89,8 @@ class _Proxy:
             cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
             self._log.warn(message := f"tryouts record cannot reach {self._origin} ({cause}). Check the URL.")
             return json_response(error_body(message, "server_error"), 502)
+        if answer.headers.get("Server") == "llama.cpp" and answer.connection and answer.connection.protocol:
+            answer.connection.protocol.force_close()  # it closes the connection after a stream without warning
         exchange.status, exchange.response_headers = answer.status, _end_to_end(answer.headers)
         response = web.StreamResponse(status=answer.status, reason=answer.reason, headers=exchange.response_headers)
         try:
