@@ -1,5 +1,6 @@
 """Ollama: the real one where the small model can show a behaviour, and a stand-in for tools, thinking and GPUs."""
 
+import base64
 import hashlib
 import json
 import os
@@ -11,10 +12,12 @@ import urllib.request
 from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import serving
 from hypothesis import given, strategies as st
+from pictures import draw_receipt
 from serving import FRANCE, have_ended, padded
 
 import tryouts
@@ -301,6 +304,17 @@ def test_spilled_layers_and_thinking_that_cannot_be_had_are_told(stand_in, cli, 
 
     assert "25% of it spilled" in done.stderr and "thinking is not applied" in done.stderr
     assert not any("think" in request for request in stand_in.requests)
+
+
+def test_images_go_only_to_a_model_that_sees(stand_in, cli, table):
+    draw_receipt("tea.png", {"tea": 1})
+    receipts = table([("Total?", "1", "tea.png")], header=("prompt", "expected", "image"))
+    assert "cannot see" in cli("run", "ollama:m", "--tasks", receipts, code=1).stderr
+
+    stand_in.capabilities = ["completion", "vision"]
+    cli("run", "ollama:m", "--tasks", receipts)
+    sent = stand_in.requests[-2]["messages"][0]["images"]  # the last request unloads the model
+    assert [*map(base64.b64decode, sent)] == [Path("tea.png").read_bytes()]
 
 
 def test_a_model_that_runs_wholly_on_the_cpu_beside_a_gpu_is_told(stand_in, table, monkeypatch, capsys):
