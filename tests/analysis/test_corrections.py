@@ -47,7 +47,8 @@ def test_reviews_take_away_a_lead_that_only_the_judge_sees(cli, judged):
     assert f"flowery has its score corrected by {summary.reviews} random reviews" in shown
 
     candidates, asked, judge = judged
-    assert tryouts.pick(candidates, asked, judge=judge).choice is None
+    race = tryouts.pick(candidates, asked, judge=judge)
+    assert (race.choice, race.contenders) == (None, [one.name for one in standing])
     assert tryouts.pick(candidates, asked, judge=judge, margin=50).ending == "safe_choice"
     assert not tryouts.run(candidates[0], asked, judge=judge, fail_under=70).ok
 

@@ -99,6 +99,15 @@ def test_one_candidate_races_a_bar_and_stops_early(cli, named, table):
     assert tryouts.pick(good, asked, fail_under=94, max_calls=30).ending == "call_budget"
 
 
+def test_a_race_takes_no_stored_results_of_a_server_that_has_no_name(scripted, table):
+    url, asked = scripted(knows(1), routes=llama_props()).url, table(questions(200))
+    tryouts.run([url, f"mine={url}"], asked)
+
+    assert tryouts.pick(f"mine={url}", asked, fail_under=90).new == 0
+    result = tryouts.pick(url, asked, fail_under=90)
+    assert result.gate.passed and 36 <= result.gate.entrants[0].cases <= result.new
+
+
 def test_the_smallest_that_is_good_enough_wins_and_not_the_best(named, table, monkeypatch):
     sizes = iter([8e9, 4e9, 1e9])
     costs = defaultdict(lambda: Cost(decode_tps=None, timed_on=None, peak_ram_bytes=next(sizes), peak_vram_bytes=None))

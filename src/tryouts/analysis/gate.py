@@ -30,7 +30,7 @@ class Entrant(Finding, frozen=True, kw_only=True):
     """One candidate at a gate."""
 
     uses: list[Finding]  # of a log that has several
-    ungraded: int  # open-ended cases that it ran, which are left out
+    ungraded: int  # open-ended cases that are left out, for want of a judge
     unsure: int
     reviews: int | None  # how many random reviews correct its scores
     cost: Cost

@@ -4,7 +4,7 @@
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
@@ -18,10 +18,8 @@ from ..stats.paired import TaskScores, count_cases
 from ..stats.reviews import corrected_means
 from ..store.candidates import StoredCandidate
 from ..store.database import Database
-from ..store.logged import LoggedCase, logged_cases, read_waits
-from ..store.scores import read_scores
+from ..store.logged import LoggedCase, read_waits
 from ..store.speed import Cost, cost_of
-from ..store.tasks import read_samples
 from .gate import Entrant, Finding, Gate, gate_sentences
 
 
@@ -47,15 +45,6 @@ def _models(candidate: Candidate) -> set[str]:
     """Return the names by which an app may have asked for the candidate's model."""
     names = candidate.name, candidate.served.model if candidate.served else ""
     return {form for name in map(str.lower, names) for form in (name, name.removesuffix(":latest"))}
-
-
-def read_trial(
-    db: Database, candidates: Sequence[int], cases: Mapping[int, Container[int]]
-) -> tuple[dict[int, TaskScores], dict[int, LoggedCase]]:
-    """Read the scores on these cases of each stored task, and what those tasks' logs say."""
-    samples = read_samples(db, list(cases))
-    scores = {task: read_scores(db, dict.fromkeys(candidates, task), samples).among(ids) for task, ids in cases.items()}
-    return scores, logged_cases(db, cases)
 
 
 class Trial:
@@ -116,14 +105,14 @@ class Trial:
         unfinished = (use for use, parts in self._uses.items() if not all(p.attempts[row].all() for p in parts))
         return any(self._test(row, use).side == "undecided" for use in unfinished)
 
-    def gate(self, where: str) -> Gate:
-        """Give the whole answer. `where` names the tasks."""
-        entrants, choice = [self._entrant(row) for row in self.order], self.choice
+    def gate(self, where: str, left_out: int = 0) -> Gate:
+        """Give the whole answer. `where` names the tasks, of which `left_out` open-ended cases were not asked."""
+        entrants, choice = [self._entrant(row, left_out) for row in self.order], self.choice
         gate = Gate(
             answer="",
             choice=None if choice is None else self._candidates[choice].label,
             bar=self._bar.score,
-            yardstick=None if self.yardstick is None else self._entrant(self.yardstick),
+            yardstick=None if self.yardstick is None else self._entrant(self.yardstick, left_out),
             margin=None if self.yardstick is None else self._bar.margin,
             entrants=entrants,
         )
@@ -131,15 +120,16 @@ class Trial:
         rank = "first" if inf in prices else "fastest" if self._bar.prefers_speed else "smallest"
         return replace(gate, answer=" ".join(gate_sentences(gate, where, is_log=bool(self._logged), rank=rank)))
 
-    def _entrant(self, row: int) -> Entrant:
+    def _entrant(self, row: int, left_out: int) -> Entrant:
         stored, cost = self._candidates[row], self._costs[row]
         timed = zip(self._tasks, self._parts, strict=True) if not cost.handicap else ()
         waits = [wait for id, part in timed for wait in read_waits(self._db, stored.id, id, {*part.case_ids.tolist()})]
         own = [part.of_candidates([stored.id]) for part in self._parts]
+        ungraded = [(part.attempts[0] > 0) & ~part.graded[0] for part in own]
         return Entrant(
             **asdict(self._finding(row)),
             uses=[self._finding(row, use) for use in self._uses],
-            ungraded=int(count_cases(own, [(part.attempts[0] > 0) & ~part.graded[0] for part in own])[0]),
+            ungraded=left_out + int(count_cases(own, ungraded)[0]),
             unsure=sum(int(part.unsure.sum()) for part in own),
             reviews=next(corrected_means(own, self._shares)).reviews,
             cost=cost,

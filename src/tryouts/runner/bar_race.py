@@ -1,19 +1,19 @@
 """Race candidates against a bar, and not each other: the smallest that is good enough wins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from ..analysis.trial import Bar, Trial, find_yardstick, read_trial
+from ..analysis.trial import Bar, Trial, find_yardstick
 from ..errors import TryoutsError
-from ..stats.paired import Ints, TaskScores
+from ..stats.paired import Ints
 from ..store.candidates import stored_candidates
 from ..store.database import Database
-from ..store.logged import logged_cases
+from ..store.logged import LoggedCase, logged_cases
 from ..store.tasks import stored_tasks
 from .candidate_run import CandidateRun
-from .plan import Selection, narrow
+from .plan import Selection
 from .race_schedule import Ending, Outcome, RaceSchedule
 
 _MAX_SAMPLES_FOR_USES = 1000  # a race that is settled goes on to this many, while a use of its choice is undecided
@@ -50,6 +50,7 @@ async def race_to_bar(
     order, pace = schedule.order, schedule.start(racers)
     pace = pace._replace(growth=max(pace.growth, _LEAST_GROWTH))
     seen, running = np.zeros(len(racers), dtype=int), list(range(len(racers)))
+    logged = logged_cases(schedule.db, (part.task_id for part in schedule.selections))
     while True:
         start = int(seen[running].min())
         wanted = order[start : pace.round_end(start, len(order))]
@@ -59,13 +60,15 @@ async def race_to_bar(
         seen[running] = seen[running].clip(min=start + len(samples))
         if not all(run.id for run in racers):  # one has not even been loaded
             return Outcome(stop or "error", contenders=range(len(racers)))
-        trial = _read_trial(schedule, racers, bar)
+        trial = _read_trial(schedule, racers, seen, logged, bar)
         running = [row for row in _needed(trial, seen) if seen[row] < len(order)]
         if stop or not running:
             break
         running += [] if bar.yardstick is None else [bar.yardstick]
     tasks = stored_tasks(schedule.db)
-    gate = trial.gate(", ".join(tasks[part.task_id].label for part in schedule.selections))
+    unjudged = (part for part in schedule.selections if not schedule.job.judges(part.task))
+    left_out = sum(not stored.case.check for part in unjudged for stored in part.cases)
+    gate = trial.gate(", ".join(tasks[part.task_id].label for part in schedule.selections), left_out)
     contenders = [row for row in trial.order if trial.sides[row] != "below"]
     dropped = {row: "it is shown to fall short" for row in trial.order if row not in contenders}
     ending: Ending = "out_of_cases" if contenders else "none_qualifies"
@@ -73,7 +76,9 @@ async def race_to_bar(
         ending = "winner"
     elif stop:
         ending = stop
-    return Outcome(ending, trial.choice, contenders, dropped, seen, gate=gate)
+    return Outcome(
+        ending, trial.choice, contenders, dropped, np.maximum(seen, schedule.count_stored(racers)), gate=gate
+    )
 
 
 def _needed(trial: Trial, seen: Ints) -> list[int]:
@@ -86,17 +91,18 @@ def _needed(trial: Trial, seen: Ints) -> list[int]:
     return needed
 
 
-def _read_trial(schedule: RaceSchedule, racers: Sequence[CandidateRun], bar: Bar) -> Trial:
+def _read_trial(
+    schedule: RaceSchedule, racers: Sequence[CandidateRun], seen: Ints, logged: Mapping[int, LoggedCase], bar: Bar
+) -> Trial:
     schedule.grade_stale()
-    stored = stored_candidates(schedule.db)
-    candidates = [stored[run.id or 0] for run in racers]
-    cases = {part.task_id: {case.id for case in part.cases} for part in narrow(schedule.selections, schedule.order)}
-    scores, logged = read_trial(schedule.db, [one.id for one in candidates], cases)
-    scores = {task: _awaiting_the_judge(part) for task, part in scores.items() if cases[task]}
-    shares = [schedule.shares[task] for task in scores] if schedule.shares else None
-    return Trial(schedule.db, candidates, scores, shares, logged, bar)
-
-
-def _awaiting_the_judge(scores: TaskScores) -> TaskScores:
-    """Count a stored reply that is not judged yet as any score. Left out, it would leave the verdict to the checks."""
-    return scores._replace(failed=np.where((scores.attempts > 0) & ~scores.graded, 1.0, scores.failed))
+    stored, (scores, shares) = stored_candidates(schedule.db), schedule.read(racers)
+    for task, part in scores.items():
+        # A stored reply that is not judged yet may have any score. Left out, it would leave the verdict to the checks.
+        part = part._replace(failed=np.where((part.attempts > 0) & ~part.graded, 1.0, part.failed))
+        for row, run in enumerate(racers):
+            if not run.reuses_finished_runs and (later := schedule.order[seen[row] :]):
+                part = part.before_running(
+                    row, [case.id for sample in later for own in sample.values() for case in own]
+                )
+        scores[task] = part
+    return Trial(schedule.db, [stored[run.id or 0] for run in racers], scores, shares, logged, bar)

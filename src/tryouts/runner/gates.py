@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.gate import Gate
 from ..analysis.summary import Summary
-from ..analysis.trial import Bar, Trial, read_trial
+from ..analysis.trial import Bar, Trial
 from ..store.candidates import stored_candidates
 from ..store.database import Database
+from ..store.logged import logged_cases
+from ..store.scores import read_scores_on
 from ..store.tasks import stored_suites, stored_tasks
 from .candidate_run import CandidateRun
 from .job import Job
@@ -37,5 +39,5 @@ def gates_of(
             # A task with nothing to grade, such as a speed test, has no share in a mean.
             graded = {label: share for label, share in shares.items() if own[label].ungraded < own[label].attempts}
             cases = {by_label[label].task_id: {case.id for case in by_label[label].cases} for label in graded}
-            scores, logged = read_trial(db, [stored.id], cases)
+            scores, logged = read_scores_on(db, [stored.id], cases), logged_cases(db, cases)
             yield Trial(db, [stored], scores, list(graded.values()), logged, Bar(bar)).gate(name)

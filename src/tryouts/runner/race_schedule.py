@@ -14,14 +14,15 @@ from ..analysis.gate import Gate
 from ..records.candidate import UNKNOWN
 from ..stats.betting import ALPHA, Floats
 from ..stats.looks import look_shares
-from ..stats.paired import sample_means
+from ..stats.paired import Ints, TaskScores, sample_means
 from ..stats.race import PACE, PACE_WITH_RELOADS, Finish, Pace, Race
+from ..stats.reviews import corrected_means
 from ..stats.verdicts import PairTest, shortfall
 from ..store.candidates import stored_candidates
 from ..store.database import Database
 from ..store.judgements import apply_reviews
 from ..store.results import correcting_reviews
-from ..store.scores import SampleCases, read_sample_bounds
+from ..store.scores import SampleCases, read_sample_bounds, read_scores_on
 from ..store.tasks import stored_tasks
 from .candidate_run import CandidateRun
 from .grading import grade_stale
@@ -67,10 +68,11 @@ class RaceSchedule:
         self.alpha = ALPHA * (1 - planned_share)  # the risk that is left for the race
         # A planned look needs every case, so a table that has one is raced whole.
         self._max_ratio = math.inf if planned_share else _MAX_WEIGHT_RATIO
-        self.shares = {part.task_id: job.suites[0].tasks[part.task.source] for part in selections if self._is_suite}
+        self._shares = {part.task_id: job.suites[0].tasks[part.task.source] for part in selections if self._is_suite}
         if self._is_suite:
-            by_task = self._weigh_by_suite(by_task, [self.shares[part.task_id] for part in selections])
+            by_task = self._weigh_by_suite(by_task, [self._shares[part.task_id] for part in selections])
         self.order = interleave(selections, by_task, job.seed)
+        self._is_corrected = any(correcting_reviews(db, part.task_id) for part in selections)
         self._heaviest = max(map(self._weight, self.order), default=1)
 
     def _weigh_by_suite(self, by_task: list[list[Sample]], shares: list[float]) -> list[list[Sample]]:
@@ -98,6 +100,18 @@ class RaceSchedule:
 
     def count_attempts(self, samples: Sequence[Sample]) -> int:
         return sum(len(sample[index]) * self.selections[index].repeats for sample in samples for index in sample)
+
+    def count_stored(self, racers: Sequence[CandidateRun]) -> Ints:
+        """Count the samples on which each racer has graded replies that it may reuse."""
+        stored = (self._read_score_bounds(racers, self.order)[2] > 0.999).sum(axis=1)
+        return np.where([run.reuses_finished_runs for run in racers], stored, 0)
+
+    def read(self, racers: Sequence[CandidateRun]) -> tuple[dict[int, TaskScores], list[float] | None]:
+        """Return the racers' stored scores on the race's cases, by task, and those tasks' shares in a suite."""
+        parts = (part for part in narrow(self.selections, self.order) if part.cases)
+        cases = {part.task_id: {stored.id for stored in part.cases} for part in parts}
+        scores = read_scores_on(self.db, [run.id or 0 for run in racers], cases)
+        return scores, [self._shares[task] for task in scores] if self._shares else None
 
     def unchecked(self, racers: Sequence[CandidateRun]) -> Ending | None:
         """Return the budget that ended before a racer's spot check did. Its stored scores may be another model's."""
@@ -129,9 +143,9 @@ class RaceSchedule:
         run_round = partial(self.run_round, racers, everyone, max_calls)
         seen, stop = 0, None
         # The race's own gamblers would bet on uncorrected scores, so reviews leave all to `compare`'s tests.
-        if is_corrected := any(correcting_reviews(self.db, part.task_id) for part in self.selections):
-            race.samples = (self._read_score_bounds(racers, self.order)[2] > 0.999).sum(axis=1)
-        for end in pace.round_ends(0 if is_corrected else len(self.order)):
+        if self._is_corrected:
+            race.samples = self.count_stored(racers)
+        for end in pace.round_ends(0 if self._is_corrected else len(self.order)):
             if race.settled or stop:
                 break
             running = [racers[index] for index in race.running]
@@ -194,6 +208,9 @@ class RaceSchedule:
     def _finish(self, race: Race, racers: Sequence[CandidateRun]) -> Finish:
         self.grade_stale()
         test_of = self._pair_tests(racers)
+        if self._is_corrected:
+            scores, shares = self.read(racers)
+            race.order_by([mean.bounds[0] for mean in corrected_means(list(scores.values()), shares)])
 
         @cache
         def shows(a: int, b: int, line: float) -> bool:

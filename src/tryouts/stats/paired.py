@@ -83,6 +83,17 @@ class TaskScores(NamedTuple):
     def among(self, case_ids: Container[int]) -> "TaskScores":
         return self.of_cases(np.array([id in case_ids for id in self.case_ids.tolist()], dtype=bool))
 
+    def before_running(self, row: int, case_ids: Sequence[int]) -> "TaskScores":
+        """Return the scores as if the candidate in `row` had yet to run these cases."""
+        kept = np.ones(self.low.shape, dtype=bool)
+        kept[row] = ~np.isin(self.case_ids, case_ids)
+        plans = [plan._replace(finished=0) if index == row else plan for index, plan in enumerate(self.plans)]
+        counts = {name: getattr(self, name) * kept for name in ("attempts", "scored", "failed", "unsure", "low")}
+        reviews = dict(self.reviews)
+        if own := reviews.get(self.candidates[row]):
+            reviews[self.candidates[row]] = Reviews._make(array[~np.isin(own.case_ids, case_ids)] for array in own)
+        return self._replace(plans=plans, reviews=reviews, high=np.where(kept, self.high, 1), **counts)
+
     def shared_with(self, row: int) -> Bools:
         """Mark, for each candidate, the cases that both it and the one in `row` ran, and that either is graded on.
 

@@ -106,6 +106,10 @@ class Race:
         self._points += gains
         self._weight += weights.sum()
 
+    def order_by(self, means: Sequence[float]) -> None:
+        """Rank the candidates of a race that is never fed, and so leaves every verdict to `finish`."""
+        self._points = np.array(means)
+
     def ranked(self) -> list[int]:
         """Return the unbeaten candidates, best first."""
         unbeaten = np.flatnonzero(self.unbeaten).tolist()

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from .database import Database, as_json
 from .judgements import read_reviews
 from .plans import read_plan
 from .results import FAILED, correcting_reviews
-from .tasks import Samples
+from .tasks import Samples, read_samples
 
 _UNSURE, _FAILED, _UNGRADED = -1, -2, -3  # stand for a missing value, so that every row is read as numbers
 _LISTED = "IN (SELECT value FROM json_each(?))"
@@ -116,6 +116,14 @@ def read_scores(
         first_high=first_high,
     )
     return join_samples(scores, samples.firsts, samples.originals)
+
+
+def read_scores_on(
+    db: Database, candidates: Sequence[int], cases: Mapping[int, Container[int]]
+) -> dict[int, TaskScores]:
+    """Read the candidates' scores on these cases of each stored task, which are to be pooled."""
+    samples = read_samples(db, list(cases))
+    return {task: read_scores(db, dict.fromkeys(candidates, task), samples).among(ids) for task, ids in cases.items()}
 
 
 def read_sample_bounds(

@@ -7,7 +7,7 @@ from ...util.escaping import percent
 from ...util.units import gigabytes
 from .terminal import say, show_table
 
-_SIDES = {"above": "yes", "below": "no", "undecided": "undecided", "yardstick": "the yardstick"}
+_SIDES = {"above": "yes", "below": "no", "undecided": "undecided", "yardstick": "(yardstick)"}
 _MAX_USES = 30
 
 
@@ -23,7 +23,7 @@ def show_entrants(gate: Gate) -> None:
     for one in everyone:
         rows.append([one.name, *_standing(one), *_costs(one)])
         rows += ([f"  {use.name}", *_standing(use)] for use in one.uses[:_MAX_USES])
-    headings = ["Candidate", "Good enough", "Score", "Cases", "Memory", "Median", "95th"]
+    headings = ["Candidate", "Good enough", "Mean", "Cases", "Memory", "Median", "95th"]
     show_table(headings, rows, numeric=headings[2:])
     busiest = max(one.concurrency or 1 for one in everyone)
     load = f", with up to {busiest} at once; --concurrency 1 times them alone" if busiest > 1 else ""
