@@ -163,10 +163,30 @@ def test_a_system_prompt_is_added_to_or_replaced(server, settings, system):
     assert turns(server.requests[-1]) == [*(("system", text) for text in system), ("user", "apple")]
 
 
+def test_a_template_rewords_a_logs_questions_but_not_its_tools_results(scripted):
+    call = {"id": "1", "type": "function", "function": {"name": "weigh", "arguments": "{}"}}
+    messages = [
+        {"role": "system", "content": "Old."},
+        {"role": "user", "content": "How heavy?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "3 kg"},
+        {"role": "assistant", "content": "It weighs 3 kg."},
+    ]
+    template = json.dumps([{"role": "system", "content": "New."}, {"role": "user", "content": "Q: {{prompt}}"}])
+    server = scripted()
+
+    tryouts.run(server.url, write("log.jsonl", json.dumps({"messages": messages})), prompts=template)
+
+    assert {(turns(request)[0][1], *turns(request)[-1]) for request in server.requests} == {
+        ("New.", "user", "Q: How heavy?"),
+        ("New.", "tool", "3 kg"),
+    }
+
+
 def test_no_candidate_is_tested_on_an_example_or_its_copy(server):
     write(
         "twice.csv",
-        "idx," + "\n".join(f"{n}," * bool(n) + row for n, row in enumerate([*FRUIT.split(), *FRUIT.split()[1:]])),
+        "shelf," + "\n".join(f"{n}," * bool(n) + row for n, row in enumerate([*FRUIT.split(), *FRUIT.split()[1:]])),
     )
     candidate = tryouts.Candidate(source=server.url, vary={"shots": [0, 2]})
     tryouts.run(candidate, "twice.csv", prompts="Kind of {{text}}", expected="kind")

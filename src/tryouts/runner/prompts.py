@@ -34,10 +34,10 @@ def with_prompts_checked(task: Task, settings: Sequence[Settings], seed: int, li
     wordings = {Settings(prompt=own.prompt, shots=own.shots): None for own in settings}
     if not (prompters := [*filter(None, (Prompters(wording).of(task) for wording in wordings))]):
         return task
-    if shots := max(len(prompter.examples) for prompter in prompters):
+    if with_examples := [prompter for prompter in prompters if prompter.examples]:
         from ..solvers.prompts import holding_out
 
-        task = holding_out(task, shots)
+        task = holding_out(task, with_examples)
     cases = sample(task, seed, limit)
     for prompter in prompters:
         prompter.check(cases)

@@ -18,7 +18,7 @@ from ..errors import UsageError
 from ..records import Case, Json, Message, Settings, Task, digest
 from ..records.conversation import Role
 from ..records.task import fold
-from ..util.text import convert, without_middle
+from ..util.text import as_text, convert, without_middle
 from ..util.units import counted
 from . import templates
 
@@ -51,11 +51,11 @@ class Prompter:
 
     def __call__(self, case: Case) -> Case:
         """Return the case with the messages that are to be sent."""
-        earlier, own = [*case.messages[:-1]], self._fill_in(case)
-        if earlier and earlier[0].role == "system" and (self._settings.replace_system or own[0].role == "system"):
-            del earlier[0]
-        system = [own.pop(0)] if own[0].role == "system" else []
-        return replace(case, messages=(*system, *earlier, *own[:-1], *self._solved_turns, own[-1]))
+        history, (*opening, last) = case.messages[:-1], self._fill_in(case)
+        if history and history[0].role == "system":
+            is_replaced = self._settings.replace_system or (opening and opening[0].role == "system")
+            opening, history = opening if is_replaced else [history[0], *opening], history[1:]
+        return replace(case, messages=(*opening, *self._solved_turns, *history, last))
 
     def check(self, cases: Sequence[Case]) -> None:
         """Raise UsageError unless the template makes a prompt of each of these cases, within the limits."""
@@ -75,6 +75,11 @@ class Prompter:
         if cases and not any(case.images or self._names & self._cells(case).keys() for case in cases):
             raise UsageError(f"{self._name} would be the same for every case. {self._advice(cases[0])} {_FILES}")
 
+    def question(self, case: Case) -> str:
+        """Return what is asked in a case, which rows that differ only in columns that the template omits share."""
+        cells = [cell for name, cell in self._cells(case).items() if name in self._names]
+        return fold(as_text([cells if self._turns else case.messages[-1].text, case.images]))
+
     def _explain(self, case: Case, reason: str) -> UsageError:
         if missing := re.fullmatch(r"'(\w+)' is undefined", reason):
             fault = f"uses {missing[1]}, which {self.task.id} does not offer"
@@ -91,7 +96,8 @@ class Prompter:
             return [case.messages[-1]]
         variables = self._variables(case)
         *earlier, last = (Message(role, template.render(variables)) for role, template in self._templates)
-        return [*earlier, case.messages[-1].with_text(last.text)]
+        asked = case.messages[-1]  # in a log it may be a tool's result, which is nobody's to reword
+        return [*earlier, asked.with_text(last.text) if asked.role == "user" else asked]
 
     def _cells(self, case: Case) -> Json:
         """Return a case's variables. `Order No.` also goes by `Order_No` and `order_no`."""
@@ -164,16 +170,14 @@ def draw_examples(task: Task, count: int) -> list[Case]:
     return sorted(solved, key=lambda case: turns[case.id])[:count]
 
 
-def holding_out(task: Task, count: int) -> Task:
-    """Return the task with so many examples kept from being tested, and with them their copies and their groups."""
-
-    def question(case: Case) -> tuple[str, ...]:
-        return fold(case.messages[-1].text), *case.images
-
-    examples = draw_examples(task, count)
-    questions, groups = {*map(question, examples)}, {case.group for case in examples} - {None}
-    held_out = frozenset(case.id for case in task.cases if question(case) in questions or case.group in groups)
+def holding_out(task: Task, prompters: Sequence[Prompter]) -> Task:
+    """Return the task with every prompter's examples kept from being tested, and with them their copies and groups."""
+    held_out: frozenset[str] = frozenset()
+    for prompter in prompters:
+        questions = set(map(prompter.question, prompter.examples))
+        groups = {case.group for case in prompter.examples} - {None}
+        held_out |= {case.id for case in task.cases if prompter.question(case) in questions or case.group in groups}
     if len(held_out) == len(task.cases):
-        raise UsageError(f"With {count} examples, {task.id} has no case left to test. Ask for fewer shots.")
+        raise UsageError(f"Beside the examples, {task.id} has no case left to test. Ask for fewer shots.")
     note = f"Kept for examples, and not tested: {counted(len(held_out), 'case')}."
     return replace(task, held_out=held_out, notes=(*task.notes, note))

@@ -69,7 +69,7 @@ class Catalog:
             if parameters:
                 raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
             return load_benchpack(path.resolve())
-        if not parameters and split_suffix(path.name)[1] in (".jsonl", ".ndjson", ".json"):
+        if parameters in ("", "variables=true") and split_suffix(path.name)[1] in (".jsonl", ".ndjson", ".json"):
             from .logs import load_log
 
             if log := load_log(path):

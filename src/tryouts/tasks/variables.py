@@ -23,7 +23,7 @@ Labels = str | Mapping[Any, str] | Sequence[str]
 
 _ANSWERS = ("expected", "reference", "rubric", "solution", "wrong", "assertions")  # the roles that no template gets
 _UNLISTED = ("id", "check", "system", "tags", "max_tokens")  # those that are no part of a question
-_ROW_NUMBER = re.compile(r"id|idx|index|unnamed.*")
+_ROW_MARK = re.compile(r"(?:.* )?(?:id|idx|uuid)|index|row|timestamp|created at|unnamed.*")
 
 
 class TableCases(NamedTuple):
@@ -114,9 +114,9 @@ def _put_in_words(table: Table, columns: Columns, words: Mapping[str, str]) -> N
 
 
 def _content(row: Json) -> Json:
-    """Return a row's filled cells, without a number that would only hide that it is a copy of another row."""
+    """Return a row's filled cells, without an id or a time that would only hide that it is a copy of another row."""
     filled = {heading: cell for heading, cell in row.items() if cell != ""}
-    return {key: cell for key, cell in filled.items() if not _ROW_NUMBER.fullmatch(fold_heading(key))} or filled
+    return {key: cell for key, cell in filled.items() if not _ROW_MARK.fullmatch(fold_heading(key))} or filled
 
 
 def _stand_for(cases: Sequence[Case], rows: Sequence[Json]) -> bool:
