@@ -98,6 +98,15 @@ def test_a_judge_that_is_down_loses_no_reply(run, scripted):
     assert len(scores()) == 4
 
 
+def test_cases_that_are_too_long_for_the_judge_do_not_stop_it(run, scripted):
+    too_long = (400, {"error": {"message": "the request exceeds the available context size"}})
+    judge = scripted(lambda request: by_quality(request) if "Bergen" in prompt_of(request) else too_long)
+    result = run(judge, [*((f"Describe town {n}.", "Is true.") for n in range(10)), ROWS[1]])
+
+    assert "20 replies got no grade" in result.failures["the judge scripted"]
+    assert (len(judge.requests), scores()["alpha", "Describe Bergen."][0]) == (22, 1)
+
+
 def test_a_server_that_refuses_schemas_can_still_judge(run, scripted):
     refusal = (400, {"error": {"message": "response_format is not supported"}})
 

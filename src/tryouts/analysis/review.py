@@ -86,22 +86,16 @@ def review(
             [reply for task in chosen_tasks for reply in read(db, task.id) if reply.key.candidate in ids]
             for read in (open_replies, differing_replies)
         )
-        drawn, chosen = (
-            ([], [*filter(_is_disputed, undecided), *differing]) if disagreements else (undecided, differing)
-        )
+        drawn, chosen = undecided, differing
+        if disagreements:
+            drawn, chosen = [], [*filter(_is_disputed, undecided), *differing]
         order = [(reply, part is drawn) for part in (drawn, chosen) for reply in random.sample(part, len(part))]
         waiting = defaultdict[str, list[StoredReply]](list)
         for reply, _ in order:
             if not reply.question.obvious and (again or not _is_reviewed(db, reply)):
                 waiting[reply.question.key].append(reply)
-        left = len(waiting)
-        graded = _ask_in_order(
-            db,
-            partial(_ask, ask, Path(store).expanduser()),
-            order,
-            waiting,
-            min(left, left if limit is None else limit),
-        )
+        left, show = len(waiting), partial(_ask, ask, Path(store).expanduser())
+        graded = _ask_in_order(db, show, order, waiting, left if limit is None else min(left, limit))
         return Review(graded, left - graded, _agreements(db, undecided))
 
 

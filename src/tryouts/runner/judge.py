@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from ..checks.judging import Verdict, combine, judge_messages
+from ..checks.judging import Verdict, combine
 from ..errors import TryoutsError
 from ..executor import Executor, Hosts
 from ..models.source import Source
@@ -105,7 +105,7 @@ class Judge(Workload):
         by_images = defaultdict[bool, list[Case]](list)
         for number, (question, log_first) in enumerate(asked):
             ballot = Ballot(question, log_first, may_retry=number < spare)
-            case = Case(id=str(number), messages=judge_messages(question, log_first=log_first), data=ballot)
+            case = Case(id=str(number), messages=question.case.messages, data=ballot)
             by_images[bool(case.images)].append(case)
         return [_VerdictQueue(self, cases) for cases in by_images.values()]
 

@@ -50,7 +50,8 @@ def _count_unjudged(db: Database, candidate: int, task: int) -> int:
     """Count the cases that wait for a judge or the user, if those have begun to grade the candidate's replies."""
     query = """SELECT count(DISTINCT case_id) FROM scores s JOIN cases c ON c.id = s.case_id
         WHERE s.task = ?1 AND candidate = ?2 AND value IS NULL AND status NOT IN ('error', 'skipped', 'unsure')
-            AND NOT c.retired AND EXISTS (SELECT 1 FROM scores WHERE task = ?1 AND candidate = ?2 AND opinion NOT NULL)"""
+            AND NOT c.retired
+            AND EXISTS (SELECT 1 FROM scores WHERE task = ?1 AND candidate = ?2 AND opinion IS NOT NULL)"""
     return fetch_value(db, query, task, candidate) or 0
 
 
