@@ -12,6 +12,7 @@ import dask
 import psutil
 import pytest
 from machines import HUB, Machines, Network, joined, until
+from pictures import draw_receipt, images_in
 from scripted import Scripted, prompt_of, stream
 
 import tryouts
@@ -100,6 +101,16 @@ def test_cases_go_where_their_candidate_can_run(pair, table):
     assert "poor cannot run on a" in notes.text
     again = tryouts.run(["good", "poor"], table(SUMS), cluster=pair.address, repeats=2)
     assert (again.calls, again.reused, again.new) == (20, 160, 0)
+
+
+def test_images_reach_a_worker_s_model_and_stay_in_the_store(pair, table):
+    draw_receipt("scans/tea.png", {"tea": 1})
+    rows = [(*row, "scans/tea.png") for row in SUMS[:2]]
+    tryouts.run("poor", table(rows, header=("prompt", "expected", "image")), cluster=pair.address)
+
+    sent = [Path("scans/tea.png").read_bytes()]
+    assert [images_in(request) for request in pair.servers["poor"].requests] == [sent] * 2
+    assert [path.read_bytes() for path in Path(".tryouts/images").iterdir()] == sent
 
 
 def test_a_worker_s_server_that_has_changed_starts_afresh(pair, table, monkeypatch):

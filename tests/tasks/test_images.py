@@ -15,6 +15,7 @@ from scripted import llama_props
 import tryouts
 from tryouts.cluster.task_archive import pack, unpack
 from tryouts.models.projectors import choose_projector
+from tryouts.util.images import as_data_url
 
 ASKED = "What is the total on this receipt? Reply with the number alone."
 HEADER = ("prompt", "expected", "image")
@@ -51,6 +52,26 @@ def test_failures_and_exports_name_the_stored_file(cli, scripted, receipts):
     name = next(Path(".tryouts/images").iterdir()).name
     for command in (["failures"], *(["export", "--format", format] for format in ("jsonl", "csv", "markdown"))):
         assert cli(*command).stdout.count(name) == 1
+
+
+def test_a_task_is_shown_with_the_files_that_it_names(cli, receipts):
+    assert str(Path("scans/jam.png")) in cli("tasks", "show", receipts).stdout
+
+
+def test_an_image_in_a_log_is_sent_with_every_turn_and_kept_once(scripted):
+    draw_receipt("tea.png", {"tea": 4.5})
+    picture = {"type": "image_url", "image_url": {"url": as_data_url(content := Path("tea.png").read_bytes())}}
+    turns = [("user", [picture]), ("assistant", "4.50"), ("user", "And twice that?"), ("assistant", "9.00")]
+    Path("log.jsonl").write_text(json.dumps({"messages": [{"role": role, "content": said} for role, said in turns]}))
+    server = scripted("4.50")
+    tryouts.run([server.url], ["log.jsonl"])
+    tryouts.import_results(tryouts.bundle(own_text=True).path, "theirs")
+
+    assert [request["messages"][0]["content"] for request in server.requests] == [[picture]] * 2
+    for store in (".tryouts", "theirs"):
+        assert contents(f"{store}/images") == [content]
+        assert b"base64" not in Path(store, "results.sqlite").read_bytes()
+        assert [Path(path).read_bytes() for row in tryouts.rows(store) for path in row.all_images] == [content] * 2
 
 
 def test_only_a_changed_image_is_asked_again(scripted, receipts):

@@ -9,7 +9,6 @@ import hashlib
 import io
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -32,7 +31,7 @@ _SHARED_SIZE = (1600, 1600)
 _ORIENTATION = 0x0112  # an Exif tag
 _ABOUT_PIXELS = re.compile(r"jfif\w*|dpi|aspect|progressi\w+|transparency|gamma|srgb|chromaticity|interlace")
 
-files: defaultdict[str, set[Path]] = defaultdict(set)  # those that tasks have named, by the name of their image
+files: dict[str, list[Path]] = {}  # those that tasks have named, the latest last, by the name of their image
 
 
 def is_name(url: str) -> bool:
@@ -47,7 +46,8 @@ def add_file(path: Path) -> str:
     """Return the name of the image in a file, by which it can then be sent. Raise ValueError if it holds none."""
     with _opened(content := read_file(path)) as picture:
         picture.verify()
-    files[name := name_of(content)].add(path)
+    name = name_of(content)
+    files[name] = [*(other for other in files.get(name, ()) if other != path), path]
     return name
 
 
@@ -67,7 +67,7 @@ def content_of(url: str) -> bytes:
     """Return the image in a `data:` URL, or that of a task's file by its name. Raise ValueError if there is none."""
     if url.startswith("data:"):
         return base64.b64decode(url.partition(",")[2])
-    for path in list(files.get(url, ())):
+    for path in reversed(files.get(url, ())):
         with suppress(ValueError):
             if name_of(content := read_file(path)) == url:
                 return content
@@ -81,6 +81,11 @@ def for_storing(url: str) -> str:
         return name_of(content_of(url)) if url.startswith("data:") else url
     except ValueError:
         return url.partition(",")[0][:100]
+
+
+def origin_of(url: str) -> str:
+    """Return the file that an image was last read from, or else its link or its name."""
+    return str(files[url][-1]) if url in files else for_storing(url)
 
 
 def for_sending(url: str) -> str:

@@ -9,6 +9,7 @@ import msgspec
 from ...records import Case, Check, Json, Repository, Suite, Task
 from ...tasks.verify import Verification
 from ...util.escaping import percent
+from ...util.images import origin_of
 from ...util.text import as_text, without_middle
 from ...util.units import counted
 from .terminal import say, show_field, show_table
@@ -33,7 +34,8 @@ def show_task(task: Task, limit: int) -> None:
         parts += [("user", follow_up) for follow_up in case.follow_ups]
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
-        extras = {"tools": tools, "files": files, "expected": case.expected, "rubric": case.rubric}
+        pictures = "\n".join(map(origin_of, case.images))
+        extras = {"images": pictures, "tools": tools, "files": files, "expected": case.expected, "rubric": case.rubric}
         extras |= {"check": _check_options(case.check) if case.check else None}
         for label, text in [*parts, *extras.items()]:
             show_field(label, text or "")
