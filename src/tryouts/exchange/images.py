@@ -22,14 +22,17 @@ def with_stored_images(results: BundleResults, store: Path, read: Callable[[Path
     return replace(results, images=found or UNSET)
 
 
-def with_images_in_cases(results: BundleResults) -> BundleResults:
-    """Put each image in the cases that name it. The store then names it by its hash, whatever its sender called it."""
-    if not results.images:
+def with_true_names(results: BundleResults) -> BundleResults:
+    """Name each image by its hash, whatever its sender called it. Raise ValueError for what is no image."""
+    if not (given := results.images):
         return results
-    urls = {name: images.as_data_url(content) for name, content in results.images.items()}
+    try:
+        names = {name: images.name_of(content) for name, content in given.items()}
+    except ValueError:
+        raise ValueError("one of its images is no image") from None
 
-    def filled(task: BundleTask) -> BundleTask:
-        cases = [replace(entry, case=entry.case.with_images(lambda url: urls.get(url, url))) for entry in task.cases]
+    def renamed(task: BundleTask) -> BundleTask:
+        cases = [replace(entry, case=entry.case.with_images(lambda url: names.get(url, url))) for entry in task.cases]
         return replace(task, cases=cases)
 
-    return replace(results, tasks=list(map(filled, results.tasks)), images=UNSET)
+    return replace(results, tasks=[*map(renamed, results.tasks)], images={names[name]: given[name] for name in given})

@@ -16,6 +16,7 @@ from ..progress import Progress
 from ..records import Json, Provenance
 from ..store.candidates import StoredCandidate, stored_candidates
 from ..store.database import DEFAULT_STORE, FILE, Database, StorePath, open_store, transaction
+from ..store.images import write_image
 from ..store.tasks import stored_tasks
 from ..tasks.benchpack import is_benchpack
 from ..tasks.folder import built_in_folders
@@ -23,7 +24,7 @@ from .built_in import regrade_task
 from .bundle import MANIFEST, read_bundle, read_unpacked
 from .bundle_schema import BundleResults, check_counts
 from .files import MAX_MEMBERS, open_archive, parse_json, parse_json_lines, read_as_utf8
-from .images import with_images_in_cases
+from .images import with_true_names
 from .importers import benchpacks, inspect_log, llama_bench, lm_eval
 from .merge import Dispute, Merger
 from .store_reading import read_other_store
@@ -70,6 +71,9 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
         candidates = [stored for id, stored in stored_candidates(db).items() if id in ids]
         with _refuse_on_error(path):
             _check_readable(db, candidates)
+        for results in found:
+            for name, content in (results.images or {}).items():
+                write_image(Path(store).expanduser(), name, content)
     return Imported(
         candidates={stored.label: stored.candidate.provenance or Provenance() for stored in candidates},
         disputes=merger.disputes,
@@ -131,7 +135,7 @@ def _read_file(path: Path) -> Iterator[BundleResults]:
         for results in _read_by_kind(path) if path.is_file() else ():
             results.validate()
             if results.tasks:
-                yield with_images_in_cases(results)
+                yield with_true_names(results)
 
 
 def _read_by_kind(path: Path) -> Iterable[BundleResults]:

@@ -13,13 +13,21 @@ def keep_images(db: Database, case: Case) -> None:
     """Write the images of a case that the store lacks. This waits for an attempt, since most cases may get none."""
     if not (file := fetch_value(db, "SELECT file FROM pragma_database_list")):
         return
+    store = Path(file).parent
     for url in case.images:
-        if images.is_name(name := images.for_storing(url)) and not (path := Path(file).parent / name).exists():
-            with suppress(ValueError):  # it was imported without its image, or the file has changed
-                content = images.content_of(url)
-                path.parent.mkdir(exist_ok=True)
-                (draft := path.with_suffix(f".{os.getpid()}")).write_bytes(content)
-                draft.replace(path)
+        if images.is_name(name := images.for_storing(url)) and not (store / name).exists():
+            with suppress(ValueError):  # the case is an imported one, or the file has changed
+                write_image(store, name, images.content_of(url))
+
+
+def write_image(store: Path, name: str, content: bytes) -> None:
+    (path := store / name).parent.mkdir(exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def stored_images(store: Path) -> list[str]:
