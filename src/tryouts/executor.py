@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -27,7 +27,6 @@ from .util.stopping import in_thread
 class ExecutorOptions(NamedTuple):
     demand: Demand
     keep_raw: bool = False
-    thinks: bool = False  # an earlier probe found that the model reasons, which its server may not say
 
 
 class HostLost(ServerError):
@@ -35,8 +34,7 @@ class HostLost(ServerError):
 
 
 class Executor(Protocol):
-    identity: ServerInfo  # as the model describes itself
-    info: ServerInfo  # the same, with what a probe has shown
+    info: ServerInfo  # as the model describes itself, with what a probe has shown
     concurrency: int
     notes: list[str]  # what the user should know of this model; complete once the executor is closed
 
@@ -71,10 +69,9 @@ class LocalExecutor:
     def __init__(self, model: Model, settings: Settings, options: ExecutorOptions, host: str, stack: ExitStack) -> None:
         self._model, self._settings, self._host = model, settings, host
         self._served = model if isinstance(model, ServerModel) else None
-        self.identity, self.notes = model.info, list[str]()
+        self.notes: list[str] = []
         if self._served:
             self._served.keep_raw = options.keep_raw
-            self._served.info = replace(model.info, thinks=True) if options.thinks else model.info
         self.info, self.concurrency = model.info, options.demand.at_once or model.info.slots or 1
         self._is_paced = not options.demand.at_once
         self._prepared: dict[str, tuple[Solver, Sequence[Case]]] = {}  # by the task's source
@@ -82,16 +79,25 @@ class LocalExecutor:
         self._paced_task: Task | None = None
         self._graders, self._metering = Graders(), stack.enter_context(ExitStack())
         self._probe: asyncio.Task[None] | None = None
+        self._is_just_probed = False
 
     @property
     def is_alive(self) -> bool:
         return not (self._served and self._served.server.launch) or self._served.server.launch.alive
 
+    async def examine(self) -> None:
+        """Probe a model for the first time, as how it thinks is part of what it is. `probe` then raises any fault."""
+        if self._served and not self._served.findings.thinking:
+            with suppress(ServerError):
+                await self.probe()
+            self._is_just_probed = True
+
     async def probe(self) -> None:
         if self._served:
             # All callers share one probe, so that a server that is down costs seconds, and not retries for each case.
-            if not self._probe or self._probe.done():
+            if not self._probe or (self._probe.done() and not self._is_just_probed):
                 self._probe = asyncio.create_task(self._served.probe())
+            self._is_just_probed = False
             await self._probe
             self.info = self._served.info
 
@@ -104,6 +110,7 @@ class LocalExecutor:
 
     async def solve(self, task: Task, case: Case, seed: int) -> Attempt:
         solver, first_cases = self._prepared[task.source]
+        self._is_just_probed = False
         if self._served and self._is_paced and task is not self._paced_task:
             self._served.pace_for([first.messages for first in first_cases])
             self._paced_task = task
@@ -160,7 +167,7 @@ class LocalExecutor:
             what = str(error).rstrip(".") if launch.alive else "The server ended during the run"
             raise ServerError(launch.report(what)) from None
         finally:
-            self.notes = [*self.identity.notes, *(self._served.notes if self._served else ())]
+            self.notes = [*self.info.notes, *(self._served.notes if self._served else ())]
 
 
 @asynccontextmanager
@@ -176,6 +183,7 @@ async def open_executor(source: Source, options: ExecutorOptions, host: str) -> 
                 model if is_ours else GuardedModel(model, settings.slots), settings, options, host, stack
             )
             async with executor.explaining_failures():
+                await executor.examine()
                 yield executor
 
 

@@ -45,7 +45,8 @@ class Scripted:
     - a list of bytes to stream, with numbers for seconds to pause;
     - a pair of status and JSON body.
 
-    The readiness probe is answered for it unless `probes` is set. `routes` maps other paths to JSON bodies.
+    The readiness probe is answered for it unless `probes` is set. `routes` maps other paths to JSON bodies, pairs
+    of status and body, or functions that make either of the request.
     """
 
     def __init__(self, respond="ok", *, models=("scripted",), routes=None, probes=False, port=0):
@@ -76,7 +77,9 @@ class Scripted:
     async def _handle(self, http):
         self.headers.append(dict(http.headers))
         if http.path != "/v1/chat/completions":
-            return web.json_response(self.routes.get(http.path), status=200 if http.path in self.routes else 404)
+            route, status = self.routes.get(http.path), 200 if http.path in self.routes else 404
+            answer = route(await http.json()) if callable(route) else route
+            return await self._send(http, answer if isinstance(answer, tuple) else (status, answer))
         request = await http.json()
         if prompt_of(request) == "Say hello." and not self.probes:
             return await self._send(http, "Hello")

@@ -17,6 +17,7 @@ from ..records import Attempt, Case, Check, Score, Task, digest
 from ..util.event_loop import run_sync, task_group
 from ..util.stopping import in_thread
 from .kinds import plugin_digests
+from .written_calls import UNPARSED_CALL, written_call
 
 RULES = 5  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
 
@@ -70,6 +71,15 @@ def _run_check(case: Case, attempt: Attempt) -> Score:
         return Score(None, attempt.detail or "open-ended: not graded")
     if attempt.status not in ("completed", "cut_off", "timeout"):
         return Score(0.0, attempt.detail)
+    if case.tools and not attempt.tool_calls and (call := written_call(case, attempt)):
+        return Score.unanswered(f"{UNPARSED_CALL}: {call[:200]!r}")
+    if (
+        attempt.status == "completed"
+        and attempt.detail
+        and attempt.reasoning
+        and not (attempt.reply.strip() or attempt.files)
+    ):
+        return Score.unanswered(attempt.detail)
     case = case.check.prepared(case).as_sent(attempt)
     assert case.check is not None
     return (case.check.score if attempt.status == "completed" else case.check.score_unfinished)(case, attempt)

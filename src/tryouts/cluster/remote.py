@@ -47,7 +47,6 @@ class RemoteSource(Source):
 class RemoteExecutor:
     """An `Executor` that forwards each call to the one on a worker."""
 
-    identity: ServerInfo
     info: ServerInfo
     concurrency: int
 
@@ -66,7 +65,7 @@ class RemoteExecutor:
     async def loaded(self, request: LoadRequest) -> AsyncIterator[Self]:
         """Have the worker load a model. Leaving the block also cancels any call that we have stopped waiting for."""
         try:
-            self.identity, self.info, self.concurrency = await self._call("load", request)
+            self.info, self.concurrency = await self._call("load", request)
             yield self
         finally:
             with suppress(HostLost):
@@ -86,7 +85,7 @@ class RemoteExecutor:
         return CaseRef(self._pack(task)[0], case.id, case.content_hash(task.defaults))
 
     async def probe(self) -> None:
-        self.info = await self._call("probe")
+        await self._call("probe")
 
     async def prepare(self, task: Task, cases: Sequence[Case]) -> str | None:
         ref, archive = self._pack(task)

@@ -146,8 +146,8 @@ class WorkerService:
         self._loaded = None
         await asyncio.shield(close_executor())  # its memory must be free before the next model loads
 
-    async def load(self, request: LoadRequest) -> tuple[ServerInfo, ServerInfo, int]:
-        """Load a model unless it is loaded already, and return its executor's identity, info and concurrency."""
+    async def load(self, request: LoadRequest) -> tuple[ServerInfo, int]:
+        """Load a model unless it is loaded already, and return its executor's info and concurrency."""
         loaded, demand = self._loaded, request.options.demand
         is_same = loaded and loaded[:2] == request[:2] and loaded.options.demand.has_images == demand.has_images
         if not (is_same and not demand.timed and self._executor.is_alive):
@@ -156,7 +156,7 @@ class WorkerService:
             source = source.replicas()[request.replica]
             self._executor = await self._stack.enter_async_context(open_executor(source, request.options, request.host))
             self._loaded = request
-        return self._executor.identity, self._executor.info, self._executor.concurrency
+        return self._executor.info, self._executor.concurrency
 
     async def end_lease(self) -> list[str]:
         """Finish one use of the worker, and return the executor's notes."""
@@ -166,9 +166,8 @@ class WorkerService:
             await self._unload()
         return self._executor.notes
 
-    async def probe(self) -> ServerInfo:
+    async def probe(self) -> None:
         await self._executor.probe()
-        return self._executor.info
 
     async def has_task(self, ref: TaskRef) -> bool:
         return ref in self._tasks

@@ -40,12 +40,23 @@ def trained_context(config: Json) -> int | None:
     return next((size for name in ("max_position_embeddings", "n_positions") if (size := fields.get(name))), None)
 
 
+def chat_template(folder: Path) -> str:
+    if (jinja := folder / "chat_template.jinja").is_file():
+        return jinja.read_text("utf-8", "replace")
+    return str(read_json(folder / "tokenizer_config.json").get("chat_template") or "")
+
+
+def stated_sampling(folder: Path) -> Json:
+    """Return the sampling that a model's makers state, under the names that requests use."""
+    config = read_json(folder / "generation_config.json")
+    names = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty")
+    return {name: config[name] for name in names if isinstance(config.get(name), int | float)}
+
+
 def add_folder_info(served: ServerInfo, folder: Path, context: int) -> ServerInfo:
     """Add the weights' hash, quant, context and template from a model folder. The trained length caps `context`."""
     config, files = read_json(folder / "config.json"), weight_files(folder)
-    jinja = folder / "chat_template.jinja"
-    in_config = read_json(folder / "tokenizer_config.json").get("chat_template") or ""
-    template = jinja.read_text("utf-8", "replace") if jinja.is_file() else str(in_config)
+    template = chat_template(folder)
     # The config and the tokenizer decide a reply as much as the tensors do.
     parts = [*files, *(path for name in ("config.json", "tokenizer.json") if (path := folder / name).is_file())]
     bits = (config.get("quantization") or {}).get("bits")

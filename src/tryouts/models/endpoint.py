@@ -12,6 +12,7 @@ import msgspec
 
 from ..errors import ServerError, UsageError
 from ..records import Json
+from ..util.tls import tls_context
 from ..wire.stream import MAX_REPLY_BYTES
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class Endpoint:
     async def read_listing(self) -> None:
         """Read the server's list of models, and find out whether its address needs /v1 added."""
         given, versioned = self.base, f"{self.root}/v1"
+        self.base = versioned if given == self.origin else given  # unless a list is found elsewhere
         for base in dict.fromkeys([versioned, given] if given == self.origin else [given, versioned]):
             body = await self.ask(f"{base}/models")
             entries = body.get("data") if isinstance(body, dict) else body
@@ -47,14 +49,17 @@ class Endpoint:
                 self.base = base
                 self.listing = [item for item in entries if isinstance(item, dict) and isinstance(item.get("id"), str)]
                 return
-        self.base = versioned if given == self.origin else given
 
     async def ask(self, url: str, body: Json | None = None, **query: str) -> Any:
         """Return the JSON at `url`, or None if the server has no such route. A `body` is sent by POST."""
         status, text = await self._request(url, body, params=query, timeout=_ASK_TIMEOUT)
         if status == 401 and url.endswith("/models"):
-            remedy = "Check the key" if self._key else "Name the variable that holds one with --api-key-env"
-            raise UsageError(f"{self.origin} wants a valid API key. {remedy}.")
+            remedy = (
+                "Check the key. If it is good, name the model as URL#MODEL"
+                if self._key
+                else "Name the variable that holds one with --api-key-env"
+            )
+            raise KeyRefused(f"{self.origin} wants a valid API key. {remedy}.")
         if status == 503:
             raise StillLoading(f"{self.origin} is still loading its model. Wait, or raise --load-timeout.")
         with suppress(ValueError, RecursionError):
@@ -117,6 +122,10 @@ class Endpoint:
         return text
 
 
+class KeyRefused(UsageError):
+    """The server does not list its models for this key, or without one."""
+
+
 class StillLoading(ServerError):
     """The server answers, but has not yet loaded its model."""
 
@@ -143,7 +152,7 @@ def is_loopback(url: str) -> bool:
 @asynccontextmanager
 async def open_endpoint(url: str, key: str | None = None) -> AsyncIterator[Endpoint]:
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, ssl=tls_context() if url.startswith("https:") else True),
         headers={"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {}),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
         trust_env=not is_loopback(url),  # a proxy cannot reach this machine's loopback

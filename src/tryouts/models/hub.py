@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,6 +21,8 @@ T = TypeVar("T")
 
 DEFAULT_QUANT = "Q4_K_M"
 _LOG_IN = "give --hf-token or run `hf auth login`"
+_DRAFT = re.compile(r"(?i)(?<![a-z\d])(?:mtp|eagle3?|dflash|dspark|draft)(?![a-z\d])")
+_HELPER = re.compile(r"(?i)mmproj|(?:^|/)(?:mtp|eagle3|dflash|dspark|imatrix)[-_./]")
 _SUPPORT_FILE_SUFFIXES = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 
 
@@ -74,10 +77,10 @@ def download_gguf(repo: str, quant: str | None) -> Path:
         if files := _files_of_quant(names, quant or DEFAULT_QUANT):
             return folder / files[0]
     names = list_files(repo)
-    names = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
+    names = [name for name in names if name.endswith(".gguf")]
     if not names:
         raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")
-    offered = sorted({quant_in(name) or name for name in names})
+    offered = sorted({quant_in(name) or name for name in names if not is_helper(name)} or names)
     if not (files := _files_of_quant(names, quant or (offered[0] if len(offered) == 1 else DEFAULT_QUANT))):
         raise UsageError(
             f"{repo} has no {quant or DEFAULT_QUANT}. Write hf:{repo}:QUANT with one of: {', '.join(offered)}."
@@ -106,14 +109,21 @@ def _cached_snapshots(repo: str) -> Iterator[tuple[Path, list[str]]]:
             yield folder, [file.file_path.relative_to(folder).as_posix() for file in revision.files]
 
 
+def is_helper(name: str) -> bool:
+    """Return whether a GGUF file only serves a model: as its projector, its draft model, or its importance matrix."""
+    return bool(_HELPER.search(name))
+
+
 def _files_of_quant(names: list[str], quant: str) -> list[str]:
-    """Return the GGUF file of that quant, or all of its shards. Return [] if a shard is missing."""
-    models = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
-    matching = [name for name in models if quant.upper() in (quant_in(name), name.upper())]
-    matching.sort(key=lambda name: (len(name), name))
+    """Return the GGUF file of that quant or name, or all of its shards. Return [] if a shard is missing."""
+    wanted, files = quant.upper(), [name for name in names if name.endswith(".gguf")]
+    models = [name for name in files if not is_helper(name) and quant_in(name) in (wanted, f"UD-{wanted}")]
+    matching = [name for name in files if name.upper() == wanted] or models
+    # A draft's kind may also stand later in a name, but there it may be a whole model that has one built in.
+    matching.sort(key=lambda name: (bool(_DRAFT.search(name)), quant_in(name) != wanted, len(name), name))
     if not matching or not (shard := SHARD.search(matching[0])):
         return matching[:1]
-    shards = [name for name in matching if SHARD.sub("", name) == SHARD.sub("", matching[0])]
+    shards = [name for name in sorted(files) if SHARD.sub("", name) == SHARD.sub("", matching[0])]
     return shards if len(shards) == int(shard[1]) else []
 
 

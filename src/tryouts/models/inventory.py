@@ -17,7 +17,7 @@ from ..machine.slots import weights_bytes
 from ..machine.weights import shards
 from ..util.install import cache_dir
 from .endpoint import is_loopback, open_endpoint
-from .hub import gguf_label
+from .hub import gguf_label, is_helper
 from .server import detect_runtime
 from .sources.ollama import ollama_url, stored_models, stored_weights
 
@@ -99,7 +99,7 @@ def _models_in_hub_cache() -> Iterator[FoundModel]:
         repo = snapshot.parts[-3].removeprefix("models--").replace("--", "/")
         names = [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*.gguf")]
         for path in _ggufs_under(snapshot):
-            if "mmproj" not in (name := path.relative_to(snapshot).as_posix()):
+            if not is_helper(name := path.relative_to(snapshot).as_posix()):
                 yield _model_on_disk(f"hf:{repo}:{gguf_label(name, names)}", place, path)
         config = read_json(snapshot / "config.json")
         generates_text = re.search(r"CausalLM|LMHead|ConditionalGeneration", str(config.get("architectures")))

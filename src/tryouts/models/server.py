@@ -26,6 +26,7 @@ from ..wire.stream import MAX_REPLY_BYTES, ReplyStream, as_count, too_large
 from .endpoint import Endpoint, is_loopback
 from .launch import Launch
 from .loops import FIRST_SCAN_CHUNKS, SCAN_EVERY_CHUNKS
+from .template import Template
 
 RUNTIMES = {
     "cadre": "servers.cadre:CadreServer",
@@ -69,6 +70,8 @@ class Server:
     stream_type: ClassVar[type[ReplyStream]] = chat_completions.ChatStream
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # the settings of AT_LOAD that it takes when we start it
     rewrites_requests: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
+    parses_reasoning: ClassVar[bool] = False  # it sends reasoning apart, unless it is told not to
+    reasoning_parser: ClassVar[str] = "the server's reasoning parser"
     chosen_slots: Slots | None = None  # set once the server has started, if we chose its slots
     projector: Path | None = None  # likewise, if we chose one for images
 
@@ -124,6 +127,14 @@ class Server:
             arguments=self.launch.arguments if self.launch else None,
             slots=None if is_loopback(self.endpoint.base) else 4,
         )
+
+    async def read_template(self, info: ServerInfo) -> Template:
+        """Return what the server can tell of its chat template. `info` is what `identify` returned."""
+        return Template(thinks=info.thinks or None)
+
+    def stated_sampling(self) -> Json | None:
+        """Return the sampling that the model states, if the server would instead decode greedily. Else None."""
+        return None
 
     def chat_url(self, body: Json) -> str:
         return f"{self.endpoint.base}/chat/completions"
@@ -205,6 +216,10 @@ class Server:
                     await _read_stream(response, stream, started, request.max_tokens, is_looping, raw)
                 else:
                     await _read_whole(response, stream, raw)
+        except Fault as fault:
+            if fault.kind != "looped":
+                raise
+            stream.finish_reason = LOOP
         except (aiohttp.ClientError, OSError) as error:
             if stream.is_complete:  # only the token counts after the reply were lost
                 pass
@@ -262,7 +277,7 @@ async def _read_stream(
             if is_looping(stream):
                 stream.finish_reason = LOOP
                 return
-    stream.feed(b"\n", perf_counter() - started)
+    stream.feed(b"\n\n", perf_counter() - started)
 
 
 async def _read_whole(response: aiohttp.ClientResponse, stream: ReplyStream, raw: bytearray | None) -> None:

@@ -19,26 +19,36 @@ from ..wire.stream import ReplyStream
 from .loops import is_looping
 from .pacing import InFlight, Pacer
 from .server import RenamedFields, Server, Timeouts, wants_thinking
+from .template import without_system_role
+from .thinking import DEFAULT_SAMPLING, Findings, shows_reasoning, with_sampling, with_thought_apart
 
 MAX_TRIES = 8
 _MAX_SILENT_TRIES = 4
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 60
 _SILENCE_S, _FIRST_TOKEN_S, _PROBE_S = 30, 300, 120
 _SLOWEST_TPS = 2  # the slowest prefill that we wait for, and the slowest decoding of a reply that is not streamed
+_PROBE_TOKENS = 16  # some APIs refuse fewer
+_SHORT_THOUGHT_TOKENS = 1024
 _CLOSING_WORDS = 64  # a server may add so many to the reasoning, to end it once its budget is spent
 _PACER_POLL_S = 0.1  # how often a request that the pacer holds back is considered again
 _MAX_TOKENS_FIELDS = {"max_tokens", "max_completion_tokens"}
 _INLINE_REASONING = re.compile(r"\s*<think>\s*[^\s<]")
+_FOLDED = "it takes no system prompt, so that is folded into the first turn"
 
 
 class ServerModel:
     """Sends at most `concurrency` requests at once: by default, as many as the server has slots."""
 
-    def __init__(self, server: Server, info: ServerInfo, concurrency: int | None = None) -> None:
+    def __init__(
+        self, server: Server, info: ServerInfo, concurrency: int | None = None, findings: Findings | None = None
+    ) -> None:
         self.server, self.info, settings = server, info, server.settings
         self.concurrency = 1 if settings.exact else concurrency or info.slots or 1
         self.keep_raw = False
         self.max_tries = MAX_TRIES
+        self.findings = findings or Findings()
+        self._sampling: Json = {}  # sent where the settings give no temperature
+        self._min_tokens = 0  # the lowest output cap that the server takes
         self._renamed: RenamedFields = {}
         self._notes: dict[str, None] = {}
         self._unapplied = server.unsupported(settings) + sorted(
@@ -50,6 +60,8 @@ class ServerModel:
         self._queue, self._slot_freed = asyncio.Lock(), asyncio.Event()
         self._pacer: Pacer | None = None
         self._finished_chunks = 0
+        self._is_one_alone = False  # a request is in flight that no other may join
+        self._apply_findings()
 
     @property
     def notes(self) -> list[str]:
@@ -69,33 +81,76 @@ class ServerModel:
             self._pacer = Pacer(slots, prompts, thinks=bool(self.info.reasoning_tokens(settings)))
 
     async def probe(self) -> None:
-        """Raise ServerError unless the server completes a tiny request. A list of models does not prove it ready."""
-        settings = self.server.settings
-        max_tokens = min(4, self.info.max_tokens(settings))
-        request = Request(messages=[Message("user", "Say hello.")], settings=settings, max_tokens=max_tokens)
-        reply = await self.chat(
-            request, Timeouts(settings.load_timeout_s or _PROBE_S, settings.silence_s or _SILENCE_S)
+        """Raise ServerError unless the server completes a tiny request. A list of models does not prove it ready.
+
+        The first probe also finds out whether the model thinks.
+        """
+        settings, found = self.server.settings, self.findings
+        template = found.template if found.thinking else await self.server.read_template(self.info)
+        # Where the prompt opens a thought, only the closing mark tells it from an answer.
+        is_told = found.thinking or self.server.parses_reasoning or template.opens_thought is not None
+        is_short = is_told or self.info.thinks is False or wants_thinking(settings) is False
+        max_tokens = _PROBE_TOKENS if is_short else _SHORT_THOUGHT_TOKENS
+        hello = [Message("user", "Say hello.")]
+        request = Request(messages=hello, settings=settings, max_tokens=max_tokens, stops_loops=True)
+        first_token_s = _PROBE_S + (max_tokens / _SLOWEST_TPS if settings.stream is False else 0)
+        reply = await self._ask(
+            request, Timeouts(settings.load_timeout_s or first_token_s, settings.silence_s or _SILENCE_S)
         )
         if reply.status == "error":
             raise ServerError(f"{self.server.endpoint.origin} does not complete a tiny request: {reply.detail}.")
-        if reply.reasoning or "<think" in reply.text:
-            self.info = replace(self.info, thinks=True)
+        if not found.thinking:
+            found.add_probe(reply, template, is_claimed=bool(self.info.thinks))
+        self._apply_findings()
 
-    async def chat(self, request: Request, timeouts: Timeouts | None = None) -> Reply:
+    def _apply_findings(self) -> None:
+        settings, thinking = self.server.settings, self.findings.thinking
+        self.info = replace(self.info, thinking=thinking)
+        is_sampled = thinking and settings.temperature is None and self.info.reasoning_tokens(settings)
+        if is_sampled and (stated := self.server.stated_sampling()) is not None:
+            self._sampling = DEFAULT_SAMPLING | stated
+            self.info = replace(self.info, sampling=self._sampling)
+
+    async def chat(self, request: Request) -> Reply:
         """Send the request until it is answered, or fails for good. That failure is a reply with the status "error"."""
+        if self._sampling and request.settings.temperature is None:
+            request = replace(request, settings=with_sampling(request.settings, self._sampling))
+        reply = await self._ask(request)
+        if self.info.thinking == "none" and wants_thinking(request.settings) is None and shows_reasoning(reply):
+            self._notes["it reasons, although it did not when it was probed. Give --thinking, so that it has room"] = (
+                None
+            )
+        if not request.listener:  # who would have had the text already
+            reply = with_thought_apart(reply, self.findings.template)
+        if reply.status == "completed" and reply.reasoning.strip() and not (reply.text.strip() or reply.tool_calls):
+            detail = (
+                "the whole reply came as reasoning, which is never graded. If that holds the answer, check "
+                f"{self.server.reasoning_parser}. It ends: {reply.reasoning.strip()[-200:]!r}"
+            )
+            return replace(reply, detail=detail)
+        return reply
+
+    async def _ask(self, request: Request, timeouts: Timeouts | None = None) -> Reply:
         tries = silent_tries = 0
-        renamed, omitted = self._renamed, set[str]()
+        found, renamed, omitted, is_alone = self.findings, self._renamed, set[str](), False
+        has_system = any(message.role == "system" for message in request.messages)
+        is_folded = has_system and found.template.has_system_role is False
         stops_loops = request.stops_loops and request.settings.stop_loops is not False
         loop_test = partial(self._is_looping, request) if stops_loops else None
         while True:
-            body = _rename_fields(self.server.encode(request), renamed, omitted)
+            if request.max_tokens < self._min_tokens:
+                request = replace(request, max_tokens=self._min_tokens)
+            sent = replace(request, messages=without_system_role(request.messages)) if is_folded else request
+            body = _rename_fields(self.server.encode(sent), renamed, omitted)
             raw = bytearray() if self.keep_raw else None
-            async with self._take_slot(request) as flight:
+            async with self._take_slot(request, is_alone=is_alone) as flight:
                 try:
                     limits = timeouts or self._choose_timeouts(request, silent_tries)
                     reply = await self.server.send(body, request, flight.stream, limits, loop_test, raw)
                     self._renamed = self._renamed | renamed  # only now, since a refusal may name a field that is sound
-                    reply = self._check_reply(reply, request, tries, self._in_flight[flight])
+                    if is_folded:
+                        found.template = found.template._replace(has_system_role=False)
+                    reply = self._check_reply(reply, request, tries, self._in_flight[flight], is_folded)
                     return replace(reply, artifacts=self._raw_artifacts(body, raw)) if raw else reply
                 except Fault as caught:
                     fault, concurrency = caught, self._in_flight[flight]
@@ -104,6 +159,13 @@ class ServerModel:
             if fault.kind == "crowded" and concurrency > 1:
                 self.concurrency = min(self.concurrency, concurrency // 2)
                 self._notes["its slots share one context, which ran out, so fewer cases ran at once"] = None
+            elif fault.kind == "garbled" and not is_alone and (concurrency > 1 or fault.is_format_mismatch):
+                tries, is_alone = tries + 1, True  # with the same seed, so that the model gets no second chance
+            elif fault.kind == "system_role" and has_system and not is_folded:
+                is_folded = True
+            elif fault.min_tokens > request.max_tokens:
+                self._min_tokens = fault.min_tokens
+                self._notes[f"the server takes no output cap under {fault.min_tokens}, so lower ones are raised"] = None
             elif fault.blames_max_tokens and _MAX_TOKENS_FIELDS & body.keys():
                 omitted = _MAX_TOKENS_FIELDS  # the end of the context will limit the reply instead
             elif rejected := self.server.rejected_field(body, fault):
@@ -111,34 +173,36 @@ class ServerModel:
             else:
                 tries, silent_tries = tries + 1, silent_tries + (fault.kind == "silent")
                 may_pass = fault.kind in ("transient", "silent", "crowded")
-                if not may_pass or tries == self.max_tries or silent_tries == (2 if timeouts else _MAX_SILENT_TRIES):
+                if not may_pass or tries >= self.max_tries or silent_tries == (2 if timeouts else _MAX_SILENT_TRIES):
                     return replace(self._failed_reply(fault), artifacts=self._raw_artifacts(body, raw, redact=True))
                 first_wait_s = 0.5 if fault.status == 429 else _FIRST_WAIT_S
                 await asyncio.sleep(min(fault.wait_s or first_wait_s * 2 ** (tries - 1), _LONGEST_WAIT_S))
 
     @asynccontextmanager
-    async def _take_slot(self, request: Request) -> AsyncIterator[InFlight]:
+    async def _take_slot(self, request: Request, *, is_alone: bool) -> AsyncIterator[InFlight]:
         flight = InFlight(estimate_tokens(request.messages), request.max_tokens, self.server.stream_type())
+        flight.stream.habits = self.findings.habits
         async with self._queue:  # first come, first served
-            while not self._has_room_for(flight):
+            while (is_alone and self._in_flight) or not self._has_room_for(flight):
                 self._slot_freed.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_PACER_POLL_S if self._pacer else None):
                         await self._slot_freed.wait()
-            self._in_flight[flight] = 0
+            self._in_flight[flight], self._is_one_alone = 0, is_alone
         for other, concurrency in self._in_flight.items():
             self._in_flight[other] = max(concurrency, len(self._in_flight))
         try:
             yield flight
         finally:
             del self._in_flight[flight]
+            self._is_one_alone = False
             self._finished_chunks += flight.stream.chunks
             if self._pacer and flight.stream.is_complete:
                 self._pacer.record_reply(flight.stream)
             self._slot_freed.set()
 
     def _has_room_for(self, flight: InFlight) -> bool:
-        if len(self._in_flight) >= self.concurrency:
+        if self._is_one_alone or len(self._in_flight) >= self.concurrency:
             return False
         return not self._pacer or self._pacer.admits(flight, self._in_flight)
 
@@ -168,12 +232,12 @@ class ServerModel:
         next_token_s = first_token_s if may_stall else _SILENCE_S + 2 * self._slowest_first_token_s
         return Timeouts(first_token_s, next_token_s * 2**silent_tries)
 
-    def _check_reply(self, reply: Reply, request: Request, retries: int, concurrency: int) -> Reply:
+    def _check_reply(self, reply: Reply, request: Request, retries: int, concurrency: int, is_folded: bool) -> Reply:
         """Set the reply's status, and notice if the server cut the prompt, ignored a limit or swapped the model."""
         call, status, detail = reply.call, reply.status, reply.detail
         assert call
         self._slowest_first_token_s = max(self._slowest_first_token_s, call.first_token_s or 0)
-        ignored = list(_ignored_limits(reply, call, request))
+        ignored = [*_ignored_limits(reply, call, request), *[_FOLDED] * is_folded]
         self._notes |= dict.fromkeys(ignored)
         if self.server.rewrites_requests:
             self._model_name = call.model
@@ -216,6 +280,8 @@ class ServerModel:
             return Reply(status="context_overflow", detail=f"did not fit: {detail}")
         if fault.kind == "garbled":
             return Reply(status="invalid_answer", detail=detail)
+        if fault.status == 401:
+            detail = f"{detail.rstrip('.')}. Check the API key"
         if fault.kind == "crowded":  # although no other request of ours was in flight
             detail += " Stop the server's other users, or raise its context"
         return Reply(status="error", detail=detail, is_refusal=fault.status in (400, 413, 422))

@@ -16,6 +16,7 @@ from .launch import Launch, is_listening, launched
 from .model import Model
 from .server import RUNTIMES, Server, detect_runtime, server_class
 from .server_model import ServerModel
+from .thinking import Findings
 
 
 class Source:
@@ -78,6 +79,7 @@ class ServerSource(Source):
         super().__init__(candidate)
         if (backend := candidate.backend) and backend != "auto" and backend not in RUNTIMES:
             raise unknown("backend", backend, RUNTIMES)
+        self.findings = Findings()
 
     def connect(self, demand: Demand | None = None) -> AbstractAsyncContextManager[Server]:
         """Start or reach the server for a block. With a `demand`, tune it for that in ways that change no reply."""
@@ -86,7 +88,7 @@ class ServerSource(Source):
     @asynccontextmanager
     async def open(self, demand: Demand) -> AsyncIterator[ServerModel]:
         async with self.connect(demand) as server:
-            yield ServerModel(server, await server.identify(), demand.at_once)
+            yield ServerModel(server, await server.identify(), demand.at_once, self.findings)
 
     def install(self) -> None:
         """Install the runtime now. `connect` would do it too, but its caller may not be able to wait so long."""

@@ -10,6 +10,8 @@ from .settings import Json, Settings
 Tool = Literal["tryouts", "llm-benchpacks", "lm-eval", "inspect", "llama-bench"]
 Claim = Literal["self-reported", "operator-curated", "independently-reproduced"]
 Confirmation = Literal["confirmed", "partly confirmed", "unconfirmed", "disputed"]
+# How a model was found to think: as its server says or its first tokens show, in a way that neither shows, or not.
+Thinking = Literal["plain", "hidden", "none"]
 
 DEFAULT_MAX_TOKENS, THINKING_MAX_TOKENS = 8192, 32768
 HANDICAP = "this llama.cpp build"  # the start of every note that says a build cannot use the hardware
@@ -37,7 +39,8 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     sampling: Json = {}  # the server's own defaults
     arguments: tuple[str, ...] | None = None  # without ports, paths and keys; None unless we started the server
     slots: int | None = None
-    thinks: bool | None = None
+    thinks: bool | None = None  # as its server says, or its template suggests
+    thinking: Thinking | None = None  # as a probe has found, which overrules `thinks`
     tools: bool | None = None  # False if the server would silently drop a request's tools
     sees: bool | None = None  # whether it takes images; None if it does not say
     projector_sha256: str | None = None  # of one that tryouts chose for it
@@ -50,7 +53,7 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def fingerprint_fields(self) -> "ServerInfo":
         """Return a copy with only the fields that can change any reply. A projector changes only those to images."""
-        served = msgspec.structs.replace(self, slots=None, sees=None, projector_sha256=None, notes=())
+        served = msgspec.structs.replace(self, slots=None, thinking=None, sees=None, projector_sha256=None, notes=())
         # A renamed file is the same model.
         return msgspec.structs.replace(served, model="", weights=None, quant=None) if self.weights_sha256 else served
 
@@ -69,8 +72,16 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def reasoning_tokens(self, settings: Settings) -> int:
         """Return the tokens that the model gets for thinking unless the user sets a cap: 0 if it will not think."""
-        thinks = self.thinks and settings.thinking is not False and settings.reasoning_budget != 0
-        return THINKING_MAX_TOKENS if thinks else 0
+        thinks = (self.thinking != "none" or settings.thinking) if self.thinking else self.thinks
+        is_off = settings.thinking is False or settings.reasoning_budget == 0
+        return THINKING_MAX_TOKENS if thinks and not is_off else 0
+
+    def overruled(self, settings: Settings) -> Json:
+        """Return whether it thinks, if it is then sampled otherwise than its server and its first tokens suggest."""
+        suggested = msgspec.structs.replace(self, thinks=self.thinks or self.thinking == "plain", thinking=None)
+        room = self.reasoning_tokens(settings)
+        is_overruled = settings.temperature is None and room != suggested.reasoning_tokens(settings)
+        return {"thinks": bool(room)} if is_overruled else {}
 
 
 UNKNOWN = ServerInfo(runtime="", model="")  # for planning, before a server has answered
@@ -113,11 +124,13 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def fingerprint(self, origin: str | None = None) -> str:
         """Hash all that can change a reply. `origin` separates servers that we did not start, as they hide flags."""
         assert self.served is not None
-        return digest(self.served.fingerprint_fields(), self.settings.fingerprint_fields(), origin)
+        settings = self.settings.fingerprint_fields() | self.served.overruled(self.settings)
+        return digest(self.served.fingerprint_fields(), settings, origin)
 
     def differences(self, other: "Candidate") -> list[str]:
         """Return the names of the fingerprint fields and settings in which the two candidates differ."""
         ours, theirs = (
-            (one.served or UNKNOWN).compared_fields() | one.settings.fingerprint_fields() for one in (self, other)
+            served.compared_fields() | one.settings.fingerprint_fields() | served.overruled(one.settings)
+            for one, served in ((self, self.served or UNKNOWN), (other, other.served or UNKNOWN))
         )
         return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]

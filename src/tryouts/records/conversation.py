@@ -173,6 +173,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     prompt_tokens: int | None = None  # cached ones included
     cached_tokens: int | None = None
     output_tokens: int | None = None
+    reasoning_tokens: int | None = None  # hosted APIs count them even where they send no reasoning
     finish_reason: str | None = None
     model: str | None = None  # as the reply names it
     concurrency: int = 1  # the most of our requests that were in flight while this one ran

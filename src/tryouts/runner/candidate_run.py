@@ -128,7 +128,7 @@ class CandidateRun(Workload):
             self.calls += check.calls
         if check.generation and check.identity:
             self._generations[check.fingerprint], self.is_checked = check.generation, True
-            self.identity, self.is_probed, self.thinks = check.identity, check.is_probed, check.thinks
+            self.identity, self.is_probed = check.identity, check.is_probed
             self.on_identity(check.identity)
         return self.is_checked
 
@@ -182,7 +182,9 @@ class CandidateRun(Workload):
     def plan(self, round: Round) -> list[TaskQueue] | None:
         self.planned = sum(selection.planned for selection in round.selections)
         is_known_unloaded = self.id is None and not self.job.has_images and self.source.content_digest()
-        if is_known_unloaded and (last := last_served(self.db, self.source.cache_key())) and last.served:
+        last = last_served(self.db, self.source.cache_key()) if is_known_unloaded else None
+        # A model that may think is known only once it has been probed.
+        if last and last.served and (last.served.thinking or not (last.served.thinks or last.settings.thinking)):
             self.on_identity(last.served)
         if self.id is None:
             return None

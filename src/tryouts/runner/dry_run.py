@@ -64,7 +64,8 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
     last = last_served(db, source.cache_key())
     info = last and last.served
     with suppress(ServerError):
-        info = await source.preview() or info
+        if now := await source.preview():  # no probe is sent, so what the last one found stands for it
+            info = replace(now, thinking=info.thinking, sampling=now.sampling or info.sampling) if info else now
     candidate, served_as = run.identify(info or UNKNOWN)
     check = SpotCheck(run)
     if not run.is_checked:

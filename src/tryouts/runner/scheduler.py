@@ -94,7 +94,7 @@ class Scheduler:
         if (planned := self.workload.plan(round)) == []:
             return
         demand = Demand(self.job.concurrency, in_all=self.workload.planned, has_images=self.job.has_images)
-        options = ExecutorOptions(demand, self.job.keep_raw, self.workload.thinks)
+        options = ExecutorOptions(demand, self.job.keep_raw)
         at_most = sum(q.left for q in planned) if planned else sum(len(s.cases) * s.repeats for s in round.selections)
         try:
             async with task_group() as group:
@@ -117,7 +117,7 @@ class Scheduler:
     @asynccontextmanager
     async def timed_executor(self, streams: int, only_host: str | None = None) -> AsyncIterator[Executor]:
         """Open one executor for so many streams, with its machine to itself, to measure its speed."""
-        options = ExecutorOptions(Demand(streams, timed=True), self.job.keep_raw, self.workload.thinks)
+        options = ExecutorOptions(Demand(streams, timed=True), self.job.keep_raw)
         self._only_host = only_host
         while True:
             hosts = self._idle_hosts(1)
@@ -190,9 +190,9 @@ class Scheduler:
         try:
             async with self._hosts.open(self._source, host, options) as executor:
                 if not workload.identity:
-                    workload.identity = executor.identity
-                    workload.on_identity(executor.identity)
-                elif differences := executor.identity.differences(workload.identity):
+                    workload.identity = executor.info
+                    workload.on_identity(executor.info)
+                elif differences := executor.info.differences(workload.identity):
                     if len(self._hosts.names(self._source)) > 1:
                         raise ServerError(f"It does not serve the same as the others: {differences}.")
                     remedy = "Run again to start afresh."
@@ -232,7 +232,7 @@ class Scheduler:
         # now, so that a fault shows before later rounds.
         if not self._source.origin() or (queues and not workload.is_probed):
             await executor.probe()
-            workload.is_probed, workload.thinks = not self._hosts.side_by_side, bool(executor.info.thinks)
+            workload.is_probed = not self._hosts.side_by_side
         if self._queues is None:
             self._queues, self._due = queues or [], min(budget_due, time.monotonic() + round.max_s)
             if queues:

@@ -132,7 +132,7 @@ async def _load_once(scheduler: Scheduler) -> None:
 
 def _refuse_handicapped(executor: Executor) -> None:
     """Raise for a build that cannot use the hardware. It slows some quants far more than others, so it misleads."""
-    if handicap := executor.identity.handicap:
+    if handicap := executor.info.handicap:
         raise TryoutsError(f"It is not timed, since {handicap}. {BETTER_BUILD}")
 
 

@@ -63,7 +63,7 @@ class Workload:
         self.source, self.hosts = source, hosts
         self.planned = planned  # attempts in the whole job
         self.identity: ServerInfo | None = None  # from the first executor; all later ones must agree with it
-        self.is_probed = self.thinks = self.is_out = False
+        self.is_probed = self.is_out = False
         self.failures: list[str] = []
         self.calls = 0
 

@@ -4,7 +4,6 @@ import hashlib
 import io
 import re
 import shutil
-import ssl
 import sys
 import tarfile
 import urllib.request
@@ -19,9 +18,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import msgspec
-import truststore
 
 from ..errors import Unavailable
+from .tls import tls_context
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -44,9 +43,7 @@ def progress_bar(label: str, total: int | None = None, **options: Any) -> "tqdm[
 def _open_url(url: str, accept: str = "*/*") -> Iterator[HTTPResponse]:
     try:
         request = urllib.request.Request(url, headers={"Accept": accept})
-        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Python's own store is often empty on macOS
-        context.set_default_verify_paths()  # adds SSL_CERT_FILE
-        with urllib.request.urlopen(request, timeout=30, context=context) as response:
+        with urllib.request.urlopen(request, timeout=30, context=tls_context()) as response:
             yield response
     except (OSError, HTTPException, ValueError) as error:
         raise Unavailable(f"Could not download {url}: {error}. Check the network and run again.") from error

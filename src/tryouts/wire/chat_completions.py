@@ -15,8 +15,18 @@ from msgspec import Meta
 
 from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall, digest
 from ..records.conversation import Part, UnknownPart
+from ..util.text import is_json
 from .faults import Fault, classify_error
-from .stream import PartialToolCall, ReplyStream, arguments_text, as_count, unreadable
+from .stream import (
+    MAX_REPLY_BYTES,
+    PartialToolCall,
+    ReplyStream,
+    arguments_text,
+    as_count,
+    new_text,
+    too_large,
+    unreadable,
+)
 
 _FAILED = {"error", "abort", "cancelled", "insufficient_system_resource", "network_error"}  # finish reasons
 _REACHED_MAX_TOKENS = {"length", "max_tokens", "max_output_tokens", "model_length"}
@@ -26,6 +36,7 @@ _ERROR_CODES = {
     "context_overflow": (400, "context_length_exceeded"),
     "invalid_answer": (400, "unparsable_reply"),
 }
+_THOUGHT_PART = re.compile("think|thought|reasoning")
 # Matches each \u escape of half a surrogate pair, and captures it if it stands alone.
 _SURROGATE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
@@ -86,6 +97,7 @@ class _Usage(msgspec.Struct):
 
     prompt_tokens: Any = None
     completion_tokens: Any = None
+    total_tokens: Any = None
     prompt_tokens_details: _Details | None = None
     completion_tokens_details: _Details | None = None
 
@@ -176,27 +188,37 @@ class ChatStream(ReplyStream):
 
     def __init__(self) -> None:
         super().__init__()
-        self._has_choice = self._error_follows = False
+        self._has_choice = self._has_delta = self._error_follows = False
         self._open_calls: dict[int | None, PartialToolCall] = {}  # by the index that the server gives them
 
     def read_line(self, line: bytes, now_s: float) -> None:
-        if line[:7] == b"data: {" and not self._error_follows:  # nearly every line, so it is worth a shortcut
-            self.read_event(line[6:], now_s)
+        if line[:7] == b"data: {" and not (self._error_follows or self._open_event):  # nearly every line
+            self.read_event(line[6:], now_s, may_go_on=True)
             return
         name, _, payload = line.removeprefix(BOM_UTF8).partition(b":")  # the SSE standard allows a byte-order mark
         if name == b"error" or (self._error_follows and name == b"data"):
             raise classify_error(payload.decode(errors="replace").strip())
-        if name == b"data":
+        if self._open_event:
+            if name == b"data":
+                self._open_event += b"\n" + payload
+                if len(self._open_event) > MAX_REPLY_BYTES:
+                    raise too_large(MAX_REPLY_BYTES)
+            elif not line.strip():
+                payload, self._open_event = bytes(self._open_event), bytearray()
+                self.read_event(payload, now_s)
+        elif name == b"data":
             if (payload := payload.strip()) == b"[DONE]":
                 self.has_end_marker = self._has_choice
+                if len(self.text) > 1 and self.habits.repeats_at_end is None:
+                    self.habits.repeats_at_end = False
             elif payload:
-                self.read_event(payload, now_s)
+                self.read_event(payload, now_s, may_go_on=True)
         elif name == b"event":
             self._error_follows = payload.strip() == b"error"
         elif name == b'{"error"':
             self.read_event(line, now_s)
 
-    def read_event(self, payload: bytes, now_s: float | None) -> None:
+    def read_event(self, payload: bytes, now_s: float | None, *, may_go_on: bool = False) -> None:
         try:
             event = _decode_event(payload)
             if event.error or event.object == "error":
@@ -206,24 +228,34 @@ class ChatStream(ReplyStream):
                 if self.extra is not None:
                     self._keep_unknown(self.extra, msgspec.json.decode(payload)["choices"][0])
         except (ValueError, RecursionError) as error:
+            if may_go_on and "truncated" in str(error):
+                self._open_event += payload
+                return
             raise unreadable(payload, error) from None
         self.model = event.model or self.model
         if (usage := event.usage) and (usage.prompt_tokens or usage.completion_tokens):
             self.prompt_tokens, self.output_tokens = as_count(usage.prompt_tokens), as_count(usage.completion_tokens)
             self.cached_tokens = as_count((usage.prompt_tokens_details or _Details()).cached_tokens)
             self.reasoning_tokens = as_count((usage.completion_tokens_details or _Details()).reasoning_tokens) or 0
+            if self.prompt_tokens and self.output_tokens is not None and (total := as_count(usage.total_tokens)):
+                self.uncounted_tokens = max(0, total - self.prompt_tokens - self.output_tokens)  # as Gemini counts
         if event.timings:
             self.server_timings = event.timings
 
     def _read_choice(self, choice: _Choice, now_s: float | None) -> None:
         self._has_choice = True
-        if delta := choice.delta or choice.message:
-            text = delta.content
+        if delta := choice.delta or (None if self._has_delta else choice.message):  # after deltas, it is their sum
+            text, reasoning = delta.content, delta.reasoning_content or delta.reasoning
             if isinstance(text, list):
-                text = "".join(str(part.get("text", "")) for part in text)
+                text, reasoning = _read_parts(text, reasoning or "")
+            is_last = bool(choice.finish_reason or self.finish_reason)
+            if is_last or self.habits.is_cumulative is not False:
+                text = text and new_text(self.text, text, self.habits, is_last=is_last)
+                reasoning = reasoning and new_text(self.reasoning, reasoning, self.habits, is_last=is_last)
             for fragment in delta.tool_calls or ():
                 self._read_tool_call(fragment)
-            self.add_tokens(text, delta.reasoning_content or delta.reasoning, now_s, bool(delta.tool_calls))
+            self.add_tokens(text, reasoning, now_s, bool(delta.tool_calls))
+            self._has_delta = self.chunks > 0 and delta is choice.delta
             if now_s is None:
                 self.has_end_marker = True
         if reason := choice.finish_reason:
@@ -237,6 +269,8 @@ class ChatStream(ReplyStream):
         if not call or (function.name and call.name and not (call.id and fragment.id == call.id)):
             call = self._open_calls[fragment.index] = self.start_tool_call()
         arguments = "" if function.arguments is None else function.arguments
+        if function.name and call.name and isinstance(arguments, str) and is_json(arguments):  # the whole call again
+            arguments = arguments.removeprefix("".join(call.arguments))
         self.extend_tool_call(call, function.name or "", fragment.id or "", arguments)
 
     def _keep_unknown(self, extra: Json, choice: Json) -> None:
@@ -248,6 +282,23 @@ class ChatStream(ReplyStream):
             index = fragment.get("index")
             call = self.tool_calls[position - len(fragments)] if index is None else self._open_calls[index]
             call.extra |= _unknown(fragment, _ToolCall)
+
+
+def _read_parts(parts: list[Json], reasoning: str) -> tuple[str, str]:
+    """Return the text and the reasoning of a content that is a list of parts."""
+    texts, thoughts = list[str](), [reasoning]
+    for part in parts:
+        is_thought = part.get("thought") is True or _THOUGHT_PART.search(str(part.get("type")))
+        (thoughts if is_thought else texts).append(_text_in(part))
+    return "".join(texts), "".join(thoughts)
+
+
+def _text_in(value: object) -> str:
+    if isinstance(value, list):
+        return "".join(map(_text_in, value))
+    if isinstance(value, dict):
+        return _text_in(next(filter(None, map(value.get, ("text", "thinking", "reasoning", "summary"))), None))
+    return "" if value is None else str(value)
 
 
 def _unknown(fields: Json, shape: type[msgspec.Struct]) -> Json:

@@ -23,6 +23,13 @@ class PartialToolCall(msgspec.Struct):
     extra: Json = {}
 
 
+class Habits(msgspec.Struct):
+    """How a server streams, as far as its replies have shown. One short reply may not tell: 4, 42 can be 442."""
+
+    is_cumulative: bool | None = None  # each chunk holds all the text so far
+    repeats_at_end: bool | None = None  # the last chunk holds the whole text
+
+
 class ReplyStream:
     """A reply that is arriving. Times are seconds since the request was sent. Bad bytes raise only `Fault`."""
 
@@ -38,12 +45,15 @@ class ReplyStream:
         self.cached_tokens: int | None = None
         self.output_tokens: int | None = None
         self.reasoning_tokens = 0
+        self.uncounted_tokens = 0  # of reasoning that is no part of `output_tokens`
         self.server_timings: Json | None = None
         self.finish_reason: str | None = None
         self.model: str | None = None
         self.has_end_marker = False
         self.listener: Listener | None = None
         self.extra: Json | None = None  # set it to {} to collect the fields that tryouts does not know
+        self.habits = Habits()  # share these among the streams of one server
+        self._open_event = bytearray()  # the start of an event that spans lines, up to an empty one
         self._chunks_in_first_read = 0
         self._partial_line = bytearray()
         self._stream_bytes = self._reply_bytes = 0
@@ -74,8 +84,9 @@ class ReplyStream:
             self._partial_line += rest
             if len(self._partial_line) > MAX_REPLY_BYTES:
                 raise too_large(MAX_REPLY_BYTES)
-        for line in filter(None, lines):
-            self.read_line(line, now_s)
+        for line in lines:
+            if line or self._open_event:
+                self.read_line(line, now_s)
         self._chunks_in_first_read = self._chunks_in_first_read or self.chunks
 
     def add_tokens(self, text: str | None, reasoning: str | None, now_s: float | None, of_tool: bool = False) -> None:
@@ -130,6 +141,7 @@ class ReplyStream:
             prompt_tokens=self.prompt_tokens,
             cached_tokens=self.cached_tokens,
             output_tokens=self.output_tokens,
+            reasoning_tokens=self.reasoning_tokens or self.uncounted_tokens or None,
             finish_reason=self.finish_reason and self.finish_reason[:_MAX_NAME_LENGTH],
             model=self.model and self.model[:_MAX_NAME_LENGTH],
             server_timings={name[:_MAX_NAME_LENGTH]: value for name, value in timings if _is_number(value)} or None,
@@ -147,6 +159,27 @@ class ReplyStream:
         if not output or not self._chunks_in_first_read or (not hidden and self._chunks_in_first_read == 1):
             return None
         return hidden + max(1, round((output - hidden) * self._chunks_in_first_read / self.chunks))
+
+
+def new_text(pieces: list[str], chunk: str, habits: Habits, *, is_last: bool) -> str:
+    """Return what `chunk` adds to the `pieces` so far. Corrects those, if it shows that they were misread."""
+    if not pieces or (habits.is_cumulative is False and not is_last):
+        return chunk
+    so_far = "".join(pieces)
+    if chunk == so_far and (is_last or habits.is_cumulative):
+        if len(pieces) > 1 and habits.repeats_at_end is None:
+            habits.repeats_at_end = True
+        is_repeat = len(chunk) > 1 if habits.repeats_at_end is None else habits.repeats_at_end
+        return "" if is_repeat or habits.is_cumulative else chunk
+    if habits.is_cumulative is False:
+        return chunk
+    if chunk.startswith(so_far) and (chunk != so_far or len(pieces) > 1):
+        habits.is_cumulative = habits.is_cumulative or len(pieces) > 1 or None
+        return chunk[len(so_far) :]
+    if habits.is_cumulative is None:
+        habits.is_cumulative = False
+        pieces[1:] = [pieces[0] + piece for piece in pieces[1:]]  # the second only happened to begin like the first
+    return chunk
 
 
 def arguments_text(arguments: str | Json) -> str:

@@ -8,7 +8,7 @@ from ..server import Server, wants_thinking
 
 class CadreServer(Server):
     runtime = "cadre"
-    rewrites_requests = True
+    rewrites_requests = parses_reasoning = True
     launch_settings = frozenset({"context", "slots", "kv_cache", "device", "dtype"})
 
     def choose_model(self, wanted: str | None) -> Json:

@@ -25,6 +25,7 @@ from ..launch import free_port
 from ..llama import placement
 from ..llama.limits import handicaps
 from ..server import Server, shared_memory_notes
+from ..template import NO_TEMPLATE, Template, read_rendered
 
 MEASURING_VARIABLES = {
     "LLAMA_ARG_LOG_VERBOSITY": "4",  # newer builds need this level to log which device holds the model
@@ -33,6 +34,11 @@ MEASURING_VARIABLES = {
 _CPU_ON_PURPOSE = re.compile(r"(?:-dev|--device|LLAMA_ARG_DEVICE) none|(?:-ngl|\S*gpu.layers) 0", re.IGNORECASE)
 _SAMPLING = re.compile(r"temperature|top_\w+|\w+_p|\w+_penalty|dry_multiplier|mirostat|xtc_probability|dynatemp_range")
 _BUDGET, _BUDGET_MESSAGE = "LLAMA_ARG_THINK_BUDGET", "LLAMA_ARG_THINK_BUDGET_MESSAGE"
+# What it uses for weights that hold no template, without its white space.
+_FALLBACK_TEMPLATE = (
+    "{%-formessageinmessages-%}{{-'<|im_start|>'+message.role+''+message.content+'<|im_end|>'-}}{%-endfor-%}"
+    "{%-ifadd_generation_prompt-%}{{-'<|im_start|>assistant'-}}{%-endif-%}"
+)
 _QUANT = re.compile(r"(?i)(?<![a-z\d])((?:UD-)?(?:[IT]?Q\d(?:_[a-z\d]{1,3})*|B?F(?:16|32)|MXFP4))(?![a-z\d])")
 
 
@@ -64,6 +70,7 @@ class _GenerationDefaults(msgspec.Struct, frozen=True):
 
 class _TemplateAbilities(msgspec.Struct, frozen=True):
     supports_tools: bool | None = None
+    supports_system_role: bool | None = None
 
 
 class _Modalities(msgspec.Struct, frozen=True):
@@ -106,6 +113,9 @@ class LlamaCpp(Server):
     # The server closes the connection after a stream without warning, so a second request on it would be lost.
     chat_headers: ClassVar[dict[str, str]] = {"Connection": "close"}
     launch_settings = frozenset({"context", "slots", "kv_cache"})
+    parses_reasoning = True
+    reasoning_parser = "llama.cpp's reasoning parser (--reasoning-format), and the chat template"
+    _props = _Props()
 
     def _listed_models(self) -> dict[str, _ListedModel]:
         listed = self.endpoint.convert(self.endpoint.listing, list[_ListedModel])
@@ -150,13 +160,16 @@ class LlamaCpp(Server):
         entries = self._listed_models()
         entry = entries.pop(self.model)
         query = {"model": self.model, "autoload": "false"} if entry.status else {}
-        props = self.endpoint.convert(await self.endpoint.ask_object("/props", None, **query), _Props)
+        props = self._props = self.endpoint.convert(await self.endpoint.ask_object("/props", None, **query), _Props)
         defaults, template = props.default_generation_settings, props.chat_template
         weights = PureWindowsPath(props.model_path or "").name or None  # it splits at either kind of slash
         file = self.launch.folder / props.model_path if self.launch and props.model_path else None
         meta = entry.meta or _ModelMeta()
         sampling = {name: value for name, value in (defaults.params or {}).items() if isinstance(value, int | float)}
         others = [other.id for other in entries.values() if other.status and other.is_loaded]
+        is_fallback = re.sub(r"\s|\\n", "", template or "") == _FALLBACK_TEMPLATE
+        is_chosen = self.started_with("--chat-template", "LLAMA_ARG_CHAT_TEMPLATE")
+        notes = [NO_TEMPLATE] if is_fallback and not is_chosen else []
         return replace(
             await super().identify(),
             model=PureWindowsPath(self.model).name if self.model.endswith(".gguf") else self.model,
@@ -173,8 +186,16 @@ class LlamaCpp(Server):
             tools=props.chat_template_caps.supports_tools if props.chat_template_caps else None,
             sees=props.modalities.vision,
             projector_sha256=await in_thread(weights_sha256, self.projector) if self.projector else None,
-            notes=(*await asyncio.to_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
+            notes=(*notes, *await asyncio.to_thread(self._hardware_notes, meta), *shared_memory_notes(others)),
         )
+
+    async def read_template(self, info: ServerInfo) -> Template:
+        template = await read_rendered(self._render, self._props.chat_template or "", self.settings.extra)
+        abilities = self._props.chat_template_caps or _TemplateAbilities()
+        return template._replace(has_system_role=False) if abilities.supports_system_role is False else template
+
+    async def _render(self, fields: Json) -> object:
+        return (await self.endpoint.ask_object("/apply-template", {"model": self.model} | fields)).get("prompt")
 
     def _hardware_notes(self, meta: _ModelMeta) -> tuple[str, ...]:
         """Return notes on hardware that a local server's build cannot use, and on weights that miss the GPU."""

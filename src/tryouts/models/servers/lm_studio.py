@@ -10,6 +10,7 @@ from ...errors import ServerError
 from ...records import Json, ServerInfo, Settings
 from ...records.settings import DEFAULT_CONTEXT
 from ..server import Server, shared_memory_notes, wants_thinking
+from ..template import Template
 
 
 class _LoadConfig(msgspec.Struct, frozen=True):
@@ -26,8 +27,13 @@ class _Quant(msgspec.Struct):
     name: str | None = None
 
 
+class _Reasoning(msgspec.Struct):
+    default: str | None = None
+
+
 class _Capabilities(msgspec.Struct):
     vision: bool | None = None
+    reasoning: _Reasoning | None = None
 
 
 class _StudioModel(msgspec.Struct):
@@ -49,6 +55,7 @@ class _StudioModelV0(msgspec.Struct):
 
 class LmStudio(Server):
     runtime = "lm-studio"
+    reasoning_parser = "LM Studio's reasoning parser, in the model's settings"
     _was_loaded_by_us = False  # if so, we chose its context
 
     def choose_model(self, wanted: str | None) -> Json:
@@ -114,3 +121,8 @@ class LmStudio(Server):
             sees=model.capabilities.vision if model.capabilities else None,
             notes=(*shared_memory_notes(others),),
         )
+
+    async def read_template(self, info: ServerInfo) -> Template:
+        model, _ = self._find_model_and_instance(await self._read_models())
+        reasoning = model.capabilities.reasoning if model and model.capabilities else None
+        return Template(thinks=reasoning.default != "off" if reasoning and reasoning.default else None)

@@ -1,18 +1,20 @@
 """mlx-lm's server."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+import psutil
 from msgspec.structs import replace
 
 from ...errors import ServerError
-from ...machine.pretrained import add_folder_info, is_pretrained
+from ...machine.pretrained import add_folder_info, chat_template, is_pretrained, stated_sampling
 from ...records import Json, Request, ServerInfo
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.stopping import in_thread
 from ..endpoint import is_loopback
 from ..server import Server
+from ..template import Template, read_source
 
 _DEFAULT_MODEL = "default_model"  # the model that it was started with; any other name reloads it without its adapter
 
@@ -20,6 +22,8 @@ _DEFAULT_MODEL = "default_model"  # the model that it was started with; any othe
 class Mlx(Server):
     runtime = "mlx"
     launch_settings = frozenset({"slots", "kv_cache"})
+    parses_reasoning = True
+    reasoning_parser = "the chat template, from which mlx-lm's parser takes its marks"
     _build: str | None = None
 
     def choose_model(self, wanted: str | None) -> Json:
@@ -53,9 +57,22 @@ class Mlx(Server):
         context, folder = self.settings.context or DEFAULT_CONTEXT, Path(self.entry.get("folder", self.model))
         info = await super().identify()
         info = replace(info, model=folder.name, build=self._build, context=context, slots=self._slots, sees=False)
-        if "folder" in self.entry and is_loopback(self.endpoint.origin) and is_pretrained(folder):
-            return await in_thread(add_folder_info, info, folder, context)
-        return info
+        return await in_thread(add_folder_info, info, self._folder, context) if self._folder else info
+
+    @property
+    def _folder(self) -> Path | None:
+        """The model's folder, if it is on this machine."""
+        is_local = "folder" in self.entry and is_loopback(self.endpoint.origin)
+        return folder if is_local and is_pretrained(folder := Path(self.entry["folder"])) else None
+
+    async def read_template(self, info: ServerInfo) -> Template:
+        return read_source(chat_template(self._folder) if self._folder else "")
+
+    def stated_sampling(self) -> Json | None:
+        with suppress(psutil.Error):
+            if any(word.partition("=")[0] == "--temp" for process in self.processes() for word in process.cmdline()):
+                return None
+        return stated_sampling(self._folder) if self._folder else {}
 
     def load_settings(self) -> frozenset[str]:
         return super().load_settings() | {"context"}

@@ -23,9 +23,11 @@ from ...wire.ollama import OllamaStream, as_generate_request, encode_request
 from ...wire.stream import as_count
 from ..endpoint import is_loopback
 from ..server import RenamedFields, Server, shared_memory_notes
+from ..template import NO_TEMPLATE
 
 _KEEP_ALIVE = "20m"  # outlasts slow grading, and still frees the memory after a `kill -9`
 _UNLOAD_TIMEOUT_S = 30
+_BARE_TEMPLATE = "TEMPLATE {{ .Prompt }}"  # all that a Modelfile says of prompts, if it has no template or renderer
 _ONE_AT_A_TIME = "does not currently support parallel requests"  # logged for some architectures
 _REPLY_VARIABLE = re.compile(r"OLLAMA_(?:KV_CACHE_TYPE|FLASH_ATTENTION|NUM_PARALLEL|NEW_ENGINE|VULKAN|LLM_LIBRARY)")
 
@@ -60,6 +62,8 @@ class Ollama(Server):
     runtime = "ollama"
     stream_type = OllamaStream
     launch_settings = frozenset({"slots", "kv_cache"})
+    parses_reasoning = True
+    reasoning_parser = "Ollama's parser, which the Modelfile's PARSER or TEMPLATE sets"
     _capabilities: list[str] | None = None  # None before `identify`, and for an old Ollama
     _resident: _OllamaEntry | None = None  # its entry in /api/ps, once we have loaded it
 
@@ -139,7 +143,7 @@ class Ollama(Server):
             thinks=self._has_capability("thinking"),
             tools=self._has_capability("tools"),
             sees=self._has_capability("vision"),
-            notes=await self._memory_notes(),
+            notes=(*[NO_TEMPLATE] * (prompting == _BARE_TEMPLATE), *await self._memory_notes()),
         )
 
     def _usable_slots(self, asked: str) -> int:

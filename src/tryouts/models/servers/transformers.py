@@ -4,10 +4,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...machine.pretrained import add_folder_info
-from ...records import ServerInfo, Settings
+from ...machine.pretrained import add_folder_info, chat_template, stated_sampling
+from ...records import Json, ServerInfo, Settings
 from ...util.stopping import in_thread
 from ..server import Server
+from ..template import Template, read_source
 
 
 class Transformers(Server):
@@ -29,6 +30,13 @@ class Transformers(Server):
             sees=False,
             notes=() if entry["has_template"] else ("it has no chat template, so prompts are in the Alpaca style",),
         )
+
+    async def read_template(self, info: ServerInfo) -> Template:
+        return read_source(chat_template(Path(self.entry["folder"])) if "folder" in self.entry else "")
+
+    def stated_sampling(self) -> Json | None:
+        is_greedy = "folder" in self.entry and not self.entry["sampling"]["temperature"]
+        return stated_sampling(Path(self.entry["folder"])) if is_greedy else None
 
     def vram_bytes(self) -> int | None:
         return 0 if self.entry.get("device") == "cpu" else None

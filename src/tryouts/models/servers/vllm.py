@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from ...records import Json, ServerInfo, Settings
 from ..server import Server
+from ..template import Template, read_rendered
 
 _ASSUMED_SLOTS = 16  # vLLM does not report its batch size; this many keep most GPUs busy without queueing
 
 
 class Vllm(Server):
     runtime = "vllm"
+    reasoning_parser = "vLLM's --reasoning-parser"
 
     def choose_model(self, wanted: str | None) -> Json:
         """Take the first model of a server that we started, unless one is named. The rest are aliases and adapters."""
@@ -26,6 +28,14 @@ class Vllm(Server):
             weights=weights.rstrip("/").rpartition("/")[2],
             slots=_ASSUMED_SLOTS,
         )
+
+    async def read_template(self, info: ServerInfo) -> Template:
+        return await read_rendered(self._render, "", self.settings.extra)
+
+    async def _render(self, fields: Json) -> object:
+        ask, model = self.endpoint.ask_object, {"model": self.model}
+        tokens = (await ask("/tokenize", model | fields)).get("tokens")
+        return tokens and (await ask("/detokenize", model | {"tokens": tokens})).get("prompt")
 
     def runtime_fields(self, settings: Settings) -> Json:
         return super().runtime_fields(settings) | {

@@ -26,7 +26,7 @@ class Replicas(ServerSource):
         self._urls = [Url(replace(candidate, source=text)) for text in texts]
         super().__init__(replace(self._urls[0].candidate, source=candidate.source))
         for url in self._urls:
-            url.machine = url.origin()
+            url.machine, url.findings = url.origin(), self.findings
         origin, count = Counter(url.machine for url in self._urls).most_common(1)[0]
         if count > 1:
             raise UsageError(f"{origin} is named twice among the replicas. For more cases at once, use --concurrency.")

@@ -14,7 +14,7 @@ from ...errors import UsageError
 from ...machine.slots import Demand
 from ...progress import notify
 from ...records import Candidate, ServerInfo
-from ..endpoint import LOAD_TIMEOUT_S, StillLoading, open_endpoint, parse_url
+from ..endpoint import LOAD_TIMEOUT_S, KeyRefused, StillLoading, open_endpoint, parse_url
 from ..server import Server
 from ..source import ServerSource
 
@@ -60,6 +60,10 @@ class Url(ServerSource):
                 try:
                     await endpoint.read_listing()
                     break
+                except KeyRefused:
+                    if not (self.model and self.api_key()):
+                        raise
+                    break  # Anthropic's takes a key in this form only for chats. The probe tells if it is good.
                 except StillLoading:
                     if time.monotonic() > due:
                         raise
