@@ -78,12 +78,18 @@ def test_a_composite_leaves_only_its_rubrics_to_the_judge(serve, scripted, parti
         {"kind": "rubric", "expected": "Is polite."},
         {"kind": "rubric", "expected": "Promises no date.", "weight": 2},
     ]
-    row = {"prompt": "Apologise.", "check": {"kind": "composite", "parts": parts, "partial": partial}}
+    row = {
+        "prompt": "Apologise.",
+        "reference": "So sorry.",
+        "check": {"kind": "composite", "parts": parts, "partial": partial},
+    }
     Path("mixed.jsonl").write_text(json.dumps(row))
     judge = scripted(verdict(grade))
     tryouts.run(serve(both="We are sorry.", one="We regret it."), "mixed.jsonl", judge=judge.url)
 
     assert scores() == expected
+    assert [row.reason[:9] for row in tryouts.rows(candidates=["one"])] == ["contains:"]
+    assert tryouts.verify("mixed.jsonl")[0].sound
     assert [section(each, "Rubric") for each in judge.requests] == ["Is polite.\nPromises no date."] * (1 + partial)
 
 

@@ -1,7 +1,5 @@
 """Combine several checks of one reply into one score."""
 
-from collections.abc import Iterable
-
 import msgspec
 
 from ..records import Attempt, Case, Check, Score
@@ -46,7 +44,7 @@ class Composite(Check, frozen=True):
         reason = "; ".join(f"{name}: {score.reason}" for name, score in scores.items() if score.value != 1)
         unsure = [score.status == "unsure" for score in scores.values() if score.value != 1]
         if any(unsure) and (self.partial or all(unsure)):
-            return Score(None, reason, status="unsure", doubt=self._doubt(case, scores.values(), mean))
+            return Score(None, reason, status="unsure", doubt=self._doubt(case, scores, mean))
         return Score(
             mean if self.partial else float(mean == 1),
             reason,
@@ -56,10 +54,10 @@ class Composite(Check, frozen=True):
             failure=next(filter(None, (failure_type(part.check, attempt, score) for part, score in pairs)), None),
         )
 
-    def _doubt(self, case: Case, scores: Iterable[Score], earned: float) -> Doubt:
+    def _doubt(self, case: Case, scores: dict[str, Score], earned: float) -> Doubt:
         """Join the unsure parts in one rubric. Where only some of them are met, the lightest alone is credited."""
         points, shares, total = [], [], sum(part.weight for part in self.parts)
-        for part, score in zip(self.parts, scores, strict=True):
+        for part, score in zip(self.parts, scores.values(), strict=True):
             if score.status == "unsure":
                 answer = f"It gives this answer, in any words: {part.view(case).expected}"
                 points.append(score.doubt.rubric if score.doubt else answer)
@@ -67,4 +65,5 @@ class Composite(Check, frozen=True):
         if not self.partial:
             return Doubt("\n".join(points))
         some: dict[Opinion, float] = {"partial": earned + min(shares)} if len(shares) > 1 else {}
-        return Doubt("\n".join(points), {"good": round(earned + sum(shares), 12), **some, "bad": earned})
+        lost = "; ".join(f"{name}: {score.reason}" for name, score in scores.items() if score.value not in (None, 1))
+        return Doubt("\n".join(points), {"good": round(earned + sum(shares), 12), **some, "bad": earned}, lost)

@@ -87,6 +87,7 @@ class Doubt(msgspec.Struct, frozen=True):
 
     rubric: str
     values: dict[Opinion, float] = msgspec.field(default_factory=lambda: {"good": 1.0, "bad": 0.0})  # by grade
+    lost: str = ""  # why the rules beside it took points
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True):

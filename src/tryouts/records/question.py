@@ -105,6 +105,8 @@ class Question:
         value = self.values.get(grade, self.values["bad"])
         words = _WORDS_AGAINST_LOG.get(grade, grade) if self.is_comparison else grade
         verdict = f"{mark}{judge and f' by {judge}'} as {words}{reason and f': {reason}'}"
+        if (doubt := self.checked.doubt) and doubt.lost:
+            verdict = f"{doubt.lost}; the rest is {verdict}"
         failure = "oververbose_output" if self.attempt.status == "cut_off" else "other"
         marks = (*self.checked.marks, mark)
         return Score(value, verdict, {}, self.attempt.shown_status, marks, None if value == 1 else failure)

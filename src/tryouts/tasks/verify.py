@@ -8,7 +8,7 @@ import msgspec
 
 from ..checks.grading import grade_all
 from ..errors import Unavailable
-from ..records import Attempt, Case, Example, Task
+from ..records import Attempt, Case, Example, Score, Task
 from ..stats.descriptive import estimate
 from ..util.text import Names, PathLike, listed
 from .catalog import Catalog, needs_build, runnable_cases, sample
@@ -73,6 +73,8 @@ def _grade_examples(task: Task, limit: int | None, *, named: bool) -> list[Proof
     values = {example.name: list[float]() for _, example in trials}
     faults = {name: list[str]() for name in values}
     for (case, example), score in zip(trials, scores, strict=True):
+        if score.doubt:  # only the rules can be proved, so a judge is taken to find what the example says
+            score = Score(score.doubt.values["good" if example.low else "bad"], score.doubt.lost)
         if score.value is None:
             faults[example.name].append(f"{case.id} could not be graded: {score.reason}")
             continue
