@@ -33,7 +33,9 @@ def write_log(path: Path, megabytes: int, turns: int, *, as_pairs: bool) -> None
                 print(json.dumps({"tools": [TOOL], "messages": messages}), file=file)
             for end in range(1, len(messages), 2) if as_pairs else ():
                 request = {"tools": [TOOL], "messages": messages[:end]}
-                print(json.dumps({"request": request, "response": {"choices": [{"message": messages[end]}]}}), file=file)
+                print(
+                    json.dumps({"request": request, "response": {"choices": [{"message": messages[end]}]}}), file=file
+                )
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from logs import ORDER_TOOL, called, history_key, pair, replayer, result, said, system, user, write_log
-from scripted import llama_props
+from scripted import llama_props, stream
 
 import tryouts
 
@@ -75,6 +75,21 @@ def test_tool_calls_show_in_failures_and_exports_and_the_figure_is_called_agreem
     assert (row.prompt_role, row.logged, row.tool_calls[0].name) == ("tool", True, "get_order")
     assert row.history[-1].tool_calls[0].arguments == '{"number": "A1-0"}'
     assert len(json.loads(cli("tasks", "show", "log.jsonl", "--json").stdout)["cases"][1]["messages"]) == 4
+
+
+def test_a_model_that_calls_a_tool_in_place_of_every_text_does_not_pass_for_want_of_a_judge(scripted):
+    chats = [chat(guest, 1) for guest in range(40)]
+    replay = replayer(chats)
+    eager = scripted(
+        lambda sent: replay(sent) if len(sent["messages"]) == 2 else stream(tool_calls=[("get_order", {})])
+    )
+
+    found = tryouts.pick([f"eager={eager.url}", f"good={scripted(replay).url}"], log_of(chats), fail_under=80)
+
+    assert {one.name: (one.side, one.mean) for one in found.gate.entrants} == {
+        "eager": ("below", 0.5),
+        "good": ("above", 1),
+    }
 
 
 def test_a_log_that_grew_runs_only_its_new_turns(scripted):

@@ -145,6 +145,11 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         return self.follow_ups[-1] if self.follow_ups else self.messages[-1].text
 
     @property
+    def has_rules(self) -> bool:
+        """Whether a reply can fail with no judge: by its check, or by calling a tool where the log replied in text."""
+        return self.check is not None or bool(self.logged and self.tools)
+
+    @property
     def expects_calls(self) -> bool:
         return bool(self.reference and self.reference.tool_calls)
 

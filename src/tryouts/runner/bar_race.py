@@ -67,7 +67,7 @@ async def race_to_bar(
         running += [] if bar.yardstick is None else [bar.yardstick]
     tasks = stored_tasks(schedule.db)
     unjudged = (part for part in schedule.selections if not schedule.job.judges(part.task))
-    left_out = sum(not stored.case.check for part in unjudged for stored in part.cases)
+    left_out = sum(not stored.case.has_rules for part in unjudged for stored in part.cases)
     gate = trial.gate(", ".join(tasks[part.task_id].label for part in schedule.selections), left_out)
     contenders = [row for row in trial.order if trial.sides[row] != "below"]
     dropped = {row: "it is shown to fall short" for row in trial.order if row not in contenders}
@@ -96,9 +96,11 @@ def _read_trial(
 ) -> Trial:
     schedule.grade_stale()
     stored, (scores, shares) = stored_candidates(schedule.db), schedule.read(racers)
+    judged = {part.task_id for part in schedule.selections if schedule.job.judges(part.task)}
     for task, part in scores.items():
         # A stored reply that is not judged yet may have any score. Left out, it would leave the verdict to the checks.
-        part = part._replace(failed=np.where((part.attempts > 0) & ~part.graded, 1.0, part.failed))
+        is_waiting = (task in judged) & (part.attempts > 0) & ~part.graded
+        part = part._replace(failed=np.where(is_waiting, 1.0, part.failed))
         for row, run in enumerate(racers):
             if not run.reuses_finished_runs and (later := schedule.order[seen[row] :]):
                 part = part.before_running(

@@ -57,7 +57,7 @@ class RaceSchedule:
     def __init__(self, db: Database, job: Job, selections: Sequence[Selection], judge: Judge | None = None) -> None:
         self.db, self.job, self.selections, self.judge = db, job, selections, judge
         graded = [
-            part if job.judges(part.task) else replace(part, cases=[c for c in part.cases if c.case.check])
+            part if job.judges(part.task) else replace(part, cases=[c for c in part.cases if c.case.has_rules])
             for part in selections
         ]
         by_task = samples_by_task(graded, job.seed)
@@ -273,5 +273,7 @@ class RaceSchedule:
                 wanted.append(SampleCases(selection.task_id, [case.id for case in cases], selection.repeats))
                 places.append(place)
             weights += self._weights_by_task(sample)
-        bounds = read_sample_bounds(self.db, [run.id or 0 for run in running], wanted, self.selections[0].samples)
+        unjudged = [part.task_id for part in self.selections if not self.job.judges(part.task)]
+        ids = [run.id or 0 for run in running]
+        bounds = read_sample_bounds(self.db, ids, wanted, self.selections[0].samples, unjudged)
         return sample_means(bounds, np.array(weights), np.array(places))[0]

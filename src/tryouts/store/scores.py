@@ -127,11 +127,16 @@ def read_scores_on(
 
 
 def read_sample_bounds(
-    db: Database, candidates: Sequence[int], samples: Sequence[SampleCases], known: Samples
+    db: Database,
+    candidates: Sequence[int],
+    samples: Sequence[SampleCases],
+    known: Samples,
+    unjudged: Container[int] = (),
 ) -> Floats:
     """Return the lowest and highest score that each candidate may have on each sample, and the share that it answered.
 
     That is 3 × candidates × samples. An attempt that is missing or has no score counts 0 in the first, 1 in the second.
+    In the `unjudged` tasks, a case whose replies are all ungraded is left out.
     """
     by_task = defaultdict[tuple[int, int], dict[int, Sequence[int]]](dict)
     for place, sample in enumerate(samples):
@@ -144,7 +149,8 @@ def read_sample_bounds(
         columns = [column_of[id] for id in ids]
         places = np.repeat(list(cases), [len(members) for members in cases.values()])
         by_case = np.stack([scores.low, scores.high, scores.answered])[..., columns]
-        bounds[..., list(cases)] = sample_means(by_case, scores.weights[columns], places)[0]
+        is_left_out = (task in unjudged) & ((scores.attempts > 0) & ~scores.graded).all(axis=0)
+        bounds[..., list(cases)] = sample_means(by_case, (scores.weights * ~is_left_out)[columns], places)[0]
     return bounds
 
 

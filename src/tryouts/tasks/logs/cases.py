@@ -46,14 +46,14 @@ def log_task(path: Path, entries: Entries) -> Task:
 
 def _cases(turns: Sequence[Turn]) -> Iterator[Case]:
     conversations, copies, logged = conversation_keys(turns), Counter[str](), cache(Logged)
-    setups: dict[int, str] = {}
-    for turn, conversation, use in zip(turns, conversations, use_names(turns, conversations), strict=True):
-        setup, history = turn.setup, turn.history
-        if id(setup) not in setups:
-            setups[id(setup)] = digest(setup.tools, setup.settings) if setup.tools or setup.settings.given() else ""
-        # A plain question has the messages and the id that it would have in a table.
-        messages: Any = tuple(history) if len(history) <= 2 else history
-        name = turn.name or digest(messages if len(history) <= 2 else history.key, setups[id(setup)] or ())[:12]
+    hashes, groups = _request_hashes(turns), dict[str, str]()
+    for index in sorted(range(len(turns)), key=lambda index: len(turns[index].history)):
+        groups.setdefault(conversations[index], hashes[index])  # so that a conversation goes by its first case
+    for turn, hash, conversation, use in zip(
+        turns, hashes, conversations, use_names(turns, conversations), strict=True
+    ):
+        setup, name = turn.setup, turn.name or hash
+        messages: Any = tuple(turn.history) if len(turn.history) <= 2 else turn.history
         copies[name] += 1
         reference = Attempt(reply=turn.reply.text, tool_calls=turn.reply.tool_calls)
         expected = reference.answer_and_calls
@@ -68,8 +68,20 @@ def _cases(turns: Sequence[Turn]) -> Iterator[Case]:
             reference=reference,
             logged=logged(turn.model),
             tags=(use,),
-            group=conversation,
+            group=groups[conversation],
         )
+
+
+def _request_hashes(turns: Sequence[Turn]) -> list[str]:
+    """Hash each turn's request. That of a plain question is the id that it would have in a table."""
+    setups = {id(turn.setup): turn.setup for turn in turns}
+    keys = {
+        key: digest(each.tools, each.settings) for key, each in setups.items() if each.tools or each.settings.given()
+    }
+    asked = (
+        (turn.history if len(turn.history) <= 2 else turn.history.key, keys.get(id(turn.setup), ())) for turn in turns
+    )
+    return [digest(*request)[:12] for request in asked]
 
 
 def _with_checks(cases: list[Case]) -> list[Case]:

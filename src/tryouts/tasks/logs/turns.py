@@ -47,7 +47,7 @@ class Turns:
 
     def add(self, line: int, entry: Json | None) -> None:
         if entry is None:
-            return self._unreadable(line, "it is not a JSON object")
+            return self._unreadable(line, "it is not a valid JSON object")
         body, response = request_of(entry), response_of(entry)
         if "custom_id" in entry and not (body and response):
             id, is_request = str(entry["custom_id"]), body is not None
