@@ -465,3 +465,37 @@ def test_cells_of_any_shape_load_or_are_refused_with_the_files_name(rows):
 def test_public_files_run_as_they_are(shared, name, count, first):
     cases = Catalog().load(shared / "datasets" / name).cases
     assert (len(cases), cases[0].expected) == (count, first)
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "right", "wrong"),
+    [
+        ("answer-aliases.jsonl", 1, "Ibsen", "Hamsun"),
+        ("answer-aliases.jsonl", 0, "Oslo", "Bergen"),
+        ("squad-answers.jsonl", 1, "Tromsø", "Oslo"),
+        ("promptfoo-expected.csv", 2, "blue", "green"),
+        ("choices-index-numeric.csv:numbered=0", 0, "B", "A"),
+        ("choices-index-numeric.jsonl:numbered=0", 0, "B", "A"),
+        ("ragas-old.jsonl", 0, "4", "I do not know"),
+        ("passage-column.jsonl", 2, "Dahl", "Tern"),
+        ("gsm8k-worked.jsonl", 0, "There are 12 eggs.", "6"),
+        ("choices-index.csv", 0, "B", "A"),
+        ("choices-index.jsonl", 1, "whale", "B"),
+        ("openai-evals.jsonl", 1, "42", "41"),
+        ("input-target.jsonl", 0, "Oslo", "Bergen"),
+        ("alpaca.json", 1, "Tromsø", "Oslo"),
+        ("sharegpt.json", 2, "Jupiter", "Mars"),
+        ("arc.jsonl", 2, "D", "C"),
+        ("multi-answer.jsonl", 0, "C, A", "A"),
+        ("multi-answer.jsonl", 2, "B", "B, C"),
+        ("mmlu-no-header.csv", 0, "B", "A"),
+        ("mgsm-no-header.tsv", 0, "5", "6"),
+    ],
+)
+def test_a_shared_layout_tells_a_right_reply_from_a_wrong_one(shared, name, case, right, wrong):
+    assert scores(f"{shared}/cases/layouts/{name}", (case, right), (case, wrong)) == [1, 0]
+
+
+def test_a_question_whose_answer_is_true_or_false_takes_yes_or_no():
+    load([{"passage": PASSAGE, "question": f"does {name} keep bees", "answer": name == "Ida"} for name in OPTIONS])
+    assert scores("q.jsonl", (1, "Yes."), (1, "True"), (1, "No."), (0, "No")) == [1, 1, 0, 1]
