@@ -9,6 +9,8 @@ from unicode_rbnf import RbnfEngine
 
 import tryouts
 from tryouts import Attempt, Case, Json, Label, Message, Number, by_label, by_part, grade
+from tryouts.checks.inference import Column
+from tryouts.util.text import as_text
 
 REPLIES = Path(__file__).parents[1] / "fixtures/cases/replies.jsonl"  # model-written and model-labelled
 
@@ -41,6 +43,18 @@ def test_every_labelled_reply_gets_its_fair_score_in_one_table_and_alone(tmp_pat
 
     for results in (together, alone):
         assert [row["id"] for row, result in zip(rows, results, strict=True) if result.score != row["score"]] == []
+
+
+def test_no_tricky_wrong_reply_is_credited_and_few_right_ones_are_denied():
+    values = {0: [], 1: []}
+    for row in map(json.loads, REPLIES.with_name("tricky-replies.jsonl").read_text(encoding="utf-8").splitlines()):
+        case = Case(id="1", messages=(Message("user", row["prompt"]),), expected=as_text(row["expected"]))
+        check = Column(row.get("labels", []) * 2).check_for(case)
+        values[row["score"]].append(score(check, case.expected, row["reply"], row["prompt"]).value)
+
+    assert values[0].count(1) == 0
+    assert values[1].count(0) <= 7
+    assert values[1].count(1) >= 0.85 * len(values[1])
 
 
 def test_a_column_of_labels_is_a_closed_set_although_the_prompt_lists_none(tmp_path):

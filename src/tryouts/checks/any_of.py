@@ -26,6 +26,9 @@ class AnyOf(ShortAnswer, frozen=True):
         any_one = "|".join(map(re.escape, sorted(accepted, key=len, reverse=True)))
         reply = re.sub(rf"(?i)({any_one})(?:(?:,|,? and|,? or| ?/| \() ?(?:{any_one})\b\)?)+", r"\1", attempt.answer)
         for expected in accepted:
+            is_a_short_form = any(other.endswith(f" {expected}") for other in accepted)
+            if is_a_short_form and re.search(rf"\b(?!The|It|Mt)[A-Z]\w+ {re.escape(expected)}", reply):
+                continue  # with "Neil Armstrong" listed too, "Armstrong" does not accept "Lance Armstrong"
             check = infer_check(case.prompt, expected, one_value=True) or Exact(in_sentence=True, paraphrase=True)
             is_text = isinstance(check, Exact)
             scores.append(check.score(replace(case, expected=expected), Attempt(reply=reply) if is_text else attempt))

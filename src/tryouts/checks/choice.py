@@ -26,9 +26,8 @@ from .extraction.answers import (
 
 Options = dict[str, str]
 
-_FILLER = (
-    r"(?:[\s*_$`\"'“‘(\[{:>#]|(?:option|choice|letter|either|clearly|definitely|probably|therefore|most likely)\b)*"
-)
+_FILLER = r"(?:[\s*_$`\"'“‘(\[{:>#]|(?:option|choice|letter|answer|either|clearly|definitely|probably"
+r"|therefore|most likely)\b)*"
 _ALONE = r"(?!_*[^\W_]|[+#]|_[{\\]|['’.-]\w)"
 _LEADING = re.compile(rf"{_FILLER}([a-z]){_ALONE}", re.IGNORECASE)
 _ANOTHER = re.compile(
@@ -37,7 +36,8 @@ _ANOTHER = re.compile(
 )
 _LONE = re.compile(rf"(?<![\w°'’\\^/.-])(?:([A-Z]){_ALONE}|(?<=\()([a-z])(?=\))|(?<=[Oo]ption )([a-z])\b)")
 _PICKED_BEFORE = re.compile(
-    rf"\b(?:so|thus|hence|therefore|pick|choose|select|go(?:ing)? with|say|it is|it['’]s|must be|leaves),?{_FILLER}$",
+    rf"\b(?:so|thus|hence|therefore|pick|choose|select|go(?:ing)? with|say|it is|it['’]s|must be|leaves"
+    rf"|correct is),?{_FILLER}$",
     re.IGNORECASE,
 )
 _VERDICT_AFTER = re.compile(

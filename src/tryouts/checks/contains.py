@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
 from .extraction.answers import ShortAnswer, in_english, plain_punctuation, require_expected, shorten
-from .extraction.phrases import find_phrase
+from .extraction.mentions import find_phrase
 
 _MAX_MENTIONS = 100
 _CONTEXT = 1000  # characters on each side of a mention

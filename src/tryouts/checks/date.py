@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..records import Attempt, Case, Score
 from .extraction import answers
+from .extraction.words import stems
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _ENGLISH_MONTHS = r"(?:january|february|march|april|may|june|july|august|september|october|november|december)\b"
@@ -30,7 +31,8 @@ _FOREIGN_DATE = re.compile(
     rf"\b(\d\d?)(?:er|[.º°])? (?:de )?(?!{_ENGLISH_MONTHS})([^\W\d_]{{3,12}})\.?(?: de)?(?=,? \d{{4}})", re.IGNORECASE
 )
 _WITHOUT_YEAR = re.compile(rf"\b(?:{_MONTH} {_DAY}|{_DAY}(?: of)? {_MONTH})(?<!\.)\b(?![,.]? ?\d|-\d)", re.IGNORECASE)
-_EITHER = re.compile(rf"\b(?:between .*\d,? and|{_DAY},? or|\d{{4}},? or) (?:\w+,? )?\d", re.IGNORECASE)
+_EITHER = re.compile(rf"\b(?:between .*\d,? and|{_DAY},? or|\d{{4}}(?:,? or| ?[–-])) (?:\w+,? )?\d", re.IGNORECASE)
+_RELATIVE = re.compile(r"\b(?:after|before|later than|earlier than|prior to|eve of) (?:the )?$", re.IGNORECASE)
 _ASIDE = re.compile(
     r",? (?:since|because|given that) (?![^,]*(?:, so|is \w+ \d)).*|^(?:If|In a|Otherwise).*\bwould\b.*"
 )
@@ -47,12 +49,12 @@ class Date(answers.ShortAnswer, frozen=True):
     """The reply's final date is `expected`, in any usual spelling."""
 
     def validate(self, case: Case) -> None:
-        if not iso_date(answers.require_expected(case)):
+        if not only_date(answers.require_expected(case)):
             raise ValueError(f"{case.expected!r} is not a date such as 2024-03-01")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         prompt, text, language = answers.in_english(*map(_with_english_months, (case.prompt, attempt.answer)))
-        given = set(_dates_in(_plain_dates(prompt)))
+        given = set(filter(None, map(_parse_match, _DATE.finditer(_plain_dates(prompt)))))
         years = {date.month_first.year for date in given}
         latest = islice(answers.stated_answers(text), 3)
         stated = [part for answer in latest for part in (answers.retraction(text, answer)[-4000:], answer)]
@@ -64,8 +66,10 @@ class Date(answers.ShortAnswer, frozen=True):
                 if len(found) > 1:
                     return Score.unanswered("the reply offers more than one date")
                 readings = _readings(found[0], prompt, is_english=not language)
-                is_right = iso_date(answers.require_expected(case)) in readings
+                is_right = only_date(answers.require_expected(case)) in readings
                 return Score.of(is_right, f"the answer is {readings[0]}, not {case.expected}")
+        if re.search(r"(?:Day|Eve|(?:st|nd|rd|th) of \w+),? \d{4}|\d ?年 ?\d+ ?月 ?\d", text):  # in words, or by an era
+            return Score.unsure(f"only a reader can tell whether {answers.shorten(text)} means {case.expected}")
         return Score.unanswered("the reply gives no date")
 
 
@@ -102,22 +106,38 @@ def _final_dates(text: str, given: set[ParsedDate], prompt: str) -> list[ParsedD
     sentence = dated[-1] if is_working else max(dated, key=lambda part: answers.overlap(prompt, part))
     if not is_working:
         clauses = list(filter(_dates_in, re.split(r",? (?:and|but) (?=[A-Za-z]+ [a-z])", sentence)))
-        sentence = max(clauses or [sentence], key=lambda part: answers.overlap(prompt, part))
+        sentence = max(clauses or [sentence], key=lambda part: _own_overlap(prompt, part))
+        if len({_own_overlap(prompt, part) for part in clauses}) == 1 < len(clauses):
+            return _dates_in(" ".join(clauses))
     found = _dates_in(sentence)
     if _EITHER.search(sentence) and (len(found) == 1 or len(set(found)) > 1):
         return found * 2
     return ([date for date in found if date not in given] or found)[-1:]
 
 
+def _own_overlap(prompt: str, clause: str) -> int:
+    """Count the question's words in the clause. Names, which a later clause leaves unsaid, do not count.
+
+    Nor do vowels, so that "fell" answers "fall".
+    """
+    asked, said = (stems(re.sub(r"\b[A-Z]\w+", "", text)) for text in (answers.last_question(prompt), clause))
+    return len({re.sub("[aeiou]", "", word) for word in asked} & {re.sub("[aeiou]", "", word) for word in said})
+
+
+def _is_only_a_bound(text: str, start: int) -> bool:
+    """Return whether the date at `start` is denied, or is one that the answer only counts from."""
+    return answers.is_negated(text, start) or bool(_RELATIVE.search(text, max(0, start - 30), start))
+
+
 def _dates_in(text: str) -> list[ParsedDate]:
-    matches = (match for match in _DATE.finditer(text) if not answers.is_negated(text, match.start()))
+    matches = (match for match in _DATE.finditer(text) if not _is_only_a_bound(text, match.start()))
     return list(filter(None, map(_parse_match, matches)))
 
 
-def iso_date(text: str) -> datetime.date | None:
-    """Parse text that is exactly a date such as 2024-03-01. Return None for anything else."""
-    date = parse_date(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
-    return date and date.month_first
+def only_date(text: str) -> datetime.date | None:
+    """Parse text that is exactly a date, and can mean only one. Return None for anything else."""
+    date = parse_date(_plain_dates(_with_english_months(text)).strip())
+    return date.month_first if date and date.month_first == date.day_first else None
 
 
 def parse_date(text: str) -> ParsedDate | None:

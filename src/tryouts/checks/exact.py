@@ -6,8 +6,10 @@ import unicodedata
 from ..records import Attempt, Case, Score
 from .extraction import answers
 from .extraction.answers import Exchange, plain_punctuation, shorten
-from .extraction.phrases import answers_with, final_sentences, whole
+from .extraction.mentions import whole
+from .extraction.phrases import answers_with, final_sentences
 from .extraction.words import stems
+from .extraction.yes_or_no import NO, YES, yes_or_no
 
 _WRAPPING = " *_`\"'“”‘’«»"
 _MAX_SENTENCE_CHARS = 4000
@@ -33,9 +35,10 @@ class Exact(answers.ShortAnswer, frozen=True):
             return Score.unanswered("the reply is empty")
         if self._equals(text, expected):
             return Score(1.0)
-        exchange = answers.in_english(
-            case.prompt, _spelled_as(expected, text) if self.in_sentence else text, [expected]
-        )
+        if self.in_sentence and (meant := _as_yes_or_no(expected, case.prompt)):
+            return _score_yes_or_no(meant, expected, answers.in_english(case.prompt, text))
+        spelled = _spelled_as(expected, text) if self.in_sentence else text
+        exchange = answers.in_english(case.prompt, spelled, keep=[expected])
         stated = next(filter(None, answers.stated_answers(exchange.reply)), None)
         answer = stated or exchange.reply
         reason = f"the answer is {shorten(stated or text)}, not {shorten(expected)}"
@@ -45,14 +48,14 @@ class Exact(answers.ShortAnswer, frozen=True):
         elif re.search(r"\. or\b|\(or ", answer.casefold().replace(expected.casefold(), "")):
             return Score.unanswered("the reply offers more than one answer")
         else:
-            forms = [
-                answer.removeprefix("# "),
-                *([stated.rstrip(", }"), *answers.sentences(stated)[:1]] if stated else []),
-            ]
+            forms = [stated.rstrip(", }"), *answers.sentences(stated)[:1]] if stated else []
+            forms.append(answer.removeprefix("# "))
             verdict = any(self._equals(form, expected) for form in forms)
             verdict = verdict or (self.in_sentence and self._gives(answer, expected, exchange))
         if verdict is False and self.in_sentence and not re.search(whole(expected), answer, re.IGNORECASE):
             verdict = None if self.paraphrase or _is_near(answer, expected, exchange) else False
+            if surname := _surname(expected, exchange.prompt, answer):
+                verdict = self._gives(answer, surname, exchange) or verdict
         if verdict is None:
             return Score.unsure(f"only a reader can tell whether {shorten(stated or text)} means {shorten(expected)}")
         return Score.of(verdict, reason)
@@ -63,6 +66,29 @@ class Exact(answers.ShortAnswer, frozen=True):
     def _gives(self, text: str, expected: str, exchange: Exchange) -> bool | None:
         flags = re.NOFLAG if self.case_sensitive else re.IGNORECASE
         return answers_with(text[:_MAX_SENTENCE_CHARS], expected, exchange.prompt, flags)
+
+
+def _as_yes_or_no(expected: str, prompt: str) -> str | None:
+    """Return "yes" or "no" for an expected value that means so, in the prompt's language."""
+    word = answers.in_english(prompt, expected).reply.lower() if " " not in expected else ""
+    return "yes" if word in YES else "no" if word in NO else None
+
+
+def _score_yes_or_no(meant: str, expected: str, exchange: Exchange) -> Score:
+    stated = next(filter(None, answers.stated_answers(exchange.reply)), "")
+    answer = (stated and answers.retraction(exchange.reply, stated)) or stated or exchange.reply
+    if (said := yes_or_no(answer[:_MAX_SENTENCE_CHARS], exchange.prompt)) is None:
+        return Score.unsure(f"only a reader can tell whether {shorten(exchange.reply)} means {expected}")
+    if said == "neither":
+        return Score.unanswered("the reply says neither yes nor no")
+    return Score.of(said == meant, f"the answer is {said}, not {expected}")
+
+
+def _surname(expected: str, prompt: str, answer: str) -> str | None:
+    """Return the last word of a person's name, if the answer has it with no other first name."""
+    *first_names, surname = expected.split()
+    is_person = first_names and expected.istitle() and re.search(r"(?i)\bwho\b", answers.last_question(prompt))
+    return surname if is_person and not re.search(rf"[A-Z]\w*\.? {re.escape(surname)}", answer) else None
 
 
 def _without_accents(text: str) -> str:
@@ -84,8 +110,8 @@ def _is_near(answer: str, expected: str, exchange: Exchange) -> bool:
     if answers.asks_for_an_order(exchange.prompt) or not re.fullmatch(r"[\w\s,.'&()-]+", expected):
         return False
     said, wanted = (stems(text) | set(re.findall(r"\d+", text)) for text in (opening, expected))
-    if exchange.language:  # its words take endings that `stems` does not know
-        said, wanted = ({word[: max(4, len(expected) - 3)] for word in words} for words in (said, wanted))
+    root = max(4 if exchange.language else 8, len(expected) - 3)  # for endings that `stems` does not know
+    said, wanted = ({word[:root] for word in words} for words in (said, wanted))
     if re.search(rf"(?i){re.escape(expected)}[-+#._]|[._]{re.escape(expected)}", opening):
         return False  # a longer token is another thing, as C# is to C
     own = said - stems(answers.last_question(exchange.prompt))

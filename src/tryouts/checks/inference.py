@@ -118,12 +118,12 @@ def infer_check(prompt: str, expected: str | None, *, one_value: bool = False) -
     is_code = expected[0] == "0" and expected[1:2].isdigit()  # 007 is not 7
     if not is_code and expected_quantity(expected, prompt):
         return _shared("number")
-    if re.match(r"\d", expected):
-        from .date import iso_date
+    if re.search(r"\d", expected) and len(expected) < 40:
+        from .date import only_date
         from .time_of_day import parse_time
 
-        if iso_date(expected) or parse_time(expected):
-            return _shared("date" if iso_date(expected) else "time")
+        if only_date(expected) or parse_time(expected):
+            return _shared("date" if only_date(expected) else "time")
     if len(expected.split()) > MAX_EXACT_WORDS or "\n" in expected:
         return None
     return _for_words(prompt, expected, one_value)
@@ -137,7 +137,8 @@ def _for_words(prompt: str, expected: str, one_value: bool) -> Check:
         return _shared("label-set")
     if expected.lower() not in ("yes", "no", "true", "false") and not one_value:
         is_identifier = "_" in expected and _ASKS_FOR_A_LABEL.search(prompt)
-        if is_identifier or offered_labels(prompt, expected):
+        is_a_name = expected.istitle() and not _ASKS_FOR_A_LABEL.search(prompt)  # "Which is larger, Mars or Venus?"
+        if is_identifier or (not is_a_name and offered_labels(prompt, expected)):
             return _shared("label")
     if re.search(r" --?[A-Za-z]", expected) or _ASKS_FOR_A_SYMBOL.search(last_question(prompt)):
         return _shared("exact", in_sentence=True, case_sensitive=True)  # -d is not -D, nor CO Co

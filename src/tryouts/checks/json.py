@@ -56,9 +56,10 @@ class JsonAnswer(Check, frozen=True):
         else:
             return self.score_value(case, value)
         found = embedded_json(attempt.answer)
-        if len(found) != 1 and (fenced := _fenced_json(attempt.answer)):
-            rivals = [value for value in found if value not in fenced and _has_object(value)]
-            found = fenced if all(_is_a_form(value, case.prompt) for value in rivals) else found
+        if len(found) > 1:
+            found = [value for value in found if not _is_a_form(value, case.prompt)]
+        if len(found) != 1 and (fenced := _fenced_json(attempt.answer)) and not any(map(_has_object, found[1:])):
+            found = fenced
         if len(found) != 1:
             return Score.unanswered("the reply holds different JSON values" if found else fault)
         score = self.score_value(case, found[0])

@@ -5,12 +5,19 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from ..records import Attempt, Case, Score
-from .extraction.answers import Exchange, ShortAnswer, in_english, plain_punctuation, require_expected, shorten
+from .extraction.answers import (
+    Exchange,
+    ShortAnswer,
+    in_english,
+    plain_punctuation,
+    require_expected,
+    retraction,
+    shorten,
+    stated_answers,
+)
 from .extraction.final_number import final_numbers
 from .extraction.labels import Labels, label_key, offered_labels
-from .extraction.phrases import yes_or_no
-
-_YES_AND_NO = ({"yes", "no"}, {"true", "false"})
+from .extraction.yes_or_no import NO, YES, yes_or_no
 
 
 class Label(ShortAnswer, frozen=True):
@@ -52,11 +59,19 @@ def _read(known: Labels, case: Case, reply: str) -> list[str] | None:
     if all(key.isdigit() for key in keys):
         prompt, reply, _ = in_english("", reply, numbers=True)
         return [keys[key] for number in final_numbers(reply) if (key := str(number.value)) in keys]
-    if keys.keys() in _YES_AND_NO:
+    if meant := _yes_and_no(known, case.prompt):
         prompt, reply, _ = in_english(case.prompt, reply)
-        is_yes = yes_or_no(reply, prompt)
-        return [] if is_yes is None else [label for key, label in keys.items() if (key in ("yes", "true")) == is_yes]
+        stated = next(filter(None, stated_answers(reply)), "")
+        said = yes_or_no((stated and retraction(reply, stated)) or stated or reply[:4000], prompt)
+        return said and ([meant[said]] if said in meant else [])
     return known.picked(read_with(known, case, reply))
+
+
+def _yes_and_no(known: Labels, prompt: str) -> dict[str, str]:
+    """Return the labels by "yes" and "no", if they are two that mean so in the prompt's language."""
+    words = {in_english(prompt, label).reply.lower(): label for label in known.labels[:3]}
+    meant = {"yes" if word in YES else "no": label for word, label in words.items() if word in (*YES, *NO)}
+    return meant if len(meant) == len(words) == 2 else {}
 
 
 def read_with(known: Labels, case: Case, reply: str) -> Exchange:

@@ -39,6 +39,8 @@ class LabelSet(answers.ShortAnswer, frozen=True):
         )
         exchange = read_with(known, case, attempt.answer)
         claims = list(_answer_claims(exchange.reply, known))
+        if any(re.search(r"(?i)\ball (?:except|but|of)\b|\bexcept\b", claim) for claim in claims):
+            return Score.unsure(f"only a reader can tell what {answers.shorten(attempt.answer)} picks")
         if all(letters):
             wanted, picked = letters, {letter for claim in claims for letter in _letters_in(claim, options)}
         else:
@@ -72,7 +74,7 @@ def _answer_claims(text: str, known: Labels) -> Iterator[str]:
         additions = [part for part in parts[1:] if is_one_a_line or re.search(r"(?i)\b(?:also|too|as well)\b", part)]
         for part in (*parts[:1], *additions):
             claims = (claim for clause in re.split(r"\bbecause\b.*", part) for claim in split_claims(clause))
-            kept = (re.split(r",? (?:and )?not\b|^not\b", claim)[0] for claim in claims)
+            kept = (re.split(r"(?:,|,? and) not\b|^not\b", claim)[0] for claim in claims)
             yield from (claim for claim in kept if not _is_ruled_out(claim, known))
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _ROUNDING = Fraction(1, 10**11)  # a spreadsheet keeps only 15 digits of a third, and a conversion 12
 _NEARLY = Fraction(1, 20)  # within this, another unit's figure may be the expected one, rounded
+_NOT_A_SHARE = re.compile(r"\d[\d.,]*+(?! ?(?:%|percent|(?:-|or|to) ?[\d.]+ ?%))")
 _ASKED_UNIT = re.compile(r"\b(?:how many|in) (\w+(?: \w+)?)", re.IGNORECASE)
 
 
@@ -35,6 +36,8 @@ class Number(ShortAnswer, frozen=True):
     def score(self, case: Case, attempt: Attempt) -> Score:
         (expected, units), exchange = _expected(case), in_english(case.prompt, attempt.answer, numbers=True)
         found = final_numbers(exchange.reply, exchange.prompt)
+        if expected.percent and not any(number.percent for number in found) and "%" in exchange.reply:
+            found = final_numbers(_NOT_A_SHARE.sub("some", exchange.reply), exchange.prompt) or found
         if not found:
             return Score.unanswered("the reply gives no number as its answer")
         matches = [self._within_tolerance(number, expected) for number in found]

@@ -3,18 +3,26 @@
 import re
 
 from ..records import Attempt, Case, Score
-from .extraction.answers import ShortAnswer, in_english, require_expected
+from .extraction.answers import ShortAnswer, in_english, require_expected, shorten
 from .extraction.final_number import final_numbers
+from .extraction.numerals import spelled
 
 _TIME = re.compile(
     r"""(?:\b(?P<early>[ap])m[ ])? (?<![\d:.])(?P<hour>[012]?\d)
-    (?: :(?P<minute>[0-5]\d)(?::00)? | [ ]?(?:h|heures?|[点點時시]|o'clock)[ ]?(?P<late_minute>[0-5]?\d\b|[半반])?
+    (?: :(?P<minute>[0-5]\d)(?::00)?
+      | [ ]?(?:h|heures?|час(?:а|ов)?|[点點時시]|o'clock)[ ]?(?P<late_minute>[0-5]?\d\b|[半반])?
       | (?:\.(?P<dotted>[0-5]\d))?(?=[ ]?(?:[ap]\.?m\b|o'clock)) )
     (?![\d:]|[a-z](?<![ap])) (?:[ ]o'clock)?
-    (?:[ ]?(?P<half>[ap])(?:m\b|\.m\.?)|[ ]in[ ]the[ ](?P<late>afternoon|evening))?""",
+    (?:[ ]?(?P<half>[ap])(?:m\b|\.m\.?)|[ ]in[ ]the[ ](?:morning|(?P<late>afternoon|evening)))?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _NAMED = {r"(?:12 )?(?:noon|midday)": "12:00 pm", r"(?:12 )?midnight": "0:00 am"}
+_NAMED |= {r"half past (\d+)": r"\1:30", r"quarter past (\d+)": r"\1:15", r"(\d+) ([1-5]\d)(?= ?[ap]\.?m)": r"\1:\2"}
+_RELATIVE = re.compile(  # words that move the time, which stands as a null character
+    r"(?:\b(?:before|after|past|vor|voor|over|half|halb)|(?:\d|quarter|five|ten|minutes) to) \0"
+    r"|\0 ?(?:moins|menos|meno|and (?:demie|media|mezz|meia|quart|cuarto)|前|전)",
+    re.IGNORECASE,
+)
 _DAY, _HALF_DAY = 24 * 60, 12 * 60
 
 
@@ -26,9 +34,13 @@ class Time(ShortAnswer, frozen=True):
             raise ValueError(f"{case.expected!r} is not a time such as 14:30")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        prompt, reply, _ = in_english(case.prompt, attempt.answer)
+        prompt, reply, language = in_english(case.prompt, attempt.answer, numbers=True)
         found = {int(number.value) for number in final_numbers(_as_numbers(reply), _as_numbers(prompt))}
-        if not (found := {code for code in found if code >= 2 * _DAY}) or len(found) > 1:
+        found = {code for code in found if code >= 2 * _DAY}
+        is_unread = not found and (spelled(reply) or re.search(r"\d", reply)) and not _TIME.search(reply)
+        if is_unread or (_RELATIVE.search(_TIME.sub("\0", reply)) and (language or len(reply) < 60)):
+            return Score.unsure(f"only a reader can tell which time {shorten(attempt.answer)} means")
+        if len(found) != 1:
             return Score.unanswered(f"the reply gives {'more than one' if found else 'no'} time")
         given, expected = found.pop(), parse_time(require_expected(case)) or 0
         shown = f"{given % _DAY // 60}:{given % 60:02}"
@@ -57,6 +69,8 @@ def _code(match: re.Match[str]) -> int:
 
 def _as_numbers(text: str) -> str:
     """Put each time's code in its place and drop other numbers, so that the rules for numbers find the answer."""
+    for number in reversed(spelled(text)[:100]):
+        text = f"{text[: number.start]}{number.value}{text[number.end :]}"
     for name, time in _NAMED.items():
         text = re.sub(rf"(?i)\b{name}\b", time, text)
     either = re.compile(rf"{_TIME.pattern}|\d+", _TIME.flags)

@@ -57,6 +57,7 @@ _FAMILIES = {
     "MiniMax": Marks(ending=("[e~[", "<end_of_sentence>")),
     "Mistral": Marks(("[THINK]", "[think]"), ("[/THINK]", "[/think]"), ("[INST]",)),
     "Muse": Marks((), ("<|start|>assistant to=user<|message|>",), ("<|eot|>", "<|eom|>")),
+    "Ollama's command": Marks(closing=("...done thinking.",)),
     "OpenThinker": Marks(
         ("<|begin_of_thought|>",), ("<|end_of_thought|>", "<|begin_of_solution|>"), ("<|end_of_solution|>",)
     ),

@@ -26,6 +26,7 @@ _MAX_STATEMENTS = 40
 _MARKER = re.compile(
     r"""
     (?P<box> \\(?:boxed|fbox)\s*\{ )
+    | "(?:choice|option|result)":
     | <answer> | <\|begin_of_box\|>
     | ^[ ]?\#{4}(?=[ ]?[-−$]?\d[\d,./]*[ ]?$)
     | (?<!incorrect[ ])(?<!wrong[ ])
@@ -49,13 +50,13 @@ _DENIAL = re.compile(
     re.IGNORECASE,
 )
 SECOND_THOUGHTS = re.compile(
-    r"\b(?:wait|actually|sorry|correction|mistake|oops|hmm+|second thought|just kidding"
+    r"\b(?:wait|actually|sorry|correction|mistake|oops|hmm+|second thought|just kidding|scratch that"
     r"|let me (?:re|check|double|verify))",
     re.IGNORECASE,
 )
 _WITHDRAWAL = re.compile(
     r"\b(?:correction|(?:my|made a) mistake|should be|recompute|recalculate|I (?:meant?|mis\w+|was wrong)"
-    r"|(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right)|just kidding)\b"
+    r"|(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right)|just kidding|scratch that)\b"
     r"|^\W*(?:no\W+\w|\w+\W+no[,.:!]|(?:wait|actually|sorry|oops)\W+it(?:['’]s| is)\b)",
     re.IGNORECASE,
 )

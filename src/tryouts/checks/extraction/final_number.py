@@ -47,7 +47,8 @@ _VERB = re.compile(
 )
 _SYMBOLIC_AFTER = re.compile(r" ?(?:\\pi|π|\\sqrt|√|:\d|[+×÷] ?\d|[*x] \d|[-/] \d|!\w|\}\{|(?<=\d)[xyn]\b(?! ?\d))")
 _SYMBOLIC_BEFORE = re.compile(
-    r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?<![\d ])±|(?<!\d) ±|(?:more|less|greater|fewer) than )$"
+    r"(?:\\sqrt\{?|√\(?|sqrt\(|\}\{|[<>≤≥] ?|(?<![\d ])±|(?<!\d) ±|(?i:(?:more|less|greater|fewer) than"
+    r"|\bat (?:least|most)) )$"
 )
 _IN_OTHER_WORDS = re.compile(r"[^\d,]{0,20},? (?:or(?: about| roughly)?|i\.e\.,?|which is (?:about|roughly)) [*$]*")
 _WHEN = re.compile(r"\b(?:[Ii]n|[Ss]ince|as of|a) (?:1[5-9]|20)\d\d\b(?![.,]\d)")
@@ -90,6 +91,8 @@ def _unmarked_answer(text: str, prompt: str) -> list[Numeral]:
     text = _LIST_NUMBER.sub("", tidy(without_latex(text[-3000:])))
     if not asks_for_a_year(prompt) and not _prompt_values(prompt) and numerals(undated := _WHEN.sub("", text)):
         text = undated
+    if counted_noun(prompt):
+        text = re.sub(r"^\W*None\W*?(?=[.!,]|$)", "0", text)
     parts = [part for part in sentences(text) if not part.rstrip().endswith("?")]
     if opening := _opening_answer(parts, prompt):
         return opening
@@ -238,6 +241,9 @@ def _choose_number(sentence: str, found: list[Numeral], prompt: str, stated: boo
         later = [number for number in found if number.start > results[-1].start and number.value not in given]
         return (later or results)[-1]
     fresh = [number for number in found if number.value not in given] or found
+    if sought := re.search(r"[Ww]hat is the (\w+)", last_question(prompt)):  # "5, with a remainder of 1"
+        named = [number for number in fresh if sentence.endswith(f"{sought[1]} of ", 0, number.start)]
+        fresh = named or fresh
     restated = {right for left, right in pairwise(fresh) if _is_restatement(sentence, left, right)}
     asked = _of_asked_kind(sentence, fresh, prompt)
     if not asks_for_a_year(prompt) and not word_after(sentence, fresh[-1]):

@@ -6,8 +6,19 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from .answers import COURTESY, Exchange, in_english, is_negated, retraction, sentences, stated_answers, takes_back
-from .phrases import split_claims, whole
+from .answers import (
+    COURTESY,
+    Exchange,
+    in_english,
+    is_negated,
+    overlap,
+    retraction,
+    sentences,
+    stated_answers,
+    takes_back,
+)
+from .mentions import whole
+from .phrases import split_claims
 from .words import STOP_WORDS, WORD, stems
 
 _MAX_LABEL_WORDS = 5
@@ -21,7 +32,8 @@ _LEAD_IN = re.compile(
 )
 _LIST_CUE = re.compile(r"(?i) or |label|categor|class|intent|one of|topic|tag|option|choose")
 _POINTS_AT_LABEL = re.compile(
-    r"(?:^\W*|[:=→>\"'“‘`*(\[]|[-–—] |\b(?:is|are|was|'s|as|be|under|to|about|an?|say|seems?|sounds?|is of|it|overall,?"
+    r"(?:^\W*|[:=→>\"'“‘`*(\[]|[-–—] |\b(?:is|are|was|'s|as|be|under|to|about|an?|say|seems?|sounds?"
+    r"|feels?|felt|looks?|appears?|is of|it|overall,?"
     r"|like|so|therefore,?|thus|but|category|class|label|intent|sentiment|choose|pick|with|and|or|\w+ly)) ?"
     r"(?:(?:\w+ly|very|quite|rather|somewhat|more|most|overall|the|an?) )*$",
     re.IGNORECASE,
@@ -30,10 +42,11 @@ _NAMES_A_CLASS = re.compile(
     r" ?(?:category|class|label|intent|sentiment|review|tone|issue|question|team|department|is the)\b", re.I
 )
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|never|neither|nor|nothing|cannot|hardly|whether|if)\b|n't\b|\bnon-$)", re.I
+    r"(?:\b(?:not|no|never|neither|nor|nothing|cannot|hardly|whether|if|than|unlike|far from)\b|n't\b|\bnon-$)", re.I
 )
 _DENIED_AFTER = re.compile(r"\W* ?(?:is|was|would be|does|do)(?: ?n[o']t| wrong| incorrect)")
 _HEDGE = re.compile(r"\W*(?:\b(?:or|to|and)\b|/)(?:\W|maybe|possibly|perhaps|slightly|even|somewhat)*|\W*,\W*")
+_HEDGED = re.compile(f"\ue001(?:{_HEDGE.pattern})\ue000")
 _REASON = re.compile(r"\b(?:because|since|due to|given|which|rather than|despite)\b|, (?:as|with)\b|\(")
 _CONCLUSION = re.compile(r"\W*(?:so|overall|therefore|thus|hence|however|but|in (?:conclusion|summary|short))\b", re.I)
 
@@ -89,7 +102,7 @@ class Labels:
         self.labels = list(dict.fromkeys(labels))
         self._numbers = {label_key(label): number for number, label in reversed(list(enumerate(self.labels)))}
         keys = sorted(filter(None, self._numbers), key=len, reverse=True)
-        self._patterns = {key: whole(key, re.escape(key).replace(r"\ ", r"(?:[\s_-]|\\_)+")) for key in keys}
+        self._patterns = {key: whole(key, re.escape(key).replace(r"\ ", r"(?:[\s_-]|\\_)*")) for key in keys}
 
     def named(self, text: str) -> str | None:
         """Return the label that the text is, in any spelling."""
@@ -98,9 +111,10 @@ class Labels:
 
     def mark(self, text: str) -> str:
         """Put a mark in place of each label. The longest wins, so that "very negative" does not hold "negative"."""
-        lower = label_key(text.replace("\\_", "_"))
+        text = re.sub(r"(?i)n't(?: an?)? |\bnot an? ", " not ", text).replace("  ", " ")  # as in the label "not spam"
+        letters = re.sub(r"[\s_\\-]", "", text).casefold()
         for key, pattern in self._patterns.items():
-            if key in lower:
+            if key.replace(" ", "").replace("-", "") in letters:
                 text = re.sub(pattern, f"\ue000{self._numbers[key]}\ue001", text, flags=re.IGNORECASE)
         return text
 
@@ -136,8 +150,12 @@ class Labels:
             parts = parts[doubts[-1] :]
         picks = [(part, found) for part in parts if (found := self._in_sentence(part, prompt))]
         if not picks:
-            return None if any(self.mentions(claim) for part in parts for claim in split_claims(part)) else []
+            is_mentioned = any(self.mentions(claim) for part in parts for claim in split_claims(part))
+            is_misspelled = parts and any(stems(label) == stems(parts[0]) for label in self.labels if stems(label))
+            return None if is_mentioned or is_misspelled else []
         (first, opening), (last, closing) = picks[0], picks[-1]
+        if len(opening) > 1 and not _HEDGED.search(first):
+            return None  # two labels in one sentence, which does not just offer both
         if all(found == opening for _, found in picks) or (_is_bare(first) and not _is_bare(last)):
             return opening if opening == closing or not _CONCLUSION.match(last) else None
         if _is_bare(first):
@@ -149,7 +167,8 @@ class Labels:
     def _in_sentence(self, sentence: str, prompt: str) -> list[str]:
         """Return the labels that a sentence gives as its choice, as against using their words in passing."""
         picks: list[str] = []
-        for claim in split_claims(sentence):
+        conclusion = sentence.rpartition(": ")[2]
+        for claim in split_claims(conclusion if _is_bare(conclusion) and " not " not in sentence else sentence):
             reason = _REASON.search(claim)
             found = self.mentions(claim)
             found = [mention for mention in found if not reason or mention.start < reason.start()] or found
@@ -187,8 +206,10 @@ def _is_a_choice(claim: str, mention: Mention, prompt: str, has_rivals: bool) ->
     following = WORD.match(after, 1) if after[:1] in " -" else None
     if following and not re.search(r"\b(?:an?) (?:\w+ )?$", before):
         word = following[0].lower()
-        if word not in (*STOP_WORDS, "overall", "given", "due", "based") or (
-            not before.strip() and word in ("is", "are")
-        ):
-            return False  # it starts a longer name, or is the subject of a remark
+        if word not in (*STOP_WORDS, "overall", "given", "due", "based"):
+            return False  # it starts a longer name
+    if overlap(prompt, claim) >= 0.5 and "?" in prompt[-200:]:
+        return True  # the claim answers in the question's words
+    if following and not before.strip() and following[0] in ("is", "are"):
+        return False  # it is the subject of a remark
     return bool(_POINTS_AT_LABEL.search(before[-60:])) or (not following and stems(before) <= stems(prompt[:3000]))

@@ -30,7 +30,7 @@ class Language:
     def __init__(self, code: str, glossary: dict[str, str]) -> None:
         self.code = code
         self.english = {form: english for english, forms in glossary.items() for form in forms.split("|")}
-        self.words = {word for form in self.english for word in re.findall(r"\w+", form)} - STOP_WORDS
+        self.words = {word for form in self.english for word in re.findall(r"\w+", form)} - (STOP_WORDS - _SHARED)
 
     @cached_property
     def _forms(self) -> str:
@@ -94,6 +94,7 @@ def language_of(prompt: str, reply: str, ignored: Iterable[str] = ()) -> Languag
 
     def evidence(language: Language | None) -> int:
         words = language.words if language else STOP_WORDS
-        return 4 * len(words & answered - _SHARED) + 2 * len(words & answered & _SHARED) + min(len(words & asked), 3)
+        in_prompt = min(2 * len(words & asked - _SHARED) + len(words & asked & _SHARED), 3)
+        return 4 * len(words & answered - _SHARED) + 2 * len(words & answered & _SHARED) + in_prompt
 
     return max([None, *languages().values()], key=evidence)

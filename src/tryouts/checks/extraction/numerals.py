@@ -34,10 +34,12 @@ _REWRITES = [
         (r"(?<![\d.,])\b1 in (\d{1,9})(?=[.!*]*$| chance)", r"1/\1"),
         (r"\\pm ?|\+/?- ?|± ", "±"),
         (r"\b(USD|EUR|GBP|Rs\.?)(?=\d)", r"\1 "),
+        (r"((?:[$€£]|USD |EUR |GBP )[\d.]+)(m|M|bn)\b", lambda sum: f"{sum[1]} {'b' if sum[2] == 'bn' else 'm'}illion"),
+        (r"^(?:A|One) dozen\b", "12"),
         (r"(?<=\d) dollars? and (\d\d?) cents?", lambda cents: f".{int(cents[1]):02} dollars"),
         (r"(?<![\d.])(\d{1,30}(?:\.\d+)?)((?: degrees?|°[CF]?)(?: [CF]\w+)?) below zero", r"-\1\2"),
         (r"(?:(?<=^\$)|(?<=\s\$)|(?<== ))- (?=\d)|(?<!\w)[‐‑－](?=\d)", "-"),
-        (r"−|(?<![\w)] )(?<![\w)])–(?=\d)|(?<=is )–(?=\d)|\b(?:negative|(?<!\d )minus) (?=\d)", "-"),
+        (r"−|(?<![\w)] )(?<![\w)])–(?=\d)|(?<=is )–(?=\d)|\b(?:[Nn]egative|(?<!\d )[Mm]inus) (?=\d)", "-"),
         (r"(?<!\w)_+(?=[-$]?\d)|(?<=[ぁ-鿿])(?=-?\d)", " "),
         (r"(?![0-9])\d", lambda digit: str(int(digit[0]))),
         (r"(?<=\d)[٫٬]", lambda mark: "." if mark[0] == "٫" else ","),
@@ -45,7 +47,9 @@ _REWRITES = [
         (r"(?<=\d)[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^{power[0].translate(_SUPERSCRIPTS)}"),
     ]
 ]
-_UNTIDY = re.compile(r"[\\{_]|negative|minus|below zero|half|1 in |and \d+ cent|[+$]/?-|= - |USD|EUR|GBP|Rs")
+_UNTIDY = re.compile(
+    r"[\\{_]|egative|inus|\d(?:m|M|bn)\b|dozen|below zero|half|1 in |and \d+ cent|[+$]/?-|= - |USD|EUR|GBP|Rs"
+)
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(
     r"""
@@ -130,7 +134,7 @@ def leading_number(text: str) -> Numeral | None:
     """Return the number of a short text that opens with its only one, such as "5 km", "USD 5" or "four"."""
     text = tidy(text).strip().removeprefix("+")
     found = (numerals(text) or spelled(text)) if len(text) < 100 else []
-    return found[0] if len(found) == 1 and re.fullmatch(r"[A-Z]{0,3} ?", text[: found[0].start]) else None
+    return found[0] if len(found) == 1 and re.fullmatch(r"[A-Z]{0,3}\$? ?", text[: found[0].start]) else None
 
 
 def plain_number(text: str) -> Numeral | None:

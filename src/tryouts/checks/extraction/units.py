@@ -31,6 +31,8 @@ _UNLISTED = {
     **dict.fromkeys(("千米", "キロ"), frozenset({"length-kilometer"})),
     "h": frozenset({"duration-hour"}),
     "s": frozenset({"duration-second"}),
+    "mcg": frozenset({"mass-microgram"}),
+    "руб": frozenset({"money-RUB"}),
     "lbs": frozenset({"mass-pound"}),
     "kph": frozenset({"speed-kilometer-per-hour"}),
 }
@@ -64,7 +66,7 @@ class Quantity(NamedTuple):
 def quantity_of(number: Numeral, language: "Language | None" = None) -> Quantity:
     """Return the number with the currency sign before it, or else the longest name of a unit that follows it."""
     names, sentence = _names(language), number.sentence
-    lead = re.search(r"[A-Z]{0,3} ?$", sentence[: number.start])
+    lead = re.search(r"[A-Z]{0,3}\$? ?$", sentence[: number.start])
     sign = re.match(r"-?([^\w\s.]?)", sentence[number.start :])
     assert lead and sign
     for name in (lead[0] + sign[1], sign[1], lead[0].strip()):
