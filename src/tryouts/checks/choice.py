@@ -26,8 +26,10 @@ from .extraction.answers import (
 
 Options = dict[str, str]
 
-_FILLER = r"(?:[\s*_$`\"'“‘(\[{:>#]|(?:option|choice|letter|answer|either|clearly|definitely|probably"
-r"|therefore|most likely)\b)*"
+_FILLER = (
+    r"(?:[\s*_$`\"'“‘(\[{:>#]|(?:option|choice|letter|answer|either|clearly|definitely|probably"
+    r"|therefore|most likely)\b)*"
+)
 _ALONE = r"(?!_*[^\W_]|[+#]|_[{\\]|['’.-]\w)"
 _LEADING = re.compile(rf"{_FILLER}([a-z]){_ALONE}", re.IGNORECASE)
 _ANOTHER = re.compile(

@@ -37,7 +37,7 @@ class Time(ShortAnswer, frozen=True):
         prompt, reply, language = in_english(case.prompt, attempt.answer, numbers=True)
         found = {int(number.value) for number in final_numbers(_as_numbers(reply), _as_numbers(prompt))}
         found = {code for code in found if code >= 2 * _DAY}
-        is_unread = not found and (spelled(reply) or re.search(r"\d", reply)) and not _TIME.search(reply)
+        is_unread = len(reply) < 200 and (spelled(reply) or re.search(r"\d", reply)) and not _TIME.search(reply)
         if is_unread or (_RELATIVE.search(_TIME.sub("\0", reply)) and (language or len(reply) < 60)):
             return Score.unsure(f"only a reader can tell which time {shorten(attempt.answer)} means")
         if len(found) != 1:

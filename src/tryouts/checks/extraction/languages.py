@@ -94,7 +94,8 @@ def language_of(prompt: str, reply: str, ignored: Iterable[str] = ()) -> Languag
 
     def evidence(language: Language | None) -> int:
         words = language.words if language else STOP_WORDS
-        in_prompt = min(2 * len(words & asked - _SHARED) + len(words & asked & _SHARED), 3)
+        # One foreign word in the reply outweighs an English prompt, but not a prompt in a related language.
+        in_prompt = min(3 * len(words & asked - _SHARED) + len(words & asked & _SHARED), 6 if language else 3)
         return 4 * len(words & answered - _SHARED) + 2 * len(words & answered & _SHARED) + in_prompt
 
     return max([None, *languages().values()], key=evidence)

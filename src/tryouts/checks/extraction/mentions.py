@@ -37,7 +37,8 @@ _LEADS_TO_A_NAME = re.compile(
 _GOVERNED = re.compile(r"(\w+) (?:of|that|with|against|from)(?: the| an?)? $|(\w+) that [^,]*$")
 _INTRODUCES = re.compile(
     r"city|town|village|state|country|island|name|age|year|form|type|kind|consists?|made|composed|comes?|think|believe"
-    r"|(?:say|state|show|suggest|indicate|mention|mean|feel|conclude|know|see|confirm)(?:s|e?d)?|said|\w+ed|result|go|work|doubt"
+    r"|(?:say|state|show|suggest|indicate|mention|mean|feel|conclude|know|see|confirm)(?:s|e?d)?"
+    r"|said|\w+ed|result|go|work|doubt"
 )
 _NAME = re.compile(r"(?P<before>\S+) (?P<name>[A-ZÀ-ÞА-Я][^\W\d_]{2,})")
 
