@@ -12,7 +12,7 @@ from tryouts.stats.verdicts import PairTest
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from simulation import JUDGES, judged_replies, reviewed_scores
 
-TRIALS, CASES, RIGHT = int(sys.argv[1]) if sys.argv[1:] else 500, 1000, 0.7
+TRIALS, CASES, RIGHT = int(sys.argv[1]) if sys.argv[1:] else 400, 1000, 0.7
 LOOKS = (20, 30, 40, 50, 60, 80, 100, 150, 200, 300, 500)
 
 

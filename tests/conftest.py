@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from scripted import Scripted
+from scripted import Scripted, llama_props
 
 import tryouts
 from tryouts.models.llama.programs import require_llama
@@ -105,6 +105,17 @@ def refserver(refserver_script, tmp_path):
     for process in processes:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def named(scripted):
+    """Start a scripted llama.cpp for each responder, and return them as named candidates."""
+
+    def start(**responders):
+        start.servers = {name: scripted(respond, routes=llama_props()) for name, respond in responders.items()}
+        return [f"{name}={server.url}" for name, server in start.servers.items()]
+
+    return start
 
 
 @pytest.fixture

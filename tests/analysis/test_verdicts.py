@@ -5,28 +5,11 @@ import shlex
 from pathlib import Path
 
 import pytest
+from counting import knows, questions
 from scripted import event, llama_props, prompt_of, stream
 
 import tryouts
 from tryouts import Settings
-
-
-def questions(count):
-    return [(f"Say {n}", str(n)) for n in range(count)]
-
-
-def knows(share):
-    """Answers rightly the same `share` of every hundred questions."""
-    return lambda request: n if int(n := prompt_of(request).split()[-1]) * 37 % 100 < 100 * share else "-1"
-
-
-@pytest.fixture
-def named(scripted):
-    def start(**responders):
-        start.servers = {name: scripted(respond, routes=llama_props()) for name, respond in responders.items()}
-        return [f"{name}={server.url}" for name, server in start.servers.items()]
-
-    return start
 
 
 def test_compare_gives_a_verdict_the_flipped_cases_and_what_differs(cli, named, table):

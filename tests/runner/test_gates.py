@@ -6,30 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scripted import llama_props, prompt_of
+from counting import knows, questions
+from scripted import llama_props
 from simulation import task_scores
 
 import tryouts
 from tryouts.stats.bars import BarTest
 from tryouts.store.speed import Cost
-
-
-def questions(count):
-    return [(f"Say {n}", str(n)) for n in range(count)]
-
-
-def knows(share):
-    """Answers rightly the same `share` of every hundred questions."""
-    return lambda request: n if int(n := prompt_of(request).split()[-1]) * 37 % 100 < 100 * share else "-1"
-
-
-@pytest.fixture
-def named(scripted):
-    def start(**responders):
-        start.servers = {name: scripted(respond, routes=llama_props()) for name, respond in responders.items()}
-        return [f"{name}={server.url}" for name, server in start.servers.items()]
-
-    return start
 
 
 def test_full_marks_on_too_few_cases_fail_and_the_number_that_it_names_pass(cli, named, table):
