@@ -10,6 +10,7 @@ from pathlib import Path
 
 import dask
 import psutil
+import logs
 import pytest
 from machines import HUB, Machines, Network, joined, until
 from pictures import draw_receipt, images_in
@@ -111,6 +112,17 @@ def test_images_reach_a_worker_s_model_and_stay_in_the_store(pair, table):
     sent = [Path("scans/tea.png").read_bytes()]
     assert [images_in(request) for request in pair.servers["poor"].requests] == [sent] * 2
     assert [path.read_bytes() for path in Path(".tryouts/images").iterdir()] == sent
+
+
+def test_a_logged_turn_reaches_a_worker_s_model_with_its_history_and_its_tools(pair):
+    chat = [logs.user("Where is A7?"), logs.called("get_order", number="A7"), logs.result("late"), logs.said("late")]
+    log = logs.write_log([{"messages": chat, "tools": [logs.ORDER_TOOL], "tool_choice": "auto"}])
+
+    assert tryouts.run("poor", log, cluster=pair.address).ok
+
+    first, second = pair.servers["poor"].requests
+    assert logs.history_key(second["messages"]) == logs.history_key(chat[:3])
+    assert (first["tools"], first["tool_choice"]) == ([logs.ORDER_TOOL], "auto")
 
 
 def test_a_worker_s_server_that_has_changed_starts_afresh(pair, table, monkeypatch):

@@ -419,11 +419,13 @@ def test_a_stored_image_is_shown_and_a_link_is_never_loaded(visit, scripted):
 
 def test_a_logged_turn_shows_its_calls_and_its_figure_is_called_agreement(visit, scripted):
     chat = [logs.user(HOSTILE), logs.called("get_order", number="A7"), logs.result("late"), logs.called("refund", n=5)]
+    chat += [logs.result("done"), logs.said("I have sent your money back, and it should be with you in a few days.")]
     server = scripted(logs.replayer([chat], lambda given: given | {"n": 6} if "n" in given else given))
     tryouts.run([f"small={server.url}"], logs.write_log([{"tools": [logs.ORDER_TOOL], "messages": chat}]))
 
     page = visit()
     expect(page.get_by_role("columnheader", name="Agreement")).to_be_visible()
+    expect(page.locator(".leaderboard").get_by_text("1 ungraded")).to_be_visible()
     page.locator(".leaderboard .name").click()
 
     blocks = settled(page).locator("dialog .case > .block > pre").all_text_contents()

@@ -10,12 +10,13 @@ from .conversation import Message
 class History(Sequence[Message]):
     """A message and the history before it. It reads like a tuple of messages, and `key` is a hash of them all."""
 
-    __slots__ = ("_length", "earlier", "key", "last")
+    __slots__ = ("_length", "earlier", "has_images", "key", "last")
 
     def __init__(self, earlier: "History | None", last: Message) -> None:
         self.earlier, self.last = earlier, last
         self.key: str = digest(earlier and earlier.key, last)
         self._length: int = len(earlier or ()) + 1
+        self.has_images: bool = bool(last.images or (earlier and earlier.has_images))
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> "History":

@@ -156,6 +156,8 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     @property
     def images(self) -> list[str]:
         """The URL of each image in the conversation."""
+        if not getattr(self.messages, "has_images", True):  # a `History` knows without being read
+            return []
         return [url for message in self.messages if not isinstance(message.content, str) for url in message.images]
 
     def with_images(self, change: Callable[[str], str]) -> "Case":

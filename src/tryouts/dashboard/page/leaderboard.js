@@ -122,6 +122,8 @@ function statusCounts({ statuses, attempts, planned, cells }) {
   const texts = statuses.map(([status, count]) =>
     h(status === "completed" ? "span" : "span.warn", null, `${fixed(count, 0)} ${words(status)}${status === "cut_off" ? cap : ""}`),
   );
+  const ungraded = sum(cells.map((cell) => cell.ungraded));
+  if (ungraded) texts.push(h("span.warn", null, `${fixed(ungraded, 0)} ungraded`));
   const partial = attempts < planned && h("span.warn", null, `partial, ${attempts} of ${planned}`);
   return [partial, texts.sort((a, b) => a.className.length - b.className.length)];
 }
