@@ -9,8 +9,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import dask
-import psutil
 import logs
+import psutil
 import pytest
 from machines import HUB, Machines, Network, joined, until
 from pictures import draw_receipt, images_in

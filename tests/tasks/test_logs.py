@@ -257,6 +257,14 @@ def test_uses_are_told_apart_whatever_is_filled_into_their_prompts():
     assert [case.tags for case in load_log(entries).cases] == [(name,) for name in (*names, "get_order")] * 18
 
 
+def test_a_short_reply_among_prose_is_prose_and_among_labels_is_a_label():
+    long = "That depends on where you live, and on when the parcel left our warehouse."
+    talk = [pair([system("Chat."), user(f"Q{n}")], said(reply)) for n, reply in enumerate([long, "Sure", long])]
+    labels = [pair([system("Sort it."), user(f"Q{n}")], said(reply)) for n, reply in enumerate(["Sure", "Unsure"] * 2)]
+
+    assert [bool(case.check) for case in load_log(talk + labels).cases] == [False] * 3 + [True] * 4
+
+
 def test_memory_grows_with_a_conversation_and_not_with_its_square():
     def peak(turns):
         chat = [each for n in range(turns) for each in (user(f"Question {n}"), said(f"It is {n}"))]

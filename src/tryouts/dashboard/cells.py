@@ -104,7 +104,6 @@ class Cells:
             statuses=tally.statuses,
             ungraded=tally.ungraded,
             planned=planned_attempts(self.db, *key),
-            ungraded=tally.ungraded,
             opinions=list(tally.opinions),
             seconds=seconds_per_attempt(self.db, *key) if shows_speed else None,
             best=_mean_of_best_repeats(results) if tally.failed <= MAX_FAILED else None,

@@ -39,7 +39,6 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     statuses: dict[Status, int]
     ungraded: int
     planned: int | None
-    ungraded: int  # open-ended attempts, which are completed but have no score
     opinions: list[str]  # "model-judged" and "user-reviewed", if it has such scores
     seconds: float | None  # per attempt
     best: float | None  # the mean of each case's best repeat

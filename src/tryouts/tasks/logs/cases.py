@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...checks.exact import Exact
 from ...checks.inference import Column
 from ...checks.tool_calls import ToolCalls
 from ...errors import UsageError
@@ -87,12 +88,19 @@ def _request_hashes(turns: Sequence[Turn]) -> list[str]:
 def _with_checks(cases: list[Case]) -> list[Case]:
     """Give each case the check that suits its reply, among the other replies of its use."""
     texts, calls = defaultdict(list), ToolCalls()
-    for case in cases:
-        if not case.expects_calls:
-            texts[case.tags].append(case.expected or "")
-    columns = {use: Column(expected) for use, expected in texts.items()}
     for index, case in enumerate(cases):
-        cases[index] = replace(case, check=calls if case.expects_calls else columns[case.tags].check_for(case))
+        if case.expects_calls:
+            cases[index] = replace(case, check=calls)
+        else:
+            texts[case.tags].append(index)
+    for indexes in texts.values():
+        column = Column(cases[index].expected or "" for index in indexes)
+        checks = [column.check_for(cases[index]) for index in indexes]
+        is_talk = 2 * checks.count(None) > len(checks)
+        for index, check in zip(indexes, checks, strict=True):
+            # A chat's "Sure!" and an agent's "It is on its way." are prose that happens to be short.
+            if not (isinstance(check, Exact) and (is_talk or (check.paraphrase and cases[index].tools))):
+                cases[index] = replace(cases[index], check=check)
     return cases
 
 
