@@ -123,12 +123,12 @@ def _is_one_object(line: bytes) -> bool:
 
 def _values(path: Path, data: bytes) -> Entries:
     """Yield the objects of a file that is not one to a line in UTF-8: it may be indented, an array or UTF-16."""
+    if not re.search(rb'"(?:messages|input|custom_id)\\?"', data.replace(b"\0", b"")):
+        return  # so that a plain table is not decoded twice
     try:
         text = decode(data)
     except ValueError:
         return  # the reader of tables says what is wrong
-    if not re.search(r'"(?:messages|input|custom_id)\\?"', text):
-        return
     text = re.sub(r"\r\n?", "\n", text).strip().removesuffix("```")
     for line, value in json_objects(path, re.sub(r"\A```\w*", "", text)):
         lists = [_dicts(each) for key, each in value.items() if key in ("data", "logs", "requests", "conversations")]
