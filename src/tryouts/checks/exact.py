@@ -6,7 +6,7 @@ import unicodedata
 from ..records import Attempt, Case, Score
 from .extraction import answers
 from .extraction.answers import Exchange, plain_punctuation, shorten
-from .extraction.mentions import whole
+from .extraction.mentions import occurrences
 from .extraction.phrases import answers_with, final_sentences
 from .extraction.words import stems
 from .extraction.yes_or_no import NO, YES, yes_or_no
@@ -52,7 +52,7 @@ class Exact(answers.ShortAnswer, frozen=True):
             forms.append(answer.removeprefix("# "))
             verdict = any(self._equals(form, expected) for form in forms)
             verdict = verdict or (self.in_sentence and self._gives(answer, expected, exchange))
-        if verdict is False and self.in_sentence and not re.search(whole(expected), answer, re.IGNORECASE):
+        if verdict is False and self.in_sentence and not any(occurrences(answer, expected)):
             verdict = None if self.paraphrase or _is_near(answer, expected, exchange) else False
             if surname := _surname(expected, exchange.prompt, answer):
                 verdict = self._gives(answer, surname, exchange) or verdict
@@ -64,8 +64,7 @@ class Exact(answers.ShortAnswer, frozen=True):
         return normalise(text, self.case_sensitive) == (expected if self.case_sensitive else expected.casefold())
 
     def _gives(self, text: str, expected: str, exchange: Exchange) -> bool | None:
-        flags = re.NOFLAG if self.case_sensitive else re.IGNORECASE
-        return answers_with(text[:_MAX_SENTENCE_CHARS], expected, exchange.prompt, flags)
+        return answers_with(text[:_MAX_SENTENCE_CHARS], expected, exchange.prompt, case_sensitive=self.case_sensitive)
 
 
 def _as_yes_or_no(expected: str, prompt: str) -> str | None:

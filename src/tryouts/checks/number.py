@@ -95,9 +95,9 @@ def expected_quantity(expected: str, prompt: str) -> tuple[Numeral, frozenset[st
 
     A noun that the question counts, as in "12 eggs", is no unit. Return None if the value is anything more.
     """
-    if (number := plain_number(expected)) and expected[-1].isdigit() and expected.lstrip("+-−.")[0].isdigit():
+    if expected[-1].isdigit() and expected.lstrip("+-−.")[0].isdigit() and (number := plain_number(expected)):
         return number, frozenset()
-    if len(expected) > 40 or not (any(map(str.isdigit, expected)) or leading_number(expected)):
+    if len(expected) > 40 or not (re.search(r"\d", expected) or spelled(expected)):
         return None
     exchange = in_english(prompt, expected, numbers=True)
     if not (number := leading_number(exchange.reply)):

@@ -80,7 +80,8 @@ _STEP = re.compile(
     re.IGNORECASE,
 )
 _CONTINUATION = re.compile(r"^[^\w\n]{0,8}(?:then|next|now|but|however|or)\b", re.IGNORECASE | re.MULTILINE)
-_ENGLISH = frozenset("the what which how and you your this that with are it answer who does".split())  # noqa: SIM905
+_ENGLISH = re.compile(r"\b(?:[Tt]h(?:e|is|at)|[Ww]h(?:at|ich|o)|[Hh]ow|and|[Yy]ou|with|are|[Ii]t|[Aa]nswer|[Dd]oes)\b")
+_TWO_WORDS = re.compile(r"[A-Za-z]{2}\W+\w|\w\W+[A-Za-z]{2}")
 _PUNCTUATION = {0xFF00 + code: 0x20 + code for code in range(1, 0x5F)} | str.maketrans(
     {
         "。": ". ",
@@ -125,9 +126,11 @@ def in_english(prompt: str, reply: str, keep: Collection[str] = (), *, numbers: 
 
 def _is_plainly_english(prompt: str, reply: str) -> bool:
     """Tell the usual case quickly, without loading any glossary."""
-    asked, answered = (not _ENGLISH.isdisjoint(text[-_TAIL:].lower().split()) for text in (prompt, reply))
-    is_bare = reply.isascii() and not re.search(r"[A-Za-z]{2}\W+\w|\w\W+[A-Za-z]{2}", reply[:_TAIL])
-    return (asked and is_bare) or (answered and (asked or len(reply) > _TAIL) and reply[-_TAIL:].isascii())
+    if not _ENGLISH.search(prompt, 0, _PROMPT_WINDOW) or not prompt[-_TAIL:].isascii():
+        return False
+    if _ENGLISH.search(reply, 0, _PROMPT_WINDOW):
+        return True
+    return reply.isascii() and (len(reply) > _TAIL or "=" in reply or not _TWO_WORDS.search(reply))
 
 
 def plain_punctuation(text: str) -> str:
@@ -150,6 +153,11 @@ def _question_weights(prompt: str) -> dict[str, int]:
     """Return the weight of each stem in the question. A name counts half, since many sentences may repeat it."""
     words = WORD.findall(last_question(prompt))
     return {stem(word): 1 if word[0].isupper() else 2 for word in words if word.lower() not in STOP_WORDS}
+
+
+@lru_cache(maxsize=32)
+def prompt_stems(prompt: str) -> set[str]:
+    return stems(prompt[-_PROMPT_WINDOW:])
 
 
 def overlap(prompt: str, sentence: str) -> float:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,12 +12,13 @@ from .answers import (
     in_english,
     is_negated,
     overlap,
+    prompt_stems,
     retraction,
     sentences,
     stated_answers,
     takes_back,
 )
-from .mentions import whole
+from .mentions import stands_whole
 from .phrases import split_claims
 from .words import STOP_WORDS, WORD, stems
 
@@ -102,7 +103,7 @@ class Labels:
         self.labels = list(dict.fromkeys(labels))
         self._numbers = {label_key(label): number for number, label in reversed(list(enumerate(self.labels)))}
         keys = sorted(filter(None, self._numbers), key=len, reverse=True)
-        self._patterns = {key: whole(key, re.escape(key).replace(r"\ ", r"(?:[\s_-]|\\_)*")) for key in keys}
+        self._patterns = {key: re.escape(key).replace(r"\ ", r"(?:[\s_-]|\\_)*") for key in keys}
 
     def named(self, text: str) -> str | None:
         """Return the label that the text is, in any spelling."""
@@ -115,7 +116,8 @@ class Labels:
         letters = re.sub(r"[\s_\\-]", "", text).casefold()
         for key, pattern in self._patterns.items():
             if key.replace(" ", "").replace("-", "") in letters:
-                text = re.sub(pattern, f"\ue000{self._numbers[key]}\ue001", text, flags=re.IGNORECASE)
+                mark = partial(_mark_if_whole, self._numbers[key])
+                text = re.sub(pattern, mark, text, flags=re.IGNORECASE)
         return text
 
     def without_endings(self, text: str) -> str:
@@ -182,6 +184,11 @@ class Labels:
         return list(dict.fromkeys(picks))
 
 
+def _mark_if_whole(number: int, found: re.Match[str]) -> str:
+    is_a_marks_number = found.string[found.start() - 1 : found.start()] == "\ue000"
+    return f"\ue000{number}\ue001" if stands_whole(found.string, *found.span()) and not is_a_marks_number else found[0]
+
+
 def _without_quotations(reply: str, prompt: str) -> str:
     """Remove what the reply quotes from the text that it classifies, where a label's words may occur by chance."""
     return re.sub(
@@ -212,4 +219,4 @@ def _is_a_choice(claim: str, mention: Mention, prompt: str, has_rivals: bool) ->
         return True  # the claim answers in the question's words
     if following and not before.strip() and following[0] in ("is", "are"):
         return False  # it is the subject of a remark
-    return bool(_POINTS_AT_LABEL.search(before[-60:])) or (not following and stems(before) <= stems(prompt[:3000]))
+    return bool(_POINTS_AT_LABEL.search(before[-60:])) or (not following and stems(before) <= prompt_stems(prompt))

@@ -6,9 +6,8 @@ neighbour may change what is meant, as "Equatorial" does for "Guinea". The verdi
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
-from .answers import is_negated, last_question
+from .answers import is_negated, last_question, prompt_stems
 from .words import STOP_WORDS, UNSPACED, WORD, stem, stems
 
 _MAX_MENTIONS = 100
@@ -34,6 +33,8 @@ _LEADS_TO_A_NAME = re.compile(
     r"|yes|sure|well|correct|final|option|get|means?|use|run|choose|pick|simply|always|both|all",
     re.IGNORECASE,
 )
+_JOINED_BEFORE = re.compile(r"(?<=[^\W_])|(?<=\w[.@_])|(?:(?<=\d,)|(?<=\W-)|(?<=^-))(?=\d)")
+_JOINED_AFTER = re.compile(r"[^\W_]|[+#]|(?<=[A-Z\d])[-−](?![\w-])|[.@_][a-z\d]|(?<=\d)[,:]\d")
 _GOVERNED = re.compile(r"(\w+) (?:of|that|with|against|from)(?: the| an?)? $|(\w+) that [^,]*$")
 _INTRODUCES = re.compile(
     r"city|town|village|state|country|island|name|age|year|form|type|kind|consists?|made|composed|comes?|think|believe"
@@ -43,34 +44,44 @@ _INTRODUCES = re.compile(
 _NAME = re.compile(r"(?P<before>\S+) (?P<name>[A-ZÀ-ÞА-Я][^\W\d_]{2,})")
 
 
-def find_phrase(text: str, phrase: str, flags: int = re.IGNORECASE) -> Iterator[re.Match[str]]:
-    """Yield each place where the phrase stands whole and is not denied."""
-    matches = islice(re.finditer(whole(phrase), text, flags), _MAX_MENTIONS)
-    return (hit for hit in matches if not is_negated(text, hit.start()) and not _REFUTED.match(text, hit.end()))
+def find_phrase(text: str, phrase: str, *, case_sensitive: bool = False) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each place where the phrase stands whole and is not denied."""
+    for start, end in occurrences(text, phrase, case_sensitive=case_sensitive):
+        if not is_negated(text, start) and not _REFUTED.match(text, end):
+            yield start, end
 
 
-def whole(phrase: str, pattern: str | None = None) -> str:
-    """Return a pattern for the phrase where it is no part of a longer token: 2.5, C++, AB-, a.json.bak or $10."""
-    before = r"(?<![^\W_])(?<!\w[.@_])" if _has_word_boundary(phrase[0]) else ""
-    after = r"(?![^\W_]|[+#]|(?<=[A-Z\d])[-−](?![\w-])|[.@_](?-i:[a-z\d]))" if _has_word_boundary(phrase[-1]) else ""
-    before += r"(?<!\d,)(?<!\W-)(?<!^-)" if phrase[0].isdigit() else ""
-    after += r"(?![,:]\d)" if phrase[-1].isdigit() else ""
-    return before + (pattern or re.escape(phrase)) + after
+def occurrences(text: str, phrase: str, *, case_sensitive: bool = False) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each place where the phrase stands whole."""
+    # İ is the one letter whose lower case is longer, which would shift all that follows.
+    searched, sought = (part if case_sensitive else part.replace("İ", "i").lower() for part in (text, phrase))
+    start = -1
+    for _ in range(_MAX_MENTIONS):
+        if (start := searched.find(sought, start + 1)) < 0:
+            return
+        if stands_whole(text, start, start + len(sought)):
+            yield start, start + len(sought)
+
+
+def stands_whole(text: str, start: int, end: int) -> bool:
+    """Return whether this part of the text is no part of a longer token, such as 2.5, C++, AB- or a.json.bak."""
+    is_open_before = _has_word_boundary(text[start]) and _JOINED_BEFORE.match(text, start)
+    return not is_open_before and not (_has_word_boundary(text[end - 1]) and _JOINED_AFTER.match(text, end))
 
 
 def _has_word_boundary(character: str) -> bool:
     return character.isalnum() and not "⺀" <= character <= "힣"  # CJK is written without spaces
 
 
-def asserts(claim: str, phrase: str, prompt: str, flags: int) -> bool | None:
+def asserts(claim: str, phrase: str, prompt: str, *, case_sensitive: bool) -> bool | None:
     """Return whether the claim gives the phrase as an answer, and not in a denial, a comparison or a list."""
-    given = stems(prompt[-3000:])
-    for mention in find_phrase(claim, phrase, flags):
-        before, after = claim[: mention.start()], claim[mention.end() :]
+    given = prompt_stems(prompt)
+    for start, end in find_phrase(claim, phrase, case_sensitive=case_sensitive):
+        before, mention, after = claim[:start], claim[start:end], claim[end:]
         aside = _BESIDE_THE_POINT.search(before[-40:]) and not re.search(r"\w \w+ \w+, and $", before)
         if aside or NEGATIVE.search(before.rpartition(", ")[2]) or _PART_OF_A_NAME.search(before[-12:]):
             continue
-        if _is_one_of_several(before, mention[0], after, given):
+        if _is_one_of_several(before, mention, after, given):
             return None if re.match(r" and [a-z]", after) and before else False  # "an economist and professor"
         if (
             _is_subordinate(before, given)
@@ -83,7 +94,7 @@ def asserts(claim: str, phrase: str, prompt: str, flags: int) -> bool | None:
             return None
         if len(STOP_WORDS.intersection(WORD.findall(f"{prompt[-3000:]} {claim}".lower()))) < 2:
             return stems(before + after) <= given or None  # in an unknown language, any word may be a denial
-        return (_may_precede(before, mention[0], prompt) and _may_follow(before, mention[0], after, given)) or None
+        return (_may_precede(before, mention, prompt) and _may_follow(before, mention, after, given)) or None
     return False
 
 
@@ -138,7 +149,7 @@ def _may_precede(before: str, phrase: str, prompt: str) -> bool:
     if not (preceding := re.search(rf"([{UNSPACED}]|[^\W\d_]+)[ -]$", before)):
         return True
     word = preceding[1]
-    if _is_accounted_for(word, stems(prompt[-3000:])):
+    if _is_accounted_for(word, prompt_stems(prompt)):
         return True
     if word.islower():  # a verb, or an adjective that describes a name but would narrow a noun
         return before.endswith(" ") and (not phrase[0].islower() or word.endswith("s"))

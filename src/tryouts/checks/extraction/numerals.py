@@ -137,6 +137,7 @@ def leading_number(text: str) -> Numeral | None:
     return found[0] if len(found) == 1 and re.fullmatch(r"[A-Z]{0,3}\$? ?", text[: found[0].start]) else None
 
 
+@lru_cache(maxsize=32)
 def plain_number(text: str) -> Numeral | None:
     """Parse text that is exactly one number, with or without a currency sign. Return None for anything else."""
     text = tidy(text).strip().removeprefix("+").rstrip(" $€£")

@@ -2,7 +2,7 @@
 
 import re
 
-from .answers import COURTESY, last_question, overlap, sentences, takes_back
+from .answers import COURTESY, last_question, overlap, prompt_stems, sentences, takes_back
 from .mentions import NEGATIVE, asserts
 from .words import STOP_WORDS, stems
 
@@ -24,15 +24,16 @@ _ABBREVIATION = re.compile(r"\b(Mt|St|Dr|Mrs?|Ms|Jr|Prof|[A-Z](?=\. [A-Z]))\.")
 _MARKUP = re.compile(r"[*`\"“”{}]")
 
 
-def answers_with(reply: str, phrase: str, prompt: str, flags: int = re.IGNORECASE) -> bool | None:
+def answers_with(reply: str, phrase: str, prompt: str, *, case_sensitive: bool = False) -> bool | None:
     """Return whether the reply's answer is the phrase. Its first claim counts, unless a later one overrides it."""
     parts = final_sentences(reply, prompt)
     if any(re.match(r"or\b", part, re.IGNORECASE) for part in parts):
         return False
     phrase = re.sub(r"(?i)^(?:the|an?) (?=\w)", "", _plain(phrase).strip()) or phrase
     if phrase.isupper() and len(phrase) <= 3 and len(parts[0].split() if parts else ()) > 2:
-        flags = re.NOFLAG  # "US" is not "us"
-    claims = [(claim, asserts(claim, phrase, prompt, flags)) for part in parts for claim in split_claims(part)]
+        case_sensitive = True  # "US" is not "us"
+    made = (claim for part in parts for claim in split_claims(part))
+    claims = [(claim, asserts(claim, phrase, prompt, case_sensitive=case_sensitive)) for claim in made]
     claims = [(claim, right) for claim, right in claims if right is not False or not NEGATIVE.search(claim)]
     if phrase[0].isupper() and any(right and f" {phrase}" in claim for claim, right in claims):
         claims = [(claim, right) for claim, right in claims if right or _names_another(claim, prompt)]
@@ -45,7 +46,7 @@ def answers_with(reply: str, phrase: str, prompt: str, flags: int = re.IGNORECAS
         return True
     rivals = [(claim, right) for claim, right in claims[1:] if right or not _PRONOUN.match(claim)]
     claim, right = max([claims[0], *rivals], key=lambda pair: overlap(prompt, pair[0]))
-    if right is False and not stems(claim) - stems(prompt[-3000:]) and any(right for _, right in claims):
+    if right is False and not stems(claim) - prompt_stems(prompt) and any(right for _, right in claims):
         return None  # that claim only repeats the question, so the answer may be in another
     # Another claim names something else, and answers the question as well as this one does.
     others = (other for other, verdict in claims if verdict is False and _names_another(other, prompt))
@@ -88,7 +89,7 @@ def split_claims(sentence: str) -> list[str]:
 
 def _names_another(claim: str, prompt: str) -> bool:
     """Return whether the claim has a capitalised name that the prompt does not."""
-    return bool(stems(" ".join(word for word in claim.split() if word[0].isupper())) - stems(prompt[-3000:]))
+    return bool(stems(" ".join(word for word in claim.split() if word[0].isupper())) - prompt_stems(prompt))
 
 
 def _is_direct(claim: str) -> bool:
