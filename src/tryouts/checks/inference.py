@@ -9,7 +9,7 @@ import msgspec
 
 from ..records import Case, Check
 from ..util.text import as_text, is_json
-from .extraction.answers import asks_for_an_order, last_question, options_in
+from .extraction.answers import asks_for_an_order, last_question, options_in, sentences
 from .extraction.words import is_sentence
 from .kinds import built_in_class
 from .number import expected_quantity
@@ -23,6 +23,7 @@ _ASKS_FOR_SEVERAL = re.compile(
     rf"|(?:name|give|extract|find|select) (?:all|every|two|three|four|the (?:\w+ )?{_PLURAL})|{_PLURAL} that apply)\b",
     re.IGNORECASE,
 )
+_BETWEEN_ITEMS = re.compile(r"(?:[;|、，]|,(?!\d{3}\b))(?: and )?")
 _ASKS_FOR_JSON = re.compile(r"\b(?:json|array|python|returns?|output of|print)\b", re.IGNORECASE)
 _ASKS_FOR_A_LABEL = re.compile(r"\b(?:classif|categor|label|intent|sentiment)", re.IGNORECASE)
 _ASKS_FOR_A_FACT = re.compile(r"\b(?:who|what|when|where|which|how|why|name)\b|[?？]", re.IGNORECASE)
@@ -61,6 +62,12 @@ class Column:
         sizes = [len(listed_values(value) or ()) for value in self._counts]
         return len(sizes) > 2 and all(sizes) and sizes.count(1) >= len(sizes) / 3
 
+    @cached_property
+    def _are_padded_numbers(self) -> bool:
+        """Whether a value such as 025 is one of the column's small numbers, and not a code."""
+        plain = [value for value in self._counts if not value.startswith("0")]
+        return all(value.isdigit() and len(value) < 4 for value in self._counts) and len(plain) > len(self._counts) / 2
+
     def check_for(self, case: Case) -> Check | None:
         """Return the check that suits a case of this column, or None if its expected value is prose or missing."""
         if not (expected := case.expected):
@@ -70,6 +77,8 @@ class Column:
 
             return _for_options(expected, case_options(case)) or _shared("choice")
         check = infer_check(case.prompt, expected)
+        if self._are_padded_numbers and expected.isdigit():
+            check = _shared("number")
         kind = check and check.__struct_config__.tag
         if kind == "choice" or expected[0] == "{":
             return check
@@ -118,7 +127,7 @@ def infer_check(prompt: str, expected: str | None, *, one_value: bool = False) -
     is_code = expected[0] == "0" and expected[1:2].isdigit()  # 007 is not 7
     if not is_code and expected_quantity(expected, prompt):
         return _shared("number")
-    if re.search(r"\d", expected) and len(expected) < 40:
+    if len(expected) < 40 and re.match(r"(?:[A-Za-z]{3,9}\.? )?\d+\D+\d|\d+ ?[ap]\.?m", expected, re.IGNORECASE):
         from .date import only_date
         from .time_of_day import parse_time
 
@@ -132,7 +141,7 @@ def infer_check(prompt: str, expected: str | None, *, one_value: bool = False) -
 def _for_words(prompt: str, expected: str, one_value: bool) -> Check:
     from .extraction.labels import offered_labels
 
-    is_listing = not one_value and re.search(r"[,;|、] ?\w", expected) and not asks_for_an_order(prompt)
+    is_listing = not one_value and len(split_values(expected)) > 1 and not asks_for_an_order(prompt)
     if is_listing and (_asks_for_several(prompt) or offered_labels(prompt, split_values(expected)[0])):
         return _shared("label-set")
     if expected.lower() not in ("yes", "no", "true", "false") and not one_value:
@@ -169,7 +178,9 @@ def _kind_of_list(prompt: str, expected: str) -> str:
 
 
 def _asks_for_several(prompt: str) -> bool:
-    return bool(_ASKS_FOR_SEVERAL.search(prompt[:300]) or _ASKS_FOR_SEVERAL.search(prompt[-300:]))
+    """Look in the first and the last sentences, which hold the instruction, and not in a passage between them."""
+    parts = sentences(prompt[:300])[:2] + sentences(prompt[-300:])[-2:] if len(prompt) > 300 else [prompt]
+    return any(map(_ASKS_FOR_SEVERAL.search, parts))
 
 
 def listed_values(text: str) -> list[str] | None:
@@ -183,8 +194,10 @@ def listed_values(text: str) -> list[str] | None:
 @lru_cache(maxsize=64)
 def split_values(text: str) -> list[str]:
     """Split a listing: a JSON list, or items between commas, semicolons or bars."""
-    items = listed_values(text) if text.startswith("[") else None
-    return [item.strip() for item in items or re.split(r"[,;|、，](?: and )?", text) if item.strip()]
+    items = (listed_values(text) if text.startswith("[") else None) or []
+    if not items and len(items := _BETWEEN_ITEMS.split(text)) > 1 and ", and " not in text:
+        items[-1:] = items[-1].split(" and ")  # "China, Japan and Korea"
+    return [item.strip() for item in items if re.search(r"\w", item)]
 
 
 def listed_letters(text: str, options: Collection[str]) -> set[str]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _ROUNDING = Fraction(1, 10**11)  # a spreadsheet keeps only 15 digits of a third, and a conversion 12
 _NEARLY = Fraction(1, 20)  # within this, another unit's figure may be the expected one, rounded
 _NOT_A_SHARE = re.compile(r"\d[\d.,]*+(?! ?(?:%|percent|(?:-|or|to) ?[\d.]+ ?%))")
+_OPENS_WITH_A_NUMBER = re.compile(r"(?:[A-Z]{1,3} ?|\\\w+)?\W{0,3}[\d½⅓⅔¼¾⅕⅛]")
 _ASKED_UNIT = re.compile(r"\b(?:how many|in) (\w+(?: \w+)?)", re.IGNORECASE)
 
 
@@ -97,7 +98,7 @@ def expected_quantity(expected: str, prompt: str) -> tuple[Numeral, frozenset[st
     """
     if expected[-1].isdigit() and expected.lstrip("+-−.")[0].isdigit() and (number := plain_number(expected)):
         return number, frozenset()
-    if len(expected) > 40 or not (re.search(r"\d", expected) or spelled(expected)):
+    if len(expected) > 40 or not (_OPENS_WITH_A_NUMBER.match(expected) or spelled(expected)):
         return None
     exchange = in_english(prompt, expected, numbers=True)
     if not (number := leading_number(exchange.reply)):

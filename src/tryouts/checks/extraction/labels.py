@@ -31,7 +31,12 @@ _LEAD_IN = re.compile(
     r"(?:(?: the| this|(?<=this)) (?!very|not?\b|\w+ly)\w+(?= \w))?)\s*",
     re.IGNORECASE | re.DOTALL,
 )
-_LIST_CUE = re.compile(r"(?i) or |label|categor|class|intent|one of|topic|tag|option|choose")
+_LIST_CUE = re.compile(
+    r"\b(?:label|categor|classi|classes|intent|topics|tags?\b|options|choose|pick|route|sentiment)"
+    r"|one of(?: these| the following)?:| or [^?]{0,60}\?"
+    r"|(?:^\W*(?:is|are|does|did|answer|reply|respond|say|rate|decide|output|return)\b|:)[^:]{0,200}(?: or |/)",
+    re.IGNORECASE | re.DOTALL,
+)
 _POINTS_AT_LABEL = re.compile(
     r"(?:^\W*|[:=→>\"'“‘`*(\[]|[-–—] |\b(?:is|are|was|'s|as|be|under|to|about|an?|say|seems?|sounds?"
     r"|feels?|felt|looks?|appears?|is of|it|overall,?"
