@@ -2,11 +2,12 @@
 
     python benchmarks/chat_templates.py model.gguf LLAMA_CPP/models/templates/*.jinja
 
-The truth about tools and the system role is the server's own count of prompt tokens. That about thinking is the
-model-labelled list below, made from the templates' text, and any reasoning that the server sends.
+The truth about tools and the system role is the prompt that the server makes of the request that tryouts sent. That
+about thinking is the model-labelled list below, made from the templates' text, and any reasoning that the server sends.
 """
 
 import asyncio
+import json
 import sys
 from collections import Counter
 from pathlib import Path
@@ -15,6 +16,7 @@ from tryouts import Candidate, Message, Settings
 from tryouts.errors import ServerError
 from tryouts.machine.slots import Demand
 from tryouts.models.candidates import resolve
+from tryouts.models.server_model import ServerModel
 from tryouts.records import Request
 
 # Under llama.cpp's defaults, these open a thought, switch thinking on, or tell the model to think. The templates of
@@ -55,38 +57,26 @@ THINKERS = [
     "Inkling",
     "Solar-Open",
 ]
-WORDS = "one two three four five six seven eight nine ten " * 4
-
-
-def tool(description: str) -> dict[str, object]:
-    parameters = {"type": "object", "properties": {"city": {"type": "string", "description": "A city"}}}
-    return {"type": "function", "function": {"name": "weather", "description": description, "parameters": parameters}}
+TOOL = {"name": "get_weather", "description": "Weather", "parameters": {"type": "object", "properties": {}}}
 
 
 async def faults(weights: str, template: Path) -> list[str]:
-    settings = Settings(context=4096, slots=1, server_args=("--chat-template-file", str(template), "--no-warmup"))
+    flags = ("--chat-template-file", str(template), "--no-warmup", "--threads", "1")
+    settings = Settings(context=4096, slots=1, server_args=flags)
     async with resolve([Candidate(source=weights)], settings)[0].open(Demand(1)) as model:
+        assert isinstance(model, ServerModel)
         await model.probe()
-        question = Message("user", "What is the capital of France?")
-
-        async def prompt_tokens(system: str, description: str = "") -> int:
-            """Count what the server reads of a chat. The prompt's start stays in its cache."""
-            messages, tools = [Message("system", system), question], [tool(description)] if description else []
-            reply = await model.chat(Request(messages=messages, tools=tools, max_tokens=1))
-            if not reply.call or not reply.call.prompt_tokens:
-                raise ServerError(reply.detail)
-            return reply.call.prompt_tokens
-
-        reads_system = await prompt_tokens(f"Count. {WORDS}") - await prompt_tokens("Count.") >= 40
-        reads_tools = (
-            await prompt_tokens("Count.", f"Weather. {WORDS}") - await prompt_tokens("Count.", "Weather.") >= 40
-        )
-        reply = await model.chat(Request(messages=[question], max_tokens=4))
+        model.keep_raw = True
+        messages = [Message("system", "Speak as a pirate."), Message("user", "What is the capital of France?")]
+        reply = await model.chat(Request(messages=messages, max_tokens=4))
+        sent = json.loads(reply.artifacts["request"]) | {"tools": [{"type": "function", "function": TOOL}]}
+        prompt = (await model.server.endpoint.ask_object("/apply-template", sent))["prompt"]
         thinks = bool(reply.reasoning) or any(name in template.stem for name in THINKERS)
         checks = {
-            f"it thinks: {thinks}": thinks == bool(model.info.reasoning_tokens(settings)),
-            f"it reads tools: {reads_tools}": reads_tools == model.info.tools,
-            "its system prompt is lost": reads_system,
+            f"thinking is {thinks}": thinks == bool(model.info.reasoning_tokens(settings)),
+            f"tools is not {model.info.tools}": ("get_weather" in prompt) == model.info.tools,
+            "its system prompt is lost": "pirate" in prompt,
+            reply.detail: reply.status != "error",
         }
         return [fault for fault, is_right in checks.items() if not is_right]
 

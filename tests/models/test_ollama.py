@@ -229,7 +229,7 @@ class StandIn(BaseHTTPRequestHandler):
     def do_POST(self):
         state, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/api/show":
-            return self.answer([{"capabilities": state.capabilities}])
+            return self.answer([{"capabilities": state.capabilities, "modelfile": state.modelfile}])
         state.requests.append(body)
         if self.path == "/api/pull":
             state.models += [body["model"]] * (known := body["model"].startswith("new"))
@@ -254,7 +254,7 @@ class StandIn(BaseHTTPRequestHandler):
 def stand_in(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.models, server.digest, server.capabilities = ["m:latest"], "a" * 64, ["completion", "tools", "thinking"]
-        server.vram = 75
+        server.vram, server.modelfile = 75, ""
         server.requests, server.residents, server.events = [], [], [said(content="ok"), DONE]
         monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -339,6 +339,17 @@ def test_a_loop_that_ollama_ends_without_a_word_is_the_models_reply_but_a_broken
 
     assert (looped.status, looped.reply) == ("completed", "no " * 31)
     assert (broken.status, broken.reply) == ("invalid_answer", "")
+
+
+def test_a_loop_that_ollama_ends_with_an_error_is_the_models_too(stand_in):
+    stand_in.events = [said(content="no "), {"error": "prediction aborted, token repeat limit reached"}]
+    _, [looped], _ = converse("ollama:m", FRANCE)
+    assert (looped.shown_status, looped.reply, looped.calls[0].retries) == ("loop", "no ", 0)
+
+
+def test_a_model_with_no_template_is_pointed_out(stand_in, cli, table):
+    stand_in.modelfile = "FROM /blobs/m\nTEMPLATE {{ .Prompt }}\n"
+    assert "it has no chat template" in cli("run", "ollama:m", "--tasks", table([("Q", "1")])).stderr
 
 
 def test_other_weights_under_the_same_name_are_another_candidate(stand_in, table):

@@ -82,7 +82,9 @@ def rendering(end):
             else m["content"]
             for m in request["messages"]
         )
-        return {"tokens": [*map(ord, "".join(turns) + end)]}
+        return {
+            "tokens": [*map(ord, "".join(turns) + end * request["chat_template_kwargs"].get("enable_thinking", True))]
+        }
 
     return VLLM | {
         "/tokenize": tokenize,
@@ -100,6 +102,11 @@ def test_an_unmarked_thought_that_is_cut_off_is_not_graded(run, routes):
     cut_off = stream("The answer is 42. But", finish="length")
     _, row = run(lambda request: cut_off if prompt_of(request) == "Q" else thinks_unmarked(request), routes)
     assert (row.status, row.score, row.reasoning) == ("cut_off", 0, "The answer is 42. But")
+
+
+def test_an_answer_that_is_cut_off_is_no_thought_if_thinking_is_off(run):
+    _, row = run(stream("The answer is 42. But", finish="length"), rendering("<think>\n"), thinking=False)
+    assert (row.reply, row.reasoning) == ("The answer is 42. But", "")
 
 
 def test_a_model_that_thinks_only_later_is_pointed_out(scripted, cli, table):

@@ -73,12 +73,8 @@ def _run_check(case: Case, attempt: Attempt) -> Score:
         return Score(0.0, attempt.detail)
     if case.tools and not attempt.tool_calls and (call := written_call(case, attempt)):
         return Score.unanswered(f"{UNPARSED_CALL}: {call[:200]!r}")
-    if (
-        attempt.status == "completed"
-        and attempt.detail
-        and attempt.reasoning
-        and not (attempt.reply.strip() or attempt.files)
-    ):
+    is_all_reasoning = attempt.reasoning and not (attempt.reply.strip() or attempt.files)
+    if is_all_reasoning and attempt.status == "completed" and attempt.detail:
         return Score.unanswered(attempt.detail)
     case = case.check.prepared(case).as_sent(attempt)
     assert case.check is not None

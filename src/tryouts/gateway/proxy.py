@@ -1,6 +1,5 @@
 """A proxy between an app and its model's API, which passes everything on unchanged and logs each exchange."""
 
-import ssl
 import time
 import urllib.request
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -10,13 +9,13 @@ from socket import socket
 from urllib.parse import SplitResult
 
 import aiohttp
-import truststore
 from aiohttp import web
 from yarl import URL
 
 from ..errors import UsageError
 from ..models.endpoint import is_loopback, parse_url
 from ..util.event_loop import BackgroundLoop
+from ..util.tls import tls_context
 from ..wire.chat_completions import error_body
 from .exchanges import MAX_BODY_BYTES, Exchange
 from .log_file import LogFile
@@ -49,9 +48,8 @@ def record(url: str, out: str | Path, port: int = 0) -> Iterator[str]:
 @asynccontextmanager
 async def _proxying(upstream: SplitResult, listener: socket, log: LogFile) -> AsyncIterator[None]:
     is_direct = is_loopback(upstream.geturl()) or urllib.request.proxy_bypass(upstream.netloc)
-    trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=trusted),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, ssl=tls_context()),
         proxy=None if is_direct else urllib.request.getproxies().get(upstream.scheme),  # trust_env reads .netrc too
         timeout=aiohttp.ClientTimeout(total=None),  # the app has its own
         cookie_jar=aiohttp.DummyCookieJar(),

@@ -165,6 +165,10 @@ class Server:
     def encode(self, request: Request) -> Json:
         return chat_completions.encode_request(request, self.model, self.runtime_fields(request.settings))
 
+    def empty_body(self) -> Json:
+        """Return the fields that every chat with the candidate's settings has."""
+        return self.encode(Request(messages=(), settings=self.settings, max_tokens=1))
+
     def rejected_field(self, body: Json, fault: Fault) -> RenamedFields:
         """Return how to send the first field of `body` that a refusal names. Empty if it names none that can go."""
         names = body.keys() - _ESSENTIAL_FIELDS

@@ -32,13 +32,13 @@ def read_source(source: str) -> Template:
     return Template(thinks=bool("enable_thinking" in source or _DIAL.search(source) or _has_marks(last_turn)) or None)
 
 
-async def read_rendered(prompt_for: Callable[[Json], Awaitable[object]], source: str, extra: Json | None) -> Template:
-    """Judge a template by the prompts that its server makes of a few requests, each with the user's `extra` fields."""
+async def read_rendered(prompt_for: Callable[[Json], Awaitable[object]], source: str, body: Json) -> Template:
+    """Judge a template by the prompts that its server makes of a few requests, which think as the chat `body` would."""
+    fields = {name: body[name] for name in ("model", "reasoning_effort") if name in body}
+    given = given if isinstance(given := body.get("chat_template_kwargs"), dict) else {}
 
     async def render(*messages: Json, **variables: bool) -> str:
-        given = (extra or {}).get("chat_template_kwargs")
-        variables = (given if isinstance(given, dict) else {}) | variables
-        prompt = await prompt_for((extra or {}) | {"messages": messages, "chat_template_kwargs": variables})
+        prompt = await prompt_for(fields | {"messages": messages, "chat_template_kwargs": given | variables})
         return prompt if isinstance(prompt, str) else ""
 
     question: Json = {"role": "user", "content": _QUESTION}

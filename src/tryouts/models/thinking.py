@@ -28,10 +28,10 @@ class Findings(msgspec.Struct):
         is_all_hidden = reply.status == "cut_off" and not reply.text and not reply.tool_calls
         if reply.reasoning or (template.thinks and is_claimed) or "<think" in reply.text[:32]:
             self.thinking = "plain"
+        elif template.thinks or is_all_hidden or shows_reasoning(reply, template.marks):
+            self.thinking = "hidden"
         else:
-            self.thinking = (
-                "hidden" if template.thinks or is_all_hidden or shows_reasoning(reply, template.marks) else "none"
-            )
+            self.thinking = "none"
         closes_only = _has_words(thought) and not any(mark in thought for mark in template.marks.opening)
         self.template = template._replace(opens_thought=not reply.reasoning and (template.opens_thought or closes_only))
 

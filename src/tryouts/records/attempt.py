@@ -30,7 +30,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     wall_s: float | None = None  # loading and retries left out
     max_tokens: int | None = None  # the limits that it ran under
     deadline_s: float | None = None
-    detail: str = ""  # why it was not completed
+    detail: str = ""  # why it was not completed, or holds no answer
     solver: Json = {}  # details from the solver, such as an agent's version and exit code
     machine: str | None = None  # the worker or replica that made it; None where its run had only one machine
 

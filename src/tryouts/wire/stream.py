@@ -1,6 +1,6 @@
 """Build a reply from a response's bytes as they arrive, and time it. Each API's module says how to read one line."""
 
-from itertools import islice
+from itertools import islice, pairwise
 from typing import TypeGuard
 
 import msgspec
@@ -147,7 +147,8 @@ class ReplyStream:
             server_timings={name[:_MAX_NAME_LENGTH]: value for name, value in timings if _is_number(value)} or None,
         )
         tools = (ToolCall(t.name, "".join(t.arguments), t.id, t.extra or msgspec.UNSET) for t in self.tool_calls)
-        return Reply("".join(self.text), "".join(self.reasoning), tuple(tools), call=call, extra=self.extra or {})
+        join = _joined if self.habits.is_cumulative is False else "".join
+        return Reply(join(self.text), join(self.reasoning), tuple(tools), call=call, extra=self.extra or {})
 
     def _tokens_before_first_timing(self) -> int | None:
         """Estimate the tokens that were written by the time the first one arrived. None if it was just one chunk.
@@ -167,7 +168,7 @@ def new_text(pieces: list[str], chunk: str, habits: Habits, *, is_last: bool) ->
         return chunk
     so_far = "".join(pieces)
     if chunk == so_far and (is_last or habits.is_cumulative):
-        if len(pieces) > 1 and habits.repeats_at_end is None:
+        if len(pieces) > 1:
             habits.repeats_at_end = True
         is_repeat = len(chunk) > 1 if habits.repeats_at_end is None else habits.repeats_at_end
         return "" if is_repeat or habits.is_cumulative else chunk
@@ -180,6 +181,12 @@ def new_text(pieces: list[str], chunk: str, habits: Habits, *, is_last: bool) ->
         habits.is_cumulative = False
         pieces[1:] = [pieces[0] + piece for piece in pieces[1:]]  # the second only happened to begin like the first
     return chunk
+
+
+def _joined(pieces: list[str]) -> str:
+    """Join a text's pieces. If three or more each extend the last, a router has passed on a cumulative stream."""
+    is_cumulative = len(pieces) > 2 and all(new != old and new.startswith(old) for old, new in pairwise(pieces))
+    return pieces[-1] if is_cumulative else "".join(pieces)
 
 
 def arguments_text(arguments: str | Json) -> str:

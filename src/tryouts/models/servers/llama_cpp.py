@@ -190,12 +190,12 @@ class LlamaCpp(Server):
         )
 
     async def read_template(self, info: ServerInfo) -> Template:
-        template = await read_rendered(self._render, self._props.chat_template or "", self.settings.extra)
+        template = await read_rendered(self._render, self._props.chat_template or "", self.empty_body())
         abilities = self._props.chat_template_caps or _TemplateAbilities()
         return template._replace(has_system_role=False) if abilities.supports_system_role is False else template
 
     async def _render(self, fields: Json) -> object:
-        return (await self.endpoint.ask_object("/apply-template", {"model": self.model} | fields)).get("prompt")
+        return (await self.endpoint.ask_object("/apply-template", fields)).get("prompt")
 
     def _hardware_notes(self, meta: _ModelMeta) -> tuple[str, ...]:
         """Return notes on hardware that a local server's build cannot use, and on weights that miss the GPU."""

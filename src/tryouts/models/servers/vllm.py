@@ -30,12 +30,12 @@ class Vllm(Server):
         )
 
     async def read_template(self, info: ServerInfo) -> Template:
-        return await read_rendered(self._render, "", self.settings.extra)
+        return await read_rendered(self._render, "", self.empty_body())
 
     async def _render(self, fields: Json) -> object:
-        ask, model = self.endpoint.ask_object, {"model": self.model}
-        tokens = (await ask("/tokenize", model | fields)).get("tokens")
-        return tokens and (await ask("/detokenize", model | {"tokens": tokens})).get("prompt")
+        ask = self.endpoint.ask_object
+        tokens = (await ask("/tokenize", fields)).get("tokens")
+        return tokens and (await ask("/detokenize", {"model": self.model, "tokens": tokens})).get("prompt")
 
     def runtime_fields(self, settings: Settings) -> Json:
         return super().runtime_fields(settings) | {
