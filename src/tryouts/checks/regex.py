@@ -7,7 +7,7 @@ from ..records import Attempt, Case, Check, Score
 from .extraction.answers import require_expected, shorten
 
 _MAX_REPEATS = 10_000  # compiling a pattern unrolls its repeated groups
-_TIMEOUT_S = 0.5  # some replies make a pattern backtrack for ever
+TIMEOUT_S = 0.5  # some replies make a pattern backtrack for ever
 
 
 class Regex(Check, frozen=True):
@@ -38,7 +38,7 @@ class Regex(Check, frozen=True):
         faults = []
         for pattern, wanted in self._patterns(case):
             try:
-                if bool(regex.search(pattern, text, timeout=_TIMEOUT_S)) != wanted:
+                if bool(regex.search(pattern, text, timeout=TIMEOUT_S)) != wanted:
                     faults.append(f"nothing matches {pattern!r}" if wanted else f"{pattern!r} is forbidden")
             except TimeoutError:
                 return Score.unanswered(f"the reply could not be searched for {pattern!r} in time")

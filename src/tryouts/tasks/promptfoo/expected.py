@@ -1,61 +1,79 @@
-"""Read the `__expected` columns of promptfoo's tables, whose cells are assertions such as `icontains:oslo`."""
+"""Read assertions: as a configuration lists them, and as cells of an `__expected` column such as `icontains:oslo`."""
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
+import msgspec
+
+from ...checks.promptfoo.assertion import RUBRICS, SCRIPTS, SET, Assertion
+from ...checks.promptfoo.matching import MATCHERS
 from ...records import Json
+from ...util.text import convert
 
-_ASSERTION = re.compile(r"(not-)?([a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::(.*))?", re.DOTALL)
-_CONTAINS = re.compile(r"(i?)contains(?:-(all|any))?")
-_RUBRICS = ("llm-rubric", "grade")
-# The kinds that no check of ours can stand for. Any other word before a colon is part of a plain value.
-_OTHERS = re.compile(
-    r"javascript|fn|eval|python|ruby|file|webhook|similar|levenshtein|latency|cost|classifier|moderation|factuality"
-    r"|bleu|gleu|meteor|g-eval|pi|perplexity(?:-score)?|answer-relevance|select-best|max-score|finish-reason|guardrails"
-    r"|word-count|(?:rouge|model-graded|context|is|contains|trace|tool-call|conversation)-[a-z0-9-]+"
+if TYPE_CHECKING:
+    from .files import Files
+    from .templates import Templates
+
+_ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
+# The kinds that we lack. Any other word before a colon is part of a plain value.
+_OTHERS = (
+    r"ruby|webhook|similar|cost|classifier|moderation|bleu|gleu|meteor|g-eval|pi|perplexity(?:-score)?|guardrails"
+    r"|(?:answer|conversation)-relevance|(?:agent|search)-rubric|context-(?:faithfulness|recall|relevance)|rouge-[lns]"
+    r"|(?:is|contains)-(?:html|sql|xml)|is-refusal|is-valid-[a-z-]+|tool-call-f1|skill-used|trajectory|trace-[a-z-]+"
 )
-_ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
+_KINDS = "|".join((*MATCHERS, *RUBRICS, *SCRIPTS, *_ALIASES, _OTHERS))
+_CELL = re.compile(rf"(not-)?({_KINDS})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
+_CELL_THRESHOLD = 0.75  # of a distance or a latency
+
+
+def parse_cell(cell: str) -> Json:
+    """Return the assertion that a cell spells, as a configuration would list it."""
+    if script := re.fullmatch(r"file://.+\.(?:(py)|[cm]?[jt]s)(?::[\w.]+)?", cell := cell.strip()):
+        return {"type": "python" if script[1] else "javascript", "value": cell}
+    if not (found := _CELL.fullmatch(cell)) or (found[2] in _ALIASES and found[4] is None):
+        return {"type": "equals", "value": cell}
+    negated, kind, threshold, value = found.groups()
+    threshold = float(threshold) if threshold else _CELL_THRESHOLD if kind in ("levenshtein", "latency") else None
+    return {"type": (negated or "") + _ALIASES.get(kind, kind), "value": value and value.strip(), "threshold": threshold}
 
 
 def read_assertions(cells: Sequence[str]) -> Json:
-    """Return the fields of a row that must pass all of these assertions. Raises ValueError for one that we lack."""
-    parts = [_read_assertion(cell) for cell in cells]
-    if len(parts) == 1:
-        return parts[0]
-    if all("rubric" in part for part in parts):
-        return {"rubric": "\n".join(part["rubric"] for part in parts)}
-    if any("rubric" in part for part in parts):
-        raise ValueError("llm-rubric is beside another assertion, but a row has a judge or checks; keep one kind")
-    checks = [part.get("check", {"kind": "exact"}) | {"expected": part.get("expected")} for part in parts]
-    return {"check": {"kind": "composite", "partial": False, "parts": checks}}
+    """Return the fields of a table's row that must pass all of these assertions. Raises ValueError."""
+    assertions = [_plain(parse_cell(cell)) for cell in cells]
+    for each in assertions:
+        if each.type in SCRIPTS or re.search(r"^file://|\{[{%]", each.value or ""):
+            raise ValueError(f"the assertion {each!s:.80} needs its configuration; give that to --tasks")
+    check = {"kind": "promptfoo", "assertions": msgspec.to_builtins(assertions)}
+    return {"expected": "; ".join(map(str, assertions)), "check": check}
 
 
-def _read_assertion(cell: str) -> Json:
-    negated, kind, value = found.groups() if (found := _ASSERTION.fullmatch(cell.strip())) else (None, "", None)
-    value = (value or "").strip()
-    if value and (patterns := _patterns(kind, value, bool(negated))):
-        return {"check": {"kind": "regex", "forbidden" if negated else "required": patterns}}
-    if value and kind == "equals":
-        return {"expected": value, "check": {"kind": "exact", "case_sensitive": True}}
-    if value and kind in _RUBRICS and not negated:
-        return {"rubric": value}
-    if kind in ("is-json", "contains-json") and not negated:
-        schema = {"expected": value or _ANY_JSON}
-        return schema | {"check": {"kind": "json-schema", "strict": kind == "is-json"}}
-    if (_OTHERS.fullmatch(kind) and (value or "-" in kind)) or (negated and kind in _RUBRICS):
-        raise ValueError(f"tryouts has no check for promptfoo's assertion {negated or ''}{kind}")
-    return {"expected": cell}
+def read_assertion(given: Any, variables: Json, files: "Files", templates: "Templates") -> Assertion:
+    """Return an assertion of a configuration for the test with these variables. Raises ValueError."""
+    assertion, value = _plain(given), given.get("value")
+    changes: Json = {"metric": templates.fill(assertion.metric, variables)}
+    if transform := given.get("transform"):
+        changes["transform"] = files.script(str(transform), "get_transform")
+
+    def fill(item: Any) -> Any:
+        is_template = isinstance(item, str) and not item.startswith("file://")
+        return templates.fill(item, variables) if is_template else files.value(item)
+
+    if assertion.type == SET:
+        parts = convert(given.get("assert"), list[Json])
+        changes["parts"] = tuple(read_assertion(part, variables, files, templates) for part in parts)
+    elif assertion.type in SCRIPTS and isinstance(value, str):
+        code = templates.fill(value, variables)
+        code = code.rstrip() if assertion.type == "javascript" else code
+        changes |= {"value": None, "script": files.script(code, "get_assert", assertion.type)}
+    else:
+        changes["value"] = [*map(fill, value)] if isinstance(value, list) else fill(value)
+    return msgspec.structs.replace(assertion, **changes)
 
 
-def _patterns(kind: str, value: str, is_negated: bool) -> list[str]:
-    """Return the patterns that an assertion about the reply's text looks for, or [] for another kind."""
-    if contains := _CONTAINS.fullmatch(kind):
-        flags, items = "(?i)" if contains[1] else "", value.split(",") if contains[2] else [value]
-        words = [re.escape(item.strip()) for item in items if item.strip()]
-        if contains[2] != "all":
-            return [flags + "|".join(words)]
-        every = r"(?s)\A" + "".join(f"(?=.*{word})" for word in words)
-        return [flags + pattern for pattern in ([every] if is_negated else words)]
-    if kind == "equals" and is_negated:
-        return [rf"\A{re.escape(value)}\Z"]
-    return {"regex": [value], "starts-with": [rf"\A{re.escape(value)}"]}.get(kind, [])
+def _plain(given: Any) -> Assertion:
+    """Return an assertion with what needs neither files nor variables."""
+    if not (isinstance(given, dict) and isinstance(kind := given.get("type"), str)):
+        raise ValueError("an assertion has no type")
+    fields = {key: given[key] for key in ("value", "threshold", "weight", "metric", "config") if key in given}
+    return convert(fields | {"type": kind.removeprefix("not-"), "negated": kind.startswith("not-")}, Assertion)
