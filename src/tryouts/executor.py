@@ -119,7 +119,7 @@ class LocalExecutor:
         try:
             if not case.fits_context(self.info):
                 raise Unavailable(f"it needs a context of {case.min_context} tokens")
-            if case.workspace and case.check:
+            if case.check and (case.workspace or case.check.skips):
                 case = await in_thread(case.check.prepared, case)
             attempt = await solver.solve(case, task.settings_for(case, self._settings, self.info), seed)
         except Unavailable as error:

@@ -363,7 +363,7 @@ def test_promptfoos_assertions_grade_as_they_say(assertions, right, wrong):
 
 @pytest.mark.parametrize("heading", ["__EXPECTED", "Expected"])
 def test_promptfoos_column_is_known_however_it_is_headed(heading):
-    assert load(f"question,{heading}\n{Q},llm-rubric:Is polite\n", "q.csv").cases[0].rubric == "Is polite"
+    assert load(f"question,{heading}\n{Q},llm-rubric:Is polite\n", "q.csv").cases[0].expected == "llm-rubric: Is polite"
 
 
 def test_a_packed_file_is_read_and_a_cut_one_is_refused():

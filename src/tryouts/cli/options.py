@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -120,8 +120,9 @@ no_sandbox = _combine(
         _SANDBOX,
         "--allow",
         "TRYOUTS_ALLOW",
-        metavar="network,credentials",
-        help="Grant what a one-shot build needs. It then runs with your own rights. Unsafe.",
+        metavar="LIST",
+        help="Grant network,credentials to a one-shot build, which then runs with your own rights (unsafe); "
+        "or scripts, files, network or credentials to a promptfoo configuration.",
     ),
 )
 task_loading = _combine(seed, tasks_dir, no_sandbox)
@@ -297,13 +298,15 @@ def candidates_without(*without: str) -> Decorator:
 running = _combine(prompts, candidates_without("prompt"), fresh, note, keep_raw, cluster, no_sandbox)  # `run`, `pick`
 
 
-def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candidate]:
+def pop_candidates(options: dict[str, Any], tasks: Sequence[str] = (), *, offer: bool = True) -> list[Candidate]:
     """Remove the candidates from a command's parsed options and return them, parsed.
 
-    The options for settings are replaced by one entry, `settings`. With `offer`, ask the user if none is named.
+    The options for settings are replaced by one entry, `settings`. If none is named, take the providers of a
+    promptfoo configuration in `tasks`, or with `offer` ask the user.
     """
     from ..models.candidates import parse_candidate
     from ..models.matrix import is_given, parse_axes
+    from ..tasks.catalog import promptfoo_configuration
 
     values = {name: options.pop(name, None) for name in (*Settings.__struct_fields__, "system_file")}
     options["settings"] = parse_settings({k: v for k, v in values.items() if v is not None}, "On the command line")
@@ -313,8 +316,10 @@ def pop_candidates(options: dict[str, Any], *, offer: bool = True) -> list[Candi
     if both := [key for key in axes if is_given(key, given)]:
         raise UsageError(f"{both[0]} is both set and varied. Leave out one of the two.")
     config = read_config()
-    texts = options.pop("candidates") or (ask_for_candidates() if offer else ())
-    parsed = [parse_candidate(text, config) for text in texts]
+    if not (texts := options.pop("candidates")) and (promptfoo := promptfoo_configuration(*tasks)):
+        parsed = promptfoo.candidates()
+    else:
+        parsed = [parse_candidate(text, config) for text in texts or (ask_for_candidates() if offer else ())]
     parsed = [replace(candidate, vary=candidate.vary | axes, **overrides) for candidate in parsed]
     for key in options.pop("api_key_env"):
         _assign_api_key(parsed, key)

@@ -30,6 +30,7 @@ class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unk
     """Grades a saved attempt. A subclass's fields are its options, and `class JsonSchema` is named `json-schema`."""
 
     quick: ClassVar[bool] = False  # takes microseconds, so it needs no thread of its own
+    skips: ClassVar[bool] = False  # its `prepared` always skips the case, so no call is made
     expected_is_reply: ClassVar[bool] = True  # False where `expected` is a pattern, a schema or a count
     failure: ClassVar[str] = "other"  # the type of failure for a score that names none: see checks/grading.py
 
@@ -219,6 +220,8 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     seed: int | None = None  # None where the cases do not depend on one
     parameters: Json = {}  # given to its generator
     needs_prompt: bool = False  # its cases' messages only list their variables, so a template must word them
+    # For each prompt that it fills in by rules of its own: the messages, by case id.
+    wordings: dict[str, dict[str, tuple[Message, ...]]] = {}
     held_out: frozenset[str] = frozenset()  # the ids of cases that a job keeps for examples, and never tests
     solver: str = "chat"
     needs: tuple[str, ...] = ()  # permissions, such as the network, that the user must grant with --allow

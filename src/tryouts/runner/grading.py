@@ -13,6 +13,7 @@ from ..errors import TryoutsError, UsageError
 from ..progress import Progress, notify
 from ..records import Row, Task
 from ..sandbox.run import is_sandbox_disabled
+from ..sandbox.unconfined import SCRIPTS, missing_permission
 from ..store.candidates import stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
 from ..store.figures import read_figures, save_figures, scored_candidates
@@ -77,6 +78,8 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
             for seed in stored_seeds(db, stored.id) if stored.source else ():
                 try:
                     task = Catalog().load(stored.source, seed or 0, named=stored in named)
+                    if SCRIPTS in task.needs and (reason := missing_permission("It", task.needs)):
+                        raise UsageError(reason)
                 except TryoutsError as error:
                     failures.append(f"{stored.label} was not regraded: {error}")
                     break

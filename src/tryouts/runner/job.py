@@ -19,7 +19,7 @@ from ..records import Candidate, Settings, Suite, Task
 from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
-from ..tasks.catalog import Catalog
+from ..tasks.catalog import Catalog, promptfoo_configuration
 from ..util.text import Names, PathLike, listed
 from .prompts import PromptOptions, parameters_for, with_prompts_checked
 
@@ -102,8 +102,11 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
     catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
     prompts = options.pop("prompts", ()), partial(catalog.prompts, *names)
-    sources = resolve(list(map(_normalise, as_list(candidates))), settings, script_dir, hosts.source_kind, *prompts)
-    judge = resolve([_normalise(given)], script_dir=script_dir)[0] if (given := options.pop("judge", None)) else None
+    promptfoo = promptfoo_configuration(*names)
+    candidates = as_list(candidates) or (promptfoo.candidates() if promptfoo else ())
+    sources = resolve(list(map(_normalise, candidates)), settings, script_dir, hosts.source_kind, *prompts)
+    given = options.pop("judge", None) or (promptfoo and promptfoo.judge([source.candidate for source in sources]))
+    judge = resolve([_normalise(given)], script_dir=script_dir)[0] if given else None
     wordings = [source.candidate.settings for source in sources]
     expected, labels = options.pop("expected", None), options.pop("labels", None)
     rewords = any(wording.rewords_cases for wording in wordings)

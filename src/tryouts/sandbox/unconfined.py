@@ -10,12 +10,19 @@ from ..util.secret import is_secret_variable
 from .base import Sandbox, SandboxLimits
 from .toolchains import Toolchain, node_program, python
 
+SCRIPTS = "scripts"  # the permission to run a promptfoo configuration's code, which stays in the sandbox
+
+
+def is_allowed(permission: str) -> bool:
+    return permission in os.environ.get("TRYOUTS_ALLOW", "").replace(",", " ").split()  # --allow sets it
+
 
 def missing_permission(what: str, needs: Sequence[str] = ("network", "credentials")) -> str | None:
     """Return a message that `what` cannot run because `--allow` does not grant its `needs`, or None if it can."""
-    allowed = os.environ.get("TRYOUTS_ALLOW", "").replace(",", " ").split()  # --allow sets it
-    if set(needs) <= set(allowed):
+    if all(map(is_allowed, needs)):
         return None
+    if SCRIPTS in needs:
+        return f"{what} has scripts, in JavaScript or Python. To run them in the sandbox, give --allow {SCRIPTS}."
     return (
         f"{what} needs your {' and '.join(needs)}, so it runs code that a model wrote with no sandbox and with your "
         f"own rights. On a machine that you can afford to lose, allow that with --allow {','.join(needs)}."

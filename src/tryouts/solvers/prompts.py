@@ -18,6 +18,7 @@ from ..errors import UsageError
 from ..records import Case, Json, Message, Settings, Task, digest
 from ..records.conversation import Role
 from ..records.task import fold
+from ..util.limits import MAX_SECONDS
 from ..util.text import as_text, convert, without_middle
 from ..util.units import counted
 from . import templates
@@ -40,7 +41,8 @@ class Prompter:
 
     def __init__(self, task: Task, settings: Settings) -> None:
         self.task, self._settings = task, settings
-        text = settings.prompt or ""
+        self._worded = task.wordings.get(settings.prompt or "")
+        text = "" if self._worded else settings.prompt or ""
         self._name = f"The prompt {without_middle(' '.join(text.split()), 80)!r}"
         try:
             self._turns = _parse_turns(text) if text else []
@@ -64,13 +66,13 @@ class Prompter:
         cases = [*cases, *self.examples]
         batches = ([*map(self._variables, cases[n : n + _BATCH_SIZE])] for n in range(0, len(cases), _BATCH_SIZE))
         sent = b"".join(map(pickle.dumps, ([turn.content for turn in self._turns], *batches, [])))
-        done = subprocess.run([sys.executable, "-P", templates.__file__], input=sent, capture_output=True)
+        done = subprocess.run([sys.executable, "-P", "-m", templates.__name__], input=sent, capture_output=True)
         if done.returncode == templates.REFUSED:
             index, reason = json.loads(done.stdout)
             raise self._explain(cases[index], reason)
         if done.returncode:
             why = done.stderr.decode(errors="replace").strip()
-            why = f"it takes over {templates.MAX_SECONDS} seconds" if why.startswith("Timeout") else why[-200:]
+            why = f"it takes over {MAX_SECONDS} seconds" if why.startswith("Timeout") else why[-200:]
             raise UsageError(f"{self._name} could not be filled in: {why}. Simplify it.")
         if cases and not any(case.images or self._names & self._cells(case).keys() for case in cases):
             raise UsageError(f"{self._name} would be the same for every case. {self._advice(cases[0])} {_FILES}")
@@ -93,7 +95,7 @@ class Prompter:
     def _fill_in(self, case: Case) -> list[Message]:
         """Return the template's messages. Each is filled in by itself, so no cell can add or end one."""
         if not self._turns:
-            return [case.messages[-1]]
+            return [*self._worded[case.id]] if self._worded else [case.messages[-1]]
         variables = self._variables(case)
         *earlier, last = (Message(role, template.render(variables)) for role, template in self._templates)
         asked = case.messages[-1]  # in a log it may be a tool's result, which is nobody's to reword

@@ -9,14 +9,14 @@ import json
 import pickle
 import sys
 import time
-from contextlib import suppress
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-MAX_SECONDS, MAX_CHARACTERS, MAX_MEMORY_BYTES = 3, 16_000_000, 1 << 30  # for one prompt
+from ..util.limits import MAX_CHARACTERS, MAX_MEMORY_BYTES, MAX_SECONDS, limit_memory
+
 REFUSED = 2  # the exit code when a template fails, with the index of its variables and the reason on standard output
 
 
@@ -43,11 +43,7 @@ def names_in(text: str) -> set[str]:
 
 def _try_all() -> None:
     """Read the texts of one prompt's messages, and then batches of variables until an empty one."""
-    if sys.platform != "win32":
-        import resource
-
-        with suppress(ValueError, OSError):  # not every system has this cap
-            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    limit_memory()
     texts, index = pickle.load(sys.stdin.buffer), 0
     faulthandler.dump_traceback_later(MAX_SECONDS + 1, exit=True)  # which also ends one long operation in C
     wound_at = time.monotonic()

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
 
@@ -26,7 +26,11 @@ from .folder import LIBRARY, MANIFEST, Manifest, built_in_folders, read_manifest
 from .rows import RowDefaults
 from .table import SUFFIXES, read_table, split_suffix
 
+if TYPE_CHECKING:
+    from .promptfoo.configuration import Configuration
+
 T = TypeVar("T")
+_PROMPTFOO = re.compile(r"(?i)\.ya?ml$|promptfoo[^/\\]*\.json$")
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -59,6 +63,9 @@ class Catalog:
         Unless the user has `named` it, a task whose code has never run for this user is refused.
         """
         base, parameters = _split_name(name)
+        given = dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", parameters) if pair)
+        if configuration := promptfoo_configuration(base):
+            return configuration.task(given)
         path, plugin_name = self._locate(base)
         if not named and folder.is_new_code(path.resolve()):
             raise UsageError(f"Its task.py has not run here before. To run it, give --tasks {os.fspath(name)}")
@@ -74,7 +81,6 @@ class Catalog:
 
             if log := load_log(path):
                 return log
-        given = dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", parameters) if pair)
         defaults, needs_prompt = RowDefaults(CheckKinds()), False
         if given.keys() & {"expected", "labels", "variables"}:
             from .variables import read_cases
@@ -92,10 +98,9 @@ class Catalog:
             raise UsageError("--expected and --labels are for a table, such as a CSV file. Give one with --tasks.")
         return {name: with_parameters(name, parameters) if name in tables else name for name in names}
 
-    def prompts(self, *names: PathLike) -> dict[str, str]:
+    def prompts(self, *names: PathLike) -> dict[str, str] | Sequence[str]:
         """Return the templates, by name, that these tasks bring for the candidates that have none."""
-        paths = map(self._folder_of, self.members(*names))
-        first, *others = [read_manifest(path).prompts if path and (path / MANIFEST).exists() else {} for path in paths]
+        first, *others = map(self._prompts_of, self.members(*names))
         if any(other != first for other in others):
             raise UsageError("These tasks bring different prompts. Run them one at a time, or give --prompt.")
         return first
@@ -144,9 +149,15 @@ class Catalog:
             raise UsageError(f"The suite {name} has a limit for {wrong[0]}. Limit only its own tasks, to 1 or more.")
         return Suite(id=name, title=suite.title, tasks=weights, limits=limits)
 
+    def _prompts_of(self, name: str) -> dict[str, str] | Sequence[str]:
+        if configuration := promptfoo_configuration(name):
+            return configuration.prompts()
+        return read_manifest(path).prompts if (path := self._folder_of(name)) and (path / MANIFEST).exists() else {}
+
     def _folder_of(self, name: str) -> Path | None:
-        """Return a task's folder, or None for a table."""
-        path = None if name.startswith("hf:") else self._locate(split_parameters(name)[0])[0]
+        """Return a task's folder, or None for a file."""
+        base = split_parameters(name)[0]
+        path = None if name.startswith("hf:") or _PROMPTFOO.search(base) else self._locate(base)[0]
         return path if path and path.is_dir() else None
 
     def _locate(self, name: str) -> tuple[Path, str | None]:
@@ -240,6 +251,15 @@ class Catalog:
         paths = LIBRARY.glob("suites/*.toml")
         ours = {path.stem: msgspec.toml.decode(path.read_bytes(), type=Suite) for path in paths}
         return ours | self._without_built_in_names(self._config.suites, PATH)
+
+
+def promptfoo_configuration(*names: str) -> "Configuration | None":
+    """Return the configuration of promptfoo that the first of these names is, if it is one."""
+    if not (names and _PROMPTFOO.search(path := split_parameters(names[0])[0])) or path.startswith("hf:"):
+        return None
+    from .promptfoo.configuration import Configuration
+
+    return Configuration(Path(path).expanduser().resolve())
 
 
 def is_built_in(name: str) -> bool:

@@ -22,7 +22,7 @@ _SCALARS = {
 
 
 # Python's composer comes first, since deep nesting overflows the stack of the one in C.
-class _Loader(Composer, CParser, SafeConstructor, BaseResolver):  # type: ignore[misc]
+class _Loader(Composer, CParser, SafeConstructor, BaseResolver):
     def __init__(self, text: str) -> None:
         CParser.__init__(self, text)
         for base in (Composer, SafeConstructor, BaseResolver):

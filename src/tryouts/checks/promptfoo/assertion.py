@@ -7,7 +7,7 @@ import msgspec
 from ...records import Json
 
 SET = "assert-set"
-SCRIPTS = ("javascript", "python")
+LANGUAGES = ("javascript", "python")
 # What a judge is asked for each kind that a model grades.
 RUBRICS = {
     "llm-rubric": "{}",

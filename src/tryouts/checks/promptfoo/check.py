@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Json, Score
 from ...records.attempt import Doubt
 from ...util import javascript
 from ...util.text import as_text, json_or_text, without_middle
-from .assertion import RUBRICS, SCRIPTS, SET, Assertion, Result, Script
+from .assertion import LANGUAGES, RUBRICS, SET, Assertion, Result, Script
 from .matching import MATCHERS, Output, validate
 
 _MAX_WEIGHED_RUBRICS = 8
@@ -49,7 +48,7 @@ class Promptfoo(Check, frozen=True):
         if not self.assertions:
             raise ValueError("the check promptfoo needs assertions")
         for leaf in self._whole.leaves():
-            if leaf.type not in (*MATCHERS, *RUBRICS) and not (leaf.type in SCRIPTS and leaf.script):
+            if leaf.type not in (*MATCHERS, *RUBRICS) and not (leaf.type in LANGUAGES and leaf.script):
                 raise ValueError(f"tryouts has no check for promptfoo's assertion {leaf.type}")
             if leaf.type in RUBRICS and (not leaf.value or leaf.transform or self.transform):
                 raise ValueError(f"{leaf.type} needs a value, and the reply as it is, without a transform")
@@ -121,18 +120,6 @@ class Promptfoo(Check, frozen=True):
         return {metric: _weighted_mean(pairs) for metric, pairs in scores.items()}
 
 
-class Unsupported(Check, frozen=True):
-    """tryouts cannot run this test as promptfoo does, so it is skipped."""
-
-    quick: ClassVar[bool] = True
-    skips: ClassVar[bool] = True
-
-    reason: str = ""
-
-    def prepared(self, case: Case) -> Case:
-        raise Unavailable(self.reason)
-
-
 def _point(rubric: Assertion) -> str:
     return "This is not true of it: " * rubric.negated + RUBRICS[rubric.type].format(as_text(rubric.value).strip())
 
@@ -199,7 +186,9 @@ def _transformed(transform: Script | None, output: Output) -> Output:
     from .scripts import call
 
     context = _context(output)
-    if (value := call(transform, output=output.value, context=context | {"prompt": {"raw": context["prompt"]}})) is None:
+    if (
+        value := call(transform, output=output.value, context=context | {"prompt": {"raw": context["prompt"]}})
+    ) is None:
         raise ValueError("the transform gave no value")
     return Output(value, output.case, output.attempt)
 

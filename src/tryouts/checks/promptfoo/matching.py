@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from math import inf
 from typing import Any
 
+from ...errors import Unavailable
 from ...records import Attempt, Case
 from ...util import javascript
 from ..json import json_equal
@@ -148,8 +149,10 @@ def _word_count(assertion: Assertion, output: Output) -> bool:
 
 
 def _latency(assertion: Assertion, output: Output) -> bool:
-    if assertion.threshold is None or output.attempt.wall_s is None:
-        raise ValueError("it needs a threshold in milliseconds, and a reply that was timed")
+    if assertion.threshold is None:
+        raise ValueError("it needs a threshold in milliseconds")
+    if output.attempt.wall_s is None:
+        raise Unavailable("the reply was not timed")
     return output.attempt.wall_s * 1000 <= assertion.threshold
 
 

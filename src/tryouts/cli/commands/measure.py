@@ -69,7 +69,7 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
     ollama:NAME, mlx:NAME, transformers:NAME, cadre:SMALL,LARGE, or a name from tryouts.toml. NAME=CANDIDATE names one.
     URLs joined by commas are replicas. With none, it offers the models that are on this machine.
     """
-    candidates = options.pop_candidates(arguments)
+    candidates = options.pop_candidates(arguments, tasks)
     if dry_run:
         views.show_forecasts(tryouts.dry_run(candidates, tasks, **arguments))
         return
@@ -103,7 +103,7 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
 @options.running
 def pick_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
     """Race candidates, and stop as soon as the best is known."""
-    candidates = options.pop_candidates(arguments)
+    candidates = options.pop_candidates(arguments, tasks)
     result = tryouts.pick(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
     if as_json:
         views.show_json(result)

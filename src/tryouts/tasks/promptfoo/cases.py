@@ -3,27 +3,40 @@
 import mimetypes
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from ...checks.promptfoo.assertion import RUBRICS, SCRIPTS, SET
-from ...checks.promptfoo.check import Promptfoo, Unsupported
+from ...checks.promptfoo.assertion import LANGUAGES, RUBRICS, SET
+from ...checks.promptfoo.check import Promptfoo
 from ...checks.promptfoo.matching import MATCHERS
-from ...records import Case, Json, Message, digest
+from ...errors import Unavailable
+from ...records import Case, Check, Json, Message, digest
 from ...util import javascript
 from ...util.text import as_text, convert
-from .expected import read_assertion
+from .expected import kind_of, read_assertion
 from .files import FILE, Files, as_list, is_script
 from .prompts import Prompt, messages_for
-from .providers import as_settings
+from .providers import as_settings, has_schema
 from .templates import Templates
 from .tests import Test
 
-_KINDS = {*MATCHERS, *RUBRICS, *SCRIPTS, SET}
+_KINDS = {*MATCHERS, *RUBRICS, *LANGUAGES, SET}
 _OPTIONS = {"prefix", "suffix", "transform", "postprocess", "transformVars", "provider", "runSerially"}
 _OPTIONS |= {"disableVarExpansion", "disableDefaultAsserts", "disableConversationVar"}
 _ASSERTION_OPTIONS = {"rubricPrompt", "normalizeUnicode"}
+
+
+class Unsupported(Check, frozen=True):
+    """tryouts cannot run this test as promptfoo does, so it is skipped."""
+
+    quick: ClassVar[bool] = True
+    skips: ClassVar[bool] = True
+
+    reason: str = ""
+
+    def prepared(self, case: Case) -> Case:
+        raise Unavailable(self.reason)
 
 
 class CaseMaker:
@@ -59,8 +72,9 @@ class CaseMaker:
 
     def _read(self, name: str, test: Test) -> tuple[Case, list[tuple[Message, ...]]]:
         options = {key: value for key, value in test.options.items() if key not in self._ignored}
-        given, lacking = self._kept(test.assertions, lacking_kinds := set[str]()), options.keys() - _OPTIONS
-        if lacking := (lacking | lacking_kinds | test.others.keys()) - self._ignored:
+        lacking = options.keys() - _OPTIONS | test.others.keys()
+        given = self._kept(test.assertions, lacking)
+        if lacking := lacking - self._ignored:
             self.lacking |= lacking
             raise ValueError(f"tryouts does not honour {', '.join(sorted(lacking))}")
         variables = self._variables(test.vars, options)
@@ -73,12 +87,12 @@ class CaseMaker:
             case = replace(case, tools=tools, settings=as_settings(request) if request else None)
         if not given:
             return case, worded
-        transform, shape = options.get("transform") or options.get("postprocess"), request.get("response_format")
+        transform = options.get("transform") or options.get("postprocess")
         check = Promptfoo(
             tuple(read_assertion(assertion, variables, self._files, self._templates) for assertion in given),
             test.threshold,
             self._files.script(str(transform), "get_transform") if transform else None,
-            isinstance(shape, dict) and shape.get("type") == "json_schema",
+            has_schema(request),
         )
         check.validate(case)
         data = {"description": test.description, "metadata": test.metadata, "assert": given} if check.scripts else None
@@ -88,7 +102,7 @@ class CaseMaker:
         """Return the assertions without what is ignored. Add to `lacking` what we do not honour in them."""
         kept = []
         for given in assertions:
-            if (kind := str(given.get("type")).removeprefix("not-")) in self._ignored:
+            if (kind := kind_of(given)) in self._ignored:
                 continue
             lacking |= given.keys() & _ASSERTION_OPTIONS | ({kind} - _KINDS if "type" in given else set())
             if kind == SET:
@@ -101,7 +115,9 @@ class CaseMaker:
         if change := options.get("transformVars"):
             from ...checks.promptfoo.scripts import call
 
-            given = given | convert(call(self._files.script(str(change), "get_transform"), vars=given, context={}), Json)
+            given = given | convert(
+                call(self._files.script(str(change), "get_transform"), vars=given, context={}), Json
+            )
         return self._templates.resolve({name: self._load(name, value, given) for name, value in given.items()})
 
     def _load(self, name: str, value: Any, variables: Json) -> Any:

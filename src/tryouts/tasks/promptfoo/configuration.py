@@ -9,18 +9,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...checks.promptfoo.assertion import RUBRICS
+from ...checks.promptfoo.assertion import LANGUAGES, RUBRICS
 from ...checks.promptfoo.check import Promptfoo
 from ...errors import Unavailable, UsageError
 from ...models.endpoint import is_loopback
+from ...models.matrix import prompt_axis
 from ...progress import notify
 from ...records import Candidate, Json, Settings, Task, digest
 from ...sandbox.unconfined import SCRIPTS
 from ...util.text import convert, with_parameters
 from .cases import CaseMaker
+from .expected import kind_of
 from .files import Files
-from .prompts import Prompt, read_prompts
-from .providers import TASK_KEYS, Provider, as_candidate, read_providers
+from .prompts import Prompt, prompt_settings, read_prompts
+from .providers import TASK_KEYS, Provider, as_candidate, has_schema, read_providers
 from .templates import Templates
 from .tests import Test, read_tests
 
@@ -37,10 +39,8 @@ class Configuration:
             raise UsageError(f"{path} is no configuration of promptfoo, as it has neither prompts nor tests. Give one.")
 
     def prompts(self) -> dict[str, str] | list[str]:
-        """Return each prompt as a candidate's setting, by its label if all have one of their own."""
         with self._reading():
-            by_label = {prompt.label: prompt.setting for prompt in self._prompts if prompt.label}
-            return by_label if len(by_label) == len(self._prompts) else [prompt.setting for prompt in self._prompts]
+            return prompt_settings(self._prompts)
 
     def candidates(self) -> list[Candidate]:
         """Return the providers that we can ask, and name the others."""
@@ -51,13 +51,14 @@ class Configuration:
                 own = {key: value for key, value in config.items() if key not in self._task_config}
                 if candidate := self._candidate("provider", provider, own, templates):
                     names[name := candidate.name] += 1
-                    candidates.append(replace(candidate, name=f"{name}-{names[name]}" if names[name] > 1 else name))
+                    name = f"{name}-{names[name]}" if names[name] > 1 else name
+                    candidates.append(replace(candidate, name=name, vary=self._own_prompts(provider)))
         if not candidates:
             raise UsageError(f"{self.path.name} has no provider that tryouts can ask. Name candidates in their place.")
         return candidates
 
-    def judge(self, urls: Collection[str]) -> Candidate | None:
-        """Return the one provider that grades the rubrics, if it is on this machine or at one of these URLs."""
+    def judge(self, candidates: Collection[Candidate]) -> Candidate | None:
+        """Return the one provider that grades the rubrics, if it is on this machine or at a candidate's URL."""
         with self._reading() as templates:
             named = {digest(given): given for test in self._tests for given in _graders(test)}
             if len(named) != 1:
@@ -71,7 +72,7 @@ class Configuration:
                 notify(f"The grader {provider.id} is left out. {error}")
                 return None
         url = judge.source.partition("#")[0] if judge else ""
-        return judge if is_loopback(url) or url in urls else None
+        return judge if is_loopback(url) or any(url == each.source.partition("#")[0] for each in candidates) else None
 
     def task(self, parameters: dict[str, str]) -> Task:
         """Return the tests as a task. The parameter `ignore=A+B` drops those assertions and fields."""
@@ -107,11 +108,20 @@ class Configuration:
             notes=tuple(notes),
         )
 
+    def _own_prompts(self, provider: Provider) -> Json:
+        """Return the axis of a provider that takes only some of the prompts."""
+        names = convert(provider.fields.get("prompts") or [], list[str])
+        if wrong := [name for name in names if not any(prompt.is_named(name) for prompt in self._prompts)]:
+            raise ValueError(f"no prompt has the label {wrong[0]}")
+        return prompt_axis(prompt_settings([prompt for prompt in self._prompts if any(map(prompt.is_named, names))]))
+
     def _remedy(self, lacking: Collection[str]) -> str:
         return f"To run without, give --tasks {self.path.name}:ignore={'+'.join(sorted(lacking))}"
 
     def _candidate(self, role: str, provider: Provider, config: Json, templates: Templates) -> Candidate | None:
         try:
+            if role == "provider" and has_schema(self._files.filled(config)) and any(map(_has_script, self._tests)):
+                raise ValueError("scripts would get its replies as objects, and those of other providers as text")
             return as_candidate(provider, config, self._env, self._files, templates)
         except ValueError as error:
             notify(f"The {role} {provider.id:.100} is left out: {error}.")
@@ -162,14 +172,23 @@ class Configuration:
     @cached_property
     def _task_config(self) -> Json:
         """The tools and the form of the reply that all providers get, and so any candidate in their place too."""
-        first, *others = [provider.config | self._prompt_config for provider in self._providers] or [self._prompt_config]
+        providers = [provider for provider in self._providers if provider.is_known] or self._providers
+        first, *others = [provider.config | self._prompt_config for provider in providers] or [self._prompt_config]
         shared = (key for key in TASK_KEYS if key in first and all(other.get(key) == first[key] for other in others))
         return {key: self._files.filled(self._files.value(first[key])) for key in shared}
 
 
+def _assertions(test: Test) -> list[Json]:
+    """Return a test's assertions, and those of its sets."""
+    return [one for each in test.assertions for one in (each, *convert(each.get("assert") or [], list[Json]))]
+
+
+def _has_script(test: Test) -> bool:
+    return any("transform" in one or kind_of(one) in LANGUAGES for one in (test.options, *_assertions(test)))
+
+
 def _graders(test: Test) -> Iterator[Any]:
     """Yield the provider that is named for each of the test's rubrics."""
-    for assertion in (one for each in test.assertions for one in (each, *each.get("assert", ()))):
-        is_rubric = isinstance(assertion, dict) and str(assertion.get("type")).removeprefix("not-") in RUBRICS
-        if is_rubric and (given := assertion.get("provider") or test.options.get("provider")):
+    for assertion in _assertions(test):
+        if kind_of(assertion) in RUBRICS and (given := assertion.get("provider") or test.options.get("provider")):
             yield given

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ...checks.promptfoo.assertion import RUBRICS, SCRIPTS, SET, Assertion
+from ...checks.promptfoo.assertion import LANGUAGES, RUBRICS, SET, Assertion
 from ...checks.promptfoo.matching import MATCHERS
 from ...records import Json
 from ...util.text import convert
@@ -22,7 +22,7 @@ _OTHERS = (
     r"|(?:answer|conversation)-relevance|(?:agent|search)-rubric|context-(?:faithfulness|recall|relevance)|rouge-[lns]"
     r"|(?:is|contains)-(?:html|sql|xml)|is-refusal|is-valid-[a-z-]+|tool-call-f1|skill-used|trajectory|trace-[a-z-]+"
 )
-_KINDS = "|".join((*MATCHERS, *RUBRICS, *SCRIPTS, *_ALIASES, _OTHERS))
+_KINDS = "|".join((*MATCHERS, *RUBRICS, *LANGUAGES, *_ALIASES, _OTHERS))
 _CELL = re.compile(rf"(not-)?({_KINDS})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
 _CELL_THRESHOLD = 0.75  # of a distance or a latency
 
@@ -35,14 +35,18 @@ def parse_cell(cell: str) -> Json:
         return {"type": "equals", "value": cell}
     negated, kind, threshold, value = found.groups()
     threshold = float(threshold) if threshold else _CELL_THRESHOLD if kind in ("levenshtein", "latency") else None
-    return {"type": (negated or "") + _ALIASES.get(kind, kind), "value": value and value.strip(), "threshold": threshold}
+    return {
+        "type": (negated or "") + _ALIASES.get(kind, kind),
+        "value": value and value.strip(),
+        "threshold": threshold,
+    }
 
 
 def read_assertions(cells: Sequence[str]) -> Json:
     """Return the fields of a table's row that must pass all of these assertions. Raises ValueError."""
     assertions = [_plain(parse_cell(cell)) for cell in cells]
     for each in assertions:
-        if each.type in SCRIPTS or re.search(r"^file://|\{[{%]", each.value or ""):
+        if each.type in LANGUAGES or re.search(r"^file://|\{[{%]", each.value or ""):
             raise ValueError(f"the assertion {each!s:.80} needs its configuration; give that to --tasks")
     check = {"kind": "promptfoo", "assertions": msgspec.to_builtins(assertions)}
     return {"expected": "; ".join(map(str, assertions)), "check": check}
@@ -62,7 +66,7 @@ def read_assertion(given: Any, variables: Json, files: "Files", templates: "Temp
     if assertion.type == SET:
         parts = convert(given.get("assert"), list[Json])
         changes["parts"] = tuple(read_assertion(part, variables, files, templates) for part in parts)
-    elif assertion.type in SCRIPTS and isinstance(value, str):
+    elif assertion.type in LANGUAGES and isinstance(value, str):
         code = templates.fill(value, variables)
         code = code.rstrip() if assertion.type == "javascript" else code
         changes |= {"value": None, "script": files.script(code, "get_assert", assertion.type)}
@@ -71,9 +75,13 @@ def read_assertion(given: Any, variables: Json, files: "Files", templates: "Temp
     return msgspec.structs.replace(assertion, **changes)
 
 
+def kind_of(given: Json) -> str:
+    return str(given.get("type")).removeprefix("not-")
+
+
 def _plain(given: Any) -> Assertion:
     """Return an assertion with what needs neither files nor variables."""
     if not (isinstance(given, dict) and isinstance(kind := given.get("type"), str)):
         raise ValueError("an assertion has no type")
     fields = {key: given[key] for key in ("value", "threshold", "weight", "metric", "config") if key in given}
-    return convert(fields | {"type": kind.removeprefix("not-"), "negated": kind.startswith("not-")}, Assertion)
+    return convert(fields | {"type": kind_of(given), "negated": kind.startswith("not-")}, Assertion)

@@ -108,7 +108,7 @@ class Files:
             raise UsageError(f"{path} holds more than {_MAX_REFERRED_VALUES:,} values. Split it into smaller files.")
         if isinstance(value, list):
             return [self._resolve(item, whole, path) for item in value]
-        if not isinstance(value, dict) or {"$defs", "definitions", "properties"} & value.keys():
+        if not isinstance(value, dict) or (value is not whole and {"$defs", "definitions"} & value.keys()):
             return value  # a JSON Schema keeps its own references
         rest = {key: self._resolve(item, whole, path) for key, item in value.items() if key != "$ref"}
         if "$ref" not in value:

@@ -21,7 +21,9 @@ from ...util.limits import MAX_CHARACTERS, limit_memory, limit_time
 _TAG = re.compile(r"\{%-?\s*raw\s*-?%\}.*?\{%-?\s*endraw\s*-?%\}|(\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
 _WORD = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|[=!]==|\b(?:elseif|null)\b""")
 _SPELLINGS = {"===": "==", "!==": "!=", "elseif": "elif", "null": "none"}
-_SAME_FILTERS = "abs batch capitalize d default first float indent int last length list replace safe sum".split()
+_SAME_FILTERS = re.findall(
+    r"\w+", "abs batch capitalize d default first float indent int last length list replace safe"
+)
 
 
 class _Array(list[Any]):

@@ -1,7 +1,9 @@
 """Read a configuration's prompts, and make of each the messages for a test."""
 
+import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,10 +29,20 @@ class Prompt(NamedTuple):
     config: Json | None = None  # over that of a provider
     script: Script | None = None
 
+    def is_named(self, name: str) -> bool:
+        """Return whether a provider's list of prompts means this one by `name`, which may be a group's."""
+        return self.label == name or self.label.startswith(name[:-1] if name.endswith("*") else f"{name}:")
+
     @property
     def setting(self) -> str:
         """The candidate's `prompt`. An empty comment keeps a first @ from meaning a file."""
         return "{##}" * (self.text.startswith("@") or not self.text.strip()) + self.text
+
+
+def prompt_settings(prompts: Sequence[Prompt]) -> dict[str, str] | list[str]:
+    """Return each prompt as a candidate's setting, by its label if all have one of their own."""
+    by_label = {prompt.label: prompt.setting for prompt in prompts if prompt.label}
+    return by_label if len(by_label) == len(prompts) else [prompt.setting for prompt in prompts]
 
 
 def read_prompts(given: Any, files: Files) -> list[Prompt]:
@@ -41,7 +53,7 @@ def read_prompts(given: Any, files: Files) -> list[Prompt]:
     for item in as_list(given) or ["{{prompt}}"]:
         fields = item if isinstance(item, dict) else {"raw": item}
         if not isinstance(raw := fields.get("raw") or fields.get("id"), str):
-            raise ValueError("a prompt is no text; one that starts with {{ needs quotes")
+            raise ValueError("a prompt is neither text nor has an id; one that starts with {{ needs quotes")
         config = convert(fields.get("config") or {}, Json)
         for prompt in _read(raw, files):
             prompts[prompt.text] = prompt._replace(label=str(fields.get("label") or prompt.label), config=config)
@@ -63,8 +75,19 @@ def _read(raw: str, files: Files) -> Iterator[Prompt]:
         yield Prompt(raw, script.function or Path(script.file).stem, script=script)
     else:
         for path in files.find(raw):
+            if path.suffix == ".csv":
+                yield from _in_table(files.text(path))
+                continue
             texts = [text for text in _texts_in(path, files) if text.strip()]
             yield from (Prompt(text, path.stem * (len(texts) == 1)) for text in texts)
+
+
+def _in_table(text: str) -> list[Prompt]:
+    """Return the prompts of the columns `prompt` and `label`, or else one for each line."""
+    if "," not in text:
+        return [Prompt(line) for line in text.split("\n") if line.strip().lower() not in ("", "prompt")]
+    rows = csv.DictReader(io.StringIO(text), restval="", skipinitialspace=True)
+    return [Prompt(row["prompt"].strip(), row.get("label", "").strip()) for row in rows if row.get("prompt")]
 
 
 def _texts_in(path: Path, files: Files) -> list[str]:

@@ -32,12 +32,14 @@ _SERVICES = {
     "ollama": _Service("http://localhost:11434", ("OLLAMA_BASE_URL",), "OLLAMA_API_KEY"),
 }
 _NO_CHATS = "completion|embeddings?|responses|assistant|image|video|realtime|moderation|transcription|agents|codex.*?"
-_ID = re.compile(rf"(ollama)(?::(chat|completion))?:(?!embeddings?:)(.+)|(\w+)(?::(chat))?:(?!(?:{_NO_CHATS})(?::|$))(.+)")
+_ID = re.compile(
+    rf"(ollama)(?::(chat|completion))?:(?!embeddings?:)(.+)|(\w+)(?::(chat))?:(?!(?:{_NO_CHATS})(?::|$))(.+)"
+)
 _REASONS = re.compile(r"(?:.*/)?(?:o\d|gpt-[5-9])")  # promptfoo sends these models no temperature or cap of its own
 _ADDRESS_KEYS = {"apiBaseUrl", "apiHost", "apiKey", "apiKeyEnvar", "apiKeyRequired"}
 _IGNORED_KEYS = {"showThinking", "cost", "inputCost", "outputCost", "maxRetries", "omitDefaults", "keep_alive"}
 _RENAMED = {"num_predict": "max_tokens", "max_completion_tokens": "max_tokens", "num_ctx": "context"}
-_OWN_SETTINGS = ("temperature", "top_p", "max_tokens", "context", "system")
+_OWN_SETTINGS = ("temperature", "top_p", "max_tokens", "context", "system", "stream")
 TASK_KEYS = ("tools", "tool_choice", "response_format")  # say what the task is, if all providers agree on them
 
 _written_keys = itertools.count(1)
@@ -50,6 +52,10 @@ class Provider(NamedTuple):
     @property
     def config(self) -> Json:
         return convert(self.fields.get("config") or {}, Json)
+
+    @property
+    def is_known(self) -> bool:
+        return self.id.partition(":")[0] in _SERVICES
 
 
 def read_providers(given: Any, files: Files) -> list[Provider]:
@@ -76,7 +82,7 @@ def as_candidate(provider: Provider, config: Json, env: Json, files: Files, temp
     own = {key: value for key, value in config.items() if key not in _ADDRESS_KEYS | _IGNORED_KEYS}
     # The fields of a request are in lower case, and promptfoo's own are not.
     lacking = [key for key in own if not key.islower() or key in ("headers", "mcp", "functions")]
-    if lacking := [*lacking, *{"transform", "prompts"} & provider.fields.keys()]:
+    if lacking := [*lacking, *{"transform"} & provider.fields.keys()]:
         raise ValueError(f"tryouts does not honour its {lacking[0]}")
     env = env | convert(provider.fields.get("env") or {}, Json)
     address = templates.fill_all({key: config[key] for key in _ADDRESS_KEYS & config.keys()}, {})
@@ -94,6 +100,11 @@ def as_candidate(provider: Provider, config: Json, env: Json, files: Files, temp
     name = re.sub(r"[^\w.:+-]+", "-", str(provider.fields.get("label") or model)).strip("-")
     source = f"{url}#{quote(model, safe='/:@')}"
     return Candidate(source=source, name=name, api_key_env=key, settings=as_settings(files.filled(own)))
+
+
+def has_schema(config: Json) -> bool:
+    """Return whether a request holds its reply to a JSON Schema, so that scripts get the reply as an object."""
+    return isinstance(shape := config.get("response_format"), dict) and shape.get("type") == "json_schema"
 
 
 def as_settings(config: Json) -> Settings:
@@ -124,7 +135,9 @@ def _find_url(service: _Service, address: Json, env: Json, templates: Templates)
     return url, url == users
 
 
-def _find_key(service: _Service, address: Json, env: Json, url: str, is_users: bool, templates: Templates) -> str | None:
+def _find_key(
+    service: _Service, address: Json, env: Json, url: str, is_users: bool, templates: Templates
+) -> str | None:
     """Return the name of the variable that holds the provider's key, if it has one that may be sent."""
     variable = str(address.get("apiKeyEnvar") or service.key_variable)
     if written := address.get("apiKey") or templates.fill_all(env.get(variable), {}):

@@ -86,7 +86,9 @@ def _read(given: Any, files: Files, folder: Path) -> list[Test]:
             rows = call(script, **{} if arguments is None else {"config": files.filled(arguments)})
             tests += [_as_test(row, files, folder) for row in as_list(rows)]
         else:
-            tests += [_as_test(row, files, path.parent) for path in files.find(name, folder) for row in _rows(path, files)]
+            tests += [
+                _as_test(row, files, path.parent) for path in files.find(name, folder) for row in _rows(path, files)
+            ]
     return tests
 
 
