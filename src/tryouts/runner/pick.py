@@ -11,6 +11,7 @@ from ..analysis.summary import Summary
 from ..analysis.trial import Bar
 from ..errors import UsageError
 from ..models.candidates import Candidates
+from ..records import Settings
 from ..stats.race import Race
 from ..store.database import open_store
 from ..util.event_loop import run_sync
@@ -40,6 +41,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     new: int = 0  # attempts that this race made and stored
     choice: str | None  # the one to use: the winner, or one that is shown to be within the margin of the best
     prompt: str | None = None  # the template of the choice
+    shots: int | None = None  # and how many examples it is shown
     ending: Ending
     margin: float
     prefer: Preference | None
@@ -123,6 +125,7 @@ async def _run_race(
     if choice and (requirements.prefer or outcome.gate):
         contenders = [choice, *(name for name in contenders if name != choice)]
         dropped.pop(choice, None)
+    chosen = next((run.candidate.settings for run in runs if run.name == choice), Settings())
     return PickResult(
         winner=choice if ending == "winner" else None,
         contenders=contenders,
@@ -130,7 +133,8 @@ async def _run_race(
         reused=result.reused,
         new=result.new,
         choice=choice,
-        prompt=next((run.candidate.settings.prompt for run in runs if run.name == choice), None),
+        prompt=chosen.prompt,
+        shots=chosen.shots,
         ending=ending,
         margin=margin,
         prefer=requirements.prefer,

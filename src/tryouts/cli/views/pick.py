@@ -33,7 +33,8 @@ def show_pick(result: PickResult) -> None:
             f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
         )
     if result.prompt:
-        say(f"\nTo use its prompt:\n  --prompt {shlex.quote(result.prompt)}")
+        shots = f" --shots {result.shots}" if result.shots else ""
+        say(f"\nTo use its prompt:\n  --prompt {shlex.quote(result.prompt)}{shots}")
     show_errors(result.failures)
 
 
