@@ -115,6 +115,12 @@ def test_a_column_that_combines_labels_holds_sets_but_one_of_places_does_not(tmp
     assert [row.score for row in scored(tmp_path, table("Where is it?", places))] == [None, 1, None]
 
 
+def test_one_right_option_is_a_set_where_other_rows_have_several(tmp_path):
+    pairs = [("A, C", "C and A"), ("B", "B. C is one too."), ("B", "The answer is B.")]
+
+    assert [row.score for row in scored(tmp_path, table("Which fly?\nA) bat\nB) owl\nC) bee\n", pairs))] == [1, 0, 1]
+
+
 def test_lists_that_mostly_hold_one_answer_are_accepted_answers(tmp_path):
     pairs = [(["1972"], "In 1972."), (["Oslo"], "Bergen"), (["red", "crimson"], "Crimson")]
 

@@ -68,6 +68,16 @@ class Column:
         plain = [value for value in self._counts if not value.startswith("0")]
         return all(value.isdigit() and len(value) < 4 for value in self._counts) and len(plain) > len(self._counts) / 2
 
+    @cached_property
+    def _has_sets_of_letters(self) -> bool:
+        listings = (split_values(value) for value in self._counts if len(value) > 2)
+        several = sum(len(items) > 1 and all(re.fullmatch("[A-J]", item) for item in items) for items in listings)
+        return 4 * several >= len(self._counts) > 0
+
+    def _for_its_options(self, check: Check) -> Check:
+        """Where questions may have several right options, a reply with one too many fails those that have only one."""
+        return _shared("label-set") if self._has_sets_of_letters else check
+
     def check_for(self, case: Case) -> Check | None:
         """Return the check that suits a case of this column, or None if its expected value is prose or missing."""
         if not (expected := case.expected):
@@ -75,13 +85,13 @@ class Column:
         if isinstance(case.data, dict) and "options" in case.data:
             from .choice import case_options
 
-            return _for_options(expected, case_options(case)) or _shared("choice")
+            return self._for_its_options(_for_options(expected, case_options(case)) or _shared("choice"))
         check = infer_check(case.prompt, expected)
         if self._are_padded_numbers and expected.isdigit():
             check = _shared("number")
         kind = check and check.__struct_config__.tag
-        if kind == "choice" or expected[0] == "{":
-            return check
+        if check and (kind == "choice" or expected[0] == "{"):
+            return self._for_its_options(check) if kind == "choice" else check
         if kind == "number":  # a rating or a class number, if the prompt names each
             is_named = self.labels and all(re.search(rf"\b{re.escape(n)}\b", _asked(case)) for n in self.labels)
             return _shared("label", labels=self.labels) if is_named and len(self.labels) < 12 else check
