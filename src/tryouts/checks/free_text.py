@@ -5,6 +5,8 @@ from collections.abc import Collection
 from decimal import Decimal
 from typing import NamedTuple
 
+from .extraction.numerals import SMALL_NUMBERS
+
 _TEXT_NAME = re.compile(
     r"(?i)(?:^q|query|text|message|summary|reason(?:ing)?|thoughts?|description|title|notes?|comments?|body|subject"
     r"|content|question|prompt|explanation|search|keywords?)(?:\[\d+\])?$"
@@ -15,96 +17,20 @@ _TOKEN = re.compile(
     r"|(?P<word>[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:['’]t)?)"
 )
 _CODE = re.compile(r"[<>=*\\|{}^~`]|(?:^|\s)(?:--?[A-Za-z]|\.{0,2}/\w)")
-_NUMBERS = [
-    "zero",
-    "_",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-]  # "one" is often no number
-_DAYS = {
-    *[
-        "january",
-        "february",
-        "march",
-        "april",
-        "june",
-        "july",
-        "august",
-        "september",
-        "october",
-        "november",
-        "december",
-    ],
-    *["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "today", "tomorrow", "yesterday"],
-}
+_NUMBERS = {word: str(value) for value, word in enumerate(SMALL_NUMBERS) if word != "one"}  # which is often no number
+_DAYS = frozenset(
+    """january february march april june july august september october november december
+    monday tuesday wednesday thursday friday saturday sunday today tomorrow yesterday""".split()  # noqa: SIM905
+)
 _NEGATION = re.compile(r"not?|never|cannot|unable|without|none|neither|\w+n['’]t")
-_FILLER = {
-    *[
-        "a",
-        "an",
-        "the",
-        "s",
-        "is",
-        "are",
-        "was",
-        "were",
-        "be",
-        "been",
-        "has",
-        "have",
-        "had",
-        "do",
-        "does",
-        "i",
-        "we",
-        "you",
-        "he",
-        "she",
-        "it",
-        "they",
-        "my",
-        "our",
-        "your",
-        "his",
-        "her",
-        "its",
-    ],
-    *[
-        "their",
-        "this",
-        "that",
-        "these",
-        "those",
-        "and",
-        "of",
-        "for",
-        "in",
-        "on",
-        "at",
-        "by",
-        "as",
-        "about",
-        "please",
-        "will",
-        "would",
-        "should",
-        "can",
-        "which",
-        "what",
-    ],
-}
+_FILLER = frozenset(
+    """a an the s is are was were be been has have had do does i we you he she it they my our your his her its their
+    this that these those and of for in on at by as about please will would should can which what""".split()  # noqa: SIM905
+)
 _ORDERING = {"from", "to", "than", "before", "after"}
 _SHORT_WORDS = 6  # in a text of so few words, each may decide what it means
 _MIN_OVERLAP = 0.2
+_MAX_SWAPPED = 2  # so few new words in a text of the same length are an edit, and no rewording
 
 
 class _Token(NamedTuple):
@@ -138,6 +64,8 @@ def compare_texts(expected: str, given: str, enums: Collection[str]) -> tuple[bo
     stems, other_stems = ({word[:5].removesuffix("s") for word in words} for words in (wanted, written))
     if len(stems) <= _SHORT_WORDS and wanted != written and _ORDERING.intersection(wanted):
         return None, "has other words than the log's, or another order"
+    if len(ours) == len(theirs) and 0 < len(stems - other_stems) <= _MAX_SWAPPED:
+        return None, "has one word for another, which may change its meaning"
     needed = 1 if len(stems) <= _SHORT_WORDS else _MIN_OVERLAP
     return len(stems & other_stems) >= needed * len(stems) or None, "has other words than the log's"
 
@@ -164,7 +92,7 @@ def _tokens(text: str, enums: Collection[str]) -> list[_Token]:
         elif kind == "word" and re.search(r"[\d_]", written):
             kind, folded = "id", written
         elif folded in _NUMBERS:
-            kind, folded = "number", str(_NUMBERS.index(folded))
+            kind, folded = "number", _NUMBERS[folded]
         elif folded in _DAYS or written == "May":
             kind = "day"
         elif kind == "word" and folded in enums:
