@@ -21,42 +21,11 @@ from tryouts.records import Request
 
 # Under llama.cpp's defaults, these open a thought, switch thinking on, or tell the model to think. The templates of
 # Kimi-K2-Thinking and LFM2.5-8B-A1B leave it to the weights, and these weights do not think.
-THINKERS = [
-    "Apriel-1.5",
-    "Apriel-1.6",
-    "Bielik",
-    "Seed-OSS",
-    "Cohere2MoE",
-    "command-r7b",
-    "GLM-4",
-    "SmolLM3",
-    "K2-Horizon",
-    "Kimi-K3",
-    "LFM3",
-    "MiniMax-M2",
-    "MiniMax-M3",
-    "Nemotron",
-    "QwQ",
-    "Qwen3-0.6B",
-    "Qwen3.5",
-    "Reka-Edge",
-    "Spark2.5",
-    "StepFun",
-    "DeepSeek-R1",
-    "DeepSeek-V",
-    "deepseek-r1",
-    "gemma-4",
-    "ling-3.0",
-    "rwkv",
-    "llm-jp-4.1",
-    "Reasoning-2512",
-    "muse-",
-    "gpt-oss",
-    "MiniCPM5",
-    "Laguna",
-    "Inkling",
-    "Solar-Open",
-]
+THINKERS = """
+    Apriel-1.5 Apriel-1.6 Bielik Seed-OSS Cohere2MoE command-r7b GLM-4 SmolLM3 K2-Horizon Kimi-K3 LFM3 MiniMax-M2
+    MiniMax-M3 Nemotron QwQ Qwen3-0.6B Qwen3.5 Reka-Edge Spark2.5 StepFun DeepSeek-R1 DeepSeek-V deepseek-r1 gemma-4-
+    ling-3.0 rwkv llm-jp-4.1 Reasoning-2512 muse- gpt-oss MiniCPM5 Laguna Inkling Solar-Open
+"""
 TOOL = {"name": "get_weather", "description": "Weather", "parameters": {"type": "object", "properties": {}}}
 
 
@@ -71,7 +40,7 @@ async def faults(weights: str, template: Path) -> list[str]:
         reply = await model.chat(Request(messages=messages, max_tokens=4))
         sent = json.loads(reply.artifacts["request"]) | {"tools": [{"type": "function", "function": TOOL}]}
         prompt = (await model.server.endpoint.ask_object("/apply-template", sent))["prompt"]
-        thinks = bool(reply.reasoning) or any(name in template.stem for name in THINKERS)
+        thinks = bool(reply.reasoning) or any(name in template.stem for name in THINKERS.split())
         checks = {
             f"thinking is {thinks}": thinks == bool(model.info.reasoning_tokens(settings)),
             f"tools is not {model.info.tools}": ("get_weather" in prompt) == model.info.tools,
