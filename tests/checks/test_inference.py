@@ -153,6 +153,23 @@ def test_a_reply_that_only_uses_a_labels_words_is_unsure():
     assert (result.value, result.status) == (None, "unsure")
 
 
+@pytest.mark.parametrize(
+    ("expected", "reply", "value"),
+    [
+        ("refund", "Refund", 1),
+        ("card", "card", 0),  # it may have been going to be card_arrival
+        ("refund", "The intent is refund, as the customer asks for", 1),
+        ("refund", "The intent is refund, as she asks for money, but", 0),
+        ("refund", "The intent is refund", 0),
+    ],
+)
+def test_a_label_that_was_whole_at_the_output_cap_counts(expected, reply, value):
+    check = Label(labels=("refund", "card", "card_arrival"))
+    case = Case(id="1", messages=(Message("user", "Which?"),), check=check, expected=expected)
+
+    assert grade(case, Attempt(reply=reply, status="cut_off")).value == value
+
+
 INVOICE = '{"total": 31, "payer": {"name": "Ida", "city": "Oslo"}, "items": [1, 2]}'
 
 

@@ -78,6 +78,7 @@ def test_arguments_are_compared_by_value(logged, made, value):
         (SUMMARY.replace("Omar", "Ivan"), 0),
         ("For three economy seats on 2024-05-20, Omar Rossi offers 1200 dollars. His reservation is FQ8APE.", 0),
         ("Omar Rossi wants to move his reservation.", None),
+        (SUMMARY.replace("wants", "refuses"), None),
         ("", 0),
     ],
 )

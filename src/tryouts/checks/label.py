@@ -1,5 +1,6 @@
 """Check which label of a closed set a reply picks."""
 
+import re
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from .extraction.answers import (
     Exchange,
     ShortAnswer,
     in_english,
+    mark_ran_on,
     plain_punctuation,
     require_expected,
     retraction,
@@ -32,7 +34,7 @@ class Label(ShortAnswer, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         expected = require_expected(case)
-        known = label_set((*self.labels, expected, *offered_labels(asked(case), expected)))
+        known = self._known(case)
         expected = known.named(plain_punctuation(expected)) or expected
         picked = [label] if (label := known.named(attempt.answer[:200])) else _read(known, case, attempt.answer)
         if picked is None:
@@ -41,6 +43,24 @@ class Label(ShortAnswer, frozen=True):
             shown = f"more than one label: {', '.join(picked)}" if picked else f"no label: {shorten(attempt.answer)}"
             return Score.unanswered(f"the reply picks {shown}")
         return replace(Score.of(picked[0] == expected, f"the answer is {picked[0]}, not {expected}"), picked=picked[0])
+
+    def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """Classifiers get low caps. So also grade a label that starts no other, and one that only a reason follows."""
+        known, (claim, *reason) = (
+            self._known(case),
+            re.split(r",? (?:because|since) |, as ", attempt.answer, maxsplit=1),
+        )
+        key = label_key(claim)
+        is_whole = known.named(claim) and sum(label_key(label).startswith(key) for label in known.labels) == 1
+        is_explained = reason and not re.search(r"[.\n]|\b(?:but|however)\b", attempt.answer, re.IGNORECASE)
+        if attempt.status == "cut_off" and (is_whole or is_explained):
+            score = self.score(case, Attempt(reply=claim))
+            return mark_ran_on(score) if score.picked else Score(0.0, attempt.detail)
+        return super().score_unfinished(case, attempt)
+
+    def _known(self, case: Case) -> Labels:
+        expected = require_expected(case)
+        return label_set((*self.labels, expected, *offered_labels(asked(case), expected)))
 
 
 @lru_cache(maxsize=32)
