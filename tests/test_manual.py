@@ -10,6 +10,7 @@ become free ones. Words after a block's language, which a rendered page hides, s
     ```sh exit=0,1               the exit statuses that are right
 
 A command whose comment says "until Ctrl-C" stays running, from its first output to the end of the page.
+The `python` blocks of the page about notebooks are the cells of one, which a real kernel runs.
 """
 
 import os
@@ -22,8 +23,10 @@ from collections import defaultdict
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import nbformat
 import pytest
 from homes import home, pi_command  # noqa: F401
+from nbclient import NotebookClient
 from scripted import llama_props
 from stand_in import responder
 
@@ -124,6 +127,7 @@ def test_a_page_works_as_written(page, ports, tmp_path_factory, monkeypatch, pub
     text = re.sub(
         r"(127\.0\.0\.1:|--port )(8\d{3})\b", lambda m: f"{m[1]}{ports[m[2]]}", page.read_text(encoding="utf-8")
     )
+    cells = []
     with ExitStack() as running:
         for language, words, block in BLOCK.findall(text):
             marks = dict(word.split("=") for word in words.split())
@@ -133,6 +137,8 @@ def test_a_page_works_as_written(page, ports, tmp_path_factory, monkeypatch, pub
                 Path(marks["file"]).write_text(block, encoding="utf-8")
             elif "needs" in marks or ("data" in marks and public_data is None):
                 continue
+            elif language == "python" and page.name == "python.md":
+                cells.append(nbformat.v4.new_code_cell(block))
             elif language == "python":
                 run([sys.executable, "-c", block], "0")
             elif language == "sh":
@@ -141,6 +147,9 @@ def test_a_page_works_as_written(page, ports, tmp_path_factory, monkeypatch, pub
                         running.enter_context(run_in_background(line, tmp_path_factory.mktemp("staying") / "log"))
                     else:
                         run(["bash", "-c", line], marks.get("exit", "0"))
+    if cells:
+        NotebookClient(nbformat.v4.new_notebook(cells=cells), timeout=300).execute()
+        assert all("<table" in cell.outputs[-1].data["text/html"] for cell in cells[1:])
 
 
 def test_the_demo_ends_with_a_verdict_and_commands_that_work(ports, cli):

@@ -24,6 +24,7 @@ from .checks.regex import Regex as Regex
 from .checks.repository.build_steps import BuildSteps as BuildSteps, Step as Step
 from .checks.repository.repo_tests import RepoTests as RepoTests
 from .checks.rubric import Rubric as Rubric
+from .cli.views.notebook import Table as Table, table as table
 from .cli.views.terminal import TerminalProgress as TerminalProgress
 from .dashboard.build import Report as Report, refresh_reports as refresh_reports, write_report as write_report
 from .demo.models import demo_models as demo_models
@@ -38,6 +39,7 @@ from .exchange.export import export as export
 from .exchange.importing import Imported as Imported, import_results as import_results
 from .gateway.proxy import record as record
 from .machine.slots import Demand as Demand
+from .models.candidates import Function as Function
 from .models.doctor import Checkup as Checkup, doctor as doctor, update_runtimes as update_runtimes
 from .models.llama.drift import Drift as Drift, drift as drift
 from .models.model import Model as Model
@@ -88,5 +90,6 @@ from .tasks.catalog import Catalog as Catalog
 from .tasks.datasets import DataSet as DataSet
 from .tasks.from_repo.make import MadeTask as MadeTask, from_repo as from_repo
 from .tasks.from_repo.saved import from_repo_cases as from_repo_cases
+from .tasks.in_memory import Cases as Cases
 from .tasks.scaffold import new_task as new_task, task_schema as task_schema
 from .tasks.verify import Verification as Verification, verify as verify

@@ -13,11 +13,11 @@ from .machine.hardware import this_machine
 from .machine.memory import ResourceMeter
 from .machine.slots import Demand
 from .models.candidates import SourceKind, source_kind
-from .models.model import GuardedModel, Model
+from .models.model import Model, guarded
 from .models.pacing import MAX_PACED_PROMPTS
 from .models.server_model import ServerModel
 from .models.source import Source
-from .records import Attempt, Case, Score, ServerInfo, Settings, Task
+from .records import Attempt, Case, Score, ServerInfo, Task
 from .solvers.solver import Prompters, Solver, solver_for
 from .store.runs import RunInfo
 from .util.event_loop import task_group
@@ -66,16 +66,18 @@ class Executor(Protocol):
 class LocalExecutor:
     """An executor on this machine. Probing, pacing and metering do something only for a model behind a server."""
 
-    def __init__(self, model: Model, settings: Settings, options: ExecutorOptions, host: str, stack: ExitStack) -> None:
-        self._model, self._settings, self._host = model, settings, host
-        self._served = model if isinstance(model, ServerModel) else None
+    def __init__(self, model: Model, source: Source, options: ExecutorOptions, host: str, stack: ExitStack) -> None:
+        self._model, self._settings, self._host = model, source.candidate.settings, host
+        self._is_function = source.is_function
+        called = getattr(model, "model", None) if source.is_function else model
+        self._served = called if isinstance(called, ServerModel) else None
         self.notes: list[str] = []
         if self._served:
             self._served.keep_raw = options.keep_raw
         self.info, self.concurrency = model.info, options.demand.at_once or model.info.slots or 1
         self._is_paced = not options.demand.at_once
         self._prepared: dict[str, tuple[Solver, Sequence[Case]]] = {}  # by the task's source
-        self._prompters = Prompters(settings)
+        self._prompters = Prompters(self._settings)
         self._paced_task: Task | None = None
         self._graders, self._metering = Graders(), stack.enter_context(ExitStack())
         self._probe: asyncio.Task[None] | None = None
@@ -99,10 +101,10 @@ class LocalExecutor:
                 self._probe = asyncio.create_task(self._served.probe())
             self._is_just_probed = False
             await self._probe
-            self.info = self._served.info
+            self.info = self._model.info
 
     async def prepare(self, task: Task, cases: Sequence[Case]) -> str | None:
-        solver = solver_for(task)(self._model, task, self._settings)
+        solver = solver_for(task, self._is_function)(self._model, task, self._settings)
         prompter = self._prompters.of(task)
         first_cases = [prompter(case) if prompter else case for case in cases[:MAX_PACED_PROMPTS]]
         self._prepared[task.source], self._paced_task = (solver, first_cases), None
@@ -174,14 +176,11 @@ class LocalExecutor:
 async def open_executor(source: Source, options: ExecutorOptions, host: str) -> AsyncIterator[LocalExecutor]:
     """Load a source's model on this machine for the block. Its attempts record `host`, unless that is empty."""
     settings = source.candidate.settings
-    if settings.exact:
+    if settings.exact or (source.is_function and not options.demand.at_once):  # which may not be safe in threads
         options = options._replace(demand=options.demand._replace(at_once=1))
     async with source.open(options.demand) as model:
-        is_ours = type(model).__module__.startswith(f"{__package__}.")
         with ExitStack() as stack:
-            executor = LocalExecutor(
-                model if is_ours else GuardedModel(model, settings.slots), settings, options, host, stack
-            )
+            executor = LocalExecutor(guarded(model, settings.slots), source, options, host, stack)
             async with executor.explaining_failures():
                 await executor.examine()
                 yield executor

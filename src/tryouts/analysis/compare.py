@@ -18,6 +18,7 @@ from ..store.results import has_scores
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
 from ..store.tasks import StoredTask, is_log, read_cases, read_samples, select_tasks, stored_suites
+from ..util.display import result_as_html
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
@@ -74,6 +75,8 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
     reproduce: list[str]  # commands
     gate: Gate | None = None  # on a log whose own model is among the candidates: which of the others could replace it
     is_agreement: bool = False  # the means are agreement with a log, and not accuracy
+
+    _repr_html_ = result_as_html
 
 
 class Comparison(Ranking, frozen=True, kw_only=True):

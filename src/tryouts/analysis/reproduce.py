@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from ..records import Settings
+from ..records import Candidate, Settings
+from ..records.candidate import PYTHON
 from ..store.candidates import StoredCandidate
 from ..store.database import Database
 from ..store.runs import read_runs
@@ -26,6 +27,8 @@ def reproducing_commands(
     for stored in candidates:
         if stored.candidate.provenance:  # whoever sent an imported candidate must not get to write our commands
             continue
+        if not _is_typeable(stored.candidate):
+            continue
         asked = [run.options for task in tasks for run in read_runs(db, stored.id, task.id) if run.options]
         start = ["tryouts", "run", f"{labels[stored.label]}={sharing.source(stored.candidate.source)}", *selection]
         options = [*_settings_as_options(sharing.candidate(stored.candidate).settings)]
@@ -39,6 +42,12 @@ def reproducing_commands(
     names = [sharing.name(label) for label in suites or [task.label for task in tasks]]
     selection = [word for name in names for word in ("--tasks", name)]
     return [*commands, shlex.join(["tryouts", "compare", *labels.values(), *selection])]
+
+
+def _is_typeable(candidate: Candidate) -> bool:
+    """Return False for stored replies, and for a function that was passed from Python: no command names those."""
+    is_function = candidate.served and candidate.served.runtime.partition("+")[0] == PYTHON
+    return ".py:" in candidate.source if is_function else bool(candidate.source)
 
 
 def _settings_as_options(settings: Settings) -> Iterator[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..records import Candidate, Json, Settings, digest
+from ..records.candidate import ELSEWHERE, PYTHON
 from ..util.scrub import Scrubber, file_name, map_strings
 from ..util.secret import SECRET_NAME, keys_in, redact_secrets
 from ..util.text import as_text
@@ -82,6 +83,8 @@ class Sharing:
         return ",".join(map(self._source_part, source.split(",")))
 
     def _source_part(self, text: str) -> str:
+        if function := re.fullmatch(r"(?:.*?[/\\])??([^/\\]+\.py:[\w.]+@)(.+)", text):
+            return self.scrub.text(function[1]) + self._source_part(function[2])
         rest = re.sub(r"^(?:[a-z]{2,}:(?!//|\d)|[\w:-]+=)*", "", text)
         prefix = text.removesuffix(rest)
         if url := re.fullmatch(r"(?i)(https?://|(?=localhost:|[\d.]{7,15}:))([^/?#]*)([^?#]*)[^#]*#?(.*)", rest):
@@ -171,8 +174,11 @@ def _parse_flags(words: Sequence[str]) -> Iterator[tuple[str, str, str]]:
         before = word if is_flag and not equals else ""
 
 
-def has_own_prompt(settings: Settings) -> bool:
-    """Return whether the settings show the model the user's own text, which any of its replies may quote."""
+def has_own_prompt(candidate: Candidate) -> bool:
+    """Return whether settings or a function show the model the user's own text, which any of its replies may quote."""
+    if candidate.served and candidate.served.runtime.partition("+")[0] in (PYTHON, ELSEWHERE):
+        return True
+    settings = candidate.settings
     prompts = (value for name, value in (settings.extra or {}).items() if _PROMPT_NAME.search(name) and value)
     has_flag = any("system" in flag for _, flag, _ in _parse_flags(_command_words(settings)))
     return (

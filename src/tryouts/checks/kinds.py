@@ -17,7 +17,9 @@ OPEN_ENDED = "none"
 
 # The module of each built-in kind, so that a task imports only the checks that it uses.
 BUILT_IN = {kind: kind for kind in ("choice", "composite", "contains", "date", "exact", "json", "number", "regex")}
-BUILT_IN |= {kind: kind.replace("-", "_") for kind in ("javascript", "python-tests", "typescript-tests")}
+BUILT_IN |= {
+    kind: kind.replace("-", "_") for kind in ("javascript", "python-function", "python-tests", "typescript-tests")
+}
 BUILT_IN |= {kind: f"repository.{kind.replace('-', '_')}" for kind in ("build-steps", "repo-tests", "verify-script")}
 BUILT_IN |= dict.fromkeys(("bullets", "lines", "sentences", "words"), "counts")
 BUILT_IN |= {"json-schema": "json", "keywords": "contains", "rubric": "rubric", "time": "time_of_day"}

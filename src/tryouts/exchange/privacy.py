@@ -28,7 +28,7 @@ def redact_results(results: BundleResults, paths: Iterable[str], *, own_text: bo
 class _Redactor:
     def __init__(self, results: BundleResults, paths: Iterable[str], own_text: bool) -> None:
         self.own_text = own_text
-        self.prompted = {id for id, candidate in results.candidates.items() if has_own_prompt(candidate.settings)}
+        self.prompted = {id for id, candidate in results.candidates.items() if has_own_prompt(candidate)}
         # Workers and replicas are named after their hosts. Numbers keep their timings apart just as well.
         machines = {result.attempt.machine or "" for task in results.tasks for result in task.attempts} - {""}
         machines |= {name for task in results.tasks for run in task.runs for name in run.info.workers}

@@ -8,10 +8,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ..config import PATH, Config, read_config
+from ..config import PATH, Config, parse_settings, read_config
 from ..errors import UsageError
 from ..progress import notify
 from ..records import Candidate, Settings
@@ -21,12 +23,34 @@ from .endpoint import is_loopback, parse_url
 from .matrix import Prompts, axis_name, expand, is_flag, is_given, prompt_axis
 from .source import ServerSource, Source, local_path
 
+if TYPE_CHECKING:
+    from .sources.function import LoadedFunction
+
 CandidateLike = str | os.PathLike[str] | Candidate
-Candidates = CandidateLike | Sequence[CandidateLike]
+
+
+@dataclass(frozen=True)
+class Function:
+    """A Python function as a candidate, with a name, a model for it to call, or a version.
+
+    Its results are reused only while you give it the same `name` and `version`.
+    """
+
+    function: Callable[..., Any]
+    _: KW_ONLY
+    name: str | None = None
+    model: CandidateLike | None = None
+    version: str | None = None
+
+
+CandidateOrFunction = CandidateLike | Function | Callable[..., Any]
+Candidates = CandidateOrFunction | Sequence[CandidateOrFunction]
 SourceKind = Callable[[Candidate], Source]
 
 _URL_START = r"(?i:https?://|(?:localhost|[\d.]{7,15}):\d+)"
 BETWEEN_URLS = rf"\s*,\s*(?={_URL_START})"
+
+_FUNCTION = re.compile(r"(?![a-z]{2,}:)(.+?\.py):([\w.]+)(?:@(.+))?")
 
 # The built-in kinds of candidate in `sources/`, each with a pattern for its names. The first that matches is taken.
 _KINDS = {
@@ -68,8 +92,8 @@ def _kind_by_content(text: str) -> str | None:
     return None
 
 
-def as_list(candidates: Candidates) -> Sequence[CandidateLike]:
-    return [candidates] if isinstance(candidates, str | os.PathLike | Candidate) else candidates
+def as_list(candidates: Any) -> Sequence[Any]:
+    return candidates if isinstance(candidates, Sequence) and not isinstance(candidates, str) else [candidates]
 
 
 def parse_candidate(text: str, config: Config | None = None) -> Candidate:
@@ -130,8 +154,39 @@ def _is_source(text: str) -> bool:
     return "://" in text or bool(has_prefix and prefix in plugins("candidates"))
 
 
+def _parse(given: CandidateLike, config: Config) -> Candidate:
+    return given if isinstance(given, Candidate) else parse_candidate(os.fspath(given), config)
+
+
+def _split_function(given: CandidateOrFunction, config: Config) -> tuple["LoadedFunction | None", Candidate]:
+    """Return the function that a candidate is, if any, and the rest: its model and the settings of that."""
+    if isinstance(given, str | os.PathLike | Candidate):
+        if not (named := _FUNCTION.fullmatch((given := _parse(given, config)).source)):
+            return None, given
+        from .sources.function import load_function
+
+        function, outer = load_function(*named.groups()), given
+    else:
+        from .sources.function import LoadedFunction
+
+        function, outer = (
+            LoadedFunction(given if isinstance(given, Function) else Function(given)),
+            Candidate(source=""),
+        )
+    model = _parse(function.model, config) if function.model else Candidate(source="")
+    how = {key: getattr(outer, key) or getattr(model, key) for key in ("api_key_env", "backend", "server_url")}
+    return function, replace(
+        outer,
+        source=model.source,
+        name=outer.name or (model.name and f"{function.name}@{model.name}"),
+        settings=outer.settings.over(parse_settings(model.settings.given(), "settings")),
+        vary=model.vary | outer.vary,
+        **how,
+    )
+
+
 def resolve(
-    candidates: Sequence[CandidateLike],
+    candidates: Sequence[CandidateOrFunction],
     settings: Settings = Settings(),
     script_dir: str | os.PathLike[str] | None = None,
     source_kind: Callable[[str], SourceKind | None] = source_kind,
@@ -146,18 +201,18 @@ def resolve(
     config = read_config()
     if not candidates:
         raise UsageError("Name at least one candidate: a URL, a .gguf file, a launch script or hf:org/repo.")
-    sources = []
+    sources, functions = list[Source](), dict[int, "LoadedFunction"]()  # by index of source
     for given in candidates:
-        candidate = given if isinstance(given, Candidate) else parse_candidate(os.fspath(given), config)
+        function, candidate = _split_function(given, config)
         folder = script_dir or config.script_dir
         text = _source_text(candidate, folder, config) if folder else candidate.source
-        if not (kind := source_kind(text)):
+        if not (kind := Source if function and not function.model else source_kind(text)):
             added = "".join(f", {prefix}:NAME" for prefix in plugins("candidates"))
             known = f", or a name in tryouts.toml: {', '.join(config.candidates)}" if config.candidates else ""
             raise UsageError(
                 f"{text!r} is not a candidate. Give a URL such as http://127.0.0.1:8080/v1, a .gguf file, "
-                f"a launch script, hf:org/repo[:quant], ollama:NAME, mlx:NAME, transformers:NAME{added}{known}. "
-                "If it is a task, it needs a --tasks of its own."
+                f"a launch script, FILE.py:FUNCTION, hf:org/repo[:quant], ollama:NAME, mlx:NAME, transformers:NAME"
+                f"{added}{known}. If it is a task, it needs a --tasks of its own."
             )
         merged = settings.over(candidate.settings.over(config.shared_settings()))
         axes = {axis_name(key): v for key, v in candidate.vary.items() if not is_given(axis_name(key), settings)}
@@ -165,6 +220,7 @@ def resolve(
             axes |= prompt_axis(own)
         candidate = replace(candidate, source=text, settings=merged, vary=axes)
         for varied in expand(candidate) if axes else [candidate]:
+            functions |= {len(sources): function} if function else {}
             sources.append(source := kind(varied))
             fixed = [key for key in axes if key in AT_LOAD - {"context"} or is_flag(key)]
             if fixed and source.origin():
@@ -173,6 +229,10 @@ def resolve(
                     "Name its model file or launch script instead."
                 )
         _name_hosts(sources[-1], candidate, config)
+    if functions:
+        from .sources.function import with_functions
+
+        sources = with_functions(sources, functions)
     names = Counter(source.candidate.name for source in sources if source.candidate.name)
     if twice := [name for name, count in names.items() if count > 1]:
         raise UsageError(f"Two candidates are named {twice[0]!r}. Give each its own name.")

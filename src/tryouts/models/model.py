@@ -15,7 +15,9 @@ from ..records import Call, Reply, Request, ServerInfo
 class Model(Protocol):
     """Answers a request with a reply: a server, a hosted agent, a cadre, or what another package provides."""
 
-    info: ServerInfo  # says what the model is; results are kept apart by it
+    @property
+    def info(self) -> ServerInfo:
+        """Says what the model is. Results are kept apart by it."""
 
     async def chat(self, request: Request) -> Reply:
         """Continue the request's conversation. A failure comes back as a reply with the status "error"."""
@@ -46,6 +48,11 @@ class GuardedModel:
         finally:
             concurrency = self._concurrency.pop(key)
         return replace(reply, call=replace(reply.call or Call(wall_s=perf_counter() - began), concurrency=concurrency))
+
+
+def guarded(model: Model, slots: int | None) -> Model:
+    """Return a model of our own as it is, and wrap any other."""
+    return model if type(model).__module__.startswith("tryouts.") else GuardedModel(model, slots)
 
 
 def _describe(error: Exception) -> str:

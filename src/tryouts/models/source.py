@@ -27,6 +27,8 @@ class Source:
     """
 
     machine = ""  # the one replica or worker that it stands for, where there are several
+    is_function = False  # the user's own, which has a solver of its own and runs only in this process
+    takes_cases = False  # whether its model is given a case's variables, and so needs no finished prompt
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate

@@ -14,6 +14,8 @@ Confirmation = Literal["confirmed", "partly confirmed", "unconfirmed", "disputed
 Thinking = Literal["plain", "hidden", "none"]
 
 DEFAULT_MAX_TOKENS, THINKING_MAX_TOKENS = 8192, 32768
+PYTHON = "python"  # the runtime of a function, and the start of that of a function with a model
+ELSEWHERE = "elsewhere"  # the runtime of replies that `score` has stored
 HANDICAP = "this llama.cpp build"  # the start of every note that says a build cannot use the hardware
 
 _encode = msgspec.json.Encoder(order="deterministic", enc_hook=tuple).encode  # the hook is for a `History`

@@ -19,9 +19,8 @@ from ..store.runs import Run, unfinished_run
 from ..store.tasks import task_id
 from ..tasks.catalog import sample
 from ..util.event_loop import run_sync
-from ..util.text import Names
 from .candidate_run import CandidateRun, candidate_runs
-from .job import Job, Options, open_job
+from .job import Job, Options, Tasks, open_job
 from .judge import calls_to_judge
 from .plan import Work, plan
 from .spot_check import SpotCheck
@@ -39,12 +38,12 @@ class Forecast(msgspec.Struct, frozen=True):
     spot_checks: int = 0  # the most stored attempts that are made again first; if they differ, nothing is reused
 
 
-def dry_run(candidates: Candidates, tasks: Names = (), **options: Unpack[Options]) -> list[Forecast]:
+def dry_run(candidates: Candidates, tasks: Tasks = (), **options: Unpack[Options]) -> list[Forecast]:
     """Say what `run` would start and how many calls are missing, and change nothing.
 
     A server that we would start is taken to serve what it did the last time.
     """
-    with open_job(candidates, tasks, options) as job:
+    with open_job(candidates, tasks, options, is_dry=True) as job:
         return run_sync(_forecast_all(job))
 
 

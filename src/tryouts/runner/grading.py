@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from ..analysis.summary import Summary, figures_of, summaries
 from ..checks.grading import grade_all, grade_within, grading_digest, is_quick
@@ -23,7 +23,9 @@ from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds,
 from ..tasks.catalog import Catalog, is_built_in
 from ..tasks.replies import read_replies
 from ..util.text import Names, PathLike, listed
+from .job import Tasks, task_names
 from .prompts import PromptOptions, worded_tasks
+from .replies import store_replies
 
 _BATCH_SIZE = 256
 
@@ -96,21 +98,38 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
 
 
 def score(
-    task: PathLike,
-    replies: PathLike,
+    task: Tasks,
+    replies: Any,
     *,
+    name: str | None = None,
+    store: StorePath = DEFAULT_STORE,
     seed: int = 0,
     tasks_dir: PathLike | None = None,
     **options: Unpack[PromptOptions],
 ) -> list[Row]:
-    """Grade a file of rows with `case` and `reply`. Several rows of one case are its repeats."""
-    loaded, *others = worded_tasks(Catalog(tasks_dir), task, seed, **options)
-    if others:
-        raise UsageError("Replies are graded against one prompt. Give the one that they answer, with --prompt.")
-    pairs = read_replies(Path(replies), loaded)
+    """Grade a file, a list or a frame of rows with `case` and `reply`. Several rows of one case are its repeats.
+
+    With a `name` they are stored as that candidate's, in place of its earlier replies to the task.
+    """
+    if name is not None and not (name.strip() and name.isprintable()):
+        raise UsageError(f"{name!r} cannot name a candidate. Give a word, such as the model's name.")
+    with task_names(task, store if name else None, options.get("expected")) as names:
+        if len(names) != 1:
+            raise UsageError("Replies are graded against one task. Give the one that they answer.")
+        loaded, *others = worded_tasks(catalog := Catalog(tasks_dir), names[0], seed, **options)
+        if others:
+            raise UsageError("Replies are graded against one prompt. Give the one that they answer, with --prompt.")
+        pairs = read_replies(replies, loaded)
+        graded = [(*pair, score) for pair, score in zip(pairs, grade_all(pairs), strict=True)]
+        if name:
+            unworded = catalog.load(loaded.source, seed)
+            with open_store(store, create=True) as db:
+                task_id = store_replies(db, name, unworded, graded, seed)
+                grade_stale(db, task_id, unworded)  # so that the others are held to the same answers
+                store_figures(db, task_id, unworded)
     repeats: Counter[str] = Counter()
     rows = []
-    for (case, attempt), graded in zip(pairs, grade_all(pairs), strict=True):
-        rows.append(Row.of(None, loaded.id, case, repeats[case.id], attempt, graded))
+    for case, attempt, score in graded:
+        rows.append(Row.of(name, loaded.id, case, repeats[case.id], attempt, score))
         repeats[case.id] += 1
     return rows

@@ -1,10 +1,12 @@
 """What the user asked for, with everything loaded and checked before the first call."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -12,16 +14,18 @@ from msgspec.structs import replace
 from ..config import parse_settings
 from ..errors import TryoutsError, Unavailable, UsageError, unknown
 from ..executor import Hosts
-from ..models.candidates import CandidateLike, Candidates, as_list, resolve
+from ..models.candidates import CandidateLike, CandidateOrFunction, Candidates, as_list, resolve
 from ..models.source import Source
 from ..progress import Progress, reporting_to
 from ..records import Candidate, Settings, Suite, Task
 from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
-from ..store.database import DEFAULT_STORE, StorePath
+from ..store.database import DEFAULT_STORE, StorePath, make_folder
 from ..tasks.catalog import Catalog, promptfoo_configuration
 from ..util.text import Names, PathLike, listed
 from .prompts import PromptOptions, parameters_for, with_prompts_checked
+
+Tasks = Any  # names, paths, `Cases` or rows: one, or a list. Rows may be any library's frame
 
 DEFAULT_SUITE = "quick"
 _MAX_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}
@@ -87,13 +91,26 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @contextmanager
-def open_job(candidates: Candidates, tasks: Names, options: Options) -> Iterator[Job]:
+def open_job(candidates: Candidates, tasks: Tasks, options: Options, *, is_dry: bool = False) -> Iterator[Job]:
     """Check and load all that was asked for, and stay connected to its hosts for the block."""
     _check_options(options)
-    with reporting_to(options.get("progress")):
-        job = _make_job(candidates, listed(tasks) or [DEFAULT_SUITE], options)
+    store = None if is_dry else options.get("store", DEFAULT_STORE)
+    with reporting_to(options.get("progress")), task_names(tasks, store, options.get("expected")) as names:
+        job = _make_job(candidates, names or [DEFAULT_SUITE], options)
         with job.hosts:
             yield job
+
+
+def task_names(tasks: Tasks, store: StorePath | None, expected: str | None) -> AbstractContextManager[list[str]]:
+    """Name each task for a block. Rows in memory become a table in the store, or without one, a passing file."""
+    names = tasks if isinstance(tasks, list | tuple) else [tasks]
+    if all(isinstance(name, str | os.PathLike) for name in names):
+        return nullcontext(listed(names))
+    from ..tasks.in_memory import as_files
+
+    if store is not None:
+        make_folder(Path(store).expanduser())
+    return as_files(tasks, None if store is None else Path(store).expanduser(), expected)
 
 
 def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job:
@@ -107,10 +124,18 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
     sources = resolve(list(map(_normalise, candidates)), settings, script_dir, hosts.source_kind, *prompts)
     given = options.pop("judge", None) or (promptfoo and promptfoo.judge([source.candidate for source in sources]))
     judge = resolve([_normalise(given)], script_dir=script_dir)[0] if given else None
-    wordings = [source.candidate.settings for source in sources]
+    if judge and judge.is_function:
+        raise UsageError("A function cannot be the judge. Make it the check, with tryouts.Cases(..., check=FUNCTION).")
+    if hosts.side_by_side and any(source.is_function for source in sources):
+        raise UsageError("A function runs only on this machine. Leave out --cluster.")
+    # One that is given whole cases needs no template, even where they hold no finished prompt.
+    takes_cases = any(source.takes_cases for source in sources)
+    wordings = [
+        each.candidate.settings for each in sources if each.candidate.settings.rewords_cases or not each.takes_cases
+    ]
     expected, labels = options.pop("expected", None), options.pop("labels", None)
     rewords = any(wording.rewords_cases for wording in wordings)
-    table = parameters_for(wordings, expected, labels) if rewords or expected or labels else {}
+    table = parameters_for(wordings, expected, labels, variables=takes_cases)
     loaded = _load_tasks(catalog, names, seed, table, progress)
     for task in loaded.values():
         solver_for(task)
@@ -156,7 +181,7 @@ def _check_options(options: Options) -> None:
             raise UsageError(f"{name} must be a whole number from 1 to {_MAX_COUNTS[name]:,}, not {value!r}.")
 
 
-def _normalise(candidate: CandidateLike) -> CandidateLike:
+def _normalise(candidate: CandidateOrFunction) -> CandidateOrFunction:
     """Read a candidate's settings as the command line would, so that 0 and 0.0 have one fingerprint."""
     if not isinstance(candidate, Candidate):
         return candidate

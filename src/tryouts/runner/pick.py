@@ -14,12 +14,12 @@ from ..models.candidates import Candidates
 from ..records import Settings
 from ..stats.race import Race
 from ..store.database import open_store
+from ..util.display import result_as_html
 from ..util.event_loop import run_sync
-from ..util.text import Names
 from ..util.units import DEFAULT_MARGIN, as_bar, as_share
 from .bar_race import race_to_bar, yardstick_of
 from .candidate_run import CandidateRun, candidate_runs, check_all_stored
-from .job import Job, Options, check_running_servers, open_job
+from .job import Job, Options, Tasks, check_running_servers, open_job
 from .judge import Judge
 from .plan import select_cases
 from .race_schedule import Ending, Outcome, RaceSchedule
@@ -54,6 +54,8 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     summaries: list[Summary]
     failures: dict[str, str]
 
+    _repr_html_ = result_as_html
+
     @property
     def ok(self) -> bool:
         """False if errors are left, which the same call would try again, or if none passed `fail_under`."""
@@ -62,7 +64,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
 
 def pick(
     candidates: Candidates,
-    tasks: Names = (),
+    tasks: Tasks = (),
     *,
     margin: float = DEFAULT_MARGIN,
     fail_under: float | None = None,

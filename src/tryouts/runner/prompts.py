@@ -22,9 +22,11 @@ class PromptOptions(TypedDict, total=False):
     labels: Labels | None  # words for that column's values: a list for 0, 1, ..., or a dict
 
 
-def parameters_for(settings: Sequence[Settings], expected: str | None, labels: Labels | None) -> dict[str, str]:
-    """Return the parameters with which tables are read for candidates of these settings."""
-    return table_parameters(expected, labels, variables=any(own.prompt for own in settings))
+def parameters_for(
+    settings: Sequence[Settings], expected: str | None, labels: Labels | None, *, variables: bool = False
+) -> dict[str, str]:
+    """Return the parameters with which tables are read for candidates of these settings, or that take `variables`."""
+    return table_parameters(expected, labels, variables=variables or any(own.prompt for own in settings))
 
 
 def with_prompts_checked(task: Task, settings: Sequence[Settings], seed: int, limit: int | None) -> Task:

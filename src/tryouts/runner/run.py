@@ -12,12 +12,12 @@ from ..models.candidates import Candidates
 from ..store.database import Database, open_store
 from ..store.runs import finish_runs
 from ..store.tasks import stored_suites
+from ..util.display import result_as_html
 from ..util.event_loop import run_sync
-from ..util.text import Names
 from ..util.units import as_bar
 from .candidate_run import CandidateRun, candidate_runs
 from .grading import grade_stale, store_figures
-from .job import Job, Options, check_running_servers, open_job
+from .job import Job, Options, Tasks, check_running_servers, open_job
 from .judge import Judge
 from .plan import Round, Selection, select_cases
 from .rounds import Rounds
@@ -36,6 +36,8 @@ class RunResult(msgspec.Struct, frozen=True):
     new: int = 0  # attempts that this run made and stored
     gates: list[Gate] = []  # with `fail_under`: one for each candidate on each suite, and on each task that is in none
 
+    _repr_html_ = result_as_html
+
     @property
     def ok(self) -> bool:
         """False if errors are left, which the same call would try again, or if a gate failed."""
@@ -44,7 +46,7 @@ class RunResult(msgspec.Struct, frozen=True):
 
 
 def run(
-    candidates: Candidates, tasks: Names = (), *, fail_under: float | None = None, **options: Unpack[Options]
+    candidates: Candidates, tasks: Tasks = (), *, fail_under: float | None = None, **options: Unpack[Options]
 ) -> RunResult:
     """Make the attempts that the store lacks, grade them, and summarise. Running again is resuming.
 

@@ -114,8 +114,9 @@ class Prompters:
         return made
 
 
-def solver_for(task: Task) -> type[Solver]:
+def solver_for(task: Task, is_function: bool = False) -> type[Solver]:
     if task.solver not in _SOLVERS:
         raise unknown("solver", task.solver, _SOLVERS)
-    solver: type[Solver] = pkgutil.resolve_name(f"{__package__}.{_SOLVERS[task.solver]}")
+    name = "function:FunctionSolver" if is_function and task.solver == "chat" else _SOLVERS[task.solver]
+    solver: type[Solver] = pkgutil.resolve_name(f"{__package__}.{name}")
     return solver

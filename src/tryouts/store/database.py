@@ -42,7 +42,7 @@ def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False, upgra
     path = Path(folder).expanduser() / FILE
     if not os.path.exists(path) and not create:  # noqa: PTH110 (pathlib raises for a name that is too long)
         raise UsageError(f"There are no results in {folder}. Use `tryouts run` first, or give --store.")
-    _make_folder(path.parent)
+    make_folder(path.parent)
     try:
         with ExitStack() as stack:
             db = None
@@ -168,7 +168,7 @@ def _error_code(error: sqlite3.Error) -> str:
     return getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
 
 
-def _make_folder(folder: Path) -> None:
+def make_folder(folder: Path) -> None:
     try:
         if not folder.is_dir():
             folder.mkdir(parents=True, exist_ok=True)

@@ -290,6 +290,11 @@ def set_score(db: Database, run: Run, case: StoredCase, repeat: int, attempt: in
     db.execute("INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", values)
 
 
+def drop_scores(db: Database, run: Run) -> None:
+    """Have none of the candidate's attempts at the task count. They stay in the store."""
+    db.execute("DELETE FROM scores WHERE task = ? AND candidate = ?", (run.task, run.candidate))
+
+
 def update_score(
     db: Database, task: int, stale: ScoreKey, grading: str, score: Score, checked: Score | None = None
 ) -> None:

@@ -27,7 +27,7 @@ def parquet_rows(path: Path, *, names_classes: bool = True) -> Iterator[Json]:
         for batch in batches:
             if (size := size + batch.nbytes) > 4 * MAX_FILE_BYTES:
                 raise ValueError(f"it unpacks to more than {4 * MAX_FILE_BYTES >> 30} GB")
-            columns: Json = {name: [*map(_as_cell, batch.column(name).to_pylist())] for name in batch.column_names}
+            columns: Json = {name: [*map(as_cell, batch.column(name).to_pylist())] for name in batch.column_names}
             for name, names in classes.items():
                 columns[name] = [names.get(number) for number in columns[name]]
             yield from (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
@@ -37,7 +37,7 @@ def parquet_rows(path: Path, *, names_classes: bool = True) -> Iterator[Json]:
         raise ValueError(str(error)) from None
 
 
-def _as_cell(value: object) -> object:
+def as_cell(value: object) -> object:
     """Undo what a data frame does to a date, and to an empty cell."""
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date()

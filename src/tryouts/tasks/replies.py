@@ -1,35 +1,49 @@
 """Read replies that were made elsewhere."""
 
+import os
+from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Task, ToolCall
 from ..util.text import as_text
+from .frames import frame_table
 from .table import Sought, fold_heading, read_table
 
-_SOUGHT = Sought({"case"}, {"reply", "tool calls"})
+_SOUGHT = Sought({"case", "prompt"}, {"reply", "tool calls"})
 
 
-def read_replies(path: Path, task: Task) -> list[tuple[Case, Attempt]]:
-    """Read a table of case ids and replies, and pair each reply with its case."""
+def read_replies(replies: Any, task: Task) -> list[tuple[Case, Attempt]]:
+    """Read a table of replies, from a file or from memory, and pair each reply with its case."""
     cases = {case.id: case for case in task.cases}
-    pairs = []
-    table = read_table(path, _SOUGHT)
+    pairs, by_prompt = [], defaultdict[str, list[Case]](list)
+    is_file = isinstance(replies, str | os.PathLike)
+    table = read_table(Path(replies), _SOUGHT) if is_file else frame_table("the replies", replies)
+    path, headings = table.name, {*map(fold_heading, table.headings)}
+    for case in () if "case" in headings else task.cases:
+        by_prompt[case.prompt.strip()].append(case)
     table.check_cells([heading for heading in table.headings if fold_heading(heading) == "reply"])
-    for line, cells in table.rows if _SOUGHT.among(table.headings) > 1 else ():
+    for line, cells in table.rows if _SOUGHT.among(headings) and headings & {*_SOUGHT.others} else ():
         row = {fold_heading(heading): cell for heading, cell in cells.items()}
-        if (name := as_text(row.get("case", "")).strip()) not in cases:
+        where, name = f"{path}, {table.unit} {line}", as_text(row.get("case", "")).strip()
+        if by_prompt:
+            if len(asked := by_prompt[as_text(row.get("prompt", "")).strip()]) != 1:
+                remedy = 'Give the id of each in a column "case"; `tryouts tasks show --json` lists them.'
+                raise UsageError(f"{where}: {len(asked)} cases of {task.id} have that prompt. {remedy}")
+            name = asked[0].id
+        if name not in cases:
             remedy = f"Its ids look like {task.cases[0].id!r}; `tryouts tasks show --json` lists them."
-            raise UsageError(f"{path}, line {line}: {task.id} has no case {name!r}. {remedy}")
+            raise UsageError(f"{where}: {task.id} has no case {name!r}. {remedy}")
         try:
             calls = tuple(map(_tool_call, msgspec.convert(row.get("tool calls", []), list[Json])))
         except msgspec.ValidationError as error:
-            raise UsageError(f"{path}, line {line}: tool_calls: {error}. Give each a name and arguments.") from None
+            raise UsageError(f"{where}: tool_calls: {error}. Give each a name and arguments.") from None
         if "reply" not in row and not calls:  # it may never have been asked, which is no fault of the model's
             remedy = 'Remove the row; or, for a reply that was empty, write "reply": "" in JSON Lines.'
-            raise UsageError(f"{path}, line {line}: the row has no reply. {remedy}")
+            raise UsageError(f"{where}: the row has no reply. {remedy}")
         pairs.append((cases[name], Attempt(reply=as_text(row.get("reply", "")), tool_calls=calls)))
     if not pairs:
         raise UsageError(f'{path} holds no replies. Write each row as {{"case": "...", "reply": "..."}}.')

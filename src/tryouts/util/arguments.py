@@ -144,6 +144,8 @@ def _rule(kind: Any) -> _Rule:
         return _Rule("a list", partial(_as_sequence, origin, _rule(parts[0])))
     if origin in (Mapping, dict):
         return _Rule("a dict", partial(_as_mapping, *map(_rule, parts)))
+    if origin is Callable and parts[0] is ...:
+        return _Rule("a function", lambda value: _require(callable(value), value))
     if origin is Callable:
         return _Rule("a function of one argument", _as_function)
     if not isinstance(origin, type):

@@ -46,13 +46,15 @@ def review_command(**arguments: Any) -> None:
 @click.command("score")
 @click.argument("task", metavar="T", shell_complete=completers.tasks)
 @click.argument("replies", type=options.PATH, metavar="REPLIES.jsonl")
+@click.option("--name", metavar="NAME", help="Store them as this candidate's, to compare with others.")
+@options.store
 @options.row_format
 @options.prompts
 @options.task_loading
 def score_command(task: str, replies: str, format: Any, **arguments: Any) -> None:
     """Grade replies that were made elsewhere.
 
-    Each row has "case" and "reply", and may have "tool_calls". Prints rows as `export` does.
+    Each row has "reply", and "case" or else "prompt", and may have "tool_calls". Prints rows as `export` does.
     """
     rows = tryouts.score(task, replies, **arguments)
     tryouts.export(rows, sys.stdout, format)

@@ -66,8 +66,8 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
     """Run candidates on tasks. Running again is resuming.
 
     A CANDIDATE is a URL (with #model where it serves several), a .gguf file, hf:org/repo[:quant], a launch script,
-    ollama:NAME, mlx:NAME, transformers:NAME, cadre:SMALL,LARGE, or a name from tryouts.toml. NAME=CANDIDATE names one.
-    URLs joined by commas are replicas. With none, it offers the models that are on this machine.
+    ollama:NAME, mlx:NAME, transformers:NAME, cadre:SMALL,LARGE, FILE.py:FUNCTION[@MODEL], or a name from tryouts.toml.
+    NAME=CANDIDATE names one. URLs joined by commas are replicas. With none, it offers the models on this machine.
     """
     candidates = options.pop_candidates(arguments, tasks)
     if dry_run:

@@ -15,6 +15,7 @@ from rich.text import Text
 from ...progress import Progress
 from ...records.events import Event, Note, StepAdvanced, StepEnded, StepStarted, TokensWritten
 from ...util.escaping import for_terminal
+from .markup import collected, html_line, html_table
 
 if TYPE_CHECKING:
     import rich.progress
@@ -30,7 +31,10 @@ def _console(*, stderr: bool = False) -> Console:
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
     """Print a line of plain text in a Rich style, such as "bold"."""
-    _console(stderr=stderr).print(Text(for_terminal(text), style), soft_wrap=True)
+    if (parts := collected.get()) is not None:
+        parts.append(html_line(text, bold=style == "bold"))
+    else:
+        _console(stderr=stderr).print(Text(for_terminal(text), style), soft_wrap=True)
 
 
 def show_field(label: str, text: str) -> None:
@@ -47,6 +51,9 @@ def show_json(record: object) -> None:
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: Sequence[str] = ()) -> None:
     """Print a table. The columns whose headings are in `numeric` are aligned to the right."""
+    if (parts := collected.get()) is not None:
+        parts.append(html_table(headings, rows, numeric))
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
         right = heading in numeric
