@@ -88,8 +88,8 @@ from .stats.figures import by_label as by_label, by_part as by_part, by_tag as b
 from .store.results import attempts as attempts, rows as rows
 from .tasks.catalog import Catalog as Catalog
 from .tasks.datasets import DataSet as DataSet
+from .tasks.frames import Cases as Cases
 from .tasks.from_repo.make import MadeTask as MadeTask, from_repo as from_repo
 from .tasks.from_repo.saved import from_repo_cases as from_repo_cases
-from .tasks.in_memory import Cases as Cases
 from .tasks.scaffold import new_task as new_task, task_schema as task_schema
 from .tasks.verify import Verification as Verification, verify as verify

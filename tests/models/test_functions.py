@@ -169,7 +169,7 @@ def test_a_deadline_ends_an_attempt_and_calls_overlap_only_if_asked():
         (lambda prompt, base_url: "", "needs a model"),
         (Function(multiply, model="q4.gguf"), "Add the parameter base_url"),
         (Function(multiply, version="1"), "needs a name"),
-        (Function("text"), "takes a function"),
+        (Function("text"), "function must be a function"),
         ("missing.py:f", "no file missing.py"),
         ("good.py:answr", "answer"),
         ("good.py:BY", "Name a function"),

@@ -109,7 +109,7 @@ def test_open_ended_rows_are_judged_and_reviewed(scripted):
         (datasets.DatasetDict(test=datasets.Dataset.from_list(ROWS)), r"data\['test'\]"),
         (Cases(ROWS, name="../up"), "cannot name a task"),
         (Cases(ROWS, check=lambda reply, other: 1), "parameter other"),
-        (7, "no table"),
+        (Cases(7), "rows must be a frame"),
     ],
 )
 def test_rows_that_cannot_be_read_are_refused_in_the_terms_of_python(rows, message):

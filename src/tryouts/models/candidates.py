@@ -8,9 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from msgspec.structs import replace
 
 from ..config import PATH, Config, parse_settings, read_config
@@ -29,18 +29,16 @@ if TYPE_CHECKING:
 CandidateLike = str | os.PathLike[str] | Candidate
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(msgspec.Struct, frozen=True):
     """A Python function as a candidate, with a name, a model for it to call, or a version.
 
     Its results are reused only while you give it the same `name` and `version`.
     """
 
     function: Callable[..., Any]
-    _: KW_ONLY
     name: str | None = None
     model: CandidateLike | None = None
-    version: str | None = None
+    version: str | int | None = None
 
 
 CandidateOrFunction = CandidateLike | Function | Callable[..., Any]

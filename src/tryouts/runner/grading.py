@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from ..analysis.summary import Summary, figures_of, summaries
 from ..checks.grading import grade_all, grade_within, grading_digest, is_quick
-from ..errors import TryoutsError, UsageError
+from ..errors import TryoutsError, UsageError, unknown
 from ..progress import Progress, notify
 from ..records import Row, Task
 from ..sandbox.run import is_sandbox_disabled
@@ -21,9 +21,10 @@ from ..store.judgements import apply_judgements, apply_reviews, is_judged
 from ..store.runs import read_attempt, stale_scores, update_score
 from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds, stored_tasks
 from ..tasks.catalog import Catalog, is_built_in
+from ..tasks.frames import Rows, Tasks
 from ..tasks.replies import read_replies
 from ..util.text import Names, PathLike, listed
-from .job import Tasks, task_names
+from .job import task_names
 from .prompts import PromptOptions, worded_tasks
 from .replies import store_replies
 
@@ -99,7 +100,7 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
 
 def score(
     task: Tasks,
-    replies: Any,
+    replies: PathLike | Rows,
     *,
     name: str | None = None,
     store: StorePath = DEFAULT_STORE,
@@ -111,6 +112,8 @@ def score(
 
     With a `name` they are stored as that candidate's, in place of its earlier replies to the task.
     """
+    if strange := options.keys() - PromptOptions.__annotations__.keys():
+        raise unknown("option", min(strange), PromptOptions.__annotations__)
     if name is not None and not (name.strip() and name.isprintable()):
         raise UsageError(f"{name!r} cannot name a candidate. Give a word, such as the model's name.")
     with task_names(task, store if name else None, options.get("expected")) as names:

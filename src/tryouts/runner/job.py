@@ -22,10 +22,9 @@ from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath, make_folder
 from ..tasks.catalog import Catalog, promptfoo_configuration
+from ..tasks.frames import Tasks
 from ..util.text import Names, PathLike, listed
 from .prompts import PromptOptions, parameters_for, with_prompts_checked
-
-Tasks = Any  # names, paths, `Cases` or rows: one, or a list. Rows may be any library's frame
 
 DEFAULT_SUITE = "quick"
 _MAX_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}
@@ -103,7 +102,7 @@ def open_job(candidates: Candidates, tasks: Tasks, options: Options, *, is_dry: 
 
 def task_names(tasks: Tasks, store: StorePath | None, expected: str | None) -> AbstractContextManager[list[str]]:
     """Name each task for a block. Rows in memory become a table in the store, or without one, a passing file."""
-    names = tasks if isinstance(tasks, list | tuple) else [tasks]
+    names: Any = tasks if isinstance(tasks, list | tuple) else [tasks]
     if all(isinstance(name, str | os.PathLike) for name in names):
         return nullcontext(listed(names))
     from ..tasks.in_memory import as_files

@@ -14,12 +14,13 @@ from ..models.candidates import Candidates
 from ..records import Settings
 from ..stats.race import Race
 from ..store.database import open_store
+from ..tasks.frames import Tasks
 from ..util.display import result_as_html
 from ..util.event_loop import run_sync
 from ..util.units import DEFAULT_MARGIN, as_bar, as_share
 from .bar_race import race_to_bar, yardstick_of
 from .candidate_run import CandidateRun, candidate_runs, check_all_stored
-from .job import Job, Options, Tasks, check_running_servers, open_job
+from .job import Job, Options, check_running_servers, open_job
 from .judge import Judge
 from .plan import select_cases
 from .race_schedule import Ending, Outcome, RaceSchedule

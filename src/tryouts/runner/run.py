@@ -12,12 +12,13 @@ from ..models.candidates import Candidates
 from ..store.database import Database, open_store
 from ..store.runs import finish_runs
 from ..store.tasks import stored_suites
+from ..tasks.frames import Tasks
 from ..util.display import result_as_html
 from ..util.event_loop import run_sync
 from ..util.units import as_bar
 from .candidate_run import CandidateRun, candidate_runs
 from .grading import grade_stale, store_figures
-from .job import Job, Options, Tasks, check_running_servers, open_job
+from .job import Job, Options, check_running_servers, open_job
 from .judge import Judge
 from .plan import Round, Selection, select_cases
 from .rounds import Rounds

@@ -1,29 +1,63 @@
 """Read the rows of a table that a program holds: dicts, a pandas or Polars frame, or a `datasets` data set.
 
-None of those libraries is imported. Each is known by what its objects can do.
+None of those libraries is imported. Each is known by a method, and its protocol's docstring names it in errors.
 """
 
 import datetime
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Protocol, runtime_checkable
+
+import msgspec
 
 from ..errors import UsageError
 from ..records import Json
+from ..util.text import PathLike
 from .parquet import as_cell
 from .table import Table, table_of
 
-_KINDS = "Give a list of dicts, a pandas or Polars frame, or a data set."
+
+@runtime_checkable
+class PandasFrame(Protocol):
+    """a frame"""
+
+    def itertuples(self) -> Any: ...
 
 
-def is_frame(value: object) -> bool:
-    """Return whether a value is one table, though iterating over it may yield no rows."""
-    return isinstance(value, Mapping) or any(
-        hasattr(value, name) for name in ("collect_schema", "itertuples", "features")
-    )
+@runtime_checkable
+class PolarsFrame(Protocol):
+    """a frame"""
+
+    def collect_schema(self) -> Any: ...
 
 
-def frame_table(name: str, frame: Any) -> Table:
-    return table_of(name, enumerate((_as_row(name, row) for row in _rows(name, frame)), 1), "row")
+@runtime_checkable
+class HubDataSet(Protocol):
+    """a data set"""
+
+    def with_format(self) -> Any: ...
+
+
+Frame = PandasFrame | PolarsFrame | HubDataSet
+Rows = Frame | Mapping[str, Any] | Iterable[Mapping[str, Any]]  # a mapping holds the columns
+
+
+class Cases(msgspec.Struct, frozen=True):
+    """Cases from a list of dicts, a pandas or Polars frame, or a data set, with a name, a check or columns' roles.
+
+    `check` is for the rows that have none: a kind, a dict with its options, or a function of the reply.
+    """
+
+    rows: Rows
+    name: str | None = None
+    check: str | Json | Callable[..., Any] | None = None
+    columns: Mapping[str, str] = {}  # the heading of each role, such as {"prompt": "text"}
+
+
+Tasks = PathLike | Cases | Frame | Mapping[str, Any] | Iterable[Mapping[str, Any] | PathLike | Cases | Frame]
+
+
+def frame_table(name: str, frame: Rows) -> Table:
+    return table_of(name, enumerate(map(_as_row, _rows(name, frame)), 1), "row")
 
 
 def _rows(name: str, frame: Any) -> Iterable[Any]:
@@ -44,9 +78,7 @@ def _rows(name: str, frame: Any) -> Iterable[Any]:
         if not all(map(_is_list, frame.values())) or len({len(column) for column in frame.values()}) > 1:
             raise UsageError(f"A dict of {name} must hold columns of one length. Put a single row in a list.")
         return (dict(zip(frame, row, strict=True)) for row in zip(*frame.values(), strict=True))
-    if not isinstance(frame, Iterable) or isinstance(frame, str | bytes):
-        raise UsageError(f"{frame!r:.80} is no table. {_KINDS}")
-    return frame
+    return frame  # type: ignore[no-any-return]
 
 
 def _is_list(value: object) -> bool:
@@ -62,9 +94,7 @@ def _data_set_rows(data: Any) -> Iterator[Json]:
         yield from (dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
 
 
-def _as_row(name: str, row: object) -> Json:
-    if not isinstance(row, Mapping):
-        raise UsageError(f"A row of {name} is {row!r:.80}, and not a dict. {_KINDS}")
+def _as_row(row: Mapping[Any, Any]) -> Json:
     return {str(key): cell if type(cell) is str else _plain(cell) for key, cell in row.items()}
 
 

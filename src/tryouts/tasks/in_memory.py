@@ -8,9 +8,8 @@ import io
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,31 +18,17 @@ import msgspec
 from ..checks.python_function import register
 from ..errors import UsageError
 from ..records import Json, digest
-from ..util.text import with_parameters
+from ..util.text import PathLike, with_parameters
 from .columns import ROLES, Columns, find_columns
-from .frames import frame_table, is_frame
+from .frames import Cases, Tasks, frame_table
 from .table import Table
 
 FOLDER = "tables"  # in the store
 _GRADING = ("expected", "reference", "rubric", "check")
 
 
-@dataclass(frozen=True)
-class Cases:
-    """Cases from a list of dicts, a pandas or Polars frame, or a data set, with a name, a check or columns' roles.
-
-    `check` is for the rows that have none: a kind, a dict with its options, or a function of the reply.
-    """
-
-    rows: Any = field(repr=False)
-    _: KW_ONLY
-    name: str | None = None
-    check: str | Json | Callable[..., Any] | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)  # the heading of each role, such as {"prompt": "text"}
-
-
 @contextmanager
-def as_files(tasks: Any, store: Path | None, expected: str | None) -> Iterator[list[str]]:
+def as_files(tasks: Tasks, store: Path | None, expected: str | None) -> Iterator[list[str]]:
     """Yield the name of each task. Rows are saved in the store, or without one, for the length of the block."""
     with ExitStack() as stack:
         folder = (store or Path(stack.enter_context(tempfile.TemporaryDirectory()))).resolve() / FOLDER
@@ -56,17 +41,19 @@ def as_files(tasks: Any, store: Path | None, expected: str | None) -> Iterator[l
             raise UsageError(_in_python_terms(str(error), folder)) from None
 
 
-def _listed(tasks: Any) -> list[Any]:
-    """Return each task as a name or as `Cases`. A list is one table if it holds rows, and else is of tasks."""
-    listed = list(tasks) if isinstance(tasks, Iterable) and not (isinstance(tasks, str) or is_frame(tasks)) else [tasks]
-    if listed and isinstance(listed[0], Mapping) and not is_frame(tasks):
-        return [Cases(listed)]
-    return [one if isinstance(one, Cases | str | os.PathLike) else Cases(one) for one in listed]
+def _listed(tasks: Tasks) -> list[PathLike | Cases]:
+    """Return each task as a name or as `Cases`. A list of rows is one task."""
+    given: Any = tasks if isinstance(tasks, list | tuple) else [tasks]
+    if isinstance(tasks, list | tuple) and any(is_row := [isinstance(one, Mapping) for one in given]):
+        if not all(is_row):
+            raise UsageError(f"Row {is_row.index(False) + 1} is not a dict. To join tasks, use tryouts.Cases(rows).")
+        given = [tasks]
+    return [one if isinstance(one, Cases | str | os.PathLike) else Cases(one) for one in given]
 
 
 def _save(cases: Cases, folder: Path, expected: str | None) -> str:
     """Write the rows as JSON Lines, and return the task's name with its parameters."""
-    if cases.name is not None and not (isinstance(cases.name, str) and re.fullmatch(r"\w[\w .+-]{0,99}", cases.name)):
+    if cases.name is not None and not re.fullmatch(r"\w[\w .+-]{0,99}", cases.name):
         raise UsageError(f"{cases.name!r:.80} cannot name a task. Use letters, digits and hyphens.")
     table = frame_table(cases.name or "the cases", cases.rows)
     if not table.rows:

@@ -3,25 +3,26 @@
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Task, ToolCall
-from ..util.text import as_text
-from .frames import frame_table
+from ..util.text import PathLike, as_text
+from .frames import Rows, frame_table
 from .table import Sought, fold_heading, read_table
 
 _SOUGHT = Sought({"case", "prompt"}, {"reply", "tool calls"})
 
 
-def read_replies(replies: Any, task: Task) -> list[tuple[Case, Attempt]]:
+def read_replies(replies: PathLike | Rows, task: Task) -> list[tuple[Case, Attempt]]:
     """Read a table of replies, from a file or from memory, and pair each reply with its case."""
     cases = {case.id: case for case in task.cases}
     pairs, by_prompt = [], defaultdict[str, list[Case]](list)
-    is_file = isinstance(replies, str | os.PathLike)
-    table = read_table(Path(replies), _SOUGHT) if is_file else frame_table("the replies", replies)
+    if isinstance(replies, str | os.PathLike):
+        table = read_table(Path(replies), _SOUGHT)
+    else:
+        table = frame_table("the replies", replies)
     path, headings = table.name, {*map(fold_heading, table.headings)}
     for case in () if "case" in headings else task.cases:
         by_prompt[case.prompt.strip()].append(case)

@@ -145,12 +145,13 @@ def _rule(kind: Any) -> _Rule:
     if origin in (Mapping, dict):
         return _Rule("a dict", partial(_as_mapping, *map(_rule, parts)))
     if origin is Callable and parts[0] is ...:
-        return _Rule("a function", lambda value: _require(callable(value), value))
+        return _Rule("a function", lambda value: _require(callable(value) and not isinstance(value, type), value))
     if origin is Callable:
         return _Rule("a function of one argument", _as_function)
     if not isinstance(origin, type):
         return _PLAIN[Any]
-    return _Rule(f"a tryouts.{origin.__name__}", partial(_as_instance, origin))
+    is_foreign = "Protocol" in (base.__name__ for base in origin.__bases__)  # another library's type
+    return _Rule(str(origin.__doc__) if is_foreign else f"a tryouts.{origin.__name__}", partial(_as_instance, origin))
 
 
 def _as_any_of(rules: Sequence[_Rule], value: object) -> Any:
@@ -169,6 +170,7 @@ def _as_sequence(origin: type, rule: _Rule, value: Any) -> Sequence[Any]:
     if isinstance(value, str) and origin is Sequence and rule is _PLAIN[str]:
         return [value]
     _require(isinstance(value, Iterable) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1), value)
+    _require(not (origin is tuple and isinstance(value, Mapping)), value)
     items = [_apply(rule, item, f"[{index}]") for index, item in enumerate(value)]
     return tuple(items) if origin is tuple or isinstance(value, tuple) else items
 

@@ -9,7 +9,7 @@ import msgspec
 from ...analysis.compare import Ranking, Standing
 from ...analysis.summary import Summary
 from ...errors import UsageError
-from ...records import Json
+from ...records import Json, Row
 from ...runner.pick import PickResult
 from ...runner.run import RunResult
 from ...util.text import as_text, without_middle
@@ -59,14 +59,11 @@ class Table(list[Json]):
         return _block([html_table(headings, cells), html_line(counted(len(self), "row") + rest)])
 
 
-def table(results: Any) -> Table:
+def table(results: RunResult | PickResult | Ranking | Iterable[Summary | Row | Json]) -> Table:
     """Make a `Table` of what `run`, `pick`, `compare`, `rank`, `summaries`, `rows` or `score` returns."""
-    if isinstance(results, RunResult | PickResult | Ranking):
-        results = results.standings if isinstance(results, Ranking) else results.summaries
-    records = list(results) if isinstance(results, Iterable) else [results]
-    if not all(isinstance(record, msgspec.Struct | dict) for record in records):
-        raise UsageError(f"{results!r:.80} holds no results. Give what a function such as tryouts.rows returns.")
-    return Table(map(_flat, records))
+    if isinstance(results, Ranking):
+        return Table(map(_flat, results.standings))
+    return Table(map(_flat, results.summaries if isinstance(results, RunResult | PickResult) else results))
 
 
 def _flat(record: msgspec.Struct | Json) -> Json:

@@ -16,7 +16,7 @@ from ...records import Settings
 from ...util.event_loop import run_sync
 from ...util.install import cache_dir
 from ...util.text import Names, PathLike, listed, read_text
-from ..candidates import CandidateLike, Candidates, as_list, resolve
+from ..candidates import CandidateLike, as_list, resolve
 from ..launch import launched
 from ..sources.gguf import GgufFile, HubGguf
 from .programs import require_llama
@@ -44,7 +44,7 @@ class Drift(msgspec.Struct, frozen=True, kw_only=True):
 
 def drift(
     reference: CandidateLike,
-    quants: Candidates,
+    quants: CandidateLike | Sequence[CandidateLike],
     text: PathLike,
     *,
     kv_caches: Names = (FULL_CACHE,),

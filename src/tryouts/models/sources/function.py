@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import replace as with_fields
 from secrets import token_hex
 from typing import Any
 
@@ -38,15 +37,11 @@ class LoadedFunction:
     """
 
     def __init__(self, given: Function, project: Project | None = None, source: str = "") -> None:
-        if not callable(given.function):
-            raise UsageError(
-                f"tryouts.Function takes a function, not {given.function!r:.80}. Pass one without calling it."
-            )
         self.model, self.project, self.source = given.model, project, source
         self.name = given.name or name_of(given.function)
-        self.is_versioned = bool(given.version)
-        self.version = str(given.version or "") or f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}"
-        if given.version and not given.name:
+        self.is_versioned = given.version is not None
+        self.version = str(given.version) if self.is_versioned else time.strftime(f"%Y%m%d-%H%M%S-{token_hex(3)}")
+        if self.is_versioned and not given.name:
             raise UsageError(f"The version of {self.name} needs a name to go with. Give Function(..., name=...) too.")
         try:
             self.takes, self.bind = binder(given.function, "prompt", ("messages", "case", "base_url"))
@@ -81,10 +76,10 @@ def load_function(file: str, name: str, model: str | None) -> LoadedFunction:
         if not hasattr(found, part):
             raise unknown(f"function in {file}", part, (key for key in dir(found) if callable(getattr(found, key, 0))))
         found = getattr(found, part)
-    if not (isinstance(found, Function) or callable(found)):
-        raise UsageError(f"{name} in {file} is of the type {type(found).__name__}. Name a function.")
     given = found if isinstance(found, Function) else Function(found)
-    given = with_fields(given, name=given.name or name, model=model or given.model)
+    if not callable(given.function):
+        raise UsageError(f"{name} in {file} is of the type {type(given.function).__name__}. Name a function.")
+    given = replace(given, name=given.name or name, model=model or given.model)
     return LoadedFunction(given, project, f"{path}:{name}")
 
 
