@@ -50,7 +50,7 @@ def test_a_full_disk_loses_nothing(cli, scripted, table):
 
     server = scripted(lambda request: f"{'x' * 20_000} {obey(request)}")
     arguments = ["run", server.url, "--tasks", table(QUESTIONS)]
-    full = cli(*arguments, code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)))
+    full = cli(*arguments, code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (800_000, 800_000)))
 
     assert "disk has room" in full.stderr
     assert 1 < len(server.requests) < 30
