@@ -1,6 +1,6 @@
 """Compare tryouts with promptfoo: their verdicts on the same configurations, and their time on 1,000 tests.
 
-    python benchmarks/promptfoo.py PROMPTFOO agree [EXAMPLES]    EXAMPLES is promptfoo's folder of that name
+    python benchmarks/promptfoo.py PROMPTFOO agree [EXAMPLES]    on promptfoo's folder of examples, or on random assertions
     python benchmarks/promptfoo.py PROMPTFOO time [ROUNDS]
 
 PROMPTFOO is its program. Both tools ask one scripted server on loopback, which is also their judge. promptfoo gets a
@@ -57,6 +57,8 @@ PATTERNS = [
     r"\A",
 ]
 SCHEMA = {"type": "object", "required": ["a"], "properties": {"a": {"type": "number"}}}
+OBJECT = {"color": "yellow", "category": "billing", "sentiment": "negative", "urgency": "3"}
+OBJECT |= {"suggested_actions": [{"action": "refund"}]}
 VALUES = {
     **dict.fromkeys(("contains", "icontains"), ("oslo", "Oslo", "ås", 42, "{{word}}", "{{ word | upper }}", "a.b")),
     **{f"{i}contains-{n}": (["o", "S"], [4, 2], 'o, "x, y"') for i in ("", "i") for n in ("all", "any")},
@@ -96,7 +98,7 @@ def made_up(tests: int, values: dict) -> dict:
         return {key: value for key, value in made.items() if value is not None}
 
     def test(number: int) -> dict:
-        variables = {"number": number, "reply": draw.choice(TEXTS), "word": draw.choice(["Oslo", "so", 42])}
+        variables = {"number": number, "reply": draw.choice(TEXTS), "word": draw.choice(["Oslo", "so", "42"])}
         threshold = draw.choice([{}, {}, {"threshold": draw.choice([0, 0.3, 0.5, 1])}])
         return {"vars": variables, "assert": [assertion() for _ in range(draw.randint(1, 2))]} | threshold
 
@@ -147,8 +149,8 @@ class Server(BaseHTTPRequestHandler):
             function = {"name": tools[0]["function"]["name"], "arguments": json.dumps({"location": "Boston, MA"})}
             return {"content": None, "tool_calls": [{"index": 0, "id": "1", "type": "function", "function": function}]}
         if "JSON" in text or "response_format" in request:
-            return {"content": json.dumps({"color": "yellow", "countries": self.words})}
-        return {"content": draw.choice([text, " ".join(self.words), " ".join(self.words), "Sorry."])}
+            return {"content": json.dumps(OBJECT | {"countries": self.words, "n": draw.random()})}
+        return {"content": draw.choice([text, f"{' '.join(self.words)} {draw.random()}"])}
 
     def send(self, body: object, status: int = 200) -> None:
         data = (body if isinstance(body, str) else json.dumps(body) + "\n").encode()
@@ -219,8 +221,9 @@ def compare(promptfoo: list[str], folder: Path, url: str) -> Counter:
 
 
 def agree(promptfoo: list[str], scratch: Path, url: str, examples: str | None = None) -> None:
-    write(scratch / "made-up", made_up(1000, VALUES | SCRIPTS))
-    write(scratch / "made-up-python", made_up(30, PYTHON))
+    if not examples:
+        write(scratch / "made-up", made_up(1000, VALUES | SCRIPTS))
+        write(scratch / "made-up-python", made_up(20, PYTHON))
     for path in Path(examples).glob(f"*/{NAME}") if examples else ():
         shutil.copytree(path.parent, scratch / path.parent.name)
     for path in sorted(scratch.glob(f"*/{NAME}")):

@@ -124,6 +124,10 @@ def test_a_judge_is_asked_only_what_decides_the_test():
         ("{% for k, v in map %}{{k}}={{v}}{{loop.index}}{% endfor %}", "items=å1"),
         ("{% if one === 2 %}a{% elseif empty %}null{% endif %}", "null"),
         ("{{ nested }} {{ 'a b'.split(' ') | join('-') | upper }}", "is 1 A-B"),
+        (
+            "{{ '3' == 3 }} {{ '10' > 9 }} {{ '3' * 2 }} {{ yes ~ items }} {{ missing == null }}",
+            "true true 6 true1,2 true",
+        ),
         ("Open {{ and more", "Open {{ and more"),
     ],
 )

@@ -33,7 +33,7 @@ def as_string(value: Any) -> str:
         return "[object Object]"
     if isinstance(value, float) and (not value or 1e-6 <= abs(value) < 1e21):
         return format(Decimal(repr(value + 0.0)).normalize(), "f")
-    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
+    return json.dumps(value) if value is None or isinstance(value, bool | float) else str(value)
 
 
 def stringify(value: Any, indent: int | None = None) -> str:

@@ -94,8 +94,9 @@ class Configuration:
             notes.append(f"tryouts makes no use of its {', '.join(unused)}.")
         if bare := sum(case.check is None for case in cases):
             notes.append(f"{bare:,} of its tests assert nothing, so they are open-ended, and no pass.")
+        name = self.path.parent.name if self.path.stem == "promptfooconfig" else self.path.stem
         return Task(
-            id=self.path.parent.name if self.path.stem == "promptfooconfig" else self.path.stem,
+            id="-no-".join((name, *ignored)),
             title=str(self._config.get("description") or ""),
             source=with_parameters(str(self.path), {"ignore": "+".join(ignored)} if ignored else {}),
             cases=cases,
