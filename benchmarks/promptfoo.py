@@ -1,6 +1,6 @@
 """Compare tryouts with promptfoo: their verdicts on the same configurations, and their time on 1,000 tests.
 
-    python benchmarks/promptfoo.py PROMPTFOO agree [EXAMPLES]    on promptfoo's folder of examples, or on random assertions
+    python benchmarks/promptfoo.py PROMPTFOO agree [EXAMPLES]    on its folder of examples, or on random assertions
     python benchmarks/promptfoo.py PROMPTFOO time [ROUNDS]
 
 PROMPTFOO is its program. Both tools ask one scripted server on loopback, which is also their judge. promptfoo gets a
@@ -124,7 +124,7 @@ class Server(BaseHTTPRequestHandler):
         if self.path == "/api/chat":
             return self.send({"message": message, "done": True, "done_reason": "stop"})
         choice = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
-        usage = {"usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}}
+        usage = {"usage": {"prompt_tokens": len(str(request["messages"])) // 4, "completion_tokens": 1}}
         if request.get("stream"):
             return self.send(
                 f"data: {json.dumps({'choices': [choice | {'delta': message}]} | usage)}\n\ndata: [DONE]\n\n"

@@ -150,7 +150,7 @@ class _AsJavascript(NodeTransformer):
         return node
 
 
-def _filtered(value: nodes.Expr, name: str, *arguments: nodes.Expr) -> nodes.Expr:
+def _filtered(value: nodes.Node, name: str, *arguments: nodes.Expr) -> nodes.Expr:
     return nodes.Filter(value, name, [*arguments], [], None, None, lineno=1)
 
 
