@@ -314,7 +314,6 @@ def test_a_response_may_be_an_earlier_systems_so_the_user_says():
         ),
         ("prompt,expected\nA?,7\nOn what date does the year end?,45657\n", "", "serial number"),
         ("prompt,__expected\nA?,similar(0.8):Oslo\n", "", "promptfoo's assertion similar"),
-        ("prompt,__expected1,__expected2\nA?,contains:a,llm-rubric:Kind\n", "", "a judge or checks"),
     ],
     ids=lambda value: value[:30],
 )
@@ -388,7 +387,7 @@ def test_a_row_with_no_reply_is_refused_and_an_empty_reply_scores_nothing():
 def test_show_prints_what_is_sent_and_how_it_is_graded(cli):
     load(as_csv({"passage": PASSAGE, "question": Q, "__expected": "contains:Ida"}), "q.csv")
     shown = cli("tasks", "show", "q.csv").stdout
-    assert all(text in shown for text in (PASSAGE, "graded by regex", 'required = ["Ida"]', "is found in the reply"))
+    assert all(text in shown for text in (PASSAGE, "graded by promptfoo", "contains: Ida", "passes all of"))
 
 
 VALUES = st.recursive(
