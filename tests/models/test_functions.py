@@ -115,7 +115,7 @@ def test_a_file_in_a_package_may_import_from_it_and_hold_a_connection(cli, table
     ("function", "reason"),
     [
         (lambda prompt: 1 / 0, "raised ZeroDivisionError: division by zero (test_functions.py, line"),
-        (lambda prompt: sys.exit(3), "raised SystemExit"),
+        (lambda prompt: sys.exit("\ud800"), "raised SystemExit: ?"),
         (lambda prompt: next(iter(())), "raised StopIteration"),
         (lambda prompt: asyncio.wait_for(asyncio.sleep(9), 0), "raised TimeoutError"),
         (lambda prompt: None, "returned None"),
@@ -123,8 +123,9 @@ def test_a_file_in_a_package_may_import_from_it_and_hold_a_connection(cli, table
         (lambda prompt: "\ud800", "valid text"),
     ],
 )
-def test_an_exception_or_a_strange_value_is_an_error(function, reason):
+def test_an_exception_or_a_strange_value_is_an_error(function, reason, capsys):
     assert not tryouts.run(function, CASES[:2]).ok
+    assert capsys.readouterr().err.count(reason) == 1
     assert [(row.status, row.score, reason in row.reason) for row in tryouts.rows()] == [("error", None, True)] * 2
 
 
@@ -183,6 +184,12 @@ def test_a_function_that_cannot_be_called_is_refused_before_any_case(candidate, 
         tryouts.run(candidate, CASES)
 
 
+def test_what_a_function_prints_stays_out_of_json(cli, table):
+    Path("app.py").write_text("print('loading')\ndef same(text): return print(text) or text\ndef other(text): return 0")
+    done = cli("pick", "app.py:same", "app.py:other", "--json", "--tasks", table([(n, n) for n in range(1, 30)]))
+    assert json.loads(done.stdout)["winner"] == "same"
+
+
 CLIENT = OpenAI(api_key="none", max_retries=0)
 
 
@@ -213,6 +220,21 @@ def test_a_pipeline_is_raced_over_models_with_each_call_metered(scripted):
     sent = {(each["temperature"], each["max_tokens"], each["messages"][0]["content"]) for each in good.requests}
     assert sent == {(0, 5, "Be brief."), (0, 8192, "Be brief.")}
     assert tryouts.run(pipelines[0], CASES).new == 12
+
+
+def test_a_pipeline_with_a_version_is_reused_until_its_server_changes(scripted):
+    Path("app.py").write_text(
+        "import json, tryouts, urllib.request as web\n"
+        "def ask(messages, base_url):\n"
+        "    reply = web.urlopen(f'{base_url}/chat/completions', json.dumps({'messages': messages}).encode())\n"
+        "    return json.load(reply)['choices'][0]['message']['content']\n"
+        "kept = tryouts.Function(ask, version=1)"
+    )
+    server = scripted(lambda request: multiply(prompt_of(request)))
+    Path("tryouts.toml").write_text(f'[candidates]\nsmall = "{server.url}"')
+    assert [tryouts.run("app.py:kept@small", CASES).new for _ in range(2)] == [12, 0]
+    server.respond = "0"
+    assert means(tryouts.run("app.py:kept@small", CASES)) == {"kept@small": 0}
 
 
 def test_an_async_pipeline_may_keep_its_client_between_runs_or_block(scripted):

@@ -83,6 +83,8 @@ def test_a_function_as_a_check_regrades_every_candidate_after_an_edit(cli):
     tryouts.run(str.upper, Cases(ROWS, check=is_short))
     assert "is_short" in cli("regrade", code=2).stderr
     assert [summary.score.mean for summary in tryouts.summaries()] == [1, 0]
+    for check in (lambda a, b: a.endswith(b.upper()), lambda expected, a: a.endswith(expected.upper())):
+        assert [summary.score.mean for summary in tryouts.regrade(tasks=Cases(ROWS, check=check))] == [0, 1]
 
 
 @pytest.mark.parametrize("check", [lambda reply: None, lambda reply: "no", lambda reply: 7, lambda reply: 1 / 0])
@@ -108,7 +110,7 @@ def test_open_ended_rows_are_judged_and_reviewed(scripted):
         (ROWS[0], "Put a single row in a list"),
         (datasets.DatasetDict(test=datasets.Dataset.from_list(ROWS)), r"data\['test'\]"),
         (Cases(ROWS, name="../up"), "cannot name a task"),
-        (Cases(ROWS, check=lambda reply, other: 1), "parameter other"),
+        (Cases(ROWS, check=lambda reply, expected, other: 1), "parameter other"),
         (Cases(7), "rows must be a frame"),
     ],
 )

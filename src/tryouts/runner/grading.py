@@ -23,7 +23,7 @@ from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds,
 from ..tasks.catalog import Catalog, is_built_in
 from ..tasks.frames import Rows, Tasks
 from ..tasks.replies import read_replies
-from ..util.text import Names, PathLike, listed
+from ..util.text import PathLike
 from .job import task_names
 from .prompts import PromptOptions, worded_tasks
 from .replies import store_replies
@@ -71,11 +71,11 @@ def store_figures(db: Database, task_id: int, task: Task) -> None:
                 notify(f"Figures of {stored.label} were not stored. {error}")
 
 
-def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Progress = Progress()) -> list[Summary]:
+def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Tasks = (), progress: Progress = Progress()) -> list[Summary]:
     """Grade the stored attempts again with the tasks as they are now, and summarise the result."""
-    with open_store(store) as db:
-        chosen, failures = select_tasks(db, tasks), []
-        own_names = [name for name in listed(tasks) if not is_built_in(name)]
+    with open_store(store) as db, task_names(tasks, store, None) as names:
+        chosen, failures = select_tasks(db, names), []
+        own_names = [name for name in names if not is_built_in(name)]
         named = select_tasks(db, own_names) if own_names else []
         for stored in chosen:
             for seed in stored_seeds(db, stored.id) if stored.source else ():
@@ -95,7 +95,7 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Names = (), progress: Pr
                 store_figures(db, stored.id, task)
         if failures:
             raise UsageError("\n".join(failures))
-    return summaries(store, tasks=tasks)
+    return summaries(store, tasks=names)
 
 
 def score(

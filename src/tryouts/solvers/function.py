@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ..models.model import Model
 from ..models.sources.function import FunctionModel
+from ..progress import notify
 from ..records import Attempt, Case, Reply, Request, Settings
 from ..records.conversation import with_system
 from .solver import Chat
@@ -19,6 +20,13 @@ class FunctionSolver(Chat):
         return None  # what reaches the model is up to the function
 
     async def solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
+        attempt, function = await self._solve(case, settings, seed), self.model.function
+        if attempt.status == "error" and not function.has_failed:  # most often a mistake that all cases will repeat
+            function.has_failed = True
+            notify(f"The first error, on case {case.id}: {attempt.detail}")
+        return attempt
+
+    async def _solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
         turns = _Turns(self.model, case if "case" in self.model.function.takes else None)
         chat = Chat(turns, self.task, self.candidate_settings)
         if not self.model.model:

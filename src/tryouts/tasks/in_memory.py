@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from ..checks.python_function import register
+from ..checks.python_function import registered
 from ..errors import UsageError
 from ..records import Json, digest
 from ..util.text import PathLike, with_parameters
@@ -36,7 +36,7 @@ def as_files(tasks: Tasks, store: Path | None, expected: str | None) -> Iterator
         if len(named := [one.name for one in given if isinstance(one, Cases) and one.name]) > len({*named}):
             raise UsageError("Two tables of cases have one name. Give each its own.")
         try:
-            yield [_save(one, folder, expected) if isinstance(one, Cases) else os.fspath(one) for one in given]
+            yield [_save(one, folder, expected, stack) if isinstance(one, Cases) else os.fspath(one) for one in given]
         except UsageError as error:
             raise UsageError(_in_python_terms(str(error), folder)) from None
 
@@ -51,7 +51,7 @@ def _listed(tasks: Tasks) -> list[PathLike | Cases]:
     return [one if isinstance(one, Cases | str | os.PathLike) else Cases(one) for one in given]
 
 
-def _save(cases: Cases, folder: Path, expected: str | None) -> str:
+def _save(cases: Cases, folder: Path, expected: str | None, stack: ExitStack) -> str:
     """Write the rows as JSON Lines, and return the task's name with its parameters."""
     if cases.name is not None and not re.fullmatch(r"\w[\w .+-]{0,99}", cases.name):
         raise UsageError(f"{cases.name!r:.80} cannot name a task. Use letters, digits and hyphens.")
@@ -60,7 +60,7 @@ def _save(cases: Cases, folder: Path, expected: str | None) -> str:
         raise UsageError("There are no cases. Give at least one row with a prompt.")
     roles = {role: heading for role, heading in cases.columns.items() if role in ROLES}
     columns = find_columns(table, roles | ({"expected": expected} if expected else {}), bool(cases.check))
-    _put_in_checks(table, columns, cases.check)
+    _put_in_checks(table, columns, cases.check, stack)
     _put_in_images(table, columns, folder)
     lines = [_encode(table, number, row) for number, row in table.rows]
     path = folder / f"{cases.name or _name_by_questions(table, columns)}.jsonl"
@@ -68,13 +68,13 @@ def _save(cases: Cases, folder: Path, expected: str | None) -> str:
     return with_parameters(str(path), cases.columns)
 
 
-def _put_in_checks(table: Table, columns: Columns, default: object) -> None:
+def _put_in_checks(table: Table, columns: Columns, default: object, stack: ExitStack) -> None:
     """Give each row its check, with a function replaced by what refers to it."""
-    [heading, *_], registered = columns.get("check", ["check"]), dict[int, Json]()
+    [heading, *_], cells = columns.get("check", ["check"]), dict[int, Json]()
     for _, row in table.rows:
         has_own = row.get(heading) or any(map(row.get, columns.get("rubric", ())))
         if callable(check := row.get(heading) if has_own else default):
-            check = registered.get(id(check)) or registered.setdefault(id(check), register(check))
+            check = cells.get(id(check)) or cells.setdefault(id(check), stack.enter_context(registered(check)))
         if check:
             row[heading] = check
 

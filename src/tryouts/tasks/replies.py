@@ -18,22 +18,24 @@ _SOUGHT = Sought({"case", "prompt"}, {"reply", "tool calls"})
 def read_replies(replies: PathLike | Rows, task: Task) -> list[tuple[Case, Attempt]]:
     """Read a table of replies, from a file or from memory, and pair each reply with its case."""
     cases = {case.id: case for case in task.cases}
-    pairs, by_prompt = [], defaultdict[str, list[Case]](list)
+    pairs, by_prompt = [], defaultdict[tuple[str, ...], list[Case]](list)
     if isinstance(replies, str | os.PathLike):
         table = read_table(Path(replies), _SOUGHT)
     else:
         table = frame_table("the replies", replies)
     path, headings = table.name, {*map(fold_heading, table.headings)}
     for case in () if "case" in headings else task.cases:
-        by_prompt[case.prompt.strip()].append(case)
+        by_prompt[tuple(case.prompt.split())].append(case)
     table.check_cells([heading for heading in table.headings if fold_heading(heading) == "reply"])
     for line, cells in table.rows if _SOUGHT.among(headings) and headings & {*_SOUGHT.others} else ():
         row = {fold_heading(heading): cell for heading, cell in cells.items()}
         where, name = f"{path}, {table.unit} {line}", as_text(row.get("case", "")).strip()
         if by_prompt:
-            if len(asked := by_prompt[as_text(row.get("prompt", "")).strip()]) != 1:
+            if len(asked := by_prompt[tuple(as_text(row.get("prompt", "")).split())]) != 1:
                 remedy = 'Give the id of each in a column "case"; `tryouts tasks show --json` lists them.'
-                raise UsageError(f"{where}: {len(asked)} cases of {task.id} have that prompt. {remedy}")
+                raise UsageError(
+                    f"{where}: {'several' if asked else 'no'} cases of {task.id} have that prompt. {remedy}"
+                )
             name = asked[0].id
         if name not in cases:
             remedy = f"Its ids look like {task.cases[0].id!r}; `tryouts tasks show --json` lists them."

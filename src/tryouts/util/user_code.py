@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import os
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -26,7 +28,8 @@ class Raised(Exception):
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_plumbing(frame.filename)]
         own = [frame for frame in frames if "-packages" not in frame.filename] or frames
         where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-        super().__init__(without_secret_values(f"{type(error).__name__}: {error}")[:2000] + where)
+        what = "".join(traceback.format_exception_only(error)).strip().encode(errors="replace").decode()
+        super().__init__(without_secret_values(what)[:2000] + where)
 
 
 def _is_plumbing(file: str) -> bool:
@@ -66,6 +69,11 @@ def _loop() -> BackgroundLoop:
     return BackgroundLoop("functions")
 
 
+if sys.platform != "win32":  # a forked process has none of the threads
+    os.register_at_fork(after_in_child=_idle.clear)
+    os.register_at_fork(after_in_child=_loop.cache_clear)
+
+
 async def _awaited(awaitable: Any) -> Any:
     try:
         return await awaitable
@@ -91,30 +99,39 @@ def name_of(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def binder(function: Callable[..., Any], first: str, offered: Sequence[str]) -> tuple[set[str], Callable[..., Any]]:
-    """Return which of the `offered` values a function takes, and a function that makes a call of those, by keyword.
+def binder(
+    function: Callable[..., Any], usual: Sequence[str], others: Sequence[str]
+) -> tuple[set[str], Callable[..., Callable[[], Any]]]:
+    """Return which values a function takes, and a function that is given them all by name and returns its call.
 
-    A parameter gets the value of its name, or the `first` value if it comes first. Raises ValueError if one gets none.
+    A parameter gets the value of its name. The first ones may have any names, and then get the `usual` values.
+    Raises ValueError if a parameter gets nothing.
     """
     try:
-        parameters = [*inspect.signature(function).parameters.values()]
+        parameters = inspect.signature(function).parameters
     except ValueError:  # some built-in functions have no signature
-        parameters = [inspect.Parameter(first, inspect.Parameter.POSITIONAL_ONLY)]
-    by_place, by_name = list[str](), list[str]()
-    for index, parameter in enumerate(parameters):
-        is_first = index == 0 and parameter.kind <= parameter.VAR_POSITIONAL
-        if parameter.name in (first, *offered) and parameter.kind != parameter.VAR_KEYWORD:
-            (by_place if parameter.kind == parameter.POSITIONAL_ONLY else by_name).append(parameter.name)
-        elif is_first:
-            by_place.append(first)
-        elif parameter.default is parameter.empty and "*" not in str(parameter):
-            raise ValueError(f"nothing can be given for its parameter {parameter.name}")
+        parameters = inspect.signature(lambda value, /: None).parameters
+    unclaimed = [name for name in usual if name not in parameters]
+    by_place, by_name = list[str](), dict[str, str]()
+    for index, (name, parameter) in enumerate(parameters.items()):
+        is_needed = parameter.default is parameter.empty and "*" not in str(parameter).partition(":")[0]
+        if name in (*usual, *others):
+            value = name
+        elif unclaimed and index < len(usual) and (is_needed or not index) and parameter.kind != parameter.VAR_KEYWORD:
+            value = unclaimed.pop(0)
+        elif is_needed:
+            raise ValueError(f"nothing can be given for its parameter {name}")
+        else:
+            continue
+        if index == len(by_place) and parameter.kind != parameter.KEYWORD_ONLY and (is_needed or value in usual):
+            by_place.append(value)  # a decorator's wrapper may take no keywords
+        else:
+            by_name[name] = value
     if not (by_place or by_name):
-        raise ValueError(f"it takes no {first}")
+        raise ValueError(f"it takes no {usual[0]}")
 
     def bind(**values: object) -> Callable[[], Any]:
-        return partial(
-            function, *map(values.get, by_place), **{name: values[name] for name in by_name if name in values}
-        )
+        named = {name: values[value] for name, value in by_name.items() if value in values}
+        return partial(function, *map(values.get, by_place), **named)
 
-    return {*by_place, *by_name}, bind
+    return {*by_place, *by_name.values()}, bind

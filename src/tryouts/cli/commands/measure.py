@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -104,7 +105,8 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
 def pick_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
     """Race candidates, and stop as soon as the best is known."""
     candidates = options.pop_candidates(arguments, tasks)
-    result = tryouts.pick(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
+    with redirect_stdout(sys.stderr):  # what a function prints must not spoil the JSON
+        result = tryouts.pick(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
     if as_json:
         views.show_json(result)
         views.show_errors(result.failures)

@@ -73,6 +73,8 @@ def _flat(record: msgspec.Struct | Json) -> Json:
         score = {name: record.score and getattr(record.score, name) for name in ("mean", "low", "high")}
         first = {"candidate": record.candidate, "task": record.task, "score": score.pop("mean"), **score}
         fields = first | {"attempts": record.attempts} | fields | first
+    elif isinstance(record, Row):
+        fields = dict.fromkeys(("candidate", "task", "case", "prompt", "reply", "expected", "score", "reason")) | fields
     elif isinstance(record, Standing):
         ranks = {"best_rank": record.rank[0], "worst_rank": record.rank[1]}
         fields = {"candidate": record.name, "score": record.mean, **ranks, "cases": record.cases}

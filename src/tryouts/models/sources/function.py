@@ -39,12 +39,13 @@ class LoadedFunction:
     def __init__(self, given: Function, project: Project | None = None, source: str = "") -> None:
         self.model, self.project, self.source = given.model, project, source
         self.name = given.name or name_of(given.function)
+        self.has_failed = False
         self.is_versioned = given.version is not None
         self.version = str(given.version) if self.is_versioned else time.strftime(f"%Y%m%d-%H%M%S-{token_hex(3)}")
         if self.is_versioned and not given.name:
             raise UsageError(f"The version of {self.name} needs a name to go with. Give Function(..., name=...) too.")
         try:
-            self.takes, self.bind = binder(given.function, "prompt", ("messages", "case", "base_url"))
+            self.takes, self.bind = binder(given.function, ["prompt"], ["messages", "case", "base_url"])
         except ValueError as error:
             remedy = "Have it take the prompt, or any of messages, case and base_url."
             raise UsageError(f"{self.name} cannot be a candidate: {error}. {remedy}") from None
@@ -159,7 +160,8 @@ class FunctionSource(Source):
                 notify(f"{name} gets only the last message's text in {task.id}. For all, add the parameter messages.")
 
     def describe(self) -> str:
-        return self._joined(self.function.source or self.function.name, self._inner.describe())
+        starts_server = self.function.model and not self.origin()
+        return self._inner.describe() if starts_server else self.candidate.source
 
     def default_name(self) -> str | None:
         model = self._inner.default_name()
