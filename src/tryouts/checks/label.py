@@ -17,7 +17,7 @@ from .extraction.answers import (
     shorten,
     stated_answers,
 )
-from .extraction.final_number import final_numbers
+from .extraction.final_number import final_numbers, without_scale
 from .extraction.labels import Labels, label_key, offered_labels
 from .extraction.yes_or_no import NO, YES, yes_or_no
 
@@ -78,7 +78,8 @@ def _read(known: Labels, case: Case, reply: str) -> list[str] | None:
     keys = {label_key(label): label for label in known.labels}
     if all(key.isdigit() for key in keys):
         prompt, reply, _ = in_english("", reply, numbers=True)
-        return [keys[key] for number in final_numbers(reply) if (key := str(number.value)) in keys]
+        found = final_numbers(without_scale(reply, asked(case)))
+        return [keys[key] for number in found if (key := str(number.value)) in keys]
     if meant := _yes_and_no(known, case.prompt):
         prompt, reply, _ = in_english(case.prompt, reply)
         stated = next(filter(None, stated_answers(reply)), "")

@@ -74,7 +74,7 @@ def _answer_claims(text: str, known: Labels) -> Iterator[str]:
         additions = [part for part in parts[1:] if is_one_a_line or re.search(r"(?i)\b(?:also|too|as well)\b", part)]
         for part in (*parts[:1], *additions):
             claims = (claim for clause in re.split(r"\bbecause\b.*", part) for claim in split_claims(clause))
-            kept = (re.split(r"(?:,|,? and) not\b|^not\b", claim)[0] for claim in claims)
+            kept = (re.split(r"(?:,|,? and) not\b|(?:^|\()not\b", claim)[0] for claim in claims)
             yield from (claim for claim in kept if not _is_ruled_out(claim, known))
 
 

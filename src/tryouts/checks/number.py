@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta
 
 from ..records import Attempt, Case, Score
-from .extraction.answers import Exchange, ShortAnswer, in_english, last_question, require_expected
+from .extraction.answers import Exchange, ShortAnswer, asks_for_a_year, in_english, last_question, require_expected
 from .extraction.final_number import final_numbers, word_after
 from .extraction.numerals import Numeral, leading_number, numerals, plain_number, spelled
 from .extraction.words import stems
@@ -19,6 +19,9 @@ _ROUNDING = Fraction(1, 10**11)  # a spreadsheet keeps only 15 digits of a third
 _NEARLY = Fraction(1, 20)  # within this, another unit's figure may be the expected one, rounded
 _NOT_A_SHARE = re.compile(r"\d[\d.,]*+(?! ?(?:%|percent|(?:-|or|to) ?[\d.]+ ?%))")
 _OPENS_WITH_A_NUMBER = re.compile(r"(?:[A-Z]{1,3} ?|\\\w+)?\W{0,3}[\d½⅓⅔¼¾⅕⅛]")
+_BOUND_BEFORE = re.compile(r"(?i)(?:^|\b(?:is|was|are|were|costs?|just|well) |: )\W*(under|over|below|above) \W?$")
+_BOUND_BEFORE_A_YEAR = re.compile(r"(?i)\b(before|after) $")
+_QUALIFIER_AFTER = re.compile(r" ?(‰|per mille|B\.?C\b|BCE\b|(?:percentage|basis) points?\b|or (?:more|less)\b)")
 _ASKED_UNIT = re.compile(r"\b(?:how many|in) (\w+(?: \w+)?)", re.IGNORECASE)
 
 
@@ -44,6 +47,8 @@ class Number(ShortAnswer, frozen=True):
         matches = [self._within_tolerance(number, expected) for number in found]
         if len(found) > 1 and not all(matches):
             return Score.unanswered("the reply offers more than one number")
+        if matches[0] and (word := _qualifier(found[0], exchange.prompt)):
+            return Score.unsure(f"the number is right, but {word!r} may change what it means")
         if units:
             return self._score_quantity(case, exchange, found[0], expected, units)
         if matches[0] and (other := _in_unasked_unit(exchange, found[0])):
@@ -119,6 +124,16 @@ def _expected(case: Case) -> tuple[Numeral, frozenset[str]]:
     if (found := expected_quantity(require_expected(case), case.prompt)) is None:
         raise ValueError(f"the check is number, but {case.expected!r} is not one")
     return found
+
+
+def _qualifier(number: Numeral, prompt: str) -> str:
+    """Return a word beside the number that makes it a bound or another thing, unless the prompt has that word too."""
+    before, after = number.sentence[: number.start][-40:], number.sentence[number.end :]
+    found = _BOUND_BEFORE.search(before) or _QUALIFIER_AFTER.match(after)
+    if not found and 1000 <= number.value <= 2200 and asks_for_a_year(prompt):
+        found = _BOUND_BEFORE_A_YEAR.search(before) or re.match(r"('?s)\b", after)
+    is_given = found and re.search(rf"(?i)(?<![a-z']){re.escape(found[1])}(?![a-z])", prompt[-3000:])
+    return found[1] if found and not is_given else ""
 
 
 def _written(quantity: "Quantity") -> str:

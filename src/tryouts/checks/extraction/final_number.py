@@ -54,11 +54,18 @@ _IN_OTHER_WORDS = re.compile(r"[^\d,]{0,20},? (?:or(?: about| roughly)?|i\.e\.,?
 _WHEN = re.compile(r"\b(?:[Ii]n|[Ss]ince|as of|a) (?:1[5-9]|20)\d\d\b(?![.,]\d)")
 _UNIT = re.compile(r"[* ]*([^\W\d_]+|°\w?)")
 _LABELLED_OPTION = re.compile(r"^[^\w\n]{0,4}[A-J][.)] ", re.MULTILINE)
+_OUT_OF = re.compile(r"(?<=\d)(?: stars?| points?)?(?: ?/ ?| out of )(5|10|100)\b(?![.,]\d| ?=)")
+_ASKS_FOR_A_RATING = re.compile(
+    r"(?:^|[.:?\n] ?|please )(?:rate|score|grade)\b|\bhow many stars\b|\bon a scale\b"
+    r"|\b(?:rat(?:e|ing)|score|stars|scale)\b[^.?\n]{0,60}\b[01] ?(?:to|-|–|and) ?(?:5|10|100)\b",
+    re.IGNORECASE,
+)
 _LIST_NUMBER = re.compile(r"^ ?(?:[*#]+ ?)?(?:Step )?\d{1,2}[.):] (?=\S)", re.MULTILINE)
 
 
 def final_numbers(text: str, prompt: str = "") -> list[Numeral]:
     """Return a cleaned reply's answer: one number, several if it hedges, or none."""
+    text = without_scale(text, prompt)
     for statement in stated_answers(text):
         sentence = next(iter(sentences(tidy(statement))), "")
         if found := _sentence_answer(sentence, prompt, stated=True):
@@ -69,6 +76,12 @@ def final_numbers(text: str, prompt: str = "") -> list[Numeral]:
     if len(_LABELLED_OPTION.findall(text)) == len(text.split("\n")) > 1:
         return []  # the reply lists options instead of answering
     return _unmarked_answer(text, prompt)
+
+
+def without_scale(text: str, prompt: str) -> str:
+    """Write "4/5" and "4 out of 5" as 4, if the prompt asks for a rating."""
+    has_scale = ("/" in text or "out of" in text) and _OUT_OF.search(text)
+    return _OUT_OF.sub("", text) if has_scale and _ASKS_FOR_A_RATING.search(prompt[:1000] + prompt[-1000:]) else text
 
 
 def _result_of_steps(text: str, statement: str, found: list[Numeral], prompt: str) -> list[Numeral]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .answers import (
     COURTESY,
+    SECOND_THOUGHTS,
     Exchange,
     in_english,
     is_negated,
@@ -45,12 +46,23 @@ _POINTS_AT_LABEL = re.compile(
     re.IGNORECASE,
 )
 _NAMES_A_CLASS = re.compile(
-    r" ?(?:category|class|label|intent|sentiment|review|tone|issue|question|team|department|is the)\b", re.I
+    r" ?(?:category|class|label|intent|sentiment|review|tone|issue|question|team|department|priority|severity"
+    r"|is the)\b",
+    re.IGNORECASE,
 )
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|never|neither|nor|nothing|cannot|hardly|whether|if|than|unlike|far from)\b|n't\b|\bnon-$)", re.I
+    r"(?:\b(?:not|no|never|neither|nor|nothing|cannot|hardly|whether|if|than|unlike(?:ly)?|far from|doubtful)\b"
+    r"|n't\b|(?:\bnon-|(?:\[ \]|[☐❌✗])[ *]*)$)",
+    re.IGNORECASE,
 )
-_DENIED_AFTER = re.compile(r"\W* ?(?:is|was|would be|does|do)(?: ?n[o']t| wrong| incorrect)")
+_DENIED_AFTER = re.compile(
+    r"\W* ?(?:is|was|would be|does|do)(?: ?n[o']t| wrong| incorrect| unlikely)"
+    r"|[\"'*]*(?: ?[:=]| [-–—])[ \"'*]*(?i:no|false|0%?)(?![\w.]?\w| \w)"  # as in "Spam: no"
+)
+_TURNED_DOWN = re.compile(r"\ban? \ue000\d+\ue001,? (?:but|however)\b.*\b(?:not|cannot|declin|den[yi]|reject|refus)")
+_FIELD = re.compile(r"(?:^|[{,])[ \"'*-]*([A-Za-z][\w ]{0,24})[\"'*]*:[ \"'*]*([^\n,}]+)", re.MULTILINE)
+_ANSWER_FIELD = re.compile(r"answer|label|categor|class|intent|sentiment|output|result|verdict|predict|overall", re.I)
+_CONFIDENCE_FIELD = re.compile(r"confiden|certain|probab", re.IGNORECASE)
 _HEDGE = re.compile(r"\W*(?:\b(?:or|to|and)\b|/)(?:\W|maybe|possibly|perhaps|slightly|even|somewhat)*|\W*,\W*")
 _HEDGED = re.compile(f"\ue001(?:{_HEDGE.pattern})\ue000")
 _REASON = re.compile(r"\b(?:because|since|due to|given|which|rather than|despite)\b|, (?:as|with)\b|\(")
@@ -149,10 +161,12 @@ class Labels:
         for stated in stated_answers(text):
             if _MARK.search(stated):
                 return self._in_sentences(retraction(text, stated) or stated, exchange.prompt)
+        if _TURNED_DOWN.search(text) or _is_in_another_field(text, exchange.prompt):
+            return None
         return self._in_sentences(COURTESY.sub("", text), exchange.prompt)
 
     def _in_sentences(self, text: str, prompt: str) -> list[str] | None:
-        parts = [part for part in sentences(text) if not part.endswith("?")]
+        parts = [half for part in sentences(text) if not part.endswith("?") for half in _split_at_doubt(part)]
         if doubts := [index for index, part in enumerate(parts) if index and takes_back(part)]:
             parts = parts[doubts[-1] :]
         picks = [(part, found) for part in parts if (found := self._in_sentence(part, prompt))]
@@ -201,6 +215,23 @@ def _without_quotations(reply: str, prompt: str) -> str:
         lambda quoted: "it" if quoted[1].strip(" .,") in prompt and " " in quoted[1] else quoted[0],
         reply,
     )
+
+
+def _is_in_another_field(reply: str, prompt: str) -> bool:
+    """Return whether the field that was asked for holds no label, as in "Priority: urgent, Confidence: high"."""
+    if len(fields := _FIELD.findall(reply)) < 2 or not any(_MARK.search(value) for _, value in fields):
+        return False
+    own = [(name, value) for name, value in fields if not _CONFIDENCE_FIELD.search(name)]
+    asked = [value for name, value in own if _ANSWER_FIELD.search(name) or stems(name) <= prompt_stems(prompt)]
+    return not any(map(_MARK.search, asked or [value for _, value in own]))
+
+
+def _split_at_doubt(sentence: str) -> list[str]:
+    """Split a sentence where it takes back a label that it has named."""
+    doubt = SECOND_THOUGHTS.search(sentence)
+    if doubt and _MARK.search(sentence, 0, doubt.start()) and takes_back(sentence[doubt.start() :]):
+        return [sentence[: doubt.start()], sentence[doubt.start() :]]
+    return [sentence]
 
 
 def _is_bare(sentence: str) -> bool:

@@ -11,7 +11,7 @@ _HEARSAY = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(
-    r" ?; |,? (?=as (?:many|some|people) )|,? (?:[Bb]ut|[Hh]owever,?|whereas|while|(?:al)?though) "
+    r" ?; |,? (?=as (?:many|some|people) )|(?<!anything),? (?:[Bb]ut|[Hh]owever,?|whereas|while|(?:al)?though) "
 )
 _CONTRAST_FIRST = re.compile(r"^(?:While|Although|Though|Despite|Unlike) [^,]*, ")
 _POINTS_TO_ANSWER = re.compile(
@@ -19,6 +19,7 @@ _POINTS_TO_ANSWER = re.compile(
     r"(?:\w+ ){0,2}\w+$|(?:so|thus|therefore|hence)\b",
     re.IGNORECASE,
 )
+_AT_PRESENT = re.compile(r"(?:(?:it|that)(?:'s| is) )?(?:now(?:adays)?|today|currently)\b", re.IGNORECASE)
 _PRONOUN = re.compile(r"(?:it|this|they)\b", re.IGNORECASE)
 _ABBREVIATION = re.compile(r"\b(Mt|St|Dr|Mrs?|Ms|Jr|Prof|[A-Z](?=\. [A-Z]))\.")
 _MARKUP = re.compile(r"[*`\"“”{}]")
@@ -39,6 +40,10 @@ def answers_with(reply: str, phrase: str, prompt: str, *, case_sensitive: bool =
         claims = [(claim, right) for claim, right in claims if right or _names_another(claim, prompt)]
     if not claims:
         return False
+    if claims[0][1] and re.search(r"\b(?:was|were)\b", claims[0][0]):
+        later = (claim for claim, right in claims[1:] if right is False and _AT_PRESENT.match(claim))
+        if any(_names_another(claim, prompt) for claim in later) and " was " not in last_question(prompt):
+            return None  # it was so once
     if _is_direct(claims[0][0]) or (claims[0][1] and overlap(prompt, claims[0][0])):
         return claims[0][1]
     last, right = claims[-1]
