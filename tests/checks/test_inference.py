@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 from unicode_rbnf import RbnfEngine
 
 import tryouts
@@ -54,7 +54,7 @@ def test_no_tricky_wrong_reply_is_credited_and_few_right_ones_are_denied():
 
     assert values[0].count(1) == 0
     assert values[1].count(0) <= 7
-    assert values[1].count(1) >= 172  # of 203; the others are unsure
+    assert values[1].count(1) >= 180  # of 211; the others are unsure
 
 
 def test_a_column_of_labels_is_a_closed_set_although_the_prompt_lists_none(tmp_path):
@@ -81,6 +81,12 @@ def test_a_column_of_labels_is_a_closed_set_although_the_prompt_lists_none(tmp_p
         "refund: recall": 0.5,
         "refund: precision": 0.5,
     }
+
+
+def test_a_label_that_takes_in_all_the_others_is_the_worst(tmp_path):
+    pairs = [("other", "other"), *[(label, got) for label in ("bill", "card") for got in (label, label, "other")]]
+    names = [figure.name for figure in by_label(scored(tmp_path, table("Intent?", pairs)))]
+    assert names[2:4] == ["other: recall", "other: precision"]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +218,15 @@ QUESTIONS = {
 
 
 @given(st.sampled_from(sorted(QUESTIONS)), st.integers(2, 99_999))
+@example("es", 101)
+@example("pt", 2150)
 def test_a_number_in_words_is_never_read_as_another(language, number):
     reply = RbnfEngine.for_language(language).format_number(number).text
     values = [score(Number(), str(n), reply, QUESTIONS[language]).value for n in (number, number + 1, number // 10)]
     assert values == [1, 0, 0]
+
+
+def test_an_option_may_be_named_by_its_heading(tmp_path):
+    (tmp_path / "q.csv").write_text("id,question,option_a,option_b,correct_option\n1,Two and two?,3,4,option_b\n")
+    (tmp_path / "r.jsonl").write_text('{"case": "1", "reply": "B"}')
+    assert [row.score for row in tryouts.score(tmp_path / "q.csv", tmp_path / "r.jsonl")] == [1]

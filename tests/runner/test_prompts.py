@@ -61,6 +61,9 @@ def test_a_race_names_the_best_prompt_and_shows_how_to_use_it(scripted, cli):
     shown = cli("pick", f"m={server.url}", "--tasks", "sums.csv", "--expected", "sum", *prompts).stdout
 
     assert "Winner: m+prompt=plain," in shown and "--prompt '{{a}}+{{b}}'" in shown
+    write("plus.txt", "{{a}}+{{b}}\n")
+    again = ("--expected", "sum", "--prompt", "@plus.txt", *prompts[2:])
+    assert "--prompt @plus.txt" in cli("pick", f"m={server.url}", "--tasks", "sums.csv", *again).stdout
 
 
 def test_prompts_of_separate_runs_pair_though_they_use_other_columns(server):
@@ -92,6 +95,32 @@ def test_an_edit_to_the_file_a_cell_or_the_labels_asks_again(server):
     assert run(server, "@p.txt", "shop.csv").new == 3
     write("p.txt", "Kind of {{prompt}}")
     assert run(server, "@p.txt", "shop.csv").new == 3
+
+
+@pytest.mark.parametrize("id", ["", "id"])
+def test_a_column_that_no_template_reads_costs_no_finished_work(server, id):
+    def save(headings, *rows):
+        lines = [f"{id or 'row'},{headings}", *(f"{n},{row}" for n, row in enumerate(rows))]
+        write("shop.csv", "\n".join(lines))
+        return run(server, ["Kind of {{text}}", "Tell me of {{text}}"], "shop.csv")
+
+    assert save("text,kind", "apple,fruit", "leek,vegetable").new == 4
+    assert save("text,note,kind", "apple,red,fruit", "leek,,vegetable").new == 0
+    assert save("text,note,kind", "apple,ripe,vegetable", "kale,,vegetable").new == 2
+
+    rows = [row for row in tryouts.rows(candidates="m+prompt=kind-of") if not row.retired]
+    assert {(row.prompt, row.score) for row in rows} == {("Kind of apple", 0), ("Kind of kale", 1)}
+
+
+def test_a_prompt_gets_the_columns_of_a_task_folders_table(server):
+    Path("food").mkdir()
+    write("food/cases.csv", FRUIT.replace("kind", "expected"))
+    write("food/task.toml", 'cases = "cases.csv"')
+
+    [summary] = tryouts.run(f"m={server.url}", "./food", prompts="Kind of {{text}}").summaries
+
+    assert (summary.task, summary.score.mean) == ("food", 1)
+    assert [summary.score.mean for summary in tryouts.regrade()] == [1]
 
 
 @pytest.mark.parametrize(
@@ -277,3 +306,10 @@ def test_a_bundle_holds_a_prompt_only_if_asked(scripted):
         assert "scripted+prompt=terse" in bundled.candidates
         with zipfile.ZipFile(bundled.path) as file:
             assert (b"zebra" in file.read("results.json").lower()) == own_text
+
+
+def test_the_advice_for_texts_and_labels_sends_every_text():
+    write("nli.csv", "First text,hypothesis,genre,label\nA dog runs.,An animal is moving.,news,0\n")
+    advice = r"is this\? \{\{First_text\}\} \{\{hypothesis\}\}' --expected label --labels WORD_FOR_0"
+    with pytest.raises(UsageError, match=advice):
+        tryouts.score("nli.csv", "replies.jsonl")

@@ -20,7 +20,8 @@ MAX_LABELS = 500
 _PLURAL = r"\w+[^\Wisu']s"
 _ASKS_FOR_SEVERAL = re.compile(
     rf"\b(?:(?:which|what) (?:(?:\w+ ){{0,4}}are|{_PLURAL})|who are|all that|list|comma.separated"
-    rf"|(?:name|give|extract|find|select) (?:all|every|two|three|four|the (?:\w+ )?{_PLURAL})|{_PLURAL} that apply)\b",
+    rf"|(?:name|give|extract|find|select) (?:all|every|two|three|four|the (?:\w+ )?{_PLURAL})|{_PLURAL} that apply)\b"
+    rf"|^(?:the )?(?:(?!wh|how)\w+ )?{_PLURAL}(?: (?:of|in) [\w ]+)?\?$",  # "Primary colours?"
     re.IGNORECASE,
 )
 _BETWEEN_ITEMS = re.compile(r"(?:[;|、，]|,(?!\d{3}\b))(?: and )?")

@@ -62,7 +62,7 @@ def pack(task: Task) -> tuple[TaskRef, TaskArchive]:
     packed = {file: _pack_file(file, path) for file in files if file not in pictures}
     packed |= {file: _pack_file(file, file) for file in sorted(pictures)}  # a link to one is followed
     archive = {file.relative_to(path.parent).as_posix(): content for file, content in packed.items()}
-    has_variables = path.is_file() and task.cases[0].variables is not None
+    has_variables = task.cases[0].variables is not None
     parameters = with_parameters(task.source, {"variables": "true"} if has_variables else {}).removeprefix(source)
     return TaskRef(path.name, parameters, task.seed or 0, digest(archive)), archive
 

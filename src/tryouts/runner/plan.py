@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ..checks.grading import grading_digest
 from ..records import Candidate, Case, ServerInfo, Settings, Task, digest
 from ..records.candidate import UNKNOWN
+from ..solvers.solver import Prompters
 from ..store.database import Database
 from ..store.runs import Run, StoredAttempt, earlier_attempts
 from ..store.tasks import Samples, StoredCase, add_cases, add_suite, add_task, read_samples, stored_tasks
@@ -80,6 +81,11 @@ def select_cases(db: Database, job: Job) -> list[Selection]:
     for task in job.tasks:
         task_id, repeats = add_task(db, task, sources), job.repeats or task.repeats
         cases = add_cases(db, task_id, task, sample(task, job.seed, job.limit_for(task)), partial(grading_digest, task))
+        if task.needs_prompt:
+            from ..store.edited_rows import carry_over
+
+            prompters = (Prompters(source.candidate.settings).of(task) for source in job.sources)
+            carry_over(db, task_id, task, cases, [*filter(None, prompters)])
         # A task's cases have one deadline, so the first case tells it.
         settings = (task.settings_for(c, s.candidate.settings, UNKNOWN) for s in job.sources for c in task.cases[:1])
         deadline_s = max((given.deadline_s or 0 for given in settings), default=0)

@@ -64,11 +64,10 @@ def by_label(rows: Sequence[Row]) -> Iterator[Figure]:
     ]
     yield from confusions[:_LEADING_CONFUSIONS]
     recall = {label: mean_of(f"{label}: recall", values) for label, values in recalls.items()}
-    for label in sorted({*recalls, *precisions}, key=lambda name: (recall[name].value if name in recall else 2, name)):
-        if label in recall:
-            yield recall[label]
-        if label in precisions:
-            yield mean_of(f"{label}: precision", precisions[label])
+    precision = {label: mean_of(f"{label}: precision", values) for label, values in precisions.items()}
+    pairs = {label: [own[label] for own in (recall, precision) if label in own] for label in {*recall, *precision}}
+    for label in sorted(pairs, key=lambda name: (name not in recall, min(each.value for each in pairs[name]), name)):
+        yield from pairs[label]
     yield from confusions[_LEADING_CONFUSIONS:]
 
 

@@ -1,6 +1,8 @@
 """Refuse a table whose columns leave its meaning open, and say what settles it."""
 
 import difflib
+import re
+import shlex
 from collections.abc import Collection, Mapping
 
 from ..errors import UsageError
@@ -97,9 +99,14 @@ def _no_prompt(table: Table, columns: Mapping[str, list[str]]) -> str:
     text = _longest(table, table.headings)
     labels = [heading for heading in table.headings if heading != text and fold_heading(heading) in _LABELS]
     if labels:
+        sample = [cells for _, cells in table.rows[:_SAMPLE_ROWS]]
+        prose = [key for key in table.headings if 2 * sum(" " in str(row.get(key)) for row in sample) >= len(sample)]
+        names = (re.sub(r"\W+", "_", key).strip("_") for key in table.headings if key in {text, *prose} - {*labels})
+        are_numbers = all(str(row.get(labels[0], 0)).isdigit() for row in sample)
         return (
             f"{table.name} has texts and labels, but does not say what to ask. Give an instruction that names the "
-            f"labels, as in --prompt 'Which of ... is this? {{{{{text}}}}}' --expected {labels[0]}"
+            f"labels, as in --prompt 'Which of {{{{labels}}}} is this? {' '.join(f'{{{{{name}}}}}' for name in names)}' "
+            f"--expected {shlex.quote(labels[0])}{' --labels WORD_FOR_0,WORD_FOR_1,...' * are_numbers}"
         )
     if table.has_header:
         found = f"no column named prompt or question. It has {_quoted(table.headings)}"

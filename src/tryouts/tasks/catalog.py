@@ -95,8 +95,14 @@ class Catalog:
         """Return what to load for each of these tasks, so that the tables among them get these parameters."""
         tables = [name for name in names if parameters and not self._folder_of(name)]
         if not tables and parameters.keys() & {"expected", "labels"}:
-            raise UsageError("--expected and --labels are for a table, such as a CSV file. Give one with --tasks.")
-        return {name: with_parameters(name, parameters) if name in tables else name for name in names}
+            raise UsageError(
+                "--expected and --labels are for a table, such as a CSV file. Give one with --tasks. "
+                f"A task folder takes them in its {MANIFEST}."
+            )
+        loaded = {name: with_parameters(name, parameters) if name in tables else name for name in names}
+        for name in filter(self._holds_a_table, names if "variables" in parameters else ()):
+            loaded[name] = with_parameters(name, {"variables": "true"})
+        return loaded
 
     def prompts(self, *names: PathLike) -> dict[str, str] | Sequence[str]:
         """Return the templates, by name, that these tasks bring for the candidates that have none."""
@@ -153,6 +159,10 @@ class Catalog:
         if configuration := promptfoo_configuration(name):
             return configuration.prompts()
         return read_manifest(path).prompts if (path := self._folder_of(name)) and (path / MANIFEST).exists() else {}
+
+    def _holds_a_table(self, name: str) -> bool:
+        path = self._folder_of(name)
+        return bool(path and (path / MANIFEST).exists() and isinstance(read_manifest(path).cases, str))
 
     def _folder_of(self, name: str) -> Path | None:
         """Return a task's folder, or None for a file."""

@@ -232,4 +232,7 @@ def _by_role(table: Table, cells: Json, columns: Columns) -> Json:
                 raise ValueError(f"two columns mean {role!r}; remove one, or say {table.name}:{role}={filled[0]}")
             else:
                 fields[role] = cells[filled[0]]
+    options, named = columns.get("options", ()), fields.get("expected", "")
+    if named in options and len(named) > 2 and len(options) > 1 and named not in fields.get("options", ()):
+        fields["expected"] = chr(ord("A") + options.index(named))  # it is the heading of its option, such as option_b
     return fields

@@ -31,7 +31,7 @@ from ..sandbox.clones import Clone
 from ..util.arguments import conform
 from ..util.folders import state_dir, state_path
 from ..util.plugins import defined_in
-from ..util.text import as_text, read_text, read_toml
+from ..util.text import as_text, read_text, read_toml, with_parameters
 from .columns import sought, table_cases
 from .rows import CaseRow, RowDefaults, row_cases, with_system_prompt
 from .table import MAX_ROWS, read_table
@@ -88,6 +88,9 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     """Load the task in `folder`. `overrides` replace its default parameters, and `name` replaces its id."""
     manifest, code = read_manifest(folder), _import_task_py(folder)
     name = name or str(manifest.id)
+    has_templates = bool(manifest.prompts)
+    if "variables" in overrides.keys() - manifest.parameters.keys():  # the job has templates: see variables.py
+        overrides, has_templates = {key: new for key, new in overrides.items() if key != "variables"}, True
     if unknown := overrides.keys() - manifest.parameters.keys():
         known = ", ".join(manifest.parameters) or "none"
         raise UsageError(f"{name} has no parameter {unknown.pop()!r}. Its parameters are: {known}.")
@@ -97,10 +100,10 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     kinds = CheckKinds(defined_in(code, Check) if code else ())
     defaults = RowDefaults(kinds, manifest.check, manifest.system, _response_schema(folder, manifest), folder)
     seeded, notes, needs_prompt = False, tuple[str, ...](), False
-    if isinstance(manifest.cases, str) and (manifest.prompts or manifest.expected or manifest.labels):
+    if isinstance(manifest.cases, str) and (has_templates or manifest.expected or manifest.labels):
         from .variables import read_cases, table_parameters
 
-        given = table_parameters(manifest.expected, manifest.labels, variables=bool(manifest.prompts))
+        given = table_parameters(manifest.expected, manifest.labels, variables=has_templates)
         cases, notes, _, needs_prompt = read_cases(folder / manifest.cases, defaults, given)
     elif isinstance(manifest.cases, str):
         cases, notes = table_cases(read_table(folder / manifest.cases, sought({})), defaults)
@@ -115,12 +118,13 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     is_unconfined = manifest.needs or any(isinstance(case.workspace, Clone) for case in cases)
     if is_unconfined and {*manifest.needs} != {"network", "credentials"}:
         raise UsageError(f'{name} runs outside the sandbox, and must say so: needs = ["network", "credentials"].')
+    source = (name if folder.parent == LIBRARY else str(folder)) + suffix
     return Task(
         id=name + suffix,
         version=str(manifest.version),
         title=manifest.title,
         description=manifest.description,
-        source=(name if folder.parent == LIBRARY else str(folder)) + suffix,
+        source=with_parameters(source, {"variables": "true"} if needs_prompt and not manifest.prompts else {}),
         cases=cases,
         seed=seed if seeded else None,
         parameters=parameters,

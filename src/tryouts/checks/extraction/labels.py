@@ -39,7 +39,7 @@ _LIST_CUE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _POINTS_AT_LABEL = re.compile(
-    r"(?:^\W*|[:=→>\"'“‘`*(\[]|[-–—] |\b(?:is|are|was|'s|as|be|under|to|about|an?|say|seems?|sounds?"
+    r"(?:^\W*(?:x\])?|[:=→>\"'“‘`*(\[]|[-–—] |\b(?:is|are|was|'s|as|be|under|to|about|an?|say|seems?|sounds?"
     r"|feels?|felt|looks?|appears?|is of|it|overall,?"
     r"|like|so|therefore,?|thus|but|category|class|label|intent|sentiment|choose|pick|with|and|or|\w+ly)) ?"
     r"(?:(?:\w+ly|very|quite|rather|somewhat|more|most|overall|the|an?) )*$",
@@ -121,6 +121,9 @@ class Labels:
         self._numbers = {label_key(label): number for number, label in reversed(list(enumerate(self.labels)))}
         keys = sorted(filter(None, self._numbers), key=len, reverse=True)
         self._patterns = {key: re.escape(key).replace(r"\ ", r"(?:[\s_-]|\\_)*") for key in keys}
+        for label in self.labels:
+            if label.endswith("?") and label_key(label):  # its own question mark makes no question of a reply
+                self._patterns[label_key(label)] += r"\??"
 
     def named(self, text: str) -> str | None:
         """Return the label that the text is, in any spelling."""

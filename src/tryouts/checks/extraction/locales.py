@@ -52,6 +52,7 @@ class _NumberWords:
             return {form.lower() for form in engine.format_number(number).text_by_ruleset.values()}
 
         self.values = {form: number for number in (*range(101), *range(200, 1000, 100)) for form in spell(number)}
+        self.values = {form.split()[0]: 100 for form in spell(101) if " " in form} | self.values  # "ciento uno"
         self.scales = {
             form.removeprefix(one).strip(): scale for scale in (100, 1000) for form in spell(scale) for one in spell(1)
         }

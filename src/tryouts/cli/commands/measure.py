@@ -111,7 +111,7 @@ def pick_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> Non
         views.show_json(result)
         views.show_errors(result.failures)
     else:
-        views.show_pick(result)
+        views.show_pick(result, arguments.get("prompts", ()))
     sys.exit(0 if result.ok else 1)
 
 

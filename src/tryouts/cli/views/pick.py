@@ -1,6 +1,13 @@
 """The result of `tryouts pick`: the scores, who dropped out, and the verdict."""
 
 import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ...config import prompt_file
+from ...errors import UsageError
+from ...util.text import read_text
 
 from ...analysis.ranking import grading_remedy
 from ...runner.pick import PickResult
@@ -9,6 +16,7 @@ from .gates import show_entrants
 from .run import show_errors, show_reuse, show_summaries
 from .terminal import say
 
+_MAX_TEMPLATE_CHARS = 200
 _WHY_STOPPED = {
     "time_budget": "The time budget is spent",
     "call_budget": "The budget of calls is spent",
@@ -17,7 +25,7 @@ _WHY_STOPPED = {
 }
 
 
-def show_pick(result: PickResult) -> None:
+def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
     show_summaries(result.summaries, hints=False)
     show_reuse(result.reused, result.new)
     say()
@@ -34,8 +42,18 @@ def show_pick(result: PickResult) -> None:
         )
     if result.prompt:
         shots = f" --shots {result.shots}" if result.shots else ""
-        say(f"\nTo use its prompt:\n  --prompt {shlex.quote(result.prompt)}{shots}")
+        say(f"\nTo use its prompt:\n  --prompt {_as_typed(result.prompt, prompts)}{shots}")
     show_errors(result.failures)
+
+
+def _as_typed(template: str, prompts: Sequence[str]) -> str:
+    """Return the argument that gives a template: its file, or its text unless that is long."""
+    for given in prompts:
+        with suppress(UsageError):  # the file may be gone by now
+            if (file := prompt_file(given)) and read_text(Path(file).expanduser()).strip() == template:
+                return shlex.quote(given)
+    is_short = template in prompts or len(template) <= _MAX_TEMPLATE_CHARS
+    return shlex.quote(template) if is_short else f"@FILE, with the template that starts {template[:60]!r}"
 
 
 def _verdict_sentence(result: PickResult) -> str:
