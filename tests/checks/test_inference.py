@@ -220,6 +220,8 @@ QUESTIONS = {
 @given(st.sampled_from(sorted(QUESTIONS)), st.integers(2, 99_999))
 @example("es", 101)
 @example("pt", 2150)
+@example("fr", 80_000)
+@example("zh", 312)
 def test_a_number_in_words_is_never_read_as_another(language, number):
     reply = RbnfEngine.for_language(language).format_number(number).text
     values = [score(Number(), str(n), reply, QUESTIONS[language]).value for n in (number, number + 1, number // 10)]

@@ -136,6 +136,8 @@ def infer_check(prompt: str, expected: str | None, *, one_value: bool = False) -
     if expected[0] in "{[" and is_json(expected):
         return _shared(_kind_of_list(prompt, expected) if listed_values(expected) and not one_value else "json")
     is_code = expected[0] == "0" and expected[1:2].isdigit()  # 007 is not 7
+    if re.fullmatch(r"\d+\.\d+", expected) and re.search(r"(?i)\bversion\b", last_question(prompt)[-200:]):
+        is_code = True  # nor is 3.10 3.1
     if not is_code and expected_quantity(expected, prompt):
         return _shared("number")
     if len(expected) < 40 and re.match(r"(?:[A-Za-z]{3,9}\.? )?\d+\D+\d|\d+ ?[ap]\.?m", expected, re.IGNORECASE):

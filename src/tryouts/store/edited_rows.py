@@ -35,6 +35,13 @@ def carry_over(
                 continue
             for new in by_wording.get(attempt.messages, ()):
                 is_alike = replace(new.case, messages=old.messages).content_hash(task.defaults) == old_hash
-                if is_alike and not new.case.images and db.execute(move, (new.case.id, new.id, id, candidate, name, repeat)).rowcount:
-                    db.execute("UPDATE attempts SET case_name = ?, case_hash = ? WHERE id = ?", (new.case.id, new.hash, attempt_id))
+                if (
+                    is_alike
+                    and not new.case.images
+                    and db.execute(move, (new.case.id, new.id, id, candidate, name, repeat)).rowcount
+                ):
+                    db.execute(
+                        "UPDATE attempts SET case_name = ?, case_hash = ? WHERE id = ?",
+                        (new.case.id, new.hash, attempt_id),
+                    )
                     break

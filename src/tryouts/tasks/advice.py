@@ -102,10 +102,11 @@ def _no_prompt(table: Table, columns: Mapping[str, list[str]]) -> str:
         sample = [cells for _, cells in table.rows[:_SAMPLE_ROWS]]
         prose = [key for key in table.headings if 2 * sum(" " in str(row.get(key)) for row in sample) >= len(sample)]
         names = (re.sub(r"\W+", "_", key).strip("_") for key in table.headings if key in {text, *prose} - {*labels})
+        cells = " ".join(f"{{{{{name}}}}}" for name in names)
         are_numbers = all(str(row.get(labels[0], 0)).isdigit() for row in sample)
         return (
             f"{table.name} has texts and labels, but does not say what to ask. Give an instruction that names the "
-            f"labels, as in --prompt 'Which of {{{{labels}}}} is this? {' '.join(f'{{{{{name}}}}}' for name in names)}' "
+            f"labels, as in --prompt 'Which of {{{{labels}}}} is this? {cells}' "
             f"--expected {shlex.quote(labels[0])}{' --labels WORD_FOR_0,WORD_FOR_1,...' * are_numbers}"
         )
     if table.has_header:

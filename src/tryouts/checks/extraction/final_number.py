@@ -56,7 +56,8 @@ _UNIT = re.compile(r"[* ]*([^\W\d_]+|°\w?)")
 _LABELLED_OPTION = re.compile(r"^[^\w\n]{0,4}[A-J][.)] ", re.MULTILINE)
 _OUT_OF = re.compile(r"(?<=\d)(?: stars?| points?)?(?: ?/ ?| out of )(5|10|100)\b(?![.,]\d| ?=)")
 _ASKS_FOR_A_RATING = re.compile(
-    r"(?:^|[.:?\n] ?|please )(?:rate|score|grade)\b|\bhow many stars\b|\bon a scale\b"
+    r"(?:^|[.:?\n] ?|please )(?:rate|score|grade)(?::| (?:the|this|these|it|my|each|how|from)\b)"
+    r"|\bhow many stars\b|\bon a scale\b"
     r"|\b(?:rat(?:e|ing)|score|stars|scale)\b[^.?\n]{0,60}\b[01] ?(?:to|-|–|and) ?(?:5|10|100)\b",
     re.IGNORECASE,
 )

@@ -51,13 +51,14 @@ _NAMES_A_CLASS = re.compile(
     re.IGNORECASE,
 )
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|never|neither|nor|nothing|cannot|hardly|whether|if|than|unlike(?:ly)?|far from|doubtful)\b"
-    r"|n't\b|(?:\bnon-|(?:\[ \]|[☐❌✗])[ *]*)$)",
+    r"(?:\b(?:not|no|never|neither|nor|nothing|cannot|hardly|whether|if|than|unlike(?:ly)?|far from|doubtful"
+    r"|barely|scarcely|lack(?:s|ing)?|absence|fails to|only seems)\b|n't\b|(?:\bnon-|(?:\[ \]|[☐❌✗])[ *]*)$)",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
-    r"\W* ?(?:is|was|would be|does|do)(?: ?n[o']t| wrong| incorrect| unlikely)"
-    r"|[\"'*]*(?: ?[:=]| [-–—])[ \"'*]*(?i:no|false|0%?)(?![\w.]?\w| \w)"  # as in "Spam: no"
+    r"\W* ?(?:is|was|would be|does|do)(?: ?n[o']t| wrong| incorrect| unlikely)| to (?:say|assume)\b"
+    r"|(?: [a-z]+){0,2} ?[一-鿿ぁ-ヿ가-힣][^,.;]{0,12} not\W*$"  # Japanese and Korean deny at the end of the clause
+    r"|[\"'*]*(?: ?[:=]| [-–—])[ \"'*]*(?i:no|none|false|0%?)(?![\w.]?\w| \w)"  # as in "Spam: no"
 )
 _TURNED_DOWN = re.compile(r"\ban? \ue000\d+\ue001,? (?:but|however)\b.*\b(?:not|cannot|declin|den[yi]|reject|refus)")
 _FIELD = re.compile(r"(?:^|[{,])[ \"'*-]*([A-Za-z][\w ]{0,24})[\"'*]*:[ \"'*]*([^\n,}]+)", re.MULTILINE)

@@ -52,7 +52,16 @@ class _NumberWords:
             return {form.lower() for form in engine.format_number(number).text_by_ruleset.values()}
 
         self.values = {form: number for number in (*range(101), *range(200, 1000, 100)) for form in spell(number)}
-        self.values = {form.split()[0]: 100 for form in spell(101) if " " in form} | self.values  # "ciento uno"
+        # Some have another form within a larger number: "ciento uno", "quatre-vingt mille", "centotré", 二百一十.
+        heads = {form.split()[0]: n for n, whole in ((100, 101), (80, 80_000)) for form in spell(whole) if " " in form}
+        tails = {
+            form.removeprefix(head): number
+            for head in spell(200)
+            for number in (*range(1, 20), *range(80, 90))
+            for form in spell(200 + number)
+            if form.startswith(head) and form.isalpha()
+        }
+        self.values = heads | tails | self.values
         self.scales = {
             form.removeprefix(one).strip(): scale for scale in (100, 1000) for form in spell(scale) for one in spell(1)
         }

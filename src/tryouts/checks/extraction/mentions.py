@@ -103,6 +103,10 @@ def _is_one_of_several(before: str, phrase: str, after: str, given: set[str]) ->
         word = other["other"] or ""
         if word.lower() not in STOP_WORDS and not (word.islower() and before and phrase[0].isupper()):
             return True
+    if phrase.count(",") > 1:  # a listing, which one more item of its kind makes another
+        items = (re.search(r"(\w+), ?$", before), re.match(r",? ?(?:and )?(\w+)(?:,|$)", after))
+        if any(item and (item[1].isdigit() or stems(item[1]) & given) for item in items):
+            return True
     is_list = re.fullmatch(r"(?:\w+, )*", before) and re.fullmatch(r"(?:, \w+)*", after)
     return bool(is_list and not stems(before + after) <= given)
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ...analysis.ranking import grading_remedy
 from ...config import prompt_file
 from ...errors import UsageError
-from ...util.text import read_text
-
-from ...analysis.ranking import grading_remedy
 from ...runner.pick import PickResult
+from ...util.text import read_text
 from ...util.units import counted
 from .gates import show_entrants
 from .run import show_errors, show_reuse, show_summaries
