@@ -18,6 +18,7 @@ from scripted import Scripted, prompt_of, stream
 import tryouts
 from tryouts import Attempt, Candidate, Case, Figure, Message, Score, Suite, Task
 from tryouts.records.attempt import Doubt
+from tryouts.records.conversation import Image, Text
 from tryouts.records.question import Question
 from tryouts.store.candidates import add_candidate, stored_candidates
 from tryouts.store.database import FILE, open_store
@@ -75,6 +76,8 @@ def record_everything(store):
     messages = (Message("system", "Be brief."), Message("assistant", "Hello."), Message("user", "Write a poem."))
     cases = [full(Case, id=id, messages=messages, **NEVER_STORED) for id in ("graded", "judged", "retired")]
     cases[1] = msgspec.structs.replace(cases[1], logged=None)  # or half credit would not be on offer
+    parts = (Text("Write a poem."), Image("https://example.invalid/rose.png", {"detail": "low"}))  # never loaded
+    cases[2] = msgspec.structs.replace(cases[2], messages=(*messages[:2], Message("user", parts)))
     task = Task(id="poems", version="3", title="Poems", source="/tasks/poems.csv", cases=cases, seed=7)
     with open_store(store) as db:
         id = add_task(db, task)

@@ -60,7 +60,7 @@ class Label(ShortAnswer, frozen=True):
 
     def _known(self, case: Case) -> Labels:
         expected = require_expected(case)
-        return label_set((*self.labels, expected, *offered_labels(asked(case), expected)))
+        return label_set(tuple(dict.fromkeys((*self.labels, expected, *offered_labels(asked(case), expected)))))
 
 
 @lru_cache(maxsize=32)

@@ -19,10 +19,14 @@ _ROUNDING = Fraction(1, 10**11)  # a spreadsheet keeps only 15 digits of a third
 _NEARLY = Fraction(1, 20)  # within this, another unit's figure may be the expected one, rounded
 _NOT_A_SHARE = re.compile(r"\d[\d.,]*+(?! ?(?:%|percent|(?:-|or|to) ?[\d.]+ ?%))")
 _OPENS_WITH_A_NUMBER = re.compile(r"(?:[A-Z]{1,3} ?|\\\w+)?\W{0,3}[\d½⅓⅔¼¾⅕⅛]")
-_BOUND_BEFORE = re.compile(r"(?i)(?:^|\b(?:is|was|are|were|costs?|just|well) |: )\W*(under|over|below|above|up to) \W?$")
+_BOUND_BEFORE = re.compile(
+    r"(?i)(?:^|\b(?:is|was|are|were|costs?|just|well) |: )\W*(under|over|below|above|up to) \W?$"
+)
 _BOUND_BEFORE_A_YEAR = re.compile(r"(?i)\b(before|after) $")
-_QUALIFIER_AFTER = re.compile(r" ?(‰|per mille|B\.?C\b|BCE\b|(?:percentage|basis) points?\b|or (?:more|less)\b"
-    r"|^\+(?! ?[\w($\\])|^\.\d|多|\w?以[上下])")
+_QUALIFIER_AFTER = re.compile(
+    r" ?(‰|per mille|B\.?C\b|BCE\b|(?:percentage|basis) points?\b|or (?:more|less)\b"
+    r"|^\+(?! ?[\w($\\])|^\.\d|多|\w?以[上下])"
+)
 _ASKED_UNIT = re.compile(r"\b(?:how many|in) (\w+(?: \w+)?)", re.IGNORECASE)
 
 

@@ -70,6 +70,7 @@ _REASON = re.compile(r"\b(?:because|since|due to|given|which|rather than|despite
 _CONCLUSION = re.compile(r"\W*(?:so|overall|therefore|thus|hence|however|but|in (?:conclusion|summary|short))\b", re.I)
 
 
+@lru_cache(maxsize=2048)
 def label_key(label: str) -> str:
     """Return what the spellings of one label share: `card_arrival`, `Card arrival` and `card-arrival`."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", label.strip(" ?.")).casefold()
