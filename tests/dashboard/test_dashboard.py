@@ -421,7 +421,8 @@ def test_a_logged_turn_shows_its_calls_and_its_figure_is_called_agreement(visit,
     chat = [logs.user(HOSTILE), logs.called("get_order", number="A7"), logs.result("late"), logs.called("refund", n=5)]
     chat += [logs.result("done"), logs.said("I have sent your money back, and it should be with you in a few days.")]
     server = scripted(logs.replayer([chat], lambda given: given | {"n": 6} if "n" in given else given))
-    tryouts.run([f"small={server.url}"], logs.write_log([{"tools": [logs.ORDER_TOOL], "messages": chat}]))
+    tools = [logs.ORDER_TOOL, {"type": "function", "function": {"name": "refund"}}]
+    tryouts.run([f"small={server.url}"], logs.write_log([{"tools": tools, "messages": chat}]))
 
     page = visit()
     expect(page.get_by_role("columnheader", name="Agreement")).to_be_visible()

@@ -202,9 +202,9 @@ def test_a_template_rewords_a_logs_questions_but_not_its_tools_results(scripted)
         {"role": "assistant", "content": "It weighs 3 kg."},
     ]
     template = json.dumps([{"role": "system", "content": "New."}, {"role": "user", "content": "Q: {{prompt}}"}])
-    server = scripted()
+    server, tools = scripted(), [{"type": "function", "function": {"name": "weigh"}}]
 
-    tryouts.run(server.url, write("log.jsonl", json.dumps({"messages": messages})), prompts=template)
+    tryouts.run(server.url, write("log.jsonl", json.dumps({"messages": messages, "tools": tools})), prompts=template)
 
     assert {(turns(request)[0][1], *turns(request)[-1]) for request in server.requests} == {
         ("New.", "user", "Q: How heavy?"),

@@ -317,3 +317,11 @@ def test_a_real_log_loads_as_it_is(shared):
     # Two of its 200 conversations have the same first two turns, so they are one sample.
     assert (len(task.cases), sum(case.expects_calls for case in task.cases), groups(task)) == (2454, 1164, 199)
     assert {case.tags for case in task.cases} == {("airline agent policy",)}
+
+
+@pytest.mark.parametrize("entries", [[{"messages": ORDER}], pairs(ORDER)])
+def test_a_call_of_a_tool_that_no_candidate_would_be_offered_is_left_out(entries):
+    task = load_log(entries)
+
+    assert [case.expected for case in task.cases] == ["It is on its way."]
+    assert "1 line that called a tool that the request's `tools` do not define" in task.notes[-1]

@@ -17,9 +17,10 @@ from ...records import Json
 from ...util.text import MAX_FILE_BYTES, decode, read_within_limit
 from ..json_rows import json_objects
 from ..table import fold_heading
+from .tracers import as_exchange
 
-REQUEST_KEYS = ("request", "request_body", "body", "params")
-RESPONSE_KEYS = ("response", "response_body", "result")
+REQUEST_KEYS = ("request", "request_body", "requestBody", "req", "proxy_server_request", "body", "params")
+RESPONSE_KEYS = ("response", "response_body", "responseBody", "res", "completion", "result")
 _ENTRIES_TO_TELL = 20
 _GRADING_COLUMNS = re.compile(
     r"prompts?|questions?|(?:correct )?answers?|expected(?: answer| output| value)?|ideal|target|check|rubric|reference"
@@ -32,7 +33,7 @@ Entries = Iterator[tuple[int, Json | None]]  # with their line numbers; None for
 
 def open_log(path: Path) -> Entries | None:
     """Return a log's entries, or None if the first ones show that the file is a table."""
-    entries = _entries(path)
+    entries = ((line, entry and as_exchange(entry)) for line, entry in _entries(path))
     first = list(islice(entries, _ENTRIES_TO_TELL))
     objects = [entry for _, entry in first if entry]
     if any(map(_is_exchange, objects)) or (any(map(_is_conversation, objects)) and not any(map(_is_row, objects))):

@@ -42,7 +42,8 @@ def request_of(entry: Json) -> Json | None:
 
 def response_of(entry: Json) -> Any:
     """Return the body of an entry's response, the text or events of its stream, or None."""
-    if isinstance(status := entry.get("status") or entry.get("status_code"), int) and status >= 400:
+    status = entry.get("status") or entry.get("status_code") or entry.get("response_status") or entry.get("level")
+    if status in ("failure", "ERROR") or (isinstance(status, int) and status >= 400):
         return {"error": status}
     found = next(filter(None, (unwrapped(entry.get(key)) for key in RESPONSE_KEYS)), None)
     is_inline = entry.get("choices") or entry.get("error") or ("input" in entry and entry.get("output"))
@@ -51,6 +52,7 @@ def response_of(entry: Json) -> Any:
 
 def read_exchange(body: Json, response: Any) -> Exchange:
     """Read a request's body and its response. Raises ValueError if either has a shape that no API has."""
+    body = {name: value for name, value in body.items() if value != "NOT_GIVEN"}  # how the SDKs print no value
     try:
         if isinstance(response, str) and response.lstrip().startswith(("data:", "event:", ":")):
             lines = (line[5:] for line in response.encode().splitlines() if line.startswith(b"data:"))

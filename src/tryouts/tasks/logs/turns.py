@@ -18,6 +18,7 @@ UNREADABLE = "could not be read"
 NO_RESPONSE, NO_REQUEST = "had no reply", "had no request"
 _FAILED, _UNFINISHED = "failed", "had a reply that was empty or cut off"
 _HOSTED = "used audio, files or tools that only the logged host has"
+_UNDEFINED = "called a tool that the request's `tools` do not define"
 _CONTINUES = "continued a response that is not in the log"
 _BY_STATUS = {"error": _FAILED, "cut_off": _UNFINISHED, "skipped": _HOSTED}
 
@@ -100,17 +101,22 @@ class Turns:
         name = str(given).strip() if isinstance(given, str | int) else None
         turn = Turn(history, history.last, self._setup(exchange.request), exchange.model, name)
         if reply is None:
-            has_turns = self._add_conversation(turn)
-            return _HOSTED if known < len(messages) else None if has_turns else NO_RESPONSE
+            lack = self._add_conversation(turn)
+            return _HOSTED if known < len(messages) else lack
         said = plain(Message("assistant", reply.text, tool_calls=reply.tool_calls))
         if exchange.response_id:
             self._kept[exchange.response_id] = self._extended(history, said), instructions
         if reply.status != "completed" or not _says_something(said):
             return _UNFINISHED
-        self.found.append(turn._replace(reply=self._shared.setdefault(said, said)))
-        return None
+        return self._keep([turn._replace(reply=self._shared.setdefault(said, said))])
 
-    def _add_conversation(self, whole: Turn) -> bool:
+    def _keep(self, turns: list[Turn]) -> str | None:
+        """Keep the turns that a candidate could agree with, which it cannot by calling a tool that it is not offered."""
+        kept = [turn for turn in turns if _has_its_tools(turn)]
+        self.found += kept
+        return _UNDEFINED if len(kept) < len(turns) else None
+
+    def _add_conversation(self, whole: Turn) -> str | None:
         """Add each reply of a saved conversation, but not those that an earlier line ended with or many lines hold."""
         turns, has_replies = [], False
         for history in whole.history.backwards():
@@ -130,8 +136,7 @@ class Turns:
                     name = whole.name and (whole.name if is_end else f"{whole.name}/{len(history)}")
                     turns.append(whole._replace(history=earlier, reply=reply, name=name))
         self._ends.add(whole.history.key)
-        self.found += reversed(turns)
-        return has_replies
+        return self._keep(turns[::-1]) if has_replies else NO_RESPONSE
 
     def _continued(self, previous_id: str | None, instructions: Message | None, messages: list[Message]) -> History:
         """Return the history of a request, with what the host kept for it. New instructions replace the kept ones."""
@@ -162,6 +167,12 @@ class Turns:
 
 def _is_hosted(message: Message) -> bool:
     return any(isinstance(part, UnknownPart) for part in message.attachments)
+
+
+def _has_its_tools(turn: Turn) -> bool:
+    return all(
+        any(tool["function"]["name"] == call.name for tool in turn.setup.tools) for call in turn.reply.tool_calls
+    )
 
 
 def _says_something(reply: Message) -> bool:
