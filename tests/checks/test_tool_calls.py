@@ -60,6 +60,11 @@ def score(logged, made, reply=""):
             {"note": "The customer cannot be given a refund today"},
             None,
         ),
+        (
+            {"note": "The customer cannot fly today and is not eligible for a refund of the whole fare"},
+            {"note": "The customer cannot fly today and is eligible for a refund of the whole fare"},
+            None,
+        ),
     ],
 )
 def test_arguments_are_compared_by_value(logged, made, value):

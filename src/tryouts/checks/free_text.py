@@ -53,13 +53,14 @@ def compare_texts(expected: str, given: str, enums: Collection[str]) -> tuple[bo
     if changed := _changed_fact(ours, theirs):
         return False, f"has {changed[1].text[:80]}, where the log has {changed[0].text[:80]}"
     if _CODE.search(expected) or _CODE.search(given):
-        return expected.split() == given.split() or None, "is code that differs from the log's"
+        return expected.split() == given.split() or None, "holds code or a formula, and differs from the log's"
     wanted, written = ([token.text for token in tokens if token.text not in _FILLER] for tokens in (ours, theirs))
     if missing := [token for token in ours if token.kind not in ("word", "name") and token.text not in written]:
         return None, f"lacks {missing[0].text[:80]}, which the log has"
     if added := [token for token in theirs if token.kind in ("id", "date") and token.text not in wanted]:
         return None, f"has {added[0].text[:80]}, which the log lacks"
-    if any(map(_NEGATION.fullmatch, wanted)) != any(map(_NEGATION.fullmatch, written)):
+    affirmed, other = ([word for word in words if not _NEGATION.fullmatch(word)] for words in (wanted, written))
+    if (affirmed == wanted) != (other == written) or (affirmed == other and len(wanted) != len(written)):
         return None, "may say the opposite of the log's"
     stems, other_stems = ({word[:5].removesuffix("s") for word in words} for words in (wanted, written))
     if len(stems) <= _SHORT_WORDS and wanted != written and _ORDERING.intersection(wanted):
