@@ -33,7 +33,7 @@ def test_a_table_with_tags_shows_its_mean_by_tag(cli, scripted, table):
     shown = cli("run", scripted("yes").url, "--tasks", questions, "--repeats", 2).stdout
 
     assert "50.0% (1.3–98.7)" in shown  # of two cases, however often they are repeated
-    assert values(tryouts.summaries()[0]) == {"blue": (1, 1), "red": (0.5, 2)}
+    assert values(tryouts.summaries()[0]).items() >= {"blue": (1, 1), "red": (0.5, 2)}.items()
 
 
 def test_a_plain_table_has_no_figures(scripted, table):

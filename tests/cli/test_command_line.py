@@ -49,7 +49,7 @@ def test_tab_offers_commands_tasks_stored_candidates_and_files(tab, scripted, ta
     server = scripted("1")
     tryouts.run([f"small={server.url}", f"sm$(id)={server.url}"], table([("One?", "1")]))
 
-    assert tab("tryouts re") == ["regrade", "report", "results", "review"]
+    assert tab("tryouts re") == ["record", "regrade", "report", "results", "review"]
     assert tab("tryouts run m.gguf --tasks qu") == ["quick", "questions.csv"]
     assert tab("tryouts run mod") == ["FILES"]
     assert tab("tryouts compare sm") == ["small"]

@@ -91,6 +91,14 @@ def test_a_race_takes_no_stored_results_of_a_server_that_has_no_name(scripted, t
     assert result.gate.passed and 36 <= result.gate.entrants[0].cases <= result.new
 
 
+def test_a_race_for_the_best_is_not_closed_by_such_results(scripted, table):
+    urls = [scripted(knows(share), models=[f"m{share}"], routes=llama_props()).url for share in (1, 0.8)]
+    tryouts.run(urls, asked := table(questions(200)))
+
+    assert tryouts.compare("m1", "m0.8").verdict == "a"
+    assert tryouts.pick(urls, asked, max_calls=40).choice is None
+
+
 def test_the_smallest_that_is_good_enough_wins_and_not_the_best(named, table, monkeypatch):
     sizes = iter([8e9, 4e9, 1e9])
     costs = defaultdict(lambda: Cost(decode_tps=None, timed_on=None, peak_ram_bytes=next(sizes), peak_vram_bytes=None))

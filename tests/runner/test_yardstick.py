@@ -1,10 +1,12 @@
 """Whether a candidate can replace the model that wrote a log, and for which uses."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
-from scripted import llama_props, prompt_of
+from logs import ORDER_TOOL, called, pair, said, user, write_log as write_entries
+from scripted import llama_props, prompt_of, stream
 
 import tryouts
 
@@ -83,3 +85,29 @@ def test_what_another_model_logged_and_prose_with_no_judge_are_not_shown(serve):
 def test_without_the_logged_model_it_is_a_race_for_the_best(serve):
     result = tryouts.pick(serve(poor="0", good=right), write_log())
     assert (result.winner, result.gate) == ("good", None)
+
+
+def looks_up(request):
+    return stream(tool_calls=[("get_order", {"number": prompt_of(request).split()[-1]})])
+
+
+def test_with_no_judge_a_model_that_always_calls_a_tool_loses_and_one_that_never_does_loses_to_it(cli, serve):
+    calls = (pair([user(f"Find {n}")], called("get_order", number=f"{n}"), tools=[ORDER_TOOL]) for n in range(40))
+    log = write_entries([*calls, *(pair([user(f"Chat {n}")], said(PROSE), tools=[ORDER_TOOL]) for n in range(60))])
+    eager, apt, mute = serve(
+        eager=looks_up, apt=lambda request: looks_up(request) if "Find" in prompt_of(request) else PROSE, mute=PROSE
+    )
+
+    assert tryouts.pick([eager, apt], log).winner == "apt"
+    tryouts.run([eager, apt, mute], log)
+    better, worse = tryouts.compare("apt", "eager"), tryouts.compare("mute", "eager")
+    assert (better.verdict, better.difference, better.flips[0].count) == ("a", pytest.approx(1 - 0.4), 60)
+    assert (worse.verdict, worse.difference) == ("b", pytest.approx(0 - 0.4))
+    assert "prose is taken to agree as often as its graded replies" in cli("compare").stdout
+    assert "Good enough  Agreement" in cli("pick", apt, "--tasks", log, "--fail-under", 50).stdout
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+def test_a_new_store_keeps_the_logs_prompts_from_other_users(serve):
+    tryouts.run(serve(good=right), write_log(), limit=1)
+    assert Path(".tryouts").stat().st_mode & 0o077 == 0

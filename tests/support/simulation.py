@@ -38,6 +38,7 @@ def task_scores(scores, *, planned=None, table=None, first=None, weights=None):
         turns=np.broadcast_to(1.0 * cases, scores.shape),
         first_low=np.where(np.isnan(first), 0, first),
         first_high=np.where(np.isnan(first), 1, first),
+        is_prose=np.zeros(first.shape, dtype=bool),
     )
 
 

@@ -39,6 +39,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     cases: int  # how many the mean rests on
     rank: tuple[int, int]  # the best and the worst that it may have
     unscored: int  # cases with an attempt that has no score, which every verdict counts as both 0 and 1
+    presumed: int = 0  # unjudged prose beside another's tool call, taken to agree as often as its graded replies do
     unsure: int = 0  # replies among those that the rules could not tell to be right or wrong
     reviews: int | None = None  # how many random reviews correct its scores; None if they are taken as they stand
     opinions: dict[str, int] = {}  # how many of its scores are "model-judged", and how many "user-reviewed"
@@ -173,11 +174,15 @@ def compare(
 
 
 def pair_tests(
-    db: Database, pair: Sequence[StoredCandidate], labels: Sequence[str]
+    db: Database, pair: Sequence[StoredCandidate], labels: Sequence[str], only: Mapping[int, Sequence[int]]
 ) -> tuple[PairTest, PairTest] | None:
-    """Return the tests by which `compare` finds that A leads B, and that B leads A. None if it would refuse the two."""
+    """Return the tests by which `compare` finds that A leads B, and that B leads A. None if it would refuse the two.
+
+    `only` has the cases that count, for a candidate whose other results do not.
+    """
     try:
-        scope = _pair_scope(db, pair, _read_tasks(db, pair, labels), labels)
+        read = {task: scores.having_run(only) for task, scores in _read_tasks(db, pair, labels).items()}
+        scope = _pair_scope(db, pair, read, labels)
     except UsageError:
         return None
     return PairTest(scope.parts, scope.shares, 0, 1), PairTest(scope.parts, scope.shares, 1, 0)
@@ -266,7 +271,11 @@ def _ranking(
     stored = {one.id: one for one in candidates if one.id in parts[0].candidates}
     names = {id: one.label for id, one in stored.items()}
     gaps = [(part.attempts > 0) & (part.low != part.high) & part.graded.any(axis=0) for part in parts]
-    unscored = dict(zip(stored, count_cases(parts, gaps)[0].tolist(), strict=True))
+    gaps = [gap & ~part.presumed for gap, part in zip(gaps, parts, strict=True)]
+    unscored, presumed = (
+        dict(zip(stored, count_cases(parts, marks)[0].tolist(), strict=True))
+        for marks in (gaps, [part.presumed for part in parts])
+    )
     standings = [
         Standing(
             name=names[id := placing.candidate],
@@ -275,6 +284,7 @@ def _ranking(
             cases=placing.cases,
             rank=placing.rank,
             unscored=unscored[id],
+            presumed=presumed[id],
             unsure=placing.unsure,
             reviews=placing.reviews,
             opinions=opinion_counts(db, id, [task.id for task in scores]),
@@ -352,6 +362,7 @@ def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: 
 
 def _flips(db: Database, tasks: Sequence[TaskScores], winner: int, loser: int) -> Flips:
     """Find the cases on which the candidate in row `winner` scored more than the one in row `loser`."""
+    tasks = [task.presuming() for task in tasks]
     gaps = np.concatenate([task.low[winner] - task.high[loser] for task in tasks])
     count, _ = count_cases(tasks, [task.low[winner] - task.high[loser] > 1e-9 for task in tasks])
     places = np.flatnonzero(gaps > 1e-9)

@@ -51,15 +51,17 @@ class Gate(msgspec.Struct, frozen=True, kw_only=True):
     yardstick: Entrant | None = None  # without one: the logged model, which a candidate may trail by the margin
     margin: float | None = None
     entrants: list[Entrant] = []  # the smallest first
+    is_agreement: bool = False  # the scores are agreement with a log
 
     @property
     def passed(self) -> bool:
         return self.choice is not None
 
 
-def gate_sentences(gate: Gate, where: str, *, is_log: bool, rank: str) -> Iterator[str]:
+def gate_sentences(gate: Gate, where: str, rank: str) -> Iterator[str]:
     """Yield the answer. `where` names the tasks, and `rank` is what puts the choice first, such as "smallest"."""
-    entrants, noun = gate.entrants, "agreement" if is_log else "score"
+    entrants, is_log = gate.entrants, gate.is_agreement
+    noun = "agreement" if is_log else "score"
     if gate.yardstick:
         aim = f"shown to be within {100 * (gate.margin or 0):g} points of {gate.yardstick.name} on {where}"
     else:

@@ -115,10 +115,11 @@ class Trial:
             yardstick=None if self.yardstick is None else self._entrant(self.yardstick, left_out),
             margin=None if self.yardstick is None else self._bar.margin,
             entrants=entrants,
+            is_agreement=bool(self._logged),
         )
         prices = [self._price(row) for row in self.order if self.sides[row] != "below"]
         rank = "first" if inf in prices else "fastest" if self._bar.prefers_speed else "smallest"
-        return replace(gate, answer=" ".join(gate_sentences(gate, where, is_log=bool(self._logged), rank=rank)))
+        return replace(gate, answer=" ".join(gate_sentences(gate, where, rank)))
 
     def _entrant(self, row: int, left_out: int) -> Entrant:
         stored, cost = self._candidates[row], self._costs[row]

@@ -60,7 +60,7 @@ async def race_to_bar(
         seen[running] = seen[running].clip(min=start + len(samples))
         if not all(run.id for run in racers):  # one has not even been loaded
             return Outcome(stop or "error", contenders=range(len(racers)))
-        trial = _read_trial(schedule, racers, seen, logged, bar)
+        trial = _read_trial(schedule, racers, logged, bar)
         running = [row for row in _needed(trial, seen) if seen[row] < len(order)]
         if stop or not running:
             break
@@ -92,7 +92,7 @@ def _needed(trial: Trial, seen: Ints) -> list[int]:
 
 
 def _read_trial(
-    schedule: RaceSchedule, racers: Sequence[CandidateRun], seen: Ints, logged: Mapping[int, LoggedCase], bar: Bar
+    schedule: RaceSchedule, racers: Sequence[CandidateRun], logged: Mapping[int, LoggedCase], bar: Bar
 ) -> Trial:
     schedule.grade_stale()
     stored, (scores, shares) = stored_candidates(schedule.db), schedule.read(racers)
@@ -100,11 +100,5 @@ def _read_trial(
     for task, part in scores.items():
         # A stored reply that is not judged yet may have any score. Left out, it would leave the verdict to the checks.
         is_waiting = (task in judged) & (part.attempts > 0) & ~part.graded
-        part = part._replace(failed=np.where(is_waiting, 1.0, part.failed))
-        for row, run in enumerate(racers):
-            if not run.reuses_finished_runs and (later := schedule.order[seen[row] :]):
-                part = part.before_running(
-                    row, [case.id for sample in later for own in sample.values() for case in own]
-                )
-        scores[task] = part
+        scores[task] = part._replace(failed=np.where(is_waiting, 1.0, part.failed))
     return Trial(schedule.db, [stored[run.id or 0] for run in racers], scores, shares, logged, bar)

@@ -1,6 +1,7 @@
 """Take the candidates of a race through its cases, round by round."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain, product
@@ -73,6 +74,7 @@ class RaceSchedule:
             by_task = self._weigh_by_suite(by_task, [self._shares[part.task_id] for part in selections])
         self.order = interleave(selections, by_task, job.seed)
         self._is_corrected = any(correcting_reviews(db, part.task_id) for part in selections)
+        self._ran = defaultdict[CandidateRun, set[int]](set)  # the cases of the rounds that each has finished
         self._heaviest = max(map(self._weight, self.order), default=1)
 
     def _weigh_by_suite(self, by_task: list[list[Sample]], shares: list[float]) -> list[list[Sample]]:
@@ -110,8 +112,13 @@ class RaceSchedule:
         """Return the racers' stored scores on the race's cases, by task, and those tasks' shares in a suite."""
         parts = (part for part in narrow(self.selections, self.order) if part.cases)
         cases = {part.task_id: {stored.id for stored in part.cases} for part in parts}
-        scores = read_scores_on(self.db, [run.id or 0 for run in racers], cases)
-        return scores, [self._shares[task] for task in scores] if self._shares else None
+        scores, only = read_scores_on(self.db, [run.id or 0 for run in racers], cases), self._own_cases(racers)
+        shares = [self._shares[task] for task in scores] if self._shares else None
+        return {task: part.having_run(only) for task, part in scores.items()}, shares
+
+    def _own_cases(self, racers: Sequence[CandidateRun]) -> dict[int, list[int]]:
+        """Return the cases that this race has put to each racer whose earlier results may be another model's."""
+        return {run.id or 0: [*self._ran[run]] for run in racers if not run.reuses_finished_runs}
 
     def unchecked(self, racers: Sequence[CandidateRun]) -> Ending | None:
         """Return the budget that ended before a racer's spot check did. Its stored scores may be another model's."""
@@ -203,6 +210,8 @@ class RaceSchedule:
             return [], "error"
         if judge and judge.waiting:
             return [], "call_budget"
+        for run in running:
+            self._ran[run].update(stored.id for part in parts for stored in part.cases)
         return samples, "call_budget" if len(samples) < len(wanted) else None
 
     def _finish(self, race: Race, racers: Sequence[CandidateRun]) -> Finish:
@@ -228,13 +237,14 @@ class RaceSchedule:
         """Return a function that gives `compare`'s test of one racer leading another, on the store as it is now."""
         candidates, tasks = stored_candidates(self.db), stored_tasks(self.db)
         labels = [tasks[selection.task_id].label for selection in self.selections]
-        suites = [suite.id for suite in self.job.suites]
+        suites, only = [suite.id for suite in self.job.suites], self._own_cases(racers)
 
         @cache
         def tests(a: int, b: int) -> tuple[PairTest, PairTest] | None:
             pair = [candidates[id] for id in (racers[a].id, racers[b].id) if id]
             # With a task of its suite missing, it is a race on the others.
-            return (self._is_suite and pair_tests(self.db, pair, suites)) or pair_tests(self.db, pair, suites + labels)
+            tests_on = partial(pair_tests, self.db, pair, only=only)
+            return (self._is_suite and tests_on(suites)) or tests_on(suites + labels)
 
         return lambda a, b: both[a > b] if (both := tests(min(a, b), max(a, b))) else None
 

@@ -59,6 +59,7 @@ class TaskScores(NamedTuple):
     turns: Floats  # how many cases the candidate had tried before this one; infinite if it has not tried it
     first_low: Floats  # `low` and `high` of just the repeats that it was first asked for
     first_high: Floats
+    is_prose: Bools  # it replied in text where a log did, and neither judge nor user has graded a reply to the case
 
     @property
     def graded(self) -> Bools:
@@ -69,6 +70,26 @@ class TaskScores(NamedTuple):
     def answered(self) -> Bools:
         """Whether it gave a reply that was graded, if only as unsure."""
         return self.scored | (self.unsure > 0)
+
+    @property
+    def presumed(self) -> Bools:
+        """Whether its prose is ungraded where another's reply has a score, as a tool call in place of prose has."""
+        presumed: Bools = self.is_prose & (self.attempts > 0) & ~self.graded & self.scored.any(axis=0)
+        return presumed
+
+    def presuming(self, *, exactly: bool = False) -> "TaskScores":
+        """Return the scores with each presumed one within the interval of its candidate's mean, or `exactly` at that.
+
+        A mean leaves such replies out, so this makes a pair's lead that of their means. Were they allowed any score,
+        no number of cases could tell a candidate that never replies in text from a perfect one.
+        """
+        if not (presumed := self.presumed).any():
+            return self
+        means = (mean.estimate for mean in mean_scores([self], None))
+        ends = [(0, 1) if not own else (own.mean, own.mean) if exactly else (own.low, own.high) for own in means]
+        low, high = np.array(ends).T[..., None]
+        low, high = np.where(presumed, low, self.low), np.where(presumed, high, self.high)
+        return self._replace(low=low, high=high, is_prose=np.zeros_like(presumed))
 
     def of_candidates(self, candidates: Sequence[int]) -> "TaskScores":
         rows = [self.candidates.index(candidate) for candidate in candidates]
@@ -83,15 +104,16 @@ class TaskScores(NamedTuple):
     def among(self, case_ids: Container[int]) -> "TaskScores":
         return self.of_cases(np.array([id in case_ids for id in self.case_ids.tolist()], dtype=bool))
 
-    def before_running(self, row: int, case_ids: Sequence[int]) -> "TaskScores":
-        """Return the scores as if the candidate in `row` had yet to run these cases."""
-        kept = np.ones(self.low.shape, dtype=bool)
-        kept[row] = ~np.isin(self.case_ids, case_ids)
-        plans = [plan._replace(finished=0) if index == row else plan for index, plan in enumerate(self.plans)]
+    def having_run(self, only: Mapping[int, Sequence[int]]) -> "TaskScores":
+        """Return the scores as if each of these candidates had run `only` these cases."""
+        kept, reviews = np.ones(self.low.shape, dtype=bool), dict(self.reviews)
+        for candidate in only.keys() & {*self.candidates}:
+            row = self.candidates.index(candidate)
+            kept[row] = np.isin(self.case_ids, only[candidate]) | (self.attempts[row] == 0)
+            if own := reviews.get(candidate):
+                reviews[candidate] = Reviews._make(array[np.isin(own.case_ids, only[candidate])] for array in own)
+        plans = [plan if own.all() else plan._replace(finished=0) for plan, own in zip(self.plans, kept, strict=True)]
         counts = {name: getattr(self, name) * kept for name in ("attempts", "scored", "failed", "unsure", "low")}
-        reviews = dict(self.reviews)
-        if own := reviews.get(self.candidates[row]):
-            reviews[self.candidates[row]] = Reviews._make(array[~np.isin(own.case_ids, case_ids)] for array in own)
         return self._replace(plans=plans, reviews=reviews, high=np.where(kept, self.high, 1), **counts)
 
     def shared_with(self, row: int) -> Bools:
@@ -196,7 +218,7 @@ def leads(tasks: Sequence[TaskScores], shares: Sequence[float] | None, row: int)
     Both are candidates × samples, and a sample that the two do not share has no weight. With `shares`, the tasks are
     weighted as in a suite, and a pair must share cases of every task. Without, each task counts by its cases.
     """
-    return pool_shared(tasks, shares, row, [task.low[row] - task.high for task in tasks])
+    return pool_shared(tasks, shares, row, [task.low[row] - task.high for task in map(TaskScores.presuming, tasks)])
 
 
 def pool_shared(

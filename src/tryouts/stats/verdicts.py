@@ -120,7 +120,8 @@ def paired_difference(tasks: Sequence[TaskScores], shares: Sequence[float] | Non
         verdict = "b"
     elif a.shows(-margin) and b.shows(-margin):
         verdict = "same"
-    known = [task.of_cases((task.low == task.high).all(axis=0)) for task in tasks]
+    likely = (task.presuming(exactly=True) for task in tasks)
+    known = [task.of_cases((task.low == task.high).all(axis=0)) for task in likely]
     if has_reviews := is_corrected(tasks, 0, 1):
         pair = (task.of_cases(task.scored[0] & task.scored[1]) for task in Corrected(tasks, shares, 0, 1).tasks)
         known = [task._replace(low=task.means, high=task.means) for task in pair]

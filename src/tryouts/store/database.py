@@ -171,8 +171,8 @@ def _error_code(error: sqlite3.Error) -> str:
 def make_folder(folder: Path) -> None:
     try:
         if not folder.is_dir():
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")  # a store holds private prompts, and often lies in a repository
+            folder.mkdir(0o700, parents=True, exist_ok=True)  # a store holds private prompts
+            (folder / ".gitignore").write_text("*\n")  # and often lies in a repository
     except OSError as error:
         raise UsageError(f"Cannot make the store {folder}: {error.strerror}. Give another --store.") from None
 

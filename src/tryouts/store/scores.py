@@ -14,7 +14,7 @@ from .database import Database, as_json
 from .judgements import read_reviews
 from .plans import read_plan
 from .results import FAILED, correcting_reviews
-from .tasks import Samples, read_samples
+from .tasks import Samples, is_log, read_samples
 
 _UNSURE, _FAILED, _UNGRADED = -1, -2, -3  # stand for a missing value, so that every row is read as numbers
 _LISTED = "IN (SELECT value FROM json_each(?))"
@@ -96,6 +96,13 @@ def read_scores(
     attempts, scored, points, failed, unsure = totals
     low, high = _bounds(totals, repeats)
     first_low, first_high = _bounds(firsts, repeats)
+    is_prose = attempts > scored + failed
+    is_prose &= bool(is_prose.any() and is_log(db, versions[0]))
+    if is_prose.any():
+        query = (
+            f"SELECT DISTINCT case_id, 0 FROM scores WHERE task {_LISTED} AND candidate {_LISTED} AND opinion NOTNULL"
+        )
+        is_prose[:, columns_of(_read_pairs(db, query, as_json(versions), as_json(list(tasks)))[:, 0])[0]] = False
     scores = TaskScores(
         candidates=list(tasks),
         plans=plans,
@@ -114,6 +121,7 @@ def read_scores(
         turns=turns,
         first_low=first_low,
         first_high=first_high,
+        is_prose=is_prose,
     )
     return join_samples(scores, samples.firsts, samples.originals)
 
@@ -145,6 +153,7 @@ def read_sample_bounds(
     for (task, repeats), cases in by_task.items():
         ids = list(chain.from_iterable(cases.values()))
         scores = read_scores(db, dict.fromkeys(candidates, task), known, ids, repeats).of_candidates(candidates)
+        scores = scores.presuming() if task in unjudged else scores
         column_of = {id: column for column, id in enumerate(scores.case_ids.tolist())}
         columns = [column_of[id] for id in ids]
         places = np.repeat(list(cases), [len(members) for members in cases.values()])

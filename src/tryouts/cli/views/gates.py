@@ -23,7 +23,8 @@ def show_entrants(gate: Gate) -> None:
     for one in everyone:
         rows.append([one.name, *_standing(one), *_costs(one)])
         rows += ([f"  {use.name}", *_standing(use)] for use in one.uses[:_MAX_USES])
-    headings = ["Candidate", "Good enough", "Mean", "Cases", "Memory", "Median", "95th"]
+    score = "Agreement" if gate.is_agreement else "Mean"
+    headings = ["Candidate", "Good enough", score, "Cases", "Memory", "Median", "95th"]
     show_table(headings, rows, numeric=headings[2:])
     busiest = max(one.concurrency or 1 for one in everyone)
     load = f", with up to {busiest} at once; --concurrency 1 times them alone" if busiest > 1 else ""

@@ -37,7 +37,7 @@ def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
         saving = result.full_run_attempts / result.attempts
         say(
             f"That took {counted(result.attempts, 'attempt')} ({counted(result.calls, 'call')}); a full run takes "
-            f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1 else ''}."
+            f"{result.full_run_attempts:,}{f', {saving:.1f} times as many' if saving > 1.05 else ''}."
         )
     if result.prompt:
         shots = f" --shots {result.shots}" if result.shots else ""

@@ -119,6 +119,11 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
             yield f"{lacks}, so its mean is between {least} and {most}."
         elif one.unscored and one.reviews is None:
             yield f"{lacks}; the verdict holds however those would go."
+    if any(one.presumed for one in standings):
+        yield (
+            "Where one called a tool and the log did not, another's prose is taken to agree as often as its graded "
+            "replies do. --judge grades it."
+        )
     if slowed := [standing for standing in standings if standing.cost.handicap]:
         yield f"No speed is shown for {', '.join(one.name for one in slowed)}, since {slowed[0].cost.handicap}."
     elif not all(standing.cost.decode_tps for standing in standings):
