@@ -17,12 +17,11 @@ def as_exchange(entry: Json) -> Json:
     if entry.get("messages"):
         if parameters is None or "response" not in entry:
             return entry
-        body: Json | None = entry
-        response = entry["response"]
+        body, response = entry, entry["response"]
     else:
         if "traceId" in entry and entry.get("type") in ("SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"):
             return {}  # a step of the app, whose input may be that of a request within it
-        body, response = _request(_side(entry, "input")), _side(entry, "output")
+        body, response = _request(_side(entry, "input")) or {}, _side(entry, "output")
         if not body or not (_is_response(response) or entry.get("type") == "GENERATION"):
             return entry
     given = {name: _parsed(value) for name, value in (parameters or {}).items() if value not in _NO_LIMIT}
