@@ -33,7 +33,7 @@ def required(function, **more):
     values = {
         "rows": [],
         "values": [],
-        "out": io.StringIO(),
+        "out": "log.jsonl" if function is tryouts.record else io.StringIO(),
         "ask": print,
         "case": Case(id="1", messages=(Message("user", "Hi"),)),
         "attempt": Attempt(),

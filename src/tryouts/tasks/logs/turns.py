@@ -111,7 +111,7 @@ class Turns:
         return self._keep([turn._replace(reply=self._shared.setdefault(said, said))])
 
     def _keep(self, turns: list[Turn]) -> str | None:
-        """Keep the turns that a candidate could agree with, which it cannot by calling a tool that it is not offered."""
+        """Keep the turns but those that called a tool which no candidate would be offered."""
         kept = [turn for turn in turns if _has_its_tools(turn)]
         self.found += kept
         return _UNDEFINED if len(kept) < len(turns) else None
