@@ -53,7 +53,7 @@ _NO_OPTION = re.compile(
     re.IGNORECASE,
 )
 _ITEM = re.compile(r"^[-*( ]*([A-Z])[.):](.*)", re.MULTILINE)
-_TICK = re.compile(r"[✅✓✔]|[-–—:(][ *]*[Cc]orrect\b")
+_TICK = re.compile(r"[✅✓✔]|[-–—:(.][ *]*[Cc]orrect\b")
 _UNDECIDED = re.compile(r"I (?:don['’]t|do not) know$")
 _CONTRAST = re.compile(r"\b(?:than|followed by|unlike|whereas|compared (?:to|with))\b")
 _SHORT_REPLY = 200  # characters
@@ -137,7 +137,8 @@ def _unmarked_pick(text: str, options: Options, prompt: str = "") -> set[str]:
         return picked
     if len(dict(items := [item for item in _ITEM.findall(text) if item[0] in options])) > 1:
         return _pick_from_list(text, items, options)
-    if (picked := _leading_letters(text, options)) and not _VERDICT_AFTER.match(text):
+    is_a_remark = re.match(r"\W*[A-J] is ", text) and len(_prose_letters(text, options)) > 1
+    if (picked := _leading_letters(text, options)) and not _VERDICT_AFTER.match(text) and not is_a_remark:
         return picked
     return _implied_pick(text, options, prompt)
 

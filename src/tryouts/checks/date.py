@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..records import Attempt, Case, Score
 from .extraction import answers
+from .extraction.doubts import second_look
 from .extraction.words import stems
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -53,9 +54,17 @@ class Date(answers.ShortAnswer, frozen=True):
             raise ValueError(f"{case.expected!r} is not a date such as 2024-03-01")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        prompt, text, language = answers.in_english(*map(_with_english_months, (case.prompt, attempt.answer)))
+        prompt, text, language = exchange = answers.in_english(
+            *map(_with_english_months, (case.prompt, attempt.answer))
+        )
+        expected = only_date(answers.require_expected(case))
         given = set(filter(None, map(_parse_match, _DATE.finditer(_plain_dates(prompt)))))
         years = {date.month_first.year for date in given}
+
+        def gives_expected(clause: str) -> bool | None:
+            new = [date for date in _dates_in(_plain_dates(clause)) if date not in given]
+            return all(expected in date for date in new) if new else None
+
         latest = islice(answers.stated_answers(text), 3)
         stated = [part for answer in latest for part in (answers.retraction(text, answer)[-4000:], answer)]
         for part in (*stated, text[-4000:]):
@@ -63,11 +72,13 @@ class Date(answers.ShortAnswer, frozen=True):
             if len(years) == 1:  # a date with no year is in the prompt's year
                 part = _WITHOUT_YEAR.sub(rf"\g<0> {min(years)}", part)
             if found := _final_dates(part, given, prompt):
+                if len(found) > 1 and not _EITHER.search(part) and any(expected in date for date in found):
+                    return Score.unsure(f"only a reader can tell which date {answers.shorten(part)} stands by")
                 if len(found) > 1:
                     return Score.unanswered("the reply offers more than one date")
                 readings = _readings(found[0], prompt, is_english=not language)
-                is_right = only_date(answers.require_expected(case)) in readings
-                return Score.of(is_right, f"the answer is {readings[0]}, not {case.expected}")
+                score = Score.of(expected in readings, f"the answer is {readings[0]}, not {case.expected}")
+                return second_look(score, exchange, gives_expected)
         if re.search(r"(?:Day|Eve|(?:st|nd|rd|th) of \w+),? \d{4}|\d ?年 ?\d+ ?月 ?\d", text):  # in words, or by an era
             return Score.unsure(f"only a reader can tell whether {answers.shorten(text)} means {case.expected}")
         return Score.unanswered("the reply gives no date")
@@ -109,7 +120,7 @@ def _final_dates(text: str, given: set[ParsedDate], prompt: str) -> list[ParsedD
         sentence = max(clauses or [sentence], key=lambda part: _own_overlap(prompt, part))
         if len({_own_overlap(prompt, part) for part in clauses}) == 1 < len(clauses):
             return _dates_in(" ".join(clauses))
-    found = _dates_in(sentence)
+    found = _dates_in(re.sub(r" \([^()]*\)", "", sentence)) or _dates_in(sentence)
     if _EITHER.search(sentence) and (len(found) == 1 or len(set(found)) > 1):
         return found * 2
     return ([date for date in found if date not in given] or found)[-1:]

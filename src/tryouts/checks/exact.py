@@ -6,6 +6,7 @@ import unicodedata
 from ..records import Attempt, Case, Score
 from .extraction import answers
 from .extraction.answers import Exchange, plain_punctuation, shorten
+from .extraction.doubts import second_look
 from .extraction.mentions import occurrences
 from .extraction.phrases import answers_with, final_sentences
 from .extraction.words import stems
@@ -58,7 +59,7 @@ class Exact(answers.ShortAnswer, frozen=True):
                 verdict = self._gives(answer, surname, exchange) or verdict
         if verdict is None:
             return Score.unsure(f"only a reader can tell whether {shorten(stated or text)} means {shorten(expected)}")
-        return Score.of(verdict, reason)
+        return second_look(Score.of(verdict, reason), exchange) if self.in_sentence else Score.of(verdict, reason)
 
     def _equals(self, text: str, expected: str) -> bool:
         return normalise(text, self.case_sensitive) == (expected if self.case_sensitive else expected.casefold())

@@ -4,6 +4,7 @@ import re
 
 from ..records import Attempt, Case, Score
 from .extraction.answers import ShortAnswer, in_english, require_expected, shorten
+from .extraction.doubts import second_look
 from .extraction.final_number import final_numbers
 from .extraction.numerals import spelled
 
@@ -34,7 +35,7 @@ class Time(ShortAnswer, frozen=True):
             raise ValueError(f"{case.expected!r} is not a time such as 14:30")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        prompt, reply, language = in_english(case.prompt, attempt.answer, numbers=True)
+        prompt, reply, language = exchange = in_english(case.prompt, attempt.answer, numbers=True)
         found = {int(number.value) for number in final_numbers(_as_numbers(reply), _as_numbers(prompt))}
         found = {code for code in found if code >= 2 * _DAY}
         is_unread = len(reply) < 200 and (spelled(reply) or re.search(r"\d", reply)) and not _TIME.search(reply)
@@ -49,7 +50,18 @@ class Time(ShortAnswer, frozen=True):
             return (
                 Score.unsure(f"{shown} may or may not be {case.expected}") if is_open else Score(0.0, f"it is {shown}")
             )
-        return Score.of(given % _DAY == expected % _DAY, f"the answer is {shown}, not {case.expected}")
+        score = Score.of(given % _DAY == expected % _DAY, f"the answer is {shown}, not {case.expected}")
+
+        def gives_expected(clause: str) -> bool | None:
+            new = _minutes_in(clause) - _minutes_in(prompt)
+            return new == {expected % _HALF_DAY} if new else None
+
+        return second_look(score, exchange, gives_expected)
+
+
+def _minutes_in(text: str) -> set[int]:
+    """Return each time in the text, as minutes on the 12-hour clock."""
+    return {_code(match) % _HALF_DAY for match in _TIME.finditer(text)}
 
 
 def parse_time(text: str) -> int | None:

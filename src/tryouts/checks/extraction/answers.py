@@ -26,6 +26,7 @@ _MAX_STATEMENTS = 40
 _MARKER = re.compile(
     r"""
     (?P<box> \\(?:boxed|fbox)\s*\{ )
+    | \b(?:change|changing|switch|revise)[ ]my[ ]answer[ ]to
     | "(?:choice|option|result)":
     | <answer> | <\|begin_of_box\|>
     | ^[ ]?\#{4}(?=[ ]?[-−$]?\d[\d,./]*[ ]?$)

@@ -146,7 +146,7 @@ class Labels:
         """Give labels their own spelling where another language inflects them, as in "negative Bewertung"."""
         for label in (label for label in self.labels if label.isalpha() and len(label) > 5):
             root = re.sub(r"(?<=\w{5})(?:[aeo]|ый|ий|[yi]|f)$", "", label)
-            inflected = rf"(?<!\w){root}(?:[aeiouyя]{{1,2}}[mnrs]?|ve|[аоыие][яемйг]о?|ую)(?!\w)"
+            inflected = rf"(?<!\w){root}(?:[aeiouyя]{{1,2}}[mnrs]?|ve|[аоыие][яемйг]о?|[ыо]й|ую)(?!\w)"
             text = re.sub(inflected, lambda word: self.named(word[0]) or label, text, flags=re.IGNORECASE)  # noqa: B023
         return text
 

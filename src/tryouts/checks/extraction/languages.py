@@ -98,4 +98,5 @@ def language_of(prompt: str, reply: str, ignored: Iterable[str] = ()) -> Languag
         in_prompt = min(3 * len(words & asked - _SHARED) + len(words & asked & _SHARED), 6 if language else 3)
         return 4 * len(words & answered - _SHARED) + 2 * len(words & answered & _SHARED) + in_prompt
 
-    return max([None, *languages().values()], key=evidence)
+    by_default = languages()["ru"] if re.search("[а-я]", reply) and not is_english else None
+    return max([by_default, *languages().values()], key=evidence)

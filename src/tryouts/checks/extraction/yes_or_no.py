@@ -39,10 +39,10 @@ def _goes_against(is_yes: bool, parts: list[str], prompt: str) -> bool:
         return False
     if re.match(r"(?i)(?:no|not|yes)\b(?: ?[,.]|$)", rest := opening[2]) and rest.lower().startswith("n") == is_yes:
         return True
-    words = [word for word in re.findall(r"[^\W\d_]+", asked.lower()) if word not in STOP_WORDS]
-    if is_yes:  # it denies the question's last word
-        places = re.finditer(rf"\b{words[-1]}", rest.lower()) if words else ()
-        return any(is_negated(rest.lower().replace("cannot", "do not"), place.start()) for place in places)
+    if is_yes:  # a clause denies the question's last word
+        last = [word for word in re.findall(r"[^\W\d_]+", asked.lower()) if word not in STOP_WORDS][-1:]
+        denial = rf"(?:\bnot|n't|\bcannot|\bnever) (?:\w+ ){{0,3}}{last[0]}" if last else "$^"
+        return bool(re.search(denial, rest.lower()))
     return _implied_yes_or_no(rest.split(". "), prompt) == "yes"
 
 
