@@ -134,7 +134,8 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
     ]
     expected, labels = options.pop("expected", None), options.pop("labels", None)
     rewords = any(wording.rewords_cases for wording in wordings)
-    table = parameters_for(wordings, expected, labels, variables=takes_cases)
+    is_plain = not (rewords or expected or labels or takes_cases)
+    table = {} if is_plain else parameters_for(wordings, expected, labels, variables=takes_cases)
     loaded = _load_tasks(catalog, names, seed, table, progress)
     for task in loaded.values():
         solver_for(task)
