@@ -66,7 +66,7 @@ def test_tool_calls_show_in_failures_and_exports_and_the_figure_is_called_agreem
 
     shown = cli("run", f"right={right.url}", f"wrong={wrong.url}", "--tasks", log_of(chats))
 
-    assert "Agreement" in shown.stdout and "2 ungraded" in shown.stdout and "Prose is ungraded" in shown.stderr
+    assert "Agreement" in shown.stdout and "2 ungraded" in shown.stdout and "No rule grades prose" in shown.stderr
     assert "Agreement" in cli("compare", "right", "wrong").stdout
     for text in (cli("failures").stdout, cli("export", "--format", "markdown").stdout):
         assert 'get_order({"number": "A0-19"})' in text and 'get_order({"number": "A0-1"})' in text

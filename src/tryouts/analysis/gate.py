@@ -74,7 +74,8 @@ def gate_sentences(gate: Gate, where: str, rank: str) -> Iterator[str]:
         if earlier := [one.name for one in entrants[: entrants.index(chosen)] if one.side == "undecided"]:
             yield f"Still undecided: {', '.join(earlier)}."
         return
-    closest, alone = max(entrants, key=lambda one: (one.side != "below", one.mean or 0)), len(entrants) == 1
+    closest = max(entrants, key=lambda one: (one.side != "below", one.mean or 0, one.least or 0))
+    alone = len(entrants) == 1
     yield f"{closest.name} is not {aim}." if alone else f"No candidate is {aim}."
     if closest.cases:
         yield from _figures(gate, closest, f"Its {noun}" if alone else f"The closest is {closest.name}, whose {noun}")
@@ -115,7 +116,7 @@ def _remedy(gate: Gate, one: Entrant) -> str:
     if remedy := grading_remedy([one, *filter(None, [gate.yardstick])]):
         return f"To narrow that, {remedy}."
     if one.mean is None:
-        return "Too many of its attempts failed. `tryouts failures` shows why, and running again retries them."
+        return "Too many of its attempts failed or still wait for the judge. Running again goes on with them."
     fewest = fewest_samples(gate.bar) if gate.bar else 0
     too_few = f", and even full marks would take {fewest:,} cases" if one.cases < fewest else ""
     return f"More cases like these would not show it{too_few}."

@@ -73,7 +73,7 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
     if (logs := [summary for summary in ranked if summary.is_agreement]) and len(logs) < len(ranked):
         yield f"The score on {', '.join(dict.fromkeys(log.task for log in logs))} is agreement with a log."
     if any(log.ungraded for log in logs):
-        yield "Ungraded replies are prose, and are left out. --judge MODEL compares them with the log's."
+        yield "Ungraded replies are prose, and are left out until a --judge has compared them with the log's."
     for summary in ranked:
         where = f"{summary.candidate} on {summary.task}"
         if summary.bounds and not summary.score and not summary.unsure:

@@ -116,7 +116,7 @@ def _notes(cases: Sequence[Case]) -> Iterator[str]:
     for use, kinds in sorted(uses.items(), key=lambda item: -item[1].total()):
         yield f'Use "{use}": {", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())}.'
     if any("prose" in kinds for kinds in uses.values()):
-        yield "Prose is ungraded unless you give a --judge, or use `tryouts review`."
+        yield "No rule grades prose: that is for --judge, or `tryouts review`."
 
 
 def _left_out(turns: Turns) -> Iterator[str]:
