@@ -77,7 +77,7 @@ def record_everything(store):
     cases = [full(Case, id=id, messages=messages, **NEVER_STORED) for id in ("graded", "judged", "retired")]
     cases[1] = msgspec.structs.replace(cases[1], logged=None)  # or half credit would not be on offer
     parts = (Text("Write a poem."), Image("https://example.invalid/rose.png", {"detail": "low"}))  # never loaded
-    cases[2] = msgspec.structs.replace(cases[2], messages=(*messages[:2], Message("user", parts)))
+    cases[2] = msgspec.structs.replace(cases[2], messages=(*messages[:2], Message("user", parts)), follow_ups=())
     task = Task(id="poems", version="3", title="Poems", source="/tasks/poems.csv", cases=cases, seed=7)
     with open_store(store) as db:
         id = add_task(db, task)
