@@ -176,6 +176,15 @@ def test_a_label_that_was_whole_at_the_output_cap_counts(expected, reply, value)
     assert grade(case, Attempt(reply=reply, status="cut_off")).value == value
 
 
+def test_a_degree_before_a_bare_label_may_make_another_label():
+    replies = ("very negative", "Sentiment: very negative", "The review is very negative.")
+    assert [score(Label(labels=("negative", "positive")), "negative", reply).value for reply in replies] == [
+        None,
+        None,
+        1,
+    ]
+
+
 INVOICE = '{"total": 31, "payer": {"name": "Ida", "city": "Oslo"}, "items": [1, 2]}'
 
 

@@ -125,11 +125,17 @@ def in_english(prompt: str, reply: str, keep: Collection[str] = (), *, numbers: 
     return Exchange(language.gloss(texts[0], keep), language.gloss(texts[1], keep), language)
 
 
+@lru_cache(maxsize=32)
+def _asks_in_english(prompt: str) -> bool:
+    tail = prompt[-_TAIL:]
+    return tail.isascii() and bool(_ENGLISH.search(tail) or _ENGLISH.search(prompt, 0, _PROMPT_WINDOW))
+
+
 def _is_plainly_english(prompt: str, reply: str) -> bool:
     """Tell the usual case quickly, without loading any glossary."""
-    if not _ENGLISH.search(prompt, 0, _PROMPT_WINDOW) or not prompt[-_TAIL:].isascii():
+    if not _asks_in_english(prompt):
         return False
-    if _ENGLISH.search(reply, 0, _PROMPT_WINDOW):
+    if reply == prompt or _ENGLISH.search(reply, 0, _PROMPT_WINDOW):
         return True
     return reply.isascii() and (len(reply) > _TAIL or "=" in reply or not _TWO_WORDS.search(reply))
 

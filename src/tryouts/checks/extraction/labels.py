@@ -71,6 +71,7 @@ _CONCLUSION = re.compile(r"\W*(?:so|overall|therefore|thus|hence|however|but|in 
 
 
 @lru_cache(maxsize=2048)
+@lru_cache(maxsize=1024)
 def label_key(label: str) -> str:
     """Return what the spellings of one label share: `card_arrival`, `Card arrival` and `card-arrival`."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", label.strip(" ?.")).casefold()
@@ -246,8 +247,9 @@ def _is_bare(sentence: str) -> bool:
 
 def _is_a_choice(claim: str, mention: Mention, prompt: str, has_rivals: bool) -> bool:
     before, after = claim[: mention.start], claim[mention.end :]
-    if not has_rivals and re.search(r"(?i)\b(?:very|\w+ly|somewhat) $", before):
-        return False  # with the set unknown, "very negative" may be a label of its own
+    degree = re.search(r"(?i)\b(?:very|\w+ly|somewhat) $", before)
+    if degree and not (has_rivals and re.search(r"\w", before[: degree.start()].rpartition(":")[2])):
+        return False  # bare, or with the set unknown, "very negative" is meant as a label of its own
     is_set_off = re.search(r"[\"'“‘`*]$", before) and re.match(r"[.,]?[\"'”’`*]", after)
     if is_set_off or _NAMES_A_CLASS.match(after):
         return True
