@@ -53,8 +53,8 @@ def test_no_tricky_wrong_reply_is_credited_and_few_right_ones_are_denied():
         values[row["score"]].append(score(check, case.expected, row["reply"], row["prompt"]).value)
 
     assert values[0].count(1) == 0
-    assert values[1].count(0) <= 10
-    assert values[1].count(1) >= 264  # of 310; the others are unsure
+    assert values[1].count(0) <= 15
+    assert values[1].count(1) >= 345  # of 409; the others are unsure
 
 
 def test_a_column_of_labels_is_a_closed_set_although_the_prompt_lists_none(tmp_path):

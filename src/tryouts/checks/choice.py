@@ -232,7 +232,7 @@ def _prose_letters(text: str, options: Options, *, only_explicit: bool = False) 
             ruled_out_until = another.end() if another else 0
             continue
         if verdict or _PICKED_BEFORE.search(before):
-            follows_or = before.rstrip(" (*").endswith(" or")
+            follows_or = before.rstrip(" (*").endswith((" or", " and") if verdict else " or")
             explicit = explicit | {letter} if follows_or else _leading_letters(text[start:], options)
         mentioned.add(letter)
     return explicit if only_explicit else explicit or mentioned

@@ -12,7 +12,7 @@ from msgspec import UNSET
 
 from .. import records
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected, shorten
+from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected, shorten, takes_back
 from .extraction.code import blocks
 from .extraction.words import is_sentence
 
@@ -56,6 +56,8 @@ class JsonAnswer(Check, frozen=True):
         else:
             return self.score_value(case, value)
         found = embedded_json(attempt.answer)
+        if len(found) > 1 and takes_back(attempt.answer):
+            found = embedded_json(SECOND_THOUGHTS.split(attempt.answer)[-1])
         if len(found) > 1:
             found = [value for value in found if not _is_a_form(value, case.prompt)]
         if len(found) != 1 and (fenced := _fenced_json(attempt.answer)) and not any(map(_has_object, found[1:])):

@@ -14,7 +14,7 @@ from .inference import listed_letters, split_values
 from .json import embedded_json
 from .label import asked, label_set, read_with
 
-_BULLET = re.compile(r"^ ?(?:[-*•]|\d+[.)]|(?=\W{0,2}[A-Z][.)] )) ?(.+)", re.MULTILINE)
+_BULLET = re.compile(r"^ ?(?:[-*•]|\d+[.)]|(?=\W{0,2}[A-Z][.)] |.{1,40}: (?i:yes|no)$)) ?(.+)", re.MULTILINE)
 _LETTER = re.compile(r"(?<![\w'°-])(?:[B-HJ-Z]|[AI](?! (?!and\b|or\b|is\b|are\b)[a-z]))(?![\w'+#-])")
 _RULED_OUT = re.compile(r"❌|✗|\b(?:not|no|incorrect|wrong|false)\b|n't\b", re.IGNORECASE)
 
@@ -73,7 +73,11 @@ def _answer_claims(text: str, known: Labels) -> Iterator[str]:
         is_one_a_line = all(known.named(part) for part in parts)
         additions = [part for part in parts[1:] if is_one_a_line or re.search(r"(?i)\b(?:also|too|as well)\b", part)]
         for part in (*parts[:1], *additions):
-            claims = (claim for clause in re.split(r"\bbecause\b.*", part) for claim in split_claims(clause))
+            claims = (
+                claim
+                for clause in re.split(r"\bbecause\b.*|(?<=[a-z]); [A-Z](?:,| and| is).*", part)
+                for claim in split_claims(clause)
+            )
             kept = (re.split(r"(?:,|,? and) not\b|(?:^|\()not\b", claim)[0] for claim in claims)
             yield from (claim for claim in kept if not _is_ruled_out(claim, known))
 

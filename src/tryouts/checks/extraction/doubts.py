@@ -40,7 +40,7 @@ def _is_contested(exchange: Exchange, read: Callable[[str], bool | None]) -> boo
     stated = next(filter(None, stated_answers(reply)), "")
     if stated and not SECOND_THOUGHTS.search(reply, max(0, reply.rfind(stated))):
         return False
-    claims = (re.split(r"\b(?:since|because)\b", sentence)[0] for sentence in sentences(reply[-2000:]))
+    claims = (re.split(r"(?<!but )\b(?:since|because)\b", sentence)[0] for sentence in sentences(reply[-2000:]))
     clauses = [clause for claim in claims for clause in _CLAUSE_END.split(claim) if clause]
     latest = islice(reversed(clauses), _MAX_CLAUSES)
     found = [(clause, verdict) for clause in latest if (verdict := read(clause)) is not None]

@@ -230,7 +230,8 @@ def _main_clause(sentence: str) -> str:
     reason = _REASON.search(sentence)
     if not reason or _CONCLUSION.search(sentence, reason.end()) or _WHICH_IS.match(sentence, reason.start()):
         return sentence
-    clause = sentence[: reason.start()]
+    if (clause := sentence[: reason.start()]).endswith("but "):  # what follows the reason overrules it
+        return sentence
     found = numerals(clause) or ([] if numerals(sentence) else [word for word in spelled(clause) if word.value != 1])
     return clause if any(_is_not_denied(clause, number) for number in found) else sentence
 

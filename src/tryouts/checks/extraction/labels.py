@@ -47,7 +47,7 @@ _POINTS_AT_LABEL = re.compile(
 )
 _NAMES_A_CLASS = re.compile(
     r" ?(?:category|class|label|intent|sentiment|review|tone|issue|question|team|department|priority|severity"
-    r"|is the)\b",
+    r"|is the|fits)\b",
     re.IGNORECASE,
 )
 _DENIED_BEFORE = re.compile(

@@ -82,7 +82,9 @@ def asserts(claim: str, phrase: str, prompt: str, *, case_sensitive: bool) -> bo
         if aside or NEGATIVE.search(before.rpartition(", ")[2]) or _PART_OF_A_NAME.search(before[-12:]):
             continue
         if _is_one_of_several(before, mention, after, given):
-            return None if re.match(r" and [a-z]", after) and before else False  # "an economist and professor"
+            # "An economist and professor" and "Ottawa, Ontario" may each be one answer.
+            is_open = re.match(r" and [a-z]", after) if before else re.fullmatch(r", [A-Z]\w+", after)
+            return None if is_open else False
         if (
             _is_subordinate(before, given)
             or _has_another_subject(before, given)

@@ -13,7 +13,9 @@ _HEARSAY = re.compile(
 _CLAUSE_END = re.compile(
     r" ?; |,? (?=as (?:many|some|people) )|(?<!anything),? (?:[Bb]ut|[Hh]owever,?|whereas|while|(?:al)?though) "
 )
-_CONTRAST_FIRST = re.compile(r"^(?:While|Although|Though|Despite|Unlike) [^,]*, ")
+_CONTRAST_FIRST = re.compile(
+    r"^(?:While|Although|Though|Despite|Unlike) [^,]*, |^(?:At first|Initially|Normally|On the surface)\b.*? but "
+)
 _POINTS_TO_ANSWER = re.compile(
     r"(?:(?:so|thus|therefore|hence|actually|no|wait)\W+)*(?:it|that)(?:'s| is| was| (?:would|must|should) be) "
     r"(?:\w+ ){0,2}\w+$|(?:so|thus|therefore|hence)\b",
