@@ -18,6 +18,7 @@ from .checks.javascript import Behaviour as Behaviour, Javascript as Javascript
 from .checks.json import Json as Json, JsonAnswer as JsonAnswer, JsonSchema as JsonSchema
 from .checks.label import Label as Label
 from .checks.label_set import LabelSet as LabelSet
+from .checks.likeliest import Likeliest as Likeliest
 from .checks.number import Number as Number
 from .checks.python_tests import PythonTests as PythonTests
 from .checks.regex import Regex as Regex
@@ -51,6 +52,7 @@ from .records import (
     Candidate as Candidate,
     Case as Case,
     Check as Check,
+    Continuation as Continuation,
     Example as Example,
     Figure as Figure,
     Image as Image,

@@ -108,7 +108,7 @@ class LocalExecutor:
         prompter = self._prompters.of(task)
         first_cases = [prompter(case) if prompter else case for case in cases[:MAX_PACED_PROMPTS]]
         self._prepared[task.source], self._paced_task = (solver, first_cases), None
-        return solver.skip_reason(cases)
+        return solver.skip_reason(cases) or await solver.probe()
 
     async def solve(self, task: Task, case: Case, seed: int) -> Attempt:
         solver, first_cases = self._prepared[task.source]

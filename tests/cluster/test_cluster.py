@@ -169,6 +169,18 @@ def test_a_server_that_all_can_reach_is_not_overloaded_and_its_key_stays_on_the_
     assert not any(KEY.encode() in path.read_bytes() for path in Path(".tryouts").iterdir())
 
 
+def test_a_worker_scores_a_table_by_likelihood(pair, scripted):
+    def echo(request):  # each letter costs 1, and a z costs 5
+        logprobs = [-5 if letter == "z" else -1 for letter in request["prompt"]]
+        return {"choices": [{"logprobs": {"token_logprobs": [*logprobs, -1]}}]}
+
+    Path("quiz.csv").write_text("question,A,B,answer\nOne?,zoo,cat,B\nTwo?,zoo,cat,A\n")
+
+    tryouts.run(scripted(routes={"/v1/completions": echo}).url, "quiz.csv:solver=likelihood", cluster=pair.address)
+
+    assert {row.expected: row.score for row in tryouts.rows()} == {"A": 0, "B": 1}
+
+
 def test_a_worker_words_a_tables_cells_by_the_template(pair, scripted):
     Path("sums.csv").write_text("question,sign,total\nOne?,+,1\nTwo?,-,2\nThree?,=,3\n")
     server, settings = scripted("1"), tryouts.Settings(prompt="{{sign}} {{question}}", shots=1)

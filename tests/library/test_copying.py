@@ -14,6 +14,8 @@ from tryouts.tasks.folder import KIT, LIBRARY
 
 FOLDERS = sorted(manifest.parent.name for manifest in LIBRARY.glob("*/task.toml"))
 NEED_DATA = "aime battery_described battery_symptom bfcl gsm8k humaneval ifeval mmlu_pro swe_bench_lite"
+NEED_DATA += " mmlu piqa winogrande"
+LACK_DATA = ("arc_challenge", "arc_easy", "hellaswag")  # their default splits are not among the shared files
 
 
 def copy_of(name):
@@ -55,7 +57,7 @@ def test_the_library_imports_only_public_names():
     assert [(path, name) for path in modules for name in private_imports(path.read_bytes())] == []
 
 
-@pytest.mark.parametrize("name", FOLDERS)
+@pytest.mark.parametrize("name", [name for name in FOLDERS if name not in LACK_DATA])
 def test_a_copy_under_another_name_has_the_same_cases(name, request, monkeypatch):
     if name in NEED_DATA.split():
         monkeypatch.setenv("TRYOUTS_DATA", str(request.getfixturevalue("shared") / "datasets"))

@@ -63,12 +63,12 @@ class Choice(ShortAnswer, frozen=True):
     """The reply picks the option whose letter is `expected`, by that letter or by the option's text."""
 
     def validate(self, case: Case) -> None:
-        _expected_letter(case, case_options(case))
+        expected_letter(case, case_options(case))
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         options = case_options(case)
         exchange = in_english(case.prompt, attempt.answer, keep=options.values())
-        key, picked = _expected_letter(case, options), picked_letters(exchange.reply, options, exchange.prompt)
+        key, picked = expected_letter(case, options), picked_letters(exchange.reply, options, exchange.prompt)
         if len(picked) != 1:
             return Score.unanswered("the reply picks more than one option" if picked else "the reply picks no option")
         return Score.of(picked == {key}, f"the answer is {picked.pop()}, not {key}")
@@ -80,7 +80,7 @@ def case_options(case: Case) -> Options:
     return options_in(case.prompt) or dict.fromkeys(ascii_uppercase[:10], "")
 
 
-def _expected_letter(case: Case, options: Options) -> str:
+def expected_letter(case: Case, options: Options) -> str:
     expected = require_expected(case)
     if (letter := expected.strip("(). ").upper()) in options:
         return letter

@@ -23,7 +23,7 @@ BUILT_IN |= {
 BUILT_IN |= {kind: f"repository.{kind.replace('-', '_')}" for kind in ("build-steps", "repo-tests", "verify-script")}
 BUILT_IN |= dict.fromkeys(("bullets", "lines", "sentences", "words"), "counts")
 BUILT_IN |= {"json-schema": "json", "keywords": "contains", "rubric": "rubric", "time": "time_of_day"}
-BUILT_IN["promptfoo"] = "promptfoo.check"
+BUILT_IN |= {"likeliest": "likeliest", "promptfoo": "promptfoo.check"}
 BUILT_IN |= {kind: kind.replace("-", "_") for kind in ("any-of", "label", "label-set", "tool-calls")}
 
 

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ..errors import UsageError
-from ..machine.pretrained import is_pretrained, weight_files
+from ..machine.pretrained import ADAPTER_CONFIG, weight_files
 from ..machine.weights import file_sha256, weights_sha256
 from ..models.candidates import source_kind
 from ..models.source import local_path
@@ -44,7 +44,7 @@ def hash_files(candidate: Candidate) -> FileHashes:
 def _hash(path: Path) -> str | None:
     if os.path.isfile(path):
         return weights_sha256(path)
-    if os.path.isfile(path / "config.json") and is_pretrained(path):
+    if any(os.path.isfile(path / name) for name in ("config.json", ADAPTER_CONFIG)) and weight_files(path):
         files = {*weight_files(path), *(file for pattern in _SUPPORT_FILES for file in path.glob(pattern))}
         return digest({file.name: file_sha256(file) for file in files})
     return None

@@ -12,7 +12,7 @@ from ..util.scrub import map_strings
 from ..util.secret import redact_secrets
 from .bundle_schema import MAX_NAME, NO_PROMPT, BundleAttempt, BundleCase, BundleResults, BundleRun, BundleTask
 
-_PUBLIC_SOLVER_FIELDS = ("version", "profile", "sandbox", "interventions", "exit_code", "new_tokens")
+_PUBLIC_SOLVER_FIELDS = ("version", "profile", "sandbox", "interventions", "exit_code", "new_tokens", "logprobs")
 _GRADED_FIELDS = ("reply", "earlier_replies", "tool_calls", "files")
 # An allowlist, so that a field which is added to `Attempt` later is left out.
 _TEXTLESS_FIELDS = ("status", "wall_s", "max_tokens", "deadline_s", "solver", "machine")

@@ -8,14 +8,20 @@ import asyncio
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from aiohttp import web
 
-from ..machine.pretrained import folder_name, trained_context
-from ..records import Call, Listener, Message, Reply, Request, ServerInfo
+from ..machine.pretrained import folder_name, tokenizer_folder, trained_context
+from ..records import Call, Continuation, Listener, Message, Reply, Request, ServerInfo
+from ..wire.chat_completions import error_body
+from ..wire.faults import Fault
+from .loopback import json_response
 from .server import Gateway
+from .transformers_likelihood import likelihoods
 
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 _ALPACA_OPENING = (
@@ -34,7 +40,9 @@ def alpaca_prompt(messages: Sequence[Message]) -> str:
 class TransformersRunner:
     """A model that Transformers runs in this process, on a thread of its own."""
 
-    def __init__(self, folder: Path, device: str, dtype: str, context: int, trust_remote_code: bool) -> None:
+    def __init__(
+        self, folder: Path, device: str, dtype: str, context: int, trust_remote_code: bool, adapter: Path | None = None
+    ) -> None:
         import torch
         import transformers
 
@@ -43,15 +51,21 @@ class TransformersRunner:
         kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
         if device == "auto":
             device = str(torch.accelerator.current_accelerator()) if torch.accelerator.is_available() else "cpu"
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **options)
-        self.model = kind.from_pretrained(folder, dtype=dtype, **options).to(device).eval()
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(tokenizer_folder(folder, adapter), **options)
+        model, name = kind.from_pretrained(folder, dtype=dtype, **options), folder_name(adapter or folder)
+        if adapter:
+            if len(self.tokenizer) > model.get_input_embeddings().num_embeddings:  # it was trained with new tokens
+                model.resize_token_embeddings(len(self.tokenizer))
+            model.load_adapter(str(adapter))
+        self.model = model.to(device).eval()
         self.context = min(context, trained_context(config.to_dict()) or context)
         defaults = self.model.generation_config
         self.sampling = {name: value for name in _SAMPLING if (value := getattr(defaults, name, None)) is not None}
         self.sampling["temperature"] = self.sampling.get("temperature", 1.0) if defaults.do_sample else 0.0
         self.entry = {
-            "id": folder_name(folder),
+            "id": name,
             "folder": str(folder),
+            "adapter": adapter and str(adapter),
             "context_length": self.context,
             "build": f"{transformers.__version__}, torch {torch.__version__}",
             "device": self.model.device.type,
@@ -59,7 +73,7 @@ class TransformersRunner:
             "sampling": self.sampling,
             "has_template": bool(self.tokenizer.chat_template),
         }
-        self.info = ServerInfo(runtime="transformers", model=folder_name(folder), context=self.context)
+        self.info = ServerInfo(runtime="transformers", model=name, context=self.context)
         self._thread = ThreadPoolExecutor(1)
 
     async def chat(self, request: Request) -> Reply:
@@ -82,6 +96,15 @@ class TransformersRunner:
             return Reply(status="error", detail=f"{type(error).__name__}: {error}")
         finally:
             cancelled.set()
+
+    async def serve_likelihoods(self, http: web.Request) -> web.Response:
+        try:
+            asked = msgspec.convert((await http.json())["continuations"], list[Continuation])
+            compute = partial(likelihoods, self.model, self.tokenizer, self.context, asked)
+            found = await asyncio.get_running_loop().run_in_executor(self._thread, compute)
+        except Exception as error:  # a Fault, or whatever a model's own code raises
+            return json_response(error_body(str(error) if isinstance(error, Fault) else repr(error)), 400)
+        return json_response(msgspec.to_builtins(found))
 
     def _tokenize(self, request: Request) -> list[int]:
         if request.tools:
@@ -176,6 +199,7 @@ class _Streamer:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("--adapter", type=Path)
     parser.add_argument("--host", required=True)
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--context", type=int, required=True)
@@ -183,9 +207,12 @@ def main() -> None:
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--trust-remote-code", action="store_true")
     given = parser.parse_args()
-    model = TransformersRunner(given.model, given.device, given.dtype, given.context, given.trust_remote_code)
+    model = TransformersRunner(
+        given.model, given.device, given.dtype, given.context, given.trust_remote_code, given.adapter
+    )
     gateway = Gateway(model, model.info.model)
     gateway.listing = [model.entry]
+    gateway.app.router.add_post("/likelihoods", model.serve_likelihoods)
     web.run_app(gateway.app, host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
 
 

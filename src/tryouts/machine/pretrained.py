@@ -11,16 +11,29 @@ from msgspec.structs import replace
 from ..records import Json, ServerInfo, digest
 from .weights import file_sha256
 
+ADAPTER_CONFIG = "adapter_config.json"
 THINKING_TEMPLATE = re.compile(r"<think>|enable_thinking|reasoning_|\[THINK\]")
 
 
 def weight_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    pickled = sorted(folder.glob("pytorch_model*.bin")) or sorted(folder.glob("adapter_model.bin"))
+    return sorted(folder.glob("*.safetensors")) or pickled
 
 
 def is_pretrained(folder: Path) -> bool:
     """Return whether a folder holds a config.json and weights."""
     return (folder / "config.json").is_file() and bool(weight_files(folder))
+
+
+def is_adapter(folder: Path) -> bool:
+    """Return whether a folder holds a PEFT adapter, such as a LoRA, and no whole model."""
+    files = weight_files(folder) if (folder / ADAPTER_CONFIG).is_file() else []
+    return bool(files) and all(file.stem == "adapter_model" for file in files)
+
+
+def tokenizer_folder(folder: Path, adapter: Path | None) -> Path:
+    """Return where a model's tokenizer and chat template are. An adapter may bring its own."""
+    return adapter if adapter and (adapter / "tokenizer_config.json").is_file() else folder
 
 
 def folder_name(folder: Path) -> str:
@@ -53,17 +66,20 @@ def stated_sampling(folder: Path) -> Json:
     return {name: config[name] for name in names if isinstance(config.get(name), int | float)}
 
 
-def add_folder_info(served: ServerInfo, folder: Path, context: int) -> ServerInfo:
+def add_folder_info(served: ServerInfo, folder: Path, context: int, adapter: Path | None = None) -> ServerInfo:
     """Add the weights' hash, quant, context and template from a model folder. The trained length caps `context`."""
     config, files = read_json(folder / "config.json"), weight_files(folder)
-    template = chat_template(folder)
+    template, name = chat_template(tokenizer_folder(folder, adapter)), folder_name(adapter or folder)
     # The config and the tokenizer decide a reply as much as the tensors do.
-    parts = [*files, *(path for name in ("config.json", "tokenizer.json") if (path := folder / name).is_file())]
+    described = [folder / "config.json", tokenizer_folder(folder, adapter) / "tokenizer.json"]
+    if adapter:
+        files, described = files + weight_files(adapter), [*described, adapter / ADAPTER_CONFIG]
+    parts = [*files, *filter(Path.is_file, described)]
     bits = (config.get("quantization") or {}).get("bits")
     return replace(
         served,
-        model=folder_name(folder),
-        weights=folder_name(folder),
+        model=name,
+        weights=name,
         weights_sha256=hashlib.sha256(digest([file_sha256(path) for path in parts]).encode()).hexdigest(),
         weights_bytes=sum(path.stat().st_size for path in files),
         quant=f"{bits}bit" if bits else config.get("dtype") or config.get("torch_dtype"),

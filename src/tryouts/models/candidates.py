@@ -80,9 +80,9 @@ def source_kind(text: str) -> SourceKind | None:
 
 
 def _kind_by_content(text: str) -> str | None:
-    """Recognise a folder of Transformers weights, or a shell script whose name has no suffix."""
+    """Recognise a folder of Transformers weights or of an adapter, or a shell script whose name has no suffix."""
     path = local_path(text)
-    if os.path.isfile(path / "config.json"):
+    if os.path.isfile(path / "config.json") or os.path.isfile(path / "adapter_config.json"):
         return "pretrained:TransformersModel"
     if os.path.isfile(path):
         with path.open("rb") as file:

@@ -13,6 +13,7 @@ import msgspec
 from ..errors import ServerError, UsageError
 from ..records import Json
 from ..util.tls import tls_context
+from ..wire.faults import Fault, response_fault
 from ..wire.stream import MAX_REPLY_BYTES
 
 T = TypeVar("T")
@@ -90,6 +91,19 @@ class Endpoint:
             return msgspec.json.decode(text, type=shape)
         except (ValueError, RecursionError) as error:
             raise ServerError(f"the answer of {route} cannot be read: {error}") from None
+
+    async def call(self, url: str, body: Json, shape: type[T]) -> T:
+        """Post a request for the model's work, with no timeout, and decode the answer. Raises Fault."""
+        try:
+            status, text = await self._request(url, body)
+        except ServerError as error:
+            raise Fault("transient", str(error)) from None
+        if status != 200:
+            raise response_fault(text, status)
+        try:
+            return msgspec.json.decode(text, type=shape)
+        except (ValueError, RecursionError) as error:
+            raise Fault("rejected", f"its answer cannot be read: {error}") from None
 
     async def load_model(self, route: str, body: Json, timeout_s: float | None) -> Json:
         """Post a request that makes the server load a model, and wait for its answer. Raises ServerError."""

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from ..errors import Unavailable, UsageError
-from ..machine.pretrained import is_pretrained, read_json
+from ..machine.pretrained import ADAPTER_CONFIG, is_adapter, is_pretrained, read_json
 from ..machine.weights import SHARD
 from ..util.secret import without_secret_values
 from .projectors import choose_projector
@@ -55,10 +55,12 @@ def download_pretrained(repo: str) -> Path:
         config = try_to_load_from_cache(repo, "config.json")
         if isinstance(config, str) and _is_fully_downloaded(Path(config).parent):
             return Path(config).parent
+        if isinstance(config := try_to_load_from_cache(repo, ADAPTER_CONFIG), str) and is_adapter(Path(config).parent):
+            return Path(config).parent
     names = [name for name in list_files(repo) if "/" not in name]
     weights = [name for name in names if name.endswith(".safetensors") and not name.startswith("consolidated")]
     weights = weights or [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
-    if not weights or "config.json" not in names:
+    if not weights or {"config.json", ADAPTER_CONFIG}.isdisjoint(names):
         raise UsageError(f"{repo} holds no config.json with weights beside it. For GGUF files, write hf:{repo}.")
     # The weights come last, so that a download which was cut short is never taken for complete.
     return download(repo, [name for name in names if name.endswith(_SUPPORT_FILE_SUFFIXES)] + weights)

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import aiohttp
 import msgspec
@@ -18,15 +18,18 @@ from aiohttp.abc import AbstractStreamWriter
 from ..errors import UsageError, unknown
 from ..machine.memory import port_owner
 from ..machine.slots import Slots
-from ..records import Json, Reply, Request, ServerInfo, Settings
+from ..records import Continuation, Json, Reply, Request, ServerInfo, Settings
 from ..records.conversation import LOOP
 from ..wire import chat_completions
-from ..wire.faults import Fault, classify_error
+from ..wire.faults import Fault, response_fault
 from ..wire.stream import MAX_REPLY_BYTES, ReplyStream, as_count, too_large
 from .endpoint import Endpoint, is_loopback
 from .launch import Launch
 from .loops import FIRST_SCAN_CHUNKS, SCAN_EVERY_CHUNKS
 from .template import Template
+
+if TYPE_CHECKING:
+    from .likelihood import Likelihoods
 
 RUNTIMES = {
     "cadre": "servers.cadre:CadreServer",
@@ -181,6 +184,12 @@ class Server:
             return {"max_tokens": None, name: None}
         return {name: "max_completion_tokens" if name == "max_tokens" else None}
 
+    async def likelihoods(self, continuations: Sequence[Continuation], at_once: int) -> "Likelihoods":
+        """Try once to get each continuation's log-likelihood. `at_once` such calls may run together. Raises Fault."""
+        from .likelihood import echoed_likelihoods
+
+        return await echoed_likelihoods(self.endpoint, self.model, continuations)
+
     async def send(
         self,
         body: Json,
@@ -294,11 +303,7 @@ async def _read_whole(response: aiohttp.ClientResponse, stream: ReplyStream, raw
     if response.status == 200:
         stream.read_event(bytes(body), None)
         return
-    error: object = body.decode(errors="replace")
-    with suppress(ValueError, RecursionError):  # a proxy's error page is not JSON
-        fields = msgspec.json.decode(body, type=Json)
-        error = fields.get("error") or fields
-    raise classify_error(error, response.status, response.headers.get("Retry-After", ""))
+    raise response_fault(body.decode(errors="replace"), response.status, response.headers.get("Retry-After", ""))
 
 
 def server_class(runtime: str) -> type[Server]:

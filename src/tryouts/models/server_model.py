@@ -5,13 +5,14 @@ import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from time import perf_counter
 
 import msgspec
 from msgspec.structs import replace
 
 from ..errors import ServerError
-from ..records import Call, Json, Message, Reply, Request, ServerInfo
-from ..records.conversation import LOOP, estimate_tokens
+from ..records import Call, Continuation, Json, Message, Reply, Request, ServerInfo, Settings
+from ..records.conversation import CHARACTERS_PER_TOKEN, LOOP, estimate_tokens
 from ..records.settings import AT_LOAD
 from ..util.text import is_json
 from ..wire.faults import Fault
@@ -60,6 +61,7 @@ class ServerModel:
         self._queue, self._slot_freed = asyncio.Lock(), asyncio.Event()
         self._pacer: Pacer | None = None
         self._finished_chunks = 0
+        self._gives_likelihoods = False  # as a probe has shown
         self._is_one_alone = False  # a request is in flight that no other may join
         self._apply_findings()
 
@@ -97,7 +99,9 @@ class ServerModel:
         reply = await self._ask(
             request, Timeouts(settings.load_timeout_s or first_token_s, settings.silence_s or _SILENCE_S)
         )
-        if reply.status == "error":
+        # vLLM refuses every chat with a base model, which can still be given the tasks that need none.
+        has_no_template = reply.is_refusal and "chat template" in reply.detail
+        if reply.status == "error" and (not has_no_template or await self.probe_likelihoods()):
             raise ServerError(f"{self.server.endpoint.origin} does not complete a tiny request: {reply.detail}.")
         if not found.thinking:
             found.add_probe(reply, template, is_claimed=bool(self.info.thinks))
@@ -129,6 +133,43 @@ class ServerModel:
             )
             return replace(reply, detail=detail)
         return reply
+
+    async def likelihoods(self, continuations: Sequence[Continuation], settings: Settings) -> Reply:
+        """Return a reply whose `logprobs` are those of the continuations. It fails as a chat does."""
+        tokens = sum(len(each.context) + len(each.text) for each in continuations) / CHARACTERS_PER_TOKEN
+        patience_s = settings.silence_s or _FIRST_TOKEN_S + self.concurrency * tokens / _SLOWEST_TPS
+        tries = 0
+        while True:
+            began, concurrency = perf_counter(), self.concurrency
+            try:
+                async with asyncio.timeout(min(patience_s, settings.deadline_s or patience_s)):
+                    found = await self.server.likelihoods(continuations, concurrency)
+            except TimeoutError:
+                if settings.deadline_s and settings.deadline_s <= patience_s:
+                    return Reply(status="timeout", detail=f"the deadline of {settings.deadline_s:g} s passed")
+                return Reply(status="error", detail=f"the server did not answer in {patience_s:.0f} s")
+            except Fault as fault:
+                tries += 1
+                if fault.kind == "crowded":
+                    self.concurrency = max(1, min(self.concurrency, concurrency // 2))
+                elif fault.kind != "transient":
+                    return self._failed_reply(fault if fault.kind == "overflow" else Fault("rejected", str(fault)))
+                if tries >= self.max_tries:
+                    return self._failed_reply(fault)
+                await _back_off(fault, tries)
+            else:
+                wall_s = perf_counter() - began
+                call = Call(wall_s=wall_s, prompt_tokens=found.tokens, concurrency=concurrency, retries=tries)
+                return Reply(call=call, logprobs=tuple(found.logprobs))
+
+    async def probe_likelihoods(self) -> str | None:
+        """Return why the server gives no likelihoods, or None if it does."""
+        if not self._gives_likelihoods:
+            reply = await self.likelihoods([Continuation(" two three four", "Count to four: one")], Settings())
+            if reply.status != "completed":
+                return reply.detail.rstrip(".")[:300]
+            self._gives_likelihoods = True
+        return None
 
     async def _ask(self, request: Request, timeouts: Timeouts | None = None) -> Reply:
         tries = silent_tries = 0
@@ -175,8 +216,7 @@ class ServerModel:
                 may_pass = fault.kind in ("transient", "silent", "crowded")
                 if not may_pass or tries >= self.max_tries or silent_tries == (2 if timeouts else _MAX_SILENT_TRIES):
                     return replace(self._failed_reply(fault), artifacts=self._raw_artifacts(body, raw, redact=True))
-                first_wait_s = 0.5 if fault.status == 429 else _FIRST_WAIT_S
-                await asyncio.sleep(min(fault.wait_s or first_wait_s * 2 ** (tries - 1), _LONGEST_WAIT_S))
+                await _back_off(fault, tries)
 
     @asynccontextmanager
     async def _take_slot(self, request: Request, *, is_alone: bool) -> AsyncIterator[InFlight]:
@@ -296,6 +336,11 @@ class ServerModel:
         for name, other in self._renamed.items():
             notes.append(f"the server rejects {name}, so it is {f'sent as {other}' if other else 'dropped'}")
         return notes
+
+
+async def _back_off(fault: Fault, tries: int) -> None:
+    first_wait_s = 0.5 if fault.status == 429 else _FIRST_WAIT_S
+    await asyncio.sleep(min(fault.wait_s or first_wait_s * 2 ** (tries - 1), _LONGEST_WAIT_S))
 
 
 def _rename_fields(body: Json, renamed: RenamedFields, omitted: set[str]) -> Json:

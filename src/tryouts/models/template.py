@@ -8,8 +8,8 @@ from ..records import Json, Message
 from ..records.reasoning import KNOWN, Marks, split_reasoning
 
 NO_TEMPLATE = (
-    "it has no chat template, so its prompts are in a form that it may never have learned. "
-    "If it is a base model, take the instruct one"
+    "it has no chat template, so any chat with it is in a form that it may never have learned. "
+    "If it is a base model, take the instruct one for chats"
 )
 
 _SYSTEM, _QUESTION, _THOUGHT, _ANSWER = "SomeSystemWords", "SomeQuestion", "SomeThought", "SomeAnswer"

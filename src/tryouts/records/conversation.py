@@ -161,6 +161,13 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     keeps_extra: bool = False  # fill `Reply.extra`, which costs a second decoding of the response
 
 
+class Continuation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A text whose likelihood after a context is asked for. Both are plain text, which no chat template wraps."""
+
+    text: str  # with the space before it
+    context: str = ""  # in a case, its prompt by default
+
+
 class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The timings and token counts of one request, by our own clock. What the server did not report is None."""
 
@@ -207,6 +214,7 @@ class Reply(msgspec.Struct, frozen=True):
     call: Call | None = None
     artifacts: dict[str, str] = {}  # kept for reading, such as the raw request and response
     extra: Json = {}
+    logprobs: tuple[float, ...] = ()  # of each continuation, where those were asked for
 
     @property
     def answer(self) -> str:

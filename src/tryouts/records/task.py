@@ -10,7 +10,7 @@ import msgspec
 
 from .attempt import Attempt, Score
 from .candidate import ServerInfo, digest
-from .conversation import Message
+from .conversation import Continuation, Message
 from .settings import Json, Settings
 
 AGENT_DEADLINE_S = 900
@@ -120,6 +120,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     # What the model sees.
     messages: tuple[Message, ...]  # of a long logged case, a `History`, which reads like a tuple
     follow_ups: tuple[str, ...] = ()  # user turns sent one by one after each reply; the last reply is graded
+    continuations: tuple[Continuation, ...] = ()  # for the likelihood solver, which asks for these and no reply
     tools: tuple[Json, ...] = ()
     response_schema: Json | None = None
     workspace: Workspace | None = None
@@ -201,7 +202,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     def _to_hash(self) -> tuple[list[str], Sequence[Message]]:
         """Split the messages into hashes and those still to hash, so that a log's turns are not hashed over again."""
         if not self.logged or len(self.messages) <= 2:
-            return [], self.messages
+            return [digest(self.continuations)] if self.continuations else [], self.messages
         from .history import History
 
         history = History.of(self.messages)

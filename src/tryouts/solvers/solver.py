@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # Each is imported only when a task uses it, so that a chat does not wait for what agents import.
 _SOLVERS = {
     "chat": "solver:Chat",
+    "likelihood": "likelihood:Likelihood",
     "timed": "timed:TimedChat",
     "repository": "repository:ReplyOrAgent",
     "agent": "agent:Agent",
@@ -49,6 +50,10 @@ class Solver:
                 "it holds images, and this model cannot see. Use a vision model. "
                 "A GGUF file needs its projector beside it, as mmproj-NAME.gguf, or else --server-args '--mmproj FILE'."
             )
+        return None
+
+    async def probe(self) -> str | None:
+        """Return a reason as `skip_reason` does, where only a request can show it."""
         return None
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
@@ -105,7 +110,7 @@ class Prompters:
 
     def of(self, task: Task) -> "Prompter | None":
         """Return None if the task's cases are sent as they are."""
-        if task.solver in ("timed", "judge") or not self._settings.rewords_cases:
+        if task.solver in ("timed", "judge", "likelihood") or not self._settings.rewords_cases:
             return None
         if not (made := self._made.get(task.source)) or made.task is not task:
             from .prompts import Prompter

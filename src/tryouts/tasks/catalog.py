@@ -82,6 +82,8 @@ class Catalog:
             if log := load_log(path):
                 return log
         defaults, needs_prompt = RowDefaults(CheckKinds()), False
+        if (solver := given.pop("solver", "chat")) not in ("chat", "likelihood"):
+            raise unknown("solver of a table", solver, ("chat", "likelihood"))
         if given.keys() & {"expected", "labels", "variables"}:
             from .variables import read_cases
 
@@ -89,7 +91,13 @@ class Catalog:
         else:
             cases, notes = table_cases(read_table(path, sought(given)), defaults, given)
         source = with_parameters(str(path.resolve()), given)
-        return Task(id=split_suffix(path.name)[0], source=source, cases=cases, notes=notes, needs_prompt=needs_prompt)
+        task = Task(id=split_suffix(path.name)[0], source=source, cases=cases, notes=notes, needs_prompt=needs_prompt)
+        if solver == "likelihood":
+            from .likelihood import by_likelihood
+
+            source = with_parameters(source, {"solver": solver})
+            return msgspec.structs.replace(by_likelihood(task), id=f"{task.id}:solver={solver}", source=source)
+        return task
 
     def for_tables(self, names: Sequence[str], parameters: Mapping[str, str]) -> dict[str, str]:
         """Return what to load for each of these tasks, so that the tables among them get these parameters."""
@@ -244,8 +252,12 @@ class Catalog:
 
     @property
     def _unrestricted_tasks(self) -> tuple[str, ...]:
-        """Return the id of every task that runs unnamed: it needs no `--allow`, and brings no code of its own."""
-        names = [name for name, manifest in self._manifests.items() if not manifest.needs]
+        """Return the id of every task that runs unnamed: it needs no `--allow`, and brings no code of its own.
+
+        The suite `likelihood` is left out, since many servers cannot run it.
+        """
+        apart = self._suites["likelihood"].tasks
+        names = [name for name, manifest in self._manifests.items() if not manifest.needs and name not in apart]
         if with_code := [name for name in names if self._brings_code(name)]:
             self._say_once(f"Left out, since their code runs only where they are named: {', '.join(with_code)}.")
         return tuple(name for name in names if name not in with_code)

@@ -61,7 +61,7 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     check: Annotated[str | Json, Meta(description="The check of rows that name none.")] | None = None
     system: Annotated[str, Meta(description="The system prompt of rows that have none.")] | None = None
     response_schema: Annotated[str | Json, Meta(description="A JSON Schema, or its file, for replies.")] | None = None
-    solver: Annotated[str, Meta(description="chat, agent or one-shot. By default, what suits the cases.")] | None = None
+    solver: Annotated[str, Meta(description="chat, likelihood, agent or one-shot. Default: what suits.")] | None = None
     needs: Annotated[tuple[Permission, ...], Meta(description="What the user must grant with --allow.")] = ()
     warmups: Annotated[int, Meta(ge=0, description="Calls that are made first and never counted.")] = 0
     repeats: Annotated[int, Meta(ge=1, description="Attempts at each case.")] = 1
@@ -119,7 +119,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     if is_unconfined and {*manifest.needs} != {"network", "credentials"}:
         raise UsageError(f'{name} runs outside the sandbox, and must say so: needs = ["network", "credentials"].')
     source = (name if folder.parent == LIBRARY else str(folder)) + suffix
-    return Task(
+    task = Task(
         id=name + suffix,
         version=str(manifest.version),
         title=manifest.title,
@@ -140,12 +140,19 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
         notes=notes,
         needs_prompt=needs_prompt,
     )
+    if solver == "likelihood":
+        from .likelihood import by_likelihood
+
+        return by_likelihood(task)
+    return task
 
 
 def default_solver(cases: Sequence[Case]) -> str:
-    """Return the name of the solver that suits the cases' workspaces."""
+    """Return the name of the solver that suits the cases."""
     if any(isinstance(case.workspace, Repository) for case in cases):
         return "repository"
+    if any(case.continuations for case in cases):
+        return "likelihood"
     return "agent" if any(case.workspace for case in cases) else "chat"
 
 

@@ -22,6 +22,8 @@ from ..records.task import fold, split_shown
 from ..util.text import as_text
 from .workspaces import read_workspace
 
+CHECKS_CHOSEN = "Checks chosen from the expected values"
+
 
 class Turn(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """One message of a conversation."""
@@ -147,7 +149,7 @@ def row_cases(
             raise UsageError(f"{where} {line}: it is nested too deeply. Simplify it.") from None
         cases[case.id] = case
     counts = [f"{kind} for {count}" for kind, count in chosen.most_common()]
-    return list(cases.values()), (f"Checks chosen from the expected values: {', '.join(counts)}.",) if counts else ()
+    return list(cases.values()), (f"{CHECKS_CHOSEN}: {', '.join(counts)}.",) if counts else ()
 
 
 def _make_case(

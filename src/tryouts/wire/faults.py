@@ -1,7 +1,10 @@
 """Classify a server's errors, to tell its own trouble from the model's."""
 
 import re
+from contextlib import suppress
 from typing import Any, Literal
+
+import msgspec
 
 FaultKind = Literal[
     "transient",  # worth sending again
@@ -82,6 +85,15 @@ def classify_error(error: Any, status: int = 200, retry_after: str = "") -> Faul
         kind = "system_role"
     wait_s = float(retry_after) if re.fullmatch(r"\d{1,6}(?:\.\d+)?", retry_after) else None
     return Fault(kind, message if status == 200 else f"status {status}: {message}", status, wait_s)
+
+
+def response_fault(body: str, status: int, retry_after: str = "") -> Fault:
+    """Return the fault for a response whose status is not 200."""
+    error: object = body
+    with suppress(ValueError, RecursionError):  # a proxy's error page is not JSON
+        fields = msgspec.json.decode(body, type=dict[str, Any])
+        error = fields.get("error") or fields
+    return classify_error(error, status, retry_after)
 
 
 def _truncate(value: object) -> str:

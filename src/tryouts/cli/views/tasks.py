@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -30,8 +31,9 @@ def show_task(task: Task, limit: int) -> None:
     for case in map(_with_full_prompt, task.cases[:limit]):
         grader = case.check.__struct_config__.tag if case.check else "a judge or you"
         say(f"\nCase {case.id}, graded by {grader}", "bold")
-        parts = [(message.role, message.text_and_calls) for message in case.messages]
+        parts: list[tuple[str, str]] = [(message.role, message.text_and_calls) for message in case.messages]
         parts += [("user", follow_up) for follow_up in case.follow_ups]
+        parts += [(letter, each.text) for letter, each in zip(ascii_uppercase, case.continuations, strict=False)]
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
         pictures = "\n".join(map(origin_of, case.images))
@@ -70,6 +72,7 @@ def task_as_json(task: Task, limit: int | None) -> Json:
         "id",
         "messages",
         "follow_ups",
+        "continuations",
         "tools",
         "response_schema",
         "check",

@@ -4,10 +4,11 @@ import asyncio
 import hashlib
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 import psutil
@@ -17,7 +18,7 @@ from ...errors import ServerError
 from ...machine.hardware import nvidia_vram_bytes
 from ...machine.pretrained import THINKING_TEMPLATE
 from ...machine.weights import weights_sha256
-from ...records import Json, ServerInfo, Settings
+from ...records import Continuation, Json, ServerInfo, Settings
 from ...util.stopping import in_thread
 from ...wire.stream import as_count
 from ..endpoint import LOAD_TIMEOUT_S
@@ -26,6 +27,10 @@ from ..llama import placement
 from ..llama.limits import handicaps
 from ..server import Server, shared_memory_notes
 from ..template import NO_TEMPLATE, Template, read_rendered
+
+if TYPE_CHECKING:
+    from ..likelihood import Likelihoods
+    from ..llama.forcing import Forcer
 
 MEASURING_VARIABLES = {
     "LLAMA_ARG_LOG_VERBOSITY": "4",  # newer builds need this level to log which device holds the model
@@ -196,6 +201,16 @@ class LlamaCpp(Server):
 
     async def _render(self, fields: Json) -> object:
         return (await self.endpoint.ask_object("/apply-template", fields)).get("prompt")
+
+    async def likelihoods(self, continuations: Sequence[Continuation], at_once: int) -> "Likelihoods":
+        return await self._forcer.likelihoods(continuations, at_once)
+
+    @cached_property
+    def _forcer(self) -> "Forcer":
+        from ..llama.forcing import Forcer
+
+        slots, context = self._props.total_slots or 1, self._props.default_generation_settings.n_ctx
+        return Forcer(self.endpoint, self.model, slots, context, may_cache=not self.settings.exact)
 
     def _hardware_notes(self, meta: _ModelMeta) -> tuple[str, ...]:
         """Return notes on hardware that a local server's build cannot use, and on weights that miss the GPU."""

@@ -5,9 +5,10 @@ import hashlib
 import re
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
+from typing import NoReturn
 
 import msgspec
 import psutil
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 
 from ...errors import ServerError, UsageError
 from ...machine.hardware import APPLE, main_gpu
-from ...records import Json, Request, ServerInfo, Settings
+from ...records import Continuation, Json, Request, ServerInfo, Settings
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.text import json_or_text
 from ...wire.faults import Fault
@@ -174,6 +175,9 @@ class Ollama(Server):
             notes.append(f"all of it runs on the CPU, not the {gpu.name}; Ollama's log tells why")
         others = [name for name in await self._list_models("/api/ps") if name != self.model]
         return (*notes, *shared_memory_notes(others))
+
+    async def likelihoods(self, continuations: Sequence[Continuation], at_once: int) -> NoReturn:
+        raise Fault("rejected", "Ollama has no way to score a given text")  # asking its /v1 would reload the model
 
     def chat_url(self, body: Json) -> str:
         return f"{self.endpoint.root}/api/{'chat' if 'messages' in body else 'generate'}"

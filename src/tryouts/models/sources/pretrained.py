@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...errors import UsageError
-from ...machine.pretrained import folder_name, is_pretrained
+from ...machine.pretrained import ADAPTER_CONFIG, folder_name, is_adapter, is_pretrained, read_json
 from ...machine.slots import Demand, separate_slots
 from ...records import Candidate, Json
 from ...records.settings import DEFAULT_CONTEXT
@@ -25,6 +25,7 @@ from ..source import ServerSource, local_path
 
 MLX = ("mlx-lm",) if sys.platform == "darwin" else ("mlx-lm[cpu]",)
 TRANSFORMERS = ("torch", "transformers")
+_HUB_NAME = re.compile(r"\w[\w.-]*(?:/[\w.-]+)?")
 _KV_BITS = {"f16": None, "q8_0": 8, "q4_0": 4}
 _DTYPES = ("auto", "float32", "float16", "bfloat16")
 
@@ -48,9 +49,9 @@ class _PretrainedSource(ServerSource):
         self.runtime, self.target = runtime, candidate.source.removeprefix(f"{runtime}:")
         path = local_path(self.target)
         self.folder = path if self.target and path.is_dir() else None
-        if self.folder and not is_pretrained(self.folder):
+        if self.folder and not (is_pretrained(self.folder) or (runtime == "transformers" and is_adapter(self.folder))):
             raise UsageError(f"{self.target} holds no config.json with weights beside it. Check the path.")
-        if not self.folder and not re.fullmatch(r"\w[\w.-]*(?:/[\w.-]+)?", self.target):
+        if not self.folder and not _HUB_NAME.fullmatch(self.target):
             raise UsageError(f"{self.target!r} is no folder, and no name on the Hub. Write {runtime}:org/repo.")
         self.arguments = [word for flag, value in flags.items() if value for word in (flag, str(value))]
         self.arguments += candidate.settings.server_args or ()
@@ -72,8 +73,11 @@ class _PretrainedSource(ServerSource):
         folder = (self.folder or download_pretrained(self.target)).resolve()
         os.makedirs(HF_HUB_CACHE, exist_ok=True)  # noqa: PTH103 (mlx_lm.server cannot list its models without it)
         address = ["--host", "127.0.0.1", "--port", str(free_port())]
-        async with self.start([*self.command, "--model", str(folder), *address, *self.arguments], {}) as server:
+        async with self.start([*self.command, *self.model_flags(folder), *address, *self.arguments], {}) as server:
             yield server
+
+    def model_flags(self, folder: Path) -> list[str]:
+        return ["--model", str(folder)]
 
 
 class MlxModel(_PretrainedSource):
@@ -106,3 +110,18 @@ class TransformersModel(_PretrainedSource):
         context = settings.context or DEFAULT_CONTEXT
         flags = {"--context": context, "--device": settings.device, "--dtype": settings.dtype}
         super().__init__(candidate, "transformers", transformers_command(), flags)
+
+    def model_flags(self, folder: Path) -> list[str]:
+        """For an adapter, add the base model that it names, after downloading that if need be."""
+        if not is_adapter(folder):
+            return super().model_flags(folder)
+        if not importlib.util.find_spec("peft"):
+            raise UsageError(
+                f"{self.target} is an adapter, which needs PEFT. Install it: {pip_install_command('peft')}"
+            )
+        name = str(read_json(folder / ADAPTER_CONFIG).get("base_model_name_or_path") or "")
+        if not (is_local := bool(name) and is_pretrained(local_path(name))) and not _HUB_NAME.fullmatch(name):
+            remedy = f"Correct base_model_name_or_path in {folder / ADAPTER_CONFIG}."
+            raise UsageError(f"The base model of {self.target}, {name!r}, is not on this machine. {remedy}")
+        base = local_path(name) if is_local else download_pretrained(name)
+        return [*super().model_flags(base.resolve()), "--adapter", str(folder)]

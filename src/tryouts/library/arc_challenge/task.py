@@ -1,0 +1,3 @@
+from tryouts.kit.likelihood import arc
+
+cases = arc("Challenge").cases
