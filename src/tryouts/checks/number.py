@@ -106,6 +106,8 @@ def expected_quantity(expected: str, prompt: str) -> tuple[Numeral, frozenset[st
 
     A noun that the question counts, as in "12 eggs", is no unit. Return None if the value is anything more.
     """
+    if expected.isascii() and expected.isdigit() and len(expected) < 100:  # the usual value, which needs no parser
+        return Numeral(Fraction(int(expected)), 0, len(expected), sentence=expected), frozenset()
     if expected[-1].isdigit() and expected.lstrip("+-−.")[0].isdigit() and (number := plain_number(expected)):
         return number, frozenset()
     if len(expected) > 40 or not (_OPENS_WITH_A_NUMBER.match(expected) or spelled(expected)):

@@ -24,9 +24,9 @@ from ..tasks.catalog import Catalog, is_built_in
 from ..tasks.frames import Rows, Tasks
 from ..tasks.replies import read_replies
 from ..util.text import PathLike
-from .job import task_names
 from .prompts import PromptOptions, worded_tasks
 from .replies import store_replies
+from .task_names import task_names
 
 _BATCH_SIZE = 256
 

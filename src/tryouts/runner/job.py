@@ -1,12 +1,10 @@
 """What the user asked for, with everything loaded and checked before the first call."""
 
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -20,11 +18,12 @@ from ..progress import Progress, reporting_to
 from ..records import Candidate, Settings, Suite, Task
 from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
-from ..store.database import DEFAULT_STORE, StorePath, make_folder
+from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog, promptfoo_configuration
 from ..tasks.frames import Tasks
 from ..util.text import Names, PathLike, listed
 from .prompts import PromptOptions, parameters_for, with_prompts_checked
+from .task_names import task_names
 
 DEFAULT_SUITE = "quick"
 _MAX_COUNTS = {"limit": 10**9, "repeats": 1000, "concurrency": 4096}
@@ -98,18 +97,6 @@ def open_job(candidates: Candidates, tasks: Tasks, options: Options, *, is_dry: 
         job = _make_job(candidates, names or [DEFAULT_SUITE], options)
         with job.hosts:
             yield job
-
-
-def task_names(tasks: Tasks, store: StorePath | None, expected: str | None) -> AbstractContextManager[list[str]]:
-    """Name each task for a block. Rows in memory become a table in the store, or without one, a passing file."""
-    names: Any = tasks if isinstance(tasks, list | tuple) else [tasks]
-    if all(isinstance(name, str | os.PathLike) for name in names):
-        return nullcontext(listed(names))
-    from ..tasks.in_memory import as_files
-
-    if store is not None:
-        make_folder(Path(store).expanduser())
-    return as_files(tasks, None if store is None else Path(store).expanduser(), expected)
 
 
 def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job:

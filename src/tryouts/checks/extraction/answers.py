@@ -126,18 +126,18 @@ def in_english(prompt: str, reply: str, keep: Collection[str] = (), *, numbers: 
 
 
 @lru_cache(maxsize=32)
-def _asks_in_english(prompt: str) -> bool:
-    tail = prompt[-_TAIL:]
-    return tail.isascii() and bool(_ENGLISH.search(tail) or _ENGLISH.search(prompt, 0, _PROMPT_WINDOW))
+def _has_english(text: str) -> bool:
+    return bool(_ENGLISH.search(text, 0, _PROMPT_WINDOW))
 
 
 def _is_plainly_english(prompt: str, reply: str) -> bool:
-    """Tell the usual case quickly, without loading any glossary."""
-    if not _asks_in_english(prompt):
+    """Tell the usual case quickly, without loading a glossary. An English instruction may frame a foreign question."""
+    if not _has_english(prompt):
         return False
-    if reply == prompt or _ENGLISH.search(reply, 0, _PROMPT_WINDOW):
-        return True
-    return reply.isascii() and (len(reply) > _TAIL or "=" in reply or not _TWO_WORDS.search(reply))
+    if _has_english(reply):
+        return reply.isascii() or prompt[-_TAIL:].isascii()
+    is_bare = len(reply) > _TAIL or "=" in reply or not _TWO_WORDS.search(reply)
+    return is_bare and reply.isascii() and (prompt[-_TAIL:].isascii() or not re.search(r"\d[.,]\d|\w\w", reply))
 
 
 def plain_punctuation(text: str) -> str:

@@ -1,0 +1,22 @@
+"""Give a name to each task of a call, be it a file, a built-in task or rows in memory."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from ..store.database import StorePath, make_folder
+from ..tasks.frames import Tasks
+from ..util.text import listed
+
+
+def task_names(tasks: Tasks, store: StorePath | None, expected: str | None) -> AbstractContextManager[list[str]]:
+    """Name each task for a block. Rows in memory become a table in the store, or without one, a passing file."""
+    names: Any = tasks if isinstance(tasks, list | tuple) else [tasks]
+    if all(isinstance(name, str | os.PathLike) for name in names):
+        return nullcontext(listed(names))
+    from ..tasks.in_memory import as_files
+
+    if store is not None:
+        make_folder(Path(store).expanduser())
+    return as_files(tasks, None if store is None else Path(store).expanduser(), expected)
