@@ -69,7 +69,7 @@ def test_a_column_of_labels_is_a_closed_set_although_the_prompt_lists_none(tmp_p
     rows = scored(tmp_path, table("What does this customer want?", pairs))
 
     assert [(row.score, row.picked) for row in rows] == [
-        (1, "card_arrival"), (0, "refund"), (0, "no refund"), (1, "refund"), (1, "no refund"), (0, None),
+        (1, "card_arrival"), (0, "refund"), (0, "no refund"), (1, "refund"), (1, "no refund"), (0, ""),
     ]  # fmt: skip
     assert {figure.name: figure.value for figure in by_label(rows)} == {
         "card_arrival taken for refund": 0.5,
@@ -100,12 +100,29 @@ def test_a_label_that_takes_in_all_the_others_is_the_worst(tmp_path):
         (
             "Say 1 if it is good, and 0 if not:",
             [("1", "1"), ("1", "Label: 0"), ("0", "0."), ("0", "7")],
-            ["1", "0", "0", None],
+            ["1", "0", "0", ""],
         ),
     ],
 )
 def test_yes_and_no_and_class_numbers_are_labels_too(tmp_path, prompt, pairs, picks):
     assert [row.picked for row in scored(tmp_path, table(prompt, pairs))] == picks
+
+
+def test_a_label_in_two_spellings_is_one_even_if_no_reply_picks_it(tmp_path):
+    pairs = [
+        ("Billing", "Hm."),
+        ("billing", "Hm."),
+        ("Billing", "bug"),
+        ("billing", "Hm."),
+        ("bug", "Bug"),
+        ("bug", "bug"),
+    ]
+    figures = by_label(scored(tmp_path, table("Route it.", pairs)))
+
+    assert {each.name: each.cases for each in figures if "recall" in each.name} == {
+        "Billing: recall": 4,
+        "bug: recall": 2,
+    }
 
 
 def test_a_column_that_combines_labels_holds_sets_but_one_of_places_does_not(tmp_path):

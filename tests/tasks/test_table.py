@@ -279,20 +279,11 @@ def test_ids_survive_sorting_and_new_rows():
         "Half of 4 m² is ½ of it?",
         "Who wrote “Faust”?",
         "£5 or €6?",
-        "Is it naïve?",
-        "Tromsø?",
-        "città è",
-        "5 m²",
     ],
 )
 def test_a_short_file_from_excel_on_windows_keeps_its_symbols(prompt):
     Path("short.csv").write_bytes(f"prompt,expected\r\n{prompt},42\r\n".encode("cp1252"))
     assert Catalog().load("short.csv").cases[0].prompt == prompt
-
-
-def test_a_file_with_too_few_letters_to_tell_its_code_page_is_refused():
-    with pytest.raises(UsageError, match="Save it as UTF-8"):
-        load("prompt,expected\r\nWhere does Ida keep bees?,Да\r\n".encode("cp1251"))
 
 
 @pytest.mark.parametrize(

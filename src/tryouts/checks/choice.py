@@ -76,7 +76,9 @@ class Choice(ShortAnswer, frozen=True):
 
 def case_options(case: Case) -> Options:
     if isinstance(case.data, dict) and "options" in case.data:
-        return dict(zip(ascii_uppercase, map(plain_punctuation, case.data["options"]), strict=False))
+        texts = case.data["options"]
+        texts = texts if "".join(texts).isascii() else map(plain_punctuation, texts)
+        return dict(zip(ascii_uppercase, texts, strict=False))
     return options_in(case.prompt) or dict.fromkeys(ascii_uppercase[:10], "")
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from ..records import Attempt, Case, Score
+from ..records.task import label_key
 from .extraction.answers import (
     Exchange,
     ShortAnswer,
@@ -18,7 +19,7 @@ from .extraction.answers import (
     stated_answers,
 )
 from .extraction.final_number import final_numbers, without_scale
-from .extraction.labels import Labels, label_key, offered_labels
+from .extraction.labels import Labels, offered_labels
 from .extraction.yes_or_no import NO, YES, yes_or_no
 
 
@@ -41,22 +42,22 @@ class Label(ShortAnswer, frozen=True):
             return Score.unsure(f"only a reader can tell which label {shorten(attempt.answer)} picks")
         if len(picked) != 1:
             shown = f"more than one label: {', '.join(picked)}" if picked else f"no label: {shorten(attempt.answer)}"
-            return Score.unanswered(f"the reply picks {shown}")
+            return replace(Score.unanswered(f"the reply picks {shown}"), picked="")
         return replace(Score.of(picked[0] == expected, f"the answer is {picked[0]}, not {expected}"), picked=picked[0])
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """Classifiers get low caps. So also grade a label that starts no other, and one that only a reason follows."""
-        known, (claim, *reason) = (
-            self._known(case),
-            re.split(r",? (?:because|since) |, as ", attempt.answer, maxsplit=1),
-        )
+        known = self._known(case)
+        claim, *reason = re.split(r",? (?:because|since) |, as ", attempt.answer, maxsplit=1)
         key = label_key(claim)
         is_whole = known.named(claim) and sum(label_key(label).startswith(key) for label in known.labels) == 1
         is_explained = reason and not re.search(r"[.\n]|\b(?:but|however)\b", attempt.answer, re.IGNORECASE)
         if attempt.status == "cut_off" and (is_whole or is_explained):
             score = self.score(case, Attempt(reply=claim))
-            return mark_ran_on(score) if score.picked else Score(0.0, attempt.detail)
-        return super().score_unfinished(case, attempt)
+            if score.picked:
+                return mark_ran_on(score)
+        score = super().score_unfinished(case, attempt)
+        return replace(score, picked=score.picked or "")
 
     def _known(self, case: Case) -> Labels:
         expected = require_expected(case)

@@ -99,7 +99,7 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     status: Status | None = None  # set by a check to override the attempt's status
     marks: tuple[str, ...] = ()  # facts that leave the value alone, such as "format_fault"
     failure: str | None = None  # the type of failure, where the check has evidence for one
-    picked: str | None = None  # the label that the reply chose, where the answer is one of a closed set
+    picked: str | None = None  # the label that the reply chose of a closed set, or "" if it chose none
     doubt: Doubt | None = None
 
     @classmethod

@@ -47,7 +47,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     prompt_role: Role = "user"  # in a log, `prompt` may be a tool's result
     tool_calls: tuple[ToolCall, ...] = ()  # those of the reply
     logged: bool = False  # `expected` is a logged reply, so `score` is agreement with it
-    picked: str | None = None  # the label that the reply chose
+    picked: str | None = None  # the label that the reply chose of a closed set, or "" if it chose none
     weight: float = 1.0
     group: str | None = None
     origin: str | None = None  # of a public case: REPO@REVISION

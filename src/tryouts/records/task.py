@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -24,6 +24,12 @@ def _kind(class_name: str) -> str:
 def fold(text: str) -> str:
     """Return the text in lower case, with single spaces between its words."""
     return " ".join(text.casefold().split())
+
+
+@lru_cache(maxsize=1024)
+def label_key(label: str) -> str:
+    """Return what the spellings of one label share: `card_arrival`, `Card arrival` and `card-arrival`."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", label.strip(" ?.")).casefold()
 
 
 class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unknown_fields=True, omit_defaults=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import UsageError
 from ..records import Figure, Row
+from ..records.task import label_key
 from .descriptive import estimate, samples
 
 _MAX_PARTS = 50
@@ -48,10 +49,11 @@ def by_label(rows: Sequence[Row]) -> Iterator[Figure]:
 
     A confusion is the share of one label's cases that were given another.
     """
-    spelled = {row.expected: row.picked for row in rows if row.picked and row.score == 1}
-    with_picks = {row.expected for row in rows if row.picked}
-    rows = [row for row in rows if row.expected in with_picks or (with_picks and row.status == "invalid_answer")]
-    labels = [spelled.get(row.expected) or row.expected or "" for row in rows]
+    graded = [row for row in rows if row.picked is not None]
+    names = sorted({row.expected or "" for row in graded}, reverse=True) + [row.picked for row in graded if row.picked]
+    spelled = {label_key(name): name for name in names}
+    rows = [row for row in rows if label_key(row.expected or "") in spelled]  # also those that a judge graded
+    labels = [spelled[label_key(row.expected or "")] for row in rows]
     recalls = _group_by_name((label, row, row.score or 0.0) for label, row in zip(labels, rows, strict=True))
     if len(rows) < 2 * len(recalls):
         return  # each question has options of its own

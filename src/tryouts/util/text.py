@@ -21,10 +21,6 @@ PathLike = str | os.PathLike[str]
 Names = PathLike | Sequence[PathLike]  # where the API takes several, one will do
 
 MAX_FILE_BYTES = 512 << 20
-# A few accents fit many code pages about as well. The commonest then wins, unless it would read them as a word with
-# no plain letter, or as a sign in the middle of a word.
-_WESTERN, _CLEAR_LEAD, _SURE = "Windows-1252", 1.4, 0.1
-_NOT_WESTERN = re.compile(rb"(?i)(?<![a-z])[\x8a-\x8f\xb1\xbf-\xff]{2}(?![a-z])|[a-z][\xa3\xb3\xb9\xbf][a-z]")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -45,19 +41,18 @@ def read_within_limit(file: BufferedIOBase, path: Path, known_bytes: int = 0) ->
 
 
 def decode(data: bytes) -> str:
-    """Turn a user's bytes into text, whatever their encoding. Raises ValueError if that cannot be told."""
+    """Turn a user's bytes into text, whatever their encoding. Raises ValueError for binary data."""
     import chardet  # takes 0.1 s to start, so callers read this package's own files as UTF-8
 
-    options: Any = {"max_bytes": len(data) + 1, "prefer_superset": True, "ignore_threshold": True}
-    best, *others = chardet.detect_all(data, encoding_era=chardet.EncodingEra.MODERN_WEB, **options)
-    if not (encoding := best["encoding"]):
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        prefer_superset=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=("koi8-r", "koi8-u"),  # or the × of Windows-1252 is read as a Cyrillic letter
+    )["encoding"]
+    if not encoding:
         raise ValueError("it is not a text file")
-    western = next((each["confidence"] for each in (best, *others) if each["encoding"] == _WESTERN), 0)
-    if western and (best["confidence"] < _CLEAR_LEAD * western or len({*data} - {*range(128)}) < 3):
-        if not _NOT_WESTERN.search(data):
-            return data.decode(_WESTERN)
-        if best["confidence"] < min(_CLEAR_LEAD * western, _SURE):
-            raise ValueError("its few special letters do not tell its code page")
     return data.decode(encoding)
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...records.task import label_key
 from .answers import (
     COURTESY,
     SECOND_THOUGHTS,
@@ -71,12 +72,6 @@ _CONCLUSION = re.compile(r"\W*(?:so|overall|therefore|thus|hence|however|but|in 
 
 
 @lru_cache(maxsize=2048)
-@lru_cache(maxsize=1024)
-def label_key(label: str) -> str:
-    """Return what the spellings of one label share: `card_arrival`, `Card arrival` and `card-arrival`."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", label.strip(" ?.")).casefold()
-
-
 def offered_labels(prompt: str, expected: str) -> tuple[str, ...]:
     """Return the items of the prompt's list that holds the expected value, as in "positive, negative or neutral"."""
     key = label_key(expected)
