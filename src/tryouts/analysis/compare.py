@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..records import Candidate, Json, Provenance
+from ..records.task import is_chance
 from ..stats.paired import TaskScores, count_cases
 from ..stats.verdicts import Difference, PairTest, PairVerdict, paired_difference
 from ..store.candidates import StoredCandidate, select_candidates
@@ -18,10 +19,12 @@ from ..store.results import has_scores
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
 from ..store.tasks import StoredTask, is_log, read_cases, read_samples, select_tasks, stored_suites
+from ..tasks.catalog import require_one_measure
 from ..util.display import result_as_html
 from ..util.secret import redact_secrets
 from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
+from .chances import BY_CHANCE, chance_labels, chance_suggestion, of_one_measure
 from .gate import Gate
 from .ranking import OVERALL, Contest, find_lead, grading_remedy, main_contest, make_leaderboard, overall_shares
 from .reproduce import reproducing_commands
@@ -76,6 +79,7 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
     reproduce: list[str]  # commands
     gate: Gate | None = None  # on a log whose own model is among the candidates: which of the others could replace it
     is_agreement: bool = False  # the means are agreement with a log, and not accuracy
+    is_chance: bool = False  # they are the chance of the right answer, and not accuracy
 
     _repr_html_ = result_as_html
 
@@ -113,15 +117,20 @@ class _Scope(NamedTuple):
 
 
 def rank(
-    candidates: Names = (), store: StorePath = DEFAULT_STORE, *, tasks: Names = (), margin: float = DEFAULT_MARGIN
+    candidates: Names = (),
+    store: StorePath = DEFAULT_STORE,
+    *,
+    tasks: Names = (),
+    margin: float = DEFAULT_MARGIN,
+    chance: bool = False,
 ) -> Ranking:
     """Rank stored candidates, best first and with ties.
 
     Each pair is tested on the cases that both ran. By default, every candidate with a score on the tasks is ranked.
-    `margin`, in points, is how far one may trail the model that wrote a log.
+    `margin`, in points, is how far one may trail the model that wrote a log. `chance` is as in `compare`.
     """
     with open_store(store) as db:
-        chosen = select_candidates(db, candidates)
+        chosen, tasks = select_candidates(db, candidates), chance_labels(db, listed(tasks)) if chance else tasks
         if not candidates:
             ids = [task.id for task in select_tasks(db, tasks)]
             chosen = [stored for stored in chosen if any(has_scores(db, stored.id, task) for task in ids)]
@@ -146,20 +155,31 @@ def rank(
 
 
 def compare(
-    a: PathLike, b: PathLike, store: StorePath = DEFAULT_STORE, *, tasks: Names = (), margin: float = DEFAULT_MARGIN
+    a: PathLike,
+    b: PathLike,
+    store: StorePath = DEFAULT_STORE,
+    *,
+    tasks: Names = (),
+    margin: float = DEFAULT_MARGIN,
+    chance: bool = False,
 ) -> Comparison:
     """Say whether stored candidate `a` or `b` is better, on the cases that both ran.
 
     `margin` is in points out of 100. By default, every task that both ran counts: by its number of cases, or if it
-    was run as part of a suite, by its weight there.
+    was run as part of a suite, by its weight there. With `chance`, the scores are those of a run with `chance`.
     """
     with open_store(store) as db:
+        tasks = chance_labels(db, listed(tasks)) if chance else tasks
         read = _read_tasks(db, pair := select_candidates(db, [a, b]), tasks)
         scope, margin = _pair_scope(db, pair, read, listed(tasks)), as_share(margin)
         ranking, parts = _ranking(db, pair, read, scope, listed(tasks), margin, best_first=False), scope.parts
         found = paired_difference(parts, scope.shares, margin)
         more_cases = found.more_samples and found.more_samples * ranking.cases // (ranking.samples or 1)
         answer = _verdict_sentence(ranking.standings, found, margin, more_cases)
+        if ranking.is_chance:
+            answer = f"{BY_CHANCE} {answer}"
+        elif found.verdict == "undecided":
+            answer = f"{answer} {_suggestion(db, scope, ranking.standings)}".rstrip()
         leader = {"a": pair[0].label, "b": pair[1].label}.get(found.verdict, ranking.leader)
         return Comparison(
             **msgspec.structs.asdict(msgspec.structs.replace(ranking, answer=answer, leader=leader, advice="")),
@@ -238,7 +258,15 @@ def _read_tasks(db: Database, candidates: Sequence[StoredCandidate], labels: Nam
         raise UsageError("A comparison needs two or more different candidates. `tryouts results` lists them.")
     tasks = select_tasks(db, labels)
     samples = read_samples(db, [task.id for task in tasks])
-    return {task: read_scores(db, dict.fromkeys(ids, task.id), samples) for task in tasks}
+    read = {task: read_scores(db, dict.fromkeys(ids, task.id), samples) for task in tasks}
+    if labels:
+        require_one_measure([task.label for task in tasks])
+    kept = of_one_measure({task.label: _graded_candidates(scores) for task, scores in read.items()})
+    return {task: scores for task, scores in read.items() if task.label in kept}
+
+
+def _suggestion(db: Database, scope: _Scope, standings: Sequence[Standing]) -> str:
+    return chance_suggestion(db, (task.id for task in scope.scores), (one.candidate for one in standings))
 
 
 def _nothing_in_common(db: Database, candidates: Sequence[StoredCandidate]) -> UsageError:
@@ -299,13 +327,13 @@ def _ranking(
     suite = None if contest.suite == OVERALL else contest.suite
     suites = [suite] if suite and contest.is_whole else []
     where = f"on {suite or ', '.join(contest.tasks)}" if labels or contest.suite != OVERALL else "overall"
-    lead = find_lead(leaderboard, names, where)
+    lead, by_chance = find_lead(leaderboard, names, where), all(map(is_chance, contest.tasks))
     cases, samples = count_cases(parts, [part.attempts.all(axis=0) & part.graded.any(axis=0) for part in parts])
     graded, _ = count_cases(list(read.values()), [task.graded.any(axis=0) for task in read.values()])
     return Ranking(
-        answer=lead.answer,
+        answer=f"{BY_CHANCE} {lead.answer}" if by_chance else lead.answer,
         leader=names[lead.tied[0]] if lead.tied else None,
-        advice=lead.advice,
+        advice=lead.advice and f"{lead.advice} {_suggestion(db, scope, standings)}".rstrip(),
         standings=standings,
         unranked=[one.label for one in candidates if one.id not in stored],
         tasks=suites or contest.tasks,
@@ -316,6 +344,7 @@ def _ranking(
         reproduce=reproducing_commands(db, list(stored.values()), list(scores), suites),
         gate=_gate(db, list(stored.values()), scope, margin),
         is_agreement=all(is_log(db, task.id) for task in scores),
+        is_chance=by_chance,
     )
 
 

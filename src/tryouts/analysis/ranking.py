@@ -214,6 +214,11 @@ def correction_text(reviews: int) -> str:
     return f"has its score corrected by {counted(reviews, 'random review')} of yours."
 
 
+def measure_name(*, is_agreement: bool, is_chance: bool) -> str:
+    """Return the heading of a column of means."""
+    return "Chance" if is_chance else "Agreement" if is_agreement else "Score"
+
+
 def bounds_text(bounds: tuple[float, float]) -> str:
     """Format the least and the most that a mean can be, as in "40.0–90.0%"."""
     return f"{100 * bounds[0]:.1f}–{percent(bounds[1])}"

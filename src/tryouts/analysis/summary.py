@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..records import Figure, Provenance, Row, Status, Suite
+from ..records.task import is_chance
 from ..stats.descriptive import (
     MAX_FAILED,
     Estimate,
@@ -66,6 +67,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     figures: tuple[Figure, ...] = ()  # what the task shows beside its mean
     provenance: Provenance | None = None  # where an imported candidate came from
     is_agreement: bool = False  # the score is agreement with a log, and not accuracy
+    is_chance: bool = False  # it is the chance of the right answer, and not accuracy
 
     @property
     def attempts(self) -> int:
@@ -222,7 +224,7 @@ def _summary(
         score = score and allow_for_failures(score, bounds[1] - bounds[0])
     if bounds and not score:
         single = Tally(figures=single.figures if single.has_figures else ())  # its spread is of what is left, too
-    flagged = outliers(single.values)
+    flagged = {} if is_chance(name) else outliers(single.values)  # every mistake of a confident model would be one
     names = (case.group or case.id for _, case in read_cases(db, list(flagged)))
     one_machine = len({machine for tally in tallies for machine in tally.machines}) == 1
     rates = [rate for tally in tallies for rate in tally.rates]
@@ -246,6 +248,7 @@ def _summary(
         concurrency=max(tally.concurrency for tally in tallies) or None,
         figures=single.figures,
         provenance=candidate.candidate.provenance,
+        is_chance=is_chance(name),
     )
 
 

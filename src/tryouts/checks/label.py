@@ -35,7 +35,7 @@ class Label(ShortAnswer, frozen=True):
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         expected = require_expected(case)
-        known = self._known(case)
+        known = self.known(case)
         expected = known.named(plain_punctuation(expected)) or expected
         picked = [label] if (label := known.named(attempt.answer[:200])) else _read(known, case, attempt.answer)
         if picked is None:
@@ -47,7 +47,7 @@ class Label(ShortAnswer, frozen=True):
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """Classifiers get low caps. So also grade a label that starts no other, and one that only a reason follows."""
-        known = self._known(case)
+        known = self.known(case)
         claim, *reason = re.split(r",? (?:because|since) |, as ", attempt.answer, maxsplit=1)
         key = label_key(claim)
         is_whole = known.named(claim) and sum(label_key(label).startswith(key) for label in known.labels) == 1
@@ -59,7 +59,8 @@ class Label(ShortAnswer, frozen=True):
         score = super().score_unfinished(case, attempt)
         return replace(score, picked=score.picked or "")
 
-    def _known(self, case: Case) -> Labels:
+    def known(self, case: Case) -> Labels:
+        """Return the labels that a reply to this case may pick."""
         expected = require_expected(case)
         return label_set(tuple(dict.fromkeys((*self.labels, expected, *offered_labels(asked(case), expected)))))
 

@@ -197,6 +197,7 @@ cases = _combine(
     seed,
     tasks_dir,
 )
+chance = _option(_CASES, "--chance", is_flag=True, help="For labels: score the chance of the right one, not a reply.")
 prompts = _combine(
     _option(
         PROMPTS,
@@ -295,7 +296,8 @@ def candidates_without(*without: str) -> Decorator:
     )
 
 
-running = _combine(prompts, candidates_without("prompt"), fresh, note, keep_raw, cluster, no_sandbox)  # `run`, `pick`
+# What `run` and `pick` share.
+running = _combine(chance, prompts, candidates_without("prompt"), fresh, note, keep_raw, cluster, no_sandbox)
 
 
 def pop_candidates(options: dict[str, Any], tasks: Sequence[str] = (), *, offer: bool = True) -> list[Candidate]:

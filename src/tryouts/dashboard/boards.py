@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from ..analysis.chances import of_one_measure
 from ..analysis.ranking import (
     OVERALL,
     Contest,
@@ -13,10 +14,12 @@ from ..analysis.ranking import (
     find_lead,
     main_contest,
     make_leaderboard,
+    measure_name,
     overall_shares,
     suite_contests,
 )
 from ..records import Suite
+from ..records.task import is_chance
 from ..store.results import correcting_reviews
 from ..store.tasks import is_log, stored_suites
 from ..tasks.catalog import Catalog
@@ -86,7 +89,8 @@ class Boards:
         ungraded |= {self.cells.tasks[id].name for id in self.cells.timed_tasks}
         catalog, stored = Catalog(), stored_suites(self.cells.db)
         suites = {name: suite for name in featured_suites()["leaderboards"] if (suite := catalog.suite(name))} | stored
-        sizes = {task: max(cell.graded_weight for cell in own[task]) for task in entrants if task in runnable}
+        pooled = of_one_measure(entrants)
+        sizes = {task: max(cell.graded_weight for cell in own[task]) for task in pooled if task in runnable}
         if len(sizes) > 1:
             suites[OVERALL] = Suite(title="Every task counts by its number of cases", tasks=sizes)
         gradable = {name: [task for task in suite.tasks if task not in ungraded] for name, suite in suites.items()}
@@ -102,7 +106,7 @@ class Boards:
                 by_cases = name == OVERALL and not weighted
                 shown = tasks if contest.is_whole else contest.tasks
                 boards.append(self._board(_board_id(contest), title, kind, shown, shares, by_cases=by_cases))
-        main = main_contest(entrants, {name: gradable.get(name, []) for name in [*reversed(stored), OVERALL]})
+        main = main_contest(pooled, {name: gradable.get(name, []) for name in [*reversed(stored), OVERALL]})
         return boards, _board_id(main) if main else None
 
     def _board(
@@ -156,7 +160,9 @@ class Boards:
             shares=list(shares.items()),
             leaderboard=Leaderboard(placings, found.uneven, found.shortfall),
             lead=find_lead(found, self.names, where),
-            measure="Agreement" if all(is_log(self.cells.db, task) for task in stored) else "Score",
+            measure=measure_name(
+                is_agreement=all(is_log(self.cells.db, task) for task in stored), is_chance=all(map(is_chance, tasks))
+            ),
         )
 
     def _read_scores(self, task: str) -> "TaskScores":

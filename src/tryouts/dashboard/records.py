@@ -72,7 +72,7 @@ class Board(msgspec.Struct, frozen=True, kw_only=True):
     shares: list[tuple[str, float]]  # the weight of each task that a mean needs
     leaderboard: Leaderboard
     lead: Lead
-    measure: str = "Score"  # or "Agreement", where all its tasks are logs
+    measure: str = "Score"  # or "Agreement", where all its tasks are logs, or "Chance"
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..models.likelihood import Likelihoods, Tokens, check_fit, distinct_texts, shared_length, texts_of
+from ..models.likelihood import Likelihoods, check_fit, distinct_texts, sequences_of, shared_length
 from ..records import Continuation
 from ..wire.faults import Fault
 
@@ -16,8 +16,9 @@ def likelihoods(model: Any, tokenizer: Any, context: int, continuations: Sequenc
 
     if model.config.is_encoder_decoder:
         raise Fault("rejected", "it is an encoder-decoder model")
-    ids = {text: tokenizer.encode(text) for text in distinct_texts(continuations)}
-    sequences = [Tokens.of(ids[before], ids[whole]) for before, whole in map(texts_of, continuations)]
+    is_plain = not continuations[0].templated
+    ids = {text: tokenizer.encode(text, add_special_tokens=is_plain) for text in distinct_texts(continuations)}
+    sequences = sequences_of(continuations, ids)
     longest = check_fit(sequences, context)
     inputs = list(dict.fromkeys(tokens[:-1] for tokens, _ in sequences))  # only one, if each text is one token
     first = min(start for _, start in sequences) - 1  # the first place whose logits are needed

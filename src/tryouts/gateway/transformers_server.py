@@ -16,7 +16,7 @@ import msgspec
 from aiohttp import web
 
 from ..machine.pretrained import folder_name, tokenizer_folder, trained_context
-from ..records import Call, Continuation, Listener, Message, Reply, Request, ServerInfo
+from ..records import Call, Continuation, Json, Listener, Message, Reply, Request, ServerInfo
 from ..wire.chat_completions import error_body
 from ..wire.faults import Fault
 from .loopback import json_response
@@ -106,15 +106,29 @@ class TransformersRunner:
             return json_response(error_body(str(error) if isinstance(error, Fault) else repr(error)), 400)
         return json_response(msgspec.to_builtins(found))
 
+    async def serve_prompt(self, http: web.Request) -> web.Response:
+        """Apply the chat template, as llama-server does at the same route."""
+        try:
+            body = await http.json()
+            return json_response({"prompt": self._render(body["messages"], body)})
+        except Exception as error:  # whatever the template raises
+            return json_response(error_body(repr(error)), 400)
+
     def _tokenize(self, request: Request) -> list[int]:
         if request.tools:
             raise ValueError("Transformers has no parser of tool calls here; serve the model with llama.cpp or Ollama")
         if not self.tokenizer.chat_template:
             return list(self.tokenizer.encode(alpaca_prompt(request.messages)))
         messages = [{"role": message.role, "content": message.text} for message in request.messages]
-        variables = (request.settings.extra or {}).get("chat_template_kwargs") or {}
-        text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **variables)
-        return list(self.tokenizer.encode(text, add_special_tokens=False))
+        return list(
+            self.tokenizer.encode(self._render(messages, request.settings.extra or {}), add_special_tokens=False)
+        )
+
+    def _render(self, messages: list[Json], fields: Json) -> str:
+        variables = fields.get("chat_template_kwargs") or {}
+        return str(
+            self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **variables)
+        )
 
     def _generate(
         self, ids: list[int], request: Request, emit: Callable[[str], None], cancelled: threading.Event
@@ -213,6 +227,7 @@ def main() -> None:
     gateway = Gateway(model, model.info.model)
     gateway.listing = [model.entry]
     gateway.app.router.add_post("/likelihoods", model.serve_likelihoods)
+    gateway.app.router.add_post("/apply-template", model.serve_prompt)
     web.run_app(gateway.app, host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
 
 

@@ -1,6 +1,6 @@
 """What all ways to get the likelihood of a text share, and the way of servers that echo a prompt's logprobs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -33,11 +33,20 @@ class Tokens(NamedTuple):
 
 def texts_of(continuation: Continuation) -> tuple[str, str]:
     """Return the context, and the context with the text. A space between them goes with the text, as in its token."""
-    return continuation.context.rstrip(), continuation.context + continuation.text
+    context = continuation.context
+    return context if continuation.templated else context.rstrip(), context + continuation.text
 
 
 def distinct_texts(continuations: Sequence[Continuation]) -> list[str]:
     return list(dict.fromkeys(text for each in continuations for text in texts_of(each)))
+
+
+def sequences_of(continuations: Sequence[Continuation], ids: Mapping[str, Sequence[int]]) -> list[Tokens]:
+    """Tokenise the continuations, given the `ids` of their `distinct_texts`. Raises Fault."""
+    pairs = [(ids[context], ids[whole]) for context, whole in map(texts_of, continuations)]
+    if continuations[0].templated and any(shared_length(*pair) < len(pair[0]) for pair in pairs):
+        raise Fault("rejected", "its tokeniser joins the end of the chat prompt with the reply")
+    return [Tokens.of(*pair) for pair in pairs]
 
 
 def shared_length(*sequences: Sequence[int]) -> int:
@@ -76,6 +85,7 @@ async def echoed_likelihoods(endpoint: Endpoint, model: str, continuations: Sequ
     echoed: dict[str, list[float | None]] = {}
     for text in distinct_texts(continuations):
         body = {"model": model, "prompt": text, "echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
+        body |= {"add_special_tokens": False} if continuations[0].templated else {}
         answer = await endpoint.call(f"{endpoint.base}/completions", body, _Completion)
         listed = (answer.choices and answer.choices[0].logprobs and answer.choices[0].logprobs.token_logprobs) or []
         echoed[text] = listed[: max(0, len(listed) - (answer.usage or _Usage()).completion_tokens)]

@@ -135,6 +135,10 @@ class Server:
         """Return what the server can tell of its chat template. `info` is what `identify` returned."""
         return Template(thinks=info.thinks or None)
 
+    async def render(self, fields: Json) -> object:
+        """Return the prompt that the chat template makes of a request's fields, or None if that is not shown."""
+        return None
+
     def stated_sampling(self) -> Json | None:
         """Return the sampling that the model states, if the server would instead decode greedily. Else None."""
         return None

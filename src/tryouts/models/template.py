@@ -26,6 +26,30 @@ class Template(NamedTuple):
     marks: Marks = KNOWN
 
 
+class ReplyFrame(NamedTuple):
+    """What a chat template has the model write around the text of a reply."""
+
+    opening: str  # a space, or nothing
+    ending: str  # the mark that ends its turn
+    follows_thought: bool = False  # the prompt holds an empty one, which is how thinking is turned off
+
+
+async def read_reply_frame(prompt_of: Callable[[Sequence[Message]], Awaitable[str]]) -> ReplyFrame | None:
+    """Find the frame in a past turn. None if there is no such mark, or if a reply starts with more than its text."""
+    question = Message("user", _QUESTION)
+    prompt = await prompt_of([question])
+    two_turns = await prompt_of([question, Message("assistant", _ANSWER), question])
+    if not prompt or not (found := re.search(rf"( ?){_ANSWER}\s*{_MARK}", two_turns)):
+        return None
+    written, needed = ("".join(text.partition(_QUESTION)[2].split()) for text in (prompt, two_turns[: found.start()]))
+    last_mark_on = "".join(re.split(_MARK, needed)[-2:])
+    if last_mark_on not in written or written.endswith(KNOWN.opening):
+        return None
+    if prompt.endswith(" "):  # that would join the reply's first token
+        return None
+    return ReplyFrame("" if prompt[-1].isspace() else found[1], found[2], written.endswith(KNOWN.closing))
+
+
 def read_source(source: str) -> Template:
     """Judge a template that cannot be rendered. Marks that it has only for past turns say nothing of the model."""
     last_turn = source.rpartition("add_generation_prompt")[2]

@@ -162,10 +162,11 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Continuation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """A text whose likelihood after a context is asked for. Both are plain text, which no chat template wraps."""
+    """A text whose likelihood after a context is asked for. No chat template wraps either of them."""
 
     text: str  # with the space before it
     context: str = ""  # in a case, its prompt by default
+    templated: bool = False  # the context is what a chat template made, and is read just as it is
 
 
 class Call(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -14,6 +14,9 @@ from .conversation import Continuation, Message
 from .settings import Json, Settings
 
 AGENT_DEADLINE_S = 900
+# With this parameter, a task is another, scored by the chance of the right answer. Its name so labels every result.
+CHANCE = {"measure": "chance"}
+_CHANCE_IN_NAME = re.compile(r"[:,]measure=chance\b")
 
 
 def _kind(class_name: str) -> str:
@@ -30,6 +33,16 @@ def fold(text: str) -> str:
 def label_key(label: str) -> str:
     """Return what the spellings of one label share: `card_arrival`, `Card arrival` and `card-arrival`."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", label.strip(" ?.")).casefold()
+
+
+def is_chance(name: str) -> bool:
+    """Return whether the task or suite of this name or source is scored by the chance of the right answer."""
+    return bool(_CHANCE_IN_NAME.search(name))
+
+
+def without_measure(name: str) -> str:
+    """Return the name of the task as it is scored by its replies."""
+    return _CHANCE_IN_NAME.sub("", name.replace(":measure=chance,", ":"))
 
 
 class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unknown_fields=True, omit_defaults=True):

@@ -16,12 +16,13 @@ from ..models.candidates import CandidateLike, CandidateOrFunction, Candidates, 
 from ..models.source import Source
 from ..progress import Progress, reporting_to
 from ..records import Candidate, Settings, Suite, Task
+from ..records.task import CHANCE, is_chance, without_measure
 from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
-from ..tasks.catalog import Catalog, promptfoo_configuration
+from ..tasks.catalog import Catalog, promptfoo_configuration, require_one_measure
 from ..tasks.frames import Tasks
-from ..util.text import Names, PathLike, listed
+from ..util.text import Names, PathLike, listed, with_parameters
 from .prompts import PromptOptions, parameters_for, with_prompts_checked
 from .task_names import task_names
 
@@ -42,6 +43,7 @@ class Options(PromptOptions, total=False):
     fresh: bool  # ask everything again, and keep what is stored apart
     budget_s: float | None  # stop after so long, with paired results
     note: str  # the user's own, kept with the run
+    chance: bool  # where the answer is a label, score the chance of the right one, and not a reply
     judge: CandidateLike | None  # grades open-ended and unsure replies, with its own settings
     cluster: str | None  # the address of a scheduler, whose workers then do the work
     machines: Names  # only the workers of these names
@@ -104,6 +106,8 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
     hosts = _make_hosts(options.pop("cluster", None), options.pop("machines", ()), progress)
     settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
     catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
+    measure = CHANCE if options.pop("chance", False) or all(map(is_chance, names)) else {}
+    names = [*map(without_measure, names)] if measure else names
     prompts = options.pop("prompts", ()), partial(catalog.prompts, *names)
     promptfoo = promptfoo_configuration(*names)
     candidates = as_list(candidates) or (promptfoo.candidates() if promptfoo else ())
@@ -123,7 +127,7 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
     rewords = any(wording.rewords_cases for wording in wordings)
     is_plain = not (rewords or expected or labels or takes_cases)
     table = {} if is_plain else parameters_for(wordings, expected, labels, variables=takes_cases)
-    loaded = _load_tasks(catalog, names, seed, table, progress)
+    loaded = _load_tasks(catalog, names, seed, table, measure, progress)
     for task in loaded.values():
         solver_for(task)
         for source in sources:
@@ -131,9 +135,17 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
         if task.needs and (reason := missing_permission(task.id, task.needs)):
             raise UsageError(reason)
     suites = [
-        replace(suite, tasks={loaded[name].source if name in loaded else name: n for name, n in suite.tasks.items()})
+        replace(
+            suite,
+            id=with_parameters(suite.id, measure),
+            tasks={
+                loaded[name].source if name in loaded else with_parameters(name, measure): n
+                for name, n in suite.tasks.items()
+            },
+        )
         for suite in filter(None, map(catalog.suite, names))
     ]
+    require_one_measure([each.id for each in loaded.values()] + [suite.id for suite in suites])
     limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
     tasks = list({task.source: task for task in loaded.values()}.values())
     if rewords or any(task.needs_prompt for task in tasks):
@@ -176,12 +188,17 @@ def _normalise(candidate: CandidateOrFunction) -> CandidateOrFunction:
 
 
 def _load_tasks(
-    catalog: Catalog, names: Sequence[str], seed: int, table: Mapping[str, str], progress: Progress
+    catalog: Catalog,
+    names: Sequence[str],
+    seed: int,
+    table: Mapping[str, str],
+    measure: Mapping[str, str],
+    progress: Progress,
 ) -> dict[str, Task]:
     loaded = {}
     for member, name in catalog.for_tables([*catalog.members(*names)], table).items():
         try:
-            loaded[member] = catalog.load(name, seed)
+            loaded[member] = catalog.load(with_parameters(name, measure), seed)
         except Unavailable as error:
             if member in names:
                 raise

@@ -6,6 +6,7 @@ from typing import Unpack
 
 import msgspec
 
+from ..analysis.chances import chance_suggestion
 from ..analysis.gate import Gate
 from ..analysis.summary import Summary
 from ..analysis.trial import Bar
@@ -49,6 +50,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     shortfall: float | None  # with no choice: the most that the first contender can be behind the best
     fail_under: float | None = None  # as a share
     gate: Gate | None = None  # with that, or where a log's own model races: who is good enough, and for which uses
+    advice: str = ""  # with no choice: another way to one
     dropped: dict[str, str]  # why each of the others is out
     attempts: int  # how many the verdict is based on
     full_run_attempts: int
@@ -121,6 +123,8 @@ async def _run_race(
         result = conclude(db, job, runs, selections, judge, finished=ending not in ("time_budget", "call_budget"))
         if not result.ok and ending in ("out_of_cases", "none_qualifies"):
             ending = "error"  # more cases or other limits would not help
+        tasks, is_open = [part.task_id for part in selections], outcome.choice is None and outcome.shortfall
+        advice = chance_suggestion(db, tasks, (run.candidate for run in racers)) if is_open else ""
     dropped = {run.name: why for run, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
     dropped |= {racers[index].name: why for index, why in outcome.dropped.items()}
     contenders = [racers[index].name for index in outcome.contenders if not racers[index].failures]
@@ -144,6 +148,7 @@ async def _run_race(
         shortfall=outcome.shortfall,
         fail_under=score,
         gate=outcome.gate,
+        advice=advice,
         dropped=dropped,
         attempts=sum(schedule.count_attempts(schedule.order[:seen]) for seen in outcome.samples),
         full_run_attempts=len(runs) * sum(selection.planned for selection in selections),

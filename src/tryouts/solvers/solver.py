@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # Each is imported only when a task uses it, so that a chat does not wait for what agents import.
 _SOLVERS = {
     "chat": "solver:Chat",
+    "chance": "chance:Chance",
     "likelihood": "likelihood:Likelihood",
     "timed": "timed:TimedChat",
     "repository": "repository:ReplyOrAgent",

@@ -305,10 +305,15 @@ def read_cases(db: Database, ids: Sequence[int]) -> list[tuple[str, Case]]:
     return [(rows[id][0], decode_case(db, id, rows[id][1])) for id in ids]
 
 
+def first_cases(db: Database, task: int, count: int) -> list[Case]:
+    """Return up to `count` of a task's current cases, a logged one without its earlier messages and its tools."""
+    records = db.execute("SELECT record FROM cases WHERE task = ? AND NOT retired LIMIT ?", (task, count))
+    return [case for (record,) in records if (case := from_json(record, Case))]
+
+
 def is_log(db: Database, task: int) -> bool:
     """Return whether a task was made of a log, so that its scores are agreement. Its first case tells."""
-    record = fetch_value(db, "SELECT record FROM cases WHERE task = ? AND NOT retired LIMIT 1", task)
-    return bool(record and (case := from_json(record, Case)) and case.logged)
+    return any(case.logged for case in first_cases(db, task, 1))
 
 
 def delete_figures(db: Database, task: int) -> None:

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -17,6 +17,7 @@ from ..config import PATH, read_config
 from ..errors import Unavailable, UsageError, unknown
 from ..progress import notify
 from ..records import Case, Check, Suite, Task, digest
+from ..records.task import is_chance, without_measure
 from ..util.plugins import plugins
 from ..util.text import PathLike, key_values, listed, split_parameters, with_parameters
 from . import folder
@@ -62,6 +63,10 @@ class Catalog:
 
         Unless the user has `named` it, a task whose code has never run for this user is refused.
         """
+        if is_chance(os.fspath(name)):
+            from .chances import by_chance
+
+            return by_chance(self.load(without_measure(os.fspath(name)), seed, named=named))
         base, parameters = _split_name(name)
         given = dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", parameters) if pair)
         if configuration := promptfoo_configuration(base):
@@ -282,6 +287,14 @@ def promptfoo_configuration(*names: str) -> "Configuration | None":
     from .promptfoo.configuration import Configuration
 
     return Configuration(Path(path).expanduser().resolve())
+
+
+def require_one_measure(tasks: Collection[str]) -> None:
+    if 0 < len(by_chance := [*filter(is_chance, tasks)]) < len(tasks):
+        raise UsageError(
+            f"{by_chance[0]} is scored by the chance of the right answer, which is never mixed with other scores. "
+            "Name it alone, or give --chance for all the tasks."
+        )
 
 
 def is_built_in(name: str) -> bool:

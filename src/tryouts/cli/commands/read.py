@@ -25,6 +25,7 @@ def results_command(as_json: bool, **selection: Any) -> None:
 @click.command("compare")
 @options.stored_results
 @options.margin
+@click.option("--chance", is_flag=True, help="Compare by the chance of the right answer, as `run --chance` stored it.")
 @click.option("--fail-if-worse", is_flag=True, help="Exit 1 unless A is shown to be at most the margin behind B.")
 @options.as_json
 @click.option("--markdown", is_flag=True, help="Print a claim fit to publish.")

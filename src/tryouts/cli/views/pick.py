@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ...analysis.chances import BY_CHANCE
 from ...analysis.ranking import grading_remedy
 from ...config import prompt_file
 from ...errors import UsageError
@@ -32,7 +33,8 @@ def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
         show_entrants(result.gate)
     for name, why in result.dropped.items():
         say(f"{name} is out: {why}.")
-    say(_verdict_sentence(result), "bold")
+    measure = BY_CHANCE * any(summary.is_chance for summary in result.summaries)
+    say(f"{measure} {_verdict_sentence(result)} {result.advice}".strip(), "bold")
     if result.attempts:
         saving = result.full_run_attempts / result.attempts
         say(

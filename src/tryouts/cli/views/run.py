@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from ...analysis.ranking import bounds_text, correction_text, grading_remedy
+from ...analysis.ranking import bounds_text, correction_text, grading_remedy, measure_name
 from ...analysis.summary import Summary, figure_notes, figure_text
 from ...util.escaping import percent
 from ...util.units import counted
@@ -23,6 +23,10 @@ _REMEDIES = {
     "context_overflow": "did not fit the context and score 0. Raise the server's context size, or use fewer slots",
     "timeout": "passed the deadline. On slow hardware, raise --deadline (only those are run again)",
 }
+_NO_LABEL = (
+    "would more likely than not start with no label, which counts as wrong. Have the prompt ask for the label alone, "
+    "or give --shots"
+)
 _MAX_FIGURES, _MAX_COLUMNS = 30, 3
 
 
@@ -32,7 +36,7 @@ def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
         return
     order = {task: index for index, task in enumerate(dict.fromkeys(summary.task for summary in summaries))}
     ranked = sorted(summaries, key=lambda summary: (order[summary.task], -_least_mean(summary)))
-    measure = "Agreement" if all(summary.is_agreement for summary in ranked) else "Score"
+    measure = measure_name(is_agreement=all(s.is_agreement for s in ranked), is_chance=all(s.is_chance for s in ranked))
     headings = ["Task", "Candidate", measure, "95% interval", "SD", "Tokens/s", "Attempts"]
     show_table(headings, map(_score_row, ranked), numeric=headings[2:6])
     for task, group in groupby((summary for summary in ranked if summary.figures), lambda summary: summary.task):
@@ -72,6 +76,8 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         yield "×N: the speed of each stream, with up to N running at once."
     if (logs := [summary for summary in ranked if summary.is_agreement]) and len(logs) < len(ranked):
         yield f"The score on {', '.join(dict.fromkeys(log.task for log in logs))} is agreement with a log."
+    if by_chance := dict.fromkeys(summary.task for summary in ranked if summary.is_chance):
+        yield f"The score on {', '.join(by_chance)} is the chance of the right answer, not accuracy."
     if any(log.ungraded for log in logs):
         yield "Ungraded replies are prose, and are left out until a --judge has compared them with the log's."
     for summary in ranked:
@@ -93,8 +99,9 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         if summary.kind != "task" or summary.provenance:
             continue
         for status, count in summary.statuses.items():
-            if status in _REMEDIES and count >= _MIN_SHARE_FOR_REMEDY * summary.attempts:
-                yield f"{where}: {count} of {summary.attempts} attempts {_REMEDIES[status]}."
+            remedy = _NO_LABEL if summary.is_chance and status == "invalid_answer" else _REMEDIES.get(status)
+            if remedy and count >= _MIN_SHARE_FOR_REMEDY * summary.attempts:
+                yield f"{where}: {count} of {summary.attempts} attempts {remedy}."
     if unsure := [summary for summary in ranked if summary.unsure and summary.kind == "task" and not summary.reviews]:
         yield (
             "An unsure reply is one that the rules cannot tell to be right or wrong. Means and figures leave it out, "

@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from itertools import repeat
 from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,8 @@ def show_task(task: Task, limit: int) -> None:
         say(f"\nCase {case.id}, graded by {grader}", "bold")
         parts: list[tuple[str, str]] = [(message.role, message.text_and_calls) for message in case.messages]
         parts += [("user", follow_up) for follow_up in case.follow_ups]
-        parts += [(letter, each.text) for letter, each in zip(ascii_uppercase, case.continuations, strict=False)]
+        names = repeat("label") if task.solver == "chance" else ascii_uppercase
+        parts += [(name, each.text) for name, each in zip(names, case.continuations, strict=False)]
         tools = ", ".join(tool["function"]["name"] for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
         pictures = "\n".join(map(origin_of, case.images))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ...analysis.compare import Comparison, Ranking, Standing, settings_and_server_facts
-from ...analysis.ranking import bounds_text, correction_text, rank_text
+from ...analysis.ranking import bounds_text, correction_text, measure_name, rank_text
 from ...analysis.sharing import HIDDEN, Sharing
 from ...util.escaping import for_markdown, markdown_code, percent
 from ...util.scrub import map_strings, renamer
@@ -81,7 +81,8 @@ def _for_sharing(ranking: Ranking) -> Ranking:
 
 
 def _headings(ranking: Ranking) -> list[str]:
-    return ["Rank", "Candidate", "Agreement" if ranking.is_agreement else "Score", "Tokens/s", "Memory"]
+    measure = measure_name(is_agreement=ranking.is_agreement, is_chance=ranking.is_chance)
+    return ["Rank", "Candidate", measure, "Tokens/s", "Memory"]
 
 
 def _table_row(standing: Standing) -> list[str]:

@@ -15,7 +15,7 @@ import msgspec
 from ...records import Continuation, Json
 from ...wire.faults import Fault
 from ..endpoint import Endpoint
-from ..likelihood import Likelihoods, Tokens, check_fit, distinct_texts, shared_length, texts_of
+from ..likelihood import Likelihoods, Tokens, check_fit, distinct_texts, sequences_of, shared_length
 
 _STEP = 1000  # between the biases of neighbouring tokens: more than any two logits differ by
 _MAX_RUN = 64
@@ -73,7 +73,7 @@ class Forcer:
 
     async def likelihoods(self, continuations: Sequence[Continuation], at_once: int) -> Likelihoods:
         ids = {text: await self._tokenise(text) for text in distinct_texts(continuations)}
-        sequences = [Tokens.of(ids[context], ids[whole]) for context, whole in map(texts_of, continuations)]
+        sequences = sequences_of(continuations, ids)
         longest = check_fit(sequences, self._context)
         known = defaultdict[Ids, dict[int, float]](dict)  # the logprobs of tokens, by all that comes before them
         sums = [0.0] * len(sequences)

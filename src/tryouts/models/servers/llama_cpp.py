@@ -195,11 +195,11 @@ class LlamaCpp(Server):
         )
 
     async def read_template(self, info: ServerInfo) -> Template:
-        template = await read_rendered(self._render, self._props.chat_template or "", self.empty_body())
+        template = await read_rendered(self.render, self._props.chat_template or "", self.empty_body())
         abilities = self._props.chat_template_caps or _TemplateAbilities()
         return template._replace(has_system_role=False) if abilities.supports_system_role is False else template
 
-    async def _render(self, fields: Json) -> object:
+    async def render(self, fields: Json) -> object:
         return (await self.endpoint.ask_object("/apply-template", fields)).get("prompt")
 
     async def likelihoods(self, continuations: Sequence[Continuation], at_once: int) -> "Likelihoods":

@@ -46,6 +46,9 @@ class Transformers(Server):
         body = {"continuations": msgspec.to_builtins(continuations)}
         return await self.endpoint.call(f"{self.endpoint.root}/likelihoods", body, Likelihoods)
 
+    async def render(self, fields: Json) -> object:
+        return (await self.endpoint.ask_object("/apply-template", fields)).get("prompt")
+
     def stated_sampling(self) -> Json | None:
         is_greedy = "folder" in self.entry and not self.entry["sampling"]["temperature"]
         return stated_sampling(Path(self.entry["folder"])) if is_greedy else None

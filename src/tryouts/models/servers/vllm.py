@@ -30,9 +30,9 @@ class Vllm(Server):
         )
 
     async def read_template(self, info: ServerInfo) -> Template:
-        return await read_rendered(self._render, "", self.empty_body())
+        return await read_rendered(self.render, "", self.empty_body())
 
-    async def _render(self, fields: Json) -> object:
+    async def render(self, fields: Json) -> object:
         ask = self.endpoint.ask_object
         tokens = (await ask("/tokenize", fields)).get("tokens")
         return tokens and (await ask("/detokenize", {"model": self.model, "tokens": tokens})).get("prompt")
