@@ -1,13 +1,22 @@
 """Read what the cases of an app's log say of themselves, and how long a candidate took over cases."""
 
 from collections.abc import Container, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
+
+from ..records import Logged
 from .database import Database
 from .results import RESULTS
 from .tasks import is_log
 
-_IS_LOGGED = "iif(json_valid(record), json_type(record, '$.logged') = 'object', 0)"
+
+class _Marks(msgspec.Struct):
+    """The part of a stored case that is decoded here, so that its history is not."""
+
+    logged: Logged | None = None
+    tags: tuple[str, ...] = ()
 
 
 class LoggedCase(NamedTuple):
@@ -23,10 +32,13 @@ class Wait(NamedTuple):
 
 def logged_cases(db: Database, tasks: Iterable[int]) -> dict[int, LoggedCase]:
     """Return the model and the use of each current case. A task whose first case was not logged is not read."""
-    logs = (task for task in tasks if is_log(db, task))
-    query = f"""SELECT id, json_extract(record, '$.logged.model'), json_extract(record, '$.tags[0]')
-        FROM cases WHERE task = ? AND NOT retired AND {_IS_LOGGED}"""
-    return {id: LoggedCase(*columns) for task in logs for id, *columns in db.execute(query, (task,))}
+    found = {}
+    for task in (task for task in tasks if is_log(db, task)):
+        for id, record in db.execute("SELECT id, record FROM cases WHERE task = ? AND NOT retired", (task,)):
+            with suppress(ValueError, TypeError):  # a damaged case is reported where it is read whole
+                if (marks := msgspec.json.decode(record, type=_Marks)).logged:
+                    found[id] = LoggedCase(marks.logged.model, next(iter(marks.tags), None))
+    return found
 
 
 def read_waits(db: Database, candidate: int, task: int, case_ids: Container[int]) -> list[Wait]:
