@@ -56,7 +56,7 @@ class Language:
 
         def translate(match: re.Match[str]) -> str:
             english = self.english.get(match[0].lower(), match[0])
-            return f"{gap}{english}{' ' if match[0].endswith(chr(39)) else gap}"
+            return gap + english + (" " if match[0].endswith("'") else gap)  # as in l'eau
 
         pieces[::2] = (re.sub(self._forms, translate, piece, flags=re.IGNORECASE) for piece in pieces[::2])
         text = "".join(_join(before, piece) for before, piece in pairwise(["", *pieces]))
