@@ -125,6 +125,12 @@ def test_a_label_in_two_spellings_is_one_even_if_no_reply_picks_it(tmp_path):
     }
 
 
+def test_commands_that_a_column_repeats_keep_their_letter_case(tmp_path):
+    pairs = [("git branch -d x", "git branch -D x"), ("git tag -d x", "git tag -d x")] * 2
+
+    assert [row.score for row in scored(tmp_path, table("Delete x.", pairs))] == [0, 1, 0, 1]
+
+
 def test_a_column_that_combines_labels_holds_sets_but_one_of_places_does_not(tmp_path):
     topics = [
         ("bug", "bug, login"),

@@ -9,7 +9,7 @@ import msgspec
 
 from ..records import Case, Check
 from ..util.text import as_text, is_json
-from .extraction.answers import asks_for_an_order, last_question, options_in, sentences
+from .extraction.answers import asked, asks_for_an_order, last_question, options_in, sentences
 from .extraction.words import is_sentence
 from .kinds import built_in_class
 from .number import expected_quantity
@@ -94,19 +94,15 @@ class Column:
         if check and (kind == "choice" or expected[0] == "{"):
             return self._for_its_options(check) if kind == "choice" else check
         if kind == "number":  # a rating or a class number, if the prompt names each
-            is_named = self.labels and all(re.search(rf"\b{re.escape(n)}\b", _asked(case)) for n in self.labels)
+            is_named = self.labels and all(re.search(rf"\b{re.escape(n)}\b", asked(case)) for n in self.labels)
             return _shared("label", labels=self.labels) if is_named and len(self.labels) < 12 else check
         if self._labels_in_sets and not asks_for_an_order(case.prompt):
             return _shared("label-set", labels=self._labels_in_sets)
-        if self.labels and kind in ("exact", "label", "label-set"):
+        if self.labels and kind in ("exact", "label", "label-set") and not getattr(check, "case_sensitive", False):
             return _shared("label", labels=self.labels)
         if expected[0] == "[" and self._lists_accepted_answers and _may_be_a_question(case.prompt):
             return _shared("any-of")
-        return infer_check(_asked(case), expected) if kind == "exact" and case.messages[0].role == "system" else check
-
-
-def _asked(case: Case) -> str:
-    return f"{case.messages[0].text}\n\n{case.prompt}" if case.messages[0].role == "system" else case.prompt
+        return infer_check(asked(case), expected) if kind == "exact" and case.messages[0].role == "system" else check
 
 
 def _closed_set(counts: Counter[str]) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from ..records.task import label_key
 from .extraction.answers import (
     Exchange,
     ShortAnswer,
+    asked,
     in_english,
     mark_ran_on,
     plain_punctuation,
@@ -68,12 +69,6 @@ class Label(ShortAnswer, frozen=True):
 @lru_cache(maxsize=32)
 def label_set(labels: tuple[str, ...]) -> Labels:
     return Labels([plain_punctuation(label) for label in labels])
-
-
-def asked(case: Case) -> str:
-    """Return the prompt with the system prompt before it, since either may list the labels."""
-    system = case.messages[0].text if case.messages[0].role == "system" else ""
-    return plain_punctuation(f"{system}\n\n{case.prompt}" if system else case.prompt)
 
 
 def _read(known: Labels, case: Case, reply: str) -> list[str] | None:

@@ -12,7 +12,7 @@ from .extraction.phrases import split_claims
 from .extraction.words import stems
 from .inference import listed_letters, split_values
 from .json import embedded_json
-from .label import asked, label_set, read_with
+from .label import label_set, read_with
 
 _BULLET = re.compile(r"^ ?(?:[-*•]|\d+[.)]|(?=\W{0,2}[A-Z][.)] |.{1,40}: (?i:yes|no)$)) ?(.+)", re.MULTILINE)
 _LETTER = re.compile(r"(?<![\w'°-])(?:[B-HJ-Z]|[AI](?! (?!and\b|or\b|is\b|are\b)[a-z]))(?![\w'+#-])")
@@ -33,7 +33,7 @@ class LabelSet(answers.ShortAnswer, frozen=True):
         expected, options = answers.require_expected(case), case_options(case)
         items = split_values(expected)
         letters = listed_letters(expected, options) or {option_named(item, options) for item in items}
-        offered = () if all(letters) else offered_labels(asked(case), items[0])
+        offered = () if all(letters) else offered_labels(answers.asked(case), items[0])
         known = label_set(
             (*filter(None, options.values()), *options) if all(letters) else (*self.labels, *items, *offered)
         )

@@ -323,6 +323,12 @@ def shorten(text: str, limit: int = 80) -> str:
     return repr(text if len(text) <= limit else f"{text[:limit]}…")
 
 
+def asked(case: Case) -> str:
+    """Return the prompt with the system prompt before it, since either may list the labels."""
+    system = case.messages[0].text if case.messages[0].role == "system" else ""
+    return plain_punctuation(f"{system}\n\n{case.prompt}" if system else case.prompt)
+
+
 def require_expected(case: Case) -> str:
     """Return the case's expected value. Raise ValueError if it has none."""
     if not case.expected:
