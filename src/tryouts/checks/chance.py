@@ -17,6 +17,10 @@ class Chance(Check, frozen=True):
     quick = True
     failure = "logic_error"
 
+    def validate(self, case: Case) -> None:
+        if not case.continuations:
+            raise ValueError("the check chance is not one to name: give --chance")
+
     def score(self, case: Case, attempt: Attempt) -> Score:
         chances = [math.exp(logprob) for logprob in attempt.solver.get("logprobs") or ()]
         if len(chances) != len(case.continuations):

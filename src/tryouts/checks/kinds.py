@@ -16,15 +16,15 @@ from ..util.text import as_text, convert, parse_toml
 OPEN_ENDED = "none"
 
 # The module of each built-in kind, so that a task imports only the checks that it uses.
-BUILT_IN = {kind: kind for kind in ("choice", "composite", "contains", "date", "exact", "json", "number", "regex")}
-BUILT_IN |= {
-    kind: kind.replace("-", "_") for kind in ("javascript", "python-function", "python-tests", "typescript-tests")
-}
+_IN_OWN_MODULES = (
+    *("any-of", "chance", "choice", "composite", "contains", "date", "exact", "javascript", "json", "label"),
+    *("label-set", "likeliest", "number", "python-function", "python-tests", "regex", "rubric", "tool-calls"),
+    "typescript-tests",
+)
+BUILT_IN = {kind: kind.replace("-", "_") for kind in _IN_OWN_MODULES}
 BUILT_IN |= {kind: f"repository.{kind.replace('-', '_')}" for kind in ("build-steps", "repo-tests", "verify-script")}
 BUILT_IN |= dict.fromkeys(("bullets", "lines", "sentences", "words"), "counts")
-BUILT_IN |= {"json-schema": "json", "keywords": "contains", "rubric": "rubric", "time": "time_of_day"}
-BUILT_IN |= {"likeliest": "likeliest", "promptfoo": "promptfoo.check"}
-BUILT_IN |= {kind: kind.replace("-", "_") for kind in ("any-of", "label", "label-set", "tool-calls")}
+BUILT_IN |= {"json-schema": "json", "keywords": "contains", "promptfoo": "promptfoo.check", "time": "time_of_day"}
 
 
 class CheckKinds:
