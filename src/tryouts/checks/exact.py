@@ -40,7 +40,7 @@ class Exact(answers.ShortAnswer, frozen=True):
             return _score_yes_or_no(meant, expected, answers.in_english(case.prompt, text))
         spelled = _spelled_as(expected, text) if self.in_sentence else text
         exchange = answers.in_english(case.prompt, spelled, keep=[expected])
-        stated = next(filter(None, answers.stated_answers(exchange.reply)), None)
+        stated = answers.last_stated(exchange.reply)
         answer = stated or exchange.reply
         reason = f"the answer is {shorten(stated or text)}, not {shorten(expected)}"
         if stated and (taken_back := answers.retraction(exchange.reply, stated)):
@@ -75,8 +75,7 @@ def _as_yes_or_no(expected: str, prompt: str) -> str | None:
 
 
 def _score_yes_or_no(meant: str, expected: str, exchange: Exchange) -> Score:
-    stated = next(filter(None, answers.stated_answers(exchange.reply)), "")
-    answer = (stated and answers.retraction(exchange.reply, stated)) or stated or exchange.reply
+    answer = answers.standing_answer(exchange.reply) or exchange.reply
     if (said := yes_or_no(answer[:_MAX_SENTENCE_CHARS], exchange.prompt)) is None:
         return Score.unsure(f"only a reader can tell whether {shorten(exchange.reply)} means {expected}")
     if said == "neither":

@@ -15,9 +15,8 @@ from .extraction.answers import (
     mark_ran_on,
     plain_punctuation,
     require_expected,
-    retraction,
     shorten,
-    stated_answers,
+    standing_answer,
 )
 from .extraction.final_number import final_numbers, without_scale
 from .extraction.labels import Labels, offered_labels
@@ -74,13 +73,12 @@ def label_set(labels: tuple[str, ...]) -> Labels:
 def _read(known: Labels, case: Case, reply: str) -> list[str] | None:
     keys = {label_key(label): label for label in known.labels}
     if all(key.isdigit() for key in keys):
-        prompt, reply, _ = in_english("", reply, numbers=True)
+        reply = in_english("", reply, numbers=True).reply
         found = final_numbers(without_scale(reply, asked(case)))
         return [keys[key] for number in found if (key := str(number.value)) in keys]
     if meant := _yes_and_no(known, case.prompt):
         prompt, reply, _ = in_english(case.prompt, reply)
-        stated = next(filter(None, stated_answers(reply)), "")
-        said = yes_or_no((stated and retraction(reply, stated)) or stated or reply[:4000], prompt)
+        said = yes_or_no(standing_answer(reply) or reply[:4000], prompt)
         return said and ([meant[said]] if said in meant else [])
     return known.picked(read_with(known, case, reply))
 

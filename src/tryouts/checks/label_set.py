@@ -56,7 +56,7 @@ class LabelSet(answers.ShortAnswer, frozen=True):
 
 def _answer_claims(text: str, known: Labels) -> Iterator[str]:
     """Yield the parts of the reply that hold its choice: a stated answer, a JSON list, bullets or a sentence."""
-    text, stated = text[:8000], next(filter(None, answers.stated_answers(text)), "")
+    text, stated = text[:8000], answers.last_stated(text)
     if stated and (taken_back := answers.retraction(text, stated)):
         text, stated = taken_back, ""
     bullets = _BULLET.findall(text[max(0, text.rfind(stated)) :] if stated else text)

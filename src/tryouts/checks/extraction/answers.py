@@ -258,6 +258,17 @@ def stated_answers(text: str) -> Iterator[str]:
             yield next((line.strip() for line in lines if line.strip(" *_:#`>$") and "```" not in line), "")
 
 
+def last_stated(text: str) -> str:
+    """Return the last answer that the text states, or ""."""
+    return next(filter(None, stated_answers(text)), "")
+
+
+def standing_answer(text: str) -> str:
+    """Return the last stated answer, or the text that takes it back. Empty if the text states none."""
+    stated = last_stated(text)
+    return (stated and retraction(text, stated)) or stated
+
+
 def _is_hypothetical(text: str, marker: re.Match[str]) -> bool:
     """Return whether the marker introduces what others would answer, or the answer to a different question."""
     start = max(0, marker.start() - _TAIL)

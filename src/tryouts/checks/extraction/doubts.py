@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from ...records import Score
-from .answers import SECOND_THOUGHTS, Exchange, overlap, sentences, shorten, stated_answers
+from .answers import SECOND_THOUGHTS, Exchange, last_stated, overlap, sentences, shorten, stated_answers
 
 _MAX_CLAUSES = 12
 _DISCLAIMER = re.compile(
@@ -37,7 +37,7 @@ def _disclaims(reply: str) -> bool:
 def _is_contested(exchange: Exchange, read: Callable[[str], bool | None]) -> bool:
     """Against a rival, the expected value holds only by a stated answer, a conclusion, or the question's words."""
     prompt, reply, _ = exchange
-    stated = next(filter(None, stated_answers(reply)), "")
+    stated = last_stated(reply)
     if stated and not SECOND_THOUGHTS.search(reply, max(0, reply.rfind(stated))):
         return False
     claims = (re.split(r"(?<!but )\b(?:since|because)\b", sentence)[0] for sentence in sentences(reply[-2000:]))
