@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..errors import Unavailable, UsageError
 from ..machine.pretrained import ADAPTER_CONFIG, is_adapter, is_pretrained, read_json
@@ -26,6 +26,17 @@ _HELPER = re.compile(r"(?i)mmproj|(?:^|/)(?:mtp|eagle3|dflash|dspark|imatrix)[-_
 _SUPPORT_FILE_SUFFIXES = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 
 
+class Quant(NamedTuple):
+    """One model among a repository's GGUF files."""
+
+    label: str  # hf:REPO:LABEL names it
+    files: dict[str, int]  # its file, or its shards in order, with their sizes in bytes
+
+    @property
+    def size(self) -> int:
+        return sum(self.files.values())
+
+
 def download(repo: str, names: list[str], repo_type: str | None = None, cache: str | None = None) -> Path:
     """Download these files of one commit, in order, and return the snapshot folder that holds them."""
     from huggingface_hub import hf_hub_download
@@ -41,10 +52,31 @@ def download(repo: str, names: list[str], repo_type: str | None = None, cache: s
     return _call_hub(repo, fetch_all)
 
 
-def list_files(repo: str, repo_type: str | None = None) -> list[str]:
-    from huggingface_hub import list_repo_files
+def list_files(repo: str, repo_type: str | None = None) -> dict[str, int]:
+    """Return the names of a repository's files, with their sizes in bytes."""
+    from huggingface_hub import RepoFile, list_repo_tree
 
-    return _call_hub(repo, lambda: list_repo_files(repo, repo_type=repo_type))
+    entries = _call_hub(repo, lambda: [*list_repo_tree(repo, recursive=True, repo_type=repo_type)])
+    return {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
+
+
+def list_quants(repo: str) -> list[Quant]:
+    """Return a repository's quants, smallest first."""
+    return quants_among(_list_ggufs(repo))
+
+
+def quants_among(sizes: dict[str, int]) -> list[Quant]:
+    """Return the whole models among these files, smallest first. Projectors, drafts and imatrices are left out."""
+    names = list(sizes)
+    firsts = [name for name in names if not is_helper(name) and _files_of_quant(names, name)[:1] == [name]]
+    quants = (Quant(gguf_label(name, names), {f: sizes[f] for f in _files_of_quant(names, name)}) for name in firsts)
+    return sorted(quants, key=lambda quant: (quant.size, quant.label))
+
+
+def _list_ggufs(repo: str) -> dict[str, int]:
+    if not (sizes := {name: size for name, size in list_files(repo).items() if name.endswith(".gguf")}):
+        raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")
+    return sizes
 
 
 def download_pretrained(repo: str) -> Path:
@@ -75,19 +107,29 @@ def _is_fully_downloaded(folder: Path) -> bool:
 
 def download_gguf(repo: str, quant: str | None) -> Path:
     """Return a repository's GGUF file of that quant. A cached copy comes first, so a run resumes on the same file."""
+    if cached := cached_gguf(repo, quant):
+        return cached
+    files = list(choose_quant(repo, quant, _list_ggufs(repo)).files)
+    return download(repo, files) / files[0]
+
+
+def cached_gguf(repo: str, quant: str | None) -> Path | None:
+    """Return a repository's GGUF file of that quant, if all of it was downloaded before."""
     for folder, names in _cached_snapshots(repo):
         if files := _files_of_quant(names, quant or DEFAULT_QUANT):
             return folder / files[0]
-    names = list_files(repo)
-    names = [name for name in names if name.endswith(".gguf")]
-    if not names:
-        raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")
+    return None
+
+
+def choose_quant(repo: str, quant: str | None, sizes: dict[str, int]) -> Quant:
+    """Return the model that hf:REPO:QUANT names among a repository's GGUF files."""
+    names = list(sizes)
     offered = sorted({quant_in(name) or name for name in names if not is_helper(name)} or names)
     if not (files := _files_of_quant(names, quant or (offered[0] if len(offered) == 1 else DEFAULT_QUANT))):
         raise UsageError(
             f"{repo} has no {quant or DEFAULT_QUANT}. Write hf:{repo}:QUANT with one of: {', '.join(offered)}."
         )
-    return download(repo, files) / files[0]
+    return Quant(gguf_label(files[0], names), {name: sizes[name] for name in files})
 
 
 def download_projector(repo: str, model: str) -> Path | None:
@@ -113,7 +155,7 @@ def _cached_snapshots(repo: str) -> Iterator[tuple[Path, list[str]]]:
 
 def is_helper(name: str) -> bool:
     """Return whether a GGUF file only serves a model: as its projector, its draft model, or its importance matrix."""
-    return bool(_HELPER.search(name))
+    return bool(_HELPER.search(name) or (name.lower().endswith("imatrix.gguf") and not quant_in(name)))
 
 
 def _files_of_quant(names: list[str], quant: str) -> list[str]:

@@ -30,7 +30,7 @@ def hub_table(repo: str, config: str | None, split: str | None) -> Path:
     folder = cache_dir("datasets") / f"{repo.replace('/', '--')}-{digest(config, split)[:8]}"
     with build_once(folder) as needed:
         if needed:
-            config, split, names = choose_files(repo, list_files(repo, "dataset"), config, split)
+            config, split, names = choose_files(repo, [*list_files(repo, "dataset")], config, split)
             notify(f"Downloading the split {split} of {repo} from the Hugging Face Hub (once) ...")
             words = [repo.partition("/")[2], *([config] if config != _DEFAULT else []), split]
             with TemporaryDirectory() as scratch:  # in the Hub's own cache, a spoilt file would be found again
