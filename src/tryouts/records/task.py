@@ -92,6 +92,7 @@ class Tools(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbi
     sources: dict[str, tuple[str, ...]] = {}
     npm: dict[str, str] = {}  # a package.json and its package-lock.json by name, whose packages are installed once
     node_modules: str | None = None  # or else an installed folder, which the workspace links to
+    languages: tuple[str, ...] = ()  # more toolchains, such as "go" and "rust", with the workspace's dependencies
     folders: tuple[str, ...] = ()  # more folders that the sandbox may read, each with its `bin` on PATH
     env: dict[str, str] = {}
 

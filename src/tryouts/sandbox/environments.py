@@ -7,11 +7,21 @@ from ..errors import Unavailable
 from ..records import Repository, Tools, Workspace
 from .base import Sandbox
 from .files import given_files, write_files
+from .languages import language_toolchains
 from .toolchains import NPM_FILES, Toolchain, node, npm_installed, python
 
 
 def tools_of(workspace: Workspace | None) -> Tools:
     return workspace.tools if isinstance(workspace, Repository) else Tools()
+
+
+def toolchains_of(workspace: Workspace | None, *, with_node: bool = True) -> list[Toolchain]:
+    """Return all that a workspace needs: its `tools`, and each of its languages with its dependencies."""
+    tools = tools_of(workspace)
+    compiled = [
+        toolchain for name in tools.languages if workspace for toolchain in language_toolchains(name, workspace)
+    ]
+    return [*compiled, *toolchains_for(tools, with_node=with_node)]
 
 
 def toolchains_for(tools: Tools, *, with_node: bool = True) -> list[Toolchain]:

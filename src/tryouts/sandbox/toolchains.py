@@ -108,10 +108,12 @@ def npm(prefix: Path, *arguments: str) -> None:
     run_installer("npm", command, cwd=prefix, env=inherited | no_scripts | {"PATH": path})
 
 
-def run_installer(what: str, command: Sequence[str], **options: Any) -> None:
+def run_installer(what: str, command: Sequence[str], **options: Any) -> bytes:
+    """Run a program that installs packages, and return what it prints."""
     result = run_program(command, **options)
     if result.returncode:
         output = (result.stderr or result.stdout).decode(errors="replace").strip()[-600:]
         raise Unavailable(
             f"{what} packages could not be installed: {output}\nCheck their versions, the network and the disk."
         )
+    return result.stdout

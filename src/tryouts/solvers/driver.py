@@ -3,7 +3,7 @@
 from typing import ClassVar, NamedTuple
 
 from ..records import Attempt, Case, Repository, ServerInfo, Settings, Status, Task
-from ..sandbox.environments import toolchains_for, tools_of
+from ..sandbox.environments import toolchains_of
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain
 from .solver import solver_for
@@ -29,7 +29,7 @@ class Driver:
         """Return why the agent cannot run this task on this model, or None if it can."""
 
     def toolchains(self) -> list[Toolchain]:
-        return toolchains_for(tools_of(self.case.workspace))
+        return toolchains_of(self.case.workspace)
 
     def prepare(self, sandbox: Sandbox, url: str) -> AgentCommand:
         """Write the agent's configuration into the sandbox, and return its command. `url` is the gateway's."""

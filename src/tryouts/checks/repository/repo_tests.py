@@ -31,6 +31,10 @@ _RUNNER_SETTINGS = (
     r"|\.babelrc[^/]*|tsconfig[^/]*\.json|(jest|vitest|vite|babel)\.(config|setup|workspace)\.\w+|(GNUm|M|m)akefile)$"
 )
 _PROTECTED = re.compile(f"{_TESTS}|{_RUNNER_SETTINGS}")
+_PROTECTED_BY_RUNNER = {
+    "cargo": r"(^|/)(Cargo\.(toml|lock)|build\.rs|tests\.rs|\.cargo/.*|vendor/.*)$",
+    "go": r"(^|/)(go\.(mod|sum|work)|testdata/.*|vendor/.*)$",
+}
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "django", *sys.stdlib_module_names}
 _NO_RUNNER = re.compile(r"No module named '?(pytest|django|sympy)\b'?|\S{1,99}: (command )?not found")
 
@@ -133,7 +137,8 @@ class RepoTests(SavedFilesCheck, frozen=True):
         if name in workspace.editable:
             return True
         runs_tests = name in self.command or f"./{name}" in self.command
-        if _PROTECTED.search(name) or runs_tests or any(fnmatchcase(name, glob) for glob in self.protected):
+        is_protected = _PROTECTED.search(name) or re.search(_PROTECTED_BY_RUNNER.get(self.runner, "(?!)"), name)
+        if is_protected or runs_tests or any(fnmatchcase(name, glob) for glob in self.protected):
             return False
         if read_initial_file(workspace, name) is not None:
             return workspace.is_editable(name)

@@ -1,37 +1,48 @@
 """Run a repository's tests in the sandbox. Results come from the test runner, never from what is printed."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
+from msgspec.structs import replace
 
-from ...records import Workspace
-from ...sandbox.environments import fill_workspace, toolchains_for, tools_of
+from ...records import Repository, Workspace
+from ...sandbox.environments import fill_workspace, toolchains_of, tools_of
 from ...sandbox.files import read_regular_file, write_changes, write_files
 from ...sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..patching.changes import Changes
 from ..results import TestOutcome, TestResult
 from ..time_limit import TimeLimit
+from .reports import Report, cargo_results, go_results, jest_results, our_results
 
-Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "command"]
+Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "cargo", "go", "command"]
 
 _REPORTERS = Path(__file__).parents[1] / "fixtures/reporters"
 _MAX_REPORT_BYTES = 64 << 20
 
-# Each runner's usual command, and the options that make it report to us. {} stands for the folder of reporters.
-_RUNNERS: dict[Runner, tuple[str, str]] = {
-    "pytest": ("python -m pytest", "-p tryouts_pytest --continue-on-collection-errors --maxfail=0 --color=no"),
-    "unittest": ("python -m unittest", ""),
-    "django": ("python manage.py test", ""),
-    "sympy": ("python -m tryouts_sympy", ""),
-    "node": ("node --test", "--test-reporter={}/node.cjs"),
-    "mocha": ("mocha", "--reporter={}/mocha.cjs --exit --no-bail"),
-    "jest": ("jest", "--json --outputFile={}/report --ci --runInBand --forceExit"),
-    "vitest": ("vitest run", "--reporter=json --outputFile={}/report"),
-    "command": ("", ""),
+
+class _Runner(NamedTuple):
+    command: str  # the usual one
+    options: str = ""  # that make it report to us; {} stands for the folder of reporters
+    results: Callable[[Report], Iterator[TestResult]] = our_results
+    language: str | None = None  # of `LANGUAGES`, if it needs one
+
+
+_RUNNERS: dict[Runner, _Runner] = {
+    "pytest": _Runner("python -m pytest", "-p tryouts_pytest --continue-on-collection-errors --maxfail=0 --color=no"),
+    "unittest": _Runner("python -m unittest"),
+    "django": _Runner("python manage.py test"),
+    "sympy": _Runner("python -m tryouts_sympy"),
+    "node": _Runner("node --test", "--test-reporter={}/node.cjs"),
+    "mocha": _Runner("mocha", "--reporter={}/mocha.cjs --exit --no-bail"),
+    "jest": _Runner("jest", "--json --outputFile={}/report --ci --runInBand --forceExit", jest_results),
+    "vitest": _Runner("vitest run", "--reporter=json --outputFile={}/report", jest_results),
+    "cargo": _Runner("cargo test", "--no-fail-fast --color=never", cargo_results, "rust"),
+    "go": _Runner("go test", "-json", go_results, "go"),
+    "command": _Runner(""),
 }
 
 
@@ -66,70 +77,46 @@ def run_tests(
     limit: TimeLimit,
 ) -> TestRun:
     """Run the tests on a fresh copy with `changes` applied. A `command` replaces the runner's usual one."""
-    usual_command, options = (text.split() for text in _RUNNERS[runner])
-    is_python = usual_command[:1] == ["python"]
-    with open_workspace(workspace, changes, limit.seconds, with_node=not is_python) as sandbox:
+    known = _RUNNERS[runner]
+    is_python = known.command.startswith("python")
+    with_node = not (is_python or known.language)
+    with open_workspace(with_language(workspace, runner), changes, limit.seconds, with_node) as sandbox:
         reporters, root = sandbox.root / "tmp/reporters", sandbox.root / "workspace"
         own_paths = filter(None, tools_of(workspace).env.get("PYTHONPATH", "").split(os.pathsep))
         paths = [str(reporters), *(str(root / path) for path in own_paths)]
         env = {"PYTHONPATH": os.pathsep.join(paths)} if is_python else {}
         env |= {"TRYOUTS_UNITTEST": runner} if runner in ("unittest", "django") else {}
-        sandbox.start([*(command or usual_command), *(option.format(reporters) for option in options), *args], env)
-        return finish_run(sandbox, limit, is_jest=runner in ("jest", "vitest"))
+        words, options = [*(command or known.command.split())], [o.format(reporters) for o in known.options.split()]
+        at = words.index("--") if runner == "cargo" and "--" in words else len(words)
+        words = [*words[:at], *options, *words[at:], *args]
+        # Cargo names each file on one stream, and its tests on the other.
+        sandbox.start(["sh", "-c", 'exec "$@" 2>&1', "sh", *words] if runner == "cargo" else words, env)
+        return finish_run(sandbox, limit, runner)
+
+
+def with_language(workspace: Workspace, runner: Runner) -> Workspace:
+    """Return the workspace with the runner's language among its tools."""
+    language = _RUNNERS[runner].language
+    if not (language and isinstance(workspace, Repository)) or language in workspace.tools.languages:
+        return workspace
+    return replace(workspace, tools=replace(workspace.tools, languages=(*workspace.tools.languages, language)))
 
 
 @contextmanager
 def open_workspace(workspace: Workspace, changes: Changes, seconds: float, with_node: bool = True) -> Iterator[Sandbox]:
     """Yield a sandbox that holds the workspace with `changes` applied, and our test reporters in tmp/reporters."""
     limits = SandboxLimits(seconds, memory_mb=4096, processes=1024, disk_mb=2048, output_bytes=64 << 20)
-    with open_sandbox(toolchains_for(tools_of(workspace), with_node=with_node), limits) as sandbox:
+    with open_sandbox(toolchains_of(workspace, with_node=with_node), limits) as sandbox:
         fill_workspace(sandbox, workspace)
         write_changes(sandbox.workspace, changes)
         write_files(sandbox.tmp / "reporters", {path.name: path.read_bytes() for path in _REPORTERS.glob("*.*")})
         yield sandbox
 
 
-def finish_run(sandbox: Sandbox, limit: TimeLimit, is_jest: bool = False) -> TestRun:
+def finish_run(sandbox: Sandbox, limit: TimeLimit, runner: Runner = "command") -> TestRun:
     """Wait for the sandbox's command and read the reported results. A test reported twice keeps its worst one."""
     finished = limit.finish(sandbox)
     report = read_regular_file(sandbox.tmp, "reporters/report", _MAX_REPORT_BYTES) or ""
-    results = _parse_jest_report(report, sandbox.root / "workspace") if is_jest else _parse_report(report)
+    results = _RUNNERS[runner].results(Report(report, finished.stdout, sandbox.root / "workspace"))
     worst_last = sorted(results, key=lambda result: get_args(TestOutcome).index(result.outcome))
     return TestRun({result.name: result for result in worst_last}, finished)
-
-
-def _parse_report(text: str) -> Iterator[TestResult]:
-    for line in text.split("\n"):
-        with suppress(ValueError, RecursionError):  # the last line may be half written
-            yield msgspec.json.decode(line, type=TestResult)
-
-
-class _JestTest(msgspec.Struct, rename="camel"):
-    ancestor_titles: list[str]
-    title: str
-    status: str
-    failure_messages: list[str] | None = None
-
-
-class _JestFile(msgspec.Struct, rename="camel"):
-    name: str
-    assertion_results: list[_JestTest]
-    message: str = ""
-
-
-class _JestReport(msgspec.Struct, rename="camel"):
-    test_results: list[_JestFile]
-
-
-def _parse_jest_report(text: str, root: Path) -> Iterator[TestResult]:
-    with suppress(ValueError, RecursionError):
-        for file in msgspec.json.decode(text, type=_JestReport).test_results:
-            path = file.name.removeprefix(f"{root.as_posix()}/")
-            if file.message and not file.assertion_results:
-                yield TestResult(path, "failed", file.message[:500])
-            for test in file.assertion_results:
-                name = f"{path}::{' > '.join(filter(None, [*test.ancestor_titles, test.title]))}"
-                if test.status == "failed":
-                    yield TestResult(name, "failed", "".join(test.failure_messages or ())[:500])
-                else:
-                    yield TestResult(name, "passed" if test.status == "passed" else "skipped")
