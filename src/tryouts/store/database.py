@@ -152,6 +152,17 @@ def from_json(record: str | bytes, kind: type[T]) -> T | None:
         return None
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file of the store, so that no reader ever finds a part of it."""
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 @cache
 def note_damage(what: str, remedy: str) -> None:
     """Tell the user of a damaged record, once."""

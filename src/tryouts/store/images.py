@@ -1,12 +1,11 @@
 """The images of a store's cases. Each is one file, named by its hash, which the cases' records refer to."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
 from ..records import Case
 from ..util import images
-from .database import Database, fetch_value
+from .database import Database, fetch_value, write_whole
 
 
 def keep_images(db: Database, case: Case) -> None:
@@ -21,13 +20,7 @@ def keep_images(db: Database, case: Case) -> None:
 
 
 def write_image(store: Path, name: str, content: bytes) -> None:
-    (path := store / name).parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(store / name, content)
 
 
 def stored_images(store: Path) -> list[str]:

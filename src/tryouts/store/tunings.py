@@ -1,0 +1,40 @@
+"""Keep each tuning as a file beside the database. It holds for one machine and names its paths, so no bundle has it."""
+
+from pathlib import Path
+
+import msgspec
+
+from ..records.tuning import Trial, Tuning
+from .database import StorePath, from_json, note_damage, write_whole
+
+_FOLDER = "tunings"
+
+
+class TuningLog(msgspec.Struct, kw_only=True):
+    """All that a tuning has timed so far, from which the same command goes on."""
+
+    cases: int = 0  # in a trial
+    max_tokens: int | None = None  # where whole replies would not fit the budget
+    spills: bool = False  # by default, part of the model is not on the GPU
+    trials: list[Trial] = []  # of the search
+    pairs: list[tuple[Trial, Trial]] = []  # of the confirmation: the defaults, and then their rival
+    found: Tuning | None = None
+
+
+def read_log(store: StorePath, key: str) -> TuningLog:
+    path = Path(store, _FOLDER, f"{key}.json").expanduser()
+    return _read(path) if path.exists() else TuningLog()
+
+
+def read_logs(store: StorePath) -> list[TuningLog]:
+    return [_read(path) for path in sorted(Path(store, _FOLDER).expanduser().glob("*.json"))]
+
+
+def save_log(store: StorePath, key: str, log: TuningLog) -> None:
+    write_whole(Path(store, _FOLDER, f"{key}.json").expanduser(), msgspec.json.encode(log))
+
+
+def _read(path: Path) -> TuningLog:
+    if not (log := from_json(path.read_bytes(), TuningLog)):
+        note_damage(f"the tuning {path.stem}", "`tryouts tune` starts it afresh.")
+    return log or TuningLog()
