@@ -18,34 +18,39 @@ from harness import TRYOUTS, reference_server
 
 ROUNDS = 300
 PROMPT_WORDS = (10, 2000, 20000)
+CHAT = "chat/completions"
+# For each API: the field that holds the conversation, and the text of an event.
+APIS = {
+    CHAT: ("messages", lambda event: event["choices"][0]["delta"].get("content")),
+    "responses": ("input", lambda event: event.get("delta")),
+    "messages": ("messages", lambda event: event.get("delta", {}).get("text")),
+}
 
 
-def first_token_ms(connection: http.client.HTTPConnection, body: bytes) -> float:
+def first_token_ms(connection: http.client.HTTPConnection, api: str, words: int) -> float:
+    field, text_of = APIS[api]
+    body = json.dumps({"model": "reference", "stream": True, field: [{"role": "user", "content": "word " * words}]})
     began = time.perf_counter()
-    connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
+    connection.request("POST", f"/v1/{api}", body.encode(), {"Content-Type": "application/json"})
     response = connection.getresponse()
-    for line in response:
-        if line.startswith(b"data: {") and json.loads(line[5:])["choices"][0]["delta"].get("content"):
-            break
+    next(line for line in response if line.startswith(b"data: {") and text_of(json.loads(line[5:])))
     taken = time.perf_counter() - began
     response.read()
     return taken * 1000
 
 
-def print_added_latency(direct_url: str, gateway_url: str) -> None:
+def print_added_latency(direct_url: str, gateway_url: str, api: str = CHAT) -> None:
     """Print the added latency. Requests alternate between the two URLs, so that drift in load cancels out."""
     direct, through = (http.client.HTTPConnection(urlsplit(url).netloc) for url in (direct_url, gateway_url))
     for words in PROMPT_WORDS:
-        request = {"model": "reference", "stream": True, "messages": [{"role": "user", "content": "word " * words}]}
-        body = json.dumps(request).encode()
-        added = [first_token_ms(through, body) - first_token_ms(direct, body) for _ in range(ROUNDS)]
+        added = [first_token_ms(through, api, words) - first_token_ms(direct, CHAT, words) for _ in range(ROUNDS)]
         print(f"{words:6} words: adds {median(added):.2f} ms (median), {quantiles(added, n=10)[-1]:.2f} ms (p90)")
 
 
-async def time_through(name: str, listener: socket.socket, url: str) -> None:
+async def time_through(name: str, listener: socket.socket, url: str, api: str = CHAT) -> None:
     print(name, flush=True)
     through = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
-    await (await asyncio.create_subprocess_exec(sys.executable, __file__, url, through)).wait()
+    await (await asyncio.create_subprocess_exec(sys.executable, __file__, url, through, api)).wait()
 
 
 async def time_relay(url: str) -> None:
@@ -76,7 +81,8 @@ async def time_gateway(url: str) -> None:
         meter = Recorder(ServerModel(server, await server.identify()), Settings(), seed=0)
         listener = socket.create_server(("127.0.0.1", 0))
         async with AgentGateway(meter, server.model, live=True).serving(listener):
-            await time_through("The gateway", listener, url)
+            for api in APIS:
+                await time_through(f"The gateway, /v1/{api}", listener, url, api)
 
 
 def time_record(url: str) -> None:

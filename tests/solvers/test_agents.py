@@ -305,7 +305,7 @@ def test_the_gateway_refuses_to_have_the_server_fetch_an_address(scripted, quest
     [
         ("pass", "made no call"),
         ("time.sleep(600)", "made no call"),
-        ("ask(); urllib.request.urlopen(context['adapter']['endpoint'] + '/responses', b'{}')", "no /v1/responses"),
+        ("ask(); urllib.request.urlopen(context['adapter']['endpoint'] + '/completions', b'{}')", "no /v1/completions"),
         ("ask(); ask(pad='x' * (33 << 20))", "at most 32 MB"),
     ],
 )

@@ -9,14 +9,14 @@ from tryouts import Attempt, Candidate
 from tryouts.models.candidates import resolve
 from tryouts.models.server_model import ServerModel
 from tryouts.records import Request
-from tryouts.wire.chat_completions import decode_request
+from tryouts.wire.chat_completions import ChatResponder
 
 FRANCE = [{"role": "user", "content": "What is the capital of France?"}]
 
 
 def typed(messages):
     """Read messages that are written as OpenAI's dicts."""
-    return decode_request(json.dumps({"messages": messages}).encode()).request.messages
+    return ChatResponder("m").decode(json.dumps({"messages": messages}).encode()).request.messages
 
 
 def converse(source, *conversations, settings, **fields):

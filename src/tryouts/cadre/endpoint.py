@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..gateway.loopback import json_response, refuse_web_pages
 from ..gateway.server import Chat, Gateway
 from ..records import Listener, Reply, Request
-from ..wire.chat_completions import IncomingRequest, ResponseWriter, error_body
+from ..wire.responder import IncomingRequest, Responder, error_body
 from .cadre import Cadre, RequestOptions
 from .config import FEATURES
 from .status import MODEL, CadreStatus
@@ -32,18 +32,15 @@ class CadreGateway(Gateway):
         self.app.middlewares.extend((refuse_web_pages, _require_json))
         self.app.router.add_get("/cadre/status", self._report_status)
         self.app.router.add_post("/cadre/start", self._restart_servers)
-        # For a base URL without /v1, or with a slash at its end.
-        self.app.router.add_get("/{base:(?:v1)?/*}models", self._list_models)
-        self.app.router.add_post("/{base:(?:v1)?/*}chat/completions", self._chat)
         windows = {MODEL: self.cadre.large.window} | {member.name: member.window for member in self.cadre.members}
         self.listing = [{"id": name, "context_length": window} for name, window in windows.items()]
 
-    def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
+    def route(self, http: web.Request, incoming: IncomingRequest, responder: Responder) -> tuple[Chat, Request]:
         folder = None if "X-Tryouts-Isolated" in http.headers else self._working_folder(http)
         settings = incoming.request.settings
         extra = dict(settings.extra or {})
         level = _requested_level(http, extra.pop("reasoning_effort", None))  # each runtime has its own field for it
-        options = RequestOptions(model=incoming.model, folder=folder, thinking=level, on_route=writer.set_model)
+        options = RequestOptions(model=incoming.model, folder=folder, thinking=level, on_route=responder.set_model)
         request = replace(incoming.request, settings=replace(settings, extra=extra or None), keeps_extra=True)
         return partial(self._chat_with_heartbeat, options=options), request
 

@@ -5,7 +5,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from ..records import Image, Message, Request, Text
-from ..wire.chat_completions import IncomingRequest, ResponseWriter
+from ..wire.responder import IncomingRequest, Responder
 from .loopback import json_response
 from .recorder import Recorder
 from .server import Chat, Gateway
@@ -23,10 +23,11 @@ class AgentGateway(Gateway):
         self._recorder = recorder
         self.app.router.add_get("/v1/clock", self._tell_time_left)
 
-    def route(self, http: web.Request, incoming: IncomingRequest, writer: ResponseWriter) -> tuple[Chat, Request]:
+    def route(self, http: web.Request, incoming: IncomingRequest, responder: Responder) -> tuple[Chat, Request]:
         request = incoming.request
         extra = {name: value for name, value in (request.settings.extra or {}).items() if name in _ALLOWED_FIELDS}
-        settings = replace(request.settings, extra=extra or None)
+        # How much the model thinks is the candidate's setting, whichever agent drives it.
+        settings = replace(request.settings, thinking=None, reasoning_budget=None, extra=extra or None)
         return self.model.chat, replace(request, messages=list(map(_sanitise, request.messages)), settings=settings)
 
     async def _tell_time_left(self, _: web.Request) -> web.Response:

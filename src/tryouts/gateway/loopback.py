@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from ..errors import UsageError
 from ..records import Json
-from ..wire.chat_completions import error_body
+from ..wire.responder import error_body
 
 _LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?", re.IGNORECASE)
 

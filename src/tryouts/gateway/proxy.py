@@ -16,7 +16,7 @@ from ..errors import UsageError
 from ..models.endpoint import is_loopback, parse_url
 from ..util.event_loop import BackgroundLoop
 from ..util.tls import tls_context
-from ..wire.chat_completions import error_body
+from ..wire.responder import error_body
 from .exchanges import MAX_BODY_BYTES, Exchange
 from .log_file import LogFile
 from .loopback import json_response, listen, refuse_web_pages, serving

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..models.model import Model
+from ..models.model import Model, count_tokens
 from ..records import Listener, Message, Reply, Request, Settings
 from ..records.conversation import with_system
 from ..wire.stream import ReplyStream
@@ -85,6 +85,10 @@ class Recorder:
         if self.error or self.is_expired:
             await asyncio.Future()  # the attempt is over, so its agent must not act on this reply
         return reply
+
+    async def count_tokens(self, request: Request) -> int:
+        messages, settings = with_system(request.messages, self.settings.system), self.settings.over(request.settings)
+        return await count_tokens(self._model, replace(request, messages=messages, settings=settings))
 
     def adjust_clock(self, seconds: float) -> None:
         """Add `seconds` to the time used so far. Call it, if only with 0, before the clock pauses or resumes."""

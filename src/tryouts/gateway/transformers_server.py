@@ -17,8 +17,8 @@ from aiohttp import web
 
 from ..machine.pretrained import folder_name, tokenizer_folder, trained_context
 from ..records import Call, Continuation, Json, Listener, Message, Reply, Request, ServerInfo
-from ..wire.chat_completions import error_body
 from ..wire.faults import Fault
+from ..wire.responder import error_body
 from .loopback import json_response
 from .server import Gateway
 from .transformers_likelihood import likelihoods

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..errors import TryoutsError
 from ..records import Call, Reply, Request, ServerInfo
+from ..records.conversation import CHARACTERS_PER_TOKEN, estimate_tokens
 
 
 class Model(Protocol):
@@ -21,6 +22,13 @@ class Model(Protocol):
 
     async def chat(self, request: Request) -> Reply:
         """Continue the request's conversation. A failure comes back as a reply with the status "error"."""
+
+
+async def count_tokens(model: Model, request: Request) -> int:
+    """Return the tokens of a request's prompt: as the model counts them if it can, and otherwise an estimate."""
+    counted: int | None = await model.count_tokens(request) if hasattr(model, "count_tokens") else None
+    tools = sum(len(msgspec.json.encode(tool)) for tool in request.tools) // CHARACTERS_PER_TOKEN
+    return counted or max(1, estimate_tokens(request.messages) + tools)
 
 
 class GuardedModel:

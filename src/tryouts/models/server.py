@@ -176,6 +176,10 @@ class Server:
         """Return the fields that every chat with the candidate's settings has."""
         return self.encode(Request(messages=(), settings=self.settings, max_tokens=1))
 
+    async def count_tokens(self, prompt: str) -> int | None:
+        """Return the tokens in a text that `render` made, or None if the server has no way to tell."""
+        return None
+
     def rejected_field(self, body: Json, fault: Fault) -> RenamedFields:
         """Return how to send the first field of `body` that a refusal names. Empty if it names none that can go."""
         names = body.keys() - _ESSENTIAL_FIELDS

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..errors import ServerError
 from ..records import Call, Continuation, Json, Message, Reply, Request, ServerInfo, Settings
-from ..records.conversation import CHARACTERS_PER_TOKEN, LOOP, estimate_tokens
+from ..records.conversation import CHARACTERS_PER_TOKEN, IMAGE_TOKENS, LOOP, estimate_tokens
 from ..records.settings import AT_LOAD
 from ..util.text import is_json
 from ..wire.faults import Fault
@@ -33,7 +33,7 @@ _SHORT_THOUGHT_TOKENS = 1024
 _CLOSING_WORDS = 64  # a server may add so many to the reasoning, to end it once its budget is spent
 _PACER_POLL_S = 0.1  # how often a request that the pacer holds back is considered again
 _MAX_TOKENS_FIELDS = {"max_tokens", "max_completion_tokens"}
-_TEMPLATE_FIELDS = ("model", "messages", "reasoning_effort", "chat_template_kwargs")
+_TEMPLATE_FIELDS = ("model", "messages", "tools", "reasoning_effort", "chat_template_kwargs")
 _INLINE_REASONING = re.compile(r"\s*<think>\s*[^\s<]")
 _FOLDED = "it takes no system prompt, so that is folded into the first turn"
 
@@ -163,12 +163,22 @@ class ServerModel:
                 call = Call(wall_s=wall_s, prompt_tokens=found.tokens, concurrency=concurrency, retries=tries)
                 return Reply(call=call, logprobs=tuple(found.logprobs))
 
-    async def prompt_of(self, messages: Sequence[Message], settings: Settings) -> str:
+    async def prompt_of(self, messages: Sequence[Message], settings: Settings, tools: Sequence[Json] = ()) -> str:
         """Return the text that the model would read in this chat, or nothing if the server does not show it."""
         messages = without_system_role(messages) if self.findings.template.has_system_role is False else messages
-        body = self.server.encode(Request(messages=messages, settings=settings, max_tokens=1))
+        body = self.server.encode(Request(messages=messages, settings=settings, max_tokens=1, tools=tools))
         prompt = await self.server.render({name: body[name] for name in _TEMPLATE_FIELDS if name in body})
         return prompt if isinstance(prompt, str) else ""
+
+    async def count_tokens(self, request: Request) -> int | None:
+        """Return the tokens of the request's prompt, or None if the server does not tell. Images are estimated."""
+        texts = [replace(message, content=message.text) for message in request.messages]
+        images = sum(len(message.attachments) for message in request.messages)
+        with suppress(ServerError):
+            prompt = await self.prompt_of(texts, request.settings, request.tools)
+            tokens = prompt and await self.server.count_tokens(prompt)
+            return tokens + IMAGE_TOKENS * images if tokens else None
+        return None
 
     async def probe_likelihoods(self) -> str | None:
         """Return why the server gives no likelihoods, or None if it does."""

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
-from ..models.model import Model
+from ..models.model import Model, count_tokens
 from ..models.sources.function import FunctionModel
 from ..progress import notify
 from ..records import Attempt, Case, Reply, Request, Settings
@@ -82,6 +82,9 @@ class _Meter:
         )
         self.replies.append(reply := await self._model.chat(request))
         return reply
+
+    async def count_tokens(self, request: Request) -> int:
+        return await count_tokens(self._model, request)
 
 
 def _with_calls(attempt: Attempt, replies: Sequence[Reply]) -> Attempt:

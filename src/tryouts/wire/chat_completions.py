@@ -1,6 +1,6 @@
 """OpenAI's Chat Completions format, in both directions.
 
-A client uses `encode_request` and `ChatStream`. A server uses `decode_request` and `ResponseWriter`.
+A client uses `encode_request` and `ChatStream`. A server uses `ChatResponder`.
 """
 
 import re
@@ -8,15 +8,16 @@ import secrets
 import time
 from codecs import BOM_UTF8
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall, digest
+from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall
 from ..records.conversation import Part, UnknownPart
 from ..util.text import is_json
 from .faults import Fault, classify_error
+from .responder import Failure, Responder, with_ids
 from .stream import (
     MAX_REPLY_BYTES,
     PartialToolCall,
@@ -30,15 +31,7 @@ from .stream import (
 
 _FAILED = {"error", "abort", "cancelled", "insufficient_system_resource", "network_error"}  # finish reasons
 _REACHED_MAX_TOKENS = {"length", "max_tokens", "max_output_tokens", "model_length"}
-_ERROR_CODES = {
-    "error": (502, "server_error"),
-    "timeout": (504, "timeout"),
-    "context_overflow": (400, "context_length_exceeded"),
-    "invalid_answer": (400, "unparsable_reply"),
-}
 _THOUGHT_PART = re.compile("think|thought|reasoning")
-# Matches each \u escape of half a surrogate pair, and captures it if it stands alone.
-_SURROGATE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
 class _Function(msgspec.Struct):
@@ -276,12 +269,12 @@ class ChatStream(ReplyStream):
     def _keep_unknown(self, extra: Json, choice: Json) -> None:
         """Add a choice's unknown fields, such as `logprobs`, to `extra`. Those of its message go under "message"."""
         delta = choice.get("delta") or choice.get("message") or {}
-        _accumulate(extra, _unknown(choice, _Choice) | {"message": _unknown(delta, _Delta)})
+        _accumulate(extra, unknown_fields(choice, _Choice) | {"message": unknown_fields(delta, _Delta)})
         fragments = delta.get("tool_calls") or ()
         for position, fragment in enumerate(fragments):
             index = fragment.get("index")
             call = self.tool_calls[position - len(fragments)] if index is None else self._open_calls[index]
-            call.extra |= _unknown(fragment, _ToolCall)
+            call.extra |= unknown_fields(fragment, _ToolCall)
 
 
 def _read_parts(parts: list[Json], reasoning: str) -> tuple[str, str]:
@@ -301,7 +294,7 @@ def _text_in(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _unknown(fields: Json, shape: type[msgspec.Struct]) -> Json:
+def unknown_fields(fields: Json, shape: type[msgspec.Struct]) -> Json:
     """Return the fields that `shape` does not name, leaving out nulls."""
     return {name: value for name, value in fields.items() if name not in shape.__struct_fields__ and value is not None}
 
@@ -317,27 +310,14 @@ def _accumulate(total: Json, delta: Json) -> None:
             total[name] = value
 
 
-class IncomingRequest(NamedTuple):
-    """A request as a gateway receives it."""
-
-    request: Request
-    model: str  # the name that the client asked for
-    is_streamed: bool
-
-
-def decode_request(body: bytes) -> IncomingRequest:
-    """Read a request's body. Raises ValueError or RecursionError if it is none."""
-    # JavaScript agents shorten text in the middle of an emoji and send the half, which no server accepts.
-    fields = msgspec.json.decode(_SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body))
-    return IncomingRequest(read_request(fields), fields.get("model", ""), bool(fields.get("stream")))
-
-
 def read_request(fields: Json) -> Request:
     """Read a request's fields. Raises ValueError if they are none."""
     known = msgspec.convert(fields, _Request)
     return Request(
         messages=list(map(_decode_message, known.messages, fields["messages"])),
-        settings=Settings(temperature=known.temperature, top_p=known.top_p, extra=_unknown(fields, _Request) or None),
+        settings=Settings(
+            temperature=known.temperature, top_p=known.top_p, extra=unknown_fields(fields, _Request) or None
+        ),
         max_tokens=max(0, known.max_completion_tokens or known.max_tokens or 0),
         seed=known.seed,
         tools=known.tools or (),
@@ -352,7 +332,7 @@ def _decode_message(known: _Message, fields: Json) -> Message:
         reasoning=known.reasoning_content or known.reasoning or "",
         tool_calls=tuple(map(_decode_tool_call, known.tool_calls or (), fields.get("tool_calls") or ())),
         tool_call_id=known.tool_call_id,
-        extra=_unknown(fields, _Message) or None,
+        extra=unknown_fields(fields, _Message) or None,
     )
     is_only_text = not isinstance(content, str) and all(isinstance(part, Text) and not part.extra for part in content)
     return message.with_text(message.text) if is_only_text else message  # every chat template takes a string
@@ -371,55 +351,48 @@ def _decode_tool_call(known: _ToolCall, fields: Json) -> ToolCall:
     if not known.function or known.function.name is None:
         raise ValueError("a tool call names no function")
     arguments = arguments_text(known.function.arguments or "{}")
-    return ToolCall(known.function.name, arguments, known.id or "", _unknown(fields, _ToolCall) or msgspec.UNSET)
+    return ToolCall(known.function.name, arguments, known.id or "", unknown_fields(fields, _ToolCall) or msgspec.UNSET)
 
 
-def error_body(message: str, code: str = "invalid_request_error") -> Json:
-    return {"error": {"message": message, "type": code, "code": code}}
-
-
-def error_response(reply: Reply) -> tuple[int, Json] | None:
-    """Return the HTTP status and body for a reply that failed, or None for one that can be sent."""
-    if reply.status not in _ERROR_CODES:
-        return None
-    status, code = (400, "invalid_request_error") if reply.is_refusal else _ERROR_CODES[reply.status]
-    return status, error_body(reply.detail, code)
-
-
-def encode_event(fields: Json) -> bytes:
-    return b"data: %s\n\n" % msgspec.json.encode(fields)
-
-
-class ResponseWriter:
-    """Writes one reply, whole or as server-sent events."""
-
+class ChatResponder(Responder):
     def __init__(self, model: str) -> None:
-        self._head = {"id": f"chatcmpl-{secrets.token_hex(8)}", "created": int(time.time()), "model": model}
+        super().__init__(model)
+        self._head = {"id": f"chatcmpl-{secrets.token_hex(8)}", "created": int(time.time())}
         self._role = {"role": "assistant"}  # only the first event has it
 
-    def set_model(self, name: str) -> None:
-        self._head["model"] = name
+    def read(self, fields: Json) -> Request:
+        return read_request(fields)
 
     def whole(self, reply: Reply) -> Json:
         message = self._role | {"content": reply.text} | _text_fields(None, reply.reasoning) | _last_fields(reply)
         choice = reply.extra | {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
-        return self._head | {"object": "chat.completion", "choices": [choice]} | _usage(reply)
+        return self._head | {"model": self.model, "object": "chat.completion", "choices": [choice]} | _usage(reply)
 
-    def token_event(self, text: str | None, reasoning: str | None) -> bytes:
+    def keep_alive(self) -> bytes:
+        return b":\n\n"
+
+    def token_events(self, text: str | None, reasoning: str | None) -> bytes:
         return self._event(_text_fields(text, reasoning), {}, {}) if text or reasoning else b""
 
     def last_events(self, reply: Reply) -> bytes:
-        """Return the end of a stream. Tool calls come only here, so that no agent acts on a try that then fails."""
         delta = _last_fields(reply)
         choice = {name: value for name, value in reply.extra.items() if name != "message"}
         calls = self._event(delta, {}, {}) if delta else b""
         finish = self._event({}, choice | {"finish_reason": _finish_reason(reply)}, _usage(reply))
         return calls + finish + b"data: [DONE]\n\n"
 
+    def error_events(self, failure: Failure) -> bytes:
+        return _encode_event(self.error_body(failure))
+
     def _event(self, delta: Json, choice_fields: Json, event_fields: Json) -> bytes:
         choice = {"index": 0, "delta": self._role | delta, "finish_reason": None} | choice_fields
         self._role = {}
-        return encode_event(self._head | {"object": "chat.completion.chunk", "choices": [choice]} | event_fields)
+        chunk = {"model": self.model, "object": "chat.completion.chunk", "choices": [choice]}
+        return _encode_event(self._head | chunk | event_fields)
+
+
+def _encode_event(fields: Json) -> bytes:
+    return b"data: %s\n\n" % msgspec.json.encode(fields)
 
 
 def _text_fields(text: str | None, reasoning: str | None) -> Json:
@@ -428,11 +401,8 @@ def _text_fields(text: str | None, reasoning: str | None) -> Json:
 
 def _last_fields(reply: Reply) -> Json:
     """Return the fields of the assistant's message that are sent only at the end: tool calls, and unknown ones."""
-    fields, prompt_tokens = dict(reply.extra.get("message", {})), reply.call and reply.call.prompt_tokens
-    for index, call in enumerate(reply.tool_calls):
-        id = call.id or digest(index, call, prompt_tokens)[:9]  # the length that Mistral's templates require
-        fields.setdefault("tool_calls", []).append({"index": index} | _encode_tool_call(call) | {"id": id})
-    return fields
+    calls = [{"index": index} | _encode_tool_call(call) for index, call in enumerate(with_ids(reply))]
+    return dict(reply.extra.get("message", {})) | ({"tool_calls": calls} if calls else {})
 
 
 def _finish_reason(reply: Reply) -> str:

@@ -7,15 +7,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall
 from ..records.conversation import Part, UnknownPart, message_of
-from .chat_completions import function_tool, named_tool, schema_format
+from .chat_completions import function_tool, named_tool, schema_format, unknown_fields
 from .stream import arguments_text
 
 _OWN_BLOCKS = {"tool_use", "tool_result", "image", "document", "thinking", "redacted_thinking"}
 _TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 _UNFINISHED = {"max_tokens", "model_context_window_exceeded", "pause_turn", "refusal"}
+# Fields that say how Anthropic's servers deliver, keep or bill a response. Other unknown fields are passed on.
+_HOSTING_FIELDS = {"model", "stream", "metadata", "service_tier", "speed", "inference_geo", "cache_control"}
+_HOSTING_FIELDS |= {"context_management", "container", "mcp_servers", "diagnostics"}
+# Claude Code sends this as its first system block. It is new in each request, so no prompt cache would ever hit.
+_BILLING_HEADER = "x-anthropic-billing-header:"
 
 
 class _Turn(msgspec.Struct):
@@ -31,6 +37,7 @@ class _Request(msgspec.Struct):
     max_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
+    thinking: Json | None = None
     stop_sequences: list[str] | None = None
     output_config: Json | None = None
     output_format: Json | None = None  # its name while it was a beta
@@ -53,9 +60,12 @@ def is_request(fields: Json) -> bool:
 def read_request(fields: Json) -> Request:
     """Read a request. Tools that only Anthropic's servers define are left out. Raises ValueError if it is none."""
     known = msgspec.convert(fields, _Request)
-    system = [message_of("system", _parts(known.system))] if known.system else []
+    parts = [part for part in _parts(known.system or None) if not _is_billing_header(part)]
+    system, thinking = [message_of("system", parts)] if parts else [], known.thinking or {}
     choice, shape = known.tool_choice or {}, (known.output_config or {}).get("format") or known.output_format
-    extra = {
+    extra = {name: value for name, value in unknown_fields(fields, _Request).items() if name not in _HOSTING_FIELDS}
+    extra |= {
+        "reasoning_effort": (known.output_config or {}).get("effort"),
         "tool_choice": named_tool(choice["name"]) if "name" in choice else _TOOL_CHOICES.get(choice.get("type", "")),
         "parallel_tool_calls": False if choice.get("disable_parallel_tool_use") else None,
         "stop": known.stop_sequences,
@@ -64,9 +74,19 @@ def read_request(fields: Json) -> Request:
     return Request(
         messages=[*system, *(message for turn in known.messages for message in _messages(turn))],
         max_tokens=known.max_tokens or 0,
-        settings=Settings(temperature=known.temperature, top_p=known.top_p, extra=extra),
+        settings=Settings(
+            temperature=known.temperature,
+            top_p=known.top_p,
+            thinking=thinking.get("type") != "disabled" if thinking else None,
+            reasoning_budget=msgspec.convert(thinking.get("budget_tokens"), int | None),
+            extra=extra,
+        ),
         tools=[function_tool(tool, tool["input_schema"]) for tool in known.tools or () if "input_schema" in tool],
     )
+
+
+def _is_billing_header(part: Part) -> bool:
+    return isinstance(part, Text) and part.text.startswith(_BILLING_HEADER) and "\n" not in part.text.strip()
 
 
 def read_response(fields: Json) -> Reply:
@@ -116,7 +136,8 @@ def _messages(turn: _Turn) -> Iterator[Message]:
     if role == "assistant" and not any(isinstance(part, Image | UnknownPart) for part in parts):
         parts = [Text("".join(part.text for part in parts if isinstance(part, Text)))]  # citations split a sentence
     if parts or not results:
-        yield message_of(role, parts, calls)
+        thought = "".join(block.get("thinking", "") for block in blocks if block.get("type") == "thinking")
+        yield replace(message_of(role, parts, calls), reasoning=thought)
 
 
 def _parts(content: str | list[Json] | None) -> list[Part]:
@@ -129,6 +150,8 @@ def _parts(content: str | list[Json] | None) -> list[Part]:
                 parts.append(Image(f"data:{kind};base64,{data}"))
             case {"type": "image", "source": {"type": "url", "url": str(url)}}:
                 parts.append(Image(url))
+            case {"type": "tool_reference", "tool_name": name}:  # what a client's own search for tools has found
+                parts.append(Text(f"The tool {name} can now be called."))
             case {"type": "tool_use" | "tool_result" | "thinking" | "redacted_thinking"}:
                 pass
             case _:

@@ -7,14 +7,20 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall
 from ..records.conversation import Part, UnknownPart, message_of
-from .chat_completions import function_tool, named_tool, schema_format
+from .chat_completions import function_tool, named_tool, schema_format, unknown_fields
 from .stream import arguments_text
 
 _ROLES: Json = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _STATUSES: dict[Any, Any] = {None: "completed", "completed": "completed", "failed": "error"}
+# Fields that say how OpenAI's servers deliver, keep or bill a response. Other unknown fields are passed on.
+_HOSTING_FIELDS = {"model", "stream", "stream_options", "store", "include", "metadata", "client_metadata", "user"}
+_HOSTING_FIELDS |= {"background", "service_tier", "safety_identifier", "truncation", "context_management"}
+_HOSTING_FIELDS |= {"prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "max_tool_calls"}
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
 class _Request(msgspec.Struct):
@@ -24,6 +30,7 @@ class _Request(msgspec.Struct):
     tool_choice: str | Json | None = None
     parallel_tool_calls: bool | None = None
     text: Json | None = None
+    reasoning: Json | None = None
     max_output_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None
@@ -39,8 +46,10 @@ def read_request(fields: Json) -> Request:
     items = [{"role": "user", "content": known.input}] if isinstance(known.input, str) else known.input
     choice, shape = known.tool_choice, (known.text or {}).get("format")
     if isinstance(choice, dict):
-        choice = named_tool(choice["name"]) if choice.get("type") == "function" else choice.get("mode")
-    extra = {
+        choice = named_tool(_full_name(choice)) if "name" in choice else choice.get("mode")
+    extra = {name: value for name, value in unknown_fields(fields, _Request).items() if name not in _HOSTING_FIELDS}
+    extra |= {
+        "reasoning_effort": (known.reasoning or {}).get("effort"),
         "tool_choice": choice,
         "parallel_tool_calls": known.parallel_tool_calls,
         "response_format": schema_format(shape) if shape and "schema" in shape else shape,
@@ -49,8 +58,30 @@ def read_request(fields: Json) -> Request:
         messages=[*system, *_messages(items)],
         max_tokens=known.max_output_tokens or 0,
         settings=Settings(temperature=known.temperature, top_p=known.top_p, extra=extra),
-        tools=[function_tool(t, t.get("parameters")) for t in known.tools or () if t.get("type") == "function"],
+        tools=[_as_function(name, tool) for name, tool in client_tools(known.tools or ()).items()],
     )
+
+
+def client_tools(tools: Iterable[Json]) -> dict[str, Json]:
+    """Return the tools that the client runs, by the name that the model is given. A namespace is spread out."""
+    spread: list[Json] = []
+    for tool in tools:
+        is_group = tool.get("type") == "namespace"
+        spread += [inner | {"namespace": tool["name"]} for inner in tool["tools"]] if is_group else [tool]
+    return {_full_name(tool): tool for tool in spread if tool.get("type") in ("function", "custom")}
+
+
+def _full_name(fields: Json) -> str:
+    return "__".join(filter(None, (fields.get("namespace"), fields["name"])))
+
+
+def _as_function(name: str, tool: Json) -> Json:
+    """A custom tool takes free text, which no chat template knows. It becomes a function with one argument."""
+    if tool["type"] == "function":
+        return function_tool(tool | {"name": name}, tool.get("parameters"))
+    grammar = (tool.get("format") or {}).get("definition")
+    description = "\n\n".join(filter(None, (tool.get("description"), grammar and f"Grammar of `input`:\n{grammar}")))
+    return function_tool({"name": name, "description": description}, _FREE_TEXT)
 
 
 def read_response(fields: Json) -> Reply:
@@ -73,16 +104,19 @@ def final_response(events: Iterable[Json]) -> Json:
 
 
 def _messages(items: Iterable[Json]) -> list[Message]:
-    """Turn items into messages. The text and the calls of one reply are items in a row, and become one message."""
+    """Turn items into messages. The items of one reply come in a row, and become one message."""
     messages: list[Message] = []
     for item in items:
         match item:
             case {"type": "reasoning"}:
-                continue
-            case {"type": "function_call", "name": name, "arguments": arguments}:
-                call = ToolCall(name, arguments_text(arguments or "{}"), item.get("call_id", ""))
+                if not (thought := "".join(part["text"] for part in item.get("content") or ())):
+                    continue
+                message = Message("assistant", "", reasoning=thought)
+            case {"type": "function_call" | "custom_tool_call"}:
+                arguments = {"input": item["input"]} if "input" in item else item["arguments"] or "{}"
+                call = ToolCall(_full_name(item), arguments_text(arguments), item.get("call_id", ""))
                 message = message_of("assistant", [], [call])
-            case {"type": "function_call_output", "call_id": id, "output": output}:
+            case {"type": "function_call_output" | "custom_tool_call_output", "call_id": id, "output": output}:
                 message = message_of("tool", _parts(output), tool_call_id=id)
             case {"role": role, "content": content}:
                 message = message_of(_ROLES[role], _parts(content))
@@ -91,7 +125,8 @@ def _messages(items: Iterable[Json]) -> list[Message]:
         if message.role == "assistant" and messages and messages[-1].role == "assistant":
             earlier = messages.pop()
             parts = [part for part in (*earlier.parts, *message.parts) if part != Text("")]
-            message = message_of("assistant", parts, (*earlier.tool_calls, *message.tool_calls))
+            joined = message_of("assistant", parts, (*earlier.tool_calls, *message.tool_calls))
+            message = replace(joined, reasoning=earlier.reasoning + message.reasoning)
         messages.append(message)
     return messages
 

@@ -202,6 +202,10 @@ class LlamaCpp(Server):
     async def render(self, fields: Json) -> object:
         return (await self.endpoint.ask_object("/apply-template", fields)).get("prompt")
 
+    async def count_tokens(self, prompt: str) -> int | None:
+        fields = {"model": self.model, "content": prompt, "add_special": True}
+        return len((await self.endpoint.ask_object("/tokenize", fields)).get("tokens") or ())
+
     async def likelihoods(self, continuations: Sequence[Continuation], at_once: int) -> "Likelihoods":
         return await self._forcer.likelihoods(continuations, at_once)
 

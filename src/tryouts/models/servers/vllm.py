@@ -32,6 +32,10 @@ class Vllm(Server):
     async def read_template(self, info: ServerInfo) -> Template:
         return await read_rendered(self.render, "", self.empty_body())
 
+    async def count_tokens(self, prompt: str) -> int | None:
+        fields = {"model": self.model, "prompt": prompt, "add_special_tokens": False}
+        return len((await self.endpoint.ask_object("/tokenize", fields)).get("tokens") or ())
+
     async def render(self, fields: Json) -> object:
         ask = self.endpoint.ask_object
         tokens = (await ask("/tokenize", fields)).get("tokens")
