@@ -13,6 +13,7 @@ from .util.text import convert, read_text, read_toml, split_command
 from .util.units import parse_seconds
 
 PATH = Path("tryouts.toml")
+SAVED = Path(".tryouts/candidates.toml")  # the choices that tryouts has saved, in the same form
 _CANDIDATE_KEYS = {"source", "display_name", "family", "api_key_env", "backend", "server_url", "vary"}
 _COMMAND_SETTINGS = {"server_args", "agent", "agent_folders"}
 # Fields that `extra` may not set, since the stored results would not show it, each with the advice to give.
@@ -64,7 +65,19 @@ def read_config() -> Config:
     for name, table in config.candidates.items():
         if isinstance(table, dict) and table and all(isinstance(value, dict) for value in table.values()):
             raise UsageError(f'{PATH}: a name with a dot needs quotes, as in [candidates."{name}.{min(table)}"].')
-    return config
+    # A saved name gives way to the user's own, and to a file.
+    saved = {name: table for name, table in read_saved().items() if not os.path.exists(name)}  # noqa: PTH110 (it never raises)
+    return msgspec.structs.replace(config, candidates=saved | config.candidates)
+
+
+def read_saved() -> dict[str, Json | str]:
+    return read_toml(SAVED, Config, "utf-8-sig").candidates if os.path.exists(SAVED) else {}  # noqa: PTH110
+
+
+def as_table(candidate: Candidate) -> Json:
+    """Return a candidate as the TOML table that `parse_table` reads."""
+    fields: Json = msgspec.json.decode(msgspec.json.encode(candidate))
+    return {key: value for key, value in fields.items() if key in _CANDIDATE_KEYS} | dict(fields.get("settings", {}))
 
 
 def parse_table(table: Json, where: str) -> Candidate:

@@ -23,6 +23,7 @@ _PUBLIC_SOURCE = re.compile(r"(?:hf|ollama|mlx):\w[\w./:-]*")
 _URL_HOST = re.compile(r"://(?:[^\s/@]*@)?\[?((?<=\[)[^\]]+|[^\s/:#,]+)")
 _ADDRESS_NAME = re.compile(r"(?i)host|rpc|url|endpoint|server|user")
 _PROMPT_NAME = re.compile(r"(?i)prompt|system|message|template(?!.kwargs)")
+_OUR_VALUE = re.compile(r'127\.0\.0\.1|\{"enable_thinking":(?:true|false)\}')  # in a llama-server command
 _VARIED = re.compile(r"\+([\w.-]+)=((?:(?!\+[\w.-]+=)[^ ])*)")  # a setting in a candidate's name
 
 
@@ -67,6 +68,13 @@ class Sharing:
             provenance=given.provenance,
         )
         return map_strings(shared, self.scrub.text)
+
+    def command(self, given: Candidate) -> list[str] | None:
+        """Return a candidate's llama-server command, with each file by its name alone. None if it has none."""
+        if not given.command or given.provenance:  # whoever sent an imported candidate must not write our commands
+            return None
+        pairs = zip(given.command, self._redact_args(given.command), strict=True)
+        return [word if _OUR_VALUE.fullmatch(word) else self.scrub.text(shared) for word, shared in pairs]
 
     def labels(self, candidates: Mapping[str, Candidate]) -> dict[str, str]:
         """Return what to call each of these labelled candidates. Different ones keep different labels."""

@@ -44,6 +44,12 @@ def pair_flags_with_values(words: Iterable[str]) -> list[tuple[str, str]]:
     return flags
 
 
+def without_flags(flags: re.Pattern[str], words: Sequence[str]) -> tuple[str, ...]:
+    """Return the arguments without these flags, each of which takes one value."""
+    pairs = zip(["", *words], words, strict=False)
+    return tuple(word for before, word in pairs if not flags.match(word) and ("=" in before or not flags.match(before)))
+
+
 class Start(NamedTuple):
     """One start of a server. What `written` spells out is the same at each start, and stays in the fingerprint."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import ServerError, UsageError, unknown
 from ..machine.slots import Demand
-from ..records import Candidate, ServerInfo, Task, digest
+from ..records import Candidate, ServerInfo, Settings, Task, digest
 from ..util.stopping import in_thread
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, is_listening, launched
@@ -43,6 +43,10 @@ class Source:
     def describe(self) -> str:
         """Return the command or address that `open` would use, for a dry run. It must hold no key."""
         return self.candidate.source
+
+    def server_command(self, defaults: Settings = Settings(), *, sees: bool = False) -> list[str] | None:
+        """Return the command with which the user can serve it, if it has one. `sees` adds the projector for images."""
+        return None
 
     def default_name(self) -> str | None:
         """Return the candidate's name for when the user gives none, or None to take the name of the loaded model."""

@@ -117,6 +117,7 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     vary: Json = {}  # lists of values, by setting or server flag; each combination becomes a candidate
     variant: str = ""  # the suffix of its name that says which combination it is
     served: ServerInfo | None = None  # known once its server has answered
+    command: tuple[str, ...] | None = None  # the llama-server line that it last ran as; it holds paths
     provenance: Provenance | None = None  # None unless its results were imported
 
     @property

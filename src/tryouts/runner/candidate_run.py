@@ -11,7 +11,7 @@ from ..errors import TryoutsError, UsageError
 from ..executor import Executor
 from ..models.launch import without_secrets
 from ..models.source import Source
-from ..records import Attempt, Candidate, Score, ServerInfo, digest
+from ..records import Attempt, Candidate, Score, ServerInfo, Settings, digest
 from ..records.events import AttemptSaved
 from ..solvers.solver import Prompters
 from ..store.candidates import (
@@ -103,7 +103,14 @@ class CandidateRun(Workload):
                 candidate = replace(candidate, served=replace(info, projector_sha256=projector))
             elif info.projector_sha256 != projector:
                 fingerprint = digest(fingerprint, info.projector_sha256)
-        return candidate, fingerprint
+        return replace(candidate, command=self._command(info)), fingerprint
+
+    def _command(self, info: ServerInfo) -> tuple[str, ...] | None:
+        """Return the command that serves it, at the temperature of the job's tasks if they have one in common."""
+        given, tasks = self.source.candidate.settings, (task for task in self.job.tasks if not is_sweep(task.id))
+        used = {task.settings_for(case, given, info).temperature for task in tasks for case in task.cases[:1]}
+        defaults = Settings(temperature=used.pop() if len(used) == 1 else None)
+        return tuple(self.source.server_command(defaults, sees=bool(info.projector_sha256)) or ()) or None
 
     def _stored_projector(self, fingerprint: str) -> str | None:
         ids = filter(None, (candidate_id(self.db, stored) for stored in generations(self.db, fingerprint)[0]))

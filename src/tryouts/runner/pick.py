@@ -12,6 +12,7 @@ from ..analysis.summary import Summary
 from ..analysis.trial import Bar
 from ..errors import UsageError
 from ..models.candidates import Candidates
+from ..models.llama.command import left_to_requests
 from ..records import Settings
 from ..stats.race import Race
 from ..store.database import open_store
@@ -28,6 +29,7 @@ from .race_schedule import Ending, Outcome, RaceSchedule
 from .requirements import Preference, Requirements, measure_costs
 from .rounds import trial_round
 from .run import RunResult, conclude
+from .saving import save_candidate
 from .scheduler import Scheduler, take_turns
 
 _MAX_SAMPLES_AFTER_TRIAL = 24  # of each task, for idle slots while a slow reply holds up the trial round
@@ -44,6 +46,9 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     choice: str | None  # the one to use: the winner, or one that is shown to be within the margin of the best
     prompt: str | None = None  # the template of the choice
     shots: int | None = None  # and how many examples it is shown
+    command: list[str] | None = None  # the llama-server line of the choice, if it is a GGUF model
+    left_to_requests: list[str] = []  # its settings for which that line has no flag
+    saved_as: str | None = None  # the name by which `run`, `serve` and `setup` take it, if tryouts loads it
     ending: Ending
     margin: float
     prefer: Preference | None
@@ -132,7 +137,9 @@ async def _run_race(
     if choice and (requirements.prefer or outcome.gate):
         contenders = [choice, *(name for name in contenders if name != choice)]
         dropped.pop(choice, None)
-    chosen = next((run.candidate.settings for run in runs if run.name == choice), Settings())
+    chosen = next((run for run in runs if run.name == choice), None)
+    settings = chosen.candidate.settings if chosen else Settings()
+    is_ours = chosen and not (chosen.source.origin() or chosen.source.is_function or job.hosts.side_by_side)
     return PickResult(
         winner=choice if ending == "winner" else None,
         contenders=contenders,
@@ -140,8 +147,11 @@ async def _run_race(
         reused=result.reused,
         new=result.new,
         choice=choice,
-        prompt=chosen.prompt,
-        shots=chosen.shots,
+        prompt=settings.prompt,
+        shots=settings.shots,
+        command=list(chosen.candidate.command) if chosen and chosen.candidate.command else None,
+        left_to_requests=left_to_requests(settings),
+        saved_as=save_candidate(chosen.source.candidate, chosen.name) if chosen and is_ours else None,
         ending=ending,
         margin=margin,
         prefer=requirements.prefer,

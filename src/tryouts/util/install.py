@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import platform
-import shlex
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,7 @@ import platformdirs
 from ..errors import Unavailable
 from ..progress import notify
 from ..records import digest
+from .text import join_command
 
 _CHANNEL = "https://conda.anaconda.org/conda-forge"
 # For each conda platform: the version and build of micromamba, and its archive's SHA-256.
@@ -82,7 +82,7 @@ def pip_install_command(*packages: str) -> str:
     """Return a shell command that installs `packages` into tryouts' own environment, with pip or else uv."""
     has_pip = importlib.util.find_spec("pip")
     words = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
-    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)([*words, *packages])
+    return join_command([*words, *packages])
 
 
 def conda_prefix(*packages: str) -> Path:

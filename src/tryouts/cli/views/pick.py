@@ -10,7 +10,7 @@ from ...analysis.ranking import grading_remedy
 from ...config import prompt_file
 from ...errors import UsageError
 from ...runner.pick import PickResult
-from ...util.text import read_text
+from ...util.text import join_command, read_text
 from ...util.units import counted
 from .gates import show_entrants
 from .run import show_errors, show_reuse, show_summaries
@@ -44,7 +44,19 @@ def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
     if result.prompt:
         shots = f" --shots {result.shots}" if result.shots else ""
         say(f"\nTo use its prompt:\n  --prompt {_as_typed(result.prompt, prompts)}{shots}")
+    show_how_to_run(result.command, result.saved_as, result.left_to_requests)
     show_errors(result.failures)
+
+
+def show_how_to_run(command: Sequence[str] | None, saved_as: str | None, left_to_requests: Sequence[str] = ()) -> None:
+    """Print what every choice ends in."""
+    if command:
+        say(f"\nTo serve it:\n  {join_command(command)}")
+    if command and left_to_requests:
+        say(f"No flag stands for these settings, so your requests must: {', '.join(left_to_requests)}.")
+    if saved_as:
+        say("\nIn this folder, `run`, `serve` and `setup --large` take it by name:")
+        say(f"  {join_command(['tryouts', 'serve', saved_as])}")
 
 
 def _as_typed(template: str, prompts: Sequence[str]) -> str:

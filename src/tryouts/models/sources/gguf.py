@@ -13,13 +13,14 @@ from msgspec.structs import replace
 from ...errors import UsageError
 from ...machine.slots import Demand
 from ...machine.weights import SHARD, file_stamp
-from ...records import Candidate, digest
+from ...records import Candidate, Settings, digest
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.stopping import in_thread
 from ..endpoint import Endpoint
 from ..hub import download_gguf, download_projector
 from ..launch import Launch, without_secrets
-from ..llama.programs import find_llama, require_llama
+from ..llama.command import llama_command
+from ..llama.programs import find_generic, find_llama, require_llama
 from ..llama.slots import llama_slots, slot_variables, usable_slots
 from ..projectors import projector_beside
 from ..server import Server
@@ -42,6 +43,11 @@ class _GgufSource(ServerSource):
         environment = [f"{name}={value}" for name, value in self._environment().items() if name != "LLAMA_ARG_PORT"]
         arguments = without_secrets(self.candidate.settings.server_args or ())
         return shlex.join([*environment, "llama-server", "-m", self.candidate.source, *arguments])
+
+    def server_command(self, defaults: Settings = Settings(), *, sees: bool = False) -> list[str]:
+        program = find_llama("server") or find_generic("server") or ("llama-server",)
+        settings = self.candidate.settings.over(defaults)
+        return llama_command(program, self.weights(), settings, self.projector() if sees else None)
 
     def install(self) -> None:
         require_llama("server")

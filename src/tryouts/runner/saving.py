@@ -1,0 +1,50 @@
+"""Save a choice as a candidate that every command takes by name."""
+
+import re
+from itertools import count
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ..config import PATH, SAVED, as_table, read_config, read_saved
+from ..errors import UsageError
+from ..models.arguments import SECRET_FLAG, without_flags
+from ..models.candidates import source_kind
+from ..progress import notify
+from ..records import Candidate
+from ..store.database import make_folder
+
+_HEADER = f"# The choices of `tryouts pick` and `tryouts tune`. To change one, copy it to {PATH}.\n\n"
+
+
+def save_candidate(candidate: Candidate, name: str) -> str | None:
+    """Return a name that means this candidate in the working folder: `name`, or NAME-2 and so on if that is taken.
+
+    No name changes its meaning, no key is written, and tryouts.toml is only read. If it fails, say why and return None.
+    """
+    from filelock import FileLock
+
+    config = read_config()
+    if name in config.candidates:
+        own = config.candidate(name)
+        if as_table(replace(own, settings=own.settings.over(config.shared_settings()))) == as_table(candidate):
+            return name
+    arguments = without_flags(SECRET_FLAG, candidate.settings.server_args or ())
+    table = as_table(replace(candidate, settings=replace(candidate.settings, server_args=arguments or None)))
+    stem = re.sub(r"\W", "-", name.removesuffix(".gguf")) if source_kind(name) else name
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    script = Path(candidate.source).name.removesuffix(".sh")  # what a script is called in its `script_dir`
+    names = (name for name in names if name != script and not Path(name).exists())
+    try:
+        make_folder(SAVED.parent)
+        with FileLock(f"{SAVED}.lock"):
+            taken = read_config().candidates
+            name = next(name for name in names if taken.get(name, table) == table)
+            draft = SAVED.with_suffix(".draft")
+            draft.write_bytes(_HEADER.encode() + msgspec.toml.encode({"candidates": read_saved() | {name: table}}))
+            draft.replace(SAVED)
+    except (OSError, TypeError, UsageError) as error:  # TOML has no null, which a request field may be
+        notify(f"{name} could not be saved in {SAVED}: {error}")
+        return None
+    return name
