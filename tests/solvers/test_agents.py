@@ -17,6 +17,7 @@ from scripted import event, llama_props, stream
 
 import tryouts
 from tryouts import Settings
+from tryouts.sandbox.base import Sandbox
 
 BROKEN, FIXED = "exports.add = (a, b) => a - b;\n", "exports.add = (a, b) => a + b;\n"
 
@@ -414,6 +415,24 @@ def test_an_interrupted_run_leaves_no_agent_behind(scripted, question, ending):
 
     assert started and not psutil.wait_procs(started, 10)[1]
     assert not list(tryouts.attempts())
+
+
+def test_a_stopped_agent_is_read_to_its_end_before_its_pipes_close(scripted, question, monkeypatch):
+    read, pipes_were_open = Sandbox._read_output, []
+
+    def read_late(sandbox, stream, *until):
+        sandbox._ended.wait()
+        threading.Event().wait(0.1)
+        pipes_were_open.append(not stream.closed)
+        return read(sandbox, stream, *until)
+
+    monkeypatch.setattr(Sandbox, "_read_output", read_late)
+    server = scripted(lambda _: os.kill(os.getpid(), signal.SIGINT) or [600])
+
+    with pytest.raises(KeyboardInterrupt):
+        run(server, question, agent=agent("ask()"))
+
+    assert pipes_were_open == [True, True]
 
 
 def test_an_agent_that_is_no_program_is_bad_input(scripted, cli, question):

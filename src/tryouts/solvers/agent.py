@@ -11,6 +11,7 @@ from ..gateway.recorder import Exchange, Recorder
 from ..records import Attempt, Case, Message, Reply, Settings, Status, Text, Workspace
 from ..sandbox.environments import fill_workspace
 from ..sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
+from ..util.event_loop import task_group
 from ..util.stopping import in_thread
 from ..util.text import without_middle
 from .driver import Driver
@@ -68,8 +69,8 @@ class Agent(Solver):
             await in_thread(lambda: sandbox.start(launch.command, launch.env))  # it waits for the gateway
             recorder = Recorder(self.model, settings, seed)
             gateway = AgentGateway(recorder, driver.model, live=live)
-            async with gateway.serving(listener):
-                running = asyncio.create_task(asyncio.to_thread(sandbox.finish, launch.stdin, until=driver.last_event))
+            async with gateway.serving(listener), task_group() as group:  # both end before the sandbox closes
+                running = group.create_task(in_thread(lambda: sandbox.finish(launch.stdin, until=driver.last_event)))
                 while not (running.done() or recorder.is_expired or recorder.error or gateway.broke_stream):
                     await asyncio.wait([running], timeout=0.1)
                 wall_s, overran = recorder.elapsed_s, recorder.is_expired

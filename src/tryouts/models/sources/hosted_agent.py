@@ -16,6 +16,8 @@ from ...machine.slots import Demand
 from ...records import Call, Candidate, Reply, Request, ServerInfo, Task
 from ...sandbox.clones import Clone
 from ...sandbox.unconfined import open_unconfined
+from ...util.event_loop import task_group
+from ...util.stopping import in_thread
 from ..source import Source
 
 
@@ -59,11 +61,12 @@ class HostedAgent:
         with open_unconfined(request.folder.parent, None, keys=True) as sandbox:  # its tmp/ goes beside the folder
             began = time.monotonic()
             sandbox.start(self._command)
-            running = asyncio.create_task(asyncio.to_thread(sandbox.finish, prompt.encode()))
-            in_time, _ = await asyncio.wait([running], timeout=request.deadline_s)
-            wall_s = time.monotonic() - began
-            await asyncio.to_thread(sandbox.terminate, 5)
-            result = await running
+            async with task_group() as group:  # its reading ends before the sandbox closes
+                running = group.create_task(in_thread(sandbox.finish, prompt.encode()))
+                in_time, _ = await asyncio.wait([running], timeout=request.deadline_s)
+                wall_s = time.monotonic() - began
+                await asyncio.to_thread(sandbox.terminate, 5)
+                result = await running
         reply = Reply(
             result.stdout,
             call=Call(wall_s=min(wall_s, request.deadline_s or wall_s)),
