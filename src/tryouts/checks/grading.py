@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score, Task, digest
+from ..util.escaping import quoted
 from ..util.event_loop import run_sync, task_group
 from ..util.stopping import in_thread
 from .kinds import plugin_digests
@@ -72,7 +73,7 @@ def _run_check(case: Case, attempt: Attempt) -> Score:
     if attempt.status not in ("completed", "cut_off", "timeout"):
         return Score(0.0, attempt.detail)
     if case.tools and not attempt.tool_calls and (call := written_call(case, attempt)):
-        return Score.unanswered(f"{UNPARSED_CALL}: {call[:200]!r}")
+        return Score.unanswered(f"{UNPARSED_CALL}: {quoted(call[:200])}")
     is_all_reasoning = attempt.reasoning and not (attempt.reply.strip() or attempt.files)
     if is_all_reasoning and attempt.status == "completed" and attempt.detail:
         return Score.unanswered(attempt.detail)

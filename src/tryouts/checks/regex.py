@@ -4,6 +4,7 @@ from math import prod
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
+from ..util.escaping import quoted
 from .extraction.answers import require_expected, shorten
 
 _MAX_REPEATS = 10_000  # compiling a pattern unrolls its repeated groups
@@ -39,9 +40,9 @@ class Regex(Check, frozen=True):
         for pattern, wanted in self._patterns(case):
             try:
                 if bool(regex.search(pattern, text, timeout=TIMEOUT_S)) != wanted:
-                    faults.append(f"nothing matches {pattern!r}" if wanted else f"{pattern!r} is forbidden")
+                    faults.append(f"nothing matches {quoted(pattern)}" if wanted else f"{quoted(pattern)} is forbidden")
             except TimeoutError:
-                return Score.unanswered(f"the reply could not be searched for {pattern!r} in time")
+                return Score.unanswered(f"the reply could not be searched for {quoted(pattern)} in time")
         return Score.of(not faults, "; ".join(faults))
 
     def _patterns(self, case: Case) -> list[tuple[str, bool]]:

@@ -13,6 +13,13 @@ def for_terminal(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
+def quoted(text: str) -> str:
+    """Put text in quotes, on one line, for a reader: with a sign for each line break, and no backslash doubled."""
+    mark = '"' if "'" in text and '"' not in text else "'"
+    line = for_terminal(text).replace("\n", " ↵ ").replace("\t", " ")
+    return mark + line.encode(errors="replace").decode() + mark
+
+
 def for_spreadsheet(text: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import msgspec
 
 from ...records import Attempt, Case, Check, Score
+from ...util.escaping import quoted
 from .words import STOP_WORDS, WORD, stem, stems
 
 if TYPE_CHECKING:
@@ -331,7 +332,7 @@ def is_negated(text: str, position: int) -> bool:
 
 def shorten(text: str, limit: int = 80) -> str:
     """Return the text in quotes for a message, cut to `limit` characters."""
-    return repr(text if len(text) <= limit else f"{text[:limit]}…")
+    return quoted(text if len(text) <= limit else f"{text[:limit]}…")
 
 
 def asked(case: Case) -> str:

@@ -9,6 +9,7 @@ from ...errors import Unavailable
 from ...records import Attempt, Case, Score
 from ...sandbox.clones import DIFF, MAX_DIFF_BYTES, Clone, cloned
 from ...sandbox.unconfined import open_unconfined
+from ...util.escaping import quoted
 from ...util.secret import without_secret_values
 from .repo_tests import SavedFilesCheck
 
@@ -65,5 +66,5 @@ def _run_step(step: Step, root: Path) -> str | None:
     if finished.exit_code and step.downloads and (offline := _OFFLINE.search(output)):
         raise ConnectionError(f"{step.name} could not reach the network ({offline[0]})")
     if finished.exit_code:
-        return f"exited with {finished.exit_code}: {output.strip()[-300:]!r}"
-    return next((f"printed nothing like {text!r}" for text in step.prints if not re.search(text, output)), None)
+        return f"exited with {finished.exit_code}: {quoted(output.strip()[-300:])}"
+    return next((f"printed nothing like {quoted(text)}" for text in step.prints if not re.search(text, output)), None)

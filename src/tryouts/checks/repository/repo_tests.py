@@ -15,6 +15,7 @@ from ...errors import Unavailable
 from ...records import Attempt, Case, Check, Score, Workspace, digest
 from ...sandbox.environments import tools_of
 from ...sandbox.files import read_initial_file
+from ...util.escaping import quoted
 from ..extraction.answers import shorten
 from ..grading import classify_error
 from ..patching.changes import Changes, changes_of
@@ -199,7 +200,9 @@ class RepoTests(SavedFilesCheck, frozen=True):
         if code := run.finished.exit_code:
             return Score(0.0, f"the test command exited with {code}: {run.output_tail}")
         if missing := [pattern for pattern in self.prints if not re.search(pattern, run.output)]:
-            return Score(0.0, f"the test command ended early: it printed nothing like {missing[0]!r}", failure="other")
+            return Score(
+                0.0, f"the test command ended early: it printed nothing like {quoted(missing[0])}", failure="other"
+            )
         return Score(1.0, marks=() if self.prints else ("exit_status_only",))
 
 
@@ -207,4 +210,4 @@ def _describe_failure(name: str, run: TestRun) -> str:
     if result := run.results.get(name):
         return f"failed: {shorten(result.message, 200)}" if result.outcome == "failed" else "was skipped"
     errors = (test.message for test in run.results.values() if test.outcome == "failed")
-    return f"did not run: {next(errors, run.output_tail)[-300:]!r}"
+    return f"did not run: {quoted(next(errors, run.output_tail)[-300:])}"
