@@ -47,7 +47,7 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     joules_per_token: float | None
     machine: Machine | None
     note: str
-    parity: Parity | None = None  # whether the other timed candidates did the same work; None if there are none
+    parity: Parity | None = None  # whether the others under this condition did the same work; None if there are none
     flags: tuple[str, ...] = ()  # reasons to doubt the figures
 
 
@@ -60,7 +60,7 @@ def measurements(store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] 
 def read_measurements(
     db: Database, candidates: Sequence[StoredCandidate], runs: Container[int] | None = None
 ) -> list[Measurement]:
-    """Return the latest timings by condition and candidate. Parity ignores a candidate that was never timed."""
+    """Return the latest timings by condition and candidate. Parity is among those that were given the condition."""
     found: dict[Condition, dict[int, Measurement]] = {}
     everyone, shown = stored_candidates(db), {stored.label for stored in candidates}
     for stored in candidates:
@@ -73,11 +73,11 @@ def read_measurements(
                 continue
             if attempts := read_run_attempts(db, run.candidate, run.id):
                 found.setdefault(condition, {})[stored.id] = _measure(stored, run.info, attempts)
-    timed = {id for by_candidate in found.values() for id in by_candidate}
     compared = []
     for condition in sorted(found, key=_sort_key):
         work = {id: Prefill(one.prompt_tokens, one.cached_tokens) for id, one in found[condition].items() if one.timed}
-        status = parity([work.get(id) for id in timed]) if len(timed) > 1 else None
+        asked = [work.get(id) for id in found[condition]]
+        status = parity(asked) if len(asked) > 1 else None
         compared += [replace(timing, parity=status) for timing in found[condition].values()]
     return compared
 

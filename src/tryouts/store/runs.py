@@ -74,6 +74,11 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reported: tuple[Figure, ...] = ()  # only for a run imported from another tool: that tool's own figures
     asks: tuple[Ask, ...] = ()  # one for each command that began or resumed it
 
+    def hardware_of(self, worker: str | None) -> str | None:
+        """Describe the machine that made an attempt whose `machine` is `worker`."""
+        machine = self.workers.get(worker or "", self.machine)
+        return machine.hardware if machine else None
+
 
 class StoredRun(NamedTuple):
     id: int

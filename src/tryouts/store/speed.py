@@ -19,6 +19,7 @@ class Cost(msgspec.Struct, frozen=True, kw_only=True):
 
     decode_tps: float | None  # the median over attempts that ran alone
     timed_on: str | None  # the task that this speed comes from
+    hardware: str | None = None  # on which it was timed
     peak_ram_bytes: int | None
     peak_vram_bytes: int | None
     vram_unknown: bool = False  # the machine has a GPU, but neither the driver nor the runtime reported its use
@@ -35,9 +36,10 @@ def cost_of(db: Database, candidate: int, timed_with: Sequence[int] = ()) -> Cos
     tasks, runs = stored_tasks(db), {run.id: run for run in (*read_runs(db, candidate), *borrowed)}
     best_first = sorted(runs.values(), key=lambda run: (_is_default_speed_run(run.info), run.id), reverse=True)
     owners = {run.task: run.candidate for run in reversed(best_first)}
-    rates: dict[str, list[float]] = {}  # these three are by task name
+    rates: dict[str, list[float]] = {}  # these four are by task name
     metered_runs: dict[str, set[int]] = {}
     machines: dict[str, str | None] = {}
+    hardware: dict[str, str | None] = {}
     query = f"SELECT a.run, iif(a.concurrency = 1, a.decode_tps, NULL), a.machine {RESULTS} LIMIT {_MAX_TIMINGS}"
     for task in dict.fromkeys(tasks[run.task] for run in best_first):
         for run_id, rate, machine in db.execute(query, (task.id, owners[task.id])):
@@ -45,12 +47,15 @@ def cost_of(db: Database, candidate: int, timed_with: Sequence[int] = ()) -> Cos
                 metered_runs.setdefault(task.name, set()).add(run_id)
             if rate and machines.setdefault(task.name, machine) == machine:  # never pooled across machines
                 rates.setdefault(task.name, []).append(rate)
+                if task.name not in hardware and run_id in runs:
+                    hardware[task.name] = runs[run_id].info.hardware_of(machine)
     infos = [runs[id].info for id in next(iter(metered_runs.values()), ())]
     handicap = read_candidate(db, candidate).handicap
     timed_on = None if handicap else next(iter(rates), None)
     return Cost(
         decode_tps=median(rates[timed_on]) if timed_on else None,
         timed_on=timed_on,
+        hardware=hardware.get(timed_on or ""),
         peak_ram_bytes=max((info.footprint.ram.peak_bytes for info in infos if info.footprint.ram), default=None),
         peak_vram_bytes=max((info.footprint.vram.peak_bytes for info in infos if info.footprint.vram), default=None),
         vram_unknown=any(info.machine and info.machine.gpus and not info.footprint.vram for info in infos),
