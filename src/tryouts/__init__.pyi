@@ -75,6 +75,7 @@ from .records import (
 from .records.events import (
     AttemptSaved as AttemptSaved,
     Note as Note,
+    RoundStarted as RoundStarted,
     StepAdvanced as StepAdvanced,
     StepEnded as StepEnded,
     StepStarted as StepStarted,

@@ -11,6 +11,12 @@ class Note(Struct, frozen=True):
     text: str
 
 
+class RoundStarted(Struct, frozen=True):
+    """An event, where a job has several candidates: these now take a turn each. In a race, the others have stopped."""
+
+    candidates: tuple[str, ...]
+
+
 class StepStarted(Struct, frozen=True):
     """An event: a step has started, such as one candidate's turn. `total` is the number of its attempts, if known."""
 
@@ -43,4 +49,4 @@ class AttemptSaved(Struct, frozen=True):
     score: float | None
 
 
-Event = Note | StepStarted | StepAdvanced | StepEnded | TokensWritten | AttemptSaved
+Event = Note | RoundStarted | StepStarted | StepAdvanced | StepEnded | TokensWritten | AttemptSaved

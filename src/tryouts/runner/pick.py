@@ -1,7 +1,6 @@
 """Race candidates on the same cases, and stop as soon as the answer is known."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Unpack
 
 import msgspec
@@ -30,7 +29,7 @@ from .requirements import Preference, Requirements, measure_costs
 from .rounds import trial_round
 from .run import RunResult, conclude
 from .saving import save_candidate
-from .scheduler import Scheduler, take_turns
+from .scheduler import take_round
 
 _MAX_SAMPLES_AFTER_TRIAL = 24  # of each task, for idle slots while a slow reply holds up the trial round
 
@@ -112,7 +111,7 @@ async def _run_race(
         racers = [run for run in runs if run not in ruled_out]
         if max_calls is None:
             trial = trial_round(job, selections, _MAX_SAMPLES_AFTER_TRIAL)
-            await take_turns(job, racers, partial(Scheduler.run, round=trial))
+            await take_round(job, racers, trial)
         # Candidates that turn out to have the same fingerprint race as one.
         racers = list({run.id or -index: run for index, run in enumerate(racers, 1) if not run.failures}.values())
         if not racers or (yardstick and (yardstick not in racers or len(racers) < 2)):

@@ -31,7 +31,7 @@ from .job import Job
 from .judge import Judge, calls_to_judge
 from .plan import Round, Sample, Selection, narrow
 from .rounds import estimate_seconds, interleave, report_outlook, samples_by_task
-from .scheduler import Scheduler, take_turns
+from .scheduler import take_round
 
 Ending = Literal["winner", "safe_choice", "time_budget", "call_budget", "out_of_cases", "error", "none_qualifies"]
 
@@ -197,7 +197,7 @@ class RaceSchedule:
 
         samples = wanted if max_calls is None else self._samples_within_calls(wanted, running, calls_left())
         parts = narrow(self.selections, samples)
-        await take_turns(self.job, running, partial(Scheduler.run, round=Round(parts, later)))
+        await take_round(self.job, running, Round(parts, later))
         for part in parts:
             apply_reviews(self.db, part.task_id, [stored.case.id for stored in part.cases])
         if judge and not any(run.failures for run in running):

@@ -1,7 +1,6 @@
 """Run candidates on tasks, one model at a time."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Unpack
 
 import msgspec
@@ -22,7 +21,7 @@ from .job import Job, Options, check_running_servers, open_job
 from .judge import Judge
 from .plan import Round, Selection, select_cases
 from .rounds import Rounds
-from .scheduler import Scheduler, take_turns
+from .scheduler import take_round
 
 _SHORT_JOB = 100  # a candidate's attempts, up to which a job is one round
 
@@ -65,7 +64,7 @@ async def _run(job: Job, bar: float | None) -> RunResult:
         attempts, has_deadline = sum(s.planned for s in selections), any(s.deadline_s for s in selections)
         rounds = Rounds(job, runs, selections) if attempts > _SHORT_JOB or has_deadline or job.budget_s else None
         for round in rounds or [Round(selections)]:
-            await take_turns(job, runs, partial(Scheduler.run, round=round))
+            await take_round(job, runs, round)
         done = rounds.finished if rounds else selections
         _note_unequal_contexts(job, runs)
         judge = Judge(db, job, job.judge) if job.judge else None

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..errors import ServerError, TryoutsError
 from ..executor import Executor, ExecutorOptions, HostLost
@@ -14,7 +15,7 @@ from ..models.endpoint import LOAD_TIMEOUT_S
 from ..progress import CombinedProgress, Progress
 from ..records import Attempt
 from ..records.conversation import estimate_tokens
-from ..records.events import TokensWritten
+from ..records.events import RoundStarted, TokensWritten
 from ..store.runs import WARMUP
 from ..util.event_loop import task_group
 from .job import Job
@@ -24,6 +25,13 @@ from .workload import TaskQueue, Workload
 _MAX_ERRORS_IN_A_ROW = 8
 _MAX_UNGRADED = 256  # attempts of one host, so that slow graders do not fill the memory
 _MIN_SLOW_S = 0.5  # a reply that keeps the other slots waiting for less than this is never called slow
+
+
+async def take_round(job: Job, candidates: Sequence[Workload], round: Round) -> None:
+    """Have each candidate make its missing attempts of a round."""
+    if len(job.sources) > 1:
+        job.progress.on_event(RoundStarted(tuple(one.name for one in candidates if not one.is_out)))
+    await take_turns(job, candidates, partial(Scheduler.run, round=round))
 
 
 async def take_turns(job: Job, workloads: Sequence[Workload], turn: Callable[["Scheduler"], Awaitable[None]]) -> None:
