@@ -33,6 +33,10 @@ from .trial import Bar, Trial, find_yardstick
 _MAX_FLIPS = 100
 
 
+class NothingGraded(UsageError):
+    """No two of the candidates share a graded case."""
+
+
 class Standing(msgspec.Struct, frozen=True, kw_only=True):
     """One candidate's place in a ranking."""
 
@@ -255,7 +259,7 @@ def _choose_scope(
 
 def _read_tasks(db: Database, candidates: Sequence[StoredCandidate], labels: Names) -> dict[StoredTask, TaskScores]:
     if len(ids := dict.fromkeys(stored.id for stored in candidates)) < max(2, len(candidates)):
-        raise UsageError("A comparison needs two or more different candidates. `tryouts results` lists them.")
+        raise NothingGraded("A comparison needs two or more different candidates. `tryouts results` lists them.")
     tasks = select_tasks(db, labels)
     samples = read_samples(db, [task.id for task in tasks])
     read = {task: read_scores(db, dict.fromkeys(ids, task.id), samples) for task in tasks}
@@ -274,7 +278,7 @@ def _nothing_in_common(db: Database, candidates: Sequence[StoredCandidate]) -> U
     names = {stored.candidate.name for stored in candidates}
     others = [other for other in select_candidates(db) if other.candidate.name in names and other not in candidates]
     hint = f", or name a run with other settings or weights: {_labels(others)}" if others else ""
-    return UsageError(
+    return NothingGraded(
         f"{_labels(candidates)} have no graded case in common. Run them on one task with the same --seed{hint}."
     )
 

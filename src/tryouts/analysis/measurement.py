@@ -1,5 +1,6 @@
 """Compute each candidate's speed and memory under each condition, from the attempts that `tryouts speed` stored."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
@@ -7,19 +8,26 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Attempt, Call, Status
+from ..records import Attempt, Call, ServerInfo, Status
 from ..records.machine import Footprint, Machine
+from ..records.task import without_timing
 from ..stats.descriptive import Spread, spread
 from ..stats.parity import Parity, Prefill, parity
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
-from ..store.runs import Condition, RunInfo, read_run_attempts
-from ..store.speed import read_timing_runs
+from ..store.runs import Condition, RunInfo, read_run_attempts, read_runs
+from ..store.speed import read_case_attempts, read_timing_runs, tasks_run_for_speed
+from ..store.tasks import StoredTask, select_tasks, stored_tasks
+from ..util.text import Names
 
 _FEW_TOKENS = 16  # a prefill of so few takes about as long as one of a single token
 _NOISY_DECODE, _NOISY_FIRST_TOKEN, _JITTER_S = 0.1, 0.2, 0.005
 _BUSY_SHARE = 0.2  # of the cores
-_TIMINGS = ("ttft_s", "first_answer_s", "prefill_tps", "decode_tps", "total_tps", "throughput_tps", "joules_per_token")
+_TIMINGS = (
+    *("wall_s", "ttft_s", "first_answer_s"),
+    *("prefill_tps", "decode_tps", "total_tps", "throughput_tps", "joules_per_token"),
+)
+_RECALLING = re.compile(r"ngram-(?:mod|cache)(?![\w-])")  # llama.cpp's drafts from the text of earlier requests
 
 
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,6 +44,7 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     prompt_tokens: float | None  # the three counts are medians
     cached_tokens: float | None
     output_tokens: float | None
+    wall_s: Spread | None = None  # of the whole request
     ttft_s: Spread | None  # time to the first token, of reasoning or of the answer
     first_answer_s: Spread | None
     prefill_tps: Spread | None  # of all streams: tokens that were not cached, over the wait for the first token
@@ -51,10 +60,23 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()  # reasons to doubt the figures
 
 
-def measurements(store: StorePath = DEFAULT_STORE, *, candidates: Sequence[str] = ()) -> list[Measurement]:
-    """Read the latest stored timing of each candidate under each condition."""
+def measurements(store: StorePath = DEFAULT_STORE, *, candidates: Names = (), tasks: Names = ()) -> list[Measurement]:
+    """Read the latest stored timing of each candidate under each condition, or only those of these tasks' prompts."""
     with open_store(store) as db:
-        return read_measurements(db, select_candidates(db, candidates))
+        found = read_measurements(db, select_candidates(db, candidates))
+        wanted = {without_timing(task.name) for task in select_tasks(db, tasks)}
+    return [each for each in found if not tasks or each.condition.task in wanted]
+
+
+def compared_timings(store: StorePath, candidates: Names, tasks: Names) -> list[Measurement]:
+    """Read the timings of those tasks on which two or more of the candidates were timed."""
+    found = measurements(store, candidates=candidates, tasks=tasks)
+    return [each for each in found if each.condition.task and each.parity]
+
+
+def recalls_replies(served: ServerInfo) -> bool:
+    """Return whether the server is known to write a reply faster because it has written it before."""
+    return any(map(_RECALLING.search, served.arguments or ()))
 
 
 def read_measurements(
@@ -63,6 +85,8 @@ def read_measurements(
     """Return the latest timings by condition and candidate. Parity is among those that were given the condition."""
     found: dict[Condition, dict[int, Measurement]] = {}
     everyone, shown = stored_candidates(db), {stored.label for stored in candidates}
+    run_for_speed = tasks_run_for_speed(db) if runs is None else ()
+    for_speed = [task for id, task in stored_tasks(db).items() if id in run_for_speed and task.label == task.name]
     for stored in candidates:
         # A timing that is shown under its own name is not shown again for the others that it counts for.
         owners = [id for id in stored.timed_with if everyone[id].label not in shown - {stored.label}]
@@ -73,6 +97,8 @@ def read_measurements(
                 continue
             if attempts := read_run_attempts(db, run.candidate, run.id):
                 found.setdefault(condition, {})[stored.id] = _measure(stored, run.info, attempts)
+        for timing in (timing for task in for_speed for timing in _measure_results(db, stored, task)):
+            found.setdefault(timing.condition, {}).setdefault(stored.id, timing)
     compared = []
     for condition in sorted(found, key=_sort_key):
         work = {id: Prefill(one.prompt_tokens, one.cached_tokens) for id, one in found[condition].items() if one.timed}
@@ -82,9 +108,20 @@ def read_measurements(
     return compared
 
 
-def _sort_key(condition: Condition) -> tuple[int, int, str, int]:
+def _sort_key(condition: Condition) -> tuple[str, int, int, str, int, str]:
     prompt_size = {"short": 0, "long": 2}.get(condition.prompt, 1)
-    return condition.concurrency, condition.depth, condition.cache, prompt_size
+    by_number = re.sub(r"\d+", lambda digits: digits[0].zfill(12), condition.prompt)
+    return condition.task, condition.concurrency, condition.depth, condition.cache, prompt_size, by_number
+
+
+def _measure_results(db: Database, stored: StoredCandidate, task: StoredTask) -> Iterator[Measurement]:
+    """Yield the figures of each case that `tryouts run` has put to a candidate. Its prompts went as they are."""
+    infos = {run.id: run.info for run in read_runs(db, stored.id)}
+    for case, results in groupby(read_case_attempts(db, stored.id, task.id), lambda result: result[0]):
+        _, run_ids, attempts = zip(*results, strict=True)
+        condition = Condition(task=task.name, prompt=case, depth=0, cache="warm", concurrency=1)
+        on_one_machine = [attempt for attempt in attempts if attempt.machine == attempts[0].machine]
+        yield _measure(stored, replace(infos[max(run_ids)], condition=condition), dict(enumerate(on_one_machine)))
 
 
 def _measure(stored: StoredCandidate, run: RunInfo, attempts: dict[int, Attempt]) -> Measurement:
@@ -107,6 +144,7 @@ def _measure(stored: StoredCandidate, run: RunInfo, attempts: dict[int, Attempt]
         prompt_tokens=_median([call.prompt_tokens for call in calls]),
         cached_tokens=_median([call.cached_tokens for call in calls]),
         output_tokens=_median([call.output_tokens for call in calls]),
+        wall_s=spread(call.wall_s for call in calls),
         ttft_s=spread(call.first_token_s for call in calls),
         first_answer_s=spread(call.first_answer_s for call in calls),
         prefill_tps=spread(map(_prefill_tps, waves)),
@@ -115,7 +153,7 @@ def _measure(stored: StoredCandidate, run: RunInfo, attempts: dict[int, Attempt]
         total_tps=spread(_output_tps([call]) for call in calls),
         throughput_tps=spread(_output_tps([attempt.calls[0] for attempt in wave]) for wave in waves),
         footprint=footprint,
-        joules_per_token=footprint.energy_j / output if footprint.energy_j and output else None,
+        joules_per_token=footprint.energy_j / output if footprint.energy_j and output and not run.is_timed else None,
         machine=run.machine,
         note=run.note,
     )
@@ -127,6 +165,8 @@ def _measure(stored: StoredCandidate, run: RunInfo, attempts: dict[int, Attempt]
     flags += [*_doubt_flags(found, [*timed.values()]), *_noise_flags(found)]
     if timed and streams > (served.slots or streams):
         flags.append(f"it has {served.slots} slots, so streams waited for their first token; raise --slots")
+    if condition.task and recalls_replies(served):
+        flags.append("it drafts from its earlier replies, so only the first time that it is asked a prompt is true")
     return replace(found, flags=(*dict.fromkeys(flags), *served.notes))
 
 
@@ -134,12 +174,14 @@ def _why_not_timed(attempt: Attempt, streams: int) -> str | None:
     """Return why an attempt's timing cannot be used, or None if it can."""
     if attempt.status == "skipped":
         return f"{attempt.detail[:200]}; raise --context or lower --depth"
-    if attempt.status != "completed":
+    if attempt.status not in ("completed", "cut_off") or not attempt.calls:
         return f"{attempt.status} ({attempt.detail[:200]})"
     if (call := attempt.calls[0]).retries:  # a retry may find its prompt cached, or the server busy with the first try
         return "they had to be sent again"
     if not call.chunks:
         return "the reply was empty"
+    if call.concurrency > streams:
+        return "other requests ran beside them"
     return None if call.concurrency == streams else "fewer streams ran than were asked for"
 
 
@@ -154,7 +196,7 @@ def _uncached_tokens(attempt: Attempt) -> int:
     call = attempt.calls[0]
     if call.prompt_tokens and call.cached_tokens is not None:
         return call.prompt_tokens - call.cached_tokens
-    return int(attempt.solver["new_tokens"])
+    return int(attempt.solver.get("new_tokens", 0))
 
 
 def _output_tps(together: Sequence[Call]) -> float | None:
@@ -181,13 +223,14 @@ def _doubt_flags(found: Measurement, timed: Sequence[Attempt]) -> Iterator[str]:
             yield "a reply came with no token counts, so its rates are unknown"
         elif call.chunks < 2:
             yield "a reply came in one piece, so its decoding could not be timed"
-        if call.prompt_tokens and call.cached_tokens is not None:
+        if call.prompt_tokens and call.cached_tokens is not None and "new_tokens" in attempt.solver:
             cacheable = max(0, call.prompt_tokens - attempt.solver["new_tokens"])
             if call.cached_tokens > cacheable + _FEW_TOKENS:
                 yield "the server reports cache hits on text that it had never seen"
             elif found.condition.cache == "warm" and call.cached_tokens < cacheable / 2:
                 yield "the prefix was not always in the server's cache"
-    if found.output_tokens and found.output_tokens < (asked := timed[0].max_tokens or 0) / 2:
+    asked = 0 if found.condition.task or not timed else timed[0].max_tokens or 0
+    if found.output_tokens and found.output_tokens < asked / 2:
         yield f"a short sample: replies had {found.output_tokens:.0f} of the {asked} tokens asked for"
 
 

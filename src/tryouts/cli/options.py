@@ -197,6 +197,14 @@ cases = _combine(
     seed,
     tasks_dir,
 )
+
+
+def timed_cases(help: str) -> Decorator:
+    """Declare --tasks for a command that times their prompts."""
+    tasks = click.option("--tasks", multiple=True, metavar="T", shell_complete=completers.tasks, help=help)
+    return _combine(tasks, seed, tasks_dir)
+
+
 chance = _option(_CASES, "--chance", is_flag=True, help="For labels: score the chance of the right one, not a reply.")
 prompts = _combine(
     _option(

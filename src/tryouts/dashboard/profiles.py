@@ -12,7 +12,7 @@ from ..analysis.sharing import Sharing
 from ..records import Candidate, ServerInfo, Settings, digest
 from ..stats.descriptive import Spread
 from ..store.candidates import StoredCandidate
-from ..store.speed import Cost, cost_of
+from ..store.speed import Cost, cost_of, tasks_run_for_speed
 from ..util.scrub import map_strings
 from ..util.text import as_text
 from .cells import Cells
@@ -136,7 +136,8 @@ def _agent_label(settings: Settings) -> str | None:
 
 def timings(cells: Cells, sharing: Sharing) -> list[Timing]:
     """Return the latest timing of each candidate under each condition."""
-    stamps = {key: stamp for key, stamp in cells.stamps.items() if key[1] in cells.timed_tasks}
+    tasks = cells.timed_tasks | tasks_run_for_speed(cells.db)
+    stamps = {key: stamp for key, stamp in cells.stamps.items() if key[1] in tasks}
     timed = [cells.candidates[id] for id in sorted({cells.candidates[id].joins or id for id, _ in stamps})]
     ids = {stored.label: stored.id for stored in timed}
 
@@ -144,7 +145,8 @@ def timings(cells: Cells, sharing: Sharing) -> list[Timing]:
         return [_timing(ids[found.candidate], found) for found in read_measurements(cells.db, timed)]
 
     found = cells.cache.get("timings", [*stamps.values(), *ids.items()], list[Timing], compute)
-    return [replace(timing, flags=map_strings(timing.flags, sharing.scrub.text)) for timing in found]
+    texts = ("condition", "prompt", "flags")
+    return [replace(one, **{key: map_strings(getattr(one, key), sharing.scrub.text) for key in texts}) for one in found]
 
 
 def _timing(candidate: int, found: Measurement) -> Timing:

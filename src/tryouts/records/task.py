@@ -17,6 +17,8 @@ AGENT_DEADLINE_S = 900
 # With this parameter, a task is another, scored by the chance of the right answer. Its name so labels every result.
 CHANCE = {"measure": "chance"}
 _CHANCE_IN_NAME = re.compile(r"[:,]measure=chance\b")
+# A task whose prompts `tryouts speed` times has the state of the cache in its name, and the streams if it has several.
+TIMED_IN_NAME = re.compile(r"([:,])timed=(cold|warm)(?:-(\d{1,9}))?(,|$)")
 
 
 def _kind(class_name: str) -> str:
@@ -43,6 +45,11 @@ def is_chance(name: str) -> bool:
 def without_measure(name: str) -> str:
     """Return the name of the task as it is scored by its replies."""
     return _CHANCE_IN_NAME.sub("", name.replace(":measure=chance,", ":"))
+
+
+def without_timing(name: str) -> str:
+    """Return the name of the task whose prompts the task of this name or source times."""
+    return TIMED_IN_NAME.sub(lambda how: how[4] and how[1], name)
 
 
 class Check(msgspec.Struct, frozen=True, tag=_kind, tag_field="kind", forbid_unknown_fields=True, omit_defaults=True):
@@ -248,6 +255,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     needs: tuple[str, ...] = ()  # permissions, such as the network, that the user must grant with --allow
     defaults: Settings = Settings()
     warmups: int = 0
+    is_timed: bool = False  # its purpose is speed, so its cases run one at a time and are shown as timings
     repeats: int = 1
     floor: float = 0.0  # the most that doing nothing may score, as a mean
     code_digest: str = ""  # of the code that grades it, so that an edit there regrades

@@ -205,7 +205,7 @@ class CandidateRun(Workload):
         if not (run := self.runs.get(selection.task_id)):
             run = self.runs[selection.task_id] = open_run(self.db, self.id, selection.task_id)
             set_run_options(self.db, run, RunOptions(job.seed, job.limit_for(task), job.repeats, selection.planned))
-            update_run_info(self.db, run.id, RunInfo(note=job.note))
+            update_run_info(self.db, run.id, RunInfo(note=job.note, is_timed=task.is_timed))
             add_ask(self.db, run, Ask(job.asked_at, *selection.sizes(job), selection.repeats))
         missing, unscored = plan(
             self.db,

@@ -221,8 +221,9 @@ class Scheduler:
                         while queues := await self._prepare_queues(host, executor):
                             batch = _Batch(host, executor, queues)
                             async with self._monitor(batch), task_group() as group:
-                                # A deadline must not be spent waiting behind our other requests.
-                                for _ in range(1 if queues[0].has_deadline else executor.concurrency):
+                                # A deadline or a timing must not be spent waiting behind our other requests.
+                                is_timed = queues[0].task.is_timed and not self.job.concurrency
+                                for _ in range(1 if queues[0].has_deadline or is_timed else executor.concurrency):
                                     group.create_task(self._fill_slot(batch, group))
         except HostLost:
             await asyncio.sleep(self._hosts.poll_s or 0)

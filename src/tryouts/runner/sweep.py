@@ -1,6 +1,6 @@
 """Time candidates one at a time, in waves of requests that start together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any, TypedDict, Unpack, cast
@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack, cast
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.measurement import Measurement, read_measurements
+from ..analysis.measurement import Measurement, read_measurements, recalls_replies
 from ..checks.grading import grade
 from ..errors import TryoutsError, UsageError, unknown
 from ..executor import Executor, HostLost
@@ -17,6 +17,7 @@ from ..models.llama.limits import BETTER_BUILD
 from ..models.source import Source
 from ..progress import Progress
 from ..records import Attempt, Settings
+from ..records.task import without_timing
 from ..store.candidates import stored_candidates
 from ..store.database import StorePath, open_store
 from ..store.runs import (
@@ -31,9 +32,12 @@ from ..store.runs import (
     unfinished_run,
     update_run_info,
 )
-from ..store.tasks import SWEEP
+from ..store.tasks import SWEEP, stored_tasks
+from ..tasks.frames import Tasks
+from ..tasks.timed import for_timing
 from ..util.event_loop import run_sync
 from ..util.text import PathLike
+from ..util.units import counted
 from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, check_running_servers, open_job
 from .plan import Selection, select_cases
@@ -41,6 +45,7 @@ from .scheduler import Scheduler, take_turns
 
 PROMPTS = ("short", "medium", "long")
 _AXES = ("prompts", "depth", "cache", "concurrency")
+_CASES, _REPEATS = 10, 3  # of a task, unless the user or the task says otherwise
 
 
 class SpeedOptions(TypedDict, total=False):
@@ -48,6 +53,9 @@ class SpeedOptions(TypedDict, total=False):
 
     settings: Settings
     repeats: int | None  # timed requests of each stream
+    limit: int | None  # these three are for `tasks`
+    seed: int
+    tasks_dir: PathLike | None
     store: StorePath
     script_dir: PathLike | None
     keep_raw: bool
@@ -72,6 +80,7 @@ class SpeedResult(msgspec.Struct, frozen=True):
 def speed(
     candidates: Candidates,
     *,
+    tasks: Tasks = (),
     prompts: str | Sequence[str] = PROMPTS,
     depth: int | Sequence[int] = 0,
     cache: CacheState | Sequence[CacheState] = "cold",
@@ -81,6 +90,7 @@ def speed(
     """Time candidates, and measure their memory.
 
     Each of `prompts`, `depth`, `cache` and `concurrency` is one value or a list. Every combination is timed afresh.
+    With `tasks`, their own prompts are timed, each case by itself.
     """
     if others := options.keys() - SpeedOptions.__optional_keys__:
         raise unknown("option of speed", min(others), [*SpeedOptions.__optional_keys__, *_AXES])
@@ -89,18 +99,35 @@ def speed(
         raise UsageError(f"Give at least one value for each of: {', '.join(_AXES)}.")
     for prompt in set(prompts) - set(PROMPTS):
         raise unknown("prompt", prompt, PROMPTS)
-    tasks = [f"{SWEEP}:concurrency={n},depth={d},cache={c}" for n, d, c in product(levels, depths, caches)]
-    with open_job(candidates, tasks, cast(Options, options)) as job:
+    is_own = not isinstance(tasks, Sequence) or len(tasks) > 0
+    if is_own and (prompts != [*PROMPTS] or depths != [0]):
+        raise UsageError("--prompts and --depth shape the built-in prompts. Leave them out to time those of --tasks.")
+    if not is_own and options.get("limit"):
+        raise UsageError("--limit draws the cases of a task. Give --tasks too, or choose with --prompts.")
+    sweeps = [f"{SWEEP}:concurrency={n},depth={d},cache={c}" for n, d, c in product(levels, depths, caches)]
+    with open_job(candidates, tasks if is_own else sweeps, cast(Options, options)) as job:
         if any(source.candidate.settings.exact for source in job.sources) and (levels != [1] or "warm" in caches):
             raise UsageError("--exact means one stream and no cache. Leave it out to time concurrency or a warm cache.")
+        if is_own:
+            return run_sync(_speed(_with_timed_tasks(job, caches, levels), None))
         return run_sync(_speed(job, [prompt for prompt in PROMPTS if prompt in prompts]))
+
+
+def _with_timed_tasks(job: Job, caches: Sequence[str], levels: Sequence[int]) -> Job:
+    """Return the job with a sample of each of its tasks to time, under each condition."""
+    for task in job.tasks:
+        if not job.limit and len(task.cases) > _CASES:
+            job.progress.note(f"{task.id}: {_CASES} of its {counted(len(task.cases), 'case')} are timed. See --limit.")
+    tasks = [replace(task, repeats=task.repeats if task.repeats > 1 else _REPEATS) for task in job.tasks]
+    timed = {(each := for_timing(task, cache, n)).source: each for n, cache, task in product(levels, caches, tasks)}
+    return replace(job, tasks=[*timed.values()], suites=[], limit=job.limit or _CASES)
 
 
 def _as_list(values: object) -> list[Any]:
     return [*values] if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
-async def _speed(job: Job, prompts: Sequence[str]) -> SpeedResult:
+async def _speed(job: Job, prompts: Sequence[str] | None) -> SpeedResult:
     await check_running_servers(job)
     job = replace(
         job, sources=[_on_host(job, source, host) for source in job.sources for host in job.hosts.names(source)]
@@ -137,12 +164,12 @@ def _refuse_handicapped(executor: Executor) -> None:
 
 
 class Sweep:
-    """Times each prompt under each selection's condition. Each is stored as a run, with its own memory figures."""
+    """Times the `prompts`, or else all cases, of each selection. Each is stored as a run, with its own memory."""
 
     def __init__(
         self,
         selections: Sequence[Selection],
-        prompts: Sequence[str],
+        prompts: Sequence[str] | None,
         host: str | None = None,
         memory_only: bool = False,
     ) -> None:
@@ -152,20 +179,31 @@ class Sweep:
     async def run(self, scheduler: Scheduler) -> None:
         """Take one candidate's turn."""
         candidate, warmed_up = cast(CandidateRun, scheduler.workload), set[int]()
+        tasks = stored_tasks(candidate.db)
         streams = max(selection.task.parameters["concurrency"] for selection in self._selections)
         async with scheduler.timed_executor(streams, self._host) as executor:
             if not self._memory_only:
                 _refuse_handicapped(executor)
-            for selection, prompt in product(self._selections, self._prompts):
-                condition = Condition(prompt=prompt, **selection.task.parameters)
+            for selection, prompt in self._cases():
+                task = "" if self._prompts else without_timing(tasks[selection.task_id].name)
+                condition = Condition(prompt=prompt, task=task, **selection.task.parameters)
                 run = self._start_run(candidate, selection, condition)
-                scheduler.progress.begin(f"{candidate.name}, {condition}", selection.repeats)
-                warms_up = condition.cache == "warm" or condition.concurrency not in warmed_up
+                warmups = int(condition.cache == "warm" or condition.concurrency not in warmed_up)
                 warmed_up.add(condition.concurrency)
+                if task and recalls_replies(executor.info):
+                    selection, warmups = replace(selection, repeats=1), 0
+                elif task:
+                    warmups = max(warmups, selection.task.warmups)
+                scheduler.progress.begin(f"{candidate.name}, {condition}", selection.repeats)
                 try:
-                    await _time_waves(candidate, executor, run, selection, condition, warms_up, scheduler.progress)
+                    await _time_waves(candidate, executor, run, selection, condition, warmups, scheduler.progress)
                 finally:
                     finish_runs(candidate.db, [run])
+
+    def _cases(self) -> Iterator[tuple[Selection, str]]:
+        for selection in self._selections:
+            for prompt in self._prompts or [stored.case.id for stored in selection.cases]:
+                yield selection, prompt
 
     def _start_run(self, candidate: CandidateRun, selection: Selection, condition: Condition) -> Run:
         db = candidate.db
@@ -184,7 +222,7 @@ async def _time_waves(
     run: Run,
     selection: Selection,
     condition: Condition,
-    warms_up: bool,
+    warmups: int,
     progress: Progress,
 ) -> None:
     """Send a wave of simultaneous requests for each repeat, and store the attempts and the memory taken."""
@@ -200,15 +238,16 @@ async def _time_waves(
             await executor.probe()  # it waits behind them, and raises if the server is gone
         return attempts
 
-    for attempt in await send_wave() if warms_up else ():
-        if candidate.job.keep_raw:
-            add_attempt(db, run, stored, WARMUP, attempt)
+    for _ in range(warmups):
+        for attempt in await send_wave():
+            if candidate.job.keep_raw:
+                add_attempt(db, run, stored, WARMUP, attempt)
     await executor.start_meter()
     try:
         for wave in range(selection.repeats):
             attempts = await send_wave()
             for repeat, attempt in enumerate(attempts, wave * streams):  # only now that nothing is in flight
-                add_attempt(db, run, stored, repeat, attempt, grade(stored.case, attempt))
+                add_attempt(db, run, stored, repeat, attempt, grade(replace(stored.case, check=None), attempt))
             progress.advance()
             if all(attempt.status == "skipped" for attempt in attempts):
                 break

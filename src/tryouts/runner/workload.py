@@ -46,7 +46,7 @@ class TaskQueue:
     @property
     def runs_alone(self) -> bool:
         """Whether other tasks must wait, since they would use up this one's deadline or spoil its timings."""
-        return self.has_deadline or self.task.warmups > 0
+        return self.has_deadline or self.task.is_timed or self.task.warmups > 0
 
     def save(self, work: Work, attempt: Attempt, executor: Executor) -> Grading | None:
         """Store an attempt. If grading it is slow, return that job for the scheduler to run."""

@@ -21,6 +21,7 @@ _SOLVERS = {
     "chance": "chance:Chance",
     "likelihood": "likelihood:Likelihood",
     "timed": "timed:TimedChat",
+    "timed-case": "timed:TimedCase",
     "repository": "repository:ReplyOrAgent",
     "agent": "agent:Agent",
     "one-shot": "one_shot:OneShot",

@@ -1,13 +1,15 @@
-"""A chat whose purpose is to be timed."""
+"""Chats whose purpose is to be timed."""
 
 import asyncio
 import re
 import secrets
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from ..models.model import Model
 from ..records import Attempt, Case, Message, Settings, Task
+from .repository import with_full_prompt
 from .solver import Chat
 
 
@@ -36,10 +38,32 @@ class TimedChat(Chat):
         async with self._streams:
             # With a seed, mlx-lm would take the request out of its batch.
             attempt = await super().solve(replace(case, messages=(*messages,)), settings, None)
-        if attempt.status == "cut_off":
-            attempt = replace(attempt, status="completed", detail="")
-        min_tokens = sum(len(re.findall(r"\w+|[^\w\s]+", message.text)) for message in uncached)
-        return replace(attempt, solver={"new_tokens": min_tokens})
+        return _as_timing(attempt, uncached)
+
+
+class TimedCase(Chat):
+    """Asks a case of any task with its own settings, so that the reply is as long as it would be in use.
+
+    With `cache = "cold"` in the task's parameters, a random number opens the conversation. Otherwise it is unchanged.
+    """
+
+    async def solve(self, case: Case, settings: Settings, seed: int | None) -> Attempt:
+        case, is_cold = with_full_prompt(case, by_agent=False), self.task.parameters["cache"] == "cold"
+        if is_cold and settings.system:
+            settings = replace(settings, system=f"{_random_prefix()} {settings.system}")
+        elif is_cold:
+            first, *rest = case.messages
+            case = replace(case, messages=(first.with_text(f"{_random_prefix()} {first.text}"), *rest))
+        attempt = await super().solve(case, settings, seed if self.task.parameters["concurrency"] == 1 else None)
+        return _as_timing(attempt, case.messages if is_cold else ())
+
+
+def _as_timing(attempt: Attempt, uncached: Iterable[Message]) -> Attempt:
+    """Count a reply that was cut off as a success, and note the fewest tokens that the server had never seen."""
+    if attempt.status == "cut_off":
+        attempt = replace(attempt, status="completed", detail="")
+    min_tokens = sum(len(re.findall(r"\w+|[^\w\s]+", message.text)) for message in uncached)
+    return replace(attempt, solver={"new_tokens": min_tokens})
 
 
 def _random_prefix() -> str:

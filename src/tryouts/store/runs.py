@@ -48,10 +48,11 @@ class Ask(msgspec.Struct, frozen=True, array_like=True):
     repeats: int
 
 
-class Condition(msgspec.Struct, frozen=True, kw_only=True):
+class Condition(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The workload that one run of `tryouts speed` times."""
 
-    prompt: str  # short, medium or long
+    prompt: str  # short, medium or long; or a case of `task`
+    task: str = ""
     depth: int  # tokens of conversation before the prompt
     cache: CacheState
     concurrency: int
@@ -60,7 +61,7 @@ class Condition(msgspec.Struct, frozen=True, kw_only=True):
         depth = f" @{self.depth}" if self.depth else ""
         warm = " warm" if self.cache == "warm" else ""
         streams = f" ×{self.concurrency}" if self.concurrency > 1 else ""
-        return self.prompt + depth + warm + streams
+        return (self.task and f"{self.task}/") + self.prompt + depth + warm + streams
 
 
 class RunInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -71,6 +72,7 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     workers: dict[str, Machine] = {}  # by the name in `Attempt.machine`
     footprint: Footprint = Footprint()
     condition: Condition | None = None  # only for a run of `tryouts speed`
+    is_timed: bool = False  # an ordinary run of a task whose purpose is speed, such as a pack with no scoring
     reported: tuple[Figure, ...] = ()  # only for a run imported from another tool: that tool's own figures
     asks: tuple[Ask, ...] = ()  # one for each command that began or resumed it
 

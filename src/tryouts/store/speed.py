@@ -1,14 +1,15 @@
 """Work out a candidate's speed and memory use from its runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 import msgspec
 
+from ..records import Attempt
 from .candidates import read_candidate
 from .database import Database
 from .results import RESULTS
-from .runs import RunInfo, StoredRun, read_runs
+from .runs import Condition, RunInfo, StoredRun, decode_attempt, read_runs
 from .tasks import stored_tasks
 
 _MAX_TIMINGS = 1000  # attempts that are read of each task
@@ -69,7 +70,21 @@ def read_timing_runs(db: Database, candidate: int) -> list[StoredRun]:
     return [run for run in runs if run.info.condition]
 
 
+def tasks_run_for_speed(db: Database) -> set[int]:
+    """Return the stored tasks that have an ordinary run whose results are timings too."""
+    return {task for (task,) in db.execute("""SELECT task FROM runs WHERE instr(record, '"is_timed":true')""")}
+
+
+def read_case_attempts(db: Database, candidate: int, task: int) -> Iterator[tuple[str, int, Attempt]]:
+    """Yield the case's name, the run and the attempt of each of a candidate's results on a task, case by case."""
+    query = f"SELECT s.case_name, a.run, a.id, a.record {RESULTS} AND NOT c.retired ORDER BY s.case_name, s.repeat"
+    for case, run, id, record in db.execute(query, (task, candidate)):
+        yield case, run, decode_attempt(db, id, record)
+
+
 def _is_default_speed_run(info: RunInfo) -> bool:
     """Return whether a run timed one stream with no history and no cache, which is the same work for all."""
     condition = info.condition
-    return condition is not None and (condition.concurrency, condition.depth, condition.cache) == (1, 0, "cold")
+    return condition is not None and condition == Condition(
+        prompt=condition.prompt, depth=0, cache="cold", concurrency=1
+    )

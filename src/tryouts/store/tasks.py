@@ -14,6 +14,7 @@ import msgspec
 
 from ..errors import unknown
 from ..records import Case, Message, Suite, Task
+from ..records.task import TIMED_IN_NAME, without_timing
 from ..util.text import Names, listed, split_parameters
 from .database import FILE, Database, as_json, fetch_value, from_json, note_damage, transaction
 
@@ -53,7 +54,8 @@ class Samples(NamedTuple):
 
 
 def is_sweep(name: str) -> bool:
-    return name.partition(":")[0] == SWEEP
+    """Return whether a task is one of `tryouts speed`: its own prompts, or those of another task."""
+    return name.partition(":")[0] == SWEEP or bool(TIMED_IN_NAME.search(name))
 
 
 def add_task(db: Database, task: Task, beside: Collection[str] = ()) -> int:
@@ -260,6 +262,7 @@ def select_tasks(db: Database, labels: Names = ()) -> list[StoredTask]:
     stored, suites = list(stored_tasks(db).values()), stored_suites(db)
     known = {task.source: task for task in sorted(stored, key=lambda task: task.label == task.name)}
     known |= {task.label: task for task in stored}
+    known = {without_timing(name): task for name, task in known.items()} | known  # for one that was only timed
     chosen = []
     for label in listed(labels):
         if label in suites:

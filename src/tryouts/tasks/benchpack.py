@@ -123,6 +123,7 @@ def load_benchpack(folder: Path) -> Task:
         solver=default_solver(cases),
         defaults=agent.over(defaults) if agent else defaults,
         warmups=given.warmup,
+        is_timed=all((row.scoring or pack.scoring).mode == "none" and row.kind == "chat" for row in pack.cases),
         repeats=given.repetitions,
         notes=(no_agent,) if wants_agent and not agent else (),
     )

@@ -17,7 +17,7 @@ from ..config import PATH, read_config
 from ..errors import Unavailable, UsageError, unknown
 from ..progress import notify
 from ..records import Case, Check, Suite, Task, digest
-from ..records.task import is_chance, without_measure
+from ..records.task import TIMED_IN_NAME, is_chance, without_measure, without_timing
 from ..util.plugins import plugins
 from ..util.text import PathLike, key_values, listed, split_parameters, with_parameters
 from . import folder
@@ -63,6 +63,10 @@ class Catalog:
 
         Unless the user has `named` it, a task whose code has never run for this user is refused.
         """
+        if how := TIMED_IN_NAME.search(os.fspath(name)):
+            from .timed import for_timing
+
+            return for_timing(self.load(without_timing(how.string), seed, named=named), how[2], int(how[3] or 1))
         if is_chance(os.fspath(name)):
             from .chances import by_chance
 

@@ -127,11 +127,15 @@ def _list_option(flag: str, kind: Any, default: str, help: str) -> options.Decor
 
 
 @click.command("speed", cls=options.SectionedCommand)
+@options.timed_cases("Time the prompts of this task, suite, pack or table. Repeatable.")
+@click.option("--limit", type=options.COUNT, metavar="N", help="How many cases of each task. Default: 10.")
 @_list_option("--prompts", click.STRING, "short,medium,long", "Of about 64, 512 and 2048 tokens.")
 @_list_option("--depth", click.INT, "0", "Tokens of conversation before the prompt, such as 0,8192.")
 @_list_option("--cache", click.STRING, "cold", "The state of the prefix cache: cold, warm or cold,warm.")
 @_list_option("--concurrency", click.INT, "1", "Requests that start together, such as 1,4,8,16.")
-@click.option("--repeats", type=options.COUNT, metavar="N", help="Timed requests of each stream. Default: 5.")
+@click.option(
+    "--repeats", type=options.COUNT, metavar="N", help="Timed requests of each stream. Default: 5; of a task, 3."
+)
 @click.option("--stored", is_flag=True, help="Time nothing: show the latest stored figures, of all or the named.")
 @options.note
 @options.keep_raw
@@ -142,14 +146,16 @@ def _list_option(flag: str, kind: Any, default: str, help: str) -> options.Decor
 def speed_command(stored: bool, as_json: bool, **arguments: Any) -> None:
     """Time candidates, and measure their memory. It always measures afresh.
 
-    Replies are 128 tokens long unless --max-tokens says otherwise. CANDIDATE is as for `tryouts run`.
+    Without --tasks, replies are 128 tokens long unless --max-tokens says otherwise. CANDIDATE is as for `tryouts run`.
     """
     if stored:
-        result = tryouts.SpeedResult(tryouts.measurements(arguments["store"], candidates=arguments["candidates"]), {})
+        chosen = {name: arguments[name] for name in ("store", "candidates", "tasks")}
+        result = tryouts.SpeedResult(tryouts.measurements(**chosen), {})
         if not result.measurements:
             raise tryouts.UsageError("The store holds no such timings. Use `tryouts speed CANDIDATE` first.")
     else:
-        result = tryouts.speed(options.pop_candidates(arguments), progress=tryouts.TerminalProgress(), **arguments)
+        candidates = options.pop_candidates(arguments, arguments["tasks"])
+        result = tryouts.speed(candidates, progress=tryouts.TerminalProgress(), **arguments)
     if as_json:
         views.show_json(result)
     else:

@@ -34,24 +34,37 @@ def compare_command(
 ) -> None:
     """Say whether A or B is better; or rank several, or all.
 
-    Tests each pair on the stored cases that both ran, and makes no call.
+    Tests each pair on the stored cases that both ran, and makes no call. Timings of those tasks follow.
     """
+    from ...analysis.compare import NothingGraded
+    from ...analysis.measurement import compared_timings
+
     if fail_if_worse and len(candidates) != 2:
         raise click.UsageError("--fail-if-worse takes two candidates: the new one, then the one to hold it against.")
     if as_json and markdown:
         raise click.UsageError("Give --json or --markdown, not both.")
-    pair = len(candidates) == 2
-    found = (
-        tryouts.compare(*candidates, margin=margin, **selection)
-        if pair
-        else tryouts.rank(candidates, margin=margin, **selection)
-    )
+    timings = [] if markdown or fail_if_worse else compared_timings(selection["store"], candidates, selection["tasks"])
+    try:
+        found = (
+            tryouts.compare(*candidates, margin=margin, **selection)
+            if len(candidates) == 2
+            else tryouts.rank(candidates, margin=margin, **selection)
+        )
+    except NothingGraded:
+        if not timings:
+            raise
+        views.say("They share no graded case, so only their speed is compared.", stderr=True)
+        views.show_json(tryouts.SpeedResult(timings, {})) if as_json else views.show_speed(timings)
+        return
     if as_json:
         views.show_json(found)
     elif markdown:
         click.echo(views.ranking_markdown(found), nl=False)
     else:
         views.show_ranking(found)
+        if timings:
+            views.say()
+            views.show_speed(timings)
     if fail_if_worse and isinstance(found, tryouts.Comparison):
         views.say(views.gate_sentence(found), stderr=True)
         sys.exit(0 if found.a_keeps_up else 1)

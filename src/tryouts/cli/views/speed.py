@@ -24,6 +24,7 @@ _LATENCY_COLUMNS: _Columns = {
 }
 _THROUGHPUT_COLUMNS: _Columns = {
     "Output": lambda row: _format_count(row.output_tokens),
+    "Request s": lambda row: f"{row.wall_s.median:,.2f}" if row.wall_s and row.condition.task else None,
     "Decode/s": lambda row: _format_median(row.decode_tps),
     "±": lambda row: _format_relative_stdev(row.decode_tps),
     "Total/s": lambda row: _format_median(row.total_tps),
