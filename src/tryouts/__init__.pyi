@@ -87,7 +87,13 @@ from .runner.pick import PickResult as PickResult, pick as pick
 from .runner.run import RunResult as RunResult, run as run
 from .runner.sweep import SpeedResult as SpeedResult, speed as speed
 from .sandbox.clones import Clone as Clone
-from .stats.figures import by_label as by_label, by_part as by_part, by_tag as by_tag, mean_of as mean_of
+from .stats.figures import (
+    by_label as by_label,
+    by_part as by_part,
+    by_tag as by_tag,
+    by_try as by_try,
+    mean_of as mean_of,
+)
 from .store.results import attempts as attempts, rows as rows
 from .tasks.catalog import Catalog as Catalog
 from .tasks.datasets import DataSet as DataSet

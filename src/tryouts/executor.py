@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from .checks.grading import Graders
+from .checks.grading import Graders, is_quick
 from .errors import ServerError, Unavailable
 from .machine.hardware import this_machine
 from .machine.memory import ResourceMeter
@@ -17,7 +18,7 @@ from .models.model import Model, guarded
 from .models.pacing import MAX_PACED_PROMPTS
 from .models.server_model import ServerModel
 from .models.source import Source
-from .records import Attempt, Case, Score, ServerInfo, Task
+from .records import Attempt, Case, Score, ServerInfo, Task, digest
 from .solvers.solver import Prompters, Solver, solver_for
 from .store.runs import RunInfo
 from .util.event_loop import task_group
@@ -80,6 +81,7 @@ class LocalExecutor:
         self._prompters = Prompters(self._settings)
         self._paced_task: Task | None = None
         self._graders, self._metering = Graders(), stack.enter_context(ExitStack())
+        self._known_scores: dict[str, Score] = {}  # of tries that were graded to see whether another was due
         self._probe: asyncio.Task[None] | None = None
         self._is_just_probed = False
 
@@ -118,18 +120,29 @@ class LocalExecutor:
             self._paced_task = task
         if prompter := self._prompters.of(task):
             case = prompter(case)
+        score = None
         try:
             if not case.fits_context(self.info):
                 raise Unavailable(f"it needs a context of {case.min_context} tokens")
             if case.check and (case.workspace or case.check.skips):
                 case = await in_thread(case.check.prepared, case)
-            attempt = await solver.solve(case, task.settings_for(case, self._settings, self.info), seed)
+            settings = task.settings_for(case, self._settings, self.info)
+            if task.tries(case, self._settings) == 1:
+                attempt = await solver.solve(case, settings, seed)
+            else:
+                from .solvers.tries import solve_in_tries
+
+                grade = partial(self._graders.grade, case, with_feedback=True)
+                attempt, score = await solve_in_tries(solver, case, settings, seed, grade)
         except Unavailable as error:
             attempt = Attempt(status="skipped", detail=str(error))
         if case.min_context and attempt.status == "context_overflow":  # the context is smaller than the server says
             attempt = replace(attempt, status="skipped")
         attempt = replace(attempt, messages=case.wording) if prompter else attempt
-        return replace(attempt, machine=self._host) if self._host else attempt
+        attempt = replace(attempt, machine=self._host) if self._host else attempt
+        if score and not is_quick(case):
+            self._known_scores[digest(task.source, case.id, attempt)] = replace(score, feedback="")
+        return attempt
 
     async def solve_together(self, task: Task, case: Case, seed: int, streams: int) -> list[Attempt]:
         if self._served:
@@ -139,7 +152,8 @@ class LocalExecutor:
         return [finished.result() for finished in solving]
 
     async def grade(self, task: Task, case: Case, attempt: Attempt) -> Score:
-        return await self._graders.grade(case, attempt)
+        known = self._known_scores.pop(digest(task.source, case.id, attempt), None) if self._known_scores else None
+        return known or await self._graders.grade(case, attempt)
 
     async def tokens_written(self) -> int:
         return self._served.chunks_received if self._served else 0

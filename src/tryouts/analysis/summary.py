@@ -23,7 +23,7 @@ from ..stats.descriptive import (
     outliers,
     samples,
 )
-from ..stats.figures import by_label, by_part, by_tag
+from ..stats.figures import by_label, by_part, by_tag, by_try
 from ..store.candidates import StoredCandidate, select_candidates, stored_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.figures import read_figures
@@ -313,7 +313,7 @@ def figures_of(
     rows = [row for row in answered if row.score is not None]
     if own and rows:
         return tuple(own(rows))
-    return (*_allow_for_unsure(by_tag(rows), answered), *by_part(rows), *by_label(rows))
+    return (*by_try(rows), *_allow_for_unsure(by_tag(rows), answered), *by_part(rows), *by_label(rows))
 
 
 def _allow_for_unsure(tags: Iterable[Figure], rows: Sequence[Row]) -> Iterator[Figure]:

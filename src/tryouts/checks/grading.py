@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from ..errors import Unavailable
 from ..records import Attempt, Case, Check, Score, Task, digest
+from ..records.attempt import TRY_MARK
 from ..util.escaping import quoted
 from ..util.event_loop import run_sync, task_group
 from ..util.stopping import in_thread
@@ -49,6 +50,11 @@ _ERROR_PATTERNS: dict[FailureType, str] = {
 
 def grade(case: Case, attempt: Attempt) -> Score:
     """Grade one attempt at a case. The score always has a status, and a check that raises gives `error`, not 0."""
+    score = grade_with_feedback(case, attempt)
+    return replace(score, feedback="") if score.feedback else score
+
+
+def grade_with_feedback(case: Case, attempt: Attempt) -> Score:
     try:
         score = _run_check(case, attempt)
         if score.value is not None and not 0 <= score.value <= 1:
@@ -59,7 +65,8 @@ def grade(case: Case, attempt: Attempt) -> Score:
         return Score(None, f"the check failed: {type(error).__name__}: {error}", status="error")
     value = None if score.value is None else float(score.value)
     failure = failure_type(case.check, attempt, score) if case.check else None
-    return replace(score, value=value, status=score.status or attempt.shown_status, failure=failure)
+    marks = (*score.marks, f"{TRY_MARK}{len(attempt.earlier_tries) // 2 + 1}") if attempt.earlier_tries else score.marks
+    return replace(score, value=value, status=score.status or attempt.shown_status, failure=failure, marks=marks)
 
 
 def _run_check(case: Case, attempt: Attempt) -> Score:
@@ -88,9 +95,9 @@ class Graders:
     def __init__(self) -> None:
         self._free = asyncio.Semaphore(os.cpu_count() or 1)
 
-    async def grade(self, case: Case, attempt: Attempt) -> Score:
+    async def grade(self, case: Case, attempt: Attempt, *, with_feedback: bool = False) -> Score:
         async with self._free:
-            return await in_thread(grade, case, attempt)
+            return await in_thread(grade_with_feedback if with_feedback else grade, case, attempt)
 
 
 def is_quick(case: Case) -> bool:

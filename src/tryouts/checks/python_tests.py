@@ -51,7 +51,8 @@ class PythonTests(Check, frozen=True):
         verdict = run_tests(PythonTestJob(_with_body(self.given), programs, tests, names), self.seconds)
         if verdict.exceeded == "time":
             return Score(0.0, f"the tests were not done after {self.seconds:g} s", marks=("tests_timed_out",))
-        return Score(0.0, verdict.failure, failure=classify_error(verdict.failure)) if verdict.failure else Score(1.0)
+        failure = verdict.failure
+        return Score(0.0, failure, failure=classify_error(failure), feedback=failure) if failure else Score(1.0)
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """Grade a cut-off reply if its code is complete and only the explanation after it was cut."""

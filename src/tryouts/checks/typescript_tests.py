@@ -35,7 +35,8 @@ class TypescriptTests(Check, frozen=True):
         result = compile_and_test(code, tests, self.seconds, reference=case.reference.reply if case.reference else "")
         if not result.diagnosis or (result.passed and not self.typecheck):
             return Score(1.0)
-        return Score(0.0, result.diagnosis.evidence, marks=result.marks, failure=result.diagnosis.failure)
+        evidence = result.diagnosis.evidence
+        return Score(0.0, evidence, marks=result.marks, failure=result.diagnosis.failure, feedback=evidence)
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
         """Credit a cut-off reply if its code passes and only the explanation after it was cut."""

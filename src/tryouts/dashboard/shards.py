@@ -47,6 +47,7 @@ class _ShownAttempt(msgspec.Struct, omit_defaults=True):
     reply: str = ""
     reasoning: str = ""
     earlier_replies: tuple[str, ...] = ()
+    earlier_tries: tuple[Message, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
     artifacts: _Artifacts | None = None
     calls: tuple[_Call, ...] = ()

@@ -13,6 +13,8 @@ Grade = Literal["good", "partial", "bad"]  # what a judge or a reviewer gives an
 # Beside a logged reply, "good" is as good, "better" is better, and with "neither" both are wrong. "unsure" is no grade.
 Opinion = Literal[Grade, "better", "neither", "unsure"]
 
+TRY_MARK = "try_"  # and its number: the mark on the score of any try but the first
+
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What happened when a candidate tried a case once."""
@@ -22,6 +24,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reply: str = ""
     reasoning: str = ""  # where the server sends it apart from the reply
     earlier_replies: tuple[str, ...] = ()  # the replies to all turns but the last
+    earlier_tries: tuple[Message, ...] = ()  # each reply that failed, followed by what the model was told of it
     tool_calls: tuple[ToolCall, ...] = ()
     files: dict[str, str] = {}  # what an agent saved, by path in its workspace
     removed: tuple[str, ...] = ()  # the files that an agent deleted from a repository
@@ -101,6 +104,7 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     failure: str | None = None  # the type of failure, where the check has evidence for one
     picked: str | None = None  # the label that the reply chose of a closed set, or "" if it chose none
     doubt: Doubt | None = None
+    feedback: str = ""  # what the model is told before another try, such as the tests' output; it is not stored
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> Self:

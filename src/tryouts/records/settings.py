@@ -18,6 +18,7 @@ AT_LOAD = frozenset({"context", "slots", "kv_cache", "device", "dtype", "server_
 
 _Count = Annotated[int, Meta(ge=1, le=10**9)]
 _Shots = Annotated[int, Meta(ge=0, le=1000)]
+_Tries = Annotated[int, Meta(ge=1, le=20)]
 _Budget = Annotated[int, Meta(ge=-1, le=10**9)]
 _Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 _Words = tuple[str, ...]
@@ -47,6 +48,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     replace_system: Annotated[bool, _help("Leave out the case's own system prompt.")] | None = None
     prompt: Annotated[str, _help("A Jinja template over a table's columns, or @FILE.")] | None = None
     shots: Annotated[_Shots, _help("Solved examples to show first, from cases that are then not tested.")] | None = None
+    tries: Annotated[_Tries, _help("Tries at a case. One that fails is told so, with its test output.")] | None = None
     extra: Annotated[Json, _help("More request fields, as KEY=VALUE.")] | None = None
     exact: Annotated[bool, _help("One case at a time with the prompt cache off.")] | None = None
 

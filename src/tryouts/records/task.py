@@ -267,6 +267,15 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     def has_images(self) -> bool:
         return any(case.images for case in self.cases)
 
+    def tries(self, case: Case, given: Settings) -> int:
+        """Return how many tries a case gets. It takes a check, and a conversation that can go on, to get several."""
+        can_retry = case.check and not case.follow_ups and self.solver in ("chat", "repository", "agent")
+        return (can_retry and (given.tries or (case.settings and case.settings.tries) or self.defaults.tries)) or 1
+
+    def most_calls(self, case: Case, given: Settings) -> int:
+        """Return the most calls that an attempt takes, with an agent's session counted as one."""
+        return len(case.follow_ups) + self.tries(case, given)
+
     def settings_for(self, case: Case, given: Settings, served: ServerInfo) -> Settings:
         """Return the user's settings over the task's. A task's or case's `max_tokens` gets room added for thinking."""
         settings = given.over(case.settings.over(self.defaults) if case.settings else self.defaults)

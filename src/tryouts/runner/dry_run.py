@@ -82,7 +82,7 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
             db, stored, candidate, task, wanted, any_run=run.reuses_finished_runs, prompter=run.prompters.of(task)
         )
         cases = [work.case for work in planned.missing]
-        missing[task.id] = sum(1 + len(case.follow_ups) for case in cases)
+        missing[task.id] = sum(task.most_calls(case, candidate.settings) for case in cases)
         if job.judges(task):
             judged += sum(map(calls_to_judge, cases))
         if names := pi_profiles(task, candidate.settings):

@@ -255,7 +255,7 @@ class RaceSchedule:
             parts = narrow(self.selections, [sample])
             for run, part in product(running, (parts[index] for index in sample)):
                 missing = run.missing_work(part) if run.id else part.work()
-                calls -= sum(1 + len(work.case.follow_ups) for work in missing)
+                calls -= sum(part.task.most_calls(work.case, run.candidate.settings) for work in missing)
                 calls -= sum(calls_to_judge(work.case) for work in missing) if self.job.judges(part.task) else 0
             if calls < 0:
                 return samples[:count]

@@ -141,7 +141,8 @@ class SpotCheck(Workload):
 
     def _queue_up_to(self, count: int) -> None:
         """Deal more questions out among the replicas, since any one of them may be the one that has changed."""
-        if sum(1 + len(question.work.case.follow_ups) for question in self.to_ask[:count]) > self._max_calls:
+        settings = self._candidate.settings
+        if sum(asked.task.most_calls(asked.work.case, settings) for asked in self.to_ask[:count]) > self._max_calls:
             return
         for place, question in enumerate(self.to_ask[self._queued : count], self._queued):
             repeat = question.work.repeat if place < self._distinct else _OTHER_SEED + place

@@ -14,11 +14,14 @@ from ..errors import unknown
 from ..progress import notify
 from ..records import Workspace, digest
 from ..util.install import build_once, cache_dir, conda_program
+from .base import SYSTEM_PATH
 from .files import list_initial_files, read_initial_file, write_files
 from .toolchains import Toolchain, run_installer
 
 _MIN_GO_VERSION, _CONDA_GO = (1, 22), "go-nocgo 1.26.*"
 _MIN_RUST_VERSION, _CONDA_RUST = (1, 85), "rust 1.96.*"
+_MIN_JAVA_VERSION, _CONDA_JAVA = 21, "openjdk 21.*"
+_CONDA_CPP = "cxx-compiler 1.*"
 
 
 class Language(NamedTuple):
@@ -94,6 +97,35 @@ def _download_crates(project: Path, target: Path) -> None:
         (target / "config.toml").write_bytes(settings)
 
 
+@cache
+def java() -> Toolchain:
+    """Return the toolchain for `java` and `javac`."""
+    home, version = _jdk_of(own) if (own := shutil.which("javac")) else (Path(), 0)
+    if version < _MIN_JAVA_VERSION:
+        program = conda_program("javac", _CONDA_JAVA)
+        return Toolchain(folders=(program.parents[1].resolve(),), path=(program.resolve().parent,), program=program)
+    # A system's own JDK links to settings in /etc.
+    linked = {path.resolve() for path in home.rglob("*") if path.is_symlink() and path.exists()}
+    folders = (home, *sorted(path for path in linked if path.is_relative_to("/etc")))
+    return Toolchain(folders=folders, path=(home / "bin",), program=home / "bin/javac")
+
+
+def _jdk_of(javac: str) -> tuple[Path, int]:
+    """Return a JDK's folder and major version. It is asked, since `javac` may be a version manager's shim."""
+    settings = subprocess.run([javac, "-J-XshowSettings:properties", "-version"], capture_output=True).stderr
+    found = re.search(r"(?s)java\.home = ([^\r\n]+).*java\.specification\.version = (\d+)", os.fsdecode(settings))
+    return (Path(found[1]).resolve(), int(found[2])) if found else (Path(), 0)
+
+
+@cache
+def cpp() -> Toolchain:
+    """Return the toolchain for `c++`. A sandbox sees the system's own as it is."""
+    if own := shutil.which("c++", path=os.pathsep.join(SYSTEM_PATH)):
+        return Toolchain(folders=(), program=Path(own))
+    program = conda_program("c++", _CONDA_CPP)
+    return Toolchain(folders=(program.parents[1].resolve(),), path=(program.parent.resolve(),), program=program)
+
+
 def _is_new_enough(name: str, option: str, minimum: tuple[int, int]) -> bool:
     version = re.search(r"(\d+)\.(\d+)", _ask(name, option)) if shutil.which(name) else None
     return bool(version and (int(version[1]), int(version[2])) >= minimum)
@@ -107,4 +139,6 @@ def _ask(program: str | Path, *arguments: str) -> str:
 LANGUAGES: Mapping[str, Language] = {
     "go": Language(go, r"(^|/)go\.(mod|sum|work)$|^vendor/modules\.txt$", _download_go_modules, "GOMODCACHE"),
     "rust": Language(rust, r"(^|/)Cargo\.(toml|lock)$", _download_crates, "CARGO_HOME"),
+    "java": Language(java),
+    "cpp": Language(cpp),
 }

@@ -13,7 +13,7 @@ from .solver import Chat, Solver
 
 _HOW_TO_REPLY = """\
 Reply with your changes as a unified diff in a ```diff block, with paths from the repository's root. \
-Or give entry changed file in full: its path on a line of its own, then its text in a code block."""
+Or give each changed file in full: its path on a line of its own, then its text in a code block."""
 _WHERE = "The repository is your working folder."
 _HOW_TO_WORK = f"{_WHERE} Make the changes in its files."
 

@@ -1,10 +1,12 @@
 """The figures that any task has, and the pieces from which a `figures(rows)` in task.py makes its own."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import UsageError
 from ..records import Figure, Row
+from ..records.attempt import TRY_MARK
 from ..records.task import label_key
 from .descriptive import estimate, samples
 
@@ -42,6 +44,15 @@ def by_part(rows: Sequence[Row]) -> Iterator[Figure]:
         is_rare = len(parts) > _MAX_PARTS and len(values) == 1  # as where each case's JSON has keys of its own
         if not is_rare and all(0 <= value <= 1 for _, value in values):
             yield mean_of(name, values + failed if len(values) == with_parts else values)
+
+
+def by_try(rows: Sequence[Row]) -> Iterator[Figure]:
+    """Yield the share of attempts that had full marks by each try, if any took more than one."""
+    marks = ((mark for mark in row.marks if re.fullmatch(rf"{TRY_MARK}\d\d?", mark)) for row in rows)
+    taken = [int(next(own, "1").removeprefix(TRY_MARK)) for own in marks]
+    for count in range(1, max(taken) + 1) if {*taken} - {1} else ():
+        passed = [(row, float(row.score == 1 and own <= count)) for row, own in zip(rows, taken, strict=True)]
+        yield mean_of(f"passed by try {count}", passed)
 
 
 def by_label(rows: Sequence[Row]) -> Iterator[Figure]:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from ..records import Attempt, Figure, Message, Score, Status
+from ..records.attempt import TRY_MARK
 from ..records.machine import Footprint, Machine
 from .database import Database, as_json, fetch_value, from_json, note_damage, transaction
 from .tasks import DAMAGED, StoredCase
@@ -325,7 +326,7 @@ def _score_columns(grading: str, score: Score) -> tuple[object, ...]:
         as_json(score),
         opinion,
         score.failure,
-        bool(score.parts or score.picked),
+        bool(score.parts or score.picked or any(mark.startswith(TRY_MARK) for mark in score.marks)),
     )
 
 

@@ -81,6 +81,8 @@ class RepoTests(SavedFilesCheck, frozen=True):
                 raise ValueError("the runner `command` needs a command, and takes no names of tests")
         elif not self.fail_to_pass or self.prints:
             raise ValueError("this runner needs the tests that are to pass in fail_to_pass, and takes no prints")
+        elif self.runner == "junit-xml" and not self.command:
+            raise ValueError("this runner needs a command, which writes its report to the path that it is given")
         tools = tools_of(case.workspace)
         if self.runner == "pytest" and not (self.command or tools.packages or tools.folders):
             raise ValueError('the sandbox has no pytest of its own; add tools = { packages = ["pytest"] }')
@@ -97,7 +99,7 @@ class RepoTests(SavedFilesCheck, frozen=True):
         try:
             changes = changes_of(case.workspace, attempt)
         except PatchError as error:
-            return Score.unanswered(str(error))
+            return replace(Score.unanswered(str(error)), feedback=str(error))
         kept = self._allowed_changes(case.workspace, changes)
         if cheat := find_cheat(case.workspace, kept, case.reference):
             return Score(0.0, cheat, failure="other")
@@ -108,6 +110,7 @@ class RepoTests(SavedFilesCheck, frozen=True):
             score = self._score_ending(case, kept, run)
         if score.value != 1 and attempt is not case.reference:
             self._raise_if_task_is_broken(case, run)
+            score = replace(score, feedback=score.reason if run.finished.exceeded else run.log or score.reason)
         return score if kept == changes else replace(score, marks=(*score.marks, "changes_undone"))
 
     def run(self, workspace: Workspace, changes: Changes, limit: TimeLimit | None = None) -> TestRun:

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 import msgspec
 
 from ..results import TestOutcome, TestResult
 
 _MESSAGE_CHARACTERS = 500
+_LIBRARY_FRAME = re.compile(r"(?m)^\tat (?:java|jdk|org\.(?:junit|assertj))\..*\n?")
 _GO_OUTCOMES: dict[str, TestOutcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _CARGO_OUTCOMES: dict[str, TestOutcome] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _CARGO_TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(.+) \(.+\)|Doc-tests .+)$")
@@ -73,14 +75,20 @@ class _GoEvent(msgspec.Struct, rename="pascal"):
     output: str = ""
 
 
+def _go_events(report: Report) -> Iterator[_GoEvent]:
+    for line in report.stdout.split("\n"):
+        with suppress(ValueError, RecursionError):
+            yield msgspec.json.decode(line, type=_GoEvent)
+
+
+def go_log(report: Report) -> str:
+    return "".join(event.output for event in _go_events(report) if not re.match(r" *(===|--- PASS)", event.output))
+
+
 def go_results(report: Report) -> Iterator[TestResult]:
     """Read the events of `go test -json`. A package that fails outside its tests is reported under its own name."""
     said = defaultdict[tuple[str, str], list[str]](list)
-    for line in report.stdout.split("\n"):
-        try:
-            event = msgspec.json.decode(line, type=_GoEvent)
-        except (ValueError, RecursionError):
-            continue
+    for event in _go_events(report):
         key = event.package, event.test
         if not event.output.lstrip().startswith(("===", "--- ", "# ", "FAIL")):
             said[key].append(event.output.lstrip(" "))
@@ -103,3 +111,20 @@ def cargo_results(report: Report) -> Iterator[TestResult]:
             message = re.sub(r"(?m)^(thread '.* panicked at|note: run with) .*", "", messages.get(name, ""))
             message = " ".join(message.split())[:_MESSAGE_CHARACTERS]
             yield TestResult(f"{file}::{name}" if file else name, _CARGO_OUTCOMES[word], message)
+
+
+def junit_results(report: Report) -> Iterator[TestResult]:
+    """Read JUnit's XML, which the test runners of most languages can write."""
+    with suppress(ElementTree.ParseError, ValueError, LookupError):  # the last two are for a strange encoding
+        for test in ElementTree.fromstring(report.file).iter("testcase"):
+            name = "::".join(filter(None, (test.get("classname"), test.get("name"))))
+            if faults := [*test.findall("failure"), *test.findall("error")]:
+                message = _LIBRARY_FRAME.sub("", faults[0].text or faults[0].get("message", "")).strip()
+                yield TestResult(name, "failed", message[:_MESSAGE_CHARACTERS])
+            else:
+                yield TestResult(name, "passed" if test.find("skipped") is None else "skipped")
+
+
+def junit_log(report: Report) -> str:
+    failed = (result for result in junit_results(report) if result.outcome == "failed")
+    return "\n\n".join([report.stdout, *(f"{result.name}\n{result.message}" for result in failed)])

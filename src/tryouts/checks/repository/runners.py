@@ -1,6 +1,7 @@
 """Run a repository's tests in the sandbox. Results come from the test runner, never from what is printed."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,12 +17,15 @@ from ...sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..patching.changes import Changes
 from ..results import TestOutcome, TestResult
 from ..time_limit import TimeLimit
-from .reports import Report, cargo_results, go_results, jest_results, our_results
+from .reports import Report, cargo_results, go_log, go_results, jest_results, junit_log, junit_results, our_results
 
-Runner = Literal["pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "cargo", "go", "command"]
+Runner = Literal[
+    "pytest", "unittest", "django", "sympy", "node", "mocha", "jest", "vitest", "cargo", "go", "junit-xml", "command"
+]
 
 _REPORTERS = Path(__file__).parents[1] / "fixtures/reporters"
 _MAX_REPORT_BYTES = 64 << 20
+_TIME_TAKEN = re.compile(r"(?m)(?: in | \(|\t|^Time: {1,9})\d{1,9}(?:\.\d{1,9})? ?m?s\)?(?=$| =)")
 
 
 class _Runner(NamedTuple):
@@ -29,6 +33,7 @@ class _Runner(NamedTuple):
     options: str = ""  # that make it report to us; {} stands for the folder of reporters
     results: Callable[[Report], Iterator[TestResult]] = our_results
     language: str | None = None  # of `LANGUAGES`, if it needs one
+    log: Callable[[Report], str] = lambda report: report.stdout  # what a person would read of the run
 
 
 _RUNNERS: dict[Runner, _Runner] = {
@@ -41,7 +46,8 @@ _RUNNERS: dict[Runner, _Runner] = {
     "jest": _Runner("jest", "--json --outputFile={}/report --ci --runInBand --forceExit", jest_results),
     "vitest": _Runner("vitest run", "--reporter=json --outputFile={}/report", jest_results),
     "cargo": _Runner("cargo test", "--no-fail-fast --color=never", cargo_results, "rust"),
-    "go": _Runner("go test", "-json", go_results, "go"),
+    "go": _Runner("go test", "-json", go_results, "go", go_log),
+    "junit-xml": _Runner("", "{}/report", junit_results, log=junit_log),
     "command": _Runner(""),
 }
 
@@ -49,6 +55,7 @@ _RUNNERS: dict[Runner, _Runner] = {
 class TestRun(msgspec.Struct, frozen=True):
     results: dict[str, TestResult]  # by name
     finished: ProcessResult
+    log: str = ""  # without times, so that one failure always reads the same
 
     @property
     def passed(self) -> set[str]:
@@ -116,7 +123,8 @@ def open_workspace(workspace: Workspace, changes: Changes, seconds: float, with_
 def finish_run(sandbox: Sandbox, limit: TimeLimit, runner: Runner = "command") -> TestRun:
     """Wait for the sandbox's command and read the reported results. A test reported twice keeps its worst one."""
     finished = limit.finish(sandbox)
-    report = read_regular_file(sandbox.tmp, "reporters/report", _MAX_REPORT_BYTES) or ""
-    results = _RUNNERS[runner].results(Report(report, finished.stdout, sandbox.root / "workspace"))
-    worst_last = sorted(results, key=lambda result: get_args(TestOutcome).index(result.outcome))
-    return TestRun({result.name: result for result in worst_last}, finished)
+    file = read_regular_file(sandbox.tmp, "reporters/report", _MAX_REPORT_BYTES) or ""
+    known, report = _RUNNERS[runner], Report(file, finished.stdout, sandbox.root / "workspace")
+    worst_last = sorted(known.results(report), key=lambda result: get_args(TestOutcome).index(result.outcome))
+    log = _TIME_TAKEN.sub("", f"{known.log(report)}\n{finished.stderr}").replace(f"{report.root}/", "").strip()
+    return TestRun({result.name: result for result in worst_last}, finished, log)

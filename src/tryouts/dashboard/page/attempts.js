@@ -80,6 +80,7 @@ async function attemptBlocks(row) {
     folded("Before the prompt", pre(found.messages?.slice(0, -1).map(({ role, content }) => `${role}: ${content}`).join("\n\n"))),
     block("Prompt", found.messages?.at(-1).content),
     folded("Earlier replies", pre(found.earlier_replies?.join("\n\n"))),
+    folded("Earlier tries", pre(found.earlier_tries?.map(({ role, content }) => `${role}: ${content}`).join("\n\n"))),
     folded("Reasoning", pre(found.reasoning)),
     block("Reply", found.reply ?? (!found.tool_calls && "(none)")),
     block("Tool calls", found.tool_calls?.map((call) => `${call.name}(${call.arguments})`).join("\n")),

@@ -26,7 +26,7 @@ from ..candidates import Function
 from ..model import Model, guarded
 from ..source import Source, local_path
 
-_APPLIED = {"prompt", "shots", "system", "replace_system", "deadline_s"}  # to a function that is given no model
+_APPLIED = {"prompt", "shots", "system", "replace_system", "tries", "deadline_s"}  # to a function with no model
 
 
 class LoadedFunction:
@@ -156,7 +156,7 @@ class FunctionSource(Source):
         self._inner.validate_task(task)
         if self.function.takes.isdisjoint(("messages", "case")):
             has_more = any(len(case.messages) > 1 or case.follow_ups or case.images for case in task.cases)
-            if has_more or settings.shots or (settings.system and not self.function.model):
+            if has_more or settings.shots or settings.tries or (settings.system and not self.function.model):
                 notify(f"{name} gets only the last message's text in {task.id}. For all, add the parameter messages.")
 
     def describe(self) -> str:
