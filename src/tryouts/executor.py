@@ -161,7 +161,9 @@ class LocalExecutor:
     async def start_meter(self) -> None:
         self._metering.close()
         server = self._served and self._served.server
-        meter = ResourceMeter(server.processes, server.vram_bytes()) if server else ResourceMeter(list)
+        meter = ResourceMeter(list)
+        if server:
+            meter = ResourceMeter(server.processes, server.vram_bytes(), server.mapped_bytes())
         self._meter = self._metering.enter_context(meter)
 
     async def read_meter(self) -> RunInfo:

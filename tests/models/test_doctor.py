@@ -7,17 +7,16 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
-from hypothesis import given, strategies as st
 from scripted import llama_props
 
-from tryouts.machine.kv_cache import kv_cache_bytes
+from tryouts.models import memory
 from tryouts.models.doctor import estimate_fit
 from tryouts.models.inventory import FoundModel, find_models
 from tryouts.models.llama.limits import gpu_note, handicaps, vector_note
-from tryouts.records.machine import Gpu, Machine
 
 GIB = 2**30
 CONFIG = {"architectures": ["LlamaForCausalLM"], "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 32}
@@ -127,21 +126,19 @@ def test_at_a_terminal_the_user_chooses_by_number(home, scripted, table, monkeyp
         (13, 0, "no"),
     ],
 )
-def test_a_model_fits_with_its_kv_cache_in_three_quarters_of_the_memory(weights, vram, fits):
-    machine = Machine(system="", cpu="", cores=1, ram_bytes=16 * GIB, gpus=(Gpu("card", vram * GIB),) * bool(vram))
+def test_a_model_fits_with_its_kv_cache_in_three_quarters_of_the_memory(weights, vram, fits, home, monkeypatch):
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(total=16 * GIB))
+    monkeypatch.setattr(memory, "total_vram_bytes", lambda: vram * GIB)
+    monkeypatch.setattr(memory, "weights_bytes", lambda _: weights * GIB)
+    home("m/config.json", CONFIG | {"num_hidden_layers": 32, "hidden_size": 1024})  # a cache of 4 GiB
 
-    assert estimate_fit(FoundModel("m.gguf", "", weights * GIB, 4 * GIB), machine).fits == fits
+    assert estimate_fit(FoundModel("transformers:m", "", weights * GIB, path="m")).fits == fits
 
 
 def test_the_kv_cache_of_a_real_model_is_what_llama_cpp_allocates(small_model):
-    assert kv_cache_bytes(small_model) == 180 * 2**20  # its log's figure for the model's 8192 tokens
+    sized = estimate_fit(FoundModel("m", "", 1, path=str(small_model)))
 
-
-@given(st.binary(max_size=80))
-def test_a_damaged_header_has_no_size(rest):
-    Path("m.gguf").write_bytes(b"GGUF" + rest)
-
-    assert kv_cache_bytes(Path("m.gguf")) is None
+    assert sized.found.kv_cache_bytes == 720 * 2**20  # its log's figure for the default context
 
 
 def test_a_build_without_the_cpus_vector_instructions_is_named():

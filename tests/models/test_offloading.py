@@ -13,7 +13,7 @@ from tryouts.machine import hardware
 from tryouts.machine.slots import Demand
 from tryouts.models.candidates import resolve
 from tryouts.models.llama.builds import wanted_backends
-from tryouts.models.llama.placement import spill_note, vram_bytes
+from tryouts.models.llama.placement import mapped_bytes, spill_note, vram_bytes
 from tryouts.models.server import Server
 from tryouts.records.machine import Gpu
 
@@ -54,6 +54,11 @@ def test_spill_is_reported_for_every_make_of_gpu(gpu):
     assert note(gpu=gpu, weights=2400, splits=98) == "at least 70% of its weights are on the CPU, not the GPU"
     assert "70%" in spill_note(log(gpu, weights=2400) + "llama_context: graph splits = 98", 10000 * MIB, 600 * MIB)
     assert f"3,200 MiB more than {gpu} had free" in note(gpu=gpu, free=8000)
+
+
+def test_pages_of_the_file_are_set_aside_only_where_weights_were_repacked():
+    assert mapped_bytes(log()) is None
+    assert mapped_bytes(log() + "CPU_REPACK model buffer size = 9.00 MiB") == pytest.approx(340.59 * MIB)
 
 
 def test_embeddings_and_overflow_to_the_next_gpu_are_no_spill():

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-import gguf
+import made_up
 import pytest
 from hypothesis import given, strategies as st
 from scripted import llama_props, stream
@@ -11,10 +11,12 @@ from scripted import llama_props, stream
 import tryouts
 from tryouts import Settings
 from tryouts.machine import slots
-from tryouts.machine.slots import Demand, Slots, separate_slots
+from tryouts.machine.slots import Demand, Slots
 from tryouts.models import pacing
 from tryouts.models.llama import slots as llama
+from tryouts.models.llama.programs import require_llama
 from tryouts.models.llama.slots import llama_slots, usable_slots
+from tryouts.models.memory import estimate_memory, separate_slots
 from tryouts.models.pacing import InFlight, Pacer
 from tryouts.models.server import Server
 from tryouts.store.candidates import select_candidates
@@ -26,7 +28,7 @@ GIB = 2**30
 
 
 @pytest.fixture
-def machine(monkeypatch):
+def machine(monkeypatch, llama_cpp):
     """Four cores, no GPU, and a recent llama.cpp. Call it with the memory that is free."""
     monkeypatch.setattr(slots, "main_gpu", lambda: None)
     monkeypatch.setattr(pacing, "main_gpu", lambda: None)
@@ -35,20 +37,12 @@ def machine(monkeypatch):
     return lambda free_gib: monkeypatch.setattr(slots, "_free_bytes", lambda: free_gib * GIB)
 
 
-def header(**more):
-    """A model with no weights, whose KV cache takes 128 KiB a token: 4 GiB at the default context."""
-    keys = {"block_count": 32, "embedding_length": 4096, "attention.head_count": 32, "attention.head_count_kv": 8}
-    writer = gguf.GGUFWriter("m.gguf", "made")
-    for key, value in (keys | {"context_length": 32768} | more).items():
-        writer.add_uint32(f"made.{key}", value)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.close()
-    return Path("m.gguf")
+def header(shape=made_up.plain):
+    return made_up.write("m.gguf", shape())[0]
 
 
 def chosen(weights, demand=None, **settings):
-    return llama_slots(("llama-server",), weights, Settings(**settings), demand or Demand())
+    return llama_slots(require_llama("server"), weights, Settings(**settings), demand or Demand())
 
 
 def test_slots_that_share_one_cache_cost_no_memory(machine):
@@ -58,24 +52,18 @@ def test_slots_that_share_one_cache_cost_no_memory(machine):
     assert chosen(header(), Demand(3), context=4096) == Slots(3, 4096)
 
 
-@pytest.mark.parametrize(
-    ("keys", "free", "count"),
-    [
-        ({"attention.sliding_window": 1024}, 3, 4),
-        ({"attention.sliding_window": 1024}, 7.1, 8),  # half of 3.1 GiB, at three windows of 128 MiB a slot
-        ({"attention.sliding_window": 1024}, 64, 16),
-        ({"ssm.state_size": 128, "ssm.inner_size": 8192}, 7.1, 8),
-    ],
-)
-def test_slots_with_a_state_of_their_own_get_only_spare_memory(machine, keys, free, count):
-    machine(free)
+@pytest.mark.parametrize("shape", [made_up.sliding_window, made_up.hybrid])
+@pytest.mark.parametrize(("spare_states", "count"), [(-1, 4), (25, 8), (1000, 16)])  # half is used, at three a slot
+def test_slots_with_a_state_of_their_own_get_only_spare_memory(machine, shape, spare_states, count):
+    one = estimate_memory(header(shape), Settings(slots=1))
+    machine((one.total_bytes + spare_states * one.slot_state_bytes) / GIB)
 
-    assert chosen(header(**keys)) == Slots(count, 32768, take_memory=count > 4)
+    assert chosen(header(shape)) == Slots(count, 32768, take_memory=count > 4)
 
 
-@pytest.mark.parametrize(("free", "count"), [(2, 1), (11, 1), (21, 3), (500, 8)])
-def test_slots_with_a_context_each_get_only_spare_memory(machine, free, count):
-    machine(free)
+@pytest.mark.parametrize(("spare_caches", "count"), [(-1, 1), (1.9, 1), (4.2, 3), (500, 8)])
+def test_slots_with_a_context_each_get_only_spare_memory(machine, spare_caches, count):
+    machine((estimate_memory(header()).total_bytes + spare_caches * 64 * 2**20) / GIB)
 
     assert separate_slots(Demand(), header(), Settings()) == Slots(count, take_memory=count > 1)
     assert separate_slots(Demand(in_all=2), header(), Settings()).count == min(2, count)

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from ..config import read_config
 from ..errors import TryoutsError, UsageError
-from ..machine.hardware import this_machine
 from ..models.candidates import source_kind
-from ..models.doctor import estimate_fit
 from ..models.inventory import FoundModel
+from ..models.memory import rough_memory
 from ..models.source import Source
 from ..records import Candidate
 from .named_files import FileHashes, first_difference, hash_files, weights_or_script
@@ -96,5 +95,5 @@ def _check_memory(source: Source, found: Sequence[FoundModel]) -> None:
     model = next((model for model in found if model.candidate == text), None)
     if not model and text.lower().endswith(".gguf") and (path := Path(text).expanduser()).is_file():
         model = FoundModel(text, "", path.stat().st_size)
-    if model and estimate_fit(model, this_machine()).fits == "no":
+    if model and not rough_memory(model.weights_bytes or 0).fits:
         raise UsageError(f"Its memory is too small for weights of {(model.weights_bytes or 0) / 2**30:.1f} GiB.")

@@ -52,8 +52,18 @@ def _tcp_sockets() -> Iterator[tuple[int | None, Any]]:
 class ResourceMeter:
     """Measures a server's footprint during a `with` block, by sampling cheap counters in a background thread."""
 
-    def __init__(self, find_processes: Callable[[], Sequence[psutil.Process]], stated_vram: int | None = None) -> None:
-        """`stated_vram` is the runtime's own figure, which is used if the driver reports none."""
+    def __init__(
+        self,
+        find_processes: Callable[[], Sequence[psutil.Process]],
+        stated_vram: int | None = None,
+        stated_mapped: int | None = None,
+    ) -> None:
+        """`stated_vram` is the runtime's own figure, which is used if the driver reports none.
+
+        `stated_mapped` is how much of its mapped files the runtime reads. Pages beyond that are not counted: they
+        hold weights that it has copied, and the system takes them back at no cost.
+        """
+        self._stated_mapped = stated_mapped
         self._stated_vram = stated_vram if stated_vram or gpus() else None
         self.footprint = Footprint()  # set when the block ends
         self._find_processes, self._processes = find_processes, find_processes()
@@ -79,6 +89,7 @@ class ResourceMeter:
         # If the kernel's peak for a process has risen, it shows a spike that may have fallen between two samples.
         risen = {process: peak for process, peak in peaks.items() if peak > self._peaks.get(process, 0)}
         spike = sum(risen.values()) + _resident_bytes([process for process in self._processes if process not in risen])
+        spike -= self._reclaimable_bytes()
         self._take_sample()
         load_is_known = seconds >= _MIN_LOAD_WINDOW_S and peaks.keys() == self._peaks.keys()
         self.footprint = Footprint(
@@ -96,10 +107,18 @@ class ResourceMeter:
         if not all(process.is_running() for process in self._processes):  # finding them reads the whole process table
             self._processes = self._find_processes()
         if ram := _resident_bytes(self._processes):
-            self._ram.append(ram)
+            self._ram.append(ram - self._reclaimable_bytes())
         if vram := nvidia_vram_bytes({process.pid for process in self._processes}):
             self._vram.append(vram)
         self._energy.read_cpu_counters()
+
+    def _reclaimable_bytes(self) -> int:
+        """Return the resident pages of files that the runtime does not read. Only Linux tells them apart."""
+        if self._stated_mapped is not None:
+            with suppress(psutil.Error):
+                from_files = sum(getattr(process.memory_info(), "shared", 0) for process in self._processes)
+                return max(0, from_files - self._stated_mapped)
+        return 0
 
 
 class _EnergyMeter:

@@ -10,15 +10,11 @@ from typing import NamedTuple
 import msgspec
 import psutil
 
-from ..records import Settings
-from ..records.settings import DEFAULT_CONTEXT
 from .hardware import gpus, main_gpu, nvidia_free_bytes
-from .kv_cache import kv_cache_bytes
 from .pretrained import weight_files
 from .weights import shards
 
 _MAX_CPU_SLOTS, _MAX_GPU_SLOTS = 16, 32
-_MAX_SEPARATE_SLOTS = 8  # slots with a context each take time to set up, as well as memory
 _SHARE_FOR_SLOTS = 0.5  # of the memory that the model leaves; the rest covers buffers and our estimates' errors
 
 
@@ -47,15 +43,6 @@ def max_slots(demand: Demand) -> int:
 def extra_slots_that_fit(model_bytes: int, slot_bytes: int) -> int:
     """Return how many more slots of `slot_bytes` fit in free memory, beside a model of `model_bytes`."""
     return max(0, int(_SHARE_FOR_SLOTS * (_free_bytes() - model_bytes) / slot_bytes))
-
-
-def separate_slots(demand: Demand, weights: Path | None, settings: Settings) -> Slots:
-    """Choose the slots for a server that gives each a whole context: one, unless more are known to fit."""
-    if not weights or not (slot_bytes := kv_cache_bytes(weights, settings.context or DEFAULT_CONTEXT)):
-        return Slots(1)
-    wanted = demand.at_once or min(_MAX_SEPARATE_SLOTS, demand.in_all or _MAX_SEPARATE_SLOTS)
-    count = min(wanted, 1 + extra_slots_that_fit(weights_bytes(weights) + slot_bytes, slot_bytes))
-    return Slots(count, take_memory=count > 1 and not demand.timed)
 
 
 def weights_bytes(weights: Path) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from ..machine.hardware import this_machine
 from ..records.machine import Machine
@@ -16,6 +17,7 @@ from ..util.install import find_program, pip_install_command, update_conda
 from .inventory import FoundModel, find_models
 from .llama.limits import handicaps
 from .llama.programs import find_generic, find_llama, update_llama
+from .memory import Placement, estimate_memory, rough_memory
 from .sources.ollama import PACKAGE as OLLAMA
 from .sources.pretrained import MLX, TRANSFORMERS, mlx_command, transformers_command
 
@@ -23,8 +25,12 @@ Fit = Literal["on the GPU", "in memory", "partly on the GPU", "with a smaller --
 
 _FROM_CONDA = "tryouts installs it from conda-forge when it is first needed"
 _LLAMA_REMEDY = "tryouts downloads or compiles it when it is first needed"
-_BUFFERS_BYTES = 1 << 29
-_USABLE_RAM = 0.75  # the system needs the rest, and macOS gives a GPU no more
+_PLACES: dict[Placement, Fit] = {
+    "gpu": "on the GPU",
+    "split": "partly on the GPU",
+    "cpu": "in memory",
+    "unified": "in memory",
+}
 
 
 class Program(msgspec.Struct, frozen=True):
@@ -54,8 +60,7 @@ def doctor() -> Checkup:
 
     Installs nothing, and loads no model.
     """
-    machine = this_machine()
-    return Checkup(machine, _find_programs(), [estimate_fit(found, machine) for found in run_sync(find_models())])
+    return Checkup(this_machine(), _find_programs(), [estimate_fit(found) for found in run_sync(find_models())])
 
 
 def update_runtimes() -> dict[str, str]:
@@ -67,21 +72,14 @@ def update_runtimes() -> dict[str, str]:
     return {runtime: outcome for runtime, outcome in outcomes.items() if outcome}
 
 
-def estimate_fit(found: FoundModel, machine: Machine) -> SizedModel:
+def estimate_fit(found: FoundModel) -> SizedModel:
     """Estimate the memory that a model needs, and whether it fits on this machine's GPUs or in its RAM."""
     if not found.weights_bytes:
         return SizedModel(found, None, None)
-    without_cache = found.weights_bytes + _BUFFERS_BYTES
-    needs = without_cache + (found.kv_cache_bytes or 0)
-    ram, vram = machine.ram_bytes * _USABLE_RAM, sum(gpu.memory_bytes or 0 for gpu in machine.gpus)
-    verdicts: dict[Fit, bool] = {
-        "on the GPU": needs <= vram,
-        "partly on the GPU": vram > 0 and needs <= ram + vram,
-        "in memory": needs <= ram,
-        "with a smaller --context": without_cache <= ram + vram,
-        "no": True,
-    }
-    return SizedModel(found, needs, next(verdict for verdict, holds in verdicts.items() if holds))
+    without_cache = rough_memory(found.weights_bytes)
+    memory = estimate_memory(Path(found.path)) if found.path and Path(found.path).exists() else without_cache
+    fits: Fit = _PLACES[memory.placement] if memory.fits else "with a smaller --context" if without_cache.fits else "no"
+    return SizedModel(replace(found, kv_cache_bytes=memory.kv_cache_bytes or None), memory.total_bytes, fits)
 
 
 def _find_programs() -> list[Program]:

@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ..errors import TryoutsError, UsageError
-from ..machine.kv_cache import kv_cache_bytes
 from ..machine.pretrained import is_pretrained, read_json
 from ..machine.slots import weights_bytes
 from ..machine.weights import shards
@@ -31,7 +30,8 @@ class FoundModel(msgspec.Struct, frozen=True):
     candidate: str  # as it is written on the command line
     place: str
     weights_bytes: int | None = None
-    kv_cache_bytes: int | None = None
+    kv_cache_bytes: int | None = None  # set by `doctor`
+    path: str | None = None  # of its weights: a file or a folder
 
 
 async def find_models() -> list[FoundModel]:
@@ -69,9 +69,7 @@ async def _models_served_at(port: int) -> list[FoundModel]:
 def _models_in_ollama() -> Iterator[FoundModel]:
     for name, manifest in stored_models().items():
         if weights := stored_weights(manifest):
-            yield FoundModel(
-                f"ollama:{name.removesuffix(':latest')}", "Ollama", weights.size, kv_cache_bytes(weights.path)
-            )
+            yield FoundModel(f"ollama:{name.removesuffix(':latest')}", "Ollama", weights.size, path=str(weights.path))
 
 
 def _models_in_lm_studio() -> Iterator[FoundModel]:
@@ -109,4 +107,4 @@ def _models_in_hub_cache() -> Iterator[FoundModel]:
 
 
 def _model_on_disk(candidate: str, place: str, weights: Path) -> FoundModel:
-    return FoundModel(candidate, place, weights_bytes(weights), kv_cache_bytes(weights))
+    return FoundModel(candidate, place, weights_bytes(weights), path=str(weights))

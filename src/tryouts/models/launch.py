@@ -20,7 +20,7 @@ from ..util import processes
 from .arguments import SECRET_FLAG, Start, pair_flags_with_values
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
-_TOO_NEW = re.compile(r"unknown (?:model architecture|pre-tokenizer type): '[^'\n]{0,80}'|invalid ggml type \d+")
+TOO_NEW = re.compile(r"unknown (?:model architecture|pre-tokenizer type): '[^'\n]{0,80}'|invalid ggml type \d+")
 _LOG_LINES, _LOG_BYTES = 15, 1 << 20
 _GUARD = processes.__file__
 
@@ -100,13 +100,17 @@ class Launch:
         ending = "" if code is None else f" (exit status {code})"
         short_of_memory = _OUT_OF_MEMORY.search(log) or code == 128 + 9
         advice = " It may have run out of memory: try a smaller quant or --context." if short_of_memory else ""
-        if unknown := _TOO_NEW.search(log):
-            advice = (
-                f" The model is newer than this runtime ({unknown[0]}). "
-                "Update it: `tryouts doctor --update` does so for one that tryouts installed."
-            )
+        if unknown := TOO_NEW.search(log):
+            advice = f" {newer_than_runtime(unknown[0])}"
         tail = "".join(f"\n  {line[:300]}" for line in log.strip().splitlines()[-_LOG_LINES:])
         return f"{what}{ending}.{advice} {f'The end of its log:{tail}' if tail else 'Its log is empty.'}"
+
+
+def newer_than_runtime(sign: str) -> str:
+    return (
+        f"The model is newer than this runtime ({sign}). "
+        "Update it: `tryouts doctor --update` does so for one that tryouts installed."
+    )
 
 
 def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:

@@ -122,6 +122,10 @@ class Server:
         """Return the GPU memory that the runtime says the model takes, or None if it does not say."""
         return None
 
+    def mapped_bytes(self) -> int | None:
+        """Return the bytes of mapped files that the runtime says it still reads, or None if it does not say."""
+        return None
+
     async def identify(self) -> ServerInfo:
         return ServerInfo(
             runtime=self.runtime,

@@ -7,6 +7,7 @@ _BUFFER = re.compile(
     r"(\w+)(?:\[\S*\])? +(model|KV|RS|compute|output|LoRA|\w+ \w+ state) buffer size = +(\d+\.\d+) MiB"
 )
 _ON_THE_CPU = re.compile(r"CPU|AMX|BLAS|\w+_Host$")
+_REPACKED = re.compile(r"CPU_(?!Mapped)|AMX")
 _SHARES_RAM = re.compile(r"MTL|Metal")
 _MIB = 1 << 20
 
@@ -18,6 +19,14 @@ def vram_bytes(log: str) -> int | None:
     return sum(
         size for (place, _), size in buffers.items() if not (_ON_THE_CPU.match(place) or _SHARES_RAM.match(place))
     )
+
+
+def mapped_bytes(log: str) -> int | None:
+    """Return the mapped memory that a server still reads, if it has repacked weights. Otherwise None."""
+    buffers = _buffer_sizes(log)
+    if not any(_REPACKED.match(place) for place, _ in buffers):
+        return None
+    return sum(size for (place, _), size in buffers.items() if place.endswith(("_Mapped", "_Host")))
 
 
 def spill_note(log: str, weights_bytes: int | None, embedding_bytes: int) -> str | None:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...machine.kv_cache import kv_cache_bytes, slot_state_bytes
-from ...machine.slots import Demand, Slots, extra_slots_that_fit, max_slots, weights_bytes
+from ...machine.slots import Demand, Slots, extra_slots_that_fit, max_slots
 from ...records import Settings
 from ...records.settings import DEFAULT_CONTEXT
+from ..memory import estimate_memory
 from .limits import Command, llama_output
 
 _LLAMA_DEFAULT_SLOTS = 4
@@ -32,9 +32,11 @@ def llama_slots(server: Command, weights: Path, settings: Settings, demand: Dema
     if _UNIFIED not in llama_output(*server, "--help"):
         return None
     count, context = max_slots(demand), settings.context or DEFAULT_CONTEXT
-    if state_bytes := _CHECKPOINTS * slot_state_bytes(weights):
-        model_bytes = weights_bytes(weights) + (kv_cache_bytes(weights, context) or 0)
-        count = min(count, _LLAMA_DEFAULT_SLOTS + extra_slots_that_fit(model_bytes, state_bytes))
+    if count <= _LLAMA_DEFAULT_SLOTS:
+        return Slots(count, context)
+    one = estimate_memory(weights, replace(settings, slots=1), server)
+    if state_bytes := _CHECKPOINTS * one.slot_state_bytes:
+        count = min(count, _LLAMA_DEFAULT_SLOTS + extra_slots_that_fit(one.total_bytes, state_bytes))
     return Slots(count, context, take_memory=bool(state_bytes) and count > _LLAMA_DEFAULT_SLOTS and not demand.timed)
 
 

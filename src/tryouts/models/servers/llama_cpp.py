@@ -243,6 +243,9 @@ class LlamaCpp(Server):
     def vram_bytes(self) -> int | None:
         return placement.vram_bytes(self.launch.log()) if self.launch else None
 
+    def mapped_bytes(self) -> int | None:
+        return placement.mapped_bytes(self.launch.log()) if self.launch else None
+
     def limits_thinking(self, settings: Settings) -> bool:
         flags = " ".join(self.launch.arguments if self.launch else ())
         return super().limits_thinking(settings) or bool(re.search(rf"(?:--reasoning-budget|{_BUDGET}) [1-9]", flags))

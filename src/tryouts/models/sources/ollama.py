@@ -15,7 +15,7 @@ import msgspec
 
 from ...errors import ServerError, Unavailable, UsageError
 from ...machine.pretrained import read_json
-from ...machine.slots import Demand, separate_slots
+from ...machine.slots import Demand
 from ...machine.weights import SHARD, file_sha256, file_stamp
 from ...records import Candidate, ServerInfo, digest
 from ...util.downloads import progress_bar
@@ -24,6 +24,7 @@ from ...util.secret import SECRET_NAME
 from ...util.stopping import in_thread
 from ..endpoint import Endpoint, is_loopback, open_endpoint, parse_url
 from ..launch import Launch, free_port, is_listening
+from ..memory import separate_slots
 from ..server import Server
 from ..servers.ollama import variables_affecting_replies
 from ..source import ServerSource, local_path

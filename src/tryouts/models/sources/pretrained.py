@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...machine.pretrained import ADAPTER_CONFIG, folder_name, is_adapter, is_pretrained, read_json
-from ...machine.slots import Demand, separate_slots
+from ...machine.slots import Demand
 from ...records import Candidate, Json
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.install import pip_install_command
 from ..hub import download_pretrained
 from ..launch import free_port, without_secrets
+from ..memory import separate_slots
 from ..server import Server
 from ..source import ServerSource, local_path
 
