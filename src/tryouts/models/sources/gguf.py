@@ -30,7 +30,7 @@ from ..source import ServerSource, local_path
 _PROJECTOR_FLAG = re.compile(r"(?i)(?:-mmu?|(?:--|LLAMA_ARG_)(?:no.)?mmproj(?:.url|.auto)?)(?:=|$)")
 
 
-class _GgufSource(ServerSource):
+class GgufSource(ServerSource):
     def weights(self) -> Path:
         """Return the path of the GGUF file, after downloading it if need be."""
         raise NotImplementedError
@@ -79,7 +79,7 @@ class _GgufSource(ServerSource):
         return launch_environment(replace(settings, context=settings.context or DEFAULT_CONTEXT))
 
 
-class GgufFile(_GgufSource):
+class GgufFile(GgufSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         if not self.weights().is_file():
@@ -103,7 +103,7 @@ class GgufFile(_GgufSource):
         return digest([file_stamp(path) for path in (Path(program[0]), self.weights(), *named)], inherited)
 
 
-class HubGguf(_GgufSource):
+class HubGguf(GgufSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         if not (match := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?::([\w./-]+))?", candidate.source)):
