@@ -40,6 +40,8 @@ _MARKER = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
+# Every marker holds one of these, which are twenty times quicker to look for.
+_MARKER_WORDS = ("answer", "box", "####", "option", "choice", "result", "letter", "statement")
 _OPTION_LABEL = re.compile(r"(?<!\S)\(?([A-Za-z])[.):]\s")
 _WRAPPER = re.compile(r"\\(?:text|textbf|textit|textrm|mathrm|mathbf|operatorname|boxed|fbox)\s*\{([^{}]*)\}")
 _MATH_DELIMITER = re.compile(r"\\[\[\]()]|\\(?:left|right|displaystyle)\b|\$\$")
@@ -236,6 +238,8 @@ def _cut_invented_turns(text: str) -> str:
 
 def _answer_markers(text: str) -> Iterator[re.Match[str]]:
     """Yield each marker such as "Answer:", last first. The tail is searched first, since that usually suffices."""
+    if not any(map(text.casefold().__contains__, _MARKER_WORDS)):
+        return
     last = list(_MARKER.finditer(text, tail := max(0, len(text) - _TAIL)))
     yield from reversed(last)
     if tail:

@@ -23,7 +23,7 @@ from .numerals import Numeral, numerals, plain_number, spelled, tidy
 from .words import STOP_WORDS, stem
 
 _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)
-_ASIDE = re.compile(r"(?<=\S) \([^()]*\)(?! ?[-+×*/=])|(?<=[a-z])\[\d\]|(?<=\d) \[\d\]")
+_ASIDE = re.compile(r" (?<=\S )\([^()]*\)(?! ?[-+×*/=])|\[(?<=[a-z]\[)\d\]| (?<=\d )\[\d\]")
 _REMARK = re.compile(
     r"[\W_]*(?:(?:to |let['’]s |let me |we can |quick |sanity )?(?:double.)?(?:check|verify)\**[:,]|verification"
     r"|note\**:|let me know|feel free|fun fact|remember\b|this means it\b|confidence\**:"
@@ -186,10 +186,11 @@ def _opens_with_answer(first: str, later: list[str], prompt: str) -> bool:
 
 def _sentence_answer(sentence: str, prompt: str, *, stated: bool) -> list[Numeral]:
     """Return the number that a sentence gives as its answer, or two if it hedges. `stated`: it follows a marker."""
-    for shorter in (_ASIDE.sub("", sentence), _main_clause(sentence)):
-        if numerals(shorter) or not numerals(sentence):
-            sentence = _main_clause(shorter)
-            break
+    without_asides = _ASIDE.sub("", sentence)
+    if numerals(without_asides) or not numerals(sentence):
+        sentence = _main_clause(without_asides)
+    elif numerals(clause := _main_clause(sentence)):
+        sentence = _main_clause(clause)
     digits, words = numerals(sentence), spelled(sentence)
     if digits:  # digits win over words, unless they only repeat the question
         words = [number for number in words if number.value not in _prompt_values(prompt)]
