@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from ..records import Attempt, Case, Score
 from .exact import Exact
 from .extraction.answers import ShortAnswer, require_expected, shorten
-from .inference import infer_check, listed_values
+from .extraction.listings import listed_values
+from .inference import infer_check
 
 
 class AnyOf(ShortAnswer, frozen=True):

@@ -10,7 +10,7 @@ from .extraction.doubts import second_look
 from .extraction.mentions import occurrences
 from .extraction.phrases import answers_with, final_sentences
 from .extraction.words import stems
-from .extraction.yes_or_no import NO, YES, yes_or_no
+from .extraction.yes_or_no import meaning_of, yes_or_no
 
 _WRAPPING = " *_`\"'“”‘’«»"
 _MAX_SENTENCE_CHARS = 4000
@@ -36,8 +36,8 @@ class Exact(answers.ShortAnswer, frozen=True):
             return Score.unanswered("the reply is empty")
         if self._equals(text, expected):
             return Score(1.0)
-        if self.in_sentence and (meant := _as_yes_or_no(expected, case.prompt)):
-            return _score_yes_or_no(meant, expected, answers.in_english(case.prompt, text))
+        if self.in_sentence and (meant := meaning_of(expected, case.prompt)):
+            return _score_yes_or_no(meant, expected, text, case.prompt)
         spelled = _spelled_as(expected, text) if self.in_sentence else text
         exchange = answers.in_english(case.prompt, spelled, keep=[expected])
         stated = answers.last_stated(exchange.reply)
@@ -68,16 +68,9 @@ class Exact(answers.ShortAnswer, frozen=True):
         return answers_with(text[:_MAX_SENTENCE_CHARS], expected, exchange.prompt, case_sensitive=self.case_sensitive)
 
 
-def _as_yes_or_no(expected: str, prompt: str) -> str | None:
-    """Return "yes" or "no" for an expected value that means so, in the prompt's language."""
-    word = answers.in_english(prompt, expected).reply.lower() if " " not in expected else ""
-    return "yes" if word in YES else "no" if word in NO else None
-
-
-def _score_yes_or_no(meant: str, expected: str, exchange: Exchange) -> Score:
-    answer = answers.standing_answer(exchange.reply) or exchange.reply
-    if (said := yes_or_no(answer[:_MAX_SENTENCE_CHARS], exchange.prompt)) is None:
-        return Score.unsure(f"only a reader can tell whether {shorten(exchange.reply)} means {expected}")
+def _score_yes_or_no(meant: str, expected: str, reply: str, prompt: str) -> Score:
+    if (said := yes_or_no(reply, prompt)) is None:
+        return Score.unsure(f"only a reader can tell whether {shorten(reply)} means {expected}")
     if said == "neither":
         return Score.unanswered("the reply says neither yes nor no")
     return Score.of(said == meant, f"the answer is {said}, not {expected}")

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
-from functools import cache, cached_property, lru_cache
-
-import msgspec
+from collections.abc import Iterable
+from functools import cache, cached_property
 
 from ..records import Case, Check
-from ..util.text import as_text, is_json
+from ..util.text import is_json
 from .extraction.answers import asked, asks_for_an_order, last_question, options_in, sentences
+from .extraction.listings import listed_letters, listed_values, split_values
 from .extraction.words import is_sentence
 from .kinds import built_in_class
 from .number import expected_quantity
@@ -24,7 +23,6 @@ _ASKS_FOR_SEVERAL = re.compile(
     rf"|^(?:the )?(?:(?!wh|how)\w+ )?{_PLURAL}(?: (?:of|in) [\w ]+)?\?$",  # "Primary colours?"
     re.IGNORECASE,
 )
-_BETWEEN_ITEMS = re.compile(r"(?:[;|、，]|,(?!\d{3}\b))(?: and )?")
 _ASKS_FOR_JSON = re.compile(r"\b(?:json|array|python|returns?|output of|print)\b", re.IGNORECASE)
 _ASKS_FOR_A_LABEL = re.compile(r"\b(?:classif|categor|label|intent|sentiment)", re.IGNORECASE)
 _ASKS_FOR_A_FACT = re.compile(r"\b(?:who|what|when|where|which|how|why|name)\b|[?？]", re.IGNORECASE)
@@ -190,29 +188,6 @@ def _asks_for_several(prompt: str) -> bool:
     """Look in the first and the last sentences, which hold the instruction, and not in a passage between them."""
     parts = sentences(prompt[:300])[:2] + sentences(prompt[-300:])[-2:] if len(prompt) > 300 else [prompt]
     return any(map(_ASKS_FOR_SEVERAL.search, parts))
-
-
-def listed_values(text: str) -> list[str] | None:
-    """Return the items of a JSON list of texts or numbers, or None for anything else."""
-    try:
-        return [as_text(item) for item in msgspec.json.decode(text, type=list[str | int | float])]
-    except msgspec.DecodeError:
-        return None
-
-
-@lru_cache(maxsize=64)
-def split_values(text: str) -> list[str]:
-    """Split a listing: a JSON list, or items between commas, semicolons or bars."""
-    items = (listed_values(text) if text.startswith("[") else None) or []
-    if not items and len(items := _BETWEEN_ITEMS.split(text)) > 1 and ", and " not in text:
-        items[-1:] = items[-1].split(" and ")  # "China, Japan and Korea"
-    return [item.strip() for item in items if re.search(r"\w", item)]
-
-
-def listed_letters(text: str, options: Collection[str]) -> set[str]:
-    """Return the option letters of a text that holds nothing else, such as "A, C and D" or "ACD"."""
-    letters = re.sub(r"\band\b|[\W_]", "", text, flags=re.IGNORECASE)
-    return set(letters) if len(set(letters)) == len(letters) and set(letters) <= set(options) else set()
 
 
 @cache

@@ -16,11 +16,10 @@ from .extraction.answers import (
     plain_punctuation,
     require_expected,
     shorten,
-    standing_answer,
 )
 from .extraction.final_number import final_numbers, without_scale
 from .extraction.labels import Labels, offered_labels
-from .extraction.yes_or_no import NO, YES, yes_or_no
+from .extraction.yes_or_no import meaning_of, yes_or_no
 
 
 class Label(ShortAnswer, frozen=True):
@@ -76,18 +75,11 @@ def _read(known: Labels, case: Case, reply: str) -> list[str] | None:
         reply = in_english("", reply, numbers=True).reply
         found = final_numbers(without_scale(reply, asked(case)))
         return [keys[key] for number in found if (key := str(number.value)) in keys]
-    if meant := _yes_and_no(known, case.prompt):
-        prompt, reply, _ = in_english(case.prompt, reply)
-        said = yes_or_no(standing_answer(reply) or reply[:4000], prompt)
-        return said and ([meant[said]] if said in meant else [])
+    meant = {meaning_of(label, case.prompt): label for label in known.labels if len(known.labels) == 2}
+    if meant.keys() == {"yes", "no"}:
+        said = yes_or_no(reply, case.prompt)
+        return said and ([] if said == "neither" else [meant[said]])
     return known.picked(read_with(known, case, reply))
-
-
-def _yes_and_no(known: Labels, prompt: str) -> dict[str, str]:
-    """Return the labels by "yes" and "no", if they are two that mean so in the prompt's language."""
-    words = {in_english(prompt, label).reply.lower(): label for label in known.labels[:3]}
-    meant = {"yes" if word in YES else "no": label for word, label in words.items() if word in (*YES, *NO)}
-    return meant if len(meant) == len(words) == 2 else {}
 
 
 def read_with(known: Labels, case: Case, reply: str) -> Exchange:

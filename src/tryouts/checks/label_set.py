@@ -8,9 +8,9 @@ from ..records import Attempt, Case, Score
 from .choice import Options, case_options, option_named
 from .extraction import answers
 from .extraction.labels import Labels, offered_labels
+from .extraction.listings import listed_letters, split_values
 from .extraction.phrases import split_claims
 from .extraction.words import stems
-from .inference import listed_letters, split_values
 from .json import embedded_json
 from .label import label_set, read_with
 

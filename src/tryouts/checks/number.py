@@ -27,6 +27,9 @@ _QUALIFIER_AFTER = re.compile(
     r" ?(‰|per mille|B\.?C\b|BCE\b|(?:percentage|basis) points?\b|or (?:more|less)\b"
     r"|^\+(?! ?[\w($\\])|^\.\d|多|\w?以[上下])"
 )
+_SHARE_OR_RANK = re.compile(r"(%|percent|(?<=\d)(?:st|nd|rd|th))\W?$")
+_ASKS_FOR_A_COUNT = re.compile(r"(?i)\bhow (?:many|old|long|far)\b|\d ?(?:[+×*÷]|plus|minus|times|divided by) ?\d")
+_MENTIONS_A_SHARE = re.compile(r"(?i)%|per ?cent")
 _ASKED_UNIT = re.compile(r"\b(?:how many|in) (\w+(?: \w+)?)", re.IGNORECASE)
 
 
@@ -52,7 +55,7 @@ class Number(ShortAnswer, frozen=True):
         matches = [self._within_tolerance(number, expected) for number in found]
         if len(found) > 1 and not all(matches):
             return Score.unanswered("the reply offers more than one number")
-        if matches[0] and (word := _qualifier(found[0], exchange.prompt)):
+        if matches[0] and (word := _qualifier(found[0], exchange.prompt, expected.percent or 0 < expected.value < 1)):
             return Score.unsure(f"the number is right, but {word!r} may change what it means")
         if units:
             return self._score_quantity(case, exchange, found[0], expected, units)
@@ -133,12 +136,15 @@ def _expected(case: Case) -> tuple[Numeral, frozenset[str]]:
     return found
 
 
-def _qualifier(number: Numeral, prompt: str) -> str:
+def _qualifier(number: Numeral, prompt: str, expects_share: bool) -> str:
     """Return a word beside the number that makes it a bound or another thing, unless the prompt has that word too."""
     before, after = number.sentence[: number.start][-40:], number.sentence[number.end :]
     found = _BOUND_BEFORE.search(before) or _QUALIFIER_AFTER.match(after)
     if not found and 1000 <= number.value <= 2200 and asks_for_a_year(prompt):
         found = _BOUND_BEFORE_A_YEAR.search(before) or re.match(r"('?s)\b", after)
+    if not found and (mark := _SHARE_OR_RANK.search(number.sentence[: number.end + (0 if number.percent else 3)])):
+        is_count = _ASKS_FOR_A_COUNT.search(last_question(prompt)) and not _MENTIONS_A_SHARE.search(prompt[-3000:])
+        return mark[1] if is_count and not expects_share else ""
     is_given = found and re.search(rf"(?i)(?<![a-z']){re.escape(found[1])}(?![a-z])", prompt[-3000:])
     return found[1] if found and not is_given else ""
 

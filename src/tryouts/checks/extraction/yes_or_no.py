@@ -4,12 +4,13 @@ import re
 from itertools import pairwise
 from typing import Literal
 
-from .answers import is_negated, last_question, overlap
+from .answers import in_english, is_negated, last_question, overlap, standing_answer
 from .mentions import NEGATIVE
 from .phrases import final_sentences
 from .words import STOP_WORDS
 
 YES, NO = ("yes", "true"), ("no", "false")
+_MAX_CHARACTERS = 4000
 _IN_OTHER_WORDS = {
     r"^(?:Nope|(?:Absolutely|Certainly|Definitely|Of course) not|Not at all|Incorrect)\b|\b(?:not|n't) true\b": "no",
     r"^(?:Yep|Yeah|Absolutely|Definitely|Indeed|Correct|No doubt(?: about it)?)(?=[,.:!]|$)": "yes",
@@ -21,8 +22,16 @@ _NO_ANSWER = re.compile(
 )
 
 
+def meaning_of(value: str, prompt: str) -> Literal["yes", "no"] | None:
+    """Return "yes" or "no" for a value that means so, in the prompt's language."""
+    word = in_english(prompt, value).reply.lower() if " " not in value else ""
+    return "yes" if word in YES else "no" if word in NO else None
+
+
 def yes_or_no(reply: str, prompt: str) -> Literal["yes", "no", "neither"] | None:
     """Return what the reply says, with true as yes and false as no. None if rules cannot tell."""
+    prompt, reply, _ = in_english(prompt, reply)
+    reply = (standing_answer(reply) or reply)[:_MAX_CHARACTERS]
     for pattern, word in _IN_OTHER_WORDS.items():
         reply = re.sub(pattern, f" {word}", reply.lstrip("* ")).replace("  ", " ").strip()
     parts = final_sentences(reply, prompt)
