@@ -102,14 +102,36 @@ def open_job(candidates: Candidates, tasks: Tasks, options: Options, *, is_dry: 
 
 
 def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job:
-    progress, script_dir = options.get("progress", Progress()), options.pop("script_dir", None)
+    """Make the job. Each step takes its own out of `options`, and those that are left are fields of the job."""
+    progress, seed = options.get("progress", Progress()), options.get("seed", 0)
     hosts = _make_hosts(options.pop("cluster", None), options.pop("machines", ()), progress)
-    settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
-    catalog, seed = Catalog(options.pop("tasks_dir", None)), options.get("seed", 0)
+    catalog = Catalog(options.pop("tasks_dir", None))
     measure = CHANCE if options.pop("chance", False) or all(map(is_chance, names)) else {}
     names = [*map(without_measure, names)] if measure else names
+    sources, judge = _resolve_sources(candidates, names, catalog, hosts, options)
+    # One that is given whole cases needs no template, even where they hold no finished prompt.
+    wordings = [
+        each.candidate.settings for each in sources if each.candidate.settings.rewords_cases or not each.takes_cases
+    ]
+    loaded = _load_tasks(catalog, names, seed, _table_parameters(sources, wordings, options), measure, progress)
+    for task in loaded.values():
+        _validate_task(task, sources)
+    suites = [_by_source(suite, loaded, measure) for suite in filter(None, map(catalog.suite, names))]
+    require_one_measure([each.id for each in loaded.values()] + [suite.id for suite in suites])
+    limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
+    tasks = list({task.source: task for task in loaded.values()}.values())
+    if any(wording.rewords_cases for wording in wordings) or any(task.needs_prompt for task in tasks):
+        tasks = [with_prompts_checked(t, wordings, seed, options.get("limit") or limits.get(t.source)) for t in tasks]
+    return Job(sources=sources, tasks=tasks, suites=suites, limits=limits, judge=judge, hosts=hosts, **options)  # type: ignore[misc, arg-type]
+
+
+def _resolve_sources(
+    candidates: Candidates, names: Sequence[str], catalog: Catalog, hosts: Hosts, options: Options
+) -> tuple[list[Source], Source | None]:
+    """Return the sources of the candidates and of the judge. Where none is named, a promptfoo file may name them."""
+    script_dir, promptfoo = options.pop("script_dir", None), promptfoo_configuration(*names)
+    settings = parse_settings(options.pop("settings", Settings()).given(), "settings")
     prompts = options.pop("prompts", ()), partial(catalog.prompts, *names)
-    promptfoo = promptfoo_configuration(*names)
     candidates = as_list(candidates) or (promptfoo.candidates() if promptfoo else ())
     sources = resolve(list(map(_normalise, candidates)), settings, script_dir, hosts.source_kind, *prompts)
     given = options.pop("judge", None) or (promptfoo and promptfoo.judge([source.candidate for source in sources]))
@@ -118,39 +140,32 @@ def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job
         raise UsageError("A function cannot be the judge. Make it the check, with tryouts.Cases(..., check=FUNCTION).")
     if hosts.side_by_side and any(source.is_function for source in sources):
         raise UsageError("A function runs only on this machine. Leave out --cluster.")
-    # One that is given whole cases needs no template, even where they hold no finished prompt.
-    takes_cases = any(source.takes_cases for source in sources)
-    wordings = [
-        each.candidate.settings for each in sources if each.candidate.settings.rewords_cases or not each.takes_cases
-    ]
+    return sources, judge
+
+
+def _table_parameters(sources: Sequence[Source], wordings: Sequence[Settings], options: Options) -> Mapping[str, str]:
+    """Return how tables are to be read: nothing, unless the job names columns or words the cases itself."""
     expected, labels = options.pop("expected", None), options.pop("labels", None)
-    rewords = any(wording.rewords_cases for wording in wordings)
-    is_plain = not (rewords or expected or labels or takes_cases)
-    table = {} if is_plain else parameters_for(wordings, expected, labels, variables=takes_cases)
-    loaded = _load_tasks(catalog, names, seed, table, measure, progress)
-    for task in loaded.values():
-        solver_for(task)
-        for source in sources:
-            source.validate_task(task)
-        if task.needs and (reason := missing_permission(task.id, task.needs)):
-            raise UsageError(reason)
-    suites = [
-        replace(
-            suite,
-            id=with_parameters(suite.id, measure),
-            tasks={
-                loaded[name].source if name in loaded else with_parameters(name, measure): n
-                for name, n in suite.tasks.items()
-            },
-        )
-        for suite in filter(None, map(catalog.suite, names))
-    ]
-    require_one_measure([each.id for each in loaded.values()] + [suite.id for suite in suites])
-    limits = {loaded[name].source: limit for name, limit in catalog.limits(*names).items() if name in loaded}
-    tasks = list({task.source: task for task in loaded.values()}.values())
-    if rewords or any(task.needs_prompt for task in tasks):
-        tasks = [with_prompts_checked(t, wordings, seed, options.get("limit") or limits.get(t.source)) for t in tasks]
-    return Job(sources=sources, tasks=tasks, suites=suites, limits=limits, judge=judge, hosts=hosts, **options)  # type: ignore[misc, arg-type]
+    takes_cases = any(source.takes_cases for source in sources)
+    is_plain = not (expected or labels or takes_cases or any(wording.rewords_cases for wording in wordings))
+    return {} if is_plain else parameters_for(wordings, expected, labels, variables=takes_cases)
+
+
+def _validate_task(task: Task, sources: Sequence[Source]) -> None:
+    solver_for(task)
+    for source in sources:
+        source.validate_task(task)
+    if task.needs and (reason := missing_permission(task.id, task.needs)):
+        raise UsageError(reason)
+
+
+def _by_source(suite: Suite, loaded: Mapping[str, Task], measure: Mapping[str, str]) -> Suite:
+    """Return the suite with its weights by task source, and named for its measure."""
+    weights = {
+        loaded[name].source if name in loaded else with_parameters(name, measure): weight
+        for name, weight in suite.tasks.items()
+    }
+    return replace(suite, id=with_parameters(suite.id, measure), tasks=weights)
 
 
 async def check_running_servers(job: Job) -> None:
