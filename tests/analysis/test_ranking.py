@@ -7,10 +7,12 @@ import re
 from pathlib import Path
 
 import pytest
-from stores import answered, ask, enter, pose, record
+from stores import MACHINES, answered, ask, enter, pose, record
 
 import tryouts
+from tryouts.records.machine import Footprint, Memory
 from tryouts.store.database import open_store
+from tryouts.store.runs import RunInfo
 from tryouts.store.tasks import add_suite
 
 SITE = Path(".tryouts/report")
@@ -253,3 +255,60 @@ def test_a_tie_says_how_far_behind_the_leader_can_be_in_every_view(db, cli):
 
     assert limit in found.answer and limit in cli("compare").stdout
     assert limit in page_boards()[0]["sums"]["lead"]["detail"]
+
+
+def test_a_better_candidate_that_lacks_a_task_is_named_but_not_in_a_published_claim(db, cli):
+    tasks = pose_apart(db, one=40, two=40)
+    for name, rights in (("a", (2, 2)), ("b", (30, 30)), ("/home/mreyes/c", (40,))):
+        for task, right in zip(tasks.values(), rights, strict=False):
+            record(db, enter(db, name), task, [n < right for n in range(40)])
+    threat = "c has not run every task, so it is not ranked, but on one it scores 100.0% against 75.0%."
+
+    assert tryouts.write_report(images=False).answer == f"b leads overall with 75.0%. {threat}"
+    assert tryouts.rank().answer == f"b leads overall with 75.0%. /home/mreyes/{threat}"
+    assert page_boards()[0]["suite:*"]["lead"]["certainty"] == "Not all are ranked"
+    assert "mreyes" not in cli("compare", "--markdown").stdout
+
+
+def test_nobody_leads_without_a_point(db):
+    task = pose(db, "sums", 30)
+    for name, tps in (("a", 10), ("b", 20), ("c", 30)):
+        record(db, enter(db, name), task, [answered(0, tps=tps)] * 30)
+
+    ranking = tryouts.rank()
+
+    assert (ranking.leader, ranking.close, ranking.fastest, tryouts.compare("a", "b").leader) == (None, [], None, None)
+    assert ranking.answer == tryouts.write_report(images=False).answer
+    assert ranking.answer == "No candidate leads on sums. None has earned any points."
+
+
+def measured(db, name, task, values, *, tps, size, machine=0):
+    where = RunInfo(machine=MACHINES[machine], footprint=Footprint(ram=Memory(size, size)))
+    record(db, enter(db, name), task, [answered(float(value), tps=tps) for value in values], circumstances=where)
+
+
+def test_a_tie_on_few_cases_does_not_make_a_poor_candidate_the_fastest(db):
+    task, rng = pose(db, "sums", 30), random.Random(0)
+    for number in range(20):
+        right = rng.sample(range(30), 26 - number)
+        measured(db, f"c{number}", task, [n in right for n in range(30)], tps=10 * 2**number, size=10**9)
+
+    ranking = tryouts.rank()
+
+    assert min(one.mean for one in ranking.standings if one.rank[0] == 1) < 0.5
+    assert min(one.mean for one in ranking.standings if one.name in [*ranking.close, ranking.fastest]) > 0.75
+
+
+def test_the_fastest_and_smallest_are_shown_to_be_close_and_were_measured_alike(db, cli):
+    task, right = pose(db, "sums", 400), [n >= 40 for n in range(400)]
+    measured(db, "best", task, [True, *right[1:]], tps=10, size=9_000_000_000)
+    measured(db, "quick", task, right, tps=30, size=4_000_025_000)
+    measured(db, "elsewhere", task, right, tps=300, size=4_000_000_000, machine=1)
+    measured(db, "poor", task, [n >= 100 for n in range(400)], tps=900, size=1_000_000_000)
+    tryouts.write_report(images=False)
+
+    ranking, lead = tryouts.rank(), page_boards()[0]["sums"]["lead"]
+
+    assert (ranking.close, ranking.fastest, ranking.smallest) == (["best", "quick", "elsewhere"], "quick", "quick")
+    assert "quick is the fastest of the 2 that were measured alike and quick is the smallest" in lead["bargains"]
+    assert lead["bargains"] in ranking.advice and lead["bargains"] in cli("compare").stdout

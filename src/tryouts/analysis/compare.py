@@ -14,7 +14,6 @@ from ..stats.verdicts import Difference, PairTest, PairVerdict, paired_differenc
 from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import opinion_counts
-from ..store.logged import logged_cases
 from ..store.results import has_scores
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
@@ -26,9 +25,10 @@ from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
 from .chances import BY_CHANCE, chance_labels, chance_suggestion, of_one_measure
 from .gate import Gate
-from .ranking import OVERALL, Contest, find_lead, grading_remedy, main_contest, make_leaderboard, overall_shares
+from .lead import Field, find_lead
+from .ranking import OVERALL, Contest, grading_remedy, main_contest, make_leaderboard, overall_shares, task_means
 from .reproduce import reproducing_commands
-from .trial import Bar, Trial, find_yardstick
+from .trial import gate_of_log
 
 _MAX_FLIPS = 100
 
@@ -72,7 +72,10 @@ class Ranking(msgspec.Struct, frozen=True, kw_only=True):
 
     answer: str  # who leads, or the verdict, in words
     leader: str | None  # the unbeaten candidate with the highest mean, unless its run was short
-    advice: str  # where the leader of several is tied: what can be concluded, and what to do
+    advice: str  # of several: what can be concluded of a tie, what to do, and which cheaper ones would do
+    close: list[str] = []  # the leader, and those that are shown to be nearly as safe a choice
+    fastest: str | None = None  # of those, where they were measured alike
+    smallest: str | None = None
     standings: list[Standing]
     unranked: list[str]  # the candidates that lack one of the tasks
     tasks: list[str]
@@ -114,6 +117,7 @@ class _Scope(NamedTuple):
     scores: dict[StoredTask, TaskScores]
     shares: list[float] | None  # of the tasks; None where each counts by its cases
     contest: Contest
+    means: Mapping[int, Mapping[str, float]] = {}  # as in `Field`
 
     @property
     def parts(self) -> list[TaskScores]:
@@ -151,7 +155,8 @@ def rank(
             if all(id in entrants[task] for task in scope.scores)
             and any(part.of_candidates([id]).answered.any() for part in scope.parts)
         ]
-        scope = scope._replace(scores={task: scores.of_candidates(ids) for task, scores in scope.scores.items()})
+        means = task_means({task.label: part for task, part in scope.scores.items()}) if ids != scoring else {}
+        scope = _Scope({task: part.of_candidates(ids) for task, part in scope.scores.items()}, *scope[1:3], means)
         if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in scope.parts):
             raise _nothing_in_common(db, chosen)
         read = {task: scores.of_candidates(ids) for task, scores in read.items()}
@@ -299,9 +304,10 @@ def _ranking(
 ) -> Ranking:
     """Rank on `scope`, the part of `read` that counts."""
     scores, parts, contest = scope.scores, scope.parts, scope.contest
-    leaderboard = make_leaderboard(parts, scope.shares)
+    leaderboard = make_leaderboard(parts, scope.shares, margin=margin)
     stored = {one.id: one for one in candidates if one.id in parts[0].candidates}
-    names = {id: one.label for id, one in stored.items()}
+    names = {one.id: one.label for one in candidates}
+    costs = {id: cost_of(db, id, one.timed_with) for id, one in stored.items()}
     gaps = [(part.attempts > 0) & (part.low != part.high) & part.graded.any(axis=0) for part in parts]
     gaps = [gap & ~part.presumed for gap, part in zip(gaps, parts, strict=True)]
     unscored, presumed = (
@@ -320,7 +326,7 @@ def _ranking(
             unsure=placing.unsure,
             reviews=placing.reviews,
             opinions=opinion_counts(db, id, [task.id for task in scores]),
-            cost=cost_of(db, id, stored[id].timed_with),
+            cost=costs[id],
             candidate=stored[id].candidate,
         )
         for placing in leaderboard.placings
@@ -331,13 +337,20 @@ def _ranking(
     suite = None if contest.suite == OVERALL else contest.suite
     suites = [suite] if suite and contest.is_whole else []
     where = f"on {suite or ', '.join(contest.tasks)}" if labels or contest.suite != OVERALL else "overall"
-    lead, by_chance = find_lead(leaderboard, names, where), all(map(is_chance, contest.tasks))
+    lead, by_chance = (
+        find_lead(leaderboard, Field(names, costs, scope.means), where),
+        all(map(is_chance, contest.tasks)),
+    )
     cases, samples = count_cases(parts, [part.attempts.all(axis=0) & part.graded.any(axis=0) for part in parts])
     graded, _ = count_cases(list(read.values()), [task.graded.any(axis=0) for task in read.values()])
+    by_id = {task.id: part for task, part in scores.items()}
     return Ranking(
         answer=f"{BY_CHANCE} {lead.answer}" if by_chance else lead.answer,
         leader=names[lead.tied[0]] if lead.tied else None,
-        advice=lead.advice and f"{lead.advice} {_suggestion(db, scope, standings)}".rstrip(),
+        advice=" ".join(filter(None, [lead.advice, lead.advice and _suggestion(db, scope, standings), lead.bargains])),
+        close=[names[id] for id in leaderboard.close],
+        fastest=names.get(lead.fastest or 0),
+        smallest=names.get(lead.smallest or 0),
         standings=standings,
         unranked=[one.label for one in candidates if one.id not in stored],
         tasks=suites or contest.tasks,
@@ -346,21 +359,10 @@ def _ranking(
         unshared=int(graded - cases),
         differences=_differing_facts([standing.candidate for standing in standings]),
         reproduce=reproducing_commands(db, list(stored.values()), list(scores), suites),
-        gate=_gate(db, list(stored.values()), scope, margin),
+        gate=gate_of_log(db, list(stored.values()), by_id, scope.shares, ", ".join(contest.tasks), margin),
         is_agreement=all(is_log(db, task.id) for task in scores),
         is_chance=by_chance,
     )
-
-
-def _gate(db: Database, candidates: Sequence[StoredCandidate], scope: _Scope, margin: float) -> Gate | None:
-    """Hold the other candidates against the one that wrote the log, if there is such a one."""
-    scores = {task.id: part for task, part in scope.scores.items()}
-    logged = logged_cases(db, scores)
-    index = find_yardstick([stored.candidate for stored in candidates], logged.values())
-    if index is None or len(candidates) < 2:
-        return None
-    trial = Trial(db, candidates, scores, scope.shares, logged, Bar(yardstick=index, margin=margin))
-    return trial.gate(", ".join(scope.contest.tasks))
 
 
 def _verdict_sentence(standings: Sequence[Standing], found: Difference, margin: float, more_cases: int | None) -> str:

@@ -3,6 +3,7 @@
 NumPy is loaded only to compute a leaderboard, so that a cached one can be shown without it.
 """
 
+import math
 from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -11,14 +12,12 @@ import msgspec
 from ..records import Suite
 from ..stats.descriptive import Estimate
 from ..util.escaping import percent
-from ..util.units import counted
+from ..util.units import DEFAULT_MARGIN, counted
 
 if TYPE_CHECKING:
     from ..stats.paired import TaskScores
 
-NOTHING_TO_RANK = "There is nothing to rank yet."
 OVERALL = "*"  # stands for the suite of every task
-_MAX_NAMED = 3
 
 
 class Graded(Protocol):
@@ -40,25 +39,25 @@ class Placing(msgspec.Struct, frozen=True):
     unsure: int = 0  # how many of those are replies that the rules could not tell to be right or wrong
     reviews: int | None = None  # how many random reviews correct its score; None if it is taken as it stands
 
+    @property
+    def is_unbeaten(self) -> bool:
+        return bool(self.rank and self.rank[0] == 1)
+
 
 class Leaderboard(msgspec.Struct, frozen=True):
     placings: list[Placing]  # the ranked ones first, each kind by the least that their mean can be
     uneven: bool = False  # whether the ranked candidates ran different cases
     shortfall: float | None = None  # the most that the leader can be behind the best, unless it beats all the others
+    close: list[int] = []  # the leader, and those that are shown to be `within` so much of the best
+    within: float = 0  # the margin more than the shortfall
+
+    @property
+    def has_points(self) -> bool:
+        return any(placing.bounds[0] for placing in self.ranked)
 
     @property
     def ranked(self) -> list[Placing]:
         return [placing for placing in self.placings if placing.rank]
-
-
-class Lead(msgspec.Struct, frozen=True):
-    """Who leads a leaderboard, and the words that say so."""
-
-    tied: list[int]  # the leader, then the candidates that tie with it
-    answer: str  # a sentence or two
-    headline: str = ""  # the same as a headline and its detail, for a view that has room
-    detail: str = ""
-    advice: str = ""  # where the lead is not proven: what can be concluded, and what to do; `detail` ends with it
 
 
 class Contest(NamedTuple):
@@ -106,8 +105,23 @@ def overall_shares(sizes: Mapping[str, float], suites: Sequence[Suite]) -> dict[
     return dict(sizes) | shares if shares else None
 
 
+def task_means(tasks: Mapping[str, "TaskScores"]) -> dict[int, dict[str, float]]:
+    """Return each candidate's mean on each of these labelled tasks on which it has one."""
+    from ..stats.reviews import corrected_means
+
+    means: dict[int, dict[str, float]] = {}
+    for label, scores in tasks.items():
+        for id, mean in zip(scores.candidates, corrected_means([scores], None), strict=True):
+            if mean.estimate:
+                means.setdefault(id, {})[label] = mean.estimate.mean
+    return means
+
+
 def make_leaderboard(
-    tasks: Sequence["TaskScores"], shares: Sequence[float] | None = None, unranked: Container[int] = ()
+    tasks: Sequence["TaskScores"],
+    shares: Sequence[float] | None = None,
+    unranked: Container[int] = (),
+    margin: float = DEFAULT_MARGIN / 100,
 ) -> Leaderboard:
     """Give each candidate of `tasks` its mean and its range of ranks. Those in `unranked` get only a mean.
 
@@ -137,63 +151,33 @@ def make_leaderboard(
         )
     ]
     placings.sort(key=lambda placing: (not placing.rank, -placing.bounds[0]))
-    if not (front := _front_runners(placings)) or front[0].rank == (1, 1):
-        return Leaderboard(placings, uneven)
-    leader, rivals = ranked.index(front[0].candidate), (ranked.index(placing.candidate) for placing in front[1:])
-    tests = [PairTest(tested, shares, leader, rival) for rival in rivals]
-    return Leaderboard(placings, uneven, shortfall(tests) if tests else None)
+    leaderboard = Leaderboard(placings, uneven)
+    if not (front := front_runners(placings)) or not leaderboard.has_points:
+        return leaderboard
+
+    def tests_of(placing: Placing) -> Iterator[PairTest]:
+        """Yield its tests against each other candidate that may be the best."""
+        rivals = (ranked.index(rival.candidate) for rival in front if rival is not placing)
+        return (PairTest(tested, shares, ranked.index(placing.candidate), rival) for rival in rivals)
+
+    leader, behind = front[0], shortfall([*tests_of(front[0])]) if len(front) > 1 else None
+    within = math.ceil(round(1000 * ((behind or 0) + margin), 6)) / 1000  # as it is shown
+    others = (other for other in leaderboard.ranked if other is not leader and 2 * other.attempts >= leader.attempts)
+    close = [other for other in others if all(test.shows(-within) for test in tests_of(other))]
+    return Leaderboard(placings, uneven, behind, [placing.candidate for placing in (leader, *close)], within)
 
 
-def _front_runners(placings: Sequence[Placing]) -> list[Placing]:
+def front_runners(placings: Sequence[Placing]) -> list[Placing]:
     """Return the leader, and then the candidates that tie with it.
 
     The leader is the first of the unbeaten. Those are left out that are unbeaten only because their run was short: they
     have under half the attempts of another, or fewer than the leader and a far lower score.
     """
-    if not (unbeaten := [placing for placing in placings if placing.rank and placing.rank[0] == 1]):
+    if not (unbeaten := [placing for placing in placings if placing.is_unbeaten]):
         return []
     longest = max(placing.attempts for placing in unbeaten)
     leader, *rivals = (placing for placing in unbeaten if 2 * placing.attempts >= longest)
     return [leader, *(rival for rival in rivals if not _is_short_and_far_behind(rival, leader))]
-
-
-def find_lead(leaderboard: Leaderboard, names: Mapping[int, str], where: str) -> Lead:
-    """Name the leader and those that tie with it. `where` ends a phrase, as in "leads on core"."""
-    if not (ranked := leaderboard.ranked):
-        return Lead([], NOTHING_TO_RANK)
-    if not (unbeaten := [placing for placing in ranked if placing.rank and placing.rank[0] == 1]):
-        headline, detail = f"No candidate leads {where}", "Each is beaten by another on the cases that both ran."
-        return Lead([], f"{headline}. {detail}", headline, detail)
-    leader, *rivals = _front_runners(ranked)
-    name, score = names[leader.candidate], mean_text(leader.score.mean if leader.score else None, leader.bounds)
-    if len(ranked) == 1:
-        headline = f"{name} scores {score} {where}"
-        return Lead([leader.candidate], f"{headline}.", headline, "There is no other candidate to compare it with.")
-    tied = [rival.candidate for rival in rivals]
-    headline, tie, caveat, advice = f"{name} leads {where}", "", "", ""
-    detail = "It beats every other candidate: the lead is real." if leader.rank == (1, 1) else ""
-    if tied:
-        tie = f", tied with {_list_names(tied, names)}"
-        detail = f"It is tied with {_list_names(tied, names)}: the gap could be chance."
-        advice = _shortfall_sentence(name, leaderboard.shortfall or 0, [leader, *rivals])
-    if short := [other.candidate for other in unbeaten if other is not leader and other.candidate not in tied]:
-        caveat = f"Too few cases were run to rule out {_list_names(short, names)}."
-    elif leaderboard.uneven:
-        caveat = "They did not all run the same cases."
-    answer = f"{headline} with {score}{tie}. {caveat}".strip()
-    return Lead([leader.candidate, *tied], answer, headline, " ".join(filter(None, [detail, caveat, advice])), advice)
-
-
-def _shortfall_sentence(name: str, shortfall: float, tied: Sequence[Placing]) -> str:
-    """Say what can be concluded of a leader that has not beaten all the others, and what to do."""
-    has_failures = any(placing.bounds[0] < placing.bounds[1] for placing in tied)
-    remedy = grading_remedy(tied) or (
-        "run again to retry the attempts that failed" if has_failures else "run more cases"
-    )
-    if not shortfall:
-        return f"{name} is shown to be no worse than those that it ties with, so take it."
-    limit = f"{name} is at most {100 * shortfall:.1f} points worse than the best."
-    return f"{limit} If that will do, take it; if not, {remedy}."
 
 
 def grading_remedy(scores: Sequence[Graded]) -> str | None:
@@ -232,10 +216,6 @@ def mean_text(mean: float | None, bounds: tuple[float, float]) -> str:
 def _is_short_and_far_behind(rival: Placing, leader: Placing) -> bool:
     is_far_behind = rival.score and leader.score and rival.score.high < leader.score.low
     return bool(is_far_behind) and rival.attempts < leader.attempts
-
-
-def _list_names(candidates: Sequence[int], names: Mapping[int, str]) -> str:
-    return ", ".join(names[id] for id in candidates) if len(candidates) <= _MAX_NAMED else f"{len(candidates)} others"
 
 
 def rank_text(rank: tuple[int, int] | None) -> str:

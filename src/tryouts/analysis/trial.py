@@ -18,7 +18,7 @@ from ..stats.paired import TaskScores, count_cases
 from ..stats.reviews import corrected_means
 from ..store.candidates import StoredCandidate
 from ..store.database import Database
-from ..store.logged import LoggedCase, read_waits
+from ..store.logged import LoggedCase, logged_cases, read_waits
 from ..store.speed import Cost, cost_of
 from .gate import Entrant, Finding, Gate, gate_sentences
 
@@ -39,6 +39,24 @@ def find_yardstick(candidates: Sequence[Candidate], logged: Iterable[LoggedCase]
         if len(found := named or [index for index, one in enumerate(candidates) if model in _models(one)]) == 1:
             return found[0]
     return None
+
+
+def gate_of_log(
+    db: Database,
+    candidates: Sequence[StoredCandidate],
+    tasks: Mapping[int, TaskScores],
+    shares: Sequence[float] | None,
+    where: str,
+    margin: float,
+    *,
+    by_use: bool = True,
+) -> Gate | None:
+    """Hold the other candidates against the one that wrote the log, if there is such a one."""
+    logged = {id: case if by_use else case._replace(use=None) for id, case in logged_cases(db, tasks).items()}
+    index = find_yardstick([stored.candidate for stored in candidates], logged.values())
+    if index is None or len(candidates) < 2:
+        return None
+    return Trial(db, candidates, tasks, shares, logged, Bar(yardstick=index, margin=margin)).gate(where)
 
 
 def _models(candidate: Candidate) -> set[str]:

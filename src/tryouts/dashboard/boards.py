@@ -1,17 +1,20 @@
 """Choose the leaderboards of a store, and have `analysis.ranking` fill them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ..analysis.chances import of_one_measure
+from ..analysis.lead import Field, find_lead
 from ..analysis.ranking import (
     OVERALL,
     Contest,
     Leaderboard,
     Placing,
-    find_lead,
     main_contest,
     make_leaderboard,
     measure_name,
@@ -48,6 +51,8 @@ def _board_id(contest: Contest) -> str:
 class Boards:
     def __init__(self, cells: Cells, candidates: Mapping[int, Profile]) -> None:
         self.cells, self.names = cells, {id: profile.name for id, profile in candidates.items()}
+        self.costs = {id: profile.cost for id, profile in candidates.items()}
+        self._means = defaultdict[int, dict[str, float]](dict)  # by candidate and task, once the task has its board
         self.foreign = {id for id, profile in candidates.items() if profile.tool}  # of other tools, so never ranked
         self._scores, self._reviews = cache(self._read_scores), cache(partial(correcting_reviews, cells.db))
 
@@ -150,6 +155,11 @@ class Boards:
         found = self.cells.cache.get(f"{kind} {id}", basis, Leaderboard, compute) if complete else Leaderboard([])
         placings = [*found.placings, *(Placing(candidate) for candidate in entered if candidate not in complete)]
         stored = {cell.task_id for task in tasks for cell in by_task[task].values()}
+        for placing in found.placings:
+            if placing.score and kind == "task":
+                self._means[placing.candidate][id] = placing.score.mean
+        ours = (candidate for candidate in entered if candidate not in self.foreign)
+        means = {one: {task: mean for task, mean in self._means[one].items() if task in shares} for one in ours}
         return Board(
             id=id,
             name=name,
@@ -158,8 +168,8 @@ class Boards:
             kind=kind,
             tasks=tasks,
             shares=list(shares.items()),
-            leaderboard=Leaderboard(placings, found.uneven, found.shortfall),
-            lead=find_lead(found, self.names, where),
+            leaderboard=replace(found, placings=placings),
+            lead=find_lead(found, Field(self.names, self.costs, means), where),
             measure=measure_name(
                 is_agreement=all(is_log(self.cells.db, task) for task in stored), is_chance=all(map(is_chance, tasks))
             ),

@@ -9,7 +9,8 @@ from typing import get_args
 
 from msgspec.structs import asdict, astuple
 
-from ..analysis.ranking import NOTHING_TO_RANK, bounds_text, rank_text
+from ..analysis.lead import NOTHING_TO_RANK
+from ..analysis.ranking import bounds_text, rank_text
 from ..analysis.summary import figure_notes, figure_text
 from ..records import Figure, Json, Status
 from ..util.escaping import for_markdown, for_spreadsheet, for_terminal, percent
@@ -61,7 +62,7 @@ def documents(site: Site, images: Sequence[str]) -> dict[str, str]:
             if kind in ("task", "earlier"):
                 parts.append("\n".join(_figures_table(rows)))
 
-    advice = [for_markdown(board.lead.advice) for board in site.boards[:1]]
+    advice = [for_markdown(f"{board.lead.advice} {board.lead.bargains}") for board in site.boards[:1]]
 
     def results(folder: str) -> str:
         links = [f"![{name}]({folder}{name}.png)" for name in images]

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from ..analysis.ranking import Lead, Leaderboard, Placing
+from ..analysis.lead import Lead
+from ..analysis.ranking import Leaderboard, Placing
 from ..records import Figure, Json, Status
 from ..store.speed import Cost
 

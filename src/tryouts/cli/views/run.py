@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from ...analysis.ranking import bounds_text, correction_text, grading_remedy, measure_name
+from ...analysis.remedies import remedies
 from ...analysis.summary import Summary, figure_notes, figure_text
 from ...util.escaping import percent
 from ...util.units import counted
@@ -13,20 +14,7 @@ from .terminal import say, show_table
 if TYPE_CHECKING:
     from ...runner.dry_run import Forecast
 
-_MIN_SHARE_FOR_REMEDY = 0.05  # of a task's attempts
 _OUTLIERS_SHOWN = 5
-_REMEDIES = {
-    "cut_off": "were cut off by the output cap. Raise --max-tokens (only those are run again), "
-    "or, for a model that thinks, set --reasoning-budget or --no-thinking",
-    "loop": "went round in a loop and were stopped. A higher cap would not help: a larger model or quant may, "
-    "and so may --temperature 0.7 or the server's penalty for repeats",
-    "context_overflow": "did not fit the context and score 0. Raise the server's context size, or use fewer slots",
-    "timeout": "passed the deadline. On slow hardware, raise --deadline (only those are run again)",
-}
-_NO_LABEL = (
-    "would more likely than not start with no label, which counts as wrong. Have the prompt ask for the label alone, "
-    "or give --shots"
-)
 _MAX_FIGURES, _MAX_COLUMNS = 30, 3
 
 
@@ -96,12 +84,8 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
             more = ", ..." if len(summary.outliers) > _OUTLIERS_SHOWN else ""
             names = ", ".join([*summary.outliers][:_OUTLIERS_SHOWN]) + more
             yield f"{where}: {counted(len(summary.outliers), 'outlier')}, counted all the same: {names}"
-        if summary.kind != "task" or summary.provenance:
-            continue
-        for status, count in summary.statuses.items():
-            remedy = _NO_LABEL if summary.is_chance and status == "invalid_answer" else _REMEDIES.get(status)
-            if remedy and count >= _MIN_SHARE_FOR_REMEDY * summary.attempts:
-                yield f"{where}: {count} of {summary.attempts} attempts {remedy}."
+        if summary.kind == "task" and not summary.provenance:
+            yield from (f"{where}: {remedy}" for remedy in remedies(summary.statuses, is_chance=summary.is_chance))
     if unsure := [summary for summary in ranked if summary.unsure and summary.kind == "task" and not summary.reviews]:
         yield (
             "An unsure reply is one that the rules cannot tell to be right or wrong. Means and figures leave it out, "

@@ -64,6 +64,7 @@ def _for_sharing(ranking: Ranking) -> Ranking:
     """Return the ranking with its candidates, names and differences as they may be shared."""
     sharing = Sharing([standing.candidate for standing in ranking.standings])
     names = sharing.labels({standing.name: standing.candidate for standing in ranking.standings})
+    names |= dict.fromkeys(ranking.unranked, "Another candidate")
     names |= {task: sharing.name(task) for task in ranking.tasks}
     shared = [sharing.candidate(standing.candidate) for standing in ranking.standings]
     facts = [*map(settings_and_server_facts, shared)]
@@ -129,8 +130,8 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
         yield f"No speed is shown for {', '.join(one.name for one in slowed)}, since {slowed[0].cost.handicap}."
     elif not all(standing.cost.decode_tps for standing in standings):
         yield "Speed is shown only where one stream ran alone; the speed command measures it."
-    elif len({standing.cost.timed_on for standing in standings}) > 1:
-        yield "The speeds are from different tasks; `tryouts speed` times all on the same work."
+    elif len({(standing.cost.timed_on, standing.cost.hardware) for standing in standings}) > 1:
+        yield "The speeds are from different tasks or machines; `tryouts speed` times all on the same work."
     for name, values in ranking.differences.items():
         yield f"They differ in {name.removesuffix('_sha256')}: {' / '.join(_fact_text(name, v) for v in values)}"
 
