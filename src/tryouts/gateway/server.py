@@ -10,6 +10,7 @@ from typing import Any
 from aiohttp import web
 from msgspec.structs import replace
 
+from ..errors import UsageError
 from ..models.model import Model, count_tokens
 from ..records import Json, Listener, Reply, Request
 from ..wire.chat_completions import ChatResponder
@@ -29,6 +30,7 @@ _APIS: list[tuple[str, str, type[Responder]]] = [
     ("responses", "input_tokens", ResponsesResponder),
     ("messages", "count_tokens", MessagesResponder),
 ]
+REFUSALS = (web.HTTPRequestEntityTooLarge, ValueError, UsageError)
 _BROKEN_STREAM = Failure("The server failed in the middle of this reply. Ask again.", 502, "server_error")
 
 
@@ -55,7 +57,10 @@ class Gateway:
         return serving(self.app, listener)
 
     def route(self, http: web.Request, incoming: IncomingRequest, responder: Responder) -> tuple[Chat, Request]:
-        """Return the function that answers a request, and the request to give it. Raise ValueError to refuse it."""
+        """Return the function that answers a request, and the request to give it.
+
+        Raise ValueError to refuse it, or UsageError if it names a model that is not served.
+        """
         return self.model.chat, replace(incoming.request, keeps_extra=True)
 
     async def count_tokens(self, incoming: IncomingRequest) -> int:
@@ -78,10 +83,8 @@ class Gateway:
         try:
             incoming = responder.decode(await http.read())
             chat, request = self.route(http, incoming, responder)
-        except web.HTTPRequestEntityTooLarge:
-            return self._refuse(responder, Failure(f"A request may have at most {MAX_REQUEST_BYTES >> 20} MB.", 413))
-        except ValueError as error:
-            return self._refuse(responder, Failure(f"This is not a chat request: {error}."))
+        except REFUSALS as error:
+            return self._refuse(responder, refusal_of(error, "a chat request"))
         if only_counts:
             return json_response(responder.token_count(await self.count_tokens(incoming._replace(request=request))))
         self.refusal = None
@@ -123,6 +126,15 @@ class Gateway:
         unsent_reasoning = reply.reasoning[len(reasoning) :] if reply.reasoning.startswith(reasoning) else None
         unsent = relay.responder.token_events(reply.text[len(text) :], unsent_reasoning)
         return unsent + relay.responder.last_events(reply)
+
+
+def refusal_of(error: Exception, wanted: str) -> Failure:
+    """Return what to answer when reading a request raised one of `REFUSALS`."""
+    if isinstance(error, UsageError):
+        return Failure(str(error), 404, "model_not_found")
+    if isinstance(error, ValueError):
+        return Failure(f"This is not {wanted}: {error}.")
+    return Failure(f"A request may have at most {MAX_REQUEST_BYTES >> 20} MB.", 413)
 
 
 def _failed(responder: Responder, failure: Failure) -> web.Response:

@@ -200,7 +200,8 @@ class ServerModel:
             if request.max_tokens < self._min_tokens:
                 request = replace(request, max_tokens=self._min_tokens)
             sent = replace(request, messages=without_system_role(request.messages)) if is_folded else request
-            body = _rename_fields(self.server.encode(sent), renamed, omitted)
+            changed = {name: other for name, other in renamed.items() if name not in request.kept_fields}
+            body = _rename_fields(self.server.encode(sent), changed, omitted)
             raw = bytearray() if self.keep_raw else None
             async with self._take_slot(request, is_alone=is_alone) as flight:
                 try:
@@ -227,7 +228,7 @@ class ServerModel:
                 self._notes[f"the server takes no output cap under {fault.min_tokens}, so lower ones are raised"] = None
             elif fault.blames_max_tokens and _MAX_TOKENS_FIELDS & body.keys():
                 omitted = _MAX_TOKENS_FIELDS  # the end of the context will limit the reply instead
-            elif rejected := self.server.rejected_field(body, fault):
+            elif (rejected := self.server.rejected_field(body, fault)) and request.kept_fields.isdisjoint(rejected):
                 renamed = renamed | rejected
             else:
                 tries, silent_tries = tries + 1, silent_tries + (fault.kind == "silent")

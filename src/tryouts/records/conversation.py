@@ -159,6 +159,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     listener: Listener | None = None
     stops_loops: bool = False  # end a reply that repeats itself, unless the settings say not to
     keeps_extra: bool = False  # fill `Reply.extra`, which costs a second decoding of the response
+    kept_fields: frozenset[str] = frozenset()  # a server that rejects one of these is not asked again without it
 
 
 class Continuation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

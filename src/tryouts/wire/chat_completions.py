@@ -31,6 +31,7 @@ from .stream import (
 
 _FAILED = {"error", "abort", "cancelled", "insufficient_system_resource", "network_error"}  # finish reasons
 _REACHED_MAX_TOKENS = {"length", "max_tokens", "max_output_tokens", "model_length"}
+_HEAD_FIELDS = {"id", "object", "created", "model", "choices"}  # of a response; a gateway writes its own
 _THOUGHT_PART = re.compile("think|thought|reasoning")
 
 
@@ -218,8 +219,8 @@ class ChatStream(ReplyStream):
                 raise classify_error(event.error or payload.decode(errors="replace"))
             if event.choices:
                 self._read_choice(event.choices[0], now_s)
-                if self.extra is not None:
-                    self._keep_unknown(self.extra, msgspec.json.decode(payload)["choices"][0])
+            if self.extra is not None:
+                self._keep_unknown(self.extra, msgspec.json.decode(payload))
         except (ValueError, RecursionError) as error:
             if may_go_on and "truncated" in str(error):
                 self._open_event += payload
@@ -266,8 +267,11 @@ class ChatStream(ReplyStream):
             arguments = arguments.removeprefix("".join(call.arguments))
         self.extend_tool_call(call, function.name or "", fragment.id or "", arguments)
 
-    def _keep_unknown(self, extra: Json, choice: Json) -> None:
-        """Add a choice's unknown fields, such as `logprobs`, to `extra`. Those of its message go under "message"."""
+    def _keep_unknown(self, extra: Json, event: Json) -> None:
+        """Add the choice's unknown fields to `extra`, with its message's as "message" and the event's as "response"."""
+        outer = {name: value for name, value in event.items() if name not in _HEAD_FIELDS and value is not None}
+        extra["response"] = extra.get("response", {}) | outer
+        choice = (event.get("choices") or [{}])[0]
         delta = choice.get("delta") or choice.get("message") or {}
         _accumulate(extra, unknown_fields(choice, _Choice) | {"message": unknown_fields(delta, _Delta)})
         fragments = delta.get("tool_calls") or ()
@@ -365,8 +369,8 @@ class ChatResponder(Responder):
 
     def whole(self, reply: Reply) -> Json:
         message = self._role | {"content": reply.text} | _text_fields(None, reply.reasoning) | _last_fields(reply)
-        choice = reply.extra | {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
-        return self._head | {"model": self.model, "object": "chat.completion", "choices": [choice]} | _usage(reply)
+        choices = [_choice_fields(reply) | {"index": 0, "message": message}]
+        return self._head | {"model": self.model, "object": "chat.completion", "choices": choices} | _totals(reply)
 
     def keep_alive(self) -> bytes:
         return b":\n\n"
@@ -376,9 +380,8 @@ class ChatResponder(Responder):
 
     def last_events(self, reply: Reply) -> bytes:
         delta = _last_fields(reply)
-        choice = {name: value for name, value in reply.extra.items() if name != "message"}
         calls = self._event(delta, {}, {}) if delta else b""
-        finish = self._event({}, choice | {"finish_reason": _finish_reason(reply)}, _usage(reply))
+        finish = self._event({}, _choice_fields(reply), _totals(reply))
         return calls + finish + b"data: [DONE]\n\n"
 
     def error_events(self, failure: Failure) -> bytes:
@@ -405,18 +408,27 @@ def _last_fields(reply: Reply) -> Json:
     return dict(reply.extra.get("message", {})) | ({"tool_calls": calls} if calls else {})
 
 
+def _choice_fields(reply: Reply) -> Json:
+    unknown = {name: value for name, value in reply.extra.items() if name not in ("message", "response")}
+    return unknown | {"finish_reason": _finish_reason(reply)}
+
+
 def _finish_reason(reply: Reply) -> str:
     if reply.status == "cut_off":
         return "length"
+    if reply.call and reply.call.finish_reason == "content_filter":
+        return "content_filter"
     return "tool_calls" if reply.tool_calls else "stop"
 
 
-def _usage(reply: Reply) -> Json:
-    call = reply.call
+def _totals(reply: Reply) -> Json:
+    """Return the fields that follow the choices: the server's own, such as `timings`, and the token counts."""
+    call, fields = reply.call, dict(reply.extra.get("response", {}))
+    usage = fields.pop("usage", {})
     if not call or call.prompt_tokens is None or call.output_tokens is None:
-        return {}
+        return fields
     total = call.prompt_tokens + call.output_tokens
-    usage: Json = {"prompt_tokens": call.prompt_tokens, "completion_tokens": call.output_tokens, "total_tokens": total}
     if call.cached_tokens is not None:
-        usage["prompt_tokens_details"] = {"cached_tokens": call.cached_tokens}
-    return {"usage": usage}
+        usage = {"prompt_tokens_details": {"cached_tokens": call.cached_tokens}} | usage
+    counts = {"prompt_tokens": call.prompt_tokens, "completion_tokens": call.output_tokens, "total_tokens": total}
+    return fields | {"usage": usage | counts}

@@ -51,6 +51,11 @@ def error_body(message: str, code: str = "invalid_request_error") -> Json:
     return {"error": {"message": message, "type": code, "code": code}}
 
 
+def without_surrogates(body: bytes) -> bytes:
+    """Replace each half of an emoji in JSON. JavaScript agents cut text there, and no server accepts the half."""
+    return _SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body)
+
+
 class Responder:
     """Answers one request. Each API has a subclass."""
 
@@ -65,8 +70,7 @@ class Responder:
     def decode(self, body: bytes) -> IncomingRequest:
         """Read the request's body. Raises ValueError if it is none."""
         try:
-            # JavaScript agents shorten text in the middle of an emoji and send the half, which no server accepts.
-            fields = msgspec.json.decode(_SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body))
+            fields = msgspec.json.decode(without_surrogates(body))
             request = self.read(fields)
             return IncomingRequest(request, msgspec.convert(fields.get("model", ""), str), bool(fields.get("stream")))
         except KeyError as error:
