@@ -28,7 +28,8 @@ from tryouts.cadre.context.messages import ToolUse
 from tryouts.cadre.context.ranking import Reranker
 from tryouts.cadre.context.results import fit_result
 from tryouts.cadre.context.tokens import estimate
-from tryouts.cadre.members import Member, member_source
+from tryouts.cadre.members import Member
+from tryouts.cadre.sources import member_source
 from tryouts.models.candidates import parse_candidate
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
@@ -43,10 +44,10 @@ class Overhead(NamedTuple):
     cpu_ms: float  # counted in clock ticks, so only its mean is meaningful
 
 
-def post(connection: http.client.HTTPConnection, request: dict) -> tuple[bytes, float]:
+def post(connection: http.client.HTTPConnection, request: dict, **headers: str) -> tuple[bytes, float]:
     body = json.dumps(request).encode()
     began = time.perf_counter()
-    connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
+    connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"} | headers)
     return connection.getresponse().read(), (time.perf_counter() - began) * 1000
 
 
@@ -70,15 +71,15 @@ def timed(
     command, added = [*TRYOUTS, "serve", server.url, "--port", "0"], []
     with (
         project(files) as folder,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, cwd=folder) as cadre,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as cadre,
     ):
-        process = psutil.Process(cadre.pid)
+        process, in_project = psutil.Process(cadre.pid), {"X-Tryouts-Cwd": folder}
         urls = (cadre.stdout.readline().strip(), twin.url)
         through, direct = (http.client.HTTPConnection(urlsplit(url).netloc) for url in urls)
 
         def chat(messages: list[dict]) -> dict:
             cpu_s = sum(process.cpu_times()[:4])
-            reply, taken_ms = post(through, {"messages": messages, "tools": long_task.TOOLS})
+            reply, taken_ms = post(through, {"messages": messages, "tools": long_task.TOOLS}, **in_project)
             direct_ms = post(direct, server.requests[-1])[1]
             added.append(Overhead(taken_ms - direct_ms, (sum(process.cpu_times()[:4]) - cpu_s) * 1000))
             return json.loads(reply)["choices"][0]["message"]

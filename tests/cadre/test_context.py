@@ -10,7 +10,7 @@ from itertools import chain
 import long_task
 import openai
 import pytest
-from cadres import cadre, in_turn, step, tools, user  # noqa: F401
+from cadres import cadre, in_folder, in_turn, step, tools, user  # noqa: F401
 from hypothesis import given, settings, strategies as st
 from long_task import is_paired
 from scripted import event, stream
@@ -177,8 +177,9 @@ def test_the_reply_limit_is_the_senders_unless_an_agent_guessed_it_from_a_full_w
     served = cadre()
     served.chat(TASK, max_tokens=5, tools=tools("read"))
     served.chat(TASK, *step(("read", {}, page(1, 20000))), max_tokens=1, tools=tools("read"))
+    served.chat(TASK, *step(("read", {}, page(1, 4500))), max_tokens=100, tools=tools("read"))
 
-    assert [each["max_tokens"] for each in served.large.requests] == [5, 4096]
+    assert [each["max_tokens"] for each in served.large.requests] == [5, 4096, 100]
 
 
 def test_guessed_numbers_are_taken_out_of_web_searches_alone(cadre):
@@ -215,6 +216,14 @@ def test_the_system_message_has_the_date_the_files_and_the_symbols_and_then_stay
     assert later[0]["content"] == system and later[-1]["content"].endswith("fresh_idea new.py:1")
 
 
+def test_an_agent_that_names_no_folder_gets_nothing_from_the_one_where_serve_started(cadre, tmp_path):
+    (tmp_path / "net.py").write_text("def parse_header(:")
+    edit = ("edit", {"path": "net.py", "oldText": "x", "newText": "("}, "Edited.")
+    messages = [user("Speed up header parsing"), *step(edit)]
+
+    assert cadre().shown(*messages, tools=tools("edit")) == messages
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="descry is not used there")
 @pytest.mark.parametrize(
     "result",
@@ -233,7 +242,9 @@ def test_descry_gives_the_symbols_where_it_is_installed(cadre, tmp_path, monkeyp
     program.chmod(0o755)
     monkeypatch.setenv("DESCRY_MCP_BIN", str(program))
 
-    assert cadre().shown(user("Tidy the lexer"), tools=tools("read"))[0]["content"].endswith("request:\nlexer a.rs:7")
+    system = cadre().shown(user("Tidy the lexer"), tools=tools("read"), **in_folder(tmp_path))[0]
+
+    assert system["content"].endswith("request:\nlexer a.rs:7")
 
 
 @pytest.mark.parametrize(
@@ -261,7 +272,7 @@ def test_a_broken_edit_is_reported_in_its_result_and_no_file_outside_is_read(cad
 
     def result(path, *before):
         edit = ("edit", {"path": path, "edits": [{"oldText": "1", "newText": "("}]}, "Edited.")
-        return served.shown(TASK, *before, *step(edit))[-1]["content"]
+        return served.shown(TASK, *before, *step(edit), **in_folder(tmp_path))[-1]["content"]
 
     assert "a.py now has a syntax error, at line 1" in result("a.py")
     assert "at line 2" in result("unseen.py", *step(("read", {"path": "unseen.py"}, "\nx = 1\n")))
@@ -278,7 +289,7 @@ def test_only_an_error_that_the_conversation_made_is_reported(cadre, tmp_path):
     def result(text, *changes):
         (tmp_path / "a.py").write_text(text)
         edits = [step(("edit", {"path": "a.py", "oldText": old, "newText": new}, "Edited.")) for old, new in changes]
-        return served.shown(TASK, *chain(*edits))[-1]["content"]
+        return served.shown(TASK, *chain(*edits), **in_folder(tmp_path))[-1]["content"]
 
     assert result("x = 1\ny = 2\nnewer syntax here\n", ("x = 0", "x = 1\ny = 2")) == "Edited."
     assert "line 1" in result("x = (1\ny = 3\n", ("x = 1", "x = (1"), ("y = 2", "y = 3"))
@@ -334,7 +345,7 @@ RESEARCH = [
     ],
 )
 def test_numbers_quotes_and_urls_are_checked_against_their_sources(answer, fault):
-    found = correction_request(typed(RESEARCH), answer, ["web_search"])
+    found = correction_request(typed(RESEARCH), answer)
 
     assert fault in found if fault else found is None
 
@@ -342,15 +353,43 @@ def test_numbers_quotes_and_urls_are_checked_against_their_sources(answer, fault
 def test_prose_that_the_turn_wrote_is_checked_too():
     wrote = step(("write", {"path": "notes.md", "content": "Big Ben is 999 ft."}, "Wrote 18 bytes"))
 
-    assert "999" in correction_request(typed([*RESEARCH, *wrote]), "Written.", [])
+    assert "999" in correction_request(typed([*RESEARCH, *wrote]), "Written.")
 
 
 def test_a_number_that_the_model_put_in_code_or_a_command_needs_no_source():
     edit = ("edit", {"path": "a.py", "oldText": "10", "newText": "TIMEOUT = 45"}, "Edited.")
     messages = [user("Raise the timeout"), *step(edit, ("bash", {"command": "serve --port 8123"}, "ok"))]
 
-    assert correction_request(typed(messages), "It is now 45 seconds, on port 8123.", []) is None
-    assert "46" in correction_request(typed(messages), "It is now 46 seconds.", [])
+    assert correction_request(typed(messages), "It is now 45 seconds, on port 8123.") is None
+    assert "46" in correction_request(typed(messages), "It is now 46 seconds.")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "result", "right", "wrong"),
+    [
+        ("Run the suite", "700 passed, 550 skipped", "1,250 cases: 700 passed and 550 skipped.", "1,350 cases ran."),
+        ("Suggest a timeout", "retries = 3", "A timeout of 30 seconds suits it.", "See https://a.example/timeouts."),
+        ("Look at the client", "retries = 3", "You could add a timeout of 30 seconds.", "Its timeout is 30 seconds."),
+        ("How long do we cache?", "TTL_S = 7200", "For 120 minutes.", "For 3600 seconds."),
+        ("What share failed?", "ok 171, failed 19", "19 of 190, or 10%.", "17 failed."),
+        ("How far is it?", "384,399 km", "About 384,400 km.", "It is 384,500 km."),
+        ("Who is listed?", "\n".join("abcdefghijk"), "11 users.", "25 users."),
+        ("And without a token?", "raise Unauthorized()", "The client gets HTTP 401.", "It waits 401 ms."),
+        ("How do I reach it?", "PORT = 9000", "At http://127.0.0.1:9000/.", "At https://api.example/v1."),
+    ],
+)
+def test_a_value_that_is_worked_out_proposed_or_common_knowledge_needs_no_source(prompt, result, right, wrong):
+    messages = typed([user(prompt), *step(("bash", {}, result))])
+
+    assert correction_request(messages, right) is None
+    assert correction_request(messages, wrong)
+
+
+@given(st.text("0123456789.,% sabout", max_size=30), st.text("0123456789., \n", max_size=30) | st.just("9" * 400))
+def test_no_number_makes_the_check_fail(answer, result):
+    found = correction_request(typed([user("Sum it"), *step(("bash", {}, result))]), f"Total: {answer} {result}0")
+
+    assert found is None or "is in no tool result" in found
 
 
 def test_an_unsourced_answer_gets_one_step_and_is_replaced(cadre):
@@ -367,16 +406,19 @@ def test_an_answer_that_was_already_streamed_is_followed_by_its_correction(cadre
     assert served.streamed(TASK, *step(("read", {}, FACT))) == "It is 4470.\n\nIt is KX-4471."
 
 
-def test_a_question_about_the_world_gets_one_step_that_asks_for_a_search(cadre):
-    served = cadre(in_turn("In 1850.", stream(tool_calls=[("web_search", {"query": "Eiffel"})]), "In 1851."))
+def test_a_question_about_the_world_gets_one_step_that_asks_for_a_search_and_is_then_checked(cadre):
+    served = cadre(
+        in_turn("In 1850.", stream(tool_calls=[("web_search", {"query": "Eiffel"})]), "In 1851.", "In 1889.")
+    )
     question, offered = user("When was the Eiffel Tower built?"), tools("web_search")
 
     message = served.chat(question, tools=offered).choices[0].message
     result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "1889"}
 
-    assert served.streamed(question, message.model_dump(), result, tools=offered) == "In 1851."
-    _, asked, last = (each["messages"] for each in served.large.requests)
-    assert "Search with web_search" in asked[-1]["content"] and last[: len(asked)] == asked
+    assert served.streamed(question, message.model_dump(), result, tools=offered) == "In 1889."
+    _, asked, searched, last = (each["messages"] for each in served.large.requests)
+    assert "Search with web_search" in asked[-1]["content"] and searched[: len(asked)] == asked
+    assert "1851 is in no tool result" in last[-1]["content"]
 
 
 def test_a_stream_that_breaks_late_is_started_again_after_what_was_said(cadre):

@@ -141,7 +141,7 @@ def test_one_command_starts_pi_on_a_cadre_that_routes_checks_and_guards(pi, mode
             [uses(("read", {"path": "big.txt"}))],
             [stream("from whale", usage={"prompt_tokens": 9000, "completion_tokens": 2})],
         )
-        assert agent.turn("What is in big.txt?")[0] == "from whale"
+        assert agent.turn("What does big.txt contain?")[0] == "from whale"
         assert (len(small.requests), len(large.requests)) == (1, 1)  # and Pi asked for no summary
 
     with subtests.test("a number with no source gets one step that quotes the source"):

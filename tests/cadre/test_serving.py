@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import openai
 import psutil
 import pytest
-from cadres import Served, cadre, in_turn, step, tools, user, wait_for, write_cadre  # noqa: F401
+from cadres import Served, cadre, in_folder, in_turn, step, tools, user, wait_for, write_cadre  # noqa: F401
 from hypothesis import given, strategies as st
 from scripted import event, llama_props, stream
 
@@ -30,7 +30,7 @@ def send(url, method, path, body=None, **headers):
     return response.status, json.load(response)
 
 
-def test_questions_and_single_spot_edits_go_to_the_small_one_and_all_else_to_the_large():
+def test_lookups_and_single_spot_edits_go_to_the_small_one_and_all_else_to_the_large():
     small = [
         "Where is the retry limit defined?",
         "Explain what `load()` returns",
@@ -48,6 +48,13 @@ def test_questions_and_single_spot_edits_go_to_the_small_one_and_all_else_to_the
         "What does load do? Change it to read YAML.",
         "Find and fix the leak",
         "Look these up:\n1. a\n2. b",
+        "Why does this deadlock under load?",
+        "Is this migration safe to run in production?",
+        "Where is the bug?",
+        "What does save() do when the disk is full?",
+        "Which approach is more robust?",
+        "What is the value of log 0.0148?",
+        "Rename the orders table in production",
         "hmm",
         "",
     ]
@@ -191,8 +198,8 @@ def test_a_servers_error_under_status_200_reaches_the_agent_as_an_error(cadre, m
 
 
 def test_a_request_that_cannot_be_answered_is_the_senders_fault(cadre):
-    served = cadre(in_turn((400, {"error": "bad thing"})))
-    for more, words in (({}, "bad thing"), ({"n": 2}, r"<= 1")):
+    served = cadre(in_turn((400, {"error": {"message": "bad thing"}})))
+    for more, words in (({}, "bad thing"), ({"n": 2}, "bad thing"), ({"temperature": "hot"}, "temperature")):
         with pytest.raises(openai.BadRequestError, match=words):
             served.streamed(QUESTION, **more)
 
@@ -274,7 +281,7 @@ def test_a_sandboxed_agent_gets_care_from_a_cadre_but_neither_the_users_files_no
     sent = json.dumps(served.large.requests)
     assert "config.js now has a syntax error" in sent
     assert "private.py" not in sent and "Today is" not in sent
-    assert "private.py" in served.shown(QUESTION, tools=tools("read"))[0]["content"]
+    assert "private.py" in served.shown(QUESTION, tools=tools("read"), **in_folder(tmp_path))[0]["content"]
 
 
 @pytest.mark.parametrize("text", ["cadre:", "cadre:hf:a/b,hf:a/c,hf:a/d", "cadre:hf:a/b,no-cake", "cadre:lost.gguf"])
@@ -307,9 +314,8 @@ def test_on_real_llama_cpp_it_routes_keeps_web_pages_out_and_starts_an_ended_ser
         (server,) = (
             each for each in family if any(c.laddr.port == urlsplit(large).port for c in each.net_connections())
         )
-        guard = server.parent()
         server.kill()
-        wait_for(lambda: guard.status() == psutil.STATUS_ZOMBIE)
+        wait_for(lambda: background.status().members[1].url is None)
         assert served.chat(user("Write a poem.")).model == "big"
     finally:
         background.stop()

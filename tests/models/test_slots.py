@@ -34,7 +34,7 @@ def machine(monkeypatch, llama_cpp):
     monkeypatch.setattr(pacing, "main_gpu", lambda: None)
     monkeypatch.setattr(pacing.psutil, "cpu_count", lambda logical=True: 4)
     monkeypatch.setattr(llama, "llama_output", lambda *_: "(env: LLAMA_ARG_KV_UNIFIED)")
-    return lambda free_gib: monkeypatch.setattr(slots, "_free_bytes", lambda: free_gib * GIB)
+    return lambda free_gib: monkeypatch.setattr(slots, "free_bytes", lambda: free_gib * GIB)
 
 
 def header(shape=made_up.plain):

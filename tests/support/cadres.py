@@ -10,7 +10,7 @@ import openai
 import pytest
 from scripted import llama_props
 
-from tryouts import Candidate
+from tryouts import Candidate, Settings
 from tryouts.cadre.config import config_path
 from tryouts.cadre.serving import build_config, serving
 
@@ -29,6 +29,10 @@ def wait_for(condition):
 
 def tools(*names):
     return [{"type": "function", "function": {"name": name, "parameters": {"type": "object"}}} for name in names]
+
+
+def in_folder(folder):
+    return {"extra_headers": {"X-Tryouts-Cwd": str(folder)}}
 
 
 def user(text):
@@ -61,7 +65,8 @@ class Served:
         return self.client.chat.completions.create(model=model, messages=messages, **fields)
 
     def streamed(self, *messages, **fields):
-        return "".join(chunk.choices[0].delta.content or "" for chunk in self.chat(*messages, stream=True, **fields))
+        chunks = self.chat(*messages, stream=True, **fields)
+        return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
 
     def shown(self, *messages, **fields):
         """Send these messages to the cadre, and return those that it sent to the large model."""
@@ -71,7 +76,10 @@ class Served:
 
 @pytest.fixture
 def cadre(scripted, tmp_path_factory, monkeypatch):
-    """Yield a function that starts a cadre, given the responders of its large and, optionally, its small model."""
+    """Yield a function that starts a cadre, given the responders of its large and, optionally, its small model.
+
+    Its attribute `named` serves any candidates.
+    """
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_STATE_HOME", str(home))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home))
@@ -79,16 +87,21 @@ def cadre(scripted, tmp_path_factory, monkeypatch):
     loop, stack = asyncio.new_event_loop(), AsyncExitStack()
     (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()
 
-    def start(large="ok", small=None, *, window=16384, small_window=8192, reranker=None, without=()):
+    def start(
+        large="ok", small=None, *, window=16384, small_window=8192, reranker=None, without=(), settings=Settings()
+    ):
         servers = [
             scripted(respond, models=[name], routes=llama_props(size)) if respond else None
             for respond, name, size in ((small, "minnow", small_window), (large, "whale", window))
         ]
         members = [Candidate(source=server.url) for server in servers if server]
-        config = build_config(members, reranker=reranker and Candidate(source=reranker), without=without, port=0)
-        url = asyncio.run_coroutine_threadsafe(stack.enter_async_context(serving(config)), loop).result()
-        return Served(url, *servers)
+        return Served(serve(members, settings, reranker and Candidate(source=reranker), without), *servers)
 
+    def serve(*arguments, **options):
+        config = build_config(*arguments, port=0, **options)
+        return asyncio.run_coroutine_threadsafe(stack.enter_async_context(serving(config)), loop).result()
+
+    start.named = lambda *candidates, **options: Served(serve(candidates, **options), None, None)
     yield start
     asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
     loop.call_soon_threadsafe(loop.stop)

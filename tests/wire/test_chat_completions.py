@@ -56,7 +56,7 @@ def test_unknown_fields_pass_through_the_cadre_both_ways(cadre, is_streamed):
 
     call = {"index": 0, "id": "c", "function": {"name": "f", "arguments": "{}"}, "signature": "s"}
     served = cadre([chunk("a"), chunk("b", mood="calm", tool_calls=[call]), event({}, "stop")])
-    fields = {"logprobs": True, "chat_template_kwargs": {"enable_thinking": False}, "novel": [1]}
+    fields = {"chat_template_kwargs": {"enable_thinking": False}, "novel": [1]}
 
     reply = served.chat(user("Hi") | {"name": "ann"}, stream=is_streamed, extra_body=fields)
 
@@ -65,5 +65,5 @@ def test_unknown_fields_pass_through_the_cadre_both_ways(cadre, is_streamed):
     assert [entry.token for entry in choices[-1].logprobs.content] == ["a", "b"]
     assert (message.mood, message.tool_calls[0].signature) == ("calm", "s")
     sent = served.large.requests[0]
-    assert (sent["logprobs"], sent["novel"], sent["messages"][-1]["name"]) == (True, [1], "ann")
+    assert (sent["novel"], sent["messages"][-1]["name"]) == ([1], "ann")
     assert sent["chat_template_kwargs"]["enable_thinking"] is False

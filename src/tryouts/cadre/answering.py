@@ -7,12 +7,15 @@ from msgspec.structs import replace
 from ..records import Message, Reply, Request, Settings
 from .context.history import ContextFitter, History
 from .context.messages import parse_arguments
+from .context.tokens import estimate, message_text
 from .members import Member
-from .thinking import AUTO_LEVEL, ThinkingLevel, thinking_settings
+from .request_settings import layered, with_thinking
+from .thinking import ThinkingLevel
 
 _SHRINK_SHARES = (0.7, 0.45, 0.2)  # shares of the prompt to try, when the server finds it too long
 _ESTIMATE_SLACK = 1.3  # an estimate may be this many times too high
 _MIN_REPLY_TOKENS = 16
+_AGENT_RESERVE_TOKENS = 4096  # of the window, which Pi gives neither to its history nor to the reply
 _THOUGHT_CHARACTERS = 1200  # of a cut-off reply, shown to the model again
 
 
@@ -29,9 +32,8 @@ class MemberRequest:
     async def reply(self, history: History, *, is_isolated: bool) -> Reply:
         """Send the history and return the reply. A reply that is cut off before it is usable is continued once."""
         self._history, window = history, self._member.window
-        # An agent sets max_tokens to the window less its own unshortened history, so Pi's can fall to 1.
-        if "sizes" in self._features and self._request.tools and not is_isolated and history.tokens > window / 4:
-            self._max_tokens = max(self._max_tokens, window // 4)
+        if "sizes" in self._features and not is_isolated and self._limit_is_leftover():
+            self._max_tokens = window // 4
         self._max_tokens = min(self._max_tokens, self._member.settings.max_tokens or self._max_tokens)
         reply = await self._send_until_it_fits(self._level)
         if reply.status == "cut_off" and "recovery" in self._features and not is_usable(reply):
@@ -73,20 +75,28 @@ class MemberRequest:
                 detail = f"the prompt of about {tokens} tokens exceeds the context window of {member.window} tokens"
                 return Reply(status="context_overflow", detail=detail)
             limit = min(limit, max(member.window - tokens, _MIN_REPLY_TOKENS))
-        settings = self._with_thinking(level, limit, member.settings.over(self._request.settings))
+        settings = self._settings(level, limit)
         request = replace(self._request, messages=self._history.messages(), settings=settings, max_tokens=limit)
         return await member.model.chat(request)
 
-    def _with_thinking(self, level: ThinkingLevel | None, limit: int, settings: Settings) -> Settings:
-        """Add thinking to the settings. The request's level wins, then the member's settings, then our default."""
-        model = self._member.model
-        if model.info.thinks is False or not (level or "thinking" in self._features):
-            return settings
-        effort = "chat_template_kwargs" in model.server.runtime_fields(Settings(thinking=True))
-        ours = thinking_settings(level or ("off" if settings.thinking is False else AUTO_LEVEL), limit, effort=effort)
-        if "thinking" not in self._features:
-            ours = replace(ours, reasoning_budget=None)
-        return ours.over(settings) if level else settings.over(ours)
+    def _settings(self, level: ThinkingLevel | None, limit: int) -> Settings:
+        asked, own, model = self._request.settings, self._member.settings, self._member.model
+        if model.info.thinks is False:
+            return layered(asked, own)
+        takes_template = "chat_template_kwargs" in model.server.runtime_fields(Settings(thinking=True))
+        budgets = "thinking" in self._features
+        return with_thinking(asked, own, level, limit, budgets=budgets, takes_template=takes_template)
+
+    def _limit_is_leftover(self) -> bool:
+        """Return whether the agent's `max_tokens` is only what its own unshortened history leaves of the window.
+
+        Pi's falls to 1 in that way.
+        """
+        tokens, window = self._history.tokens, self._member.window
+        if not self._request.tools or tokens <= window / 4 or self._max_tokens >= window // 4:
+            return False
+        unshortened = self._history.head_tokens + sum(estimate(message_text(each)) for each in self._history.seen)
+        return max(tokens, unshortened) * _ESTIMATE_SLACK + self._max_tokens + _AGENT_RESERVE_TOKENS >= window
 
 
 def is_usable(reply: Reply) -> bool:

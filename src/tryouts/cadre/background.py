@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,7 @@ from ..util.folders import state_dir
 from ..util.processes import kill_process_tree
 from .config import CONFIG_VARIABLE, CadreConfig, load_user_config
 from .processes import STOP_TIMEOUT_S, add_user, port_lock, running
-from .status import CadreStatus
+from .status import CadreStatus, MemberStatus
 
 _STATUS_TIMEOUT_S = 5
 _DETACHED_PROCESS = 0x8  # the Windows flag for a process without a terminal
@@ -57,6 +58,21 @@ def status(port: int | None = None) -> CadreStatus:
     if (port := resolve_port(port)) not in running():
         raise ServerError(f"No cadre runs on port {port}. Start one with `tryouts serve --detach`.")
     return _fetch_status(port, "status", _STATUS_TIMEOUT_S)
+
+
+@contextmanager
+def holding(port: int, name: str) -> Iterator[MemberStatus]:
+    """Have the running cadre load a model and keep it loaded for the block, and yield its status."""
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        try:
+            body = msgspec.json.encode({"model": name})
+            connection.request("POST", "/cadre/hold", body, {"Content-Type": "application/json"})
+            line = (response := connection.getresponse()).readline()
+        except (OSError, http.client.HTTPException) as error:
+            raise ServerError(f"The cadre on port {port} does not answer ({error}).") from None
+        if response.status != 200:
+            raise ServerError(msgspec.json.decode(line)["error"]["message"])
+        yield msgspec.json.decode(line, type=MemberStatus)
 
 
 def stop(port: int | None = None) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from time import perf_counter
@@ -11,31 +11,37 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Listener, Message, Reply, Request
+from ..errors import TryoutsError
+from ..records import Listener, Message, Reply, Request, ServerInfo
 from ..records.conversation import with_system
 from .answering import MemberRequest, is_usable
 from .config import Features
-from .context.claims import correction_request
+from .context.claims import correction_request, search_request
 from .context.guesses import call_without_guesses
 from .context.history import ContextFitter
 from .context.messages import is_search, is_web, steps, tool_names, turn_start, uses_in
 from .context.ranking import Reranker
 from .context.tokens import as_json, estimate, message_text
 from .members import Member
+from .pool import Pool
 from .project.symbols import SymbolSearch
+from .request_settings import layered
 from .routing import SMALL_NEEDS_TOKENS, choose_size, is_about_the_world
+from .status import MODEL
 from .thinking import ThinkingLevel
 
 _SMALL_FILL = 0.75  # the share of the small model's window past which the large one takes over
 _SMALL_HOLD_S = 0.1
 _MAX_STATES = 1024
+_GRAMMAR_FIELDS = {"response_format", "json_schema", "grammar"}  # a reply held to one of these is data, not claims
 
 
 class RequestOptions(msgspec.Struct, frozen=True, kw_only=True):
     """The options that a client gives beside the request itself."""
 
-    model: str = ""  # a member's name skips routing
-    folder: Path | None = None  # None keeps this machine's files and date out of the prompt
+    member: Member | None = None  # naming one skips routing
+    folder: Path | None = None  # the agent's; None keeps this machine's files and date out of the prompt
+    is_isolated: bool = False  # it is part of a run, which must measure the members as they are configured
     thinking: ThinkingLevel | None = None
     on_route: Callable[[str], None] = lambda name: None
 
@@ -43,8 +49,9 @@ class RequestOptions(msgspec.Struct, frozen=True, kw_only=True):
 class _StepState(NamedTuple):
     """What happened, unseen by the agent, behind a reply with tool calls. The rest of its turn depends on it."""
 
-    escalated: bool  # the small model failed, and the large one took over
-    aside: Sequence[Message]  # a draft answer, and our request to correct it
+    escalated: bool = False  # the small model failed, and the large one took over
+    aside: Sequence[Message] = ()  # a draft answer, and our request to search or to correct it
+    corrected: bool = False  # that request was for a correction, of which a turn gets one
 
 
 class _StreamRelay(Listener):
@@ -82,63 +89,101 @@ class _StreamRelay(Listener):
 
 
 class Cadre:
-    def __init__(self, large: Member, small: Member | None, reranker: Member | None, features: Features) -> None:
-        self.large, self.small, self.reranker, self.features = large, small, reranker, features
-        self.info = large.model.info
-        self.members = [member for member in (small, large) if member]
-        self.routes = bool(small and small.window >= SMALL_NEEDS_TOKENS)
-        if small and self.routes:
-            small.max_tries = small.model.max_tries = 1  # the large model answers instead of a retry
-        ranker = Reranker(reranker) if reranker else None
-        self._symbols = SymbolSearch()
-        self._fitters = {m: ContextFitter(m.window, m.tokenizer, features, ranker, self._symbols) for m in self.members}
+    def __init__(self, pool: Pool, features: Features) -> None:
+        large, reranker = pool.in_role("large"), pool.in_role("reranker")
+        assert large
+        self.pool, self.large, self.small, self.features = pool, large, pool.in_role("small"), features
+        self.info = ServerInfo(runtime=MODEL, model=MODEL)
+        self._ranker, self._symbols = Reranker(reranker) if reranker else None, SymbolSearch()
+        self._fitters: dict[tuple[Member, int], ContextFitter] = {}  # by member and window
         self._states: dict[tuple[int, str, str], _StepState] = {}  # by position, prompt and the first call's id
+
+    @property
+    def routes(self) -> bool:
+        return bool(self.small and self.small.window >= SMALL_NEEDS_TOKENS)
 
     async def chat(self, request: Request, options: RequestOptions = RequestOptions()) -> Reply:
         """Return the reply of the small model if the prompt suits it and it succeeds, or else of the large one."""
-        messages, tools = request.messages, tool_names(request.tools)
-        start = turn_start(messages)
-        prompt, states = messages[start].text, self._states_in_turn(messages, start)
-        called = [call.name for message in messages[start:] for call in message.tool_calls]
-        asides = {position: state.aside for position, state in states.items() if state.aside}
+        messages, start = request.messages, turn_start(request.messages)
+        states, relay = self._states_in_turn(messages, start), _StreamRelay(request.listener)
         escalated = any(state.escalated for state in states.values())
-        pinned = next((member for member in self.members if member.name == options.model), None)
-        small = None if pinned or escalated else self._small_if_suited(request, start)
-        is_structured = "response_format" in (request.settings.extra or {})
-        checks_claims = "claims" in self.features and not asides and not is_structured
-        # Answers from web research are corrected most often, so they are not streamed before the check.
-        is_research = any(map(is_web, called)) or (any(map(is_search, tools)) and is_about_the_world(prompt))
-        relay, aside = _StreamRelay(request.listener), list[Message]()
-        for member in filter(None, (small, pinned or self.large)):
+        small = None if options.member or escalated else self._small_if_suited(request, start)
+        for member in filter(None, (small, options.member or self.large)):
             options.on_route(member.name)
-            if member is not small:  # a prompt should not wait for the small model to restart
-                await member.restart_if_ended()
-            # Without a folder this is a run, whose solver has already added the system prompt.
-            sent = with_system(messages, member.settings.system if options.folder else None)
-            shifted = {position + len(sent) - len(messages): hidden for position, hidden in asides.items()}
-            fitter, hold_s = self._fitters[member], _SMALL_HOLD_S if member is small else 0
-            history = await fitter.history_for(sent, request.tools, options.folder, shifted)
-            asking = MemberRequest(member, fitter, replace(request, listener=relay), options.thinking)
-            relay.hold(hold_s=hold_s, hold_text=checks_claims and is_research)
-            reply = await asking.reply(history, is_isolated=not options.folder)
+            try:
+                async with self.pool.in_use(member):
+                    reply, state = await self._ask(member, request, options, states, relay, is_routed=member is small)
+            except TryoutsError as error:
+                reply, state = Reply(status="error", detail=str(error)), _StepState()
             if reply.status == "cut_off" or (reply.status == "completed" and is_usable(reply)):
                 break
-        needs_check = checks_claims and reply.status == "completed" and not reply.tool_calls
-        if needs_check and (text := await asyncio.to_thread(correction_request, messages, reply.answer, tools)):
-            aside = [Message("assistant", reply.answer), Message("user", text)]
-            relay.hold(hold_s=0, hold_text=True)
-            corrected = await asking.follow_up(aside)
-            reply = corrected if corrected.status == "completed" and is_usable(corrected) else reply
-        state = _StepState(escalated=bool(small) and member is not small, aside=aside)
-        return self._finish_tool_calls(replace(reply, text=relay.final_text(reply.text)), messages, prompt, state)
+        state = state._replace(escalated=bool(small) and member is not small)
+        reply = replace(reply, text=relay.final_text(reply.text))
+        return self._finish_tool_calls(reply, messages, messages[start].text, state)
 
     async def close(self) -> None:
         await self._symbols.close()
 
+    async def _ask(
+        self,
+        member: Member,
+        request: Request,
+        options: RequestOptions,
+        states: Mapping[int, _StepState],
+        relay: _StreamRelay,
+        *,
+        is_routed: bool,
+    ) -> tuple[Reply, _StepState]:
+        """Return a loaded member's reply, after asking it once for a search or a correction if the answer needs one."""
+        messages, tools, is_isolated = request.messages, tool_names(request.tools), options.is_isolated
+        start, settings = turn_start(messages), request.settings
+        if is_isolated:  # the run's solver has added the system prompt, and its task's sampling is only a default
+            sent, settings = messages, layered(member.settings, settings)
+        else:
+            sent = with_system(messages, member.settings.system)
+        shift = len(sent) - len(messages)
+        asides = {position + shift: state.aside for position, state in states.items() if state.aside}
+        is_corrected = any(state.corrected for state in states.values())
+        checks_claims = (
+            "claims" in self.features and not is_corrected and not _GRAMMAR_FIELDS & {*(settings.extra or ())}
+        )
+        called = [call.name for message in messages[start:] for call in message.tool_calls]
+        # Answers from web research are corrected most often, so they are not streamed before the check.
+        may_search = any(map(is_search, tools)) and is_about_the_world(messages[start].text)
+        relay.hold(
+            hold_s=_SMALL_HOLD_S if is_routed else 0,
+            hold_text=checks_claims and (may_search or any(map(is_web, called))),
+        )
+        if is_routed and (not self.routes or (request.tools and member.model.info.tools is False)):
+            return Reply(status="error"), _StepState()  # only loading it has shown that it does not suit
+        fitter = self._fitter_for(member)
+        history = await fitter.history_for(sent, request.tools, options.folder, asides, is_isolated=is_isolated)
+        asking = MemberRequest(member, fitter, replace(request, settings=settings, listener=relay), options.thinking)
+        reply, state = await asking.reply(history, is_isolated=is_isolated), _StepState()
+        if checks_claims and reply.status == "completed" and reply.answer and not reply.tool_calls:
+            nudge = None if asides else search_request(messages, tools)
+            if text := nudge or await asyncio.to_thread(correction_request, messages, reply.answer):
+                state = _StepState(
+                    aside=[Message("assistant", reply.answer), Message("user", text)], corrected=not nudge
+                )
+                relay.hold(hold_s=0, hold_text=True)
+                again = await asking.follow_up(state.aside)
+                reply = again if again.status == "completed" and is_usable(again) else reply
+        return reply, state
+
+    def _fitter_for(self, member: Member) -> ContextFitter:
+        if (key := (member, member.window)) not in self._fitters:
+            self._fitters[key] = ContextFitter(key[1], member.tokenizer, self.features, self._ranker, self._symbols)
+        return self._fitters[key]
+
     def _small_if_suited(self, request: Request, start: int) -> Member | None:
         """Return the small member if it may answer this request, whose last prompt is at `start`."""
         messages = request.messages
-        if not self.small or not self.routes or (request.tools and self.small.model.info.tools is False):
+        if not self.small or not self.routes:
+            return None
+        if self.small.is_ours and self.small.state == "down":  # a prompt should not wait for it to restart
+            return None
+        if request.tools and self.small.served and self.small.served.tools is False:
             return None
         can_search = any(map(is_search, tool_names(request.tools)))
         if choose_size(messages[start].text, can_search=can_search) == "large":

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, Literal, TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from typing import Any, Literal, TypeVar, get_args
 
 from msgspec.structs import replace
 
@@ -17,13 +19,15 @@ from ..util.event_loop import run_sync
 from . import background
 from .coding import Code, code_in_reply, write_code
 from .config import override_settings
-from .members import KEY_VARIABLE, Member, member_source
+from .members import KEY_VARIABLE, Member
 from .processes import running
 from .routing import ModelSize, choose_size
+from .sources import member_source
 from .thinking import LEVELS, ThinkingLevel, choose_level, thinking_settings
 
 T = TypeVar("T")
 _Question = Callable[[Member], Awaitable[T]]
+_OpenSource = Callable[[], AbstractContextManager[ServerSource]]
 Purpose = Literal["patch", "scout"]
 
 _MAX_SMALL_PROMPT_CHARS = 4000  # for a request with a purpose
@@ -49,18 +53,19 @@ class CadreClient:
     ) -> None:
         if thinking not in (None, *LEVELS):
             raise unknown("thinking level", str(thinking), LEVELS)
-        sources: dict[ModelSize, ServerSource] = {}
+        sources: dict[ModelSize, _OpenSource] = {}
         named: dict[ModelSize, str | Candidate | None] = {"large": large, "small": small}
         for role, given in named.items():
             if given:
                 candidate = parse_candidate(given) if isinstance(given, str) else given
-                sources[role] = member_source(role, override_settings(candidate, settings))
+                source = member_source(role, override_settings(candidate, settings))
+                if model in (None, role) and not source.origin():
+                    raise UsageError(f"{candidate.source} is not running. Start it with `tryouts serve --detach`.")
+                sources[role] = partial(_given_source, source)
         sources = sources or _running_sources(port, settings)
         if model and model not in sources:
             raise unknown("model in this cadre", model, sources)
         self._sources = {model: sources[model]} if model else sources
-        if idle := [source for source in self._sources.values() if not source.origin()]:
-            raise UsageError(f"{idle[0].candidate.source} is not running. Start it with `tryouts serve --detach`.")
         self._thinking = thinking
 
     def chat(self, prompt: str, *, purpose: Purpose | None = None, retry: bool = False) -> Attempt:
@@ -113,8 +118,9 @@ class CadreClient:
             failures = []
             for role in sorted(self._sources, key=lambda role: role != preferred):
                 try:
-                    async with Member(role, self._sources[role], _TRIES) as member:
-                        return await ask(member)
+                    with self._sources[role]() as source:
+                        async with Member(role, source, _TRIES) as member:
+                            return await ask(member)
                 except ServerError as error:
                     failures.append(f"The {role} model: {error}")
             raise ServerError("\n".join(["No model gave an answer.", *failures]))
@@ -131,19 +137,28 @@ class _StartedServer(Url):
         return super().api_key() or self.own_key
 
 
-def _running_sources(port: int | None, settings: Settings) -> dict[ModelSize, ServerSource]:
-    """Return a source for each model of the running cadre, with `settings` over the model's own."""
-    sources: dict[ModelSize, ServerSource] = {}
-    for member in background.status(port).members:
-        if member.role != "reranker":
-            # Asked for another context, Ollama would load the model again.
-            own = replace(member.settings, context=member.context if member.runtime == "ollama" else None)
-            url = member.url if member.runtime == "llama.cpp" else f"{member.url}#{member.model}"
-            candidate = Candidate(source=url, name=member.name, api_key_env=member.api_key_env, settings=own)
-            sources[member.role] = source = _StartedServer(override_settings(candidate, settings))
-            if member.log:
-                source.own_key = running()[background.resolve_port(port)].key or os.environ.get(KEY_VARIABLE)
-    return sources
+def _given_source(source: ServerSource) -> AbstractContextManager[ServerSource]:
+    return nullcontext(source)
+
+
+def _running_sources(port: int | None, settings: Settings) -> dict[ModelSize, _OpenSource]:
+    port = background.resolve_port(port)
+    names = {member.role: member.name for member in background.status(port).members}
+    return {size: partial(_held_source, port, names[size], settings) for size in get_args(ModelSize) if size in names}
+
+
+@contextmanager
+def _held_source(port: int, name: str, settings: Settings) -> Iterator[ServerSource]:
+    """Keep a model of the running cadre loaded, and yield its server, with `settings` over the model's own."""
+    with background.holding(port, name) as member:
+        # Asked for another context, Ollama would load the model again.
+        own = replace(member.settings, context=member.context if member.runtime == "ollama" else None)
+        url = f"{member.url}" if member.runtime == "llama.cpp" else f"{member.url}#{member.model}"
+        candidate = Candidate(source=url, name=name, api_key_env=member.api_key_env, settings=own)
+        source = _StartedServer(override_settings(candidate, settings))
+        if member.log:
+            source.own_key = running()[port].key or os.environ.get(KEY_VARIABLE)
+        yield source
 
 
 async def _chat(member: Member, prompt: str, level: ThinkingLevel, schema: Json | None = None) -> Attempt:

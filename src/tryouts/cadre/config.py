@@ -8,11 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from ..config import parse_table
+from ..errors import UsageError
 from ..records import Candidate, Json, Settings
 from ..util.folders import config_dir
 from ..util.text import read_toml
+from ..util.units import parse_bytes, parse_seconds
 
 MemberRole = Literal["large", "small", "reranker"]
+ServedRole = Literal[MemberRole, "model", "embedder"]  # the last two answer only to their names
 # The features of context management. Cadres' fingerprints depend on their names and their order.
 ContextFeature = Literal[
     "sizes", "fitting", "clearing", "restoring", "originals", "guesses", "compaction",
@@ -26,6 +29,7 @@ SWITCHES: tuple[Switch, ...] = get_args(Switch)
 
 CONFIG_VARIABLE = "TRYOUTS_CADRE_CONFIG"  # passes a `CadreConfig`, as JSON, to `python -m tryouts.cadre`
 DEFAULT_PORT = 8090
+DEFAULT_IDLE = "15m"
 DEFAULT_LARGE = Candidate(source="hf:XHToken/Spark-X2.6-4B-GGUF:Q4_K_M", settings=Settings(context=32768, slots=4))
 DEFAULT_SMALL = Candidate(source="hf:LiquidAI/LFM3-1.7B-GGUF:Q4_K_M", settings=Settings(context=16384, slots=4))
 
@@ -34,7 +38,10 @@ class CadreConfig(msgspec.Struct, frozen=True, kw_only=True):
     large: Candidate
     small: Candidate | None = None
     reranker: Candidate | None = None
+    models: tuple[Candidate, ...] = ()  # the others, which answer only to their names
     without: tuple[Switch, ...] = ()
+    idle: str = DEFAULT_IDLE  # as the user wrote it, and so is the next
+    max_memory: str | None = None
     port: int = 0  # 0 picks a free port
     private: bool = False  # started by a run, so `serve --status` and `--stop` do not see it
 
@@ -48,17 +55,29 @@ class CadreConfig(msgspec.Struct, frozen=True, kw_only=True):
         return frozenset() if "care" in self.without else frozenset(FEATURES).difference(self.without)
 
     def with_overrides(self, settings: Settings) -> Self:
-        """Return a copy in which `settings` override those of the large and the small model."""
+        """Return a copy in which `settings` override those of each model but the reranker."""
         small = self.small and override_settings(self.small, settings)
-        return replace(self, large=override_settings(self.large, settings), small=small)
+        models = tuple(override_settings(model, settings) for model in self.models)
+        return replace(self, large=override_settings(self.large, settings), small=small, models=models)
+
+    def limits(self) -> tuple[float | None, int | None]:
+        """Return the seconds after which an idle model is unloaded, and the bytes that all may take."""
+        try:
+            idle_s = None if self.private or self.idle.lower() in ("never", "0") else parse_seconds(self.idle)
+            return idle_s, parse_bytes(self.max_memory) if self.max_memory else None
+        except ValueError as error:
+            raise UsageError(str(error)) from None
 
 
 class _CadreFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     port: Annotated[int, msgspec.Meta(ge=1, le=65535)] = DEFAULT_PORT
     without: tuple[Switch, ...] = ()
+    idle: str = DEFAULT_IDLE
+    max_memory: str | None = None
     large: Json
     small: Json | None = None
     reranker: Json | None = None
+    models: dict[str, Json | str] = {}  # a table, or only a source
 
 
 def override_settings(candidate: Candidate, settings: Settings) -> Candidate:
@@ -75,23 +94,34 @@ def load_user_config() -> CadreConfig:
         return CadreConfig(large=DEFAULT_LARGE, small=DEFAULT_SMALL, port=DEFAULT_PORT)
     file = read_toml(path, _CadreFile)
 
-    def parse_member(role: MemberRole) -> Candidate:
-        candidate = parse_table(getattr(file, role), f"{path}, [{role}]")
+    def parse_member(table: Json | str, heading: str) -> Candidate:
+        candidate = parse_table({"source": table} if isinstance(table, str) else table, f"{path}, [{heading}]")
         model_file = path.parent / candidate.source  # a relative path starts at cadre.toml, not at the working folder
         return replace(candidate, source=str(model_file)) if os.path.isfile(model_file) else candidate  # noqa: PTH113 (it never raises)
 
+    models = [replace(parse_member(table, f"models.{name}"), name=name) for name, table in file.models.items()]
     return CadreConfig(
-        large=parse_member("large"),
-        small=parse_member("small") if file.small else None,
-        reranker=parse_member("reranker") if file.reranker else None,
+        large=parse_member(file.large, "large"),
+        small=parse_member(file.small, "small") if file.small else None,
+        reranker=parse_member(file.reranker, "reranker") if file.reranker else None,
+        models=tuple(models),
         without=file.without,
+        idle=file.idle,
+        max_memory=file.max_memory,
         port=file.port,
     )
 
 
 def as_toml(config: CadreConfig) -> bytes:
     fields: Json = {"port": config.port, "without": config.without}
-    for role, table in msgspec.to_builtins(config.members).items():
-        settings = table.pop("settings", {})
-        fields[role] = table | settings
+    fields |= {"idle": config.idle} if config.idle != DEFAULT_IDLE else {}
+    fields |= {"max_memory": config.max_memory} if config.max_memory else {}
+    fields |= {role: _as_table(candidate) for role, candidate in config.members.items()}
+    fields |= {"models": {model.name: _as_table(model) for model in config.models}} if config.models else {}
     return msgspec.toml.encode(fields)
+
+
+def _as_table(candidate: Candidate) -> Json:
+    table: Json = msgspec.to_builtins(replace(candidate, name=""))
+    settings: Json = table.pop("settings", {})
+    return table | settings

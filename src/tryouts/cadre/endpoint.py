@@ -2,9 +2,10 @@
 
 import asyncio
 import os
+import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import cast
 from urllib.parse import unquote
 
 import msgspec
@@ -12,37 +13,71 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec.structs import replace
 
+from ..errors import TryoutsError
 from ..gateway.loopback import json_response, refuse_web_pages
-from ..gateway.server import Chat, Gateway
-from ..records import Listener, Reply, Request
-from ..wire.responder import IncomingRequest, Responder, error_body
+from ..gateway.server import BASE, REFUSALS, Chat, Gateway, refusal_of
+from ..models.model import count_tokens
+from ..progress import notify
+from ..records import Json, Listener, Reply, Request
+from ..wire.chat_completions import ChatResponder, ChatStream
+from ..wire.responder import IncomingRequest, Responder, error_body, without_surrogates
 from .cadre import Cadre, RequestOptions
-from .config import FEATURES
+from .config import FEATURES, ROLES
+from .forwarding import ChatHead, forward, with_own_settings
+from .members import Member
 from .status import MODEL, CadreStatus
-from .thinking import LEVELS, ThinkingLevel
+from .thinking import LEVELS, ThinkingLevel, level_named
 
-_EFFORTS = {"none": "off", "xhigh": "high", "max": "high"}
 _HEARTBEAT_S = 15
+_CHAT = "chat/completions"
+_CHAT_PATH = re.compile(rf"/(?:v1/|/)*{_CHAT}")
+_ISOLATED, _THINKING = "X-Tryouts-Isolated", "X-Tryouts-Thinking"
 
 
 class CadreGateway(Gateway):
-    def __init__(self, cadre: Cadre, folder: Path) -> None:
+    def __init__(self, cadre: Cadre) -> None:
         super().__init__(cadre, MODEL)
-        self.cadre, self.folder = cadre, folder
-        self.app.middlewares.extend((refuse_web_pages, _require_json))
+        self.cadre, self.pool, self.listing = cadre, cadre.pool, self._listing
+
+        @web.middleware
+        async def pass_on_raw_chats(request: web.Request, handler: Handler) -> web.StreamResponse:
+            is_raw = request.method == "POST" and _CHAT_PATH.fullmatch(request.path) and await self._is_raw(request)
+            return await (self._pass_on(_CHAT, request) if is_raw else handler(request))
+
+        self.app.middlewares.extend((refuse_web_pages, _require_json, pass_on_raw_chats))
+        for route in ("embeddings", "infill"):
+            self.app.router.add_post(f"{BASE}{route}", partial(self._pass_on, route))
         self.app.router.add_get("/cadre/status", self._report_status)
         self.app.router.add_post("/cadre/start", self._restart_servers)
-        windows = {MODEL: self.cadre.large.window} | {member.name: member.window for member in self.cadre.members}
-        self.listing = [{"id": name, "context_length": window} for name, window in windows.items()]
+        self.app.router.add_post("/cadre/hold", self._hold)
+
+    def _listing(self) -> list[Json]:
+        named = [(member.name, member) for member in self.pool.members if member.role != "reranker"]
+        return [{"id": name, "context_length": member.context} for name, member in [(MODEL, self.cadre.large), *named]]
 
     def route(self, http: web.Request, incoming: IncomingRequest, responder: Responder) -> tuple[Chat, Request]:
-        folder = None if "X-Tryouts-Isolated" in http.headers else self._working_folder(http)
-        settings = incoming.request.settings
-        extra = dict(settings.extra or {})
-        level = _requested_level(http, extra.pop("reasoning_effort", None))  # each runtime has its own field for it
-        options = RequestOptions(model=incoming.model, folder=folder, thinking=level, on_route=responder.set_model)
-        request = replace(incoming.request, settings=replace(settings, extra=extra or None), keeps_extra=True)
+        is_isolated, request = _ISOLATED in http.headers, incoming.request
+        options = RequestOptions(
+            member=self.pool.named(incoming.model),
+            folder=None if is_isolated else _working_folder(http),
+            is_isolated=is_isolated,
+            thinking=_requested_level(http),
+            on_route=responder.set_model,
+        )
+        # The fields of the other APIs are our translation, so a server may reject one that their client never wrote.
+        is_verbatim = isinstance(responder, ChatResponder) and not is_isolated
+        kept = {*(request.settings.extra or ()), *request.settings.given(), "seed"} if is_verbatim else ()
+        request = replace(request, keeps_extra=True, kept_fields=frozenset(kept))
         return partial(self._chat_with_heartbeat, options=options), request
+
+    async def count_tokens(self, incoming: IncomingRequest) -> int:
+        with suppress(TryoutsError):  # a model that does not load leaves an estimate
+            async with self.pool.in_use(member := self.pool.named(incoming.model) or self.cadre.large):
+                return await count_tokens(member.model, incoming.request)
+        return await super().count_tokens(incoming)
+
+    async def complete_text(self, http: web.Request) -> web.StreamResponse:
+        return await self._pass_on("completions", http)
 
     async def _chat_with_heartbeat(self, request: Request, options: RequestOptions) -> Reply:
         heartbeat = asyncio.create_task(_keep_alive(request.listener))
@@ -51,46 +86,105 @@ class CadreGateway(Gateway):
         finally:
             heartbeat.cancel()
 
-    def _working_folder(self, http: web.Request) -> Path:
-        """Return the folder that X-Tryouts-Cwd names, or the default. Raise ValueError if it names none."""
-        if not (header := http.headers.get("X-Tryouts-Cwd")):
-            return self.folder
-        for text in (header, unquote(header)):
-            if Path(text).is_absolute() and os.path.isdir(text):  # noqa: PTH112 (it never raises)
-                return Path(text).resolve()
-        raise ValueError(f"X-Tryouts-Cwd must be the absolute path of a folder, and {header!r} is not")
+    async def _is_raw(self, http: web.Request) -> bool:
+        """Return whether a chat goes to its server as it is: because it must, or as nothing would be done to it."""
+        with suppress(*REFUSALS, RecursionError, TryoutsError):  # the chat's own handler says what is wrong
+            head = msgspec.json.decode(without_surrogates(await http.read()), type=ChatHead)
+            member = self.pool.named(head.model or "")
+            if head.wants_raw_reply:
+                return True
+            is_routed = self.cadre.small and not member
+            if not (self.cadre.features or is_routed or _ISOLATED in http.headers or _requested_level(http)):
+                async with self.pool.in_use(member := member or self.cadre.large):
+                    return member.model.server.stream_type is ChatStream  # Ollama takes a context only in its own API
+        return False
+
+    async def _pass_on(self, route: str, http: web.Request) -> web.StreamResponse:
+        try:
+            fields, named = await self._read(http)
+            member = named or (route == "embeddings" and self.pool.in_role("embedder")) or self.cadre.large
+        except REFUSALS as error:
+            return _refusal(error, f"a request for /{route}")
+        try:
+            async with self.pool.in_use(member):
+                return await forward(
+                    http, member, route, with_own_settings(fields, member) if route == _CHAT else fields
+                )
+        except ValueError as error:
+            return _refusal(error, "a chat request")
+        except TryoutsError as error:
+            return json_response(error_body(str(error), "server_error"), 502)
+
+    async def _hold(self, http: web.Request) -> web.StreamResponse:
+        """Load a model, send its status as a line, and keep it loaded until the client hangs up."""
+        try:
+            member = (await self._read(http))[1] or self.cadre.large
+        except REFUSALS as error:
+            return _refusal(error, "a model's name")
+        try:
+            async with self.pool.in_use(member):
+                await (response := web.StreamResponse()).prepare(http)
+                await response.write(msgspec.json.encode(await member.status()) + b"\n")
+                return await asyncio.Future[web.StreamResponse]()
+        except TryoutsError as error:
+            return json_response(error_body(str(error), "server_error"), 502)
+
+    async def _read(self, http: web.Request) -> tuple[Json, Member | None]:
+        """Return a request's fields, and the model that it names. Raises one of `REFUSALS`."""
+        try:
+            fields = msgspec.json.decode(without_surrogates(await http.read()), type=Json)
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
+        return fields, self.pool.named(msgspec.convert(fields.get("model") or "", str))
 
     async def _restart_servers(self, http: web.Request) -> web.Response:
-        for member in filter(None, (self.cadre.large, self.cadre.small, self.cadre.reranker)):
-            await member.restart_if_ended()
+        for member in self.pool.members:
+            if member.role in ROLES and member.state == "down":
+                try:
+                    await self.pool.load(member)
+                except TryoutsError as error:
+                    notify(str(error))
         return await self._report_status(http)
 
     async def _report_status(self, http: web.Request) -> web.Response:
-        cadre = self.cadre
-        members = await asyncio.gather(*(member.status() for member in (*cadre.members, cadre.reranker) if member))
+        members = await asyncio.gather(*(member.status() for member in self.pool.members))
         status = CadreStatus(
             url=f"http://{http.host}/v1",
             members=members,
-            routes_to_small=cadre.routes and members[0].healthy,
-            care=[feature for feature in FEATURES if feature in cadre.features],
-            folder=str(self.folder),
+            routes_to_small=self.cadre.routes and members[0].healthy,
+            care=[feature for feature in FEATURES if feature in self.cadre.features],
         )
         return json_response(msgspec.to_builtins(status))
 
 
+def _refusal(error: Exception, wanted: str) -> web.Response:
+    failure = refusal_of(error, wanted)
+    return json_response(error_body(failure.message, failure.code), failure.status)
+
+
 async def _keep_alive(listener: Listener | None) -> None:
-    """Send heartbeats until cancelled. A slow machine may read a prompt for longer than an agent waits in silence."""
+    """Send heartbeats until cancelled. Loading a model or reading a prompt may outlast an agent's patience."""
     while listener:
         await asyncio.sleep(_HEARTBEAT_S)
         listener.on_tokens(None, None)
 
 
-def _requested_level(http: web.Request, effort: object) -> ThinkingLevel | None:
-    """Return the thinking level that the header or `reasoning_effort` asks for, or None for "auto"."""
-    name = str(http.headers.get("X-Tryouts-Thinking") or effort or "auto").lower()
-    if (name := _EFFORTS.get(name, name)) not in ("auto", *LEVELS):
+def _working_folder(http: web.Request) -> Path | None:
+    """Return the folder that X-Tryouts-Cwd names, or None without it. Raise ValueError if it names no folder."""
+    if not (header := http.headers.get("X-Tryouts-Cwd")):
+        return None
+    for text in (header, unquote(header)):
+        if Path(text).is_absolute() and os.path.isdir(text):  # noqa: PTH112 (it never raises)
+            return Path(text).resolve()
+    raise ValueError(f"X-Tryouts-Cwd must be the absolute path of a folder, and {header!r} is not")
+
+
+def _requested_level(http: web.Request) -> ThinkingLevel | None:
+    """Return the thinking level that the header asks for, or None for "auto"."""
+    name = http.headers.get(_THINKING) or "auto"
+    if not (level := level_named(name)) and name.lower() != "auto":
         raise ValueError(f"the thinking level {name!r} is none of auto, {', '.join(LEVELS)}")
-    return None if name == "auto" else cast(ThinkingLevel, name)
+    return level
 
 
 @web.middleware

@@ -1,30 +1,37 @@
 """The status that a running cadre reports."""
 
+from typing import Literal
+
 import msgspec
 
 from ..records import Settings
 from ..util.escaping import for_terminal
-from .config import FEATURES, ContextFeature, MemberRole
+from .config import FEATURES, ContextFeature, ServedRole
 from .routing import SMALL_NEEDS_TOKENS
 
-MODEL = "cadre"  # the model name that has a prompt routed
+MODEL = "cadre"  # the model name that leaves the choice to us
+
+MemberState = Literal["idle", "loading", "up", "unloading", "down"]
 
 
 class MemberStatus(msgspec.Struct, frozen=True, kw_only=True):
-    role: MemberRole
+    """What only its server can tell is None until a model has been loaded."""
+
+    role: ServedRole
     name: str
-    url: str
-    runtime: str
-    model: str  # as its own server names it
-    healthy: bool
+    state: MemberState = "up"
+    healthy: bool  # it is not down
+    url: str | None  # this and the next are None unless it is loaded now
+    model: str | None  # as its own server names it
+    runtime: str | None
     model_file: str | None
-    context: int  # of one slot
+    context: int | None  # of one slot
     slots: int | None
     thinks: bool | None
-    fingerprint: str
+    fingerprint: str | None
     settings: Settings  # the settings sent with each request
     api_key_env: str | None
-    log: str | None  # None unless the cadre started its server
+    log: str | None  # None unless the cadre starts its server
     handicap: str | None = None  # hardware that its build of llama.cpp cannot use
 
 
@@ -33,7 +40,6 @@ class CadreStatus(msgspec.Struct, frozen=True, kw_only=True):
     members: list[MemberStatus]
     routes_to_small: bool
     care: list[ContextFeature]  # the features of context management that are on
-    folder: str  # the project folder for a request that names none
 
     @property
     def healthy(self) -> bool:
@@ -42,10 +48,11 @@ class CadreStatus(msgspec.Struct, frozen=True, kw_only=True):
     def describe(self) -> str:
         lines = [f"Serving at {self.url}"]
         for member in self.members:
-            size = f"{member.context} tokens" + (f" x {member.slots} slots" if member.slots else "")
-            facts = filter(None, ["up" if member.healthy else "DOWN", member.model_file, size, member.url])
+            slots = f" x {member.slots} slots" if member.slots else ""
+            size = f"{member.context} tokens{slots}" if member.context else None
+            facts = filter(None, [member.state if member.healthy else "DOWN", member.model_file, size, member.url])
             lines.append(f"{member.role}: {member.name} ({', '.join(facts)})")
-            if member.log:
+            if member.log and (member.runtime or not member.healthy):
                 lines.append(f"  log: {member.log}")
         if (first := self.members[0]).role == "small" and not self.routes_to_small:
             cause = f"needs {SMALL_NEEDS_TOKENS} tokens a slot" if first.healthy else "is down"

@@ -9,6 +9,8 @@ ThinkingLevel = Literal["off", "minimal", "low", "medium", "high"]
 LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 AUTO_LEVEL: ThinkingLevel = "low"  # for an agent's prompts
 
+_NAMES: dict[str, ThinkingLevel] = {"none": "off", "xhigh": "high", "max": "high"}
+_NAMES |= {level: level for level in LEVELS}
 _BUDGET_TOKENS: dict[ThinkingLevel, int] = {"minimal": 256, "low": 1024, "medium": 4096, "high": 16384}
 _NEEDS_THOUGHT = re.compile(
     r"\b(?:why|diagnos\w+|debug\w*|root cause|investigate|analy[sz]e|plan(?:ning)?|design|architect\w*|trade-?offs?)\b",
@@ -26,6 +28,11 @@ def thinking_settings(level: ThinkingLevel, max_tokens: int, *, effort: bool = T
     named = {"chat_template_kwargs": {"reasoning_effort": "high" if level in ("medium", "high") else "low"}}
     budget = max(1, min(_BUDGET_TOKENS[level], max_tokens // 2))
     return Settings(thinking=True, reasoning_budget=budget, extra=named if effort else None)
+
+
+def level_named(name: object) -> ThinkingLevel | None:
+    """Return the level that a header or a `reasoning_effort` means, or None if it is none that we know."""
+    return _NAMES.get(str(name).lower())
 
 
 def choose_level(prompt: str, *, structured: bool = False, retry: bool = False) -> ThinkingLevel:

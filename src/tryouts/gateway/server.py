@@ -43,7 +43,7 @@ class Gateway:
 
     def __init__(self, model: Model, name: str, *, live: bool = True) -> None:
         self.model, self.name, self.live = model, name, live
-        self.listing: list[Json] = [{"id": name}]  # the entries of /v1/models
+        self.listing: Callable[[], list[Json]] = lambda: [{"id": name}]  # the entries of /v1/models
         self.broke_stream = False  # a stream had to end in an error, because its retry wrote another text
         self.refusal: str | None = None  # why the latest chat request was not passed on
         self.app = web.Application(client_max_size=MAX_REQUEST_BYTES)
@@ -72,7 +72,7 @@ class Gateway:
 
     async def _list_models(self, _: web.Request) -> web.Response:
         ours = {"object": "model", "created": 0, "owned_by": "tryouts"}
-        return json_response({"object": "list", "data": [model | ours for model in self.listing]})
+        return json_response({"object": "list", "data": [model | ours for model in self.listing()]})
 
     def _refuse(self, responder: Responder, failure: Failure) -> web.Response:
         self.refusal = failure.message

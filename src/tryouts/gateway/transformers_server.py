@@ -225,7 +225,7 @@ def main() -> None:
         given.model, given.device, given.dtype, given.context, given.trust_remote_code, given.adapter
     )
     gateway = Gateway(model, model.info.model)
-    gateway.listing = [model.entry]
+    gateway.listing = lambda: [model.entry]
     gateway.app.router.add_post("/likelihoods", model.serve_likelihoods)
     gateway.app.router.add_post("/apply-template", model.serve_prompt)
     web.run_app(gateway.app, host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)

@@ -42,7 +42,7 @@ def max_slots(demand: Demand) -> int:
 
 def extra_slots_that_fit(model_bytes: int, slot_bytes: int) -> int:
     """Return how many more slots of `slot_bytes` fit in free memory, beside a model of `model_bytes`."""
-    return max(0, int(_SHARE_FOR_SLOTS * (_free_bytes() - model_bytes) / slot_bytes))
+    return max(0, int(_SHARE_FOR_SLOTS * (free_bytes() - model_bytes) / slot_bytes))
 
 
 def weights_bytes(weights: Path) -> int:
@@ -50,6 +50,6 @@ def weights_bytes(weights: Path) -> int:
     return sum(file.stat().st_size for file in files if file.is_file())
 
 
-def _free_bytes() -> int:
+def free_bytes() -> int:
     """Return the memory available to a model: that of the discrete GPUs, or else free RAM."""
     return nvidia_free_bytes() or sum(gpu.memory_bytes or 0 for gpu in gpus()) or psutil.virtual_memory().available

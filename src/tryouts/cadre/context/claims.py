@@ -9,11 +9,13 @@ from ...records import Message
 from ..routing import is_about_the_world
 from .excerpts import clip
 from .guesses import NUMBER, is_known, without_commas
+from .inferences import asks_for_ideas, follows_from, is_common_knowledge, is_proposal
 from .messages import ToolUse, is_search, steps, turn_start, uses_in
 from .ranking import Bm25, split, terms
 from .results import closest_item, list_items
 
 _MAX_CLAIMS, _MAX_FAULTS, _PASSAGE_TOKENS = 200, 8, 80
+_NO_SOURCE = "is in no tool result"
 _MAX_QUOTED = 50  # how many of the latest results are searched for the closest passage
 _PROSE_FILE = re.compile(r"\.(?:md|markdown|txt|rst|adoc)$", re.IGNORECASE)
 _URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+(?<![.,;:!?*])")
@@ -71,34 +73,62 @@ class _Evidence:
         return claim.kind == "number" and is_searched and not is_known(claim.value, self._earlier)
 
 
-def correction_request(messages: Sequence[Message], answer: str, tools: Sequence[str]) -> str | None:
+def search_request(messages: Sequence[Message], tools: Sequence[str]) -> str | None:
+    """Return a message that asks for a search, if the model could have made one but answered from memory."""
+    search = next(filter(is_search, tools), None)
+    if not search or not is_about_the_world(messages[turn_start(messages)].text):
+        return None
+    if any(not use.edits for step in steps(messages) for use in uses_in(step)):
+        return None
+    return f"You answered without a source. Search with {search}, then answer from what you find."
+
+
+def correction_request(messages: Sequence[Message], answer: str) -> str | None:
     """Return a message that asks the model to correct unsupported claims in its answer, or None if there are none."""
     start, position = turn_start(messages), 0
     sources, turn, done = [], [], []
     for step in steps(messages):
         uses = uses_in(step)
         sources += [_Evidence(use, messages[:position] if use.searches else ()) for use in uses if not use.edits]
-        # A value that the model itself put in code or in a command needs no other source.
+        # A value that the model itself put in code, a command or another local call needs no other source.
         local = [use for use in uses if not use.is_web and not _writes_prose(use)]
-        done += [text for use in local for text in (*use.wrote, use.argument("command", "cmd") or "")]
+        done += [text for use in local for text in (*use.wrote, *map(str, use.arguments.values()))]
         if position >= start:
             turn += uses
         position += len(step)
     prompt = messages[start].text
-    if not sources and (searches := list(filter(is_search, tools))) and is_about_the_world(prompt):
-        return f"You answered without a source. Search with {searches[0]}, then answer from what you find."
     if not turn or not sources:
         return None
     prose = [text for use in turn if _writes_prose(use) and not use.failed for text in use.wrote]
     claims = list(dict.fromkeys(claim for text in (answer, *prose) for claim in claims_in(text)))[:_MAX_CLAIMS]
-    prompts = [message.text for message in messages if message.role in ("system", "user")]
-    given = _Evidence(ToolUse("", {}, "\n".join([*prompts, *done])), ())
+    # Earlier answers had their check when they were given.
+    said = [
+        each.text
+        for index, each in enumerate(messages)
+        if each.role in ("system", "user") or (index < start and each.role == "assistant")
+    ]
+    given = _Evidence(ToolUse("", {}, "\n".join([*said, *done])), ())
     subjects = list_items(prompt) or list({claim.sentence: None for claim in claims if claim.kind == "number"})
+    wants_ideas, results = asks_for_ideas(prompt), [use.result for use in turn if not use.edits]
+    known = [source.numbers for source in (given, *sources)]
+    stated = NUMBER.findall(_POINTER.sub(" ", answer))[:_MAX_CLAIMS]
+    sourced = [number for number in stated if len(number) == 1 or any(without_commas(number) in each for each in known)]
     faults: dict[str, tuple[Claim, str]] = {}
     for claim in claims:
         if len(faults) == _MAX_FAULTS:
             break
-        if not given.contains(claim) and (fault := _why_unsupported(claim, subjects, sources)):
+        if given.contains(claim) or (claim.kind != "URL" and (wants_ideas or is_proposal(claim.sentence))):
+            continue
+        fault = _why_unsupported(claim, subjects, sources)
+        if fault == _NO_SOURCE and is_common_knowledge(claim.value, claim.sentence):
+            continue
+        if (
+            fault == _NO_SOURCE
+            and claim.kind == "number"
+            and follows_from(claim.value, claim.sentence, sourced, [prompt, *results])
+        ):
+            sourced.append(claim.value)  # a later step of the same calculation may use it
+        elif fault:
             faults.setdefault(claim.value, (claim, fault))
     if not faults:
         return None
@@ -127,7 +157,7 @@ def _writes_prose(use: ToolUse) -> bool:
 
 def _why_unsupported(claim: Claim, subjects: list[str], sources: Sequence[_Evidence]) -> str | None:
     """Return why the sources do not support a claim, or None if one does."""
-    fault = "is in no tool result"
+    fault = _NO_SOURCE
     for source in (source for source in reversed(sources) if source.contains(claim)):
         if source.use.failed:
             fault = "only failed to load" if claim.kind == "URL" else fault

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -29,12 +30,21 @@ _MARGIN_TOKENS = 64
 _MIN_SCALE, _MAX_SCALE = 0.5, 4  # a server's count outside these multiples of ours is not believed
 
 
+class Scope(NamedTuple):
+    """What a history depends on beside its messages."""
+
+    folder: Path | None
+    today: date | None
+    has_tools: bool
+    is_isolated: bool
+
+
 class History(msgspec.Struct, frozen=True, kw_only=True):
     """One conversation: the agent's messages, and the shortened steps that stand for them."""
 
-    scope: tuple[Path | None, date | None, bool]  # its folder, its date, and whether it has tools
+    scope: Scope
     seen: Sequence[Message] = ()  # the agent's messages, without the system message
-    head: tuple[str, Sequence[Json]] | None = None  # the agent's system message and tools
+    head: tuple[Message | None, Sequence[Json]] | None = None  # the agent's system message and tools
     head_tokens: int = 0
     note: str = ""  # what we add to the system message
     steps: tuple[HistoryStep, ...] = ()
@@ -51,12 +61,15 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
         return int(self.scale * (self.counted - last) + max(self.scale, 1) * last) + _MARGIN_TOKENS
 
     @property
-    def system(self) -> str:
-        return "\n\n".join(filter(None, [self.head[0] if self.head else "", self.note]))
+    def system(self) -> list[Message]:
+        """The system message, if there is one."""
+        given = self.head and self.head[0]
+        if not given:
+            return [Message("system", self.note)] if self.note else []
+        return [given.with_text(f"{given.text}\n\n{self.note}") if self.note else given]
 
     def messages(self) -> list[Message]:
-        system = [Message("system", self.system)] if self.system else []
-        return [*system, *(message for step in self.steps for message in step.messages)]
+        return [*self.system, *(message for step in self.steps for message in step.messages)]
 
 
 class ContextFitter:
@@ -76,14 +89,16 @@ class ContextFitter:
         tools: Sequence[Json],
         folder: Path | None,
         asides: Mapping[int, Sequence[Message]] = {},
+        *,
+        is_isolated: bool = False,
     ) -> History:
         """Return the history for these messages, continuing the longest one that is remembered.
 
         `asides` are messages that the agent never saw, each under the position before which it goes.
         """
         offset = int(messages[0].role == "system" and len(messages) > 1)
-        system, rest = messages[0].text if offset else "", messages[offset:]
-        scope = (folder, date.today() if folder else None, bool(tools))
+        system, rest = messages[0] if offset else None, messages[offset:]
+        scope = Scope(folder, date.today() if folder else None, bool(tools), is_isolated)
         known = [old for old in self._histories.values() if old.scope == scope and _is_prefix(old.seen, rest)]
         history = resumed = max(known, key=lambda old: len(old.seen), default=History(scope=scope))
         if not history.seen and folder and tools and "project" in self.features:
@@ -137,7 +152,7 @@ class ContextFitter:
         self, history: History, upto: Sequence[Message], step: Sequence[Message], is_current: bool
     ) -> History:
         """Append one step, shortened to fit. The project's files are read only for a current step."""
-        folder, _, has_tools = history.scope
+        folder, has_tools = history.scope.folder, history.scope.has_tools
         earlier, rewriter = upto[: -len(step)], self._rewriter(history)
         if not is_prompt(upto, len(earlier)):
             uses = uses_in(step)
@@ -156,12 +171,13 @@ class ContextFitter:
 
     async def _count_head_tokens(self, history: History) -> History:
         tools = as_json(history.head[1]) if history.head and history.head[1] else ""
-        return replace(history, head_tokens=await self._tokenizer.count(history.system + tools))
+        system = "".join(message.text for message in history.system)
+        return replace(history, head_tokens=await self._tokenizer.count(system + tools))
 
     def _rewriter(self, history: History, share: float = 1) -> Rewriter:
         """Return a rewriter for the room that the system message, the tools and the reply leave."""
         limit = ((self.window - self.reply_tokens) * share - _MARGIN_TOKENS) / max(history.scale, 1)
-        features = self.features if history.scope[0] else self.features - {"originals"}
+        features = self.features - {"originals"} if history.scope.is_isolated else self.features
         room = int(max(limit - history.head_tokens, self.window / 16))
         return Rewriter(room, self._tokenizer, features, self._reranker)
 

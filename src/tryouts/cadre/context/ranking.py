@@ -104,11 +104,13 @@ class Reranker:
     async def reorder(self, query: str, texts: Sequence[str], ranking: list[int]) -> list[int]:
         """Return the ranking with its best passages reordered by the reranking model, or unchanged if that fails."""
         shortlist = [index for index in ranking if texts[index].strip()][:_SHORTLIST]
-        server = self._member.model.server
-        documents = [texts[index].strip() for index in shortlist]
-        body = {"model": server.model, "query": query[:1000], "documents": documents}
+        if len(shortlist) < 2:
+            return ranking
+        body = {"query": query[:1000], "documents": [texts[index].strip() for index in shortlist]}
         with suppress(TryoutsError, msgspec.ValidationError, IndexError):
-            reply = await server.endpoint.ask_object("/v1/rerank", body) if len(shortlist) > 1 else {}
+            async with self._member.in_use():  # not through the pool, where it might wait for this very request
+                server = self._member.model.server
+                reply = await server.endpoint.ask_object("/v1/rerank", {"model": server.model} | body)
             results = msgspec.convert(reply.get("results"), list[_RerankResult])
             results.sort(key=lambda result: -result.relevance_score)
             return list(dict.fromkeys([*(shortlist[result.index] for result in results), *ranking]))

@@ -7,8 +7,9 @@ import msgspec
 
 from ...errors import ServerError, UsageError
 from ...records import Json
+from ...records.settings import DEFAULT_CONTEXT
 from .. import background
-from ..config import DEFAULT_LARGE, CadreConfig, load_user_config
+from ..config import DEFAULT_LARGE, ROLES, CadreConfig, load_user_config
 from ..status import MODEL, CadreStatus
 
 PROVIDER = "tryouts"
@@ -50,11 +51,12 @@ def _provider_entry(url: str, windows: Mapping[str, int]) -> Json:
 
 
 def _describe_running(status: CadreStatus) -> Json:
-    models = [member for member in status.members if member.role != "reranker"]
-    windows = {MODEL: models[-1].context} | {model.name: model.context for model in models}
+    models = [member for member in status.members if member.role not in ("reranker", "embedder")]
+    large = next(model for model in models if model.role == "large")
+    windows = {MODEL: large.context} | {model.name: model.context for model in models}
     return {
-        "provider": _provider_entry(status.url, windows),
-        "healthy": status.healthy,
+        "provider": _provider_entry(status.url, {name: size or DEFAULT_CONTEXT for name, size in windows.items()}),
+        "healthy": all(member.healthy for member in status.members if member.role in ROLES),
         "compacts": "compaction" in status.care,
         "text": status.describe(),
     }

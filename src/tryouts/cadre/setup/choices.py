@@ -12,7 +12,7 @@ from ...errors import UsageError
 from ...models.candidates import parse_candidate
 from ...records import Candidate, Json, Settings
 from ..config import DEFAULT_LARGE, DEFAULT_SMALL, ROLES, CadreConfig, MemberRole
-from ..members import member_source
+from ..sources import member_source
 
 Runtime = Literal["llama.cpp", "ollama"]
 ModelProfile = Literal["two", "large", "small"]

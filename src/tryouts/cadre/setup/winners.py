@@ -15,7 +15,7 @@ from ...store.candidates import select_candidates
 from ...store.database import FILE, StorePath, open_store
 from ...store.results import has_scores
 from ...store.tasks import select_tasks
-from ..members import member_source
+from ..sources import member_source
 from .choices import make_portable
 
 if TYPE_CHECKING:

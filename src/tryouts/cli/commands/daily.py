@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from ...cadre.config import FEATURES, SWITCHES, Switch
+from ...cadre.config import DEFAULT_IDLE, FEATURES, SWITCHES, Switch
 from ...errors import UsageError
 from .. import completers, options
 
@@ -54,8 +54,10 @@ def pi_command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -
     metavar="PART",
     help=f"Turn off a part of context care: {', '.join(FEATURES)}; or care, for all. Repeatable.",
 )
+@click.option("--idle", metavar="TIME", help=f"Unload a model after so long unused, or never. Default: {DEFAULT_IDLE}.")
+@click.option("--max-memory", metavar="SIZE", help="For all loaded models, such as 16GB. Default: what is free.")
 @click.option("--detach", is_flag=True, help="Keep serving in the background, until --stop.")
-@click.option("--status", is_flag=True, help="Show each server's health, model file and context.")
+@click.option("--status", is_flag=True, help="Show each model's state, file and context.")
 @click.option("--stop", is_flag=True, help="Stop the cadre and the servers that it started.")
 @options.as_json
 @options.candidates_without(options.AGENTS, options.PROMPTS, "vary", "deadline_s")
@@ -63,15 +65,18 @@ def serve_command(
     port: int | None,
     reranker: str | None,
     without: tuple[Switch, ...],
+    idle: str | None,
+    max_memory: str | None,
     detach: bool,
     status: bool,
     stop: bool,
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Serve a cadre to any OpenAI-compatible agent, with routing and context care.
+    """Serve your models to any agent or app, each loaded on demand, with context care.
 
-    Name one CANDIDATE, or a small one and then a large one. With none, it serves the cadre of `tryouts setup`.
+    Name any number of candidates. Of two, the first is the small one, which gets the easy prompts. With none, it serves
+    the cadre of `tryouts setup`.
     """
     from ...cadre import background
 
@@ -91,7 +96,8 @@ def serve_command(
 
     candidates = options.pop_candidates(arguments, offer=False)
     ranker = parse_candidate(reranker) if reranker else None
-    config = build_config(candidates, arguments["settings"], ranker, without, port, arguments["script_dir"])
+    settings, script_dir = arguments["settings"], arguments["script_dir"]
+    config = build_config(candidates, settings, ranker, without, port, script_dir, idle, max_memory)
     if detach:
         print(background.detach(config).url)
     else:

@@ -1,9 +1,16 @@
 """The server of `tryouts serve`, measured as a candidate."""
 
+from contextlib import suppress
+
+import aiohttp
+import msgspec
 from msgspec.structs import replace
 
+from ...errors import ServerError
 from ...records import Json, ServerInfo, Settings
 from ..server import Server, wants_thinking
+
+_NAMED_ROLES = ("model", "embedder")  # of those that answer only to their names
 
 
 class CadreServer(Server):
@@ -18,7 +25,9 @@ class CadreServer(Server):
 
     async def identify(self) -> ServerInfo:
         status = await self.endpoint.ask_object("/cadre/status")
-        members = status.get("members", ())
+        members = [await self._identified(member) for member in self._answering(status.get("members", []))]
+        await self.endpoint.read_listing()  # loading may have shown the model's context
+        self.entry = self.choose_model(self.model)
         writers = [member for member in members if member["role"] != "reranker"]
         fingerprints = [f"{member['role']} {member['fingerprint']}" for member in members]
         return replace(
@@ -28,6 +37,23 @@ class CadreServer(Server):
             thinks=any(member["thinks"] for member in writers) or None,
             notes=(*dict.fromkeys(member["handicap"] for member in writers if member.get("handicap")),),
         )
+
+    def _answering(self, members: list[Json]) -> list[Json]:
+        """Return the members that have a part in this model's replies."""
+        named = [member for member in members if member["name"] == self.model and member["role"] in _NAMED_ROLES]
+        roles = ("reranker",) if named else ("small", "large", "reranker")
+        return named + [member for member in members if member["role"] in roles]
+
+    async def _identified(self, member: Json) -> Json:
+        """Return a member's status, after having it loaded if it never was: only then is its fingerprint known."""
+        if member["fingerprint"]:
+            return member
+        url, name = f"{self.endpoint.root}/cadre/hold", member["name"]
+        with suppress(aiohttp.ClientError, ValueError):
+            async with self.endpoint.http.post(url, json={"model": name}) as response:
+                if "fingerprint" in (found := msgspec.json.decode(await response.content.readline(), type=Json)):
+                    return found
+        raise ServerError(f"{self.endpoint.origin} could not load {name}. See `tryouts serve --status`.")
 
     def runtime_fields(self, settings: Settings) -> Json:
         return {"reasoning_effort": "none"} if wants_thinking(settings) is False else {}

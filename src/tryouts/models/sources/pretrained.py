@@ -67,6 +67,10 @@ class _PretrainedSource(ServerSource):
     def describe(self) -> str:
         return shlex.join([*self.command, "--model", self.target, *without_secrets(self.arguments)])
 
+    def install(self) -> None:
+        if not self.folder:
+            download_pretrained(self.target)
+
     @asynccontextmanager
     async def connect(self, demand: Demand | None = None) -> AsyncIterator[Server]:
         from huggingface_hub.constants import HF_HUB_CACHE
