@@ -113,7 +113,7 @@ def test_a_traced_outcome_may_be_quoted_but_not_a_list():
 
     score = grade(case, replying(key | {"a": str(key["a"]), "b": [key["b"]], "c": key["c"] + 1}))
 
-    assert score.value == 6 / 8
+    assert score.parts == {"outcomes": 6 / 8, "flow": 1}
 
 
 @pytest.mark.parametrize("task", ["feature-trace", "code-search"])

@@ -169,6 +169,9 @@ RIGHT = [
         [
             "Omar is taller than Rosa, who is taller than Chidi, so Omar is.",
             "Omar, because he is taller than Rosa and Chidi.",
+            "Omar is the tallest, followed by Rosa and then Chidi.",
+            "Omar is the tallest, with Rosa second and Chidi last.",
+            "Omar is the tallest and is taller than both Rosa and Chidi.",
             "Omar > Rosa > Chidi\n\n**Omar** is the tallest.",
         ],
     ),

@@ -70,7 +70,7 @@ def test_the_keys_of_many_anchors_hold(task):
     [
         ("dialogue-customs", "781ac69fc0294ace"),
         ("prose-transitions", "509cbd2e14a8b414"),
-        ("prose-characters", "67b85fc76931726b"),
+        ("prose-characters", "fa0e9c6c64a3c152"),
     ],
 )
 def test_a_seed_gives_the_same_bytes_everywhere(task, pinned):

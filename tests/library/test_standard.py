@@ -233,6 +233,24 @@ def test_creativity_tells_published_prose_from_the_same_words_shuffled(shared):
     assert fmean(row.parts["prose"] for row in shuffled) < 0.2
 
 
+def test_creativity_gives_little_to_good_writing_on_another_subject_with_the_words_added(shared):
+    articles = json.loads((shared / "datasets/xquad/xquad.en.json").read_bytes())["data"]
+    cases = tryouts.Catalog().load("creativity").cases
+    published = [each["context"] for article in articles for each in article["paragraphs"]]
+    texts = [text for text in published if 50 <= len(text.split()) <= 110] + [case.reference.reply for case in cases]
+
+    scores = [
+        tryouts.grade(
+            case, tryouts.Attempt(reply=f"{text} A {use[0]} fell. Her {use[1]} shone. No {use[2]} came.")
+        ).value
+        for case, use in ((case, case.data.use) for case in cases)
+        for text in texts
+        if text != case.reference.reply
+    ]
+
+    assert fmean(scores) < 0.05
+
+
 @pytest.mark.parametrize("task", ["aime", "bfcl", "creativity", "gsm8k", "mmlu-pro", "tool-json"])
 def test_each_task_proves_itself(data, task):
     [verification] = tryouts.verify([task])

@@ -4,8 +4,10 @@ Each takes the text of one section and returns its answers by question label.
 """
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
+from tryouts.kit.stories import pronouns
+from tryouts.library.prose_characters.signs import AIMS, EMOTIONS, OPENINGS
 from tryouts.library.prose_transitions.wording import CHORES, HOUSES
 
 
@@ -182,7 +184,7 @@ def characters(text):
     start = re.findall(r"the ([\w ]+?) went into the (.+?)(?:,| and|\.)", gathering.split(" as ")[1])
     world, eyes = Mind(start, set(people)), Mind(start, set(people), depth=1)
     room, motives, wishes, sightings = set(people), {}, {}, {}
-    for number, paragraph in story:
+    for number, paragraph in takewhile(lambda each: not each[1].startswith(OPENINGS["shows"]), story):
         move = whisper = None
         for sentence in sentences(paragraph):
             if not (named := mentions(people, sentence)):
@@ -229,6 +231,13 @@ def characters(text):
         if asked.startswith("Why"):
             number = int(asked.split()[-1])
             answers[label] = {"motive": motives[number], "cite": number}
+        elif asked.startswith("What"):  # no rule gives these, so the scene is looked up
+            field, scenes = ("shows", EMOTIONS) if "feel" in asked else ("aim", AIMS)
+            number = int(asked.split()[-1])
+            told = {text: key for key, texts in scenes.items() for text in texts}
+            filled = {text.format(who=chain[0], **pronouns(chain[0])): key for text, key in told.items()}
+            [key] = (key for text, key in filled.items() if f" {text}" in dict(story)[number])
+            answers[label] = {field: key, "cite": number}
         elif asked.startswith("How"):
             place, wanted, number = wishes[chain[0], thing]
             hoped, found = ((mind.places[thing][0] == place) == wanted for mind in (world.inside(chain), world))

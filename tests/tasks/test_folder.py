@@ -62,6 +62,15 @@ def test_verify_exposes_a_wrong_reference_and_a_check_that_passes_anything(cli):
     assert "more than the task's floor" in cli("tasks", "verify", "lenient", code=1).stdout
 
 
+def test_verify_exposes_a_check_that_any_paragraph_passes_unless_it_is_only_of_form(cli):
+    case = '[[cases]]\nprompt = "Describe Oslo."\ncheck = { kind = "regex", required = "[a-z]{4}" }\n'
+    folder(f'{case}reference = "A city on a fjord."')
+    folder(case, "form")
+
+    assert "ignoring the question: 100.0%" in cli("tasks", "verify", "mine", code=1).stdout
+    assert "off topic, with no reference: 100.0%" in cli("tasks", "verify", "form").stdout
+
+
 def test_a_generator_depends_on_its_seed_and_takes_parameters():
     name, catalog = generated(), tryouts.Catalog()
 

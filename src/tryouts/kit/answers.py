@@ -29,7 +29,7 @@ __all__ = [
     "parse_json", "sentences", "shorten", "stated_answers", "without_courtesy", "without_latex",
 ]  # fmt: skip
 
-_OPENING = re.compile(r'\{\s*"[a-h]"\s*:')
+_OPENING = re.compile(r'\{\s*"[a-l]"\s*:')
 _MAX_OBJECTS = 20
 
 
@@ -49,7 +49,7 @@ def without_courtesy(text: str) -> str:
 
 
 class Lettered(JsonAnswer, frozen=True):
-    """A `JsonAnswer` for an object with the keys "a" to "h". It ignores other JSON that the reply quotes."""
+    """A `JsonAnswer` for an object with keys from "a" to "l". It ignores other JSON that the reply quotes."""
 
     quick: ClassVar[bool] = True
 

@@ -257,7 +257,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     warmups: int = 0
     is_timed: bool = False  # its purpose is speed, so its cases run one at a time and are shown as timings
     repeats: int = 1
-    floor: float = 0.0  # the most that doing nothing may score, as a mean
+    floor: float = 0.0  # the most that no answer, or an off-topic one, may score, as a mean
     code_digest: str = ""  # of the code that grades it, so that an edit there regrades
     examples: Callable[[Case], Sequence[Example]] | None = None
     figures: Callable[[Sequence[Any]], Sequence[Any]] | None = None  # makes `Figure`s of a candidate's `Row`s

@@ -65,7 +65,9 @@ class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     needs: Annotated[tuple[Permission, ...], Meta(description="What the user must grant with --allow.")] = ()
     warmups: Annotated[int, Meta(ge=0, description="Calls that are made first and never counted.")] = 0
     repeats: Annotated[int, Meta(ge=1, description="Attempts at each case.")] = 1
-    floor: Annotated[float, Meta(ge=0, lt=1, description="The most that doing nothing may score.")] = 0.0
+    floor: Annotated[
+        float, Meta(ge=0, lt=1, description="The most that no answer, or an off-topic one, may score.")
+    ] = 0.0
     defaults: Annotated[Settings, Meta(description="Settings, where the user gives none.")] = Settings()
     parameters: Annotated[Json, Meta(description="Keyword arguments of cases() in task.py.")] = {}
 

@@ -12,9 +12,11 @@ from ..records import Attempt, Case, Example, Score, Task
 from ..stats.descriptive import estimate
 from ..util.text import Names, PathLike, listed
 from .catalog import Catalog, needs_build, runnable_cases, sample
+from .trial_replies import in_another_layout, off_topic
 
 _TOLERANCE = 1e-9
 _MAX_BUILDS = 5
+_IDLE = _NOTHING, _OFF_TOPIC = "doing nothing", "ignoring the question"
 
 
 class Proof(msgspec.Struct, frozen=True):
@@ -46,7 +48,7 @@ def verify(
     tasks_dir: PathLike | None = None,
     show: Callable[[Verification], None] = lambda _: None,
 ) -> list[Verification]:
-    """Prove that each task's references score 1, and that doing nothing earns no more than its floor.
+    """Prove that each task's references score 1, and that no answer or an off-topic one earns more than its floor.
 
     With no `tasks`, verify every task, but only five of the cases that need a build, since all would take hours.
     `show` is called with each result as soon as it is known.
@@ -82,21 +84,25 @@ def _grade_examples(task: Task, limit: int | None, *, named: bool) -> list[Proof
         if not example.low - _TOLERANCE <= score.value <= example.high + _TOLERANCE:
             wanted = f"{example.low:g}" if example.low == example.high else f"{example.low:g} to {example.high:g}"
             faults[example.name].append(f"{case.id} scores {score.value:g}, not {wanted}. {score.reason}")
-    if idle := values.get("doing nothing"):
+    for name, idle in ((name, values[name]) for name in _IDLE if values.get(name)):
         share = estimate(idle, [1.0] * len(idle))
         # The floor applies to the whole task, and a sample may lie above it by chance.
         if (share.low if limit and limit < len(task.cases) else share.mean) > task.floor + _TOLERANCE:
-            faults["doing nothing"].append(f"it scores more than the task's floor of {task.floor:g}")
+            faults[name].append(f"it scores more than the task's floor of {task.floor:g}")
     return [Proof(name, fmean(got) if got else None, len(got), tuple(faults[name])) for name, got in values.items()]
 
 
 def _examples(task: Task, case: Case) -> Iterator[Example]:
     """Yield the attempts whose scores are known: the reference, doing nothing, and the task's own examples."""
     assert case.check is not None
-    if case.reference or (case.expected and case.check.expected_is_reply):
-        yield Example("reference", case.reference or Attempt(reply=case.expected or ""), 1, 1)
+    if has_reference := bool(case.reference or (case.expected and case.check.expected_is_reply)):
+        yield Example("reference", reference := case.reference or Attempt(reply=case.expected or ""), 1, 1)
+        if reply := in_another_layout(case, reference.reply):
+            yield Example("in another layout", msgspec.structs.replace(reference, reply=reply), 1, 1)
     untouched = {}
     if workspace := case.workspace:
         untouched = {path: text for path, text in workspace.files.items() if workspace.is_editable(path)}
-    yield Example("doing nothing", Attempt(files=untouched), 0, 1)
+    yield Example(_NOTHING, Attempt(files=untouched), 0, 1)
+    # With no reference, the rules may be of form alone, which any paragraph can keep. So that figure is only shown.
+    yield Example(_OFF_TOPIC if has_reference else "off topic, with no reference", off_topic(case, untouched), 0, 1)
     yield from task.examples(case) if task.examples else ()

@@ -109,7 +109,7 @@ def from_repo(path: str, env: tuple[str, ...], **arguments: Any) -> None:
 @click.option("--limit", type=options.COUNT, metavar="N", help="Verify a sample of each task's cases.")
 @options.task_loading
 def verify(names: tuple[str, ...], **arguments: Any) -> None:
-    """Prove that references score 1 and doing nothing does not. Default: all tasks."""
+    """Prove that references score 1 and empty or off-topic replies do not. Default: all tasks."""
     results = tryouts.verify(names, show=views.show_verification, **arguments)
     sys.exit(0 if all(result.sound or (result.skipped and not names) for result in results) else 1)
 

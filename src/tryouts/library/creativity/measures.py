@@ -35,6 +35,10 @@ _UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]{4,}$|[^aeiouyh'’]{5}|(.)\1\1|q[^u]|
 _WINDOW = 30
 
 
+def content_words(text: str) -> list[str]:
+    return [word for word in words_of(text) if word not in _FUNCTION_WORDS]
+
+
 def _scale_to_0_1(value: float, worst: float, best: float) -> float:
     return min(1.0, max(0.0, (value - worst) / (best - worst)))
 

@@ -11,6 +11,7 @@ from tryouts.kit.answers import clean_reply, shorten
 from .components import INSTRUCTIONS, Point
 
 _JOINING_WORDS = {"and", "then"}
+_IS_LABELLED = re.compile(r"#|[^:\n]{1,40}:(?!\S*\d)")  # so it is no value of the label above
 
 
 class Finding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,10 +21,11 @@ class Finding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tolerance: float = 0.0
 
     def stated_in(self, reply: str) -> str | None:
-        """Return the value on the reply's last line with this label, or None."""
-        label = rf"^[\s>*_#`\d.+-]{{0,8}}{re.escape(self.label)}[*_` ]*(?:\([^\n]{{0,200}}?\)[*_]*)?:[*_]*(.*)"
-        found = re.findall(label, clean_reply(reply), re.IGNORECASE | re.MULTILINE)
-        return next((value for text in reversed(found) if (value := text.strip(" *_`"))), None)
+        """Return the value that last follows this label: on its line, in its row of a table, or on the next line."""
+        label = rf"^[ >*_#`|\d.+-]{{0,8}}{re.escape(self.label)}[*_` ]*(?:\([^\n]{{0,200}}?\)[*_ ]*)?(?:[:=|]|$)[*_]*"
+        found = re.findall(rf"{label}(.*)(?=(?:\s|```\w*)*(.*))", clean_reply(reply), re.IGNORECASE | re.MULTILINE)
+        values = (own.strip(" *_`|") or ("" if _IS_LABELLED.match(below) else below) for own, below in found[::-1])
+        return next((value for text in values if (value := text.removeprefix("- ").strip(" *_`"))), None)
 
     def matches(self, value: str) -> bool:
         if isinstance(self.expected, str):

@@ -1,5 +1,6 @@
 """Build one case from each file in `cases/<category>/`."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -72,6 +73,9 @@ def _join_paragraphs(*paragraphs: str) -> str:
 
 def examples(case: Case) -> Iterator[Example]:
     yield Example("the prompt echoed", Attempt(reply=case.prompt))
+    if isinstance(case.check, Worked) and case.reference:
+        for name, layout in (("values under their labels", r"**\1:**\n\n\2\n"), ("values in a table", r"| \1 | \2 |")):
+            yield Example(name, Attempt(reply=re.sub(r"(?m)^(.+?): (.+)", layout, case.reference.reply)), 1, 1)
     if isinstance(case.check, Coded):
         stubs = "\n".join(f"export function {name}() {{}}" for name in imported_names(case.check.tests))
         yield Example("empty functions", Attempt(reply=_code_block(stubs)))

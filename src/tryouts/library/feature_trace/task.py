@@ -1,7 +1,9 @@
 import json
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from tryouts import Attempt, Case, Example, Message, Score, Workspace
@@ -10,21 +12,35 @@ from tryouts.kit.javascript import evaluate
 from tryouts.kit.variants import Variant, draw_variants
 
 _LETTERS = "abcdefgh"
+_FLOW = {
+    "i": "config/defaults.json",
+    "j": "src/settings/sources.js",
+    "k": "src/settings/index.js",
+    "l": "src/stages/@clamp_file@",
+}
+_FLOW_SHARE = 0.2
 
 
 class Outcomes(Lettered, frozen=True):
-    """Scores the share of the fields of the `expected` object that the reply has right."""
+    """Scores the outcomes, and the files through which the setting flows, by the share of each that is right."""
 
     def score_value(self, case: Case, value: Any) -> Score:
         key = json.loads(case.expected or "")
         if not isinstance(value, dict) or not value.keys() & key.keys():
             return Score.unanswered(f"the reply is not an object with the fields {', '.join(key)}")
-        lost = [
-            f"{name}: {shorten(json.dumps(value[name])) if name in value else 'nothing'}, not {right}"
+        lost = {
+            name: f"{name}: {shorten(json.dumps(value[name])) if name in value else 'nothing'}, not {right}"
             for name, right in key.items()
-            if not (json_equal(value.get(name), right) or value.get(name) == str(right))
-        ]
-        return Score(1 - len(lost) / len(key), "; ".join(lost))
+            if not (json_equal(value.get(name), right) or _plain(value.get(name)) == str(right))
+        }
+        outcomes, flow = (fmean(name not in lost for name in names) for names in (_LETTERS, _FLOW))
+        parts = {"outcomes": outcomes, "flow": flow}
+        return Score(outcomes + _FLOW_SHARE * (flow - outcomes), "; ".join(lost.values()), parts)
+
+
+def _plain(value: object) -> str | None:
+    """Return a text without what may stand around a path: the workspace before it, and a line number after."""
+    return re.sub(r"^(?:\.|/workspace)?/|:\d+(?:-\d+)?$", "", value) if isinstance(value, str) else None
 
 
 def cases(seed: int, count: int) -> Iterator[Case]:
@@ -55,7 +71,7 @@ def _make_case(variant: Variant, project: dict[str, str], calls: list[str], key:
         messages=(Message("user", f"{variant.read('prompt.md')}\n{listing}"),),
         workspace=Workspace(files=project),
         check=Outcomes(),
-        expected=json.dumps(key),
+        expected=json.dumps(key | {name: variant.fill(path) for name, path in _FLOW.items()}),
         group=variant.group,
     )
 
@@ -66,10 +82,11 @@ def examples(case: Case) -> Iterator[Example]:
     def json_reply(value: object) -> Attempt:
         return Attempt(reply=json.dumps(value))
 
-    yield Example("half of the outcomes", json_reply(dict(list(key.items())[:4])), 0.5, 0.5)
+    yield Example("half of the outcomes", json_reply(dict(list(key.items())[:4])), 0.4, 0.4)
+    yield Example("only the flow", json_reply({name: f"./{key[name]}:3" for name in _FLOW}), 0.2, 0.2)
     yield Example("the answer in prose", Attempt(reply=f"I get:\n```json\n{case.expected}\n```\nDone."), 1, 1)
     working = f'With {{}} for env and the profile {{"extends": "standard"}}, I get {case.expected}'
     yield Example("the answer after quoted code", Attempt(reply=working), 1, 1)
-    yield Example("one value for all", json_reply(dict.fromkeys(key, key["a"])), 0.125, 0.375)
+    yield Example("one value for all", json_reply(dict.fromkeys(key, key["a"])), 0.1, 0.3)
     yield Example("every value for each", json_reply({name: list(key.values()) for name in key}))
     yield Example("two different answers", Attempt(reply=f"{case.expected} or {json.dumps(dict.fromkeys(key, 0))}"))

@@ -30,6 +30,7 @@ _NOT_ENGLISH = re.compile(
 _CONCLUSION = re.compile(r"(?:^|, )(?:so|therefore|thus|hence|that means|this means|which means|that makes)\b", re.I)
 _EXPLANATION = re.compile(
     r"\([^()]*\)|(?<=\w),? (?:because|since|as it|as the|which|while|whereas|not|instead of|rather than)\b.*"
+    r"|, followed by\b.*|(?<=est),? (?:and )?(?:followed by|ahead of|then|with|being|(?:is )?\w+er than)\b.*"
     r"|,? (?:after (?:you|being|it)|having|(?:moved|changed|rescheduled) from \w+$).*|\bfrom (?:the )?\w+(?= to )",
     re.IGNORECASE,
 )

@@ -6,6 +6,7 @@ from tryouts import Attempt, Case, Example, Message
 from tryouts.kit.generators import Dice
 
 from . import general_formats, general_numbers, general_words, multi_turn, programs, recall, system_prompts
+from .graders import Computes, Lists, Names
 from .question import Question
 from .rating import CATEGORIES, DIFFICULTIES, figures as figures
 
@@ -49,4 +50,6 @@ def _draw_case(name: str, category: str, level: int, ask: Callable[[Dice, int], 
 def examples(case: Case) -> Iterator[Example]:
     yield Example("echoing the prompt", Attempt(reply=case.prompt))
     yield Example("echoing the conversation", Attempt(reply="\n".join(message.text for message in case.messages)))
+    if isinstance(case.check, Computes | Names | Lists) and case.reference:
+        yield Example("in a sentence", Attempt(reply=f"Sure! The answer is **{case.reference.reply}**."), 1, 1)
     yield Example("declining", Attempt(reply="I'm sorry, but I don't know."))

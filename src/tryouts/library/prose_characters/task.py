@@ -10,13 +10,15 @@ from tryouts.kit.generators import Dice
 from tryouts.kit.prose import examples as examples, figures as figures, prose_cases
 from tryouts.kit.stories import Component, Fact, Section, StoryQuestion, citation, multiple_choice, pronouns
 
-from . import wording
+from . import signs, wording
 from .minds import FEELINGS, MOTIVES, Chain, Move, last_news
 from .story import Story
 
 SIGHTINGS = 12
 ANCHOR_QUESTIONS = 24
-PER_KIND = 8  # questions on each level of belief, on motives and on feelings
+PER_LEVEL = 8  # questions on each level of belief
+PER_KIND = 4  # questions on motives and on feelings: so many that follow from the rules, and so many that only show
+WHISPERS = 8
 LEVELS = (1, 2, 3, 4)
 _MAX_OFFERS = 80
 
@@ -47,6 +49,8 @@ words means to "humour" a listener who, they think, already believes them, and o
 - feeling: on learning at the end where the thing really is. Somebody who believed that it was as they wished is \
 "content" if it is, and "dismayed" if not. Somebody who believed that it was not as they wished is "relieved" if it \
 is as they wished after all, and "resigned" if not.
+- shows, aim: what somebody really feels, or is trying to do, in the last two paragraphs. \
+No rule decides these: read between the lines.
 - cite (not scored): the paragraph of the move or words that the answer rests on; for a feeling, that of the wish."""
 
 ANCHOR_RULES = f"""\
@@ -63,14 +67,14 @@ def cases(seed: int, count: int, difficulty: int) -> Iterator[Case]:
 def draw_hard_section(dice: Dice, difficulty: int) -> Section:
     story = Story(dice, people=5 + difficulty // 2, things=3 + difficulty // 4)
     scenes = 8 + 4 * difficulty
-    whispers = dice.sample(range(2, scenes), PER_KIND + difficulty)
+    whispers = dice.sample(range(2, scenes), WHISPERS + difficulty)
     for scene in range(scenes):
         story.add_scene(spying=0.25 + 0.1 * difficulty, noticing=0.2 * (difficulty - 1), whisper=scene in whispers)
     questions = []
-    if len(story.motives) >= PER_KIND:
+    if len(story.motives) >= WHISPERS:
         feelings = _feeling_questions(dice, story)  # first, because it adds the last paragraphs
         questions = [*_sighting_questions(dice, story), *_belief_questions(dice, story)]
-        questions += [*_motive_questions(dice, story), *feelings]
+        questions += [*_motive_questions(dice, story), *feelings, *_sign_questions(dice, story)]
     return Section(story.occasion.room, RULES, story.paragraphs, questions)
 
 
@@ -108,7 +112,7 @@ def _belief_questions(dice: Dice, story: Story) -> Iterator[StoryQuestion]:
             cheap = [name for name, shorter in shortcuts.items() if belief(thing, shorter) == news.place]
             cheap += ["start"] if news.paragraph == 1 else []
             offers.append(((thing, chain, news), [news.place, *[(level, news.place)] * 3, *cheap]))
-        for thing, chain, news in dice.shuffled(dice.balanced(offers, PER_KIND, used)):
+        for thing, chain, news in dice.shuffled(dice.balanced(offers, PER_LEVEL, used)):
             answer = Component("thinks", f"thinks{level}", tuple(sorted(story.occasion.places)), news.place)
             yield _question_with_citation(story, _belief_question_text(thing, chain), answer, news.paragraph)
 
@@ -144,6 +148,20 @@ def _feeling_questions(dice: Dice, story: Story) -> list[StoryQuestion]:
         story.paragraphs.append(" ".join(sentences))
     story.paragraphs[-1] += f" {story.occasion.closing}"
     return [_question_with_citation(story, text, answer, paragraph) for text, answer, paragraph in dice.shuffled(told)]
+
+
+def _sign_questions(dice: Dice, story: Story) -> Iterator[StoryQuestion]:
+    """Add later scenes, in which people give away what they feel and what they are after, and ask about each."""
+    for field, scenes, asked in (
+        ("shows", signs.EMOTIONS, "What does {} really feel in paragraph {}?"),
+        ("aim", signs.AIMS, "What is {} trying to do in paragraph {}?"),
+    ):
+        told = list(zip(dice.sample(story.people, PER_KIND), dice.sample(scenes, PER_KIND), strict=True))
+        sentences = [dice.say(scenes[key], who=who, **pronouns(who)) for who, key in told]
+        story.paragraphs.append(" ".join([signs.OPENINGS[field], *sentences]))
+        for who, key in dice.shuffled(told):
+            answer, paragraph = Component(field, field, tuple(scenes), key), len(story.paragraphs)
+            yield _question_with_citation(story, asked.format(who, paragraph), answer, paragraph)
 
 
 def draw_anchor_section(dice: Dice) -> Section:
