@@ -1,6 +1,6 @@
 """How many cases a verdict between quants of SmolLM2-360M needs: by chance, by greedy and by sampled replies.
 
-python benchmarks/chances.py collect FOLDER [--quants Q8_0 Q4_0] [--seconds 280]
+python benchmarks/chances.py collect FOLDER [--quants Q8_0 Q4_K_M Q4_0] [--seconds 280]
 python benchmarks/chances.py resample FOLDER
 
 `collect` scores each case once by each measure, and goes on from what FOLDER holds. `resample` draws tables from that.
@@ -171,7 +171,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["collect", "resample"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--quants", nargs="+", default=["Q8_0", "Q4_0"])
+    parser.add_argument("--quants", nargs="+", default=["Q8_0", "Q4_K_M", "Q4_0"])
     parser.add_argument("--tasks", nargs="+", choices=PROMPTS, default=[*PROMPTS])
     parser.add_argument("--seconds", type=float, default=float("inf"), help="after which `collect` stops")
     options = parser.parse_args()
