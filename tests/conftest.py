@@ -72,6 +72,18 @@ def scripted():
         server.stop()
 
 
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """Put `stand_in.py` on the PATH as llama-server, and return its path there."""
+    if sys.platform == "win32":
+        pytest.skip("the stand-in is started by a shell script")
+    (server := tmp_path / "bin/llama-server").parent.mkdir()
+    server.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{TESTS}/support/stand_in.py" "$@"\n')
+    server.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{server.parent}{os.pathsep}{os.environ['PATH']}")
+    return server
+
+
 class ReferenceServer:
     def __init__(self, url):
         self.url = url

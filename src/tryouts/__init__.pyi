@@ -1,6 +1,7 @@
 from .analysis.compare import Comparison as Comparison, Ranking as Ranking, compare as compare, rank as rank
 from .analysis.gate import Gate as Gate
 from .analysis.measurement import Measurement as Measurement, measurements as measurements
+from .analysis.quants import QuantSearch as QuantSearch
 from .analysis.review import Blind as Blind, Review as Review, review as review
 from .analysis.summary import Summary as Summary, summaries as summaries
 from .cadre.client import CadreClient as CadreClient

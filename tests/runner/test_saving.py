@@ -1,9 +1,7 @@
 """A choice ends in a llama-server line, and in a name."""
 
 import json
-import os
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +10,7 @@ from msgspec.structs import replace
 import tryouts
 from tryouts import Candidate, Settings
 from tryouts.analysis.sharing import Sharing
+from tryouts.cli.views import ranking_markdown
 from tryouts.config import SAVED
 from tryouts.models.candidates import parse_candidate, resolve
 from tryouts.models.launch import free_port
@@ -19,8 +18,6 @@ from tryouts.models.llama.command import left_to_requests, llama_command
 from tryouts.models.llama.programs import require_llama
 from tryouts.records.candidate import Provenance
 from tryouts.runner.saving import save_candidate
-from tryouts.store.candidates import select_candidates
-from tryouts.store.database import open_store
 from tryouts.util.event_loop import run_sync
 
 
@@ -58,7 +55,7 @@ def test_the_users_variables_become_the_flags_of_the_real_build(monkeypatch):
     assert command.endswith("--host 127.0.0.1 --threads 1 -kvu --no-cont-batching --ctx-size 32768")
 
 
-def test_the_line_starts_the_real_server_with_the_same_settings(tmp_path):
+def test_the_line_starts_the_real_server_with_the_same_settings():
     model = tryouts.demo_models(quants=["Q8_0"])[0]
     settings = Settings(context=512, slots=2, temperature=0.25, thinking=False, extra={"top_k": 7}, exact=True)
     [source] = resolve([model], settings)
@@ -72,12 +69,7 @@ def test_the_line_starts_the_real_server_with_the_same_settings(tmp_path):
     assert (served.context, served.slots, served.sampling["temperature"], served.sampling["top_k"]) == (512, 2, 0.25, 7)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is started by a shell script")
-def test_a_pick_ends_in_a_line_and_a_name_that_reuses_its_results(cli, tmp_path, monkeypatch):
-    (server := tmp_path / "bin/llama-server").parent.mkdir()
-    server.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{Path(__file__).parents[1]}/support/stand_in.py" "$@"\n')
-    server.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{server.parent}{os.pathsep}{os.environ['PATH']}")
+def test_a_pick_ends_in_a_line_and_a_name_that_reuses_its_results(cli, tmp_path, stand_in):
     for name in ("q8", "q2"):
         Path(f"{name}.gguf").write_text(name)
     Path("sums.csv").write_text("prompt,expected\n" + "".join(f"What is {n} plus 1?,{n + 1}\n" for n in range(40)))
@@ -85,14 +77,14 @@ def test_a_pick_ends_in_a_line_and_a_name_that_reuses_its_results(cli, tmp_path,
     result = json.loads(cli("pick", "q8.gguf", "q2.gguf", "--tasks", "sums.csv", "--context", 999, "--json").stdout)
 
     rest = ["--host", "127.0.0.1", "--ctx-size", "999"]
-    assert result["command"] == [str(server), "-m", str(tmp_path / "q8.gguf"), *rest]
+    assert result["command"] == [str(stand_in), "-m", str(tmp_path / "q8.gguf"), *rest]
     assert result["saved_as"] == "q8"
     assert tryouts.run("q8", "sums.csv").reused >= 10
-    with open_store(".tryouts") as db:
-        stored = select_candidates(db, "q8")[0].candidate
-    assert list(stored.command) == result["command"]
-    sharing = Sharing([stored])
-    assert sharing.command(stored) == ["llama-server", "-m", "q8.gguf", *rest]
+    assert shlex.join(result["command"]) in cli("compare", "q8", "q2").stdout
+    ranking = tryouts.rank()
+    assert shlex.join(["llama-server", "-m", "q8.gguf", *rest]) in (claim := ranking_markdown(ranking))
+    assert str(tmp_path) not in claim
+    sharing = Sharing([stored := ranking.standings[0].candidate])
     assert sharing.candidate(stored).command is None
     assert sharing.command(replace(stored, provenance=Provenance())) is None
 
@@ -124,8 +116,9 @@ def test_a_saved_name_never_changes_its_meaning():
 
 def test_a_saved_name_gives_way_to_files_scripts_sources_and_the_users_names():
     Path("file").touch()
+    Path("fast.sh").touch()
     assert save_candidate(Candidate(source="a.gguf"), "file") == "file-2"
-    assert save_candidate(Candidate(source="scripts/fast.sh"), "fast") == "fast-2"
+    assert save_candidate(Candidate(source="fast.sh"), "fast") == "fast-2"
     assert save_candidate(Candidate(source="ollama:a"), "ollama:a") == "ollama-a"
     assert save_candidate(Candidate(source="a/m.gguf"), "a/m.gguf") == "a-m"
 

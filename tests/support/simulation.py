@@ -4,10 +4,12 @@ from functools import cache
 
 import numpy as np
 
+from tryouts.stats.bars import BarTest
 from tryouts.stats.betting import ALPHA
+from tryouts.stats.ladder import next_rung
 from tryouts.stats.looks import look_shares
 from tryouts.stats.paired import Plan, Reviews, TaskScores
-from tryouts.stats.race import PACE, Race
+from tryouts.stats.race import PACE, PACE_WITH_RELOADS, Race
 from tryouts.stats.verdicts import PairTest
 
 
@@ -67,6 +69,34 @@ def replay_race(scores, pace=PACE, margin=0.02, costs=None):
     while step := race.catch_up(finish := race.finish(shows), cases, pace):
         race.samples[step[0]] = race.samples[step[0]].clip(min=step[1])
     return race, finish
+
+
+def replay_ladder(scores, margin):
+    """Search rungs (rows; the last is the reference) as `pick --quants` does. Returns the choice, and all tried."""
+    size, cases = len(scores) - 1, scores.shape[1]
+    descends = {}
+    while (rung := next_rung(size, descends)) is not None:
+        tasks = (task_scores(scores[[rung, -1], :end], planned=cases) for end in PACE_WITH_RELOADS.round_ends(cases))
+        sides = (BarTest([task], None, 0, 1, -margin, size).side for task in tasks)
+        descends[rung] = next((side for side in sides if side != "undecided"), None) == "above"
+    return min((rung for rung, down in descends.items() if down), default=size), [*descends]
+
+
+def ladder_passes(rng, cases, gaps, flips=0.04):
+    """Return the passes of rungs that trail a reference of 80% by `gaps`, and then its own. `flips` go each way."""
+    reference, draws, gaps = rng.random(cases) < 0.8, rng.random((len(gaps), cases)), np.array(gaps)[:, None]
+    return 1.0 * np.vstack([np.where(reference, draws >= (flips + gaps) / 0.8, draws < flips / 0.2), reference])
+
+
+# How far each of seven rungs trails the reference, smallest first, where the margin is 5 points.
+LADDERS = {
+    "all just outside the margin": [0.0501] * 7,
+    "every other one just outside": [0.0501, 0, 0.0501, 0, 0.0501, 0, 0.0501],
+    "only the middle one good": [0.0501] * 3 + [0] + [0.0501] * 3,
+    "worse as they grow": [0, 0.01, 0.03, 0.0501, 0.06, 0.1, 0.2],
+    "a cliff": [0.4, 0.15, 0, 0, 0, 0, 0],
+    "a slope": [0.2, 0.1, 0.0501, 0.02, 0.01, 0, 0],
+}
 
 
 def passes(rng, cases, gap, losses=0.05):

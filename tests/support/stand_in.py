@@ -17,7 +17,7 @@ def responder(model):
         prompt = str(prompt_of(request))
         usage = {"prompt_tokens": len(str(request["messages"])) // 4, "prompt_tokens_details": {"cached_tokens": 0}}
         if numbers := re.search(r"What is (\d+) plus (\d+)", prompt):
-            slip = "q2" in model and zlib.crc32(prompt.encode()) % 2
+            slip = "q2" in model.lower() and zlib.crc32(prompt.encode()) % 2
             return stream(str(sum(map(int, numbers.groups())) + slip), usage=usage | {"completion_tokens": 1})
         events = stream("I do not know the answer to that.", usage=usage | {"completion_tokens": 8})
         return [piece for event in events for piece in (event, 0.001)]

@@ -30,6 +30,7 @@ class Bar(NamedTuple):
     yardstick: int | None = None
     margin: float = 0.0
     prefers_speed: bool = False
+    tries: int = 0  # how many candidates share the risk, if more than those of one trial
 
 
 def find_yardstick(candidates: Sequence[Candidate], logged: Iterable[LoggedCase]) -> int | None:
@@ -116,7 +117,7 @@ class Trial:
         line = -self._bar.margin if self._bar.score is None else self._bar.score
         if use is not None:
             return BarTest(self._uses[use], None, row, self.yardstick, line)
-        return BarTest(self._parts, self._shares, row, self.yardstick, line, len(self._rows))
+        return BarTest(self._parts, self._shares, row, self.yardstick, line, self._bar.tries or len(self._rows))
 
     def has_open_use(self, row: int) -> bool:
         """Return whether more of the cases that were asked for could decide a use for this candidate."""

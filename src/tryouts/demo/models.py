@@ -1,13 +1,12 @@
 """Get the demo's model and make quants of it."""
 
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from ..errors import Unavailable
 from ..models.hub import download
-from ..models.llama.programs import require_llama, without_compiling
+from ..models.llama.programs import without_compiling
+from ..models.llama.quantize import quantize
 from ..progress import Progress
 from ..util.install import build_once, cache_dir
 
@@ -33,10 +32,8 @@ def smollm2(size: Size, quant: str, progress: Progress = Progress()) -> Path:
             files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
             convert_to_gguf(download(repository, files), target, f"SmolLM2 {size} Instruct")
         elif needed:
-            with without_compiling():  # any build is quick enough for this
-                command = [*require_llama("quantize"), str(smollm2(size, "F16", progress)), str(target), quant]
+            weights = smollm2(size, "F16", progress)
             progress.note(f"Making the {quant} quant ...")
-            result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if result.returncode:
-                raise Unavailable(f"llama-quantize failed; see that the disk has room:\n{result.stderr[-1000:]}")
+            with without_compiling():  # any build is quick enough for this
+                quantize(weights, quant, target)
     return target

@@ -43,14 +43,19 @@ async def race_to_bar(
     everyone: Sequence[CandidateRun],
     max_calls: int | None,
     bar: Bar,
+    *,
+    as_log: bool = True,
 ) -> Outcome:
-    """Run each candidate until it is above or below the bar, or a smaller one is above it."""
+    """Run each candidate until it is above or below the bar, or a smaller one is above it.
+
+    Without `as_log`, a log is a task like any other: the yardstick did not write it, and its uses are not told apart.
+    """
     if stop := schedule.unchecked(racers):
         return Outcome(stop, contenders=range(len(racers)))
     order, pace = schedule.order, schedule.start(racers)
     pace = pace._replace(growth=max(pace.growth, _LEAST_GROWTH))
     seen, running = np.zeros(len(racers), dtype=int), list(range(len(racers)))
-    logged = logged_cases(schedule.db, (part.task_id for part in schedule.selections))
+    logged = logged_cases(schedule.db, (part.task_id for part in schedule.selections)) if as_log else {}
     while True:
         start = int(seen[running].min())
         wanted = order[start : pace.round_end(start, len(order))]
@@ -58,7 +63,7 @@ async def race_to_bar(
             racers, everyone, max_calls, [racers[row] for row in running], wanted, []
         )
         seen[running] = seen[running].clip(min=start + len(samples))
-        if not all(run.id for run in racers):  # one has not even been loaded
+        if len({run.id for run in racers} - {None}) < len(racers):  # one was never loaded, or is another's copy
             return Outcome(stop or "error", contenders=range(len(racers)))
         trial = _read_trial(schedule, racers, logged, bar)
         running = [row for row in _needed(trial, seen) if seen[row] < len(order)]

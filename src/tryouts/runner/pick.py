@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Unpack
 
 import msgspec
+from msgspec.structs import replace
 
 from ..analysis.chances import chance_suggestion
 from ..analysis.gate import Gate
+from ..analysis.quants import QuantSearch
 from ..analysis.summary import Summary
 from ..analysis.trial import Bar
 from ..errors import UsageError
@@ -18,6 +20,7 @@ from ..store.database import open_store
 from ..tasks.frames import Tasks
 from ..util.display import result_as_html
 from ..util.event_loop import run_sync
+from ..util.text import Names
 from ..util.units import DEFAULT_MARGIN, as_bar, as_share
 from .bar_race import race_to_bar, yardstick_of
 from .candidate_run import CandidateRun, candidate_runs, check_all_stored
@@ -25,7 +28,7 @@ from .job import Job, Options, check_running_servers, open_job
 from .judge import Judge
 from .plan import select_cases
 from .race_schedule import Ending, Outcome, RaceSchedule
-from .requirements import Preference, Requirements, measure_costs
+from .requirements import Preference, Requirements, Terms, measure_costs
 from .rounds import trial_round
 from .run import RunResult, conclude
 from .saving import save_candidate
@@ -54,6 +57,7 @@ class PickResult(msgspec.Struct, frozen=True, kw_only=True):
     shortfall: float | None  # with no choice: the most that the first contender can be behind the best
     fail_under: float | None = None  # as a share
     gate: Gate | None = None  # with that, or where a log's own model races: who is good enough, and for which uses
+    quants: QuantSearch | None = None  # with `quants`: how each stands, and the files that can go
     advice: str = ""  # with no choice: another way to one
     dropped: dict[str, str]  # why each of the others is out
     attempts: int  # how many the verdict is based on
@@ -73,6 +77,7 @@ def pick(
     candidates: Candidates,
     tasks: Tasks = (),
     *,
+    quants: Names | None = None,
     margin: float = DEFAULT_MARGIN,
     fail_under: float | None = None,
     prefer: Preference | None = None,
@@ -85,28 +90,31 @@ def pick(
 
     `margin` is in points out of 100. The risk of a choice that trails the best by more is at most 5%. The choice is
     the smallest that is good enough, and not the best, with `fail_under` in percent, or if a candidate wrote the log.
+    With `quants`, which is "all" or their names, it is the smallest quant of one model that is no worse.
     """
     score = None if fail_under is None else as_bar(fail_under)
     with open_job(candidates, tasks, options) as job:
-        requirements = Requirements(prefer, max_memory_bytes, min_speed_tps)
-        return run_sync(_run_race(job, as_share(margin), score, requirements, max_calls))
+        terms = Terms(as_share(margin), score, Requirements(prefer, max_memory_bytes, min_speed_tps), max_calls)
+        if quants is None and len(job.sources) < 2 and score is None:
+            raise UsageError(
+                "A race needs two or more candidates, or --fail-under, or --quants. To score one, use `tryouts run`."
+            )
+        if not any(job.judges(task) or any(case.check for case in task.cases) for task in job.tasks):
+            raise UsageError(
+                "A race needs cases that a check can grade. For open-ended ones of your own, give --judge."
+            )
+        return run_sync(_run_race(job, terms) if quants is None else _search_quants(job, terms, quants))
 
 
-async def _run_race(
-    job: Job, margin: float, score: float | None, requirements: Requirements, max_calls: int | None
-) -> PickResult:
-    if len(job.sources) < 2 and score is None:
-        raise UsageError("A race needs two or more candidates, or --fail-under. To score one, use `tryouts run`.")
-    if not any(job.judges(task) or any(case.check for case in task.cases) for task in job.tasks):
-        raise UsageError("A race needs cases that a check can grade. For open-ended ones of your own, give --judge.")
+async def _run_race(job: Job, terms: Terms) -> PickResult:
+    margin, score, requirements, max_calls = terms
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, runs = select_cases(db, job), candidate_runs(db, job)
         await check_all_stored(job, runs, max_calls)
         yardstick = await yardstick_of(db, runs, selections) if score is None else None
         costs = await measure_costs(db, job, [run for run in runs if run is not yardstick], requirements)
-        judge = Judge(db, job, job.judge) if job.judge else None
-        schedule = RaceSchedule(db, job, selections, judge)
+        schedule = RaceSchedule(db, job, selections, Judge(db, job, job.judge) if job.judge else None)
         ruled_out = {run: why for run, cost in costs.items() if (why := requirements.unmet_by(cost))}
         racers = [run for run in runs if run not in ruled_out]
         if max_calls is None:
@@ -123,17 +131,41 @@ async def _run_race(
             prices = [requirements.price(costs[run]) for run in racers] if requirements.prefer else None
             race = Race(len(racers), margin, prices, schedule.alpha)
             outcome = await _race_for_the_best(schedule, racers, runs, max_calls, race)
-        ending = outcome.ending
-        result = conclude(db, job, runs, selections, judge, finished=ending not in ("time_budget", "call_budget"))
-        if not result.ok and ending in ("out_of_cases", "none_qualifies"):
-            ending = "error"  # more cases or other limits would not help
-        tasks, is_open = [part.task_id for part in selections], outcome.choice is None and outcome.shortfall
-        advice = chance_suggestion(db, tasks, (run.candidate for run in racers)) if is_open else ""
-    dropped = {run.name: why for run, why in ruled_out.items()} | dict.fromkeys(result.failures, "it failed")
+        result = _result(schedule, terms, runs, racers, outcome)
+    return replace(result, dropped={run.name: why for run, why in ruled_out.items()} | result.dropped)
+
+
+async def _search_quants(job: Job, terms: Terms, quants: Names) -> PickResult:
+    from .ladder_race import LadderRace
+
+    with open_store(job.store, create=True) as db:
+        schedule = RaceSchedule(db, job, select_cases(db, job), Judge(db, job, job.judge) if job.judge else None)
+        race = LadderRace(schedule, quants, terms)
+        outcome, search = await race.run()
+        result = _result(schedule, terms, race.runs, race.runs, outcome)
+    full_run = len(search.quants) * sum(selection.planned for selection in schedule.selections)
+    return replace(result, quants=search, full_run_attempts=full_run)
+
+
+def _result(
+    schedule: RaceSchedule,
+    terms: Terms,
+    runs: Sequence[CandidateRun],
+    racers: Sequence[CandidateRun],
+    outcome: Outcome,
+) -> PickResult:
+    """Grade what is left, save the choice, and say how the race ended."""
+    db, job, selections, ending = schedule.db, schedule.job, schedule.selections, outcome.ending
+    result = conclude(db, job, runs, selections, schedule.judge, finished=ending not in ("time_budget", "call_budget"))
+    if not result.ok and ending in ("out_of_cases", "none_qualifies", "guessing"):
+        ending = "error"  # more cases or other limits would not help
+    tasks, is_open = [part.task_id for part in selections], outcome.choice is None and outcome.shortfall
+    advice = chance_suggestion(db, tasks, (run.candidate for run in racers)) if is_open else ""
+    dropped = dict.fromkeys(result.failures, "it failed")
     dropped |= {racers[index].name: why for index, why in outcome.dropped.items()}
     contenders = [racers[index].name for index in outcome.contenders if not racers[index].failures]
     choice = None if outcome.choice is None or racers[outcome.choice].failures else racers[outcome.choice].name
-    if choice and (requirements.prefer or outcome.gate):
+    if choice and (terms.requirements.prefer or outcome.gate):
         contenders = [choice, *(name for name in contenders if name != choice)]
         dropped.pop(choice, None)
     chosen = next((run for run in runs if run.name == choice), None)
@@ -152,10 +184,10 @@ async def _run_race(
         left_to_requests=left_to_requests(settings),
         saved_as=save_candidate(chosen.source.candidate, chosen.name) if chosen and is_ours else None,
         ending=ending,
-        margin=margin,
-        prefer=requirements.prefer,
+        margin=terms.margin,
+        prefer=terms.requirements.prefer,
         shortfall=outcome.shortfall,
-        fail_under=score,
+        fail_under=terms.score,
         gate=outcome.gate,
         advice=advice,
         dropped=dropped,

@@ -33,7 +33,9 @@ from .plan import Round, Sample, Selection, narrow
 from .rounds import estimate_seconds, interleave, report_outlook, samples_by_task
 from .scheduler import take_round
 
-Ending = Literal["winner", "safe_choice", "time_budget", "call_budget", "out_of_cases", "error", "none_qualifies"]
+Ending = Literal[
+    "winner", "safe_choice", "time_budget", "call_budget", "out_of_cases", "error", "none_qualifies", "guessing"
+]
 
 _LATER_FACTOR = 4  # while a slow reply holds up a round, a candidate may run on to this many times its samples
 _PACE_WITH_JUDGE = Pace(1.5, 16)  # a judge that we start is large as a rule, so 1,000 samples load it only 11 times
@@ -69,9 +71,9 @@ class RaceSchedule:
         self.alpha = ALPHA * (1 - planned_share)  # the risk that is left for the race
         # A planned look needs every case, so a table that has one is raced whole.
         self._max_ratio = math.inf if planned_share else _MAX_WEIGHT_RATIO
-        self._shares = {part.task_id: job.suites[0].tasks[part.task.source] for part in selections if self._is_suite}
+        self.shares = {part.task_id: job.suites[0].tasks[part.task.source] for part in selections if self._is_suite}
         if self._is_suite:
-            by_task = self._weigh_by_suite(by_task, [self._shares[part.task_id] for part in selections])
+            by_task = self._weigh_by_suite(by_task, [self.shares[part.task_id] for part in selections])
         self.order = interleave(selections, by_task, job.seed)
         self._is_corrected = any(correcting_reviews(db, part.task_id) for part in selections)
         self._ran = defaultdict[CandidateRun, set[int]](set)  # the cases of the rounds that each has finished
@@ -113,7 +115,7 @@ class RaceSchedule:
         parts = (part for part in narrow(self.selections, self.order) if part.cases)
         cases = {part.task_id: {stored.id for stored in part.cases} for part in parts}
         scores, only = read_scores_on(self.db, [run.id or 0 for run in racers], cases), self._own_cases(racers)
-        shares = [self._shares[task] for task in scores] if self._shares else None
+        shares = [self.shares[task] for task in scores] if self.shares else None
         return {task: part.having_run(only) for task, part in scores.items()}, shares
 
     def _own_cases(self, racers: Sequence[CandidateRun]) -> dict[int, list[int]]:

@@ -31,6 +31,10 @@ class Requirements(NamedTuple):
     max_memory_bytes: int | None = None
     min_speed_tps: float | None = None
 
+    @property
+    def needs_speed(self) -> bool:
+        return self.prefer == "speed" or bool(self.min_speed_tps)
+
     def unmet_by(self, cost: Cost) -> str | None:
         """Return why a candidate with this cost is ruled out, or None if it is not."""
         if self.max_memory_bytes and (cost.peak_bytes or 0) > self.max_memory_bytes:
@@ -44,6 +48,15 @@ class Requirements(NamedTuple):
         return -(cost.decode_tps or 0) if self.prefer == "speed" else cost.peak_bytes or 0
 
 
+class Terms(NamedTuple):
+    """All that the user asks of a race."""
+
+    margin: float
+    score: float | None  # of `fail_under`
+    requirements: Requirements
+    max_calls: int | None
+
+
 async def measure_costs(
     db: Database, job: Job, runs: Sequence[CandidateRun], requirements: Requirements
 ) -> dict[CandidateRun, Cost]:
@@ -52,15 +65,8 @@ async def measure_costs(
         return {}
     if requirements.prefer not in (None, "speed", "memory"):
         raise unknown("preference", requirements.prefer, ("speed", "memory"))
-    sweep = select_cases(db, replace(job, tasks=[Catalog().load(SWEEP)], suites=[], limit=None, repeats=None))
-    host = None
-    if job.hosts.side_by_side:
-        if not (common := set.intersection(*(set(job.hosts.names(run.source)) for run in runs))):
-            raise UsageError("Speed and memory are compared on one machine, and no worker can run every candidate.")
-        host = min(common)
-        job.progress.note(f"Speed and memory are measured on {host}.")
-    needs_speed = requirements.prefer == "speed" or requirements.min_speed_tps
-    await take_turns(job, runs, Sweep(sweep, ["short"], host=host, memory_only=not needs_speed).run)
+    needs_speed = requirements.needs_speed
+    await time_once(db, job, runs, needs_speed=needs_speed)
     # Refuse rather than drop a candidate on a slow build, since the build would then decide the race.
     if needs_speed and (slowed := next((run for run in runs if run.candidate.handicap), None)):
         cause = f"for {slowed.name}, {slowed.candidate.handicap}"
@@ -73,3 +79,15 @@ async def measure_costs(
             cause = _VRAM_UNKNOWN if cost.vram_unknown else "its server must run on this machine"
             raise UsageError(f"The memory of {run.name} cannot be measured: {cause}.")
     return costs
+
+
+async def time_once(db: Database, job: Job, runs: Sequence[CandidateRun], *, needs_speed: bool) -> None:
+    """Time each candidate on one stream and one prompt, into the store. Unless it `needs_speed`, any build will do."""
+    sweep = select_cases(db, replace(job, tasks=[Catalog().load(SWEEP)], suites=[], limit=None, repeats=None))
+    host = None
+    if job.hosts.side_by_side:
+        if not (common := set.intersection(*(set(job.hosts.names(run.source)) for run in runs))):
+            raise UsageError("Speed and memory are compared on one machine, and no worker can run every candidate.")
+        host = min(common)
+        job.progress.note(f"Speed and memory are measured on {host}.")
+    await take_turns(job, runs, Sweep(sweep, ["short"], host=host, memory_only=not needs_speed).run)

@@ -34,7 +34,8 @@ def save_candidate(candidate: Candidate, name: str) -> str | None:
     table = as_table(replace(candidate, settings=replace(candidate.settings, server_args=arguments or None)))
     stem = re.sub(r"\W", "-", name.removesuffix(".gguf")) if source_kind(name) else name
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    script = Path(candidate.source).name.removesuffix(".sh")  # what a script is called in its `script_dir`
+    file = Path(candidate.source)
+    script = file.is_file() and file.name.removesuffix(".sh")  # what a script is called in its `script_dir`
     names = (name for name in names if name != script and not Path(name).exists())
     try:
         make_folder(SAVED.parent)

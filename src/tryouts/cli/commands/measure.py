@@ -89,6 +89,12 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
 @options.cases
 @options.store
 @options.as_json
+@click.option(
+    "--quants",
+    metavar="LIST",
+    help="Of one hf:org/repo or unquantised .gguf: find the smallest that is no worse. Such as Q8_0,Q4_0, or all.",
+)
+@click.option("--delete-losers", is_flag=True, help="With --quants: delete those that it fetched, without asking.")
 @options.margin
 @_fail_under("The smallest that is shown to score this wins. Exit 1 if none is.")
 @click.option(
@@ -102,8 +108,10 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
 @_judge
 @click.option("--max-calls", type=options.COUNT, metavar="N", help="Stop before more new calls than this.")
 @options.running
-def pick_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
+def pick_command(as_json: bool, delete_losers: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
     """Race candidates, and stop as soon as the best is known."""
+    if delete_losers and arguments["quants"] is None:
+        raise click.UsageError("--delete-losers goes with --quants.")
     candidates = options.pop_candidates(arguments, tasks)
     with redirect_stdout(sys.stderr):  # what a function prints must not spoil the JSON
         result = tryouts.pick(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
@@ -112,6 +120,8 @@ def pick_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> Non
         views.show_errors(result.failures)
     else:
         views.show_pick(result, arguments.get("prompts", ()))
+    if result.quants:
+        views.offer_to_delete(result.quants, has_yes=delete_losers)
     sys.exit(0 if result.ok else 1)
 
 

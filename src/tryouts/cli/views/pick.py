@@ -1,22 +1,28 @@
 """The result of `tryouts pick`: the scores, who dropped out, and the verdict."""
 
 import shlex
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
 
+import click
+
 from ...analysis.chances import BY_CHANCE
+from ...analysis.quants import QuantSearch
 from ...analysis.ranking import grading_remedy
 from ...config import prompt_file
 from ...errors import UsageError
 from ...runner.pick import PickResult
 from ...util.text import join_command, read_text
-from ...util.units import counted
+from ...util.units import counted, gigabytes
 from .gates import show_entrants
 from .run import show_errors, show_reuse, show_summaries
-from .terminal import say
+from .terminal import say, show_table
 
 _MAX_TEMPLATE_CHARS = 200
+_SIDES = {"above": "yes", "below": "no", "reference": "(reference)"}
 _WHY_STOPPED = {
     "time_budget": "The time budget is spent",
     "call_budget": "The budget of calls is spent",
@@ -31,6 +37,8 @@ def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
     say()
     if result.gate:
         show_entrants(result.gate)
+    if result.quants:
+        _show_quants(result.quants)
     for name, why in result.dropped.items():
         say(f"{name} is out: {why}.")
     measure = BY_CHANCE * any(summary.is_chance for summary in result.summaries)
@@ -53,10 +61,40 @@ def show_how_to_run(command: Sequence[str] | None, saved_as: str | None, left_to
     if command:
         say(f"\nTo serve it:\n  {join_command(command)}")
     if command and left_to_requests:
-        say(f"No flag stands for these settings, so your requests must: {', '.join(left_to_requests)}.")
+        say(f"These settings have no flag, so your requests must carry them: {', '.join(left_to_requests)}.")
     if saved_as:
         say("\nIn this folder, `run`, `serve` and `setup --large` take it by name:")
         say(f"  {join_command(['tryouts', 'serve', saved_as])}")
+
+
+def offer_to_delete(search: QuantSearch, *, has_yes: bool) -> None:
+    """List the losers that tryouts fetched, and delete them if the user has said so, or now does at a terminal."""
+    if not search.losers:
+        return
+    size, files = gigabytes(sum(search.losers.values())), "".join(f"\n  {path}" for path in search.losers)
+    say(f"\nThese quants, which tryouts made or downloaded, lost and take {size}:{files}", stderr=True)
+    can_ask = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+    with suppress(click.Abort):
+        if has_yes or (can_ask and click.confirm("Delete them?", err=True)):
+            search.delete_losers()
+            say("They are deleted.", stderr=True)
+        else:
+            say("They are kept. The same command with --delete-losers deletes them.", stderr=True)
+
+
+def _show_quants(search: QuantSearch) -> None:
+    rows = (
+        [
+            *(one.quant, gigabytes(one.size_bytes), _SIDES.get(one.side, one.side.replace("_", " "))),
+            "–" if one.behind is None else f"{ceil(1000 * one.behind) / 10:.1f}",
+            f"{one.decode_tps:,.1f}" if one.decode_tps else "–",
+            gigabytes(one.peak_bytes),
+        ]
+        for one in reversed(search.quants)
+    )
+    headings = ["Quant", "Size", "Good enough", "Points behind, at most", "Tokens/s", "Memory"]
+    show_table(headings, rows, numeric=["Size", *headings[3:]])
+    say()
 
 
 def _as_typed(template: str, prompts: Sequence[str]) -> str:
@@ -70,9 +108,9 @@ def _as_typed(template: str, prompts: Sequence[str]) -> str:
 
 
 def _verdict_sentence(result: PickResult) -> str:
-    if result.gate:
+    if found := result.gate or result.quants:
         is_cut_short = result.ending in ("time_budget", "call_budget", "error")
-        return f"{_WHY_STOPPED[result.ending]}. {result.gate.answer}" if is_cut_short else result.gate.answer
+        return f"{_WHY_STOPPED[result.ending]}. {found.answer}" if is_cut_short else found.answer
     within = f"within {100 * result.margin:g} points of the best"
     cheapest = "fastest" if result.prefer == "speed" else "smallest"
     if result.ending == "none_qualifies":

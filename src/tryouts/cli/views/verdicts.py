@@ -1,5 +1,6 @@
 """Comparisons and rankings, in words that can be acted on."""
 
+import shlex
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from ...analysis.ranking import bounds_text, correction_text, measure_name, rank
 from ...analysis.sharing import HIDDEN, Sharing
 from ...util.escaping import for_markdown, markdown_code, percent
 from ...util.scrub import map_strings, renamer
+from ...util.text import join_command
 from ...util.units import counted, gigabytes
 from .gates import show_entrants
 from .terminal import say, show_table
@@ -39,10 +41,18 @@ def show_ranking(ranking: Ranking) -> None:
                 for flip in flips.cases[:_FLIPS_SHOWN]:
                     name = f"{flip.task}/{flip.case}" if ranking.tasks != [flip.task] else flip.case
                     say(f"  {name}  {flip.prompt if len(flip.prompt) <= 60 else flip.prompt[:59] + '…'}")
+    if (winner := _winner(ranking)) and winner.candidate.command and not winner.candidate.provenance:
+        say(f"\nTo serve {winner.name}:\n  {join_command(winner.candidate.command)}")
+
+
+def _winner(ranking: Ranking) -> Standing | None:
+    return next((standing for standing in ranking.standings if standing.rank == (1, 1)), None)
 
 
 def ranking_markdown(ranking: Ranking) -> str:
     """Return a claim that can be published: the verdict, what was measured, and how to measure it again."""
+    winner = _winner(ranking)
+    command = winner and Sharing([one.candidate for one in ranking.standings]).command(winner.candidate)
     ranking = _for_sharing(ranking)
     lines = [[*_headings(ranking), "Weights (SHA-256)"]]
     for standing in ranking.standings:
@@ -56,6 +66,7 @@ def ranking_markdown(ranking: Ranking) -> str:
         "\n".join(f"- {for_markdown(remark)}" for remark in _remarks(ranking)),
         "To reproduce:",
         markdown_code("\n".join(ranking.reproduce)),
+        *(("To serve the winner:", markdown_code(shlex.join(command))) if command else ()),
     ]
     return "\n\n".join(parts) + "\n"
 
