@@ -104,6 +104,13 @@ def test_cases_go_where_their_candidate_can_run(pair, table):
     assert (again.calls, again.reused, again.new) == (20, 160, 0)
 
 
+def test_a_worker_gives_a_failed_reply_its_second_try(pair, table):
+    tryouts.run("poor", table(SUMS[:2]), cluster=pair.address, settings=tryouts.Settings(tries=2))
+
+    assert [len(request["messages"]) for request in pair.servers["poor"].requests].count(3) == 2
+    assert [row.marks for row in tryouts.rows()] == [("try_2",)] * 2
+
+
 def test_images_reach_a_worker_s_model_and_stay_in_the_store(pair, table):
     draw_receipt("scans/tea.png", {"tea": 1})
     rows = [(*row, "scans/tea.png") for row in SUMS[:2]]

@@ -15,7 +15,7 @@ from tryouts.tasks.folder import KIT, LIBRARY
 FOLDERS = sorted(manifest.parent.name for manifest in LIBRARY.glob("*/task.toml"))
 NEED_DATA = "aime battery_described battery_symptom bfcl gsm8k humaneval ifeval mmlu_pro swe_bench_lite"
 NEED_DATA += " mmlu piqa winogrande"
-LACK_DATA = ("arc_challenge", "arc_easy", "hellaswag")  # their default splits are not among the shared files
+LACK_DATA = ("arc_challenge", "arc_easy", "hellaswag", "polyglot")  # their default data is not among the shared files
 
 
 def copy_of(name):

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from ..errors import Unavailable
 from ..progress import notify
 from ..sandbox.files import read_regular_file, write_files
+from ..tasks.datasets import offline_folder
 from ..tasks.excerpts import around_changes
 from ..util.downloads import MAX_DOWNLOAD_BYTES, SourceRelease, fetch_bytes, source_releases
 from ..util.git import GitFailed, run_git
@@ -18,8 +19,8 @@ from ..util.install import build_once, cache_dir
 from ..util.text import read_bytes
 
 __all__ = [
-    "SourceRelease", "around_changes", "cached_folder", "fetch_bytes", "notify", "read_tar", "release_folder",
-    "source_releases", "undo_patch",
+    "SourceRelease", "around_changes", "cached_folder", "fetch_bytes", "notify", "offline_folder", "read_tar",
+    "release_folder", "source_releases", "undo_patch",
 ]  # fmt: skip
 
 # Release notes and manuals describe a fix, and built files may hold it.
