@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from .errors import UsageError, unknown
-from .records import Candidate, Json, Settings, Suite, digest
+from .records import Candidate, Json, Settings, Suite
 from .util.text import convert, read_text, read_toml, split_command
 from .util.units import parse_seconds
 
@@ -107,9 +107,10 @@ def parse_settings(values: Json, where: str) -> Settings:
     settings = Settings(**dict(_parse_setting(key, value, where) for key, value in values.items()))
     if reserved := sorted((settings.extra or {}).keys() & _NOT_EXTRA):
         raise UsageError(f"{where}: {reserved[0]} cannot be an extra request field. {_NOT_EXTRA[reserved[0]]}")
-    if settings.agent and not settings.agent_version:  # an edited agent must not resume the old one's work
-        files = [Path(word).expanduser() for word in settings.agent if os.path.isfile(os.path.expanduser(word))]  # noqa: PTH111, PTH113 (they never raise)
-        return msgspec.structs.replace(settings, agent_version=digest([file.read_bytes() for file in files]))
+    if settings.agent:
+        from .agents.presets import agent_version
+
+        return msgspec.structs.replace(settings, agent_version=agent_version(settings.agent, settings.agent_version))
     return settings
 
 

@@ -301,3 +301,14 @@ def test_searxng_is_set_up_on_loopback_and_torn_down_by_a_stub_docker(setup, hom
         setup("searxng", "--status")
     setup("searxng", "--teardown", "--purge")
     assert not settings.parent.exists()
+
+
+def test_setup_prints_how_each_agent_uses_the_cadre(setup, agent):
+    shown = setup("--yes", "--port", 8123, "--context", 10000)
+    codex = setup("agents", "codex")
+
+    assert all(f"# {name} " in shown for name in ("opencode", "codex", "claude", "aider", "mini-swe-agent"))
+    assert "ANTHROPIC_BASE_URL=http://127.0.0.1:8123 " in shown and "tryouts setup --context 16384" in shown
+    assert codex in shown and 'base_url = "http://127.0.0.1:8123/v1"' in codex and "window = 10000" in codex
+    with pytest.raises(UsageError, match="Did you mean codex"):
+        setup("agents", "codx")

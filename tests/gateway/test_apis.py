@@ -121,6 +121,19 @@ def test_a_turn_with_tools_and_reasoning_in_messages(scripted, streamed):
     assert server.requests[1]["thinking_budget_tokens"] == 1024
 
 
+def test_a_tool_call_in_messages_never_has_the_id_of_an_earlier_one(scripted):
+    def app(url):
+        turns, ids = [*ASKED], []
+        for _ in range(3):
+            uses = message(url, messages=turns).content
+            results = [{"type": "tool_result", "tool_use_id": use.id, "content": "sent"} for use in uses]
+            turns += [{"role": "assistant", "content": uses}, {"role": "user", "content": results}]
+            ids += [use.id for use in uses]
+        return ids
+
+    assert len(set(through(scripted(stream(tool_calls=CALLS)).url, app))) == 6
+
+
 @pytest.mark.parametrize("streamed", [True, False])
 def test_a_client_that_did_not_ask_for_thinking_finds_the_text_first(scripted, streamed):
     reply = through(scripted(stream("Sent.", reasoning="Hm.")).url, lambda url: message(url, streamed))

@@ -67,7 +67,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
 
     solver: Annotated[_Solver, _help("Solve a repository task by one chat reply, or by an agent.")] | None = None
     agent_profile: Annotated[_Profile, _help("The help that Pi gets. Default: what suits the task.")] | None = None
-    agent: Annotated[_Words, _help("The command of another agent, in place of Pi.")] | None = None
+    agent: (
+        Annotated[_Words, _help("pi, opencode, codex, claude, aider, mini-swe-agent, a preset's file, or a command.")]
+        | None
+    ) = None
     agent_folders: Annotated[_Words, _help("Folders that this agent needs to read inside the sandbox.")] | None = None
     agent_version: Annotated[str, _help("Keeps its builds apart. Default: a hash of its files.")] | None = None
 

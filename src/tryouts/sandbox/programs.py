@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..agents.presets import built_in_names
 from ..errors import UsageError
 from .toolchains import Toolchain
 
@@ -13,9 +14,7 @@ _ALWAYS_AVAILABLE = ("python", "python3", "node")
 
 def resolve_agent_command(words: Sequence[str], folders: Sequence[str]) -> tuple[list[str], Toolchain]:
     """Return the command with absolute paths, and a toolchain of its program, its file arguments and `folders`."""
-    shown = {_absolute_path(folder) for folder in folders}
-    if missing := [folder for folder in shown if not folder.exists()]:
-        raise UsageError(f"There is no {missing[0]} to show the agent. Correct --agent-folders.")
+    shown = set(agent_folders(folders))
     found = shutil.which(os.path.expanduser(words[0]))  # noqa: PTH111 (Path would drop a leading ./)
     program = _absolute_path(found) if found else None
     if program and (words[0] not in _ALWAYS_AVAILABLE or _venv_of(program)):
@@ -28,12 +27,22 @@ def resolve_agent_command(words: Sequence[str], folders: Sequence[str]) -> tuple
     elif words[0] in _ALWAYS_AVAILABLE:
         command = [words[0]]
     else:
-        raise UsageError(f"The agent {words[0]!r} is not a program. Give its path, or put its interpreter before it.")
+        raise UsageError(
+            f"The agent {words[0]!r} is not a program. Give its path, or put its interpreter before it. "
+            f"Or name one of: pi, {', '.join(built_in_names())}."
+        )
     for word in words[1:]:
         if is_file := os.path.isfile(path := _absolute_path(word)):  # noqa: PTH113 (it never raises)
             shown.add(path)
         command.append(str(path) if is_file else word)
     return command, Toolchain(folders=tuple(sorted(shown)))
+
+
+def agent_folders(folders: Sequence[str]) -> tuple[Path, ...]:
+    shown = tuple(map(_absolute_path, folders))
+    if missing := [folder for folder in shown if not folder.exists()]:
+        raise UsageError(f"There is no {missing[0]} to show the agent. Correct --agent-folders.")
+    return shown
 
 
 def _paths_needed_by(program: Path) -> Iterator[Path]:

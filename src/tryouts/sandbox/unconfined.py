@@ -1,7 +1,7 @@
 """Run commands that need the network or credentials, with the user's own rights, if `--allow` permits it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -57,9 +57,12 @@ class _UnconfinedSandbox(Sandbox):
         self.workspace, self.tmp = self.root / "workspace", self.root / "tmp"
         self.tmp.mkdir(exist_ok=True)
 
+    def start(self, command: Sequence[str], env: Mapping[str, str] = {}) -> None:
+        super().start(command, {"HOME": str(Path.home()), **env})
+
     def _spawn(self, command: Sequence[str], env: dict[str, str]) -> None:
         inherited = {name: value for name, value in os.environ.items() if self._keys or not is_secret_variable(name)}
-        super()._spawn(command, inherited | env | {"HOME": str(Path.home())})
+        super()._spawn(command, inherited | env)
 
     def _exceeds_disk_limit(self) -> bool:
         return False

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 
 from msgspec.structs import replace
 
+from ..agents.presets import find_preset
 from ..gateway.agent import AgentGateway
 from ..gateway.recorder import Exchange, Recorder
 from ..records import Attempt, Case, Message, Reply, Settings, Status, Text, Workspace
@@ -14,9 +16,10 @@ from ..sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..util.event_loop import task_group
 from ..util.stopping import in_thread
 from ..util.text import without_middle
-from .driver import Driver
+from .driver import Driver, is_pi
 from .external_agent import ExternalAgent
 from .pi import Pi
+from .preset_agent import PresetAgent
 from .saved import SavedWork, read_saved_work
 from .solver import Solver
 
@@ -29,18 +32,17 @@ class Agent(Solver):
     is_sandboxed_agent = True
 
     def needs_tools(self, case: Case) -> bool:
-        return self._driver_class() is Pi  # other agents may ask for actions in plain text
+        return self._needs_tools
 
     def skip_reason(self, cases: Sequence[Case]) -> str | None:
         if any(case.follow_ups or case.tools or case.response_schema for case in cases):
             return "an agent takes no follow-ups, tools or response schema from a case. Remove them, or use a chat."
-        driver, settings = self._driver_class(), self.candidate_settings.over(self.task.defaults)
-        return super().skip_reason(cases) or driver.skip_reason(self.task, self.model.info, settings)
+        return super().skip_reason(cases) or self._driver_class.skip_reason(self.task, self.model.info, self._settings)
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         systems = [settings.system, *(message.text for message in case.messages if message.role == "system")]
         settings = replace(settings, system="\n\n".join(filter(None, systems)) or None)
-        driver = self._driver_class()(self.task, case, settings, self.model.info)
+        driver = self._driver_class(self.task, case, settings, self.model.info)
         # If a call fails after the agent has seen part of its reply, start over and send only whole replies.
         attempt = await self._run_agent(driver, seed, live=driver.wants_live_tokens)
         attempt = attempt or await self._run_agent(driver, seed, live=False)
@@ -56,8 +58,19 @@ class Agent(Solver):
     def read_work(self, sandbox: Sandbox, workspace: Workspace) -> SavedWork:
         return read_saved_work(sandbox.workspace, workspace)
 
+    @cached_property
+    def _settings(self) -> Settings:
+        return self.candidate_settings.over(self.task.defaults)
+
+    @cached_property
     def _driver_class(self) -> type[Driver]:
-        return ExternalAgent if self.candidate_settings.over(self.task.defaults).agent else Pi
+        if is_pi(self._settings):
+            return Pi
+        return PresetAgent if self._settings.agent and find_preset(self._settings.agent[0]) else ExternalAgent
+
+    @cached_property
+    def _needs_tools(self) -> bool:
+        return self._driver_class.needs_tools(self._settings)
 
     async def _run_agent(self, driver: Driver, seed: int, *, live: bool) -> Attempt | None:
         """Run the agent once. With `live` it gets tokens as they come; returns None if such a stream broke off."""

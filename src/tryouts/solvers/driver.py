@@ -1,8 +1,12 @@
 """A driver configures one kind of agent for the agent solver, and interprets how it ended."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from ..errors import UsageError
 from ..records import Attempt, Case, Repository, ServerInfo, Settings, Status, Task
+from ..records.settings import DEFAULT_CONTEXT
 from ..sandbox.environments import toolchains_of
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain
@@ -23,6 +27,10 @@ class Driver:
         self.task, self.case, self.settings, self.info = task, case, settings, info
         self.model = info.model.rpartition("/")[2] or "model"  # a path would put the user's folders in the prompt
         self.prompt = "\n\n".join(message.text for message in case.messages if message.role != "system")
+
+    @classmethod
+    def needs_tools(cls, settings: Settings) -> bool:
+        return False  # an agent may ask for actions in plain text
 
     @classmethod
     def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
@@ -52,6 +60,10 @@ def edits_sources(case: Case) -> bool:
     return bool(case.workspace and case.workspace.editable)
 
 
+def is_pi(settings: Settings) -> bool:
+    return not settings.agent or list(settings.agent) == ["pi"]
+
+
 def pi_profile(task: Task, case: Case, settings: Settings) -> str:
     """Return the profile, or level of help, that Pi gets: the user's choice, else the task's, else the case's."""
     chosen = (name for name in (settings.agent_profile, task.defaults.agent_profile) if name and name != "auto")
@@ -60,13 +72,35 @@ def pi_profile(task: Task, case: Case, settings: Settings) -> str:
 
 def pi_profiles(task: Task, given: Settings) -> list[str]:
     """Return the profiles that Pi would get on the task's cases. Empty if Pi would solve none of them."""
-    if given.over(task.defaults).agent:
+    if not is_pi(given.over(task.defaults)):
         return []
     is_agent, profiles = solver_for(task).is_sandboxed_agent, set()
     for case in task.cases:
         if case.workspace.goes_to_agent(given) if isinstance(case.workspace, Repository) else is_agent:
             profiles.add(pi_profile(task, case, given))
     return sorted(profiles)
+
+
+def refuse_misuse(task: Task, settings: Settings, shown: Sequence[Path]) -> None:
+    """Raise UsageError if an agent other than Pi has a profile, or is `shown` a folder that holds the task."""
+    if settings.agent_profile not in (None, "auto"):
+        raise UsageError("Profiles are Pi's, so --agent-profile cannot go with another agent. Give one or the other.")
+    task_folder = Path(task.source)
+    for folder in shown if task_folder.is_absolute() else ():
+        if task_folder.resolve().is_relative_to(folder.resolve()):
+            raise UsageError(
+                f"The agent could read {folder}, and so the answers of {task.id}. "
+                "Keep its code in a folder of its own, and give that to --agent-folders."
+            )
+
+
+def describe_small_context(agent: str, needed: int, info: ServerInfo) -> str | None:
+    if not info.context or info.context >= needed:
+        return None
+    return (
+        f"{agent} needs a context of at least {needed} tokens a request, and the server gives {info.context}. "
+        f"Raise the context ({max(needed, DEFAULT_CONTEXT)} suits these tasks), or use fewer slots."
+    )
 
 
 def describe_exit(result: ProcessResult) -> str:

@@ -1,18 +1,16 @@
-"""Any agent other than Pi, started by a command. It is called as llm-benchpacks does, so its agents run unchanged."""
+"""An agent that is started by a command. It is called as llm-benchpacks does, so its agents run unchanged."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from ..errors import UsageError
 from ..records import Attempt, Json, ServerInfo, Settings, Task
 from ..sandbox.files import read_regular_file, write_files
 from ..sandbox.programs import resolve_agent_command
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain
-from .driver import AgentCommand, Driver, describe_exit
+from .driver import AgentCommand, Driver, describe_exit, refuse_misuse
 
 _OUTPUT, _REPLY, _TELEMETRY = "agent", "reply.txt", "model-calls.jsonl"
 _MAX_BYTES = 4 << 20  # of each file that the agent reports in
@@ -49,15 +47,7 @@ class _Telemetry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True)
 class ExternalAgent(Driver):
     @classmethod
     def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
-        if settings.agent_profile not in (None, "auto"):
-            raise UsageError("Profiles are Pi's, so --agent-profile cannot go with --agent. Give one or the other.")
-        task_folder = Path(task.source)
-        for folder in _command_and_toolchain(settings)[1].folders if task_folder.is_absolute() else ():
-            if task_folder.resolve().is_relative_to(folder.resolve()):
-                raise UsageError(
-                    f"The agent could read {folder}, and so the answers of {task.id}. "
-                    "Keep its code in a folder of its own, and give that to --agent-folders."
-                )
+        refuse_misuse(task, settings, _command_and_toolchain(settings)[1].folders)
         return None
 
     def toolchains(self) -> list[Toolchain]:

@@ -13,7 +13,7 @@ from ..sandbox.files import write_files
 from ..sandbox.run import ProcessResult, Sandbox
 from ..sandbox.toolchains import Toolchain, npm_packages
 from ..util.install import conda_prefix
-from .driver import AgentCommand, Driver, describe_exit, edits_sources, pi_profile
+from .driver import AgentCommand, Driver, describe_exit, describe_small_context, edits_sources, pi_profile
 
 KIT = Path(__file__).parent / "pi_kit"
 _PACKAGE = "@earendil-works/pi-coding-agent"
@@ -47,13 +47,12 @@ class Pi(Driver):
     last_event = b'{"type":"agent_settled"'
 
     @classmethod
+    def needs_tools(cls, settings: Settings) -> bool:
+        return True
+
+    @classmethod
     def skip_reason(cls, task: Task, info: ServerInfo, settings: Settings) -> str | None:
-        if info.context and info.context < _MIN_CONTEXT:
-            return (
-                f"Pi needs a context of at least {_MIN_CONTEXT} tokens a request, and the server gives "
-                f"{info.context}. Raise the context (32768 suits these tasks), or use fewer slots."
-            )
-        return None
+        return describe_small_context("Pi", _MIN_CONTEXT, info)
 
     @property
     def profile(self) -> str:

@@ -10,7 +10,7 @@ from ..sandbox.files import MAX_FILE_BYTES, list_initial_files, list_regular_fil
 _MAX_HELPER_BYTES, _MAX_TOTAL_BYTES = 64 << 10, 16 << 20
 _MAX_HELPERS = 50
 _SUFFIX_FAMILIES = ({".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"}, {".c", ".h", ".cc", ".cpp", ".hpp"})
-_CACHES = {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+_CACHES = {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".aider.tags.cache.v4"}
 
 
 class SavedWork(NamedTuple):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from ..records import Call, Json, Reply, Request, ToolCall
+from ..records import Call, Json, Reply, Request, ToolCall, digest
 from .messages import read_request
 from .responder import OVERFLOW, BlockKind, BlockResponder, Failure, as_chat, named_event
 
@@ -21,10 +21,12 @@ class MessagesResponder(BlockResponder):
         self._stop: Json = {"stop_reason": None, "stop_sequence": None}
         self._usage: Json = {"input_tokens": 0, "output_tokens": 0}  # known only at the end
         self._shows_thinking = False
+        self._call_ids: list[str | None] = []  # of the whole conversation
 
     def read(self, fields: Json) -> Request:
         request = as_chat(read_request(fields))
         self._shows_thinking = bool(request.settings.thinking)  # other clients expect the first block to be the text
+        self._call_ids = [call.id for message in request.messages for call in message.tool_calls]
         return request
 
     def response(self) -> Json:
@@ -63,7 +65,9 @@ class MessagesResponder(BlockResponder):
         return self._event("stop")
 
     def tool_call(self, call: ToolCall) -> bytes:
-        opening = self._open({"type": "tool_use", "id": call.id, "name": call.name, "input": {}})
+        # Some servers number the calls of each reply afresh, and Claude Code drops one whose id it has seen.
+        self._call_ids.append(digest(self._call_ids)[:9] if call.id in self._call_ids else call.id)
+        opening = self._open({"type": "tool_use", "id": self._call_ids[-1], "name": call.name, "input": {}})
         arguments = self._blocks[-1]["input"] = _as_object(call.arguments)
         delta = {"type": "input_json_delta", "partial_json": msgspec.json.encode(arguments).decode()}
         return opening + self._event("delta", delta=delta) + self._event("stop")

@@ -9,7 +9,7 @@ from .. import completers, options
 _MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": completers.candidates}
 
 
-@click.group("setup", invoke_without_command=True, subcommand_metavar="[searxng]")
+@click.group("setup", invoke_without_command=True, subcommand_metavar="[agents|searxng]")
 @click.option("--runtime", type=click.Choice(["llama.cpp", "ollama"]), help="What serves Hub ids and .gguf files.")
 @click.option("--profile", type=click.Choice(["two", "large", "small"]), help="Two models, routed, or one alone.")
 @click.option("--large", "--model", **_MODEL, help="The large model, or the only one. A Hub id will do.")
@@ -44,10 +44,10 @@ def setup_command(
     undo: bool,
     **arguments: Any,
 ) -> None:
-    """Choose the models of your cadre, install Pi, and add the cadre to Pi."""
+    """Choose the models of your cadre, add it to Pi, and show how other agents use it."""
     if ctx.invoked_subcommand:
         if yes or dry_run or undo:
-            raise UsageError("`tryouts setup searxng` has options of its own. See its --help.")
+            raise UsageError(f"`tryouts setup {ctx.invoked_subcommand}` has options of its own. See its --help.")
         return
     from ...cadre.pi.launch import find_pi, require_pi
     from ...cadre.setup import changes as setup
@@ -63,10 +63,13 @@ def setup_command(
         found = None if "large" in given and not winners else find_winners(store, tasks)
         base = wizard.propose_cadre(found, takes_winners=winners, asks=asks)
         choose = wizard.interview if asks else apply_options
-        changes = setup.plan_setup(check_members(choose(base, given, runtime, profile)))
+        config = check_members(choose(base, given, runtime, profile))
+        changes = setup.plan_setup(config)
     wizard.show_changes(changes)
-    if dry_run and not undo and not find_pi():
-        print("Pi would be installed in the cache of tryouts, unless it is there.")
+    if dry_run and not undo:
+        if not find_pi():
+            print("Pi would be installed in the cache of tryouts, unless it is there.")
+        wizard.show_other_agents(config)
     if dry_run or (changes and asks and not undo and not wizard.confirm("Go ahead?")):
         print("Nothing was changed.")
     elif undo:
@@ -75,7 +78,18 @@ def setup_command(
     else:
         require_pi()
         setup.apply(changes)
+        wizard.show_other_agents(config)
         wizard.show_done(changes)
+
+
+@setup_command.command("agents")
+@click.argument("names", nargs=-1, metavar="[AGENT]...")
+def agents_command(names: tuple[str, ...]) -> None:
+    """Print the shell commands that start a coding agent on `tryouts serve`. An agent is a name or a preset's file."""
+    from ...cadre.pi.provider import status_hook
+    from ..views.setup import show_agents
+
+    show_agents(status_hook(b"")["provider"], names)
 
 
 @setup_command.command("searxng")

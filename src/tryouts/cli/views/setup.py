@@ -7,12 +7,15 @@ from typing import Any, get_args
 
 import click
 
+from ...agents.instructions import shell_commands
+from ...agents.presets import built_in_names, endpoint_values, find_preset
 from ...cadre.config import DEFAULT_LARGE, CadreConfig, config_path, load_user_config
+from ...cadre.pi.provider import planned_provider
 from ...cadre.processes import running
 from ...cadre.setup.changes import SetupChange
 from ...cadre.setup.choices import ModelProfile, Runtime, apply_options, check_members, with_member
 from ...cadre.setup.winners import Winners
-from ...errors import UsageError
+from ...errors import UsageError, unknown
 from ...records import Json
 from .terminal import say
 
@@ -84,6 +87,24 @@ def show_changes(changes: Sequence[SetupChange]) -> None:
             for line in list(difflib.unified_diff(old, new, n=0))[2:]:
                 if not line.startswith("@@"):
                     say("  " + _SECRET.sub(r'\1"[hidden]"', line), "green" if line.startswith("+") else "red")
+
+
+def show_other_agents(config: CadreConfig) -> None:
+    say("\nFor another agent, run `tryouts serve --detach`, and then this in your project:\n")
+    show_agents(planned_provider(config), ())
+
+
+def show_agents(provider: Json, names: Sequence[str]) -> None:
+    """Print a shell script for each agent, or for all that have presets. `provider` describes the cadre as to Pi."""
+    model, presets = provider["models"][0], {name: find_preset(name) for name in names or built_in_names()}
+    endpoint = endpoint_values(provider["baseUrl"], model["id"], model["contextWindow"])
+    for name, preset in presets.items():
+        if not preset:
+            raise unknown("preset", name, built_in_names())
+        title = " ".join(f"# {name} {preset.version or ''}".split())
+        if model["contextWindow"] < preset.min_context:
+            title += f" needs a larger context first: tryouts setup --context {preset.min_context}"
+        print(title, *shell_commands(preset, endpoint), "", sep="\n")
 
 
 def show_done(changes: Sequence[SetupChange]) -> None:
