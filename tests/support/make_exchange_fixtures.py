@@ -85,7 +85,7 @@ def record_everything(store):
         add_suite(db, full(Suite, id="verse", tasks={"poems": 1.0}))
         run = open_run(db, add_candidate(db, full(Candidate, name="full"), "f" * 16, "its-recipe"), id)
         set_run_options(db, run, RunOptions(seed=7, limit=3, repeats=2, planned=6))
-        update_run_info(db, run.id, full(RunInfo, condition=None))
+        update_run_info(db, run.id, full(RunInfo, condition=None, is_timed=False))
         add_attempt(db, run, stored[0], 1, Attempt(reply="superseded"), Score(0.0, status="completed"))
         attempt = full(Attempt, status="cut_off", solver={"profile": "its-profile"})
         add_attempt(
