@@ -122,6 +122,15 @@ def test_requests_from_web_pages_are_refused(cadre):
     assert send(served.url, "POST", path, body, **kind)[0] == 200
 
 
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/embeddings", "/cadre/hold"])
+def test_a_body_that_is_too_large_or_no_request_is_refused(cadre, monkeypatch, path):
+    monkeypatch.setattr("tryouts.gateway.server.MAX_REQUEST_BYTES", 5000)
+    url = cadre().url
+    bodies = [" " * 6000, "", "[1]", '{"model": 1, "n": 2}', '{"x":' + "[" * 4000]
+
+    assert [send(url, "POST", path, body, Content_Type="application/json")[0] for body in bodies] == [413] + [400] * 4
+
+
 @pytest.mark.parametrize("header", [{"X-Tryouts-Cwd": "relative"}, {"X-Tryouts-Thinking": "deep"}])
 def test_a_bad_header_is_named(cadre, header):
     with pytest.raises(openai.BadRequestError, match=next(iter(header.values()))):

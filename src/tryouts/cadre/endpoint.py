@@ -41,8 +41,13 @@ class CadreGateway(Gateway):
 
         @web.middleware
         async def pass_on_raw_chats(request: web.Request, handler: Handler) -> web.StreamResponse:
-            is_raw = request.method == "POST" and _CHAT_PATH.fullmatch(request.path) and await self._is_raw(request)
-            return await (self._pass_on(_CHAT, request) if is_raw else handler(request))
+            if request.method != "POST" or not _CHAT_PATH.fullmatch(request.path):
+                return await handler(request)
+            try:
+                body = await request.read()
+            except web.HTTPRequestEntityTooLarge as error:  # the handler could read only the rest
+                return _refusal(error, "a chat request")
+            return await (self._pass_on(_CHAT, request) if await self._is_raw(request, body) else handler(request))
 
         self.app.middlewares.extend((refuse_web_pages, _require_json, pass_on_raw_chats))
         for route in ("embeddings", "infill"):
@@ -86,10 +91,10 @@ class CadreGateway(Gateway):
         finally:
             heartbeat.cancel()
 
-    async def _is_raw(self, http: web.Request) -> bool:
+    async def _is_raw(self, http: web.Request, body: bytes) -> bool:
         """Return whether a chat goes to its server as it is: because it must, or as nothing would be done to it."""
-        with suppress(*REFUSALS, RecursionError, TryoutsError):  # the chat's own handler says what is wrong
-            head = msgspec.json.decode(without_surrogates(await http.read()), type=ChatHead)
+        with suppress(ValueError, RecursionError, TryoutsError):  # the chat's own handler says what is wrong
+            head = msgspec.json.decode(without_surrogates(body), type=ChatHead)
             member = self.pool.named(head.model or "")
             if head.wants_raw_reply:
                 return True
@@ -107,9 +112,8 @@ class CadreGateway(Gateway):
             return _refusal(error, f"a request for /{route}")
         try:
             async with self.pool.in_use(member):
-                return await forward(
-                    http, member, route, with_own_settings(fields, member) if route == _CHAT else fields
-                )
+                fields = with_own_settings(fields, member) if route == _CHAT else fields
+                return await forward(http, member, route, fields)
         except ValueError as error:
             return _refusal(error, "a chat request")
         except TryoutsError as error:
