@@ -83,6 +83,7 @@ from .records.events import (
     TokensWritten as TokensWritten,
 )
 from .runner.dry_run import Forecast as Forecast, dry_run as dry_run
+from .runner.fit import FitResult as FitResult, ModelFit as ModelFit, fit as fit
 from .runner.grading import regrade as regrade, score as score
 from .runner.pick import PickResult as PickResult, pick as pick
 from .runner.run import RunResult as RunResult, run as run

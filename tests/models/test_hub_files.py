@@ -46,7 +46,7 @@ def test_a_quant_that_only_a_draft_has_is_not_offered():
 
 
 def test_a_repositorys_whole_models_are_listed_by_size_under_labels_that_name_them(tmp_path):
-    quants = hub.list_quants("org/made-up")
+    quants = hub.quants_among(hub.list_ggufs("org/made-up"))
 
     assert [(quant.label, quant.size) for quant in quants] == [
         *(("Q6_K", 79), ("UD-Q4_K_XL", 83), ("Q2_K", 85), ("m-MTP-BF16.gguf", 85), ("UD-Q6_K", 86), ("BF16", 138))

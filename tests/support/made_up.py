@@ -42,9 +42,11 @@ def plain(layers=4):
     return _model("llama", [_attention(2) | _feed_forward()] * layers, {"attention.head_count_kv": 2})
 
 
-def experts(count=8):
-    layer = _attention(2) | _head_norms() | _feed_forward("_exps", count) | {"ffn_gate_inp": (WIDTH, count)}
-    fields = {"expert_count": count, "expert_used_count": 2, "expert_feed_forward_length": 512}
+def experts(count=8, inner=512):
+    layer = (
+        _attention(2) | _head_norms() | _feed_forward("_exps", count, inner=inner) | {"ffn_gate_inp": (WIDTH, count)}
+    )
+    fields = {"expert_count": count, "expert_used_count": 2, "expert_feed_forward_length": inner}
     return _model("qwen3moe", [layer] * 4, fields | {"attention.head_count_kv": 2})
 
 
@@ -109,7 +111,7 @@ def recurrent():
 SMALL = (plain, experts, sliding_window, latent_attention, hybrid, recurrent)
 
 
-def write(path, model, quant="F16", *, vocabulary=VOCABULARY, random=False, tensors_a_shard=0):
+def write(path, model, quant="F16", *, vocabulary=VOCABULARY, word="a made-up word", random=False, tensors_a_shard=0):
     """Write a model and return its files. Its weights are random F16, or else the zeros of a sparse file."""
     name, fields, shapes = model
     writer = gguf.GGUFWriter(path, name, split_max_tensors=tensors_a_shard)
@@ -117,7 +119,7 @@ def write(path, model, quant="F16", *, vocabulary=VOCABULARY, random=False, tens
         add = {int: writer.add_uint32, float: writer.add_float32, list: writer.add_array}[type(value)]
         add(f"{name}.{key}", value)
     writer.add_tokenizer_model("llama")
-    writer.add_token_list([*_SPECIAL, *(f"a made-up word, number {n}" for n in range(vocabulary - len(_SPECIAL)))])
+    writer.add_token_list([*_SPECIAL, *(f"{word} {n}" for n in range(vocabulary - len(_SPECIAL)))])
     writer.add_token_scores([0.0] * vocabulary)
     generator = np.random.default_rng(0)
     for key, shape in ({"token_embd": (fields["embedding_length"], vocabulary)} | shapes).items():

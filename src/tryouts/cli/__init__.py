@@ -17,7 +17,8 @@ from ..progress import notify
 
 # Under each heading of --help: the module in `commands` that holds each command.
 _HEADINGS = {
-    "Measure": dict.fromkeys(("demo", "run", "pick", "speed", "drift"), "measure")
+    "Measure": {"demo": "measure", "fit": "fit"}
+    | dict.fromkeys(("run", "pick", "speed", "drift"), "measure")
     | {"tasks": "tasks", "record": "record"},
     "Read the results": dict.fromkeys(("results", "compare", "failures", "report", "export"), "read"),
     "Grade": dict.fromkeys(("regrade", "review", "score"), "grade"),

@@ -130,6 +130,13 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 note = _option(_RECORD, "--note", default="", metavar="TEXT", help="Your own words, kept with the run.")
 keep_raw = _option(_RECORD, "--keep-raw", is_flag=True, help="Also keep each request and response as sent.")
 fresh = _option(_RECORD, "--fresh", is_flag=True, help="Ask everything again. Stored results are kept apart.")
+hf_token = _environment_option(
+    _SERVERS,
+    "--hf-token",
+    "HF_TOKEN",
+    metavar="TOKEN",
+    help="For gated repositories; never saved. Default: the Hub's own.",
+)
 credentials = _combine(
     _environment_option(
         _CLUSTER,
@@ -266,6 +273,17 @@ def _setting_options(without: Container[str]) -> Iterator[Decorator]:
         yield _option(heading, f"--{flag}", field.name, help=text, **shape)
 
 
+def settings_only(*names: str) -> Decorator:
+    """Declare the options for these settings."""
+    return _combine(*_setting_options(set(Settings.__struct_fields__) - set(names)))
+
+
+def pop_settings(options: dict[str, Any]) -> Settings:
+    """Remove the settings from a command's parsed options and return them, parsed."""
+    values = {name: options.pop(name, None) for name in (*Settings.__struct_fields__, "system_file")}
+    return parse_settings({k: v for k, v in values.items() if v is not None}, "On the command line")
+
+
 def candidates_without(*without: str) -> Decorator:
     """Declare the CANDIDATE arguments and their settings, except the settings and help headings named in `without`."""
     vary = _option(
@@ -287,13 +305,7 @@ def candidates_without(*without: str) -> Decorator:
             metavar="[NAME=]VAR",
             help="The variable with a candidate's API key.",
         ),
-        _environment_option(
-            _SERVERS,
-            "--hf-token",
-            "HF_TOKEN",
-            metavar="TOKEN",
-            help="For gated repositories; never saved. Default: the Hub's own.",
-        ),
+        hf_token,
         _option(_SERVERS, "--script-dir", type=PATH, metavar="DIR", help="Where launch scripts are."),
         _option(
             _SERVERS, "--backend", metavar="NAME", help="The kind of server, such as llama.cpp or vllm. Default: auto."
@@ -318,8 +330,7 @@ def pop_candidates(options: dict[str, Any], tasks: Sequence[str] = (), *, offer:
     from ..models.matrix import is_given, parse_axes
     from ..tasks.catalog import promptfoo_configuration
 
-    values = {name: options.pop(name, None) for name in (*Settings.__struct_fields__, "system_file")}
-    options["settings"] = parse_settings({k: v for k, v in values.items() if v is not None}, "On the command line")
+    options["settings"] = pop_settings(options)
     overrides = {name: value for name in ("backend", "server_url") if (value := options.pop(name))}
     axes = parse_axes(varied) if (varied := options.pop("vary", ())) else {}
     given = replace(options["settings"], prompt=next(iter(options.get("prompts", ())), None))

@@ -20,6 +20,7 @@ from .servers.llama_cpp import quant_in
 T = TypeVar("T")
 
 DEFAULT_QUANT = "Q4_K_M"
+TIMEOUT_S = 20
 _LOG_IN = "give --hf-token or run `hf auth login`"
 _DRAFT = re.compile(r"(?i)(?<![a-z\d])(?:mtp|eagle3?|dflash|dspark|draft)(?![a-z\d])")
 _HELPER = re.compile(r"(?i)mmproj|(?:^|/)(?:mtp|eagle3|dflash|dspark|imatrix)[-_./]")
@@ -36,6 +37,10 @@ class Quant(NamedTuple):
     def size(self) -> int:
         return sum(self.files.values())
 
+    @property
+    def first_file(self) -> str:
+        return next(iter(self.files))
+
 
 def download(repo: str, names: list[str], repo_type: str | None = None, cache: str | None = None) -> Path:
     """Download these files of one commit, in order, and return the snapshot folder that holds them."""
@@ -49,20 +54,16 @@ def download(repo: str, names: list[str], repo_type: str | None = None, cache: s
             fetch_file(name, revision=folder.name)
         return folder
 
-    return _call_hub(repo, fetch_all)
+    return call_hub(repo, fetch_all)
 
 
 def list_files(repo: str, repo_type: str | None = None) -> dict[str, int]:
     """Return the names of a repository's files, with their sizes in bytes."""
     from huggingface_hub import RepoFile, list_repo_tree
 
-    entries = _call_hub(repo, lambda: [*list_repo_tree(repo, recursive=True, repo_type=repo_type)])
+    require_hub(repo, f"{repo_type or 'model'}s/{repo}/tree/main")
+    entries = call_hub(repo, lambda: [*list_repo_tree(repo, recursive=True, repo_type=repo_type)])
     return {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
-
-
-def list_quants(repo: str) -> list[Quant]:
-    """Return a repository's quants, smallest first."""
-    return quants_among(_list_ggufs(repo))
 
 
 def quants_among(sizes: dict[str, int]) -> list[Quant]:
@@ -73,7 +74,16 @@ def quants_among(sizes: dict[str, int]) -> list[Quant]:
     return sorted(quants, key=lambda quant: (quant.size, quant.label))
 
 
-def _list_ggufs(repo: str) -> dict[str, int]:
+def cached_quants(repo: str) -> list[tuple[Quant, Path]]:
+    """Return the quants that were downloaded before, with the path of each. The newest revision's come first."""
+    return [
+        (quant, folder / quant.first_file)
+        for folder, names in _cached_snapshots(repo)
+        for quant in quants_among({name: (folder / name).stat().st_size for name in names})
+    ]
+
+
+def list_ggufs(repo: str) -> dict[str, int]:
     if not (sizes := {name: size for name, size in list_files(repo).items() if name.endswith(".gguf")}):
         raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")
     return sizes
@@ -81,21 +91,37 @@ def _list_ggufs(repo: str) -> dict[str, int]:
 
 def download_pretrained(repo: str) -> Path:
     """Return the folder of a repository's weights, config and tokenizer. A complete cached copy is used first."""
+    return _cached_pretrained(repo) or download(repo, list(_pretrained_files(repo)))
+
+
+def pretrained_download_bytes(repo: str) -> int:
+    """Return the size of what `download_pretrained` would fetch."""
+    return 0 if _cached_pretrained(repo) else sum(_pretrained_files(repo).values())
+
+
+def _cached_pretrained(repo: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    with suppress(ValueError):  # a name that the Hub cannot have is reported below
+    with suppress(ValueError):  # a name that the Hub cannot have is reported when it is listed
         config = try_to_load_from_cache(repo, "config.json")
         if isinstance(config, str) and _is_fully_downloaded(Path(config).parent):
             return Path(config).parent
         if isinstance(config := try_to_load_from_cache(repo, ADAPTER_CONFIG), str) and is_adapter(Path(config).parent):
             return Path(config).parent
-    names = [name for name in list_files(repo) if "/" not in name]
+    return None
+
+
+def _pretrained_files(repo: str) -> dict[str, int]:
+    sizes = list_files(repo)
+    names = [name for name in sizes if "/" not in name]
     weights = [name for name in names if name.endswith(".safetensors") and not name.startswith("consolidated")]
     weights = weights or [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
     if not weights or {"config.json", ADAPTER_CONFIG}.isdisjoint(names):
         raise UsageError(f"{repo} holds no config.json with weights beside it. For GGUF files, write hf:{repo}.")
     # The weights come last, so that a download which was cut short is never taken for complete.
-    return download(repo, [name for name in names if name.endswith(_SUPPORT_FILE_SUFFIXES)] + weights)
+    return {
+        name: sizes[name] for name in [*(name for name in names if name.endswith(_SUPPORT_FILE_SUFFIXES)), *weights]
+    }
 
 
 def _is_fully_downloaded(folder: Path) -> bool:
@@ -109,7 +135,7 @@ def download_gguf(repo: str, quant: str | None) -> Path:
     """Return a repository's GGUF file of that quant. A cached copy comes first, so a run resumes on the same file."""
     if cached := cached_gguf(repo, quant):
         return cached
-    files = list(choose_quant(repo, quant, _list_ggufs(repo)).files)
+    files = list(choose_quant(repo, quant, list_ggufs(repo)).files)
     return download(repo, files) / files[0]
 
 
@@ -134,11 +160,30 @@ def choose_quant(repo: str, quant: str | None, sizes: dict[str, int]) -> Quant:
 
 def download_projector(repo: str, model: str) -> Path | None:
     """Return a repository's projector for the GGUF file `model`, or None if it has none. A cached copy comes first."""
+    if cached := _cached_projector(repo, model):
+        return cached
+    name = choose_projector(model, list_files(repo), one_source=True)
+    return download(repo, [name]) / name if name else None
+
+
+def gguf_download_bytes(repo: str, quant: str | None, *, with_projector: bool) -> int:
+    """Return the size of what `download_gguf`, and perhaps `download_projector`, would fetch."""
+    cached = cached_gguf(repo, quant)
+    if cached and (not with_projector or _cached_projector(repo, cached.name)):
+        return 0
+    chosen = choose_quant(repo, quant, sizes := list_ggufs(repo))
+    size = 0 if cached or cached_gguf(repo, chosen.first_file) else chosen.size
+    model = PurePosixPath(chosen.first_file).name
+    if with_projector and not _cached_projector(repo, model):
+        size += sizes.get(choose_projector(model, sizes, one_source=True) or "", 0)
+    return size
+
+
+def _cached_projector(repo: str, model: str) -> Path | None:
     for folder, names in _cached_snapshots(repo):
         if name := choose_projector(model, [model, *names]):
             return folder / name
-    name = choose_projector(model, list_files(repo), one_source=True)
-    return download(repo, [name]) / name if name else None
+    return None
 
 
 def _cached_snapshots(repo: str) -> Iterator[tuple[Path, list[str]]]:
@@ -177,6 +222,13 @@ def gguf_label(name: str, names: list[str]) -> str:
     return quant if quant and _files_of_quant(names, quant)[:1] == [name] else name
 
 
+def require_hub(repo: str, route: str) -> None:
+    """Raise at once if a route of the Hub's API cannot be reached. Its listings would retry for half a minute."""
+    from huggingface_hub import HfApi, get_session
+
+    call_hub(repo, lambda: get_session().get(f"{HfApi().endpoint}/api/{route}", timeout=TIMEOUT_S))
+
+
 def _ask_for_token(repo: str) -> bool:
     """Prompt for a Hub token, and return whether one was typed. It is kept only in this process's environment."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
@@ -188,7 +240,7 @@ def _ask_for_token(repo: str) -> bool:
     return False
 
 
-def _call_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
+def call_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
     """Call `fetch`, and turn the Hub's errors into ours. For a gated repository, ask once for a token."""
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
@@ -196,7 +248,7 @@ def _call_hub(repo: str, fetch: Callable[[], T], may_ask: bool = True) -> T:
         return fetch()
     except GatedRepoError:
         if may_ask and _ask_for_token(repo):
-            return _call_hub(repo, fetch, may_ask=False)
+            return call_hub(repo, fetch, may_ask=False)
         raise UsageError(f"{repo} is gated. Accept its terms on huggingface.co, then {_LOG_IN}.") from None
     except RepositoryNotFoundError:
         raise UsageError(f"The Hub has no repository {repo}. Check the name; for a private one, {_LOG_IN}.") from None

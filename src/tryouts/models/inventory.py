@@ -36,11 +36,18 @@ class FoundModel(msgspec.Struct, frozen=True):
 
 async def find_models() -> list[FoundModel]:
     served = [model for found in await asyncio.gather(*map(_models_served_at, _ports_to_probe())) for model in found]
+    # A model of Ollama's may be in both lists, and the one on disk knows more.
+    return [*{model.candidate: model for model in [*filter(_is_for_chat, served), *models_on_disk()]}.values()]
+
+
+def models_on_disk() -> list[FoundModel]:
     stored = [*_models_in_ollama(), *_models_in_lm_studio(), *_models_in_hub_cache()]
     stored += [_model_on_disk(str(path), "tryouts demo", path) for path in _ggufs_under(cache_dir() / "demo")]
-    # A model of Ollama's may be in both lists, and the one on disk knows more.
-    found = {model.candidate: model for model in [*served, *stored]}
-    return [model for model in found.values() if not _NOT_FOR_CHAT.search(re.split(r"[/\\#]", model.candidate)[-1])]
+    return [*{model.candidate: model for model in stored if _is_for_chat(model)}.values()]
+
+
+def _is_for_chat(model: FoundModel) -> bool:
+    return not _NOT_FOR_CHAT.search(re.split(r"[/\\#]", model.candidate)[-1])
 
 
 def _ports_to_probe() -> list[int]:

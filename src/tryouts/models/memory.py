@@ -39,6 +39,8 @@ class MemoryEstimate(msgspec.Struct, frozen=True, kw_only=True):
     vram_bytes: int = 0
     kv_cache_bytes: int  # with any recurrent state; part of the two above
     slot_state_bytes: int = 0  # the part of the cache that every slot has for itself
+    whole_layers: int = 0  # the layers that cache the whole context, and those that cache a window
+    sliding_layers: int = 0
     gpu_weights_bytes: int = 0
     reclaimable_bytes: int = 0  # more RAM that the process seems to hold: pages of the file that it has copied
     overflows_gpu: bool = False
@@ -74,8 +76,7 @@ def estimate_memory(weights: Path, settings: Settings = Settings(), server: Comm
             header = read_header(weights)
             if server := server or find_llama("server") or find_generic("server"):
                 return llama_memory(server, header, settings)
-    cache = kv_cache_bound(header or weights, settings.context or DEFAULT_CONTEXT) or 0
-    return rough_memory(weights_bytes(weights), cache * (settings.slots or 1))
+    return rough_memory(weights_bytes(weights), header or weights, settings)
 
 
 def llama_memory(server: Command, header: Header, settings: Settings) -> MemoryEstimate:
@@ -94,15 +95,18 @@ def llama_memory(server: Command, header: Header, settings: Settings) -> MemoryE
         vram_bytes=vram,
         kv_cache_bytes=found.cache,
         slot_state_bytes=found.slot_state,
+        whole_layers=found.whole_layers,
+        sliding_layers=found.sliding_layers,
         gpu_weights_bytes=found.gpu_weights,
         reclaimable_bytes=found.copied,
         overflows_gpu=found.overflows,
     )
 
 
-def rough_memory(weights: int, kv_cache: int = 0) -> MemoryEstimate:
-    """Place weights and a cache of these sizes, filling the GPUs first."""
-    total = weights + kv_cache + _UNKNOWN_BUFFERS_BYTES
+def rough_memory(size: int, model: Header | Path | None = None, settings: Settings = Settings()) -> MemoryEstimate:
+    """Place weights of this size, filling the GPUs first. With a `model`, add the most that its cache can take."""
+    kv_cache = ((model and kv_cache_bound(model, settings.context or DEFAULT_CONTEXT)) or 0) * (settings.slots or 1)
+    total = size + kv_cache + _UNKNOWN_BUFFERS_BYTES
     vram = min(total, total_vram_bytes())
     placement: Placement = "gpu" if vram == total else "split" if vram else "unified" if main_gpu() == APPLE else "cpu"
     return MemoryEstimate(

@@ -48,6 +48,10 @@ class Source:
         """Return the command with which the user can serve it, if it has one. `sees` adds the projector for images."""
         return None
 
+    def download_bytes(self, has_images: bool) -> int | None:
+        """Return the size of the weights that `open` would download, for a dry run. None if that is not known."""
+        return None
+
     def default_name(self) -> str | None:
         """Return the candidate's name for when the user gives none, or None to take the name of the loaded model."""
         return None

@@ -103,7 +103,7 @@ class CandidateRun(Workload):
                 candidate = replace(candidate, served=replace(info, projector_sha256=projector))
             elif info.projector_sha256 != projector:
                 fingerprint = digest(fingerprint, info.projector_sha256)
-        return replace(candidate, command=self._command(info)), fingerprint
+        return replace(candidate, command=None if self.job.is_dry else self._command(info)), fingerprint
 
     def _command(self, info: ServerInfo) -> tuple[str, ...] | None:
         """Return the command that serves it, at the temperature of the job's tasks if they have one in common."""

@@ -8,8 +8,9 @@ from typing import Unpack
 import msgspec
 from msgspec.structs import replace
 
-from ..errors import ServerError
+from ..errors import ServerError, TryoutsError
 from ..models.candidates import Candidates
+from ..progress import notify
 from ..records import Json
 from ..records.candidate import UNKNOWN
 from ..solvers.driver import pi_profiles
@@ -37,6 +38,7 @@ class Forecast(msgspec.Struct, frozen=True):
     judged: int  # calls to the judge, besides those for replies that turn out unsure
     profiles: dict[str, str]  # by task: the profile, or level of help, that Pi would get
     spot_checks: int = 0  # the most stored attempts that are made again first; if they differ, nothing is reused
+    download_bytes: int | None = None  # of weights that are not here yet; None if that is not known
 
 
 def dry_run(candidates: Candidates, tasks: Tasks = (), **options: Unpack[Options]) -> list[Forecast]:
@@ -91,4 +93,9 @@ async def _forecast(db: Database, job: Job, run: CandidateRun, id: int) -> tuple
     key = fingerprint if info else str(id)  # models that were never loaded all have one fingerprint
     stored_as = StoredCandidate(id, key, named.name, named, bool(source.candidate.name), used_at=time.time())
     settings = candidate.settings.given()
-    return Forecast(named.name, source.describe(), settings, missing, judged, profiles, len(check.to_ask)), stored_as
+    forecast = Forecast(named.name, source.describe(), settings, missing, judged, profiles, len(check.to_ask))
+    try:
+        return replace(forecast, download_bytes=source.download_bytes(job.has_images)), stored_as
+    except TryoutsError as error:
+        notify(f"The size of {named.name} is not known. {error}")
+        return forecast, stored_as

@@ -61,6 +61,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     store: StorePath = DEFAULT_STORE
     keep_raw: bool = False
     fresh: bool = False
+    is_dry: bool = False  # nothing may be started or downloaded
     budget_s: float | None = None
     asked_at: float = msgspec.field(default_factory=time.time)
     began: float = msgspec.field(default_factory=time.monotonic)
@@ -98,7 +99,7 @@ def open_job(candidates: Candidates, tasks: Tasks, options: Options, *, is_dry: 
     with reporting_to(options.get("progress")), task_names(tasks, store, options.get("expected")) as names:
         job = _make_job(candidates, names or [DEFAULT_SUITE], options)
         with job.hosts:
-            yield job
+            yield msgspec.structs.replace(job, is_dry=is_dry)
 
 
 def _make_job(candidates: Candidates, names: list[str], options: Options) -> Job:

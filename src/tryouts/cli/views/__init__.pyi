@@ -1,4 +1,5 @@
 from .exchange import show_bundled as show_bundled, show_imported as show_imported
+from .fit import show_fit as show_fit
 from .gates import show_gates as show_gates
 from .machines import numbered_models as numbered_models, show_checkup as show_checkup, show_workers as show_workers
 from .pick import offer_to_delete as offer_to_delete, show_pick as show_pick

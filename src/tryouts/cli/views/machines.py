@@ -44,28 +44,28 @@ def show_workers(workers: Sequence["WorkerInfo"]) -> None:
 
 
 def _program_row(program: Program) -> list[str | Text]:
-    state = _abbreviate_home(program.found) if program.found else Text(f"missing: {program.remedy}", "yellow")
+    state = abbreviate_home(program.found) if program.found else Text(f"missing: {program.remedy}", "yellow")
     return [program.name, program.needed_for, state]
 
 
 def _model_row(model: SizedModel) -> list[str]:
-    sizes = map(_format_gib, (model.found.weights_bytes, model.needs_bytes))
-    return [_abbreviate_home(model.found.candidate), model.found.place, *sizes, model.fits or "–"]
+    sizes = map(format_gib, (model.found.weights_bytes, model.needs_bytes))
+    return [abbreviate_home(model.found.candidate), model.found.place, *sizes, model.fits or "–"]
 
 
 def numbered_models(models: Sequence[FoundModel]) -> str:
     """Return a numbered list of the models, with the place and size of each, for the user to choose from."""
     lines = []
     for number, model in enumerate(models, 1):
-        size = f", {_format_gib(model.weights_bytes)}" if model.weights_bytes else ""
-        lines.append(f"{number:>4}  {_abbreviate_home(model.candidate)}  ({model.place}{size})")
+        size = f", {format_gib(model.weights_bytes)}" if model.weights_bytes else ""
+        lines.append(f"{number:>4}  {abbreviate_home(model.candidate)}  ({model.place}{size})")
     return "\n".join(lines)
 
 
-def _abbreviate_home(path: str) -> str:
+def abbreviate_home(path: str) -> str:
     home = f"{Path.home()}/"
     return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
 
 
-def _format_gib(size: int | None) -> str:
-    return f"{size / 2**30:.1f} GiB" if size else "–"
+def format_gib(size: int | None) -> str:
+    return f"{size / 2**30:.{1 if size >= 2**30 else 2}f} GiB" if size else "–"

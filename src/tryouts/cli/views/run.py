@@ -8,7 +8,7 @@ from ...analysis.ranking import bounds_text, correction_text, grading_remedy, me
 from ...analysis.remedies import remedies
 from ...analysis.summary import Summary, figure_notes, figure_text
 from ...util.escaping import percent
-from ...util.units import counted
+from ...util.units import counted, gigabytes
 from .terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -124,6 +124,8 @@ def show_forecasts(forecasts: Iterable["Forecast"]) -> None:
         by_task = ", ".join(f"{task} {calls}" for task, calls in forecast.missing_calls.items())
         say(forecast.candidate, "bold")
         say(f"  Server:    {forecast.start}")
+        if forecast.download_bytes:
+            say(f"  Download:  {gigabytes(forecast.download_bytes)}")
         say(f"  Settings:  {settings or 'those of the task and the server'}")
         say(f"  Missing:   {counted(sum(forecast.missing_calls.values()), 'call')} ({by_task})")
         if forecast.spot_checks:

@@ -28,6 +28,7 @@ _TABLE = re.compile(r"memory breakdown \[MiB\].*\n((?:.*\| +- .*\n)+)")
 # Only a GPU's row has the total and the free memory. Then come the sum, the weights, the cache and the buffers.
 _ROW = re.compile(r"\| +- (.+?) *\| +(?:\d+ = +(\d+) \+ \()? *(\d+) = +(\d+) \+ +(\d+) \+ +\d+")
 _CACHE = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells")
+_ATTENTION = re.compile(r"(\d+) cells, +(\d+) layers.*, K \(")
 _FITTED = re.compile(r"- (\w+) \(.*: +\d+ layers.*, +(\d+) MiB used")
 _DRAFT = "device memory data for the extra model"
 _SHARES_RAM = re.compile(r"- (?:MTL\d|Metal)|uma: 1")
@@ -43,6 +44,8 @@ class Allocation(NamedTuple):
     copied: int = 0  # weights that the CPU keeps in a layout of its own, and so no longer reads from the file
     cache: int = 0  # the KV cache and any recurrent state, wherever they are
     slot_state: int = 0  # the part of that which does not span the context: sliding windows and recurrent state
+    whole_layers: int = 0  # the layers that attend to the whole context, and those that attend to a window
+    sliding_layers: int = 0
     overflows: bool = False  # whether a GPU is given more than it has free
     is_split: bool = False  # whether weights other than the input embeddings are left on the CPU
     shares_ram: bool = False
@@ -110,6 +113,7 @@ def read_allocation(log: str) -> Allocation:
         chosen = min(reversed(tried), key=lambda rows: abs(_on_gpus(rows) - used))
     # The tables are in whole MiB, which is too coarse for a small cache.
     caches = [(round(float(mib) * _MIB), int(cells)) for mib, cells in _CACHE.findall(pieces[0])]
+    attention = [(int(cells), int(layers)) for cells, layers in _ATTENTION.findall(pieces[0])]
     context = int(found[1]) if (found := re.search(r"n_ctx_seq += (\d+)", log)) else 0
     rows, gpu = chosen + draft, _on_gpus(chosen + draft)
     gpu_weights = sum(row.weights for row in chosen if row.free is not None)
@@ -120,6 +124,8 @@ def read_allocation(log: str) -> Allocation:
         copied=sum(row.weights for row in rows if row.free is None and row.name != "Host"),
         cache=max(sum(size for size, _ in caches), sum(row.cache for row in chosen)) + sum(row.cache for row in draft),
         slot_state=sum(size for size, cells in caches if cells < context),
+        whole_layers=sum(layers for cells, layers in attention if cells >= context),
+        sliding_layers=sum(layers for cells, layers in attention if cells < context),
         overflows=any(
             row.free is not None and sum(other.used for other in rows if other.name == row.name) > row.free
             for row in chosen

@@ -36,7 +36,7 @@ MEASURING_VARIABLES = {
     "LLAMA_ARG_LOG_VERBOSITY": "4",  # newer builds need this level to log which device holds the model
     "LLAMA_ARG_CACHE_RAM": "0",  # or up to 8 GiB of cached prompts would count as the model's memory
 }
-_CPU_ON_PURPOSE = re.compile(r"(?:-dev|--device|LLAMA_ARG_DEVICE) none|(?:-ngl|\S*gpu.layers) 0", re.IGNORECASE)
+CPU_ON_PURPOSE = re.compile(r"(?:-dev|--device|LLAMA_ARG_DEVICE) none|(?:-ngl|\S*gpu.layers) 0", re.IGNORECASE)
 _SAMPLING = re.compile(r"temperature|top_\w+|\w+_p|\w+_penalty|dry_multiplier|mirostat|xtc_probability|dynatemp_range")
 _BUDGET, _BUDGET_MESSAGE = "LLAMA_ARG_THINK_BUDGET", "LLAMA_ARG_THINK_BUDGET_MESSAGE"
 # What it uses for weights that hold no template, without its white space.
@@ -224,7 +224,7 @@ class LlamaCpp(Server):
                 if (program := Path(process.exe())).stem in ("llama-server", "llama"):
                     command = (str(program), "serve") if program.stem == "llama" else (str(program),)
                     flags = " ".join(self.launch.arguments if self.launch else process.cmdline())
-                    if _CPU_ON_PURPOSE.search(flags):
+                    if CPU_ON_PURPOSE.search(flags):
                         return handicaps(command, with_gpu=False)
                     return (*handicaps(command), *filter(None, [self._spill_note(meta, processes)]))
         return ()

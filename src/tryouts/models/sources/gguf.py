@@ -17,7 +17,7 @@ from ...records import Candidate, Settings, digest
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.stopping import in_thread
 from ..endpoint import Endpoint
-from ..hub import download_gguf, download_projector
+from ..hub import download_gguf, download_projector, gguf_download_bytes
 from ..launch import Launch, without_secrets
 from ..llama.command import llama_command
 from ..llama.programs import find_generic, find_llama, require_llama
@@ -60,10 +60,9 @@ class GgufSource(ServerSource):
         command = [*program, "-m", str(weights), *(settings.server_args or ())]
         # Without a key, any web page could call llama-server. `Launch` reads the key back from the process.
         environment = self._environment() | {"LLAMA_API_KEY": os.environ.get("LLAMA_API_KEY") or secrets.token_hex(16)}
-        slots = demand and llama_slots(program, weights, settings, demand)
+        slots = await in_thread(llama_slots, program, weights, settings, demand) if demand else None
         tuning = MEASURING_VARIABLES | slot_variables(slots) if demand else {}
-        is_users_choice = any(map(_PROJECTOR_FLAG.match, [*(settings.server_args or ()), *os.environ]))
-        if projector := demand and demand.has_images and not is_users_choice and self.projector():
+        if projector := demand and demand.has_images and not self._user_chose_projector() and self.projector():
             tuning["LLAMA_ARG_MMPROJ"] = str(projector)
         async with self.start(command, environment, tuning=tuning) as server:
             assert server.launch
@@ -73,6 +72,9 @@ class GgufSource(ServerSource):
 
     async def server_at(self, endpoint: Endpoint, model: str | None, launch: Launch | None = None) -> Server:
         return LlamaCpp(endpoint, model, launch, self.candidate.settings)  # --backend is for other candidates
+
+    def _user_chose_projector(self) -> bool:
+        return any(map(_PROJECTOR_FLAG.match, [*(self.candidate.settings.server_args or ()), *os.environ]))
 
     def _environment(self) -> dict[str, str]:
         settings = self.candidate.settings
@@ -115,6 +117,11 @@ class HubGguf(GgufSource):
 
     def projector(self) -> Path | None:
         return download_projector(self.repo, self.weights().name)
+
+    def download_bytes(self, has_images: bool) -> int:
+        return gguf_download_bytes(
+            self.repo, self.quant, with_projector=has_images and not self._user_chose_projector()
+        )
 
     def default_name(self) -> str:
         return self.candidate.source.partition("/")[2]

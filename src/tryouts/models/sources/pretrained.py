@@ -18,7 +18,7 @@ from ...machine.slots import Demand
 from ...records import Candidate, Json
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.install import pip_install_command
-from ..hub import download_pretrained
+from ..hub import download_pretrained, pretrained_download_bytes
 from ..launch import free_port, without_secrets
 from ..memory import separate_slots
 from ..server import Server
@@ -63,6 +63,9 @@ class _PretrainedSource(ServerSource):
 
     def default_name(self) -> str:
         return f"{self.runtime}:{folder_name(self.folder.resolve()) if self.folder else self.target.split('/')[-1]}"
+
+    def download_bytes(self, has_images: bool) -> int:
+        return 0 if self.folder else pretrained_download_bytes(self.target)
 
     def describe(self) -> str:
         return shlex.join([*self.command, "--model", self.target, *without_secrets(self.arguments)])
