@@ -4,6 +4,7 @@ from .analysis.measurement import Measurement as Measurement, measurements as me
 from .analysis.quants import QuantSearch as QuantSearch
 from .analysis.review import Blind as Blind, Review as Review, review as review
 from .analysis.summary import Summary as Summary, summaries as summaries
+from .analysis.tuning import tunings as tunings
 from .cadre.client import CadreClient as CadreClient
 from .cadre.coding import Code as Code
 from .cadre.project.slicing import scan_symbols as scan_symbols, slice_function as slice_function
@@ -82,12 +83,14 @@ from .records.events import (
     StepStarted as StepStarted,
     TokensWritten as TokensWritten,
 )
+from .records.tuning import Tuning as Tuning
 from .runner.dry_run import Forecast as Forecast, dry_run as dry_run
 from .runner.fit import FitResult as FitResult, ModelFit as ModelFit, fit as fit
 from .runner.grading import regrade as regrade, score as score
 from .runner.pick import PickResult as PickResult, pick as pick
 from .runner.run import RunResult as RunResult, run as run
 from .runner.sweep import SpeedResult as SpeedResult, speed as speed
+from .runner.tune import tune as tune
 from .sandbox.clones import Clone as Clone
 from .stats.figures import (
     by_label as by_label,

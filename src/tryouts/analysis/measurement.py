@@ -74,6 +74,11 @@ def compared_timings(store: StorePath, candidates: Names, tasks: Names) -> list[
     return [each for each in found if each.condition.task and each.parity]
 
 
+def was_disturbed(footprint: Footprint, machine: Machine | None) -> bool:
+    """Return whether other programs kept enough of the CPU busy to spoil a timing."""
+    return (footprint.background_cores or 0) > _BUSY_SHARE * ((machine and machine.cores) or 1)
+
+
 def recalls_replies(served: ServerInfo) -> bool:
     """Return whether the server is known to write a reply faster because it has written it before."""
     return any(map(_RECALLING.search, served.arguments or ()))
@@ -244,7 +249,7 @@ def _noise_flags(found: Measurement) -> Iterator[str]:
     elif (total := found.throughput_tps) and (total.stdev or 0) > _NOISY_DECODE * total.median:
         yield f"noisy: the throughput varies by over {_NOISY_DECODE:.0%}"
     if found.timed and (machine := found.machine) and found.footprint.ram:  # the server is on this machine
-        if (found.footprint.background_cores or 0) > _BUSY_SHARE * (machine.cores or 1):
+        if was_disturbed(found.footprint, machine):
             yield f"noisy: other programs used over {_BUSY_SHARE:.0%} of the CPU"
         if machine.throttled:
             yield "noisy: the machine was slowed by heat"

@@ -22,7 +22,7 @@ def tuning_sentence(tuning: Tuning) -> str:
         )
     why = {
         "no_gain": "Nothing that was tried is faster.",
-        "unconfirmed": "The fastest flags of the search did not keep their lead in fresh runs.",
+        "unconfirmed": "The fastest flags of the search did not hold up in fresh runs.",
         "time_budget": "The budget ended before any gain was confirmed, and the same command goes on from there.",
     }
     return f"Keep the defaults for {tuning.model} {where}. {why[tuning.ending]}"

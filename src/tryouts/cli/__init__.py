@@ -19,7 +19,7 @@ from ..progress import notify
 _HEADINGS = {
     "Measure": {"demo": "measure", "fit": "fit"}
     | dict.fromkeys(("run", "pick", "speed", "drift"), "measure")
-    | {"tasks": "tasks", "record": "record"},
+    | {"tune": "tune", "tasks": "tasks", "record": "record"},
     "Read the results": dict.fromkeys(("results", "compare", "failures", "report", "export"), "read"),
     "Grade": dict.fromkeys(("regrade", "review", "score"), "grade"),
     "Share": dict.fromkeys(("bundle", "import"), "share"),

@@ -16,6 +16,7 @@ class ReplyTime(msgspec.Struct, frozen=True, array_like=True):
     rest_s: float
     rest_tokens: int  # those after the first
     prompt_tokens: int = 0  # those that were not cached
+    opening: int = 0  # a checksum of its first few characters
 
 
 class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -25,6 +26,7 @@ class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
     replies: tuple[ReplyTime | None, ...] = ()  # None for a case that could not be timed; fewer if it was stopped
     failure: str = ""  # why these flags cannot be used
     peak_bytes: int | None = None
+    was_disturbed: bool = False  # other programs used much of the CPU
     seconds: float = 0  # with loading
 
 

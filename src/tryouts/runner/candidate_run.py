@@ -107,9 +107,7 @@ class CandidateRun(Workload):
 
     def _command(self, info: ServerInfo) -> tuple[str, ...] | None:
         """Return the command that serves it, at the temperature of the job's tasks if they have one in common."""
-        given, tasks = self.source.candidate.settings, (task for task in self.job.tasks if not is_sweep(task.id))
-        used = {task.settings_for(case, given, info).temperature for task in tasks for case in task.cases[:1]}
-        defaults = Settings(temperature=used.pop() if len(used) == 1 else None)
+        defaults = common_settings(self.job, self.source.candidate.settings, info)
         return tuple(self.source.server_command(defaults, sees=bool(info.projector_sha256)) or ()) or None
 
     def _stored_projector(self, fingerprint: str) -> str | None:
@@ -234,6 +232,13 @@ class CandidateRun(Workload):
         super().fail(error)
         if has_rivals:  # the others may run for hours before the summary shows it
             self.job.progress.note(f"{self.name} is out: {error}")
+
+
+def common_settings(job: Job, given: Settings, info: ServerInfo) -> Settings:
+    """Return the temperature of the job's tasks, if they have one in common."""
+    tasks = (task for task in job.tasks if not is_sweep(task.id))
+    used = {task.settings_for(case, given, info).temperature for task in tasks for case in task.cases[:1]}
+    return Settings(temperature=used.pop() if len(used) == 1 else None)
 
 
 def candidate_runs(db: Database, job: Job) -> list[CandidateRun]:

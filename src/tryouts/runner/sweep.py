@@ -42,6 +42,7 @@ from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, check_running_servers, open_job
 from .plan import Selection, select_cases
 from .scheduler import Scheduler, take_turns
+from .task_names import are_given
 
 PROMPTS = ("short", "medium", "long")
 _AXES = ("prompts", "depth", "cache", "concurrency")
@@ -99,7 +100,7 @@ def speed(
         raise UsageError(f"Give at least one value for each of: {', '.join(_AXES)}.")
     for prompt in set(prompts) - set(PROMPTS):
         raise unknown("prompt", prompt, PROMPTS)
-    is_own = not isinstance(tasks, Sequence) or len(tasks) > 0
+    is_own = are_given(tasks)
     if is_own and (prompts != [*PROMPTS] or depths != [0]):
         raise UsageError("--prompts and --depth shape the built-in prompts. Leave them out to time those of --tasks.")
     if not is_own and options.get("limit"):
@@ -154,10 +155,10 @@ def _on_host(job: Job, source: Source, host: str) -> Source:
 
 async def _load_once(scheduler: Scheduler) -> None:
     async with scheduler.timed_executor(1) as executor:
-        _refuse_handicapped(executor)
+        refuse_handicapped(executor)
 
 
-def _refuse_handicapped(executor: Executor) -> None:
+def refuse_handicapped(executor: Executor) -> None:
     """Raise for a build that cannot use the hardware. It slows some quants far more than others, so it misleads."""
     if handicap := executor.info.handicap:
         raise TryoutsError(f"It is not timed, since {handicap}. {BETTER_BUILD}")
@@ -183,7 +184,7 @@ class Sweep:
         streams = max(selection.task.parameters["concurrency"] for selection in self._selections)
         async with scheduler.timed_executor(streams, self._host) as executor:
             if not self._memory_only:
-                _refuse_handicapped(executor)
+                refuse_handicapped(executor)
             for selection, prompt in self._cases():
                 task = "" if self._prompts else without_timing(tasks[selection.task_id].name)
                 condition = Condition(prompt=prompt, task=task, **selection.task.parameters)

@@ -10,6 +10,10 @@ from ..tasks.frames import Tasks
 from ..util.text import listed
 
 
+def are_given(tasks: Tasks) -> bool:
+    return not isinstance(tasks, list | tuple) or len(tasks) > 0
+
+
 def task_names(tasks: Tasks, store: StorePath | None, expected: str | None) -> AbstractContextManager[list[str]]:
     """Name each task for a block. Rows in memory become a table in the store, or without one, a passing file."""
     names: Any = tasks if isinstance(tasks, list | tuple) else [tasks]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from ..records.candidate import UNKNOWN, ServerInfo
 from ..records.tuning import Trial, Tuning
 from .database import StorePath, from_json, note_damage, write_whole
 
@@ -14,8 +15,8 @@ class TuningLog(msgspec.Struct, kw_only=True):
     """All that a tuning has timed so far, from which the same command goes on."""
 
     cases: int = 0  # in a trial
-    max_tokens: int | None = None  # where whole replies would not fit the budget
-    spills: bool = False  # by default, part of the model is not on the GPU
+    deadline_s: float = 0  # a longer reply is timed only so far
+    served: ServerInfo = UNKNOWN  # under the defaults
     trials: list[Trial] = []  # of the search
     pairs: list[tuple[Trial, Trial]] = []  # of the confirmation: the defaults, and then their rival
     found: Tuning | None = None

@@ -20,4 +20,5 @@ from .tasks import (
     task_as_json as task_as_json,
 )
 from .terminal import say as say, show_json as show_json, show_table as show_table
+from .tune import show_tuning as show_tuning
 from .verdicts import gate_sentence as gate_sentence, ranking_markdown as ranking_markdown, show_ranking as show_ranking

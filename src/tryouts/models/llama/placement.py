@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+SPILL_NOTE = re.compile("on the CPU, not the GPU|in slower RAM")  # finds each of the notes of `spill_note`
 _BUFFER = re.compile(
     r"(\w+)(?:\[\S*\])? +(model|KV|RS|compute|output|LoRA|\w+ \w+ state) buffer size = +(\d+\.\d+) MiB"
 )
