@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self, get_args
 import msgspec
 from msgspec.structs import replace
 
-from ..config import parse_table
+from ..config import as_table, parse_table
 from ..errors import UsageError
 from ..records import Candidate, Json, Settings
 from ..util.folders import config_dir
@@ -116,12 +116,6 @@ def as_toml(config: CadreConfig) -> bytes:
     fields: Json = {"port": config.port, "without": config.without}
     fields |= {"idle": config.idle} if config.idle != DEFAULT_IDLE else {}
     fields |= {"max_memory": config.max_memory} if config.max_memory else {}
-    fields |= {role: _as_table(candidate) for role, candidate in config.members.items()}
-    fields |= {"models": {model.name: _as_table(model) for model in config.models}} if config.models else {}
+    fields |= {role: as_table(candidate) for role, candidate in config.members.items()}
+    fields |= {"models": {model.name: as_table(model) for model in config.models}} if config.models else {}
     return msgspec.toml.encode(fields)
-
-
-def _as_table(candidate: Candidate) -> Json:
-    table: Json = msgspec.to_builtins(replace(candidate, name=""))
-    settings: Json = table.pop("settings", {})
-    return table | settings

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UsageError
-from ..machine.hardware import this_machine
 from ..machine.weights import SHARD, file_stamp, shards, weights_sha256
 from ..progress import notify
 from ..util.install import cache_dir
 from ..util.units import gigabytes
 from .hub import cached_gguf, choose_quant, download_gguf, list_files, quants_among
 from .llama.quantize import quant_bytes, quantize
+from .memory import total_vram_bytes, usable_ram_bytes
 from .servers.llama_cpp import quant_in
 from .source import Source
 from .sources.gguf import GgufFile, HubGguf
@@ -21,7 +21,6 @@ from .sources.gguf import GgufFile, HubGguf
 # Those in common use that need no importance matrix.
 _MADE_FOR_ALL = ("Q2_K", "Q3_K_M", "Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0")
 _UNQUANTISED = ("F16", "BF16", "F32")
-_USABLE_SHARE = 0.85  # of a machine's memory, for weights
 
 
 class Rung(NamedTuple):
@@ -173,7 +172,6 @@ def _by_size(rung: Rung) -> tuple[int, str]:
 
 def _reference_among(rungs: Sequence[Rung]) -> Rung:
     """Return Q8_0, which saves downloading twice as much, or else the largest that fits in this machine's memory."""
-    machine = this_machine()
-    room = _USABLE_SHARE * (machine.ram_bytes + sum(gpu.memory_bytes or 0 for gpu in machine.gpus))
+    room = usable_ram_bytes() + total_vram_bytes()
     fitting = [rung for rung in rungs if rung.size <= room] or rungs[:1]
     return next((rung for rung in fitting[1:] if rung.quant == "Q8_0"), fitting[-1])
