@@ -310,5 +310,6 @@ def test_setup_prints_how_each_agent_uses_the_cadre(setup, agent):
     assert all(f"# {name} " in shown for name in ("opencode", "codex", "claude", "aider", "mini-swe-agent"))
     assert "ANTHROPIC_BASE_URL=http://127.0.0.1:8123 " in shown and "tryouts setup --context 16384" in shown
     assert codex in shown and 'base_url = "http://127.0.0.1:8123/v1"' in codex and "window = 10000" in codex
+    assert "127.0.0.1:8124/v1" in setup("agents", "aider", "--port", 8124)
     with pytest.raises(UsageError, match="Did you mean codex"):
         setup("agents", "codx")

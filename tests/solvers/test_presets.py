@@ -16,6 +16,7 @@ from tryouts import Settings
 from tryouts.agents.instructions import shell_commands
 from tryouts.agents.presets import agent_version, built_in_names, endpoint_values, find_preset
 from tryouts.errors import UsageError
+from tryouts.sandbox.unconfined import open_unconfined
 
 AGENT = """
 import json, os, sys, urllib.request
@@ -188,3 +189,15 @@ def test_any_name_stays_text_in_the_commands_that_setup_prints(name):
 
     assert done.stdout.decode() == f"--model=m{name}"
     assert f"m{name}" in json.loads(Path(".stub/config.json").read_bytes())
+
+
+def test_an_agent_keeps_its_own_home_where_there_is_no_sandbox(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRYOUTS_ALLOW", "network,credentials")
+    (tmp_path / "workspace").mkdir()
+    homes = []
+    for env in ({}, {"HOME": "/own"}):
+        with open_unconfined(tmp_path, None, keys=False) as sandbox:
+            sandbox.start(["printenv", "HOME"], env)
+            homes.append(sandbox.finish().stdout.strip())
+
+    assert homes == [str(Path.home()), "/own"]

@@ -1,12 +1,15 @@
 """A preset says how to install a coding agent, how to point it at an endpoint, and how to run it with nobody there."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import tomli_w
 from msgspec import Meta
 
 from ..errors import unknown
@@ -35,18 +38,10 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
 
     def file_texts(self, values: Values) -> dict[str, str]:
         """Return the text of each file. A table is written as TOML if the name ends so, and otherwise as JSON."""
-        import tomli_w
-
         texts = {}
         for path, content in fill(self.files, values).items():
-            if isinstance(content, dict):
-                is_toml = PurePosixPath(path).suffix == ".toml"
-                content = (
-                    tomli_w.dumps(content)
-                    if is_toml
-                    else msgspec.json.format(msgspec.json.encode(content), indent=0).decode()
-                )
-            texts[path] = str(content)
+            write = tomli_w.dumps if path.endswith(".toml") else partial(json.dumps, ensure_ascii=False, default=str)
+            texts[path] = write(content) if isinstance(content, dict) else str(content)
         return texts
 
 
@@ -62,9 +57,8 @@ class Preset(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     pip: tuple[str, ...] = ()
     python: Annotated[str, Meta(pattern=r"^3\.\d+$")] | None = None
     conda: tuple[Annotated[str, Meta(pattern=r"^\w")], ...] = ()  # programs that it expects on PATH
-    program: Annotated[str, Meta(pattern=r"^[^/]")] | None = (
-        None  # a glob in node_modules, if only an install script would link it
-    )
+    # A glob in node_modules, for a program that only an install script would link.
+    program: Annotated[str, Meta(pattern=r"^[^/]")] | None = None
     min_context: int = 0
     tools: bool = True  # whether it needs a chat template that takes tools
     connect: Launch

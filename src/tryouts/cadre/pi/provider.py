@@ -22,11 +22,15 @@ def start_hook(question: bytes) -> Json:
 
 
 def status_hook(_: bytes) -> Json:
+    return describe_cadre(_port_from_environment())
+
+
+def describe_cadre(port: int | None) -> Json:
     """Describe the running cadre, or else the one that `start_hook` would start."""
     try:
-        return _describe_running(background.status(_port_from_environment()))
+        return _describe_running(background.status(port))
     except ServerError as error:
-        config = msgspec.structs.replace(load_user_config(), port=background.resolve_port(_port_from_environment()))
+        config = msgspec.structs.replace(load_user_config(), port=background.resolve_port(port))
         return {
             "provider": planned_provider(config),
             "healthy": False,

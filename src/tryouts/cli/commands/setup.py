@@ -84,12 +84,13 @@ def setup_command(
 
 @setup_command.command("agents")
 @click.argument("names", nargs=-1, metavar="[AGENT]...")
-def agents_command(names: tuple[str, ...]) -> None:
+@options.port("Of the endpoint, if several are running.")
+def agents_command(names: tuple[str, ...], port: int | None) -> None:
     """Print the shell commands that start a coding agent on `tryouts serve`. An agent is a name or a preset's file."""
-    from ...cadre.pi.provider import status_hook
+    from ...cadre.pi.provider import describe_cadre
     from ..views.setup import show_agents
 
-    show_agents(status_hook(b"")["provider"], names)
+    show_agents(describe_cadre(port)["provider"], names)
 
 
 @setup_command.command("searxng")
