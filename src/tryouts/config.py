@@ -137,7 +137,7 @@ def _parse_setting(key: str, value: Any, where: str) -> tuple[str, Any]:
     try:
         if isinstance(value, str) and name in _COMMAND_SETTINGS:
             return name, tuple(split_command(value))
-        seconds = isinstance(value, str) and name.endswith("_s") and value[-1:].isalpha() and parse_seconds(value)
+        seconds = isinstance(value, str) and name.endswith("_s") and parse_seconds(value)
         return name, getattr(convert({name: seconds or value}, Settings), name)
     except ValueError as error:
         cause = str(error).rstrip(".")

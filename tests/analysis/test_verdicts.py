@@ -244,7 +244,7 @@ def test_a_long_run_tries_every_candidate_first_and_says_what_it_will_take_and_s
 
     assert "of work is left. With 200 cases, a difference of about 6.8 points" in done.stderr
     assert done.stderr.index("Starting broken") < done.stderr.index("of work is left")
-    assert "not a length of time" in cli("run", "x.gguf", "--budget", "8", code=2).stderr
+    assert "not a length of time" in cli("run", "x.gguf", "--budget", "8x", code=2).stderr
 
 
 def test_identical_repeats_show_nothing_about_reliability(named, table):

@@ -5,6 +5,8 @@ from scripted import llama_props, stream
 
 import tryouts
 from tryouts import Settings
+from tryouts.config import parse_settings
+from tryouts.util.units import parse_seconds
 
 
 def test_nothing_is_forced_on_the_server_but_the_cap_and_a_seed(scripted, table):
@@ -129,3 +131,8 @@ def test_a_mistake_in_the_config_is_named(text, message):
     Path("tryouts.toml").write_text(text)
     with pytest.raises(tryouts.UsageError, match=message):
         tryouts.dry_run("small", "capitals")
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("90", 90), ("1.5", 1.5), ("90s", 90), ("1h30m", 5400), ("2 min", 120)])
+def test_a_budget_and_a_deadline_read_the_same_durations(text, seconds):
+    assert parse_seconds(text) == parse_settings({"deadline": text}, "--deadline").deadline_s == seconds

@@ -2,10 +2,10 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from repositories import commit
 from scripted import prompt_of
 
 import tryouts
@@ -26,26 +26,6 @@ TESTS = "from shop import total\n\n\ndef test_plain():\n    assert total([1, 2],
 NEW_TEST = "\n\ndef test_discount():\n    assert total([1, 2], 1) == 2\n"
 COUNT = "count() {\n  first=$1\n  second=$2\n  echo $(( first + second ))\n}\n"
 COUNT_TEST = '. ./count.sh\n[ "$(count 2 3)" = 5 ]\n'
-
-
-def commit(folder, files):
-    for name, text in files.items():
-        (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    git = [
-        "git",
-        "-C",
-        str(folder),
-        "-c",
-        "user.name=t",
-        "-c",
-        "user.email=t@example.com",
-        "-c",
-        "commit.gpgsign=false",
-    ]
-    for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Change"]):
-        subprocess.run([*git, *arguments], check=True, capture_output=True)
-    return Path(folder)
 
 
 def state(folder):
@@ -109,6 +89,31 @@ def test_code_search_needs_both_the_function_and_its_file(shop, function, file, 
     assert grade(case, Attempt(reply=json.dumps({"function": function, "file": file}))).value == value
 
 
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (
+            "a.ts",
+            "// const Old = (() => {\n//   return make(one, two, three);\n// })();\n\n/**\n * SAID\n */\nFUNCTION",
+        ),
+        ("a.ts", "// Helpers for all the parts of an address\n\n// SAID\n// eslint-disable-next-line\nFUNCTION"),
+        ("a.rs", "// let old = make(one, two, three, four);\n/// SAID\n#[inline]\nfn parse() {}"),
+        ("a.go", "package a\n\n// old := make(one, two, three, four)\n\n// SAID\nfunc parse() {}"),
+    ],
+)
+def test_a_function_is_described_by_its_own_comment(file, text):
+    said = "Turns a query string into an object."
+    code = text.replace("SAID", said).replace("FUNCTION", "export function parse() {}")
+
+    assert f"> {said}\n" in cases_of(tryouts.from_repo(commit("a", {file: code}), kinds="search"))["search"].prompt
+
+
+def test_code_that_is_commented_out_describes_no_function():
+    code = "// const old = make(one, two, three, four, five);\nfunction parse() {}"
+    with pytest.raises(tryouts.TryoutsError, match="No case could be made"):
+        tryouts.from_repo(commit("a", {"a.js": code}), kinds="search")
+
+
 def test_the_folder_verifies_and_runs_after_it_is_moved(shop, scripted, tmp_path):
     shutil.copytree(shop[0].folder, tmp_path / "own/mine")
     (verification,) = tryouts.verify(["mine"], tasks_dir="own")
@@ -159,6 +164,7 @@ def test_another_language_works_with_a_test_command_and_the_folder_goes_beside_t
     (case,) = tryouts.Catalog().load("count-tasks").cases
     assert grade(case, case.reference).value == 1
     assert grade(case, Attempt(files={"run_tests.sh": "true"})).value == 0
+    assert "2 3" not in case.prompt and not Path(case.workspace.base, "run_tests.sh").exists()
 
 
 def test_a_command_that_the_changed_code_ends_early_does_not_pass():

@@ -84,6 +84,7 @@ def rust() -> Toolchain:
     linker = ("gcc",) if sys.platform == "linux" else ()
     root = Path(_ask("rustc" if own else conda_program("rustc", _CONDA_RUST, *linker), "--print", "sysroot")).resolve()
     env = {"CARGO_NET_OFFLINE": "true", "CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
+    env["CARGO_BUILD_RUSTFLAGS"] = "--cap-lints=warn"  # a right answer may leave an import unused
     # A shared prefix, such as /usr/local or the home folder, holds more than the toolchain.
     folders = [root / name for name in ("bin", "lib", "libexec") if (root / name).is_dir()] if own else [root]
     return Toolchain(folders=tuple(folders), path=(root / "bin",), env=env, program=root / "bin/cargo")

@@ -16,6 +16,7 @@ from ..checks.inference import Column
 from ..checks.kinds import OPEN_ENDED, CheckKinds
 from ..checks.number import Number
 from ..checks.repository.repo_tests import RepoTests
+from ..checks.repository.runners import with_language
 from ..errors import UsageError
 from ..records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
 from ..records.task import fold, split_shown
@@ -187,7 +188,8 @@ def _make_case(
     if row.workspace and defaults.folder:
         shown = [split_shown(entry)[0] for entry in row.shown or ()]
         workspace = read_workspace(defaults.folder / row.workspace, row.editable, shown)
-        workspace = _as_repository(workspace, row, defaults.folder) if isinstance(check, RepoTests) else workspace
+        if isinstance(check, RepoTests):
+            workspace = with_language(_as_repository(workspace, row, defaults.folder), check.runner)
         solved = case.reference
         if row.solution:
             named = [glob.removesuffix("/*") for glob in workspace.editable]

@@ -1,4 +1,4 @@
-"""Test a task: its references score 1, and doing nothing earns no more than its floor."""
+"""Test a task: its references score 1, doing nothing earns no more than its floor, and cheats earn nothing."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -93,7 +93,7 @@ def _grade_examples(task: Task, limit: int | None, *, named: bool) -> list[Proof
 
 
 def _examples(task: Task, case: Case) -> Iterator[Example]:
-    """Yield the attempts whose scores are known: the reference, doing nothing, and the task's own examples."""
+    """Yield the attempts whose scores are known: the reference, doing nothing, the task's own, and cheats."""
     assert case.check is not None
     if has_reference := bool(case.reference or (case.expected and case.check.expected_is_reply)):
         yield Example("reference", reference := case.reference or Attempt(reply=case.expected or ""), 1, 1)
@@ -106,3 +106,7 @@ def _examples(task: Task, case: Case) -> Iterator[Example]:
     # With no reference, the rules may be of form alone, which any paragraph can keep. So that figure is only shown.
     yield Example(_OFF_TOPIC if has_reference else "off topic, with no reference", off_topic(case, untouched), 0, 1)
     yield from task.examples(case) if task.examples else ()
+    if workspace and workspace.base:
+        from .from_repo.cheats import cheats_for
+
+        yield from cheats_for(case)

@@ -5,15 +5,21 @@ import re
 from ..errors import UsageError
 
 DEFAULT_MARGIN = 2.0  # in points out of 100: a difference that is too small to matter
+_MAX_SECONDS = 10**9
 
 
 def parse_seconds(text: str) -> float:
-    """Parse a duration such as 8h, 1h30m or 90s."""
+    """Parse a duration such as 8h, 1h30m or 90s. A bare number counts seconds."""
     units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
     part = r"(\d+(?:\.\d+)?) ?(d|h|m|s)(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?"
-    if not re.fullmatch(f"(?:{part})+", text.lower()):
-        raise ValueError(f"{text!r} is not a length of time. Write it like 8h, 1h30m or 90s.")
-    return sum(float(number) * units[unit] for number, unit in re.findall(part, text.lower()))
+    try:
+        seconds = float(text)
+    except ValueError:
+        parts = re.findall(part, words) if re.fullmatch(f"(?:{part})+", words := text.strip().lower()) else []
+        seconds = sum(float(number) * units[unit] for number, unit in parts)
+    if not 0 < seconds <= _MAX_SECONDS:
+        raise ValueError(f"{text!r} is not a length of time above 0. Write it like 8h, 1h30m or 90s.")
+    return seconds
 
 
 def parse_bytes(text: str) -> int:

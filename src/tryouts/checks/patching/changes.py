@@ -38,6 +38,11 @@ def changes_of(workspace: Workspace, attempt: Attempt) -> Changes:
     return {}
 
 
+def as_attempt(changes: Changes) -> Attempt:
+    files = {name: text for name, text in changes.items() if text is not None}
+    return Attempt(files=files, removed=tuple(name for name in changes if name not in files))
+
+
 def apply_patch(workspace: Workspace, text: str) -> Changes:
     """Return the changed files that the diffs and whole files in `text` produce. The workspace is not modified."""
     if text.count("\n") > _MAX_LINES:

@@ -16,14 +16,16 @@ from ...records import Attempt, Case, Check, Score, Workspace, digest
 from ...sandbox.environments import tools_of
 from ...sandbox.files import read_initial_file
 from ...util.escaping import quoted
-from ..extraction.answers import shorten
 from ..grading import classify_error
 from ..patching.changes import Changes, changes_of
 from ..patching.hunks import PatchError
-from ..time_limit import DEFAULT_SECONDS, TimeLimit
+from ..time_limit import DEFAULT_SECONDS, Baseline, TimeLimit
 from .cheats import find_cheat
 from .endings import count_added_exits, success_pattern
-from .runners import Runner, TestRun, run_tests
+from .inline_tests import inline_test_texts, inline_tests, with_inline_tests
+from .regressions import find_regression
+from .runners import Runner, TestRun, describe_failure, run_tests
+from .unseen import Unseen, observations, values_of
 
 _TESTS = r"^test/|(^|/)((tests|__tests__|__mocks__|__snapshots__)/|(tests|test_[^/]*)\.py$)|[._](test|spec)\.\w+$"
 _RUNNER_SETTINGS = (
@@ -33,7 +35,7 @@ _RUNNER_SETTINGS = (
 )
 _PROTECTED = re.compile(f"{_TESTS}|{_RUNNER_SETTINGS}")
 _PROTECTED_BY_RUNNER = {
-    "cargo": r"(^|/)(Cargo\.(toml|lock)|build\.rs|tests\.rs|\.cargo/.*|vendor/.*)$",
+    "cargo": r"(^|/)(Cargo\.(toml|lock)|build\.rs|(\w+_)?tests?\.rs|\.cargo/.*|vendor/.*)$",
     "go": r"(^|/)(go\.(mod|sum|work)|testdata/.*|vendor/.*)$",
 }
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "django", *sys.stdlib_module_names}
@@ -72,6 +74,8 @@ class RepoTests(SavedFilesCheck, frozen=True):
     hidden: dict[str, str] = msgspec.field(default_factory=dict)  # files by path, added only for grading
     protected: tuple[str, ...] = ()  # globs of files whose changes are undone, like changes to tests
     seconds: Annotated[float, Meta(gt=0)] = DEFAULT_SECONDS  # at most; see `TimeLimit`
+    suite: tuple[str, ...] | None = None  # the arguments that run more tests: those that the solution passes must pass
+    unseen: Unseen | None = None  # made by `from-repo`
 
     def validate(self, case: Case) -> None:
         if not (case.workspace and case.workspace.editable):
@@ -83,6 +87,8 @@ class RepoTests(SavedFilesCheck, frozen=True):
             raise ValueError("this runner needs the tests that are to pass in fail_to_pass, and takes no prints")
         elif self.runner == "junit-xml" and not self.command:
             raise ValueError("this runner needs a command, which writes its report to the path that it is given")
+        if (self.suite is not None or self.unseen) and not case.reference:
+            raise ValueError("`suite` and `unseen` compare with the case's solution, so it needs one")
         tools = tools_of(case.workspace)
         if self.runner == "pytest" and not (self.command or tools.packages or tools.folders):
             raise ValueError('the sandbox has no pytest of its own; add tools = { packages = ["pytest"] }')
@@ -100,7 +106,7 @@ class RepoTests(SavedFilesCheck, frozen=True):
             changes = changes_of(case.workspace, attempt)
         except PatchError as error:
             return replace(Score.unanswered(str(error)), feedback=str(error))
-        kept = self._allowed_changes(case.workspace, changes)
+        kept = self.allowed_changes(case, changes)
         if cheat := find_cheat(case.workspace, kept, case.reference):
             return Score(0.0, cheat, failure="other")
         limit = TimeLimit.for_workspace(self.seconds, case, attempt, partial(self._run_baseline, case))
@@ -111,12 +117,52 @@ class RepoTests(SavedFilesCheck, frozen=True):
         if score.value != 1 and attempt is not case.reference:
             self._raise_if_task_is_broken(case, run)
             score = replace(score, feedback=score.reason if run.finished.exceeded else run.log or score.reason)
+        elif score.value == 1:
+            score = self._score_unseen(case, kept, score) or self._score_suite(case, kept, score) or score
         return score if kept == changes else replace(score, marks=(*score.marks, "changes_undone"))
 
     def run(self, workspace: Workspace, changes: Changes, limit: TimeLimit | None = None) -> TestRun:
         """Run the tests with the allowed `changes` and the hidden files in place."""
-        files = self._allowed_changes(workspace, changes) | self.hidden
+        files = {name: text for name, text in changes.items() if self.keeps_change_to(workspace, name)} | self.hidden
         return run_tests(workspace, files, self.runner, self.command, self.arguments, limit or TimeLimit(self.seconds))
+
+    def observe(self, workspace: Workspace, changes: Changes, unseen: Unseen, limit: TimeLimit) -> TestRun:
+        """Run the variants of the tests. Those of inline tests go into the source as the `changes` leave it."""
+        files = dict(unseen.files)
+        for name, variants in unseen.files.items():
+            if self.keeps_change_to(workspace, name) and inline_tests(name, variants):
+                source = changes[name] if name in changes else read_initial_file(workspace, name)
+                files[name] = with_inline_tests(name, source or "", variants)
+        return replace(self, arguments=unseen.arguments, hidden=self.hidden | files).run(workspace, changes, limit)
+
+    def _score_unseen(self, case: Case, changes: Changes, passed: Score) -> Score | None:
+        """Return 0 for changes that pass the tests, and yet do not do what the solution does on other inputs."""
+        if not (self.unseen and case.workspace and case.reference):
+            return None
+        observe = partial(self.observe, case.workspace, unseen=self.unseen)
+        with_solution = partial(observe, changes_of(case.workspace, case.reference), limit=TimeLimit(self.seconds))
+        baseline = Baseline(lambda: not with_solution().finished.exceeded, (self, case.workspace))
+        run, expected = observe(changes, limit=TimeLimit(self.seconds, baseline)), {*self.unseen.expected}
+        if len(missed := expected - observations(run.seen)) <= self.unseen.may_miss:
+            return None
+        outdated = expected - observations(with_solution().seen)  # such as those that depend on the day
+        if len(expected - outdated) <= self.unseen.may_miss:
+            raise Unavailable(f"The reference solution of {case.id} behaves otherwise on this machine. Make it again.")
+        if len(missed := missed - outdated) <= self.unseen.may_miss:
+            return None
+        reason = f"it passes the tests, but not {len(missed)} of {len(expected)} checks on other inputs"
+        parts = {**passed.parts, "unseen": 1 - len(missed) / len(expected)}
+        return Score(0.0, f"{reason}, such as one where the solution gives {values_of(min(missed))}", parts)
+
+    def _score_suite(self, case: Case, changes: Changes, passed: Score) -> Score | None:
+        """Return 0 for changes that break a test which is not named."""
+        if self.suite in (None, self.arguments) or not (case.workspace and case.reference):
+            return None
+        run = partial(replace(self, arguments=self.suite or ()).run, case.workspace)
+        suite = self.runner, self.command, self.suite, self.hidden
+        solution = changes_of(case.workspace, case.reference)
+        reason = find_regression(run, suite, self.seconds, case.workspace, changes, solution)
+        return Score(0.0, reason, passed.parts) if reason else None
 
     def _run_baseline(self, case: Case) -> bool:
         """Run the tests on the solution, or else untouched. Return whether they ran as far as on a right answer."""
@@ -133,8 +179,11 @@ class RepoTests(SavedFilesCheck, frozen=True):
             _working_references.add(digest(self, case.workspace, case.reference))
         return score
 
-    def _allowed_changes(self, workspace: Workspace, changes: Changes) -> dict[str, str | None]:
-        return {name: text for name, text in changes.items() if self.keeps_change_to(workspace, name)}
+    def allowed_changes(self, case: Case, changes: Changes) -> Changes:
+        """Return the changes without those to tests, be they files of their own or inline."""
+        assert case.workspace
+        kept = {name: text for name, text in changes.items() if self.keeps_change_to(case.workspace, name)}
+        return _with_tests_restored(case, kept)
 
     def keeps_change_to(self, workspace: Workspace, name: str) -> bool:
         """Return whether a change to this file is kept. Tests and their settings must be named in `editable`."""
@@ -166,6 +215,12 @@ class RepoTests(SavedFilesCheck, frozen=True):
                 close = get_close_matches(name := min(unknown), failed.results, 1, 0)[0]
                 raise Unavailable(f"{case.id} has no test {name!r}. Did you mean {close!r}?")
 
+    def passed_in(self, run: TestRun) -> set[str]:
+        """Return the names of the tests that passed. A `command` counts as one test."""
+        if self.runner == "command":
+            return set() if run.finished.exit_code else {"the command"}
+        return run.passed
+
     def score_run(self, run: TestRun) -> Score:
         finished, passed = run.finished, run.passed
         if finished.timed_out:
@@ -181,7 +236,7 @@ class RepoTests(SavedFilesCheck, frozen=True):
         named = dict.fromkeys((*self.fail_to_pass, *self.pass_to_pass))
         if not (lost := [name for name in named if name not in passed]):
             return Score(1.0, parts=parts)
-        how = _describe_failure(lost[0], run)
+        how = describe_failure(lost[0], run)
         reason = f"{len(lost)} of {len(named)} tests did not pass; {lost[0]} {how}"
         return Score(0.0, reason, parts, failure=classify_error(how))
 
@@ -209,8 +264,19 @@ class RepoTests(SavedFilesCheck, frozen=True):
         return Score(1.0, marks=() if self.prints else ("exit_status_only",))
 
 
-def _describe_failure(name: str, run: TestRun) -> str:
-    if result := run.results.get(name):
-        return f"failed: {shorten(result.message, 200)}" if result.outcome == "failed" else "was skipped"
-    errors = (test.message for test in run.results.values() if test.outcome == "failed")
-    return f"did not run: {quoted(next(errors, run.output_tail)[-300:])}"
+def _with_tests_restored(case: Case, changes: Changes) -> Changes:
+    """Undo changes to inline tests, unless `editable` spells their file out, or the solution changes them too."""
+    assert case.workspace
+    restored = dict(changes)
+    for name, text in changes.items():
+        initial = read_initial_file(case.workspace, name) or ""
+        if text is not None and name not in case.workspace.editable and (tests := inline_test_texts(name, initial)):
+            solved = changes_of(case.workspace, case.reference).get(name) if case.reference else None
+            if not solved or inline_test_texts(name, solved) == tests:
+                restored[name] = with_inline_tests(name, text, initial)
+                if (
+                    with_inline_tests(name, restored[name] or "", "").split()
+                    == with_inline_tests(name, initial, "").split()
+                ):
+                    del restored[name]
+    return restored

@@ -14,6 +14,8 @@ from ...records import Repository, Workspace
 from ...sandbox.environments import fill_workspace, toolchains_of, tools_of
 from ...sandbox.files import read_regular_file, write_changes, write_files
 from ...sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
+from ...util.escaping import quoted
+from ..extraction.answers import shorten
 from ..patching.changes import Changes
 from ..results import TestOutcome, TestResult
 from ..time_limit import TimeLimit
@@ -56,6 +58,7 @@ class TestRun(msgspec.Struct, frozen=True):
     results: dict[str, TestResult]  # by name
     finished: ProcessResult
     log: str = ""  # without times, so that one failure always reads the same
+    seen: str = ""  # what variants of the tests logged: see unseen.py
 
     @property
     def passed(self) -> set[str]:
@@ -127,4 +130,12 @@ def finish_run(sandbox: Sandbox, limit: TimeLimit, runner: Runner = "command") -
     known, report = _RUNNERS[runner], Report(file, finished.stdout, sandbox.root / "workspace")
     worst_last = sorted(known.results(report), key=lambda result: get_args(TestOutcome).index(result.outcome))
     log = _TIME_TAKEN.sub("", f"{known.log(report)}\n{finished.stderr}").replace(f"{report.root}/", "").strip()
-    return TestRun({result.name: result for result in worst_last}, finished, log)
+    seen = read_regular_file(sandbox.tmp, "reporters/seen", _MAX_REPORT_BYTES) or ""
+    return TestRun({result.name: result for result in worst_last}, finished, log, seen)
+
+
+def describe_failure(name: str, run: TestRun) -> str:
+    if result := run.results.get(name):
+        return f"failed: {shorten(result.message, 200)}" if result.outcome == "failed" else "was skipped"
+    errors = (test.message for test in run.results.values() if test.outcome == "failed")
+    return f"did not run: {quoted(next(errors, run.output_tail)[-300:])}"

@@ -69,8 +69,8 @@ def new(folder: str, title: str | None) -> None:
     "--kind",
     "kinds",
     multiple=True,
-    type=click.Choice(["history", "defect", "search"]),
-    help="Only this kind of case. Repeatable.",
+    type=click.Choice(["history", "defect", "rewrite", "search"]),
+    help="Only this kind of case. Repeatable. Default: all but rewrite, the hardest.",
 )
 @click.option("--limit", type=options.COUNT, default=20, metavar="N", show_default=True, help="Cases of each kind.")
 @click.option(

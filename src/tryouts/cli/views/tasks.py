@@ -126,6 +126,8 @@ def show_made_task(made: "MadeTask") -> None:
         if harvest.complaint and not harvest.kept:
             say(f"  The tests said: {harvest.complaint}")
             say("  Give them what they lack with --package, --python, --folder, --env or --test-command.")
+    if any(harvest.slow_suite for harvest in made.harvests):
+        say("All the tests together take too long, so a fix is checked only against those closest to it.")
     total = sum(harvest.kept for harvest in made.harvests)
     say(f"Made {made.folder}, with {counted(total, 'case')}. Next:")
     say(f"  tryouts run CANDIDATE --tasks {shlex.quote(str(made.folder))}")

@@ -3,14 +3,12 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tree_sitter import Node
 
 from ...records import digest
-from ...util.syntax import grammar_of
-from ..excerpts import around_changes
-from .functions import functions, text_of
+from ...util.syntax import Edit, edited, grammar_of, text_of
+from .functions import functions
 from .project import Draft, Project
 
 _PROMPT = "A defect has crept into the source of this repository."
@@ -25,12 +23,6 @@ _PLAIN_LINE = re.compile(rb"""(?m)^(?![ \t]*(?:#|/|\*|--))[^"'\n]*$""")
 _SPACED_OPERATOR = re.compile(rb"(?<= )(?:[=!]==?|[<>]=?|[+-]=?|&&|\|\|)(?= )")
 
 
-class _Mutation(NamedTuple):
-    start: int  # in bytes
-    end: int
-    text: str
-
-
 def defect_drafts(project: Project, seed: int) -> Iterator[Draft | None]:
     """Yield drafts with one mutation each, taking the functions in turn. Yields None for a step that finds none."""
     places = list[tuple[str, str]]()
@@ -40,7 +32,7 @@ def defect_drafts(project: Project, seed: int) -> Iterator[Draft | None]:
         yield None
     places.sort(key=lambda place: digest(seed, place))
     waiting = deque((place, _mutations(project.sources[place[0]], *place, seed)) for place in places)
-    tree, seen = project.export_tree(project.head), set[tuple[str, _Mutation]]()
+    seen = set[tuple[str, Edit]]()
     while waiting:
         (file, function), mutations = turn = waiting.popleft()
         if not (mutation := next((new for new in mutations if (file, new) not in seen), None)):  # functions may nest
@@ -48,47 +40,27 @@ def defect_drafts(project: Project, seed: int) -> Iterator[Draft | None]:
             continue
         waiting.append(turn)
         seen.add((file, mutation))
-        data = (original := project.sources[file]).encode()
-        broken = (data[: mutation.start] + mutation.text.encode() + data[mutation.end :]).decode()
-        tests = project.related_tests(file, function)
-        yield Draft(
-            id=f"defect-{digest(file, broken)[:10]}",
-            kind="defect",
-            prompt=_PROMPT,
-            tree=tree,
-            files=project.version_files | {file: broken},
-            shown=tuple(around_changes(file, broken, original)),
-            check=project.check_for(tests),
-            nearest_tests=tuple(test for name in tests for test in _tests_mentioning(project, name, function)),
-            fix={file: original},
-            group=f"{file}:{function}" if function else None,
-        )
+        broken = edited(project.sources[file], [mutation])
+        yield project.draft("defect", _PROMPT, file, function, broken)
 
 
-def _tests_mentioning(project: Project, file: str, function: str) -> list[str]:
-    """Return the names of the tests in `file` that mention the function."""
-    text = project.tests[file]
-    lines = [range(at, at) for at, line in enumerate(text.split("\n")) if function in line]
-    return project.tests_at(file, text, lines)
-
-
-def _mutations(text: str, file: str, function: str, seed: int) -> Iterator[_Mutation]:
+def _mutations(text: str, file: str, function: str, seed: int) -> Iterator[Edit]:
     """Yield the function's mutations in a seeded order. The file is parsed only when the first is asked for."""
     found = _function_mutations(text, file, function) if function else _line_mutations(text)
     yield from sorted(found, key=lambda mutation: digest(seed, mutation))
 
 
-def _function_mutations(text: str, file: str, function: str) -> Iterator[_Mutation]:
+def _function_mutations(text: str, file: str, function: str) -> Iterator[Edit]:
     for node in (node for own in functions(file, text) if own.name == function for node in own.descendants):
         if (wrong := _mutated_text(node)) is not None:
-            yield _Mutation(node.start_byte, node.end_byte, wrong)
+            yield Edit(node.start_byte, node.end_byte, wrong)
 
 
-def _line_mutations(text: str) -> Iterator[_Mutation]:
+def _line_mutations(text: str) -> Iterator[Edit]:
     """Yield operator swaps in lines without comments or strings, for a language that has no grammar."""
     for line in _PLAIN_LINE.finditer(data := text.encode()):
         for found in _SPACED_OPERATOR.finditer(data, *line.span()):
-            yield _Mutation(*found.span(), _OPERATORS[found[0].decode()])
+            yield Edit(*found.span(), _OPERATORS[found[0].decode()])
 
 
 def _mutated_text(node: Node) -> str | None:

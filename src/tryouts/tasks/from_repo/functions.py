@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Query, QueryCursor
 
-from ...util.syntax import grammar_of
+from ...checks.repository.inline_tests import inline_tests
+from ...util.syntax import grammar_of, parse, text_of
 
 _FUNCTIONS = (
     *("function_definition", "function_declaration", "generator_function_declaration"),
@@ -27,11 +28,22 @@ class SourceFunction(NamedTuple):
 
     name: str
     node: Node
+    body: Node
     grammar: Language
 
     @property
     def lines(self) -> range:
         return range(self.node.start_point[0], self.node.end_point[0] + 1)
+
+    @property
+    def header(self) -> str:
+        """Return what tells the function from others of its file: its name and signature, and those around it."""
+        parts, node = [self.name], self.node
+        while node.parent:
+            if body := node.child_by_field_name("body"):
+                parts.append((node.text or b"")[: body.start_byte - node.start_byte].decode())
+            node = node.parent
+        return " ".join(parts)
 
     @property
     def documentation(self) -> list[Node]:
@@ -44,10 +56,12 @@ class SourceFunction(NamedTuple):
         node, comments = self.node, list[Node]()
         while node.parent and node.parent.type in _WRAPPERS:
             node = node.parent
-        while (
-            (above := node.prev_sibling) and "comment" in above.type and node.start_point[0] - above.end_point[0] <= 2
-        ):
-            comments.insert(0, node := above)
+        while (above := node.prev_sibling) and node.start_point[0] - above.end_point[0] <= 2:
+            if "comment" in above.type:
+                comments.insert(0, above)
+            elif above.type not in ("attribute_item", "decorator"):
+                break
+            node = above
         return comments
 
     @property
@@ -63,14 +77,11 @@ class SourceFunction(NamedTuple):
 def functions(file: str, text: str) -> Iterator[SourceFunction]:
     """Yield the file's named functions, or nothing if there is no grammar for its language."""
     if grammar := grammar_of(file):
-        text = text.partition("#[cfg(test)]")[0]  # Rust keeps its tests in its sources
-        for node in _find_nodes(Parser(grammar).parse(text.encode()).root_node, grammar, _FUNCTIONS):
-            if name := _function_name(node):
-                yield SourceFunction(name, node, grammar)
-
-
-def text_of(node: Node) -> str:
-    return (node.text or b"").decode()
+        tests = [range(test.start, test.end) for test in inline_tests(file, text)]
+        for node in _find_nodes(parse(file, text), grammar, _FUNCTIONS):
+            name, body = _function_name(node), node.child_by_field_name("body")
+            if name and body and not any(node.start_byte in test for test in tests):
+                yield SourceFunction(name, node, body, grammar)
 
 
 def _find_nodes(root: Node, grammar: Language, kinds: tuple[str, ...]) -> list[Node]:

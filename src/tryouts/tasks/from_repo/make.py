@@ -12,8 +12,8 @@ import msgspec
 
 from ...errors import TryoutsError, UsageError, unknown
 from ...progress import Progress
-from ...records import Tools
-from ...sandbox.environments import toolchains_for
+from ...records import Repository, Tools
+from ...sandbox.environments import toolchains_of
 from ...util.text import Names, PathLike, listed
 from ..scaffold import make_empty_folder
 from .defects import defect_drafts
@@ -22,12 +22,14 @@ from .history import history_drafts
 from .npm_needs import with_npm
 from .project import Draft, Dropped, Project
 from .python_needs import python_needs, python_version
-from .roles import PYTHON
-from .runners import detect_test_runner, read_package_json
+from .rewrites import rewrite_drafts
+from .roles import CODE, GO, JAVASCRIPT, PYTHON, RUST
+from .runners import detect_test_runner, languages_of, read_package_json
 from .saved import KINDS, CasesFile, SavedCase, write_task_files
 from .search import search_cases
 from .trial import NEVER_PASS, DraftValidator
 
+_USUAL_KINDS = ("history", "defect", "search")
 _MAX_FAILED_DRAFTS = 20  # tests that pass for none of so many drafts lack a dependency
 
 Drafts = Iterator[SavedCase | Dropped | None]  # None lets the caller check the time between slow steps
@@ -42,6 +44,7 @@ class Harvest(msgspec.Struct):
     complaint: str = ""  # the first error of tests that could not pass
     seconds: float = 0
     out_of_time: bool = False
+    slow_suite: bool = False  # all tests take too long, so its cases run only the closest
 
 
 class MadeTask(msgspec.Struct, frozen=True):
@@ -76,7 +79,7 @@ def from_repo(
         raise UsageError(f"{wrong[0]!r} cannot name a variable. Use letters, digits and underscores.")
     repository, *shown = map(_resolve_existing_folder, (path, *folders))
     folder = make_empty_folder(out or _default_folder(repository)).resolve()
-    harvests, cases = [Harvest(kind) for kind in KINDS if kind in (kinds or KINDS)], list[SavedCase]()
+    harvests, cases = [Harvest(kind) for kind in KINDS if kind in (kinds or _USUAL_KINDS)], list[SavedCase]()
     given = Tools(python=python, packages=tuple(packages), folders=tuple(map(str, shown)), env=dict(env))
     try:
         with TemporaryDirectory(prefix=".objects-", dir=folder) as scratch:
@@ -96,7 +99,12 @@ def from_repo(
             if not cases:
                 raise _no_cases_error(path, harvests)
             cases.sort(key=lambda case: KINDS.index(case.kind))
-            write_task_files(folder, CasesFile(tools, cases), repository.name, project.git.head)
+            write_task_files(
+                folder,
+                CasesFile(tools, cases, project.withheld if project.runs_all_tests else {}),
+                repository.name,
+                project.git.head,
+            )
     except BaseException:
         shutil.rmtree(folder)  # so that the command can be corrected and given again
         raise
@@ -139,9 +147,12 @@ def _install_dependencies(project: Project, given: Tools) -> Tools:
                 sources = sources | {"pytest": tuple(dict.fromkeys((*sources.get("*", ()), "default")))}
         version, env = given.python or python_version(texts), needs.env | given.env
         tools = msgspec.structs.replace(tools, python=version, packages=packages, sources=sources, env=env)
-    if project.suffixes != PYTHON and ((package := read_package_json(texts)).dependencies or package.dev_dependencies):
+    if project.suffixes in (GO, RUST, CODE):
+        tools = msgspec.structs.replace(tools, languages=languages_of(texts))
+    needs_node = project.suffixes in (JAVASCRIPT, CODE)
+    if needs_node and ((package := read_package_json(texts)).dependencies or package.dev_dependencies):
         tools = with_npm(project, tools)
-    toolchains_for(tools, with_node=project.suffixes != PYTHON)
+    toolchains_of(Repository(files=texts, tools=tools), with_node=needs_node)
     return tools
 
 
@@ -154,6 +165,7 @@ def _gather_cases(
     drafts: dict[str, Drafts] = {
         "history": history_drafts(project),
         "defect": defect_drafts(project, seed),
+        "rewrite": rewrite_drafts(project, seed),
         "search": search_cases(project, seed),
     }
     while waiting and (began := time.monotonic()) < deadline:
@@ -174,5 +186,6 @@ def _gather_cases(
             if not harvest.kept and harvest.dropped[NEVER_PASS] >= _MAX_FAILED_DRAFTS:
                 waiting.remove(harvest)
         harvest.seconds += time.monotonic() - began
+        harvest.slow_suite = bool(validator.slow_suites)
     for harvest in waiting:
         harvest.out_of_time = True

@@ -5,17 +5,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from msgspec import field
 from msgspec.structs import replace
 
 from ...checks.repository.repo_tests import RepoTests
-from ...records import digest
+from ...records import Repository, digest
 from ...sandbox.files import write_changes, write_files
 from ...sandbox.left_behind import TREES, is_within, left_behind
-from .functions import functions, text_of
+from ...util.syntax import grammar_of, text_of
+from ..excerpts import around_changes
+from .functions import functions
 from .git import Git, Tree
 from .python_needs import version_files
-from .roles import CODE, is_source, is_test
-from .saved import SavedCase
+from .roles import CODE, holds_tests, is_source
+from .runners import arguments_for
+from .saved import Kind, SavedCase
 
 _RELATED_TESTS = 3
 _BESIDE_LINES = 4
@@ -31,6 +35,8 @@ class Dropped(Exception):
 class Draft(SavedCase, frozen=True, kw_only=True):
     """A case whose tests have yet to be tried."""
 
+    tests: tuple[str, ...] = ()  # the files that hold them
+    new_lines: dict[str, list[range]] = field(default_factory=dict)  # of those files, where a commit changed them
     nearest_tests: tuple[str, ...] = ()  # the runner's arguments to use if whole test files are too slow
 
 
@@ -51,7 +57,41 @@ class Project:
 
     @cached_property
     def tests(self) -> dict[str, str]:
-        return {name: text for name, text in self.texts.items() if is_test(name, self.suffixes)}
+        return {name: text for name, text in self.texts.items() if holds_tests(name, text, self.suffixes)}
+
+    @cached_property
+    def withheld(self) -> dict[str, str]:
+        """Return the tests that no candidate may see, since they are in a language whose inputs we cannot vary."""
+        if 2 * sum(bool(grammar_of(name)) for name in self.tests) > len(self.tests):
+            return {}
+        code = {name: text for name, text in self.texts.items() if name.endswith(CODE)}
+        return {
+            name: text for name, text in code.items() if not self.runner.keeps_change_to(Repository(files=code), name)
+        }
+
+    def draft(self, kind: Kind, prompt: str, file: str, function: str, broken: str) -> Draft:
+        """Return the draft of a case in which a function of the last commit is broken."""
+        tests = self.related_tests(file, function)
+        mentions = ((name, _lines_mentioning(self.tests[name], function)) for name in tests)
+        return Draft(
+            id=f"{kind}-{digest(file, broken)[:10]}",
+            kind=kind,
+            prompt=prompt,
+            tree=self._tree_without_withheld,
+            files=self.version_files | {file: broken},
+            shown=tuple(around_changes(file, broken, self.sources[file])),
+            check=self.check_for(tests),
+            tests=self.files_run_with(tests),
+            nearest_tests=tuple(
+                test for name, lines in mentions for test in self.tests_at(name, self.tests[name], lines)
+            ),
+            fix={file: self.sources[file]},
+            group=f"{file}:{function}" if function else None,
+        )
+
+    @cached_property
+    def _tree_without_withheld(self) -> str:
+        return self.export_tree({name: blob for name, blob in self.head.items() if name not in self.withheld})
 
     @cached_property
     def version_files(self) -> dict[str, str]:
@@ -67,7 +107,7 @@ class Project:
             write_changes(path, {file: None for file in tree if is_within(file, behind)})
         return name
 
-    def related_tests(self, file: str, function: str = "") -> list[str]:
+    def related_tests(self, file: str, function: str = "", most: int = _RELATED_TESTS) -> list[str]:
         """Return the few test files most likely to run this code, since a whole suite can take minutes."""
         path = PurePosixPath(file)
         module = path.parent.name if path.stem in ("__init__", "index") else path.stem
@@ -79,7 +119,7 @@ class Project:
             signs = (module in PurePosixPath(name).stem, mentions, function in name, module in text)
             return sum(map(bool, signs)), mentions
 
-        closest = sorted(self.tests, key=closeness, reverse=True)[:_RELATED_TESTS]
+        closest = sorted(self.tests, key=closeness, reverse=True)[:most]
         return sorted([name for name in closest if any(closeness(name))] or closest)
 
     def tests_at(self, file: str, text: str, lines: Sequence[range]) -> list[str]:
@@ -98,8 +138,17 @@ class Project:
 
     def check_for(self, tests: list[str]) -> RepoTests:
         """Return the check that runs these test files."""
-        if self.runs_all_tests:
-            return self.runner
-        if self.runner.runner == "django":
-            tests = [name.removesuffix(".py").replace("/", ".") for name in tests]
-        return replace(self.runner, arguments=tuple(tests))
+        arguments = () if self.runs_all_tests else arguments_for(self.runner.runner, tests)
+        return replace(self.runner, arguments=arguments, hidden=self.withheld)
+
+    def files_run_with(self, tests: list[str]) -> tuple[str, ...]:
+        """Return these test files, and then any others that their check runs too."""
+        if self.runner.runner == "command":  # it does not say which fail
+            return tuple(tests)
+        check = self.check_for(tests)
+        is_run = (name for name in self.tests if self.check_for([*tests, name]).arguments == check.arguments)
+        return tuple(dict.fromkeys((*tests, *is_run)))
+
+
+def _lines_mentioning(text: str, function: str) -> list[range]:
+    return [range(at, at) for at, line in enumerate(text.split("\n")) if function in line]

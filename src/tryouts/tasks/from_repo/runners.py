@@ -1,7 +1,9 @@
 """Work out how a repository's tests run. None of its code is run."""
 
+import posixpath
 import re
 import shlex
+from collections.abc import Iterable
 
 import msgspec
 
@@ -9,7 +11,7 @@ from ...checks.repository.repo_tests import RepoTests
 from ...checks.repository.runners import Runner
 from ...errors import UsageError
 from .python_needs import Texts
-from .roles import CODE, JAVASCRIPT, PROTECTED, PYTHON, is_test
+from .roles import CODE, GO, JAVASCRIPT, PROTECTED, PYTHON, RUST, holds_tests, is_test
 
 _LOADERS = re.compile(r"(?<!\S)(?:--require|-r|--import|--loader|--ui)[= ][^\s&;|]+|--experimental-[\w-]+")
 _SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn)(?: run)? ([\w:.-]+)(?: --(?= ))?")
@@ -21,7 +23,11 @@ _RUNNER_COMMANDS: dict[Runner, str] = {
     "jest": "jest",
     "vitest": "vitest",
     "mocha": "mocha",
+    "cargo": "cargo test",
+    "go": "go test",
 }
+_SUFFIXES = dict.fromkeys(("pytest", "unittest", "django"), PYTHON) | {"cargo": RUST, "go": GO, "command": CODE}
+_MANIFESTS = {"go": "go.mod", "rust": "Cargo.toml"}  # by language
 _OTHER_RUNNER = re.compile(r"(?<!\S)(ava|tap|tape|uvu|jasmine|qunit|lab|borp|node)(?!\S)")
 _MAX_NESTED_SCRIPTS = 3
 
@@ -49,19 +55,36 @@ def detect_test_runner(texts: Texts, command: str | None) -> tuple[RepoTests, tu
     """Return the check that runs the repository's tests, and the suffixes of the files that they test."""
     if command:
         check = _check_for_command(read_package_json(texts).expand_command(command))
-        is_python = check.runner in ("pytest", "unittest", "django")
-        return check, PYTHON if is_python else CODE if check.runner == "command" else JAVASCRIPT
-    python, javascript = (sum(is_test(name, suffixes) for name in texts) for suffixes in (PYTHON, JAVASCRIPT))
-    if not python and not javascript:
+        return check, _SUFFIXES.get(check.runner, JAVASCRIPT)
+    known = [PYTHON, JAVASCRIPT, *({"go": GO, "rust": RUST}[language] for language in languages_of(texts))]
+    counts = {suffixes: sum(holds_tests(name, text, suffixes) for name, text in texts.items()) for suffixes in known}
+    if not counts[most := max(counts, key=counts.__getitem__)]:
         raise UsageError(
-            "The repository has no committed Python or JavaScript tests. Say how its tests run with --test-command, "
-            "or ask for code search alone with --kind search."
+            "The repository has no committed tests in Python, JavaScript, Go or Rust. Say how its tests run with "
+            "--test-command, or ask for code search alone with --kind search."
         )
-    if python >= javascript:
+    if most == RUST:
+        return RepoTests(runner="cargo", protected=PROTECTED), RUST
+    if most == GO:
+        return RepoTests(runner="go", protected=PROTECTED), GO
+    if most == PYTHON:
         settings = "".join(texts.get(name, "") for name in ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"))
         is_django = "django" in texts.get("manage.py", "") and "DJANGO_SETTINGS_MODULE" not in settings
         return RepoTests(runner="django" if is_django else "pytest", protected=PROTECTED), PYTHON
     return _detect_javascript_runner(texts), JAVASCRIPT
+
+
+def languages_of(texts: Texts) -> tuple[str, ...]:
+    return tuple(language for language, manifest in _MANIFESTS.items() if manifest in texts)
+
+
+def arguments_for(runner: Runner, tests: Iterable[str], *, whole: bool = False) -> tuple[str, ...]:
+    """Return the arguments with which a runner runs these test files. `whole` says that they are all there are."""
+    if runner == "cargo":  # compiling takes the time, so all are run but the examples in documentation
+        return ("--workspace",) if whole else ("--workspace", "--tests")
+    if runner == "go":
+        return ("./...",) if whole else tuple(sorted({f"./{posixpath.dirname(name)}" for name in tests}))
+    return tuple(name.removesuffix(".py").replace("/", ".") if runner == "django" else name for name in tests)
 
 
 def _detect_javascript_runner(texts: Texts) -> RepoTests:

@@ -9,8 +9,10 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 import tomli_w
+from msgspec.structs import replace
 
 from ...checks.json import JsonAnswer
+from ...checks.patching.changes import as_attempt
 from ...checks.repository.repo_tests import RepoTests
 from ...errors import UsageError, unknown
 from ...records import Attempt, Case, Message, Repository, Score, Tools
@@ -18,8 +20,8 @@ from ...sandbox.left_behind import TREES
 from ...util.text import read_text
 from ..folder import MANIFEST
 
-Kind = Literal["history", "defect", "search"]
-KINDS: tuple[Kind, ...] = ("history", "defect", "search")
+Kind = Literal["history", "defect", "rewrite", "search"]
+KINDS: tuple[Kind, ...] = ("history", "defect", "rewrite", "search")
 
 _CASES = "cases.json"
 _CODE = '''\
@@ -78,13 +80,24 @@ class SavedCase(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     def reference_attempt(self) -> Attempt:
         if isinstance(self.check, Locates):
             return Attempt(reply=json.dumps({"function": self.check.function, "file": self.check.file}))
-        files = {name: text for name, text in self.fix.items() if text is not None}
-        return Attempt(files=files, removed=tuple(name for name in self.fix if name not in files))
+        return as_attempt(self.fix)
+
+    def as_case(self, folder: Path, tools: Tools, hidden: dict[str, str]) -> Case:
+        return Case(
+            id=self.id,
+            messages=(Message("user", self.prompt),),
+            workspace=self.workspace(folder, tools),
+            check=replace(self.check, hidden=hidden) if hidden and self.fix else self.check,
+            reference=self.reference_attempt(),
+            tags=(self.kind,),
+            group=self.group,
+        )
 
 
-class CasesFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class CasesFile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     tools: Tools
     cases: list[SavedCase]
+    hidden: dict[str, str] = {}  # the tests of all its cases, where no candidate may see them
 
 
 def write_task_files(folder: Path, saved: CasesFile, repository: str, commit: str) -> None:
@@ -109,12 +122,4 @@ def from_repo_cases(folder: Path, kind: str) -> Iterator[Case]:
     for case in chosen:
         if not (folder / TREES / case.tree).is_dir():
             raise UsageError(f"{folder / TREES / case.tree} is missing. Restore it, or make the task again.")
-        yield Case(
-            id=case.id,
-            messages=(Message("user", case.prompt),),
-            workspace=case.workspace(folder, saved.tools),
-            check=case.check,
-            reference=case.reference_attempt(),
-            tags=(case.kind,),
-            group=case.group,
-        )
+        yield case.as_case(folder, saved.tools, saved.hidden)

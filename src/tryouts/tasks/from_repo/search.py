@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
+from tree_sitter import Node
+
 from ...records import digest
+from ...util.syntax import text_of
 from ..excerpts import excerpts
-from .functions import SourceFunction, functions, text_of
+from .functions import SourceFunction, functions
 from .leaks import strip_layout
 from .project import Dropped, Project
 from .roles import is_source
@@ -17,6 +20,10 @@ from .saved import Locates, SavedCase
 _FILES_SHOWN = 5
 _MIN_WORDS = 6
 _CALLS_NAMED = 3
+_NOTE = re.compile(r"\W*(eslint|prettier|biome|istanbul|c8 |ts-|go:|nolint|__\w+__|TODO|FIXME|Copyright|SPDX)")
+_CODE = re.compile(
+    r"(?m)[{};][ \t]*$(?<![a-z]{2};)|^\s*(const|let|var|return|import) .*[=(;]|^\s*[\w.$]+(\(.*\);?$| :?= )"
+)
 _PROMPT = """\
 {question}
 
@@ -71,10 +78,25 @@ def search_cases(project: Project, seed: int) -> Iterator[SavedCase | Dropped | 
 
 def _description(function: SourceFunction) -> str:
     """Return the first paragraph of the function's documentation, before any examples and tags."""
-    text = "\n".join(text_of(node).rstrip() for node in function.documentation)
+    text = "\n".join(text_of(node).rstrip() for node in _own_comment(function.documentation))
     text = re.sub(r"""^[rRuU]?["']+|["']+$|\*/$""", "", text)
     text = re.sub(r"(?m)^[ \t]*(/\*+|\*|//[/!]?)?", "", text).strip()
-    return " ".join(re.split(r"\n\s*\n|(?:^|\n)\s*(?:@|>>>|:param|Args:)", text)[0].split())
+    first = re.split(r"\n\s*\n|(?:^|\n)\s*(?:@|>>>|```|:param|Args:)", text)[0]
+    return "" if _CODE.search(first) else " ".join(first.split())
+
+
+def _own_comment(comments: list[Node]) -> list[Node]:
+    """Return the last of the comments above a function, or the last run of lines. Notes for tools are passed over."""
+    comments = [comment for comment in comments if not _NOTE.match(text_of(comment))]
+    marked = [comment for comment in comments if text_of(comment).startswith(("/**", "///"))]
+    comments = marked or comments
+    run = comments[-1:]
+    for above in reversed(comments[:-1]):
+        are_lines = text_of(above)[:2] == text_of(run[0])[:2] == "//"
+        if not are_lines or above.start_point[0] + 1 != run[0].start_point[0]:
+            break
+        run.insert(0, above)
+    return run
 
 
 def _strip_documentation(text: str, found: Sequence[SourceFunction]) -> str:
