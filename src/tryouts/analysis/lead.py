@@ -29,6 +29,7 @@ class Lead(msgspec.Struct, frozen=True, kw_only=True):
     answer: str  # a sentence or two
     headline: str = ""  # the same as a headline and its detail, for a view that has room
     certainty: str = ""  # in a few words
+    is_certain: bool = False
     detail: str = ""
     advice: str = ""  # where the lead is not proven: what can be concluded, and what to do; `detail` ends with it
     closeness: str = ""  # what is shown of the leaderboard's `close` candidates, as in "within 2.0 points of the best"
@@ -76,6 +77,7 @@ def find_lead(leaderboard: Leaderboard, field: Field, where: str) -> Lead:
         answer=_join(f"{headline} with {score}{tie}.", threat, caveat),
         headline=headline,
         certainty=certainty,
+        is_certain=leader.rank == (1, 1) and not outsiders,
         detail=_join(detail, threat, caveat, advice),
         advice=advice,
         closeness=closeness,

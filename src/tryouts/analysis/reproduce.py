@@ -31,7 +31,7 @@ def reproducing_commands(
             continue
         asked = [run.options for task in tasks for run in read_runs(db, stored.id, task.id) if run.options]
         start = ["tryouts", "run", f"{labels[stored.label]}={sharing.source(stored.candidate.source)}", *selection]
-        options = [*_settings_as_options(sharing.candidate(stored.candidate).settings)]
+        options = [*settings_as_options(sharing.candidate(stored.candidate).settings)]
         options += ["--api-key-env=API_KEY"] if stored.candidate.api_key_env else []
         for seed in sorted({run.seed for run in asked}):
             runs = [run for run in asked if run.seed == seed]
@@ -50,7 +50,7 @@ def _is_typeable(candidate: Candidate) -> bool:
     return ".py:" in candidate.source if is_function else bool(candidate.source)
 
 
-def _settings_as_options(settings: Settings) -> Iterator[str]:
+def settings_as_options(settings: Settings) -> Iterator[str]:
     for name, value in settings.given().items():
         flag = name.removesuffix("_s").replace("_", "-")
         if isinstance(value, bool):

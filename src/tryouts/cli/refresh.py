@@ -27,6 +27,6 @@ def refresh_reports_on_close(context: click.Context, store: str) -> None:
 
 
 def _database_mtimes(store: str) -> list[int]:
-    """Return the modification times of the database and its log, where SQLite writes while it is open."""
-    paths = (Path(store, name).expanduser() for name in ("results.sqlite", "results.sqlite-wal"))
+    """Return the modification times of the tunings, the database and its log, where SQLite writes while it is open."""
+    paths = (Path(store, name).expanduser() for name in ("tunings", "results.sqlite", "results.sqlite-wal"))
     return [stat.st_mtime_ns for stat in map(Path.stat, filter(Path.exists, paths)) if stat.st_size]

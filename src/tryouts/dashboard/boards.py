@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Mapping
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from ..analysis.chances import of_one_measure
+from ..analysis.chances import BY_CHANCE, chance_suggestion, of_one_measure
+from ..analysis.gate import Gate
 from ..analysis.lead import Field, find_lead
 from ..analysis.ranking import (
     OVERALL,
@@ -28,13 +29,26 @@ from ..store.tasks import is_log, stored_suites
 from ..tasks.catalog import Catalog
 from ..tasks.folder import LIBRARY, built_in_folders
 from ..util.text import read_toml
+from ..util.units import DEFAULT_MARGIN, as_share
+from .answers import answer_at_gate, answer_of, prices_of, unlike_the_rest
 from .cells import Cells
-from .records import Board, BoardKind, Profile
+from .records import Board, BoardKind, BoardRow, Profile
 
 if TYPE_CHECKING:
     from ..stats.paired import TaskScores
 
 _BUILT_IN_SOURCE = re.compile(r"[\w-]+")  # other tasks have a path as their source
+
+
+class _Verdict(NamedTuple):
+    """The part of a board that takes statistics, and is cached."""
+
+    leaderboard: Leaderboard
+    gate: Gate | None = None
+    advice: str = ""  # another way to settle a tie
+
+
+_NO_VERDICT = _Verdict(Leaderboard([]))
 
 
 def featured_suites() -> dict[str, list[str]]:
@@ -49,7 +63,9 @@ def _board_id(contest: Contest) -> str:
 
 
 class Boards:
-    def __init__(self, cells: Cells, candidates: Mapping[int, Profile]) -> None:
+    def __init__(self, cells: Cells, candidates: Mapping[int, Profile], *, own_words: bool) -> None:
+        """Without `own_words`, a log's uses are not named."""
+        self._profiles, self._own_words = candidates, own_words
         self.cells, self.names = cells, {id: profile.name for id, profile in candidates.items()}
         self.costs = {id: profile.cost for id, profile in candidates.items()}
         self._means = defaultdict[int, dict[str, float]](dict)  # by candidate and task, once the task has its board
@@ -138,28 +154,39 @@ class Boards:
             if all(cell and cell.graded_weight for cell in cells) and any(cell and cell.is_answered for cell in cells):
                 complete.append(candidate)
 
-        def compute() -> Leaderboard:
+        def scores() -> dict[str, "TaskScores"]:
             from ..stats.paired import join_samples
 
-            samples = self.cells.samples(
-                tuple(sorted({cell.task_id for task in shares for cell in by_task[task].values()}))
-            )
-            scores = [
-                join_samples(self._scores(task).of_candidates(complete), samples.firsts, samples.originals)
-                for task in shares
-            ]
-            return make_leaderboard(scores, None if by_cases else list(shares.values()), self.foreign)
+            versions = {cell.task_id for task in shares for cell in by_task[task].values()}
+            samples = self.cells.samples(tuple(sorted(versions)))
+            read = {task: self._scores(task).of_candidates(complete) for task in shares}
+            return {task: join_samples(part, samples.firsts, samples.originals) for task, part in read.items()}
+
+        def compute() -> _Verdict:
+            return self._verdict(scores(), None if by_cases else list(shares.values()))
 
         own = [by_task[task][candidate] for task in shares for candidate in complete]
-        basis = shares, [(cell.shard, self._reviews(cell.task_id)) for cell in own]
-        found = self.cells.cache.get(f"{kind} {id}", basis, Leaderboard, compute) if complete else Leaderboard([])
+        is_agreement = all(is_log(self.cells.db, cell.task_id) for task in tasks for cell in by_task[task].values())
+        for_gate = [(self._profiles[one].name, self.costs[one], self._own_words) for one in complete if is_agreement]
+        basis = shares, [(cell.shard, self._reviews(cell.task_id)) for cell in own], for_gate
+        found, gate, advice = (
+            self.cells.cache.get(f"{kind} {id}", basis, _Verdict, compute) if complete else _NO_VERDICT
+        )
         placings = [*found.placings, *(Placing(candidate) for candidate in entered if candidate not in complete)]
-        stored = {cell.task_id for task in tasks for cell in by_task[task].values()}
         for placing in found.placings:
             if placing.score and kind == "task":
                 self._means[placing.candidate][id] = placing.score.mean
         ours = (candidate for candidate in entered if candidate not in self.foreign)
         means = {one: {task: mean for task, mean in self._means[one].items() if task in shares} for one in ours}
+        lead = find_lead(found, Field(self.names, self.costs, means), where)
+        by_chance = all(map(is_chance, tasks))
+        measure = measure_name(is_agreement=is_agreement, is_chance=by_chance)
+        prices = prices_of([self._row(placing, tasks) for placing in placings])
+        answer = answer_of(found, lead, measure, prices["time"], advice * bool(lead.advice))
+        if gate:
+            answer = answer_at_gate(
+                gate, next((one for one in complete if self.names[one] == gate.choice), None), answer
+            )
         return Board(
             id=id,
             name=name,
@@ -169,10 +196,31 @@ class Boards:
             tasks=tasks,
             shares=list(shares.items()),
             leaderboard=replace(found, placings=placings),
-            lead=find_lead(found, Field(self.names, self.costs, means), where),
-            measure=measure_name(
-                is_agreement=all(is_log(self.cells.db, task) for task in stored), is_chance=all(map(is_chance, tasks))
-            ),
+            lead=replace(lead, answer=f"{BY_CHANCE} {lead.answer}") if by_chance else lead,
+            measure=measure,
+            answer=answer,
+            gate=gate,
+            unlike={axis: unlike_the_rest(own) for axis, own in prices.items()},
+        )
+
+    def _row(self, placing: Placing, tasks: list[str]) -> BoardRow:
+        cells = [cell for task in tasks if (cell := self.cells.by_task[task].get(placing.candidate))]
+        return BoardRow(self._profiles[placing.candidate], placing, cells)
+
+    def _verdict(self, scores: Mapping[str, "TaskScores"], shares: list[float] | None) -> _Verdict:
+        from ..analysis.trial import gate_of_log
+
+        db, leaderboard = self.cells.db, make_leaderboard(list(scores.values()), shares, self.foreign)
+        ids = sorted(placing.candidate for placing in leaderboard.ranked)
+        stored = [replace(self.cells.candidates[id], label=self.names[id]) for id in ids]
+        latest = {max(cell.task_id for cell in self.cells.by_task[task].values()): task for task in scores}
+        by_id = {id: scores[task].of_candidates(ids) for id, task in latest.items()}
+        gate = gate_of_log(
+            db, stored, by_id, shares, ", ".join(scores), as_share(DEFAULT_MARGIN), by_use=self._own_words
+        )
+        may_help = leaderboard.shortfall is not None and not any(map(is_chance, scores))
+        return _Verdict(
+            leaderboard, gate, chance_suggestion(db, latest, (one.candidate for one in stored)) if may_help else ""
         )
 
     def _read_scores(self, task: str) -> "TaskScores":

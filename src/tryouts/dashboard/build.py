@@ -4,27 +4,31 @@ import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock
 
 from ..analysis.sharing import Sharing
+from ..analysis.tuning import tunings
 from ..errors import UsageError
 from ..records import digest
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
-from . import SITES, charts
+from . import charts
 from .background import BackgroundJobs
 from .boards import Boards
 from .cache import Cache
 from .cells import Cells
 from .documents import answer, csv_files, documents
-from .folder import Folder, clear_folder, open_folder, owner_of
+from .folder import Folder, clear_folder, open_folder
+from .page_files import page_files
 from .profiles import profiles, timings
 from .records import Site
-from .shards import DEFAULT_SITE, TEXTS, has_texts, shard, write_texts
+from .shards import DEFAULT_SITE, TEXTS, has_texts, shard, write_local, write_texts
+from .sites import known_sites, remember_site, store_id
 from .task_words import with_shared_tasks
+from .usage import local_commands, shown_tuning
 
 _HERE = Path(__file__).parent
 
@@ -47,31 +51,25 @@ def write_report(
     return _write_site(store, out, images=images, texts=texts, refresh=False)
 
 
-def _write_site(store: StorePath, out: StorePath | None, *, images: bool, texts: bool, refresh: bool) -> Report:
-    home = Path(store).expanduser().resolve()
+def _write_site(
+    store: StorePath, out: StorePath | None, *, images: bool, texts: bool, refresh: bool, draws: bool = True
+) -> Report:
+    """Without `draws`, a site that has `images` lacks them until its next refresh."""
+    home, draws = Path(store).expanduser().resolve(), draws and images
     path = (home / DEFAULT_SITE if out is None else Path(out).expanduser()).resolve()
     with open_store(store) as db, _locked_folder(path, home, refresh) as folder, _gc_paused(), BackgroundJobs() as jobs:
         folder.check_writable("index.html")
         if not texts and not refresh and not clear_folder(path / TEXTS):
             raise UsageError(f"{path / TEXTS} holds files that tryouts did not write. Move it, or give another --out.")
         begin_snapshot(db)
-        cache = Cache(home / "report.cache", _code_hash())
-        cells = Cells(home, db, cache, jobs)
+        cells = Cells(home, db, Cache(home / "report.cache", _code_hash()), jobs)
         write = partial(write_texts, home, path, cells.shown, cells.task_stamps, refresh=refresh)
         wait_for_texts = jobs.start(write) if texts else lambda: None
-        pending: dict[str, tuple[Callable[[], bytes], str]] = {}  # files that the page works without, and their basis
-        if not folder.keep("page/vega.js", version := charts.vega_version()):
-            pending["page/vega.js"] = jobs.start(charts.vega_script), version
-        if images and not (path / "dataset").exists():
+        if draws and not (path / "dataset").exists():
             jobs.start(partial(charts.render_png, {"mark": "point"}))  # the first image takes a second longer
-        paths = [os.fspath(home), *(task.source for task in cells.tasks.values())]
-        sharing = Sharing([stored.candidate for stored in cells.candidates.values()], paths)
-        candidates = profiles(cells, sharing)
-        site = Site(
-            candidates, Boards(cells, candidates).all(), cells.by_task, timings(cells, sharing), charts.read_specs()
-        )
-        site = with_shared_tasks(site, cells, sharing, own_words=texts)
-        specs = dict(charts.image_specs(site)) if images else {}
+        site = _read_site(home, cells, texts=texts, is_in_store=path == home / DEFAULT_SITE)
+        pending: dict[str, tuple[Callable[[], bytes], str]] = {}  # images, and their basis
+        specs = dict(charts.image_specs(site)) if draws else {}
         specs = {name: spec for name, spec in specs.items() if not folder.is_unwanted(f"dataset/{name}.png")}
         for name, spec in specs.items():
             if not folder.keep(file := f"dataset/{name}.png", digest(spec)):
@@ -80,11 +78,10 @@ def _write_site(store: StorePath, out: StorePath | None, *, images: bool, texts:
         wait_for_texts()
         folder.write("page/results.js", shard("site", site))
         folder.write("page/export.js", shard("export", export_lines))
-        for page in _HERE.glob("page/*.*"):
-            folder.write(page.name if page.suffix == ".html" else f"page/{page.name}", page.read_bytes())
-        cache.save()
-        with suppress(OSError):  # a store that cannot be written gets no more runs, so there is nothing to refresh
-            (home / SITES).write_bytes(msgspec.json.encode(_known_sites(home) | {os.fspath(path): images}))
+        for name, content in page_files().items():
+            folder.write(name, content)
+        cells.cache.save()
+        remember_site(home, path, images=images)
         failed = _write_optional(folder, pending)
         drawn = [name for name in specs if f"dataset/{name}.png" not in failed]
         written = documents(site, drawn) | {"dataset/results.csv": results_csv}
@@ -97,20 +94,34 @@ def refresh_reports(store: StorePath = DEFAULT_STORE) -> list[Report]:
 
     What was left out or deleted stays out, and a site outside the store gets new scores but no new texts.
     """
-    sites = _known_sites(Path(store).expanduser().resolve())
-    return [_write_site(store, out, images=sites[out], texts=has_texts(Path(out)), refresh=True) for out in sites]
+    sites = known_sites(Path(store).expanduser().resolve())
+    return [_write_site(store, out, images=sites[out], texts=has_texts(out), refresh=True) for out in sites]
 
 
-def _known_sites(home: Path) -> dict[str, bool]:
-    """Return the folders that still hold this store's site, and whether each has images."""
-    with suppress(OSError, msgspec.DecodeError):
-        known = msgspec.json.decode((home / SITES).read_bytes(), type=dict[str, bool])
-        return {out: images for out, images in known.items() if owner_of(Path(out)) == _store_id(home)}
-    return {}
+def update_own_site(home: Path) -> None:
+    """Write or refresh the site that lies in the store, quickly, and so without drawing images."""
+    images = known_sites(home).get(path := home / DEFAULT_SITE)
+    refresh = images is not None and (path / "index.html").exists()
+    _write_site(home, None, images=bool(images), texts=not refresh or has_texts(path), refresh=refresh, draws=False)
 
 
-def _store_id(home: Path) -> str:
-    return digest(os.fsencode(home))
+def _read_site(home: Path, cells: Cells, *, texts: bool, is_in_store: bool) -> Site:
+    paths = [os.fspath(home), *(task.source for task in cells.tasks.values())]
+    sharing, tuned = Sharing([stored.candidate for stored in cells.candidates.values()], paths), tunings(home)
+    candidates = profiles(cells, sharing)
+    site = Site(
+        candidates=candidates,
+        boards=Boards(cells, candidates, own_words=texts).all(),
+        cells=cells.by_task,
+        timings=timings(cells, sharing),
+        tunings=[shown_tuning(tuning, sharing) for tuning in tuned],
+        has_texts=texts,
+        is_in_store=is_in_store,
+        stamp=digest([*cells.stamps.values()], [each.name for each in candidates.values()], tuned, texts),
+    )
+    if is_in_store:
+        write_local(home, "commands", local_commands(cells.candidates, tuned))
+    return with_shared_tasks(site, cells, sharing, own_words=texts)
 
 
 @contextmanager
@@ -119,7 +130,7 @@ def _locked_folder(path: Path, home: Path, refresh: bool) -> Iterator[Folder]:
         with ExitStack() as stack:
             with suppress(OSError):  # the store may be read-only
                 stack.enter_context(FileLock(home / "report.lock"))
-            yield stack.enter_context(open_folder(path, _store_id(home), refresh=refresh))
+            yield stack.enter_context(open_folder(path, store_id(home), refresh=refresh))
     except OSError as error:
         cause = f"{error.strerror} ({error.filename})" if error.filename else error.strerror
         raise UsageError(f"Cannot write the report to {path}: {cause}. Give another --out.") from None
@@ -137,6 +148,7 @@ def _gc_paused() -> Iterator[None]:
             gc.enable()
 
 
+@cache
 def _code_hash() -> str:
     """Return a digest of this package's code, so that an upgrade reuses nothing that older code computed."""
     return digest(*(path.read_bytes() for path in sorted(_HERE.parent.rglob("*.py"))))

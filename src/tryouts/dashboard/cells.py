@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 from statistics import fmean, median
 
 from msgspec.structs import replace
 
+from ..analysis.remedies import remedies
 from ..analysis.summary import Tally, figures_of
 from ..errors import TryoutsError
-from ..records import Figure, digest
+from ..records import digest
+from ..records.task import is_chance
 from ..stats.descriptive import MAX_FAILED
 from ..store.candidates import stored_candidates
 from ..store.cells import case_stamps, cell_stamps, is_same_work, read_case_tags, read_result_groups, timed_tasks
@@ -22,7 +24,8 @@ from ..store.runs import read_run_infos
 from ..store.tasks import read_samples, stored_tasks
 from .background import BackgroundJobs
 from .cache import Cache
-from .records import Cell, Needle
+from .figure_kinds import with_kinds
+from .records import Cell, Needle, ShownFigure
 
 CellKey = tuple[int, int]  # a stored candidate and a stored task
 
@@ -46,7 +49,9 @@ class Cells:
         self.run_infos = cache(partial(read_run_infos, db))
         self.samples = cache(partial(read_samples, db))
         self._outcomes = cache(lambda key: list(outcomes(db, key[0], key[1], self.samples(key[1:]))))
-        self._places = cache(partial(_needle_places, db))
+        tags = cache(partial(read_case_tags, db))
+        self._all_tags = cache(lambda task: {tag for own in tags(task).values() for tag in own})
+        self._places = cache(lambda task: _needle_places(tags(task)))
 
     @cached_property
     def by_task(self) -> dict[str, dict[int, Cell]]:
@@ -69,7 +74,7 @@ class Cells:
                 self.problems.append(f"The figures of {label} are left out: {error}")
         return dict(sorted(found.items()))
 
-    def _figures(self, cell: Cell) -> tuple[Figure, ...]:
+    def _figures(self, cell: Cell) -> tuple[ShownFigure, ...]:
         """Return a cell's figures. Stored ones may have been made again, from the same results."""
         if not cell.has_figures:
             return ()
@@ -77,8 +82,8 @@ class Cells:
         return self.cache.get(
             f"figures {cell.candidate} {task.id}",
             (cell.shard, read_figures(self.db, cell.candidate, task.id)),
-            tuple[Figure, ...],
-            lambda: figures_of(self.db, cell.candidate, task)[:_MAX_FIGURES],
+            tuple[ShownFigure, ...],
+            lambda: with_kinds(figures_of(self.db, cell.candidate, task)[:_MAX_FIGURES], self._all_tags(task.id)),
         )
 
     def _make_cell(self, key: CellKey) -> Cell:
@@ -90,7 +95,8 @@ class Cells:
         for group in current:
             if group.failure:
                 failures[group.failure] += group.attempts
-        shows_speed = not self.candidates[key[0]].candidate.handicap
+        candidate = self.candidates[key[0]].candidate
+        shows_speed = not candidate.handicap
         has_one_speed = shows_speed and tally.rates and len(tally.machines) == 1
         return Cell(
             candidate=key[0],
@@ -109,6 +115,7 @@ class Cells:
             best=_mean_of_best_repeats(results) if tally.failed <= MAX_FAILED else None,
             repeats=max(Counter(outcome.case_id for outcome in results).values(), default=0),
             failures=failures,
+            remedies=[] if candidate.provenance else [*remedies(tally.statuses, is_chance=is_chance(task.name))],
             caps=sorted({group.max_tokens for group in current if group.max_tokens and group.status == "cut_off"}),
             machines=list(dict.fromkeys(run.machine.hardware for run in runs if run and run.machine)),
             ended_at=max((group.ended_at for group in groups), default=0),
@@ -138,10 +145,10 @@ def _mean_of_best_repeats(results: Sequence[Outcome]) -> float | None:
     return fmean(*zip(*best.values(), strict=True)) if best else None
 
 
-def _needle_places(db: Database, task: int) -> dict[int, tuple[int, int]]:
+def _needle_places(tags_by_case: Mapping[int, list[str]]) -> dict[int, tuple[int, int]]:
     """Return the length and the position of each case that is tagged with both, as in length:4096 and position:50%."""
     places = {}
-    for case_id, tags in read_case_tags(db, task).items():
+    for case_id, tags in tags_by_case.items():
         if len(numbers := {tag[1]: int(tag[2]) for tag in map(_NEEDLE_TAG.fullmatch, tags) if tag}) == 2:
             places[case_id] = numbers["length"], numbers["position"]
     return places

@@ -36,6 +36,7 @@ _FIGURES_CONFIG = "  - config_name: figures\n    data_files: figures.csv\n"
 _UNEVEN = "These did not all run the same cases, so their means are not comparable. Trust the ranks."
 _NOTES = {"earlier": " (retired, or an older version)", "shared": " (the tasks that all ran)"}
 _MAX_FIGURE_COLUMNS = 12
+_FIGURE_FIELDS = len(Figure.__struct_fields__)
 _COLUMNS: Json = {  # of results.csv, with their defaults
     **dict.fromkeys(("candidate", "task", "score", "low", "high", "best_rank", "worst_rank", "attempts")),
     **dict.fromkeys(get_args(Status), 0),
@@ -63,6 +64,7 @@ def documents(site: Site, images: Sequence[str]) -> dict[str, str]:
                 parts.append("\n".join(_figures_table(rows)))
 
     advice = [for_markdown(f"{board.lead.advice} {board.lead.bargains}") for board in site.boards[:1]]
+    advice += [for_markdown(board.gate.answer) for board in site.boards[:1] if board.gate]
 
     def results(folder: str) -> str:
         links = [f"![{name}]({folder}{name}.png)" for name in images]
@@ -75,7 +77,11 @@ def documents(site: Site, images: Sequence[str]) -> dict[str, str]:
 
     about = "\n`results.csv` has a row for each candidate on each suite and task, as measured by `tryouts`.\n"
     cells = [cell for found in site.cells.values() for cell in found.values()]
-    figures = [(site.candidates[c.candidate].label, c.task, *astuple(figure)) for c in cells for figure in c.figures]
+    figures = [
+        (site.candidates[c.candidate].label, c.task, *astuple(figure)[:_FIGURE_FIELDS])
+        for c in cells
+        for figure in c.figures
+    ]
     card = _CARD.format(_FIGURES_CONFIG if figures else "") + results("") + about
     files = {"summary.md": results("dataset/"), "dataset/README.md": card}
     if figures:

@@ -7,18 +7,24 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from ..analysis.cheapest import speed_price
 from ..analysis.measurement import Measurement, read_measurements
 from ..analysis.sharing import Sharing
 from ..records import Candidate, ServerInfo, Settings, digest
+from ..records.settings import NEUTRAL
 from ..stats.descriptive import Spread
 from ..store.candidates import StoredCandidate
 from ..store.speed import Cost, cost_of, tasks_run_for_speed
 from ..util.scrub import map_strings
 from ..util.text import as_text
 from .cells import Cells
+from .names import short_names
 from .records import Profile, Timing
+from .usage import usage_of
 
 _HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
+_WORDING = ("system", "prompt")
+_HAS_NO_BADGE = ("reasoning_budget", *_WORDING)
 _WORD = re.compile(r"[\w.+-]{1,24}")
 
 
@@ -38,8 +44,10 @@ def profiles(cells: Cells, sharing: Sharing) -> dict[int, Profile]:
         basis = [stamps.get(other) for other in (id, *cells.candidates[id].timed_with)]
         cost, machines = cells.cache.get(f"cost {id}", basis, tuple[Cost, list[str]], compute)
         unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
-        found[id] = _profile(shared[id], settings, unusual, *map_strings((cost, machines), sharing.scrub.text))
-    return found
+        profile = _profile(shared[id], settings, unusual, *map_strings((cost, machines), sharing.scrub.text))
+        found[id] = replace(profile, usage=usage_of(cells.candidates[id].candidate, sharing))
+    short = short_names([profile.name for profile in found.values()])
+    return {id: replace(profile, short=short[profile.name]) for id, profile in found.items()}
 
 
 def _for_sharing(candidates: Sequence[StoredCandidate], sharing: Sharing) -> dict[int, StoredCandidate]:
@@ -55,8 +63,11 @@ def _for_sharing(candidates: Sequence[StoredCandidate], sharing: Sharing) -> dic
 
 
 def _short_settings(given: Settings, shared: Settings) -> dict[str, str]:
-    """Return each setting as one word. What is long or withheld becomes a hash, by which it can still be filtered."""
-    texts = {name: as_text(value) for name, value in shared.given().items() if name != "agent"}
+    """Return each setting as one word. What is long or withheld becomes a hash, by which it can still be filtered.
+
+    Limits are left out. A candidate keeps only those of its latest command, and cells have those that applied.
+    """
+    texts = {name: as_text(value) for name, value in shared.given().items() if name not in (*NEUTRAL, "agent")}
     hashes = {name: f"#{digest(as_text(value))[:4]}" for name, value in given.given().items()}
     return {name: text if _WORD.fullmatch(text) else hashes[name] for name, text in texts.items()}
 
@@ -93,16 +104,19 @@ def _profile(
     facts = {"fingerprint": stored.fingerprint, **msgspec.to_builtins(served)}
     facts |= {"arguments": None, "notes": None, "server's notes": " ".join(served.notes), **given}
     facts |= {"source": ", ".join(filter(None, facets["source"])), **(msgspec.to_builtins(origin) or {})}
-    differing = [] if _other_tool(candidate) else [name for name in unusual if name != "reasoning_budget"]
+    differing = [] if _other_tool(candidate) else [name for name in unusual if name not in _HAS_NO_BADGE]
     badges = [served.runtime, served.quant, budget and f"reasoning budget {budget}"]
     badges += [*(f"{name.replace('_', ' ')} {given[name]}" for name in differing), str(origin or "")]
     return Profile(
         id=stored.id,
         name=candidate.display_name or stored.label,
         label=stored.label,
+        address=f"{stored.label}@{stored.fingerprint[:6]}",
         tool=_other_tool(candidate),
         cost=cost,
         peak_bytes=cost.peak_bytes,
+        speed_basis=price.basis if (price := speed_price(cost)) else None,
+        wording=" ".join(given[name] for name in _WORDING if name in given) or None,
         badges=list(filter(None, badges)),
         facets={name: [value for value in values if value] for name, values in facets.items()},
         facts=[(name.replace("_", " "), as_text(value)) for name, value in facts.items() if value not in ("", None)],
@@ -145,7 +159,7 @@ def timings(cells: Cells, sharing: Sharing) -> list[Timing]:
         return [_timing(ids[found.candidate], found) for found in read_measurements(cells.db, timed)]
 
     found = cells.cache.get("timings", [*stamps.values(), *ids.items()], list[Timing], compute)
-    texts = ("condition", "prompt", "flags")
+    texts = ("condition", "prompt", "flags", "task")
     return [replace(one, **{key: map_strings(getattr(one, key), sharing.scrub.text) for key in texts}) for one in found]
 
 
@@ -168,4 +182,5 @@ def _timing(candidate: int, found: Measurement) -> Timing:
         throughput_tps=median(found.throughput_tps),
         parity=found.parity,
         flags=found.flags,
+        task=found.condition.task,
     )

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from ..analysis.gate import Gate
 from ..analysis.lead import Lead
 from ..analysis.ranking import Leaderboard, Placing
 from ..records import Figure, Json, Status
@@ -23,6 +24,11 @@ class Needle(NamedTuple):
     position: int  # in percent
     mean: float | None
     case_ids: list[int]
+
+
+class ShownFigure(Figure, frozen=True):
+    kind: Literal["tag", "confusion", "label", "other"] = "other"
+    labels: tuple[str, ...] = ()  # the expected one and the given one; for a precision, only the given one
 
 
 class Cell(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,13 +50,14 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     seconds: float | None  # per attempt
     best: float | None  # the mean of each case's best repeat
     repeats: int
-    failures: dict[str, int]
+    failures: dict[str, int]  # of the attempts that lost points
+    remedies: list[str]
     caps: list[int]  # the values of max_tokens that cut attempts off
     machines: list[str]
     ended_at: float
     needles: list[Needle]
     columns: Json  # its part of a CSV line
-    figures: tuple[Figure, ...] = ()
+    figures: tuple[ShownFigure, ...] = ()
 
     @property
     def attempts(self) -> int:
@@ -59,6 +66,23 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_answered(self) -> bool:
         return bool(self.weight or self.statuses.get("unsure"))
+
+
+class Pick(msgspec.Struct, frozen=True):
+    """A candidate that the answer recommends."""
+
+    candidate: int
+    roles: list[str]  # such as "Fastest"
+    claim: str = ""  # what is shown of its score
+
+
+class Answer(msgspec.Struct, frozen=True, kw_only=True):
+    headline: str = ""
+    certainty: str = ""
+    is_certain: bool = False
+    detail: str = ""
+    picks: list[Pick] = []
+    notes: list[str] = []
 
 
 class Board(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,6 +98,9 @@ class Board(msgspec.Struct, frozen=True, kw_only=True):
     leaderboard: Leaderboard
     lead: Lead
     measure: str = "Score"  # or "Agreement", where all its tasks are logs, or "Chance"
+    answer: Answer
+    gate: Gate | None  # where a log's own model is among the candidates
+    unlike: dict[str, dict[int, str]]  # by axis of the trade-offs: those whose cost was measured otherwise, and how
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,9 +109,14 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
     id: int
     name: str
     label: str  # what the command line calls it, without any folders
+    short: str = ""  # the part of its name that sets it apart
+    address: str  # in links; it still means this candidate once its label has passed to a later run
     tool: str | None  # the other tool that measured it; such results are never ranked
     cost: Cost
     peak_bytes: int | None
+    speed_basis: str | None  # on what and where it was timed
+    usage: tuple[str, str] | None = None  # a caption, and a command or an address
+    wording: str | None  # stands for its own system prompt and template
     badges: list[str]
     facets: dict[str, list[str]]  # what it can be filtered by
     facts: list[tuple[str, str]]
@@ -108,6 +140,16 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
     throughput_tps: float | None
     parity: str | None
     flags: tuple[str, ...]
+    task: str  # whose prompt was timed; empty for those of `tryouts speed` itself
+
+
+class ShownTuning(msgspec.Struct, frozen=True, kw_only=True):
+    model: str
+    sentence: str
+    speedup: float
+    command: str
+    hardware: str
+    tried: list[tuple[str, float | None]]  # flags, and their rough speed-up
 
 
 class BoardRow(NamedTuple):
@@ -126,12 +168,15 @@ class BoardRow(NamedTuple):
         return fmean(*zip(*timed, strict=True)) if timed else None
 
 
-class Site(msgspec.Struct, frozen=True):
+class Site(msgspec.Struct, frozen=True, kw_only=True):
     candidates: dict[int, Profile]
     boards: list[Board]  # the page opens on the first
     cells: dict[str, dict[int, Cell]]  # by task and candidate
     timings: list[Timing]
-    specs: dict[str, Json]
+    tunings: list[ShownTuning]
+    has_texts: bool
+    is_in_store: bool
+    stamp: str  # changes when the results do
 
     def rows(self, board: Board) -> Iterator[BoardRow]:
         """Yield the board's rows in order, each with its candidate's profile and cells."""

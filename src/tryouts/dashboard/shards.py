@@ -4,7 +4,8 @@ They have a folder of their own, which holds all that a user or a model wrote, s
 """
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ import msgspec
 from ..records import Candidate, Case, Json, Message, ToolCall
 from ..store.candidates import stored_candidates
 from ..store.cells import read_case_pages, read_result_records, read_task_cases, run_notes
-from ..store.database import Database, begin_snapshot, open_store
+from ..store.database import Database, begin_snapshot, open_store, write_whole
 from ..store.images import read_shared_image, stored_images
 from ..util.images import FOLDER as IMAGES, is_name
 from ..util.secret import redact_secrets
 from ..util.text import as_text, without_middle
+from .case_index import case_index
 from .folder import LEDGER, Folder, open_folder
 
 DEFAULT_SITE, TEXTS = "report", "texts"
@@ -68,6 +70,12 @@ def shard(name: str, data: object) -> bytes:
     return b'receive("%s", %s);\n' % (name.encode(), msgspec.json.encode(msgspec.json.encode(data).decode()))
 
 
+def write_local(store: Path, name: str, data: object) -> None:
+    """Write a shard into the store itself, where only its own site finds it, and where it is never published."""
+    with suppress(OSError):  # the page works without it
+        write_whole(store / f"tryouts-{name}.js", shard(name, data))
+
+
 def has_texts(site: Path) -> bool:
     return (site / TEXTS / LEDGER).exists()
 
@@ -94,15 +102,26 @@ def write_texts(
         candidates, notes = stored_candidates(db), run_notes(db)
         for (candidate, task), name in cells.items():
             case_pages.setdefault(task, set()).update(pages := read_case_pages(db, candidate, task, _PAGE_CASES))
-            if not all(folder.keep(f"{name}{end}.js") for end in ("", *(f"-{page}" for page in pages))):
-                rows = _write_attempts(db, folder, candidate, task, name)
+            if not all(folder.keep(f"{name}{end}.js") for end in ("", "-words", *(f"-{page}" for page in pages))):
                 words = _users_words(candidates[candidate].candidate, notes.get((candidate, task), []))
-                _write_shard(folder, name, {"rows": rows, "words": words})
+                _write_shard(folder, f"{name}-words", words)
+                _write_shard(folder, name, _write_attempts(db, folder, candidate, task, name))
         for task, wanted in case_pages.items():
-            if missing := {page for page in wanted if not folder.keep(f"{tasks[task]}-{page}.js")}:
-                for page, cases in groupby(read_task_cases(db, task), lambda row: row[0] // _PAGE_CASES):
-                    if page in missing:
-                        _write_shard(folder, f"{tasks[task]}-{page}", _shown_cases(cases))
+            _write_cases(db, folder, task, tasks[task], wanted)
+
+
+def _write_cases(db: Database, folder: Folder, task: int, name: str, pages: set[int]) -> None:
+    """Write those of a task's index and of these pages of its cases that are missing."""
+    missing = {page for page in pages if not folder.keep(f"{name}-{page}.js")}
+
+    def write_pages() -> Iterator[tuple[int, Case]]:
+        for page, members in groupby(read_task_cases(db, task), lambda row: row[0] // _PAGE_CASES):
+            yield from (cases := list(members))
+            if page in missing:
+                _write_shard(folder, f"{name}-{page}", _shown_cases(cases))
+
+    if not folder.keep(f"{name}-index.js") or missing:
+        _write_shard(folder, f"{name}-index", case_index(write_pages(), TEXTS))
 
 
 def _write_shard(folder: Folder, name: str, data: object) -> None:
@@ -151,7 +170,7 @@ def _shown_case(case: Case) -> Json:
         "logged": case.logged is not None,
         "expected": _clipped(case.expected),
         "rubric": case.rubric,
-        "tags": case.tags,
+        "tools": [as_text(tool.get("function", tool).get("name", "")) for tool in case.tools],
         "origin": case.origin,
     }
 

@@ -26,6 +26,8 @@ def with_shared_tasks(site: Site, cells: Cells, sharing: Sharing, *, own_words: 
     def shared_board(board: Board) -> Board:
         is_own = board.name in own_labels if board.kind in ("task", "earlier") else not is_built_in(board.name)
         title = "" if is_own and not own_words and not board.id.endswith(":*") else scrub(board.title)
+        if board.gate:  # it names uses, which come from prompts
+            board = replace(board, gate=map_strings(board.gate, scrub), answer=map_strings(board.answer, scrub))
         return replace(map_strings(board, rename) if new_names else board, title=title, kind=board.kind)
 
     def shared_cell(cell: Cell) -> Cell:

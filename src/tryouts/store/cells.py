@@ -11,7 +11,8 @@ from .results import RESULTS
 from .runs import decode_attempt, decode_score
 from .tasks import decode_case
 
-_FAILURE = "iif(s.value < 1, s.failure, NULL)"
+_FAILURE = "iif(s.value < 1, ifnull(s.failure, 'other'), NULL)"
+_PICKED = "iif(s.has_parts AND json_valid(s.record), json_extract(s.record, '$.picked'), NULL)"
 
 
 class ResultGroup(NamedTuple):
@@ -74,7 +75,7 @@ def run_notes(db: Database) -> dict[tuple[int, int], list[str]]:
 
 def read_result_records(db: Database, candidate: int, task: int) -> Iterator[tuple[Any, ...]]:
     """Return a cell's results by case: the columns of a table row, the attempt's id, and attempt and score as JSON."""
-    query = f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, c.retired,
+    query = f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, {_PICKED}, c.retired,
         a.id, a.record, s.record {RESULTS} ORDER BY s.case_id, s.repeat"""
     for *columns, id, attempt, score in db.execute(query, (task, candidate)):
         attempt = attempt if from_json(attempt, Attempt) else as_json(decode_attempt(db, id, attempt))
@@ -98,6 +99,13 @@ def read_case_tags(db: Database, task: int) -> dict[int, list[str]]:
     """Return the tags of each stored case of a task that has any."""
     rows = db.execute("SELECT id, record FROM cases WHERE task = ? AND has_tags", (task,))
     return {id: list(decode_case(db, id, record, whole=False).tags) for id, record in rows}
+
+
+def work_asked_since(db: Database, time: float) -> dict[tuple[int, int], int]:
+    """Return the attempts that were planned for each (candidate, task) by commands that began at this time or later."""
+    query = """SELECT candidate, task, planned FROM runs WHERE planned AND NOT has_condition
+        AND iif(json_valid(record), json_extract(record, '$.asks[#-1][0]'), 0) >= ? ORDER BY id"""
+    return {(candidate, task): planned for candidate, task, planned in db.execute(query, (time,))}
 
 
 def timed_tasks(db: Database) -> set[int]:
