@@ -1,4 +1,4 @@
-"""What `tryouts report` writes, and that it keeps up with the store. The page itself is in test_dashboard.py."""
+"""What `tryouts report` writes, and that it keeps up with the store. The page itself is in test_page.py."""
 
 import csv
 import json
@@ -11,10 +11,13 @@ from pathlib import Path
 import psutil
 import pytest
 import vl_convert
+from hypothesis import given, strategies as st
 from machines import until
 from stores import answered, ask, enter, fill, pose, record
 
 import tryouts
+from tryouts.dashboard.case_index import opening_lengths
+from tryouts.dashboard.names import short_names
 from tryouts.records import Provenance
 from tryouts.store.database import open_store
 from tryouts.store.runs import RunInfo
@@ -37,12 +40,6 @@ def rank_of(row):
 
 def files(folder=SITE):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
-
-
-@pytest.fixture
-def db():
-    with open_store(create=True) as db:
-        yield db
 
 
 def test_scores_and_ranks_are_those_of_the_terminal():
@@ -283,3 +280,56 @@ def test_a_site_that_is_up_to_date_is_refreshed_without_numpy():
 
     code = "import sys, tryouts; assert tryouts.refresh_reports() and 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_site_is_still_refreshed_once_its_project_is_renamed_but_not_by_a_copy():
+    fill("project/.tryouts", candidates=1, tasks=1, cases=1)
+    for out in (None, "project/docs", "published"):
+        report(store="project/.tryouts", out=out)
+
+    def refreshed(project):
+        return {
+            str(each.index.parent.relative_to(Path.cwd())) for each in tryouts.refresh_reports(f"{project}/.tryouts")
+        }
+
+    Path("project").rename("renamed")
+    report(store="renamed/.tryouts")
+    assert refreshed("renamed") == {"renamed/.tryouts/report", "renamed/docs", "published"}
+    shutil.copytree("renamed", "copy")
+    assert refreshed("copy") == {"copy/.tryouts/report", "copy/docs"}
+    assert len(refreshed("renamed")) == 3
+
+
+def test_later_timings_change_neither_the_settings_of_scores_nor_the_others_prefill(refserver, table):
+    urls = [f"{name}={refserver().url}" for name in "abc"]
+    tryouts.run(urls[:2], table([("Hi?", "word")]), settings=tryouts.Settings(max_tokens=64))
+    timed = {"repeats": 1, "settings": tryouts.Settings(max_tokens=16)}
+    tryouts.speed(urls[:2], prompts="short", **timed)
+    tryouts.speed(urls[2], prompts="medium", **timed)
+    report()
+
+    site = json.loads(json.loads((SITE / "page/results.js").read_text("utf-8").partition(", ")[2][:-3]))
+    assert "max tokens" not in str(site["candidates"]) and rows()["a", "questions"]["max_tokens"] == "64"
+    assert [(one["parity"], bool(one["prefill_tps"])) for one in site["timings"]] == [
+        *[("comparable", True)] * 2,
+        (None, True),
+    ]
+
+
+def test_a_short_name_keeps_what_sets_it_apart():
+    stem = "Qwen2.5-Coder-14B-Instruct"
+    assert [*short_names([f"{stem}-Q8_0", f"{stem}-Q4_K_M", stem]).values()] == ["…Q8_0", "…Q4_K_M", "…Instruct"]
+    assert [*short_names([f"{stem}-Q8_0", "Qwen2.5-Coder-7B-Instruct-Q8_0", "phi-4"]).values()] == [
+        *("Qwen2.5…14B", "Qwen2.5…7B", "phi-4")
+    ]
+
+
+@given(st.lists(st.lists(st.sampled_from(["Qwen2.5", "Instruct" * 2, "-", "7B", "+"])).map("".join), unique=True))
+def test_different_names_have_different_short_ones(names):
+    assert len(set(short_names(names).values())) == len(names)
+
+
+@given(st.lists(st.text("ab .:\n", max_size=12), max_size=8))
+def test_an_opening_is_shared_and_never_the_whole_prompt(prompts):
+    for prompt, length in zip(prompts, opening_lengths(prompts), strict=True):
+        assert not length or (length < len(prompt) and sum(one.startswith(prompt[:length]) for one in prompts) > 1)

@@ -3,7 +3,6 @@
 NumPy is loaded only to compute a leaderboard, so that a cached one can be shown without it.
 """
 
-import math
 from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -161,7 +160,7 @@ def make_leaderboard(
         return (PairTest(tested, shares, ranked.index(placing.candidate), rival) for rival in rivals)
 
     leader, behind = front[0], shortfall([*tests_of(front[0])]) if len(front) > 1 else None
-    within = math.ceil(round(1000 * ((behind or 0) + margin), 6)) / 1000  # as it is shown
+    within = round((behind or 0) + margin, 3)  # as it is shown
     others = (other for other in leaderboard.ranked if other is not leader and 2 * other.attempts >= leader.attempts)
     close = [other for other in others if all(test.shows(-within) for test in tests_of(other))]
     return Leaderboard(placings, uneven, behind, [placing.candidate for placing in (leader, *close)], within)

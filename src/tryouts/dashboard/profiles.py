@@ -25,6 +25,7 @@ from .usage import usage_of
 _HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
 _WORDING = ("system", "prompt")
 _HAS_NO_BADGE = ("reasoning_budget", *_WORDING)
+_SWITCH = {"true": "on", "false": "off"}
 _WORD = re.compile(r"[\w.+-]{1,24}")
 
 
@@ -105,11 +106,16 @@ def _profile(
     facts |= {"arguments": None, "notes": None, "server's notes": " ".join(served.notes), **given}
     facts |= {"source": ", ".join(filter(None, facets["source"])), **(msgspec.to_builtins(origin) or {})}
     differing = [] if _other_tool(candidate) else [name for name in unusual if name not in _HAS_NO_BADGE]
-    badges = [served.runtime, served.quant, budget and f"reasoning budget {budget}"]
-    badges += [*(f"{name.replace('_', ' ')} {given[name]}" for name in differing), str(origin or "")]
+    name = candidate.display_name or stored.label
+    badges = [served.runtime, None if (served.quant or "") in name else served.quant]
+    badges += [budget and f"reasoning budget {budget}"]
+    badges += [
+        *(f"{key.replace('_', ' ')} {_SWITCH.get(given[key], given[key])}" for key in differing),
+        str(origin or ""),
+    ]
     return Profile(
         id=stored.id,
-        name=candidate.display_name or stored.label,
+        name=name,
         label=stored.label,
         address=f"{stored.label}@{stored.fingerprint[:6]}",
         tool=_other_tool(candidate),
@@ -159,7 +165,7 @@ def timings(cells: Cells, sharing: Sharing) -> list[Timing]:
         return [_timing(ids[found.candidate], found) for found in read_measurements(cells.db, timed)]
 
     found = cells.cache.get("timings", [*stamps.values(), *ids.items()], list[Timing], compute)
-    texts = ("condition", "prompt", "flags", "task")
+    texts = ("condition", "prompt", "flags", "task", "hardware")
     return [replace(one, **{key: map_strings(getattr(one, key), sharing.scrub.text) for key in texts}) for one in found]
 
 
@@ -183,4 +189,5 @@ def _timing(candidate: int, found: Measurement) -> Timing:
         parity=found.parity,
         flags=found.flags,
         task=found.condition.task,
+        hardware=found.machine.hardware if found.machine else None,
     )

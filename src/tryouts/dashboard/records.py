@@ -141,6 +141,7 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
     parity: str | None
     flags: tuple[str, ...]
     task: str  # whose prompt was timed; empty for those of `tryouts speed` itself
+    hardware: str | None
 
 
 class ShownTuning(msgspec.Struct, frozen=True, kw_only=True):

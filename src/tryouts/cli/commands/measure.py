@@ -2,8 +2,8 @@
 
 import shlex
 import sys
-from contextlib import redirect_stdout
-from typing import Any
+from contextlib import nullcontext, redirect_stdout
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,10 @@ from ...util.text import split_command
 from ...util.units import parse_bytes
 from .. import completers, options, views
 
+if TYPE_CHECKING:
+    from ...dashboard.live import LivePage
+
+_open = click.option("--open", "follows", is_flag=True, help="Follow the work in a browser, as it goes.")
 _judge = click.option(
     "--judge",
     metavar="CANDIDATE",
@@ -55,6 +59,12 @@ def _percent(text: str) -> float:
         raise ValueError(f"{text!r} is not a percentage. Write it like 90 or 99.5.") from None
 
 
+def _live_page(arguments: dict[str, Any], *, is_race: bool) -> "LivePage":
+    from ...dashboard.live import LivePage
+
+    return LivePage(arguments["store"], tryouts.TerminalProgress(), is_race=is_race, budget_s=arguments["budget_s"])
+
+
 @click.command("run", cls=options.SectionedCommand)
 @options.cases
 @options.store
@@ -62,8 +72,11 @@ def _percent(text: str) -> float:
 @_judge
 @_fail_under("Exit 1 unless every score is shown to be at least this.")
 @click.option("--dry-run", is_flag=True, help="Show what would start and how many calls are missing.")
+@_open
 @options.running
-def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...], **arguments: Any) -> None:
+def run_command(
+    dry_run: bool, follows: bool, fail_under: float | None, tasks: tuple[str, ...], **arguments: Any
+) -> None:
     """Run candidates on tasks. Running again is resuming.
 
     A CANDIDATE is a URL (with #model where it serves several), a .gguf file, hf:org/repo[:quant], a launch script,
@@ -77,7 +90,10 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
     from ...runner.run import run  # not by its public name, since click has checked the arguments' types
     from ..views.terminal import TerminalProgress
 
-    result = run(candidates, tasks, fail_under=fail_under, progress=TerminalProgress(), **arguments)
+    with _live_page(arguments, is_race=False) if follows else nullcontext() as page:
+        result = run(candidates, tasks, fail_under=fail_under, progress=page or TerminalProgress(), **arguments)
+        if page:
+            page.conclude(" ".join(gate.answer for gate in result.gates), dict.fromkeys(result.failures, "it failed"))
     views.show_summaries(result.summaries)
     views.show_reuse(result.reused, result.new)
     views.show_gates(result.gates)
@@ -107,14 +123,18 @@ def run_command(dry_run: bool, fail_under: float | None, tasks: tuple[str, ...],
 @options.budget
 @_judge
 @click.option("--max-calls", type=options.COUNT, metavar="N", help="Stop before more new calls than this.")
+@_open
 @options.running
-def pick_command(as_json: bool, delete_losers: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
+def pick_command(as_json: bool, delete_losers: bool, follows: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
     """Race candidates, and stop as soon as the best is known."""
     if delete_losers and arguments["quants"] is None:
         raise click.UsageError("--delete-losers goes with --quants.")
     candidates = options.pop_candidates(arguments, tasks)
-    with redirect_stdout(sys.stderr):  # what a function prints must not spoil the JSON
-        result = tryouts.pick(candidates, tasks, progress=tryouts.TerminalProgress(), **arguments)
+    # What a function prints must not spoil the JSON.
+    with redirect_stdout(sys.stderr), _live_page(arguments, is_race=True) if follows else nullcontext() as page:
+        result = tryouts.pick(candidates, tasks, progress=page or tryouts.TerminalProgress(), **arguments)
+        if page:
+            page.conclude(views.pick_verdict(result), result.dropped)
     if as_json:
         views.show_json(result)
         views.show_errors(result.failures)

@@ -2,7 +2,7 @@ from .exchange import show_bundled as show_bundled, show_imported as show_import
 from .fit import show_fit as show_fit
 from .gates import show_gates as show_gates
 from .machines import numbered_models as numbered_models, show_checkup as show_checkup, show_workers as show_workers
-from .pick import offer_to_delete as offer_to_delete, show_pick as show_pick
+from .pick import offer_to_delete as offer_to_delete, pick_verdict as pick_verdict, show_pick as show_pick
 from .replies import show_blind as show_blind, show_failure as show_failure, show_review as show_review
 from .run import (
     show_errors as show_errors,

@@ -41,8 +41,7 @@ def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
         _show_quants(result.quants)
     for name, why in result.dropped.items():
         say(f"{name} is out: {why}.")
-    measure = BY_CHANCE * any(summary.is_chance for summary in result.summaries)
-    say(f"{measure} {_verdict_sentence(result)} {result.advice}".strip(), "bold")
+    say(pick_verdict(result), "bold")
     if result.attempts:
         saving = result.full_run_attempts / result.attempts
         say(
@@ -54,6 +53,11 @@ def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
         say(f"\nTo use its prompt:\n  --prompt {_as_typed(result.prompt, prompts)}{shots}")
     show_how_to_run(result.command, result.saved_as, result.left_to_requests)
     show_errors(result.failures)
+
+
+def pick_verdict(result: PickResult) -> str:
+    measure = BY_CHANCE * any(summary.is_chance for summary in result.summaries)
+    return f"{measure} {_verdict_sentence(result)} {result.advice}".strip()
 
 
 def show_how_to_run(command: Sequence[str] | None, saved_as: str | None, left_to_requests: Sequence[str] = ()) -> None:

@@ -15,7 +15,7 @@ function longText(text) {
   const head = text.slice(0, HEAD_CHARS).split("\n").slice(0, HEAD_LINES).join("\n").replace(/\s*\S{0,20}$/, "");
   const tail = text.trimEnd().slice(-TAIL_CHARS).split("\n").slice(-TAIL_LINES).join("\n").replace(/^\S{0,20}\s/, "");
   const hidden = text.length - head.length - tail.length;
-  const isLong = hidden > TAIL_CHARS || text.split("\n", 99).length > 2 * (HEAD_LINES + TAIL_LINES);
+  const isLong = hidden > TAIL_CHARS || text.split("\n", 99).length > 1.5 * (HEAD_LINES + TAIL_LINES);
   const unfold = h("button.link", { onclick: () => fill(pre, text) }, `Show ${counted(hidden, "more character")}`);
   const pre = h("pre", { dir: "auto" }, isLong && hidden > 0 ? [head, unfold, tail] : text);
   return pre;

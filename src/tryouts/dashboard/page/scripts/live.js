@@ -32,7 +32,7 @@ function liveView() {
       h("div.meter", { "--value": live.share })),
     h("section.panel", null, h("ol.racers", null, live.racers.map(line))),
     h("section.so-far", null,
-      h("p.eyebrow", null, live.ending ? "The verdict" : "So far"),
+      h("p.eyebrow", null, live.ending === "Finished" ? "The verdict" : "So far"),
       h("p.lede", null, live.answer),
       h("button.button", { onclick: () => go({ view: "leaderboard", board: live.board }) }, "See the leaderboard")));
 }

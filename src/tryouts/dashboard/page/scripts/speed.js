@@ -54,9 +54,10 @@ function speedCharts(timings) {
     wave && chart("Writing several replies at once", shown.filter((each) => each.prompt === wave.prompt && each.depth === wave.depth),
       ["streams", { title: "Streams", atValues: true }], ["throughput_tps", "tokens/s in all"]),
   ];
-  const machines = distinct(series.map(({ candidate }) => candidate.cost.hardware).filter(Boolean));
+  const machines = distinct(shown.map((each) => each.hardware).filter(Boolean));
+  const machineOf = ({ id }) => shown.find((each) => each.candidate === id)?.hardware;
   const entry = (each) =>
-    keyEntry(each, h("span.name", null, each.candidate.name), machines.length > 1 && h("span.note", null, each.candidate.cost.hardware));
+    keyEntry(each, h("span.name", null, each.candidate.name), machines.length > 1 && h("span.note", null, machineOf(each.candidate)));
   return charts.some(Boolean) && panel(`Speed: ${workload}`, machines.length > 1 ? "These were timed on different machines." : machines[0],
     h("div.charted", null, h("ol.legend", null, series.map(entry)), h("div.pairs", null, charts)),
     workloads.length > 1 && segments("workload", workloads.map((each) => [each, each]), workload));
