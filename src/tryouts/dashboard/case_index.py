@@ -11,7 +11,7 @@ from ..util.images import is_name
 _MAX_CHARS, _MAX_EXPECTED_CHARS = 2000, 80
 _MAX_OPENING_CHARS = 20_000
 _MIN_SHARE = 0.1  # of the cases, which an opening must have to be taken for an instruction
-_PIECE = re.compile(r"(?s).{0,80}?(?:[.:?!]\s|[。：\n])\s*|.{60,80}\s")  # to the end of a sentence, a label or a line
+_PIECE = re.compile(r'(?s).{0,80}?(?:[.?!]\s|(?<!"):\s|[。：\n])\s*|.{60,80}\s')  # a sentence, a label or a line
 
 
 def case_index(cases: Iterable[tuple[int, Case]], folder: str) -> Json:

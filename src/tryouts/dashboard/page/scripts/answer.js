@@ -19,7 +19,7 @@ function answerSection({ board, source, tasks, ranked, rows, tested, rowOf }) {
   const everyone = source.leaderboard.placings.filter((placing) => placing.rank).length;
   const hidden = everyone > ranked.length && h("small", null, ` Of all ${everyone} ranked candidates. The filters hide ${everyone - ranked.length}.`);
   return section([h("em", null, name), headline.slice(name.length), hidden],
-    h("p.lede", null, certainty && h(is_certain ? "b.certain" : "b", null, certainty), h("span", null, detail)),
+    h("p.lede", null, certainty && h(is_certain ? "b.certain" : "b", null, certainty), h("span", null, prose(detail))),
     picked.length && h("div.picks", null, picked.map(([pick, row], index) => pickCard(pick, row, source, index === 0))),
     notes.map((note) => h("p.note", null, note)));
 }

@@ -48,6 +48,9 @@ function later(tag, content) {
   return element;
 }
 
+/** Draws one of our own sentences, with its commands and options as code. */
+const prose = (text) => text.split(/`([^`]+)`|(?<= )(--[a-z-]+)/).map((part, index) => (index % 3 && part ? h("code.inline", null, part) : part));
+
 function empty(title, advice, command) {
   return h("div.empty", null, h("h3", null, title), h("p", null, advice), command && h("code", null, command));
 }
@@ -88,8 +91,8 @@ function unfolding(open, summary, content) {
 function commandLine(label, text) {
   const onclick = async ({ target }) => {
     getSelection().selectAllChildren(code);
-    await navigator.clipboard?.writeText(code.textContent).then(() => fill(target, "Copied"), () => null);
+    await navigator.clipboard?.writeText(plain(text)).then(() => fill(target, "Copied"), () => null);
   };
-  const code = h("code", null, text);
+  const code = h("code", null, text.split(/( +)/).map((word) => (word.trim() ? h("span", null, word) : word)));
   return h("div.command", null, h("span.note", null, label), code, h("button.button", { onclick }, "Copy"));
 }

@@ -27,9 +27,10 @@ async function caseReplies(task, name) {
 }
 
 function cellDrawer(candidate, cell) {
-  const { score } = placingOf(candidate, cell.task);
+  const placing = placingOf(candidate, cell.task);
+  const { score } = placing;
   const own = site.cells.filter((each) => each.candidate === candidate.id).map((each) => [each.task, each.task]);
-  const range = isBestOf() ? `best of ${cell.repeats}` : score && `95% interval ${interval(score)}`;
+  const range = isBestOf() ? `best of ${cell.repeats}` : score ? `95% interval ${interval(score)}` : whyNoMean({ candidate, placing, missing: [] });
   const beside = () => go({ ...DRAWER_KEYS, view: "replies", board: cell.task, a: candidate.address, b: null, q: null });
   const provenance = [
     ...candidate.facts,
@@ -45,7 +46,7 @@ function cellDrawer(candidate, cell) {
     h("div", null,
       h("p.figure", null, percent(meanOn(candidate, cell.task)), h("small", null, range && ` ${range}`)),
       h("p.about", null, statusCounts(totalsOf([cell])))),
-    cell.remedies.map((text) => h("p.note", null, text)),
+    cell.remedies.map((text) => h("p.note", null, prose(text))),
     folded("Settings, fingerprints and hardware", h("div.stack", null, facts(provenance), written, usageLine(candidate))),
     later("div.stack", async () => cellAttempts(cell, (await casesOf([cell])).flatMap((each) => each.attempts))));
 }

@@ -61,7 +61,7 @@ function failuresView({ tasks, rows }) {
   const panels = [
     grid("failures", "failure", "Why points were lost", "Shaded by their share of the attempts. A cell opens the task that has the most of them."),
     grid("statuses", "status", "Attempts that were not completed", "Errors, skips and unsure replies have no score. The others are also counted above, if they lost points."),
-    remedies.length && panel("What may help", null, h("ul.padded.remedies", null, remedies.map(([where, text]) => h("li", null, h("b", null, where), text)))),
+    remedies.length && panel("What may help", null, h("ul.padded.remedies", null, remedies.map(([where, text]) => h("li", null, h("b", null, where), prose(text))))),
   ];
   return panels.some(Boolean) ? panels : empty("No failures", `Every attempt at ${counted(tasks.length, "task")} was completed, and none lost points.`);
 }

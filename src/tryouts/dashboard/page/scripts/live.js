@@ -33,6 +33,6 @@ function liveView() {
     h("section.panel", null, h("ol.racers", null, live.racers.map(line))),
     h("section.so-far", null,
       h("p.eyebrow", null, live.ending === "Finished" ? "The verdict" : "So far"),
-      h("p.lede", null, live.answer),
+      h("p.lede", null, prose(live.answer)),
       h("button.button", { onclick: () => go({ view: "leaderboard", board: live.board }) }, "See the leaderboard")));
 }

@@ -82,7 +82,7 @@ function timingsTable(timings) {
 function tuningPanel({ model, sentence, command, hardware, tried }, index) {
   const line = ([flags, speedup]) => h("tr", null, h("td", null, h("code", null, flags)), h("td.num", null, speedup ? `${fixed(speedup, 2)}×` : "failed"));
   return panel(`Tuning of ${model}`, hardware, h("div.padded.stack", null,
-    h("p.lede", null, sentence),
+    h("p.lede", null, prose(sentence)),
     later("div", async () => commandLine("Serve it with", (await localCommands())?.tunings[index] ?? command)),
     tried.length && folded(`The ${counted(tried.length, "set")} of flags that it tried`, table("lines", ["Flags", ".num:Rough speed-up"], tried.map(line)))));
 }
