@@ -1,4 +1,4 @@
-"""How fast the dashboard is with 50 candidates, 20 tasks and 100,000 attempts."""
+"""How fast the dashboard is with 50 candidates, 20 tasks and 100,000 attempts, and its search with 100,000 cases."""
 
 import shutil
 import sys
@@ -19,6 +19,14 @@ FILTER = """async () => {
     await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
     return performance.now() - began;
 }"""
+SEARCH = """async (text) => {
+    const [began, box] = [performance.now(), document.querySelector("input[type=search]")];
+    box.value = text;
+    box.dispatchEvent(new Event("input"));
+    await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+    return performance.now() - began;
+}"""
+SEARCHES = ["w", "what is 57", "57 + 57", "alone 57", "not in any case", "9", ""]
 DRAWN = "new Promise((drawn) => requestAnimationFrame(() => setTimeout(() => drawn(performance.now()))))"
 
 
@@ -31,10 +39,20 @@ def time_page(index: Path) -> None:
             loads.append(page.evaluate(DRAWN))
             assert page.locator(".leaderboard tbody tr").count() == 50
         print(f"Leaderboard shown after {median(loads):.0f} ms")
-        for view in ("leaderboard", "tasks", "tradeoffs", "figures", "failures"):
+        for view in ("leaderboard", "tasks", "tradeoffs", "failures"):
             page.goto(f"{index.as_uri()}?view={view}")
             page.wait_for_function("() => !document.querySelector('[aria-busy=true]')")
             print(f"A filter on {view}: {median(page.evaluate(FILTER) for _ in range(9)):.0f} ms")
+
+
+def time_search(index: Path) -> None:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(f"{index.as_uri()}?view=cases")
+        page.wait_for_selector("a.case-row")
+        print(f"{page.get_by_role('status').inner_text()} listed after {page.evaluate(DRAWN):.0f} ms")
+        waits = [median(page.evaluate(SEARCH, text) for _ in range(5)) for text in SEARCHES]
+        print(f"A search: {min(waits):.0f} to {max(waits):.0f} ms")
 
 
 def time_runs(folder: Path, store: Path) -> None:
@@ -56,4 +74,8 @@ if __name__ == "__main__":
             builds.append(measure([*TRYOUTS, "report", "--store", store]))
         print(f"Building from nothing: {typical(builds)}")
         time_page(store / "report/index.html")
+        time_search(store / "report/index.html")
         time_runs(Path(name), store)
+        fill(store := Path(name, "one table"), candidates=1, tasks=1, cases=100_000)
+        print(f"Building for one table: {measure([*TRYOUTS, 'report', '--store', store])}")
+        time_search(store / "report/index.html")

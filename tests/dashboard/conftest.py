@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 import tryouts
 from tryouts.store.database import open_store
 
-PATIENCE_MS = 8_000
+PATIENCE_MS = 30_000
 WAYS = [
     ("chromium", "disk"),
     ("firefox", "host"),

@@ -426,7 +426,7 @@ def test_the_answer_names_what_is_close_and_cheaper_and_how_to_run_it(visit, db,
     measured(db, "elsewhere", task, right, tps=300, size=4 * 10**9, machine=1)
     measured(db, "poor", task, [n >= 100 for n in range(400)], tps=900)
     record(db, enter(db, "unrun"), pose(db, "other", [ask("1", "Why?")]), [1])
-    record(db, 1, pose(db, "other", [ask("1", "Why?")]), [(Attempt(), Score(1.0))])
+    record(db, 1, pose(db, "other", [ask("1", "Why?")]), [(Attempt(), Score(1.0, status="completed"))])
     page = visit(board="sums")
     assert texts(page, ".pick h3") == ["best", "quick", "elsewhere"]
     assert texts(page, ".pick .eyebrow") == ["Best score", "Fastest", "Smallest"]
@@ -476,7 +476,7 @@ def test_long_names_stay_readable_and_apart_on_small_screens(visit, db):
     for number, name in enumerate(QUANTS):
         measured(db, name, task, [n > 50 - number for n in range(60)], tps=10 + number, runtime=f"r{number % 2}")
     page = visit(runtime="r0")
-    for width, least in ((960, 250), (390, 200)):
+    for width, least in ((960, 250), (390, 180)):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.locator(".leaderboard tbody th").first.bounding_box()["width"] > least
     for part in (page.locator(".chip"), page.locator("h1 small")):

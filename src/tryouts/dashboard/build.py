@@ -67,7 +67,7 @@ def _write_site(
         wait_for_texts = jobs.start(write) if texts else lambda: None
         if draws and not (path / "dataset").exists():
             jobs.start(partial(charts.render_png, {"mark": "point"}))  # the first image takes a second longer
-        site = _read_site(home, cells, texts=texts, is_in_store=path == home / DEFAULT_SITE)
+        site = _read_site(home, cells, texts=texts)
         pending: dict[str, tuple[Callable[[], bytes], str]] = {}  # images, and their basis
         specs = dict(charts.image_specs(site)) if draws else {}
         specs = {name: spec for name, spec in specs.items() if not folder.is_unwanted(f"dataset/{name}.png")}
@@ -105,7 +105,7 @@ def update_own_site(home: Path) -> None:
     _write_site(home, None, images=bool(images), texts=not refresh or has_texts(path), refresh=refresh, draws=False)
 
 
-def _read_site(home: Path, cells: Cells, *, texts: bool, is_in_store: bool) -> Site:
+def _read_site(home: Path, cells: Cells, *, texts: bool) -> Site:
     paths = [os.fspath(home), *(task.source for task in cells.tasks.values())]
     sharing, tuned = Sharing([stored.candidate for stored in cells.candidates.values()], paths), tunings(home)
     candidates = profiles(cells, sharing)
@@ -116,11 +116,10 @@ def _read_site(home: Path, cells: Cells, *, texts: bool, is_in_store: bool) -> S
         timings=timings(cells, sharing),
         tunings=[shown_tuning(tuning, sharing) for tuning in tuned],
         has_texts=texts,
-        is_in_store=is_in_store,
+        store=sharing.scrub.text(home.name) if texts else None,
         stamp=digest([*cells.stamps.values()], [each.name for each in candidates.values()], tuned, texts),
     )
-    if is_in_store:
-        write_local(home, "commands", local_commands(cells.candidates, tuned))
+    write_local(home, "commands", local_commands(cells.candidates, tuned))
     return with_shared_tasks(site, cells, sharing, own_words=texts)
 
 

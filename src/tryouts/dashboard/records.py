@@ -176,7 +176,7 @@ class Site(msgspec.Struct, frozen=True, kw_only=True):
     timings: list[Timing]
     tunings: list[ShownTuning]
     has_texts: bool
-    is_in_store: bool
+    store: str | None  # the name of its folder, by which the page knows that it lies in it
     stamp: str  # changes when the results do
 
     def rows(self, board: Board) -> Iterator[BoardRow]:

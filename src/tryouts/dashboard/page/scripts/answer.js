@@ -45,7 +45,10 @@ function usageLine({ id, usage }) {
   return usage && later("div", async () => commandLine(usage[0], (await localCommands())?.candidates[id] ?? usage[1]));
 }
 
-const localCommands = () => (site.commands ??= loadLocal("commands"));
+function localCommands() {
+  const isInStore = decodeURI(location.pathname).endsWith(`/${site.store}/report/index.html`);
+  return isInStore ? (site.commands ??= loadLocal("commands")) : null;
+}
 
 function tuningNote({ label }) {
   const found = site.tunings.find((each) => each.model === label && each.speedup > 1);

@@ -20,11 +20,8 @@ function loadShard(src, name) {
 /** Loads a file that keeps its name when it changes, from an address that no cache knows. */
 const loadFresh = (path, name) => loadShard(`${path}?${Date.now()}`, name);
 
-/** Loads a file that lies in the store, beside the site and never published with it. Null if the site is elsewhere. */
-async function loadLocal(name) {
-  const isInStore = location.protocol === "file:" && location.pathname.endsWith("/report/index.html") && newest.is_in_store;
-  return isInStore ? loadFresh(`../tryouts-${name}.js`, name).catch(() => null) : null;
-}
+/** Loads a file that lies in the store, beside the site and never published with it. Null if there is none. */
+const loadLocal = async (name) => (location.protocol === "file:" ? loadFresh(`../tryouts-${name}.js`, name).catch(() => null) : null);
 
 function loadResults() {
   reloading ??= loadFresh("page/results.js", "site").finally(() => (reloading = null));
