@@ -21,8 +21,8 @@ import msgspec
 import tryouts
 from tryouts.records.tuning import Trial
 from tryouts.runner.job import open_job
-from tryouts.runner.trials import Trials
-from tryouts.runner.tuner import questions_of
+from tryouts.runner.tuning.trials import Trials
+from tryouts.runner.tuning.tuner import questions_of
 from tryouts.stats.search import speedup
 from tryouts.tasks.timed import for_timing
 from tryouts.util.processes import stop_descendants

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tryouts.models import hub
+from tryouts.models.files import hub
 
 FILES = [
     *(f"{helper}-m-BF16.gguf" for helper in ("mtp", "eagle3", "dflash", "dspark", "mmproj")),

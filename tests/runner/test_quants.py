@@ -13,10 +13,10 @@ from huggingface_hub.hf_api import api
 from huggingface_hub.utils import _cache_manager
 
 import tryouts
-from tryouts.models.hub import download_gguf
-from tryouts.models.ladder import delete_spare
+from tryouts.models.files.hub import download_gguf
+from tryouts.models.files.ladder import delete_spare
 from tryouts.models.llama.programs import require_llama
-from tryouts.runner import ladder_race
+from tryouts.runner.race import quants as ladder_race
 from tryouts.store.speed import Cost
 
 QUANTS = ("IQ1_S", "IQ3_S", "Q3_K_M", "Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "F16")

@@ -12,7 +12,7 @@ import pytest
 import tryouts
 from tryouts import Settings
 from tryouts.models.llama.limits import llama_output
-from tryouts.runner import trials, tuner
+from tryouts.runner.tuning import trials, tuner
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
 ONLY_KV_CACHE = Settings(server_args=("-t", "1", "-fa", "auto", "--repack"))

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from tryouts.records.candidate import UNKNOWN
 from tryouts.records.tuning import ReplyTime, Trial
-from tryouts.runner import tuner
+from tryouts.runner.tuning import tuner
 from tryouts.stats.search import Step, search
 
 LOAD_S = 1

@@ -14,7 +14,7 @@ from scripted import llama_props
 
 import tryouts
 from tryouts.cluster.task_archive import pack, unpack
-from tryouts.models.projectors import choose_projector
+from tryouts.models.files.projectors import choose_projector
 from tryouts.util.images import as_data_url
 
 ASKED = "What is the total on this receipt? Reply with the number alone."

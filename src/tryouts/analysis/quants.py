@@ -1,4 +1,4 @@
-"""What a search among a model's quants found, and the words that say so. `runner/ladder_race.py` does the search."""
+"""What a search among a model's quants found, and the words that say so. `runner/race/quants.py` does the search."""
 
 from collections.abc import Iterator
 from math import ceil
@@ -41,7 +41,7 @@ class QuantSearch(msgspec.Struct, frozen=True, kw_only=True):
     losers: dict[str, int] = {}  # the files that tryouts made or downloaded and never chose, with their sizes
 
     def delete_losers(self) -> None:
-        from ..models.ladder import delete_spare
+        from ..models.files.ladder import delete_spare
 
         for path in self.losers:
             delete_spare(Path(path))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from ..models.hub import download
+from ..models.files.hub import download
 from ..models.llama.programs import without_compiling
 from ..models.llama.quantize import quantize
 from ..progress import Progress

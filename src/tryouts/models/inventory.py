@@ -16,7 +16,7 @@ from ..machine.slots import weights_bytes
 from ..machine.weights import shards
 from ..util.install import cache_dir
 from .endpoint import is_loopback, open_endpoint
-from .hub import gguf_label, is_helper
+from .files.hub import gguf_label, is_helper
 from .server import detect_runtime
 from .sources.ollama import ollama_url, stored_models, stored_weights
 

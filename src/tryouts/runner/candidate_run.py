@@ -44,7 +44,7 @@ from ..store.runs import (
 from ..store.tasks import is_sweep
 from .job import Job
 from .plan import Round, Selection, Work, narrow, plan
-from .spot_check import SpotCheck
+from .spot_check.check import SpotCheck
 from .workload import Grading, TaskQueue, Workload
 
 

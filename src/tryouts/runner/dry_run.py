@@ -25,7 +25,7 @@ from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, open_job
 from .judge import calls_to_judge
 from .plan import Work, plan
-from .spot_check import SpotCheck
+from .spot_check.check import SpotCheck
 
 
 class Forecast(msgspec.Struct, frozen=True):

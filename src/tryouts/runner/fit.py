@@ -15,13 +15,13 @@ from ..errors import ServerError, Unavailable, UsageError
 from ..machine.hardware import this_machine
 from ..machine.header import Header
 from ..models.candidates import CandidateLike, as_list, resolve
-from ..models.hub_headers import popular_repositories
+from ..models.files.headers import ModelFiles, default_files, files_here, files_of
+from ..models.files.hub_headers import popular_repositories
 from ..models.llama.calibration import Calibration
 from ..models.llama.limits import Command, handicaps
 from ..models.llama.programs import require_llama
 from ..models.llama.sizing import can_size
 from ..models.memory import MemoryEstimate, Placement, llama_memory, rough_memory, total_vram_bytes, usable_ram_bytes
-from ..models.model_files import ModelFiles, default_files, files_here, files_of
 from ..models.servers.llama_cpp import CPU_ON_PURPOSE
 from ..progress import Progress, notify, reporting_to
 from ..records import Candidate, Settings

@@ -67,7 +67,7 @@ class DataSet(msgspec.Struct, frozen=True):
 
     def _download(self, paths: dict[str, Path]) -> str:
         """Download the files, write them to `paths` as JSON Lines, and return the revision."""
-        from ..models.hub import download
+        from ..models.files.hub import download
 
         try:
             with TemporaryDirectory() as scratch:  # in the Hub's own cache, a spoilt file would be found again

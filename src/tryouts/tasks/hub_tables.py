@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from ..errors import UsageError, unknown
-from ..models.hub import download, list_files
+from ..models.files.hub import download, list_files
 from ..progress import notify
 from ..records import digest
 from ..util.install import build_once, cache_dir

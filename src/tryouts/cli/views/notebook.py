@@ -10,7 +10,7 @@ from ...analysis.compare import Ranking, Standing
 from ...analysis.summary import Summary
 from ...errors import UsageError
 from ...records import Json, Row
-from ...runner.pick import PickResult
+from ...runner.race.pick import PickResult
 from ...runner.run import RunResult
 from ...util.text import as_text, without_middle
 from ...util.units import counted

@@ -14,7 +14,7 @@ from ...analysis.quants import QuantSearch
 from ...analysis.ranking import grading_remedy
 from ...config import prompt_file
 from ...errors import UsageError
-from ...runner.pick import PickResult
+from ...runner.race.pick import PickResult
 from ...util.text import join_command, read_text
 from ...util.units import counted, gigabytes
 from .gates import show_entrants

@@ -17,12 +17,12 @@ from ...records import Candidate, Settings, digest
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.stopping import in_thread
 from ..endpoint import Endpoint
-from ..hub import download_gguf, download_projector, gguf_download_bytes
+from ..files.hub import download_gguf, download_projector, gguf_download_bytes
+from ..files.projectors import projector_beside
 from ..launch import Launch, without_secrets
 from ..llama.command import llama_command
 from ..llama.programs import find_generic, find_llama, require_llama
 from ..llama.slots import llama_slots, slot_variables, usable_slots
-from ..projectors import projector_beside
 from ..server import Server
 from ..servers.llama_cpp import MEASURING_VARIABLES, LlamaCpp, launch_environment
 from ..source import ServerSource, local_path

@@ -18,7 +18,7 @@ from ...machine.slots import Demand
 from ...records import Candidate, Json
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.install import pip_install_command
-from ..hub import download_pretrained, pretrained_download_bytes
+from ..files.hub import download_pretrained, pretrained_download_bytes
 from ..launch import free_port, without_secrets
 from ..memory import separate_slots
 from ..server import Server

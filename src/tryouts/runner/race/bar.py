@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from ..analysis.trial import Bar, Trial, find_yardstick
-from ..errors import TryoutsError
-from ..stats.paired import Ints
-from ..store.candidates import stored_candidates
-from ..store.database import Database
-from ..store.logged import LoggedCase, logged_cases
-from ..store.tasks import stored_tasks
-from .candidate_run import CandidateRun
-from .plan import Selection
-from .race_schedule import Ending, Outcome, RaceSchedule
+from ...analysis.trial import Bar, Trial, find_yardstick
+from ...errors import TryoutsError
+from ...stats.paired import Ints
+from ...store.candidates import stored_candidates
+from ...store.database import Database
+from ...store.logged import LoggedCase, logged_cases
+from ...store.tasks import stored_tasks
+from ..candidate_run import CandidateRun
+from ..plan import Selection
+from .schedule import Ending, Outcome, RaceSchedule
 
 _MAX_SAMPLES_FOR_USES = 1000  # a race that is settled goes on to this many, while a use of its choice is undecided
 _LEAST_GROWTH = 1.1  # of the samples in a round, since each round reads and tests all the scores

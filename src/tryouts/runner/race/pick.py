@@ -6,33 +6,33 @@ from typing import Unpack
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.chances import chance_suggestion
-from ..analysis.gate import Gate
-from ..analysis.quants import QuantSearch
-from ..analysis.summary import Summary
-from ..analysis.trial import Bar
-from ..errors import UsageError
-from ..models.candidates import Candidates
-from ..models.llama.command import left_to_requests
-from ..records import Settings
-from ..stats.race import Race
-from ..store.database import open_store
-from ..tasks.frames import Tasks
-from ..util.display import result_as_html
-from ..util.event_loop import run_sync
-from ..util.text import Names
-from ..util.units import DEFAULT_MARGIN, as_bar, as_share
-from .bar_race import race_to_bar, yardstick_of
-from .candidate_run import CandidateRun, candidate_runs, check_all_stored
-from .job import Job, Options, check_running_servers, open_job
-from .judge import Judge
-from .plan import select_cases
-from .race_schedule import Ending, Outcome, RaceSchedule
+from ...analysis.chances import chance_suggestion
+from ...analysis.gate import Gate
+from ...analysis.quants import QuantSearch
+from ...analysis.summary import Summary
+from ...analysis.trial import Bar
+from ...errors import UsageError
+from ...models.candidates import Candidates
+from ...models.llama.command import left_to_requests
+from ...records import Settings
+from ...stats.race import Race
+from ...store.database import open_store
+from ...tasks.frames import Tasks
+from ...util.display import result_as_html
+from ...util.event_loop import run_sync
+from ...util.text import Names
+from ...util.units import DEFAULT_MARGIN, as_bar, as_share
+from ..candidate_run import CandidateRun, candidate_runs, check_all_stored
+from ..job import Job, Options, check_running_servers, open_job
+from ..judge import Judge
+from ..plan import select_cases
+from ..rounds import trial_round
+from ..run import RunResult, conclude
+from ..saving import save_candidate
+from ..scheduler import take_round
+from .bar import race_to_bar, yardstick_of
 from .requirements import Preference, Requirements, Terms, measure_costs
-from .rounds import trial_round
-from .run import RunResult, conclude
-from .saving import save_candidate
-from .scheduler import take_round
+from .schedule import Ending, Outcome, RaceSchedule
 
 _MAX_SAMPLES_AFTER_TRIAL = 24  # of each task, for idle slots while a slow reply holds up the trial round
 
@@ -136,7 +136,7 @@ async def _run_race(job: Job, terms: Terms) -> PickResult:
 
 
 async def _search_quants(job: Job, terms: Terms, quants: Names) -> PickResult:
-    from .ladder_race import LadderRace
+    from .quants import LadderRace
 
     with open_store(job.store, create=True) as db:
         schedule = RaceSchedule(db, job, select_cases(db, job), Judge(db, job, job.judge) if job.judge else None)

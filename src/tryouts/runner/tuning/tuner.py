@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from itertools import chain, cycle, islice, zip_longest
 from random import SystemRandom
 
-from ..errors import UsageError
-from ..records import Settings, Task
-from ..records.tuning import Flags, Trial
-from ..stats.duel import MIN_PAIRS, is_faster
-from ..stats.search import WORTH_TAKING, speedup
-from ..store.tunings import TuningLog, read_log, save_log
-from ..tasks.catalog import sample
-from .job import Job
-from .plan import Work
+from ...errors import UsageError
+from ...records import Settings, Task
+from ...records.tuning import Flags, Trial
+from ...stats.duel import MIN_PAIRS, is_faster
+from ...stats.search import WORTH_TAKING, speedup
+from ...store.tunings import TuningLog, read_log, save_log
+from ...tasks.catalog import sample
+from ..job import Job
+from ..plan import Work
 from .trials import Question, Trials
 
 _TRIAL_SHARE = 1 / 80  # of the budget, for the requests of one trial; a whole tuning takes about 40 trials

@@ -11,17 +11,17 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from ..checks.grading import grade, grading_digest, is_quick
-from ..errors import TryoutsError
-from ..records import Candidate, Task
-from ..records.candidate import UNKNOWN
-from ..store.candidates import read_candidate
-from ..store.database import Database
-from ..store.runs import StoredAttempt, StoredResult, read_attempt, stored_results
-from ..store.tasks import stored_seeds, stored_tasks
-from ..tasks.catalog import Catalog, is_built_in, sample
-from ..util.text import split_parameters
-from .plan import Work, is_reusable
+from ...checks.grading import grade, grading_digest, is_quick
+from ...errors import TryoutsError
+from ...records import Candidate, Task
+from ...records.candidate import UNKNOWN
+from ...store.candidates import read_candidate
+from ...store.database import Database
+from ...store.runs import StoredAttempt, StoredResult, read_attempt, stored_results
+from ...store.tasks import stored_seeds, stored_tasks
+from ...tasks.catalog import Catalog, is_built_in, sample
+from ...util.text import split_parameters
+from ..plan import Work, is_reusable
 
 _MAX_COMPARED = 100  # stored scores; against many more, one unlucky answer would pass for a change
 _CHEAP_S = 30  # the mean length of a task's attempts, above which it is asked only if there is no other

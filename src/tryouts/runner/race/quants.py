@@ -9,24 +9,24 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..analysis.gate import Gate
-from ..analysis.quants import QuantFinding, QuantSearch, choice_sentences
-from ..analysis.trial import Bar
-from ..errors import UsageError
-from ..models.ladder import ladder_of
-from ..models.sources.gguf import GgufFile, HubGguf
-from ..stats.betting import ALPHA
-from ..stats.ladder import most_fetched, next_rung
-from ..store.speed import cost_of
-from ..store.tasks import SWEEP
-from ..tasks.guessing import guessing_score
-from ..util.escaping import percent
-from ..util.text import Names, listed
-from ..util.units import DEFAULT_MARGIN, counted
-from .bar_race import race_to_bar
-from .candidate_run import CandidateRun
-from .race_schedule import Ending, Outcome, RaceSchedule
+from ...analysis.gate import Gate
+from ...analysis.quants import QuantFinding, QuantSearch, choice_sentences
+from ...analysis.trial import Bar
+from ...errors import UsageError
+from ...models.files.ladder import ladder_of
+from ...models.sources.gguf import GgufFile, HubGguf
+from ...stats.betting import ALPHA
+from ...stats.ladder import most_fetched, next_rung
+from ...store.speed import cost_of
+from ...store.tasks import SWEEP
+from ...tasks.guessing import guessing_score
+from ...util.escaping import percent
+from ...util.text import Names, listed
+from ...util.units import DEFAULT_MARGIN, counted
+from ..candidate_run import CandidateRun
+from .bar import race_to_bar
 from .requirements import Terms, measure_costs, time_once
+from .schedule import Ending, Outcome, RaceSchedule
 
 _PLAIN = ("Q4_0", "Q8_0")  # llama.cpp's fastest kernels are for these, so they may outrun smaller quants
 _WHY_OUT = {"below": "it is shown to fall short", "above": "it is good enough, but the choice costs less"}

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import Unavailable, UsageError
-from ..machine.header import Header, read_header
-from ..machine.slots import weights_bytes
-from ..progress import notify
+from ...errors import Unavailable, UsageError
+from ...machine.header import Header, read_header
+from ...machine.slots import weights_bytes
+from ...progress import notify
+from ..inventory import models_on_disk
+from ..source import Source, local_path
+from ..sources.gguf import GgufFile, HubGguf
 from .hub import Quant, cached_quants, choose_quant, list_ggufs, quants_among
 from .hub_headers import read_hub_headers
-from .inventory import models_on_disk
-from .source import Source, local_path
-from .sources.gguf import GgufFile, HubGguf
 
 
 class ModelFiles(NamedTuple):

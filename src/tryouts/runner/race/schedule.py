@@ -10,28 +10,28 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from ..analysis.compare import pair_tests
-from ..analysis.gate import Gate
-from ..records.candidate import UNKNOWN
-from ..stats.betting import ALPHA, Floats
-from ..stats.looks import look_shares
-from ..stats.paired import Ints, TaskScores, sample_means
-from ..stats.race import PACE, PACE_WITH_RELOADS, Finish, Pace, Race
-from ..stats.reviews import corrected_means
-from ..stats.verdicts import PairTest, shortfall
-from ..store.candidates import stored_candidates
-from ..store.database import Database
-from ..store.judgements import apply_reviews
-from ..store.results import correcting_reviews
-from ..store.scores import SampleCases, read_sample_bounds, read_scores_on
-from ..store.tasks import stored_tasks
-from .candidate_run import CandidateRun
-from .grading import grade_stale
-from .job import Job
-from .judge import Judge, calls_to_judge
-from .plan import Round, Sample, Selection, narrow
-from .rounds import estimate_seconds, interleave, report_outlook, samples_by_task
-from .scheduler import take_round
+from ...analysis.compare import pair_tests
+from ...analysis.gate import Gate
+from ...records.candidate import UNKNOWN
+from ...stats.betting import ALPHA, Floats
+from ...stats.looks import look_shares
+from ...stats.paired import Ints, TaskScores, sample_means
+from ...stats.race import PACE, PACE_WITH_RELOADS, Finish, Pace, Race
+from ...stats.reviews import corrected_means
+from ...stats.verdicts import PairTest, shortfall
+from ...store.candidates import stored_candidates
+from ...store.database import Database
+from ...store.judgements import apply_reviews
+from ...store.results import correcting_reviews
+from ...store.scores import SampleCases, read_sample_bounds, read_scores_on
+from ...store.tasks import stored_tasks
+from ..candidate_run import CandidateRun
+from ..grading import grade_stale
+from ..job import Job
+from ..judge import Judge, calls_to_judge
+from ..plan import Round, Sample, Selection, narrow
+from ..rounds import estimate_seconds, interleave, report_outlook, samples_by_task
+from ..scheduler import take_round
 
 Ending = Literal[
     "winner", "safe_choice", "time_budget", "call_budget", "out_of_cases", "error", "none_qualifies", "guessing"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from ..errors import UsageError
-from ..machine.header import Header, KnownLists, join_shards, parse_header
+from ...errors import UsageError
+from ...machine.header import Header, KnownLists, join_shards, parse_header
 from .hub import TIMEOUT_S, Quant, call_hub, require_hub
 
 _AT_ONCE = 8

@@ -13,24 +13,24 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ..checks.grading import grade, is_quick
-from ..errors import ServerError
-from ..executor import Executor
-from ..progress import Progress
-from ..records import Attempt, ServerInfo, Task
-from ..stats.change import Retest, has_changed, representative
-from ..store.candidates import candidate_id, generations
-from ..store.runs import UNSURE_VALUE, has_attempts, read_runs
-from ..store.tasks import task_id
-from ..util.units import counted
-from .grading import grade_stale
-from .plan import Round, Work
+from ...checks.grading import grade, is_quick
+from ...errors import ServerError
+from ...executor import Executor
+from ...progress import Progress
+from ...records import Attempt, ServerInfo, Task
+from ...stats.change import Retest, has_changed, representative
+from ...store.candidates import candidate_id, generations
+from ...store.runs import UNSURE_VALUE, has_attempts, read_runs
+from ...store.tasks import task_id
+from ...util.units import counted
+from ..grading import grade_stale
+from ..plan import Round, Work
+from ..scheduler import Scheduler
+from ..workload import Grading, TaskQueue, Workload
 from .questions import Generation, Question, is_cheap
-from .scheduler import Scheduler
-from .workload import Grading, TaskQueue, Workload
 
 if TYPE_CHECKING:
-    from .candidate_run import CandidateRun
+    from ..candidate_run import CandidateRun
 
 MAX_ASKED = 10
 _FIRST_LOOK = 4  # attempts, after which a plain change ends the check

@@ -5,18 +5,18 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from ..errors import UsageError, unknown
-from ..models.llama.limits import BETTER_BUILD
-from ..store.database import Database
-from ..store.speed import Cost, cost_of
-from ..store.tasks import SWEEP
-from ..tasks.catalog import Catalog
-from ..util.units import gigabytes
-from .candidate_run import CandidateRun
-from .job import Job
-from .plan import select_cases
-from .scheduler import take_turns
-from .sweep import Sweep
+from ...errors import UsageError, unknown
+from ...models.llama.limits import BETTER_BUILD
+from ...store.database import Database
+from ...store.speed import Cost, cost_of
+from ...store.tasks import SWEEP
+from ...tasks.catalog import Catalog
+from ...util.units import gigabytes
+from ..candidate_run import CandidateRun
+from ..job import Job
+from ..plan import select_cases
+from ..scheduler import take_turns
+from ..sweep import Sweep
 
 Preference = Literal["speed", "memory"]
 

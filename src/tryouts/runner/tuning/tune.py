@@ -10,39 +10,39 @@ from typing import Unpack, cast
 
 from msgspec.structs import replace
 
-from ..errors import UsageError, unknown
-from ..machine.hardware import this_machine
-from ..machine.header import Header, read_header
-from ..machine.weights import file_stamp
-from ..models.candidates import CandidateLike, resolve
-from ..models.llama import knobs
-from ..models.llama.command import left_to_requests
-from ..models.llama.limits import llama_output
-from ..models.llama.placement import SPILL_NOTE
-from ..models.llama.programs import require_llama
-from ..models.source import Source
-from ..models.sources.gguf import GgufSource
-from ..progress import Progress
-from ..records import Settings, Task, digest
-from ..records.tuning import Ending, Flags, Tried, Tuning
-from ..stats.descriptive import fewest_samples
-from ..stats.race import Race
-from ..stats.search import Found, search, speedup
-from ..store.database import StorePath, make_folder, open_store
-from ..store.tasks import SWEEP
-from ..tasks.frames import Tasks
-from ..tasks.timed import for_timing
-from ..util.event_loop import run_sync
-from ..util.text import Names, PathLike, listed
-from ..util.units import DEFAULT_MARGIN, as_share, duration
-from .candidate_run import candidate_runs, common_settings
-from .job import Job, Options, open_job
-from .plan import select_cases
-from .prompts import PromptOptions
-from .race_schedule import Ending as RaceEnding, RaceSchedule
-from .run import conclude
-from .saving import save_candidate
-from .task_names import are_given
+from ...errors import UsageError, unknown
+from ...machine.hardware import this_machine
+from ...machine.header import Header, read_header
+from ...machine.weights import file_stamp
+from ...models.candidates import CandidateLike, resolve
+from ...models.llama import knobs
+from ...models.llama.command import left_to_requests
+from ...models.llama.limits import llama_output
+from ...models.llama.placement import SPILL_NOTE
+from ...models.llama.programs import require_llama
+from ...models.source import Source
+from ...models.sources.gguf import GgufSource
+from ...progress import Progress
+from ...records import Settings, Task, digest
+from ...records.tuning import Ending, Flags, Tried, Tuning
+from ...stats.descriptive import fewest_samples
+from ...stats.race import Race
+from ...stats.search import Found, search, speedup
+from ...store.database import StorePath, make_folder, open_store
+from ...store.tasks import SWEEP
+from ...tasks.frames import Tasks
+from ...tasks.timed import for_timing
+from ...util.event_loop import run_sync
+from ...util.text import Names, PathLike, listed
+from ...util.units import DEFAULT_MARGIN, as_share, duration
+from ..candidate_run import candidate_runs, common_settings
+from ..job import Job, Options, open_job
+from ..plan import select_cases
+from ..prompts import PromptOptions
+from ..race.schedule import Ending as RaceEnding, RaceSchedule
+from ..run import conclude
+from ..saving import save_candidate
+from ..task_names import are_given
 from .trials import Trials, with_flags
 from .tuner import Tuner, questions_of, seconds_of
 

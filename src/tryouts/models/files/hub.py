@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, TypeVar
 
-from ..errors import Unavailable, UsageError
-from ..machine.pretrained import ADAPTER_CONFIG, is_adapter, is_pretrained, read_json
-from ..machine.weights import SHARD
-from ..util.secret import without_secret_values
+from ...errors import Unavailable, UsageError
+from ...machine.pretrained import ADAPTER_CONFIG, is_adapter, is_pretrained, read_json
+from ...machine.weights import SHARD
+from ...util.secret import without_secret_values
+from ..servers.llama_cpp import quant_in
 from .projectors import choose_projector
-from .servers.llama_cpp import quant_in
 
 T = TypeVar("T")
 

@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..analysis.measurement import was_disturbed
-from ..errors import ServerError, UsageError
-from ..executor import ExecutorOptions, LocalExecutor, open_executor
-from ..machine.slots import Demand
-from ..models.memory import estimate_memory
-from ..models.sources.gguf import GgufSource
-from ..records import Attempt, Case, Settings, Task
-from ..records.candidate import UNKNOWN
-from ..records.tuning import Flags, ReplyTime, Trial
-from ..store.runs import RunInfo
-from ..util.event_loop import run_sync
-from ..util.units import gigabytes
-from .job import Job
-from .sweep import refuse_handicapped
+from ...analysis.measurement import was_disturbed
+from ...errors import ServerError, UsageError
+from ...executor import ExecutorOptions, LocalExecutor, open_executor
+from ...machine.slots import Demand
+from ...models.memory import estimate_memory
+from ...models.sources.gguf import GgufSource
+from ...records import Attempt, Case, Settings, Task
+from ...records.candidate import UNKNOWN
+from ...records.tuning import Flags, ReplyTime, Trial
+from ...store.runs import RunInfo
+from ...util.event_loop import run_sync
+from ...util.units import gigabytes
+from ..job import Job
+from ..sweep import refuse_handicapped
 
 _OPENING = 12  # characters, in which rounding seldom changes a reply
 _ESTIMATE_ERROR = 1.1  # flags that are estimated to take this much more than the limit are not even started

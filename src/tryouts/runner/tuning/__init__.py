@@ -1,0 +1,1 @@
+"""`tune`: search for the fastest flags of llama-server, and confirm them."""
