@@ -86,10 +86,11 @@ from .records.events import (
 from .records.tuning import Tuning as Tuning
 from .runner.dry_run import Forecast as Forecast, dry_run as dry_run
 from .runner.fit import FitResult as FitResult, ModelFit as ModelFit, fit as fit
-from .runner.grading import regrade as regrade, score as score
+from .runner.grading import regrade as regrade
 from .runner.race.pick import PickResult as PickResult, pick as pick
+from .runner.replies import score as score
 from .runner.run import RunResult as RunResult, run as run
-from .runner.sweep import SpeedResult as SpeedResult, speed as speed
+from .runner.speed import SpeedResult as SpeedResult, speed as speed
 from .runner.tuning.tune import tune as tune
 from .sandbox.clones import Clone as Clone
 from .stats.figures import (

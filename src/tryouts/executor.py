@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from .checks.grading import Graders, is_quick
 from .errors import ServerError, Unavailable
 from .machine.hardware import this_machine
-from .machine.memory import ResourceMeter
+from .machine.meter import ResourceMeter
 from .machine.slots import Demand
 from .models.candidates import SourceKind, source_kind
 from .models.model import Model, guarded

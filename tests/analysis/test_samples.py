@@ -14,7 +14,7 @@ from stores import ask, enter, pose, record
 import tryouts
 from tryouts.records import Workspace
 from tryouts.store.database import empty_store, open_store
-from tryouts.store.tasks import read_samples
+from tryouts.store.samples import read_samples
 
 ROWS = [(f"Say {n}", str(n)) for n in range(40)]
 

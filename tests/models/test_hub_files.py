@@ -2,7 +2,9 @@
 
 import pytest
 
-from tryouts.models.files import hub
+from tryouts import UsageError
+from tryouts.models.files import hub_ggufs as hub
+from tryouts.models.files.quants import quants_among
 
 FILES = [
     *(f"{helper}-m-BF16.gguf" for helper in ("mtp", "eagle3", "dflash", "dspark", "mmproj")),
@@ -41,12 +43,12 @@ def test_a_quant_names_the_model_and_not_its_draft(quant, file, tmp_path):
 
 
 def test_a_quant_that_only_a_draft_has_is_not_offered():
-    with pytest.raises(hub.UsageError, match=r"no Q8_0.* one of: BF16, Q2_K, Q3_K, Q6_K, UD-Q4_K_XL, UD-Q6_K\."):
+    with pytest.raises(UsageError, match=r"no Q8_0.* one of: BF16, Q2_K, Q3_K, Q6_K, UD-Q4_K_XL, UD-Q6_K\."):
         hub.download_gguf("org/made-up", "Q8_0")
 
 
 def test_a_repositorys_whole_models_are_listed_by_size_under_labels_that_name_them(tmp_path):
-    quants = hub.quants_among(hub.list_ggufs("org/made-up"))
+    quants = quants_among(hub.list_ggufs("org/made-up"))
 
     assert [(quant.label, quant.size) for quant in quants] == [
         *(("Q6_K", 79), ("UD-Q4_K_XL", 83), ("Q2_K", 85), ("m-MTP-BF16.gguf", 85), ("UD-Q6_K", 86), ("BF16", 138))

@@ -17,7 +17,7 @@ from serving import FRANCE, converse, have_ended, padded
 from tryouts import Message, Settings
 from tryouts.demo.models import REPOSITORY
 from tryouts.gateway.transformers_server import alpaca_prompt
-from tryouts.models.files.hub import download_pretrained
+from tryouts.models.files.hub_pretrained import download_pretrained
 
 MODEL = REPOSITORY.format(size="135M")
 TOKEN = "hf_madeUpForThisTest"

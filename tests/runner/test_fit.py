@@ -14,7 +14,8 @@ from tryouts import Settings
 from tryouts.machine.header import read_header
 from tryouts.models import memory
 from tryouts.models.files import headers as model_files, hub_headers
-from tryouts.models.files.hub import list_ggufs, quants_among
+from tryouts.models.files.hub_ggufs import list_ggufs
+from tryouts.models.files.quants import quants_among
 from tryouts.models.inventory import models_on_disk
 from tryouts.models.launch import free_port
 from tryouts.models.llama import blanks, calibration

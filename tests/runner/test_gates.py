@@ -102,7 +102,7 @@ def test_a_race_for_the_best_is_not_closed_by_such_results(scripted, table):
 def test_the_smallest_that_is_good_enough_wins_and_not_the_best(named, table, monkeypatch):
     sizes = iter([8e9, 4e9, 1e9])
     costs = defaultdict(lambda: Cost(decode_tps=None, timed_on=None, peak_ram_bytes=next(sizes), peak_vram_bytes=None))
-    monkeypatch.setattr("tryouts.analysis.trial.cost_of", lambda db, id, _: costs[id])
+    monkeypatch.setattr("tryouts.analysis.gating.cost_of", lambda db, id, _: costs[id])
 
     candidates = named(large=knows(1), middle=knows(0.9), small=knows(0.5))
     result = tryouts.pick(candidates, table(questions(1000)), fail_under=75)

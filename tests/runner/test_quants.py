@@ -13,7 +13,7 @@ from huggingface_hub.hf_api import api
 from huggingface_hub.utils import _cache_manager
 
 import tryouts
-from tryouts.models.files.hub import download_gguf
+from tryouts.models.files.hub_ggufs import download_gguf
 from tryouts.models.files.ladder import delete_spare
 from tryouts.models.llama.programs import require_llama
 from tryouts.runner.race import quants as ladder_race

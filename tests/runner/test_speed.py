@@ -10,7 +10,7 @@ from scripted import llama_props, prompt_of, stream
 
 import tryouts
 from tryouts import Settings
-from tryouts.machine import memory
+from tryouts.machine import meter as metering
 from tryouts.stats.descriptive import spread
 from tryouts.stats.parity import Prefill, parity
 from tryouts.store.database import open_store
@@ -280,14 +280,14 @@ def test_an_ordinary_run_keeps_its_note_the_machine_and_the_servers_memory(refse
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps a high-water mark")
 def test_peak_memory_holds_every_process_and_a_spike_between_samples(monkeypatch):
-    monkeypatch.setattr(memory, "_SAMPLE_INTERVAL_S", 60)
+    monkeypatch.setattr(metering, "_SAMPLE_INTERVAL_S", 60)
     code = "print(flush=True); input(); len(b'x' * 100_000_000); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as a, subprocess.Popen(a.args, **pipes) as b:
         for child in (a, b):
             child.stdout.readline()
         resting = sum(psutil.Process(child.pid).memory_info().rss for child in (a, b))
-        with memory.ResourceMeter(lambda: [psutil.Process(a.pid), psutil.Process(b.pid)]) as meter:
+        with metering.ResourceMeter(lambda: [psutil.Process(a.pid), psutil.Process(b.pid)]) as meter:
             b.stdin.write(b"\n")
             b.stdout.readline()
 
@@ -296,13 +296,13 @@ def test_peak_memory_holds_every_process_and_a_spike_between_samples(monkeypatch
 
 
 def test_energy_is_that_of_the_packages_across_a_counters_wrap(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "POWERCAP", tmp_path)
+    monkeypatch.setattr(metering, "POWERCAP", tmp_path)
     for zone, name in {"intel-rapl:0": "package-0", "intel-rapl:0:0": "core"}.items():
         (tmp_path / zone).mkdir()
         for file, text in {"name": name, "energy_uj": "9000000", "max_energy_range_uj": "10000000"}.items():
             (tmp_path / zone / file).write_text(text)
 
-    with memory.ResourceMeter(lambda: [psutil.Process()]) as meter:
+    with metering.ResourceMeter(lambda: [psutil.Process()]) as meter:
         for counter in tmp_path.glob("*/energy_uj"):
             counter.write_text("2000000")
 
@@ -310,10 +310,10 @@ def test_energy_is_that_of_the_packages_across_a_counters_wrap(tmp_path, monkeyp
 
 
 def test_a_server_elsewhere_has_no_footprint():
-    with memory.ResourceMeter(list) as meter:
+    with metering.ResourceMeter(list) as meter:
         pass
 
-    assert meter.footprint == memory.Footprint()
+    assert meter.footprint == metering.Footprint()
 
 
 def test_llama_cpp_is_timed_cold_and_warm(small_model):

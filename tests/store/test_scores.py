@@ -2,8 +2,8 @@ import numpy as np
 from stores import ask, enter, pose, record
 
 from tryouts.store.database import open_store
+from tryouts.store.samples import Samples
 from tryouts.store.scores import SampleCases, read_sample_bounds
-from tryouts.store.tasks import Samples
 
 
 def test_bounds_follow_the_samples_order_and_count_what_has_no_score_both_ways():

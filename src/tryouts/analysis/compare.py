@@ -15,9 +15,10 @@ from ..store.candidates import StoredCandidate, select_candidates
 from ..store.database import DEFAULT_STORE, Database, StorePath, open_store
 from ..store.judgements import opinion_counts
 from ..store.results import has_scores
+from ..store.samples import read_samples
 from ..store.scores import read_scores
 from ..store.speed import Cost, cost_of
-from ..store.tasks import StoredTask, is_log, read_cases, read_samples, select_tasks, stored_suites
+from ..store.tasks import StoredTask, is_log, read_cases, select_tasks, stored_suites
 from ..tasks.catalog import require_one_measure
 from ..util.display import result_as_html
 from ..util.secret import redact_secrets
@@ -25,10 +26,10 @@ from ..util.text import Names, PathLike, listed
 from ..util.units import DEFAULT_MARGIN, as_share
 from .chances import BY_CHANCE, chance_labels, chance_suggestion, of_one_measure
 from .gate import Gate
+from .gating import gate_of_log
 from .lead import Field, find_lead
 from .ranking import OVERALL, Contest, grading_remedy, main_contest, make_leaderboard, overall_shares, task_means
 from .reproduce import reproducing_commands
-from .trial import gate_of_log
 
 _MAX_FLIPS = 100
 

@@ -1,4 +1,4 @@
-"""Which candidates are shown to be good enough, and the words that say so. `trial.py` finds that out."""
+"""Which candidates are shown to be good enough, and the words that say so. `gating.py` finds that out."""
 
 from collections.abc import Iterator
 from math import floor

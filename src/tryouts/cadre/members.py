@@ -9,7 +9,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from ..errors import ServerError, TryoutsError
-from ..machine.memory import ResourceMeter
+from ..machine.meter import ResourceMeter
 from ..models.server import Server
 from ..models.server_model import MAX_TRIES, ServerModel
 from ..models.source import ServerSource

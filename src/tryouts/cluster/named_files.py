@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from ..errors import UsageError
-from ..machine.pretrained import ADAPTER_CONFIG, weight_files
-from ..machine.weights import file_sha256, weights_sha256
+from ..machine.pretrained import ADAPTER_CONFIG
+from ..machine.weights import file_sha256, weight_files, weights_sha256
 from ..models.candidates import source_kind
 from ..models.source import local_path
 from ..models.sources.script import Script

@@ -208,7 +208,7 @@ class Boards:
         return BoardRow(self._profiles[placing.candidate], placing, cells)
 
     def _verdict(self, scores: Mapping[str, "TaskScores"], shares: list[float] | None) -> _Verdict:
-        from ..analysis.trial import gate_of_log
+        from ..analysis.gating import gate_of_log
 
         db, leaderboard = self.cells.db, make_leaderboard(list(scores.values()), shares, self.foreign)
         ids = sorted(placing.candidate for placing in leaderboard.ranked)

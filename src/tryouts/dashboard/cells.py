@@ -9,8 +9,9 @@ from statistics import fmean, median
 
 from msgspec.structs import replace
 
+from ..analysis.figures import figures_of
 from ..analysis.remedies import remedies
-from ..analysis.summary import Tally, figures_of
+from ..analysis.summary import Tally
 from ..errors import TryoutsError
 from ..records import digest
 from ..records.task import is_chance
@@ -21,7 +22,8 @@ from ..store.database import Database
 from ..store.figures import read_figures
 from ..store.results import Outcome, outcomes, planned_attempts, seconds_per_attempt
 from ..store.runs import read_run_infos
-from ..store.tasks import read_samples, stored_tasks
+from ..store.samples import read_samples
+from ..store.tasks import stored_tasks
 from .background import BackgroundJobs
 from .cache import Cache
 from .figure_kinds import with_kinds

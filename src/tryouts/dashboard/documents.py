@@ -9,9 +9,9 @@ from typing import get_args
 
 from msgspec.structs import asdict, astuple
 
+from ..analysis.figures import figure_notes, figure_text
 from ..analysis.lead import NOTHING_TO_RANK
 from ..analysis.ranking import bounds_text, rank_text
-from ..analysis.summary import figure_notes, figure_text
 from ..records import Figure, Json, Status
 from ..util.escaping import for_markdown, for_spreadsheet, for_terminal, percent
 from .records import Board, BoardRow, Site, Timing

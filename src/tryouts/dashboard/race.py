@@ -11,8 +11,9 @@ from ..store.candidates import stored_candidates
 from ..store.cells import work_asked_since
 from ..store.database import Database
 from ..store.results import seconds_per_attempt
+from ..store.samples import read_samples
 from ..store.scores import read_scores
-from ..store.tasks import is_sweep, read_samples, stored_suites, stored_tasks
+from ..store.tasks import is_sweep, stored_suites, stored_tasks
 
 
 class Racer(NamedTuple):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
+from ..analysis.figures import figures_of
 from ..analysis.measurement import read_measurements
-from ..analysis.summary import figures_of
 from ..errors import UsageError
 from ..progress import Progress
 from ..records import Json, Provenance

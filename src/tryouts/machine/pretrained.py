@@ -9,15 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ..records import Json, ServerInfo, digest
-from .weights import file_sha256
+from .weights import file_sha256, weight_files
 
 ADAPTER_CONFIG = "adapter_config.json"
 THINKING_TEMPLATE = re.compile(r"<think>|enable_thinking|reasoning_|\[THINK\]")
-
-
-def weight_files(folder: Path) -> list[Path]:
-    pickled = sorted(folder.glob("pytorch_model*.bin")) or sorted(folder.glob("adapter_model.bin"))
-    return sorted(folder.glob("*.safetensors")) or pickled
 
 
 def is_pretrained(folder: Path) -> bool:

@@ -4,15 +4,12 @@ Each step of decoding reads all the weights once, however many replies it advanc
 until the processor and not the memory is the limit. They may also take memory, which must never push out the weights.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import psutil
 
 from .hardware import gpus, main_gpu, nvidia_free_bytes
-from .pretrained import weight_files
-from .weights import shards
 
 _MAX_CPU_SLOTS, _MAX_GPU_SLOTS = 16, 32
 _SHARE_FOR_SLOTS = 0.5  # of the memory that the model leaves; the rest covers buffers and our estimates' errors
@@ -43,11 +40,6 @@ def max_slots(demand: Demand) -> int:
 def extra_slots_that_fit(model_bytes: int, slot_bytes: int) -> int:
     """Return how many more slots of `slot_bytes` fit in free memory, beside a model of `model_bytes`."""
     return max(0, int(_SHARE_FOR_SLOTS * (free_bytes() - model_bytes) / slot_bytes))
-
-
-def weights_bytes(weights: Path) -> int:
-    files = weight_files(weights) if weights.is_dir() else shards(weights)
-    return sum(file.stat().st_size for file in files if file.is_file())
 
 
 def free_bytes() -> int:

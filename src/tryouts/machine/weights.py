@@ -1,4 +1,4 @@
-"""Identify weights by their content."""
+"""The files of a model's weights: their shards, sizes and hashes, and the quant that a name states."""
 
 import hashlib
 import re
@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..records import digest
 from ..util.install import cache_dir
+
+_QUANT = re.compile(r"(?i)(?<![a-z\d])((?:UD-)?(?:[IT]?Q\d(?:_[a-z\d]{1,3})*|B?F(?:16|32)|MXFP4))(?![a-z\d])")
 
 SHARD = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)")
 
@@ -42,3 +44,19 @@ def weights_sha256(path: Path) -> str:
     if not SHARD.search(path.name):
         return file_sha256(path)
     return hashlib.sha256("".join(map(file_sha256, shards(path))).encode()).hexdigest()
+
+
+def weights_bytes(weights: Path) -> int:
+    files = weight_files(weights) if weights.is_dir() else shards(weights)
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
+def quant_in(name: str) -> str | None:
+    """Return the quantisation that a GGUF file's name states, such as Q4_K_M."""
+    found = _QUANT.findall(name)
+    return found[-1].upper() if found else None
+
+
+def weight_files(folder: Path) -> list[Path]:
+    pickled = sorted(folder.glob("pytorch_model*.bin")) or sorted(folder.glob("adapter_model.bin"))
+    return sorted(folder.glob("*.safetensors")) or pickled

@@ -119,3 +119,13 @@ class Start(NamedTuple):
     def _without_own_numbers(self, text: str) -> str:
         names = dict.fromkeys(self.pids, "PID") | dict.fromkeys(self.ports, "PORT")
         return _NUMBER.sub(lambda number: names.get(number[0], number[0]), text)
+
+
+def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:
+    """Return a server's arguments with the values of API keys and Hub tokens hidden."""
+    hidden = (word.partition("=")[0] if SECRET_FLAG.match(word) else word for word in arguments)
+    before = ["", *arguments]
+    return tuple(
+        "[hidden]" if SECRET_FLAG.match(flag) and "=" not in flag else word
+        for flag, word in zip(before, hidden, strict=False)
+    )

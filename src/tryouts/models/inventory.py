@@ -12,11 +12,10 @@ import msgspec
 
 from ..errors import TryoutsError, UsageError
 from ..machine.pretrained import is_pretrained, read_json
-from ..machine.slots import weights_bytes
-from ..machine.weights import shards
+from ..machine.weights import shards, weights_bytes
 from ..util.install import cache_dir
 from .endpoint import is_loopback, open_endpoint
-from .files.hub import gguf_label, is_helper
+from .files.quants import gguf_label, is_helper
 from .server import detect_runtime
 from .sources.ollama import ollama_url, stored_models, stored_weights
 

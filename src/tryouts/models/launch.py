@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from ..machine.memory import url_port
+from ..machine.ports import url_port
 from ..util import processes
-from .arguments import SECRET_FLAG, Start, pair_flags_with_values
+from .arguments import Start, pair_flags_with_values
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|unable to allocate|bad_alloc|OutOfMemory", re.IGNORECASE)
 TOO_NEW = re.compile(r"unknown (?:model architecture|pre-tokenizer type): '[^'\n]{0,80}'|invalid ggml type \d+")
@@ -110,16 +110,6 @@ def newer_than_runtime(sign: str) -> str:
     return (
         f"The model is newer than this runtime ({sign}). "
         "Update it: `tryouts doctor --update` does so for one that tryouts installed."
-    )
-
-
-def without_secrets(arguments: Sequence[str]) -> tuple[str, ...]:
-    """Return a server's arguments with the values of API keys and Hub tokens hidden."""
-    hidden = (word.partition("=")[0] if SECRET_FLAG.match(word) else word for word in arguments)
-    before = ["", *arguments]
-    return tuple(
-        "[hidden]" if SECRET_FLAG.match(flag) and "=" not in flag else word
-        for flag, word in zip(before, hidden, strict=False)
     )
 
 

@@ -15,7 +15,8 @@ from ..errors import TryoutsError, Unavailable
 from ..machine.hardware import APPLE, gpus, main_gpu, nvidia_gpus
 from ..machine.header import Header, read_header
 from ..machine.kv_cache import kv_cache_bound
-from ..machine.slots import Demand, Slots, extra_slots_that_fit, weights_bytes
+from ..machine.slots import Demand, Slots, extra_slots_that_fit
+from ..machine.weights import weights_bytes
 from ..records import Settings
 from ..records.settings import DEFAULT_CONTEXT
 from .llama.limits import Command

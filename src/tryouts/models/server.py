@@ -16,7 +16,7 @@ import psutil
 from aiohttp.abc import AbstractStreamWriter
 
 from ..errors import UsageError, unknown
-from ..machine.memory import port_owner
+from ..machine.ports import port_owner
 from ..machine.slots import Slots
 from ..records import Continuation, Json, Reply, Request, ServerInfo, Settings
 from ..records.conversation import LOOP

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..checks.grading import grade, is_quick
 from ..errors import TryoutsError, UsageError
 from ..executor import Executor
-from ..models.launch import without_secrets
+from ..models.arguments import without_secrets
 from ..models.source import Source
 from ..records import Attempt, Candidate, Score, ServerInfo, Settings, digest
 from ..records.events import AttemptSaved

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.gate import Gate
+from ..analysis.gating import Bar, Gating
 from ..analysis.summary import Summary
-from ..analysis.trial import Bar, Trial
 from ..store.candidates import stored_candidates
 from ..store.database import Database
 from ..store.logged import logged_cases
@@ -40,4 +40,4 @@ def gates_of(
             graded = {label: share for label, share in shares.items() if own[label].ungraded < own[label].attempts}
             cases = {by_label[label].task_id: {case.id for case in by_label[label].cases} for label in graded}
             scores, logged = read_scores_on(db, [stored.id], cases), logged_cases(db, cases)
-            yield Trial(db, [stored], scores, list(graded.values()), logged, Bar(bar)).gate(name)
+            yield Gating(db, [stored], scores, list(graded.values()), logged, Bar(bar)).gate(name)

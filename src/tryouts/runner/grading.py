@@ -1,17 +1,16 @@
-"""Grade attempts that already exist, from the store or from a file of replies. No model is called."""
+"""Grade stored attempts again, where their checks have changed or failed. No model is called."""
 
 import math
 import time
-from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Unpack
 
-from ..analysis.summary import Summary, figures_of, summaries
-from ..checks.grading import grade_all, grade_within, grading_digest, is_quick
-from ..errors import TryoutsError, UsageError, unknown
+from ..analysis.figures import figures_of
+from ..analysis.summary import Summary, summaries
+from ..checks.grading import grade_within, grading_digest, is_quick
+from ..errors import TryoutsError, UsageError
 from ..progress import Progress, notify
-from ..records import Row, Task
+from ..records import Task
 from ..sandbox.run import is_sandbox_disabled
 from ..sandbox.unconfined import SCRIPTS, missing_permission
 from ..store.candidates import stored_candidates
@@ -21,11 +20,7 @@ from ..store.judgements import apply_judgements, apply_reviews, is_judged
 from ..store.runs import read_attempt, stale_scores, update_score
 from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds, stored_tasks
 from ..tasks.catalog import Catalog, is_built_in
-from ..tasks.frames import Rows, Tasks
-from ..tasks.replies import read_replies
-from ..util.text import PathLike
-from .prompts import PromptOptions, worded_tasks
-from .replies import store_replies
+from ..tasks.frames import Tasks
 from .task_names import task_names
 
 _BATCH_SIZE = 256
@@ -96,43 +91,3 @@ def regrade(store: StorePath = DEFAULT_STORE, *, tasks: Tasks = (), progress: Pr
         if failures:
             raise UsageError("\n".join(failures))
     return summaries(store, tasks=names)
-
-
-def score(
-    task: Tasks,
-    replies: PathLike | Rows,
-    *,
-    name: str | None = None,
-    store: StorePath = DEFAULT_STORE,
-    seed: int = 0,
-    tasks_dir: PathLike | None = None,
-    **options: Unpack[PromptOptions],
-) -> list[Row]:
-    """Grade a file, a list or a frame of rows with `case` and `reply`. Several rows of one case are its repeats.
-
-    With a `name` they are stored as that candidate's, in place of its earlier replies to the task.
-    """
-    if strange := options.keys() - PromptOptions.__annotations__.keys():
-        raise unknown("option", min(strange), PromptOptions.__annotations__)
-    if name is not None and not (name.strip() and name.isprintable()):
-        raise UsageError(f"{name!r} cannot name a candidate. Give a word, such as the model's name.")
-    with task_names(task, store if name else None, options.get("expected")) as names:
-        if len(names) != 1:
-            raise UsageError("Replies are graded against one task. Give the one that they answer.")
-        loaded, *others = worded_tasks(catalog := Catalog(tasks_dir), names[0], seed, **options)
-        if others:
-            raise UsageError("Replies are graded against one prompt. Give the one that they answer, with --prompt.")
-        pairs = read_replies(replies, loaded)
-        graded = [(*pair, score) for pair, score in zip(pairs, grade_all(pairs), strict=True)]
-        if name:
-            unworded = catalog.load(loaded.source, seed)
-            with open_store(store, create=True) as db:
-                task_id = store_replies(db, name, unworded, graded, seed)
-                grade_stale(db, task_id, unworded)  # so that the others are held to the same answers
-                store_figures(db, task_id, unworded)
-    repeats: Counter[str] = Counter()
-    rows = []
-    for case, attempt, score in graded:
-        rows.append(Row.of(name, loaded.id, case, repeats[case.id], attempt, score))
-        repeats[case.id] += 1
-    return rows

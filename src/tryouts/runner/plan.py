@@ -14,7 +14,8 @@ from ..records.candidate import UNKNOWN
 from ..solvers.solver import Prompters
 from ..store.database import Database
 from ..store.runs import Run, StoredAttempt, earlier_attempts
-from ..store.tasks import Samples, StoredCase, add_cases, add_suite, add_task, read_samples, stored_tasks
+from ..store.samples import Samples, read_samples
+from ..store.tasks import StoredCase, add_cases, add_suite, add_task, stored_tasks
 from ..tasks.catalog import sample
 from .job import Job
 

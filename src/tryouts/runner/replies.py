@@ -1,17 +1,19 @@
-"""Store replies that were made elsewhere, as the results of a candidate."""
+"""Grade replies that were made elsewhere, and store them as the results of a candidate."""
 
 import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from typing import Unpack
 
 from msgspec.structs import replace
 
-from ..checks.grading import grading_digest
-from ..records import Attempt, Candidate, Case, Score, ServerInfo, Task, digest
+from ..checks.grading import grade_all, grading_digest
+from ..errors import UsageError, unknown
+from ..records import Attempt, Candidate, Case, Row, Score, ServerInfo, Task, digest
 from ..records.candidate import ELSEWHERE
 from ..store.candidates import add_candidate
-from ..store.database import Database, transaction
+from ..store.database import DEFAULT_STORE, Database, StorePath, open_store, transaction
 from ..store.runs import (
     Ask,
     Run,
@@ -27,6 +29,13 @@ from ..store.runs import (
     set_score,
 )
 from ..store.tasks import StoredCase, add_cases, add_task
+from ..tasks.catalog import Catalog
+from ..tasks.frames import Rows, Tasks
+from ..tasks.replies import read_replies
+from ..util.text import PathLike
+from .grading import grade_stale, store_figures
+from .prompts import PromptOptions, worded_tasks
+from .task_names import task_names
 
 
 def store_replies(db: Database, name: str, task: Task, graded: Sequence[tuple[Case, Attempt, Score]], seed: int) -> int:
@@ -60,3 +69,43 @@ def _add(db: Database, run: Run, case: StoredCase, repeat: int, attempt: Attempt
         set_score(db, run, case, repeat, same)
     else:
         add_attempt(db, run, case, repeat, attempt, score)
+
+
+def score(
+    task: Tasks,
+    replies: PathLike | Rows,
+    *,
+    name: str | None = None,
+    store: StorePath = DEFAULT_STORE,
+    seed: int = 0,
+    tasks_dir: PathLike | None = None,
+    **options: Unpack[PromptOptions],
+) -> list[Row]:
+    """Grade a file, a list or a frame of rows with `case` and `reply`. Several rows of one case are its repeats.
+
+    With a `name` they are stored as that candidate's, in place of its earlier replies to the task.
+    """
+    if strange := options.keys() - PromptOptions.__annotations__.keys():
+        raise unknown("option", min(strange), PromptOptions.__annotations__)
+    if name is not None and not (name.strip() and name.isprintable()):
+        raise UsageError(f"{name!r} cannot name a candidate. Give a word, such as the model's name.")
+    with task_names(task, store if name else None, options.get("expected")) as names:
+        if len(names) != 1:
+            raise UsageError("Replies are graded against one task. Give the one that they answer.")
+        loaded, *others = worded_tasks(catalog := Catalog(tasks_dir), names[0], seed, **options)
+        if others:
+            raise UsageError("Replies are graded against one prompt. Give the one that they answer, with --prompt.")
+        pairs = read_replies(replies, loaded)
+        graded = [(*pair, score) for pair, score in zip(pairs, grade_all(pairs), strict=True)]
+        if name:
+            unworded = catalog.load(loaded.source, seed)
+            with open_store(store, create=True) as db:
+                task_id = store_replies(db, name, unworded, graded, seed)
+                grade_stale(db, task_id, unworded)  # so that the others are held to the same answers
+                store_figures(db, task_id, unworded)
+    repeats: Counter[str] = Counter()
+    rows = []
+    for case, attempt, score in graded:
+        rows.append(Row.of(name, loaded.id, case, repeats[case.id], attempt, score))
+        repeats[case.id] += 1
+    return rows

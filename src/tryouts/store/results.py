@@ -11,7 +11,8 @@ from ..util.text import Names
 from .candidates import select_candidates, with_timings
 from .database import DEFAULT_STORE, Database, StorePath, fetch_value, open_store
 from .runs import MODEL_JUDGED, decode_attempt, decode_score
-from .tasks import Samples, StoredTask, decode_case, is_sweep, read_samples, select_tasks
+from .samples import Samples, read_samples
+from .tasks import StoredTask, decode_case, is_sweep, select_tasks
 
 MIN_REVIEWS = 20  # of a task's replies, drawn at random. Fewer would leave every score open
 

@@ -14,7 +14,8 @@ from .database import Database, as_json
 from .judgements import read_reviews
 from .plans import read_plan
 from .results import FAILED, correcting_reviews
-from .tasks import Samples, is_log, read_samples
+from .samples import Samples, read_samples
+from .tasks import is_log
 
 _UNSURE, _FAILED, _UNGRADED = -1, -2, -3  # stand for a missing value, so that every row is read as numbers
 _LISTED = "IN (SELECT value FROM json_each(?))"

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from ...analysis.figures import figure_notes, figure_text
 from ...analysis.ranking import bounds_text, correction_text, grading_remedy, measure_name
 from ...analysis.remedies import remedies
-from ...analysis.summary import Summary, figure_notes, figure_text
+from ...analysis.summary import Summary
 from ...util.escaping import percent
 from ...util.units import counted, gigabytes
 from .terminal import say, show_table

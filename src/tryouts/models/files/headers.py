@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from ...errors import Unavailable, UsageError
 from ...machine.header import Header, read_header
-from ...machine.slots import weights_bytes
+from ...machine.weights import weights_bytes
 from ...progress import notify
 from ..inventory import models_on_disk
 from ..source import Source, local_path
 from ..sources.gguf import GgufFile, HubGguf
-from .hub import Quant, cached_quants, choose_quant, list_ggufs, quants_among
+from .hub_ggufs import cached_quants, list_ggufs
 from .hub_headers import read_hub_headers
+from .quants import Quant, choose_quant, quants_among
 
 
 class ModelFiles(NamedTuple):

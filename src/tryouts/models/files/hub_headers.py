@@ -7,7 +7,8 @@ from functools import partial
 
 from ...errors import UsageError
 from ...machine.header import Header, KnownLists, join_shards, parse_header
-from .hub import TIMEOUT_S, Quant, call_hub, require_hub
+from .hub import TIMEOUT_S, call_hub, require_hub
+from .quants import Quant
 
 _AT_ONCE = 8
 _LIST, _LISTED = "the Hub's list of models", 200

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...machine.weights import SHARD, file_stamp, shards, weights_sha256
+from ...machine.weights import SHARD, file_stamp, quant_in, shards, weights_sha256
 from ...progress import notify
 from ...util.install import cache_dir
 from ...util.units import gigabytes
 from ..llama.quantize import quant_bytes, quantize
 from ..memory import total_vram_bytes, usable_ram_bytes
-from ..servers.llama_cpp import quant_in
 from ..source import Source
 from ..sources.gguf import GgufFile, HubGguf
-from .hub import cached_gguf, choose_quant, download_gguf, list_files, quants_among
+from .hub import list_files
+from .hub_ggufs import cached_gguf, download_gguf
+from .quants import choose_quant, quants_among
 
 # Those in common use that need no importance matrix.
 _MADE_FOR_ALL = ("Q2_K", "Q3_K_M", "Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0")

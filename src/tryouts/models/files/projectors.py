@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from ...machine.weights import SHARD
-from ..servers.llama_cpp import quant_in
+from ...machine.weights import SHARD, quant_in
 
 _PRECISIONS = ("F16", "BF16", "F32", "Q8_0")  # best first
 

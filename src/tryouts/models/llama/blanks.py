@@ -10,7 +10,7 @@ import msgspec
 import psutil
 
 from ...machine.header import Header, Tensor, write_stand_in
-from ...machine.memory import ResourceMeter
+from ...machine.meter import ResourceMeter
 from ...records import Candidate, Json, Settings
 from ..sources.gguf import GgufFile
 

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from ...errors import ServerError
 from ...machine.hardware import nvidia_vram_bytes
 from ...machine.pretrained import THINKING_TEMPLATE
-from ...machine.weights import weights_sha256
+from ...machine.weights import quant_in, weights_sha256
 from ...records import Continuation, Json, ServerInfo, Settings
 from ...util.stopping import in_thread
 from ...wire.stream import as_count
@@ -44,13 +44,6 @@ _FALLBACK_TEMPLATE = (
     "{%-formessageinmessages-%}{{-'<|im_start|>'+message.role+''+message.content+'<|im_end|>'-}}{%-endfor-%}"
     "{%-ifadd_generation_prompt-%}{{-'<|im_start|>assistant'-}}{%-endif-%}"
 )
-_QUANT = re.compile(r"(?i)(?<![a-z\d])((?:UD-)?(?:[IT]?Q\d(?:_[a-z\d]{1,3})*|B?F(?:16|32)|MXFP4))(?![a-z\d])")
-
-
-def quant_in(name: str) -> str | None:
-    """Return the quantisation that a GGUF file's name states, such as Q4_K_M."""
-    found = _QUANT.findall(name)
-    return found[-1].upper() if found else None
 
 
 def launch_environment(settings: Settings) -> dict[str, str]:

@@ -16,10 +16,11 @@ from ...machine.weights import SHARD, file_stamp
 from ...records import Candidate, Settings, digest
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.stopping import in_thread
+from ..arguments import without_secrets
 from ..endpoint import Endpoint
-from ..files.hub import download_gguf, download_projector, gguf_download_bytes
+from ..files.hub_ggufs import download_gguf, download_projector, gguf_download_bytes
 from ..files.projectors import projector_beside
-from ..launch import Launch, without_secrets
+from ..launch import Launch
 from ..llama.command import llama_command
 from ..llama.programs import find_generic, find_llama, require_llama
 from ..llama.slots import llama_slots, slot_variables, usable_slots

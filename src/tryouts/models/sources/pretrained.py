@@ -18,8 +18,9 @@ from ...machine.slots import Demand
 from ...records import Candidate, Json
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.install import pip_install_command
-from ..files.hub import download_pretrained, pretrained_download_bytes
-from ..launch import free_port, without_secrets
+from ..arguments import without_secrets
+from ..files.hub_pretrained import download_pretrained, pretrained_download_bytes
+from ..launch import free_port
 from ..memory import separate_slots
 from ..server import Server
 from ..source import ServerSource, local_path

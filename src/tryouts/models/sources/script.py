@@ -14,8 +14,9 @@ from ...machine.slots import Demand
 from ...records import Candidate
 from ...util.stopping import in_thread
 from ...util.text import read_bytes
+from ..arguments import without_secrets
 from ..endpoint import Endpoint, parse_url
-from ..launch import Launch, without_secrets
+from ..launch import Launch
 from ..llama.programs import install_llama
 from ..server import Server
 from ..servers.llama_cpp import MEASURING_VARIABLES, launch_environment

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from ...analysis.trial import Bar, Trial, find_yardstick
+from ...analysis.gating import Bar, Gating, find_yardstick
 from ...errors import TryoutsError
 from ...stats.paired import Ints
 from ...store.candidates import stored_candidates
@@ -65,40 +65,40 @@ async def race_to_bar(
         seen[running] = seen[running].clip(min=start + len(samples))
         if len({run.id for run in racers} - {None}) < len(racers):  # one was never loaded, or is another's copy
             return Outcome(stop or "error", contenders=range(len(racers)))
-        trial = _read_trial(schedule, racers, logged, bar)
-        running = [row for row in _needed(trial, seen) if seen[row] < len(order)]
+        gating = _read_gating(schedule, racers, logged, bar)
+        running = [row for row in _needed(gating, seen) if seen[row] < len(order)]
         if stop or not running:
             break
         running += [] if bar.yardstick is None else [bar.yardstick]
     tasks = stored_tasks(schedule.db)
     unjudged = (part for part in schedule.selections if not schedule.job.judges(part.task))
     left_out = sum(not stored.case.has_rules for part in unjudged for stored in part.cases)
-    gate = trial.gate(", ".join(tasks[part.task_id].label for part in schedule.selections), left_out)
-    contenders = [row for row in trial.order if trial.sides[row] != "below"]
-    dropped = {row: "it is shown to fall short" for row in trial.order if row not in contenders}
+    gate = gating.gate(", ".join(tasks[part.task_id].label for part in schedule.selections), left_out)
+    contenders = [row for row in gating.order if gating.sides[row] != "below"]
+    dropped = {row: "it is shown to fall short" for row in gating.order if row not in contenders}
     ending: Ending = "out_of_cases" if contenders else "none_qualifies"
-    if trial.choice is not None and contenders[0] == trial.choice and stop != "error":
+    if gating.choice is not None and contenders[0] == gating.choice and stop != "error":
         ending = "winner"
     elif stop:
         ending = stop
     return Outcome(
-        ending, trial.choice, contenders, dropped, np.maximum(seen, schedule.count_stored(racers)), gate=gate
+        ending, gating.choice, contenders, dropped, np.maximum(seen, schedule.count_stored(racers)), gate=gate
     )
 
 
-def _needed(trial: Trial, seen: Ints) -> list[int]:
+def _needed(gating: Gating, seen: Ints) -> list[int]:
     """Return the candidates whose further scores could change the answer."""
-    order, choice = trial.order, trial.choice
+    order, choice = gating.order, gating.choice
     smaller = order if choice is None else order[: order.index(choice)]
-    needed = [row for row in smaller if trial.sides[row] == "undecided"]
-    if choice is not None and seen[choice] < _MAX_SAMPLES_FOR_USES and trial.has_open_use(choice):
+    needed = [row for row in smaller if gating.sides[row] == "undecided"]
+    if choice is not None and seen[choice] < _MAX_SAMPLES_FOR_USES and gating.has_open_use(choice):
         needed.append(choice)
     return needed
 
 
-def _read_trial(
+def _read_gating(
     schedule: RaceSchedule, racers: Sequence[CandidateRun], logged: Mapping[int, LoggedCase], bar: Bar
-) -> Trial:
+) -> Gating:
     schedule.grade_stale()
     stored, (scores, shares) = stored_candidates(schedule.db), schedule.read(racers)
     judged = {part.task_id for part in schedule.selections if schedule.job.judges(part.task)}
@@ -106,4 +106,4 @@ def _read_trial(
         # A stored reply that is not judged yet may have any score. Left out, it would leave the verdict to the checks.
         is_waiting = (task in judged) & (part.attempts > 0) & ~part.graded
         scores[task] = part._replace(failed=np.where(is_waiting, 1.0, part.failed))
-    return Trial(schedule.db, [stored[run.id or 0] for run in racers], scores, shares, logged, bar)
+    return Gating(schedule.db, [stored[run.id or 0] for run in racers], scores, shares, logged, bar)

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from ...analysis.chances import chance_suggestion
 from ...analysis.gate import Gate
+from ...analysis.gating import Bar
 from ...analysis.quants import QuantSearch
 from ...analysis.summary import Summary
-from ...analysis.trial import Bar
 from ...errors import UsageError
 from ...models.candidates import Candidates
 from ...models.llama.command import left_to_requests

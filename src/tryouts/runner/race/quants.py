@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ...analysis.gate import Gate
+from ...analysis.gating import Bar
 from ...analysis.quants import QuantFinding, QuantSearch, choice_sentences
-from ...analysis.trial import Bar
 from ...errors import UsageError
 from ...models.files.ladder import ladder_of
 from ...models.sources.gguf import GgufFile, HubGguf

@@ -27,7 +27,7 @@ from ..grading import grade_stale
 from ..plan import Round, Work
 from ..scheduler import Scheduler
 from ..workload import Grading, TaskQueue, Workload
-from .questions import Generation, Question, is_cheap
+from .retakes import Generation, Retake, is_cheap
 
 if TYPE_CHECKING:
     from ..candidate_run import CandidateRun
@@ -45,10 +45,10 @@ class SpotCheck(Workload):
         self._run, self._max_calls = run, max_calls
         self.fingerprint = ""  # as served, which all its generations share
         self.generation: str | None = None  # the fingerprint to store the candidate under, once that is settled
-        self.to_ask: list[Question] = []
-        self._answers: list[tuple[Question, float | None]] = []
+        self.to_ask: list[Retake] = []
+        self._answers: list[tuple[Retake, float | None]] = []
         self._generations: dict[str, Generation] = {}  # by fingerprint, the latest first
-        self._queues: dict[tuple[int, str], _QuestionQueue] = {}  # by the task's id() and the replica
+        self._queues: dict[tuple[int, str], _RetakeQueue] = {}  # by the task's id() and the replica
         self._replicas = [replica.machine for replica in run.source.replicas()]
         self._queued, self._last_fault = 0, ""
 
@@ -96,9 +96,9 @@ class SpotCheck(Workload):
         if not self.fingerprint:
             return None
         if not self.generation and not self._queued:
-            for question, replica in product(self.to_ask, self._replicas):
+            for retake, replica in product(self.to_ask, self._replicas):
                 others = set(self._replicas) - {replica}
-                self._queues[id(question.task), replica] = _QuestionQueue(self, question.task, others)
+                self._queues[id(retake.task), replica] = _RetakeQueue(self, retake.task, others)
             self._queue_up_to(min(_FIRST_LOOK, self._distinct))
         return [*self._queues.values()] if self._queued else []
 
@@ -108,7 +108,7 @@ class SpotCheck(Workload):
         if not self.to_ask:
             remedy = "At another address, it starts afresh." if is_new else "If it has changed, give --fresh."
             return f"{self.name} has no stored case that a check can grade again, to show that it is the same. {remedy}"
-        answered = [(question.score, score) for question, score in self._answers if score is not None]
+        answered = [(retake.score, score) for retake, score in self._answers if score is not None]
         asked = f"{counted(min(len(self._answers), self._distinct), 'stored case')} that it was asked again"
         if self.generation == self._latest:
             if differing := sum(old != new for old, new in answered):
@@ -119,16 +119,16 @@ class SpotCheck(Workload):
         outcome = "It starts afresh." if is_new else "It matches earlier results of its own, and goes on with those."
         return f"{self.name} has changed: on {asked}, {change}. {outcome}"
 
-    def on_answer(self, question: Question, attempt: Attempt, score: float | None, reason: str) -> None:
+    def on_answer(self, retake: Retake, attempt: Attempt, score: float | None, reason: str) -> None:
         """Take one answer. After the last of those queued, settle the matter or queue more."""
-        is_cut_sooner = attempt.status == "cut_off" and attempt.max_tokens != question.stored.max_tokens
+        is_cut_sooner = attempt.status == "cut_off" and attempt.max_tokens != retake.stored.max_tokens
         if score is None or is_cut_sooner or attempt.status == "timeout":  # none of which tells of the model
             score, self._last_fault = None, attempt.detail or reason
-        self._answers.append((question, score))
+        self._answers.append((retake, score))
         if len(self._answers) < self._queued or self._settle():
             return
         if self._queued == self._distinct:  # a small table leaves calls over, to see whether its changes are steady
-            changed = (question for question, score in self._answers if score != question.score)
+            changed = (retake for retake, score in self._answers if score != retake.score)
             self.to_ask[self._distinct :] = islice(cycle(changed), MAX_ASKED - self._distinct)
         self._queue_up_to(self._distinct if self._queued < self._distinct else MAX_ASKED)
 
@@ -140,21 +140,21 @@ class SpotCheck(Workload):
         return 2 * sum(score is not None for _, score in self._answers) >= max(1, self._queued)
 
     def _queue_up_to(self, count: int) -> None:
-        """Deal more questions out among the replicas, since any one of them may be the one that has changed."""
+        """Deal more retakes out among the replicas, since any one of them may be the one that has changed."""
         settings = self._candidate.settings
         if sum(asked.task.most_calls(asked.work.case, settings) for asked in self.to_ask[:count]) > self._max_calls:
             return
-        for place, question in enumerate(self.to_ask[self._queued : count], self._queued):
-            repeat = question.work.repeat if place < self._distinct else _OTHER_SEED + place
-            queue = self._queues[id(question.task), self._replicas[place % len(self._replicas)]]
-            queue.add(question.work._replace(repeat=repeat), question)
+        for place, retake in enumerate(self.to_ask[self._queued : count], self._queued):
+            repeat = retake.work.repeat if place < self._distinct else _OTHER_SEED + place
+            queue = self._queues[id(retake.task), self._replicas[place % len(self._replicas)]]
+            queue.add(retake.work._replace(repeat=repeat), retake)
         self._queued = count
 
     def _settle(self) -> bool:
         """Choose the latest generation that the answers fit, if more answers could not well change the choice."""
         if not self._is_half_answered:
             return False
-        is_repeated = all(score == question.score for question, score in self._answers)
+        is_repeated = all(score == retake.score for retake, score in self._answers)
         is_enough = self._queued >= self._distinct or not is_cheap(self._pool)
         is_last_look = self._queued == MAX_ASKED or (is_repeated and is_enough)
         fitting = next((generation for generation in self._generations if self._may_be(generation, is_last_look)), None)
@@ -165,26 +165,26 @@ class SpotCheck(Workload):
     def _may_be(self, fingerprint: str, is_last_look: bool) -> bool:
         """Return whether the answers so far leave it open that this generation is the server's."""
         generation = self._generations[fingerprint]
-        stored = {own.key: own.score for asked in self._pool if (own := generation.question(asked.task, asked.work))}
+        stored = {own.key: own.score for asked in self._pool if (own := generation.retake(asked.task, asked.work))}
         new = defaultdict(list)
-        for question, score in self._answers:
-            if score is not None and question.key in stored:
-                new[question.key].append(score)
+        for retake, score in self._answers:
+            if score is not None and retake.key in stored:
+                new[retake.key].append(score)
         if is_last_look and fingerprint != self._latest and len(new) < min(_FIRST_LOOK, len(generation.results) or 1):
             return False  # it shares too few of the cases to show that it is back
         retests = [Retest(stored[key], scores) for key, scores in new.items()]
         return not has_changed([*stored.values()], retests, is_last_look=is_last_look)
 
 
-class _QuestionQueue(TaskQueue):
+class _RetakeQueue(TaskQueue):
     def __init__(self, check: SpotCheck, task: Task, other_replicas: set[str]) -> None:
         super().__init__(replace(task, warmups=0), ())
         self.declined_by = other_replicas
-        self._check, self._questions = check, dict[tuple[str, int], Question]()
+        self._check, self._retakes = check, dict[tuple[str, int], Retake]()
 
-    def add(self, work: Work, question: Question) -> None:
-        self.has_deadline |= bool(question.stored.deadline_s)
-        self._questions[work.case.id, work.repeat] = question
+    def add(self, work: Work, retake: Retake) -> None:
+        self.has_deadline |= bool(retake.stored.deadline_s)
+        self._retakes[work.case.id, work.repeat] = retake
         self.pending.append(work)
 
     def save(self, work: Work, attempt: Attempt, executor: Executor) -> Grading | None:
@@ -192,7 +192,7 @@ class _QuestionQueue(TaskQueue):
             case = work.case
             score = grade(case, attempt) if is_quick(case) else await executor.grade(self.task, case, attempt)
             value = UNSURE_VALUE if score.status == "unsure" else score.value
-            self._check.on_answer(self._questions[case.id, work.repeat], attempt, value, score.reason)
+            self._check.on_answer(self._retakes[case.id, work.repeat], attempt, value, score.reason)
             self.in_flight -= 1
 
         self.in_flight += 1  # the scheduler must not stop before it is graded, since more may then be queued

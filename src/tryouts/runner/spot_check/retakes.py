@@ -27,7 +27,7 @@ _MAX_COMPARED = 100  # stored scores; against many more, one unlucky answer woul
 _CHEAP_S = 30  # the mean length of a task's attempts, above which it is asked only if there is no other
 
 
-class Question(NamedTuple):
+class Retake(NamedTuple):
     """A stored attempt that can be made again."""
 
     task: Task
@@ -50,7 +50,7 @@ class Generation:
         for result in stored_results(db, id):
             self.results[result.case_name].append(result)
 
-    def question(self, task: Task, work: Work) -> Question | None:
+    def retake(self, task: Task, work: Work) -> Retake | None:
         """Return the stored attempt at this work, unless it has none that today's limits would have ended alike."""
         case, info = work.case, self._candidate.served or UNKNOWN
         settings = task.settings_for(case, self._candidate.settings, info)
@@ -59,21 +59,21 @@ class Generation:
             if not is_same_work or stored.status == "timeout" or not is_reusable(stored, info, settings):
                 continue
             if result.grading == grading_digest(task, case):
-                return Question(task, work, stored, result.value)
+                return Retake(task, work, stored, result.value)
             if is_quick(case) and (score := grade(case, read_attempt(self._db, stored.id)).value) is not None:
-                return Question(task, work, stored, score)
+                return Retake(task, work, stored, score)
         return None
 
-    def draw(self, tasks: Sequence[Task], rng: random.Random) -> list[Question]:
-        """Return questions at random: of the cheap ones of these tasks, else of another, else of the least costly.
+    def draw(self, tasks: Sequence[Task], rng: random.Random) -> list[Retake]:
+        """Return retakes at random: of the cheap ones of these tasks, else of another, else of the least costly.
 
         Cost chooses only among tasks. Within one, it would favour the attempts that happened to go well.
         """
         seed = rng.getrandbits(32)
-        by_task = [found for task in tasks if (found := self._questions(task, seed))]
-        pool = [*{question.key: question for found in by_task if is_cheap(found) for question in found}.values()]
+        by_task = [found for task in tasks if (found := self._retakes(task, seed))]
+        pool = [*{retake.key: retake for found in by_task if is_cheap(found) for retake in found}.values()]
         for task in () if pool or self._candidate.settings.prompt else self._other_tasks(tasks):
-            if found := self._questions(task, seed):
+            if found := self._retakes(task, seed):
                 by_task.append(found)
                 if is_cheap(found):
                     pool = found
@@ -81,12 +81,12 @@ class Generation:
         pool = pool or min(by_task, key=_mean_seconds, default=[])
         return rng.sample(pool, min(len(pool), _MAX_COMPARED))
 
-    def _questions(self, task: Task, seed: int) -> list[Question]:
-        found: list[Question] = []
+    def _retakes(self, task: Task, seed: int) -> list[Retake]:
+        found: list[Retake] = []
         for case in sample(task, seed):
             if case.check and case.id in self.results and len(found) < _MAX_COMPARED:
                 hash, repeats = case.content_hash(task.defaults), {result.repeat for result in self.results[case.id]}
-                found += filter(None, (self.question(task, Work(case, hash, repeat)) for repeat in sorted(repeats)))
+                found += filter(None, (self.retake(task, Work(case, hash, repeat)) for repeat in sorted(repeats)))
         return found
 
     def _other_tasks(self, named: Sequence[Task]) -> Iterator[Task]:
@@ -109,12 +109,12 @@ class Generation:
                         yield replace(task, cases=[c for c in task.cases if is_quick(c) and not c.workspace])
 
 
-def is_cheap(questions: Sequence[Question]) -> bool:
-    return _mean_seconds(questions) <= _CHEAP_S and not any(question.work.case.workspace for question in questions)
+def is_cheap(retakes: Sequence[Retake]) -> bool:
+    return _mean_seconds(retakes) <= _CHEAP_S and not any(retake.work.case.workspace for retake in retakes)
 
 
-def _mean_seconds(questions: Sequence[Question]) -> float:
-    return fmean(question.stored.wall_s or 0 for question in questions)
+def _mean_seconds(retakes: Sequence[Retake]) -> float:
+    return fmean(retake.stored.wall_s or 0 for retake in retakes)
 
 
 def _host_names(source: str) -> set[str | None]:

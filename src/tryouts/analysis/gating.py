@@ -30,7 +30,7 @@ class Bar(NamedTuple):
     yardstick: int | None = None
     margin: float = 0.0
     prefers_speed: bool = False
-    tries: int = 0  # how many candidates share the risk, if more than those of one trial
+    tries: int = 0  # how many candidates share the risk, if more than those of one gate
 
 
 def find_yardstick(candidates: Sequence[Candidate], logged: Iterable[LoggedCase]) -> int | None:
@@ -57,7 +57,7 @@ def gate_of_log(
     index = find_yardstick([stored.candidate for stored in candidates], logged.values())
     if index is None or len(candidates) < 2:
         return None
-    return Trial(db, candidates, tasks, shares, logged, Bar(yardstick=index, margin=margin)).gate(where)
+    return Gating(db, candidates, tasks, shares, logged, Bar(yardstick=index, margin=margin)).gate(where)
 
 
 def _models(candidate: Candidate) -> set[str]:
@@ -66,7 +66,7 @@ def _models(candidate: Candidate) -> set[str]:
     return {form for name in map(str.lower, names) for form in (name, name.removesuffix(":latest"))}
 
 
-class Trial:
+class Gating:
     """Candidates held against a bar. `tasks` has their scores, in their order and by stored task, with its `shares`."""
 
     def __init__(
