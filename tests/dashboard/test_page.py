@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import threading
-from itertools import product
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -57,7 +56,6 @@ CONTRASTS = """(cells) => cells.map((cell) => {
     return Math.max(a / b, b / a);
 })"""
 ONCE = pytest.mark.parametrize("way", [("chromium", "disk")], ids="-".join)
-EVERY_WAY = pytest.mark.parametrize("way", [*product(["chromium", "firefox"], ["disk", "host"])], ids="-".join)
 QUANTS = [f"Qwen2.5-Coder-14B-Instruct-{quant}" for quant in ("Q8_0", "Q6_K", "Q4_K_M", "Q3_K_M")]
 
 
@@ -82,7 +80,6 @@ def measured(db, name, task, values, *, tps=50, size=10**9, machine=0, **fields)
     record(db, enter(db, name, **fields), task, [answered(float(n), tps=tps) for n in values], circumstances=where)
 
 
-@EVERY_WAY
 def test_each_view_draws_fits_the_screen_and_survives_a_reload(visit, large):
     page = visit(large)
     for name, drawn in VIEWS.items():
@@ -406,6 +403,7 @@ def test_a_logged_turn_shows_its_calls_and_its_figure_is_called_agreement(visit,
     expect(page.get_by_text("1 earlier message")).to_be_visible()
 
 
+@pytest.mark.parametrize("way", [("chromium", "host"), ("firefox", "host")], ids="-".join)
 def test_a_reload_shows_a_new_candidate_whatever_is_cached(visit, db):
     record(db, enter(db, "old"), task := pose(db, "sums", 2), [1, 0])
     page = visit(view="cases")
@@ -431,17 +429,63 @@ def test_the_answer_names_what_is_close_and_cheaper_and_how_to_run_it(visit, db,
     assert texts(page, ".pick h3") == ["best", "quick", "elsewhere"]
     assert texts(page, ".pick .eyebrow") == ["Best score", "Fastest", "Smallest"]
     shared = "llama-server -m best.gguf --ctx-size 4096"
+    assert column(page, ".cost")[::3] == ["10.0", "30.0", "* 300.0", "900.0"]
     assert texts(page, ".pick code")[0] == (" ".join(command) if way[1] == "disk" else shared)
     assert not any(b"mreyes" in path.read_bytes() for path in Path(".tryouts/report").rglob("*.*"))
 
-    page.get_by_role("link", name="Trade-offs").click()
+    page = visit(board="sums", view="tradeoffs", against="speed")
     assert (texts(page, ".legend .close + .name"), texts(page, ".legend b")) == (
         ["best", "quick", "elsewhere"],
         ["Best score", "Fastest", "Smallest"],
     )
     assert texts(page, ".legend .unlike + .name") == ["elsewhere"] and "Laptop" in texts(page, ".legend .warn")[0]
+    assert page.locator("polyline").get_attribute("points").count(",") == 3  # all but the one that was timed elsewhere
     page = visit(view="tradeoffs", board="suite:*")
     assert texts(page, ".legend .absent ~ .note") == ["Not drawn: missing other"] * 3 + ["Not drawn: missing sums"]
+
+
+@ONCE
+def test_a_better_candidate_that_ran_one_task_is_named_and_the_lead_is_not_called_real(visit, db):
+    one, two = (pose(db, name, [ask(str(n), f"{name} {n}") for n in range(40)]) for name in ("one", "two"))
+    for task in (one, two):
+        record(db, enter(db, "fair"), task, [1, 1, 1, 0] * 10)
+        record(db, enter(db, "poor"), task, [0] * 40)
+    record(db, enter(db, "third"), one, [1] * 40)
+    page = visit()
+
+    assert texts(page, ".lede b") == ["Not all are ranked"]
+    assert "third has not run every task" in texts(page, ".lede span")[0]
+
+
+@ONCE
+def test_a_fast_candidate_that_is_only_not_told_apart_is_not_recommended(visit, db):
+    task = pose(db, "sums", 30)
+    for number in range(20):
+        measured(db, f"m{number}", task, [n < 26 - number for n in range(30)], tps=10 * 1.2**number)
+    page = visit()
+
+    tied = sum(rank.startswith("1–") for rank in column(page, ".rank"))
+    close = texts(page, ".close .name")
+    assert len(close) < 4 < tied and set(texts(page, ".pick h3")) <= set(close)
+
+
+@ONCE
+def test_the_choice_of_pick_is_the_answer_until_its_results_change(visit, db, named, table, cli):
+    candidates = named(small=lambda request: "no" if "7" in prompt_of(request) else "yes", large="yes")
+    questions = table([(f"Is {n} a number?", "yes") for n in range(60)])
+    tryouts.run(candidates, questions)
+    cli("pick", candidates[0], "--tasks", questions, "--fail-under", 50)
+    page = visit()
+    assert texts(page, ".pick h3") == ["large", "small"] and texts(page, "h1") == ["large leads on questions"]
+    assert texts(page, ".pick .eyebrow")[1].startswith("Chosen by pick")
+
+    said = cli("pick", *candidates, "--tasks", questions, "--fail-under", 50).stdout
+    page = visit()
+    assert texts(page, "h1")[0].endswith(" is the choice on questions")
+    assert texts(page, ".lede span")[0] in " ".join(said.split())
+
+    tryouts.run(candidates, questions, repeats=2)
+    assert "pick" not in texts(visit(), ".answer")[0]
 
 
 def test_nothing_is_recommended_where_nobody_scores(visit, db):
@@ -466,6 +510,7 @@ def test_every_dot_is_named_by_keyboard_and_by_touch_and_no_axis_repeats_itself(
     page.locator(".dot").last.dispatch_event("click")
     expect(page.locator(".dot:focus .tip b").first).to_have_text("m15")
     assert len(texts(page, ".legend .name")) == 20
+    assert "Smallest" not in texts(page, ".legend li:not(:first-child) b")  # by a few bytes
     for against in ("Speed", "Time", "Memory"):
         page.get_by_role("button", name=against, exact=True).click()
         assert len(ticks := texts(page, ".tick.x")) == len(set(ticks)) > 2
@@ -576,7 +621,10 @@ def test_the_counts_of_a_cell_agree_whatever_became_of_its_attempts(visit, db):
 def test_speed_has_every_timed_candidate_in_one_colour_and_what_tuning_found(visit):
     fill(".tryouts", candidates=10, tasks=1, cases=1, extras=True)
     command = ["/home/mreyes/llama-server", "-m", "/home/mreyes/m.gguf", "--threads", "4"]
-    tried = [Tried(("--model-draft", "/home/mreyes/d.gguf"), 0.9), Tried(("--threads", "4"), 1.6)]
+    tried = [
+        Tried(("--model-draft", "/home/mreyes/d.gguf"), None, "no /home/mreyes/d.gguf"),
+        Tried(("--threads", "4"), 1.6),
+    ]
     found = Tuning(command=command, speedup=1.5, ending="faster", pairs=[1.4, 1.6], model="alder-4b-Q8_0", tried=tried)
     save_log(".tryouts", "key", TuningLog(found=found))
     page = visit(view="speed")
@@ -587,7 +635,31 @@ def test_speed_has_every_timed_candidate_in_one_colour_and_what_tuning_found(vis
     assert "Decode\ntokens/s" in texts(page, ".timings th")
     expect(page.get_by_text("Tuned, alder-4b-Q8_0 is 1.50 times as fast")).to_be_visible()
     assert texts(page, "td code") == ["--threads 4", "--model-draft d.gguf"]
+    assert texts(page, ".tried .warn")[0].startswith("Dropped: no ")
     assert b"mreyes" not in Path(".tryouts/report/page/results.js").read_bytes()
+
+
+def test_a_tuning_alone_makes_a_page_with_its_command_and_its_saved_name(visit, way):
+    command = ["/home/mreyes/llama-server", "-m", "/home/mreyes/m.gguf"]
+    found = Tuning(command=command, speedup=1, ending="no_gain", model="m", saved_as="m-2", left_to_requests=["system"])
+    Path(".tryouts").mkdir()
+    save_log(".tryouts", "key", TuningLog(found=found))
+    page = visit()
+
+    local, shared = [" ".join(command), "tryouts serve", "m-2"], ["llama-server -m m.gguf"]
+    assert texts(page, ".usage code") == (local if way[1] == "disk" else shared)
+    assert "must carry these settings: system." in texts(page, ".usage")[0]
+
+
+@ONCE
+def test_tries_are_shown_and_a_reason_has_no_escapes(visit, scripted, table):
+    server = scripted(lambda request: "a\\b\nc" if len(request["messages"]) > 1 else "first")
+    tryouts.run(f"m={server.url}", table([("Say it.", "word")]), settings=Settings(tries=2))
+    page = visit(view="figures", open="m", on="questions")
+
+    assert texts(page, ".figures .name") == ["passed by try 1", "passed by try 2"]
+    assert "first" in texts(page, "dialog details.block:has-text('Earlier tries') pre")[0]
+    assert "a\\b ↵ c" in texts(page, ".reason pre")[0]
 
 
 def test_confusions_fields_and_prompts_are_laid_out_and_lead_to_their_cases(visit, scripted, table):
@@ -689,8 +761,10 @@ def test_a_race_is_followed_as_it_goes_and_nothing_moves_under_the_reader(visit,
 
     assert race.returncode == 0 and "Safe choice: good" in texts(page, ".so-far")[0]
     assert texts(page, ".racers .name") == ["poor", "good", "twin"]
+    assert (texts(page, ".racers .close .name"), texts(page, ".usage code")) == (["good"], [named.servers["good"].url])
     assert [row.bounding_box() for row in rows.all()] == places
     expect(reader.get_by_role("button", name="Show new results")).to_be_visible()
     assert texts(reader, "main") == read
     reader.get_by_role("button", name="Show new results").click()
     assert column(reader, ".name") == ["good", "twin", "poor"]
+    assert texts(reader, "h1") == ["good is the choice on questions"]

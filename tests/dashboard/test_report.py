@@ -192,6 +192,14 @@ def test_a_run_refreshes_the_site_once_there_is_one(cli, scripted, table):
     assert {name for name, _ in rows()} == {"first", "second"}
 
 
+def test_open_shows_a_run_whose_work_is_all_stored(cli, scripted, table, monkeypatch):
+    tryouts.run(url := scripted("4").url, questions := table([("2+2?", "4")]))
+    monkeypatch.setenv("BROWSER", "true")
+
+    assert "Follow it at" in cli("run", url, "--tasks", questions, "--open").stderr
+    assert "scripted scores 100.0% on questions" in Path(".tryouts/tryouts-live.js").read_text("utf-8")
+
+
 def test_a_task_that_must_be_allowed_is_not_taken_for_a_retired_one(db):
     record(db, enter(db, "a"), pose(db, "one-shot-django-resume", 1, source="one-shot-django-resume"), [1])
     report()
@@ -322,6 +330,7 @@ def test_a_short_name_keeps_what_sets_it_apart():
     assert [*short_names([f"{stem}-Q8_0", "Qwen2.5-Coder-7B-Instruct-Q8_0", "phi-4"]).values()] == [
         *("Qwen2.5…14B", "Qwen2.5…7B", "phi-4")
     ]
+    assert [*short_names([f"{stem}-Q8_0", "phi-4"]).values()] == ["Qwen2.5…Q8_0", "phi-4"]
 
 
 @given(st.lists(st.lists(st.sampled_from(["Qwen2.5", "Instruct" * 2, "-", "7B", "+"])).map("".join), unique=True))

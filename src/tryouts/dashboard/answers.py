@@ -2,40 +2,19 @@
 
 from collections.abc import Mapping
 
-from ..analysis.cheapest import Price, cheapest, measured_alike, memory_price, speed_price
+from msgspec.structs import replace
+
+from ..analysis.cheapest import Price, cheapest
 from ..analysis.gate import Gate
 from ..analysis.lead import Lead
 from ..analysis.ranking import Leaderboard
-from .records import Answer, BoardRow, Pick
+from .choices import Choice
+from .records import Answer, Pick
 
 _MEANINGS = {
     "Agreement": "Agreement is with the replies in the log, which may be wrong. It is not accuracy.",
     "Chance": "The score is the chance of the right answer, not accuracy.",
 }
-
-
-def prices_of(rows: list[BoardRow]) -> dict[str, dict[int, Price | None]]:
-    """Return each candidate's price on each axis of the trade-offs."""
-    return {
-        "speed": {row.profile.id: speed_price(row.profile.cost) for row in rows},
-        "time": {row.profile.id: _time_price(row) for row in rows},
-        "memory": {row.profile.id: memory_price(row.profile.cost) for row in rows},
-    }
-
-
-def _time_price(row: BoardRow) -> Price | None:
-    machines = sorted({machine for cell in row.cells for machine in cell.machines})
-    return Price(row.seconds, " and ".join(machines)) if row.placing.rank and row.seconds else None
-
-
-def unlike_the_rest(prices: Mapping[int, Price | None]) -> dict[int, str]:
-    """Say how each candidate was measured whose price cannot be compared with most of the others'."""
-    alike = measured_alike([*prices], prices)
-    return {
-        id: f"Not comparable: timed on {price.basis or 'another machine'}"
-        for id, price in prices.items()
-        if price and id not in alike
-    }
 
 
 def answer_of(
@@ -63,15 +42,33 @@ def answer_of(
     )
 
 
-def answer_at_gate(gate: Gate, choice: int | None, plain: Answer) -> Answer:
+def answer_at_gate(gate: Gate, choice: int | None) -> Answer:
     """Open with what could replace a log's own model, which matters more than who agrees with the log most."""
     headline, _, detail = gate.answer.partition(". ")
     is_open = any(one.side == "undecided" for one in gate.entrants)
     return Answer(
         headline=headline,
-        certainty="Good enough" if gate.passed else "Not proven" if is_open else "All fall short",
+        certainty="Good enough" if gate.passed else "Not proven" if is_open else "Not good enough",
         is_certain=gate.passed,
         detail=detail,
-        picks=[Pick(choice, ["Use this"])] if choice else [],
-        notes=plain.notes[-1:] if gate.is_agreement else [],
+        picks=[Pick(choice, ["Good enough"])] if choice else [],
+        notes=[_MEANINGS["Agreement"]] * gate.is_agreement,
+    )
+
+
+def answer_with_choice(plain: Answer, choice: Choice, leaderboard: Leaderboard, headline: str, measure: str) -> Answer:
+    """Open with what `pick` chose. If the board ranks others that did not race, only add it to the answer."""
+    roles = [
+        "Chosen by pick",
+        *(role for one in plain.picks if one.candidate == choice.candidate for role in one.roles),
+    ]
+    if any(placing.candidate not in choice.racers.values() for placing in leaderboard.ranked):
+        chosen = Pick(choice.candidate, roles, f"Of the {len(choice.racers)} that it raced. {choice.verdict}")
+        return replace(plain, picks=[*{one.candidate: one for one in (*plain.picks, chosen)}.values()])
+    others = [one for one in plain.picks if one.candidate != choice.candidate]
+    return Answer(
+        headline=headline,
+        detail=choice.verdict,
+        picks=[Pick(choice.candidate, roles), *others],
+        notes=[_MEANINGS[measure]] if measure in _MEANINGS else [],
     )

@@ -30,9 +30,11 @@ from ..tasks.catalog import Catalog
 from ..tasks.folder import LIBRARY, built_in_folders
 from ..util.text import read_toml
 from ..util.units import DEFAULT_MARGIN, as_share
-from .answers import answer_at_gate, answer_of, prices_of, unlike_the_rest
+from .answers import answer_at_gate, answer_of, answer_with_choice
 from .cells import Cells
+from .choices import Choice
 from .records import Board, BoardKind, BoardRow, Profile
+from .tradeoffs import prices_of, tradeoff_of
 
 if TYPE_CHECKING:
     from ..stats.paired import TaskScores
@@ -63,8 +65,11 @@ def _board_id(contest: Contest) -> str:
 
 
 class Boards:
-    def __init__(self, cells: Cells, candidates: Mapping[int, Profile], *, own_words: bool) -> None:
+    def __init__(
+        self, cells: Cells, candidates: Mapping[int, Profile], choices: list[Choice], *, own_words: bool
+    ) -> None:
         """Without `own_words`, a log's uses are not named."""
+        self._choices = {frozenset(cells.tasks[task].label for task in choice.tasks): choice for choice in choices}
         self._profiles, self._own_words = candidates, own_words
         self.cells, self.names = cells, {id: profile.name for id, profile in candidates.items()}
         self.costs = {id: profile.cost for id, profile in candidates.items()}
@@ -181,12 +186,14 @@ class Boards:
         lead = find_lead(found, Field(self.names, self.costs, means), where)
         by_chance = all(map(is_chance, tasks))
         measure = measure_name(is_agreement=is_agreement, is_chance=by_chance)
-        prices = prices_of([self._row(placing, tasks) for placing in placings])
+        prices = prices_of(rows := [self._row(placing, tasks) for placing in placings])
         answer = answer_of(found, lead, measure, prices["time"], advice * bool(lead.advice))
         if gate:
-            answer = answer_at_gate(
-                gate, next((one for one in complete if self.names[one] == gate.choice), None), answer
-            )
+            answer = answer_at_gate(gate, next((one for one in complete if self.names[one] == gate.choice), None))
+        choice = self._choices.get(frozenset(shares))
+        if choice and choice.candidate in complete and (self._own_words or not is_agreement):
+            headline = f"{self.names[choice.candidate]} is the choice {where}"
+            answer = answer_with_choice(answer, choice, found, headline, measure)
         return Board(
             id=id,
             name=name,
@@ -200,7 +207,7 @@ class Boards:
             measure=measure,
             answer=answer,
             gate=gate,
-            unlike={axis: unlike_the_rest(own) for axis, own in prices.items()},
+            tradeoffs={axis: tradeoff_of(rows, own) for axis, own in prices.items()},
         )
 
     def _row(self, placing: Placing, tasks: list[str]) -> BoardRow:

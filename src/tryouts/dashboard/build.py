@@ -14,21 +14,24 @@ from ..analysis.sharing import Sharing
 from ..analysis.tuning import tunings
 from ..errors import UsageError
 from ..records import digest
-from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
+from ..records.tuning import Tuning
+from ..store.database import DEFAULT_STORE, FILE, StorePath, begin_snapshot, open_store
+from ..util.scrub import renamer
 from . import charts
 from .background import BackgroundJobs
 from .boards import Boards
 from .cache import Cache
 from .cells import Cells
+from .choices import Choice
 from .documents import answer, csv_files, documents
 from .folder import Folder, clear_folder, open_folder
 from .page_files import page_files
 from .profiles import profiles, timings
-from .records import Site
+from .records import Profile, Site
 from .shards import DEFAULT_SITE, TEXTS, has_texts, shard, write_local, write_texts
 from .sites import known_sites, remember_site, store_id
 from .task_words import with_shared_tasks
-from .usage import local_commands, shown_tuning
+from .usage import local_usages, shown_tuning
 
 _HERE = Path(__file__).parent
 
@@ -57,7 +60,13 @@ def _write_site(
     """Without `draws`, a site that has `images` lacks them until its next refresh."""
     home, draws = Path(store).expanduser().resolve(), draws and images
     path = (home / DEFAULT_SITE if out is None else Path(out).expanduser()).resolve()
-    with open_store(store) as db, _locked_folder(path, home, refresh) as folder, _gc_paused(), BackgroundJobs() as jobs:
+    tuned = tunings(home)  # these may be all that there is
+    with (
+        open_store(store, create=bool(tuned) and not (home / FILE).exists()) as db,
+        _locked_folder(path, home, refresh) as folder,
+        _gc_paused(),
+        BackgroundJobs() as jobs,
+    ):
         folder.check_writable("index.html")
         if not texts and not refresh and not clear_folder(path / TEXTS):
             raise UsageError(f"{path / TEXTS} holds files that tryouts did not write. Move it, or give another --out.")
@@ -67,7 +76,7 @@ def _write_site(
         wait_for_texts = jobs.start(write) if texts else lambda: None
         if draws and not (path / "dataset").exists():
             jobs.start(partial(charts.render_png, {"mark": "point"}))  # the first image takes a second longer
-        site = _read_site(home, cells, texts=texts)
+        site = _read_site(home, cells, tuned, texts=texts)
         pending: dict[str, tuple[Callable[[], bytes], str]] = {}  # images, and their basis
         specs = dict(charts.image_specs(site)) if draws else {}
         specs = {name: spec for name, spec in specs.items() if not folder.is_unwanted(f"dataset/{name}.png")}
@@ -105,22 +114,30 @@ def update_own_site(home: Path) -> None:
     _write_site(home, None, images=bool(images), texts=not refresh or has_texts(path), refresh=refresh, draws=False)
 
 
-def _read_site(home: Path, cells: Cells, *, texts: bool) -> Site:
+def _read_site(home: Path, cells: Cells, tuned: list[Tuning], *, texts: bool) -> Site:
     paths = [os.fspath(home), *(task.source for task in cells.tasks.values())]
-    sharing, tuned = Sharing([stored.candidate for stored in cells.candidates.values()], paths), tunings(home)
+    paths += [word for tuning in tuned for word in tuning.command]
+    sharing = Sharing([stored.candidate for stored in cells.candidates.values()], paths)
     candidates = profiles(cells, sharing)
+    choices = [_shared_choice(choice, candidates, sharing) for choice in cells.choices]
     site = Site(
         candidates=candidates,
-        boards=Boards(cells, candidates, own_words=texts).all(),
+        boards=Boards(cells, candidates, choices, own_words=texts).all(),
         cells=cells.by_task,
         timings=timings(cells, sharing),
         tunings=[shown_tuning(tuning, sharing) for tuning in tuned],
         has_texts=texts,
         store=sharing.scrub.text(home.name) if texts else None,
-        stamp=digest([*cells.stamps.values()], [each.name for each in candidates.values()], tuned, texts),
+        stamp=digest([*cells.stamps.values()], [each.name for each in candidates.values()], tuned, choices, texts),
     )
-    write_local(home, "commands", local_commands(cells.candidates, tuned))
+    write_local(home, "usages", local_usages(cells.candidates, tuned, choices))
     return with_shared_tasks(site, cells, sharing, own_words=texts)
+
+
+def _shared_choice(choice: Choice, candidates: Mapping[int, Profile], sharing: Sharing) -> Choice:
+    """Have the verdict call each racer what the page calls it."""
+    rename = renamer({label: candidates[id].name for label, id in choice.racers.items()})
+    return msgspec.structs.replace(choice, verdict=sharing.scrub.text(rename(choice.verdict)))
 
 
 @contextmanager

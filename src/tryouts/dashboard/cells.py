@@ -26,6 +26,7 @@ from ..store.samples import read_samples
 from ..store.tasks import stored_tasks
 from .background import BackgroundJobs
 from .cache import Cache
+from .choices import standing_choices
 from .figure_kinds import with_kinds
 from .records import Cell, Needle, ShownFigure
 
@@ -41,9 +42,10 @@ class Cells:
     def __init__(self, store: Path, db: Database, cached: Cache, background: BackgroundJobs) -> None:
         self.db, self.cache, self.problems = db, cached, list[str]()
         self.candidates, self.tasks, self.timed_tasks = stored_candidates(db), stored_tasks(db), timed_tasks(db)
-        of_cases = case_stamps(db)
+        of_cells, of_cases = cell_stamps(db), case_stamps(db)
+        self.choices = standing_choices(store, of_cells, of_cases)
         self.task_stamps = {task: digest(cached.code_hash, task, of_cases.get(task)) for task in self.tasks}
-        self.stamps = {key: digest(key, self.task_stamps[key[1]], own) for key, own in cell_stamps(db).items()}
+        self.stamps = {key: digest(key, self.task_stamps[key[1]], own) for key, own in of_cells.items()}
         # Timings have a view of their own, and no cell.
         self.shown = {key: stamp for key, stamp in self.stamps.items() if key[1] not in self.timed_tasks}
         self._changed = [key for key, stamp in self.shown.items() if not cached.has(f"cell {key}", stamp)]

@@ -55,14 +55,12 @@ def _board_specs(site: Site, board: Board) -> Iterator[tuple[str, Json]]:
         return
     yield "leaderboard", leaderboard
     field, label = ("tps", "Tokens/s") if all(row["tps"] for row in rows) else ("seconds", "Seconds an attempt")
-    unlike = board.unlike["speed" if field == "tps" else "time"]
-    if timed := [row | {"x": row[field]} for row in rows if row[field] and row["id"] not in unlike]:
+    tradeoff = board.tradeoffs["speed" if field == "tps" else "time"]
+    alike = (row for row in rows if row[field] and row["id"] not in tradeoff.unlike)
+    if timed := [row | {"x": row[field], "front": row["id"] in tradeoff.front} for row in alike]:
         left_out = f"Left out: {len(rows) - len(timed)} that were not timed alike" * (len(timed) < len(rows))
-        title = [f"{board.measure} {where}, against speed", key, "Diamonds: nothing beats them on both", left_out]
-        yield (
-            "tradeoff",
-            _spec("tradeoff", title, timed, xTitle=label, measure=board.measure, more=field == "tps"),
-        )
+        title = [f"{board.measure} {where}, against speed", key, "Diamonds: nothing better is as fast", left_out]
+        yield "tradeoff", _spec("tradeoff", title, timed, xTitle=label, measure=board.measure)
     if len(board.shares) > 1:
         squares = [
             {"name": points[placing.candidate]["name"], "task": for_terminal(task.id), "mean": placing.score.mean}

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Container, Iterable
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from ..analysis.summary import figure_text
 from ..records import Figure
 from .records import ShownFigure
 
@@ -16,11 +17,13 @@ def with_kinds(figures: Iterable[Figure], tags: Container[str]) -> tuple[ShownFi
 
 
 def _with_kind(figure: Figure, tags: Container[str]) -> ShownFigure:
+    value = figure_text(replace(figure, low=None))
+    shown = ShownFigure(**asdict(figure), texts=(value, figure_text(figure).removeprefix(value).strip(" ()")))
     if figure.name in tags:
-        return ShownFigure(**asdict(figure), kind="tag")
+        return replace(shown, kind="tag")
     if figure.unit is not None or not (match := _OF_LABELS.fullmatch(figure.name)):
-        return ShownFigure(**asdict(figure))
+        return shown
     label, measure, expected, given = match.groups()
     if not label:
-        return ShownFigure(**asdict(figure), kind="confusion", labels=(expected, given))
-    return ShownFigure(**asdict(figure), kind="label", labels=(label, label) if measure == "recall" else (label,))
+        return replace(shown, kind="confusion", labels=(expected, given))
+    return replace(shown, kind="label", labels=(label, label) if measure == "recall" else (label,))

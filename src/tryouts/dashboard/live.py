@@ -7,7 +7,7 @@ import webbrowser
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from ..errors import TryoutsError
 from ..progress import Progress
@@ -17,10 +17,18 @@ from ..store.database import StorePath, begin_snapshot, open_store, write_whole
 from ..util.units import duration
 from .build import update_own_site
 from .shards import DEFAULT_SITE, write_local
+from .usage import local_usage
 
 if TYPE_CHECKING:
     from .race import Race, Racer
 
+Work = Literal["run", "race", "search"]  # the last is `pick --quants`, which adds a quant at a time
+
+_WORDS = {  # a title, and the time left
+    "run": ("A run", "About {} left"),
+    "race": ("A race", "At most {} left"),
+    "search": ("A search among quants", "Up to {} for this quant"),
+}
 _TICK_S = 1
 _RACE_SHARE, _SITE_SHARE = 0.008, 0.006  # of one core, for the live view and for the other views
 # Some systems drop the query of a file's address when they open it.
@@ -30,29 +38,33 @@ _ENTRANCE = '<!doctype html><meta http-equiv="refresh" content="0; url={}/index.
 class _Ration:
     """Repeats some work when there is news for it, but so seldom that it takes only a share of the time."""
 
-    def __init__(self, work: Callable[[], None], share: float) -> None:
-        self.has_news, self._work, self._share, self._due = True, work, share, 0.0
+    def __init__(self, work: Callable[[], None], share: float, cpu_clock: Callable[[], float]) -> None:
+        self.has_news, self._work, self._share, self._clock, self._due = True, work, share, cpu_clock, 0.0
 
     def work_if_due(self) -> None:
         if self.has_news and time.monotonic() >= self._due:
-            self.has_news, began = False, time.process_time()
+            self.has_news, began = False, self._clock()
             self._work()
-            self._due = time.monotonic() + (time.process_time() - began) / self._share
+            self._due = time.monotonic() + (self._clock() - began) / self._share
 
 
 class LivePage(Progress):
     """Passes events on to `also`, and from the first turn on keeps a page up to date, in a thread of its own."""
 
-    def __init__(self, store: StorePath, also: Progress, *, is_race: bool, budget_s: float | None = None) -> None:
-        self._home, self._also, self._is_race = Path(store).expanduser().resolve(), also, is_race
+    def __init__(self, store: StorePath, also: Progress, work: Work, budget_s: float | None = None) -> None:
+        self._home, self._also, self._work = Path(store).expanduser().resolve(), also, work
         self._began, self._id = time.time(), f"{time.time_ns():x}"
         self._deadline = self._began + (budget_s or math.inf)
         self._thread, self._ended = threading.Thread(target=self._follow, daemon=True), threading.Event()
-        self._rations = _Ration(self._read_race, _RACE_SHARE), _Ration(self._update_site, _SITE_SHARE)
+        self._rations = (
+            _Ration(self._read_race, _RACE_SHARE, time.thread_time),
+            _Ration(self._update_site, _SITE_SHARE, time.process_time),  # it has a second thread
+        )
         self._race: Race | None = None
         self._read_at, self._refreshes, self._order = 0.0, 0, list[int]()
         self._rounds: list[tuple[str, ...]] = []  # the candidates of the first round, and of the latest
         self._activity, self._ending, self._verdict, self._dropped = "", "", "", dict[str, str]()
+        self._choice: str | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -61,12 +73,14 @@ class LivePage(Progress):
         self._ending = "Stopped" if error else "Finished"
         self._activity = "Finished work is saved." if error else f"It took {duration(time.time() - self._began)}."
         self._ended.set()
+        if not self._thread.ident and not error:  # all its work was stored
+            self._thread.start()
         if self._thread.ident:
             self._thread.join()
 
-    def conclude(self, verdict: str, dropped: Mapping[str, str]) -> None:
-        """Have the page end with the command's own verdict, if it has one, and with why each candidate is out."""
-        self._verdict, self._dropped = verdict, dict(dropped)
+    def conclude(self, verdict: str, dropped: Mapping[str, str], choice: str | None = None) -> None:
+        """Have the page end with the command's own verdict and choice, if any, and with why each candidate is out."""
+        self._verdict, self._dropped, self._choice = verdict, dict(dropped), choice
 
     def on_event(self, event: Event) -> None:
         self._also.on_event(event)
@@ -129,28 +143,37 @@ class LivePage(Progress):
             "run": self._id,
             "at": time.time(),
             "refreshes": self._refreshes,
-            "title": f"{'A race' if self._is_race else 'A run'} {race.where if race else ''}",
+            "title": f"{_WORDS[self._work][0]} {race.where if race else ''}",
             "ending": self._ending if self._ended.is_set() else "",
             "activity": self._activity,
             "time_left": self._time_left(going, len(waiting)),
             "share": 1 if self._ending == "Finished" else done / (done + left or 1),
             "racers": [*map(self._row, racers), *({"name": name, "state": "waiting"} for name in waiting)],
             "answer": self._verdict or (race.answer if race else ""),
+            "usage": next((local_usage(racer.candidate) for racer in racers if racer.name == self._choice), None),
             "board": race and race.board,
         }
         write_local(self._home, "live", news)
 
     def _row(self, racer: "Racer") -> Json:
-        why = self._why_out(racer)
-        shown = {"score": racer.placing.score, "rank": racer.placing.rank, "state": why, "is_out": bool(why)}
-        return racer._asdict() | shown
+        why, is_choice = self._why_out(racer), racer.name == self._choice
+        return {
+            "name": racer.name,
+            "score": racer.placing.score,
+            "rank": racer.placing.rank,
+            "done": racer.done,
+            "planned": racer.planned,
+            "state": "the choice" if is_choice else why,
+            "is_out": bool(why),
+            "is_marked": is_choice if self._choice else racer.is_close,
+        }
 
     def _why_out(self, racer: "Racer") -> str:
         if why := self._dropped.get(racer.name):
             return f"out: {why}"
         if len(self._rounds) < 2 or racer.name in self._rounds[-1] or self._verdict:
             return ""
-        return "stopped" if racer.placing.is_unbeaten or not racer.placing.rank else "out: another is better"
+        return "stopped" if racer.placing.is_unbeaten or not racer.placing.rank else "stopped: another scores more"
 
     def _time_left(self, going: list["Racer"], waiting: int) -> str:
         """Say how long the rest takes. A candidate that has not been timed yet is taken to be as slow as the others."""
@@ -159,4 +182,4 @@ class LivePage(Progress):
         whole = fmean(racer.seconds_whole for racer in timed)
         seconds = sum(racer.seconds_left for racer in timed) + whole * (len(going) - len(timed) + waiting)
         seconds = min(self._read_at + seconds, self._deadline) - time.time()
-        return f"{'At most' if self._is_race else 'About'} {duration(seconds)} left" if seconds > 0 else "Running"
+        return _WORDS[self._work][1].format(duration(seconds)) if seconds > 0 else "Running"

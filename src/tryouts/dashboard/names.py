@@ -9,13 +9,16 @@ _PART = re.compile(r"[-/:+ ]*[^-/:+ ]+")  # with the separators before it
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:
-    """Leave out of each long name the parts that all of its family have. A family is those that start alike."""
+    """Leave out of each long name the parts that all of its family have. A family is those that start alike.
+
+    A long name with no family keeps its first part and its last.
+    """
     families, found = defaultdict[str, dict[str, list[str]]](dict), {name: name for name in names}
     for name in names:
         if parts := _PART.findall(name):
             families[parts[0]][name] = parts
     for first, family in families.items():
-        if len(family) < 2 or max(map(len, family)) <= _MAX_CHARS:
+        if len(names) < 2 or max(map(len, family)) <= _MAX_CHARS:
             continue
         shared = set.intersection(*map(set, family.values())) - ({first} if len(families) > 1 else set())
         short = {name: _without(parts, shared, is_alone=len(families) == 1) for name, parts in family.items()}

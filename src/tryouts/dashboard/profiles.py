@@ -7,7 +7,6 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.cheapest import speed_price
 from ..analysis.measurement import Measurement, read_measurements
 from ..analysis.sharing import Sharing
 from ..records import Candidate, ServerInfo, Settings, digest
@@ -20,7 +19,7 @@ from ..util.text import as_text
 from .cells import Cells
 from .names import short_names
 from .records import Profile, Timing
-from .usage import usage_of
+from .usage import shared_usage
 
 _HAS_OWN_FILTER = ("thinking", "agent", "agent_profile", "agent_version")
 _WORDING = ("system", "prompt")
@@ -46,7 +45,7 @@ def profiles(cells: Cells, sharing: Sharing) -> dict[int, Profile]:
         cost, machines = cells.cache.get(f"cost {id}", basis, tuple[Cost, list[str]], compute)
         unusual = [name for name, value in settings.items() if any(other.get(name) != value for other in ours)]
         profile = _profile(shared[id], settings, unusual, *map_strings((cost, machines), sharing.scrub.text))
-        found[id] = replace(profile, usage=usage_of(cells.candidates[id].candidate, sharing))
+        found[id] = replace(profile, usage=shared_usage(cells.candidates[id].candidate, sharing))
     short = short_names([profile.name for profile in found.values()])
     return {id: replace(profile, short=short[profile.name]) for id, profile in found.items()}
 
@@ -121,7 +120,6 @@ def _profile(
         tool=_other_tool(candidate),
         cost=cost,
         peak_bytes=cost.peak_bytes,
-        speed_basis=price.basis if (price := speed_price(cost)) else None,
         wording=" ".join(given[name] for name in _WORDING if name in given) or None,
         badges=list(filter(None, badges)),
         facets={name: [value for value in values if value] for name, values in facets.items()},

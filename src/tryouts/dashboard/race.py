@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..analysis.lead import Field, find_lead
 from ..analysis.ranking import OVERALL, Leaderboard, Placing, make_leaderboard, overall_shares
+from ..records import Candidate
 from ..stats.paired import TaskScores
 from ..store.candidates import stored_candidates
 from ..store.cells import work_asked_since
@@ -20,6 +21,7 @@ class Racer(NamedTuple):
     """How far one candidate has come."""
 
     name: str
+    candidate: Candidate
     placing: Placing
     is_close: bool
     done: int  # attempts
@@ -37,7 +39,8 @@ class Race(NamedTuple):
 
 def read_race(db: Database, since: float) -> Race:
     """Rank the candidates that were asked for work since this time, on the tasks of that work."""
-    tasks, labels = stored_tasks(db), {id: stored.label for id, stored in stored_candidates(db).items()}
+    tasks, stored = stored_tasks(db), stored_candidates(db)
+    labels = {id: one.label for id, one in stored.items()}
     planned = {key: count for key, count in work_asked_since(db, since).items() if not is_sweep(tasks[key[1]].name)}
     ids, task_ids = ([*dict.fromkeys(key[side] for key in planned)] for side in (0, 1))
     if not ids:
@@ -56,7 +59,8 @@ def read_race(db: Database, since: float) -> Race:
         usual = fmean(paces.values() or [0])
         seconds = (sum(count * paces.get(task, usual) for task, count in part.items()) for part in (left, wanted))
         placing, is_close = placings.get(id, Placing(id)), id in leaderboard.close
-        candidates[id] = Racer(labels[id], placing, is_close, total - sum(left.values()), total, *seconds)
+        done = total - sum(left.values())
+        candidates[id] = Racer(labels[id], stored[id].candidate, placing, is_close, done, total, *seconds)
     return Race(candidates, find_lead(leaderboard, Field(labels), where).answer, where, board)
 
 

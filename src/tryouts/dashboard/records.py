@@ -29,6 +29,7 @@ class Needle(NamedTuple):
 class ShownFigure(Figure, frozen=True):
     kind: Literal["tag", "confusion", "label", "other"] = "other"
     labels: tuple[str, ...] = ()  # the expected one and the given one; for a precision, only the given one
+    texts: tuple[str, str] = ("", "")  # its value and its interval, as the terminal has them
 
 
 class Cell(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,6 +86,13 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str] = []
 
 
+class Tradeoff(msgspec.Struct, frozen=True):
+    """How a board's candidates stand on score and one kind of cost."""
+
+    front: list[int]  # the best, and each next that clearly costs less
+    unlike: dict[int, str]  # those whose cost was measured otherwise than most, and how
+
+
 class Board(msgspec.Struct, frozen=True, kw_only=True):
     """The leaderboard of a task or a suite."""
 
@@ -100,7 +108,16 @@ class Board(msgspec.Struct, frozen=True, kw_only=True):
     measure: str = "Score"  # or "Agreement", where all its tasks are logs, or "Chance"
     answer: Answer
     gate: Gate | None  # where a log's own model is among the candidates
-    unlike: dict[str, dict[int, str]]  # by axis of the trade-offs: those whose cost was measured otherwise, and how
+    tradeoffs: dict[str, Tradeoff]  # by "speed", "time" and "memory"
+
+
+class Usage(msgspec.Struct, frozen=True):
+    """How to use a candidate."""
+
+    caption: str
+    command: str  # or an address
+    left_to_requests: list[str]  # the settings that the command does not carry
+    saved_as: str | None = None  # the name by which `tryouts serve` takes it
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True):
@@ -114,8 +131,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
     tool: str | None  # the other tool that measured it; such results are never ranked
     cost: Cost
     peak_bytes: int | None
-    speed_basis: str | None  # on what and where it was timed
-    usage: tuple[str, str] | None = None  # a caption, and a command or an address
+    usage: Usage | None = None
     wording: str | None  # stands for its own system prompt and template
     badges: list[str]
     facets: dict[str, list[str]]  # what it can be filtered by
@@ -145,12 +161,17 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ShownTuning(msgspec.Struct, frozen=True, kw_only=True):
+    """A `Tuning`, as it may be shared."""
+
     model: str
     sentence: str
     speedup: float
-    command: str
+    usage: Usage
+    request_s: float | None
+    peak_bytes: int | None
+    notes: list[str]
     hardware: str
-    tried: list[tuple[str, float | None]]  # flags, and their rough speed-up
+    tried: list[tuple[str, float | None, str]]  # flags, and their rough speed-up or why they were dropped
 
 
 class BoardRow(NamedTuple):

@@ -14,7 +14,7 @@ from ...util.units import parse_bytes
 from .. import completers, options, views
 
 if TYPE_CHECKING:
-    from ...dashboard.live import LivePage
+    from ...dashboard.live import LivePage, Work
 
 _open = click.option("--open", "follows", is_flag=True, help="Follow the work in a browser, as it goes.")
 _judge = click.option(
@@ -59,10 +59,10 @@ def _percent(text: str) -> float:
         raise ValueError(f"{text!r} is not a percentage. Write it like 90 or 99.5.") from None
 
 
-def _live_page(arguments: dict[str, Any], *, is_race: bool) -> "LivePage":
+def _live_page(arguments: dict[str, Any], work: "Work") -> "LivePage":
     from ...dashboard.live import LivePage
 
-    return LivePage(arguments["store"], tryouts.TerminalProgress(), is_race=is_race, budget_s=arguments["budget_s"])
+    return LivePage(arguments["store"], tryouts.TerminalProgress(), work, arguments["budget_s"])
 
 
 @click.command("run", cls=options.SectionedCommand)
@@ -90,7 +90,7 @@ def run_command(
     from ...runner.run import run  # not by its public name, since click has checked the arguments' types
     from ..views.terminal import TerminalProgress
 
-    with _live_page(arguments, is_race=False) if follows else nullcontext() as page:
+    with _live_page(arguments, "run") if follows else nullcontext() as page:
         result = run(candidates, tasks, fail_under=fail_under, progress=page or TerminalProgress(), **arguments)
         if page:
             page.conclude(" ".join(gate.answer for gate in result.gates), dict.fromkeys(result.failures, "it failed"))
@@ -130,11 +130,15 @@ def pick_command(as_json: bool, delete_losers: bool, follows: bool, tasks: tuple
     if delete_losers and arguments["quants"] is None:
         raise click.UsageError("--delete-losers goes with --quants.")
     candidates = options.pop_candidates(arguments, tasks)
+    from ...dashboard.choices import remember_choice
+
+    work: Work = "search" if arguments["quants"] else "race"
     # What a function prints must not spoil the JSON.
-    with redirect_stdout(sys.stderr), _live_page(arguments, is_race=True) if follows else nullcontext() as page:
+    with redirect_stdout(sys.stderr), _live_page(arguments, work) if follows else nullcontext() as page:
         result = tryouts.pick(candidates, tasks, progress=page or tryouts.TerminalProgress(), **arguments)
+        remember_choice(arguments["store"], result, verdict := views.pick_verdict(result))
         if page:
-            page.conclude(views.pick_verdict(result), result.dropped)
+            page.conclude(verdict, result.dropped, result.choice)
     if as_json:
         views.show_json(result)
         views.show_errors(result.failures)

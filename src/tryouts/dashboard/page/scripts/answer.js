@@ -28,9 +28,9 @@ function pickCard({ roles, claim }, row, board, isFirst) {
   const { candidate, placing } = row;
   const figure = (label, value, note) => h("div", null, h("dt", null, label), h("dd", null, value), h("dd.note", null, note));
   const [tps, size] = [candidate.cost.decode_tps, candidate.peak_bytes];
-  const how = [usageLine(candidate), candidate.wording && promptBlocks(row.cells[0]), tuningNote(candidate)];
+  const how = [usageOf("candidates", candidate.id, candidate.usage), candidate.wording && promptBlocks(row.cells[0]), tuningNote(candidate)];
   return h("article.pick", null,
-    h("div.who", null, h("p.eyebrow", null, dotted(roles)), h("h3", null, candidate.name), claim && h("p.note", null, claim)),
+    h("div.who", null, h("p.eyebrow", null, dotted(roles)), h("h3", null, candidate.name), claim && h("p.note", null, prose(claim))),
     h("dl.costs", null,
       row.mean === null
         ? figure(board.measure, `≥${percent(placing.bounds[0])}`, `too many ${lacking(row)}`)
@@ -40,14 +40,19 @@ function pickCard({ roles, claim }, row, board, isFirst) {
     how.some(Boolean) && (isFirst ? h("div.how", null, how) : h("details.how", null, h("summary", null, "How to run it"), how)));
 }
 
-/** Draws a candidate's command: as it works on this machine if the page is in its store, and else without folders. */
-function usageLine({ id, usage }) {
-  return usage && later("div", async () => commandLine(usage[0], (await localCommands())?.candidates[id] ?? usage[1]));
+/** Draws how to use a candidate or a tuning: as it works on this machine if the page is in its store, and else as shared. */
+function usageOf(kind, key, shared) {
+  const isInStore = decodeURI(location.pathname).endsWith(`/${site.store}/report/index.html`);
+  const local = isInStore && (site.usages ??= loadLocal("usages"));
+  return shared && later("div.usage", async () => usageLines((await local)?.[kind]?.[key] ?? shared));
 }
 
-function localCommands() {
-  const isInStore = decodeURI(location.pathname).endsWith(`/${site.store}/report/index.html`);
-  return isInStore ? (site.commands ??= loadLocal("commands")) : null;
+function usageLines({ caption, command, left_to_requests: left, saved_as: name }) {
+  return [
+    commandLine(caption, command),
+    left.length && h("p.note", null, `Your requests must carry these settings: ${left.join(", ")}.`),
+    name && h("p.note", null, "In the project's folder, ", h("code.inline", null, "tryouts serve"), " and the other commands take it as ", h("code", null, name)),
+  ];
 }
 
 function tuningNote({ label }) {

@@ -93,6 +93,6 @@ function commandLine(label, text) {
     getSelection().selectAllChildren(code);
     await navigator.clipboard?.writeText(plain(text)).then(() => fill(target, "Copied"), () => null);
   };
-  const code = h("code", null, text.split(/( +)/).map((word) => (word.trim() ? h("span", null, word) : word)));
+  const code = h("code", null, text.split(/( +)/).map((word) => (/^\S{2,28}$/.test(word) ? h("span.whole", null, word) : word)));
   return h("div.command", null, h("span.note", null, label), code, h("button.button", { onclick }, "Copy"));
 }

@@ -44,10 +44,10 @@ function cellDrawer(candidate, cell) {
   return drawer(candidate.name, dotted(candidate.badges),
     h("div.row", null, chooser("on", "Task", own, cell.task, { only: null }), h("button.button", { onclick: beside }, "Side by side")),
     h("div", null,
-      h("p.figure", null, percent(meanOn(candidate, cell.task)), h("small", null, range && ` ${range}`)),
+      h("p.figure", null, percent(meanOn(candidate, cell.task)), h("small", null, range)),
       h("p.about", null, statusCounts(totalsOf([cell])))),
     cell.remedies.map((text) => h("p.note", null, prose(text))),
-    folded("Settings, fingerprints and hardware", h("div.stack", null, facts(provenance), written, usageLine(candidate))),
+    folded("Settings, fingerprints and hardware", h("div.stack", null, facts(provenance), written, usageOf("candidates", candidate.id, candidate.usage))),
     later("div.stack", async () => cellAttempts(cell, (await casesOf([cell])).flatMap((each) => each.attempts))));
 }
 

@@ -3,18 +3,11 @@
 const MAX_MATRIX_LABELS = 8; // with more, some confusions may be past the limit on figures
 const MAX_SIDE_BY_SIDE = 6; // with more candidates, each gets a row instead of a column
 const FIGURE_KINDS = {
-  other: ["Figures of", "Such as the accuracy of each field of a JSON reply, with 95% intervals where they are known."],
+  other: ["Figures of", "Parts of the score, such as the fields of a JSON reply, with 95% intervals where they are known."],
   tag: ["Scores by tag on", "With 95% intervals. A cell opens those cases."],
   confusion: ["Confusions on", "The share of one label's cases that were given another. A cell opens them."],
   label: ["Labels of", "Recall is how many of a label's cases were found, and precision how often giving it was right."],
 };
-
-/** Formats a figure's value and its interval, as `figure_text` does in Python. */
-function figureTexts({ value, low, high, unit }) {
-  const [scale, suffix] = unit === null ? [100, "%"] : [1, ` ${unit}`.trimEnd()];
-  const number = (each) => fixed(scale * each, value && Math.abs(scale * value) < 1 ? 3 : 1);
-  return [number(value) + suffix, low === null || high === null ? "" : `${number(low)}–${number(high)}`];
-}
 
 const cellsWithFigures = (task, rows) => rows.map((row) => cellOf(row.candidate, task)).filter((cell) => cell?.figures.length);
 
@@ -48,7 +41,7 @@ function figureBox(cell, figure, ...content) {
 function figuresTable(cells, names, kind) {
   const box = (cell, name) => {
     const figure = cell.figures.find((each) => each.name === name && each.kind === kind);
-    const [value, range] = figure ? figureTexts(figure) : [];
+    const [value, range] = figure?.texts ?? [];
     return h("td", null, figureBox(cell, figure, value, h("small", null, range)));
   };
   const who = (cell) => candidates.get(cell.candidate);

@@ -25,7 +25,7 @@ const percent = (share) => (share === null || share === undefined ? UNKNOWN : `$
 const interval = ({ low, high }) => `${points(low)}–${points(high)}`;
 const gigabytes = (bytes) => (bytes ? `${fixed(bytes / 1e9, 2)} GB` : UNKNOWN);
 const rate = (tps) => (tps ? `${fixed(tps)} tokens/s` : UNKNOWN);
-const duration = (seconds) => (seconds ? `${fixed(seconds, seconds < 0.1 ? 3 : seconds < 10 ? 2 : 1)} s` : UNKNOWN);
+const duration = (s) => (!s ? UNKNOWN : s < 0.1 ? `${fixed(1000 * s, s < 0.01 ? 1 : 0)} ms` : `${fixed(s, s < 10 ? 2 : 1)} s`);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (name) => name.replaceAll("_", " ");
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);

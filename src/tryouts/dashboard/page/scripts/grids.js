@@ -1,5 +1,7 @@
 // Tables of shaded cells: tasks, failures and needles.
 
+const DARKEST_SHARE = 0.25; // of the attempts, at the least, so that one rare fault does not look grave
+
 const rowHeading = (text) => h("th", { scope: "row" }, h("span.name", null, text));
 const columnHeadings = (names) => names.map((name) => h("span.column", { title: name }, name));
 const noValue = (title) => h("span.heat.none", { title }, "·");
@@ -46,7 +48,7 @@ function troublesOf(rows, field) {
 function failuresView({ tasks, rows }) {
   const grid = (field, only, title, about) => {
     const { kinds, countIn, total } = troublesOf(rows, field);
-    const most = Math.max(...rows.flatMap((row) => kinds.map((kind) => total(row.cells, kind) / (row.attempts || 1))));
+    const most = Math.max(DARKEST_SHARE, ...rows.flatMap((row) => kinds.map((kind) => total(row.cells, kind) / (row.attempts || 1))));
     const heat = ({ candidate, cells, attempts }, kind) => {
       const count = total(cells, kind);
       const properties = { only: `${only}:${kind}`, "aria-label": `${candidate.name}: ${count} ${words(kind)}` };

@@ -33,7 +33,10 @@ function method({ tested, source }) {
 }
 
 /** Says what blue means, which is the same in every view. */
-const closeKey = ({ tested, source }) => tested && source.lead.closeness && h("p.key", null, `Shown to be ${source.lead.closeness}`);
+function closeKey({ tested, source }) {
+  if (!tested || !source.lead.closeness) return null;
+  return h("p.key", null, source.leaderboard.close.length > 1 ? `Shown to be ${source.lead.closeness}` : "The leader");
+}
 
 /** Says why a row has no mean. */
 function whyNoMean(row) {
@@ -44,9 +47,10 @@ function whyNoMean(row) {
 }
 
 function leaderboard(rows, { board }) {
+  const isUnlike = (row) => row.candidate.id in board.tradeoffs.speed.unlike;
   const score = isBestOf() ? `Best of ${mostRepeats(rows)}` : board.measure;
   const costs = [
-    ["Tokens/s", " tokens/s", (row) => fixed(row.candidate.cost.decode_tps)],
+    ["Tokens/s", " tokens/s", (row) => (isUnlike(row) ? "* " : "") + fixed(row.candidate.cost.decode_tps)],
     ["Memory", "", (row) => gigabytes(row.candidate.peak_bytes)],
     ["Time", " an attempt", (row) => duration(row.seconds)],
   ].filter(([, , of]) => rows.some((row) => of(row) !== UNKNOWN));
@@ -67,9 +71,8 @@ function leaderboard(rows, { board }) {
       costs.map(([, unit, of]) => h(of(row) === UNKNOWN ? "td.num.cost.unknown" : "td.num.cost", { "data-unit": unit }, of(row))));
   };
   const headings = [".rank:Rank", "Candidate", `.num:${score}`, ".track:95% interval", ...costs.map(([name]) => `.num:${name}`)];
-  const unlike = distinct(rows.map((row) => row.candidate.speed_basis).filter(Boolean)).length > 1;
-  const caution = "These speeds are of different tasks or machines. tryouts speed times all on the same work.";
-  return [table("leaderboard", headings, rows.map(line)), unlike && h("p.note.foot", null, caution)];
+  const caution = "* Timed on another task or machine than the rest. `tryouts speed` times all on the same work.";
+  return [table("leaderboard", headings, rows.map(line)), rows.some(isUnlike) && h("p.note.foot", null, prose(caution))];
 }
 
 function track({ mean, low, high }) {

@@ -42,7 +42,7 @@ function speedCharts(timings) {
         .map((each) => ({ ...mark, x: each[x], y: each[y], tip: [candidate.name, each.condition, `${fixed(each[y])} ${unit}`] }));
     const lines = series.map(dotsOf);
     const absent = series.filter((_, index) => !lines[index].length).map(({ candidate }) => candidate.short);
-    return lines.flat().length && h("div", null, h("h3", null, title),
+    return lines.flat().length > 1 && h("div", null, h("h3", null, title),
       plot(lines.flat(), lines, xAxis, { title: capital(unit), fromZero: true }),
       absent.length && h("p.note", null, `No such figure for ${absent.join(", ")}.`));
   };
@@ -59,7 +59,7 @@ function speedCharts(timings) {
   const entry = (each) =>
     keyEntry(each, h("span.name", null, each.candidate.name), machines.length > 1 && h("span.note", null, machineOf(each.candidate)));
   return charts.some(Boolean) && panel(`Speed: ${workload}`, machines.length > 1 ? "These were timed on different machines." : machines[0],
-    h("div.charted", null, h("ol.legend", null, series.map(entry)), h("div.pairs", null, charts)),
+    h("div.charted", null, h("ol.legend.columns", null, series.map(entry)), h("div.pairs", null, charts)),
     workloads.length > 1 && segments("workload", workloads.map((each) => [each, each]), workload));
 }
 
@@ -79,10 +79,13 @@ function timingsTable(timings) {
   return table("lines.timings", ["Candidate", "Case", ...numbers.map(([name, unit]) => `.num:${name}\n${unit}`), "Notes"], timings.map(line));
 }
 
-function tuningPanel({ model, sentence, command, hardware, tried }, index) {
-  const line = ([flags, speedup]) => h("tr", null, h("td", null, h("code", null, flags)), h("td.num", null, speedup ? `${fixed(speedup, 2)}×` : "failed"));
-  return panel(`Tuning of ${model}`, hardware, h("div.padded.stack", null,
+function tuningPanel({ model, sentence, usage, request_s, peak_bytes, notes, hardware, tried }, index) {
+  const line = ([flags, speedup, failure]) =>
+    h("tr", null, h("td", null, h("code", null, flags), failure && h("p.note.warn", null, `Dropped: ${failure}`)), h("td.num", null, speedup ? `${fixed(speedup, 2)}×` : UNKNOWN));
+  const about = dotted([request_s && `${duration(request_s)} a request`, peak_bytes && `${gigabytes(peak_bytes)} of memory`, hardware]);
+  return panel(`Tuning of ${model}`, about, h("div.padded.stack", null,
     h("p.lede", null, prose(sentence)),
-    later("div", async () => commandLine("Serve it with", (await localCommands())?.tunings[index] ?? command)),
-    tried.length && folded(`The ${counted(tried.length, "set")} of flags that it tried`, table("lines", ["Flags", ".num:Rough speed-up"], tried.map(line)))));
+    notes.map((note) => h("p.note", null, prose(note))),
+    usageOf("tunings", index, usage),
+    tried.length && folded(`The ${counted(tried.length, "set")} of flags that it tried`, table("lines.tried", ["Flags", ".num:Rough speed-up"], tried.map(line)))));
 }

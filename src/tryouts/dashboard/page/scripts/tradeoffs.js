@@ -2,22 +2,25 @@
 
 const MAX_LABELS = 8;
 const COSTS = {
-  speed: { title: "Tokens/s (more is better)", sign: -1, of: (row) => row.candidate.cost.decode_tps, text: rate },
-  time: { title: "Seconds an attempt (less is better)", sign: 1, of: (row) => row.seconds, text: duration },
-  memory: { title: "Peak memory in GB (less is better)", sign: 1, of: (row) => row.candidate.peak_bytes / 1e9, text: (size) => gigabytes(1e9 * size) },
+  speed: { title: "Tokens/s (more is better)", of: (row) => row.candidate.cost.decode_tps, text: rate },
+  time: { title: "Seconds an attempt (less is better)", of: (row) => row.seconds, text: duration },
+  memory: { title: "Peak memory in GB (less is better)", of: (row) => row.candidate.peak_bytes / 1e9, text: (size) => gigabytes(1e9 * size) },
 };
 
 function tradeoffsView(shown) {
   const { board, source, tested, rows } = shown;
   const isPlotted = (key) => (row) => row.mean !== null && COSTS[key].of(row) && !row.candidate.tool;
-  const chosen = chosenOf("against", sortedBy(Object.keys(COSTS), (key) => -rows.filter(isPlotted(key)).length));
-  const { title, sign, of, text } = COSTS[chosen];
+  const { tradeoffs } = source ?? board;
+  const comparable = (key) => rows.filter(isPlotted(key)).filter((row) => !tradeoffs[key].unlike[row.candidate.id]);
+  const chosen = chosenOf("against", sortedBy(Object.keys(COSTS), (key) => -comparable(key).length));
+  const { title, of, text } = COSTS[chosen];
   const plotted = rows.filter(isPlotted(chosen));
   const dots = plotted.map((row, index) => {
     const { id, name, short } = row.candidate;
     const roles = (tested && source.answer.picks.find((pick) => pick.candidate === id)?.roles) || [];
-    const unlike = (source ?? board).unlike[chosen][id];
+    const unlike = tradeoffs[chosen].unlike[id];
     return {
+      id,
       number: index + 1,
       x: of(row),
       y: 100 * row.mean,
@@ -37,19 +40,16 @@ function tradeoffsView(shown) {
     return h("li", null, h("span.badge.absent", null, UNKNOWN), h("span.name", null, row.candidate.name), h("span.note", null, `Not drawn: ${why}`));
   };
   const measure = isBestOf() ? `Best-of ${board.measure.toLowerCase()}` : board.measure;
+  const front = tested ? tradeoffs[chosen].front.flatMap((id) => dots.filter((dot) => dot.id === id)) : [];
+  const reading = tested && `Upright lines are 95% intervals.${front.length > 1 ? " The dashed line joins the best score at each cost." : ""}`;
   const chart = dots.length
-    ? plot(dots, [paretoFront(dots.filter((dot) => !dot.unlike), sign)], { title }, { title: measure, unit: "%", most: 100 })
+    ? plot(dots, [front], { title }, { title: measure, unit: "%", most: 100 })
     : empty("Nothing to plot", `This needs ranked candidates whose ${chosen} is known.`, "tryouts speed CANDIDATE...");
   const key = h("ol.legend", null, dots.map(entry), rows.filter((row) => !plotted.includes(row)).map(absent));
   return panel(
     `${measure} ${board.where}, against ${chosen}`,
-    (tested && source.lead.bargains) || "Upright lines are 95% intervals. The dashed line joins those that nothing beats on both.",
+    reading && `${source.lead.bargains} ${reading}`.trim(),
     h("div.charted.beside", null, h("div", null, closeKey(shown), chart), key),
     segments("against", Object.keys(COSTS).map((each) => [each, capital(each)]), chosen),
   );
-}
-
-function paretoFront(dots, sign) {
-  const cheapestFirst = dots.toSorted((a, b) => sign * (a.x - b.x) || b.y - a.y);
-  return cheapestFirst.filter((dot, index) => cheapestFirst.slice(0, index).every((other) => other.y < dot.y));
 }
