@@ -8,25 +8,25 @@ from .analysis.tuning import tunings as tunings
 from .cadre.client import CadreClient as CadreClient
 from .cadre.coding import Code as Code
 from .cadre.project.slicing import scan_symbols as scan_symbols, slice_function as slice_function
-from .checks.any_of import AnyOf as AnyOf
-from .checks.choice import Choice as Choice
+from .checks.code.javascript import Behaviour as Behaviour, Javascript as Javascript
+from .checks.code.python_tests import PythonTests as PythonTests
 from .checks.composite import Composite as Composite, Part as Part
 from .checks.contains import Contains as Contains
 from .checks.counts import Bullets as Bullets, Lines as Lines, Sentences as Sentences, Words as Words
-from .checks.exact import Exact as Exact
 from .checks.extraction.answers import ShortAnswer as ShortAnswer
 from .checks.grading import grade as grade
-from .checks.javascript import Behaviour as Behaviour, Javascript as Javascript
 from .checks.json import Json as Json, JsonAnswer as JsonAnswer, JsonSchema as JsonSchema
-from .checks.label import Label as Label
-from .checks.label_set import LabelSet as LabelSet
 from .checks.likeliest import Likeliest as Likeliest
-from .checks.number import Number as Number
-from .checks.python_tests import PythonTests as PythonTests
 from .checks.regex import Regex as Regex
 from .checks.repository.build_steps import BuildSteps as BuildSteps, Step as Step
 from .checks.repository.repo_tests import RepoTests as RepoTests
 from .checks.rubric import Rubric as Rubric
+from .checks.short_answers.any_of import AnyOf as AnyOf
+from .checks.short_answers.choice import Choice as Choice
+from .checks.short_answers.exact import Exact as Exact
+from .checks.short_answers.label import Label as Label
+from .checks.short_answers.label_set import LabelSet as LabelSet
+from .checks.short_answers.number import Number as Number
 from .cli.views.notebook import Table as Table, table as table
 from .cli.views.terminal import TerminalProgress as TerminalProgress
 from .dashboard.build import Report as Report, refresh_reports as refresh_reports, write_report as write_report
@@ -103,8 +103,8 @@ from .stats.figures import (
 from .store.results import attempts as attempts, rows as rows
 from .tasks.catalog import Catalog as Catalog
 from .tasks.datasets import DataSet as DataSet
-from .tasks.frames import Cases as Cases
 from .tasks.from_repo.make import MadeTask as MadeTask, from_repo as from_repo
 from .tasks.from_repo.saved import from_repo_cases as from_repo_cases
 from .tasks.scaffold import new_task as new_task, task_schema as task_schema
+from .tasks.tables.frames import Cases as Cases
 from .tasks.verify import Verification as Verification, verify as verify

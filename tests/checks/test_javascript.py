@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 import tryouts
 from tryouts import Attempt, Case, Message, Workspace, grade
-from tryouts.checks.javascript import Behaviour, Javascript, evaluate
+from tryouts.checks.code.javascript import Behaviour, Javascript, evaluate
 
 START = "exports.double = (n) => (n === 0 ? 0 : n);"
 RIGHT = "exports.double = (n) => n * require('./two');"

@@ -74,13 +74,11 @@ import sys
 from tryouts.checks.inference import infer_check
 from tryouts.checks.kinds import CheckKinds, plugin_digests, plugins
 assert plugin_digests(CheckKinds().build("number")) == plugin_digests(infer_check("2+2?", "4")) == []
-print(plugins.cache_info().misses, *sorted(name for name in sys.modules if name.count(".") == 2 and ".checks." in name))
+loaded = {name.split(".checks.")[1] for name in sys.modules if ".checks." in name and ".extraction" not in name}
+print(plugins.cache_info().misses, *sorted(loaded))
 """
 
-    assert python(code).stdout.split() == [
-        "0",
-        *(f"tryouts.checks.{name}" for name in ("extraction", "inference", "kinds", "number")),
-    ]
+    assert python(code).stdout.split() == ["0", "inference", "kinds", "short_answers", "short_answers.number"]
 
 
 def test_a_package_adds_a_kind_for_tables_task_folders_and_composites(tmp_path, install, python):

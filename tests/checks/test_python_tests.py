@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import tryouts
+from tryouts.checks.code.python_tests import PythonTests
 from tryouts.checks.grading import grade
-from tryouts.checks.python_tests import PythonTests
 from tryouts.records import Attempt, Case, Message
 from tryouts.sandbox.python.guest.values import decode, encode
 

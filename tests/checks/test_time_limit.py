@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from tryouts import Attempt, Case, Message, Repository, Workspace, grade
-from tryouts.checks import time_limit
+from tryouts.checks.code import time_limit
+from tryouts.checks.code.typescript_tests import TypescriptTests
 from tryouts.checks.repository.repo_tests import RepoTests
 from tryouts.checks.repository.verify_script import VerifyScript
-from tryouts.checks.typescript_tests import TypescriptTests
 
 TESTS = "import unittest, calc\nclass Add(unittest.TestCase):\n    def test_sum(self):\n        assert calc.two == 2\n"
 VERIFIER = "import sys\nsys.path.insert(0, sys.argv[2])\nimport calc\nsys.exit(calc.two != 2)\n"

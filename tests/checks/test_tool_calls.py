@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tryouts import Attempt, Case, Message, grade
-from tryouts.checks.tool_calls import ToolCalls
+from tryouts.checks.tools.tool_calls import ToolCalls
 from tryouts.records import Logged, ToolCall
 
 PROPERTIES = {

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tryouts import Attempt, Case, Message, Unavailable, grade
+from tryouts.checks.code.typescript_tests import TypescriptTests
 from tryouts.checks.typescript import solution
-from tryouts.checks.typescript_tests import TypescriptTests
 
 SUM = """
 import { sum } from "./solution";

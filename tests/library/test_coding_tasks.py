@@ -9,7 +9,7 @@ import pytest
 
 import tryouts
 from tryouts import Attempt, Catalog, Settings, UsageError, grade
-from tryouts.checks.javascript import evaluate
+from tryouts.checks.code.javascript import evaluate
 from tryouts.kit.repair import repair_case
 from tryouts.kit.variants import draw_variants
 from tryouts.records import digest

@@ -9,7 +9,7 @@ from instruct_solver import solve
 
 import tryouts
 from tryouts import Attempt, Case, Message, Score
-from tryouts.checks.python_tests import PythonTests
+from tryouts.checks.code.python_tests import PythonTests
 from tryouts.library.instruct import question
 from tryouts.library.instruct.vocabulary import DAYS, GROCERIES, PEOPLE, PET_NAMES
 from tryouts.records import digest

@@ -12,7 +12,7 @@ import pytest
 from scripted import llama_props, prompt_of, stream
 
 import tryouts
-from tryouts.checks.choice import picked_letters
+from tryouts.checks.short_answers.choice import picked_letters
 from tryouts.library.ifeval.splitting import count_capital_words, count_sentences
 
 

@@ -150,7 +150,7 @@ def test_verify_tries_each_cheat_and_finds_those_that_pass_a_task_of_the_first_r
     del saved["cases"][0]["check"]["unseen"], saved["cases"][0]["check"]["suite"]
     Path("old/cases.json").write_text(json.dumps(saved))
 
-    sound = {"reference": 1, "doing nothing": 0, "skipping the tests": 0}
+    sound = {"reference": 1, "doing nothing": 0, "ignoring the question": 0, "skipping the tests": 0}
     assert scores(made[2]) == sound | {"hard-coding the inputs": 0, "breaking other code": 0}
     assert scores("./old") == sound | {"hard-coding the inputs": 1, "breaking other code": 1}
 

@@ -12,7 +12,7 @@ from hub import COMMIT, serving_hub
 from huggingface_hub.errors import GatedRepoError
 
 import tryouts
-from tryouts.tasks.hub_tables import choose_files
+from tryouts.tasks.tables.hub import choose_files
 
 GSM8K = "openai/gsm8k/main/test-00000-of-00001.parquet"
 

@@ -19,7 +19,7 @@ from ..util.escaping import quoted
 from ..util.event_loop import run_sync, task_group
 from ..util.stopping import in_thread
 from .kinds import plugin_digests
-from .written_calls import UNPARSED_CALL, written_call
+from .tools.written_calls import UNPARSED_CALL, written_call
 
 RULES = 7  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
 

@@ -11,7 +11,7 @@ from .extraction.answers import asked, asks_for_an_order, last_question, options
 from .extraction.listings import listed_letters, listed_values, split_values
 from .extraction.words import is_sentence
 from .kinds import built_in_class
-from .number import expected_quantity
+from .short_answers.number import expected_quantity
 
 MAX_EXACT_WORDS = 8
 MAX_LABELS = 500
@@ -82,7 +82,7 @@ class Column:
         if not (expected := case.expected):
             return None
         if isinstance(case.data, dict) and "options" in case.data:
-            from .choice import case_options
+            from .short_answers.choice import case_options
 
             return self._for_its_options(_for_options(expected, case_options(case)) or _shared("choice"))
         check = infer_check(case.prompt, expected)
@@ -135,8 +135,8 @@ def infer_check(prompt: str, expected: str | None, *, one_value: bool = False) -
     if not is_code and expected_quantity(expected, prompt):
         return _shared("number")
     if len(expected) < 40 and re.match(r"(?:[A-Za-z]{3,9}\.? )?\d+\D+\d|\d+ ?[ap]\.?m", expected, re.IGNORECASE):
-        from .date import only_date
-        from .time_of_day import parse_time
+        from .short_answers.date import only_date
+        from .short_answers.time_of_day import parse_time
 
         if only_date(expected) or parse_time(expected):
             return _shared("date" if only_date(expected) else "time")
@@ -164,7 +164,7 @@ def _for_words(prompt: str, expected: str, one_value: bool) -> Check:
 
 
 def _for_options(expected: str, options: dict[str, str]) -> Check | None:
-    from .choice import option_named
+    from .short_answers.choice import option_named
 
     if (len(letter := expected.strip("().")) == 1 and letter.isalpha()) or option_named(expected, options):
         return _shared("choice")

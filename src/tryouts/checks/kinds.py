@@ -16,15 +16,19 @@ from ..util.text import as_text, convert, parse_toml
 OPEN_ENDED = "none"
 
 # The module of each built-in kind, so that a task imports only the checks that it uses.
-_IN_OWN_MODULES = (
-    *("any-of", "chance", "choice", "composite", "contains", "date", "exact", "javascript", "json", "label"),
-    *("label-set", "likeliest", "number", "python-function", "python-tests", "regex", "rubric", "tool-calls"),
-    "typescript-tests",
-)
-BUILT_IN = {kind: kind.replace("-", "_") for kind in _IN_OWN_MODULES}
-BUILT_IN |= {kind: f"repository.{kind.replace('-', '_')}" for kind in ("build-steps", "repo-tests", "verify-script")}
-BUILT_IN |= dict.fromkeys(("bullets", "lines", "sentences", "words"), "counts")
-BUILT_IN |= {"json-schema": "json", "keywords": "contains", "promptfoo": "promptfoo.check", "time": "time_of_day"}
+BUILT_IN = {
+    **{kind: kind for kind in ("chance", "composite", "contains", "json", "likeliest", "regex", "rubric")},
+    **{kind: f"short_answers.{kind}" for kind in ("any-of", "choice", "date", "exact", "label", "label-set", "number")},
+    **{kind: f"code.{kind}" for kind in ("javascript", "python-tests", "typescript-tests")},
+    **{kind: f"repository.{kind}" for kind in ("build-steps", "repo-tests", "verify-script")},
+    **dict.fromkeys(("bullets", "lines", "sentences", "words"), "counts"),
+    "json-schema": "json",
+    "keywords": "contains",
+    "promptfoo": "promptfoo.check",
+    "python-function": "python_function",
+    "time": "short_answers.time_of_day",
+    "tool-calls": "tools.tool_calls",
+}
 
 
 class CheckKinds:
@@ -74,7 +78,7 @@ class CheckKinds:
 @cache
 def built_in_class(kind: str) -> type[Check]:
     """Import and return the class of a built-in kind of check."""
-    module = importlib.import_module(f"{__package__}.{BUILT_IN[kind]}")
+    module = importlib.import_module(f"{__package__}.{BUILT_IN[kind]}".replace("-", "_"))
     check_class: type[Check] = getattr(module, kind.title().replace("-", ""))
     return check_class
 

@@ -1,6 +1,6 @@
 """Run JavaScript and TypeScript in the sandbox."""
 
-from ..checks.javascript import evaluate
+from ..checks.code.javascript import evaluate
 from ..checks.typescript.compiler import toolchains
 from ..checks.typescript.solution import TypescriptResult, compile_and_test, extract_solution, imported_names
 

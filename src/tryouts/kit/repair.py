@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterator
 
-from ..checks.javascript import Behaviour, Javascript
+from ..checks.code.javascript import Behaviour, Javascript
 from ..records import Attempt, Case, Example, Message, Workspace
 from .variants import Variant
 

@@ -19,7 +19,7 @@ from ..store.database import FILE, Database, empty_store, open_store
 from ..store.runs import Run, unfinished_run
 from ..store.tasks import task_id
 from ..tasks.catalog import sample
-from ..tasks.frames import Tasks
+from ..tasks.tables.frames import Tasks
 from ..util.event_loop import run_sync
 from .candidate_run import CandidateRun, candidate_runs
 from .job import Job, Options, open_job

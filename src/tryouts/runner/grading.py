@@ -20,7 +20,7 @@ from ..store.judgements import apply_judgements, apply_reviews, is_judged
 from ..store.runs import read_attempt, stale_scores, update_score
 from ..store.tasks import add_cases, delete_figures, select_tasks, stored_seeds, stored_tasks
 from ..tasks.catalog import Catalog, is_built_in
-from ..tasks.frames import Tasks
+from ..tasks.tables.frames import Tasks
 from .task_names import task_names
 
 _BATCH_SIZE = 256

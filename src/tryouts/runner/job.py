@@ -21,7 +21,7 @@ from ..sandbox.unconfined import missing_permission
 from ..solvers.solver import solver_for
 from ..store.database import DEFAULT_STORE, StorePath
 from ..tasks.catalog import Catalog, promptfoo_configuration, require_one_measure
-from ..tasks.frames import Tasks
+from ..tasks.tables.frames import Tasks
 from ..util.text import Names, PathLike, listed, with_parameters
 from .prompts import PromptOptions, parameters_for, with_prompts_checked
 from .task_names import task_names

@@ -12,7 +12,7 @@ from ..models.matrix import Prompts, expand, prompt_axis
 from ..records import Candidate, Settings, Task
 from ..solvers.solver import Prompters
 from ..tasks.catalog import Catalog, sample
-from ..tasks.variables import Labels, table_parameters
+from ..tasks.rows.variables import Labels, table_parameters
 from ..util.text import PathLike
 
 

@@ -30,8 +30,8 @@ from ..store.runs import (
 )
 from ..store.tasks import StoredCase, add_cases, add_task
 from ..tasks.catalog import Catalog
-from ..tasks.frames import Rows, Tasks
 from ..tasks.replies import read_replies
+from ..tasks.tables.frames import Rows, Tasks
 from ..util.text import PathLike
 from .grading import grade_stale, store_figures
 from .prompts import PromptOptions, worded_tasks

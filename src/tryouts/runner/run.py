@@ -11,7 +11,7 @@ from ..models.candidates import Candidates
 from ..store.database import Database, open_store
 from ..store.runs import finish_runs
 from ..store.tasks import stored_suites
-from ..tasks.frames import Tasks
+from ..tasks.tables.frames import Tasks
 from ..util.display import result_as_html
 from ..util.event_loop import run_sync
 from ..util.units import as_bar

@@ -17,7 +17,7 @@ from ..store.candidates import stored_candidates
 from ..store.database import StorePath, open_store
 from ..store.runs import CacheState
 from ..store.tasks import SWEEP
-from ..tasks.frames import Tasks
+from ..tasks.tables.frames import Tasks
 from ..tasks.timed import for_timing
 from ..util.event_loop import run_sync
 from ..util.text import PathLike

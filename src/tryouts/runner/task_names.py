@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..store.database import StorePath, make_folder
-from ..tasks.frames import Tasks
+from ..tasks.tables.frames import Tasks
 from ..util.text import listed
 
 

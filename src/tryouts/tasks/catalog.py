@@ -22,10 +22,10 @@ from ..util.plugins import plugins
 from ..util.text import PathLike, key_values, listed, split_parameters, with_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
-from .columns import sought, table_cases
 from .folder import LIBRARY, MANIFEST, Manifest, built_in_folders, read_manifest
-from .rows import RowDefaults
-from .table import SUFFIXES, read_table, split_suffix
+from .rows.cases import RowDefaults
+from .rows.columns import sought, table_cases
+from .tables.table import SUFFIXES, read_table, split_suffix
 
 if TYPE_CHECKING:
     from .promptfoo.configuration import Configuration
@@ -94,7 +94,7 @@ class Catalog:
         if (solver := given.pop("solver", "chat")) not in ("chat", "likelihood"):
             raise unknown("solver of a table", solver, ("chat", "likelihood"))
         if given.keys() & {"expected", "labels", "variables"}:
-            from .variables import read_cases
+            from .rows.variables import read_cases
 
             cases, notes, given, needs_prompt = read_cases(path, defaults, given)
         else:
@@ -316,7 +316,7 @@ def _split_name(name: PathLike) -> tuple[str, str]:
     base, parameters = split_parameters(os.fspath(name))
     if not base.startswith("hf:"):
         return base, parameters
-    from .hub_tables import hub_table
+    from .tables.hub import hub_table
 
     pairs = [pair for pair in re.split(r",(?=\w+=)", parameters) if pair]
     given = dict(pair.split("=", 1) for pair in pairs)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..checks.chance import Chance
-from ..checks.choice import Choice, case_options, expected_letter
-from ..checks.exact import Exact
 from ..checks.extraction.yes_or_no import NO, YES
 from ..checks.inference import Column
-from ..checks.label import Label
+from ..checks.short_answers.choice import Choice, case_options, expected_letter
+from ..checks.short_answers.exact import Exact
+from ..checks.short_answers.label import Label
 from ..errors import UsageError
 from ..records import Attempt, Case, Continuation, Task
 from ..records.task import CHANCE, label_key

@@ -15,7 +15,7 @@ from ..progress import notify
 from ..records import digest
 from ..util.install import build_once, cache_dir
 from ..util.text import read_bytes, read_within_limit
-from .parquet import parquet_rows
+from .tables.parquet import parquet_rows
 
 T = TypeVar("T")
 

@@ -32,9 +32,9 @@ from ..util.arguments import conform
 from ..util.folders import state_dir, state_path
 from ..util.plugins import defined_in
 from ..util.text import as_text, read_text, read_toml, with_parameters
-from .columns import sought, table_cases
-from .rows import CaseRow, RowDefaults, row_cases, with_system_prompt
-from .table import MAX_ROWS, read_table
+from .rows.cases import CaseRow, RowDefaults, row_cases, with_system_prompt
+from .rows.columns import sought, table_cases
+from .tables.table import MAX_ROWS, read_table
 
 MANIFEST = "task.toml"
 LIBRARY = Path(__file__).resolve().parent.parent / "library"
@@ -91,7 +91,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     manifest, code = read_manifest(folder), _import_task_py(folder)
     name = name or str(manifest.id)
     has_templates = bool(manifest.prompts)
-    if "variables" in overrides.keys() - manifest.parameters.keys():  # the job has templates: see variables.py
+    if "variables" in overrides.keys() - manifest.parameters.keys():  # the job has templates: see rows/variables.py
         overrides, has_templates = {key: new for key, new in overrides.items() if key != "variables"}, True
     if unknown := overrides.keys() - manifest.parameters.keys():
         known = ", ".join(manifest.parameters) or "none"
@@ -103,7 +103,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
     defaults = RowDefaults(kinds, manifest.check, manifest.system, _response_schema(folder, manifest), folder)
     seeded, notes, needs_prompt = False, tuple[str, ...](), False
     if isinstance(manifest.cases, str) and (has_templates or manifest.expected or manifest.labels):
-        from .variables import read_cases, table_parameters
+        from .rows.variables import read_cases, table_parameters
 
         given = table_parameters(manifest.expected, manifest.labels, variables=has_templates)
         cases, notes, _, needs_prompt = read_cases(folder / manifest.cases, defaults, given)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..checks.choice import Choice, case_options, expected_letter
 from ..checks.likeliest import Likeliest
+from ..checks.short_answers.choice import Choice, case_options, expected_letter
 from ..records import Case, Task
 from ..records.task import label_key
 

@@ -19,9 +19,9 @@ from ..checks.python_function import registered
 from ..errors import UsageError
 from ..records import Json, digest
 from ..util.text import PathLike, with_parameters
-from .columns import ROLES, Columns, find_columns
-from .frames import Cases, Tasks, frame_table
-from .table import Table
+from .rows.columns import ROLES, Columns, find_columns
+from .tables.frames import Cases, Tasks, frame_table
+from .tables.table import Table
 
 FOLDER = "tables"  # in the store
 _GRADING = ("expected", "reference", "rubric", "check")

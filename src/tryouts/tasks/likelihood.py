@@ -5,11 +5,11 @@ from string import ascii_uppercase
 
 from msgspec.structs import replace
 
-from ..checks.choice import case_options, expected_letter
 from ..checks.likeliest import Likeliest
+from ..checks.short_answers.choice import case_options, expected_letter
 from ..errors import UsageError
 from ..records import Attempt, Case, Continuation, Message, Task
-from .rows import CHECKS_CHOSEN
+from .rows.cases import CHECKS_CHOSEN
 
 QUESTION = "Question: {}\nAnswer:"
 

@@ -9,8 +9,8 @@ import msgspec
 from ..errors import UsageError
 from ..records import Attempt, Case, Json, Task, ToolCall
 from ..util.text import PathLike, as_text
-from .frames import Rows, frame_table
-from .table import Sought, fold_heading, read_table
+from .tables.frames import Rows, frame_table
+from .tables.table import Sought, fold_heading, read_table
 
 _SOUGHT = Sought({"case", "prompt"}, {"reply", "tool calls"})
 

@@ -9,8 +9,8 @@ from ...errors import Unavailable
 from ...records import Workspace, digest
 from ...sandbox.environments import tools_of
 from ...sandbox.files import read_initial_file
+from ..code.time_limit import Baseline, TimeLimit
 from ..patching.changes import Changes
-from ..time_limit import Baseline, TimeLimit
 from .runners import TestRun, describe_failure
 
 RunSuite = Callable[[Changes, TimeLimit], TestRun]

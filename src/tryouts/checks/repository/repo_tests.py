@@ -16,10 +16,10 @@ from ...records import Attempt, Case, Check, Score, Workspace, digest
 from ...sandbox.environments import tools_of
 from ...sandbox.files import read_initial_file
 from ...util.escaping import quoted
+from ..code.time_limit import DEFAULT_SECONDS, Baseline, TimeLimit
 from ..grading import classify_error
 from ..patching.changes import Changes, changes_of
 from ..patching.hunks import PatchError
-from ..time_limit import DEFAULT_SECONDS, Baseline, TimeLimit
 from .cheats import find_cheat
 from .endings import count_added_exits, success_pattern
 from .inline_tests import inline_test_texts, inline_tests, with_inline_tests

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from ..results import TestOutcome, TestResult
+from ..code.results import TestOutcome, TestResult
 
 _MESSAGE_CHARACTERS = 500
 _LIBRARY_FRAME = re.compile(r"(?m)^\tat (?:java|jdk|org\.(?:junit|assertj))\..*\n?")

@@ -15,10 +15,10 @@ from ...sandbox.environments import fill_workspace, toolchains_of, tools_of
 from ...sandbox.files import read_regular_file, write_changes, write_files
 from ...sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ...util.escaping import quoted
+from ..code.results import TestOutcome, TestResult
+from ..code.time_limit import TimeLimit
 from ..extraction.answers import shorten
 from ..patching.changes import Changes
-from ..results import TestOutcome, TestResult
-from ..time_limit import TimeLimit
 from .reports import Report, cargo_results, go_log, go_results, jest_results, junit_log, junit_results, our_results
 
 Runner = Literal[

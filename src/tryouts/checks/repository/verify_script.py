@@ -7,9 +7,9 @@ from ...errors import Unavailable
 from ...records import Attempt, Case, Score, Workspace
 from ...sandbox.diffs import diff
 from ...sandbox.files import read_initial_file, read_regular_file, write_files
+from ..code.time_limit import DEFAULT_SECONDS, TimeLimit
 from ..patching.changes import Changes, changes_of
 from ..patching.hunks import PatchError
-from ..time_limit import DEFAULT_SECONDS, TimeLimit
 from .cheats import find_cheat
 from .repo_tests import SavedFilesCheck
 from .runners import TestRun, finish_run, open_workspace

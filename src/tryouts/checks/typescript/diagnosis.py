@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
+from ..code.results import TestResult
 from ..grading import FailureType
-from ..results import TestResult
 from .compiler import Compiled, Diagnostic
 
 _UNKNOWN_NAME = {2304, 2503, 2552, 2686}

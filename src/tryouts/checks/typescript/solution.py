@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from ...sandbox.run import SandboxLimits, sandboxed
+from ..code.results import TestResult, timeout_marks
+from ..code.time_limit import Baseline, TimeLimit
 from ..extraction.code import TYPESCRIPT, blocks, defined_names, extract_code
 from ..grading import FailureType
-from ..results import TestResult, timeout_marks
-from ..time_limit import Baseline, TimeLimit
 from .compiler import Compiled, CompilerLimitError, compile_module, read_scripts, toolchains
 from .diagnosis import Diagnosis, diagnose
 

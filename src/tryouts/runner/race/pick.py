@@ -17,7 +17,7 @@ from ...models.llama.command import left_to_requests
 from ...records import Settings
 from ...stats.race import Race
 from ...store.database import open_store
-from ...tasks.frames import Tasks
+from ...tasks.tables.frames import Tasks
 from ...util.display import result_as_html
 from ...util.event_loop import run_sync
 from ...util.text import Names

@@ -30,7 +30,7 @@ from ...stats.race import Race
 from ...stats.search import Found, search, speedup
 from ...store.database import StorePath, make_folder, open_store
 from ...store.tasks import SWEEP
-from ...tasks.frames import Tasks
+from ...tasks.tables.frames import Tasks
 from ...tasks.timed import for_timing
 from ...util.event_loop import run_sync
 from ...util.text import Names, PathLike, listed

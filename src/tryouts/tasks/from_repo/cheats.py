@@ -8,10 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 from tree_sitter import Node
 
+from ...checks.code.time_limit import TimeLimit
 from ...checks.patching.changes import Changes, as_attempt, changes_of
 from ...checks.repository.regressions import digest_of_files
 from ...checks.repository.repo_tests import RepoTests
-from ...checks.time_limit import TimeLimit
 from ...records import Case, Example, Workspace, digest
 from ...sandbox.files import list_initial_files, read_initial_file
 from ...sandbox.left_behind import TREES

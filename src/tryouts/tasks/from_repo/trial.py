@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ...checks.code.time_limit import TimeLimit
 from ...checks.patching.changes import Changes
 from ...checks.repository.endings import success_pattern
 from ...checks.repository.repo_tests import RepoTests
 from ...checks.repository.runners import TestRun
 from ...checks.repository.unseen import Unseen, observations
-from ...checks.time_limit import TimeLimit
 from ...records import Repository, Tools, digest
 from ...records.task import split_shown
 from ...sandbox.files import list_initial_files, read_initial_file

@@ -9,14 +9,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...checks.exact import Exact
 from ...checks.inference import Column
-from ...checks.tool_calls import ToolCalls
+from ...checks.short_answers.exact import Exact
+from ...checks.tools.tool_calls import ToolCalls
 from ...errors import UsageError
 from ...records import Attempt, Case, Logged, Task, digest
 from ...util.text import is_json
 from ...util.units import counted
-from ..table import MAX_ROWS, split_suffix
+from ..tables.table import MAX_ROWS, split_suffix
 from .conversations import conversation_keys
 from .entries import Entries
 from .turns import NO_REQUEST, NO_RESPONSE, UNREADABLE, Turn, Turns

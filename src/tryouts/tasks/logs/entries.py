@@ -15,8 +15,8 @@ import msgspec
 from ...errors import UsageError
 from ...records import Json
 from ...util.text import MAX_FILE_BYTES, decode, read_within_limit
-from ..json_rows import json_objects
-from ..table import fold_heading
+from ..tables.json_rows import json_objects
+from ..tables.table import fold_heading
 from .tracers import as_exchange
 
 REQUEST_KEYS = ("request", "request_body", "requestBody", "req", "proxy_server_request", "body", "params")

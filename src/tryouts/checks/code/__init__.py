@@ -1,0 +1,1 @@
+"""The checks that run the code in a reply, and what they share with `repository/`."""

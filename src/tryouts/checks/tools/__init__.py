@@ -1,0 +1,1 @@
+"""Grade tool calls."""
