@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 
 from msgspec.structs import asdict, replace
 
-from ..analysis.summary import figure_text
+from ..analysis.figures import figure_text
 from ..records import Figure
 from .records import ShownFigure
 
