@@ -32,6 +32,8 @@ def commands(
     same = [f"`{flags.split()[0]}`" for flags, text in records if (flags, text) in shared]
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
     yield f"### {context.command_path}\n\n`{usage}`\n\n{inspect.cleandoc(command.help).replace(chr(8) + chr(10), '')}"
+    if command.name == "run":
+        yield f"```text\n{command.epilog.removeprefix(chr(8)).strip()}\n```"
     if own:
         yield f"| Option | Meaning |\n|---|---|\n{own.rstrip()}"
     if same:

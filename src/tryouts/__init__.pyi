@@ -28,7 +28,7 @@ from .checks.short_answers.label import Label as Label
 from .checks.short_answers.label_set import LabelSet as LabelSet
 from .checks.short_answers.number import Number as Number
 from .cli.views.notebook import Table as Table, table as table
-from .cli.views.terminal import TerminalProgress as TerminalProgress
+from .cli.views.progress import TerminalProgress as TerminalProgress
 from .dashboard.build import Report as Report, refresh_reports as refresh_reports, write_report as write_report
 from .demo.models import demo_models as demo_models
 from .errors import (

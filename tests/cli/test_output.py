@@ -3,10 +3,12 @@ import io
 import json
 from pathlib import Path
 
+import click
 import pytest
 from scripted import prompt_of, stream
 
 import tryouts
+from tryouts.cli import views
 
 REQUIRED = (
     "candidate task case repeat status score reply ttft_s decode_tps prompt_tokens cached_tokens output_tokens wall_s"
@@ -76,3 +78,32 @@ def test_score_grades_replies_made_elsewhere(cli, table):
 
 def test_a_missing_store_is_said(cli):
     assert "no results in .tryouts" in cli("export", code=2).stderr
+
+
+def test_a_run_as_json_has_nothing_else_on_standard_output(cli, table):
+    Path("app.py").write_text("def answer(prompt):\n    print('thinking')\n    return '1'")
+    result = json.loads(cli("run", "app.py:answer", "--tasks", table([("a", "1"), ("b", "2")]), "--json").stdout)
+
+    assert (result["new"], result["summaries"][0]["score"]["mean"]) == (2, 0.5)
+
+
+def test_a_remedy_is_given_once_with_all_who_need_it(named, table, capsys):
+    cut_off = lambda _: stream("Well", finish="length")  # noqa: E731
+    views.show_run(tryouts.run(named(a=cut_off, b=cut_off), table([("Q", "1")])))
+    shown = capsys.readouterr().out
+
+    assert shown.count("Raise --max-tokens") == 1
+    assert "a on questions: 1 of 1 attempts" in shown and "b on questions: 1 of 1 attempts" in shown
+
+
+@pytest.mark.parametrize("width", [30, 50, 60, 70, 120])
+def test_a_narrow_terminal_breaks_no_name_and_cuts_no_figure(width, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", str(width))
+    monkeypatch.setenv("TERM", "xterm")
+    row = ["smollm2-135m-Q4_K_M", "100.0%", "88.4–100.0", "1,035.4 ×6", "15 cut_off, 15 completed"]
+    views.show_table(["Candidate", "Score", "95% interval", "Tokens/s", "Attempts"], [row], ["Score", "Tokens/s"])
+    shown = click.unstyle(capsys.readouterr().out)
+
+    assert all(word in shown for word in [*row[:4:3], *" ".join(row).split()])
+    assert width == 30 or max(map(len, shown.splitlines())) <= width

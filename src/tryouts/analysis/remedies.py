@@ -19,10 +19,16 @@ _NO_LABEL = (
 )
 
 
-def remedies(statuses: Mapping[Status, int], *, is_chance: bool) -> Iterator[str]:
-    """Yield a sentence for each status that is common among one candidate's attempts at a task."""
+def common_faults(statuses: Mapping[Status, int], *, is_chance: bool) -> Iterator[tuple[int, str]]:
+    """For each status that is common among one candidate's attempts at a task, yield its count and its remedy."""
     attempts = sum(statuses.values())
     for status, count in statuses.items():
         remedy = _NO_LABEL if is_chance and status == "invalid_answer" else _REMEDIES.get(status)
         if remedy and count >= _MIN_SHARE * attempts:
-            yield f"{count} of {attempts} attempts {remedy}."
+            yield count, remedy
+
+
+def remedies(statuses: Mapping[Status, int], *, is_chance: bool) -> Iterator[str]:
+    """Yield a sentence for each of the `common_faults`."""
+    for count, remedy in common_faults(statuses, is_chance=is_chance):
+        yield f"{count} of {sum(statuses.values())} attempts {remedy}."

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import pkgutil
+import re
 import signal
 import sys
 import threading
@@ -12,54 +13,72 @@ from typing import NoReturn
 
 import click
 
-from ..errors import TryoutsError, unknown
+from ..errors import TryoutsError, UsageError
 from ..progress import notify
+from . import views
+from .help import Group
 
-# Under each heading of --help: the module in `commands` that holds each command.
-_HEADINGS = {
-    "Measure": {"demo": "measure", "fit": "fit"}
-    | dict.fromkeys(("run", "pick", "speed", "drift"), "measure")
-    | {"tune": "tune", "tasks": "tasks", "record": "record"},
-    "Read the results": dict.fromkeys(("results", "compare", "failures", "report", "export"), "read"),
-    "Grade": dict.fromkeys(("regrade", "review", "score"), "grade"),
-    "Share": dict.fromkeys(("bundle", "import"), "share"),
-    "Daily use": {"setup": "setup", "pi": "daily", "serve": "daily"},
-    "Many machines": dict.fromkeys(("cluster", "worker"), "machines"),
-    "Also": dict.fromkeys(("completion", "doctor"), "machines"),
+# The steps of a user's way, as --help lists them. Under each: its commands, with their modules in `commands`.
+_STEPS = {
+    "Get started": {"demo": "demo", "doctor": "doctor", "completion": "completion"},
+    "Bring your work": {"tasks": "tasks", "record": "record"},
+    "Find candidates": {"fit": "fit", "drift": "drift"},
+    "Measure them": {"run": "run", "pick": "run", "speed": "speed", "tune": "tune"},
+    "Read the verdict": {"results": "read", "compare": "read", "failures": "read", "report": "read"},
+    "Check the grades": {"review": "grade", "regrade": "grade", "score": "grade"},
+    "Use the winner": {"serve": "serve", "setup": "setup", "pi": "serve"},
+    "Share results": {"export": "share", "bundle": "share", "import": "share"},
+    "Use many machines": {"cluster": "cluster", "worker": "cluster"},
 }
-_MODULES = {name: module for modules in _HEADINGS.values() for name, module in modules.items()}
+_MODULES = {name: module for modules in _STEPS.values() for name, module in modules.items()}
+_PURPOSE = "Find out which local model, quant, runtime and settings are best for your work."
 
 
-class _LazyGroup(click.Group):
-    """Imports a command only when it is needed, and lists the commands under headings."""
+class _Tryouts(Group):
+    """Imports a command only when it is needed, and lists the commands by step."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            if ctx.resilient_parsing or cmd_name.startswith("-"):
-                return None
-            raise unknown("command", cmd_name, _MODULES)
+            return None
         command: click.Command = pkgutil.resolve_name(f"{__name__}.commands.{_MODULES[cmd_name]}:{cmd_name}_command")
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first = args[0] if args and not ctx.resilient_parsing else ""
+        if first == "help":
+            args = [*args[1:], "--help"]
+        elif first.startswith("--") and first not in ("--help", "--version", "--"):
+            raise UsageError(
+                f"The command comes before its options, as in `tryouts COMMAND {first}`. See `tryouts -h`."
+            )
+        elif re.search(r"[.:/]", first):
+            raise UsageError(f"{first!r} is not a command. Write it like `tryouts run CANDIDATE --tasks TASK`.")
+        return super().parse_args(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, names in _HEADINGS.items():
+        for step, names in _STEPS.items():
             listed = filter(None, (self.get_command(ctx, name) for name in names))
-            with formatter.section(heading):
+            with formatter.section(step):
                 formatter.write_dl([(f"{command.name:<10}", command.get_short_help_str(200)) for command in listed])
 
 
 @click.command(
-    "tryouts", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    "tryouts",
+    cls=_Tryouts,
+    help=_PURPOSE,
+    examples=["demo", "pick small.gguf large.gguf --tasks questions.csv"],
+    epilog="`tryouts COMMAND -h` explains a command. `tryouts` alone shows what is here, and what to do next.",
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="tryouts")
-def tryouts() -> None:
-    """Find out which local model, quant, runtime and settings are best for your work.
-
-    Start with `tryouts demo`.
-    """
+@click.pass_context
+def tryouts(context: click.Context) -> None:
+    if not context.invoked_subcommand:
+        views.show_overview(_PURPOSE)
 
 
 def main() -> NoReturn:
@@ -74,9 +93,11 @@ def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
     try:
         sys.exit(tryouts.main(prog_name="tryouts", standalone_mode=False))
-    except click.ClickException as error:
-        error.show()
-        sys.exit(error.exit_code)
+    except click.exceptions.NoArgsIsHelpError as error:
+        _abort(error.format_message(), error.exit_code)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "tryouts COMMAND"
+        _abort(f"Error: {error.format_message()}\nSee `{command} --help`.", error.exit_code)
     except click.Abort:
         _abort("Stopped. Finished work is saved, and the same command goes on from there.", 128 + signal.SIGINT)
     except TryoutsError as error:

@@ -45,6 +45,12 @@ def models_on_disk() -> list[FoundModel]:
     return [*{model.candidate: model for model in stored if _is_for_chat(model)}.values()]
 
 
+def models_in(folder: Path, place: str) -> list[FoundModel]:
+    """Return the GGUF models in a folder, without looking into its folders."""
+    paths = (path for path in sorted(folder.glob("*.gguf")) if _is_first_shard(path))
+    return [*filter(_is_for_chat, (_model_on_disk(str(path), place, path) for path in paths))]
+
+
 def _is_for_chat(model: FoundModel) -> bool:
     return not _NOT_FOR_CHAT.search(re.split(r"[/\\#]", model.candidate)[-1])
 
@@ -89,10 +95,12 @@ def _models_in_lm_studio() -> Iterator[FoundModel]:
 
 
 def _ggufs_under(*roots: Path) -> Iterator[Path]:
-    """Yield the GGUF files under these folders. Of a split model, yield only the first shard."""
-    for path in sorted(path for root in roots for path in root.rglob("*.gguf")):
-        if path.is_file() and [path] == shards(path)[:1]:
-            yield path
+    """Return the GGUF files under these folders. Of a split model, return only the first shard."""
+    return filter(_is_first_shard, sorted(path for root in roots for path in root.rglob("*.gguf")))
+
+
+def _is_first_shard(path: Path) -> bool:
+    return path.is_file() and [path] == shards(path)[:1]
 
 
 def _models_in_hub_cache() -> Iterator[FoundModel]:

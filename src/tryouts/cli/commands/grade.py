@@ -8,26 +8,34 @@ import click
 import tryouts
 
 from .. import completers, options, views
+from ..help import command
 
 
-@click.command("regrade")
+@command("regrade", "regrade --tasks questions.csv")
 @options.stored_tasks
 @options.store
-@options.no_sandbox
+@options.sandbox
 def regrade_command(**arguments: Any) -> None:
-    """Grade stored attempts again, with no model."""
+    """Grade the stored replies again, without running a model.
+
+    Use it after you correct a task's expected answers or its checks.
+    """
     summaries = tryouts.regrade(progress=tryouts.TerminalProgress(), **arguments)
     views.show_summaries(summaries)
     sys.exit(1 if any("error" in summary.statuses and not summary.provenance for summary in summaries) else 0)
 
 
-@click.command("review")
+@command("review", "review --limit 30")
 @options.stored_results
-@click.option("--limit", type=options.COUNT, metavar="N", help="Grade a random sample of N replies.")
+@options.limit("Grade a random sample of N replies.")
 @click.option("--again", is_flag=True, help="Also show the replies that you have graded.")
 @click.option("--disagreements", is_flag=True, help="Only unsure replies, and those that lost against a log.")
 def review_command(**arguments: Any) -> None:
-    """Grade replies yourself, blind and shuffled, and see how often the judge agreed."""
+    """Grade replies yourself, and see how often the judge agreed.
+
+    The replies come shuffled, without their candidates' names. A CANDIDATE is a name from `tryouts results`; with none,
+    it takes all.
+    """
 
     def ask_for_grade(blind: "tryouts.Blind") -> Any:
         views.show_blind(blind)
@@ -43,10 +51,10 @@ def review_command(**arguments: Any) -> None:
     views.show_review(tryouts.review(ask_for_grade, **arguments))
 
 
-@click.command("score")
-@click.argument("task", metavar="T", shell_complete=completers.tasks)
-@click.argument("replies", type=options.PATH, metavar="REPLIES.jsonl")
-@click.option("--name", metavar="NAME", help="Store them as this candidate's, to compare with others.")
+@command("score", "score questions.csv replies.jsonl --name hosted", leads_with="--name --format")
+@click.argument("task", shell_complete=completers.tasks)
+@click.argument("replies", type=options.PATH, metavar="REPLIES")
+@click.option("--name", metavar="NAME", help="Store the replies as those of a candidate of this name.")
 @options.store
 @options.row_format
 @options.prompts
@@ -54,7 +62,8 @@ def review_command(**arguments: Any) -> None:
 def score_command(task: str, replies: str, format: Any, **arguments: Any) -> None:
     """Grade replies that were made elsewhere.
 
-    Each row has "reply", and "case" or else "prompt", and may have "tool_calls". Prints rows as `export` does.
+    TASK is as for `run --tasks`. REPLIES is a file of JSON Lines. Each line has "reply", and "case" or else "prompt",
+    and may have "tool_calls". It prints rows as `tryouts export` does.
     """
     rows = tryouts.score(task, replies, **arguments)
     tryouts.export(rows, sys.stdout, format)

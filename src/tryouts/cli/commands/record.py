@@ -1,5 +1,6 @@
-"""The command that makes a log of an app's traffic."""
+"""The command `record`."""
 
+import shlex
 import time
 from contextlib import suppress
 
@@ -9,12 +10,13 @@ import tryouts
 
 from ...progress import notify
 from .. import options
+from ..help import command
 
 
-@click.command("record")
+@command("record", "record https://api.openai.com/v1 --out log.jsonl")
 @click.argument("url")
-@click.option("--out", required=True, type=click.Path(), metavar="FILE", help="The log to append to, as JSON Lines.")
-@options.port("On 127.0.0.1. Default: any free one.", lowest=0, default=0)
+@click.option("--out", required=True, type=options.PATH, metavar="FILE", help="The log to append to, as JSON Lines.")
+@options.port("The port to listen on, at 127.0.0.1. Default: any free one.", lowest=0, default=0)
 def record_command(url: str, out: str, port: int) -> None:
     """Log your app's requests to its model, to use as a task.
 
@@ -26,4 +28,4 @@ def record_command(url: str, out: str, port: int) -> None:
         notify(f"Recording to {out}. Give your app that base URL, and press Ctrl-C when it has done enough.")
         while True:
             time.sleep(3600)
-    notify(f"Stopped. To try models on the log: tryouts run CANDIDATE... --tasks {out}")
+    notify(f"Stopped. To try models on the log: tryouts run CANDIDATE... --tasks {shlex.quote(out)}")

@@ -1,3 +1,5 @@
+"""The command `setup`, and its own commands."""
+
 from typing import Any
 
 import click
@@ -5,27 +7,47 @@ import click
 from ...errors import UsageError
 from ...util.text import split_command
 from .. import completers, options
+from ..help import Group
 
 _MODEL: dict[str, Any] = {"metavar": "CANDIDATE", "shell_complete": completers.candidates}
 
 
-@click.group("setup", invoke_without_command=True, subcommand_metavar="[agents|searxng]")
-@click.option("--runtime", type=click.Choice(["llama.cpp", "ollama"]), help="What serves Hub ids and .gguf files.")
-@click.option("--profile", type=click.Choice(["two", "large", "small"]), help="Two models, routed, or one alone.")
-@click.option("--large", "--model", **_MODEL, help="The large model, or the only one. A Hub id will do.")
-@click.option("--small", **_MODEL, help="The small model, or none.")
-@click.option("--reranker", **_MODEL, help="Chooses the passages to keep, or none.")
-@click.option("--slots", type=options.COUNT, metavar="N", help="Requests that each server runs at once.")
-@click.option("--context", type=options.COUNT, metavar="N", help="Tokens in each slot of the large model.")
-@click.option("--small-context", type=options.COUNT, metavar="N", help="Tokens in each slot of the small model.")
-@click.option("--device", metavar="NAME", help="One of `llama-server --list-devices`.")
+@click.command(
+    "setup",
+    cls=Group,
+    examples=["setup", "setup --small small.gguf --large large.gguf --yes"],
+    leads_with="--large --small --winners --yes --dry-run --undo",
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND]",
+)
+@click.option(
+    "--runtime",
+    type=click.Choice(["llama.cpp", "ollama"]),
+    help="What serves .gguf files and Hugging Face repositories.",
+)
+@click.option(
+    "--profile",
+    type=click.Choice(["two", "large", "small"]),
+    help="Serve both models, with each prompt routed, or one alone.",
+)
+@click.option("--large", "--model", **_MODEL, help="The large model, or the only one. org/repo means hf:org/repo.")
+@click.option("--small", **_MODEL, help="The small model, which gets the easy prompts, or none.")
+@click.option("--reranker", **_MODEL, help="A model that chooses which passages of a long text to keep, or none.")
+@click.option("--slots", type=options.COUNT, metavar="N", help="How many requests each server runs at once.")
+@click.option(
+    "--context", type=options.COUNT, metavar="N", help="The large model's context for one request, in tokens."
+)
+@click.option(
+    "--small-context", type=options.COUNT, metavar="N", help="The small model's context for one request, in tokens."
+)
+@click.option("--device", metavar="NAME", help="The GPU to use, from `llama-server --list-devices`.")
 @click.option(
     "--server-args",
     metavar="ARGS",
     type=lambda text: split_command(text) if text else None,
     help="More arguments for the servers.",
 )
-@options.port("Of the endpoint, on 127.0.0.1.")
+@options.port("The port that `tryouts serve` listens on, at 127.0.0.1.")
 @click.option("--winners", is_flag=True, help="Use the winners of your results, even if a cadre is set up.")
 @options.stored_tasks
 @options.store
@@ -44,7 +66,11 @@ def setup_command(
     undo: bool,
     **arguments: Any,
 ) -> None:
-    """Choose the models of your cadre, add it to Pi, and show how other agents use it."""
+    """Choose the models to serve, and connect coding agents to them.
+
+    These models are your cadre. It proposes the winners of your results, adds the cadre to Pi's settings, and shows how
+    other agents use it. It shows each change before it makes it.
+    """
     if ctx.invoked_subcommand:
         if yes or dry_run or undo:
             raise UsageError(f"`tryouts setup {ctx.invoked_subcommand}` has options of its own. See its --help.")
@@ -82,19 +108,22 @@ def setup_command(
         wizard.show_done(changes)
 
 
-@setup_command.command("agents")
+@setup_command.command("agents", examples=["setup agents aider"])
 @click.argument("names", nargs=-1, metavar="[AGENT]...")
-@options.port("Of the endpoint, if several are running.")
+@options.port("The cadre's port, if several are running.")
 def agents_command(names: tuple[str, ...], port: int | None) -> None:
-    """Print the shell commands that start a coding agent on `tryouts serve`. An agent is a name or a preset's file."""
+    """Print the commands that start a coding agent on your cadre.
+
+    An AGENT is a name, such as aider or codex, or a preset's file. With none, it prints those of all.
+    """
     from ...cadre.pi.provider import describe_cadre
     from ..views.setup import show_agents
 
     show_agents(describe_cadre(port)["provider"], names)
 
 
-@setup_command.command("searxng")
-@options.port("On 127.0.0.1. Default: 8888.")
+@setup_command.command("searxng", examples=["setup searxng"])
+@options.port("The port to listen on, at 127.0.0.1. Default: 8888.")
 @click.option("--status", is_flag=True, help="Say whether it answers.")
 @click.option("--teardown", is_flag=True, help="Remove its container.")
 @click.option("--purge", is_flag=True, help="With --teardown, delete its settings too.")

@@ -1,3 +1,6 @@
+"""The command `tasks`, and its own commands."""
+
+import shlex
 import sys
 from typing import Any
 
@@ -5,62 +8,77 @@ import click
 
 import tryouts
 
-from ...util.units import parse_seconds
+from ...errors import UsageError
 from .. import completers, options, views
+from ..candidates import pop_settings, settings_only
+from ..help import Group
 
 
-@click.group("tasks")
+@click.command("tasks", cls=Group, examples=["tasks list", "tasks show questions.csv"])
 def tasks_command() -> None:
-    """List, show, make and verify tasks."""
+    """List, show, make and verify tasks.
+
+    A task is a set of cases with a way to grade them. A table with the columns prompt and expected is one as it stands.
+    """
 
 
-@tasks_command.command("list")
+@tasks_command.command("list", examples=["tasks list"])
 @options.tasks_dir
 @options.as_json
 def list_tasks(tasks_dir: str | None, as_json: bool) -> None:
-    """List the tasks and suites."""
+    """List the built-in tasks and suites, and your own."""
     listings = tryouts.Catalog(tasks_dir).list()
     if as_json:
         views.show_json(listings)
     else:
-        views.show_table(["Id", "Kind", "Title"], ([item.id, item.kind.title(), item.title] for item in listings))
+        views.show_table(["Id", "Kind", "Title"], ([item.id, item.kind, item.title] for item in listings))
 
 
-@tasks_command.command()
-@click.argument("name", metavar="T", shell_complete=completers.tasks)
-@click.option("--limit", type=options.COUNT, metavar="N", help="How many cases to show. Default: 3, or all as JSON.")
+@tasks_command.command(
+    examples=["tasks show gsm8k", "tasks show questions.csv"], leads_with="--limit --prompt --expected"
+)
+@click.argument("name", metavar="TASK", shell_complete=completers.tasks)
+@options.limit("Show N cases. Default: 3, or all with --json.")
 @options.prompts
-@options.shots
+@settings_only("shots")
 @options.task_loading
 @options.as_json
 def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json: bool, **prompts: Any) -> None:
-    """Describe a task or a suite, with some of its cases."""
+    """Show a task's cases, and how they are graded.
+
+    TASK is a table, a log, a task folder, or an id from `tryouts tasks list`.
+    """
     from ...runner.prompts import worded_tasks
 
     catalog = tryouts.Catalog(tasks_dir)
     if suite := catalog.suite(name):
         (views.show_json if as_json else views.show_suite)(suite)
         return
-    tasks = [*worded_tasks(catalog, name, seed, tryouts.Settings(shots=prompts.pop("shots")), **prompts)]
+    settings = pop_settings(prompts)
+    tasks = [*worded_tasks(catalog, name, seed, settings, **prompts)]
     if as_json:
         found = [views.task_as_json(task, limit) for task in tasks]
         views.show_json(found if len(found) > 1 else found[0])
         return
     for number, task in enumerate(tasks):
-        click.echo("\n" * bool(number), nl=False)
+        if number:
+            views.say()
         views.show_task(task, limit or 3)
 
 
-@tasks_command.command()
+@tasks_command.command(examples=["tasks new my-task"])
 @click.argument("folder", type=options.PATH)
-@click.option("--title", metavar="TEXT", help="Shown by `tasks list`. Default: the folder's name.")
+@click.option("--title", metavar="TEXT", help="The title that `tasks list` shows. Default: the folder's name.")
 def new(folder: str, title: str | None) -> None:
-    """Make a task folder to fill in."""
+    """Make FOLDER, with a task for you to fill in."""
     path = tryouts.new_task(folder, title)
-    click.echo(f"Made {path}. Put your questions in {path / 'cases.csv'}, then:\n  tryouts tasks verify {path}")
+    views.say(f"Made {path}. Put your questions in {path / 'cases.csv'}, then:")
+    views.say(f"  tryouts tasks verify {shlex.quote(str(path))}")
 
 
-@tasks_command.command("from-repo")
+@tasks_command.command(
+    "from-repo", examples=["tasks from-repo my-project"], leads_with="--out --limit --budget --test-command"
+)
 @click.argument("path", type=options.PATH)
 @click.option(
     "--out", type=options.PATH, metavar="DIR", help="The new task folder. Default: NAME-tasks, outside the checkout."
@@ -70,21 +88,21 @@ def new(folder: str, title: str | None) -> None:
     "kinds",
     multiple=True,
     type=click.Choice(["history", "defect", "rewrite", "search"]),
-    help="Only this kind of case. Repeatable. Default: all but rewrite, the hardest.",
+    help="Make only this kind of case. Default: all but rewrite, the hardest. Repeatable.",
 )
-@click.option("--limit", type=options.COUNT, default=20, metavar="N", show_default=True, help="Cases of each kind.")
+@options.limit("Make at most N cases of each kind. Default: 20.", default=20)
+@options.budget("Stop looking for cases after so long. Default: 5m.", default="5m")
 @click.option(
-    "--budget",
-    "budget_s",
-    type=parse_seconds,
-    default="5m",
-    metavar="TIME",
-    show_default=True,
-    help="How long to look.",
+    "--test-command", metavar="COMMAND", help="A command that exits with 0 if the tests pass, in any language."
 )
-@click.option("--test-command", metavar="COMMAND", help="Exits with 0 if the tests pass. For any language.")
-@click.option("--python", metavar="VERSION", help="The Python of the tests, such as 3.9.")
-@click.option("--package", "packages", multiple=True, metavar="NAME", help="More for pip to install. Repeatable.")
+@click.option("--python", metavar="VERSION", help="The Python that the tests need, such as 3.9.")
+@click.option(
+    "--package",
+    "packages",
+    multiple=True,
+    metavar="NAME",
+    help="A package that the tests need, for pip to install. Repeatable.",
+)
 @click.option(
     "--folder",
     "folders",
@@ -95,46 +113,53 @@ def new(folder: str, title: str | None) -> None:
 )
 @click.option("--env", multiple=True, metavar="KEY=VALUE", help="A variable that the tests need. Repeatable.")
 @options.seed
-@options.no_sandbox
+@options.sandbox
 def from_repo(path: str, env: tuple[str, ...], **arguments: Any) -> None:
-    """Make a task from a Git repository's commits, without touching it."""
+    """Make a coding task from a Git repository's commits.
+
+    PATH is the repository, which is left as it is.
+    """
     if wrong := [pair for pair in env if pair.find("=") < 1]:
-        raise click.BadParameter(f"{wrong[0]!r} is not KEY=VALUE.", param_hint="--env")
+        raise UsageError(f"--env: {wrong[0]!r} is not KEY=VALUE.")
     variables = dict(pair.split("=", 1) for pair in env)
     views.show_made_task(tryouts.from_repo(path, env=variables, progress=tryouts.TerminalProgress(), **arguments))
 
 
-@tasks_command.command()
-@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=completers.tasks)
-@click.option("--limit", type=options.COUNT, metavar="N", help="Verify a sample of each task's cases.")
+@tasks_command.command(examples=["tasks verify my-task"])
+@click.argument("names", nargs=-1, metavar="[TASK]...", shell_complete=completers.tasks)
+@options.limit("Verify a sample of N cases from each task.")
 @options.task_loading
 def verify(names: tuple[str, ...], **arguments: Any) -> None:
-    """Prove that references score 1 and empty or off-topic replies do not. Default: all tasks."""
+    """Check that a task passes right answers and fails wrong ones.
+
+    Its reference answers must get full marks, and empty or off-topic replies must not. With no TASK, it checks all.
+    """
     results = tryouts.verify(names, show=views.show_verification, **arguments)
     sys.exit(0 if all(result.sound or (result.skipped and not names) for result in results) else 1)
 
 
-@tasks_command.command()
-@click.argument("names", nargs=-1, metavar="[T]...", shell_complete=completers.tasks)
+@tasks_command.command(examples=["tasks prepare gsm8k"])
+@click.argument("names", nargs=-1, metavar="[TASK]...", shell_complete=completers.tasks)
 @click.option("--source", type=options.PATH, metavar="PATH", help="A local copy to take instead of downloading.")
 @options.tasks_dir
-@options.no_sandbox
+@options.sandbox
 def prepare(names: tuple[str, ...], source: str | None, tasks_dir: str | None) -> None:
-    """Download what tasks need, to run them offline later. Default: all tasks.
+    """Download what tasks need, to run them offline later.
 
-    Cases that take minutes each to build, as those of swe-bench-lite do, are built only if their task is named.
+    With no TASK, it prepares all. Cases that take minutes each to build, as those of swe-bench-lite do, are built only
+    if their task is named.
     """
     catalog, failed = tryouts.Catalog(tasks_dir), False
     for name in catalog.members(*names):
         try:
             views.show_prepared(name, *catalog.prepare(name, source, build=name in names))
         except tryouts.Unavailable as error:
-            click.echo(f"{name}: {error}", err=True)
+            views.say(f"{name}: {error}", stderr=True)
             failed = True
     sys.exit(1 if failed else 0)
 
 
-@tasks_command.command()
+@tasks_command.command(examples=["tasks schema > task.schema.json"])
 def schema() -> None:
     """Print the JSON Schema of task.toml."""
     click.echo(tryouts.task_schema(), nl=False)

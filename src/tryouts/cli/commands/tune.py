@@ -6,38 +6,41 @@ import click
 
 import tryouts
 
-from ...util.units import parse_bytes, parse_seconds
+from ...errors import UsageError
 from .. import completers, options, views
+from ..candidates import candidates_without, pop_candidates
+from ..help import Heading, command
 
 
-@click.command("tune", cls=options.SectionedCommand)
-@options.timed_cases("Tune for the prompts of this task, suite, pack or table. Repeatable.")
-@click.option("--budget", "budget_s", type=parse_seconds, metavar="TIME", help="Stop after so long. Default: 15m.")
-@click.option(
-    "--max-memory", "max_memory_bytes", type=parse_bytes, metavar="SIZE", help="Rule out what takes more, such as 16GB."
+@command(
+    "tune", "tune model.gguf --tasks questions.csv --budget 10m", leads_with="--tasks --budget --max-memory --draft"
 )
+@options.tasks("Tune for the prompts of this table, log, task or suite.")
+@options.budget("Stop after so long, such as 1h. Default: 15m.")
+@options.max_memory
 @click.option(
     "--draft",
     "drafts",
     multiple=True,
     metavar="MODEL",
     shell_complete=completers.candidates,
-    help="A small model with the same tokenizer, to try for speculation. Repeatable.",
+    help="A small model with the same tokenizer, to try for speculative decoding. Repeatable.",
 )
 @options.margin
 @options.store
 @options.as_json
+@options.task_loading
 @options.prompts
-@options.candidates_without(options.AGENTS, "prompt", "vary", "device", "dtype")
+@candidates_without(Heading.AGENTS, "prompt", "vary", "device", "dtype", metavar="MODEL")
 @options.fresh
-@options.no_sandbox
 def tune_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> None:
     """Find llama-server's fastest flags for a model and your prompts.
 
-    CANDIDATE is one .gguf file or hf:org/repo[:quant]. What --server-args sets stays. Running again is resuming.
+    MODEL is a .gguf file or hf:org/repo[:quant]. The flags that --server-args sets are kept. Running it again goes on
+    from the stored results.
     """
-    if len(models := options.pop_candidates(arguments)) != 1:
-        raise click.UsageError("Name one model. To choose among several, use `tryouts pick`.")
+    if len(models := pop_candidates(arguments)) != 1:
+        raise UsageError("Name one model. To choose among several, use `tryouts pick`.")
     del arguments["script_dir"]
     show = views.show_json if as_json else views.show_tuning
     show(tryouts.tune(models[0], tasks, progress=tryouts.TerminalProgress(), **arguments))

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from ...runner.fit import FitResult, ModelFit
-from .machines import abbreviate_home, format_gib
-from .terminal import say, show_table
+from ...util.units import gigabytes
+from .terminal import abbreviate_home, say, show_table
 
 _PLACES = {"gpu": "GPU", "cpu": "CPU", "unified": "unified memory"}
 
@@ -42,10 +42,10 @@ def _row(model: ModelFit) -> list[str | Text]:
     return [
         abbreviate_home(model.candidate),
         "yes" if model.is_here else "no",
-        format_gib(model.size_bytes),
+        gigabytes(model.size_bytes),
         f"{model.context:,}",
-        format_gib(model.kv_cache_bytes),
-        marked("memory", format_gib(model.memory_bytes) if model.memory_bytes else None),
+        gigabytes(model.kv_cache_bytes),
+        marked("memory", gigabytes(model.memory_bytes) if model.memory_bytes else None),
         marked("speed", f"{speed:.{0 if speed >= 10 else 1}f}" if speed else None),
         _place(model),
     ]
@@ -55,5 +55,5 @@ def _place(model: ModelFit) -> str | Text:
     if not model.fits:
         return Text("does not fit", "yellow") if model.placement else "–"
     if model.placement == "split":
-        return f"GPU ({format_gib(model.vram_bytes)}) and CPU" if model.vram_bytes else "GPU and CPU"
+        return f"GPU ({gigabytes(model.vram_bytes)}) and CPU" if model.vram_bytes else "GPU and CPU"
     return _PLACES[model.placement or "cpu"]

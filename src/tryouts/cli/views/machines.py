@@ -1,16 +1,15 @@
 """The programs and models of this machine, or of a cluster's workers."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from ...models.doctor import Checkup, Program, SizedModel
-from ...models.inventory import FoundModel
 from ...models.llama.limits import BETTER_BUILD
 from ...records.settings import DEFAULT_CONTEXT
-from .terminal import say, show_table
+from ...util.units import gigabytes
+from .terminal import abbreviate_home, say, show_table
 
 if TYPE_CHECKING:
     from ...cluster.nodes import WorkerInfo
@@ -49,23 +48,5 @@ def _program_row(program: Program) -> list[str | Text]:
 
 
 def _model_row(model: SizedModel) -> list[str]:
-    sizes = map(format_gib, (model.found.weights_bytes, model.needs_bytes))
+    sizes = map(gigabytes, (model.found.weights_bytes, model.needs_bytes))
     return [abbreviate_home(model.found.candidate), model.found.place, *sizes, model.fits or "–"]
-
-
-def numbered_models(models: Sequence[FoundModel]) -> str:
-    """Return a numbered list of the models, with the place and size of each, for the user to choose from."""
-    lines = []
-    for number, model in enumerate(models, 1):
-        size = f", {format_gib(model.weights_bytes)}" if model.weights_bytes else ""
-        lines.append(f"{number:>4}  {abbreviate_home(model.candidate)}  ({model.place}{size})")
-    return "\n".join(lines)
-
-
-def abbreviate_home(path: str) -> str:
-    home = f"{Path.home()}/"
-    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
-
-
-def format_gib(size: int | None) -> str:
-    return f"{size / 2**30:.{1 if size >= 2**30 else 2}f} GiB" if size else "–"

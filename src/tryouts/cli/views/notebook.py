@@ -14,10 +14,9 @@ from ...runner.race.pick import PickResult
 from ...runner.run import RunResult
 from ...util.text import as_text, without_middle
 from ...util.units import counted
-from .gates import show_gates
 from .markup import collecting, html_line, html_table
 from .pick import show_pick
-from .run import show_errors, show_reuse, show_summaries
+from .run import show_run
 from .verdicts import show_ranking
 
 _ROWS_SHOWN, _CHARACTERS_SHOWN = 30, 300
@@ -26,10 +25,7 @@ _ROWS_SHOWN, _CHARACTERS_SHOWN = 30, 300
 def as_html(result: RunResult | PickResult | Ranking) -> str:
     with collecting() as parts:
         if isinstance(result, RunResult):
-            show_summaries(result.summaries)
-            show_reuse(result.reused, result.new)
-            show_gates(result.gates)
-            show_errors(result.failures)
+            show_run(result)
         elif isinstance(result, PickResult):
             show_pick(result)
         else:

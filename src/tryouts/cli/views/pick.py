@@ -71,7 +71,7 @@ def show_how_to_run(command: Sequence[str] | None, saved_as: str | None, left_to
         say(f"  {join_command(['tryouts', 'serve', saved_as])}")
 
 
-def offer_to_delete(search: QuantSearch, *, has_yes: bool) -> None:
+def offer_to_delete(search: QuantSearch, *, without_asking: bool) -> None:
     """List the losers that tryouts fetched, and delete them if the user has said so, or now does at a terminal."""
     if not search.losers:
         return
@@ -79,7 +79,7 @@ def offer_to_delete(search: QuantSearch, *, has_yes: bool) -> None:
     say(f"\nThese quants, which tryouts made or downloaded, lost and take {size}:{files}", stderr=True)
     can_ask = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
     with suppress(click.Abort):
-        if has_yes or (can_ask and click.confirm("Delete them?", err=True)):
+        if without_asking or (can_ask and click.confirm("Delete them?", err=True)):
             search.delete_losers()
             say("They are deleted.", stderr=True)
         else:

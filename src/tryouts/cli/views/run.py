@@ -1,22 +1,31 @@
-"""The scores and errors that a run ends with, advice on them, and the forecast of a dry run."""
+"""The scores and errors that a run ends with, and advice on them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from ...analysis.figures import figure_notes, figure_text
 from ...analysis.ranking import bounds_text, correction_text, grading_remedy, measure_name
-from ...analysis.remedies import remedies
+from ...analysis.remedies import common_faults
 from ...analysis.summary import Summary
 from ...util.escaping import percent
-from ...util.units import counted, gigabytes
+from ...util.units import counted
+from .gates import show_gates
 from .terminal import say, show_table
 
 if TYPE_CHECKING:
-    from ...runner.dry_run import Forecast
+    from ...runner.run import RunResult
 
 _OUTLIERS_SHOWN = 5
 _MAX_FIGURES, _MAX_COLUMNS = 30, 3
+
+
+def show_run(result: "RunResult") -> None:
+    show_summaries(result.summaries)
+    show_reuse(result.reused, result.new)
+    show_gates(result.gates)
+    show_errors(result.failures)
 
 
 def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
@@ -75,9 +84,8 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
             least, most = map(percent, summary.bounds)
             yield f"{where}: too many attempts failed to give a mean. They leave it anywhere from {least} to {most}."
         if summary.reviews is not None:
-            yield f"{where} {correction_text(summary.reviews)}" + " Its figures are not." * bool(
-                summary.reviews and summary.figures
-            )
+            but = " Its figures are not." if summary.reviews and summary.figures else ""
+            yield f"{where} {correction_text(summary.reviews)}{but}"
         if summary.reliable is not None and summary.repeat_deviation is not None:
             word = "reliable" if summary.reliable else "not reliable"
             yield f"{where}: {word}, with an SD of {100 * summary.repeat_deviation:.1f} points between repeats."
@@ -85,8 +93,7 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
             more = ", ..." if len(summary.outliers) > _OUTLIERS_SHOWN else ""
             names = ", ".join([*summary.outliers][:_OUTLIERS_SHOWN]) + more
             yield f"{where}: {counted(len(summary.outliers), 'outlier')}, counted all the same: {names}"
-        if summary.kind == "task" and not summary.provenance:
-            yield from (f"{where}: {remedy}" for remedy in remedies(summary.statuses, is_chance=summary.is_chance))
+    yield from _remedies(ranked)
     if unsure := [summary for summary in ranked if summary.unsure and summary.kind == "task" and not summary.reviews]:
         yield (
             "An unsure reply is one that the rules cannot tell to be right or wrong. Means and figures leave it out, "
@@ -95,6 +102,18 @@ def _remarks(ranked: Sequence[Summary]) -> Iterator[str]:
         )
     if any("error" in summary.statuses and not summary.provenance for summary in ranked):
         yield "Errors are not scored. `tryouts failures` shows them, and the same command tries them again."
+
+
+def _remedies(ranked: Sequence[Summary]) -> Iterator[str]:
+    """Yield each remedy once, with the candidates and tasks that need it."""
+    places = defaultdict[str, list[str]](list)
+    for summary in ranked:
+        if summary.kind == "task" and not summary.provenance:
+            attempts = sum(summary.statuses.values())
+            for count, remedy in common_faults(summary.statuses, is_chance=summary.is_chance):
+                places[remedy].append(f"{summary.candidate} on {summary.task}: {count} of {attempts} attempts")
+    for remedy, where in places.items():
+        yield "\n  ".join([f"Some attempts {remedy}.", *where]) if where[1:] else f"{where[0]} {remedy}."
 
 
 def _order_warnings(ranked: Sequence[Summary]) -> Iterator[str]:
@@ -117,26 +136,6 @@ def show_reuse(reused: int, new: int) -> None:
 def show_errors(failures: Mapping[str, str]) -> None:
     for candidate, failure in failures.items():
         say(f"\nError: {candidate}: {failure}", stderr=True)
-
-
-def show_forecasts(forecasts: Iterable["Forecast"]) -> None:
-    for forecast in forecasts:
-        settings = ", ".join(f"{name}={value!r}" for name, value in forecast.settings.items())
-        by_task = ", ".join(f"{task} {calls}" for task, calls in forecast.missing_calls.items())
-        say(forecast.candidate, "bold")
-        say(f"  Server:    {forecast.start}")
-        if forecast.download_bytes:
-            say(f"  Download:  {gigabytes(forecast.download_bytes)}")
-        say(f"  Settings:  {settings or 'those of the task and the server'}")
-        say(f"  Missing:   {counted(sum(forecast.missing_calls.values()), 'call')} ({by_task})")
-        if forecast.spot_checks:
-            asked = f"up to {forecast.spot_checks} stored attempts are made again first"
-            say(f"  Checking:  {asked}. If their scores differ, nothing is reused")
-        if forecast.profiles:
-            profiles = ", ".join(f"{task} {profile}" for task, profile in forecast.profiles.items())
-            say(f"  Agent:     Pi, whose whole attempt counts as one call above ({profiles})")
-        if forecast.judged:
-            say(f"  Judging:   {counted(forecast.judged, 'call')} more")
 
 
 def _show_figures(task: str, summaries: Sequence[Summary]) -> None:

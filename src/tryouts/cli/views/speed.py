@@ -1,14 +1,12 @@
-"""Speed, memory and drift in the terminal."""
+"""Measurements of speed and memory."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from ...analysis.measurement import Measurement
-from ...models.llama.drift import Drift
 from ...records.machine import Memory
 from ...stats.descriptive import Spread
-from ...util.escaping import percent
-from ...util.units import gigabytes
 from .terminal import say, show_table
 
 _Columns = dict[str, Callable[[Measurement], str | None]]
@@ -118,22 +116,12 @@ def _noise_warnings(measurements: Sequence[Measurement]) -> Iterator[str]:
 
 
 def _flag_warnings(measurements: Sequence[Measurement]) -> Iterator[str]:
-    """Yield each of a candidate's flags once, naming the conditions that it applies to unless that is all."""
+    """Yield each flag once, with its candidates, and with their conditions unless it applies to all."""
+    places = defaultdict[str, list[str]](list)
     for candidate in dict.fromkeys(row.candidate for row in measurements):
         own = [row for row in measurements if row.candidate == candidate]
         for flag in dict.fromkeys(flag for row in own for flag in row.flags):
             cases = [str(row.condition) for row in own if flag in row.flags]
-            where = f" ({', '.join(cases)})" if len(cases) < len(own) else ""
-            yield f"{candidate}{where}: {flag}."
-
-
-def show_drifts(drifts: Sequence[Drift]) -> None:
-    headings = ["Candidate", "KV cache", "Size", "Mean KL", "99th percentile", "Same top token"]
-    show_table(headings, map(_drift_row, drifts), numeric=headings[2:])
-    say(f"\nOver {drifts[0].tokens:,} tokens, the closest first. `tryouts pick` tells whether it matters.")
-
-
-def _drift_row(drift: Drift) -> list[str]:
-    divergences = [f"{drift.mean_kl:.4f} ± {drift.mean_kl_error:.4f}", f"{drift.p99_kl:.4f}"]
-    size = gigabytes(drift.weights_bytes)
-    return [drift.candidate, drift.kv_cache, size, *divergences, percent(drift.top_token_agreement)]
+            places[flag].append(f"{candidate} ({', '.join(cases)})" if len(cases) < len(own) else candidate)
+    for flag, where in places.items():
+        yield f"{', '.join(where)}: {flag}."

@@ -1,29 +1,23 @@
-"""Write text, tables, JSON and live progress to the terminal, with control characters escaped."""
+"""Write text, tables and JSON to the terminal, with control characters escaped."""
 
-import datetime
 import sys
 import textwrap
-import time
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ...progress import Progress
-from ...records.events import Event, Note, StepAdvanced, StepEnded, StepStarted, TokensWritten
 from ...util.escaping import for_terminal
 from .markup import collected, html_line, html_table
 
-if TYPE_CHECKING:
-    import rich.progress
-
-_LOG_EVERY_S = 15
+_GAP = 2  # between the columns of a table
 
 
-def _console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> Console:
     """Return a Rich console that interprets no markup, and wraps lines on a terminal but not in a pipe."""
     stream = sys.stderr if stderr else sys.stdout
     return Console(file=stream, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 400)
@@ -34,13 +28,19 @@ def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
     if (parts := collected.get()) is not None:
         parts.append(html_line(text, bold=style == "bold"))
     else:
-        _console(stderr=stderr).print(Text(for_terminal(text), style), soft_wrap=True)
+        console(stderr=stderr).print(Text(for_terminal(text), style), soft_wrap=True)
 
 
 def show_field(label: str, text: str) -> None:
     """Print an indented label with its text beside it, or nothing if the text is empty."""
     if text:
         say(f"  {label + ':':<11}{textwrap.indent(text, ' ' * 13).lstrip()}")
+
+
+def show_commands(commands: Mapping[str, str]) -> None:
+    """Print what each command is for, and under that the command, alone on its line so that it can be pasted."""
+    for purpose, command in commands.items():
+        say(f"{purpose}\n  {command}")
 
 
 def show_json(record: object) -> None:
@@ -50,88 +50,52 @@ def show_json(record: object) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: Sequence[str] = ()) -> None:
-    """Print a table. The columns whose headings are in `numeric` are aligned to the right."""
+    """Print a table. The columns whose headings are in `numeric` are aligned to the right, and never wrapped."""
     if (parts := collected.get()) is not None:
         parts.append(html_table(headings, rows, numeric))
         return
+    head, *body = ([_as_text(cell) for cell in row] for row in (headings, *rows))
+    are_numeric, output = [heading in numeric for heading in headings], console()
+    columns = list(zip(head, *body, strict=False))
+    widths = _fit_columns(columns, are_numeric, output.width - _GAP * (len(head) - 1))
+    if not widths:
+        _show_stacked(head, body, names=max(1, are_numeric.index(True)) if numeric else 1)
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in headings:
-        right = heading in numeric
-        table.add_column(
-            Text(for_terminal(heading)), justify="right" if right else "left", overflow="fold", no_wrap=right
-        )
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(for_terminal(cell)) for cell in row))
-    _console().print(table)
+    for heading, is_numeric, width in zip(head, are_numeric, widths, strict=True):
+        table.add_column(heading, justify="right" if is_numeric else "left", max_width=width)
+    for row in body:
+        table.add_row(*row)
+    output.print(table)
 
 
-class TerminalProgress(Progress):
-    """Shows a run's progress on standard error: a bar on a terminal, or a line every 15 seconds in a pipe or log."""
+def _as_text(cell: str | Text) -> Text:
+    return Text(for_terminal(str(cell)), cell.style if isinstance(cell, Text) else "")
 
-    def __init__(self) -> None:
-        self._bar: rich.progress.Progress | None = None
-        self._said: set[str] = set()
-        self._label, self._done, self._total = "", 0, 0
-        self._tokens = 0
-        self._began = self._logged = 0.0
 
-    def on_event(self, event: Event) -> None:
-        match event:
-            case Note(text):
-                self._say(text)
-            case StepStarted(label, total):
-                self._start_step(label, total)
-            case StepAdvanced():
-                self._done += 1
-                self._redraw()
-            case TokensWritten(count):
-                self._tokens += count
-                self._redraw()
-            case StepEnded():
-                self._remove_bar()
+def _fit_columns(columns: Sequence[Sequence[Text]], are_numeric: Sequence[bool], room: int) -> list[int] | None:
+    """Return widths that fit the room and break no word or figure, or None if there are none."""
+    widths, least = [], []
+    for (heading, *cells), is_numeric in zip(columns, are_numeric, strict=True):
+        widths.append(max(cell.cell_len for cell in (heading, *cells)))
+        words = [word for cell in cells for word in ([cell.plain] if is_numeric else cell.plain.split())]
+        least.append(max(map(cell_len, [*heading.plain.split(), *words]), default=0))
+    if sum(least) > room:
+        return None
+    for _ in range(sum(widths) - room):
+        widths[max(range(len(widths)), key=lambda n: widths[n] - least[n])] -= 1
+    return widths
 
-    def _say(self, text: str) -> None:
-        if text not in self._said:  # each round of a run repeats its notes
-            self._said.add(text)
-            print(for_terminal(text), file=sys.stderr, flush=True)
 
-    def _start_step(self, label: str, total: int | None) -> None:
-        self._remove_bar()
-        self._label, self._done, self._total = for_terminal(label), 0, total or 0
-        self._tokens = 0
-        self._began = self._logged = time.monotonic()
-        if sys.stderr.isatty():
-            from rich import progress
+def _show_stacked(head: Sequence[Text], body: Iterable[Sequence[Text]], names: int) -> None:
+    """Print a table that is too wide: for each row, its first `names` cells as a title, and the rest under that."""
+    for row in body:
+        say("  ".join(cell.plain for cell in row[:names]), "bold")
+        for heading, cell in zip(head[names:], row[names:], strict=True):
+            if cell.plain not in ("", "–"):
+                say(f"  {heading}: {cell}", str(cell.style))
 
-            self._bar = progress.Progress(
-                progress.SpinnerColumn(),
-                progress.TextColumn("{task.description}", markup=False),
-                progress.BarColumn(),
-                progress.TextColumn("{task.fields[state]}"),
-                console=_console(stderr=True),
-                transient=True,
-                refresh_per_second=4,
-            )
-            self._bar.add_task(self._label, total=total, state=self._status_text())
-            self._bar.start()
 
-    def _redraw(self) -> None:
-        if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=self._done, state=self._status_text())
-        elif time.monotonic() - self._logged > _LOG_EVERY_S:
-            self._logged = time.monotonic()
-            self._say(f"{self._label}: {self._status_text()}")
-
-    def _remove_bar(self) -> None:
-        if self._bar:
-            self._bar.stop()
-            self._bar = None
-
-    def _status_text(self) -> str:
-        parts = [f"{self._done}/{self._total}"] if self._total else []
-        if self._tokens:
-            parts.append(f"{self._tokens:,} tokens")
-        if self._total and self._done:
-            left_s = (time.monotonic() - self._began) / self._done * (self._total - self._done)
-            parts.append(f"{datetime.timedelta(seconds=round(left_s))} left")
-        return ", ".join(parts)
+def abbreviate_home(path: str) -> str:
+    home = f"{Path.home()}/"
+    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path

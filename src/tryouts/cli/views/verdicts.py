@@ -1,15 +1,10 @@
 """Comparisons and rankings, in words that can be acted on."""
 
-import shlex
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from ...analysis.compare import Comparison, Ranking, Standing, settings_and_server_facts
+from ...analysis.compare import Comparison, Ranking, Standing
 from ...analysis.ranking import bounds_text, correction_text, measure_name, rank_text
-from ...analysis.sharing import HIDDEN, Sharing
-from ...util.escaping import for_markdown, markdown_code, percent
-from ...util.scrub import map_strings, renamer
+from ...util.escaping import percent
 from ...util.text import join_command
 from ...util.units import counted, gigabytes
 from .gates import show_entrants
@@ -26,9 +21,9 @@ def gate_sentence(comparison: Comparison) -> str:
 
 def show_ranking(ranking: Ranking) -> None:
     say(f"{ranking.answer} {ranking.advice}".strip() + "\n", "bold")
-    headings = _headings(ranking)
-    show_table(headings, [_table_row(standing) for standing in ranking.standings], numeric=headings[2:])
-    say("\n" + "\n".join(_remarks(ranking)))
+    headings = ranking_headings(ranking)
+    show_table(headings, [standing_row(standing) for standing in ranking.standings], numeric=headings[2:])
+    say("\n" + "\n".join(ranking_remarks(ranking)))
     if ranking.gate:
         say()
         show_entrants(ranking.gate)
@@ -41,70 +36,27 @@ def show_ranking(ranking: Ranking) -> None:
                 for flip in flips.cases[:_FLIPS_SHOWN]:
                     name = f"{flip.task}/{flip.case}" if ranking.tasks != [flip.task] else flip.case
                     say(f"  {name}  {flip.prompt if len(flip.prompt) <= 60 else flip.prompt[:59] + '…'}")
-    if (winner := _winner(ranking)) and winner.candidate.command and not winner.candidate.provenance:
+    if (winner := sole_winner(ranking)) and winner.candidate.command and not winner.candidate.provenance:
         say(f"\nTo serve {winner.name}:\n  {join_command(winner.candidate.command)}")
 
 
-def _winner(ranking: Ranking) -> Standing | None:
+def sole_winner(ranking: Ranking) -> Standing | None:
     return next((standing for standing in ranking.standings if standing.rank == (1, 1)), None)
 
 
-def ranking_markdown(ranking: Ranking) -> str:
-    """Return a claim that can be published: the verdict, what was measured, and how to measure it again."""
-    winner = _winner(ranking)
-    command = winner and Sharing([one.candidate for one in ranking.standings]).command(winner.candidate)
-    ranking = _for_sharing(ranking)
-    lines = [[*_headings(ranking), "Weights (SHA-256)"]]
-    for standing in ranking.standings:
-        served = standing.candidate.served
-        lines.append([*_table_row(standing), (served and served.weights_sha256) or "not known"])
-    table = [f"| {' | '.join(map(for_markdown, line))} |" for line in lines]
-    table.insert(1, "|---" * len(lines[0]) + "|")
-    parts = [
-        f"**{for_markdown(ranking.answer)}**",
-        "\n".join(table),
-        "\n".join(f"- {for_markdown(remark)}" for remark in _remarks(ranking)),
-        "To reproduce:",
-        markdown_code("\n".join(ranking.reproduce)),
-        *(("To serve the winner:", markdown_code(shlex.join(command))) if command else ()),
-    ]
-    return "\n\n".join(parts) + "\n"
-
-
-def _for_sharing(ranking: Ranking) -> Ranking:
-    """Return the ranking with its candidates, names and differences as they may be shared."""
-    sharing = Sharing([standing.candidate for standing in ranking.standings])
-    names = sharing.labels({standing.name: standing.candidate for standing in ranking.standings})
-    names |= dict.fromkeys(ranking.unranked, "Another candidate")
-    names |= {task: sharing.name(task) for task in ranking.tasks}
-    shared = [sharing.candidate(standing.candidate) for standing in ranking.standings]
-    facts = [*map(settings_and_server_facts, shared)]
-    differences: dict[str, list[object]] = {
-        name: [None if value is None else own.get(name, HIDDEN) for value, own in zip(values, facts, strict=True)]
-        for name, values in ranking.differences.items()
-    }
-    standings = [
-        replace(one, name=names[one.name], candidate=candidate, cost=map_strings(one.cost, sharing.scrub.text))
-        for one, candidate in zip(ranking.standings, shared, strict=True)
-    ]
-    renamed = map_strings(replace(ranking, standings=[], differences={}, reproduce=[], gate=None), renamer(names))
-    others = [counted(len(ranking.unranked), "candidate")] if ranking.unranked else []  # their labels may be private
-    return replace(renamed, standings=standings, unranked=others, differences=differences, reproduce=ranking.reproduce)
-
-
-def _headings(ranking: Ranking) -> list[str]:
+def ranking_headings(ranking: Ranking) -> list[str]:
     measure = measure_name(is_agreement=ranking.is_agreement, is_chance=ranking.is_chance)
     return ["Rank", "Candidate", measure, "Tokens/s", "Memory"]
 
 
-def _table_row(standing: Standing) -> list[str]:
+def standing_row(standing: Standing) -> list[str]:
     no_mean = bounds_text(standing.bounds) if standing.unsure else "–"
     mean = no_mean if standing.mean is None else percent(standing.mean)
     speed = f"{standing.cost.decode_tps:,.1f}" if standing.cost.decode_tps else "–"
     return [rank_text(standing.rank), standing.name, mean, speed, gigabytes(standing.cost.peak_bytes)]
 
 
-def _remarks(ranking: Ranking) -> Iterator[str]:
+def ranking_remarks(ranking: Ranking) -> Iterator[str]:
     """Yield the lines under the table: what was compared, what to be wary of, and how the candidates differ."""
     standings = ranking.standings
     groups = f", in {ranking.samples:,} independent groups" if ranking.samples != ranking.cases else ""
@@ -140,7 +92,7 @@ def _remarks(ranking: Ranking) -> Iterator[str]:
     if slowed := [standing for standing in standings if standing.cost.handicap]:
         yield f"No speed is shown for {', '.join(one.name for one in slowed)}, since {slowed[0].cost.handicap}."
     elif not all(standing.cost.decode_tps for standing in standings):
-        yield "Speed is shown only where one stream ran alone; the speed command measures it."
+        yield "Speed is shown only where one stream ran alone; `tryouts speed` measures it."
     elif len({(standing.cost.timed_on, standing.cost.hardware) for standing in standings}) > 1:
         yield "The speeds are from different tasks or machines; `tryouts speed` times all on the same work."
     for name, values in ranking.differences.items():

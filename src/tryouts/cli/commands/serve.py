@@ -1,17 +1,19 @@
-"""The commands that put a cadre to daily use."""
+"""The commands `serve` and `pi`, which put models to daily use."""
 
 import sys
 from typing import Any
 
 import click
-import msgspec
 
 from ...cadre.config import DEFAULT_IDLE, FEATURES, SWITCHES, Switch
 from ...errors import UsageError
-from .. import completers, options
+from .. import completers, options, views
+from ..candidates import KINDS, candidates_without, pop_candidates
+from ..help import Heading, command
 
 
-@click.command(
+@command(
+    "pi",
     "pi",
     context_settings={
         "ignore_unknown_options": True,
@@ -19,14 +21,14 @@ from .. import completers, options
         "help_option_names": ["--help"],
     },
 )
-@options.port("Of the cadre, where several run.")
+@options.port("The cadre's port, if several are running.")
 @click.option("--hook", hidden=True)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PI ARGUMENT]...")
 def pi_command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -> None:
-    """Start the Pi coding agent on your cadre.
+    """Start the Pi coding agent on the models that you set up.
 
-    A cadre that does not run is started, and stops when the last Pi that uses it has ended. Other arguments go to Pi,
-    and -h shows its help.
+    If your cadre is not running, it is started, and stops when the last Pi that uses it has ended. Each PI ARGUMENT
+    goes to Pi, so -h shows Pi's help.
     """
     if hook:
         from ...cadre.pi.hooks import answers
@@ -39,13 +41,19 @@ def pi_command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -
     run_pi(arguments, port)
 
 
-@click.command("serve", cls=options.SectionedCommand)
-@options.port("On 127.0.0.1. Default: your cadre's, 8090.", lowest=0)
+@command(
+    "serve",
+    "serve small.gguf large.gguf",
+    "serve --detach",
+    leads_with="--port --context --detach --status --stop",
+    epilog=KINDS,
+)
+@options.port("The port to listen on, at 127.0.0.1. Default: that of `tryouts setup`, or 8090.", lowest=0)
 @click.option(
     "--reranker",
     metavar="CANDIDATE",
     shell_complete=completers.candidates,
-    help="Chooses the passages to keep, in place of BM25 alone.",
+    help="A model that chooses which passages of a long text to keep. Default: BM25 alone.",
 )
 @click.option(
     "--without",
@@ -55,12 +63,16 @@ def pi_command(port: int | None, hook: str | None, arguments: tuple[str, ...]) -
     help=f"Turn off a part of context care: {', '.join(FEATURES)}; or care, for all. Repeatable.",
 )
 @click.option("--idle", metavar="TIME", help=f"Unload a model after so long unused, or never. Default: {DEFAULT_IDLE}.")
-@click.option("--max-memory", metavar="SIZE", help="For all loaded models, such as 16GB. Default: what is free.")
+@click.option(
+    "--max-memory",
+    metavar="SIZE",
+    help="The most memory that all loaded models may take, such as 16GB. Default: what is free.",
+)
 @click.option("--detach", is_flag=True, help="Keep serving in the background, until --stop.")
 @click.option("--status", is_flag=True, help="Show each model's state, file and context.")
 @click.option("--stop", is_flag=True, help="Stop the cadre and the servers that it started.")
 @options.as_json
-@options.candidates_without(options.AGENTS, options.PROMPTS, "vary", "deadline_s")
+@candidates_without(Heading.AGENTS, Heading.PROMPTS, "vary", "deadline_s")
 def serve_command(
     port: int | None,
     reranker: str | None,
@@ -73,10 +85,11 @@ def serve_command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Serve your models to any agent or app, each loaded on demand, with context care.
+    """Serve your models to any agent or app, behind one URL.
 
-    Name any number of candidates. Of two, the first is the small one, which gets the easy prompts. With none, it serves
-    the cadre of `tryouts setup`.
+    Each model is loaded on demand, and long conversations are fitted to its context ("context care"). A CANDIDATE is as
+    for `tryouts run`. Of two, the first is the small one, which gets the easy prompts. With none, it serves your cadre:
+    the models that `tryouts setup` chose.
     """
     from ...cadre import background
 
@@ -86,15 +99,18 @@ def serve_command(
         raise UsageError("--json goes with --status.")
     if status:
         found = background.status(port)
-        print(msgspec.json.encode(found).decode() if as_json else found.describe())
+        if as_json:
+            views.show_json(found)
+        else:
+            views.say(found.describe())
         sys.exit(0 if found.healthy else 1)
     if stop:
-        print("Stopped." if background.stop(port) else "No cadre was running.", file=sys.stderr)
+        views.say("Stopped." if background.stop(port) else "No cadre was running.", stderr=True)
         return
     from ...cadre.serving import build_config, serve
     from ...models.candidates import parse_candidate
 
-    candidates = options.pop_candidates(arguments, offer=False)
+    candidates = pop_candidates(arguments, offer=False)
     ranker = parse_candidate(reranker) if reranker else None
     settings, script_dir = arguments["settings"], arguments["script_dir"]
     config = build_config(candidates, settings, ranker, without, port, script_dir, idle, max_memory)
