@@ -25,6 +25,7 @@ _REACHES_OUT = re.compile(
     r"[/\\~]|:\d{2,5}$|^(?!OLLAMA_)[A-Z_][A-Z_\d]*=|^-(?:m|mu|hf\w*|-model)(?:=|$)"
     r"|(?i:(?<![a-z])(?:host|origins?|rpc|url|path|file|dir|config|repo|remote|tools|plugins?|mcp|middleware)(?![a-z]))"
 )
+_TYPES_IN_WORDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "str": "text"}
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -140,5 +141,12 @@ def _parse_setting(key: str, value: Any, where: str) -> tuple[str, Any]:
         seconds = isinstance(value, str) and name.endswith("_s") and parse_seconds(value)
         return name, getattr(convert({name: seconds or value}, Settings), name)
     except ValueError as error:
-        cause = str(error).rstrip(".")
-        raise UsageError(f"{where}: {key} cannot be {value!r}: {cause}. See `tryouts run --help`.") from None
+        raise UsageError(f"{where}: {key} cannot be {value!r}: {_in_words(error)}. See `tryouts run --help`.") from None
+
+
+def _in_words(error: ValueError) -> str:
+    """Reword a complaint of msgspec's, such as "Expected `int` >= 1 - at `$.slots`", for someone who knows no types."""
+    text = str(error).partition(" - at `")[0].rstrip(".")
+    if (wanted := re.match(r"Expected `(\w+)[^`]*`( [<>]=? [\d.]+)?", text)) and wanted[1] in _TYPES_IN_WORDS:
+        return f"give {_TYPES_IN_WORDS[wanted[1]]}{(wanted[2] or '').removesuffix('.0')}"
+    return text

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+_SHORT_LIST = 12
+
 
 class TryoutsError(Exception):
     """A failure whose message names the cause and the remedy."""
@@ -24,10 +26,13 @@ class Unavailable(TryoutsError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
+    """Return the error for a name that is not among `known`. A guess stands in for a long list of them."""
     from difflib import get_close_matches
 
-    known = sorted(known)
+    known, typed = sorted(known), name.lower()[:200]
     by_plain = {each.lower(): each for each in known}
-    close = get_close_matches(name.lower()[:200], by_plain, 1, 0.65)
+    holders = [each for each in by_plain if len(typed) > 1 and typed in each]
+    close = get_close_matches(typed, by_plain, 1, 0.65) or (holders if len(holders) == 1 else [])
     guess = f" Did you mean {by_plain[close[0]]}?" if close else ""
-    return UsageError(f"There is no {what} named {name!r}.{guess} Choose one of: {', '.join(known) or 'none'}.")
+    choice = "" if close and len(known) > _SHORT_LIST else f" Choose one of: {', '.join(known) or 'none'}."
+    return UsageError(f"There is no {what} named {name!r}.{guess}{choice}")

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 import pytest
-from homes import home, pi_command  # noqa: F401
 
 import tryouts
 from tryouts.cli import tryouts as command_line
@@ -29,13 +28,13 @@ def test_help_lists_every_command_and_loads_no_engine(cli):
     assert not {"aiohttp", "asyncio", "numpy", "rich", "sqlite3"} & set(done.stderr.split())
 
 
-@pytest.mark.parametrize("command", commands(), ids=lambda command: command.name)
+@pytest.mark.parametrize("command", [*commands()], ids=lambda command: command.name)
 def test_help_explains_everything_and_has_examples_that_parse(command):
     options = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
     assert all(each.help for each in options)
     assert len(command.main_flags or [each for each in options if not hasattr(each, "heading")]) <= 7
     assert len(command.get_short_help_str(200)) <= 64  # one line of `tryouts --help`
-    shown = command.get_help(context := click.Context(command))
+    shown = command.get_help(context := click.Context(command)).partition("Example")[2]
     assert all(len(re.findall(rf"(?m)^  (-\w, )?{each.opts[0]}(?![\w-])", shown)) == 1 for each in options)
     for argument in (each for each in command.params if isinstance(each, click.Argument)):
         assert all(word in command.help for word in re.findall(r"[A-Z]+", argument.make_metavar(context)))
@@ -63,26 +62,30 @@ def test_short_help_shows_the_main_options_alone(cli):
         ("model.gguf", "tryouts run CANDIDATE"),
         ("--store old results", "The command comes before its options"),
         ("speed --depth 0,deep", "See `tryouts speed --help`"),
+        ("run m.gguf --top-p 7", "top_p cannot be '7': give a number <= 1."),
+        ("tasks show questions.cvs", "Did you mean questions.csv?\n"),
+        ("tasks show quick,gsm8k", "give each a --tasks of its own"),
     ],
 )
-def test_a_mistyped_line_gets_advice(cli, line, advice):
+def test_a_mistyped_line_gets_advice(cli, table, line, advice):
+    table([])
     said = cli(*line.split(), code=2).stderr
     assert said.startswith("Error: ") and advice in said
 
 
-def test_no_arguments_lead_from_an_empty_machine_to_a_verdict(cli, home, scripted, table, monkeypatch):  # noqa: F811
+def test_no_arguments_lead_from_an_empty_machine_to_a_verdict(cli, scripted, table, monkeypatch, tmp_path):
     def next_command():
         return shlex.split(re.search(r"(?m)^  tryouts (.*)", cli().stdout)[1])
 
-    monkeypatch.setenv("TRYOUTS_CACHE", str(home / "empty"))
-    monkeypatch.setenv("HF_HUB_CACHE", str(home / "empty"))
+    for variable in ("HOME", "TRYOUTS_CACHE", "HF_HUB_CACHE", "OLLAMA_MODELS"):
+        monkeypatch.setenv(variable, str(tmp_path / "empty"))
     assert next_command() == ["demo"]
     assert not Path(".tryouts").exists()
 
     Path("tryouts.toml").write_text(f'[candidates]\nright = "{scripted("1").url}"\nwrong = "{scripted("2").url}"')
     table([(f"Question {n}", 1) for n in range(30)], name="-my $questions.csv")
     assert "Winner: right" in cli(*next_command()).stdout
-    assert "right is better than wrong" in cli(*next_command()).stdout
+    assert "right leads" in cli(*next_command()).stdout
 
 
 @pytest.fixture

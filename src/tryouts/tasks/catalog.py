@@ -208,7 +208,10 @@ class Catalog:
         names = {*self._own_tasks, *built_in_folders(), *plugins("tasks")}
         if _canonical_name(name) in names - {name}:
             return self._locate(_canonical_name(name))
-        raise unknown("task, suite or file", name, [*names, *self._suites])
+        if "," in name:
+            raise UsageError(f"There is no task named {name!r}. To name several, give each a --tasks of its own.")
+        tables = (file.name for file in Path().iterdir() if _has_table_suffix(file.name))
+        raise unknown("task, suite or file", name, [*names, *self._suites, *tables])
 
     def _check_name(self, name: str) -> None:
         """Say what a built-in name hides, and raise UsageError for another name that means two things."""

@@ -7,12 +7,12 @@ from ..help import command
 
 
 @command("completion", "completion bash")
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]), metavar="SHELL")
 @click.pass_context
 def completion_command(context: click.Context, shell: str) -> None:
     """Print the script that makes the Tab key work in your shell.
 
-    It completes commands, options, tasks and candidates.
+    SHELL is bash, zsh or fish. It completes commands, options, tasks and candidates.
 
     \b
     bash, in ~/.bashrc:   eval "$(tryouts completion bash)"

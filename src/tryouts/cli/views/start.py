@@ -1,6 +1,5 @@
 """What a user sees who has named no command, or no candidate: what is here, and what to do with it."""
 
-import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -90,7 +89,8 @@ def ask_for_candidates() -> list[str]:
 
 def _available_models() -> list[FoundModel]:
     named = [FoundModel(name, str(PATH)) for name in read_config().candidates]
-    return [*named, *models_in(Path(), "this folder"), *run_sync(find_models())]
+    found = [*named, *models_in(Path(), "this folder"), *run_sync(find_models())]
+    return sorted(found, key=lambda model: model.candidate.startswith(("transformers:", "mlx:")))  # these need extras
 
 
 def _work_here() -> list[str]:
@@ -119,6 +119,6 @@ def _some(names: Sequence[str]) -> str:
 def _as_argument(name: str) -> str:
     """Return a name as it is typed, so that neither the shell nor tryouts takes it for anything else."""
     if name.startswith("-"):
-        name = os.path.join(os.curdir, name)  # noqa: PTH118 (pathlib would drop the dot)
+        name = f"./{name}"
     short = abbreviate_home(name)
     return short if short != name and shlex.quote(name) == name else shlex.quote(name)

@@ -1,5 +1,6 @@
 """Write text, tables and JSON to the terminal, with control characters escaped."""
 
+import re
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -59,14 +60,16 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], nu
     columns = list(zip(head, *body, strict=False))
     widths = _fit_columns(columns, are_numeric, output.width - _GAP * (len(head) - 1))
     if not widths:
-        _show_stacked(head, body, names=max(1, are_numeric.index(True)) if numeric else 1)
+        _show_stacked(head, body, max(1, are_numeric.index(True)) if any(are_numeric) else 1, output.width)
         return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading, is_numeric, width in zip(head, are_numeric, widths, strict=True):
         table.add_column(heading, justify="right" if is_numeric else "left", max_width=width)
     for row in body:
         table.add_row(*row)
-    output.print(table)
+    with output.capture() as drawn:
+        output.print(table)
+    print(re.sub(r"(?m) +$", "", drawn.get()), end="", flush=True)
 
 
 def _as_text(cell: str | Text) -> Text:
@@ -87,13 +90,18 @@ def _fit_columns(columns: Sequence[Sequence[Text]], are_numeric: Sequence[bool],
     return widths
 
 
-def _show_stacked(head: Sequence[Text], body: Iterable[Sequence[Text]], names: int) -> None:
+def _show_stacked(head: Sequence[Text], body: Iterable[Sequence[Text]], names: int, width: int) -> None:
     """Print a table that is too wide: for each row, its first `names` cells as a title, and the rest under that."""
     for row in body:
         say("  ".join(cell.plain for cell in row[:names]), "bold")
-        for heading, cell in zip(head[names:], row[names:], strict=True):
-            if cell.plain not in ("", "–"):
-                say(f"  {heading}: {cell}", str(cell.style))
+        facts = [f"{heading}: {cell}" for heading, cell in zip(head, row, strict=True)][names:]
+        line = ""
+        for fact in (fact for fact in facts if not fact.endswith((": ", ": –"))):
+            if line and cell_len(f"{line}  {fact}") > width:
+                say(line)
+                line = ""
+            line += f"  {fact}"
+        say(line)
 
 
 def abbreviate_home(path: str) -> str:
