@@ -14,7 +14,7 @@ from ..store.database import StorePath, from_json, open_store, write_whole
 from ..store.tasks import stored_tasks
 
 if TYPE_CHECKING:
-    from ..runner.pick import PickResult
+    from ..runner.race.pick import PickResult
 
 _FILE = "choices.json"  # in a store
 
