@@ -31,6 +31,7 @@ THOUGHTS = [
     "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>",
     "analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>",
     "analysis{}assistantfinal",
+    "Thinking...\n{}\n...done thinking.\n\n",
     " to=self<|message|>{}<|eom|><|start|>assistant to=user<|message|>",
     " to=self{}assistant to=user",
     "{}<|close|>think<|sep|><|open|>response<|sep|>",

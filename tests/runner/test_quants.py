@@ -14,7 +14,7 @@ from huggingface_hub.utils import _cache_manager
 
 import tryouts
 from tryouts.models.files.hub_ggufs import download_gguf
-from tryouts.models.files.ladder import delete_spare
+from tryouts.models.files.spares import delete_spare
 from tryouts.models.llama.programs import require_llama
 from tryouts.runner.race import quants as ladder_race
 from tryouts.store.speed import Cost
@@ -84,6 +84,39 @@ def test_a_quant_is_never_credited_for_being_larger_than_a_good_one(hub):
     assert sides(result) == {"Q3_K_M": "untried", "Q4_0": "below", "Q6_K": "below", "Q8_0": "reference"}
     assert result.choice == "m-GGUF:Q8_0"
     assert result.quants.answer.startswith("Keep Q8_0")
+
+
+def test_a_quant_is_never_taken_for_another_that_is_cached_under_a_like_name(hub):
+    hub("Q4_K_M", quants=("Q4_K_M", "UD-Q4_K_M", "Q8_0"))
+    download_gguf("org/m-GGUF", "UD-Q4_K_M")
+
+    assert sides(pick("all")) == {"Q4_K_M": "below", "UD-Q4_K_M": "above", "Q8_0": "reference"}
+
+
+def test_the_only_quant_of_a_repository_is_found_again_without_the_hub(hub, monkeypatch):
+    hub(quants=("Q8_0",))
+    weights = download_gguf("org/m-GGUF", None)
+    monkeypatch.setattr("tryouts.models.files.hub_ggufs.list_files", None)
+
+    assert download_gguf("org/m-GGUF", None) == weights
+
+
+def test_a_loser_that_another_race_has_chosen_since_is_not_deleted(hub):
+    hub("Q4_0", quants=("Q4_0", "Q8_0"))
+    search = pick("all").quants
+    assert len(search.losers) == 1
+
+    assert tryouts.pick("hf:org/m-GGUF:Q4_0", "sums.csv", fail_under=10, concurrency=48).saved_as
+    search.delete_losers()
+
+    assert hub.on_disk() == {"Q4_0", "Q8_0"}
+
+
+def test_a_named_quant_that_is_larger_than_the_reference_is_refused(hub):
+    hub()
+
+    with pytest.raises(tryouts.UsageError, match="Q8_0 is larger than Q6_K"):
+        pick("Q8_0,Q4_0", "hf:org/m-GGUF:Q6_K")
 
 
 def test_a_copy_of_the_reference_under_another_name_is_no_rival(hub):

@@ -96,6 +96,15 @@ def test_a_quantised_kv_cache_is_chosen_only_if_it_answers_as_well(sums, model, 
     assert any("not shown to answer as well" in note for note in found.notes) != is_chosen
 
 
+def test_a_task_that_the_model_fails_anyway_cannot_vouch_for_a_quantised_kv_cache(table):
+    products = table([(f"What is {n} times 9?", n * 9) for n in range(2, 22)])
+    settings = Settings(server_args=(*ONLY_KV_CACHE.server_args, "--spec-type", ""))
+
+    found = tryouts.tune("model.gguf", products, settings=settings, margin=30)
+
+    assert (found.flags, found.speedup) == ((), 1) and "not shown to beat guessing" in found.notes[0]
+
+
 def test_a_budget_that_ends_at_once_leaves_the_defaults():
     found = tryouts.tune("model.gguf", budget_s=0.01)
 

@@ -41,7 +41,7 @@ class QuantSearch(msgspec.Struct, frozen=True, kw_only=True):
     losers: dict[str, int] = {}  # the files that tryouts made or downloaded and never chose, with their sizes
 
     def delete_losers(self) -> None:
-        from ..models.files.ladder import delete_spare
+        from ..models.files.spares import delete_spare
 
         for path in self.losers:
             delete_spare(Path(path))

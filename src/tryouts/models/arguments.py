@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..machine.weights import file_sha256
 from ..records import digest
 
-Flags = Sequence[tuple[str, str]]
+FlagValues = Sequence[tuple[str, str]]
 
 SECRET_FLAG = re.compile(r"(?:--|LLAMA_ARG_|LLAMA_)(?:api.key|hf.token)|-hft$", re.IGNORECASE)
 # A server's address and name do not affect its replies. The weights are recorded by their hash.
@@ -59,7 +59,7 @@ class Start(NamedTuple):
     ports: Collection[str]
     pids: Collection[str]
 
-    def lasting_arguments(self, flags: Flags) -> tuple[str, ...]:
+    def lasting_arguments(self, flags: FlagValues) -> tuple[str, ...]:
         """Return each flag that can change a reply, with its value."""
         settings = [pair for pair in flags if self._is_setting(*pair, flags)]
         # Where a setting equals the port by chance, it does not show that the script spells out the port.
@@ -72,7 +72,7 @@ class Start(NamedTuple):
             if not SECRET_FLAG.match(flag) and not _LOCATION_FLAG.match(flag)
         )
 
-    def _is_setting(self, flag: str, value: str, flags: Flags) -> bool:
+    def _is_setting(self, flag: str, value: str, flags: FlagValues) -> bool:
         """Return whether a flag's whole value equals a port or a process id only by chance."""
         if value not in self.ports:
             return value in self.pids and not _PID_FLAG.search(flag)

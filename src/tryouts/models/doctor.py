@@ -16,7 +16,7 @@ from ..util.event_loop import run_sync
 from ..util.install import find_program, pip_install_command, update_conda
 from .inventory import FoundModel, find_models
 from .llama.limits import handicaps
-from .llama.programs import find_generic, find_llama, update_llama
+from .llama.programs import find_any, update_llama
 from .memory import Placement, estimate_memory, rough_memory
 from .sources.ollama import PACKAGE as OLLAMA
 from .sources.pretrained import MLX, TRANSFORMERS, mlx_command, transformers_command
@@ -83,7 +83,7 @@ def estimate_fit(found: FoundModel) -> SizedModel:
 
 
 def _find_programs() -> list[Program]:
-    llama, mlx = find_llama("server") or find_generic("server"), mlx_command()
+    llama, mlx = find_any("server"), mlx_command()
     lms = shutil.which("lms") or shutil.which("lms", path=Path.home() / ".lmstudio/bin")
     mlx_found = (version("mlx-lm") if mlx[1:] else mlx[0]) if mlx else None
     llama_found = llama[0] if llama else None

@@ -15,6 +15,7 @@ from ..machine.pretrained import is_pretrained, read_json
 from ..machine.weights import shards, weights_bytes
 from ..util.install import cache_dir
 from .endpoint import is_loopback, open_endpoint
+from .files.hub_ggufs import names_beside
 from .files.quants import gguf_label, is_helper
 from .server import detect_runtime
 from .sources.ollama import ollama_url, stored_models, stored_weights
@@ -110,6 +111,7 @@ def _models_in_hub_cache() -> Iterator[FoundModel]:
     for snapshot in sorted(Path(HF_HUB_CACHE).glob("models--*/snapshots/*")):
         repo = snapshot.parts[-3].removeprefix("models--").replace("--", "/")
         names = [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*.gguf")]
+        names = names_beside(repo, names) or names
         for path in _ggufs_under(snapshot):
             if not is_helper(name := path.relative_to(snapshot).as_posix()):
                 yield _model_on_disk(f"hf:{repo}:{gguf_label(name, names)}", place, path)

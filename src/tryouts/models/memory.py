@@ -20,7 +20,7 @@ from ..machine.weights import weights_bytes
 from ..records import Settings
 from ..records.settings import DEFAULT_CONTEXT
 from .llama.limits import Command
-from .llama.programs import find_generic, find_llama
+from .llama.programs import find_any
 from .llama.sizing import ask_llama, can_size
 from .servers.llama_cpp import launch_environment
 
@@ -75,7 +75,7 @@ def estimate_memory(weights: Path, settings: Settings = Settings(), server: Comm
     with suppress(TryoutsError, OSError):
         if not weights.is_dir():
             header = read_header(weights)
-            if server := server or find_llama("server") or find_generic("server"):
+            if server := server or find_any("server"):
                 return llama_memory(server, header, settings)
     return rough_memory(weights_bytes(weights), header or weights, settings)
 

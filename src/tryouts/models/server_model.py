@@ -35,6 +35,7 @@ _PACER_POLL_S = 0.1  # how often a request that the pacer holds back is consider
 _MAX_TOKENS_FIELDS = {"max_tokens", "max_completion_tokens"}
 _TEMPLATE_FIELDS = ("model", "messages", "tools", "reasoning_effort", "chat_template_kwargs")
 _INLINE_REASONING = re.compile(r"\s*<think>\s*[^\s<]")
+_REASONS_AFTER_ALL = "it reasons, although it did not when it was probed. Give --thinking, so that it has room"
 _FOLDED = "it takes no system prompt, so that is folded into the first turn"
 
 
@@ -122,9 +123,7 @@ class ServerModel:
             request = replace(request, settings=with_sampling(request.settings, self._sampling))
         reply = await self._ask(request)
         if self.info.thinking == "none" and wants_thinking(request.settings) is None and shows_reasoning(reply):
-            self._notes["it reasons, although it did not when it was probed. Give --thinking, so that it has room"] = (
-                None
-            )
+            self._notes[_REASONS_AFTER_ALL] = None
         if not request.listener:  # who would have had the text already
             reply = with_thought_apart(reply, self.findings.template)
         if reply.status == "completed" and reply.reasoning.strip() and not (reply.text.strip() or reply.tool_calls):

@@ -121,7 +121,8 @@ def _split_bare_words(text: str, marks: Marks) -> Split:
 
 
 def _split_at_marks(text: str, marks: Marks) -> Split:
-    if ("<" not in text and "[" not in text and "◁" not in text) or not (any_mark := _pattern(marks)).search(text):
+    may_have_mark = "<" in text or "[" in text or "◁" in text or "...done" in text  # far quicker than the pattern
+    if not may_have_mark or not (any_mark := _pattern(marks)).search(text):
         return Split("", text)
     thoughts, kept, start, is_thinking = list[str](), list[str](), 0, False
     position, end = 0, len(text)

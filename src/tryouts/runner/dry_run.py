@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Unpack
 
 import msgspec
@@ -15,7 +14,7 @@ from ..records import Json
 from ..records.candidate import UNKNOWN
 from ..solvers.driver import pi_profiles
 from ..store.candidates import StoredCandidate, candidate_id, last_served, stored_candidates
-from ..store.database import FILE, Database, empty_store, open_store
+from ..store.database import Database, open_if_any
 from ..store.runs import Run, unfinished_run
 from ..store.tasks import task_id
 from ..tasks.catalog import sample
@@ -51,9 +50,7 @@ def dry_run(candidates: Candidates, tasks: Tasks = (), **options: Unpack[Options
 
 
 async def _forecast_all(job: Job) -> list[Forecast]:
-    with (
-        open_store(job.store, upgrade=False) if (Path(job.store).expanduser() / FILE).exists() else empty_store() as db
-    ):
+    with open_if_any(job.store) as db:
         found = [await _forecast(db, job, run, -number) for number, run in enumerate(candidate_runs(db, job), 1)]
         labelled = stored_candidates(db, [stored for _, stored in found])
         labels = {stored.fingerprint: stored.label for stored in labelled.values()}

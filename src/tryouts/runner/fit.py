@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -29,7 +28,7 @@ from ..records.candidate import UNKNOWN
 from ..records.machine import Machine
 from ..records.settings import AT_LOAD, DEFAULT_CONTEXT
 from ..store.candidates import stored_candidates
-from ..store.database import DEFAULT_STORE, FILE, StorePath, open_store
+from ..store.database import DEFAULT_STORE, StorePath, open_if_any
 
 _SHORTLIST = 6
 
@@ -78,8 +77,8 @@ def fit(
     if depth < 0:
         raise UsageError(f"The depth is a number of tokens, from 0 up, not {depth}.")
     with reporting_to(progress):
-        if as_list(models):
-            sources = resolve(as_list(models), settings)
+        if named := as_list(models):
+            sources = resolve(named, settings)
             wanted = [(files, source.candidate.settings) for source in sources for files in files_of(source)]
         else:
             settings = settings.over(read_config().shared_settings())
@@ -92,7 +91,7 @@ def fit(
                 progress.advance()
         finally:
             progress.end()
-        if not as_list(models):
+        if not named:
             found += _shortlist(fitter, settings, found)
         if fitter.calibration.was_busy:
             notify("Other programs were busy, so the speeds may be too low. They will be timed again next time.")
@@ -115,6 +114,8 @@ def _shortlist(fitter: "_Fitter", settings: Settings, here: Sequence[ModelFit]) 
 
 
 class _Fitter:
+    """Sizes one model after another, with what is known of this machine."""
+
     def __init__(self, store: StorePath, depth: int) -> None:
         self.machine = this_machine()
         self.calibration, self._depth = Calibration(), depth
@@ -133,7 +134,6 @@ class _Fitter:
     def fit(self, files: ModelFiles, settings: Settings) -> ModelFit:
         context, header = settings.context or DEFAULT_CONTEXT, files.header
         found = ModelFit(candidate=files.candidate, size_bytes=files.size, is_here=bool(files.path), context=context)
-
         if isinstance(header, UsageError):
             return replace(found, note=str(header))
 
@@ -210,9 +210,7 @@ def _with_memory(found: ModelFit, memory: MemoryEstimate) -> ModelFit:
 
 def _stored_timings(store: StorePath, machine: Machine, depth: int) -> Iterator[tuple[Candidate, Measurement]]:
     """Yield the timings of one stream at that depth which llama.cpp made on this hardware, the latest first."""
-    if not (Path(store).expanduser() / FILE).exists():
-        return
-    with open_store(store, upgrade=False) as db:
+    with open_if_any(store) as db:
         for stored in sorted(stored_candidates(db).values(), key=lambda stored: -(stored.timed_at or 0)):
             served = stored.candidate.served
             if stored.timed_at and served and served.runtime == "llama.cpp" and served.arguments is not None:

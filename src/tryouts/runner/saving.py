@@ -13,7 +13,7 @@ from ..models.arguments import SECRET_FLAG, without_flags
 from ..models.candidates import source_kind
 from ..progress import notify
 from ..records import Candidate
-from ..store.database import make_folder
+from ..store.database import make_folder, write_whole
 
 _HEADER = f"# The choices of `tryouts pick` and `tryouts tune`. To change one, copy it to {PATH}.\n\n"
 
@@ -42,9 +42,7 @@ def save_candidate(candidate: Candidate, name: str) -> str | None:
         with FileLock(f"{SAVED}.lock"):
             taken = read_config().candidates
             name = next(name for name in names if taken.get(name, table) == table)
-            draft = SAVED.with_suffix(".draft")
-            draft.write_bytes(_HEADER.encode() + msgspec.toml.encode({"candidates": read_saved() | {name: table}}))
-            draft.replace(SAVED)
+            write_whole(SAVED, _HEADER.encode() + msgspec.toml.encode({"candidates": read_saved() | {name: table}}))
     except (OSError, TypeError, UsageError) as error:  # TOML has no null, which a request field may be
         notify(f"{name} could not be saved in {SAVED}: {error}")
         return None

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -109,6 +109,11 @@ def open_copy(path: Path) -> Iterator[Database]:
         _migrate(copy, version)
         copy.execute("PRAGMA query_only = ON")  # so that a write fails, and is not lost with the copy
         yield copy
+
+
+def open_if_any(folder: StorePath) -> AbstractContextManager[Database]:
+    """Open the store in `folder` without upgrading it, or if there is none, an empty one in memory."""
+    return open_store(folder, upgrade=False) if (Path(folder).expanduser() / FILE).exists() else empty_store()
 
 
 @contextmanager

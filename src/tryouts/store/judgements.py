@@ -55,7 +55,7 @@ class Pair(NamedTuple):
     user: float | None
 
 
-class Reviews(NamedTuple):
+class ReviewedResults(NamedTuple):
     """All of a candidate's results on a task that no check could grade, in two parts."""
 
     sample: list[Pair]  # drawn from all at random, without replacement. `user` is None where the user skipped one
@@ -189,12 +189,12 @@ def _score(question: Question, judgement: Judgement) -> Score:
     return question.score(judgement.grade, mark, judgement.name, judgement.reason)
 
 
-def read_reviews(db: Database, candidate: int, task: int) -> Reviews:
+def read_reviews(db: Database, candidate: int, task: int) -> ReviewedResults:
     """Return the judge's and the user's values, for correcting the judge's bias."""
     query = f"""SELECT s.case_id, s.repeat, s.attempt, s.value, iif(s.opinion = '{USER_REVIEWED}', s.case_name, NULL)
         FROM scores s JOIN cases c ON c.id = s.case_id
         WHERE s.task = ? AND s.candidate = ? AND {_GRADABLE} AND {_UNDECIDED}"""
-    drawn, reviews = drawn_attempts(db), Reviews([], [])
+    drawn, reviews = drawn_attempts(db), ReviewedResults([], [])
     rows = db.execute(query, (task, candidate)).fetchall()
     reviewed = _read_replies(db, task, f"s.candidate = {candidate:d}", {row[-1] for row in rows} - {None})
     questions = {reply.key.attempt: reply.question for reply in reviewed}

@@ -1,6 +1,5 @@
 """Read and write the tasks, suites and cases in a store."""
 
-import filecmp
 import itertools
 import os
 import re
@@ -13,8 +12,9 @@ import msgspec
 from ..errors import unknown
 from ..records import Case, Message, Suite, Task
 from ..records.task import TIMED_IN_NAME, without_timing
-from ..util.text import Names, listed, split_parameters
-from .database import FILE, Database, as_json, fetch_value, from_json, note_damage, transaction
+from ..util.text import Names, listed
+from .database import Database, as_json, fetch_value, from_json, note_damage, transaction
+from .moved_tasks import has_moved, is_exact_copy, recognise, split_source
 
 DAMAGED = "[its stored record is damaged]"
 SWEEP = "runtime-sweep"  # the task that `tryouts speed` runs
@@ -50,8 +50,8 @@ def add_task(db: Database, task: Task, beside: Collection[str] = ()) -> int:
         ON CONFLICT DO UPDATE SET title = ?4, used_at = ?5 RETURNING id"""
     with transaction(db):
         sources = _sources_by_name(db)
-        name = _recognise(db, task, sources, beside)
-        source = sources[name] if name and not _has_moved(db, sources[name], task.source) else task.source
+        name = recognise(db, task, sources, beside)
+        source = sources[name] if name and not has_moved(db, sources[name], task.source) else task.source
         if not name or source != sources[name]:
             earlier, name = name, _free_name(task, sources.keys() - {name})
             if earlier:
@@ -60,7 +60,7 @@ def add_task(db: Database, task: Task, beside: Collection[str] = ()) -> int:
 
 
 def task_id(db: Database, task: Task, beside: Collection[str] = ()) -> int | None:
-    name = _recognise(db, task, _sources_by_name(db), beside)
+    name = recognise(db, task, _sources_by_name(db), beside)
     return find_task(db, name, task.version) if name else None
 
 
@@ -72,75 +72,11 @@ def _sources_by_name(db: Database) -> dict[str, str]:
     return dict(db.execute("SELECT name, source FROM tasks ORDER BY used_at"))
 
 
-def _recognise(db: Database, task: Task, sources: Mapping[str, str], beside: Collection[str]) -> str | None:
-    """Return the name under which the store holds the task: from its own place, an earlier one, or an exact copy."""
-    if own := [name for name, source in sources.items() if source == task.source and task.id in name]:
-        return own[0]
-    path, parameters = _split_source(task.source)
-    others = {
-        name: source
-        for name, source in sources.items()
-        if source not in beside and _split_source(source)[1] == parameters
-    }
-    if moved := [name for name, source in others.items() if _has_moved(db, source, task.source)]:
-        hashes = {case.content_hash(task.defaults) for case in task.cases}
-        shares = {name: _share_still_asked(db, name, hashes) for name in moved}
-        for name in sorted(moved, key=shares.__getitem__, reverse=True):
-            # A folder's id names it, and its cases may depend on the seed. Any table may be called questions.csv.
-            is_namesake = _split_source(sources[name])[0].name == path.name and (path.is_dir() or shares[name] > 0)
-            if shares[name] > 0.5 or is_namesake:
-                return name
-    if sum(_split_source(source)[0].name == path.name for source in beside) > 1:
-        return None  # two tasks of one run are never stored as one
-    return next((name for name, source in others.items() if _is_exact_copy(_split_source(source)[0], path)), None)
-
-
-def _split_source(source: str) -> tuple[Path, str]:
-    path, parameters = split_parameters(source)
-    return Path(path), parameters
-
-
-def _has_moved(db: Database, source: str, new_source: str) -> bool:
-    """Return whether a stored task may now lie at `new_source`, since it is no longer anywhere else.
-
-    If the store was copied with its project, the task's place in the copy counts, whatever became of the original.
-    """
-    old, new = _split_source(source)[0], _split_source(new_source)[0]
-    if not (old.is_absolute() and new.is_absolute()):
-        return False
-    store = Path(fetch_value(db, "SELECT file FROM pragma_database_list") or "").parent
-    if project := next((folder for folder in store.parents if folder in new.parents), None):
-        stores = ((folder, folder / store.relative_to(project) / FILE) for folder in old.parents)
-        if original := next((folder for folder, file in stores if os.path.lexists(file)), None):
-            old = project / old.relative_to(original)
-    return (old == new and source != new_source) or not os.path.lexists(old)
-
-
-def _share_still_asked(db: Database, name: str, hashes: Container[str]) -> float:
-    """Return the share of the task's stored cases that have one of these hashes."""
-    query = """SELECT hash FROM cases
-        WHERE task = (SELECT id FROM tasks WHERE name = ? ORDER BY used_at DESC LIMIT 1) AND NOT retired"""
-    found = [hash in hashes for (hash,) in db.execute(query, (name,))]
-    return sum(found) / max(1, len(found))
-
-
-def _is_exact_copy(old: Path, new: Path) -> bool:
-    """Return whether two tables, or two task folders, have one name and the same bytes."""
-    if not (old.is_absolute() and new.is_absolute() and old.name == new.name):
-        return False
-    try:
-        paths = ((root, path) for root in (old, new) for path in (root, *root.rglob("*")))
-        files = {path.relative_to(root) for root, path in paths if path.is_file() and "__pycache__" not in path.parts}
-        return bool(files) and all(filecmp.cmp(old / file, new / file, shallow=False) for file in files)
-    except OSError:
-        return False
-
-
 def _free_name(task: Task, taken: Container[str]) -> str:
     """Return the task's id, or if another task has it, the id after the name of the folder that the task lies in."""
-    folder = _split_source(task.source)[0].parent.name
+    folder = split_source(task.source)[0].parent.name
     names = [task.id, f"{folder}-{task.id}"] if folder else [task.id]
-    if column := re.search(r"(?:^|,)expected=[^,]*", _split_source(task.source)[1]):
+    if column := re.search(r"(?:^|,)expected=[^,]*", split_source(task.source)[1]):
         names.insert(1, f"{task.id}:{column[0].lstrip(',')}")
     numbered = (f"{task.id}-{number}" for number in itertools.count(2))
     return next(name for name in itertools.chain(names, numbered) if name not in taken)
@@ -260,10 +196,8 @@ def select_tasks(db: Database, labels: Names = ()) -> list[StoredTask]:
 def _task_at(db: Database, path: Path, known: Mapping[str, StoredTask]) -> StoredTask | None:
     """Return the task that was run from this path, or from the same file or folder before it was moved or copied."""
     namesakes = (source for source in known if Path(source).name == path.name and os.path.lexists(path))
-    earlier = (
-        source for source in namesakes if _has_moved(db, source, str(path)) or _is_exact_copy(Path(source), path)
-    )
-    with_options = (source for source in reversed([*known]) if path.is_file() and _split_source(source)[0] == path)
+    earlier = (source for source in namesakes if has_moved(db, source, str(path)) or is_exact_copy(Path(source), path))
+    with_options = (source for source in reversed([*known]) if path.is_file() and split_source(source)[0] == path)
     return known.get(str(path)) or known.get(next(itertools.chain(with_options, earlier), str(path)))
 
 

@@ -13,7 +13,7 @@ from ..source import Source, local_path
 from ..sources.gguf import GgufFile, HubGguf
 from .hub_ggufs import cached_quants, list_ggufs
 from .hub_headers import read_hub_headers
-from .quants import Quant, choose_quant, quants_among
+from .quants import Quant, choose_quant, choose_quants
 
 
 class ModelFiles(NamedTuple):
@@ -74,9 +74,7 @@ def _in_repository(repo: str, quant: str | None) -> list[ModelFiles]:
         if not (sizes := {name: size for each, _ in cached_quants(repo) for name, size in each.files.items()}):
             raise
         notify(f"The Hub could not be reached, so only the quants of {repo} that are here are known.")
-    if not (quants := [choose_quant(repo, quant, sizes)] if quant else quants_among(sizes)):
-        raise UsageError(f"{repo} holds no whole model, only parts such as projectors or drafts.")
-    return _read_quants(repo, quants)
+    return _read_quants(repo, choose_quants(repo, [quant] if quant else [], sizes))
 
 
 def _read_quants(repo: str, quants: Sequence[Quant]) -> list[ModelFiles]:

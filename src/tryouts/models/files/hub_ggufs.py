@@ -4,7 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+import msgspec
+
 from ...errors import UsageError
+from ...machine.pretrained import read_json
+from ...records import digest
+from ...util.install import cache_dir
 from .hub import download, list_files
 from .projectors import choose_projector
 from .quants import DEFAULT_QUANT, Quant, choose_quant, files_of_quant, quants_among
@@ -20,9 +25,25 @@ def cached_quants(repo: str) -> list[tuple[Quant, Path]]:
 
 
 def list_ggufs(repo: str) -> dict[str, int]:
+    """Return the size of each of a repository's GGUF files. The list is kept for `names_beside`."""
     if not (sizes := {name: size for name, size in list_files(repo).items() if name.endswith(".gguf")}):
         raise UsageError(f"{repo} holds no .gguf file. Look for a repository whose name ends in -GGUF.")
+    with suppress(OSError):
+        _listing_path(repo).write_bytes(msgspec.json.encode(sizes))
     return sizes
+
+
+def names_beside(repo: str, cached: list[str]) -> list[str] | None:
+    """Return all the GGUF files of a repository of which these are cached, or None if they were never listed.
+
+    What a quant means depends on them all: Q6_K stands for UD-Q6_K only where there is no plain Q6_K.
+    """
+    listed = read_json(_listing_path(repo))
+    return [*listed] if listed and listed.keys() >= {*cached} else None
+
+
+def _listing_path(repo: str) -> Path:
+    return cache_dir("listings") / digest(repo)
 
 
 def download_gguf(repo: str, quant: str | None) -> Path:
@@ -36,7 +57,9 @@ def download_gguf(repo: str, quant: str | None) -> Path:
 def cached_gguf(repo: str, quant: str | None) -> Path | None:
     """Return a repository's GGUF file of that quant, if all of it was downloaded before."""
     for folder, names in _cached_snapshots(repo):
-        if files := files_of_quant(names, quant or DEFAULT_QUANT):
+        listed = names_beside(repo, names)
+        files = files_of_quant(listed, quant) if listed else files_of_quant(names, quant or DEFAULT_QUANT)
+        if files and {*files} <= {*names}:
             return folder / files[0]
     return None
 
@@ -70,7 +93,7 @@ def _cached_projector(repo: str, model: str) -> Path | None:
 
 
 def _cached_snapshots(repo: str) -> Iterator[tuple[Path, list[str]]]:
-    """Yield the folder of each cached revision, newest first, with the names of the files in it."""
+    """Yield the folder of each cached revision, newest first, with the names of the GGUF files in it."""
     from huggingface_hub import scan_cache_dir
     from huggingface_hub.errors import CacheNotFound
 
@@ -78,4 +101,5 @@ def _cached_snapshots(repo: str) -> Iterator[tuple[Path, list[str]]]:
         revisions = [rev for cached in scan_cache_dir().repos if cached.repo_id == repo for rev in cached.revisions]
         for revision in sorted(revisions, key=lambda rev: rev.last_modified, reverse=True):
             folder = revision.snapshot_path
-            yield folder, [file.file_path.relative_to(folder).as_posix() for file in revision.files]
+            paths = (file.file_path for file in revision.files if file.file_name.endswith(".gguf"))
+            yield folder, [path.relative_to(folder).as_posix() for path in paths]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...machine.weights import SHARD, file_stamp, quant_in, shards, weights_sha256
+from ...machine.weights import SHARD, quant_in, shards, weights_sha256
 from ...progress import notify
 from ...util.install import cache_dir
 from ...util.units import gigabytes
@@ -15,9 +15,9 @@ from ..llama.quantize import quant_bytes, quantize
 from ..memory import total_vram_bytes, usable_ram_bytes
 from ..source import Source
 from ..sources.gguf import GgufFile, HubGguf
-from .hub import list_files
-from .hub_ggufs import cached_gguf, download_gguf
-from .quants import choose_quant, quants_among
+from .hub_ggufs import cached_gguf, download_gguf, list_ggufs
+from .quants import Quant, choose_quant, choose_quants
+from .spares import is_spare, mark_spare
 
 # Those in common use that need no importance matrix.
 _MADE_FOR_ALL = ("Q2_K", "Q3_K_M", "Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0")
@@ -46,15 +46,10 @@ class Ladder:
 
     def get(self, rung: Rung) -> None:
         if not self.path(rung):
-            _spare_mark(self._fetch(rung)).touch()
-
-    def keep(self, rung: Rung) -> None:
-        """Leave a rung to the user for good, since a line or a name now depends on its file."""
-        if path := self.path(rung):
-            _spare_mark(path).unlink(missing_ok=True)
+            mark_spare(self._fetch(rung))
 
     def spare_path(self, rung: Rung) -> Path | None:
-        return path if (path := self.path(rung)) and _spare_mark(path).exists() else None
+        return path if (path := self.path(rung)) and is_spare(path) else None
 
     def reserve(self, size: int) -> None:
         """Say how much disk space the search may take, and raise UsageError if there is not so much."""
@@ -76,17 +71,22 @@ class _Downloaded(Ladder):
         from huggingface_hub.constants import HF_HUB_CACHE
 
         self._repo, self.folder = source.repo, Path(HF_HUB_CACHE)
-        sizes = {name: size for name, size in list_files(source.repo).items() if name.endswith(".gguf")}
-        if not (offered := quants_among(sizes)):
-            raise UsageError(f"{source.repo} holds no GGUF model. Look for a repository whose name ends in -GGUF.")
-        quants = [choose_quant(source.repo, name, sizes) for name in names] or offered
-        rungs = sorted({Rung(q.label, f"hf:{source.repo}:{q.label}", q.size) for q in quants}, key=_by_size)
+        sizes = list_ggufs(source.repo)
+        quants = choose_quants(source.repo, names, sizes)
+        rungs = sorted(set(map(self._rung, quants)), key=_by_size)
         if source.quant:
-            given = choose_quant(source.repo, source.quant, sizes)
-            top = Rung(given.label, f"hf:{source.repo}:{given.label}", given.size)
+            top = self._rung(choose_quant(source.repo, source.quant, sizes))
         else:
             top = rungs[-1] if names else _reference_among(rungs)
-        self.rungs = [*(rung for rung in rungs if _by_size(rung) < _by_size(top)), top]
+        if names and rungs[-1].size > top.size:
+            raise UsageError(
+                f"{rungs[-1].quant} is larger than {top.quant}, which the others are held against. "
+                f"Leave it out, or name the model as hf:{source.repo}."
+            )
+        self.rungs = [*(rung for rung in rungs if rung != top and rung.size <= top.size), top]
+
+    def _rung(self, quant: Quant) -> Rung:
+        return Rung(quant.label, f"hf:{self._repo}:{quant.label}", quant.size)
 
     def path(self, rung: Rung) -> Path | None:
         return cached_gguf(self._repo, rung.quant)
@@ -145,26 +145,6 @@ def ladder_of(source: Source, names: Sequence[str], *, sees: bool = False) -> La
     if len(ladder.rungs) < 2:
         raise UsageError(f"There is no smaller quant to hold against {ladder.rungs[-1].quant}. Name one with --quants.")
     return ladder
-
-
-def delete_spare(path: Path) -> None:
-    """Delete a quant that a ladder fetched and that was never chosen. Any other file is left alone."""
-    if not (path.is_file() and (mark := _spare_mark(path)).exists()):
-        return
-    if path.is_relative_to(cache_dir("quants")):
-        shutil.rmtree(path.parent)
-    else:
-        from huggingface_hub import scan_cache_dir
-
-        cache, wanted = scan_cache_dir(), {shard.parent.resolve() / shard.name for shard in shards(path)}
-        files = (file for repo in cache.repos for revision in repo.revisions for file in revision.files)
-        cache.delete_files(*(file for file in files if file.file_path in wanted)).execute()
-    mark.unlink()
-
-
-def _spare_mark(path: Path) -> Path:
-    """Return the file that says that we fetched this one. It does not pass to a later file of the same name."""
-    return cache_dir("quants", "spare") / file_stamp(path)
 
 
 def _by_size(rung: Rung) -> tuple[int, str]:

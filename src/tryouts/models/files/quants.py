@@ -1,6 +1,7 @@
 """Tell from the names of a repository's GGUF files which are models, and which of them a quant stands for."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...errors import UsageError
@@ -34,15 +35,24 @@ def quants_among(sizes: dict[str, int]) -> list[Quant]:
     return sorted(quants, key=lambda quant: (quant.size, quant.label))
 
 
+def choose_quants(repo: str, quants: Sequence[str], sizes: dict[str, int]) -> list[Quant]:
+    """Return the models that these quants name among a repository's GGUF files, or with none named, all."""
+    if not (chosen := [choose_quant(repo, quant, sizes) for quant in quants] or quants_among(sizes)):
+        raise UsageError(f"{repo} holds no whole model, only parts such as projectors or drafts.")
+    return chosen
+
+
 def choose_quant(repo: str, quant: str | None, sizes: dict[str, int]) -> Quant:
     """Return the model that hf:REPO:QUANT names among a repository's GGUF files."""
     names = list(sizes)
-    offered = sorted({quant_in(name) or name for name in names if not is_helper(name)} or names)
-    if not (files := files_of_quant(names, quant or (offered[0] if len(offered) == 1 else DEFAULT_QUANT))):
-        raise UsageError(
-            f"{repo} has no {quant or DEFAULT_QUANT}. Write hf:{repo}:QUANT with one of: {', '.join(offered)}."
-        )
+    if not (files := files_of_quant(names, quant)):
+        offered = ", ".join(_offered(names))
+        raise UsageError(f"{repo} has no {quant or DEFAULT_QUANT}. Write hf:{repo}:QUANT with one of: {offered}.")
     return Quant(gguf_label(files[0], names), {name: sizes[name] for name in files})
+
+
+def _offered(names: list[str]) -> list[str]:
+    return sorted({quant_in(name) or name for name in names if not is_helper(name)} or names)
 
 
 def is_helper(name: str) -> bool:
@@ -50,8 +60,13 @@ def is_helper(name: str) -> bool:
     return bool(_HELPER.search(name) or (name.lower().endswith("imatrix.gguf") and not quant_in(name)))
 
 
-def files_of_quant(names: list[str], quant: str) -> list[str]:
-    """Return the GGUF file of that quant or name, or all of its shards. Return [] if a shard is missing."""
+def files_of_quant(names: list[str], quant: str | None) -> list[str]:
+    """Return the GGUF file of that quant or name, or all of its shards. Return [] if a shard is missing.
+
+    With no `quant`, it is the only one among the `names`, or else the default.
+    """
+    if not quant:
+        quant = offered[0] if len(offered := _offered(names)) == 1 else DEFAULT_QUANT
     wanted, files = quant.upper(), [name for name in names if name.endswith(".gguf")]
     models = [name for name in files if not is_helper(name) and quant_in(name) in (wanted, f"UD-{wanted}")]
     matching = [name for name in files if name.upper() == wanted] or models

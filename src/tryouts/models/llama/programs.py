@@ -62,6 +62,11 @@ def find_generic(tool: Tool) -> Command | None:
     return (str(program),) if program else None
 
 
+def find_any(tool: Tool) -> Command | None:
+    """Return the command for a tool of the best build that is here, without installing one."""
+    return find_llama(tool) or find_generic(tool)
+
+
 def require_llama(tool: Tool) -> Command:
     """Return the command for a llama.cpp tool: the user's own, or else one that is installed if needed."""
     return _find_on_path(tool) or (str(install_llama(tool)),)

@@ -22,7 +22,7 @@ from ..files.hub_ggufs import download_gguf, download_projector, gguf_download_b
 from ..files.projectors import projector_beside
 from ..launch import Launch
 from ..llama.command import llama_command
-from ..llama.programs import find_generic, find_llama, require_llama
+from ..llama.programs import find_any, find_llama, require_llama
 from ..llama.slots import llama_slots, slot_variables, usable_slots
 from ..server import Server
 from ..servers.llama_cpp import MEASURING_VARIABLES, LlamaCpp, launch_environment
@@ -46,7 +46,7 @@ class GgufSource(ServerSource):
         return shlex.join([*environment, "llama-server", "-m", self.candidate.source, *arguments])
 
     def server_command(self, defaults: Settings = Settings(), *, sees: bool = False) -> list[str]:
-        program = find_llama("server") or find_generic("server") or ("llama-server",)
+        program = find_any("server") or ("llama-server",)
         settings = self.candidate.settings.over(defaults)
         return llama_command(program, self.weights(), settings, self.projector() if sees else None)
 
@@ -109,7 +109,7 @@ class GgufFile(GgufSource):
 class HubGguf(GgufSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
-        if not (match := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?::([\w./-]+))?", candidate.source)):
+        if not (match := re.fullmatch(r"hf:([\w.-]+/[\w.-]+)(?::([^:]+))?", candidate.source)):
             raise UsageError(f"{candidate.source!r} is not of the form hf:org/repo or hf:org/repo:quant.")
         self.repo, self.quant = match.groups()
 

@@ -1,5 +1,6 @@
 """Race candidates against a bar, and not each other: the smallest that is good enough wins."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,12 +13,18 @@ from ...store.candidates import stored_candidates
 from ...store.database import Database
 from ...store.logged import LoggedCase, logged_cases
 from ...store.tasks import stored_tasks
+from ...util.units import DEFAULT_MARGIN
 from ..candidate_run import CandidateRun
 from ..plan import Selection
 from .schedule import Ending, Outcome, RaceSchedule
 
 _MAX_SAMPLES_FOR_USES = 1000  # a race that is settled goes on to this many, while a use of its choice is undecided
 _LEAST_GROWTH = 1.1  # of the samples in a round, since each round reads and tests all the scores
+
+
+def bar_over(guessing: float) -> float:
+    """Return the score that counts as better than guessing. A smaller lead would take for ever to disprove."""
+    return min(0.999, math.ceil(100 * guessing + DEFAULT_MARGIN - 1e-9) / 100)
 
 
 async def yardstick_of(

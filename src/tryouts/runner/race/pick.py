@@ -13,6 +13,7 @@ from ...analysis.quants import QuantSearch
 from ...analysis.summary import Summary
 from ...errors import UsageError
 from ...models.candidates import Candidates
+from ...models.files.spares import keep_files
 from ...models.llama.command import left_to_requests
 from ...records import Settings
 from ...stats.race import Race
@@ -171,6 +172,8 @@ def _result(
     chosen = next((run for run in runs if run.name == choice), None)
     settings = chosen.candidate.settings if chosen else Settings()
     is_ours = chosen and not (chosen.source.origin() or chosen.source.is_function or job.hosts.side_by_side)
+    command = chosen.candidate.command if chosen else None
+    keep_files(command or ())
     return PickResult(
         winner=choice if ending == "winner" else None,
         contenders=contenders,
@@ -180,7 +183,7 @@ def _result(
         choice=choice,
         prompt=settings.prompt,
         shots=settings.shots,
-        command=list(chosen.candidate.command) if chosen and chosen.candidate.command else None,
+        command=list(command) if command else None,
         left_to_requests=left_to_requests(settings),
         saved_as=save_candidate(chosen.source.candidate, chosen.name) if chosen and is_ours else None,
         ending=ending,

@@ -19,12 +19,11 @@ from ...stats.betting import ALPHA
 from ...stats.ladder import most_fetched, next_rung
 from ...store.speed import cost_of
 from ...store.tasks import SWEEP
-from ...tasks.guessing import guessing_score
 from ...util.escaping import percent
 from ...util.text import Names, listed
-from ...util.units import DEFAULT_MARGIN, counted
+from ...util.units import counted
 from ..candidate_run import CandidateRun
-from .bar import race_to_bar
+from .bar import bar_over, race_to_bar
 from .requirements import Terms, measure_costs, time_once
 from .schedule import Ending, Outcome, RaceSchedule
 
@@ -53,10 +52,10 @@ class LadderRace:
         self._margin, self._score, self._requirements, self._max_calls = terms
         self._ladder = ladder_of(self._model, names, sees=self._job.has_images)
         self._findings = [QuantFinding(quant=rung.quant, size_bytes=rung.size) for rung in self._ladder.rungs]
-        self._reference = self._tries = len(self._findings) - 1
-        self._guessing = self._guessing_score()
-        # To beat guessing by less than this does not matter, and would take for ever to disprove.
-        self._floor = max(terms.score or 0, min(0.999, math.ceil(100 * self._guessing + DEFAULT_MARGIN - 1e-9) / 100))
+        self._reference = len(self._findings) - 1
+        self._tries = self._reference  # the tests among which the risk is divided: one for each smaller quant
+        self._guessing = schedule.guessing_score()
+        self._floor = max(terms.score or 0, bar_over(self._guessing))  # the score that every quant must beat
         self.runs: list[CandidateRun] = []
         self._run_of: dict[int, CandidateRun] = {}
         self._unmet: dict[int, str | None] = {}  # of those that were measured: why each is ruled out
@@ -72,7 +71,7 @@ class LadderRace:
         gate = await self._find_reference()
         if self._findings[self._reference].side != "reference":
             return self._without_reference(gate)
-        descends: dict[int, bool] = {}
+        descends: dict[int, bool] = {}  # of each rung that was tried: whether the search goes on below it
         while not self._stop and (index := next_rung(self._light_rungs(), descends, at_hand)) is not None:
             descends[index] = await self._try(index) in ("above", "ruled_out")
         if self._requirements.prefer == "speed" or (self._requirements.min_speed_tps and not self._has_good_rung):
@@ -83,14 +82,6 @@ class LadderRace:
     @property
     def _has_good_rung(self) -> bool:
         return any(one.side == "above" for one in self._findings)
-
-    def _guessing_score(self) -> float:
-        parts, scores, weights = self._schedule.selections, [], []
-        for part in parts:
-            cases = [stored.case for stored in part.cases if stored.case.has_rules or self._job.judges(part.task)]
-            scores.append(guessing_score(part.task, cases))
-            weights.append(self._schedule.shares.get(part.task_id, len(cases)))
-        return math.fsum(score * weight for score, weight in zip(scores, weights, strict=True)) / sum(weights)
 
     def _light_rungs(self) -> int:
         """Count the rungs below the reference whose weights alone are not over the limit of memory."""
@@ -228,11 +219,9 @@ class LadderRace:
         if undecided:
             ending = "out_of_cases" if choice in (None, self._reference) else "safe_choice"
         losers = {}
-        if choice is not None:
-            self._ladder.keep(self._ladder.rungs[choice])
         if choice is not None and not self._stop:
             await self._promise_speed(choice)
-            beaten = (rung for index, rung in enumerate(self._ladder.rungs) if index not in undecided)
+            beaten = (rung for index, rung in enumerate(self._ladder.rungs) if index not in (choice, *undecided))
             losers = {str(path): rung.size for rung in beaten if (path := self._ladder.spare_path(rung))}
         aim = f"be within {100 * self._margin:g} points of {findings[self._reference].quant}"
         aim = aim if self._score is None else f"score at least {100 * self._floor:g}%"

@@ -25,6 +25,7 @@ from ...store.judgements import apply_reviews
 from ...store.results import correcting_reviews
 from ...store.scores import SampleCases, read_sample_bounds, read_scores_on
 from ...store.tasks import stored_tasks
+from ...tasks.guessing import guessing_score
 from ..candidate_run import CandidateRun
 from ..grading import grade_stale
 from ..job import Job
@@ -101,6 +102,15 @@ class RaceSchedule:
             self._scales[index] * sum(weigh(stored.id, stored.case.weight) for stored in cases)
             for index, cases in sample.items()
         ]
+
+    def guessing_score(self) -> float:
+        """Return the score that takes no reading of the questions, on the cases that can be graded."""
+        scores, weights = [], []
+        for part in self.selections:
+            cases = [stored.case for stored in part.cases if stored.case.has_rules or self.job.judges(part.task)]
+            scores.append(guessing_score(part.task, cases))
+            weights.append(self.shares.get(part.task_id, len(cases)))
+        return float(np.average(scores, weights=weights))
 
     def count_attempts(self, samples: Sequence[Sample]) -> int:
         return sum(len(sample[index]) * self.selections[index].repeats for sample in samples for index in sample)

@@ -28,6 +28,8 @@ _ESTIMATE_ERROR = 1.1  # flags that are estimated to take this much more than th
 
 
 class Question(NamedTuple):
+    """A case to time, with the sampling seed that it gets in every trial."""
+
     task: Task
     case: Case
     seed: int

@@ -10,11 +10,13 @@ from typing import Unpack, cast
 
 from msgspec.structs import replace
 
+from ...analysis.gating import Bar
 from ...errors import UsageError, unknown
 from ...machine.hardware import this_machine
 from ...machine.header import Header, read_header
 from ...machine.weights import file_stamp
 from ...models.candidates import CandidateLike, resolve
+from ...models.files.spares import keep_files
 from ...models.llama import knobs
 from ...models.llama.command import left_to_requests
 from ...models.llama.limits import llama_output
@@ -26,8 +28,7 @@ from ...progress import Progress
 from ...records import Settings, Task, digest
 from ...records.tuning import Ending, Flags, Tried, Tuning
 from ...stats.descriptive import fewest_samples
-from ...stats.race import Race
-from ...stats.search import Found, search, speedup
+from ...stats.search import Found, search
 from ...store.database import StorePath, make_folder, open_store
 from ...store.tasks import SWEEP
 from ...tasks.tables.frames import Tasks
@@ -35,11 +36,12 @@ from ...tasks.timed import for_timing
 from ...util.event_loop import run_sync
 from ...util.text import Names, PathLike, listed
 from ...util.units import DEFAULT_MARGIN, as_share, duration
-from ..candidate_run import candidate_runs, common_settings
+from ..candidate_run import CandidateRun, candidate_runs, common_settings
 from ..job import Job, Options, open_job
 from ..plan import select_cases
 from ..prompts import PromptOptions
-from ..race.schedule import Ending as RaceEnding, RaceSchedule
+from ..race.bar import bar_over, race_to_bar
+from ..race.schedule import RaceSchedule
 from ..run import conclude
 from ..saving import save_candidate
 from ..task_names import are_given
@@ -145,7 +147,7 @@ def _header(weights: Path) -> Header | None:
 def _with_kv_cache(
     job: Job, source: GgufSource, tuner: Tuner, build: knobs.Build, found: Found, margin: float
 ) -> tuple[Found, list[str]]:
-    """Add the smallest KV cache that is faster and is shown to answer as well. Also return why no smaller is taken."""
+    """Quantise the KV cache further while that is faster and is shown to answer as well. Also return any notes."""
     if not found.is_complete or not knobs.kv_cache_steps(build, knobs.KV_CACHE_TYPES[0]):
         return found, []
     graded = sum(case.has_rules for task in job.tasks for case in task.cases)
@@ -159,26 +161,35 @@ def _with_kv_cache(
         faster = search(knobs.kv_cache_steps(build, kind), tuner.time, safe)
         if not faster.is_complete or faster.flags == safe:
             return Found(found.flags, faster.is_complete), []
+        if found.flags != safe and tuner.rough_speedup(faster.flags) <= tuner.rough_speedup(found.flags):
+            break
         race = replace(job, began=time.monotonic(), budget_s=max(0, tuner.spare_s()), fresh=False)
-        ending, keeps_up = run_sync(_race_for_quality(race, source, faster.flags, margin))
-        if not keeps_up:
-            note = f"A KV cache of {kind} seems faster, but it is not shown to answer as well, so it is not chosen."
-            return Found(found.flags, ending != "time_budget"), [note]
+        if doubt := run_sync(_race_for_quality(race, source, faster.flags, margin)):
+            note = f"A KV cache of {kind} seems faster, but {doubt}, so it is not chosen."
+            return Found(found.flags, is_complete=race.seconds_left() > 0), [note]
         found = faster
     return found, []
 
 
-async def _race_for_quality(job: Job, source: GgufSource, flags: Flags, margin: float) -> tuple[RaceEnding, bool]:
-    """Return how a race with the defaults ended, and whether the flags are shown to be within the margin of them."""
+async def _race_for_quality(job: Job, source: GgufSource, flags: Flags, margin: float) -> str | None:
+    """Hold the flags to the tests that `pick` holds a quant to. Return why they did not pass, or None if they did."""
     rival = with_flags(source, flags)
     rival.candidate = replace(rival.candidate, name=f"{_name(source)}-tuned")
-    job = replace(job, sources=[source, rival])
+    job = replace(job, sources=[rival, source])
     with open_store(job.store, create=True) as db:
         selections, runs = select_cases(db, job), candidate_runs(db, job)
         schedule = RaceSchedule(db, job, selections)
-        ending, finish = await schedule.run(Race(2, margin, [1, 0], schedule.alpha), runs, runs, None)
-        conclude(db, job, runs, selections, finished=ending != "time_budget")
-    return ending, ending != "error" and finish.choice == 1
+
+        async def passes(racers: list[CandidateRun], bar: Bar) -> bool:
+            return (await race_to_bar(schedule, racers, runs, None, bar, as_log=False)).ending == "winner"
+
+        doubt = None
+        if not await passes(runs, Bar(yardstick=1, margin=margin)):
+            doubt = "it is not shown to answer as well"
+        elif not await passes(runs[:1], Bar(bar_over(schedule.guessing_score()))):
+            doubt = "the tasks cannot show that it answers as well, as the model is not shown to beat guessing"
+        conclude(db, job, runs, selections, finished=job.seconds_left() > 0)
+    return doubt
 
 
 def _name(source: GgufSource) -> str:
@@ -203,8 +214,10 @@ def _conclude(job: Job, source: GgufSource, tuner: Tuner, found: Found, notes: l
     if 4 * sum(trial.was_disturbed for trial in trials) > len(trials):
         notes.append("Other programs kept the CPU busy, which favours few threads. On an idle machine, use --fresh.")
     chosen, name = with_flags(source, flags), _name(source)
+    command = chosen.server_command(common_settings(job, source.candidate.settings, log.served), sees=job.has_images)
+    keep_files(command)
     return Tuning(
-        command=chosen.server_command(common_settings(job, source.candidate.settings, log.served), sees=job.has_images),
+        command=command,
         speedup=median(pairs) if flags else 1.0,
         flags=flags,
         ending=ending,
@@ -229,5 +242,5 @@ def _tried(tuner: Tuner, flags: Flags) -> Tried:
         return Tried(flags, None, failures[0])
     if tuner.garbles(flags):
         return Tried(flags, None, "it changes how most replies begin")
-    rough = median(speedup(base, trial) for base in tuner.trials_of(()) for trial in trials)
+    rough = tuner.rough_speedup(flags)
     return Tried(flags, rough) if rough else Tried(flags, None, "it failed on a case that the defaults answered")

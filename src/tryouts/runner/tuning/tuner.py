@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, cycle, islice, zip_longest
 from random import SystemRandom
+from statistics import median
 
 from ...errors import UsageError
 from ...records import Settings, Task
@@ -119,6 +120,10 @@ class Tuner:
     def speedups(self, flags: Flags) -> list[float]:
         """Return the speed-up of these flags in each of their pairs that had a case to time."""
         return [speedup(base, rival) for base, rival in self._pairs_of(flags) if any(base.replies)]
+
+    def rough_speedup(self, flags: Flags) -> float:
+        """Return the speed-up of these flags over the defaults in the search's few trials."""
+        return median(speedup(base, trial) for base in self.trials_of(()) for trial in self.trials_of(flags))
 
     def trials_of(self, flags: Flags) -> list[Trial]:
         return [trial for trial in self.log.trials if trial.flags == flags]
