@@ -64,6 +64,7 @@ def test_a_repository_is_searched_with_few_downloads_and_its_losers_go_only_on_a
     assert "Q3_K_M is the smallest of those tried that is shown to be within 15 points of Q8_0. It" in first.stdout
     assert "tryouts serve m-GGUF:Q3_K_M\n" in first.stdout
     assert first.stderr.index("The quants take up to") < first.stderr.index("Downloading")
+    assert "of work is left" not in first.stderr  # nobody knows how many quants are still to come
     assert hub.on_disk() == {"Q8_0", "Q4_0", "IQ3_S", "Q3_K_M"}
 
     again = json.loads(cli(*command, "--json", "--delete-losers").stdout)

@@ -139,3 +139,13 @@ def test_a_choice_that_cannot_be_saved_has_no_name():
     Path(".tryouts").touch()
 
     assert save_candidate(Candidate(source="a.gguf"), "a") is None
+
+
+def test_a_split_model_is_served_by_its_first_shard_and_only_if_it_is_whole():
+    first, second = (Path(f"m-0000{n}-of-00002.gguf").absolute() for n in (1, 2))
+    second.touch()
+    with pytest.raises(tryouts.UsageError, match=f"Put {first.name} beside it"):
+        resolve([second])
+    first.touch()
+
+    assert str(first) in resolve([second])[0].server_command()

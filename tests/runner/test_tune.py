@@ -94,6 +94,10 @@ def test_a_quantised_kv_cache_is_chosen_only_if_it_answers_as_well(sums, model, 
 
     assert ("--cache-type-k" in found.command) == (found.speedup != 1) == is_chosen
     assert any("not shown to answer as well" in note for note in found.notes) != is_chosen
+    if is_chosen:
+        Path(sums).write_text(Path(sums).read_text().replace("?,", "?,1"))  # now it gets none right
+
+        assert tryouts.tune(model, sums, settings=settings, margin=30).flags == ()
 
 
 def test_a_task_that_the_model_fails_anyway_cannot_vouch_for_a_quantised_kv_cache(table):

@@ -93,8 +93,7 @@ class Gating:
         return [cost_of(self._db, stored.id, stored.timed_with) for stored in self._candidates]
 
     def _price(self, row: int) -> float:
-        cost = self._costs[row]
-        return -(cost.decode_tps or -inf) if self._bar.prefers_speed else cost.peak_bytes or inf
+        return self._costs[row].price(by_speed=self._bar.prefers_speed)
 
     @property
     def order(self) -> list[int]:

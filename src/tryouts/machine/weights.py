@@ -10,7 +10,7 @@ from ..util.install import cache_dir
 
 _QUANT = re.compile(r"(?i)(?<![a-z\d])((?:UD-)?(?:[IT]?Q\d(?:_[a-z\d]{1,3})*|B?F(?:16|32)|MXFP4))(?![a-z\d])")
 
-SHARD = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)")
+SHARD = re.compile(r"-\d{5}-of-(?!00000)(\d{5})(?=\.gguf$)")
 
 
 def file_stamp(path: Path) -> str:

@@ -113,7 +113,7 @@ class Question:
 
 
 def _content(message: Message) -> str:
-    return "\n".join(filter(None, (*("[image]" for _ in message.images), message.text, *map(str, message.tool_calls))))
+    return "\n".join(filter(None, (*("[image]" for _ in message.images), message.text_and_calls)))
 
 
 def _in_one_style(text: str) -> str:

@@ -1,6 +1,7 @@
 """Save a choice as a candidate that every command takes by name."""
 
 import re
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
@@ -32,18 +33,24 @@ def save_candidate(candidate: Candidate, name: str) -> str | None:
             return name
     arguments = without_flags(SECRET_FLAG, candidate.settings.server_args or ())
     table = as_table(replace(candidate, settings=replace(candidate.settings, server_args=arguments or None)))
-    stem = re.sub(r"\W", "-", name.removesuffix(".gguf")) if source_kind(name) else name
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    file = Path(candidate.source)
-    script = file.is_file() and file.name.removesuffix(".sh")  # what a script is called in its `script_dir`
-    names = (name for name in names if name != script and not Path(name).exists())
     try:
         make_folder(SAVED.parent)
         with FileLock(f"{SAVED}.lock"):
             taken = read_config().candidates
-            name = next(name for name in names if taken.get(name, table) == table)
+            name = next(name for name in _possible_names(candidate, name) if taken.get(name, table) == table)
             write_whole(SAVED, _HEADER.encode() + msgspec.toml.encode({"candidates": read_saved() | {name: table}}))
     except (OSError, TypeError, UsageError) as error:  # TOML has no null, which a request field may be
         notify(f"{name} could not be saved in {SAVED}: {error}")
         return None
     return name
+
+
+def _possible_names(candidate: Candidate, wanted: str) -> Iterator[str]:
+    """Yield NAME, NAME-2 and so on, but none that a command would take for a source, a file or the script itself."""
+    stem = re.sub(r"\W", "-", wanted.removesuffix(".gguf")) if source_kind(wanted) else wanted
+    file = Path(candidate.source)
+    in_script_dir = file.name.removesuffix(".sh") if file.is_file() else None
+    for number in count(1):
+        name = f"{stem}-{number}" if number > 1 else stem
+        if name != in_script_dir and not Path(name).exists():
+            yield name

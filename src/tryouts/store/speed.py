@@ -1,6 +1,7 @@
 """Work out a candidate's speed and memory use from its runs."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from statistics import median
 
 import msgspec
@@ -29,6 +30,10 @@ class Cost(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def peak_bytes(self) -> int | None:
         return None if self.vram_unknown else (self.peak_ram_bytes or 0) + (self.peak_vram_bytes or 0) or None
+
+    def price(self, *, by_speed: bool) -> float:
+        """Return a number that is least for the smallest, or else the fastest. It is infinite if it is not known."""
+        return -(self.decode_tps or -inf) if by_speed else self.peak_bytes or inf
 
 
 def cost_of(db: Database, candidate: int, timed_with: Sequence[int] = ()) -> Cost:

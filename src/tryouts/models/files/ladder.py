@@ -105,6 +105,7 @@ class _Made(Ladder):
         self._weights, self._projector = source.weights(), source.projector() if sees else None
         sizes = {name: quant_bytes(self._weights, name) for name in names or _MADE_FOR_ALL if name not in _UNQUANTISED}
         own, stem = quant_in(self._weights.name), SHARD.sub("", self._weights.name)[: -len(".gguf")]
+        # A quant is named like the original, with its own type in place of the last F16 or BF16.
         before, _, after = re.split(rf"(?i)({own})(?!.*{own})", stem) if own else (f"{stem}-", "", "")
         self.folder = cache_dir("quants") / weights_sha256(self._weights)[:12]
         made = (Rung(q, str(self.folder / q / f"{before}{q}{after}.gguf"), size) for q, size in sizes.items())
@@ -143,7 +144,10 @@ def ladder_of(source: Source, names: Sequence[str], *, sees: bool = False) -> La
     else:
         raise UsageError(f"--quants takes hf:org/repo or an unquantised .gguf file, not {source.describe()}.")
     if len(ladder.rungs) < 2:
-        raise UsageError(f"There is no smaller quant to hold against {ladder.rungs[-1].quant}. Name one with --quants.")
+        raise UsageError(
+            f"There is no smaller quant to hold against {ladder.rungs[-1].quant}. "
+            "Name one with --quants, or name a repository that has more."
+        )
     return ladder
 
 

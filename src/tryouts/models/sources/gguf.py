@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ...errors import UsageError
 from ...machine.slots import Demand
-from ...machine.weights import SHARD, file_stamp
+from ...machine.weights import SHARD, file_stamp, shards
 from ...records import Candidate, Settings, digest
 from ...records.settings import DEFAULT_CONTEXT
 from ...util.stopping import in_thread
@@ -85,11 +85,13 @@ class GgufSource(ServerSource):
 class GgufFile(GgufSource):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
-        if not self.weights().is_file():
+        if not (path := local_path(candidate.source)).is_file():
             raise UsageError(f"There is no file {candidate.source}. Check the path.")
+        if missing := [shard.name for shard in shards(path) if not shard.is_file()]:
+            raise UsageError(f"{candidate.source} is part of a split model. Put {missing[0]} beside it.")
 
     def weights(self) -> Path:
-        return local_path(self.candidate.source)
+        return shards(local_path(self.candidate.source))[0]  # llama.cpp takes a split model only by its first
 
     def projector(self) -> Path | None:
         return projector_beside(self.weights())

@@ -109,6 +109,7 @@ def pick(
 
 async def _run_race(job: Job, terms: Terms) -> PickResult:
     margin, score, requirements, max_calls = terms
+    by_speed = requirements.prefer == "speed"
     await check_running_servers(job)
     with open_store(job.store, create=True) as db:
         selections, runs = select_cases(db, job), candidate_runs(db, job)
@@ -123,13 +124,14 @@ async def _run_race(job: Job, terms: Terms) -> PickResult:
             await take_round(job, racers, trial)
         # Candidates that turn out to have the same fingerprint race as one.
         racers = list({run.id or -index: run for index, run in enumerate(racers, 1) if not run.failures}.values())
+        schedule.report_outlook(racers)
         if not racers or (yardstick and (yardstick not in racers or len(racers) < 2)):
             outcome = Outcome("none_qualifies")
         elif yardstick or score is not None:
-            bar = Bar(score, racers.index(yardstick) if yardstick else None, margin, requirements.prefer == "speed")
+            bar = Bar(score, racers.index(yardstick) if yardstick else None, margin, by_speed)
             outcome = await race_to_bar(schedule, racers, runs, max_calls, bar)
         else:
-            prices = [requirements.price(costs[run]) for run in racers] if requirements.prefer else None
+            prices = [costs[run].price(by_speed=by_speed) for run in racers] if requirements.prefer else None
             race = Race(len(racers), margin, prices, schedule.alpha)
             outcome = await _race_for_the_best(schedule, racers, runs, max_calls, race)
         result = _result(schedule, terms, runs, racers, outcome)
@@ -160,8 +162,9 @@ def _result(
     result = conclude(db, job, runs, selections, schedule.judge, finished=ending not in ("time_budget", "call_budget"))
     if not result.ok and ending in ("out_of_cases", "none_qualifies", "guessing"):
         ending = "error"  # more cases or other limits would not help
-    tasks, is_open = [part.task_id for part in selections], outcome.choice is None and outcome.shortfall
-    advice = chance_suggestion(db, tasks, (run.candidate for run in racers)) if is_open else ""
+    advice = ""
+    if outcome.choice is None and outcome.shortfall:
+        advice = chance_suggestion(db, (part.task_id for part in selections), (run.candidate for run in racers))
     dropped = dict.fromkeys(result.failures, "it failed")
     dropped |= {racers[index].name: why for index, why in outcome.dropped.items()}
     contenders = [racers[index].name for index in outcome.contenders if not racers[index].failures]
@@ -171,6 +174,7 @@ def _result(
         dropped.pop(choice, None)
     chosen = next((run for run in runs if run.name == choice), None)
     settings = chosen.candidate.settings if chosen else Settings()
+    # Only a model that tryouts loads on this machine is saved. The user already has a way to name any other.
     is_ours = chosen and not (chosen.source.origin() or chosen.source.is_function or job.hosts.side_by_side)
     command = chosen.candidate.command if chosen else None
     keep_files(command or ())

@@ -89,6 +89,7 @@ class LadderRace:
         return sum(rung.size <= limit for rung in self._ladder.rungs[: self._reference])
 
     def _reserve_disk(self, at_hand: set[int]) -> None:
+        """Check that the disk holds all that the search may fetch: its worst path, or else every named quant."""
         rungs = self._ladder.rungs
         sizes = [rung.size * (index not in at_hand) for index, rung in enumerate(rungs)]
         searched = most_fetched(sizes[: self._light_rungs()], at_hand) + sizes[-1]
@@ -97,6 +98,7 @@ class LadderRace:
         self._ladder.reserve(int(min(most, sum(sizes))))
 
     def _note_few_cases(self) -> None:
+        """Warn if even a quant that ties on every case could not be shown to be within the margin."""
         samples = len(self._schedule.order)
         least = 1 - (ALPHA / 2 / self._tries) ** (1 / max(1, samples))
         if self._score is None and least > self._margin:
@@ -109,6 +111,7 @@ class LadderRace:
         """Race the largest rung, which is the reference if it is shown to beat guessing, and return its gate.
 
         Where the user named the quants, each smaller one may take its place, and those share a risk of their own.
+        Any of them might then have been held against any other, so those tests divide their risk by that square.
         """
         top, first = self._reference, None
         for index in range(top, -1 if self._is_named else top - 1, -1):
@@ -206,11 +209,12 @@ class LadderRace:
         return sorted(left, key=lambda index: -(self._findings[index].decode_tps or 0)) if by_speed else left
 
     async def _conclude(self) -> tuple[Outcome, QuantSearch]:
+        """Choose the cheapest rung that is shown to be good enough, or else the reference."""
         findings, wanted = self._findings, self._requirements
         if not self._stop and not self._has_good_rung:
             await self._qualifies(self._reference)
-        is_unchecked = (wanted.max_memory_bytes or wanted.min_speed_tps) and self._reference not in self._unmet
-        good = ("above",) if is_unchecked else ("above", "reference")
+        has_limits = wanted.max_memory_bytes or wanted.min_speed_tps  # which the reference must be measured against
+        good = ("above",) if has_limits and self._reference not in self._unmet else ("above", "reference")
         order = [index for index in self._in_order_of_cost() if not self._run_of[index].failures]
         choice = next((index for index in order if findings[index].side in good), None)
         cheaper = order if choice is None else order[: order.index(choice)]
@@ -252,6 +256,7 @@ class LadderRace:
         return self._outcome("guessing"), self._search(answer)
 
     def _outcome(self, ending: Ending, choice: int | None = None, contenders: Sequence[int] = ()) -> Outcome:
+        """Make the outcome, which numbers the racers by their place in `runs` and not in the ladder."""
         place = {index: self.runs.index(run) for index, run in self._run_of.items()}
         reasons = {index: self._unmet.get(index) or _WHY_OUT.get(self._findings[index].side) for index in place}
         return Outcome(

@@ -43,10 +43,6 @@ class Requirements(NamedTuple):
             return f"it writes {cost.decode_tps or 0:.1f} tokens/s"
         return None
 
-    def price(self, cost: Cost) -> float:
-        """Return the figure to minimise for the user's preference."""
-        return -(cost.decode_tps or 0) if self.prefer == "speed" else cost.peak_bytes or 0
-
 
 class Terms(NamedTuple):
     """All that the user asks of a race."""

@@ -138,12 +138,15 @@ class RaceSchedule:
             return None
         return "time_budget" if self.job.seconds_left() <= 0 else "call_budget"
 
-    def start(self, racers: Sequence[CandidateRun]) -> Pace:
-        """Say how long the race may take, bring the stored scores up to date, and choose the size of its rounds."""
-        job = self.job
-        if len(racers) > 1:
+    def report_outlook(self, racers: Sequence[CandidateRun]) -> None:
+        """Say how long the race may take, at the pace that its trial round has shown."""
+        if len(racers) > 1 and not self.unchecked(racers):
             seconds = sum(estimate_seconds(racers, self.selections, self.order))
-            report_outlook(job, len(self.order), seconds, at_most=True)
+            report_outlook(self.job, len(self.order), seconds, at_most=True)
+
+    def start(self, racers: Sequence[CandidateRun]) -> Pace:
+        """Bring the stored scores up to date, and choose the size of the rounds."""
+        job = self.job
         self.grade_stale()
         reloads = any(not run.source.origin() for run in racers)
         slots = (((run.candidate.served or UNKNOWN).slots or 1) * len(job.hosts.names(run.source)) for run in racers)

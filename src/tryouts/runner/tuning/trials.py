@@ -35,6 +35,10 @@ class Question(NamedTuple):
     seed: int
 
 
+def name_of(source: GgufSource) -> str:
+    return source.candidate.name or source.default_name() or "model"
+
+
 def with_flags(source: GgufSource, flags: Flags, fallback: Settings = Settings()) -> GgufSource:
     """Return the source with more arguments for its server, and with any settings of `fallback` that it lacks."""
     settings = source.candidate.settings.over(fallback)

@@ -10,7 +10,6 @@ from typing import Unpack, cast
 
 from msgspec.structs import replace
 
-from ...analysis.gating import Bar
 from ...errors import UsageError, unknown
 from ...machine.hardware import this_machine
 from ...machine.header import Header, read_header
@@ -27,25 +26,20 @@ from ...models.sources.gguf import GgufSource
 from ...progress import Progress
 from ...records import Settings, Task, digest
 from ...records.tuning import Ending, Flags, Tried, Tuning
-from ...stats.descriptive import fewest_samples
 from ...stats.search import Found, search
-from ...store.database import StorePath, make_folder, open_store
+from ...store.database import StorePath, make_folder
 from ...store.tasks import SWEEP
 from ...tasks.tables.frames import Tasks
 from ...tasks.timed import for_timing
-from ...util.event_loop import run_sync
 from ...util.text import Names, PathLike, listed
 from ...util.units import DEFAULT_MARGIN, as_share, duration
-from ..candidate_run import CandidateRun, candidate_runs, common_settings
+from ..candidate_run import common_settings
 from ..job import Job, Options, open_job
-from ..plan import select_cases
 from ..prompts import PromptOptions
-from ..race.bar import bar_over, race_to_bar
-from ..race.schedule import RaceSchedule
-from ..run import conclude
 from ..saving import save_candidate
 from ..task_names import are_given
-from .trials import Trials, with_flags
+from .kv_cache import with_kv_cache
+from .trials import Trials, name_of, with_flags
 from .tuner import Tuner, questions_of, seconds_of
 
 DEFAULT_BUDGET_S = 15 * 60
@@ -109,6 +103,7 @@ def _tune(
     program, settings = require_llama("server"), source.candidate.settings
     files = [file_stamp(path) for path in (Path(program[0]), source.weights(), *drafts)]
     asked = source.cache_key(), settings.max_tokens, max_memory_bytes, margin
+    # The same key finds the trials of an earlier command, from which this one goes on.
     key = digest(files, asked, [question.seed for question in questions], this_machine().hardware)
     tuner = Tuner(job, Trials(job, source, max_memory_bytes), questions, key)
     found, notes = Found((), is_complete=False), list[str]()
@@ -126,7 +121,8 @@ def _tune(
             drafts=[(path, _header(path)) for path in drafts],
         )
         found = search(knobs.steps(build, situation), tuner.time)
-        found, notes = _with_kv_cache(job, source, tuner, build, found, margin)
+        if is_own:
+            found, notes = with_kv_cache(job, source, tuner, build, found, margin)
     if not is_own:
         notes = ["With --tasks, it times your own prompts, and also tries n-gram speculation and a quantised KV cache."]
     tuner.log.found = _conclude(job, source, tuner, found, notes)
@@ -144,65 +140,14 @@ def _header(weights: Path) -> Header | None:
     return None
 
 
-def _with_kv_cache(
-    job: Job, source: GgufSource, tuner: Tuner, build: knobs.Build, found: Found, margin: float
-) -> tuple[Found, list[str]]:
-    """Quantise the KV cache further while that is faster and is shown to answer as well. Also return any notes."""
-    if not found.is_complete or not knobs.kv_cache_steps(build, knobs.KV_CACHE_TYPES[0]):
-        return found, []
-    graded = sum(case.has_rules for task in job.tasks for case in task.cases)
-    if not margin or graded < fewest_samples(1 - margin):
-        return found, [
-            "A quantised KV cache was not tried. It can change answers, and the tasks have too few graded cases "
-            f"({graded:,}) to show that it is within --margin."
-        ]
-    safe = found.flags
-    for kind in knobs.KV_CACHE_TYPES:
-        faster = search(knobs.kv_cache_steps(build, kind), tuner.time, safe)
-        if not faster.is_complete or faster.flags == safe:
-            return Found(found.flags, faster.is_complete), []
-        if found.flags != safe and tuner.rough_speedup(faster.flags) <= tuner.rough_speedup(found.flags):
-            break
-        race = replace(job, began=time.monotonic(), budget_s=max(0, tuner.spare_s()), fresh=False)
-        if doubt := run_sync(_race_for_quality(race, source, faster.flags, margin)):
-            note = f"A KV cache of {kind} seems faster, but {doubt}, so it is not chosen."
-            return Found(found.flags, is_complete=race.seconds_left() > 0), [note]
-        found = faster
-    return found, []
-
-
-async def _race_for_quality(job: Job, source: GgufSource, flags: Flags, margin: float) -> str | None:
-    """Hold the flags to the tests that `pick` holds a quant to. Return why they did not pass, or None if they did."""
-    rival = with_flags(source, flags)
-    rival.candidate = replace(rival.candidate, name=f"{_name(source)}-tuned")
-    job = replace(job, sources=[rival, source])
-    with open_store(job.store, create=True) as db:
-        selections, runs = select_cases(db, job), candidate_runs(db, job)
-        schedule = RaceSchedule(db, job, selections)
-
-        async def passes(racers: list[CandidateRun], bar: Bar) -> bool:
-            return (await race_to_bar(schedule, racers, runs, None, bar, as_log=False)).ending == "winner"
-
-        doubt = None
-        if not await passes(runs, Bar(yardstick=1, margin=margin)):
-            doubt = "it is not shown to answer as well"
-        elif not await passes(runs[:1], Bar(bar_over(schedule.guessing_score()))):
-            doubt = "the tasks cannot show that it answers as well, as the model is not shown to beat guessing"
-        conclude(db, job, runs, selections, finished=job.seconds_left() > 0)
-    return doubt
-
-
-def _name(source: GgufSource) -> str:
-    return source.candidate.name or source.default_name() or "model"
-
-
 def _conclude(job: Job, source: GgufSource, tuner: Tuner, found: Found, notes: list[str]) -> Tuning:
     """Confirm what the search has found, or else keep the defaults."""
-    verdict = tuner.confirm(found.flags) if found.flags else False
+    verdict = tuner.confirm(found.flags) if found.flags else False  # None if the budget ended first
     ending: Ending = "faster" if verdict else "unconfirmed" if found.flags else "no_gain"
     if not verdict and (verdict is None or not found.is_complete):
         ending = "time_budget"
-    if ending != "faster" and (earlier := tuner.log.found) and earlier.flags:  # from a search that was cut short
+    if ending != "faster" and (earlier := tuner.log.found) and earlier.flags:
+        # An earlier command was cut short sooner in the search, and confirmed what it had found by then.
         found, ending = found._replace(flags=earlier.flags), "faster"
     if ending == "faster" and not found.is_complete:
         notes.append("The budget ended before all was tried. The same command goes on from there.")
@@ -213,7 +158,7 @@ def _conclude(job: Job, source: GgufSource, tuner: Tuner, found: Found, notes: l
         notes.append(f"Long replies were timed for their first {duration(log.deadline_s)}. See --budget and --fresh.")
     if 4 * sum(trial.was_disturbed for trial in trials) > len(trials):
         notes.append("Other programs kept the CPU busy, which favours few threads. On an idle machine, use --fresh.")
-    chosen, name = with_flags(source, flags), _name(source)
+    chosen, name = with_flags(source, flags), name_of(source)
     command = chosen.server_command(common_settings(job, source.candidate.settings, log.served), sees=job.has_images)
     keep_files(command)
     return Tuning(
