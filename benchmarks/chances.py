@@ -27,7 +27,7 @@ from tryouts.executor import ExecutorOptions, open_executor
 from tryouts.machine.slots import Demand
 from tryouts.models.candidates import resolve
 from tryouts.stats.verdicts import PairTest
-from tryouts.tasks.catalog import sample
+from tryouts.tasks.sampling import sample
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from simulation import task_scores

@@ -24,7 +24,7 @@ import tryouts
 from tryouts.demo.models import smollm2
 from tryouts.models.launch import free_port
 from tryouts.models.llama.programs import require_llama
-from tryouts.tasks.catalog import sample
+from tryouts.tasks.sampling import sample
 
 MODELS = {"135M": "Q4_0", "360M": "Q4_0", "1.7B": "Q4_K_M"}
 CASES, CAP, LM_EVAL_CAP = 40, 2048, 256

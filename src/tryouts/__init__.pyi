@@ -13,7 +13,6 @@ from .checks.code.python_tests import PythonTests as PythonTests
 from .checks.composite import Composite as Composite, Part as Part
 from .checks.contains import Contains as Contains
 from .checks.counts import Bullets as Bullets, Lines as Lines, Sentences as Sentences, Words as Words
-from .checks.extraction.answers import ShortAnswer as ShortAnswer
 from .checks.grading import grade as grade
 from .checks.json import Json as Json, JsonAnswer as JsonAnswer, JsonSchema as JsonSchema
 from .checks.likeliest import Likeliest as Likeliest
@@ -22,6 +21,7 @@ from .checks.repository.build_steps import BuildSteps as BuildSteps, Step as Ste
 from .checks.repository.repo_tests import RepoTests as RepoTests
 from .checks.rubric import Rubric as Rubric
 from .checks.short_answers.any_of import AnyOf as AnyOf
+from .checks.short_answers.base import ShortAnswer as ShortAnswer
 from .checks.short_answers.choice import Choice as Choice
 from .checks.short_answers.exact import Exact as Exact
 from .checks.short_answers.label import Label as Label

@@ -13,7 +13,7 @@ from tryouts.checks.code.javascript import evaluate
 from tryouts.kit.repair import repair_case
 from tryouts.kit.variants import draw_variants
 from tryouts.records import digest
-from tryouts.tasks.folder import LIBRARY
+from tryouts.tasks.task_code import LIBRARY
 
 REPAIRS = ["bugfix-history", "bugfix-reply-filter"]
 TASKS = [*REPAIRS, "code-search", "feature-trace", "regression-tests"]

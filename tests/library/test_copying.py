@@ -10,7 +10,7 @@ import pytest
 import tryouts
 from tryouts.sandbox.toolchains import private_folders
 from tryouts.tasks import folder
-from tryouts.tasks.folder import KIT, LIBRARY
+from tryouts.tasks.task_code import KIT, LIBRARY
 
 FOLDERS = sorted(manifest.parent.name for manifest in LIBRARY.glob("*/task.toml"))
 NEED_DATA = "aime battery_described battery_symptom bfcl gsm8k humaneval ifeval mmlu_pro swe_bench_lite"

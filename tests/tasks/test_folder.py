@@ -7,7 +7,8 @@ import pytest
 from scripted import prompt_of
 
 import tryouts
-from tryouts.tasks.folder import LIBRARY, read_manifest
+from tryouts.tasks.folder import read_manifest
+from tryouts.tasks.task_code import LIBRARY
 
 GENERATOR = """
 import random

@@ -12,7 +12,7 @@ from hypothesis import given, strategies as st
 
 from tryouts import Catalog, UsageError
 from tryouts.records import Settings
-from tryouts.tasks.catalog import sample
+from tryouts.tasks.sampling import sample
 
 CLEAN = 'prompt,expected\n"Largest city in Brazil, by people?",São Paulo\nHalf of 5?,2.5\nNew Year 2025?,2024-12-31\n'
 

@@ -5,8 +5,11 @@ from itertools import islice
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import ShortAnswer, in_english, plain_punctuation, require_expected, shorten
+from .common import require_expected, shorten
+from .extraction.exchange import in_english
 from .extraction.mentions import find_phrase
+from .extraction.words import plain_punctuation
+from .short_answers.base import ShortAnswer
 
 _MAX_MENTIONS = 100
 _CONTEXT = 1000  # characters on each side of a mention

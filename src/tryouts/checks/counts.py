@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import require_expected
+from .common import require_expected
 
 _BULLET = re.compile(r"^[ \t]*(?:[-*+•–]|\d{1,3}[.)])[ \t]+(?=\S)", re.MULTILINE)
 _ABBREVIATION = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|e\.g|i\.e|[A-HJ-Z])\.(?= )|\b(?:etc|[ap]\.m)\.(?= [a-z])")

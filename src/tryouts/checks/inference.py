@@ -7,8 +7,9 @@ from functools import cache, cached_property
 
 from ..records import Case, Check
 from ..util.text import is_json
-from .extraction.answers import asked, asks_for_an_order, last_question, options_in, sentences
+from .extraction.answers import sentences
 from .extraction.listings import listed_letters, listed_values, split_values
+from .extraction.questions import asked, asks_for_an_order, last_question, options_in
 from .extraction.words import is_sentence
 from .kinds import built_in_class
 from .short_answers.number import expected_quantity

@@ -12,7 +12,8 @@ from msgspec import UNSET
 
 from .. import records
 from ..records import Attempt, Case, Check, Score
-from .extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected, shorten, takes_back
+from .common import mark_ran_on, require_expected, shorten
+from .extraction.answers import SECOND_THOUGHTS, takes_back
 from .extraction.code import blocks
 from .extraction.words import is_sentence
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from ..records import Attempt, Case, Check, Score
 from ..util.escaping import quoted
-from .extraction.answers import require_expected, shorten
+from .common import require_expected, shorten
 
 _MAX_REPEATS = 10_000  # compiling a pattern unrolls its repeated groups
 TIMEOUT_S = 0.5  # some replies make a pattern backtrack for ever

@@ -27,7 +27,8 @@ from ..records.task import is_chance
 from ..store.results import correcting_reviews
 from ..store.tasks import is_log, stored_suites
 from ..tasks.catalog import Catalog
-from ..tasks.folder import LIBRARY, built_in_folders
+from ..tasks.folder import built_in_folders
+from ..tasks.task_code import LIBRARY
 from ..util.text import read_toml
 from ..util.units import DEFAULT_MARGIN, as_share
 from .answers import answer_at_gate, answer_of, answer_with_choice

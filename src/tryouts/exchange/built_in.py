@@ -10,7 +10,8 @@ from ..errors import TryoutsError
 from ..progress import Progress
 from ..records import Case, Score, Task
 from ..sandbox.run import is_sandbox_disabled
-from ..tasks.folder import LIBRARY, built_in_folders, load_folder, read_manifest
+from ..tasks.folder import built_in_folders, load_folder, read_manifest
+from ..tasks.task_code import LIBRARY
 from .bundle_schema import BundleTask
 
 MAX_SEEDS = 16  # of one task, since each seed generates its cases again

@@ -9,18 +9,10 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from ..checks.extraction.answers import (
-    COURTESY,
-    SECOND_THOUGHTS,
-    clean_reply,
-    is_negated,
-    mark_ran_on,
-    sentences,
-    shorten,
-    stated_answers,
-    without_latex,
-)
+from ..checks.common import mark_ran_on, shorten
+from ..checks.extraction.answers import COURTESY, SECOND_THOUGHTS, is_negated, sentences, stated_answers, without_latex
 from ..checks.extraction.code import PYTHON, extract_code
+from ..checks.extraction.exchange import clean_reply
 from ..checks.json import JsonAnswer, json_equal, parse_json
 from ..records import Attempt, Case, Score
 

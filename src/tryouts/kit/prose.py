@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import Any, ClassVar
 
-from ..checks.extraction.answers import shorten
+from ..checks.common import shorten
 from ..checks.json import JsonAnswer
 from ..records import Attempt, Case, Example, Figure, Json, Message, Row, Score
 from ..stats.figures import mean_of

@@ -17,7 +17,7 @@ from ..store.candidates import StoredCandidate, candidate_id, last_served, store
 from ..store.database import Database, open_if_any
 from ..store.runs import Run, unfinished_run
 from ..store.tasks import task_id
-from ..tasks.catalog import sample
+from ..tasks.sampling import sample
 from ..tasks.tables.frames import Tasks
 from ..util.event_loop import run_sync
 from .candidate_run import CandidateRun, candidate_runs

@@ -16,7 +16,7 @@ from ..store.database import Database
 from ..store.runs import Run, StoredAttempt, earlier_attempts
 from ..store.samples import Samples, read_samples
 from ..store.tasks import StoredCase, add_cases, add_suite, add_task, stored_tasks
-from ..tasks.catalog import sample
+from ..tasks.sampling import sample
 from .job import Job
 
 _WORTH_CACHING = 400  # characters of a prompt

@@ -11,8 +11,9 @@ from ..errors import UsageError
 from ..models.matrix import Prompts, expand, prompt_axis
 from ..records import Candidate, Settings, Task
 from ..solvers.solver import Prompters
-from ..tasks.catalog import Catalog, sample
+from ..tasks.catalog import Catalog
 from ..tasks.rows.variables import Labels, table_parameters
+from ..tasks.sampling import sample
 from ..util.text import PathLike
 
 

@@ -1,11 +1,9 @@
 """Find tasks and suites by name or path."""
 
-import heapq
 import importlib.util
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -14,18 +12,20 @@ import msgspec
 
 from ..checks.kinds import CheckKinds
 from ..config import PATH, read_config
-from ..errors import Unavailable, UsageError, unknown
+from ..errors import UsageError, unknown
 from ..progress import notify
-from ..records import Case, Check, Suite, Task, digest
+from ..records import Suite, Task
 from ..records.task import TIMED_IN_NAME, is_chance, without_measure, without_timing
 from ..util.plugins import plugins
 from ..util.text import PathLike, key_values, listed, split_parameters, with_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
-from .folder import LIBRARY, MANIFEST, Manifest, built_in_folders, read_manifest
+from .folder import MANIFEST, Manifest, built_in_folders, read_manifest
 from .rows.cases import RowDefaults
 from .rows.columns import sought, table_cases
+from .sampling import needs_build, runnable_cases
 from .tables.table import SUFFIXES, read_table, split_suffix
+from .task_code import LIBRARY
 
 if TYPE_CHECKING:
     from .promptfoo.configuration import Configuration
@@ -368,31 +368,3 @@ def _task_id(path: Path) -> str | None:
     if path.is_dir():
         return path.name if is_benchpack(path) else None
     return split_suffix(path.name)[0] if _has_table_suffix(path.name) else None
-
-
-def sample(task: Task, seed: int, limit: int | None = None) -> list[Case]:
-    """Return up to `limit` cases in a seeded random order. A larger limit only adds cases to a smaller one."""
-    cases = [case for case in task.cases if case.id not in task.held_out] if task.held_out else task.cases
-    return heapq.nsmallest(limit or len(cases), cases, key=lambda case: digest(seed, case.id))
-
-
-def needs_build(case: Case) -> bool:
-    """Return whether the case's check must first build an environment, which may take minutes."""
-    return case.check is not None and type(case.check).prepared is not Check.prepared
-
-
-def runnable_cases(cases: Sequence[Case]) -> Iterator[Case]:
-    """Prepare each case, and yield those that can run on this machine. Raises `Unavailable` if none can."""
-    reasons: Counter[str] = Counter()
-    for case in cases:
-        try:
-            if case.check:
-                case.check.prepared(case)
-        except Unavailable as error:
-            reasons[reason := str(error)] += 1
-            if reasons.total() == len(cases):
-                raise
-            if reasons[reason] == 1:
-                notify(reason)
-        else:
-            yield case

@@ -1,17 +1,9 @@
 """Load a task folder: its `task.toml`, its cases, and its `task.py` if it has one."""
 
-import hashlib
-import importlib.machinery
-import importlib.util
 import inspect
 import math
-import os
-import re
-import sys
-import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice
 from numbers import Integral
@@ -24,24 +16,20 @@ from msgspec import Meta
 
 from ..checks.inference import Column
 from ..checks.kinds import CheckKinds
-from ..errors import TryoutsError, UsageError
-from ..records import Case, Check, Figure, Json, Repository, Row, Settings, Task, digest
+from ..errors import UsageError
+from ..records import Case, Check, Figure, Json, Repository, Row, Settings, Task
 from ..records.task import AGENT_DEADLINE_S
 from ..sandbox.clones import Clone
 from ..util.arguments import conform
-from ..util.folders import state_dir, state_path
 from ..util.plugins import defined_in
 from ..util.text import as_text, read_text, read_toml, with_parameters
 from .rows.cases import CaseRow, RowDefaults, row_cases, with_system_prompt
 from .rows.columns import sought, table_cases
 from .tables.table import MAX_ROWS, read_table
+from .task_code import LIBRARY, code_digest, import_task_py, reporting_errors
 
 MANIFEST = "task.toml"
-LIBRARY = Path(__file__).resolve().parent.parent / "library"
-KIT = LIBRARY.with_name("kit")
 ID_PATTERN = r"^\w[\w.-]*$"
-_KIT_IMPORT = re.compile(rb"tryouts\.kit\b|from tryouts import .*\bkit\b")
-_RELATIVE_IMPORT = re.compile(r"^ *from (\.+)(\w*)[\w.]* import (.*)", re.MULTILINE)
 
 Figures = Callable[[Sequence[Row]], Sequence[Figure]]
 Permission = Literal["network", "credentials"]
@@ -88,7 +76,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = None) -> Task:
     """Load the task in `folder`. `overrides` replace its default parameters, and `name` replaces its id."""
-    manifest, code = read_manifest(folder), _import_task_py(folder)
+    manifest, code = read_manifest(folder), import_task_py(folder)
     name = name or str(manifest.id)
     has_templates = bool(manifest.prompts)
     if "variables" in overrides.keys() - manifest.parameters.keys():  # the job has templates: see rows/variables.py
@@ -113,7 +101,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
         cases, notes = row_cases(f"{folder / MANIFEST}, case", list(enumerate(manifest.cases, 1)), defaults)
     else:
         seeded = "seed" in inspect.signature(code.cases).parameters
-        with _reporting_errors(folder):
+        with reporting_errors(folder):
             generated = code.cases(**parameters | ({"seed": seed} if seeded else {}))
             cases = _complete_cases(list(islice(generated, MAX_ROWS + 1)), defaults, f"s{seed}-" if seeded else "")
     solver = manifest.solver or default_solver(cases)
@@ -136,7 +124,7 @@ def load_folder(folder: Path, seed: int, overrides: Json, name: str | None = Non
         warmups=manifest.warmups,
         repeats=manifest.repeats,
         floor=manifest.floor,
-        code_digest=_code_digest(folder) if code else "",
+        code_digest=code_digest(folder) if code else "",
         examples=getattr(code, "examples", None),
         figures=_figures_function(folder, code),
         notes=notes,
@@ -160,8 +148,8 @@ def default_solver(cases: Sequence[Case]) -> str:
 
 def prepare_folder(folder: Path, source: Path | None) -> None:
     """Call `prepare(source)` of the folder's task.py, if it has one, to download what the task needs."""
-    if prepare := getattr(_import_task_py(folder), "prepare", None):
-        with _reporting_errors(folder):
+    if prepare := getattr(import_task_py(folder), "prepare", None):
+        with reporting_errors(folder):
             prepare(source)
 
 
@@ -171,17 +159,7 @@ def built_in_figures(source: str, version: str) -> Figures | None:
     folder = built_in_folders().get(source.partition(":")[0])
     if not folder or str(read_manifest(folder).version) != version:
         return None
-    return _figures_function(folder, _import_task_py(folder))
-
-
-def is_new_code(folder: Path) -> bool:
-    """Return whether a folder that is not built in has a task.py which this user has never run."""
-    return folder.parent != LIBRARY and (folder / "task.py").exists() and not os.path.exists(_mark_of_use(folder))  # noqa: PTH110 (it never raises)
-
-
-def _mark_of_use(folder: Path) -> Path:
-    """Return the file that says that a folder's code has run. It is not in the store, which may be someone else's."""
-    return state_path() / "tasks" / digest(os.fsencode(folder))
+    return _figures_function(folder, import_task_py(folder))
 
 
 def _figures_function(folder: Path, code: ModuleType | None) -> Figures | None:
@@ -189,7 +167,7 @@ def _figures_function(folder: Path, code: ModuleType | None) -> Figures | None:
         return None
 
     def figures(rows: Sequence[Row]) -> list[Figure]:
-        with _reporting_errors(folder):
+        with reporting_errors(folder):
             return msgspec.convert(list(own(rows)), list[Figure])
 
     return figures
@@ -242,49 +220,3 @@ def _well_typed(case: Case) -> Case:
         raise ValueError(f"the weight of case {case.id} must be a number from 0 up, not {case.weight}")
     msgspec.json.encode((case.tools, case.response_schema, case.data))  # raises for what is not JSON
     return case
-
-
-def _import_task_py(folder: Path) -> ModuleType | None:
-    """Import task.py as part of a package, so that it can import its neighbours with `from . import`."""
-    if not (folder / "task.py").exists():
-        return None
-    package = f"tryouts.library.{folder.name}"
-    if folder.parent != LIBRARY:
-        package = f"tryouts_task_{digest(str(folder), _code_digest(folder))}"
-        spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
-        spec.submodule_search_locations = [str(folder)]
-        sys.modules.setdefault(package, importlib.util.module_from_spec(spec))
-        with suppress(OSError):
-            state_dir("tasks")
-            _mark_of_use(folder).touch()
-    with _reporting_errors(folder):
-        return importlib.import_module(f"{package}.task")
-
-
-def _code_digest(folder: Path) -> str:
-    """Hash the folder's modules, the packages in it that they import, and `tryouts.kit` if they use it."""
-    folders, sources = [folder], []
-    for package in folders:  # the list grows as imports are found
-        for path in sorted(package.glob("*.py")):
-            sources.append(source := path.read_bytes().replace(b"\r\n", b"\n"))
-            for dots, module, names in _RELATIVE_IMPORT.findall(source.decode(errors="replace")):
-                base = [package, *package.parents][: len(dots)][-1]
-                named = (base / name for name in re.findall(r"\w+", module or names))
-                folders += [sub for sub in named if sub.is_dir() and folder in sub.parents and sub not in folders]
-    if any(_KIT_IMPORT.search(source) for source in sources):
-        sources += [path.read_bytes().replace(b"\r\n", b"\n") for path in sorted(KIT.glob("*.py"))]
-    return digest([hashlib.sha256(source).hexdigest() for source in sources])
-
-
-@contextmanager
-def _reporting_errors(folder: Path) -> Iterator[None]:
-    """Turn an exception from the folder's code into a UsageError that names the file and the line."""
-    try:
-        yield
-    except TryoutsError:
-        raise
-    except (Exception, SystemExit) as error:
-        stack = traceback.extract_tb(error.__traceback__)
-        frames = [frame for frame in stack if frame.filename.startswith(str(folder))]
-        where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else folder / "task.py"
-        raise UsageError(f"{where}: {type(error).__name__}: {error}. Correct the task and run again.") from error

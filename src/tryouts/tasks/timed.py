@@ -6,7 +6,7 @@ from ..errors import UsageError
 from ..records import Case, Task
 from ..records.task import TIMED_IN_NAME
 from ..util.text import with_parameters
-from .catalog import needs_build
+from .sampling import needs_build
 
 _MAX_STREAMS = 256
 

@@ -2,8 +2,8 @@
 
 import json
 
-from ..checks.extraction.answers import ShortAnswer
 from ..checks.json import JsonAnswer
+from ..checks.short_answers.base import ShortAnswer
 from ..records import Attempt, Case
 from ..util.text import is_json
 

@@ -11,7 +11,8 @@ from ..errors import Unavailable
 from ..records import Attempt, Case, Example, Score, Task
 from ..stats.descriptive import estimate
 from ..util.text import Names, PathLike, listed
-from .catalog import Catalog, needs_build, runnable_cases, sample
+from .catalog import Catalog
+from .sampling import needs_build, runnable_cases, sample
 from .trial_replies import in_another_layout, off_topic
 
 _TOLERANCE = 1e-9

@@ -12,7 +12,8 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from ...records import Attempt, Case, Check, Score
-from ..extraction.answers import SECOND_THOUGHTS, mark_ran_on, require_expected
+from ..common import mark_ran_on, require_expected
+from ..extraction.answers import SECOND_THOUGHTS
 from ..extraction.code import PYTHON, blocks, defined_names, extract_code
 from ..grading import classify_error
 

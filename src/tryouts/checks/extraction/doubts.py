@@ -5,7 +5,10 @@ from collections.abc import Callable
 from itertools import islice
 
 from ...records import Score
-from .answers import SECOND_THOUGHTS, Exchange, last_stated, overlap, sentences, shorten, stated_answers
+from ..common import shorten
+from .answers import SECOND_THOUGHTS, last_stated, sentences, stated_answers
+from .exchange import Exchange
+from .questions import overlap
 
 _MAX_CLAUSES = 12
 _DISCLAIMER = re.compile(

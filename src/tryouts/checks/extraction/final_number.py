@@ -8,18 +8,15 @@ from itertools import pairwise
 from .answers import (
     COUNTERFACTUAL,
     SECOND_THOUGHTS,
-    asks_for_a_year,
-    counted_noun,
     is_negated,
     is_refusal,
-    last_question,
-    overlap,
     retraction,
     sentences,
     stated_answers,
     without_latex,
 )
 from .numerals import Numeral, numerals, plain_number, spelled, tidy
+from .questions import asks_for_a_year, counted_noun, last_question, overlap
 from .words import STOP_WORDS, stem
 
 _LEAD_IN = re.compile(r"(?:\W|_|about|approximately|roughly|exactly|around|therefore|thus|just|then|also)*", re.I)

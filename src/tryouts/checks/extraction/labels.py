@@ -7,21 +7,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...records.task import label_key
-from .answers import (
-    COURTESY,
-    SECOND_THOUGHTS,
-    Exchange,
-    in_english,
-    is_negated,
-    overlap,
-    prompt_stems,
-    retraction,
-    sentences,
-    stated_answers,
-    takes_back,
-)
+from .answers import COURTESY, SECOND_THOUGHTS, is_negated, retraction, sentences, stated_answers, takes_back
+from .exchange import Exchange, in_english
 from .mentions import stands_whole
 from .phrases import split_claims
+from .questions import overlap, prompt_stems
 from .words import STOP_WORDS, WORD, stems
 
 _MAX_LABEL_WORDS = 5

@@ -7,7 +7,8 @@ neighbour may change what is meant, as "Equatorial" does for "Guinea". The verdi
 import re
 from collections.abc import Iterator
 
-from .answers import is_negated, last_question, prompt_stems
+from .answers import is_negated
+from .questions import last_question, prompt_stems
 from .words import STOP_WORDS, UNSPACED, WORD, stem, stems
 
 _MAX_MENTIONS = 100

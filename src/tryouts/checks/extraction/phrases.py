@@ -2,8 +2,9 @@
 
 import re
 
-from .answers import COURTESY, last_question, overlap, prompt_stems, sentences, takes_back
+from .answers import COURTESY, sentences, takes_back
 from .mentions import NEGATIVE, asserts
+from .questions import last_question, overlap, prompt_stems
 from .words import STOP_WORDS, stems
 
 _HEARSAY = re.compile(

@@ -1,6 +1,7 @@
-"""Compare texts by the words that carry their meaning."""
+"""Compare texts by the words that carry their meaning, whatever their endings and punctuation."""
 
 import re
+import unicodedata
 
 UNSPACED = "぀-ヿ一-鿿가-힣"  # Chinese, Japanese and Korean, where a character stands in for a word
 STOP_WORDS = frozenset(
@@ -12,6 +13,21 @@ STOP_WORDS = frozenset(
 )
 _IN_TITLES = frozenset("a an the of and in on at to for de del la le van von der".split())  # noqa: SIM905
 WORD = re.compile(rf"[^\W\d_{UNSPACED}]+|[{UNSPACED}]")
+_PUNCTUATION = {0xFF00 + code: 0x20 + code for code in range(1, 0x5F)} | str.maketrans(
+    {
+        "。": ". ",
+        "、": ", ",
+        "，": ", ",
+        "：": ": ",
+        "；": "; ",
+        "！": "! ",
+        "？": "? ",
+        "（": " (",
+        "）": ") ",
+        "’": "'",
+    }
+    | dict.fromkeys("「」『』《》„", '"')
+)
 
 
 def stem(word: str) -> str:
@@ -34,3 +50,11 @@ def is_sentence(text: str) -> bool:
     if text.endswith((".", "!", "?")) and len(words) > 2:
         return bool(lower)
     return len(words) > 3 and len(lower) > 1 and len(plain) >= len(words) - 2 and text.count(",") < len(words) / 3
+
+
+def plain_punctuation(text: str) -> str:
+    """Compose accents, and write East Asian punctuation and full-width letters as ASCII."""
+    if text.isascii():
+        return text
+    text = re.sub(r"(?<=\d)，(?=\d{3})", ",", unicodedata.normalize("NFC", text))
+    return re.sub(r" (?= |$)", "", text.translate(_PUNCTUATION)) if re.search("[’„-｝]", text) else text

@@ -4,9 +4,11 @@ import re
 from itertools import pairwise
 from typing import Literal
 
-from .answers import in_english, is_negated, last_question, overlap, standing_answer
+from .answers import is_negated, standing_answer
+from .exchange import in_english
 from .mentions import NEGATIVE
 from .phrases import final_sentences
+from .questions import last_question, overlap
 from .words import STOP_WORDS
 
 YES, NO = ("yes", "true"), ("no", "false")

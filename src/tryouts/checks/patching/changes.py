@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ...records import Attempt, Repository, Workspace
 from ...records.task import split_shown
 from ...sandbox.files import list_initial_files, read_initial_file
-from ..extraction.answers import shorten
+from ..common import shorten
 from ..extraction.code import defined_names
 from .hunks import PatchError, apply_hunks
 from .parsing import FileChange, parse_changes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ..extraction.answers import shorten
+from ..common import shorten
 
 _CONTEXT_LINES = 8  # compared on each side of an edit
 

@@ -17,7 +17,7 @@ from ...sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ...util.escaping import quoted
 from ..code.results import TestOutcome, TestResult
 from ..code.time_limit import TimeLimit
-from ..extraction.answers import shorten
+from ..common import shorten
 from ..patching.changes import Changes
 from .reports import Report, cargo_results, go_log, go_results, jest_results, junit_log, junit_results, our_results
 

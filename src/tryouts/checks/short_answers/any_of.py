@@ -6,9 +6,10 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ...records import Attempt, Case, Score
-from ..extraction.answers import ShortAnswer, require_expected, shorten
+from ..common import require_expected, shorten
 from ..extraction.listings import listed_values
 from ..inference import infer_check
+from .base import ShortAnswer
 from .exact import Exact
 
 

@@ -6,22 +6,21 @@ from itertools import permutations
 from string import ascii_uppercase
 
 from ...records import Attempt, Case, Score
+from ..common import require_expected
 from ..extraction.answers import (
     SECOND_THOUGHTS,
-    ShortAnswer,
     afterthought,
-    in_english,
     is_negated,
     is_refusal,
-    options_in,
-    overlap,
-    plain_punctuation,
-    require_expected,
     retraction,
     sentences,
     stated_answers,
     without_latex,
 )
+from ..extraction.exchange import in_english
+from ..extraction.questions import options_in, overlap
+from ..extraction.words import plain_punctuation
+from .base import ShortAnswer
 from .exact import normalise
 
 Options = dict[str, str]

@@ -7,9 +7,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from ...records import Attempt, Case, Score
-from ..extraction import answers
+from ..common import require_expected, shorten
+from ..extraction.answers import SECOND_THOUGHTS, is_negated, retraction, sentences, stated_answers
 from ..extraction.doubts import second_look
+from ..extraction.exchange import in_english
+from ..extraction.questions import last_question, overlap
 from ..extraction.words import stems
+from .base import ShortAnswer
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _ENGLISH_MONTHS = r"(?:january|february|march|april|may|june|july|august|september|october|november|december)\b"
@@ -46,18 +50,16 @@ class ParsedDate(NamedTuple):
     day_first: datetime.date
 
 
-class Date(answers.ShortAnswer, frozen=True):
+class Date(ShortAnswer, frozen=True):
     """The reply's final date is `expected`, in any usual spelling."""
 
     def validate(self, case: Case) -> None:
-        if not only_date(answers.require_expected(case)):
+        if not only_date(require_expected(case)):
             raise ValueError(f"{case.expected!r} is not a date such as 2024-03-01")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        prompt, text, language = exchange = answers.in_english(
-            *map(_with_english_months, (case.prompt, attempt.answer))
-        )
-        expected = only_date(answers.require_expected(case))
+        prompt, text, language = exchange = in_english(*map(_with_english_months, (case.prompt, attempt.answer)))
+        expected = only_date(require_expected(case))
         given = set(filter(None, map(_parse_match, _DATE.finditer(_plain_dates(prompt)))))
         years = {date.month_first.year for date in given}
 
@@ -65,22 +67,22 @@ class Date(answers.ShortAnswer, frozen=True):
             new = [date for date in _dates_in(_plain_dates(clause)) if date not in given]
             return all(expected in date for date in new) if new else None
 
-        latest = islice(answers.stated_answers(text), 3)
-        stated = [part for answer in latest for part in (answers.retraction(text, answer)[-4000:], answer)]
+        latest = islice(stated_answers(text), 3)
+        stated = [part for answer in latest for part in (retraction(text, answer)[-4000:], answer)]
         for part in (*stated, text[-4000:]):
             part = _plain_dates(part)
             if len(years) == 1:  # a date with no year is in the prompt's year
                 part = _WITHOUT_YEAR.sub(rf"\g<0> {min(years)}", part)
             if found := _final_dates(part, given, prompt):
                 if len(found) > 1 and not _EITHER.search(part) and any(expected in date for date in found):
-                    return Score.unsure(f"only a reader can tell which date {answers.shorten(part)} stands by")
+                    return Score.unsure(f"only a reader can tell which date {shorten(part)} stands by")
                 if len(found) > 1:
                     return Score.unanswered("the reply offers more than one date")
                 readings = _readings(found[0], prompt, is_english=not language)
                 score = Score.of(expected in readings, f"the answer is {readings[0]}, not {case.expected}")
                 return second_look(score, exchange, gives_expected)
         if re.search(r"(?:Day|Eve|(?:st|nd|rd|th) of \w+),? \d{4}|\d ?年 ?\d+ ?月 ?\d", text):  # in words, or by an era
-            return Score.unsure(f"only a reader can tell whether {answers.shorten(text)} means {case.expected}")
+            return Score.unsure(f"only a reader can tell whether {shorten(text)} means {case.expected}")
         return Score.unanswered("the reply gives no date")
 
 
@@ -108,13 +110,13 @@ def _readings(date: ParsedDate, prompt: str, *, is_english: bool) -> tuple[datet
 
 def _final_dates(text: str, given: set[ParsedDate], prompt: str) -> list[ParsedDate]:
     """Return the date that the text settles on, preferring one not `given` in the prompt. Several if it hedges."""
-    parts = answers.sentences(re.sub(rf"(?i)\b({_MONTH[:-3]})\.(?= \d)", r"\1", text))  # "Mar. 1" ends no sentence
+    parts = sentences(re.sub(rf"(?i)\b({_MONTH[:-3]})\.(?= \d)", r"\1", text))  # "Mar. 1" ends no sentence
     dated = list(filter(_dates_in, parts))
     dated = [main for part in dated if _dates_in(main := _ASIDE.sub("", part))] or dated
     if not (dated := [part for part in dated if set(_dates_in(part)) - given] or dated):
         return []
-    is_working = given or answers.SECOND_THOUGHTS.search(text)
-    sentence = dated[-1] if is_working else max(dated, key=lambda part: answers.overlap(prompt, part))
+    is_working = given or SECOND_THOUGHTS.search(text)
+    sentence = dated[-1] if is_working else max(dated, key=lambda part: overlap(prompt, part))
     if not is_working:
         clauses = list(filter(_dates_in, re.split(r",? (?:and|but) (?=[A-Za-z]+ [a-z])", sentence)))
         sentence = max(clauses or [sentence], key=lambda part: _own_overlap(prompt, part))
@@ -131,13 +133,13 @@ def _own_overlap(prompt: str, clause: str) -> int:
 
     Nor do vowels, so that "fell" answers "fall".
     """
-    asked, said = (stems(re.sub(r"\b[A-Z]\w+", "", text)) for text in (answers.last_question(prompt), clause))
+    asked, said = (stems(re.sub(r"\b[A-Z]\w+", "", text)) for text in (last_question(prompt), clause))
     return len({re.sub("[aeiou]", "", word) for word in asked} & {re.sub("[aeiou]", "", word) for word in said})
 
 
 def _is_only_a_bound(text: str, start: int) -> bool:
     """Return whether the date at `start` is denied, or is one that the answer only counts from."""
-    return answers.is_negated(text, start) or bool(_RELATIVE.search(text, max(0, start - 30), start))
+    return is_negated(text, start) or bool(_RELATIVE.search(text, max(0, start - 30), start))
 
 
 def _dates_in(text: str) -> list[ParsedDate]:

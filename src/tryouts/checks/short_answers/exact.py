@@ -4,19 +4,22 @@ import re
 import unicodedata
 
 from ...records import Attempt, Case, Score
-from ..extraction import answers
-from ..extraction.answers import Exchange, plain_punctuation, shorten
+from ..common import require_expected, shorten
+from ..extraction.answers import last_stated, retraction, sentences
 from ..extraction.doubts import second_look
+from ..extraction.exchange import Exchange, clean_reply, in_english
 from ..extraction.mentions import occurrences
 from ..extraction.phrases import answers_with, final_sentences
-from ..extraction.words import stems
+from ..extraction.questions import asks_for_an_order, last_question
+from ..extraction.words import plain_punctuation, stems
 from ..extraction.yes_or_no import meaning_of, yes_or_no
+from .base import ShortAnswer
 
 _WRAPPING = " *_`\"'“”‘’«»"
 _MAX_SENTENCE_CHARS = 4000
 
 
-class Exact(answers.ShortAnswer, frozen=True):
+class Exact(ShortAnswer, frozen=True):
     """The reply, or its last stated answer, is `expected`, apart from letter case, emphasis and a full stop.
 
     With `in_sentence`, a plain sentence that gives it counts too: "The capital is Oslo." With `paraphrase`, a reply in
@@ -28,28 +31,28 @@ class Exact(answers.ShortAnswer, frozen=True):
     paraphrase: bool = False
 
     def validate(self, case: Case) -> None:
-        answers.require_expected(case)
+        require_expected(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        expected = normalise(answers.require_expected(case), case_sensitive=True)
-        if not (text := answers.clean_reply(attempt.answer)):
+        expected = normalise(require_expected(case), case_sensitive=True)
+        if not (text := clean_reply(attempt.answer)):
             return Score.unanswered("the reply is empty")
         if self._equals(text, expected):
             return Score(1.0)
         if self.in_sentence and (meant := meaning_of(expected, case.prompt)):
             return _score_yes_or_no(meant, expected, text, case.prompt)
         spelled = _spelled_as(expected, text) if self.in_sentence else text
-        exchange = answers.in_english(case.prompt, spelled, keep=[expected])
-        stated = answers.last_stated(exchange.reply)
+        exchange = in_english(case.prompt, spelled, keep=[expected])
+        stated = last_stated(exchange.reply)
         answer = stated or exchange.reply
         reason = f"the answer is {shorten(stated or text)}, not {shorten(expected)}"
-        if stated and (taken_back := answers.retraction(exchange.reply, stated)):
-            verdict = self._gives(answers.sentences(taken_back)[-1], expected, exchange)
+        if stated and (taken_back := retraction(exchange.reply, stated)):
+            verdict = self._gives(sentences(taken_back)[-1], expected, exchange)
             reason = f"the reply takes back its answer: {shorten(taken_back)}"
         elif re.search(r"\. or\b|\(or ", answer.casefold().replace(expected.casefold(), "")):
             return Score.unanswered("the reply offers more than one answer")
         else:
-            forms = [stated.rstrip(", }"), *answers.sentences(stated)[:1]] if stated else []
+            forms = [stated.rstrip(", }"), *sentences(stated)[:1]] if stated else []
             forms.append(answer.removeprefix("# "))
             verdict = any(self._equals(form, expected) for form in forms)
             verdict = verdict or (self.in_sentence and self._gives(answer, expected, exchange))
@@ -79,7 +82,7 @@ def _score_yes_or_no(meant: str, expected: str, reply: str, prompt: str) -> Scor
 def _surname(expected: str, prompt: str, answer: str) -> str | None:
     """Return the last word of a person's name, if the answer has it with no other first name."""
     *first_names, surname = expected.split()
-    is_person = first_names and expected.istitle() and re.search(r"(?i)\bwho\b", answers.last_question(prompt))
+    is_person = first_names and expected.istitle() and re.search(r"(?i)\bwho\b", last_question(prompt))
     return surname if is_person and not re.search(rf"[A-Z]\w*\.? {re.escape(surname)}", answer) else None
 
 
@@ -99,14 +102,14 @@ def _spelled_as(name: str, text: str) -> str:
 def _is_near(answer: str, expected: str, exchange: Exchange) -> bool:
     """Return whether the answer has the expected words in another form or order, or a part of them and nothing else."""
     opening = " ".join(final_sentences(answer[:_MAX_SENTENCE_CHARS], exchange.prompt)[:1])
-    if answers.asks_for_an_order(exchange.prompt) or not re.fullmatch(r"[\w\s,.'&()-]+", expected):
+    if asks_for_an_order(exchange.prompt) or not re.fullmatch(r"[\w\s,.'&()-]+", expected):
         return False
     said, wanted = (stems(text) | set(re.findall(r"\d+", text)) for text in (opening, expected))
     root = max(4 if exchange.language else 8, len(expected) - 3)  # for endings that `stems` does not know
     said, wanted = ({word[:root] for word in words} for words in (said, wanted))
     if re.search(rf"(?i){re.escape(expected)}[-+#._]|[._]{re.escape(expected)}", opening):
         return False  # a longer token is another thing, as C# is to C
-    own = said - stems(answers.last_question(exchange.prompt))
+    own = said - stems(last_question(exchange.prompt))
     return bool(wanted) and (wanted <= said or bool(own & wanted and (own <= wanted or len(wanted) > 2)))
 
 

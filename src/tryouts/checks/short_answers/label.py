@@ -7,19 +7,14 @@ from msgspec.structs import replace
 
 from ...records import Attempt, Case, Score
 from ...records.task import label_key
-from ..extraction.answers import (
-    Exchange,
-    ShortAnswer,
-    asked,
-    in_english,
-    mark_ran_on,
-    plain_punctuation,
-    require_expected,
-    shorten,
-)
+from ..common import mark_ran_on, require_expected, shorten
+from ..extraction.exchange import Exchange, in_english
 from ..extraction.final_number import final_numbers, without_scale
 from ..extraction.labels import Labels, offered_labels
+from ..extraction.questions import asked
+from ..extraction.words import plain_punctuation
 from ..extraction.yes_or_no import meaning_of, yes_or_no
+from .base import ShortAnswer
 
 
 class Label(ShortAnswer, frozen=True):

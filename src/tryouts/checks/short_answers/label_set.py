@@ -5,12 +5,15 @@ import re
 from collections.abc import Iterator
 
 from ...records import Attempt, Case, Score
-from ..extraction import answers
+from ..common import require_expected, shorten
+from ..extraction.answers import COURTESY, last_stated, retraction, sentences, takes_back
 from ..extraction.labels import Labels, offered_labels
 from ..extraction.listings import listed_letters, split_values
 from ..extraction.phrases import split_claims
+from ..extraction.questions import asked
 from ..extraction.words import stems
 from ..json import embedded_json
+from .base import ShortAnswer
 from .choice import Options, case_options, option_named
 from .label import label_set, read_with
 
@@ -19,28 +22,28 @@ _LETTER = re.compile(r"(?<![\w'°-])(?:[B-HJ-Z]|[AI](?! (?!and\b|or\b|is\b|are\b
 _RULED_OUT = re.compile(r"❌|✗|\b(?:not|no|incorrect|wrong|false)\b|n't\b", re.IGNORECASE)
 
 
-class LabelSet(answers.ShortAnswer, frozen=True):
+class LabelSet(ShortAnswer, frozen=True):
     """The reply picks exactly the labels or option letters that `expected` lists. With `partial`, it earns their F1."""
 
     labels: tuple[str, ...] = ()
     partial: bool = False
 
     def validate(self, case: Case) -> None:
-        if not split_values(answers.require_expected(case)):
+        if not split_values(require_expected(case)):
             raise ValueError("this check needs at least one expected label")
 
     def score(self, case: Case, attempt: Attempt) -> Score:
-        expected, options = answers.require_expected(case), case_options(case)
+        expected, options = require_expected(case), case_options(case)
         items = split_values(expected)
         letters = listed_letters(expected, options) or {option_named(item, options) for item in items}
-        offered = () if all(letters) else offered_labels(answers.asked(case), items[0])
+        offered = () if all(letters) else offered_labels(asked(case), items[0])
         known = label_set(
             (*filter(None, options.values()), *options) if all(letters) else (*self.labels, *items, *offered)
         )
         exchange = read_with(known, case, attempt.answer)
         claims = list(_answer_claims(exchange.reply, known))
         if any(re.search(r"(?i)\ball (?:except|but|of)\b|\bexcept\b", claim) for claim in claims):
-            return Score.unsure(f"only a reader can tell what {answers.shorten(attempt.answer)} picks")
+            return Score.unsure(f"only a reader can tell what {shorten(attempt.answer)} picks")
         if all(letters):
             wanted, picked = letters, {letter for claim in claims for letter in _letters_in(claim, options)}
         else:
@@ -56,8 +59,8 @@ class LabelSet(answers.ShortAnswer, frozen=True):
 
 def _answer_claims(text: str, known: Labels) -> Iterator[str]:
     """Yield the parts of the reply that hold its choice: a stated answer, a JSON list, bullets or a sentence."""
-    text, stated = text[:8000], answers.last_stated(text)
-    if stated and (taken_back := answers.retraction(text, stated)):
+    text, stated = text[:8000], last_stated(text)
+    if stated and (taken_back := retraction(text, stated)):
         text, stated = taken_back, ""
     bullets = _BULLET.findall(text[max(0, text.rfind(stated)) :] if stated else text)
     values = [
@@ -68,8 +71,8 @@ def _answer_claims(text: str, known: Labels) -> Iterator[str]:
     elif len(bullets) > 1 and (not stated or _BULLET.match(stated)):
         yield from (re.split(r": | [-–—] ", line)[0] for line in bullets if not _is_ruled_out(line, known))
     else:
-        parts = [part for part in answers.sentences(stated or answers.COURTESY.sub("", text)) if part[-1] not in ":?"]
-        parts = parts[-1:] if any(map(answers.takes_back, parts)) else parts
+        parts = [part for part in sentences(stated or COURTESY.sub("", text)) if part[-1] not in ":?"]
+        parts = parts[-1:] if any(map(takes_back, parts)) else parts
         is_one_a_line = all(known.named(part) for part in parts)
         additions = [part for part in parts[1:] if is_one_a_line or re.search(r"(?i)\b(?:also|too|as well)\b", part)]
         for part in (*parts[:1], *additions):

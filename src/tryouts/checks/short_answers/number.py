@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta
 
 from ...records import Attempt, Case, Score
-from ..extraction.answers import Exchange, ShortAnswer, asks_for_a_year, in_english, last_question, require_expected
+from ..common import require_expected
+from ..extraction.exchange import Exchange, in_english
 from ..extraction.final_number import final_numbers, word_after
 from ..extraction.numerals import Numeral, leading_number, numerals, plain_number, spelled
+from ..extraction.questions import asks_for_a_year, last_question
 from ..extraction.words import stems
+from .base import ShortAnswer
 
 if TYPE_CHECKING:
     from ..extraction.units import Quantity

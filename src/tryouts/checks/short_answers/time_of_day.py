@@ -3,10 +3,12 @@
 import re
 
 from ...records import Attempt, Case, Score
-from ..extraction.answers import ShortAnswer, in_english, require_expected, shorten
+from ..common import require_expected, shorten
 from ..extraction.doubts import second_look
+from ..extraction.exchange import in_english
 from ..extraction.final_number import final_numbers
 from ..extraction.numerals import spelled
+from .base import ShortAnswer
 
 _TIME = re.compile(
     r"""(?:\b(?P<early>[ap])m[ ])? (?<![\d:.])(?P<hour>[012]?\d)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from ...records import Attempt, Case, Check, Json, Score, ToolCall
 from ...util.text import as_text
-from ..extraction.answers import shorten
+from ..common import shorten
 from ..json import json_equal, parse_json
 from .free_text import compare_texts, is_free_text
 

@@ -19,7 +19,8 @@ from ...store.candidates import read_candidate
 from ...store.database import Database
 from ...store.runs import StoredAttempt, StoredResult, read_attempt, stored_results
 from ...store.tasks import stored_seeds, stored_tasks
-from ...tasks.catalog import Catalog, is_built_in, sample
+from ...tasks.catalog import Catalog, is_built_in
+from ...tasks.sampling import sample
 from ...util.text import split_parameters
 from ..plan import Work, is_reusable
 

@@ -13,7 +13,7 @@ from ...records.tuning import Flags, Trial
 from ...stats.duel import MIN_PAIRS, is_faster
 from ...stats.search import WORTH_TAKING, speedup
 from ...store.tunings import TuningLog, read_log, save_log
-from ...tasks.catalog import sample
+from ...tasks.sampling import sample
 from ..job import Job
 from ..plan import Work
 from .trials import Question, Trials
