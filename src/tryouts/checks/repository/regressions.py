@@ -58,4 +58,5 @@ def digest_of_files(workspace: Workspace, changes: Changes) -> str:
 
 def _is_rewritten(name: str, result: TestRun, changes: Changes) -> bool:
     """Return whether a test is gone since it was an example in the documentation of a file that changed."""
-    return name not in result.results and re.split("::| - ", name)[0] in changes
+    is_gone = name not in result.results and not result.finished.exceeded
+    return is_gone and re.split("::| - ", name)[0] in changes

@@ -34,6 +34,11 @@ def observations(log: str) -> set[str]:
     return {f"{site}.{turn}: {text}" for (site, text), count in counts.items() for turn in range(count)}
 
 
+def site_of(observation: str) -> str:
+    """Return the number of the assertion that logged an observation."""
+    return observation.partition(".")[0]
+
+
 def values_of(observation: str) -> str:
     return observation.partition(": ")[2]
 

@@ -82,9 +82,7 @@ def _go(node: Node, arguments: Arguments) -> str | None:
         return None
     callee, values = _callee(node), _arguments(node)
     if complaint := _GO_COMPLAINT.fullmatch(callee):
-        return (
-            "tryouts_seen" + arguments(*values, '""') + "; t.SkipNow()" * (complaint[1] == "Fatal" and callee[1] == ".")
-        )
+        return "tryouts_seen" + arguments(*values, '""') + "; panic(0)" * (complaint[1] == "Fatal")  # it is recovered
     if callee.startswith(("assert.", "require.")) and _EQUALITY.fullmatch(callee.partition(".")[2]) and values[2:]:
         return f"_ = {callee}; tryouts_seen{arguments(*values[1:3])}"  # the import must stay in use
     return None

@@ -1,8 +1,10 @@
 """Keep a case only if its tests fail before the fix and pass after it, in two runs, and no cheat passes."""
 
+import re
 import shlex
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
@@ -12,10 +14,11 @@ from ...checks.repository.endings import success_pattern
 from ...checks.repository.repo_tests import RepoTests
 from ...checks.repository.runners import TestRun
 from ...checks.repository.unseen import Unseen, observations
+from ...errors import Unavailable
 from ...records import Repository, Tools, digest
 from ...records.task import split_shown
 from ...sandbox.files import list_initial_files, read_initial_file
-from ...util.syntax import grammar_of
+from ...util.syntax import grammar_of, text_of
 from ..excerpts import excerpts
 from .cheats import hard_coding, skipping
 from .leaks import is_fix_leaked
@@ -34,6 +37,7 @@ _TESTS_VARIED = 12
 _TESTS_NAMED = 8
 _TESTS_SHOWN = 2
 _OUTPUT_SHOWN = 1500  # characters of each stream
+_CALL, _DEFINITION = r"(\w+)!?\(", r"(?:\b(?:def|func|fn|function|const|macro_rules!) |\bexports\.)(\w+)"
 _RULES = (
     "Change the source only: changes to tests are undone. Break nothing else. "
     "The code is also tried on inputs that you cannot see."
@@ -101,7 +105,8 @@ class DraftValidator:
         if not check.hidden:  # a table fails on the inputs that are found, since that is how they are chosen
             arguments = project.check_for([file for file, _ in written]).arguments
             table = hard_coding(check, workspace, case.fix)
-            unseen = find_unseen(written, arguments, observe, case.fix, table, is_open=case.kind != "defect")
+            tests = {helpers: [] for helpers in _helper_files(check, workspace, written)} | written
+            unseen = find_unseen(tests, arguments, observe, case.fix, table, is_open=case.kind != "defect")
         if check.allowed_changes(case.as_case(project.folder, self._tools, {}), skipping(check, workspace, case.fix)):
             raise Dropped("its tests could be skipped")
         suite = self._suite_for(case, check, workspace)
@@ -150,10 +155,13 @@ class DraftValidator:
     def _run_tests(self, check: RepoTests, workspace: Repository, changes: Changes, seconds: float) -> TestRun:
         """Run the tests with `changes` applied. Raises `Dropped` if the budget ends first."""
         left = self._deadline - time.monotonic()
-        report = replace(check, seconds=max(0.1, min(seconds, left))).run(workspace, changes)
-        if report.finished.timed_out and left < seconds:
+        try:
+            run = replace(check, seconds=max(0.1, min(seconds, left))).run(workspace, changes)
+        except Unavailable as error:  # an old commit's go.mod or Cargo.toml may name what is not to be had
+            raise Dropped("its dependencies cannot be installed", " ".join(str(error).split())) from None
+        if run.finished.timed_out and left < seconds:
             raise Dropped("the time was up")
-        return report
+        return run
 
 
 def _describe_failures(check: RepoTests, failing: Sequence[str], before: TestRun) -> str:
@@ -175,9 +183,9 @@ def _describe_failures(check: RepoTests, failing: Sequence[str], before: TestRun
     return "\n".join(["Make these tests pass:\n", *lines])
 
 
-def _first_failure_message(report: TestRun) -> str:
-    message = next((test.message for test in report.results.values() if test.outcome == "failed"), "")
-    return " ".join(message.split())[-300:] or report.output_tail
+def _first_failure_message(run: TestRun) -> str:
+    message = next((test.message for test in run.results.values() if test.outcome == "failed"), "")
+    return " ".join(message.split())[-300:] or run.output_tail
 
 
 def _failing_tests(draft: Draft, check: RepoTests, workspace: Repository) -> _Written:
@@ -200,6 +208,17 @@ def _failing_tests(draft: Draft, check: RepoTests, workspace: Repository) -> _Wr
     for file, text, test in (new or found)[: _TESTS_VARIED if check.fail_to_pass else None]:
         written.setdefault((file, text), []).append(test)
     return written
+
+
+def _helper_files(check: RepoTests, workspace: Repository, written: _Written) -> Iterator[tuple[str, str]]:
+    """Yield the path and text of each other test file that defines what the tests call, since it may assert for them."""
+    called = {name for tests in written.values() for test in tests for name in re.findall(_CALL, text_of(test.node))}
+    for path in map(PurePosixPath, sorted(filter(grammar_of, list_initial_files(workspace)))):
+        is_within_reach = any(path.stem in text or path.parent == PurePosixPath(file).parent for file, text in written)
+        if is_within_reach and not check.keeps_change_to(workspace, str(path)):
+            text = read_initial_file(workspace, str(path)) or ""
+            if not called.isdisjoint(re.findall(_DEFINITION, text)):
+                yield str(path), text
 
 
 def _failing_excerpts(failing: Sequence[str], written: _Written) -> Iterator[str]:

@@ -7,7 +7,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from ...checks.patching.changes import Changes
-from ...checks.repository.unseen import Unseen, values_of
+from ...checks.repository.unseen import Unseen, site_of, values_of
 from ...records import digest
 from .project import Dropped
 from .variants import variants_of
@@ -32,8 +32,8 @@ def find_unseen(
 ) -> Unseen:
     """Return variants of the failing `tests`, which are given by their file's path and text. Raises `Dropped`.
 
-    `table` is the attempt that hard-codes the tests' inputs, if one could be written. `is_open` says that the tests
-    are all that specifies the fix, so a right answer may differ from it here and there.
+    A file with no tests holds their helpers. `table` is the attempt that hard-codes the tests' inputs, if one could be
+    written. `is_open` says that only the tests specify the fix, so a right answer may differ from it here and there.
     """
     size = sum(test.node.end_byte - test.start for found in tests.values() for test in found)
     most = max(_MIN_VARIANTS, min(_MAX_VARIANTS, _VARIANT_BYTES // max(size, 1)))
@@ -54,7 +54,10 @@ def find_unseen(
     if telling and not table:  # the inputs are surely new only where the answer is
         known = {value for each in wrong | observe(fix, variants(range(0))) for value in values_of(each).split(" | ")}
         telling = {each for each in telling if not known.issuperset(values_of(each).split(" | "))}
-    if not (telling and (telling := telling & observe(fix, unseen))):
+    if telling:  # of an assertion that logs other values each time, even those that came twice may not come again
+        unsteady = set(map(site_of, right ^ observe(fix, unseen)))
+        telling = {each for each in telling if site_of(each) not in unsteady}
+    if not telling:
         raise Dropped("no other input tells its fix from hard-coded answers")
     alike = defaultdict(list)  # so that one common answer does not pass most of them
     for each in sorted(telling, key=digest):

@@ -22,16 +22,22 @@ _FIXED_CALLS = re.compile(r"(^|\.)(parametrize|usefixtures|patch|require|import|
 _TOKEN = re.compile(r"\\(?:[Nu]\{.*?\}|[xuU][0-9a-fA-F]+|\d+|.)|%\W{0,3}\d*\w|\{\w*(?::[^}]*)?\}|([A-Za-z]+|[0-9]+)")
 _FIELDS = (("name", "left"), ("value", "right"))  # of a declaration, as one grammar or another calls them
 _BOUNDS = (127, 255, 32767, 65535, 2**31 - 1, 2**32 - 1, 2**63 - 1, 2**64 - 1)  # a number must still fit its type
+_GO_TEST = re.compile(r"func ?\w*\(\w+ \*testing\.T\) \{")
+_GO_LEAVES_LOOP = re.compile(r"\b(return|break|goto|defer|continue \w+)\b")
+_GO_RECOVER = "defer func() { recover() }();"
 _SHARES = (0.3, 0.6, 1.0, 0.15)  # of the words and numbers that a variant changes
 
 
 def variants_of(
     file: str, text: str, chosen: Sequence[WrittenTest], seeds: Sequence[int], sites: Iterator[int]
 ) -> dict[str, str]:
-    """Return the file with a variant of the `chosen` tests for each seed, and any file that it needs."""
+    """Return the file with a variant of the `chosen` tests for each seed, and any file that it needs.
+
+    With none chosen, it is a file of helpers, of which only the assertions change.
+    """
     dialect, root, starts = dialect_of(file), parse(file, text), {test.start for test in chosen}
-    # Go refuses an import that is not used, so its other tests stay.
-    others = [] if dialect is GO else [test for test in written_tests(file, text) if test.start not in starts]
+    keeps_others = dialect is GO or not chosen  # Go refuses an import that is not used
+    others = [] if keeps_others else [test for test in written_tests(file, text) if test.start not in starts]
     edits = [
         Edit(test.start, test.node.end_byte, "pass" * (dialect is PY)) for test in others if test.name or dialect is JS
     ]
@@ -39,14 +45,23 @@ def variants_of(
         copies = "".join(_copy(file, text, root, test, seed) for seed in seeds)
         edits.append(Edit(test.node.end_byte, test.node.end_byte, copies))
     text = edited(text, edits)
-    if dialect is GO:  # one panic would end all tests
-        tests = (
-            node for node in walk(parse(file, text)) if re.match(r"func ?\w*\(\w+ \*testing\.T\) \{", text_of(node))
-        )
-        text = edited(
-            text, (edit for test in tests for edit in first_in_body(file, test, "defer func() { recover() }();"))
-        )
-    return with_assertions_logged(file, text, sites)
+    if dialect is GO:
+        text = edited(text, _recoveries(file, text))
+    return ({file: text} if chosen else {}) | with_assertions_logged(file, text, sites)
+
+
+def _recoveries(file: str, text: str) -> Iterator[Edit]:
+    """Let a panic in Go end only its own test, and in a loop over a table only its own row.
+
+    Tables are often maps, whose order is random, so the rows that came before a panic would differ from run to run.
+    """
+    for node in walk(parse(file, text)):
+        if _GO_TEST.match(text_of(node)):
+            yield from first_in_body(file, node, _GO_RECOVER)
+        elif node.type == "range_clause" and node.parent and (body := node.parent.child_by_field_name("body")):
+            if not _GO_LEAVES_LOOP.search(text_of(body)):  # the inner loop is there for `continue`
+                yield Edit(body.start_byte, body.start_byte, f"{{ func() {{ {_GO_RECOVER} for range [1]int{{}} ")
+                yield Edit(body.end_byte, body.end_byte, " }() }")
 
 
 def _copy(file: str, text: str, root: Node, test: WrittenTest, seed: int) -> str:
@@ -84,12 +99,21 @@ def _table_name(statement: Node) -> str:
 
 
 def _other_values(top: Node, seed: int) -> Iterator[Edit]:
-    for node in walk(top):
-        if node.type in _TEXTS | _NUMBERS and not _is_fixed(node, top):
-            text = text_of(node)
-            yield Edit(
-                node.start_byte, node.end_byte, (_other_text if node.type in _TEXTS else _other_number)(text, seed)
-            )
+    literals = [node for node in walk(top) if node.type in _TEXTS | _NUMBERS and not _is_fixed(node, top)]
+    keys = {text_of(node) for node in literals if _is_go_key(node)}
+    for node in literals:
+        other = (_other_text if node.type in _TEXTS else _other_number)(text_of(node), seed)
+        if _is_go_key(node):
+            if other in keys:  # a map with one key twice does not compile
+                continue
+            keys.add(other)
+        yield Edit(node.start_byte, node.end_byte, other)
+
+
+def _is_go_key(node: Node) -> bool:
+    literal = node.parent if node.type in _TEXTS and node.parent else node
+    element = literal.parent
+    return bool(element and element.parent and element.parent.type == "keyed_element" and not element.prev_sibling)
 
 
 def _is_fixed(node: Node, top: Node) -> bool:
