@@ -8,6 +8,7 @@ from hypothesis import given, strategies as st
 
 from tryouts import Attempt, Catalog, grade
 from tryouts.wire.chat_completions import ChatResponder
+from tryouts.wire.responder import decode_body
 
 WORDS = """a b tests expected unit_cents quantity unit_grams zone home member coupon none symbol file start_line
 end_line hard anchor H1 A1 author choice role user assistant content type text image_url url tool_calls function name
@@ -70,7 +71,7 @@ def test_a_spoilt_request_is_refused_or_holds_only_plain_messages(data):
     body = json.dumps(spoilt({"messages": messages, "tools": [{}], "max_tokens": 5, "stop": ["a"]}, data))
 
     try:
-        asked = ChatResponder("m").decode(body.encode())
+        asked = ChatResponder("m").decode(decode_body(body.encode()))
     except ValueError:
         return
 

@@ -18,8 +18,9 @@ from tryouts.gateway.server import Gateway
 from tryouts.machine.slots import Demand
 from tryouts.models.candidates import resolve
 from tryouts.records import Reply, Settings, ToolCall
-from tryouts.wire import messages, responses
+from tryouts.wire.messages_client import MessagesStream
 from tryouts.wire.messages_responder import MessagesResponder
+from tryouts.wire.responses_client import ResponsesStream
 from tryouts.wire.responses_responder import ResponsesResponder
 
 ASKED = [{"role": "user", "content": "Where is order A7?"}]
@@ -357,7 +358,7 @@ VALUES = st.recursive(
 def test_any_json_is_a_request_or_a_value_error(fields, turns):
     for api, field in ((ResponsesResponder, "input"), (MessagesResponder, "messages")):
         try:
-            request = api("local").decode(json.dumps({field: ASKED + turns} | fields).encode()).request
+            request = api("local").decode({field: ASKED + turns} | fields).request
         except ValueError:
             continue
         assert request.messages and all(isinstance(each.text_and_calls, str) for each in request.messages)
@@ -367,12 +368,9 @@ def test_any_json_is_a_request_or_a_value_error(fields, turns):
 def test_a_stream_in_any_pieces_reads_back_as_its_reply(pieces, arguments):
     calls = tuple(ToolCall("f", json.dumps(each), f"call{n}") for n, each in enumerate(arguments))
     reply = Reply("".join(pieces), tool_calls=calls)
-    readers = {
-        MessagesResponder: messages.read_events,
-        ResponsesResponder: lambda events: responses.read_response(responses.final_response(events)),
-    }
-    for api, read in readers.items():
+    for api, reader in ((MessagesResponder, MessagesStream()), (ResponsesResponder, ResponsesStream())):
         responder = api("local")
         data = b"".join([*(responder.token_events(text, None) for text in pieces), responder.last_events(reply)])
-        again = read([json.loads(line[6:]) for line in data.split(b"\n") if line.startswith(b"data: ")])
+        reader.feed(data, 0)
+        again = reader.reply(0)
         assert (again.text, [json.loads(call.arguments) for call in again.tool_calls]) == (reply.text, arguments)

@@ -1,7 +1,6 @@
 """Talk to a candidate's server directly."""
 
 import asyncio
-import json
 
 import psutil
 
@@ -16,7 +15,7 @@ FRANCE = [{"role": "user", "content": "What is the capital of France?"}]
 
 def typed(messages):
     """Read messages that are written as OpenAI's dicts."""
-    return ChatResponder("m").decode(json.dumps({"messages": messages}).encode()).request.messages
+    return ChatResponder("m").decode({"messages": messages}).request.messages
 
 
 def converse(source, *conversations, settings, **fields):

@@ -8,6 +8,7 @@ from hypothesis import given, strategies as st
 from scripted import event
 
 from tryouts.wire.chat_completions import ChatResponder, encode_request
+from tryouts.wire.responder import decode_body
 
 # ruff: noqa: F811
 
@@ -37,7 +38,7 @@ MESSAGE = st.one_of(
 
 @given(with_unknown(messages=st.lists(MESSAGE, min_size=1, max_size=3), max_tokens=st.integers(1, 9)))
 def test_a_request_is_written_as_it_was_read_with_its_unknown_fields(body):
-    written = encode_request(ChatResponder("m").decode(json.dumps(body).encode()).request, "m", {})
+    written = encode_request(ChatResponder("m").decode(body).request, "m", {})
 
     assert {name: written[name] for name in body} == body
 
@@ -45,7 +46,7 @@ def test_a_request_is_written_as_it_was_read_with_its_unknown_fields(body):
 def test_half_an_emoji_is_replaced_and_a_whole_one_kept():
     body = rb'{"messages": [{"role": "user", "content": "\ud83d\ude00 \ud83d \\ud83d"}]}'
 
-    assert ChatResponder("m").decode(body).request.messages[0].text == "\U0001f600 \ufffd \\ud83d"
+    assert ChatResponder("m").decode(decode_body(body)).request.messages[0].text == "\U0001f600 \ufffd \\ud83d"
 
 
 @pytest.mark.parametrize("is_streamed", [False, True])

@@ -105,5 +105,5 @@ def test_an_event_may_span_lines(newline):
 
 
 def test_an_event_that_breaks_off_is_a_fault():
-    with pytest.raises(Fault, match="not a chat completion"):
+    with pytest.raises(Fault, match="not one of this API"):
         read(b'data: {"choices": [{"delta": {"content": "4\n\n', *deltas("2"))

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,22 +14,21 @@ from msgspec.structs import replace
 
 from ..errors import TryoutsError
 from ..gateway.loopback import json_response, refuse_web_pages
-from ..gateway.server import BASE, REFUSALS, Chat, Gateway, refusal_of
+from ..gateway.server import BASE, REFUSALS, Chat, Gateway, read_fields, refusal_of
 from ..models.model import count_tokens
 from ..progress import notify
 from ..records import Json, Listener, Reply, Request
 from ..wire.chat_completions import ChatResponder, ChatStream
-from ..wire.responder import IncomingRequest, Responder, error_body, without_surrogates
+from ..wire.responder import IncomingRequest, Responder, error_body
 from .cadre import Cadre, RequestOptions
 from .config import FEATURES, ROLES
-from .forwarding import ChatHead, forward, with_own_settings
+from .forwarding import forward, wants_raw_reply, with_own_settings
 from .members import Member
 from .status import MODEL, CadreStatus
 from .thinking import LEVELS, ThinkingLevel, level_named
 
 _HEARTBEAT_S = 15
 _CHAT = "chat/completions"
-_CHAT_PATH = re.compile(rf"/(?:v1/|/)*{_CHAT}")
 _ISOLATED, _THINKING = "X-Tryouts-Isolated", "X-Tryouts-Thinking"
 
 
@@ -38,18 +36,7 @@ class CadreGateway(Gateway):
     def __init__(self, cadre: Cadre) -> None:
         super().__init__(cadre, MODEL)
         self.cadre, self.pool, self.listing = cadre, cadre.pool, self._listing
-
-        @web.middleware
-        async def pass_on_raw_chats(request: web.Request, handler: Handler) -> web.StreamResponse:
-            if request.method != "POST" or not _CHAT_PATH.fullmatch(request.path):
-                return await handler(request)
-            try:
-                body = await request.read()
-            except web.HTTPRequestEntityTooLarge as error:  # the handler could read only the rest
-                return _refusal(error, "a chat request")
-            return await (self._pass_on(_CHAT, request) if await self._is_raw(request, body) else handler(request))
-
-        self.app.middlewares.extend((refuse_web_pages, _require_json, pass_on_raw_chats))
+        self.app.middlewares.extend((refuse_web_pages, _require_json))
         for route in ("embeddings", "infill"):
             self.app.router.add_post(f"{BASE}{route}", partial(self._pass_on, route))
         self.app.router.add_get("/cadre/status", self._report_status)
@@ -81,6 +68,11 @@ class CadreGateway(Gateway):
                 return await count_tokens(member.model, incoming.request)
         return await super().count_tokens(incoming)
 
+    async def forward_chat(self, http: web.Request, fields: Json) -> web.StreamResponse | None:
+        member = self._named_in(fields)
+        is_raw = wants_raw_reply(fields) or await self._needs_no_care(http, member)
+        return await self._forward(_CHAT, http, fields, member or self.cadre.large) if is_raw else None
+
     async def complete_text(self, http: web.Request) -> web.StreamResponse:
         return await self._pass_on("completions", http)
 
@@ -91,38 +83,35 @@ class CadreGateway(Gateway):
         finally:
             heartbeat.cancel()
 
-    async def _is_raw(self, http: web.Request, body: bytes) -> bool:
-        """Return whether a chat goes to its server as it is: because it must, or as nothing would be done to it."""
-        with suppress(ValueError, RecursionError, TryoutsError):  # the chat's own handler says what is wrong
-            head = msgspec.json.decode(without_surrogates(body), type=ChatHead)
-            member = self.pool.named(head.model or "")
-            if head.wants_raw_reply:
-                return True
-            is_routed = self.cadre.small and not member
-            if not (self.cadre.features or is_routed or _ISOLATED in http.headers or _requested_level(http)):
+    async def _needs_no_care(self, http: web.Request, member: Member | None) -> bool:
+        """Return whether nothing would be done to a chat with this member, so that its server can get it as it is."""
+        is_routed = self.cadre.small and not member
+        if not (self.cadre.features or is_routed or _ISOLATED in http.headers or _requested_level(http)):
+            with suppress(TryoutsError):  # the chat itself will say why the model does not load
                 async with self.pool.in_use(member := member or self.cadre.large):
                     return member.model.server.stream_type is ChatStream  # Ollama takes a context only in its own API
         return False
 
     async def _pass_on(self, route: str, http: web.Request) -> web.StreamResponse:
         try:
-            fields, named = await self._read(http)
-            member = named or (route == "embeddings" and self.pool.in_role("embedder")) or self.cadre.large
+            named = self._named_in(fields := await read_fields(http))
         except REFUSALS as error:
             return _refusal(error, f"a request for /{route}")
+        member = named or (route == "embeddings" and self.pool.in_role("embedder")) or self.cadre.large
+        return await self._forward(route, http, fields, member)
+
+    async def _forward(self, route: str, http: web.Request, fields: Json, member: Member) -> web.StreamResponse:
         try:
             async with self.pool.in_use(member):
                 fields = with_own_settings(fields, member) if route == _CHAT else fields
                 return await forward(http, member, route, fields)
-        except ValueError as error:
-            return _refusal(error, "a chat request")
         except TryoutsError as error:
             return json_response(error_body(str(error), "server_error"), 502)
 
     async def _hold(self, http: web.Request) -> web.StreamResponse:
         """Load a model, send its status as a line, and keep it loaded until the client hangs up."""
         try:
-            member = (await self._read(http))[1] or self.cadre.large
+            member = self._named_in(await read_fields(http)) or self.cadre.large
         except REFUSALS as error:
             return _refusal(error, "a model's name")
         try:
@@ -133,13 +122,9 @@ class CadreGateway(Gateway):
         except TryoutsError as error:
             return json_response(error_body(str(error), "server_error"), 502)
 
-    async def _read(self, http: web.Request) -> tuple[Json, Member | None]:
-        """Return a request's fields, and the model that it names. Raises one of `REFUSALS`."""
-        try:
-            fields = msgspec.json.decode(without_surrogates(await http.read()), type=Json)
-        except RecursionError:
-            raise ValueError("it is nested too deeply") from None
-        return fields, self.pool.named(msgspec.convert(fields.get("model") or "", str))
+    def _named_in(self, fields: Json) -> Member | None:
+        """Return the model that a request names. Raises one of `REFUSALS`."""
+        return self.pool.named(msgspec.convert(fields.get("model") or "", str))
 
     async def _restart_servers(self, http: web.Request) -> web.Response:
         for member in self.pool.members:

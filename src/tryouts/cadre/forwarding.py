@@ -1,7 +1,7 @@
 """Pass a request on to a model's server as it is, and its response back as it comes."""
 
 import re
-from typing import Any
+from collections.abc import AsyncIterator
 
 import aiohttp
 import msgspec
@@ -11,25 +11,17 @@ from ..errors import ServerError
 from ..records import Json
 from ..records.conversation import with_system
 from ..wire.chat_completions import encode_messages, read_request
+from ..wire.stream import MAX_REPLY_BYTES
 from .members import Member
 from .request_settings import merged
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "n_predict")
 
 
-class ChatHead(msgspec.Struct):
-    """The fields of a chat that decide whether it is passed on, in OpenAI's spelling and in llama.cpp's."""
-
-    model: str | None = None
-    n: Any = None
-    n_cmpl: Any = None
-    logprobs: Any = None
-    n_probs: Any = None
-
-    @property
-    def wants_raw_reply(self) -> bool:
-        """Whether it asks for several replies or for logprobs, which a second try or a repair would spoil."""
-        return bool(self.logprobs or self.n_probs or self.n not in (None, 1) or self.n_cmpl not in (None, 1))
+def wants_raw_reply(fields: Json) -> bool:
+    """Return whether a chat asks for logprobs or for several replies, which a second try or a repair would spoil."""
+    wants_several = any(fields.get(name) not in (None, 1) for name in ("n", "n_cmpl"))  # the second is llama.cpp's
+    return wants_several or any(map(fields.get, ("logprobs", "n_probs")))
 
 
 def with_own_settings(fields: Json, member: Member) -> Json:
@@ -51,27 +43,17 @@ async def forward(http: web.Request, member: Member, route: str, fields: Json) -
     server, response = member.model.server, web.StreamResponse()
     endpoint, body = server.endpoint, msgspec.json.encode(fields | {"model": server.model})
     url = f"{endpoint.root if route == 'infill' else endpoint.base}/{route}{endpoint.query}"
-    their_name = re.compile(rb'"model": ?' + re.escape(msgspec.json.encode(server.model)))
-    our_name = b'"model":' + msgspec.json.encode(member.name)
-
-    def renamed(data: bytes) -> bytes:
-        return their_name.sub(lambda _: our_name, data)
-
     try:
         async with endpoint.http.post(url, data=body, headers=server.chat_headers, allow_redirects=False) as answer:
             headers = {name: answer.headers[name] for name in ("Content-Type", "Retry-After") if name in answer.headers}
             if answer.status != 200:
-                text = endpoint.redact((await answer.read()).decode(errors="replace"))
+                text = endpoint.redact(await _start_of(answer.content))
                 return web.Response(body=text.encode(), status=answer.status, headers=headers)
-            if answer.content_type != "text/event-stream":
-                return web.Response(body=renamed(await answer.read()), headers=headers)
             response.headers.update(headers | {"Cache-Control": "no-cache"})
             await response.prepare(http)
-            unfinished = b""
-            async for data in answer.content.iter_any():
-                lines, end, unfinished = (unfinished + data).rpartition(b"\n")
-                await response.write(renamed(lines + end))
-            await response.write_eof(unfinished)
+            async for data in _renamed(answer.content, server.model, member.name):
+                await response.write(data)
+            await response.write_eof()
     except (aiohttp.ClientError, OSError) as error:
         if not response.prepared:
             cause = endpoint.redact(str(error)) or type(error).__name__
@@ -79,3 +61,23 @@ async def forward(http: web.Request, member: Member, route: str, fields: Json) -
         if http.transport:
             http.transport.close()  # before the response's end, or the client would take a part for the whole
     return response
+
+
+async def _start_of(content: aiohttp.StreamReader) -> str:
+    """Return a body as text, without what is more than any reply holds."""
+    body = bytearray()
+    while data := await content.read(MAX_REPLY_BYTES - len(body)):
+        body += data
+    return body.decode(errors="replace")
+
+
+async def _renamed(content: aiohttp.StreamReader, old: str, new: str) -> AsyncIterator[bytes]:
+    """Yield a body as it comes, with another name for its model. It holds back only what may be half of the old one."""
+    theirs, ours = msgspec.json.encode(old), b'"model":' + msgspec.json.encode(new)
+    field, held = re.compile(rb'"model": ?' + re.escape(theirs)), b""
+    async for arrived in content.iter_any():
+        data = field.sub(lambda _: ours, held + arrived)
+        safe = max(data.rfind(b"\n") + 1, len(data) - len(b'"model": ' + theirs))
+        held = data[safe:]
+        yield data[:safe]
+    yield held

@@ -1,5 +1,6 @@
 """Turn a request and its response, as they passed, into an entry of a log that holds no secret."""
 
+import io
 import json
 import re
 import sys
@@ -15,10 +16,11 @@ import brotli
 import msgspec
 
 from ..records import Json
+from ..util.nesting import check_depth
 from ..util.scrub import map_strings
 from ..util.secret import SECRET_NAME, keys_in, redact_secrets
 
-MAX_BODY_BYTES = 256 << 20
+MAX_BODY_BYTES = 128 << 20
 
 Headers = list[tuple[str, str]]
 
@@ -60,6 +62,7 @@ def log_entry(exchange: Exchange) -> Json | None:
     response = _parsed(_decompressed(exchange.response, exchange.response_headers))
     if not response or not (exchange.is_whole or (isinstance(response, str) and _LAST_EVENT.search(response))):
         return None
+    check_depth([request, response])
     request, in_body = _without_keys(request)
     sent = [*_sent_values(exchange), *(("key", key) for key in in_body)]
     keys = [value for name, value in sent if _SECRET_PARAMETER.search(name) and _KEY_LIKE.fullmatch(value)]
@@ -106,11 +109,10 @@ def _decompressed(body: bytes | bytearray, headers: Headers) -> bytes | bytearra
 
 def _zstd_frames(zstd: Any, body: bytes | bytearray) -> bytearray:
     """Decompress every frame, since a server may end one with each event."""
-    plain = bytearray()
-    while body and len(plain) <= MAX_BODY_BYTES:
-        frame = zstd.ZstdDecompressor()
-        plain += frame.decompress(body, MAX_BODY_BYTES + 1)
-        body = frame.unused_data
+    plain, frames = bytearray(), zstd.ZstdFile(io.BytesIO(body))
+    with suppress(EOFError):  # the app has hung up
+        while data := frames.read1(MAX_BODY_BYTES + 1 - len(plain)):
+            plain += data
     return plain
 
 

@@ -57,7 +57,7 @@ async def _proxying(upstream: SplitResult, listener: socket, log: LogFile) -> As
         auto_decompress=False,
         max_field_size=_MAX_HEADER_BYTES,
     ) as session:
-        app = web.Application(middlewares=[refuse_web_pages])
+        app = web.Application(middlewares=[refuse_web_pages], client_max_size=MAX_BODY_BYTES)
         app.router.add_route("*", r"/{path:[\s\S]*}", _Proxy(upstream, session, log).forward)
         async with serving(app, listener, auto_decompress=False, max_field_size=_MAX_HEADER_BYTES):
             yield
@@ -69,12 +69,17 @@ class _Proxy:
         self._session, self._log = session, log
 
     async def forward(self, http: web.Request) -> web.StreamResponse:
+        try:
+            arrived_at, body = time.time(), await http.read()
+        except web.HTTPRequestEntityTooLarge:
+            message = f"tryouts record passes on requests of at most {MAX_BODY_BYTES >> 20} MB. Send this one directly."
+            return json_response(error_body(message), 413)
         exchange = Exchange(
-            began=time.time(),
+            began=arrived_at,
             path=http.rel_url.raw_path,
             query="&".join(filter(None, (http.rel_url.raw_query_string, self._query))),
             request_headers=_end_to_end(http.headers),
-            request=await http.content.read(),
+            request=body,
         )
         began = time.perf_counter()
         url = URL(self._origin + exchange.path + (exchange.query and f"?{exchange.query}"), encoded=True)

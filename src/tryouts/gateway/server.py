@@ -15,7 +15,7 @@ from ..models.model import Model, count_tokens
 from ..records import Json, Listener, Reply, Request
 from ..wire.chat_completions import ChatResponder
 from ..wire.messages_responder import MessagesResponder
-from ..wire.responder import Failure, IncomingRequest, Responder, failure_of
+from ..wire.responder import Failure, IncomingRequest, Responder, decode_body, failure_of
 from ..wire.responses_responder import ResponsesResponder
 from .loopback import json_response, serving
 
@@ -63,6 +63,10 @@ class Gateway:
         """
         return self.model.chat, replace(incoming.request, keeps_extra=True)
 
+    async def forward_chat(self, http: web.Request, fields: Json) -> web.StreamResponse | None:
+        """Send a request of Chat Completions to a server unread, and return the response. None has it read as usual."""
+        return None
+
     async def count_tokens(self, incoming: IncomingRequest) -> int:
         return await count_tokens(self.model, incoming.request)
 
@@ -81,7 +85,10 @@ class Gateway:
     async def _answer(self, api: type[Responder], only_counts: bool, http: web.Request) -> web.StreamResponse:
         responder = api(self.name)
         try:
-            incoming = responder.decode(await http.read())
+            fields = await read_fields(http)
+            if api is ChatResponder and not only_counts and (sent := await self.forward_chat(http, fields)) is not None:
+                return sent
+            incoming = responder.decode(fields)
             chat, request = self.route(http, incoming, responder)
         except REFUSALS as error:
             return self._refuse(responder, refusal_of(error, "a chat request"))
@@ -126,6 +133,14 @@ class Gateway:
         unsent_reasoning = reply.reasoning[len(reasoning) :] if reply.reasoning.startswith(reasoning) else None
         unsent = relay.responder.token_events(reply.text[len(text) :], unsent_reasoning)
         return unsent + relay.responder.last_events(reply)
+
+
+async def read_fields(http: web.Request) -> Json:
+    """Return the fields of a request. Raises one of `REFUSALS`."""
+    try:
+        return decode_body(await http.read())
+    except web.RequestPayloadError:
+        raise ValueError("its body is not what its Content-Encoding says") from None
 
 
 def refusal_of(error: Exception, wanted: str) -> Failure:

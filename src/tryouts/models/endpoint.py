@@ -32,7 +32,7 @@ class Endpoint:
         self.query = f"?{parts.query}" if parts.query else ""
         self.http = http
         self.listing: list[Json] = []  # the entries of /models
-        self._key = key
+        self.key = key
 
     @property
     def root(self) -> str:
@@ -57,7 +57,7 @@ class Endpoint:
         if status == 401 and url.endswith("/models"):
             remedy = (
                 "Check the key. If it is good, name the model as URL#MODEL"
-                if self._key
+                if self.key
                 else "Name the variable that holds one with --api-key-env"
             )
             raise KeyRefused(f"{self.origin} wants a valid API key. {remedy}.")
@@ -131,7 +131,7 @@ class Endpoint:
 
     def redact(self, text: str) -> str:
         """Hide the API key and the URL's query in a text, such as an error message."""
-        for secret in (self._key, self.query):
+        for secret in (self.key, self.query):
             text = text.replace(secret, "[hidden]") if secret and len(secret) > 3 else text
         return text
 

@@ -32,18 +32,19 @@ if TYPE_CHECKING:
     from .likelihood import Likelihoods
 
 RUNTIMES = {
+    "anthropic-messages": "servers.other_apis:Messages",
     "cadre": "servers.cadre:CadreServer",
     "llama.cpp": "servers.llama_cpp:LlamaCpp",
     "lm-studio": "servers.lm_studio:LmStudio",
     "mlx": "servers.mlx:Mlx",
     "ollama": "servers.ollama:Ollama",
     "ollama-generate": "servers.ollama:OllamaGenerate",
+    "openai-responses": "servers.other_apis:Responses",
     "transformers": "servers.transformers:Transformers",
     "vllm": "servers.vllm:Vllm",
     "openai-compatible": "server:Server",
 }
 _OVERRUN_CHUNKS = 16  # we end a reply that runs this far past its output cap
-_ESSENTIAL_FIELDS = {"model", "messages", "tools", "response_format"}  # without these it would be another question
 
 RenamedFields = dict[str, str | None]  # each field that a server rejects, and the name to send it under, if any
 LoopTest = Callable[[ReplyStream], bool]
@@ -71,6 +72,8 @@ class Server:
     runtime: ClassVar[str] = "openai-compatible"
     chat_headers: ClassVar[dict[str, str]] = {}
     stream_type: ClassVar[type[ReplyStream]] = chat_completions.ChatStream
+    # These are never dropped, since without them it would be another question.
+    essential_fields: ClassVar[frozenset[str]] = frozenset({"model", "messages", "tools", "response_format"})
     launch_settings: ClassVar[frozenset[str]] = frozenset()  # the settings of AT_LOAD that it takes when we start it
     rewrites_requests: ClassVar[bool] = False  # it shortens prompts and changes models on purpose
     parses_reasoning: ClassVar[bool] = False  # it sends reasoning apart, unless it is told not to
@@ -186,7 +189,7 @@ class Server:
 
     def rejected_field(self, body: Json, fault: Fault) -> RenamedFields:
         """Return how to send the first field of `body` that a refusal names. Empty if it names none that can go."""
-        names = body.keys() - _ESSENTIAL_FIELDS
+        names = body.keys() - self.essential_fields
         mentions = {name: re.search(rf"(?<![\w-]){re.escape(name)}\b", str(fault)) for name in names}
         named = sorted((found.start(), name) for name, found in mentions.items() if found)
         if fault.kind != "rejected" or fault.status not in (400, 422) or not named:

@@ -18,7 +18,7 @@ from ..errors import UsageError
 from ..records import Case, Json, Message, Settings, Task, digest
 from ..records.conversation import Role
 from ..records.task import fold
-from ..util.limits import MAX_SECONDS
+from ..util.limits import MAX_CHARACTERS, MAX_SECONDS
 from ..util.text import as_text, convert, without_middle
 from ..util.units import counted
 from . import templates
@@ -27,7 +27,7 @@ _BATCH_SIZE = 100
 _FILES = "Give a file as @FILE."
 # A list of messages, perhaps under a comment or in the fence of a chat. YAML matches too, so that it is refused.
 _MESSAGES = re.compile(
-    r"""(?:\s|```\w*|(?://|#)[^\n]*\n)*+((?:\[\s*\{\s*["'“]?|- +)(?:role|content)["'”]? *:.*?)(?:```)?\s*""", re.DOTALL
+    r"""(?:\s|```\w*|(?://|#)[^\n]*\n)*+((?:\[\s*\{\s*["'“]?|- +)(?:role|content)["'”]? *:.*)""", re.DOTALL
 )
 
 
@@ -135,7 +135,9 @@ def _as_name(heading: str) -> str:
 
 def _parse_turns(text: str) -> list[_Turn]:
     """Parse a template that is a JSON list of messages, or else is the user's message. Raises ValueError."""
-    if not (listed := _MESSAGES.fullmatch(text)):
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"it has more than {MAX_CHARACTERS:,} characters")
+    if not (listed := _MESSAGES.fullmatch(text.rstrip().removesuffix("```"))):
         return [_Turn("user", text)]
     try:
         turns = convert(json.loads(listed[1], strict=False), list[_Turn])

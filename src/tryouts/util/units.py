@@ -24,7 +24,7 @@ def parse_seconds(text: str) -> float:
 
 def parse_bytes(text: str) -> int:
     """Parse a size such as 16GB, 7.5 GiB or 500M."""
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i)?b?", text.lower())):
+    if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt])(i)?b?", text.lower())):
         raise ValueError(f"{text!r} is not a size. Write it like 16GB or 500MB.")
     return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "kmgt".index(match[2])))
 

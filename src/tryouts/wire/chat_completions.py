@@ -130,6 +130,12 @@ def encode_request(request: Request, model: str, runtime_fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def request_fields(request: Request, model: str, runtime_fields: Json) -> Json:
+    """Return the fields that another API's request is made from: all but the messages, and what only this one has."""
+    fields = encode_request(msgspec.structs.replace(request, messages=(), seed=None), model, runtime_fields)
+    return {name: value for name, value in fields.items() if name not in ("messages", "stream_options")}
+
+
 def function_tool(fields: Json, parameters: Json | None) -> Json:
     """Return a tool as this format and `Request.tools` spell it, from another format's fields."""
     function = {"name": fields["name"], "description": fields.get("description"), "parameters": parameters}

@@ -1,22 +1,23 @@
-"""Anthropic's Messages format: read a request, and a response that was saved whole or as its events.
+"""Anthropic's Messages format: read a request.
 
 Fields that only Chat Completions has a place for, such as `tool_choice`, go into `Settings.extra` in its spelling.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall
+from ..records import Image, Json, Message, Request, Settings, Text, ToolCall
 from ..records.conversation import Part, UnknownPart, message_of
+from ..util.nesting import decode_object
 from .chat_completions import function_tool, named_tool, schema_format, unknown_fields
 from .stream import arguments_text
 
 _OWN_BLOCKS = {"tool_use", "tool_result", "image", "document", "thinking", "redacted_thinking"}
-_TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
-_UNFINISHED = {"max_tokens", "model_context_window_exceeded", "pause_turn", "refusal"}
+TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 # Fields that say how Anthropic's servers deliver, keep or bill a response. Other unknown fields are passed on.
 _HOSTING_FIELDS = {"model", "stream", "metadata", "service_tier", "speed", "inference_geo", "cache_control"}
 _HOSTING_FIELDS |= {"context_management", "container", "mcp_servers", "diagnostics"}
@@ -66,7 +67,7 @@ def read_request(fields: Json) -> Request:
     extra = {name: value for name, value in unknown_fields(fields, _Request).items() if name not in _HOSTING_FIELDS}
     extra |= {
         "reasoning_effort": (known.output_config or {}).get("effort"),
-        "tool_choice": named_tool(choice["name"]) if "name" in choice else _TOOL_CHOICES.get(choice.get("type", "")),
+        "tool_choice": named_tool(choice["name"]) if "name" in choice else TOOL_CHOICES.get(choice.get("type", "")),
         "parallel_tool_calls": False if choice.get("disable_parallel_tool_use") else None,
         "stop": known.stop_sequences,
         "response_format": shape and schema_format(shape),
@@ -89,35 +90,11 @@ def _is_billing_header(part: Part) -> bool:
     return isinstance(part, Text) and part.text.startswith(_BILLING_HEADER) and "\n" not in part.text.strip()
 
 
-def read_response(fields: Json) -> Reply:
-    """Read a whole response. It is `skipped` if it holds what only Anthropic's servers can make, such as a search."""
-    [message] = _messages(_Turn("assistant", fields["content"]))
-    if message.attachments:
-        return Reply(status="skipped")
-    status: Any = "cut_off" if fields.get("stop_reason") in _UNFINISHED else "completed"
-    return Reply(message.text, tool_calls=message.tool_calls, status=status)
-
-
-def read_events(events: Iterable[Json]) -> Reply:
-    """Read the events of a streamed response."""
-    blocks: dict[int, Json] = {}
-    pieces: dict[int, list[str]] = {}
-    stop_reason = None
-    for event in events:
-        match event:
-            case {"type": "content_block_start", "index": index, "content_block": dict(block)}:
-                blocks[index], pieces[index] = block, []
-            case {"type": "content_block_delta", "index": index, "delta": {"text": piece} | {"partial_json": piece}}:
-                pieces[index].append(piece)
-            case {"type": "message_delta", "delta": {"stop_reason": reason}}:
-                stop_reason = reason
-            case {"type": "error"}:
-                return Reply(status="error")
-    for index, block in blocks.items():
-        if text := "".join(pieces[index]):
-            block |= {"text": block["text"] + text} if "text" in block else {"input": text}
-    content = [*blocks.values()]
-    return read_response({"content": content, "stop_reason": stop_reason}) if stop_reason else Reply(status="cut_off")
+def tool_input(arguments: str) -> Json:
+    """Return a call's arguments as the object that this API demands, so that an agent can tell the model its slip."""
+    with suppress(ValueError):
+        return decode_object(arguments or "{}")
+    return {"invalid_json": arguments}
 
 
 def _messages(turn: _Turn) -> Iterator[Message]:

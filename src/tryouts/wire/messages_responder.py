@@ -1,12 +1,11 @@
 """Answer in Anthropic's Messages format."""
 
 import secrets
-from contextlib import suppress
 
 import msgspec
 
 from ..records import Call, Json, Reply, Request, ToolCall, digest
-from .messages import read_request
+from .messages import read_request, tool_input
 from .responder import OVERFLOW, BlockKind, BlockResponder, Failure, as_chat, named_event
 
 _FIELDS = {"reasoning": "thinking", "text": "text"}  # each is also the type of its block
@@ -68,7 +67,7 @@ class MessagesResponder(BlockResponder):
         # Some servers number the calls of each reply afresh, and Claude Code drops one whose id it has seen.
         self._call_ids.append(digest(self._call_ids)[:9] if call.id in self._call_ids else call.id)
         opening = self._open({"type": "tool_use", "id": self._call_ids[-1], "name": call.name, "input": {}})
-        arguments = self._blocks[-1]["input"] = _as_object(call.arguments)
+        arguments = self._blocks[-1]["input"] = tool_input(call.arguments)
         delta = {"type": "input_json_delta", "partial_json": msgspec.json.encode(arguments).decode()}
         return opening + self._event("delta", delta=delta) + self._event("stop")
 
@@ -89,10 +88,3 @@ class MessagesResponder(BlockResponder):
 
     def _event(self, step: str, **fields: object) -> bytes:
         return named_event({"type": f"content_block_{step}", "index": len(self._blocks) - 1} | fields)
-
-
-def _as_object(arguments: str) -> Json:
-    """Return a call's arguments as the object that this API demands, so that the agent can tell the model its slip."""
-    with suppress(ValueError, RecursionError):
-        return msgspec.json.decode(arguments or "{}", type=Json)
-    return {"invalid_json": arguments}

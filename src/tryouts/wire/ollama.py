@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ..records import Image, Json, Message, Request, ToolCall
+from ..util.nesting import decode_object
 from . import chat_completions
 from .faults import classify_error
 from .stream import ReplyStream, as_count, unreadable
@@ -71,8 +72,8 @@ def _encode_messages(messages: Sequence[Message]) -> list[Json]:
 
 def _encode_tool_call(call: ToolCall) -> Json:
     try:
-        arguments = msgspec.json.decode(call.arguments or "{}", type=Json)
-    except (ValueError, RecursionError):  # Ollama takes only an object, and the conversation must go on
+        arguments = decode_object(call.arguments or "{}")
+    except ValueError:  # Ollama takes only an object, and the conversation must go on
         arguments = {"arguments": call.arguments}
     return {"id": call.id, "function": {"name": call.name, "arguments": arguments}}
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby, takewhile
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -9,8 +10,10 @@ from msgspec.structs import replace
 
 from ..records import Json, Message, Reply, Request, Text, ToolCall, digest
 from ..records.conversation import UnknownPart, message_of
+from ..util.nesting import decode_object
 
 OVERFLOW = "context_length_exceeded"
+MAX_MESSAGES = 20_000
 
 _FAILURES = {
     "error": (502, "server_error"),
@@ -51,9 +54,12 @@ def error_body(message: str, code: str = "invalid_request_error") -> Json:
     return {"error": {"message": message, "type": code, "code": code}}
 
 
-def without_surrogates(body: bytes) -> bytes:
-    """Replace each half of an emoji in JSON. JavaScript agents cut text there, and no server accepts the half."""
-    return _SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body)
+def decode_body(body: bytes) -> Json:
+    """Return the fields of a request. Raises ValueError.
+
+    Each half of an emoji is replaced. JavaScript agents cut text there, and no server accepts the half.
+    """
+    return decode_object(_SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], body))
 
 
 class Responder:
@@ -67,16 +73,19 @@ class Responder:
     def set_model(self, name: str) -> None:
         self.model = name
 
-    def decode(self, body: bytes) -> IncomingRequest:
-        """Read the request's body. Raises ValueError if it is none."""
+    def decode(self, fields: Json) -> IncomingRequest:
+        """Read the fields of a request. Raises ValueError if they are none."""
+        if any(
+            isinstance(turns, list) and len(turns) > MAX_MESSAGES for turns in map(fields.get, ("messages", "input"))
+        ):
+            raise ValueError(f"it has more than {MAX_MESSAGES:,} messages")
         try:
-            fields = msgspec.json.decode(without_surrogates(body))
             request = self.read(fields)
-            return IncomingRequest(request, msgspec.convert(fields.get("model", ""), str), bool(fields.get("stream")))
         except KeyError as error:
             raise ValueError(f"{error} is missing or unknown") from None
-        except (TypeError, AttributeError, RecursionError) as error:
+        except (TypeError, AttributeError) as error:
             raise ValueError(f"a field has the wrong shape ({error})") from None
+        return IncomingRequest(request, msgspec.convert(fields.get("model", ""), str), bool(fields.get("stream")))
 
     def read(self, fields: Json) -> Request:
         raise NotImplementedError
@@ -187,14 +196,16 @@ def as_chat(request: Request) -> Request:
 
     Templates may refuse a system message that is not the first, and two of the user's in a row.
     """
+    _check_parts(part for message in request.messages for part in message.attachments)
+    opening = list(takewhile(lambda message: message.role == "system", request.messages))
+    rest = (replace(each, role="user") if each.role == "system" else each for each in request.messages[len(opening) :])
     messages: list[Message] = []
-    for message in request.messages:
-        _check_parts(message.attachments)
-        if message.role == "system" and messages and messages[-1].role != "system":
-            message = replace(message, role="user")
-        if messages and message.role == messages[-1].role and message.role in ("system", "user"):
-            message = message_of(message.role, [*messages.pop().parts, Text(""), *message.parts])
-        messages.append(message)
+    for role, in_a_row in groupby([*opening, *rest], lambda message: message.role):
+        first, *others = in_a_row
+        if others and role in ("system", "user"):
+            messages.append(message_of(role, [*first.parts, *(p for each in others for p in (Text(""), *each.parts))]))
+        else:
+            messages += [first, *others]
     if not messages:
         raise ValueError("it has no message")
     extra = {name: value for name, value in (request.settings.extra or {}).items() if value is not None}

@@ -3,7 +3,8 @@
 Fields that only Chat Completions has a place for, such as `tool_choice`, go into `Settings.extra` in its spelling.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -89,7 +90,8 @@ def read_response(fields: Json) -> Reply:
     status, output = _STATUSES.get(fields.get("status"), "cut_off"), _messages(fields["output"])
     if any(message.attachments for message in output):
         return Reply(status="skipped")
-    return Reply(output[-1].text, tool_calls=output[-1].tool_calls, status=status) if output else Reply(status=status)
+    last = output[-1] if output else Message("assistant", "")
+    return Reply(last.text, last.reasoning, last.tool_calls, status)
 
 
 def final_response(events: Iterable[Json]) -> Json:
@@ -105,30 +107,30 @@ def final_response(events: Iterable[Json]) -> Json:
 
 def _messages(items: Iterable[Json]) -> list[Message]:
     """Turn items into messages. The items of one reply come in a row, and become one message."""
-    messages: list[Message] = []
-    for item in items:
-        match item:
-            case {"type": "reasoning"}:
-                if not (thought := "".join(part["text"] for part in item.get("content") or ())):
-                    continue
-                message = Message("assistant", "", reasoning=thought)
-            case {"type": "function_call" | "custom_tool_call"}:
-                arguments = {"input": item["input"]} if "input" in item else item["arguments"] or "{}"
-                call = ToolCall(_full_name(item), arguments_text(arguments), item.get("call_id", ""))
-                message = message_of("assistant", [], [call])
-            case {"type": "function_call_output" | "custom_tool_call_output", "call_id": id, "output": output}:
-                message = message_of("tool", _parts(output), tool_call_id=id)
-            case {"role": role, "content": content}:
-                message = message_of(_ROLES[role], _parts(content))
-            case _:
-                message = message_of("assistant", [UnknownPart(item)])
-        if message.role == "assistant" and messages and messages[-1].role == "assistant":
-            earlier = messages.pop()
-            parts = [part for part in (*earlier.parts, *message.parts) if part != Text("")]
-            joined = message_of("assistant", parts, (*earlier.tool_calls, *message.tool_calls))
-            message = replace(joined, reasoning=earlier.reasoning + message.reasoning)
-        messages.append(message)
-    return messages
+    rows = groupby(filter(None, map(_message, items)), lambda message: message.role)
+    return [message for role, row in rows for message in ([_joined([*row])] if role == "assistant" else row)]
+
+
+def _message(item: Json) -> Message | None:
+    match item:
+        case {"type": "reasoning"}:
+            thought = "".join(part["text"] for part in item.get("content") or ())
+            return Message("assistant", "", reasoning=thought) if thought else None
+        case {"type": "function_call" | "custom_tool_call"}:
+            arguments = {"input": item["input"]} if "input" in item else item["arguments"] or "{}"
+            call = ToolCall(_full_name(item), arguments_text(arguments), item.get("call_id", ""))
+            return message_of("assistant", [], [call])
+        case {"type": "function_call_output" | "custom_tool_call_output", "call_id": id, "output": output}:
+            return message_of("tool", _parts(output), tool_call_id=id)
+        case {"role": role, "content": content}:
+            return message_of(_ROLES[role], _parts(content))
+    return message_of("assistant", [UnknownPart(item)])
+
+
+def _joined(pieces: Sequence[Message]) -> Message:
+    parts = [part for piece in pieces for part in piece.parts if part != Text("")]
+    reply = message_of("assistant", parts, [call for piece in pieces for call in piece.tool_calls])
+    return replace(reply, reasoning="".join(piece.reasoning for piece in pieces))
 
 
 def _parts(content: str | list[Json]) -> list[Part]:

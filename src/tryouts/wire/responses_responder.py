@@ -5,9 +5,8 @@ import secrets
 import time
 from contextlib import suppress
 
-import msgspec
-
 from ..records import Call, Json, Reply, Request, ToolCall
+from ..util.nesting import decode_object
 from .responder import BlockKind, BlockResponder, Failure, as_chat, named_event
 from .responses import client_tools, read_request
 
@@ -115,8 +114,8 @@ def _part(kind: BlockKind, text: str) -> Json:
 
 def _free_text(arguments: str) -> str:
     """Return the text for a custom tool, which the model was asked to give as the argument `input`."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(text := msgspec.json.decode(arguments, type=Json).get("input"), str):
+    with suppress(ValueError):
+        if isinstance(text := decode_object(arguments).get("input"), str):
             return text
     return arguments
 

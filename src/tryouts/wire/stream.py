@@ -208,4 +208,4 @@ def too_large(limit_bytes: int) -> Fault:
 
 
 def unreadable(payload: bytes, error: Exception) -> Fault:
-    return Fault("transient", f"the response is not a chat completion ({error}): {payload[:200]!r}")
+    return Fault("transient", f"the response is not one of this API ({error}): {payload[:200]!r}")

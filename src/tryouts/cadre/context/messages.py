@@ -7,6 +7,7 @@ from functools import lru_cache
 import msgspec
 
 from ...records import Json, Message, ToolCall
+from ...util.nesting import decode_object
 
 _LOCAL = r"(?!.*(?:file|code|symbol|grep|glob|repo|replace|project|workspace|descry|tool|memory))"
 _SEARCH = re.compile(rf"{_LOCAL}.*(?:search|searx|google)", re.IGNORECASE)
@@ -104,8 +105,8 @@ def tool_names(tools: Sequence[Json]) -> list[str]:
 
 def parse_arguments(arguments: str) -> Json | None:
     try:
-        return msgspec.json.decode(arguments or "{}", type=Json)
-    except (ValueError, RecursionError):
+        return decode_object(arguments or "{}")
+    except ValueError:
         return None
 
 

@@ -11,6 +11,9 @@ from ...records import Candidate
 from ...util.text import read_text
 from .url import Url
 
+# The backend for each of Pi's APIs. A server that speaks Chat Completions is recognised by itself.
+_BACKENDS = {"openai-completions": None} | {api: api for api in ("openai-responses", "anthropic-messages")}
+
 
 class _PiModelEntry(msgspec.Struct, rename="camel"):
     id: str
@@ -30,7 +33,7 @@ class _PiModelsFile(msgspec.Struct):
 
 
 class PiModel(Url):
-    """Takes only the address and the key from Pi's models.json, and then calls the server like any other URL."""
+    """Takes only the address, the API and the key from Pi's models.json, and is then like any other URL."""
 
     def __init__(self, candidate: Candidate) -> None:
         path = agent_dir() / "models.json"
@@ -44,9 +47,10 @@ class PiModel(Url):
             raise unknown(f"provider in {path}", name, providers)
         self._provider = provider = providers[name]
         model = next((entry for entry in provider.models if entry.id == model_id), _PiModelEntry(model_id))
-        if not (url := model.base_url or provider.base_url) or (model.api or provider.api) != "openai-completions":
-            raise UsageError(f"{path} gives {name} no baseUrl that speaks openai-completions. Name the server by URL.")
-        super().__init__(msgspec.structs.replace(candidate, source=f"{url}#{model_id}"))
+        if not (url := model.base_url or provider.base_url) or (api := model.api or provider.api) not in _BACKENDS:
+            raise UsageError(f"{path} gives {name} no baseUrl that speaks {' or '.join(_BACKENDS)}. Name a URL.")
+        backend = candidate.backend or _BACKENDS[api]
+        super().__init__(msgspec.structs.replace(candidate, source=f"{url}#{model_id}", backend=backend))
 
     def api_key(self) -> str | None:
         if self.candidate.api_key_env:

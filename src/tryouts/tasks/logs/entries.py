@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BufferedIOBase
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from .tracers import as_exchange
 
 REQUEST_KEYS = ("request", "request_body", "requestBody", "req", "proxy_server_request", "body", "params")
 RESPONSE_KEYS = ("response", "response_body", "responseBody", "res", "completion", "result")
+MAX_LINES = 5_000_000
+_MAX_EXPANSION = 500  # of gzip. A real log shrinks by 5 to 50 times, and no file by more than 1,032
 _ENTRIES_TO_TELL = 20
 _GRADING_COLUMNS = re.compile(
     r"prompts?|questions?|(?:correct )?answers?|expected(?: answer| output| value)?|ideal|target|check|rubric|reference"
@@ -78,11 +81,11 @@ def _has_roles(turns: list[Any]) -> bool:
 
 def unwrapped(body: Any) -> Any:
     """Return a request's or a response's body, which a logger may have saved as text or beside its headers."""
+    while isinstance(body, dict) and (inner := body.get("body") or (body.get("type") and body.get("message"))):
+        body = inner
     if isinstance(body, str) and body.startswith("{"):
         parsed = parse_object(body.encode())
         return parsed if parsed and parsed.keys() & {"messages", "choices", "model", "error"} else body
-    if isinstance(body, dict) and (inner := body.get("body") or (body.get("type") and body.get("message"))):
-        return unwrapped(inner)
     return body
 
 
@@ -103,8 +106,7 @@ def parse_object(data: bytes) -> Json | None:
 def _entries(path: Path) -> Entries:
     try:
         with path.open("rb") as raw, gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw as file:
-            lines = enumerate(iter(lambda: file.readline(MAX_FILE_BYTES), b""), 1)
-            filled = ((number, line) for number, line in lines if not line.isspace())
+            filled = _filled_lines(path, file, raw)
             first = list(islice(filled, 2))
             # The first line may be cut short, as `tail -c` leaves it.
             if len(first) == 2 and b"\0" not in first[0][1] and any(_is_one_object(line) for _, line in first):
@@ -116,6 +118,23 @@ def _entries(path: Path) -> Entries:
     except (OSError, EOFError, zlib.error) as error:
         why = getattr(error, "strerror", None) or error
         raise UsageError(f"Cannot read {path}: {why}. Check the path, and that the file is whole.") from None
+
+
+def _filled_lines(path: Path, file: BufferedIOBase, raw: BufferedIOBase) -> Iterator[tuple[int, bytes]]:
+    """Yield the lines that are not blank, with their numbers. `raw` is the file as it is on disk."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_FILE_BYTES), b""), 1):
+        if len(line) == MAX_FILE_BYTES:
+            raise UsageError(
+                f"{path} holds more than {MAX_FILE_BYTES >> 20} MB in one line. Split it into smaller ones."
+            )
+        if number > MAX_LINES:
+            raise UsageError(f"{path} holds more than {MAX_LINES:,} lines. Split it into smaller files.")
+        if file is not raw and file.tell() > max(1 << 20, _MAX_EXPANSION * raw.tell()):
+            raise UsageError(
+                f"{path} unpacks to over {_MAX_EXPANSION} times its size. If you trust it, unpack it first."
+            )
+        if not line.isspace():
+            yield number, line
 
 
 def _is_one_object(line: bytes) -> bool:

@@ -7,8 +7,11 @@ from msgspec.structs import replace
 
 from ...records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall
 from ...records.conversation import message_of
+from ...util.nesting import check_depth
 from ...wire import chat_completions, messages, responses
 from ...wire.faults import Fault
+from ...wire.messages_client import MessagesStream
+from ...wire.stream import ReplyStream
 from .entries import REQUEST_KEYS, RESPONSE_KEYS, parse_object, unwrapped
 
 # Of a request's other fields, only these are sent again. The rest belong to one host, or could make a server do more.
@@ -88,13 +91,13 @@ def _read_reply(response: Any) -> Reply:
         case {"output": list()}:
             return responses.read_response(response)
         case {"type": "message"} | {"stop_reason": _} | {"content": list()}:
-            return messages.read_response(response)
+            return _read_messages_reply([response])
         case {"role": "assistant"}:
             return _read_chat_reply([{"choices": [{"message": response}]}], None)
         case list() if any("choices" in event for event in response):
             return _read_chat_reply(response, 0.0)
         case list():
-            return messages.read_events(response)
+            return _read_messages_reply(response)
     raise ValueError("its response is of no API that tryouts knows")
 
 
@@ -107,6 +110,20 @@ def _read_chat_reply(events: list[Json], now_s: float | None) -> Reply:
             stream.read_event(msgspec.json.encode({"choices": first, "error": event.get("error")}), now_s)
     except Fault:
         return Reply(status="error")
+    return _logged_reply(stream)
+
+
+def _read_messages_reply(events: list[Json]) -> Reply:
+    stream = MessagesStream()
+    try:
+        for event in events:
+            stream.read_fields(event, None)
+    except Fault:
+        return Reply(status="error")
+    return Reply(status="skipped") if stream.is_hosted else _logged_reply(stream)
+
+
+def _logged_reply(stream: ReplyStream) -> Reply:
     is_whole = stream.is_complete and stream.finish_reason not in ("length", "content_filter")
     return replace(stream.reply(0), status="completed" if is_whole else "cut_off")
 
@@ -130,6 +147,7 @@ def _with_tools(message: Json) -> Json:
 def _as_sent_again(request: Request) -> Request:
     """Return the request without what only the logged host understands, and with its settings checked."""
     given = request.settings
+    check_depth([*request.tools, given.extra])
     msgspec.convert([tool["function"]["name"] for tool in request.tools], list[str])
     extra = {name: value for name in _SENT_FIELDS if (value := (given.extra or {}).get(name)) is not None}
     if not request.tools:
