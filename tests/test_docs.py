@@ -46,11 +46,14 @@ def test_commands_and_their_options_exist(page):
     assert unknown == []
 
 
-@pytest.mark.parametrize(("language", "file"), [("toml", "task.toml"), ("python", "task.py"), ("csv", "cases.csv")])
-def test_the_examples_of_your_own_tasks_are_sound(language, file):
+@pytest.mark.parametrize(
+    ("page", "language", "file"),
+    [("task-folders", "toml", "task.toml"), ("task-folders", "python", "task.py"), ("tables", "csv", "cases.csv")],
+)
+def test_the_examples_of_your_own_tasks_are_sound(page, language, file):
     Path("mine").mkdir()
     Path("mine/task.toml").write_text('cases = "cases.csv"' if language == "csv" else "")
-    Path("mine", file).write_text(blocks(ROOT / "docs/your-tasks.md", language)[0])
+    Path("mine", file).write_text(blocks(ROOT / f"docs/{page}.md", language)[0])
 
     [verification] = tryouts.verify(["mine"])
     assert (verification.sound, verification.proofs[0].mean) == (True, 1)

@@ -78,10 +78,15 @@ loaded = {name.split(".checks.")[1] for name in sys.modules if ".checks." in nam
 print(plugins.cache_info().misses, *sorted(loaded))
 """
 
-    assert (
-        python(code).stdout.split()
-        == ["0", "common", "inference", "kinds", "short_answers", "short_answers.base", "short_answers.number"]
-    )
+    assert python(code).stdout.split() == [
+        "0",
+        "common",
+        "inference",
+        "kinds",
+        "short_answers",
+        "short_answers.base",
+        "short_answers.number",
+    ]
 
 
 def test_a_package_adds_a_kind_for_tables_task_folders_and_composites(tmp_path, install, python):

@@ -2,7 +2,7 @@
 
 Each group is a check (None: chosen from the expected value), a prompt, the expected value, the replies that a careful
 reader accepts, and those that the reader does not. These are the replies that the checks must keep reading
-rightly, not a sample: the share that they misread is in docs/your-tasks.md.
+rightly, not a sample: the share that they misread is in docs/checks.md.
 """
 
 GROUPS = []

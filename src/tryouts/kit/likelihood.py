@@ -20,6 +20,8 @@ _MAX_SHOTS = 1000
 
 
 class Question(NamedTuple):
+    """One multiple-choice question of a `Benchmark`."""
+
     prompt: str
     options: Sequence[str]  # each is scored after the prompt and a space
     right: int

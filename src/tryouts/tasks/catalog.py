@@ -25,7 +25,7 @@ from .rows.cases import RowDefaults
 from .rows.columns import sought, table_cases
 from .sampling import needs_build, runnable_cases
 from .tables.table import SUFFIXES, read_table, split_suffix
-from .task_code import LIBRARY
+from .task_code import LIBRARY, is_new_code
 
 if TYPE_CHECKING:
     from .promptfoo.configuration import Configuration
@@ -76,7 +76,7 @@ class Catalog:
         if configuration := promptfoo_configuration(base):
             return configuration.task(given)
         path, plugin_name = self._locate(base)
-        if not named and folder.is_new_code(path.resolve()):
+        if not named and is_new_code(path.resolve()):
             raise UsageError(f"Its task.py has not run here before. To run it, give --tasks {os.fspath(name)}")
         if (path / MANIFEST).exists():
             overrides = key_values(re.split(r",(?=\w+=)", parameters)) if parameters else {}

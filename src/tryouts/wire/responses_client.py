@@ -31,8 +31,8 @@ def encode_request(request: Request, model: str, runtime_fields: Json) -> Json:
 def _flattened(value: object) -> object:
     """Lift the fields that Chat Completions nests under the name of their type."""
     match value:
-        case {"type": "function", "function": dict(inner)} | {"type": "json_schema", "json_schema": dict(inner)}:
-            return {"type": value["type"]} | inner
+        case {"type": str(kind), "function": dict(inner)} | {"type": str(kind), "json_schema": dict(inner)}:
+            return {"type": kind} | inner
     return value
 
 

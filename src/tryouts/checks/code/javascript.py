@@ -23,6 +23,8 @@ _known_results: dict[str, list[TestResult]] = {}  # of untouched workspaces and 
 
 
 class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """An expression for the `javascript` check, and the value that it must give."""
+
     name: str
     code: str  # an expression, which may use `await`, `require('./path')` and what the check's `setup` declares
     expected: Any = UNSET  # by default, what the check's `solution` gives

@@ -17,6 +17,8 @@ _OFFLINE = re.compile(r"\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ETIMEDOUT|ECONNRESET)
 
 
 class Step(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One command of `BuildSteps`, which must exit with 0."""
+
     name: str
     command: tuple[str, ...]
     prints: tuple[str, ...] = ()  # patterns that its output must hold

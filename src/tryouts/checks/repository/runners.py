@@ -55,6 +55,8 @@ _RUNNERS: dict[Runner, _Runner] = {
 
 
 class TestRun(msgspec.Struct, frozen=True):
+    """One run of a repository's tests, with the result of each."""
+
     results: dict[str, TestResult]  # by name
     finished: ProcessResult
     log: str = ""  # without times, so that one failure always reads the same

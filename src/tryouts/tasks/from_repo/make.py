@@ -48,6 +48,8 @@ class Harvest(msgspec.Struct):
 
 
 class MadeTask(msgspec.Struct, frozen=True):
+    """The folder that `from_repo` wrote, and what it found of each kind of case."""
+
     folder: Path
     harvests: list[Harvest]
 

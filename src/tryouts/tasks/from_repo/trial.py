@@ -105,7 +105,8 @@ class DraftValidator:
         if not check.hidden:  # a table fails on the inputs that are found, since that is how they are chosen
             arguments = project.check_for([file for file, _ in written]).arguments
             table = hard_coding(check, workspace, case.fix)
-            tests = {helpers: [] for helpers in _helper_files(check, workspace, written)} | written
+            tests: _Written = {helpers: [] for helpers in _helper_files(check, workspace, written)}
+            tests |= written
             unseen = find_unseen(tests, arguments, observe, case.fix, table, is_open=case.kind != "defect")
         if check.allowed_changes(case.as_case(project.folder, self._tools, {}), skipping(check, workspace, case.fix)):
             raise Dropped("its tests could be skipped")
@@ -211,7 +212,7 @@ def _failing_tests(draft: Draft, check: RepoTests, workspace: Repository) -> _Wr
 
 
 def _helper_files(check: RepoTests, workspace: Repository, written: _Written) -> Iterator[tuple[str, str]]:
-    """Yield the path and text of each other test file that defines what the tests call, since it may assert for them."""
+    """Yield the path and text of each other test file that defines what the tests call: it may assert for them."""
     called = {name for tests in written.values() for test in tests for name in re.findall(_CALL, text_of(test.node))}
     for path in map(PurePosixPath, sorted(filter(grammar_of, list_initial_files(workspace)))):
         is_within_reach = any(path.stem in text or path.parent == PurePosixPath(file).parent for file, text in written)

@@ -58,10 +58,10 @@ def _recoveries(file: str, text: str) -> Iterator[Edit]:
     for node in walk(parse(file, text)):
         if _GO_TEST.match(text_of(node)):
             yield from first_in_body(file, node, _GO_RECOVER)
-        elif node.type == "range_clause" and node.parent and (body := node.parent.child_by_field_name("body")):
-            if not _GO_LEAVES_LOOP.search(text_of(body)):  # the inner loop is there for `continue`
-                yield Edit(body.start_byte, body.start_byte, f"{{ func() {{ {_GO_RECOVER} for range [1]int{{}} ")
-                yield Edit(body.end_byte, body.end_byte, " }() }")
+        body = node.parent.child_by_field_name("body") if node.type == "range_clause" and node.parent else None
+        if body and not _GO_LEAVES_LOOP.search(text_of(body)):  # the inner loop is there for `continue`
+            yield Edit(body.start_byte, body.start_byte, f"{{ func() {{ {_GO_RECOVER} for range [1]int{{}} ")
+            yield Edit(body.end_byte, body.end_byte, " }() }")
 
 
 def _copy(file: str, text: str, root: Node, test: WrittenTest, seed: int) -> str:
