@@ -1,4 +1,4 @@
-"""Damage JSON in one place."""
+"""Damage JSON or a text in one place."""
 
 import copy
 
@@ -24,3 +24,11 @@ def mutated(draw, document):
     else:
         holder[key] = _ODD[choice]
     return document
+
+
+@st.composite
+def spliced(draw, text):
+    """Replace a short stretch of the text with another stretch of it, or with something that syntax depends on."""
+    start, other = (draw(st.integers(0, len(text))) for _ in range(2))
+    filler = draw(st.sampled_from([text[other : other + 20], "", "\0", "\n", '"', "{", "]", "\\", "é", "9" * 5000]))
+    return text[:start] + filler + text[start + draw(st.integers(0, 30)) :]

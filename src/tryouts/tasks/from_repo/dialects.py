@@ -58,7 +58,7 @@ def with_logging(file: str, text: str, edits: Iterable[Edit], *, in_tests: bool)
     assert dialect
     code = _logging_code(dialect.name)
     if dialect is GO:
-        package = next(text_of(node) for node in root.children if node.type == "package_clause")
+        package = next((text_of(node) for node in root.children if node.type == "package_clause"), "package main")
         name = f"tryouts_{package.split()[-1]}_{'test' if in_tests else 'source'}.go"
         return {file: edited(text, edits), str(PurePosixPath(file).with_name(name)): f"{package}\n\n{code}"}
     code = code if in_tests else code.replace("#[cfg(test)]\n", "")

@@ -277,8 +277,8 @@ def _files_matching(pattern: re.Pattern[str], texts: Texts, folder: str) -> list
 
 
 def _read_ini(texts: Texts, folder: str, name: str) -> ConfigParser:
-    config = ConfigParser(interpolation=None)
-    with suppress(ConfigError):
+    config = ConfigParser(interpolation=None, strict=False)
+    with suppress(ConfigError):  # for a faulty line, which is raised after all the others have been read
         config.read_string(texts.get(_join(folder, name), ""))
     return config
 
