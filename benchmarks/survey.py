@@ -15,7 +15,7 @@ from harness import SHARED
 import tryouts
 from tryouts.demo.models import smollm2
 
-SIZES = ("135m", "360m", "1.7b")
+SIZES = ("135M", "360M", "1.7B")
 SETTINGS = tryouts.Settings(context=8192, max_tokens=640)
 SAMPLES = {
     "arc-easy": 200,
