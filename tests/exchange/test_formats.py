@@ -15,14 +15,23 @@ from make_exchange_fixtures import FOLDER, contents
 import tryouts
 from tryouts.exchange.bundle_schema import BundleResults
 
-EXPECTED = json.loads((FOLDER / "expected.json").read_bytes())
+
+@pytest.fixture(params=sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
+def release(request):
+    """The folder of one release's store and bundle."""
+    return request.param
 
 
 @pytest.fixture
-def store():
+def expected(release):
+    return json.loads((release / "expected.json").read_bytes())
+
+
+@pytest.fixture
+def store(release):
     """A copy, since opening a store migrates it."""
     Path(".tryouts").mkdir()
-    return Path(shutil.copy(FOLDER / "results.sqlite", ".tryouts"))
+    return Path(shutil.copy(release / "results.sqlite", ".tryouts"))
 
 
 def as_known_then(found, expected):
@@ -42,55 +51,46 @@ def assert_has_its_results():
     assert tryouts.write_report(images=False).problems == []
 
 
-def test_a_store_of_the_first_release_gives_every_value(store):
-    assert as_known_then(contents(".tryouts"), EXPECTED["store"]) == EXPECTED["store"]
+def test_a_released_store_gives_every_value(store, expected):
+    assert as_known_then(contents(".tryouts"), expected["store"]) == expected["store"]
     assert_has_its_results()
 
 
-def test_a_store_of_the_second_schema_gives_every_value(store):
-    shutil.copy(FOLDER / "store-2.sqlite", store)
-    expected = json.loads((FOLDER / "store-2.json").read_bytes())
-
-    assert as_known_then(contents(".tryouts"), expected) == expected
-    assert_has_its_results()
-
-
-def test_a_read_only_store_of_the_first_release_gives_every_value_and_is_not_changed(store, monkeypatch):
+def test_a_read_only_store_gives_every_value_and_is_not_changed(store, release, expected, monkeypatch):
     may_access = os.access  # root may write anywhere, whatever a folder's mode
     monkeypatch.setattr(
         os, "access", lambda path, *rest, **options: ".tryouts" not in str(path) and may_access(path, *rest, **options)
     )
 
-    assert as_known_then(contents(".tryouts"), EXPECTED["store"]) == EXPECTED["store"]
+    assert as_known_then(contents(".tryouts"), expected["store"]) == expected["store"]
     assert tryouts.bundle().attempts == 34
-    assert [*store.parent.iterdir()] == [store] and store.read_bytes() == (FOLDER / "results.sqlite").read_bytes()
+    assert [*store.parent.iterdir()] == [store] and store.read_bytes() == (release / "results.sqlite").read_bytes()
 
 
-def test_a_store_of_the_first_release_gives_the_bundle_that_it_gave_then(store):
+def test_a_released_store_gives_the_bundle_that_it_gave_then(store, release):
     tryouts.bundle("now.zip", own_text=True, claim="operator-curated")
 
-    with zipfile.ZipFile("now.zip") as now, zipfile.ZipFile(FOLDER / "bundle.zip") as then:
+    with zipfile.ZipFile("now.zip") as now, zipfile.ZipFile(release / "bundle.zip") as then:
         assert json.loads(now.read("results.json")) == json.loads(then.read("results.json"))
 
 
-@pytest.mark.parametrize("name", ["results.sqlite", "store-2.sqlite"])
-def test_an_earlier_store_is_imported_and_not_changed(name):
+def test_a_released_store_is_imported_and_not_changed(release):
     Path("theirs").mkdir()
-    theirs = Path(shutil.copy(FOLDER / name, "theirs/results.sqlite"))
+    theirs = Path(shutil.copy(release / "results.sqlite", "theirs"))
 
     assert tryouts.import_results("theirs").new == 34
     assert_has_its_results()
-    assert [*theirs.parent.iterdir()] == [theirs] and theirs.read_bytes() == (FOLDER / name).read_bytes()
+    assert [*theirs.parent.iterdir()] == [theirs] and theirs.read_bytes() == (release / "results.sqlite").read_bytes()
 
 
-def test_a_bundle_of_the_first_release_gives_every_value():
-    with zipfile.ZipFile(FOLDER / "bundle.zip") as file:
+def test_a_released_bundle_gives_every_value(release, expected):
+    with zipfile.ZipFile(release / "bundle.zip") as file:
         written = json.loads(data := file.read("results.json"))
     read = json.loads(msgspec.json.encode(msgspec.json.decode(data, type=BundleResults)))
 
     assert as_known_then(read, written) == written
-    assert tryouts.import_results(FOLDER / "bundle.zip").candidates["early"].claim == "operator-curated"
-    assert as_known_then(contents(".tryouts", ["full"]), EXPECTED["bundle"]) == EXPECTED["bundle"]
+    assert tryouts.import_results(release / "bundle.zip").candidates["early"].claim == "operator-curated"
+    assert as_known_then(contents(".tryouts", ["full"]), expected["bundle"]) == expected["bundle"]
     assert_has_its_results()
 
 

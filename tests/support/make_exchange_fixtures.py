@@ -1,13 +1,14 @@
-"""Write a store of the current schema that every later version must still read, and what it must find in it.
+"""Write a store and a bundle that every later version must still read, and what it must find in them.
 
-Run it once for each new migration. Every table, column and field is given a value. The fixtures of earlier schemas
-are never written again.
+Run it once for each release. Every table, column and field is given a value. The fixtures of earlier releases are
+never written again.
 """
 
 import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
@@ -34,7 +35,6 @@ from tryouts.store.runs import (
     set_run_options,
     update_run_info,
 )
-from tryouts.store.schema import MIGRATIONS
 from tryouts.store.tasks import add_cases, add_suite, add_task, read_cases, stored_suites
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "exchange"
@@ -137,18 +137,20 @@ def respond(request):
 
 
 def make(folder):
-    fixture = folder / f"store-{len(MIGRATIONS)}.sqlite"
-    assert not fixture.exists(), f"{fixture} is never written again"
+    folder.mkdir()
     server = Scripted(respond)
-    with tempfile.TemporaryDirectory() as store:
+    with tempfile.TemporaryDirectory() as store, tempfile.TemporaryDirectory() as imported:
         tryouts.run([f"early={server.url}"], "capitals", store=store)
         tryouts.speed([f"early={server.url}"], prompts=["short"], repeats=2, store=store)
         server.stop()
         record_everything(store)
         assert not (empty := empty_columns(Path(store, FILE))), f"give a value to {empty}"
-        fixture.with_suffix(".json").write_bytes(msgspec.json.encode(contents(store)))
-        shutil.copy(Path(store, FILE), fixture)
+        shutil.copy(Path(store, FILE), folder)
+        tryouts.bundle(folder / "bundle.zip", store=store, own_text=True, claim="operator-curated")
+        tryouts.import_results(folder / "bundle.zip", store=imported)
+        expected = {"store": contents(store), "bundle": contents(imported, ["full"])}
+        (folder / "expected.json").write_bytes(msgspec.json.encode(expected))
 
 
 if __name__ == "__main__":
-    make(FOLDER)
+    make(FOLDER / version("tryouts"))
