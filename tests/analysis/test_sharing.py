@@ -153,7 +153,8 @@ def test_a_refresh_adds_no_texts_outside_the_store_and_nothing_that_was_deleted(
     add_results("first")
     tryouts.write_report(images=False), tryouts.write_report(out="site", images=False)
     home = Path(".tryouts/report")
-    (home / next(iter(leaks(contents(home), b"canary of first")))).unlink()
+    for name in leaks(contents(home), b"canary of first"):
+        (home / name).unlink()
     shutil.rmtree("site/dataset")
     Path("site/summary.md").unlink()
 
