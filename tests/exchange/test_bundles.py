@@ -376,8 +376,10 @@ def _with_score(value):
 
 def _false_speed_run():
     results = honest_results()
-    condition = {"prompt": "short", "depth": 0, "cache": "cold", "concurrency": 1}
+    condition = {"prompt": "short", "depth": 0, "cache": "cold", "concurrency": 0}
     results["tasks"][0]["runs"][0]["circumstances"]["condition"] = condition
+    for result in results["tasks"][0]["runs"][0]["attempts"]:
+        result["attempt"]["calls"][0]["concurrency"] = 0
     return write(results)
 
 

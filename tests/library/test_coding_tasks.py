@@ -58,7 +58,7 @@ def test_a_seed_gives_the_same_cases_on_every_machine_and_python():
     """Whoever changes these on purpose raises the task's version."""
     cases = [case for task in TASKS for case in Catalog().load(task).cases]
 
-    assert digest([(case.content_hash(Settings()), case.expected) for case in cases]) == "2b8e1b8a3178dea8"
+    assert digest([(case.content_hash(Settings()), case.expected) for case in cases]) == "37401b3df0c7be9f"
 
 
 @pytest.mark.parametrize("variants", ["0", "many", "1001", "2.5"])

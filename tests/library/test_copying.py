@@ -9,7 +9,7 @@ import pytest
 
 import tryouts
 from tryouts.sandbox.toolchains import private_folders
-from tryouts.tasks import folder
+from tryouts.tasks import task_code
 from tryouts.tasks.task_code import KIT, LIBRARY
 
 FOLDERS = sorted(manifest.parent.name for manifest in LIBRARY.glob("*/task.toml"))
@@ -88,7 +88,7 @@ def test_an_edit_to_the_kit_changes_the_digest_of_the_tasks_that_use_it(monkeypa
         ]
 
     copy_of("needle")
-    monkeypatch.setattr(folder, "KIT", Path(shutil.copytree(KIT, "kit")))
+    monkeypatch.setattr(task_code, "KIT", Path(shutil.copytree(KIT, "kit")))
     before = digests()
     Path("kit/prose.py").write_text("# graded in another way")
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 from ..records import Attempt, Case, Score, Status, digest
 from .database import Database, as_json, from_json, open_store
 from .results import RESULTS
-from .runs import decode_attempt, decode_score
+from .runs import RunInfo, decode_attempt, decode_score
 from .tasks import decode_case
 
 _FAILURE = "iif(s.value < 1, ifnull(s.failure, 'other'), NULL)"
-_PICKED = "iif(s.has_parts AND json_valid(s.record), json_extract(s.record, '$.picked'), NULL)"
 
 
 class ResultGroup(NamedTuple):
@@ -75,11 +74,13 @@ def run_notes(db: Database) -> dict[tuple[int, int], list[str]]:
 
 def read_result_records(db: Database, candidate: int, task: int) -> Iterator[tuple[Any, ...]]:
     """Return a cell's results by case: the columns of a table row, the attempt's id, and attempt and score as JSON."""
-    query = f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, {_PICKED}, c.retired,
+    query = f"""SELECT s.case_id, s.case_name, s.repeat, s.status, s.value, {_FAILURE}, c.retired,
         a.id, a.record, s.record {RESULTS} ORDER BY s.case_id, s.repeat"""
-    for *columns, id, attempt, score in db.execute(query, (task, candidate)):
+    for *columns, retired, id, attempt, score in db.execute(query, (task, candidate)):
         attempt = attempt if from_json(attempt, Attempt) else as_json(decode_attempt(db, id, attempt))
-        yield *columns, id, attempt, score if from_json(score, Score) else as_json(decode_score(db, id, score))
+        if not (decoded := from_json(score, Score)):
+            score = as_json(decoded := decode_score(db, id, score))
+        yield *columns, decoded.picked, retired, id, attempt, score
 
 
 def read_task_cases(db: Database, task: int) -> Iterator[tuple[int, Case]]:
@@ -103,9 +104,12 @@ def read_case_tags(db: Database, task: int) -> dict[int, list[str]]:
 
 def work_asked_since(db: Database, time: float) -> dict[tuple[int, int], int]:
     """Return the attempts that were planned for each (candidate, task) by commands that began at this time or later."""
-    query = """SELECT candidate, task, planned FROM runs WHERE planned AND NOT has_condition
-        AND iif(json_valid(record), json_extract(record, '$.asks[#-1][0]'), 0) >= ? ORDER BY id"""
-    return {(candidate, task): planned for candidate, task, planned in db.execute(query, (time,))}
+    query = "SELECT candidate, task, planned, record FROM runs WHERE planned AND NOT has_condition ORDER BY id"
+    return {
+        (candidate, task): planned
+        for candidate, task, planned, record in db.execute(query)
+        if (info := from_json(record, RunInfo)) and info.asks and info.asks[-1].at >= time
+    }
 
 
 def timed_tasks(db: Database) -> set[int]:

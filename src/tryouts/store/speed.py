@@ -8,7 +8,7 @@ import msgspec
 
 from ..records import Attempt
 from .candidates import read_candidate
-from .database import Database
+from .database import Database, from_json
 from .results import RESULTS
 from .runs import Condition, RunInfo, StoredRun, decode_attempt, read_runs
 from .tasks import stored_tasks
@@ -77,7 +77,8 @@ def read_timing_runs(db: Database, candidate: int) -> list[StoredRun]:
 
 def tasks_run_for_speed(db: Database) -> set[int]:
     """Return the stored tasks that have an ordinary run whose results are timings too."""
-    return {task for (task,) in db.execute("""SELECT task FROM runs WHERE instr(record, '"is_timed":true')""")}
+    runs = db.execute("SELECT task, record FROM runs")
+    return {task for task, record in runs if (info := from_json(record, RunInfo)) and info.is_timed}
 
 
 def read_case_attempts(db: Database, candidate: int, task: int) -> Iterator[tuple[str, int, Attempt]]:

@@ -51,13 +51,17 @@ def show_json(record: object) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: Sequence[str] = ()) -> None:
-    """Print a table. The columns whose headings are in `numeric` are aligned to the right, and never wrapped."""
+    """Print a table. The columns whose headings are in `numeric` are aligned to the right, and never wrapped.
+
+    A row may leave out its last cells.
+    """
+    rows = [[*row, *[""] * (len(headings) - len(row))] for row in rows]
     if (parts := collected.get()) is not None:
         parts.append(html_table(headings, rows, numeric))
         return
     head, *body = ([_as_text(cell) for cell in row] for row in (headings, *rows))
     are_numeric, output = [heading in numeric for heading in headings], console()
-    columns = list(zip(head, *body, strict=False))
+    columns = list(zip(head, *body, strict=True))
     widths = _fit_columns(columns, are_numeric, output.width - _GAP * (len(head) - 1))
     if not widths:
         _show_stacked(head, body, max(1, are_numeric.index(True)) if any(are_numeric) else 1, output.width)

@@ -150,16 +150,19 @@ class DraftValidator:
         known = self._fixed_runs.get(key)
         if not known or (known[0].finished.timed_out and known[1] < seconds):
             began = time.monotonic()
-            self._fixed_runs[key] = self._run_tests(check, workspace, draft.fix, seconds), time.monotonic() - began
+            try:
+                self._fixed_runs[key] = self._run_tests(check, workspace, draft.fix, seconds), time.monotonic() - began
+            except Unavailable as error:
+                if draft.kind != "history":
+                    raise
+                # An old commit's go.mod or Cargo.toml may name what is no longer to be had.
+                raise Dropped("its dependencies cannot be installed", " ".join(str(error).split())) from None
         return self._fixed_runs[key]
 
     def _run_tests(self, check: RepoTests, workspace: Repository, changes: Changes, seconds: float) -> TestRun:
         """Run the tests with `changes` applied. Raises `Dropped` if the budget ends first."""
         left = self._deadline - time.monotonic()
-        try:
-            run = replace(check, seconds=max(0.1, min(seconds, left))).run(workspace, changes)
-        except Unavailable as error:  # an old commit's go.mod or Cargo.toml may name what is not to be had
-            raise Dropped("its dependencies cannot be installed", " ".join(str(error).split())) from None
+        run = replace(check, seconds=max(0.1, min(seconds, left))).run(workspace, changes)
         if run.finished.timed_out and left < seconds:
             raise Dropped("the time was up")
         return run
