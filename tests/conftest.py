@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import sys
 import urllib.request
@@ -15,6 +16,8 @@ from tryouts.models.llama.programs import require_llama
 
 # No test goes to GitHub. llama.cpp is compiled, once, unless one is on the PATH or in the cache.
 os.environ.setdefault("TRYOUTS_LLAMA_RELEASES", "")
+# Some tests press Ctrl-C, which a shell's background jobs start by ignoring.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 TESTS = Path(__file__).resolve().parent
 SHARED = TESTS.parents[1] / "shared"

@@ -129,6 +129,8 @@ def test_a_page_works_as_written(page, ports, tmp_path_factory, monkeypatch, pub
     )
     cells = []
     with ExitStack() as running:
+        if "serve --detach" in text:
+            running.callback(run, ["bash", "-c", "tryouts serve --stop"], "0")
         for language, words, block in BLOCK.findall(text):
             marks = dict(word.split("=") for word in words.split())
             monkeypatch.setenv("TRYOUTS_DATA", str(public_data if "data" in marks else no_data))
