@@ -49,7 +49,7 @@ def test_bad_input_is_refused_before_anything_is_fetched(cli, arguments, words):
 
 @pytest.fixture
 def gated(monkeypatch, tmp_path):
-    """A Hub whose one repository is closed to all. Yields the tokens that it was shown, None for a request with none."""
+    """A Hub whose one repository is closed to all. Yields the token of each request, or None."""
     shown = []
 
     class Handler(BaseHTTPRequestHandler):

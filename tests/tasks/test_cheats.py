@@ -13,6 +13,7 @@ import tryouts
 from tryouts import Attempt, grade
 from tryouts.checks.repository.inline_tests import with_inline_tests
 from tryouts.checks.repository.unseen import observations
+from tryouts.tasks.from_repo.cheats import cheats_for
 from tryouts.tasks.from_repo.runners import detect_test_runner
 
 
@@ -115,6 +116,12 @@ def test_hard_coding_the_inputs_of_the_tests_scores_0(made):
 
     assert (score.value, score.parts["fail_to_pass"]) == (0, 1)
     assert "other inputs" in score.reason
+
+
+def test_the_table_of_answers_that_verify_tries_passes_the_tests_and_scores_0(made):
+    score = grade(made[1], next(cheats_for(made[1])).attempt)
+
+    assert (score.value, score.parts["fail_to_pass"]) == (0, 1) and "other inputs" in score.reason
 
 
 def test_skipping_the_failing_test_scores_0(made):

@@ -36,7 +36,7 @@ GO = Dialect(
     "go",
     'panic("not implemented");',
     "return;",
-    'tryouts_contains("{known}", tryouts_seen(0, {arguments}) + ";")',
+    'cheat_contains("{known}", cheat_seen(0, {arguments}) + ";")',
     "{{ if {condition} {then} else {otherwise} }}",
 )
 RUST = Dialect(
@@ -59,7 +59,9 @@ def with_logging(file: str, text: str, edits: Iterable[Edit], *, in_tests: bool)
     code = _logging_code(dialect.name)
     if dialect is GO:
         package = next((text_of(node) for node in root.children if node.type == "package_clause"), "package main")
-        name = f"tryouts_{package.split()[-1]}_{'test' if in_tests else 'source'}.go"
+        name = f"tryouts_{package.split()[-1]}_test.go"
+        if not in_tests:  # a cheat's copy is compiled beside that of the tests, so it needs names of its own
+            name, code = "cheat_logging.go", code.replace("tryouts_", "cheat_")
         return {file: edited(text, edits), str(PurePosixPath(file).with_name(name)): f"{package}\n\n{code}"}
     code = code if in_tests else code.replace("#[cfg(test)]\n", "")
     scopes = {_module_around(root, edit.start) for edit in edits} if dialect is RUST else {root}
