@@ -427,7 +427,7 @@ def test_the_answer_names_what_is_close_and_cheaper_and_how_to_run_it(visit, db,
     record(db, 1, pose(db, "other", [ask("1", "Why?")]), [(Attempt(), Score(1.0, status="completed"))])
     page = visit(board="sums")
     assert texts(page, ".pick h3") == ["best", "quick", "elsewhere"]
-    assert texts(page, ".pick .eyebrow") == ["Best score", "Fastest", "Smallest"]
+    assert texts(page, ".pick .eyebrow") == ["Leader", "Fastest", "Smallest"]
     shared = "llama-server -m best.gguf --ctx-size 4096"
     assert column(page, ".cost")[::3] == ["10.0", "30.0", "* 300.0", "900.0"]
     assert texts(page, ".pick code")[0] == (" ".join(command) if way[1] == "disk" else shared)
@@ -436,7 +436,7 @@ def test_the_answer_names_what_is_close_and_cheaper_and_how_to_run_it(visit, db,
     page = visit(board="sums", view="tradeoffs", against="speed")
     assert (texts(page, ".legend .close + .name"), texts(page, ".legend b")) == (
         ["best", "quick", "elsewhere"],
-        ["Best score", "Fastest", "Smallest"],
+        ["Leader", "Fastest", "Smallest"],
     )
     assert texts(page, ".legend .unlike + .name") == ["elsewhere"] and "Laptop" in texts(page, ".legend .warn")[0]
     assert page.locator("polyline").get_attribute("points").count(",") == 3  # all but the one that was timed elsewhere

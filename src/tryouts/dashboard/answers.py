@@ -24,7 +24,7 @@ def answer_of(
     quickest = None if lead.fastest else cheapest(leaderboard.close, times)
     holders = {"Fastest": lead.fastest, "Quickest": quickest and quickest.candidate, "Smallest": lead.smallest}
     leader, is_alone = next(iter(lead.tied), None), len(leaderboard.ranked) == 1
-    holders = {"The only one that is ranked" if is_alone else "Best score": leader} | holders
+    holders = {"The only one that is ranked" if is_alone else "Leader": leader} | holders
     picks = [
         Pick(id, [role for role in holders if holders[role] == id], f"Shown to be {lead.closeness}" * (id != leader))
         for id in dict.fromkeys(holders.values())
