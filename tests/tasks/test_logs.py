@@ -11,6 +11,7 @@ from scripted import stream
 from tryouts import Message, UsageError
 from tryouts.records import Image, Settings, Text
 from tryouts.tasks.catalog import Catalog
+from tryouts.tasks.logs import entries
 from tryouts.tasks.logs.cases import log_task
 
 ORDER = [
@@ -325,3 +326,21 @@ def test_a_call_of_a_tool_that_no_candidate_would_be_offered_is_left_out(entries
 
     assert [case.expected for case in task.cases] == ["It is on its way."]
     assert "1 line that called a tool that the request's `tools` do not define" in task.notes[-1]
+
+
+def test_a_log_of_too_many_lines_is_refused_before_they_are_parsed_but_an_indented_one_is_read(monkeypatch):
+    conversations = [{"messages": [user(f"Say {n}."), said(str(n))]} for n in range(11)]
+    Path("long.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in conversations))
+    Path("indented.json").write_text(json.dumps(conversations, indent=2))
+    monkeypatch.setattr(entries, "MAX_LINES", 10)
+
+    with pytest.raises(UsageError, match="more than 10 lines"):
+        next(entries._entries(Path("long.jsonl")))
+    assert len(Catalog().load("indented.json").cases) == 11
+
+
+def test_a_log_that_unpacks_to_far_more_than_any_real_one_is_refused():
+    Path("bomb.jsonl.gz").write_bytes(gzip.compress(b"\n" * (8 << 20)))
+
+    with pytest.raises(UsageError, match="unpacks to over 500 times"):
+        Catalog().load("bomb.jsonl.gz")

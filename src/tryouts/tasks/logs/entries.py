@@ -106,10 +106,13 @@ def parse_object(data: bytes) -> Json | None:
 def _entries(path: Path) -> Entries:
     try:
         with path.open("rb") as raw, gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw as file:
-            filled = _filled_lines(path, file, raw)
+            lines = _count_lines(path, file, raw)
+            filled = _filled_lines(path, file)
             first = list(islice(filled, 2))
             # The first line may be cut short, as `tail -c` leaves it.
             if len(first) == 2 and b"\0" not in first[0][1] and any(_is_one_object(line) for _, line in first):
+                if lines > MAX_LINES:
+                    raise UsageError(f"{path} holds more than {MAX_LINES:,} lines. Split it into smaller files.")
                 notes = (b"//", b"#", b"```", b"[\n", b"[\r", b"]")
                 yield from ((n, parse_object(line)) for n, line in chain(first, filled) if not line.startswith(notes))
             else:
@@ -120,18 +123,25 @@ def _entries(path: Path) -> Entries:
         raise UsageError(f"Cannot read {path}: {why}. Check the path, and that the file is whole.") from None
 
 
-def _filled_lines(path: Path, file: BufferedIOBase, raw: BufferedIOBase) -> Iterator[tuple[int, bytes]]:
-    """Yield the lines that are not blank, with their numbers. `raw` is the file as it is on disk."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_FILE_BYTES), b""), 1):
-        if len(line) == MAX_FILE_BYTES:
-            raise UsageError(
-                f"{path} holds more than {MAX_FILE_BYTES >> 20} MB in one line. Split it into smaller ones."
-            )
-        if number > MAX_LINES:
-            raise UsageError(f"{path} holds more than {MAX_LINES:,} lines. Split it into smaller files.")
+def _count_lines(path: Path, file: BufferedIOBase, raw: BufferedIOBase) -> int:
+    """Count the lines without parsing them, so that too many are refused quickly. `raw` is the file on disk."""
+    lines = 0
+    while block := file.read(1 << 20):
+        lines += block.count(b"\n")
         if file is not raw and file.tell() > max(1 << 20, _MAX_EXPANSION * raw.tell()):
             raise UsageError(
                 f"{path} unpacks to over {_MAX_EXPANSION} times its size. If you trust it, unpack it first."
+            )
+    file.seek(0)
+    return lines
+
+
+def _filled_lines(path: Path, file: BufferedIOBase) -> Iterator[tuple[int, bytes]]:
+    """Yield the lines that are not blank, with their numbers."""
+    for number, line in enumerate(islice(iter(lambda: file.readline(MAX_FILE_BYTES), b""), MAX_LINES + 1), 1):
+        if len(line) == MAX_FILE_BYTES:
+            raise UsageError(
+                f"{path} holds more than {MAX_FILE_BYTES >> 20} MB in one line. Split it into smaller ones."
             )
         if not line.isspace():
             yield number, line
