@@ -280,6 +280,7 @@ def test_a_cell_opens_by_keyboard_on_its_failures_and_provenance(visit, db):
     page.get_by_role("button", name="All 3").click()
     expect(page.locator(".cases > details")).to_have_count(3)
     page.go_back(), page.go_back()
+    expect(settled(page).locator("dialog")).to_be_visible()
     page.keyboard.press("Escape")
     page.wait_for_url(lambda url: "open=" not in url)
 

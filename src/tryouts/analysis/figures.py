@@ -59,7 +59,7 @@ def _allow_for_unsure(tags: Iterable[Figure], rows: Sequence[Row]) -> Iterator[F
 def figure_text(figure: Figure) -> str:
     """Format a figure's value with its unit and its interval, as in "62.5% (40.1–81.0)"."""
     scale, unit = (100, "%") if figure.unit is None else (1, f" {figure.unit}".rstrip())
-    digits = 3 if figure.unit is not None and 0 < abs(figure.value) < 1 else 1
+    digits = 3 if 0 < abs(scale * figure.value) < 1 else 1
     value = f"{scale * figure.value:,.{digits}f}{unit}"
     if figure.low is None or figure.high is None:
         return value
