@@ -18,8 +18,8 @@ from tryouts.demo.models import smollm2
 SIZES = ("135M", "360M", "1.7B")
 SETTINGS = tryouts.Settings(context=8192, max_tokens=640)
 SAMPLES = {
-    "arc-easy": 200,
-    "arc-challenge": 200,
+    "arc-easy:split=validation": 200,
+    "arc-challenge:split=validation": 200,
     "piqa": 200,
     "winogrande": 200,
     "mmlu": 60,
