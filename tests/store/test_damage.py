@@ -83,7 +83,7 @@ def test_a_store_that_cannot_be_written_is_read_whole(run, state, cause):
 @pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
 def test_a_store_of_the_first_release_is_read_on_a_full_disk(fixtures):
     FILE.parent.mkdir()
-    shutil.copy(fixtures / "exchange/0.2.0/results.sqlite", FILE)
+    shutil.copy(fixtures / "exchange/0.1.0/results.sqlite", FILE)
     code = f"import resource, tryouts; {FULL_DISK}; print(len(list(tryouts.rows())))"
 
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
@@ -131,11 +131,12 @@ def test_grading_again_passes_over_a_damaged_attempt(run, cli):
 
 
 @pytest.mark.parametrize("table_name", ["attempts", "scores", "cases", "candidates", "runs", "suites"])
-def test_a_store_of_the_first_release_opens_with_damaged_records(fixtures, table_name):
+@pytest.mark.parametrize("damage", [DAMAGE[2], "substr(record, 1, length(record) - 1)"])
+def test_a_store_of_the_first_release_opens_with_damaged_records(fixtures, table_name, damage):
     FILE.parent.mkdir()
-    shutil.copy(fixtures / "exchange/0.2.0/results.sqlite", FILE)
+    shutil.copy(fixtures / "exchange/0.1.0/results.sqlite", FILE)
     with closing(sqlite3.connect(FILE, isolation_level=None)) as db:
-        db.execute(f"UPDATE {table_name} SET record = {DAMAGE[2]}")
+        db.execute(f"UPDATE {table_name} SET record = {damage}")
 
     assert len(list(tryouts.rows())) >= 34 and tryouts.summaries()
     assert tryouts.write_report(images=False).index.exists()

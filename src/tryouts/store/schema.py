@@ -91,25 +91,30 @@ MIGRATIONS = [
     );
     """,
     # Columns for all that queries need of a record. `instr` only spares parsing the records that lack a key.
+    # A damaged record keeps the columns' defaults.
     """
     ALTER TABLE cases ADD COLUMN has_tags INTEGER NOT NULL DEFAULT 0;
-    UPDATE cases SET has_tags = 1 WHERE instr(record, '"tags":') AND json_array_length(record, '$.tags');
+    UPDATE cases SET has_tags = 1 WHERE instr(record, '"tags":') AND json_valid(record)
+        AND json_array_length(record, '$.tags');
     ALTER TABLE runs ADD COLUMN note TEXT;
     ALTER TABLE runs ADD COLUMN has_figures INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE runs ADD COLUMN has_condition INTEGER NOT NULL DEFAULT 0;
     UPDATE runs SET note = json_extract(record, '$.note'), has_figures = json_type(record, '$.reported') IS NOT NULL,
-        has_condition = json_type(record, '$.condition') IS 'object';
+        has_condition = json_type(record, '$.condition') IS 'object'
+    WHERE json_valid(record);
     ALTER TABLE attempts ADD COLUMN machine TEXT;
     ALTER TABLE attempts ADD COLUMN agent_profile TEXT;
-    UPDATE attempts SET machine = json_extract(record, '$.machine') WHERE instr(record, '"machine":');
+    UPDATE attempts SET machine = json_extract(record, '$.machine')
+    WHERE instr(record, '"machine":') AND json_valid(record);
     UPDATE attempts SET agent_profile = json_extract(record, '$.solver.profile')
-    WHERE instr(record, '"profile":') AND json_type(record, '$.solver.profile') = 'text';
+    WHERE instr(record, '"profile":') AND json_valid(record) AND json_type(record, '$.solver.profile') = 'text';
     ALTER TABLE scores ADD COLUMN opinion TEXT;
     ALTER TABLE scores ADD COLUMN failure TEXT;
     ALTER TABLE scores ADD COLUMN has_parts INTEGER NOT NULL DEFAULT 0;
     UPDATE scores SET failure = json_extract(record, '$.failure'), has_parts = json_type(record, '$.parts') IS NOT NULL,
         opinion = (SELECT atom FROM json_each(record, '$.marks') WHERE atom IN ('model-judged', 'user-reviewed'))
-    WHERE instr(record, '"failure":') OR instr(record, '"parts":') OR instr(record, '"marks":');
+    WHERE (instr(record, '"failure":') OR instr(record, '"parts":') OR instr(record, '"marks":'))
+        AND json_valid(record);
 
     ALTER TABLE candidates ADD COLUMN is_named INTEGER;
 
