@@ -49,7 +49,10 @@ def test_bad_input_is_refused_before_anything_is_fetched(cli, arguments, words):
 
 @pytest.fixture
 def gated(monkeypatch, tmp_path):
-    """A Hub whose one repository is closed to all. Yields the token of each request, or None."""
+    """A Hub whose one repository is closed to all. Yields the token of each request, or None.
+
+    The first request only checks that the Hub can be reached, and carries no token.
+    """
     shown = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -81,7 +84,7 @@ def is_saved(token):
 def test_a_token_goes_to_the_hub_and_nowhere_else(gated, cli):
     done = cli("run", "hf:org/gated", "--tasks", "capitals", "--hf-token", TOKEN, code=2)
 
-    assert gated[-1] == f"Bearer {TOKEN}" and "Accept its terms" in done.stderr
+    assert gated == [None, f"Bearer {TOKEN}"] and "Accept its terms" in done.stderr
     assert TOKEN not in done.stdout + done.stderr and not is_saved(TOKEN)
 
 
@@ -99,7 +102,7 @@ def test_at_a_terminal_a_token_is_asked_for_once_and_not_shown(gated):
             screen += os.read(keyboard, 4096)
     os.close(keyboard)
 
-    assert ([*dict.fromkeys(gated)], process.returncode) == ([None, f"Bearer {TOKEN}"], 2)
+    assert (gated, process.returncode) == ([None, None, f"Bearer {TOKEN}"], 2)
     assert TOKEN.encode() not in screen and not is_saved(TOKEN)
 
 
