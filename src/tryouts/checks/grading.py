@@ -55,6 +55,7 @@ def grade(case: Case, attempt: Attempt) -> Score:
 
 
 def grade_with_feedback(case: Case, attempt: Attempt) -> Score:
+    """Grade as `grade` does, but keep the feedback that a model is given for its next try."""
     try:
         score = _run_check(case, attempt)
         if score.value is not None and not 0 <= score.value <= 1:

@@ -141,7 +141,7 @@ def _grade(text: str) -> str:
 def combine(reply_first: Verdict, log_first: Verdict) -> tuple[Opinion, str]:
     """Return the grade and reason of a reply that was compared with the log in both orders.
 
-    A judge favours one place, so a reply earns credit only if it holds its own in the other too.
+    A judge favours one place, so a reply earns credit only if it loses in neither order.
     """
     wins = [verdict for verdict, place in ((reply_first, "1"), (log_first, "2")) if verdict.grade == place]
     losses = [(verdict, place) for verdict, place in ((reply_first, "2"), (log_first, "1")) if verdict.grade == place]

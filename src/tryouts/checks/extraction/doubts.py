@@ -38,7 +38,11 @@ def _disclaims(reply: str) -> bool:
 
 
 def _is_contested(exchange: Exchange, read: Callable[[str], bool | None]) -> bool:
-    """Against a rival, the expected value holds only by a stated answer, a conclusion, or the question's words."""
+    """Return whether the reply gives another value as much weight as the expected one.
+
+    The expected value prevails if it is the stated answer, if it is the conclusion, or if its clause repeats at least
+    as many of the question's words as the other's does.
+    """
     prompt, reply, _ = exchange
     stated = last_stated(reply)
     if stated and not SECOND_THOUGHTS.search(reply, max(0, reply.rfind(stated))):

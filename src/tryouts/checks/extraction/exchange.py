@@ -29,7 +29,10 @@ class Exchange(NamedTuple):
 
 
 def in_english(prompt: str, reply: str, keep: Collection[str] = (), *, numbers: bool = False) -> Exchange:
-    """Clean the reply. If it is in another language, gloss it and the prompt in English, but for phrases to `keep`."""
+    """Clean the reply. If it is in another language, gloss it and the prompt in English.
+
+    The phrases to `keep` are left as they are. With `numbers`, number words and separators are rewritten too.
+    """
     reply = clean_reply(reply)
     if _is_plainly_english(prompt, reply):
         return Exchange(prompt, reply)

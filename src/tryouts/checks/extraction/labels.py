@@ -77,7 +77,7 @@ def offered_labels(prompt: str, expected: str) -> tuple[str, ...]:
 
 
 def _lists_in(prompt: str) -> Iterator[tuple[str, ...]]:
-    # A sentence with its list, which may go on over the lines below it.
+    """Yield the items of each list in a prompt. A list starts in a sentence, and may go on over the lines below it."""
     for passage in re.split(r"(?<=[.?!])(?<!\d\.)\s|\n\n|(?<=\w): (?=[\"“])|\n(?=[^\n]*:)", prompt):
         if items := _list_items(passage):
             yield items
@@ -157,6 +157,7 @@ class Labels:
         return self._in_sentences(COURTESY.sub("", text), exchange.prompt)
 
     def _in_sentences(self, text: str, prompt: str) -> list[str] | None:
+        """Weigh the picks of a marked text's sentences. Where they differ, a bare label or a conclusion decides."""
         parts = [half for part in sentences(text) if not part.endswith("?") for half in _split_at_doubt(part)]
         if doubts := [index for index, part in enumerate(parts) if index and takes_back(part)]:
             parts = parts[doubts[-1] :]
@@ -231,6 +232,7 @@ def _is_bare(sentence: str) -> bool:
 
 
 def _is_a_choice(claim: str, mention: Mention, prompt: str, has_rivals: bool) -> bool:
+    """Return whether the words around a mention offer it as the answer. `has_rivals`: other labels are known."""
     before, after = claim[: mention.start], claim[mention.end :]
     degree = re.search(r"(?i)\b(?:very|\w+ly|somewhat) $", before)
     if degree and not (has_rivals and re.search(r"\w", before[: degree.start()].rpartition(":")[2])):

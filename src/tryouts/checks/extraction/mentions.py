@@ -102,6 +102,7 @@ def asserts(claim: str, phrase: str, prompt: str, *, case_sensitive: bool) -> bo
 
 
 def _is_one_of_several(before: str, phrase: str, after: str, given: set[str]) -> bool:
+    """Return whether the phrase is only one item of a list, or one of two alternatives."""
     if other := _ALTERNATIVE.match(after):
         word = other["other"] or ""
         if word.lower() not in STOP_WORDS and not (word.islower() and before and phrase[0].isupper()):

@@ -12,7 +12,7 @@ from .questions import last_question, overlap
 from .words import STOP_WORDS
 
 YES, NO = ("yes", "true"), ("no", "false")
-_MAX_CHARACTERS = 4000
+_MAX_CHARS = 4000
 _IN_OTHER_WORDS = {
     r"^(?:Nope|(?:Absolutely|Certainly|Definitely|Of course) not|Not at all|Incorrect)\b|\b(?:not|n't) true\b": "no",
     r"^(?:Yep|Yeah|Absolutely|Definitely|Indeed|Correct|No doubt(?: about it)?)(?=[,.:!]|$)": "yes",
@@ -33,7 +33,7 @@ def meaning_of(value: str, prompt: str) -> Literal["yes", "no"] | None:
 def yes_or_no(reply: str, prompt: str) -> Literal["yes", "no", "neither"] | None:
     """Return what the reply says, with true as yes and false as no. None if rules cannot tell."""
     prompt, reply, _ = in_english(prompt, reply)
-    reply = (standing_answer(reply) or reply)[:_MAX_CHARACTERS]
+    reply = (standing_answer(reply) or reply)[:_MAX_CHARS]
     for pattern, word in _IN_OTHER_WORDS.items():
         reply = re.sub(pattern, f" {word}", reply.lstrip("* ")).replace("  ", " ").strip()
     parts = final_sentences(reply, prompt)

@@ -40,7 +40,10 @@ class Label(ShortAnswer, frozen=True):
         return replace(Score.of(picked[0] == expected, f"the answer is {picked[0]}, not {expected}"), picked=picked[0])
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
-        """Classifiers get low caps. So also grade a label that starts no other, and one that only a reason follows."""
+        """Grade a cut-off reply whose label is clearly whole, since classifiers are often given very low caps.
+
+        It is whole if no longer label starts with it, or if all that was cut is the reason after it.
+        """
         known = self.known(case)
         claim, *reason = re.split(r",? (?:because|since) |, as ", attempt.answer, maxsplit=1)
         key = label_key(claim)
@@ -65,6 +68,7 @@ def label_set(labels: tuple[str, ...]) -> Labels:
 
 
 def _read(known: Labels, case: Case, reply: str) -> list[str] | None:
+    """Return what `Labels.picked` does, reading a set of numbers, or a yes and a no, by the rules for those."""
     keys = {label_key(label): label for label in known.labels}
     if all(key.isdigit() for key in keys):
         reply = in_english("", reply, numbers=True).reply

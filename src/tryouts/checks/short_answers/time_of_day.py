@@ -1,6 +1,7 @@
 """Find a reply's final time of day, on either clock, and compare it by value."""
 
 import re
+from typing import NamedTuple
 
 from ...records import Attempt, Case, Score
 from ..common import require_expected, shorten
@@ -29,56 +30,74 @@ _RELATIVE = re.compile(  # words that move the time, which stands as a null char
 _DAY, _HALF_DAY = 24 * 60, 12 * 60
 
 
+class Clock(NamedTuple):
+    """A time of day, as it was written."""
+
+    minutes: int  # since midnight
+    is_open: bool  # whether it may be in either half of the day, as "7:30" may
+
+    @property
+    def code(self) -> int:
+        """One number that stands for this time in a text, so that the rules for numbers can choose among times."""
+        return (2 if self.is_open else 3) * _DAY + self.minutes
+
+    @classmethod
+    def from_code(cls, code: int) -> "Clock":
+        return cls(code % _DAY, code < 3 * _DAY)
+
+
 class Time(ShortAnswer, frozen=True):
     """The reply's final time of day is `expected`, on the 12-hour or the 24-hour clock."""
 
     def validate(self, case: Case) -> None:
-        if parse_time(require_expected(case)) is None:
-            raise ValueError(f"{case.expected!r} is not a time such as 14:30")
+        _expected(case)
 
     def score(self, case: Case, attempt: Attempt) -> Score:
         prompt, reply, language = exchange = in_english(case.prompt, attempt.answer, numbers=True)
-        found = {int(number.value) for number in final_numbers(_as_numbers(reply), _as_numbers(prompt))}
-        found = {code for code in found if code >= 2 * _DAY}
+        codes = (int(number.value) for number in final_numbers(_as_numbers(reply), _as_numbers(prompt)))
+        found = {Clock.from_code(code) for code in codes if code >= 2 * _DAY}
         is_unread = len(reply) < 200 and (spelled(reply) or re.search(r"\d", reply)) and not _TIME.search(reply)
         if is_unread or (_RELATIVE.search(_TIME.sub("\0", reply)) and (language or len(reply) < 60)):
             return Score.unsure(f"only a reader can tell which time {shorten(attempt.answer)} means")
         if len(found) != 1:
             return Score.unanswered(f"the reply gives {'more than one' if found else 'no'} time")
-        given, expected = found.pop(), parse_time(require_expected(case)) or 0
-        shown = f"{given % _DAY // 60}:{given % 60:02}"
-        if (given - expected) % _DAY == _HALF_DAY and min(given, expected) < 3 * _DAY:
-            is_open = expected < 3 * _DAY or expected % _DAY > given % _DAY
-            return (
-                Score.unsure(f"{shown} may or may not be {case.expected}") if is_open else Score(0.0, f"it is {shown}")
-            )
-        score = Score.of(given % _DAY == expected % _DAY, f"the answer is {shown}, not {case.expected}")
+        given, expected = found.pop(), _expected(case)
+        shown = f"{given.minutes // 60}:{given.minutes % 60:02}"
+        is_other_half = abs(given.minutes - expected.minutes) == _HALF_DAY
+        if is_other_half and (expected.is_open or (given.is_open and given.minutes < expected.minutes)):
+            return Score.unsure(f"{shown} may or may not be {case.expected}")
+        score = Score.of(given.minutes == expected.minutes, f"the answer is {shown}, not {case.expected}")
 
         def gives_expected(clause: str) -> bool | None:
             new = _minutes_in(clause) - _minutes_in(prompt)
-            return new == {expected % _HALF_DAY} if new else None
+            return new == {expected.minutes % _HALF_DAY} if new else None
 
         return second_look(score, exchange, gives_expected)
 
 
+def _expected(case: Case) -> Clock:
+    if (time := parse_time(require_expected(case))) is None:
+        raise ValueError(f"{case.expected!r} is not a time such as 14:30")
+    return time
+
+
 def _minutes_in(text: str) -> set[int]:
     """Return each time in the text, as minutes on the 12-hour clock."""
-    return {_code(match) % _HALF_DAY for match in _TIME.finditer(text)}
+    return {_clock(match).minutes % _HALF_DAY for match in _TIME.finditer(text)}
 
 
-def parse_time(text: str) -> int | None:
-    """Return the code of text that is exactly one time, or None."""
+def parse_time(text: str) -> Clock | None:
+    """Parse text that is exactly one time. Return None for anything else."""
     match = _TIME.fullmatch(text)
-    return _code(match) if match and int(match["hour"]) < 24 and (match["minute"] or match["half"]) else None
+    return _clock(match) if match and int(match["hour"]) < 24 and (match["minute"] or match["half"]) else None
 
 
-def _code(match: re.Match[str]) -> int:
-    """Return the minutes since midnight, plus two days if the time may be in either half of the day, or else three."""
+def _clock(match: re.Match[str]) -> Clock:
     hour, half = int(match["hour"]), (match["half"] or match["early"] or ("p" if match["late"] else "")).lower()
     minute = match["minute"] or match["late_minute"] or match["dotted"] or "0"
     is_open = not half and 0 < hour <= 12 and not match["hour"].startswith("0")
     hour = hour % 12 + 12 * (half == "p") if half and hour <= 12 else hour % 24
-    return (2 if is_open else 3) * _DAY + 60 * hour + (int(minute) if minute.isdigit() else 30)
+    return Clock(60 * hour + (int(minute) if minute.isdigit() else 30), is_open)  # 半 and 반 mean "half past"
 
 
 def _as_numbers(text: str) -> str:
@@ -88,4 +107,4 @@ def _as_numbers(text: str) -> str:
     for name, time in _NAMED.items():
         text = re.sub(rf"(?i)\b{name}\b", time, text)
     either = re.compile(rf"{_TIME.pattern}|\d+", _TIME.flags)
-    return either.sub(lambda match: str(_code(match)) if match["hour"] else "some", text)
+    return either.sub(lambda match: str(_clock(match).code) if match["hour"] else "some", text)

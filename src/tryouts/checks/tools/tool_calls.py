@@ -11,7 +11,7 @@ from ..common import shorten
 from ..json import json_equal, parse_json
 from .free_text import compare_texts, is_free_text
 
-_MAX_PAIRED = 64  # calls of one tool, past which they are compared in order
+_MAX_PAIRED = 64  # each logged call is matched with the closest of at most this many calls of its tool
 
 
 class ToolCalls(Check, frozen=True):
@@ -46,6 +46,7 @@ def names_of(calls: Sequence[ToolCall]) -> str:
 
 
 def _worth(score: Score) -> float:
+    """Order scores from worst to best, with an unsure one between wrong and right."""
     return 0.5 if score.value is None else score.value
 
 
@@ -70,8 +71,8 @@ def _differences(expected: Any, given: Any, schema: Json, path: str, root: Json)
     if isinstance(expected, dict) and isinstance(given, dict):
         for key in expected | given:
             own = _as_object(_as_object(schema.get("properties")).get(key))
-            values = (own.get("default") if side.get(key) is None else side[key] for side in (expected, given))
-            yield from _differences(next(values), next(values), own, f"{path}.{key}", root)
+            ours, theirs = (own.get("default") if side.get(key) is None else side[key] for side in (expected, given))
+            yield from _differences(ours, theirs, own, f"{path}.{key}", root)
     elif isinstance(expected, list) and isinstance(given, list) and len(expected) == len(given):
         for index, pair in enumerate(zip(expected, given, strict=True)):
             yield from _differences(pair[0], pair[1], _as_object(schema.get("items")), f"{path}[{index}]", root)
@@ -104,8 +105,8 @@ def _enum_values(schema: Any) -> Iterator[str]:
 
 def _is_same_sum(expected: str, given: str) -> bool:
     """Return whether two texts differ only in the spaces around their operators, as in 2 + 3."""
-    tight = (re.sub(r"\s*([-+*/^(),])\s*", r"\1", text.strip()) for text in (expected, given))
-    return next(tight) == next(tight)
+    ours, theirs = (re.sub(r"\s*([-+*/^(),])\s*", r"\1", text.strip()) for text in (expected, given))
+    return ours == theirs
 
 
 def _as_object(value: object) -> Json:
