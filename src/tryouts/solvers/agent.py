@@ -35,8 +35,11 @@ class Agent(Solver):
         return self._needs_tools
 
     def skip_reason(self, cases: Sequence[Case]) -> str | None:
-        if any(case.follow_ups or case.tools or case.response_schema for case in cases):
-            return "an agent takes no follow-ups, tools or response schema from a case. Remove them, or use a chat."
+        if any(case.follow_ups or case.images or case.tools or case.response_schema for case in cases):
+            return (
+                "an agent takes no follow-ups, images, tools or response schema from a case. "
+                "Remove them, or use a chat."
+            )
         return super().skip_reason(cases) or self._driver_class.skip_reason(self.task, self.model.info, self._settings)
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:

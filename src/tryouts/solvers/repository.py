@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from ..records import Attempt, Case, Message, Repository, Settings
+from ..records import Attempt, Case, Repository, Settings
 from ..records.task import split_shown
 from ..sandbox.files import read_initial_file
 from .solver import Chat, Solver
@@ -42,12 +42,13 @@ def with_full_prompt(case: Case, *, by_agent: bool) -> Case:
     """Return the case with instructions added to its prompt, and for a chat reply also the files to show."""
     if not isinstance(case.workspace, Repository) or case.workspace.shown is None:
         return case
+    last = case.messages[-1]  # not `case.prompt`, which may be a follow-up
     files = (_format_shown_file(case.workspace, entry) for entry in case.workspace.shown)
     if case.workspace.editable:
-        parts = [case.prompt.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])]
+        parts = [last.text.rstrip(), *([_HOW_TO_WORK] if by_agent else [*files, _HOW_TO_REPLY])]
     else:  # a question about the repository
-        parts = [*([_WHERE] if by_agent else files), case.prompt]
-    return replace(case, messages=(*case.messages[:-1], Message("user", "\n\n".join(parts))))
+        parts = [*([_WHERE] if by_agent else files), last.text]
+    return replace(case, messages=(*case.messages[:-1], last.with_text("\n\n".join(parts))))
 
 
 def _format_shown_file(repository: Repository, entry: str) -> str:
