@@ -141,3 +141,19 @@ def test_earlier_tries_at_a_private_task_stay_out_of_a_bundle(named, questions):
         tryouts.import_results(f"{own_text}.zip", store=str(own_text))
         assert ("Atlantis" in repr([*tryouts.attempts(str(own_text))])) == own_text
         assert "passed by try 1" in [figure.name for figure in tryouts.summaries(str(own_text))[0].figures]
+
+
+def test_an_agent_can_correct_a_helper_that_it_wrote_in_an_earlier_try(named, task):
+    Path("sum/task.toml").write_text(TASK.replace('workspace = "repo"', 'workspace = "repo"\neditable = ["a.py"]'))
+    Path("agent.py").write_text(
+        AGENT.partition("name, text =")[0]
+        + """
+text = "x = 42" if os.path.exists("helper.py") else "x = 1"
+open("helper.py", "w").write(text)
+open("a.py", "w").write("from helper import x")
+"""
+    )
+
+    tryouts.run(named(a="unused"), task, settings=Settings(agent=("python", "agent.py")))
+
+    assert [(row.score, row.marks) for row in tryouts.rows()] == [(1, ("try_2",))]

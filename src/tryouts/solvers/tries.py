@@ -1,5 +1,6 @@
 """Give a failed try another, after telling the model what its check found. All the tries make one attempt."""
 
+import glob
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from ..checks.patching.changes import Changes, changes_of
 from ..checks.patching.hunks import PatchError
 from ..records import Attempt, Case, Message, Repository, Score, Settings
+from ..sandbox.files import read_initial_file
 from ..util.text import without_middle
 from .solver import Solver
 
@@ -25,7 +27,7 @@ async def solve_in_tries(
         if attempt.status != "completed":
             break
         score = await grade(attempt)
-        if score.status in ("error", "skipped"):  # it may be owed a try, so it must be made again
+        if score.status in ("error", "skipped"):  # it is unknown whether another try is due, so a later run starts over
             return replace(attempt, status=score.status, detail=score.reason), None
         if score.value in (1, None):
             return attempt, score
@@ -61,10 +63,16 @@ def _changes_made(attempt: Attempt, *cases: Case) -> Changes:
 
 
 def _with_changes(case: Case, changes: Changes) -> Case:
-    if not case.workspace:
+    """Return the case with these changes made in its workspace. The files that they add can be edited."""
+    if not (workspace := case.workspace):
         return case
-    files = {name: text for name, text in {**case.workspace.files, **changes}.items() if text is not None}
-    return replace(case, workspace=replace(case.workspace, files=files))
+    files = {name: text for name, text in {**workspace.files, **changes}.items() if text is not None}
+    helpers = [
+        glob.escape(name)
+        for name in changes
+        if not workspace.is_editable(name) and read_initial_file(workspace, name) is None
+    ]
+    return replace(case, workspace=replace(workspace, files=files, editable=(*workspace.editable, *helpers)))
 
 
 def _joined(earlier: Attempt, last: Attempt, artifact: str) -> str:
