@@ -38,8 +38,16 @@ class _Loader(Composer, CParser, SafeConstructor, BaseResolver):
             raise yaml.MarkedYAMLError(problem=f"the key {twice} is there twice", problem_mark=node.start_mark)
         return node
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError):
+            problem = f"the value is not a valid {node.tag.removeprefix(_TAG)}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
     def construct_whole_number(self, node: yaml.ScalarNode) -> int:
-        return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
+        text = self.construct_scalar(node)
+        return int(text, 0 if text.startswith(("0o", "0x")) else 10)
 
 
 for _name, _pattern in _SCALARS.items():
@@ -48,7 +56,7 @@ _Loader.yaml_constructors = {
     tag: construct
     for tag, construct in SafeConstructor.yaml_constructors.items()
     if tag is None or tag.removeprefix(_TAG) in (*_SCALARS, "str", "seq", "map")
-} | {f"{_TAG}int": _Loader.construct_whole_number}
+} | {f"{_TAG}int": _Loader.construct_whole_number, f"{_TAG}merge": _Loader.construct_yaml_str}  # << as a value is text
 
 
 def parse_yaml(text: str) -> Any:
@@ -62,7 +70,7 @@ def parse_yaml(text: str) -> Any:
         return loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
         raise ValueError(f"line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}") from None
-    except (yaml.YAMLError, KeyError) as error:
+    except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
