@@ -112,6 +112,10 @@ def test_what_the_task_names_comes_along():
     assert sent_to_worker("./mine") == {"task.toml", *(f"project/{name}" for name in expected)}
 
 
+def test_a_folder_with_the_name_of_the_include_file_names_nothing():
+    assert left_behind(write("mine", {".tryoutsinclude/list": ".env", ".env": "a"})) == {".env"}
+
+
 def test_ignored_data_that_a_task_reads_reaches_a_worker():
     code = "from pathlib import Path\nNOTE = (Path(__file__).parent / 'note.txt').read_text()"
     files = {"task.toml": 'cases = "q.csv"', "q.csv": "prompt,expected\na,b", "task.py": code, "note.txt": "a"}

@@ -57,7 +57,7 @@ def _search(folder: Path, named: set[str], ask_git: bool) -> set[str]:
             entries = {entry.name: entry for entry in os.scandir(folder / prefix)}
         except OSError:
             continue
-        if INCLUDE_FILE in entries:
+        if INCLUDE_FILE in entries and entries[INCLUDE_FILE].is_file():
             lines = map(str.strip, (folder / prefix / INCLUDE_FILE).read_text("utf-8-sig", "replace").splitlines())
             globs |= {prefix + line.removeprefix("./").strip("/") for line in lines if line and line[0] != "#"}
         in_repository = ".git" in entries or (not prefix and any((up / ".git").exists() for up in folder.parents))
