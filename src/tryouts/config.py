@@ -9,7 +9,7 @@ import msgspec
 
 from .errors import UsageError, unknown
 from .records import Candidate, Json, Settings, Suite
-from .util.text import convert, read_text, read_toml, split_command
+from .util.text import convert, read_text, read_toml, split_command, user_path
 from .util.units import parse_seconds
 
 PATH = Path("tryouts.toml")
@@ -100,9 +100,9 @@ def parse_settings(values: Json, where: str) -> Settings:
     if (file := values.pop("system_file", None)) is not None:
         if "system" in values:
             raise UsageError(f"{where}: there is both a system prompt and a file with one. Leave out one of the two.")
-        values["system"] = read_text(Path(str(file)).expanduser()).strip()
+        values["system"] = read_text(user_path(str(file))).strip()
     if file := prompt_file(values.get("prompt")):
-        values["prompt"] = read_text(Path(file).expanduser()).strip()
+        values["prompt"] = read_text(user_path(file)).strip()
     if isinstance(prompt := values.get("prompt"), str) and not prompt.strip():
         raise UsageError(f"{where}: {file or 'the prompt'} is empty. Write a template like 'Intent of: {{{{text}}}}'.")
     settings = Settings(**dict(_parse_setting(key, value, where) for key, value in values.items()))
@@ -122,7 +122,9 @@ def prompt_file(prompt: object) -> str | None:
 
 def _is_project_file(name: str) -> bool:
     """Return whether a file lies in the working folder, after links are followed, and is not hidden as .env is."""
-    path, here = Path(os.path.realpath(os.path.expanduser(name))), Path.cwd().resolve()  # noqa: PTH111 (it never raises)
+    if "\0" in name:
+        return False
+    path, here = Path(os.path.realpath(user_path(name))), Path.cwd().resolve()
     return path.is_relative_to(here) and not any(part.startswith(".") for part in path.relative_to(here).parts)
 
 

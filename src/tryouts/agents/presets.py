@@ -14,7 +14,7 @@ from msgspec import Meta
 
 from ..errors import unknown
 from ..records import Json, digest
-from ..util.text import read_toml
+from ..util.text import read_toml, user_path
 
 Values = Mapping[str, str | int]  # of the placeholders
 
@@ -95,7 +95,7 @@ def find_preset(word: str) -> Preset | None:
     """Return the preset that the first word of `--agent` names. None if it names a program."""
     if word in built_in_names():
         return read_toml(_BUILT_IN / f"{word}.toml", Preset, "utf-8")
-    return read_toml(Path(os.path.expanduser(word)), Preset) if word.lower().endswith(".toml") else None  # noqa: PTH111 (it never raises)
+    return read_toml(user_path(word), Preset) if word.lower().endswith(".toml") else None
 
 
 def agent_version(words: Sequence[str], given: str | None) -> str:
@@ -137,4 +137,4 @@ def _placeholders(value: object) -> set[str]:
 
 
 def _named_files(words: Sequence[str]) -> list[bytes]:
-    return [Path(path).read_bytes() for path in map(os.path.expanduser, words) if os.path.isfile(path)]  # noqa: PTH113 (it never raises)
+    return [path.read_bytes() for path in map(user_path, words) if os.path.isfile(path)]  # noqa: PTH113 (it never raises)

@@ -17,6 +17,7 @@ from distributed.security import Security
 from ..errors import ServerError, UsageError
 from ..models.endpoint import is_loopback
 from ..util.folders import config_dir
+from ..util.text import user_path
 
 PORT = 8786
 _ROLES = ("client", "scheduler", "worker")
@@ -43,7 +44,7 @@ def full_address(address: str) -> str:
 
 def credentials_path() -> Path:
     given = os.environ.get("TRYOUTS_CREDENTIALS")
-    return Path(given).expanduser().absolute() if given else config_dir() / "cluster.pem"
+    return user_path(given).absolute() if given else config_dir() / "cluster.pem"
 
 
 def make_credentials() -> Path:

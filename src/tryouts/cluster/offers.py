@@ -14,6 +14,7 @@ from ..models.inventory import FoundModel
 from ..models.memory import rough_memory
 from ..models.source import Source
 from ..records import Candidate
+from ..util.text import user_path
 from .named_files import FileHashes, first_difference, hash_files, weights_or_script
 
 
@@ -93,7 +94,7 @@ def _file_name(path: str) -> str:
 def _check_memory(source: Source, found: Sequence[FoundModel]) -> None:
     text = source.candidate.source
     model = next((model for model in found if model.candidate == text), None)
-    if not model and text.lower().endswith(".gguf") and (path := Path(text).expanduser()).is_file():
+    if not model and text.lower().endswith(".gguf") and (path := user_path(text)).is_file():
         model = FoundModel(text, "", path.stat().st_size)
     if model and not rough_memory(model.weights_bytes or 0).fits:
         raise UsageError(f"Its memory is too small for weights of {(model.weights_bytes or 0) / 2**30:.1f} GiB.")

@@ -17,7 +17,7 @@ from ..records.candidate import Claim
 from ..store.database import DEFAULT_STORE, StorePath, begin_snapshot, open_store
 from ..store.images import read_shared_image
 from ..store.tasks import stored_tasks
-from ..util.text import Names, read_bytes
+from ..util.text import Names, read_bytes, user_path
 from .bundle_schema import BundleResults
 from .files import Archive, check_json_size, check_relative, file_inside, is_bomb, open_archive, parse_json
 from .images import with_stored_images
@@ -60,19 +60,19 @@ def bundle(
     claim: Claim = "self-reported",
 ) -> Bundled:
     """Write results to share. With `own_text`, the user's prompts and images, the replies and notes go in too."""
-    path = Path(out).expanduser()
+    path = user_path(out)
     path = path / DEFAULT_BUNDLE if path.is_dir() else path
     if path.exists() and not _is_bundle(path):
         raise UsageError(f"{path} exists, and is not a bundle. Give another --out.")
     with open_store(store) as db:
         begin_snapshot(db)
-        paths = [str(Path(store).expanduser().resolve()), *(task.source for task in stored_tasks(db).values())]
+        paths = [str(user_path(store).resolve()), *(task.source for task in stored_tasks(db).values())]
         results = redact_results(read_store(db, candidates, tasks, claim), paths, own_text=own_text)
     if not results.tasks:
         raise UsageError("There are no such results to bundle. `tryouts results` shows what the store holds.")
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        data = _encode_bundle(with_stored_images(results, Path(store).expanduser(), read_shared_image))
+        data = _encode_bundle(with_stored_images(results, user_path(store), read_shared_image))
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(data)
         partial.replace(path)

@@ -20,6 +20,7 @@ from ..store.images import write_image
 from ..store.tasks import stored_tasks
 from ..tasks.benchpack import is_benchpack
 from ..tasks.folder import built_in_folders
+from ..util.text import user_path
 from .built_in import regrade_task
 from .bundle import MANIFEST, read_bundle, read_unpacked
 from .bundle_schema import BundleResults, check_counts
@@ -51,7 +52,7 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
 
     `path` is a bundle, another store, a file of another tool's results, or a folder with any of those in it.
     """
-    path = Path(path).expanduser()
+    path = user_path(path)
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give {_KINDS}.")
     with _refuse_on_error(path):
@@ -73,7 +74,7 @@ def import_results(path: StorePath, store: StorePath = DEFAULT_STORE, *, progres
             _check_readable(db, candidates)
         for results in found:
             for name, content in (results.images or {}).items():
-                write_image(Path(store).expanduser(), name, content)
+                write_image(user_path(store), name, content)
     return Imported(
         candidates={stored.label: stored.candidate.provenance or Provenance() for stored in candidates},
         disputes=merger.disputes,

@@ -13,6 +13,7 @@ from ..progress import notify
 from ..records import Workspace, digest
 from ..util.git import GitFailed, run_git
 from ..util.install import build_once, cache_dir
+from ..util.text import user_path
 
 DIFF = "changes.diff"  # the one file that an attempt on a `Clone` saves; empty if it would be too large
 MAX_DIFF_BYTES = 64 << 20  # of the files that an attempt adds or changes
@@ -72,7 +73,7 @@ def _cached_bare_clone(clone: Clone) -> Path:
     with build_once(folder) as needed:
         if needed:
             notify(f"Cloning {clone.source} (once) ...")
-            source = str(local.resolve()) if (local := Path(clone.source).expanduser()).exists() else clone.source
+            source = str(local.resolve()) if (local := user_path(clone.source)).exists() else clone.source
             _git(folder, "clone", "--quiet", "--bare", "--no-hardlinks", "--", source, "git")
             _git(folder, "--git-dir=git", "update-ref", "refs/heads/start", f"{clone.commit}^{{commit}}")
             _git(folder, "--git-dir=git", "symbolic-ref", "HEAD", "refs/heads/start")

@@ -20,7 +20,7 @@ from ..records import digest
 from ..util.install import build_once, cache_dir, conda_prefix
 from ..util.secret import logins, with_login, without_logins
 from ..util.stopping import run_program
-from ..util.text import parse_toml
+from ..util.text import parse_toml, user_path
 from .files import list_regular_files, write_files
 from .run import SandboxLimits, open_sandbox
 from .toolchains import Toolchain, python, run_installer
@@ -109,7 +109,7 @@ class _Installer:
         name, extras, url, more, marker = direct.groups("")
         extras = extras or more
         if not re.match(r"[\w+]{2,}:", url):
-            url = Path(url).expanduser().resolve().as_uri()
+            url = user_path(url).resolve().as_uri()
         url = with_login(url.replace("+file:///", "+file://localhost/"))  # older pips want a host
         requirement = f"{name}{extras} @ {url}{marker}" if name else f"{url}{marker}"
         if url.endswith(".whl"):

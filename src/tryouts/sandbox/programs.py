@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..agents.presets import built_in_names
 from ..errors import UsageError
+from ..util.text import user_path
 from .toolchains import Toolchain
 
 _ALWAYS_AVAILABLE = ("python", "python3", "node")
@@ -77,4 +78,4 @@ def _exists_outside_system(path: Path) -> bool:
 
 
 def _absolute_path(word: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(word)))  # noqa: PTH100, PTH111 (links stay, and ~x never raises)
+    return Path(os.path.abspath(user_path(word)))  # noqa: PTH100 (links stay)

@@ -13,6 +13,7 @@ import msgspec
 from ..errors import TryoutsError, UsageError
 from ..progress import notify
 from ..records import Case, Settings
+from ..util.text import user_path
 from .schema import MIGRATIONS
 
 DEFAULT_STORE = ".tryouts"
@@ -39,7 +40,7 @@ def open_store(folder: StorePath = DEFAULT_STORE, *, create: bool = False, upgra
 
     Without `create`, a store that cannot be written, for want of permission or room, is opened for reading.
     """
-    path = Path(folder).expanduser() / FILE
+    path = user_path(folder) / FILE
     if not os.path.exists(path) and not create:  # noqa: PTH110 (pathlib raises for a name that is too long)
         raise UsageError(f"There are no results in {folder}. Use `tryouts run` first, or give --store.")
     make_folder(path.parent)
@@ -113,7 +114,7 @@ def open_copy(path: Path) -> Iterator[Database]:
 
 def open_if_any(folder: StorePath) -> AbstractContextManager[Database]:
     """Open the store in `folder` without upgrading it, or if there is none, an empty one in memory."""
-    return open_store(folder, upgrade=False) if (Path(folder).expanduser() / FILE).exists() else empty_store()
+    return open_store(folder, upgrade=False) if (user_path(folder) / FILE).exists() else empty_store()
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """Read results. A result is the attempt that counts for one case and repeat, with its score."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
 from ..records import Json, Row, Status
-from ..util.text import Names
+from ..util.text import Names, user_path
 from .candidates import select_candidates, with_timings
 from .database import DEFAULT_STORE, Database, StorePath, fetch_value, open_store
 from .runs import MODEL_JUDGED, decode_attempt, decode_score
@@ -117,7 +116,7 @@ def _decode_row(
     if (case := decode_case(db, case_id, record, whole=candidate is not None)).images:
         from .images import with_image_paths
 
-        case = with_image_paths(case, Path(store).expanduser())
+        case = with_image_paths(case, user_path(store))
     return Row.of(candidate, task.label, case, repeat, decode_attempt(db, id, attempt), decode_score(db, id, score))
 
 

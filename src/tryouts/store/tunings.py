@@ -6,6 +6,7 @@ import msgspec
 
 from ..records.candidate import UNKNOWN, ServerInfo
 from ..records.tuning import Trial, Tuning
+from ..util.text import user_path
 from .database import StorePath, from_json, note_damage, write_whole
 
 _FOLDER = "tunings"
@@ -23,16 +24,20 @@ class TuningLog(msgspec.Struct, kw_only=True):
 
 
 def read_log(store: StorePath, key: str) -> TuningLog:
-    path = Path(store, _FOLDER, f"{key}.json").expanduser()
+    path = _path_of(store, key)
     return _read(path) if path.exists() else TuningLog()
 
 
 def read_logs(store: StorePath) -> list[TuningLog]:
-    return [_read(path) for path in sorted(Path(store, _FOLDER).expanduser().glob("*.json"))]
+    return [_read(path) for path in sorted((user_path(store) / _FOLDER).glob("*.json"))]
 
 
 def save_log(store: StorePath, key: str, log: TuningLog) -> None:
-    write_whole(Path(store, _FOLDER, f"{key}.json").expanduser(), msgspec.json.encode(log))
+    write_whole(_path_of(store, key), msgspec.json.encode(log))
+
+
+def _path_of(store: StorePath, key: str) -> Path:
+    return user_path(store) / _FOLDER / f"{key}.json"
 
 
 def _read(path: Path) -> TuningLog:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,7 +25,16 @@ Names = PathLike | Sequence[PathLike]  # where the API takes several, one will d
 MAX_FILE_BYTES = 512 << 20
 
 
+def user_path(path: PathLike) -> Path:
+    """Return a path with ~ expanded. As in a shell, ~NAME stays if there is no such user, where pathlib would raise."""
+    with suppress(ValueError):  # a name with a null character
+        path = os.path.expanduser(path)  # noqa: PTH111
+    return Path(path)
+
+
 def read_bytes(path: Path) -> bytes:
+    if "\0" in str(path):
+        raise UsageError(f"Cannot read {str(path)!r}: no file's name holds a null character. Check the path.")
     try:
         with path.open("rb") as file:
             return read_within_limit(file, path, path.stat().st_size)
