@@ -4,6 +4,7 @@ import asyncio
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given, strategies as st
 from mutations import mutated
@@ -14,6 +15,7 @@ from tryouts.gateway.server import Gateway
 from tryouts.machine.slots import Demand
 from tryouts.models.candidates import resolve
 from tryouts.records import Image, Message, Reply, Request, Settings, Text, ToolCall
+from tryouts.wire import messages_client, responses_client
 from tryouts.wire.faults import Fault
 from tryouts.wire.messages_client import MessagesStream
 from tryouts.wire.messages_responder import MessagesResponder
@@ -105,3 +107,44 @@ def test_a_damaged_stream_gives_a_reply_or_a_fault(data, api):
     except Fault:
         return
     assert isinstance(Message("assistant", (reply := reader.reply(0)).text, "", reply.tool_calls).text_and_calls, str)
+
+
+@pytest.mark.parametrize(("status", "finish_reason"), [("completed", "tool_calls"), ("incomplete", "length")])
+def test_a_reply_is_read_although_the_server_ran_a_tool_of_its_own(status, finish_reason):
+    output = [
+        {"type": "web_search_call", "id": "ws_1"},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "42"}]},
+        {"type": "function_call", "name": "find", "arguments": "{}", "call_id": "c2"},
+    ]
+    reader = ResponsesStream()
+
+    reader.read_event(json.dumps({"status": status, "output": output}).encode(), None)
+
+    reply = reader.reply(0)
+    assert (reply.text, reply.tool_calls, reply.call.finish_reason) == ("42", CALLS[1:], finish_reason)
+
+
+@pytest.mark.parametrize(
+    ("encode", "responder"),
+    [(messages_client.encode_request, MessagesResponder), (responses_client.encode_request, ResponsesResponder)],
+)
+@pytest.mark.parametrize("odd", [None, -1, [], {"a": 1}])
+def test_a_field_of_the_wrong_type_is_refused_or_else_can_be_stored(encode, responder, odd):
+    fields = json.loads(json.dumps(encode(Request(messages=CONVERSATION, max_tokens=99, tools=[TOOL]), "m", {})))
+    for damaged in each_value_replaced(fields, odd):
+        try:
+            request = responder("m").decode(damaged).request
+        except ValueError:
+            continue
+        assert msgspec.json.decode(msgspec.json.encode(request.messages), type=list[Message]) == request.messages
+        assert request.max_tokens >= 0
+
+
+def each_value_replaced(document, odd):
+    """Yield copies of a JSON value, each with `odd` in another place."""
+    if isinstance(document, dict):
+        for key, value in document.items():
+            yield from (document | {key: other} for other in (odd, *each_value_replaced(value, odd)))
+    elif isinstance(document, list):
+        for n, value in enumerate(document):
+            yield from ([*document[:n], other, *document[n + 1 :]] for other in (odd, *each_value_replaced(value, odd)))

@@ -107,3 +107,22 @@ def test_an_event_may_span_lines(newline):
 def test_an_event_that_breaks_off_is_a_fault():
     with pytest.raises(Fault, match="not one of this API"):
         read(b'data: {"choices": [{"delta": {"content": "4\n\n', *deltas("2"))
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"message": {"tool_calls": [{"index": 7, "function": {"name": "f", "arguments": "{}"}}]}},
+        {"message": {"tool_calls": [{"function": {"name": "f"}}, {"function": {"name": "g"}}]}},
+        {"delta": {"tool_calls": [{"function": {"arguments": ""}}, {"function": {"arguments": ""}}]}},
+        {"response": "a field of the choice"},
+    ],
+)
+def test_unknown_fields_stay_with_their_tool_call_whatever_the_next_event_holds(last):
+    stream = ChatStream()
+    stream.extra = {}
+    first = event({"tool_calls": [{"function": {"name": "f", "arguments": "{}"}, "signature": "s"}]})
+
+    stream.feed(first + event(choices=[last]) + event({}, "stop"), 1)
+
+    assert [(call.name, call.extra) for call in stream.reply(1).tool_calls] == [("f", {"signature": "s"})]

@@ -7,7 +7,7 @@ import re
 import secrets
 import time
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -143,6 +143,11 @@ def function_tool(fields: Json, parameters: Json | None) -> Json:
     return {"type": "function", "function": {name: value for name, value in function.items() if value is not None}}
 
 
+def read_tool_call(name: object, arguments: str | Json, id: object) -> ToolCall:
+    """Return a tool call from another format's fields. Raises ValueError if its name or its id is no string."""
+    return ToolCall(msgspec.convert(name, str), arguments_text(arguments), msgspec.convert(id, str | None) or "")
+
+
 def named_tool(name: str) -> Json:
     """Return the `tool_choice` that demands one tool."""
     return {"type": "function", "function": {"name": name}}
@@ -223,10 +228,9 @@ class ChatStream(ReplyStream):
             event = _decode_event(payload)
             if event.error or event.object == "error":
                 raise classify_error(event.error or payload.decode(errors="replace"))
-            if event.choices:
-                self._read_choice(event.choices[0], now_s)
+            calls = self._read_choice(event.choices[0], now_s) if event.choices else ()
             if self.extra is not None:
-                self._keep_unknown(self.extra, msgspec.json.decode(payload))
+                _keep_unknown(self.extra, msgspec.json.decode(payload), calls)
         except (ValueError, RecursionError) as error:
             if may_go_on and "truncated" in str(error):
                 self._open_event += payload
@@ -242,8 +246,10 @@ class ChatStream(ReplyStream):
         if event.timings:
             self.server_timings = event.timings
 
-    def _read_choice(self, choice: _Choice, now_s: float | None) -> None:
+    def _read_choice(self, choice: _Choice, now_s: float | None) -> Sequence[PartialToolCall]:
+        """Read an event's choice, and return the tool call that each of its fragments belongs to."""
         self._has_choice = True
+        calls: Sequence[PartialToolCall] = ()
         if delta := choice.delta or (None if self._has_delta else choice.message):  # after deltas, it is their sum
             text, reasoning = delta.content, delta.reasoning_content or delta.reasoning
             if isinstance(text, list):
@@ -252,8 +258,8 @@ class ChatStream(ReplyStream):
             if is_last or self.habits.is_cumulative is not False:
                 text = text and new_text(self.text, text, self.habits, is_last=is_last)
                 reasoning = reasoning and new_text(self.reasoning, reasoning, self.habits, is_last=is_last)
-            for fragment in delta.tool_calls or ():
-                self._read_tool_call(fragment)
+            if delta.tool_calls:
+                calls = [self._read_tool_call(fragment) for fragment in delta.tool_calls]
             self.add_tokens(text, reasoning, now_s, bool(delta.tool_calls))
             self._has_delta = self.chunks > 0 and delta is choice.delta
             if now_s is None:
@@ -262,8 +268,9 @@ class ChatStream(ReplyStream):
             if reason in _FAILED:
                 raise Fault("transient", f"the server ended the reply with {reason!r}")
             self.finish_reason = "length" if reason.lower() in _REACHED_MAX_TOKENS else reason
+        return calls
 
-    def _read_tool_call(self, fragment: _ToolCall) -> None:
+    def _read_tool_call(self, fragment: _ToolCall) -> PartialToolCall:
         function, call = fragment.function or _Function(), self._open_calls.get(fragment.index)
         # Some servers give every call index 0, so a second name starts another call unless it has the same id.
         if not call or (function.name and call.name and not (call.id and fragment.id == call.id)):
@@ -272,19 +279,22 @@ class ChatStream(ReplyStream):
         if function.name and call.name and isinstance(arguments, str) and is_json(arguments):  # the whole call again
             arguments = arguments.removeprefix("".join(call.arguments))
         self.extend_tool_call(call, function.name or "", fragment.id or "", arguments)
+        return call
 
-    def _keep_unknown(self, extra: Json, event: Json) -> None:
-        """Add the choice's unknown fields to `extra`, with its message's as "message" and the event's as "response"."""
-        outer = {name: value for name, value in event.items() if name not in _HEAD_FIELDS and value is not None}
-        extra["response"] = extra.get("response", {}) | outer
-        choice = (event.get("choices") or [{}])[0]
-        delta = choice.get("delta") or choice.get("message") or {}
-        _accumulate(extra, unknown_fields(choice, _Choice) | {"message": unknown_fields(delta, _Delta)})
-        fragments = delta.get("tool_calls") or ()
-        for position, fragment in enumerate(fragments):
-            index = fragment.get("index")
-            call = self.tool_calls[position - len(fragments)] if index is None else self._open_calls[index]
-            call.extra |= unknown_fields(fragment, _ToolCall)
+
+def _keep_unknown(extra: Json, event: Json, calls: Sequence[PartialToolCall]) -> None:
+    """Add the choice's unknown fields to `extra`, with its message's as "message" and the event's as "response".
+
+    The unknown fields of each fragment of a tool call go to its own call among `calls`.
+    """
+    outer = {name: value for name, value in event.items() if name not in _HEAD_FIELDS and value is not None}
+    response = extra.get("response", {}) | outer
+    choice = (event.get("choices") or [{}])[0]
+    delta = choice.get("delta") or choice.get("message") or {}
+    _accumulate(extra, unknown_fields(choice, _Choice) | {"message": unknown_fields(delta, _Delta)})
+    extra["response"] = response
+    for call, fragment in zip(calls, delta.get("tool_calls") or (), strict=False):
+        call.extra |= unknown_fields(fragment, _ToolCall)
 
 
 def _read_parts(parts: list[Json], reasoning: str) -> tuple[str, str]:

@@ -10,11 +10,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Image, Json, Message, Request, Settings, Text, ToolCall
+from ..records import Image, Json, Message, Request, Settings, Text
 from ..records.conversation import Part, UnknownPart, message_of
 from ..util.nesting import decode_object
-from .chat_completions import function_tool, named_tool, schema_format, unknown_fields
-from .stream import arguments_text
+from .chat_completions import function_tool, named_tool, read_tool_call, schema_format, unknown_fields
 
 _OWN_BLOCKS = {"tool_use", "tool_result", "image", "document", "thinking", "redacted_thinking"}
 TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
@@ -74,7 +73,7 @@ def read_request(fields: Json) -> Request:
     }
     return Request(
         messages=[*system, *(message for turn in known.messages for message in _messages(turn))],
-        max_tokens=known.max_tokens or 0,
+        max_tokens=max(0, known.max_tokens or 0),
         settings=Settings(
             temperature=known.temperature,
             top_p=known.top_p,
@@ -107,9 +106,10 @@ def _messages(turn: _Turn) -> Iterator[Message]:
     for block in blocks:
         if block.get("type") == "tool_result":
             results += 1
-            yield message_of("tool", _parts(block.get("content")), tool_call_id=block["tool_use_id"])
+            call_id = msgspec.convert(block["tool_use_id"], str | None)
+            yield message_of("tool", _parts(block.get("content")), tool_call_id=call_id)
         elif block.get("type") == "tool_use":
-            calls.append(ToolCall(block["name"], arguments_text(block["input"]), block.get("id", "")))
+            calls.append(read_tool_call(block["name"], block["input"], block.get("id")))
     if role == "assistant" and not any(isinstance(part, Image | UnknownPart) for part in parts):
         parts = [Text("".join(part.text for part in parts if isinstance(part, Text)))]  # citations split a sentence
     if parts or not results:
@@ -122,7 +122,7 @@ def _parts(content: str | list[Json] | None) -> list[Part]:
     for block in [{"type": "text", "text": content}] if isinstance(content, str) else content or ():
         match block:
             case {"type": "text", "text": text} | {"type": "document", "source": {"type": "text", "data": text}}:
-                parts.append(Text(text))
+                parts.append(Text(msgspec.convert(text, str)))
             case {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}:
                 parts.append(Image(f"data:{kind};base64,{data}"))
             case {"type": "image", "source": {"type": "url", "url": str(url)}}:

@@ -10,10 +10,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..records import Image, Json, Message, Reply, Request, Settings, Text, ToolCall
+from ..records import Image, Json, Message, Reply, Request, Settings, Text
 from ..records.conversation import Part, UnknownPart, message_of
-from .chat_completions import function_tool, named_tool, schema_format, unknown_fields
-from .stream import arguments_text
+from .chat_completions import function_tool, named_tool, read_tool_call, schema_format, unknown_fields
 
 _ROLES: Json = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _STATUSES: dict[Any, Any] = {None: "completed", "completed": "completed", "failed": "error"}
@@ -57,7 +56,7 @@ def read_request(fields: Json) -> Request:
     }
     return Request(
         messages=[*system, *_messages(items)],
-        max_tokens=known.max_output_tokens or 0,
+        max_tokens=max(0, known.max_output_tokens or 0),
         settings=Settings(temperature=known.temperature, top_p=known.top_p, extra=extra),
         tools=[_as_function(name, tool) for name, tool in client_tools(known.tools or ()).items()],
     )
@@ -87,9 +86,13 @@ def _as_function(name: str, tool: Json) -> Json:
 
 def read_response(fields: Json) -> Reply:
     """Read a whole response. It is `skipped` if it holds what only OpenAI's servers can make, such as a search."""
+    is_hosted = any(message.attachments for message in _messages(fields["output"]))
+    return Reply(status="skipped") if is_hosted else read_written(fields)
+
+
+def read_written(fields: Json) -> Reply:
+    """Read what the model wrote in a whole response, and pass over any tools that the server ran itself."""
     status, output = _STATUSES.get(fields.get("status"), "cut_off"), _messages(fields["output"])
-    if any(message.attachments for message in output):
-        return Reply(status="skipped")
     last = output[-1] if output else Message("assistant", "")
     return Reply(last.text, last.reasoning, last.tool_calls, status)
 
@@ -118,10 +121,9 @@ def _message(item: Json) -> Message | None:
             return Message("assistant", "", reasoning=thought) if thought else None
         case {"type": "function_call" | "custom_tool_call"}:
             arguments = {"input": item["input"]} if "input" in item else item["arguments"] or "{}"
-            call = ToolCall(_full_name(item), arguments_text(arguments), item.get("call_id", ""))
-            return message_of("assistant", [], [call])
+            return message_of("assistant", [], [read_tool_call(_full_name(item), arguments, item.get("call_id"))])
         case {"type": "function_call_output" | "custom_tool_call_output", "call_id": id, "output": output}:
-            return message_of("tool", _parts(output), tool_call_id=id)
+            return message_of("tool", _parts(output), tool_call_id=msgspec.convert(id, str | None))
         case {"role": role, "content": content}:
             return message_of(_ROLES[role], _parts(content))
     return message_of("assistant", [UnknownPart(item)])

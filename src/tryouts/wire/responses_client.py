@@ -9,7 +9,7 @@ from ..records.conversation import Part
 from .chat_completions import request_fields
 from .event_stream import EventStream
 from .faults import classify_error
-from .responses import final_response, read_response
+from .responses import final_response, read_written
 from .stream import as_count
 
 
@@ -82,13 +82,13 @@ class ResponsesStream(EventStream):
                 raise classify_error(event.get("error") or event)
 
     def _read_whole(self, response: Json) -> None:
-        if (reply := read_response(response)).status == "error":
+        if (reply := read_written(response)).status == "error":
             raise classify_error(response.get("error") or "the response failed")
         if not self.chunks:
             self.add_tokens(reply.text, reply.reasoning, None)
         self.tool_calls = []
         for call in reply.tool_calls:
-            self.extend_tool_call(self.start_tool_call(), call.name, str(call.id), call.arguments)
+            self.extend_tool_call(self.start_tool_call(), call.name, call.id, call.arguments)
         self.has_end_marker, self.finish_reason = True, "tool_calls" if reply.tool_calls else "stop"
         if reply.status == "cut_off":
             is_filtered = response.get("incomplete_details") == {"reason": "content_filter"}
