@@ -1,5 +1,6 @@
 """Transformers, and the Hub's gated repositories. The slow tests need the transformers extra."""
 
+import asyncio
 import json
 import os
 import signal
@@ -11,12 +12,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
 from hub import model_hub
 from serving import FRANCE, converse, have_ended, padded
 
 from tryouts import Message, Settings
 from tryouts.demo.models import REPOSITORY
-from tryouts.gateway.transformers_server import alpaca_prompt
+from tryouts.gateway.transformers_server import alpaca_prompt, build_app
 from tryouts.models.files.hub_pretrained import download_pretrained
 
 MODEL = REPOSITORY.format(size="135M")
@@ -31,6 +34,20 @@ def test_without_a_chat_template_a_conversation_is_put_in_the_alpaca_style():
     assert prompt == (
         "Be brief.\n\n### Instruction:\nHi\n\n### Response:\nHello\n\n### Instruction:\nBye\n\n### Response:\n"
     )
+
+
+def test_its_server_answers_programs_and_no_web_page():
+    async def answer(_):
+        return web.json_response({})
+
+    async def statuses():
+        info = SimpleNamespace(model="m")
+        runner = SimpleNamespace(info=info, entry={"id": "m"}, serve_likelihoods=answer, serve_prompt=answer)
+        async with TestClient(TestServer(build_app(runner))) as client:
+            asked = ({}, {"Origin": "https://example.com"})
+            return [(await client.post("/apply-template", headers=headers)).status for headers in asked]
+
+    assert asyncio.run(statuses()) == [200, 403]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from ..machine.pretrained import folder_name, tokenizer_folder, trained_context
 from ..records import Call, Continuation, Json, Listener, Message, Reply, Request, ServerInfo
 from ..wire.faults import Fault
 from ..wire.responder import error_body
-from .loopback import json_response
+from .loopback import json_response, refuse_web_pages
 from .server import Gateway
 from .transformers_likelihood import likelihoods
 
@@ -210,6 +210,15 @@ class _Streamer:
         self._emit(text)
 
 
+def build_app(model: TransformersRunner) -> web.Application:
+    gateway = Gateway(model, model.info.model)
+    gateway.app.middlewares.append(refuse_web_pages)
+    gateway.listing = lambda: [model.entry]
+    gateway.app.router.add_post("/likelihoods", model.serve_likelihoods)
+    gateway.app.router.add_post("/apply-template", model.serve_prompt)
+    return gateway.app
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, required=True)
@@ -224,11 +233,7 @@ def main() -> None:
     model = TransformersRunner(
         given.model, given.device, given.dtype, given.context, given.trust_remote_code, given.adapter
     )
-    gateway = Gateway(model, model.info.model)
-    gateway.listing = lambda: [model.entry]
-    gateway.app.router.add_post("/likelihoods", model.serve_likelihoods)
-    gateway.app.router.add_post("/apply-template", model.serve_prompt)
-    web.run_app(gateway.app, host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
+    web.run_app(build_app(model), host=given.host, port=given.port, handler_cancellation=True, shutdown_timeout=0.1)
 
 
 if __name__ == "__main__":
