@@ -11,6 +11,8 @@ from pathlib import Path
 import msgspec
 
 from ...errors import ServerError, UsageError
+from ...machine.header import read_header
+from ...machine.weights import weights_bytes
 from ...progress import Progress
 from ...records import Settings
 from ...util.event_loop import run_sync
@@ -57,6 +59,8 @@ def drift(
 
     Returns the closest first. Each quant is tried with each KV cache type, and the reference with those it did not use.
     """
+    if min(context, chunks) < 1:
+        raise UsageError("context and chunks must each be at least 1. Leave them out for the defaults.")
     content = read_text(Path(text))
     base, *others = _names_and_weights([reference, *as_list(quants)])
     combinations = [pair for pair in product([base, *others], listed(kv_caches)) if pair != (base, FULL_CACHE)]
@@ -89,7 +93,7 @@ def drift(
             return Drift(
                 candidate=name,
                 kv_cache=cache,
-                weights_bytes=path.stat().st_size,
+                weights_bytes=weights_bytes(path),
                 mean_kl=mean,
                 mean_kl_error=error,
                 p99_kl=p99,
@@ -112,12 +116,11 @@ def _names_and_weights(candidates: Sequence[CandidateLike]) -> list[tuple[str, P
 
 
 def _vocabulary_size(path: Path) -> int:
-    from gguf import GGUFReader
-
-    try:
-        return len(GGUFReader(path).fields["tokenizer.ggml.tokens"].data)
-    except (ValueError, KeyError, IndexError):
-        raise UsageError(f"{path} is not a GGUF model. Check that its download finished.") from None
+    if not isinstance(size := read_header(path).get("vocab_size"), int):
+        raise UsageError(
+            f"{path} is not a GGUF model with a vocabulary. Name the model, not a projector or an adapter."
+        )
+    return size
 
 
 async def _run_perplexity(name: str, arguments: list[str], folder: Path, success: str) -> str:
