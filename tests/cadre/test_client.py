@@ -1,5 +1,6 @@
 import asyncio
 import re
+from urllib.parse import urlsplit
 
 import pytest
 from aiohttp import web
@@ -7,6 +8,7 @@ from cadres import cadre  # noqa: F401
 from scripted import Scripted, llama_props
 
 from tryouts import CadreClient, Candidate, ServerError, Settings, UsageError, scan_symbols, slice_function
+from tryouts.cadre.background import holding
 from tryouts.models.candidates import resolve
 
 BOOK = {
@@ -60,6 +62,18 @@ def test_it_falls_back_on_whichever_server_is_up_unless_pinned(pair):
 def test_it_finds_the_members_of_the_running_cadre(cadre):  # noqa: F811
     cadre("from whale", "from minnow")
     assert CadreClient().chat("Where is main() defined?").answer == "from minnow"
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [((502, {"error": {"message": "It ran out of memory."}}), "out of memory"), (None, "--stop"), ([], "--stop")],
+    ids=["failed", "no-such-route", "not-a-status"],
+)
+def test_a_cadre_that_does_not_hold_a_model_is_a_server_error(scripted, answer, words):
+    server = scripted(routes={} if answer is None else {"/cadre/hold": answer})
+
+    with pytest.raises(ServerError, match=words), holding(urlsplit(server.url).port, "large"):
+        pass
 
 
 def test_chat_json_names_the_fields_and_takes_only_a_reply_that_fits(pair):

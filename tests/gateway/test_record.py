@@ -220,11 +220,20 @@ def test_mistakes_are_refused_and_spoil_no_file(api):
         (api.url, "app.py", 0, "not a log"),
         (api.url, ".", 0, "Cannot write"),
         (api.url, LOG, api.server_port, "itself is on port"),
+        (api.url, LOG, 70_000, "from 0 to 65535"),
+        (api.url, LOG, -1, "from 0 to 65535"),
         ("ftp://127.0.0.1", LOG, 0, "not valid"),
     ]:
         with pytest.raises(tryouts.UsageError, match=message), tryouts.record(url, out, port):
             pass
     assert [path.read_text() for path in Path().iterdir()] == ["import openai"]
+
+
+@posix_only
+def test_a_log_whose_name_starts_with_a_tilde_is_an_ordinary_file(api):
+    with tryouts.record(api.url, "~no-such-user.jsonl"):
+        pass
+    assert Path("~no-such-user.jsonl").is_file()
 
 
 @posix_only

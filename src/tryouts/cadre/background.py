@@ -23,6 +23,15 @@ from .status import CadreStatus, MemberStatus
 
 _STATUS_TIMEOUT_S = 5
 _DETACHED_PROCESS = 0x8  # the Windows flag for a process without a terminal
+_NO_ANSWER = (OSError, http.client.HTTPException, msgspec.DecodeError)
+
+
+class _Error(msgspec.Struct):
+    message: str
+
+
+class _ErrorBody(msgspec.Struct):
+    error: _Error
 
 
 def detach(config: CadreConfig) -> CadreStatus:
@@ -68,11 +77,12 @@ def holding(port: int, name: str) -> Iterator[MemberStatus]:
             body = msgspec.json.encode({"model": name})
             connection.request("POST", "/cadre/hold", body, {"Content-Type": "application/json"})
             line = (response := connection.getresponse()).readline()
-        except (OSError, http.client.HTTPException) as error:
-            raise ServerError(f"The cadre on port {port} does not answer ({error}).") from None
-        if response.status != 200:
-            raise ServerError(msgspec.json.decode(line)["error"]["message"])
-        yield msgspec.json.decode(line, type=MemberStatus)
+            if response.status != 200:
+                raise ServerError(msgspec.json.decode(line, type=_ErrorBody).error.message)
+            member = msgspec.json.decode(line, type=MemberStatus)
+        except _NO_ANSWER as error:
+            raise _unanswered(port, error) from None
+        yield member
 
 
 def stop(port: int | None = None) -> bool:
@@ -127,8 +137,12 @@ def _fetch_status(port: int, route: str, timeout_s: float | None = None) -> Cadr
             return msgspec.json.decode(connection.getresponse().read(), type=CadreStatus)
         except TimeoutError:
             raise ServerError(f"The cadre on port {port} is still starting. See {state_dir('logs')}.") from None
-        except (OSError, http.client.HTTPException, msgspec.DecodeError) as error:
-            raise ServerError(
-                f"The cadre on port {port} does not answer ({error}). "
-                "If it is not already stopping, end it with `tryouts serve --stop`."
-            ) from None
+        except _NO_ANSWER as error:
+            raise _unanswered(port, error) from None
+
+
+def _unanswered(port: int, cause: Exception) -> ServerError:
+    return ServerError(
+        f"The cadre on port {port} does not answer ({cause}). "
+        "If it is not already stopping, end it with `tryouts serve --stop`."
+    )

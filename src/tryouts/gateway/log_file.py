@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..progress import notify
+from ..util.text import user_path
 from .exchanges import Exchange, log_entry
 
 
@@ -17,7 +18,7 @@ class LogFile:
     """Writes in a thread of its own. The file is opened for each line, so it may be moved or deleted at any time."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path.expanduser().absolute()
+        self._path = user_path(path).absolute()
         self._thread = ThreadPoolExecutor(1)
         self._warning: str | None = None  # the last, until a line is written
         try:

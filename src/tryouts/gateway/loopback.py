@@ -19,6 +19,8 @@ _LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?", re.I
 
 
 def listen(port: int, remedy: str = "Choose another with --port.") -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise UsageError(f"There is no port {port}. Give a number from 0 to 65535.")
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -11,6 +11,7 @@ from ..errors import ServerError, UsageError, unknown
 from ..machine.slots import Demand
 from ..records import Candidate, ServerInfo, Settings, Task, digest
 from ..util.stopping import in_thread
+from ..util.text import user_path
 from .endpoint import LOAD_TIMEOUT_S, Endpoint, open_endpoint
 from .launch import Launch, is_listening, launched
 from .model import Model
@@ -164,4 +165,4 @@ class ServerSource(Source):
 
 
 def local_path(text: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib's raises for a name such as ~model.gguf)
+    return user_path(text).absolute()

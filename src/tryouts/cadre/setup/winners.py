@@ -15,6 +15,7 @@ from ...store.candidates import select_candidates
 from ...store.database import FILE, StorePath, open_store
 from ...store.results import has_scores
 from ...store.tasks import select_tasks
+from ...util.text import user_path
 from ..sources import member_source
 from .choices import make_portable
 
@@ -38,7 +39,7 @@ class Winners(msgspec.Struct, frozen=True):
 
 def find_winners(store: StorePath, tasks: Sequence[str] = ()) -> Winners | None:
     """Pick a large and a small model among the candidates that can still be served and ran the most common task."""
-    if not (folder := Path(store).expanduser().absolute()).joinpath(FILE).exists():
+    if not (folder := user_path(store).absolute()).joinpath(FILE).exists():
         return None
     with open_store(store) as db:
         stored = select_candidates(db)

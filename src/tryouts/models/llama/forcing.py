@@ -139,7 +139,8 @@ class Forcer:
             biases = [[wanted, _STEP], [other.id, _STEP - other.logprob + _MARGIN]]
             fields = {"logit_bias": biases, "top_k": 2, "post_sampling_probs": True}
             for written in await self._complete(slot, before, 1, 2, fields):
-                if (odds := {each.id: each.prob for each in written.top_probs}).keys() == {wanted, other.id}:
+                odds = {each.id: each.prob for each in written.top_probs if each.prob > 0}  # 0 has no logarithm
+                if odds.keys() == {wanted, other.id}:
                     return other.listed | {wanted: math.log(odds[wanted] / odds[other.id]) + _MARGIN}
         raise Fault("rejected", "it does not give the logprob of every token")
 
