@@ -11,7 +11,7 @@ from scripted import stream
 from tryouts import Message, UsageError
 from tryouts.records import Image, Settings, Text
 from tryouts.tasks.catalog import Catalog
-from tryouts.tasks.logs import entries
+from tryouts.tasks.logs import entries, lines
 from tryouts.tasks.logs.cases import log_task
 
 ORDER = [
@@ -332,11 +332,45 @@ def test_a_log_of_too_many_lines_is_refused_before_they_are_parsed_but_an_indent
     conversations = [{"messages": [user(f"Say {n}."), said(str(n))]} for n in range(11)]
     Path("long.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in conversations))
     Path("indented.json").write_text(json.dumps(conversations, indent=2))
-    monkeypatch.setattr(entries, "MAX_LINES", 10)
+    monkeypatch.setattr(lines, "MAX_LINES", 10)
 
     with pytest.raises(UsageError, match="more than 10 lines"):
         next(entries._entries(Path("long.jsonl")))
     assert len(Catalog().load("indented.json").cases) == 11
+
+
+def numbered_log(name, count, ending="\n"):
+    text = "\n".join(json.dumps({"messages": [user(f"Say {n}."), said(str(n))]}) for n in range(count)) + ending
+    Path(name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+    return name
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.jsonl.gz"])
+@pytest.mark.parametrize("ending", ["\n", ""])
+def test_the_limit_on_lines_is_exact(monkeypatch, name, ending):
+    monkeypatch.setattr(lines, "MAX_LINES", 30)
+
+    assert [case.expected for case in Catalog().load(numbered_log(name, 30, ending)).cases] == [*map(str, range(30))]
+    with pytest.raises(UsageError, match="more than 30 lines"):
+        Catalog().load(numbered_log(name, 31, ending))
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.jsonl.gz"])
+def test_the_lines_of_an_ordinary_log_are_not_counted_before_they_are_read(monkeypatch, name):
+    monkeypatch.delattr(lines.LogFile, "_count_remaining_lines")
+
+    assert sum(1 for _ in entries.open_log(Path(numbered_log(name, 25_000)))) == 25_000
+
+
+def test_a_huge_log_is_refused_early_even_if_its_first_lines_are_long(monkeypatch):
+    monkeypatch.setattr(lines, "MAX_LINES", 1000)
+    long = json.dumps({"messages": [user("Say it. " * 1000), said("it")]})
+    Path("log.jsonl").write_text(f"{long}\n" * 30 + "{}\n" * 2000)
+    read = []
+
+    with pytest.raises(UsageError, match="more than 1,000 lines"):
+        read.extend(entries.open_log(Path("log.jsonl")))
+    assert len(read) < 40
 
 
 def test_a_log_that_unpacks_to_far_more_than_any_real_one_is_refused():

@@ -1,12 +1,10 @@
 """Tell a log from a table, and read its entries one by one, so that a large file is never held whole."""
 
-import gzip
 import json
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BufferedIOBase
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -15,16 +13,16 @@ import msgspec
 
 from ...errors import UsageError
 from ...records import Json
-from ...util.text import MAX_FILE_BYTES, decode, read_within_limit
+from ...util.text import decode
 from ..tables.json_rows import json_objects
 from ..tables.table import fold_heading
+from .lines import LogFile
 from .tracers import as_exchange
 
 REQUEST_KEYS = ("request", "request_body", "requestBody", "req", "proxy_server_request", "body", "params")
 RESPONSE_KEYS = ("response", "response_body", "responseBody", "res", "completion", "result")
-MAX_LINES = 5_000_000
-_MAX_EXPANSION = 500  # of gzip. A real log shrinks by 5 to 50 times, and no file by more than 1,032
-_ENTRIES_TO_TELL = 20
+_ENTRIES_TO_TELL = 20  # so many are read to tell a log from a table
+_NOT_ENTRIES = (b"//", b"#", b"```", b"[\n", b"[\r", b"]")  # how comments, fences and an array's brackets start
 _GRADING_COLUMNS = re.compile(
     r"prompts?|questions?|(?:correct )?answers?|expected(?: answer| output| value)?|ideal|target|check|rubric|reference"
     r"|options|choices|follow ups"
@@ -45,16 +43,14 @@ def open_log(path: Path) -> Entries | None:
 
 
 def _is_exchange(entry: Json) -> bool:
-    """Return whether an entry holds a request's body apart, or a response's, or is one half of a batch."""
+    """Return whether an entry holds a request or a response of an API, which no row of a table does."""
     bodies = [body for key in (*REQUEST_KEYS, *RESPONSE_KEYS) if isinstance(body := unwrapped(entry.get(key)), dict)]
-    return any("custom_id" in entry or body.keys() & {"messages", "choices", "model"} for body in bodies) or (
-        (
-            "choices" in entry
-            and "messages" in entry
-            and _has_roles([c.get("message") for c in _dicts(entry["choices"])])
-        )
-        or ("input" in entry and any("type" in item for item in _dicts(entry.get("output"))))
-    )
+    if any("custom_id" in entry or body.keys() & {"messages", "choices", "model"} for body in bodies):
+        return True
+    # A logger may also merge the fields of the request and the response into one object.
+    replies = [choice.get("message") for choice in _dicts(entry.get("choices"))]
+    is_merged_chat = "messages" in entry and _has_roles(replies)
+    return is_merged_chat or ("input" in entry and any("type" in item for item in _dicts(entry.get("output"))))
 
 
 def _is_conversation(entry: Json) -> bool:
@@ -105,46 +101,19 @@ def parse_object(data: bytes) -> Json | None:
 
 def _entries(path: Path) -> Entries:
     try:
-        with path.open("rb") as raw, gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw as file:
-            lines = _count_lines(path, file, raw)
-            filled = _filled_lines(path, file)
-            first = list(islice(filled, 2))
+        with path.open("rb") as raw:
+            file = LogFile(path, raw)
+            first = file.first_lines(2)
             # The first line may be cut short, as `tail -c` leaves it.
-            if len(first) == 2 and b"\0" not in first[0][1] and any(_is_one_object(line) for _, line in first):
-                if lines > MAX_LINES:
-                    raise UsageError(f"{path} holds more than {MAX_LINES:,} lines. Split it into smaller files.")
-                notes = (b"//", b"#", b"```", b"[\n", b"[\r", b"]")
-                yield from ((n, parse_object(line)) for n, line in chain(first, filled) if not line.startswith(notes))
+            if len(first) == 2 and b"\0" not in first[0] and any(map(_is_one_object, first)):
+                for number, line in file.numbered_lines():
+                    if not line.startswith(_NOT_ENTRIES):
+                        yield number, parse_object(line)
             else:
-                file.seek(0)
-                yield from _values(path, read_within_limit(file, path))
+                yield from _values(path, file.whole())
     except (OSError, EOFError, zlib.error) as error:
         why = getattr(error, "strerror", None) or error
         raise UsageError(f"Cannot read {path}: {why}. Check the path, and that the file is whole.") from None
-
-
-def _count_lines(path: Path, file: BufferedIOBase, raw: BufferedIOBase) -> int:
-    """Count the lines without parsing them, so that too many are refused quickly. `raw` is the file on disk."""
-    lines = 0
-    while block := file.read(1 << 20):
-        lines += block.count(b"\n")
-        if file is not raw and file.tell() > max(1 << 20, _MAX_EXPANSION * raw.tell()):
-            raise UsageError(
-                f"{path} unpacks to over {_MAX_EXPANSION} times its size. If you trust it, unpack it first."
-            )
-    file.seek(0)
-    return lines
-
-
-def _filled_lines(path: Path, file: BufferedIOBase) -> Iterator[tuple[int, bytes]]:
-    """Yield the lines that are not blank, with their numbers."""
-    for number, line in enumerate(islice(iter(lambda: file.readline(MAX_FILE_BYTES), b""), MAX_LINES + 1), 1):
-        if len(line) == MAX_FILE_BYTES:
-            raise UsageError(
-                f"{path} holds more than {MAX_FILE_BYTES >> 20} MB in one line. Split it into smaller ones."
-            )
-        if not line.isspace():
-            yield number, line
 
 
 def _is_one_object(line: bytes) -> bool:
