@@ -62,6 +62,7 @@ def test_short_help_shows_the_main_options_alone(cli):
         ("model.gguf", "tryouts run CANDIDATE"),
         ("--store old results", "The command comes before its options"),
         ("speed --depth 0,deep", "See `tryouts speed --help`"),
+        ("pick m.gguf --min-speed nan", "'nan' is not a number"),
         ("run m.gguf --top-p 7", "top_p cannot be '7': give a number <= 1."),
         ("tasks show questions.cvs", "Did you mean questions.csv?\n"),
         ("tasks show quick,gsm8k", "give each a --tasks of its own"),

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -107,3 +108,38 @@ def test_a_narrow_terminal_breaks_no_name_and_cuts_no_figure(width, monkeypatch,
 
     assert all(word in shown for word in [*row[:4:3], *" ".join(row).split()])
     assert width == 30 or max(map(len, shown.splitlines())) <= width
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run app.py:answer --tasks quiz --json",
+        "run app.py:answer --tasks quiz --json --dry-run",
+        "tasks show quiz --json",
+        "score quiz replies.jsonl",
+    ],
+)
+def test_what_the_users_code_prints_stays_out_of_json(cli, line):
+    Path("app.py").write_text("print('importing')\n\ndef answer(prompt):\n    return '1'")
+    Path("replies.jsonl").write_text('{"prompt": "a", "reply": "1"}')
+    Path("quiz").mkdir()
+    Path("quiz/task.toml").write_text('[[cases]]\nprompt = "a"\nexpected = "1"\n')
+    Path("quiz/task.py").write_text("print('loading')")
+    done = cli(*line.split())
+
+    assert json.loads(done.stdout) and "loading" in done.stderr
+
+
+def test_a_tasks_tools_are_named_in_either_layout(capsys):
+    tools = ({"type": "function", "function": {"name": "nested"}}, {"type": "function", "name": "flat"})
+    case = tryouts.Case(id="1", messages=(tryouts.Message("user", "a"),), tools=tools)
+    views.show_task(tryouts.Task(id="quiz", version="1", source="quiz", cases=[case]), 1)
+
+    assert "nested, flat" in capsys.readouterr().out
+
+
+def test_a_command_to_paste_is_quoted_for_the_systems_shell(monkeypatch, capsys):
+    monkeypatch.setattr("tryouts.util.text.sys", SimpleNamespace(platform="win32"))
+    views.show_made_task(SimpleNamespace(harvests=[], folder=r"C:\my work\tasks"))
+
+    assert r'--tasks "C:\my work\tasks"' in capsys.readouterr().out

@@ -4,12 +4,12 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ..dashboard import SITES
+from ..util.text import user_path
 from ..util.units import DEFAULT_MARGIN, parse_bytes, parse_seconds
 from . import completers
 from .help import Decorator, Heading, option
@@ -32,10 +32,10 @@ def number(example: str, *, sign: str = "") -> Callable[[str], float]:
     """Return an option type for a number, which may end in `sign`. Its error shows the example."""
 
     def parse(text: str) -> float:
-        try:
-            return float(str(text).removesuffix(sign))
-        except ValueError:
-            raise ValueError(f"{text!r} is not a number. Write it like {example}.") from None
+        with suppress(ValueError):
+            if math.isfinite(value := float(str(text).removesuffix(sign))):
+                return value
+        raise ValueError(f"{text!r} is not a number. Write it like {example}.")
 
     return parse
 
@@ -63,14 +63,14 @@ def _environment_option(heading: Heading, flag: str, variable: str, **attributes
 
 def _keep_reports_fresh(context: click.Context, _: click.Parameter, store: str) -> str:
     """Handle --store: if a dashboard was ever written from this store, refresh it when the command ends."""
-    if Path(store, SITES).expanduser().is_file() and context.command.name != "report":
+    if (user_path(store) / SITES).is_file() and context.command.name != "report":
         refresh_reports_on_close(context, store)
     return store
 
 
 COUNT = whole_number(1)
 PATH = click.Path(readable=False)  # only for shell completion: the code that opens a path reports its faults
-STORE = ".tryouts"
+STORE = ".tryouts"  # as in `store.database`, which is too slow to import for --help
 
 
 # Options that commands describe in their own words.

@@ -1,12 +1,12 @@
 """Refresh a store's dashboards after any command that changed the store."""
 
 import sys
-from pathlib import Path
 
 import click
 
 import tryouts
 
+from ..util.text import user_path
 from . import views
 
 
@@ -27,6 +27,9 @@ def refresh_reports_on_close(context: click.Context, store: str) -> None:
 
 
 def _database_mtimes(store: str) -> list[int]:
-    """Return the modification times of the tunings, the database and its log, where SQLite writes while it is open."""
-    paths = (Path(store, name).expanduser() for name in ("tunings", "results.sqlite", "results.sqlite-wal"))
-    return [stat.st_mtime_ns for stat in map(Path.stat, filter(Path.exists, paths)) if stat.st_size]
+    """Return the modification times of the folder of tunings, the database and its write-ahead log.
+
+    An empty log does not count, since merely reading the database makes one.
+    """
+    paths = (user_path(store) / name for name in ("tunings", "results.sqlite", "results.sqlite-wal"))
+    return [path.stat().st_mtime_ns for path in paths if path.is_dir() or (path.exists() and path.stat().st_size)]

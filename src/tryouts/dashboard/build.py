@@ -17,6 +17,7 @@ from ..records import digest
 from ..records.tuning import Tuning
 from ..store.database import DEFAULT_STORE, FILE, StorePath, begin_snapshot, open_store
 from ..util.scrub import renamer
+from ..util.text import user_path
 from . import charts
 from .background import BackgroundJobs
 from .boards import Boards
@@ -58,8 +59,8 @@ def _write_site(
     store: StorePath, out: StorePath | None, *, images: bool, texts: bool, refresh: bool, draws: bool = True
 ) -> Report:
     """Without `draws`, a site that has `images` lacks them until its next refresh."""
-    home, draws = Path(store).expanduser().resolve(), draws and images
-    path = (home / DEFAULT_SITE if out is None else Path(out).expanduser()).resolve()
+    home, draws = user_path(store).resolve(), draws and images
+    path = (home / DEFAULT_SITE if out is None else user_path(out)).resolve()
     tuned = tunings(home)  # these may be all that there is
     with (
         open_store(store, create=bool(tuned) and not (home / FILE).exists()) as db,
@@ -103,7 +104,7 @@ def refresh_reports(store: StorePath = DEFAULT_STORE) -> list[Report]:
 
     What was left out or deleted stays out, and a site outside the store gets new scores but no new texts.
     """
-    sites = known_sites(Path(store).expanduser().resolve())
+    sites = known_sites(user_path(store).resolve())
     return [_write_site(store, out, images=sites[out], texts=has_texts(out), refresh=True) for out in sites]
 
 

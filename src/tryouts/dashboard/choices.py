@@ -12,6 +12,7 @@ from ..store.candidates import stored_candidates
 from ..store.cells import case_stamps, cell_stamps
 from ..store.database import StorePath, from_json, open_store, write_whole
 from ..store.tasks import stored_tasks
+from ..util.text import user_path
 
 if TYPE_CHECKING:
     from ..runner.race.pick import PickResult
@@ -32,7 +33,7 @@ class Choice(msgspec.Struct, frozen=True, kw_only=True):
 
 def remember_choice(store: StorePath, result: "PickResult", verdict: str) -> None:
     """Put a race's choice in place of the last one on the same tasks. A race that made none only removes that."""
-    home = Path(store).expanduser()
+    home = user_path(store)
     with suppress(OSError), open_store(store) as db:  # the race matters more than its page
         names, labels = {one.candidate for one in result.summaries}, {one.task for one in result.summaries}
         racers = {stored.label: id for id, stored in stored_candidates(db).items() if stored.label in names}

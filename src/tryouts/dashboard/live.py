@@ -5,7 +5,6 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -14,6 +13,7 @@ from ..progress import Progress
 from ..records import Json
 from ..records.events import AttemptSaved, Event, Note, RoundStarted, StepStarted
 from ..store.database import StorePath, begin_snapshot, open_store, write_whole
+from ..util.text import user_path
 from ..util.units import duration
 from .build import update_own_site
 from .shards import DEFAULT_SITE, write_local
@@ -52,7 +52,7 @@ class LivePage(Progress):
     """Passes events on to `also`, and from the first turn on keeps a page up to date, in a thread of its own."""
 
     def __init__(self, store: StorePath, also: Progress, work: Work, budget_s: float | None = None) -> None:
-        self._home, self._also, self._work = Path(store).expanduser().resolve(), also, work
+        self._home, self._also, self._work = user_path(store).resolve(), also, work
         self._began, self._id = time.time(), f"{time.time_ns():x}"
         self._deadline = self._began + (budget_s or math.inf)
         self._thread, self._ended = threading.Thread(target=self._follow, daemon=True), threading.Event()

@@ -1,10 +1,10 @@
 """The command `demo`."""
 
-import shlex
 import sys
 
 import tryouts
 
+from ...util.text import join_command
 from .. import options, views
 from ..help import command
 
@@ -23,13 +23,13 @@ def demo_command(store: str) -> None:
     views.show_run(result)
     if result.ok:
         views.say("\n" + tryouts.compare(models[0].stem, models[1].stem, store, tasks=["capitals"]).answer, "bold")
-    where = "" if store == options.STORE else f" --store {shlex.quote(store)}"
+    where = "" if store == options.STORE else f" --store {join_command([store])}"
     views.say()
     views.show_commands(
         {
             "Read what went wrong:": f"tryouts failures {models[-1].stem}{where}",
             "Then ask your own questions, from a table with the columns prompt and expected:": (
-                f"tryouts run {shlex.quote(str(models[0]))} --tasks questions.csv"
+                f"tryouts run {join_command([str(models[0])])} --tasks questions.csv"
             ),
         }
     )

@@ -65,6 +65,7 @@ def score_command(task: str, replies: str, format: Any, **arguments: Any) -> Non
     TASK is as for `run --tasks`. REPLIES is a file of JSON Lines. Each line has "reply", and "case" or else "prompt",
     and may have "tool_calls". It prints rows as `tryouts export` does.
     """
-    rows = tryouts.score(task, replies, **arguments)
+    with views.printing_to_stderr():
+        rows = tryouts.score(task, replies, **arguments)
     tryouts.export(rows, sys.stdout, format)
     sys.exit(1 if any(row.status == "error" for row in rows) else 0)

@@ -1,6 +1,5 @@
 """The command `record`."""
 
-import shlex
 import time
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ import click
 import tryouts
 
 from ...progress import notify
+from ...util.text import join_command
 from .. import options
 from ..help import command
 
@@ -28,4 +28,4 @@ def record_command(url: str, out: str, port: int) -> None:
         notify(f"Recording to {out}. Give your app that base URL, and press Ctrl-C when it has done enough.")
         while True:
             time.sleep(3600)
-    notify(f"Stopped. To try models on the log: tryouts run CANDIDATE... --tasks {shlex.quote(out)}")
+    notify(f"Stopped. To try models on the log: tryouts run CANDIDATE... --tasks {join_command([out])}")

@@ -1,7 +1,7 @@
 """The commands `run` and `pick`, which put cases to candidates."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -83,17 +83,15 @@ def run_command(
     """
     candidates = pop_candidates(arguments, tasks)
     if dry_run:
-        (views.show_json if as_json else views.show_forecasts)(tryouts.dry_run(candidates, tasks, **arguments))
+        with views.printing_to_stderr():
+            forecasts = tryouts.dry_run(candidates, tasks, **arguments)
+        (views.show_json if as_json else views.show_forecasts)(forecasts)
         return
-    # Not by their public names, which would check the types of arguments that click has checked.
+    # The public names would spend time on checking the types of arguments that click has already checked.
     from ...runner.run import run
     from ..views.progress import TerminalProgress
 
-    # What a candidate's function prints must not spoil the JSON.
-    with (
-        redirect_stdout(sys.stderr if as_json else sys.stdout),
-        _live_page(in_browser, arguments, "run") as page,
-    ):
+    with views.printing_to_stderr() if as_json else nullcontext(), _live_page(in_browser, arguments, "run") as page:
         result = run(candidates, tasks, fail_under=fail_under, progress=page or TerminalProgress(), **arguments)
         if page:
             page.conclude(" ".join(gate.answer for gate in result.gates), dict.fromkeys(result.failures, "it failed"))
@@ -150,7 +148,7 @@ def pick_command(
     from ...dashboard.choices import remember_choice
 
     work: Work = "search" if arguments["quants"] else "race"
-    with redirect_stdout(sys.stderr), _live_page(in_browser, arguments, work) as page:
+    with views.printing_to_stderr(), _live_page(in_browser, arguments, work) as page:
         result = tryouts.pick(candidates, tasks, progress=page or tryouts.TerminalProgress(), **arguments)
         remember_choice(arguments["store"], result, verdict := views.pick_verdict(result))
         if page:

@@ -65,7 +65,8 @@ def speed_command(stored: bool, as_json: bool, **arguments: Any) -> None:
             raise UsageError("The store holds no such timings. Use `tryouts speed CANDIDATE` first.")
     else:
         candidates = pop_candidates(arguments, arguments["tasks"])
-        result = tryouts.speed(candidates, progress=tryouts.TerminalProgress(), **arguments)
+        with views.printing_to_stderr():
+            result = tryouts.speed(candidates, progress=tryouts.TerminalProgress(), **arguments)
     if as_json:
         views.show_json(result)
     else:

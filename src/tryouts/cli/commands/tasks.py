@@ -1,6 +1,5 @@
 """The command `tasks`, and its own commands."""
 
-import shlex
 import sys
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 import tryouts
 
 from ...errors import UsageError
+from ...util.text import join_command
 from .. import completers, options, views
 from ..candidates import pop_settings, settings_only
 from ..help import Group
@@ -55,7 +55,8 @@ def show(name: str, limit: int | None, seed: int, tasks_dir: str | None, as_json
         (views.show_json if as_json else views.show_suite)(suite)
         return
     settings = pop_settings(prompts)
-    tasks = [*worded_tasks(catalog, name, seed, settings, **prompts)]
+    with views.printing_to_stderr():
+        tasks = [*worded_tasks(catalog, name, seed, settings, **prompts)]
     if as_json:
         found = [views.task_as_json(task, limit) for task in tasks]
         views.show_json(found if len(found) > 1 else found[0])
@@ -73,7 +74,7 @@ def new(folder: str, title: str | None) -> None:
     """Make FOLDER, with a task for you to fill in."""
     path = tryouts.new_task(folder, title)
     views.say(f"Made {path}. Put your questions in {path / 'cases.csv'}, then:")
-    views.say(f"  tryouts tasks verify {shlex.quote(str(path))}")
+    views.say(f"  tryouts tasks verify {join_command([str(path)])}")
 
 
 @tasks_command.command(

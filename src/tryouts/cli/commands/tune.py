@@ -42,5 +42,6 @@ def tune_command(as_json: bool, tasks: tuple[str, ...], **arguments: Any) -> Non
     if len(models := pop_candidates(arguments)) != 1:
         raise UsageError("Name one model. To choose among several, use `tryouts pick`.")
     del arguments["script_dir"]
-    show = views.show_json if as_json else views.show_tuning
-    show(tryouts.tune(models[0], tasks, progress=tryouts.TerminalProgress(), **arguments))
+    with views.printing_to_stderr():
+        tuning = tryouts.tune(models[0], tasks, progress=tryouts.TerminalProgress(), **arguments)
+    (views.show_json if as_json else views.show_tuning)(tuning)

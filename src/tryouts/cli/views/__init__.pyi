@@ -17,6 +17,12 @@ from .tasks import (
     show_verification as show_verification,
     task_as_json as task_as_json,
 )
-from .terminal import say as say, show_commands as show_commands, show_json as show_json, show_table as show_table
+from .terminal import (
+    printing_to_stderr as printing_to_stderr,
+    say as say,
+    show_commands as show_commands,
+    show_json as show_json,
+    show_table as show_table,
+)
 from .tune import show_tuning as show_tuning
 from .verdicts import gate_sentence as gate_sentence, show_ranking as show_ranking

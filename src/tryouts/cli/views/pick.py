@@ -1,11 +1,9 @@
 """The result of `tryouts pick`: the scores, who dropped out, and the verdict."""
 
-import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from math import ceil
-from pathlib import Path
 
 import click
 
@@ -15,7 +13,7 @@ from ...analysis.ranking import grading_remedy
 from ...config import prompt_file
 from ...errors import UsageError
 from ...runner.race.pick import PickResult
-from ...util.text import join_command, read_text
+from ...util.text import join_command, read_text, user_path
 from ...util.units import counted, gigabytes
 from .gates import show_entrants
 from .run import show_errors, show_reuse, show_summaries
@@ -105,10 +103,10 @@ def _as_typed(template: str, prompts: Sequence[str]) -> str:
     """Return the argument that gives a template: its file, or its text unless that is long."""
     for given in prompts:
         with suppress(UsageError):  # the file may be gone by now
-            if (file := prompt_file(given)) and read_text(Path(file).expanduser()).strip() == template:
-                return shlex.quote(given)
+            if (file := prompt_file(given)) and read_text(user_path(file)).strip() == template:
+                return join_command([given])
     is_short = template in prompts or len(template) <= _MAX_TEMPLATE_CHARS
-    return shlex.quote(template) if is_short else f"@FILE, with the template that starts {template[:60]!r}"
+    return join_command([template]) if is_short else f"@FILE, with the template that starts {template[:60]!r}"
 
 
 def _verdict_sentence(result: PickResult) -> str:

@@ -15,6 +15,7 @@ from ...store.candidates import select_candidates
 from ...store.database import DEFAULT_STORE, FILE, open_store
 from ...store.tasks import select_tasks
 from ...util.event_loop import run_sync
+from ...util.text import join_command
 from ...util.units import counted, gigabytes
 from .terminal import abbreviate_home, say, show_commands
 
@@ -121,4 +122,4 @@ def _as_argument(name: str) -> str:
     if name.startswith("-"):
         name = f"./{name}"
     short = abbreviate_home(name)
-    return short if short != name and shlex.quote(name) == name else shlex.quote(name)
+    return short if short != name and shlex.quote(name) == name else join_command([name])

@@ -1,6 +1,5 @@
 """The output of the `tryouts tasks` commands."""
 
-import shlex
 import textwrap
 from itertools import repeat
 from string import ascii_uppercase
@@ -12,7 +11,7 @@ from ...records import Case, Check, Json, Repository, Suite, Task
 from ...tasks.verify import Verification
 from ...util.escaping import percent
 from ...util.images import origin_of
-from ...util.text import as_text, without_middle
+from ...util.text import as_text, join_command, without_middle
 from ...util.units import counted
 from .terminal import say, show_field, show_table
 
@@ -20,6 +19,10 @@ if TYPE_CHECKING:
     from ...tasks.from_repo.make import MadeTask
 
 _MAX_FAULTS = 5
+_CASE_FIELDS = (  # those that --json shows
+    *("id", "messages", "follow_ups", "continuations", "tools", "response_schema"),
+    *("check", "expected", "rubric", "tags", "weight"),
+)
 
 
 def show_task(task: Task, limit: int) -> None:
@@ -36,7 +39,7 @@ def show_task(task: Task, limit: int) -> None:
         parts += [("user", follow_up) for follow_up in case.follow_ups]
         names = repeat("label") if task.solver == "chance" else ascii_uppercase
         parts += [(name, each.text) for name, each in zip(names, case.continuations, strict=False)]
-        tools = ", ".join(tool["function"]["name"] for tool in case.tools)
+        tools = ", ".join(str(tool.get("function", tool).get("name")) for tool in case.tools)
         files = textwrap.shorten(", ".join(case.workspace.files), 500) if case.workspace else ""
         pictures = "\n".join(map(origin_of, case.images))
         extras = {"images": pictures, "tools": tools, "files": files, "expected": case.expected, "rubric": case.rubric}
@@ -70,20 +73,8 @@ def _with_full_prompt(case: Case) -> Case:
 
 
 def task_as_json(task: Task, limit: int | None) -> Json:
-    fields: tuple[str, ...] = (
-        "id",
-        "messages",
-        "follow_ups",
-        "continuations",
-        "tools",
-        "response_schema",
-        "check",
-        "expected",
-        "rubric",
-    )
-    fields += ("tags", "weight")
     shown = map(_with_full_prompt, task.cases[:limit])
-    cases = [{name: getattr(case, name) for name in fields} | {"messages": tuple(case.messages)} for case in shown]
+    cases = [{key: getattr(case, key) for key in _CASE_FIELDS} | {"messages": tuple(case.messages)} for case in shown]
     return {name: getattr(task, name) for name in ("id", "version", "title", "description", "seed")} | {"cases": cases}
 
 
@@ -130,4 +121,4 @@ def show_made_task(made: "MadeTask") -> None:
         say("All the tests together take too long, so a fix is checked only against those closest to it.")
     total = sum(harvest.kept for harvest in made.harvests)
     say(f"Made {made.folder}, with {counted(total, 'case')}. Next:")
-    say(f"  tryouts run CANDIDATE --tasks {shlex.quote(str(made.folder))}")
+    say(f"  tryouts run CANDIDATE --tasks {join_command([str(made.folder)])}")

@@ -4,6 +4,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 
 from rich import box
@@ -42,6 +43,11 @@ def show_commands(commands: Mapping[str, str]) -> None:
     """Print what each command is for, and under that the command, alone on its line so that it can be pasted."""
     for purpose, command in commands.items():
         say(f"{purpose}\n  {command}")
+
+
+def printing_to_stderr() -> AbstractContextManager[object]:
+    """Send what a user's task or function prints to standard error, so that it cannot spoil JSON or CSV output."""
+    return redirect_stdout(sys.stderr)
 
 
 def show_json(record: object) -> None:
