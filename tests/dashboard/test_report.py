@@ -342,3 +342,20 @@ def test_different_names_have_different_short_ones(names):
 def test_an_opening_is_shared_and_never_the_whole_prompt(prompts):
     for prompt, length in zip(prompts, opening_lengths(prompts), strict=True):
         assert not length or (length < len(prompt) and sum(one.startswith(prompt[:length]) for one in prompts) > 1)
+
+
+def test_a_store_and_a_site_may_start_with_a_tilde_that_names_no_user(cli, named, table, monkeypatch):
+    monkeypatch.setenv("BROWSER", "true")
+    race = ["pick", *named(right="1", wrong="2"), "--tasks", table([(f"Q{n}", "1") for n in range(30)])]
+    cli(*race, "--store", "~kept-here", "--open")
+    cli("report", "--store", "~kept-here", "--out", "~shown-here", "--no-images")
+
+    assert Path("~shown-here/index.html").exists()
+    assert "Refreshed" in cli(*race, "--store", "~kept-here", "--fresh").stderr
+
+
+def test_building_a_site_detects_no_encoding():
+    fill(".tryouts", candidates=2, tasks=2, cases=3)
+
+    code = "import sys, tryouts; tryouts.write_report(images=False); assert 'chardet' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

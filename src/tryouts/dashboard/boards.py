@@ -56,7 +56,7 @@ _NO_VERDICT = _Verdict(Leaderboard([]))
 
 def featured_suites() -> dict[str, list[str]]:
     """Return the built-in suites that get a leaderboard without having been run, and those that get an image."""
-    return read_toml(LIBRARY / "dashboard.toml", dict[str, list[str]])
+    return read_toml(LIBRARY / "dashboard.toml", dict[str, list[str]], "utf-8")
 
 
 def _board_id(contest: Contest) -> str:
