@@ -42,7 +42,7 @@ function pickCard({ roles, claim }, row, board, isFirst) {
 
 /** Draws how to use a candidate or a tuning: as it works on this machine if the page is in its store, and else as shared. */
 function usageOf(kind, key, shared) {
-  const isInStore = decodeURI(location.pathname).endsWith(`/${site.store}/report/index.html`);
+  const isInStore = decodeURIComponent(location.pathname).endsWith(`/${site.store}/report/index.html`);
   const local = isInStore && (site.usages ??= loadLocal("usages"));
   return shared && later("div.usage", async () => usageLines((await local)?.[kind]?.[key] ?? shared));
 }
