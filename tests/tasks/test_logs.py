@@ -378,3 +378,29 @@ def test_a_log_that_unpacks_to_far_more_than_any_real_one_is_refused():
 
     with pytest.raises(UsageError, match="unpacks to over 500 times"):
         Catalog().load("bomb.jsonl.gz")
+
+
+def half_a_batch(id, question=None, answer=None):
+    made = pair([user(question or "")], said(answer or ""))
+    return {"custom_id": id} | ({"body": made["request"]} if question else {"response": {"body": made["response"]}})
+
+
+def test_joined_batches_never_pair_a_request_with_the_reply_to_another():
+    france, norway, peru = half_a_batch("1", "France?"), half_a_batch("1", "Norway?"), half_a_batch("2", "Peru?")
+    paris, oslo, lima = (half_a_batch(id, answer=city) for id, city in [("1", "Paris"), ("1", "Oslo"), ("2", "Lima")])
+
+    in_turn = load_log([france, france, paris, norway, oslo])
+    mixed = load_log([france, norway, peru, paris, oslo, lima])
+
+    assert [(case.prompt, case.expected) for case in in_turn.cases] == [("France?", "Paris"), ("Norway?", "Oslo")]
+    assert [(case.prompt, case.expected) for case in mixed.cases] == [("Peru?", "Lima")]
+    assert "4 lines that shared a `custom_id` with another batch (line 1, 2, 4, ...)" in mixed.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("given", "ids"), [("a a a", "a a-2 a-3"), ("a a a-2", "a a-2 a-2-2"), ("a a-2 a", "a a-2 a-3")]
+)
+def test_each_case_gets_an_id_of_its_own(given, ids):
+    task = load_log({"id": id, "messages": [user(f"Say {n}."), said(str(n))]} for n, id in enumerate(given.split()))
+
+    assert [case.id for case in task.cases] == ids.split()

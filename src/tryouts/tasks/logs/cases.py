@@ -23,7 +23,7 @@ from .turns import NO_REQUEST, NO_RESPONSE, UNREADABLE, Turn, Turns
 from .uses import use_names
 
 _FENCED = re.compile(r"```(?:json)?\s*([{\[].*[}\]])\s*```", re.DOTALL | re.IGNORECASE)
-_LINES_NAMED = 3
+_LINES_NAMED = _MODELS_NAMED = 3
 
 
 def log_task(path: Path, entries: Entries) -> Task:
@@ -47,7 +47,7 @@ def log_task(path: Path, entries: Entries) -> Task:
 
 def _cases(turns: Sequence[Turn]) -> Iterator[Case]:
     conversations, copies, logged = conversation_keys(turns), Counter[str](), cache(Logged)
-    hashes, groups = _request_hashes(turns), dict[str, str]()
+    hashes, groups, ids = _request_hashes(turns), dict[str, str](), set[str]()
     for index in sorted(range(len(turns)), key=lambda index: len(turns[index].history)):
         groups.setdefault(conversations[index], hashes[index])  # so that a conversation goes by its first case
     for turn, hash, conversation, use in zip(
@@ -55,11 +55,15 @@ def _cases(turns: Sequence[Turn]) -> Iterator[Case]:
     ):
         setup, name = turn.setup, turn.name or hash
         messages: Any = tuple(turn.history) if len(turn.history) <= 2 else turn.history
-        copies[name] += 1
+        id = name
+        while id in ids:  # the log may itself hold the name with a number after it
+            copies[name] += 1
+            id = f"{name}-{copies[name] + 1}"
+        ids.add(id)
         reference = Attempt(reply=turn.reply.text, tool_calls=turn.reply.tool_calls)
         expected = reference.answer_and_calls
         yield Case(
-            id=name if copies[name] == 1 else f"{name}-{copies[name]}",
+            id=id,
             messages=messages,
             tools=tuple(setup.tools),
             response_schema=setup.response_schema,
@@ -106,7 +110,7 @@ def _with_checks(cases: list[Case]) -> list[Case]:
 
 def _notes(cases: Sequence[Case]) -> Iterator[str]:
     models = Counter(case.logged.model for case in cases if case.logged and case.logged.model)
-    by = f" by {', '.join(name for name, _ in models.most_common(_LINES_NAMED)):.200}" if models else ""
+    by = f" by {', '.join(name for name, _ in models.most_common(_MODELS_NAMED)):.200}" if models else ""
     replies = "1 reply" if len(cases) == 1 else f"{len(cases):,} replies"
     conversations = counted(len({case.group for case in cases}), "conversation")
     yield f"A log of {replies}{by} in {conversations}. Scores are agreement with it, not accuracy."

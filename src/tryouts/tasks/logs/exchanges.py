@@ -138,7 +138,7 @@ def _read_chat_request(body: Json) -> Request:
 
 
 def _with_tools(message: Json) -> Json:
-    """Rewrite a message of the time when tools were called functions."""
+    """Rewrite a message that uses OpenAI's older `function_call` or `function` role as one that uses tools."""
     if call := message.get("function_call"):
         return message | {"tool_calls": [{"id": call["name"], "function": call}]}
     return message | {"role": "tool", "tool_call_id": message["name"]} if message.get("role") == "function" else message

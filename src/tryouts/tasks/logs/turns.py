@@ -20,6 +20,7 @@ _FAILED, _UNFINISHED = "failed", "had a reply that was empty or cut off"
 _HOSTED = "used audio, files or tools that only the logged host has"
 _UNDEFINED = "called a tool that the request's `tools` do not define"
 _CONTINUES = "continued a response that is not in the log"
+_AMBIGUOUS = "shared a `custom_id` with another batch"
 _BY_STATUS = {"error": _FAILED, "cut_off": _UNFINISHED, "skipped": _HOSTED}
 
 
@@ -45,17 +46,16 @@ class Turns:
         self._kept: dict[str, tuple[History, Message | None]] = {}  # by response id, with their instructions
         self._waiting: dict[str, list[tuple[int, Json, Exchange]]] = defaultdict(list)  # for a response, by its id
         self._halves: dict[tuple[str, bool], tuple[int, Json]] = {}  # of a batch, by id and whether it is the request
+        self._ambiguous_ids: set[str] = set()  # of requests in joined batches that cannot be told apart
 
     def add(self, line: int, entry: Json | None) -> None:
         if entry is None:
             return self._unreadable(line, "it is not a valid JSON object")
         body, response = request_of(entry), response_of(entry)
         if "custom_id" in entry and not (body and response):
-            id, is_request = str(entry["custom_id"]), body is not None
-            if not (other := self._halves.pop((id, not is_request), None)):
-                self._halves[id, is_request] = line, entry
+            if not (other := self._other_half(line, entry, is_request=body is not None)):
                 return None
-            body, response = body or request_of(other[1]), response or response_of(other[1])
+            body, response = body or request_of(other), response or response_of(other)
         return self._read(line, entry, body, response)
 
     def finish(self) -> None:
@@ -63,6 +63,20 @@ class Turns:
         for line, entry in self._halves.values():
             self._read(line, entry, request_of(entry), None)
         self.left_out[_CONTINUES] += (line for waiting in self._waiting.values() for line, _, _ in waiting)
+
+    def _other_half(self, line: int, entry: Json, *, is_request: bool) -> Json | None:
+        """Return the response to a batch's request, or the reverse. If it has yet to come, keep this half for it."""
+        id = str(entry["custom_id"])
+        if (rival := self._halves.pop((id, is_request), None)) and rival[1] != entry:
+            self._ambiguous_ids.add(id)
+            self.left_out[_AMBIGUOUS].append(rival[0])
+        if id in self._ambiguous_ids:
+            self.left_out[_AMBIGUOUS].append(line)
+        elif other := self._halves.pop((id, not is_request), None):
+            return other[1]
+        else:
+            self._halves[id, is_request] = line, entry
+        return None
 
     def _read(self, line: int, entry: Json, body: Json | None, response: Any) -> None:
         if body is None:
@@ -111,13 +125,17 @@ class Turns:
         return self._keep([turn._replace(reply=self._shared.setdefault(said, said))])
 
     def _keep(self, turns: list[Turn]) -> str | None:
-        """Keep the turns but those that called a tool which no candidate would be offered."""
+        """Keep the turns, except those that call a tool which no candidate would be offered. Say if any did."""
         kept = [turn for turn in turns if _has_its_tools(turn)]
         self.found += kept
         return _UNDEFINED if len(kept) < len(turns) else None
 
     def _add_conversation(self, whole: Turn) -> str | None:
-        """Add each reply of a saved conversation, but not those that an earlier line ended with or many lines hold."""
+        """Add a turn for each reply of a saved conversation. Return why it has none, or lacks some.
+
+        An app may save a conversation again as it grows, so the replies up to the end of an earlier line are skipped.
+        So is a reply that more than `MAX_REPEATS` lines hold, unless it is the last.
+        """
         turns, has_replies = [], False
         for history in whole.history.backwards():
             earlier, reply = history.earlier, history.last
