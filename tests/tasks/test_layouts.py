@@ -498,3 +498,27 @@ def test_a_shared_layout_tells_a_right_reply_from_a_wrong_one(shared, name, case
 def test_a_question_whose_answer_is_true_or_false_takes_yes_or_no():
     load([{"passage": PASSAGE, "question": f"does {name} keep bees", "answer": name == "Ida"} for name in OPTIONS])
     assert scores("q.jsonl", (1, "Yes."), (1, "True"), (1, "No."), (0, "No")) == [1, 1, 0, 1]
+
+
+@pytest.mark.parametrize("answer", ["[1, ...]", "[1j]", r"['\ud800']"])
+def test_an_answer_that_only_python_could_read_as_a_list_stays_text(answer):
+    [case] = load(as_csv({"question": Q, "answer": answer}), "q.csv").cases
+
+    assert case.expected == answer
+
+
+def test_options_in_a_dict_with_numbers_as_keys_are_refused():
+    with pytest.raises(UsageError, match="line 2: the options are not a list"):
+        load(as_csv({"question": Q, "options": "{1: 'Ola', 2: 'Ida'}", "answer": "Ida"}), "q.csv")
+
+
+def test_a_table_may_have_a_name_that_starts_with_a_tilde():
+    assert load({"prompt": Q}, "~draft.jsonl").cases[0].prompt == Q
+
+
+@pytest.mark.parametrize(
+    "name", ["~draft.yaml", "~draft.csv", "x" * 300, "x" * 300 + ".csv"], ids=lambda name: name[-9:]
+)
+def test_a_name_that_no_file_has_is_refused_however_odd(name):
+    with pytest.raises(UsageError):
+        Catalog().load(name)

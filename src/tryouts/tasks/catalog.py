@@ -21,6 +21,7 @@ from ..util.text import PathLike, key_values, listed, split_parameters, with_par
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import MANIFEST, Manifest, built_in_folders, read_manifest
+from .paths import typed_path
 from .rows.cases import RowDefaults
 from .rows.columns import sought, table_cases
 from .sampling import needs_build, runnable_cases
@@ -48,7 +49,7 @@ class Catalog:
 
     def __init__(self, tasks_dir: PathLike | None = None) -> None:
         self._config, self._named_dir, self._said = read_config(), bool(tasks_dir), set[str]()
-        self._tasks_dir = Path(own).expanduser().resolve() if (own := tasks_dir or self._config.tasks_dir) else None
+        self._tasks_dir = typed_path(own).resolve() if (own := tasks_dir or self._config.tasks_dir) else None
         if self._tasks_dir and not self._tasks_dir.is_dir():
             raise UsageError(f"The folder of tasks {own} does not exist. Check the path.")
 
@@ -72,15 +73,14 @@ class Catalog:
 
             return by_chance(self.load(without_measure(os.fspath(name)), seed, named=named))
         base, parameters = _split_name(name)
-        given = dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", parameters) if pair)
+        given = _as_dict(parameters)
         if configuration := promptfoo_configuration(base):
             return configuration.task(given)
         path, plugin_name = self._locate(base)
         if not named and is_new_code(path.resolve()):
             raise UsageError(f"Its task.py has not run here before. To run it, give --tasks {os.fspath(name)}")
         if (path / MANIFEST).exists():
-            overrides = key_values(re.split(r",(?=\w+=)", parameters)) if parameters else {}
-            return folder.load_folder(path.resolve(), seed, overrides, plugin_name)
+            return folder.load_folder(path.resolve(), seed, key_values(_pairs(parameters)), plugin_name)
         if path.is_dir():
             if parameters:
                 raise UsageError(f"{path} has no parameters, since it is no generator. Leave them out.")
@@ -90,23 +90,7 @@ class Catalog:
 
             if log := load_log(path):
                 return log
-        defaults, needs_prompt = RowDefaults(CheckKinds()), False
-        if (solver := given.pop("solver", "chat")) not in ("chat", "likelihood"):
-            raise unknown("solver of a table", solver, ("chat", "likelihood"))
-        if given.keys() & {"expected", "labels", "variables"}:
-            from .rows.variables import read_cases
-
-            cases, notes, given, needs_prompt = read_cases(path, defaults, given)
-        else:
-            cases, notes = table_cases(read_table(path, sought(given)), defaults, given)
-        source = with_parameters(str(path.resolve()), given)
-        task = Task(id=split_suffix(path.name)[0], source=source, cases=cases, notes=notes, needs_prompt=needs_prompt)
-        if solver == "likelihood":
-            from .likelihood import by_likelihood
-
-            source = with_parameters(source, {"solver": solver})
-            return msgspec.structs.replace(by_likelihood(task), id=f"{task.id}:solver={solver}", source=source)
-        return task
+        return _load_table(path, given)
 
     def for_tables(self, names: Sequence[str], parameters: Mapping[str, str]) -> dict[str, str]:
         """Return what to load for each of these tasks, so that the tables among them get these parameters."""
@@ -189,10 +173,14 @@ class Catalog:
 
     def _locate(self, name: str) -> tuple[Path, str | None]:
         """Return the task's folder or table, and the name of its entry point if another package provides it."""
-        path, is_table = Path(name).expanduser(), _has_table_suffix(name)
+        path, is_table = typed_path(name), _has_table_suffix(name)
         if known := self._own_tasks.get(name) or (None if is_table else built_in_folders().get(name)):
             self._check_name(name)
             return known, None
+        try:
+            exists = path.exists()
+        except OSError as error:  # the name is too long, or leads through a folder that is closed to the user
+            raise UsageError(f"Cannot read {name:.200}: {error.strerror}. Check the path.") from None
         if path.name in (MANIFEST, BENCHPACK) and path.is_file():
             return path.parent, None
         if ((path / MANIFEST).exists() or is_benchpack(path)) if path.is_dir() else is_table:
@@ -203,7 +191,7 @@ class Catalog:
             return _plugin_folder(name), name
         if path.is_dir():
             raise UsageError(f"{name} has no {MANIFEST}. Make a task folder with `tryouts tasks new`.")
-        if path.exists():
+        if exists:
             raise UsageError(f"{name} is not a table that tryouts reads. Save it as CSV, TSV, JSONL, Parquet or XLSX.")
         names = {*self._own_tasks, *built_in_folders(), *plugins("tasks")}
         if _canonical_name(name) in names - {name}:
@@ -216,7 +204,7 @@ class Catalog:
     def _check_name(self, name: str) -> None:
         """Say what a built-in name hides, and raise UsageError for another name that means two things."""
         meanings = [f"the suite in {PATH}"] if name in self._config.suites else []
-        paths = [self._tasks_in_dir.get(name), Path(name).expanduser() if _is_task_path(name) else None]
+        paths = [self._tasks_in_dir.get(name), typed_path(name) if _is_task_path(name) else None]
         meanings += dict.fromkeys(str(path.resolve()) for path in paths if path)
         if is_built_in(name):
             for hidden in meanings:
@@ -230,7 +218,10 @@ class Catalog:
             notify(text)
 
     def _without_built_in_names(self, named: dict[str, T], where: object) -> dict[str, T]:
-        """Leave out what has a built-in name. If it is spelt as ours is, `_check_name` says so once it is used."""
+        """Leave out the user's tasks or suites that have a built-in name.
+
+        Another spelling of one, such as MMLU_Pro, is reported here, and the exact name by `_check_name`.
+        """
         for name in named:
             if is_built_in(name) and name not in _built_in_names():
                 self._say_once(f"{name} of {where} is left out, since that name is built in. Rename it.")
@@ -293,7 +284,7 @@ def promptfoo_configuration(*names: str) -> "Configuration | None":
         return None
     from .promptfoo.configuration import Configuration
 
-    return Configuration(Path(path).expanduser().resolve())
+    return Configuration(typed_path(path).resolve())
 
 
 def require_one_measure(tasks: Collection[str]) -> None:
@@ -321,19 +312,47 @@ def _split_name(name: PathLike) -> tuple[str, str]:
         return base, parameters
     from .tables.hub import hub_table
 
-    pairs = [pair for pair in re.split(r",(?=\w+=)", parameters) if pair]
-    given = dict(pair.split("=", 1) for pair in pairs)
+    given = _as_dict(parameters)
     path = hub_table(base.removeprefix("hf:"), given.get("config"), given.get("split"))
-    return str(path), ",".join(pair for pair in pairs if not pair.startswith(("config=", "split=")))
+    return str(path), ",".join(pair for pair in _pairs(parameters) if not pair.startswith(("config=", "split=")))
+
+
+def _pairs(parameters: str) -> list[str]:
+    """Split key=value,key=value into its pairs. A value may hold commas."""
+    return [pair for pair in re.split(r",(?=\w+=)", parameters) if pair]
+
+
+def _as_dict(parameters: str) -> dict[str, str]:
+    return dict(pair.split("=", 1) for pair in _pairs(parameters))
+
+
+def _load_table(path: Path, parameters: Mapping[str, str]) -> Task:
+    given, defaults, needs_prompt = dict(parameters), RowDefaults(CheckKinds()), False
+    if (solver := given.pop("solver", "chat")) not in ("chat", "likelihood"):
+        raise unknown("solver of a table", solver, ("chat", "likelihood"))
+    if given.keys() & {"expected", "labels", "variables"}:
+        from .rows.variables import read_cases
+
+        cases, notes, given, needs_prompt = read_cases(path, defaults, given)
+    else:
+        cases, notes = table_cases(read_table(path, sought(given)), defaults, given)
+    source = with_parameters(str(path.resolve()), given)
+    task = Task(id=split_suffix(path.name)[0], source=source, cases=cases, notes=notes, needs_prompt=needs_prompt)
+    if solver == "likelihood":
+        from .likelihood import by_likelihood
+
+        source = with_parameters(source, {"solver": solver})
+        return msgspec.structs.replace(by_likelihood(task), id=f"{task.id}:solver={solver}", source=source)
+    return task
 
 
 def _is_task_path(name: str) -> bool:
     """Return whether a table, a task folder or its manifest is at this path."""
-    if not os.path.exists(text := os.path.expanduser(split_parameters(name)[0])):  # noqa: PTH110, PTH111 (they never raise)
+    if not os.path.exists(path := typed_path(split_parameters(name)[0])):  # noqa: PTH110 (it never raises)
         return False
-    if (path := Path(text)).is_dir():
+    if path.is_dir():
         return (path / MANIFEST).exists() or is_benchpack(path)
-    return _has_table_suffix(text) or path.name in (MANIFEST, BENCHPACK)
+    return _has_table_suffix(path.name) or path.name in (MANIFEST, BENCHPACK)
 
 
 def _plugin_folder(name: str) -> Path:

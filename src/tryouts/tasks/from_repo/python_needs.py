@@ -19,6 +19,7 @@ from ...records import Tools
 from ...sandbox.packages import normalise
 from ...util.secret import remember_logins
 from ...util.text import parse_toml
+from ..paths import typed_path
 from .python_sources import DeclaredSources
 
 T = TypeVar("T")
@@ -182,7 +183,7 @@ def version_files(texts: Texts) -> dict[str, str]:
 
 def _absolute(package: str) -> str:
     """Return a package as the user typed it, with any path made absolute and any login taken out."""
-    typed = re.sub(r"(?:^|(?<=@) *)([.~][^\s[]*)", lambda path: str(Path(path[1]).expanduser().resolve()), package)
+    typed = re.sub(r"(?:^|(?<=@) *)([.~][^\s[]*)", lambda path: str(typed_path(path[1]).resolve()), package)
     return remember_logins(typed)
 
 

@@ -69,7 +69,8 @@ class CellReader:
         self._table, self._numbered, self._check = table, numbered, check
         self._names = {role: fold_heading(headings[0]) for role, headings in columns.items()}
         answers = [cells[key] for _, cells in table.rows for key in columns.get("expected", ()) if key in cells]
-        # A user's `expected` is kept as written. So is a list in one row of many, which may be what some code prints.
+        # A column named `expected` is kept as written. Another is read as lists only if every row holds one, since
+        # a list in one row of many may be what some code prints.
         self._is_verbatim = self._names.get("expected", "").startswith("expected")
         self._has_lists = not self._is_verbatim and all(isinstance(_literal(each), list | dict) for each in answers)
         self._may_abstain = self._has_lists and any(_accepted(_literal(each)) == [] for each in answers)
@@ -147,7 +148,9 @@ def _literal(cell: Any) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         code = re.sub(r"array\(|,\s*dtype=\w+\)", "", _STRING.sub("%s", cell.replace("%", "%%")))
         code = re.sub(r"(?<=%s)\s+(?=%s)", ",", code)  # NumPy writes no commas, and Python would join the strings
-        return ast.literal_eval(code % tuple(_STRING.findall(cell)))
+        value = ast.literal_eval(code % tuple(_STRING.findall(cell)))
+        as_text(value)  # raises for what JSON cannot hold, such as the ellipsis in [1, ...]
+        return value
     return cell
 
 
@@ -223,7 +226,7 @@ def _read_options(fields: Json) -> None:
         if isinstance(labels := cell.get("label"), list) and as_text(right).strip() in labels[:26]:
             fields["expected"] = ascii_uppercase[labels.index(as_text(right).strip())]
         cell = cell["text"]
-    elif isinstance(cell, dict) and "".join(sorted(cell)).upper() == ascii_uppercase[: len(cell)]:
+    elif isinstance(cell, dict) and "".join(sorted(map(str, cell))).upper() == ascii_uppercase[: len(cell)]:
         cell = [cell[letter] for letter in sorted(cell) if cell[letter] is not None]
     elif isinstance(cell, dict) and (scores := _scores(cell)):
         right = max(scores, key=scores.__getitem__)
