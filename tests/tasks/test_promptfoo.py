@@ -1,5 +1,6 @@
 """Configurations of promptfoo. benchmarks/promptfoo.py holds the same rules against promptfoo itself."""
 
+import csv
 import json
 import os
 from pathlib import Path
@@ -341,6 +342,7 @@ def test_a_host_or_a_key_of_its_own_choosing_needs_consent(allow, monkeypatch):
         ("prompts: [file://absent.txt]", "no such file"),
         ("tests: https://sheets.invalid/a", "no local file"),
         ("tests: [3]", "cannot be run"),
+        ("prompts: [a]\ndefaultTest: [{}, {}]", "defaultTest holds 2 tests"),
         ("tests: [{assert: [{type: assert-set, assert: 3}]}]", "No test"),
         ("tests: [{$ref: '#/tests'}]", "leads back"),
         ("prompts: [a]\nredteam: {plugins: [a]}", "redteam"),
@@ -371,3 +373,22 @@ def test_a_text_whose_characters_are_escaped_is_a_pattern_for_itself(text):
     pattern = javascript.python_pattern("^" + regex.sub(r"[\\^$.*+?()[\]{}|/-]", r"\\\g<0>", text) + "$")
     assert regex.search(pattern, javascript.code_units(text))
     assert not regex.search(pattern, javascript.code_units(text + "\n"))
+
+
+def test_a_long_prompt_that_ends_like_the_name_of_a_file_is_text():
+    prompt = "Напиши текст " * 20 + "README.md"
+
+    assert sent(prompts=[prompt]) == [[("user", prompt)]]
+
+
+def test_a_table_of_prompts_may_hold_a_very_long_one():
+    csv.field_size_limit(131_072)  # Python's default, which reading any other table raises
+    write("prompts.csv", f"prompt,label\n{'a' * 200_000},long\n")
+
+    assert sent(prompts=["file://prompts.csv"]) == [[("user", "a" * 200_000)]]
+
+
+def test_a_schema_whose_reference_leads_nowhere_never_counts_against_the_reply():
+    with pytest.raises(UsageError, match=r"nothing at the \$ref /absent"):
+        case_with(is_("is-json", '{"$ref": "#/absent"}'))
+    assert score('{"a": 1}', is_("is-json", '{"properties": {"a": {"$ref": "#/absent"}} }')).value is None

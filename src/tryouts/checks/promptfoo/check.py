@@ -69,8 +69,9 @@ class Promptfoo(Check, frozen=True):
             return Score(0.0, str(error))
 
         def outcome(met: Iterable[Assertion]) -> Result:
-            judged = {id(rubric): Result(True, 1.0) for rubric in met}
-            return _combine(self._whole, lambda leaf: (results | judged).get(id(leaf), Result(False, 0.0, str(leaf))))
+            """Return the test's result if the reply meets these rubrics, and no others."""
+            known = results | {id(rubric): Result(True, 1.0) for rubric in met}
+            return _combine(self._whole, lambda leaf: known.get(id(leaf)) or Result(False, 0.0, str(leaf)))
 
         best = outcome(self.rubrics)
         if best.passed and self.rubrics and not outcome(()).passed:
@@ -103,7 +104,7 @@ class Promptfoo(Check, frozen=True):
         return any(each.threshold is not None for each in (self._whole, *self.assertions) if each.type == SET)
 
     def _rubric(self, suffices: Callable[[Sequence[Assertion]], bool]) -> str:
-        """Word one rubric that a reply meets just if it meets enough of the test's."""
+        """Join the test's rubrics into one, which a reply meets exactly when it meets enough of them to pass."""
         ways: list[Sequence[Assertion]] = [] if self._is_weighed else [[one for one in self.rubrics if one.weight]]
         for size in range(len(self.rubrics) if self._is_weighed else 0):
             for met in itertools.combinations(self.rubrics, size + 1):
@@ -126,7 +127,7 @@ def _point(rubric: Assertion) -> str:
 
 def _weighted_mean(pairs: Sequence[tuple[float, float]]) -> float:
     earned = total = 0.0
-    for score, weight in pairs:  # not sum(), which rounds otherwise than JavaScript, right at a threshold
+    for score, weight in pairs:  # sum() rounds differently from JavaScript, which matters at a threshold
         earned, total = earned + score * weight, total + weight
     return earned / total if total > 0 else 0.0
 

@@ -109,7 +109,13 @@ def _objects_in(text: str) -> Iterator[Any]:
 
 
 def _fits(schema: Any, value: Any) -> bool:
-    return bool(_validator(schema if isinstance(schema, str) else javascript.stringify(schema)).is_valid(value))
+    from referencing.exceptions import Unresolvable
+
+    validator = _validator(schema if isinstance(schema, str) else javascript.stringify(schema))
+    try:
+        return bool(validator.is_valid(value))
+    except Unresolvable as error:  # not ValueError, which would count against the reply
+        raise Unavailable(f"its JSON Schema has nothing at the $ref {error.ref}") from None
 
 
 @lru_cache(4096)
@@ -195,3 +201,5 @@ def validate(assertion: Assertion, case: Case) -> None:
         MATCHERS[assertion.type](assertion, Output("{}", case, Attempt(wall_s=0)))
     except (TypeError, KeyError, TimeoutError):
         raise ValueError("its value is not of the right kind") from None
+    except Unavailable as error:
+        raise ValueError(str(error)) from None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from ...checks.promptfoo.assertion import Script
 from ...errors import UsageError
 from ...records import Json, Message
 from ...util import javascript
-from ...util.text import convert
+from ...util.text import MAX_FILE_BYTES, convert
 from ...util.yaml_text import parse_yaml
 from .files import DATA_SUFFIXES, FILE, Files, as_list, is_script
 from .templates import Templates
@@ -35,7 +36,7 @@ class Prompt(NamedTuple):
 
     @property
     def setting(self) -> str:
-        """The candidate's `prompt`. An empty comment keeps a first @ from meaning a file."""
+        """The candidate's `prompt`. An empty comment goes first if the text is blank, or its @ would mean a file."""
         return "{##}" * (self.text.startswith("@") or not self.text.strip()) + self.text
 
 
@@ -65,7 +66,7 @@ def read_prompts(given: Any, files: Files) -> list[Prompt]:
 def _read(raw: str, files: Files) -> Iterator[Prompt]:
     if _ELSEWHERE.match(raw):
         raise ValueError(f"tryouts cannot get the prompt {raw:.80}")
-    is_path = _PATH.fullmatch(raw) and (" " not in raw or (files.folder / raw[:200]).exists())
+    is_path = _PATH.fullmatch(raw) and (" " not in raw or os.path.exists(files.folder / raw))  # noqa: PTH110 (it never raises)
     if not (raw.startswith(FILE) or is_path):
         yield Prompt(raw)
     elif is_script(raw):
@@ -86,6 +87,7 @@ def _in_table(text: str) -> list[Prompt]:
     """Return the prompts of the columns `prompt` and `label`, or else one for each line."""
     if "," not in text:
         return [Prompt(line) for line in text.split("\n") if line.strip().lower() not in ("", "prompt")]
+    csv.field_size_limit(MAX_FILE_BYTES)
     rows = csv.DictReader(io.StringIO(text), restval="", skipinitialspace=True)
     return [Prompt(row["prompt"].strip(), row.get("label", "").strip()) for row in rows if row.get("prompt")]
 

@@ -14,7 +14,7 @@ import msgspec
 
 from ...errors import UsageError
 from ...records import Json
-from ...util.text import convert
+from ...util.text import MAX_FILE_BYTES, convert
 from .expected import parse_cell
 from .files import DATA_SUFFIXES, FILE, Files, as_list, is_script
 
@@ -33,14 +33,15 @@ class Test(msgspec.Struct, frozen=True, rename={"assertions": "assert"}):
 
 def read_tests(config: Json, files: Files) -> list[Test]:
     """Raises ValueError for a test of the wrong shape."""
-    [defaults] = _read(config.get("defaultTest") or {}, files, files.folder)
+    if len(given_defaults := _read(config.get("defaultTest") or {}, files, files.folder)) != 1:
+        raise ValueError(f"its defaultTest holds {len(given_defaults)} tests, and must be one")
     tests = _read(config.get("tests"), files, files.folder)
     for scenario in (one for given in as_list(config.get("scenarios")) for one in as_list(files.value(given))):
         shared = _read(convert(scenario, Json).get("tests") or {}, files, files.folder)
         tests += [_over(own, test) for own in _read(scenario.get("config"), files, files.folder) for test in shared]
     if not tests and (config.get("tests") or config.get("scenarios")):
         raise ValueError("its files hold no tests")
-    merged = [_over(defaults, test) for test in tests or [Test()]]
+    merged = [_over(given_defaults[0], test) for test in tests or [Test()]]
     choices = [{name: _values(value, test, files) for name, value in test.vars.items()} for test in merged]
     if sum(math.prod(map(len, values.values())) for values in choices) > MAX_TESTS:
         raise ValueError(f"its lists of variables make more than {MAX_TESTS:,} tests")
@@ -117,7 +118,7 @@ def _rows(path: Path, files: Files) -> list[Any]:
 
 
 def _csv_rows(text: str) -> Iterator[dict[str, str]]:
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    csv.field_size_limit(MAX_FILE_BYTES)
     rows = csv.reader(io.StringIO(text), strict=True)
     headings = [heading.strip() for heading in next(filter(None, rows), [])]
     if len(headings) == 1 and re.search("[;\t]", headings[0]):
