@@ -31,6 +31,16 @@ async def count_tokens(model: Model, request: Request) -> int:
     return counted or max(1, estimate_tokens(request.messages) + tools)
 
 
+def timed_out(deadline_s: float | None, so_far: Reply | None = None) -> Reply:
+    """Return the reply to a request whose deadline has passed, with whatever had arrived by then."""
+    return replace(so_far or Reply(), status="timeout", detail=f"the deadline of {deadline_s:g} s passed")
+
+
+def storable(reply: Reply) -> Reply:
+    """Return a reply from other people's code as the store would read it back. Raises if the store could not."""
+    return msgspec.json.decode(msgspec.json.encode(reply), type=Reply)
+
+
 class GuardedModel:
     """Wraps another package's model: times it, holds it to the deadline, and turns its mistakes into errors."""
 
@@ -45,12 +55,12 @@ class GuardedModel:
         try:
             async with asyncio.timeout(request.deadline_s) as deadline:
                 reply = await self._model.chat(request)
-            reply = msgspec.json.decode(msgspec.json.encode(reply), type=Reply)  # or it could not be read once stored
+            reply = storable(reply)
         except TryoutsError:
             raise
         except Exception as error:
             if deadline.expired():
-                reply = Reply(status="timeout", detail=f"the deadline of {request.deadline_s:g} s passed")
+                reply = timed_out(request.deadline_s)
             else:
                 return Reply(status="error", detail=_describe(error))
         finally:

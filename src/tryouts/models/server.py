@@ -26,6 +26,7 @@ from ..wire.stream import MAX_REPLY_BYTES, ReplyStream, as_count, too_large
 from .endpoint import Endpoint, is_loopback
 from .launch import Launch
 from .loops import FIRST_SCAN_CHUNKS, SCAN_EVERY_CHUNKS
+from .model import timed_out
 from .template import Template
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Server:
     parses_reasoning: ClassVar[bool] = False  # it sends reasoning apart, unless it is told not to
     reasoning_parser: ClassVar[str] = "the server's reasoning parser"
     chosen_slots: Slots | None = None  # set once the server has started, if we chose its slots
-    projector: Path | None = None  # likewise, if we chose one for images
+    projector: Path | None = None  # set once the server has started, if we chose one for images
 
     def __init__(
         self, endpoint: Endpoint, model: str | None, launch: Launch | None = None, settings: Settings = Settings()
@@ -252,8 +253,7 @@ class Server:
             if stream.is_complete:  # only the token counts after the reply were lost
                 pass
             elif timer.expired() and perf_counter() - started >= deadline_s:
-                detail = f"the deadline of {deadline_s:g} s passed"
-                return msgspec.structs.replace(stream.reply(deadline_s), status="timeout", detail=detail)
+                return timed_out(deadline_s, stream.reply(deadline_s))
             elif timer.expired():
                 silence_s = perf_counter() - started - (stream.last_token_s or 0)
                 raise Fault("silent", f"the server sent no token for {silence_s:.0f} s") from None

@@ -18,6 +18,7 @@ from ..util.text import is_json
 from ..wire.faults import Fault
 from ..wire.stream import ReplyStream
 from .loops import is_looping
+from .model import timed_out
 from .pacing import InFlight, Pacer
 from .server import RenamedFields, Server, Timeouts, wants_thinking
 from .template import without_system_role
@@ -63,7 +64,7 @@ class ServerModel:
         self._queue, self._slot_freed = asyncio.Lock(), asyncio.Event()
         self._pacer: Pacer | None = None
         self._finished_chunks = 0
-        self._gives_likelihoods = False  # as a probe has shown
+        self._gives_likelihoods = False  # True once a probe has shown it
         self._is_one_alone = False  # a request is in flight that no other may join
         self._apply_findings()
 
@@ -92,8 +93,9 @@ class ServerModel:
         settings, found = self.server.settings, self.findings
         template = found.template if found.thinking else await self.server.read_template(self.info)
         # Where the prompt opens a thought, only the closing mark tells it from an answer.
-        is_told = found.thinking or self.server.parses_reasoning or template.opens_thought is not None
-        is_short = is_told or self.info.thinks is False or wants_thinking(settings) is False
+        # So the probe must be long enough to reach that mark, unless something else reveals a thought.
+        is_revealed = found.thinking or self.server.parses_reasoning or template.opens_thought is not None
+        is_short = is_revealed or self.info.thinks is False or wants_thinking(settings) is False
         max_tokens = _PROBE_TOKENS if is_short else _SHORT_THOUGHT_TOKENS
         hello = [Message("user", "Say hello.")]
         request = Request(messages=hello, settings=settings, max_tokens=max_tokens, stops_loops=True)
@@ -124,7 +126,7 @@ class ServerModel:
         reply = await self._ask(request)
         if self.info.thinking == "none" and wants_thinking(request.settings) is None and shows_reasoning(reply):
             self._notes[_REASONS_AFTER_ALL] = None
-        if not request.listener:  # who would have had the text already
+        if not request.listener:  # a listener has already been given the text as it came
             reply = with_thought_apart(reply, self.findings.template)
         if reply.status == "completed" and reply.reasoning.strip() and not (reply.text.strip() or reply.tool_calls):
             detail = (
@@ -146,7 +148,7 @@ class ServerModel:
                     found = await self.server.likelihoods(continuations, concurrency)
             except TimeoutError:
                 if settings.deadline_s and settings.deadline_s <= patience_s:
-                    return Reply(status="timeout", detail=f"the deadline of {settings.deadline_s:g} s passed")
+                    return timed_out(settings.deadline_s)
                 return Reply(status="error", detail=f"the server did not answer in {patience_s:.0f} s")
             except Fault as fault:
                 tries += 1
@@ -189,6 +191,7 @@ class ServerModel:
         return None
 
     async def _ask(self, request: Request, timeouts: Timeouts | None = None) -> Reply:
+        """Send a request, and after each fault either adapt it to the server, wait and retry, or give up."""
         tries = silent_tries = 0
         found, renamed, omitted, is_alone = self.findings, self._renamed, set[str](), False
         has_system = any(message.role == "system" for message in request.messages)

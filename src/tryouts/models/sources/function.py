@@ -10,7 +10,6 @@ from copy import deepcopy
 from secrets import token_hex
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from ...errors import UsageError, unknown
@@ -23,10 +22,10 @@ from ...util.text import as_text
 from ...util.user_code import Raised, binder, name_of, start
 from ...wire.chat_completions import encode_messages
 from ..candidates import Function
-from ..model import Model, guarded
+from ..model import Model, guarded, storable, timed_out
 from ..source import Source, local_path
 
-_APPLIED = {"prompt", "shots", "system", "replace_system", "tries", "deadline_s"}  # to a function with no model
+_APPLIED = {"prompt", "shots", "system", "replace_system", "tries", "deadline_s"}  # the settings that need no model
 
 
 class LoadedFunction:
@@ -96,7 +95,7 @@ class FunctionModel:
         return self._source.info_with(self.model.info) if self.model else self._alone  # a probe adds to the model's
 
     async def chat(self, request: Request) -> Reply:
-        """Answer a request that is of no case. Such a one measures speed or memory, which are the model's."""
+        """Answer a request that belongs to no case. Those measure speed or memory, so any model gets them directly."""
         return await (self.model.chat(request) if self.model else self.answer(request))
 
     async def answer(self, request: Request, **values: object) -> Reply:
@@ -108,7 +107,7 @@ class FunctionModel:
                 call = self.function.bind(**self._conversation(request.messages), **values)
                 reply = _as_reply(name, await asyncio.wrap_future(start(call)))
         except TimeoutError:
-            reply = Reply(status="timeout", detail=f"the deadline of {request.deadline_s:g} s passed")
+            reply = timed_out(request.deadline_s)
         except Raised as error:
             reply = Reply(status="error", detail=f"{name} raised {error}")
         finally:
@@ -126,15 +125,14 @@ def _as_reply(name: str, value: Any) -> Reply:
         value = value.tolist() if hasattr(value, "tolist") else value  # as NumPy's values have
         if value is None:
             raise TypeError
-        reply = value if isinstance(value, Reply) else Reply(as_text(value))
-        return msgspec.json.decode(msgspec.json.encode(reply), type=Reply)  # or it could not be read once stored
+        return storable(value if isinstance(value, Reply) else Reply(as_text(value)))
     except (TypeError, ValueError, RecursionError):
         what = "None" if value is None else f"a value of the type {type(value).__name__}"
         return Reply(status="error", detail=f"{name} returned {what}, which is no reply; have it return valid text")
 
 
 class FunctionSource(Source):
-    """`inner` is the source of the function's model. If it has none, that only holds the candidate's settings."""
+    """A function as a candidate. `inner` is the source of its model, or without a model only holds the settings."""
 
     is_function = True
 
@@ -196,11 +194,14 @@ class FunctionSource(Source):
 
 
 def with_functions(sources: Sequence[Source], functions: Mapping[int, LoadedFunction]) -> list[Source]:
-    """Put functions, by index, in front of their models. Namesakes that would share a label are numbered."""
+    """Wrap the source at each index of `functions` in that function. Number those that would share a label."""
     seen = Counter[tuple[str, str]]()
-    for function, inner in {function: sources[index].candidate for index, function in functions.items()}.items():
-        seen[key := (function.name, inner.source)] += not inner.name
-        if seen[key] > 1 and not inner.name:
+    candidates = {function: sources[index].candidate for index, function in functions.items()}  # a matrix counts once
+    for function, inner in candidates.items():
+        if inner.name:
+            continue
+        seen[key := (function.name, inner.source)] += 1
+        if seen[key] > 1:
             if function.is_versioned:
                 raise UsageError(f"Two functions are named {function.name!r}. Give each its own name.")
             function.name += f"-{seen[key]}"

@@ -18,6 +18,7 @@ from ...sandbox.clones import Clone
 from ...sandbox.unconfined import open_unconfined
 from ...util.event_loop import task_group
 from ...util.stopping import in_thread
+from ..model import timed_out
 from ..source import Source
 
 
@@ -74,7 +75,7 @@ class HostedAgent:
             extra={"agent": self.info.runtime, "exit_code": result.exit_code, "sandbox": sandbox.name},
         )
         if not in_time:
-            return replace(reply, status="timeout", detail=f"the deadline of {request.deadline_s:g} s passed")
+            return timed_out(request.deadline_s, reply)
         if result.exit_code and not result.exceeded:  # blame its sign-in, quota or service, not its model
             cause = (result.stderr or result.stdout).strip()[-600:] or "it gave no reason"
             return replace(reply, status="error", detail=f"the agent exited with {result.exit_code}: {cause}")
