@@ -38,7 +38,7 @@ _KEY_LIKE = re.compile(r".{12,}|(?=.*[\d_-]).{8,}")
 _MASKED_KEY = r"[\w-]{1,40}\*{3,}[\w-]*"  # errors quote a wrong key as sk-abc***wxyz
 
 
-class Exchange(msgspec.Struct, kw_only=True):
+class HttpExchange(msgspec.Struct, kw_only=True):
     """A request, and as much of its response as has passed."""
 
     began: float
@@ -54,7 +54,7 @@ class Exchange(msgspec.Struct, kw_only=True):
     is_whole: bool = False
 
 
-def log_entry(exchange: Exchange) -> Json | None:
+def log_entry(exchange: HttpExchange) -> Json | None:
     """Return the entry, or None unless a model was asked for text and finished. Raise ValueError if unreadable."""
     request = _parsed(_decompressed(exchange.request, exchange.request_headers))
     if not (isinstance(request, dict) and _PROMPT_FIELDS & request.keys()) or exchange.path.endswith("/embeddings"):
@@ -67,7 +67,7 @@ def log_entry(exchange: Exchange) -> Json | None:
     sent = [*_sent_values(exchange), *(("key", key) for key in in_body)]
     keys = [value for name, value in sent if _SECRET_PARAMETER.search(name) and _KEY_LIKE.fullmatch(value)]
     hide = hide_in_response = _hider(keys)
-    if exchange.status >= 300 or _holds_error(response):  # which may echo anything
+    if exchange.status >= 300 or _holds_error(response):  # an error may quote any header or parameter
         hide_in_response = _hider([value for _, value in sent if len(value) > 3], _MASKED_KEY)
     return {
         "time": datetime.fromtimestamp(exchange.began, UTC).isoformat(timespec="milliseconds"),
@@ -118,7 +118,7 @@ def _zstd_frames(zstd: Any, body: bytes | bytearray) -> bytearray:
 
 def _parsed(body: bytes | bytearray) -> Any:
     """Return a body's JSON value, or else its text, or None if it is not text."""
-    with suppress(ValueError):  # not by msgspec, which refuses the half of an emoji that a cut text may end in
+    with suppress(ValueError):  # msgspec would refuse a text that was cut in the middle of an emoji
         return json.loads(body, parse_constant=lambda _: None)
     return None if b"\0" in body else body.decode(errors="replace")
 
@@ -135,7 +135,7 @@ def _without_keys(request: Json) -> tuple[Json, list[str]]:
     return request, [key.removeprefix("Bearer ") for key in keys]
 
 
-def _sent_values(exchange: Exchange) -> Iterator[tuple[str, str]]:
+def _sent_values(exchange: HttpExchange) -> Iterator[tuple[str, str]]:
     """Yield the name and value of each header and query parameter, and the pieces of it that may be quoted alone."""
     for name, value in exchange.request_headers:
         if not _PLAIN_HEADER.fullmatch(name):

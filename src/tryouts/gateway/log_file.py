@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..progress import notify
 from ..util.text import user_path
-from .exchanges import Exchange, log_entry
+from .exchanges import HttpExchange, log_entry
 
 
 class LogFile:
@@ -20,7 +20,7 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self._path = user_path(path).absolute()
         self._thread = ThreadPoolExecutor(1)
-        self._warning: str | None = None  # the last, until a line is written
+        self._warning: str | None = None  # the latest warning, which is forgotten once a line is written
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._open() as file:
@@ -31,7 +31,7 @@ class LogFile:
         except OSError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror}. Give another --out.") from None
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: HttpExchange) -> None:
         self._thread.submit(self._write, exchange)
 
     def warn(self, text: str) -> None:
@@ -47,7 +47,7 @@ class LogFile:
     def _open(self) -> FileIO:
         return FileIO(self._path, "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
 
-    def _write(self, exchange: Exchange) -> None:
+    def _write(self, exchange: HttpExchange) -> None:
         try:
             if entry := log_entry(exchange):
                 # Half of a surrogate pair has no UTF-8, and becomes the escape that JSON has for it.
@@ -67,7 +67,7 @@ class LogFile:
             if (written := file.write(line)) < len(line):
                 start = file.tell() - written
                 try:
-                    while written < len(line):  # this raises the cause
+                    while written < len(line):  # writing the rest raises the error that cut it short
                         written += file.write(line[written:])
                 except OSError:
                     file.truncate(start)

@@ -17,7 +17,7 @@ from ..models.endpoint import is_loopback, parse_url
 from ..util.event_loop import BackgroundLoop
 from ..util.tls import tls_context
 from ..wire.responder import error_body
-from .exchanges import MAX_BODY_BYTES, Exchange
+from .exchanges import MAX_BODY_BYTES, HttpExchange
 from .log_file import LogFile
 from .loopback import json_response, listen, refuse_web_pages, serving
 
@@ -74,7 +74,7 @@ class _Proxy:
         except web.HTTPRequestEntityTooLarge:
             message = f"tryouts record passes on requests of at most {MAX_BODY_BYTES >> 20} MB. Send this one directly."
             return json_response(error_body(message), 413)
-        exchange = Exchange(
+        exchange = HttpExchange(
             began=arrived_at,
             path=http.rel_url.raw_path,
             query="&".join(filter(None, (http.rel_url.raw_query_string, self._query))),
