@@ -40,7 +40,7 @@ class CadreConfig(msgspec.Struct, frozen=True, kw_only=True):
     reranker: Candidate | None = None
     models: tuple[Candidate, ...] = ()  # the others, which answer only to their names
     without: tuple[Switch, ...] = ()
-    idle: str = DEFAULT_IDLE  # as the user wrote it, and so is the next
+    idle: str = DEFAULT_IDLE  # this and `max_memory` are as the user wrote them; `limits` parses them
     max_memory: str | None = None
     port: int = 0  # 0 picks a free port
     private: bool = False  # started by a run, so `serve --status` and `--stop` do not see it

@@ -106,7 +106,7 @@ class CadreGateway(Gateway):
                 fields = with_own_settings(fields, member) if route == _CHAT else fields
                 return await forward(http, member, route, fields)
         except TryoutsError as error:
-            return json_response(error_body(str(error), "server_error"), 502)
+            return _server_failure(error)
 
     async def _hold(self, http: web.Request) -> web.StreamResponse:
         """Load a model, send its status as a line, and keep it loaded until the client hangs up."""
@@ -120,7 +120,7 @@ class CadreGateway(Gateway):
                 await response.write(msgspec.json.encode(await member.status()) + b"\n")
                 return await asyncio.Future[web.StreamResponse]()
         except TryoutsError as error:
-            return json_response(error_body(str(error), "server_error"), 502)
+            return _server_failure(error)
 
     def _named_in(self, fields: Json) -> Member | None:
         """Return the model that a request names. Raises one of `REFUSALS`."""
@@ -149,6 +149,10 @@ class CadreGateway(Gateway):
 def _refusal(error: Exception, wanted: str) -> web.Response:
     failure = refusal_of(error, wanted)
     return json_response(error_body(failure.message, failure.code), failure.status)
+
+
+def _server_failure(error: TryoutsError) -> web.Response:
+    return json_response(error_body(str(error), "server_error"), 502)
 
 
 async def _keep_alive(listener: Listener | None) -> None:

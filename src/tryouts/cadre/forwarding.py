@@ -64,7 +64,7 @@ async def forward(http: web.Request, member: Member, route: str, fields: Json) -
 
 
 async def _start_of(content: aiohttp.StreamReader) -> str:
-    """Return a body as text, without what is more than any reply holds."""
+    """Return the first `MAX_REPLY_BYTES` of a body as text."""
     body = bytearray()
     while data := await content.read(MAX_REPLY_BYTES - len(body)):
         body += data

@@ -17,9 +17,10 @@ from .status import MODEL
 class Pool:
     def __init__(self, members: Sequence[Member], max_memory_bytes: int | None = None) -> None:
         self.members, self._max_bytes = members, max_memory_bytes
-        self._free_when_empty = 0  # what is free later overstates the room, since mapped weights count as free
+        # The free memory while no model was loaded. Later readings are too high, since mapped weights count as free.
+        self._free_when_empty = 0
         self._turn = asyncio.Lock()  # models load one at a time, in the order in which they were asked for
-        self._leaving: Member | None = None  # it ends its requests, and new ones wait for their turn
+        self._leaving: Member | None = None  # the next to unload; new requests to it wait for their turn
 
     def in_role(self, role: ServedRole) -> Member | None:
         return next((member for member in self.members if member.role == role), None)

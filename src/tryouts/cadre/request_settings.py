@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from ..records import Json, Settings
 from .thinking import AUTO_LEVEL, ThinkingLevel, level_named, thinking_settings
 
-# How servers and chat templates spell a say on thinking, other than `reasoning_effort` at the top level.
+# The fields by which servers and chat templates control thinking, other than `reasoning_effort`.
 _THINKING_FIELDS = {"enable_thinking", "thinking", "think", "reasoning", "thinking_budget", "thinking_token_budget"}
 _THINKING_FIELDS |= {"thinking_budget_tokens", "reasoning_budget_tokens"}
 _ALL_THINKING_FIELDS = _THINKING_FIELDS | {"reasoning_effort"}
@@ -31,10 +31,10 @@ def layered(first: Settings, second: Settings) -> Settings:
 def with_thinking(
     asked: Settings, own: Settings, level: ThinkingLevel | None, limit: int, *, budgets: bool, takes_template: bool
 ) -> Settings:
-    """Return the settings for a model that thinks: a `level`, the request's, the model's own, and then our default.
+    """Return the settings for a model that thinks.
 
-    `budgets` is the part of context care that limits thinking. `takes_template` says that the server passes fields
-    to the chat template.
+    A `level` wins over the request's settings, those over the model's own, and those over our default. `budgets` says
+    that context care limits thinking. `takes_template` says that the server passes fields to the chat template.
     """
 
     def at(level: ThinkingLevel, *, names_effort: bool = takes_template) -> Settings:

@@ -16,7 +16,7 @@ from .config import ServedRole
 _EMBEDDING_FLAGS = {"--embedding", "--embeddings"}
 # A reranker reads a question and a passage in one batch.
 _RERANKING = Settings(context=2048, slots=4, server_args=("--reranking", "--batch-size", "2048", "-ub", "2048"))
-# So does a model for embeddings read its text, and a batch's memory may grow with its square.
+# A model for embeddings also reads its text in one batch, whose memory may grow with the square of its length.
 _EMBEDDING_CONTEXT, _MAX_EMBEDDING_CONTEXT = 2048, 8192
 
 

@@ -51,7 +51,10 @@ def without_flags(flags: re.Pattern[str], words: Sequence[str]) -> tuple[str, ..
 
 
 class Start(NamedTuple):
-    """One start of a server. What `written` spells out is the same at each start, and stays in the fingerprint."""
+    """One start of a server, with the ports, process ids and files that differ at the next start.
+
+    A number or a name that `written` spells out is the same at each start, so it stays in the fingerprint.
+    """
 
     written: str  # the command, and the text of its script
     folder: Path
@@ -62,7 +65,7 @@ class Start(NamedTuple):
     def lasting_arguments(self, flags: FlagValues) -> tuple[str, ...]:
         """Return each flag that can change a reply, with its value."""
         settings = [pair for pair in flags if self._is_setting(*pair, flags)]
-        # Where a setting equals the port by chance, it does not show that the script spells out the port.
+        # A port counts as spelt out only if the script has it more often than settings that equal it by chance.
         numbers = _NUMBER.findall(self.written)
         fixed = {number for number in numbers if numbers.count(number) > sum(number == value for _, value in settings)}
         start = self._replace(ports={*self.ports} - fixed, pids={*self.pids} - fixed)
@@ -107,7 +110,7 @@ class Start(NamedTuple):
         return is_output or any(map(Path(word).is_relative_to, (tempfile.gettempdir(), "/tmp")))
 
     def _hash(self, file: Path, is_output: bool) -> str:
-        """Hash a file. One that this start wrote counts as empty if it is a log, and else without port and pids."""
+        """Hash a file. If this start wrote it, a log counts as empty, and a config loses its ports and pids."""
         if not self._is_new(file) or (file.stat().st_size > _MAX_CONFIG_BYTES and not is_output):
             return file_sha256(file)
         text = "" if is_output else self._without_own_numbers(file.read_bytes().decode("latin-1"))

@@ -157,7 +157,7 @@ def _parse(given: CandidateLike, config: Config) -> Candidate:
 
 
 def _split_function(given: CandidateOrFunction, config: Config) -> tuple["LoadedFunction | None", Candidate]:
-    """Return the function that a candidate is, if any, and the rest: its model and the settings of that."""
+    """Return the function that a candidate is, if any, and the candidate for its model and settings."""
     if isinstance(given, str | os.PathLike | Candidate):
         if not (named := _FUNCTION.fullmatch((given := _parse(given, config)).source)):
             return None, given
@@ -167,19 +167,18 @@ def _split_function(given: CandidateOrFunction, config: Config) -> tuple["Loaded
     else:
         from .sources.function import LoadedFunction
 
-        function, outer = (
-            LoadedFunction(given if isinstance(given, Function) else Function(given)),
-            Candidate(source=""),
-        )
+        function = LoadedFunction(given if isinstance(given, Function) else Function(given))
+        outer = Candidate(source="")
     model = _parse(function.model, config) if function.model else Candidate(source="")
-    how = {key: getattr(outer, key) or getattr(model, key) for key in ("api_key_env", "backend", "server_url")}
     return function, replace(
         outer,
         source=model.source,
         name=outer.name or (model.name and f"{function.name}@{model.name}"),
         settings=outer.settings.over(parse_settings(model.settings.given(), "settings")),
         vary=model.vary | outer.vary,
-        **how,
+        api_key_env=outer.api_key_env or model.api_key_env,
+        backend=outer.backend or model.backend,
+        server_url=outer.server_url or model.server_url,
     )
 
 

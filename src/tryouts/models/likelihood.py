@@ -1,4 +1,4 @@
-"""What all ways to get the likelihood of a text share, and the way of servers that echo a prompt's logprobs."""
+"""Tokenise continuations for any runtime, and get their likelihoods from a server that echoes a prompt's logprobs."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -41,9 +41,10 @@ async def read_reply_frame(prompt_of: Callable[[Sequence[Message]], Awaitable[st
     two_turns = await prompt_of([question, Message("assistant", _ANSWER), question])
     if not prompt or not (found := re.search(rf"( ?){_ANSWER}\s*{_MARK}", two_turns)):
         return None
+    # Compare what the prompt has after the question with what a past turn has between the question and its answer.
     written, needed = ("".join(text.partition(_QUESTION)[2].split()) for text in (prompt, two_turns[: found.start()]))
-    last_mark_on = "".join(re.split(_MARK, needed)[-2:])
-    if last_mark_on not in written or written.endswith(KNOWN.opening):
+    from_last_mark = "".join(re.split(_MARK, needed)[-2:])
+    if from_last_mark not in written or written.endswith(KNOWN.opening):
         return None
     if prompt.endswith(" "):  # that would join the reply's first token
         return None
@@ -57,7 +58,7 @@ def read_source(source: str) -> Template:
 
 
 async def read_rendered(prompt_for: Callable[[Json], Awaitable[object]], source: str, body: Json) -> Template:
-    """Judge a template by the prompts that its server makes of a few requests, which think as the chat `body` would."""
+    """Judge a template by the prompts that its server makes of a few requests, with the thinking fields of `body`."""
     fields = {name: body[name] for name in ("model", "reasoning_effort") if name in body}
     given = given if isinstance(given := body.get("chat_template_kwargs"), dict) else {}
 

@@ -131,7 +131,7 @@ def encode_request(request: Request, model: str, runtime_fields: Json) -> Json:
 
 
 def request_fields(request: Request, model: str, runtime_fields: Json) -> Json:
-    """Return the fields that another API's request is made from: all but the messages, and what only this one has."""
+    """Return the fields for another API to translate. The messages, the seed and `stream_options` are left out."""
     fields = encode_request(msgspec.structs.replace(request, messages=(), seed=None), model, runtime_fields)
     return {name: value for name, value in fields.items() if name not in ("messages", "stream_options")}
 
@@ -331,7 +331,7 @@ def _accumulate(total: Json, delta: Json) -> None:
 
 
 def read_request(fields: Json) -> Request:
-    """Read a request's fields. Raises ValueError if they are none."""
+    """Read a request's fields. Raises ValueError if they are not a valid request."""
     known = msgspec.convert(fields, _Request)
     return Request(
         messages=list(map(_decode_message, known.messages, fields["messages"])),

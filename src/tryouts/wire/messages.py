@@ -58,7 +58,7 @@ def is_request(fields: Json) -> bool:
 
 
 def read_request(fields: Json) -> Request:
-    """Read a request. Tools that only Anthropic's servers define are left out. Raises ValueError if it is none."""
+    """Read a request. Tools that only Anthropic's servers define are left out. Raises ValueError if invalid."""
     known = msgspec.convert(fields, _Request)
     parts = [part for part in _parts(known.system or None) if not _is_billing_header(part)]
     system, thinking = [message_of("system", parts)] if parts else [], known.thinking or {}
@@ -90,7 +90,7 @@ def _is_billing_header(part: Part) -> bool:
 
 
 def tool_input(arguments: str) -> Json:
-    """Return a call's arguments as the object that this API demands, so that an agent can tell the model its slip."""
+    """Return a call's arguments as the object that this API demands. Bad JSON is wrapped for the agent to reject."""
     with suppress(ValueError):
         return decode_object(arguments or "{}")
     return {"invalid_json": arguments}

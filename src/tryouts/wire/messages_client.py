@@ -19,7 +19,7 @@ def encode_request(request: Request, model: str, runtime_fields: Json) -> Json:
     """Return a request's body. Reasoning is not sent back, since the API takes only what it has signed."""
     match fields := request_fields(request, model, runtime_fields):
         case {"thinking": {"budget_tokens": int(budget)}, "max_tokens": int(cap)} if budget >= cap:
-            del fields["thinking"]  # which the API refuses
+            del fields["thinking"]  # the API refuses a budget that is not below the output cap
     config = {"effort": fields.pop("reasoning_effort", None), "format": _format(fields.pop("response_format", None))}
     choice, stop = _tool_choice(fields.pop("tool_choice", None)), fields.pop("stop", None)
     if fields.pop("parallel_tool_calls", None) is False and choice != {"type": "none"}:
@@ -140,4 +140,5 @@ class MessagesStream(EventStream):
             self.prompt_tokens = sum(self._counts.values()) or None
             self.cached_tokens = self._counts.get("cache_read_input_tokens")
             for call in self.tool_calls:
-                call.arguments += [] if any(call.arguments) else ["{}"]
+                if not any(call.arguments):
+                    call.arguments.append("{}")

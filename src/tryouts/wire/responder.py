@@ -74,7 +74,7 @@ class Responder:
         self.model = name
 
     def decode(self, fields: Json) -> IncomingRequest:
-        """Read the fields of a request. Raises ValueError if they are none."""
+        """Read the fields of a request. Raises ValueError if they are not a valid request."""
         if any(
             isinstance(turns, list) and len(turns) > MAX_MESSAGES for turns in map(fields.get, ("messages", "input"))
         ):
@@ -117,7 +117,7 @@ class Responder:
 class BlockResponder(Responder):
     """For an API whose reply is a list of blocks, which a stream opens, extends and closes one after another.
 
-    The methods that subclasses write keep the response so far, so a whole reply is a stream that nobody reads.
+    A subclass builds up the response as it writes events. So a whole reply is made by writing and discarding them.
     """
 
     def __init__(self, model: str) -> None:
@@ -203,7 +203,8 @@ def as_chat(request: Request) -> Request:
     for role, in_a_row in groupby([*opening, *rest], lambda message: message.role):
         first, *others = in_a_row
         if others and role in ("system", "user"):
-            messages.append(message_of(role, [*first.parts, *(p for each in others for p in (Text(""), *each.parts))]))
+            added = (part for each in others for part in (Text(""), *each.parts))  # the empty text makes a blank line
+            messages.append(message_of(role, [*first.parts, *added]))
         else:
             messages += [first, *others]
     if not messages:

@@ -39,7 +39,7 @@ class _Request(msgspec.Struct):
 def read_request(fields: Json) -> Request:
     """Read a request, but not what `previous_response_id` stands for. Tools that OpenAI's servers run are left out.
 
-    Raises ValueError if it is none.
+    Raises ValueError if it is not a valid request.
     """
     known = msgspec.convert(fields, _Request)
     system = [Message("system", known.instructions)] if known.instructions else []

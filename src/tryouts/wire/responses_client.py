@@ -62,7 +62,7 @@ class ResponsesStream(EventStream):
 
     def __init__(self) -> None:
         super().__init__()
-        self._finished_items: list[Json] = []  # as their events
+        self._finished_items: list[Json] = []  # the events that each ended an output item
 
     def read_fields(self, event: Json, now_s: float | None) -> None:
         match event:

@@ -24,7 +24,10 @@ class PartialToolCall(msgspec.Struct):
 
 
 class Habits(msgspec.Struct):
-    """How a server streams, as far as its replies have shown. One short reply may not tell: 4, 42 can be 442."""
+    """How a server streams, as far as its replies have shown.
+
+    One short reply may not tell: the chunks 4 and 42 mean 42 if they are cumulative, and otherwise 442.
+    """
 
     is_cumulative: bool | None = None  # each chunk holds all the text so far
     repeats_at_end: bool | None = None  # the last chunk holds the whole text

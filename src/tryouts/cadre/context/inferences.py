@@ -1,4 +1,4 @@
-"""Tell the values that need no source: those that a model proposes, works out from others, or simply knows."""
+"""Recognise the values that need no source: those that a model proposes, works out from others, or simply knows."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -68,7 +68,8 @@ def follows_from(number: str, sentence: str, stated: Sequence[str], texts: Seque
         return False
     digits, quoted = without_commas(number), re.escape(number)
     value, (whole, _, decimals) = float(digits), digits.partition(".")
-    slack = 0.5 * 10.0 ** -len(decimals)
+    slack = 0.5 * 10.0 ** -len(decimals)  # the number may be rounded to its last digit
+    # "About 1,200" may be rounded to its trailing zeros as well, but by no more than 5%.
     if not decimals and re.search(_ROUGHLY + quoted, sentence, re.IGNORECASE):
         slack = min(0.5 * 10.0 ** min(len(whole) - len(whole.rstrip("0")), 30), max(value / 20, slack))
     given = [_values(text) for text in texts]
@@ -78,8 +79,10 @@ def follows_from(number: str, sentence: str, stated: Sequence[str], texts: Seque
     for units, between in _CONVERSIONS.items():
         if re.search(rf"{quoted}[ -]?(?:{units})(?!\w)", sentence, re.IGNORECASE):
             factors += [*between, *(1 / factor for factor in between)]
-    singles = {*own, *(each for values in (given if slack > 0.5 and not factors[1:] else short) for each in values)}
+    is_only_rounded = slack > 0.5 and len(factors) == 1  # such a number may come from a long text too
+    singles = {*own, *(each for values in (given if is_only_rounded else short) for each in values)}
     found = [each * factor for each in singles for factor in factors]
+    # It may count the lines of a tool's result, with or without a heading.
     found += [len(text.strip().splitlines()) - heading for text in texts[1:] for heading in (0, 1)]
     operands = list(dict.fromkeys([*own, *(each for values in reversed(short) for each in values)]))[:_MAX_OPERANDS]
     is_share = bool(re.search(rf"{quoted} ?(?:%|percent)", sentence))

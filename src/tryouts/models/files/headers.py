@@ -33,9 +33,7 @@ def files_of(source: Source) -> list[ModelFiles]:
         return [each._replace(candidate=name if source.quant else each.candidate + candidate.variant) for each in found]
     if isinstance(source, GgufFile):
         path = source.weights()
-    elif known := {found.candidate: found.path for found in models_on_disk()}.get(
-        candidate.source.removesuffix(":latest")
-    ):
+    elif known := _stored_path(candidate.source):
         path = Path(known)
     else:
         path = local_path(candidate.source.removeprefix("ollama:").removeprefix("mlx:").removeprefix("transformers:"))
@@ -46,6 +44,11 @@ def files_of(source: Source) -> list[ModelFiles]:
     if isinstance((files := _on_disk(name, path)).header, UsageError):
         raise files.header
     return [files]
+
+
+def _stored_path(source: str) -> str | None:
+    """Return the weights of a model that Ollama, LM Studio or the Hub's cache holds under this name."""
+    return {found.candidate: found.path for found in models_on_disk()}.get(source.removesuffix(":latest"))
 
 
 def files_here() -> list[ModelFiles]:

@@ -11,7 +11,8 @@ from .hub import TIMEOUT_S, call_hub, require_hub
 from .quants import Quant
 
 _AT_ONCE = 8
-_LIST, _LISTED = "the Hub's list of models", 200
+_LIST_TITLE = "the Hub's list of models"  # stands in messages where a repository's name would
+_MAX_LISTED = 200
 _BYTES_PER_WEIGHT = 0.61  # at Q4_K_M
 
 
@@ -59,9 +60,9 @@ def popular_repositories(max_bytes: int) -> list[str]:
     from huggingface_hub import list_models
 
     search = partial(list_models, filter=["gguf", "conversational"], gated=False, sort="downloads", expand=["gguf"])
-    require_hub(_LIST, "models?limit=1")
+    require_hub(_LIST_TITLE, "models?limit=1")
     found: dict[tuple[str, str], str] = {}
-    for model in call_hub(_LIST, lambda: [*search(limit=_LISTED)]):
+    for model in call_hub(_LIST_TITLE, lambda: [*search(limit=_MAX_LISTED)]):
         facts = model.gguf or {}
         weights, architecture = facts.get("total") or 0, facts.get("architecture")
         if 0 < weights * _BYTES_PER_WEIGHT < max_bytes and not re.search(r"(?i)embed|rerank", model.id):

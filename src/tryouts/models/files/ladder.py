@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...machine.weights import SHARD, quant_in, shards, weights_sha256
+from ...machine.weights import SHARD, quant_in, weights_bytes, weights_sha256
 from ...progress import notify
 from ...util.install import cache_dir
 from ...util.units import gigabytes
@@ -19,14 +19,14 @@ from .hub_ggufs import cached_gguf, download_gguf, list_ggufs
 from .quants import Quant, choose_quant, choose_quants
 from .spares import is_spare, mark_spare
 
-# Those in common use that need no importance matrix.
+# What `--quants all` makes: the types in common use that need no importance matrix.
 _MADE_FOR_ALL = ("Q2_K", "Q3_K_M", "Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0")
 _UNQUANTISED = ("F16", "BF16", "F32")
 
 
 class Rung(NamedTuple):
     quant: str
-    source: str  # of a candidate
+    source: str  # the text that names it as a candidate
     size: int  # in bytes
 
 
@@ -35,7 +35,7 @@ class Ladder:
 
     rungs: list[Rung]
     folder: Path  # where `get` puts them
-    variable: str  # that moves that folder
+    variable: str  # the environment variable that moves that folder
 
     def path(self, rung: Rung) -> Path | None:
         """Return the rung's file, if that is on the disk."""
@@ -109,8 +109,8 @@ class _Made(Ladder):
         before, _, after = re.split(rf"(?i)({own})(?!.*{own})", stem) if own else (f"{stem}-", "", "")
         self.folder = cache_dir("quants") / weights_sha256(self._weights)[:12]
         made = (Rung(q, str(self.folder / q / f"{before}{q}{after}.gguf"), size) for q, size in sizes.items())
-        size = sum(shard.stat().st_size for shard in shards(self._weights))
-        self.rungs = [*sorted(made, key=_by_size), Rung(own or "unquantised", source.candidate.source, size)]
+        reference = Rung(own or "unquantised", source.candidate.source, weights_bytes(self._weights))
+        self.rungs = [*sorted(made, key=_by_size), reference]
 
     def path(self, rung: Rung) -> Path | None:
         if rung == self.rungs[-1]:

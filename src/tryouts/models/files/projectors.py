@@ -18,7 +18,8 @@ def choose_projector(model: str, names: Collection[str], *, one_source: bool = F
     """Return the projector of the model file `model` among `names`, or None if none is clearly its own.
 
     Another model's may load, and then the model sees nonsense. So a projector must be named after the model, or else
-    be named after none and lie with no other model. In `one_source`, such as a repository, any name will do for that.
+    be named after none and lie with no other model. `one_source` says that the files have one maker, as in a
+    repository. Then projectors of any name will do, if they are all named after the same model.
     """
     files = [name for name in names if name.lower().endswith(".gguf")]
     projectors = {name: _family(name) for name in files if "mmproj" in name.lower()}

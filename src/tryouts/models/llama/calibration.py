@@ -56,7 +56,7 @@ class Calibration:
 
     def __init__(self) -> None:
         self._seconds: dict[Path, float] = {}
-        self._has_timed = self.was_busy = False  # a timing on a busy machine is used, but not kept
+        self._has_timed = self.was_busy = False  # a timing on a busy machine is used, but not cached
 
     def decode_tps(
         self, server: Command, header: Header, memory: MemoryEstimate, settings: Settings, depth: int = 0
@@ -88,7 +88,7 @@ class Calibration:
         return seconds / sum(major.values())
 
     def _attend_s(self, device: _Device, header: Header, settings: Settings) -> float:
-        """Return the time for one number of one head's query to meet one earlier token."""
+        """Return the time that attention takes for one dimension of one head and one earlier token."""
         heads, kv_heads = (_most(header.get(f"attention.{key}", 0)) for key in ("head_count", "head_count_kv"))
         group = min(max(heads // (kv_heads or heads), 1), _HEADS)  # heads that share their keys read them only once
         empty = Blank(heads=_ATTENDING_HEADS // group * group, kv_heads=_ATTENDING_HEADS // group)
@@ -139,7 +139,7 @@ def _shares(header: Header, memory: MemoryEstimate) -> tuple[_Share, _Share]:
 
 
 def _attended(header: Header, memory: MemoryEstimate, tokens: int) -> int:
-    """Count the meetings of a number in a query with an earlier token, over all heads and layers."""
+    """Return the work of attention for one token: head dimensions times earlier tokens, over all heads and layers."""
     if not (heads := _most(header.get("attention.head_count", 0))):
         return 0
     size = header.get("attention.key_length") or header.get("embedding_length") // heads

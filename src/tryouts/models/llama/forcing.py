@@ -18,10 +18,10 @@ from ..endpoint import Endpoint
 from ..likelihood import Likelihoods, Tokens, check_fit, distinct_texts, sequences_of, shared_length
 
 _STEP = 1000  # between the biases of neighbouring tokens: more than any two logits differ by
-_MAX_RUN = 64
+_MAX_RUN = 64  # the most tokens that one request forces
 _PENALTY = _STEP * (_MAX_RUN + 2)  # outweighs any bias
 _MARGIN = 20  # a logprob by which one token is all but certain to be sampled before another
-_LISTED = 20  # with a lone token, such as A of A to D, since the list will mostly hold the others
+_LISTED = 20  # the top logprobs to ask for with a lone token such as A, since they mostly hold B to D as well
 
 Ids = tuple[int, ...]
 
@@ -59,7 +59,7 @@ class _Completion(msgspec.Struct):
 class _Slot:
     def __init__(self, number: int) -> None:
         self.number, self.lock = number, asyncio.Lock()
-        self.cached: Ids = ()  # once its queue is through
+        self.cached: Ids = ()  # the tokens that its cache will hold after the requests that wait for it
         self.queued = 0
 
 
@@ -97,7 +97,7 @@ class Forcer:
 
     @asynccontextmanager
     async def _take_slot(self, sequences: Sequence[Tokens], at_once: int) -> AsyncIterator[int]:
-        """Wait for a slot that has done most of the work, as after the same examples. Else take the least busy."""
+        """Wait for a slot whose cache saves most of the work, as with shared examples, or else for the least busy."""
         ids, start = sequences[0]
         work = start + sum(len(each.ids) - each.start for each in sequences)
         shared = {slot: shared_length(slot.cached, ids) for slot in self._slots[:at_once]}
@@ -111,7 +111,7 @@ class Forcer:
             slot.queued -= 1
 
     async def _force(self, slot: int, before: Ids, run: Ids) -> list[dict[int, float]]:
-        """Have the server write `run`. For as far as it is seen to, return the logprobs that it gave at each token.
+        """Have the server write `run`, and return the logprobs at each token, up to the first that goes wrong.
 
         Biases rank the tokens in their order, and a penalty drops each once it is written. The penalty also counts
         the tokens of the prompt, which the biases make up for.
@@ -148,7 +148,7 @@ class Forcer:
         body = {"model": self._model, "prompt": prompt, "n_predict": length, "n_probs": listed}
         body |= {"id_slot": slot, "cache_prompt": self._may_cache, "response_fields": ["completion_probabilities"]}
         body |= {"samplers": ["penalties", "top_k"], "top_k": 1, "repeat_penalty": 1, "presence_penalty": 0}
-        body |= {"mirostat": 0, "grammar": "", "stop": [], "ignore_eos": False}  # whatever it was started with
+        body |= {"mirostat": 0, "grammar": "", "stop": [], "ignore_eos": False}  # override its own flags
         answer = await self._endpoint.call(f"{self._endpoint.root}/completion", body | fields, _Completion)
         return answer.completion_probabilities
 

@@ -18,7 +18,7 @@ KV_CACHE_TYPES = ("q8_0", "q4_0")  # the safer first
 
 _ALL_LAYERS = "999"  # older builds do not take "all"
 _UBATCH, _BATCH = 512, 2048  # llama.cpp's defaults
-_MIN_DRAFTED_TOKENS = 8  # of a reply
+_MIN_DRAFTED_TOKENS = 8  # shorter replies gain nothing from speculation
 _DRAFT_TYPES = {"dflash": "draft-dflash", "eagle3": "draft-eagle3", "gemma4-assistant": "draft-mtp"}  # by architecture
 
 
@@ -58,7 +58,7 @@ class Situation(NamedTuple):
     header: Header | None  # None if it cannot be read
     prompt_tokens: int  # the most that one request had to read
     reply_tokens: int  # the longest
-    is_own_text: bool  # speculation by n-grams can be judged on nothing else
+    is_own_text: bool  # the prompts are real ones, without which speculation by n-grams cannot be judged
     has_gpu: bool = False
     spills: bool = False  # part of the model is not on the GPU
     drafts: Sequence[tuple[Path, Header | None]] = ()
@@ -73,7 +73,7 @@ def has_gpu(server: Command) -> bool:
 
 
 def steps(build: Build, situation: Situation) -> tuple[Step, ...]:
-    """Return what to try, of the flags that change a reply by no more than rounding. Each knob has a turn first."""
+    """Return the steps to try, which change a reply by no more than rounding. The knobs take turns."""
     knobs = (_placement, _speculation, _threads, _attention, _batches, _kernels)
     turns = zip_longest(*(_offered(build, knob(build, situation)) for knob in knobs))
     return tuple(step for turn in turns for step in turn if step)

@@ -7,7 +7,7 @@ from ...errors import Unavailable, UsageError
 from ...util.stopping import run_program
 from .programs import require_llama
 
-_FULL_BITS = 15  # a weight; F16 and BF16 have 16, and Q8_0 8.5
+_FULL_BITS = 15  # with fewer bits per weight a model is a quant: F16 and BF16 have 16, and Q8_0 has 8.5
 
 
 def quantize(weights: Path, quant: str, target: Path) -> None:

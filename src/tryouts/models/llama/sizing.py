@@ -41,7 +41,7 @@ class Allocation(NamedTuple):
     host: int = 0
     gpu: int = 0
     gpu_weights: int = 0
-    copied: int = 0  # weights that the CPU keeps in a layout of its own, and so no longer reads from the file
+    copied: int = 0  # weights that the CPU keeps in a layout of its own, and so does not read from the file
     cache: int = 0  # the KV cache and any recurrent state, wherever they are
     slot_state: int = 0  # the part of that which does not span the context: sliding windows and recurrent state
     whole_layers: int = 0  # the layers that attend to the whole context, and those that attend to a window
@@ -108,7 +108,8 @@ def read_allocation(log: str) -> Allocation:
     if not tried:
         raise Unavailable(_why_refused(log))
     chosen = tried[0]
-    if fitted := dict(_FITTED.findall(log)):  # its last word on each GPU; the last table may be of a failed try
+    # The last table may be of a failed try, so take the one that is closest to the final figures for the GPUs.
+    if fitted := dict(_FITTED.findall(log)):
         used = sum(map(int, fitted.values())) * _MIB - _on_gpus(draft)
         chosen = min(reversed(tried), key=lambda rows: abs(_on_gpus(rows) - used))
     # The tables are in whole MiB, which is too coarse for a small cache.

@@ -10,7 +10,7 @@ from ...errors import ServerError
 from ...records import Json, ServerInfo, Settings
 from ..server import Server, wants_thinking
 
-_NAMED_ROLES = ("model", "embedder")  # of those that answer only to their names
+_NAMED_ROLES = ("model", "embedder")  # the roles of members that answer only to their names
 
 
 class CadreServer(Server):
