@@ -24,7 +24,8 @@ from .boards import Boards
 from .cache import Cache
 from .cells import Cells
 from .choices import Choice
-from .documents import answer, csv_files, documents
+from .csv_files import results_csv_and_export
+from .documents import answer, documents
 from .folder import Folder, clear_folder, open_folder
 from .page_files import page_files
 from .profiles import profiles, timings
@@ -35,6 +36,7 @@ from .task_words import with_shared_tasks
 from .usage import local_usages, shown_tuning
 
 _HERE = Path(__file__).parent
+_Pending = dict[str, tuple[Callable[[], bytes], str]]  # by file name: what makes its content, and its basis
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -58,10 +60,13 @@ def write_report(
 def _write_site(
     store: StorePath, out: StorePath | None, *, images: bool, texts: bool, refresh: bool, draws: bool = True
 ) -> Report:
-    """Without `draws`, a site that has `images` lacks them until its next refresh."""
+    """Write or refresh one site.
+
+    `images` is remembered for later refreshes. With `draws` off, this one build goes without them to save time.
+    """
     home, draws = user_path(store).resolve(), draws and images
     path = (home / DEFAULT_SITE if out is None else user_path(out)).resolve()
-    tuned = tunings(home)  # these may be all that there is
+    tuned = tunings(home)  # a store may hold tunings and no database
     with (
         open_store(store, create=bool(tuned) and not (home / FILE).exists()) as db,
         _locked_folder(path, home, refresh) as folder,
@@ -78,13 +83,8 @@ def _write_site(
         if draws and not (path / "dataset").exists():
             jobs.start(partial(charts.render_png, {"mark": "point"}))  # the first image takes a second longer
         site = _read_site(home, cells, tuned, texts=texts)
-        pending: dict[str, tuple[Callable[[], bytes], str]] = {}  # images, and their basis
-        specs = dict(charts.image_specs(site)) if draws else {}
-        specs = {name: spec for name, spec in specs.items() if not folder.is_unwanted(f"dataset/{name}.png")}
-        for name, spec in specs.items():
-            if not folder.keep(file := f"dataset/{name}.png", digest(spec)):
-                pending[file] = jobs.start(partial(charts.render_png, spec)), digest(spec)
-        results_csv, export_lines = csv_files(site)
+        image_names, pending = _start_images(site, folder, jobs) if draws else ([], {})
+        results_csv, export_lines = results_csv_and_export(site)
         wait_for_texts()
         folder.write("page/results.js", shard("site", site))
         folder.write("page/export.js", shard("export", export_lines))
@@ -93,7 +93,7 @@ def _write_site(
         cells.cache.save()
         remember_site(home, path, images=images)
         failed = _write_optional(folder, pending)
-        drawn = [name for name in specs if f"dataset/{name}.png" not in failed]
+        drawn = [name for name in image_names if f"dataset/{name}.png" not in failed]
         written = documents(site, drawn) | {"dataset/results.csv": results_csv}
         failed |= _write_optional(folder, {name: (text.encode, "-") for name, text in written.items()})
         return Report(path / "index.html", answer(site), [*cells.problems, *failed.values()])
@@ -135,8 +135,20 @@ def _read_site(home: Path, cells: Cells, tuned: list[Tuning], *, texts: bool) ->
     return with_shared_tasks(site, cells, sharing, own_words=texts)
 
 
+def _start_images(site: Site, folder: Folder, jobs: BackgroundJobs) -> tuple[list[str], _Pending]:
+    """Start drawing the images that are missing or out of date. Return the names of all, and those being drawn."""
+    names, pending = [], _Pending()
+    for name, spec in dict(charts.image_specs(site)).items():
+        if folder.is_unwanted(file := f"dataset/{name}.png"):
+            continue
+        names.append(name)
+        if not folder.keep(file, basis := digest(spec)):
+            pending[file] = jobs.start(partial(charts.render_png, spec)), basis
+    return names, pending
+
+
 def _shared_choice(choice: Choice, candidates: Mapping[int, Profile], sharing: Sharing) -> Choice:
-    """Have the verdict call each racer what the page calls it."""
+    """Return the choice with its verdict scrubbed, and with each racer named as the page names it."""
     rename = renamer({label: candidates[id].name for label, id in choice.racers.items()})
     return msgspec.structs.replace(choice, verdict=sharing.scrub.text(rename(choice.verdict)))
 
@@ -171,8 +183,8 @@ def _code_hash() -> str:
     return digest(*(path.read_bytes() for path in sorted(_HERE.parent.rglob("*.py"))))
 
 
-def _write_optional(folder: Folder, files: Mapping[str, tuple[Callable[[], bytes], str]]) -> dict[str, str]:
-    """Make and write each file under its basis. One that fails stops nothing: its problem is returned by its name."""
+def _write_optional(folder: Folder, files: _Pending) -> dict[str, str]:
+    """Make and write each file. A failure does not stop the others, and is returned as a message by file name."""
     problems = {}
     for name, (make, basis) in files.items():
         try:

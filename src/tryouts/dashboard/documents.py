@@ -1,20 +1,14 @@
-"""The results as text: a Markdown summary, and a Hugging Face dataset card with its CSV."""
+"""The results as Markdown: a summary, and a Hugging Face dataset card."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from statistics import fmean
-from typing import get_args
-
-from msgspec.structs import asdict, astuple
+from collections.abc import Iterator, Sequence
 
 from ..analysis.figures import figure_notes, figure_text
 from ..analysis.lead import NOTHING_TO_RANK
 from ..analysis.ranking import bounds_text, rank_text
-from ..records import Figure, Json, Status
-from ..util.escaping import for_markdown, for_spreadsheet, for_terminal, percent
-from .records import Board, BoardRow, Site, Timing
+from ..util.escaping import for_markdown, percent
+from ..util.units import gigabytes
+from .csv_files import figures_csv
+from .records import BoardRow, Site
 
 _CARD = """---
 pretty_name: tryouts results
@@ -33,17 +27,11 @@ _METHOD = (
     "A candidate with over 5% of its attempts failed or unsure has no mean, and is ranked however those would score."
 )
 _FIGURES_CONFIG = "  - config_name: figures\n    data_files: figures.csv\n"
+_ABOUT_THE_CSV = "\n`results.csv` has a row for each candidate on each suite and task, as measured by `tryouts`.\n"
 _UNEVEN = "These did not all run the same cases, so their means are not comparable. Trust the ranks."
+_BOARD_ORDER = ("shared", "suite", "task", "earlier")
 _NOTES = {"earlier": " (retired, or an older version)", "shared": " (the tasks that all ran)"}
 _MAX_FIGURE_COLUMNS = 12
-_FIGURE_FIELDS = len(Figure.__struct_fields__)
-_COLUMNS: Json = {  # of results.csv, with their defaults
-    **dict.fromkeys(("candidate", "task", "score", "low", "high", "best_rank", "worst_rank", "attempts")),
-    **dict.fromkeys(get_args(Status), 0),
-    **dict.fromkeys(("deadline_scored", "seconds_an_attempt", "decode_tps", "task_decode_tps", "peak_bytes", "source")),
-    **dict.fromkeys(("model", "runtime", "quant", "temperature", "thinking", "reasoning_budget", "max_tokens")),
-    **dict.fromkeys(("deadline_s", "agent_profile", "version", "fingerprint")),
-}
 
 
 def answer(site: Site) -> str:
@@ -53,41 +41,38 @@ def answer(site: Site) -> str:
 
 def documents(site: Site, images: Sequence[str]) -> dict[str, str]:
     """Return summary.md, the dataset card and figures.csv by file name. `images` names the pictures to link to."""
-    parts = [_METHOD]
-    for kind in ("shared", "suite", "task", "earlier"):
-        for board in (board for board in site.boards[: 1 if kind == "shared" else None] if board.kind == kind):
-            note, rows = _NOTES.get(kind, ""), list(site.rows(board))
-            parts += [f"## {for_markdown(board.name)}{note}", "\n".join(_leaderboard_table(rows, board.measure))]
-            if board.leaderboard.uneven:
-                parts.append(_UNEVEN)
-            if kind in ("task", "earlier"):
-                parts.append("\n".join(_figures_table(rows)))
+    opening = ["# Results", f"**{for_markdown(answer(site))}**", *_advice(site)]
+    sections = [_METHOD, *_board_sections(site)]
 
-    advice = [for_markdown(f"{board.lead.advice} {board.lead.bargains}") for board in site.boards[:1]]
-    advice += [for_markdown(board.gate.answer) for board in site.boards[:1] if board.gate]
+    def results(image_folder: str) -> str:
+        links = [f"![{name}]({image_folder}{name}.png)" for name in images]
+        return "\n\n".join(filter(None, [*opening, *links, *sections])) + "\n"
 
-    def results(folder: str) -> str:
-        links = [f"![{name}]({folder}{name}.png)" for name in images]
-        return (
-            "\n\n".join(
-                ["# Results", f"**{for_markdown(answer(site))}**", *filter(None, advice), *links, *filter(None, parts)]
-            )
-            + "\n"
-        )
-
-    about = "\n`results.csv` has a row for each candidate on each suite and task, as measured by `tryouts`.\n"
-    cells = [cell for found in site.cells.values() for cell in found.values()]
-    figures = [
-        (site.candidates[c.candidate].label, c.task, *astuple(figure)[:_FIGURE_FIELDS])
-        for c in cells
-        for figure in c.figures
-    ]
-    card = _CARD.format(_FIGURES_CONFIG if figures else "") + results("") + about
+    figures = figures_csv(site)
+    card = _CARD.format(_FIGURES_CONFIG if figures else "") + results("") + _ABOUT_THE_CSV
     files = {"summary.md": results("dataset/"), "dataset/README.md": card}
-    if figures:
-        header = "candidate", "task", *Figure.__struct_fields__
-        files["dataset/figures.csv"] = "".join(f"{_csv_line(row)}\n" for row in [header, *figures])
-    return files
+    return files | {"dataset/figures.csv": figures} if figures else files
+
+
+def _advice(site: Site) -> Iterator[str]:
+    """Yield the paragraphs that follow the answer, which are also about the first board."""
+    for board in site.boards[:1]:
+        yield for_markdown(f"{board.lead.advice} {board.lead.bargains}")
+        if board.gate:
+            yield for_markdown(board.gate.answer)
+
+
+def _board_sections(site: Site) -> Iterator[str]:
+    """Yield the heading and the tables of each board. A board of shared tasks is left out unless it is the first."""
+    boards = [board for board in site.boards if board.kind != "shared" or board is site.boards[0]]
+    for board in sorted(boards, key=lambda board: _BOARD_ORDER.index(board.kind)):
+        rows = list(site.rows(board))
+        yield f"## {for_markdown(board.name)}{_NOTES.get(board.kind, '')}"
+        yield "\n".join(_leaderboard_table(rows, board.measure))
+        if board.leaderboard.uneven:
+            yield _UNEVEN
+        if board.kind in ("task", "earlier"):
+            yield "\n".join(_figures_table(rows))
 
 
 def _figures_table(rows: Sequence[BoardRow]) -> Iterator[str]:
@@ -114,62 +99,8 @@ def _leaderboard_table(rows: Sequence[BoardRow], measure: str) -> Iterator[str]:
             percent(score.mean) if score else bounds_text(row.placing.bounds) if row.placing.unsure else "–",
             f"{100 * score.low:.1f}–{100 * score.high:.1f}" if score else "–",
             f"{profile.cost.decode_tps:,.1f}" if profile.cost.decode_tps else "–",
-            f"{profile.peak_bytes / 1e9:.2f} GB" if profile.peak_bytes else "–",
+            gigabytes(profile.peak_bytes),
             ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in row.statuses.items()),
             for_markdown(", ".join(profile.badges)),
         ]
         yield f"| {' | '.join(cells)} |"
-
-
-def csv_files(site: Site) -> tuple[str, Json]:
-    """Return results.csv, and the ready lines from which the page's export selects by board and candidate."""
-    results = [header := _csv_line(_COLUMNS)]
-    means: dict[str, dict[int, str]] = {}
-    bests: dict[str, dict[int, str]] = {}
-    has_repeats = any(cell.repeats > 1 for found in site.cells.values() for cell in found.values())
-    for board in site.boards:
-        scope = ", shared tasks" if board.kind == "shared" else ""
-        mean, best = (_csv_line(["", method + scope]) for method in ("mean", "best of repeats"))
-        for row in site.rows(board):
-            line = _csv_line((columns := _result_columns(board, row)).values())
-            if board.kind != "shared":
-                results.append(line)
-            means.setdefault(board.id, {})[row.profile.id] = line + mean
-            if has_repeats:
-                columns |= dict.fromkeys(("low", "high", "best_rank", "worst_rank")) | {"score": _best_of(board, row)}
-                bests.setdefault(board.id, {})[row.profile.id] = _csv_line(columns.values()) + best
-    timings = []
-    for timing in site.timings:
-        texts = {"candidate": site.candidates[timing.candidate].label, "flags": " ".join(timing.flags)}
-        timings.append((timing.candidate, _csv_line((asdict(timing) | texts).values())))
-    scores = {"header": f"{header},method", "mean": means, "best": bests or means}
-    return "\n".join(results) + "\n", scores | {"timingHeader": _csv_line(Timing.__struct_fields__), "timings": timings}
-
-
-def _result_columns(board: Board, row: BoardRow) -> Json:
-    statuses = row.statuses
-    columns = _COLUMNS | {"task": board.name, "attempts": statuses.total(), "seconds_an_attempt": row.seconds}
-    columns |= row.profile.columns | {str(status): count for status, count in statuses.items()}
-    if score := row.placing.score:
-        columns |= {"score": score.mean, "low": score.low, "high": score.high}
-    if rank := row.placing.rank:
-        columns |= {"best_rank": rank[0], "worst_rank": rank[1]}
-    return columns if board.kind in ("suite", "shared") else columns | row.cells[0].columns
-
-
-def _best_of(board: Board, row: BoardRow) -> float | None:
-    """Return the row's mean where each case counts by its best repeat."""
-    best, shares = {cell.task: cell.best or 0 for cell in row.cells}, dict(board.shares)
-    return fmean([best[task] for task in shares], list(shares.values())) if row.placing.score else None
-
-
-def _csv_line(values: Iterable[object]) -> str:
-    """Format one CSV line, without its line end, in which no text can act as a formula or an escape sequence."""
-    safe = [_spreadsheet_text(value) if isinstance(value, str) else value for value in values]
-    csv.writer(out := io.StringIO(), lineterminator="\n").writerow(safe)
-    return out.getvalue()[:-1]
-
-
-@lru_cache(1024)
-def _spreadsheet_text(text: str) -> str:
-    return for_spreadsheet(for_terminal(text))
