@@ -18,7 +18,7 @@ from ..progress import notify
 from . import views
 from .help import Group
 
-# The steps of a user's way, as --help lists them. Under each: its commands, with their modules in `commands`.
+# The sections of --help, in the order of a user's workflow. Each maps its commands to their modules in `commands`.
 _STEPS = {
     "Get started": {"demo": "demo", "doctor": "doctor", "completion": "completion"},
     "Bring your work": {"tasks": "tasks", "record": "record"},
@@ -113,7 +113,7 @@ def main() -> NoReturn:
         if any(thread.name == "stoppable" for thread in threading.enumerate()):
             from ..util.processes import stop_descendants
 
-            stop_descendants()  # a task's own check did not heed its stop, and may have started programs
+            stop_descendants()  # a task's own check is still running after it was cancelled, and may have children
 
 
 def _abort(message: str, code: int) -> NoReturn:

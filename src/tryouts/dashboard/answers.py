@@ -1,4 +1,4 @@
-"""Put a board's verdict as the page opens with it: what to use, and how sure that is."""
+"""Word the answer at the top of the page from a board's verdict: what to use, and how sure that is."""
 
 from collections.abc import Mapping
 
@@ -17,28 +17,34 @@ _MEANINGS = {
 }
 
 
+def _notes_on(measure: str) -> list[str]:
+    return [_MEANINGS[measure]] if measure in _MEANINGS else []
+
+
 def answer_of(
     leaderboard: Leaderboard, lead: Lead, measure: str, times: Mapping[int, Price | None], advice: str
 ) -> Answer:
-    """`times` name the quickest where no speeds can be compared. `advice` is for a lead that is not proven."""
+    """Recommend the leader, and the fastest and the smallest of those that are close to it.
+
+    Where speeds cannot be compared, `times` decide who is the quickest. `advice` says how to settle an unproven lead.
+    """
     quickest = None if lead.fastest else cheapest(leaderboard.close, times)
     holders = {"Fastest": lead.fastest, "Quickest": quickest and quickest.candidate, "Smallest": lead.smallest}
     leader, is_alone = next(iter(lead.tied), None), len(leaderboard.ranked) == 1
     holders = {"The only one that is ranked" if is_alone else "Leader": leader} | holders
-    picks = [
-        Pick(id, [role for role in holders if holders[role] == id], f"Shown to be {lead.closeness}" * (id != leader))
-        for id in dict.fromkeys(holders.values())
-        if id
-    ]
+    picks = []
+    for id in filter(None, dict.fromkeys(holders.values())):
+        roles = [role for role, holder in holders.items() if holder == id]
+        picks.append(Pick(id, roles, "" if id == leader else f"Shown to be {lead.closeness}"))
     none_close = len(lead.tied) > 1 and len(leaderboard.close) == 1
-    notes = [f"No other candidate is shown to be {lead.closeness}." * none_close, _MEANINGS.get(measure)]
+    notes = [f"No other candidate is shown to be {lead.closeness}."] if none_close else []
     return Answer(
         headline=lead.headline,
         certainty=lead.certainty,
         is_certain=lead.is_certain,
         detail=f"{lead.detail} {advice}".strip(),
         picks=picks,
-        notes=list(filter(None, notes)),
+        notes=notes + _notes_on(measure),
     )
 
 
@@ -52,7 +58,7 @@ def answer_at_gate(gate: Gate, choice: int | None) -> Answer:
         is_certain=gate.passed,
         detail=detail,
         picks=[Pick(choice, ["Good enough"])] if choice else [],
-        notes=[_MEANINGS["Agreement"]] * gate.is_agreement,
+        notes=_notes_on("Agreement") if gate.is_agreement else [],
     )
 
 
@@ -70,5 +76,5 @@ def answer_with_choice(plain: Answer, choice: Choice, leaderboard: Leaderboard, 
         headline=headline,
         detail=choice.verdict,
         picks=[Pick(choice.candidate, roles), *others],
-        notes=[_MEANINGS[measure]] if measure in _MEANINGS else [],
+        notes=_notes_on(measure),
     )

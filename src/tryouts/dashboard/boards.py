@@ -66,10 +66,12 @@ def _board_id(contest: Contest) -> str:
 
 
 class Boards:
+    """Makes the board of each task and suite from a store's cells."""
+
     def __init__(
         self, cells: Cells, candidates: Mapping[int, Profile], choices: list[Choice], *, own_words: bool
     ) -> None:
-        """Without `own_words`, a log's uses are not named."""
+        """Without `own_words`, no board names the uses of a log, since those names come from its prompts."""
         self._choices = {frozenset(cells.tasks[task].label for task in choice.tasks): choice for choice in choices}
         self._profiles, self._own_words = candidates, own_words
         self.cells, self.names = cells, {id: profile.name for id, profile in candidates.items()}
@@ -146,7 +148,10 @@ class Boards:
         *,
         by_cases: bool = False,
     ) -> Board:
-        """Make the board of the candidates that ran any of `tasks`, ranking those graded on all of `shares`."""
+        """Make the board of the candidates that ran any of `tasks`, ranking those graded on all of `shares`.
+
+        With `by_cases`, each task counts by its number of cases and not by its share.
+        """
         by_task, name, where = self.cells.by_task, id, f"on {id}"
         entered = sorted({candidate for task in tasks for candidate in by_task[task]})
         if kind in ("suite", "shared"):
@@ -188,7 +193,7 @@ class Boards:
         by_chance = all(map(is_chance, tasks))
         measure = measure_name(is_agreement=is_agreement, is_chance=by_chance)
         prices = prices_of(rows := [self._row(placing, tasks) for placing in placings])
-        answer = answer_of(found, lead, measure, prices["time"], advice * bool(lead.advice))
+        answer = answer_of(found, lead, measure, prices["time"], advice if lead.advice else "")
         if gate:
             answer = answer_at_gate(gate, next((one for one in complete if self.names[one] == gate.choice), None))
         choice = self._choices.get(frozenset(shares))
@@ -208,7 +213,7 @@ class Boards:
             measure=measure,
             answer=answer,
             gate=gate,
-            tradeoffs={axis: tradeoff_of(rows, own) for axis, own in prices.items()},
+            tradeoffs={axis: tradeoff_of(rows, by_id) for axis, by_id in prices.items()},
         )
 
     def _row(self, placing: Placing, tasks: list[str]) -> BoardRow:

@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 class Cache:
-    """Named slots of one value each, so a newer value replaces the old. A new `code_hash` invalidates them all."""
+    """Named slots of one value each, so a newer value replaces the old. A new `code_hash` invalidates them all.
+
+    A value's basis is everything that it was computed from.
+    """
 
     def __init__(self, path: Path, code_hash: str) -> None:
         self._path, self.code_hash = path, code_hash

@@ -10,7 +10,7 @@ from ..util.images import is_name
 
 _MAX_CHARS, _MAX_EXPECTED_CHARS = 2000, 80
 _MAX_OPENING_CHARS = 20_000
-_MIN_SHARE = 0.1  # of the cases, which an opening must have to be taken for an instruction
+_MIN_SHARE = 0.1  # an opening counts as an instruction if at least this share of the cases start with it
 _PIECE = re.compile(r'(?s).{0,80}?(?:[.?!]\s|(?<!"):\s|[。：\n])\s*|.{60,80}\s')  # a sentence, a label or a line
 
 

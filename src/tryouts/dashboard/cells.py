@@ -79,7 +79,7 @@ class Cells:
         return dict(sorted(found.items()))
 
     def _figures(self, cell: Cell) -> tuple[ShownFigure, ...]:
-        """Return a cell's figures. Stored ones may have been made again, from the same results."""
+        """Return a cell's figures. Stored ones are part of the cache's basis, since a task's code can change them."""
         if not cell.has_figures:
             return ()
         task = self.tasks[cell.task_id]

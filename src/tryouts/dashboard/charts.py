@@ -58,7 +58,7 @@ def _board_specs(site: Site, board: Board) -> Iterator[tuple[str, Json]]:
     tradeoff = board.tradeoffs["speed" if field == "tps" else "time"]
     alike = (row for row in rows if row[field] and row["id"] not in tradeoff.unlike)
     if timed := [row | {"x": row[field], "front": row["id"] in tradeoff.front} for row in alike]:
-        left_out = f"Left out: {len(rows) - len(timed)} that were not timed alike" * (len(timed) < len(rows))
+        left_out = f"Left out: {len(rows) - len(timed)} that were not timed alike" if len(timed) < len(rows) else ""
         title = [f"{board.measure} {where}, against speed", key, "Diamonds: nothing better is as fast", left_out]
         yield "tradeoff", _spec("tradeoff", title, timed, xTitle=label, measure=board.measure)
     if len(board.shares) > 1:

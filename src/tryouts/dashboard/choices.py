@@ -1,4 +1,4 @@
-"""Keep what `tryouts pick` chose. Scores alone do not tell: it goes by the user's margin, limits and preference."""
+"""Keep what `tryouts pick` chose, which depends on the user's margin, limits and preference as well as on scores."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -32,7 +32,7 @@ class Choice(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def remember_choice(store: StorePath, result: "PickResult", verdict: str) -> None:
-    """Put a race's choice in place of the last one on the same tasks. A race that made none only removes that."""
+    """Store a race's choice in place of the last one on the same tasks. With no choice, only remove the last one."""
     home = user_path(store)
     with suppress(OSError), open_store(store) as db:  # the race matters more than its page
         names, labels = {one.candidate for one in result.summaries}, {one.task for one in result.summaries}

@@ -16,6 +16,7 @@ LEDGER = ".tryouts-files"  # the owner, and then a line for each file that was w
 class Folder:
     """A file is ours while it holds what the ledger says that we wrote.
 
+    A file's basis is a digest of what it was made from, or "-", so that `keep` can spare making it again.
     In a `refresh`, a file or a folder that the user has deleted is not written again.
     """
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Work = Literal["run", "race", "search"]  # the last is `pick --quants`, which adds a quant at a time
 
-_WORDS = {  # a title, and the time left
+_WORDS = {  # the page's title, and how it words the time left
     "run": ("A run", "About {} left"),
     "race": ("A race", "At most {} left"),
     "search": ("A search among quants", "Up to {} for this quant"),
@@ -35,8 +35,8 @@ _RACE_SHARE, _SITE_SHARE = 0.008, 0.006  # of one core, for the live view and fo
 _ENTRANCE = '<!doctype html><meta http-equiv="refresh" content="0; url={}/index.html?view=live&amp;run={}">\n'
 
 
-class _Ration:
-    """Repeats some work when there is news for it, but so seldom that it takes only a share of the time."""
+class _Throttle:
+    """Throttles some work: it runs only when there is news, and takes at most `share` of one core."""
 
     def __init__(self, work: Callable[[], None], share: float, cpu_clock: Callable[[], float]) -> None:
         self.has_news, self._work, self._share, self._clock, self._due = True, work, share, cpu_clock, 0.0
@@ -49,16 +49,16 @@ class _Ration:
 
 
 class LivePage(Progress):
-    """Passes events on to `also`, and from the first turn on keeps a page up to date, in a thread of its own."""
+    """Passes events on to `also`, and once work starts keeps a page up to date, in a thread of its own."""
 
     def __init__(self, store: StorePath, also: Progress, work: Work, budget_s: float | None = None) -> None:
         self._home, self._also, self._work = user_path(store).resolve(), also, work
         self._began, self._id = time.time(), f"{time.time_ns():x}"
         self._deadline = self._began + (budget_s or math.inf)
         self._thread, self._ended = threading.Thread(target=self._follow, daemon=True), threading.Event()
-        self._rations = (
-            _Ration(self._read_race, _RACE_SHARE, time.thread_time),
-            _Ration(self._update_site, _SITE_SHARE, time.process_time),  # it has a second thread
+        self._throttles = (
+            _Throttle(self._read_race, _RACE_SHARE, time.thread_time),
+            _Throttle(self._update_site, _SITE_SHARE, time.process_time),  # counts its background thread too
         )
         self._race: Race | None = None
         self._read_at, self._refreshes, self._order = 0.0, 0, list[int]()
@@ -73,7 +73,7 @@ class LivePage(Progress):
         self._ending = "Stopped" if error else "Finished"
         self._activity = "Finished work is saved." if error else f"It took {duration(time.time() - self._began)}."
         self._ended.set()
-        if not self._thread.ident and not error:  # all its work was stored
+        if not self._thread.ident and not error:  # every attempt was reused, so no event started it
             self._thread.start()
         if self._thread.ident:
             self._thread.join()
@@ -86,11 +86,11 @@ class LivePage(Progress):
         self._also.on_event(event)
         match event:
             case AttemptSaved():
-                for ration in self._rations:
-                    ration.has_news = True
+                for throttle in self._throttles:
+                    throttle.has_news = True
             case RoundStarted(candidates):
                 self._rounds[1:] = [candidates]
-                self._rations[0].has_news = True
+                self._throttles[0].has_news = True
             case StepStarted(label):
                 self._activity = f"Running {label}"
             case Note(text):
@@ -102,8 +102,8 @@ class LivePage(Progress):
         try:
             self._open()
             while not self._ended.wait(_TICK_S):
-                for ration in self._rations:
-                    ration.work_if_due()
+                for throttle in self._throttles:
+                    throttle.work_if_due()
                 self._write()
             self._read_race()
             if self._ending == "Finished":
@@ -117,8 +117,8 @@ class LivePage(Progress):
         self._write()
         write_whole(entrance := self._home / "live.html", _ENTRANCE.format(DEFAULT_SITE, self._id).encode())
         self._also.note(f"Follow it at {entrance.as_uri()}")
-        threading.Thread(target=webbrowser.open, args=[entrance.as_uri()], daemon=True).start()  # some never return
-        self._read_race()  # not rationed, since it loads NumPy
+        threading.Thread(target=webbrowser.open, args=[entrance.as_uri()], daemon=True).start()  # in case it blocks
+        self._read_race()  # not throttled, since it loads NumPy
 
     def _update_site(self) -> None:
         update_own_site(self._home)

@@ -28,7 +28,7 @@ def short_names(names: Collection[str]) -> dict[str, str]:
 
 
 def _without(parts: list[str], shared: set[str], *, is_alone: bool) -> str:
-    """Join the parts with an ellipsis for those that are `shared`. One that has none of its own keeps its last."""
+    """Join a name's parts, with an ellipsis in place of the `shared` ones. If all are shared, the last is kept."""
     has_own = any(part not in shared for part in parts[0 if is_alone else 1 :])
     kept = ("\0" if part in shared and (has_own or index < len(parts)) else part for index, part in enumerate(parts, 1))
     return re.sub(r"\0+[-/:+ ]*", "…", "".join(kept).rstrip("\0"))

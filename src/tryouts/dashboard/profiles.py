@@ -65,7 +65,7 @@ def _for_sharing(candidates: Sequence[StoredCandidate], sharing: Sharing) -> dic
 def _short_settings(given: Settings, shared: Settings) -> dict[str, str]:
     """Return each setting as one word. What is long or withheld becomes a hash, by which it can still be filtered.
 
-    Limits are left out. A candidate keeps only those of its latest command, and cells have those that applied.
+    Limits such as max_tokens are left out: a candidate has only its latest ones, and each cell has those that applied.
     """
     texts = {name: as_text(value) for name, value in shared.given().items() if name not in (*NEUTRAL, "agent")}
     hashes = {name: f"#{digest(as_text(value))[:4]}" for name, value in given.given().items()}

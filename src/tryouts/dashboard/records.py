@@ -89,7 +89,7 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
 class Tradeoff(msgspec.Struct, frozen=True):
     """How a board's candidates stand on score and one kind of cost."""
 
-    front: list[int]  # the best, and each next that clearly costs less
+    front: list[int]  # the Pareto front: the best, and then each one that clearly costs less than the last
     unlike: dict[int, str]  # those whose cost was measured otherwise than most, and how
 
 
@@ -132,7 +132,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
     cost: Cost
     peak_bytes: int | None
     usage: Usage | None = None
-    wording: str | None  # stands for its own system prompt and template
+    wording: str | None  # its system prompt and template, each as a word or a hash
     badges: list[str]
     facets: dict[str, list[str]]  # what it can be filtered by
     facts: list[tuple[str, str]]

@@ -85,7 +85,7 @@ def write_texts(
 ) -> None:
     """Write the missing shards of `cells` and `tasks`. A shard's name is a digest, so one that exists is current.
 
-    A `refresh` adds none outside the store, where the site may be published, or once the user has deleted one.
+    A `refresh` adds no shard to a site outside the store, which may be published, or once the user has deleted one.
     """
     with open_store(store) as db, open_folder(site / TEXTS, "", refresh=refresh) as folder:
         if refresh and (folder.deleted or site != store / DEFAULT_SITE):
@@ -111,7 +111,7 @@ def write_texts(
 
 
 def _write_cases(db: Database, folder: Folder, task: int, name: str, pages: set[int]) -> None:
-    """Write those of a task's index and of these pages of its cases that are missing."""
+    """Write a task's index and these pages of its cases, unless they are already there."""
     missing = {page for page in pages if not folder.keep(f"{name}-{page}.js")}
 
     def write_pages() -> Iterator[tuple[int, Case]]:

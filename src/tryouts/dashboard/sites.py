@@ -39,7 +39,11 @@ def _current_entries(home: Path) -> dict[str, tuple[bool, str]]:
 
 
 def _find_site(site: Path, was: Path, home: Path) -> Path | None:
-    """Return where a site is, now that its store is at `home`. One that stayed behind belongs to no copy."""
+    """Return where a site is, given that its store was at `was` and is at `home`.
+
+    A site that moved with its store is found at the same relative path. A copy of a store does not take over the
+    original's site.
+    """
     places = [site] if was == home or not was.exists() else []
     with suppress(ValueError):  # they were on different drives
         if (moved := Path(os.path.normpath(home / os.path.relpath(site, was)))) != site:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from ..analysis.ranking import OVERALL
 from ..analysis.sharing import Sharing
 from ..tasks.catalog import is_built_in
 from ..tasks.folder import built_in_folders
@@ -25,7 +26,7 @@ def with_shared_tasks(site: Site, cells: Cells, sharing: Sharing, *, own_words: 
 
     def shared_board(board: Board) -> Board:
         is_own = board.name in own_labels if board.kind in ("task", "earlier") else not is_built_in(board.name)
-        title = "" if is_own and not own_words and not board.id.endswith(":*") else scrub(board.title)
+        title = "" if is_own and not own_words and not board.id.endswith(f":{OVERALL}") else scrub(board.title)
         if board.gate:  # it names uses, which come from prompts
             board = replace(board, gate=map_strings(board.gate, scrub), answer=map_strings(board.answer, scrub))
         return replace(map_strings(board, rename) if new_names else board, title=title, kind=board.kind)

@@ -28,7 +28,7 @@ _NOT_SERVED = (
 
 def local_usage(candidate: Candidate, saved_as: str | None = None) -> Usage | None:
     """Return the command or the address by which to use a candidate, if there is one."""
-    if candidate.provenance or not (served := candidate.served):  # whoever sent it must not write our commands
+    if candidate.provenance or not (served := candidate.served):  # an imported candidate's command is not trusted
         return None
     source, settings, words = candidate.source, candidate.settings, candidate.command or ()
     left = [name for name in ("system", "prompt", "shots") if getattr(settings, name)]

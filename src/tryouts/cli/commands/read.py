@@ -69,7 +69,10 @@ def compare_command(
         if not timings:
             raise
         views.say("They share no graded case, so only their speed is compared.", stderr=True)
-        views.show_json(tryouts.SpeedResult(timings, {})) if as_json else views.show_speed(timings)
+        if as_json:
+            views.show_json(tryouts.SpeedResult(timings, {}))
+        else:
+            views.show_speed(timings)
         return
     if as_json:
         views.show_json(found)

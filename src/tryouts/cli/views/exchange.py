@@ -2,8 +2,7 @@
 
 from ...exchange.bundle import Bundled
 from ...exchange.importing import Imported
-from ...util.escaping import percent
-from .terminal import say, show_table
+from .terminal import percent_or_dash, say, show_table
 
 _DISPUTES_SHOWN = 10
 
@@ -31,13 +30,9 @@ def show_imported(imported: Imported) -> None:
         say("\nThese replies do not earn the scores that came with them, so the regraded scores count instead.")
         say("They were edited, or graded by another version of tryouts.\n")
         rows = [
-            [dispute.candidate, dispute.task, dispute.case, *map(_percent_or_dash, (dispute.claimed, dispute.regraded))]
+            [dispute.candidate, dispute.task, dispute.case, *map(percent_or_dash, (dispute.claimed, dispute.regraded))]
             for dispute in imported.disputes[:_DISPUTES_SHOWN]
         ]
         show_table(["Candidate", "Task", "Case", "Claimed", "Regraded"], rows, numeric=["Claimed", "Regraded"])
         if len(imported.disputes) > _DISPUTES_SHOWN:
             say(f"--json lists all {len(imported.disputes):,}.")
-
-
-def _percent_or_dash(value: float | None) -> str:
-    return "–" if value is None else percent(value)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from ...analysis.gate import Entrant, Finding, Gate
-from ...util.escaping import percent
 from ...util.units import gigabytes
-from .terminal import say, show_table
+from .terminal import percent_or_dash, say, show_table
 
 _SIDES = {"above": "yes", "below": "no", "undecided": "undecided", "yardstick": "(yardstick)"}
 _MAX_USES = 30
@@ -32,7 +31,7 @@ def show_entrants(gate: Gate) -> None:
 
 
 def _standing(finding: Finding) -> list[str]:
-    return [_SIDES[finding.side], "–" if finding.mean is None else percent(finding.mean), f"{finding.cases:,}"]
+    return [_SIDES[finding.side], percent_or_dash(finding.mean), f"{finding.cases:,}"]
 
 
 def _costs(one: Entrant) -> list[str]:

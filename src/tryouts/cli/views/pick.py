@@ -54,12 +54,12 @@ def show_pick(result: PickResult, prompts: Sequence[str] = ()) -> None:
 
 
 def pick_verdict(result: PickResult) -> str:
-    measure = BY_CHANCE * any(summary.is_chance for summary in result.summaries)
+    measure = BY_CHANCE if any(summary.is_chance for summary in result.summaries) else ""
     return f"{measure} {_verdict_sentence(result)} {result.advice}".strip()
 
 
 def show_how_to_run(command: Sequence[str] | None, saved_as: str | None, left_to_requests: Sequence[str] = ()) -> None:
-    """Print what every choice ends in."""
+    """Print the command that serves a chosen candidate, and the name that it was saved under."""
     if command:
         say(f"\nTo serve it:\n  {join_command(command)}")
     if command and left_to_requests:

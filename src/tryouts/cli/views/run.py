@@ -44,6 +44,7 @@ def show_summaries(summaries: Sequence[Summary], *, hints: bool = True) -> None:
 
 
 def _least_mean(summary: Summary) -> float:
+    """Return the lowest that a mean can be, given its unscored attempts, or -1 if nothing is scored."""
     if summary.bounds:
         return summary.bounds[0]
     return summary.score.mean if summary.score else -1

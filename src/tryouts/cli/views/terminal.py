@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ...util.escaping import for_terminal
+from ...util.escaping import for_terminal, percent
 from .markup import collected, html_line, html_table
 
 _GAP = 2  # between the columns of a table
@@ -112,6 +112,10 @@ def _show_stacked(head: Sequence[Text], body: Iterable[Sequence[Text]], names: i
                 line = ""
             line += f"  {fact}"
         say(line)
+
+
+def percent_or_dash(share: float | None) -> str:
+    return "–" if share is None else percent(share)
 
 
 def abbreviate_home(path: str) -> str:

@@ -11,7 +11,7 @@ from .terminal import say, show_table
 def show_tuning(tuning: Tuning) -> None:
     if tried := sorted(tuning.tried, key=lambda each: -(each.speedup or 0)):
         rows = ([f"{one.speedup:.2f}" if one.speedup else "–", join_command(one.flags), one.failure] for one in tried)
-        headings = ["Search", "Flags", "Dropped, since"][: 2 + any(one.failure for one in tried)]
+        headings = ["Search", "Flags", *(["Dropped, since"] if any(one.failure for one in tried) else [])]
         show_table(headings, (row[: len(headings)] for row in rows), numeric=["Search"])
         say("\nSearch: a rough speed-up over the defaults, from one or two runs.\n")
     say(tuning_sentence(tuning), "bold")

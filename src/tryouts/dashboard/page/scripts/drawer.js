@@ -51,7 +51,7 @@ function cellDrawer(candidate, cell) {
     later("div.stack", async () => cellAttempts(cell, (await casesOf([cell])).flatMap((each) => each.attempts))));
 }
 
-/** Returns the label and the test of the attempts that a cell of another view stands for, as in "status:loop". */
+/** Returns the label and the predicate for a selection of attempts, such as "status:loop", that another view links to. */
 function narrowing(cell, only) {
   const [, kind, wanted] = only.match(/^(\w+):(.*)/s) ?? [];
   const caseIds = cell.needles.find(([length, position]) => `${length}-${position}` === wanted)?.[3] ?? [];

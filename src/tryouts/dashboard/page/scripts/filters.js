@@ -29,7 +29,7 @@ function switchFilter(facet, value) {
   go({ [facet]: chosen.includes(value) ? chosen.filter((other) => other !== value) : [...chosen, value] });
 }
 
-/** Draws one filter's values, each with how many of `shown` it would leave. Nothing if they all have the same. */
+/** Draws one filter's values, each with how many of `shown` it would leave. Draws nothing if all have the same values. */
 function facetGroup(facet, shown) {
   const [chosen, owned] = [wantedOf(facet), shown.map((candidate) => facetOf(candidate, facet))];
   const values = sortedBy(distinct([...owned.flat(), ...chosen]), naturalKey);

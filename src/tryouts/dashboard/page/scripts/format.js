@@ -36,7 +36,7 @@ const distinct = (values) => [...new Set(values)];
 const least = (items, measure) => items.reduce((a, b) => (measure(b) < measure(a) ? b : a), items[0]);
 const mean = (values) => (values.length ? sum(values) / values.length : null);
 
-/** Takes pairs of value and weight. */
+/** Returns the weighted mean of pairs of value and weight, or null if there are none. */
 const weightedMean = (pairs) =>
   pairs.length ? sum(pairs.map(([value, weight]) => value * weight)) / sum(pairs.map((pair) => pair[1])) : null;
 

@@ -1,6 +1,6 @@
 // Tables of shaded cells: tasks, failures and needles.
 
-const DARKEST_SHARE = 0.25; // of the attempts, at the least, so that one rare fault does not look grave
+const DARKEST_SHARE = 0.25; // the darkest shade takes at least this share of the attempts, so a rare fault looks pale
 
 const rowHeading = (text) => h("th", { scope: "row" }, h("span.name", null, text));
 const columnHeadings = (names) => names.map((name) => h("span.column", { title: name }, name));

@@ -28,7 +28,7 @@ function loadResults() {
   return reloading.then((results) => ((newest = results), offerNews()));
 }
 
-/** Loads the file of texts that `nameOf` names for a cell. If a refresh has removed it, that of the newest results. */
+/** Loads the file of texts that `nameOf` names for a cell. If a refresh has removed it, loads its successor. */
 async function loadTexts(cell, nameOf) {
   const load = (name) => remembered(loadedTexts, name, () => loadShard(`texts/${name}.js?${newest.stamp}`, name));
   const loadNewest = () => load(nameOf(newest.cells[cell.task]?.[cell.candidate] ?? cell));

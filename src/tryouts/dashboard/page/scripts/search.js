@@ -53,7 +53,10 @@ function bestAttempts(attempts) {
   return [...Map.groupBy(attempts, (each) => each.cell).values()].map((repeats) => repeats.sort(better)[0]);
 }
 
-/** Keeps the items whose case has this phrase in its id, prompt, tags or expected value. If none has, all of its words. */
+/**
+ * Keeps the items whose case has this phrase in its id, prompt, tags or expected value. If none has the phrase, keeps
+ * those that have all of its words.
+ */
 function searched(items, text, caseOf = (item) => item) {
   const phrase = text.trim().toLowerCase();
   const having = (terms) => {
