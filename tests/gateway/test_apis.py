@@ -218,6 +218,14 @@ def test_a_reply_that_is_cut_off_inside_a_call_says_so(scripted):
     assert (reply.stop_reason, reply.content[0].input) == ("max_tokens", {"invalid_json": '{"order": "A'})
 
 
+def test_a_filtered_reply_says_so(scripted):
+    server = scripted(stream("So", finish="content_filter"))
+
+    response, reply = through(server.url, lambda url: (respond(url), message(url)))
+
+    assert (response.incomplete_details.reason, reply.stop_reason) == ("content_filter", "refusal")
+
+
 def test_a_full_context_is_told_in_the_words_on_which_agents_compact(scripted):
     def app(url):
         with pytest.raises(anthropic.BadRequestError, match="prompt is too long"):

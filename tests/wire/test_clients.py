@@ -14,7 +14,7 @@ from tryouts.gateway.loopback import listen
 from tryouts.gateway.server import Gateway
 from tryouts.machine.slots import Demand
 from tryouts.models.candidates import resolve
-from tryouts.records import Image, Message, Reply, Request, Settings, Text, ToolCall
+from tryouts.records import Candidate, Image, Message, Reply, Request, Settings, Text, ToolCall
 from tryouts.wire import messages_client, responses_client
 from tryouts.wire.faults import Fault
 from tryouts.wire.messages_client import MessagesStream
@@ -95,6 +95,25 @@ def test_a_reply_ends_as_it_would_in_a_chat(scripted, monkeypatch, api, answer, 
     request = Request(messages=[Message("user", "Hi")], max_tokens=99)
 
     assert ask(scripted(answer), api, monkeypatch, request)[0].status == status
+
+
+@pytest.mark.parametrize(("room", "status", "last_cap"), [(30, "completed", 24), (0, "context_overflow", 1)])
+def test_an_api_that_demands_an_output_cap_gets_one_that_fits(scripted, room, status, last_cap):
+    caps = []
+
+    def messages(request):
+        caps.append(request["max_tokens"])
+        if caps[-1] > room and request["messages"][-1]["content"] != "Say hello.":
+            text = f"input length and `max_tokens` exceed context limit: {200_000 - room} + {caps[-1]} > 200000"
+            return 400, {"type": "error", "error": {"type": "invalid_request_error", "message": text}}
+        return {"type": "message", "content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn"}
+
+    async def chat():
+        url = scripted(routes={"/v1/messages": messages}).url
+        async with resolve([Candidate(source=url, backend="anthropic-messages")])[0].open(Demand()) as model:
+            return await model.chat(Request(messages=[Message("user", "Hi")], max_tokens=99))
+
+    assert (asyncio.run(chat()).status, caps[-1]) == (status, last_cap)
 
 
 @given(st.data(), st.sampled_from([(MessagesResponder, MessagesStream), (ResponsesResponder, ResponsesStream)]))

@@ -228,6 +228,10 @@ class ServerModel:
             elif fault.min_tokens > request.max_tokens:
                 self._min_tokens = fault.min_tokens
                 self._notes[f"the server takes no output cap under {fault.min_tokens}, so lower ones are raised"] = None
+            elif fault.blames_max_tokens and "max_tokens" in self.server.essential_fields:
+                if request.max_tokens <= max(1, self._min_tokens):
+                    return self._failed_reply(fault)
+                request = replace(request, max_tokens=request.max_tokens // 2)  # this API demands a cap
             elif fault.blames_max_tokens and _MAX_TOKENS_FIELDS & body.keys():
                 omitted = _MAX_TOKENS_FIELDS  # the end of the context will limit the reply instead
             elif (rejected := self.server.rejected_field(body, fault)) and request.kept_fields.isdisjoint(rejected):

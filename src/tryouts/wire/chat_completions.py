@@ -426,10 +426,11 @@ def _last_fields(reply: Reply) -> Json:
 
 def _choice_fields(reply: Reply) -> Json:
     unknown = {name: value for name, value in reply.extra.items() if name not in ("message", "response")}
-    return unknown | {"finish_reason": _finish_reason(reply)}
+    return unknown | {"finish_reason": finish_reason(reply)}
 
 
-def _finish_reason(reply: Reply) -> str:
+def finish_reason(reply: Reply) -> str:
+    """Return why a reply ended, in this API's words. The other APIs translate them."""
     if reply.status == "cut_off":
         return "length"
     if reply.call and reply.call.finish_reason == "content_filter":

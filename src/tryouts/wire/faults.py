@@ -31,7 +31,8 @@ _MESSAGES: dict[FaultKind, re.Pattern[str]] = {
         r"|context window|trying to keep the first|greater than the context length"
         r"|exceeds the maximum number of tokens|`max_new_tokens` must be|context length is only"
         r"|longer than the model'?s context|maximum (?:allowed )?input length|greater than max_model_len"
-        r"|prompt too long|too large for model|exceeded model token limit",
+        r"|prompt too long|too large for model|exceeded model token limit|exceed context limit"
+        r"|input is too long",
         re.I,
     ),
 }

@@ -5,10 +5,12 @@ import secrets
 import msgspec
 
 from ..records import Call, Json, Reply, Request, ToolCall, digest
+from .chat_completions import finish_reason
 from .messages import read_request, tool_input
 from .responder import OVERFLOW, BlockKind, BlockResponder, Failure, as_chat, named_event
 
 _FIELDS = {"reasoning": "thinking", "text": "text"}  # each is also the type of its block
+_STOP_REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
 _ERROR_TYPES = {404: "not_found_error", 413: "request_too_large", 502: "api_error", 504: "timeout_error"}
 
 
@@ -72,8 +74,7 @@ class MessagesResponder(BlockResponder):
         return opening + self._event("delta", delta=delta) + self._event("stop")
 
     def finish(self, reply: Reply) -> bytes:
-        reason = "max_tokens" if reply.status == "cut_off" else "tool_use" if reply.tool_calls else "end_turn"
-        self._stop["stop_reason"], call = reason, reply.call or Call(wall_s=0)
+        self._stop["stop_reason"], call = _STOP_REASONS[finish_reason(reply)], reply.call or Call(wall_s=0)
         self._usage = {
             "input_tokens": max(0, (call.prompt_tokens or 0) - (call.cached_tokens or 0)),
             "cache_read_input_tokens": call.cached_tokens or 0,

@@ -7,10 +7,12 @@ from contextlib import suppress
 
 from ..records import Call, Json, Reply, Request, ToolCall
 from ..util.nesting import decode_object
+from .chat_completions import finish_reason
 from .responder import BlockKind, BlockResponder, Failure, as_chat, named_event
 from .responses import client_tools, read_request
 
 _PARTS = {"reasoning": "reasoning_text", "text": "output_text"}
+_INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _ECHOED = ("instructions", "max_output_tokens", "parallel_tool_calls", "temperature", "tool_choice", "tools", "top_p")
 
 
@@ -79,10 +81,11 @@ class ResponsesResponder(BlockResponder):
         )
 
     def finish(self, reply: Reply) -> bytes:
-        status = "incomplete" if reply.status == "cut_off" else "completed"
+        reason = _INCOMPLETE_REASONS.get(finish_reason(reply))
+        status = "incomplete" if reason else "completed"
         self._state |= self._echoed | {"status": status, "usage": _usage(reply.call or Call(wall_s=0))}
-        if status == "incomplete":
-            self._state["incomplete_details"] = {"reason": "max_output_tokens"}
+        if reason:
+            self._state["incomplete_details"] = {"reason": reason}
         return self._report(status)
 
     def _add_item(self, item: Json) -> bytes:
