@@ -16,7 +16,9 @@ import tryouts
 from tryouts.demo.models import smollm2
 
 SIZES = ("135M", "360M", "1.7B")
-SETTINGS = tryouts.Settings(context=8192, max_tokens=640)
+CONTEXT, CAP = 8192, 640
+PROSE = ("dialogue-customs", "prose-characters", "prose-transitions")
+PROSE_CAP = 2048  # since a whole answer takes up to 1,700 tokens
 SAMPLES = {
     "arc-easy:split=validation": 200,
     "arc-challenge:split=validation": 200,
@@ -44,9 +46,7 @@ SAMPLES = {
     "django-dashboard-regression-fix": 1,
     "mini-project-completion": 1,
     "regression-tests": 1,
-    "dialogue-customs": 1,
-    "prose-characters": 1,
-    "prose-transitions": 1,
+    **dict.fromkeys(PROSE, 1),
 }
 
 
@@ -59,7 +59,8 @@ def main() -> None:
     models = [f"{size}={smollm2(size, 'Q4_0')}" for size in SIZES]
     for task in options.tasks:
         began = time.monotonic()
-        result = tryouts.run(models, task, limit=SAMPLES[task], settings=SETTINGS, store=options.folder)
+        settings = tryouts.Settings(context=CONTEXT, max_tokens=PROSE_CAP if task in PROSE else CAP)
+        result = tryouts.run(models, task, limit=SAMPLES[task], settings=settings, store=options.folder)
         scores = [f"{100 * each.score.mean:.0f}" if each.score else "none" for each in result.summaries]
         pairs = [*pairwise(SIZES), SIZES[::2]]
         verdicts = [tryouts.compare(*pair, tasks=task, store=options.folder).verdict for pair in pairs]
