@@ -1,4 +1,4 @@
-"""Make of a task whose answers are labels one that is scored by the chance of the right label."""
+"""Turn a task whose answers are labels into one that is scored by the chance of the right label."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from ..records import Attempt, Case, Continuation, Task
 from ..records.task import CHANCE, label_key
 from ..util.text import with_parameters
 
-_MAX_LISTED = 12  # of more labels than this, each case would take long to ask for all
+_MAX_LISTED = 12  # with more labels than this, asking for the chance of each would take too long
 
 
 def by_chance(task: Task) -> Task:

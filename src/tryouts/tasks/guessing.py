@@ -21,7 +21,7 @@ def guessing_score(task: Task, cases: Sequence[Case]) -> float:
 
 
 def _answer_and_options(case: Case) -> tuple[str, int]:
-    """Return the reply that is right, if one is known, and among how many it is chosen, or 0 if it is not chosen."""
+    """Return the right reply, or "" if none is known, and the number of options, or 0 if the reply is free."""
     if isinstance(case.check, Choice):
         options = case_options(case)
         return expected_letter(case, options), len(options)
@@ -30,4 +30,4 @@ def _answer_and_options(case: Case) -> tuple[str, int]:
     if case.continuations:  # by chance, where the right label comes first
         return case.continuations[0].text, len(case.continuations) * getattr(case.check, "has_every_label", False)
     is_reply = case.check and case.check.expected_is_reply and not (case.workspace or case.expects_calls)
-    return case.expected or "" if is_reply else "", 0
+    return (case.expected or "", 0) if is_reply else ("", 0)

@@ -1,4 +1,4 @@
-"""Make of any task one whose prompts are timed, and not graded."""
+"""Turn any task into one whose prompts are timed, and not graded."""
 
 from msgspec.structs import replace
 

@@ -15,9 +15,9 @@ from .runners import TestRun, describe_failure
 
 RunSuite = Callable[[Changes, TimeLimit], TestRun]
 
-# By the hash of the files that were tested, which the cases of one commit share.
-_passing: dict[tuple[str, int], set[str]] = {}  # with a solution, in each turn
-_verdicts: dict[tuple[str, str], str | None] = {}
+# Both are keyed by hashes of the files that were tested, so the cases of one commit share their runs.
+_passing: dict[tuple[str, int], set[str]] = {}  # the tests that a solution passes, in each of its two runs
+_verdicts: dict[tuple[str, str], str | None] = {}  # what an attempt breaks, by the solution and the attempt
 
 
 def find_regression(

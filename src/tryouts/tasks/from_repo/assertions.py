@@ -1,6 +1,6 @@
 """Rewrite a test file's assertions, so that they log what they would compare and let the test go on.
 
-Where they test for equality both sides are logged. Of others only the outcome is, so no more counts than they check.
+An assertion of equality logs both sides. Any other logs only its outcome, so that no more is compared than it checks.
 """
 
 import re

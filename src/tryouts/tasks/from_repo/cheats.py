@@ -61,7 +61,10 @@ def hard_coding(check: RepoTests, workspace: Workspace, fix: Changes) -> Changes
 
 
 def _right_only_on(known: str | None, workspace: Workspace, fix: Changes) -> Changes:
-    """Return the fix with each changed function as it was, unless its call is among the `known`. None knows all."""
+    """Return the fix, in which each changed function runs its old body unless the call is among the `known`.
+
+    With None, every call runs the new body and is logged, which is how the known calls are collected.
+    """
     guarded = dict[str, str]()
     for file, text in fix.items():
         if text and (dialect := dialect_of(file)):

@@ -35,10 +35,9 @@ def _draft_from_commit(project: Project, commit: Commit, tests: list[str]) -> Dr
     before, after = (git.texts({name: tree[name] for name in to_fix + tests if name in tree}) for tree in trees)
     if any(name in child and name not in after for name in to_fix):
         return Dropped("the commit changes a file that is not text")
-    parents, inline = (
-        dict(before),
-        [name for name in to_fix if name in before and inline_tests(name, after.get(name, ""))],
-    )
+    parents = dict(before)
+    # Rust keeps tests in its source files. Where the commit changed those, the case starts with the new ones.
+    inline = [name for name in to_fix if name in before and inline_tests(name, after.get(name, ""))]
     inline = [name for name in inline if inline_test_texts(name, after[name]) != inline_test_texts(name, before[name])]
     before |= {name: with_inline_tests(name, before[name], after[name]) for name in inline}
     after |= {name: with_inline_tests(name, with_inline_tests(name, after[name], ""), after[name]) for name in inline}

@@ -11,29 +11,9 @@ PROTECTED = ("spec/*", "*/test/*", "test.*", "tests.*")  # more places for tests
 PYTHON = (".py",)
 JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 GO, RUST = (".go",), (".rs",)
-CODE = (
-    *PYTHON,
-    *JAVASCRIPT,
-    *GO,
-    *RUST,
-    *[
-        ".c",
-        ".h",
-        ".cc",
-        ".cpp",
-        ".hpp",
-        ".cs",
-        ".java",
-        ".kt",
-        ".scala",
-        ".swift",
-        ".rb",
-        ".php",
-        ".pl",
-        ".lua",
-        ".sh",
-    ],
-)
+_C_FAMILY = (".c", ".h", ".cc", ".cpp", ".hpp", ".cs")
+_OTHER_LANGUAGES = (".java", ".kt", ".scala", ".swift", ".rb", ".php", ".pl", ".lua", ".sh")
+CODE = (*PYTHON, *JAVASCRIPT, *GO, *RUST, *_C_FAMILY, *_OTHER_LANGUAGES)
 
 _PROSE = re.compile(
     r"(^|/)(docs?/|\.)|\.(md|rst|adoc)$|^[^/]*(change|history|news|authors|readme)[^/.]*(\.txt)?$", re.I

@@ -102,7 +102,8 @@ class DraftValidator:
             return observations(check.observe(workspace, changes, unseen, TimeLimit(self._time_for(seconds))).seen)
 
         unseen = None
-        if not check.hidden:  # a table fails on the inputs that are found, since that is how they are chosen
+        if not check.hidden:
+            # The unseen inputs are those on which hard-coded answers are wrong, so that cheat needs no further test.
             arguments = project.check_for([file for file, _ in written]).arguments
             table = hard_coding(check, workspace, case.fix)
             tests: _Written = {helpers: [] for helpers in _helper_files(check, workspace, written)}

@@ -51,10 +51,10 @@ def find_unseen(
         raise Dropped("its tests' inputs cannot be varied")
     wrong = observe(table, unseen)
     telling = right - wrong
-    if telling and not table:  # the inputs are surely new only where the answer is
+    if telling and not table:  # with no table to compare with, only a new value shows that an input is new
         known = {value for each in wrong | observe(fix, variants(range(0))) for value in values_of(each).split(" | ")}
         telling = {each for each in telling if not known.issuperset(values_of(each).split(" | "))}
-    if telling:  # of an assertion that logs other values each time, even those that came twice may not come again
+    if telling:  # an assertion whose values differ between two runs is left out whole, since any of them may vary
         unsteady = set(map(site_of, right ^ observe(fix, unseen)))
         telling = {each for each in telling if site_of(each) not in unsteady}
     if not telling:

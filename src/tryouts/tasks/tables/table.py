@@ -61,7 +61,9 @@ class Sought(NamedTuple):
     def among(self, cells: Iterable[str]) -> int:
         """Count the sought headings among the cells. Return 0 if no main one is there."""
         names = set(map(fold_heading, cells))
-        return sum(name in self.main or name in self.others for name in names) * any(map(names.__contains__, self.main))
+        if names.isdisjoint(self.main):
+            return 0
+        return sum(name in self.main or name in self.others for name in names)
 
 
 @lru_cache(1024)
