@@ -42,6 +42,7 @@ def label_candidates(candidates: Sequence["StoredCandidate"]) -> Labels:
     for (name, is_imported), group in groups.items():
         name += "+imported" if is_imported and (name, False) in groups else ""
         scored = [stored for stored in group if stored.is_scored]
+        # One that was only timed takes the labels of the latest scored candidate for which its timings count.
         joined = {id: host.id for host in reversed(scored) for id in host.timed_with}
         joined = {stored.id: joined[stored.id] for stored in group if not stored.is_scored and stored.id in joined}
         timed = [stored for stored in group if not stored.is_scored and stored.id not in joined]
@@ -57,21 +58,21 @@ def shared_timings(candidates: Sequence["StoredCandidate"]) -> dict[int, tuple[i
     for stored in candidates:
         alike[_load_key(stored)].append(stored)
     for group in alike.values():
+        times = {stored.id: stored.timed_at or max(stored.used_at, stored.first_run_at) for stored in group}
+        on_servers = [(_as_asked(stored), stored.first_run_at) for stored in group if _address(stored.candidate)]
         for stored in group:
-            # Of a server that we did not start, two runs that were asked for alike are apart since it has changed.
-            starts = [
-                other.first_run_at for other in group if _address(other.candidate) and _is_asked_alike(stored, other)
-            ]
+            # A server that we did not start is stored again under one name and settings only if it has changed.
+            # Each of those candidates therefore gets the timings from its first run up to that of the next.
+            asked = _as_asked(stored)
+            starts = [start for other, start in on_servers if other == asked]
             since = stored.first_run_at if any(start < stored.first_run_at for start in starts) else -math.inf
             until = min((start for start in starts if start > stored.first_run_at), default=math.inf)
-            times = {other.id: other.timed_at or max(other.used_at, other.first_run_at) for other in group}
             shared[stored.id] = tuple(id for id, at in times.items() if id != stored.id and since <= at < until)
     return shared
 
 
-def _is_asked_alike(one: "StoredCandidate", other: "StoredCandidate") -> bool:
-    asked = [(stored.candidate.name, stored.candidate.settings.fingerprint_fields()) for stored in (one, other)]
-    return asked[0] == asked[1]
+def _as_asked(stored: "StoredCandidate") -> tuple[str, Json]:
+    return stored.candidate.name, stored.candidate.settings.fingerprint_fields()
 
 
 def _load_key(stored: "StoredCandidate") -> str:
