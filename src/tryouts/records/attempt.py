@@ -10,10 +10,11 @@ from .reasoning import without_reasoning
 from .settings import Json
 
 Grade = Literal["good", "partial", "bad"]  # what a judge or a reviewer gives an open-ended reply
-# Beside a logged reply, "good" is as good, "better" is better, and with "neither" both are wrong. "unsure" is no grade.
+# In a comparison with a logged reply, "good" means as good as the log, and "neither" means that both are wrong.
+# "unsure" means that no grade was given.
 Opinion = Literal[Grade, "better", "neither", "unsure"]
 
-TRY_MARK = "try_"  # and its number: the mark on the score of any try but the first
+TRY_MARK = "try_"  # the score of any try but the first has a mark such as "try_2"
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -41,14 +42,13 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def from_replies(cls, replies: Sequence[Reply]) -> Self:
         """Return an attempt that ended as the last reply did, with the calls and artifacts of all."""
         last, calls = replies[-1], tuple(reply.call for reply in replies if reply.call)
-        numbered = {f"{name} {n}": text for n, reply in enumerate(replies, 1) for name, text in reply.artifacts.items()}
         return cls(
             status=last.status,
             detail=last.detail,
             reply=last.text,
             reasoning=last.reasoning,
             tool_calls=last.tool_calls,
-            artifacts=numbered if len(replies) > 1 else last.artifacts,
+            artifacts=numbered_artifacts(replies) if len(replies) > 1 else last.artifacts,
             calls=calls,
             wall_s=sum(call.wall_s for call in calls) if calls else None,
         )
@@ -83,6 +83,11 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def answer_and_calls(self) -> str:
         """The answer, and then each tool call on a line of its own: all that a reader or a judge should see."""
         return "\n".join(filter(None, (self.answer, *map(str, self.tool_calls))))
+
+
+def numbered_artifacts(replies: Sequence[Reply]) -> dict[str, str]:
+    """Return the artifacts of all the replies, each with its reply's number after its name."""
+    return {f"{name} {n}": text for n, reply in enumerate(replies, 1) for name, text in reply.artifacts.items()}
 
 
 class Doubt(msgspec.Struct, frozen=True):

@@ -11,6 +11,7 @@ from ..agents.presets import find_preset
 from ..gateway.agent import AgentGateway
 from ..gateway.recorder import Exchange, Recorder
 from ..records import Attempt, Case, Message, Reply, Settings, Status, Text, Workspace
+from ..records.attempt import numbered_artifacts
 from ..sandbox.environments import fill_workspace
 from ..sandbox.run import ProcessResult, Sandbox, SandboxLimits, open_sandbox
 from ..util.event_loop import task_group
@@ -107,7 +108,7 @@ def _build_attempt(sandbox: Sandbox, recorder: Recorder, result: ProcessResult, 
     exchanges, replies = recorder.exchanges, [reply for _, reply in recorder.exchanges]
     last = replies[-1] if replies else Reply()
     artifacts = {"events": result.stdout, "stderr": result.stderr, "transcript": _transcript(exchanges)}
-    artifacts |= {f"{name} {n}": text for n, reply in enumerate(replies, 1) for name, text in reply.artifacts.items()}
+    artifacts |= numbered_artifacts(replies)
     first = exchanges[0].new_messages[0] if exchanges else None
     system_prompt = _as_plain_text(first) if first and first.role == "system" else None
     return Attempt(

@@ -146,6 +146,12 @@ def fetch_value(db: Database, query: str, *parameters: object) -> Any | None:
     return rows[0][0] if rows else None
 
 
+def folder_of(db: Database) -> Path | None:
+    """Return the folder of an open store, or None if it is in memory or is a temporary copy."""
+    file = fetch_value(db, "SELECT file FROM pragma_database_list")
+    return Path(file).parent if file else None
+
+
 def as_json(record: object) -> str:
     return msgspec.json.encode(record).decode()
 

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from ..records import Case
 from ..util import images
-from .database import Database, fetch_value, write_whole
+from .database import Database, folder_of, write_whole
 
 
 def keep_images(db: Database, case: Case) -> None:
     """Write the images of a case that the store lacks. This waits for an attempt, since most cases may get none."""
-    if not (file := fetch_value(db, "SELECT file FROM pragma_database_list")):
+    if not (store := folder_of(db)):
         return
-    store = Path(file).parent
     for url in case.images:
         if images.is_name(name := images.for_storing(url)) and not (store / name).exists():
             with suppress(ValueError):  # the case is an imported one, or the file has changed

@@ -1,13 +1,12 @@
 """Read what the cases of an app's log say of themselves, and how long a candidate took over cases."""
 
 from collections.abc import Container, Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
 from ..records import Logged
-from .database import Database
+from .database import Database, from_json
 from .results import RESULTS
 from .tasks import is_log
 
@@ -21,7 +20,7 @@ class _Marks(msgspec.Struct):
 
 class LoggedCase(NamedTuple):
     model: str | None
-    use: str | None
+    use: str | None  # its first tag
 
 
 class Wait(NamedTuple):
@@ -35,9 +34,8 @@ def logged_cases(db: Database, tasks: Iterable[int]) -> dict[int, LoggedCase]:
     found = {}
     for task in (task for task in tasks if is_log(db, task)):
         for id, record in db.execute("SELECT id, record FROM cases WHERE task = ? AND NOT retired", (task,)):
-            with suppress(ValueError, TypeError):  # a damaged case is reported where it is read whole
-                if (marks := msgspec.json.decode(record, type=_Marks)).logged:
-                    found[id] = LoggedCase(marks.logged.model, next(iter(marks.tags), None))
+            if (marks := from_json(record, _Marks)) and marks.logged:  # damage is reported where a case is read whole
+                found[id] = LoggedCase(marks.logged.model, next(iter(marks.tags), None))
     return found
 
 

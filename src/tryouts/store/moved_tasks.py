@@ -7,11 +7,15 @@ from pathlib import Path
 
 from ..records import Task
 from ..util.text import split_parameters
-from .database import FILE, Database, fetch_value
+from .database import FILE, Database, folder_of
 
 
 def recognise(db: Database, task: Task, sources: Mapping[str, str], beside: Collection[str]) -> str | None:
-    """Return the name under which the store holds the task: from its own place, an earlier one, or an exact copy."""
+    """Return the name under which the store holds the task: from its own place, an earlier one, or an exact copy.
+
+    `sources` gives the source of each stored name, and `beside` are the sources of the tasks that run with this one.
+    """
+    # A stored name may have a folder's name before the id, or a number after it, which sets it apart from another.
     if own := [name for name, source in sources.items() if source == task.source and task.id in name]:
         return own[0]
     path, parameters = split_source(task.source)
@@ -24,7 +28,8 @@ def recognise(db: Database, task: Task, sources: Mapping[str, str], beside: Coll
         hashes = {case.content_hash(task.defaults) for case in task.cases}
         shares = {name: _share_still_asked(db, name, hashes) for name in moved}
         for name in sorted(moved, key=shares.__getitem__, reverse=True):
-            # A folder's id names it, and its cases may depend on the seed. Any table may be called questions.csv.
+            # The same name is enough for a folder, whose cases may differ with the seed. A table must also share a
+            # case, since any table may be called questions.csv.
             is_namesake = split_source(sources[name])[0].name == path.name and (path.is_dir() or shares[name] > 0)
             if shares[name] > 0.5 or is_namesake:
                 return name
@@ -46,7 +51,7 @@ def has_moved(db: Database, source: str, new_source: str) -> bool:
     old, new = split_source(source)[0], split_source(new_source)[0]
     if not (old.is_absolute() and new.is_absolute()):
         return False
-    store = Path(fetch_value(db, "SELECT file FROM pragma_database_list") or "").parent
+    store = folder_of(db) or Path()
     if project := next((folder for folder in store.parents if folder in new.parents), None):
         stores = ((folder, folder / store.relative_to(project) / FILE) for folder in old.parents)
         if original := next((folder for folder, file in stores if os.path.lexists(file)), None):
