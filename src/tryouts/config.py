@@ -36,7 +36,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tasks_dir: str | None = None
 
     def shared_settings(self) -> Settings:
-        """Return `[settings]`. Nobody names them, and the file may be a stranger's, so they reach nothing outside."""
+        """Return `[settings]`, and refuse any that would reach a file or host outside this folder.
+
+        They apply without the user asking for them by name, and the file may be a stranger's.
+        """
         where, move = f"{PATH}, [settings]", "Move it to a table of [candidates], or give it on the command line."
         values = {_as_field_name(key): value for key, value in self.settings.items()}
         if "system_file" in values and not _is_project_file(str(values["system_file"])):

@@ -26,7 +26,10 @@ class Unavailable(TryoutsError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
-    """Return the error for a name that is not among `known`. A guess stands in for a long list of them."""
+    """Return the error for a name that is not among `known`.
+
+    It suggests a close name if there is one, and then leaves out the list of known names if that is long.
+    """
     from difflib import get_close_matches
 
     known, typed = sorted(known), name.lower()[:200]

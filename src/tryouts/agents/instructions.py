@@ -27,7 +27,7 @@ def shell_commands(preset: Preset, endpoint: Values) -> list[str]:
 
 
 def _shell_word(template: str, endpoint: Values) -> str:
-    """Quote a word, but for the folders that the shell knows best."""
+    """Fill in a word and quote it. The home and working folders are left for the shell to fill in."""
     pieces = re.split(rf"\{{\{{ *({'|'.join(_VARIABLES)}) *\}}\}}", template)
     quoted = (
         _VARIABLES[piece] if index % 2 else shlex.quote(str(fill(piece, endpoint)))

@@ -1,4 +1,4 @@
-"""A preset says how to install a coding agent, how to point it at an endpoint, and how to run it with nobody there."""
+"""A preset says how to install a coding agent, how to point it at an endpoint, and how to run it unattended."""
 
 import json
 import os

@@ -57,10 +57,8 @@ def make_credentials() -> Path:
         return path
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "tryouts cluster")])
-    valid = (
-        now - datetime.timedelta(days=2),
-        now + datetime.timedelta(days=3650),
-    )  # it starts early, since clocks differ
+    # It is valid from two days ago, since clocks differ.
+    valid = now - datetime.timedelta(days=2), now + datetime.timedelta(days=3650)
     builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *valid)
     pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -135,9 +135,8 @@ class ClusterConnection:
                     self._following[address] = asyncio.create_task(
                         self._follow_worker(WorkerHandle(self._client, address))
                     )
-                if not self.is_settled and self._unanswered:
-                    while self._unanswered:
-                        await asyncio.sleep(0.01)
+                while self._unanswered and not self.is_settled:
+                    await asyncio.sleep(0.01)
                 self.is_settled = True
             await asyncio.sleep(_POLL_S)
 

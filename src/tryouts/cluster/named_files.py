@@ -14,7 +14,8 @@ from ..models.source import local_path
 from ..models.sources.script import Script
 from ..records import Candidate, digest
 
-FileHashes = dict[str, str]  # the candidate's own under "", and others under the words that name them
+# The key "" is for the candidate's weights or script. Any other key is a path as its arguments or script write it.
+FileHashes = dict[str, str]
 
 _RUNTIME_PREFIX = re.compile(r"^(?:mlx|transformers):|^ollama:(?=.*(?i:\.gguf)$)")
 _SUPPORT_FILES = ("*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt", "vocab.txt", "*.py")

@@ -48,6 +48,7 @@ async def make_offer(source: Source, files: FileHashes) -> Offer:
 
 def find_source(wanted: Wanted, named: Sequence[Candidate], found: Sequence[FoundModel]) -> tuple[Source, FileHashes]:
     """Return this worker's first source for a candidate whose files are the wanted ones, and their hashes."""
+    # If none will do, the error is that of the first whose files differ, or else of the last that was tried.
     refusals, faults = list[TryoutsError](), list[TryoutsError]()
     for candidate in _readings(wanted.candidate, named, found):
         try:

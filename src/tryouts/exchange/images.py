@@ -23,7 +23,7 @@ def with_stored_images(results: BundleResults, store: Path, read: Callable[[Path
 
 
 def with_true_names(results: BundleResults) -> BundleResults:
-    """Name each image by its hash, whatever its sender called it. Raise ValueError for what is no image."""
+    """Name each image by its hash, whatever its sender called it. Raise ValueError if one is not an image."""
     if not (given := results.images):
         return results
     try:

@@ -75,7 +75,8 @@ def read_store(
 
 def _shared_name(stored: StoredCandidate) -> str:
     """Return a candidate's label, since its receiver does not get the folder or address that tells it apart."""
-    candidate = stored.candidate  # a variant may have to be withheld, which it can be only at the end of a name
+    candidate = stored.candidate
+    # A variant may be private, and can be removed later only if it ends the name.
     is_plain = not candidate.provenance and "@" not in stored.label and stored.label.endswith(candidate.variant)
     return stored.label if is_plain else candidate.name
 
@@ -83,7 +84,7 @@ def _shared_name(stored: StoredCandidate) -> str:
 def _timing_ids(
     chosen: list[StoredCandidate], ids: dict[int, str], runs: list[StoredRun], task: StoredTask
 ) -> dict[int, str]:
-    """Return the bundle's id for each stored candidate whose timings go into it: the latest that count for each."""
+    """Map the stored candidate with the latest timings that count for each chosen one to that one's bundle id."""
     latest = {run.candidate: place for place, run in enumerate(runs) if run.task == task.id}
     found: dict[int, str] = {}
     for stored in sorted(chosen, key=lambda stored: -stored.used_at):

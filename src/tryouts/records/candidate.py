@@ -10,11 +10,12 @@ from .settings import Json, Settings
 Tool = Literal["tryouts", "llm-benchpacks", "lm-eval", "inspect", "llama-bench"]
 Claim = Literal["self-reported", "operator-curated", "independently-reproduced"]
 Confirmation = Literal["confirmed", "partly confirmed", "unconfirmed", "disputed"]
-# How a model was found to think: as its server says or its first tokens show, in a way that neither shows, or not.
+# What a probe found. "plain": the server or the model's first tokens show that it thinks. "hidden": it thinks, though
+# neither shows that. "none": it does not think.
 Thinking = Literal["plain", "hidden", "none"]
 
 DEFAULT_MAX_TOKENS, THINKING_MAX_TOKENS = 8192, 32768
-PYTHON = "python"  # the runtime of a function, and the start of that of a function with a model
+PYTHON = "python"  # the runtime of a function; that of a function which calls a model starts with this
 ELSEWHERE = "elsewhere"  # the runtime of replies that `score` has stored
 HANDICAP = "this llama.cpp build"  # the start of every note that says a build cannot use the hardware
 
@@ -79,7 +80,10 @@ class ServerInfo(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return THINKING_MAX_TOKENS if thinks and not is_off else 0
 
     def overruled(self, settings: Settings) -> Json:
-        """Return whether it thinks, if it is then sampled otherwise than its server and its first tokens suggest."""
+        """Return a field for the fingerprint if the probe contradicts the visible signs of whether the model thinks.
+
+        That decides whether a task's temperature of 0 is used, so it matters only if the user gave no temperature.
+        """
         suggested = msgspec.structs.replace(self, thinks=self.thinks or self.thinking == "plain", thinking=None)
         room = self.reasoning_tokens(settings)
         is_overruled = settings.temperature is None and room != suggested.reasoning_tokens(settings)

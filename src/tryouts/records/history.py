@@ -1,4 +1,4 @@
-"""A conversation that shares its beginning with others, so that all the cases of a log cost no more than the log."""
+"""A conversation that shares its beginning with others, so that a log's cases take no more memory than the log."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any

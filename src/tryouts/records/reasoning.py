@@ -64,22 +64,15 @@ _FAMILIES = {
     "Solar": Marks(("<|begin|>assistant", "<|think|>"), ("<|content|>",), ("<|flush|>", "<|calls|>")),
     "others": Marks(
         ending=(
-            *(
-                "<seed:eos>",
-                "<|message_sep|>",
-                "<SPECIAL_12>",
-                "<sep>",
-                "<|role_end|>",
-                "</assistant>",
-                "<｜hy_eos…｜>",
-            ),
-            *("<end_of_utterance>", "<|end_of_turn|>", "<|eos|>", "<EOT>", "[|endofturn|]"),
+            *("<seed:eos>", "<|message_sep|>", "<SPECIAL_12>", "<sep>", "<|role_end|>", "</assistant>"),
+            *("<｜hy_eos…｜>", "<end_of_utterance>", "<|end_of_turn|>", "<|eos|>", "<EOT>", "[|endofturn|]"),
         )
     ),
 }
 KNOWN = Marks(*(tuple(mark for marks in kind for mark in marks) for kind in zip(*_FAMILIES.values(), strict=True)))
 
-# Where a server drops special tokens, only the words between them are left. These are the start, and the closing words.
+# Where a server drops special tokens, only the words between them are left.
+# This maps the word that then opens a thought to the words that close it.
 _BARE_WORDS = {"analysis": "assistantfinal", "to=self": "assistant to=user"}
 _BARE_THOUGHT = re.compile(r"(?:analysis|to=self)(?:We|The|User|I|Need|Let)\b")
 # A mark inside one of these is part of what the reply says.

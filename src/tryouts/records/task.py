@@ -14,10 +14,11 @@ from .conversation import Continuation, Message
 from .settings import Json, Settings
 
 AGENT_DEADLINE_S = 900
-# With this parameter, a task is another, scored by the chance of the right answer. Its name so labels every result.
+# This parameter has a task scored by the chance of the right answer. It is part of the task's name, so the results
+# are kept apart from those of its replies.
 CHANCE = {"measure": "chance"}
 _CHANCE_IN_NAME = re.compile(r"[:,]measure=chance\b")
-# A task whose prompts `tryouts speed` times has the state of the cache in its name, and the streams if it has several.
+# A task that `tryouts speed` times has a parameter such as timed=cold in its name, or timed=warm-4 for four streams.
 TIMED_IN_NAME = re.compile(r"([:,])timed=(cold|warm)(?:-(\d{1,9}))?(,|$)")
 
 
@@ -227,7 +228,10 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         return digest([fold(text) for text in texts], self.tools, *others, *hashed)
 
     def _to_hash(self) -> tuple[list[str], Sequence[Message]]:
-        """Split the messages into hashes and those still to hash, so that a log's turns are not hashed over again."""
+        """Return the digests that stand for parts of the case, and the messages that are still to be hashed.
+
+        A logged case's earlier turns have a digest already, so a long log is not hashed again for each of its cases.
+        """
         if not self.logged or len(self.messages) <= 2:
             return [digest(self.continuations)] if self.continuations else [], self.messages
         from .history import History

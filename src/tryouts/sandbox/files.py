@@ -79,7 +79,7 @@ def read_initial_file(workspace: Workspace, name: str) -> str | None:
 
 
 def given_files(workspace: Workspace) -> dict[str, str]:
-    """Return what is laid over the workspace's `base`: its `files`, and those that come along since it names them."""
+    """Return what is laid over the workspace's `base`: its `files`, and any ignored or secret ones that it names."""
     base = workspace.base
     named = [name for name in _named_paths(workspace) if base and is_left_behind(Path(base), name)]
     return {name: text for name in named if (text := read_initial_file(workspace, name)) is not None} | workspace.files

@@ -17,7 +17,7 @@ ARCHIVES = "parcels"  # the folder of the cache in which a worker unpacks tasks
 TREES = "trees"  # the folder of a task in which `from-repo` keeps commits
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_latest: dict[Path, frozenset[str]] = {}
+_latest: dict[Path, frozenset[str]] = {}  # the result of the last search of each folder
 
 
 def left_behind(folder: Path, named: Iterable[str] = ()) -> frozenset[str]:
@@ -29,9 +29,10 @@ def left_behind(folder: Path, named: Iterable[str] = ()) -> frozenset[str]:
     )
     found: set[str] = set()
     if not (is_download or real.is_relative_to(_PACKAGE)):  # those are public
-        # Git has had its say on these. Asked again without its index, it would drop files that were added by force.
-        is_chosen = in_cache[:1] == (ARCHIVES,) or (real.parent.name == TREES and len(real.name) == 16)
-        found = _search(real, {*named}, ask_git=not is_chosen)
+        # These folders were filtered when they were made. They have no index, so Git would also drop the files that
+        # were added by force.
+        is_filtered = in_cache[:1] == (ARCHIVES,) or (real.parent.name == TREES and len(real.name) == 16)
+        found = _search(real, {*named}, ask_git=not is_filtered)
     behind = frozenset(found)
     if not named:
         _latest[folder] = behind
@@ -51,8 +52,8 @@ def is_within(name: str, paths: frozenset[str]) -> bool:
 def _search(folder: Path, named: set[str], ask_git: bool) -> set[str]:
     behind, ignored, globs = set[str](), set[str](), set[str]()
     has_asked = False
-    waiting = [("", False)]  # each folder's path, and whether it is entered only for what is named in it
-    for prefix, is_out in waiting:  # the list grows as folders are found
+    waiting = [("", False)]  # each folder's path, and whether only the files that are named in it come along
+    for prefix, only_named in waiting:  # the list grows as folders are found
         try:
             entries = {entry.name: entry for entry in os.scandir(folder / prefix)}
         except OSError:
@@ -69,7 +70,7 @@ def _search(folder: Path, named: set[str], ask_git: bool) -> set[str]:
             if name in NEVER_COPIED:
                 continue
             is_named = path in named or name == INCLUDE_FILE or any(fnmatchcase(path, glob) for glob in globs)
-            stays = not is_named and (is_out or path in ignored or is_secret_file(path, Path(entry.path)))
+            stays = not is_named and (only_named or path in ignored or is_secret_file(path, Path(entry.path)))
             if is_folder and (not stays or any(other.startswith(f"{path}/") for other in (*named, *globs))):
                 waiting.append((f"{path}/", stays))
             elif stays:

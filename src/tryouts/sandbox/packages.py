@@ -181,7 +181,7 @@ class _Installer:
 def _names_with_own_source(source: Path, has_index: bool) -> list[str]:
     """Return the dependencies whose source this package declares in a way that its wheel does not keep.
 
-    An index that it declares for all of them is taken to be the project's, if that `has_index`.
+    An index that it declares for all of them is taken to be the project's own index, if the project `has_index`.
     """
     pyproject = _read_pyproject(source)
     uv, poetry, pdm = (pyproject.get("tool", {}).get(name, {}) for name in ("uv", "poetry", "pdm"))

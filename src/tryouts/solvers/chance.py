@@ -15,7 +15,7 @@ from ..records.conversation import with_system
 from ..records.task import label_key
 from .solver import Solver
 
-_LEAST = 1e-300  # has a logarithm
+_LEAST = 1e-300  # stands for a chance of 0, which has no logarithm
 _THINKS = (
     "this model thinks before it answers, so one call cannot give the chance of a label. "
     "If its chat template can turn that off, give --no-thinking. Otherwise leave out --chance."
@@ -53,7 +53,7 @@ class Chance(Solver):
             return Attempt(status="error", detail=str(error))
         if not prompt:
             return Attempt(status="error", detail="the server did not apply its chat template to the messages")
-        # The right label goes last, since a server that lists the others' first tokens mostly lists its own too.
+        # The right label goes last, since the first tokens that a server lists for the others mostly include its own.
         replies = replies_by_label(labels, messages, self._frame)[::-1]
         asked = [Continuation(text, prompt, templated=True) for texts in replies for text in texts]
         reply = await self.model.likelihoods(asked, settings)
@@ -68,10 +68,10 @@ class Chance(Solver):
 
 
 def replies_by_label(labels: Sequence[str], messages: Sequence[Message], frame: ReplyFrame) -> list[list[str]]:
-    """Return for each label the ways in which a reply that gives it begins. No reply begins in two of them.
+    """Return for each label the ways in which a reply that gives it begins. None is a prefix of another.
 
-    The first label is the one that is scored, so it must be seen to end: "no" is not "no idea", nor 1 10. That takes
-    more calls, which the others get only where a longer label starts as they do.
+    The first label is the one that is scored, so each of its texts includes an ending: "no idea" must not count as
+    "no", nor 10 as 1. Endings take more calls, so another label gets them only if it is a prefix of a longer one.
     """
     asked = "\n".join(message.text for message in messages)
     spellings = [_spellings(label, asked) for label in labels]
@@ -91,7 +91,7 @@ def replies_by_label(labels: Sequence[str], messages: Sequence[Message], frame: 
 
 def _spellings(label: str, asked: str) -> list[str]:
     """Return a label as it is given, in lower case, with a capital, and as the prompt spells it."""
-    if len(label) == 1:  # an option's letter is no article
+    if len(label) == 1:  # the option "A" must not match the article "a"
         return [label]
     words = map(re.escape, label_key(label).split())
     as_asked = re.findall(rf"(?i)(?<!\w){'[ _-]'.join(words)}(?!\w)", asked) if label_key(label) else []

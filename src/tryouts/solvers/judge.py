@@ -26,7 +26,7 @@ class Ballot(NamedTuple):
 
 
 class JudgeSolver(Solver):
-    _sends_schema = True  # some servers refuse a response schema, so we keep to the way that worked last
+    _sends_schema = True  # some servers refuse a response schema, so the way that worked last is tried first
 
     async def solve(self, case: Case, settings: Settings, seed: int) -> Attempt:
         ballot: Ballot = case.data

@@ -78,7 +78,7 @@ class Prompter:
             raise UsageError(f"{self._name} would be the same for every case. {self._advice(cases[0])} {_FILES}")
 
     def question(self, case: Case) -> str:
-        """Return what is asked in a case, which rows that differ only in columns that the template omits share."""
+        """Return what is asked in a case. It is the same for rows that differ only in columns the template omits."""
         cells = [cell for name, cell in self._cells(case).items() if name in self._names]
         return fold(as_text([cells if self._turns else case.messages[-1].text, case.images]))
 
@@ -98,7 +98,7 @@ class Prompter:
             return [*self._worded[case.id]] if self._worded else [case.messages[-1]]
         variables = self._variables(case)
         *earlier, last = (Message(role, template.render(variables)) for role, template in self._templates)
-        asked = case.messages[-1]  # in a log it may be a tool's result, which is nobody's to reword
+        asked = case.messages[-1]  # in a log it may be a tool's result, which must stay as it is
         return [*earlier, asked.with_text(last.text) if asked.role == "user" else asked]
 
     def _cells(self, case: Case) -> Json:
@@ -160,7 +160,7 @@ def _solution(case: Case) -> str:
 def draw_examples(task: Task, count: int) -> list[Case]:
     """Return cases to show as solved, in a fixed random order that gives each expected value its turn.
 
-    A larger count only adds to a smaller one. The seed of a run plays no part, since it is none of a fingerprint.
+    A larger count only adds to a smaller one. The seed of a run plays no part, since no fingerprint holds it.
     """
     if not count:
         return []

@@ -105,7 +105,7 @@ def with_image_data(messages: Sequence[Message]) -> list[Message]:
 
 
 class Prompters:
-    """Keeps what words each task's cases for one candidate, since making that may read all the cases."""
+    """Keeps one candidate's `Prompter` for each task, since making one may read all the task's cases."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._made = settings, dict[str, "Prompter"]()

@@ -46,15 +46,15 @@ def _try_all() -> None:
     limit_memory()
     texts, index = pickle.load(sys.stdin.buffer), 0
     faulthandler.dump_traceback_later(MAX_SECONDS + 1, exit=True)  # which also ends one long operation in C
-    wound_at = time.monotonic()
+    timer_set_at = time.monotonic()
     try:
         templates = [JINJA.from_string(text) for text in texts]
         batch: list[dict[str, Any]]
         while batch := pickle.load(sys.stdin.buffer):
             for variables in batch:
-                if time.monotonic() - wound_at > 1:
+                if time.monotonic() - timer_set_at > 1:  # setting it for every prompt would be slow
                     faulthandler.dump_traceback_later(MAX_SECONDS + 1, exit=True)
-                    wound_at = time.monotonic()
+                    timer_set_at = time.monotonic()
                 if sum(len(template.render(variables)) for template in templates) > MAX_CHARACTERS:
                     raise ValueError(f"it makes more than {MAX_CHARACTERS:,} characters")
                 index += 1

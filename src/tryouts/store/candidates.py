@@ -29,7 +29,7 @@ class StoredCandidate(msgspec.Struct, frozen=True):
     timed_at: float | None = None  # when its latest timing began
     aliases: tuple[str, ...] = ()  # other names that select it
     timed_with: tuple[int, ...] = ()  # the others of the same weights, runtime and load settings, whose timings count
-    joins: int | None = None  # if it was only timed: the one of those that has its name, and stands for it
+    joins: int | None = None  # if it was only timed: the scored candidate under whose label its timings are shown
 
 
 def add_candidate(
@@ -73,7 +73,7 @@ def _relate(candidates: Sequence[StoredCandidate]) -> list[StoredCandidate]:
         stored = replace(stored, label=label, aliases=tuple(aliases))
         if (holder := related.get(label)) and not stored.is_scored and stored.id in holder.timed_with:
             joined.append(replace(stored, joins=holder.id))
-        elif holder:  # such as a name that spells another's label
+        elif holder:  # the label is taken, as when one candidate's name equals another's label
             related[stored.fingerprint] = replace(stored, label=f"{stored.candidate.name}@{stored.fingerprint[:6]}")
         else:
             related[label] = stored

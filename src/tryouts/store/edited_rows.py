@@ -1,4 +1,4 @@
-"""Keep the results of a table's row that was edited, or got a column, where no template reads that cell.
+"""Keep the results of a table's row after an edit, or a new column, that does not change what a template sends.
 
 A row with no prompt of its own is known by all its cells, so any edit makes it a new case and retires the old one.
 """

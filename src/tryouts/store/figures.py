@@ -9,7 +9,7 @@ from .results import RESULTS
 
 
 def read_figures(db: Database, candidate: int, task: int, code: str | None = None) -> tuple[Figure, ...] | None:
-    """Return the stored figures, or None if the results have changed since, or the digest of the `code`."""
+    """Return the stored figures, or None if the results have changed since, or `code` is another digest."""
     query = "SELECT results, code, record FROM figures WHERE task = ? AND candidate = ?"
     for results, made_by, record in db.execute(query, (task, candidate)).fetchall():
         if code in (None, made_by) and results == _results_digest(db, candidate, task):

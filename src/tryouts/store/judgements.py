@@ -19,7 +19,8 @@ USER = ""  # in place of a judge's fingerprint, for the user's own review
 
 # Parts of queries about the score `s` of the case `c`.
 _GRADABLE = f"NOT c.retired AND s.status NOT IN ('error', 'skipped') AND s.grading IS NOT '{AS_SENT}'"
-_UNDECIDED = "(s.value IS NULL OR s.opinion IS NOT NULL)"  # by a check, or else the user has overruled it
+# No check has decided the score, or the user has overruled the check.
+_UNDECIDED = "(s.value IS NULL OR s.opinion IS NOT NULL)"
 
 
 class Judgement(NamedTuple):
@@ -79,6 +80,7 @@ def _read_replies(
     """Yield the undamaged replies that meet the condition, case by case. Only the user's own tasks have any."""
     if not Path(fetch_value(db, "SELECT source FROM tasks WHERE id = ?", task) or "").is_absolute():
         return
+    # With no names the condition is always true, but it must still use the parameter.
     named = "?2 = 'null'" if cases is None else "s.case_name IN (SELECT value FROM json_each(?2))"
     query = f"""SELECT s.candidate, s.case_name, s.repeat, s.attempt, s.case_id, s.grading, s.record, s.checked
         FROM candidates k CROSS JOIN scores s ON s.task = ?1 AND s.candidate = k.id JOIN cases c ON c.id = s.case_id
@@ -103,7 +105,8 @@ def judgements(db: Database, attempt: int, question: Question) -> list[Judgement
 
 
 def _numbered_judgements(db: Database, attempt: int, question: Question) -> list[tuple[int, Judgement]]:
-    outlives_rubric = not (question.is_comparison or question.is_unsure)  # the user's grade is what a rubric aims at
+    # The user's grade of an open-ended reply still holds after the rubric is edited. A judge's does not.
+    outlives_rubric = not (question.is_comparison or question.is_unsure)
     query = """SELECT rowid, judge, name, grade, reason FROM judgements
         WHERE attempt = ?1 AND (basis = ?2 OR judge = ?3 AND ?4) AND NOT (judge = ?3 AND grade = 'unsure')
         ORDER BY judge != ?3, rowid DESC"""

@@ -1,4 +1,7 @@
-"""Read what a candidate was asked to run of a task, and how far it has come. The planned look rests on that."""
+"""Read what a candidate was asked to run of a task, and how far it has come.
+
+The planned look, which is the one fixed-sample test of a pair of candidates, needs both. See docs/statistics.md.
+"""
 
 import math
 import sys
@@ -37,7 +40,7 @@ def read_plan(db: Database, candidate: int, task: int, versions: Sequence[int]) 
         tried = [case for case in tried if case[0] >= asks[0].at]
     repeats = asks[0].repeats
     whole = [id for _, _, id in takewhile(lambda case: case[1] >= repeats or not case[2], tried)]
-    has_run_all = sum(map(bool, whole)) >= asks[-1].table  # though rows may have been deleted before it came to them
+    has_run_all = sum(map(bool, whole)) >= asks[-1].table  # it counts as finished even if rows were deleted meanwhile
     sizes = [(ask.at, ask.table, ask.cases) for ask in asks]
     finished = sys.maxsize if has_run_all else len(whole)
     if unjudged := _count_unjudged(db, candidate, task):  # or the look would be taken again as each grade comes in

@@ -13,7 +13,7 @@ from .runs import MODEL_JUDGED, decode_attempt, decode_score
 from .samples import Samples, read_samples
 from .tasks import StoredTask, decode_case, is_sweep, select_tasks
 
-MIN_REVIEWS = 20  # of a task's replies, drawn at random. Fewer would leave every score open
+MIN_REVIEWS = 20  # random reviews of a task; with fewer, a corrected score would be too uncertain to use
 
 # One candidate's results on one task, as part of a query. Its parameters are the task and the candidate.
 RESULTS = """FROM scores s JOIN cases c ON c.id = s.case_id JOIN attempts a ON a.id = s.attempt

@@ -16,7 +16,7 @@ from .tasks import DAMAGED, StoredCase
 UNGRADED = Score(None, "not graded yet: run the same command again", status="error")
 DAMAGED_ATTEMPT = Attempt(status="error", detail=DAMAGED)
 WARMUP = -1  # the repeat number of an attempt that is kept but never scored
-UNSURE_VALUE = 0.5  # what a spot check takes an unsure reply for, since that too tells of the model
+UNSURE_VALUE = 0.5  # the score of an unsure reply in a spot check, to which it is evidence like any other
 AS_SENT = "as sent"  # the grading of an imported score that could not be checked, and is never graded again
 MODEL_JUDGED, USER_REVIEWED = OPINIONS = "model-judged", "user-reviewed"  # the marks of a score that no check gave
 
@@ -306,7 +306,10 @@ def drop_scores(db: Database, run: Run) -> None:
 def update_score(
     db: Database, task: int, stale: ScoreKey, grading: str, score: Score, checked: Score | None = None
 ) -> None:
-    """Replace a score, unless a later attempt has taken the place of its attempt. An opinion's has `checked`."""
+    """Replace a score, unless a later attempt has taken the place of its attempt.
+
+    If the score comes from a judge or the user, `checked` is the one that the check gave.
+    """
     db.execute(
         """UPDATE scores SET grading = ?, status = ?, value = ?, record = ?, opinion = ?, failure = ?, has_parts = ?,
             checked = ?

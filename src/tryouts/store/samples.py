@@ -34,8 +34,8 @@ def read_samples(db: Database, tasks: Iterable[int]) -> Samples:
     # Another tool's results are counted as that tool counted them: they often come without their prompts.
     query = "SELECT id FROM tasks WHERE source != '' OR name GLOB 'imported/*'"
     ours = as_json([id for (id,) in db.execute(query) if id in tasks])
-    firsts: dict[int, int] = {}
-    owners: dict[int, int] = {}
+    firsts: dict[int, int] = {}  # a union-find forest, in which each case points to an earlier one of its sample
+    owners: dict[int, int] = {}  # the task of each case that has been joined to another
 
     def first(id: int) -> int:
         while (earlier := firsts.setdefault(id, id)) != id:

@@ -84,6 +84,7 @@ def read_scores(
 
     reviewed = [task for task in versions if only is None and len(ids) and correcting_reviews(db, task)]
     reviews = {candidate: reviews_of(candidate) for candidate, task in tasks.items() if task in reviewed}
+    # Both hold the five counts of `add_up`, by candidate and case. `firsts` has only the repeats first asked for.
     totals, firsts = np.zeros((2, 5, len(tasks), len(kept)))
     plans, turns = [Plan()] * len(tasks), np.full(totals.shape[1:], np.inf)
     for row, (candidate, task) in enumerate(tasks.items() if len(ids) else ()):
@@ -92,11 +93,12 @@ def read_scores(
             plans[row], tried = read_plan(db, candidate, task, versions)
             columns, is_current = columns_of(np.array([id or 0 for id in tried]))
             turns[row, columns] = np.flatnonzero(is_current)
-            if tried and plans[row].tried == np.inf:
+            if tried and plans[row].tried == np.inf:  # it has made more repeats since
                 firsts[:, row] = add_up(candidate, plans[row].repeats)
     attempts, scored, points, failed, unsure = totals
     low, high = _bounds(totals, repeats)
     first_low, first_high = _bounds(firsts, repeats)
+    # Mark the text replies to a log's cases that wait for a grade, unless any reply to that case has had one.
     is_prose = attempts > scored + failed
     is_prose &= bool(is_prose.any() and is_log(db, versions[0]))
     if is_prose.any():

@@ -16,7 +16,7 @@ class TuningLog(msgspec.Struct, kw_only=True):
     """All that a tuning has timed so far, from which the same command goes on."""
 
     cases: int = 0  # in a trial
-    deadline_s: float = 0  # a longer reply is timed only so far
+    deadline_s: float = 0  # a reply that takes longer is timed only up to this
     served: ServerInfo = UNKNOWN  # under the defaults
     trials: list[Trial] = []  # of the search
     pairs: list[tuple[Trial, Trial]] = []  # of the confirmation: the defaults, and then their rival

@@ -19,7 +19,8 @@ from ..records import Check, Row, Settings
 
 T = TypeVar("T")
 
-# Their fields are left alone: settings have a parser, a check may be anyone's class, and rows are many and ours.
+# The fields of these are not checked. Settings have their own parser, a check may be a user's class with any fields,
+# and rows are made by tryouts, in large numbers.
 _OPAQUE = (Settings, Check, Row)
 _WITH_METHODS = ("Catalog", "CadreClient")  # the public classes that are used, as opposed to filled in or subclassed
 
@@ -53,7 +54,7 @@ def with_checks(public: Any) -> Any:
 
 
 def conform(value: T, kind: Any, place: str = "") -> T:
-    """Return `value` as the type `kind`, which may take a list of a generator or an int of numpy's. Raises Mismatch."""
+    """Return `value` as the type `kind`, or raise Mismatch. A generator becomes a list, and numpy's int an int."""
     return _apply(_rule(kind), value, place)  # type: ignore[no-any-return]
 
 

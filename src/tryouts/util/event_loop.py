@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 ctrl_c = threading.Event()  # set from a Ctrl-C until the coroutine that it cancelled has ended
-_BLOCKED_S = 0.3
+_BLOCKED_S = 0.3  # a loop that has not run for this long after a Ctrl-C is held up by blocking code
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -26,14 +26,18 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
             result = thread.submit(loop.run_until_complete, task).result()
         finally:
             loop.call_soon_threadsafe(task.cancel)  # after an interrupt, so that servers are stopped
-    if ctrl_c.is_set():  # only the main thread handles signals, so the other may have taken its effects for a result
+    if ctrl_c.is_set():  # the loop's thread gets no signal, so its result may come from programs that Ctrl-C ended
         raise asyncio.CancelledError
     return result
 
 
 @contextmanager
 def _cancelled_by_ctrl_c(task: asyncio.Task[Any]) -> Iterator[None]:
-    """Have Ctrl-C cancel the task, even if blocking code such as an install keeps it from its next `await`."""
+    """Have Ctrl-C cancel the task, even if blocking code such as an install keeps it from its next `await`.
+
+    The first signal cancels the task and starts a timer, which the loop stops as soon as it runs. If the loop is
+    blocked, the timer sends the signal again, and the handler raises CancelledError inside the blocking code.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield

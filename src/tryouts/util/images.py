@@ -31,7 +31,8 @@ _SHARED_SIZE = (1600, 1600)
 _ORIENTATION = 0x0112  # an Exif tag
 _ABOUT_PIXELS = re.compile(r"jfif\w*|dpi|aspect|progressi\w+|transparency|gamma|srgb|chromaticity|interlace")
 
-files: dict[str, list[Path]] = {}  # those that tasks have named, the latest last, by the name of their image
+# By an image's name: the files of tasks that hold it, with the one that was read last at the end.
+files: dict[str, list[Path]] = {}
 
 
 def is_name(url: str) -> bool:

@@ -25,7 +25,10 @@ class Project:
         self._modules: dict[str, ModuleType] = {}
 
     def load(self) -> ModuleType:
-        """Run the file, inside `importing`. It keeps its place in a package, and else hides no module of its name."""
+        """Run the file, and return its module. Call this inside `importing`.
+
+        A file in a package is imported by its dotted name. Any other gets a prefix, so that it hides no other module.
+        """
         if self._dotted:
             return importlib.import_module(self._dotted)
         loader = _Uncached(name := f"tryouts_function_{self._file.stem}", str(self._file))
@@ -78,7 +81,7 @@ def _is_compiled(spec: ModuleSpec | None) -> bool:
 
 
 class _Uncached(SourceFileLoader):
-    """Reads no bytecode, which passes for current after an edit that keeps the file's size and its time in seconds."""
+    """Ignores cached bytecode, which looks up to date after an edit in the same second that keeps the file's size."""
 
     def path_stats(self, path: str) -> Any:
         raise OSError

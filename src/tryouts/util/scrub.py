@@ -77,7 +77,7 @@ class Scrubber:
         self, keys: Iterable[str], hosts: Iterable[str], paths: Iterable[str], words: Iterable[str] = ()
     ) -> None:
         paths = {*paths, str(Path.home()), str(Path.cwd())}
-        with suppress(OSError):  # on a full disk, no folder passes for one
+        with suppress(OSError):  # on a full disk, Python finds no usable temporary folder
             paths.add(tempfile.gettempdir())
         users = {Path.home().name, *re.findall(r"[/\\](?:home|Users)[/\\]([^/\\\n]+)", "\n".join(paths))}
         with suppress(OSError, KeyError, ImportError):

@@ -53,7 +53,7 @@ def as_share(points: float) -> float:
 
 
 def as_bar(percent: float) -> float:
-    """Convert the score that a gate asks for to a share of 1. One that would pass anything, or nothing, is refused."""
+    """Convert the percentage of --fail-under to a share of 1. One that would pass anything, or nothing, is refused."""
     if not 1 < percent < 100:
         raise UsageError(
             f"--fail-under takes a percentage above 1 and under 100, such as 90, not {percent:g}."

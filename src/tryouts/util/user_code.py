@@ -102,10 +102,11 @@ def name_of(function: Any) -> str:
 def binder(
     function: Callable[..., Any], usual: Sequence[str], others: Sequence[str]
 ) -> tuple[set[str], Callable[..., Callable[[], Any]]]:
-    """Return which values a function takes, and a function that is given them all by name and returns its call.
+    """Match a function's parameters to the values on offer, whose names are `usual` and `others`.
 
-    A parameter gets the value of its name. The first ones may have any names, and then get the `usual` values.
-    Raises ValueError if a parameter gets nothing.
+    Returns the names of the values that it takes, and a function that takes all values by name and returns the call,
+    ready to be made. A parameter with a value's name gets that value. The first parameters may have other names, and
+    then get the `usual` values in order. Raises ValueError if a required parameter gets nothing.
     """
     try:
         parameters = inspect.signature(function).parameters
