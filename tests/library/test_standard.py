@@ -12,8 +12,10 @@ import pytest
 from scripted import llama_props, prompt_of, stream
 
 import tryouts
+from tryouts.checks.grading import grade
 from tryouts.checks.short_answers.choice import picked_letters
 from tryouts.library.ifeval.splitting import count_capital_words, count_sentences
+from tryouts.records.conversation import LOOP
 
 
 @pytest.fixture
@@ -113,6 +115,19 @@ def test_ifeval_grades_a_cut_off_reply_and_weighs_instructions_alike(data, scrip
     followed = sum(row.parts["instruction_strict"] * len(row.tags) for row in rows)
     assert followed > 0
     assert figures(result)["instruction-strict"] == pytest.approx(followed / sum(len(row.tags) for row in rows))
+
+
+@pytest.mark.parametrize("item", ["It is a fine frame. ", "{}. It is a fine frame.\n"])
+@pytest.mark.parametrize(("key", "value"), [("1217", 0), ("1092", 0), ("2245", 1)])
+def test_ifeval_grades_a_stopped_loop_as_it_would_have_stood_at_the_cap(data, item, key, value):
+    case = next(case for case in tryouts.Catalog().load("ifeval").cases if case.id == key)
+    looped = (tryouts.Call(wall_s=1, finish_reason=LOOP),)
+    reply = "".join(map(item.format, range(1, 21)))
+
+    score = grade(case, tryouts.Attempt(reply=reply, status="cut_off", calls=looped, max_tokens=1280))
+
+    assert (score.status, score.value) == ("loop", value)
+    assert grade(case, tryouts.Attempt(reply=reply)).value == 1
 
 
 @pytest.mark.parametrize(

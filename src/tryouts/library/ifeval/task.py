@@ -10,6 +10,9 @@ from .instructions import RULES
 
 DATA = DataSet("google/IFEval", {"ifeval/input_data.jsonl": "ifeval_input_data.jsonl"})
 
+_CHARACTERS_PER_TOKEN = 4
+_MAX_TOKENS = 4096  # no instruction counts further than this
+
 
 class _IfevalRow(msgspec.Struct):
     key: int
@@ -53,7 +56,20 @@ class Ifeval(Check, frozen=True):
         return Score(float(not broken), reason, parts)
 
     def score_unfinished(self, case: Case, attempt: Attempt) -> Score:
+        """Grade what was written up to the output cap. A loop that was stopped would have gone on to there."""
+        if attempt.shown_status == "loop" and attempt.answer:
+            length = _CHARACTERS_PER_TOKEN * min(attempt.max_tokens or _MAX_TOKENS, _MAX_TOKENS)
+            attempt = msgspec.structs.replace(attempt, reply=_looped_on(attempt.reply, length))
         return self.score(case, attempt)
+
+
+def _looped_on(text: str, length: int) -> str:
+    """Repeat the passage that the text ends by repeating, until it has about `length` characters."""
+    ending = text[-40:]
+    earlier = text.rfind(ending, 0, len(text) - 1)
+    # The numbers of a list's items keep the ending from recurring exactly. A loop spans at least three repeats.
+    period = len(text) - len(ending) - earlier if earlier >= 0 else len(text) // 3 + 1
+    return text + text[-period:] * max(0, (length - len(text)) // period)
 
 
 def _loose_variants(text: str) -> list[str]:
