@@ -17,11 +17,10 @@ from ..progress import notify
 from ..records import Suite, Task
 from ..records.task import TIMED_IN_NAME, is_chance, without_measure, without_timing
 from ..util.plugins import plugins
-from ..util.text import PathLike, key_values, listed, split_parameters, with_parameters
+from ..util.text import PathLike, key_values, listed, split_parameters, user_path, with_parameters
 from . import folder
 from .benchpack import BENCHPACK, is_benchpack, load_benchpack
 from .folder import MANIFEST, Manifest, built_in_folders, read_manifest
-from .paths import typed_path
 from .rows.cases import RowDefaults
 from .rows.columns import sought, table_cases
 from .sampling import needs_build, runnable_cases
@@ -49,7 +48,7 @@ class Catalog:
 
     def __init__(self, tasks_dir: PathLike | None = None) -> None:
         self._config, self._named_dir, self._said = read_config(), bool(tasks_dir), set[str]()
-        self._tasks_dir = typed_path(own).resolve() if (own := tasks_dir or self._config.tasks_dir) else None
+        self._tasks_dir = user_path(own).resolve() if (own := tasks_dir or self._config.tasks_dir) else None
         if self._tasks_dir and not self._tasks_dir.is_dir():
             raise UsageError(f"The folder of tasks {own} does not exist. Check the path.")
 
@@ -173,7 +172,7 @@ class Catalog:
 
     def _locate(self, name: str) -> tuple[Path, str | None]:
         """Return the task's folder or table, and the name of its entry point if another package provides it."""
-        path, is_table = typed_path(name), _has_table_suffix(name)
+        path, is_table = user_path(name), _has_table_suffix(name)
         if known := self._own_tasks.get(name) or (None if is_table else built_in_folders().get(name)):
             self._check_name(name)
             return known, None
@@ -204,7 +203,7 @@ class Catalog:
     def _check_name(self, name: str) -> None:
         """Say what a built-in name hides, and raise UsageError for another name that means two things."""
         meanings = [f"the suite in {PATH}"] if name in self._config.suites else []
-        paths = [self._tasks_in_dir.get(name), typed_path(name) if _is_task_path(name) else None]
+        paths = [self._tasks_in_dir.get(name), user_path(name) if _is_task_path(name) else None]
         meanings += dict.fromkeys(str(path.resolve()) for path in paths if path)
         if is_built_in(name):
             for hidden in meanings:
@@ -284,7 +283,7 @@ def promptfoo_configuration(*names: str) -> "Configuration | None":
         return None
     from .promptfoo.configuration import Configuration
 
-    return Configuration(typed_path(path).resolve())
+    return Configuration(user_path(path).resolve())
 
 
 def require_one_measure(tasks: Collection[str]) -> None:
@@ -348,7 +347,7 @@ def _load_table(path: Path, parameters: Mapping[str, str]) -> Task:
 
 def _is_task_path(name: str) -> bool:
     """Return whether a table, a task folder or its manifest is at this path."""
-    if not os.path.exists(path := typed_path(split_parameters(name)[0])):  # noqa: PTH110 (it never raises)
+    if not os.path.exists(path := user_path(split_parameters(name)[0])):  # noqa: PTH110 (it never raises)
         return False
     if path.is_dir():
         return (path / MANIFEST).exists() or is_benchpack(path)

@@ -14,8 +14,7 @@ from ..errors import TryoutsError, Unavailable, UsageError
 from ..progress import notify
 from ..records import digest
 from ..util.install import build_once, cache_dir
-from ..util.text import read_bytes, read_within_limit
-from .paths import typed_path
+from ..util.text import read_bytes, read_within_limit, user_path
 from .tables.parquet import parquet_rows
 
 T = TypeVar("T")
@@ -88,7 +87,7 @@ def offline_folder() -> Path | None:
     """Return the folder that `TRYOUTS_DATA` names, or None if it is not set."""
     if not (name := os.environ.get("TRYOUTS_DATA")):
         return None
-    if not (folder := typed_path(name)).is_dir():
+    if not (folder := user_path(name)).is_dir():
         raise UsageError(f"TRYOUTS_DATA is {name}, which is not a folder. Correct it, or unset it to download.")
     return folder
 

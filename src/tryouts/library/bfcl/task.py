@@ -125,8 +125,8 @@ def _make_case(row: _BfclRow, calls: list[dict[str, Accepted]], category: str, o
 
 
 def cases() -> Iterator[Case]:
-    offline = os.environ.get("TRYOUTS_DATA")
-    version = "v4" if offline and Path(offline, "bfcl/v4").expanduser().is_dir() else "v3"  # the Hub has no v4
+    offline = os.path.expanduser(os.environ.get("TRYOUTS_DATA", ""))  # noqa: PTH111 (pathlib's raises for ~nobody)
+    version = "v4" if offline and Path(offline, "bfcl/v4").is_dir() else "v3"  # the Hub has no v4
     renamed = {"simple": "simple_python"} if version == "v4" else {}
     files = {category: f"BFCL_{version}_{renamed.get(category, category)}.json" for category in CATEGORIES}
     keys = {category: f"possible_answer/{file}" for category, file in files.items() if category != "irrelevance"}

@@ -14,8 +14,7 @@ from ...errors import TryoutsError, UsageError, unknown
 from ...progress import Progress
 from ...records import Repository, Tools
 from ...sandbox.environments import toolchains_of
-from ...util.text import Names, PathLike, listed
-from ..paths import typed_path
+from ...util.text import Names, PathLike, listed, user_path
 from ..scaffold import make_empty_folder
 from .defects import defect_drafts
 from .git import Git
@@ -125,7 +124,7 @@ def _no_cases_error(path: PathLike, harvests: list[Harvest]) -> TryoutsError:
 
 
 def _resolve_existing_folder(path: PathLike) -> Path:
-    if not (folder := typed_path(path).resolve()).is_dir():
+    if not (folder := user_path(path).resolve()).is_dir():
         raise UsageError(f"There is no folder {path}. Check the path.")
     return folder
 

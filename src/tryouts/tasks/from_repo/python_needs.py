@@ -18,8 +18,7 @@ from ...errors import UsageError
 from ...records import Tools
 from ...sandbox.packages import normalise
 from ...util.secret import remember_logins
-from ...util.text import parse_toml
-from ..paths import typed_path
+from ...util.text import parse_toml, user_path
 from .python_sources import DeclaredSources
 
 T = TypeVar("T")
@@ -183,7 +182,7 @@ def version_files(texts: Texts) -> dict[str, str]:
 
 def _absolute(package: str) -> str:
     """Return a package as the user typed it, with any path made absolute and any login taken out."""
-    typed = re.sub(r"(?:^|(?<=@) *)([.~][^\s[]*)", lambda path: str(typed_path(path[1]).resolve()), package)
+    typed = re.sub(r"(?:^|(?<=@) *)([.~][^\s[]*)", lambda path: str(user_path(path[1]).resolve()), package)
     return remember_logins(typed)
 
 

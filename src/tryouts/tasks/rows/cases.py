@@ -20,8 +20,7 @@ from ...checks.short_answers.number import Number
 from ...errors import UsageError
 from ...records import Attempt, Case, Check, Json, Message, Repository, Tools, Workspace, digest
 from ...records.task import fold, split_shown
-from ...util.text import as_text
-from ..paths import typed_path
+from ...util.text import as_text, user_path
 from ..workspaces import read_workspace
 
 CHECKS_CHOSEN = "Checks chosen from the expected values"
@@ -228,7 +227,7 @@ def _as_repository(workspace: Workspace, row: CaseRow, folder: Path) -> Reposito
     fields: Json = msgspec.structs.asdict(workspace) | {"editable": workspace.editable or ("*",)}
     tools = row.tools or Tools()
     modules, *folders = (
-        path and str((folder / typed_path(path)).resolve()) for path in (tools.node_modules, *tools.folders)
+        path and str((folder / user_path(path)).resolve()) for path in (tools.node_modules, *tools.folders)
     )
     tools = msgspec.structs.replace(tools, node_modules=modules, folders=tuple(folders))
     return Repository(**fields, shown=shown, tools=tools)

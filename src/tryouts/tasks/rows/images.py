@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...records import Image
 from ...util.images import add_file
-from ..paths import typed_path
+from ...util.text import user_path
 
 MAX_IMAGES = 100  # in one row
 _SEPARATOR = re.compile(r"""(?i)[|\n]|(?:(?<=["'])|(?<=\.png|\.jpg|\.gif|\.bmp)|(?<=\.jpeg|\.webp))[;,]""")
@@ -25,7 +25,7 @@ def _read_image(written: str, folder: Path) -> Image:
     # A server would fetch a link, and Windows would log in to a share, wherever a stranger's table pointed.
     if re.match(r"[a-zA-Z]+://|data:|[/\\]{2}", written):
         raise ValueError(f"the image {written:.80} is not a local file; save it, and give its path")
-    path = folder / typed_path(written.replace("\\", "/"))
+    path = folder / user_path(written.replace("\\", "/"))
     try:
         return Image(add_file(path.absolute()))
     except ValueError as error:
