@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
-from simulation import LADDERS, ladder_passes, replay_ladder
+from simulation import LADDERS, ladder_passes, replay_bar, replay_ladder
 
 from tryouts.stats.ladder import most_fetched, next_rung
 
@@ -40,3 +40,23 @@ def test_a_rung_outside_the_margin_is_seldom_chosen(name):
 
 def test_the_foot_of_a_cliff_is_found_by_trying_three_of_seven():
     assert replay_ladder(ladder_passes(np.random.default_rng(0), 2000, LADDERS["a cliff"]), 0.05) == (2, [3, 1, 2])
+
+
+def with_and_without_giving_up(gap, races):
+    rng = np.random.default_rng(0)
+    tables = [ladder_passes(rng, 1000, [gap]) for _ in range(races)]
+    return [(replay_bar(table, 0.05, 7), replay_bar(table, 0.05, 7, gives_up=False)) for table in tables]
+
+
+def test_a_rung_at_the_margin_is_given_up_as_undecided_before_half_of_the_table():
+    sides, cases = zip(*(early for early, _ in with_and_without_giving_up(0.05, 30)), strict=True)
+
+    assert set(sides) == {"undecided"} and np.mean(cases) < 500
+
+
+def test_giving_up_seldom_loses_a_good_rung_and_never_makes_a_verdict():
+    races = with_and_without_giving_up(0.01, 100)
+    shown = [early for (early, _), (whole, _) in races if whole == "above"]
+
+    assert len(shown) >= 50 and shown.count("undecided") <= 2
+    assert all(early == whole or early[0] == "undecided" for early, whole in races)

@@ -71,14 +71,22 @@ def replay_race(scores, pace=PACE, margin=0.02, costs=None):
     return race, finish
 
 
+def replay_bar(scores, margin, tries, gives_up=True):
+    """Race the first row against the second less the margin, as `pick` does. Returns its side, and the cases run."""
+    cases = scores.shape[1]
+    for end in PACE_WITH_RELOADS.round_ends(cases):
+        test = BarTest([task_scores(scores[:, :end], planned=cases)], None, 0, 1, -margin, tries)
+        if test.side != "undecided" or (gives_up and test.is_futile(cases)):
+            break
+    return test.side, end
+
+
 def replay_ladder(scores, margin):
     """Search rungs (rows; the last is the reference) as `pick --quants` does. Returns the choice, and all tried."""
-    size, cases = len(scores) - 1, scores.shape[1]
+    size = len(scores) - 1
     descends = {}
     while (rung := next_rung(size, descends)) is not None:
-        tasks = (task_scores(scores[[rung, -1], :end], planned=cases) for end in PACE_WITH_RELOADS.round_ends(cases))
-        sides = (BarTest([task], None, 0, 1, -margin, size).side for task in tasks)
-        descends[rung] = next((side for side in sides if side != "undecided"), None) == "above"
+        descends[rung] = replay_bar(scores[[rung, -1]], margin, size)[0] == "above"
     return min((rung for rung, down in descends.items() if down), default=size), [*descends]
 
 

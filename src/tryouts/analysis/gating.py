@@ -4,7 +4,7 @@
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
@@ -31,6 +31,11 @@ class Bar(NamedTuple):
     margin: float = 0.0
     prefers_speed: bool = False
     tries: int = 0  # how many candidates share the risk, if more than those of one gate
+
+    @property
+    def line(self) -> float:
+        """What a candidate's score, or its lead over the yardstick, must be shown to exceed."""
+        return -self.margin if self.score is None else self.score
 
 
 def find_yardstick(candidates: Sequence[Candidate], logged: Iterable[LoggedCase]) -> int | None:
@@ -113,10 +118,17 @@ class Gating:
         return {use: [part.among(members[use]) for part in self._parts] for use in uses if use}
 
     def _test(self, row: int, use: str | None = None) -> BarTest:
-        line = -self._bar.margin if self._bar.score is None else self._bar.score
         if use is not None:
-            return BarTest(self._uses[use], None, row, self.yardstick, line)
-        return BarTest(self._parts, self._shares, row, self.yardstick, line, self._bar.tries or len(self._rows))
+            return BarTest(self._uses[use], None, row, self.yardstick, self._bar.line)
+        return self._overall_test(row, self._parts)
+
+    def _overall_test(self, row: int, parts: Sequence[TaskScores]) -> BarTest:
+        return BarTest(parts, self._shares, row, self.yardstick, self._bar.line, self._bar.tries or len(self._rows))
+
+    def is_futile(self, row: int, drawn: Container[int]) -> bool:
+        """Return whether the cases `drawn` so far leave little hope that the rest will decide this candidate."""
+        _, samples = count_cases(self._parts, [part.weights > 0 for part in self._parts])
+        return self._overall_test(row, [part.among(drawn) for part in self._parts]).is_futile(int(samples))
 
     def has_open_use(self, row: int) -> bool:
         """Return whether more of the cases that were asked for could decide a use for this candidate."""

@@ -65,5 +65,6 @@ def choice_sentences(
         closest = min(undecided, key=lambda one: 1 if one.behind is None else one.behind)
         if closest.behind is not None and closest.behind < 1:
             yield f"{closest.quant} is at most {ceil(1000 * closest.behind) / 10:g} points behind."
-        if closest.more_cases:
-            yield f"About {counted(closest.more_cases, 'more case')} like these would decide it."
+        if more := closest.more_cases:
+            total = closest.cases + more
+            yield f"About {counted(more, 'more case')} like these would decide it, which makes {total:,} in all."

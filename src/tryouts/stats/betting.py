@@ -54,6 +54,17 @@ class Evidence:
         distinct, counts = np.unique((steps << 20 | shares)[shares > 0], return_counts=True)
         self._differences, self._weights, self._counts = (distinct >> 20) / 1e4, distinct % 2**20 / 1e6, 1.0 * counts
 
+    @property
+    def count(self) -> int:
+        """How many samples have a weight."""
+        return int(self._counts.sum())
+
+    def standard_error(self) -> float:
+        """Return that of the weighted mean, with one more sample 1 away from it, since a few may all be alike."""
+        weights = self._counts * self._weights
+        deviations = self._differences - np.average(self._differences, weights=weights)
+        return math.sqrt(1 + (weights * self._weights * deviations**2).sum()) / float(weights.sum())
+
     def anytime_p(self, line: float, copies: float = 1) -> float:
         """Return a p-value that holds however often one looks, of these samples or of `copies` times as many."""
         gains = np.einsum("d,ds->s", self._counts, log_gains(self._differences, self._weights, line, self._floor))

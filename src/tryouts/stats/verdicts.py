@@ -50,11 +50,11 @@ class PairTest:
             pair = Corrected(tasks, shares, row, rival)
             self.leads, self.weights = (table[1] for table in leads(pair.tasks, shares, 0))
             self.looks = list[Look]()  # nobody plans how many replies they will review
-            self._all = pair.leads()
+            self.evidence = pair.leads()
             return
         self.leads, self.weights = (table[rival] for table in known or leads(tasks, shares, row))
         self.looks = planned_looks(tasks, row, rival)
-        self._all = Evidence(self.leads, self.weights)
+        self.evidence = Evidence(self.leads, self.weights)
 
     @cached_property
     def _taken(self) -> list[tuple[Look, Evidence]]:
@@ -62,7 +62,7 @@ class PairTest:
         taken = []
         for look in (look for look in self.looks if not look.missing):
             if look.is_everything:
-                taken.append((look, self._all))
+                taken.append((look, self.evidence))
                 continue
             shares = self._shares and [self._shares[index] for index in look.sizes]
             differences, weights = leads(look.scores(self._tasks, *self._pair), shares, 0)
@@ -75,14 +75,14 @@ class PairTest:
 
     def anytime_p(self, line: float, copies: float = 1) -> float:
         """Return the p-value of the test that may be made at any time, with what the planned looks leave it."""
-        return self._all.anytime_p(line, copies) / (1 - sum(look.share for look in self.looks))
+        return self.evidence.anytime_p(line, copies) / (1 - sum(look.share for look in self.looks))
 
     def p_value(self, line: float, enough: float = 0) -> float:
         """Return the least risk at which the lead is shown to exceed `line`, or any risk that is at most `enough`."""
         p = self.anytime_p(line)
         if p <= enough or all(look.missing for look in self.looks):
             return p
-        if (p_of_all := self._all.planned_p(line)) > _SLACK * _TAIL:
+        if (p_of_all := self.evidence.planned_p(line)) > _SLACK * _TAIL:
             return p
         for look, evidence in self._taken:
             # Added rows are more of the same work. An added task is not, so it must bear the verdict out in full.
@@ -96,14 +96,19 @@ class PairTest:
         return line <= -1 or self.p_value(line, _TAIL) <= _TAIL
 
     def would_show(self, line: float, copies: float, look: Look | None = None) -> bool:
-        """Return whether `copies` times as many samples like these would show it: at a planned `look`, or else."""
+        """Return whether `copies` times as many samples like these would show it, at a `look` or at any time."""
         if line <= -1:
             return True
-        return (self._all.planned_p(line, copies) / look.share if look else self.anytime_p(line, copies)) <= _TAIL
+        return (self.evidence.planned_p(line, copies) / look.share if look else self.anytime_p(line, copies)) <= _TAIL
 
     def later_p(self, line: float, copies: float) -> float:
         """Return the p-value of `copies` times as many samples like these, where no planned look is left."""
         return self.anytime_p(line, copies)
+
+    def final_p(self, line: float, copies: float) -> float:
+        """Return the least p-value that `copies` times as many samples like these could get, at any planned look."""
+        planned = (self.evidence.planned_p(line, copies) / look.share for look in self.looks)
+        return min([self.anytime_p(line, copies), *planned])
 
     def lower_bound(self) -> float:
         """Return the highest line that the lead is shown to exceed."""

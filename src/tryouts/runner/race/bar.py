@@ -13,9 +13,9 @@ from ...store.candidates import stored_candidates
 from ...store.database import Database
 from ...store.logged import LoggedCase, logged_cases
 from ...store.tasks import stored_tasks
-from ...util.units import DEFAULT_MARGIN
+from ...util.units import DEFAULT_MARGIN, counted
 from ..candidate_run import CandidateRun
-from ..plan import Selection
+from ..plan import Selection, narrow
 from .schedule import Ending, Outcome, RaceSchedule
 
 _MAX_SAMPLES_FOR_USES = 1000  # a race that is settled goes on to this many, while a use of its choice is undecided
@@ -55,6 +55,7 @@ async def race_to_bar(
 ) -> Outcome:
     """Run each candidate until it is above or below the bar, or a smaller one is above it.
 
+    One that the rest of the cases are very unlikely to show above the bar stops early, and stays undecided.
     Without `as_log`, a log is a task like any other: the yardstick did not write it, and its uses are not told apart.
     """
     if stop := schedule.unchecked(racers):
@@ -63,6 +64,7 @@ async def race_to_bar(
     pace = pace._replace(growth=max(pace.growth, _LEAST_GROWTH))
     seen, running = np.zeros(len(racers), dtype=int), list(range(len(racers)))
     logged = logged_cases(schedule.db, (part.task_id for part in schedule.selections)) if as_log else {}
+    given_up: set[int] = set()
     while True:
         start = int(seen[running].min())
         wanted = order[start : pace.round_end(start, len(order))]
@@ -73,8 +75,11 @@ async def race_to_bar(
         if len({run.id for run in racers} - {None}) < len(racers):  # one was never loaded, or is another's copy
             return Outcome(stop or "error", contenders=range(len(racers)))
         gating = _read_gating(schedule, racers, logged, bar)
-        running = [row for row in _needed(gating, seen) if seen[row] < len(order)]
-        if stop or not running:
+        if stop:
+            break
+        needed = [row for row in _needed(gating, seen) if seen[row] < len(order) and row not in given_up]
+        given_up |= {row for row in needed if _gives_up(schedule, gating, racers, row, int(seen[row]))}
+        if not (running := [row for row in needed if row not in given_up]):
             break
         running += [] if bar.yardstick is None else [bar.yardstick]
     tasks = stored_tasks(schedule.db)
@@ -101,6 +106,23 @@ def _needed(gating: Gating, seen: Ints) -> list[int]:
     if choice is not None and seen[choice] < _MAX_SAMPLES_FOR_USES and gating.has_open_use(choice):
         needed.append(choice)
     return needed
+
+
+def _gives_up(schedule: RaceSchedule, gating: Gating, racers: Sequence[CandidateRun], row: int, seen: int) -> bool:
+    """Return whether to stop an undecided racer after the first `seen` samples, and if so, tell the user.
+
+    Only those samples count. Other stored scores may be no fair draw, or be of attempts that the race would make again.
+    """
+    drawn = {stored.id for part in narrow(schedule.selections, schedule.order[:seen]) for stored in part.cases}
+    if gating.sides[row] != "undecided" or not gating.is_futile(row, drawn):
+        return False
+    [stored] = schedule.count_stored([racers[row]])
+    if (left := len(schedule.order) - max(seen, int(stored))) > 0:
+        schedule.job.progress.note(
+            f"{racers[row].name} stops undecided: the {counted(left, 'case')} left would be very unlikely to show that "
+            "it is good enough. `tryouts run` runs them all."
+        )
+    return True
 
 
 def _read_gating(
