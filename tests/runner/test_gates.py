@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from counting import knows, questions
-from scripted import llama_props
+from scripted import llama_props, prompt_of
 from simulation import task_scores
 
 import tryouts
@@ -54,6 +54,15 @@ def test_no_score_passes_no_gate(cli, named, table):
     assert "need --judge" in cli("run", *named(a="Hello"), "--tasks", asked, "--fail-under", "50", code=1).stdout
 
 
+@pytest.mark.parametrize(("tasks", "bar"), [("mixed.csv", None), ("mixed.csv", 50), ("suite", None)])
+def test_a_race_is_refused_if_the_limit_draws_no_case_that_can_be_graded(named, table, tasks, bar):
+    table([("Say 1", "1"), *((f"Write {n}", "") for n in range(40))], "mixed.csv")
+    Path("tryouts.toml").write_text('[suites.suite]\ntasks = { "mixed.csv" = 1 }\n')
+
+    with pytest.raises(tryouts.UsageError, match="Raise --limit"):
+        tryouts.pick(named(a="1", b="2"), tasks, limit=2, fail_under=bar)
+
+
 @pytest.mark.parametrize("bar", ["0.9", "100", "nan", "most"])
 def test_a_bar_that_would_pass_anything_or_nothing_is_refused(cli, table, bar):
     assert "90" in cli("run", "model.gguf", "--tasks", table(questions(1)), "--fail-under", bar, code=2).stderr
@@ -80,6 +89,24 @@ def test_one_candidate_races_a_bar_and_stops_early(cli, named, table):
     assert (result.ending, result.ok, result.calls < 100) == ("none_qualifies", False, True)
     assert tryouts.pick([poor, good], asked, fail_under=80).winner == "good"
     assert tryouts.pick(good, asked, fail_under=94, max_calls=30).ending == "call_budget"
+
+
+def test_a_candidate_at_the_bar_stops_undecided_and_stops_there_again(cli, named, table):
+    (fair,), asked = named(fair=knows(0.8)), table(questions(600))
+
+    first = cli("pick", fair, "--tasks", asked, "--fail-under", "80", "--json", code=1)
+    again = tryouts.pick(fair, asked, fail_under=80)
+
+    calls = json.loads(first.stdout)["calls"]
+    assert calls <= 500 and f"fair stops undecided: the {600 - calls} cases left" in first.stderr
+    assert (again.ending, again.gate.entrants[0].side, again.dropped, again.new) == ("out_of_cases", "undecided", {}, 0)
+
+
+def test_stored_scores_that_the_race_has_not_reached_do_not_make_it_give_up(named, table):
+    (good,) = named(good=lambda request: knows(0.8 if int(prompt_of(request).split()[-1]) < 300 else 1)(request))
+    tryouts.run(good, table(questions(300)))
+
+    assert tryouts.pick(good, table(questions(600)), fail_under=82.5).winner == "good"
 
 
 def test_a_race_takes_no_stored_results_of_a_server_that_has_no_name(scripted, table):

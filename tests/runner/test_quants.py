@@ -165,6 +165,17 @@ def test_too_few_cases_keep_the_reference_and_the_undecided(hub, capsys):
     assert not result.quants.losers
 
 
+def test_a_quant_that_the_table_cannot_decide_is_given_up_and_not_deleted(hub):
+    hub()
+    Path("many.csv").write_text("prompt,expected\n" + "".join(f"What is {n} plus 1?,{n + 1}\n" for n in range(400)))
+
+    result = pick("Q8_0,Q4_0", tasks="many.csv", margin=0.1)
+
+    quant, _ = result.quants.quants
+    assert (result.choice, quant.side, result.dropped, result.quants.losers) == ("m-GGUF:Q8_0", "undecided", {}, {})
+    assert quant.cases <= 300 and f"makes {quant.cases + quant.more_cases:,} in all" in result.quants.answer
+
+
 def test_a_spent_budget_ends_the_search_and_names_no_losers(hub):
     hub()
 
@@ -174,6 +185,23 @@ def test_a_spent_budget_ends_the_search_and_names_no_losers(hub):
     result = pick("all", max_calls=60)
 
     assert (result.ending, result.choice, result.calls, result.quants.losers) == ("call_budget", "m-GGUF:Q8_0", 60, {})
+
+
+def test_a_budget_of_no_calls_is_not_spent_on_timing_the_choice(hub):
+    hub()
+    pick("Q8_0,Q4_0", max_calls=1000)
+
+    result = pick("Q8_0,Q4_0", max_calls=0)
+
+    assert (result.choice, result.calls) == ("m-GGUF:Q4_0", 0)
+
+
+def test_a_task_that_the_race_leaves_out_does_not_lower_the_score_of_guessing(hub, table):
+    hub()
+    table([(f"Mail {n}?", 1 + (n < 6)) for n in range(24)], "mail.csv"), table([("Write a poem.", "")], "open.csv")
+    Path("tryouts.toml").write_text('[suites.both]\ntasks = { "mail.csv" = 1, "open.csv" = 1 }\n')
+
+    assert pick("all", tasks="both").quants.guessing == 0.75
 
 
 @pytest.fixture

@@ -239,7 +239,8 @@ class LadderRace:
         run = self._run_of[index]
         assert run.id is not None
         is_timed = (cost_of(self._db, run.id).timed_on or "").startswith(SWEEP)
-        if not (is_timed or run.candidate.handicap or self._max_calls or self._job.seconds_left() <= 0):
+        may_exceed_budget = self._max_calls is not None or self._job.seconds_left() <= 0
+        if not (is_timed or run.candidate.handicap or may_exceed_budget):
             await time_once(self._db, self._job, [run], needs_speed=True)
         if ((cost := cost_of(self._db, run.id)).timed_on or "").startswith(SWEEP):
             self._update(index, decode_tps=cost.decode_tps, peak_bytes=cost.peak_bytes)

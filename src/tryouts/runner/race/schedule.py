@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ...analysis.compare import pair_tests
 from ...analysis.gate import Gate
+from ...errors import UsageError
 from ...records.candidate import UNKNOWN
 from ...stats.betting import ALPHA, Floats
 from ...stats.looks import look_shares
@@ -64,6 +65,9 @@ class RaceSchedule:
             part if job.judges(part.task) else replace(part, cases=[c for c in part.cases if c.case.has_rules])
             for part in selections
         ]
+        self._graded = [part for part in graded if part.cases]
+        if not self._graded:
+            raise UsageError("None of the cases that were drawn has a check. Raise --limit, or give --judge.")
         by_task = samples_by_task(graded, job.seed)
         self._scales = [1.0] * len(selections)
         self._is_suite = len(job.suites) == 1 and all(task.source in job.suites[0].tasks for task in job.tasks)
@@ -105,11 +109,8 @@ class RaceSchedule:
 
     def guessing_score(self) -> float:
         """Return the score that takes no reading of the questions, on the cases that can be graded."""
-        scores, weights = [], []
-        for part in self.selections:
-            cases = [stored.case for stored in part.cases if stored.case.has_rules or self.job.judges(part.task)]
-            scores.append(guessing_score(part.task, cases))
-            weights.append(self.shares.get(part.task_id, len(cases)))
+        scores = [guessing_score(part.task, [stored.case for stored in part.cases]) for part in self._graded]
+        weights = [self.shares.get(part.task_id, len(part.cases)) for part in self._graded]
         return float(np.average(scores, weights=weights))
 
     def count_attempts(self, samples: Sequence[Sample]) -> int:
@@ -117,7 +118,8 @@ class RaceSchedule:
 
     def count_stored(self, racers: Sequence[CandidateRun]) -> Ints:
         """Count the samples on which each racer has graded replies that it may reuse."""
-        stored = (self._read_score_bounds(racers, self.order)[2] > 0.999).sum(axis=1)
+        _, _, answered = self._read_score_bounds(racers, self.order)
+        stored = (answered > 0.999).sum(axis=1)
         return np.where([run.reuses_finished_runs for run in racers], stored, 0)
 
     def read(self, racers: Sequence[CandidateRun]) -> tuple[dict[int, TaskScores], list[float] | None]:
@@ -167,7 +169,7 @@ class RaceSchedule:
         # The race's own gamblers would bet on uncorrected scores, so reviews leave all to `compare`'s tests.
         if self._is_corrected:
             race.samples = self.count_stored(racers)
-        for end in pace.round_ends(0 if self._is_corrected else len(self.order)):
+        for end in () if self._is_corrected else pace.round_ends(len(self.order)):
             if race.settled or stop:
                 break
             running = [racers[index] for index in race.running]
