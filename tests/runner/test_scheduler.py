@@ -92,3 +92,19 @@ def test_a_run_emits_typed_events(scripted, table):
         ("scripted", "questions", "1", 0),
         ("scripted", "questions", "1", 1),
     ]
+
+
+@pytest.mark.parametrize("solvers", [["likelihood"], ["likelihood", "chat"]])
+def test_a_missing_chat_template_is_pointed_out_only_if_a_task_would_use_one(scripted, table, capsys, solvers):
+    fallback = (
+        "{%- for message in messages -%}"
+        "{{- '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' -}}"
+        "{%- endfor -%}{%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n' -}}{%- endif -%}"
+    )
+    server = scripted("A", routes=llama_props(chat_template=fallback))
+    rows, header = [("Which purrs?", "cat", "dog", "A")], ("question", "A", "B", "answer")
+    tasks = [f"{table(rows, f'{solver}.csv', header)}:solver={solver}" for solver in solvers]
+
+    tryouts.run(server.url, tasks, progress=tryouts.TerminalProgress())
+
+    assert ("it has no chat template" in capsys.readouterr().err) == ("chat" in solvers)

@@ -25,6 +25,7 @@ from .workload import TaskQueue, Workload
 _MAX_ERRORS_IN_A_ROW = 8
 _MAX_UNGRADED = 256  # attempts of one host, so that slow graders do not fill the memory
 _MIN_SLOW_S = 0.5  # a reply that keeps the other slots waiting for less than this is never called slow
+_NO_TEMPLATE = "it has no chat template"  # how each runtime's note on that begins
 
 
 async def take_round(job: Job, candidates: Sequence[Workload], round: Round) -> None:
@@ -207,8 +208,10 @@ class Scheduler:
                     raise ServerError(f"It now serves another model, or has other settings: {differences}. {remedy}")
                 yield executor
         finally:
+            uses_template = any(task.solver != "likelihood" for task in self.job.tasks)
             for note in executor.notes if executor else ():
-                self.progress.note(f"{workload.name}: {note}.")
+                if uses_template or not note.startswith(_NO_TEMPLATE):
+                    self.progress.note(f"{workload.name}: {note}.")
 
     async def _work_on(self, host: str, options: ExecutorOptions, round: Round, budget_due: float) -> None:
         """Load the model on one host, and run batches there until no work is left for it or time is up."""
