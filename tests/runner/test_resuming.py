@@ -252,3 +252,13 @@ def test_a_dry_run_names_the_profile_that_pi_would_get(scripted):
     [forecast] = tryouts.dry_run(scripted().url, ["bugfix-history", "feature-trace", "regression-tests"])
 
     assert forecast.profiles == {"bugfix-history": "editable-v1", "feature-trace": "workflow-v1"}
+
+
+@pytest.mark.parametrize("seed", [2**63, -(2**63) - 1])
+def test_a_seed_that_the_store_cannot_hold_is_refused(scripted, table, seed):
+    asked = table([("Q", "1")])
+
+    with pytest.raises(tryouts.UsageError, match="64 bits"):
+        tryouts.run(scripted("1").url, asked, seed=seed)
+    with pytest.raises(tryouts.UsageError, match="64 bits"):
+        tryouts.score(asked, [{"case": "1", "reply": "1"}], name="mine", seed=seed)

@@ -181,7 +181,14 @@ async def check_running_servers(job: Job) -> None:
             job.progress.note(f"{error} It will be tried again in its turn.")
 
 
+def check_seed(seed: int) -> None:
+    """Refuse a seed that the store cannot hold."""
+    if not -(2**63) <= seed < 2**63:
+        raise UsageError(f"The seed must fit in 64 bits, and {seed} does not. Give a smaller number.")
+
+
 def _check_options(options: Options) -> None:
+    check_seed(options.get("seed", 0))
     for name, value in options.items():
         if name not in Options.__annotations__:
             hint = f" Give it as settings=Settings({name}=...)." if name in Settings.__struct_fields__ else ""

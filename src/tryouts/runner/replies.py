@@ -34,6 +34,7 @@ from ..tasks.replies import read_replies
 from ..tasks.tables.frames import Rows, Tasks
 from ..util.text import PathLike
 from .grading import grade_stale, store_figures
+from .job import check_seed
 from .prompts import PromptOptions, worded_tasks
 from .task_names import task_names
 
@@ -89,6 +90,7 @@ def score(
         raise unknown("option", min(strange), PromptOptions.__annotations__)
     if name is not None and not (name.strip() and name.isprintable()):
         raise UsageError(f"{name!r} cannot name a candidate. Give a word, such as the model's name.")
+    check_seed(seed)
     with task_names(task, store if name else None, options.get("expected")) as names:
         if len(names) != 1:
             raise UsageError("Replies are graded against one task. Give the one that they answer.")
