@@ -157,7 +157,7 @@ def rank(
             and any(part.of_candidates([id]).answered.any() for part in scope.parts)
         ]
         means = task_means({task.label: part for task, part in scope.scores.items()}) if ids != scoring else {}
-        scope = _Scope({task: part.of_candidates(ids) for task, part in scope.scores.items()}, *scope[1:3], means)
+        scope = scope._replace(scores={task: own.of_candidates(ids) for task, own in scope.scores.items()}, means=means)
         if not any(((scores.attempts > 0).sum(axis=0) > 1).any() for scores in scope.parts):
             raise _nothing_in_common(db, chosen)
         read = {task: scores.of_candidates(ids) for task, scores in read.items()}
@@ -338,10 +338,8 @@ def _ranking(
     suite = None if contest.suite == OVERALL else contest.suite
     suites = [suite] if suite and contest.is_whole else []
     where = f"on {suite or ', '.join(contest.tasks)}" if labels or contest.suite != OVERALL else "overall"
-    lead, by_chance = (
-        find_lead(leaderboard, Field(names, costs, scope.means), where),
-        all(map(is_chance, contest.tasks)),
-    )
+    lead = find_lead(leaderboard, Field(names, costs, scope.means), where)
+    by_chance = all(map(is_chance, contest.tasks))
     cases, samples = count_cases(parts, [part.attempts.all(axis=0) & part.graded.any(axis=0) for part in parts])
     graded, _ = count_cases(list(read.values()), [task.graded.any(axis=0) for task in read.values()])
     by_id = {task.id: part for task, part in scores.items()}

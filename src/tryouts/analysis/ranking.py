@@ -48,7 +48,7 @@ class Leaderboard(msgspec.Struct, frozen=True):
     uneven: bool = False  # whether the ranked candidates ran different cases
     shortfall: float | None = None  # the most that the leader can be behind the best, unless it beats all the others
     close: list[int] = []  # the leader, and those that are shown to be `within` so much of the best
-    within: float = 0  # the margin more than the shortfall
+    within: float = 0  # the shortfall plus the margin
 
     @property
     def has_points(self) -> bool:

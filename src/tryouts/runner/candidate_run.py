@@ -63,7 +63,8 @@ class CandidateRun(Workload):
         # A server that we did not start hides flags such as its KV cache type, and a spot check finds only a plain
         # change. By giving it a name, the user says that there is no slight one.
         self.reuses_finished_runs = bool(source.candidate.name) or not source.origin()
-        self.is_checked = job.fresh or not source.origin() or not has_attempts(db)  # or else it needs no spot check
+        # True once it has had its spot check, or from the start if it needs none.
+        self.is_checked = job.fresh or not source.origin() or not has_attempts(db)
         self.max_check_calls = math.inf
         self.new_work: set[tuple[int, int]] = set()  # the stored case and the repeat of each attempt that it has made
         self._generations: dict[str, str] = others[0]._generations if others else {}  # by served fingerprint

@@ -39,7 +39,7 @@ class SpeedOptions(TypedDict, total=False):
 
     settings: Settings
     repeats: int | None  # timed requests of each stream
-    limit: int | None  # these three are for `tasks`
+    limit: int | None  # this, `seed` and `tasks_dir` are for `tasks`
     seed: int
     tasks_dir: PathLike | None
     store: StorePath

@@ -15,7 +15,7 @@ def are_given(tasks: Tasks) -> bool:
 
 
 def task_names(tasks: Tasks, store: StorePath | None, expected: str | None) -> AbstractContextManager[list[str]]:
-    """Name each task for a block. Rows in memory become a table in the store, or without one, a passing file."""
+    """Name each task for a block. Rows in memory become a table in the store, or a temporary file if there is none."""
     names: Any = tasks if isinstance(tasks, list | tuple) else [tasks]
     if all(isinstance(name, str | os.PathLike) for name in names):
         return nullcontext(listed(names))

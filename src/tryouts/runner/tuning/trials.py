@@ -52,7 +52,7 @@ class Trials:
     def __init__(self, job: Job, source: GgufSource, max_memory_bytes: int | None) -> None:
         self._job, self._source, self._max_memory_bytes = job, source, max_memory_bytes
         self.served = UNKNOWN  # as the last server described itself
-        self.untimed = ""  # why the last case that could not be timed could not
+        self.untimed = ""  # the latest reason why a case could not be timed
 
     def run(
         self,
