@@ -54,7 +54,7 @@ def test_no_tricky_wrong_reply_is_credited_and_few_right_ones_are_denied():
 
     assert values[0].count(1) == 0
     assert values[1].count(0) <= 15
-    assert values[1].count(1) >= 345  # of 409; the others are unsure
+    assert values[1].count(1) >= 490  # of 584; the others are unsure
 
 
 def test_a_column_of_labels_is_a_closed_set_although_the_prompt_lists_none(tmp_path):

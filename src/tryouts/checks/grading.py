@@ -21,7 +21,7 @@ from ..util.stopping import in_thread
 from .kinds import plugin_digests
 from .tools.written_calls import UNPARSED_CALL, written_call
 
-RULES = 7  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
+RULES = 8  # raise this when a built-in check would grade any reply differently: stored attempts are then regraded
 
 FailureType = Literal[
     "hallucinated_api",

@@ -54,7 +54,15 @@ _SUPPOSED = re.compile(
 )
 _QUESTIONED = re.compile(r" ?[^\s?]{1,20}\? +(?:No|Not)\b")
 _NOTE_IF = re.compile(r"Note\W+(?:that )?[Ii]f [^.\n]*$")
-COUNTERFACTUAL = re.compile(r"\bIf [^.\n]*\b(?:had|were|meant|instead)\b[^.\n]*\bwould\b")
+COUNTERFACTUAL = re.compile(r"\bIf [^.\n]*\b(?:had|were|meant|instead)\b[^.\n]*(?:\bwould|'d)\b")
+# Words that start a remark on the main clause. The participles that are left out lead to a result instead.
+_SIDE_CLAUSE = re.compile(
+    r"(?<![,;])(?<! and)(?<! but)(?<! so)(?<! then)(?:, [a-z]+ (?:day|week|month|year)s?|,)? "
+    r"(?:after|before|if|when|whereas|(?:al)?though|out of (?:the|his|her|its|their)|(?:up|down) from|instead of"
+    r"|rather than|compared (?:to|with)|at(?= \d+ ?(?:°|atm\b)))\b"
+    r"|, (?:with|an? \w+ of|(?!(?:leav|mak|giv|total|result|yield|equal|mean|add)|(?:\w+ ){1,4}to [$\d])\w+ing)\b"
+)
+_GOES_ON = re.compile(r"[;:=]|,(?! ?\d)|\b(?:and|but|so|then|total|is|are|will|would)\b")
 COURTESY = re.compile(
     r"^(?:(?:(?:I['’]m (?:so )?sorry for|I apologi[sz]e for|(?:that['’]s a )?(?:good|great) question)[\w ]*[.!]"
     r"|(?:sure(?: thing)?|no problem|of course|certainly|absolutely|okay|hello|hi)[.!,])\s+)+",
@@ -153,6 +161,14 @@ def without_latex(text: str) -> str:
 def sentences(text: str) -> list[str]:
     """Split text at line breaks and at the space after a full stop, ! or ?, leaving out blank parts."""
     return [sentence for sentence in SENTENCE_END.split(text) if sentence.strip()]
+
+
+def before_side_clause(sentence: str) -> str:
+    """Return the sentence without a closing remark that holds a figure, such as "after a $10 discount"."""
+    for clause in islice(_SIDE_CLAUSE.finditer(sentence), _MAX_STATEMENTS):
+        if re.search(r"\d", rest := sentence[clause.start() + 1 :]) and not _GOES_ON.search(rest):
+            return sentence[: clause.start()]
+    return sentence
 
 
 def is_negated(text: str, position: int) -> bool:

@@ -42,6 +42,8 @@ _INTRODUCES = re.compile(
     r"|(?:say|state|show|suggest|indicate|mention|mean|feel|conclude|know|see|confirm)(?:s|e?d)?"
     r"|said|\w+ed|result|go|work|doubt"
 )
+_DETAIL = re.compile(r", (?P<participle>\w+(?:ed|ing))\b[^,]*$|,? (?:for|with|under|over|against) $")
+_LEADING_NAME = re.compile(r"(?:^(?:The )?|\b(?:by|is|was) )([A-ZÀ-Þ]\w+)")
 _NAME = re.compile(r"(?P<before>\S+) (?P<name>[A-ZÀ-ÞА-Я][^\W\d_]{2,})")
 
 
@@ -89,7 +91,7 @@ def asserts(claim: str, phrase: str, prompt: str, *, case_sensitive: bool) -> bo
         if (
             _is_subordinate(before, given)
             or _has_another_subject(before, given)
-            or (phrase[0].isupper() and _has_a_rival(before, after, given))
+            or (phrase[0].isupper() and (_has_a_rival(before, after, given) or _follows_a_name(before, given)))
         ):
             return None
         own_clause = re.split(r"[,;(–—]| - | (?:and|because|which|as|since|so) |^ not \w", after)[0]
@@ -143,6 +145,14 @@ def _has_a_rival(before: str, after: str, given: set[str]) -> bool:
     return False
 
 
+def _follows_a_name(before: str, given: set[str]) -> bool:
+    """Return whether the phrase is only a detail about a new name, as in "Raphael, working under Leonardo"."""
+    if not (detail := _DETAIL.search(before[-80:])) or _is_given(detail["participle"] or "", given):
+        return False
+    names = _LEADING_NAME.findall(before.removesuffix(detail[0]))
+    return any(not _is_accounted_for(name, given) for name in names)
+
+
 def _is_accounted_for(word: str, given: set[str]) -> bool:
     return word.lower() in STOP_WORDS or _is_given(word, given) or bool(_LEADS_TO_A_NAME.fullmatch(word))
 
@@ -167,6 +177,8 @@ def _may_precede(before: str, phrase: str, prompt: str) -> bool:
 
 def _may_follow(before: str, phrase: str, after: str, given: set[str]) -> bool:
     """Return whether the word after the phrase leaves its meaning alone, unlike "City" after "Mexico"."""
+    if before.endswith(", ") and re.match(r"'s [a-z]", after):  # as in "Max Planck, Einstein's mentor"
+        return False
     if not (following := re.match(rf"[ -]([{UNSPACED}]|[^\W\d_]+|\d+\b(?! \w))", after)):
         return True
     word = following[1]

@@ -44,6 +44,13 @@ def counted_noun(prompt: str) -> str:
 
 
 @lru_cache(maxsize=32)
+def sought_quantity(prompt: str) -> str:
+    """Return what the question calls its answer, such as "sale price" for "What is the sale price?", or ""."""
+    pattern = r"\b[Ww]hat(?:'s| is| was) (?:the|its|his|her|their) ((?:[a-z]+ ){0,2}?[a-z]+)(?= (?:of|in|for|at)\b|$)"
+    return found[1] if (found := re.search(pattern, last_question(prompt))) else ""
+
+
+@lru_cache(maxsize=32)
 def asks_for_a_year(prompt: str) -> bool:
     return bool(re.search(r"\b(?:what|which|the) year\b|^\W*when\b", last_question(prompt), re.IGNORECASE))
 

@@ -83,13 +83,14 @@ def quantity_of(number: Numeral, language: "Language | None" = None) -> Quantity
 
 
 def units_named(text: str, language: "Language | None" = None) -> Units:
-    """Return the units that a question names, such as "hours" or "km"."""
+    """Return the units that a question names, such as "hours" or "km". Beside "Celsius", "degrees" adds none."""
     names, words = _names(language), re.findall(rf"[{UNSPACED}]|[^\s\d,.?:()]+", text)
     phrases = (
         gap.join(words[start : start + n]) for start in range(len(words)) for n in (1, 2, 3) for gap in (" ", "")
     )
     found = (names.get(_tidy_name(phrase), ()) for phrase in phrases if phrase.lower() not in STOP_WORDS)
-    return frozenset(unit for units in found for unit in units)
+    meanings = set(map(frozenset, filter(None, found)))
+    return frozenset(unit for units in meanings if not any(other < units for other in meanings) for unit in units)
 
 
 def _tidy_name(name: str) -> str:

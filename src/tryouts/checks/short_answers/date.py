@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...records import Attempt, Case, Score
 from ..common import require_expected, shorten
-from ..extraction.answers import SECOND_THOUGHTS, is_negated, retraction, sentences, stated_answers
+from ..extraction.answers import SECOND_THOUGHTS, before_side_clause, is_negated, retraction, sentences, stated_answers
 from ..extraction.doubts import second_look
 from ..extraction.exchange import in_english
 from ..extraction.questions import last_question, overlap
@@ -117,8 +117,10 @@ def _final_dates(text: str, given: set[ParsedDate], prompt: str) -> list[ParsedD
         return []
     is_working = given or SECOND_THOUGHTS.search(text)
     sentence = dated[-1] if is_working else max(dated, key=lambda part: overlap(prompt, part))
+    if set(_dates_in(clause := before_side_clause(sentence))) - given:
+        sentence = clause
     if not is_working:
-        clauses = list(filter(_dates_in, re.split(r",? (?:and|but) (?=[A-Za-z]+ [a-z])", sentence)))
+        clauses = list(filter(_dates_in, re.split(r"(?:;|,? and|,? but) (?=[A-Za-z]+ [a-z])", sentence)))
         sentence = max(clauses or [sentence], key=lambda part: _own_overlap(prompt, part))
         if len({_own_overlap(prompt, part) for part in clauses}) == 1 < len(clauses):
             return _dates_in(" ".join(clauses))

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta
 
 from ...records import Attempt, Case, Score
-from ..common import require_expected
+from ..common import require_expected, shorten
+from ..extraction.answers import is_negated
 from ..extraction.exchange import Exchange, in_english
-from ..extraction.final_number import final_numbers, word_after
+from ..extraction.final_number import final_numbers, prompt_values, word_after
 from ..extraction.numerals import Numeral, leading_number, numerals, plain_number, spelled
 from ..extraction.questions import asks_for_a_year, last_question
+from ..extraction.rival_numbers import rival_numbers
 from ..extraction.words import stems
 from .base import ShortAnswer
 
@@ -33,7 +35,7 @@ _QUALIFIER_AFTER = re.compile(
 _SHARE_OR_RANK = re.compile(r"(%|percent|(?<=\d)(?:st|nd|rd|th))\W?$")
 _ASKS_FOR_A_COUNT = re.compile(r"(?i)\bhow (?:many|old|long|far)\b|\d ?(?:[+×*÷]|plus|minus|times|divided by) ?\d")
 _MENTIONS_A_SHARE = re.compile(r"(?i)%|per ?cent")
-_ASKED_UNIT = re.compile(r"\b(?:how many|in) (\w+(?: \w+)?)", re.IGNORECASE)
+_ASKED_UNIT = re.compile(r"\b(?:how many|in) ([\w°/]+(?: per)?(?: \w+)?)", re.IGNORECASE)
 
 
 class Number(ShortAnswer, frozen=True):
@@ -55,11 +57,16 @@ class Number(ShortAnswer, frozen=True):
             found = final_numbers(_NOT_A_SHARE.sub("some", exchange.reply), exchange.prompt) or found
         if not found:
             return Score.unanswered("the reply gives no number as its answer")
+        if len(found) == 1 and not units and _in_unasked_unit(exchange, found[0]):
+            found = _in_asked_unit(exchange, found[0].sentence)[-1:] or found
         matches = [self._within_tolerance(number, expected) for number in found]
         if len(found) > 1 and not all(matches):
             return Score.unanswered("the reply offers more than one number")
         if matches[0] and (word := _qualifier(found[0], exchange.prompt, expected.percent or 0 < expected.value < 1)):
             return Score.unsure(f"the number is right, but {word!r} may change what it means")
+        rivals = [each for each in rival_numbers(exchange, found[0]) if not _in_unasked_unit(exchange, each)]
+        if any(self._within_tolerance(rival, expected) != matches[0] for rival in rivals):
+            return Score.unsure(f"only a reader can tell which number {shorten(attempt.answer)} gives as its answer")
         if units:
             return self._score_quantity(case, exchange, found[0], expected, units)
         if matches[0] and (other := _in_unasked_unit(exchange, found[0])):
@@ -174,14 +181,27 @@ def _whole_value(given: "Quantity", units: frozenset[str], exchange: Exchange) -
 
 def _in_unasked_unit(exchange: Exchange, number: Numeral) -> "Quantity | None":
     """Return the quantity if the question asks for one unit, and the reply gives its number in another of that kind."""
-    question = last_question(exchange.prompt)
-    if not (word := word_after(number.sentence, number)) or not (asked := _ASKED_UNIT.findall(question)):
+    if not (word := word_after(number.sentence, number)) or not (asked := _asked_unit(exchange)):
         return None
-    if word in stems(" ".join(asked)):
+    if word in stems(asked) and not re.search("/| per ", asked):
         return None
     from ..extraction.units import quantity_of, units_named
 
-    given, wanted = quantity_of(number, exchange.language), units_named(" ".join(asked), exchange.language)
+    given, wanted = quantity_of(number, exchange.language), units_named(asked, exchange.language)
     kinds = {unit.partition("-")[0] for unit in wanted}
-    is_other = given.units.isdisjoint(wanted) and any(unit.partition("-")[0] in kinds for unit in given.units)
-    return given if is_other else None
+    is_comparable = any(unit.partition("-")[0] in kinds for unit in given.units)
+    return given if is_comparable and given.units.isdisjoint(wanted) else None
+
+
+def _in_asked_unit(exchange: Exchange, sentence: str) -> list[Numeral]:
+    """Return the numbers that a sentence gives in the question's unit, and that are not the question's own."""
+    from ..extraction.units import quantity_of, units_named
+
+    wanted = units_named(_asked_unit(exchange), exchange.language)
+    new = (number for number in numerals(sentence) if number.value not in prompt_values(exchange.prompt))
+    asserted = (number for number in new if not is_negated(sentence, number.start))
+    return [number for number in asserted if quantity_of(number, exchange.language).units & wanted]
+
+
+def _asked_unit(exchange: Exchange) -> str:
+    return " ".join(_ASKED_UNIT.findall(last_question(exchange.prompt)))
