@@ -29,7 +29,7 @@ from ..store.judgements import (
 )
 from ..store.runs import USER_REVIEWED
 from ..store.tasks import select_tasks
-from ..util.text import Names
+from ..util.text import Names, user_path
 
 Answer = Literal[Grade, "1", "2", "both", "neither", "skip", "quit"]
 
@@ -94,7 +94,7 @@ def review(
         for reply, _ in order:
             if not reply.question.obvious and (again or not _is_reviewed(db, reply)):
                 waiting[reply.question.key].append(reply)
-        left, show = len(waiting), partial(_ask, ask, Path(store).expanduser())
+        left, show = len(waiting), partial(_ask, ask, user_path(store))
         graded = _ask_in_order(db, show, order, waiting, left if limit is None else min(left, limit))
         return Review(graded, left - graded, _agreements(db, undecided))
 

@@ -2,12 +2,11 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any
 
 from ..store.database import StorePath, make_folder
 from ..tasks.tables.frames import Tasks
-from ..util.text import listed
+from ..util.text import listed, user_path
 
 
 def are_given(tasks: Tasks) -> bool:
@@ -22,5 +21,5 @@ def task_names(tasks: Tasks, store: StorePath | None, expected: str | None) -> A
     from ..tasks.in_memory import as_files
 
     if store is not None:
-        make_folder(Path(store).expanduser())
-    return as_files(tasks, None if store is None else Path(store).expanduser(), expected)
+        make_folder(user_path(store))
+    return as_files(tasks, None if store is None else user_path(store), expected)

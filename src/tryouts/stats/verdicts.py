@@ -161,7 +161,9 @@ def beats(tasks: Sequence[TaskScores], shares: Sequence[float] | None) -> Bools:
     pairs, p_values = size * (size - 1) // 2, np.ones((size, size))
     for row in range(size):
         differences, weights = known = leads(tasks, shares, row)
-        may_lead = ((differences * weights).sum(axis=1) > 0) | any(task.reviews for task in tasks)
+        # A lead within one standard deviation passes neither test, and most pairs of a long ranking are so close.
+        weighted = differences * weights
+        may_lead = (weighted.sum(axis=1) > np.linalg.norm(weighted, axis=1)) | any(task.reviews for task in tasks)
         for rival in np.flatnonzero(may_lead & (np.arange(size) != row)).tolist():
             p_values[row, rival] = PairTest(tasks, shares, row, rival, known).p_value(0, _TAIL / pairs)
     found = np.zeros((size, size), dtype=bool)

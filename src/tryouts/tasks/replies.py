@@ -49,7 +49,7 @@ def read_replies(replies: PathLike | Rows, task: Task) -> list[tuple[Case, Attem
             raise UsageError(f"{where}: the row has no reply. {remedy}")
         pairs.append((cases[name], Attempt(reply=as_text(row.get("reply", "")), tool_calls=calls)))
     if not pairs:
-        raise UsageError(f'{path} holds no replies. Write each row as {{"case": "...", "reply": "..."}}.')
+        raise UsageError(f'There is no row in {path}. Write each row as {{"case": "...", "reply": "..."}}.')
     return pairs
 
 

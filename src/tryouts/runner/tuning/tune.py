@@ -31,7 +31,7 @@ from ...store.database import StorePath, make_folder
 from ...store.tasks import SWEEP
 from ...tasks.tables.frames import Tasks
 from ...tasks.timed import for_timing
-from ...util.text import Names, PathLike, listed
+from ...util.text import Names, PathLike, listed, user_path
 from ...util.units import DEFAULT_MARGIN, as_share, duration
 from ..candidate_run import common_settings
 from ..job import Job, Options, open_job
@@ -79,7 +79,7 @@ def tune(
         if len(job.sources) > 1:
             raise UsageError("`tune` takes one model with one prompt. To choose among several, use `tryouts pick`.")
         source, *small = map(_as_gguf, [*job.sources, *(resolve(listed(drafts)) if drafts else ())])
-        make_folder(Path(job.store).expanduser())
+        make_folder(user_path(job.store))
         for each in (source, *small):
             each.weights()
         source.install()
