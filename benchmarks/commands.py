@@ -14,6 +14,8 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from harness import TRYOUTS, measure, reference_server
@@ -80,12 +82,52 @@ def steps(candidates: list[str]) -> Iterator[tuple[str, str, Callable[[], object
     yield "--help", "--help", lambda: None
 
 
+def write_other_forms() -> None:
+    """Write the table's rows again as a log, a promptfoo configuration and open-ended cases, and write a function."""
+    with Path("questions.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    turns = (
+        [{"role": "user", "content": row["prompt"]}, {"role": "assistant", "content": row["expected"]}] for row in rows
+    )
+    tests = [{"vars": {"q": row["prompt"]}, "assert": [{"type": "contains", "value": row["expected"]}]} for row in rows]
+    open_ended = ({"prompt": row["prompt"], "rubric": "It is polite."} for row in rows)
+    Path("log.jsonl").write_text("\n".join(json.dumps({"model": "a", "messages": each}) for each in turns))
+    Path("promptfooconfig.yaml").write_text(json.dumps({"prompts": ["{{q}}"], "tests": tests}))
+    Path("open.jsonl").write_text("\n".join(map(json.dumps, open_ended)))
+    Path("answer.py").write_text("def answer(prompt):\n    return prompt.partition(':')[0]\n")
+
+
+def steps_of_one(candidate: str, judge: str) -> Iterator[tuple[str, str, Callable[[], object]]]:
+    """Yield such steps for the other kinds of task and candidate. Each has one candidate and a new store."""
+    write_other_forms()
+    table, template = "questions.csv", "{{prompt|trim}}"
+    runs = {
+        "run --prompt --shots 4": (candidate, table, f"--prompt {template} --shots 4"),
+        "run --tries 2": (candidate, table, "--tries 2"),
+        "run --judge": (candidate, "open.jsonl", f"--judge {judge}"),
+        "run LOG": (candidate, "log.jsonl", ""),
+        "run PROMPTFOO": (candidate, "promptfooconfig.yaml", ""),
+        "run FUNCTION": ("answer.py:answer", table, ""),
+    }
+    arguments = {
+        "run --prompt --shots 4": {"prompts": template, "settings": tryouts.Settings(shots=4)},
+        "run --tries 2": {"settings": tryouts.Settings(tries=2)},
+        "run --judge": {"judge": judge},
+    }
+    for number, (name, (who, task, options)) in enumerate(runs.items()):
+        call = partial(tryouts.run, who, task, store=f"api-{number}", **arguments.get(name, {}))
+        yield name, f"run {who} --tasks {task} {options} --store cli-{number}", call
+
+
 def main(sizes: list[int]) -> None:
     os.environ["TRYOUTS_PORTS"] = ""  # so that `doctor` asks no server of the user's
     cells = defaultdict(list)
     for cases in [10, *sizes]:  # the first warms the imports and the bytecode caches
         with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
-            for name, command, call in steps(start_candidates(stack, cases)):
+            candidates = start_candidates(stack, cases)
+            Path("judge.jsonl").write_text(json.dumps({"match": "grade", "reply": '{"reason": "", "grade": "good"}'}))
+            judge = stack.enter_context(reference_server("--answers", "judge.jsonl", "--slots", 8))
+            for name, command, call in chain(steps(candidates), steps_of_one(candidates[0], judge)):
                 cost, began = measure([*TRYOUTS, *command.split()]), time.perf_counter()
                 call()
                 cells[name].append(f"{cost.wall_s:.2f} s, {cost.peak_mb:.0f} MB | {time.perf_counter() - began:.2f} s")
