@@ -47,6 +47,10 @@ REPLIES = {
     "quoted first": "In src/app.py:\n" + fenced("    return x\n", "python") + fenced(f"{HEAD}@@\n{EDIT}"),
     "another file quoted": "As README.md says:\n" + fenced("Read\n", "md") + fenced(f"{HEAD}@@\n{EDIT}"),
     "a whole file with its path in a comment": fenced(f"# src/app.py\n{WANTED}", "python"),
+    "the function alone": "src/app.py\n" + fenced("def two():\n    x = 2\n    return x + 1\n", "python"),
+    "the function and its import, with no path": fenced(
+        "import os\n\ndef two():\n    x = 2\n    return x + 1\n", "python"
+    ),
     "the new file, then the old": fenced(WANTED, "python") + "It was:\n" + fenced(START, "python"),
     "Windows line ends": fenced(f"{HEAD}@@\n{EDIT}").replace("\n", "\r\n"),
     "OpenAI's form": f"*** Begin Patch\n*** Update File: src/app.py\n@@ def two():\n{EDIT}*** End Patch",
@@ -176,3 +180,40 @@ def test_any_reply_stays_inside_the_repository(lines):
     with suppress(PatchError):
         for path in apply_patch(REPOSITORY, "\n".join(lines)):
             assert not path.startswith("/") and ".." not in path.split("/")
+
+
+SHOP = """\
+import os
+
+
+class Cart:
+    @property
+    def total(self):
+        return 0
+
+    def clear(self):
+        pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("block", "wanted"),
+    [
+        ("@property\ndef total(self):\n    return 1\n", SHOP.replace("return 0", "return 1")),
+        ("    def clear(self):\n        self.items = []\n", SHOP.replace("pass", "self.items = []")),
+        (
+            "import math\ndef half(x):\n    return x / 2\ndef clear(self):\n    half(math.pi)\n",
+            SHOP.replace("class", "import math\ndef half(x):\n    return x / 2\nclass").replace(
+                "pass", "half(math.pi)"
+            ),
+        ),
+        ("class Cart:\n    pass\n", None),  # it has all of the file's definitions
+        ("def other():\n    pass\n", None),
+        ("RATE = 2\ndef clear(self):\n    pass\n", None),
+        ("def clear(self:\n", None),
+    ],
+)
+def test_definitions_that_come_alone_replace_their_namesakes_and_anything_else_is_a_whole_file(block, wanted):
+    changes = apply_patch(Repository(files={"shop.py": SHOP}), "shop.py\n" + fenced(block, "python"))
+
+    assert changes == {"shop.py": wanted or block}

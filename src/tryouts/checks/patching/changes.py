@@ -16,6 +16,7 @@ from ...records.task import split_shown
 from ...sandbox.files import list_initial_files, read_initial_file
 from ..common import shorten
 from ..extraction.code import defined_names
+from .definitions import with_definitions
 from .hunks import PatchError, apply_hunks
 from .parsing import FileChange, parse_changes
 
@@ -170,7 +171,8 @@ class _FileTree:
         if not (found or stated):
             raise PatchError("the reply does not say which file it is")
         if change.text is not None:
-            self.changed[found or self._validate_new_path(stated)] = change.text
+            merged = found and found.endswith(".py") and with_definitions(self._current_text(found), change.text)
+            self.changed[found or self._validate_new_path(stated)] = merged or change.text
         elif not found:
             if change.new is None or change.moves or _needs_old_text(change):
                 raise PatchError("there is no such file")
@@ -180,6 +182,9 @@ class _FileTree:
         else:
             text = self._patched_text(found, change)
             self.changed |= {found: None, self._validate_new_path(change.new): text} if change.moves else {found: text}
+
+    def _current_text(self, name: str) -> str:
+        return self.changed.get(name) or read_initial_file(self.workspace, name) or ""
 
     def _patched_text(self, name: str, change: FileChange) -> str:
         """Apply a diff on top of earlier changes to the file, or to the original if it does not fit those."""
