@@ -57,5 +57,5 @@ def _namesakes(node: ast.stmt, others: Sequence[ast.stmt]) -> list[Definition]:
 
 def _span(node: ast.stmt) -> slice:
     """Return the lines of a statement, with its decorators."""
-    decorators = node.decorator_list if isinstance(node, Definition) else []
-    return slice(min(each.lineno for each in (node, *decorators)) - 1, node.end_lineno)
+    first = node.decorator_list[0] if isinstance(node, Definition) and node.decorator_list else node
+    return slice(first.lineno - 1, node.end_lineno)
