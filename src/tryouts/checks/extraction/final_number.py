@@ -41,6 +41,7 @@ _ALTERNATIVE = re.compile(
     r"(?:[^\d.,;=]{0,16}?,? or|[^\w.,;=]*(?:[a-z/]+ ?)??[ *]to)(?: maybe| perhaps| possibly)?[ *$]*|, maybe | ?[-–] ?",
     re.I,
 )
+_OFFERS_ANOTHER = re.compile(r"(?:(?:or|maybe|perhaps|possibly)\W+)+\d[\d.,]*\W*$", re.IGNORECASE)
 _BECOMES = re.compile(r"\b(?:round(?:s|ed)?(?: up| down| off)?|simplifies|reduces|converts|equal|equivalent) to\b")
 _EQUALS = re.compile(r"[=≈][ *$]*$")
 _VERB = re.compile(
@@ -161,6 +162,8 @@ def _opening_answer(parts: list[str], prompt: str) -> list[Numeral]:
     found = _sentence_answer(parts[0], prompt, stated=False)
     if len(found) != 1 or found[0].value in prompt_values(prompt):
         return []
+    if _OFFERS_ANOTHER.match(rest) and (others := numerals(rest)):
+        return [found[0], others[0]]
     only_checks = {number.value for number in numerals(rest)} == prompt_values(prompt) | {found[0].value}
     if only_checks and _of_asked_kind(parts[0], found, prompt):
         return found

@@ -67,7 +67,8 @@ class Computes(_FreeFormAnswer, frozen=True):
         guesses = any(reading.guesses_in_turn(pair, numbers) for pair in ends)
         if score.value and (guesses or reading.is_only_a_guess(text, [str(case.expected)])):
             return Score.unanswered("the reply offers more than one number")
-        return score
+        # No judge settles a built-in task, and every case passes or fails.
+        return Score.unanswered("the reply leaves its answer open") if score.status == "unsure" else score
 
 
 def _opening_claim(text: str) -> str:
