@@ -17,8 +17,7 @@ from tryouts.demo.models import smollm2
 
 SIZES = ("135M", "360M", "1.7B")
 CONTEXT, CAP = 8192, 640
-PROSE = ("dialogue-customs", "prose-characters", "prose-transitions")
-PROSE_CAP = 2048  # since a whole answer takes up to 1,700 tokens
+PROSE, PROSE_CAP = "dialogue-customs", 2048  # a whole answer takes over 1,000 tokens
 SAMPLES = {
     "arc-easy:split=validation": 200,
     "arc-challenge:split=validation": 200,
@@ -46,7 +45,7 @@ SAMPLES = {
     "django-dashboard-regression-fix": 1,
     "mini-project-completion": 1,
     "regression-tests": 1,
-    **dict.fromkeys(PROSE, 1),
+    PROSE: 1,
 }
 
 
@@ -59,7 +58,7 @@ def main() -> None:
     models = [f"{size}={smollm2(size, 'Q4_0')}" for size in SIZES]
     for task in options.tasks:
         began = time.monotonic()
-        settings = tryouts.Settings(context=CONTEXT, max_tokens=PROSE_CAP if task in PROSE else CAP)
+        settings = tryouts.Settings(context=CONTEXT, max_tokens=PROSE_CAP if task == PROSE else CAP)
         result = tryouts.run(models, task, limit=SAMPLES[task], settings=settings, store=options.folder)
         scores = [f"{100 * each.score.mean:.0f}" if each.score else "none" for each in result.summaries]
         pairs = [*pairwise(SIZES), SIZES[::2]]
