@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 UNSPACED = "぀-ヿ一-鿿가-힣"  # Chinese, Japanese and Korean, where a character stands in for a word
 STOP_WORDS = frozenset(
@@ -30,6 +31,7 @@ _PUNCTUATION = {0xFF00 + code: 0x20 + code for code in range(1, 0x5F)} | str.mak
 )
 
 
+@lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
     """Strip a common suffix, so that "egg" and "eggs", or "use", "uses" and "used", compare equal."""
     return re.sub(r"(?<=\w\w)(?:ies|ing|e[sd]|[sey])$", "", word.lower())

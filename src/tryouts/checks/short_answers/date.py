@@ -3,6 +3,7 @@
 import datetime
 import re
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -95,6 +96,7 @@ def _with_english_months(text: str) -> str:
     return _FOREIGN_DATE.sub(translate, text)
 
 
+@lru_cache(maxsize=32)  # one grading asks about the same texts several times
 def _plain_dates(text: str) -> str:
     for pattern, replacement in _REWRITES.items():
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
@@ -110,6 +112,8 @@ def _readings(date: ParsedDate, prompt: str, *, is_english: bool) -> tuple[datet
 
 def _final_dates(text: str, given: set[ParsedDate], prompt: str) -> list[ParsedDate]:
     """Return the date that the text settles on, preferring one not `given` in the prompt. Several if it hedges."""
+    if date := parse_date(text):  # the usual stated answer, with nothing to weigh
+        return [date]
     parts = sentences(re.sub(rf"(?i)\b({_MONTH[:-3]})\.(?= \d)", r"\1", text))  # "Mar. 1" ends no sentence
     dated = list(filter(_dates_in, parts))
     dated = [main for part in dated if _dates_in(main := _ASIDE.sub("", part))] or dated
