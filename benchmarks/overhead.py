@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--lm-eval")
     parser.add_argument("--inspect")
     parser.add_argument("--tokens", default=64, help="in each reply")
-    parser.add_argument("--tries", type=int, default=5, help="up to 1,000 cases; the median is shown")
+    parser.add_argument("--tries", type=int, default=3, help="up to 1,000 cases; the median is shown")
     parser.add_argument("sizes", nargs="*", type=int, default=[1, 1_000, 10_000, 100_000])
     options = parser.parse_args()
     peers = {"lm-eval": options.lm_eval, "Inspect": options.inspect}
