@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ..agents.presets import find_preset
 from ..gateway.agent import AgentGateway
 from ..gateway.recorder import Exchange, Recorder
+from ..models.model import timed_out
 from ..records import Attempt, Case, Message, Reply, Settings, Status, Text, Workspace
 from ..records.attempt import numbered_artifacts
 from ..sandbox.environments import fill_workspace
@@ -126,7 +127,7 @@ def _build_attempt(sandbox: Sandbox, recorder: Recorder, result: ProcessResult, 
 def _final_status(driver: Driver, recorder: Recorder, result: ProcessResult, overran: bool) -> tuple[Status, str]:
     """Return the attempt's status and detail. Trust the gateway first, as agents exit with 0 even if a call failed."""
     if overran:
-        return "timeout", f"the deadline of {recorder.settings.deadline_s:g} s passed"
+        return "timeout", timed_out(recorder.settings.deadline_s).detail
     if result.exceeded:
         return "invalid_answer", f"the agent was stopped for passing the sandbox's limit on {result.exceeded}"
     if recorder.exchanges and (last := recorder.exchanges[-1].reply).status not in ("completed", "timeout"):
